@@ -1,0 +1,170 @@
+//! HostStatus: what the controller is doing, and what is stuck.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// There is nothing to set.
+#[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, Serialize)]
+#[kube(
+    group = "nodeward.io",
+    version = "v1alpha1",
+    kind = "HostStatus",
+    plural = "hoststatuses",
+    status = "HostState",
+    category = "nodeward",
+    doc = "What nodeward is doing, and what is stuck. There is one, named cluster.",
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name": "Available", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Available\")].status"}"#,
+    printcolumn = r#"{"name": "Progressing", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Progressing\")].status"}"#,
+    printcolumn = r#"{"name": "Degraded", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Degraded\")].status"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+pub struct HostStatusSpec {}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostState {
+    pub observed_generation: i64,
+    /// Ready, Available, Progressing and Degraded, and one more for each part of the controller,
+    /// such as CidrDegraded. Those turn True at once; Degraded follows two minutes later.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controller: Option<ControllerStatus>,
+    #[serde(default)]
+    pub policies: Vec<PolicyStatus>,
+    /// Absent while the job is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cidr: Option<CidrStatus>,
+}
+
+/// The part of the status that one loop reports.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Section {
+    Policies(Vec<PolicyStatus>),
+    Cidr(Box<CidrStatus>),
+    /// The policies as they stand, for a loop that cannot tell just now.
+    SamePolicies,
+    /// Likewise.
+    SameCidr,
+}
+
+impl HostState {
+    pub fn fill(&mut self, section: &Section, previous: &Self) {
+        match section {
+            Section::Policies(policies) => self.policies.clone_from(policies),
+            Section::Cidr(cidr) => self.cidr = Some(*cidr.clone()),
+            Section::SamePolicies => self.policies.clone_from(&previous.policies),
+            Section::SameCidr => self.cidr.clone_from(&previous.cidr),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct ControllerStatus {
+    pub version: String,
+    /// Where its Lease and its policies are.
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct PolicyStatus {
+    pub name: String,
+    pub hook: String,
+    pub mode: String,
+    /// The digest of the version that is asked for. It covers the module, settings and mode.
+    pub wanted: String,
+    /// The digest of the version that decides; empty if none does.
+    pub running: String,
+    /// Why the two differ.
+    pub error: String,
+}
+
+/// Whether a job writes, or only reports what it would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Observe,
+    Enforce,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CidrStatus {
+    pub mode: Mode,
+    pub flags: CidrFlags,
+    pub nodes: NodeCounts,
+    /// By name, and at most 500. The range that comes from flags is named --cluster-cidr.
+    pub ranges: Vec<RangeStatus>,
+    /// Why nodes wait: the first 20.
+    pub waiting: Vec<Problem>,
+    /// What is wrong with ranges and with the CIDRs that nodes have: the worst 20.
+    pub problems: Vec<Problem>,
+    pub problem_count: i64,
+}
+
+/// The controller's flags, which `nodeward plan` and `nodeward explain` start from.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CidrFlags {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_cidr: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_cluster_ip_range: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_cidr_mask_size: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_cidr_mask_size_ipv4: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_cidr_mask_size_ipv6: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cidr_policy: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct NodeCounts {
+    pub total: i64,
+    /// They have pod CIDRs.
+    pub assigned: i64,
+    /// They are about to get them or, while observing, would get them.
+    pub pending: i64,
+    /// They cannot get any now.
+    pub waiting: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct RangeStatus {
+    pub name: String,
+    /// It is being deleted, and gives out nothing more.
+    pub closed: bool,
+    pub families: Vec<BlockUsage>,
+}
+
+/// One family of a range, counted in its own blocks: total = used + reserved + free. Counts stop
+/// at 2^63 - 1.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BlockUsage {
+    pub cidr: String,
+    pub block_length: i32,
+    pub total: i64,
+    /// Wholly or partly held by nodes, or claimed for them.
+    pub used: i64,
+    /// Overlapping a service range.
+    pub reserved: i64,
+    pub free: i64,
+    /// Those of the free blocks that a deleted node had in the last ten minutes.
+    pub cooling: i64,
+}
+
+/// Something that is wrong with one object.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct Problem {
+    pub kind: String,
+    pub name: String,
+    pub reason: String,
+    pub message: String,
+}

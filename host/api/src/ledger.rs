@@ -1,0 +1,73 @@
+//! The ledgers: nodeward's locks. They are internal; read them, but do not edit or delete them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::{CustomResource, Resource};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// A kind of ledger.
+pub trait LedgerKind: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned {
+    type Spec: Clone + PartialEq;
+
+    fn empty() -> Self;
+
+    fn spec_mut(&mut self) -> &mut Self::Spec;
+
+    /// Changes the object, so that the writes of whoever had it before fail.
+    fn raise_epoch(&mut self, holder: &str);
+}
+
+/// Pod CIDRs that no Node shows: those being written, and those of nodes that were just deleted.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
+#[kube(
+    group = "nodeward.io",
+    version = "v1alpha1",
+    kind = "AddressLedger",
+    doc = "The lock on pod CIDRs. Internal to nodeward: do not edit or delete it.",
+    printcolumn = r#"{"name": "Epoch", "type": "integer", "jsonPath": ".spec.epoch"}"#,
+    printcolumn = r#"{"name": "Holder", "type": "string", "jsonPath": ".spec.holder"}"#
+)]
+pub struct AddressLedgerSpec {
+    /// Raised each time that a controller takes the ledger.
+    pub epoch: i64,
+    /// The controller that took it last.
+    pub holder: String,
+    /// CIDRs that are promised to nodes, and may be written to them at any moment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<ClaimEntry>,
+    /// CIDRs of deleted nodes, which other nodes get only when nothing else is free.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cooling: Vec<CoolingEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct ClaimEntry {
+    pub node: String,
+    pub uid: String,
+    pub cidrs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct CoolingEntry {
+    pub node: String,
+    pub cidrs: Vec<String>,
+    pub until: Time,
+}
+
+impl LedgerKind for AddressLedger {
+    type Spec = AddressLedgerSpec;
+
+    fn empty() -> Self {
+        Self::new(crate::SINGLETON, AddressLedgerSpec::default())
+    }
+
+    fn spec_mut(&mut self) -> &mut AddressLedgerSpec {
+        &mut self.spec
+    }
+
+    fn raise_epoch(&mut self, holder: &str) {
+        self.spec.epoch = self.spec.epoch.wrapping_add(1);
+        self.spec.holder = holder.into();
+    }
+}

@@ -1,0 +1,49 @@
+//! Custom resource types: nodeward's own, and the upstream ones that it reads.
+//!
+//! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
+
+mod cluster_cidr;
+mod host_status;
+mod ledger;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSON,
+};
+use kube::CustomResourceExt;
+
+pub use cluster_cidr::{ClusterCIDR, ClusterCIDRSpec};
+pub use host_status::*;
+pub use ledger::{AddressLedger, AddressLedgerSpec, ClaimEntry, CoolingEntry, LedgerKind};
+
+pub const GROUP: &str = "nodeward.io";
+
+/// The name of the one HostStatus, and of the one ledger of each kind.
+pub const SINGLETON: &str = "cluster";
+
+/// Marks a ConfigMap as a policy, and says for which hook.
+pub const HOOK_LABEL: &str = "nodeward.io/hook";
+
+/// What to tell someone whose cluster lacks our CRDs.
+pub const HOW_TO_INSTALL: &str =
+    "nodeward's CRDs are not installed; run: nodeward crds | kubectl apply --server-side -f -";
+
+/// nodeward's own CRDs.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![AddressLedger::crd(), unobserved_by_default(HostStatus::crd())]
+}
+
+/// CRDs for the upstream kinds, for a cluster that has never had their controllers.
+pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
+    vec![ClusterCIDR::crd()]
+}
+
+/// Flux and Argo CD take an object with no status to be healthy. This default stops that.
+fn unobserved_by_default(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
+    for status in schemas
+        .filter_map(|s| s.open_api_v3_schema.as_mut()?.properties.as_mut()?.get_mut("status"))
+    {
+        status.default = Some(JSON(serde_json::json!({"observedGeneration": -1})));
+    }
+    crd
+}

@@ -1,0 +1,246 @@
+//! Requests to the API server: each has a deadline, and none is ever sent twice.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, HeaderValue, RETRY_AFTER};
+use kube::api::{GetParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Cause, Status, root_cause};
+use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term};
+
+const DEADLINE: Duration = Duration::from_secs(15);
+
+/// The reply to a write need not repeat the whole object.
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone)]
+pub struct Client {
+    inner: kube::Client,
+    server: Arc<str>,
+    term: Option<Term>,
+    pub(crate) health: Health,
+    pub(crate) metrics: Metrics,
+}
+
+/// What a request is for, to name it in errors and metrics.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub verb: &'static str,
+    pub collection: &'a Collection,
+    pub name: &'a str,
+}
+
+impl Call<'_> {
+    pub fn error(self, cause: Cause) -> ApiError {
+        let action = format!("{} {} {}", self.verb, self.collection, self.name);
+        ApiError { action: action.trim_end().into(), cause }
+    }
+
+    pub fn decode<'de, T: Deserialize<'de>>(self, json: &'de [u8]) -> Result<T, ApiError> {
+        serde_json::from_slice(json).map_err(|error| {
+            self.error(Cause::Malformed(format!("the reply cannot be read: {error}")))
+        })
+    }
+}
+
+impl Client {
+    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+        // kube would resend a write that may have landed, and for longer than a Lease lasts.
+        config.default_retry = false;
+        let agent = concat!("nodeward/", env!("CARGO_PKG_VERSION"));
+        config.headers.push((http::header::USER_AGENT, HeaderValue::from_static(agent)));
+        Ok(Self {
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            inner: config.try_into()?,
+            term: None,
+            health: Health::default(),
+            metrics: Metrics::default(),
+        })
+    }
+
+    /// A client that refuses to write once the term is over.
+    pub fn during(&self, term: &Term) -> Self {
+        Self { term: Some(term.clone()), ..self.clone() }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub fn health(&self) -> &Health {
+        &self.health
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    /// None if the object, or its whole kind, is absent.
+    pub async fn get<K: DeserializeOwned>(
+        &self,
+        collection: &Collection,
+        name: &str,
+    ) -> Result<Option<K>, ApiError> {
+        let call = Call { verb: "get", collection, name };
+        match self.read(call, collection.request().get(name, &GetParams::default()), DEADLINE).await
+        {
+            Ok(body) => call.decode(&body).map(Some),
+            Err(error) if error.code() == Some(404) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the kind is installed. This needs no permission.
+    pub async fn serves(&self, collection: &Collection) -> Result<bool, ApiError> {
+        #[derive(Deserialize)]
+        struct Discovery {
+            resources: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            name: String,
+        }
+        let call = Call { verb: "discover", collection, name: "" };
+        let group = kube::core::Request::new(format!("/apis/{}", collection.group));
+        match self.read(call, group.get(&collection.version, &GetParams::default()), DEADLINE).await
+        {
+            Ok(body) => Ok(call
+                .decode::<Discovery>(&body)?
+                .resources
+                .iter()
+                .any(|r| r.name == collection.plural)),
+            Err(error) if error.code() == Some(404) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates the object if it has no resourceVersion, and otherwise replaces that version.
+    pub async fn put<K>(&self, collection: &Collection, object: &mut K) -> Result<(), ApiError>
+    where
+        K: kube::Resource + Serialize,
+    {
+        self.store(collection, object, None).await
+    }
+
+    /// Replaces the status of the version that was read.
+    pub(crate) async fn put_status<K>(
+        &self,
+        collection: &Collection,
+        object: &mut K,
+    ) -> Result<(), ApiError>
+    where
+        K: kube::Resource + Serialize,
+    {
+        self.store(collection, object, Some("status")).await
+    }
+
+    async fn store<K>(
+        &self,
+        collection: &Collection,
+        object: &mut K,
+        part: Option<&str>,
+    ) -> Result<(), ApiError>
+    where
+        K: kube::Resource + Serialize,
+    {
+        let name = object.meta().name.clone().unwrap_or_default();
+        let exists = object.meta().resource_version.is_some();
+        let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let body = serde_json::to_vec(object).map_err(kube::core::request::Error::SerializeBody);
+        let request = body.and_then(|body| match part {
+            Some(part) => collection.request().replace_subresource(part, &name, &params, body),
+            None if exists => collection.request().replace(&name, &params, body),
+            None => collection.request().create(&params, body),
+        });
+
+        #[derive(Deserialize)]
+        struct Reply {
+            metadata: ObjectMeta,
+        }
+        let call = Call { verb: if exists { "update" } else { "create" }, collection, name: &name };
+        *object.meta_mut() = call.decode::<Reply>(&self.write(call, request).await?)?.metadata;
+        Ok(())
+    }
+
+    pub async fn patch<P: Serialize>(
+        &self,
+        collection: &Collection,
+        name: &str,
+        patch: Patch<P>,
+    ) -> Result<(), ApiError> {
+        let force = matches!(patch, Patch::Apply(_));
+        let params =
+            PatchParams { field_manager: Some(MANAGER.into()), force, ..PatchParams::default() };
+        let request = collection.request().patch(name, &params, &patch);
+        self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
+    }
+
+    async fn write(&self, call: Call<'_>, mut request: Built) -> Result<Bytes, ApiError> {
+        if self.term.as_ref().is_some_and(Term::is_over) {
+            return Err(call.error(Cause::NotLeader));
+        }
+        if let Ok(request) = &mut request {
+            request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_ONLY));
+        }
+        self.read(call, request, DEADLINE).await
+    }
+
+    /// Sends a request, and reads the whole reply.
+    pub(crate) async fn read(
+        &self,
+        call: Call<'_>,
+        request: Built,
+        deadline: Duration,
+    ) -> Result<Bytes, ApiError> {
+        self.within(call, deadline, async {
+            let body = self.open(call, request).await?;
+            body.collect_bytes().await.map_err(|error| self.unreachable(call, &error))
+        })
+        .await
+    }
+
+    /// Sends a request, and returns the body of a good reply. The caller sets the deadline.
+    pub(crate) async fn open(&self, call: Call<'_>, request: Built) -> Result<Body, ApiError> {
+        let request = request.map_err(|error| call.error(Cause::Malformed(error.to_string())))?;
+        let reply = self.inner.send(request.map(Body::from)).await;
+        self.metrics.count_request(call, reply.as_ref().ok().map(http::Response::status));
+        let (head, body) = reply.map_err(|error| self.unreachable(call, &error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after =
+            head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let status = Status::from_reply(
+            head.status.as_u16(),
+            &body.collect_bytes().await.unwrap_or_default(),
+        );
+        Err(call
+            .error(status.into_cause(&call.collection.group, retry_after.map(Duration::from_secs))))
+    }
+
+    pub(crate) async fn within<T>(
+        &self,
+        call: Call<'_>,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| {
+            Err(call.error(Cause::TimedOut { server: self.server.to_string(), deadline }))
+        })
+    }
+
+    fn unreachable(&self, call: Call<'_>, error: &kube::Error) -> ApiError {
+        call.error(Cause::Unreachable {
+            server: self.server.to_string(),
+            detail: root_cause(error),
+        })
+    }
+}

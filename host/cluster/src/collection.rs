@@ -1,0 +1,62 @@
+//! Where objects of one kind live in the API.
+
+use std::fmt;
+
+use kube::Resource;
+use kube::core::Request;
+
+#[derive(Clone, Debug)]
+pub struct Collection {
+    path: String,
+    pub(crate) group: String,
+    pub(crate) version: String,
+    pub(crate) plural: String,
+    pub(crate) label_selector: Option<String>,
+    pub(crate) is_optional: bool,
+}
+
+impl Collection {
+    /// Every object of a kind, in any namespace.
+    pub fn of<K: Resource<DynamicType = ()>>() -> Self {
+        Self::new::<K>(None)
+    }
+
+    pub fn in_namespace<K: Resource<DynamicType = ()>>(namespace: &str) -> Self {
+        Self::new::<K>(Some(namespace))
+    }
+
+    fn new<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self {
+            path: K::url_path(&(), namespace),
+            group: K::group(&()).into(),
+            version: K::version(&()).into(),
+            plural: K::plural(&()).into(),
+            label_selector: None,
+            is_optional: false,
+        }
+    }
+
+    /// Lists and watches only the objects that match.
+    pub fn labelled(self, selector: &str) -> Self {
+        Self { label_selector: Some(selector.into()), ..self }
+    }
+
+    /// The kind may not be installed. It is then empty, until it is.
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    pub(crate) fn request(&self) -> Request {
+        Request::new(&self.path)
+    }
+}
+
+/// As kubectl and RBAC messages name it: `nodes`, `leases.coordination.k8s.io`.
+impl fmt::Display for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group.as_str() {
+            "" => f.write_str(&self.plural),
+            group => write!(f, "{}.{group}", self.plural),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Leader election on a Lease. It saves work; safety rests on the ledgers.
+//!
+//! Every write is conditional, and no clock is compared with another machine's.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::client::Call;
+use crate::{ApiError, Client, Collection, Trouble, lock};
+
+const LEASE_NAME: &str = "nodeward";
+
+/// A stop must not hang on an API server that is down.
+const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// How long others wait, once renewals stop.
+    pub lease_duration: Duration,
+    /// How long the leader carries on without a renewal.
+    pub renew_deadline: Duration,
+    pub retry_period: Duration,
+}
+
+/// One spell as the leader.
+#[derive(Clone, Debug)]
+pub struct Term(Arc<Mutex<Instant>>);
+
+impl Term {
+    fn end(&self) -> Instant {
+        *lock(&self.0)
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        Instant::now() >= self.end()
+    }
+}
+
+pub struct Election {
+    client: Client,
+    leases: Collection,
+    /// Unique to this run of the process.
+    identity: String,
+    timing: Timing,
+    trouble: Trouble,
+    /// What we wrote last, which saves a read before each renewal.
+    written: Option<Lease>,
+    /// The last record that anyone wrote, and when we first saw it.
+    seen: Option<(LeaseSpec, Instant)>,
+}
+
+enum Attempt {
+    /// With the time at which the write was sent.
+    Won(Instant),
+    HeldBy(String),
+    Raced,
+}
+
+impl Election {
+    pub fn new(client: &Client, namespace: &str, identity: &str, timing: Timing) -> Self {
+        Self {
+            trouble: client.health.trouble("leader election"),
+            client: client.clone(),
+            leases: Collection::in_namespace::<Lease>(namespace),
+            identity: identity.into(),
+            timing,
+            written: None,
+            seen: None,
+        }
+    }
+
+    /// Waits for as long as it takes to become the leader.
+    pub async fn win(&mut self) -> Term {
+        let mut leader = String::new();
+        loop {
+            match self.attempt().await {
+                Ok(Attempt::Won(sent)) => {
+                    return Term(Arc::new(Mutex::new(sent + self.timing.renew_deadline)));
+                }
+                Ok(Attempt::HeldBy(holder)) if holder != leader => {
+                    tracing::info!(leader = ?holder, "standing by");
+                    leader = holder;
+                }
+                Ok(Attempt::HeldBy(_) | Attempt::Raced) => {}
+                Err(error) => {
+                    self.trouble.wait_after(&error).await;
+                    continue;
+                }
+            }
+            sleep(self.timing.retry_period.mul_f64(0.8 + fastrand::f64() * 0.2)).await;
+        }
+    }
+
+    /// Renews the Lease, and returns when the term is over.
+    pub async fn hold(&mut self, term: &Term) {
+        loop {
+            let renewal = async {
+                sleep(self.timing.retry_period).await;
+                self.attempt().await
+            };
+            match timeout_at(term.end(), renewal).await {
+                // After a pause, others have had time to take the ledgers, whoever has the Lease.
+                _ if term.is_over() => return,
+                Ok(Ok(Attempt::Won(sent))) => *lock(&term.0) = sent + self.timing.renew_deadline,
+                Ok(Ok(Attempt::Raced)) => {}
+                Ok(Err(error)) => _ = self.trouble.failed(&error),
+                Ok(Ok(Attempt::HeldBy(_))) | Err(_) => return *lock(&term.0) = Instant::now(),
+            }
+        }
+    }
+
+    /// Lets a standby take over at once. Call it only after the leader's work has stopped.
+    pub async fn release(self) {
+        // Our last renewal may still be on its way, and then the first write loses to it.
+        let release = async {
+            while let Some(mut lease) = self.client.get::<Lease>(&self.leases, LEASE_NAME).await? {
+                let spec = lease.spec.get_or_insert_default();
+                if spec.holder_identity.as_ref() != Some(&self.identity) {
+                    break;
+                }
+                (spec.holder_identity, spec.lease_duration_seconds) =
+                    (Some(String::new()), Some(1));
+                match self.client.put(&self.leases, &mut lease).await {
+                    Err(error) if error.code() == Some(409) => {}
+                    result => return result.inspect(|()| tracing::info!("gave up the Lease")),
+                }
+            }
+            Ok(())
+        };
+        match timeout(RELEASE_DEADLINE, release).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("leaving the Lease to expire: {error}"),
+            Err(_) => {
+                tracing::warn!("leaving the Lease to expire: the API server is slow to answer")
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Result<Attempt, ApiError> {
+        let (client, leases) = (self.client.clone(), self.leases.clone());
+        let call = Call { verb: "take or renew", collection: &leases, name: LEASE_NAME };
+        // Short enough that one hung request leaves time for another.
+        let attempt =
+            client.within(call, self.timing.renew_deadline / 2, self.read_and_write()).await?;
+        self.trouble.succeeded();
+        Ok(attempt)
+    }
+
+    async fn read_and_write(&mut self) -> Result<Attempt, ApiError> {
+        let lease = match self.written.take() {
+            Some(lease) => Some(lease),
+            None => self.client.get::<Lease>(&self.leases, LEASE_NAME).await?,
+        };
+        // A deleted Lease changes nothing that we have seen: its holder may well be at work.
+        if let Some(spec) = lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default())
+            && self.seen.as_ref().is_none_or(|(seen, _)| *seen != spec)
+        {
+            self.seen = Some((spec, Instant::now()));
+        }
+        if let Some(rival) = self.rival() {
+            return Ok(Attempt::HeldBy(rival));
+        }
+
+        let mut lease = lease.unwrap_or_default();
+        lease.metadata.name = Some(LEASE_NAME.into());
+        self.sign(lease.spec.get_or_insert_default());
+        let sent = Instant::now();
+        match self.client.put(&self.leases, &mut lease).await {
+            Ok(()) => self.written = Some(lease),
+            Err(error) if error.code() == Some(409) => return Ok(Attempt::Raced),
+            Err(error) => return Err(error),
+        }
+        Ok(Attempt::Won(sent))
+    }
+
+    /// Another holder whose record has changed within its own duration, by our clock.
+    fn rival(&self) -> Option<String> {
+        let (spec, since) = self.seen.as_ref()?;
+        let holder =
+            spec.holder_identity.clone().filter(|id| !id.is_empty() && *id != self.identity)?;
+        let duration = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        let duration = duration.map_or(self.timing.lease_duration, Duration::from_secs);
+        (since.elapsed() < duration).then_some(holder)
+    }
+
+    fn sign(&self, spec: &mut LeaseSpec) {
+        let now = Some(MicroTime(jiff::Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions =
+                Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(self.timing.lease_duration.as_secs_f64().ceil() as i32);
+    }
+}

@@ -1,0 +1,106 @@
+//! Why a request failed, in words that say what to do about it.
+
+use std::error::Error;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+const MAX_MESSAGE_CHARS: usize = 600;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot {action}: {cause}")]
+pub struct ApiError {
+    /// Such as `list nodes`.
+    pub(crate) action: String,
+    pub(crate) cause: Cause,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("{message} (HTTP {code})")]
+    Refused { code: u16, message: String, retry_after: Option<Duration> },
+    #[error("the API server at {server} is unreachable: {detail}")]
+    Unreachable { server: String, detail: String },
+    #[error("the API server at {server} did not answer within {deadline:?}")]
+    TimedOut { server: String, deadline: Duration },
+    #[error("this replica is no longer the leader")]
+    NotLeader,
+    #[error("{0}")]
+    Malformed(String),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self.cause {
+            Cause::Refused { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether the fault is in our way to the API server, and not in one request.
+    pub fn is_access(&self) -> bool {
+        match self.cause {
+            Cause::Refused { code, .. } => matches!(code, 401 | 403),
+            Cause::Unreachable { .. } | Cause::TimedOut { .. } => true,
+            Cause::NotLeader | Cause::Malformed(_) => false,
+        }
+    }
+
+    pub(crate) fn is_timeout(&self) -> bool {
+        matches!(self.cause, Cause::TimedOut { .. } | Cause::Refused { code: 504, .. })
+    }
+
+    /// How long the API server asked us to stay away, within reason.
+    pub fn asked_delay(&self) -> Duration {
+        match self.cause {
+            Cause::Refused { retry_after: Some(delay), .. } => delay.min(Duration::from_secs(60)),
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+/// The body of an error reply, or of an error in a watch.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub code: u16,
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    kind: String,
+    name: String,
+}
+
+impl Status {
+    /// Proxies and the API server's own throttling answer in plain text.
+    pub fn from_reply(code: u16, body: &[u8]) -> Self {
+        let plain = || Self { message: String::from_utf8_lossy(body).into(), ..Self::default() };
+        Self { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) }
+    }
+
+    pub fn into_cause(self, group: &str, retry_after: Option<Duration>) -> Cause {
+        let Self { code, message, details } = self;
+        let message = message.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+        let message: String = message.take(MAX_MESSAGE_CHARS).collect();
+        let message = match code {
+            401 => format!("{message}: the API server does not accept our credentials"),
+            404 if details.kind == "namespaces" => {
+                format!("{message}; run: kubectl create namespace {}", details.name)
+            }
+            404 if details.name.is_empty() && group == nodeward_api::GROUP => {
+                nodeward_api::HOW_TO_INSTALL.into()
+            }
+            _ => message,
+        };
+        Cause::Refused { code, message, retry_after }
+    }
+}
+
+/// The outer layers of a transport error say only that a service failed.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,98 @@
+//! Consistent lists, a page at a time.
+
+use std::time::Duration;
+
+use kube::api::ListParams;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::client::Call;
+use crate::{ApiError, Client, Collection};
+
+const PAGE_SIZE: u32 = 500;
+const PAGE_DEADLINE: Duration = Duration::from_secs(45);
+
+pub(super) struct Pager<'a> {
+    client: &'a Client,
+    collection: &'a Collection,
+    size: u32,
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMeta {
+    resource_version: String,
+    #[serde(default)]
+    r#continue: String,
+}
+
+impl<'a> Pager<'a> {
+    pub fn new(client: &'a Client, collection: &'a Collection) -> Self {
+        Self { client, collection, size: PAGE_SIZE, token: None }
+    }
+
+    /// Whether the next page is the first, so that any objects seen so far are void.
+    pub fn is_at_start(&self) -> bool {
+        self.token.is_none()
+    }
+
+    /// Shows `each` the objects of the next page. After the last, returns the list's version.
+    pub async fn next(
+        &mut self,
+        mut each: impl FnMut(Call<'_>, &str) -> Result<(), ApiError>,
+    ) -> Result<Option<String>, ApiError> {
+        let call = Call { verb: "list", collection: self.collection, name: "" };
+        let params = ListParams {
+            label_selector: self.collection.label_selector.clone(),
+            limit: Some(self.size),
+            continue_token: self.token.clone(),
+            ..ListParams::default()
+        };
+        let reply =
+            self.client.read(call, self.collection.request().list(&params), PAGE_DEADLINE).await;
+        let body = reply.inspect_err(|error| {
+            if error.is_timeout() {
+                self.size = (self.size / 4).max(1);
+            } else if matches!(error.code(), Some(400 | 410)) {
+                // The token is no good. A 410 offers another, but that gives an inconsistent list.
+                self.token = None;
+            }
+        })?;
+
+        let Page { metadata, items } = call.decode(&body)?;
+        items.into_iter().flatten().try_for_each(|item| each(call, item.get()))?;
+        self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
+        Ok(self.token.is_none().then_some(metadata.resource_version))
+    }
+}
+
+/// One whole list, for a command. An optional kind that is not installed is empty.
+pub async fn list_all<T>(
+    client: &Client,
+    collection: &Collection,
+    mut decode: impl FnMut(&str) -> T,
+) -> Result<Vec<T>, ApiError> {
+    let (mut pager, mut objects) = (Pager::new(client, collection), Vec::new());
+    loop {
+        let page = pager.next(|_, json| {
+            objects.push(decode(json));
+            Ok(())
+        });
+        match page.await {
+            Ok(None) => {}
+            Ok(Some(_)) => return Ok(objects),
+            Err(error) if error.code() == Some(404) && collection.is_optional => {
+                return Ok(Vec::new());
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The list-and-watch loop.
+//!
+//! kube's `watcher` is not used: its lists have no deadline, it skips events that will not decode,
+//! and it retries an expired version for ever.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::watch::{Receiver, Sender};
+use tokio::time::{Instant, sleep};
+
+use super::list::Pager;
+use super::watch::{Change, Watch};
+use super::{Identified, Objects, State};
+use crate::{Backoff, Client, Collection, Trouble};
+
+/// How often to ask whether a missing kind has been installed.
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
+
+/// A cache whose watch has failed this many times in a row is too stale to decide from.
+const MAX_WATCH_FAILURES: u32 = 4;
+
+/// A watch that ends sooner, with nothing said, counts as a failure.
+const HEALTHY_WATCH: Duration = Duration::from_secs(1);
+
+type Decode<T> = Box<dyn FnMut(&str) -> T + Send>;
+
+pub(super) struct Informer<T> {
+    client: Client,
+    collection: Collection,
+    decode: Decode<T>,
+    state: Sender<State<T>>,
+    listing: Trouble,
+    watching: Trouble,
+    /// Paces watches that end at once, and the lists that they lead to.
+    pace: Backoff,
+    is_synced: Gauge,
+    size: Gauge,
+}
+
+impl<T: PartialEq> Informer<T> {
+    pub fn new(
+        client: Client,
+        collection: Collection,
+        decode: Decode<T>,
+        state: Sender<State<T>>,
+    ) -> Self {
+        let listing = client.health.trouble(format!("listing {collection}"));
+        listing.show(Some(format!("waiting for the first list of {collection}")));
+        let watching = client.health.trouble(format!("watching {collection}"));
+        let (is_synced, size) = client.metrics.cache(&collection);
+        Self {
+            client,
+            collection,
+            decode,
+            state,
+            listing,
+            watching,
+            pace: Backoff::default(),
+            is_synced,
+            size,
+        }
+    }
+
+    pub async fn run(mut self, mut relists: Receiver<u64>) {
+        loop {
+            let requested = *relists.borrow_and_update();
+            tokio::select! {
+                () = self.list_and_watch(requested) => {}
+                asked = relists.changed() => if asked.is_err() { return },
+            }
+        }
+    }
+
+    /// Returns when only a new list will do.
+    async fn list_and_watch(&mut self, requested: u64) {
+        self.is_synced.set(0);
+        self.state.send_modify(|state| state.listed_after = None);
+        let (objects, version) = self.list().await;
+
+        self.listing.succeeded();
+        self.is_synced.set(1);
+        self.size.set(objects.len() as i64);
+        self.state.send_replace(State {
+            objects: objects.into(),
+            listed_after: Some(requested),
+            error: None,
+        });
+        match version {
+            Some(version) => self.watch(version).await,
+            None => self.wait_for_kind().await,
+        }
+    }
+
+    /// The version is none if the kind is not installed.
+    async fn list(&mut self) -> (Objects<T>, Option<String>) {
+        let old = self.state.borrow().objects.clone();
+        let mut objects = Objects::new();
+        let mut pager = Pager::new(&self.client, &self.collection);
+        loop {
+            if pager.is_at_start() {
+                objects.clear();
+            }
+            let page = pager.next(|call, json| {
+                let key = call.decode::<Identified>(json.as_bytes())?.metadata.key();
+                let object = (self.decode)(json);
+                // Sharing what has not changed keeps a relist from doubling the memory.
+                let same = old.get(&key).filter(|old| ***old == object).cloned();
+                objects.insert(key, same.unwrap_or_else(|| Arc::new(object)));
+                Ok(())
+            });
+            match page.await {
+                Ok(None) => {}
+                Ok(version) => return (objects, version),
+                Err(error) if error.code() == Some(404) && self.collection.is_optional => {
+                    return (Objects::new(), None);
+                }
+                Err(error) => {
+                    self.state.send_modify(|state| state.error = Some(error.to_string()));
+                    self.listing.wait_after(&error).await;
+                }
+            }
+        }
+    }
+
+    async fn watch(&mut self, mut version: String) {
+        loop {
+            let (began, from) = (Instant::now(), version.clone());
+            let ended = match Watch::open(&self.client, &self.collection, &from).await {
+                Ok(watch) => {
+                    self.watching.succeeded();
+                    let ended = watch
+                        .follow(|identity, change| {
+                            apply(&self.state, identity.key(), change, &mut self.decode);
+                            self.size.set(self.state.borrow().objects.len() as i64);
+                            version = identity.resource_version;
+                        })
+                        .await;
+                    if version != from || began.elapsed() > HEALTHY_WATCH {
+                        self.pace = Backoff::default();
+                    }
+                    ended
+                }
+                Err(error) => Err(error),
+            };
+
+            let mut delay = self.pace.delay();
+            let mut is_lost = self.pace.attempts() >= MAX_WATCH_FAILURES;
+            match ended {
+                Ok(()) => {}
+                Err(error) if matches!(error.code(), Some(404 | 410)) => {
+                    tracing::info!("listing again: {error}");
+                    is_lost = true;
+                }
+                Err(error) => {
+                    delay = self.watching.failed(&error).max(delay).max(error.asked_delay())
+                }
+            }
+            if is_lost {
+                self.is_synced.set(0);
+                self.state.send_modify(|state| state.listed_after = None);
+                return sleep(delay).await;
+            }
+            sleep(delay).await;
+        }
+    }
+
+    async fn wait_for_kind(&mut self) {
+        tracing::info!("{} is not installed; carrying on without it until it is", self.collection);
+        self.watching.succeeded();
+        loop {
+            sleep(DISCOVERY_PERIOD).await;
+            match self.client.serves(&self.collection).await {
+                Ok(true) => return,
+                Ok(false) => self.listing.succeeded(),
+                Err(error) => self.listing.wait_after(&error).await,
+            }
+        }
+    }
+}
+
+fn apply<T: PartialEq>(
+    state: &Sender<State<T>>,
+    key: Box<str>,
+    change: Change<'_>,
+    decode: &mut Decode<T>,
+) {
+    let object = match change {
+        Change::Applied(json) => Some(decode(json)),
+        Change::Deleted => None,
+        Change::Bookmark => return,
+    };
+    state.send_if_modified(|state| {
+        if state.objects.get(&key).map(|old| &**old) == object.as_ref() {
+            return false;
+        }
+        let objects = Arc::make_mut(&mut state.objects);
+        match object {
+            Some(object) => objects.insert(key, Arc::new(object)),
+            None => objects.remove(&key),
+        };
+        true
+    });
+}

@@ -1,0 +1,97 @@
+//! One watch request, as a stream of changes.
+
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use kube::api::WatchParams;
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Identified, Identity};
+use crate::client::Call;
+use crate::error::Status;
+use crate::{ApiError, Client, Collection};
+
+/// The server ends a watch after this long, so one that outlasts it is dead, and not just quiet.
+const LIFETIME: Duration = Duration::from_secs(90);
+const GRACE: Duration = Duration::from_secs(15);
+
+pub(super) enum Change<'a> {
+    Applied(&'a str),
+    Deleted,
+    /// Only the version has moved.
+    Bookmark,
+}
+
+pub(super) struct Watch<'a> {
+    call: Call<'a>,
+    body: Body,
+    deadline: Instant,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl<'a> Watch<'a> {
+    pub async fn open(
+        client: &Client,
+        collection: &'a Collection,
+        version: &str,
+    ) -> Result<Self, ApiError> {
+        let call = Call { verb: "watch", collection, name: "" };
+        let params = WatchParams {
+            label_selector: collection.label_selector.clone(),
+            timeout: Some(LIFETIME.as_secs() as u32),
+            bookmarks: true,
+            ..WatchParams::default()
+        };
+        let opening = client.open(call, collection.request().watch(&params, version));
+        let body = client.within(call, GRACE, opening).await?;
+        Ok(Self { call, body, deadline: Instant::now() + LIFETIME + GRACE })
+    }
+
+    /// Shows `each` every change until the stream ends, is cut or goes dead. All three are routine.
+    pub async fn follow(
+        mut self,
+        mut each: impl FnMut(Identity, Change<'_>),
+    ) -> Result<(), ApiError> {
+        let mut line = Vec::new();
+        while let Ok(Some(Ok(frame))) = timeout_at(self.deadline, self.body.frame()).await {
+            let Ok(data) = frame.into_data() else { continue };
+            for part in data.split_inclusive(|&byte| byte == b'\n') {
+                line.extend_from_slice(part);
+                if line.ends_with(b"\n") {
+                    self.read(&line, &mut each)?;
+                    line.clear();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        line: &[u8],
+        each: &mut impl FnMut(Identity, Change<'_>),
+    ) -> Result<(), ApiError> {
+        let event: Event = self.call.decode(line)?;
+        let json = event.object.get();
+        let change = match event.r#type {
+            "ADDED" | "MODIFIED" => Change::Applied(json),
+            "DELETED" => Change::Deleted,
+            "BOOKMARK" => Change::Bookmark,
+            _ => {
+                let status: Status = self.call.decode(json.as_bytes())?;
+                return Err(self.call.error(status.into_cause(&self.call.collection.group, None)));
+            }
+        };
+        each(self.call.decode::<Identified>(json.as_bytes())?.metadata, change);
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! The machinery that every job shares: informers, leader election, ledgers, the status writer.
+//!
+//! Invariant: this crate knows no domain, and does not know `core`.
+
+mod client;
+mod collection;
+mod election;
+mod error;
+mod health;
+mod informer;
+mod ledger;
+mod metrics;
+mod status;
+
+pub use client::Client;
+pub use collection::Collection;
+pub use election::{Election, Term, Timing};
+pub use error::ApiError;
+pub use health::{Backoff, Health, Trouble};
+pub use informer::{Cache, NotSynced, Snapshot, list_all};
+pub use ledger::{Ledger, WriteError};
+pub use metrics::Metrics;
+pub use status::{Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
+
+/// Our name in managedFields and Events.
+const MANAGER: &str = "nodeward";
+
+/// Locks a mutex whose contents are valid at every step.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

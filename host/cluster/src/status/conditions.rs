@@ -1,0 +1,140 @@
+//! Joins the loops' reports into conditions. Pure: the time is an argument.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::{Finding, Report};
+
+pub(super) struct Joined {
+    pub conditions: Vec<Condition>,
+    /// When Degraded will turn True, if nothing changes.
+    pub due: Option<Timestamp>,
+}
+
+/// Each loop's own Degraded condition is stored with the rest, and its transition time is the clock
+/// for the inertia. That is how the wait survives a restart.
+pub(super) fn join(
+    reports: &[(&str, &Report)],
+    stored: &[Condition],
+    generation: i64,
+    inertia: Duration,
+    now: Timestamp,
+) -> Joined {
+    // Stored times are whole seconds.
+    let this_second = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+    let condition = |type_: &str, true_if_bad: bool, bad: Option<(String, String)>| {
+        let status = if bad.is_some() == true_if_bad { "True" } else { "False" };
+        let unchanged = stored.iter().find(|old| old.type_ == type_ && old.status == status);
+        let (reason, message) = bad.unwrap_or_else(|| ("AsExpected".into(), String::new()));
+        Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason,
+            message,
+            observed_generation: Some(generation),
+            last_transition_time: unchanged
+                .map_or(&this_second, |old| &old.last_transition_time)
+                .clone(),
+        }
+    };
+
+    let own = reports.iter().map(|(source, report)| {
+        let bad =
+            report.degraded.as_ref().map(|found| (found.reason.into(), found.message.clone()));
+        condition(&format!("{source}Degraded"), true, bad)
+    });
+    let own: Vec<_> = own.collect();
+    let oldest =
+        own.iter().filter(|own| own.status == "True").map(|own| own.last_transition_time.0).min();
+    let due = oldest.map(|since| since.checked_add(inertia).unwrap_or(Timestamp::MAX));
+
+    let unavailable = union(reports, |report| &report.unavailable);
+    let progressing = union(reports, |report| &report.progressing);
+    let degraded =
+        union(reports, |report| &report.degraded).filter(|_| due.is_some_and(|due| due <= now));
+    let unready = unavailable.clone().or_else(|| degraded.clone()).or_else(|| progressing.clone());
+
+    let mut conditions = vec![
+        condition("Ready", false, unready),
+        condition("Available", false, unavailable),
+        condition("Progressing", true, progressing),
+        condition("Degraded", true, degraded),
+    ];
+    conditions.extend(own);
+    Joined { conditions, due: due.filter(|due| *due > now) }
+}
+
+/// The reason of the first loop that has a finding, and a line for each.
+fn union(
+    reports: &[(&str, &Report)],
+    pick: impl Fn(&Report) -> &Option<Finding>,
+) -> Option<(String, String)> {
+    let found: Vec<_> = reports
+        .iter()
+        .filter_map(|(source, report)| Some((source, pick(report).as_ref()?)))
+        .collect();
+    let lines: Vec<_> =
+        found.iter().map(|(source, finding)| format!("{source}: {}", finding.message)).collect();
+    Some((found.first()?.1.reason.into(), lines.join("\n")))
+}
+
+#[cfg(test)]
+mod tests {
+    use nodeward_api::Section;
+
+    use super::*;
+
+    /// Plays `(second, which of two loops are degraded)` through `join`, with a 120 s inertia.
+    fn play(steps: &[(i64, [bool; 2])]) -> Joined {
+        let mut joined = Joined { conditions: Vec::new(), due: None };
+        for (second, degraded) in steps {
+            let [a, b] = degraded.map(|is_degraded| Report {
+                degraded: is_degraded.then(|| Finding { reason: "Stuck", message: "stuck".into() }),
+                ..Report::healthy(Section::SameCidr)
+            });
+            let now = Timestamp::from_second(*second).unwrap();
+            joined =
+                join(&[("A", &a), ("B", &b)], &joined.conditions, 1, Duration::from_secs(120), now);
+        }
+        joined
+    }
+
+    #[test]
+    fn degraded_waits_for_one_loop_to_be_bad_throughout() {
+        let (none, a, b, both) = ([false; 2], [true, false], [false, true], [true; 2]);
+        for (why, steps, status, since, due) in [
+            ("healthy", vec![(0, none), (500, none)], "False", 0, None),
+            ("young", vec![(0, none), (10, a), (129, a)], "False", 0, Some(130)),
+            ("old", vec![(0, none), (10, a), (130, a), (400, a)], "True", 130, None),
+            (
+                "recovered between",
+                vec![(0, a), (60, none), (61, a), (170, a)],
+                "False",
+                0,
+                Some(181),
+            ),
+            ("handed over", vec![(0, a), (100, b), (200, b)], "False", 0, Some(220)),
+            ("recovery is at once", vec![(0, both), (120, both), (121, none)], "False", 121, None),
+        ] {
+            let joined = play(&steps);
+            let degraded = joined.conditions.iter().find(|c| c.type_ == "Degraded").unwrap();
+            let got = (&*degraded.status, degraded.last_transition_time.0.as_second());
+            assert_eq!(
+                (got, joined.due.map(Timestamp::as_second)),
+                ((status, since), due),
+                "{why}"
+            );
+        }
+    }
+
+    #[test]
+    fn once_degraded_every_bad_loop_is_named() {
+        let ready = play(&[(0, [true, false]), (120, [true; 2])]).conditions.remove(0);
+        assert_eq!(
+            (&*ready.status, &*ready.reason, &*ready.message),
+            ("False", "Stuck", "A: stuck\nB: stuck")
+        );
+    }
+}

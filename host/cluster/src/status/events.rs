@@ -1,0 +1,144 @@
+//! Events, written one at a time from a bounded queue.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::Resource;
+use kube::api::{ObjectMeta, Patch};
+use prometheus_client::metrics::counter::Counter;
+use sha2::{Digest, Sha256};
+use tokio::sync::Notify;
+
+use crate::{Client, Collection, MANAGER, lock};
+
+const MAX_QUEUED: usize = 10_000;
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// A fleet-wide problem is one Event per node; they must not crowd out real work.
+const PACE: Duration = Duration::from_millis(20);
+
+/// Something that is wrong with one object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Notice {
+    pub object: ObjectRef,
+    pub reason: &'static str,
+    /// Keep counts and clocks out of it: each new wording is a new Event.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ObjectRef {
+    api_version: String,
+    pub kind: String,
+    namespace: Option<String>,
+    pub name: String,
+    uid: String,
+}
+
+impl ObjectRef {
+    pub fn new<K: Resource<DynamicType = ()>>(
+        namespace: Option<&str>,
+        name: &str,
+        uid: &str,
+    ) -> Self {
+        Self {
+            api_version: K::api_version(&()).into(),
+            kind: K::kind(&()).into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+            uid: uid.into(),
+        }
+    }
+}
+
+pub(super) struct Queue {
+    notices: Mutex<VecDeque<Notice>>,
+    added: Notify,
+    dropped: Counter,
+}
+
+impl Queue {
+    pub fn new(dropped: Counter) -> Self {
+        Self { notices: Mutex::default(), added: Notify::new(), dropped }
+    }
+
+    pub fn push(&self, notice: Notice) {
+        let mut notices = lock(&self.notices);
+        if notices.len() < MAX_QUEUED {
+            notices.push_back(notice);
+            self.added.notify_one();
+        } else {
+            self.dropped.inc();
+        }
+    }
+
+    pub async fn write_all(&self, client: &Client) {
+        let mut trouble = client.health.trouble("writing Events");
+        loop {
+            // It stays queued until it is written, in case this term ends first.
+            let Some(notice) = lock(&self.notices).front().cloned() else {
+                self.added.notified().await;
+                continue;
+            };
+            // Events about cluster-scoped objects go in `default`, where kubectl looks for them.
+            let events = Collection::in_namespace::<Event>(
+                notice.object.namespace.as_deref().unwrap_or("default"),
+            );
+            let name = notice.event_name();
+            match client.patch(&events, &name, Patch::Apply(notice.event(&name))).await {
+                Ok(()) => {}
+                Err(error) if matches!(error.code(), Some(400 | 404 | 422)) => {
+                    tracing::warn!("dropping an Event: {error}");
+                    self.dropped.inc();
+                }
+                Err(error) => {
+                    trouble.wait_after(&error).await;
+                    continue;
+                }
+            }
+            trouble.succeeded();
+            lock(&self.notices).pop_front();
+            tokio::time::sleep(PACE).await;
+        }
+    }
+}
+
+impl Notice {
+    /// The same for the same notice, so that a retry or a restart makes no second Event.
+    fn event_name(&self) -> String {
+        let Self { object: ObjectRef { name, uid, .. }, reason, message } = self;
+        let digest = format!("{:x}", Sha256::digest(format!("{uid} {reason} {message}")));
+        let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        format!("{stem}.{}", &digest[..16])
+    }
+
+    fn event(&self, name: &str) -> Event {
+        let ObjectRef { api_version, kind, namespace, name: object, uid } = self.object.clone();
+        let now = Some(Time(jiff::Timestamp::now()));
+        Event {
+            metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
+            involved_object: ObjectReference {
+                api_version: Some(api_version),
+                kind: Some(kind),
+                namespace,
+                name: Some(object),
+                uid: Some(uid),
+                ..ObjectReference::default()
+            },
+            type_: Some("Warning".into()),
+            reason: Some(self.reason.into()),
+            message: Some(
+                self.message[..self.message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),
+            ),
+            source: Some(EventSource { component: Some(MANAGER.into()), host: None }),
+            reporting_component: Some(MANAGER.into()),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            count: Some(1),
+            ..Event::default()
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The one writer of every status and Event. Loops leave it their latest report, and never wait.
+
+mod conditions;
+mod events;
+mod host_status;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nodeward_api::{ControllerStatus, Section};
+use tokio::sync::watch;
+
+pub use events::{Notice, ObjectRef};
+
+use crate::Client;
+
+/// How things stand for one loop. Each report replaces the last.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub section: Section,
+    /// Why the loop cannot do its work at all.
+    pub unavailable: Option<Finding>,
+    pub progressing: Option<Finding>,
+    pub degraded: Option<Finding>,
+}
+
+/// The reason and message of a condition. Keep clocks out of it, or it is rewritten for ever.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Report {
+    pub fn healthy(section: Section) -> Self {
+        Self { section, unavailable: None, progressing: None, degraded: None }
+    }
+
+    /// A loop that cannot work is degraded too, if that lasts.
+    pub fn blocked(section: Section, why: Finding) -> Self {
+        Self { unavailable: Some(why.clone()), degraded: Some(why), ..Self::healthy(section) }
+    }
+}
+
+/// By source. None until a loop has had its say.
+type Reports = BTreeMap<&'static str, Option<Report>>;
+
+pub struct StatusWriter {
+    controller: ControllerStatus,
+    /// How long a loop must be degraded before the whole is.
+    inertia: Duration,
+    reports: watch::Sender<Reports>,
+    events: Arc<events::Queue>,
+}
+
+/// One loop's way to the writer.
+pub struct Reporter {
+    source: &'static str,
+    reports: watch::Sender<Reports>,
+    events: Arc<events::Queue>,
+    standing: HashSet<Notice>,
+}
+
+impl StatusWriter {
+    pub fn new(client: &Client, controller: ControllerStatus, inertia: Duration) -> Self {
+        let events = Arc::new(events::Queue::new(client.metrics.events_dropped.clone()));
+        Self { controller, inertia, reports: watch::Sender::default(), events }
+    }
+
+    /// `source` is in CamelCase, and names the loop's own condition. No status is written until
+    /// every reporter has spoken, so that a restart shows no false recovery.
+    pub fn reporter(&self, source: &'static str) -> Reporter {
+        self.reports.send_modify(|reports| _ = reports.insert(source, None));
+        Reporter {
+            source,
+            reports: self.reports.clone(),
+            events: self.events.clone(),
+            standing: HashSet::new(),
+        }
+    }
+
+    /// Writes for as long as it is polled. Unless it `is_alone`, it leaves what another controller
+    /// wrote until it has news of its own, so that the two do not fight.
+    pub async fn run(&self, client: &Client, is_alone: bool) {
+        tokio::join!(
+            host_status::keep_current(self, client, is_alone),
+            self.events.write_all(client)
+        );
+    }
+}
+
+impl Reporter {
+    pub fn report(&self, report: Report) {
+        let report = Some(report);
+        self.reports.send_if_modified(|reports| {
+            reports.insert(self.source, report.clone()).as_ref() != Some(&report)
+        });
+    }
+
+    /// Takes everything that is wrong now. What is new among it is logged, and becomes an Event.
+    pub fn notice(&mut self, notices: Vec<Notice>) {
+        for notice in notices.iter().filter(|notice| !self.standing.contains(notice)) {
+            let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
+            tracing::warn!(kind, name, reason, "{message}");
+            self.events.push(notice.clone());
+        }
+        self.standing = notices.into_iter().collect();
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.reports.send_modify(|reports| _ = reports.remove(self.source));
+    }
+}

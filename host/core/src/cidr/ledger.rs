@@ -1,0 +1,80 @@
+//! What the Nodes cannot show: claims whose patch may yet land, and blocks that are cooling.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Prefix;
+use crate::UnixTime;
+use crate::node::{Node, Uid};
+use crate::text::Text;
+
+/// How long a deleted node's blocks are kept for it, in seconds.
+pub const COOL_DOWN: UnixTime = 600;
+
+/// Keeps the stored ledger small. The entries that would expire first make way.
+const MAX_COOLING: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub claims: Vec<Claim>,
+    /// The first to expire comes first.
+    pub cooling: Vec<Cooling>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub node: Text,
+    pub uid: Uid,
+    pub cidrs: Vec<Prefix>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cooling {
+    pub node: Text,
+    pub cidrs: Vec<Prefix>,
+    pub until: UnixTime,
+}
+
+impl Ledger {
+    /// Retires the claims that `nodes` has answered, and cools what deleted nodes left.
+    ///
+    /// `nodes` must come from a list that began after the ledger was taken; an older one could
+    /// lack a claim's node only because it had not been created yet. `earlier` is any older view.
+    pub fn settled(&self, earlier: &[Arc<Node>], nodes: &[Arc<Node>], now: UnixTime) -> Self {
+        let by_uid: HashMap<&Uid, &Node> = nodes.iter().map(|node| (&node.uid, &**node)).collect();
+        let is_gone = |uid: &Uid| !by_uid.contains_key(uid);
+        let is_bare = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
+
+        // A gone node's claim cools too, for its patch may have landed unseen.
+        let claimed = self.claims.iter().filter(|claim| is_gone(&claim.uid));
+        let held = earlier.iter().filter(|node| is_gone(&node.uid));
+        let left = claimed
+            .map(|claim| (&claim.node, claim.cidrs.clone()))
+            .chain(held.map(|node| (&node.name, node.prefixes().collect())));
+
+        let mut cooling: Vec<_> = self.cooling.iter().filter(|c| c.until > now).cloned().collect();
+        let known: HashSet<_> = cooling.iter().map(|c| (c.node.clone(), c.cidrs.clone())).collect();
+        for (node, cidrs) in left {
+            if !cidrs.is_empty() && !known.contains(&(node.clone(), cidrs.clone())) {
+                cooling.push(Cooling { node: node.clone(), cidrs, until: now + COOL_DOWN });
+            }
+        }
+
+        // A name keeps only its newest entry.
+        cooling.sort_by_key(|entry| entry.until);
+        let mut names = HashSet::new();
+        let newest_first = cooling.into_iter().rev().filter(|c| names.insert(c.node.clone()));
+        let mut cooling: Vec<_> = newest_first.take(MAX_COOLING).collect();
+        cooling.reverse();
+
+        let claims = self.claims.iter().filter(|claim| is_bare(&claim.uid)).cloned().collect();
+        Self { claims, cooling }
+    }
+}
+
+impl Node {
+    /// The addresses that its pod CIDRs take up.
+    pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {
+        self.pod_cidrs.iter().filter_map(|cidr| cidr.prefix)
+    }
+}

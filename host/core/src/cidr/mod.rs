@@ -1,0 +1,41 @@
+//! Pod CIDRs: what is in use, and which block each new node gets.
+//!
+//! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight, and
+//! blocks that are cooling. One pass is [`Ledger::settled`] and then [`plan`].
+
+mod book;
+mod check;
+mod flags;
+mod hook;
+mod ledger;
+mod neighbours;
+mod plan;
+mod prefix;
+mod problems;
+mod range;
+mod setbacks;
+mod space;
+
+use std::sync::Arc;
+
+pub use book::{AddressBook, Usage};
+pub use check::{Considered, Outcome};
+pub use flags::{FlagError, Flags, Network};
+pub use hook::{Answer, Cidr, Request};
+pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
+pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
+pub use prefix::{Family, PodCidr, Prefix, PrefixError};
+pub use problems::{NodeProblem, ProblemKind, node_problems};
+pub use range::{Blocks, Range, ServiceRange};
+pub use setbacks::Setbacks;
+
+use crate::node::Node;
+
+/// The cluster at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub nodes: Vec<Arc<Node>>,
+    /// The valid ranges, those being deleted included, by name.
+    pub ranges: Vec<Range>,
+    pub services: Vec<ServiceRange>,
+}

@@ -1,0 +1,259 @@
+//! One pass of the allocator.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use super::check::check;
+use super::{
+    AddressBook, Cidr, Claim, Considered, Cooling, Ledger, Prefix, Request, Setbacks, Usage, View,
+};
+use crate::UnixTime;
+use crate::node::{Node, Uid};
+use crate::policy::{Policy, PolicyError, ask};
+use crate::text::{Text, joined};
+
+/// The policy to ask, or why there is none.
+pub type PolicyOrWhyNot<'a> = Result<&'a mut dyn Policy<Cidr>, &'a str>;
+
+/// Bounds on one pass. What they leave undone is [`Plan::queued`].
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    /// Claims in the ledger at once.
+    pub claims: usize,
+    /// Failed policy calls, each of which may have used its whole budget.
+    pub failures: usize,
+}
+
+impl Caps {
+    pub const ENFORCING: Self = Self { claims: 1000, failures: 8 };
+    pub const OBSERVING: Self = Self { claims: usize::MAX, ..Self::ENFORCING };
+    pub const NONE: Self = Self { claims: usize::MAX, failures: usize::MAX };
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// To be stored before any grant is acted on.
+    pub ledger: Ledger,
+    /// Every claim that should be written to its Node, old ones included.
+    pub grants: Vec<Grant>,
+    /// For the nodes that had neither CIDRs nor a claim, in the order decided.
+    pub decisions: Vec<Decision>,
+    /// How many such nodes were left for a later pass.
+    pub queued: usize,
+    /// For each range of the view and each of its families, before this pass's decisions.
+    pub usage: Vec<Vec<Usage>>,
+    pub setbacks: Setbacks,
+    /// When to plan again even if nothing changes.
+    pub again_at: Option<UnixTime>,
+}
+
+/// A claim whose blocks overlap nothing else. Only [`plan`] makes one, and a Node's CIDRs are
+/// written from nothing else.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant(Claim);
+
+impl Grant {
+    pub fn claim(&self) -> &Claim {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub node: Arc<Node>,
+    pub choices: Vec<Considered>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Assign { range: Text, cidrs: Vec<Prefix> },
+    Wait(Wait),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    NoRanges,
+    NoRoom(String),
+    NoPolicy(String),
+    PolicyFailed(PolicyError),
+}
+
+impl Wait {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            // kube-controller-manager's reason, which existing alerts match on.
+            Self::NoRanges | Self::NoRoom(_) => "CIDRNotAvailable",
+            Self::NoPolicy(_) => "PolicyNotLoaded",
+            Self::PolicyFailed(error) => error.fault.reason(),
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoRanges => {
+                f.write_str("there is no range: set --cluster-cidr, or create a ClusterCIDR")
+            }
+            Self::NoRoom(why) | Self::NoPolicy(why) => f.write_str(why),
+            Self::PolicyFailed(error) => error.fmt(f),
+        }
+    }
+}
+
+impl Node {
+    pub fn wants_cidrs(&self) -> bool {
+        self.pod_cidrs.is_empty() && !self.is_deleting && self.unreadable.is_none()
+    }
+}
+
+/// Decides for the nodes that lack CIDRs, one at a time, so that each sees what the last one took.
+pub fn plan(
+    view: &View,
+    ledger: &Ledger,
+    setbacks: &Setbacks,
+    mut policy: PolicyOrWhyNot<'_>,
+    caps: Caps,
+    now: UnixTime,
+) -> Plan {
+    let (book, grants) = open_book(view, ledger);
+    let usage =
+        view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
+    let mut plan = Plan { grants, usage: usage.collect(), ..Plan::default() };
+    plan.ledger.claims.clone_from(&ledger.claims);
+
+    let queue = queue(view, &plan.grants, &book, setbacks);
+    let mut book = Arc::new(book);
+    let mut failures = 0;
+    for node in queue {
+        let earlier = setbacks.get(node).filter(|_| policy.is_ok());
+        let has_room = plan.ledger.claims.len() < caps.claims;
+        if !has_room || failures >= caps.failures || (earlier.is_some() && setbacks.due(node) > now)
+        {
+            match earlier {
+                Some(setback) => {
+                    plan.setbacks.keep(setback);
+                    plan.decisions.push(waiting(node, Wait::PolicyFailed(setback.error.clone())));
+                }
+                None => plan.queued += 1,
+            }
+            continue;
+        }
+
+        let decision = decide(node, &book, &mut policy);
+        match &decision.verdict {
+            Verdict::Assign { cidrs, .. } => {
+                Arc::make_mut(&mut book).book(Some(node), cidrs);
+                let claim =
+                    Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
+                plan.grants.push(Grant(claim.clone()));
+                plan.ledger.claims.push(claim);
+            }
+            Verdict::Wait(Wait::PolicyFailed(error)) => {
+                failures += 1;
+                plan.setbacks.add(node, error.clone(), earlier, now);
+            }
+            Verdict::Wait(_) => {}
+        }
+        plan.decisions.push(decision);
+    }
+
+    plan.ledger.cooling = book.still_cooling().cloned().collect();
+    // With the ledger full, only a change to a Node lets anyone be asked.
+    let can_ask = plan.ledger.claims.len() < caps.claims;
+    let ask_at = if plan.queued > 0 { Some(now) } else { plan.setbacks.next_due() };
+    let expiries = plan.ledger.cooling.iter().map(|entry| entry.until);
+    plan.again_at = expiries.chain(ask_at.filter(|_| can_ask)).min();
+    plan
+}
+
+/// What the policy would decide for a node today, were it deleted and registered again.
+pub fn explain(
+    view: &View,
+    ledger: &Ledger,
+    node: &Node,
+    mut policy: PolicyOrWhyNot<'_>,
+) -> Decision {
+    let (mut view, mut ledger) = (view.clone(), ledger.clone());
+    view.nodes.retain(|other| other.uid != node.uid);
+    let claimed = ledger.claims.extract_if(.., |claim| claim.uid == node.uid).last();
+    let mut cidrs: Vec<_> = node.prefixes().collect();
+    if cidrs.is_empty() {
+        cidrs = claimed.map(|claim| claim.cidrs).unwrap_or_default();
+    }
+    if !cidrs.is_empty() {
+        ledger.cooling.insert(0, Cooling { node: node.name.clone(), cidrs, until: 0 });
+    }
+
+    let bare = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
+    decide(&bare, &Arc::new(open_book(&view, &ledger).0), &mut policy)
+}
+
+/// Books the Nodes and the claims, and picks out the claims that are still safe to write.
+///
+/// Something foreign may have appeared on a claim's blocks. That claim stays booked, as its patch
+/// may still land, but it is not sent again, and the node gets a second one. Only one of the two
+/// can succeed, since a Node's CIDRs can be set only once.
+fn open_book(view: &View, ledger: &Ledger) -> (AddressBook, Vec<Grant>) {
+    let mut book = AddressBook::new(view, &ledger.cooling);
+    let bare = view.nodes.iter().filter(|node| node.wants_cidrs());
+    let mut bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();
+    let mut grants = Vec::new();
+    for claim in &ledger.claims {
+        let node = book.are_free(&claim.cidrs).then(|| bare.remove(&claim.uid)).flatten();
+        grants.extend(node.map(|_| Grant(claim.clone())));
+        book.book(node, &claim.cidrs);
+    }
+    (book, grants)
+}
+
+/// Nodes that are coming back go first, before another can take their blocks. Then the oldest.
+fn queue<'a>(
+    view: &'a View,
+    grants: &[Grant],
+    book: &AddressBook,
+    setbacks: &Setbacks,
+) -> Vec<&'a Arc<Node>> {
+    let granted: HashSet<&Uid> = grants.iter().map(|grant| &grant.0.uid).collect();
+    let returning: HashSet<&Text> = book.still_cooling().map(|entry| &entry.node).collect();
+    let mut queue: Vec<_> = view
+        .nodes
+        .iter()
+        .filter(|node| node.wants_cidrs() && !granted.contains(&node.uid))
+        .collect();
+    queue.sort_by_cached_key(|&node| {
+        (setbacks.due(node), !returning.contains(&node.name), node.created, &node.name)
+    });
+    queue
+}
+
+fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot<'_>) -> Decision {
+    let policy = match policy {
+        Err(why) => return waiting(node, Wait::NoPolicy((*why).to_owned())),
+        Ok(_) if book.ranges().is_empty() => return waiting(node, Wait::NoRanges),
+        Ok(policy) => &mut **policy,
+    };
+    let request = Request { node: node.clone(), book: book.clone() };
+    let mut checked = match ask(policy, &request, |answer| check(answer, book)) {
+        Ok(checked) => checked,
+        Err(error) => return waiting(node, Wait::PolicyFailed(error)),
+    };
+
+    let verdict = match checked.place(&node.name, book) {
+        Some((range, cidrs)) => Verdict::Assign { range, cidrs },
+        None => Verdict::Wait(Wait::NoRoom(match (checked.why_wait, &checked.choices[..]) {
+            (why, _) if !why.is_empty() => why,
+            (_, []) => format!("policy {} chose no range", policy.name()),
+            (_, choices) => {
+                format!("no free block in {}", joined(choices.iter().take(8).map(|c| &c.range)))
+            }
+        })),
+    };
+    Decision { node: node.clone(), choices: checked.choices, verdict }
+}
+
+fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
+    Decision { node: node.clone(), choices: Vec::new(), verdict: Verdict::Wait(wait) }
+}

@@ -1,0 +1,14 @@
+//! nodeward's decisions, as pure functions.
+//!
+//! Invariant: no I/O, clock, async, kube or wasmtime here. Time and policies arrive as arguments,
+//! so `nodeward plan` and the controller run the same code.
+
+pub mod cidr;
+pub mod node;
+pub mod policy;
+pub mod quantity;
+pub mod selector;
+pub mod text;
+
+/// Seconds since the Unix epoch.
+pub type UnixTime = i64;

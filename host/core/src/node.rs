@@ -1,0 +1,54 @@
+//! A Node, cut down to the fields that decisions use.
+
+use std::fmt;
+
+use crate::UnixTime;
+use crate::cidr::PodCidr;
+use crate::text::{Pairs, Text};
+
+/// What tells a Node from an earlier one with the same name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid(Text);
+
+impl From<&str> for Uid {
+    fn from(uid: &str) -> Self {
+        Self(uid.into())
+    }
+}
+
+impl fmt::Display for Uid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub name: Text,
+    pub uid: Uid,
+    pub created: UnixTime,
+    pub is_deleting: bool,
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    pub taints: Box<[Taint]>,
+    pub provider_id: Option<Text>,
+    /// Quantities, as written.
+    pub capacity: Pairs,
+    pub pod_cidrs: Box<[PodCidr]>,
+    /// Why the object would not decode. Only its identity and its CIDRs are then known.
+    pub unreadable: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Taint {
+    pub key: Text,
+    pub value: Text,
+    pub effect: TaintEffect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+pub enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}

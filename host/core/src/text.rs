@@ -1,0 +1,114 @@
+//! Strings that are shared, and strings that cannot be trusted.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+/// An immutable string that is cheap to clone.
+pub type Text = Arc<str>;
+
+/// Hands out one copy of each string, since a fleet repeats the same few labels.
+#[derive(Debug, Default)]
+pub struct Interner {
+    strings: HashSet<Text>,
+    sweep_at: usize,
+}
+
+impl Interner {
+    pub fn share(&mut self, string: &str) -> Text {
+        if let Some(shared) = self.strings.get(string) {
+            return shared.clone();
+        }
+        // Sweeping when the set has doubled keeps the cost per string constant.
+        if self.strings.len() >= self.sweep_at {
+            self.strings.retain(|shared| Arc::strong_count(shared) > 1);
+            self.sweep_at = (self.strings.len() * 2).max(1024);
+        }
+        let shared = Text::from(string);
+        self.strings.insert(shared.clone());
+        shared
+    }
+}
+
+/// A small immutable map of strings, such as an object's labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pairs(Box<[(Text, Text)]>);
+
+impl Pairs {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
+        Some(&self.0[index].1)
+    }
+
+    /// In the order of the keys.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+}
+
+impl<S: Into<Text>> FromIterator<(S, S)> for Pairs {
+    fn from_iter<I: IntoIterator<Item = (S, S)>>(pairs: I) -> Self {
+        let mut pairs: Vec<(Text, Text)> =
+            pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        pairs.sort();
+        Self(pairs.into())
+    }
+}
+
+/// Makes outside text safe for a log line, an Event or a terminal: one line, with no control
+/// characters, cut to about `max_bytes`.
+pub fn printable(text: &str, max_bytes: usize) -> String {
+    let mut out = String::new();
+    for character in text.chars() {
+        if out.len() >= max_bytes {
+            out.push('…');
+            break;
+        }
+        let rearranges_text =
+            matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || rearranges_text {
+            out.extend(character.escape_default());
+        } else {
+            out.push(character);
+        }
+    }
+    out
+}
+
+/// Joins items with commas.
+pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// "1 node", "2 nodes".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outside_text_stays_one_short_line() {
+        for (text, want) in [
+            ("plain é", "plain é"),
+            ("a\nlevel=error", "a\\nlevel=error"),
+            ("\x1b[2J", "\\u{1b}[2J"),
+            ("\u{202e}x", "\\u{202e}x"),
+            ("ééééééééééééééé", "éééééééééé…"),
+        ] {
+            assert_eq!(printable(text, 20), want);
+        }
+    }
+
+    #[test]
+    fn strings_are_shared_while_used_and_then_freed() {
+        let mut interner = Interner::default();
+        let kept = interner.share("kept");
+        for n in 0..100_000 {
+            interner.share(&n.to_string());
+        }
+        assert!(Arc::ptr_eq(&kept, &interner.share("kept")));
+        assert!(interner.strings.len() <= 1025);
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> anyhow::Result<()> {
+    nodeward_plugin_builder::embed("plugins/ranges")
+}

@@ -1,0 +1,166 @@
+//! Instances, and calls within their limits.
+
+use nodeward_core::policy::{Fault, MAX_TEXT_BYTES, Policy};
+use nodeward_core::text::{Text, printable};
+use wasmtime::component::{InstancePre, ResourceAny};
+use wasmtime::{Store, Trap};
+
+use crate::engine::{STACK_BYTES, TICK, describe};
+use crate::log::Log;
+use crate::state::State;
+use crate::{Guest, Limits};
+
+/// A call may hold this many handles, and one more for each object of input.
+const BASE_HANDLES: usize = 10_000;
+
+/// The most that a guest may pass in one import's arguments, or return.
+const MAX_TRANSFER_BYTES: usize = 1 << 20;
+
+/// A compiled policy that has accepted its settings.
+pub struct Loaded<H: Guest> {
+    name: Text,
+    linked: InstancePre<State<H>>,
+    settings: String,
+    limits: Limits,
+    warnings: Vec<String>,
+}
+
+/// A run of calls that share an instance, until one of them traps.
+pub struct Batch<'a, H: Guest> {
+    policy: &'a Loaded<H>,
+    instance: Option<Instance<H>>,
+    /// Outlives instances, so that trapping does not renew the allowance.
+    log: Log,
+}
+
+struct Instance<H: Guest> {
+    store: Store<State<H>>,
+    exports: H::Exports,
+    policy: ResourceAny,
+}
+
+impl<H: Guest> Loaded<H> {
+    pub(crate) fn new(
+        name: Text,
+        linked: InstancePre<State<H>>,
+        settings: String,
+        limits: Limits,
+    ) -> Result<Self, Fault> {
+        let mut loaded = Self { name, linked, settings, limits, warnings: Vec::new() };
+        loaded.warnings = loaded.batch().instantiate()?.store.into_data().warnings;
+        Ok(loaded)
+    }
+
+    /// What the policy reported through `context.warn` as it loaded.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Costs nothing until the first call.
+    pub fn batch(&self) -> Batch<'_, H> {
+        Batch { policy: self, instance: None, log: Log::new(self.name.clone()) }
+    }
+}
+
+impl<H: Guest> Batch<'_, H> {
+    fn instantiate(&mut self) -> Result<Instance<H>, Fault> {
+        let Loaded { linked, settings, limits, .. } = self.policy;
+        let mut store = Store::new(linked.engine(), State::new(limits.memory));
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+
+        let loaded = self.limited(&mut store, "its settings".into(), 0, |store| {
+            let instance = linked.instantiate(&mut *store)?;
+            let exports = H::exports(store, &instance)?;
+            let context = store.data_mut().handles.lend()?;
+            Ok(H::load(&exports, store, settings, context)?.map(|policy| (exports, policy)))
+        })?;
+        let (exports, policy) = loaded.map_err(failed)?;
+        Ok(Instance { store, exports, policy })
+    }
+
+    /// Runs guest code. After an error the store is of no further use.
+    fn limited<T>(
+        &mut self,
+        store: &mut Store<State<H>>,
+        subject: String,
+        size: usize,
+        run: impl FnOnce(&mut Store<State<H>>) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        let Limits { fuel, timeout, .. } = self.policy.limits;
+        let budget = fuel.saturating_add((fuel / 1000).saturating_mul(size as u64));
+        let ticks = timeout.div_duration_f64(TICK).ceil() as u32;
+        // One tick more, as the first may come at once.
+        store.set_epoch_deadline(u64::from(ticks) + 1);
+        // This counts the guest's own resources too, and what earlier calls left behind.
+        store.set_max_component_handles(4 * (BASE_HANDLES + size));
+
+        self.log.begin_call(subject);
+        let state = store.data_mut();
+        (state.fuel_budget, state.host_fuel) = (budget, 0);
+        state.handles.begin_call(BASE_HANDLES + size);
+        std::mem::swap(&mut state.log, &mut self.log);
+
+        let result = store.set_fuel(budget).and_then(|()| run(store));
+
+        let fuel_left = store.get_fuel().unwrap_or(0);
+        let state = store.data_mut();
+        std::mem::swap(&mut state.log, &mut self.log);
+        state.handles.end_call();
+        match result {
+            Ok(_) if state.host_fuel > fuel_left => Err(Fault::OutOfFuel(budget)),
+            Ok(value) => Ok(value),
+            Err(error) => Err(self.classify(&error, state)),
+        }
+    }
+
+    fn classify(&mut self, error: &wasmtime::Error, state: &State<H>) -> Fault {
+        if let Some(fault) = error.downcast_ref::<Fault>() {
+            return fault.clone();
+        }
+        let text = describe(error);
+        match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => Fault::OutOfFuel(state.fuel_budget),
+            Some(Trap::Interrupt) => Fault::TimedOut(self.policy.limits.timeout),
+            Some(Trap::StackOverflow) => Fault::StackOverflow(STACK_BYTES),
+            Some(Trap::UnreachableCodeReached) => {
+                Fault::Trapped(self.log.last_error.take().unwrap_or(text))
+            }
+            // wasmtime has no public types for these two.
+            _ if text.contains("too much data is being copied") => {
+                Fault::AnswerTooLarge { limit: MAX_TRANSFER_BYTES, unit: "bytes at once" }
+            }
+            _ if text.contains("handle limit exceeded") => {
+                Fault::TooManyHandles(state.handles.limit())
+            }
+            _ => Fault::Trapped(text),
+        }
+    }
+}
+
+impl<H: Guest> Policy<H> for Batch<'_, H> {
+    fn name(&self) -> &Text {
+        &self.policy.name
+    }
+
+    fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
+        let Instance { mut store, exports, policy } = match self.instance.take() {
+            Some(instance) => instance,
+            None => self.instantiate()?,
+        };
+        store.data_mut().call = Some((request.clone(), H::Answer::default()));
+        let outcome = self.limited(&mut store, H::subject(request), H::size(request), |store| {
+            H::decide(&exports, store, policy)
+        })?;
+
+        let (_, answer) = store.data_mut().call.take().ok_or(Fault::StaleHandle)?;
+        if !store.data().handles.is_worn() {
+            self.instance = Some(Instance { store, exports, policy });
+        }
+        outcome.map(|()| answer).map_err(failed)
+    }
+}
+
+fn failed(message: String) -> Fault {
+    Fault::Failed(printable(&message, MAX_TEXT_BYTES))
+}

@@ -1,0 +1,138 @@
+//! What the host keeps for one instance, and the `host` interface.
+
+use nodeward_core::policy::{Fault, Hook, MAX_TEXT_BYTES};
+use nodeward_core::text::printable;
+use wasmtime::component::Resource;
+use wasmtime::{ResourceLimiter, Result};
+
+use crate::bindings::host::{self, Context, Level};
+use crate::handles::Handles;
+use crate::log::Log;
+
+/// Fuel does not run while the host works for a guest, so the host charges for it.
+const FUEL_PER_HOST_CALL: u64 = 100;
+const FUEL_PER_ITEM: u64 = 50;
+
+const MAX_WARNINGS: usize = 32;
+/// For each of core instances, memories and tables. A component needs a few.
+const MAX_PARTS: usize = 64;
+
+pub struct State<H: Hook> {
+    /// Present during `decide`.
+    pub(crate) call: Option<(H::Request, H::Answer)>,
+    pub(crate) handles: Handles,
+    pub(crate) log: Log,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) memory: Memory,
+    pub(crate) fuel_budget: u64,
+    pub(crate) host_fuel: u64,
+}
+
+impl<H: Hook> State<H> {
+    pub(crate) fn new(memory_limit: usize) -> Self {
+        let memory = Memory { used: 0, limit: memory_limit };
+        let (handles, log, warnings) = Default::default();
+        Self { call: None, handles, log, warnings, memory, fuel_budget: 0, host_fuel: 0 }
+    }
+
+    fn charge(&mut self, fuel: u64) -> Result<(), Fault> {
+        self.host_fuel = self.host_fuel.saturating_add(fuel);
+        if self.host_fuel > self.fuel_budget {
+            Err(Fault::OutOfFuel(self.fuel_budget))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The first step of every import: pay for it, and find what its handle stands for.
+    pub(crate) fn enter<T>(&mut self, handle: &Resource<T>) -> Result<usize, Fault> {
+        self.charge(FUEL_PER_HOST_CALL)?;
+        self.handles.index(handle)
+    }
+
+    /// Pays for a list on its way to the guest.
+    pub(crate) fn list<T>(&mut self, items: Vec<T>) -> Result<Vec<T>> {
+        self.charge(FUEL_PER_ITEM * items.len() as u64)?;
+        Ok(items)
+    }
+
+    pub(crate) fn request(&self) -> Result<&H::Request, Fault> {
+        self.call.as_ref().map(|(request, _)| request).ok_or(Fault::StaleHandle)
+    }
+
+    pub(crate) fn answer(&mut self) -> Result<&mut H::Answer, Fault> {
+        self.call.as_mut().map(|(_, answer)| answer).ok_or(Fault::StaleHandle)
+    }
+}
+
+impl<H: Hook> host::Host for State<H> {
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        self.charge(FUEL_PER_HOST_CALL + message.len() as u64)?;
+        self.log.write(level, &message);
+        Ok(())
+    }
+}
+
+impl<H: Hook> host::HostContext for State<H> {
+    fn name(&mut self, context: Resource<Context>) -> Result<String> {
+        self.enter(&context)?;
+        Ok(self.log.policy.to_string())
+    }
+
+    fn objects(
+        &mut self,
+        context: Resource<Context>,
+        name: String,
+    ) -> Result<Result<Vec<String>, String>> {
+        self.enter(&context)?;
+        Ok(Err(format!("the policy has no reads.yaml entry named {name:?}")))
+    }
+
+    fn warn(&mut self, context: Resource<Context>, message: String) -> Result<()> {
+        self.enter(&context)?;
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(printable(&message, MAX_TEXT_BYTES));
+        }
+        Ok(())
+    }
+
+    fn drop(&mut self, context: Resource<Context>) -> Result<()> {
+        self.handles.release(context)
+    }
+}
+
+/// One total for all memories and tables; wasmtime's own limits apply to each alone.
+pub(crate) struct Memory {
+    used: usize,
+    limit: usize,
+}
+
+impl Memory {
+    /// Traps rather than refuses, or the guest would abort and hide the cause.
+    fn grow(&mut self, bytes: usize) -> Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > self.limit { Err(Fault::OutOfMemory(self.limit).into()) } else { Ok(true) }
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn tables(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn memories(&self) -> usize {
+        MAX_PARTS
+    }
+}
