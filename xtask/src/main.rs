@@ -1,1 +1,131 @@
-fn main() {}
+//! The project's chores. This crate stays tiny, so that it is running within seconds of a clone.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  demo [--keep]     Show nodeward at work on a real control plane
+  test [ARGS]...    Run all tests; ARGS go to the test programs, such as a name to filter by
+  lint              Run rustfmt, and clippy with warnings denied
+  bench cidr        Compare nodeward with kube-controller-manager, and with the floor";
+
+const WASM_TARGET: &str = "wasm32-unknown-unknown";
+
+fn main() -> Result<()> {
+    env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("demo", rest)) => lab_program("demo", "dev", rest),
+        Some(("bench", rest)) => lab_program("bench", "release", rest),
+        Some(("test", rest)) => test(rest),
+        Some(("lint", [])) => lint(),
+        None | Some(("help" | "--help" | "-h", _)) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        Some(_) => bail!("no such command: {}\n\n{USAGE}", args.join(" ")),
+    }
+}
+
+fn test(args: &[String]) -> Result<()> {
+    build("dev")?;
+    // Before the tests, which would swallow its progress.
+    run(&mut Command::new(built("dev", "fetch-assets")?))?;
+    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
+    // Each end-to-end test has a control plane of its own, and spends much of its time waiting.
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        cargo.env(
+            "RUST_TEST_THREADS",
+            (std::thread::available_parallelism()?.get() + 1).min(8).to_string(),
+        );
+    }
+    run(cargo.args(args))
+}
+
+fn lint() -> Result<()> {
+    add_wasm_target()?;
+    for (manifest, more) in
+        [("Cargo.toml", "--workspace"), ("tests/fetch/Cargo.toml", "--target-dir=target/fetch")]
+    {
+        run(&mut cargo(&["fmt", "--all", "--check", "--manifest-path", manifest]))?;
+        run(&mut cargo(&[
+            "clippy",
+            "--locked",
+            "--all-targets",
+            "--manifest-path",
+            manifest,
+            more,
+            "--",
+            "-Dwarnings",
+        ]))?;
+    }
+    Ok(())
+}
+
+/// Becomes one of the lab's programs, so that Ctrl-C reaches it alone.
+fn lab_program(name: &str, profile: &str, args: &[String]) -> Result<()> {
+    build(profile)?;
+    let mut command = Command::new(built(profile, name)?);
+    Err(command.arg("--nodeward").arg(built(profile, "nodeward")?).args(args).exec().into())
+}
+
+fn build(profile: &str) -> Result<()> {
+    add_wasm_target()?;
+    eprintln!("==> Building. The first time, this takes several minutes.");
+    run(&mut cargo(&[
+        "build",
+        "--locked",
+        "--profile",
+        profile,
+        "-p",
+        "nodeward",
+        "-p",
+        "nodeward-lab",
+    ]))
+}
+
+/// This program was built into the same target directory, wherever that is.
+fn built(profile: &str, name: &str) -> Result<PathBuf> {
+    let this = env::current_exe()?;
+    let target = this.ancestors().nth(2).context("xtask is not in a target directory")?;
+    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join(name))
+}
+
+fn add_wasm_target() -> Result<()> {
+    let rustc = Command::new("rustc")
+        .args(["--print", "target-libdir", "--target", WASM_TARGET])
+        .output()?;
+    if Path::new(String::from_utf8_lossy(&rustc.stdout).trim()).is_dir() {
+        return Ok(());
+    }
+    eprintln!("==> Adding Rust's {WASM_TARGET} target, which policies are built for.");
+    run(Command::new("rustup").args(["target", "add", WASM_TARGET])).with_context(|| {
+        format!("install Rust's standard library for {WASM_TARGET}, and try again")
+    })
+}
+
+fn cargo(args: &[&str]) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // These describe xtask itself. Build scripts that watch them would run again each time.
+    let own = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+    for (name, _) in env::vars_os()
+        .filter(|(name, _)| own.iter().any(|own| name.to_string_lossy().starts_with(own)))
+    {
+        cargo.env_remove(name);
+    }
+    cargo.args(args);
+    cargo
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    ensure!(command.status().with_context(|| line.clone())?.success(), "failed: {line}");
+    Ok(())
+}

@@ -70,7 +70,7 @@ pub struct ControllerStatus {
     pub namespace: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
 pub struct PolicyStatus {
     pub name: String,
     pub hook: String,

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use crate::client::Call;
 use crate::{ApiError, Client, Collection, Trouble, lock};
 
-const LEASE_NAME: &str = "nodeward";
+pub const LEASE_NAME: &str = "nodeward";
 
 /// A stop must not hang on an API server that is down.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);

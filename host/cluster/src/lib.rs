@@ -14,7 +14,7 @@ mod status;
 
 pub use client::Client;
 pub use collection::Collection;
-pub use election::{Election, Term, Timing};
+pub use election::{Election, LEASE_NAME, Term, Timing};
 pub use error::ApiError;
 pub use health::{Backoff, Health, Trouble};
 pub use informer::{Cache, NotSynced, Snapshot, list_all};

@@ -1,1 +1,24 @@
+//! The controller's loops. Each takes snapshots from `cluster`, has `core` decide, and writes.
+//!
+//! Invariant: this is the only crate that knows both, and it decides nothing itself.
 
+pub mod cidr;
+mod grace;
+pub mod objects;
+pub mod policies;
+
+use nodeward_core::UnixTime;
+
+pub fn now() -> UnixTime {
+    jiff::Timestamp::now().as_second()
+}
+
+/// Runs work that blocks, such as a policy, off the async threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

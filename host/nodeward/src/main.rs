@@ -1,1 +1,68 @@
-fn main() {}
+//! The `nodeward` command: flags, wiring and output.
+
+mod commands;
+mod files;
+mod flags;
+mod output;
+mod server;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use nodeward_core::cidr::FlagError;
+
+use commands::{controller, crds, explain, plan, status};
+
+/// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
+/// writes.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(flatten)]
+    connection: flags::Connection,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Controller(controller::Args),
+    Crds(crds::Args),
+    Plan(plan::Args),
+    Status(status::Args),
+    Explain(explain::Args),
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", output::safe(&format!("{error:#}")));
+            // 2 is what clap gives for the mistakes that it finds itself.
+            ExitCode::from(if error.is::<FlagError>() || error.is::<flags::Conflict>() {
+                2
+            } else {
+                1
+            })
+        }
+    }
+}
+
+fn run(Cli { connection, command }: Cli) -> Result<()> {
+    // The async side only moves bytes, and a control plane node may have a great many cores.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Controller(args) => controller::run(&connection, args).await,
+            Command::Crds(args) => crds::run(&args),
+            Command::Plan(args) => plan::run(&connection, args).await,
+            Command::Status(args) => status::run(&connection, &args).await,
+            Command::Explain(args) => explain::run(&connection, args).await,
+        }
+    });
+    // A policy may be in the middle of a batch. It writes nothing, so there is no need to wait.
+    runtime.shutdown_background();
+    result
+}

@@ -1,1 +1,62 @@
+//! A real control plane on loopback, for tests, benchmarks and the demo.
+//!
+//! Invariant: nothing here depends on nodeward's own crates. The lab sees the product as a user
+//! does, and judges it by its own arithmetic. Its helpers panic, as a test's would.
 
+mod api;
+pub mod assets;
+mod control_plane;
+mod controller;
+mod lab;
+mod node;
+mod process;
+mod proxy;
+mod watcher;
+
+use std::time::Duration;
+
+pub use api::{Api, paths};
+pub use control_plane::{ControlPlane, User};
+pub use controller::Controller;
+pub use lab::{Lab, Ran};
+pub use node::{SimulatedNode, node};
+pub use process::Process;
+pub use proxy::{Fault, Injected, Proxy, Seen};
+pub use watcher::pod_cidrs;
+
+/// `tests/unruly`, as a component.
+pub const UNRULY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/unruly.wasm"));
+
+/// Long enough that a slow machine passes; only a failing test waits it out.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `check` gives a value.
+pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let began = std::time::Instant::now();
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "timed out waiting until {what}");
+        tokio::time::sleep(
+            (began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+        )
+        .await;
+    }
+}
+
+/// Polls until `check` holds.
+pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    until_some(what, async || check().await.then_some(())).await;
+}
+
+/// Waits for Ctrl-C or SIGTERM.
+pub async fn interrupted() -> anyhow::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}

@@ -142,3 +142,14 @@ impl Notice {
         }
     }
 }
+
+impl From<&Notice> for nodeward_api::Problem {
+    fn from(Notice { object, reason, message }: &Notice) -> Self {
+        Self {
+            kind: object.kind.clone(),
+            name: object.name.clone(),
+            reason: (*reason).into(),
+            message: message.clone(),
+        }
+    }
+}

@@ -43,6 +43,8 @@ pub struct Plan {
     pub queued: usize,
     /// For each range of the view and each of its families, before this pass's decisions.
     pub usage: Vec<Vec<Usage>>,
+    /// The policy calls that failed in this pass.
+    pub failures: Vec<PolicyError>,
     pub setbacks: Setbacks,
     /// When to plan again even if nothing changes.
     pub again_at: Option<UnixTime>,
@@ -126,11 +128,12 @@ pub fn plan(
 
     let queue = queue(view, &plan.grants, &book, setbacks);
     let mut book = Arc::new(book);
-    let mut failures = 0;
     for node in queue {
         let earlier = setbacks.get(node).filter(|_| policy.is_ok());
         let has_room = plan.ledger.claims.len() < caps.claims;
-        if !has_room || failures >= caps.failures || (earlier.is_some() && setbacks.due(node) > now)
+        if !has_room
+            || plan.failures.len() >= caps.failures
+            || (earlier.is_some() && setbacks.due(node) > now)
         {
             match earlier {
                 Some(setback) => {
@@ -152,7 +155,7 @@ pub fn plan(
                 plan.ledger.claims.push(claim);
             }
             Verdict::Wait(Wait::PolicyFailed(error)) => {
-                failures += 1;
+                plan.failures.push(error.clone());
                 plan.setbacks.add(node, error.clone(), earlier, now);
             }
             Verdict::Wait(_) => {}

@@ -1,0 +1,212 @@
+//! The loop: take the ledger, plan, store the claims, and only then patch the Nodes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nodeward_api::{AddressLedger, Mode, Section};
+use nodeward_cluster::{Client, Finding, Ledger, Report, Reporter, Trouble, WriteError};
+use nodeward_core::UnixTime;
+use nodeward_core::cidr::{self, Caps, Cidr, Plan, PolicyOrWhyNot, Setbacks, View};
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::metrics::Gauges;
+use super::patcher::Patcher;
+use super::stored::{read_ledger, write_ledger};
+use super::{Caches, CidrMetrics, Config, Summary, finalizers};
+use crate::grace::Grace;
+use crate::policies::{PolicyMetrics, Running};
+use crate::{blocking, now};
+
+/// An observer plans for every bare node on each pass, and nobody is waiting for it.
+const OBSERVER_PACE: Duration = Duration::from_millis(500);
+
+/// What lasts from one term as leader to the next.
+pub struct Job {
+    pub config: Config,
+    /// This process, as the ledger's holder.
+    pub identity: String,
+    pub caches: Caches,
+    pub policy: watch::Receiver<Option<Running<Cidr>>>,
+    pub metrics: CidrMetrics,
+    pub policy_metrics: PolicyMetrics,
+}
+
+struct Loop<'a> {
+    job: &'a mut Job,
+    client: &'a Client,
+    reporter: Reporter,
+    ledger: Option<Ledger<AddressLedger>>,
+    patcher: Patcher,
+    /// The last view that was acted on, to see which nodes have gone since.
+    earlier: Arc<View>,
+    setbacks: Setbacks,
+    gauges: Gauges,
+    trouble: Trouble,
+    grace: Grace,
+}
+
+/// Why a pass did not finish.
+struct Blocked {
+    why: Finding,
+    /// With none, only a change to the inputs can help.
+    retry_in: Option<Duration>,
+}
+
+impl Blocked {
+    fn until_change(reason: &'static str, message: impl ToString) -> Self {
+        Self { why: Finding { reason, message: message.to_string() }, retry_in: None }
+    }
+}
+
+impl Job {
+    /// Does the job for as long as it is polled. Dropping it stops every request.
+    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        let (mode, ranges) = (self.config.mode, self.caches.cluster_cidrs.clone());
+        let allocate = Loop {
+            patcher: Patcher::new(client, self.metrics.assigned.clone()),
+            gauges: self.metrics.gauges(),
+            trouble: client.health().trouble("the address ledger"),
+            job: self,
+            client,
+            reporter,
+            ledger: None,
+            earlier: Arc::default(),
+            setbacks: Setbacks::default(),
+            grace: Grace::default(),
+        };
+        match mode {
+            Mode::Enforce => {
+                _ = tokio::join!(allocate.run(), finalizers::remove_from_deleted(client, ranges))
+            }
+            Mode::Observe => allocate.run().await,
+        }
+    }
+}
+
+impl Loop<'_> {
+    async fn run(mut self) {
+        loop {
+            let again_at = match self.pass().await {
+                Ok(again_at) => again_at,
+                Err(Blocked { why, retry_in }) => {
+                    if self.grace.should_report(false) {
+                        self.reporter.report(Report::blocked(Section::SameCidr, why));
+                    }
+                    if let Some(delay) = retry_in {
+                        sleep(delay).await;
+                        continue;
+                    }
+                    None
+                }
+            };
+            match self.job.config.mode {
+                Mode::Enforce => self.patcher.caught_up().await,
+                Mode::Observe => sleep(OBSERVER_PACE).await,
+            }
+            let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
+            tokio::select! {
+                () = self.job.caches.changed() => {}
+                Ok(()) = self.job.policy.changed() => self.setbacks.expire(),
+                () = self.patcher.failures_changed() => {}
+                () = self.grace.ended() => {}
+                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+            }
+        }
+    }
+
+    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let stored = self.take_ledger().await?;
+        let objects =
+            self.job.caches.objects().map_err(|error| Blocked::until_change("NotSynced", error))?;
+        let view = objects.view(&self.job.config.network);
+        let view =
+            Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
+        let policy = self.job.policy.borrow().clone().ok_or_else(|| {
+            Blocked::until_change(
+                "PolicyLoading",
+                format!("waiting for policy {}", self.job.config.policy.name()),
+            )
+        })?;
+
+        let mut plan = self.plan(&view, stored, policy.clone()).await;
+        self.setbacks = std::mem::take(&mut plan.setbacks);
+        if let Some(ledger) = &mut self.ledger {
+            let stored = ledger.update(|spec| write_ledger(&plan.ledger, spec)).await;
+            stored.map_err(|error| self.ledger_failed(error))?;
+            self.trouble.succeeded();
+            self.patcher.send_only(&plan.grants);
+        }
+
+        let failures = self.patcher.failures();
+        let is_settled = self.ledger.is_none() || (plan.grants.is_empty() && plan.queued == 0);
+        if self.grace.should_report(is_settled) {
+            let mut summary = Summary::new(&objects, &view, &plan);
+            summary.add_failures(&plan, &failures);
+            self.gauges.show(&summary);
+            let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
+            self.reporter.notice(notices);
+            self.reporter.report(report);
+        }
+        self.earlier = view;
+        Ok(plan.again_at)
+    }
+
+    /// None while observing.
+    async fn take_ledger(&mut self) -> Result<Option<cidr::Ledger>, Blocked> {
+        if self.job.config.mode == Mode::Enforce && self.ledger.is_none() {
+            let taken = Ledger::take(self.client, &self.job.identity, &self.job.caches.nodes).await;
+            self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
+            self.trouble.show(None);
+        }
+        let stored = self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec));
+        stored.transpose().map_err(|message| {
+            self.ledger = None;
+            let retry_in = Some(self.trouble.failed(&message));
+            Blocked { why: Finding { reason: "LedgerUnreadable", message }, retry_in }
+        })
+    }
+
+    async fn plan(
+        &mut self,
+        view: &Arc<View>,
+        stored: Option<cidr::Ledger>,
+        policy: Running<Cidr>,
+    ) -> Plan {
+        if view.ranges != self.earlier.ranges {
+            self.setbacks.expire();
+        }
+        let (view, earlier, setbacks) =
+            (view.clone(), self.earlier.clone(), std::mem::take(&mut self.setbacks));
+        let metrics = self.job.policy_metrics.clone();
+        blocking(move || {
+            let now = now();
+            let (ledger, caps) = match stored {
+                Some(ledger) => (ledger.settled(&earlier.nodes, &view.nodes, now), Caps::ENFORCING),
+                None => (cidr::Ledger::default(), Caps::OBSERVING),
+            };
+            let mut batch = policy.as_ref().map(|loaded| metrics.timed(loaded.batch()));
+            let policy: PolicyOrWhyNot = match &mut batch {
+                Ok(batch) => Ok(batch),
+                Err(why) => Err(why),
+            };
+            let plan = cidr::plan(&view, &ledger, &setbacks, policy, caps, now);
+            plan.failures.iter().for_each(|error| metrics.count_failure::<Cidr>(error));
+            plan
+        })
+        .await
+    }
+
+    fn ledger_failed(&mut self, error: WriteError) -> Blocked {
+        let delay = self.trouble.failed(&error);
+        let (reason, delay) = match &error {
+            WriteError::Lost(_) => {
+                self.ledger = None;
+                self.patcher.send_only(&[]);
+                ("LedgerContended", delay)
+            }
+            WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
+        };
+        Blocked { why: Finding { reason, message: error.to_string() }, retry_in: Some(delay) }
+    }
+}

@@ -1,0 +1,117 @@
+//! The job's metrics. Only the leader has the gauges, so that sums over replicas are right.
+
+use std::collections::HashMap;
+
+use nodeward_api::{BlockUsage, NodeCounts};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::Summary;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct CidrMetrics {
+    pub(super) assigned: Counter,
+    blocks: Family<Labels, Gauge>,
+    nodes: Family<Labels, Gauge>,
+    problems: Family<Labels, Gauge>,
+}
+
+/// The gauges of one term. They go when it is dropped.
+pub(super) struct Gauges([Series; 3]);
+
+struct Series {
+    family: Family<Labels, Gauge>,
+    shown: HashMap<Labels, i64>,
+}
+
+impl CidrMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        registry.register(
+            "cidr_assignments",
+            "Patches that gave a node its pod CIDRs",
+            metrics.assigned.clone(),
+        );
+        registry.register(
+            "cidr_range_blocks",
+            "Blocks of a range; the states add up to its size",
+            metrics.blocks.clone(),
+        );
+        registry.register(
+            "cidr_nodes",
+            "Nodes, by whether they have pod CIDRs",
+            metrics.nodes.clone(),
+        );
+        registry.register(
+            "cidr_problems",
+            "Bad ranges, and nodes with bad CIDRs",
+            metrics.problems.clone(),
+        );
+        metrics
+    }
+
+    pub(super) fn gauges(&self) -> Gauges {
+        Gauges(
+            [&self.blocks, &self.nodes, &self.problems]
+                .map(|f| Series { family: f.clone(), shown: HashMap::new() }),
+        )
+    }
+}
+
+impl Gauges {
+    pub fn show(&mut self, summary: &Summary) {
+        let mut blocks = HashMap::new();
+        for range in &summary.ranges {
+            for BlockUsage { cidr, used, reserved, free, cooling, .. } in &range.families {
+                for (state, count) in [
+                    ("used", *used),
+                    ("reserved", *reserved),
+                    ("cooling", *cooling),
+                    ("free", free - cooling),
+                ] {
+                    blocks.insert(
+                        vec![
+                            ("range", range.name.clone()),
+                            ("cidr", cidr.clone()),
+                            ("state", state.into()),
+                        ],
+                        count,
+                    );
+                }
+            }
+        }
+        let NodeCounts { assigned, pending, waiting, .. } = summary.nodes;
+        let nodes = [("assigned", assigned), ("pending", pending), ("waiting", waiting)];
+        let nodes = nodes.map(|(state, count)| (vec![("state", state.into())], count));
+        let mut problems = HashMap::new();
+        for problem in &summary.problems {
+            *problems.entry(vec![("reason", problem.reason.into())]).or_default() += 1;
+        }
+        for (series, values) in self.0.iter_mut().zip([blocks, nodes.into(), problems]) {
+            series.replace(values);
+        }
+    }
+}
+
+impl Series {
+    /// Never clears first, or a scrape could find nothing.
+    fn replace(&mut self, values: HashMap<Labels, i64>) {
+        for (labels, value) in &values {
+            self.family.get_or_create(labels).set(*value);
+        }
+        for labels in self.shown.keys().filter(|labels| !values.contains_key(*labels)) {
+            self.family.remove(labels);
+        }
+        self.shown = values;
+    }
+}
+
+impl Drop for Series {
+    fn drop(&mut self) {
+        self.family.clear();
+    }
+}

@@ -1,0 +1,46 @@
+//! The `cidr` job.
+
+mod finalizers;
+mod inputs;
+mod job;
+mod metrics;
+mod patcher;
+mod stored;
+mod summary;
+
+use nodeward_api::{CidrFlags, Mode};
+use nodeward_core::cidr::{FlagError, Flags, Network};
+
+pub use inputs::{Caches, Objects};
+pub use job::Job;
+pub use metrics::CidrMetrics;
+pub use stored::read_ledger;
+pub use summary::Summary;
+
+use crate::policies::Choice;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub mode: Mode,
+    pub flags: CidrFlags,
+    pub network: Network,
+    pub policy: Choice,
+}
+
+impl Config {
+    pub fn new(mode: Mode, flags: CidrFlags, namespace: &str) -> Result<Self, FlagError> {
+        let size = |size: Option<i32>| size.map_or(0, |size| u8::try_from(size).unwrap_or(u8::MAX));
+        let network = Flags {
+            cluster_cidr: flags.cluster_cidr.clone().unwrap_or_default(),
+            service_cluster_ip_range: flags.service_cluster_ip_range.clone().unwrap_or_default(),
+            mask_size: size(flags.node_cidr_mask_size),
+            mask_size_ipv4: size(flags.node_cidr_mask_size_ipv4),
+            mask_size_ipv6: size(flags.node_cidr_mask_size_ipv6),
+        };
+        let policy = match flags.cidr_policy.clone() {
+            Some(name) => Choice::ConfigMap { namespace: namespace.into(), name },
+            None => Choice::BuiltIn("ranges"),
+        };
+        Ok(Self { mode, network: network.check()?, flags, policy })
+    }
+}

@@ -1,0 +1,54 @@
+//! Between the ledger that `core` works on and the one that is stored.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry};
+use nodeward_core::cidr::{Claim, Cooling, Ledger, Prefix};
+
+/// Fails on a claim that cannot be read, since its patch could be for any block.
+pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, String> {
+    let prefixes = |node: &str, cidrs: &[String]| {
+        let cidrs = cidrs.iter().map(|cidr| cidr.parse()).collect::<Result<Vec<Prefix>, _>>();
+        cidrs
+            .map_err(|error| error.to_string())
+            .and_then(
+                |cidrs| if cidrs.is_empty() { Err("it has no CIDRs".into()) } else { Ok(cidrs) },
+            )
+            .map_err(|cause| {
+                format!(
+                    "AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it"
+                )
+            })
+    };
+    let claims = stored.claims.iter().map(|ClaimEntry { node, uid, cidrs }| {
+        Ok(Claim {
+            node: node.as_str().into(),
+            uid: uid.as_str().into(),
+            cidrs: prefixes(node, cidrs)?,
+        })
+    });
+    // Cooling is only a preference, so a bad entry can go.
+    let cooling = stored.cooling.iter().filter_map(|CoolingEntry { node, cidrs, until }| {
+        let cidrs = prefixes(node, cidrs).ok()?;
+        Some(Cooling { node: node.as_str().into(), cidrs, until: until.0.as_second() })
+    });
+    Ok(Ledger { claims: claims.collect::<Result<_, String>>()?, cooling: cooling.collect() })
+}
+
+pub(super) fn write_ledger(ledger: &Ledger, stored: &mut AddressLedgerSpec) {
+    let claims = ledger.claims.iter().map(|Claim { node, uid, cidrs }| ClaimEntry {
+        node: node.to_string(),
+        uid: uid.to_string(),
+        cidrs: texts(cidrs),
+    });
+    let cooling = ledger.cooling.iter().map(|Cooling { node, cidrs, until }| CoolingEntry {
+        node: node.to_string(),
+        cidrs: texts(cidrs),
+        until: Time(Timestamp::from_second(*until).unwrap_or_default()),
+    });
+    (stored.claims, stored.cooling) = (claims.collect(), cooling.collect());
+}
+
+pub(super) fn texts(cidrs: &[Prefix]) -> Vec<String> {
+    cidrs.iter().map(Prefix::to_string).collect()
+}

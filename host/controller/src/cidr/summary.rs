@@ -1,0 +1,152 @@
+//! A plan in the words of HostStatus, Events and `nodeward plan`.
+
+use k8s_openapi::api::core::v1 as core;
+use nodeward_api::{
+    BlockUsage, CidrStatus, ClusterCIDR, Mode, NodeCounts, Problem, RangeStatus, Section,
+};
+use nodeward_cluster::{Finding, Notice, ObjectRef, Report};
+use nodeward_core::cidr::{Blocks, Plan, Usage, Verdict, View, node_problems};
+use nodeward_core::node::Uid;
+use nodeward_core::text::{counted, printable};
+
+use super::patcher::Failures;
+use super::{Config, Objects};
+
+/// These keep HostStatus small. Events and `nodeward plan` have the rest.
+const MAX_LISTED: usize = 20;
+const MAX_RANGES: usize = 500;
+
+#[derive(Debug)]
+pub struct Summary {
+    pub nodes: NodeCounts,
+    pub ranges: Vec<RangeStatus>,
+    /// By name.
+    pub waiting: Vec<Notice>,
+    /// The harmful ones come first.
+    pub problems: Vec<Notice>,
+    harmful: usize,
+}
+
+impl Summary {
+    pub fn new(objects: &Objects, view: &View, plan: &Plan) -> Self {
+        let mut problems = Vec::new();
+        for object in &objects.cluster_cidrs {
+            problems.extend(object.range.as_ref().err().map(|error| Notice {
+                object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
+                reason: "InvalidClusterCIDR",
+                message: format!("it is not used: {}", printable(error, 600)),
+            }));
+        }
+        let on_nodes = node_problems(view);
+        let harmful =
+            problems.len() + on_nodes.iter().filter(|problem| problem.kind.is_harmful()).count();
+        problems.extend(
+            on_nodes
+                .into_iter()
+                .map(|p| about(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
+        );
+
+        let waiting = plan.decisions.iter().filter_map(|decision| match &decision.verdict {
+            Verdict::Wait(wait) => Some(about(
+                &decision.node.name,
+                &decision.node.uid,
+                wait.reason(),
+                wait.to_string(),
+            )),
+            Verdict::Assign { .. } => None,
+        });
+        let mut waiting: Vec<_> = waiting.collect();
+        waiting.sort_by(|a, b| a.object.name.cmp(&b.object.name));
+
+        let ranges = view.ranges.iter().zip(&plan.usage).map(|(range, usage)| RangeStatus {
+            name: range.name.to_string(),
+            closed: range.is_closed,
+            families: range.families.iter().zip(usage).map(block_usage).collect(),
+        });
+        let nodes = NodeCounts {
+            total: view.nodes.len() as i64,
+            assigned: view.nodes.iter().filter(|node| !node.pod_cidrs.is_empty()).count() as i64,
+            pending: (plan.grants.len() + plan.queued) as i64,
+            waiting: waiting.len() as i64,
+        };
+        Self { nodes, ranges: ranges.collect(), waiting, problems, harmful }
+    }
+
+    /// Counts the nodes whose patches keep failing as waiting.
+    pub(super) fn add_failures(&mut self, plan: &Plan, failures: &Failures) {
+        for claim in plan.grants.iter().map(|grant| grant.claim()) {
+            if let Some(error) = failures.get(&claim.uid) {
+                self.waiting.push(about(
+                    &claim.node,
+                    &claim.uid,
+                    "CIDRAssignmentFailed",
+                    error.to_string(),
+                ));
+                self.nodes.pending -= 1;
+                self.nodes.waiting += 1;
+            }
+        }
+    }
+
+    /// While observing, a node without CIDRs is another allocator's business: it is counted and
+    /// listed, but it raises no condition and no Event.
+    pub(super) fn into_report(
+        self,
+        config: &Config,
+        no_policy: Option<&str>,
+    ) -> (Report, Vec<Notice>) {
+        let is_enforcing = config.mode == Mode::Enforce;
+        let waiting = if is_enforcing { &self.waiting[..] } else { &[] };
+        let waits = waiting
+            .first()
+            .map(|first| (first, format!("{} without pod CIDRs", counted(waiting.len(), "node"))));
+        let harms = self
+            .problems
+            .first()
+            .filter(|_| self.harmful > 0)
+            .map(|first| (first, counted(self.harmful, "problem")));
+        let findings: Vec<_> = waits.into_iter().chain(harms).collect();
+        let lines = findings.iter().map(|(first, count)| {
+            format!("{count}; {} {}: {}", first.object.kind, first.object.name, first.message)
+        });
+        let message = lines.collect::<Vec<_>>().join("\n");
+
+        let pending = self.nodes.pending as usize;
+        let report = Report {
+            unavailable: no_policy
+                .map(|why| Finding { reason: "PolicyNotLoaded", message: why.into() }),
+            progressing: (is_enforcing && pending > 0).then(|| Finding {
+                reason: "Assigning",
+                message: format!("giving pod CIDRs to {}", counted(pending, "node")),
+            }),
+            degraded: findings.first().map(|(first, _)| Finding { reason: first.reason, message }),
+            section: Section::Cidr(Box::new(CidrStatus {
+                mode: config.mode,
+                flags: config.flags.clone(),
+                nodes: self.nodes,
+                ranges: self.ranges.into_iter().take(MAX_RANGES).collect(),
+                waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
+                problems: self.problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
+                problem_count: self.problems.len() as i64,
+            })),
+        };
+        (report, [waiting, &self.problems].concat())
+    }
+}
+
+fn about(node: &str, uid: &Uid, reason: &'static str, message: String) -> Notice {
+    Notice { object: ObjectRef::new::<core::Node>(None, node, &uid.to_string()), reason, message }
+}
+
+fn block_usage((blocks, usage): (&Blocks, &Usage)) -> BlockUsage {
+    let count = |count: u128| i64::try_from(count).unwrap_or(i64::MAX);
+    BlockUsage {
+        cidr: blocks.prefix.to_string(),
+        block_length: blocks.length.into(),
+        total: count(usage.total),
+        used: count(usage.used),
+        reserved: count(usage.reserved),
+        free: count(usage.free),
+        cooling: count(usage.cooling),
+    }
+}

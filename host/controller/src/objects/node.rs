@@ -1,0 +1,131 @@
+//! Nodes.
+
+use std::collections::BTreeMap;
+
+use nodeward_core::cidr::PodCidr;
+use nodeward_core::node::{Node, Taint, TaintEffect};
+use nodeward_core::text::{Interner, Pairs};
+use serde::Deserialize;
+
+use super::{Meta, Unreadable, decode};
+
+#[derive(Debug, Default)]
+pub struct NodeDecoder {
+    strings: Interner,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(rename = "podCIDR")]
+    pod_cidr: String,
+    #[serde(rename = "podCIDRs")]
+    pod_cidrs: Vec<String>,
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
+    taints: Vec<WireTaint>,
+}
+
+#[derive(Deserialize)]
+struct WireTaint {
+    key: String,
+    #[serde(default)]
+    value: String,
+    effect: TaintEffect,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    capacity: BTreeMap<String, String>,
+}
+
+impl NodeDecoder {
+    pub fn decode(&mut self, json: &str) -> Node {
+        let (Wire { metadata, spec, status }, unreadable) = match decode(json) {
+            Ok(wire) => (wire, None),
+            Err(unreadable) => salvage(*unreadable),
+        };
+        let taints = spec.taints.iter().map(|taint| Taint {
+            key: self.strings.share(&taint.key),
+            value: self.strings.share(&taint.value),
+            effect: taint.effect,
+        });
+        let taints = taints.collect();
+
+        // The API server keeps the two fields in step; a file may have either.
+        let mut cidrs = spec.pod_cidrs;
+        if !spec.pod_cidr.is_empty() && !cidrs.contains(&spec.pod_cidr) {
+            cidrs.insert(0, spec.pod_cidr);
+        }
+        Node {
+            name: metadata.name.into(),
+            uid: metadata.uid.as_str().into(),
+            created: metadata.creation_timestamp.map_or(0, |time| time.as_second()),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            labels: self.share(&metadata.labels),
+            annotations: self.share(&metadata.annotations),
+            taints,
+            provider_id: spec.provider_id.map(Into::into),
+            capacity: self.share(&status.capacity),
+            pod_cidrs: cidrs.iter().map(|text| PodCidr::read(text)).collect(),
+            unreadable: unreadable.map(Into::into),
+        }
+    }
+
+    fn share(&mut self, map: &BTreeMap<String, String>) -> Pairs {
+        map.iter()
+            .map(|(key, value)| (self.strings.share(key), self.strings.share(value)))
+            .collect()
+    }
+}
+
+/// Whatever else is wrong with a Node, its CIDRs stay booked.
+fn salvage(Unreadable { meta, raw, cause }: Unreadable) -> (Wire, Option<String>) {
+    let (one, many) = (&raw["spec"]["podCIDR"], &raw["spec"]["podCIDRs"]);
+    let cidrs = many.as_array().map_or(std::slice::from_ref(many), Vec::as_slice);
+    let spec = Spec {
+        pod_cidr: one.as_str().unwrap_or_default().into(),
+        pod_cidrs: cidrs.iter().filter_map(|cidr| Some(cidr.as_str()?.to_owned())).collect(),
+        ..Spec::default()
+    };
+    (Wire { metadata: meta, spec, status: Status::default() }, Some(cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_node_that_will_not_decode_keeps_its_cidrs() {
+        let json = json!({
+            "metadata": {"name": "a", "uid": "1"},
+            "spec": {"podCIDRs": ["10.0.0.0/24"], "taints": [{"key": "k", "effect": "FromTheFuture"}]},
+        });
+        let node = NodeDecoder::default().decode(&json.to_string());
+        assert_eq!((&*node.name, node.uid.to_string()), ("a", "1".into()));
+        assert_eq!(node.prefixes().collect::<Vec<_>>(), ["10.0.0.0/24".parse().unwrap()]);
+        assert!(node.unreadable.unwrap().starts_with("spec.taints[0].effect: unknown variant"));
+    }
+
+    #[test]
+    fn a_heartbeat_changes_nothing() {
+        let at = |version: &str| {
+            let status = json!({"conditions": [{"type": "Ready", "lastHeartbeatTime": version}]});
+            let json =
+                json!({"metadata": {"name": "a", "resourceVersion": version}, "status": status});
+            NodeDecoder::default().decode(&json.to_string())
+        };
+        assert_eq!(at("1"), at("2"));
+    }
+}

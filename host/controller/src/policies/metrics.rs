@@ -1,0 +1,72 @@
+//! Counts and times calls, whatever the hook.
+
+use std::time::Instant;
+
+use nodeward_core::policy::{Fault, Hook, Policy, PolicyError};
+use nodeward_core::text::Text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+#[derive(Clone, Debug)]
+pub struct PolicyMetrics {
+    calls: Family<Labels<2>, Histogram, fn() -> Histogram>,
+    failures: Family<Labels<3>, Counter>,
+}
+
+pub(crate) struct Timed<P> {
+    policy: P,
+    calls: Histogram,
+}
+
+impl PolicyMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let metrics = Self {
+            calls: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1e-5, 10.0, 7))
+            }),
+            failures: Family::default(),
+        };
+        let help = "Time taken by calls to a policy";
+        registry.register_with_unit(
+            "policy_call_duration",
+            help,
+            Unit::Seconds,
+            metrics.calls.clone(),
+        );
+        registry.register(
+            "policy_failures",
+            "Calls that gave no usable answer",
+            metrics.failures.clone(),
+        );
+        metrics
+    }
+
+    pub(crate) fn timed<H: Hook, P: Policy<H>>(&self, policy: P) -> Timed<P> {
+        let labels = [("hook", H::NAME.into()), ("policy", policy.name().to_string())];
+        Timed { calls: self.calls.get_or_create_owned(&labels), policy }
+    }
+
+    pub(crate) fn count_failure<H: Hook>(&self, error: &PolicyError) {
+        let reason = error.fault.reason().into();
+        let labels =
+            [("hook", H::NAME.into()), ("policy", error.policy.to_string()), ("reason", reason)];
+        self.failures.get_or_create(&labels).inc();
+    }
+}
+
+impl<H: Hook, P: Policy<H>> Policy<H> for Timed<P> {
+    fn name(&self) -> &Text {
+        self.policy.name()
+    }
+
+    fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
+        let began = Instant::now();
+        let answer = self.policy.decide(request);
+        self.calls.observe(began.elapsed().as_secs_f64());
+        answer
+    }
+}

@@ -1,0 +1,120 @@
+//! The controller's flags.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::ArgAction;
+use nodeward_api::Mode;
+use nodeward_cluster::Timing;
+
+use crate::flags::{self, CidrArgs, Conflict, LimitArgs};
+
+/// Run the controller
+///
+/// Each job observes until it is told to enforce: it reports in HostStatus what it would do, and
+/// touches no Node.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  nodeward controller --enforce=cidr --cluster-cidr=10.244.0.0/16"
+)]
+pub struct Args {
+    /// The jobs that may write
+    #[arg(long, value_name = "JOBS", value_delimiter = ',')]
+    enforce: Vec<Jobs>,
+    /// The jobs that do not even observe
+    #[arg(long, value_name = "JOBS", value_delimiter = ',')]
+    disable: Vec<Jobs>,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9440", value_parser = flags::address)]
+    pub listen: SocketAddr,
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    /// How much to log: error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+    /// How long a job must be failing before HostStatus is Degraded
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = flags::duration)]
+    pub degraded_after: Duration,
+
+    #[command(flatten)]
+    pub cidr: CidrArgs,
+    /// False is the same as --disable=cidr. True changes nothing: only --enforce lets a job write
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    allocate_node_cidrs: bool,
+    /// Accepted so that kube-controller-manager's flags can be copied
+    #[arg(long, hide = true, value_parser = ["RangeAllocator"])]
+    cidr_allocator_type: Option<String>,
+
+    #[command(flatten)]
+    pub election: ElectionArgs,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Jobs {
+    All,
+    Cidr,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Leader election")]
+pub struct ElectionArgs {
+    /// Work only while holding the Lease
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    leader_elect: bool,
+    /// How long a standby waits once renewals stop
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = flags::duration)]
+    leader_elect_lease_duration: Duration,
+    /// How long the leader carries on when it cannot renew
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = flags::duration)]
+    leader_elect_renew_deadline: Duration,
+    /// How often to renew, or to try for the Lease
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = flags::duration)]
+    leader_elect_retry_period: Duration,
+}
+
+impl Args {
+    /// None if the job is disabled.
+    pub fn cidr_mode(&self) -> Result<Option<Mode>, Conflict> {
+        let names = |jobs: &[Jobs]| jobs.contains(&Jobs::Cidr) || jobs.contains(&Jobs::All);
+        if self.allocate_node_cidrs && !names(&self.disable) {
+            Ok(Some(if names(&self.enforce) { Mode::Enforce } else { Mode::Observe }))
+        } else if self.enforce.contains(&Jobs::Cidr) {
+            Err(Conflict(
+                "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false; keep one",
+            ))
+        } else {
+            Ok(None)
+        }
+    }
+}
+
+impl ElectionArgs {
+    /// None if there is no election.
+    pub fn timing(&self) -> Result<Option<Timing>, Conflict> {
+        let timing = Timing {
+            lease_duration: self.leader_elect_lease_duration,
+            renew_deadline: self.leader_elect_renew_deadline,
+            retry_period: self.leader_elect_retry_period,
+        };
+        if timing.lease_duration <= timing.renew_deadline
+            || timing.renew_deadline <= timing.retry_period.mul_f64(1.2)
+        {
+            return Err(Conflict(
+                "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, and that \
+                 longer than 1.2 times --leader-elect-retry-period, such as 15s, 10s and 2s",
+            ));
+        }
+        Ok(self.leader_elect.then_some(timing))
+    }
+}

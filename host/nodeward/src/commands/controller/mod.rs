@@ -1,0 +1,130 @@
+//! `nodeward controller`: the wiring.
+//!
+//! Caches and policies are kept on every replica. Jobs and the status writer run only on the leader.
+
+mod args;
+mod logging;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Node;
+use nodeward_api::ControllerStatus;
+use nodeward_cluster::{Cache, Client, Collection, Election, StatusWriter};
+use nodeward_controller::cidr::{self, CidrMetrics};
+use nodeward_controller::objects::NodeDecoder;
+use nodeward_controller::policies::{Keeper, PolicyMetrics};
+use nodeward_sandbox::Sandbox;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use args::Args;
+
+use crate::flags::Connection;
+use crate::server;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What the leader runs.
+struct Work {
+    status: StatusWriter,
+    cidr: Option<cidr::Job>,
+    is_leader: Gauge,
+}
+
+pub async fn run(connection: &Connection, args: Args) -> Result<()> {
+    let namespace = connection.namespace(None);
+    let (cidr_mode, timing) = (args.cidr_mode()?, args.election.timing()?);
+    let cidr_flags = args.cidr.over(Default::default());
+    let cidr_config =
+        cidr_mode.map(|mode| cidr::Config::new(mode, cidr_flags, namespace)).transpose()?;
+    let client = connection.client().await?;
+    let listener = TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("--listen {}", args.listen))?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let sandbox = Sandbox::new(args.limits.limits())?;
+
+    logging::start(args.log_format, args.log_level);
+    let identity = identity();
+    let (server, listen) = (client.server(), listener.local_addr()?);
+    tracing::info!(version = VERSION, identity, server, %listen, "starting");
+
+    let mut registry = Registry::with_prefix("nodeward");
+    let controller = ControllerStatus { version: VERSION.into(), namespace: namespace.into() };
+    let status = StatusWriter::new(&client, controller, args.degraded_after);
+    let mut work = Work { status, cidr: None, is_leader: Gauge::default() };
+    registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
+    registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
+    client.metrics().register(&mut registry);
+
+    if let Some(config) = cidr_config {
+        if config.mode == nodeward_api::Mode::Observe {
+            tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
+        }
+        let mut decoder = NodeDecoder::default();
+        let nodes =
+            Cache::start(&client, Collection::of::<Node>(), move |json| decoder.decode(json));
+        let keeper =
+            Keeper::new(&client, &sandbox, config.policy.clone(), work.status.reporter("Policies"));
+        work.cidr = Some(cidr::Job {
+            config,
+            identity: identity.clone(),
+            caches: cidr::Caches::start(&client, &nodes),
+            policy: keeper.running(),
+            metrics: CidrMetrics::new(&mut registry),
+            policy_metrics: PolicyMetrics::new(&mut registry),
+        });
+        tokio::spawn(keeper.run());
+    }
+
+    let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
+    tokio::spawn(server::serve(listener, client.health().clone(), registry));
+    tokio::select! {
+        () = work.whenever_leading(&client, election.as_mut()) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+
+    // The work has been dropped, so nothing is being written any more.
+    tracing::info!("stopping");
+    if let Some(election) = election {
+        election.release().await;
+    }
+    Ok(())
+}
+
+impl Work {
+    async fn whenever_leading(&mut self, client: &Client, election: Option<&mut Election>) {
+        let Some(election) = election else { return self.run(client, false).await };
+        loop {
+            let term = election.win().await;
+            tracing::info!("leading");
+            let client = client.during(&term);
+            tokio::select! {
+                () = election.hold(&term) => tracing::warn!("lost the Lease; standing by"),
+                () = self.run(&client, true) => {}
+            }
+            self.is_leader.set(0);
+        }
+    }
+
+    async fn run(&mut self, client: &Client, is_alone: bool) {
+        self.is_leader.set(1);
+        let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
+        tokio::join!(self.status.run(client, is_alone), async {
+            if let Some(job) = cidr {
+                job.await;
+            }
+        });
+    }
+}
+
+/// Unique to this run: a Lease that bears our identity is taken to be ours.
+fn identity() -> String {
+    let host =
+        std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
+    format!("{}_{:016x}", host.as_deref().unwrap_or("nodeward").trim(), fastrand::u64(..))
+}

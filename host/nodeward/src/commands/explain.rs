@@ -1,0 +1,175 @@
+//! `nodeward explain`.
+
+use anyhow::{Context, Result};
+use nodeward_api::Problem;
+use nodeward_controller::cidr::Summary;
+use nodeward_core::cidr::{self, Considered, Outcome, Plan, PolicyOrWhyNot, Prefix, Verdict};
+use nodeward_core::text::joined;
+use serde::Serialize;
+
+use super::world::{self, World};
+use crate::flags::Connection;
+use crate::output::{self, Output};
+
+/// Say what a node has, what its policy chooses for it, and why
+///
+/// The policy runs here, on the cluster as it is now, as if the node were next in line.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nodeward explain worker-1")]
+pub struct Args {
+    /// The node's name
+    node: String,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    world: world::Args,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    source: String,
+    node: String,
+    cidr: CidrExplanation,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CidrExplanation {
+    /// What the Node has.
+    cidrs: Vec<String>,
+    /// What is on its way to the Node.
+    claimed: Vec<String>,
+    /// The ranges that those lie in.
+    ranges: Vec<String>,
+    problems: Vec<Problem>,
+    policy: String,
+    /// For a node that has CIDRs, these two say what would happen if it registered again.
+    choices: Vec<Choice>,
+    decision: Decision,
+}
+
+#[derive(Serialize)]
+struct Choice {
+    range: String,
+    blocks: Vec<Window>,
+    outcome: &'static str,
+    reason: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Window {
+    within: String,
+    block_length: u8,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "action")]
+enum Decision {
+    Assign { range: String, cidrs: Vec<String> },
+    Wait { reason: &'static str, message: String },
+}
+
+pub async fn run(connection: &Connection, args: Args) -> Result<()> {
+    let name = args.node.strip_prefix("node/").unwrap_or(&args.node).to_owned();
+    let world = World::read(connection, args.world).await?;
+    let explanation = world.with_policy(move |world, policy| explain(world, &name, policy)).await?;
+    args.output.print(&explanation, text)
+}
+
+fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanation> {
+    let World { source, view, ledger, .. } = world;
+    let node = view.nodes.iter().find(|node| &*node.name == name);
+    let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
+    let held: Vec<_> = node.prefixes().collect();
+    let claims = ledger.claims.iter().filter(|claim| claim.uid == node.uid);
+    let claimed: Vec<_> = claims.flat_map(|claim| claim.cidrs.clone()).collect();
+    let ranges = view
+        .ranges
+        .iter()
+        .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
+
+    // A bad ClusterCIDR may be just the one that was meant for this node.
+    let problems = Summary::new(&world.objects, view, &Plan::default()).problems;
+    let problems = problems
+        .iter()
+        .filter(|problem| problem.object.kind != "Node" || problem.object.name == name);
+
+    let decided = cidr::explain(view, ledger, node, policy);
+    let decision = match decided.verdict {
+        _ if node.is_deleting && held.is_empty() => Decision::Wait {
+            reason: "NodeDeleting",
+            message: "a node that is being deleted gets no CIDRs".into(),
+        },
+        Verdict::Assign { range, cidrs } => {
+            Decision::Assign { range: range.to_string(), cidrs: texts(&cidrs) }
+        }
+        Verdict::Wait(wait) => Decision::Wait { reason: wait.reason(), message: wait.to_string() },
+    };
+    let cidr = CidrExplanation {
+        cidrs: texts(&held),
+        claimed: texts(&claimed),
+        ranges: ranges.map(|range| range.name.to_string()).collect(),
+        problems: problems.map(Problem::from).collect(),
+        policy: world.config.policy.name().into(),
+        choices: decided.choices.into_iter().map(choice).collect(),
+        decision,
+    };
+    Ok(Explanation { source: source.clone(), node: name.into(), cidr })
+}
+
+fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice {
+    let blocks = windows
+        .iter()
+        .map(|window| Window { within: window.prefix.to_string(), block_length: window.length });
+    let outcome = match outcome {
+        Outcome::Taken => "Taken",
+        Outcome::TakenBack => "TakenBack",
+        Outcome::TakenWhileCooling => "TakenWhileCooling",
+        Outcome::Full => "Full",
+        Outcome::NotNeeded => "NotNeeded",
+    };
+    Choice { range: range.to_string(), blocks: blocks.collect(), outcome, reason }
+}
+
+fn texts(cidrs: &[Prefix]) -> Vec<String> {
+    cidrs.iter().map(ToString::to_string).collect()
+}
+
+fn text(Explanation { node, cidr, .. }: &Explanation) -> Vec<String> {
+    let inside = if cidr.ranges.is_empty() { "no range".into() } else { joined(&cidr.ranges) };
+    let (state, supposing) = match (&cidr.cidrs[..], &cidr.claimed[..]) {
+        ([], []) => ("has no pod CIDRs".into(), "It"),
+        ([], claimed) => {
+            (format!("is being given {}, in {inside}", joined(claimed)), "Asked again, it")
+        }
+        (held, _) => {
+            (format!("has {}, in {inside}", joined(held)), "Were it to register again, it")
+        }
+    };
+    let decision = match &cidr.decision {
+        Decision::Assign { range, cidrs } => {
+            format!("{supposing} would get {} from {range}.", joined(cidrs))
+        }
+        Decision::Wait { reason, message } => {
+            format!("{supposing} would wait ({reason}): {message}")
+        }
+    };
+    let choices = cidr.choices.iter().map(|choice| {
+        let blocks = choice
+            .blocks
+            .iter()
+            .map(|window| format!("/{} in {}", window.block_length, window.within));
+        [choice.range.clone(), joined(blocks), choice.outcome.into(), choice.reason.clone()]
+    });
+    let choices = output::table(["RANGE", "BLOCKS", "OUTCOME", "WHY"], choices);
+    vec![
+        format!("Node {node} {state}.\n{decision}"),
+        if choices.is_empty() {
+            choices
+        } else {
+            format!("Policy {} chooses, in order:\n{choices}", cidr.policy)
+        },
+        output::problems("PROBLEM", &cidr.problems, 0),
+    ]
+}

@@ -1,0 +1,8 @@
+//! One module per command, and what `plan` and `explain` share.
+
+pub mod controller;
+pub mod crds;
+pub mod explain;
+pub mod plan;
+pub mod status;
+mod world;

@@ -1,0 +1,134 @@
+//! `nodeward status`.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use k8s_openapi::api::coordination::v1::Lease;
+use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, Mode, SINGLETON};
+use nodeward_cluster::{Client, Collection, LEASE_NAME};
+use tokio::time::{Instant, sleep};
+
+use crate::flags::{self, Connection};
+use crate::output::{self, Output};
+
+const POLL: Duration = Duration::from_millis(500);
+
+/// Allows for this machine's clock being out of step with the leader's.
+const STALE_AFTER_SECONDS: i64 = 120;
+
+/// Show what the controller is doing, and what is stuck
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nodeward status --wait --timeout=2m")]
+pub struct Args {
+    /// Wait until it is Ready with no job failing, and exit with 1 if that takes too long
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = flags::duration, requires = "wait")]
+    timeout: Duration,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    let client = connection.client().await?;
+    let deadline = Instant::now() + args.timeout;
+    let (state, is_stale) = loop {
+        let found = read(&client).await;
+        let is_well = found.as_ref().is_ok_and(|(state, is_stale)| is_well(state) && !is_stale);
+        if !args.wait || is_well || Instant::now() >= deadline {
+            break found?;
+        }
+        sleep(POLL).await;
+    };
+
+    args.output.print(&state, text)?;
+    if is_stale {
+        eprintln!("warning: no controller holds the Lease, so this may be out of date");
+    }
+    if args.wait && (is_stale || !is_well(&state)) {
+        bail!("nodeward is still not well after {:?}", args.timeout);
+    }
+    Ok(())
+}
+
+/// The status, and whether its writer seems to have gone.
+async fn read(client: &Client) -> Result<(HostState, bool)> {
+    let statuses = Collection::of::<HostStatus>();
+    let state =
+        client.get::<HostStatus>(&statuses, SINGLETON).await?.and_then(|object| object.status);
+    let Some((namespace, state)) =
+        state.and_then(|state| Some((state.controller.clone()?.namespace, state)))
+    else {
+        if !client.serves(&statuses).await? {
+            bail!(HOW_TO_INSTALL);
+        }
+        bail!(
+            "no controller has reported yet; see whether `nodeward controller` is running, and its log"
+        );
+    };
+
+    // A user may read the status and not the Lease, and a lone controller may have none.
+    let lease =
+        client.get::<Lease>(&Collection::in_namespace::<Lease>(&namespace), LEASE_NAME).await;
+    let is_stale = lease.ok().flatten().and_then(|lease| lease.spec).is_some_and(|spec| {
+        let age = nodeward_controller::now() - spec.renew_time.map_or(0, |time| time.0.as_second());
+        spec.holder_identity.unwrap_or_default().is_empty() || age > STALE_AFTER_SECONDS
+    });
+    Ok((state, is_stale))
+}
+
+fn is_well(state: &HostState) -> bool {
+    state.conditions.iter().all(|condition| match condition.type_.as_str() {
+        "Ready" => condition.status == "True",
+        other => !other.ends_with("Degraded") || condition.status == "False",
+    })
+}
+
+fn text(state: &HostState) -> Vec<String> {
+    // A loop's own condition matters only while it is failing.
+    let is_overall =
+        |type_: &str| matches!(type_, "Ready" | "Available" | "Progressing" | "Degraded");
+    let conditions =
+        state.conditions.iter().filter(|c| is_overall(&c.type_) || c.status == "True").map(|c| {
+            let message = if c.type_ == "Ready" { String::new() } else { c.message.clone() };
+            [
+                c.type_.clone(),
+                c.status.clone(),
+                c.last_transition_time.0.to_string(),
+                c.reason.clone(),
+                message,
+            ]
+        });
+    let short = |digest: &str| {
+        if digest.is_empty() { "-".into() } else { digest.chars().take(19).collect() }
+    };
+    let policies = state.policies.iter().map(|p| {
+        [
+            p.name.clone(),
+            p.hook.clone(),
+            p.mode.clone(),
+            short(&p.running),
+            short(&p.wanted),
+            p.error.clone(),
+        ]
+    });
+
+    let mut paragraphs =
+        vec![output::table(["CONDITION", "STATUS", "SINCE", "REASON", "MESSAGE"], conditions)];
+    if let Some(cidr) = &state.cidr {
+        let (mode, pending) = match cidr.mode {
+            Mode::Enforce => ("enforcing", "getting them"),
+            Mode::Observe => ("observing; --enforce=cidr hands them out", "would get them"),
+        };
+        paragraphs.extend([
+            format!("Pod CIDRs: {mode}\n{}", output::node_counts(cidr.nodes, pending)),
+            output::problems("WAITING", &cidr.waiting, cidr.nodes.waiting.try_into().unwrap_or(0)),
+            output::problems("PROBLEM", &cidr.problems, cidr.problem_count.try_into().unwrap_or(0)),
+            output::ranges(&cidr.ranges),
+        ]);
+    }
+    paragraphs
+        .push(output::table(["POLICY", "HOOK", "MODE", "RUNNING", "WANTED", "ERROR"], policies));
+    paragraphs
+}

@@ -1,0 +1,77 @@
+//! Flags that more than one command has, and parsers whose errors show a valid form.
+
+mod cidr;
+mod connection;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use nodeward_core::quantity;
+use nodeward_sandbox::Limits;
+
+pub use cidr::CidrArgs;
+pub use connection::Connection;
+
+/// Flags that are each valid, but not together.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Conflict(pub &'static str);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits on one call to a policy")]
+pub struct LimitArgs {
+    /// Fuel, at about one unit per instruction; as much again for every 1,000 objects of input
+    #[arg(long, value_name = "UNITS", default_value_t = Limits::default().fuel, value_parser = amount)]
+    policy_fuel: u64,
+    /// Memory
+    #[arg(long, value_name = "BYTES", default_value = "128Mi", value_parser = amount)]
+    policy_memory: u64,
+    /// Time, as a backstop
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
+    policy_timeout: Duration,
+}
+
+impl LimitArgs {
+    pub fn limits(&self) -> Limits {
+        let memory = self.policy_memory.try_into().unwrap_or(usize::MAX);
+        Limits { fuel: self.policy_fuel, memory, timeout: self.policy_timeout }
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| Duration::try_from(signed).ok());
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(7 * 24 * 3600);
+    duration
+        .filter(|duration| sensible.contains(duration))
+        .ok_or("give a duration such as 500ms, 15s or 2m, up to 168h")
+}
+
+fn amount(text: &str) -> Result<u64, &'static str> {
+    let amount = quantity::parse(text).filter(|amount| *amount >= 1.0);
+    amount
+        .map(|amount| amount as u64)
+        .ok_or("give a positive quantity such as 1000000, 50M or 64Mi")
+}
+
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = match text.split_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.to_owned(),
+    };
+    text.parse().map_err(|_| "give an address and port such as 127.0.0.1:9440, [::1]:9440 or :9440")
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_label = |label: &str| {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        !label.is_empty() && label.chars().all(is_allowed) && label.trim_matches('-') == label
+    };
+    let is_valid = text.len() <= 253 && text.split('.').all(is_label);
+    is_valid
+        .then(|| text.into())
+        .ok_or("give a Kubernetes name, of lower-case letters, digits, - and ., such as my-name")
+}

@@ -1,0 +1,99 @@
+//! What commands print.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use nodeward_api::{NodeCounts, Problem, RangeStatus};
+use nodeward_core::text::printable;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// How to print the result
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+impl Output {
+    /// `text` returns paragraphs; empty ones are left out.
+    pub fn print<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> Vec<String>,
+    ) -> Result<()> {
+        write(&match self.output {
+            Format::Json => serde_json::to_string_pretty(value)?,
+            Format::Yaml => serde_saphyr::to_string(value)?,
+            Format::Text => {
+                let paragraphs = text(value).into_iter().filter(|paragraph| !paragraph.is_empty());
+                safe(&paragraphs.collect::<Vec<_>>().join("\n\n"))
+            }
+        })
+    }
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn write(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout().lock(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Nothing from a file, a cluster or a policy gets to drive the terminal.
+pub fn safe(text: &str) -> String {
+    text.lines().map(|line| printable(line, 4096)).collect::<Vec<_>>().join("\n")
+}
+
+/// Columns as kubectl prints them, or nothing if there are no rows.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    if table.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
+    let NodeCounts { total, assigned, pending: count, waiting } = nodes;
+    format!("Nodes: {total} in all, {assigned} with CIDRs, {count} {pending}, {waiting} waiting")
+}
+
+pub fn ranges(ranges: &[RangeStatus]) -> String {
+    let count = |count: i64| if count == i64::MAX { ">9e18".into() } else { count.to_string() };
+    let rows = ranges.iter().flat_map(|range| {
+        range.families.iter().map(move |usage| {
+            let name =
+                format!("{}{}", range.name, if range.closed { " (being deleted)" } else { "" });
+            let [used, total, free, cooling, reserved] =
+                [usage.used, usage.total, usage.free, usage.cooling, usage.reserved].map(count);
+            let block = format!("/{}", usage.block_length);
+            [name, usage.cidr.clone(), block, format!("{used} of {total}"), free, cooling, reserved]
+        })
+    });
+    table(["RANGE", "CIDR", "BLOCK", "USED", "FREE", "COOLING", "RESERVED"], rows)
+}
+
+/// `total` counts those that are not listed too.
+pub fn problems(title: &str, problems: &[Problem], total: usize) -> String {
+    let rows = problems.iter().map(|problem| {
+        let object = format!("{}/{}", problem.kind.to_lowercase(), problem.name);
+        [object, problem.reason.clone(), problem.message.clone()]
+    });
+    let table = table([title, "REASON", "MESSAGE"], rows);
+    match total.saturating_sub(problems.len()) {
+        0 => table,
+        more => format!("{table}\n… and {more} more; `nodeward plan` lists them all"),
+    }
+}

@@ -1,0 +1,66 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http::{Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use nodeward_cluster::Health;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+const PLAIN: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
+    let shared = Arc::new((health, registry));
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let shared = shared.clone();
+        let service = service_fn(move |request| {
+            std::future::ready(Ok::<_, Infallible>(respond(
+                request.uri().path(),
+                &shared.0,
+                &shared.1,
+            )))
+        });
+        // With a timer, hyper closes a connection that sends nothing.
+        tokio::spawn(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .serve_connection(TokioIo::new(stream), service),
+        );
+    }
+}
+
+fn respond(path: &str, health: &Health, registry: &Registry) -> Response<String> {
+    let (status, content_type, body) = match path {
+        // Restarting would not bring back an API server or a permission.
+        "/healthz" => (StatusCode::OK, PLAIN, "ok\n".into()),
+        "/readyz" => match health.troubles() {
+            troubles if troubles.is_empty() => (StatusCode::OK, PLAIN, "ok\n".into()),
+            troubles => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, troubles.join("\n") + "\n"),
+        },
+        "/metrics" => {
+            let mut body = String::new();
+            match encode(&mut body, registry) {
+                Ok(()) => (StatusCode::OK, OPEN_METRICS, body),
+                Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, PLAIN, error.to_string()),
+            }
+        }
+        _ => (StatusCode::NOT_FOUND, PLAIN, "try /healthz, /readyz or /metrics\n".into()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}

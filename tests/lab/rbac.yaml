@@ -1,0 +1,35 @@
+# What the controller needs, and no more. Tests run it under these roles.
+apiVersion: v1
+kind: Namespace
+metadata: {name: nodeward-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: nodeward}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
+  - {apiGroups: [networking.x-k8s.io], resources: [clustercidrs], verbs: [list, watch, patch]}
+  - {apiGroups: [nodeward.io], resources: [addressledgers], verbs: [get, create, update]}
+  - {apiGroups: [nodeward.io], resources: [hoststatuses], verbs: [get, list, watch, create]}
+  - {apiGroups: [nodeward.io], resources: [hoststatuses/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: nodeward, namespace: nodeward-system}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: nodeward, namespace: nodeward-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodeward}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodeward}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: nodeward}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodeward}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodeward}]

@@ -1,0 +1,160 @@
+//! The API server as an administrator sees it, in plain JSON.
+
+use std::pin::pin;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request};
+use kube::api::WatchEvent;
+use serde_json::Value;
+
+use crate::until;
+
+pub mod paths {
+    pub const NODES: &str = "/api/v1/nodes";
+    pub const EVENTS: &str = "/api/v1/events";
+    pub const CLUSTER_CIDRS: &str = "/apis/networking.x-k8s.io/v1/clustercidrs";
+    pub const LEDGERS: &str = "/apis/nodeward.io/v1alpha1/addressledgers";
+    pub const LEDGER: &str = "/apis/nodeward.io/v1alpha1/addressledgers/cluster";
+    pub const STATUSES: &str = "/apis/nodeward.io/v1alpha1/hoststatuses";
+    pub const STATUS: &str = "/apis/nodeward.io/v1alpha1/hoststatuses/cluster";
+    pub const LEASE: &str =
+        "/apis/coordination.k8s.io/v1/namespaces/nodeward-system/leases/nodeward";
+}
+
+#[derive(Clone)]
+pub struct Api(kube::Client);
+
+impl Api {
+    pub fn new(client: kube::Client) -> Self {
+        Self(client)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> kube::Result<Value> {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request =
+            Request::builder().method(method).uri(path).header("content-type", content_type);
+        self.0.request(request.body(body).expect("the path is valid")).await
+    }
+
+    async fn must(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Value {
+        let reply = self.send(method.clone(), path, content_type, body).await;
+        reply.unwrap_or_else(|error| panic!("{method} {path}: {error}"))
+    }
+
+    pub(crate) async fn is_ready(&self) -> bool {
+        let request = Request::get("/readyz").body(Vec::new()).expect("the path is valid");
+        self.0.request_text(request).await.is_ok()
+            && !self.get("/api/v1/namespaces/default/services/kubernetes").await.is_null()
+    }
+
+    /// Null if it is absent.
+    pub async fn get(&self, path: &str) -> Value {
+        match self.send(Method::GET, path, "application/json", &Value::Null).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Value::Null,
+            reply => reply.unwrap_or_else(|error| panic!("GET {path}: {error}")),
+        }
+    }
+
+    pub async fn list(&self, path: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(path).await["items"].take()).unwrap_or_default()
+    }
+
+    pub async fn create(&self, object: impl Into<Value>) -> Value {
+        let object = object.into();
+        self.must(Method::POST, &collection(&object), "application/json", &object).await
+    }
+
+    pub async fn create_all<T: Into<Value>>(&self, objects: impl IntoIterator<Item = T>) {
+        stream::iter(objects)
+            .for_each_concurrent(16, async |object| _ = self.create(object).await)
+            .await;
+    }
+
+    pub async fn patch(&self, path: &str, patch: Value) -> Value {
+        self.must(Method::PATCH, path, "application/merge-patch+json", &patch).await
+    }
+
+    pub async fn delete(&self, path: &str) {
+        self.must(Method::DELETE, path, "application/json", &Value::Null).await;
+    }
+
+    /// Server-side apply. For a CRD, waits until its kind is served.
+    pub async fn apply(&self, object: Value) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let path = format!(
+            "{}/{}?fieldManager=lab&force=true",
+            collection(&object),
+            text(&object["metadata"]["name"])
+        );
+        self.must(Method::PATCH, &path, "application/apply-patch+yaml", &object).await;
+
+        if object["kind"] == "CustomResourceDefinition" {
+            let spec = &object["spec"];
+            let [group, version, plural] =
+                [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]].map(text);
+            let path = format!("/apis/{group}/{version}/{plural}");
+            until("the CRD is served", async || {
+                self.send(Method::GET, &path, "application/json", &Value::Null).await.is_ok()
+            })
+            .await;
+        }
+    }
+
+    pub async fn apply_yaml(&self, yaml: &str) {
+        for object in serde_saphyr::from_multiple(yaml).expect("the manifest is YAML") {
+            self.apply(object).await;
+        }
+    }
+
+    /// The version to watch a collection from.
+    pub async fn version(&self, path: &str) -> String {
+        self.get(&format!("{path}?limit=1")).await["metadata"]["resourceVersion"]
+            .as_str()
+            .expect("it is a list")
+            .into()
+    }
+
+    /// Shows `each` every change after `version`, and whether it is a deletion, until `each` breaks.
+    pub async fn watch(
+        &self,
+        path: &str,
+        mut version: String,
+        mut each: impl FnMut(Value, bool) -> std::ops::ControlFlow<()>,
+    ) {
+        loop {
+            let request = Request::get(format!("{path}?watch=true&resourceVersion={version}"))
+                .body(Vec::new());
+            let events = self.0.request_events::<Value>(request.expect("the path is valid")).await;
+            let mut events =
+                pin!(events.unwrap_or_else(|error| panic!("watching {path}: {error}")));
+            while let Ok(Some(event)) = events.try_next().await {
+                let (object, is_deleted) = match event {
+                    WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                    WatchEvent::Deleted(object) => (object, true),
+                    WatchEvent::Bookmark(_) => continue,
+                    WatchEvent::Error(error) => panic!("watching {path}: {error}"),
+                };
+                version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
+                if each(object, is_deleted).is_break() {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+fn collection(object: &Value) -> String {
+    let (version, kind) = (object["apiVersion"].as_str(), object["kind"].as_str());
+    let (version, kind) = version.zip(kind).unwrap_or_else(|| panic!("{object} has no kind"));
+    let root = if version.contains('/') { "apis" } else { "api" };
+    let namespace =
+        object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/"));
+    let suffix = if kind.ends_with('s') { "es" } else { "s" };
+    format!("/{root}/{version}/{}{}{suffix}", namespace.unwrap_or_default(), kind.to_lowercase())
+}

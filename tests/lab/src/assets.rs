@@ -1,0 +1,90 @@
+//! The control plane's programs, downloaded once into the user's cache.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+pub const KUBERNETES_VERSION: &str = "1.34.3";
+
+/// A conda-forge file for linux-64, its SHA-256, and the programs that we keep from it.
+const PACKAGES: [(&str, &str, &[&str]); 3] = [
+    (
+        "etcd-3.4.16-ha8f183a_0.tar.bz2",
+        "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        &["etcd"],
+    ),
+    (
+        "kubernetes-server-1.34.3-h6950dcc_0.conda",
+        "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    ),
+    (
+        "kubernetes-client-1.34.3-h6950dcc_0.conda",
+        "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        &["kubectl"],
+    ),
+];
+
+/// The program from `$KUBEBUILDER_ASSETS` if it is there, and otherwise the pinned one.
+pub fn program(name: &str) -> Result<PathBuf> {
+    let given = env::var_os("KUBEBUILDER_ASSETS").map(|directory| Path::new(&directory).join(name));
+    if let Some(path) = given.filter(|path| path.is_file()) {
+        return Ok(path);
+    }
+    ensure!(
+        cfg!(all(target_os = "linux", target_arch = "x86_64")),
+        "downloads are pinned for x86-64 Linux only; put {name} in a folder, and name that in KUBEBUILDER_ASSETS"
+    );
+    let (file, sha256, programs) = PACKAGES
+        .iter()
+        .find(|(_, _, programs)| programs.contains(&name))
+        .context("no such program")?;
+
+    let cache = cache_directory()?;
+    let directory = cache.join(&sha256[..16]);
+    if !directory.exists() {
+        // Tests start at the same time, and one download will do.
+        fs::create_dir_all(&cache)?;
+        let lock = File::create(cache.join("lock"))?;
+        lock.lock()?;
+        if !directory.exists() {
+            fetch(file, sha256, programs, &directory)
+                .with_context(|| format!("fetching {file}"))?;
+        }
+    }
+    Ok(directory.join(name))
+}
+
+fn cache_directory() -> Result<PathBuf> {
+    let given = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let base = given.or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(base.context("set HOME or XDG_CACHE_HOME")?.join("nodeward-lab"))
+}
+
+fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Result<()> {
+    eprintln!("Fetching {file} into {}", directory.display());
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let scratch = tempfile::tempdir_in(cache_directory()?)?;
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(workspace).args([
+        "run",
+        "--locked",
+        "--manifest-path=tests/fetch/Cargo.toml",
+    ]);
+    cargo.args(["--target-dir=target/fetch", "--", file, sha256]).arg(scratch.path());
+    ensure!(
+        cargo.status()?.success(),
+        "the download failed; or name a folder of programs in KUBEBUILDER_ASSETS"
+    );
+
+    // The folder appears whole or not at all.
+    let kept = scratch.path().join("kept");
+    fs::create_dir(&kept)?;
+    for program in programs {
+        fs::rename(scratch.path().join("bin").join(program), kept.join(program))?;
+    }
+    Ok(fs::rename(kept, directory)?)
+}

@@ -1,0 +1,175 @@
+//! etcd and kube-apiserver, on 127.0.0.1.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{Api, Process, assets, until};
+
+pub(crate) const SERVICE_RANGE: &str = "10.96.0.0/16";
+
+/// Another process can take a port between our finding it free and the server's binding it.
+const ATTEMPTS: u32 = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub enum User {
+    Admin,
+    /// Has the roles in `rbac.yaml`.
+    Nodeward,
+}
+
+pub struct ControlPlane {
+    pub api: Api,
+    /// Carries no credentials of its own.
+    pub(crate) anonymous: kube::Client,
+    url: String,
+    secret: u128,
+    servers: [Process; 2],
+    directory: TempDir,
+}
+
+impl ControlPlane {
+    pub async fn start() -> Result<Self> {
+        let programs = [assets::program("etcd")?, assets::program("kube-apiserver")?];
+        let mut log = String::new();
+        for _ in 0..ATTEMPTS {
+            let mut plane = Self::spawn(&programs).await?;
+            let mut has_died = false;
+            until("the API server is ready", async || {
+                has_died = plane.servers.iter_mut().any(|server| server.exit_status().is_some());
+                has_died || plane.api.is_ready().await
+            })
+            .await;
+            if !has_died {
+                return Ok(plane);
+            }
+            log = plane.servers.iter().map(Process::log).collect();
+        }
+        bail!("the control plane would not start:\n{log}")
+    }
+
+    async fn spawn([etcd, api_server]: &[PathBuf; 2]) -> Result<Self> {
+        let directory = tempfile::Builder::new().prefix("nodeward-lab-").tempdir()?;
+        let at = directory.path();
+        let secret = fastrand::u128(..);
+        write_credentials(at, secret)?;
+        let [port, client_port, peer_port] = free_ports()?;
+        let [clients, peers] =
+            [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+
+        let mut etcd = Command::new(etcd);
+        etcd.current_dir(at).args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--logger=zap",
+            "--log-level=error",
+        ]);
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        etcd.arg(format!("--initial-cluster=default={peers}"));
+
+        let mut api_server = Command::new(api_server);
+        api_server.current_dir(at).args([
+            &format!("--etcd-servers={clients}"),
+            &format!("--secure-port={port}"),
+            &format!("--service-cluster-ip-range={SERVICE_RANGE}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--authorization-mode=RBAC",
+            "--token-auth-file=tokens.csv",
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
+            "--service-account-key-file=server.crt",
+            "--service-account-signing-key-file=server.key",
+            "--service-account-issuer=https://kubernetes.default.svc",
+        ]);
+        let servers = [
+            Process::start(&mut etcd, &at.join("etcd.log"))?,
+            Process::start(&mut api_server, &at.join("kube-apiserver.log"))?,
+        ];
+
+        let url = format!("https://127.0.0.1:{port}");
+        let kubeconfig = write_kubeconfig(at, &url, User::Admin, secret)?;
+        let mut config = Self::client_config(&kubeconfig).await?;
+        let api = Api::new(config.clone().try_into()?);
+        config.auth_info = Default::default();
+        Ok(Self { api, anonymous: config.try_into()?, url, secret, servers, directory })
+    }
+
+    pub async fn client_config(kubeconfig: &Path) -> Result<kube::Config> {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        (config.default_retry, config.proxy_url) = (false, None);
+        Ok(config)
+    }
+
+    /// Removed with the control plane.
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    pub fn kubeconfig(&self, user: User) -> PathBuf {
+        self.kubeconfig_via(&self.url, user)
+    }
+
+    pub(crate) fn kubeconfig_via(&self, url: &str, user: User) -> PathBuf {
+        write_kubeconfig(self.directory(), url, user, self.secret)
+            .expect("the lab's folder is writable")
+    }
+}
+
+fn token(user: User, secret: u128) -> String {
+    format!("{user:?}{secret:x}")
+}
+
+fn write_credentials(at: &Path, secret: u128) -> Result<()> {
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    fs::write(at.join("server.crt"), certified.cert.pem())?;
+    fs::write(at.join("server.key"), certified.signing_key.serialize_pem())?;
+    let (admin, nodeward) = (token(User::Admin, secret), token(User::Nodeward, secret));
+    Ok(fs::write(
+        at.join("tokens.csv"),
+        format!("{admin},admin,1,system:masters\n{nodeward},nodeward,2\n"),
+    )?)
+}
+
+fn write_kubeconfig(at: &Path, url: &str, user: User, secret: u128) -> Result<PathBuf> {
+    let port = url.rsplit(':').next().unwrap_or_default();
+    let path = at.join(format!("{user:?}-{port}.kubeconfig").to_lowercase());
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "lab",
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+        "clusters": [{"name": "lab", "cluster": {"server": url, "certificate-authority": at.join("server.crt")}}],
+        "users": [{"name": "lab", "user": {"token": token(user, secret)}}],
+    });
+    // A process that was started with it may be reading it.
+    if !path.exists() {
+        fs::write(&path, kubeconfig.to_string())?;
+    }
+    Ok(path)
+}
+
+/// From below the kernel's own range, so that no outgoing connection takes one meanwhile.
+fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let candidates = (0..1000).map(|_| fastrand::u16(15_000..32_000));
+    let bound: Vec<_> = candidates
+        .filter_map(|port| Some((port, TcpListener::bind(("127.0.0.1", port)).ok()?)))
+        .take(N)
+        .collect();
+    bound
+        .iter()
+        .map(|(port, _)| *port)
+        .collect::<Vec<_>>()
+        .try_into()
+        .or_else(|_| bail!("no free port on 127.0.0.1"))
+}

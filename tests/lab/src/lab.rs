@@ -1,0 +1,225 @@
+//! A control plane, a proxy and a watcher together, with the real binary.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::process::isolate;
+use crate::watcher::Watcher;
+use crate::{
+    Api, ControlPlane, Controller, Process, Proxy, User, paths, pod_cidrs, until, until_some,
+};
+
+const LOG_LINES_ON_FAILURE: usize = 40;
+
+pub struct Lab {
+    pub api: Api,
+    pub proxy: Proxy,
+    pub plane: ControlPlane,
+    watcher: Watcher,
+    nodeward: PathBuf,
+    logs: Mutex<Vec<PathBuf>>,
+}
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Runs a program that can find no cluster unless it is given one.
+    pub fn new(command: &mut Command, input: &[u8]) -> Self {
+        let command =
+            isolate(command).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().expect("the program is there");
+        let (mut stdin, input) = (child.stdin.take().expect("it is piped"), input.to_owned());
+        std::thread::spawn(move || stdin.write_all(&input));
+        let output = child.wait_with_output().expect("the program is our child");
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    /// Its output, provided that it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).expect("the output is JSON")
+    }
+}
+
+impl Lab {
+    /// A cluster with nothing of nodeward's in it.
+    pub async fn start(nodeward: impl Into<PathBuf>) -> Result<Self> {
+        let plane = ControlPlane::start().await?;
+        let (api, proxy) = (plane.api.clone(), Proxy::start(plane.anonymous.clone()).await?);
+        let watcher = Watcher::start(&api).await;
+        Ok(Self { api, proxy, plane, watcher, nodeward: nodeward.into(), logs: Mutex::default() })
+    }
+
+    pub async fn install_roles(&self) {
+        self.api.apply_yaml(include_str!("../rbac.yaml")).await;
+    }
+
+    pub async fn install_crds(&self) {
+        self.api.apply_yaml(&self.nodeward(["crds"]).ok()).await;
+        self.watcher.follow_custom_resources().await;
+    }
+
+    pub async fn install_upstream_crds(&self) {
+        self.api.apply_yaml(&self.nodeward(["crds", "--compatible"]).ok()).await;
+    }
+
+    /// Runs a command as the administrator.
+    pub fn nodeward(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
+        self.run(&self.nodeward, args, "")
+    }
+
+    pub fn run(
+        &self,
+        program: &Path,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &str,
+    ) -> Ran {
+        let mut command = Command::new(program);
+        command
+            .env("KUBECONFIG", self.plane.kubeconfig(User::Admin))
+            .env("HOME", self.plane.directory());
+        Ran::new(command.args(args), input.as_bytes())
+    }
+
+    /// Starts a controller behind the lab's proxy. The flags are separated by spaces.
+    pub async fn controller(&self, flags: &str) -> Controller {
+        self.controller_via(&self.proxy, flags).await
+    }
+
+    pub async fn another_proxy(&self) -> Proxy {
+        Proxy::start(self.plane.anonymous.clone()).await.expect("a port is free")
+    }
+
+    pub async fn controller_via(&self, proxy: &Proxy, flags: &str) -> Controller {
+        self.controller_with(&self.plane.kubeconfig_via(&proxy.url, User::Nodeward), flags).await
+    }
+
+    pub async fn controller_with(&self, kubeconfig: &Path, flags: &str) -> Controller {
+        let log = {
+            let mut logs = self.logs.lock().unwrap();
+            let log = self.plane.directory().join(format!("nodeward-{}.log", logs.len() + 1));
+            logs.push(log.clone());
+            log
+        };
+        let mut command = Command::new(&self.nodeward);
+        command.args(["controller", "--listen=127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
+        let process = Process::start(command.args(flags.split_whitespace()), &log);
+        Controller::started(process.expect("nodeward is built")).await
+    }
+
+    /// Each node's CIDRs, joined by commas; empty if it has none.
+    pub async fn cidrs(&self) -> BTreeMap<String, String> {
+        let name = |node: &Value| node["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        self.api
+            .list(paths::NODES)
+            .await
+            .iter()
+            .map(|node| (name(node), pod_cidrs(node).join(",")))
+            .collect()
+    }
+
+    /// Waits for a node's CIDRs.
+    pub async fn served(&self, node: &str) -> String {
+        until_some(&format!("node {node} has CIDRs"), async || {
+            let cidrs = pod_cidrs(&self.api.get(&format!("{}/{node}", paths::NODES)).await);
+            (!cidrs.is_empty()).then(|| cidrs.join(","))
+        })
+        .await
+    }
+
+    pub async fn all_served(&self) -> BTreeMap<String, String> {
+        let all = async || {
+            Some(self.cidrs().await).filter(|all| all.values().all(|cidrs| !cidrs.is_empty()))
+        };
+        until_some("every node has CIDRs", all).await
+    }
+
+    /// Waits for a `status` of HostStatus that passes, and returns it.
+    pub async fn status(&self, what: &str, passes: impl Fn(&Value) -> bool) -> Value {
+        until_some(what, async || {
+            Some(self.api.get(paths::STATUS).await["status"].clone()).filter(&passes)
+        })
+        .await
+    }
+
+    /// Every `status` that has been written, oldest first.
+    pub async fn status_history(&self) -> Vec<Value> {
+        self.watcher.catch_up().await;
+        let statuses = self.watcher.history.lock().unwrap().statuses.clone();
+        statuses
+            .into_iter()
+            .map(|object| object["status"].clone())
+            .filter(|s| s["conditions"].is_array())
+            .collect()
+    }
+
+    /// Waits for an Event on an object such as `Node/a`, and returns its message.
+    pub async fn event(&self, object: &str, reason: &str) -> String {
+        let (kind, name) = object.split_once('/').expect("the object is KIND/NAME");
+        let path = format!(
+            "{}?fieldSelector=involvedObject.kind={kind},involvedObject.name={name},reason={reason}",
+            paths::EVENTS
+        );
+        let message =
+            async || Some(self.api.list(&path).await.pop()?["message"].as_str()?.to_owned());
+        until_some(&format!("{object} has the Event {reason}"), message).await
+    }
+
+    /// Waits while the leader renews its Lease this many times: the clock by which it is seen to rest.
+    pub async fn renewals(&self, count: usize) {
+        let renewed = || self.proxy.seen(|request| request.writes(paths::LEASE)).len();
+        let wanted = renewed() + count;
+        until("the Lease has been renewed", async || renewed() >= wanted).await;
+    }
+
+    /// Tells the watcher of a service range that the API server does not know.
+    pub fn forbid(&self, cidr: &str) {
+        self.watcher.history.lock().unwrap().forbidden.push(cidr.parse().expect("it is a CIDR"));
+    }
+
+    /// The guarantees that have been broken at any moment so far.
+    pub async fn violations(&self) -> Vec<String> {
+        self.watcher.violations().await
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        for log in self
+            .logs
+            .get_mut()
+            .iter()
+            .flat_map(|logs| logs.iter())
+            .filter(|_| std::thread::panicking())
+        {
+            let text = std::fs::read_to_string(log).unwrap_or_default();
+            let lines: Vec<_> = text.lines().collect();
+            eprintln!(
+                "--- {}\n{}",
+                log.display(),
+                lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..].join("\n")
+            );
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Nodes with no machine behind them.
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug)]
+pub struct SimulatedNode(Value);
+
+/// A Node as a kubelet would register it.
+pub fn node(name: impl AsRef<str>) -> SimulatedNode {
+    let name = name.as_ref();
+    SimulatedNode(json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {
+            "name": name,
+            "labels": {"kubernetes.io/arch": "amd64", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux"},
+        },
+        "status": {
+            "capacity": {"cpu": "8", "memory": "32Gi", "pods": "110"},
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+        },
+    }))
+}
+
+impl SimulatedNode {
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["labels"][key] = value.into();
+        self
+    }
+
+    pub fn cidrs(mut self, cidrs: &[&str]) -> Self {
+        self.0["spec"] = json!({"podCIDR": cidrs.first(), "podCIDRs": cidrs});
+        self
+    }
+
+    pub fn pods(mut self, capacity: u32) -> Self {
+        self.0["status"]["capacity"]["pods"] = capacity.to_string().into();
+        self
+    }
+}
+
+impl From<SimulatedNode> for Value {
+    fn from(node: SimulatedNode) -> Self {
+        node.0
+    }
+}

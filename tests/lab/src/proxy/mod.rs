@@ -1,0 +1,170 @@
+//! Sits between nodeward and the API server, records requests, and breaks those it is told to.
+
+mod faults;
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, anyhow, bail};
+use bytes::Bytes;
+use futures::StreamExt;
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+use faults::Rule;
+pub use faults::{Fault, Injected, Seen};
+
+type Reply = Response<UnsyncBoxBody<Bytes, anyhow::Error>>;
+
+pub struct Proxy {
+    pub(crate) url: String,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    upstream: kube::Client,
+    rules: Mutex<Vec<Arc<Rule>>>,
+    seen: Mutex<Vec<Seen>>,
+    /// Dropping the sender ends the watch.
+    watches: Mutex<Vec<(Seen, oneshot::Sender<()>)>>,
+}
+
+impl Proxy {
+    pub(crate) async fn start(upstream: kube::Client) -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let (rules, seen, watches) = Default::default();
+        let shared = Arc::new(Shared { upstream, rules, seen, watches });
+        let serving = shared.clone();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let _ = stream.set_nodelay(true);
+                let shared = serving.clone();
+                let service = service_fn(move |request| shared.clone().handle(request));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        Ok(Self { url, shared })
+    }
+
+    /// Applies a fault to every matching request that no earlier fault catches.
+    pub fn inject(
+        &self,
+        fault: Fault,
+        matches: impl Fn(&Seen) -> bool + Send + Sync + 'static,
+    ) -> Injected {
+        self.inject_times(usize::MAX, fault, matches)
+    }
+
+    pub fn inject_times(
+        &self,
+        times: usize,
+        fault: Fault,
+        matches: impl Fn(&Seen) -> bool + Send + Sync + 'static,
+    ) -> Injected {
+        let (rule, injected) = Rule::new(Box::new(matches), fault, times);
+        self.shared.rules.lock().unwrap().push(rule);
+        injected
+    }
+
+    /// Ends the open watches on a collection, and stalls new ones until healed.
+    pub async fn cut_watch(&self, path: &'static str) -> Injected {
+        let stall = self.inject(Fault::STALL, move |request| request.watches(path));
+        // A watch may be just opening, so cut until the next one arrives.
+        let cut = crate::until("the watch is cut", async || {
+            self.shared.watches.lock().unwrap().retain(|(request, _)| !request.watches(path));
+            false
+        });
+        tokio::select! {
+            () = stall.caught(1) => stall,
+            () = cut => unreachable!(),
+        }
+    }
+
+    /// The requests so far that match, in the order of their arrival.
+    pub fn seen(&self, matches: impl Fn(&Seen) -> bool) -> Vec<Seen> {
+        self.shared
+            .seen
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| matches(request))
+            .cloned()
+            .collect()
+    }
+}
+
+impl Shared {
+    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Reply> {
+        let (head, body) = request.into_parts();
+        let request = Request::from_parts(head, body.collect().await?.to_bytes());
+        let (path, query) =
+            (request.uri().path().into(), request.uri().query().unwrap_or_default().into());
+        let seen = Seen { method: request.method().clone(), path, query, status: None };
+        let index = {
+            let mut all = self.seen.lock().unwrap();
+            all.push(seen.clone());
+            all.len() - 1
+        };
+
+        let rule = self.rules.lock().unwrap().iter().find(|rule| rule.catches(&seen)).cloned();
+        let Some(rule) = rule else { return self.forward(request, index).await };
+        let fault = rule.fault;
+        let forward_after = |delay| {
+            tokio::spawn(async move {
+                rule.wait(delay).await;
+                self.forward(request, index).await
+            })
+        };
+        match fault {
+            Fault::Delay(delay) => forward_after(delay).await?,
+            Fault::Fail(code) => reply(code, &failure(code)),
+            Fault::Expire => reply(200, &json!({"type": "ERROR", "object": failure(410)})),
+            Fault::DeliverLate(delay) => {
+                forward_after(delay);
+                reply(504, &failure(504))
+            }
+            Fault::DropReply => {
+                forward_after(std::time::Duration::ZERO).await??;
+                bail!("dropping the reply")
+            }
+        }
+    }
+
+    async fn forward(&self, mut request: Request<Bytes>, index: usize) -> Result<Reply> {
+        request.headers_mut().remove(http::header::HOST);
+        let (head, body) = self.upstream.send(request.map(Into::into)).await?.into_parts();
+        let seen = {
+            let seen = &mut self.seen.lock().unwrap()[index];
+            seen.status = Some(head.status.as_u16());
+            seen.clone()
+        };
+
+        let frames = BodyStream::new(body.map_err(|error| anyhow!(error)));
+        if !seen.watches(&seen.path) {
+            return Ok(Response::from_parts(head, StreamBody::new(frames).boxed_unsync()));
+        }
+        let (keep, cut) = oneshot::channel();
+        self.watches.lock().unwrap().push((seen, keep));
+        Ok(Response::from_parts(head, StreamBody::new(frames.take_until(cut)).boxed_unsync()))
+    }
+}
+
+fn failure(code: u16) -> Value {
+    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "injected by the proxy"})
+}
+
+fn reply(code: u16, body: &Value) -> Result<Reply> {
+    let body = Full::new(Bytes::from(format!("{body}\n"))).map_err(|never| match never {});
+    Ok(Response::builder()
+        .status(code)
+        .header("content-type", "application/json")
+        .body(body.boxed_unsync())?)
+}

@@ -1,0 +1,170 @@
+//! Checks the guarantees at every event, since most faults have healed by the end of a test.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use crate::control_plane::SERVICE_RANGE;
+use crate::{Api, paths, until};
+
+pub(crate) struct Watcher {
+    api: Api,
+    pub history: Arc<Mutex<History>>,
+}
+
+type Observe = fn(&mut History, &Value, bool);
+
+#[derive(Default)]
+pub(crate) struct History {
+    /// Ranges that no node may be given, besides the API server's own service range.
+    pub forbidden: Vec<IpNet>,
+    /// Every version of HostStatus.
+    pub statuses: Vec<Value>,
+    /// By UID.
+    nodes: HashMap<String, (String, Vec<IpNet>)>,
+    /// The etcd revision at which each UID first had each claim, and at which nodeward wrote it.
+    claimed: HashMap<(String, Vec<String>), u64>,
+    assigned: HashMap<(String, Vec<String>), u64>,
+    /// For each collection that is watched: the versions of its objects that have been seen.
+    seen: HashMap<&'static str, HashMap<String, u64>>,
+    violations: Vec<String>,
+}
+
+impl Watcher {
+    pub async fn start(api: &Api) -> Self {
+        let watcher = Self { api: api.clone(), history: Arc::default() };
+        watcher.follow(paths::NODES, History::node).await;
+        watcher
+    }
+
+    /// Call once nodeward's CRDs are installed.
+    pub async fn follow_custom_resources(&self) {
+        self.follow(paths::LEDGERS, History::ledger).await;
+        self.follow(paths::STATUSES, History::status).await;
+    }
+
+    async fn follow(&self, path: &'static str, observe: Observe) {
+        let (api, history) = (self.api.clone(), self.history.clone());
+        // Version 0 begins with what there is, in case a controller got there first.
+        history.lock().unwrap().seen.insert(path, HashMap::new());
+        let from = if path == paths::NODES { api.version(path).await } else { "0".into() };
+        tokio::spawn(async move {
+            api.watch(path, from, |object, is_deleted| {
+                let mut history = history.lock().unwrap();
+                observe(&mut history, &object, is_deleted);
+                history
+                    .seen
+                    .entry(path)
+                    .or_default()
+                    .insert(text(&object["metadata"]["uid"]), revision(&object));
+                ControlFlow::Continue(())
+            })
+            .await;
+        });
+    }
+
+    /// Waits until every event so far has been checked.
+    pub async fn catch_up(&self) {
+        let followed: Vec<_> = self.history.lock().unwrap().seen.keys().copied().collect();
+        for path in followed {
+            for object in self.api.list(path).await {
+                let uid = text(&object["metadata"]["uid"]);
+                let has_seen = || {
+                    self.history.lock().unwrap().seen[path].get(&uid) >= Some(&revision(&object))
+                };
+                until("the watcher has caught up", async || has_seen()).await;
+            }
+        }
+    }
+
+    pub async fn violations(&self) -> Vec<String> {
+        self.catch_up().await;
+        let history = self.history.lock().unwrap();
+        let unclaimed = history
+            .assigned
+            .iter()
+            .filter(|(key, at)| history.claimed.get(*key).is_none_or(|claim| claim > at));
+        let unclaimed = unclaimed.map(|((uid, cidrs), _)| {
+            format!("resumable: node {uid} got {cidrs:?} before the ledger had it")
+        });
+        history.violations.iter().cloned().chain(unclaimed).collect()
+    }
+}
+
+impl History {
+    fn node(&mut self, node: &Value, is_deleted: bool) {
+        let (name, uid) = (text(&node["metadata"]["name"]), text(&node["metadata"]["uid"]));
+        let before = self.nodes.remove(&uid);
+        let cidrs = pod_cidrs(node);
+        let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();
+
+        let mut managers = node["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let is_ours = managers.any(|entry| entry["manager"] == "nodeward");
+        if is_ours && !cidrs.is_empty() && before.is_some_and(|(_, before)| before.is_empty()) {
+            let services = self
+                .forbidden
+                .iter()
+                .copied()
+                .chain(SERVICE_RANGE.parse())
+                .map(|net| ("services", net));
+            let held = self
+                .nodes
+                .values()
+                .flat_map(|(name, nets)| nets.iter().map(move |net| (&**name, *net)));
+            for (other, theirs) in services.chain(held) {
+                for ours in
+                    nets.iter().filter(|ours| ours.contains(&theirs) || theirs.contains(*ours))
+                {
+                    self.violations.push(format!(
+                        "unique: {name} got {ours}, which overlaps {theirs} of {other}"
+                    ));
+                }
+            }
+            self.assigned.insert((uid.clone(), cidrs), revision(node));
+        }
+        if !is_deleted {
+            self.nodes.insert(uid, (name, nets));
+        }
+    }
+
+    fn ledger(&mut self, ledger: &Value, _: bool) {
+        for claim in ledger["spec"]["claims"].as_array().into_iter().flatten() {
+            let cidrs = serde_json::from_value(claim["cidrs"].clone()).unwrap_or_default();
+            self.claimed.entry((text(&claim["uid"]), cidrs)).or_insert(revision(ledger));
+        }
+    }
+
+    fn status(&mut self, object: &Value, _: bool) {
+        let conditions =
+            |object: &Value| object["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        let before = self.statuses.last().map(conditions).unwrap_or_default();
+        for now in conditions(object) {
+            let same = before
+                .iter()
+                .find(|old| old["type"] == now["type"] && old["status"] == now["status"]);
+            if same.is_some_and(|old| old["lastTransitionTime"] != now["lastTransitionTime"]) {
+                self.violations
+                    .push(format!("one writer: the time moved with no transition in {now}"));
+            }
+        }
+        self.statuses.push(object.clone());
+    }
+}
+
+pub fn pod_cidrs(node: &Value) -> Vec<String> {
+    node["spec"]["podCIDRs"].as_array().into_iter().flatten().map(text).collect()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+/// Opaque to clients, but the lab knows that its one etcd counts all writes in one sequence.
+fn revision(object: &Value) -> u64 {
+    text(&object["metadata"]["resourceVersion"])
+        .parse()
+        .expect("a resourceVersion is a number here")
+}
