@@ -131,8 +131,11 @@ impl Api {
             let request = Request::get(format!("{path}?watch=true&resourceVersion={version}"))
                 .body(Vec::new());
             let events = self.0.request_events::<Value>(request.expect("the path is valid")).await;
-            let mut events =
-                pin!(events.unwrap_or_else(|error| panic!("watching {path}: {error}")));
+            let Ok(events) = events else {
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+                continue;
+            };
+            let mut events = pin!(events);
             while let Ok(Some(event)) = events.try_next().await {
                 let (object, is_deleted) = match event {
                     WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),

@@ -7,7 +7,7 @@ use nodeward_core::cidr::{self, Considered, Outcome, Plan, PolicyOrWhyNot, Prefi
 use nodeward_core::text::joined;
 use serde::Serialize;
 
-use super::world::{self, World};
+use super::world::{Sources, World};
 use crate::flags::Connection;
 use crate::output::{self, Output};
 
@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    world: world::Args,
+    world: Sources,
 }
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use nodeward_controller::now;
 use nodeward_core::cidr::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
 use serde::Serialize;
 
-use super::world::{self, World};
+use super::world::{Sources, World};
 use crate::flags::Connection;
 use crate::output::{self, Output};
 
@@ -25,7 +25,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    world: world::Args,
+    world: Sources,
 }
 
 #[derive(Serialize)]

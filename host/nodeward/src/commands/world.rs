@@ -20,7 +20,7 @@ use crate::files::{self, Document};
 use crate::flags::{CidrArgs, Connection, LimitArgs};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Sources {
     /// A YAML or JSON file, a folder of them, or - for standard input. Files that hold Nodes stand
     /// for a whole cluster; others are laid over the live one
     #[arg(long = "filename", short, value_name = "FILE")]
@@ -45,7 +45,7 @@ pub struct World {
 }
 
 impl World {
-    pub async fn read(connection: &Connection, args: Args) -> Result<Self> {
+    pub async fn read(connection: &Connection, args: Sources) -> Result<Self> {
         let documents = files::read(&args.files)?;
         let has_nodes = documents.iter().any(|document| document.kind == "Node");
         let is_live = args.files.is_empty()

@@ -1,0 +1,176 @@
+//! Real components that misbehave, and bytes that are no policy at all.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use nodeward_core::cidr::{AddressBook, Blocks, Cidr, PodCidr, Range, Request, View};
+use nodeward_core::node::{Node, Taint, TaintEffect};
+use nodeward_core::policy::{Fault, Policy};
+use nodeward_lab::UNRULY_POLICY;
+use nodeward_sandbox::{Limits, LoadError, Loaded, Sandbox};
+
+const LIMITS: Limits =
+    Limits { fuel: 20_000_000, memory: 16 << 20, timeout: Duration::from_secs(100) };
+
+static UNRULY: LazyLock<Loaded<Cidr>> =
+    LazyLock::new(|| load(LIMITS, UNRULY_POLICY, "{}").unwrap());
+
+fn load(limits: Limits, wasm: &[u8], settings: &str) -> Result<Loaded<Cidr>, LoadError> {
+    Sandbox::new(limits).unwrap().load("unruly", wasm, settings)
+}
+
+fn labelled(key: &str, value: &str) -> Node {
+    Node { name: "a".into(), labels: [(key, value)].into_iter().collect(), ..Node::default() }
+}
+
+fn request_for(node: Node, neighbours: u8) -> Request {
+    let mut range =
+        Range::from_flags(vec![Blocks { prefix: "10.0.0.0/16".parse().unwrap(), length: 24 }]);
+    range.labels = [("tier", "gold")].into_iter().collect();
+    let holder = |n| Node {
+        pod_cidrs: [PodCidr::read(&format!("10.0.{n}.0/24"))].into(),
+        ..labelled("rack", "r1")
+    };
+    let view = View {
+        nodes: (0..neighbours).map(holder).map(Arc::new).collect(),
+        ranges: vec![range],
+        services: Vec::new(),
+    };
+    Request { node: node.into(), book: AddressBook::new(&view, &[]).into() }
+}
+
+fn request(misbehave: &str) -> Request {
+    request_for(labelled("misbehave", misbehave), 0)
+}
+
+#[test]
+fn each_failure_has_its_own_reason_and_costs_only_its_own_call() {
+    let mut batch = UNRULY.batch();
+    for (how, reason, detail) in [
+        ("loop", "PolicyOutOfFuel", "20200000 units"),
+        ("loop", "PolicyOutOfFuel", "--policy-fuel"),
+        ("busy-host", "PolicyOutOfFuel", "20200000 units"),
+        ("recurse", "PolicyStackOverflow", "524288 bytes"),
+        ("hoard-memory", "PolicyOutOfMemory", "16777216 bytes"),
+        ("hoard-handles", "PolicyTooManyHandles", "10010 handles"),
+        ("flood-choices", "PolicyAnswerTooLarge", "256 choices"),
+        ("flood-text", "PolicyAnswerTooLarge", "65536 bytes"),
+        ("huge-string", "PolicyAnswerTooLarge", "1048576 bytes at once"),
+        ("panic", "PolicyTrapped", "no thanks, a"),
+        ("error", "PolicyFailed", r"not\ntoday \u{1b}[31m"),
+    ] {
+        let fault = batch.decide(&request(how)).unwrap_err();
+        assert!(fault.reason() == reason && fault.to_string().contains(detail), "{how}: {fault}");
+        assert!(batch.decide(&request("")).is_ok(), "after {how}");
+    }
+}
+
+#[test]
+fn the_clock_is_a_backstop() {
+    let timeout = Duration::from_millis(200);
+    let loaded = load(Limits { fuel: u64::MAX, timeout, ..LIMITS }, UNRULY_POLICY, "{}").unwrap();
+    for how in ["loop", "busy-host"] {
+        assert_eq!(loaded.batch().decide(&request(how)).unwrap_err(), Fault::TimedOut(timeout));
+    }
+}
+
+#[test]
+fn the_budget_grows_with_the_input() {
+    let fault =
+        UNRULY.batch().decide(&request_for(labelled("misbehave", "loop"), 240)).unwrap_err();
+    assert_eq!(fault, Fault::OutOfFuel(LIMITS.fuel / 4 * 5));
+}
+
+#[test]
+fn a_handle_is_good_for_one_call() {
+    let mut batch = UNRULY.batch();
+    batch.decide(&request("keep-handle")).unwrap();
+    assert_eq!(batch.decide(&request("use-kept-handle")).unwrap_err(), Fault::StaleHandle);
+}
+
+#[test]
+fn a_guest_that_never_drops_its_handles_keeps_working() {
+    let mut batch = UNRULY.batch();
+    for call in 0..30 {
+        assert_eq!(batch.decide(&request("leak-handles")).err(), None, "call {call}");
+    }
+}
+
+#[test]
+fn a_call_lets_go_of_its_request() {
+    let mut batch = UNRULY.batch();
+    for request in ["", "error", "panic"].map(request) {
+        let _ = batch.decide(&request);
+        assert_eq!(
+            Arc::strong_count(&request.book),
+            1,
+            "the planner would copy the book for each node"
+        );
+    }
+}
+
+#[test]
+fn getters_give_what_the_host_has() {
+    let node = Node {
+        created: 1_700_000_000,
+        annotations: [("note", "hi")].into_iter().collect(),
+        taints: [Taint { key: "k".into(), value: "v".into(), effect: TaintEffect::NoExecute }]
+            .into(),
+        provider_id: Some("metal://1".into()),
+        capacity: [("memory", "1Ki")].into_iter().collect(),
+        ..labelled("misbehave", "echo")
+    };
+    let want = concat!(
+        r#"((1700000000.0, [("misbehave", "echo")], Some("hi"), [("note", "hi")]), "#,
+        r#"([("k", "v", 2)], Some("metal://1"), Some(1024.0)), "#,
+        r#"(Some("gold"), 254, ["10.0.0.0/24", "10.0.1.0/24"]))"#,
+    );
+    assert_eq!(
+        UNRULY.batch().decide(&request_for(node, 2)).unwrap_err(),
+        Fault::Failed(want.into())
+    );
+}
+
+#[test]
+fn what_is_not_a_cidr_policy_is_refused_by_name() {
+    let exporting = |export: &str, imports: &str| {
+        wat::parse_str(format!(
+            r#"(component {imports} (instance $i) (export "{export}" (instance $i)))"#
+        ))
+        .unwrap()
+    };
+    let hook = "nodeward:policy/cidr-hook@0.1.0";
+    let importing = |name: &str| {
+        exporting(hook, &format!(r#"(import "{name}" (instance (export "later" (func))))"#))
+    };
+    for (wasm, want) in [
+        (Vec::new(), "it is empty"),
+        (b"(component)".to_vec(), "not WebAssembly"),
+        (wat::parse_str("(module)").unwrap(), "a core module"),
+        (UNRULY_POLICY[..UNRULY_POLICY.len() / 2].to_vec(), "not a valid component"),
+        (
+            exporting("nodeward:policy/labels-hook@0.1.0", ""),
+            "it exports nodeward:policy/labels-hook@0.1.0",
+        ),
+        (
+            exporting("nodeward:policy/cidr-hook@0.2.0", ""),
+            "does not export nodeward:policy/cidr-hook@0.1.0",
+        ),
+        (
+            importing("wasi:sockets/tcp@0.2.0"),
+            "it imports wasi:sockets/tcp@0.2.0, which a policy may not use",
+        ),
+        (importing("nodeward:policy/drain@0.1.0"), "it imports nodeward:policy/drain@0.1.0"),
+        (importing("nodeward:policy/host@0.1.7"), "`later`"),
+        (exporting(hook, ""), "[static]policy.load"),
+    ] {
+        let error = load(LIMITS, &wasm, "{}").err().unwrap().to_string();
+        assert!(error.contains(want), "{want:?} is not in {error:?}");
+    }
+}
+
+#[test]
+fn loading_is_limited_too() {
+    let error = load(LIMITS, UNRULY_POLICY, r#"{"onLoad": "loop"}"#).err();
+    assert_eq!(error, Some(Fault::OutOfFuel(LIMITS.fuel).into()));
+}

@@ -1,0 +1,14 @@
+//! The real binary against a real API server. Each test has a cluster of its own, and fails if a
+//! guarantee is broken at any event, whatever else it asserts.
+
+mod allocation;
+mod bad_input;
+mod cluster_cidr;
+mod commands;
+mod faults;
+mod files;
+mod leadership;
+mod policies;
+mod status;
+mod support;
+mod upstream;

@@ -1,0 +1,155 @@
+//! HostStatus says the truth once, and then holds still.
+
+use crate::support::*;
+
+fn seconds(condition: &Value) -> i64 {
+    condition["lastTransitionTime"]
+        .as_str()
+        .unwrap()
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .as_second()
+}
+
+/// The values that a condition has had.
+async fn values_of(lab: &Lab, type_: &str) -> Vec<Value> {
+    let mut values: Vec<_> =
+        lab.status_history().await.iter().map(|s| condition(s, type_)["status"].clone()).collect();
+    values.dedup();
+    values
+}
+
+#[test]
+fn degraded_ignores_a_short_failure_and_reports_a_long_one_on_time() {
+    scenario(async |lab| {
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/24 --degraded-after=20s").await;
+        join(lab, node("a")).await;
+        lab.api.create(node("brief")).await;
+        condition_is(lab, "CidrDegraded", "True").await;
+        delete_node(lab, "brief").await;
+        condition_is(lab, "CidrDegraded", "False").await;
+        lab.renewals(10).await;
+
+        lab.api.create(node("lasting")).await;
+        let began = condition_is(lab, "CidrDegraded", "True").await;
+        let degraded = condition_is(lab, "Degraded", "True").await;
+        assert!((20..30).contains(&(seconds(&degraded) - seconds(&began))), "{began} {degraded}");
+        assert_says(
+            degraded["message"].as_str().unwrap(),
+            &["Node lasting", "10.0.0.0/24", "add a ClusterCIDR"],
+        );
+        assert_eq!(condition_is(lab, "Ready", "False").await["reason"], "CIDRNotAvailable");
+        goes_quiet(lab).await;
+        assert_eq!(values_of(lab, "Degraded").await, ["False", "True"]);
+    });
+}
+
+#[test]
+fn the_wait_for_degraded_survives_a_restart() {
+    scenario(async |lab| {
+        let _failing = lab.proxy.inject(Fault::Fail(500), |request| request.writes(NODES));
+        lab.api.create(node("a")).await;
+        let flags = "--cluster-cidr=10.0.0.0/24 --degraded-after=20s";
+        let controller = enforcing(lab, flags).await;
+        let began = condition_is(lab, "CidrDegraded", "True").await;
+        lab.renewals(10).await;
+        controller.stop().await;
+
+        let _controller = enforcing(lab, flags).await;
+        condition_is(lab, "Degraded", "True").await;
+        assert_eq!(seconds(&condition_is(lab, "CidrDegraded", "True").await), seconds(&began));
+    });
+}
+
+#[test]
+fn an_invalid_config_is_reported_once_and_then_nothing_moves() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        let _controller = lab
+            .controller(
+                "--enforce=all --cluster-cidr=10.0.0.0/16 --cidr-policy=mine --degraded-after=1s",
+            )
+            .await;
+        lab.api
+            .apply(cluster_cidr("bad", json!({"ipv4": "10.1.0.0/24", "perNodeHostBits": 9})))
+            .await;
+        lab.api.apply(ranges_with("groupBy: 7")).await;
+        lab.api.create(node("a")).await;
+        lab.event("ClusterCIDR/bad", "InvalidClusterCIDR").await;
+        lab.event("ConfigMap/mine", "PolicyNotLoaded").await;
+        condition_is(lab, "Degraded", "True").await;
+        until("it has settled", async || writes_during(lab, 2).await.is_empty()).await;
+
+        let (settled, lists) =
+            (lab.api.get(STATUS).await, lab.proxy.seen(|request| request.query.contains("limit=")));
+        // A minute, at the default of one renewal in two seconds.
+        let writes = writes_during(lab, 30).await;
+        assert!(writes.is_empty(), "{writes:?}");
+        assert_eq!(lab.api.get(STATUS).await, settled);
+        assert_eq!(lab.proxy.seen(|request| request.query.contains("limit=")).len(), lists.len());
+    });
+}
+
+#[test]
+fn a_healthy_restart_is_never_degraded() {
+    scenario(async |lab| {
+        let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
+        join(lab, node("a")).await;
+        condition_is(lab, "Ready", "True").await;
+        controller.stop().await;
+
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
+        join(lab, node("b")).await;
+        let status =
+            lab.status("b is counted", |status| status["cidr"]["nodes"]["assigned"] == 2).await;
+        assert_eq!(status["observedGeneration"], 1);
+        assert_eq!(values_of(lab, "Degraded").await, ["False"]);
+    });
+}
+
+#[test]
+fn under_churn_no_status_write_conflicts_and_no_report_is_lost() {
+    scenario(async |lab| {
+        lab.api.apply(ranges_with("")).await;
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16 --cidr-policy=mine").await;
+        observed(lab, "10.0.0.0/16").await;
+        let _stale = lab.proxy.cut_watch(STATUSES).await;
+        for n in 1..=30 {
+            lab.api.create(node(format!("n{n}"))).await;
+            lab.api.apply(ranges_with(if n % 2 == 0 { "broken: true" } else { "" })).await;
+            lab.served(&format!("n{n}")).await;
+        }
+        lab.status("both loops have had the last word", |status| {
+            status["cidr"]["nodes"]["assigned"] == 30
+                && condition(status, "PoliciesDegraded")["status"] == "True"
+        })
+        .await;
+        assert!(
+            lab.proxy
+                .seen(|request| request.writes(STATUS) && request.status == Some(409))
+                .is_empty()
+        );
+    });
+}
+
+#[test]
+fn status_and_events_are_retried_without_holding_up_the_work() {
+    scenario(async |lab| {
+        let failing = lab.proxy.inject(Fault::Fail(500), |request| {
+            request.writes(STATUSES) || request.path.contains("/events/")
+        });
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/24").await;
+        join(lab, node("a")).await;
+        lab.api.create(node("b")).await;
+        until("an Event has failed", async || {
+            !lab.proxy.seen(|request| request.path.contains("/events/")).is_empty()
+        })
+        .await;
+
+        failing.heal();
+        lab.event("Node/b", "CIDRNotAvailable").await;
+        waits(lab, "b", "CIDRNotAvailable").await;
+        lab.api.delete(STATUS).await;
+        waits(lab, "b", "CIDRNotAvailable").await;
+    });
+}

@@ -1,0 +1,144 @@
+use std::process::Command;
+
+use k8s_openapi::ByteString;
+pub use nodeward_lab::paths::*;
+pub use nodeward_lab::{
+    Controller, Fault, Lab, Ran, Seen, UNRULY_POLICY, User, node, until, until_some,
+};
+pub use serde_json::{Value, json};
+
+pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
+
+/// Renews five times a second, and yet survives a busy machine.
+pub const QUICK: &str = "--leader-elect-retry-period=200ms";
+
+/// For tests that kill the leader.
+pub const SHORT_LEASE: &str = "--leader-elect-retry-period=200ms --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
+
+/// Runs a test on a cluster that has nodeward's roles and CRDs.
+pub fn scenario(test: impl AsyncFnOnce(&Lab)) {
+    bare_scenario(async |lab| {
+        lab.install_roles().await;
+        lab.install_crds().await;
+        test(lab).await;
+    });
+}
+
+pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
+    // The proxy and the watcher get a thread, so that they run on while a command blocks the test.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    runtime.block_on(async {
+        let lab = Lab::start(NODEWARD).await.unwrap();
+        test(&lab).await;
+        assert_eq!(lab.violations().await, [""; 0]);
+    });
+}
+
+pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
+    lab.controller(&format!("--enforce=cidr {QUICK} {flags}")).await
+}
+
+/// Runs a command with no cluster.
+pub fn offline(args: &str, input: impl AsRef<[u8]>) -> Ran {
+    Ran::new(Command::new(NODEWARD).args(args.split_whitespace()), input.as_ref())
+}
+
+/// Creates a node, and waits for its CIDRs.
+pub async fn join(lab: &Lab, node: impl Into<Value>) -> String {
+    lab.served(lab.api.create(node).await["metadata"]["name"].as_str().unwrap()).await
+}
+
+pub async fn delete_node(lab: &Lab, name: &str) {
+    lab.api.delete(&format!("{NODES}/{name}")).await;
+}
+
+/// Waits until the controller has given up on a node for now, and returns why.
+pub async fn waits(lab: &Lab, name: &str, reason: &str) -> String {
+    let entry = |status: &Value| {
+        let waiting = status["cidr"]["waiting"].as_array()?;
+        let entry =
+            waiting.iter().find(|entry| entry["name"] == name && entry["reason"] == reason)?;
+        Some(entry["message"].as_str()?.to_owned())
+    };
+    let status =
+        lab.status(&format!("{name} waits with {reason}"), |status| entry(status).is_some()).await;
+    assert_eq!(lab.cidrs().await[name], "");
+    entry(&status).unwrap()
+}
+
+/// The usage of a prefix, in a status or a plan.
+pub fn usage<'a>(status: &'a Value, cidr: &str) -> &'a Value {
+    let ranges = status["cidr"]["ranges"].as_array().into_iter().flatten();
+    let mut families = ranges.flat_map(|range| range["families"].as_array().unwrap());
+    families.find(|family| family["cidr"] == cidr).unwrap_or(&Value::Null)
+}
+
+/// Waits until the controller has seen a range.
+pub async fn observed(lab: &Lab, cidr: &str) {
+    lab.status(&format!("{cidr} is a range"), |status| !usage(status, cidr).is_null()).await;
+}
+
+pub fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+pub async fn condition_is(lab: &Lab, type_: &str, wanted: &str) -> Value {
+    let what = format!("{type_} is {wanted}");
+    condition(
+        &lab.status(&what, |status| condition(status, type_)["status"] == wanted).await,
+        type_,
+    )
+    .clone()
+}
+
+/// The writes other than the Lease's, over this many renewals.
+pub async fn writes_during(lab: &Lab, renewals: usize) -> Vec<Seen> {
+    let writes = || lab.proxy.seen(|request| request.is_write() && !request.writes(LEASE));
+    let before = writes().len();
+    lab.renewals(renewals).await;
+    writes().split_off(before)
+}
+
+pub async fn goes_quiet(lab: &Lab) {
+    until("only the Lease is written", async || writes_during(lab, 20).await.is_empty()).await;
+}
+
+pub fn cluster_cidr(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "networking.x-k8s.io/v1", "kind": "ClusterCIDR", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn ipv4_range(name: &str, ipv4: &str) -> Value {
+    cluster_cidr(name, json!({"ipv4": ipv4, "perNodeHostBits": 8}))
+}
+
+/// A selector that wants all of these labels.
+pub fn having(keys: &[&str]) -> Value {
+    let requirements: Vec<_> =
+        keys.iter().map(|key| json!({"key": key, "operator": "Exists"})).collect();
+    json!({"nodeSelectorTerms": [{"matchExpressions": requirements}]})
+}
+
+/// A `cidr` policy named `mine`.
+pub fn policy(data: Value, wasm: Option<&[u8]>) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "mine", "namespace": "nodeward-system", "labels": {"nodeward.io/hook": "cidr"}},
+        "data": data,
+        "binaryData": wasm.map_or(json!({}), |wasm| json!({"plugin.wasm": ByteString(wasm.into())})),
+    })
+}
+
+pub fn ranges_with(settings: &str) -> Value {
+    policy(json!({"source": "builtin:ranges", "settings.yaml": settings}), None)
+}
+
+#[track_caller]
+pub fn assert_says(text: impl AsRef<str>, parts: &[&str]) {
+    let text = text.as_ref();
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
