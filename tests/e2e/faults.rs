@@ -224,10 +224,13 @@ fn deletions_that_the_watch_missed_free_their_blocks() {
         lab.api.create(node("a")).await;
         delete_node(lab, "b").await;
         let expired = lab.proxy.inject_times(1, Fault::Expire, |request| request.watches(NODES));
+        let lists = || lab.proxy.seen(|request| request.lists(NODES)).len();
+        let before = lists();
         cut.heal();
         expired.caught(1).await;
 
         assert_eq!(lab.served("a").await, a);
+        assert_eq!(lists(), before + 1);
         lab.status("b's block is free", |status| usage(status, "10.0.0.0/23")["free"] == 1).await;
         assert_eq!(join(lab, node("c")).await, b);
     });

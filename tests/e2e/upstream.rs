@@ -8,7 +8,12 @@ use nodeward_lab::{Process, assets};
 
 use crate::support::*;
 
-/// Labels, and the range and prefix length of each CIDR that a node with them should get.
+/// The examples select on a label that the API server refuses to put on a Node, for its underscore.
+/// So `plan` gets them as they are written, and the cluster gets them with that one character changed.
+const AS_WRITTEN: &str = "platform.node_group";
+const LEGAL: &str = "platform.node-group";
+
+/// A node group, and the range and prefix length of each CIDR that its nodes should get.
 type Case<'a> = (&'a str, &'a [(&'a str, u8)]);
 
 fn example(file: &str, cases: &[Case], then: impl AsyncFnOnce(&Lab)) {
@@ -21,22 +26,38 @@ fn example(file: &str, cases: &[Case], then: impl AsyncFnOnce(&Lab)) {
         let note = format!("skipped {file}: there is no ../shared/data\n");
         return std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
     };
+    let labelled = |n: usize, prefix: &str, group: &str| {
+        node(format!("n{n:02}")).label(&format!("{prefix}/{group}"), "")
+    };
+    let check = |got: &str, (group, want): &Case| {
+        let got: Vec<IpNet> = got.split(',').map(|cidr| cidr.parse().unwrap()).collect();
+        assert_eq!(got.len(), want.len(), "{group}");
+        for (got, (range, length)) in got.iter().zip(*want) {
+            assert!(
+                range.parse::<IpNet>().unwrap().contains(got) && got.prefix_len() == *length,
+                "{group}: {got}"
+            );
+        }
+    };
     scenario(async |lab| {
         lab.api.apply_yaml(&crd).await;
-        lab.api.apply_yaml(&example).await;
+        lab.api.apply_yaml(&example.replace(AS_WRITTEN, LEGAL)).await;
         let _controller = enforcing(lab, "").await;
-        for (n, (group, want)) in cases.iter().chain(cases).enumerate() {
-            let got =
-                join(lab, node(format!("n{n}")).label(&format!("platform.node_group/{group}"), ""))
-                    .await;
-            let got: Vec<IpNet> = got.split(',').map(|cidr| cidr.parse().unwrap()).collect();
-            assert_eq!(got.len(), want.len(), "{group}");
-            for (got, (range, length)) in got.iter().zip(*want) {
-                assert!(
-                    range.parse::<IpNet>().unwrap().contains(got) && got.prefix_len() == *length,
-                    "{group}: {got}"
-                );
-            }
+        for (n, case) in cases.iter().chain(cases).enumerate() {
+            let got = join(lab, labelled(n, LEGAL, case.0)).await;
+            check(&got, case);
+        }
+
+        let nodes: Vec<Value> = cases
+            .iter()
+            .enumerate()
+            .map(|(n, case)| labelled(n, AS_WRITTEN, case.0).into())
+            .collect();
+        let plan = offline("plan -f - -o json", format!("{example}\n---\n{}", json!(nodes))).json();
+        for (n, case) in cases.iter().enumerate() {
+            let cidrs: Vec<String> =
+                serde_json::from_value(plan["cidr"]["assignments"][n]["cidrs"].clone()).unwrap();
+            check(&cidrs.join(","), case);
         }
         then(lab).await;
     });
@@ -85,7 +106,7 @@ fn different_ip_pools_for_same_node_group() {
         "different-ip-pools-for-same-node-group.yaml",
         &[("worker-medium", &[(V4, 24)])],
         async |lab| {
-            let medium = |n| node(format!("m{n}")).label("platform.node_group/worker-medium", "");
+            let medium = |n| node(format!("m{n}")).label(&format!("{LEGAL}/worker-medium"), "");
             lab.api.create_all((0..254).map(medium)).await;
             assert!(lab.all_served().await.values().all(|cidr| cidr.starts_with("10.244.")));
             assert_eq!(join(lab, medium(254)).await, "10.245.0.0/24");

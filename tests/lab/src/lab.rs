@@ -170,7 +170,7 @@ impl Lab {
         statuses
             .into_iter()
             .map(|object| object["status"].clone())
-            .filter(|s| s["conditions"].is_array())
+            .filter(|s| s["conditions"][0].is_object())
             .collect()
     }
 

@@ -66,7 +66,13 @@ fn parse(text: &str) -> Result<Vec<(u64, Value)>> {
     let options =
         serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
     let documents: Vec<serde_saphyr::Spanned<Value>> =
-        serde_saphyr::from_multiple_with_options(text, options)
-            .map_err(|error| anyhow!("{error}"))?;
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+            match error.to_string() {
+                detail if detail.contains("budget breached") => {
+                    anyhow!("its aliases or its nesting go past the limit ({detail})")
+                }
+                detail => anyhow!(detail),
+            }
+        })?;
     Ok(documents.into_iter().map(|document| (document.referenced.line(), document.value)).collect())
 }

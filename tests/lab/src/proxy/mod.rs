@@ -54,7 +54,7 @@ impl Proxy {
         Ok(Self { url, shared })
     }
 
-    /// Applies a fault to every matching request that no earlier fault catches.
+    /// Applies a fault to every matching request. Faults apply in the order of their injection.
     pub fn inject(
         &self,
         fault: Fault,
@@ -114,28 +114,40 @@ impl Shared {
             all.len() - 1
         };
 
-        let rule = self.rules.lock().unwrap().iter().find(|rule| rule.catches(&seen)).cloned();
-        let Some(rule) = rule else { return self.forward(request, index).await };
-        let fault = rule.fault;
-        let forward_after = |delay| {
-            tokio::spawn(async move {
-                rule.wait(delay).await;
-                self.forward(request, index).await
-            })
-        };
-        match fault {
-            Fault::Delay(delay) => forward_after(delay).await?,
-            Fault::Fail(code) => reply(code, &failure(code)),
-            Fault::Expire => reply(200, &json!({"type": "ERROR", "object": failure(410)})),
-            Fault::DeliverLate(delay) => {
-                forward_after(delay);
-                reply(504, &failure(504))
-            }
-            Fault::DropReply => {
-                forward_after(std::time::Duration::ZERO).await??;
-                bail!("dropping the reply")
+        // In a task of its own, so that a delayed request lands even if its sender has given up.
+        tokio::spawn(self.apply_faults(request, seen, index)).await?
+    }
+
+    async fn apply_faults(
+        self: Arc<Self>,
+        request: Request<Bytes>,
+        seen: Seen,
+        index: usize,
+    ) -> Result<Reply> {
+        // A fault that is injected while a request is delayed applies to it too.
+        let nth_rule = |n: usize| self.rules.lock().unwrap().get(n).cloned();
+        for rule in (0..).map_while(nth_rule).filter(|rule| rule.catches(&seen)) {
+            match rule.fault {
+                Fault::Delay(delay) => rule.wait(delay).await,
+                Fault::Fail(code) => return reply(code, &failure(code)),
+                Fault::Expire => {
+                    return reply(200, &json!({"type": "ERROR", "object": failure(410)}));
+                }
+                Fault::DeliverLate(delay) => {
+                    let shared = self.clone();
+                    tokio::spawn(async move {
+                        rule.wait(delay).await;
+                        shared.forward(request, index).await
+                    });
+                    return reply(504, &failure(504));
+                }
+                Fault::DropReply => {
+                    self.forward(request, index).await?;
+                    bail!("dropping the reply")
+                }
             }
         }
+        self.forward(request, index).await
     }
 
     async fn forward(&self, mut request: Request<Bytes>, index: usize) -> Result<Reply> {
