@@ -50,9 +50,9 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { connection, command }: Cli) -> Result<()> {
-    // The async side only moves bytes, and a control plane node may have a great many cores.
+    // The async side only moves bytes. More threads cost more in wake-ups than they save.
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Controller(args) => controller::run(&connection, args).await,
