@@ -232,11 +232,13 @@ fn more_nodes_than_the_ledger_holds_are_served_in_batches() {
         lab.api.create_all((0..1100).map(|n| node(format!("n{n}")))).await;
         let stall = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/12").await;
-        assert_says(
-            condition_is(lab, "Progressing", "True").await["message"].as_str().unwrap(),
-            &["1100 nodes"],
-        );
-        assert_eq!(lab.api.get(LEDGER).await["spec"]["claims"].as_array().unwrap().len(), 1000);
+        let is_assigning = |status: &Value| {
+            condition(status, "Progressing")["message"].to_string().contains("to 1100 nodes")
+        };
+        lab.status("it says that it is at work", is_assigning).await;
+        let claims = async || lab.api.get(LEDGER).await["spec"]["claims"].as_array().unwrap().len();
+        until("the ledger is full", async || claims().await >= 1000).await;
+        assert_eq!(claims().await, 1000);
 
         stall.heal();
         lab.status("all are served", |status| status["cidr"]["nodes"]["assigned"] == 1100).await;

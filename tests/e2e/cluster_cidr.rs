@@ -161,3 +161,18 @@ fn ranges_are_tried_in_node_ipam_controllers_order() {
         in_order.iter().map(|range| &range["metadata"]["name"]).chain([&flags]).collect();
     assert_eq!(got, want);
 }
+
+#[test]
+fn ranges_on_the_same_addresses_step_around_each_other() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        for (name, bits) in [("small", 6), ("large", 9)] {
+            let spec = json!({"ipv4": "10.0.0.0/16", "ipv6": "fd00::/108", "perNodeHostBits": bits, "nodeSelector": having(&[name])});
+            lab.api.apply(cluster_cidr(name, spec)).await;
+        }
+        let _controller = enforcing(lab, "").await;
+        assert_eq!(join(lab, node("a").label("small", "")).await, "10.0.0.0/26,fd00::/122");
+        assert_eq!(join(lab, node("b").label("large", "")).await, "10.0.2.0/23,fd00::200/119");
+        assert_eq!(join(lab, node("c").label("small", "")).await, "10.0.0.64/26,fd00::40/122");
+    });
+}

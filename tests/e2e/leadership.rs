@@ -147,7 +147,7 @@ fn a_controller_that_has_lost_the_ledger_acts_on_nothing_that_it_believed() {
         second.kill();
 
         held.heal();
-        first.logged("another controller has written the ledger").await;
+        first.logged("lost the ledger").await;
         assert!(lab.served("z").await.ends_with("/24"), "it did not take over the rival's claim");
     });
 }
@@ -192,5 +192,34 @@ fn two_controllers_with_different_block_sizes_never_overlap() {
             "{cidrs:?}"
         );
         assert!(lab.api.get(LEDGER).await["spec"]["epoch"].as_i64() > Some(4), "they hardly met");
+    });
+}
+
+#[test]
+fn a_new_leader_does_not_report_what_was_put_right_while_it_stood_by() {
+    scenario(async |lab| {
+        let flags = format!("--enforce=cidr --cluster-cidr=10.0.0.0/24 --cidr-policy=mine {QUICK}");
+        lab.api.apply(ranges_with("")).await;
+        let leader = lab.controller(&flags).await;
+        join(lab, node("a")).await;
+        let proxy = lab.another_proxy().await;
+        let standby = lab.controller_via(&proxy, &flags).await;
+        lab.api.apply(ranges_with("broken: true")).await;
+        standby.logged("unknown field `broken`").await;
+        let loads = standby.log().matches("loaded policy=").count();
+        lab.api.apply(ranges_with("sizeByPods: {}")).await;
+        until("it has the fix", async || standby.log().matches("loaded policy=").count() > loads)
+            .await;
+
+        leader.stop().await;
+        lab.api.create(node("b")).await;
+        lab.event("Node/b", "CIDRNotAvailable").await;
+        assert_eq!(proxy.seen(|request| request.path.contains("/events/")).len(), 1);
+
+        // The Lease that is left behind says nothing about a controller that needs none.
+        standby.stop().await;
+        delete_node(lab, "b").await;
+        let _lone = lab.controller(&format!("{flags} --leader-elect=false")).await;
+        lab.nodeward(["status", "--wait", "--timeout=2m"]).ok();
     });
 }

@@ -11,7 +11,7 @@ fn a_policy_that_misbehaves_holds_up_only_the_node_that_it_fails_for() {
         let controller =
             enforcing(lab, &format!("{FLAGS} --policy-fuel=5M --policy-memory=16Mi")).await;
         for (n, (how, reason, detail)) in [
-            ("loop", "PolicyOutOfFuel", "units of fuel"),
+            ("loop", "PolicyOutOfFuel", "--policy-fuel is 5000000"),
             ("panic", "PolicyTrapped", "no thanks, panic"),
             ("outside", "PolicyAnswerRefused", "192.0.2.0/24 is outside range --cluster-cidr"),
             ("hoard-memory", "PolicyOutOfMemory", "16777216 bytes"),
@@ -193,4 +193,36 @@ fn ranges_keeps_racks_apart_within_one_batch() {
             "{assignment}"
         );
     }
+}
+
+#[test]
+fn ranges_does_not_group_a_range_that_is_narrower_than_a_group() {
+    let objects = json!([
+        Value::from(node("a").label("rack", "a")),
+        Value::from(node("b").label("rack", "b")),
+        cluster_cidr(
+            "narrow",
+            json!({"ipv4": "10.0.0.0/16", "ipv6": "fd00::/104", "perNodeHostBits": 8})
+        ),
+        ranges_with("groupBy: {label: rack, ipv4PrefixLength: 20, ipv6PrefixLength: 56}"),
+    ]);
+    let plan = offline("plan -f - -o json --cidr-policy=mine", objects.to_string()).json();
+    assert_eq!(plan["cidr"]["assignments"][1]["cidrs"], json!(["10.0.16.0/24", "fd00::100/120"]));
+}
+
+#[test]
+fn a_slow_policy_holds_up_neither_its_first_answers_nor_its_replacement() {
+    scenario(async |lab| {
+        lab.api.apply(policy(json!({}), Some(UNRULY_POLICY))).await;
+        lab.api
+            .create_all((0..200).map(|n| node(format!("n{n}")).label("misbehave", "dawdle")))
+            .await;
+        let controller =
+            enforcing(lab, &format!("{FLAGS} --policy-fuel=1E --policy-timeout=1m")).await;
+        lab.status("one node is served", |status| status["cidr"]["nodes"]["assigned"] == 1).await;
+        assert!(controller.metric("nodeward_policy_call_duration_seconds_count").await < 200.0);
+
+        lab.api.apply(ranges_with("")).await;
+        lab.all_served().await;
+    });
 }

@@ -47,15 +47,22 @@ fn degraded_ignores_a_short_failure_and_reports_a_long_one_on_time() {
 #[test]
 fn the_wait_for_degraded_survives_a_restart() {
     scenario(async |lab| {
-        let _failing = lab.proxy.inject(Fault::Fail(500), |request| request.writes(NODES));
+        let failing = lab.proxy.inject(Fault::Fail(500), |request| request.writes(NODES));
         lab.api.create(node("a")).await;
         let flags = "--cluster-cidr=10.0.0.0/24 --degraded-after=20s";
         let controller = enforcing(lab, flags).await;
+        waits(lab, "a", "CIDRAssignmentFailed").await;
         let began = condition_is(lab, "CidrDegraded", "True").await;
-        lab.renewals(10).await;
         controller.stop().await;
 
+        // The new process reports while it does not know yet that the patch still fails.
+        failing.heal();
+        let _hanging = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
         let _controller = enforcing(lab, flags).await;
+        lab.status("it is patching", |status| {
+            condition(status, "Progressing")["reason"] == "Assigning"
+        })
+        .await;
         condition_is(lab, "Degraded", "True").await;
         assert_eq!(seconds(&condition_is(lab, "CidrDegraded", "True").await), seconds(&began));
     });
@@ -97,6 +104,7 @@ fn a_healthy_restart_is_never_degraded() {
         join(lab, node("a")).await;
         condition_is(lab, "Ready", "True").await;
         controller.stop().await;
+        let before = lab.status_history().await.len();
 
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         join(lab, node("b")).await;
@@ -104,6 +112,12 @@ fn a_healthy_restart_is_never_degraded() {
             lab.status("b is counted", |status| status["cidr"]["nodes"]["assigned"] == 2).await;
         assert_eq!(status["observedGeneration"], 1);
         assert_eq!(values_of(lab, "Degraded").await, ["False"]);
+        // On a slow machine it may say that it is starting, but it never finds fault.
+        for status in &lab.status_history().await[before..] {
+            let reason = condition(status, "CidrDegraded")["reason"].as_str().unwrap();
+            assert!(["AsExpected", "NotSynced", "PolicyLoading"].contains(&reason), "{status}");
+            assert_eq!(condition(status, "PoliciesDegraded")["status"], "False");
+        }
     });
 }
 

@@ -64,10 +64,13 @@ impl HostState {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ControllerStatus {
     pub version: String,
     /// Where its Lease and its policies are.
     pub namespace: String,
+    /// Whether it holds a Lease while it works.
+    pub leader_election: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]

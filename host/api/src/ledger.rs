@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, Resource};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -33,15 +33,22 @@ pub struct AddressLedgerSpec {
     pub epoch: i64,
     /// The controller that took it last.
     pub holder: String,
-    /// CIDRs that are promised to nodes, and may be written to them at any moment.
+    /// CIDRs that are promised to nodes, and may be written to them at any moment. Each claim has
+    /// a node, its uid, and its cidrs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
     pub claims: Vec<ClaimEntry>,
     /// CIDRs of deleted nodes, which other nodes get only when nothing else is free.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cooling: Vec<CoolingEntry>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+/// Checking a thousand claims field by field would slow every batch, and we check them anyway.
+fn unchecked_objects(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}})
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ClaimEntry {
     pub node: String,
     pub uid: String,

@@ -18,7 +18,7 @@ pub struct Ledger<K> {
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     /// Drop the ledger and all that was believed, and take it again.
-    #[error("another controller has written the ledger: {0}")]
+    #[error("lost the ledger, to another controller or to a write whose reply never came: {0}")]
     Lost(ApiError),
     /// Nothing may be done on the strength of this write. The next is conditional on the same
     /// version, so it finds out: either it replaces this one, or the ledger is read afresh.

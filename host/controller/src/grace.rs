@@ -26,6 +26,10 @@ impl Grace {
         !matches!(self, Self::Until(_))
     }
 
+    pub fn reset(&mut self) {
+        *self = Self::Settled;
+    }
+
     /// Wakes the loop when a report that was held back is due.
     pub async fn ended(&self) {
         match self {

@@ -27,7 +27,7 @@ pub trait Policy<H: Hook> {
 /// Why a call gave no usable answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    #[error("it used all of its {0} units of fuel (--policy-fuel)")]
+    #[error("it ran out of fuel (--policy-fuel is {0} units, and grows with the input)")]
     OutOfFuel(u64),
     #[error("it ran past its time limit of {0:?} (--policy-timeout)")]
     TimedOut(Duration),

@@ -129,3 +129,46 @@ fn a_failing_policy_is_asked_less_and_less_and_starves_nobody() {
     Arc::make_mut(&mut view.nodes[0]).labels = [("new", "label")].into_iter().collect();
     assert_eq!(pass(&view, 106).0, 1, "a changed node is due at once");
 }
+
+#[test]
+fn a_slow_policy_reaches_every_node_and_then_sees_what_changed_meanwhile() {
+    let mut view =
+        view(&["10.0.0.0/24"], vec![with_cidrs(&node("holder"), &[cidr("10.0.0.0/24")])]);
+    view.nodes.extend(["a", "b", "c"].map(node));
+    let asked = Cell::new(None);
+    let mut policy = Scripted::new(|request, answer| {
+        assert_eq!(asked.replace(Some(request.node.name.to_string())), None);
+        if &*request.node.name == "a" { answer.prefer("10.0.0.0/24", "").map(drop) } else { Ok(()) }
+    });
+    let (caps, mut last) = (Caps { should_stop: &|| true, ..Caps::ENFORCING }, Plan::default());
+    let mut pass = |view: &View| {
+        last = plan(view, &last.ledger, &last.setbacks, Ok(&mut policy), caps, 7);
+        (asked.take().unwrap(), last.grants.len(), last.again_at.is_some())
+    };
+    assert_eq!(pass(&view), ("a".into(), 0, true));
+    view.nodes.remove(0);
+    for want in [("b", 0, true), ("c", 0, true), ("a", 1, true), ("b", 1, true), ("c", 1, false)] {
+        let (name, grants, goes_on) = pass(&view);
+        assert_eq!((&*name, grants, goes_on), want);
+    }
+}
+
+#[test]
+fn a_node_that_comes_back_gets_all_its_families_if_any_choice_allows() {
+    let mut view = view(&["10.0.0.0/16"], vec![node("a")]);
+    view.ranges[0].families.push(Blocks { prefix: cidr("fd00::/48"), length: 64 });
+    let left = Cooling {
+        node: "a".into(),
+        cidrs: vec![cidr("10.0.16.0/24"), cidr("fd00:0:0:7::/64")],
+        until: 1,
+    };
+    let mut policy = Scripted::new(|_, answer| {
+        ["10.0.0.0/20", "10.0.16.0/20"].into_iter().try_for_each(|prefix| {
+            let choice = answer.prefer("10.0.0.0/16", "")?;
+            answer.stay_within(choice, prefix)
+        })
+    });
+    let ledger = Ledger { claims: Vec::new(), cooling: vec![left] };
+    let plan = plan(&view, &ledger, &Setbacks::default(), Ok(&mut policy), Caps::NONE, 0);
+    assert_eq!(outcomes(&plan), "a 10.0.16.0/24, fd00:0:0:7::/64");
+}

@@ -65,7 +65,7 @@ impl<H: Guest> Loaded<H> {
 impl<H: Guest> Batch<'_, H> {
     fn instantiate(&mut self) -> Result<Instance<H>, Fault> {
         let Loaded { linked, settings, limits, .. } = self.policy;
-        let mut store = Store::new(linked.engine(), State::new(limits.memory));
+        let mut store = Store::new(linked.engine(), State::new(limits));
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
 
@@ -97,7 +97,7 @@ impl<H: Guest> Batch<'_, H> {
 
         self.log.begin_call(subject);
         let state = store.data_mut();
-        (state.fuel_budget, state.host_fuel) = (budget, 0);
+        state.host_fuel = budget;
         state.handles.begin_call(BASE_HANDLES + size);
         std::mem::swap(&mut state.log, &mut self.log);
 
@@ -108,7 +108,8 @@ impl<H: Guest> Batch<'_, H> {
         std::mem::swap(&mut state.log, &mut self.log);
         state.handles.end_call();
         match result {
-            Ok(_) if state.host_fuel > fuel_left => Err(Fault::OutOfFuel(budget)),
+            // The guest and the host have one budget between them.
+            Ok(_) if budget - state.host_fuel > fuel_left => Err(Fault::OutOfFuel(fuel)),
             Ok(value) => Ok(value),
             Err(error) => Err(self.classify(&error, state)),
         }
@@ -120,7 +121,7 @@ impl<H: Guest> Batch<'_, H> {
         }
         let text = describe(error);
         match error.downcast_ref::<Trap>() {
-            Some(Trap::OutOfFuel) => Fault::OutOfFuel(state.fuel_budget),
+            Some(Trap::OutOfFuel) => Fault::OutOfFuel(self.policy.limits.fuel),
             Some(Trap::Interrupt) => Fault::TimedOut(self.policy.limits.timeout),
             Some(Trap::StackOverflow) => Fault::StackOverflow(STACK_BYTES),
             Some(Trap::UnreachableCodeReached) => {

@@ -5,6 +5,7 @@ use nodeward_core::text::printable;
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
+use crate::Limits;
 use crate::bindings::host::{self, Context, Level};
 use crate::handles::Handles;
 use crate::log::Log;
@@ -24,24 +25,22 @@ pub struct State<H: Hook> {
     pub(crate) log: Log,
     pub(crate) warnings: Vec<String>,
     pub(crate) memory: Memory,
-    pub(crate) fuel_budget: u64,
+    /// What the host may still spend on this call.
     pub(crate) host_fuel: u64,
+    fuel_limit: u64,
 }
 
 impl<H: Hook> State<H> {
-    pub(crate) fn new(memory_limit: usize) -> Self {
-        let memory = Memory { used: 0, limit: memory_limit };
+    pub(crate) fn new(limits: &Limits) -> Self {
+        let memory = Memory { used: 0, limit: limits.memory };
         let (handles, log, warnings) = Default::default();
-        Self { call: None, handles, log, warnings, memory, fuel_budget: 0, host_fuel: 0 }
+        Self { call: None, handles, log, warnings, memory, host_fuel: 0, fuel_limit: limits.fuel }
     }
 
     fn charge(&mut self, fuel: u64) -> Result<(), Fault> {
-        self.host_fuel = self.host_fuel.saturating_add(fuel);
-        if self.host_fuel > self.fuel_budget {
-            Err(Fault::OutOfFuel(self.fuel_budget))
-        } else {
-            Ok(())
-        }
+        self.host_fuel =
+            self.host_fuel.checked_sub(fuel).ok_or(Fault::OutOfFuel(self.fuel_limit))?;
+        Ok(())
     }
 
     /// The first step of every import: pay for it, and find what its handle stands for.

@@ -23,12 +23,12 @@ fn labelled(key: &str, value: &str) -> Node {
     Node { name: "a".into(), labels: [(key, value)].into_iter().collect(), ..Node::default() }
 }
 
-fn request_for(node: Node, neighbours: u8) -> Request {
+fn request_for(node: Node, neighbours: u16) -> Request {
     let mut range =
         Range::from_flags(vec![Blocks { prefix: "10.0.0.0/16".parse().unwrap(), length: 24 }]);
     range.labels = [("tier", "gold")].into_iter().collect();
     let holder = |n| Node {
-        pod_cidrs: [PodCidr::read(&format!("10.0.{n}.0/24"))].into(),
+        pod_cidrs: [PodCidr::read(&format!("10.{}.{}.0/24", n / 256, n % 256))].into(),
         ..labelled("rack", "r1")
     };
     let view = View {
@@ -47,9 +47,9 @@ fn request(misbehave: &str) -> Request {
 fn each_failure_has_its_own_reason_and_costs_only_its_own_call() {
     let mut batch = UNRULY.batch();
     for (how, reason, detail) in [
-        ("loop", "PolicyOutOfFuel", "20200000 units"),
+        ("loop", "PolicyOutOfFuel", "20000000 units"),
         ("loop", "PolicyOutOfFuel", "--policy-fuel"),
-        ("busy-host", "PolicyOutOfFuel", "20200000 units"),
+        ("busy-host", "PolicyOutOfFuel", "20000000 units"),
         ("recurse", "PolicyStackOverflow", "524288 bytes"),
         ("hoard-memory", "PolicyOutOfMemory", "16777216 bytes"),
         ("hoard-handles", "PolicyTooManyHandles", "10010 handles"),
@@ -76,9 +76,10 @@ fn the_clock_is_a_backstop() {
 
 #[test]
 fn the_budget_grows_with_the_input() {
-    let fault =
-        UNRULY.batch().decide(&request_for(labelled("misbehave", "loop"), 240)).unwrap_err();
-    assert_eq!(fault, Fault::OutOfFuel(LIMITS.fuel / 4 * 5));
+    let toil = |neighbours| {
+        UNRULY.batch().decide(&request_for(labelled("misbehave", "toil"), neighbours)).err()
+    };
+    assert_eq!((toil(0), toil(20_000)), (Some(Fault::OutOfFuel(LIMITS.fuel)), None));
 }
 
 #[test]

@@ -112,7 +112,14 @@ impl<'a> Group<'a> {
     fn prefixes(&self, range: &ClusterRange, family: Family) -> Vec<String> {
         let held =
             |length| range.prefixes_held_by(family, length, &self.by.label, self.value.as_deref());
-        self.by.prefix_length(family).map(held).unwrap_or_default()
+        self.prefix_length(range, family).map(held).unwrap_or_default()
+    }
+
+    /// None if the family is not grouped, or if the whole range is inside one such prefix already.
+    fn prefix_length(&self, range: &ClusterRange, family: Family) -> Option<u8> {
+        self.by
+            .prefix_length(family)
+            .filter(|wide| rank::prefix_length(range, family) <= Some(*wide))
     }
 }
 
@@ -127,7 +134,7 @@ fn places(
     if !range.has_room(&whole, length) {
         return Err(format!("has no free /{length} in {whole}"));
     }
-    let Some((group, wide)) = group.and_then(|g| Some((g, g.by.prefix_length(family)?))) else {
+    let Some((group, wide)) = group.and_then(|g| Some((g, g.prefix_length(range, family)?))) else {
         return Ok(vec![whole]);
     };
     if wide > length {

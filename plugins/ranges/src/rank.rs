@@ -39,6 +39,10 @@ pub fn selecting(ranges: Vec<ClusterRange>) -> Vec<Ranked> {
     ranked
 }
 
+pub fn prefix_length(range: &ClusterRange, family: Family) -> Option<u8> {
+    range.prefix(family)?.rsplit('/').next()?.parse().ok()
+}
+
 impl Ranked {
     fn new(range: ClusterRange) -> Option<Self> {
         let requirements = range.selector_matches()?;
@@ -77,8 +81,7 @@ impl Tier {
 impl Selected {
     fn new(range: &ClusterRange, requirements: u32, selector_json: String) -> Option<Self> {
         let block_bits = |family: &Family| {
-            let length: u8 = range.prefix(*family)?.rsplit('/').next()?.parse().ok()?;
-            range.block_length(*family)?.checked_sub(length)
+            range.block_length(*family)?.checked_sub(prefix_length(range, *family)?)
         };
         let families = range.families();
         let first = *families.first()?;

@@ -36,6 +36,11 @@ impl Policy for Unruly {
         let choice = answer.prefer(&range.name(), "it is the first");
         match node.label("misbehave").unwrap_or_default().as_str() {
             "loop" => spin(),
+            "toil" => (0..5_000_000).for_each(|n| _ = black_box(n)),
+            "dawdle" => {
+                (0..200_000_000).for_each(|n| _ = black_box(n));
+                choice.stay_within("10.0.0.0/24");
+            }
             "panic" => panic!("no thanks, {}", node.name()),
             "error" => return Err("not\ntoday \x1b[31m".into()),
             "recurse" => _ = recurse(0),

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::task::{JoinSet, block_in_place};
 
 use crate::client::Call;
 use crate::{ApiError, Client, Collection};
@@ -17,6 +19,8 @@ pub(super) struct Pager<'a> {
     collection: &'a Collection,
     size: u32,
     token: Option<String>,
+    /// The request for the next page, if it has been sent. Dropping it ends that.
+    ahead: JoinSet<Result<Bytes, ApiError>>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +40,7 @@ struct PageMeta {
 
 impl<'a> Pager<'a> {
     pub fn new(client: &'a Client, collection: &'a Collection) -> Self {
-        Self { client, collection, size: PAGE_SIZE, token: None }
+        Self { client, collection, size: PAGE_SIZE, token: None, ahead: JoinSet::new() }
     }
 
     /// Whether the next page is the first, so that any objects seen so far are void.
@@ -50,14 +54,10 @@ impl<'a> Pager<'a> {
         mut each: impl FnMut(Call<'_>, &str) -> Result<(), ApiError>,
     ) -> Result<Option<String>, ApiError> {
         let call = Call { verb: "list", collection: self.collection, name: "" };
-        let params = ListParams {
-            label_selector: self.collection.label_selector.clone(),
-            limit: Some(self.size),
-            continue_token: self.token.clone(),
-            ..ListParams::default()
+        let reply = match self.ahead.join_next().await {
+            Some(Ok(reply)) => reply,
+            _ => self.fetch().await,
         };
-        let reply =
-            self.client.read(call, self.collection.request().list(&params), PAGE_DEADLINE).await;
         let body = reply.inspect_err(|error| {
             if error.is_timeout() {
                 self.size = (self.size / 4).max(1);
@@ -67,10 +67,36 @@ impl<'a> Pager<'a> {
             }
         })?;
 
-        let Page { metadata, items } = call.decode(&body)?;
-        items.into_iter().flatten().try_for_each(|item| each(call, item.get()))?;
-        self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
-        Ok(self.token.is_none().then_some(metadata.resource_version))
+        // The server makes the next page while we decode this one, and other tasks go on too.
+        block_in_place(|| {
+            let Page { metadata, items } = call.decode(&body)?;
+            self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
+            if self.token.is_some() {
+                self.ahead.spawn(self.fetch());
+            }
+            let decoded = items.into_iter().flatten().try_for_each(|item| each(call, item.get()));
+            decoded.inspect_err(|_| (self.token, self.ahead) = (None, JoinSet::new()))?;
+            Ok(self.token.is_none().then_some(metadata.resource_version))
+        })
+    }
+
+    fn fetch(&self) -> impl Future<Output = Result<Bytes, ApiError>> + use<> {
+        let (client, collection) = (self.client.clone(), self.collection.clone());
+        let request = collection.request().list(&ListParams {
+            label_selector: collection.label_selector.clone(),
+            limit: Some(self.size),
+            continue_token: self.token.clone(),
+            ..ListParams::default()
+        });
+        async move {
+            client
+                .read(
+                    Call { verb: "list", collection: &collection, name: "" },
+                    request,
+                    PAGE_DEADLINE,
+                )
+                .await
+        }
     }
 }
 

@@ -18,8 +18,8 @@ use crate::{Backoff, Client, Collection, Trouble};
 /// How often to ask whether a missing kind has been installed.
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 
-/// A cache whose watch has failed this many times in a row is too stale to decide from.
-const MAX_WATCH_FAILURES: u32 = 4;
+/// A cache whose watch has ended this many times with no progress is too stale to decide from.
+const MAX_FRUITLESS_WATCHES: u32 = 4;
 
 /// A watch that ends sooner, with nothing said, counts as a failure.
 const HEALTHY_WATCH: Duration = Duration::from_secs(1);
@@ -146,7 +146,7 @@ impl<T: PartialEq> Informer<T> {
             };
 
             let mut delay = self.pace.delay();
-            let mut is_lost = self.pace.attempts() >= MAX_WATCH_FAILURES;
+            let mut is_lost = self.pace.attempts() >= MAX_FRUITLESS_WATCHES;
             match ended {
                 Ok(()) => {}
                 Err(error) if matches!(error.code(), Some(404 | 410)) => {

@@ -24,7 +24,7 @@ pub(super) fn join(
 ) -> Joined {
     // Stored times are whole seconds.
     let this_second = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
-    let condition = |type_: &str, true_if_bad: bool, bad: Option<(String, String)>| {
+    let condition = |type_: &str, true_if_bad: bool, bad: Option<Words>| {
         let status = if bad.is_some() == true_if_bad { "True" } else { "False" };
         let unchanged = stored.iter().find(|old| old.type_ == type_ && old.status == status);
         let (reason, message) = bad.unwrap_or_else(|| ("AsExpected".into(), String::new()));
@@ -41,19 +41,26 @@ pub(super) fn join(
     };
 
     let own = reports.iter().map(|(source, report)| {
-        let bad =
-            report.degraded.as_ref().map(|found| (found.reason.into(), found.message.clone()));
-        condition(&format!("{source}Degraded"), true, bad)
+        let type_ = format!("{source}Degraded");
+        let old = stored.iter().find(|old| old.type_ == type_ && old.status == "True");
+        let old = old
+            .filter(|_| report.is_tentative)
+            .map(|old| (old.reason.clone(), old.message.clone()));
+        condition(&type_, true, report.degraded.as_ref().map(words).or(old))
     });
     let own: Vec<_> = own.collect();
     let oldest =
         own.iter().filter(|own| own.status == "True").map(|own| own.last_transition_time.0).min();
     let due = oldest.map(|since| since.checked_add(inertia).unwrap_or(Timestamp::MAX));
 
-    let unavailable = union(reports, |report| &report.unavailable);
-    let progressing = union(reports, |report| &report.progressing);
-    let degraded =
-        union(reports, |report| &report.degraded).filter(|_| due.is_some_and(|due| due <= now));
+    let unavailable =
+        union(reports.iter().map(|(source, r)| (*source, r.unavailable.as_ref().map(words))));
+    let progressing =
+        union(reports.iter().map(|(source, r)| (*source, r.progressing.as_ref().map(words))));
+    let degraded = union(reports.iter().zip(&own).map(|((source, _), own)| {
+        (*source, (own.status == "True").then(|| (own.reason.clone(), own.message.clone())))
+    }));
+    let degraded = degraded.filter(|_| due.is_some_and(|due| due <= now));
     let unready = unavailable.clone().or_else(|| degraded.clone()).or_else(|| progressing.clone());
 
     let mut conditions = vec![
@@ -66,18 +73,19 @@ pub(super) fn join(
     Joined { conditions, due: due.filter(|due| *due > now) }
 }
 
+/// A reason and a message.
+type Words = (String, String);
+
+fn words(finding: &Finding) -> Words {
+    (finding.reason.into(), finding.message.clone())
+}
+
 /// The reason of the first loop that has a finding, and a line for each.
-fn union(
-    reports: &[(&str, &Report)],
-    pick: impl Fn(&Report) -> &Option<Finding>,
-) -> Option<(String, String)> {
-    let found: Vec<_> = reports
-        .iter()
-        .filter_map(|(source, report)| Some((source, pick(report).as_ref()?)))
-        .collect();
-    let lines: Vec<_> =
-        found.iter().map(|(source, finding)| format!("{source}: {}", finding.message)).collect();
-    Some((found.first()?.1.reason.into(), lines.join("\n")))
+fn union<'a>(findings: impl Iterator<Item = (&'a str, Option<Words>)>) -> Option<Words> {
+    let found = findings.filter_map(|(source, words)| {
+        words.map(|(reason, text)| (reason, format!("{source}: {text}")))
+    });
+    found.reduce(|(reason, lines), (_, line)| (reason, format!("{lines}\n{line}")))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Events, written one at a time from a bounded queue.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -56,16 +56,40 @@ impl ObjectRef {
 
 pub(super) struct Queue {
     notices: Mutex<VecDeque<Notice>>,
+    /// What is wrong now, by source.
+    standing: Mutex<HashMap<&'static str, HashSet<Notice>>>,
     added: Notify,
     dropped: Counter,
 }
 
 impl Queue {
     pub fn new(dropped: Counter) -> Self {
-        Self { notices: Mutex::default(), added: Notify::new(), dropped }
+        Self {
+            notices: Mutex::default(),
+            standing: Mutex::default(),
+            added: Notify::new(),
+            dropped,
+        }
     }
 
-    pub fn push(&self, notice: Notice) {
+    pub fn replace(&self, source: &'static str, notices: Vec<Notice>) {
+        let mut standing = lock(&self.standing);
+        let standing = standing.entry(source).or_default();
+        for notice in notices.iter().filter(|notice| !standing.contains(notice)) {
+            let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
+            tracing::warn!(kind, name, reason, "{message}");
+            self.push(notice.clone());
+        }
+        *standing = notices.into_iter().collect();
+    }
+
+    /// What came and went while we stood by was for the leader of the time to report.
+    fn forget_what_is_over(&self) {
+        let standing = lock(&self.standing);
+        lock(&self.notices).retain(|notice| standing.values().any(|set| set.contains(notice)));
+    }
+
+    fn push(&self, notice: Notice) {
         let mut notices = lock(&self.notices);
         if notices.len() < MAX_QUEUED {
             notices.push_back(notice);
@@ -76,6 +100,7 @@ impl Queue {
     }
 
     pub async fn write_all(&self, client: &Client) {
+        self.forget_what_is_over();
         let mut trouble = client.health.trouble("writing Events");
         loop {
             // It stays queued until it is written, in case this term ends first.

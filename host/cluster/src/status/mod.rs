@@ -4,7 +4,7 @@ mod conditions;
 mod events;
 mod host_status;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Report {
     pub unavailable: Option<Finding>,
     pub progressing: Option<Finding>,
     pub degraded: Option<Finding>,
+    /// The loop has found nothing wrong only so far, so a stored failure is not yet over.
+    pub is_tentative: bool,
 }
 
 /// The reason and message of a condition. Keep clocks out of it, or it is rewritten for ever.
@@ -34,7 +36,7 @@ pub struct Finding {
 
 impl Report {
     pub fn healthy(section: Section) -> Self {
-        Self { section, unavailable: None, progressing: None, degraded: None }
+        Self { section, unavailable: None, progressing: None, degraded: None, is_tentative: false }
     }
 
     /// A loop that cannot work is degraded too, if that lasts.
@@ -59,7 +61,6 @@ pub struct Reporter {
     source: &'static str,
     reports: watch::Sender<Reports>,
     events: Arc<events::Queue>,
-    standing: HashSet<Notice>,
 }
 
 impl StatusWriter {
@@ -72,12 +73,7 @@ impl StatusWriter {
     /// every reporter has spoken, so that a restart shows no false recovery.
     pub fn reporter(&self, source: &'static str) -> Reporter {
         self.reports.send_modify(|reports| _ = reports.insert(source, None));
-        Reporter {
-            source,
-            reports: self.reports.clone(),
-            events: self.events.clone(),
-            standing: HashSet::new(),
-        }
+        Reporter { source, reports: self.reports.clone(), events: self.events.clone() }
     }
 
     /// Writes for as long as it is polled. Unless it `is_alone`, it leaves what another controller
@@ -99,18 +95,14 @@ impl Reporter {
     }
 
     /// Takes everything that is wrong now. What is new among it is logged, and becomes an Event.
-    pub fn notice(&mut self, notices: Vec<Notice>) {
-        for notice in notices.iter().filter(|notice| !self.standing.contains(notice)) {
-            let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
-            tracing::warn!(kind, name, reason, "{message}");
-            self.events.push(notice.clone());
-        }
-        self.standing = notices.into_iter().collect();
+    pub fn notice(&self, notices: Vec<Notice>) {
+        self.events.replace(self.source, notices);
     }
 }
 
 impl Drop for Reporter {
     fn drop(&mut self) {
         self.reports.send_modify(|reports| _ = reports.remove(self.source));
+        self.notice(Vec::new());
     }
 }

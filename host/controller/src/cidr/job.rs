@@ -1,7 +1,7 @@
 //! The loop: take the ledger, plan, store the claims, and only then patch the Nodes.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nodeward_api::{AddressLedger, Mode, Section};
 use nodeward_cluster::{Client, Finding, Ledger, Report, Reporter, Trouble, WriteError};
@@ -20,6 +20,9 @@ use crate::{blocking, now};
 
 /// An observer plans for every bare node on each pass, and nobody is waiting for it.
 const OBSERVER_PACE: Duration = Duration::from_millis(500);
+
+/// After this long a pass stores what it has, so that a slow policy holds up no status or swap.
+const PASS_TIME: Duration = Duration::from_secs(1);
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -43,7 +46,10 @@ struct Loop<'a> {
     setbacks: Setbacks,
     gauges: Gauges,
     trouble: Trouble,
-    grace: Grace,
+    blocked: Grace,
+    assigning: Grace,
+    /// Whether, at some time in this term, every grant had landed or was known to fail.
+    has_settled: bool,
 }
 
 /// Why a pass did not finish.
@@ -73,7 +79,9 @@ impl Job {
             ledger: None,
             earlier: Arc::default(),
             setbacks: Setbacks::default(),
-            grace: Grace::default(),
+            blocked: Grace::default(),
+            assigning: Grace::default(),
+            has_settled: false,
         };
         match mode {
             Mode::Enforce => {
@@ -88,9 +96,13 @@ impl Loop<'_> {
     async fn run(mut self) {
         loop {
             let again_at = match self.pass().await {
-                Ok(again_at) => again_at,
+                Ok(again_at) => {
+                    self.blocked.reset();
+                    again_at
+                }
                 Err(Blocked { why, retry_in }) => {
-                    if self.grace.should_report(false) {
+                    self.assigning.reset();
+                    if self.blocked.should_report(false) {
                         self.reporter.report(Report::blocked(Section::SameCidr, why));
                     }
                     if let Some(delay) = retry_in {
@@ -107,22 +119,24 @@ impl Loop<'_> {
             let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
             tokio::select! {
                 () = self.job.caches.changed() => {}
-                Ok(()) = self.job.policy.changed() => self.setbacks.expire(),
+                Ok(()) = self.job.policy.changed() => self.job.policy.mark_changed(),
                 () = self.patcher.failures_changed() => {}
-                () = self.grace.ended() => {}
+                () = self.blocked.ended() => {}
+                () = self.assigning.ended() => {}
                 () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
             }
         }
     }
 
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let policy = self.policy();
         let stored = self.take_ledger().await?;
         let objects =
             self.job.caches.objects().map_err(|error| Blocked::until_change("NotSynced", error))?;
         let view = objects.view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
-        let policy = self.job.policy.borrow().clone().ok_or_else(|| {
+        let policy = policy.ok_or_else(|| {
             Blocked::until_change(
                 "PolicyLoading",
                 format!("waiting for policy {}", self.job.config.policy.name()),
@@ -139,17 +153,26 @@ impl Loop<'_> {
         }
 
         let failures = self.patcher.failures();
-        let is_settled = self.ledger.is_none() || (plan.grants.is_empty() && plan.queued == 0);
-        if self.grace.should_report(is_settled) {
+        let is_settled = self.ledger.is_none() || plan.grants.len() + plan.queued == failures.len();
+        self.has_settled |= is_settled;
+        if self.assigning.should_report(is_settled) {
             let mut summary = Summary::new(&objects, &view, &plan);
             summary.add_failures(&plan, &failures);
             self.gauges.show(&summary);
             let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
             self.reporter.notice(notices);
-            self.reporter.report(report);
+            self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
         }
         self.earlier = view;
         Ok(plan.again_at)
+    }
+
+    fn policy(&mut self) -> Option<Running<Cidr>> {
+        let policy = self.job.policy.borrow_and_update();
+        if policy.has_changed() {
+            self.setbacks.expire();
+        }
+        policy.clone()
     }
 
     /// None while observing.
@@ -178,9 +201,18 @@ impl Loop<'_> {
         }
         let (view, earlier, setbacks) =
             (view.clone(), self.earlier.clone(), std::mem::take(&mut self.setbacks));
-        let metrics = self.job.policy_metrics.clone();
+        let (metrics, swaps) = (self.job.policy_metrics.clone(), self.job.policy.clone());
+        // This goes if the term ends while the policy is at work.
+        let wanted = Arc::new(());
+        let is_wanted = Arc::downgrade(&wanted);
         blocking(move || {
-            let now = now();
+            // An observer stores nothing, so it could not go on from where it stopped.
+            let (now, deadline) = (now(), stored.as_ref().map(|_| Instant::now() + PASS_TIME));
+            let should_stop = &|| {
+                is_wanted.strong_count() == 0
+                    || swaps.has_changed().unwrap_or(true)
+                    || deadline.is_some_and(|deadline| Instant::now() > deadline)
+            };
             let (ledger, caps) = match stored {
                 Some(ledger) => (ledger.settled(&earlier.nodes, &view.nodes, now), Caps::ENFORCING),
                 None => (cidr::Ledger::default(), Caps::OBSERVING),
@@ -190,7 +222,8 @@ impl Loop<'_> {
                 Ok(batch) => Ok(batch),
                 Err(why) => Err(why),
             };
-            let plan = cidr::plan(&view, &ledger, &setbacks, policy, caps, now);
+            let plan =
+                cidr::plan(&view, &ledger, &setbacks, policy, Caps { should_stop, ..caps }, now);
             plan.failures.iter().for_each(|error| metrics.count_failure::<Cidr>(error));
             plan
         })

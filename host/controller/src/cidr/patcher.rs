@@ -160,10 +160,13 @@ impl Shared {
         Ok(())
     }
 
-    /// Wakes the loop only when a grant starts or stops failing.
+    /// Wakes the loop only when a grant starts or stops failing, or fails in another way.
     fn record(&self, uid: &Uid, error: Option<ApiError>) {
         self.failures.send_if_modified(|failures| match error {
-            Some(error) => failures.insert(uid.clone(), error).is_none(),
+            Some(error) => {
+                let code = error.code();
+                failures.insert(uid.clone(), error).is_none_or(|earlier| earlier.code() != code)
+            }
             None => failures.remove(uid).is_some(),
         });
     }

@@ -119,6 +119,7 @@ impl Summary {
                 reason: "Assigning",
                 message: format!("giving pod CIDRs to {}", counted(pending, "node")),
             }),
+            is_tentative: false,
             degraded: findings.first().map(|(first, _)| Finding { reason: first.reason, message }),
             section: Section::Cidr(Box::new(CidrStatus {
                 mode: config.mode,

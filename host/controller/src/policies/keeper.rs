@@ -1,16 +1,23 @@
 //! The loop that keeps a hook's policy loaded. It runs on standbys too, so that they are ready.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::OptionFuture;
 use k8s_openapi::api::core::v1::ConfigMap;
 use nodeward_api::{PolicyStatus, Section};
 use nodeward_cluster::{Cache, Client, Finding, NotSynced, Notice, ObjectRef, Report, Reporter};
-use nodeward_sandbox::{Guest, Sandbox};
+use nodeward_core::policy::Fault;
+use nodeward_sandbox::{Guest, LoadError, Sandbox};
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
 
 use super::{Choice, PolicyObject, Running, Version, Wanted, config_maps};
 use crate::blocking;
 use crate::grace::Grace;
+
+/// How long to wait after a load that may have failed only for want of time or memory on this machine.
+const RETRY_DELAY: Duration = Duration::from_secs(30);
 
 pub struct Keeper<H: Guest> {
     choice: Choice,
@@ -22,6 +29,7 @@ pub struct Keeper<H: Guest> {
     status: PolicyStatus,
     reporter: Reporter,
     grace: Grace,
+    retry_at: Option<Instant>,
 }
 
 impl<H: Guest> Keeper<H> {
@@ -38,7 +46,16 @@ impl<H: Guest> Keeper<H> {
             ..PolicyStatus::default()
         };
         let (running, grace) = Default::default();
-        Self { choice, sandbox: sandbox.clone(), objects, running, status, reporter, grace }
+        Self {
+            choice,
+            sandbox: sandbox.clone(),
+            objects,
+            running,
+            status,
+            reporter,
+            grace,
+            retry_at: None,
+        }
     }
 
     pub fn running(&self) -> watch::Receiver<Option<Running<H>>> {
@@ -57,9 +74,10 @@ impl<H: Guest> Keeper<H> {
                 }
                 Err(_) => {}
             }
-            let Some(objects) = &mut self.objects else { return std::future::pending().await };
+            let retry_at = self.retry_at.filter(|at| *at > Instant::now());
             tokio::select! {
-                () = objects.changed() => {}
+                Some(()) = OptionFuture::from(self.objects.as_mut().map(Cache::changed)) => {}
+                Some(()) = OptionFuture::from(retry_at.map(sleep_until)) => {}
                 () = self.grace.ended() => {}
             }
         }
@@ -74,8 +92,9 @@ impl<H: Guest> Keeper<H> {
         let is_off = object
             .is_some_and(|object| object.version.as_ref().is_ok_and(|version| version.is_off));
         self.status.mode = if is_off { "off" } else { "enforce" }.into();
+        let is_due = self.retry_at.take_if(|at| *at <= Instant::now()).is_some();
         match self.choice.wanted::<H>(object) {
-            Wanted::Version(version) if version.digest == self.status.wanted => {}
+            Wanted::Version(version) if version.digest == self.status.wanted && !is_due => {}
             Wanted::Version(version) => self.load(version).await,
             Wanted::Broken(why) => {
                 self.status.wanted.clear();
@@ -87,7 +106,7 @@ impl<H: Guest> Keeper<H> {
                 self.fail(why);
             }
         }
-        self.grace.should_report(true);
+        self.grace.reset();
         self.report(object);
     }
 
@@ -105,6 +124,7 @@ impl<H: Guest> Keeper<H> {
                 let report = Report::healthy(Section::Policies(vec![self.status.clone()]));
                 self.reporter.report(Report {
                     progressing: Some(Finding { reason: "Loading", message }),
+                    is_tentative: true,
                     ..report
                 });
             }
@@ -124,7 +144,12 @@ impl<H: Guest> Keeper<H> {
                 self.status.running.clone_from(&self.status.wanted);
                 self.running.send_replace(Some(Ok(Arc::new(loaded))));
             }
-            Err(why) => self.fail(why),
+            Err(error) => {
+                if matches!(error, LoadError::Fault(Fault::TimedOut(_) | Fault::Trapped(_))) {
+                    self.retry_at = Some(Instant::now() + RETRY_DELAY);
+                }
+                self.fail(error.to_string());
+            }
         }
     }
 
@@ -135,7 +160,7 @@ impl<H: Guest> Keeper<H> {
         self.status.error = why;
     }
 
-    fn report(&mut self, object: Option<&PolicyObject>) {
+    fn report(&self, object: Option<&PolicyObject>) {
         let PolicyStatus { name, running, error, .. } = &self.status;
         let degraded = (!error.is_empty()).then(|| match running.as_str() {
             "" => Finding { reason: "PolicyNotLoaded", message: self.choice.not_loaded(error) },

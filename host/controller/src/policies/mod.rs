@@ -52,7 +52,9 @@ impl Choice {
     /// Loads the policy once, for a command. This blocks.
     pub fn load<H: Guest>(&self, sandbox: &Sandbox, object: Option<&PolicyObject>) -> Running<H> {
         match self.wanted::<H>(object) {
-            Wanted::Version(version) => version.load(sandbox, self.name()).map(Arc::new),
+            Wanted::Version(version) => {
+                version.load(sandbox, self.name()).map(Arc::new).map_err(|error| error.to_string())
+            }
             Wanted::Broken(why) | Wanted::Absent(why) => Err(why),
         }
         .map_err(|why| self.not_loaded(&why))

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use nodeward_api::HOOK_LABEL;
 use nodeward_core::text::{joined, printable};
-use nodeward_sandbox::{BUILT_INS, Guest, Loaded, Sandbox, built_in};
+use nodeward_sandbox::{BUILT_INS, Guest, LoadError, Loaded, Sandbox, built_in};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -118,8 +118,8 @@ impl Version {
     }
 
     /// Compiles it, which blocks.
-    pub fn load<H: Guest>(&self, sandbox: &Sandbox, name: &str) -> Result<Loaded<H>, String> {
-        sandbox.load(name, &self.wasm, &self.settings).map_err(|error| error.to_string())
+    pub fn load<H: Guest>(&self, sandbox: &Sandbox, name: &str) -> Result<Loaded<H>, LoadError> {
+        sandbox.load(name, &self.wasm, &self.settings)
     }
 }
 

@@ -74,20 +74,20 @@ impl Checked {
                 |cidr: &Prefix| window.prefix.contains(*cidr) && cidr.length() == window.length;
             left.iter().copied().find(fits)
         };
+        let cold_or_cooling =
+            |window| book.first_cold(window).or_else(|| book.first_cooling(window));
+        let all_back = |windows: &[Blocks]| windows.iter().copied().map(take_back).collect();
         // A node that comes back to a range that has gained a family keeps the block that it had.
-        let returning = |windows: &[Blocks]| {
-            windows.iter().find_map(|window| take_back(*window))?;
-            let block =
-                |w| take_back(w).or_else(|| book.first_cold(w)).or_else(|| book.first_cooling(w));
-            windows.iter().copied().map(block).collect()
+        let some_back = |windows: &[Blocks]| {
+            windows.iter().copied().find_map(take_back)?;
+            windows.iter().map(|w| take_back(*w).or_else(|| cold_or_cooling(*w))).collect()
         };
         let cold = |windows: &[Blocks]| windows.iter().map(|w| book.first_cold(*w)).collect();
-        let cooling = |windows: &[Blocks]| {
-            windows.iter().map(|w| book.first_cold(*w).or_else(|| book.first_cooling(*w))).collect()
-        };
+        let cooling = |windows: &[Blocks]| windows.iter().copied().map(cold_or_cooling).collect();
 
         let placed = self
-            .first_with(Outcome::TakenBack, returning)
+            .first_with(Outcome::TakenBack, all_back)
+            .or_else(|| self.first_with(Outcome::TakenBack, some_back))
             .or_else(|| self.first_with(Outcome::Taken, cold))
             .or_else(|| self.first_with(Outcome::TakenWhileCooling, cooling));
         for choice in &mut self.choices {

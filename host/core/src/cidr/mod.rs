@@ -32,7 +32,7 @@ pub use setbacks::Setbacks;
 use crate::node::Node;
 
 /// The cluster at one moment.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
     pub nodes: Vec<Arc<Node>>,
     /// The valid ranges, those being deleted included, by name.

@@ -17,18 +17,21 @@ use crate::text::{Text, joined};
 pub type PolicyOrWhyNot<'a> = Result<&'a mut dyn Policy<Cidr>, &'a str>;
 
 /// Bounds on one pass. What they leave undone is [`Plan::queued`].
-#[derive(Clone, Copy, Debug)]
-pub struct Caps {
+#[derive(Clone, Copy)]
+pub struct Caps<'a> {
     /// Claims in the ledger at once.
     pub claims: usize,
     /// Failed policy calls, each of which may have used its whole budget.
     pub failures: usize,
+    /// Asked after each call, since a policy may be slow and yet within its limits.
+    pub should_stop: &'a dyn Fn() -> bool,
 }
 
-impl Caps {
-    pub const ENFORCING: Self = Self { claims: 1000, failures: 8 };
+impl Caps<'_> {
+    pub const ENFORCING: Self = Self { claims: 1000, failures: 8, ..Self::NONE };
     pub const OBSERVING: Self = Self { claims: usize::MAX, ..Self::ENFORCING };
-    pub const NONE: Self = Self { claims: usize::MAX, failures: usize::MAX };
+    pub const NONE: Self =
+        Self { claims: usize::MAX, failures: usize::MAX, should_stop: &|| false };
 }
 
 #[derive(Debug, Default)]
@@ -117,7 +120,7 @@ pub fn plan(
     ledger: &Ledger,
     setbacks: &Setbacks,
     mut policy: PolicyOrWhyNot<'_>,
-    caps: Caps,
+    caps: Caps<'_>,
     now: UnixTime,
 ) -> Plan {
     let (book, grants) = open_book(view, ledger);
@@ -128,17 +131,15 @@ pub fn plan(
 
     let queue = queue(view, &plan.grants, &book, setbacks);
     let mut book = Arc::new(book);
+    let (mut has_stopped, mut is_cut_short) = (false, false);
     for node in queue {
-        let earlier = setbacks.get(node).filter(|_| policy.is_ok());
-        let has_room = plan.ledger.claims.len() < caps.claims;
-        if !has_room
-            || plan.failures.len() >= caps.failures
-            || (earlier.is_some() && setbacks.due(node) > now)
-        {
+        let (earlier, is_due) = (setbacks.get(node), setbacks.due(node) <= now);
+        if !is_due || has_stopped || plan.ledger.claims.len() >= caps.claims {
+            is_cut_short |= is_due;
             match earlier {
                 Some(setback) => {
                     plan.setbacks.keep(setback);
-                    plan.decisions.push(waiting(node, Wait::PolicyFailed(setback.error.clone())));
+                    plan.decisions.push(waiting(node, setback.wait.clone()));
                 }
                 None => plan.queued += 1,
             }
@@ -154,21 +155,30 @@ pub fn plan(
                 plan.grants.push(Grant(claim.clone()));
                 plan.ledger.claims.push(claim);
             }
-            Verdict::Wait(Wait::PolicyFailed(error)) => {
-                plan.failures.push(error.clone());
-                plan.setbacks.add(node, error.clone(), earlier, now);
+            Verdict::Wait(wait) => {
+                plan.setbacks.add(node, wait, earlier, now);
+                if let Wait::PolicyFailed(error) = wait {
+                    plan.failures.push(error.clone());
+                }
             }
-            Verdict::Wait(_) => {}
         }
         plan.decisions.push(decision);
+        has_stopped = plan.failures.len() >= caps.failures || (caps.should_stop)();
     }
 
-    plan.ledger.cooling = book.still_cooling().cloned().collect();
+    let began_with = setbacks.round.as_ref().unwrap_or(view);
+    if is_cut_short {
+        plan.setbacks.round = Some(began_with.clone());
+    } else {
+        plan.setbacks.end_round();
+    }
+    // Those who were asked early in a round have not seen what has changed since.
+    let has_more = is_cut_short || began_with != view;
+    let ask_at = if has_more { Some(now) } else { plan.setbacks.next_retry() };
     // With the ledger full, only a change to a Node lets anyone be asked.
-    let can_ask = plan.ledger.claims.len() < caps.claims;
-    let ask_at = if plan.queued > 0 { Some(now) } else { plan.setbacks.next_due() };
-    let expiries = plan.ledger.cooling.iter().map(|entry| entry.until);
-    plan.again_at = expiries.chain(ask_at.filter(|_| can_ask)).min();
+    let ask_at = ask_at.filter(|_| plan.ledger.claims.len() < caps.claims);
+    plan.ledger.cooling = book.still_cooling().cloned().collect();
+    plan.again_at = plan.ledger.cooling.iter().map(|entry| entry.until).chain(ask_at).min();
     plan
 }
 

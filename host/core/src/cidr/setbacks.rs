@@ -1,62 +1,95 @@
-//! The nodes for which the policy has failed. A call that loops burns all its fuel, so it is not
-//! repeated on every pass.
+//! What one pass tells the next about the nodes that wait.
+//!
+//! A call that loops burns all its fuel, so it is not repeated on every pass. And a pass that is cut
+//! short leaves a *round* unfinished: the next goes on from there, so that a slow policy reaches
+//! every node.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::{View, Wait};
 use crate::UnixTime;
 use crate::node::{Node, Uid};
-use crate::policy::PolicyError;
 
 const FIRST_DELAY: UnixTime = 5;
 const MAX_DELAY: UnixTime = 600;
 
 #[derive(Clone, Debug, Default)]
-pub struct Setbacks(HashMap<Uid, Setback>);
+pub struct Setbacks {
+    by_node: HashMap<Uid, Setback>,
+    /// The view with which the unfinished round began.
+    pub(super) round: Option<View>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Setback {
-    pub error: PolicyError,
+    pub wait: Wait,
     node: Arc<Node>,
-    delay: UnixTime,
-    retry_at: UnixTime,
+    retry: Retry,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Retry {
+    Now,
+    NextRound,
+    /// With the delay that led there.
+    At(UnixTime, UnixTime),
 }
 
 impl Setbacks {
     /// Makes every node due, for when the policy or the ranges have changed.
     pub fn expire(&mut self) {
-        for setback in self.0.values_mut() {
-            (setback.delay, setback.retry_at) = (0, 0);
-        }
+        self.by_node.values_mut().for_each(|setback| setback.retry = Retry::Now);
+    }
+
+    pub(super) fn end_round(&mut self) {
+        let asked = self.by_node.values_mut().filter(|s| matches!(s.retry, Retry::NextRound));
+        asked.for_each(|setback| setback.retry = Retry::Now);
     }
 
     pub(super) fn get(&self, node: &Node) -> Option<&Setback> {
-        self.0.get(&node.uid)
+        self.by_node.get(&node.uid)
     }
 
-    /// When the policy may be asked about this node. Nodes that never failed come before all others.
+    /// When the policy may be asked about this node. Those that it failed for come after the rest.
     pub(super) fn due(&self, node: &Node) -> UnixTime {
-        self.get(node)
-            .map_or(-1, |setback| if *setback.node == *node { setback.retry_at } else { 0 })
+        let Some(setback) = self.get(node) else { return -1 };
+        match if *setback.node == *node { setback.retry } else { Retry::Now } {
+            Retry::Now if matches!(setback.wait, Wait::PolicyFailed(_)) => 0,
+            Retry::Now => -1,
+            Retry::NextRound => UnixTime::MAX,
+            Retry::At(time, _) => time,
+        }
     }
 
-    pub(super) fn next_due(&self) -> Option<UnixTime> {
-        self.0.values().map(|setback| setback.retry_at).min()
+    pub(super) fn next_retry(&self) -> Option<UnixTime> {
+        let times = self.by_node.values().filter_map(|setback| match setback.retry {
+            Retry::At(time, _) => Some(time),
+            Retry::Now | Retry::NextRound => None,
+        });
+        times.min()
     }
 
     pub(super) fn keep(&mut self, setback: &Setback) {
-        self.0.insert(setback.node.uid.clone(), setback.clone());
+        self.by_node.insert(setback.node.uid.clone(), setback.clone());
     }
 
     pub(super) fn add(
         &mut self,
         node: &Arc<Node>,
-        error: PolicyError,
+        wait: &Wait,
         earlier: Option<&Setback>,
         now: UnixTime,
     ) {
-        let delay = earlier.map_or(0, |setback| setback.delay * 2).clamp(FIRST_DELAY, MAX_DELAY);
-        let setback = Setback { error, node: node.clone(), delay, retry_at: now + delay };
-        self.0.insert(node.uid.clone(), setback);
+        let delay = match earlier {
+            Some(Setback { retry: Retry::At(_, delay), .. }) => (delay * 2).min(MAX_DELAY),
+            _ => FIRST_DELAY,
+        };
+        let retry = match wait {
+            Wait::PolicyFailed(_) => Retry::At(now + delay, delay),
+            _ => Retry::NextRound,
+        };
+        self.by_node
+            .insert(node.uid.clone(), Setback { wait: wait.clone(), node: node.clone(), retry });
     }
 }

@@ -57,8 +57,8 @@ async fn read(client: &Client) -> Result<(HostState, bool)> {
     let statuses = Collection::of::<HostStatus>();
     let state =
         client.get::<HostStatus>(&statuses, SINGLETON).await?.and_then(|object| object.status);
-    let Some((namespace, state)) =
-        state.and_then(|state| Some((state.controller.clone()?.namespace, state)))
+    let Some((controller, state)) =
+        state.and_then(|state| Some((state.controller.clone()?, state)))
     else {
         if !client.serves(&statuses).await? {
             bail!(HOW_TO_INSTALL);
@@ -68,9 +68,12 @@ async fn read(client: &Client) -> Result<(HostState, bool)> {
         );
     };
 
-    // A user may read the status and not the Lease, and a lone controller may have none.
-    let lease =
-        client.get::<Lease>(&Collection::in_namespace::<Lease>(&namespace), LEASE_NAME).await;
+    if !controller.leader_election {
+        return Ok((state, false));
+    }
+    // A user may be allowed to read the status, and not the Lease.
+    let leases = Collection::in_namespace::<Lease>(&controller.namespace);
+    let lease = client.get::<Lease>(&leases, LEASE_NAME).await;
     let is_stale = lease.ok().flatten().and_then(|lease| lease.spec).is_some_and(|spec| {
         let age = nodeward_controller::now() - spec.renew_time.map_or(0, |time| time.0.as_second());
         spec.holder_identity.unwrap_or_default().is_empty() || age > STALE_AFTER_SECONDS

@@ -53,7 +53,11 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     tracing::info!(version = VERSION, identity, server, %listen, "starting");
 
     let mut registry = Registry::with_prefix("nodeward");
-    let controller = ControllerStatus { version: VERSION.into(), namespace: namespace.into() };
+    let controller = ControllerStatus {
+        version: VERSION.into(),
+        namespace: namespace.into(),
+        leader_election: timing.is_some(),
+    };
     let status = StatusWriter::new(&client, controller, args.degraded_after);
     let mut work = Work { status, cidr: None, is_leader: Gauge::default() };
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
