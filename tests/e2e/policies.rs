@@ -107,6 +107,7 @@ fn a_named_policy_never_falls_back_and_a_broken_edit_changes_nothing() {
 
         for (n, (broken, cause)) in [
             (ranges_with("sizeByPod: {}"), "unknown field `sizeByPod`"),
+            (ranges_with("groupBy: {label: a, ipv4PrefixLength: /20}"), "groupBy.ipv4PrefixLength"),
             (policy(json!({}), Some(b"#!/bin/sh")), "not WebAssembly"),
             (policy(json!({"source": "builtin:nope"}), None), "no built-in policy"),
         ]
@@ -127,6 +128,10 @@ fn a_named_policy_never_falls_back_and_a_broken_edit_changes_nothing() {
             lab.event("ConfigMap/mine", "PolicyRejected").await,
             &["the last one still runs"],
         );
+
+        assert_says(lab.nodeward(["plan"]).stderr, &["the controller still decides with sha256:"]);
+        let built_in = lab.nodeward(["explain", "a", "--cidr-policy=builtin:ranges"]).ok();
+        assert_says(built_in, &["/24 in 10.0.0.0/16"]);
 
         lab.api
             .apply(policy(
@@ -225,4 +230,27 @@ fn a_slow_policy_holds_up_neither_its_first_answers_nor_its_replacement() {
         lab.api.apply(ranges_with("")).await;
         lab.all_served().await;
     });
+}
+
+#[test]
+fn a_selector_beats_a_group_and_explain_says_what_was_passed_over() {
+    let gpu =
+        json!({"ipv4": "10.8.0.0/20", "perNodeHostBits": 8, "nodeSelector": having(&["gpu"])});
+    let objects = json!([
+        Value::from(node("cpu").label("rack", "a").cidrs(&["10.0.0.0/24"])),
+        Value::from(node("gpu").label("rack", "a").label("gpu", "")),
+        Value::from(node("more").label("rack", "a").pods(10)),
+        cluster_cidr("gpu", gpu),
+        ipv4_range("added-later", "10.9.0.0/16"),
+        ranges_with("groupBy: {label: rack, ipv4PrefixLength: 20}\nsizeByPods:\n"),
+    ]);
+    let explain = |node| {
+        let args = format!("explain {node} -f - --cidr-policy=mine --cluster-cidr=10.0.0.0/16");
+        offline(&args, objects.to_string()).ok()
+    };
+    assert_says(explain("gpu"), &["would get 10.8.0.0/24 from gpu"]);
+    assert_says(
+        explain("more"),
+        &["would get 10.0.1.0/27", "Note: added-later has no room in the /20 of rack=a"],
+    );
 }

@@ -82,7 +82,7 @@ impl Election {
                     return Term(Arc::new(Mutex::new(sent + self.timing.renew_deadline)));
                 }
                 Ok(Attempt::HeldBy(holder)) if holder != leader => {
-                    tracing::info!(leader = ?holder, "standing by");
+                    tracing::info!(leader = holder.as_str(), "standing by");
                     leader = holder;
                 }
                 Ok(Attempt::HeldBy(_) | Attempt::Raced) => {}

@@ -71,6 +71,9 @@ pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
 }
 
 pub fn ranges(ranges: &[RangeStatus]) -> String {
+    if ranges.is_empty() {
+        return "There are no ranges: neither --cluster-cidr nor a valid ClusterCIDR.".into();
+    }
     let count = |count: i64| if count == i64::MAX { ">9e18".into() } else { count.to_string() };
     let rows = ranges.iter().flat_map(|range| {
         range.families.iter().map(move |usage| {

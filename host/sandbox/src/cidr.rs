@@ -212,6 +212,11 @@ impl cidr::HostAnswer for State<Cidr> {
         Ok(self.answer()?.wait(&reason)?)
     }
 
+    fn note(&mut self, answer: Resource<Answer>, message: String) -> Result<()> {
+        self.enter(&answer)?;
+        Ok(self.answer()?.note(&message)?)
+    }
+
     fn drop(&mut self, answer: Resource<Answer>) -> Result<()> {
         self.handles.release(answer)
     }

@@ -54,6 +54,10 @@ impl Ranked {
         Some(Self { name: range.name(), range, tier })
     }
 
+    pub fn requirements(&self) -> u32 {
+        if let Tier::Selected(selected) = &self.tier { selected.requirements } else { 0 }
+    }
+
     pub fn reason(&self) -> String {
         match &self.tier {
             Tier::Selected(Selected { requirements: 1, .. }) => {

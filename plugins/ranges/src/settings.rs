@@ -1,27 +1,28 @@
 //! The policy's `settings.yaml`.
 
 use nodeward_sdk::cidr::Family;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// The smallest block that ClusterCIDR allows.
 const MIN_HOST_BITS: u32 = 4;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(deny_unknown_fields, expecting = "a map", rename_all = "camelCase")]
 pub struct Settings {
+    #[serde(default, deserialize_with = "on_if_named")]
     pub size_by_pods: Option<SizeByPods>,
     pub group_by: Option<GroupBy>,
 }
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[serde(default, deny_unknown_fields, expecting = "a map", rename_all = "camelCase")]
 pub struct SizeByPods {
     /// Spare addresses keep a new pod from getting the address of one that has just gone.
     addresses_per_pod: u32,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(deny_unknown_fields, expecting = "a map", rename_all = "camelCase")]
 pub struct GroupBy {
     pub label: String,
     ipv4_prefix_length: Option<u8>,
@@ -29,6 +30,11 @@ pub struct GroupBy {
     /// Whether a group whose prefix is full gets another, rather than waiting.
     #[serde(default)]
     pub overflow: bool,
+}
+
+/// `sizeByPods:` with nothing after it is null in YAML, and yet it is clearly meant.
+fn on_if_named<'de, D: Deserializer<'de>>(value: D) -> Result<Option<SizeByPods>, D::Error> {
+    Ok(Some(Option::deserialize(value)?.unwrap_or_default()))
 }
 
 impl Settings {

@@ -67,7 +67,8 @@ fn load_with<S: serde::de::DeserializeOwned, P>(
     // The host shows the last error that was logged beside a trap.
     std::panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
 
-    let settings = serde_json::from_str(settings).map_err(|error| {
+    let mut json = serde_json::Deserializer::from_str(settings);
+    let settings = serde_path_to_error::deserialize(&mut json).map_err(|error| {
         // The position is in JSON that the operator never saw.
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);

@@ -126,7 +126,7 @@ impl Api {
         path: &str,
         mut version: String,
         mut each: impl FnMut(Value, bool) -> std::ops::ControlFlow<()>,
-    ) {
+    ) -> anyhow::Result<()> {
         loop {
             let request = Request::get(format!("{path}?watch=true&resourceVersion={version}"))
                 .body(Vec::new());
@@ -141,11 +141,11 @@ impl Api {
                     WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
                     WatchEvent::Deleted(object) => (object, true),
                     WatchEvent::Bookmark(_) => continue,
-                    WatchEvent::Error(error) => panic!("watching {path}: {error}"),
+                    WatchEvent::Error(error) => anyhow::bail!("watching {path}: {error}"),
                 };
                 version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
                 if each(object, is_deleted).is_break() {
-                    return;
+                    return Ok(());
                 }
             }
         }

@@ -52,7 +52,7 @@ impl Watcher {
         history.lock().unwrap().seen.insert(path, HashMap::new());
         let from = if path == paths::NODES { api.version(path).await } else { "0".into() };
         tokio::spawn(async move {
-            api.watch(path, from, |object, is_deleted| {
+            let watch = api.watch(path, from, |object, is_deleted| {
                 let mut history = history.lock().unwrap();
                 observe(&mut history, &object, is_deleted);
                 history
@@ -61,8 +61,10 @@ impl Watcher {
                     .or_default()
                     .insert(text(&object["metadata"]["uid"]), revision(&object));
                 ControlFlow::Continue(())
-            })
-            .await;
+            });
+            if let Err(error) = watch.await {
+                history.lock().unwrap().violations.push(format!("the watcher went blind: {error}"));
+            }
         });
     }
 

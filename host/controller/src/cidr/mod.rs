@@ -37,10 +37,8 @@ impl Config {
             mask_size_ipv4: size(flags.node_cidr_mask_size_ipv4),
             mask_size_ipv6: size(flags.node_cidr_mask_size_ipv6),
         };
-        let policy = match flags.cidr_policy.clone() {
-            Some(name) => Choice::ConfigMap { namespace: namespace.into(), name },
-            None => Choice::BuiltIn("ranges"),
-        };
+        let policy =
+            Choice::new(flags.cidr_policy.as_deref().unwrap_or("builtin:ranges"), namespace);
         Ok(Self { mode, network: network.check()?, flags, policy })
     }
 }

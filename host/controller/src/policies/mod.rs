@@ -17,7 +17,7 @@ pub use version::{PolicyObject, Version};
 
 #[derive(Clone, Debug)]
 pub enum Choice {
-    BuiltIn(&'static str),
+    BuiltIn(String),
     /// If it is absent, decisions wait. They never fall back to a built-in.
     ConfigMap {
         namespace: String,
@@ -42,11 +42,17 @@ enum Wanted {
 }
 
 impl Choice {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::BuiltIn(name) => name,
-            Self::ConfigMap { name, .. } => name,
+    /// From a flag: `builtin:NAME`, or the name of a ConfigMap.
+    pub fn new(text: &str, namespace: &str) -> Self {
+        match text.strip_prefix("builtin:") {
+            Some(name) => Self::BuiltIn(name.into()),
+            None => Self::ConfigMap { namespace: namespace.into(), name: text.into() },
         }
+    }
+
+    pub fn name(&self) -> &str {
+        let (Self::BuiltIn(name) | Self::ConfigMap { name, .. }) = self;
+        name
     }
 
     /// Loads the policy once, for a command. This blocks.

@@ -109,6 +109,13 @@ impl Version {
                 ));
             }
         };
+        // Other unknown keys are only reported, but to run without its settings could do lasting harm.
+        let mut keys = wire.data.keys().chain(wire.binary_data.keys());
+        if let Some(key) =
+            keys.find(|key| settings.is_none() && key.to_lowercase().starts_with("setting"))
+        {
+            return Err(format!("it has the key {key}; settings go in {SETTINGS}, under data"));
+        }
         let is_off = match mode.as_deref().map(str::trim) {
             None | Some("enforce") => false,
             Some("off") => true,
@@ -156,6 +163,7 @@ mod tests {
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
             (json!({"source": "builtin:rangez"}), "the built-ins are: ranges"),
+            (json!({"source": "builtin:ranges", "settings.yml": ""}), "go in settings.yaml"),
             (json!({"source": "ranges"}), "not of the form builtin:NAME"),
             (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce or off"),
             (
@@ -182,10 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn a_misspelt_key_is_noticed() {
-        assert_eq!(
-            read(json!({"source": "builtin:ranges", "settings.yml": ""})).unknown_keys,
-            ["settings.yml"]
-        );
+    fn an_unknown_key_is_noticed() {
+        assert_eq!(read(json!({"source": "builtin:ranges", "mod": "off"})).unknown_keys, ["mod"]);
     }
 }

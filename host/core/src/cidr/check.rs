@@ -33,11 +33,16 @@ pub enum Outcome {
 pub(super) struct Checked {
     pub choices: Vec<Considered>,
     pub why_wait: String,
+    pub notes: Vec<String>,
 }
 
 pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<Checked, String> {
     let choices = answer.choices.into_iter().map(|choice| check_choice(choice, book));
-    Ok(Checked { choices: choices.collect::<Result<_, _>>()?, why_wait: answer.why_wait })
+    Ok(Checked {
+        choices: choices.collect::<Result<_, _>>()?,
+        why_wait: answer.why_wait,
+        notes: answer.notes,
+    })
 }
 
 fn check_choice(choice: Choice, book: &AddressBook) -> Result<Considered, String> {

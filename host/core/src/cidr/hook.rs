@@ -8,6 +8,7 @@ use crate::node::Node;
 use crate::policy::{Fault, Hook, TextMeter};
 
 const MAX_CHOICES: usize = 256;
+const MAX_NOTES: usize = 16;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// The hook that chooses where a node's pod CIDRs come from.
@@ -40,6 +41,7 @@ pub struct Request {
 pub struct Answer {
     pub(super) choices: Vec<Choice>,
     pub(super) why_wait: String,
+    pub(super) notes: Vec<String>,
     meter: TextMeter<MAX_ANSWER_BYTES>,
 }
 
@@ -64,6 +66,15 @@ impl Answer {
 
     pub fn wait(&mut self, reason: &str) -> Result<(), Fault> {
         self.why_wait = self.meter.admit(reason)?;
+        Ok(())
+    }
+
+    /// Notes past the first few are dropped: they change no decision.
+    pub fn note(&mut self, message: &str) -> Result<(), Fault> {
+        let note = self.meter.admit(message)?;
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(note);
+        }
         Ok(())
     }
 

@@ -68,6 +68,7 @@ impl Grant {
 pub struct Decision {
     pub node: Arc<Node>,
     pub choices: Vec<Considered>,
+    pub notes: Vec<String>,
     pub verdict: Verdict,
 }
 
@@ -264,9 +265,14 @@ fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot
             }
         })),
     };
-    Decision { node: node.clone(), choices: checked.choices, verdict }
+    Decision { node: node.clone(), choices: checked.choices, notes: checked.notes, verdict }
 }
 
 fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
-    Decision { node: node.clone(), choices: Vec::new(), verdict: Verdict::Wait(wait) }
+    Decision {
+        node: node.clone(),
+        choices: Vec::new(),
+        notes: Vec::new(),
+        verdict: Verdict::Wait(wait),
+    }
 }

@@ -43,8 +43,9 @@ struct CidrExplanation {
     ranges: Vec<String>,
     problems: Vec<Problem>,
     policy: String,
-    /// For a node that has CIDRs, these two say what would happen if it registered again.
+    /// For a node that has CIDRs, these three say what would happen if it registered again.
     choices: Vec<Choice>,
+    notes: Vec<String>,
     decision: Decision,
 }
 
@@ -89,11 +90,11 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
         .iter()
         .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
 
-    // A bad ClusterCIDR may be just the one that was meant for this node.
+    // A bad ClusterCIDR may be just the one that was meant for a node that waits.
     let problems = Summary::new(&world.objects, view, &Plan::default()).problems;
-    let problems = problems
-        .iter()
-        .filter(|problem| problem.object.kind != "Node" || problem.object.name == name);
+    let problems = problems.iter().filter(|problem| {
+        if problem.object.kind == "Node" { problem.object.name == name } else { held.is_empty() }
+    });
 
     let decided = cidr::explain(view, ledger, node, policy);
     let decision = match decided.verdict {
@@ -113,6 +114,7 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
         problems: problems.map(Problem::from).collect(),
         policy: world.config.policy.name().into(),
         choices: decided.choices.into_iter().map(choice).collect(),
+        notes: decided.notes,
         decision,
     };
     Ok(Explanation { source: source.clone(), node: name.into(), cidr })
@@ -123,9 +125,9 @@ fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice 
         .iter()
         .map(|window| Window { within: window.prefix.to_string(), block_length: window.length });
     let outcome = match outcome {
-        Outcome::Taken => "Taken",
-        Outcome::TakenBack => "TakenBack",
-        Outcome::TakenWhileCooling => "TakenWhileCooling",
+        Outcome::Taken => "Used",
+        Outcome::TakenBack => "UsedAgain",
+        Outcome::TakenWhileCooling => "UsedWhileCooling",
         Outcome::Full => "Full",
         Outcome::NotNeeded => "NotNeeded",
     };
@@ -170,6 +172,12 @@ fn text(Explanation { node, cidr, .. }: &Explanation) -> Vec<String> {
         } else {
             format!("Policy {} chooses, in order:\n{choices}", cidr.policy)
         },
+        cidr.notes
+            .iter()
+            .map(|note| format!("Note: {note}\n"))
+            .collect::<String>()
+            .trim_end()
+            .into(),
         output::problems("PROBLEM", &cidr.problems, 0),
     ]
 }

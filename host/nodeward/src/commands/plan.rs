@@ -15,12 +15,12 @@ use crate::output::{self, Output};
 
 /// Show what the controller would do, and write nothing
 ///
-/// CIDR flags that are not given are taken from the running controller.
+/// On a live cluster, CIDR flags that are not given are taken from the running controller.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nodeward plan --cluster-cidr=10.244.0.0/16
   nodeward plan -f new-range.yaml
-  kubectl get nodes,clustercidrs -o yaml | nodeward plan -f -")]
+  kubectl get nodes -o yaml | nodeward plan -f - --cluster-cidr=10.244.0.0/16")]
 pub struct Args {
     #[command(flatten)]
     output: Output,

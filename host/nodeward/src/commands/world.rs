@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 use crate::files::{self, Document};
 use crate::flags::{CidrArgs, Connection, LimitArgs};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -56,7 +57,7 @@ impl World {
 
         // Flags that are not given here are the running controller's.
         let status = singleton::<HostStatus>(client.as_ref(), &documents).await?;
-        let HostState { controller, cidr, .. } =
+        let HostState { controller, cidr, policies: running, .. } =
             status.and_then(|object| object.status).unwrap_or_default();
         let namespace =
             connection.namespace(controller.as_ref().map(|controller| &*controller.namespace));
@@ -88,6 +89,17 @@ impl World {
             eprintln!("warning: ConfigMap {}: the key {key:?} means nothing here", choice.name());
         }
         let policy = blocking(move || choice.load(&sandbox, object.as_deref())).await;
+
+        let older =
+            running.iter().find(|p| p.name == config.policy.name() && !p.running.is_empty());
+        if let (Err(_), Some(older)) = (&policy, older) {
+            eprintln!(
+                "warning: the controller still decides with {} of policy {:?}, which only it has; what follows \
+                 is what it would do after a restart",
+                output::safe(&older.running),
+                older.name
+            );
+        }
 
         let read = counted(documents.len() - skipped.values().sum::<usize>(), "object");
         let mut source = match &client {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 /// One object, as the API server would have sent it.
@@ -36,6 +36,12 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
             }
         }
     }
+
+    // Most likely an export that failed, which must not pass for a cluster with nothing in it.
+    ensure!(
+        paths.is_empty() || !documents.is_empty(),
+        "-f was given, but there is no object in it"
+    );
 
     let mut seen = HashMap::new();
     for document in documents.iter().filter(|document| object::is_cluster_scoped(&document.kind)) {

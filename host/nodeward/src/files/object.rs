@@ -48,10 +48,10 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
 
     let mut document =
         Document { kind, name: String::new(), json: String::new(), origin: origin.into() };
-    let read = CLUSTER_SCOPED
-        .iter()
-        .chain(&["ConfigMap"])
-        .find(|kind| kind.eq_ignore_ascii_case(&document.kind));
+    let letters = document.kind.trim_matches(|c: char| !c.is_alphanumeric());
+    ensure!(!letters.is_empty(), "an object has no kind");
+    let read =
+        CLUSTER_SCOPED.iter().chain(&["ConfigMap"]).find(|kind| kind.eq_ignore_ascii_case(letters));
     if let Some(kind) = read {
         ensure!(*kind == document.kind, "kind {:?} should be {kind}", document.kind);
         tidy(&mut value, false);

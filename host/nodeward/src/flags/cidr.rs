@@ -21,8 +21,8 @@ pub struct CidrArgs {
     /// The prefix length of a node's IPv6 block [default: 64]
     #[arg(long, value_name = "LENGTH", value_parser = prefix_length)]
     node_cidr_mask_size_ipv6: Option<i32>,
-    /// The ConfigMap of the policy that chooses ranges [default: the built-in, ranges]
-    #[arg(long, value_name = "NAME", value_parser = super::object_name)]
+    /// The ConfigMap of the policy that chooses ranges [default: builtin:ranges]
+    #[arg(long, value_name = "NAME", value_parser = policy)]
     cidr_policy: Option<String>,
 }
 
@@ -52,6 +52,14 @@ impl CidrArgs {
                 .or(others.node_cidr_mask_size_ipv6),
             cidr_policy: self.cidr_policy.or(others.cidr_policy),
         }
+    }
+}
+
+fn policy(text: &str) -> Result<String, &'static str> {
+    match text.strip_prefix("builtin:") {
+        Some("ranges") => Ok(text.into()),
+        Some(_) => Err("the built-in policy is builtin:ranges"),
+        None => super::object_name(text),
     }
 }
 

@@ -100,7 +100,7 @@ async fn measure(contender: Contender, nodeward: &Path, nodes: u32) -> Result<Co
     });
     let finished = tokio::time::timeout(DEADLINE, watch).await;
     let time = began.elapsed();
-    finished.map_err(|_| anyhow!("{} did not finish:\n{}", contender.name(), process.log()))?;
+    finished.map_err(|_| anyhow!("{} did not finish:\n{}", contender.name(), process.log()))??;
 
     let cost = [
         time.as_secs_f64(),
