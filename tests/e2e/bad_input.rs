@@ -99,7 +99,6 @@ fn bad_ranges_and_bad_cidrs_are_reported_and_stepped_around() {
 #[test]
 fn each_missing_piece_is_named_until_it_is_put_right() {
     bare_scenario(async |lab| {
-        lab.api.create(node("a")).await;
         let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         for cause in
             [r#"User "nodeward" cannot list resource "nodes""#, r#"cannot get resource "leases""#]
@@ -118,7 +117,7 @@ fn each_missing_piece_is_named_until_it_is_put_right() {
         let kubectl = assets::program("kubectl").unwrap();
         lab.run(&kubectl, ["apply", "--server-side", "-f", "-"], &lab.nodeward(["crds"]).ok()).ok();
         lab.install_crds().await;
-        lab.served("a").await;
+        join(lab, node("a")).await;
         controller.ready().await;
     });
 }

@@ -187,6 +187,7 @@ fn two_controllers_with_different_block_sizes_never_overlap() {
         }
 
         let cidrs = lab.all_served().await;
+        assert_eq!(lab.violations().await, [""; 0]);
         assert!(
             ["/24", "/26"].iter().all(|size| cidrs.values().any(|cidr| cidr.ends_with(size))),
             "{cidrs:?}"

@@ -12,3 +12,4 @@ mod policies;
 mod status;
 mod support;
 mod upstream;
+mod watcher;
