@@ -138,7 +138,7 @@ fn texts(cidrs: &[Prefix]) -> Vec<String> {
     cidrs.iter().map(ToString::to_string).collect()
 }
 
-fn text(Explanation { node, cidr, .. }: &Explanation) -> Vec<String> {
+fn text(Explanation { source, node, cidr }: &Explanation) -> Vec<String> {
     let inside = if cidr.ranges.is_empty() { "no range".into() } else { joined(&cidr.ranges) };
     let (state, supposing) = match (&cidr.cidrs[..], &cidr.claimed[..]) {
         ([], []) => ("has no pod CIDRs".into(), "It"),
@@ -179,5 +179,6 @@ fn text(Explanation { node, cidr, .. }: &Explanation) -> Vec<String> {
             .trim_end()
             .into(),
         output::problems("PROBLEM", &cidr.problems, 0),
+        format!("Explained from {source}."),
     ]
 }
