@@ -108,7 +108,10 @@ fn usage_is_right_after_a_restart_and_the_last_block_is_used() {
 
         let status =
             lab.status("all are counted", |status| status["cidr"]["nodes"]["assigned"] == 4).await;
-        let full = json!({"cidr": "10.0.0.0/22", "blockLength": 24, "total": 4, "used": 4, "free": 0, "cooling": 0, "reserved": 0});
+        let full = json!({
+            "cidr": "10.0.0.0/22", "blockLength": 24,
+            "total": 4, "used": 4, "free": 0, "cooling": 0, "reserved": 0,
+        });
         assert_eq!(usage(&status, "10.0.0.0/22"), &full);
         let blocks = r#"nodeward_cidr_range_blocks{range="--cluster-cidr",cidr="10.0.0.0/22""#;
         assert_eq!(controller.metric(&format!("{blocks},state=\"used\"")).await, 4.0);
@@ -215,8 +218,12 @@ fn service_ranges_are_never_given_out() {
         assert_eq!(join(lab, node("a")).await, "10.97.1.0/24");
 
         lab.forbid("10.97.2.0/23");
-        let spec = json!({"cidrs": ["10.97.2.0/23"]});
-        let more = json!({"apiVersion": "networking.k8s.io/v1", "kind": "ServiceCIDR", "metadata": {"name": "more"}, "spec": spec});
+        let more = json!({
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "ServiceCIDR",
+            "metadata": {"name": "more"},
+            "spec": {"cidrs": ["10.97.2.0/23"]},
+        });
         lab.api.apply(more).await;
         lab.status("it is reserved", |status| {
             usage(status, "10.96.0.0/15")["reserved"] == 256 + 1 + 2

@@ -177,9 +177,13 @@ fn an_unreachable_api_server_is_retried_with_backoff() {
 fn a_ledger_that_cannot_be_read_stops_allocation_and_loses_nothing() {
     scenario(async |lab| {
         let claims = json!([{"node": "a", "uid": "1", "cidrs": ["ten"]}]);
-        let spec = json!({"epoch": 7, "holder": "someone", "claims": claims});
-        let kind = json!({"apiVersion": "nodeward.io/v1alpha1", "kind": "AddressLedger", "metadata": {"name": "cluster"}, "spec": spec});
-        lab.api.apply(kind).await;
+        let ledger = json!({
+            "apiVersion": "nodeward.io/v1alpha1",
+            "kind": "AddressLedger",
+            "metadata": {"name": "cluster"},
+            "spec": {"epoch": 7, "holder": "someone", "claims": claims},
+        });
+        lab.api.apply(ledger).await;
         lab.api.create(node("b")).await;
         let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         controller.unready("bad claim for node \"a\"").await;

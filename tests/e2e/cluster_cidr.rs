@@ -14,7 +14,8 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
         observed(lab, "10.1.0.0/16").await;
         assert_eq!(join(lab, node("b")).await, "10.1.0.0/24");
 
-        lab.api.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/clustercidrs.networking.x-k8s.io").await;
+        let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        lab.api.delete(&format!("{crds}/clustercidrs.networking.x-k8s.io")).await;
         until("it finds the kind gone", async || {
             controller.log().matches("is not installed").count() == 2
         })

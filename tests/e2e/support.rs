@@ -13,7 +13,8 @@ pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
 pub const QUICK: &str = "--leader-elect-retry-period=200ms";
 
 /// For tests that kill the leader.
-pub const SHORT_LEASE: &str = "--leader-elect-retry-period=200ms --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
+pub const SHORT_LEASE: &str = "--leader-elect-retry-period=200ms \
+    --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
 
 /// Runs a test on a cluster that has nodeward's roles and CRDs.
 pub fn scenario(test: impl AsyncFnOnce(&Lab)) {

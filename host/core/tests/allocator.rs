@@ -13,6 +13,7 @@ use nodeward_core::cidr::{
 };
 use nodeward_core::node::Node;
 use proptest::collection::vec;
+use proptest::option::of;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -215,7 +216,9 @@ proptest! {
 
         let mut used = in_use(&view);
         for decision in plan.decisions {
-            let lowest = |range: &Range| range.families.iter().map(|f| free_blocks(*f, &used).first().copied()).collect();
+            let lowest = |range: &Range| {
+                range.families.iter().map(|f| free_blocks(*f, &used).first().copied()).collect()
+            };
             let want: Option<Vec<Prefix>> = view.ranges.iter().find_map(lowest);
             match decision.verdict {
                 Verdict::Assign { cidrs, .. } => prop_assert_eq!(Some(&cidrs), want.as_ref()),
@@ -228,7 +231,7 @@ proptest! {
     #[test]
     fn no_answer_gets_a_block_that_is_in_use_or_outside_its_range(
         view in any_view(),
-        choices in vec((0..4u8, proptest::option::of(any_prefix(3..9)), proptest::option::of(any::<u8>()), 0..8u8), 1..3),
+        choices in vec((0..4u8, of(any_prefix(3..9)), of(any::<u8>()), 0..8u8), 1..3),
     ) {
         let mut policy = Scripted::new(|_, answer| {
             for (range, within, any_length, host_bits) in &choices {
@@ -259,11 +262,16 @@ proptest! {
         let book = AddressBook::new(&view, &[]);
         let held = all_addresses(view.nodes.iter().flat_map(|node| node.prefixes()));
         for blocks in view.ranges.iter().flat_map(|range| range.families.clone()) {
-            let [total, unheld, free] = [&BTreeSet::new(), &held, &in_use(&view)].map(|used| free_blocks(blocks, used).len() as u128);
+            let [total, unheld, free] = [&BTreeSet::new(), &held, &in_use(&view)]
+                .map(|used| free_blocks(blocks, used).len() as u128);
             let usage = book.usage(blocks);
-            prop_assert_eq!((usage.total, usage.used, usage.reserved, usage.free), (total, total - unheld, unheld - free, free));
+            prop_assert_eq!(
+                (usage.total, usage.used, usage.reserved, usage.free),
+                (total, total - unheld, unheld - free, free)
+            );
 
-            let around = view.nodes.iter().flat_map(|node| node.prefixes()).filter_map(|cidr| cidr.widened_to(blocks.length));
+            let cidrs = view.nodes.iter().flat_map(|node| node.prefixes());
+            let around = cidrs.filter_map(|cidr| cidr.widened_to(blocks.length));
             let around: BTreeSet<_> = around.filter(|block| blocks.prefix.contains(*block)).collect();
             prop_assert_eq!(book.blocks_held_by(blocks, "absent", None), Vec::from_iter(around));
         }
@@ -300,8 +308,9 @@ proptest! {
         let (nodes, ledger) = (simulation.nodes(), simulation.ledger.clone());
         prop_assert_eq!(&ledger.claims, &[]);
         let used = all_addresses(nodes.iter().flat_map(|node| node.prefixes()));
-        let has_room = simulation.ranges.iter().any(|range| range.families.iter().all(|f| !free_blocks(*f, &used).is_empty()));
-        prop_assert!(!has_room || nodes.iter().all(|node| !node.pod_cidrs.is_empty()), "a node waits beside free blocks");
+        let has_room = |range: &Range| range.families.iter().all(|f| !free_blocks(*f, &used).is_empty());
+        let is_waiting = nodes.iter().any(|node| node.pod_cidrs.is_empty());
+        prop_assert!(!(is_waiting && simulation.ranges.iter().any(has_room)), "a block has leaked");
 
         simulation.calm_round();
         prop_assert_eq!(simulation.ledger, ledger, "at rest, the ledger changes");

@@ -17,6 +17,7 @@ pub use ranges::{ClusterCidrObject, ServiceCidrObject};
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Meta {
+    pub namespace: String,
     pub name: String,
     pub uid: String,
     pub resource_version: String,

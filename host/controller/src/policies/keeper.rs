@@ -16,8 +16,11 @@ use super::{Choice, PolicyObject, Running, Version, Wanted, config_maps};
 use crate::blocking;
 use crate::grace::Grace;
 
-/// How long to wait after a load that may have failed only for want of time or memory on this machine.
+/// After a load that may have failed only because this machine was short of time or memory.
 const RETRY_DELAY: Duration = Duration::from_secs(30);
+
+/// Each is an Event.
+const MAX_UNKNOWN_KEYS: usize = 8;
 
 pub struct Keeper<H: Guest> {
     choice: Choice,
@@ -121,11 +124,11 @@ impl<H: Guest> Keeper<H> {
         let loaded = loop {
             if self.grace.should_report(false) {
                 let message = format!("loading policy {}", self.status.name);
-                let report = Report::healthy(Section::Policies(vec![self.status.clone()]));
+
                 self.reporter.report(Report {
                     progressing: Some(Finding { reason: "Loading", message }),
                     is_tentative: true,
-                    ..report
+                    ..self.healthy()
                 });
             }
             tokio::select! {
@@ -170,31 +173,31 @@ impl<H: Guest> Keeper<H> {
             },
         });
 
-        if let (Some(object), Choice::ConfigMap { namespace, .. }) = (object, &self.choice) {
-            let about = ObjectRef::new::<ConfigMap>(Some(namespace), name, &object.uid);
-            let notice = |reason, message| Notice { object: about.clone(), reason, message };
-            let mut notices: Vec<_> =
-                degraded.iter().map(|found| notice(found.reason, found.message.clone())).collect();
-            let unknown = object.unknown_keys.iter().take(8);
-            notices.extend(
-                unknown
-                    .map(|key| notice("UnknownKey", format!("the key {key} means nothing here"))),
-            );
-            if let Some(Ok(loaded)) = &*self.running.borrow() {
-                notices.extend(
-                    loaded
-                        .warnings()
-                        .iter()
-                        .map(|warning| notice("PolicyWarning", warning.clone())),
-                );
-            }
-            self.reporter.notice(notices);
-        } else if let Some(found) = &degraded {
+        // With no ConfigMap, there is nothing for an Event to be about.
+        if let (None, Some(found)) = (object, &degraded) {
             tracing::warn!("{}", found.message);
         }
-        self.reporter.report(Report {
-            degraded,
-            ..Report::healthy(Section::Policies(vec![self.status.clone()]))
-        });
+        self.reporter.notice(
+            object.map(|object| self.notices(object, degraded.as_ref())).unwrap_or_default(),
+        );
+        self.reporter.report(Report { degraded, ..self.healthy() });
+    }
+
+    fn healthy(&self) -> Report {
+        Report::healthy(Section::Policies(vec![self.status.clone()]))
+    }
+
+    fn notices(&self, object: &PolicyObject, degraded: Option<&Finding>) -> Vec<Notice> {
+        let running = self.running.borrow();
+        let warnings = running.iter().flatten().flat_map(|loaded| loaded.warnings());
+        let warnings = warnings.map(|warning| ("PolicyWarning", warning.clone()));
+        let unknown = object.unknown_keys.iter().take(MAX_UNKNOWN_KEYS);
+        let unknown =
+            unknown.map(|key| ("UnknownKey", format!("the key {key} means nothing here")));
+        let failure = degraded.map(|found| (found.reason, found.message.clone()));
+
+        let about = ObjectRef::new::<ConfigMap>(Some(&object.namespace), &object.name, &object.uid);
+        let all = failure.into_iter().chain(unknown).chain(warnings);
+        all.map(|(reason, message)| Notice { object: about.clone(), reason, message }).collect()
     }
 }

@@ -20,6 +20,7 @@ const SETTINGS: &str = "settings.yaml";
 
 #[derive(Debug, PartialEq)]
 pub struct PolicyObject {
+    pub namespace: String,
     pub name: String,
     pub uid: String,
     pub hook: String,
@@ -53,6 +54,7 @@ impl PolicyObject {
             Err(bad) => (Err(bad.cause), Wire { metadata: bad.meta, ..Wire::default() }),
         };
         Self {
+            namespace: meta.namespace,
             name: meta.name,
             uid: meta.uid,
             hook: meta.labels.remove(HOOK_LABEL).unwrap_or_default(),

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use nodeward_api::{AddressLedger, HOOK_LABEL, HostState, HostStatus, Mode, SINGLETON};
+use nodeward_api::{
+    AddressLedger, HOOK_LABEL, HostState, HostStatus, Mode, PolicyStatus, SINGLETON,
+};
 use nodeward_cluster::{Client, Collection, list_all};
 use nodeward_controller::cidr::{Config, Objects, read_ledger};
 use nodeward_controller::objects::{ClusterCidrObject, NodeDecoder, ServiceCidrObject};
@@ -90,31 +92,11 @@ impl World {
         }
         let policy = blocking(move || choice.load(&sandbox, object.as_deref())).await;
 
-        let older =
-            running.iter().find(|p| p.name == config.policy.name() && !p.running.is_empty());
-        if let (Err(_), Some(older)) = (&policy, older) {
-            eprintln!(
-                "warning: the controller still decides with {} of policy {:?}, which only it has; what follows \
-                 is what it would do after a restart",
-                output::safe(&older.running),
-                older.name
-            );
+        if policy.is_err() {
+            warn_of_older_version(&running, config.policy.name());
         }
 
-        let read = counted(documents.len() - skipped.values().sum::<usize>(), "object");
-        let mut source = match &client {
-            Some(client) if args.files.is_empty() => format!("the cluster at {}", client.server()),
-            Some(client) => {
-                format!("the cluster at {}, with {read} from files laid over it", client.server())
-            }
-            None => format!("{read} from files, and no cluster"),
-        };
-        if !skipped.is_empty() {
-            source += &format!(
-                " (skipped: {})",
-                joined(skipped.iter().map(|(kind, n)| format!("{n} {kind}")))
-            );
-        }
+        let source = describe(client.as_ref(), documents.len(), &skipped);
         Ok(Self { source, config, objects, view, ledger, policy })
     }
 
@@ -133,6 +115,29 @@ impl World {
     pub fn policy_error(&self) -> Option<String> {
         self.policy.as_ref().err().cloned()
     }
+}
+
+fn warn_of_older_version(running: &[PolicyStatus], name: &str) {
+    if let Some(older) =
+        running.iter().find(|policy| policy.name == name && !policy.running.is_empty())
+    {
+        eprintln!(
+            "warning: the controller still decides with {} of policy {name}, which only it has; \
+             what follows is what it would do after a restart",
+            output::safe(&older.running),
+        );
+    }
+}
+
+fn describe(client: Option<&Client>, documents: usize, skipped: &BTreeMap<&str, usize>) -> String {
+    let read = counted(documents - skipped.values().sum::<usize>(), "object");
+    let source = match client.map(Client::server) {
+        Some(server) if documents == 0 => format!("the cluster at {server}"),
+        Some(server) => format!("the cluster at {server}, with {read} from files laid over it"),
+        None => format!("{read} from files, and no cluster"),
+    };
+    let skipped = joined(skipped.iter().map(|(kind, count)| format!("{count} {kind}")));
+    if skipped.is_empty() { source } else { format!("{source} (skipped: {skipped})") }
 }
 
 async fn singleton<K>(client: Option<&Client>, documents: &[Document]) -> Result<Option<K>>
