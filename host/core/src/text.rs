@@ -74,9 +74,14 @@ pub fn printable(text: &str, max_bytes: usize) -> String {
     out
 }
 
+/// Each item as a string.
+pub fn texts<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
+}
+
 /// Joins items with commas.
 pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    texts(items).join(", ")
 }
 
 /// "1 node", "2 nodes".

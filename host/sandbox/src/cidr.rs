@@ -2,6 +2,7 @@
 
 use nodeward_core::cidr::{self as core, Blocks, Cidr, Prefix, Range};
 use nodeward_core::policy::Fault;
+use nodeward_core::text::texts;
 use wasmtime::component::{HasSelf, Instance, Linker, Resource, ResourceAny};
 use wasmtime::{Result, Store};
 
@@ -64,10 +65,6 @@ impl State<Cidr> {
         let request = self.request()?;
         Ok((request.book.ranges().get(index).ok_or(Fault::StaleHandle)?, request))
     }
-
-    fn texts(&mut self, prefixes: Vec<Prefix>) -> Result<Vec<String>> {
-        self.list(prefixes.iter().map(Prefix::to_string).collect())
-    }
 }
 
 /// One family of a range, cut to another length.
@@ -97,7 +94,7 @@ impl cidr::HostRequest for State<Cidr> {
         value: String,
     ) -> Result<Vec<String>> {
         self.enter(&request)?;
-        self.texts(self.request()?.book.held_by(&key, &value))
+        self.list(texts(self.request()?.book.held_by(&key, &value)))
     }
 
     fn drop(&mut self, request: Resource<Request>) -> Result<()> {
@@ -187,7 +184,7 @@ impl cidr::HostClusterRange for State<Cidr> {
         let (range, request) = self.range(range)?;
         let held = |blocks| request.book.blocks_held_by(blocks, &key, value.as_deref());
         let held = recut(range, family, length).map(held).unwrap_or_default();
-        self.texts(held)
+        self.list(texts(held))
     }
 
     fn drop(&mut self, range: Resource<ClusterRange>) -> Result<()> {

@@ -27,12 +27,6 @@ pub struct Limits {
     pub timeout: Duration,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { fuel: 100_000_000, memory: 128 << 20, timeout: Duration::from_secs(5) }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
     #[error("{0}")]

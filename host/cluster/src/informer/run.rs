@@ -75,8 +75,7 @@ impl<T: PartialEq> Informer<T> {
 
     /// Returns when only a new list will do.
     async fn list_and_watch(&mut self, requested: u64) {
-        self.is_synced.set(0);
-        self.state.send_modify(|state| state.listed_after = None);
+        self.withdraw();
         let (objects, version) = self.list().await;
 
         self.listing.succeeded();
@@ -91,6 +90,12 @@ impl<T: PartialEq> Informer<T> {
             Some(version) => self.watch(version).await,
             None => self.wait_for_kind().await,
         }
+    }
+
+    /// No snapshot is given out until the next list is complete.
+    fn withdraw(&self) {
+        self.is_synced.set(0);
+        self.state.send_modify(|state| state.listed_after = None);
     }
 
     /// The version is none if the kind is not installed.
@@ -158,8 +163,7 @@ impl<T: PartialEq> Informer<T> {
                 }
             }
             if is_lost {
-                self.is_synced.set(0);
-                self.state.send_modify(|state| state.listed_after = None);
+                self.withdraw();
                 return sleep(delay).await;
             }
             sleep(delay).await;

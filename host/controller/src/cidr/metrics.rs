@@ -88,7 +88,7 @@ impl Gauges {
         let nodes = [("assigned", assigned), ("pending", pending), ("waiting", waiting)];
         let nodes = nodes.map(|(state, count)| (vec![("state", state.into())], count));
         let mut problems = HashMap::new();
-        for problem in &summary.problems {
+        for problem in &summary.problems.all {
             *problems.entry(vec![("reason", problem.reason.into())]).or_default() += 1;
         }
         for (series, values) in self.0.iter_mut().zip([blocks, nodes.into(), problems]) {

@@ -15,7 +15,7 @@ pub use inputs::{Caches, Objects};
 pub use job::Job;
 pub use metrics::CidrMetrics;
 pub use stored::read_ledger;
-pub use summary::Summary;
+pub use summary::{Problems, Summary};
 
 use crate::policies::Choice;
 

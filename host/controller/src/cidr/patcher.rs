@@ -12,13 +12,12 @@ use kube::api::Patch;
 use nodeward_cluster::{ApiError, Backoff, Client, Collection, Trouble};
 use nodeward_core::cidr::{Claim, Grant};
 use nodeward_core::node::Uid;
+use nodeward_core::text::texts;
 use prometheus_client::metrics::counter::Counter;
 use serde_json::json;
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-
-use super::stored::texts;
 
 const CONCURRENCY: usize = 32;
 

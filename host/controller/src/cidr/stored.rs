@@ -4,32 +4,19 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry};
 use nodeward_core::cidr::{Claim, Cooling, Ledger, Prefix};
+use nodeward_core::text::texts;
 
 /// Fails on a claim that cannot be read, since its patch could be for any block.
 pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, String> {
-    let prefixes = |node: &str, cidrs: &[String]| {
-        let cidrs = cidrs.iter().map(|cidr| cidr.parse()).collect::<Result<Vec<Prefix>, _>>();
-        cidrs
-            .map_err(|error| error.to_string())
-            .and_then(
-                |cidrs| if cidrs.is_empty() { Err("it has no CIDRs".into()) } else { Ok(cidrs) },
-            )
-            .map_err(|cause| {
-                format!(
-                    "AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it"
-                )
-            })
-    };
     let claims = stored.claims.iter().map(|ClaimEntry { node, uid, cidrs }| {
-        Ok(Claim {
-            node: node.as_str().into(),
-            uid: uid.as_str().into(),
-            cidrs: prefixes(node, cidrs)?,
-        })
+        let cidrs = prefixes(cidrs).map_err(|cause| {
+            format!("AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it")
+        })?;
+        Ok(Claim { node: node.as_str().into(), uid: uid.as_str().into(), cidrs })
     });
     // Cooling is only a preference, so a bad entry can go.
     let cooling = stored.cooling.iter().filter_map(|CoolingEntry { node, cidrs, until }| {
-        let cidrs = prefixes(node, cidrs).ok()?;
+        let cidrs = prefixes(cidrs).ok()?;
         Some(Cooling { node: node.as_str().into(), cidrs, until: until.0.as_second() })
     });
     Ok(Ledger { claims: claims.collect::<Result<_, String>>()?, cooling: cooling.collect() })
@@ -49,6 +36,9 @@ pub(super) fn write_ledger(ledger: &Ledger, stored: &mut AddressLedgerSpec) {
     (stored.claims, stored.cooling) = (claims.collect(), cooling.collect());
 }
 
-pub(super) fn texts(cidrs: &[Prefix]) -> Vec<String> {
-    cidrs.iter().map(Prefix::to_string).collect()
+fn prefixes(cidrs: &[String]) -> Result<Vec<Prefix>, String> {
+    if cidrs.is_empty() {
+        return Err("it has no CIDRs".into());
+    }
+    cidrs.iter().map(|cidr| cidr.parse().map_err(|error| format!("{error}"))).collect()
 }

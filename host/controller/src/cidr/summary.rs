@@ -22,13 +22,19 @@ pub struct Summary {
     pub ranges: Vec<RangeStatus>,
     /// By name.
     pub waiting: Vec<Notice>,
+    pub problems: Problems,
+}
+
+/// What is wrong with the objects themselves, whatever is planned.
+#[derive(Debug)]
+pub struct Problems {
     /// The harmful ones come first.
-    pub problems: Vec<Notice>,
+    pub all: Vec<Notice>,
     harmful: usize,
 }
 
-impl Summary {
-    pub fn new(objects: &Objects, view: &View, plan: &Plan) -> Self {
+impl Problems {
+    pub fn new(objects: &Objects, view: &View) -> Self {
         let mut problems = Vec::new();
         for object in &objects.cluster_cidrs {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
@@ -46,6 +52,12 @@ impl Summary {
                 .map(|p| about(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
         );
 
+        Self { all: problems, harmful }
+    }
+}
+
+impl Summary {
+    pub fn new(objects: &Objects, view: &View, plan: &Plan) -> Self {
         let waiting = plan.decisions.iter().filter_map(|decision| match &decision.verdict {
             Verdict::Wait(wait) => Some(about(
                 &decision.node.name,
@@ -69,7 +81,7 @@ impl Summary {
             pending: (plan.grants.len() + plan.queued) as i64,
             waiting: waiting.len() as i64,
         };
-        Self { nodes, ranges: ranges.collect(), waiting, problems, harmful }
+        Self { nodes, ranges: ranges.collect(), waiting, problems: Problems::new(objects, view) }
     }
 
     /// Counts the nodes whose patches keep failing as waiting.
@@ -100,11 +112,8 @@ impl Summary {
         let waits = waiting
             .first()
             .map(|first| (first, format!("{} without pod CIDRs", counted(waiting.len(), "node"))));
-        let harms = self
-            .problems
-            .first()
-            .filter(|_| self.harmful > 0)
-            .map(|first| (first, counted(self.harmful, "problem")));
+        let Problems { all: problems, harmful } = &self.problems;
+        let harms = problems[..*harmful].first().map(|first| (first, counted(*harmful, "problem")));
         let findings: Vec<_> = waits.into_iter().chain(harms).collect();
         let lines = findings.iter().map(|(first, count)| {
             format!("{count}; {} {}: {}", first.object.kind, first.object.name, first.message)
@@ -127,11 +136,11 @@ impl Summary {
                 nodes: self.nodes,
                 ranges: self.ranges.into_iter().take(MAX_RANGES).collect(),
                 waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
-                problems: self.problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
-                problem_count: self.problems.len() as i64,
+                problems: problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
+                problem_count: problems.len() as i64,
             })),
         };
-        (report, [waiting, &self.problems].concat())
+        (report, [waiting, problems].concat())
     }
 }
 

@@ -93,11 +93,13 @@ impl AddressBook {
         self.avoided.first_free(blocks.prefix, blocks.length)
     }
 
-    /// A free block from those that have been cooling for longest.
-    pub(super) fn first_cooling(&self, blocks: Blocks) -> Option<Prefix> {
-        self.cooling.iter().flat_map(|entry| &entry.cidrs).find_map(|cidr| {
-            let around = cidr.widened_to(blocks.length).unwrap_or(*cidr);
-            self.taken.first_free(around.intersection(blocks.prefix)?, blocks.length)
+    /// That, or failing it a free block from those that have been cooling for longest.
+    pub(super) fn first_free(&self, blocks: Blocks) -> Option<Prefix> {
+        self.first_cold(blocks).or_else(|| {
+            self.cooling.iter().flat_map(|entry| &entry.cidrs).find_map(|cidr| {
+                let around = cidr.widened_to(blocks.length).unwrap_or(*cidr);
+                self.taken.first_free(around.intersection(blocks.prefix)?, blocks.length)
+            })
         })
     }
 
@@ -114,8 +116,7 @@ impl AddressBook {
         let left = self.left_by(&node.name).into_iter().flatten();
         left.filter_map(|cidr| cidr.widened_to(blocks.length))
             .find(|around| blocks.prefix.contains(*around) && self.are_free(&[*around]))
-            .or_else(|| self.first_cold(blocks))
-            .or_else(|| self.first_cooling(blocks))
+            .or_else(|| self.first_free(blocks))
     }
 
     /// The CIDRs held or claimed by nodes with this label, in address order.

@@ -79,16 +79,15 @@ impl Checked {
                 |cidr: &Prefix| window.prefix.contains(*cidr) && cidr.length() == window.length;
             left.iter().copied().find(fits)
         };
-        let cold_or_cooling =
-            |window| book.first_cold(window).or_else(|| book.first_cooling(window));
+
         let all_back = |windows: &[Blocks]| windows.iter().copied().map(take_back).collect();
         // A node that comes back to a range that has gained a family keeps the block that it had.
         let some_back = |windows: &[Blocks]| {
             windows.iter().copied().find_map(take_back)?;
-            windows.iter().map(|w| take_back(*w).or_else(|| cold_or_cooling(*w))).collect()
+            windows.iter().map(|w| take_back(*w).or_else(|| book.first_free(*w))).collect()
         };
         let cold = |windows: &[Blocks]| windows.iter().map(|w| book.first_cold(*w)).collect();
-        let cooling = |windows: &[Blocks]| windows.iter().copied().map(cold_or_cooling).collect();
+        let cooling = |windows: &[Blocks]| windows.iter().map(|w| book.first_free(*w)).collect();
 
         let placed = self
             .first_with(Outcome::TakenBack, all_back)

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use nodeward_api::Problem;
-use nodeward_controller::cidr::Summary;
-use nodeward_core::cidr::{self, Considered, Outcome, Plan, PolicyOrWhyNot, Prefix, Verdict};
-use nodeward_core::text::joined;
+use nodeward_controller::cidr::Problems;
+use nodeward_core::cidr::{self, Considered, Outcome, PolicyOrWhyNot, Verdict};
+use nodeward_core::text::{joined, texts};
 use serde::Serialize;
 
 use super::world::{Sources, World};
@@ -91,7 +91,7 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
         .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
 
     // A bad ClusterCIDR may be just the one that was meant for a node that waits.
-    let problems = Summary::new(&world.objects, view, &Plan::default()).problems;
+    let problems = Problems::new(&world.objects, view).all;
     let problems = problems.iter().filter(|problem| {
         if problem.object.kind == "Node" { problem.object.name == name } else { held.is_empty() }
     });
@@ -132,10 +132,6 @@ fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice 
         Outcome::NotNeeded => "NotNeeded",
     };
     Choice { range: range.to_string(), blocks: blocks.collect(), outcome, reason }
-}
-
-fn texts(cidrs: &[Prefix]) -> Vec<String> {
-    cidrs.iter().map(ToString::to_string).collect()
 }
 
 fn text(Explanation { source, node, cidr }: &Explanation) -> Vec<String> {

@@ -7,6 +7,7 @@ use nodeward_api::{NodeCounts, Problem, RangeStatus};
 use nodeward_controller::cidr::Summary;
 use nodeward_controller::now;
 use nodeward_core::cidr::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
+use nodeward_core::text::texts;
 use serde::Serialize;
 
 use super::world::{Sources, World};
@@ -72,7 +73,7 @@ fn report(world: &World, policy: PolicyOrWhyNot) -> Report {
         ranges: summary.ranges,
         assignments: assignments(&plan),
         waiting: summary.waiting.iter().map(Problem::from).collect(),
-        problems: summary.problems.iter().map(Problem::from).collect(),
+        problems: summary.problems.all.iter().map(Problem::from).collect(),
     };
     Report { source: world.source.clone(), cidr }
 }
@@ -85,7 +86,7 @@ fn assignments(plan: &Plan) -> Vec<Assignment> {
     let ranges: HashMap<_, _> = ranges.collect();
     let assignments = plan.grants.iter().map(|grant| grant.claim()).map(|claim| Assignment {
         node: claim.node.to_string(),
-        cidrs: claim.cidrs.iter().map(ToString::to_string).collect(),
+        cidrs: texts(&claim.cidrs),
         range: ranges.get(&claim.uid).map(ToString::to_string),
     });
     assignments.collect()

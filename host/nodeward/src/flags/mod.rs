@@ -21,7 +21,7 @@ pub struct Conflict(pub &'static str);
 #[command(next_help_heading = "Limits on one call to a policy")]
 pub struct LimitArgs {
     /// Fuel, at about one unit per instruction; as much again for every 1,000 objects of input
-    #[arg(long, value_name = "UNITS", default_value_t = Limits::default().fuel, value_parser = amount)]
+    #[arg(long, value_name = "UNITS", default_value = "100M", value_parser = amount)]
     policy_fuel: u64,
     /// Memory
     #[arg(long, value_name = "BYTES", default_value = "128Mi", value_parser = amount)]
