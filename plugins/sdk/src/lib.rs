@@ -31,8 +31,9 @@
 //! ```
 
 pub mod cidr;
+pub mod labels;
 
-pub use cidr::bindings::nodeward::policy::host::{Context, Level, log};
+pub use cidr::bindings::nodeward::policy::host::{Context, Level, ObjectRef, log};
 pub use cidr::bindings::nodeward::policy::nodes::{Node, Taint, TaintEffect};
 
 /// Any error will do, a string included. The operator sees its message.
