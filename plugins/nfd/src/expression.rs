@@ -1,0 +1,207 @@
+//! One `{op, value, type}`, applied to one element.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
+
+use serde::Deserialize;
+
+use crate::load::nullable;
+use crate::pattern::Pattern;
+use crate::text::{Text, excerpt, listed, quoted};
+use crate::version::Version;
+use crate::{Result, fuel};
+
+const FUEL_PER_TEST: u64 = 800;
+const FUEL_PER_BYTE: u64 = 40;
+const FUEL_PER_ERROR: u64 = 5_000;
+
+/// What a node has under an element's name.
+#[derive(Clone, Copy)]
+pub enum Found<'a> {
+    Nothing,
+    Flag,
+    Value(&'a str),
+}
+
+impl<'a> From<Option<&'a str>> for Found<'a> {
+    fn from(value: Option<&'a str>) -> Self {
+        value.map_or(Self::Nothing, Self::Value)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Spec")]
+pub struct Expression {
+    spec: Spec,
+    /// A mistake is kept until nfd-master would notice it.
+    test: Result<Test>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an expression")]
+struct Spec {
+    op: String,
+    #[serde(deserialize_with = "nullable")]
+    value: Vec<Text>,
+    #[serde(deserialize_with = "nullable")]
+    r#type: String,
+}
+
+enum Test {
+    Any,
+    Exists,
+    DoesNotExist,
+    In(BTreeSet<Text>),
+    NotIn(BTreeSet<Text>),
+    InRegexp(Vec<Pattern>),
+    Equals(&'static str),
+    Integers(Range<i64>),
+    Versions(Range<Version>),
+}
+
+type Range<T> = (Bound<T>, Bound<T>);
+
+impl From<Spec> for Expression {
+    fn from(spec: Spec) -> Self {
+        Self { test: spec.test(), spec }
+    }
+}
+
+impl Expression {
+    pub fn holds(&self, found: Found) -> Result<bool> {
+        fuel::burn(FUEL_PER_TEST)?;
+        let result = match (&self.test, found) {
+            (Ok(Test::Any), _) => Ok(true),
+            (Ok(Test::Exists), _) => Ok(!matches!(found, Found::Nothing)),
+            (Ok(Test::DoesNotExist), _) => Ok(matches!(found, Found::Nothing)),
+            (Ok(test), Found::Value(value)) => test.accepts(value),
+            (Err(mistake), Found::Value(_)) => Err(mistake.clone()),
+            (Err(mistake), _) if !self.reads_value() => Err(mistake.clone()),
+            (_, Found::Nothing | Found::Flag) => Ok(false),
+        };
+        result.or_else(|cause| fuel::burn(FUEL_PER_ERROR).and(Err(cause)))
+    }
+
+    /// Whether the operator looks at more than an element's presence.
+    pub fn reads_value(&self) -> bool {
+        let op = self.spec.op.as_str();
+        matches!(op, "In" | "NotIn" | "InRegexp" | "IsTrue" | "IsFalse")
+            || matches!(op, "Gt" | "Ge" | "Lt" | "Le" | "GtLt" | "GeLe")
+    }
+
+    pub fn wants_absence(&self) -> bool {
+        self.spec.op == "DoesNotExist"
+    }
+
+    /// Finds a mistake that is visible without a node.
+    pub fn check(&self) -> Result<()> {
+        match &self.test {
+            Ok(Test::InRegexp(patterns)) => patterns.iter().try_for_each(Pattern::check),
+            Ok(_) => Ok(()),
+            Err(mistake) => Err(mistake.clone()),
+        }
+    }
+}
+
+impl Test {
+    fn accepts(&self, value: &str) -> Result<bool> {
+        fuel::burn_each(value.len(), FUEL_PER_BYTE)?;
+        Ok(match self {
+            Self::Any | Self::Exists => true,
+            Self::DoesNotExist => false,
+            Self::In(values) => values.contains(value),
+            Self::NotIn(values) => !values.contains(value),
+            Self::Equals(wanted) => value == *wanted,
+            Self::Integers(range) => range.contains(&integer(value)?),
+            Self::Versions(range) => range.contains(&version(value)?),
+            Self::InRegexp(patterns) => {
+                let mut is_found = false;
+                for pattern in patterns {
+                    fuel::burn(FUEL_PER_TEST)?;
+                    // A bad pattern is an error even after one that matches.
+                    pattern.check()?;
+                    is_found = is_found || pattern.is_match(value)?;
+                }
+                is_found
+            }
+        })
+    }
+}
+
+impl Spec {
+    fn test(&self) -> Result<Test> {
+        let values = || self.value.iter().cloned();
+        let wrong_count = |wanted: &str| {
+            Err(format!("{} takes {wanted}, but has {}", self.op_name(), self.value.len()))
+        };
+        match (self.op.as_str(), self.value.len()) {
+            ("", 0) => Ok(Test::Any),
+            ("Exists", 0) => Ok(Test::Exists),
+            ("DoesNotExist", 0) => Ok(Test::DoesNotExist),
+            ("IsTrue", 0) => Ok(Test::Equals("true")),
+            ("IsFalse", 0) => Ok(Test::Equals("false")),
+            ("" | "Exists" | "DoesNotExist" | "IsTrue" | "IsFalse", _) => wrong_count("no values"),
+            ("In" | "NotIn" | "InRegexp", 0) => wrong_count("at least one value"),
+            ("In", _) => Ok(Test::In(values().collect())),
+            ("NotIn", _) => Ok(Test::NotIn(values().collect())),
+            ("InRegexp", _) => Ok(Test::InRegexp(values().map(Pattern::new).collect())),
+            ("Gt" | "Ge" | "Lt" | "Le", 1) | ("GtLt" | "GeLe", 2) => self.comparison(),
+            ("Gt" | "Ge" | "Lt" | "Le", _) => wrong_count("one value"),
+            ("GtLt" | "GeLe", _) => wrong_count("two values"),
+            (unknown, _) => Err(format!("{} is not an operator", quoted(unknown))),
+        }
+    }
+
+    fn comparison(&self) -> Result<Test> {
+        match self.r#type.as_str() {
+            // nfd-master checks the order of the bounds for integers only.
+            "version" => self.range(version).map(Test::Versions),
+            "" => match self.range(integer)? {
+                (Included(low) | Excluded(low), Included(high) | Excluded(high)) if low >= high => {
+                    Err(format!("{} needs {low} to be less than {high}", self.op))
+                }
+                range => Ok(Test::Integers(range)),
+            },
+            unknown => Err(format!("{} is not a type; the only one is version", quoted(unknown))),
+        }
+    }
+
+    fn range<T>(&self, parse: fn(&str) -> Result<T>) -> Result<Range<T>> {
+        let first = parse(&self.value[0])?;
+        Ok(match self.op.as_str() {
+            "Gt" => (Excluded(first), Unbounded),
+            "Ge" => (Included(first), Unbounded),
+            "Lt" => (Unbounded, Excluded(first)),
+            "Le" => (Unbounded, Included(first)),
+            "GtLt" => (Excluded(first), Excluded(parse(&self.value[1])?)),
+            _ => (Included(first), Included(parse(&self.value[1])?)),
+        })
+    }
+
+    fn op_name(&self) -> &str {
+        if self.op.is_empty() { "Any" } else { &self.op }
+    }
+}
+
+fn integer(text: &str) -> Result<i64> {
+    text.parse().map_err(|_| format!("{} is not an integer", quoted(text)))
+}
+
+fn version(text: &str) -> Result<Version> {
+    Version::parse(text).ok_or_else(|| format!("{} is not a version", quoted(text)))
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&excerpt(self.spec.op_name()))?;
+        if let Ok(Test::Versions(_)) = self.test {
+            out.write_str(" version")?;
+        }
+        if !self.spec.value.is_empty() {
+            write!(out, " [{}]", listed(&self.spec.value, ", ", |value| quoted(value)))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! An estimate of the fuel that a call has left.
+//!
+//! When the real fuel runs out, the host discards every rule's answer, and a component cannot read
+//! the gauge. So any work whose size a rule controls first burns an estimate here, and it
+//! is the rule that fails. The prices, named `FUEL_*`, are fitted to what wasmtime counts for the
+//! `plugin` profile. The tank is ambient because template functions cannot borrow.
+
+use std::cell::{Cell, OnceCell};
+
+use crate::Result;
+
+/// Of the 100 million that a call has. The rest covers what is not estimated.
+const PER_CALL: u64 = 70_000_000;
+
+/// The host grants a call's fuel again for each so many feature elements.
+const ELEMENTS_PER_GRANT: usize = 1_000;
+
+const PER_TEMPLATE: u64 = 10_000_000;
+
+const PER_TEMPLATE_ELEMENT: u64 = 20_000;
+
+#[derive(Clone, Copy)]
+enum Limit {
+    Share,
+    Template,
+}
+
+thread_local! {
+    static LEFT: Cell<u64> = const { Cell::new(0) };
+    static TIGHTEST: Cell<Limit> = const { Cell::new(Limit::Share) };
+    static CALL: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Tells one call from the next.
+pub fn call() -> u64 {
+    CALL.get()
+}
+
+/// Once this fails, it fails until the rule ends.
+#[inline]
+pub fn burn(amount: u64) -> Result<()> {
+    let Some(left) = LEFT.get().checked_sub(amount) else { return Err(run_dry()) };
+    LEFT.set(left);
+    Ok(())
+}
+
+#[inline]
+pub fn burn_each(count: usize, price: u64) -> Result<()> {
+    // Every price fits 32 bits, and a checked multiplication is slow in wasm.
+    burn(price * u64::from(u32::try_from(count).unwrap_or(u32::MAX)))
+}
+
+pub fn is_spent() -> bool {
+    LEFT.get() == 0
+}
+
+/// Claims the host's grant for elements that have not been counted before.
+pub fn earn(elements: usize) {
+    LEFT.set(LEFT.get() + (elements / ELEMENTS_PER_GRANT) as u64 * PER_CALL);
+}
+
+/// Limits one run of a template that is given so many elements.
+pub fn for_template<T>(elements: usize, work: impl FnOnce() -> T) -> T {
+    within(PER_TEMPLATE + elements as u64 * PER_TEMPLATE_ELEMENT, Limit::Template, work)
+}
+
+fn within<T>(amount: u64, limit: Limit, work: impl FnOnce() -> T) -> T {
+    let Some(set_aside) = LEFT.get().checked_sub(amount) else { return work() };
+    let outer = TIGHTEST.replace(limit);
+    LEFT.set(amount);
+    let result = work();
+    LEFT.set(LEFT.get() + set_aside);
+    TIGHTEST.set(outer);
+    result
+}
+
+#[cold]
+fn run_dry() -> String {
+    LEFT.set(0);
+    match TIGHTEST.get() {
+        Limit::Share => {
+            format!("it needs more than its share of the {PER_CALL} fuel for all rules")
+        }
+        Limit::Template => format!(
+            "it needs more than the limit of {PER_TEMPLATE} fuel, \
+             plus {PER_TEMPLATE_ELEMENT} for each matched element"
+        ),
+    }
+}
+
+/// Divides a call's fuel. Half is reserved in equal shares, so that no number of runaways can
+/// starve a modest rule.
+pub struct Shares {
+    share: u64,
+    waiting: u64,
+}
+
+impl Shares {
+    /// Starts a call with a full tank.
+    pub fn among(takers: usize) -> Self {
+        CALL.set(CALL.get() + 1);
+        LEFT.set(PER_CALL);
+        Self { share: PER_CALL / 2 / takers.max(1) as u64, waiting: takers as u64 }
+    }
+
+    /// Gives the next taker its share and a third of what is spare.
+    pub fn spend_next<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        within(self.share + self.next_spare() / 3, Limit::Share, work)
+    }
+
+    /// Gives the next taker its share and all that is spare.
+    pub fn spend_freely<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        within(self.share + self.next_spare(), Limit::Share, work)
+    }
+
+    fn next_spare(&mut self) -> u64 {
+        let reserved = self.share * self.waiting;
+        self.waiting = self.waiting.saturating_sub(1);
+        LEFT.get().saturating_sub(reserved)
+    }
+}
+
+/// A value that is made once, but paid for by each call that uses it, because an answer must not
+/// depend on earlier calls.
+pub struct Lazy<T> {
+    value: OnceCell<T>,
+    paid_by: Cell<Option<u64>>,
+}
+
+impl<T> Lazy<T> {
+    pub fn new() -> Self {
+        Self { value: OnceCell::new(), paid_by: Cell::new(None) }
+    }
+
+    pub fn get(&self, price: u64, make: impl FnOnce() -> T) -> Result<&T> {
+        if self.paid_by.get() != Some(call()) {
+            burn(price)?;
+            self.paid_by.set(Some(call()));
+        }
+        Ok(self.value.get_or_init(make))
+    }
+}

@@ -1,0 +1,32 @@
+//! The built-in `labels` policy: nfd-master's rule engine.
+//!
+//! A node gets what nfd-master would give it. Beyond that, a rule that fails keeps its keys, as
+//! does a rule that may have depended on it.
+//!
+//! Invariant: only `policy` touches the host. The rest reads `Features` and returns a `Verdict`.
+//! Invariant: no rule can trap the call or void its answer. Work is paid for through `fuel`, and
+//! output through `verdict::Room`.
+
+mod backrefs;
+mod doubt;
+mod engine;
+mod explain;
+mod expression;
+mod features;
+mod fuel;
+mod keys;
+mod load;
+mod merge;
+mod node;
+mod pattern;
+mod policy;
+mod rule;
+mod search;
+mod template;
+mod term;
+mod text;
+mod verdict;
+mod version;
+
+/// The error is a cause for the rule's author to read.
+type Result<T> = std::result::Result<T, String>;

@@ -1,0 +1,125 @@
+//! Decodes NodeFeatureRule and NodeFeatureGroup objects. What will not decode fails alone.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::Result;
+use crate::fuel::{self, Shares};
+use crate::rule::Rule;
+use crate::text::{Text, clip, excerpt};
+use crate::verdict::{Object, Read, Source};
+
+const MAX_CAUSE_BYTES: usize = 256;
+
+const FUEL_TO_SKIM_BYTE: u64 = 30;
+const FUEL_TO_DECODE_BYTE: u64 = 40;
+const FUEL_TO_DECODE_VALUE: u64 = 1_700;
+const FUEL_TO_DECODE_RULE: u64 = 10_000;
+
+/// A rule, or why there is none in its place.
+pub struct Loaded {
+    pub source: Source,
+    pub rule: Result<Rule>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+struct Manifest<'a> {
+    metadata: Named,
+    #[serde(borrow, deserialize_with = "nullable")]
+    spec: Spec<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a spec")]
+struct Spec<'a> {
+    #[serde(borrow, deserialize_with = "nullable")]
+    rules: Vec<&'a RawValue>,
+    #[serde(borrow, deserialize_with = "nullable")]
+    feature_group_rules: Vec<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    name: String,
+}
+
+/// Go reads `null` as an empty value.
+pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> std::result::Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// The rules of each object. An object that is too large for its share of the fuel fails whole.
+pub fn objects(
+    read: Read,
+    objects: &[String],
+    shares: &mut Shares,
+) -> impl Iterator<Item = Vec<Loaded>> {
+    (0..).zip(objects).map(move |(index, json)| {
+        shares.spend_freely(|| object(read, index, json)).unwrap_or_else(|cause| {
+            let object = Some(Object { read, index, name: Text::default() });
+            vec![Loaded { source: Source { name: "spec".into(), object }, rule: Err(cause) }]
+        })
+    })
+}
+
+fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>> {
+    fuel::burn_each(json.len(), FUEL_TO_SKIM_BYTE)?;
+    let Manifest { metadata, spec } = decode(json)?;
+    let object = Object { read, index, name: metadata.name.into() };
+    let rules = match read {
+        Read::Rules => spec.rules,
+        Read::Groups => spec.feature_group_rules,
+    };
+
+    let mut taken = BTreeSet::new();
+    let load = |(place, json): (usize, &RawValue)| {
+        fuel::burn(price_of_decoding(json.get()))?;
+        let rule = decode::<Rule>(json.get());
+        let name = match &rule {
+            Ok(rule) => unique_name(&rule.name, place, &mut taken),
+            Err(_) => {
+                let Named { name } = decode(json.get()).unwrap_or_default();
+                unique_name(&name, place, &mut taken)
+            }
+        };
+        let rule = if read == Read::Groups { rule.map(Rule::for_group) } else { rule };
+        Ok(Loaded { source: Source { name, object: Some(object.clone()) }, rule })
+    };
+    rules.into_iter().enumerate().map(load).collect()
+}
+
+fn price_of_decoding(rule: &str) -> u64 {
+    let values = rule.bytes().filter(|byte| matches!(byte, b':' | b',')).count() as u64;
+    // Keys are compared as they go into a tree, and more often in a large one.
+    let passes = 1 + u64::from((1 + values / 16).ilog2());
+    FUEL_TO_DECODE_RULE
+        + rule.len() as u64 * passes * FUEL_TO_DECODE_BYTE
+        + values * FUEL_TO_DECODE_VALUE
+}
+
+/// The host traces keys to a source by its name, so a place in the list is only a last resort.
+fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String {
+    let mut unique = match name {
+        "" => format!("rule #{}", place + 1),
+        name => ["rule ", &excerpt(name)].concat(),
+    };
+    while !taken.insert(unique.clone()) {
+        unique = format!("{unique} #{}", place + 1);
+    }
+    unique
+}
+
+fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| {
+        // The position is in JSON that the rule's author never saw.
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        format!("it does not decode: {}", clip(cause, MAX_CAUSE_BYTES))
+    })
+}

@@ -1,0 +1,106 @@
+//! Regular expressions in Go's syntax, compiled on first use and paid for before each search.
+
+mod dialect;
+
+use regex_lite::{Captures, Regex, RegexBuilder};
+
+use crate::Result;
+use crate::fuel::{self, Lazy};
+use crate::text::{Text, quoted};
+use dialect::{Refusal, Translation};
+
+const FUEL_TO_COMPILE: u64 = 10_000;
+const FUEL_TO_TRANSLATE_BYTE: u64 = 400;
+const FUEL_TO_PARSE_BYTE: u64 = 1_000;
+const FUEL_TO_BUILD_STATE: u64 = 400;
+/// Each state has room for the position of each group.
+const FUEL_PER_STATE_AND_GROUP: u64 = 64;
+const FUEL_TO_SCAN_BYTE: u64 = 20;
+/// For one live state to pass one byte.
+const FUEL_PER_STEP: u64 = 190;
+const FUEL_PER_STEP_AND_GROUP: u64 = 8;
+
+/// More than regex-lite needs for any state, so that it only refuses what was mismeasured.
+const BYTES_PER_STATE: usize = 128;
+
+pub struct Pattern {
+    source: Text,
+
+    translation: Lazy<std::result::Result<Translation, Refusal>>,
+    regex: Lazy<std::result::Result<Regex, regex_lite::Error>>,
+}
+
+struct Compiled<'a> {
+    regex: &'a Regex,
+    needle: &'a str,
+    /// The most that a search can cost.
+    fuel_per_byte: u64,
+}
+
+impl Pattern {
+    pub fn new(source: Text) -> Self {
+        Self { source, translation: Lazy::new(), regex: Lazy::new() }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.compile().map(drop)
+    }
+
+    /// Whether Go would refuse it too.
+    pub fn is_malformed(&self) -> bool {
+        !matches!(self.translate(), Ok(Err(Refusal::Unsupported(_))))
+            && self.check().is_err()
+            && !fuel::is_spent()
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool> {
+        let Compiled { regex, needle, fuel_per_byte } = self.compile()?;
+        fuel::burn_each(text.len() + 1, FUEL_TO_SCAN_BYTE)?;
+        if !text.contains(needle) {
+            return Ok(false);
+        }
+        fuel::burn_each(text.len() + 1, fuel_per_byte)?;
+        Ok(regex.is_match(text))
+    }
+
+    /// The first `limit` matches that do not overlap.
+    pub fn find<'t>(&self, text: &'t str, limit: usize) -> Result<Vec<Captures<'t>>> {
+        let Compiled { regex, fuel_per_byte, .. } = self.compile()?;
+        let mut search = regex.captures_iter(text);
+        let (mut found, mut unread) = (Vec::new(), text.len());
+        while found.len() < limit {
+            // Any search may read to the end, and is repeated if it finds an empty match twice.
+            fuel::burn_each(unread + 2, 2 * fuel_per_byte)?;
+            let Some(captures) = search.next() else { break };
+            unread = text.len() - captures.get(0).map_or(0, |whole| whole.end());
+            found.push(captures);
+        }
+        Ok(found)
+    }
+
+    fn translate(&self) -> Result<&std::result::Result<Translation, Refusal>> {
+        let price = self.source.len().min(dialect::MAX_BYTES) as u64 * FUEL_TO_TRANSLATE_BYTE;
+        self.translation.get(price, || dialect::translate(&self.source))
+    }
+
+    fn compile(&self) -> Result<Compiled<'_>> {
+        let refuse = |why: &str| format!("the pattern {} {why}", quoted(&self.source));
+        let Translation { pattern, needle, size, groups } = match self.translate()? {
+            Ok(translation) => translation,
+            Err(Refusal::Malformed(why)) => return Err(refuse(&format!("is invalid: {why}"))),
+            Err(Refusal::Unsupported(why)) => return Err(refuse(why)),
+        };
+        let price = FUEL_TO_COMPILE
+            + pattern.len() as u64 * FUEL_TO_PARSE_BYTE
+            + size.states * (FUEL_TO_BUILD_STATE + groups * FUEL_PER_STATE_AND_GROUP);
+        let max_bytes = (size.states as usize + pattern.len()) * BYTES_PER_STATE;
+        match self.regex.get(price, || RegexBuilder::new(pattern).size_limit(max_bytes).build())? {
+            Ok(regex) => Ok(Compiled {
+                regex,
+                needle,
+                fuel_per_byte: size.live * (FUEL_PER_STEP + groups * FUEL_PER_STEP_AND_GROUP),
+            }),
+            Err(error) => Err(refuse(&format!("is invalid: {error}"))),
+        }
+    }
+}

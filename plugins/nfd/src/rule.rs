@@ -1,0 +1,195 @@
+//! One rule: its matchers, and what it yields when they hold.
+
+use serde::Deserialize;
+
+use crate::load::nullable;
+use crate::node::Node;
+use crate::search::{Miss, Yield};
+use crate::template::{Data, Template};
+use crate::term::Term;
+use crate::text::{Text, TextMap, about, excerpt};
+use crate::{Result, fuel};
+
+/// To merge one key into `rule.matched` and into the answer.
+const FUEL_PER_KEY: u64 = 8_000;
+const FUEL_PER_KEY_BYTE: u64 = 60;
+const FUEL_PER_BRANCH: u64 = 500;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a rule")]
+pub struct Rule {
+    #[serde(deserialize_with = "nullable")]
+    pub name: String,
+    #[serde(deserialize_with = "nullable")]
+    pub labels: TextMap,
+    pub labels_template: Option<Template>,
+    #[serde(deserialize_with = "nullable")]
+    pub vars: TextMap,
+    pub vars_template: Option<Template>,
+    #[serde(deserialize_with = "nullable")]
+    pub annotations: TextMap,
+    #[serde(deserialize_with = "nullable")]
+    pub extended_resources: TextMap,
+    #[serde(deserialize_with = "nullable")]
+    pub taints: Vec<Taint>,
+    #[serde(deserialize_with = "nullable")]
+    pub match_features: Vec<Term>,
+    #[serde(deserialize_with = "nullable")]
+    pub match_any: Vec<Branch>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a branch")]
+pub struct Branch {
+    #[serde(deserialize_with = "nullable")]
+    pub match_features: Vec<Term>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a taint")]
+pub struct Taint {
+    pub key: Text,
+    #[serde(deserialize_with = "nullable")]
+    pub value: Text,
+    pub effect: Text,
+}
+
+pub enum Outcome<'r> {
+    Matched(Output),
+    /// The false term of `matchFeatures`, or one for each branch of `matchAny`.
+    Missed(Vec<FalseTerm<'r>>),
+}
+
+/// Keys and values as written.
+#[derive(Default)]
+pub struct Output {
+    pub labels: TextMap,
+    pub vars: TextMap,
+}
+
+pub struct FalseTerm<'r> {
+    pub field: Field<'r>,
+    pub miss: Miss<'r>,
+}
+
+/// A term and its place in a rule.
+#[derive(Clone, Copy)]
+pub struct Field<'r> {
+    pub branch: Option<usize>,
+    index: usize,
+    pub term: &'r Term,
+}
+
+impl<'r> Field<'r> {
+    fn each(branch: Option<usize>, terms: &'r [Term]) -> impl Iterator<Item = Self> {
+        terms.iter().enumerate().map(move |(index, term)| Self { branch, index, term })
+    }
+
+    pub fn describe(self, remark: &str) -> String {
+        let branch = self.branch.map(|branch| format!("matchAny[{branch}].")).unwrap_or_default();
+        let feature = excerpt(&self.term.feature.written);
+        format!("{branch}matchFeatures[{}] {feature}: {remark}", self.index)
+    }
+}
+
+impl Rule {
+    /// Keeps only the fields that a NodeFeatureGroup's rule has.
+    pub fn for_group(self) -> Self {
+        let Self { name, vars, vars_template, match_features, match_any, .. } = self;
+        Self { name, vars, vars_template, match_features, match_any, ..Self::default() }
+    }
+
+    pub fn has_template(&self) -> bool {
+        non_empty(&self.labels_template).or(non_empty(&self.vars_template)).is_some()
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+        let branches = self.match_any.iter().enumerate();
+        branches
+            .flat_map(|(place, branch)| Field::each(Some(place), &branch.match_features))
+            .chain(Field::each(None, &self.match_features))
+    }
+
+    pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>> {
+        let mut output = Output::default();
+        let mut misses = Vec::new();
+        for (place, branch) in self.match_any.iter().enumerate() {
+            fuel::burn(FUEL_PER_BRANCH)?;
+            match self.run(Some(place), &branch.match_features, node, &mut output)? {
+                Some(miss) => misses.push(miss),
+                None if self.has_template() => {}
+                None => break,
+            }
+        }
+        if !misses.is_empty() && misses.len() == self.match_any.len() {
+            return Ok(Outcome::Missed(misses));
+        }
+        // So a rule without matchers never runs its templates.
+        if !self.match_features.is_empty()
+            && let Some(miss) = self.run(None, &self.match_features, node, &mut output)?
+        {
+            return Ok(Outcome::Missed(vec![miss]));
+        }
+
+        let maps = [&self.labels, &self.vars, &self.annotations, &self.extended_resources];
+        let keys = maps.into_iter().chain([&output.labels, &output.vars]).flat_map(TextMap::keys);
+        for key in keys.chain(self.taints.iter().map(|taint| &taint.key)) {
+            fuel::burn(FUEL_PER_KEY + key.len() as u64 * FUEL_PER_KEY_BYTE)?;
+        }
+        output.labels.append(&mut self.labels.clone());
+        output.vars.append(&mut self.vars.clone());
+        Ok(Outcome::Matched(output))
+    }
+
+    /// Finds a mistake that is visible without a node.
+    pub fn check(&self) -> Result<()> {
+        for field in self.fields() {
+            field.term.check().map_err(|cause| field.describe(&cause))?;
+        }
+        self.templates().into_iter().try_for_each(|(name, template)| {
+            template.map_or(Ok(()), Template::check).map_err(about(name))
+        })
+    }
+
+    /// Finds the first false term. If there is none, runs the templates on what the terms matched.
+    fn run<'r>(
+        &self,
+        branch: Option<usize>,
+        terms: &'r [Term],
+        node: &mut Node,
+        output: &mut Output,
+    ) -> Result<Option<FalseTerm<'r>>> {
+        let has_template = self.has_template();
+        let mut data = Data::default();
+        for field in Field::each(branch, terms) {
+            let mut found = Yield::new(has_template);
+            let miss = field.term.miss(node, &mut found).map_err(|cause| field.describe(&cause))?;
+            if let Some(miss) = miss {
+                return Ok(Some(FalseTerm { field, miss }));
+            }
+            if let Some(elements) = found.into_elements() {
+                data.add(&field.term.feature, elements)?;
+            }
+        }
+        if has_template {
+            let input = data.finish();
+            let outputs = [&mut output.labels, &mut output.vars];
+            for ((name, template), output) in self.templates().into_iter().zip(outputs) {
+                let Some(template) = template else { continue };
+                template.expand(&input, output).map_err(about(name))?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn templates(&self) -> [(&'static str, Option<&Template>); 2] {
+        [
+            ("labelsTemplate", non_empty(&self.labels_template)),
+            ("varsTemplate", non_empty(&self.vars_template)),
+        ]
+    }
+}
+
+fn non_empty(template: &Option<Template>) -> Option<&Template> {
+    template.as_ref().filter(|template| !template.is_empty())
+}

@@ -1,0 +1,204 @@
+//! Searches one feature's flags, attributes and instances for what a term demands.
+
+use crate::expression::{Expression, Found};
+use crate::features::Kinds;
+use crate::node::{Attributes, Node};
+use crate::text::{Text, about};
+use crate::{Result, fuel};
+
+const FUEL_PER_LOOK_UP: u64 = 1_000;
+const FUEL_TO_COPY_BYTE: u64 = 4;
+const FUEL_PER_INSTANCE: u64 = 100;
+/// To keep an element, and later turn it into template data.
+const FUEL_PER_ELEMENT: u64 = 3_000;
+
+/// An element's name and what it must satisfy.
+pub type Demand<'r> = (&'r Text, &'r Expression);
+
+/// Why a term is false.
+pub enum Miss<'r> {
+    NoFeature,
+    Element(Demand<'r>),
+    /// With the instance that got furthest, if there is any, and the demand that it failed.
+    NoInstance(Option<(u32, Demand<'r>)>),
+    NoName(&'r Expression),
+}
+
+/// Something that matched, for a template to see.
+pub enum Element {
+    Flag(Text),
+    Attribute(Text, Text),
+    Instance(Attributes),
+}
+
+/// The elements that a term matched. They are only gathered for a template.
+pub struct Yield(Option<Vec<Element>>);
+
+impl Yield {
+    pub fn new(is_wanted: bool) -> Self {
+        Self(is_wanted.then(Vec::new))
+    }
+
+    pub fn into_elements(self) -> Option<Vec<Element>> {
+        self.0
+    }
+
+    fn add(&mut self, element: impl FnOnce() -> Result<Element>) -> Result<()> {
+        if let Some(elements) = &mut self.0 {
+            fuel::burn(FUEL_PER_ELEMENT)?;
+            elements.push(element()?);
+        }
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.0.iter_mut().for_each(Vec::clear);
+    }
+}
+
+pub struct Search<'a, 'n> {
+    pub feature: &'a Text,
+    pub kinds: Kinds,
+    pub node: &'a mut Node<'n>,
+    pub found: &'a mut Yield,
+}
+
+impl Search<'_, '_> {
+    /// The demands must be met by flags and attributes together, or by one instance.
+    pub fn expressions<'r>(
+        &mut self,
+        demands: impl Iterator<Item = Demand<'r>> + Clone,
+    ) -> Result<Option<Miss<'r>>> {
+        if !self.kinds.flags && !self.kinds.attributes {
+            return self.instances(demands);
+        }
+        let unmet = first_unmet(demands.clone(), |_, demand| self.flag_or_attribute(demand))?;
+        if unmet.is_some() {
+            self.found.clear();
+        }
+        if self.kinds.instances && self.instances(demands)?.is_none() {
+            return Ok(None);
+        }
+        Ok(unmet.map(|(_, demand)| Miss::Element(demand)))
+    }
+
+    fn flag_or_attribute(&mut self, (name, expression): Demand) -> Result<bool> {
+        fuel::burn(FUEL_PER_LOOK_UP)?;
+        let (mut holds_for_any, mut holds_for_all) = (false, true);
+        let mut tally = |holds| {
+            holds_for_any |= holds;
+            holds_for_all &= holds;
+            holds
+        };
+        if self.kinds.flags {
+            let is_set = self.node.features.has_flag(self.feature, name);
+            if tally(expression.holds(if is_set { Found::Flag } else { Found::Nothing })?) {
+                self.found.add(|| Ok(Element::Flag(name.clone())))?;
+            }
+        }
+        if self.kinds.attributes {
+            let value = self.node.attribute(self.feature, name);
+            fuel::burn_each(value.as_deref().map_or(0, str::len), FUEL_TO_COPY_BYTE)?;
+            if tally(expression.holds(value.as_deref().into())?) {
+                self.found
+                    .add(|| Ok(Element::Attribute(name.clone(), value.unwrap_or_default())))?;
+            }
+        }
+        Ok(if expression.wants_absence() { holds_for_all } else { holds_for_any })
+    }
+
+    /// Goes on after a match, since any instance may raise an error.
+    fn instances<'r>(
+        &mut self,
+        demands: impl Iterator<Item = Demand<'r>> + Clone,
+    ) -> Result<Option<Miss<'r>>> {
+        let count = self.node.instance_count(self.feature)?;
+        fuel::burn_each(count as usize, FUEL_PER_INSTANCE)?;
+        let mut columns = Vec::new();
+        let (mut is_found, mut furthest, mut closest) = (false, None, None);
+        for index in 0..count {
+            let unmet = first_unmet(demands.clone(), |place, (name, expression)| {
+                if place == columns.len() {
+                    columns.push(self.node.column(self.feature, name, count));
+                }
+                let column = columns[place].as_ref().map_err(String::clone)?;
+                expression.holds(column[index as usize].as_deref().into())
+            })?;
+            match unmet {
+                None => {
+                    is_found = true;
+                    self.add_instance(index)?;
+                }
+                Some((place, demand)) if Some(place) > furthest => {
+                    (furthest, closest) = (Some(place), Some((index, demand)));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok((!is_found).then_some(Miss::NoInstance(closest)))
+    }
+
+    /// Whether any element's name satisfies the expression.
+    pub fn names(&mut self, expression: &Expression) -> Result<bool> {
+        let accepts = |name: &str| expression.holds(Found::Value(name));
+        let mut hits = Vec::new();
+        if self.kinds.flags {
+            for name in self.node.flag_names(self.feature)?.iter() {
+                hits.extend(accepts(name)?.then(|| (name.clone(), None)));
+            }
+        }
+        if self.kinds.attributes {
+            for (name, value) in self.node.attributes(self.feature)?.iter() {
+                hits.extend(accepts(name)?.then(|| (name.clone(), Some(value.clone()))));
+            }
+        }
+        if self.kinds.flags && self.kinds.attributes {
+            hits.sort();
+        }
+        let mut is_found = !hits.is_empty();
+        for (name, value) in hits {
+            self.found.add(|| match value {
+                Some(value) => Ok(Element::Attribute(name, value)),
+                None => Ok(Element::Flag(name)),
+            })?;
+        }
+
+        for index in 0..self.node.instance_count(self.feature)? {
+            let mut is_hit = false;
+            for (name, _) in self.node.instance(self.feature, index)?.iter() {
+                is_hit |= accepts(name)?;
+            }
+            if is_hit {
+                is_found = true;
+                self.add_instance(index)?;
+            }
+        }
+        Ok(is_found)
+    }
+
+    fn add_instance(&mut self, index: u32) -> Result<()> {
+        self.found.add(|| {
+            let attributes = self.node.instance(self.feature, index)?;
+            fuel::burn_each(attributes.len(), FUEL_PER_ELEMENT / 4)?;
+            Ok(Element::Instance(attributes))
+        })
+    }
+}
+
+/// nfd-master tries demands in random order, so that with one false and one faulty it gives
+/// either result. Here false wins.
+fn first_unmet<'r>(
+    demands: impl Iterator<Item = Demand<'r>>,
+    mut is_met: impl FnMut(usize, Demand<'r>) -> Result<bool>,
+) -> Result<Option<(usize, Demand<'r>)>> {
+    let mut fault = None;
+    for (place, demand) in demands.enumerate() {
+        match is_met(place, demand) {
+            Ok(true) => {}
+            Ok(false) => return Ok(Some((place, demand))),
+            Err(cause) if fuel::is_spent() => return Err(about(demand.0)(cause)),
+            Err(cause) => _ = fault.get_or_insert((demand.0, cause)),
+        }
+    }
+    fault.map_or(Ok(None), |(name, cause)| Err(about(name)(cause)))
+}

@@ -1,0 +1,140 @@
+//! `labelsTemplate` and `varsTemplate`: Go templates that print `key=value` lines.
+
+mod compile;
+mod data;
+mod functions;
+mod value;
+
+use std::fmt;
+
+use gotmpl::TemplateError;
+use serde::Deserialize;
+
+use crate::Result;
+use crate::fuel::{self, Lazy};
+use crate::text::{TextMap, quoted};
+pub use data::{Data, Input};
+
+const MAX_SOURCE_BYTES: usize = 16 << 10;
+const MAX_OUTPUT_BYTES: usize = 256 << 10;
+const MAX_ITERATIONS: u64 = 20_000;
+
+const FUEL_TO_COMPILE: u64 = 50_000;
+const FUEL_TO_COMPILE_BYTE: u64 = 300;
+const FUEL_TO_COMPILE_TOKEN: u64 = 2_500;
+const FUEL_PER_RUN: u64 = 5_000;
+const FUEL_PER_WRITE: u64 = 200;
+/// To print a byte, and then to split it into lines and keys.
+const FUEL_PER_OUTPUT_BYTE: u64 = 20;
+const FUEL_PER_LINE: u64 = 300;
+const FUEL_PER_PAIR: u64 = 2_000;
+
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub struct Template {
+    source: String,
+    price: u64,
+    compiled: Lazy<Result<gotmpl::Template>>,
+}
+
+impl From<String> for Template {
+    fn from(source: String) -> Self {
+        let bytes = &source.as_bytes()[..source.len().min(MAX_SOURCE_BYTES)];
+        let starts_token =
+            |pair: &&[u8]| !pair[0].is_ascii_alphanumeric() && !matches!(pair[1], b' ' | b'}');
+        let tokens = bytes.windows(2).filter(starts_token).count();
+        let price = FUEL_TO_COMPILE
+            + bytes.len() as u64 * FUEL_TO_COMPILE_BYTE
+            + tokens as u64 * FUEL_TO_COMPILE_TOKEN;
+        Self { source, price, compiled: Lazy::new() }
+    }
+}
+
+impl Template {
+    pub fn is_empty(&self) -> bool {
+        self.source.is_empty()
+    }
+
+    /// Finds a mistake that is visible without a node.
+    pub fn check(&self) -> Result<()> {
+        self.compile().map(drop)
+    }
+
+    /// Adds the pairs that the template prints to `pairs`.
+    pub fn expand(&self, input: &Input, pairs: &mut TextMap) -> Result<()> {
+        let template = self.compile()?;
+        fuel::for_template(input.elements, || {
+            fuel::burn(FUEL_PER_RUN)?;
+            let mut output = Output::default();
+            let result = template.execute_template_fmt(&mut output, compile::MAIN, &input.root);
+            result.map_err(|error| output.refusal.unwrap_or_else(|| describe(error)))?;
+            read_pairs(&output.text, pairs)
+        })
+    }
+
+    fn compile(&self) -> Result<&gotmpl::Template> {
+        if self.source.len() > MAX_SOURCE_BYTES {
+            return Err(format!("it is longer than the limit of {MAX_SOURCE_BYTES} bytes"));
+        }
+
+        let compile = || Ok(compile::compile(&self.source)?.max_range_iters(MAX_ITERATIONS));
+        self.compiled.get(self.price, compile)?.as_ref().map_err(String::clone)
+    }
+}
+
+fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<()> {
+    for line in text.split('\n').map(str::trim) {
+        fuel::burn(FUEL_PER_LINE)?;
+        if line.is_empty() {
+            continue;
+        }
+        fuel::burn(FUEL_PER_PAIR + line.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
+        let pair = line.split_once('=');
+        let (key, value) = pair.ok_or_else(|| format!("the line {} has no =", quoted(line)))?;
+        pairs.insert(key.into(), value.into());
+    }
+    Ok(())
+}
+
+fn describe(error: TemplateError) -> String {
+    match error {
+        TemplateError::Exec(cause) => cause,
+        TemplateError::Parse { line: 0, message, .. } => message,
+        TemplateError::Parse { line, message, .. } | TemplateError::Lex { line, message, .. } => {
+            format!("line {line}: {message}")
+        }
+        TemplateError::RangeIterLimit => {
+            format!("it loops more than the limit of {MAX_ITERATIONS} times")
+        }
+        // The number is gotmpl's.
+        TemplateError::RecursionLimit => "it recurses deeper than the limit of 200 levels".into(),
+        other => other.to_string(),
+    }
+}
+
+#[derive(Default)]
+struct Output {
+    text: String,
+    /// The cause that `fmt::Error` cannot carry.
+    refusal: Option<String>,
+}
+
+impl Output {
+    fn push(&mut self, text: &str) -> Result<()> {
+        if self.text.len() + text.len() > MAX_OUTPUT_BYTES {
+            return Err(format!("it prints more than the limit of {MAX_OUTPUT_BYTES} bytes"));
+        }
+        fuel::burn(FUEL_PER_WRITE + text.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
+        self.text.push_str(text);
+        Ok(())
+    }
+}
+
+impl fmt::Write for Output {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text).map_err(|cause| {
+            self.refusal = Some(cause);
+            fmt::Error
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Go's own functions, in place of gotmpl's, whose work could not be paid for.
+
+use std::cmp::Ordering;
+use std::slice;
+
+use gotmpl::Value::{self, Bool, Float, Int, List, Map, Nil};
+
+use super::{Args, Function, MANY, picks, printf, reads};
+use crate::template::value::{Size, pay_for_bytes, to_int, to_text};
+use crate::text::{Text, excerpt};
+use crate::{Result, fuel};
+
+// The compiler adds calls to these. A template cannot spell their names.
+pub const BURN: &str = "#burn";
+pub const FIELD: &str = "#field";
+pub const SHOW: &str = "#show";
+
+pub const ALL: &[Function] = &[
+    picks(&[BURN], 1..=1, |a| fuel::burn(to_int(&a[0]) as u64).map(|()| Text::default().into())),
+    picks(&[FIELD], 2..=MANY, |a| a[1..].iter().try_fold(&a[0], field).cloned()),
+    picks(&[SHOW], 1..=1, |a| show(&a[0])),
+    picks(&["not"], 1..=1, |a| Ok(Bool(!a[0].is_truthy()))),
+    picks(&["eq"], 2..=MANY, |a| equals_any(&a[0], &a[1..]).map(Bool)),
+    picks(&["ne"], 2..=2, |a| Ok(Bool(!equals_any(&a[0], &a[1..])?))),
+    picks(&["lt"], 2..=2, |a| Ok(Bool(order(a)?.is_lt()))),
+    picks(&["le"], 2..=2, |a| Ok(Bool(order(a)?.is_le()))),
+    picks(&["gt"], 2..=2, |a| Ok(Bool(order(a)?.is_gt()))),
+    picks(&["ge"], 2..=2, |a| Ok(Bool(order(a)?.is_ge()))),
+    picks(&["len"], 1..=1, |a| Ok(Int(a[0].len().ok_or_else(|| a.mismatch(0, "list"))? as i64))),
+    picks(&["index"], 1..=MANY, |a| a[1..].iter().try_fold(a[0].clone(), index)),
+    picks(&["call"], 1..=MANY, |a| Err(a.mismatch(0, "func"))),
+    reads(&["print"], 0..=MANY, |a| Ok(print(&a).into())),
+    reads(&["println"], 0..=MANY, |a| {
+        Ok((a.iter().map(to_text).collect::<Vec<_>>().join(" ") + "\n").into())
+    }),
+    reads(&["printf"], 1..=MANY, |a| printf::printf(a.text(0)?, &a[1..])),
+    reads(&["html"], 0..=MANY, |a| escape(a, gotmpl::html_escape)),
+    reads(&["js"], 0..=MANY, |a| escape(a, gotmpl::js_escape)),
+    reads(&["urlquery"], 0..=MANY, |a| escape(a, gotmpl::url_encode)),
+];
+
+fn field<'a>(value: &'a Value, name: &Value) -> Result<&'a Value> {
+    let name = name.as_str().unwrap_or_default();
+    let missing = || format!("{} has no entry for key: {}", value.type_name(), excerpt(name));
+    value.field(name).ok_or_else(missing)
+}
+
+/// What an action prints. gotmpl would not print a float as Go does.
+fn show(value: &Value) -> Result<Value> {
+    if !matches!(value, Float(_) | List(_) | Map(_)) {
+        return Ok(value.clone());
+    }
+    Size::of(slice::from_ref(value))?.pay()?;
+    Ok(to_text(value).into())
+}
+
+fn equals_any(left: &Value, candidates: &[Value]) -> Result<bool> {
+    for right in candidates {
+        let is_equal = match (left, right) {
+            (Nil, _) | (_, Nil) | (Bool(_), Bool(_)) | (Float(_), Float(_)) => left == right,
+            _ => left.partial_cmp(right).ok_or_else(|| incomparable(left, right))?.is_eq(),
+        };
+        if is_equal {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn order(a: Args) -> Result<Ordering> {
+    a[0].partial_cmp(&a[1]).ok_or_else(|| incomparable(&a[0], &a[1]))
+}
+
+fn incomparable(left: &Value, right: &Value) -> String {
+    format!("cannot compare {} with {}", left.type_name(), right.type_name())
+}
+
+fn index(container: Value, key: &Value) -> Result<Value> {
+    match (&container, key) {
+        (Map(map), Value::String(key)) => Ok(match map.get(key) {
+            Some(found) => found.clone(),
+            // Go gives the zero value of the map's type, which only its other values reveal here.
+            None => match map.values().next() {
+                Some(Value::String(_)) | None => Text::default().into(),
+                Some(List(_)) => List([].into()),
+                Some(Map(_)) => Map(Default::default()),
+                Some(_) => Nil,
+            },
+        }),
+        // gotmpl would cut it down to the 32 bits of a wasm address.
+        (_, Int(place)) if u32::try_from(*place).is_err() => {
+            Err(format!("index out of range: {place}"))
+        }
+        _ => container.index(key).map_err(crate::template::describe),
+    }
+}
+
+/// A space goes between two values of which neither is a string.
+fn print(values: &[Value]) -> String {
+    let mut text = String::new();
+    for (place, value) in values.iter().enumerate() {
+        if place > 0 && value.as_str().is_none() && values[place - 1].as_str().is_none() {
+            text.push(' ');
+        }
+        text.push_str(&to_text(value));
+    }
+    text
+}
+
+fn escape(a: Args, escape: fn(&str) -> String) -> Result<Value> {
+    let text = print(&a);
+    pay_for_bytes(text.len(), 12)?;
+    Ok(escape(&text).into())
+}

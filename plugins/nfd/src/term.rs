@@ -1,0 +1,74 @@
+//! One entry of `matchFeatures`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::expression::Expression;
+use crate::node::Node;
+use crate::search::{Demand, Miss, Search, Yield};
+use crate::text::{Text, about};
+use crate::{Result, fuel};
+
+const FUEL_PER_TERM: u64 = 1_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a term")]
+pub struct Term {
+    pub feature: FeatureName,
+    #[serde(default, deserialize_with = "by_name")]
+    pub match_expressions: Option<Vec<(Text, Expression)>>,
+    pub match_name: Option<Expression>,
+}
+
+/// A list is much quicker to walk than a tree, and this one is walked for each instance.
+fn by_name<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<Option<Vec<(Text, Expression)>>, D::Error> {
+    Ok(Option::<BTreeMap<_, _>>::deserialize(deserializer)?.map(Vec::from_iter))
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Text")]
+pub struct FeatureName {
+    /// Templates know the feature by this.
+    pub written: Text,
+    pub lowercase: Text,
+}
+
+impl From<Text> for FeatureName {
+    fn from(written: Text) -> Self {
+        Self { lowercase: written.to_lowercase().into(), written }
+    }
+}
+
+impl Term {
+    pub fn demands(&self) -> impl Iterator<Item = Demand<'_>> + Clone {
+        self.match_expressions.as_deref().unwrap_or_default().iter().map(|(name, it)| (name, it))
+    }
+
+    /// Why the term is false, or none if it is true.
+    pub fn miss(&self, node: &mut Node, found: &mut Yield) -> Result<Option<Miss<'_>>> {
+        fuel::burn(FUEL_PER_TERM)?;
+        let kinds = node.kinds(&self.feature.lowercase);
+        if !kinds.exists() {
+            return Ok(Some(Miss::NoFeature));
+        }
+        let mut search = Search { feature: &self.feature.lowercase, kinds, node, found };
+        if self.match_expressions.is_some()
+            && let Some(miss) = search.expressions(self.demands())?
+        {
+            return Ok(Some(miss));
+        }
+        let Some(expression) = &self.match_name else { return Ok(None) };
+        let is_found = search.names(expression).map_err(about("matchName"))?;
+        Ok((!is_found).then_some(Miss::NoName(expression)))
+    }
+
+    /// Finds a mistake that is visible without a node.
+    pub fn check(&self) -> Result<()> {
+        self.demands()
+            .try_for_each(|(name, expression)| expression.check().map_err(about(name)))?;
+        self.match_name.iter().try_for_each(Expression::check).map_err(about("matchName"))
+    }
+}

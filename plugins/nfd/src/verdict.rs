@@ -1,0 +1,223 @@
+//! What the engine says about one node, kept within what the host accepts.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::Result;
+use crate::keys::Key;
+use crate::text::{Text, clip};
+
+/// The host voids an answer that exceeds either.
+const MAX_ITEMS: usize = 4_096;
+const MAX_BYTES: usize = 1 << 20;
+
+/// Keys may fill this much, which leaves room to say what went wrong.
+const MAX_KEY_ITEMS: usize = 3_584;
+const MAX_KEY_BYTES: usize = 768 << 10;
+
+const MAX_MESSAGE_BYTES: usize = 1_024;
+
+/// How many warnings outlast the trimming of an answer that is too large.
+const KEPT_WARNINGS: usize = 128;
+
+const RULE_FAILED: &str = "RuleFailed";
+
+/// An entry of the policy's `reads.yaml`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Read {
+    Rules,
+    Groups,
+}
+
+impl Read {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rules => "rules",
+            Self::Groups => "groups",
+        }
+    }
+}
+
+pub struct Source {
+    pub name: String,
+    pub object: Option<Object>,
+}
+
+#[derive(Clone)]
+pub struct Object {
+    pub read: Read,
+    pub index: u32,
+    pub name: Text,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.name)?;
+        match &self.object {
+            Some(Object { read: Read::Rules, name, .. }) => {
+                write!(out, " of NodeFeatureRule {name}")
+            }
+            Some(Object { name, .. }) => write!(out, " of NodeFeatureGroup {name}"),
+            None => Ok(()),
+        }
+    }
+}
+
+pub enum Entry {
+    Set {
+        key: Key,
+        value: Text,
+        reason: Cow<'static, str>,
+    },
+    /// Puts the node in the source's object.
+    JoinGroup {
+        reason: &'static str,
+    },
+    PartialKey {
+        key: Text,
+        reason: &'static str,
+    },
+    PartialSource {
+        reason: &'static str,
+    },
+    PartialAll {
+        reason: &'static str,
+    },
+    Warning {
+        reason: &'static str,
+        message: String,
+    },
+    Note(String),
+}
+
+impl Entry {
+    /// The warning of a rule that emits nothing.
+    pub fn failure(cause: &str) -> Self {
+        Self::warning(RULE_FAILED, cause)
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Warning { reason: RULE_FAILED, .. })
+    }
+
+    pub fn warning(reason: &'static str, message: &str) -> Self {
+        Self::Warning { reason, message: clip(message, MAX_MESSAGE_BYTES).into() }
+    }
+
+    pub fn note(message: &str) -> Self {
+        Self::Note(clip(message, MAX_MESSAGE_BYTES).into())
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Set { key, value, reason } => key.name.len() + value.len() + reason.len(),
+            Self::PartialKey { key, reason } => key.len() + reason.len(),
+            Self::JoinGroup { reason }
+            | Self::PartialSource { reason }
+            | Self::PartialAll { reason } => reason.len(),
+            Self::Warning { reason, message } => reason.len() + message.len(),
+            Self::Note(message) => message.len(),
+        }
+    }
+}
+
+/// What one source has to say.
+pub struct Section<'r> {
+    pub source: &'r Source,
+    pub entries: Vec<Entry>,
+}
+
+/// The sections to cite, in order.
+pub struct Verdict<'r>(Vec<Section<'r>>);
+
+impl<'r> Verdict<'r> {
+    /// Takes a section for every source. If that is too much, gives up the least important first.
+    pub fn new(sections: Vec<Section<'r>>) -> Self {
+        let mut verdict = Self(sections);
+        for trim in [Self::drop_explanations, Self::drop_later_warnings, Self::hold_everything] {
+            if verdict.fits() {
+                break;
+            }
+            trim(&mut verdict);
+        }
+        verdict
+    }
+
+    pub fn cited(&self) -> impl Iterator<Item = &Section<'r>> {
+        // The host then holds each key that it cannot trace to some other cited source.
+        let cites_all = self.entries().any(|entry| matches!(entry, Entry::PartialSource { .. }));
+        self.0.iter().filter(move |Section { source, entries }| {
+            let sets_keys = source.object.as_ref().is_none_or(|it| it.read == Read::Rules);
+            !entries.is_empty() || (cites_all && sets_keys)
+        })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().flat_map(|section| &section.entries)
+    }
+
+    fn fits(&self) -> bool {
+        let cites = self.cited().map(|section| section.source.name.len());
+        let sizes = cites.chain(self.entries().map(Entry::bytes));
+        let (items, bytes) = sizes.fold((0, 0), |(items, bytes), size| (items + 1, bytes + size));
+        items <= MAX_ITEMS && bytes <= MAX_BYTES
+    }
+
+    fn retain(&mut self, mut keep: impl FnMut(&mut Entry) -> bool) {
+        self.0.iter_mut().for_each(|section| section.entries.retain_mut(&mut keep));
+    }
+
+    fn drop_explanations(&mut self) {
+        self.retain(|entry| {
+            match entry {
+                Entry::Set { reason, .. } => *reason = "".into(),
+                Entry::JoinGroup { reason } => *reason = "",
+                _ => {}
+            }
+            !matches!(entry, Entry::Note(_))
+        });
+    }
+
+    fn drop_later_warnings(&mut self) {
+        // A failure matters more than any number of conflicts before it.
+
+        let failures = self.entries().filter(|entry| entry.is_failure()).count().min(KEPT_WARNINGS);
+        let (mut failures, mut others) = (0..failures, failures..KEPT_WARNINGS);
+        self.retain(|entry| match entry {
+            _ if entry.is_failure() => failures.next().is_some(),
+            Entry::Warning { .. } => others.next().is_some(),
+            _ => true,
+        });
+    }
+
+    fn hold_everything(&mut self) {
+        let mut reason = Some("too many keys are in doubt to list them");
+        self.retain(|entry| match entry {
+            Entry::PartialKey { .. } | Entry::PartialSource { .. } => {
+                reason.take().map(|reason| *entry = Entry::PartialAll { reason }).is_some()
+            }
+            _ => true,
+        });
+    }
+}
+
+/// How much of the answer keys have taken.
+#[derive(Default)]
+pub struct Room {
+    items: usize,
+    bytes: usize,
+}
+
+impl Room {
+    pub fn take(&mut self, items: usize, bytes: usize) -> Result<()> {
+        let taken = Self { items: self.items + items, bytes: self.bytes + bytes };
+        if taken.items > MAX_KEY_ITEMS {
+            return Err(format!("it would take the node past the limit of {MAX_KEY_ITEMS} items"));
+        }
+        if taken.bytes > MAX_KEY_BYTES {
+            return Err(format!("it would take the node past the limit of {MAX_KEY_BYTES} bytes"));
+        }
+        *self = taken;
+        Ok(())
+    }
+}
