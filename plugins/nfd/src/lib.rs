@@ -28,5 +28,8 @@ mod text;
 mod verdict;
 mod version;
 
+#[cfg(test)]
+mod tests;
+
 /// The error is a cause for the rule's author to read.
 type Result<T> = std::result::Result<T, String>;

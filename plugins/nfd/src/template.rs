@@ -14,6 +14,8 @@ use crate::Result;
 use crate::fuel::{self, Lazy};
 use crate::text::{TextMap, quoted};
 pub use data::{Data, Input};
+#[cfg(test)]
+pub use functions::names as function_names;
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
 const MAX_OUTPUT_BYTES: usize = 256 << 10;

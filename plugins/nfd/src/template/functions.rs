@@ -65,6 +65,11 @@ const fn reads(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -
     Function { names, arity, work: Work::Reads, run }
 }
 
+#[cfg(test)]
+pub fn names() -> impl Iterator<Item = &'static str> {
+    TABLES.into_iter().flatten().flat_map(|function| function.names).copied()
+}
+
 pub fn find(name: &str) -> Option<ValueFunc> {
     let (function, name) = TABLES.into_iter().flatten().find_map(|function| {
         Some((function, *function.names.iter().find(|known| **known == name)?))
