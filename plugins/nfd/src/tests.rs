@@ -4,6 +4,7 @@ mod explaining;
 mod failures;
 mod groups;
 mod keys;
+mod limits;
 mod matching;
 mod operators;
 mod templates;
