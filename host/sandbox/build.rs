@@ -1,3 +1,3 @@
 fn main() -> anyhow::Result<()> {
-    nodeward_plugin_builder::embed("plugins/ranges")
+    ["plugins/nfd", "plugins/ranges"].into_iter().try_for_each(nodeward_plugin_builder::embed)
 }

@@ -7,6 +7,7 @@ mod cluster_cidr;
 mod commands;
 mod faults;
 mod files;
+mod labels;
 mod leadership;
 mod policies;
 mod status;

@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use k8s_openapi::ByteString;
@@ -38,6 +39,17 @@ pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
 
 pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=cidr {QUICK} {flags}")).await
+}
+
+/// Upstream's own CRDs and samples, if they are at hand. If not, says that `what` is skipped.
+pub fn upstream_data(what: &str) -> Option<PathBuf> {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
+    if !data.is_dir() {
+        // Not through eprintln, which the test harness would swallow.
+        let note = format!("skipped {what}: there is no ../shared/data\n");
+        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+    }
+    data.is_dir().then_some(data)
 }
 
 /// Runs a command with no cluster.

@@ -1,6 +1,5 @@
 //! node-ipam-controller's own CRD and examples, where they are at hand, and its predecessor.
 
-use std::path::Path;
 use std::process::Command;
 
 use ipnet::IpNet;
@@ -17,15 +16,9 @@ const LEGAL: &str = "platform.node-group";
 type Case<'a> = (&'a str, &'a [(&'a str, u8)]);
 
 fn example(file: &str, cases: &[Case], then: impl AsyncFnOnce(&Lab)) {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    let read = |path: &str| std::fs::read_to_string(data.join(path));
-    let (Ok(crd), Ok(example)) =
-        (read("crds/clustercidr.yaml"), read(&format!("clustercidr/{file}")))
-    else {
-        // Not through eprintln, which the test harness would swallow.
-        let note = format!("skipped {file}: there is no ../shared/data\n");
-        return std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-    };
+    let Some(data) = upstream_data(file) else { return };
+    let read = |path: &str| std::fs::read_to_string(data.join(path)).unwrap();
+    let (crd, example) = (read("crds/clustercidr.yaml"), read(&format!("clustercidr/{file}")));
     let labelled = |n: usize, prefix: &str, group: &str| {
         node(format!("n{n:02}")).label(&format!("{prefix}/{group}"), "")
     };

@@ -1,3 +1,3 @@
 fn main() -> anyhow::Result<()> {
-    nodeward_plugin_builder::embed("tests/unruly")
+    ["tests/tagger", "tests/unruly"].into_iter().try_for_each(nodeward_plugin_builder::embed)
 }

@@ -8,11 +8,18 @@ kind: ClusterRole
 metadata: {name: nodeward}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeatures, nodefeaturerules, nodefeaturegroups]
+    verbs: [list, watch]
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturegroups/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [networking.x-k8s.io], resources: [clustercidrs], verbs: [list, watch, patch]}
   - {apiGroups: [nodeward.io], resources: [addressledgers], verbs: [get, create, update]}
-  - {apiGroups: [nodeward.io], resources: [hoststatuses], verbs: [get, list, watch, create]}
+  - {apiGroups: [nodeward.io], resources: [hoststatuses], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [nodeward.io], resources: [hoststatuses/status], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -13,7 +13,8 @@ Usage: cargo xtask COMMAND
   demo [--keep]     Show nodeward at work on a real control plane
   test [ARGS]...    Run all tests; ARGS go to the test programs, such as a name to filter by
   lint              Run rustfmt, and clippy with warnings denied
-  bench cidr        Compare nodeward with kube-controller-manager, and with the floor";
+  bench cidr        Compare nodeward with kube-controller-manager, and with the floor
+  bench labels      Compare nodeward with the floor, and with --nfd-master FILE";
 
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 

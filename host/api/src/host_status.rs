@@ -1,11 +1,14 @@
 //! HostStatus: what the controller is doing, and what is stuck.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// There is nothing to set.
+use crate::LabelsStatus;
+
 #[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
     group = "nodeward.io",
@@ -21,7 +24,12 @@ use serde::{Deserialize, Serialize};
     printcolumn = r#"{"name": "Degraded", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Degraded\")].status"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
-pub struct HostStatusSpec {}
+pub struct HostStatusSpec {
+    /// The digests of holds that a person has approved, each with the time. `nodeward approve` adds
+    /// one, and the controller removes it once its changes are written, or if it matches no hold.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub approvals: BTreeMap<String, String>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +47,9 @@ pub struct HostState {
     /// Absent while the job is disabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cidr: Option<CidrStatus>,
+    /// Absent while the job is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<LabelsStatus>,
 }
 
 /// The part of the status that one loop reports.
@@ -46,10 +57,12 @@ pub struct HostState {
 pub enum Section {
     Policies(Vec<PolicyStatus>),
     Cidr(Box<CidrStatus>),
+    Labels(Box<LabelsStatus>),
     /// The policies as they stand, for a loop that cannot tell just now.
     SamePolicies,
     /// Likewise.
     SameCidr,
+    SameLabels,
 }
 
 impl HostState {
@@ -57,6 +70,8 @@ impl HostState {
         match section {
             Section::Policies(policies) => self.policies.clone_from(policies),
             Section::Cidr(cidr) => self.cidr = Some(*cidr.clone()),
+            Section::Labels(labels) => self.labels = Some(*labels.clone()),
+            Section::SameLabels => self.labels.clone_from(&previous.labels),
             Section::SamePolicies => self.policies.clone_from(&previous.policies),
             Section::SameCidr => self.cidr.clone_from(&previous.cidr),
         }

@@ -4,7 +4,9 @@
 
 mod cluster_cidr;
 mod host_status;
+mod labels_status;
 mod ledger;
+mod nfd;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON,
@@ -13,7 +15,9 @@ use kube::CustomResourceExt;
 
 pub use cluster_cidr::{ClusterCIDR, ClusterCIDRSpec};
 pub use host_status::*;
+pub use labels_status::*;
 pub use ledger::{AddressLedger, AddressLedgerSpec, ClaimEntry, CoolingEntry, LedgerKind};
+pub use nfd::*;
 
 pub const GROUP: &str = "nodeward.io";
 
@@ -34,7 +38,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 
 /// CRDs for the upstream kinds, for a cluster that has never had their controllers.
 pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
-    vec![ClusterCIDR::crd()]
+    vec![ClusterCIDR::crd(), NodeFeature::crd(), NodeFeatureGroup::crd(), NodeFeatureRule::crd()]
 }
 
 /// Flux and Argo CD take an object with no status to be healthy. This default stops that.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, HeaderValue, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use kube::api::{GetParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
@@ -180,6 +180,27 @@ impl Client {
         let params =
             PatchParams { field_manager: Some(MANAGER.into()), force, ..PatchParams::default() };
         let request = collection.request().patch(name, &params, &patch);
+        self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
+    }
+
+    /// Sends the steps of a JSON patch (RFC 6902) to an object, or to a subresource of it.
+    pub async fn json_patch(
+        &self,
+        collection: &Collection,
+        name: &str,
+        part: Option<&str>,
+        steps: &serde_json::Value,
+    ) -> Result<(), ApiError> {
+        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let (request, body) = (collection.request(), Patch::Merge(steps));
+        let mut request = match part {
+            Some(part) => request.patch_subresource(part, name, &params, &body),
+            None => request.patch(name, &params, &body),
+        };
+        if let Ok(request) = &mut request {
+            let json_patch = HeaderValue::from_static("application/json-patch+json");
+            request.headers_mut().insert(CONTENT_TYPE, json_patch);
+        }
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
     }
 

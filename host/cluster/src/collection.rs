@@ -5,7 +5,9 @@ use std::fmt;
 use kube::Resource;
 use kube::core::Request;
 
-#[derive(Clone, Debug)]
+const PAGE_SIZE: u32 = 500;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collection {
     path: String,
     pub(crate) group: String,
@@ -13,6 +15,7 @@ pub struct Collection {
     pub(crate) plural: String,
     pub(crate) label_selector: Option<String>,
     pub(crate) is_optional: bool,
+    pub(crate) page_size: u32,
 }
 
 impl Collection {
@@ -33,6 +36,7 @@ impl Collection {
             plural: K::plural(&()).into(),
             label_selector: None,
             is_optional: false,
+            page_size: PAGE_SIZE,
         }
     }
 
@@ -44,6 +48,11 @@ impl Collection {
     /// The kind may not be installed. It is then empty, until it is.
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
+    }
+
+    /// For a kind whose objects are large. A list holds two pages in memory at a time.
+    pub fn in_pages_of(self, page_size: u32) -> Self {
+        Self { page_size, ..self }
     }
 
     pub(crate) fn request(&self) -> Request {

@@ -20,7 +20,7 @@ pub use health::{Backoff, Health, Trouble};
 pub use informer::{Cache, NotSynced, Snapshot, list_all};
 pub use ledger::{Ledger, WriteError};
 pub use metrics::Metrics;
-pub use status::{Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
+pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
 
 /// Our name in managedFields and Events.
 const MANAGER: &str = "nodeward";

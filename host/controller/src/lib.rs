@@ -4,8 +4,11 @@
 
 pub mod cidr;
 mod grace;
+pub mod labels;
 pub mod objects;
+mod patcher;
 pub mod policies;
+mod series;
 
 use nodeward_core::UnixTime;
 

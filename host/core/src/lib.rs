@@ -4,10 +4,15 @@
 //! so `nodeward plan` and the controller run the same code.
 
 pub mod cidr;
+pub mod label_selector;
+pub mod labels;
+pub mod names;
 pub mod node;
 pub mod policy;
 pub mod quantity;
+pub mod reads;
 pub mod selector;
+pub mod table;
 pub mod text;
 
 /// Seconds since the Unix epoch.

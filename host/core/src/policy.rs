@@ -99,11 +99,16 @@ pub struct TextMeter<const LIMIT: usize>(usize);
 impl<const LIMIT: usize> TextMeter<LIMIT> {
     /// Returns the text in a form that is safe to print.
     pub fn admit(&mut self, text: &str) -> Result<String, Fault> {
+        self.count(text).map(|()| printable(text, MAX_TEXT_BYTES))
+    }
+
+    /// For text that is kept as it is, to be checked later.
+    pub fn count(&mut self, text: &str) -> Result<(), Fault> {
         // An empty string costs something too, or a policy could send them without end.
         self.0 = self.0.saturating_add(text.len().max(1));
         if self.0 > LIMIT {
             return Err(Fault::AnswerTooLarge { limit: LIMIT, unit: "bytes" });
         }
-        Ok(printable(text, MAX_TEXT_BYTES))
+        Ok(())
     }
 }

@@ -18,7 +18,7 @@ struct Requirement {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Test {
+pub(crate) enum Test {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists,
@@ -65,10 +65,15 @@ impl Requirement {
     }
 
     fn holds(&self, node: &Node) -> bool {
-        let value = self.label.as_ref().map_or(Some(&*node.name), |key| node.labels.get(key));
+        self.test.passes(self.label.as_ref().map_or(Some(&*node.name), |key| node.labels.get(key)))
+    }
+}
+
+impl Test {
+    pub fn passes(&self, value: Option<&str>) -> bool {
         let is_among = |values: &[String]| values.iter().any(|each| Some(&**each) == value);
         let number = || value?.parse::<i64>().ok();
-        match &self.test {
+        match self {
             Test::In(values) => is_among(values),
             Test::NotIn(values) => !is_among(values),
             Test::Exists => value.is_some(),
@@ -94,15 +99,15 @@ struct WrittenTerm {
 }
 
 #[derive(Deserialize)]
-struct WrittenRequirement {
-    key: String,
+pub(crate) struct WrittenRequirement {
+    pub key: String,
     operator: String,
     #[serde(default)]
     values: Vec<String>,
 }
 
 impl WrittenRequirement {
-    fn test(&self) -> Result<Test, String> {
+    pub fn test(&self) -> Result<Test, String> {
         let Self { key, operator, values } = self;
         let wrong = |cause: &str| format!("operator {operator:?} on {key:?} {cause}");
         let bound = || match values.as_slice() {

@@ -1,31 +1,46 @@
 //! Strings that are shared, and strings that cannot be trusted.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::sync::Arc;
 
 /// An immutable string that is cheap to clone.
 pub type Text = Arc<str>;
 
-/// Hands out one copy of each string, since a fleet repeats the same few labels.
-#[derive(Debug, Default)]
-pub struct Interner {
-    strings: HashSet<Text>,
+/// Hands out one copy of each value, since a fleet repeats the same few.
+#[derive(Debug)]
+pub struct Interner<T: ?Sized = str> {
+    values: HashSet<Arc<T>>,
     sweep_at: usize,
+}
+
+impl<T: ?Sized> Default for Interner<T> {
+    fn default() -> Self {
+        Self { values: HashSet::new(), sweep_at: 0 }
+    }
 }
 
 impl Interner {
     pub fn share(&mut self, string: &str) -> Text {
-        if let Some(shared) = self.strings.get(string) {
-            return shared.clone();
+        self.values.get(string).cloned().unwrap_or_else(|| self.add(string.into()))
+    }
+}
+
+impl<T: Eq + Hash> Interner<T> {
+    pub fn adopt(&mut self, value: T) -> Arc<T> {
+        self.values.get(&value).cloned().unwrap_or_else(|| self.add(value.into()))
+    }
+}
+
+impl<T: ?Sized + Eq + Hash> Interner<T> {
+    fn add(&mut self, value: Arc<T>) -> Arc<T> {
+        // Sweeping when the set has doubled keeps the cost per value constant.
+        if self.values.len() >= self.sweep_at {
+            self.values.retain(|shared| Arc::strong_count(shared) > 1);
+            self.sweep_at = (self.values.len() * 2).max(256);
         }
-        // Sweeping when the set has doubled keeps the cost per string constant.
-        if self.strings.len() >= self.sweep_at {
-            self.strings.retain(|shared| Arc::strong_count(shared) > 1);
-            self.sweep_at = (self.strings.len() * 2).max(1024);
-        }
-        let shared = Text::from(string);
-        self.strings.insert(shared.clone());
-        shared
+        self.values.insert(value.clone());
+        value
     }
 }
 
@@ -35,8 +50,20 @@ pub struct Pairs(Box<[(Text, Text)]>);
 
 impl Pairs {
     pub fn get(&self, key: &str) -> Option<&str> {
+        self.shared(key).map(|value| &**value)
+    }
+
+    pub fn shared(&self, key: &str) -> Option<&Text> {
         let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
         Some(&self.0[index].1)
+    }
+
+    pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.iter().filter(|(key, _)| !is_left_out(key)).cloned().collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// In the order of the keys.
@@ -114,6 +141,6 @@ mod tests {
             interner.share(&n.to_string());
         }
         assert!(Arc::ptr_eq(&kept, &interner.share("kept")));
-        assert!(interner.strings.len() <= 1025);
+        assert!(interner.values.len() <= 257);
     }
 }

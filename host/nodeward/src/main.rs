@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use nodeward_core::cidr::FlagError;
 
-use commands::{controller, crds, explain, plan, status};
+use commands::{approve, controller, crds, explain, plan, status};
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.
@@ -32,6 +32,7 @@ enum Command {
     Plan(plan::Args),
     Status(status::Args),
     Explain(explain::Args),
+    Approve(approve::Args),
 }
 
 fn main() -> ExitCode {
@@ -59,6 +60,7 @@ fn run(Cli { connection, command }: Cli) -> Result<()> {
             Command::Crds(args) => crds::run(&args),
             Command::Plan(args) => plan::run(&connection, args).await,
             Command::Status(args) => status::run(&connection, &args).await,
+            Command::Approve(args) => approve::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,
         }
     });

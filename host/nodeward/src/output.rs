@@ -4,8 +4,8 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
-use nodeward_api::{NodeCounts, Problem, RangeStatus};
-use nodeward_core::text::printable;
+use nodeward_api::{HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus};
+use nodeward_core::text::{joined, printable};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -68,6 +68,48 @@ pub fn table<const N: usize>(
 pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
     let NodeCounts { total, assigned, pending: count, waiting } = nodes;
     format!("Nodes: {total} in all, {assigned} with CIDRs, {count} {pending}, {waiting} waiting")
+}
+
+pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
+    let LabelCounts { total, selected, differing, pending: count, held } = nodes;
+    let selected = if selected == total { String::new() } else { format!(" {selected} selected,") };
+    format!(
+        "Nodes: {total} in all,{selected} {differing} differing, {count} {pending}, {held} held"
+    )
+}
+
+/// `total` counts those that are not listed too. A hold `is_real` if it can be approved now.
+pub fn holds(holds: &[HoldStatus], total: usize, is_real: bool) -> String {
+    let paragraphs = holds.iter().map(|each| match is_real {
+        true => {
+            format!("{}\n  To let it through: nodeward approve {}", hold(each, "Held"), each.digest)
+        }
+        false => hold(each, "Would be held"),
+    });
+    let more = total.saturating_sub(holds.len());
+    let more = (more > 0).then(|| format!("… and {more} more, which are listed as these go"));
+    paragraphs.chain(more).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn hold(hold: &HoldStatus, heading: &str) -> String {
+    let line = |title: &str, items: &[String], total: i64| {
+        let shown = &items[..items.len().min(10)];
+        match (total as usize).max(items.len()) - shown.len() {
+            _ if shown.is_empty() => String::new(),
+            0 => format!("\n  {title}: {}", joined(shown)),
+            more => format!("\n  {title}: {} and {more} more", joined(shown)),
+        }
+    };
+    let keys: Vec<_> = hold.keys.iter().map(|key| format!("{} {}", key.kind, key.key)).collect();
+    let sources = hold.sources.iter().map(|source| format!("\n  From: {source}"));
+    [
+        format!("{heading} ({}): {}", hold.reason, hold.message),
+        sources.collect(),
+        line("Keys", &keys, hold.key_count),
+        line("Nodes", &hold.nodes, hold.node_count),
+        line("DaemonSets", &hold.daemon_sets, 0),
+    ]
+    .concat()
 }
 
 pub fn ranges(ranges: &[RangeStatus]) -> String {

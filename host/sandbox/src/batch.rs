@@ -1,6 +1,9 @@
 //! Instances, and calls within their limits.
 
+use std::sync::Arc;
+
 use nodeward_core::policy::{Fault, MAX_TEXT_BYTES, Policy};
+use nodeward_core::reads::Reads;
 use nodeward_core::text::{Text, printable};
 use wasmtime::component::{InstancePre, ResourceAny};
 use wasmtime::{Store, Trap};
@@ -16,11 +19,15 @@ const BASE_HANDLES: usize = 10_000;
 /// The most that a guest may pass in one import's arguments, or return.
 const MAX_TRANSFER_BYTES: usize = 1 << 20;
 
+/// For the budget of a load, this much of the JSON that it reads counts as one object of input.
+const BYTES_PER_OBJECT: usize = 100;
+
 /// A compiled policy that has accepted its settings.
 pub struct Loaded<H: Guest> {
     name: Text,
     linked: InstancePre<State<H>>,
     settings: String,
+    reads: Arc<Reads>,
     limits: Limits,
     warnings: Vec<String>,
 }
@@ -44,9 +51,11 @@ impl<H: Guest> Loaded<H> {
         name: Text,
         linked: InstancePre<State<H>>,
         settings: String,
+        reads: Reads,
         limits: Limits,
     ) -> Result<Self, Fault> {
-        let mut loaded = Self { name, linked, settings, limits, warnings: Vec::new() };
+        let mut loaded =
+            Self { name, linked, settings, reads: reads.into(), limits, warnings: Vec::new() };
         loaded.warnings = loaded.batch().instantiate()?.store.into_data().warnings;
         Ok(loaded)
     }
@@ -54,6 +63,10 @@ impl<H: Guest> Loaded<H> {
     /// What the policy reported through `context.warn` as it loaded.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    pub fn reads(&self) -> &Reads {
+        &self.reads
     }
 
     /// Costs nothing until the first call.
@@ -64,12 +77,14 @@ impl<H: Guest> Loaded<H> {
 
 impl<H: Guest> Batch<'_, H> {
     fn instantiate(&mut self) -> Result<Instance<H>, Fault> {
-        let Loaded { linked, settings, limits, .. } = self.policy;
-        let mut store = Store::new(linked.engine(), State::new(limits));
+        let Loaded { linked, settings, reads, limits, .. } = self.policy;
+        let mut store = Store::new(linked.engine(), State::new(reads.clone(), limits));
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
 
-        let loaded = self.limited(&mut store, "its settings".into(), 0, |store| {
+        let size =
+            reads.values().flatten().map(|object| object.json.len() / BYTES_PER_OBJECT).sum();
+        let loaded = self.limited(&mut store, "its settings".into(), size, |store| {
             let instance = linked.instantiate(&mut *store)?;
             let exports = H::exports(store, &instance)?;
             let context = store.data_mut().handles.lend()?;

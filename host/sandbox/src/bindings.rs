@@ -7,3 +7,14 @@ wasmtime::component::bindgen!({
 });
 
 pub use self::nodeward::policy::{cidr, host, nodes};
+pub use labels_world::LabelsPolicy;
+pub use labels_world::nodeward::policy::labels;
+
+mod labels_world {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "labels-policy",
+        imports: { default: trappable },
+        with: { "nodeward:policy/host": super::host, "nodeward:policy/nodes": super::nodes },
+    });
+}

@@ -4,10 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use nodeward_core::policy::{Fault, MAX_TEXT_BYTES};
+use nodeward_core::reads::Reads;
 use nodeward_core::text::printable;
-use wasmtime::component::{Component, Linker};
+use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
+use crate::state::State;
 use crate::{Guest, Loaded, inspect};
 
 /// The grain of the wall-clock backstop.
@@ -69,13 +71,7 @@ impl Sandbox {
         Ok(Self { engine, limits })
     }
 
-    /// Compiles a component, and has it check its settings, which are JSON.
-    pub fn load<H: Guest>(
-        &self,
-        name: &str,
-        wasm: &[u8],
-        settings: &str,
-    ) -> Result<Loaded<H>, LoadError> {
+    pub fn compile<H: Guest>(&self, wasm: &[u8]) -> Result<Compiled<H>, LoadError> {
         inspect::header(wasm)?;
         let component = Component::from_binary(&self.engine, wasm)
             .map_err(|error| LoadError::Invalid(describe(&error)))?;
@@ -84,7 +80,20 @@ impl Sandbox {
         let mut linker = Linker::new(&self.engine);
         let linked = H::link(&mut linker).and_then(|()| linker.instantiate_pre(&component));
         let linked = linked.map_err(|error| LoadError::Mismatch(describe(&error)))?;
-        Ok(Loaded::new(name.into(), linked, settings.into(), self.limits)?)
+        Ok(Compiled { linked, limits: self.limits })
+    }
+}
+
+/// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
+pub struct Compiled<H: Guest> {
+    linked: InstancePre<State<H>>,
+    limits: Limits,
+}
+
+impl<H: Guest> Compiled<H> {
+    /// Has the policy check its settings, which are JSON.
+    pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
+        Ok(Loaded::new(name.into(), self.linked.clone(), settings.into(), reads, self.limits)?)
     }
 }
 

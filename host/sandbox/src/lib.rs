@@ -10,18 +10,17 @@ mod engine;
 mod guest;
 mod handles;
 mod inspect;
+mod labels;
 mod log;
 mod nodes;
 mod state;
 
 pub use batch::{Batch, Loaded};
-pub use engine::{Limits, LoadError, Sandbox};
+pub use engine::{Compiled, Limits, LoadError, Sandbox};
 pub use guest::Guest;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.
-pub const BUILT_INS: &[(&str, &[u8])] =
-    &[("ranges", include_bytes!(concat!(env!("OUT_DIR"), "/ranges.wasm")))];
-
-pub fn built_in(name: &str) -> Option<&'static [u8]> {
-    BUILT_INS.iter().find(|(other, _)| *other == name).map(|(_, wasm)| *wasm)
-}
+pub const BUILT_INS: &[(&str, &[u8])] = &[
+    ("nfd", include_bytes!(concat!(env!("OUT_DIR"), "/nfd.wasm"))),
+    ("ranges", include_bytes!(concat!(env!("OUT_DIR"), "/ranges.wasm"))),
+];

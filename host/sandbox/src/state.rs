@@ -1,12 +1,15 @@
 //! What the host keeps for one instance, and the `host` interface.
 
+use std::sync::Arc;
+
 use nodeward_core::policy::{Fault, Hook, MAX_TEXT_BYTES};
+use nodeward_core::reads::{ObjectId, Reads};
 use nodeward_core::text::printable;
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::Limits;
-use crate::bindings::host::{self, Context, Level};
+use crate::bindings::host::{self, Context, Level, ObjectRef};
 use crate::handles::Handles;
 use crate::log::Log;
 
@@ -28,13 +31,23 @@ pub struct State<H: Hook> {
     /// What the host may still spend on this call.
     pub(crate) host_fuel: u64,
     fuel_limit: u64,
+    reads: Arc<Reads>,
 }
 
 impl<H: Hook> State<H> {
-    pub(crate) fn new(limits: &Limits) -> Self {
+    pub(crate) fn new(reads: Arc<Reads>, limits: &Limits) -> Self {
         let memory = Memory { used: 0, limit: limits.memory };
         let (handles, log, warnings) = Default::default();
-        Self { call: None, handles, log, warnings, memory, host_fuel: 0, fuel_limit: limits.fuel }
+        Self {
+            call: None,
+            handles,
+            log,
+            warnings,
+            memory,
+            host_fuel: 0,
+            fuel_limit: limits.fuel,
+            reads,
+        }
     }
 
     fn charge(&mut self, fuel: u64) -> Result<(), Fault> {
@@ -53,6 +66,16 @@ impl<H: Hook> State<H> {
     pub(crate) fn list<T>(&mut self, items: Vec<T>) -> Result<Vec<T>> {
         self.charge(FUEL_PER_ITEM * items.len() as u64)?;
         Ok(items)
+    }
+
+    pub(crate) fn object(
+        &self,
+        ObjectRef { read, index }: &ObjectRef,
+    ) -> Result<Arc<ObjectId>, Fault> {
+        let found = self.reads.get(read).and_then(|objects| objects.get(*index as usize));
+        found.map(|object| object.id.clone()).ok_or_else(|| {
+            Fault::Trapped(format!("it reads no object {index} of \"{}\"", printable(read, 80)))
+        })
     }
 
     pub(crate) fn request(&self) -> Result<&H::Request, Fault> {
@@ -84,7 +107,11 @@ impl<H: Hook> host::HostContext for State<H> {
         name: String,
     ) -> Result<Result<Vec<String>, String>> {
         self.enter(&context)?;
-        Ok(Err(format!("the policy has no reads.yaml entry named {name:?}")))
+        let Some(objects) = self.reads.get(&name).cloned() else {
+            return Ok(Err(format!("the policy reads nothing named {name:?}")));
+        };
+        self.charge(objects.iter().map(|object| object.json.len() as u64).sum())?;
+        Ok(Ok(objects.iter().map(|object| object.json.to_string()).collect()))
     }
 
     fn warn(&mut self, context: Resource<Context>, message: String) -> Result<()> {

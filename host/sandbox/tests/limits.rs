@@ -16,7 +16,7 @@ static UNRULY: LazyLock<Loaded<Cidr>> =
     LazyLock::new(|| load(LIMITS, UNRULY_POLICY, "{}").unwrap());
 
 fn load(limits: Limits, wasm: &[u8], settings: &str) -> Result<Loaded<Cidr>, LoadError> {
-    Sandbox::new(limits).unwrap().load("unruly", wasm, settings)
+    Sandbox::new(limits).unwrap().compile(wasm)?.load("unruly", settings, Default::default())
 }
 
 fn labelled(key: &str, value: &str) -> Node {

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::keys::Key;
 use crate::text::{Text, clip};
 
-/// The host voids an answer that exceeds either.
+/// Well within what the host accepts. It voids an answer that is too large.
 const MAX_ITEMS: usize = 4_096;
 const MAX_BYTES: usize = 1 << 20;
 

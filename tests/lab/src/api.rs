@@ -13,6 +13,12 @@ pub mod paths {
     pub const NODES: &str = "/api/v1/nodes";
     pub const EVENTS: &str = "/api/v1/events";
     pub const CLUSTER_CIDRS: &str = "/apis/networking.x-k8s.io/v1/clustercidrs";
+    pub const FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";
+    pub const OWN_FEATURES: &str =
+        "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/nodeward-system/nodefeatures";
+    pub const GROUPS: &str =
+        "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/nodeward-system/nodefeaturegroups";
+    pub const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
     pub const LEDGERS: &str = "/apis/nodeward.io/v1alpha1/addressledgers";
     pub const LEDGER: &str = "/apis/nodeward.io/v1alpha1/addressledgers/cluster";
     pub const STATUSES: &str = "/apis/nodeward.io/v1alpha1/hoststatuses";
@@ -85,7 +91,8 @@ impl Api {
     }
 
     /// Server-side apply. For a CRD, waits until its kind is served.
-    pub async fn apply(&self, object: Value) {
+    pub async fn apply(&self, object: impl Into<Value>) {
+        let object = object.into();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let path = format!(
             "{}/{}?fieldManager=lab&force=true",
@@ -107,7 +114,7 @@ impl Api {
     }
 
     pub async fn apply_yaml(&self, yaml: &str) {
-        for object in serde_saphyr::from_multiple(yaml).expect("the manifest is YAML") {
+        for object in serde_saphyr::from_multiple::<Value>(yaml).expect("the manifest is YAML") {
             self.apply(object).await;
         }
     }

@@ -155,6 +155,17 @@ impl Lab {
         until_some("every node has CIDRs", all).await
     }
 
+    /// Each node's labels.
+    pub async fn labels(&self) -> BTreeMap<String, Value> {
+        let nodes =
+            self.api.list(paths::NODES).await.into_iter().map(|mut node| node["metadata"].take());
+        nodes
+            .map(|mut meta| {
+                (meta["name"].as_str().unwrap_or_default().to_owned(), meta["labels"].take())
+            })
+            .collect()
+    }
+
     /// Waits for a `status` of HostStatus that passes, and returns it.
     pub async fn status(&self, what: &str, passes: impl Fn(&Value) -> bool) -> Value {
         until_some(what, async || {

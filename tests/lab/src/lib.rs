@@ -7,6 +7,7 @@ mod api;
 pub mod assets;
 mod control_plane;
 mod controller;
+mod features;
 mod lab;
 mod node;
 mod process;
@@ -18,6 +19,7 @@ use std::time::Duration;
 pub use api::{Api, paths};
 pub use control_plane::{ControlPlane, User};
 pub use controller::Controller;
+pub use features::{FLEET_RULES, SimulatedFeatures, features, machine};
 pub use lab::{Lab, Ran};
 pub use node::{SimulatedNode, node};
 pub use process::Process;
@@ -26,6 +28,9 @@ pub use watcher::pod_cidrs;
 
 /// `tests/unruly`, as a component.
 pub const UNRULY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/unruly.wasm"));
+
+/// `tests/tagger`, as a component.
+pub const TAGGER_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tagger.wasm"));
 
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);

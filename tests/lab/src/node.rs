@@ -28,6 +28,11 @@ impl SimulatedNode {
         self
     }
 
+    pub fn annotation(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["annotations"][key] = value.into();
+        self
+    }
+
     pub fn cidrs(mut self, cidrs: &[&str]) -> Self {
         self.0["spec"] = json!({"podCIDR": cidrs.first(), "podCIDRs": cidrs});
         self

@@ -99,6 +99,7 @@ impl Watcher {
 impl History {
     fn node(&mut self, node: &Value, is_deleted: bool) {
         let (name, uid) = (text(&node["metadata"]["name"]), text(&node["metadata"]["uid"]));
+        self.check_tracking(&name, node);
         let before = self.nodes.remove(&uid);
         let cidrs = pod_cidrs(node);
         let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();
@@ -129,6 +130,21 @@ impl History {
         }
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
+        }
+    }
+
+    /// A resource that no list tracks would never be removed.
+    fn check_tracking(&mut self, name: &str, node: &Value) {
+        let list =
+            text(&node["metadata"]["annotations"]["nfd.node.kubernetes.io/extended-resources"]);
+        let resources =
+            node["status"]["capacity"].as_object().into_iter().flat_map(|all| all.keys());
+        for resource in resources.filter_map(|key| key.strip_prefix("feature.node.kubernetes.io/"))
+        {
+            if !list.split(',').any(|entry| entry == resource) {
+                self.violations
+                    .push(format!("resumable: {name} has {resource}, which is untracked"));
+            }
         }
     }
 

@@ -11,7 +11,6 @@ use tokio::task::{JoinSet, block_in_place};
 use crate::client::Call;
 use crate::{ApiError, Client, Collection};
 
-const PAGE_SIZE: u32 = 500;
 const PAGE_DEADLINE: Duration = Duration::from_secs(45);
 
 pub(super) struct Pager<'a> {
@@ -40,7 +39,7 @@ struct PageMeta {
 
 impl<'a> Pager<'a> {
     pub fn new(client: &'a Client, collection: &'a Collection) -> Self {
-        Self { client, collection, size: PAGE_SIZE, token: None, ahead: JoinSet::new() }
+        Self { client, collection, size: collection.page_size, token: None, ahead: JoinSet::new() }
     }
 
     /// Whether the next page is the first, so that any objects seen so far are void.

@@ -77,7 +77,7 @@ pub(super) fn join(
 type Words = (String, String);
 
 fn words(finding: &Finding) -> Words {
-    (finding.reason.into(), finding.message.clone())
+    (finding.reason.to_string(), finding.message.clone())
 }
 
 /// The reason of the first loop that has a finding, and a line for each.
@@ -99,7 +99,7 @@ mod tests {
         let mut joined = Joined { conditions: Vec::new(), due: None };
         for (second, degraded) in steps {
             let [a, b] = degraded.map(|is_degraded| Report {
-                degraded: is_degraded.then(|| Finding { reason: "Stuck", message: "stuck".into() }),
+                degraded: is_degraded.then(|| Finding::new("Stuck", "stuck")),
                 ..Report::healthy(Section::SameCidr)
             });
             let now = Timestamp::from_second(*second).unwrap();

@@ -1,5 +1,6 @@
 //! Events, written one at a time from a bounded queue.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -24,18 +25,18 @@ const PACE: Duration = Duration::from_millis(20);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Notice {
     pub object: ObjectRef,
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     /// Keep counts and clocks out of it: each new wording is a new Event.
     pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectRef {
-    api_version: String,
+    pub api_version: String,
     pub kind: String,
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     pub name: String,
-    uid: String,
+    pub uid: String,
 }
 
 impl ObjectRef {
@@ -77,7 +78,7 @@ impl Queue {
         let standing = standing.entry(source).or_default();
         for notice in notices.iter().filter(|notice| !standing.contains(notice)) {
             let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
-            tracing::warn!(kind, name, reason, "{message}");
+            tracing::warn!(kind, name, reason = &**reason, "{message}");
             self.push(notice.clone());
         }
         *standing = notices.into_iter().collect();
@@ -154,7 +155,7 @@ impl Notice {
                 ..ObjectReference::default()
             },
             type_: Some("Warning".into()),
-            reason: Some(self.reason.into()),
+            reason: Some(self.reason.to_string()),
             message: Some(
                 self.message[..self.message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),
             ),
@@ -173,7 +174,7 @@ impl From<&Notice> for nodeward_api::Problem {
         Self {
             kind: object.kind.clone(),
             name: object.name.clone(),
-            reason: (*reason).into(),
+            reason: reason.to_string(),
             message: message.clone(),
         }
     }

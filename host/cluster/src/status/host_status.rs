@@ -7,7 +7,7 @@ use nodeward_api::{HostState, HostStatus, HostStatusSpec, SINGLETON};
 use tokio::time::sleep;
 
 use super::{Reports, StatusWriter, conditions};
-use crate::{ApiError, Cache, Client, Collection};
+use crate::{ApiError, Client, Collection};
 
 /// Reports that arrive within this time of a write share the next one.
 const PACE: Duration = Duration::from_millis(250);
@@ -16,7 +16,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
     let mut reports = writer.reports.subscribe();
     let mut trouble = client.health.trouble("writing HostStatus");
     // Only to hear of an edit or a deletion. Each write starts from a fresh read, so none conflicts.
-    let mut stored = Cache::start(client, Collection::of::<HostStatus>().optional(), str::to_owned);
+    let mut stored = writer.stored();
     loop {
         let latest = reports.borrow_and_update().clone();
         let due = match write(writer, client, &latest).await {
@@ -56,7 +56,7 @@ async fn write(
 ) -> Result<Option<Timestamp>, ApiError> {
     let statuses = Collection::of::<HostStatus>();
     let found = client.get::<HostStatus>(&statuses, SINGLETON).await?;
-    let mut object = found.unwrap_or_else(|| HostStatus::new(SINGLETON, HostStatusSpec {}));
+    let mut object = found.unwrap_or_else(|| HostStatus::new(SINGLETON, HostStatusSpec::default()));
     if object.metadata.resource_version.is_none() {
         client.put(&statuses, &mut object).await?;
     }

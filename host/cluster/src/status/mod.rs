@@ -1,19 +1,22 @@
 //! The one writer of every status and Event. Loops leave it their latest report, and never wait.
 
+mod amendments;
 mod conditions;
 mod events;
 mod host_status;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nodeward_api::{ControllerStatus, Section};
+use nodeward_api::{ControllerStatus, HostStatus, Section};
 use tokio::sync::watch;
 
+pub use amendments::Amendment;
 pub use events::{Notice, ObjectRef};
 
-use crate::Client;
+use crate::{Cache, Client, Collection};
 
 /// How things stand for one loop. Each report replaces the last.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +33,14 @@ pub struct Report {
 /// The reason and message of a condition. Keep clocks out of it, or it is rewritten for ever.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     pub message: String,
+}
+
+impl Finding {
+    pub fn new(reason: impl Into<Cow<'static, str>>, message: impl ToString) -> Self {
+        Self { reason: reason.into(), message: message.to_string() }
+    }
 }
 
 impl Report {
@@ -45,8 +54,10 @@ impl Report {
     }
 }
 
-/// By source. None until a loop has had its say.
-type Reports = BTreeMap<&'static str, Option<Report>>;
+type BySource<T> = BTreeMap<&'static str, T>;
+
+/// None until a loop has had its say.
+type Reports = BySource<Option<Report>>;
 
 pub struct StatusWriter {
     controller: ControllerStatus,
@@ -54,6 +65,8 @@ pub struct StatusWriter {
     inertia: Duration,
     reports: watch::Sender<Reports>,
     events: Arc<events::Queue>,
+    amendments: watch::Sender<BySource<Vec<Amendment>>>,
+    stored: Cache<String>,
 }
 
 /// One loop's way to the writer.
@@ -61,19 +74,28 @@ pub struct Reporter {
     source: &'static str,
     reports: watch::Sender<Reports>,
     events: Arc<events::Queue>,
+    amendments: watch::Sender<BySource<Vec<Amendment>>>,
 }
 
 impl StatusWriter {
     pub fn new(client: &Client, controller: ControllerStatus, inertia: Duration) -> Self {
         let events = Arc::new(events::Queue::new(client.metrics.events_dropped.clone()));
-        Self { controller, inertia, reports: watch::Sender::default(), events }
+        let stored = Cache::start(client, Collection::of::<HostStatus>().optional(), str::to_owned);
+        let (reports, amendments) = Default::default();
+        Self { controller, inertia, reports, events, amendments, stored }
+    }
+
+    /// HostStatus as it is stored, in JSON.
+    pub fn stored(&self) -> Cache<String> {
+        self.stored.clone()
     }
 
     /// `source` is in CamelCase, and names the loop's own condition. No status is written until
     /// every reporter has spoken, so that a restart shows no false recovery.
     pub fn reporter(&self, source: &'static str) -> Reporter {
         self.reports.send_modify(|reports| _ = reports.insert(source, None));
-        Reporter { source, reports: self.reports.clone(), events: self.events.clone() }
+        let (reports, events) = (self.reports.clone(), self.events.clone());
+        Reporter { source, reports, events, amendments: self.amendments.clone() }
     }
 
     /// Writes for as long as it is polled. Unless it `is_alone`, it leaves what another controller
@@ -81,7 +103,8 @@ impl StatusWriter {
     pub async fn run(&self, client: &Client, is_alone: bool) {
         tokio::join!(
             host_status::keep_current(self, client, is_alone),
-            self.events.write_all(client)
+            self.events.write_all(client),
+            amendments::write_all(self.amendments.subscribe(), client),
         );
     }
 }
@@ -98,11 +121,17 @@ impl Reporter {
     pub fn notice(&self, notices: Vec<Notice>) {
         self.events.replace(self.source, notices);
     }
+
+    /// Takes every amendment that is wanted now.
+    pub fn amend(&self, amendments: Vec<Amendment>) {
+        self.amendments.send_modify(|wanted| _ = wanted.insert(self.source, amendments));
+    }
 }
 
 impl Drop for Reporter {
     fn drop(&mut self) {
         self.reports.send_modify(|reports| _ = reports.remove(self.source));
         self.notice(Vec::new());
+        self.amend(Vec::new());
     }
 }

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 use nodeward_api::{AddressLedger, Mode, Section};
 use nodeward_cluster::{Client, Finding, Ledger, Report, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
-use nodeward_core::cidr::{self, Caps, Cidr, Plan, PolicyOrWhyNot, Setbacks, View};
+use nodeward_core::cidr::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Setbacks, View};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
-use super::patcher::Patcher;
+
 use super::stored::{read_ledger, write_ledger};
 use super::{Caches, CidrMetrics, Config, Summary, finalizers};
 use crate::grace::Grace;
+use crate::patcher::Patcher;
 use crate::policies::{PolicyMetrics, Running};
 use crate::{blocking, now};
 
@@ -40,7 +41,7 @@ struct Loop<'a> {
     client: &'a Client,
     reporter: Reporter,
     ledger: Option<Ledger<AddressLedger>>,
-    patcher: Patcher,
+    patcher: Patcher<Grant>,
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
     setbacks: Setbacks,
@@ -61,7 +62,7 @@ struct Blocked {
 
 impl Blocked {
     fn until_change(reason: &'static str, message: impl ToString) -> Self {
-        Self { why: Finding { reason, message: message.to_string() }, retry_in: None }
+        Self { why: Finding::new(reason, message), retry_in: None }
     }
 }
 
@@ -70,7 +71,7 @@ impl Job {
     pub async fn run(&mut self, client: &Client, reporter: Reporter) {
         let (mode, ranges) = (self.config.mode, self.caches.cluster_cidrs.clone());
         let allocate = Loop {
-            patcher: Patcher::new(client, self.metrics.assigned.clone()),
+            patcher: Patcher::new(client, "patching pod CIDRs", self.metrics.assigned.clone()),
             gauges: self.metrics.gauges(),
             trouble: client.health().trouble("the address ledger"),
             job: self,
@@ -149,7 +150,7 @@ impl Loop<'_> {
             let stored = ledger.update(|spec| write_ledger(&plan.ledger, spec)).await;
             stored.map_err(|error| self.ledger_failed(error))?;
             self.trouble.succeeded();
-            self.patcher.send_only(&plan.grants);
+            self.patcher.send_only(plan.grants.iter().cloned());
         }
 
         let failures = self.patcher.failures();
@@ -186,7 +187,7 @@ impl Loop<'_> {
         stored.transpose().map_err(|message| {
             self.ledger = None;
             let retry_in = Some(self.trouble.failed(&message));
-            Blocked { why: Finding { reason: "LedgerUnreadable", message }, retry_in }
+            Blocked { why: Finding::new("LedgerUnreadable", message), retry_in }
         })
     }
 
@@ -224,7 +225,7 @@ impl Loop<'_> {
             };
             let plan =
                 cidr::plan(&view, &ledger, &setbacks, policy, Caps { should_stop, ..caps }, now);
-            plan.failures.iter().for_each(|error| metrics.count_failure::<Cidr>(error));
+            plan.failures.iter().for_each(|error| metrics.count_refusal::<Cidr>(error));
             plan
         })
         .await
@@ -235,11 +236,11 @@ impl Loop<'_> {
         let (reason, delay) = match &error {
             WriteError::Lost(_) => {
                 self.ledger = None;
-                self.patcher.send_only(&[]);
+                self.patcher.send_only([]);
                 ("LedgerContended", delay)
             }
             WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
         };
-        Blocked { why: Finding { reason, message: error.to_string() }, retry_in: Some(delay) }
+        Blocked { why: Finding::new(reason, error), retry_in: Some(delay) }
     }
 }

@@ -1,4 +1,4 @@
-//! The job's metrics. Only the leader has the gauges, so that sums over replicas are right.
+//! The job's metrics.
 
 use std::collections::HashMap;
 
@@ -9,8 +9,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::Summary;
-
-type Labels = Vec<(&'static str, String)>;
+use crate::series::{Labels, Series};
 
 #[derive(Clone, Debug, Default)]
 pub struct CidrMetrics {
@@ -22,11 +21,6 @@ pub struct CidrMetrics {
 
 /// The gauges of one term. They go when it is dropped.
 pub(super) struct Gauges([Series; 3]);
-
-struct Series {
-    family: Family<Labels, Gauge>,
-    shown: HashMap<Labels, i64>,
-}
 
 impl CidrMetrics {
     pub fn new(registry: &mut Registry) -> Self {
@@ -55,10 +49,7 @@ impl CidrMetrics {
     }
 
     pub(super) fn gauges(&self) -> Gauges {
-        Gauges(
-            [&self.blocks, &self.nodes, &self.problems]
-                .map(|f| Series { family: f.clone(), shown: HashMap::new() }),
-        )
+        Gauges([&self.blocks, &self.nodes, &self.problems].map(Series::new))
     }
 }
 
@@ -89,29 +80,10 @@ impl Gauges {
         let nodes = nodes.map(|(state, count)| (vec![("state", state.into())], count));
         let mut problems = HashMap::new();
         for problem in &summary.problems.all {
-            *problems.entry(vec![("reason", problem.reason.into())]).or_default() += 1;
+            *problems.entry(vec![("reason", problem.reason.to_string())]).or_default() += 1;
         }
         for (series, values) in self.0.iter_mut().zip([blocks, nodes.into(), problems]) {
             series.replace(values);
         }
-    }
-}
-
-impl Series {
-    /// Never clears first, or a scrape could find nothing.
-    fn replace(&mut self, values: HashMap<Labels, i64>) {
-        for (labels, value) in &values {
-            self.family.get_or_create(labels).set(*value);
-        }
-        for labels in self.shown.keys().filter(|labels| !values.contains_key(*labels)) {
-            self.family.remove(labels);
-        }
-        self.shown = values;
-    }
-}
-
-impl Drop for Series {
-    fn drop(&mut self) {
-        self.family.clear();
     }
 }

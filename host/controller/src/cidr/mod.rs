@@ -4,7 +4,7 @@ mod finalizers;
 mod inputs;
 mod job;
 mod metrics;
-mod patcher;
+mod order;
 mod stored;
 mod summary;
 

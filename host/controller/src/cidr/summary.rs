@@ -1,16 +1,16 @@
 //! A plan in the words of HostStatus, Events and `nodeward plan`.
 
-use k8s_openapi::api::core::v1 as core;
 use nodeward_api::{
     BlockUsage, CidrStatus, ClusterCIDR, Mode, NodeCounts, Problem, RangeStatus, Section,
 };
 use nodeward_cluster::{Finding, Notice, ObjectRef, Report};
 use nodeward_core::cidr::{Blocks, Plan, Usage, Verdict, View, node_problems};
-use nodeward_core::node::Uid;
+
 use nodeward_core::text::{counted, printable};
 
-use super::patcher::Failures;
 use super::{Config, Objects};
+use crate::objects::about_node;
+use crate::patcher::Failures;
 
 /// These keep HostStatus small. Events and `nodeward plan` have the rest.
 const MAX_LISTED: usize = 20;
@@ -39,7 +39,7 @@ impl Problems {
         for object in &objects.cluster_cidrs {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
                 object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
-                reason: "InvalidClusterCIDR",
+                reason: "InvalidClusterCIDR".into(),
                 message: format!("it is not used: {}", printable(error, 600)),
             }));
         }
@@ -49,7 +49,7 @@ impl Problems {
         problems.extend(
             on_nodes
                 .into_iter()
-                .map(|p| about(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
+                .map(|p| about_node(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
         );
 
         Self { all: problems, harmful }
@@ -59,7 +59,7 @@ impl Problems {
 impl Summary {
     pub fn new(objects: &Objects, view: &View, plan: &Plan) -> Self {
         let waiting = plan.decisions.iter().filter_map(|decision| match &decision.verdict {
-            Verdict::Wait(wait) => Some(about(
+            Verdict::Wait(wait) => Some(about_node(
                 &decision.node.name,
                 &decision.node.uid,
                 wait.reason(),
@@ -88,7 +88,7 @@ impl Summary {
     pub(super) fn add_failures(&mut self, plan: &Plan, failures: &Failures) {
         for claim in plan.grants.iter().map(|grant| grant.claim()) {
             if let Some(error) = failures.get(&claim.uid) {
-                self.waiting.push(about(
+                self.waiting.push(about_node(
                     &claim.node,
                     &claim.uid,
                     "CIDRAssignmentFailed",
@@ -122,14 +122,17 @@ impl Summary {
 
         let pending = self.nodes.pending as usize;
         let report = Report {
-            unavailable: no_policy
-                .map(|why| Finding { reason: "PolicyNotLoaded", message: why.into() }),
-            progressing: (is_enforcing && pending > 0).then(|| Finding {
-                reason: "Assigning",
-                message: format!("giving pod CIDRs to {}", counted(pending, "node")),
+            unavailable: no_policy.map(|why| Finding::new("PolicyNotLoaded", why)),
+            progressing: (is_enforcing && pending > 0).then(|| {
+                Finding::new(
+                    "Assigning",
+                    format!("giving pod CIDRs to {}", counted(pending, "node")),
+                )
             }),
             is_tentative: false,
-            degraded: findings.first().map(|(first, _)| Finding { reason: first.reason, message }),
+            degraded: findings
+                .first()
+                .map(|(first, _)| Finding::new(first.reason.clone(), message)),
             section: Section::Cidr(Box::new(CidrStatus {
                 mode: config.mode,
                 flags: config.flags.clone(),
@@ -142,10 +145,6 @@ impl Summary {
         };
         (report, [waiting, problems].concat())
     }
-}
-
-fn about(node: &str, uid: &Uid, reason: &'static str, message: String) -> Notice {
-    Notice { object: ObjectRef::new::<core::Node>(None, node, &uid.to_string()), reason, message }
 }
 
 fn block_usage((blocks, usage): (&Blocks, &Usage)) -> BlockUsage {

@@ -3,16 +3,26 @@
 //! No decoder fails. An object that cannot be read comes out as unknown, with the cause, so that it
 //! is reported and never mistaken for one that is absent.
 
+mod daemon_set;
+mod features;
 mod node;
 mod ranges;
+mod read;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::Node;
+use nodeward_cluster::{Notice, ObjectRef};
+use nodeward_core::node::Uid;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use daemon_set::DaemonSetObject;
+pub use features::FeatureDecoder;
 pub use node::NodeDecoder;
 pub use ranges::{ClusterCidrObject, ServiceCidrObject};
+pub use read::Read;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,26 +40,40 @@ pub(crate) struct Meta {
 
 /// Decodes a whole object. Failing that, returns what can be made out of it, and the cause.
 pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Box<Unreadable>> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
-        |error| {
-            let raw: Value = serde_json::from_str(json).unwrap_or_default();
-            let text = |field: &str| raw["metadata"][field].as_str().unwrap_or_default().to_owned();
-            let meta = Meta::deserialize(&raw["metadata"]).unwrap_or_else(|_| Meta {
-                name: text("name"),
-                uid: text("uid"),
-                ..Meta::default()
-            });
-            // The position is in JSON that nobody has seen.
-            let cause = error.to_string();
-            let cause =
-                cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned();
-            Box::new(Unreadable { meta, raw, cause })
-        },
-    )
+    // Keeping track of the path is slow, so that is left until it is needed.
+    let with_path =
+        |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+    serde_json::from_str(json).or_else(with_path).map_err(|error| {
+        let raw: Value = serde_json::from_str(json).unwrap_or_default();
+        let text = |field: &str| raw["metadata"][field].as_str().unwrap_or_default().to_owned();
+        let meta = Meta::deserialize(&raw["metadata"]).unwrap_or_else(|_| Meta {
+            namespace: text("namespace"),
+            name: text("name"),
+            uid: text("uid"),
+            ..Meta::default()
+        });
+        // The position is in JSON that nobody has seen.
+        let cause = error.to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned();
+        Box::new(Unreadable { meta, raw, cause })
+    })
 }
 
 pub(crate) struct Unreadable {
     pub meta: Meta,
     pub raw: Value,
     pub cause: String,
+}
+
+pub(crate) fn about_node(
+    name: &str,
+    uid: &Uid,
+    reason: impl Into<Cow<'static, str>>,
+    message: String,
+) -> Notice {
+    Notice {
+        object: ObjectRef::new::<Node>(None, name, &uid.to_string()),
+        reason: reason.into(),
+        message,
+    }
 }

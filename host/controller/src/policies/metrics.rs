@@ -20,6 +20,7 @@ pub struct PolicyMetrics {
 pub(crate) struct Timed<P> {
     policy: P,
     calls: Histogram,
+    metrics: PolicyMetrics,
 }
 
 impl PolicyMetrics {
@@ -47,14 +48,19 @@ impl PolicyMetrics {
 
     pub(crate) fn timed<H: Hook, P: Policy<H>>(&self, policy: P) -> Timed<P> {
         let labels = [("hook", H::NAME.into()), ("policy", policy.name().to_string())];
-        Timed { calls: self.calls.get_or_create_owned(&labels), policy }
+        Timed { calls: self.calls.get_or_create_owned(&labels), policy, metrics: self.clone() }
     }
 
-    pub(crate) fn count_failure<H: Hook>(&self, error: &PolicyError) {
-        let reason = error.fault.reason().into();
-        let labels =
-            [("hook", H::NAME.into()), ("policy", error.policy.to_string()), ("reason", reason)];
-        self.failures.get_or_create(&labels).inc();
+    fn count_failure<H: Hook>(&self, policy: &str, fault: &Fault) {
+        let labels = [("hook", H::NAME), ("policy", policy), ("reason", fault.reason())];
+        self.failures.get_or_create(&labels.map(|(name, value)| (name, value.into()))).inc();
+    }
+
+    /// Calls that fail count themselves. This is for an answer that the host then refused.
+    pub(crate) fn count_refusal<H: Hook>(&self, PolicyError { policy, fault, .. }: &PolicyError) {
+        if matches!(fault, Fault::Refused(_)) {
+            self.count_failure::<H>(policy, fault);
+        }
     }
 }
 
@@ -67,6 +73,6 @@ impl<H: Hook, P: Policy<H>> Policy<H> for Timed<P> {
         let began = Instant::now();
         let answer = self.policy.decide(request);
         self.calls.observe(began.elapsed().as_secs_f64());
-        answer
+        answer.inspect_err(|fault| self.metrics.count_failure::<H>(self.policy.name(), fault))
     }
 }

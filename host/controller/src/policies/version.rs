@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use nodeward_api::HOOK_LABEL;
 use nodeward_core::text::{joined, printable};
-use nodeward_sandbox::{BUILT_INS, Guest, LoadError, Loaded, Sandbox, built_in};
+use nodeward_sandbox::{BUILT_INS, Compiled, Guest, LoadError, Sandbox};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -34,10 +34,15 @@ pub struct Version {
     /// Covers all of the below.
     pub digest: String,
     wasm: Cow<'static, [u8]>,
+    /// The built-in that the module is, if it is one. That settles what it reads.
+    pub(super) built_in: Option<&'static str>,
     /// As JSON.
-    settings: String,
-    pub is_off: bool,
+    pub(super) settings: String,
+    pub(super) is_off: bool,
 }
+
+/// The name of the built-in that it is, if any, and its bytes.
+type Module = (Option<&'static str>, Cow<'static, [u8]>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -63,6 +68,10 @@ impl PolicyObject {
         }
     }
 
+    pub fn is_off(&self) -> bool {
+        self.version.as_ref().is_ok_and(|version| version.is_off)
+    }
+
     pub fn version_for<H: Guest>(&self) -> Result<&Version, String> {
         if self.hook != H::NAME {
             return Err(format!("its label {HOOK_LABEL} is {:?}, not {:?}", self.hook, H::NAME));
@@ -72,15 +81,15 @@ impl PolicyObject {
 }
 
 impl Version {
-    /// A built-in policy with no settings.
-    pub fn built_in(name: &str) -> Result<Self, String> {
-        Ok(Self::new(built_in_module(name)?, "{}".into(), false))
+    /// The settings are JSON.
+    pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
+        Ok(Self::new(built_in_module(name)?, settings.into(), false))
     }
 
-    fn new(wasm: Cow<'static, [u8]>, settings: String, is_off: bool) -> Self {
+    fn new((built_in, wasm): Module, settings: String, is_off: bool) -> Self {
         let mode = if is_off { "off" } else { "enforce" };
         let digest = Sha256::digest(format!("{:x}\n{mode}\n{settings}", Sha256::digest(&wasm)));
-        Self { digest: format!("sha256:{digest:x}"), wasm, settings, is_off }
+        Self { digest: format!("sha256:{digest:x}"), wasm, built_in, settings, is_off }
     }
 
     /// Removes the keys that it knows.
@@ -89,11 +98,17 @@ impl Version {
         let [source, mode, settings, module_as_text] =
             [SOURCE, MODE, SETTINGS, MODULE].map(|key| wire.data.remove(key));
 
+        let is_off = match mode.as_deref().map(str::trim) {
+            None | Some("enforce") => false,
+            Some("off") => true,
+            Some(other) => return Err(format!("{MODE} is {other:?}, not enforce or off")),
+        };
         let wasm = match (module, source.as_deref().map(str::trim)) {
             (Some(_), Some(_)) => {
                 return Err(format!("it has both {MODULE} and {SOURCE}; keep one"));
             }
-            (Some(ByteString(bytes)), None) => bytes.into(),
+            (Some(ByteString(bytes)), None) => (None, bytes.into()),
+            (None, None) if is_off => Module::default(),
             (None, Some(source)) => match source.strip_prefix("builtin:") {
                 Some(name) => built_in_module(name)?,
                 None => {
@@ -118,22 +133,18 @@ impl Version {
         {
             return Err(format!("it has the key {key}; settings go in {SETTINGS}, under data"));
         }
-        let is_off = match mode.as_deref().map(str::trim) {
-            None | Some("enforce") => false,
-            Some("off") => true,
-            Some(other) => return Err(format!("{MODE} is {other:?}, not enforce or off")),
-        };
         Ok(Self::new(wasm, settings_as_json(&settings.unwrap_or_default())?, is_off))
     }
 
-    /// Compiles it, which blocks.
-    pub fn load<H: Guest>(&self, sandbox: &Sandbox, name: &str) -> Result<Loaded<H>, LoadError> {
-        sandbox.load(name, &self.wasm, &self.settings)
+    /// This blocks.
+    pub(super) fn compile<H: Guest>(&self, sandbox: &Sandbox) -> Result<Compiled<H>, LoadError> {
+        sandbox.compile(&self.wasm)
     }
 }
 
-fn built_in_module(name: &str) -> Result<Cow<'static, [u8]>, String> {
-    built_in(name).map(Cow::Borrowed).ok_or_else(|| {
+fn built_in_module(name: &str) -> Result<Module, String> {
+    let found = BUILT_INS.iter().find(|(other, _)| *other == name);
+    found.map(|&(name, wasm)| (Some(name), wasm.into())).ok_or_else(|| {
         let known = joined(BUILT_INS.iter().map(|(name, _)| name));
         format!("there is no built-in policy named {name:?}; the built-ins are: {known}")
     })
@@ -164,7 +175,7 @@ mod tests {
         for (data, want) in [
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
-            (json!({"source": "builtin:rangez"}), "the built-ins are: ranges"),
+            (json!({"source": "builtin:rangez"}), "the built-ins are: nfd, ranges"),
             (json!({"source": "builtin:ranges", "settings.yml": ""}), "go in settings.yaml"),
             (json!({"source": "ranges"}), "not of the form builtin:NAME"),
             (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce or off"),
@@ -186,7 +197,7 @@ mod tests {
                 .unwrap()
                 .digest
         };
-        assert_eq!(digest("# nothing\n"), Version::built_in("ranges").unwrap().digest);
+        assert_eq!(digest("# nothing\n"), Version::built_in("ranges", "{}").unwrap().digest);
         assert_eq!(digest("a: 1\nb: no"), digest("\u{feff}b: 'no'\r\na: 1\r\n"));
         assert_ne!(digest("a: 1"), digest("a: 2"));
     }

@@ -1,5 +1,6 @@
 //! One module per command, and what `plan` and `explain` share.
 
+pub mod approve;
 pub mod controller;
 pub mod crds;
 pub mod explain;

@@ -131,6 +131,21 @@ fn text(state: &HostState) -> Vec<String> {
             output::ranges(&cidr.ranges),
         ]);
     }
+    if let Some(labels) = &state.labels {
+        let (mode, pending) = match labels.mode {
+            Mode::Enforce => ("enforcing", "being written"),
+            Mode::Observe => ("observing; --enforce=labels writes them", "would be written"),
+        };
+        paragraphs.extend([
+            format!("Labels: {mode}\n{}", output::label_counts(labels.nodes, pending)),
+            output::holds(&labels.holds, labels.hold_count.try_into().unwrap_or(0), true),
+            output::problems(
+                "PROBLEM",
+                &labels.problems,
+                labels.problem_count.try_into().unwrap_or(0),
+            ),
+        ]);
+    }
     paragraphs
         .push(output::table(["POLICY", "HOOK", "MODE", "RUNNING", "WANTED", "ERROR"], policies));
     paragraphs

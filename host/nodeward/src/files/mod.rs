@@ -10,10 +10,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
+pub use text::read_one as read_text;
+
 /// One object, as the API server would have sent it.
 #[derive(Debug)]
 pub struct Document {
     pub kind: String,
+    /// Both are empty for a kind that we do not read.
+    pub namespace: String,
     pub name: String,
     pub json: String,
     /// The file, and the line on which the object or its list begins.
@@ -44,8 +48,9 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     );
 
     let mut seen = HashMap::new();
-    for document in documents.iter().filter(|document| object::is_cluster_scoped(&document.kind)) {
-        if let Some(first) = seen.insert((&document.kind, &document.name), document)
+    for document in documents.iter().filter(|document| !document.name.is_empty()) {
+        if let Some(first) =
+            seen.insert((&document.kind, &document.namespace, &document.name), document)
             && first.json != document.json
         {
             bail!("{document} differs from the one at {}; keep one of them", first.origin);

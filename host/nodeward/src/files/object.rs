@@ -1,13 +1,26 @@
 //! From what people write to what the API server would have stored.
 
 use anyhow::{Context, Result, bail, ensure};
+use nodeward_api::{NodeFeatureGroupSpec, NodeFeatureRuleSpec, NodeFeatureSpec};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Document;
 
-/// The kinds that we read, other than ConfigMap.
-const CLUSTER_SCOPED: [&str; 5] =
-    ["Node", "ClusterCIDR", "ServiceCIDR", "HostStatus", "AddressLedger"];
+/// The kinds that we read.
+const KINDS: [&str; 11] = [
+    "AddressLedger",
+    "ClusterCIDR",
+    "ConfigMap",
+    "DaemonSet",
+    "HostStatus",
+    "Namespace",
+    "Node",
+    "NodeFeature",
+    "NodeFeatureGroup",
+    "NodeFeatureRule",
+    "ServiceCIDR",
+];
 
 /// Fields that hold only strings, where `rack: 7` can mean nothing but "7".
 const TEXT_FIELDS: [&str; 7] =
@@ -20,10 +33,6 @@ const KNOWN_FIELDS: [(&str, &[&str]); 2] = [
 ];
 const NODE_SPEC: [&str; 7] =
     ["podCIDR", "podCIDRs", "providerID", "taints", "unschedulable", "configSource", "externalID"];
-
-pub fn is_cluster_scoped(kind: &str) -> bool {
-    CLUSTER_SCOPED.contains(&kind)
-}
 
 /// Adds the object, or the objects of a list.
 pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) -> Result<()> {
@@ -46,17 +55,24 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
         return collect(items.take(), origin, documents);
     }
 
-    let mut document =
-        Document { kind, name: String::new(), json: String::new(), origin: origin.into() };
+    let mut document = Document {
+        kind,
+        namespace: String::new(),
+        name: String::new(),
+        json: String::new(),
+        origin: origin.into(),
+    };
     let letters = document.kind.trim_matches(|c: char| !c.is_alphanumeric());
     ensure!(!letters.is_empty(), "an object has no kind");
-    let read =
-        CLUSTER_SCOPED.iter().chain(&["ConfigMap"]).find(|kind| kind.eq_ignore_ascii_case(letters));
+    let read = KINDS.iter().find(|kind| kind.eq_ignore_ascii_case(letters));
     if let Some(kind) = read {
         ensure!(*kind == document.kind, "kind {:?} should be {kind}", document.kind);
-        tidy(&mut value, false);
+        // A rule's `true` is left unquoted, to be refused here as the API server would refuse it.
+        let part = if kind.starts_with("NodeFeature") { "/metadata" } else { "" };
+        value.pointer_mut(part).into_iter().for_each(|part| tidy(part, false));
         let name = value["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         document.name = name.with_context(|| format!("a {kind} has no metadata.name"))?.into();
+        document.namespace = value["metadata"]["namespace"].as_str().unwrap_or_default().into();
         check_fields(kind, &value).with_context(|| format!("{kind} {}", document.name))?;
         if value["metadata"]["uid"].as_str().is_none_or(str::is_empty) {
             value["metadata"]["uid"] = format!("file:{}", document.name).into();
@@ -99,6 +115,9 @@ fn check_fields(kind: &str, object: &Value) -> Result<()> {
     }
     match kind {
         "Node" => only("/spec", object.get("spec"), &NODE_SPEC),
+        "NodeFeature" => check_spec::<NodeFeatureSpec>(object),
+        "NodeFeatureGroup" => check_spec::<NodeFeatureGroupSpec>(object),
+        "NodeFeatureRule" => check_spec::<NodeFeatureRuleSpec>(object),
         "ClusterCIDR" => {
             only(
                 "/spec",
@@ -117,5 +136,14 @@ fn check_fields(kind: &str, object: &Value) -> Result<()> {
             Ok(())
         }
         _ => Ok(()),
+    }
+}
+
+fn check_spec<S: DeserializeOwned>(object: &Value) -> Result<()> {
+    let spec = object.get("spec").context("it has no spec")?;
+    match serde_path_to_error::deserialize::<_, S>(spec) {
+        Ok(_) => Ok(()),
+        Err(error) if error.path().iter().len() == 0 => bail!("spec: {error}"),
+        Err(error) => bail!("spec.{error}"),
     }
 }

@@ -14,7 +14,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
         return Ok(vec![("standard input".into(), decode(io::stdin().lock())?)]);
     }
     if !path.is_dir() {
-        return Ok(vec![(path.display().to_string(), decode(File::open(path)?)?)]);
+        return Ok(vec![(path.display().to_string(), read_one(path)?)]);
     }
     let mut files =
         fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
@@ -25,10 +25,12 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     });
     files.sort();
     ensure!(!files.is_empty(), "the folder has no .yaml, .yml or .json file");
-    let read = |file: &Path| {
-        Ok::<_, anyhow::Error>((file.display().to_string(), decode(File::open(file)?)?))
-    };
+    let read = |file: &Path| Ok::<_, anyhow::Error>((file.display().to_string(), read_one(file)?));
     files.iter().map(|file| read(file).with_context(|| file.display().to_string())).collect()
+}
+
+pub fn read_one(path: &Path) -> Result<String> {
+    decode(File::open(path)?)
 }
 
 fn decode(reader: impl Read) -> Result<String> {

@@ -57,7 +57,7 @@ impl CidrArgs {
 
 fn policy(text: &str) -> Result<String, &'static str> {
     match text.strip_prefix("builtin:") {
-        Some(name) if nodeward_sandbox::built_in(name).is_some() => Ok(text.into()),
+        Some("ranges") => Ok(text.into()),
         Some(_) => Err("the built-in policy is builtin:ranges"),
         None => super::object_name(text),
     }

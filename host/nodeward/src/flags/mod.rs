@@ -2,20 +2,24 @@
 
 mod cidr;
 mod connection;
+mod labels;
+mod nfd_config;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use nodeward_core::names::is_dns_subdomain;
 use nodeward_core::quantity;
 use nodeward_sandbox::Limits;
 
 pub use cidr::CidrArgs;
 pub use connection::Connection;
+pub use labels::LabelArgs;
 
-/// Flags that are each valid, but not together.
+/// A mistake in the flags that clap cannot see, such as two that contradict each other.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Conflict(pub &'static str);
+pub struct Conflict(pub String);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits on one call to a policy")]
@@ -66,12 +70,7 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn object_name(text: &str) -> Result<String, &'static str> {
-    let is_label = |label: &str| {
-        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        !label.is_empty() && label.chars().all(is_allowed) && label.trim_matches('-') == label
-    };
-    let is_valid = text.len() <= 253 && text.split('.').all(is_label);
-    is_valid
+    is_dns_subdomain(text)
         .then(|| text.into())
         .ok_or("give a Kubernetes name, of lower-case letters, digits, - and ., such as my-name")
 }

@@ -7,16 +7,16 @@ use clap::ArgAction;
 use nodeward_api::Mode;
 use nodeward_cluster::Timing;
 
-use crate::flags::{self, CidrArgs, Conflict, LimitArgs};
+use crate::flags::{self, CidrArgs, Conflict, LabelArgs, LimitArgs};
 
 /// Run the controller
 ///
 /// Each job observes until it is told to enforce: it reports in HostStatus what it would do, and
 /// touches no Node.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  nodeward controller --enforce=cidr --cluster-cidr=10.244.0.0/16"
-)]
+#[command(after_help = "Examples:
+  nodeward controller --enforce=cidr --cluster-cidr=10.244.0.0/16
+  nodeward controller --enforce=labels --nfd-namespace=node-feature-discovery")]
 pub struct Args {
     /// The jobs that may write
     #[arg(long, value_name = "JOBS", value_delimiter = ',')]
@@ -48,6 +48,20 @@ pub struct Args {
     cidr_allocator_type: Option<String>,
 
     #[command(flatten)]
+    pub labels: LabelArgs,
+    /// Only observe labels, whatever --enforce says
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    no_publish: bool,
+    /// Accepted so that nfd-master's flags can be copied
+    #[arg(long, hide = true)]
+    resync_period: Option<String>,
+    #[arg(long, hide = true)]
+    nfd_api_parallelism: Option<u32>,
+    #[arg(long, hide = true)]
+    informer_page_size: Option<u32>,
+
+    #[command(flatten)]
     pub election: ElectionArgs,
     #[command(flatten)]
     pub limits: LimitArgs,
@@ -57,6 +71,7 @@ pub struct Args {
 enum Jobs {
     All,
     Cidr,
+    Labels,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -86,13 +101,28 @@ pub struct ElectionArgs {
 impl Args {
     /// None if the job is disabled.
     pub fn cidr_mode(&self) -> Result<Option<Mode>, Conflict> {
-        let names = |jobs: &[Jobs]| jobs.contains(&Jobs::Cidr) || jobs.contains(&Jobs::All);
-        if self.allocate_node_cidrs && !names(&self.disable) {
+        self.mode(Jobs::Cidr, !self.allocate_node_cidrs).map_err(|()| {
+            Conflict(
+                "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false; keep one"
+                    .into(),
+            )
+        })
+    }
+
+    /// None if the job is disabled.
+    pub fn labels_mode(&self) -> Result<Option<Mode>, Conflict> {
+        let mode = self.mode(Jobs::Labels, false);
+        let mode =
+            mode.map_err(|()| Conflict("--enforce=labels contradicts --disable; keep one".into()))?;
+        Ok(mode.map(|mode| if self.no_publish { Mode::Observe } else { mode }))
+    }
+
+    fn mode(&self, job: Jobs, is_turned_off: bool) -> Result<Option<Mode>, ()> {
+        let names = |jobs: &[Jobs]| jobs.contains(&job) || jobs.contains(&Jobs::All);
+        if !is_turned_off && !names(&self.disable) {
             Ok(Some(if names(&self.enforce) { Mode::Enforce } else { Mode::Observe }))
-        } else if self.enforce.contains(&Jobs::Cidr) {
-            Err(Conflict(
-                "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false; keep one",
-            ))
+        } else if self.enforce.contains(&job) {
+            Err(())
         } else {
             Ok(None)
         }
@@ -112,7 +142,7 @@ impl ElectionArgs {
         {
             return Err(Conflict(
                 "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, and that \
-                 longer than 1.2 times --leader-elect-retry-period, such as 15s, 10s and 2s",
+                 longer than 1.2 times --leader-elect-retry-period, such as 15s, 10s and 2s".into(),
             ));
         }
         Ok(self.leader_elect.then_some(timing))

@@ -6,12 +6,14 @@ mod args;
 mod logging;
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
 use k8s_openapi::api::core::v1::Node;
-use nodeward_api::ControllerStatus;
+use nodeward_api::{ControllerStatus, Mode};
 use nodeward_cluster::{Cache, Client, Collection, Election, StatusWriter};
 use nodeward_controller::cidr::{self, CidrMetrics};
+use nodeward_controller::labels::{self, LabelMetrics};
 use nodeward_controller::objects::NodeDecoder;
-use nodeward_controller::policies::{Keeper, PolicyMetrics};
+use nodeward_controller::policies::{Board, Keeper, Library, PolicyMetrics, Roster};
 use nodeward_sandbox::Sandbox;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
@@ -30,15 +32,28 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 struct Work {
     status: StatusWriter,
     cidr: Option<cidr::Job>,
+    labels: Option<labels::Job>,
     is_leader: Gauge,
+}
+
+/// What every job uses.
+struct Shared<'a> {
+    client: &'a Client,
+    nodes: Cache<nodeward_core::node::Node>,
+    library: Library,
+    policy_metrics: PolicyMetrics,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let namespace = connection.namespace(None);
-    let (cidr_mode, timing) = (args.cidr_mode()?, args.election.timing()?);
+    let (cidr_mode, labels_mode) = (args.cidr_mode()?, args.labels_mode()?);
+    let timing = args.election.timing()?;
     let cidr_flags = args.cidr.over(Default::default());
     let cidr_config =
         cidr_mode.map(|mode| cidr::Config::new(mode, cidr_flags, namespace)).transpose()?;
+    let labels_config = labels_mode
+        .map(|mode| args.labels.config(mode, Default::default(), namespace))
+        .transpose()?;
     let client = connection.client().await?;
     let listener = TcpListener::bind(args.listen)
         .await
@@ -59,29 +74,26 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         leader_election: timing.is_some(),
     };
     let status = StatusWriter::new(&client, controller, args.degraded_after);
-    let mut work = Work { status, cidr: None, is_leader: Gauge::default() };
+    let mut work = Work { status, cidr: None, labels: None, is_leader: Gauge::default() };
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
     registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
     client.metrics().register(&mut registry);
 
-    if let Some(config) = cidr_config {
-        if config.mode == nodeward_api::Mode::Observe {
-            tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
-        }
+    if cidr_config.is_some() || labels_config.is_some() {
+        let nfd_namespace = labels_config.as_ref().map_or(namespace, |c| &c.options.namespace);
+        let board = Board::new(work.status.reporter("Policies"));
         let mut decoder = NodeDecoder::default();
-        let nodes =
-            Cache::start(&client, Collection::of::<Node>(), move |json| decoder.decode(json));
-        let keeper =
-            Keeper::new(&client, &sandbox, config.policy.clone(), work.status.reporter("Policies"));
-        work.cidr = Some(cidr::Job {
-            config,
-            identity: identity.clone(),
-            caches: cidr::Caches::start(&client, &nodes),
-            policy: keeper.running(),
-            metrics: CidrMetrics::new(&mut registry),
+        let shared = Shared {
+            library: Library::new(&client, sandbox, board, namespace, nfd_namespace),
+            nodes: Cache::start(&client, Collection::of::<Node>(), move |json| {
+                decoder.decode(json)
+            }),
             policy_metrics: PolicyMetrics::new(&mut registry),
-        });
-        tokio::spawn(keeper.run());
+            client: &client,
+        };
+        work.labels =
+            labels_config.map(|config| shared.labels(config, &work.status, &mut registry));
+        work.cidr = cidr_config.map(|config| shared.cidr(config, &identity, &mut registry));
     }
 
     let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
@@ -98,6 +110,45 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         election.release().await;
     }
     Ok(())
+}
+
+impl Shared<'_> {
+    fn cidr(&self, config: cidr::Config, identity: &str, registry: &mut Registry) -> cidr::Job {
+        if config.mode == Mode::Observe {
+            tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
+        }
+        let keeper = Keeper::new(&self.library, config.policy.clone());
+        let policy = keeper.running();
+        tokio::spawn(keeper.run());
+        cidr::Job {
+            config,
+            identity: identity.into(),
+            caches: cidr::Caches::start(self.client, &self.nodes),
+            policy,
+            metrics: CidrMetrics::new(registry),
+            policy_metrics: self.policy_metrics.clone(),
+        }
+    }
+
+    fn labels(
+        &self,
+        config: labels::Config,
+        status: &StatusWriter,
+        registry: &mut Registry,
+    ) -> labels::Job {
+        if config.mode == Mode::Observe {
+            tracing::info!("observing labels; to write them, pass --enforce=labels");
+        }
+        labels::Job {
+            caches: labels::Caches::start(self.client, &self.nodes, &config),
+            groups: self.library.groups(),
+            lineup: Roster::start(&self.library, config.nfd.clone()),
+            host_status: status.stored(),
+            metrics: LabelMetrics::new(registry),
+            policy_metrics: self.policy_metrics.clone(),
+            config,
+        }
+    }
 }
 
 impl Work {
@@ -118,11 +169,13 @@ impl Work {
     async fn run(&mut self, client: &Client, is_alone: bool) {
         self.is_leader.set(1);
         let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
-        tokio::join!(self.status.run(client, is_alone), async {
-            if let Some(job) = cidr {
-                job.await;
-            }
-        });
+        let labels =
+            self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));
+        tokio::join!(
+            self.status.run(client, is_alone),
+            OptionFuture::from(cidr),
+            OptionFuture::from(labels)
+        );
     }
 }
 

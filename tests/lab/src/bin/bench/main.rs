@@ -1,7 +1,9 @@
 //! `cargo xtask bench`. Only ratios within one run mean anything.
 
 mod cidr;
+mod costs;
 mod floor;
+mod labels;
 
 use std::path::PathBuf;
 
@@ -27,20 +29,41 @@ enum Benchmark {
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100))]
         rounds: u32,
     },
-    /// The floor, as a process of its own so that it can be measured like the others
+    /// Labels from a cold start: nodeward, the floor and, if it is given, nfd-master
+    Labels {
+        #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=6000))]
+        nodes: u32,
+        /// Each program runs this many times, taking turns, and the medians are shown
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
+        rounds: u32,
+        /// An nfd-master binary to compare with, in cost and in result
+        #[arg(long, value_name = "FILE")]
+        nfd_master: Option<PathBuf>,
+    },
+    /// The floors, as processes of their own so that they can be measured like the others
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
+    #[command(hide = true)]
+    LabelsFloor { kubeconfig: PathBuf },
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    match args.benchmark {
+    tokio::select! {
+        biased;
+        stopped = nodeward_lab::interrupted() => stopped,
+        result = run(args) => result,
+    }
+}
+
+async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
+    match benchmark {
+        Benchmark::Cidr { nodes, rounds } => cidr::run(&nodeward, nodes, rounds).await,
+        Benchmark::Labels { nodes, rounds, nfd_master } => {
+            labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
+        }
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
-        Benchmark::Cidr { nodes, rounds } => tokio::select! {
-            biased;
-            stopped = nodeward_lab::interrupted() => stopped,
-            result = cidr::run(&args.nodeward, nodes, rounds) => result,
-        },
+        Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,
     }
 }

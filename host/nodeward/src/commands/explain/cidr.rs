@@ -1,40 +1,20 @@
-//! `nodeward explain`.
+//! A node's pod CIDRs, explained as if it were next in line.
 
-use anyhow::{Context, Result};
+use std::sync::Arc;
+
 use nodeward_api::Problem;
 use nodeward_controller::cidr::Problems;
 use nodeward_core::cidr::{self, Considered, Outcome, PolicyOrWhyNot, Verdict};
+use nodeward_core::node::Node;
 use nodeward_core::text::{joined, texts};
 use serde::Serialize;
 
-use super::world::{Sources, World};
-use crate::flags::Connection;
-use crate::output::{self, Output};
-
-/// Say what a node has, what its policy chooses for it, and why
-///
-/// The policy runs here, on the cluster as it is now, as if the node were next in line.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  nodeward explain worker-1")]
-pub struct Args {
-    /// The node's name
-    node: String,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    world: Sources,
-}
-
-#[derive(Serialize)]
-struct Explanation {
-    source: String,
-    node: String,
-    cidr: CidrExplanation,
-}
+use crate::commands::world::CidrWorld;
+use crate::output;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct CidrExplanation {
+pub struct CidrExplanation {
     /// What the Node has.
     cidrs: Vec<String>,
     /// What is on its way to the Node.
@@ -71,17 +51,8 @@ enum Decision {
     Wait { reason: &'static str, message: String },
 }
 
-pub async fn run(connection: &Connection, args: Args) -> Result<()> {
-    let name = args.node.strip_prefix("node/").unwrap_or(&args.node).to_owned();
-    let world = World::read(connection, args.world).await?;
-    let explanation = world.with_policy(move |world, policy| explain(world, &name, policy)).await?;
-    args.output.print(&explanation, text)
-}
-
-fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanation> {
-    let World { source, view, ledger, .. } = world;
-    let node = view.nodes.iter().find(|node| &*node.name == name);
-    let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
+pub fn explain(world: &CidrWorld, node: &Arc<Node>, policy: PolicyOrWhyNot) -> CidrExplanation {
+    let CidrWorld { view, ledger, .. } = world;
     let held: Vec<_> = node.prefixes().collect();
     let claims = ledger.claims.iter().filter(|claim| claim.uid == node.uid);
     let claimed: Vec<_> = claims.flat_map(|claim| claim.cidrs.clone()).collect();
@@ -93,7 +64,11 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
     // A bad ClusterCIDR may be just the one that was meant for a node that waits.
     let problems = Problems::new(&world.objects, view).all;
     let problems = problems.iter().filter(|problem| {
-        if problem.object.kind == "Node" { problem.object.name == name } else { held.is_empty() }
+        if problem.object.kind == "Node" {
+            *problem.object.name == *node.name
+        } else {
+            held.is_empty()
+        }
     });
 
     let decided = cidr::explain(view, ledger, node, policy);
@@ -107,7 +82,7 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
         }
         Verdict::Wait(wait) => Decision::Wait { reason: wait.reason(), message: wait.to_string() },
     };
-    let cidr = CidrExplanation {
+    CidrExplanation {
         cidrs: texts(&held),
         claimed: texts(&claimed),
         ranges: ranges.map(|range| range.name.to_string()).collect(),
@@ -116,8 +91,7 @@ fn explain(world: &World, name: &str, policy: PolicyOrWhyNot) -> Result<Explanat
         choices: decided.choices.into_iter().map(choice).collect(),
         notes: decided.notes,
         decision,
-    };
-    Ok(Explanation { source: source.clone(), node: name.into(), cidr })
+    }
 }
 
 fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice {
@@ -134,7 +108,7 @@ fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice 
     Choice { range: range.to_string(), blocks: blocks.collect(), outcome, reason }
 }
 
-fn text(Explanation { source, node, cidr }: &Explanation) -> Vec<String> {
+pub fn text(node: &str, cidr: &CidrExplanation) -> Vec<String> {
     let inside = if cidr.ranges.is_empty() { "no range".into() } else { joined(&cidr.ranges) };
     let (state, supposing) = match (&cidr.cidrs[..], &cidr.claimed[..]) {
         ([], []) => ("has no pod CIDRs".into(), "It"),
@@ -175,6 +149,5 @@ fn text(Explanation { source, node, cidr }: &Explanation) -> Vec<String> {
             .trim_end()
             .into(),
         output::problems("PROBLEM", &cidr.problems, 0),
-        format!("Explained from {source}."),
     ]
 }

@@ -1,20 +1,18 @@
-//! Writes granted CIDRs to Nodes, a bounded number at a time.
+//! Patches Nodes, a bounded number at a time.
 //!
-//! A reply frees nothing and proves nothing. Each grant is sent again and again, always with the
-//! same value, until a plan no longer has it.
+//! A reply frees nothing and proves nothing. Each order is sent again and again, always the same,
+//! until a plan no longer has it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
-use kube::api::Patch;
-use nodeward_cluster::{ApiError, Backoff, Client, Collection, Trouble};
-use nodeward_core::cidr::{Claim, Grant};
+use nodeward_cluster::{ApiError, Backoff, Client, Trouble};
+
 use nodeward_core::node::Uid;
-use nodeward_core::text::texts;
+
 use prometheus_client::metrics::counter::Counter;
-use serde_json::json;
+
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -30,12 +28,18 @@ const QUIET_ATTEMPTS: u32 = 3;
 /// How long to wait for the watch to confirm a patch that succeeded.
 const CONFIRMATION: Duration = Duration::from_secs(30);
 
-pub(super) type Failures = BTreeMap<Uid, ApiError>;
+pub(crate) type Failures = BTreeMap<Uid, ApiError>;
 
-pub(super) struct Patcher {
+/// A patch for one Node. It is safe to send twice, and late.
+pub(crate) trait Order: Clone + PartialEq + Send + Sync + 'static {
+    fn node(&self) -> &Uid;
+    fn send(&self, client: &Client) -> impl Future<Output = Result<(), ApiError>> + Send;
+}
+
+pub(crate) struct Patcher<O> {
     shared: Arc<Shared>,
     /// Dropping the sender lets a task end after the request that it is in.
-    sending: HashMap<Uid, (Grant, oneshot::Sender<()>)>,
+    sending: HashMap<Uid, (O, oneshot::Sender<()>)>,
     tasks: JoinSet<()>,
     failures: watch::Receiver<Failures>,
     trouble: Trouble,
@@ -44,49 +48,49 @@ pub(super) struct Patcher {
 struct Shared {
     client: Client,
     permits: Semaphore,
-    /// Grants that have not had their first turn.
+    /// Orders that have not had their first turn.
     backlog: watch::Sender<usize>,
     failures: watch::Sender<Failures>,
-    assigned: Counter,
+    landed: Counter,
 }
 
-impl Patcher {
-    pub fn new(client: &Client, assigned: Counter) -> Self {
+impl<O: Order> Patcher<O> {
+    pub fn new(client: &Client, activity: &str, landed: Counter) -> Self {
         let (backlog, failures) = Default::default();
         let shared = Shared {
             client: client.clone(),
             permits: Semaphore::new(CONCURRENCY),
             backlog,
             failures,
-            assigned,
+            landed,
         };
         Self {
             failures: shared.failures.subscribe(),
             shared: Arc::new(shared),
             sending: HashMap::new(),
             tasks: JoinSet::new(),
-            trouble: client.health().trouble("patching nodes"),
+            trouble: client.health().trouble(activity),
         }
     }
 
-    /// Sends these grants from now on, and no others. They must be in the stored ledger.
-    pub fn send_only(&mut self, grants: &[Grant]) {
+    /// Sends these orders from now on, and no others.
+    pub fn send_only(&mut self, orders: impl IntoIterator<Item = O>) {
         let mut earlier = std::mem::take(&mut self.sending);
-        for grant in grants {
-            let uid = &grant.claim().uid;
+        for order in orders {
+            let uid = order.node().clone();
             let sending =
-                earlier.remove(uid).filter(|(same, _)| same == grant).unwrap_or_else(|| {
+                earlier.remove(&uid).filter(|(same, _)| *same == order).unwrap_or_else(|| {
                     let (keep, dropped) = oneshot::channel();
                     self.shared.backlog.send_modify(|backlog| *backlog += 1);
-                    self.tasks.spawn(self.shared.clone().send(grant.clone(), dropped));
-                    (grant.clone(), keep)
+                    self.tasks.spawn(self.shared.clone().send(order.clone(), dropped));
+                    (order, keep)
                 });
-            self.sending.insert(uid.clone(), sending);
+            self.sending.insert(uid, sending);
         }
         while self.tasks.try_join_next().is_some() {}
     }
 
-    /// The grants that keep failing.
+    /// The orders that keep failing.
     pub fn failures(&mut self) -> Failures {
         let mut failures = self.failures.borrow_and_update().clone();
         failures.retain(|uid, _| self.sending.contains_key(uid));
@@ -109,8 +113,7 @@ impl Patcher {
 }
 
 impl Shared {
-    async fn send(self: Arc<Self>, grant: Grant, mut dropped: oneshot::Receiver<()>) {
-        let claim = grant.claim();
+    async fn send(self: Arc<Self>, order: impl Order, mut dropped: oneshot::Receiver<()>) {
         let (mut backoff, mut delay) = (Backoff::default(), None);
         loop {
             let turn = async {
@@ -127,18 +130,19 @@ impl Shared {
             if delay.is_none() {
                 self.backlog.send_modify(|backlog| *backlog -= 1);
             }
-            let Some(_permit) = permit else { return self.record(&claim.uid, None) };
+            let Some(_permit) = permit else { return self.record(order.node(), None) };
 
-            delay = Some(match self.patch(claim).await {
+            delay = Some(match order.send(&self.client).await {
                 Ok(()) => {
-                    self.record(&claim.uid, None);
+                    self.landed.inc();
+                    self.record(order.node(), None);
                     CONFIRMATION
                 }
                 Err(error) => {
                     let delay = backoff.delay().max(error.asked_delay());
                     tracing::debug!("{error}");
                     if backoff.attempts() >= QUIET_ATTEMPTS || error.is_access() {
-                        self.record(&claim.uid, Some(error));
+                        self.record(order.node(), Some(error));
                     }
                     delay
                 }
@@ -146,20 +150,7 @@ impl Shared {
         }
     }
 
-    /// All families at once, and only to the Node with this UID.
-    async fn patch(&self, Claim { node, uid, cidrs }: &Claim) -> Result<(), ApiError> {
-        let cidrs = texts(cidrs);
-        let patch = json!({
-            "metadata": {"uid": uid.to_string()},
-            "spec": {"podCIDR": cidrs.first(), "podCIDRs": cidrs},
-        });
-        self.client.patch(&Collection::of::<Node>(), node, Patch::Merge(patch)).await?;
-        tracing::info!(node = &**node, cidrs = cidrs.join(","), "assigned pod CIDRs");
-        self.assigned.inc();
-        Ok(())
-    }
-
-    /// Wakes the loop only when a grant starts or stops failing, or fails in another way.
+    /// Wakes the loop only when an order starts or stops failing, or fails in another way.
     fn record(&self, uid: &Uid, error: Option<ApiError>) {
         self.failures.send_if_modified(|failures| match error {
             Some(error) => {

@@ -1,15 +1,13 @@
-//! `cargo xtask demo`: nodes get their CIDRs while the controller is killed.
+//! Nodes get their CIDRs while the controller is killed.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
-use nodeward_lab::{Fault, Lab, User, assets, node, paths, until};
+use nodeward_lab::{Controller, Fault, Lab, User, node, paths, until};
 
-const FLAGS: &str = "--enforce=cidr --cluster-cidr=10.244.0.0/16 --cidr-policy=by-rack \
-    --leader-elect-lease-duration=4s --leader-elect-renew-deadline=3s --leader-elect-retry-period=500ms";
+use crate::{FLAGS, step};
 
 const POLICY: &str = "\
 apiVersion: v1
@@ -25,35 +23,8 @@ data:
     groupBy: {label: rack, ipv4PrefixLength: 20}
 ";
 
-#[derive(Parser)]
-#[command(bin_name = "cargo xtask demo")]
-struct Args {
-    /// Leave the cluster up, until Ctrl-C
-    #[arg(long)]
-    keep: bool,
-    #[arg(long, hide = true)]
-    nodeward: PathBuf,
-}
-
-#[tokio::main]
-async fn main() -> Result<()> {
-    let args = Args::parse();
-    // Returning, unlike dying of the signal, stops the servers and removes their folder.
-    tokio::select! {
-        biased;
-        stopped = nodeward_lab::interrupted() => stopped,
-        result = demo(&args) => result,
-    }
-}
-
-async fn demo(args: &Args) -> Result<()> {
-    let kubectl = assets::program("kubectl")?;
-    step(&format!("Starting etcd and kube-apiserver {} on loopback", assets::KUBERNETES_VERSION));
-    let lab = Lab::start(&args.nodeward).await?;
-    lab.install_roles().await;
-    lab.install_crds().await;
-    lab.install_upstream_crds().await;
-
+/// Returns the controller that is left.
+pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Controller> {
     step("Starting two controllers, with a policy that sizes blocks and keeps racks together");
     println!("{POLICY}");
     lab.api.apply_yaml(POLICY).await;
@@ -63,13 +34,13 @@ async fn demo(args: &Args) -> Result<()> {
     standby.ready().await;
 
     step("Four nodes join");
-    join(&lab, 1..=4).await;
+    join(lab, 1..=4).await;
     lab.all_served().await;
-    show_nodes(&lab, &kubectl);
+    show_nodes(lab, kubectl);
 
     step("Four more join. The leader's writes are held up, and it is killed with SIGKILL");
     let held_up = lab.proxy.inject(Fault::STALL, |request| request.writes(paths::NODES));
-    join(&lab, 5..=8).await;
+    join(lab, 5..=8).await;
     held_up.caught(4).await;
     leader.kill();
     let killed = Instant::now();
@@ -85,7 +56,7 @@ async fn demo(args: &Args) -> Result<()> {
         "All served {:.1} s after the kill, with a Lease of 4 s.\n",
         killed.elapsed().as_secs_f64()
     );
-    show_nodes(&lab, &kubectl);
+    show_nodes(lab, kubectl);
 
     step("The dead leader's writes arrive after all, and change nothing");
     held_up.heal();
@@ -105,31 +76,8 @@ async fn demo(args: &Args) -> Result<()> {
 
     lab.status("all are counted", |status| status["cidr"]["nodes"]["assigned"] == cidrs.len())
         .await;
-    for command in [&["status"][..], &["explain", "worker-8"]] {
-        step(&format!("nodeward {}", command.join(" ")));
-        print!("{}", lab.nodeward(command).ok());
-    }
 
-    if args.keep {
-        step("The cluster stays up until you press Ctrl-C. In another terminal:");
-        let [kubectl, nodeward] =
-            [&kubectl, &args.nodeward].map(|program| program.with_file_name(""));
-        println!("  export KUBECONFIG='{}'", lab.plane.kubeconfig(User::Admin).display());
-        println!("  export PATH='{}:{}':\"$PATH\"", kubectl.display(), nodeward.display());
-        println!(
-            r#"  echo '{{"apiVersion":"v1","kind":"Node","metadata":{{"name":"mine"}}}}' | kubectl create -f -"#
-        );
-        println!(
-            "  nodeward explain mine\n  nodeward status\n  curl http://{}/metrics",
-            standby.address()
-        );
-        std::future::pending::<()>().await;
-    }
-    Ok(())
-}
-
-fn step(title: &str) {
-    println!("\n==> {title}");
+    Ok(standby)
 }
 
 async fn join(lab: &Lab, numbers: impl Iterator<Item = u32>) {
@@ -140,7 +88,7 @@ async fn join(lab: &Lab, numbers: impl Iterator<Item = u32>) {
     }
 }
 
-fn show_nodes(lab: &Lab, kubectl: &std::path::Path) {
+fn show_nodes(lab: &Lab, kubectl: &Path) {
     let columns = "custom-columns=NODE:.metadata.name,RACK:.metadata.labels.rack,PODS:.status.capacity.pods,CIDR:.spec.podCIDR";
     print!("{}", lab.run(kubectl, ["get", "nodes", "-o", columns], "").ok());
 }

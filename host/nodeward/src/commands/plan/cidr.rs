@@ -1,8 +1,7 @@
-//! `nodeward plan`.
+//! The plan for pod CIDRs.
 
 use std::collections::HashMap;
 
-use anyhow::Result;
 use nodeward_api::{NodeCounts, Problem, RangeStatus};
 use nodeward_controller::cidr::Summary;
 use nodeward_controller::now;
@@ -10,34 +9,12 @@ use nodeward_core::cidr::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
 use nodeward_core::text::texts;
 use serde::Serialize;
 
-use super::world::{Sources, World};
-use crate::flags::Connection;
-use crate::output::{self, Output};
-
-/// Show what the controller would do, and write nothing
-///
-/// On a live cluster, CIDR flags that are not given are taken from the running controller.
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  nodeward plan --cluster-cidr=10.244.0.0/16
-  nodeward plan -f new-range.yaml
-  kubectl get nodes -o yaml | nodeward plan -f - --cluster-cidr=10.244.0.0/16")]
-pub struct Args {
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    world: Sources,
-}
-
-#[derive(Serialize)]
-struct Report {
-    source: String,
-    cidr: CidrPlan,
-}
+use crate::commands::world::CidrWorld;
+use crate::output;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct CidrPlan {
+pub struct CidrPlan {
     policy: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_error: Option<String>,
@@ -57,16 +34,11 @@ struct Assignment {
     range: Option<String>,
 }
 
-pub async fn run(connection: &Connection, args: Args) -> Result<()> {
-    let report = World::read(connection, args.world).await?.with_policy(report).await;
-    args.output.print(&report, text)
-}
-
-fn report(world: &World, policy: PolicyOrWhyNot) -> Report {
+pub fn plan(world: &CidrWorld, policy: PolicyOrWhyNot) -> CidrPlan {
     let plan =
         cidr::plan(&world.view, &world.ledger, &Setbacks::default(), policy, Caps::NONE, now());
     let summary = Summary::new(&world.objects, &world.view, &plan);
-    let cidr = CidrPlan {
+    CidrPlan {
         policy: world.config.policy.name().into(),
         policy_error: world.policy_error(),
         nodes: summary.nodes,
@@ -74,8 +46,7 @@ fn report(world: &World, policy: PolicyOrWhyNot) -> Report {
         assignments: assignments(&plan),
         waiting: summary.waiting.iter().map(Problem::from).collect(),
         problems: summary.problems.all.iter().map(Problem::from).collect(),
-    };
-    Report { source: world.source.clone(), cidr }
+    }
 }
 
 fn assignments(plan: &Plan) -> Vec<Assignment> {
@@ -92,12 +63,11 @@ fn assignments(plan: &Plan) -> Vec<Assignment> {
     assignments.collect()
 }
 
-fn text(Report { source, cidr }: &Report) -> Vec<String> {
+pub fn text(cidr: &CidrPlan) -> Vec<String> {
     let assignments = cidr.assignments.iter().map(|Assignment { node, cidrs, range }| {
         [node.clone(), cidrs.join(","), range.clone().unwrap_or_else(|| "(already claimed)".into())]
     });
     vec![
-        format!("Planned from {source}. Nothing was written."),
         format!(
             "Pod CIDRs, by policy {}\n{}",
             cidr.policy,

@@ -1,0 +1,30 @@
+//! A grant, as a patch.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::api::Patch;
+use nodeward_cluster::{ApiError, Client, Collection};
+use nodeward_core::cidr::{Claim, Grant};
+use nodeward_core::node::Uid;
+use nodeward_core::text::texts;
+use serde_json::json;
+
+use crate::patcher::Order;
+
+impl Order for Grant {
+    fn node(&self) -> &Uid {
+        &self.claim().uid
+    }
+
+    /// All families at once, and only to the Node with this UID.
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let Claim { node, uid, cidrs } = self.claim();
+        let cidrs = texts(cidrs);
+        let patch = json!({
+            "metadata": {"uid": uid.to_string()},
+            "spec": {"podCIDR": cidrs.first(), "podCIDRs": cidrs},
+        });
+        client.patch(&Collection::of::<Node>(), node, Patch::Merge(patch)).await?;
+        tracing::info!(node = &**node, cidrs = cidrs.join(","), "assigned pod CIDRs");
+        Ok(())
+    }
+}

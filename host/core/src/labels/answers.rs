@@ -1,0 +1,157 @@
+//! One policy's latest answer for each node. A node is asked about again only when something
+//! that the policy read has changed.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::{Features, Item, Key, Labels, Member, Options, Proposal, Request, Source};
+use crate::UnixTime;
+use crate::node::{Node, Uid};
+use crate::policy::{self, Fault, Policy, PolicyError};
+use crate::text::Interner;
+
+/// A call that ran out of time may only have met a busy machine.
+const RETRY_SECONDS: i64 = 30;
+
+#[derive(Debug, Default)]
+pub(super) struct Answers {
+    /// What decisions rest on.
+    current: HashMap<Uid, Arc<Asked>>,
+    /// Newer, and kept back until every node has been asked, so that the brake sees a whole edit.
+    staged: HashMap<Uid, Asked>,
+    /// Counts the versions of the policy.
+    version: u64,
+    /// The version that `current` comes from.
+    current_version: Option<u64>,
+    proposals: Interner<Proposal>,
+}
+
+#[derive(Debug)]
+pub(super) struct Asked {
+    pub outcome: Result<Arc<Proposal>, PolicyError>,
+    /// The sources of values that the node still has, and that `outcome` no longer gives.
+    former: BTreeMap<Key, Option<Arc<Source>>>,
+    version: u64,
+    /// Each only if the policy read it.
+    node: Option<Arc<Node>>,
+    features: Option<Arc<Features>>,
+    retry_at: Option<UnixTime>,
+}
+
+/// What is the same for every call of one pass.
+pub(super) struct Round<'a> {
+    pub options: &'a Options,
+    pub is_explaining: bool,
+    pub now: UnixTime,
+}
+
+impl Answers {
+    /// The policy, or what it reads, has changed.
+    pub fn expire(&mut self) {
+        self.version += 1;
+    }
+
+    /// Whether the answers in use come from the present version.
+    pub fn is_complete(&self) -> bool {
+        self.current_version == Some(self.version)
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.current_version.is_some()
+    }
+
+    pub fn asked(&self, node: &Uid) -> Option<&Arc<Asked>> {
+        self.current.get(node)
+    }
+
+    pub fn retry_at(&self) -> Option<UnixTime> {
+        self.current.values().filter_map(|asked| asked.retry_at).min()
+    }
+
+    /// Returns whether it got through. If not, the next call goes on from where this one stopped.
+    pub fn refresh<'a>(
+        &mut self,
+        policy: &mut dyn Policy<Labels>,
+        members: impl Iterator<Item = &'a Member> + Clone,
+        round: &Round,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        for member in members.clone() {
+            let uid = &member.node.uid;
+            let latest = self.staged.get(uid).or_else(|| Some(&**self.current.get(uid)?));
+            if latest.is_some_and(|asked| asked.holds_for(member, self.version, round.now)) {
+                continue;
+            }
+            if should_stop() {
+                return false;
+            }
+            let asked = self.ask(policy, member, round);
+            self.staged.insert(uid.clone(), asked);
+        }
+
+        let mut earlier = std::mem::take(&mut self.current);
+        for Member { node, .. } in members {
+            let asked = match (self.staged.remove(&node.uid), earlier.remove(&node.uid)) {
+                (Some(new), Some(old)) => Some(new.succeeding(&old, node).into()),
+                (new, old) => new.map(Arc::new).or(old),
+            };
+            self.current.extend(asked.map(|asked| (node.uid.clone(), asked)));
+        }
+        (self.staged, self.current_version) = (HashMap::new(), Some(self.version));
+        true
+    }
+
+    fn ask(&mut self, policy: &mut dyn Policy<Labels>, member: &Member, round: &Round) -> Asked {
+        let Round { options, is_explaining, now } = *round;
+        let request = Request {
+            node: member.untracked.clone(),
+            features: member.features.clone(),
+            is_explaining,
+        };
+        // A call that fails may have read anything.
+        let mut has_read = (true, true);
+        let outcome = policy::ask(policy, &request, |answer| {
+            has_read = (answer.has_read_node, answer.has_read_features);
+            Ok(self.proposals.adopt(Proposal::check(answer, &request, options)))
+        });
+        let is_slow =
+            outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::TimedOut(_)));
+        Asked {
+            outcome,
+            former: BTreeMap::new(),
+            version: self.version,
+            node: has_read.0.then_some(request.node),
+            features: has_read.1.then_some(request.features),
+            retry_at: is_slow.then_some(now + RETRY_SECONDS),
+        }
+    }
+}
+
+impl Asked {
+    fn holds_for(&self, member: &Member, version: u64, now: UnixTime) -> bool {
+        self.version == version
+            && self.retry_at.is_none_or(|at| now < at)
+            && self.node.as_ref().is_none_or(|node| Arc::ptr_eq(node, &member.untracked))
+            && self.features.as_ref().is_none_or(|read| Arc::ptr_eq(read, &member.features))
+    }
+
+    fn succeeding(mut self, old: &Self, node: &Node) -> Self {
+        let on_node = |item: &&Item| {
+            item.key.value_on(node).is_some_and(|value| item.key.kind.is_same(value, &item.value))
+        };
+        self.former = old.former.clone();
+        for item in old.outcome.iter().flat_map(|old| old.items()).filter(on_node) {
+            self.former.insert(item.key.clone(), item.source.clone());
+        }
+        for item in self.outcome.iter().flat_map(|new| new.items()).filter(on_node) {
+            self.former.remove(&item.key);
+        }
+        self.former.retain(|key, _| key.value_on(node).is_some());
+        self
+    }
+
+    /// The source of a value that the node has and that this answer would move, if it is known.
+    pub fn holder(&self, key: &Key) -> Option<&Arc<Source>> {
+        self.former.get(key)?.as_ref()
+    }
+}

@@ -1,0 +1,180 @@
+//! How one node differs from what its policies want, and whose each key is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::answers::Asked;
+use super::tracking::{self, Tracked};
+use super::{Item, Key, NFD, Options, Proposal, Source, Warning};
+use crate::node::Node;
+use crate::text::Text;
+
+#[derive(Debug)]
+pub struct Draft {
+    pub node: Arc<Node>,
+    /// By key.
+    pub changes: Vec<Change>,
+    /// Keys that a policy wanted and did not get, by that policy's name.
+    pub(super) clashes: Vec<(Text, Warning)>,
+    /// Each policy whose tracking lists we keep, with its answer.
+    pub(super) speakers: Vec<(Text, Arc<Proposal>)>,
+    /// Keys that a speaker wanted and did not get, by its place in `speakers`.
+    pub(super) lost: BTreeSet<(usize, Key)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub key: Key,
+    pub from: Option<Text>,
+    pub to: Option<Text>,
+    pub policy: Text,
+    /// Where the old value and the new one come from, as far as that is known.
+    sources: [Option<Arc<Source>>; 2],
+    /// Why the answer behind it is partial.
+    pub(super) doubt: Option<Text>,
+    /// It puts back a key of ours, or it gives a node its first keys from this policy.
+    pub(super) is_routine: bool,
+}
+
+impl Change {
+    pub fn action(&self) -> &'static str {
+        match (&self.from, &self.to) {
+            (None, _) => "Add",
+            (_, None) => "Remove",
+            _ => "Change",
+        }
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().flatten().map(|source| &**source)
+    }
+}
+
+/// What one policy has to say about one node.
+pub(super) struct Said<'a> {
+    pub policy: &'a Text,
+    /// None if it is off, or has not answered yet.
+    pub asked: Option<&'a Asked>,
+}
+
+struct Speaker<'a> {
+    policy: Text,
+    proposal: Arc<Proposal>,
+    asked: Option<&'a Asked>,
+}
+
+impl Draft {
+    /// `said` has every policy that exists, in order of precedence.
+    pub(super) fn new(node: &Arc<Node>, said: &[Said], options: &Options) -> Self {
+        let tracked = tracking::read(node, options);
+        let speakers = speakers(said, &tracked);
+
+        let mut wishes: BTreeMap<&Key, Vec<(usize, &Item)>> = BTreeMap::new();
+        for (place, Speaker { policy, proposal, .. }) in speakers.iter().enumerate() {
+            for key in tracked.get(policy).into_iter().flatten() {
+                wishes.entry(key).or_default();
+            }
+            for item in proposal.items() {
+                wishes.entry(&item.key).or_default().push((place, item));
+            }
+        }
+
+        let mut draft = Self {
+            node: node.clone(),
+            changes: Vec::new(),
+            clashes: Vec::new(),
+            speakers: speakers.iter().map(|s| (s.policy.clone(), s.proposal.clone())).collect(),
+            lost: BTreeSet::new(),
+        };
+        for (key, wishes) in wishes {
+            draft.settle(key, &wishes, &speakers, &tracked, options);
+        }
+        draft.changes.shrink_to_fit();
+        draft
+    }
+
+    fn settle(
+        &mut self,
+        key: &Key,
+        wishes: &[(usize, &Item)],
+        speakers: &[Speaker],
+        tracked: &Tracked,
+        options: &Options,
+    ) {
+        let from = key.value_on(&self.node).cloned();
+        let speaker = |policy: &Text| speakers.iter().find(|speaker| speaker.policy == *policy);
+        // Should two lists have the key, it is left to one that we do not keep.
+        let owners =
+            tracked.iter().filter(|(_, keys)| keys.contains(key)).map(|(policy, _)| policy);
+        let owner = owners.min_by_key(|policy| speaker(policy).is_some());
+        let owning = owner.and_then(speaker);
+
+        // The owner keeps a key for as long as it wants it, or cannot say.
+        let is_out_of_reach = match owner {
+            Some(_) => owning.is_none(),
+            None => options.keep_foreign && from.is_some(),
+        };
+        let kept = wishes.iter().find(|(place, _)| Some(&speakers[*place].policy) == owner);
+        let won = kept.or(wishes.first()).filter(|_| !is_out_of_reach);
+        let winner = won.map(|(place, _)| &speakers[*place]);
+        for wish in wishes.iter().filter(|wish| Some(*wish) != won) {
+            self.lose(*wish, winner.map(|winner| &winner.policy).or(owner));
+        }
+
+        let item = won.map(|(_, item)| *item);
+        let to = item.map(|item| item.value.clone());
+        let is_same = match (&from, &to) {
+            (Some(from), Some(to)) => key.kind.is_same(from, to),
+            (from, to) => from == to,
+        };
+        let Some(actor) = winner.or(owning).filter(|_| !is_same) else { return };
+
+        let holder = owning.and_then(|owning| owning.asked?.holder(key));
+        let doubt_of = |speaker: &Speaker| {
+            let is = |other: Option<&Speaker>| other.is_some_and(|o| o.policy == speaker.policy);
+            let holder = holder.filter(|_| is(owning)).map(|holder| &**holder);
+            speaker.proposal.doubt(key, item.filter(|_| is(winner)), holder)
+        };
+        let is_repair = from.is_none() && owner.is_some();
+        let is_harmless = from.is_none() && (is_repair || !key.kind.is_taint());
+        let doubt =
+            [owning, winner].into_iter().flatten().filter(|_| !is_harmless).find_map(doubt_of);
+
+        self.changes.push(Change {
+            key: key.clone(),
+            is_routine: is_repair || (from.is_none() && !tracked.contains_key(&actor.policy)),
+            from,
+            to,
+            policy: actor.policy.clone(),
+            sources: [holder.cloned(), item.and_then(|item| item.source.clone())],
+            doubt: doubt.map(Into::into),
+        });
+    }
+
+    fn lose(&mut self, (place, item): (usize, &Item), to: Option<&Text>) {
+        let Item { key, source, .. } = item;
+        let message = match to {
+            Some(other) => format!("{key} is not set, because it belongs to policy {other}"),
+            None => format!("{key} is not set: it is there already, and allowOverwrite is false"),
+        };
+        let (source, reason) = (source.clone(), "KeyClash".into());
+        let warning = Warning { source, reason, message: message.into() };
+        self.clashes.push((self.speakers[place].0.clone(), warning));
+        self.lost.insert((place, key.clone()));
+    }
+}
+
+/// Those that answered, and then those that have keys on the node but exist no more.
+fn speakers<'a>(said: &[Said<'a>], tracked: &Tracked) -> Vec<Speaker<'a>> {
+    let answered = said.iter().filter_map(|&Said { policy, asked }| {
+        let proposal = asked?.outcome.as_ref().ok()?.clone();
+        Some(Speaker { policy: policy.clone(), proposal, asked })
+    });
+    let exists = |name: &Text| &**name == NFD || said.iter().any(|said| said.policy == name);
+    let gone = tracked.keys().filter(|name| !exists(name)).map(|policy| Speaker {
+        policy: policy.clone(),
+        proposal: Proposal::unsure("its ConfigMap is gone".into()).into(),
+        asked: None,
+    });
+    answered.chain(gone).collect()
+}

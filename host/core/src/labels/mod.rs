@@ -1,0 +1,40 @@
+//! Labels, annotations, taints and extended resources, from policies to patches.
+//!
+//! ```text
+//! features ─► policy ─► check ─► draft ─► hold ─► write
+//!             one node and       one      the
+//!             one policy         node     fleet
+//! ```
+
+mod answers;
+mod brake;
+mod check;
+mod draft;
+mod features;
+mod fleet;
+mod holds;
+mod hook;
+mod key;
+mod options;
+mod problems;
+mod tracking;
+mod write;
+
+pub use brake::{Engaged, Recent, Selected};
+pub use check::{Proposal, Warning};
+pub use draft::{Change, Draft};
+pub use features::{Feature, FeatureObject, FeatureSet, Features};
+pub use fleet::{Counts, Fleet, Member, Plan, Stance, View};
+pub use holds::{Approvals, Cause, Hold};
+pub use hook::{Answer, Item, Labels, Request, Source};
+pub use key::{Key, Kind};
+pub use options::Options;
+pub use problems::Problem;
+pub use tracking::has_tracked_keys;
+pub use write::{Part, Write};
+
+/// The built-in policy. Whatever runs under this name keeps nfd-master's tracking annotations.
+pub const NFD: &str = "nfd";
+
+/// Where nfd-master puts keys that name no namespace.
+const FEATURE_NAMESPACE: &str = "feature.node.kubernetes.io";

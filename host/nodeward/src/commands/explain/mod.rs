@@ -1,0 +1,61 @@
+//! `nodeward explain`.
+
+mod cidr;
+mod labels;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::world::{Sources, World};
+use crate::flags::Connection;
+use crate::output::Output;
+
+/// Say what a node has, what its policies choose for it, and why
+///
+/// The policies run here, on the cluster as it is now.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  nodeward explain worker-1\n  nodeward explain worker-1 --rule gpu"
+)]
+pub struct Args {
+    /// The node's name
+    node: String,
+    /// Show only the keys, notes and problems of rules that have this in their name or their object's
+    #[arg(long, value_name = "TEXT")]
+    rule: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    world: Sources,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    source: String,
+    node: String,
+    cidr: cidr::CidrExplanation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<labels::LabelsExplanation>,
+}
+
+pub async fn run(connection: &Connection, Args { node, rule, output, world }: Args) -> Result<()> {
+    let name = node.strip_prefix("node/").unwrap_or(&node).to_owned();
+    let world = World::read(connection, world, Some(&name)).await?;
+    let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
+    let explanation = world.decide(move |World { source, cidr, labels }| {
+        let node = cidr.view.nodes.iter().find(|node| *node.name == name);
+        let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
+        anyhow::Ok(Explanation {
+            cidr: cidr.with_policy(|policy| cidr::explain(&cidr, node, policy)),
+            labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
+            source,
+            node: name,
+        })
+    });
+    output.print(&explanation.await?, |Explanation { source, node, cidr, labels }| {
+        let mut paragraphs = if shows_cidr { cidr::text(node, cidr) } else { Vec::new() };
+        paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
+        paragraphs.push(format!("Explained from {source}."));
+        paragraphs
+    })
+}

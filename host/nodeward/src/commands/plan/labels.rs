@@ -1,0 +1,166 @@
+//! The plan for labels.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use nodeward_api::{HoldStatus, LabelCounts, NodeKey, Problem};
+use nodeward_controller::labels::{Summary, node_key};
+use nodeward_controller::policies::{GROUPS, Standing};
+use nodeward_core::labels::{Change, Fleet, Key, Member};
+use nodeward_core::text::{counted, joined, texts};
+use serde::Serialize;
+
+use crate::commands::world::LabelsWorld;
+use crate::output;
+
+const MAX_EXAMPLES: usize = 3;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelsPlan {
+    policy_errors: Vec<String>,
+    nodes: LabelCounts,
+    /// On the nodes that --node-selector selects.
+    changes: Vec<KeyChange>,
+    holds: Vec<HoldStatus>,
+    groups: Vec<Group>,
+    problems: Vec<Problem>,
+    #[serde(skip)]
+    is_edit: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct KeyChange {
+    #[serde(flatten)]
+    key: NodeKey,
+    action: &'static str,
+    held: bool,
+    /// The cluster as it is would not have this change.
+    from_files: bool,
+    node_count: usize,
+    /// The first few of each.
+    nodes: Vec<String>,
+    values: Vec<String>,
+    sources: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Group {
+    name: String,
+    node_count: usize,
+}
+
+fn changes(fleet: &Fleet) -> impl Iterator<Item = (&Member, &Change, bool)> {
+    let selected = fleet.members().iter().filter(|member| member.is_selected);
+    selected.flat_map(|member| {
+        let changes = member.write.iter().flat_map(|write| write.changes());
+        changes.map(move |(change, is_held)| (member, change, is_held))
+    })
+}
+
+pub fn plan(world: &LabelsWorld) -> LabelsPlan {
+    let id = |member: &Member, change: &Change| {
+        (member.node.uid.clone(), change.key.clone(), change.to.clone())
+    };
+    // Planning the cluster first also tells the fleet which rule each key comes from now.
+    let mut fleet = world.fleet();
+    let anyway: Option<HashSet<_>> = world.before.as_ref().map(|before| {
+        before.plan(&mut fleet);
+        changes(&fleet).map(|(member, change, _)| id(member, change)).collect()
+    });
+    let plan = world.scene.plan(&mut fleet);
+
+    let mut rows: BTreeMap<(&Key, _, _, _), Vec<_>> = BTreeMap::new();
+    for (member, change, is_held) in changes(&fleet) {
+        let is_new = anyway.as_ref().is_some_and(|anyway| !anyway.contains(&id(member, change)));
+        rows.entry((&change.key, change.action(), is_held, is_new))
+            .or_default()
+            .push((member, change));
+    }
+    let rows = rows.into_iter().map(|((key, action, held, from_files), all)| {
+        let first = |texts: BTreeSet<String>| texts.into_iter().take(MAX_EXAMPLES).collect();
+        KeyChange {
+            key: node_key(key),
+            action,
+            held,
+            from_files,
+            node_count: all.len(),
+            nodes: texts(all.iter().take(MAX_EXAMPLES).map(|(member, _)| &member.node.name)),
+            values: first(
+                all.iter().filter_map(|(_, change)| Some(change.to.as_deref()?.into())).collect(),
+            ),
+            sources: first(
+                all.iter()
+                    .flat_map(|(_, change)| change.sources())
+                    .map(|s| s.name.to_string())
+                    .collect(),
+            ),
+        }
+    });
+
+    let Summary { nodes, holds, problems, .. } = Summary::new(&world.scene.view, &plan);
+    LabelsPlan {
+        policy_errors: world.scene.policy_errors(),
+        nodes,
+        changes: rows.collect(),
+        holds,
+        groups: groups(world, &fleet),
+        problems,
+        is_edit: anyway.is_some(),
+    }
+}
+
+fn groups(world: &LabelsWorld, fleet: &Fleet) -> Vec<Group> {
+    let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (policy, standing) in &world.scene.lineup {
+        let Standing::Started(Ok(loaded)) = standing else { continue };
+        for group in loaded.reads().get(GROUPS).into_iter().flatten() {
+            let joined = fleet.group(policy, &group.id, &[]).unwrap_or_default();
+            members.entry(&group.id.name).or_default().extend(joined);
+        }
+    }
+    members
+        .into_iter()
+        .map(|(name, nodes)| Group { name: name.clone(), node_count: nodes.len() })
+        .collect()
+}
+
+pub fn text(plan: &LabelsPlan) -> Vec<String> {
+    let (shown, others): (Vec<_>, Vec<_>) =
+        plan.changes.iter().partition(|change| change.from_files == plan.is_edit);
+    let rows = shown.iter().map(|change| {
+        let action = format!("{}{}", change.action, if change.held { " (held)" } else { "" });
+        let NodeKey { kind, key } = &change.key;
+        let count = change.node_count.to_string();
+        [
+            format!("{kind} {key}"),
+            action,
+            count,
+            joined(&change.nodes),
+            joined(&change.values),
+            change.sources.join("; "),
+        ]
+    });
+    let table = output::table(["KEY", "ACTION", "NODES", "SUCH AS", "VALUES", "SOURCE"], rows);
+    let groups = plan.groups.iter().map(|group| [group.name.clone(), group.node_count.to_string()]);
+    vec![
+        format!("Labels\n{}", output::label_counts(plan.nodes, "would be written")),
+        plan.policy_errors.join("\n"),
+        match (plan.is_edit, shown.is_empty()) {
+            (true, true) => "The files would change no key.".into(),
+            (true, false) => format!("The files would change:\n{table}"),
+            (false, _) => table,
+        },
+        match others.len() {
+            0 => String::new(),
+            more => format!(
+                "Without them, {} would change anyway; `nodeward plan` lists those.",
+                counted(more, "key")
+            ),
+        },
+        output::holds(&plan.holds, 0, false),
+        output::problems("PROBLEM", &plan.problems, 0),
+        output::table(["GROUP", "NODES"], groups),
+    ]
+}

@@ -1,0 +1,74 @@
+//! nfd-master's configuration file.
+//!
+//! nfd-master passes over a key that it does not know. Here that is an error, since a misspelt
+//! restriction would restrict nothing.
+
+use nodeward_api::LabelFlags;
+use nodeward_core::label_selector::LabelSelector;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// They tune what nodeward does in other ways, or has flags of its own for.
+const IGNORED: [&str; 5] =
+    ["informerPageSize", "klog", "leaderElection", "nfdApiParallelism", "resyncPeriod"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NfdConfig {
+    no_publish: Option<bool>,
+    enable_taints: Option<bool>,
+    extra_label_ns: Option<Vec<String>>,
+    deny_label_ns: Option<Vec<String>>,
+    label_white_list: Option<String>,
+    restrictions: Option<Restrictions>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Restrictions {
+    node_feature_namespace_selector: Option<Value>,
+    disable_labels: Option<bool>,
+    disable_annotations: Option<bool>,
+    disable_extended_resources: Option<bool>,
+    deny_node_feature_labels: Option<bool>,
+    allow_overwrite: Option<bool>,
+}
+
+impl NfdConfig {
+    pub fn parse(yaml: &str) -> Result<Self, String> {
+        let options = serde_saphyr::options! { with_snippet: false };
+        let value = serde_saphyr::from_str_with_options(yaml, options);
+        let mut fields = match value.map_err(|error| error.to_string())? {
+            Value::Null => Default::default(),
+            Value::Object(fields) => fields,
+            _ => return Err("it must be a map, such as {enableTaints: true}".into()),
+        };
+        fields.retain(|key, _| !IGNORED.contains(&key.as_str()));
+        serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
+    }
+
+    pub fn apply(self, flags: &mut LabelFlags, no_publish: &mut bool) -> Result<(), String> {
+        fn set<T>(field: &mut T, given: Option<T>) {
+            given.into_iter().for_each(|given| *field = given);
+        }
+        let restrictions = self.restrictions.unwrap_or_default();
+        let selector =
+            restrictions.node_feature_namespace_selector.as_ref().map(LabelSelector::spell);
+        let selector = selector
+            .transpose()
+            .map_err(|error| format!("nodeFeatureNamespaceSelector: {error}"))?;
+
+        set(no_publish, self.no_publish);
+        set(&mut flags.enable_taints, self.enable_taints);
+        set(&mut flags.extra_label_ns, self.extra_label_ns);
+        set(&mut flags.deny_label_ns, self.deny_label_ns);
+        set(&mut flags.label_whitelist, self.label_white_list.map(Some));
+        set(&mut flags.node_feature_namespace_selector, selector.map(Some));
+        set(&mut flags.disable_labels, restrictions.disable_labels);
+        set(&mut flags.disable_annotations, restrictions.disable_annotations);
+        set(&mut flags.disable_extended_resources, restrictions.disable_extended_resources);
+        set(&mut flags.deny_node_feature_labels, restrictions.deny_node_feature_labels);
+        set(&mut flags.deny_overwrite, restrictions.allow_overwrite.map(|allow| !allow));
+        Ok(())
+    }
+}

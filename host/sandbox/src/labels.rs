@@ -1,0 +1,275 @@
+//! The `labels` hook's imports and exports.
+
+use nodeward_core::labels::{self as core, Kind, Labels};
+use nodeward_core::node::TaintEffect;
+use nodeward_core::policy::Fault;
+use nodeward_core::table::Table;
+use wasmtime::component::{HasSelf, Instance, Linker, Resource, ResourceAny};
+use wasmtime::{Result, Store};
+
+use crate::Guest;
+use crate::bindings::LabelsPolicy;
+use crate::bindings::host::{Context, ObjectRef};
+use crate::bindings::labels::{self, Answer, FeatureKinds, Features, Request};
+use crate::bindings::nodes::{self, Node, Taint};
+use crate::state::State;
+
+type Entries = Vec<(String, String)>;
+
+impl Guest for Labels {
+    const EXPORT: &'static str = "labels-hook";
+    const IMPORTS: &'static [&'static str] = &["host", "nodes", "labels"];
+    type Exports = LabelsPolicy;
+
+    fn link(linker: &mut Linker<State<Self>>) -> Result<()> {
+        LabelsPolicy::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+    }
+
+    fn exports(store: &mut Store<State<Self>>, instance: &Instance) -> Result<LabelsPolicy> {
+        LabelsPolicy::new(store, instance)
+    }
+
+    fn load(
+        exports: &LabelsPolicy,
+        store: &mut Store<State<Self>>,
+        settings: &str,
+        context: Resource<Context>,
+    ) -> Result<Result<ResourceAny, String>> {
+        exports.nodeward_policy_labels_hook().policy().call_load(store, settings, context)
+    }
+
+    fn decide(
+        exports: &LabelsPolicy,
+        store: &mut Store<State<Self>>,
+        policy: ResourceAny,
+    ) -> Result<Result<(), String>> {
+        let handles = &mut store.data_mut().handles;
+        let (request, answer) = (handles.lend()?, handles.lend()?);
+        exports.nodeward_policy_labels_hook().policy().call_decide(store, policy, request, answer)
+    }
+
+    fn node(request: &core::Request, _: usize) -> Option<&nodeward_core::node::Node> {
+        Some(&request.node)
+    }
+}
+
+impl State<Labels> {
+    fn features_of(&mut self, handle: Resource<Features>) -> Result<&core::Features, Fault> {
+        self.enter(&handle)?;
+        Ok(&self.request()?.features)
+    }
+
+    fn answer_of(&mut self, handle: Resource<Answer>) -> Result<&mut core::Answer, Fault> {
+        self.enter(&handle)?;
+        self.answer()
+    }
+}
+
+fn entries<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Entries {
+    entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+fn keys(entries: Vec<(&str, &str)>) -> Vec<String> {
+    entries.into_iter().map(|(key, _)| key.into()).collect()
+}
+
+impl labels::Host for State<Labels> {}
+
+impl labels::HostRequest for State<Labels> {
+    fn node(&mut self, request: Resource<Request>) -> Result<Resource<Node>> {
+        self.enter(&request)?;
+        self.answer()?.has_read_node = true;
+        Ok(self.handles.give(0)?)
+    }
+
+    fn features(&mut self, request: Resource<Request>) -> Result<Resource<Features>> {
+        self.enter(&request)?;
+        self.answer()?.has_read_features = true;
+        Ok(self.handles.give(0)?)
+    }
+
+    fn drop(&mut self, request: Resource<Request>) -> Result<()> {
+        self.handles.release(request)
+    }
+}
+
+impl labels::HostFeatures for State<Labels> {
+    fn names(&mut self, this: Resource<Features>) -> Result<Vec<String>> {
+        let names = self.features_of(this)?.names().into_iter().map(Into::into).collect();
+        self.list(names)
+    }
+
+    fn kinds(&mut self, this: Resource<Features>, feature: String) -> Result<FeatureKinds> {
+        let features = self.features_of(this)?;
+        Ok(FeatureKinds {
+            has_flags: features.parts(&feature).any(|part| part.flags.is_some()),
+            has_attributes: features.parts(&feature).any(|part| part.attributes.is_some()),
+            has_instances: features.parts(&feature).any(|part| part.instances.is_some()),
+        })
+    }
+
+    fn has_flag(
+        &mut self,
+        this: Resource<Features>,
+        feature: String,
+        name: String,
+    ) -> Result<bool> {
+        Ok(self.features_of(this)?.has_flag(&feature, &name))
+    }
+
+    fn flag_names(&mut self, this: Resource<Features>, feature: String) -> Result<Vec<String>> {
+        let names = keys(self.features_of(this)?.flags(&feature));
+        self.list(names)
+    }
+
+    fn attribute(
+        &mut self,
+        this: Resource<Features>,
+        feature: String,
+        name: String,
+    ) -> Result<Option<String>> {
+        Ok(self.features_of(this)?.attribute(&feature, &name).map(Into::into))
+    }
+
+    fn attribute_names(
+        &mut self,
+        this: Resource<Features>,
+        feature: String,
+    ) -> Result<Vec<String>> {
+        let names = keys(self.features_of(this)?.attributes(&feature));
+        self.list(names)
+    }
+
+    fn attributes(&mut self, this: Resource<Features>, feature: String) -> Result<Entries> {
+        let attributes = entries(self.features_of(this)?.attributes(&feature));
+        self.list(attributes)
+    }
+
+    fn instance_count(&mut self, this: Resource<Features>, feature: String) -> Result<u32> {
+        Ok(self.features_of(this)?.instance_count(&feature).try_into().unwrap_or(u32::MAX))
+    }
+
+    fn instance_attribute(
+        &mut self,
+        this: Resource<Features>,
+        feature: String,
+        index: u32,
+        name: String,
+    ) -> Result<Option<String>> {
+        let instance = self.features_of(this)?.instance(&feature, index as usize);
+        Ok(instance.and_then(|instance| instance.get(&name)).map(Into::into))
+    }
+
+    fn instance_attributes(
+        &mut self,
+        this: Resource<Features>,
+        feature: String,
+        index: u32,
+    ) -> Result<Entries> {
+        let instance = self.features_of(this)?.instance(&feature, index as usize);
+        let attributes = entries(instance.into_iter().flat_map(Table::iter));
+        self.list(attributes)
+    }
+
+    fn requested_labels(&mut self, this: Resource<Features>) -> Result<Vec<Entries>> {
+        let objects = self.features_of(this)?.requested_labels();
+        let lists: Vec<_> =
+            objects.map(|labels| entries(labels.into_iter().flat_map(Table::iter))).collect();
+        lists.into_iter().map(|labels| self.list(labels)).collect()
+    }
+
+    fn drop(&mut self, this: Resource<Features>) -> Result<()> {
+        self.handles.release(this)
+    }
+}
+
+impl labels::HostAnswer for State<Labels> {
+    fn label(
+        &mut self,
+        this: Resource<Answer>,
+        key: String,
+        value: String,
+        reason: String,
+    ) -> Result<()> {
+        Ok(self.answer_of(this)?.set(Kind::Label, &key, &value, &reason)?)
+    }
+
+    fn annotation(
+        &mut self,
+        this: Resource<Answer>,
+        key: String,
+        value: String,
+        reason: String,
+    ) -> Result<()> {
+        Ok(self.answer_of(this)?.set(Kind::Annotation, &key, &value, &reason)?)
+    }
+
+    fn taint(&mut self, this: Resource<Answer>, taint: Taint, reason: String) -> Result<()> {
+        let kind = Kind::Taint(match taint.effect {
+            nodes::TaintEffect::NoSchedule => TaintEffect::NoSchedule,
+            nodes::TaintEffect::PreferNoSchedule => TaintEffect::PreferNoSchedule,
+            nodes::TaintEffect::NoExecute => TaintEffect::NoExecute,
+        });
+        Ok(self.answer_of(this)?.set(kind, &taint.key, &taint.value, &reason)?)
+    }
+
+    fn extended_resource(
+        &mut self,
+        this: Resource<Answer>,
+        name: String,
+        quantity: String,
+        reason: String,
+    ) -> Result<()> {
+        Ok(self.answer_of(this)?.set(Kind::Resource, &name, &quantity, &reason)?)
+    }
+
+    fn join_group(
+        &mut self,
+        this: Resource<Answer>,
+        group: ObjectRef,
+        reason: String,
+    ) -> Result<()> {
+        let group = self.object(&group)?;
+        Ok(self.answer_of(this)?.join_group(group, &reason)?)
+    }
+
+    fn partial(&mut self, this: Resource<Answer>, prefix: String, reason: String) -> Result<()> {
+        Ok(self.answer_of(this)?.partial(&prefix, &reason)?)
+    }
+
+    fn partial_key(&mut self, this: Resource<Answer>, key: String, reason: String) -> Result<()> {
+        Ok(self.answer_of(this)?.partial_key(&key, &reason)?)
+    }
+
+    fn partial_source(&mut self, this: Resource<Answer>, reason: String) -> Result<()> {
+        Ok(self.answer_of(this)?.partial_source(&reason)?)
+    }
+
+    fn cite(
+        &mut self,
+        this: Resource<Answer>,
+        source: String,
+        object: Option<ObjectRef>,
+    ) -> Result<()> {
+        let object = object.map(|object| self.object(&object)).transpose()?;
+        Ok(self.answer_of(this)?.cite(&source, object)?)
+    }
+
+    fn warn(&mut self, this: Resource<Answer>, reason: String, message: String) -> Result<()> {
+        Ok(self.answer_of(this)?.warn(&reason, &message)?)
+    }
+
+    fn note(&mut self, this: Resource<Answer>, message: String) -> Result<()> {
+        self.answer_of(this)?.note(&message);
+        Ok(())
+    }
+
+    fn is_explaining(&mut self, this: Resource<Answer>) -> Result<bool> {
+        self.enter(&this)?;
+        Ok(self.request()?.is_explaining)
+    }
+
+    fn drop(&mut self, this: Resource<Answer>) -> Result<()> {
+        self.handles.release(this)
+    }
+}

@@ -1,0 +1,95 @@
+//! What runs cost, and the table that compares programs.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use comfy_table::{Table, presets};
+use nodeward_lab::{ControlPlane, Process, paths};
+use serde_json::Value;
+
+const DEADLINE: Duration = Duration::from_secs(1200);
+
+/// For five seconds after a CRD is installed, the API server delays creating objects of its kind.
+pub const CRD_WARM_UP: Duration = Duration::from_secs(6);
+
+/// Seconds, megabytes and CPU seconds.
+pub type Cost = [f64; 3];
+
+/// From starting a program until `is_done` has seen enough changes to Nodes.
+pub async fn measure(
+    plane: &ControlPlane,
+    command: &mut Command,
+    mut is_done: impl FnMut(Value) -> bool,
+) -> Result<Cost> {
+    let version = plane.api.version(paths::NODES).await;
+    let began = Instant::now();
+    let process = Process::start(command, &plane.directory().join("contender.log"))?;
+    let watch = plane.api.watch(paths::NODES, version, |node, _| match is_done(node) {
+        true => std::ops::ControlFlow::Break(()),
+        false => std::ops::ControlFlow::Continue(()),
+    });
+    let finished = tokio::time::timeout(DEADLINE, watch).await;
+    let time = began.elapsed();
+    finished
+        .map_err(|_| anyhow!("{:?} did not finish:\n{}", command.get_program(), process.log()))??;
+    Ok([time.as_secs_f64(), process.peak_memory()? as f64 / 1e6, process.cpu_time()?.as_secs_f64()])
+}
+
+/// Runs each program in turn, prints the medians, and returns them. The last is the floor.
+pub async fn compare(
+    title: &str,
+    names: &[&str],
+    rounds: u32,
+    mut run: impl AsyncFnMut(usize) -> Result<Cost>,
+) -> Result<Vec<Cost>> {
+    let mut costs = vec![Vec::new(); names.len()];
+    for round in 0..rounds as usize {
+        // Each takes its turn at going first.
+        for index in (0..names.len()).map(|n| (n + round) % names.len()) {
+            let cost @ [time, memory, cpu] = run(index).await?;
+            eprintln!(
+                "round {}: {}: {time:.2} s, {memory:.0} MB, {cpu:.2} s of CPU",
+                round + 1,
+                names[index]
+            );
+            costs[index].push(cost);
+        }
+    }
+    let medians = |costs: &Vec<Cost>| {
+        [0, 1, 2].map(|figure| median(costs.iter().map(|cost| cost[figure]).collect()))
+    };
+    let medians: Vec<Cost> = costs.iter().map(medians).collect();
+
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header([
+        "Program",
+        "Time",
+        "Of the floor",
+        "Peak memory",
+        "CPU",
+    ]);
+    for (name, [time, memory, cpu]) in names.iter().zip(&medians) {
+        let ratio = format!("{:.2}", time / medians[names.len() - 1][0]);
+        table.add_row([
+            name.to_string(),
+            format!("{time:.2} s"),
+            ratio,
+            format!("{memory:.0} MB"),
+            format!("{cpu:.2} s"),
+        ]);
+    }
+    let cores = std::thread::available_parallelism()?;
+    println!("\n{title} from a cold start, on {cores} cores; medians of {rounds}\n\n{table}\n");
+    Ok(medians)
+}
+
+pub fn print_ratios(peer: &str, ours: Cost, theirs: Cost) {
+    let [time, memory] = [0, 1].map(|figure| ours[figure] / theirs[figure]);
+    println!("nodeward takes {time:.2} of {peer}'s time, and {memory:.2} of its memory.");
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
