@@ -62,7 +62,8 @@ fn operators_can_see_why_a_node_waits_and_try_a_fix() {
     scenario(async |lab| {
         assert_says(run(lab, "status", "").stderr, &["no controller has reported"]);
         lab.api.apply(ranges_with("sizeByPods: {addressesPerPod: 4}")).await;
-        let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/23 --cidr-policy=mine").await;
+        let controller =
+            lab.controller("--enforce=all --cluster-cidr=10.0.0.0/23 --cidr-policy=mine").await;
         join(lab, node("a")).await;
         assert_says(run(lab, "status --wait", "").ok(), &["Ready", "enforcing", "mine"]);
         lab.api.create(node("b")).await;
@@ -125,5 +126,8 @@ fn crds_prints_upstream_kinds_only_when_asked() {
             .collect::<Vec<_>>()
     };
     assert_eq!(names("crds -o json"), ["addressledgers.nodeward.io", "hoststatuses.nodeward.io"]);
-    assert_eq!(names("crds -o json --compatible")[2..], ["clustercidrs.networking.x-k8s.io"]);
+    let nfd = ["nodefeatures", "nodefeaturegroups", "nodefeaturerules"];
+    let upstream = names("crds -o json --compatible").split_off(2);
+    assert_eq!(upstream[0], "clustercidrs.networking.x-k8s.io");
+    assert_eq!(upstream[1..], nfd.map(|plural| format!("{plural}.nfd.k8s-sigs.io")));
 }

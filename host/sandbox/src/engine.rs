@@ -1,5 +1,6 @@
 //! The wasmtime engine, and the way from bytes to a loaded policy.
 
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use crate::state::State;
-use crate::{Guest, Loaded, inspect};
+use crate::{BUILT_INS, Guest, Loaded, inspect};
 
 /// The grain of the wall-clock backstop.
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -45,10 +46,12 @@ pub enum LoadError {
     Fault(#[from] Fault),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Sandbox {
     engine: Engine,
     limits: Limits,
+    /// Each is compiled once, in the order of [`BUILT_INS`].
+    built_ins: Arc<[OnceLock<Result<Component, LoadError>>]>,
 }
 
 impl Sandbox {
@@ -68,13 +71,19 @@ impl Sandbox {
                 thread::sleep(TICK);
             }
         })?;
-        Ok(Self { engine, limits })
+        Ok(Self { engine, limits, built_ins: BUILT_INS.iter().map(|_| OnceLock::new()).collect() })
     }
 
     pub fn compile<H: Guest>(&self, wasm: &[u8]) -> Result<Compiled<H>, LoadError> {
         inspect::header(wasm)?;
-        let component = Component::from_binary(&self.engine, wasm)
-            .map_err(|error| LoadError::Invalid(describe(&error)))?;
+        let compile = || {
+            Component::from_binary(&self.engine, wasm)
+                .map_err(|error| LoadError::Invalid(describe(&error)))
+        };
+        let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
+            Some(place) => self.built_ins[place].get_or_init(compile).clone()?,
+            None => compile()?,
+        };
         inspect::interfaces::<H>(&self.engine, &component)?;
 
         let mut linker = Linker::new(&self.engine);

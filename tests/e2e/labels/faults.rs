@@ -48,6 +48,21 @@ fn no_node_is_written_until_every_input_is_listed() {
 }
 
 #[test]
+fn cidrs_are_handed_out_while_node_features_are_still_listing() {
+    nfd_scenario(async |lab| {
+        let stall = lab.proxy.inject(Fault::STALL, |request| request.lists(FEATURES));
+        let _controller = lab.controller("--enforce=all --cluster-cidr=10.0.0.0/16").await;
+        fleet(lab, 1, 0).await;
+        assert_eq!(
+            (lab.served("n0000").await, labels_of(lab, "n0000").await),
+            ("10.0.0.0/24".into(), "".into())
+        );
+        stall.heal();
+        gets_labels(lab, "n0000", "F/seen=true").await;
+    });
+}
+
+#[test]
 fn a_list_that_expires_half_way_is_begun_again() {
     nfd_scenario(async |lab| {
         labelled(lab, 60).await.stop().await;
