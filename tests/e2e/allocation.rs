@@ -265,6 +265,29 @@ fn observing_writes_to_no_node() {
         let before = lab.api.list(NODES).await;
 
         let controller = lab.controller(&format!("{QUICK} --cluster-cidr=10.0.0.0/23")).await;
+        let status =
+            lab.status("it has planned", |status| status["cidr"]["mode"] == "observe").await;
+        assert_eq!(
+            status["cidr"]["nodes"],
+            json!({"total": 3, "assigned": 1, "pending": 1, "waiting": 1})
+        );
+        assert_eq!(usage(&status, "10.0.0.0/23")["used"], 1);
+        assert_eq!(condition(&status, "Ready")["status"], "True");
+        goes_quiet(lab).await;
+        controller.stop().await;
+
+        let is_own = |request: &Seen| request.writes(STATUSES) || request.path.contains("/leases");
+        let others = lab.proxy.seen(|request| request.is_write() && !is_own(request));
+        assert!(others.is_empty(), "{others:?}");
+        assert_eq!(lab.api.list(NODES).await, before);
+    });
+}
+
+#[test]
+fn it_runs_with_no_flags_and_with_the_job_disabled() {
+    scenario(async |lab| {
+        lab.api.create_all([node("a").cidrs(&["10.0.0.0/24"]), node("b")]).await;
+        let controller = lab.controller("").await;
         condition_is(lab, "Ready", "True").await;
         let status = lab.api.get(STATUS).await["status"].take();
         for job in ["cidr", "labels"] {

@@ -49,6 +49,7 @@ pub struct LabelFlags {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LabelCounts {
     pub total: i64,
     /// --node-selector lets them be written.
@@ -59,6 +60,8 @@ pub struct LabelCounts {
     pub pending: i64,
     /// They have a change that is held.
     pub held: i64,
+    /// They have no NodeFeature of their own, so whatever nfd says of them is partial.
+    pub without_features: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]

@@ -240,3 +240,117 @@ fn a_policy_that_fails_is_off_or_is_waiting_moves_nothing() {
         assert_eq!((plan.counts.differing, plan.writes.len()), (0, 0));
     }
 }
+
+#[test]
+fn a_carrier_that_nothing_is_known_of_does_not_let_the_rest_be_stripped() {
+    for is_partial in [false, true] {
+        let plan = Cluster::carrying(8).plan(|n, answer| match n {
+            0 if is_partial => answer.partial("", "unsure"),
+            0 => Err(Fault::Failed("no".into())),
+            _ => Ok(()),
+        });
+        assert_eq!((plan.holds[0].nodes.len(), plan.writes.len()), (7, 0));
+    }
+}
+
+#[test]
+fn taints_with_different_keys_are_counted_together() {
+    let mut cluster = Cluster::new((0..50).map(|n| node(n, &[])));
+    let plan = cluster.plan(|n, answer| {
+        answer.set(Kind::Taint(TaintEffect::NoExecute), &format!("example.com/{n}"), "", "")
+    });
+    assert_eq!((plan.holds.len(), plan.counts.held), (1, 50));
+}
+
+#[test]
+fn after_a_restart_a_failed_source_still_holds_the_value_that_it_had_overridden() {
+    let script = |_, answer: &mut Answer| {
+        cite(answer, "earlier").and_then(|()| answer.set(Kind::Label, KEY, "uncovered", ""))?;
+        cite(answer, "later").and_then(|()| answer.partial_source("it failed"))
+    };
+    assert_eq!(held_keys(&Cluster::carrying(1).plan(script)), [KEY]);
+
+    // But a value that was ours, and that someone has changed by hand, is put back.
+    let mut cluster = Cluster::carrying(1);
+    let tampered = cluster.view.nodes[0].clone();
+    cluster.view.nodes[0] =
+        Node { labels: [(KEY, "uncovered")].into_iter().collect(), ..(*tampered).clone() }.into();
+    cluster.plan(script);
+    cluster.view.nodes[0] = tampered;
+    assert_eq!(cluster.plan_as(Stance::Waiting).writes.len(), 1);
+}
+
+#[test]
+fn a_failed_source_does_not_hold_the_keys_of_another_object_that_is_deleted() {
+    let mut cluster = Cluster::carrying(1);
+    let failing = |answer: &mut Answer| {
+        cite(answer, "rule").and_then(|()| answer.partial_source("it failed"))
+    };
+    let other = Arc::new(ObjectId { name: "other".into(), ..ObjectId::default() });
+    cluster.plan(|_, answer| {
+        answer.cite("rule", Some(other.clone())).and_then(|()| set(answer, &[KEY]))?;
+        failing(answer)
+    });
+    let plan = cluster.plan(|_, answer| failing(answer));
+    assert_eq!((plan.holds.len(), plan.writes.len()), (0, 1));
+}
+
+#[test]
+fn a_round_ends_although_calls_time_out_for_longer_than_they_wait_to_be_retried() {
+    let mut cluster = Cluster::new((0..20).map(|n| node(n, &[])));
+    let script = |n, answer: &mut Answer| match n {
+        0..10 => Err(Fault::TimedOut(std::time::Duration::from_secs(5))),
+        _ => set(answer, &[KEY]),
+    };
+    let writes = (0..20).map(|turn| {
+        cluster.now += 5;
+        let (policy, mut calls) = (Box::new(Scripted("nfd".into(), &script)), 0..1);
+        let should_stop = Box::new(move || calls.next().is_none());
+        cluster.plan_as(Stance::Ready { policy, is_new: turn == 0, should_stop }).writes.len()
+    });
+    assert_eq!(writes.max(), Some(10));
+}
+
+#[test]
+fn a_key_stays_with_an_owner_that_is_unsure_of_it() {
+    let mut cluster = Cluster::carrying(1);
+    let (unsure, eager) = (
+        |_, answer: &mut Answer| answer.partial("", "unsure"),
+        |_, answer: &mut Answer| set(answer, &[KEY]),
+    );
+    let ready = |name: &str, script| {
+        let policy = Box::new(Scripted(name.into(), script));
+        (name.into(), Stance::Ready { policy, is_new: true, should_stop: Box::new(|| false) })
+    };
+    let plan = cluster.fleet.plan(
+        &cluster.view,
+        [ready("nfd", &unsure), ready("other", &eager)].into(),
+        0,
+    );
+    assert_eq!((&*plan.problems[0].reason, plan.writes.len()), ("KeyClash", 0));
+}
+
+#[test]
+fn no_policy_can_fill_a_nodes_annotations() {
+    let flood = |_, answer: &mut Answer| {
+        (0..300).try_for_each(|n| {
+            answer.set(Kind::Annotation, &format!("example.com/{n}"), &"x".repeat(1024), "")
+        })
+    };
+    let plan = Cluster::new([node(0, &[])].into_iter()).plan(flood);
+    assert!((100..128).contains(&plan.writes[0].changes().count()));
+    assert!(plan.problems[0].message.contains("131072 bytes"));
+}
+
+#[test]
+fn the_brake_stays_on_while_its_changes_are_in_doubt() {
+    let mut cluster = Cluster::carrying(100);
+    for sure in [100, 0, 1] {
+        let plan = cluster.plan(|n, answer| match n {
+            50.. => set(answer, &[KEY]),
+            _ if n < sure => Ok(()),
+            _ => answer.partial("", "its features are gone"),
+        });
+        assert_eq!((plan.holds.len(), plan.counts.held, plan.writes.len()), (1, 50, 0));
+    }
+}

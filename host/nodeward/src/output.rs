@@ -71,10 +71,14 @@ pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
 }
 
 pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
-    let LabelCounts { total, selected, differing, pending: count, held } = nodes;
+    let LabelCounts { total, selected, differing, pending: count, held, without_features } = nodes;
     let selected = if selected == total { String::new() } else { format!(" {selected} selected,") };
+    let without = match without_features {
+        0 => String::new(),
+        count => format!(", {count} with no NodeFeature of their own"),
+    };
     format!(
-        "Nodes: {total} in all,{selected} {differing} differing, {count} {pending}, {held} held"
+        "Nodes: {total} in all,{selected} {differing} differing, {count} {pending}, {held} held{without}"
     )
 }
 
@@ -101,10 +105,11 @@ pub fn hold(hold: &HoldStatus, heading: &str) -> String {
         }
     };
     let keys: Vec<_> = hold.keys.iter().map(|key| format!("{} {}", key.kind, key.key)).collect();
-    let sources = hold.sources.iter().map(|source| format!("\n  From: {source}"));
+    let sources = hold.sources.iter().take(3).map(|source| format!("\n  From: {source}"));
     [
         format!("{heading} ({}): {}", hold.reason, hold.message),
         sources.collect(),
+        if hold.sources.len() > 3 { ", and others".into() } else { String::new() },
         line("Keys", &keys, hold.key_count),
         line("Nodes", &hold.nodes, hold.node_count),
         line("DaemonSets", &hold.daemon_sets, 0),

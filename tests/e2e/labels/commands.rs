@@ -28,7 +28,9 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
             rows.map(|row| json!([row["key"], row["action"], row["nodeCount"], row["held"]]))
                 .collect::<Value>()
         };
-        let mild = gpu_rule("{gpu: 'true', tier: new, added: '1', example.com/denied: '1'}", "a");
+        let mut mild =
+            gpu_rule("{gpu: 'true', tier: new, added: '1', example.com/denied: '1'}", "a");
+        mild["metadata"]["namespace"] = "from-helm".into();
         assert_eq!(
             rows(mild.clone()),
             json!([[full("F/added"), "Add", 3, false], [full("F/tier"), "Change", 3, false]])
@@ -43,7 +45,7 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
                 "--deny-label-ns",
             ],
         );
-        assert!(!text.contains("CIDR"), "{text}");
+        assert!(!text.contains("CIDR") && !text.contains("KeyConflict"), "{text}");
 
         let harsh = gpu_rule("{gpu: 'true', tier: old}", "typo");
         assert_eq!(

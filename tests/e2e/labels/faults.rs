@@ -185,6 +185,17 @@ fn a_late_patch_fails_whole_and_others_taints_are_left_alone() {
         .await;
         assert_eq!(labels_of(lab, "n0000").await, "F/new=1,F/seen=true");
 
+        let late =
+            lab.proxy.inject_times(1, Fault::DELIVER_ON_HEAL, |request| request.writes(NODES));
+        lab.api.apply(features("n0000").label("seen", "stale")).await;
+        late.caught(1).await;
+        lab.api.apply(features("n0000").label("seen", "fresh")).await;
+        gets_labels(lab, "n0000", "F/new=1,F/seen=fresh").await;
+        let refusals = || lab.proxy.seen(|r| r.writes(NODES) && r.status == Some(422)).len();
+        let before = refusals();
+        late.heal();
+        until("a value alone is refused too", async || refusals() > before).await;
+
         // While the removal of our taint is on its way, another takes its place in the list.
         let slow = lab.proxy.inject_times(1, Fault::STALL, |request| request.writes(NODES));
         lab.api.delete(&format!("{RULES}/r")).await;
@@ -200,7 +211,7 @@ fn a_late_patch_fails_whole_and_others_taints_are_left_alone() {
         })
         .await;
         cut.heal();
-        gets_labels(lab, "n0000", "F/seen=true").await;
+        gets_labels(lab, "n0000", "F/seen=fresh").await;
         assert_eq!(get_node(lab, "n0000").await["spec"]["taints"], theirs);
     });
 }

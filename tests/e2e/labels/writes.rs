@@ -44,7 +44,7 @@ fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_wri
             .patch(&format!("{NODES}/n0001"), json!({"metadata": {"labels": {"pool": "canary"}}}))
             .await;
         gets_labels(lab, "n0001", "F/seen=true,pool=canary").await;
-        let counts = json!({"total": 3, "selected": 1, "differing": 1, "pending": 0, "held": 0});
+        let counts = json!({"total": 3, "selected": 1, "differing": 1, "pending": 0, "held": 0, "withoutFeatures": 0});
         lab.status("one is left", |status| status["labels"]["nodes"] == counts).await;
         assert_eq!((labels_of(lab, "n0002").await, node_writes(lab)), (String::new(), 1));
     });
@@ -67,7 +67,10 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
         assert_eq!(condition_is(lab, "LabelsDegraded", "True").await["reason"], "ChangesHeld");
         assert_says(
             lab.nodeward(["status"]).ok(),
-            &[&format!("nodeward approve {}", hold["digest"].as_str().unwrap())],
+            &[
+                "1 with no NodeFeature",
+                &format!("nodeward approve {}", hold["digest"].as_str().unwrap()),
+            ],
         );
 
         let wrong = lab.nodeward(["approve", "0123456789abcdef"]);

@@ -8,7 +8,7 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::NodeFeature;
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, Snapshot, list_all};
-use nodeward_core::labels::{Approvals, FeatureObject, Selected, View};
+use nodeward_core::labels::{FeatureObject, Selected, View};
 use nodeward_core::node::Node;
 use nodeward_core::text::Pairs;
 use serde::Deserialize;
@@ -112,7 +112,8 @@ impl Objects {
         Ok(objects)
     }
 
-    pub fn view(mut self, config: &Config, approvals: Approvals) -> View {
+    /// With no approvals.
+    pub fn view(mut self, config: &Config) -> View {
         if let Some(selector) = &config.namespace_selector {
             let chosen = self.namespaces.iter().filter(|each| selector.matches(&each.labels));
             let chosen: HashSet<_> = chosen.map(|namespace| &*namespace.name).collect();
@@ -125,7 +126,7 @@ impl Objects {
             }
             selected.unknown.extend(selects_by.is_none().then(|| name.clone()));
         }
-        View { nodes: self.nodes, features: self.features, selected, approvals }
+        View { nodes: self.nodes, features: self.features, selected, ..View::default() }
     }
 }
 

@@ -129,7 +129,9 @@ impl Loop<'_> {
             let fleet = Fleet::new(options.clone(), mode == Mode::Enforce);
             stored::resume(fleet, status.as_ref())
         });
-        let view = objects.view(&self.job.config, spec.approvals);
+        let shown = status.iter().flat_map(|status| &status.holds);
+        let shown = shown.map(|hold| (hold.digest.clone(), hold.policy.as_str().into())).collect();
+        let view = View { approvals: spec.approvals, shown, ..objects.view(&self.job.config) };
         let (fleet, view, plan) = self.plan(fleet, view, &lineup).await;
 
         let mut amendments: Vec<_> =

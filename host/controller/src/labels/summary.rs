@@ -15,6 +15,7 @@ use crate::patcher::Failures;
 
 /// These keep HostStatus small. `nodeward plan` has the rest.
 const MAX_HOLDS: usize = 50;
+const MAX_RECENT: usize = 200;
 const MAX_PROBLEMS: usize = 20;
 
 /// A problem that has no object of its own is an Event on this many of its nodes.
@@ -35,13 +36,14 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(view: &View, plan: &Plan) -> Self {
-        let Counts { total, selected, differing, held } = plan.counts;
-        let [total, selected, differing, held, pending] =
-            [total, selected, differing, held, plan.writes.len()].map(|count| count as i64);
+        let Counts { total, selected, differing, held, without_features } = plan.counts;
+        let [total, selected, differing, held, without_features, pending] =
+            [total, selected, differing, held, without_features, plan.writes.len()]
+                .map(|count| count as i64);
         let mut summary = Self {
-            nodes: LabelCounts { total, selected, differing, pending, held },
+            nodes: LabelCounts { total, selected, differing, pending, held, without_features },
             holds: plan.holds.iter().map(hold_status).collect(),
-            recent: plan.recent.iter().map(recent_change).collect(),
+            recent: plan.recent.iter().take(MAX_RECENT).map(recent_change).collect(),
             hold_notices: plan.holds.iter().flat_map(hold_notices).collect(),
             ..Self::default()
         };

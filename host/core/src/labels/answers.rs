@@ -30,13 +30,16 @@ pub(super) struct Answers {
 pub(super) struct Asked {
     pub outcome: Result<Arc<Proposal>, PolicyError>,
     /// The sources of values that the node still has, and that `outcome` no longer gives.
-    former: BTreeMap<Key, Option<Arc<Source>>>,
+    former: BTreeMap<Key, Origin>,
     version: u64,
     /// Each only if the policy read it.
     node: Option<Arc<Node>>,
     features: Option<Arc<Features>>,
     retry_at: Option<UnixTime>,
 }
+
+/// The source of a value on a Node. None if it was there before we first answered, or was not cited.
+pub(super) type Origin = Option<Arc<Source>>;
 
 /// What is the same for every call of one pass.
 pub(super) struct Round<'a> {
@@ -76,11 +79,22 @@ impl Answers {
         round: &Round,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> bool {
+        let mut is_fresh = true;
         for member in members.clone() {
             let uid = &member.node.uid;
-            let latest = self.staged.get(uid).or_else(|| Some(&**self.current.get(uid)?));
-            if latest.is_some_and(|asked| asked.holds_for(member, self.version, round.now)) {
-                continue;
+            let is_current = || {
+                self.current
+                    .get(uid)
+                    .is_some_and(|old| old.holds_for(member, self.version, round.now))
+            };
+            // One that is staged is not asked again even if it is stale, or a round might never end.
+            match self.staged.get(uid) {
+                Some(staged) if staged.version == self.version => {
+                    is_fresh &= staged.holds_for(member, self.version, round.now);
+                    continue;
+                }
+                None if is_current() => continue,
+                _ => {}
             }
             if should_stop() {
                 return false;
@@ -92,13 +106,13 @@ impl Answers {
         let mut earlier = std::mem::take(&mut self.current);
         for Member { node, .. } in members {
             let asked = match (self.staged.remove(&node.uid), earlier.remove(&node.uid)) {
-                (Some(new), Some(old)) => Some(new.succeeding(&old, node).into()),
-                (new, old) => new.map(Arc::new).or(old),
+                (Some(new), old) => Some(new.succeeding(old.as_deref(), node).into()),
+                (None, old) => old,
             };
             self.current.extend(asked.map(|asked| (node.uid.clone(), asked)));
         }
         (self.staged, self.current_version) = (HashMap::new(), Some(self.version));
-        true
+        is_fresh
     }
 
     fn ask(&mut self, policy: &mut dyn Policy<Labels>, member: &Member, round: &Round) -> Asked {
@@ -135,23 +149,34 @@ impl Asked {
             && self.features.as_ref().is_none_or(|read| Arc::ptr_eq(read, &member.features))
     }
 
-    fn succeeding(mut self, old: &Self, node: &Node) -> Self {
+    fn items(&self) -> &[Item] {
+        self.outcome.as_ref().map_or(&[], |said| said.items())
+    }
+
+    fn succeeding(mut self, old: Option<&Self>, node: &Node) -> Self {
         let on_node = |item: &&Item| {
             item.key.value_on(node).is_some_and(|value| item.key.kind.is_same(value, &item.value))
         };
-        self.former = old.former.clone();
-        for item in old.outcome.iter().flat_map(|old| old.items()).filter(on_node) {
-            self.former.insert(item.key.clone(), item.source.clone());
+        let mut former = old.map(|old| old.former.clone()).unwrap_or_default();
+        match old.filter(|old| old.outcome.is_ok()) {
+            Some(old) => former.extend(
+                old.items()
+                    .iter()
+                    .filter(on_node)
+                    .map(|item| (item.key.clone(), item.source.clone())),
+            ),
+            None => {
+                self.items().iter().for_each(|item| _ = former.entry(item.key.clone()).or_default())
+            }
         }
-        for item in self.outcome.iter().flat_map(|new| new.items()).filter(on_node) {
-            self.former.remove(&item.key);
-        }
-        self.former.retain(|key, _| key.value_on(node).is_some());
+        self.items().iter().filter(on_node).for_each(|item| _ = former.remove(&item.key));
+        former.retain(|key, _| key.value_on(node).is_some());
+        self.former = former;
         self
     }
 
-    /// The source of a value that the node has and that this answer would move, if it is known.
-    pub fn holder(&self, key: &Key) -> Option<&Arc<Source>> {
-        self.former.get(key)?.as_ref()
+    /// Where a value came from that the node has, and that this answer would move.
+    pub fn holder(&self, key: &Key) -> Option<&Origin> {
+        self.former.get(key)
     }
 }

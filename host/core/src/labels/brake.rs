@@ -33,6 +33,11 @@ impl Selected {
     }
 }
 
+/// What NoExecute taints are counted under, since many keys can evict as much as one.
+pub(super) fn any_taint() -> Key {
+    Key { kind: Kind::Taint(TaintEffect::NoExecute), name: "*".into() }
+}
+
 /// What the brake has let through for one key within its window.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recent {
@@ -73,12 +78,14 @@ struct Passed {
 pub(super) struct Reach {
     pub nodes: usize,
     pub among: usize,
+    /// Those that would keep the label only because nothing sure is known of them.
+    pub unsure: usize,
 }
 
 impl Reach {
     pub fn is_too_wide(self) -> bool {
-        let Self { nodes, among } = self;
-        (nodes >= among && among > 1) || (nodes > 10 && nodes * 10 > among)
+        let Self { nodes, among, unsure } = self;
+        (nodes + unsure >= among && among > 1) || (nodes > 10 && nodes * 10 > among)
     }
 }
 
@@ -106,6 +113,7 @@ impl Brake {
         let counts = |node: &&Arc<Node>| key.kind.is_taint() || key.value_on(node).is_some();
         let others = fleet.iter().filter(counts).filter(|node| !earlier.contains(&node.uid));
         Reach {
+            unsure: 0,
             nodes: wanted.union(&earlier).count() + inherited.map_or(0, |recent| recent.nodes),
             among: (others.count() + earlier.len()).max(inherited.map_or(0, |recent| recent.among)),
         }

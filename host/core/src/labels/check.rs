@@ -3,11 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::answers::Origin;
 use super::hook::{Doubt, Scope};
 use super::options::Refusal;
-use super::{Answer, Item, Key, Options, Request, Source};
+use super::{Answer, Item, Key, Kind, Options, Request, Source};
 use crate::reads::ObjectId;
 use crate::text::{Text, printable};
+
+/// For one policy's annotations and tracking lists. The API server allows a Node twice this in all,
+/// and past that no policy's patch would land.
+const MAX_ANNOTATION_BYTES: usize = 128 << 10;
 
 /// One policy's answer for one node, checked. Like nodes share one.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
@@ -41,8 +46,9 @@ impl Proposal {
             proposal.cited = cited.iter().map(|source| source.name.clone()).collect();
         }
 
+        let mut room = MAX_ANNOTATION_BYTES;
         for item in last_of_each(items) {
-            match options.admit(&item.key, &item.value) {
+            match options.admit(&item.key, &item.value).and_then(|()| take_room(&mut room, &item)) {
                 Ok(()) => proposal.items.push(item),
                 Err(refusal) => proposal.refuse(item, refusal),
             }
@@ -90,33 +96,41 @@ impl Proposal {
         self.doubts.iter().map(Doubt::to_words).collect()
     }
 
-    /// Why a key may not move. `item` is what this proposal says of it, and `holder` is the source
-    /// of the value that the node has now, if that is known.
+    /// Why a key may not move. `item` is what this proposal says of it.
     pub(super) fn doubt(
         &self,
         key: &Key,
         item: Option<&Item>,
-        holder: Option<&Source>,
+        holder: Option<&Origin>,
     ) -> Option<String> {
-        let is = |source: Option<&Source>, doubt: &Doubt| {
+        let is = |source: Option<&Arc<Source>>, doubt: &Doubt| {
             source.zip(doubt.source.as_ref()).is_some_and(|(a, b)| a.name == b.name)
         };
+        let sources = [holder.and_then(Option::as_ref), item.and_then(|item| item.source.as_ref())];
         let names_it = |doubt: &&Doubt| match &doubt.scope {
             Scope::Prefix(prefix) => key.name.starts_with(&**prefix),
             Scope::Key(name) => key.name == *name,
-            Scope::Source => {
-                is(holder, doubt) || is(item.and_then(|item| item.source.as_deref()), doubt)
-            }
+            Scope::Source => sources.iter().any(|source| is(*source, doubt)),
         };
-        // A source that is no longer cited may be the failing one, under its old name.
-        let is_untraced = match holder {
-            Some(holder) => !self.cited.contains(&holder.name),
-            None => item.is_none(),
+        let may_own_it = |doubt: &&Doubt| {
+            let object = |source: &Source| source.object.as_ref().map(ToString::to_string);
+            doubt.scope == Scope::Source
+                && match holder {
+                    // A source of the same object that is no longer cited may be this one, renamed.
+                    Some(Some(holder)) => {
+                        !self.cited.contains(&holder.name)
+                            && doubt.source.as_deref().and_then(object) == object(holder)
+                    }
+                    Some(None) => true,
+                    // Someone has changed a value of ours, or added to our list.
+                    None => item.is_none(),
+                }
         };
-        let may_own_it = |doubt: &&Doubt| is_untraced && doubt.scope == Scope::Source;
-        let found =
-            self.doubts.iter().find(names_it).or_else(|| self.doubts.iter().find(may_own_it));
-        found.map(Doubt::to_words)
+        let untraced = |doubt: &Doubt| {
+            format!("the keys may come from a source that failed, such as {}", doubt.to_words())
+        };
+        let found = self.doubts.iter().find(names_it).map(Doubt::to_words);
+        found.or_else(|| self.doubts.iter().find(may_own_it).map(untraced))
     }
 }
 
@@ -127,6 +141,22 @@ impl Doubt {
             None => self.reason.to_string(),
         }
     }
+}
+
+fn take_room(room: &mut usize, Item { key, value, .. }: &Item) -> Result<(), Refusal> {
+    let bytes = key.name.len()
+        + 1
+        + match key.kind {
+            Kind::Annotation => key.name.len() + value.len(),
+            Kind::Taint(effect) => value.len() + effect.name().len() + 2,
+            Kind::Label | Kind::Resource => 0,
+        };
+    *room = room.checked_sub(bytes).ok_or_else(|| {
+        Refusal::Value(format!(
+            "the policy's keys and annotations are past the limit of {MAX_ANNOTATION_BYTES} bytes"
+        ))
+    })?;
+    Ok(())
 }
 
 /// A key that is set again keeps its first place, and takes the later value.

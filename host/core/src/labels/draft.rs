@@ -93,6 +93,15 @@ impl Draft {
         draft
     }
 
+    /// Whether the node has this label, and the policy cannot say that it should keep it.
+    pub(super) fn is_unsure_of(&self, key: &Key, policy: &Text) -> bool {
+        let is_doubted =
+            || self.changes.iter().any(|change| change.key == *key && change.doubt.is_some());
+        !key.kind.is_taint()
+            && key.value_on(&self.node).is_some()
+            && (self.speakers.iter().all(|(speaker, _)| speaker != policy) || is_doubted())
+    }
+
     fn settle(
         &mut self,
         key: &Key,
@@ -110,11 +119,17 @@ impl Draft {
         let owning = owner.and_then(speaker);
 
         // The owner keeps a key for as long as it wants it, or cannot say.
+        let kept = wishes.iter().find(|(place, _)| Some(&speakers[*place].policy) == owner);
+        let holder = owning.and_then(|owning| owning.asked?.holder(key));
+        let is_in_doubt = |owning: &Speaker| {
+            kept.is_none()
+                && owning.asked.is_some()
+                && owning.proposal.doubt(key, None, holder).is_some()
+        };
         let is_out_of_reach = match owner {
-            Some(_) => owning.is_none(),
+            Some(_) => owning.is_none_or(|owning| from.is_some() && is_in_doubt(owning)),
             None => options.keep_foreign && from.is_some(),
         };
-        let kept = wishes.iter().find(|(place, _)| Some(&speakers[*place].policy) == owner);
         let won = kept.or(wishes.first()).filter(|_| !is_out_of_reach);
         let winner = won.map(|(place, _)| &speakers[*place]);
         for wish in wishes.iter().filter(|wish| Some(*wish) != won) {
@@ -129,10 +144,9 @@ impl Draft {
         };
         let Some(actor) = winner.or(owning).filter(|_| !is_same) else { return };
 
-        let holder = owning.and_then(|owning| owning.asked?.holder(key));
         let doubt_of = |speaker: &Speaker| {
             let is = |other: Option<&Speaker>| other.is_some_and(|o| o.policy == speaker.policy);
-            let holder = holder.filter(|_| is(owning)).map(|holder| &**holder);
+            let holder = holder.filter(|_| is(owning));
             speaker.proposal.doubt(key, item.filter(|_| is(winner)), holder)
         };
         let is_repair = from.is_none() && owner.is_some();
@@ -146,7 +160,7 @@ impl Draft {
             from,
             to,
             policy: actor.policy.clone(),
-            sources: [holder.cloned(), item.and_then(|item| item.source.clone())],
+            sources: [holder.cloned().flatten(), item.and_then(|item| item.source.clone())],
             doubt: doubt.map(Into::into),
         });
     }

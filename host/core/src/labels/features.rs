@@ -76,6 +76,10 @@ impl Features {
         self.objects.iter().map(|(object, _)| &**object)
     }
 
+    pub(super) fn has_own(&self) -> bool {
+        self.has_own
+    }
+
     pub(super) fn is_unreadable(&self) -> bool {
         self.objects().any(|object| object.content.is_err())
     }

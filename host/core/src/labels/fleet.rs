@@ -26,6 +26,8 @@ pub struct View {
     pub features: Vec<Arc<FeatureObject>>,
     pub selected: Selected,
     pub approvals: Approvals,
+    /// The policy of each hold that the status shows, by digest.
+    pub shown: BTreeMap<String, Text>,
 }
 
 /// How a policy stands. One that is not named at all is gone, and removing its keys is held.
@@ -91,6 +93,7 @@ pub struct Counts {
     /// Selected or not, and held or not.
     pub differing: usize,
     pub held: usize,
+    pub without_features: usize,
 }
 
 impl Fleet {
@@ -284,7 +287,8 @@ impl Member {
 }
 
 impl Plan {
-    fn count(&mut self, Member { is_selected, write, .. }: &Member) {
+    fn count(&mut self, Member { is_selected, write, features, .. }: &Member) {
+        self.counts.without_features += usize::from(!features.has_own());
         self.counts.total += 1;
         self.counts.selected += usize::from(*is_selected);
         let Some(write) = write else { return };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::brake::{Brake, Engaged, Reach};
+use super::brake::{Brake, Engaged, Reach, any_taint};
 use super::{Change, Draft, Key, View};
 use crate::UnixTime;
 use crate::node::{Node, Uid};
@@ -87,24 +87,29 @@ impl Holder {
         let wanted = self.unapproved(all, &view.approvals);
 
         let mut groups = Groups::new();
-        let (partial, mut free): (Vec<_>, Vec<_>) =
-            wanted.into_iter().partition(|wanted| wanted.change.doubt.is_some());
+        // Doubt does not take a change out of the brake, or the brake would be off when the doubt goes.
+        let is_braked = |change| {
+            self.counted_under(change, view)
+                .is_some_and(|key| self.brake.engaged.contains_key(&key))
+        };
+        let (partial, mut free): (Vec<_>, Vec<_>) = wanted
+            .into_iter()
+            .partition(|wanted| wanted.change.doubt.is_some() && !is_braked(wanted.change));
         for wanted in partial {
             let Change { policy, doubt, .. } = wanted.change.clone();
             let cause = Cause::Partial { policy, why: doubt.unwrap_or_default() };
             groups.entry(cause).or_default().push(wanted);
         }
-        let reaches = self.engage(&free, view, moment);
+        let reaches = self.engage(&free, drafts, view, moment);
         free.retain(|wanted| {
             let key = self.braked_by(wanted.change, view);
             key.map(|key| groups.entry(Cause::Brake(key.clone())).or_default().push(*wanted))
                 .is_none()
         });
         for Wanted { node, change, .. } in free.iter().filter(|_| moment.is_enforcing) {
-            if let Some(reach) =
-                reaches.get(&change.key).filter(|_| view.selected.would_evict(change))
-            {
-                self.brake.let_through(&change.key, &node.uid, *reach, moment.now);
+            let Some(key) = self.counted_under(change, view) else { continue };
+            if let Some(reach) = reaches.get(&key) {
+                self.brake.let_through(&key, &node.uid, *reach, moment.now);
             }
         }
 
@@ -120,8 +125,10 @@ impl Holder {
             }
             verdict.holds.push(hold);
         }
-        for (digest, token) in view.approvals.iter().filter(|_| moment.unheard.is_empty()) {
-            if !self.approved.contains_key(digest) {
+        for (digest, token) in &view.approvals {
+            let may_yet_match =
+                view.shown.get(digest).is_some_and(|policy| moment.unheard.contains(policy));
+            if !may_yet_match && !self.approved.contains_key(digest) {
                 self.spent.insert(digest.clone(), token.clone());
             }
         }
@@ -148,9 +155,6 @@ impl Holder {
                 .is_none()
         });
         let unapproved = unapproved.collect();
-        let is_done =
-            |digest: &String| self.approved.contains_key(digest) && !left.contains_key(digest);
-        self.spent.extend(approvals.clone().into_iter().filter(|(digest, _)| is_done(digest)));
         self.approved = left;
         unapproved
     }
@@ -162,30 +166,50 @@ impl Holder {
         self.approved.insert(hold.digest, changes.iter().map(Wanted::id).collect());
     }
 
+    /// The key that a change counts against, if it would evict pods.
+    fn counted_under(&self, change: &Change, view: &View) -> Option<Key> {
+        let is_own = !change.key.kind.is_taint() || self.brake.engaged.contains_key(&change.key);
+        view.selected
+            .would_evict(change)
+            .then(|| if is_own { change.key.clone() } else { any_taint() })
+    }
+
     /// Puts the brake on, or takes it off. Returns the reach of each key that would evict pods.
-    fn engage<'a>(
+    fn engage(
         &mut self,
-        free: &[Wanted<'a>],
+        free: &[Wanted],
+        drafts: &[&Draft],
         view: &View,
         moment: Moment,
-    ) -> BTreeMap<&'a Key, Reach> {
+    ) -> BTreeMap<Key, Reach> {
+        self.brake.forget_the_old(moment.now);
         let mut evicting: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for wanted in free.iter().filter(|wanted| view.selected.would_evict(wanted.change)) {
-            evicting.entry(&wanted.change.key).or_default().push(wanted);
+            evicting.entry(wanted.change.key.clone()).or_default().push(wanted);
         }
-        self.brake.forget_the_old(moment.now);
+        // A taint that is too wide by itself is held by itself. The rest are counted together.
+        let is_narrow = |key: &Key, changes: &mut Vec<_>| {
+            let reach = Reach { nodes: changes.len(), among: view.nodes.len(), unsure: 0 };
+            key.kind.is_taint() && !reach.is_too_wide() && !self.brake.engaged.contains_key(key)
+        };
+        let narrow: Vec<_> =
+            evicting.extract_if(.., is_narrow).flat_map(|(_, changes)| changes).collect();
+        evicting.extend((!narrow.is_empty()).then(|| (any_taint(), narrow)));
         self.brake.engaged.retain(|key, engaged| {
             evicting.contains_key(key) || moment.unheard.contains(&engaged.policy)
         });
 
         let reaches = evicting.into_iter().map(|(key, changes)| {
+            let policy = &changes[0].change.policy;
             let nodes = changes.iter().map(|wanted| &wanted.node.uid).collect();
-            let reach = self.brake.reach(key, &nodes, &view.nodes);
-            if reach.is_too_wide() || self.brake.engaged.contains_key(key) {
-                let sources = changes.iter().flat_map(|wanted| source_names(wanted.change));
+            let unsure = drafts.iter().filter(|draft| draft.is_unsure_of(&key, policy)).count();
+            let reach = Reach { unsure, ..self.brake.reach(&key, &nodes, &view.nodes) };
+            if reach.is_too_wide() || self.brake.engaged.contains_key(&key) {
                 let engaged = self.brake.engaged.entry(key.clone()).or_default();
-                engaged.sources.extend(sources);
-                engaged.policy = changes[0].change.policy.clone();
+                engaged
+                    .sources
+                    .extend(changes.iter().flat_map(|wanted| source_names(wanted.change)));
+                engaged.policy = policy.clone();
             }
             (key, reach)
         });
@@ -196,7 +220,7 @@ impl Holder {
     /// the brake also holds what else the same rule, or the same policy that cites none, would do.
     fn braked_by(&self, change: &Change, view: &View) -> Option<&Key> {
         let engaged = &self.brake.engaged;
-        let own = engaged.get_key_value(&change.key).filter(|_| view.selected.would_evict(change));
+        let own = self.counted_under(change, view).and_then(|key| engaged.get_key_value(&key));
         let goes_with = |(_, Engaged { sources, keys, .. }): &(&Key, &Engaged)| {
             let mut rules = change.sources().filter(|source| source.object.is_some());
             rules.any(|rule| sources.contains(&rule.name))
@@ -211,7 +235,7 @@ impl Holder {
         &mut self,
         cause: Cause,
         changes: &[Wanted],
-        reaches: &BTreeMap<&Key, Reach>,
+        reaches: &BTreeMap<Key, Reach>,
         view: &View,
     ) -> Hold {
         let mut digest = Sha256::new();
@@ -263,11 +287,13 @@ fn source_names(change: &Change) -> impl Iterator<Item = Text> {
 }
 
 fn brake_message(key: &Key, changes: &[Wanted], reach: Option<&Reach>) -> String {
-    let Some(Reach { nodes, among }) = reach else {
+    let Some(Reach { nodes, among, .. }) = reach else {
         return format!("it goes with a change to {key} that is held");
     };
-    let among = counted(*among, "node");
+    // A count that is inherited from an earlier leader may have some of the same nodes.
+    let (nodes, among) = (nodes.min(among), counted(*among, "node"));
     if key.kind.is_taint() {
+        let key = if *key == any_taint() { "NoExecute taints".into() } else { key.to_string() };
         return format!("{key} would be put on {nodes} of the fleet's {among}");
     }
     let mut own =

@@ -139,6 +139,7 @@ fn part_of(noun: &str) -> Part {
     if noun == Kind::Resource.noun() { Part::Status } else { Part::Node }
 }
 
+const LABELS: &str = "/metadata/labels";
 const ANNOTATIONS: &str = "/metadata/annotations";
 const TAINTS: &str = "/spec/taints";
 
@@ -175,8 +176,16 @@ impl Patch<'_> {
 
     fn change(&mut self, Change { key, from, to, .. }: &Change) {
         let (node, to) = (self.node, to.as_deref());
+        // The lists say nothing of values, so without this a late patch could put back an old one.
+        match (key.kind, from) {
+            (Kind::Label, Some(from)) => self.step("test", within(LABELS, &key.name), &**from),
+            (Kind::Annotation, Some(from)) => {
+                self.step("test", within(ANNOTATIONS, &key.name), &**from)
+            }
+            _ => {}
+        }
         match key.kind {
-            Kind::Label => self.set("/metadata/labels", node.labels.is_empty(), &key.name, to),
+            Kind::Label => self.set(LABELS, node.labels.is_empty(), &key.name, to),
             Kind::Annotation => self.set(ANNOTATIONS, node.annotations.is_empty(), &key.name, to),
             Kind::Resource => {
                 self.set("/status/capacity", node.capacity.is_empty(), &key.name, to);

@@ -22,6 +22,8 @@ const KINDS: [&str; 11] = [
     "ServiceCIDR",
 ];
 
+const NAMESPACED: [&str; 4] = ["ConfigMap", "DaemonSet", "NodeFeature", "NodeFeatureGroup"];
+
 /// Fields that hold only strings, where `rack: 7` can mean nothing but "7".
 const TEXT_FIELDS: [&str; 7] =
     ["name", "labels", "annotations", "capacity", "data", "value", "values"];
@@ -72,6 +74,10 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
         value.pointer_mut(part).into_iter().for_each(|part| tidy(part, false));
         let name = value["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         document.name = name.with_context(|| format!("a {kind} has no metadata.name"))?.into();
+        // kubectl passes over a namespace on a kind that has none, and Helm often writes one.
+        if !NAMESPACED.contains(kind) {
+            value["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"));
+        }
         document.namespace = value["metadata"]["namespace"].as_str().unwrap_or_default().into();
         check_fields(kind, &value).with_context(|| format!("{kind} {}", document.name))?;
         if value["metadata"]["uid"].as_str().is_none_or(str::is_empty) {

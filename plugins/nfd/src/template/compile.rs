@@ -205,7 +205,8 @@ impl Rewriter {
 
     fn import(&mut self, pos: Pos, name: &str) -> Result<()> {
         if !matches!(name, "and" | "or") && !self.functions.contains_key(name) {
-            let unknown = || at(pos, &format!("the function {} is not defined", excerpt(name)));
+            let unknown =
+                || at(pos, &format!("the function {} is not one that nodeward has", excerpt(name)));
             self.functions.insert(name.into(), functions::find(name).ok_or_else(unknown)?);
         }
         Ok(())

@@ -69,7 +69,7 @@ fn what_will_not_decode_fails_alone() {
 #[test]
 fn a_mistake_is_reported_even_where_it_does_no_harm() {
     let table = r#"
-        labelsTemplate: '{{nonesuch}}' => labelsTemplate: line 1: the function nonesuch is not defined
+        labelsTemplate: '{{nonesuch}}' => labelsTemplate: line 1: the function nonesuch is not one that nodeward has
         varsTemplate: '{{if 1}}' => varsTemplate: it has an {{end}} too many or too few, or a stray {{else}}
         matchAny: [{}, {matchFeatures: [{feature: a.b, matchName: {op: In}}]}] => matchAny[1].matchFeatures[0] a.b: matchName: In takes at least one value, but has 0
         matchAny: [{}, {matchFeatures: [{feature: a.b, matchExpressions: {c: {op: InRegexp, value: [')']}}}]}] => matchAny[1].matchFeatures[0] a.b: c: the pattern ")" is invalid: a ) has no ("#;

@@ -33,8 +33,8 @@ fn an_error_says_what_is_wrong() {
     for (template, wanted) in [
         ("a=b\nbare", r#"the line "bare" has no ="#),
         ("a={{.usb}}", "map has no entry for key: usb"),
-        ("\na={{env `HOME`}}", "line 2: the function env is not defined"),
-        ("a={{now}}", "line 1: the function now is not defined"),
+        ("\na={{env `HOME`}}", "line 2: the function env is not one that nodeward has"),
+        ("a={{now}}", "line 1: the function now is not one that nodeward has"),
         ("a={{upper 1}}", "upper: argument 1 has type int, not string"),
         ("a={{fail `no GPU`}}", "fail: no GPU"),
         (

@@ -92,8 +92,17 @@ pub fn explain(world: &LabelsWorld, rule: Option<&str>) -> Option<LabelsExplanat
         let is_meant =
             |source: &Option<String>| source.as_ref().is_some_and(|source| source.contains(rule));
         it.keys.retain(|key| is_meant(&key.source));
+        it.partial.retain(|why| why.contains(rule));
         it.notes.retain(|note| is_meant(&note.source));
-        it.problems.retain(|problem| problem.name.contains(rule) || problem.message.contains(rule));
+        it.problems.retain(|problem| {
+            problem.name.contains(rule)
+                || problem.message.split(':').next().is_some_and(|whose| whose.contains(rule))
+        });
+        if it.keys.is_empty() && it.notes.is_empty() && it.problems.is_empty() {
+            eprintln!(
+                "warning: nothing about this node comes from a rule with {rule:?} in its name"
+            );
+        }
     }
     Some(it)
 }

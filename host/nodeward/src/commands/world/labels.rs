@@ -188,7 +188,7 @@ impl Inputs {
             }
             lineup.insert(name.into(), Standing::Started(policy));
         }
-        Scene { view: self.objects.view(config, BTreeMap::new()), lineup }
+        Scene { view: self.objects.view(config), lineup }
     }
 }
 
