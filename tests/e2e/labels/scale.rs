@@ -5,9 +5,9 @@ use nodeward_lab::{FLEET_RULES, machine};
 
 use super::*;
 
-/// The full sizes take a quarter of an hour, and 12 GB for the API server.
+/// The full sizes take a quarter of an hour, and the API server needs several gigabytes.
 fn sized(usual: usize, full: usize) -> usize {
-    if std::env::var_os("NODEWARD_FULL_SCALE").is_some() { full } else { usual }
+    if nodeward_lab::is_full_scale() { full } else { usual }
 }
 
 fn peak_megabytes(controller: &Controller) -> u64 {
@@ -63,11 +63,13 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
             published = count;
 
             let controller = labelling(lab, "").await;
-            let witness = "F/kernel-version.full";
-            // Progress is waited for in steps, since the whole can outlast one wait.
-            for step in (1..=4).map(|quarter| count * quarter / 4) {
-                until("more are labelled", async || carriers(lab, witness).await >= step).await;
-            }
+            until("all are labelled", async || {
+                controller.metric("nodeward_label_nodes{state=\"pending").await == 0.0
+                    && controller.metric("nodeward_policy_call_duration_seconds_count").await
+                        >= count as f64
+            })
+            .await;
+            carried_by(lab, "F/kernel-version.full", count).await;
             let (started, writes) = (peak_megabytes(&controller), node_writes(lab));
 
             let first_pages = || lab.proxy.seen(|r| r.lists(FEATURES) && !r.is_later_page()).len();

@@ -35,6 +35,11 @@ pub const TAGGER_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tagge
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Whether tests of memory use their full sizes, at which one list takes minutes.
+pub fn is_full_scale() -> bool {
+    std::env::var_os("NODEWARD_FULL_SCALE").is_some()
+}
+
 /// Polls until `check` gives a value.
 pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let began = std::time::Instant::now();
@@ -42,7 +47,8 @@ pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         if let Some(value) = check().await {
             return value;
         }
-        assert!(began.elapsed() < PATIENCE, "timed out waiting until {what}");
+        let patience = PATIENCE * if is_full_scale() { 10 } else { 1 };
+        assert!(began.elapsed() < patience, "timed out waiting until {what}");
         tokio::time::sleep(
             (began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
         )

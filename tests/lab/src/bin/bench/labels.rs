@@ -115,7 +115,9 @@ fn commands(
 
 async fn reset(plane: &ControlPlane, nodes: u32) {
     plane.api.delete(paths::NODES).await;
-    plane.api.create_all((0..nodes).map(|n| node(name(n)))).await;
+    // A kubelet sets this one, and nfd-master cannot patch a Node that has no annotation at all.
+    let annotation = "volumes.kubernetes.io/controller-managed-attach-detach";
+    plane.api.create_all((0..nodes).map(|n| node(name(n)).annotation(annotation, "true"))).await;
 }
 
 async fn outcome(plane: &ControlPlane) -> Outcome {
