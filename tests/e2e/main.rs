@@ -5,6 +5,7 @@ mod allocation;
 mod bad_input;
 mod cluster_cidr;
 mod commands;
+mod drain;
 mod faults;
 mod files;
 mod labels;

@@ -38,7 +38,7 @@ pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
 }
 
 pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
-    lab.controller(&format!("--enforce=cidr --disable=labels {QUICK} {flags}")).await
+    lab.controller(&format!("--enforce=cidr --disable=labels,drain {QUICK} {flags}")).await
 }
 
 /// Upstream's own CRDs and samples, if they are at hand. If not, says that `what` is skipped.

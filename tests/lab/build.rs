@@ -1,3 +1,5 @@
 fn main() -> anyhow::Result<()> {
-    ["tests/tagger", "tests/unruly"].into_iter().try_for_each(nodeward_plugin_builder::embed)
+    ["tests/greedy", "tests/tagger", "tests/unruly"]
+        .into_iter()
+        .try_for_each(nodeward_plugin_builder::embed)
 }

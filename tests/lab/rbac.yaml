@@ -7,7 +7,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: nodeward}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
@@ -18,7 +21,9 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [networking.x-k8s.io], resources: [clustercidrs], verbs: [list, watch, patch]}
-  - {apiGroups: [nodeward.io], resources: [addressledgers], verbs: [get, create, update]}
+  - {apiGroups: [nodeward.io], resources: [addressledgers, drainledgers], verbs: [get, create, update]}
+  - {apiGroups: [nodeward.io], resources: [maintenancepools, drainrequests], verbs: [list, watch]}
+  - {apiGroups: [nodeward.io], resources: [maintenancepools/status, drainrequests/status], verbs: [patch]}
   - {apiGroups: [nodeward.io], resources: [hoststatuses], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [nodeward.io], resources: [hoststatuses/status], verbs: [update]}
 ---

@@ -14,7 +14,8 @@ Usage: cargo xtask COMMAND
   test [ARGS]...    Run all tests; ARGS go to the test programs, such as a name to filter by
   lint              Run rustfmt, and clippy with warnings denied
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
-  bench labels      Compare nodeward with the floor, and with --nfd-master FILE";
+  bench labels      Compare nodeward with the floor, and with --nfd-master FILE
+  bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale";
 
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 

@@ -50,6 +50,9 @@ pub struct HostState {
     /// Absent while the job is disabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<LabelsStatus>,
+    /// Absent while the job is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<DrainStatus>,
 }
 
 /// The part of the status that one loop reports.
@@ -58,11 +61,13 @@ pub enum Section {
     Policies(Vec<PolicyStatus>),
     Cidr(Box<CidrStatus>),
     Labels(Box<LabelsStatus>),
+    Drain(Box<DrainStatus>),
     /// The policies as they stand, for a loop that cannot tell just now.
     SamePolicies,
     /// Likewise.
     SameCidr,
     SameLabels,
+    SameDrain,
 }
 
 impl HostState {
@@ -72,6 +77,8 @@ impl HostState {
             Section::Cidr(cidr) => self.cidr = Some(*cidr.clone()),
             Section::Labels(labels) => self.labels = Some(*labels.clone()),
             Section::SameLabels => self.labels.clone_from(&previous.labels),
+            Section::Drain(drain) => self.drain = Some(*drain.clone()),
+            Section::SameDrain => self.drain.clone_from(&previous.drain),
             Section::SamePolicies => self.policies.clone_from(&previous.policies),
             Section::SameCidr => self.cidr.clone_from(&previous.cidr),
         }
@@ -176,6 +183,24 @@ pub struct BlockUsage {
     pub free: i64,
     /// Those of the free blocks that a deleted node had in the last ten minutes.
     pub cooling: i64,
+}
+
+/// Each MaintenancePool's own status has the detail.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DrainStatus {
+    pub mode: Mode,
+    /// The node that the controller runs on, which is drained last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_name: Option<String>,
+    pub pool_count: i64,
+    /// Nodes that are asked for and hold no slot.
+    pub waiting: i64,
+    /// Nodes that hold a slot or, while observing, would get one.
+    pub holding: i64,
+    /// The first 20.
+    pub problems: Vec<Problem>,
+    pub problem_count: i64,
 }
 
 /// Something that is wrong with one object.

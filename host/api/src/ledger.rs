@@ -78,3 +78,88 @@ impl LedgerKind for AddressLedger {
         self.spec.holder = holder.into();
     }
 }
+
+/// The nodes that hold slots, and those that have given up their turn.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
+#[kube(
+    group = "nodeward.io",
+    version = "v1alpha1",
+    kind = "DrainLedger",
+    doc = "The lock on drains. Internal to nodeward: do not edit or delete it.",
+    printcolumn = r#"{"name": "Epoch", "type": "integer", "jsonPath": ".spec.epoch"}"#,
+    printcolumn = r#"{"name": "Holder", "type": "string", "jsonPath": ".spec.holder"}"#
+)]
+pub struct DrainLedgerSpec {
+    /// Raised each time that a controller takes the ledger.
+    pub epoch: i64,
+    /// The controller that took it last.
+    pub holder: String,
+    /// Raised between reading a Node and writing to it, to prove that the ledger is still ours.
+    #[serde(default)]
+    pub confirmations: i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<SlotEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub backoffs: Vec<BackoffEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SlotEntry {
+    pub id: String,
+    pub node: String,
+    pub uid: String,
+    pub pool: String,
+    pub granted: Time,
+    pub phase: String,
+    pub since: Time,
+    /// A cordon of ours has been paid for.
+    pub charged: bool,
+    /// Someone may have begun work on the node.
+    pub has_drained: bool,
+    /// The demands that have been told so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answered: Vec<AnswerEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct AnswerEntry {
+    /// For a DrainRequest, its UID.
+    pub token: String,
+    /// What was evicted: all-pods.
+    pub scope: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct BackoffEntry {
+    pub node: String,
+    pub uid: String,
+    pub until: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<String>,
+    pub attempts: Vec<AttemptEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct AttemptEntry {
+    pub started: Time,
+    pub ended: Time,
+    pub reason: String,
+}
+
+impl LedgerKind for DrainLedger {
+    type Spec = DrainLedgerSpec;
+
+    fn empty() -> Self {
+        Self::new(crate::SINGLETON, DrainLedgerSpec::default())
+    }
+
+    fn spec_mut(&mut self) -> &mut DrainLedgerSpec {
+        &mut self.spec
+    }
+
+    fn raise_epoch(&mut self, holder: &str) {
+        self.spec.epoch = self.spec.epoch.wrapping_add(1);
+        self.spec.holder = holder.into();
+    }
+}

@@ -3,9 +3,11 @@
 //! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
 
 mod cluster_cidr;
+mod drain_request;
 mod host_status;
 mod labels_status;
 mod ledger;
+mod maintenance_pool;
 mod nfd;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -14,9 +16,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 
 pub use cluster_cidr::{ClusterCIDR, ClusterCIDRSpec};
+pub use drain_request::*;
 pub use host_status::*;
 pub use labels_status::*;
-pub use ledger::{AddressLedger, AddressLedgerSpec, ClaimEntry, CoolingEntry, LedgerKind};
+pub use ledger::*;
+pub use maintenance_pool::*;
 pub use nfd::*;
 
 pub const GROUP: &str = "nodeward.io";
@@ -33,7 +37,11 @@ pub const HOW_TO_INSTALL: &str =
 
 /// nodeward's own CRDs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![AddressLedger::crd(), unobserved_by_default(HostStatus::crd())]
+    let with_status = [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd()];
+    [AddressLedger::crd(), DrainLedger::crd()]
+        .into_iter()
+        .chain(with_status.map(unobserved_by_default))
+        .collect()
 }
 
 /// CRDs for the upstream kinds, for a cluster that has never had their controllers.

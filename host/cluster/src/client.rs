@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use kube::api::{GetParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{
+    DeleteParams, GetParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
+};
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -202,6 +204,36 @@ impl Client {
             request.headers_mut().insert(CONTENT_TYPE, json_patch);
         }
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
+    }
+
+    /// Evicts the pod with this UID, and no later one of its name.
+    pub async fn evict(&self, pods: &Collection, name: &str, uid: &str) -> Result<(), ApiError> {
+        let eviction = serde_json::json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        let request = pods.request().create_subresource(
+            "eviction",
+            name,
+            &PostParams::default(),
+            eviction.to_string().into(),
+        );
+        self.write(Call { verb: "evict", collection: pods, name }, request).await.map(drop)
+    }
+
+    /// Deletes the object with this UID, and no later one of its name.
+    pub async fn delete(
+        &self,
+        collection: &Collection,
+        name: &str,
+        uid: &str,
+    ) -> Result<(), ApiError> {
+        let params = DeleteParams::default()
+            .preconditions(Preconditions { uid: Some(uid.into()), resource_version: None });
+        let request = collection.request().delete(name, &params);
+        self.write(Call { verb: "delete", collection, name }, request).await.map(drop)
     }
 
     async fn write(&self, call: Call<'_>, mut request: Built) -> Result<Bytes, ApiError> {

@@ -14,6 +14,7 @@ pub struct Collection {
     pub(crate) version: String,
     pub(crate) plural: String,
     pub(crate) label_selector: Option<String>,
+    pub(crate) field_selector: Option<String>,
     pub(crate) is_optional: bool,
     pub(crate) page_size: u32,
 }
@@ -35,6 +36,7 @@ impl Collection {
             version: K::version(&()).into(),
             plural: K::plural(&()).into(),
             label_selector: None,
+            field_selector: None,
             is_optional: false,
             page_size: PAGE_SIZE,
         }
@@ -43,6 +45,11 @@ impl Collection {
     /// Lists and watches only the objects that match.
     pub fn labelled(self, selector: &str) -> Self {
         Self { label_selector: Some(selector.into()), ..self }
+    }
+
+    /// Lists and watches only the objects with this value in a field.
+    pub fn having(self, field: &str, value: &str) -> Self {
+        Self { field_selector: Some(format!("{field}={value}")), ..self }
     }
 
     /// The kind may not be installed. It is then empty, until it is.

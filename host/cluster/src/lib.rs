@@ -23,7 +23,7 @@ pub use metrics::Metrics;
 pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
 
 /// Our name in managedFields and Events.
-const MANAGER: &str = "nodeward";
+pub const MANAGER: &str = "nodeward";
 
 /// Locks a mutex whose contents are valid at every step.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

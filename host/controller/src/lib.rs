@@ -2,7 +2,9 @@
 //!
 //! Invariant: this is the only crate that knows both, and it decides nothing itself.
 
+mod blocked;
 pub mod cidr;
+pub mod drain;
 mod grace;
 pub mod labels;
 pub mod objects;

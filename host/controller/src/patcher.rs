@@ -1,4 +1,4 @@
-//! Patches Nodes, a bounded number at a time.
+//! Patches Nodes or evicts pods, a bounded number at a time.
 //!
 //! A reply frees nothing and proves nothing. Each order is sent again and again, always the same,
 //! until a plan no longer has it.
@@ -30,9 +30,9 @@ const CONFIRMATION: Duration = Duration::from_secs(30);
 
 pub(crate) type Failures = BTreeMap<Uid, ApiError>;
 
-/// A patch for one Node. It is safe to send twice, and late.
+/// A write to one object. It is safe to send twice, and late.
 pub(crate) trait Order: Clone + PartialEq + Send + Sync + 'static {
-    fn node(&self) -> &Uid;
+    fn object(&self) -> &Uid;
     fn send(&self, client: &Client) -> impl Future<Output = Result<(), ApiError>> + Send;
 }
 
@@ -77,7 +77,7 @@ impl<O: Order> Patcher<O> {
     pub fn send_only(&mut self, orders: impl IntoIterator<Item = O>) {
         let mut earlier = std::mem::take(&mut self.sending);
         for order in orders {
-            let uid = order.node().clone();
+            let uid = order.object().clone();
             let sending =
                 earlier.remove(&uid).filter(|(same, _)| *same == order).unwrap_or_else(|| {
                     let (keep, dropped) = oneshot::channel();
@@ -130,19 +130,19 @@ impl Shared {
             if delay.is_none() {
                 self.backlog.send_modify(|backlog| *backlog -= 1);
             }
-            let Some(_permit) = permit else { return self.record(order.node(), None) };
+            let Some(_permit) = permit else { return self.record(order.object(), None) };
 
             delay = Some(match order.send(&self.client).await {
                 Ok(()) => {
                     self.landed.inc();
-                    self.record(order.node(), None);
+                    self.record(order.object(), None);
                     CONFIRMATION
                 }
                 Err(error) => {
                     let delay = backoff.delay().max(error.asked_delay());
                     tracing::debug!("{error}");
                     if backoff.attempts() >= QUIET_ATTEMPTS || error.is_access() {
-                        self.record(order.node(), Some(error));
+                        self.record(order.object(), Some(error));
                     }
                     delay
                 }

@@ -39,6 +39,20 @@ impl LabelSelector {
         Ok(parts.join(","))
     }
 
+    pub fn from_object(json: &serde_json::Value) -> Result<Self, String> {
+        let written = Written::deserialize(json).map_err(|error| error.to_string())?;
+        let labels =
+            written.match_labels.into_iter().map(|(key, value)| Ok((key, Test::In(vec![value]))));
+        let expressions =
+            written.match_expressions.iter().map(|each| Ok((each.key.clone(), each.test()?)));
+        labels.chain(expressions).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// How many requirements it has.
+    pub fn specificity(&self) -> usize {
+        self.0.len()
+    }
+
     /// From text such as `role=worker,zone in (a,b),!spot`.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.trim().is_empty() {

@@ -4,6 +4,7 @@
 //! so `nodeward plan` and the controller run the same code.
 
 pub mod cidr;
+pub mod drain;
 pub mod label_selector;
 pub mod labels;
 pub mod names;

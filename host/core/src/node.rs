@@ -28,6 +28,8 @@ pub struct Node {
     pub uid: Uid,
     pub created: UnixTime,
     pub is_deleting: bool,
+    pub is_ready: bool,
+    pub cordon: Option<Cordon>,
     pub labels: Pairs,
     pub annotations: Pairs,
     pub taints: Box<[Taint]>,
@@ -37,6 +39,14 @@ pub struct Node {
     pub pod_cidrs: Box<[PodCidr]>,
     /// Why the object would not decode. Only its identity and its CIDRs are then known.
     pub unreadable: Option<Text>,
+}
+
+/// Whose `spec.unschedulable` is, by managedFields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cordon {
+    Ours,
+    /// Another's, or one that another has a share in.
+    Theirs,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -45,7 +45,7 @@ impl<T: ?Sized + Eq + Hash> Interner<T> {
 }
 
 /// A small immutable map of strings, such as an object's labels.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pairs(Box<[(Text, Text)]>);
 
 impl Pairs {

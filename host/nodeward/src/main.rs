@@ -12,6 +12,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use nodeward_core::cidr::FlagError;
 
+use commands::maintenance::{drain, release, retry};
 use commands::{approve, controller, crds, explain, plan, status};
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
@@ -33,6 +34,9 @@ enum Command {
     Status(status::Args),
     Explain(explain::Args),
     Approve(approve::Args),
+    Drain(drain::Args),
+    Release(release::Args),
+    Retry(retry::Args),
 }
 
 fn main() -> ExitCode {
@@ -61,6 +65,9 @@ fn run(Cli { connection, command }: Cli) -> Result<()> {
             Command::Plan(args) => plan::run(&connection, args).await,
             Command::Status(args) => status::run(&connection, &args).await,
             Command::Approve(args) => approve::run(&connection, &args).await,
+            Command::Drain(args) => drain::run(&connection, &args).await,
+            Command::Release(args) => release::run(&connection, &args).await,
+            Command::Retry(args) => retry::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,
         }
     });

@@ -4,7 +4,9 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus};
+use nodeward_controller::now;
 use nodeward_core::text::{joined, printable};
 use serde::Serialize;
 
@@ -115,6 +117,11 @@ pub fn hold(hold: &HoldStatus, heading: &str) -> String {
         line("DaemonSets", &hold.daemon_sets, 0),
     ]
     .concat()
+}
+
+/// How long ago, such as `3m 20s`.
+pub fn age(since: &Time) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs((now() - since.0.as_second()).max(0)))
 }
 
 pub fn ranges(ranges: &[RangeStatus]) -> String {

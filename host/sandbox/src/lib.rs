@@ -6,6 +6,7 @@
 mod batch;
 mod bindings;
 mod cidr;
+mod drain;
 mod engine;
 mod guest;
 mod handles;
@@ -23,4 +24,5 @@ pub use guest::Guest;
 pub const BUILT_INS: &[(&str, &[u8])] = &[
     ("nfd", include_bytes!(concat!(env!("OUT_DIR"), "/nfd.wasm"))),
     ("ranges", include_bytes!(concat!(env!("OUT_DIR"), "/ranges.wasm"))),
+    ("spread", include_bytes!(concat!(env!("OUT_DIR"), "/spread.wasm"))),
 ];

@@ -18,7 +18,7 @@ impl<H: Guest> State<H> {
     }
 }
 
-fn copy(pairs: &Pairs) -> Vec<(String, String)> {
+pub(crate) fn copy(pairs: &Pairs) -> Vec<(String, String)> {
     pairs.iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 

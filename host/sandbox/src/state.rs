@@ -62,9 +62,14 @@ impl<H: Hook> State<H> {
         self.handles.index(handle)
     }
 
+    /// Pays for looking through this many items.
+    pub(crate) fn scan(&mut self, items: usize) -> Result<(), Fault> {
+        self.charge(FUEL_PER_ITEM * items as u64)
+    }
+
     /// Pays for a list on its way to the guest.
     pub(crate) fn list<T>(&mut self, items: Vec<T>) -> Result<Vec<T>> {
-        self.charge(FUEL_PER_ITEM * items.len() as u64)?;
+        self.scan(items.len())?;
         Ok(items)
     }
 

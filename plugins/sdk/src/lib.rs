@@ -31,6 +31,7 @@
 //! ```
 
 pub mod cidr;
+pub mod drain_order;
 pub mod labels;
 
 pub use cidr::bindings::nodeward::policy::host::{Context, Level, ObjectRef, log};

@@ -28,7 +28,7 @@ fn nfd_scenario(test: impl AsyncFnOnce(&Lab)) {
 }
 
 async fn labelling(lab: &Lab, flags: &str) -> Controller {
-    lab.controller(&format!("--enforce=labels --disable=cidr {QUICK} {flags}")).await
+    lab.controller(&format!("--enforce=labels --disable=cidr,drain {QUICK} {flags}")).await
 }
 
 fn names(count: usize) -> impl Iterator<Item = String> + Clone {

@@ -5,12 +5,16 @@ use std::pin::pin;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request};
 use kube::api::WatchEvent;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::until;
 
 pub mod paths {
     pub const NODES: &str = "/api/v1/nodes";
+    pub const PODS: &str = "/api/v1/pods";
+    pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
+    pub const REQUESTS: &str = "/apis/nodeward.io/v1alpha1/drainrequests";
+    pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
     pub const EVENTS: &str = "/api/v1/events";
     pub const CLUSTER_CIDRS: &str = "/apis/networking.x-k8s.io/v1/clustercidrs";
     pub const FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";
@@ -35,7 +39,7 @@ impl Api {
         Self(client)
     }
 
-    async fn send(
+    pub(crate) async fn send(
         &self,
         method: Method,
         path: &str,
@@ -84,6 +88,28 @@ impl Api {
 
     pub async fn patch(&self, path: &str, patch: Value) -> Value {
         self.must(Method::PATCH, path, "application/merge-patch+json", &patch).await
+    }
+
+    /// For what may be refused.
+    pub async fn try_patch(&self, path: &str, patch: Value) -> Result<Value, String> {
+        let reply = self.send(Method::PATCH, path, "application/merge-patch+json", &patch).await;
+        reply.map_err(|error| error.to_string())
+    }
+
+    pub async fn set_ready(&self, node: &str, is_ready: bool) {
+        let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }});
+        self.patch(
+            &format!("{}/{node}/status", paths::NODES),
+            json!({"status": {"conditions": [ready]}}),
+        )
+        .await;
+    }
+
+    /// Creates a Node, and takes off the taint that admission gives it, so that pods can run there.
+    pub async fn join(&self, node: impl Into<Value>) {
+        let name = self.create(node).await["metadata"]["name"].take();
+        let path = format!("{}/{}", paths::NODES, name.as_str().unwrap_or_default());
+        self.patch(&path, json!({"spec": {"taints": null}})).await;
     }
 
     pub async fn delete(&self, path: &str) {

@@ -209,6 +209,17 @@ impl Lab {
         self.watcher.history.lock().unwrap().forbidden.push(cidr.parse().expect("it is a CIDR"));
     }
 
+    /// Tells the watcher how many nodes nodeward may have cordoned at once.
+    pub fn allow_cordons(&self, count: usize) {
+        self.watcher.history.lock().unwrap().most_cordons = Some(count);
+    }
+
+    /// The nodes that nodeward has cordoned so far, in order.
+    pub async fn cordons(&self) -> Vec<String> {
+        self.watcher.catch_up().await;
+        self.watcher.history.lock().unwrap().cordons.clone()
+    }
+
     /// The guarantees that have been broken at any moment so far.
     pub async fn violations(&self) -> Vec<String> {
         self.watcher.violations().await

@@ -9,10 +9,12 @@ mod control_plane;
 mod controller;
 mod features;
 mod lab;
+pub mod manifests;
 mod node;
 mod process;
 mod proxy;
 mod watcher;
+mod workloads;
 
 use std::time::Duration;
 
@@ -25,12 +27,16 @@ pub use node::{SimulatedNode, node};
 pub use process::Process;
 pub use proxy::{Fault, Injected, Proxy, Seen};
 pub use watcher::pod_cidrs;
+pub use workloads::Workloads;
 
 /// `tests/unruly`, as a component.
 pub const UNRULY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/unruly.wasm"));
 
 /// `tests/tagger`, as a component.
 pub const TAGGER_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tagger.wasm"));
+
+/// `tests/greedy`, as a component.
+pub const GREEDY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/greedy.wasm"));
 
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,6 +1,6 @@
 //! Checks the guarantees at every event, since most faults have healed by the end of a test.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +21,11 @@ type Observe = fn(&mut History, &Value, bool);
 pub(crate) struct History {
     /// Ranges that no node may be given, besides the API server's own service range.
     pub forbidden: Vec<IpNet>,
+    /// How many nodes may bear nodeward's cordon at once.
+    pub most_cordons: Option<usize>,
+    /// The name of each node as nodeward cordoned it, and the UIDs of those that still are.
+    pub cordons: Vec<String>,
+    cordoned: HashSet<String>,
     /// Every version of HostStatus.
     pub statuses: Vec<Value>,
     /// By UID.
@@ -100,6 +105,7 @@ impl History {
     fn node(&mut self, node: &Value, is_deleted: bool) {
         let (name, uid) = (text(&node["metadata"]["name"]), text(&node["metadata"]["uid"]));
         self.check_tracking(&name, node);
+        self.check_budget(&name, node, is_deleted);
         let before = self.nodes.remove(&uid);
         let cidrs = pod_cidrs(node);
         let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();
@@ -130,6 +136,24 @@ impl History {
         }
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
+        }
+    }
+
+    fn check_budget(&mut self, name: &str, node: &Value, is_deleted: bool) {
+        let mut entries = node["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let is_ours = entries.any(|entry| {
+            entry["manager"] == "nodeward"
+                && entry["fieldsV1"]["f:spec"].get("f:unschedulable").is_some()
+        });
+        let uid = text(&node["metadata"]["uid"]);
+        if is_deleted || !is_ours || node["spec"]["unschedulable"] != true {
+            self.cordoned.remove(&uid);
+        } else if self.cordoned.insert(uid) {
+            self.cordons.push(name.into());
+            if self.most_cordons.is_some_and(|most| self.cordoned.len() > most) {
+                self.violations
+                    .push(format!("budget: {name} made {} nodes cordoned", self.cordoned.len()));
+            }
         }
     }
 

@@ -83,6 +83,7 @@ impl<'a> Pager<'a> {
         let (client, collection) = (self.client.clone(), self.collection.clone());
         let request = collection.request().list(&ListParams {
             label_selector: collection.label_selector.clone(),
+            field_selector: collection.field_selector.clone(),
             limit: Some(self.size),
             continue_token: self.token.clone(),
             ..ListParams::default()

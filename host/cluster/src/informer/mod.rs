@@ -82,7 +82,7 @@ impl<T> Cache<T> {
     }
 
     /// From now on, snapshots come only from a list that began after this call.
-    pub(crate) fn relist(&self) {
+    pub fn relist(&self) {
         self.relists.send_modify(|requested| *requested += 1);
     }
 }

@@ -68,7 +68,11 @@ impl<T: PartialEq> Informer<T> {
             let requested = *relists.borrow_and_update();
             tokio::select! {
                 () = self.list_and_watch(requested) => {}
-                asked = relists.changed() => if asked.is_err() { return },
+                asked = relists.changed() => if asked.is_err() {
+                    self.is_synced.set(0);
+                    self.size.set(0);
+                    return;
+                },
             }
         }
     }

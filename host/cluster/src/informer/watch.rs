@@ -47,6 +47,7 @@ impl<'a> Watch<'a> {
         let call = Call { verb: "watch", collection, name: "" };
         let params = WatchParams {
             label_selector: collection.label_selector.clone(),
+            field_selector: collection.field_selector.clone(),
             timeout: Some(LIFETIME.as_secs() as u32),
             bookmarks: true,
             ..WatchParams::default()

@@ -1,5 +1,7 @@
 //! Writes to the statuses of objects other than HostStatus, and to what else is the writer's.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -7,7 +9,7 @@ use super::BySource;
 use crate::{Client, Collection};
 
 /// A JSON patch that tests what it was made from. A loop asks for it until its cache shows the
-/// result, and it is sent once.
+/// result, and it is sent once. There may be one for each object and part.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Amendment {
     pub collection: Collection,
@@ -15,6 +17,8 @@ pub struct Amendment {
     /// Such as `status`.
     pub part: Option<&'static str>,
     pub steps: Value,
+    /// The version that it was made from. If that moves on and it is still wanted, it is sent again.
+    pub seen: String,
 }
 
 pub(super) async fn write_all(
@@ -22,26 +26,47 @@ pub(super) async fn write_all(
     client: &Client,
 ) {
     let mut trouble = client.health.trouble("writing statuses");
-    let mut sent: Vec<Amendment> = Vec::new();
+    let mut sent: HashMap<Target, Amendment> = HashMap::new();
+    let mut queue = VecDeque::new();
+    wanted.mark_changed();
     loop {
-        let next = {
-            let wanted = wanted.borrow_and_update();
-            sent.retain(|sent| wanted.values().any(|all| all.contains(sent)));
-            wanted.values().flatten().find(|next| !sent.contains(next)).cloned()
-        };
-        let Some(next) = next else {
+        // What is wanted now replaces the queue, so an urgent one never waits behind a backlog.
+        if wanted.has_changed().unwrap_or(false) {
+            let (wanted, mut earlier) = (wanted.borrow_and_update(), std::mem::take(&mut sent));
+            queue.clear();
+            for next in wanted.values().flatten() {
+                match earlier.remove_entry(&next.target()).filter(|(_, same)| same == next) {
+                    Some(entry) => sent.extend([entry]),
+                    None => queue.push_back(next.clone()),
+                }
+            }
+        }
+        let Some(next) = queue.pop_front() else {
             trouble.succeeded();
             let _ = wanted.changed().await;
+            wanted.mark_changed();
             continue;
         };
         match client.json_patch(&next.collection, &next.name, next.part, &next.steps).await {
-            Ok(()) => sent.push(next),
+            Ok(()) => {}
             // The object has moved on, and the loop will hear of that.
             Err(error) if matches!(error.code(), Some(404 | 409 | 422)) => {
-                tracing::info!("{error}");
-                sent.push(next);
+                tracing::info!("{error}")
             }
-            Err(error) => trouble.wait_after(&error).await,
+            Err(error) => {
+                queue.push_back(next);
+                trouble.wait_after(&error).await;
+                continue;
+            }
         }
+        sent.insert(next.target(), next);
+    }
+}
+
+type Target = (Collection, String, Option<&'static str>);
+
+impl Amendment {
+    fn target(&self) -> Target {
+        (self.collection.clone(), self.name.clone(), self.part)
     }
 }

@@ -14,6 +14,7 @@ use super::metrics::Gauges;
 
 use super::stored::{read_ledger, write_ledger};
 use super::{Caches, CidrMetrics, Config, Summary, finalizers};
+use crate::blocked::Blocked;
 use crate::grace::Grace;
 use crate::patcher::Patcher;
 use crate::policies::{PolicyMetrics, Running};
@@ -51,19 +52,6 @@ struct Loop<'a> {
     assigning: Grace,
     /// Whether, at some time in this term, every grant had landed or was known to fail.
     has_settled: bool,
-}
-
-/// Why a pass did not finish.
-struct Blocked {
-    why: Finding,
-    /// With none, only a change to the inputs can help.
-    retry_in: Option<Duration>,
-}
-
-impl Blocked {
-    fn until_change(reason: &'static str, message: impl ToString) -> Self {
-        Self { why: Finding::new(reason, message), retry_in: None }
-    }
 }
 
 impl Job {
@@ -232,15 +220,10 @@ impl Loop<'_> {
     }
 
     fn ledger_failed(&mut self, error: WriteError) -> Blocked {
-        let delay = self.trouble.failed(&error);
-        let (reason, delay) = match &error {
-            WriteError::Lost(_) => {
-                self.ledger = None;
-                self.patcher.send_only([]);
-                ("LedgerContended", delay)
-            }
-            WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
-        };
-        Blocked { why: Finding::new(reason, error), retry_in: Some(delay) }
+        if matches!(error, WriteError::Lost(_)) {
+            self.ledger = None;
+            self.patcher.send_only([]);
+        }
+        Blocked::by_ledger(&error, &mut self.trouble)
     }
 }

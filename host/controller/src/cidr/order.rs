@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::patcher::Order;
 
 impl Order for Grant {
-    fn node(&self) -> &Uid {
+    fn object(&self) -> &Uid {
         &self.claim().uid
     }
 

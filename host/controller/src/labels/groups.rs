@@ -4,18 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nodeward_cluster::Amendment;
-use nodeward_core::labels::Fleet;
+use nodeward_core::labels::{Fleet, Labels};
 use serde_json::json;
 
 use crate::objects::Read;
 use crate::policies::{GROUPS, Lineup, Standing, node_feature_groups};
 
 /// For each group whose status differs from what the policies that read it say.
-pub(super) fn amendments(groups: &[Arc<Read>], lineup: &Lineup, fleet: &Fleet) -> Vec<Amendment> {
+pub(super) fn amendments(
+    groups: &[Arc<Read>],
+    lineup: &Lineup<Labels>,
+    fleet: &Fleet,
+) -> Vec<Amendment> {
     groups.iter().filter_map(|group| amendment(group, lineup, fleet)).collect()
 }
 
-fn amendment(group: &Read, lineup: &Lineup, fleet: &Fleet) -> Option<Amendment> {
+fn amendment(group: &Read, lineup: &Lineup<Labels>, fleet: &Fleet) -> Option<Amendment> {
     let (id, listed) = (&group.object.id, group.members.as_ref()?);
     let readers = lineup.iter().filter(|(_, standing)| {
         matches!(standing, Standing::Started(Ok(policy))
@@ -32,6 +36,7 @@ fn amendment(group: &Read, lineup: &Lineup, fleet: &Fleet) -> Option<Amendment> 
         collection: node_feature_groups(&id.namespace),
         name: id.name.clone(),
         part: Some("status"),
+        seen: group.resource_version.clone(),
         steps: json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": group.resource_version},
             {"op": "add", "path": "/status", "value": {"nodes": nodes}},

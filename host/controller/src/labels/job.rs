@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use nodeward_api::{HostStatus, LabelsStatus, Mode, SINGLETON, Section};
 use nodeward_cluster::{Cache, Client, Finding, NotSynced, Report, Reporter};
 use nodeward_core::UnixTime;
-use nodeward_core::labels::{Fleet, Plan, Stance, View};
+use nodeward_core::labels::{Fleet, Labels, Plan, Stance, View};
 use nodeward_core::text::Text;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -33,7 +33,7 @@ pub struct Job {
     pub config: Config,
     pub caches: Caches,
     pub groups: Cache<Read>,
-    pub lineup: watch::Receiver<Result<Lineup, NotSynced>>,
+    pub lineup: watch::Receiver<Result<Lineup<Labels>, NotSynced>>,
     pub host_status: Cache<String>,
     pub metrics: LabelMetrics,
     pub policy_metrics: PolicyMetrics,
@@ -45,7 +45,7 @@ struct Loop<'a> {
     /// None until the first pass.
     fleet: Option<Fleet>,
     /// The policies of the last pass.
-    earlier: Lineup,
+    earlier: Lineup<Labels>,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
     blocked: Grace,
@@ -134,8 +134,7 @@ impl Loop<'_> {
         let view = View { approvals: spec.approvals, shown, ..objects.view(&self.job.config) };
         let (fleet, view, plan) = self.plan(fleet, view, &lineup).await;
 
-        let mut amendments: Vec<_> =
-            plan.spent.iter().map(|digest| stored::withdrawal(digest, &view.approvals)).collect();
+        let mut amendments = Vec::from_iter(stored::withdrawal(&plan.spent, &view.approvals));
         if mode == Mode::Enforce {
             let orders = plan
                 .writes
@@ -150,7 +149,12 @@ impl Loop<'_> {
         Ok(if plan.unfinished.is_empty() { plan.again_at } else { Some(now()) })
     }
 
-    async fn plan(&mut self, mut fleet: Fleet, view: View, lineup: &Lineup) -> (Fleet, View, Plan) {
+    async fn plan(
+        &mut self,
+        mut fleet: Fleet,
+        view: View,
+        lineup: &Lineup<Labels>,
+    ) -> (Fleet, View, Plan) {
         let (lineup, earlier) = (lineup.clone(), self.earlier.clone());
         let metrics = self.job.policy_metrics.clone();
         // This goes if the term ends while a policy is at work.
@@ -163,7 +167,13 @@ impl Loop<'_> {
         .await
     }
 
-    fn report(&mut self, view: &View, plan: &Plan, lineup: &Lineup, stored: Option<LabelsStatus>) {
+    fn report(
+        &mut self,
+        view: &View,
+        plan: &Plan,
+        lineup: &Lineup<Labels>,
+        stored: Option<LabelsStatus>,
+    ) {
         let starting = lineup.iter().filter(|(_, standing)| matches!(standing, Standing::Starting));
         let busy = starting.map(|(name, _)| name).chain(&plan.unfinished).next();
         let waiting =
@@ -191,12 +201,12 @@ impl Loop<'_> {
 }
 
 fn stances<'a>(
-    lineup: &'a Lineup,
-    earlier: &Lineup,
+    lineup: &'a Lineup<Labels>,
+    earlier: &Lineup<Labels>,
     metrics: &PolicyMetrics,
     is_wanted: &'a Weak<()>,
 ) -> BTreeMap<Text, Stance<'a>> {
-    let stance = |name: &Text, standing: &'a Standing| match standing {
+    let stance = |name: &Text, standing: &'a Standing<Labels>| match standing {
         Standing::Off => Stance::Off,
         Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
         Standing::Started(Ok(loaded)) => {

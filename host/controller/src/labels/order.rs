@@ -24,7 +24,7 @@ impl PartialEq for Relabel {
 }
 
 impl Order for Relabel {
-    fn node(&self) -> &Uid {
+    fn object(&self) -> &Uid {
         &self.write.node().uid
     }
 

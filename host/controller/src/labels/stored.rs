@@ -71,16 +71,20 @@ pub fn resume(fleet: Fleet, status: Option<&LabelsStatus>) -> Fleet {
     fleet.resuming(engaged.collect(), recent.collect())
 }
 
-/// Removes an approval, unless it has been given afresh.
-pub(super) fn withdrawal(digest: &str, approvals: &Approvals) -> Amendment {
-    let path = format!("/spec/approvals/{}", digest.replace('~', "~0").replace('/', "~1"));
-    Amendment {
+/// Removes approvals, unless one has been given afresh.
+pub(super) fn withdrawal(digests: &[String], approvals: &Approvals) -> Option<Amendment> {
+    let steps = digests.iter().flat_map(|digest| {
+        let path = format!("/spec/approvals/{}", digest.replace('~', "~0").replace('/', "~1"));
+        [
+            json!({"op": "test", "path": path, "value": approvals.get(digest)}),
+            json!({"op": "remove", "path": path}),
+        ]
+    });
+    (!digests.is_empty()).then(|| Amendment {
         collection: Collection::of::<HostStatus>(),
         name: SINGLETON.into(),
         part: None,
-        steps: json!([
-            {"op": "test", "path": path, "value": approvals.get(digest)},
-            {"op": "remove", "path": path},
-        ]),
-    }
+        steps: steps.collect(),
+        seen: String::new(),
+    })
 }

@@ -4,8 +4,10 @@
 //! is reported and never mistaken for one that is absent.
 
 mod daemon_set;
+mod drain;
 mod features;
 mod node;
+mod pod;
 mod ranges;
 mod read;
 
@@ -19,8 +21,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use daemon_set::DaemonSetObject;
+pub use drain::{PoolObject, RequestObject, Stored};
 pub use features::FeatureDecoder;
 pub use node::NodeDecoder;
+pub use pod::{PodDecoder, decode_disruption_budget};
 pub use ranges::{ClusterCidrObject, ServiceCidrObject};
 pub use read::Read;
 
@@ -31,11 +35,22 @@ pub(crate) struct Meta {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
+    pub generation: i64,
     pub creation_timestamp: Option<jiff::Timestamp>,
     pub deletion_timestamp: Option<jiff::Timestamp>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub finalizers: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Condition {
+    r#type: String,
+    status: String,
+}
+
+pub(crate) fn is_ready(conditions: &[Condition]) -> bool {
+    conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
 }
 
 /// Decodes a whole object. Failing that, returns what can be made out of it, and the cause.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use nodeward_cluster::MANAGER;
 use nodeward_core::cidr::PodCidr;
-use nodeward_core::node::{Node, Taint, TaintEffect};
+use nodeward_core::node::{Cordon, Node, Taint, TaintEffect};
 use nodeward_core::text::{Interner, Pairs};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Meta, Unreadable, decode};
+use super::{Condition, Meta, Unreadable, decode, is_ready};
 
 #[derive(Debug, Default)]
 pub struct NodeDecoder {
@@ -31,6 +33,7 @@ struct Spec {
     pod_cidrs: Vec<String>,
     #[serde(rename = "providerID")]
     provider_id: Option<String>,
+    unschedulable: bool,
     taints: Vec<WireTaint>,
 }
 
@@ -46,6 +49,7 @@ struct WireTaint {
 #[serde(default)]
 struct Status {
     capacity: BTreeMap<String, String>,
+    conditions: Vec<Condition>,
 }
 
 impl NodeDecoder {
@@ -71,6 +75,8 @@ impl NodeDecoder {
             uid: metadata.uid.as_str().into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.as_second()),
             is_deleting: metadata.deletion_timestamp.is_some(),
+            is_ready: is_ready(&status.conditions),
+            cordon: spec.unschedulable.then(|| whose_cordon(json)),
             labels: self.share(&metadata.labels),
             annotations: self.share(&metadata.annotations),
             taints,
@@ -86,6 +92,16 @@ impl NodeDecoder {
             .map(|(key, value)| (self.strings.share(key), self.strings.share(value)))
             .collect()
     }
+}
+
+/// Few nodes are cordoned, so managedFields is parsed only for those.
+fn whose_cordon(json: &str) -> Cordon {
+    let node: Value = serde_json::from_str(json).unwrap_or_default();
+    let entries = node["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let owners =
+        entries.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:unschedulable").is_some());
+    let owners: Vec<_> = owners.map(|entry| &entry["manager"]).collect();
+    if owners == [MANAGER] { Cordon::Ours } else { Cordon::Theirs }
 }
 
 /// Whatever else is wrong with a Node, its CIDRs stay booked.

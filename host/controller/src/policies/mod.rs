@@ -67,9 +67,12 @@ impl Choice {
         }
     }
 
-    /// The `labels` policy of this name.
-    pub fn found(name: &str, nfd: &Version) -> Self {
-        Self::Found { name: name.into(), default: (name == NFD).then(|| nfd.clone()) }
+    /// The policy of this name, among those of a hook that has this built-in.
+    pub fn found(name: &str, built_in: &Version) -> Self {
+        Self::Found {
+            name: name.into(),
+            default: (name == built_in.name()).then(|| built_in.clone()),
+        }
     }
 
     pub fn name(&self) -> &str {

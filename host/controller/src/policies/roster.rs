@@ -1,4 +1,4 @@
-//! Keeps every `labels` policy loaded: `nfd`, and one more for each ConfigMap.
+//! Keeps all of a hook's policies loaded: its built-in, and one more for each ConfigMap.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,56 +6,59 @@ use std::sync::Arc;
 use futures::future::select_all;
 use nodeward_api::Section;
 use nodeward_cluster::{Cache, NotSynced, Report};
-use nodeward_core::labels::{Labels, NFD};
-use nodeward_core::policy::Hook;
 use nodeward_core::text::Text;
+use nodeward_sandbox::Guest;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::{Choice, Keeper, Library, PolicyObject, Running, Version};
 
-/// Every `labels` policy that exists, by name.
-pub type Lineup = BTreeMap<Text, Standing>;
+/// Each of a hook's policies, by name.
+pub type Lineup<H> = BTreeMap<Text, Standing<H>>;
 
-#[derive(Clone)]
-pub enum Standing {
+pub enum Standing<H: Guest> {
     Off,
     /// It is being compiled for the first time, or what it reads is still being listed.
     Starting,
-    Started(Running<Labels>),
+    Started(Running<H>),
 }
 
-type Latest = watch::Receiver<Option<Running<Labels>>>;
+type Latest<H> = watch::Receiver<Option<Running<H>>>;
 
-pub struct Roster {
+pub struct Roster<H: Guest> {
     library: Library,
     objects: Cache<PolicyObject>,
-    nfd: Version,
+    built_in: Version,
     /// Dropping the set ends the keeper.
-    keepers: BTreeMap<Text, (JoinSet<()>, Latest)>,
-    lineup: watch::Sender<Result<Lineup, NotSynced>>,
+    keepers: BTreeMap<Text, (JoinSet<()>, Latest<H>)>,
+    lineup: watch::Sender<Result<Lineup<H>, NotSynced>>,
 }
 
-impl Roster {
-    /// `nfd` runs unless a ConfigMap takes its place.
-    pub fn start(library: &Library, nfd: Version) -> watch::Receiver<Result<Lineup, NotSynced>> {
+impl<H: Guest> Roster<H> {
+    /// The built-in runs unless a ConfigMap takes its place.
+    pub fn start(
+        library: &Library,
+        built_in: Version,
+    ) -> watch::Receiver<Result<Lineup<H>, NotSynced>> {
         let mut objects = library.config_maps();
-        let first = objects.snapshot().map(|_| Lineup::from([(NFD.into(), Standing::Starting)]));
+        let first = objects
+            .snapshot()
+            .map(|_| Lineup::from([(built_in.name().into(), Standing::Starting)]));
         let (lineup, receiver) = watch::channel(first);
         let mut roster =
-            Self { library: library.clone(), objects, nfd, keepers: BTreeMap::new(), lineup };
-        roster.keep(&BTreeSet::from([NFD]));
+            Self { library: library.clone(), objects, built_in, keepers: BTreeMap::new(), lineup };
+        roster.keep(&BTreeSet::from([roster.built_in.name()]));
         tokio::spawn(roster.run());
         receiver
     }
 
     async fn run(mut self) {
         // Holds the board back, or a restart would show a list that lacks some of the policies.
-        let mut unknown = Some(self.library.board.post(Labels::NAME, ""));
+        let mut unknown = Some(self.library.board.post(H::NAME, ""));
         loop {
             match self.objects.snapshot() {
                 Ok(all) => {
-                    self.follow(all.iter().filter(|object| object.hook == Labels::NAME).collect());
+                    self.follow(all.iter().filter(|object| object.hook == H::NAME).collect());
                     unknown = None;
                 }
                 Err(waiting) => {
@@ -75,7 +78,9 @@ impl Roster {
     }
 
     fn follow(&mut self, objects: Vec<&Arc<PolicyObject>>) {
-        self.keep(&objects.iter().map(|object| &*object.name).chain([NFD]).collect());
+        self.keep(
+            &objects.iter().map(|object| &*object.name).chain([self.built_in.name()]).collect(),
+        );
         let lineup = self.keepers.iter_mut().map(|(name, (_, running))| {
             let standing =
                 running.borrow_and_update().clone().map_or(Standing::Starting, Standing::Started);
@@ -89,11 +94,21 @@ impl Roster {
         self.keepers.retain(|name, _| names.contains(&**name));
         for name in names {
             self.keepers.entry((*name).into()).or_insert_with(|| {
-                let keeper = Keeper::new(&self.library, Choice::found(name, &self.nfd));
+                let keeper = Keeper::new(&self.library, Choice::found(name, &self.built_in));
                 let (running, mut task) = (keeper.running(), JoinSet::new());
                 task.spawn(keeper.run());
                 (task, running)
             });
+        }
+    }
+}
+
+impl<H: Guest> Clone for Standing<H> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Off => Self::Off,
+            Self::Starting => Self::Starting,
+            Self::Started(running) => Self::Started(running.clone()),
         }
     }
 }

@@ -86,6 +86,11 @@ impl Version {
         Ok(Self::new(built_in_module(name)?, settings.into(), false))
     }
 
+    /// Of the built-in that it is.
+    pub fn name(&self) -> &'static str {
+        self.built_in.unwrap_or_default()
+    }
+
     fn new((built_in, wasm): Module, settings: String, is_off: bool) -> Self {
         let mode = if is_off { "off" } else { "enforce" };
         let digest = Sha256::digest(format!("{:x}\n{mode}\n{settings}", Sha256::digest(&wasm)));
@@ -175,7 +180,7 @@ mod tests {
         for (data, want) in [
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
-            (json!({"source": "builtin:rangez"}), "the built-ins are: nfd, ranges"),
+            (json!({"source": "builtin:rangez"}), "the built-ins are: nfd, ranges, spread"),
             (json!({"source": "builtin:ranges", "settings.yml": ""}), "go in settings.yaml"),
             (json!({"source": "ranges"}), "not of the form builtin:NAME"),
             (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce or off"),

@@ -127,6 +127,8 @@ pub(super) fn untracked(node: &Node, options: &Options) -> Node {
         taints: taints.cloned().collect(),
         capacity: node.capacity.without(|name| has(Kind::Resource, name)),
         pod_cidrs: Box::default(),
+        is_ready: false,
+        cordon: None,
         ..node.clone()
     }
 }

@@ -4,6 +4,7 @@ pub mod approve;
 pub mod controller;
 pub mod crds;
 pub mod explain;
+pub mod maintenance;
 pub mod plan;
 pub mod status;
 mod world;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use k8s_openapi::api::coordination::v1::Lease;
 use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, Mode, SINGLETON};
 use nodeward_cluster::{Client, Collection, LEASE_NAME};
+use nodeward_core::text::counted;
 use tokio::time::{Instant, sleep};
 
 use crate::flags::{self, Connection};
@@ -143,6 +144,24 @@ fn text(state: &HostState) -> Vec<String> {
                 "PROBLEM",
                 &labels.problems,
                 labels.problem_count.try_into().unwrap_or(0),
+            ),
+        ]);
+    }
+    if let Some(drain) = &state.drain {
+        let (mode, holding) = match drain.mode {
+            Mode::Enforce => ("enforcing", "holding slots"),
+            Mode::Observe => ("observing; --enforce=drain carries them out", "would get slots"),
+        };
+        let pools = counted(drain.pool_count.try_into().unwrap_or(0), "pool");
+        paragraphs.extend([
+            format!(
+                "Drains: {mode}\nNodes: {} waiting, {} {holding}; {pools}",
+                drain.waiting, drain.holding
+            ),
+            output::problems(
+                "PROBLEM",
+                &drain.problems,
+                drain.problem_count.try_into().unwrap_or(0),
             ),
         ]);
     }

@@ -1,28 +1,37 @@
 //! From what people write to what the API server would have stored.
 
 use anyhow::{Context, Result, bail, ensure};
-use nodeward_api::{NodeFeatureGroupSpec, NodeFeatureRuleSpec, NodeFeatureSpec};
+use nodeward_api::{
+    DrainRequestSpec, MaintenancePoolSpec, NodeFeatureGroupSpec, NodeFeatureRuleSpec,
+    NodeFeatureSpec,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Document;
 
 /// The kinds that we read.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 16] = [
     "AddressLedger",
     "ClusterCIDR",
     "ConfigMap",
     "DaemonSet",
+    "DrainLedger",
+    "DrainRequest",
     "HostStatus",
+    "MaintenancePool",
     "Namespace",
     "Node",
     "NodeFeature",
     "NodeFeatureGroup",
     "NodeFeatureRule",
+    "Pod",
+    "PodDisruptionBudget",
     "ServiceCIDR",
 ];
 
-const NAMESPACED: [&str; 4] = ["ConfigMap", "DaemonSet", "NodeFeature", "NodeFeatureGroup"];
+const NAMESPACED: [&str; 6] =
+    ["ConfigMap", "DaemonSet", "NodeFeature", "NodeFeatureGroup", "Pod", "PodDisruptionBudget"];
 
 /// Fields that hold only strings, where `rack: 7` can mean nothing but "7".
 const TEXT_FIELDS: [&str; 7] =
@@ -121,6 +130,8 @@ fn check_fields(kind: &str, object: &Value) -> Result<()> {
     }
     match kind {
         "Node" => only("/spec", object.get("spec"), &NODE_SPEC),
+        "DrainRequest" => check_spec::<DrainRequestSpec>(object),
+        "MaintenancePool" => check_spec::<MaintenancePoolSpec>(object),
         "NodeFeature" => check_spec::<NodeFeatureSpec>(object),
         "NodeFeatureGroup" => check_spec::<NodeFeatureGroupSpec>(object),
         "NodeFeatureRule" => check_spec::<NodeFeatureRuleSpec>(object),

@@ -24,6 +24,9 @@ pub struct Args {
     /// The jobs that do not even observe
     #[arg(long, value_name = "JOBS", value_delimiter = ',')]
     disable: Vec<Jobs>,
+    /// The node that the controller runs on, which is drained last
+    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
+    pub node_name: Option<String>,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9440", value_parser = flags::address)]
     pub listen: SocketAddr,
@@ -72,6 +75,7 @@ enum Jobs {
     All,
     Cidr,
     Labels,
+    Drain,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -115,6 +119,12 @@ impl Args {
         let mode =
             mode.map_err(|()| Conflict("--enforce=labels contradicts --disable; keep one".into()))?;
         Ok(mode.map(|mode| if self.no_publish { Mode::Observe } else { mode }))
+    }
+
+    /// None if the job is disabled.
+    pub fn drain_mode(&self) -> Result<Option<Mode>, Conflict> {
+        self.mode(Jobs::Drain, false)
+            .map_err(|()| Conflict("--enforce=drain contradicts --disable; keep one".into()))
     }
 
     fn mode(&self, job: Jobs, is_turned_off: bool) -> Result<Option<Mode>, ()> {

@@ -11,6 +11,7 @@ use k8s_openapi::api::core::v1::Node;
 use nodeward_api::{ControllerStatus, Mode};
 use nodeward_cluster::{Cache, Client, Collection, Election, StatusWriter};
 use nodeward_controller::cidr::{self, CidrMetrics};
+use nodeward_controller::drain::{self, DrainMetrics};
 use nodeward_controller::labels::{self, LabelMetrics};
 use nodeward_controller::objects::NodeDecoder;
 use nodeward_controller::policies::{Board, Keeper, Library, PolicyMetrics, Roster};
@@ -33,6 +34,7 @@ struct Work {
     status: StatusWriter,
     cidr: Option<cidr::Job>,
     labels: Option<labels::Job>,
+    drain: Option<drain::Job>,
     is_leader: Gauge,
 }
 
@@ -47,6 +49,8 @@ struct Shared<'a> {
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let namespace = connection.namespace(None);
     let (cidr_mode, labels_mode) = (args.cidr_mode()?, args.labels_mode()?);
+    let drain_config =
+        args.drain_mode()?.map(|mode| drain::Config { mode, own_node: args.node_name.clone() });
     let timing = args.election.timing()?;
     let cidr_flags = args.cidr.over(Default::default());
     let cidr_config =
@@ -74,12 +78,13 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         leader_election: timing.is_some(),
     };
     let status = StatusWriter::new(&client, controller, args.degraded_after);
-    let mut work = Work { status, cidr: None, labels: None, is_leader: Gauge::default() };
+    let mut work =
+        Work { status, cidr: None, labels: None, drain: None, is_leader: Gauge::default() };
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
     registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
     client.metrics().register(&mut registry);
 
-    if cidr_config.is_some() || labels_config.is_some() {
+    if cidr_config.is_some() || labels_config.is_some() || drain_config.is_some() {
         let nfd_namespace = labels_config.as_ref().map_or(namespace, |c| &c.options.namespace);
         let board = Board::new(work.status.reporter("Policies"));
         let mut decoder = NodeDecoder::default();
@@ -94,6 +99,9 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         work.labels =
             labels_config.map(|config| shared.labels(config, &work.status, &mut registry));
         work.cidr = cidr_config.map(|config| shared.cidr(config, &identity, &mut registry));
+        work.drain = drain_config
+            .map(|config| shared.drain(config, &identity, &mut registry))
+            .transpose()?;
     }
 
     let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
@@ -128,6 +136,25 @@ impl Shared<'_> {
             metrics: CidrMetrics::new(registry),
             policy_metrics: self.policy_metrics.clone(),
         }
+    }
+
+    fn drain(
+        &self,
+        config: drain::Config,
+        identity: &str,
+        registry: &mut Registry,
+    ) -> Result<drain::Job> {
+        if config.mode == Mode::Observe {
+            tracing::info!("observing drains; to carry them out, pass --enforce=drain");
+        }
+        Ok(drain::Job {
+            config,
+            identity: identity.into(),
+            caches: drain::Caches::start(self.client, &self.nodes),
+            lineup: Roster::start(&self.library, drain::spread().map_err(anyhow::Error::msg)?),
+            metrics: DrainMetrics::new(registry),
+            policy_metrics: self.policy_metrics.clone(),
+        })
     }
 
     fn labels(
@@ -171,10 +198,12 @@ impl Work {
         let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
         let labels =
             self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));
+        let drain = self.drain.as_mut().map(|job| job.run(client, self.status.reporter("Drain")));
         tokio::join!(
             self.status.run(client, is_alone),
             OptionFuture::from(cidr),
-            OptionFuture::from(labels)
+            OptionFuture::from(labels),
+            OptionFuture::from(drain)
         );
     }
 }

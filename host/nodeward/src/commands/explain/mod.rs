@@ -1,6 +1,7 @@
 //! `nodeward explain`.
 
 mod cidr;
+mod drain;
 mod labels;
 
 use anyhow::{Context, Result};
@@ -36,25 +37,29 @@ struct Explanation {
     cidr: cidr::CidrExplanation,
     #[serde(skip_serializing_if = "Option::is_none")]
     labels: Option<labels::LabelsExplanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drain: Option<drain::DrainExplanation>,
 }
 
 pub async fn run(connection: &Connection, Args { node, rule, output, world }: Args) -> Result<()> {
     let name = node.strip_prefix("node/").unwrap_or(&node).to_owned();
     let world = World::read(connection, world, Some(&name)).await?;
     let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
-    let explanation = world.decide(move |World { source, cidr, labels }| {
+    let explanation = world.decide(move |World { source, cidr, labels, drain }| {
         let node = cidr.view.nodes.iter().find(|node| *node.name == name);
         let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
         anyhow::Ok(Explanation {
             cidr: cidr.with_policy(|policy| cidr::explain(&cidr, node, policy)),
             labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
+            drain: drain.map(|world| drain::explain(&world, node)),
             source,
             node: name,
         })
     });
-    output.print(&explanation.await?, |Explanation { source, node, cidr, labels }| {
+    output.print(&explanation.await?, |Explanation { source, node, cidr, labels, drain }| {
         let mut paragraphs = if shows_cidr { cidr::text(node, cidr) } else { Vec::new() };
         paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
+        paragraphs.extend(drain.iter().flat_map(|drain| drain::text(node, drain)));
         paragraphs.push(format!("Explained from {source}."));
         paragraphs
     })

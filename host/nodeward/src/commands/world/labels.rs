@@ -1,18 +1,17 @@
 //! What labels are decided from.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use nodeward_api::{LabelsStatus, Mode};
 use nodeward_cluster::list_all;
 use nodeward_controller::labels::{Config, NamespaceObject, Objects, resume};
+use nodeward_controller::now;
 use nodeward_controller::objects::{DaemonSetObject, FeatureDecoder, Read};
 use nodeward_controller::policies::{
-    Choice, GROUPS, Lineup, PolicyObject, RULES, Standing, node_feature_groups, node_feature_rules,
+    GROUPS, Lineup, PolicyObject, RULES, Standing, node_feature_groups, node_feature_rules,
 };
-use nodeward_controller::{blocking, now};
-use nodeward_core::labels::{Fleet, Labels, NFD, Plan, Stance, View, has_tracked_keys};
+use nodeward_core::labels::{Fleet, Labels, Plan, Stance, View, has_tracked_keys};
 use nodeward_core::names::check_label_value;
 use nodeward_core::node::Node;
 use nodeward_core::policy::Hook;
@@ -34,7 +33,7 @@ pub struct LabelsWorld {
 
 pub struct Scene {
     pub view: View,
-    pub lineup: Lineup,
+    pub lineup: Lineup<Labels>,
 }
 
 #[derive(Clone, Default)]
@@ -45,7 +44,7 @@ struct Inputs {
     policies: Vec<Arc<PolicyObject>>,
 }
 
-pub(super) fn is_policy(object: &PolicyObject) -> bool {
+fn is_policy(object: &PolicyObject) -> bool {
     object.hook == Labels::NAME
 }
 
@@ -171,23 +170,7 @@ impl Inputs {
         let read = |all: &[Arc<Read>]| all.iter().map(|read| read.object.clone()).collect();
         let reads =
             Reads::from([(RULES.into(), read(&self.rules)), (GROUPS.into(), read(&self.groups))]);
-        let names: BTreeSet<_> =
-            self.policies.iter().map(|object| &*object.name).chain([NFD]).collect();
-        let mut lineup = BTreeMap::new();
-        for name in names {
-            let object = self.policies.iter().find(|object| object.name == name).cloned();
-            if object.as_ref().is_some_and(|object| object.is_off()) {
-                lineup.insert(name.into(), Standing::Off);
-                continue;
-            }
-            let (choice, sandbox) = (Choice::found(name, &config.nfd), reader.sandbox.clone());
-            let (source, reads) = (object.clone(), reads.clone());
-            let policy = blocking(move || choice.load(&sandbox, source.as_deref(), &reads)).await;
-            if should_warn {
-                reader.warn_about(name, object.as_deref(), &policy);
-            }
-            lineup.insert(name.into(), Standing::Started(policy));
-        }
+        let lineup = reader.lineup(&self.policies, &config.nfd, &reads, should_warn).await;
         Scene { view: self.objects.view(config), lineup }
     }
 }

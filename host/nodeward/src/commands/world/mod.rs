@@ -1,9 +1,10 @@
 //! What `plan` and `explain` decide from: a cluster, files, or files laid over a cluster.
 
 mod cidr;
+mod drain;
 mod labels;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,13 +12,20 @@ use anyhow::{Context, Result};
 use nodeward_api::{HOOK_LABEL, HostState, HostStatus, SINGLETON};
 use nodeward_cluster::{Client, Collection, list_all};
 use nodeward_controller::blocking;
-use nodeward_controller::policies::{Choice, PolicyObject, Running, config_maps};
+use nodeward_controller::policies::{
+    Choice, Lineup, PolicyObject, Running, Standing, Version, config_maps,
+};
 use nodeward_core::cidr::Cidr;
+use nodeward_core::drain::DrainOrder;
+use nodeward_core::labels::Labels;
+use nodeward_core::policy::Hook;
+use nodeward_core::reads::Reads;
 use nodeward_core::text::{counted, joined};
 use nodeward_sandbox::{Guest, Sandbox};
 use serde::de::DeserializeOwned;
 
 pub use cidr::CidrWorld;
+pub use drain::DrainWorld;
 pub use labels::LabelsWorld;
 
 use crate::files::{self, Document};
@@ -38,6 +46,8 @@ pub struct Sources {
     #[command(flatten)]
     labels: LabelArgs,
     #[command(flatten)]
+    drain: drain::DrainArgs,
+    #[command(flatten)]
     limits: LimitArgs,
 }
 
@@ -47,6 +57,8 @@ pub struct World {
     pub cidr: CidrWorld,
     /// None if nothing bears on labels.
     pub labels: Option<LabelsWorld>,
+    /// Likewise.
+    pub drain: Option<DrainWorld>,
 }
 
 /// What each job's part of the world is read from.
@@ -79,12 +91,13 @@ impl World {
 
         let cidr = CidrWorld::read(&reader, args.cidr).await?;
         let labels = LabelsWorld::read(&reader, args.labels, &cidr.view.nodes, only).await?;
-        Ok(Self { source: reader.describe(&cidr.config.policy), cidr, labels })
+        let drain = DrainWorld::read(&reader, args.drain, &cidr.view.nodes).await?;
+        Ok(Self { source: reader.describe(&cidr.config.policy), cidr, labels, drain })
     }
 
-    /// Someone who uses only labels need not read that no node can get a CIDR.
+    /// Someone who uses only other jobs need not read that no node can get a CIDR.
     pub fn shows_cidr(&self) -> bool {
-        self.labels.is_none() || self.cidr.is_in_use()
+        (self.labels.is_none() && self.drain.is_none()) || self.cidr.is_in_use()
     }
 
     /// Runs `decide` off the async threads, since policies block.
@@ -106,6 +119,34 @@ impl Reader {
         let Some(client) = &self.client else { return Ok(Vec::new()) };
         let decode = |json: &str| PolicyObject::decode(json).into();
         Ok(list_all(client, &config_maps(&self.namespace), decode).await?)
+    }
+
+    /// Loads a hook's built-in, and these ConfigMaps.
+    async fn lineup<H: Guest>(
+        &self,
+        objects: &[Arc<PolicyObject>],
+        built_in: &Version,
+        reads: &Reads,
+        should_warn: bool,
+    ) -> Lineup<H> {
+        let names: BTreeSet<_> =
+            objects.iter().map(|object| &*object.name).chain([built_in.name()]).collect();
+        let mut lineup = Lineup::new();
+        for name in names {
+            let object = objects.iter().find(|object| object.name == name).cloned();
+            if object.as_ref().is_some_and(|object| object.is_off()) {
+                lineup.insert(name.into(), Standing::Off);
+                continue;
+            }
+            let (choice, sandbox) = (Choice::found(name, built_in), self.sandbox.clone());
+            let (source, reads) = (object.clone(), reads.clone());
+            let policy = blocking(move || choice.load(&sandbox, source.as_deref(), &reads)).await;
+            if should_warn {
+                self.warn_about(name, object.as_deref(), &policy);
+            }
+            lineup.insert(name.into(), Standing::Started(policy));
+        }
+        lineup
     }
 
     /// Says what the result cannot show.
@@ -130,7 +171,8 @@ impl Reader {
             let is_used = match kind.as_str() {
                 "ConfigMap" => {
                     let object = PolicyObject::decode(json);
-                    cidr_policy.is::<Cidr>(&object) || labels::is_policy(&object)
+                    cidr_policy.is::<Cidr>(&object)
+                        || [Labels::NAME, DrainOrder::NAME].contains(&&*object.hook)
                 }
                 _ => !name.is_empty(),
             };

@@ -69,7 +69,7 @@ impl Contender {
                 &[
                     "controller",
                     "--enforce=cidr",
-                    "--disable=labels",
+                    "--disable=labels,drain",
                     RANGE,
                     "--namespace=kube-system",
                     "--listen=127.0.0.1:0",

@@ -89,7 +89,7 @@ pub fn print_ratios(peer: &str, ours: Cost, theirs: Cost) {
     println!("nodeward takes {time:.2} of {peer}'s time, and {memory:.2} of its memory.");
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }

@@ -2,6 +2,7 @@
 
 mod cidr;
 mod costs;
+mod drain;
 mod floor;
 mod labels;
 
@@ -40,6 +41,12 @@ enum Benchmark {
         #[arg(long, value_name = "FILE")]
         nfd_master: Option<PathBuf>,
     },
+    /// The hand-over of a slot, a rolling drain, and one decision at scale
+    Drain {
+        /// The candidates in that decision. Each has 30 pods
+        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=5000))]
+        nodes: u32,
+    },
     /// The floors, as processes of their own so that they can be measured like the others
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
@@ -63,6 +70,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Labels { nodes, rounds, nfd_master } => {
             labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
         }
+        Benchmark::Drain { nodes } => drain::run(&nodeward, nodes as usize).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
         Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,
     }

@@ -1,6 +1,7 @@
 //! `cargo xtask demo`: outages that do not happen, on a real control plane.
 
 mod cidrs;
+mod drains;
 mod labels;
 
 use std::path::PathBuf;
@@ -44,6 +45,7 @@ async fn demo(args: &Args) -> Result<()> {
 
     let controller = cidrs::tell(&lab, &kubectl).await?;
     let controller = labels::tell(&lab, &kubectl, controller).await?;
+    let _workloads = drains::tell(&lab, &kubectl).await?;
     for command in [&["status"][..], &["explain", "worker-5"]] {
         step(&format!("nodeward {}", command.join(" ")));
         print!("{}", lab.nodeward(command).ok());

@@ -1,0 +1,292 @@
+//! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
+
+use std::time::{Duration, Instant};
+
+use futures::future::{OptionFuture, join_all};
+use nodeward_api::{DrainLedger, Mode, Section};
+use nodeward_cluster::{Client, Finding, Ledger, NotSynced, Report, Reporter, Trouble, WriteError};
+use nodeward_core::UnixTime;
+use nodeward_core::drain::{self, DrainOrder, Emptied, Intent, Phase, Plan, SlotId, View};
+use nodeward_core::text::Text;
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::errands::Errands;
+use super::inputs::{self, WorkloadCaches};
+use super::metrics::Gauges;
+use super::orders::{self, Evict, Prepared, Taint};
+use super::statuses::Statuses;
+use super::stored::{read_ledger, write_ledger};
+use super::{Caches, Config, DrainMetrics, Objects, find_policy, slot_status, summary};
+use crate::blocked::Blocked;
+use crate::grace::Grace;
+use crate::patcher::Patcher;
+use crate::policies::{Lineup, PolicyMetrics, Standing};
+use crate::{blocking, now};
+
+/// After a pass that took longer than this, the loop rests for as long, since pods never keep still.
+const QUICK_PASS: Duration = Duration::from_millis(50);
+
+/// What lasts from one term as leader to the next.
+pub struct Job {
+    pub config: Config,
+    /// This process, as the ledger's holder.
+    pub identity: String,
+    pub caches: Caches,
+    pub lineup: watch::Receiver<Result<Lineup<DrainOrder>, NotSynced>>,
+    pub metrics: DrainMetrics,
+    pub policy_metrics: PolicyMetrics,
+}
+
+struct Loop<'a> {
+    job: &'a mut Job,
+    client: &'a Client,
+    reporter: Reporter,
+    ledger: Option<Ledger<DrainLedger>>,
+    /// The two parts of the next slot's id.
+    ids: (Text, u64),
+    workloads: Option<WorkloadCaches>,
+    emptied: Emptied,
+    node_writes: Errands<Intent, ()>,
+    checks: Errands<(Text, SlotId, Vec<Text>), bool>,
+    evictions: Patcher<Evict>,
+    taints: Patcher<Taint>,
+    statuses: Statuses,
+    gauges: Gauges,
+    trouble: Trouble,
+    blocked: Grace,
+    starting: Grace,
+    /// How long the last plan took.
+    effort: Duration,
+}
+
+impl Job {
+    /// Does the job for as long as it is polled. Dropping it stops every request.
+    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        let work = Loop {
+            evictions: Patcher::new(client, "evicting pods", self.metrics.evictions.clone()),
+            taints: Patcher::new(client, "tainting nodes that wait", Counter::default()),
+            gauges: self.metrics.gauges(),
+            trouble: client.health().trouble("the drain ledger"),
+            job: self,
+            client,
+            reporter,
+            ledger: None,
+            ids: (format!("{:016x}", fastrand::u64(..)).into(), 0),
+            workloads: None,
+            emptied: Emptied::new(),
+            node_writes: Errands::new(),
+            checks: Errands::new(),
+            statuses: Statuses::default(),
+            blocked: Grace::default(),
+            starting: Grace::default(),
+            effort: Duration::ZERO,
+        };
+        work.run().await;
+    }
+}
+
+impl Loop<'_> {
+    async fn run(mut self) {
+        loop {
+            let again_at = match self.pass().await {
+                Ok(again_at) => {
+                    self.blocked.reset();
+                    again_at
+                }
+                Err(Blocked { why, retry_in }) => {
+                    self.stand_down();
+                    if self.blocked.should_report(false) {
+                        self.reporter.report(Report::blocked(Section::SameDrain, why));
+                    }
+                    if let Some(delay) = retry_in {
+                        sleep(delay).await;
+                        continue;
+                    }
+                    None
+                }
+            };
+            if self.effort > QUICK_PASS {
+                sleep(std::mem::take(&mut self.effort)).await;
+            }
+            self.wait(again_at).await;
+        }
+    }
+
+    async fn wait(&mut self, until: Option<UnixTime>) {
+        let left = until.map(|at| {
+            let millis = at.saturating_mul(1000) - jiff::Timestamp::now().as_millisecond();
+            Duration::from_millis(millis.clamp(0, 3_600_000) as u64)
+        });
+        tokio::select! {
+            () = self.job.caches.changed() => {}
+            Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
+            Ok(()) = self.job.lineup.changed() => {}
+            _ = self.node_writes.next() => {}
+            checked = self.checks.next() => if let Some(((_, slot, tokens), true)) = checked {
+                self.emptied.insert(slot, tokens);
+            },
+            () = self.evictions.failures_changed() => {}
+            () = self.blocked.ended() => {}
+            () = self.starting.ended() => {}
+            () = sleep(left.unwrap_or_default()), if left.is_some() => {}
+        }
+    }
+
+    /// With no plan, a request may have been withdrawn unseen, so nothing more is evicted.
+    fn stand_down(&mut self) {
+        self.evictions.send_only([]);
+        self.taints.send_only([]);
+        self.node_writes.due(&[]);
+        self.checks.due(&[]);
+        self.starting.reset();
+        self.workloads.iter_mut().for_each(|caches| _ = caches.workloads());
+    }
+
+    /// Returns when to plan again, should nothing change.
+    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let lineup = self.job.lineup.borrow_and_update().clone();
+        let stored = self.take_ledger().await?;
+        let not_synced = |waiting| Blocked::until_change("NotSynced", waiting);
+        let (objects, lineup) =
+            (self.job.caches.objects().map_err(not_synced)?, lineup.map_err(not_synced)?);
+
+        let began = Instant::now();
+        if objects.requests.is_empty() || objects.pools.is_empty() {
+            self.workloads = None;
+        } else if self.workloads.is_none() {
+            self.workloads = Some(WorkloadCaches::start(self.client));
+        }
+        let (workloads, unlisted) = match self.workloads.as_mut().map(WorkloadCaches::workloads) {
+            Some(Err(waiting)) => (None, Some(waiting)),
+            workloads => (workloads.and_then(Result::ok), None),
+        };
+        let is_starting =
+            unlisted.is_some() || lineup.values().any(|each| matches!(each, Standing::Starting));
+        let view = objects.view(workloads, self.job.config.own_node.as_deref());
+        let plan = self.plan(view, stored, lineup).await;
+        self.effort = began.elapsed();
+        self.job.metrics.decisions.observe(self.effort.as_secs_f64());
+
+        if self.ledger.is_some() {
+            self.carry_out(&plan).await?;
+        }
+        // A start would otherwise rewrite every status twice.
+        if self.starting.should_report(!is_starting) {
+            self.report(&objects, &plan, unlisted);
+        }
+        Ok(plan.again_at.filter(|at| self.ledger.is_some() || *at > now()))
+    }
+
+    /// While observing, it is empty.
+    async fn take_ledger(&mut self) -> Result<drain::Ledger, Blocked> {
+        if self.job.config.mode == Mode::Enforce && self.ledger.is_none() {
+            let taken = Ledger::take(self.client, &self.job.identity, &self.job.caches.nodes).await;
+            self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
+            self.job.caches.relist();
+            self.emptied.clear();
+            self.trouble.show(None);
+        }
+        let stored = self
+            .ledger
+            .as_ref()
+            .map_or(Ok(drain::Ledger::default()), |ledger| read_ledger(&ledger.stored().spec));
+        let (term, serial) = self.ids.clone();
+        stored.map(|stored| drain::Ledger { term, serial, ..stored }).map_err(|message| {
+            self.ledger = None;
+            Blocked {
+                retry_in: Some(self.trouble.failed(&message)),
+                why: Finding::new("LedgerUnreadable", message),
+            }
+        })
+    }
+
+    async fn plan(
+        &mut self,
+        view: View,
+        stored: drain::Ledger,
+        lineup: Lineup<DrainOrder>,
+    ) -> Plan {
+        let (emptied, metrics) = (self.emptied.clone(), self.job.policy_metrics.clone());
+        let plan = blocking(move || {
+            let mut policies =
+                |name: &str| find_policy(&lineup, name, |batch| metrics.timed(batch));
+            drain::plan(&view, &stored, &emptied, &mut policies, now())
+        });
+        let plan = plan.await;
+        self.ids.1 = plan.ledger.serial;
+        plan
+    }
+
+    /// The order matters: a controller that has lost the ledger must find that out *after* its read.
+    async fn carry_out(&mut self, plan: &Plan) -> Result<(), Blocked> {
+        let writes = self.read_nodes(plan).await;
+        if let Some(ledger) = &mut self.ledger {
+            let stored = ledger.update(|spec| {
+                write_ledger(&plan.ledger, spec);
+                spec.confirmations = spec.confirmations.wrapping_add(i64::from(!writes.is_empty()));
+            });
+            stored.await.map_err(|error| self.ledger_failed(error))?;
+            self.trouble.succeeded();
+        }
+
+        for (intent, write) in writes {
+            self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));
+        }
+        for check in self.checks.due(&plan.checks) {
+            let (client, node) = (self.client.clone(), check.0.clone());
+            self.checks.start(check, async move { inputs::is_empty(&client, &node).await });
+        }
+        let is_evicting = |id: &SlotId| {
+            plan.ledger.slots.iter().any(|slot| slot.id == *id && slot.phase == Phase::Evicting)
+        };
+        self.emptied.retain(|id, _| is_evicting(id));
+        self.evictions.send_only(
+            plan.evictions.iter().cloned().map(|(pod, seems_allowed)| Evict { pod, seems_allowed }),
+        );
+        self.taints.send_only(plan.taints.iter().cloned().map(Taint));
+        Ok(())
+    }
+
+    async fn read_nodes(&mut self, plan: &Plan) -> Vec<(Intent, Prepared)> {
+        let due = self.node_writes.due(&plan.intents);
+        let read = join_all(due.iter().map(|intent| orders::prepare(self.client, intent))).await;
+        let writes = due.into_iter().zip(read).filter_map(|(intent, read)| {
+            let write = read.map_err(|error| self.node_writes.fail(&intent, error)).ok()??;
+            Some((intent, write))
+        });
+        writes.collect()
+    }
+
+    fn report(&mut self, objects: &Objects, plan: &Plan, unlisted: Option<NotSynced>) {
+        let mut failures = self.evictions.failures();
+        failures.extend(
+            self.node_writes
+                .failures()
+                .map(|(intent, error)| (intent.node().uid.clone(), error.clone())),
+        );
+        for ((_, id, _), error) in self.checks.failures() {
+            let slot = plan.ledger.slots.iter().find(|slot| slot.id == *id);
+            failures.extend(slot.map(|slot| (slot.uid.clone(), error.clone())));
+        }
+        let slots = plan
+            .ledger
+            .slots
+            .iter()
+            .map(|slot| (&*slot.node, (slot, slot_status(slot, plan, &failures))));
+        let slots = slots.collect();
+
+        let config = &self.job.config;
+        self.reporter.amend(self.statuses.amendments(objects, plan, &slots, config.mode, now()));
+        let (report, notices) = summary::report(config, objects, plan, &slots, unlisted);
+        self.reporter.notice(notices);
+        self.reporter.report(report);
+        self.gauges.show(plan);
+    }
+
+    fn ledger_failed(&mut self, error: WriteError) -> Blocked {
+        self.ledger.take_if(|_| matches!(error, WriteError::Lost(_)));
+        Blocked::by_ledger(&error, &mut self.trouble)
+    }
+}

@@ -1,0 +1,102 @@
+//! What a plan wants, as requests.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1 as core;
+use kube::api::Patch;
+use nodeward_cluster::{ApiError, Client, Collection};
+use nodeward_core::drain::{Intent, PENDING_TAINT, Pod};
+use nodeward_core::node::{Node, Uid};
+use serde_json::{Value, json};
+
+use crate::now;
+use crate::objects::NodeDecoder;
+use crate::patcher::Order;
+
+/// A patch for the Node as it has just been read. The ledger must be confirmed before it is sent.
+pub(super) struct Prepared(Value);
+
+/// None if the Node is no longer as the plan saw it.
+pub(super) async fn prepare(
+    client: &Client,
+    intent: &Intent,
+) -> Result<Option<Prepared>, ApiError> {
+    let found: Option<Value> =
+        client.get(&Collection::of::<core::Node>(), &intent.node().name).await?;
+    Ok(found.and_then(|object| {
+        let write = intent.write(&NodeDecoder::default().decode(&object.to_string()), now())?;
+        let version = &object["metadata"]["resourceVersion"];
+        let mut patch =
+            json!({"metadata": {"resourceVersion": version, "annotations": write.annotations}});
+        if let Some(unschedulable) = write.unschedulable {
+            patch["spec"]["unschedulable"] = unschedulable.into();
+        }
+        Some(Prepared(patch))
+    }))
+}
+
+impl Prepared {
+    pub async fn send(self, client: Client, intent: Intent) -> Result<(), ApiError> {
+        let node = &*intent.node().name;
+        client.patch(&Collection::of::<core::Node>(), node, Patch::Merge(self.0)).await?;
+        tracing::info!(node, "{}", if intent.is_release() { "released" } else { "cordoned" });
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Evict {
+    pub pod: Arc<Pod>,
+    /// When this changes, the pod is tried afresh.
+    pub seems_allowed: bool,
+}
+
+impl PartialEq for Evict {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.pod.uid, self.seems_allowed) == (&other.pod.uid, other.seems_allowed)
+    }
+}
+
+impl Order for Evict {
+    fn object(&self) -> &Uid {
+        &self.pod.uid
+    }
+
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let Pod { name, uid, shape, node, .. } = &*self.pod;
+        let pods = Collection::in_namespace::<core::Pod>(&shape.namespace);
+        client.evict(&pods, name, &uid.to_string()).await?;
+        tracing::info!(pod = %self.pod, node = node.as_deref(), "evicted");
+        Ok(())
+    }
+}
+
+/// Takes the pending taint off a node that has it, and puts it on one that does not.
+#[derive(Clone, PartialEq)]
+pub(super) struct Taint(pub Arc<Node>);
+
+impl Order for Taint {
+    fn object(&self) -> &Uid {
+        &self.0.uid
+    }
+
+    /// Others write the list too, so this touches one entry, and tests it first.
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let Node { name, uid, taints, .. } = &*self.0;
+        let taint = json!({"key": PENDING_TAINT, "effect": "PreferNoSchedule"});
+        let step = |op: &str, path: &str, value: Value| json!({"op": op, "path": format!("/spec/taints{path}"), "value": value});
+        let mut steps =
+            vec![json!({"op": "test", "path": "/metadata/uid", "value": uid.to_string()})];
+        match taints.iter().position(|taint| &*taint.key == PENDING_TAINT) {
+            Some(at) => steps.extend([
+                step("test", &format!("/{at}/key"), PENDING_TAINT.into()),
+                step("remove", &format!("/{at}"), Value::Null),
+            ]),
+            None if taints.is_empty() => {
+                steps.extend([step("test", "", Value::Null), step("add", "", json!([taint]))])
+            }
+            None => steps.push(step("add", "/-", taint)),
+        }
+        client.json_patch(&Collection::of::<core::Node>(), name, None, &steps.into()).await
+    }
+}

@@ -1,0 +1,216 @@
+//! The statuses of MaintenancePools and DrainRequests.
+
+use std::collections::{BTreeMap, HashMap};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use nodeward_api::{
+    DrainRequest, MaintenancePool, Mode, PoolCounts, PoolStatus, RequestPhase, RequestStatus,
+    SlotStatus,
+};
+use nodeward_cluster::{Amendment, Collection};
+use nodeward_core::UnixTime;
+use nodeward_core::drain::{Phase, Plan, PoolPlan, Slot, Wait};
+use nodeward_core::text::counted;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Objects;
+use super::stored::time;
+use super::words::waiting_node;
+use crate::objects::{RequestObject, Stored};
+
+const MAX_SLOTS: usize = 100;
+const MAX_WAITING: usize = 20;
+
+const OBSERVING: &str =
+    "the controller only observes; it would drain the node now with --enforce=drain";
+
+/// Each slot, by its node's name.
+pub(super) type Slots<'a> = BTreeMap<&'a str, (&'a Slot, SlotStatus)>;
+
+/// Remembers the conditions that it has asked for, since the cache may not show them yet.
+#[derive(Default)]
+pub(super) struct Statuses(HashMap<String, Vec<Condition>>);
+
+/// One object's conditions, as they are made.
+struct Conditions<'a> {
+    earlier: &'a [Condition],
+    generation: i64,
+    now: UnixTime,
+}
+
+impl Statuses {
+    /// Those of requests whose nodes are out come first, since someone is waiting on each.
+    pub fn amendments(
+        &mut self,
+        objects: &Objects,
+        plan: &Plan,
+        slots: &Slots,
+        mode: Mode,
+        now: UnixTime,
+    ) -> Vec<Amendment> {
+        let earlier = std::mem::take(&mut self.0);
+        let (mut urgent, mut others) = (Vec::new(), Vec::new());
+        let mut pools = HashMap::new();
+        for (object, pool) in objects.pools.iter().zip(&plan.pools) {
+            let stored = &object.stored;
+            let earlier = earlier.get(&stored.uid).unwrap_or(&stored.status.conditions);
+            let status = pool_status(
+                pool,
+                plan,
+                slots,
+                mode,
+                &Conditions { earlier, generation: stored.generation, now },
+            );
+            self.0.insert(stored.uid.clone(), status.conditions.clone());
+            others.extend(amendment(Collection::of::<MaintenancePool>, stored, status));
+            let nodes = pool.waiting.iter().map(|(node, _)| node).chain(&pool.holders);
+            pools.extend(nodes.map(|node| (node, &*stored.name)));
+        }
+        for request @ RequestObject { stored, demand } in
+            objects.requests.iter().map(|object| &**object)
+        {
+            let earlier = earlier.get(&stored.uid).unwrap_or(&stored.status.conditions);
+            let conditions = Conditions { earlier, generation: stored.generation, now };
+            let (phase, reason, message) = progress(request, plan, slots, mode);
+            let both = ["Drained", "Ready"].map(|type_| {
+                conditions.make(type_, phase == RequestPhase::Drained, &reason, &message)
+            });
+            let status = RequestStatus {
+                observed_generation: stored.generation,
+                phase: Some(phase),
+                pool: pools.get(&demand.node).map(|pool| (*pool).into()),
+                conditions: both.into(),
+            };
+            if status != stored.status {
+                self.0.insert(stored.uid.clone(), status.conditions.clone());
+            }
+            let is_urgent = phase.max(stored.status.phase.unwrap_or(phase)) > RequestPhase::Pending;
+            (if is_urgent { &mut urgent } else { &mut others }).extend(amendment(
+                Collection::of::<DrainRequest>,
+                stored,
+                status,
+            ));
+        }
+        urgent.into_iter().chain(others).collect()
+    }
+}
+
+/// It has no resourceVersion to conflict on. The generation keeps a late one from going back.
+fn amendment<S: PartialEq + Serialize>(
+    collection: fn() -> Collection,
+    stored: &Stored<S>,
+    status: S,
+) -> Option<Amendment> {
+    (status != stored.status).then(|| Amendment {
+        collection: collection(),
+        name: stored.name.clone(),
+        part: Some("status"),
+        steps: json!([
+            {"op": "test", "path": "/metadata/uid", "value": stored.uid},
+            {"op": "test", "path": "/metadata/generation", "value": stored.generation},
+            {"op": "add", "path": "/status", "value": status},
+        ]),
+        seen: stored.resource_version.clone(),
+    })
+}
+
+fn progress(
+    RequestObject { demand, .. }: &RequestObject,
+    plan: &Plan,
+    slots: &Slots,
+    mode: Mode,
+) -> (RequestPhase, String, String) {
+    match (slots.get(&*demand.node), plan.waits.get(&demand.node)) {
+        (Some((slot, _)), _) if slot.answered.contains(&demand.token) => (
+            RequestPhase::Drained,
+            "Drained".into(),
+            "delete this request to give the node back".into(),
+        ),
+        (_, Some(wait)) => (RequestPhase::Pending, wait.reason().into(), wait.to_string()),
+        (Some((slot, status)), None) if mode == Mode::Enforce && slot.phase != Phase::Yielding => {
+            (RequestPhase::Draining, status.reason.clone(), status.message.clone())
+        }
+        (Some((_, status)), None) if mode == Mode::Enforce => {
+            (RequestPhase::Pending, status.reason.clone(), status.message.clone())
+        }
+        _ => (RequestPhase::Pending, "Observing".into(), OBSERVING.into()),
+    }
+}
+
+fn pool_status(
+    pool: &PoolPlan,
+    plan: &Plan,
+    slots: &Slots,
+    mode: Mode,
+    conditions: &Conditions,
+) -> PoolStatus {
+    let holders =
+        pool.holders.iter().filter_map(|node| slots.get(&**node)).filter(|_| mode == Mode::Enforce);
+    let holders: Vec<_> = holders.map(|(_, status)| status).collect();
+    let supposed = pool.holders.len() - holders.len();
+    let waiting =
+        || pool.waiting.iter().filter_map(|(node, _)| Some((node, plan.waits.get(node)?)));
+
+    let overdue = holders
+        .iter()
+        .find(|slot| plan.holdings.get(&*slot.node).is_some_and(|holding| holding.is_overdue));
+    let overdue =
+        overdue.map(|slot| (&*slot.reason, format!("node {}: {}", slot.node, slot.message)));
+    let gave_up = || {
+        let (node, wait) = waiting().find(|(_, wait)| matches!(wait, Wait::BackingOff { .. }))?;
+        Some(("DrainBlocked", format!("node {node}: {wait}")))
+    };
+    let stopped = pool.stopped.as_ref().map(|wait| (wait.reason(), wait.to_string()));
+    let count = holders.len() + supposed + pool.waiting.len();
+    let busy =
+        (count > 0).then(|| ("Draining", format!("{} asked for or out", counted(count, "node"))));
+    let make = |type_, true_if_found: bool, found: Option<(&str, String)>| match found {
+        Some((reason, message)) => conditions.make(type_, true_if_found, reason, &message),
+        None => conditions.make(type_, !true_if_found, "AsExpected", ""),
+    };
+    let [total, waiting_count, holding, unavailable, max_parallel, max_unavailable] = [
+        pool.size,
+        pool.waiting.len() + supposed,
+        holders.len(),
+        if supposed == 0 { pool.out } else { pool.down.len() },
+        pool.max_parallel,
+        pool.max_unavailable,
+    ]
+    .map(|count| count as i64);
+    PoolStatus {
+        observed_generation: conditions.generation,
+        conditions: vec![
+            make("Ready", false, stopped),
+            make("Progressing", true, busy),
+            make("Degraded", true, overdue.or_else(gave_up)),
+        ],
+        nodes: PoolCounts {
+            total,
+            waiting: waiting_count,
+            holding,
+            unavailable,
+            max_parallel,
+            max_unavailable,
+        },
+        paused: pool.pool.is_paused,
+        slots: holders.into_iter().take(MAX_SLOTS).cloned().collect(),
+        waiting: waiting().take(MAX_WAITING).map(|(node, wait)| waiting_node(node, wait)).collect(),
+    }
+}
+
+impl Conditions<'_> {
+    fn make(&self, type_: &str, is_true: bool, reason: &str, message: &str) -> Condition {
+        let status = if is_true { "True" } else { "False" };
+        let same = self.earlier.iter().find(|old| old.type_ == type_ && old.status == status);
+        Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: Some(self.generation),
+            last_transition_time: same
+                .map_or_else(|| time(self.now), |old| old.last_transition_time.clone()),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A plan in the words of HostStatus and Events.
+
+use nodeward_api::{DrainStatus, MaintenancePool, Problem, Section};
+use nodeward_cluster::{Finding, NotSynced, Notice, ObjectRef, Report};
+use nodeward_core::drain::Plan;
+use nodeward_core::text::counted;
+
+use super::statuses::Slots;
+use super::{Config, Objects};
+use crate::objects::about_node;
+
+const MAX_PROBLEMS: usize = 20;
+
+/// A drain that is going on is not Progressing: it may last for days, and all is well meanwhile.
+pub(super) fn report(
+    config: &Config,
+    objects: &Objects,
+    plan: &Plan,
+    slots: &Slots,
+    unlisted: Option<NotSynced>,
+) -> (Report, Vec<Notice>) {
+    let (mut faults, mut others) = (Vec::new(), Vec::new());
+    for (object, pool) in objects.pools.iter().zip(&plan.pools) {
+        let about = |reason: &'static str, message| {
+            let object =
+                ObjectRef::new::<MaintenancePool>(None, &object.stored.name, &object.stored.uid);
+            Notice { object, reason: reason.into(), message }
+        };
+        faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        others.extend(pool.stranger.as_ref().map(|(policy, node)| {
+            about(
+                "PolicyWarning",
+                format!(
+                    "policy {policy} names {node:?}, which it was not asked about; that is ignored"
+                ),
+            )
+        }));
+    }
+    for (slot, status) in slots.values() {
+        if status.reason == "RequestFailed"
+            || plan.holdings.get(&slot.node).is_some_and(|holding| holding.is_overdue)
+        {
+            faults.push(about_node(
+                &slot.node,
+                &slot.uid,
+                "SlotStuck",
+                format!("it holds a slot: {}", status.message),
+            ));
+        }
+    }
+    for backoff in &plan.ledger.backoffs {
+        let last = backoff
+            .attempts
+            .last()
+            .map(|attempt| format!("it gave up its turn, since {}", attempt.reason));
+        others.extend(
+            last.map(|message| about_node(&backoff.node, &backoff.uid, "DrainBlocked", message)),
+        );
+    }
+
+    let degraded = faults.first().map(|Notice { object, reason, message }| {
+        let count = counted(faults.len(), "problem");
+        Finding::new(reason.clone(), format!("{count}; {} {}: {message}", object.kind, object.name))
+    });
+    let notices = [faults, others].concat();
+    let status = DrainStatus {
+        mode: config.mode,
+        node_name: config.own_node.clone(),
+        pool_count: plan.pools.len() as i64,
+        waiting: plan.waits.len() as i64,
+        holding: slots.len() as i64,
+        problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
+        problem_count: notices.len() as i64,
+    };
+    let section = Section::Drain(status.into());
+    let report = match unlisted {
+        Some(waiting) => Report::blocked(section, Finding::new("NotSynced", waiting)),
+        None => Report { degraded, ..Report::healthy(section) },
+    };
+    (report, notices)
+}

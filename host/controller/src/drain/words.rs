@@ -1,0 +1,79 @@
+//! Slots and waits, in the words that statuses and commands share.
+
+use std::collections::BTreeMap;
+
+use nodeward_api::{BlockingPod, SlotStatus, WaitingNode};
+use nodeward_cluster::ApiError;
+use nodeward_core::drain::{Blocker, Holding, Phase, Plan, Slot, Wait};
+use nodeward_core::node::Uid;
+use nodeward_core::text::{counted, texts};
+
+use super::stored::time;
+
+const MAX_BLOCKERS: usize = 10;
+
+pub fn waiting_node(node: &str, wait: &Wait) -> WaitingNode {
+    WaitingNode { node: node.into(), reason: wait.reason().into(), message: wait.to_string() }
+}
+
+/// `failures` has the requests that keep failing, by the UID of the pod or the node.
+pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>) -> SlotStatus {
+    let none = Holding::default();
+    let holding = plan.holdings.get(&slot.node).unwrap_or(&none);
+    let blockers = holding.pods.iter().filter_map(|(pod, why)| {
+        let (reason, message) = match why {
+            Some(why) => (why.reason(), format!("pod {pod} {why}")),
+            None => ("EvictionFailed", failures.get(&pod.uid)?.to_string()),
+        };
+        let disruption_budgets = texts(why.iter().flat_map(Blocker::budgets));
+        Some(BlockingPod {
+            pod: pod.to_string(),
+            reason: reason.into(),
+            message,
+            disruption_budgets,
+        })
+    });
+    let blockers: Vec<_> = blockers.take(MAX_BLOCKERS).collect();
+    let stubborn = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
+
+    let (reason, message): (&str, String) = match (
+        slot.phase,
+        &holding.wait,
+        failures.get(&slot.uid),
+    ) {
+        (.., Some(error)) => ("RequestFailed", error.to_string()),
+        (_, Some(wait), _) => (wait.reason(), wait.to_string()),
+        _ if holding.awaits_ready => (
+            "NodeNotReady",
+            format!(
+                "it stays cordoned until it is Ready; to give up on it, run: nodeward release --force {}",
+                slot.node
+            ),
+        ),
+        (Phase::Granted | Phase::Cordoned, ..) => ("Cordoning", "it is being cordoned".into()),
+        (Phase::Evicting, ..) => match (stubborn, &blockers[..]) {
+            (Some(blocker), _) => ("Blocked", blocker.message.clone()),
+            (None, [only]) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
+            (None, _) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
+        },
+        (Phase::Drained, ..) => {
+            ("Drained", "it is cordoned, and stays so until every request for it is deleted".into())
+        }
+        (Phase::Releasing | Phase::Yielding, ..) => {
+            ("Releasing", "it is being put back in service".into())
+        }
+        (Phase::Settling, ..) => {
+            ("Settling", "it is back in service, and keeps its slot for drain.settle".into())
+        }
+    };
+    SlotStatus {
+        node: slot.node.to_string(),
+        held_since: time(slot.granted),
+        phase: slot.phase.name().into(),
+        phase_since: time(slot.since),
+        reason: reason.into(),
+        message,
+        pod_count: holding.pods.len() as i64,
+        blockers,
+    }
+}

@@ -1,0 +1,203 @@
+//! Pods and PodDisruptionBudgets.
+
+use std::collections::BTreeMap;
+
+use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape};
+use nodeward_core::label_selector::LabelSelector;
+use nodeward_core::quantity;
+use nodeward_core::text::{Interner, Pairs, printable};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{Condition, Meta, decode, is_ready};
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// Longer ones are copies of the spec or a network plugin's report, and differ for every pod.
+const MAX_ANNOTATION_BYTES: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct PodDecoder {
+    strings: Interner,
+    shapes: Interner<PodShape>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire<M, S, T> {
+    metadata: M,
+    spec: S,
+    status: T,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodMeta {
+    namespace: String,
+    name: String,
+    uid: String,
+    deletion_timestamp: Option<IgnoredAny>,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Owner {
+    api_version: String,
+    kind: String,
+    name: String,
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_name: Option<String>,
+    priority: i32,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Resources,
+    restart_policy: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Volume {
+    empty_dir: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodStatus {
+    phase: PodPhase,
+    start_time: Option<jiff::Timestamp>,
+    conditions: Vec<Condition>,
+}
+
+impl PodDecoder {
+    pub fn decode(&mut self, json: &str) -> Pod {
+        let (Wire::<PodMeta, PodSpec, PodStatus> { metadata, spec, status }, unreadable) =
+            match decode(json) {
+                Ok(wire) => (wire, None),
+                Err(bad) => {
+                    let Meta { namespace, name, uid, .. } = bad.meta;
+                    let metadata = PodMeta { namespace, name, uid, ..PodMeta::default() };
+                    let spec = PodSpec {
+                        node_name: bad.raw["spec"]["nodeName"].as_str().map(Into::into),
+                        ..PodSpec::default()
+                    };
+                    (
+                        Wire { metadata, spec, status: PodStatus::default() },
+                        Some(printable(&bad.cause, 300).into()),
+                    )
+                }
+            };
+        let owner = metadata.owner_references.iter().find(|owner| owner.controller);
+        let is_daemon = owner.is_some_and(|owner| {
+            owner.kind == "DaemonSet" && owner.api_version.starts_with("apps/")
+        });
+        let short =
+            metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);
+        let shape = PodShape {
+            namespace: self.strings.share(&metadata.namespace),
+            labels: self.share(&metadata.labels),
+            annotations: self.share(short),
+            owner: owner
+                .map(|owner| (self.strings.share(&owner.kind), self.strings.share(&owner.name))),
+            priority: spec.priority,
+            requests: self.share(&spec.requests()),
+            has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
+            stays: is_daemon || metadata.annotations.contains_key(MIRROR),
+            unreadable,
+        };
+        Pod {
+            name: metadata.name.into(),
+            uid: metadata.uid.as_str().into(),
+            node: spec
+                .node_name
+                .filter(|name| !name.is_empty())
+                .map(|name| self.strings.share(&name)),
+            shape: self.shapes.adopt(shape),
+            phase: status.phase,
+            started: status.start_time.map(|time| time.as_second()),
+            is_ready: is_ready(&status.conditions),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+        }
+    }
+
+    fn share<'a>(&mut self, map: impl IntoIterator<Item = (&'a String, &'a String)>) -> Pairs {
+        map.into_iter()
+            .map(|(key, value)| (self.strings.share(key), self.strings.share(value)))
+            .collect()
+    }
+}
+
+impl PodSpec {
+    /// Containers and sidecars run together; other init containers run alone.
+    fn requests(&self) -> BTreeMap<String, String> {
+        let mut totals: BTreeMap<&String, (f64, f64)> = BTreeMap::new();
+        let init = self.init_containers.iter().map(|each| (each, each.restart_policy.is_none()));
+        for (container, runs_alone) in self.containers.iter().map(|each| (each, false)).chain(init)
+        {
+            for (name, amount) in &container.resources.requests {
+                let amount =
+                    amount.as_str().and_then(quantity::parse).or(amount.as_f64()).unwrap_or(0.0);
+                let (sum, most) = totals.entry(name).or_default();
+                if runs_alone { *most = most.max(amount) } else { *sum += amount }
+            }
+        }
+        totals
+            .into_iter()
+            .map(|(name, (sum, most))| (name.clone(), sum.max(most).to_string()))
+            .collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BudgetSpec {
+    selector: Option<Value>,
+    unhealthy_pod_eviction_policy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BudgetStatus {
+    observed_generation: i64,
+    disruptions_allowed: i64,
+    current_healthy: u32,
+    desired_healthy: u32,
+    expected_pods: u32,
+}
+
+/// One that cannot be read selects nothing here. The API server still enforces it.
+pub fn decode_disruption_budget(json: &str) -> DisruptionBudget {
+    let Wire::<Meta, BudgetSpec, BudgetStatus> { metadata, spec, status } =
+        decode(json).unwrap_or_else(|bad| Wire { metadata: bad.meta, ..Wire::default() });
+    let is_current = status.observed_generation >= metadata.generation;
+    DisruptionBudget {
+        namespace: metadata.namespace.into(),
+        name: metadata.name.into(),
+        selector: spec.selector.and_then(|selector| LabelSelector::from_object(&selector).ok()),
+        allowed: if is_current { status.disruptions_allowed.try_into().unwrap_or(0) } else { 0 },
+        current_healthy: status.current_healthy,
+        desired_healthy: status.desired_healthy,
+        expected: status.expected_pods,
+        always_allows_unhealthy: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+    }
+}

@@ -1,0 +1,153 @@
+//! What the ledger holds: the slots, and the nodes that are backing off.
+
+use std::fmt;
+
+use crate::UnixTime;
+use crate::node::Uid;
+use crate::text::Text;
+
+const MAX_ATTEMPTS: usize = 5;
+const MAX_BACKOFFS: usize = 200;
+const LONGEST_BACKOFF: i64 = 3600;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    /// With `serial`, makes ids. It differs for each holder of the ledger, even if that is deleted.
+    pub term: Text,
+    pub serial: u64,
+    /// Oldest first.
+    pub slots: Vec<Slot>,
+    pub backoffs: Vec<Backoff>,
+}
+
+/// Names one cordon, and the release that ends it. It is written on the Node, and never reused.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SlotId(pub Text);
+
+/// It belongs to the node, whatever demands come and go, and it never expires.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub id: SlotId,
+    pub node: Text,
+    pub uid: Uid,
+    /// The pool that granted it.
+    pub pool: Text,
+    pub granted: UnixTime,
+    pub phase: Phase,
+    /// When the phase began.
+    pub since: UnixTime,
+    /// It counts against `maxUnavailable` whatever the node does, since our cordon may land.
+    pub is_charged: bool,
+    /// Someone may have begun work on the node. It never yields, and is released only once Ready.
+    pub has_drained: bool,
+    /// The tokens of the demands that have been told that the node is drained.
+    pub answered: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Granted,
+    /// Its policies have yet to let evictions begin.
+    Cordoned,
+    Evicting,
+    Drained,
+    Releasing,
+    /// Releasing, although it still has demands.
+    Yielding,
+    /// It is back in service, and its workloads are given time before the next node goes.
+    Settling,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    pub node: Text,
+    pub uid: Uid,
+    pub until: UnixTime,
+    /// The node's retry annotation at the time. A new one ends the wait.
+    pub retry: Option<Text>,
+    /// The last few, oldest first.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub started: UnixTime,
+    pub ended: UnixTime,
+    pub reason: String,
+}
+
+impl Ledger {
+    pub(super) fn new_id(&mut self) -> SlotId {
+        self.serial += 1;
+        SlotId(format!("{}-{}", self.term, self.serial).into())
+    }
+
+    pub fn slot(&self, node: &Uid) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.uid == *node)
+    }
+
+    pub fn backoff(&self, node: &Uid) -> Option<&Backoff> {
+        self.backoffs.iter().find(|backoff| backoff.uid == *node)
+    }
+
+    /// The first wait is as long as the attempt was, and each further one is twice the last.
+    pub(super) fn back_off(
+        &mut self,
+        slot: &Slot,
+        retry: Option<Text>,
+        attempt: Attempt,
+        timeout: i64,
+    ) {
+        let mut attempts =
+            self.backoff(&slot.uid).map(|old| old.attempts.clone()).unwrap_or_default();
+        let wait =
+            timeout.saturating_mul(1 << attempts.len().min(MAX_ATTEMPTS)).clamp(1, LONGEST_BACKOFF);
+        let until = attempt.ended + wait;
+        attempts.push(attempt);
+        attempts.drain(..attempts.len().saturating_sub(MAX_ATTEMPTS));
+        self.backoffs.retain(|old| old.uid != slot.uid);
+        self.backoffs.push(Backoff {
+            node: slot.node.clone(),
+            uid: slot.uid.clone(),
+            until,
+            retry,
+            attempts,
+        });
+        self.backoffs.drain(..self.backoffs.len().saturating_sub(MAX_BACKOFFS));
+    }
+}
+
+impl Phase {
+    pub const ALL: [Self; 7] = [
+        Self::Granted,
+        Self::Cordoned,
+        Self::Evicting,
+        Self::Drained,
+        Self::Releasing,
+        Self::Yielding,
+        Self::Settling,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Granted => "Granted",
+            Self::Cordoned => "Cordoned",
+            Self::Evicting => "Evicting",
+            Self::Drained => "Drained",
+            Self::Releasing => "Releasing",
+            Self::Yielding => "Yielding",
+            Self::Settling => "Settling",
+        }
+    }
+
+    /// On its way out, and not yet there.
+    pub fn is_draining(self) -> bool {
+        matches!(self, Self::Granted | Self::Cordoned | Self::Evicting)
+    }
+}
+
+impl fmt::Display for SlotId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

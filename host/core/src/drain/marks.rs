@@ -1,0 +1,134 @@
+//! What a drain writes on a Node, and reads there.
+//!
+//! Each write changes the Node, and is conditional on a version that was read *before* the ledger
+//! was last confirmed. So once a release or a new cordon has landed, no earlier write still can.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::SlotId;
+use crate::UnixTime;
+use crate::node::{Cordon, Node};
+use crate::text::{Pairs, Text};
+
+/// The id of the slot that the node holds.
+const SLOT: &str = "nodeward.io/drain-slot";
+/// Those of [`KEEP`] that we added.
+const ADDED: &str = "nodeward.io/drain-added";
+/// `TIME ID` of the last release.
+const RELEASED: &str = "nodeward.io/drain-released";
+/// Any new value ends the node's back-off.
+pub const RETRY: &str = "nodeward.io/drain-retry";
+/// The id of a slot to release although the node is not Ready.
+pub const ABANDON: &str = "nodeward.io/drain-abandon";
+
+/// PreferNoSchedule, on nodes that wait for a slot.
+pub const PENDING_TAINT: &str = "nodeward.io/drain-pending";
+
+/// A drained node looks idle, and autoscalers would remove it.
+const KEEP: [&str; 2] =
+    ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+
+/// A change that a plan wants. Only a plan makes one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Intent {
+    /// As the plan saw it.
+    pub(super) node: Arc<Node>,
+    pub(super) slot: SlotId,
+    pub(super) is_release: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeWrite {
+    pub unschedulable: Option<bool>,
+    /// None removes one.
+    pub annotations: BTreeMap<&'static str, Option<String>>,
+}
+
+impl Intent {
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub fn is_release(&self) -> bool {
+        self.is_release
+    }
+
+    /// What to write to the Node as it has just been read. None if it is no longer as planned for.
+    pub fn write(&self, live: &Node, now: UnixTime) -> Option<NodeWrite> {
+        let state = |node: &Node| {
+            let marks = [SLOT, RELEASED].map(|key| node.annotations.shared(key).cloned());
+            (node.uid.clone(), node.is_ready, node.cordon, is_being_removed(node), marks)
+        };
+        if state(live) != state(&self.node) {
+            return None;
+        }
+        let was_added = |key: &str| {
+            live.annotations.get(ADDED).is_some_and(|all| all.split(',').any(|k| k == key))
+        };
+        let mut write = NodeWrite::default();
+        if self.is_release {
+            let time = Timestamp::from_second(now).unwrap_or_default();
+            write.unschedulable = (live.cordon == Some(Cordon::Ours)).then_some(false);
+            let ours = KEEP.into_iter().filter(|key| was_added(key)).chain([SLOT, ADDED, ABANDON]);
+            write.annotations.extend(ours.map(|key| (key, None)));
+            write.annotations.insert(RELEASED, Some(format!("{time} {}", self.slot)));
+        } else {
+            let added = KEEP
+                .into_iter()
+                .filter(|key| was_added(key) || live.annotations.get(key).is_none());
+            let added: Vec<_> = added.collect();
+            write.unschedulable = live.cordon.is_none().then_some(true);
+            write.annotations.extend(added.iter().map(|key| (*key, Some("true".into()))));
+            write
+                .annotations
+                .extend([(SLOT, Some(self.slot.to_string())), (ADDED, Some(added.join(",")))]);
+        }
+        Some(write)
+    }
+}
+
+pub(super) fn slot_of(node: &Node) -> Option<SlotId> {
+    node.annotations.shared(SLOT).cloned().map(SlotId)
+}
+
+pub(super) fn is_cordoned_for(node: &Node, slot: &SlotId) -> bool {
+    node.cordon.is_some() && slot_of(node).as_ref() == Some(slot)
+}
+
+pub(super) fn is_released_from(node: &Node, slot: &SlotId) -> bool {
+    let released = node.annotations.get(RELEASED).and_then(|text| text.split_once(' '));
+    released.is_some_and(|(_, id)| id == &*slot.0) && slot_of(node).is_none()
+}
+
+pub(super) fn is_abandoned(node: &Node, slot: &SlotId) -> bool {
+    node.annotations.get(ABANDON) == Some(&slot.0)
+}
+
+pub(super) fn retry_of(node: &Node) -> Option<Text> {
+    node.annotations.shared(RETRY).cloned()
+}
+
+pub fn last_released(node: &Node) -> Option<UnixTime> {
+    let (time, _) = node.annotations.get(RELEASED)?.split_once(' ')?;
+    time.parse().ok().map(Timestamp::as_second)
+}
+
+/// For a forecast.
+pub(super) fn as_if_released(annotations: &Pairs, at: UnixTime) -> Pairs {
+    let released = format!("{} forecast", Timestamp::from_second(at).unwrap_or_default());
+    let others = annotations.iter().filter(|(key, _)| ![SLOT, RELEASED].contains(key));
+    others.chain([(RELEASED, &*released)]).collect()
+}
+
+pub(super) fn is_being_removed(node: &Node) -> bool {
+    node.is_deleting || node.taints.iter().any(|taint| REMOVAL_TAINTS.contains(&&*taint.key))
+}
+
+/// It counts against `maxUnavailable`, whether or not it holds a slot.
+pub(super) fn is_unavailable(node: &Node) -> bool {
+    !node.is_ready || node.cordon.is_some() || is_being_removed(node)
+}

@@ -1,0 +1,31 @@
+//! Taking nodes out of service: who goes next, and each step on the way out and back.
+//!
+//! ```text
+//! waiting ─► granted ─► cordoned ─► drained ─► releasing ─► settling ─► gone
+//!                          └─ blocked past the timeout, never yet drained: yield, and back off
+//! ```
+
+mod budget;
+mod demand;
+mod forecast;
+mod hook;
+mod ledger;
+mod marks;
+mod order;
+mod plan;
+mod pods;
+mod pool;
+mod slot;
+mod turn;
+mod window;
+
+pub use demand::{Demand, Disruption};
+pub use forecast::{Forecast, forecast};
+pub use hook::{Answer, DrainOrder, Member, Request};
+pub use ledger::{Attempt, Backoff, Ledger, Phase, Slot, SlotId};
+pub use marks::{ABANDON, Intent, NodeWrite, PENDING_TAINT, RETRY, last_released};
+pub use order::{Policies, Wait};
+pub use plan::{Emptied, Holding, Plan, PoolPlan, View, plan};
+pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
+pub use pool::{Amount, Eviction, Pool, Topology};
+pub use window::Window;

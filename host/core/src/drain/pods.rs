@@ -1,0 +1,244 @@
+//! Pods and their disruption budgets, and what `kubectl drain` would make of them.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::Eviction;
+use crate::UnixTime;
+use crate::label_selector::LabelSelector;
+use crate::node::Uid;
+use crate::text::{Pairs, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pod {
+    pub name: Text,
+    pub uid: Uid,
+    pub node: Option<Text>,
+    pub shape: Arc<PodShape>,
+    pub phase: PodPhase,
+    pub started: Option<UnixTime>,
+    pub is_ready: bool,
+    pub is_deleting: bool,
+}
+
+/// What the replicas of a workload have in common. They share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodShape {
+    pub namespace: Text,
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    /// The kind and name of its controller.
+    pub owner: Option<(Text, Text)>,
+    pub priority: i32,
+    /// Each a number, in the base unit.
+    pub requests: Pairs,
+    pub has_empty_dir: bool,
+    /// A DaemonSet's pod or a mirror pod, which would only come straight back.
+    pub stays: bool,
+    /// Why it would not decode. It is then never evicted, and never taken to be gone.
+    pub unreadable: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DisruptionBudget {
+    pub namespace: Text,
+    pub name: Text,
+    /// None selects no pod.
+    pub selector: Option<LabelSelector>,
+    /// Zero while its status is out of date.
+    pub allowed: u32,
+    pub current_healthy: u32,
+    pub desired_healthy: u32,
+    pub expected: u32,
+    pub always_allows_unhealthy: bool,
+}
+
+/// Why a pod is still on its node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blocker {
+    Unreadable(Text),
+    NoController,
+    EmptyDir,
+    /// The API server refuses to evict such a pod, whatever the budgets allow.
+    SeveralBudgets(Vec<Text>),
+    Budget(Text),
+    Terminating,
+}
+
+/// Pods by node, from complete lists.
+#[derive(Debug, Default)]
+pub struct Workloads {
+    by_node: HashMap<Text, Vec<Arc<Pod>>>,
+    /// By namespace.
+    budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
+}
+
+impl Pod {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
+    }
+
+    /// Whether the node is drained only once this is gone.
+    pub fn must_leave(&self) -> bool {
+        !self.shape.stays
+    }
+
+    /// As with kubectl, while one pod is refused none on its node is evicted.
+    pub(super) fn refusal(&self, rules: &Eviction) -> Option<Blocker> {
+        let PodShape { owner, has_empty_dir, unreadable, .. } = &*self.shape;
+        match unreadable {
+            Some(cause) => Some(Blocker::Unreadable(cause.clone())),
+            None if self.is_finished() || self.is_deleting => None,
+            None if *has_empty_dir && !rules.delete_empty_dir_data => Some(Blocker::EmptyDir),
+            None => (owner.is_none() && !rules.force).then_some(Blocker::NoController),
+        }
+    }
+
+    /// Whether evicting it draws on the budget.
+    fn spends(&self, budget: &DisruptionBudget) -> bool {
+        let is_healthy =
+            budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
+        self.is_ready || !(budget.always_allows_unhealthy || is_healthy)
+    }
+}
+
+impl fmt::Display for Pod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.shape.namespace, self.name)
+    }
+}
+
+impl Workloads {
+    /// The pods come by namespace and name.
+    pub fn new<'a>(
+        pods: impl Iterator<Item = &'a Arc<Pod>>,
+        budgets: impl Iterator<Item = &'a Arc<DisruptionBudget>>,
+    ) -> Self {
+        let mut all = Self::default();
+        for (node, pod) in pods.filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
+            match all.by_node.get_mut(node) {
+                Some(pods) => pods.push(pod.clone()),
+                None => _ = all.by_node.insert(node.clone(), vec![pod.clone()]),
+            }
+        }
+        for budget in budgets {
+            all.budgets.entry(budget.namespace.clone()).or_default().push(budget.clone());
+        }
+        all
+    }
+
+    pub fn on(&self, node: &str) -> &[Arc<Pod>] {
+        self.by_node.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    /// The pods that a drain would evict.
+    pub fn leaving(&self, node: &str, rules: &Eviction) -> impl Iterator<Item = &Arc<Pod>> {
+        let skip = rules.skip;
+        self.on(node).iter().filter(move |pod| !skip && pod.must_leave())
+    }
+
+    pub fn budgets_of<'a>(
+        &'a self,
+        pod: &'a Pod,
+    ) -> impl Iterator<Item = &'a Arc<DisruptionBudget>> {
+        self.budgets.get(&pod.shape.namespace).into_iter().flatten().filter(|budget| {
+            budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.shape.labels))
+        })
+    }
+
+    /// Each pod that a drain would evict, with why that could not be done right now.
+    pub fn blockers(&self, node: &str, rules: &Eviction) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
+        let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::new();
+        let mut by_budget = |pod: &Pod| {
+            let budgets: Vec<_> = self.budgets_of(pod).collect();
+            match budgets[..] {
+                _ if pod.is_finished() || pod.phase == PodPhase::Pending => None,
+                [budget] if pod.spends(budget) => {
+                    let spent = spent.entry(Arc::as_ptr(budget)).or_default();
+                    *spent += 1;
+                    (*spent > budget.allowed).then(|| Blocker::Budget(budget.name.clone()))
+                }
+                [] | [_] => None,
+                _ => {
+                    Some(Blocker::SeveralBudgets(budgets.iter().map(|b| b.name.clone()).collect()))
+                }
+            }
+        };
+        let judged = self.leaving(node, rules).map(|pod| match pod.refusal(rules) {
+            None if pod.is_deleting => (pod, Some(Blocker::Terminating)),
+            None => (pod, by_budget(pod)),
+            refusal => (pod, refusal),
+        });
+        judged.collect()
+    }
+
+    /// A pod that no amount of waiting would move: its budget has no room even with all pods healthy.
+    pub(super) fn lasting_blocker(
+        &self,
+        node: &str,
+        rules: &Eviction,
+    ) -> Option<(&Arc<Pod>, Blocker)> {
+        let is_full = |budget: &Arc<DisruptionBudget>| {
+            budget.allowed == 0 && budget.current_healthy >= budget.expected
+        };
+        let blocked =
+            self.blockers(node, rules).into_iter().filter_map(|(pod, why)| Some((pod, why?)));
+        blocked.into_iter().find(|(pod, why)| match why {
+            Blocker::Budget(_) => self.budgets_of(pod).all(is_full),
+            other => *other != Blocker::Terminating,
+        })
+    }
+}
+
+impl Blocker {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreadable(_) => "PodUnreadable",
+            Self::NoController => "NoController",
+            Self::EmptyDir => "EmptyDir",
+            Self::SeveralBudgets(_) => "SeveralDisruptionBudgets",
+            Self::Budget(_) => "DisruptionBudget",
+            Self::Terminating => "Terminating",
+        }
+    }
+
+    pub fn budgets(&self) -> &[Text] {
+        match self {
+            Self::SeveralBudgets(names) => names,
+            Self::Budget(name) => std::slice::from_ref(name),
+            _ => &[],
+        }
+    }
+}
+
+/// Follows the pod's name.
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
+            Self::NoController => {
+                f.write_str("has no controller to make it again (drain.force would evict it)")
+            }
+            Self::EmptyDir => {
+                f.write_str("has an emptyDir (drain.deleteEmptyDirData would evict it)")
+            }
+            Self::SeveralBudgets(names) => {
+                write!(f, "has more than one PodDisruptionBudget: {}", names.join(", "))
+            }
+            Self::Budget(name) => write!(f, "is held by PodDisruptionBudget {name}"),
+            Self::Terminating => f.write_str("is terminating"),
+        }
+    }
+}

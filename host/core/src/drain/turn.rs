@@ -1,0 +1,210 @@
+//! One pool's part of a pass: who may start evicting, and who gets a slot.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::order::{self, Ordering};
+use super::window::{self, Gate};
+use super::{Member, Phase, Plan, Policies, Pool, PoolPlan, Request, View, Wait, marks};
+use crate::UnixTime;
+use crate::node::Node;
+use crate::text::Text;
+
+pub(super) struct Turn<'a, 'b> {
+    pub view: &'a View,
+    pub pool: &'a Arc<Pool>,
+    /// By name.
+    pub members: Vec<&'a Arc<Node>>,
+    pub budget: &'b mut Budget<'a>,
+    pub plan: &'b mut Plan,
+    pub now: UnixTime,
+}
+
+impl Turn<'_, '_> {
+    pub fn take(mut self, policies: &mut Policies) {
+        let gate = window::gate(&self.pool.windows, self.now);
+        let slots = self.plan.ledger.slots.iter().map(|slot| (&slot.uid, slot.phase));
+        let slots: HashMap<_, _> = slots.collect();
+        let phases: Vec<_> =
+            self.members.iter().map(|node| slots.get(&node.uid).copied()).collect();
+        let evicting: Vec<_> =
+            (0..phases.len()).filter(|&n| phases[n] == Some(Phase::Cordoned)).collect();
+        let waiting = self.candidates(&phases, gate);
+
+        let absent = self.pool.policies.iter().find_map(|name| policies(name).err());
+        let mut stopped =
+            self.pool.error.clone().map(Wait::InvalidPool).or(absent
+                .map(|message| Wait::PolicyUnavailable { reason: "PolicyNotLoaded", message }));
+        let ordering = match self.request(&phases, &waiting, &evicting, gate) {
+            _ if waiting.is_empty() && evicting.is_empty() => Ok(Ordering::default()),
+            None => Err(Wait::NotSynced),
+            Some(request) => order::ask(&request.into(), policies).map_err(|(wait, again_at)| {
+                self.plan.wake_at(again_at);
+                stopped.get_or_insert(wait.clone());
+                wait
+            }),
+        };
+        let mut ordering = ordering.unwrap_or_else(|wait| {
+            let held = waiting.iter().chain(&evicting).map(|&place| (place, wait.clone()));
+            Ordering { held: held.collect(), ..Ordering::default() }
+        });
+        self.plan.wake_at(ordering.again_at);
+        self.start_evicting(&evicting, &mut ordering.held);
+        for (place, wait) in ordering.held {
+            self.plan.waits.insert(self.members[place].name.clone(), wait);
+        }
+        let line = self.grant(ordering.next);
+        self.sum_up(line, stopped, ordering.strangers.into_iter().next());
+    }
+
+    /// The members that the pool's own rules would let go, longest waiting first.
+    fn candidates(&mut self, phases: &[Option<Phase>], gate: Gate) -> Vec<usize> {
+        let mut candidates = Vec::new();
+        for (place, &node) in self.members.iter().enumerate() {
+            let demands = self.view.demands_on(&node.name);
+            if demands.is_empty() || phases[place].is_some_and(|phase| phase != Phase::Yielding) {
+                continue;
+            }
+            let backoff = self.plan.ledger.backoff(&node.uid).filter(|backoff| {
+                phases[place].is_some()
+                    || (self.now < backoff.until && backoff.retry == marks::retry_of(node))
+            });
+            let (wait, until) = match (&self.pool.error, gate, backoff) {
+                _ if node.unreadable.is_some() => (Wait::NodeUnreadable, None),
+                _ if marks::is_being_removed(node) => (Wait::BeingRemoved, None),
+                (Some(error), ..) => (Wait::InvalidPool(error.clone()), None),
+                _ if self.pool.is_paused => (Wait::Paused, None),
+                (.., Some(backoff)) => {
+                    let after =
+                        backoff.attempts.last().map(|last| last.reason.clone()).unwrap_or_default();
+                    (Wait::BackingOff { until: backoff.until, after }, Some(backoff.until))
+                }
+                (_, Gate::ClosedUntil(until), _)
+                    if !demands.iter().any(|demand| demand.is_urgent) =>
+                {
+                    (Wait::WindowClosed { until }, Some(until))
+                }
+                _ => {
+                    candidates.extend(phases[place].is_none().then_some(place));
+                    continue;
+                }
+            };
+            self.plan.wake_at(until.filter(|until| *until > self.now));
+            self.plan.waits.insert(node.name.clone(), wait);
+        }
+        if let (Gate::OpenUntil(end), false) = (gate, candidates.is_empty()) {
+            self.plan.wake_at(Some(end));
+        }
+        candidates.sort_by_key(|&place| self.view.demands_on(&self.members[place].name)[0].since);
+        candidates
+    }
+
+    fn request(
+        &self,
+        phases: &[Option<Phase>],
+        waiting: &[usize],
+        evicting: &[usize],
+        gate: Gate,
+    ) -> Option<Request> {
+        let workloads =
+            self.view.workloads.clone().filter(|_| waiting.len() + evicting.len() > 0)?;
+        let members = self.members.iter().zip(phases).map(|(&node, phase)| Member {
+            node: node.clone(),
+            holds_slot: phase.is_some(),
+            demands: self.view.demands_on(&node.name).to_vec(),
+            attempts: self
+                .plan
+                .ledger
+                .backoff(&node.uid)
+                .map(|b| b.attempts.clone())
+                .unwrap_or_default(),
+        });
+        let is_out =
+            |&place: &usize| phases[place].is_some() || marks::is_unavailable(self.members[place]);
+        Some(Request {
+            pool: self.pool.clone(),
+            now: self.now,
+            window_end: if let Gate::OpenUntil(end) = gate { Some(end) } else { None },
+            max_parallel: self.budget.max_parallel,
+            free_slots: self.budget.free_slots(),
+            members: members.collect(),
+            waiting: waiting.to_vec(),
+            evicting: evicting.to_vec(),
+            unavailable: (0..phases.len()).filter(is_out).collect(),
+            workloads,
+        })
+    }
+
+    /// The timeout starts only now, so the time that pods are given to finish does not count.
+    fn start_evicting(&mut self, evicting: &[usize], held: &mut HashMap<usize, Wait>) {
+        for place in evicting {
+            let node = self.members[*place];
+            match held.remove(place) {
+                Some(wait) => {
+                    self.plan.holdings.entry(node.name.clone()).or_default().wait = Some(wait)
+                }
+                None => {
+                    let slot =
+                        self.plan.ledger.slots.iter_mut().filter(|slot| slot.uid == node.uid);
+                    slot.for_each(|slot| (slot.phase, slot.since) = (Phase::Evicting, self.now));
+                }
+            }
+        }
+    }
+
+    /// Returns those that are left in line.
+    fn grant(&mut self, mut next: Vec<(usize, String)>) -> Vec<(Text, String)> {
+        let is_own = |node: &Node| self.view.own_node.as_ref() == Some(&node.name);
+        next.sort_by_key(|(place, _)| is_own(self.members[*place]));
+        let mut line = Vec::new();
+        for (place, reason) in next {
+            let node = self.members[place];
+            let slots = &self.plan.ledger.slots;
+            let is_busy =
+                || slots.iter().any(|slot| slot.pool == self.pool.name && slot.phase.is_draining());
+            let is_too_soon = is_own(node) && (!line.is_empty() || is_busy());
+            match if is_too_soon { Err(Wait::OwnNode) } else { self.budget.admits(node) } {
+                Ok(()) => {
+                    self.plan.ledger.grant(node, self.pool.name.clone(), self.now);
+                    self.budget.add(node);
+                }
+                Err(wait) => {
+                    self.plan.waits.insert(node.name.clone(), wait);
+                    line.push((node.name.clone(), reason));
+                }
+            }
+        }
+        line
+    }
+
+    fn sum_up(
+        self,
+        mut waiting: Vec<(Text, String)>,
+        stopped: Option<Wait>,
+        stranger: Option<(Text, String)>,
+    ) {
+        let holders = self.budget.holders();
+        let others = self
+            .members
+            .iter()
+            .filter(|node| self.plan.waits.get(&node.name).is_some_and(|wait| !wait.is_in_line()));
+        waiting.extend(others.map(|node| (node.name.clone(), String::new())));
+        let down = self
+            .members
+            .iter()
+            .filter(|node| marks::is_unavailable(node) && !holders.contains(&node.name));
+        self.plan.pools.push(PoolPlan {
+            pool: self.pool.clone(),
+            size: self.members.len(),
+            max_parallel: self.budget.max_parallel,
+            max_unavailable: self.budget.max_unavailable,
+            out: self.budget.out(),
+            down: down.map(|node| node.name.clone()).collect(),
+            holders,
+            waiting,
+            stopped,
+            stranger,
+        });
+    }
+}

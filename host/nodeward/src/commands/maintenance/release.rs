@@ -1,0 +1,76 @@
+//! `nodeward release`.
+
+use anyhow::{Result, ensure};
+use nodeward_api::DrainRequest;
+use nodeward_cluster::Collection;
+use nodeward_controller::objects::RequestObject;
+use nodeward_core::drain::ABANDON;
+
+use super::{Outcome, Requestor, Targets};
+use crate::flags::Connection;
+use crate::output::Output;
+
+/// Give nodes back
+///
+/// It deletes your DrainRequests for them. A node goes back into service once it has no request
+/// left and is Ready.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nodeward release worker-1")]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    #[command(flatten)]
+    who: Requestor,
+    /// Delete the requests of others too, and free the slot even if the node never comes back
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    let client = connection.client().await?;
+    let requests = super::requests(&client).await?;
+    let known: Vec<_> = requests.iter().map(|request| &*request.demand.node).collect();
+    let ledger = if args.force { super::ledger(&client).await? } else { Default::default() };
+
+    let mut outcomes = Vec::new();
+    for node in args.targets.names(&client, &known).await? {
+        let before = outcomes.len();
+        for RequestObject { stored, demand } in
+            requests.iter().map(|each| &**each).filter(|each| *each.demand.node == node)
+        {
+            let (result, message) = if args.force
+                || demand.requestor.as_deref() == Some(&args.who.requestor)
+            {
+                let deleted = client
+                    .delete(&Collection::of::<DrainRequest>(), &stored.name, &stored.uid)
+                    .await;
+                deleted
+                    .or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })?;
+                ("Released", String::new())
+            } else {
+                let whose = demand.requestor.as_deref().unwrap_or("an unnamed requestor");
+                ("Kept", format!("it belongs to {whose}; --force would delete it"))
+            };
+            outcomes.push(Outcome::new(&node, Some(&stored.name), result, message));
+        }
+        if let Some(slot) = ledger.slots.iter().find(|slot| *slot.node == node) {
+            super::annotate(&client, &node, ABANDON, &slot.id.0).await?;
+            outcomes.push(Outcome::new(
+                &node,
+                None,
+                "Abandoned",
+                "its slot is freed whether or not it is Ready",
+            ));
+        }
+        if outcomes.len() == before && args.targets.selector.is_none() {
+            outcomes.push(Outcome::new(&node, None, "Unchanged", "nobody has asked for it"));
+        }
+    }
+    let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
+    let is_futile = has("Kept") && !has("Released");
+    super::print(&args.output, outcomes)?;
+    ensure!(!is_futile, "none of the requests is {}'s", args.who.requestor);
+    Ok(())
+}

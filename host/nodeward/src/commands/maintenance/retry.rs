@@ -1,0 +1,33 @@
+//! `nodeward retry`.
+
+use anyhow::Result;
+use nodeward_core::drain::RETRY;
+
+use super::{Outcome, Targets};
+use crate::flags::Connection;
+use crate::output::Output;
+
+/// Let nodes that gave up their turn get back in line now
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nodeward retry worker-1")]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    let client = connection.client().await?;
+    let ledger = super::ledger(&client).await?;
+    let mut outcomes = Vec::new();
+    for node in args.targets.names(&client, &[]).await? {
+        outcomes.push(if ledger.backoffs.iter().any(|backoff| *backoff.node == node) {
+            super::annotate(&client, &node, RETRY, &jiff::Timestamp::now().to_string()).await?;
+            Outcome::new(&node, None, "Retried", "")
+        } else {
+            Outcome::new(&node, None, "Unchanged", "it is not backing off")
+        });
+    }
+    super::print(&args.output, outcomes)
+}

@@ -1,0 +1,86 @@
+//! The forecast for drains.
+
+use nodeward_api::WaitingNode;
+use nodeward_controller::now;
+use nodeward_core::drain;
+use nodeward_core::text::{counted, joined, texts};
+use serde::Serialize;
+
+use crate::commands::world::DrainWorld;
+use crate::output;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DrainPlan {
+    pools: Vec<PoolForecast>,
+    cannot_drain: Vec<WaitingNode>,
+    /// They are in line beyond the last wave that was worked out.
+    later: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PoolForecast {
+    name: String,
+    /// The nodes that would be out together, in order.
+    waves: Vec<Vec<String>>,
+    error: Option<String>,
+}
+
+pub fn plan(world: &DrainWorld) -> DrainPlan {
+    let mut forecast = world
+        .with_policies(|policies| drain::forecast(&world.view, &world.ledger, policies, now()));
+    let pools = world.view.pools.iter().map(|pool| PoolForecast {
+        name: pool.name.to_string(),
+        waves: forecast
+            .waves
+            .remove(&pool.name)
+            .unwrap_or_default()
+            .into_iter()
+            .map(texts)
+            .collect(),
+        error: pool.error.clone(),
+    });
+    let pools = pools.collect();
+    let stuck = forecast.stuck.into_iter().map(|(node, (reason, message))| WaitingNode {
+        node: node.to_string(),
+        reason: reason.into(),
+        message,
+    });
+    DrainPlan { pools, cannot_drain: stuck.collect(), later: texts(forecast.later) }
+}
+
+pub fn text(plan: &DrainPlan) -> Vec<String> {
+    let waves = plan.pools.iter().flat_map(|pool| {
+        pool.waves
+            .iter()
+            .zip(1..)
+            .map(|(nodes, wave)| [pool.name.clone(), format!("{wave}"), joined(nodes)])
+    });
+    let waves = output::table(["POOL", "WAVE", "NODES"], waves);
+    let errors = plan.pools.iter().filter_map(|pool| {
+        Some(format!("Pool {} is stopped: {}", pool.name, pool.error.as_ref()?))
+    });
+    let stuck = plan
+        .cannot_drain
+        .iter()
+        .map(|each| [each.node.clone(), each.reason.clone(), each.message.clone()]);
+    vec![
+        match (waves.is_empty(), plan.cannot_drain.is_empty()) {
+            (true, true) => {
+                "Drains: no node is asked for. `--drain POOL` supposes that all of a pool's are."
+                    .into()
+            }
+            (true, false) => "Drains: no node can go now.".into(),
+            (false, _) => format!(
+                "Drains, if each node came straight back and pods stayed where they are\n{waves}"
+            ),
+        },
+        if plan.later.is_empty() {
+            String::new()
+        } else {
+            format!("… and {} after those", counted(plan.later.len(), "node"))
+        },
+        errors.collect::<Vec<_>>().join("\n"),
+        output::table(["CANNOT DRAIN NOW", "REASON", "MESSAGE"], stuck),
+    ]
+}

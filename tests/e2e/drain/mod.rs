@@ -1,0 +1,131 @@
+mod commands;
+mod evictions;
+mod faults;
+mod policies;
+mod pools;
+mod slots;
+
+pub use nodeward_lab::Workloads;
+pub use nodeward_lab::manifests::*;
+
+pub use crate::support::*;
+
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+async fn draining(lab: &Lab, flags: &str) -> Controller {
+    lab.controller(&format!("--enforce=drain --disable=cidr,labels {QUICK} {flags}")).await
+}
+
+/// The nodes, and a pool named `all`. The watcher holds nodeward to its `maxParallel`.
+async fn cluster(lab: &Lab, nodes: &[&str], spec: Value) {
+    lab.allow_cordons(spec["maxParallel"].as_u64().unwrap_or(1) as usize);
+    for name in nodes {
+        lab.api.join(node(name)).await;
+    }
+    lab.api.create(pool("all", spec)).await;
+}
+
+/// Each request is named after its node.
+async fn ask(lab: &Lab, nodes: &[&str]) {
+    for node in nodes {
+        lab.api.create(drain_request(node, node)).await;
+    }
+}
+
+async fn release(lab: &Lab, request: &str) {
+    lab.api.delete(&format!("{REQUESTS}/{request}")).await;
+}
+
+async fn request_status(lab: &Lab, request: &str) -> Value {
+    lab.api.get(&format!("{REQUESTS}/{request}")).await["status"].take()
+}
+
+/// Waits until a request's Drained condition has this reason, and returns its message.
+async fn says(lab: &Lab, request: &str, reason: &str) -> String {
+    until_some(&format!("request {request} says {reason}"), async || {
+        let status = request_status(lab, request).await;
+        let drained = condition(&status, "Drained");
+        (drained["reason"] == reason).then(|| drained["message"].as_str().unwrap().to_owned())
+    })
+    .await
+}
+
+async fn drained(lab: &Lab, request: &str) {
+    says(lab, request, "Drained").await;
+}
+
+/// Gives back each node as it is drained, until only this many requests are left.
+async fn roll(lab: &Lab, left: usize) {
+    until("they have all been drained", async || {
+        let requests = lab.api.list(REQUESTS).await;
+        for request in requests.iter().filter(|request| request["status"]["phase"] == "Drained") {
+            release(lab, request["metadata"]["name"].as_str().unwrap()).await;
+        }
+        requests.len() == left
+    })
+    .await;
+}
+
+async fn pool_status(lab: &Lab, what: &str, passes: impl Fn(&Value) -> bool) -> Value {
+    let status =
+        async || Some(lab.api.get(&format!("{POOLS}/all")).await["status"].take()).filter(&passes);
+    until_some(what, status).await
+}
+
+async fn edit_pool(lab: &Lab, spec: Value) {
+    lab.api.patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
+}
+
+async fn get_node(lab: &Lab, name: &str) -> Value {
+    lab.api.get(&format!("{NODES}/{name}")).await
+}
+
+async fn is_cordoned(lab: &Lab, name: &str) -> bool {
+    get_node(lab, name).await["spec"]["unschedulable"] == true
+}
+
+/// As an administrator.
+async fn cordon(lab: &Lab, name: &str, is_on: bool) {
+    lab.api.patch(&format!("{NODES}/{name}"), json!({"spec": {"unschedulable": is_on}})).await;
+}
+
+async fn no_slots(lab: &Lab) {
+    until("no slot is held", async || lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null())
+        .await;
+}
+
+fn pod_path(name: &str) -> String {
+    format!("/api/v1/namespaces/default/pods/{name}")
+}
+
+fn budget_path(name: &str) -> String {
+    format!("/apis/policy/v1/namespaces/default/poddisruptionbudgets/{name}")
+}
+
+/// Waits until a disruption budget has counted this many healthy pods.
+async fn healthy(lab: &Lab, budget: &str, count: usize) {
+    until("the pods are healthy", async || {
+        lab.api.get(&budget_path(budget)).await["status"]["currentHealthy"] == count
+    })
+    .await;
+}
+
+/// A pod on this node that no eviction can move. The pool needs `force`, as it has no controller.
+async fn immovable(lab: &Lab, node: &str) {
+    lab.api.create_all([pod("stuck", "stuck", node), disruption_budget("stuck", 1)]).await;
+    healthy(lab, "stuck", 1).await;
+}
+
+fn evictions(lab: &Lab) -> usize {
+    lab.proxy.seen(|request| request.path.ends_with("/eviction")).len()
+}
+
+fn order_policy(name: &str, settings: &str, wasm: Option<&[u8]>) -> Value {
+    let mut object = policy(json!({"settings.yaml": settings}), wasm);
+    object["metadata"]["name"] = name.into();
+    object["metadata"]["labels"]["nodeward.io/hook"] = "drain-order".into();
+    if wasm.is_none() {
+        object["data"]["source"] = "builtin:spread".into();
+    }
+    object
+}

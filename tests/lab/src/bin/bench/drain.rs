@@ -1,0 +1,203 @@
+//! Three figures: the hand-over of a slot, one decision at scale, and a rolling drain.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use k8s_openapi::ByteString;
+use nodeward_lab::manifests::{disruption_budget, drain_request, pod, pool, workload};
+use nodeward_lab::{Controller, GREEDY_POLICY, Lab, User, Workloads, node, paths, until};
+use serde_json::{Value, json};
+
+use crate::costs::{CRD_WARM_UP, median};
+
+const FLAGS: &str = "--enforce=drain --disable=cidr,labels --leader-elect=false";
+const ROLLED: usize = 50;
+
+/// Every tenth node has a pod that its budget will not let go.
+const BLOCKED_EVERY: usize = 10;
+const TIMEOUT: &str = "5s";
+
+const PODS_PER_NODE: usize = 30;
+
+pub async fn run(nodeward: &Path, nodes: usize) -> Result<()> {
+    let hand_over = hand_over(nodeward).await?;
+    println!(
+        "\nFrom a slot coming free to the next cordon: {:.0} ms, the median of {}",
+        hand_over * 1e3,
+        ROLLED - 1
+    );
+
+    let [spread, by_name] = [roll(nodeward, "spread").await?, roll(nodeward, "by-name").await?];
+    println!(
+        "\nRolling the {} nodes that can drain, of {ROLLED}, one at a time with a timeout of {TIMEOUT}: \
+         {spread:.1} s under spread, and {by_name:.1} s in name order ({:.2})",
+        ROLLED - ROLLED / BLOCKED_EVERY,
+        spread / by_name,
+    );
+
+    let (decision, megabytes) = decide_at_scale(nodeward, nodes).await?;
+    println!(
+        "\nOne decision over {nodes} candidates and {} pods: {decision:.3} s. The pods cost {megabytes:.0} MB.",
+        nodes * PODS_PER_NODE
+    );
+    Ok(())
+}
+
+fn name(n: usize) -> String {
+    format!("node-{n:05}")
+}
+
+async fn cluster(nodeward: &Path) -> Result<Lab> {
+    let lab = Lab::start(nodeward).await?;
+    lab.install_roles().await;
+    lab.install_crds().await;
+    tokio::time::sleep(CRD_WARM_UP).await;
+    Ok(lab)
+}
+
+/// With no proxy in between.
+async fn controller(lab: &Lab) -> Controller {
+    let controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), FLAGS).await;
+    controller.ready().await;
+    controller
+}
+
+/// Asks for every node, and gives each back as soon as it is drained, until `count` have been.
+async fn ask_and_release(lab: &Lab, count: usize) -> Result<()> {
+    let version = lab.api.version(paths::REQUESTS).await;
+    lab.api.create_all((0..ROLLED).map(|n| drain_request(&name(n), &name(n)))).await;
+    lab.api.patch(&format!("{}/all", paths::POOLS), json!({"spec": {"paused": false}})).await;
+    let mut left = count;
+    let each = |request: Value, is_gone: bool| {
+        if is_gone {
+            left -= 1;
+        } else if request["status"]["phase"] == "Drained" {
+            let path = format!(
+                "{}/{}",
+                paths::REQUESTS,
+                request["metadata"]["name"].as_str().unwrap_or_default()
+            );
+            let api = lab.api.clone();
+            tokio::spawn(async move { api.delete(&path).await });
+        }
+        if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    lab.api.watch(paths::REQUESTS, version, each).await
+}
+
+/// As a watch on the Nodes sees it: from one node's cordon being lifted to the next one's landing.
+async fn hand_over(nodeward: &Path) -> Result<f64> {
+    let lab = cluster(nodeward).await?;
+    lab.api.create_all((0..ROLLED).map(|n| node(name(n)))).await;
+    lab.api.create(pool("all", json!({"paused": true}))).await;
+    let _controller = controller(&lab).await;
+
+    let (mut freed, mut gaps) = (None, Vec::new());
+    let watch = lab.api.watch(paths::NODES, lab.api.version(paths::NODES).await, |node, _| {
+        match node["spec"]["unschedulable"] == true {
+            true => gaps.extend(freed.take().map(|at: Instant| at.elapsed().as_secs_f64())),
+            false => freed = Some(Instant::now()),
+        }
+        if gaps.len() == ROLLED - 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    tokio::try_join!(watch, ask_and_release(&lab, ROLLED))?;
+    Ok(median(gaps))
+}
+
+async fn roll(nodeward: &Path, policy: &str) -> Result<f64> {
+    let lab = cluster(nodeward).await?;
+    let _workloads = Workloads::start(&lab.plane).await?;
+    for n in 0..ROLLED {
+        lab.api
+            .join(node(name(n)).label("topology.kubernetes.io/zone", ["a", "b", "c"][n % 3]))
+            .await;
+    }
+    let blocked = (0..ROLLED)
+        .step_by(BLOCKED_EVERY)
+        .map(|n| pod(&format!("database-{n}"), "database", &name(n)));
+    lab.api.create_all(blocked).await;
+    let (web, databases) = (2 * ROLLED, ROLLED / BLOCKED_EVERY);
+    lab.api
+        .create_all([
+            workload("Deployment", "web", web),
+            disruption_budget("web", web - 5),
+            disruption_budget("database", databases),
+        ])
+        .await;
+    until("every pod is running", async || {
+        let budgets = lab.api.list("/apis/policy/v1/poddisruptionbudgets").await;
+        budgets.iter().filter_map(|budget| budget["status"]["currentHealthy"].as_u64()).sum::<u64>()
+            == (web + databases) as u64
+    })
+    .await;
+
+    let by_name = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "by-name", "namespace": "nodeward-system", "labels": {"nodeward.io/hook": "drain-order"}},
+        "binaryData": {"plugin.wasm": ByteString(GREEDY_POLICY.into())},
+    });
+    let spec =
+        json!({"paused": true, "policies": [policy], "drain": {"timeout": TIMEOUT, "force": true}});
+    lab.api.create_all([by_name, pool("all", spec)]).await;
+    let _controller = controller(&lab).await;
+    let began = Instant::now();
+    ask_and_release(&lab, ROLLED - databases).await?;
+    Ok(began.elapsed().as_secs_f64())
+}
+
+/// The mean time of the controller's decisions, and how much its peak memory grows with the pods.
+async fn decide_at_scale(nodeward: &Path, nodes: usize) -> Result<(f64, f64)> {
+    eprintln!("==> Creating {nodes} nodes, and then {} pods", nodes * PODS_PER_NODE);
+    let lab = cluster(nodeward).await?;
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}});
+    // With one node down, the budget is spent: every node stays a candidate.
+    lab.api.create_all([account, pool("all", json!({"maxUnavailable": 1}))]).await;
+    lab.api.create_all((0..=nodes).map(|n| node(name(n)))).await;
+    lab.api.set_ready(&name(nodes), false).await;
+    lab.api.create_all((0..nodes).map(|n| drain_request(&name(n), &name(n)))).await;
+    let (_, without_pods) = decide(&lab, nodes, 0).await?;
+
+    let apps = nodes / 10;
+    lab.api.create_all((0..apps).map(|app| disruption_budget(&format!("app-{app}"), 1))).await;
+    let pods = (0..nodes * PODS_PER_NODE).map(|n| {
+        let app = format!("app-{}", n % apps.max(1));
+        let mut pod = pod(&format!("{app}-5d8f7c9b64-{n:06}"), &app, &name(n / PODS_PER_NODE));
+        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true});
+        pod["metadata"]["ownerReferences"] = json!([owner]);
+        pod["spec"]["automountServiceAccountToken"] = false.into();
+        pod
+    });
+    lab.api.create_all(pods).await;
+    let (decision, with_pods) = decide(&lab, nodes, nodes * PODS_PER_NODE).await?;
+    Ok((decision, with_pods - without_pods))
+}
+
+async fn decide(lab: &Lab, nodes: usize, pods: usize) -> Result<(f64, f64)> {
+    let controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), FLAGS).await;
+    let last = format!("{}/{}", paths::REQUESTS, name(nodes - 1));
+    while controller.metric("nodeward_cache_objects{resource=\"pods\"}").await < pods as f64
+        || lab.api.get(&last).await["status"]["conditions"][0]["reason"] != "TooManyUnavailable"
+        || controller.metric("nodeward_policy_call_duration_seconds_count").await == 0.0
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    let total = async |part: &str| {
+        controller.metric(&format!("nodeward_drain_decision_duration_seconds_{part}")).await
+    };
+    let before = (total("sum").await, total("count").await);
+    for poke in 0..10 {
+        let count = total("count").await;
+        lab.api
+            .patch(
+                &format!("{}/{}", paths::NODES, name(0)),
+                json!({"metadata": {"labels": {"poke": format!("{pods}-{poke}")}}}),
+            )
+            .await;
+        until("it has decided again", async || total("count").await > count).await;
+    }
+    let mean = (total("sum").await - before.0) / (total("count").await - before.1);
+    Ok((mean, controller.peak_memory()? as f64 / 1e6))
+}

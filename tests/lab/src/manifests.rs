@@ -1,0 +1,51 @@
+//! Objects for drains. Those with a namespace are in `default`.
+
+use serde_json::{Value, json};
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn namespaced(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    let mut object = object(api_version, kind, name, spec);
+    object["metadata"]["namespace"] = "default".into();
+    object
+}
+
+/// It selects every node, unless `spec` says otherwise.
+pub fn pool(name: &str, mut spec: Value) -> Value {
+    if spec["nodeSelector"].is_null() {
+        spec["nodeSelector"] = json!({});
+    }
+    object("nodeward.io/v1alpha1", "MaintenancePool", name, spec)
+}
+
+pub fn drain_request(name: &str, node: &str) -> Value {
+    object("nodeward.io/v1alpha1", "DrainRequest", name, json!({"nodeName": node}))
+}
+
+fn template(app: &str) -> Value {
+    json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": "main", "image": "example.com/app"}]}})
+}
+
+/// A Deployment, StatefulSet or DaemonSet whose pods have the label `app=NAME`.
+pub fn workload(kind: &str, name: &str, replicas: usize) -> Value {
+    let mut spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template(name)});
+    if kind != "DaemonSet" {
+        spec["replicas"] = replicas.into();
+    }
+    namespaced("apps/v1", kind, name, spec)
+}
+
+/// A pod with no controller.
+pub fn pod(name: &str, app: &str, node: &str) -> Value {
+    let mut pod = namespaced("v1", "Pod", name, template(app)["spec"].take());
+    pod["metadata"]["labels"] = json!({"app": app});
+    pod["spec"]["nodeName"] = node.into();
+    pod
+}
+
+pub fn disruption_budget(app: &str, min_available: usize) -> Value {
+    let spec = json!({"minAvailable": min_available, "selector": {"matchLabels": {"app": app}}});
+    namespaced("policy/v1", "PodDisruptionBudget", app, spec)
+}
