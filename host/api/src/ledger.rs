@@ -126,7 +126,7 @@ pub struct SlotEntry {
 pub struct AnswerEntry {
     /// For a DrainRequest, its UID.
     pub token: String,
-    /// What was evicted: all-pods.
+    /// What was evicted: all-pods or no-pods.
     pub scope: String,
 }
 

@@ -63,6 +63,16 @@ pub struct MaintenancePoolSpec {
     pub windows: Vec<WindowSpec>,
     #[serde(default)]
     pub drain: DrainSpec,
+    /// Which configuration a node that joins during a rollout gets. It has no bearing on drains.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_nodes: Option<NewNodes>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
+pub enum NewNodes {
+    WhenProven,
+    Target,
+    Current,
 }
 
 fn one() -> IntOrString {

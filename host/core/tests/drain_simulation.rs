@@ -62,8 +62,11 @@ struct World {
     ledger: (Ledger, u64),
     controllers: [Controller; 2],
     in_flight: Vec<Patch>,
-    /// The tokens that the ledger has said "drained" to, on nodes that nobody has meddled with since.
+    /// The tokens that the ledger has said "drained" to.
     told: BTreeSet<Text>,
+    excused: BTreeSet<Text>,
+    max_unavailable: usize,
+    own_node: Text,
     now: i64,
     serial: u64,
 }
@@ -107,6 +110,9 @@ impl World {
             controllers: Default::default(),
             in_flight: Vec::new(),
             told: BTreeSet::new(),
+            excused: BTreeSet::new(),
+            max_unavailable: unavailable,
+            own_node: format!("n{}", seed % 8).into(),
             now: 0,
             serial: 0,
         };
@@ -158,10 +164,11 @@ impl World {
         self.change(|state| state.demands.push(demand));
     }
 
-    /// After this, what was said of the node's demands need no longer hold.
+    /// Someone has undone the cordon, so what was said to the node's demands need no longer hold.
     fn meddle(&mut self, n: usize) {
-        let name = self.state().nodes[n].0.name.clone();
-        self.change(|state| state.demands.retain(|demand| demand.node != name));
+        let name = &self.state().nodes[n].0.name;
+        let theirs = self.state().demands.iter().filter(|demand| demand.node == *name);
+        self.excused.extend(theirs.map(|demand| demand.token.clone()).collect::<Vec<_>>());
     }
 
     fn disturb(&mut self) {
@@ -206,7 +213,7 @@ impl World {
             pools: vec![self.pool.clone()],
             demands,
             workloads: Some(Workloads::new(pods.iter(), [].iter()).into()),
-            own_node: None,
+            own_node: Some(self.own_node.clone()),
         }
     }
 
@@ -230,13 +237,17 @@ impl World {
                 it.seen = it.seen.map(|seen| self.rng.usize(seen..=latest));
                 let mut policies =
                     |name: &str| Ok(Box::new(Eager(name.into())) as Box<dyn Policy<DrainOrder>>);
-                Stage::Planned(drain::plan(
-                    &self.view(it.seen),
-                    &it.ledger,
-                    &it.emptied,
-                    &mut policies,
-                    self.now,
-                ))
+                let view = self.view(it.seen);
+                let plan = drain::plan(&view, &it.ledger, &it.emptied, &mut policies, self.now);
+                let is_down = |node: &Node| !node.is_ready || node.cordon.is_some();
+                let taken = plan
+                    .intents
+                    .iter()
+                    .filter(|intent| !intent.is_release() && !is_down(intent.node()))
+                    .count();
+                let down = view.nodes.iter().filter(|node| is_down(node)).count();
+                assert!(taken == 0 || taken + down <= self.max_unavailable, "budget: {plan:#?}");
+                Stage::Planned(plan)
             }
             Stage::Planned(plan) => {
                 let patches = plan.intents.iter().filter_map(|intent| {
@@ -318,8 +329,9 @@ impl World {
             ours.iter().all(|node| self.ledger.0.slot(&node.uid).is_some()),
             "a cordon has no slot: {ours:#?}"
         );
-        for demand in self.state().demands.iter().filter(|demand| self.told.contains(&demand.token))
-        {
+        for demand in self.state().demands.iter().filter(|demand| {
+            self.told.contains(&demand.token) && !self.excused.contains(&demand.token)
+        }) {
             let is_out = nodes().any(|node| node.name == demand.node && node.cordon.is_some());
             assert!(
                 is_out && !self.state().laden.contains(&demand.node),
@@ -352,8 +364,8 @@ fn the_budget_holds_at_every_step_and_in_the_end_every_node_that_can_drain_has()
 
         // A controller that has nothing to write does not learn that it has lost the ledger.
         world.controllers = Default::default();
+        world.change(|state| state.demands.clear());
         for n in 0..NODES {
-            world.meddle(n);
             world.edit_node(n, |node| {
                 (node.is_ready, node.cordon) =
                     (true, node.cordon.filter(|whose| *whose == Cordon::Ours))
@@ -378,7 +390,7 @@ fn the_budget_holds_at_every_step_and_in_the_end_every_node_that_can_drain_has()
         run_until(&mut world, "all drained", |world| {
             world.state().demands.iter().all(|demand| &*demand.node == BLOCKED)
         });
-        world.meddle(0);
+        world.change(|state| state.demands.clear());
         run_until(&mut world, "all given back", |world| {
             world.ledger.0.slots.is_empty() && world.in_flight.is_empty()
         });

@@ -52,7 +52,13 @@ impl Requirement {
             text.trim().chars().all(is_allowed).then(|| text.trim().to_owned())
         };
         let list = |text: &str| {
-            text.trim().strip_prefix('(')?.strip_suffix(')')?.split(',').map(word).collect::<Option<_>>() };
+            text.trim()
+                .strip_prefix('(')?
+                .strip_suffix(')')?
+                .split(',')
+                .map(word)
+                .collect::<Option<_>>()
+        };
         let operators =
             [("!=", true), ("==", false), ("=", false), (" notin", true), (" in", false)];
         let text = text.trim();

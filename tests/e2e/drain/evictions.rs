@@ -185,7 +185,8 @@ fn a_lone_worker_is_blocked_with_a_reason_and_a_pool_that_skips_eviction_complet
         );
 
         edit_pool(lab, json!({"drain": {"skipEviction": true}})).await;
-        drained(lab, "a").await;
+        says(lab, "a", "EvictionSkipped").await;
+        assert_eq!(request_status(lab, "a").await["phase"], "Drained");
         assert_eq!(lab.api.get(&pod_path("web-0")).await["metadata"]["uid"], uid);
     });
 }
@@ -210,8 +211,17 @@ fn while_one_pod_may_not_go_none_is_evicted() {
             says(lab, "a", "Blocked").await.contains("has an emptyDir")
         })
         .await;
+
+        // With its pool gone, the defaults do not take over.
+        lab.api
+            .create(pool("elsewhere", json!({"nodeSelector": {"matchLabels": {"no": "node"}}})))
+            .await;
+        lab.api.delete(&pod_path("bare")).await;
+        lab.api.delete(&format!("{POOLS}/all")).await;
+        says(lab, "a", "NoPool").await;
+        goes_quiet(lab).await;
         assert_eq!(evictions(lab), 0);
-        edit_pool(lab, json!({"drain": {"deleteEmptyDirData": true}})).await;
+        lab.api.create(pool("all", json!({}))).await;
         drained(lab, "a").await;
     });
 }

@@ -24,6 +24,9 @@ fn two_controllers_at_once_keep_one_budget() {
         for name in nodes {
             assert!(!is_cordoned(lab, name).await, "{name}");
         }
+        // A third, with no job, holds the Lease that measures the quiet.
+        let _clock = lab.controller(&format!("--disable=all {QUICK}")).await;
+        goes_quiet(lab).await;
         assert!(rivals.iter().any(|rival| rival.log().contains("lost the ledger")));
     });
 }

@@ -78,6 +78,7 @@ fn a_broken_pool_stops_alone_and_a_request_with_no_node_or_no_pool_says_so() {
         assert_says(says(lab, "b", "PolicyNotLoaded").await, &["absent"]);
         says(lab, "d", "NoPool").await;
         says(lab, "e", "NodeNotFound").await;
+        lab.event("DrainRequest/e", "NodeNotFound").await;
         pool_status(lab, "it is not ready", |status| {
             condition(status, "Ready")["reason"] == "InvalidPool"
         })

@@ -185,6 +185,17 @@ fn the_controllers_own_node_goes_last_and_the_next_leader_finishes_it() {
 }
 
 #[test]
+fn the_controllers_own_node_does_not_wait_for_those_that_wait_for_it() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({})).await;
+        cordon(lab, "a", true).await;
+        ask(lab, &["a", "b"]).await;
+        let _controller = draining(lab, "--node-name=a").await;
+        drained(lab, "a").await;
+    });
+}
+
+#[test]
 fn waiting_nodes_are_tainted_and_foreign_taints_survive() {
     scenario(async |lab| {
         cluster(lab, &["a", "b"], json!({"drain": {"taintWaiting": true}})).await;

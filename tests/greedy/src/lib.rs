@@ -11,6 +11,7 @@ struct Greedy {
     /// Hold each candidate back, and give what the getters say of it as the reason.
     echo: bool,
     fail: bool,
+    spin: bool,
 }
 
 nodeward_sdk::export!(drain_order, Greedy);
@@ -26,6 +27,7 @@ impl Policy for Greedy {
         if self.fail {
             return Err("not today".into());
         }
+        while std::hint::black_box(self.spin) {}
         if self.overreach {
             answer.go("stranger", "");
             let twice = request.members().into_iter().chain(request.members());

@@ -21,9 +21,13 @@ pub struct Amendment {
     pub seen: String,
 }
 
+/// So that two controllers with no election do not fight, each remembers this many that it has sent.
+const MAX_REMEMBERED: usize = 10_000;
+
 pub(super) async fn write_all(
     mut wanted: watch::Receiver<BySource<Vec<Amendment>>>,
     client: &Client,
+    is_alone: bool,
 ) {
     let mut trouble = client.health.trouble("writing statuses");
     let mut sent: HashMap<Target, Amendment> = HashMap::new();
@@ -35,11 +39,15 @@ pub(super) async fn write_all(
             let (wanted, mut earlier) = (wanted.borrow_and_update(), std::mem::take(&mut sent));
             queue.clear();
             for next in wanted.values().flatten() {
-                match earlier.remove_entry(&next.target()).filter(|(_, same)| same == next) {
+                let is_same = |old: &Amendment| {
+                    old.steps == next.steps && (old.seen == next.seen || !is_alone)
+                };
+                match earlier.remove_entry(&next.target()).filter(|(_, old)| is_same(old)) {
                     Some(entry) => sent.extend([entry]),
                     None => queue.push_back(next.clone()),
                 }
             }
+            sent.extend(earlier.into_iter().take(if is_alone { 0 } else { MAX_REMEMBERED }));
         }
         let Some(next) = queue.pop_front() else {
             trouble.succeeded();

@@ -104,7 +104,7 @@ impl StatusWriter {
         tokio::join!(
             host_status::keep_current(self, client, is_alone),
             self.events.write_all(client),
-            amendments::write_all(self.amendments.subscribe(), client),
+            amendments::write_all(self.amendments.subscribe(), client, is_alone),
         );
     }
 }

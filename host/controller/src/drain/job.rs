@@ -16,6 +16,7 @@ use super::errands::Errands;
 use super::inputs::{self, WorkloadCaches};
 use super::metrics::Gauges;
 use super::orders::{self, Evict, Prepared, Taint};
+use super::penalties::{Penalised, Penalties};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::{Caches, Config, DrainMetrics, Objects, find_policy, slot_status, summary};
@@ -52,6 +53,7 @@ struct Loop<'a> {
     checks: Errands<(Text, SlotId, Vec<Text>), bool>,
     evictions: Patcher<Evict>,
     taints: Patcher<Taint>,
+    penalties: Penalties,
     statuses: Statuses,
     gauges: Gauges,
     trouble: Trouble,
@@ -78,6 +80,7 @@ impl Job {
             emptied: Emptied::new(),
             node_writes: Errands::new(),
             checks: Errands::new(),
+            penalties: Penalties::default(),
             statuses: Statuses::default(),
             blocked: Grace::default(),
             starting: Grace::default(),
@@ -122,7 +125,7 @@ impl Loop<'_> {
         tokio::select! {
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
-            Ok(()) = self.job.lineup.changed() => {}
+            Ok(()) = self.job.lineup.changed() => self.job.lineup.mark_changed(),
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some(((_, slot, tokens), true)) = checked {
                 self.emptied.insert(slot, tokens);
@@ -146,6 +149,9 @@ impl Loop<'_> {
 
     /// Returns when to plan again, should nothing change.
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        if self.job.lineup.has_changed().unwrap_or(false) {
+            self.penalties = Penalties::default();
+        }
         let lineup = self.job.lineup.borrow_and_update().clone();
         let stored = self.take_ledger().await?;
         let not_synced = |waiting| Blocked::until_change("NotSynced", waiting);
@@ -209,9 +215,13 @@ impl Loop<'_> {
         lineup: Lineup<DrainOrder>,
     ) -> Plan {
         let (emptied, metrics) = (self.emptied.clone(), self.job.policy_metrics.clone());
+        let penalties = self.penalties.clone();
         let plan = blocking(move || {
-            let mut policies =
-                |name: &str| find_policy(&lineup, name, |batch| metrics.timed(batch));
+            let mut policies = |name: &str| {
+                find_policy(&lineup, name, |batch| {
+                    Penalised(metrics.timed(batch), penalties.clone())
+                })
+            };
             drain::plan(&view, &stored, &emptied, &mut policies, now())
         });
         let plan = plan.await;

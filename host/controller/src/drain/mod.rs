@@ -5,6 +5,7 @@ mod inputs;
 mod job;
 mod metrics;
 mod orders;
+mod penalties;
 mod statuses;
 mod stored;
 mod summary;

@@ -34,7 +34,8 @@ pub(super) struct Statuses(HashMap<String, Vec<Condition>>);
 
 /// One object's conditions, as they are made.
 struct Conditions<'a> {
-    earlier: &'a [Condition],
+    /// Those that are stored, and those that were last asked for.
+    earlier: [&'a [Condition]; 2],
     generation: i64,
     now: UnixTime,
 }
@@ -54,7 +55,10 @@ impl Statuses {
         let mut pools = HashMap::new();
         for (object, pool) in objects.pools.iter().zip(&plan.pools) {
             let stored = &object.stored;
-            let earlier = earlier.get(&stored.uid).unwrap_or(&stored.status.conditions);
+            let earlier = [
+                &stored.status.conditions[..],
+                earlier.get(&stored.uid).map_or(&[], Vec::as_slice),
+            ];
             let status = pool_status(
                 pool,
                 plan,
@@ -63,14 +67,17 @@ impl Statuses {
                 &Conditions { earlier, generation: stored.generation, now },
             );
             self.0.insert(stored.uid.clone(), status.conditions.clone());
-            others.extend(amendment(Collection::of::<MaintenancePool>, stored, status));
+            others.extend(amendment(Collection::of::<MaintenancePool>, stored, status, false));
             let nodes = pool.waiting.iter().map(|(node, _)| node).chain(&pool.holders);
             pools.extend(nodes.map(|node| (node, &*stored.name)));
         }
         for request @ RequestObject { stored, demand } in
             objects.requests.iter().map(|object| &**object)
         {
-            let earlier = earlier.get(&stored.uid).unwrap_or(&stored.status.conditions);
+            let earlier = [
+                &stored.status.conditions[..],
+                earlier.get(&stored.uid).map_or(&[], Vec::as_slice),
+            ];
             let conditions = Conditions { earlier, generation: stored.generation, now };
             let (phase, reason, message) = progress(request, plan, slots, mode);
             let both = ["Drained", "Ready"].map(|type_| {
@@ -90,25 +97,32 @@ impl Statuses {
                 Collection::of::<DrainRequest>,
                 stored,
                 status,
+                phase == RequestPhase::Drained,
             ));
         }
         urgent.into_iter().chain(others).collect()
     }
 }
 
-/// It has no resourceVersion to conflict on. The generation keeps a late one from going back.
+/// A test that fails is no conflict. The generation keeps a late one from going back, and one that
+/// someone will act on `is_exact`: it cannot land after any other write.
 fn amendment<S: PartialEq + Serialize>(
     collection: fn() -> Collection,
     stored: &Stored<S>,
     status: S,
+    is_exact: bool,
 ) -> Option<Amendment> {
+    let (field, value) = match is_exact {
+        true => ("resourceVersion", json!(stored.resource_version)),
+        false => ("generation", json!(stored.generation)),
+    };
     (status != stored.status).then(|| Amendment {
         collection: collection(),
         name: stored.name.clone(),
         part: Some("status"),
         steps: json!([
             {"op": "test", "path": "/metadata/uid", "value": stored.uid},
-            {"op": "test", "path": "/metadata/generation", "value": stored.generation},
+            {"op": "test", "path": format!("/metadata/{field}"), "value": value},
             {"op": "add", "path": "/status", "value": status},
         ]),
         seen: stored.resource_version.clone(),
@@ -122,11 +136,14 @@ fn progress(
     mode: Mode,
 ) -> (RequestPhase, String, String) {
     match (slots.get(&*demand.node), plan.waits.get(&demand.node)) {
-        (Some((slot, _)), _) if slot.answered.contains(&demand.token) => (
-            RequestPhase::Drained,
-            "Drained".into(),
-            "delete this request to give the node back".into(),
-        ),
+        (Some((slot, _)), _) if slot.answered.contains(&demand.token) => {
+            let reason = if slot.has_skipped_eviction { "EvictionSkipped" } else { "Drained" };
+            (
+                RequestPhase::Drained,
+                reason.into(),
+                "delete this request to give the node back".into(),
+            )
+        }
         (_, Some(wait)) => (RequestPhase::Pending, wait.reason().into(), wait.to_string()),
         (Some((slot, status)), None) if mode == Mode::Enforce && slot.phase != Phase::Yielding => {
             (RequestPhase::Draining, status.reason.clone(), status.message.clone())
@@ -202,7 +219,11 @@ fn pool_status(
 impl Conditions<'_> {
     fn make(&self, type_: &str, is_true: bool, reason: &str, message: &str) -> Condition {
         let status = if is_true { "True" } else { "False" };
-        let same = self.earlier.iter().find(|old| old.type_ == type_ && old.status == status);
+        let same = self
+            .earlier
+            .into_iter()
+            .flatten()
+            .find(|old| old.type_ == type_ && old.status == status);
         Condition {
             type_: type_.into(),
             status: status.into(),

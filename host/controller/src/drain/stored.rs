@@ -6,6 +6,9 @@ use nodeward_api::{AnswerEntry, AttemptEntry, BackoffEntry, DrainLedgerSpec, Slo
 use nodeward_core::UnixTime;
 use nodeward_core::drain::{Attempt, Backoff, Disruption, Ledger, Phase, Slot, SlotId};
 
+/// The scope of an answer under `drain.skipEviction`.
+const NO_PODS: &str = "no-pods";
+
 pub(super) fn time(at: UnixTime) -> Time {
     Time(Timestamp::from_second(at).unwrap_or_default())
 }
@@ -27,6 +30,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
             since: entry.since.0.as_second(),
             is_charged: entry.charged,
             has_drained: entry.has_drained,
+            has_skipped_eviction: entry.answered.iter().any(|answer| answer.scope == NO_PODS),
             answered: entry.answered.iter().map(|answer| answer.token.as_str().into()).collect(),
         })
     });
@@ -50,8 +54,10 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
 }
 
 pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
-    let answer =
-        |token: &str| AnswerEntry { token: token.into(), scope: Disruption::AllPods.name().into() };
+    let answer = |slot: &Slot, token: &str| {
+        let scope = if slot.has_skipped_eviction { NO_PODS } else { Disruption::AllPods.name() };
+        AnswerEntry { token: token.into(), scope: scope.into() }
+    };
     let slots = ledger.slots.iter().map(|slot| SlotEntry {
         id: slot.id.to_string(),
         node: slot.node.to_string(),
@@ -62,7 +68,7 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         since: time(slot.since),
         charged: slot.is_charged,
         has_drained: slot.has_drained,
-        answered: slot.answered.iter().map(|token| answer(token)).collect(),
+        answered: slot.answered.iter().map(|token| answer(slot, token)).collect(),
     });
     let attempt = |each: &Attempt| AttemptEntry {
         started: time(each.started),

@@ -1,13 +1,13 @@
 //! A plan in the words of HostStatus and Events.
 
-use nodeward_api::{DrainStatus, MaintenancePool, Problem, Section};
+use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Problem, Section};
 use nodeward_cluster::{Finding, NotSynced, Notice, ObjectRef, Report};
-use nodeward_core::drain::Plan;
+use nodeward_core::drain::{Plan, Wait};
 use nodeward_core::text::counted;
 
 use super::statuses::Slots;
 use super::{Config, Objects};
-use crate::objects::about_node;
+use crate::objects::{RequestObject, about_node};
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -27,6 +27,15 @@ pub(super) fn report(
             Notice { object, reason: reason.into(), message }
         };
         faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        let is_unused = |key: &str| objects.nodes.iter().all(|node| node.labels.get(key).is_none());
+        let unused =
+            pool.pool.topology.iter().filter(|limit| pool.size > 0 && is_unused(&limit.key));
+        others.extend(unused.map(|limit| {
+            about(
+                "TopologyKeyUnused",
+                format!("no node has the label {:?}, so they are all one domain", limit.key),
+            )
+        }));
         others.extend(pool.stranger.as_ref().map(|(policy, node)| {
             about(
                 "PolicyWarning",
@@ -47,6 +56,15 @@ pub(super) fn report(
                 format!("it holds a slot: {}", status.message),
             ));
         }
+    }
+    for RequestObject { stored, demand } in objects.requests.iter().map(|object| &**object) {
+        let wait =
+            plan.waits.get(&demand.node).filter(|wait| matches!(wait, Wait::NoNode | Wait::NoPool));
+        others.extend(wait.map(|wait| Notice {
+            object: ObjectRef::new::<DrainRequest>(None, &stored.name, &stored.uid),
+            reason: wait.reason().into(),
+            message: wait.to_string(),
+        }));
     }
     for backoff in &plan.ledger.backoffs {
         let last = backoff

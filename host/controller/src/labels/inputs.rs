@@ -42,7 +42,7 @@ pub struct Caches {
 
 /// With its managedFields, a NodeFeature is about a quarter of a megabyte on the wire.
 fn node_features() -> Collection {
-    Collection::of::<NodeFeature>().optional().in_pages_of(16)
+    Collection::of::<NodeFeature>().optional().in_pages_of(25)
 }
 
 impl Caches {

@@ -33,6 +33,9 @@ pub struct Keeper<H: Guest> {
     /// The version that decides, and the one that takes over once it has loaded.
     current: Option<Prepared<H>>,
     next: Option<Prepared<H>>,
+    has_object: bool,
+    /// The current version runs only for want of a ConfigMap.
+    is_stand_in: bool,
     /// None until the first attempt to load has ended.
     running: watch::Sender<Option<Running<H>>>,
     status: PolicyStatus,
@@ -63,6 +66,8 @@ impl<H: Guest> Keeper<H> {
             choice,
             current: None,
             next: None,
+            has_object: false,
+            is_stand_in: false,
             running,
             grace,
             retry_at: None,
@@ -116,12 +121,16 @@ impl<H: Guest> Keeper<H> {
     async fn follow(&mut self, object: Option<&PolicyObject>) {
         self.status.mode =
             if object.is_some_and(PolicyObject::is_off) { "off" } else { "enforce" }.into();
+        self.has_object = object.is_some();
         let is_due = self.retry_at.take_if(|at| *at <= Instant::now()).is_some();
         if let Some(current) = self.current.as_mut().filter(|_| is_due) {
             current.loaded.take_if(|(_, loaded)| loaded.is_err());
         }
         let why = match self.choice.wanted::<H>(object) {
-            Wanted::Version(version) if version.digest == self.status.wanted && !is_due => return,
+            Wanted::Version(version) if version.digest == self.status.wanted && !is_due => {
+                self.is_stand_in &= !self.has_object || self.next.is_some();
+                return;
+            }
             Wanted::Version(version) => return self.prepare(version).await,
             Wanted::Broken(why) => why,
             Wanted::Absent(why) => {
@@ -165,7 +174,7 @@ impl<H: Guest> Keeper<H> {
             tracing::info!(policy = name, hook = H::NAME, digest = wanted, "loaded");
             running.clone_from(wanted);
             error.clear();
-            self.current = Some(next);
+            (self.current, self.is_stand_in) = (Some(next), !self.has_object);
             return Ok(());
         }
         self.next = Some(next);
@@ -227,6 +236,11 @@ impl<H: Guest> Keeper<H> {
     }
 
     fn fail(&mut self, why: String) {
+        // A default is nobody's last good version: it would do what the ConfigMap was meant to stop.
+        if self.is_stand_in && self.has_object {
+            self.current = None;
+            self.status.running.clear();
+        }
         if self.current.is_none() {
             self.publish(Err(self.choice.not_loaded(&why)));
         }

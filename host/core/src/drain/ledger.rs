@@ -42,6 +42,8 @@ pub struct Slot {
     pub has_drained: bool,
     /// The tokens of the demands that have been told that the node is drained.
     pub answered: Vec<Text>,
+    /// They were told so with the pods still there, as the pool asked.
+    pub has_skipped_eviction: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,7 +24,7 @@ pub use forecast::{Forecast, forecast};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use ledger::{Attempt, Backoff, Ledger, Phase, Slot, SlotId};
 pub use marks::{ABANDON, Intent, NodeWrite, PENDING_TAINT, RETRY, last_released};
-pub use order::{Policies, Wait};
+pub use order::{Policies, RETRY_SECONDS, Wait};
 pub use plan::{Emptied, Holding, Plan, PoolPlan, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, Pool, Topology};

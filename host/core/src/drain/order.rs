@@ -13,7 +13,7 @@ use crate::policy::{self, Policy};
 use crate::text::Text;
 
 /// A policy that failed may only have met a busy machine.
-const RETRY_SECONDS: i64 = 30;
+pub const RETRY_SECONDS: i64 = 30;
 
 /// Finds a policy by name, or says why it cannot be asked.
 pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> + 'a;

@@ -138,6 +138,7 @@ impl Ledger {
             is_charged: false,
             has_drained: false,
             answered: Vec::new(),
+            has_skipped_eviction: false,
         })
     }
 }
@@ -155,18 +156,29 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Those of the pool that the node is in now, or else of the one that granted the slot.
-    fn rules(&self, slot: &Slot) -> Eviction {
+    /// The one that the node is in now, or else the one that granted the slot.
+    fn pool(&self, slot: &Slot) -> Option<&'a Arc<Pool>> {
         let granting = || self.view.pools.iter().find(|pool| pool.name == slot.pool);
-        self.nodes[&slot.uid].1.or_else(granting).map(|pool| pool.eviction).unwrap_or_default()
+        self.nodes[&slot.uid].1.or_else(granting)
+    }
+
+    fn rules(&self, slot: &Slot) -> Eviction {
+        self.pool(slot).map(|pool| pool.eviction).unwrap_or_default()
     }
 
     fn step_slots(&mut self, emptied: &Emptied) {
         for slot in std::mem::take(&mut self.plan.ledger.slots) {
-            let Some(&(node, _)) = self.nodes.get(&slot.uid) else { continue };
+            let Some(&(node, pool)) = self.nodes.get(&slot.uid) else { continue };
             let (demands, rules) = (self.view.demands_on(&node.name), self.rules(&slot));
             let emptied = emptied.get(&slot.id).map_or(&[][..], Vec::as_slice);
-            let facts = Facts { node, demands, rules, emptied, now: self.now };
+            let facts = Facts {
+                node,
+                is_in_a_pool: pool.is_some(),
+                demands,
+                rules,
+                emptied,
+                now: self.now,
+            };
             let slot =
                 if node.unreadable.is_none() { self.settle(slot, &facts) } else { Some(slot) };
             self.plan.ledger.slots.extend(slot);
@@ -216,6 +228,7 @@ impl<'a> Pass<'a> {
 
     fn obstacle(&self, facts: &Facts) -> String {
         match self.remaining(facts.node, &facts.rules).unwrap_or_default().first() {
+            _ if !facts.is_in_a_pool => "it was in no pool".into(),
             Some((pod, Some(blocker))) => format!("pod {pod} {blocker}"),
             Some((pod, None)) => format!("pod {pod} could not be evicted"),
             None => "its pods could not be listed".into(),
@@ -258,14 +271,24 @@ impl<'a> Pass<'a> {
                 Phase::Cordoned if self.nodes[&slot.uid].1.is_none() => {
                     holding.wait = Some(Wait::NoPool)
                 }
-                Phase::Evicting => self.evict(&slot, node, &rules, &mut holding),
+                // Defaults must not stand in for rules that may have protected a pod.
+                Phase::Evicting => match self.pool(&slot).map(|pool| pool.error.clone()) {
+                    None => holding.wait = Some(Wait::NoPool),
+                    Some(Some(error)) => holding.wait = Some(Wait::InvalidPool(error)),
+                    Some(None) => self.evict(&slot, node, &rules, &mut holding),
+                },
                 Phase::Releasing | Phase::Yielding if slot::may_release(&slot, node) => {
                     self.plan.intents.push(intent(true))
                 }
                 Phase::Releasing | Phase::Yielding => holding.awaits_ready = true,
                 Phase::Cordoned | Phase::Drained | Phase::Settling => {}
             }
-            if holding.awaits_ready || (slot.phase == Phase::Evicting && slot.has_drained) {
+            let cannot_yield = match (slot.phase, &holding.wait) {
+                (Phase::Evicting, _) => slot.has_drained,
+                (_, Some(wait)) => !matches!(wait, Wait::HeldByPolicy { .. } | Wait::NotSynced),
+                (_, None) => holding.awaits_ready,
+            };
+            if cannot_yield {
                 let due = slot.since + rules.timeout;
                 holding.is_overdue = self.now >= due;
                 self.plan.wake_at(Some(due).filter(|due| *due > self.now));

@@ -11,6 +11,7 @@ use crate::text::Text;
 /// What a slot's next step depends on.
 pub(super) struct Facts<'a> {
     pub node: &'a Node,
+    pub is_in_a_pool: bool,
     pub demands: &'a [Demand],
     pub rules: Eviction,
     /// The tokens of the demands for which a fresh list has shown the node empty.
@@ -28,7 +29,7 @@ pub(super) enum Step {
 }
 
 pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
-    let Facts { node, demands, rules, emptied, now } = *facts;
+    let Facts { node, is_in_a_pool, demands, rules, emptied, now } = *facts;
     let is_wanted = !demands.is_empty();
     let is_cordoned = is_cordoned_for(node, &slot.id);
     let all_in = |tokens: &[Text]| demands.iter().all(|demand| tokens.contains(&demand.token));
@@ -45,6 +46,7 @@ pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
         Phase::Granted => Step::Stay,
         // Someone has lifted the cordon, so pods may have come.
         _ if !is_cordoned => Step::Renew,
+        Phase::Cordoned if !is_in_a_pool && !slot.has_drained => Step::To(Phase::Yielding),
         Phase::Cordoned => Step::Stay,
         Phase::Evicting if rules.skip || all_in(emptied) => Step::To(Phase::Drained),
         Phase::Evicting if deadline(slot, rules).is_some_and(|at| now >= at) => {
@@ -77,7 +79,7 @@ impl Slot {
         (self.phase, self.since) = (phase, facts.now);
         match phase {
             Phase::Drained => {
-                self.has_drained = true;
+                (self.has_drained, self.has_skipped_eviction) = (true, facts.rules.skip);
                 self.answered = facts.demands.iter().map(|demand| demand.token.clone()).collect();
             }
             Phase::Cordoned | Phase::Evicting => {}

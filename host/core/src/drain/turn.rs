@@ -160,10 +160,8 @@ impl Turn<'_, '_> {
         let mut line = Vec::new();
         for (place, reason) in next {
             let node = self.members[place];
-            let slots = &self.plan.ledger.slots;
-            let is_busy =
-                || slots.iter().any(|slot| slot.pool == self.pool.name && slot.phase.is_draining());
-            let is_too_soon = is_own(node) && (!line.is_empty() || is_busy());
+            let is_too_soon =
+                is_own(node) && !marks::is_unavailable(node) && self.has_others_to_do(&line);
             match if is_too_soon { Err(Wait::OwnNode) } else { self.budget.admits(node) } {
                 Ok(()) => {
                     self.plan.ledger.grant(node, self.pool.name.clone(), self.now);
@@ -176,6 +174,17 @@ impl Turn<'_, '_> {
             }
         }
         line
+    }
+
+    /// A node that has yielded before does not count, or the controller's own might never get a turn.
+    fn has_others_to_do(&self, line: &[(Text, String)]) -> bool {
+        let ledger = &self.plan.ledger;
+        let draining = ledger
+            .slots
+            .iter()
+            .filter(|slot| slot.pool == self.pool.name && slot.phase.is_draining());
+        let mut others = draining.map(|slot| &slot.node).chain(line.iter().map(|(node, _)| node));
+        others.any(|node| ledger.backoffs.iter().all(|backoff| backoff.node != *node))
     }
 
     fn sum_up(

@@ -101,7 +101,7 @@ pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
                 .then(|| format!("{title}: {}{more}", joined(nodes.iter().take(10)))),
         );
     }
-    lines.extend(it.policy_reason.iter().map(|reason| format!("Its place is for: {reason}")));
+    lines.extend(it.policy_reason.iter().map(|reason| format!("Its policy says: {reason}")));
     let or_dash = |text: &Option<String>| text.clone().unwrap_or_else(|| "-".into());
     let requests = it
         .requests

@@ -8,6 +8,7 @@ use kube::api::Patch;
 use nodeward_api::{DrainRequest, DrainRequestSpec, RequestPhase};
 use nodeward_cluster::{Cache, Client, Collection};
 use nodeward_controller::objects::RequestObject;
+use nodeward_core::text::counted;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
@@ -58,7 +59,13 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         let outcome = ask(&client, args, &node, ours.get(&*node).copied()).await?;
         outcomes.insert(outcome.request.clone().unwrap_or_default(), outcome);
     }
-    let is_done = !args.wait || follow(&client, &mut outcomes, Instant::now() + args.timeout).await;
+    if args.wait && outcomes.len() > 1 {
+        eprintln!(
+            "A drained node keeps its slot until it is released, so the others may have to wait for you."
+        );
+    }
+    let is_done = !args.wait
+        || follow(&client, &args.who.requestor, &mut outcomes, Instant::now() + args.timeout).await;
     let failed = outcomes.values().filter(|outcome| outcome.result == "Withdrawn").count();
     super::print(&args.output, outcomes.into_values().collect())?;
     match (is_done, failed) {
@@ -66,7 +73,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             bail!("not every node was drained within {:?}; the requests stand", args.timeout)
         }
         (true, 0) => Ok(()),
-        (true, _) => bail!("{failed} of the requests were deleted before their nodes were drained"),
+        (true, _) => bail!("{} deleted before the node was drained", counted(failed, "request")),
     }
 }
 
@@ -78,17 +85,14 @@ async fn ask(
 ) -> Result<Outcome> {
     let requests = Collection::of::<DrainRequest>();
     if let Some(RequestObject { stored, demand }) = existing {
+        let mut message = "it had been asked for already";
         if args.urgent && !demand.is_urgent {
             client
                 .patch(&requests, &stored.name, Patch::Merge(json!({"spec": {"urgent": true}})))
                 .await?;
+            message = "it had been asked for already, and is now urgent";
         }
-        return Ok(Outcome::new(
-            node,
-            Some(&stored.name),
-            "Requested",
-            "it had been asked for already",
-        ));
+        return Ok(Outcome::new(node, Some(&stored.name), "Requested", message));
     }
     let spec = DrainRequestSpec {
         node_name: node.into(),
@@ -106,6 +110,7 @@ async fn ask(
 /// since a pool may not let them all be out at once. Returns false if time runs out.
 async fn follow(
     client: &Client,
+    requestor: &str,
     outcomes: &mut BTreeMap<String, Outcome>,
     deadline: Instant,
 ) -> bool {
@@ -123,7 +128,10 @@ async fn follow(
                     None => ("Withdrawn".into(), "the request was deleted".into()),
                     Some((Some(RequestPhase::Drained), _)) => (
                         "Drained".into(),
-                        format!("to give it back, run: nodeward release {}", outcome.node),
+                        format!(
+                            "to give it back, run: nodeward release {} --requestor {requestor}",
+                            outcome.node
+                        ),
                     ),
                     Some((Some(phase), Some(condition))) => {
                         (format!("{phase:?}"), condition.message.clone())

@@ -37,6 +37,16 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let mut outcomes = Vec::new();
     for node in args.targets.names(&client, &known).await? {
         let before = outcomes.len();
+        // First, or the release could pass it and leave the annotation behind.
+        if let Some(slot) = ledger.slots.iter().find(|slot| *slot.node == node) {
+            super::annotate(&client, &node, ABANDON, &slot.id.0).await?;
+            outcomes.push(Outcome::new(
+                &node,
+                None,
+                "Abandoned",
+                "its slot is freed whether or not it is Ready",
+            ));
+        }
         for RequestObject { stored, demand } in
             requests.iter().map(|each| &**each).filter(|each| *each.demand.node == node)
         {
@@ -48,22 +58,22 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
                     .await;
                 deleted
                     .or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })?;
-                ("Released", String::new())
+                (
+                    "Released",
+                    "our cordon is lifted once the node is Ready and has no request left".into(),
+                )
             } else {
-                let whose = demand.requestor.as_deref().unwrap_or("an unnamed requestor");
-                ("Kept", format!("it belongs to {whose}; --force would delete it"))
+                let message = match &demand.requestor {
+                    Some(whose) => {
+                        format!("it belongs to {whose}; if that is you, pass --requestor {whose}")
+                    }
+                    None => "it names no requestor; delete it with kubectl, or pass --force".into(),
+                };
+                ("Kept", message)
             };
             outcomes.push(Outcome::new(&node, Some(&stored.name), result, message));
         }
-        if let Some(slot) = ledger.slots.iter().find(|slot| *slot.node == node) {
-            super::annotate(&client, &node, ABANDON, &slot.id.0).await?;
-            outcomes.push(Outcome::new(
-                &node,
-                None,
-                "Abandoned",
-                "its slot is freed whether or not it is Ready",
-            ));
-        }
+
         if outcomes.len() == before && args.targets.selector.is_none() {
             outcomes.push(Outcome::new(&node, None, "Unchanged", "nobody has asked for it"));
         }
@@ -71,6 +81,6 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
     let is_futile = has("Kept") && !has("Released");
     super::print(&args.output, outcomes)?;
-    ensure!(!is_futile, "none of the requests is {}'s", args.who.requestor);
+    ensure!(!is_futile, "no request has the requestor {}", args.who.requestor);
     Ok(())
 }

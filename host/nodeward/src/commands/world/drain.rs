@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use nodeward_api::DrainLedger;
 use nodeward_controller::drain::{Objects, find_policy, list_workloads, read_ledger, spread};
 use nodeward_controller::now;
@@ -21,7 +21,7 @@ use super::{Reader, lay_over, singleton};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Drains")]
 pub struct DrainArgs {
-    /// Suppose that every node of this MaintenancePool is asked for
+    /// Suppose that every node of this MaintenancePool is asked for, and that it is unpaused and its window open
     #[arg(long, value_name = "POOL")]
     drain: Vec<String>,
 }
@@ -45,6 +45,11 @@ impl DrainWorld {
             None => Objects::default(),
         };
         objects.nodes = nodes.to_vec();
+        for document in reader.of_kind("MaintenancePool") {
+            if let Some(error) = &PoolObject::decode(&document.json).pool.error {
+                bail!("{document}: {error}");
+            }
+        }
         lay_over(&mut objects.pools, each("MaintenancePool").map(PoolObject::decode), |o| {
             o.stored.name.clone()
         });
@@ -99,6 +104,9 @@ impl DrainWorld {
 }
 
 fn suppose(view: &mut View, pools: &[String]) {
+    for pool in view.pools.iter_mut().filter(|pool| pools.iter().any(|name| **name == *pool.name)) {
+        *pool = Pool { is_paused: false, windows: Vec::new(), ..Pool::clone(pool) }.into();
+    }
     let is_meant = |node: &&Arc<Node>| {
         Pool::of(node, &view.pools)
             .is_some_and(|pool| pools.iter().any(|name| **name == *pool.name))

@@ -53,13 +53,27 @@ pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Workloads> {
     let plan = lab.nodeward(["plan", "--drain", "workers"]).ok();
     print!("{}", &plan[plan.find("Drains").unwrap_or(0)..]);
 
-    step("nodeward drain -l kubernetes.io/os=linux; each node is released once it is drained");
+    step(
+        "The database's node is asked for first, and is blocked. Then all are, and each is released once drained",
+    );
+    lab.nodeward(["drain", STUCK, "--reason", "firmware"]).ok();
+    let is_started = |request: &Value| request["status"]["phase"] == "Draining";
+    until("it has the first slot", async || {
+        lab.api.list(paths::REQUESTS).await.iter().any(is_started)
+    })
+    .await;
     lab.nodeward(["drain", "-l", "kubernetes.io/os=linux", "--reason", "firmware"]).ok();
     until("only the blocked node is left", async || {
         let requests = lab.api.list(paths::REQUESTS).await;
         for request in requests.iter().filter(|request| request["status"]["phase"] == "Drained") {
             let node = request["spec"]["nodeName"].as_str().unwrap_or_default();
-            println!("  {node} is drained");
+            let zone = lab.labels().await[node][ZONE].clone();
+            let stuck = requests.iter().find(|other| other["spec"]["nodeName"] == STUCK);
+            let stuck = stuck.and_then(|stuck| stuck["status"]["conditions"][0]["reason"].as_str());
+            println!(
+                "  {node}, in zone {zone}, is drained. {STUCK}: {}",
+                stuck.unwrap_or("waiting")
+            );
             lab.nodeward(["release", node]).ok();
         }
         let has_yielded =

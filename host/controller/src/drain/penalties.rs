@@ -1,0 +1,39 @@
+//! A policy that ran out of fuel or time is not asked about that pool again for a while. All pools
+//! share one pass, and pods never keep still, so it would slow every other pool's every step.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nodeward_core::UnixTime;
+use nodeward_core::drain::{Answer, DrainOrder, RETRY_SECONDS, Request};
+use nodeward_core::policy::{Fault, Policy};
+use nodeward_core::text::Text;
+
+/// Replace it when the policies change.
+#[derive(Clone, Default)]
+pub(super) struct Penalties(Arc<Mutex<ByPolicyAndPool>>);
+
+type ByPolicyAndPool = HashMap<(Text, Text), (UnixTime, Fault)>;
+
+pub(super) struct Penalised<P>(pub P, pub Penalties);
+
+impl<P: Policy<DrainOrder>> Policy<DrainOrder> for Penalised<P> {
+    fn name(&self) -> &Text {
+        self.0.name()
+    }
+
+    fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
+        let Self(policy, Penalties(penalties)) = self;
+        let mut penalties = penalties.lock().unwrap_or_else(PoisonError::into_inner);
+        penalties.retain(|_, (until, _)| request.now < *until);
+        let key = (policy.name().clone(), request.pool.name.clone());
+        if let Some((_, fault)) = penalties.get(&key) {
+            return Err(fault.clone());
+        }
+        policy.decide(request).inspect_err(|fault| {
+            if matches!(fault, Fault::OutOfFuel(_) | Fault::TimedOut(_)) {
+                penalties.insert(key, (request.now + RETRY_SECONDS, fault.clone()));
+            }
+        })
+    }
+}
