@@ -5,7 +5,7 @@ use nodeward_lab::{FLEET_RULES, machine};
 
 use super::*;
 
-/// The full sizes take a quarter of an hour, and the API server needs several gigabytes.
+/// The full sizes take tens of minutes, and 9 GB for the API server.
 fn sized(usual: usize, full: usize) -> usize {
     if nodeward_lab::is_full_scale() { full } else { usual }
 }
