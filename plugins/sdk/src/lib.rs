@@ -3,7 +3,7 @@
 //! Implement a hook's `Policy` trait, export it, and build a `cdylib` for
 //! `wasm32-unknown-unknown`:
 //!
-//! ```no_run
+//! ```
 //! use nodeward_sdk::cidr::{Answer, Policy, Request};
 //! use nodeward_sdk::{Context, NoSettings, Result};
 //!
@@ -27,15 +27,41 @@
 //! }
 //!
 //! nodeward_sdk::export!(cidr, ByZone);
-//! # fn main() {}
+//!
+//! // In a test, with no wasm and no cluster:
+//! use nodeward_sdk::testing::cidr::*;
+//!
+//! let node = FakeNode::new("a").label("topology.kubernetes.io/zone", "east");
+//! let request = FakeRequest::new(node).range(FakeRange::new("east").blocks("10.1.0.0/16", 24));
+//! assert_eq!(load::<ByZone>("{}")?.decide(&request)?.cidrs, ["10.1.0.0/24"]);
+//! # Ok::<(), String>(())
 //! ```
+//!
+//! On any other target, the types that a policy is given are fakes with the same methods, which
+//! [`testing`] fills in.
 
 pub mod cidr;
 pub mod drain_order;
 pub mod labels;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 
-pub use cidr::bindings::nodeward::policy::host::{Context, Level, ObjectRef, log};
-pub use cidr::bindings::nodeward::policy::nodes::{Node, Taint, TaintEffect};
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod bindings;
+#[cfg(not(target_family = "wasm"))]
+mod fake;
+mod hook;
+mod json;
+mod logging;
+
+#[cfg(target_family = "wasm")]
+use bindings::imports;
+#[cfg(not(target_family = "wasm"))]
+use fake as imports;
+
+pub use imports::host::{Context, Level, ObjectRef, log};
+pub use imports::nodes::{Node, Taint, TaintEffect};
 
 /// Any error will do, a string included. The operator sees its message.
 pub type Error = Box<dyn std::error::Error>;
@@ -45,36 +71,3 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoSettings {}
-
-/// Makes a type the component's policy for a hook: `export!(cidr, MyPolicy)`.
-#[macro_export]
-macro_rules! export {
-    ($hook:ident, $policy:ty) => {
-        // Native linkers refuse the names that a component exports.
-        #[cfg(target_family = "wasm")]
-        const _: () = {
-            type Exported = $crate::$hook::Exported<$policy>;
-    $crate::$hook::bindings::export!(Exported with_types_in $crate::$hook::bindings);
-        };
-        #[cfg(not(target_family = "wasm"))]
-        const _: fn() = $crate::$hook::assert_policy::<$policy>;
-    };
-}
-
-/// What every hook's `load` does around the policy's own.
-fn load_with<S: serde::de::DeserializeOwned, P>(
-    settings: &str,
-    load: impl FnOnce(S) -> Result<P>,
-) -> std::result::Result<P, String> {
-    // The host shows the last error that was logged beside a trap.
-    std::panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
-
-    let mut json = serde_json::Deserializer::from_str(settings);
-    let settings = serde_path_to_error::deserialize(&mut json).map_err(|error| {
-        // The position is in JSON that the operator never saw.
-        let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        format!("settings.yaml: {cause}")
-    })?;
-    load(settings).map_err(|error| error.to_string())
-}

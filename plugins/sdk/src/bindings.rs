@@ -1,0 +1,42 @@
+//! What wit-bindgen makes of the contract. It is public only for `export!`.
+
+pub mod cidr {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "cidr-policy",
+        pub_export_macro: true,
+        additional_derives: [PartialEq, Eq],
+    });
+}
+
+pub mod labels {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "labels-policy",
+        pub_export_macro: true,
+        additional_derives: [PartialEq, Eq],
+        with: {
+            "nodeward:policy/host@0.1.0": crate::imports::host,
+            "nodeward:policy/nodes@0.1.0": crate::imports::nodes,
+        },
+    });
+}
+
+pub mod drain_order {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "drain-order-policy",
+        pub_export_macro: true,
+        with: {
+            "nodeward:policy/host@0.1.0": crate::imports::host,
+            "nodeward:policy/nodes@0.1.0": crate::imports::nodes,
+        },
+    });
+}
+
+/// One module for each imported interface, as in `fake`.
+pub(crate) mod imports {
+    pub use super::cidr::nodeward::policy::{cidr, host, nodes};
+    pub use super::drain_order::nodeward::policy::drain;
+    pub use super::labels::nodeward::policy::labels;
+}

@@ -1,0 +1,373 @@
+//! The `drain` interface.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::nodes::Node;
+use super::{count, list};
+use crate::testing::drain_order::{FakeBudget, FakeDemand, FakeMember, FakePod, FakePool};
+
+/// One MaintenancePool, at one moment.
+#[derive(Debug)]
+pub struct Request(pub(crate) FakePool);
+
+/// How far a member has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Idle,
+    Waiting,
+    Evicting,
+    Drained,
+}
+
+impl Request {
+    pub fn pool_name(&self) -> String {
+        self.0.name.clone()
+    }
+
+    pub fn now(&self) -> f64 {
+        self.0.now
+    }
+
+    /// The offset from UTC, in seconds, of an IANA time zone now; none if it is unknown.
+    pub fn utc_offset(&self, time_zone: &str) -> Option<i32> {
+        self.0.utc_offsets.get(time_zone).copied()
+    }
+
+    /// When the open maintenance window closes; none if none is open, or the pool has none.
+    pub fn window_end(&self) -> Option<f64> {
+        self.0.window_end
+    }
+
+    /// How many slots there are.
+    pub fn max_parallel(&self) -> u32 {
+        self.0.max_parallel
+    }
+
+    /// How many more may go out now.
+    pub fn free_slots(&self) -> u32 {
+        let FakePool { max_parallel, max_unavailable, members, .. } = &self.0;
+        let max_unavailable =
+            max_unavailable.unwrap_or(count(members.len() / 10).max(*max_parallel));
+        let by_slots = max_parallel.saturating_sub(count(self.those(Member::holds_slot).len()));
+        by_slots.min(max_unavailable.saturating_sub(count(self.unavailable().len())))
+    }
+
+    /// The labels whose values are the pool's topology domains, in the order written.
+    pub fn topology_keys(&self) -> Vec<String> {
+        self.0.topology_keys.clone()
+    }
+
+    /// The candidates, longest waiting first.
+    pub fn waiting(&self) -> Vec<Member> {
+        let mut waiting = self.those(|member| member.0.stage == Stage::Waiting);
+        let since = |member: &Member| member.demands().first().map_or(0.0, Demand::since);
+        waiting.sort_by(|a, b| since(a).total_cmp(&since(b)));
+        waiting
+    }
+
+    /// Slot holders that are cordoned and about to evict, for the first time or more widely.
+    pub fn evicting(&self) -> Vec<Member> {
+        self.those(|member| member.0.stage == Stage::Evicting)
+    }
+
+    /// The nodes that count against the budget. A candidate that is already down is in both.
+    pub fn unavailable(&self) -> Vec<Member> {
+        self.those(|member| member.is_cordoned() || !member.is_ready())
+    }
+
+    /// Every node of the pool.
+    pub fn members(&self) -> Vec<Member> {
+        self.those(|_| true)
+    }
+
+    fn those(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Member> {
+        self.0.members.values().cloned().map(Member).filter(is_wanted).collect()
+    }
+}
+
+/// A node of the pool.
+#[derive(Debug)]
+pub struct Member(Arc<FakeMember>);
+
+impl Member {
+    pub fn name(&self) -> String {
+        self.0.node.name.clone()
+    }
+
+    pub fn node(&self) -> Node {
+        Node(self.0.node.clone())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.0.is_ready
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.0.is_cordoned || self.holds_slot()
+    }
+
+    pub fn holds_slot(&self) -> bool {
+        matches!(self.0.stage, Stage::Evicting | Stage::Drained)
+    }
+
+    /// Oldest first.
+    pub fn demands(&self) -> Vec<Demand> {
+        // No node waits for a slot or holds one without a demand.
+        if self.0.demands.is_empty() && self.0.stage != Stage::Idle {
+            return vec![Demand(FakeDemand::new("maintenance").request_name(&self.name()))];
+        }
+        self.0.demands.iter().cloned().map(Demand).collect()
+    }
+
+    /// Drains that yielded while it has been waiting, oldest first.
+    pub fn attempts(&self) -> Vec<Attempt> {
+        let attempts = self.0.attempts.iter().cloned();
+        attempts.map(|(started, ended, reason)| Attempt { started, ended, reason }).collect()
+    }
+
+    /// When it last gave back a slot, if it ever has.
+    pub fn last_released(&self) -> Option<f64> {
+        self.0.last_released
+    }
+
+    /// The pods that a drain for its demands would evict, by namespace and name.
+    pub fn pods(&self) -> Vec<Pod> {
+        self.0.pods.values().cloned().map(Pod).filter(|pod| !pod.stays()).collect()
+    }
+
+    /// The others, such as those of DaemonSets.
+    pub fn staying_pods(&self) -> Vec<Pod> {
+        self.0.pods.values().cloned().map(Pod).filter(Pod::stays).collect()
+    }
+
+    /// The length of `pods`, without making the list.
+    pub fn pod_count(&self) -> u32 {
+        count(self.pods().len())
+    }
+
+    /// How many of `pods` could not be evicted right now.
+    pub fn blocked_pod_count(&self) -> u32 {
+        let mut spent = BTreeMap::new();
+        let is_blocked = |pod: &Pod| match (&*pod.0.phase, &pod.budgets()[..]) {
+            ("Succeeded" | "Failed", _) => false,
+            _ if pod.0.owner.is_none() => true,
+            ("Pending", _) | (_, []) => false,
+            (_, [budget]) if !pod.is_ready() && budget.is_met() => false,
+            (_, [budget]) => {
+                let spent = spent.entry((budget.namespace(), budget.name())).or_insert(0);
+                *spent += 1;
+                *spent > budget.disruptions_allowed()
+            }
+            // The API server refuses to evict a pod that has several budgets.
+            _ => true,
+        };
+        count(self.pods().into_iter().filter(is_blocked).count())
+    }
+}
+
+/// One reason to take a node out of service.
+#[derive(Debug)]
+pub struct Demand(FakeDemand);
+
+impl Demand {
+    /// The DrainRequest's name; none for a need that the agent reported.
+    pub fn request_name(&self) -> Option<String> {
+        self.0.request_name.clone()
+    }
+
+    /// A label of the DrainRequest.
+    pub fn label(&self, key: &str) -> Option<String> {
+        self.0.labels.get(key).cloned()
+    }
+
+    pub fn reason(&self) -> String {
+        self.0.reason.clone()
+    }
+
+    pub fn requestor(&self) -> Option<String> {
+        self.0.requestor.clone()
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.0.is_urgent
+    }
+
+    /// `sriov-pods`, `all-pods` or `reboot`. More may be added.
+    pub fn disruption(&self) -> String {
+        self.0.disruption.clone()
+    }
+
+    pub fn since(&self) -> f64 {
+        self.0.since
+    }
+}
+
+#[derive(Debug)]
+pub struct Attempt {
+    started: f64,
+    ended: f64,
+    reason: String,
+}
+
+impl Attempt {
+    pub fn started(&self) -> f64 {
+        self.started
+    }
+
+    pub fn ended(&self) -> f64 {
+        self.ended
+    }
+
+    /// What stood in its way.
+    pub fn reason(&self) -> String {
+        self.reason.clone()
+    }
+}
+
+#[derive(Debug)]
+pub struct Pod(Arc<FakePod>);
+
+impl Pod {
+    pub fn namespace(&self) -> String {
+        self.0.namespace.clone()
+    }
+
+    pub fn name(&self) -> String {
+        self.0.name.clone()
+    }
+
+    pub fn label(&self, key: &str) -> Option<String> {
+        self.0.labels.get(key).cloned()
+    }
+
+    pub fn labels(&self) -> Vec<(String, String)> {
+        list(&self.0.labels)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        self.0.annotations.get(key).cloned()
+    }
+
+    /// The kind and name of its controller.
+    pub fn owner(&self) -> Option<(String, String)> {
+        self.0.owner.clone()
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.0.priority
+    }
+
+    /// Its total request for a resource, in the base unit.
+    pub fn requested(&self, name: &str) -> Option<f64> {
+        self.0.requests.get(name).copied()
+    }
+
+    pub fn started(&self) -> Option<f64> {
+        self.0.started
+    }
+
+    /// `Pending`, `Running`, `Succeeded`, `Failed` or `Unknown`.
+    pub fn phase(&self) -> String {
+        self.0.phase.clone()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.0.is_ready && self.0.phase == "Running"
+    }
+
+    pub fn has_empty_dir(&self) -> bool {
+        self.0.has_empty_dir
+    }
+
+    /// The PodDisruptionBudgets that select it.
+    pub fn budgets(&self) -> Vec<DisruptionBudget> {
+        let budgets = self.0.budgets.values().cloned();
+        budgets.map(|budget| DisruptionBudget { namespace: self.namespace(), budget }).collect()
+    }
+
+    /// A mirror pod's controller is its Node.
+    fn stays(&self) -> bool {
+        self.0.owner.as_ref().is_some_and(|(kind, _)| kind == "DaemonSet" || kind == "Node")
+    }
+}
+
+#[derive(Debug)]
+pub struct DisruptionBudget {
+    namespace: String,
+    budget: FakeBudget,
+}
+
+impl DisruptionBudget {
+    pub fn namespace(&self) -> String {
+        self.namespace.clone()
+    }
+
+    pub fn name(&self) -> String {
+        self.budget.name.clone()
+    }
+
+    /// Zero while its status is out of date.
+    pub fn disruptions_allowed(&self) -> u32 {
+        self.current_healthy().saturating_sub(self.desired_healthy())
+    }
+
+    pub fn current_healthy(&self) -> u32 {
+        self.budget.current_healthy
+    }
+
+    pub fn desired_healthy(&self) -> u32 {
+        self.budget.desired_healthy
+    }
+
+    pub fn expected_pods(&self) -> u32 {
+        self.budget.expected_pods
+    }
+
+    fn is_met(&self) -> bool {
+        (1..=self.current_healthy()).contains(&self.desired_healthy())
+    }
+}
+
+/// The host grants slots in the order that the pool's first policy gives, passing over any node
+/// that the pool's rules forbid or that any of its policies holds back. A candidate that the first
+/// policy does not name waits. The first word on a node stands.
+#[derive(Debug)]
+pub struct Answer(pub(crate) RefCell<Vec<Word>>);
+
+#[derive(Debug)]
+pub struct Word {
+    pub verb: Verb,
+    pub node: String,
+    pub reason: String,
+    pub until: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Verb {
+    Go,
+    Wait,
+    LetFinish,
+}
+
+impl Answer {
+    /// Puts a candidate next in line.
+    pub fn go(&self, node_name: &str, reason: &str) {
+        self.say(Verb::Go, node_name, reason, None);
+    }
+
+    /// Holds a candidate back. The policy is asked again on any change, and at `until`.
+    pub fn wait(&self, node_name: &str, reason: &str, until: Option<f64>) {
+        self.say(Verb::Wait, node_name, reason, until);
+    }
+
+    /// Keeps a node in `evicting` cordoned with its pods running. Asked again as for `wait`.
+    pub fn let_finish(&self, node_name: &str, reason: &str, until: Option<f64>) {
+        self.say(Verb::LetFinish, node_name, reason, until);
+    }
+
+    fn say(&self, verb: Verb, node: &str, reason: &str, until: Option<f64>) {
+        self.0.borrow_mut().push(Word { verb, node: node.into(), reason: reason.into(), until });
+    }
+}

@@ -1,0 +1,63 @@
+//! The `host` interface.
+
+use std::cell::RefCell;
+
+use crate::testing::FakeContext;
+
+/// As many as the host keeps of one batch.
+const MAX_LOG_LINES: usize = 256;
+
+thread_local! {
+    pub static LOG: RefCell<Vec<(Level, String)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The policy's surroundings. When any of it changes, the policy is loaded again.
+#[derive(Debug)]
+pub struct Context {
+    pub(crate) given: FakeContext,
+    pub(crate) warnings: RefCell<Vec<String>>,
+}
+
+/// One of the objects that the policy reads: its place in `context.objects(read)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ObjectRef {
+    pub read: String,
+    pub index: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// Writes to the controller's log. Output past the cap is dropped.
+pub fn log(level: Level, message: &str) {
+    eprintln!("{level:?}: {message}");
+    LOG.with_borrow_mut(|lines| {
+        if lines.len() < MAX_LOG_LINES {
+            lines.push((level, message.into()));
+        }
+    });
+}
+
+impl Context {
+    /// The name of the policy's ConfigMap.
+    pub fn name(&self) -> String {
+        self.given.name.clone()
+    }
+
+    /// The objects of the entry with this name in `reads.yaml`: each as JSON, by namespace and
+    /// name. Empty if the kind is not installed; an error if there is no such entry.
+    pub fn objects(&self, name: &str) -> Result<Vec<String>, String> {
+        let objects = self.given.reads.get(name).cloned();
+        objects.ok_or_else(|| format!("the policy reads nothing named {name:?}"))
+    }
+
+    /// Reports a problem that does not stop the load, such as one bad rule among many.
+    pub fn warn(&self, message: &str) {
+        self.warnings.borrow_mut().push(message.into());
+    }
+}

@@ -1,0 +1,222 @@
+//! The `labels` interface.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use super::host::ObjectRef;
+use super::nodes::{Node, Taint};
+use super::{Pairs, count, list};
+use crate::testing::labels::{Decision, FakeFeatures, FakeRequest};
+
+#[derive(Debug)]
+pub struct Request {
+    pub(crate) given: FakeRequest,
+    pub(crate) has_read_features: Cell<bool>,
+}
+
+impl Request {
+    pub fn node(&self) -> Node {
+        Node(self.given.node.clone())
+    }
+
+    /// Asking makes the answer partial for all keys while the node's own NodeFeature is absent, or
+    /// while any of its NodeFeatures cannot be read.
+    pub fn features(&self) -> Features {
+        self.has_read_features.set(true);
+        Features(self.given.features.clone().unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FeatureKinds {
+    pub has_flags: bool,
+    pub has_attributes: bool,
+    pub has_instances: bool,
+}
+
+/// The node's NodeFeature objects, merged. A feature has a name such as `kernel.config` and is of
+/// one or more kinds: a set of flags, a map of attributes, a list of instances.
+#[derive(Debug)]
+pub struct Features(FakeFeatures);
+
+impl Features {
+    pub fn names(&self) -> Vec<String> {
+        let FakeFeatures { flags, attributes, instances, .. } = &self.0;
+        let names = flags.keys().chain(attributes.keys()).chain(instances.keys());
+        names.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Which kinds the feature has. A kind that is present may still be empty.
+    pub fn kinds(&self, feature: &str) -> FeatureKinds {
+        FeatureKinds {
+            has_flags: self.0.flags.contains_key(feature),
+            has_attributes: self.0.attributes.contains_key(feature),
+            has_instances: self.0.instances.contains_key(feature),
+        }
+    }
+
+    pub fn has_flag(&self, feature: &str, name: &str) -> bool {
+        self.0.flags.get(feature).is_some_and(|flags| flags.contains(name))
+    }
+
+    pub fn flag_names(&self, feature: &str) -> Vec<String> {
+        self.0.flags.get(feature).into_iter().flatten().cloned().collect()
+    }
+
+    pub fn attribute(&self, feature: &str, name: &str) -> Option<String> {
+        self.0.attributes.get(feature)?.get(name).cloned()
+    }
+
+    pub fn attribute_names(&self, feature: &str) -> Vec<String> {
+        self.0.attributes.get(feature).into_iter().flat_map(Pairs::keys).cloned().collect()
+    }
+
+    pub fn attributes(&self, feature: &str) -> Vec<(String, String)> {
+        self.0.attributes.get(feature).map(list).unwrap_or_default()
+    }
+
+    /// Instances are numbered from zero, in the order published.
+    pub fn instance_count(&self, feature: &str) -> u32 {
+        count(self.0.instances.get(feature).map_or(0, Vec::len))
+    }
+
+    pub fn instance_attribute(&self, feature: &str, index: u32, name: &str) -> Option<String> {
+        self.instance(feature, index)?.get(name).cloned()
+    }
+
+    pub fn instance_attributes(&self, feature: &str, index: u32) -> Vec<(String, String)> {
+        self.instance(feature, index).map(list).unwrap_or_default()
+    }
+
+    /// The labels that the objects ask for in `spec.labels`: one list for each object, keys as
+    /// written, in merge order, so that the later wins.
+    pub fn requested_labels(&self) -> Vec<Vec<(String, String)>> {
+        self.0.requested_labels.iter().map(list).collect()
+    }
+
+    fn instance(&self, feature: &str, index: u32) -> Option<&Pairs> {
+        self.0.instances.get(feature)?.get(index as usize)
+    }
+}
+
+/// Everything that the policy wants on the node; what it set earlier and leaves out now is
+/// removed. Keys are written in full. Setting a key again replaces it.
+#[derive(Debug)]
+pub struct Answer {
+    pub(crate) recorded: RefCell<Recorded>,
+    pub(crate) is_explaining: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Recorded {
+    pub decision: Decision,
+    pub cited_objects: Vec<ObjectRef>,
+    source: Option<String>,
+}
+
+/// Which keys an answer is partial for.
+#[derive(Clone, Debug)]
+pub enum Scope {
+    Prefix(String),
+    Key(String),
+    Source(String),
+}
+
+impl Answer {
+    pub fn label(&self, key: &str, value: &str, reason: &str) {
+        self.set(key, reason, |decision| _ = decision.labels.insert(key.into(), value.into()));
+    }
+
+    pub fn annotation(&self, key: &str, value: &str, reason: &str) {
+        self.set(key, reason, |decision| _ = decision.annotations.insert(key.into(), value.into()));
+    }
+
+    /// A taint is identified by its key and effect.
+    pub fn taint(&self, taint: &Taint, reason: &str) {
+        self.set(&taint.key, reason, |Decision { taints, .. }| {
+            match taints.iter_mut().find(|old| old.key == taint.key && old.effect == taint.effect) {
+                Some(old) => *old = taint.clone(),
+                None => taints.push(taint.clone()),
+            }
+        });
+    }
+
+    /// `quantity` is a Kubernetes quantity, such as `4` or `16Gi`.
+    pub fn extended_resource(&self, name: &str, quantity: &str, reason: &str) {
+        self.set(name, reason, |decision| {
+            decision.extended_resources.insert(name.into(), quantity.into());
+        });
+    }
+
+    /// Puts the node in a NodeFeatureGroup. The host writes the status of each that is read.
+    pub fn join_group(&self, group: &ObjectRef, _reason: &str) {
+        let groups = &mut self.recorded.borrow_mut().decision.groups;
+        if !groups.contains(group) {
+            groups.push(group.clone());
+        }
+    }
+
+    /// Marks the answer incomplete for keys that start with `key_prefix`, or for all keys if that
+    /// is empty. Such a key, of whatever kind, is not changed or removed; it may be added, unless
+    /// it is a taint. Held changes are grouped by `reason`, so leave the node out.
+    pub fn partial(&self, key_prefix: &str, reason: &str) {
+        self.doubt(Scope::Prefix(key_prefix.into()), reason);
+    }
+
+    /// Likewise for one key.
+    pub fn partial_key(&self, key: &str, reason: &str) {
+        self.doubt(Scope::Key(key.into()), reason);
+    }
+
+    /// Likewise for whatever the cited source sets now or set earlier. The host forgets sources
+    /// when it restarts, so this also keeps each key that it cannot trace to another source that
+    /// this answer cites: cite the sound ones, even those that set nothing.
+    pub fn partial_source(&self, reason: &str) {
+        let source = self.recorded.borrow().source.clone();
+        self.doubt(source.map_or(Scope::Prefix(String::new()), Scope::Source), reason);
+    }
+
+    /// Says where all that follows comes from, until the next `cite`: a part of the policy, such as
+    /// `rule gpu`, and the object that holds that part. Events about it go to that object.
+    pub fn cite(&self, source: &str, object: Option<&ObjectRef>) {
+        let mut recorded = self.recorded.borrow_mut();
+        recorded.source = Some(source.into());
+        recorded.cited_objects.extend(object.cloned());
+    }
+
+    /// Reports a problem with the cited source. `reason` is one CamelCase word, for the Event.
+    pub fn warn(&self, reason: &str, message: &str) {
+        let is_word = reason.starts_with(|c: char| c.is_ascii_uppercase())
+            && reason.len() <= 64
+            && reason.bytes().all(|c| c.is_ascii_alphanumeric());
+        let reason = if is_word { reason } else { "PolicyWarning" };
+        self.recorded.borrow_mut().decision.warnings.push(format!("{reason}: {message}"));
+    }
+
+    /// Explains something that set no key, such as why the cited rule did not match.
+    pub fn note(&self, message: &str) {
+        if self.is_explaining && !message.is_empty() {
+            self.recorded.borrow_mut().decision.notes.push(message.into());
+        }
+    }
+
+    /// Whether anyone will read notes, and the reasons for keys. Nothing else may depend on it.
+    pub fn is_explaining(&self) -> bool {
+        self.is_explaining
+    }
+
+    fn set(&self, key: &str, reason: &str, write: impl FnOnce(&mut Decision)) {
+        let Recorded { decision, source, .. } = &mut *self.recorded.borrow_mut();
+        write(decision);
+        if let Some(source) = source {
+            decision.sources.insert(key.into(), source.clone());
+        }
+        if self.is_explaining {
+            decision.reasons.insert(key.into(), reason.into());
+        }
+    }
+
+    fn doubt(&self, scope: Scope, reason: &str) {
+        self.recorded.borrow_mut().decision.doubts.push((scope, reason.into()));
+    }
+}

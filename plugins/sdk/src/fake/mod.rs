@@ -1,0 +1,23 @@
+//! The contract's imports in memory, one module for each interface.
+//!
+//! Invariant: a type here has the public methods and traits of its twin in `bindings` and no
+//! others, so a policy that compiles natively compiles to wasm. Builders belong in `testing`.
+
+pub mod cidr;
+pub mod drain;
+pub mod host;
+pub mod labels;
+pub mod nodes;
+pub mod prefix;
+
+use std::collections::BTreeMap;
+
+pub type Pairs = BTreeMap<String, String>;
+
+fn list(pairs: &Pairs) -> Vec<(String, String)> {
+    pairs.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn count(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,65 @@
+//! The `nodes` interface.
+
+use std::sync::Arc;
+
+use super::list;
+use crate::testing::FakeNode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: TaintEffect,
+}
+
+/// A label policy sees the node without the keys that label policies have set.
+#[derive(Debug)]
+pub struct Node(pub(super) Arc<FakeNode>);
+
+impl Node {
+    pub fn name(&self) -> String {
+        self.0.name.clone()
+    }
+
+    /// In seconds since the Unix epoch, like every time.
+    pub fn created(&self) -> f64 {
+        self.0.created
+    }
+
+    pub fn label(&self, key: &str) -> Option<String> {
+        self.0.labels.get(key).cloned()
+    }
+
+    pub fn labels(&self) -> Vec<(String, String)> {
+        list(&self.0.labels)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        self.0.annotations.get(key).cloned()
+    }
+
+    pub fn annotations(&self) -> Vec<(String, String)> {
+        list(&self.0.annotations)
+    }
+
+    pub fn taints(&self) -> Vec<Taint> {
+        self.0.taints.clone()
+    }
+
+    /// `spec.providerID`.
+    pub fn provider_id(&self) -> Option<String> {
+        self.0.provider_id.clone()
+    }
+
+    /// An entry of `status.capacity` in its base unit, such as cores or bytes.
+    pub fn capacity(&self, name: &str) -> Option<f64> {
+        self.0.capacity.get(name).copied()
+    }
+}

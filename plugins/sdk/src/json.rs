@@ -1,0 +1,59 @@
+//! Decodes settings and objects, with errors that an operator can act on.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Context, Result};
+
+impl Context {
+    /// [`objects`](Self::objects), each decoded. An error names the object and its field.
+    pub fn objects_as<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
+        let decode_object = |json: &String| {
+            decode(json).map_err(|cause| {
+                format!("{name}: cannot read {}: {cause}", Identity::of(json).describe()).into()
+            })
+        };
+        self.objects(name)?.iter().map(decode_object).collect()
+    }
+}
+
+pub fn settings<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
+    decode(json).map_err(|cause| format!("settings.yaml: {cause}"))
+}
+
+fn decode<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
+    let mut json = serde_json::Deserializer::from_str(json);
+    serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        // The position is in JSON that the operator never saw.
+        let mut message = error.to_string();
+        message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
+        message
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    kind: Option<String>,
+    pub metadata: Metadata,
+}
+
+/// The fields are in the order by which the host sorts objects.
+#[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(default)]
+pub struct Metadata {
+    namespace: String,
+    name: String,
+}
+
+impl Identity {
+    pub fn of(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_default()
+    }
+
+    fn describe(&self) -> String {
+        let Metadata { namespace, name } = &self.metadata;
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        format!("{} {namespace}{slash}{name}", self.kind.as_deref().unwrap_or("object"))
+    }
+}

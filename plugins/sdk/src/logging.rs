@@ -1,0 +1,39 @@
+//! Writing to the controller's log.
+
+/// The host shows the last error that was logged beside a trap.
+#[cfg(target_family = "wasm")]
+pub fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| crate::log(crate::Level::Error, &panic.to_string())));
+}
+
+/// Logs detail, given as for `format!`. Lines past the host's cap are dropped.
+#[macro_export]
+macro_rules! debug {
+    ($($format:tt)+) => {
+        $crate::log($crate::Level::Debug, &::std::format!($($format)+))
+    };
+}
+
+/// Logs news, given as for `format!`. Lines past the host's cap are dropped.
+#[macro_export]
+macro_rules! info {
+    ($($format:tt)+) => {
+        $crate::log($crate::Level::Info, &::std::format!($($format)+))
+    };
+}
+
+/// Logs a warning, given as for `format!`. Lines past the host's cap are dropped.
+#[macro_export]
+macro_rules! warn {
+    ($($format:tt)+) => {
+        $crate::log($crate::Level::Warn, &::std::format!($($format)+))
+    };
+}
+
+/// Logs an error, given as for `format!`. Lines past the host's cap are dropped.
+#[macro_export]
+macro_rules! error {
+    ($($format:tt)+) => {
+        $crate::log($crate::Level::Error, &::std::format!($($format)+))
+    };
+}

@@ -1,0 +1,60 @@
+//! Tests of a `drain-order` policy. The pool has the default rules for eviction.
+
+mod member;
+mod pod;
+mod pool;
+
+use std::collections::BTreeMap;
+
+pub use super::{FakeContext, FakeNode};
+use crate::drain_order::{Answer, Policy, Request};
+use crate::fake::drain::{Stage, Verb, Word};
+pub use member::{FakeDemand, FakeMember};
+pub use pod::{FakeBudget, FakePod};
+pub use pool::FakePool;
+
+super::runner::define_runner!();
+
+/// The first word on each node. The lists have nodes' names, in the order given.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The line. The host grants slots in this order, as far as the pool's rules allow.
+    pub go: Vec<String>,
+    /// A candidate that is in neither list waits too, if this is the pool's first policy.
+    pub wait: Vec<String>,
+    pub let_finish: Vec<String>,
+    /// Names that the host would pass over, because the policy was not asked that about them.
+    pub ignored: Vec<String>,
+    /// By node.
+    pub reasons: BTreeMap<String, String>,
+    /// By node: when the policy would be asked again. That is a whole second, and after now.
+    pub until: BTreeMap<String, f64>,
+}
+
+impl<P: Policy> Loaded<P> {
+    /// Fails if the policy does.
+    pub fn decide(&self, pool: &FakePool) -> Result<Decision, String> {
+        let answer = Answer(Default::default());
+        self.policy.decide(&Request(pool.clone()), &answer).map_err(|error| error.to_string())?;
+
+        let mut decision = Decision::default();
+        for Word { verb, node, reason, until } in answer.0.take() {
+            let (stage, names) = match verb {
+                Verb::Go => (Stage::Waiting, &mut decision.go),
+                Verb::Wait => (Stage::Waiting, &mut decision.wait),
+                Verb::LetFinish => (Stage::Evicting, &mut decision.let_finish),
+            };
+            if pool.members.get(&node).is_none_or(|member| member.stage != stage) {
+                decision.ignored.push(node);
+            } else if !decision.reasons.contains_key(&node) {
+                names.push(node.clone());
+                if let Some(until) = until.filter(|until| until.is_finite()) {
+                    decision.until.insert(node.clone(), until.ceil().max(pool.now + 1.0));
+                }
+                decision.reasons.insert(node, reason);
+            }
+        }
+        Ok(decision)
+    }
+}

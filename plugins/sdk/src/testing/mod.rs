@@ -1,0 +1,27 @@
+//! Test a policy with plain `cargo test`: no wasm, no cluster.
+//!
+//! Each hook has a module with all that a test needs, to be imported whole: `load` a policy, build
+//! a request, `decide`, and assert on the fields of the `Decision`.
+//!
+//! The fakes sort, count and settle an answer as the host does. They do not apply its limits on
+//! fuel, memory, text and the life of a handle, nor its checks of a label's key and value.
+//! `nodeward plugin test` runs the compiled policy under all of those.
+
+pub mod cidr;
+pub mod drain_order;
+pub mod labels;
+
+mod context;
+mod node;
+mod runner;
+
+#[cfg(test)]
+mod tests;
+
+pub use context::FakeContext;
+pub use node::FakeNode;
+
+/// What policies have logged on this thread since the last call.
+pub fn take_logs() -> Vec<(crate::Level, String)> {
+    crate::fake::host::LOG.take()
+}
