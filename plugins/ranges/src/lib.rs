@@ -3,6 +3,8 @@
 mod group;
 mod rank;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use nodeward_sdk::cidr::{Answer, Family, Policy, Request};
 use nodeward_sdk::{Context, Result};

@@ -2,6 +2,8 @@
 //! drain now, finishes one zone before the next, and prefers the node with least to evict.
 
 mod selector;
+#[cfg(test)]
+mod tests;
 
 use nodeward_sdk::drain_order::{Answer, Member, Pod, Policy, Request};
 use nodeward_sdk::{Context, Result};

@@ -1,0 +1,45 @@
+use nodeward_sdk::testing::drain_order::*;
+
+use crate::{Spread, ZONE};
+
+fn decide(settings: &str, members: impl IntoIterator<Item = FakeMember>) -> Decision {
+    load::<Spread>(settings).unwrap().decide(&FakePool::new(members)).unwrap()
+}
+
+#[test]
+fn the_zone_that_was_begun_goes_first_and_in_it_the_emptiest_node() {
+    let members = [
+        FakeMember::waiting("a").label(ZONE, "east"),
+        FakeMember::waiting("b").label(ZONE, "west").pod(FakePod::new("shop", "web")),
+        FakeMember::waiting("c").label(ZONE, "west"),
+        FakeMember::idle("d").label(ZONE, "west").last_released(10.0),
+    ];
+    let decision = decide("{}", members);
+    assert_eq!(decision.go, ["c", "b", "a"]);
+    assert_eq!(decision.reasons["b"], "zone west, pods to evict: 1");
+}
+
+#[test]
+fn a_node_that_can_drain_now_goes_before_one_that_soon_can_or_never_will() {
+    let under = |budget| FakePod::new("shop", "web").budget(budget);
+    let spare = FakeBudget::new("web", 3).desired_healthy(2);
+    let members = [
+        FakeMember::waiting("blocked").pod(under(FakeBudget::new("web", 3))),
+        FakeMember::waiting("delayed").pod(under(spare.clone().current_healthy(2))),
+        FakeMember::waiting("free").pod(under(spare)),
+    ];
+    assert_eq!(decide("{}", members).go, ["free", "delayed", "blocked"]);
+}
+
+#[test]
+fn a_blocking_pod_holds_its_node_until_it_ends() {
+    let job = FakePod::new("ci", "build").label("app", "batch");
+    let members = [
+        FakeMember::waiting("a").pod(job.clone()),
+        FakeMember::waiting("b").pod(job.clone().phase("Succeeded")),
+        FakeMember::evicting("c").pod(job),
+    ];
+    let decision = decide(r#"{"blockingPodSelectors": ["app=batch"]}"#, members);
+    assert_eq!([decision.wait, decision.go, decision.let_finish], [["a"], ["b"], ["c"]]);
+    assert_eq!(decision.reasons["a"], "pod ci/build matches app=batch");
+}
