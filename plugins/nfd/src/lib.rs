@@ -31,5 +31,7 @@ mod version;
 #[cfg(test)]
 mod tests;
 
+pub use policy::Nfd;
+
 /// The error is a cause for the rule's author to read.
 type Result<T> = std::result::Result<T, String>;

@@ -9,7 +9,8 @@ use crate::features::{Features, Kinds, Pairs};
 use crate::keys::{BareKeys, Effect, Key, Kind};
 use crate::verdict::{Entry, Object, Read, Section};
 
-struct Nfd(Engine);
+/// It needs the reads `rules` and `groups`.
+pub struct Nfd(Engine);
 
 nodeward_sdk::export!(labels, Nfd);
 
