@@ -1,0 +1,3 @@
+name: numa-aligned
+hook: labels
+language: rust

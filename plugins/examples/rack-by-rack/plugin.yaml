@@ -1,0 +1,3 @@
+name: rack-by-rack
+hook: drain-order
+language: rust

@@ -1,0 +1,3 @@
+name: storage-healthy
+hook: drain-order
+language: rust

@@ -1,0 +1,4 @@
+- name: ceph
+  apiVersion: ceph.rook.io/v1
+  resource: cephclusters
+  namespace: rook-ceph
