@@ -1,0 +1,3 @@
+name: range-by-zone
+hook: cidr
+language: js

@@ -1,0 +1,3 @@
+name: young-jobs
+hook: drain-order
+language: python
