@@ -1,5 +1,6 @@
 fn main() -> anyhow::Result<()> {
-    ["plugins/nfd", "plugins/ranges", "plugins/spread"]
-        .into_iter()
-        .try_for_each(nodeward_plugin_builder::embed)
+    nodeward_plugin_builder::embed(
+        &["nfd", "ranges", "spread"],
+        &["plugins/nfd", "plugins/ranges", "plugins/spread"],
+    )
 }

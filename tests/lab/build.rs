@@ -1,5 +1,10 @@
+use nodeward_plugin_builder::embed;
+
 fn main() -> anyhow::Result<()> {
-    ["tests/greedy", "tests/tagger", "tests/unruly"]
+    embed(&["greedy", "tagger", "unruly"], &["tests/greedy", "tests/tagger", "tests/unruly"])?;
+    embed(&["probe-cidr", "probe-drain", "probe-labels"], &["tests/probes"])?;
+    let examples = ["numa-aligned", "rack-by-rack", "storage-healthy"];
+    examples
         .into_iter()
-        .try_for_each(nodeward_plugin_builder::embed)
+        .try_for_each(|name| embed(&[name], &[&format!("plugins/examples/{name}/src")]))
 }

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::LabelsStatus;
+use crate::{LabelsStatus, PolicyStatus};
 
 #[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -93,19 +93,12 @@ pub struct ControllerStatus {
     pub namespace: String,
     /// Whether it holds a Lease while it works.
     pub leader_election: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
-pub struct PolicyStatus {
-    pub name: String,
-    pub hook: String,
-    pub mode: String,
-    /// The digest of the version that is asked for. It covers the module, settings and mode.
-    pub wanted: String,
-    /// The digest of the version that decides; empty if none does.
-    pub running: String,
-    /// Why the two differ.
-    pub error: String,
+    /// --allow-reads
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_reads: Vec<String>,
+    /// --allow-registries
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_registries: Vec<String>,
 }
 
 /// Whether a job writes, or only reports what it would do.

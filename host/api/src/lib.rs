@@ -9,6 +9,7 @@ mod labels_status;
 mod ledger;
 mod maintenance_pool;
 mod nfd;
+mod policy_status;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON,
@@ -22,6 +23,7 @@ pub use labels_status::*;
 pub use ledger::*;
 pub use maintenance_pool::*;
 pub use nfd::*;
+pub use policy_status::*;
 
 pub const GROUP: &str = "nodeward.io";
 

@@ -12,6 +12,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::collection::group_path;
 use crate::error::{Cause, Status, root_cause};
 use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term};
 
@@ -73,6 +74,11 @@ impl Client {
         Self { term: Some(term.clone()), ..self.clone() }
     }
 
+    /// A client whose caches count for neither readiness nor the cache metrics.
+    pub fn aside(&self) -> Self {
+        Self { health: Health::default(), metrics: self.metrics.without_caches(), ..self.clone() }
+    }
+
     pub fn server(&self) -> &str {
         &self.server
     }
@@ -111,7 +117,7 @@ impl Client {
             name: String,
         }
         let call = Call { verb: "discover", collection, name: "" };
-        let group = kube::core::Request::new(format!("/apis/{}", collection.group));
+        let group = kube::core::Request::new(group_path(&collection.group));
         match self.read(call, group.get(&collection.version, &GetParams::default()), DEADLINE).await
         {
             Ok(body) => Ok(call

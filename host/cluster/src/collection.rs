@@ -16,6 +16,8 @@ pub struct Collection {
     pub(crate) label_selector: Option<String>,
     pub(crate) field_selector: Option<String>,
     pub(crate) is_optional: bool,
+    /// It is known only by name, so its objects must say what they are.
+    pub(crate) is_untyped: bool,
     pub(crate) page_size: u32,
 }
 
@@ -29,17 +31,25 @@ impl Collection {
         Self::new::<K>(Some(namespace))
     }
 
-    fn new<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+    /// A kind that this program has no type for. The caller vouches that these are plain names.
+    pub fn named(api_version: &str, plural: &str, namespace: Option<&str>) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let within = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
         Self {
-            path: K::url_path(&(), namespace),
-            group: K::group(&()).into(),
-            version: K::version(&()).into(),
-            plural: K::plural(&()).into(),
+            path: format!("{}/{version}{within}/{plural}", group_path(group)),
+            group: group.into(),
+            version: version.into(),
+            plural: plural.into(),
             label_selector: None,
             field_selector: None,
             is_optional: false,
+            is_untyped: true,
             page_size: PAGE_SIZE,
         }
+    }
+
+    fn new<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self { is_untyped: false, ..Self::named(&K::api_version(&()), &K::plural(&()), namespace) }
     }
 
     /// Lists and watches only the objects that match.
@@ -65,6 +75,10 @@ impl Collection {
     pub(crate) fn request(&self) -> Request {
         Request::new(&self.path)
     }
+}
+
+pub(crate) fn group_path(group: &str) -> String {
+    if group.is_empty() { "/api".into() } else { format!("/apis/{group}") }
 }
 
 /// As kubectl and RBAC messages name it: `nodes`, `leases.coordination.k8s.io`.

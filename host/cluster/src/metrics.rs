@@ -51,6 +51,10 @@ impl Metrics {
         self.requests.get_or_create(&labels).inc();
     }
 
+    pub(crate) fn without_caches(&self) -> Self {
+        Self { cache_synced: Family::default(), cache_objects: Family::default(), ..self.clone() }
+    }
+
     /// Whether the cache is synced, and its size.
     pub(crate) fn cache(&self, collection: &Collection) -> (Gauge, Gauge) {
         let labels = [("resource", collection.to_string())];

@@ -27,3 +27,12 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         Err(Err(_)) => std::future::pending().await,
     }
 }
+
+/// Like [`blocking`], for work that can stop early. It is told whether it is still waited for.
+async fn while_wanted<T: Send + 'static>(
+    work: impl FnOnce(&dyn Fn() -> bool) -> T + Send + 'static,
+) -> T {
+    let wanted = std::sync::Arc::new(());
+    let watcher = std::sync::Arc::downgrade(&wanted);
+    blocking(move || work(&|| watcher.strong_count() > 0)).await
+}

@@ -12,9 +12,15 @@ pub mod node;
 pub mod policy;
 pub mod quantity;
 pub mod reads;
+pub mod rehearsal;
 pub mod selector;
 pub mod table;
 pub mod text;
+
+use policy::Hook;
+
+/// The name of every hook.
+pub const HOOKS: [&str; 3] = [cidr::Cidr::NAME, labels::Labels::NAME, drain::DrainOrder::NAME];
 
 /// Seconds since the Unix epoch.
 pub type UnixTime = i64;

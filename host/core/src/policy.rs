@@ -41,6 +41,8 @@ pub enum Fault {
     AnswerTooLarge { limit: usize, unit: &'static str },
     #[error("it used a handle from an earlier call")]
     StaleHandle,
+    #[error("it tried to {0}, which a policy may not do")]
+    Denied(String),
     #[error("it trapped: {0}")]
     Trapped(String),
     #[error("it returned an error: {0}")]
@@ -60,6 +62,7 @@ impl Fault {
             Self::TooManyHandles(_) => "PolicyTooManyHandles",
             Self::AnswerTooLarge { .. } => "PolicyAnswerTooLarge",
             Self::StaleHandle => "PolicyStaleHandle",
+            Self::Denied(_) => "PolicyDenied",
             Self::Trapped(_) => "PolicyTrapped",
             Self::Failed(_) => "PolicyFailed",
             Self::Refused(_) => "PolicyAnswerRefused",

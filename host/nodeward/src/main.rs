@@ -11,9 +11,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use nodeward_core::cidr::FlagError;
+use nodeward_sandbox::compiler;
 
 use commands::maintenance::{drain, release, retry};
-use commands::{approve, controller, crds, explain, plan, status};
+use commands::{approve, controller, crds, explain, plan, plugin, status};
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.
@@ -37,11 +38,18 @@ enum Command {
     Drain(drain::Args),
     Release(release::Args),
     Retry(retry::Args),
+    Plugin(plugin::Args),
+    /// What the sandbox runs as its child.
+    #[command(hide = true, name = compiler::SUBCOMMAND)]
+    Compile {
+        cpu_seconds: u64,
+        memory: u64,
+    },
 }
 
 fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {}", output::safe(&format!("{error:#}")));
             // 2 is what clap gives for the mistakes that it finds itself.
@@ -54,7 +62,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Cli { connection, command }: Cli) -> Result<()> {
+fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
+    if let Command::Compile { cpu_seconds, memory } = command {
+        return Ok(compiler::serve(cpu_seconds, memory)?.into());
+    }
     // The async side only moves bytes. More threads cost more in wake-ups than they save.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
@@ -69,9 +80,11 @@ fn run(Cli { connection, command }: Cli) -> Result<()> {
             Command::Release(args) => release::run(&connection, &args).await,
             Command::Retry(args) => retry::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,
+            Command::Plugin(args) => plugin::run(&connection, args).await,
+            Command::Compile { .. } => Ok(()),
         }
     });
     // A policy may be in the middle of a batch. It writes nothing, so there is no need to wait.
     runtime.shutdown_background();
-    result
+    result.map(|()| ExitCode::SUCCESS)
 }

@@ -5,9 +5,9 @@ use std::io::{ErrorKind, Write};
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use nodeward_api::{HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus};
+use nodeward_api::{Comparison, HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus};
 use nodeward_controller::now;
-use nodeward_core::text::{joined, printable};
+use nodeward_core::text::{counted, joined, printable};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -117,6 +117,33 @@ pub fn hold(hold: &HoldStatus, heading: &str) -> String {
         line("DaemonSets", &hold.daemon_sets, 0),
     ]
     .concat()
+}
+
+pub fn comparison(title: &str, hook: &str, it: &Comparison) -> String {
+    let Comparison { subjects, compared, differing, failed, examples } = it;
+    let all = counted(*subjects as usize, if hook == "drain-order" { "pool" } else { "node" });
+    let cut =
+        if compared < subjects { format!("; it stopped after {compared}") } else { String::new() };
+    let or_nothing = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
+    let examples = examples.iter().map(|it| {
+        format!(
+            "\n  {}\n    running:   {}\n    candidate: {}",
+            it.subject,
+            or_nothing(&it.running),
+            or_nothing(&it.candidate)
+        )
+    });
+    format!(
+        "{title}: differs on {differing} and fails on {failed} of {all}{cut}{}",
+        examples.collect::<String>()
+    )
+}
+
+pub fn bytes(count: usize) -> String {
+    match count {
+        ..0x10_0000 => format!("{} KiB", count.div_ceil(1024)),
+        _ => format!("{:.1} MiB", count as f64 / f64::from(1 << 20)),
+    }
 }
 
 /// How long ago, such as `3m 20s`.

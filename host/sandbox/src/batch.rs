@@ -5,13 +5,14 @@ use std::sync::Arc;
 use nodeward_core::policy::{Fault, MAX_TEXT_BYTES, Policy};
 use nodeward_core::reads::Reads;
 use nodeward_core::text::{Text, printable};
-use wasmtime::component::{InstancePre, ResourceAny};
+use wasmtime::component::ResourceAny;
 use wasmtime::{Store, Trap};
 
-use crate::engine::{STACK_BYTES, TICK, describe};
-use crate::log::Log;
+use crate::engine::{STACK_BYTES, TICK};
+use crate::log::{Log, LogLine};
+use crate::refusal::describe;
 use crate::state::State;
-use crate::{Guest, Limits};
+use crate::{Compiled, Guest, Limits};
 
 /// A call may hold this many handles, and one more for each object of input.
 const BASE_HANDLES: usize = 10_000;
@@ -25,10 +26,9 @@ const BYTES_PER_OBJECT: usize = 100;
 /// A compiled policy that has accepted its settings.
 pub struct Loaded<H: Guest> {
     name: Text,
-    linked: InstancePre<State<H>>,
+    code: Compiled<H>,
     settings: String,
     reads: Arc<Reads>,
-    limits: Limits,
     warnings: Vec<String>,
 }
 
@@ -38,6 +38,17 @@ pub struct Batch<'a, H: Guest> {
     instance: Option<Instance<H>>,
     /// Outlives instances, so that trapping does not renew the allowance.
     log: Log,
+    cost: Cost,
+}
+
+/// What one call used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub fuel: u64,
+    /// The fuel that it was allowed.
+    pub budget: u64,
+    /// Of the whole instance, in bytes.
+    pub memory: usize,
 }
 
 struct Instance<H: Guest> {
@@ -49,13 +60,11 @@ struct Instance<H: Guest> {
 impl<H: Guest> Loaded<H> {
     pub(crate) fn new(
         name: Text,
-        linked: InstancePre<State<H>>,
+        code: Compiled<H>,
         settings: String,
         reads: Reads,
-        limits: Limits,
     ) -> Result<Self, Fault> {
-        let mut loaded =
-            Self { name, linked, settings, reads: reads.into(), limits, warnings: Vec::new() };
+        let mut loaded = Self { name, code, settings, reads: reads.into(), warnings: Vec::new() };
         loaded.warnings = loaded.batch().instantiate()?.store.into_data().warnings;
         Ok(loaded)
     }
@@ -71,13 +80,42 @@ impl<H: Guest> Loaded<H> {
 
     /// Costs nothing until the first call.
     pub fn batch(&self) -> Batch<'_, H> {
-        Batch { policy: self, instance: None, log: Log::new(self.name.clone()) }
+        Batch {
+            policy: self,
+            instance: None,
+            log: Log::new(self.name.clone()),
+            cost: Cost::default(),
+        }
+    }
+
+    /// A batch whose log is kept for [`Batch::take_log`], and not written.
+    pub fn quiet_batch(&self) -> Batch<'_, H> {
+        let mut batch = self.batch();
+        batch.log.kept = Some(Vec::new());
+        batch
     }
 }
 
 impl<H: Guest> Batch<'_, H> {
+    /// Does now what the first call would otherwise have to.
+    pub fn warm(&mut self) -> Result<(), Fault> {
+        if self.instance.is_none() {
+            self.instance = Some(self.instantiate()?);
+        }
+        Ok(())
+    }
+
+    /// Of the last call.
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    pub fn take_log(&mut self) -> Vec<LogLine> {
+        self.log.take()
+    }
+
     fn instantiate(&mut self) -> Result<Instance<H>, Fault> {
-        let Loaded { linked, settings, reads, limits, .. } = self.policy;
+        let Loaded { code: Compiled { linked, limits, .. }, settings, reads, .. } = self.policy;
         let mut store = Store::new(linked.engine(), State::new(reads.clone(), limits));
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
@@ -102,7 +140,7 @@ impl<H: Guest> Batch<'_, H> {
         size: usize,
         run: impl FnOnce(&mut Store<State<H>>) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
-        let Limits { fuel, timeout, .. } = self.policy.limits;
+        let Limits { fuel, timeout, .. } = self.policy.code.limits;
         let budget = fuel.saturating_add((fuel / 1000).saturating_mul(size as u64));
         let ticks = timeout.div_duration_f64(TICK).ceil() as u32;
         // One tick more, as the first may come at once.
@@ -113,6 +151,7 @@ impl<H: Guest> Batch<'_, H> {
         self.log.begin_call(subject);
         let state = store.data_mut();
         state.host_fuel = budget;
+        state.random.seed(0);
         state.handles.begin_call(BASE_HANDLES + size);
         std::mem::swap(&mut state.log, &mut self.log);
 
@@ -122,9 +161,12 @@ impl<H: Guest> Batch<'_, H> {
         let state = store.data_mut();
         std::mem::swap(&mut state.log, &mut self.log);
         state.handles.end_call();
+        self.log.end_line();
+        // The guest and the host have one budget between them.
+        let spent = (budget - fuel_left).saturating_add(budget - state.host_fuel);
+        self.cost = Cost { fuel: spent, budget, memory: state.memory.used };
         match result {
-            // The guest and the host have one budget between them.
-            Ok(_) if budget - state.host_fuel > fuel_left => Err(Fault::OutOfFuel(fuel)),
+            Ok(_) if spent > budget => Err(Fault::OutOfFuel(fuel)),
             Ok(value) => Ok(value),
             Err(error) => Err(self.classify(&error, state)),
         }
@@ -136,11 +178,11 @@ impl<H: Guest> Batch<'_, H> {
         }
         let text = describe(error);
         match error.downcast_ref::<Trap>() {
-            Some(Trap::OutOfFuel) => Fault::OutOfFuel(self.policy.limits.fuel),
-            Some(Trap::Interrupt) => Fault::TimedOut(self.policy.limits.timeout),
+            Some(Trap::OutOfFuel) => Fault::OutOfFuel(self.policy.code.limits.fuel),
+            Some(Trap::Interrupt) => Fault::TimedOut(self.policy.code.limits.timeout),
             Some(Trap::StackOverflow) => Fault::StackOverflow(STACK_BYTES),
             Some(Trap::UnreachableCodeReached) => {
-                Fault::Trapped(self.log.last_error.take().unwrap_or(text))
+                Fault::Trapped(self.log.last_words().unwrap_or(text))
             }
             // wasmtime has no public types for these two.
             _ if text.contains("too much data is being copied") => {

@@ -14,7 +14,6 @@ use crate::bindings::nodes::Node;
 use crate::state::State;
 
 impl Guest for Cidr {
-    const EXPORT: &'static str = "cidr-hook";
     const IMPORTS: &'static [&'static str] = &["host", "nodes", "cidr"];
     type Exports = CidrPolicy;
 

@@ -24,7 +24,6 @@ use crate::state::State;
 const BITS: u32 = 20;
 
 impl Guest for DrainOrder {
-    const EXPORT: &'static str = "drain-order-hook";
     const IMPORTS: &'static [&'static str] = &["host", "nodes", "drain"];
     type Exports = DrainOrderPolicy;
 

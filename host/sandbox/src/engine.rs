@@ -1,17 +1,19 @@
 //! The wasmtime engine, and the way from bytes to a loaded policy.
 
-use std::sync::{Arc, OnceLock};
-use std::thread;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
+use std::{io, thread};
 
-use nodeward_core::policy::{Fault, MAX_TEXT_BYTES};
 use nodeward_core::reads::Reads;
-use nodeward_core::text::printable;
+use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
+use crate::compiler::Compiler;
+use crate::refusal::describe;
 use crate::state::State;
-use crate::{BUILT_INS, Guest, Loaded, inspect};
+use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, wasi};
 
 /// The grain of the wall-clock backstop.
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -30,40 +32,32 @@ pub struct Limits {
     pub timeout: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LoadError {
-    #[error("{0}")]
-    NotAComponent(&'static str),
-    #[error("it is not a valid component: {0}")]
-    Invalid(String),
-    #[error("it imports {0}, which a policy may not use; build it for wasm32-unknown-unknown")]
-    ForbiddenImports(String),
-    #[error("it does not export {wanted}; it exports {found}")]
-    WrongHook { wanted: String, found: String },
-    #[error("it does not fit this host's contract, {}: {}", inspect::CONTRACT, .0)]
-    Mismatch(String),
-    #[error("{0}")]
-    Fault(#[from] Fault),
-}
-
 #[derive(Clone)]
-pub struct Sandbox {
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
     engine: Engine,
     limits: Limits,
+    compiler: Option<Compiler>,
     /// Each is compiled once, in the order of [`BUILT_INS`].
-    built_ins: Arc<[OnceLock<Result<Component, LoadError>>]>,
+    built_ins: Box<[OnceLock<Result<Arc<Component>, LoadError>>]>,
+    /// By the module's digest, for as long as any version uses it.
+    in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
+}
+
+pub(crate) fn new_engine() -> io::Result<Engine> {
+    let mut config = Config::new();
+    config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
+    config.wasm_memory64(false).wasm_backtrace_max_frames(None);
+    // The same input must give the same answer on every replica.
+    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    Engine::new(&config).map_err(|error| io::Error::other(describe(&error)))
 }
 
 impl Sandbox {
-    pub fn new(limits: Limits) -> std::io::Result<Self> {
-        let mut config = Config::new();
-        config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
-        config.wasm_memory64(false).wasm_backtrace_max_frames(None);
-        // The same input must give the same answer on every replica.
-        config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-        let engine =
-            Engine::new(&config).map_err(|error| std::io::Error::other(describe(&error)))?;
-
+    /// With no compiler, everything is compiled in this process, so it must be trusted.
+    pub fn new(limits: Limits, compiler: Option<Compiler>) -> io::Result<Self> {
+        let engine = new_engine()?;
         // Ticks, unlike a clock, stand still while the whole process is paused.
         let ticking = engine.weak();
         thread::Builder::new().name("policy-timer".into()).spawn(move || {
@@ -71,42 +65,79 @@ impl Sandbox {
                 thread::sleep(TICK);
             }
         })?;
-        Ok(Self { engine, limits, built_ins: BUILT_INS.iter().map(|_| OnceLock::new()).collect() })
+        let built_ins = BUILT_INS.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self(Arc::new(Shared { engine, limits, compiler, built_ins, in_use: Mutex::default() })))
     }
 
-    pub fn compile<H: Guest>(&self, wasm: &[u8]) -> Result<Compiled<H>, LoadError> {
-        inspect::header(wasm)?;
-        let compile = || {
-            Component::from_binary(&self.engine, wasm)
-                .map_err(|error| LoadError::Invalid(describe(&error)))
-        };
+    /// Gives up soon after `is_wanted` turns false.
+    pub fn compile<H: Guest>(
+        &self,
+        wasm: &[u8],
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Compiled<H>, LoadError> {
+        let outline = Outline::read(wasm)?;
+        outline.check::<H>()?;
         let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
-            Some(place) => self.built_ins[place].get_or_init(compile).clone()?,
-            None => compile()?,
+            Some(place) => self.0.built_ins[place]
+                .get_or_init(|| self.compile_here(wasm).map(Arc::new))
+                .clone()?,
+            None => self.compile_once(wasm, is_wanted)?,
         };
-        inspect::interfaces::<H>(&self.engine, &component)?;
 
-        let mut linker = Linker::new(&self.engine);
-        let linked = H::link(&mut linker).and_then(|()| linker.instantiate_pre(&component));
-        let linked = linked.map_err(|error| LoadError::Mismatch(describe(&error)))?;
-        Ok(Compiled { linked, limits: self.limits })
+        let mut linker = Linker::new(&self.0.engine);
+        let linked = H::link(&mut linker)
+            .and_then(|()| wasi::link(&mut linker, &component))
+            .and_then(|()| linker.instantiate_pre(&component));
+        let linked = linked.map_err(|error| outline.mismatch(describe(&error)))?;
+        Ok(Compiled { linked, limits: self.0.limits, cached: component })
+    }
+
+    /// How many modules are compiled and in use, other than the built-ins.
+    pub fn modules_in_use(&self) -> usize {
+        self.in_use().len()
+    }
+
+    fn compile_once(
+        &self,
+        wasm: &[u8],
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Arc<Component>, LoadError> {
+        let digest = Sha256::digest(wasm).into();
+        if let Some(component) = self.in_use().get(&digest).and_then(Weak::upgrade) {
+            return Ok(component);
+        }
+        let component = Arc::new(match &self.0.compiler {
+            Some(compiler) => compiler.compile(&self.0.engine, wasm, is_wanted)?,
+            None => self.compile_here(wasm)?,
+        });
+        self.in_use().insert(digest, Arc::downgrade(&component));
+        Ok(component)
+    }
+
+    fn compile_here(&self, wasm: &[u8]) -> Result<Component, LoadError> {
+        Component::from_binary(&self.0.engine, wasm)
+            .map_err(|error| LoadError::Invalid(describe(&error)))
+    }
+
+    fn in_use(&self) -> std::sync::MutexGuard<'_, HashMap<[u8; 32], Weak<Component>>> {
+        let mut in_use = self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        in_use.retain(|_, component| component.strong_count() > 0);
+        in_use
     }
 }
 
 /// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
 pub struct Compiled<H: Guest> {
-    linked: InstancePre<State<H>>,
-    limits: Limits,
+    pub(crate) linked: InstancePre<State<H>>,
+    pub(crate) limits: Limits,
+    cached: Arc<Component>,
 }
 
 impl<H: Guest> Compiled<H> {
     /// Has the policy check its settings, which are JSON.
     pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
-        Ok(Loaded::new(name.into(), self.linked.clone(), settings.into(), reads, self.limits)?)
+        let code =
+            Self { linked: self.linked.clone(), limits: self.limits, cached: self.cached.clone() };
+        Ok(Loaded::new(name.into(), code, settings.into(), reads)?)
     }
-}
-
-/// The whole chain of causes. It may quote names from the component.
-pub(crate) fn describe(error: &wasmtime::Error) -> String {
-    printable(&format!("{error:#}"), MAX_TEXT_BYTES)
 }

@@ -1,7 +1,7 @@
 //! What differs from hook to hook.
 
 use nodeward_core::node::Node;
-use nodeward_core::policy::Hook;
+use nodeward_core::rehearsal::Rehearse;
 use wasmtime::component::{Instance, Linker, Resource, ResourceAny};
 use wasmtime::{Result, Store};
 
@@ -9,10 +9,8 @@ use crate::bindings::host::Context;
 use crate::state::State;
 
 /// A hook that a component can implement.
-pub trait Guest: Hook + Sized {
-    /// The interface that the component exports, without package or version.
-    const EXPORT: &'static str;
-    /// The interfaces that it may import. There is nothing else in the linker.
+pub trait Guest: Rehearse + Sized {
+    /// The interfaces of the contract that it may import.
     const IMPORTS: &'static [&'static str];
 
     #[doc(hidden)]

@@ -17,7 +17,6 @@ use crate::state::State;
 type Entries = Vec<(String, String)>;
 
 impl Guest for Labels {
-    const EXPORT: &'static str = "labels-hook";
     const IMPORTS: &'static [&'static str] = &["host", "nodes", "labels"];
     type Exports = LabelsPolicy;
 

@@ -6,19 +6,25 @@
 mod batch;
 mod bindings;
 mod cidr;
+pub mod compiler;
 mod drain;
 mod engine;
 mod guest;
 mod handles;
-mod inspect;
 mod labels;
 mod log;
 mod nodes;
+mod outline;
+mod refusal;
 mod state;
+mod wasi;
 
-pub use batch::{Batch, Loaded};
-pub use engine::{Compiled, Limits, LoadError, Sandbox};
+pub use batch::{Batch, Cost, Loaded};
+pub use engine::{Compiled, Limits, Sandbox};
 pub use guest::Guest;
+pub use log::LogLine;
+pub use outline::{CONTRACT, Outline};
+pub use refusal::LoadError;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.
 pub const BUILT_INS: &[(&str, &[u8])] = &[

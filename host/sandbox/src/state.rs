@@ -30,6 +30,8 @@ pub struct State<H: Hook> {
     pub(crate) memory: Memory,
     /// What the host may still spend on this call.
     pub(crate) host_fuel: u64,
+    /// Starts afresh with each call, so that no answer depends on the one before.
+    pub(crate) random: fastrand::Rng,
     fuel_limit: u64,
     reads: Arc<Reads>,
 }
@@ -45,6 +47,7 @@ impl<H: Hook> State<H> {
             warnings,
             memory,
             host_fuel: 0,
+            random: fastrand::Rng::with_seed(0),
             fuel_limit: limits.fuel,
             reads,
         }
@@ -56,9 +59,14 @@ impl<H: Hook> State<H> {
         Ok(())
     }
 
+    /// Pays for one call to the host that copies this many bytes.
+    pub(crate) fn pay(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.charge(FUEL_PER_HOST_CALL + bytes as u64)
+    }
+
     /// The first step of every import: pay for it, and find what its handle stands for.
     pub(crate) fn enter<T>(&mut self, handle: &Resource<T>) -> Result<usize, Fault> {
-        self.charge(FUEL_PER_HOST_CALL)?;
+        self.pay(0)?;
         self.handles.index(handle)
     }
 
@@ -94,7 +102,7 @@ impl<H: Hook> State<H> {
 
 impl<H: Hook> host::Host for State<H> {
     fn log(&mut self, level: Level, message: String) -> Result<()> {
-        self.charge(FUEL_PER_HOST_CALL + message.len() as u64)?;
+        self.pay(message.len())?;
         self.log.write(level, &message);
         Ok(())
     }
@@ -134,7 +142,7 @@ impl<H: Hook> host::HostContext for State<H> {
 
 /// One total for all memories and tables; wasmtime's own limits apply to each alone.
 pub(crate) struct Memory {
-    used: usize,
+    pub used: usize,
     limit: usize,
 }
 

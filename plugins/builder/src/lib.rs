@@ -9,31 +9,44 @@ use anyhow::{Context, Result, ensure};
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: &str = "plugin";
 
-/// Builds the crate in `directory`, which is relative to the workspace, and writes the component
-/// to `$OUT_DIR/<directory's name>.wasm`. The crate's name must be `nodeward-<directory's name>`.
-pub fn embed(directory: &str) -> Result<()> {
+/// Builds the crate `nodeward-<name>` for each name, and writes its component to
+/// `$OUT_DIR/<name>.wasm`. `sources` are the folders of the workspace that they are in.
+pub fn embed(names: &[&str], sources: &[&str]) -> Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for input in [directory, "plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"] {
+    for input in sources.iter().chain(&["plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"]) {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     ensure_target_is_installed()?;
+    names.iter().try_for_each(|name| build(&workspace, name))
+}
 
-    let name = directory.rsplit('/').next().unwrap_or(directory);
+fn build(workspace: &Path, name: &str) -> Result<()> {
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").context("not run by cargo")?);
     // The outer cargo holds the lock on its own directory. This one, beside it, serves all profiles.
     let target_dir = out_dir.ancestors().nth(4).unwrap_or(&out_dir).join("plugins");
 
     let mut cargo = Command::new(env::var_os("CARGO").context("not run by cargo")?);
-    cargo.current_dir(&workspace).args(["build", "--locked", "--target", TARGET]);
+    // A crate that is also an rlib would get no link-time optimisation.
+    cargo.current_dir(workspace).args([
+        "rustc",
+        "--lib",
+        "--crate-type=cdylib",
+        "--locked",
+        "--target",
+        TARGET,
+    ]);
     cargo.args(["--profile", PROFILE, "--package", &format!("nodeward-{name}")]);
     cargo.arg("--target-dir").arg(&target_dir).env("CARGO_BUILD_BUILD_DIR", &target_dir);
     // Flags and wrappers that are meant for the host break a wasm link.
     for leaked in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER"] {
         cargo.env_remove(leaked);
     }
-    ensure!(cargo.status().context("running cargo")?.success(), "{directory} did not build");
+    ensure!(cargo.status().context("running cargo")?.success(), "nodeward-{name} did not build");
 
-    let module = target_dir.join(TARGET).join(PROFILE).join(format!("nodeward_{name}.wasm"));
+    let module = target_dir
+        .join(TARGET)
+        .join(PROFILE)
+        .join(format!("nodeward_{}.wasm", name.replace('-', "_")));
     let module = fs::read(&module).with_context(|| format!("reading {}", module.display()))?;
     let component =
         wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use kube::api::ListParams;
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::task::{JoinSet, block_in_place};
 
@@ -23,7 +24,12 @@ pub(super) struct Pager<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Page<'a> {
+    #[serde(default)]
+    api_version: String,
+    #[serde(default)]
+    kind: String,
     metadata: PageMeta,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
@@ -68,15 +74,34 @@ impl<'a> Pager<'a> {
 
         // The server makes the next page while we decode this one, and other tasks go on too.
         block_in_place(|| {
-            let Page { metadata, items } = call.decode(&body)?;
+            let Page { api_version, kind, metadata, items } = call.decode(&body)?;
             self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
             if self.token.is_some() {
                 self.ahead.spawn(self.fetch());
             }
-            let decoded = items.into_iter().flatten().try_for_each(|item| each(call, item.get()));
+            // In a list, unlike a watch, objects of the built-in kinds do not say what they are.
+            let what =
+                json!({"apiVersion": api_version, "kind": kind.strip_suffix("List")}).to_string();
+            let decoded = items.into_iter().flatten().try_for_each(|item| {
+                match item.get().strip_prefix('{') {
+                    Some(fields) if self.collection.is_untyped => {
+                        each(call, &format!("{},{fields}", what.trim_end_matches('}')))
+                    }
+                    _ => each(call, item.get()),
+                }
+            });
             decoded.inspect_err(|_| (self.token, self.ahead) = (None, JoinSet::new()))?;
             Ok(self.token.is_none().then_some(metadata.resource_version))
         })
+    }
+
+    /// Whether an error means only that an optional kind is not installed.
+    pub async fn is_absent(&self, error: &ApiError) -> bool {
+        let Collection { is_optional, is_untyped, .. } = self.collection;
+        // A kind that is served gives 404 too, if it has no namespaces and one was named.
+        error.code() == Some(404)
+            && *is_optional
+            && !(*is_untyped && self.client.serves(self.collection).await.unwrap_or(true))
     }
 
     fn fetch(&self) -> impl Future<Output = Result<Bytes, ApiError>> + use<> {
@@ -115,7 +140,7 @@ pub async fn list_all<T>(
         match page.await {
             Ok(None) => {}
             Ok(Some(_)) => return Ok(objects),
-            Err(error) if error.code() == Some(404) && collection.is_optional => {
+            Err(error) if pager.is_absent(&error).await => {
                 return Ok(Vec::new());
             }
             Err(error) => return Err(error),

@@ -45,6 +45,13 @@ pub struct NotSynced {
     error: Option<String>,
 }
 
+impl NotSynced {
+    /// Whether a request has failed, and not merely yet to end.
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+}
+
 impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
     /// Starts an informer. `decode` cuts an object's JSON down to the fields in use, and readers
     /// wake only when those change. It cannot fail: an object that will not decode must come out as

@@ -122,7 +122,7 @@ impl<T: PartialEq> Informer<T> {
             match page.await {
                 Ok(None) => {}
                 Ok(version) => return (objects, version),
-                Err(error) if error.code() == Some(404) && self.collection.is_optional => {
+                Err(error) if pager.is_absent(&error).await => {
                     return (Objects::new(), None);
                 }
                 Err(error) => {

@@ -21,7 +21,14 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// A fleet-wide problem is one Event per node; they must not crowd out real work.
 const PACE: Duration = Duration::from_millis(20);
 
-/// Something that is wrong with one object.
+/// An Event's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Tone {
+    Normal,
+    Warning,
+}
+
+/// Something to say about one object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Notice {
     pub object: ObjectRef,
@@ -56,9 +63,9 @@ impl ObjectRef {
 }
 
 pub(super) struct Queue {
-    notices: Mutex<VecDeque<Notice>>,
-    /// What is wrong now, by source.
-    standing: Mutex<HashMap<&'static str, HashSet<Notice>>>,
+    notices: Mutex<VecDeque<(Notice, Tone)>>,
+    /// What is so now, by source.
+    standing: Mutex<HashMap<(&'static str, Tone), HashSet<Notice>>>,
     added: Notify,
     dropped: Counter,
 }
@@ -73,13 +80,16 @@ impl Queue {
         }
     }
 
-    pub fn replace(&self, source: &'static str, notices: Vec<Notice>) {
+    pub fn replace(&self, source: &'static str, tone: Tone, notices: Vec<Notice>) {
         let mut standing = lock(&self.standing);
-        let standing = standing.entry(source).or_default();
+        let standing = standing.entry((source, tone)).or_default();
         for notice in notices.iter().filter(|notice| !standing.contains(notice)) {
             let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
-            tracing::warn!(kind, name, reason = &**reason, "{message}");
-            self.push(notice.clone());
+            match tone {
+                Tone::Normal => tracing::info!(kind, name, reason = &**reason, "{message}"),
+                Tone::Warning => tracing::warn!(kind, name, reason = &**reason, "{message}"),
+            }
+            self.push((notice.clone(), tone));
         }
         *standing = notices.into_iter().collect();
     }
@@ -87,10 +97,10 @@ impl Queue {
     /// What came and went while we stood by was for the leader of the time to report.
     fn forget_what_is_over(&self) {
         let standing = lock(&self.standing);
-        lock(&self.notices).retain(|notice| standing.values().any(|set| set.contains(notice)));
+        lock(&self.notices).retain(|(notice, _)| standing.values().any(|set| set.contains(notice)));
     }
 
-    fn push(&self, notice: Notice) {
+    fn push(&self, notice: (Notice, Tone)) {
         let mut notices = lock(&self.notices);
         if notices.len() < MAX_QUEUED {
             notices.push_back(notice);
@@ -105,7 +115,7 @@ impl Queue {
         let mut trouble = client.health.trouble("writing Events");
         loop {
             // It stays queued until it is written, in case this term ends first.
-            let Some(notice) = lock(&self.notices).front().cloned() else {
+            let Some((notice, tone)) = lock(&self.notices).front().cloned() else {
                 self.added.notified().await;
                 continue;
             };
@@ -114,7 +124,7 @@ impl Queue {
                 notice.object.namespace.as_deref().unwrap_or("default"),
             );
             let name = notice.event_name();
-            match client.patch(&events, &name, Patch::Apply(notice.event(&name))).await {
+            match client.patch(&events, &name, Patch::Apply(notice.event(&name, tone))).await {
                 Ok(()) => {}
                 Err(error) if matches!(error.code(), Some(400 | 404 | 422)) => {
                     tracing::warn!("dropping an Event: {error}");
@@ -141,7 +151,7 @@ impl Notice {
         format!("{stem}.{}", &digest[..16])
     }
 
-    fn event(&self, name: &str) -> Event {
+    fn event(&self, name: &str, tone: Tone) -> Event {
         let ObjectRef { api_version, kind, namespace, name: object, uid } = self.object.clone();
         let now = Some(Time(jiff::Timestamp::now()));
         Event {
@@ -154,7 +164,7 @@ impl Notice {
                 uid: Some(uid),
                 ..ObjectReference::default()
             },
-            type_: Some("Warning".into()),
+            type_: Some(format!("{tone:?}")),
             reason: Some(self.reason.to_string()),
             message: Some(
                 self.message[..self.message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),

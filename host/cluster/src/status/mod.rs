@@ -14,6 +14,7 @@ use nodeward_api::{ControllerStatus, HostStatus, Section};
 use tokio::sync::watch;
 
 pub use amendments::Amendment;
+use events::Tone;
 pub use events::{Notice, ObjectRef};
 
 use crate::{Cache, Client, Collection};
@@ -119,7 +120,12 @@ impl Reporter {
 
     /// Takes everything that is wrong now. What is new among it is logged, and becomes an Event.
     pub fn notice(&self, notices: Vec<Notice>) {
-        self.events.replace(self.source, notices);
+        self.events.replace(self.source, Tone::Warning, notices);
+    }
+
+    /// Likewise for what is not wrong, and yet worth an Event.
+    pub fn announce(&self, notices: Vec<Notice>) {
+        self.events.replace(self.source, Tone::Normal, notices);
     }
 
     /// Takes every amendment that is wanted now.
@@ -132,6 +138,7 @@ impl Drop for Reporter {
     fn drop(&mut self) {
         self.reports.send_modify(|reports| _ = reports.remove(self.source));
         self.notice(Vec::new());
+        self.announce(Vec::new());
         self.amend(Vec::new());
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use nodeward_api::{AddressLedger, Mode, Section};
 use nodeward_cluster::{Client, Finding, Ledger, Report, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
-use nodeward_core::cidr::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Setbacks, View};
-use tokio::sync::watch;
+use nodeward_core::cidr::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Scene, Setbacks, View};
+
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
@@ -17,8 +17,8 @@ use super::{Caches, CidrMetrics, Config, Summary, finalizers};
 use crate::blocked::Blocked;
 use crate::grace::Grace;
 use crate::patcher::Patcher;
-use crate::policies::{PolicyMetrics, Running};
-use crate::{blocking, now};
+use crate::policies::{Policies, Running, Standing};
+use crate::{now, while_wanted};
 
 /// An observer plans for every bare node on each pass, and nobody is waiting for it.
 const OBSERVER_PACE: Duration = Duration::from_millis(500);
@@ -32,9 +32,8 @@ pub struct Job {
     /// This process, as the ledger's holder.
     pub identity: String,
     pub caches: Caches,
-    pub policy: watch::Receiver<Option<Running<Cidr>>>,
+    pub policies: Policies<Cidr>,
     pub metrics: CidrMetrics,
-    pub policy_metrics: PolicyMetrics,
 }
 
 struct Loop<'a> {
@@ -57,6 +56,7 @@ struct Loop<'a> {
 impl Job {
     /// Does the job for as long as it is polled. Dropping it stops every request.
     pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        self.policies.set_named([self.config.policy.name.clone()].into());
         let (mode, ranges) = (self.config.mode, self.caches.cluster_cidrs.clone());
         let allocate = Loop {
             patcher: Patcher::new(client, "patching pod CIDRs", self.metrics.assigned.clone()),
@@ -108,7 +108,7 @@ impl Loop<'_> {
             let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
             tokio::select! {
                 () = self.job.caches.changed() => {}
-                Ok(()) = self.job.policy.changed() => self.job.policy.mark_changed(),
+                Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
                 () = self.patcher.failures_changed() => {}
                 () = self.blocked.ended() => {}
                 () = self.assigning.ended() => {}
@@ -125,12 +125,10 @@ impl Loop<'_> {
         let view = objects.view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
-        let policy = policy.ok_or_else(|| {
-            Blocked::until_change(
-                "PolicyLoading",
-                format!("waiting for policy {}", self.job.config.policy.name()),
-            )
-        })?;
+        let (ledger, name) =
+            (stored.clone().unwrap_or_default(), self.job.config.policy.name.clone());
+        self.job.policies.show(Scene { view: view.clone(), ledger, policy: name, only: None });
+        let policy = policy?;
 
         let mut plan = self.plan(&view, stored, policy.clone()).await;
         self.setbacks = std::mem::take(&mut plan.setbacks);
@@ -156,12 +154,22 @@ impl Loop<'_> {
         Ok(plan.again_at)
     }
 
-    fn policy(&mut self) -> Option<Running<Cidr>> {
-        let policy = self.job.policy.borrow_and_update();
-        if policy.has_changed() {
+    fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
+        let (lineup, name) =
+            (self.job.policies.lineup.borrow_and_update(), &self.job.config.policy.name);
+        if lineup.has_changed() {
             self.setbacks.expire();
         }
-        policy.clone()
+        match lineup
+            .as_ref()
+            .map_err(|waiting| Blocked::until_change("NotSynced", waiting))?
+            .get(name)
+        {
+            None | Some(Standing::Starting) => {
+                Err(Blocked::until_change("PolicyLoading", format!("waiting for policy {name}")))
+            }
+            Some(standing) => Ok(standing.running(name).cloned()),
+        }
     }
 
     /// None while observing.
@@ -190,15 +198,13 @@ impl Loop<'_> {
         }
         let (view, earlier, setbacks) =
             (view.clone(), self.earlier.clone(), std::mem::take(&mut self.setbacks));
-        let (metrics, swaps) = (self.job.policy_metrics.clone(), self.job.policy.clone());
-        // This goes if the term ends while the policy is at work.
-        let wanted = Arc::new(());
-        let is_wanted = Arc::downgrade(&wanted);
-        blocking(move || {
+        let (metrics, swaps) =
+            (self.job.policies.metrics.clone(), self.job.policies.lineup.clone());
+        while_wanted(move |is_wanted| {
             // An observer stores nothing, so it could not go on from where it stopped.
             let (now, deadline) = (now(), stored.as_ref().map(|_| Instant::now() + PASS_TIME));
             let should_stop = &|| {
-                is_wanted.strong_count() == 0
+                !is_wanted()
                     || swaps.has_changed().unwrap_or(true)
                     || deadline.is_some_and(|deadline| Instant::now() > deadline)
             };

@@ -1,15 +1,16 @@
 //! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
 use nodeward_cluster::{Client, Finding, Ledger, NotSynced, Report, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
-use nodeward_core::drain::{self, DrainOrder, Emptied, Intent, Phase, Plan, SlotId, View};
+use nodeward_core::drain::{self, DrainOrder, Emptied, Intent, Phase, Plan, Scene, SlotId, View};
 use nodeward_core::text::Text;
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::watch;
+
 use tokio::time::sleep;
 
 use super::errands::Errands;
@@ -19,11 +20,13 @@ use super::orders::{self, Evict, Prepared, Taint};
 use super::penalties::{Penalised, Penalties};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
-use super::{Caches, Config, DrainMetrics, Objects, find_policy, slot_status, summary};
+use super::{
+    Caches, Config, DrainMetrics, Objects, find_policy, slot_status, summary, without_shadows,
+};
 use crate::blocked::Blocked;
 use crate::grace::Grace;
 use crate::patcher::Patcher;
-use crate::policies::{Lineup, PolicyMetrics, Standing};
+use crate::policies::{Lineup, Policies, Standing};
 use crate::{blocking, now};
 
 /// After a pass that took longer than this, the loop rests for as long, since pods never keep still.
@@ -35,9 +38,8 @@ pub struct Job {
     /// This process, as the ledger's holder.
     pub identity: String,
     pub caches: Caches,
-    pub lineup: watch::Receiver<Result<Lineup<DrainOrder>, NotSynced>>,
+    pub policies: Policies<DrainOrder>,
     pub metrics: DrainMetrics,
-    pub policy_metrics: PolicyMetrics,
 }
 
 struct Loop<'a> {
@@ -125,7 +127,7 @@ impl Loop<'_> {
         tokio::select! {
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
-            Ok(()) = self.job.lineup.changed() => self.job.lineup.mark_changed(),
+            Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some(((_, slot, tokens), true)) = checked {
                 self.emptied.insert(slot, tokens);
@@ -149,10 +151,10 @@ impl Loop<'_> {
 
     /// Returns when to plan again, should nothing change.
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        if self.job.lineup.has_changed().unwrap_or(false) {
+        if self.job.policies.lineup.has_changed().unwrap_or(false) {
             self.penalties = Penalties::default();
         }
-        let lineup = self.job.lineup.borrow_and_update().clone();
+        let lineup = self.job.policies.lineup.borrow_and_update().clone();
         let stored = self.take_ledger().await?;
         let not_synced = |waiting| Blocked::until_change("NotSynced", waiting);
         let (objects, lineup) =
@@ -170,8 +172,12 @@ impl Loop<'_> {
         };
         let is_starting =
             unlisted.is_some() || lineup.values().any(|each| matches!(each, Standing::Starting));
-        let view = objects.view(workloads, self.job.config.own_node.as_deref());
-        let plan = self.plan(view, stored, lineup).await;
+        let view = Arc::new(objects.view(workloads, self.job.config.own_node.as_deref()));
+        self.job
+            .policies
+            .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
+        self.job.policies.show(Scene { view: view.clone(), ledger: stored.clone(), now: now() });
+        let plan = self.plan(without_shadows(view, &lineup), stored, lineup).await;
         self.effort = began.elapsed();
         self.job.metrics.decisions.observe(self.effort.as_secs_f64());
 
@@ -210,11 +216,11 @@ impl Loop<'_> {
 
     async fn plan(
         &mut self,
-        view: View,
+        view: Arc<View>,
         stored: drain::Ledger,
         lineup: Lineup<DrainOrder>,
     ) -> Plan {
-        let (emptied, metrics) = (self.emptied.clone(), self.job.policy_metrics.clone());
+        let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
         let penalties = self.penalties.clone();
         let plan = blocking(move || {
             let mut policies = |name: &str| {

@@ -11,9 +11,12 @@ mod stored;
 mod summary;
 mod words;
 
+use std::sync::Arc;
+
 use nodeward_api::Mode;
-use nodeward_core::drain::{DrainOrder, Pool};
+use nodeward_core::drain::{DrainOrder, Pool, View};
 use nodeward_core::policy::Policy;
+use nodeward_core::text::Text;
 use nodeward_sandbox::Batch;
 
 pub use inputs::{Caches, Objects, list_workloads};
@@ -22,7 +25,7 @@ pub use metrics::DrainMetrics;
 pub use stored::read_ledger;
 pub use words::{slot_status, waiting_node};
 
-use crate::policies::{Lineup, Standing, Version};
+use crate::policies::{Cast, Lineup, Standing};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,8 +34,22 @@ pub struct Config {
     pub own_node: Option<String>,
 }
 
-pub fn spread() -> Result<Version, String> {
-    Version::built_in(Pool::SPREAD, "{}")
+pub fn spread() -> Result<Cast, String> {
+    Cast::built_in(Pool::SPREAD, "{}")
+}
+
+/// A pool does without a policy that runs only in shadow, unless it has no other.
+pub fn without_shadows(mut view: Arc<View>, lineup: &Lineup<DrainOrder>) -> Arc<View> {
+    let is_shadow = |name: &Text| matches!(lineup.get(name), Some(Standing::Shadow));
+    for place in 0..view.pools.len() {
+        let policies = &view.pools[place].policies;
+        if policies.iter().any(is_shadow) && !policies.iter().all(is_shadow) {
+            Arc::make_mut(&mut Arc::make_mut(&mut view).pools[place])
+                .policies
+                .retain(|name| !is_shadow(name));
+        }
+    }
+    view
 }
 
 /// A policy that a pool names. If it is absent, the pool waits: it never falls back.
@@ -42,10 +59,7 @@ pub fn find_policy<'a, P: Policy<DrainOrder> + 'a>(
     wrap: impl FnOnce(Batch<'a, DrainOrder>) -> P,
 ) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> {
     match lineup.get(name) {
-        Some(Standing::Started(Ok(loaded))) => Ok(Box::new(wrap(loaded.batch()))),
-        Some(Standing::Started(Err(why))) => Err(why.clone()),
-        Some(Standing::Starting) => Err(format!("policy {name} is being loaded")),
-        Some(Standing::Off) => Err(format!("policy {name} is off")),
+        Some(standing) => Ok(Box::new(wrap(standing.running(name)?.batch()))),
         None => Err(format!(
             "there is no ConfigMap {name:?} with the label nodeward.io/hook=drain-order"
         )),

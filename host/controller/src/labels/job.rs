@@ -1,15 +1,15 @@
 //! The loop: plan for the whole fleet, and patch the Nodes that differ.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nodeward_api::{HostStatus, LabelsStatus, Mode, SINGLETON, Section};
 use nodeward_cluster::{Cache, Client, Finding, NotSynced, Report, Reporter};
 use nodeward_core::UnixTime;
-use nodeward_core::labels::{Fleet, Labels, Plan, Stance, View};
+use nodeward_core::labels::{Fleet, Labels, Plan, Scene, Stance, View};
 use nodeward_core::text::Text;
-use tokio::sync::watch;
+
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
@@ -18,8 +18,8 @@ use super::{Caches, Config, LabelMetrics, Summary, groups, stored};
 use crate::grace::Grace;
 use crate::objects::Read;
 use crate::patcher::Patcher;
-use crate::policies::{Lineup, PolicyMetrics, Standing};
-use crate::{blocking, now};
+use crate::policies::{Lineup, Policies, PolicyMetrics, Standing};
+use crate::{now, while_wanted};
 
 /// Changes that arrive within this time share a pass. Nobody is waiting for an observer.
 const PACE: Duration = Duration::from_millis(50);
@@ -33,10 +33,9 @@ pub struct Job {
     pub config: Config,
     pub caches: Caches,
     pub groups: Cache<Read>,
-    pub lineup: watch::Receiver<Result<Lineup<Labels>, NotSynced>>,
+    pub policies: Policies<Labels>,
     pub host_status: Cache<String>,
     pub metrics: LabelMetrics,
-    pub policy_metrics: PolicyMetrics,
 }
 
 struct Loop<'a> {
@@ -105,7 +104,7 @@ impl Loop<'_> {
                 () = self.job.caches.changed() => {}
                 () = self.job.groups.changed() => {}
                 () = self.job.host_status.changed() => {}
-                Ok(()) = self.job.lineup.changed() => {}
+                Ok(()) = self.job.policies.lineup.changed() => {}
                 () = self.patcher.failures_changed() => {}
                 () = self.blocked.ended() => {}
                 () = self.working.ended() => {}
@@ -118,7 +117,7 @@ impl Loop<'_> {
     async fn pass(&mut self) -> Result<Option<UnixTime>, NotSynced> {
         let (objects, stored) = (self.job.caches.objects(), self.job.stored());
         let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
-        let lineup = self.job.lineup.borrow_and_update().clone();
+        let lineup = self.job.policies.lineup.borrow_and_update().clone();
         let (objects, stored, lineup) = (objects?, stored?, lineup?);
 
         let Config { mode, options, .. } = self.job.config.clone();
@@ -131,8 +130,14 @@ impl Loop<'_> {
         });
         let shown = status.iter().flat_map(|status| &status.holds);
         let shown = shown.map(|hold| (hold.digest.clone(), hold.policy.as_str().into())).collect();
-        let view = View { approvals: spec.approvals, shown, ..objects.view(&self.job.config) };
-        let (fleet, view, plan) = self.plan(fleet, view, &lineup).await;
+        let view =
+            Arc::new(View { approvals: spec.approvals, shown, ..objects.view(&self.job.config) });
+        self.job.policies.show(Scene {
+            view: view.clone(),
+            options: options.clone(),
+            is_explaining: false,
+        });
+        let (fleet, plan) = self.plan(fleet, view.clone(), &lineup).await;
 
         let mut amendments = Vec::from_iter(stored::withdrawal(&plan.spent, &view.approvals));
         if mode == Mode::Enforce {
@@ -152,17 +157,14 @@ impl Loop<'_> {
     async fn plan(
         &mut self,
         mut fleet: Fleet,
-        view: View,
+        view: Arc<View>,
         lineup: &Lineup<Labels>,
-    ) -> (Fleet, View, Plan) {
+    ) -> (Fleet, Plan) {
         let (lineup, earlier) = (lineup.clone(), self.earlier.clone());
-        let metrics = self.job.policy_metrics.clone();
-        // This goes if the term ends while a policy is at work.
-        let wanted = Arc::new(());
-        let is_wanted = Arc::downgrade(&wanted);
-        blocking(move || {
-            let plan = fleet.plan(&view, stances(&lineup, &earlier, &metrics, &is_wanted), now());
-            (fleet, view, plan)
+        let metrics = self.job.policies.metrics.clone();
+        while_wanted(move |is_wanted| {
+            let plan = fleet.plan(&view, stances(&lineup, &earlier, &metrics, is_wanted), now());
+            (fleet, plan)
         })
         .await
     }
@@ -204,19 +206,18 @@ fn stances<'a>(
     lineup: &'a Lineup<Labels>,
     earlier: &Lineup<Labels>,
     metrics: &PolicyMetrics,
-    is_wanted: &'a Weak<()>,
+    is_wanted: &'a dyn Fn() -> bool,
 ) -> BTreeMap<Text, Stance<'a>> {
     let stance = |name: &Text, standing: &'a Standing<Labels>| match standing {
-        Standing::Off => Stance::Off,
+        Standing::Off | Standing::Shadow => Stance::Off,
         Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
         Standing::Started(Ok(loaded)) => {
             let mut began = None;
             Stance::Ready {
                 policy: Box::new(metrics.timed(loaded.batch())),
-                is_new: !matches!(earlier.get(name), Some(Standing::Started(Ok(same))) if Arc::ptr_eq(same, loaded)),
+                is_new: earlier.get(name) != Some(standing),
                 should_stop: Box::new(move || {
-                    is_wanted.strong_count() == 0
-                        || began.get_or_insert_with(Instant::now).elapsed() > TURN
+                    !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
                 }),
             }
         }

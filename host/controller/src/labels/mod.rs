@@ -21,7 +21,7 @@ pub use metrics::LabelMetrics;
 pub use stored::{node_key, resume};
 pub use summary::Summary;
 
-use crate::policies::Version;
+use crate::policies::Cast;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,7 +31,7 @@ pub struct Config {
     /// The namespaces whose NodeFeatures count, if not all do.
     namespace_selector: Option<LabelSelector>,
     /// The built-in policy, with the settings that the flags give it.
-    pub nfd: Version,
+    pub nfd: Cast,
 }
 
 impl Config {
@@ -66,7 +66,7 @@ impl Config {
                 "nodeFeatureNamespaceSelector",
                 &flags.node_feature_namespace_selector,
             )?,
-            nfd: Version::built_in(NFD, settings)?,
+            nfd: Cast::built_in(NFD, settings)?,
             flags,
         })
     }

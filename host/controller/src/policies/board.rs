@@ -11,54 +11,51 @@ pub struct Board(Arc<Mutex<Posts>>);
 
 struct Posts {
     reporter: Reporter,
-    entries: BTreeMap<Place, Entry>,
-    issued: u64,
+    /// None until that part has had its say.
+    entries: BTreeMap<&'static str, Option<Vec<Entry>>>,
 }
 
-/// By hook and name. The number tells a policy from an earlier one that has yet to stop.
-type Place = (&'static str, String, u64);
+/// What there is to say of one policy.
+pub(super) struct Entry {
+    pub report: Report,
+    pub warnings: Vec<Notice>,
+    pub news: Vec<Notice>,
+}
 
-/// None until it has had its say.
-type Entry = Option<(Report, Vec<Notice>)>;
+impl From<Report> for Entry {
+    fn from(report: Report) -> Self {
+        Self { report, warnings: Vec::new(), news: Vec::new() }
+    }
+}
 
-/// One policy's place on the board. Dropping it takes that away.
+/// One part's place on the board. Nothing is reported until every place is filled.
 pub(super) struct Post {
     board: Board,
-    place: Place,
+    place: &'static str,
 }
 
 impl Board {
-    pub fn new(reporter: Reporter) -> Self {
-        Self(Arc::new(Mutex::new(Posts { reporter, entries: BTreeMap::new(), issued: 0 })))
+    /// `hooks` are those that will have rosters.
+    pub fn new(reporter: Reporter, hooks: &[&'static str]) -> Self {
+        let entries = hooks.iter().map(|hook| (*hook, None)).collect();
+        Self(Arc::new(Mutex::new(Posts { reporter, entries })))
     }
 
-    pub(super) fn post(&self, hook: &'static str, name: &str) -> Post {
-        let mut posts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        posts.issued += 1;
-        let place = (hook, name.to_owned(), posts.issued);
-        posts.entries.insert(place.clone(), None);
+    pub(super) fn post(&self, place: &'static str) -> Post {
         Post { board: self.clone(), place }
-    }
-
-    fn edit(&self, edit: impl FnOnce(&mut BTreeMap<Place, Entry>)) {
-        let mut posts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        edit(&mut posts.entries);
-        if let Some(all) = posts.entries.values().map(Option::as_ref).collect::<Option<Vec<_>>>() {
-            posts.reporter.notice(all.iter().flat_map(|(_, notices)| notices).cloned().collect());
-            posts.reporter.report(join(&all.iter().map(|(report, _)| report).collect::<Vec<_>>()));
-        }
     }
 }
 
 impl Post {
-    pub fn report(&self, report: Report, notices: Vec<Notice>) {
-        self.board.edit(|entries| _ = entries.insert(self.place.clone(), Some((report, notices))));
-    }
-}
-
-impl Drop for Post {
-    fn drop(&mut self) {
-        self.board.edit(|entries| _ = entries.remove(&self.place));
+    pub fn pin(&self, entries: Vec<Entry>) {
+        let mut posts = self.board.0.lock().unwrap_or_else(PoisonError::into_inner);
+        posts.entries.insert(self.place, Some(entries));
+        if let Some(all) = posts.entries.values().map(Option::as_ref).collect::<Option<Vec<_>>>() {
+            let all = || all.iter().copied().flatten();
+            posts.reporter.notice(all().flat_map(|entry| &entry.warnings).cloned().collect());
+            posts.reporter.announce(all().flat_map(|entry| &entry.news).cloned().collect());
+            posts.reporter.report(join(&all().map(|entry| &entry.report).collect::<Vec<_>>()));
+        }
     }
 }
 

@@ -1,296 +1,300 @@
-//! The loop that keeps one policy loaded. It runs on standbys too, so that they are ready.
+//! One policy's versions: the one that decides, and the one that is to follow it or to shadow it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::future::OptionFuture;
-use k8s_openapi::api::core::v1::ConfigMap;
-use nodeward_api::{PolicyStatus, Section};
-use nodeward_cluster::{Cache, Finding, NotSynced, Notice, ObjectRef, Report};
-use nodeward_core::policy::Fault;
-use nodeward_core::reads::Reads;
-use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded};
-use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use nodeward_api::Comparison;
+use nodeward_cluster::NotSynced;
+use nodeward_core::text::Text;
+use nodeward_sandbox::{Guest, Loaded};
+use tokio::sync::{Notify, watch};
 
-use super::board::Post;
-use super::library::Reading;
-use super::{Choice, Library, PolicyObject, Running, Version, Wanted};
-use crate::blocking;
-use crate::grace::Grace;
+use super::cast::Role;
+use super::last_good::Kept;
+use super::library::Leader;
+use super::outlook::{Outlook, Wanted};
+use super::rehearsals::{self, Scenes};
+use super::runner::{self, Progress};
+use super::source::Source;
+use super::tasks::{Latest, Tasks};
+use super::{LastGood, Library, Lineup, PolicyMode, PolicyObject, Setback, Standing, Version};
 
-/// After a load that may have failed only because this machine was short of time or memory.
-const RETRY_DELAY: Duration = Duration::from_secs(30);
-
-/// Each is an Event.
-const MAX_UNKNOWN_KEYS: usize = 8;
-
-pub struct Keeper<H: Guest> {
-    choice: Choice,
-    library: Library,
-    /// A built-in needs none.
-    objects: Option<Cache<PolicyObject>>,
-    /// The version that decides, and the one that takes over once it has loaded.
-    current: Option<Prepared<H>>,
-    next: Option<Prepared<H>>,
-    has_object: bool,
-    /// The current version runs only for want of a ConfigMap.
-    is_stand_in: bool,
-    /// None until the first attempt to load has ended.
-    running: watch::Sender<Option<Running<H>>>,
-    status: PolicyStatus,
-    post: Post,
-    grace: Grace,
-    retry_at: Option<Instant>,
+/// What a hook's keepers share during one pass.
+pub(super) struct Stage<'a, H: Guest> {
+    pub library: &'a Library,
+    /// None on a standby.
+    pub leader: Option<Leader>,
+    pub scenes: Scenes<H>,
+    pub lineups: watch::Receiver<Result<Lineup<H>, NotSynced>>,
 }
 
-struct Prepared<H: Guest> {
-    version: Version,
-    compiled: Arc<Compiled<H>>,
-    reading: Reading,
-    /// The last load, and what it was given to read.
-    loaded: Option<(Reads, Load<H>)>,
+pub(super) struct Keeper<H: Guest> {
+    name: Text,
+    /// The version that calls go to. It gives way only to one that has loaded.
+    deciding: Option<Version>,
+    shadowing: Option<Version>,
+    /// The last good version and the UID that it belongs to, should someone delete the record.
+    remembered: Option<(String, Kept)>,
+    /// The digest of the last version that this replica has put forward as last good.
+    promoted: Option<String>,
+    /// A trial that failed, by its key. It stands even if the running version fails later.
+    refused: Option<((String, String), Setback)>,
+    files: Tasks<PathBuf, Result<String, String>>,
+    /// By digest.
+    runners: Tasks<String, Progress<H>>,
+    /// By digest and the ConfigMap's resourceVersion, so that any edit earns another trial.
+    trials: Tasks<(String, String), Result<(), Setback>>,
+    /// By digest, the resourceVersion to replace, and term.
+    stores: Tasks<(Option<String>, Option<String>, u64), String>,
+    /// By digest and term.
+    shadows: Tasks<(String, u64), Comparison>,
 }
 
-type Load<H> = Result<Arc<Loaded<H>>, LoadError>;
+/// None while it is on its way.
+type Step<T> = Option<Result<T, Setback>>;
 
 impl<H: Guest> Keeper<H> {
-    pub fn new(library: &Library, choice: Choice) -> Self {
-        let (name, hook) = (choice.name().into(), H::NAME.into());
-        let (running, grace) = Default::default();
+    pub fn new(name: &str, news: &Arc<Notify>) -> Self {
         Self {
-            objects: (!matches!(choice, Choice::BuiltIn(_))).then(|| library.config_maps()),
-            post: library.board.post(H::NAME, choice.name()),
-            status: PolicyStatus { name, hook, ..PolicyStatus::default() },
-            library: library.clone(),
-            choice,
-            current: None,
-            next: None,
-            has_object: false,
-            is_stand_in: false,
-            running,
-            grace,
-            retry_at: None,
+            name: name.into(),
+            deciding: None,
+            shadowing: None,
+            remembered: None,
+            promoted: None,
+            refused: None,
+            files: Tasks::new(news),
+            runners: Tasks::new(news),
+            trials: Tasks::new(news),
+            stores: Tasks::new(news),
+            shadows: Tasks::new(news),
         }
     }
 
-    pub fn running(&self) -> watch::Receiver<Option<Running<H>>> {
-        self.running.subscribe()
-    }
+    /// Never waits.
+    pub fn pass(&mut self, role: Role, stage: &Stage<H>) -> Outlook<H> {
+        let asked = self.asked(role);
+        let version = asked.clone().and_then(Result::ok);
+        let kept = self.last_good(role, stage);
+        let due = role.deciding(kept.as_ref(), version.as_ref()).cloned();
+        self.hand_over(due.as_ref(), stage);
 
-    pub async fn run(mut self) {
-        loop {
-            if let Err(waiting) = self.pass().await
-                && self.grace.should_report(false)
-            {
-                let degraded = Some(Finding::new("NotSynced", waiting));
-                let report = Report { degraded, ..Report::healthy(Section::SamePolicies) };
-                self.post.report(report, Vec::new());
-            }
-            let retry_at = self.retry_at.filter(|at| *at > Instant::now());
-            let [current, next] = [&mut self.current, &mut self.next]
-                .map(|prepared| OptionFuture::from(prepared.as_mut().map(|p| p.reading.changed())));
-            tokio::select! {
-                Some(()) = OptionFuture::from(self.objects.as_mut().map(Cache::changed)) => {}
-                Some(()) = current => {}
-                Some(()) = next => {}
-                Some(()) = OptionFuture::from(retry_at.map(sleep_until)) => {}
-                () = self.grace.ended() => {}
-            }
-        }
-    }
-
-    async fn pass(&mut self) -> Result<(), NotSynced> {
-        let object = self.object();
-        if let Ok(object) = &object {
-            self.follow(object.as_deref()).await;
-        }
-        let (swapped, refreshed) = (self.swap().await, self.refresh().await);
-        let object = swapped.and(refreshed).and(object)?;
-        self.grace.reset();
-        self.report(object.as_deref());
-        Ok(())
-    }
-
-    fn object(&mut self) -> Result<Option<Arc<PolicyObject>>, NotSynced> {
-        let Some(objects) = &mut self.objects else { return Ok(None) };
-        Ok(objects.snapshot()?.iter().find(|object| self.choice.is::<H>(object)).cloned())
-    }
-
-    /// Compiles the version that is wanted, if that is news.
-    async fn follow(&mut self, object: Option<&PolicyObject>) {
-        self.status.mode =
-            if object.is_some_and(PolicyObject::is_off) { "off" } else { "enforce" }.into();
-        self.has_object = object.is_some();
-        let is_due = self.retry_at.take_if(|at| *at <= Instant::now()).is_some();
-        if let Some(current) = self.current.as_mut().filter(|_| is_due) {
-            current.loaded.take_if(|(_, loaded)| loaded.is_err());
-        }
-        let why = match self.choice.wanted::<H>(object) {
-            Wanted::Version(version) if version.digest == self.status.wanted && !is_due => {
-                self.is_stand_in &= !self.has_object || self.next.is_some();
-                return;
-            }
-            Wanted::Version(version) => return self.prepare(version).await,
-            Wanted::Broken(why) => why,
-            Wanted::Absent(why) => {
-                self.current = None;
-                self.status.running.clear();
-                why
-            }
+        let mut wanted =
+            Wanted { digest: version.as_ref().map(Version::digest), ..Wanted::default() };
+        let mut keep = match role.mode() {
+            PolicyMode::Off => Some(None),
+            _ => kept.map(|_| due),
         };
-        self.next = None;
-        self.status.wanted.clear();
-        self.fail(why);
-        if object.is_some_and(PolicyObject::is_off) && self.choice.may_be_off() {
-            self.status.error.clear();
-        }
-    }
-
-    async fn prepare(&mut self, version: Version) {
-        self.status.wanted.clone_from(&version.digest);
-        self.status.error.clear();
-        self.next = None;
-        if self.status.wanted == self.status.running {
-            return;
-        }
-        let reading = self.library.reading(&version);
-        let (sandbox, source) = (self.library.sandbox.clone(), version.clone());
-        match self.patiently(move || source.compile(&sandbox)).await {
-            Ok(compiled) => {
-                self.next =
-                    Some(Prepared { version, compiled: compiled.into(), reading, loaded: None });
+        match (version, role.object) {
+            (None, _) => wanted.setback = asked.and_then(Result::err),
+            (Some(version), Some(object)) if version.mode == PolicyMode::Enforce => {
+                match self.promote(version, object, role.kept(), stage) {
+                    Some(Ok(version)) => keep = Some(Some(version)),
+                    step => wanted.setback = step.and_then(Result::err),
+                }
             }
-            Err(error) => self.fail(error.to_string()),
+            (Some(version), _) => {
+                wanted.setback = self.state(&version, stage).and_then(Result::err)
+            }
+        }
+        if let Some(why) = keep.and_then(|keep| self.store(&keep, role, stage)) {
+            wanted.setback.get_or_insert(Setback::Waiting(why));
+        }
+        let outlook = self.look(role, wanted, stage);
+        self.sweep();
+        outlook
+    }
+
+    /// The version that the ConfigMap asks for, once any file has been read.
+    fn asked(&mut self, role: Role) -> Step<Version> {
+        let version = match role.object {
+            None => return role.built_in.cloned().map(Ok),
+            Some(object) if object.mode == PolicyMode::Off => return None,
+            Some(object) => object.version_for::<H>(),
+        };
+        match version {
+            Err(why) => Some(Err(Setback::Refused(why))),
+            Ok(version @ Version { source: Source::File(path), .. }) => {
+                let read = self
+                    .files
+                    .want(path.clone(), |voice| runner::follow_file(path.clone(), voice))
+                    .borrow()
+                    .clone()?;
+                Some(
+                    read.map(|id| Version { module_id: Some(id), ..version.clone() })
+                        .map_err(Setback::Waiting),
+                )
+            }
+            Ok(version) => Some(Ok(version.clone())),
         }
     }
 
-    /// A version that will not load stays next, since a change to what it reads may cure it.
-    async fn swap(&mut self) -> Result<(), NotSynced> {
-        let Some(mut next) = self.next.take() else { return Ok(()) };
-        let loaded = self.load(&mut next).await;
-        if let Ok(Ok(_)) = loaded {
-            let PolicyStatus { name, wanted, running, error, .. } = &mut self.status;
-            tracing::info!(policy = name, hook = H::NAME, digest = wanted, "loaded");
-            running.clone_from(wanted);
-            error.clear();
-            (self.current, self.is_stand_in) = (Some(next), !self.has_object);
-            return Ok(());
-        }
-        self.next = Some(next);
-        if let Err(error) = loaded? {
-            self.fail(error.to_string());
-        }
-        Ok(())
-    }
-
-    /// Decisions wait while what the policy reads is not to be had, or is more than it can take.
-    async fn refresh(&mut self) -> Result<(), NotSynced> {
-        let Some(mut current) = self.current.take() else { return Ok(()) };
-        let loaded = self.load(&mut current).await;
-        self.current = Some(current);
-        self.publish(match &loaded {
-            Ok(Ok(loaded)) => Ok(loaded.clone()),
-            Ok(Err(error)) => Err(self.choice.not_loaded(&error.to_string())),
-            Err(waiting) => Err(self.choice.not_loaded(&waiting.to_string())),
+    fn last_good(&mut self, role: Role, stage: &Stage<H>) -> Option<Kept> {
+        let earlier = self.remembered.take();
+        let object = role.object?;
+        let remembered = earlier.filter(|(uid, _)| *uid == object.uid).map(|(_, kept)| kept);
+        let kept = role.kept().cloned().or(remembered).or_else(|| {
+            // A built-in that was deciding when its replacement arrived goes on until that is ready.
+            let is_deciding = |built_in: &&Version| {
+                self.deciding.as_ref().is_some_and(|it| it.digest() == built_in.digest())
+            };
+            let built_in =
+                role.built_in.filter(is_deciding).filter(|_| object.mode == PolicyMode::Enforce)?;
+            self.has_loaded(built_in, stage).then(|| Some(built_in.clone()))
         });
-        loaded.map(drop)
+        self.remembered = kept.clone().map(|kept| (object.uid.clone(), kept));
+        kept
     }
 
-    async fn load(&mut self, prepared: &mut Prepared<H>) -> Result<Load<H>, NotSynced> {
-        let reads = prepared.reading.snapshot()?;
-        if let Some((_, loaded)) = prepared.loaded.as_ref().filter(|(read, _)| *read == reads) {
-            return Ok(loaded.clone());
-        }
-        let (compiled, name) = (prepared.compiled.clone(), self.status.name.clone());
-        let (settings, given) = (prepared.version.settings.clone(), reads.clone());
-        let loaded =
-            self.patiently(move || compiled.load(&name, &settings, given).map(Arc::new)).await;
-        if matches!(loaded, Err(LoadError::Fault(Fault::TimedOut(_) | Fault::Trapped(_)))) {
-            self.retry_at = Some(Instant::now() + RETRY_DELAY);
-        }
-        prepared.loaded = Some((reads, loaded.clone()));
-        Ok(loaded)
+    fn hand_over(&mut self, due: Option<&Version>, stage: &Stage<H>) {
+        let old = self.deciding.take();
+        let stays = |old: &Version| {
+            due.is_some_and(|due| !self.has_loaded(due, stage) && self.has_loaded(old, stage))
+        };
+        self.deciding = old.filter(stays).or(due.cloned());
     }
 
-    /// Does work that blocks, and says so if it lasts.
-    async fn patiently<T: Send + 'static>(
+    /// Gives the version back once it is fit to be stored as last good.
+    fn promote(
         &mut self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
-        let mut work = std::pin::pin!(blocking(work));
-        loop {
-            if self.grace.should_report(false) {
-                let progressing =
-                    Some(Finding::new("Loading", format!("loading policy {}", self.status.name)));
-                self.post.report(
-                    Report { progressing, is_tentative: true, ..self.healthy() },
-                    Vec::new(),
-                );
-            }
-            tokio::select! {
-                done = &mut work => return done,
-                () = self.grace.ended() => {}
-            }
-        }
-    }
-
-    fn fail(&mut self, why: String) {
-        // A default is nobody's last good version: it would do what the ConfigMap was meant to stop.
-        if self.is_stand_in && self.has_object {
-            self.current = None;
-            self.status.running.clear();
-        }
-        if self.current.is_none() {
-            self.publish(Err(self.choice.not_loaded(&why)));
-        }
-        self.status.error = why;
-    }
-
-    fn publish(&self, now: Running<H>) {
-        self.running.send_if_modified(|running| {
-            let address =
-                |running: &Running<H>| running.as_ref().map(Arc::as_ptr).map_err(Clone::clone);
-            let is_news = running.as_ref().map(address) != Some(address(&now));
-            *running = Some(now);
-            is_news
-        });
-    }
-
-    fn report(&self, object: Option<&PolicyObject>) {
-        let PolicyStatus { name, error, .. } = &self.status;
-        let is_off = object.is_some_and(PolicyObject::is_off) && self.choice.may_be_off();
-        let degraded = match &*self.running.borrow() {
-            Some(Err(why)) => (!is_off).then(|| Finding::new("PolicyNotLoaded", why)),
-            _ => (!error.is_empty()).then(|| Finding::new(
-                "PolicyRejected",
-                format!("the new version of policy {name} is refused, and the last one still runs: {error}"),
-            )),
+        version: Version,
+        object: &PolicyObject,
+        stored: Option<&Kept>,
+        stage: &Stage<H>,
+    ) -> Step<Version> {
+        let (digest, Progress { state, copy, .. }) =
+            (version.digest(), self.progress(&version, stage)?);
+        let candidate = match state {
+            Ok(candidate) => candidate,
+            Err(setback) => return Some(Err(setback)),
         };
-
-        // With no ConfigMap, there is nothing for an Event to be about.
-        if let (None, Some(found)) = (object, &degraded) {
-            tracing::warn!("{}", found.message);
+        if stored
+            .is_some_and(|stored| stored.as_ref().is_some_and(|stored| stored.digest() == digest))
+        {
+            return None;
         }
-        let notices = object.map(|object| self.notices(object, degraded.clone()));
-        self.post.report(Report { degraded, ..self.healthy() }, notices.unwrap_or_default());
+        let attempt = (digest.clone(), object.resource_version.clone());
+        if let Some((_, setback)) = self.refused.as_ref().filter(|(refused, _)| *refused == attempt)
+        {
+            return Some(Err(setback.clone()));
+        }
+        stage.leader.as_ref()?;
+
+        // With nothing that decides, there is nothing to lose, and nothing to measure it by.
+        let running = self.deciding.clone().filter(|running| running.digest() != digest);
+        match running.map(|running| self.state(&running, stage)) {
+            Some(None | Some(Err(Setback::Listing { has_failed: false, .. }))) => return None,
+            Some(Some(Ok(running))) => {
+                let start =
+                    |voice| rehearsals::trial(stage.scenes.clone(), candidate, running, voice);
+                if let Err(setback) = self.trials.want(attempt.clone(), start).borrow().clone()? {
+                    self.refused =
+                        matches!(setback, Setback::Refused(_)).then(|| (attempt, setback.clone()));
+                    return Some(Err(setback));
+                }
+            }
+            None | Some(Some(Err(_))) => {}
+        }
+        self.promoted = Some(digest);
+        Some(Ok(Version { copy, ..version }))
     }
 
-    fn healthy(&self) -> Report {
-        Report::healthy(Section::Policies(vec![self.status.clone()]))
+    /// Makes the record say this, and returns why it cannot.
+    fn store(&mut self, keep: &Kept, role: Role, stage: &Stage<H>) -> Option<String> {
+        let (object, Leader { client, term }) = (role.object?, stage.leader.clone()?);
+        let digest = |kept: &Kept| kept.as_ref().map(Version::digest);
+        if role.kept().map(digest) == Some(digest(keep)) {
+            return None;
+        }
+        let replaces = role.record.and_then(|record| record.resource_version.clone());
+        let key = (digest(keep).map(|digest| digest + &object.uid), replaces.clone(), term);
+        let start = |voice| {
+            runner::store(
+                client,
+                object.namespace.clone(),
+                LastGood::encode(object, H::NAME, keep, replaces),
+                voice,
+            )
+        };
+        self.stores.want(key, start).borrow().clone()
     }
 
-    fn notices(&self, object: &PolicyObject, failure: Option<Finding>) -> Vec<Notice> {
-        let running = self.running.borrow();
-        let warnings = running.iter().flatten().flat_map(|loaded| loaded.warnings());
-        let warnings = warnings.map(|warning| Finding::new("PolicyWarning", warning));
-        let unknown = object.unknown_keys.iter().take(MAX_UNKNOWN_KEYS);
-        let unknown = unknown
-            .map(|key| Finding::new("UnknownKey", format!("the key {key} means nothing here")));
+    fn look(&mut self, role: Role, wanted: Wanted, stage: &Stage<H>) -> Outlook<H> {
+        let deciding =
+            self.deciding.clone().map(|version| (version.digest(), self.progress(&version, stage)));
+        let not_loaded = |setback: &Setback| Standing::not_loaded(&self.name, setback);
+        let standing = match (&deciding, &wanted.setback) {
+            (Some((_, Some(Progress { state: Ok(loaded), .. }))), _) => {
+                Standing::Started(Ok(loaded.clone()))
+            }
+            (
+                Some((
+                    _,
+                    None
+                    | Some(Progress {
+                        state: Err(Setback::Listing { .. }), has_loaded: false, ..
+                    }),
+                )),
+                _,
+            ) => Standing::Starting,
+            (Some((_, Some(Progress { state: Err(setback), .. }))), _) => not_loaded(setback),
+            (None, setback) => {
+                role.idle(&self.name, &stage.library.namespace).unwrap_or_else(|| match setback {
+                    None | Some(Setback::Listing { has_failed: false, .. }) => Standing::Starting,
+                    Some(setback) => not_loaded(setback),
+                })
+            }
+        };
+        let deciding = deciding
+            .filter(|(_, progress)| progress.as_ref().is_some_and(|it| it.has_loaded))
+            .map(|(digest, _)| digest);
+        let is_fresh = deciding.is_some() && deciding == self.promoted;
+        Outlook { shadow: self.shadow(role, stage), standing, deciding, is_fresh, wanted }
+    }
 
-        let about = ObjectRef::new::<ConfigMap>(Some(&object.namespace), &object.name, &object.uid);
-        let all = failure.into_iter().chain(unknown).chain(warnings);
-        all.map(|Finding { reason, message }| Notice { object: about.clone(), reason, message })
-            .collect()
+    /// The digest of the version in shadow, and its last comparison. A bad edit leaves it running.
+    fn shadow(&mut self, role: Role, stage: &Stage<H>) -> Option<(String, Option<Comparison>)> {
+        let earlier = self.shadowing.take();
+        if role.mode() != PolicyMode::Shadow {
+            return None;
+        }
+        let asked =
+            self.asked(role).and_then(Result::ok).filter(|version| self.has_loaded(version, stage));
+        let version = asked.or(earlier)?;
+        let (digest, candidates) = (version.digest(), self.runner(&version, stage).clone());
+        self.shadowing = Some(version);
+        let comparison = stage.leader.as_ref().and_then(|leader| {
+            let start = |voice| {
+                rehearsals::shadow(stage.scenes.clone(), stage.lineups.clone(), candidates, voice)
+            };
+            self.shadows.want((digest.clone(), leader.term), start).borrow().clone()
+        });
+        Some((digest, comparison))
+    }
+
+    fn runner(&mut self, version: &Version, stage: &Stage<H>) -> &Latest<Progress<H>> {
+        let start = |voice| {
+            runner::keep_loaded(stage.library.clone(), self.name.clone(), version.clone(), voice)
+        };
+        self.runners.want(version.digest(), start)
+    }
+
+    fn progress(&mut self, version: &Version, stage: &Stage<H>) -> Option<Progress<H>> {
+        self.runner(version, stage).borrow().clone()
+    }
+
+    fn state(&mut self, version: &Version, stage: &Stage<H>) -> Step<Arc<Loaded<H>>> {
+        self.progress(version, stage).map(|progress| progress.state)
+    }
+
+    fn has_loaded(&mut self, version: &Version, stage: &Stage<H>) -> bool {
+        self.progress(version, stage).is_some_and(|progress| progress.has_loaded)
+    }
+
+    fn sweep(&mut self) {
+        self.files.sweep();
+        self.runners.sweep();
+        self.trials.sweep();
+        self.stores.sweep();
+        self.shadows.sweep();
     }
 }

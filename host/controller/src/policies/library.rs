@@ -1,87 +1,126 @@
-//! The watches behind policies: their ConfigMaps, and the objects that they read. One of each
-//! serves every policy.
+//! What all hooks' policies share: the watches on their ConfigMaps and on what they read, and
+//! whether this replica leads.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use futures::future::select_all;
-use nodeward_api::{NodeFeatureGroup, NodeFeatureRule};
 use nodeward_cluster::{Cache, Client, Collection, NotSynced};
-use nodeward_core::labels::NFD;
 use nodeward_core::reads::Reads;
-use nodeward_sandbox::Sandbox;
+use tokio::sync::watch;
 
-use super::{Board, PolicyObject, Version, config_maps};
+use super::{
+    Board, LastGood, Loader, PolicyMetrics, PolicyObject, ReadSpec, config_maps,
+    node_feature_groups,
+};
 use crate::objects::Read;
 
-/// What every keeper needs.
 #[derive(Clone)]
 pub struct Library {
     client: Client,
-    namespace: String,
-    nfd_namespace: String,
-    pub(super) sandbox: Sandbox,
+    pub(super) namespace: String,
+    pub(super) loader: Loader,
     pub(super) board: Board,
-    config_maps: Arc<OnceLock<Cache<PolicyObject>>>,
-    reads: Arc<Mutex<HashMap<Collection, Cache<Read>>>>,
+    pub(super) metrics: PolicyMetrics,
+    objects: Cache<PolicyObject>,
+    records: Cache<LastGood>,
+    /// Each is watched for as long as a policy reads it.
+    reads: Arc<Mutex<HashMap<Collection, Weak<Cache<Read>>>>>,
+    groups: Option<Arc<Cache<Read>>>,
+    pub(super) leader: watch::Sender<Option<Leader>>,
 }
+
+#[derive(Clone)]
+pub(super) struct Leader {
+    pub client: Client,
+    /// Tells one term from another.
+    pub term: u64,
+}
+
+/// Policies are tried and stored by this replica until it is dropped.
+pub struct Leading(watch::Sender<Option<Leader>>);
+
+/// The policies' ConfigMaps, and the records of their last good versions.
+pub(super) type Stored = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
 
 /// The caches that one version of a policy reads, by the names that it knows them by.
-pub(super) struct Reading(Vec<(&'static str, Cache<Read>)>);
-
-/// The names under which the built-in `nfd` is given its rules and groups.
-pub const RULES: &str = "rules";
-pub const GROUPS: &str = "groups";
-
-pub fn node_feature_rules() -> Collection {
-    Collection::of::<NodeFeatureRule>().optional()
-}
-
-pub fn node_feature_groups(nfd_namespace: &str) -> Collection {
-    Collection::in_namespace::<NodeFeatureGroup>(nfd_namespace).optional()
+pub(super) struct Reading {
+    caches: Vec<(String, Cache<Read>)>,
+    _shared: Vec<Arc<Cache<Read>>>,
 }
 
 impl Library {
-    pub fn new(
+    pub fn start(
         client: &Client,
-        sandbox: Sandbox,
-        board: Board,
         namespace: &str,
-        nfd_namespace: &str,
+        loader: Loader,
+        board: Board,
+        metrics: PolicyMetrics,
     ) -> Self {
         Self {
             client: client.clone(),
             namespace: namespace.into(),
-            nfd_namespace: nfd_namespace.into(),
-            sandbox,
+            loader,
             board,
-            config_maps: Arc::default(),
+            metrics,
+            objects: Cache::start(client, config_maps(namespace), PolicyObject::decode),
+            records: Cache::start(client, LastGood::collection(namespace), LastGood::decode),
             reads: Arc::default(),
+            groups: None,
+            leader: watch::Sender::new(None),
         }
     }
 
-    pub(super) fn config_maps(&self) -> Cache<PolicyObject> {
-        let start =
-            || Cache::start(&self.client, config_maps(&self.namespace), PolicyObject::decode);
-        self.config_maps.get_or_init(start).clone()
+    pub fn lead(&self, client: &Client) -> Leading {
+        self.leader.send_replace(Some(Leader { client: client.clone(), term: fastrand::u64(..) }));
+        Leading(self.leader.clone())
     }
 
-    pub fn groups(&self) -> Cache<Read> {
-        self.cache(node_feature_groups(&self.nfd_namespace))
+    pub(super) fn stored(&mut self) -> Result<Stored, NotSynced> {
+        let (objects, records) = (self.objects.snapshot(), self.records.snapshot());
+        Ok((objects?.iter().cloned().collect(), records?.iter().cloned().collect()))
     }
 
-    fn cache(&self, collection: Collection) -> Cache<Read> {
+    pub(super) async fn changed(&mut self) {
+        tokio::select! {
+            () = self.objects.changed() => {}
+            () = self.records.changed() => {}
+        }
+    }
+
+    /// Watched from now on.
+    pub fn groups(&mut self) -> Cache<Read> {
+        Cache::clone(
+            self.groups.insert(self.cache(node_feature_groups(&self.loader.nfd_namespace))),
+        )
+    }
+
+    fn cache(&self, collection: Collection) -> Arc<Cache<Read>> {
         let mut reads = self.reads.lock().unwrap_or_else(PoisonError::into_inner);
-        let start =
-            |collection: &Collection| Cache::start(&self.client, collection.clone(), Read::decode);
-        reads.entry(collection).or_insert_with_key(start).clone()
+        reads.retain(|_, cache| cache.strong_count() > 0);
+        reads.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
+            // What one ConfigMap asks to read must not make the whole controller unready.
+            let is_usual = ReadSpec::of_nfd(&self.loader.nfd_namespace)
+                .iter()
+                .any(|usual| usual.collection() == collection);
+            let client = if is_usual { self.client.clone() } else { self.client.aside() };
+            let cache = Arc::new(Cache::start(&client, collection.clone(), Read::decode));
+            reads.insert(collection, Arc::downgrade(&cache));
+            cache
+        })
     }
 
-    pub(super) fn reading(&self, version: &Version) -> Reading {
-        if version.built_in != Some(NFD) {
-            return Reading(Vec::new());
-        }
-        Reading(vec![(RULES, self.cache(node_feature_rules())), (GROUPS, self.groups())])
+    pub(super) fn reading(&self, specs: &[ReadSpec]) -> Reading {
+        let shared: Vec<_> = specs.iter().map(|spec| self.cache(spec.collection())).collect();
+        let caches =
+            specs.iter().zip(&shared).map(|(spec, cache)| (spec.name.clone(), Cache::clone(cache)));
+        Reading { caches: caches.collect(), _shared: shared }
+    }
+}
+
+impl Drop for Leading {
+    fn drop(&mut self) {
+        self.0.send_replace(None);
     }
 }
 
@@ -89,17 +128,17 @@ impl Reading {
     pub fn snapshot(&mut self) -> Result<Reads, NotSynced> {
         // All are looked at before any error is returned, so that `changed` waits for news.
         let all: Vec<_> =
-            self.0.iter_mut().map(|(name, cache)| (*name, cache.snapshot())).collect();
+            self.caches.iter_mut().map(|(name, cache)| (name.clone(), cache.snapshot())).collect();
         let objects = all.into_iter().map(|(name, snapshot)| {
-            Ok((name.into(), snapshot?.iter().map(|read| read.object.clone()).collect()))
+            Ok((name, snapshot?.iter().map(|read| read.object.clone()).collect()))
         });
         objects.collect()
     }
 
     pub async fn changed(&mut self) {
-        if self.0.is_empty() {
+        if self.caches.is_empty() {
             return std::future::pending().await;
         }
-        select_all(self.0.iter_mut().map(|(_, cache)| Box::pin(cache.changed()))).await;
+        select_all(self.caches.iter_mut().map(|(_, cache)| Box::pin(cache.changed()))).await;
     }
 }

@@ -1,114 +1,145 @@
-//! Keeps all of a hook's policies loaded: its built-in, and one more for each ConfigMap.
+//! The loop that keeps one hook's policies loaded. It runs on standbys too, so that they are ready.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use futures::future::select_all;
 use nodeward_api::Section;
-use nodeward_cluster::{Cache, NotSynced, Report};
+use nodeward_cluster::{Finding, NotSynced, Report};
 use nodeward_core::text::Text;
 use nodeward_sandbox::Guest;
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::sync::{Notify, watch};
 
-use super::{Choice, Keeper, Library, PolicyObject, Running, Version};
+use super::board::{Entry, Post};
+use super::keeper::{Keeper, Stage};
+use super::library::Leader;
+use super::outlook::Billing;
 
-/// Each of a hook's policies, by name.
-pub type Lineup<H> = BTreeMap<Text, Standing<H>>;
+use super::{Cast, Library, Lineup, PolicyMetrics, PolicyMode, Standing};
+use crate::grace::Grace;
 
-pub enum Standing<H: Guest> {
-    Off,
-    /// It is being compiled for the first time, or what it reads is still being listed.
-    Starting,
-    Started(Running<H>),
+/// A job's end of its roster.
+pub struct Policies<H: Guest> {
+    pub(crate) lineup: watch::Receiver<Result<Lineup<H>, NotSynced>>,
+    pub(crate) metrics: PolicyMetrics,
+    scene: watch::Sender<Option<Arc<H::Scene>>>,
+    named: watch::Sender<Option<BTreeSet<Text>>>,
 }
-
-type Latest<H> = watch::Receiver<Option<Running<H>>>;
 
 pub struct Roster<H: Guest> {
     library: Library,
-    objects: Cache<PolicyObject>,
-    built_in: Version,
-    /// Dropping the set ends the keeper.
-    keepers: BTreeMap<Text, (JoinSet<()>, Latest<H>)>,
+    cast: Cast,
+    keepers: BTreeMap<Text, Keeper<H>>,
+    news: Arc<Notify>,
+    leader: watch::Receiver<Option<Leader>>,
     lineup: watch::Sender<Result<Lineup<H>, NotSynced>>,
+    scene: watch::Sender<Option<Arc<H::Scene>>>,
+    /// None if every policy is used, or if that is not known yet.
+    named: watch::Receiver<Option<BTreeSet<Text>>>,
+    post: Post,
+    grace: Grace,
+}
+
+/// What the job is told, what is reported, and whether every policy has got as far as it will.
+type Pass<H> = (Result<Lineup<H>, NotSynced>, Vec<Entry>, bool);
+
+impl<H: Guest> Policies<H> {
+    /// Gives trials and shadows the latest snapshot.
+    pub(crate) fn show(&self, scene: H::Scene) {
+        self.scene.send_replace(Some(scene.into()));
+    }
+
+    /// Says which policies are asked for, so that the others can be reported.
+    pub(crate) fn set_named(&self, names: BTreeSet<Text>) {
+        self.named.send_if_modified(|named| named.replace(names) != *named);
+    }
 }
 
 impl<H: Guest> Roster<H> {
-    /// The built-in runs unless a ConfigMap takes its place.
-    pub fn start(
-        library: &Library,
-        built_in: Version,
-    ) -> watch::Receiver<Result<Lineup<H>, NotSynced>> {
-        let mut objects = library.config_maps();
-        let first = objects
-            .snapshot()
-            .map(|_| Lineup::from([(built_in.name().into(), Standing::Starting)]));
-        let (lineup, receiver) = watch::channel(first);
-        let mut roster =
-            Self { library: library.clone(), objects, built_in, keepers: BTreeMap::new(), lineup };
-        roster.keep(&BTreeSet::from([roster.built_in.name()]));
+    pub fn start(library: &Library, cast: Cast) -> Policies<H> {
+        let first = library
+            .clone()
+            .stored()
+            .map(|_| Lineup::from([(cast.name.clone(), Standing::Starting)]));
+        let (lineup, (scene, named)) =
+            (watch::Sender::new(first), (watch::Sender::new(None), watch::Sender::new(None)));
+        let policies = Policies {
+            lineup: lineup.subscribe(),
+            metrics: library.metrics.clone(),
+            scene: scene.clone(),
+            named,
+        };
+        let roster = Self {
+            leader: library.leader.subscribe(),
+            post: library.board.post(H::NAME),
+            library: library.clone(),
+            named: policies.named.subscribe(),
+            keepers: BTreeMap::new(),
+            news: Arc::default(),
+            grace: Grace::default(),
+            cast,
+            lineup,
+            scene,
+        };
         tokio::spawn(roster.run());
-        receiver
+        policies
     }
 
     async fn run(mut self) {
-        // Holds the board back, or a restart would show a list that lacks some of the policies.
-        let mut unknown = Some(self.library.board.post(H::NAME, ""));
         loop {
-            match self.objects.snapshot() {
-                Ok(all) => {
-                    self.follow(all.iter().filter(|object| object.hook == H::NAME).collect());
-                    unknown = None;
-                }
-                Err(waiting) => {
-                    unknown.iter().for_each(|post| {
-                        post.report(Report::healthy(Section::SamePolicies), Vec::new())
-                    });
-                    self.keepers.values_mut().for_each(|(_, running)| running.mark_unchanged());
-                    _ = self.lineup.send_replace(Err(waiting));
-                }
-            }
-            let keepers = self.keepers.values_mut().map(|(_, running)| Box::pin(running.changed()));
-            tokio::select! {
-                () = self.objects.changed() => {}
-                _ = select_all(keepers) => {}
-            }
-        }
-    }
-
-    fn follow(&mut self, objects: Vec<&Arc<PolicyObject>>) {
-        self.keep(
-            &objects.iter().map(|object| &*object.name).chain([self.built_in.name()]).collect(),
-        );
-        let lineup = self.keepers.iter_mut().map(|(name, (_, running))| {
-            let standing =
-                running.borrow_and_update().clone().map_or(Standing::Starting, Standing::Started);
-            let is_off = objects.iter().any(|object| *object.name == **name && object.is_off());
-            (name.clone(), if is_off { Standing::Off } else { standing })
-        });
-        _ = self.lineup.send_replace(Ok(lineup.collect()));
-    }
-
-    fn keep(&mut self, names: &BTreeSet<&str>) {
-        self.keepers.retain(|name, _| names.contains(&**name));
-        for name in names {
-            self.keepers.entry((*name).into()).or_insert_with(|| {
-                let keeper = Keeper::new(&self.library, Choice::found(name, &self.built_in));
-                let (running, mut task) = (keeper.running(), JoinSet::new());
-                task.spawn(keeper.run());
-                (task, running)
+            let (lineup, entries, is_settled) = self.pass().unwrap_or_else(|waiting| {
+                let degraded = Some(Finding::new("NotSynced", &waiting));
+                (
+                    Err(waiting),
+                    vec![Report { degraded, ..Report::healthy(Section::SamePolicies) }.into()],
+                    false,
+                )
             });
+            // Calls go to a version before the status says so.
+            self.lineup.send_if_modified(|old| std::mem::replace(old, lineup) != *old);
+            if self.grace.should_report(is_settled) {
+                self.post.pin(entries);
+            }
+            tokio::select! {
+                () = self.library.changed() => {}
+                () = self.news.notified() => {}
+                Ok(()) = self.leader.changed() => {}
+                Ok(()) = self.named.changed() => {}
+                () = self.grace.ended() => {}
+            }
         }
     }
-}
 
-impl<H: Guest> Clone for Standing<H> {
-    fn clone(&self) -> Self {
-        match self {
-            Self::Off => Self::Off,
-            Self::Starting => Self::Starting,
-            Self::Started(running) => Self::Started(running.clone()),
+    fn pass(&mut self) -> Result<Pass<H>, NotSynced> {
+        let (leader, named) =
+            (self.leader.borrow_and_update().clone(), self.named.borrow_and_update().clone());
+        if leader.is_none() {
+            self.scene.send_replace(None);
         }
+        let (objects, records) = self.library.stored()?;
+        let roles = self.cast.roles::<H>(&objects, &records);
+        for (name, _) in self.keepers.extract_if(.., |name, _| !roles.contains_key(&**name)) {
+            self.library.metrics.forget::<H>(&name);
+        }
+
+        let stage = Stage {
+            library: &self.library,
+            leader,
+            scenes: self.scene.subscribe(),
+            lineups: self.lineup.subscribe(),
+        };
+        let (mut lineup, mut entries, mut is_settled) = (Lineup::new(), Vec::<Entry>::new(), true);
+        for (name, role) in roles {
+            let keeper =
+                self.keepers.entry(name.into()).or_insert_with(|| Keeper::new(name, &self.news));
+            let outlook = keeper.pass(role, &stage);
+            let is_unused = role.object.is_some()
+                && role.mode() == PolicyMode::Enforce
+                && named.as_ref().is_some_and(|named| !named.contains(name));
+            let is_required = self.cast.is_required && *name == *self.cast.name;
+            entries.push(outlook.entry(role, Billing { name, is_required, is_unused }));
+            is_settled &= outlook.is_settled(role);
+            lineup.insert(name.into(), outlook.standing);
+        }
+        Ok((Ok(lineup), entries, is_settled))
     }
 }

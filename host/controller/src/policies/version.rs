@@ -1,167 +1,174 @@
-//! A policy's ConfigMap, and the version that it asks for.
+//! One version of a policy, and the ConfigMap keys that spell it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::ByteString;
-use nodeward_api::HOOK_LABEL;
-use nodeward_core::text::{joined, printable};
-use nodeward_sandbox::{BUILT_INS, Compiled, Guest, LoadError, Sandbox};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::objects::{Meta, decode};
+use super::ReadSpec;
+use super::source::{Source, sha256};
 
-const MODULE: &str = "plugin.wasm";
-const SOURCE: &str = "source";
-const MODE: &str = "mode";
-const SETTINGS: &str = "settings.yaml";
+pub const MODULE: &str = "plugin.wasm";
+pub const MODULE_GZ: &str = "plugin.wasm.gz";
+pub const SOURCE: &str = "source";
+pub const MODE: &str = "mode";
+pub const SETTINGS: &str = "settings.yaml";
+pub const READS: &str = "reads.yaml";
 
-#[derive(Debug, PartialEq)]
-pub struct PolicyObject {
-    pub namespace: String,
-    pub name: String,
-    pub uid: String,
-    pub hook: String,
-    /// Or what is wrong with the ConfigMap.
-    pub version: Result<Version, String>,
-    pub unknown_keys: Vec<String>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PolicyMode {
+    #[default]
+    Enforce,
+    Shadow,
+    Off,
+}
+
+impl PolicyMode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Shadow => "shadow",
+            Self::Off => "off",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
-    /// Covers all of the below.
-    pub digest: String,
-    wasm: Cow<'static, [u8]>,
-    /// The built-in that the module is, if it is one. That settles what it reads.
-    pub(super) built_in: Option<&'static str>,
+    pub(super) source: Source,
+    /// None for a file that has not been read.
+    pub(super) module_id: Option<String>,
     /// As JSON.
     pub(super) settings: String,
-    pub(super) is_off: bool,
+    pub(super) reads: Vec<ReadSpec>,
+    pub(super) mode: PolicyMode,
+    /// Its text keys, as they were written.
+    pub(super) written: BTreeMap<String, String>,
+    /// Of a module that is kept elsewhere, gzipped.
+    pub(super) copy: Option<Arc<[u8]>>,
 }
 
-/// The name of the built-in that it is, if any, and its bytes.
-type Module = (Option<&'static str>, Cow<'static, [u8]>);
-
-#[derive(Default, Deserialize)]
+/// A ConfigMap's contents.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Wire {
-    metadata: Meta,
-    data: BTreeMap<String, String>,
-    binary_data: BTreeMap<String, ByteString>,
+pub(super) struct Keys {
+    pub data: BTreeMap<String, String>,
+    pub binary_data: BTreeMap<String, ByteString>,
 }
 
-impl PolicyObject {
-    pub fn decode(json: &str) -> Self {
-        let (version, Wire { metadata: mut meta, data, binary_data }) = match decode(json) {
-            Ok(mut wire) => (Version::take_from(&mut wire), wire),
-            Err(bad) => (Err(bad.cause), Wire { metadata: bad.meta, ..Wire::default() }),
-        };
-        Self {
-            namespace: meta.namespace,
-            name: meta.name,
-            uid: meta.uid,
-            hook: meta.labels.remove(HOOK_LABEL).unwrap_or_default(),
-            version: version.map_err(|error| printable(&error, 600)),
-            unknown_keys: data.into_keys().chain(binary_data.into_keys()).collect(),
+impl Keys {
+    pub fn mode(&self) -> Result<PolicyMode, String> {
+        let text = self.data.get(MODE).map_or("enforce", |text| text.trim());
+        let mut all = [PolicyMode::Enforce, PolicyMode::Shadow, PolicyMode::Off].into_iter();
+        all.find(|mode| mode.name() == text)
+            .ok_or_else(|| format!("{MODE} is {text:?}, not enforce, shadow or off"))
+    }
+
+    pub fn unknown(&self) -> Vec<String> {
+        let text = self.data.keys().filter(|key| {
+            ![SOURCE, MODE, SETTINGS, READS, MODULE, MODULE_GZ].contains(&key.as_str())
+        });
+        let binary =
+            self.binary_data.keys().filter(|key| ![MODULE, MODULE_GZ].contains(&key.as_str()));
+        text.chain(binary).cloned().collect()
+    }
+
+    fn source(&self) -> Result<Source, String> {
+        if let Some(key) = [MODULE, MODULE_GZ].into_iter().find(|key| self.data.contains_key(*key))
+        {
+            return Err(match self.data[key].is_empty() {
+                true => format!("{key} is empty; make the ConfigMap with `nodeward plugin pack`"),
+                false => {
+                    format!("{key} is text under data; it must be a component under binaryData")
+                }
+            });
+        }
+        match (self.binary_data.get(MODULE), self.binary_data.get(MODULE_GZ), self.data.get(SOURCE))
+        {
+            (Some(ByteString(bytes)), None, None) | (None, Some(ByteString(bytes)), None) => {
+                Ok(Source::Inline(bytes[..].into()))
+            }
+            (None, None, Some(source)) => Source::parse(source.trim()),
+            (None, None, None) => {
+                Err(format!("it needs {MODULE} or {MODULE_GZ} under binaryData, or a {SOURCE}"))
+            }
+            _ => {
+                Err(format!("it has more than one of {MODULE}, {MODULE_GZ} and {SOURCE}; keep one"))
+            }
         }
     }
 
-    pub fn is_off(&self) -> bool {
-        self.version.as_ref().is_ok_and(|version| version.is_off)
+    /// Other unknown keys are only reported, but to pass over one of these could do lasting harm.
+    fn check_for_slips(&self) -> Result<(), String> {
+        for (stem, meant) in
+            [("setting", SETTINGS), ("read.", READS), ("reads", READS), ("mode", MODE)]
+        {
+            let slip = self.unknown().into_iter().find(|key| {
+                key.to_lowercase().starts_with(stem) && (meant != MODE || key.len() == MODE.len())
+            });
+            if let Some(key) = slip.filter(|_| !self.data.contains_key(meant)) {
+                return Err(format!("it has the key {key}; that should be {meant}, under data"));
+            }
+        }
+        Ok(())
     }
 
-    pub fn version_for<H: Guest>(&self) -> Result<&Version, String> {
-        if self.hook != H::NAME {
-            return Err(format!("its label {HOOK_LABEL} is {:?}, not {:?}", self.hook, H::NAME));
-        }
-        self.version.as_ref().map_err(Clone::clone)
+    fn yaml<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
+        // With strict booleans, a zone named `no` stays a string.
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let text = self.data.get(key).map_or("", String::as_str);
+        serde_saphyr::from_str_with_options(text, options)
+            .map_err(|error| format!("{key}: {error}"))
     }
 }
 
 impl Version {
     /// The settings are JSON.
     pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
-        Ok(Self::new(built_in_module(name)?, settings.into(), false))
+        let data = [(SOURCE.into(), format!("builtin:{name}")), (SETTINGS.into(), settings.into())];
+        Self::from_keys(&Keys { data: data.into(), ..Keys::default() })
     }
 
-    /// Of the built-in that it is.
-    pub fn name(&self) -> &'static str {
-        self.built_in.unwrap_or_default()
+    pub(super) fn from_keys(keys: &Keys) -> Result<Self, String> {
+        let (mode, source) = (keys.mode()?, keys.source()?);
+        keys.check_for_slips()?;
+        let settings =
+            keys.yaml::<Value>(SETTINGS)?.map_or("{}".into(), |settings| settings.to_string());
+        let reads = ReadSpec::checked(keys.yaml(READS)?.unwrap_or_default())
+            .map_err(|why| format!("{READS}: {why}"))?;
+        let mut written = keys.data.clone();
+        written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
+        Ok(Self {
+            module_id: source.module_id(),
+            source,
+            settings,
+            reads,
+            mode,
+            written,
+            copy: None,
+        })
     }
 
-    fn new((built_in, wasm): Module, settings: String, is_off: bool) -> Self {
-        let mode = if is_off { "off" } else { "enforce" };
-        let digest = Sha256::digest(format!("{:x}\n{mode}\n{settings}", Sha256::digest(&wasm)));
-        Self { digest: format!("sha256:{digest:x}"), wasm, built_in, settings, is_off }
+    /// As JSON.
+    pub fn settings(&self) -> &str {
+        &self.settings
     }
 
-    /// Removes the keys that it knows.
-    fn take_from(wire: &mut Wire) -> Result<Self, String> {
-        let module = wire.binary_data.remove(MODULE);
-        let [source, mode, settings, module_as_text] =
-            [SOURCE, MODE, SETTINGS, MODULE].map(|key| wire.data.remove(key));
-
-        let is_off = match mode.as_deref().map(str::trim) {
-            None | Some("enforce") => false,
-            Some("off") => true,
-            Some(other) => return Err(format!("{MODE} is {other:?}, not enforce or off")),
-        };
-        let wasm = match (module, source.as_deref().map(str::trim)) {
-            (Some(_), Some(_)) => {
-                return Err(format!("it has both {MODULE} and {SOURCE}; keep one"));
-            }
-            (Some(ByteString(bytes)), None) => (None, bytes.into()),
-            (None, None) if is_off => Module::default(),
-            (None, Some(source)) => match source.strip_prefix("builtin:") {
-                Some(name) => built_in_module(name)?,
-                None => {
-                    return Err(format!("{SOURCE} is {source:?}, not of the form builtin:NAME"));
-                }
-            },
-            (None, None) if module_as_text.is_some() => {
-                return Err(format!(
-                    "{MODULE} is text under data; it must be a component under binaryData"
-                ));
-            }
-            (None, None) => {
-                return Err(format!(
-                    "it needs {MODULE} under binaryData, or {SOURCE}: builtin:NAME"
-                ));
-            }
-        };
-        // Other unknown keys are only reported, but to run without its settings could do lasting harm.
-        let mut keys = wire.data.keys().chain(wire.binary_data.keys());
-        if let Some(key) =
-            keys.find(|key| settings.is_none() && key.to_lowercase().starts_with("setting"))
-        {
-            return Err(format!("it has the key {key}; settings go in {SETTINGS}, under data"));
-        }
-        Ok(Self::new(wasm, settings_as_json(&settings.unwrap_or_default())?, is_off))
+    /// Covers the module, settings, reads and mode, by their meaning and not their layout.
+    pub fn digest(&self) -> String {
+        self.digest_in(self.mode)
     }
 
-    /// This blocks.
-    pub(super) fn compile<H: Guest>(&self, sandbox: &Sandbox) -> Result<Compiled<H>, LoadError> {
-        sandbox.compile(&self.wasm)
-    }
-}
-
-fn built_in_module(name: &str) -> Result<Module, String> {
-    let found = BUILT_INS.iter().find(|(other, _)| *other == name);
-    found.map(|&(name, wasm)| (Some(name), wasm.into())).ok_or_else(|| {
-        let known = joined(BUILT_INS.iter().map(|(name, _)| name));
-        format!("there is no built-in policy named {name:?}; the built-ins are: {known}")
-    })
-}
-
-fn settings_as_json(yaml: &str) -> Result<String, String> {
-    // With strict booleans, a zone named `no` stays a string.
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    match serde_saphyr::from_str_with_options(yaml, options) {
-        Ok(Value::Null) => Ok("{}".into()),
-        Ok(settings) => Ok(settings.to_string()),
-        Err(error) => Err(format!("{SETTINGS}: {error}")),
+    pub(super) fn digest_in(&self, mode: PolicyMode) -> String {
+        let module = self.module_id.as_deref().unwrap_or_default();
+        sha256(
+            serde_json::json!([module, self.settings, self.reads, mode.name()])
+                .to_string()
+                .as_bytes(),
+        )
     }
 }
 
@@ -171,44 +178,74 @@ mod tests {
 
     use super::*;
 
-    fn read(data: Value) -> PolicyObject {
-        PolicyObject::decode(&json!({"metadata": {"name": "p"}, "data": data}).to_string())
+    fn read(data: Value) -> Result<Version, String> {
+        Version::from_keys(&Keys::deserialize(json!({"data": data})).unwrap())
     }
 
     #[test]
     fn a_bad_config_map_says_what_to_change() {
+        let reading = |reads| json!({"source": "builtin:ranges", "reads.yaml": reads});
         for (data, want) in [
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
+            (json!({"plugin.wasm": ""}), "plugin.wasm is empty"),
             (json!({"source": "builtin:rangez"}), "the built-ins are: nfd, ranges, spread"),
-            (json!({"source": "builtin:ranges", "settings.yml": ""}), "go in settings.yaml"),
+            (json!({"source": "builtin:ranges", "settings.yml": ""}), "should be settings.yaml"),
+            (json!({"source": "builtin:ranges", "reads.yml": ""}), "should be reads.yaml"),
+            (json!({"source": "builtin:ranges", "Mode": "shadow"}), "should be mode"),
             (json!({"source": "ranges"}), "not of the form builtin:NAME"),
-            (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce or off"),
+            (json!({"source": "file://p.wasm"}), "file:///PATH"),
+            (json!({"source": "oci://example.com/p:latest"}), "must end in @sha256:"),
+            (json!({"source": "oci://example.com/p@sha256:abc"}), "not of the form oci://"),
+            (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce, shadow or off"),
             (
                 json!({"source": "builtin:ranges", "settings.yaml": "a: 1\nb: [\n"}),
                 "settings.yaml: ",
             ),
+            (
+                reading("[{name: a, apiVersion: v1, resource: secrets}]"),
+                "no policy may read Secrets",
+            ),
+            (reading("[{name: a, apiVersion: v1, resource: pods/../secrets}]"), "is not a plural"),
+            (
+                reading("[{name: a, apiVersion: v1, resource: pods, namespace: x/secrets}]"),
+                "namespace",
+            ),
+            (reading("[{name: a, apiVersion: a/v1/x, resource: pods}]"), "apiVersion"),
+            (reading("[{name: a, apiVersion: v1, resource: pods, selector: 'a b'}]"), "selector"),
+            (reading("[{name: a, apiVersion: v1, kind: Pod}]"), "unknown field `kind`"),
+            (
+                reading(
+                    "[{name: a, apiVersion: v1, resource: pods}, {name: a, apiVersion: v1, resource: nodes}]",
+                ),
+                "two entries",
+            ),
         ] {
-            let error = read(data).version.unwrap_err();
-            assert!(error.contains(want), "{error}");
+            let error = read(data).unwrap_err();
+            assert!(error.contains(want), "{want:?} is not in {error:?}");
         }
     }
 
     #[test]
     fn the_digest_follows_meaning_and_not_layout() {
-        let digest = |settings| {
-            read(json!({"source": "builtin:ranges\n", "settings.yaml": settings}))
-                .version
-                .unwrap()
-                .digest
+        let digest = |key: &str, text| {
+            read(json!({"source": "builtin:ranges\n", key: text})).unwrap().digest()
         };
-        assert_eq!(digest("# nothing\n"), Version::built_in("ranges", "{}").unwrap().digest);
-        assert_eq!(digest("a: 1\nb: no"), digest("\u{feff}b: 'no'\r\na: 1\r\n"));
-        assert_ne!(digest("a: 1"), digest("a: 2"));
-    }
-
-    #[test]
-    fn an_unknown_key_is_noticed() {
-        assert_eq!(read(json!({"source": "builtin:ranges", "mod": "off"})).unknown_keys, ["mod"]);
+        let plain = Version::built_in("ranges", "{}").unwrap().digest();
+        assert_eq!(
+            [digest(SETTINGS, "# nothing\n"), digest(READS, "[]"), digest(MODE, "enforce")],
+            [&*plain; 3]
+        );
+        assert_eq!(
+            digest(SETTINGS, "a: 1\nb: no"),
+            digest(SETTINGS, "\u{feff}b: 'no'\r\na: 1\r\n")
+        );
+        for (key, text) in [
+            (SETTINGS, "a: 1"),
+            (MODE, "shadow"),
+            (READS, "[{name: a, apiVersion: v1, resource: pods}]"),
+        ] {
+            assert_ne!(digest(key, text), plain, "{key}");
+        }
     }
 }

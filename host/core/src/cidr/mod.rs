@@ -13,6 +13,7 @@ mod plan;
 mod prefix;
 mod problems;
 mod range;
+mod scene;
 mod setbacks;
 mod space;
 
@@ -27,6 +28,7 @@ pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, expla
 pub use prefix::{Family, PodCidr, Prefix, PrefixError};
 pub use problems::{NodeProblem, ProblemKind, node_problems};
 pub use range::{Blocks, Range, ServiceRange};
+pub use scene::Scene;
 pub use setbacks::Setbacks;
 
 use crate::node::Node;

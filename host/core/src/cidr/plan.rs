@@ -190,6 +190,11 @@ pub fn explain(
     node: &Node,
     mut policy: PolicyOrWhyNot<'_>,
 ) -> Decision {
+    let Request { node, book } = as_if_new(view, ledger, node);
+    decide(&node, &book, &mut policy)
+}
+
+pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     let (mut view, mut ledger) = (view.clone(), ledger.clone());
     view.nodes.retain(|other| other.uid != node.uid);
     let claimed = ledger.claims.extract_if(.., |claim| claim.uid == node.uid).last();
@@ -201,8 +206,8 @@ pub fn explain(
         ledger.cooling.insert(0, Cooling { node: node.name.clone(), cidrs, until: 0 });
     }
 
-    let bare = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
-    decide(&bare, &Arc::new(open_book(&view, &ledger).0), &mut policy)
+    let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
+    Request { node, book: open_book(&view, &ledger).0.into() }
 }
 
 /// Books the Nodes and the claims, and picks out the claims that are still safe to write.
@@ -210,7 +215,7 @@ pub fn explain(
 /// Something foreign may have appeared on a claim's blocks. That claim stays booked, as its patch
 /// may still land, but it is not sent again, and the node gets a second one. Only one of the two
 /// can succeed, since a Node's CIDRs can be set only once.
-fn open_book(view: &View, ledger: &Ledger) -> (AddressBook, Vec<Grant>) {
+pub(super) fn open_book(view: &View, ledger: &Ledger) -> (AddressBook, Vec<Grant>) {
     let mut book = AddressBook::new(view, &ledger.cooling);
     let bare = view.nodes.iter().filter(|node| node.wants_cidrs());
     let mut bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();

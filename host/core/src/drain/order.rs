@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::hook::{Verb, Word};
-use super::{DrainOrder, Request};
+use super::{Answer, DrainOrder, Request};
 use crate::UnixTime;
 use crate::policy::{self, Policy};
 use crate::text::Text;
@@ -74,10 +74,6 @@ pub(super) fn ask(
     request: &Arc<Request>,
     policies: &mut Policies,
 ) -> Result<Ordering, (Wait, Option<UnixTime>)> {
-    let places = |places: &[usize]| -> HashMap<&str, usize> {
-        places.iter().map(|&place| (&*request.members[place].node.name, place)).collect()
-    };
-    let (waiting, evicting) = (places(&request.waiting), places(&request.evicting));
     let mut ordering = Ordering::default();
     for (rank, name) in request.pool.policies.iter().enumerate() {
         let mut policy = policies(name).map_err(|message| {
@@ -91,15 +87,10 @@ pub(super) fn ask(
             (wait, Some(request.now + RETRY_SECONDS))
         })?;
 
-        let mut spoken_of = HashSet::new();
-        for Word { node, verb, reason, until } in answer.words {
-            let among = if verb == Verb::LetFinish { &evicting } else { &waiting };
-            let Some(&place) = among.get(&*node) else {
-                ordering.strangers.push((name.clone(), node));
-                continue;
-            };
+        let Heard { words, unnamed, strangers } = request.sift(answer);
+        ordering.strangers.extend(strangers.into_iter().map(|node| (name.clone(), node)));
+        for (place, Word { verb, reason, until, .. }) in words {
             match verb {
-                _ if !spoken_of.insert(place) => {}
                 Verb::Go => ordering.next.extend((rank == 0).then_some((place, reason))),
                 Verb::Wait | Verb::LetFinish => {
                     ordering
@@ -111,14 +102,43 @@ pub(super) fn ask(
                 }
             }
         }
-        for place in request.waiting.iter().filter(|place| rank == 0 && !spoken_of.contains(place))
-        {
+        for place in unnamed.into_iter().filter(|_| rank == 0) {
             let reason = "it does not name the node".into();
-            ordering.held.insert(*place, Wait::HeldByPolicy { policy: name.clone(), reason });
+            ordering.held.insert(place, Wait::HeldByPolicy { policy: name.clone(), reason });
         }
     }
     ordering.next.retain(|(place, _)| !ordering.held.contains_key(place));
     Ok(ordering)
+}
+
+/// One policy's answer, less anything that was not its to say.
+#[derive(Default)]
+pub(super) struct Heard {
+    /// The first word on each node, with the node's place in `members`.
+    pub words: Vec<(usize, Word)>,
+    /// The candidates that it did not speak of.
+    pub unnamed: Vec<usize>,
+    pub strangers: Vec<String>,
+}
+
+impl Request {
+    pub(super) fn sift(&self, answer: Answer) -> Heard {
+        let places = |places: &[usize]| -> HashMap<&str, usize> {
+            places.iter().map(|&place| (&*self.members[place].node.name, place)).collect()
+        };
+        let (waiting, evicting) = (places(&self.waiting), places(&self.evicting));
+        let (mut heard, mut spoken_of) = (Heard::default(), HashSet::new());
+        for word in answer.words {
+            let among = if word.verb == Verb::LetFinish { &evicting } else { &waiting };
+            match among.get(&*word.node) {
+                Some(&place) if spoken_of.insert(place) => heard.words.push((place, word)),
+                Some(_) => {}
+                None => heard.strangers.push(word.node),
+            }
+        }
+        heard.unnamed.extend(self.waiting.iter().filter(|place| !spoken_of.contains(place)));
+        heard
+    }
 }
 
 impl Wait {

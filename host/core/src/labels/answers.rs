@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Features, Item, Key, Labels, Member, Options, Proposal, Request, Source};
+use super::{Features, Item, Key, Labels, Member, Options, Proposal, Source};
 use crate::UnixTime;
 use crate::node::{Node, Uid};
 use crate::policy::{self, Fault, Policy, PolicyError};
@@ -117,11 +117,7 @@ impl Answers {
 
     fn ask(&mut self, policy: &mut dyn Policy<Labels>, member: &Member, round: &Round) -> Asked {
         let Round { options, is_explaining, now } = *round;
-        let request = Request {
-            node: member.untracked.clone(),
-            features: member.features.clone(),
-            is_explaining,
-        };
+        let request = member.request(is_explaining);
         // A call that fails may have read anything.
         let mut has_read = (true, true);
         let outcome = policy::ask(policy, &request, |answer| {

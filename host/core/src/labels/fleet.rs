@@ -10,7 +10,7 @@ use super::holds::{Holder, Moment};
 use super::problems::Problems;
 use super::{
     Approvals, Draft, Engaged, FeatureObject, Features, Hold, Key, Labels, NFD, Options, Problem,
-    Proposal, Recent, Selected, Write, tracking,
+    Proposal, Recent, Request, Selected, Write, tracking,
 };
 use crate::UnixTime;
 use crate::node::Node;
@@ -136,7 +136,7 @@ impl Fleet {
         plan
     }
 
-    fn follow(&mut self, view: &View) {
+    pub(super) fn follow(&mut self, view: &View) {
         let mut objects: HashMap<&str, Vec<_>> = HashMap::new();
         for (node, object) in view.features.iter().filter_map(|o| Some((o.node.as_deref()?, o))) {
             objects.entry(node).or_default().push(object);
@@ -275,6 +275,10 @@ impl Member {
             member.node = node.clone();
         }
         member
+    }
+
+    pub(super) fn request(&self, is_explaining: bool) -> Request {
+        Request { node: self.untracked.clone(), features: self.features.clone(), is_explaining }
     }
 
     fn settle(&mut self, draft: Option<Arc<Draft>>, held: BTreeSet<usize>, options: &Options) {

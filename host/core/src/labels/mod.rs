@@ -17,6 +17,7 @@ mod hook;
 mod key;
 mod options;
 mod problems;
+mod scene;
 mod tracking;
 mod write;
 
@@ -30,6 +31,7 @@ pub use hook::{Answer, Item, Labels, Request, Source};
 pub use key::{Key, Kind};
 pub use options::Options;
 pub use problems::Problem;
+pub use scene::Scene;
 pub use tracking::has_tracked_keys;
 pub use write::{Part, Write};
 

@@ -6,5 +6,6 @@ pub mod crds;
 pub mod explain;
 pub mod maintenance;
 pub mod plan;
+pub mod plugin;
 pub mod status;
 mod world;

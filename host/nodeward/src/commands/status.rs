@@ -1,11 +1,15 @@
 //! `nodeward status`.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use k8s_openapi::api::coordination::v1::Lease;
-use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, Mode, SINGLETON};
-use nodeward_cluster::{Client, Collection, LEASE_NAME};
+use nodeward_api::{
+    HOW_TO_INSTALL, HostState, HostStatus, Mode, PolicyStatus, SINGLETON, ShadowStatus,
+};
+use nodeward_cluster::{Client, Collection, LEASE_NAME, list_all};
+use nodeward_controller::policies::{PolicyObject, config_maps};
 use nodeward_core::text::counted;
 use tokio::time::{Instant, sleep};
 
@@ -21,7 +25,7 @@ const STALE_AFTER_SECONDS: i64 = 120;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward status --wait --timeout=2m")]
 pub struct Args {
-    /// Wait until it is Ready with no job failing, and exit with 1 if that takes too long
+    /// Wait until it is Ready, no job is failing, and each policy runs as its ConfigMap now asks. Exit with 1 if that takes too long, or at once if a policy is refused
     #[arg(long)]
     wait: bool,
     /// How long to wait
@@ -34,11 +38,15 @@ pub struct Args {
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let client = connection.client().await?;
     let deadline = Instant::now() + args.timeout;
-    let (state, is_stale) = loop {
+    let (state, is_stale, outlook) = loop {
         let found = read(&client).await;
-        let is_well = found.as_ref().is_ok_and(|(state, is_stale)| is_well(state) && !is_stale);
-        if !args.wait || is_well || Instant::now() >= deadline {
-            break found?;
+        let outlook = match &found {
+            Ok((state, false)) if args.wait => outlook(&client, state).await,
+            _ => Outlook::NotYet,
+        };
+        if !args.wait || outlook != Outlook::NotYet || Instant::now() >= deadline {
+            let (state, is_stale) = found?;
+            break (state, is_stale, outlook);
         }
         sleep(POLL).await;
     };
@@ -47,10 +55,60 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     if is_stale {
         eprintln!("warning: no controller holds the Lease, so this may be out of date");
     }
-    if args.wait && (is_stale || !is_well(&state)) {
-        bail!("nodeward is still not well after {:?}", args.timeout);
+    match outlook {
+        Outlook::NotYet if args.wait => {
+            bail!("nodeward is still not well after {:?}", args.timeout)
+        }
+        Outlook::Refused(why) => bail!(why),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+#[derive(PartialEq, Eq)]
+enum Outlook {
+    Well,
+    NotYet,
+    Refused(String),
+}
+
+async fn outlook(client: &Client, state: &HostState) -> Outlook {
+    let refused = state.policies.iter().find(|policy| policy.phase == PolicyStatus::REFUSED);
+    let is_done = |policy: &PolicyStatus| {
+        [PolicyStatus::RUNNING, PolicyStatus::OFF].contains(&&*policy.phase)
+    };
+    let outlook = match refused {
+        Some(PolicyStatus { name, error, .. }) => {
+            Outlook::Refused(format!("policy {name} is refused: {error}"))
+        }
+        None if is_well(state) && state.policies.iter().all(is_done) => Outlook::Well,
+        None => return Outlook::NotYet,
+    };
+    if has_seen_policies(client, state).await { outlook } else { Outlook::NotYet }
+}
+
+/// Just after an apply, the status still speaks of the ConfigMaps as they were.
+async fn has_seen_policies(client: &Client, state: &HostState) -> bool {
+    let Some(controller) = state.controller.as_ref().filter(|_| !state.policies.is_empty()) else {
+        return true;
+    };
+    let versions = list_all(client, &config_maps(&controller.namespace), |json| {
+        PolicyObject::decode(json).resource_version
+    })
+    .await;
+    match versions {
+        Ok(versions) => {
+            versions.iter().collect::<BTreeSet<_>>()
+                == state.policies.iter().filter_map(|it| it.config_map_version.as_ref()).collect()
+        }
+        Err(error) if error.code() == Some(403) => {
+            eprintln!(
+                "warning: the status may not show the latest edit of a policy: {}",
+                output::safe(&error.to_string())
+            );
+            true
+        }
+        Err(_) => false,
+    }
 }
 
 /// The status, and whether its writer seems to have gone.
@@ -112,6 +170,7 @@ fn text(state: &HostState) -> Vec<String> {
             p.name.clone(),
             p.hook.clone(),
             p.mode.clone(),
+            format!("{}{}", p.phase, if p.unused { " (unused)" } else { "" }),
             short(&p.running),
             short(&p.wanted),
             p.error.clone(),
@@ -165,7 +224,22 @@ fn text(state: &HostState) -> Vec<String> {
             ),
         ]);
     }
-    paragraphs
-        .push(output::table(["POLICY", "HOOK", "MODE", "RUNNING", "WANTED", "ERROR"], policies));
+    paragraphs.push(output::table(
+        ["POLICY", "HOOK", "MODE", "PHASE", "RUNNING", "WANTED", "ERROR"],
+        policies,
+    ));
+    paragraphs.extend(state.policies.iter().filter_map(|policy| {
+        let ShadowStatus { enforcing, comparison } = policy.shadow.as_ref()?;
+        let beside = if enforcing.is_empty() {
+            String::new()
+        } else {
+            format!(", beside {}", short(enforcing))
+        };
+        Some(output::comparison(
+            &format!("Shadow {}{beside}", policy.name),
+            &policy.hook,
+            comparison,
+        ))
+    }));
     paragraphs
 }

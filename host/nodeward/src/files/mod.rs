@@ -10,13 +10,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-pub use text::read_one as read_text;
+pub use text::{manifests_in, read_one as read_text};
 
 /// One object, as the API server would have sent it.
 #[derive(Debug)]
 pub struct Document {
     pub kind: String,
-    /// Both are empty for a kind that we do not read.
+    pub api_version: String,
+    /// Whether the host reads this kind. A policy may read others.
+    pub is_known: bool,
     pub namespace: String,
     pub name: String,
     pub json: String,
@@ -26,7 +28,7 @@ pub struct Document {
 
 impl fmt::Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} {}", self.origin, self.kind, self.name)
+        f.write_str(format!("{}: {} {}", self.origin, self.kind, self.name).trim_end())
     }
 }
 
@@ -34,10 +36,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut documents = Vec::new();
     for path in paths {
         for (file, text) in text::read(path).with_context(|| path.display().to_string())? {
-            for (line, value) in parse(&text).with_context(|| file.clone())? {
-                let origin = format!("{file}:{line}");
-                object::collect(value, &origin, &mut documents).context(origin)?;
-            }
+            documents.extend(from_text(&file, &text)?);
         }
     }
 
@@ -48,13 +47,22 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     );
 
     let mut seen = HashMap::new();
-    for document in documents.iter().filter(|document| !document.name.is_empty()) {
+    for document in documents.iter().filter(|document| document.is_known) {
         if let Some(first) =
             seen.insert((&document.kind, &document.namespace, &document.name), document)
             && first.json != document.json
         {
             bail!("{document} differs from the one at {}; keep one of them", first.origin);
         }
+    }
+    Ok(documents)
+}
+
+pub fn from_text(file: &str, text: &str) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for (line, value) in parse(text).with_context(|| file.to_owned())? {
+        let origin = format!("{file}:{line}");
+        object::collect(value, &origin, &mut documents).context(origin)?;
     }
     Ok(documents)
 }

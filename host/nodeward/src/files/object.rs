@@ -68,6 +68,8 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
 
     let mut document = Document {
         kind,
+        api_version: value["apiVersion"].as_str().unwrap_or_default().into(),
+        is_known: false,
         namespace: String::new(),
         name: String::new(),
         json: String::new(),
@@ -80,7 +82,13 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
         ensure!(*kind == document.kind, "kind {:?} should be {kind}", document.kind);
         // A rule's `true` is left unquoted, to be refused here as the API server would refuse it.
         let part = if kind.starts_with("NodeFeature") { "/metadata" } else { "" };
+        // Only managedFields can tell whose a cordon is.
+        let is_cordoned = value["spec"]["unschedulable"] == true;
+        let owners = value["metadata"].get("managedFields").filter(|_| is_cordoned).cloned();
         value.pointer_mut(part).into_iter().for_each(|part| tidy(part, false));
+        if let Some(owners) = owners {
+            value["metadata"]["managedFields"] = owners;
+        }
         let name = value["metadata"]["name"].as_str().filter(|name| !name.is_empty());
         document.name = name.with_context(|| format!("a {kind} has no metadata.name"))?.into();
         // kubectl passes over a namespace on a kind that has none, and Helm often writes one.
@@ -92,8 +100,11 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
         if value["metadata"]["uid"].as_str().is_none_or(str::is_empty) {
             value["metadata"]["uid"] = format!("file:{}", document.name).into();
         }
-        document.json = value.to_string();
+    } else {
+        [document.namespace, document.name] = ["namespace", "name"]
+            .map(|field| value["metadata"][field].as_str().unwrap_or_default().into());
     }
+    (document.is_known, document.json) = (read.is_some(), value.to_string());
     documents.push(document);
     Ok(())
 }

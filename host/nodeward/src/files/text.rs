@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -16,6 +16,15 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     if !path.is_dir() {
         return Ok(vec![(path.display().to_string(), read_one(path)?)]);
     }
+    let read = |file: &Path| Ok::<_, anyhow::Error>((file.display().to_string(), read_one(file)?));
+    manifests_in(path)?
+        .iter()
+        .map(|file| read(file).with_context(|| file.display().to_string()))
+        .collect()
+}
+
+/// By name.
+pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
     let mut files =
         fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     let is_manifest =
@@ -25,8 +34,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     });
     files.sort();
     ensure!(!files.is_empty(), "the folder has no .yaml, .yml or .json file");
-    let read = |file: &Path| Ok::<_, anyhow::Error>((file.display().to_string(), read_one(file)?));
-    files.iter().map(|file| read(file).with_context(|| file.display().to_string())).collect()
+    Ok(files)
 }
 
 pub fn read_one(path: &Path) -> Result<String> {

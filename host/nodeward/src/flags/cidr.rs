@@ -2,7 +2,7 @@
 
 use nodeward_api::CidrFlags;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Pod CIDRs")]
 pub struct CidrArgs {
     /// The range for nodes that no ClusterCIDR serves: one CIDR, or one of each family in the order
@@ -21,7 +21,7 @@ pub struct CidrArgs {
     /// The prefix length of a node's IPv6 block [default: 64]
     #[arg(long, value_name = "LENGTH", value_parser = prefix_length)]
     node_cidr_mask_size_ipv6: Option<i32>,
-    /// The ConfigMap of the policy that chooses ranges [default: builtin:ranges]
+    /// The ConfigMap of the policy that chooses ranges [default: the built-in, or a ConfigMap named ranges]
     #[arg(long, value_name = "NAME", value_parser = policy)]
     cidr_policy: Option<String>,
 }

@@ -12,7 +12,7 @@ use super::Conflict;
 use super::nfd_config::NfdConfig;
 use crate::files;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Labels")]
 pub struct LabelArgs {
     /// Write only to the nodes that match, such as pool=canary; observe the others

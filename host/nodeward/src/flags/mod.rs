@@ -4,43 +4,23 @@ mod cidr;
 mod connection;
 mod labels;
 mod nfd_config;
+mod sandbox;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use nodeward_core::names::is_dns_subdomain;
 use nodeward_core::quantity;
-use nodeward_sandbox::Limits;
 
 pub use cidr::CidrArgs;
 pub use connection::Connection;
 pub use labels::LabelArgs;
+pub use sandbox::SandboxArgs;
 
 /// A mistake in the flags that clap cannot see, such as two that contradict each other.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Conflict(pub String);
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Limits on one call to a policy")]
-pub struct LimitArgs {
-    /// Fuel, at about one unit per instruction; as much again for every 1,000 objects of input
-    #[arg(long, value_name = "UNITS", default_value = "100M", value_parser = amount)]
-    policy_fuel: u64,
-    /// Memory
-    #[arg(long, value_name = "BYTES", default_value = "128Mi", value_parser = amount)]
-    policy_memory: u64,
-    /// Time, as a backstop
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
-    policy_timeout: Duration,
-}
-
-impl LimitArgs {
-    pub fn limits(&self) -> Limits {
-        let memory = self.policy_memory.try_into().unwrap_or(usize::MAX);
-        Limits { fuel: self.policy_fuel, memory, timeout: self.policy_timeout }
-    }
-}
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text

@@ -33,7 +33,7 @@ impl Policy for StorageHealthy {
     type Settings = Settings;
 
     fn load(Settings { read, field, healthy }: Settings, context: &Context) -> Result<Self> {
-        // Untyped, because an object that failed the load would leave the last verdict running.
+        // Untyped, so that any kind will do.
         let objects: Vec<Value> = context.objects_as(&read)?;
         if objects.is_empty() {
             return Ok(Self { trouble: Some(format!("no {read} object was found")) });

@@ -6,8 +6,9 @@ use std::time::Duration;
 use clap::ArgAction;
 use nodeward_api::Mode;
 use nodeward_cluster::Timing;
+use nodeward_controller::policies::{allowed_kind, allowed_registry};
 
-use crate::flags::{self, CidrArgs, Conflict, LabelArgs, LimitArgs};
+use crate::flags::{self, CidrArgs, Conflict, LabelArgs, SandboxArgs};
 
 /// Run the controller
 ///
@@ -67,7 +68,13 @@ pub struct Args {
     #[command(flatten)]
     pub election: ElectionArgs,
     #[command(flatten)]
-    pub limits: LimitArgs,
+    pub sandbox: SandboxArgs,
+    /// The kinds that a policy may read, beyond NodeFeatureRules and NodeFeatureGroups, such as cephclusters.ceph.rook.io
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',', value_parser = allowed_kind)]
+    pub allow_reads: Vec<String>,
+    /// Where an oci:// source may point: hosts, each perhaps with the start of a path, and with http:// for one that has no TLS
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = allowed_registry)]
+    pub allow_registries: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

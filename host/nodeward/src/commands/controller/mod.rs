@@ -14,8 +14,11 @@ use nodeward_controller::cidr::{self, CidrMetrics};
 use nodeward_controller::drain::{self, DrainMetrics};
 use nodeward_controller::labels::{self, LabelMetrics};
 use nodeward_controller::objects::NodeDecoder;
-use nodeward_controller::policies::{Board, Keeper, Library, PolicyMetrics, Roster};
-use nodeward_sandbox::Sandbox;
+use nodeward_controller::policies::{Board, Library, PolicyMetrics, Roster};
+use nodeward_core::cidr::Cidr;
+use nodeward_core::drain::DrainOrder;
+use nodeward_core::labels::Labels;
+use nodeward_core::policy::Hook;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
@@ -32,6 +35,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// What the leader runs.
 struct Work {
     status: StatusWriter,
+    library: Option<Library>,
     cidr: Option<cidr::Job>,
     labels: Option<labels::Job>,
     drain: Option<drain::Job>,
@@ -43,7 +47,6 @@ struct Shared<'a> {
     client: &'a Client,
     nodes: Cache<nodeward_core::node::Node>,
     library: Library,
-    policy_metrics: PolicyMetrics,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
@@ -53,8 +56,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         args.drain_mode()?.map(|mode| drain::Config { mode, own_node: args.node_name.clone() });
     let timing = args.election.timing()?;
     let cidr_flags = args.cidr.over(Default::default());
-    let cidr_config =
-        cidr_mode.map(|mode| cidr::Config::new(mode, cidr_flags, namespace)).transpose()?;
+    let cidr_config = cidr_mode.map(|mode| cidr::Config::new(mode, cidr_flags)).transpose()?;
     let labels_config = labels_mode
         .map(|mode| args.labels.config(mode, Default::default(), namespace))
         .transpose()?;
@@ -64,7 +66,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         .with_context(|| format!("--listen {}", args.listen))?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let sandbox = Sandbox::new(args.limits.limits())?;
+    let sandbox = args.sandbox.sandbox()?;
 
     logging::start(args.log_format, args.log_level);
     let identity = identity();
@@ -76,24 +78,40 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         version: VERSION.into(),
         namespace: namespace.into(),
         leader_election: timing.is_some(),
+        allow_reads: args.allow_reads,
+        allow_registries: args.allow_registries,
     };
+    let nfd_namespace = labels_config.as_ref().map_or(namespace, |c| &c.options.namespace);
+    let loader = args.sandbox.loader(sandbox, Some(&controller), nfd_namespace);
     let status = StatusWriter::new(&client, controller, args.degraded_after);
-    let mut work =
-        Work { status, cidr: None, labels: None, drain: None, is_leader: Gauge::default() };
+    let mut work = Work {
+        status,
+        library: None,
+        cidr: None,
+        labels: None,
+        drain: None,
+        is_leader: Gauge::default(),
+    };
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
     registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
     client.metrics().register(&mut registry);
 
-    if cidr_config.is_some() || labels_config.is_some() || drain_config.is_some() {
-        let nfd_namespace = labels_config.as_ref().map_or(namespace, |c| &c.options.namespace);
-        let board = Board::new(work.status.reporter("Policies"));
+    let hooks = [
+        cidr_config.as_ref().and(Some(Cidr::NAME)),
+        labels_config.as_ref().and(Some(Labels::NAME)),
+        drain_config.as_ref().and(Some(DrainOrder::NAME)),
+    ];
+    let hooks: Vec<_> = hooks.into_iter().flatten().collect();
+    if !hooks.is_empty() {
+        let metrics = PolicyMetrics::new(&mut registry, &loader.sandbox);
+        let board = Board::new(work.status.reporter("Policies"), &hooks);
         let mut decoder = NodeDecoder::default();
-        let shared = Shared {
-            library: Library::new(&client, sandbox, board, namespace, nfd_namespace),
+        let mut shared = Shared {
+            library: Library::start(&client, namespace, loader, board, metrics),
             nodes: Cache::start(&client, Collection::of::<Node>(), move |json| {
                 decoder.decode(json)
             }),
-            policy_metrics: PolicyMetrics::new(&mut registry),
+
             client: &client,
         };
         work.labels =
@@ -102,6 +120,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         work.drain = drain_config
             .map(|config| shared.drain(config, &identity, &mut registry))
             .transpose()?;
+        shared.library.report_strays(hooks);
+        work.library = Some(shared.library);
     }
 
     let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
@@ -125,16 +145,12 @@ impl Shared<'_> {
         if config.mode == Mode::Observe {
             tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
         }
-        let keeper = Keeper::new(&self.library, config.policy.clone());
-        let policy = keeper.running();
-        tokio::spawn(keeper.run());
         cidr::Job {
+            policies: Roster::start(&self.library, config.policy.clone()),
             config,
             identity: identity.into(),
             caches: cidr::Caches::start(self.client, &self.nodes),
-            policy,
             metrics: CidrMetrics::new(registry),
-            policy_metrics: self.policy_metrics.clone(),
         }
     }
 
@@ -151,14 +167,13 @@ impl Shared<'_> {
             config,
             identity: identity.into(),
             caches: drain::Caches::start(self.client, &self.nodes),
-            lineup: Roster::start(&self.library, drain::spread().map_err(anyhow::Error::msg)?),
+            policies: Roster::start(&self.library, drain::spread().map_err(anyhow::Error::msg)?),
             metrics: DrainMetrics::new(registry),
-            policy_metrics: self.policy_metrics.clone(),
         })
     }
 
     fn labels(
-        &self,
+        &mut self,
         config: labels::Config,
         status: &StatusWriter,
         registry: &mut Registry,
@@ -169,10 +184,10 @@ impl Shared<'_> {
         labels::Job {
             caches: labels::Caches::start(self.client, &self.nodes, &config),
             groups: self.library.groups(),
-            lineup: Roster::start(&self.library, config.nfd.clone()),
+            policies: Roster::start(&self.library, config.nfd.clone()),
             host_status: status.stored(),
             metrics: LabelMetrics::new(registry),
-            policy_metrics: self.policy_metrics.clone(),
+
             config,
         }
     }
@@ -195,6 +210,7 @@ impl Work {
 
     async fn run(&mut self, client: &Client, is_alone: bool) {
         self.is_leader.set(1);
+        let _leading = self.library.as_ref().map(|library| library.lead(client));
         let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
         let labels =
             self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));

@@ -87,7 +87,7 @@ pub fn explain(world: &CidrWorld, node: &Arc<Node>, policy: PolicyOrWhyNot) -> C
         claimed: texts(&claimed),
         ranges: ranges.map(|range| range.name.to_string()).collect(),
         problems: problems.map(Problem::from).collect(),
-        policy: world.config.policy.name().into(),
+        policy: world.config.policy.name.to_string(),
         choices: decided.choices.into_iter().map(choice).collect(),
         notes: decided.notes,
         decision,

@@ -3,11 +3,14 @@
 mod cidr;
 mod drain;
 mod labels;
+mod record;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::world::{Sources, World};
+use super::world::{Reader, Sources, World};
 use crate::flags::Connection;
 use crate::output::Output;
 
@@ -16,7 +19,7 @@ use crate::output::Output;
 /// The policies run here, on the cluster as it is now.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  nodeward explain worker-1\n  nodeward explain worker-1 --rule gpu"
+    after_help = "Examples:\n  nodeward explain worker-1\n  nodeward explain worker-1 --rule gpu\n  nodeward explain worker-1 --record cases/worker-1.yaml"
 )]
 pub struct Args {
     /// The node's name
@@ -24,6 +27,12 @@ pub struct Args {
     /// Show only the keys, notes and problems of rules that have this in their name or their object's
     #[arg(long, value_name = "TEXT")]
     rule: Option<String>,
+    /// Also write one policy's decision about the node to a new file, as a case for `nodeward plugin test`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// The policy to record [default: the only one of yours that is asked about the node]
+    #[arg(long, value_name = "NAME", requires = "record")]
+    of: Option<String>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -41,22 +50,36 @@ struct Explanation {
     drain: Option<drain::DrainExplanation>,
 }
 
-pub async fn run(connection: &Connection, Args { node, rule, output, world }: Args) -> Result<()> {
+pub async fn run(
+    connection: &Connection,
+    Args { node, rule, record, of, output, world: sources }: Args,
+) -> Result<()> {
     let name = node.strip_prefix("node/").unwrap_or(&node).to_owned();
-    let world = World::read(connection, world, Some(&name)).await?;
+    let mut reader = Reader::open(connection, &sources).await?;
+    (reader.only, reader.wants_pods) = (Some(name.clone()), record.is_some());
+    let world = World::with_policies(&reader).await?;
+    let source = reader.describe();
+    let node = world.cidr.view.nodes.iter().find(|node| *node.name == name).cloned();
+    let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
+    if let Some(file) = &record {
+        let recording = record::Recording {
+            connection,
+            jobs: &sources.jobs,
+            reader: &reader,
+            world: &world,
+            node: &node,
+        };
+        recording.write(of.as_deref(), file).await?;
+    }
     let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
-    let explanation = world.decide(move |World { source, cidr, labels, drain }| {
-        let node = cidr.view.nodes.iter().find(|node| *node.name == name);
-        let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
-        anyhow::Ok(Explanation {
-            cidr: cidr.with_policy(|policy| cidr::explain(&cidr, node, policy)),
-            labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
-            drain: drain.map(|world| drain::explain(&world, node)),
-            source,
-            node: name,
-        })
+    let explanation = world.decide(move |World { cidr, labels, drain }| Explanation {
+        cidr: cidr.with_policy(|policy| cidr::explain(&cidr, &node, policy)),
+        labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
+        drain: drain.map(|world| drain::explain(&world, &node)),
+        source,
+        node: name,
     });
-    output.print(&explanation.await?, |Explanation { source, node, cidr, labels, drain }| {
+    output.print(&explanation.await, |Explanation { source, node, cidr, labels, drain }| {
         let mut paragraphs = if shows_cidr { cidr::text(node, cidr) } else { Vec::new() };
         paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
         paragraphs.extend(drain.iter().flat_map(|drain| drain::text(node, drain)));

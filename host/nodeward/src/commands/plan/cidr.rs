@@ -39,7 +39,7 @@ pub fn plan(world: &CidrWorld, policy: PolicyOrWhyNot) -> CidrPlan {
         cidr::plan(&world.view, &world.ledger, &Setbacks::default(), policy, Caps::NONE, now());
     let summary = Summary::new(&world.objects, &world.view, &plan);
     CidrPlan {
-        policy: world.config.policy.name().into(),
+        policy: world.config.policy.name.to_string(),
         policy_error: world.policy_error(),
         nodes: summary.nodes,
         ranges: summary.ranges,

@@ -4,34 +4,42 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use nodeward_api::{AddressLedger, Mode};
+use nodeward_api::AddressLedger;
 use nodeward_controller::cidr::{Config, Objects, read_ledger};
 use nodeward_controller::objects::{ClusterCidrObject, NodeDecoder, ServiceCidrObject};
-use nodeward_controller::policies::{Choice, PolicyObject, Running};
-use nodeward_controller::{blocking, now};
-use nodeward_core::cidr::{Cidr, Ledger, PolicyOrWhyNot, View};
+use nodeward_controller::policies::{Cast, Running};
+use nodeward_core::cidr::{Cidr, Ledger, PolicyOrWhyNot, Scene, View};
 use nodeward_core::node::Node;
-use nodeward_core::reads::Reads;
 
-use super::{Reader, lay_over, singleton};
-use crate::flags::CidrArgs;
+use super::{Edition, Reader, Staged, World, lay_over};
 
 pub struct CidrWorld {
     pub config: Config,
     pub objects: Objects,
-    pub view: View,
+    pub view: Arc<View>,
     pub ledger: Ledger,
-    policy: Running<Cidr>,
+    pub policy: Running<Cidr>,
+}
+
+impl Staged for Cidr {
+    const NEEDS: &str = "a Node, and a ClusterCIDR or --cluster-cidr";
+
+    fn cast(reader: &Reader) -> &Cast {
+        &reader.cidr.policy
+    }
+
+    fn scene(World { cidr, .. }: &World, reader: &Reader) -> Option<Scene> {
+        let (policy, only) =
+            (cidr.config.policy.name.clone(), reader.only.as_deref().map(Into::into));
+        Some(Scene { view: cidr.view.clone(), ledger: cidr.ledger.clone(), policy, only })
+    }
 }
 
 impl CidrWorld {
-    pub(super) async fn read(reader: &Reader, args: CidrArgs) -> Result<Self> {
-        let flags =
-            args.over(reader.running.cidr.clone().map(|cidr| cidr.flags).unwrap_or_default());
-        let config = Config::new(Mode::Observe, flags, &reader.namespace)?;
-
+    pub(super) async fn read(reader: &Reader) -> Result<Self> {
+        let config = reader.cidr.clone();
         // As in the controller, the ledger comes before the Nodes, so that no claim falls between.
-        let stored = singleton::<AddressLedger>(reader.client.as_ref(), &reader.documents).await?;
+        let stored = reader.singleton::<AddressLedger>().await?;
         let stored = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())
             .map_err(|e| anyhow!(e))?;
         let mut objects = match &reader.client {
@@ -45,9 +53,14 @@ impl CidrWorld {
         lay_over(&mut objects.service_cidrs, services, |object| object.name.clone());
 
         let view = objects.view(&config.network).map_err(|error| anyhow!(error))?;
-        let ledger = stored.settled(&[], &view.nodes, now());
-        let policy = load(reader, config.policy.clone()).await?;
-        Ok(Self { config, objects, view, ledger, policy })
+        let ledger = stored.settled(&[], &view.nodes, reader.now);
+        Ok(Self { config, objects, view: view.into(), ledger, policy: Err(String::new()) })
+    }
+
+    pub(super) async fn load(&mut self, reader: &Reader) {
+        let name = &self.config.policy.name;
+        let lineup = reader.lineup::<Cidr>(Edition::After, |other| *other == **name).await;
+        self.policy = lineup[name].running(name).cloned();
     }
 
     /// This blocks.
@@ -66,22 +79,6 @@ impl CidrWorld {
     pub fn is_in_use(&self) -> bool {
         !self.view.ranges.is_empty() || !self.objects.cluster_cidrs.is_empty()
     }
-}
-
-async fn load(reader: &Reader, choice: Choice) -> Result<Running<Cidr>> {
-    let mut policies = match choice {
-        Choice::BuiltIn(_) => Vec::new(),
-        _ => reader.live_policies().await?,
-    };
-    let given = reader.of_kind("ConfigMap").map(|document| PolicyObject::decode(&document.json));
-    lay_over(&mut policies, given, |object| object.name.clone());
-    let object = policies.into_iter().find(|object| choice.is::<Cidr>(object));
-
-    let (name, sandbox, source) =
-        (choice.name().to_owned(), reader.sandbox.clone(), object.clone());
-    let policy = blocking(move || choice.load(&sandbox, source.as_deref(), &Reads::new())).await;
-    reader.warn_about(&name, object.as_deref(), &policy);
-    Ok(policy)
 }
 
 fn lay_nodes_over(reader: &Reader, live: &mut Vec<Arc<Node>>) -> Result<()> {

@@ -5,40 +5,44 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use nodeward_api::DrainLedger;
-use nodeward_controller::drain::{Objects, find_policy, list_workloads, read_ledger, spread};
-use nodeward_controller::now;
+use nodeward_controller::drain::{
+    Objects, find_policy, list_workloads, read_ledger, without_shadows,
+};
 use nodeward_controller::objects::{
     PodDecoder, PoolObject, RequestObject, decode_disruption_budget,
 };
-use nodeward_controller::policies::{Lineup, PolicyObject};
-use nodeward_core::drain::{Demand, DrainOrder, Ledger, Policies, Pool, View, Workloads};
+use nodeward_controller::policies::{Cast, Lineup};
+use nodeward_core::drain::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
 use nodeward_core::node::Node;
 use nodeward_core::policy::Hook;
-use nodeward_core::reads::Reads;
 
-use super::{Reader, lay_over, singleton};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Drains")]
-pub struct DrainArgs {
-    /// Suppose that every node of this MaintenancePool is asked for, and that it is unpaused and its window open
-    #[arg(long, value_name = "POOL")]
-    drain: Vec<String>,
-}
+use super::{Edition, Reader, Staged, World, lay_over};
 
 pub struct DrainWorld {
-    pub view: View,
+    /// As it is decided from.
+    pub view: Arc<View>,
+    /// With the policies that run only in shadow still in their pools.
+    written: Arc<View>,
     pub ledger: Ledger,
-    lineup: Lineup<DrainOrder>,
+    pub lineup: Lineup<DrainOrder>,
+}
+
+impl Staged for DrainOrder {
+    const NEEDS: &str = "a MaintenancePool, and a Node that it selects";
+
+    fn cast(reader: &Reader) -> &Cast {
+        &reader.spread
+    }
+
+    fn scene(world: &World, reader: &Reader) -> Option<Scene> {
+        let DrainWorld { written, ledger, .. } = world.drain.as_ref()?;
+        Some(Scene { view: written.clone(), ledger: ledger.clone(), now: reader.now })
+    }
 }
 
 impl DrainWorld {
     /// None if there is no pool and no request.
-    pub(super) async fn read(
-        reader: &Reader,
-        args: DrainArgs,
-        nodes: &[Arc<Node>],
-    ) -> Result<Option<Self>> {
+    pub(super) async fn read(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Option<Self>> {
         let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
         let mut objects = match &reader.client {
             Some(client) => Objects::list(client).await?,
@@ -56,7 +60,7 @@ impl DrainWorld {
         lay_over(&mut objects.requests, each("DrainRequest").map(RequestObject::decode), |o| {
             o.stored.name.clone()
         });
-        for name in &args.drain {
+        for name in &reader.supposed_pools {
             ensure!(
                 objects.pools.iter().any(|pool| pool.stored.name == *name),
                 "--drain: there is no MaintenancePool {name:?}"
@@ -66,10 +70,11 @@ impl DrainWorld {
             return Ok(None);
         }
 
+        let wants_pods = reader.wants_pods
+            || objects.requests.len() + reader.supposed_pools.len() > 0
+            || reader.candidates().iter().any(|object| object.hook == DrainOrder::NAME);
         let (mut pods, mut budgets) = match &reader.client {
-            Some(client) if objects.requests.len() + args.drain.len() > 0 => {
-                list_workloads(client).await?
-            }
+            Some(client) if wants_pods => list_workloads(client).await?,
             _ => Default::default(),
         };
         let mut decoder = PodDecoder::default();
@@ -79,45 +84,27 @@ impl DrainWorld {
         });
         let own_node = reader.running.drain.as_ref().and_then(|drain| drain.node_name.as_deref());
         let mut view = objects.view(Some(Workloads::new(pods.iter(), budgets.iter())), own_node);
-        suppose(&mut view, &args.drain);
+        view.suppose(
+            |pool| reader.supposed_pools.iter().any(|name| **name == *pool.name),
+            reader.now,
+        );
 
-        let stored = singleton::<DrainLedger>(reader.client.as_ref(), &reader.documents).await?;
+        let stored = reader.singleton::<DrainLedger>().await?;
         let ledger = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
-        let mut policies = reader.live_policies().await?;
-        lay_over(&mut policies, each("ConfigMap").map(PolicyObject::decode), |object| {
-            object.name.clone()
-        });
+        let view = Arc::new(view);
+        Ok(Some(Self { written: view.clone(), view, ledger, lineup: Lineup::new() }))
+    }
+
+    pub(super) async fn load(&mut self, reader: &Reader) {
         let named: BTreeSet<_> =
-            view.pools.iter().flat_map(|pool| &pool.policies).map(|name| &**name).collect();
-        policies.retain(|object| object.hook == DrainOrder::NAME && named.contains(&*object.name));
-        let lineup = reader
-            .lineup(&policies, &spread().map_err(anyhow::Error::msg)?, &Reads::new(), true)
-            .await;
-        Ok(Some(Self { view, ledger, lineup }))
+            self.written.pools.iter().flat_map(|pool| &pool.policies).map(|name| &**name).collect();
+        self.lineup = reader.lineup(Edition::After, |name| named.contains(name)).await;
+        self.view = without_shadows(self.written.clone(), &self.lineup);
     }
 
     /// This blocks.
     pub fn with_policies<T>(&self, decide: impl FnOnce(&mut Policies) -> T) -> T {
         decide(&mut |name| find_policy(&self.lineup, name, |batch| batch))
-    }
-}
-
-fn suppose(view: &mut View, pools: &[String]) {
-    for pool in view.pools.iter_mut().filter(|pool| pools.iter().any(|name| **name == *pool.name)) {
-        *pool = Pool { is_paused: false, windows: Vec::new(), ..Pool::clone(pool) }.into();
-    }
-    let is_meant = |node: &&Arc<Node>| {
-        Pool::of(node, &view.pools)
-            .is_some_and(|pool| pools.iter().any(|name| **name == *pool.name))
-    };
-    for node in view.nodes.iter().filter(is_meant) {
-        let demand = Demand {
-            token: node.name.clone(),
-            node: node.name.clone(),
-            since: now(),
-            ..Demand::default()
-        };
-        view.demands.entry(node.name.clone()).or_insert_with(|| vec![demand]);
     }
 }

@@ -3,23 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use nodeward_api::{LabelsStatus, Mode};
-use nodeward_cluster::list_all;
+use nodeward_api::LabelsStatus;
 use nodeward_controller::labels::{Config, NamespaceObject, Objects, resume};
 use nodeward_controller::now;
-use nodeward_controller::objects::{DaemonSetObject, FeatureDecoder, Read};
-use nodeward_controller::policies::{
-    GROUPS, Lineup, PolicyObject, RULES, Standing, node_feature_groups, node_feature_rules,
-};
-use nodeward_core::labels::{Fleet, Labels, Plan, Stance, View, has_tracked_keys};
+use nodeward_controller::objects::{DaemonSetObject, FeatureDecoder};
+use nodeward_controller::policies::{Cast, Lineup, ReadSpec, Standing};
+use nodeward_core::labels::{self, Fleet, Labels, Plan, Stance, View, has_tracked_keys};
 use nodeward_core::names::check_label_value;
 use nodeward_core::node::Node;
 use nodeward_core::policy::Hook;
-use nodeward_core::reads::Reads;
 use serde_json::Value;
 
-use super::{Reader, lay_over};
-use crate::flags::LabelArgs;
+use super::{Edition, Reader, Staged, World, lay_over};
 
 const KINDS: [&str; 3] = ["NodeFeature", "NodeFeatureRule", "NodeFeatureGroup"];
 
@@ -32,57 +27,71 @@ pub struct LabelsWorld {
 }
 
 pub struct Scene {
-    pub view: View,
+    pub view: Arc<View>,
     pub lineup: Lineup<Labels>,
 }
 
-#[derive(Clone, Default)]
-struct Inputs {
-    objects: Objects,
-    rules: Vec<Arc<Read>>,
-    groups: Vec<Arc<Read>>,
-    policies: Vec<Arc<PolicyObject>>,
-}
+impl Staged for Labels {
+    const NEEDS: &str = "a Node";
 
-fn is_policy(object: &PolicyObject) -> bool {
-    object.hook == Labels::NAME
+    fn cast(reader: &Reader) -> &Cast {
+        &reader.labels.nfd
+    }
+
+    fn scene(world: &World, _: &Reader) -> Option<labels::Scene> {
+        let LabelsWorld { config, scene, .. } = world.labels.as_ref()?;
+        Some(labels::Scene {
+            view: scene.view.clone(),
+            options: config.options.clone(),
+            is_explaining: true,
+        })
+    }
 }
 
 impl LabelsWorld {
-    pub(super) async fn read(
-        reader: &Reader,
-        args: LabelArgs,
-        nodes: &[Arc<Node>],
-        only: Option<&str>,
-    ) -> Result<Option<Self>> {
-        let stored = reader.running.labels.clone();
-        let flags = stored.clone().map(|status| status.flags).unwrap_or_default();
-        let config = args.config(Mode::Observe, flags, &reader.namespace)?;
-        let given =
-            || reader.of_kind("ConfigMap").map(|d| PolicyObject::decode(&d.json)).filter(is_policy);
-        let is_edited = given().next().is_some()
+    pub(super) async fn read(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Option<Self>> {
+        let (stored, config) = (reader.running.labels.clone(), reader.labels.clone());
+        let is_edited = reader.candidates().iter().any(|object| object.hook == Labels::NAME)
             || KINDS.iter().any(|kind| reader.of_kind(kind).next().is_some());
         let is_disabled = reader.running.controller.is_some() && stored.is_none();
         if is_disabled && !is_edited {
             return Ok(None);
         }
 
-        let mut live = Inputs::list(reader, &config, only).await?;
-        live.objects.nodes = nodes.to_vec();
-        live.objects.nodes.retain(|node| only.is_none_or(|only| *node.name == *only));
-        let mut inputs = live.clone();
-        inputs.lay_files_over(reader, &config.options.namespace);
-        lay_over(&mut inputs.policies, given(), |object| object.name.clone());
-        if inputs.is_empty(&config) {
+        let only = reader.only.as_deref();
+        let mut live = match &reader.client {
+            Some(client) => {
+                Objects::list(client, &config, only.filter(|name| check_label_value(name).is_ok()))
+                    .await?
+            }
+            None => Objects::default(),
+        };
+        live.nodes = nodes.to_vec();
+        live.nodes.retain(|node| only.is_none_or(|only| *node.name == *only));
+        let mut objects = live.clone();
+        lay_files_over(&mut objects, reader);
+
+        let rules = ReadSpec::of_nfd(&config.options.namespace);
+        if objects.features.is_empty()
+            && !reader.wants_labels
+            && !reader.shelf.has(Labels::NAME, Edition::After)
+            && !objects.nodes.iter().any(|node| has_tracked_keys(node, &config.options))
+            && reader.reads(&rules, Edition::After).await?.values().all(Vec::is_empty)
+        {
             return Ok(None);
         }
-
-        let before = match reader.client.is_some() && is_edited {
-            true => Some(live.into_scene(reader, &config, false).await),
-            false => None,
-        };
-        let scene = inputs.into_scene(reader, &config, true).await;
+        let scene =
+            |objects: Objects| Scene { view: objects.view(&config).into(), lineup: Lineup::new() };
+        let (before, scene) =
+            ((reader.client.is_some() && is_edited).then(|| scene(live)), scene(objects));
         Ok(Some(Self { config, stored, before, scene }))
+    }
+
+    pub(super) async fn load(&mut self, reader: &Reader) {
+        if let Some(before) = &mut self.before {
+            before.lineup = reader.lineup(Edition::Before, |_| true).await;
+        }
+        self.scene.lineup = reader.lineup(Edition::After, |_| true).await;
     }
 
     /// As a controller would begin.
@@ -96,7 +105,7 @@ impl Scene {
     pub fn plan(&self, fleet: &mut Fleet) -> Plan {
         let stances = self.lineup.iter().map(|(name, standing)| {
             let stance = match standing {
-                Standing::Off => Stance::Off,
+                Standing::Off | Standing::Shadow => Stance::Off,
                 Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
                 Standing::Started(Ok(loaded)) => Stance::Ready {
                     policy: Box::new(loaded.batch()),
@@ -119,60 +128,21 @@ impl Scene {
     }
 }
 
-impl Inputs {
-    async fn list(reader: &Reader, config: &Config, only: Option<&str>) -> Result<Self> {
-        let Some(client) = &reader.client else { return Ok(Self::default()) };
-        let decode = |json: &str| Read::decode(json).into();
-        let only = only.filter(|name| check_label_value(name).is_ok());
-        let mut policies = reader.live_policies().await?;
-        policies.retain(|object| is_policy(object));
-        Ok(Self {
-            objects: Objects::list(client, config, only).await?,
-            rules: list_all(client, &node_feature_rules(), decode).await?,
-            groups: list_all(client, &node_feature_groups(&config.options.namespace), decode)
-                .await?,
-            policies,
-        })
-    }
-
-    fn lay_files_over(&mut self, reader: &Reader, nfd_namespace: &str) {
-        let Self { objects, rules, groups, .. } = self;
-        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
-        let in_namespace = |kind| {
-            reader.of_kind(kind).map(|document| match document.namespace.as_str() {
-                "" => with_namespace(&document.json, nfd_namespace),
-                _ => document.json.clone(),
-            })
-        };
-        let mut decoder = FeatureDecoder::default();
-        let features = in_namespace("NodeFeature").map(|json| decoder.decode(&json));
-        lay_over(&mut objects.features, features, |o| (o.namespace.clone(), o.name.clone()));
-        lay_over(&mut objects.daemon_sets, each("DaemonSet").map(DaemonSetObject::decode), |o| {
-            o.name.clone()
+fn lay_files_over(objects: &mut Objects, reader: &Reader) {
+    let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
+    let mut decoder = FeatureDecoder::default();
+    let features =
+        reader.of_kind("NodeFeature").map(|document| match document.namespace.as_str() {
+            "" => decoder.decode(&with_namespace(&document.json, &reader.labels.options.namespace)),
+            _ => decoder.decode(&document.json),
         });
-        lay_over(&mut objects.namespaces, each("Namespace").map(NamespaceObject::decode), |o| {
-            o.name.clone()
-        });
-
-        let name = |read: &Read| read.object.id.name.clone();
-        lay_over(rules, each("NodeFeatureRule").map(Read::decode), name);
-        let served = in_namespace("NodeFeatureGroup").map(|json| Read::decode(&json));
-        lay_over(groups, served.filter(|group| group.object.id.namespace == nfd_namespace), name);
-    }
-
-    fn is_empty(&self, config: &Config) -> bool {
-        let Self { objects, rules, groups, policies } = self;
-        objects.features.len() + rules.len() + groups.len() + policies.len() == 0
-            && !objects.nodes.iter().any(|node| has_tracked_keys(node, &config.options))
-    }
-
-    async fn into_scene(self, reader: &Reader, config: &Config, should_warn: bool) -> Scene {
-        let read = |all: &[Arc<Read>]| all.iter().map(|read| read.object.clone()).collect();
-        let reads =
-            Reads::from([(RULES.into(), read(&self.rules)), (GROUPS.into(), read(&self.groups))]);
-        let lineup = reader.lineup(&self.policies, &config.nfd, &reads, should_warn).await;
-        Scene { view: self.objects.view(config), lineup }
-    }
+    lay_over(&mut objects.features, features, |o| (o.namespace.clone(), o.name.clone()));
+    lay_over(&mut objects.daemon_sets, each("DaemonSet").map(DaemonSetObject::decode), |o| {
+        o.name.clone()
+    });
+    lay_over(&mut objects.namespaces, each("Namespace").map(NamespaceObject::decode), |o| {
+        o.name.clone()
+    });
 }
 
 fn with_namespace(json: &str, namespace: &str) -> String {

@@ -1,0 +1,127 @@
+//! The host's own ConfigMap for each policy, which holds the version that decides.
+//!
+//! It has the keys of a policy's ConfigMap, and is owned by that, so that the two go together.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use nodeward_cluster::Collection;
+
+use super::source::Source;
+use super::version::Keys;
+use super::{MODE, MODULE, PolicyMode, PolicyObject, Version};
+
+/// Its value is the hook.
+const LABEL: &str = "nodeward.io/last-good";
+
+/// The digest of a file's contents.
+const MODULE_ID: &str = "nodeward.io/module";
+
+/// A module from a file or a registry, if it fits.
+const COPY: &str = "copy.gz";
+
+#[derive(Debug, PartialEq)]
+pub struct LastGood {
+    name: String,
+    pub(super) resource_version: Option<String>,
+    /// The UID of the policy's ConfigMap.
+    owner: String,
+    /// None if it cannot be read.
+    kept: Option<Kept>,
+}
+
+/// None if the policy was stopped, and must not come back by itself.
+pub type Kept = Option<Version>;
+
+impl LastGood {
+    pub fn collection(namespace: &str) -> Collection {
+        Collection::in_namespace::<ConfigMap>(namespace).labelled(LABEL).in_pages_of(20)
+    }
+
+    pub fn is_one(json: &str) -> bool {
+        serde_json::from_str::<serde_json::Value>(json)
+            .is_ok_and(|it| it["metadata"]["labels"][LABEL].is_string())
+    }
+
+    pub fn decode(json: &str) -> Self {
+        let ConfigMap { metadata, data, binary_data, .. } =
+            serde_json::from_str(json).unwrap_or_default();
+        let mut keys =
+            Keys { data: data.unwrap_or_default(), binary_data: binary_data.unwrap_or_default() };
+        let copy = keys.binary_data.remove(COPY).map(|ByteString(bytes)| bytes.into());
+        let module_id = metadata.annotations.and_then(|mut all| all.remove(MODULE_ID));
+        let kept = match keys.mode() {
+            Ok(PolicyMode::Off) => Some(None),
+            _ => Version::from_keys(&keys).ok().map(|it| {
+                Some(Version { module_id: it.module_id.clone().or(module_id), copy, ..it })
+            }),
+        };
+        Self {
+            name: metadata.name.unwrap_or_default(),
+            resource_version: metadata.resource_version,
+            owner: metadata
+                .owner_references
+                .into_iter()
+                .flatten()
+                .map(|owner| owner.uid)
+                .next()
+                .unwrap_or_default(),
+            kept,
+        }
+    }
+
+    /// Whether it has the name that this policy's record has. It may be an earlier ConfigMap's.
+    pub fn is_named_for(&self, policy: &str, hook: &str) -> bool {
+        self.name == name(policy, hook)
+    }
+
+    pub fn kept_for(&self, object: &PolicyObject) -> Option<&Kept> {
+        self.kept.as_ref().filter(|_| self.owner == object.uid)
+    }
+
+    /// To replace the record with this resourceVersion, or to create one.
+    pub(super) fn encode(
+        object: &PolicyObject,
+        hook: &str,
+        kept: &Kept,
+        replaces: Option<String>,
+    ) -> ConfigMap {
+        let one = |key: &str, value: &str| BTreeMap::from([(key.to_owned(), value.to_owned())]);
+        let module = kept.as_ref().and_then(|version| match (&version.source, &version.copy) {
+            (Source::Inline(bytes), _) => Some((MODULE, bytes)),
+            (_, copy) => Some((COPY, copy.as_ref()?)),
+        });
+        let file = kept.as_ref().filter(|version| matches!(version.source, Source::File(_)));
+        let owner = OwnerReference {
+            api_version: "v1".into(),
+            kind: "ConfigMap".into(),
+            name: object.name.clone(),
+            uid: object.uid.clone(),
+            ..OwnerReference::default()
+        };
+        ConfigMap {
+            metadata: ObjectMeta {
+                name: Some(name(&object.name, hook)),
+                resource_version: replaces,
+                labels: Some(one(LABEL, hook)),
+                annotations: file
+                    .and_then(|version| Some(one(MODULE_ID, version.module_id.as_ref()?))),
+                owner_references: Some(vec![owner]),
+                ..ObjectMeta::default()
+            },
+            data: Some(kept.as_ref().map_or_else(
+                || one(MODE, PolicyMode::Off.name()),
+                |version| version.written.clone(),
+            )),
+            binary_data: module
+                .map(|(key, bytes)| [(key.into(), ByteString(bytes.to_vec()))].into()),
+            ..ConfigMap::default()
+        }
+    }
+}
+
+fn name(policy: &str, hook: &str) -> String {
+    format!("{policy}.{hook}.last-good")
+}

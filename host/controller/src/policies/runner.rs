@@ -1,0 +1,130 @@
+//! The tasks that a keeper leaves I/O to: keeping one version loaded, following a file, and storing.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use nodeward_cluster::{Backoff, Client, Collection};
+use nodeward_core::text::Text;
+use nodeward_sandbox::{Guest, Loaded};
+use tokio::time::{Instant, sleep};
+
+use super::source::sha256;
+use super::tasks::Voice;
+use super::{Library, Setback, Version, read_file};
+use crate::blocking;
+
+/// After a load that may have failed only because this machine was short of time or memory.
+pub(super) const RETRY_DELAY: Duration = Duration::from_secs(30);
+
+const FILE_PERIOD: Duration = Duration::from_millis(500);
+
+pub(super) struct Progress<H: Guest> {
+    pub state: Result<Arc<Loaded<H>>, Setback>,
+    /// It has been ready at some time.
+    pub has_loaded: bool,
+    pub copy: Option<Arc<[u8]>>,
+}
+
+impl<H: Guest> Clone for Progress<H> {
+    fn clone(&self) -> Self {
+        Self { state: self.state.clone(), has_loaded: self.has_loaded, copy: self.copy.clone() }
+    }
+}
+
+/// Loads it again whenever what it reads changes, which may also cure a load that failed.
+pub(super) async fn keep_loaded<H: Guest>(
+    library: Library,
+    name: Text,
+    version: Version,
+    voice: Voice<Progress<H>>,
+) {
+    // Listing goes on beside the compiler.
+    let mut reading = library.reading(&library.loader.reads_of(&version).unwrap_or_default());
+    let mut backoff = Backoff::default();
+    let prepared = loop {
+        let began = Instant::now();
+        let setback = match library.loader.prepare::<H>(&version).await {
+            Ok(prepared) => break prepared,
+            Err(setback) => setback,
+        };
+        voice.say(Progress { state: Err(setback.clone()), has_loaded: false, copy: None });
+        if !matches!(setback, Setback::Waiting(_)) {
+            return;
+        }
+        sleep(backoff.delay().max(began.elapsed())).await;
+    };
+
+    let (mut has_loaded, mut last) = (false, None);
+    loop {
+        let began = Instant::now();
+        let state = match (reading.snapshot(), last.take()) {
+            (Err(waiting), earlier) => {
+                last = earlier;
+                Err(Setback::Listing { why: waiting.to_string(), has_failed: waiting.has_failed() })
+            }
+            (Ok(reads), earlier) => {
+                let state = match earlier.filter(|(read, _)| *read == reads) {
+                    Some((_, loaded)) => Ok(loaded),
+                    None => {
+                        let (prepared, name, reads) =
+                            (prepared.clone(), name.clone(), reads.clone());
+                        blocking(move || prepared.load(&name, reads)).await
+                    }
+                };
+                last = state.clone().ok().map(|loaded| (reads, loaded));
+                state
+            }
+        };
+        has_loaded |= state.is_ok();
+        let may_pass = matches!(state, Err(Setback::Waiting(_)));
+        voice.say(Progress { state, has_loaded, copy: prepared.copy.clone() });
+        // What it reads may never keep still.
+        sleep(began.elapsed()).await;
+        tokio::select! {
+            () = reading.changed() => {}
+            () = sleep(RETRY_DELAY), if may_pass => {}
+        }
+    }
+}
+
+/// Says the digest of a file's contents, whenever they change.
+pub(super) async fn follow_file(path: PathBuf, voice: Voice<Result<String, String>>) {
+    let mut seen = None;
+    loop {
+        let path = path.clone();
+        let read = blocking(move || {
+            let stamp = Some(
+                path.metadata()
+                    .ok()
+                    .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())),
+            );
+            (stamp != seen).then(|| (stamp, read_file(&path).map(|bytes| sha256(&bytes))))
+        });
+        if let Some((stamp, digest)) = read.await {
+            seen = stamp;
+            voice.say(digest);
+        }
+        sleep(FILE_PERIOD).await;
+    }
+}
+
+/// Says why, for as long as it fails. Success shows in the watch.
+pub(super) async fn store(
+    client: Client,
+    namespace: String,
+    mut record: ConfigMap,
+    voice: Voice<String>,
+) {
+    let (config_maps, mut backoff) =
+        (Collection::in_namespace::<ConfigMap>(&namespace), Backoff::default());
+    while let Err(error) = client.put(&config_maps, &mut record).await {
+        // A first conflict means only that the watch has yet to show the last write.
+        if error.code() != Some(409) || backoff.attempts() > 3 {
+            voice.say(format!("it cannot be stored as the last good version: {error}"));
+        }
+        sleep(backoff.delay().max(error.asked_delay())).await;
+    }
+}

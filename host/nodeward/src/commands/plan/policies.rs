@@ -1,0 +1,88 @@
+//! How a candidate policy differs from the running one.
+
+use anyhow::{Result, anyhow};
+use nodeward_api::Comparison;
+use nodeward_controller::blocking;
+use nodeward_controller::policies::{
+    PolicyMode, PolicyObject, comparison_status, enforcing, try_out,
+};
+use nodeward_core::rehearsal;
+use serde::Serialize;
+
+use crate::commands::world::{Edition, Reader, Staged, World, with_hook};
+use crate::output;
+
+#[derive(Default, Serialize)]
+pub struct Candidate {
+    name: String,
+    hook: String,
+    /// Why the controller would refuse it.
+    error: Option<String>,
+    comparison: Option<Comparison>,
+}
+
+pub async fn compare(world: &World, reader: &Reader) -> Vec<Candidate> {
+    let mut all = Vec::new();
+    for object in reader.candidates().iter().filter(|object| object.mode != PolicyMode::Off) {
+        let compared =
+            with_hook!(object.hook.as_str(), H => compare_one::<H>(world, reader, object).await);
+        let candidate = compared.unwrap_or_else(|error| Candidate {
+            error: Some(error.to_string()),
+            ..Candidate::default()
+        });
+        all.push(Candidate { name: object.name.clone(), hook: object.hook.clone(), ..candidate });
+    }
+    all
+}
+
+async fn compare_one<H: Staged>(
+    world: &World,
+    reader: &Reader,
+    object: &PolicyObject,
+) -> Result<Candidate> {
+    let version = object.version_for::<H>().map_err(|why| anyhow!(why))?;
+    let candidate = reader
+        .load::<H>(&object.name, version, Edition::After)
+        .await
+        .map_err(|why| anyhow!(why))?;
+    let Some(scene) = H::scene(world, reader) else { return Ok(Candidate::default()) };
+    let rivals: Vec<_> = H::requests(&scene, &object.name)
+        .iter()
+        .filter_map(|request| H::rival(&scene, &object.name, request))
+        .collect();
+    let lineup = reader
+        .lineup::<H>(Edition::Baseline, |name| {
+            name == object.name || rivals.iter().any(|rival| **rival == *name)
+        })
+        .await;
+    let running = lineup.get(&*object.name).and_then(|it| it.running(&object.name).ok().cloned());
+    let running = running.filter(|_| object.mode == PolicyMode::Enforce);
+    Ok(blocking(move || {
+        let comparison = rehearsal::compare(
+            &scene,
+            &mut candidate.quiet_batch(),
+            &mut enforcing(&lineup),
+            &|| false,
+        );
+        let refusal =
+            running.and_then(|running| try_out(&scene, &candidate, &running, &|| true).err());
+        Candidate {
+            error: refusal.map(|it| it.to_string()),
+            comparison: Some(comparison_status(comparison)),
+            ..Candidate::default()
+        }
+    })
+    .await)
+}
+
+pub fn text(Candidate { name, hook, error, comparison }: &Candidate) -> Vec<String> {
+    let title = format!("Candidate {name} ({hook})");
+    vec![
+        error.iter().map(|why| format!("{title} would be refused: {why}")).collect(),
+        match comparison {
+            Some(comparison) => output::comparison(&title, hook, comparison),
+            None if error.is_none() => format!("{title} loads, and there is nothing to ask it."),
+            None => String::new(),
+        },
+    ]
+}

@@ -1,0 +1,44 @@
+//! The files that the binary carries for authors, so that they need no checkout.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, DirEntry, include_dir};
+
+pub static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
+pub static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/sdk");
+pub static GLUE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/glue");
+pub static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/templates");
+
+/// The pinned versions of the tools that build JavaScript and Python.
+pub const NPM_TOOLS: &str = include_str!("../../../../../plugins/package.json");
+pub const PIP_TOOLS: &str = include_str!("../../../../../plugins/requirements.txt");
+
+/// Writes what is in `from` straight into `to`.
+pub fn unpack(from: &Dir, to: &Path) -> Result<()> {
+    from.entries().iter().try_for_each(|entry| {
+        let path = to.join(entry.path().file_name().unwrap_or_default());
+        match entry {
+            DirEntry::Dir(folder) => unpack(folder, &path),
+            DirEntry::File(file) => write(&path, file.contents()),
+        }
+    })
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(path, contents)).with_context(|| path.display().to_string())
+}
+
+pub fn template(path: &str) -> Result<&'static str> {
+    TEMPLATES
+        .get_file(path)
+        .and_then(|file| file.contents_utf8())
+        .with_context(|| format!("there is no template {path}"))
+}
+
+/// The line of the pinned Python tools that installs the builder.
+pub fn pip_builder() -> &'static str {
+    PIP_TOOLS.lines().find(|line| line.starts_with("componentize-py")).unwrap_or("componentize-py")
+}

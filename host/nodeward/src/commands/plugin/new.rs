@@ -1,0 +1,91 @@
+//! `nodeward plugin new`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use nodeward_controller::policies::SETTINGS;
+use nodeward_core::HOOKS;
+use serde_json::{Value, json};
+
+use super::kit::{self, template};
+use crate::commands::world::{Language, Manifest};
+use crate::{flags, output};
+
+/// Start a policy: a project that builds, with settings and a test case
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  nodeward plugin new rack-by-rack --hook drain-order --lang python"
+)]
+pub struct Args {
+    /// A folder that is empty, or is to be made
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// The question that the policy answers
+    #[arg(long, value_parser = HOOKS)]
+    hook: String,
+    /// What it is written in
+    #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
+    lang: Language,
+    /// The policy's name [default: the folder's]
+    #[arg(long, value_name = "NAME", value_parser = flags::object_name)]
+    name: Option<String>,
+}
+
+pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
+    let name = name.clone().map_or_else(|| Manifest::name_after(path), Ok)?;
+    let mut entries = path.read_dir().into_iter().flatten().flatten();
+    ensure!(
+        entries.all(|entry| entry.file_name() == ".git"),
+        "{} is not empty; name a new folder",
+        path.display()
+    );
+
+    let write = |file: &str, contents: &str| kit::write(&path.join(file), contents);
+    let (language, source, litter) = match lang {
+        Language::Rust => ("rust", "src/lib.rs", "/target"),
+        Language::Js => ("js", "policy.js", "/.nodeward\n/node_modules"),
+        Language::Python => ("python", "policy.py", "/.nodeward\n__pycache__"),
+    };
+    write(Manifest::FILE, &format!("name: {name}\nhook: {hook}\nlanguage: {language}\n"))?;
+    write(".gitignore", &format!("/plugin.wasm\n{litter}\n"))?;
+    write(SETTINGS, template(&format!("settings/{hook}.yaml"))?)?;
+    write("cases/basic.yaml", template(&format!("cases/{hook}.yaml"))?)?;
+    let install = match lang {
+        Language::Rust => {
+            write(source, template(&format!("rust/{hook}.rs"))?)?;
+            add_cargo(path, &name)?;
+            String::new()
+        }
+        Language::Js => {
+            write(source, template(&format!("js/{hook}.js"))?)?;
+            write("package.json", &package()?)?;
+            write("jsconfig.json", template("js/jsconfig.json")?)?;
+            "  npm install\n".into()
+        }
+        Language::Python => {
+            write(source, template(&format!("python/{}.py", hook.replace('-', "_")))?)?;
+            write("pyproject.toml", template("python/editor.toml")?)?;
+            format!("  pip install {}\n", kit::pip_builder())
+        }
+    };
+    let enter =
+        if path == Path::new(".") { String::new() } else { format!("  cd {}\n", path.display()) };
+    output::write(&format!(
+        "Made the {hook} policy {name}. Its code is in {source}. Next:\n\n{enter}{install}  nodeward plugin build\n  nodeward plugin test\n  nodeward plugin pack --mode shadow | kubectl apply -f -"
+    ))
+}
+
+/// The SDK goes two folders below the WIT, as it is in nodeward's own source.
+fn add_cargo(project: &Path, name: &str) -> Result<()> {
+    kit::unpack(&kit::SDK, &project.join("nodeward/sdk/rust"))?;
+    kit::unpack(&kit::WIT, &project.join("nodeward/wit"))?;
+    let manifest = template("rust/project.toml")?.replace("NAME", &name.replace('.', "-"));
+    kit::write(&project.join("Cargo.toml"), manifest)
+}
+
+fn package() -> Result<String> {
+    let mut tools = serde_json::from_str::<Value>(kit::NPM_TOOLS)?["devDependencies"].take();
+    tools.as_object_mut().ok_or_else(|| anyhow!("no tools are pinned"))?.remove("typescript");
+    let package = json!({"private": true, "type": "module", "devDependencies": tools});
+    serde_json::to_string_pretty(&package).map(|text| text + "\n").context("package.json")
+}

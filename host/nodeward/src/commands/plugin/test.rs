@@ -1,0 +1,137 @@
+//! `nodeward plugin test`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nodeward_core::text::counted;
+use nodeward_sandbox::Sandbox;
+use serde::Serialize;
+use similar::TextDiff;
+
+use super::calls::call_project;
+use crate::commands::world::{Expected, JobArgs, Project, ProjectArgs, Reader, with_hook};
+use crate::files;
+use crate::flags::Connection;
+use crate::output::Output;
+
+/// The time of a case that gives none, so that it passes on any day: 2026-01-01T00:00:00Z.
+const DEFAULT_NOW: i64 = 1_767_225_600;
+
+/// Run a policy on its cases, and compare its answers with those that they expect
+///
+/// A case is one YAML file of Kubernetes objects. `nodeward explain NODE --record FILE` makes one.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  nodeward plugin test\n  nodeward plugin test --cases cases/new.yaml --update"
+)]
+pub struct Args {
+    /// A project's folder, a module, or builtin:NAME
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// A folder of cases, or one case [default: the folder `cases` beside the module]
+    #[arg(long, value_name = "PATH")]
+    cases: Option<PathBuf>,
+    /// Write the answers into the cases, as what they expect from now on
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    project: ProjectArgs,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    jobs: JobArgs,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    case: PathBuf,
+    /// Passed, Updated or Failed.
+    result: &'static str,
+    /// A diff, or what is wrong with the case.
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct Outcomes {
+    cases: Vec<Outcome>,
+}
+
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    let project = Project::open(&args.path, &args.project)?;
+    let cases = args.cases.clone().unwrap_or_else(|| project.folder.join("cases"));
+    let cases = if cases.is_file() {
+        vec![cases]
+    } else {
+        files::manifests_in(&cases).with_context(|| cases.display().to_string())?
+    };
+    let sandbox = args.jobs.sandbox.sandbox()?;
+
+    with_hook!(project.hook.as_str(), H => {
+        // While this lives, no case compiles it again.
+        let _compiled = sandbox.compile::<H>(&project.wasm, &|| true).with_context(|| args.path.display().to_string())?;
+        let mut outcomes = Outcomes { cases: Vec::new() };
+        for case in cases {
+            let outcome = check(connection, args, &project, &sandbox, &case).await;
+            let (result, detail) = outcome.unwrap_or_else(|error| ("Failed", format!("{error:#}")));
+            outcomes.cases.push(Outcome { case, result, detail });
+        }
+        args.output.print(&outcomes, text)?;
+        let failed = outcomes.count("Failed");
+        ensure!(failed == 0, "{} failed", counted(failed, "case"));
+        Ok(())
+    })
+}
+
+async fn check(
+    connection: &Connection,
+    args: &Args,
+    project: &Project,
+    sandbox: &Sandbox,
+    case: &Path,
+) -> Result<(&'static str, String)> {
+    let documents = files::read(&[case.into()])?;
+    let expected = Expected::among(&documents)?;
+    let mut reader =
+        Reader::new(connection, None, documents, args.jobs.clone(), sandbox.clone()).await?;
+    reader.now = reader.case.now.map_or(DEFAULT_NOW, |now| now.as_second());
+    let got = call_project(&mut reader, project).await?.expected();
+    if expected.as_ref() == Some(&got) {
+        return Ok(("Passed", String::new()));
+    }
+
+    let (old, new) = (expected.as_ref().map(Expected::to_yaml).unwrap_or_default(), got.to_yaml());
+    let diff =
+        TextDiff::from_lines(&old, &new).unified_diff().header("expected", "got").to_string();
+    if !args.update {
+        let lacks = if expected.is_none() { "it expects nothing yet\n" } else { "" };
+        return Ok(("Failed", format!("{lacks}{diff}If that is right, run again with --update.")));
+    }
+    let text = got.written_into(&files::read_text(case)?);
+    let rewritten = files::from_text("", &text).and_then(|documents| Expected::among(&documents));
+    ensure!(
+        rewritten.is_ok_and(|it| it == Some(got)),
+        "it cannot be updated unless what it expects is a YAML document of its own"
+    );
+    std::fs::write(case, text).with_context(|| case.display().to_string())?;
+    Ok(("Updated", diff))
+}
+
+impl Outcomes {
+    fn count(&self, result: &str) -> usize {
+        self.cases.iter().filter(|outcome| outcome.result == result).count()
+    }
+}
+
+fn text(outcomes: &Outcomes) -> Vec<String> {
+    let lines = outcomes.cases.iter().map(|Outcome { case, result, detail }| {
+        detail.lines().fold(format!("{result:7} {}", case.display()), |text, line| {
+            format!("{text}\n    {line}")
+        })
+    });
+    let [passed, updated, failed] =
+        ["Passed", "Updated", "Failed"].map(|result| outcomes.count(result));
+    vec![
+        lines.collect::<Vec<_>>().join("\n"),
+        format!("{passed} passed, {updated} updated, {failed} failed"),
+    ]
+}

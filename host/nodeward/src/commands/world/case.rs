@@ -1,0 +1,124 @@
+//! A test case: Kubernetes objects, and two documents of our own among them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use nodeward_api::{CidrFlags, LabelFlags};
+use nodeward_controller::policies::ReadSpec;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::files::Document;
+
+/// What a decision depends on, other than objects. All of it is optional.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Case {
+    /// In place of the project's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// The one node or pool to ask about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub now: Option<Timestamp>,
+    /// The controller's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// In place of the project's `settings.yaml` and `reads.yaml`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Vec<ReadSpec>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cidr_flags: Option<CidrFlags>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_flags: Option<LabelFlags>,
+}
+
+/// The lines of each answer, by subject.
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expected {
+    pub answers: BTreeMap<String, Vec<String>>,
+}
+
+const CASE: &str = "Case";
+const EXPECTED: &str = "Expected";
+
+impl Case {
+    pub fn among(documents: &[Document]) -> Result<Self> {
+        Ok(one(documents, CASE)?.unwrap_or_default())
+    }
+
+    pub fn is_part(document: &Document) -> bool {
+        [CASE, EXPECTED].contains(&&*document.kind) && document.api_version.is_empty()
+    }
+
+    pub fn to_yaml(&self) -> Result<String> {
+        Ok(format!("kind: {CASE}\n{}", serde_saphyr::to_string(self)?))
+    }
+}
+
+impl Expected {
+    pub fn among(documents: &[Document]) -> Result<Option<Self>> {
+        one(documents, EXPECTED)
+    }
+
+    /// One line for each line, however long, so that a diff is easy to read.
+    pub fn to_yaml(&self) -> String {
+        let mut yaml = format!(
+            "kind: {EXPECTED}\nanswers:{}\n",
+            if self.answers.is_empty() { " {}" } else { "" }
+        );
+        for (subject, lines) in &self.answers {
+            yaml +=
+                &format!("  {}:{}\n", scalar(subject), if lines.is_empty() { " []" } else { "" });
+            yaml.extend(lines.iter().map(|line| format!("    - {}\n", scalar(line))));
+        }
+        yaml
+    }
+
+    /// A case's text with this in place of what it expected. The rest stays as it was written.
+    pub fn written_into(&self, case: &str) -> String {
+        let mut documents = vec![String::new()];
+        for line in case.split_inclusive('\n') {
+            if line.starts_with("---") {
+                documents.push(String::new());
+            }
+            documents.last_mut().into_iter().for_each(|document| document.push_str(line));
+        }
+        let is_expected = |text: &str| {
+            crate::files::from_text("", text)
+                .is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.kind == EXPECTED))
+        };
+        let rest: String = documents.into_iter().filter(|text| !is_expected(text)).collect();
+        let ours = format!("\n---\n{}", self.to_yaml());
+        let ours = if case.contains("\r\n") { ours.replace('\n', "\r\n") } else { ours };
+        format!("{}{ours}", rest.trim_end())
+    }
+}
+
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.chars().all(|c| c.is_ascii_graphic() || c == ' ')
+        && text.contains(' ')
+        && !(text.contains(": ") || text.contains(" #") || text.ends_with([':', ' ']));
+    if is_plain { text.into() } else { Value::from(text).to_string() }
+}
+
+fn one<T: DeserializeOwned>(documents: &[Document], kind: &str) -> Result<Option<T>> {
+    let mut found =
+        documents.iter().filter(|document| document.kind == kind && Case::is_part(document));
+    let Some(document) = found.next() else { return Ok(None) };
+    if let Some(second) = found.next() {
+        bail!("{second}: a case has only one, and there is another at {document}");
+    }
+    let mut fields: serde_json::Map<_, _> = serde_json::from_str(&document.json)?;
+    fields.remove("kind");
+    serde_path_to_error::deserialize(Value::from(fields))
+        .map(Some)
+        .with_context(|| document.to_string())
+}

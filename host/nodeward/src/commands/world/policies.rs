@@ -1,0 +1,191 @@
+//! The policies that a command runs: those that decide, and candidates to take their place.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use nodeward_api::PolicyStatus;
+use nodeward_cluster::{Client, list_all};
+use nodeward_controller::blocking;
+use nodeward_controller::policies::{
+    LastGood, Lineup, PolicyMode, PolicyObject, Role, Running, Standing, Version, config_maps,
+};
+use nodeward_sandbox::Guest;
+
+use super::{Reader, Staged, lay_over};
+use crate::files::Document;
+use crate::output;
+
+/// With or without the edit that the command was given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Edition {
+    /// The cluster alone.
+    Before,
+    /// The cluster's policies, reading the files too.
+    Baseline,
+    After,
+}
+
+#[derive(Default)]
+pub(super) struct Shelf {
+    stored: Vec<Arc<PolicyObject>>,
+    records: Vec<Arc<LastGood>>,
+    candidates: Vec<Arc<PolicyObject>>,
+    /// What each policy was last loaded from, by hook and name.
+    loaded: RefCell<BTreeMap<(&'static str, String), Version>>,
+}
+
+impl Shelf {
+    pub async fn read(
+        client: Option<&Client>,
+        namespace: &str,
+        documents: &[Document],
+    ) -> Result<Self> {
+        let mut shelf = Self::default();
+        if let Some(client) = client {
+            shelf.stored =
+                list_all(client, &config_maps(namespace), |json| PolicyObject::decode(json).into())
+                    .await?;
+            shelf.records = list_all(client, &LastGood::collection(namespace), |json| {
+                LastGood::decode(json).into()
+            })
+            .await?;
+        }
+        for Document { json, .. } in documents.iter().filter(|document| Self::takes(document)) {
+            let object = PolicyObject::decode(json);
+            if LastGood::is_one(json) {
+                shelf.records.insert(0, LastGood::decode(json).into());
+            } else if client.is_some() || object.mode == PolicyMode::Shadow {
+                shelf.propose(object);
+            } else {
+                shelf.stored.push(object.into());
+            }
+        }
+        Ok(shelf)
+    }
+
+    pub fn takes(document: &Document) -> bool {
+        document.kind == "ConfigMap"
+            && (!PolicyObject::decode(&document.json).hook.is_empty()
+                || LastGood::is_one(&document.json))
+    }
+
+    /// As an edit of the ConfigMap of that name, if there is one.
+    pub fn propose(&mut self, mut object: PolicyObject) {
+        if let Some(stored) = self.stored.iter().find(|stored| stored.name == object.name) {
+            object.uid.clone_from(&stored.uid);
+        }
+        object.resource_version.clear();
+        lay_over(&mut self.candidates, [object].into_iter(), |object| object.name.clone());
+    }
+
+    fn objects(&self, edition: Edition) -> Vec<Arc<PolicyObject>> {
+        let mut objects = self.stored.clone();
+        let candidates = self.candidates.iter().filter(|_| edition == Edition::After);
+        lay_over(&mut objects, candidates.map(|object| PolicyObject::clone(object)), |object| {
+            object.name.clone()
+        });
+        objects
+    }
+
+    pub fn has(&self, hook: &str, edition: Edition) -> bool {
+        self.objects(edition).iter().any(|object| object.hook == hook)
+    }
+}
+
+impl Reader {
+    pub fn candidates(&self) -> &[Arc<PolicyObject>] {
+        &self.shelf.candidates
+    }
+
+    /// The version that a policy was last loaded from.
+    pub fn version_of<H: Guest>(&self, name: &str) -> Option<Version> {
+        self.shelf.loaded.borrow().get(&(H::NAME, name.into())).cloned()
+    }
+
+    /// Loads those of a hook's policies that are needed.
+    pub async fn lineup<H: Staged>(
+        &self,
+        edition: Edition,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Lineup<H> {
+        let (objects, mut lineup) = (self.shelf.objects(edition), Lineup::new());
+        for (name, role) in H::cast(self).roles::<H>(&objects, &self.shelf.records) {
+            if is_needed(name) {
+                lineup.insert(name.into(), self.standing(name, role, edition).await);
+            }
+        }
+        lineup
+    }
+
+    async fn standing<H: Guest>(
+        &self,
+        name: &str,
+        role: Role<'_>,
+        edition: Edition,
+    ) -> Standing<H> {
+        let warn = |text: String| {
+            if edition == Edition::After {
+                eprintln!("warning: {}", output::safe(&text));
+            }
+        };
+        for key in role.object.iter().flat_map(|object| &object.unknown_keys) {
+            warn(format!("ConfigMap {name}: the key {key:?} means nothing here"));
+        }
+        let wanted = role.object.map(PolicyObject::version_for::<H>);
+        let mut refusal = None;
+        if let (Some(object), Some(wanted), PolicyMode::Enforce) =
+            (role.object, &wanted, role.mode())
+        {
+            // The controller's word spares a pull, and covers the trial.
+            refusal = match (self.verdict::<H>(object).filter(|_| role.kept().is_some()), wanted) {
+                (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
+                (None, Err(why)) => Some(why.clone()),
+                (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
+                    Ok(loaded) => return Standing::Started(Ok(loaded)),
+                    Err(why) => Some(why),
+                },
+            };
+        }
+        let Some(version) = role.deciding(role.kept(), wanted.and_then(Result::ok)) else {
+            return role
+                .idle(name, &self.namespace)
+                .unwrap_or_else(|| Standing::not_loaded(name, refusal.unwrap_or_default()));
+        };
+        if let Some(why) = refusal {
+            warn(format!(
+                "the controller still decides with {} of policy {name}, and so does this: {why}",
+                version.digest()
+            ));
+        }
+        match self.load(name, version, edition).await {
+            Ok(loaded) => Standing::Started(Ok(loaded)),
+            Err(why) => Standing::not_loaded(name, why),
+        }
+    }
+
+    /// What the controller has made of this very ConfigMap.
+    fn verdict<H: Guest>(&self, object: &PolicyObject) -> Option<&PolicyStatus> {
+        self.running.policies.iter().find(|it| {
+            (&*it.name, &*it.hook) == (&*object.name, H::NAME)
+                && it.config_map_version.as_ref() == Some(&object.resource_version)
+                && it.phase != PolicyStatus::LOADING
+        })
+    }
+
+    pub async fn load<H: Guest>(
+        &self,
+        name: &str,
+        version: &Version,
+        edition: Edition,
+    ) -> Running<H> {
+        let prepared =
+            self.loader.prepare::<H>(version).await.map_err(|setback| setback.to_string())?;
+        let reads =
+            self.reads(&prepared.reads, edition).await.map_err(|error| error.to_string())?;
+        self.shelf.loaded.borrow_mut().insert((H::NAME, name.into()), version.clone());
+        let name = name.to_owned();
+        blocking(move || prepared.load(&name, reads)).await.map_err(|setback| setback.to_string())
+    }
+}

@@ -1,0 +1,180 @@
+//! Where a command's objects and flags come from.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use nodeward_api::{HostState, HostStatus, Mode, SINGLETON};
+use nodeward_cluster::{Client, Collection};
+use nodeward_controller::policies::{Cast, Loader, PolicyObject};
+use nodeward_controller::{cidr, drain, labels, now};
+use nodeward_core::UnixTime;
+use nodeward_core::text::{counted, joined};
+use nodeward_sandbox::Sandbox;
+use serde::de::DeserializeOwned;
+
+use super::policies::Shelf;
+use super::{Case, Project};
+use crate::files::{self, Document};
+use crate::flags::{CidrArgs, Connection, LabelArgs, SandboxArgs};
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// A YAML or JSON file, a folder of them, or - for standard input. Files that hold Nodes stand
+    /// for a whole cluster; others are laid over the live one
+    #[arg(long = "filename", short, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Lay the files over the live cluster even if they hold Nodes, as --kubeconfig does
+    #[arg(long)]
+    live: bool,
+    #[command(flatten)]
+    pub jobs: JobArgs,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct JobArgs {
+    #[command(flatten)]
+    cidr: CidrArgs,
+    #[command(flatten)]
+    labels: LabelArgs,
+    /// Suppose that every node of this MaintenancePool is asked for, and that it is unpaused and its window open
+    #[arg(long, value_name = "POOL", help_heading = "Drains")]
+    drain: Vec<String>,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+pub struct Reader {
+    pub client: Option<Client>,
+    pub documents: Vec<Document>,
+    pub(super) running: HostState,
+    pub namespace: String,
+    pub now: UnixTime,
+    /// Flags that are not given are the case's, or the running controller's.
+    pub cidr: cidr::Config,
+    pub labels: labels::Config,
+    pub(super) spread: Cast,
+    pub(super) supposed_pools: Vec<String>,
+    /// The one node or pool that matters, if the others need not be asked about.
+    pub only: Option<String>,
+    /// Pods are listed even if no drain is wanted.
+    pub wants_pods: bool,
+    /// Labels are read even if nothing seems to bear on them.
+    pub wants_labels: bool,
+    pub loader: Loader,
+    pub(super) shelf: Shelf,
+    /// The kinds in the files that a policy has read.
+    pub(super) kinds_read: RefCell<BTreeSet<String>>,
+    pub case: Case,
+}
+
+impl Reader {
+    pub async fn open(connection: &Connection, args: &Sources) -> Result<Self> {
+        let documents = files::read(&args.files)?;
+        let has_nodes = documents.iter().any(|document| document.kind == "Node");
+        let is_live = args.files.is_empty()
+            || args.live
+            || connection.is_explicit()
+            || (!has_nodes && connection.is_configured());
+        let client = if is_live { Some(connection.client().await?) } else { None };
+        Self::new(connection, client, documents, args.jobs.clone(), args.jobs.sandbox.sandbox()?)
+            .await
+    }
+
+    pub async fn new(
+        connection: &Connection,
+        client: Option<Client>,
+        documents: Vec<Document>,
+        args: JobArgs,
+        sandbox: Sandbox,
+    ) -> Result<Self> {
+        let case = Case::among(&documents)?;
+        let status = singleton::<HostStatus>(client.as_ref(), &documents).await?;
+        let running = status.and_then(|object| object.status).unwrap_or_default();
+        let known =
+            case.namespace.as_deref().or(running.controller.as_ref().map(|it| &*it.namespace));
+        let namespace = connection.namespace(known).to_owned();
+
+        let flags = case.cidr_flags.clone().or(running.cidr.clone().map(|it| it.flags));
+        let cidr = cidr::Config::new(Mode::Observe, args.cidr.over(flags.unwrap_or_default()))?;
+        let flags = case.label_flags.clone().or(running.labels.clone().map(|it| it.flags));
+        let labels = args.labels.config(Mode::Observe, flags.unwrap_or_default(), &namespace)?;
+        Ok(Self {
+            loader: args.sandbox.loader(
+                sandbox,
+                running.controller.as_ref(),
+                &labels.options.namespace,
+            ),
+            shelf: Shelf::read(client.as_ref(), &namespace, &documents).await?,
+            spread: drain::spread().map_err(|error| anyhow!(error))?,
+            now: case.now.map_or_else(now, |now| now.as_second()),
+            only: case.only.clone(),
+            supposed_pools: args.drain,
+            wants_pods: false,
+            wants_labels: false,
+            kinds_read: RefCell::default(),
+            client,
+            documents,
+            running,
+            namespace,
+            cidr,
+            labels,
+            case,
+        })
+    }
+
+    /// Lays a policy on disk over the rest.
+    pub fn add(&mut self, project: &Project) -> PolicyObject {
+        let object = project.object(&self.case);
+        self.shelf.propose(object.clone());
+        object
+    }
+
+    pub(super) fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Document> {
+        self.documents.iter().filter(move |document| document.kind == kind)
+    }
+
+    pub(super) async fn singleton<K>(&self) -> Result<Option<K>>
+    where
+        K: kube::Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        singleton(self.client.as_ref(), &self.documents).await
+    }
+
+    /// Where it all came from, in words.
+    pub fn describe(&self) -> String {
+        let mut skipped: BTreeMap<_, usize> = BTreeMap::new();
+        for document @ Document { kind, is_known, .. } in &self.documents {
+            let is_used = if kind == "ConfigMap" {
+                Shelf::takes(document)
+            } else {
+                *is_known || Case::is_part(document)
+            };
+            if !is_used && !self.kinds_read.borrow().contains(kind) {
+                *skipped.entry(kind).or_default() += 1;
+            }
+        }
+        let read = counted(self.documents.len() - skipped.values().sum::<usize>(), "object");
+        let source = match self.client.as_ref().map(Client::server) {
+            Some(server) if self.documents.is_empty() => format!("the cluster at {server}"),
+            Some(server) => format!("the cluster at {server}, with {read} from files laid over it"),
+            None => format!("{read} from files, and no cluster"),
+        };
+        let skipped = joined(skipped.iter().map(|(kind, count)| format!("{count} {kind}")));
+        if skipped.is_empty() { source } else { format!("{source} (skipped: {skipped})") }
+    }
+}
+
+async fn singleton<K>(client: Option<&Client>, documents: &[Document]) -> Result<Option<K>>
+where
+    K: kube::Resource<DynamicType = ()> + DeserializeOwned,
+{
+    match (documents.iter().find(|document| document.kind == K::kind(&())), client) {
+        (Some(document), _) => {
+            serde_json::from_str(&document.json).with_context(|| document.to_string())
+        }
+        (None, Some(client)) => Ok(client.get(&Collection::of::<K>(), SINGLETON).await?),
+        (None, None) => Ok(None),
+    }
+}

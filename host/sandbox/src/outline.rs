@@ -1,0 +1,121 @@
+//! What a component imports and exports, and so what can be refused before it is compiled.
+
+use nodeward_core::policy::MAX_TEXT_BYTES;
+use nodeward_core::text::{joined, printable};
+use wasmparser::{BinaryReaderError, Chunk, Parser, Payload};
+use wasmtime::Engine;
+
+use crate::{Guest, LoadError, wasi};
+
+/// The version of `nodeward:policy` that this host implements.
+pub const CONTRACT: &str = "0.1.0";
+
+/// Versions that begin so differ only in what they add.
+const COMPATIBLE: &str = "0.1.";
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
+}
+
+impl Outline {
+    pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
+        match wasm {
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => return Err(LoadError::CoreModule),
+            [] => return Err(LoadError::Empty),
+            _ if Engine::detect_precompiled(wasm).is_some() => return Err(LoadError::Precompiled),
+            _ => return Err(LoadError::NotWasm),
+        }
+        let invalid = |error: BinaryReaderError| {
+            LoadError::Invalid(printable(&error.to_string(), MAX_TEXT_BYTES))
+        };
+        let (mut outline, mut parser, mut rest) = (Self::default(), Parser::new(0), wasm);
+        while !rest.is_empty() {
+            let Chunk::Parsed { mut consumed, payload } =
+                parser.parse(rest, false).map_err(invalid)?
+            else {
+                return Err(LoadError::Truncated(wasm.len()));
+            };
+            match payload {
+                Payload::ModuleSection { unchecked_range: inner, .. }
+                | Payload::ComponentSection { unchecked_range: inner, .. } => {
+                    consumed += inner.len()
+                }
+                Payload::ComponentImportSection(imports) => {
+                    for import in imports {
+                        outline.imports.push(import.map_err(invalid)?.name.name.into());
+                    }
+                }
+                Payload::ComponentExportSection(exports) => {
+                    for export in exports {
+                        outline.exports.push(export.map_err(invalid)?.name.name.into());
+                    }
+                }
+                _ => {}
+            }
+            rest = rest.get(consumed..).ok_or(LoadError::Truncated(wasm.len()))?;
+        }
+        Ok(outline)
+    }
+
+    /// The hook that it exports, and the version of the contract that it was built for.
+    pub fn hook(&self) -> Result<(&str, &str), LoadError> {
+        self.hooks().next().ok_or_else(|| LoadError::NoHook(list(&self.exports)))
+    }
+
+    fn hooks(&self) -> impl Iterator<Item = (&str, &str)> {
+        let ours = self.exports.iter().filter_map(|name| interface(name));
+        ours.filter_map(|(name, version)| Some((name.strip_suffix("-hook")?, version)))
+    }
+
+    pub(crate) fn check<H: Guest>(&self) -> Result<(), LoadError> {
+        let Some((_, version)) = self.hooks().find(|(hook, _)| *hook == H::NAME) else {
+            return Err(LoadError::WrongHook {
+                wanted: H::NAME,
+                found: printable(self.hook()?.0, 80),
+            });
+        };
+        if !version.starts_with(COMPATIBLE) {
+            let (version, detail) = (printable(version, 80), "the two are not compatible".into());
+            return Err(LoadError::OtherContract { version, detail });
+        }
+        let is_ours = |(name, version): (&str, &str)| {
+            H::IMPORTS.contains(&name) && version.starts_with(COMPATIBLE)
+        };
+        let strange = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
+        let forbidden: Vec<_> = strange.filter(|name| !wasi::stands_in_for(name)).collect();
+        match forbidden
+            .iter()
+            .find(|name| interface(name).is_some_and(|(_, version)| version != CONTRACT))
+        {
+            Some(later) => Err(self.mismatch(format!("it imports {}", list(&[later])))),
+            None if forbidden.is_empty() => Ok(()),
+            None => Err(LoadError::ForbiddenImports(list(&forbidden))),
+        }
+    }
+
+    /// It wants something that this host lacks.
+    pub(crate) fn mismatch(&self, detail: String) -> LoadError {
+        let mut ours = self.imports.iter().chain(&self.exports).filter_map(|name| interface(name));
+        match ours.find(|(_, version)| *version != CONTRACT) {
+            Some((_, version)) => {
+                LoadError::OtherContract { version: printable(version, 80), detail }
+            }
+            None => LoadError::Mismatch(detail),
+        }
+    }
+}
+
+/// `host` and `0.1.3` for `nodeward:policy/host@0.1.3`; none for another package.
+fn interface(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("nodeward:policy/")?.split_once('@')
+}
+
+fn list(names: &[impl ToString]) -> String {
+    match names {
+        [] => "nothing".into(),
+        _ => printable(&joined(names.iter().map(ToString::to_string)), MAX_TEXT_BYTES),
+    }
+}

@@ -1,0 +1,196 @@
+//! Stand-ins for WASI 0.2, which most toolchains import whether or not a program uses it.
+//!
+//! Nothing here reaches the outside or waits: there are no files, arguments or variables, the clocks
+//! stand still, random bytes repeat, and what is printed goes to the policy's log. Any other function
+//! fails the call. wasmtime-wasi is not used, as its sleeps and sockets would have to be taken out.
+
+use nodeward_core::policy::{Fault, Hook};
+use nodeward_core::text::printable;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{
+    Component, ComponentType, Linker, LinkerInstance, Lower, Resource, ResourceType,
+};
+use wasmtime::{Result, StoreContextMut};
+
+use crate::bindings::host::Level;
+use crate::state::State;
+
+const PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
+
+const MAX_BYTES_AT_ONCE: u64 = 64 << 10;
+
+/// Every WASI resource. Only the two output streams are told apart.
+struct Opaque;
+type Handle = Resource<Opaque>;
+const OTHER: u32 = 0;
+const STDOUT: u32 = 1;
+const STDERR: u32 = 2;
+
+type Caller<'a, H> = StoreContextMut<'a, State<H>>;
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+enum StreamError {
+    #[component(name = "last-operation-failed")]
+    #[expect(dead_code)]
+    Failed(Handle),
+    #[component(name = "closed")]
+    Closed,
+}
+
+#[derive(Clone, Copy, ComponentType, Lower)]
+#[component(record)]
+struct Datetime {
+    seconds: u64,
+    nanoseconds: u32,
+}
+
+pub(crate) fn stands_in_for(import: &str) -> bool {
+    interface(import).is_some()
+}
+
+/// `io/poll` for `wasi:io/poll@0.2.6`.
+fn interface(import: &str) -> Option<&str> {
+    let (interface, version) = import.strip_prefix("wasi:")?.split_once('@')?;
+    (PACKAGES.contains(&interface.split_once('/')?.0) && version.starts_with("0.2."))
+        .then_some(interface)
+}
+
+/// Defines just what the component imports, under the versions that it names.
+pub(crate) fn link<H: Hook>(linker: &mut Linker<State<H>>, component: &Component) -> Result<()> {
+    let engine = component.engine();
+    for (import, item) in component.component_type().imports(engine) {
+        let (Some(interface), ComponentItem::ComponentInstance(items)) =
+            (interface(import), item.ty)
+        else {
+            continue;
+        };
+        let mut instance = linker.instance(import)?;
+        for (name, item) in items.exports(engine) {
+            match item.ty {
+                ComponentItem::Resource(_) => {
+                    instance.resource(name, ResourceType::host::<Opaque>(), |_, _| Ok(()))?
+                }
+                ComponentItem::ComponentFunc(_) => define(&mut instance, interface, name)?,
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+fn define<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &str) -> Result<()> {
+    let open = |stream| move || Handle::new_own(stream);
+    match (interface, name) {
+        ("cli/environment", "get-environment") => give(to, name, Vec::<(String, String)>::new),
+        ("cli/environment", "get-arguments") => give(to, name, Vec::<String>::new),
+        ("cli/environment", "initial-cwd") => give(to, name, || None::<String>),
+        ("cli/stdin", "get-stdin") => give(to, name, open(OTHER)),
+        ("cli/stdout", "get-stdout") => give(to, name, open(STDOUT)),
+        ("cli/stderr", "get-stderr") => give(to, name, open(STDERR)),
+        (_, "get-terminal-stdin" | "get-terminal-stdout" | "get-terminal-stderr") => {
+            give(to, name, || None::<Handle>)
+        }
+        ("filesystem/preopens", "get-directories") => give(to, name, Vec::<(Handle, String)>::new),
+        ("clocks/wall-clock", "now") => give(to, name, || Datetime { seconds: 0, nanoseconds: 0 }),
+        ("clocks/wall-clock", "resolution") => {
+            give(to, name, || Datetime { seconds: 1, nanoseconds: 0 })
+        }
+        ("clocks/monotonic-clock", "now") => give(to, name, || 0_u64),
+        ("clocks/monotonic-clock", "resolution") => give(to, name, || 1_u64),
+        ("clocks/monotonic-clock", "subscribe-duration" | "subscribe-instant") => {
+            to.func_wrap(name, sleep)
+        }
+        ("random/insecure-seed", "insecure-seed") => give(to, name, || (1_u64, 2_u64)),
+        (_, "get-random-u64" | "get-insecure-random-u64") => {
+            to.func_wrap(name, |mut caller: Caller<H>, ()| Ok((caller.data_mut().random.u64(..),)))
+        }
+        (_, "get-random-bytes" | "get-insecure-random-bytes") => to.func_wrap(name, random_bytes),
+        ("io/poll" | "io/streams", _) => define_io(to, interface, name),
+        _ => deny(to, interface, name),
+    }
+}
+
+fn define_io<H: Hook>(
+    to: &mut LinkerInstance<State<H>>,
+    interface: &str,
+    name: &str,
+) -> Result<()> {
+    match name.trim_start_matches("[method]") {
+        "poll" => to.func_wrap(name, |mut caller: Caller<H>, (all,): (Vec<Handle>,)| {
+            Ok((caller.data_mut().list((0..all.len() as u32).collect())?,))
+        }),
+        "pollable.block" => to.func_wrap(name, |_, _: (Handle,)| Ok(())),
+        "pollable.ready" => answer(to, name, || true),
+        "input-stream.subscribe" | "output-stream.subscribe" => {
+            answer(to, name, || Handle::new_own(OTHER))
+        }
+        "input-stream.read" | "input-stream.blocking-read" => {
+            to.func_wrap(name, |_, _: (Handle, u64)| Ok((Err::<Vec<u8>, _>(StreamError::Closed),)))
+        }
+        "output-stream.check-write" => answer(to, name, || Ok::<_, StreamError>(MAX_BYTES_AT_ONCE)),
+        "output-stream.flush" | "output-stream.blocking-flush" => {
+            answer(to, name, || Ok::<_, StreamError>(()))
+        }
+        "output-stream.write" | "output-stream.blocking-write-and-flush" => {
+            to.func_wrap(name, print)
+        }
+        _ => deny(to, interface, name),
+    }
+}
+
+/// A function that takes nothing.
+fn give<H: Hook, T: Lower + 'static>(
+    to: &mut LinkerInstance<State<H>>,
+    name: &str,
+    value: impl Fn() -> T + Send + Sync + 'static,
+) -> Result<()> {
+    to.func_wrap(name, move |mut caller: Caller<H>, ()| {
+        Ok(caller.data_mut().pay(0).map(|()| (value(),))?)
+    })
+}
+
+/// A method that takes nothing.
+fn answer<H: Hook, T: Lower + 'static>(
+    to: &mut LinkerInstance<State<H>>,
+    name: &str,
+    value: impl Fn() -> T + Send + Sync + 'static,
+) -> Result<()> {
+    to.func_wrap(name, move |mut caller: Caller<H>, _: (Handle,)| {
+        Ok(caller.data_mut().pay(0).map(|()| (value(),))?)
+    })
+}
+
+fn deny<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &str) -> Result<()> {
+    let what = printable(&format!("call {name} of wasi:{interface}"), 200);
+    to.func_new(name, move |_, _, _, _| Err(Fault::Denied(what.clone()).into()))
+}
+
+/// The clock stands at zero, so a duration and an instant are the same.
+fn sleep<H: Hook>(_: Caller<H>, (until,): (u64,)) -> Result<(Handle,)> {
+    if until > 0 {
+        Err(Fault::Denied("sleep".into()).into())
+    } else {
+        Ok((Handle::new_own(OTHER),))
+    }
+}
+
+fn random_bytes<H: Hook>(mut caller: Caller<H>, (count,): (u64,)) -> Result<(Vec<u8>,)> {
+    if count > MAX_BYTES_AT_ONCE {
+        return Err(Fault::Denied(format!("take {count} random bytes at once")).into());
+    }
+    let (state, mut bytes) = (caller.data_mut(), vec![0; count as usize]);
+    state.pay(bytes.len())?;
+    state.random.fill(&mut bytes);
+    Ok((bytes,))
+}
+
+fn print<H: Hook>(
+    mut caller: Caller<H>,
+    (stream, bytes): (Handle, Vec<u8>),
+) -> Result<(Result<(), StreamError>,)> {
+    let state = caller.data_mut();
+    state.pay(bytes.len())?;
+    state.log.print(if stream.rep() == STDERR { Level::Warn } else { Level::Info }, &bytes);
+    Ok((Ok(()),))
+}

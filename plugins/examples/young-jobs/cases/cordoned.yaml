@@ -1,0 +1,29 @@
+# The node has its slot and is cordoned. Its job gets the rest of its hour.
+kind: Case
+now: 2026-01-01T12:00:00Z
+---
+kind: MaintenancePool
+metadata: {name: workers}
+spec: {nodeSelector: {}, maxParallel: 2}
+---
+kind: Node
+metadata:
+  name: a
+  uid: uid-a
+  annotations: {nodeward.io/drain-slot: slot-1}
+spec: {unschedulable: true}
+status: {conditions: [{type: Ready, status: "True"}]}
+---
+kind: DrainRequest
+metadata: {name: a}
+spec: {nodeName: a, reason: firmware}
+---
+kind: Pod
+metadata:
+  name: young
+  namespace: shop
+  ownerReferences: [{kind: Job, name: young, controller: true}]
+spec: {nodeName: a}
+status: {phase: Running, startTime: "2026-01-01T11:50:00Z"}
+---
+LEDGER

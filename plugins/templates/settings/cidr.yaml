@@ -1,0 +1,2 @@
+# The names of ranges that no new node gets a block from.
+avoid: []
