@@ -11,6 +11,7 @@ mod files;
 mod labels;
 mod leadership;
 mod policies;
+mod ranges;
 mod status;
 mod support;
 mod upstream;

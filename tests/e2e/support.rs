@@ -1,11 +1,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use k8s_openapi::ByteString;
+pub use nodeward_lab::components::*;
+pub use nodeward_lab::manifests::policy_config_map;
 pub use nodeward_lab::paths::*;
-pub use nodeward_lab::{
-    Controller, Fault, Lab, Ran, Seen, UNRULY_POLICY, User, node, until, until_some,
-};
+pub use nodeward_lab::{Controller, Fault, Lab, Ran, Seen, User, node, until, until_some};
 pub use serde_json::{Value, json};
 
 pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
@@ -135,13 +134,7 @@ pub fn having(keys: &[&str]) -> Value {
 
 /// A `cidr` policy named `mine`.
 pub fn policy(data: Value, wasm: Option<&[u8]>) -> Value {
-    json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": "mine", "namespace": "nodeward-system", "labels": {"nodeward.io/hook": "cidr"}},
-        "data": data,
-        "binaryData": wasm.map_or(json!({}), |wasm| json!({"plugin.wasm": ByteString(wasm.into())})),
-    })
+    policy_config_map("cidr", "mine", data, wasm)
 }
 
 pub fn ranges_with(settings: &str) -> Value {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nodeward_core::cidr::{AddressBook, Blocks, Cidr, PodCidr, Range, Request, View};
 use nodeward_core::node::{Node, Taint, TaintEffect};
 use nodeward_core::policy::{Fault, Policy};
-use nodeward_lab::UNRULY_POLICY;
+use nodeward_lab::components::{Handmade, UNRULY_POLICY};
 use nodeward_sandbox::{Limits, LoadError, Loaded, Sandbox};
 
 const LIMITS: Limits =
@@ -16,7 +16,11 @@ static UNRULY: LazyLock<Loaded<Cidr>> =
     LazyLock::new(|| load(LIMITS, UNRULY_POLICY, "{}").unwrap());
 
 fn load(limits: Limits, wasm: &[u8], settings: &str) -> Result<Loaded<Cidr>, LoadError> {
-    Sandbox::new(limits).unwrap().compile(wasm)?.load("unruly", settings, Default::default())
+    Sandbox::new(limits, None).unwrap().compile(wasm, &|| true)?.load(
+        "unruly",
+        settings,
+        Default::default(),
+    )
 }
 
 fn labelled(key: &str, value: &str) -> Node {
@@ -144,25 +148,12 @@ fn what_is_not_a_cidr_policy_is_refused_by_name() {
     let importing = |name: &str| {
         exporting(hook, &format!(r#"(import "{name}" (instance (export "later" (func))))"#))
     };
+    let engine = wasmtime::Engine::default();
     for (wasm, want) in [
-        (Vec::new(), "it is empty"),
-        (b"(component)".to_vec(), "not WebAssembly"),
-        (wat::parse_str("(module)").unwrap(), "a core module"),
-        (UNRULY_POLICY[..UNRULY_POLICY.len() / 2].to_vec(), "not a valid component"),
-        (
-            exporting("nodeward:policy/labels-hook@0.1.0", ""),
-            "it exports nodeward:policy/labels-hook@0.1.0",
-        ),
-        (
-            exporting("nodeward:policy/cidr-hook@0.2.0", ""),
-            "does not export nodeward:policy/cidr-hook@0.1.0",
-        ),
-        (
-            importing("wasi:sockets/tcp@0.2.0"),
-            "it imports wasi:sockets/tcp@0.2.0, which a policy may not use",
-        ),
+        (engine.precompile_component(&exporting(hook, "")).unwrap(), "precompiled machine code"),
+        (exporting("run", ""), "it is no policy: it exports run"),
         (importing("nodeward:policy/drain@0.1.0"), "it imports nodeward:policy/drain@0.1.0"),
-        (importing("nodeward:policy/host@0.1.7"), "`later`"),
+        (importing("nodeward:policy/ledger@0.1.7"), "it imports nodeward:policy/ledger@0.1.7"),
         (exporting(hook, ""), "[static]policy.load"),
     ] {
         let error = load(LIMITS, &wasm, "{}").err().unwrap().to_string();
@@ -174,4 +165,20 @@ fn what_is_not_a_cidr_policy_is_refused_by_name() {
 fn loading_is_limited_too() {
     let error = load(LIMITS, UNRULY_POLICY, r#"{"onLoad": "loop"}"#).err();
     assert_eq!(error, Some(Fault::OutOfFuel(LIMITS.fuel).into()));
+}
+
+#[test]
+fn a_module_that_is_cut_anywhere_is_refused() {
+    let wasm = Handmade::giving(24).build();
+    let sandbox = Sandbox::new(LIMITS, None).unwrap();
+    let last_export = wasm.windows(9).rposition(|bytes| bytes == b"cidr-hook").unwrap();
+    for length in 0..last_export.min(wasm.len() * 3 / 4) {
+        assert!(sandbox.compile::<Cidr>(&wasm[..length], &|| true).is_err(), "at {length}");
+    }
+}
+
+#[test]
+fn a_later_contract_is_welcome_while_only_what_this_one_has_is_used() {
+    let loaded = load(LIMITS, &Handmade::giving(24).for_contract("0.1.7").build(), "{}").unwrap();
+    assert!(loaded.batch().decide(&request("")).is_ok());
 }

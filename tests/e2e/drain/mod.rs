@@ -121,9 +121,8 @@ fn evictions(lab: &Lab) -> usize {
 }
 
 fn order_policy(name: &str, settings: &str, wasm: Option<&[u8]>) -> Value {
-    let mut object = policy(json!({"settings.yaml": settings}), wasm);
-    object["metadata"]["name"] = name.into();
-    object["metadata"]["labels"]["nodeward.io/hook"] = "drain-order".into();
+    let mut object =
+        policy_config_map("drain-order", name, json!({"settings.yaml": settings}), wasm);
     if wasm.is_none() {
         object["data"]["source"] = "builtin:spread".into();
     }

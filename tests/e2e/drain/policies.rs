@@ -1,7 +1,5 @@
 //! Policies propose an order; the budget is the host's.
 
-use nodeward_lab::GREEDY_POLICY;
-
 use super::*;
 
 #[test]
@@ -28,16 +26,20 @@ fn while_a_policy_fails_nothing_is_granted_and_nodes_are_still_given_back() {
         ask(lab, &["a", "b"]).await;
         let controller = draining(lab, "").await;
         drained(lab, "a").await;
-        lab.api.apply(order_policy("mine", "fail: true", Some(GREEDY_POLICY))).await;
+        let misbehave = async |how: &str| {
+            let labels = json!({"metadata": {"labels": {"misbehave": how}}});
+            lab.api.patch(&format!("{NODES}/b"), labels).await;
+        };
+        misbehave("error").await;
         assert_says(says(lab, "b", "PolicyFailed").await, &["policy mine", "not today"]);
-        lab.api.apply(order_policy("mine", "spin: true", Some(GREEDY_POLICY))).await;
+        misbehave("loop").await;
         says(lab, "b", "PolicyOutOfFuel").await;
         release(lab, "a").await;
         no_slots(lab).await;
         let spins = r#"nodeward_policy_failures_total{hook="drain-order",policy="mine",reason="PolicyOutOfFuel"}"#;
         assert!(controller.metric(spins).await <= 2.0, "it is not asked at every step");
         assert_eq!((is_cordoned(lab, "a").await, lab.cordons().await.len()), (false, 1));
-        lab.api.apply(order_policy("mine", "{}", Some(GREEDY_POLICY))).await;
+        lab.api.apply(order_policy("mine", "{}", None)).await;
         drained(lab, "b").await;
     });
 }
@@ -117,9 +119,9 @@ fn a_policy_sees_the_pool_the_demands_the_pods_and_their_budgets() {
 fn a_mistake_in_spreads_first_settings_stops_the_pool_and_does_not_fall_back() {
     scenario(async |lab| {
         cluster(lab, &["a"], json!({"topology": [{"key": "typo", "maxDomains": 1}]})).await;
+        lab.api.apply(order_policy("spread", "blockingPodSelector: [app=web]", None)).await;
         let _controller = draining(lab, "").await;
         assert_says(lab.event("MaintenancePool/all", "TopologyKeyUnused").await, &["typo"]);
-        lab.api.apply(order_policy("spread", "blockingPodSelector: [app=web]", None)).await;
         pool_status(lab, "it is stopped", |status| condition(status, "Ready")["status"] == "False")
             .await;
         ask(lab, &["a"]).await;

@@ -1,16 +1,9 @@
 //! Several policies, each with keys of its own.
 
-use nodeward_lab::TAGGER_POLICY;
-
 use super::*;
 
-const CONFIG_MAPS: &str = "/api/v1/namespaces/nodeward-system/configmaps";
-
 fn labels_policy(name: &str, data: Value, wasm: Option<&[u8]>) -> Value {
-    let mut object = policy(data, wasm);
-    object["metadata"]["name"] = name.into();
-    object["metadata"]["labels"]["nodeward.io/hook"] = "labels".into();
-    object
+    policy_config_map("labels", name, data, wasm)
 }
 
 fn tagger(name: &str, labels: &str) -> Value {
@@ -106,6 +99,7 @@ fn a_policy_that_fails_or_will_not_load_keeps_its_keys_and_stops_no_other() {
         carried_by(lab, "F/r=1", 4).await;
 
         controller.stop().await;
+        lab.api.delete(&format!("{CONFIG_MAPS}/mine.labels.last-good")).await;
         lab.api.apply(labels_policy("mine", json!({}), Some(b"not wasm"))).await;
         let _controller = labelling(lab, "").await;
         assert_says(lab.event("ConfigMap/mine", "PolicyNotLoaded").await, &["not WebAssembly"]);

@@ -1,6 +1,9 @@
-//! A `drain-order` policy that takes the candidates in order of name. Its settings make it do worse.
+//! A `drain-order` policy that takes the candidates in order of name. Its settings, or a
+//! candidate's `misbehave` label, make it do worse.
 
-use nodeward_sdk::drain_order::{Answer, Member, Policy, Request};
+use std::hint::black_box;
+
+use nodeward_sdk::drain_order::{Answer, Member, Pod, Policy, Request};
 use nodeward_sdk::{Context, Result};
 
 #[derive(Default, serde::Deserialize)]
@@ -10,8 +13,8 @@ struct Greedy {
     overreach: bool,
     /// Hold each candidate back, and give what the getters say of it as the reason.
     echo: bool,
-    fail: bool,
-    spin: bool,
+    /// Sort the pods of every candidate.
+    sort: bool,
 }
 
 nodeward_sdk::export!(drain_order, Greedy);
@@ -24,10 +27,14 @@ impl Policy for Greedy {
     }
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
-        if self.fail {
-            return Err("not today".into());
+        for member in request.waiting() {
+            match member.node().label("misbehave").unwrap_or_default().as_str() {
+                "error" => return Err("not today".into()),
+                "loop" => while black_box(true) {},
+                _ if self.sort => black_box(&mut member.pods()).sort_by_cached_key(Pod::name),
+                _ => {}
+            }
         }
-        while std::hint::black_box(self.spin) {}
         if self.overreach {
             answer.go("stranger", "");
             let twice = request.members().into_iter().chain(request.members());

@@ -15,6 +15,7 @@ pub mod paths {
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
     pub const REQUESTS: &str = "/apis/nodeward.io/v1alpha1/drainrequests";
     pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
+    pub const CONFIG_MAPS: &str = "/api/v1/namespaces/nodeward-system/configmaps";
     pub const EVENTS: &str = "/api/v1/events";
     pub const CLUSTER_CIDRS: &str = "/apis/networking.x-k8s.io/v1/clustercidrs";
     pub const FEATURES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeatures";

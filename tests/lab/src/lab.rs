@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::process::isolate;
 use crate::watcher::Watcher;
@@ -73,6 +73,16 @@ impl Lab {
 
     pub async fn install_roles(&self) {
         self.api.apply_yaml(include_str!("../rbac.yaml")).await;
+    }
+
+    /// As an installation would, for a policy's `reads.yaml`.
+    pub async fn allow_reading(&self, group: &str, resource: &str) {
+        let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/nodeward";
+        let mut rules = self.api.get(path).await["rules"].take();
+        let rule =
+            json!({"apiGroups": [group], "resources": [resource], "verbs": ["list", "watch"]});
+        rules.as_array_mut().expect("the roles are installed").push(rule);
+        self.api.patch(path, json!({"rules": rules})).await;
     }
 
     pub async fn install_crds(&self) {

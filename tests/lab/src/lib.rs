@@ -1,10 +1,11 @@
 //! A real control plane on loopback, for tests, benchmarks and the demo.
 //!
-//! Invariant: nothing here depends on nodeward's own crates. The lab sees the product as a user
+//! Invariant: nothing here depends on the host's crates. The lab sees the product as a user
 //! does, and judges it by its own arithmetic. Its helpers panic, as a test's would.
 
 mod api;
 pub mod assets;
+pub mod components;
 mod control_plane;
 mod controller;
 mod features;
@@ -13,6 +14,7 @@ pub mod manifests;
 mod node;
 mod process;
 mod proxy;
+mod registry;
 mod watcher;
 mod workloads;
 
@@ -26,17 +28,9 @@ pub use lab::{Lab, Ran};
 pub use node::{SimulatedNode, node};
 pub use process::Process;
 pub use proxy::{Fault, Injected, Proxy, Seen};
+pub use registry::Registry;
 pub use watcher::pod_cidrs;
 pub use workloads::Workloads;
-
-/// `tests/unruly`, as a component.
-pub const UNRULY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/unruly.wasm"));
-
-/// `tests/tagger`, as a component.
-pub const TAGGER_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tagger.wasm"));
-
-/// `tests/greedy`, as a component.
-pub const GREEDY_POLICY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/greedy.wasm"));
 
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,5 +1,6 @@
-//! Objects for drains. Those with a namespace are in `default`.
+//! Objects for drains, and policies. Workloads are in the namespace `default`.
 
+use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
@@ -48,4 +49,14 @@ pub fn pod(name: &str, app: &str, node: &str) -> Value {
 pub fn disruption_budget(app: &str, min_available: usize) -> Value {
     let spec = json!({"minAvailable": min_available, "selector": {"matchLabels": {"app": app}}});
     namespaced("policy/v1", "PodDisruptionBudget", app, spec)
+}
+
+pub fn policy_config_map(hook: &str, name: &str, data: Value, wasm: Option<&[u8]>) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": "nodeward-system", "labels": {"nodeward.io/hook": hook}},
+        "data": data,
+        "binaryData": wasm.map_or(json!({}), |wasm| json!({"plugin.wasm": ByteString(wasm.into())})),
+    })
 }

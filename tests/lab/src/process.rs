@@ -52,10 +52,34 @@ impl Process {
 
     /// The most memory that it has had resident, in bytes.
     pub fn peak_memory(&self) -> Result<u64> {
+        Ok(self.figure("VmHWM:")? * 1024)
+    }
+
+    pub fn resident_memory(&self) -> Result<u64> {
+        Ok(self.figure("VmRSS:")? * 1024)
+    }
+
+    pub fn threads(&self) -> Result<u64> {
+        self.figure("Threads:")
+    }
+
+    pub fn mappings(&self) -> Result<usize> {
+        Ok(fs::read_to_string(format!("/proc/{}/maps", self.child.id()))?.lines().count())
+    }
+
+    /// How many processes it has started that are still there.
+    pub fn children(&self) -> Result<usize> {
+        let parent = format!("PPid:\t{}\n", self.child.id());
+        let all = fs::read_dir("/proc")?.flatten();
+        let statuses = all.filter_map(|entry| fs::read_to_string(entry.path().join("status")).ok());
+        Ok(statuses.filter(|status| status.contains(&parent)).count())
+    }
+
+    fn figure(&self, name: &str) -> Result<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let line =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("it has exited")?;
-        Ok(line.trim().trim_end_matches(" kB").parse::<u64>()? * 1024)
+            status.lines().find_map(|line| line.strip_prefix(name)).context("it has exited")?;
+        Ok(line.trim().trim_end_matches(" kB").parse()?)
     }
 
     /// User and system time so far.

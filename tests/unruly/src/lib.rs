@@ -7,6 +7,7 @@ use nodeward_sdk::cidr::{Answer, Family, Policy, Request};
 use nodeward_sdk::{Context, Level, Node, Result, log};
 
 struct Unruly {
+    settings: Settings,
     kept: RefCell<Option<Node>>,
 }
 
@@ -14,6 +15,9 @@ struct Unruly {
 #[serde(rename_all = "camelCase")]
 struct Settings {
     on_load: Option<String>,
+    /// For nodes without the label.
+    misbehave: Option<String>,
+    length: Option<u8>,
 }
 
 nodeward_sdk::export!(cidr, Unruly);
@@ -27,14 +31,18 @@ impl Policy for Unruly {
             Some("warn") => context.warn(&format!("{} is uneasy", context.name())),
             _ => {}
         }
-        Ok(Self { kept: RefCell::default() })
+        Ok(Self { settings, kept: RefCell::default() })
     }
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
         let node = request.node();
         let range = request.ranges().into_iter().next().ok_or("no ranges")?;
         let choice = answer.prefer(&range.name(), "it is the first");
-        match node.label("misbehave").unwrap_or_default().as_str() {
+        if let Some(length) = self.settings.length {
+            choice.set_block_length(Family::Ipv4, length);
+        }
+        let how = node.label("misbehave").or(self.settings.misbehave.clone());
+        match how.unwrap_or_default().as_str() {
             "loop" => spin(),
             "toil" => (0..5_000_000).for_each(|n| _ = black_box(n)),
             "dawdle" => {

@@ -5,9 +5,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use k8s_openapi::ByteString;
-use nodeward_lab::manifests::{disruption_budget, drain_request, pod, pool, workload};
-use nodeward_lab::{Controller, GREEDY_POLICY, Lab, User, Workloads, node, paths, until};
+use nodeward_lab::components::GREEDY_POLICY;
+use nodeward_lab::manifests::{
+    disruption_budget, drain_request, pod, policy_config_map, pool, workload,
+};
+use nodeward_lab::{Controller, Lab, User, Workloads, node, paths, until};
 use serde_json::{Value, json};
 
 use crate::costs::{CRD_WARM_UP, median};
@@ -133,12 +135,7 @@ async fn roll(nodeward: &Path, policy: &str) -> Result<f64> {
     })
     .await;
 
-    let by_name = json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": "by-name", "namespace": "nodeward-system", "labels": {"nodeward.io/hook": "drain-order"}},
-        "binaryData": {"plugin.wasm": ByteString(GREEDY_POLICY.into())},
-    });
+    let by_name = policy_config_map("drain-order", "by-name", json!({}), Some(GREEDY_POLICY));
     let spec =
         json!({"paused": true, "policies": [policy], "drain": {"timeout": TIMEOUT, "force": true}});
     lab.api.create_all([by_name, pool("all", spec)]).await;

@@ -1,0 +1,93 @@
+//! The further objects that a policy is given, with the `storage-healthy` example.
+
+use super::*;
+
+const READS: &str = include_str!("../../../plugins/examples/storage-healthy/reads.yaml");
+
+const ROOK: &str = "
+apiVersion: v1
+kind: Namespace
+metadata: {name: rook-ceph}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: cephclusters.ceph.rook.io}
+spec:
+  group: ceph.rook.io
+  scope: Namespaced
+  names: {kind: CephCluster, plural: cephclusters}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+";
+
+async fn ceph_reports(lab: &Lab, health: &str) {
+    let metadata = json!({"name": "main", "namespace": "rook-ceph"});
+    let status = json!({"ceph": {"health": health}});
+    lab.api.apply(json!({"apiVersion": "ceph.rook.io/v1", "kind": "CephCluster", "metadata": metadata, "status": status})).await;
+}
+
+fn gate(reads: &str) -> Value {
+    policy_config_map("drain-order", "gate", json!({"reads.yaml": reads}), Some(STORAGE_HEALTHY))
+}
+
+async fn request_says(lab: &Lab, text: &str) {
+    let says =
+        async || lab.api.get(&format!("{REQUESTS}/a")).await["status"].to_string().contains(text);
+    until(&format!("the request says {text:?}"), says).await;
+}
+
+#[test]
+fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
+    scenario(async |lab| {
+        lab.api.apply_yaml(ROOK).await;
+        ceph_reports(lab, "HEALTH_WARN").await;
+        lab.api.join(node("a")).await;
+        lab.api
+            .create_all([
+                gate(READS),
+                pool("all", json!({"policies": ["spread", "gate"]})),
+                drain_request("a", "a"),
+            ])
+            .await;
+        let flags = "--enforce=drain --disable=cidr,labels --allow-reads=cephclusters.ceph.rook.io";
+        let controller = lab.controller(&format!("{flags} {QUICK}")).await;
+
+        let waiting = stands(lab, "gate", "waits", |it| it["phase"] == "Waiting").await;
+        assert_error(&waiting, &["cephclusters.ceph.rook.io", "forbidden"]);
+        request_says(lab, "cephclusters.ceph.rook.io").await;
+        controller.ready().await;
+
+        lab.allow_reading("ceph.rook.io", "cephclusters").await;
+        request_says(lab, "main reports HEALTH_WARN").await;
+        assert_says(lab.nodeward(["explain", "a"]).ok(), &["main reports HEALTH_WARN"]);
+        assert_eq!(lab.cordons().await, [""; 0]);
+        ceph_reports(lab, "HEALTH_OK").await;
+        request_says(lab, r#""phase":"Drained""#).await;
+    });
+}
+
+#[test]
+fn only_kinds_that_were_allowed_at_install_time_are_ever_asked_for() {
+    scenario(async |lab| {
+        let _controller = lab
+            .controller(&format!("--disable=cidr,labels --allow-reads=configmaps {QUICK}"))
+            .await;
+        let unlisted = swap(lab, gate(READS), "Refused").await;
+        assert_error(&unlisted, &["cephclusters.ceph.rook.io", "--allow-reads"]);
+        let secrets =
+            swap(lab, gate("[{name: ceph, apiVersion: v1, resource: secrets}]"), "Refused").await;
+        assert_error(&secrets, &["no policy may read Secrets"]);
+        assert!(
+            lab.proxy
+                .seen(|request| request.path.contains("ceph") || request.path.contains("secrets"))
+                .is_empty()
+        );
+
+        let flag = offline("controller --allow-reads=secrets", "");
+        assert_eq!(flag.code, Some(2));
+        assert_says(flag.stderr, &["no policy may read Secrets"]);
+    });
+}
