@@ -2,6 +2,7 @@
 //! guarantee is broken at any event, whatever else it asserts.
 
 mod allocation;
+mod authors;
 mod bad_input;
 mod cluster_cidr;
 mod commands;

@@ -1,5 +1,7 @@
 //! The project's chores. This crate stays tiny, so that it is running within seconds of a clone.
 
+mod full;
+
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,11 +13,15 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   demo [--keep]     Show nodeward at work on a real control plane
-  test [ARGS]...    Run all tests; ARGS go to the test programs, such as a name to filter by
-  lint              Run rustfmt, and clippy with warnings denied
+  test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
+  test --full       Run those of registries, JavaScript and Python too
+  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy and tsc too
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
-  bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale";
+  bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
+  bench policy      Time a swap, a simple call, and the label rules in wasm and natively";
+
+const FULL: &str = "--full";
 
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
@@ -27,6 +33,7 @@ fn main() -> Result<()> {
         Some(("bench", rest)) => lab_program("bench", "release", rest),
         Some(("test", rest)) => test(rest),
         Some(("lint", [])) => lint(),
+        Some(("lint", [flag])) if flag == FULL => full::lint().and_then(|()| lint()),
         None | Some(("help" | "--help" | "-h", _)) => {
             println!("{USAGE}");
             Ok(())
@@ -36,10 +43,13 @@ fn main() -> Result<()> {
 }
 
 fn test(args: &[String]) -> Result<()> {
+    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
+    if args.iter().any(|arg| arg == FULL) {
+        cargo.env("PATH", full::path_with(&full::FOR_TESTS)?).arg("--include-ignored");
+    }
     build("dev")?;
     // Before the tests, which would swallow its progress.
     run(&mut Command::new(built("dev", "fetch-assets")?))?;
-    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
     // Each end-to-end test has a control plane of its own, and spends much of its time waiting.
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
@@ -47,7 +57,7 @@ fn test(args: &[String]) -> Result<()> {
             (std::thread::available_parallelism()?.get() + 1).min(8).to_string(),
         );
     }
-    run(cargo.args(args))
+    run(cargo.args(args.iter().filter(|arg| *arg != FULL)))
 }
 
 fn lint() -> Result<()> {

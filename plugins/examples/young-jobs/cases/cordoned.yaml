@@ -26,4 +26,18 @@ metadata:
 spec: {nodeName: a}
 status: {phase: Running, startTime: "2026-01-01T11:50:00Z"}
 ---
-LEDGER
+kind: DrainLedger
+metadata: {name: cluster}
+spec:
+  epoch: 1
+  holder: nodeward
+  slots:
+    - id: slot-1
+      node: a
+      uid: uid-a
+      pool: workers
+      granted: "2026-01-01T11:59:00Z"
+      phase: Cordoned
+      since: "2026-01-01T11:59:00Z"
+      charged: true
+      hasDrained: false

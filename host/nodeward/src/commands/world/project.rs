@@ -142,21 +142,10 @@ impl Project {
         let manifest = (is_project && folder.join(Manifest::FILE).exists())
             .then(|| Manifest::read(folder))
             .transpose()?;
-        let stem = || {
-            let path = std::path::absolute(if is_project { folder.join(".") } else { path.into() })
-                .ok()?;
-            Some(path.file_name()?.to_str()?.split('.').next()?.to_lowercase().replace('_', "-"))
-        };
-        let name = args
-            .name
-            .clone()
-            .or(manifest.map(|it| it.name))
-            .or(built_in(path).map(Into::into))
-            .or_else(stem)
-            .unwrap_or_default();
-        flags::object_name(&name).map_err(|_| {
-            anyhow!("{name:?} will not do as a policy's name; give one with --name")
-        })?;
+        let given =
+            args.name.clone().or(manifest.map(|it| it.name)).or(built_in(path).map(Into::into));
+        let named_after = if is_project { folder.join(".") } else { path.into() };
+        let name = given.map_or_else(|| Manifest::name_after(&named_after), Ok)?;
         Ok(Self { name, hook, wasm, data, folder: folder.into(), args: args.clone() })
     }
 

@@ -1,11 +1,12 @@
 //! What runs cost, and the table that compares programs.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use comfy_table::{Table, presets};
-use nodeward_lab::{ControlPlane, Process, paths};
+use nodeward_lab::{ControlPlane, Lab, Process, paths};
 use serde_json::Value;
 
 const DEADLINE: Duration = Duration::from_secs(1200);
@@ -15,6 +16,15 @@ pub const CRD_WARM_UP: Duration = Duration::from_secs(6);
 
 /// Seconds, megabytes and CPU seconds.
 pub type Cost = [f64; 3];
+
+/// A lab with our roles and CRDs, ready to be timed.
+pub async fn cluster(nodeward: &Path) -> Result<Lab> {
+    let lab = Lab::start(nodeward).await?;
+    lab.install_roles().await;
+    lab.install_crds().await;
+    tokio::time::sleep(CRD_WARM_UP).await;
+    Ok(lab)
+}
 
 /// From starting a program until `is_done` has seen enough changes to Nodes.
 pub async fn measure(

@@ -12,7 +12,7 @@ use nodeward_lab::manifests::{
 use nodeward_lab::{Controller, Lab, User, Workloads, node, paths, until};
 use serde_json::{Value, json};
 
-use crate::costs::{CRD_WARM_UP, median};
+use crate::costs::{cluster, median};
 
 const FLAGS: &str = "--enforce=drain --disable=cidr,labels --leader-elect=false";
 const ROLLED: usize = 50;
@@ -49,14 +49,6 @@ pub async fn run(nodeward: &Path, nodes: usize) -> Result<()> {
 
 fn name(n: usize) -> String {
     format!("node-{n:05}")
-}
-
-async fn cluster(nodeward: &Path) -> Result<Lab> {
-    let lab = Lab::start(nodeward).await?;
-    lab.install_roles().await;
-    lab.install_crds().await;
-    tokio::time::sleep(CRD_WARM_UP).await;
-    Ok(lab)
 }
 
 /// With no proxy in between.

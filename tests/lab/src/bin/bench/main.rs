@@ -5,6 +5,7 @@ mod costs;
 mod drain;
 mod floor;
 mod labels;
+mod policy;
 
 use std::path::PathBuf;
 
@@ -47,6 +48,8 @@ enum Benchmark {
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=5000))]
         nodes: u32,
     },
+    /// A live swap, a simple call, and the built-in label rules in wasm and natively
+    Policy,
     /// The floors, as processes of their own so that they can be measured like the others
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
@@ -71,6 +74,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
             labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
         }
         Benchmark::Drain { nodes } => drain::run(&nodeward, nodes as usize).await,
+        Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
         Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,
     }

@@ -7,7 +7,7 @@ use nodeward_lab::manifests::{disruption_budget, workload};
 use nodeward_lab::{Lab, Workloads, paths, until};
 use serde_json::{Value, json};
 
-use crate::step;
+use crate::{print_from, step};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const STUCK: &str = "worker-1";
@@ -50,8 +50,7 @@ pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Workloads> {
     lab.allow_cordons(2);
 
     step("nodeward plan --drain workers");
-    let plan = lab.nodeward(["plan", "--drain", "workers"]).ok();
-    print!("{}", &plan[plan.find("Drains").unwrap_or(0)..]);
+    print_from(&lab.nodeward(["plan", "--drain", "workers"]).ok(), "Drains");
 
     step(
         "The database's node is asked for first, and is blocked. Then all are, and each is released once drained",

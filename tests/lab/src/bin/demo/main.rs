@@ -3,6 +3,7 @@
 mod cidrs;
 mod drains;
 mod labels;
+mod policies;
 
 use std::path::PathBuf;
 
@@ -46,6 +47,7 @@ async fn demo(args: &Args) -> Result<()> {
     let controller = cidrs::tell(&lab, &kubectl).await?;
     let controller = labels::tell(&lab, &kubectl, controller).await?;
     let _workloads = drains::tell(&lab, &kubectl).await?;
+    policies::tell(&lab).await?;
     for command in [&["status"][..], &["explain", "worker-5"]] {
         step(&format!("nodeward {}", command.join(" ")));
         print!("{}", lab.nodeward(command).ok());
@@ -71,4 +73,9 @@ async fn demo(args: &Args) -> Result<()> {
 
 fn step(title: &str) {
     println!("\n==> {title}");
+}
+
+/// Prints a command's output from this heading on.
+fn print_from(output: &str, heading: &str) {
+    print!("{}", &output[output.find(heading).unwrap_or(0)..]);
 }

@@ -1,0 +1,131 @@
+//! Each command's output and errors, on modules that are built already.
+
+use super::*;
+
+const RANGE: &str =
+    "kind: ClusterCIDR\nmetadata: {name: main}\nspec: {ipv4: 10.1.0.0/16, perNodeHostBits: 8}\n";
+
+/// A folder with the unruly policy, and a case of one node that behaves so.
+fn unruly(misbehave: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("plugin.yaml", "{name: mine, hook: cidr, language: rust}");
+    desk.write("plugin.wasm", UNRULY_POLICY);
+    let node = format!("kind: Node\nmetadata: {{name: a, labels: {{misbehave: '{misbehave}'}}}}\n");
+    desk.write("cases/a.yaml", format!("# Kept.\n{node}---\n{RANGE}"));
+    desk
+}
+
+/// A module that gzip cannot shrink.
+fn weighing(kilobytes: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let stamps = 0..kilobytes * 1024 / 4;
+    let mut wasm = Handmade::giving(24).build();
+    stamps.for_each(|_| wasm.extend(stamped(&[], random.u32(..))));
+    wasm
+}
+
+#[test]
+fn new_leaves_a_folder_that_is_in_use_alone() {
+    let desk = Desk::new();
+    desk.write("mine/notes.txt", "keep");
+    assert_says(desk.fails("nodeward plugin new mine --hook cidr"), &["mine is not empty"]);
+    assert_eq!(desk.sh("ls -A mine").ok(), "notes.txt\n");
+    assert_says(desk.fails("nodeward plugin new 'Bad!' --hook cidr"), &["bad!", "--name"]);
+    assert_says(desk.fails("nodeward plugin build mine"), &["plugin.yaml", "plugin new"]);
+    desk.sh("nodeward plugin new My_Policy --hook cidr").ok();
+    assert_says(desk.read("My_Policy/plugin.yaml"), &["name: my-policy"]);
+    assert_says(desk.fails("nodeward plugin test My_Policy"), &["run `nodeward plugin build`"]);
+}
+
+#[test]
+fn inspect_says_what_a_module_is_and_why_it_is_refused() {
+    let desk = unruly("");
+    let good = desk.sh("nodeward plugin inspect").ok();
+    assert_says(good, &["cidr", "0.1.0", "nodeward:policy/nodes@0.1.0", "KiB", "Accepted:  yes"]);
+    for (wasm, cause) in [
+        (Handmade::giving(24).importing_http().build(), "wasi:http"),
+        (Handmade::giving(24).for_contract("0.2.0").build(), "0.2.0"),
+        (UNRULY_POLICY[..999].into(), "cut short"),
+    ] {
+        desk.write("bad.wasm", wasm);
+        let said = desk.fails("nodeward plugin inspect bad.wasm");
+        assert_says(said, &["Accepted:  no", cause, "does not accept bad.wasm"]);
+    }
+}
+
+#[test]
+fn run_prints_the_answer_the_log_and_the_cost_as_text() {
+    let chatty = unruly("flood-log").sh("nodeward plugin run -f cases/a.yaml").ok();
+    let parts = ["10.1.0.0/24", "it is the first", r"log warn: chatter\nforged"];
+    assert_says(&chatty, &parts);
+    assert_says(&chatty, &["fuel", "µs", "memory"]);
+
+    let failed = unruly("error").fails("nodeward plugin run -f cases/a.yaml");
+    assert_says(&failed, &[r"not\ntoday", "policy mine failed"]);
+    assert!(!failed.contains('\x1b'));
+    assert_says(unruly("panic").fails("nodeward plugin run -f cases"), &["no thanks, a"]);
+}
+
+#[test]
+fn test_shows_a_diff_and_update_changes_only_what_is_expected() {
+    let desk = unruly("");
+    let written = desk.read("cases/a.yaml");
+    assert_says(desk.fails("nodeward plugin test"), &["it expects nothing yet", "--update"]);
+    assert_says(desk.sh("nodeward plugin test --update").ok(), &["1 updated"]);
+    assert_says(desk.sh("nodeward plugin test").ok(), &["1 passed"]);
+
+    desk.write("settings.yaml", "length: 26");
+    desk.write("cases/broken.yaml", "kind: Case\nnoww: 1\n");
+    let failed = desk.fails("nodeward plugin test");
+    assert_says(&failed, &["cases/broken.yaml", "noww", "2 cases failed"]);
+    let has = |sign: char, cidr: &str| {
+        failed.lines().any(|line| line.trim_start().starts_with(sign) && line.contains(cidr))
+    };
+    assert!(has('-', "10.1.0.0/24") && has('+', "10.1.0.0/26"), "{failed}");
+
+    desk.fails("nodeward plugin test --update");
+    let updated = desk.read("cases/a.yaml");
+    assert!(updated.starts_with(&written) && !updated.contains("/24"), "{updated}");
+    assert_eq!(desk.read("cases/broken.yaml"), "kind: Case\nnoww: 1\n");
+}
+
+#[test]
+fn pack_refuses_what_the_controller_would() {
+    let desk = unruly("");
+    desk.write("settings.yaml", "length: long");
+    let Ran { code, stdout, stderr } = desk.sh("nodeward plugin pack");
+    assert_eq!((code, &*stdout), (Some(1), ""));
+    assert_says(stderr, &["would refuse policy mine", "length"]);
+}
+
+#[test]
+fn pack_says_when_it_needs_a_server_side_apply_or_a_registry() {
+    scenario(async |lab| {
+        let desk = Desk::at(lab);
+        for (name, kilobytes) in [("small", 100), ("large", 300), ("huge", 1100)] {
+            desk.write(&format!("{name}.wasm"), weighing(kilobytes));
+        }
+        let small = desk.sh("nodeward plugin pack small.wasm | kubectl apply -f -");
+        assert_eq!((small.code, &*small.stderr), (Some(0), ""));
+
+        let large = desk.fails("nodeward plugin pack large.wasm | kubectl apply -f -");
+        assert_says(large, &["use `kubectl apply --server-side`", "Too long"]);
+        desk.sh("nodeward plugin pack large.wasm | kubectl apply --server-side -f -").ok();
+        assert_says(desk.fails("nodeward plugin pack huge.wasm"), &["1 MiB", "--push"]);
+    });
+}
+
+#[test]
+fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
+    scenario(async |lab| {
+        lab.api.create_all([node("a"), node("b").label("misbehave", "panic")]).await;
+        lab.api.create(policy(json!({}), Some(&Handmade::giving(25).build()))).await;
+        let desk = Desk::at(lab);
+        desk.write("new.wasm", UNRULY_POLICY);
+        let plan = "nodeward plan --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
+        let planned = desk.sh(&format!("{plan} --policy new.wasm --name mine")).ok();
+        let parts = ["differs on 1 and fails on 1 of 2 nodes", "10.0.0.0/25", "10.0.0.0/24"];
+        assert_says(&planned, &parts);
+        assert_says(&planned, &["would be refused", "no thanks, b"]);
+    });
+}

@@ -1,0 +1,87 @@
+//! `explain --record`, with policies that call every import.
+
+use nodeward_lab::features;
+
+use super::*;
+
+const THINGS: &str = "[{name: things, apiVersion: v1, resource: configmaps, namespace: default}]";
+
+/// Records what the probe says about node `a`, and replays that with no cluster. Returns the case.
+async fn record_and_replay(lab: &Lab, hook: &str, probe: &[u8], flags: &str) -> String {
+    assert_eq!(imports_left_out(probe, &format!("{hook}-policy")), [""; 0]);
+    lab.allow_reading("", "configmaps").await;
+    let metadata = json!({"name": "thing", "namespace": "default"});
+    let thing = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+    let probing = policy_config_map(hook, "probe", json!({"reads.yaml": THINGS}), Some(probe));
+    lab.api.create_all([thing, probing]).await;
+    let controller = lab.controller(&format!("--allow-reads=configmaps {QUICK} {flags}")).await;
+    let is_running = |it: &Value| it["name"] == "probe" && it["phase"] == "Running";
+    lab.status("the probe runs", |status| {
+        status["policies"].as_array().is_some_and(|all| all.iter().any(is_running))
+    })
+    .await;
+
+    let online = Desk::at(lab);
+    let recorded = online.sh("nodeward explain a --record case.yaml");
+    let said = recorded.stderr.clone();
+    recorded.ok();
+    assert!(!said.contains("warning"), "{said}");
+    assert_says(online.fails("nodeward explain a --record case.yaml"), &["case.yaml", "exists"]);
+    controller.stop().await;
+
+    let (offline, case) = (Desk::new(), online.read("case.yaml"));
+    offline.write("probe.wasm", probe);
+    offline.write("cases/a.yaml", &case);
+    assert_says(offline.sh("nodeward plugin test probe.wasm").ok(), &["1 passed"]);
+    let replay = offline.sh("nodeward plugin run probe.wasm -f cases/a.yaml -o json").json();
+    assert_says(said, &[&format!("The call used {} fuel.", replay["calls"][0]["fuel"])]);
+    assert_says(&case, &["probe reads 1 things"]);
+    case
+}
+
+#[test]
+fn a_cidr_decision_replays_with_the_same_answer_and_fuel() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        let mut neighbour = Value::from(node("b").label("rack", "r1"));
+        neighbour["spec"]["podCIDRs"] = json!(["10.1.0.0/24"]);
+        let nodes = [node("a").label("rack", "r1").into(), neighbour];
+        lab.api.create_all(nodes.into_iter().chain([ipv4_range("main", "10.1.0.0/16")])).await;
+        let flags = "--cidr-policy=probe --disable=labels,drain";
+        let case = record_and_replay(lab, "cidr", CIDR_PROBE, flags).await;
+        assert_says(case, &["10.1.1.0/24", "its rack holds 1 CIDRs"]);
+    });
+}
+
+#[test]
+fn a_labels_decision_replays_with_the_same_answer_and_fuel() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        lab.api.create_all([node("a"), node("b")]).await;
+        let found = features("a")
+            .label("seen", "true")
+            .flag("cpu.cpuid", "AVX")
+            .attribute("kernel.version", "major", "6")
+            .instance("pci.device", json!({"vendor": "15b3"}));
+        lab.api.create_all([found, features("b")]).await;
+        let case = record_and_replay(lab, "labels", LABELS_PROBE, "--disable=cidr,drain").await;
+        assert_says(case, &["example.com/probe=true", "3 features"]);
+    });
+}
+
+#[test]
+fn a_drain_decision_replays_with_the_same_answer_and_fuel_and_leaves_secrets_out() {
+    scenario(async |lab| {
+        let metadata = json!({"name": "default", "namespace": "default"});
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
+        lab.api.create_all([account, pool("all", json!({"policies": ["probe"]}))]).await;
+        lab.api.create_all([node("a"), node("b")]).await;
+        let mut web = pod("web", "web", "a");
+        web["spec"]["containers"][0]["env"] = json!([{"name": "PASSWORD", "value": "hunter2"}]);
+        lab.api.create_all([web, disruption_budget("web", 1), drain_request("a", "a")]).await;
+        let case =
+            record_and_replay(lab, "drain-order", DRAIN_PROBE, "--disable=cidr,labels").await;
+        assert_says(&case, &["pool all: 2 members", "1 demands, 0 attempts, 1 pods"]);
+        assert!(!case.contains("hunter2"));
+    });
+}
