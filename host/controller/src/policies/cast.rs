@@ -58,7 +58,7 @@ impl Cast {
                 || record.is_some_and(|record| record.kept_for(object).is_some())
             {
                 let role = roles.entry(&object.name).or_default();
-                (role.object, role.record) = (Some(object), record.map(Arc::as_ref));
+                (role.object, role.record) = (Some(&**object), record.map(Arc::as_ref));
             }
         }
         roles

@@ -142,6 +142,7 @@ impl Registries {
 
     fn connect(&self, reference: &Reference) -> Result<(Client, RegistryAuth), String> {
         // This fails only if it has been done before.
+        #[expect(deprecated, reason = "the API client uses ring, and one TLS library is enough")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ClientConfig {
             protocol: self.protocol(reference)?,
