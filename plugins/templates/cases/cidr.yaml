@@ -10,3 +10,8 @@ spec: {ipv4: 10.1.0.0/22, perNodeHostBits: 8}
 kind: ClusterCIDR
 metadata: {name: large}
 spec: {ipv4: 10.2.0.0/16, perNodeHostBits: 8}
+---
+kind: Expected
+answers:
+  node worker-1:
+    - gets 10.2.0.0/24 from large (256 blocks are free)

@@ -23,3 +23,10 @@ metadata:
   ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
 spec: {nodeName: busy}
 status: {phase: Running}
+---
+kind: Expected
+answers:
+  pool workers:
+    - held waits (it has the label example.com/do-not-drain)
+    - "empty goes as number 1 (pods to evict: 0)"
+    - "busy goes as number 2 (pods to evict: 1)"

@@ -10,3 +10,12 @@ status: {capacity: {cpu: 4}}
 ---
 kind: Node
 metadata: {name: starting}
+---
+kind: Expected
+answers:
+  node big:
+    - label example.com/size=large (it has 64 CPUs)
+  node little:
+    - label example.com/size=small (it has 4 CPUs)
+  node starting:
+    - "partial: the node reports no CPUs yet"

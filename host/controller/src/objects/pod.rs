@@ -109,7 +109,9 @@ impl PodDecoder {
             };
         let owner = metadata.owner_references.iter().find(|owner| owner.controller);
         let is_daemon = owner.is_some_and(|owner| {
-            owner.kind == "DaemonSet" && owner.api_version.starts_with("apps/")
+            // Only a case that was written by hand gives no apiVersion.
+            owner.kind == "DaemonSet"
+                && (owner.api_version.starts_with("apps/") || owner.api_version.is_empty())
         });
         let short =
             metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);

@@ -37,3 +37,12 @@ spec:
         elements:
           - attributes: {class: "0200", numa_node: "-1"}
           - attributes: {class: "0302", numa_node: "1"}
+---
+kind: Expected
+answers:
+  node apart:
+    - "note: no NIC shares a NUMA node with a GPU"
+  node together:
+    - label feature.node.kubernetes.io/numa-aligned=true (a NIC and a GPU share NUMA node 1)
+  node unknown:
+    - "partial: the NUMA node of a NIC or a GPU is unknown"

@@ -13,3 +13,8 @@ metadata: {name: b, labels: {topology.kubernetes.io/rack: r2}}
 kind: DrainRequest
 metadata: {name: a}
 spec: {nodeName: a, reason: firmware}
+---
+kind: Expected
+answers:
+  pool workers:
+    - a waits (rack r2 goes first)

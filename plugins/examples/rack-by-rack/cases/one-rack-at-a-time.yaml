@@ -14,3 +14,10 @@ status: {conditions: [{type: Ready, status: "True"}]}
 kind: Node
 metadata: {name: c, labels: {topology.kubernetes.io/rack: r1}}
 status: {conditions: [{type: Ready, status: "True"}]}
+---
+kind: Expected
+answers:
+  pool workers:
+    - a goes as number 1 (it is the turn of rack r1)
+    - b waits (rack r1 goes first)
+    - c goes as number 2 (it is the turn of rack r1)

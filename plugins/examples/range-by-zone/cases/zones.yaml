@@ -15,3 +15,12 @@ spec: {ipv4: 10.1.0.0/16, perNodeHostBits: 8}
 kind: ClusterCIDR
 metadata: {name: shared}
 spec: {ipv4: 10.9.0.0/16, perNodeHostBits: 8}
+---
+kind: Expected
+answers:
+  node east-1:
+    - gets 10.1.0.0/24 from east (it is in zone east)
+  node new:
+    - waits (the node has no label topology.kubernetes.io/zone yet)
+  node north-1:
+    - waits (no range for zone north has room)

@@ -11,3 +11,8 @@ apiVersion: ceph.rook.io/v1
 kind: CephCluster
 metadata: {name: main, namespace: rook-ceph}
 status: {ceph: {health: HEALTH_OK}}
+---
+kind: Expected
+answers:
+  pool workers:
+    - a goes as number 1 (storage is healthy)

@@ -6,3 +6,8 @@ spec: {nodeSelector: {}, maxParallel: 2}
 kind: Node
 metadata: {name: a}
 status: {conditions: [{type: Ready, status: "True"}]}
+---
+kind: Expected
+answers:
+  pool workers:
+    - a waits (no ceph object was found)

@@ -11,3 +11,8 @@ apiVersion: ceph.rook.io/v1
 kind: CephCluster
 metadata: {name: main, namespace: rook-ceph}
 status: {ceph: {health: HEALTH_WARN}}
+---
+kind: Expected
+answers:
+  pool workers:
+    - a waits (main reports HEALTH_WARN)

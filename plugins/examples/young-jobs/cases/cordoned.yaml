@@ -41,3 +41,8 @@ spec:
       since: "2026-01-01T11:59:00Z"
       charged: true
       hasDrained: false
+---
+kind: Expected
+answers:
+  pool workers:
+    - a lets its pods finish (young jobs are running, until 2026-01-01T12:50:00Z)

@@ -33,3 +33,10 @@ metadata:
   ownerReferences: [{kind: Job, name: old, controller: true}]
 spec: {nodeName: b}
 status: {phase: Running, startTime: "2026-01-01T09:00:00Z"}
+---
+kind: Expected
+answers:
+  pool workers:
+    - b goes as number 1 (no job holds it)
+    - c goes as number 2 (no job holds it)
+    - a goes as number 3 (young jobs will finish first)
