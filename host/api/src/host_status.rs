@@ -99,6 +99,17 @@ pub struct ControllerStatus {
     /// --allow-registries
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_registries: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy_limits: Option<PolicyLimits>,
+}
+
+/// --policy-fuel, --policy-memory and --policy-timeout.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyLimits {
+    pub fuel: i64,
+    pub memory_bytes: i64,
+    pub timeout_milliseconds: i64,
 }
 
 /// Whether a job writes, or only reports what it would do.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{
     DeleteParams, GetParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
 };
@@ -128,6 +129,41 @@ impl Client {
             Err(error) if error.code() == Some(404) => Ok(false),
             Err(error) => Err(error),
         }
+    }
+
+    /// A version at which the kind is installed: the collection's own, if that is one.
+    pub(crate) async fn version_serving(
+        &self,
+        collection: &Collection,
+    ) -> Result<Option<String>, ApiError> {
+        if self.serves(collection).await? {
+            return Ok(Some(collection.version.clone()));
+        }
+        let call = Call { verb: "discover", collection, name: "" };
+        let request = kube::core::Request::new("/apis");
+        let versions = match &*collection.group {
+            "" => vec!["v1".into()],
+            group => {
+                match self.read(call, request.get(group, &GetParams::default()), DEADLINE).await {
+                    Ok(body) => call
+                        .decode::<APIGroup>(&body)?
+                        .versions
+                        .into_iter()
+                        .map(|it| it.version)
+                        .collect(),
+                    Err(error) if error.code() == Some(404) => Vec::new(),
+                    Err(error) => return Err(error),
+                }
+            }
+        };
+        for version in versions {
+            let mut other = collection.clone();
+            other.version = version;
+            if self.serves(&other).await? {
+                return Ok(Some(other.version));
+            }
+        }
+        Ok(None)
     }
 
     /// Creates the object if it has no resourceVersion, and otherwise replaces that version.

@@ -69,6 +69,11 @@ impl<H: Guest> Loaded<H> {
         Ok(loaded)
     }
 
+    /// Whether the two differ only in what they have read.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.code.cached, &other.code.cached) && self.settings == other.settings
+    }
+
     /// What the policy reported through `context.warn` as it loaded.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -6,7 +6,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -26,7 +25,6 @@ pub const SUBCOMMAND: &str = "compile-policy";
 /// The child's exit code for a component that is not valid.
 const INVALID: u8 = 3;
 
-const MAX_CHILDREN: usize = 2;
 const POLL: Duration = Duration::from_millis(2);
 
 /// A child that is starved of CPU is stopped after this many times its allowance.
@@ -40,15 +38,13 @@ pub struct Compiler {
     program: PathBuf,
     cpu_seconds: u64,
     memory: u64,
-    children: Mutex<usize>,
-    child_ended: Condvar,
 }
 
 impl Compiler {
     /// `program` must be this very build: its output is run unchecked.
     pub fn new(program: PathBuf, cpu_time: Duration, memory: u64) -> Self {
         let cpu_seconds = cpu_time.as_secs_f64().ceil() as u64;
-        Self { program, cpu_seconds, memory, children: Mutex::new(0), child_ended: Condvar::new() }
+        Self { program, cpu_seconds, memory }
     }
 
     pub(crate) fn compile(
@@ -57,7 +53,7 @@ impl Compiler {
         wasm: &[u8],
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Component, LoadError> {
-        let ran = self.in_turn(|| self.run(wasm, is_wanted));
+        let ran = self.run(wasm, is_wanted);
         let (status, code, complaint) =
             ran.map_err(|error| LoadError::Interrupted(error.to_string()))?;
         if !status.success() {
@@ -67,16 +63,6 @@ impl Compiler {
         #[expect(unsafe_code)]
         let component = unsafe { Component::deserialize(engine, code) };
         component.map_err(|error| LoadError::Interrupted(describe(&error)))
-    }
-
-    fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
-        let lock = || self.children.lock().unwrap_or_else(PoisonError::into_inner);
-        let turn = self.child_ended.wait_while(lock(), |children| *children >= MAX_CHILDREN);
-        *turn.unwrap_or_else(PoisonError::into_inner) += 1;
-        let done = work();
-        *lock() -= 1;
-        self.child_ended.notify_one();
-        done
     }
 
     /// Returns how the child ended, and what it wrote to its output and to its error stream.

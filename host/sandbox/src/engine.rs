@@ -33,11 +33,13 @@ pub struct Limits {
 }
 
 #[derive(Clone)]
-pub struct Sandbox(Arc<Shared>);
+pub struct Sandbox {
+    shared: Arc<Shared>,
+    limits: Limits,
+}
 
 struct Shared {
     engine: Engine,
-    limits: Limits,
     compiler: Option<Compiler>,
     /// Each is compiled once, in the order of [`BUILT_INS`].
     built_ins: Box<[OnceLock<Result<Arc<Component>, LoadError>>]>,
@@ -66,7 +68,13 @@ impl Sandbox {
             }
         })?;
         let built_ins = BUILT_INS.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self(Arc::new(Shared { engine, limits, compiler, built_ins, in_use: Mutex::default() })))
+        let shared = Shared { engine, compiler, built_ins, in_use: Mutex::default() }.into();
+        Ok(Self { shared, limits })
+    }
+
+    /// It shares what has been compiled.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     /// Gives up soon after `is_wanted` turns false.
@@ -78,18 +86,18 @@ impl Sandbox {
         let outline = Outline::read(wasm)?;
         outline.check::<H>()?;
         let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
-            Some(place) => self.0.built_ins[place]
+            Some(place) => self.shared.built_ins[place]
                 .get_or_init(|| self.compile_here(wasm).map(Arc::new))
                 .clone()?,
             None => self.compile_once(wasm, is_wanted)?,
         };
 
-        let mut linker = Linker::new(&self.0.engine);
+        let mut linker = Linker::new(&self.shared.engine);
         let linked = H::link(&mut linker)
             .and_then(|()| wasi::link(&mut linker, &component))
             .and_then(|()| linker.instantiate_pre(&component));
         let linked = linked.map_err(|error| outline.mismatch(describe(&error)))?;
-        Ok(Compiled { linked, limits: self.0.limits, cached: component })
+        Ok(Compiled { linked, limits: self.limits, cached: component })
     }
 
     /// How many modules are compiled and in use, other than the built-ins.
@@ -106,8 +114,8 @@ impl Sandbox {
         if let Some(component) = self.in_use().get(&digest).and_then(Weak::upgrade) {
             return Ok(component);
         }
-        let component = Arc::new(match &self.0.compiler {
-            Some(compiler) => compiler.compile(&self.0.engine, wasm, is_wanted)?,
+        let component = Arc::new(match &self.shared.compiler {
+            Some(compiler) => compiler.compile(&self.shared.engine, wasm, is_wanted)?,
             None => self.compile_here(wasm)?,
         });
         self.in_use().insert(digest, Arc::downgrade(&component));
@@ -115,12 +123,12 @@ impl Sandbox {
     }
 
     fn compile_here(&self, wasm: &[u8]) -> Result<Component, LoadError> {
-        Component::from_binary(&self.0.engine, wasm)
+        Component::from_binary(&self.shared.engine, wasm)
             .map_err(|error| LoadError::Invalid(describe(&error)))
     }
 
     fn in_use(&self) -> std::sync::MutexGuard<'_, HashMap<[u8; 32], Weak<Component>>> {
-        let mut in_use = self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = self.shared.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use
     }
@@ -130,7 +138,7 @@ impl Sandbox {
 pub struct Compiled<H: Guest> {
     pub(crate) linked: InstancePre<State<H>>,
     pub(crate) limits: Limits,
-    cached: Arc<Component>,
+    pub(crate) cached: Arc<Component>,
 }
 
 impl<H: Guest> Compiled<H> {

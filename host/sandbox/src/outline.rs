@@ -13,6 +13,9 @@ pub const CONTRACT: &str = "0.1.0";
 /// Versions that begin so differ only in what they add.
 const COMPATIBLE: &str = "0.1.";
 
+/// Of imports and exports together. They are read here, outside the compiler's limits.
+const MAX_NAMES: usize = 1000;
+
 #[derive(Debug, Default)]
 pub struct Outline {
     pub imports: Vec<String>,
@@ -44,16 +47,20 @@ impl Outline {
                     consumed += inner.len()
                 }
                 Payload::ComponentImportSection(imports) => {
-                    for import in imports {
+                    for import in imports.into_iter().take(MAX_NAMES + 1) {
                         outline.imports.push(import.map_err(invalid)?.name.name.into());
                     }
                 }
                 Payload::ComponentExportSection(exports) => {
-                    for export in exports {
+                    for export in exports.into_iter().take(MAX_NAMES + 1) {
                         outline.exports.push(export.map_err(invalid)?.name.name.into());
                     }
                 }
                 _ => {}
+            }
+            if outline.imports.len() + outline.exports.len() > MAX_NAMES {
+                let why = format!("it has more than {MAX_NAMES} imports and exports");
+                return Err(LoadError::Invalid(why));
             }
             rest = rest.get(consumed..).ok_or(LoadError::Truncated(wasm.len()))?;
         }
@@ -117,5 +124,20 @@ fn list(names: &[impl ToString]) -> String {
     match names {
         [] => "nothing".into(),
         _ => printable(&joined(names.iter().map(ToString::to_string)), MAX_TEXT_BYTES),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_imports_is_not_read_to_its_end() {
+        // A section with one import, of a function named `a`.
+        let section = [10, 6, 1, 0, 1, b'a', 1, 0];
+        let with =
+            |count| Outline::read(&[&b"\0asm\x0d\0\x01\0"[..], &section.repeat(count)].concat());
+        assert_eq!(with(MAX_NAMES).unwrap().imports.len(), MAX_NAMES);
+        assert!(with(MAX_NAMES + 1).unwrap_err().to_string().contains("more than 1000 imports"));
     }
 }

@@ -28,7 +28,8 @@ macro_rules! define_policy {
             /// The ConfigMap's `settings.yaml`; an empty map if there is none.
             type Settings: serde::de::DeserializeOwned;
 
-            /// Checks the settings. On an error, the running policy stays.
+            /// Checks the settings. An error refuses a new version. It is called again whenever the
+            /// objects that the policy reads change, and then an error makes its decisions wait.
             fn load(settings: Self::Settings, context: &crate::Context) -> crate::Result<Self>;
 
             $(#[$decide_doc])*

@@ -105,7 +105,7 @@ fn pack_says_when_it_needs_a_server_side_apply_or_a_registry() {
         for (name, kilobytes) in [("small", 100), ("large", 300), ("huge", 1100)] {
             desk.write(&format!("{name}.wasm"), weighing(kilobytes));
         }
-        let small = desk.sh("nodeward plugin pack small.wasm | kubectl apply -f -");
+        let small = desk.sh("nodeward plugin pack small.wasm --mode off | kubectl apply -f -");
         assert_eq!((small.code, &*small.stderr), (Some(0), ""));
 
         let large = desk.fails("nodeward plugin pack large.wasm | kubectl apply -f -");
@@ -127,5 +127,27 @@ fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
         let parts = ["differs on 1 and fails on 1 of 2 nodes", "10.0.0.0/25", "10.0.0.0/24"];
         assert_says(&planned, &parts);
         assert_says(&planned, &["would be refused", "no thanks, b"]);
+    });
+}
+
+#[test]
+fn a_case_expects_a_failure_by_its_reason_whatever_the_limit() {
+    let desk = unruly("loop");
+    assert_says(desk.fails("nodeward plugin test"), &["node a: it ran out of fuel"]);
+    assert_says(desk.sh("nodeward plugin test --update").ok(), &["error: PolicyOutOfFuel"]);
+    desk.sh("nodeward plugin test --policy-fuel=1M").ok();
+}
+
+#[test]
+fn commands_take_the_limits_of_the_running_controller() {
+    scenario(async |lab| {
+        lab.api.create(node("a").label("misbehave", "toil")).await;
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/8 --policy-fuel=2M").await;
+        lab.served("a").await;
+        condition_is(lab, "Ready", "True").await;
+        let desk = Desk::at(lab);
+        desk.write("mine.wasm", UNRULY_POLICY);
+        assert_says(desk.fails("nodeward plugin run mine.wasm"), &["--policy-fuel is 2000000"]);
+        desk.sh("nodeward plugin run mine.wasm --policy-fuel=1G").ok();
     });
 }

@@ -64,6 +64,8 @@ fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
         request_says(lab, "main reports HEALTH_WARN").await;
         assert_says(lab.nodeward(["explain", "a"]).ok(), &["main reports HEALTH_WARN"]);
         assert_eq!(lab.cordons().await, [""; 0]);
+        let unserved = gate(&READS.replace("/v1", "/v2"));
+        assert_error(&swap(lab, unserved, "Waiting").await, &["it is served at v1, not v2"]);
         ceph_reports(lab, "HEALTH_OK").await;
         request_says(lab, r#""phase":"Drained""#).await;
     });
@@ -89,5 +91,30 @@ fn only_kinds_that_were_allowed_at_install_time_are_ever_asked_for() {
         let flag = offline("controller --allow-reads=secrets", "");
         assert_eq!(flag.code, Some(2));
         assert_says(flag.stderr, &["no policy may read Secrets"]);
+    });
+}
+
+#[test]
+fn a_slow_label_policy_gets_through_the_fleet_although_its_reads_never_keep_still() {
+    scenario(async |lab| {
+        lab.allow_reading("", "configmaps").await;
+        let nodes = (0..400).map(|n| node(format!("n{n:03}")).label("misbehave", "toil"));
+        lab.api.create_all(nodes).await;
+        let data = json!({
+            "settings.yaml": "labels: {example.com/seen: 'true'}",
+            "reads.yaml": "[{name: a, apiVersion: v1, resource: configmaps, namespace: default}]",
+        });
+        lab.api.apply(policy_config_map("labels", "slow", data, Some(TAGGER_POLICY))).await;
+        let flags = "--enforce=labels --disable=cidr,drain --allow-reads=configmaps";
+        let _controller = lab.controller(&format!("{flags} {QUICK}")).await;
+
+        let mut ticks = 0..;
+        until("the last node has its label", async || {
+            let metadata = json!({"name": "clock", "namespace": "default"});
+            let data = json!({"tick": ticks.next().unwrap().to_string()});
+            lab.api.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})).await;
+            lab.api.get(&format!("{NODES}/n399")).await["metadata"]["labels"]["example.com/seen"] == "true"
+        })
+        .await;
     });
 }

@@ -78,6 +78,10 @@ fn the_enforcing_version_goes_on_beside_its_shadow_after_a_restart() {
         let _controller = enforcing(lab, FLAGS).await;
         assert_eq!(next_length(lab).await, 25);
         assert_eq!(compared(lab, "mine", 1).await["differing"], 1);
+
+        // Not even its own shadow stops it.
+        swap(lab, in_mode("shadow", giving(25)), "Running").await;
+        assert_eq!(next_length(lab).await, 25);
     });
 }
 

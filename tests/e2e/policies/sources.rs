@@ -85,6 +85,9 @@ fn a_module_is_pulled_with_credentials_and_outlives_its_registry() {
         assert!(!controller.log().contains("stale-password"));
 
         registry.stop();
+        controller.stop().await;
+        let controller = enforcing(lab, &flags).await;
+        assert_eq!(next_length(lab).await, 25);
         assert_error(&swap(lab, from(&second), "Waiting").await, &["the registry is unreachable"]);
         assert_says(
             lab.event("ConfigMap/mine", "PolicyDelayed").await,
@@ -129,5 +132,9 @@ fn nothing_runs_but_what_the_digest_names_from_where_the_flag_allows() {
             assert_error(&swap(lab, from(&source), phase).await, &[cause]);
             assert_eq!(next_length(lab).await, 25);
         }
+        // The same module as was refused for its place.
+        swap(lab, from(&other.replace("/policies/", "/elsewhere/")), "Refused").await;
+        swap(lab, from(&other), "Running").await;
+        assert_eq!(next_length(lab).await, 28);
     });
 }

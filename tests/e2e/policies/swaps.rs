@@ -139,7 +139,7 @@ fn a_version_does_not_decide_until_it_is_stored() {
 #[test]
 fn a_version_that_fails_where_the_running_one_does_not_is_refused() {
     scenario(async |lab| {
-        let _controller = enforcing(lab, FLAGS).await;
+        let controller = enforcing(lab, FLAGS).await;
         swap(lab, unruly("length: 25"), "Running").await;
         join(lab, node("sound")).await;
         lab.api.create(node("cursed").label("misbehave", "panic")).await;
@@ -153,6 +153,17 @@ fn a_version_that_fails_where_the_running_one_does_not_is_refused() {
             let refused = swap(lab, unruly(&format!("misbehave: {how}")), "Refused").await;
             assert_error(&refused, &["failed its trial on node sound", cause]);
         }
+
+        // With no node left to fail on, another trial would pass.
+        until("the refusal is stored", async || {
+            let record = lab.api.get(&format!("{CONFIG_MAPS}/mine.cidr.last-good")).await;
+            record["metadata"].to_string().contains("is outside range")
+        })
+        .await;
+        controller.stop().await;
+        delete_node(lab, "sound").await;
+        let _controller = enforcing(lab, FLAGS).await;
+        lab.renewals(10).await;
         assert_eq!(next_length(lab).await, 25);
         // That both fail for one node is no reason to keep the old one.
         swap(lab, unruly("length: 26"), "Running").await;

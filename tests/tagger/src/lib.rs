@@ -24,6 +24,7 @@ impl Policy for Tagger {
         let node = request.node();
         match node.label("misbehave").unwrap_or_default().as_str() {
             "panic" => panic!("no thanks"),
+            "toil" => (0..5_000_000).for_each(|n| _ = std::hint::black_box(n)),
             "flood" => loop {
                 answer.label("example.com/again", "", "");
             },

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::client::Call;
+use crate::error::Cause;
 use crate::{ApiError, Client, Collection};
 
 const PAGE_DEADLINE: Duration = Duration::from_secs(45);
@@ -95,13 +96,23 @@ impl<'a> Pager<'a> {
         })
     }
 
-    /// Whether an error means only that an optional kind is not installed.
-    pub async fn is_absent(&self, error: &ApiError) -> bool {
-        let Collection { is_optional, is_untyped, .. } = self.collection;
-        // A kind that is served gives 404 too, if it has no namespaces and one was named.
-        error.code() == Some(404)
-            && *is_optional
-            && !(*is_untyped && self.client.serves(self.collection).await.unwrap_or(true))
+    /// Lets an error pass if it means only that an optional kind is not installed.
+    pub async fn excuse(&self, error: ApiError) -> Result<(), ApiError> {
+        if error.code() != Some(404) || !self.collection.is_optional {
+            return Err(error);
+        }
+        if !self.collection.is_untyped {
+            return Ok(());
+        }
+        // A kind that is served gives 404 too: at another version, or in a namespace if it has none.
+        match self.client.version_serving(self.collection).await? {
+            None => Ok(()),
+            Some(version) if version == self.collection.version => Err(error),
+            Some(version) => {
+                let why = format!("it is served at {version}, not {}", self.collection.version);
+                Err(ApiError { cause: Cause::Malformed(why), ..error })
+            }
+        }
     }
 
     fn fetch(&self) -> impl Future<Output = Result<Bytes, ApiError>> + use<> {
@@ -140,10 +151,7 @@ pub async fn list_all<T>(
         match page.await {
             Ok(None) => {}
             Ok(Some(_)) => return Ok(objects),
-            Err(error) if pager.is_absent(&error).await => {
-                return Ok(Vec::new());
-            }
-            Err(error) => return Err(error),
+            Err(error) => return pager.excuse(error).await.map(|()| Vec::new()),
         }
     }
 }

@@ -122,10 +122,10 @@ impl<T: PartialEq> Informer<T> {
             match page.await {
                 Ok(None) => {}
                 Ok(version) => return (objects, version),
-                Err(error) if pager.is_absent(&error).await => {
-                    return (Objects::new(), None);
-                }
                 Err(error) => {
+                    let Err(error) = pager.excuse(error).await else {
+                        return (Objects::new(), None);
+                    };
                     self.state.send_modify(|state| state.error = Some(error.to_string()));
                     self.listing.wait_after(&error).await;
                 }

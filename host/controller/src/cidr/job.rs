@@ -44,6 +44,8 @@ struct Loop<'a> {
     patcher: Patcher<Grant>,
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
+    /// The policy that the setbacks are due to.
+    standing: Option<Standing<Cidr>>,
     setbacks: Setbacks,
     gauges: Gauges,
     trouble: Trouble,
@@ -67,6 +69,7 @@ impl Job {
             reporter,
             ledger: None,
             earlier: Arc::default(),
+            standing: None,
             setbacks: Setbacks::default(),
             blocked: Grace::default(),
             assigning: Grace::default(),
@@ -157,14 +160,13 @@ impl Loop<'_> {
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (lineup, name) =
             (self.job.policies.lineup.borrow_and_update(), &self.job.config.policy.name);
-        if lineup.has_changed() {
+        let lineup =
+            lineup.as_ref().map_err(|waiting| Blocked::until_change("NotSynced", waiting))?;
+        if self.standing.as_ref() != lineup.get(name) {
+            self.standing = lineup.get(name).cloned();
             self.setbacks.expire();
         }
-        match lineup
-            .as_ref()
-            .map_err(|waiting| Blocked::until_change("NotSynced", waiting))?
-            .get(name)
-        {
+        match &self.standing {
             None | Some(Standing::Starting) => {
                 Err(Blocked::until_change("PolicyLoading", format!("waiting for policy {name}")))
             }

@@ -56,6 +56,8 @@ struct Loop<'a> {
     evictions: Patcher<Evict>,
     taints: Patcher<Taint>,
     penalties: Penalties,
+    /// That of the last plan.
+    lineup: Lineup<DrainOrder>,
     statuses: Statuses,
     gauges: Gauges,
     trouble: Trouble,
@@ -83,6 +85,7 @@ impl Job {
             node_writes: Errands::new(),
             checks: Errands::new(),
             penalties: Penalties::default(),
+            lineup: Lineup::new(),
             statuses: Statuses::default(),
             blocked: Grace::default(),
             starting: Grace::default(),
@@ -127,7 +130,7 @@ impl Loop<'_> {
         tokio::select! {
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
-            Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
+            Ok(()) = self.job.policies.lineup.changed() => {}
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some(((_, slot, tokens), true)) = checked {
                 self.emptied.insert(slot, tokens);
@@ -151,14 +154,14 @@ impl Loop<'_> {
 
     /// Returns when to plan again, should nothing change.
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        if self.job.policies.lineup.has_changed().unwrap_or(false) {
-            self.penalties = Penalties::default();
-        }
         let lineup = self.job.policies.lineup.borrow_and_update().clone();
         let stored = self.take_ledger().await?;
         let not_synced = |waiting| Blocked::until_change("NotSynced", waiting);
         let (objects, lineup) =
             (self.job.caches.objects().map_err(not_synced)?, lineup.map_err(not_synced)?);
+
+        self.penalties.forgive_new(&self.lineup, &lineup);
+        self.lineup.clone_from(&lineup);
 
         let began = Instant::now();
         if objects.requests.is_empty() || objects.pools.is_empty() {

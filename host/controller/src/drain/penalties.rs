@@ -9,11 +9,24 @@ use nodeward_core::drain::{Answer, DrainOrder, RETRY_SECONDS, Request};
 use nodeward_core::policy::{Fault, Policy};
 use nodeward_core::text::Text;
 
-/// Replace it when the policies change.
+use crate::policies::Lineup;
+
 #[derive(Clone, Default)]
 pub(super) struct Penalties(Arc<Mutex<ByPolicyAndPool>>);
 
 type ByPolicyAndPool = HashMap<(Text, Text), (UnixTime, Fault)>;
+
+impl Penalties {
+    /// A new version gets a fresh start. One that has only read something new does not.
+    pub fn forgive_new(&self, earlier: &Lineup<DrainOrder>, lineup: &Lineup<DrainOrder>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|(name, _), _| {
+            earlier
+                .get(name)
+                .zip(lineup.get(name))
+                .is_some_and(|(old, new)| new.is_same_version(old))
+        });
+    }
+}
 
 pub(super) struct Penalised<P>(pub P, pub Penalties);
 

@@ -14,6 +14,7 @@ use tokio::time::sleep;
 
 use super::metrics::Gauges;
 use super::order::Relabel;
+use super::rounds::Rounds;
 use super::{Caches, Config, LabelMetrics, Summary, groups, stored};
 use crate::grace::Grace;
 use crate::objects::Read;
@@ -43,8 +44,7 @@ struct Loop<'a> {
     reporter: Reporter,
     /// None until the first pass.
     fleet: Option<Fleet>,
-    /// The policies of the last pass.
-    earlier: Lineup<Labels>,
+    rounds: Rounds,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
     blocked: Grace,
@@ -62,7 +62,7 @@ impl Job {
             job: self,
             reporter,
             fleet: None,
-            earlier: Lineup::new(),
+            rounds: Rounds::default(),
             blocked: Grace::default(),
             working: Grace::default(),
             has_settled: false,
@@ -118,7 +118,11 @@ impl Loop<'_> {
         let (objects, stored) = (self.job.caches.objects(), self.job.stored());
         let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
         let lineup = self.job.policies.lineup.borrow_and_update().clone();
-        let (objects, stored, lineup) = (objects?, stored?, lineup?);
+        let (objects, stored, latest) = (objects?, stored?, lineup?);
+        let lineup = self.rounds.to_ask(latest.clone());
+        if lineup != latest {
+            self.job.policies.lineup.mark_changed();
+        }
 
         let Config { mode, options, .. } = self.job.config.clone();
         let (spec, status) = stored
@@ -150,7 +154,8 @@ impl Loop<'_> {
         }
         self.reporter.amend(amendments);
         self.report(&view, &plan, &lineup, status);
-        (self.fleet, self.earlier) = (Some(fleet), lineup);
+        self.rounds.passed(lineup, &plan.unfinished);
+        self.fleet = Some(fleet);
         Ok(if plan.unfinished.is_empty() { plan.again_at } else { Some(now()) })
     }
 
@@ -160,7 +165,7 @@ impl Loop<'_> {
         view: Arc<View>,
         lineup: &Lineup<Labels>,
     ) -> (Fleet, Plan) {
-        let (lineup, earlier) = (lineup.clone(), self.earlier.clone());
+        let (lineup, earlier) = (lineup.clone(), self.rounds.asked.clone());
         let metrics = self.job.policies.metrics.clone();
         while_wanted(move |is_wanted| {
             let plan = fleet.plan(&view, stances(&lineup, &earlier, &metrics, is_wanted), now());

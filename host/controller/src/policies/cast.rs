@@ -74,12 +74,8 @@ impl<'a> Role<'a> {
         self.record?.kept_for(self.object?)
     }
 
-    /// The version that is to decide, given what was last good and what is asked for.
-    pub fn deciding<'b>(
-        &self,
-        kept: Option<&'b Kept>,
-        wanted: Option<&Version>,
-    ) -> Option<&'b Version>
+    /// The version that is to decide, given what was last good. Only `off` stops one.
+    pub fn deciding<'b>(&self, kept: Option<&'b Kept>) -> Option<&'b Version>
     where
         'a: 'b,
     {
@@ -87,13 +83,7 @@ impl<'a> Role<'a> {
             _ if self.object.is_none() => self.built_in,
             (PolicyMode::Off, _) | (PolicyMode::Enforce, None) => None,
             (PolicyMode::Shadow, None) => self.built_in,
-            (PolicyMode::Enforce, Some(kept)) => kept.as_ref(),
-            // To put the very version that decides in shadow stops it, unless that is the built-in.
-            (PolicyMode::Shadow, Some(kept)) => kept.as_ref().filter(|kept| {
-                let is_kept =
-                    |other: &Version| other.digest_in(PolicyMode::Enforce) == kept.digest();
-                !wanted.is_some_and(is_kept) || self.built_in.is_some_and(is_kept)
-            }),
+            (_, Some(kept)) => kept.as_ref(),
         }
     }
 

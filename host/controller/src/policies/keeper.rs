@@ -10,7 +10,7 @@ use nodeward_sandbox::{Guest, Loaded};
 use tokio::sync::{Notify, watch};
 
 use super::cast::Role;
-use super::last_good::Kept;
+use super::last_good::{Kept, Refusal};
 use super::library::Leader;
 use super::outlook::{Outlook, Wanted};
 use super::rehearsals::{self, Scenes};
@@ -37,17 +37,26 @@ pub(super) struct Keeper<H: Guest> {
     remembered: Option<(String, Kept)>,
     /// The digest of the last version that this replica has put forward as last good.
     promoted: Option<String>,
-    /// A trial that failed, by its key. It stands even if the running version fails later.
-    refused: Option<((String, String), Setback)>,
+    /// Of the ConfigMap as it is now.
+    refused: Option<Refusal>,
     files: Tasks<PathBuf, Result<String, String>>,
-    /// By digest.
-    runners: Tasks<String, Progress<H>>,
+    /// By digest, and whether it started from the record.
+    runners: Tasks<(String, bool), Progress<H>>,
     /// By digest and the ConfigMap's resourceVersion, so that any edit earns another trial.
     trials: Tasks<(String, String), Result<(), Setback>>,
-    /// By digest, the resourceVersion to replace, and term.
-    stores: Tasks<(Option<String>, Option<String>, u64), String>,
+    stores: Tasks<Store, String>,
     /// By digest and term.
     shadows: Tasks<(String, u64), Comparison>,
+}
+
+/// One write of the record.
+#[derive(PartialEq, Eq, Hash)]
+struct Store {
+    owner: String,
+    digest: Option<String>,
+    refusal: Option<Refusal>,
+    replaces: Option<String>,
+    term: u64,
 }
 
 /// None while it is on its way.
@@ -73,9 +82,20 @@ impl<H: Guest> Keeper<H> {
     /// Never waits.
     pub fn pass(&mut self, role: Role, stage: &Stage<H>) -> Outlook<H> {
         let asked = self.asked(role);
-        let version = asked.clone().and_then(Result::ok);
         let kept = self.last_good(role, stage);
-        let due = role.deciding(kept.as_ref(), version.as_ref()).cloned();
+        // The record may have a copy of the module.
+        let version = asked.clone().and_then(Result::ok).map(|asked| {
+            kept.iter()
+                .flatten()
+                .find(|kept| kept.digest() == asked.digest())
+                .cloned()
+                .unwrap_or(asked)
+        });
+        let recorded = role.record.and_then(|record| record.refusal.clone());
+        self.refused = self.refused.take().into_iter().chain(recorded).find(|refusal| {
+            role.object.is_some_and(|object| object.resource_version == refusal.config_map_version)
+        });
+        let due = role.deciding(kept.as_ref()).cloned();
         self.hand_over(due.as_ref(), stage);
 
         let mut wanted =
@@ -172,10 +192,8 @@ impl<H: Guest> Keeper<H> {
         {
             return None;
         }
-        let attempt = (digest.clone(), object.resource_version.clone());
-        if let Some((_, setback)) = self.refused.as_ref().filter(|(refused, _)| *refused == attempt)
-        {
-            return Some(Err(setback.clone()));
+        if let Some(refusal) = self.refused.as_ref().filter(|refusal| refusal.digest == digest) {
+            return Some(Err(Setback::Refused(refusal.why.clone())));
         }
         stage.leader.as_ref()?;
 
@@ -186,9 +204,13 @@ impl<H: Guest> Keeper<H> {
             Some(Some(Ok(running))) => {
                 let start =
                     |voice| rehearsals::trial(stage.scenes.clone(), candidate, running, voice);
-                if let Err(setback) = self.trials.want(attempt.clone(), start).borrow().clone()? {
-                    self.refused =
-                        matches!(setback, Setback::Refused(_)).then(|| (attempt, setback.clone()));
+                let config_map_version = object.resource_version.clone();
+                let attempt = (digest.clone(), config_map_version.clone());
+                if let Err(setback) = self.trials.want(attempt, start).borrow().clone()? {
+                    if let Setback::Refused(why) = &setback {
+                        self.refused =
+                            Some(Refusal { digest, config_map_version, why: why.clone() });
+                    }
                     return Some(Err(setback));
                 }
             }
@@ -202,18 +224,23 @@ impl<H: Guest> Keeper<H> {
     fn store(&mut self, keep: &Kept, role: Role, stage: &Stage<H>) -> Option<String> {
         let (object, Leader { client, term }) = (role.object?, stage.leader.clone()?);
         let digest = |kept: &Kept| kept.as_ref().map(Version::digest);
-        if role.kept().map(digest) == Some(digest(keep)) {
+        let refusal = self.refused.as_ref();
+        let is_refusal_stored =
+            refusal.is_none() || refusal == role.record.and_then(|it| it.refusal.as_ref());
+        if role.kept().map(digest) == Some(digest(keep)) && is_refusal_stored {
             return None;
         }
         let replaces = role.record.and_then(|record| record.resource_version.clone());
-        let key = (digest(keep).map(|digest| digest + &object.uid), replaces.clone(), term);
+        let key = Store {
+            owner: object.uid.clone(),
+            digest: digest(keep),
+            refusal: refusal.cloned(),
+            replaces: replaces.clone(),
+            term,
+        };
         let start = |voice| {
-            runner::store(
-                client,
-                object.namespace.clone(),
-                LastGood::encode(object, H::NAME, keep, replaces),
-                voice,
-            )
+            let record = LastGood::encode(object, H::NAME, keep, refusal, replaces);
+            runner::store(client, object.namespace.clone(), record, voice)
         };
         self.stores.want(key, start).borrow().clone()
     }
@@ -275,7 +302,14 @@ impl<H: Guest> Keeper<H> {
         let start = |voice| {
             runner::keep_loaded(stage.library.clone(), self.name.clone(), version.clone(), voice)
         };
-        self.runners.want(version.digest(), start)
+        // One that began before the version was stored goes on, unless it needs what the record has.
+        let is_sound = |said: &Latest<Progress<H>>| {
+            said.borrow()
+                .as_ref()
+                .is_none_or(|it| it.has_loaded || matches!(it.state, Err(Setback::Listing { .. })))
+        };
+        let began_earlier = self.runners.get(&(version.digest(), false)).is_some_and(is_sound);
+        self.runners.want((version.digest(), version.is_last_good && !began_earlier), start)
     }
 
     fn progress(&mut self, version: &Version, stage: &Stage<H>) -> Option<Progress<H>> {

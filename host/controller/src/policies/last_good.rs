@@ -8,6 +8,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use nodeward_cluster::Collection;
+use serde::{Deserialize, Serialize};
 
 use super::source::Source;
 use super::version::Keys;
@@ -18,6 +19,9 @@ const LABEL: &str = "nodeward.io/last-good";
 
 /// The digest of a file's contents.
 const MODULE_ID: &str = "nodeward.io/module";
+
+/// A [`Refusal`], as JSON.
+const REFUSAL: &str = "nodeward.io/refused";
 
 /// A module from a file or a registry, if it fits.
 const COPY: &str = "copy.gz";
@@ -30,6 +34,16 @@ pub struct LastGood {
     owner: String,
     /// None if it cannot be read.
     kept: Option<Kept>,
+    pub(super) refusal: Option<Refusal>,
+}
+
+/// A trial that failed. It stands until the next edit, since what it met may not be there for another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Refusal {
+    pub digest: String,
+    pub config_map_version: String,
+    pub why: String,
 }
 
 /// None if the policy was stopped, and must not come back by itself.
@@ -51,11 +65,13 @@ impl LastGood {
         let mut keys =
             Keys { data: data.unwrap_or_default(), binary_data: binary_data.unwrap_or_default() };
         let copy = keys.binary_data.remove(COPY).map(|ByteString(bytes)| bytes.into());
-        let module_id = metadata.annotations.and_then(|mut all| all.remove(MODULE_ID));
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let module_id = annotations.remove(MODULE_ID);
         let kept = match keys.mode() {
             Ok(PolicyMode::Off) => Some(None),
             _ => Version::from_keys(&keys).ok().map(|it| {
-                Some(Version { module_id: it.module_id.clone().or(module_id), copy, ..it })
+                let module_id = it.module_id.clone().or(module_id);
+                Some(Version { module_id, copy, is_last_good: true, ..it })
             }),
         };
         Self {
@@ -69,6 +85,7 @@ impl LastGood {
                 .next()
                 .unwrap_or_default(),
             kept,
+            refusal: annotations.get(REFUSAL).and_then(|json| serde_json::from_str(json).ok()),
         }
     }
 
@@ -86,6 +103,7 @@ impl LastGood {
         object: &PolicyObject,
         hook: &str,
         kept: &Kept,
+        refusal: Option<&Refusal>,
         replaces: Option<String>,
     ) -> ConfigMap {
         let one = |key: &str, value: &str| BTreeMap::from([(key.to_owned(), value.to_owned())]);
@@ -94,6 +112,12 @@ impl LastGood {
             (_, copy) => Some((COPY, copy.as_ref()?)),
         });
         let file = kept.as_ref().filter(|version| matches!(version.source, Source::File(_)));
+        let annotations = [
+            (MODULE_ID, file.and_then(|version| version.module_id.clone())),
+            (REFUSAL, refusal.map(|it| serde_json::json!(it).to_string())),
+        ];
+        let annotations =
+            annotations.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
         let owner = OwnerReference {
             api_version: "v1".into(),
             kind: "ConfigMap".into(),
@@ -106,8 +130,7 @@ impl LastGood {
                 name: Some(name(&object.name, hook)),
                 resource_version: replaces,
                 labels: Some(one(LABEL, hook)),
-                annotations: file
-                    .and_then(|version| Some(one(MODULE_ID, version.module_id.as_ref()?))),
+                annotations: Some(annotations.collect()),
                 owner_references: Some(vec![owner]),
                 ..ObjectMeta::default()
             },

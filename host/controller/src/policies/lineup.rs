@@ -29,6 +29,11 @@ impl<H: Guest> Standing<H> {
         Self::Started(Err(format!("policy {name} is not loaded: {why}")))
     }
 
+    /// Whether both run, and differ at most in what they have read.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Started(Ok(a)), Self::Started(Ok(b))) if a.is_same_version(b))
+    }
+
     /// For a decision that cannot do without it.
     pub fn running(&self, name: &str) -> Result<&Arc<Loaded<H>>, String> {
         match self {

@@ -7,6 +7,7 @@ use nodeward_core::labels::NFD;
 use nodeward_core::policy::Fault;
 use nodeward_core::reads::Reads;
 use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::source::{Source, is_gzip, sha256};
 use super::{MAX_STORED_BYTES, ReadSpec, Registries, Version, gzip, read_file, unpack};
@@ -27,6 +28,32 @@ pub struct Loader {
     pub sandbox: Sandbox,
     pub allowed: Arc<Allowed>,
     pub nfd_namespace: String,
+    pub turns: Turns,
+}
+
+/// Bounds the compilers, and the unpacked modules that wait for one. A last good version never
+/// waits behind a candidate.
+#[derive(Clone)]
+pub struct Turns {
+    candidates: Arc<Semaphore>,
+    last_good: Arc<Semaphore>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { candidates: Semaphore::new(2).into(), last_good: Semaphore::new(2).into() }
+    }
+}
+
+impl Turns {
+    async fn wait(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
+        let queue = match version {
+            Version { source: Source::BuiltIn(..), .. } => return None,
+            Version { is_last_good: true, .. } => &self.last_good,
+            _ => &self.candidates,
+        };
+        queue.clone().acquire_owned().await.ok()
+    }
 }
 
 /// Why a version is not ready.
@@ -85,7 +112,9 @@ impl Loader {
             version.written.iter().map(|(key, text)| key.len() + text.len()).sum::<usize>() + 64,
         );
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
+        let turn = self.turns.wait(version).await;
         while_wanted(move |is_wanted| {
+            let _turn = turn;
             let wasm = unpack(&bytes).map_err(Setback::Refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy = (is_elsewhere && bytes.len() <= MAX_COPIED_BYTES)

@@ -92,8 +92,12 @@ pub(super) async fn keep_loaded<H: Guest>(
 
 /// Says the digest of a file's contents, whenever they change.
 pub(super) async fn follow_file(path: PathBuf, voice: Voice<Result<String, String>>) {
-    let mut seen = None;
+    let (mut seen, mut failed) = (None, None);
     loop {
+        // The fault may not have been the file's.
+        if failed.take_if(|at: &mut Instant| at.elapsed() > RETRY_DELAY).is_some() {
+            seen = None;
+        }
         let path = path.clone();
         let read = blocking(move || {
             let stamp = Some(
@@ -104,7 +108,7 @@ pub(super) async fn follow_file(path: PathBuf, voice: Voice<Result<String, Strin
             (stamp != seen).then(|| (stamp, read_file(&path).map(|bytes| sha256(&bytes))))
         });
         if let Some((stamp, digest)) = read.await {
-            seen = stamp;
+            (seen, failed) = (stamp, digest.is_err().then(Instant::now));
             voice.say(digest);
         }
         sleep(FILE_PERIOD).await;

@@ -19,6 +19,8 @@ pub const MAX_MODULE_BYTES: usize = 64 << 20;
 /// The API server's limit on the values of one ConfigMap.
 pub const MAX_STORED_BYTES: usize = 1 << 20;
 
+const MAX_SOURCE_BYTES: usize = 1024;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Source {
     BuiltIn(&'static str, &'static [u8]),
@@ -29,7 +31,12 @@ pub(super) enum Source {
 
 impl Source {
     pub fn parse(text: &str) -> Result<Self, String> {
-        if let Some(name) = text.strip_prefix("builtin:") {
+        // Errors about the module quote it.
+        if text.len() > MAX_SOURCE_BYTES || text.contains(char::is_control) {
+            Err(format!(
+                "source is longer than {MAX_SOURCE_BYTES} bytes, or has a control character"
+            ))
+        } else if let Some(name) = text.strip_prefix("builtin:") {
             let found = BUILT_INS.iter().find(|(other, _)| *other == name);
             found.map(|&(name, wasm)| Self::BuiltIn(name, wasm)).ok_or_else(|| {
                 let known = joined(BUILT_INS.iter().map(|(name, _)| name));
@@ -72,7 +79,7 @@ pub(super) fn sha256(bytes: &[u8]) -> String {
     format!("sha256:{:x}", Sha256::digest(bytes))
 }
 
-/// Refuses what is no module, so that not even a digest of some other file gets out. This blocks.
+/// Refuses what is neither a module nor gzip, so that no digest of a password gets out. This blocks.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
     let read = || {
         // Opening a pipe would wait for ever.

@@ -48,6 +48,10 @@ impl<K: Eq + Hash, T: Clone> Tasks<K, T> {
         &task.said
     }
 
+    pub fn get(&self, key: &K) -> Option<&Latest<T>> {
+        self.all.get(key).map(|task| &task.said)
+    }
+
     /// Ends those that have not been wanted since the last sweep.
     pub fn sweep(&mut self) {
         self.all.retain(|_, task| std::mem::take(&mut task.is_wanted));

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::ReadSpec;
 use super::source::{Source, sha256};
+use super::{MAX_STORED_BYTES, ReadSpec};
 
 pub const MODULE: &str = "plugin.wasm";
 pub const MODULE_GZ: &str = "plugin.wasm.gz";
@@ -49,6 +49,10 @@ pub struct Version {
     pub(super) written: BTreeMap<String, String>,
     /// Of a module that is kept elsewhere, gzipped.
     pub(super) copy: Option<Arc<[u8]>>,
+    /// It was read from a record of the last good version.
+    pub(super) is_last_good: bool,
+    /// A digest of all but the module, since it is asked for on every pass.
+    pub(super) rest_id: String,
 }
 
 /// A ConfigMap's contents.
@@ -118,7 +122,9 @@ impl Keys {
 
     fn yaml<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
         // With strict booleans, a zone named `no` stays a string.
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let budget = serde_saphyr::budget! { max_total_scalar_bytes: MAX_STORED_BYTES };
+        let options =
+            serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
         let text = self.data.get(key).map_or("", String::as_str);
         serde_saphyr::from_str_with_options(text, options)
             .map_err(|error| format!("{key}: {error}"))
@@ -137,11 +143,18 @@ impl Version {
         keys.check_for_slips()?;
         let settings =
             keys.yaml::<Value>(SETTINGS)?.map_or("{}".into(), |settings| settings.to_string());
+        if settings.len() > MAX_STORED_BYTES {
+            return Err(format!("{SETTINGS} expands to more than the limit of 1 MiB"));
+        }
         let reads = ReadSpec::checked(keys.yaml(READS)?.unwrap_or_default())
             .map_err(|why| format!("{READS}: {why}"))?;
         let mut written = keys.data.clone();
         written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
+        let place = keys.data.get(SOURCE).map(|text| text.trim());
+        let rest = json!([place, settings, reads, mode.name()]);
         Ok(Self {
+            rest_id: sha256(rest.to_string().as_bytes()),
+            is_last_good: false,
             module_id: source.module_id(),
             source,
             settings,
@@ -157,25 +170,14 @@ impl Version {
         &self.settings
     }
 
-    /// Covers the module, settings, reads and mode, by their meaning and not their layout.
+    /// Covers the module, its source, settings, reads and mode, by their meaning and not their layout.
     pub fn digest(&self) -> String {
-        self.digest_in(self.mode)
-    }
-
-    pub(super) fn digest_in(&self, mode: PolicyMode) -> String {
-        let module = self.module_id.as_deref().unwrap_or_default();
-        sha256(
-            serde_json::json!([module, self.settings, self.reads, mode.name()])
-                .to_string()
-                .as_bytes(),
-        )
+        sha256(json!([self.module_id, self.rest_id]).to_string().as_bytes())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn read(data: Value) -> Result<Version, String> {
@@ -185,6 +187,7 @@ mod tests {
     #[test]
     fn a_bad_config_map_says_what_to_change() {
         let reading = |reads| json!({"source": "builtin:ranges", "reads.yaml": reads});
+        let aliases = format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(20));
         for (data, want) in [
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
@@ -195,6 +198,9 @@ mod tests {
             (json!({"source": "builtin:ranges", "Mode": "shadow"}), "should be mode"),
             (json!({"source": "ranges"}), "not of the form builtin:NAME"),
             (json!({"source": "file://p.wasm"}), "file:///PATH"),
+            (json!({"source": "file:///a\nb"}), "control character"),
+            (json!({"source": format!("file:///{}", "a".repeat(2000))}), "longer than"),
+            (json!({"source": "builtin:ranges", "settings.yaml": aliases}), "settings.yaml"),
             (json!({"source": "oci://example.com/p:latest"}), "must end in @sha256:"),
             (json!({"source": "oci://example.com/p@sha256:abc"}), "not of the form oci://"),
             (json!({"source": "builtin:ranges", "mode": "on"}), "not enforce, shadow or off"),

@@ -5,25 +5,28 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use nodeward_api::ControllerStatus;
+use nodeward_api::{ControllerStatus, PolicyLimits};
 use nodeward_controller::policies::{Allowed, Loader, Registries};
 use nodeward_sandbox::compiler::Compiler;
 use nodeward_sandbox::{Limits, Sandbox};
 
 use super::{amount, duration};
 
+const DEFAULT_LIMITS: PolicyLimits =
+    PolicyLimits { fuel: 100_000_000, memory_bytes: 128 << 20, timeout_milliseconds: 5000 };
+
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Policies")]
 pub struct SandboxArgs {
-    /// Fuel for one call, at about one unit per instruction; as much again for every 1,000 objects of input
-    #[arg(long, value_name = "UNITS", default_value = "100M", value_parser = amount)]
-    policy_fuel: u64,
-    /// Memory for one instance
-    #[arg(long, value_name = "BYTES", default_value = "128Mi", value_parser = amount)]
-    policy_memory: u64,
-    /// Time for one call, as a backstop
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = duration)]
-    policy_timeout: Duration,
+    /// Fuel for one call, at about one unit per instruction; as much again for every 1,000 objects of input [default: 100M]
+    #[arg(long, value_name = "UNITS", value_parser = amount)]
+    policy_fuel: Option<u64>,
+    /// Memory for one instance [default: 128Mi]
+    #[arg(long, value_name = "BYTES", value_parser = amount)]
+    policy_memory: Option<u64>,
+    /// Time for one call, as a backstop [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    policy_timeout: Option<Duration>,
     /// CPU time for compiling one module
     #[arg(long, value_name = "DURATION", default_value = "90s", value_parser = duration)]
     policy_compile_time: Duration,
@@ -41,11 +44,20 @@ impl SandboxArgs {
         let program =
             if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
         let compiler = Compiler::new(program, self.policy_compile_time, self.policy_compile_memory);
-        let memory = self.policy_memory.try_into().unwrap_or(usize::MAX);
-        Ok(Sandbox::new(
-            Limits { fuel: self.policy_fuel, memory, timeout: self.policy_timeout },
-            Some(compiler),
-        )?)
+        Ok(Sandbox::new(as_limits(self.limits(None)), Some(compiler))?)
+    }
+
+    /// Those that are not given are the running controller's.
+    pub fn limits(&self, controller: Option<&ControllerStatus>) -> PolicyLimits {
+        let usual = controller.and_then(|it| it.policy_limits).unwrap_or(DEFAULT_LIMITS);
+        let or =
+            |given: Option<u64>, usual| given.map_or(usual, |it| it.try_into().unwrap_or(i64::MAX));
+        let timeout = self.policy_timeout.map(|it| it.as_millis() as u64);
+        PolicyLimits {
+            fuel: or(self.policy_fuel, usual.fuel),
+            memory_bytes: or(self.policy_memory, usual.memory_bytes),
+            timeout_milliseconds: or(timeout, usual.timeout_milliseconds),
+        }
     }
 
     /// With no list, any registry is allowed.
@@ -69,9 +81,18 @@ impl SandboxArgs {
         let reads = controller.map(|it| it.allow_reads.clone());
         let registries = self.registries(controller.map(|it| it.allow_registries.clone()));
         Loader {
-            sandbox,
+            sandbox: sandbox.with_limits(as_limits(self.limits(controller))),
+            turns: Default::default(),
             allowed: Allowed { reads, registries }.into(),
             nfd_namespace: nfd_namespace.into(),
         }
+    }
+}
+
+fn as_limits(PolicyLimits { fuel, memory_bytes, timeout_milliseconds }: PolicyLimits) -> Limits {
+    Limits {
+        fuel: fuel.unsigned_abs(),
+        memory: memory_bytes.try_into().unwrap_or(usize::MAX),
+        timeout: Duration::from_millis(timeout_milliseconds.unsigned_abs()),
     }
 }

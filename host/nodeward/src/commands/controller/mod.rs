@@ -80,6 +80,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         leader_election: timing.is_some(),
         allow_reads: args.allow_reads,
         allow_registries: args.allow_registries,
+        policy_limits: Some(args.sandbox.limits(None)),
     };
     let nfd_namespace = labels_config.as_ref().map_or(namespace, |c| &c.options.namespace);
     let loader = args.sandbox.loader(sandbox, Some(&controller), nfd_namespace);

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use nodeward_controller::blocking;
 use nodeward_controller::policies::Running;
+use nodeward_core::policy::Fault;
 use nodeward_core::rehearsal::{Decided, rehearse};
 use nodeward_sandbox::{Batch, Cost, LogLine};
 use serde::Serialize;
@@ -31,6 +32,11 @@ pub struct Call {
     pub decisions: Vec<Decision>,
     pub remarks: Vec<String>,
     pub error: Option<String>,
+    /// The error's reason, as in Events.
+    pub reason: Option<&'static str>,
+    /// The error as a case expects it: without the host's own words, which may change.
+    #[serde(skip)]
+    pub lasting_error: Option<String>,
     pub log: Vec<Logged>,
     pub fuel: u64,
     pub fuel_budget: u64,
@@ -116,7 +122,7 @@ fn call<H: Staged>(
     let said = rehearse(scene, name, request, batch);
     let (microseconds, Cost { fuel, budget, memory }) =
         (began.elapsed().as_micros() as u64, batch.cost());
-    let error = said.as_ref().err().map(|error| error.fault.to_string());
+    let fault = said.as_ref().err().map(|error| error.fault.clone());
     let effect = said.unwrap_or_default();
     let decisions = effect
         .decisions
@@ -126,7 +132,12 @@ fn call<H: Staged>(
         subject: H::subject(request),
         decisions: decisions.collect(),
         remarks: effect.remarks,
-        error,
+        error: fault.as_ref().map(Fault::to_string),
+        reason: fault.as_ref().map(Fault::reason),
+        lasting_error: fault.map(|fault| match &fault {
+            Fault::Failed(message) => format!("{}: {message}", fault.reason()),
+            _ => fault.reason().into(),
+        }),
         log: take_log(batch),
         fuel,
         fuel_budget: budget,
@@ -159,7 +170,7 @@ impl Calls {
             answers: self
                 .calls
                 .iter()
-                .map(|call| (call.subject.clone(), call.lines()))
+                .map(|call| (call.subject.clone(), call.lines_with(&call.lasting_error)))
                 .chain(load)
                 .collect(),
         }
@@ -168,12 +179,16 @@ impl Calls {
 
 impl Call {
     pub fn lines(&self) -> Vec<String> {
+        self.lines_with(&self.error)
+    }
+
+    fn lines_with(&self, error: &Option<String>) -> Vec<String> {
         let decisions = self.decisions.iter().map(|Decision { decision, reason }| {
             if reason.is_empty() { decision.clone() } else { format!("{decision} ({reason})") }
         });
         decisions
             .chain(self.remarks.clone())
-            .chain(self.error.iter().map(|error| format!("error: {error}")))
+            .chain(error.iter().map(|error| format!("error: {error}")))
             .collect()
     }
 }

@@ -94,7 +94,8 @@ async fn check(
     let mut reader =
         Reader::new(connection, None, documents, args.jobs.clone(), sandbox.clone()).await?;
     reader.now = reader.case.now.map_or(DEFAULT_NOW, |now| now.as_second());
-    let got = call_project(&mut reader, project).await?.expected();
+    let calls = call_project(&mut reader, project).await?;
+    let got = calls.expected();
     if expected.as_ref() == Some(&got) {
         return Ok(("Passed", String::new()));
     }
@@ -104,7 +105,15 @@ async fn check(
         TextDiff::from_lines(&old, &new).unified_diff().header("expected", "got").to_string();
     if !args.update {
         let lacks = if expected.is_none() { "it expects nothing yet\n" } else { "" };
-        return Ok(("Failed", format!("{lacks}{diff}If that is right, run again with --update.")));
+        let errors = calls
+            .calls
+            .iter()
+            .filter_map(|it| Some(format!("{}: {}\n", it.subject, it.error.as_ref()?)));
+        let errors: String = errors.collect();
+        return Ok((
+            "Failed",
+            format!("{lacks}{diff}{errors}If that is right, run again with --update."),
+        ));
     }
     let text = got.written_into(&files::read_text(case)?);
     let rewritten = files::from_text("", &text).and_then(|documents| Expected::among(&documents));

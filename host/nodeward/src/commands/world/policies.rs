@@ -148,7 +148,7 @@ impl Reader {
                 },
             };
         }
-        let Some(version) = role.deciding(role.kept(), wanted.and_then(Result::ok)) else {
+        let Some(version) = role.deciding(role.kept()) else {
             return role
                 .idle(name, &self.namespace)
                 .unwrap_or_else(|| Standing::not_loaded(name, refusal.unwrap_or_default()));

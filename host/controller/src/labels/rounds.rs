@@ -1,0 +1,40 @@
+//! Which load of each policy is asked. A round, in which every node is asked about, starts again when
+//! what the policy reads changes. If that never keeps still, the round has to end on what it has.
+
+use std::collections::BTreeMap;
+
+use nodeward_core::labels::Labels;
+use nodeward_core::text::Text;
+
+use crate::policies::Lineup;
+
+const MAX_RESTARTS: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Rounds {
+    /// Those of the last pass.
+    pub asked: Lineup<Labels>,
+    /// For each round that is not finished.
+    restarts: BTreeMap<Text, u32>,
+}
+
+impl Rounds {
+    pub fn to_ask(&mut self, mut latest: Lineup<Labels>) -> Lineup<Labels> {
+        for (name, restarts) in &mut self.restarts {
+            let Some((old, new)) = self.asked.get(name).zip(latest.get_mut(name)) else { continue };
+            if !new.is_same_version(old) {
+                *restarts = 0;
+            } else if *restarts == MAX_RESTARTS {
+                new.clone_from(old);
+            } else if new != old {
+                *restarts += 1;
+            }
+        }
+        latest
+    }
+
+    pub fn passed(&mut self, asked: Lineup<Labels>, unfinished: &[Text]) {
+        let restarts = |name: &Text| (name.clone(), self.restarts.get(name).copied().unwrap_or(0));
+        (self.restarts, self.asked) = (unfinished.iter().map(restarts).collect(), asked);
+    }
+}
