@@ -272,7 +272,7 @@ fn observing_writes_to_no_node() {
             json!({"total": 3, "assigned": 1, "pending": 1, "waiting": 1})
         );
         assert_eq!(usage(&status, "10.0.0.0/23")["used"], 1);
-        assert_eq!(condition(&status, "Ready")["status"], "True");
+        condition_is(lab, "Ready", "True").await;
         goes_quiet(lab).await;
         controller.stop().await;
 

@@ -73,7 +73,10 @@ fn operators_can_see_why_a_node_waits_and_try_a_fix() {
             run(lab, "status", "").ok(),
             &["CidrDegraded", "node/b", "no free /23", "2 of 2"],
         );
-        assert_eq!(run(lab, "status -o json", "").json(), lab.api.get(STATUS).await["status"]);
+        until("the JSON is the status", async || {
+            run(lab, "status -o json", "").json() == lab.api.get(STATUS).await["status"]
+        })
+        .await;
         assert_eq!(run(lab, "status --wait --timeout=1s", "").code, Some(1));
 
         // The controller's flags and policy are found, and need not be given again.

@@ -171,10 +171,12 @@ fn loading_is_limited_too() {
 fn a_module_that_is_cut_anywhere_is_refused() {
     let wasm = Handmade::giving(24).build();
     let sandbox = Sandbox::new(LIMITS, None).unwrap();
-    let last_export = wasm.windows(9).rposition(|bytes| bytes == b"cidr-hook").unwrap();
-    for length in 0..last_export.min(wasm.len() * 3 / 4) {
-        assert!(sandbox.compile::<Cidr>(&wasm[..length], &|| true).is_err(), "at {length}");
-    }
+    let shortest = (0..).find(|length| sandbox.compile::<Cidr>(&wasm[..*length], &|| true).is_ok());
+    // Only custom sections, such as names, may be lost.
+    let lost = wasmparser::Parser::new(0).parse_all(&wasm).map(Result::unwrap);
+    let mut lost =
+        lost.filter_map(|payload| payload.as_section()).filter(|(_, at)| Some(at.end) > shortest);
+    assert!(lost.all(|(id, _)| id == 0), "cut at {shortest:?} of {}", wasm.len());
 }
 
 #[test]

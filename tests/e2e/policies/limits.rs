@@ -138,7 +138,7 @@ fn what_a_policy_does_not_read_costs_it_nothing_and_its_budget_grows_with_its_in
     let folder = tempfile::tempdir().unwrap();
     let wasm = folder.path().join("greedy.wasm");
     std::fs::write(&wasm, GREEDY_POLICY).unwrap();
-    const FUEL: u64 = 5_000_000;
+    const FUEL: u64 = 2_000_000;
     let cost = |sort: bool, pods: usize| {
         let case = json!({"kind": "Case", "settings": {"sort": sort}});
         let others = [case, node("a").into(), pool("all", json!({"drain": {"force": true}}))];

@@ -78,7 +78,9 @@ pub(super) async fn keep_loaded<H: Guest>(
                 state
             }
         };
-        has_loaded |= state.is_ok();
+        if state.is_ok() && !std::mem::replace(&mut has_loaded, true) {
+            tracing::info!(policy = &*name, version = version.digest(), "loaded");
+        }
         let may_pass = matches!(state, Err(Setback::Waiting(_)));
         voice.say(Progress { state, has_loaded, copy: prepared.copy.clone() });
         // What it reads may never keep still.
