@@ -13,6 +13,7 @@ mod labels;
 mod leadership;
 mod policies;
 mod ranges;
+mod sriov;
 mod status;
 mod support;
 mod upstream;

@@ -1,4 +1,4 @@
-# What the controller needs, and no more. Tests run it under these roles.
+# What the controller and the agent need, and no more. Tests run them under these roles.
 apiVersion: v1
 kind: Namespace
 metadata: {name: nodeward-system}
@@ -21,7 +21,8 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
   - {apiGroups: [networking.x-k8s.io], resources: [clustercidrs], verbs: [list, watch, patch]}
-  - {apiGroups: [nodeward.io], resources: [addressledgers, drainledgers], verbs: [get, create, update]}
+  - {apiGroups: [nodeward.io], resources: [addressledgers, drainledgers, rolloutledgers], verbs: [get, create, update]}
+  - {apiGroups: [nodeward.io], resources: [nodestates], verbs: [list, watch, patch]}
   - {apiGroups: [nodeward.io], resources: [maintenancepools, drainrequests], verbs: [list, watch]}
   - {apiGroups: [nodeward.io], resources: [maintenancepools/status, drainrequests/status], verbs: [patch]}
   - {apiGroups: [nodeward.io], resources: [hoststatuses], verbs: [get, list, watch, create, patch]}
@@ -32,6 +33,8 @@ kind: Role
 metadata: {name: nodeward, namespace: nodeward-system}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, watch, create, delete]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodepolicies], verbs: [list, watch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -45,3 +48,30 @@ kind: ClusterRoleBinding
 metadata: {name: nodeward}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodeward}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodeward}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: nodeward-agent}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  - {apiGroups: [nodeward.io], resources: [nodestates], verbs: [list, watch, create]}
+  - {apiGroups: [nodeward.io], resources: [nodestates/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: nodeward-agent, namespace: nodeward-system}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: nodeward-agent, namespace: nodeward-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodeward-agent}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodeward-agent}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: nodeward-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodeward-agent}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodeward-agent}]

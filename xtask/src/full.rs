@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use crate::run;
 
-pub const FOR_TESTS: [&str; 3] = ["docker-registry", "componentize-py", "componentize-js"];
+pub const FOR_TESTS: [&str; 4] =
+    ["qemu-system-x86_64", "docker-registry", "componentize-py", "componentize-js"];
 const FOR_LINTS: [&str; 5] = ["componentize-py", "jco", "mypy", "ruff", "tsc"];
 
 /// Where `.ci/tools` installs them.
@@ -16,7 +17,8 @@ const FOLDERS: [&str; 3] =
     ["target/tools/bin", "target/tools/venv/bin", "target/tools/npm/node_modules/.bin"];
 
 const HOW_TO_INSTALL: &str = "\
-On Debian or Ubuntu, `.ci/tools` installs all of them below target/tools. Elsewhere, put these on the path:
+On Debian 12, `.ci/tools` installs all of them, and the guest's kernel. Elsewhere, put these on the path:
+  qemu-system-x86_64, 8.1 or later
   docker-registry, the CNCF Distribution server
   the packages of plugins/requirements.txt, from pip
   the packages of plugins/package.json, from npm";

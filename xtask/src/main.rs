@@ -14,7 +14,7 @@ Usage: cargo xtask COMMAND
 
   demo [--keep]     Show nodeward at work on a real control plane
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
-  test --full       Run those of registries, JavaScript and Python too
+  test --full       Run those that need a registry, JavaScript, Python or QEMU too
   lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy and tsc too
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE

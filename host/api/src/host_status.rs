@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelsStatus, PolicyStatus};
+use crate::{AgentsStatus, LabelsStatus, PolicyStatus, SriovStatus};
 
 #[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -53,6 +53,12 @@ pub struct HostState {
     /// Absent while the job is disabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainStatus>,
+    /// Absent while the job is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sriov: Option<SriovStatus>,
+    /// Absent if there is no DaemonSet of agents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agents: Option<AgentsStatus>,
 }
 
 /// The part of the status that one loop reports.
@@ -62,12 +68,16 @@ pub enum Section {
     Cidr(Box<CidrStatus>),
     Labels(Box<LabelsStatus>),
     Drain(Box<DrainStatus>),
+    Sriov(Box<SriovStatus>),
+    Agents(Option<AgentsStatus>),
     /// The policies as they stand, for a loop that cannot tell just now.
     SamePolicies,
     /// Likewise.
     SameCidr,
     SameLabels,
     SameDrain,
+    SameSriov,
+    SameAgents,
 }
 
 impl HostState {
@@ -79,6 +89,10 @@ impl HostState {
             Section::SameLabels => self.labels.clone_from(&previous.labels),
             Section::Drain(drain) => self.drain = Some(*drain.clone()),
             Section::SameDrain => self.drain.clone_from(&previous.drain),
+            Section::Sriov(sriov) => self.sriov = Some(*sriov.clone()),
+            Section::SameSriov => self.sriov.clone_from(&previous.sriov),
+            Section::Agents(agents) => self.agents = *agents,
+            Section::SameAgents => self.agents = previous.agents,
             Section::SamePolicies => self.policies.clone_from(&previous.policies),
             Section::SameCidr => self.cidr.clone_from(&previous.cidr),
         }

@@ -126,7 +126,7 @@ pub struct SlotEntry {
 pub struct AnswerEntry {
     /// For a DrainRequest, its UID.
     pub token: String,
-    /// What was evicted: all-pods or no-pods.
+    /// What the node was emptied for: sriov-pods, all-pods, reboot, or no-pods.
     pub scope: String,
 }
 
@@ -155,6 +155,43 @@ impl LedgerKind for DrainLedger {
     }
 
     fn spec_mut(&mut self) -> &mut DrainLedgerSpec {
+        &mut self.spec
+    }
+
+    fn raise_epoch(&mut self, holder: &str) {
+        self.spec.epoch = self.spec.epoch.wrapping_add(1);
+        self.spec.holder = holder.into();
+    }
+}
+
+/// Which SR-IOV configurations are proven, and which node is trying each of the others.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
+#[kube(
+    group = "nodeward.io",
+    version = "v1alpha1",
+    kind = "RolloutLedger",
+    doc = "The lock on rollouts. Internal to nodeward: do not edit or delete it.",
+    printcolumn = r#"{"name": "Epoch", "type": "integer", "jsonPath": ".spec.epoch"}"#,
+    printcolumn = r#"{"name": "Holder", "type": "string", "jsonPath": ".spec.holder"}"#
+)]
+pub struct RolloutLedgerSpec {
+    /// Raised each time that a controller takes the ledger.
+    pub epoch: i64,
+    /// The controller that took it last.
+    pub holder: String,
+    /// The target, each pool's current revision, the proven sets of policies, and the trials.
+    #[serde(default)]
+    pub rollouts: serde_json::Map<String, serde_json::Value>,
+}
+
+impl LedgerKind for RolloutLedger {
+    type Spec = RolloutLedgerSpec;
+
+    fn empty() -> Self {
+        Self::new(crate::SINGLETON, RolloutLedgerSpec::default())
+    }
+
+    fn spec_mut(&mut self) -> &mut RolloutLedgerSpec {
         &mut self.spec
     }
 

@@ -9,7 +9,10 @@ mod labels_status;
 mod ledger;
 mod maintenance_pool;
 mod nfd;
+mod node_state;
 mod policy_status;
+mod sriov_policy;
+mod sriov_status;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON,
@@ -23,7 +26,10 @@ pub use labels_status::*;
 pub use ledger::*;
 pub use maintenance_pool::*;
 pub use nfd::*;
+pub use node_state::*;
 pub use policy_status::*;
+pub use sriov_policy::*;
+pub use sriov_status::*;
 
 pub const GROUP: &str = "nodeward.io";
 
@@ -39,8 +45,9 @@ pub const HOW_TO_INSTALL: &str =
 
 /// nodeward's own CRDs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let with_status = [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd()];
-    [AddressLedger::crd(), DrainLedger::crd()]
+    let with_status =
+        [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd(), NodeState::crd()];
+    [AddressLedger::crd(), DrainLedger::crd(), RolloutLedger::crd()]
         .into_iter()
         .chain(with_status.map(unobserved_by_default))
         .collect()
@@ -48,7 +55,13 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 
 /// CRDs for the upstream kinds, for a cluster that has never had their controllers.
 pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
-    vec![ClusterCIDR::crd(), NodeFeature::crd(), NodeFeatureGroup::crd(), NodeFeatureRule::crd()]
+    vec![
+        ClusterCIDR::crd(),
+        NodeFeature::crd(),
+        NodeFeatureGroup::crd(),
+        NodeFeatureRule::crd(),
+        SriovNetworkNodePolicy::crd(),
+    ]
 }
 
 /// Flux and Argo CD take an object with no status to be healthy. This default stops that.

@@ -29,6 +29,7 @@ impl MaintenancePool {
     printcolumn = r#"{"name": "Waiting", "type": "integer", "jsonPath": ".status.nodes.waiting"}"#,
     printcolumn = r#"{"name": "Slots", "type": "integer", "jsonPath": ".status.nodes.holding"}"#,
     printcolumn = r#"{"name": "Unavailable", "type": "integer", "jsonPath": ".status.nodes.unavailable"}"#,
+    printcolumn = r#"{"name": "Rollout", "type": "string", "jsonPath": ".status.rollout.phase"}"#,
     printcolumn = r#"{"name": "Paused", "type": "boolean", "jsonPath": ".status.paused"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
@@ -63,9 +64,14 @@ pub struct MaintenancePoolSpec {
     pub windows: Vec<WindowSpec>,
     #[serde(default)]
     pub drain: DrainSpec,
-    /// Which configuration a node that joins during a rollout gets. It has no bearing on drains.
+    /// Which SR-IOV revision a node that joins during a rollout gets. By default, WhenProven.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_nodes: Option<NewNodes>,
+    /// How long the node that tries a new SR-IOV configuration may take, once it is drained, before
+    /// the rollout halts. By default, 30m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION), length(min = 2, max = 20))]
+    pub trial_timeout: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
@@ -201,6 +207,9 @@ pub struct PoolStatus {
     /// The first 20, with the next to go at the top.
     #[serde(default)]
     pub waiting: Vec<WaitingNode>,
+    /// Of SR-IOV policies. Absent if none of its nodes has an agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<crate::RolloutStatus>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]

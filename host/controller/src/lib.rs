@@ -2,20 +2,36 @@
 //!
 //! Invariant: this is the only crate that knows both, and it decides nothing itself.
 
+pub mod agents;
 mod blocked;
 pub mod cidr;
 pub mod drain;
+mod errands;
+mod fleet;
 mod grace;
 pub mod labels;
+mod liaison;
 pub mod objects;
 mod patcher;
 pub mod policies;
+mod retaint;
 mod series;
+pub mod sriov;
 
 use nodeward_core::UnixTime;
 
+pub use fleet::Fleet;
+pub use liaison::Liaison;
+
 pub fn now() -> UnixTime {
     jiff::Timestamp::now().as_second()
+}
+
+/// Ends at that second of the clock, or never.
+async fn alarm(at: Option<UnixTime>) {
+    let Some(at) = at else { return std::future::pending().await };
+    let millis = at.saturating_mul(1000) - jiff::Timestamp::now().as_millisecond();
+    tokio::time::sleep(std::time::Duration::from_millis(millis.clamp(0, 3_600_000) as u64)).await;
 }
 
 /// Runs work that blocks, such as a policy, off the async threads.

@@ -14,6 +14,7 @@ pub mod quantity;
 pub mod reads;
 pub mod rehearsal;
 pub mod selector;
+pub mod sriov;
 pub mod table;
 pub mod text;
 

@@ -147,7 +147,9 @@ pub fn compare<H: Rehearse>(
                 ours.iter().flat_map(|effect| &effect.decisions).filter(|each| each.is_already_so);
             kept.map(|each| each.what.clone()).collect()
         });
-        let (running, candidate) = (only_in(&before, &after), only_in(&after, &before));
+        // A failure is worth showing even if both sides have it.
+        let shared = if ours.is_err() { &Default::default() } else { &before };
+        let (running, candidate) = (only_in(&before, &after), only_in(&after, shared));
         let is_same = running.is_empty() && candidate.is_empty();
         it.add(
             Difference { subject: H::subject(request), running, candidate },

@@ -291,7 +291,7 @@ impl World {
         {
             self.change(|state| _ = state.laden.remove(&node));
         }
-        for (node, slot, tokens) in plan.checks {
+        for nodeward_core::drain::Check { node, slot, tokens, .. } in plan.checks {
             if !self.state().laden.contains(&node) {
                 it.emptied.insert(slot, tokens);
             }

@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod flags;
+mod logging;
 mod output;
 mod server;
 
@@ -14,7 +15,7 @@ use nodeward_core::cidr::FlagError;
 use nodeward_sandbox::compiler;
 
 use commands::maintenance::{drain, release, retry};
-use commands::{approve, controller, crds, explain, plan, plugin, status};
+use commands::{agent, approve, controller, crds, explain, plan, plugin, status};
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Controller(controller::Args),
+    Agent(agent::Args),
     Crds(crds::Args),
     Plan(plan::Args),
     Status(status::Args),
@@ -72,6 +74,7 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
     let result = runtime.block_on(async {
         match command {
             Command::Controller(args) => controller::run(&connection, args).await,
+            Command::Agent(args) => agent::run(&connection, args).await,
             Command::Crds(args) => crds::run(&args),
             Command::Plan(args) => plan::run(&connection, args).await,
             Command::Status(args) => status::run(&connection, &args).await,

@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! What a kubelet expects of a pod: `/healthz`, `/readyz`, `/metrics`, and a clean stop.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -13,9 +13,22 @@ use nodeward_cluster::Health;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Ends at the first SIGTERM or Ctrl-C from now on.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
 
 pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
     let shared = Arc::new((health, registry));

@@ -156,7 +156,7 @@ impl State<DrainOrder> {
             .pods_on(it)
             .iter()
             .enumerate()
-            .filter(|(_, pod)| request.evicts(pod) == are_evicted);
+            .filter(|(_, pod)| request.evicts(it, pod) == are_evicted);
         let places: Vec<_> = pods.map(|(place, _)| place).collect();
         self.give_parts(&member, places)
     }
@@ -264,7 +264,7 @@ impl drain::HostMember for State<DrainOrder> {
 
     fn pod_count(&mut self, this: Resource<Member>) -> Result<u32> {
         let (request, member) = self.laden(&this)?;
-        Ok(count(request.pods_on(member).iter().filter(|pod| request.evicts(pod)).count()))
+        Ok(count(request.pods_on(member).iter().filter(|pod| request.evicts(member, pod)).count()))
     }
 
     fn blocked_pod_count(&mut self, this: Resource<Member>) -> Result<u32> {

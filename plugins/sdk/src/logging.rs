@@ -3,7 +3,9 @@
 /// The host shows the last error that was logged beside a trap.
 #[cfg(target_family = "wasm")]
 pub fn log_panics() {
-    std::panic::set_hook(Box::new(|panic| crate::log(crate::Level::Error, &panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| {
+        crate::log(crate::Level::Error, &panic.to_string().replacen(":\n", ": ", 1))
+    }));
 }
 
 /// Logs detail, given as for `format!`. Lines past the host's cap are dropped.

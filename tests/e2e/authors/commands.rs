@@ -96,6 +96,8 @@ fn pack_refuses_what_the_controller_would() {
     let Ran { code, stdout, stderr } = desk.sh("nodeward plugin pack");
     assert_eq!((code, &*stdout), (Some(1), ""));
     assert_says(stderr, &["would refuse policy mine", "length"]);
+    let slip = desk.fails("mv settings.yaml settings.yml; nodeward plugin pack");
+    assert_says(slip, &["settings.yml should be named settings.yaml"]);
 }
 
 #[test]
@@ -123,7 +125,7 @@ fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
         let desk = Desk::at(lab);
         desk.write("new.wasm", UNRULY_POLICY);
         let plan = "nodeward plan --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
-        let planned = desk.sh(&format!("{plan} --policy new.wasm --name mine")).ok();
+        let planned = desk.fails(&format!("{plan} --policy new.wasm --name mine"));
         let parts = ["differs on 1 and fails on 1 of 2 nodes", "10.0.0.0/25", "10.0.0.0/24"];
         assert_says(&planned, &parts);
         assert_says(&planned, &["would be refused", "no thanks, b"]);

@@ -98,8 +98,7 @@ fn the_controller_reads_the_python_example_from_a_file_and_follows_it() {
     scenario(async |lab| {
         let source = format!("file://{}", built.path("young-jobs/plugin.wasm").display());
         let policy = policy_config_map("drain-order", "jobs", json!({"source": source}), None);
-        let metadata = json!({"name": "default", "namespace": "default"});
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
+        let account = service_account("default");
         lab.api.create_all([policy, account, pool("all", json!({"policies": ["jobs"]}))]).await;
         lab.api.join(node("a")).await;
         let mut job = pod("batch", "batch", "a");

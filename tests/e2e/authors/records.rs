@@ -72,8 +72,7 @@ fn a_labels_decision_replays_with_the_same_answer_and_fuel() {
 #[test]
 fn a_drain_decision_replays_with_the_same_answer_and_fuel_and_leaves_secrets_out() {
     scenario(async |lab| {
-        let metadata = json!({"name": "default", "namespace": "default"});
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
+        let account = service_account("default");
         lab.api.create_all([account, pool("all", json!({"policies": ["probe"]}))]).await;
         lab.api.create_all([node("a"), node("b")]).await;
         let mut web = pod("web", "web", "a");

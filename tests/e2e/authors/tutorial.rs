@@ -35,7 +35,7 @@ fn the_tutorial_does_what_it_says() {
             let run = || desk.sh(&format!("exec 2>&1; cd {folder}; {script}"));
             let mut ran = run();
             // What only looks at the cluster may have looked too early.
-            if script.starts_with("kubectl get") || script.trim() == "nodeward status" {
+            if script.starts_with("kubectl get") {
                 until(expected, async || {
                     ran = run();
                     shows(&ran.stdout, expected)

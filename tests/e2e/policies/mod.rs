@@ -17,8 +17,8 @@ pub use crate::support::*;
 
 const FLAGS: &str = "--cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
 
-/// The size of a [`Handmade::tangled`] function.
-const MINUTES_TO_COMPILE: usize = 8000;
+/// For [`Handmade::tangled`].
+const MINUTES_TO_COMPILE: usize = 20;
 
 fn module(wasm: &[u8]) -> Value {
     policy(json!({}), Some(wasm))

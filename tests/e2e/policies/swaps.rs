@@ -91,7 +91,7 @@ fn the_running_digest_changes_only_once_calls_use_it() {
         assert_eq!(swap(lab, endless, "Loading").await["running"], old);
         assert_eq!((controller.children().unwrap(), next_length(lab).await), (1, 25));
 
-        lab.api.apply(module(&Handmade::giving(27).tangled(MINUTES_TO_COMPILE / 40).build())).await;
+        lab.api.apply(giving(27)).await;
         until("the new version runs", async || {
             let is_new = entry(&lab.api.get(STATUS).await["status"], "mine")["running"] != old;
             let length = next_length(lab).await;

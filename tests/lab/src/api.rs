@@ -15,6 +15,11 @@ pub mod paths {
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
     pub const REQUESTS: &str = "/apis/nodeward.io/v1alpha1/drainrequests";
     pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
+    pub const STATES: &str = "/apis/nodeward.io/v1alpha1/nodestates";
+    pub const ROLLOUT_LEDGER: &str = "/apis/nodeward.io/v1alpha1/rolloutledgers/cluster";
+    pub const REVISIONS: &str = "/apis/apps/v1/namespaces/nodeward-system/controllerrevisions";
+    pub const SRIOV_POLICIES: &str =
+        "/apis/sriovnetwork.openshift.io/v1/namespaces/nodeward-system/sriovnetworknodepolicies";
     pub const CONFIG_MAPS: &str = "/api/v1/namespaces/nodeward-system/configmaps";
     pub const EVENTS: &str = "/api/v1/events";
     pub const CLUSTER_CIDRS: &str = "/apis/networking.x-k8s.io/v1/clustercidrs";
@@ -192,6 +197,9 @@ fn collection(object: &Value) -> String {
     let root = if version.contains('/') { "apis" } else { "api" };
     let namespace =
         object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/"));
-    let suffix = if kind.ends_with('s') { "es" } else { "s" };
-    format!("/{root}/{version}/{}{}{suffix}", namespace.unwrap_or_default(), kind.to_lowercase())
+    let plural = match kind.to_lowercase() {
+        kind if kind.ends_with('s') => kind + "es",
+        kind => kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies")),
+    };
+    format!("/{root}/{version}/{}{plural}", namespace.unwrap_or_default())
 }

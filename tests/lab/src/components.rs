@@ -21,6 +21,9 @@ built! {
     STORAGE_HEALTHY = "storage-healthy",
 }
 
+/// The time grows faster than the square of this, and so does the memory.
+const TANGLE_SIZE: usize = 2500;
+
 const WIT: &str = include_str!("../../../wit/policy.wit");
 
 const CLOCKS: &str = "package wasi:clocks@0.2.0;
@@ -90,17 +93,16 @@ impl Handmade {
         }
     }
 
-    /// Adds a function with so many locals, all alive in so many nested loops. The time that it takes
-    /// to compile grows faster than the square of that.
-    pub fn tangled(self, size: usize) -> Self {
+    /// Adds so many functions that are slow to compile: each has many locals, all alive in as many nested loops.
+    pub fn tangled(self, functions: usize) -> Self {
+        let size = TANGLE_SIZE;
         let each = |text: &dyn Fn(usize) -> String| (0..size).map(text).collect::<String>();
         let locals = "(local i32) ".repeat(size);
         let open = each(&|n| format!("loop (local.set {n} (i32.load (local.get {}))) ", n + 1));
         let close = each(&|n| format!("(br_if 0 (local.get {n})) end "));
-        Self {
-            ballast: format!(r#"(func (export "tangle") (param i32) {locals}{open}{close})"#),
-            ..self
-        }
+        let function =
+            |n| format!(r#"(func (export "tangle{n}") (param i32) {locals}{open}{close})"#);
+        Self { ballast: (0..functions).map(function).collect(), ..self }
     }
 
     pub fn build(&self) -> Vec<u8> {

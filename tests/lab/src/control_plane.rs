@@ -20,8 +20,9 @@ const ATTEMPTS: u32 = 3;
 #[derive(Clone, Copy, Debug)]
 pub enum User {
     Admin,
-    /// Has the roles in `rbac.yaml`.
+    /// These two have the roles in `rbac.yaml`.
     Nodeward,
+    Agent,
 }
 
 pub struct ControlPlane {
@@ -83,6 +84,7 @@ impl ControlPlane {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--token-auth-file=tokens.csv",
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
@@ -111,6 +113,23 @@ impl ControlPlane {
         Ok(config)
     }
 
+    /// One of Kubernetes' own controllers, as the administrator.
+    pub(crate) fn run(&self, program: &str, flags: &[&str]) -> Result<Process> {
+        let mut command = Command::new(assets::program(program)?);
+        command.args([
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=1000",
+            "--kube-api-burst=1000",
+        ]);
+        command.args(flags).arg("--kubeconfig").arg(self.kubeconfig(User::Admin));
+        Process::start(&mut command, &self.directory().join(format!("{program}.log")))
+    }
+
+    pub fn garbage_collector(&self) -> Result<Process> {
+        self.run("kube-controller-manager", &["--controllers=garbagecollector"])
+    }
+
     /// Removed with the control plane.
     pub fn directory(&self) -> &Path {
         self.directory.path()
@@ -120,7 +139,7 @@ impl ControlPlane {
         self.kubeconfig_via(&self.url, user)
     }
 
-    pub(crate) fn kubeconfig_via(&self, url: &str, user: User) -> PathBuf {
+    pub fn kubeconfig_via(&self, url: &str, user: User) -> PathBuf {
         write_kubeconfig(self.directory(), url, user, self.secret)
             .expect("the lab's folder is writable")
     }
@@ -134,10 +153,13 @@ fn write_credentials(at: &Path, secret: u128) -> Result<()> {
     let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
     fs::write(at.join("server.crt"), certified.cert.pem())?;
     fs::write(at.join("server.key"), certified.signing_key.serialize_pem())?;
-    let (admin, nodeward) = (token(User::Admin, secret), token(User::Nodeward, secret));
+    let [admin, nodeward, agent] =
+        [User::Admin, User::Nodeward, User::Agent].map(|user| token(user, secret));
     Ok(fs::write(
         at.join("tokens.csv"),
-        format!("{admin},admin,1,system:masters\n{nodeward},nodeward,2\n"),
+        format!(
+            "{admin},admin,1,system:masters\n{nodeward},nodeward,2\n{agent},nodeward-agent,3\n"
+        ),
     )?)
 }
 

@@ -9,6 +9,9 @@ pub mod components;
 mod control_plane;
 mod controller;
 mod features;
+mod guest;
+mod host;
+pub mod kernel;
 mod lab;
 pub mod manifests;
 mod node;
@@ -24,6 +27,8 @@ pub use api::{Api, paths};
 pub use control_plane::{ControlPlane, User};
 pub use controller::Controller;
 pub use features::{FLEET_RULES, SimulatedFeatures, features, machine};
+pub use guest::Guest;
+pub use host::Host;
 pub use lab::{Lab, Ran};
 pub use node::{SimulatedNode, node};
 pub use process::Process;
@@ -41,13 +46,21 @@ pub fn is_full_scale() -> bool {
 }
 
 /// Polls until `check` gives a value.
-pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+pub async fn until_some<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
+    until_within(PATIENCE * if is_full_scale() { 10 } else { 1 }, what, check).await
+}
+
+/// For what is slow even on a quick machine.
+pub async fn until_within<T>(
+    patience: Duration,
+    what: &str,
+    mut check: impl AsyncFnMut() -> Option<T>,
+) -> T {
     let began = std::time::Instant::now();
     loop {
         if let Some(value) = check().await {
             return value;
         }
-        let patience = PATIENCE * if is_full_scale() { 10 } else { 1 };
         assert!(began.elapsed() < patience, "timed out waiting until {what}");
         tokio::time::sleep(
             (began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),

@@ -1,4 +1,4 @@
-//! Objects for drains, and policies. Workloads are in the namespace `default`.
+//! Objects for drains, SR-IOV and policies. Workloads are in the namespace `default`.
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
@@ -59,4 +59,18 @@ pub fn policy_config_map(hook: &str, name: &str, data: Value, wasm: Option<&[u8]
         "data": data,
         "binaryData": wasm.map_or(json!({}), |wasm| json!({"plugin.wasm": ByteString(wasm.into())})),
     })
+}
+
+/// It selects every node, and is for these `pfNames`. Its resource has its name. `more` goes into the spec.
+pub fn sriov_policy(name: &str, pf: &str, vfs: u32, more: Value) -> Value {
+    let mut spec = json!({"resourceName": name, "nodeSelector": {}, "nicSelector": {"pfNames": [pf]}, "numVfs": vfs});
+    more.as_object().into_iter().flatten().for_each(|(field, value)| spec[field] = value.clone());
+    let mut policy = object("sriovnetwork.openshift.io/v1", "SriovNetworkNodePolicy", name, spec);
+    policy["metadata"]["namespace"] = "nodeward-system".into();
+    policy
+}
+
+/// Pods need one, and only the controller manager would make it.
+pub fn service_account(namespace: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}})
 }

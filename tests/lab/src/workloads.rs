@@ -3,7 +3,6 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::{Api, ControlPlane, Process, User, assets, paths, until};
+use crate::{Api, ControlPlane, Process, paths, until};
 
 /// Node lifecycle is left out, so a node is Ready until a test says otherwise.
 const CONTROLLERS: &str =
@@ -28,19 +27,10 @@ pub struct Workloads {
 
 impl Workloads {
     pub async fn start(plane: &ControlPlane) -> Result<Self> {
-        let start = |name: &str, flags: &[&str]| {
-            let mut command = Command::new(assets::program(name)?);
-            command.args([
-                "--leader-elect=false",
-                "--secure-port=0",
-                "--kube-api-qps=1000",
-                "--kube-api-burst=1000",
-            ]);
-            command.args(flags).arg("--kubeconfig").arg(plane.kubeconfig(User::Admin));
-            Process::start(&mut command, &plane.directory().join(format!("{name}.log")))
-        };
-        let programs =
-            [start("kube-controller-manager", &[CONTROLLERS])?, start("kube-scheduler", &[])?];
+        let programs = [
+            plane.run("kube-controller-manager", &[CONTROLLERS])?,
+            plane.run("kube-scheduler", &[])?,
+        ];
 
         let (api, down) = (plane.api.clone(), Arc::<Mutex<HashSet<String>>>::default());
         let (changes, mut changed) = mpsc::unbounded_channel();

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use nodeward_api::{DrainRequest, MaintenancePool};
+use nodeward_api::{DrainRequest, MaintenancePool, NodeState};
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, list_all};
-use nodeward_core::drain::{DisruptionBudget, Pod, View, Workloads};
+use nodeward_core::drain::{Demand, DisruptionBudget, Pod, View, Workloads};
 use nodeward_core::node::Node;
 
-use crate::objects::{PodDecoder, PoolObject, RequestObject, decode_disruption_budget};
+use crate::Fleet;
+use crate::objects::{
+    PodDecoder, PoolObject, RequestObject, StateObject, decode_disruption_budget,
+};
 
 /// Each list is whole, and by name.
 #[derive(Debug, Default)]
@@ -18,12 +21,12 @@ pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub pools: Vec<Arc<PoolObject>>,
     pub requests: Vec<Arc<RequestObject>>,
+    pub states: Vec<Arc<StateObject>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Caches {
-    pub(super) nodes: Cache<Node>,
-    pools: Cache<PoolObject>,
+    pub(super) fleet: Fleet,
     requests: Cache<RequestObject>,
 }
 
@@ -33,45 +36,35 @@ pub(super) struct WorkloadCaches {
     budgets: Cache<DisruptionBudget>,
 }
 
-// These two are not optional. With no CRD, every node would seem to have been given back.
-fn pools() -> Collection {
-    Collection::of::<MaintenancePool>()
-}
-
+// This is not optional. With no CRD, every node would seem to have been given back.
 fn requests() -> Collection {
     Collection::of::<DrainRequest>()
 }
 
 impl Caches {
-    /// The Node cache is passed in, because every job shares it.
-    pub fn start(client: &Client, nodes: &Cache<Node>) -> Self {
+    pub fn start(client: &Client, fleet: &Fleet) -> Self {
         Self {
-            nodes: nodes.clone(),
-            pools: Cache::start(client, pools(), PoolObject::decode),
+            fleet: fleet.clone(),
             requests: Cache::start(client, requests(), RequestObject::decode),
         }
     }
 
     /// A standby's requests may lag, and a request that it has not seen would look withdrawn.
     pub(super) fn relist(&self) {
-        self.pools.relist();
+        self.fleet.pools.relist();
+        self.fleet.states.relist();
         self.requests.relist();
     }
 
     pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
-        let (nodes, pools, requests) =
-            (self.nodes.snapshot(), self.pools.snapshot(), self.requests.snapshot());
-        Ok(Objects {
-            nodes: nodes?.iter().cloned().collect(),
-            pools: pools?.iter().cloned().collect(),
-            requests: requests?.iter().cloned().collect(),
-        })
+        let (fleet, requests) = (self.fleet.snapshot(), self.requests.snapshot());
+        let (nodes, pools, states) = fleet?;
+        Ok(Objects { nodes, pools, states, requests: requests?.iter().cloned().collect() })
     }
 
     pub(super) async fn changed(&mut self) {
         tokio::select! {
-            () = self.nodes.changed() => {}
-            () = self.pools.changed() => {}
+            () = self.fleet.changed() => {}
             () = self.requests.changed() => {}
         }
     }
@@ -110,8 +103,14 @@ impl Objects {
     pub async fn list(client: &Client) -> Result<Self, ApiError> {
         Ok(Self {
             nodes: Vec::new(),
-            pools: list_all(client, &pools().optional(), |json| PoolObject::decode(json).into())
-                .await?,
+            pools: list_all(client, &Collection::of::<MaintenancePool>().optional(), |json| {
+                PoolObject::decode(json).into()
+            })
+            .await?,
+            states: list_all(client, &Collection::of::<NodeState>().optional(), |json| {
+                StateObject::decode(json).into()
+            })
+            .await?,
             requests: list_all(client, &requests().optional(), |json| {
                 RequestObject::decode(json).into()
             })
@@ -119,11 +118,18 @@ impl Objects {
         })
     }
 
+    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+        let needs = self.states.iter().filter_map(|object| object.demand());
+        // A NodeState outlives its Node for a moment.
+        let needs = needs
+            .filter(|need| self.nodes.binary_search_by(|node| node.name.cmp(&need.node)).is_ok());
+        self.requests.iter().map(|object| object.demand.clone()).chain(needs)
+    }
+
     pub fn view(&self, workloads: Option<Workloads>, own_node: Option<&str>) -> View {
         let mut demands: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for RequestObject { demand, .. } in self.requests.iter().map(|object| &**object) {
-            demands.entry(demand.node.clone()).or_default().push(demand.clone());
-        }
+        self.demands()
+            .for_each(|demand| demands.entry(demand.node.clone()).or_default().push(demand));
         demands.values_mut().for_each(|all| all.sort_by_key(|demand| demand.since));
         View {
             nodes: self.nodes.clone(),
@@ -146,9 +152,11 @@ pub async fn list_workloads(
     Ok((pods, list_all(client, &budgets, |json| decode_disruption_budget(json).into()).await?))
 }
 
-/// From a list that begins now, since the cache may lack a pod that has just arrived.
-pub(super) async fn is_empty(client: &Client, node: &str) -> Result<bool, ApiError> {
-    let (pods, mut decoder) =
-        (Collection::of::<core::Pod>().having("spec.nodeName", node), PodDecoder::default());
-    Ok(!list_all(client, &pods, |json| decoder.decode(json).must_leave()).await?.contains(&true))
+/// From a list that begins now, since a cache may lack a pod that has just arrived.
+pub(crate) async fn pods_on(client: &Client, node: &str) -> Result<Vec<Pod>, ApiError> {
+    let mut decoder = PodDecoder::default();
+    list_all(client, &Collection::of::<core::Pod>().having("spec.nodeName", node), |json| {
+        decoder.decode(json)
+    })
+    .await
 }

@@ -7,27 +7,32 @@ use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
 use nodeward_cluster::{Client, Finding, Ledger, NotSynced, Report, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
-use nodeward_core::drain::{self, DrainOrder, Emptied, Intent, Phase, Plan, Scene, SlotId, View};
+use nodeward_core::drain::{
+    self, Check, Demand, DrainOrder, Emptied, Intent, Phase, Plan, Retaint, Scene, SlotId, View,
+};
 use nodeward_core::text::Text;
 use prometheus_client::metrics::counter::Counter;
 
+use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::errands::Errands;
 use super::inputs::{self, WorkloadCaches};
 use super::metrics::Gauges;
-use super::orders::{self, Evict, Prepared, Taint};
+use super::orders::{self, Evict, Prepared};
 use super::penalties::{Penalised, Penalties};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::{
-    Caches, Config, DrainMetrics, Objects, find_policy, slot_status, summary, without_shadows,
+    Caches, Config, DrainMetrics, Objects, agents, find_policy, slot_status, summary,
+    without_shadows,
 };
 use crate::blocked::Blocked;
+use crate::errands::Errands;
 use crate::grace::Grace;
+use crate::liaison::{Rollouts, tell};
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, Standing};
-use crate::{blocking, now};
+use crate::{Liaison, alarm, blocking, now};
 
 /// After a pass that took longer than this, the loop rests for as long, since pods never keep still.
 const QUICK_PASS: Duration = Duration::from_millis(50);
@@ -40,6 +45,7 @@ pub struct Job {
     pub caches: Caches,
     pub policies: Policies<DrainOrder>,
     pub metrics: DrainMetrics,
+    pub liaison: Liaison,
 }
 
 struct Loop<'a> {
@@ -52,9 +58,10 @@ struct Loop<'a> {
     workloads: Option<WorkloadCaches>,
     emptied: Emptied,
     node_writes: Errands<Intent, ()>,
-    checks: Errands<(Text, SlotId, Vec<Text>), bool>,
+    checks: Errands<Check, bool>,
     evictions: Patcher<Evict>,
-    taints: Patcher<Taint>,
+    taints: Patcher<Retaint>,
+    rollouts: watch::Receiver<Rollouts>,
     penalties: Penalties,
     /// That of the last plan.
     lineup: Lineup<DrainOrder>,
@@ -72,7 +79,8 @@ impl Job {
     pub async fn run(&mut self, client: &Client, reporter: Reporter) {
         let work = Loop {
             evictions: Patcher::new(client, "evicting pods", self.metrics.evictions.clone()),
-            taints: Patcher::new(client, "tainting nodes that wait", Counter::default()),
+            taints: Patcher::new(client, "tainting nodes", Counter::default()),
+            rollouts: self.liaison.rollouts.subscribe(),
             gauges: self.metrics.gauges(),
             trouble: client.health().trouble("the drain ledger"),
             job: self,
@@ -123,22 +131,19 @@ impl Loop<'_> {
     }
 
     async fn wait(&mut self, until: Option<UnixTime>) {
-        let left = until.map(|at| {
-            let millis = at.saturating_mul(1000) - jiff::Timestamp::now().as_millisecond();
-            Duration::from_millis(millis.clamp(0, 3_600_000) as u64)
-        });
         tokio::select! {
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
             Ok(()) = self.job.policies.lineup.changed() => {}
             _ = self.node_writes.next() => {}
-            checked = self.checks.next() => if let Some(((_, slot, tokens), true)) = checked {
+            checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
                 self.emptied.insert(slot, tokens);
             },
             () = self.evictions.failures_changed() => {}
             () = self.blocked.ended() => {}
             () = self.starting.ended() => {}
-            () = sleep(left.unwrap_or_default()), if left.is_some() => {}
+            Ok(()) = self.rollouts.changed() => {}
+            () = alarm(until) => {}
         }
     }
 
@@ -164,7 +169,9 @@ impl Loop<'_> {
         self.lineup.clone_from(&lineup);
 
         let began = Instant::now();
-        if objects.requests.is_empty() || objects.pools.is_empty() {
+        // A node that has not entered service is answered even if it is in no pool.
+        let has_needs = objects.demands().any(|demand| demand.vf_prefix.is_some());
+        if !has_needs && (objects.requests.is_empty() || objects.pools.is_empty()) {
             self.workloads = None;
         } else if self.workloads.is_none() {
             self.workloads = Some(WorkloadCaches::start(self.client));
@@ -175,7 +182,9 @@ impl Loop<'_> {
         };
         let is_starting =
             unlisted.is_some() || lineup.values().any(|each| matches!(each, Standing::Starting));
-        let view = Arc::new(objects.view(workloads, self.job.config.own_node.as_deref()));
+        let mut view = objects.view(workloads, self.job.config.own_node.as_deref());
+        let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
+        let view = Arc::new(view);
         self.job
             .policies
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
@@ -186,10 +195,11 @@ impl Loop<'_> {
 
         if self.ledger.is_some() {
             self.carry_out(&plan).await?;
+            tell(&self.job.liaison.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
-            self.report(&objects, &plan, unlisted);
+            self.report(&objects, &plan, &waved, unlisted);
         }
         Ok(plan.again_at.filter(|at| self.ledger.is_some() || *at > now()))
     }
@@ -197,7 +207,8 @@ impl Loop<'_> {
     /// While observing, it is empty.
     async fn take_ledger(&mut self) -> Result<drain::Ledger, Blocked> {
         if self.job.config.mode == Mode::Enforce && self.ledger.is_none() {
-            let taken = Ledger::take(self.client, &self.job.identity, &self.job.caches.nodes).await;
+            let taken =
+                Ledger::take(self.client, &self.job.identity, &self.job.caches.fleet.nodes).await;
             self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
             self.job.caches.relist();
             self.emptied.clear();
@@ -254,8 +265,10 @@ impl Loop<'_> {
             self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));
         }
         for check in self.checks.due(&plan.checks) {
-            let (client, node) = (self.client.clone(), check.0.clone());
-            self.checks.start(check, async move { inputs::is_empty(&client, &node).await });
+            let (client, Check { node, reach, .. }) = (self.client.clone(), check.clone());
+            self.checks.start(check, async move {
+                Ok(!inputs::pods_on(&client, &node).await?.iter().any(|pod| reach.takes(pod)))
+            });
         }
         let is_evicting = |id: &SlotId| {
             plan.ledger.slots.iter().any(|slot| slot.id == *id && slot.phase == Phase::Evicting)
@@ -264,7 +277,7 @@ impl Loop<'_> {
         self.evictions.send_only(
             plan.evictions.iter().cloned().map(|(pod, seems_allowed)| Evict { pod, seems_allowed }),
         );
-        self.taints.send_only(plan.taints.iter().cloned().map(Taint));
+        self.taints.send_only(plan.taints.iter().cloned());
         Ok(())
     }
 
@@ -278,15 +291,21 @@ impl Loop<'_> {
         writes.collect()
     }
 
-    fn report(&mut self, objects: &Objects, plan: &Plan, unlisted: Option<NotSynced>) {
+    fn report(
+        &mut self,
+        objects: &Objects,
+        plan: &Plan,
+        waved: &[Demand],
+        unlisted: Option<NotSynced>,
+    ) {
         let mut failures = self.evictions.failures();
         failures.extend(
             self.node_writes
                 .failures()
                 .map(|(intent, error)| (intent.node().uid.clone(), error.clone())),
         );
-        for ((_, id, _), error) in self.checks.failures() {
-            let slot = plan.ledger.slots.iter().find(|slot| slot.id == *id);
+        for (check, error) in self.checks.failures() {
+            let slot = plan.ledger.slots.iter().find(|slot| slot.id == check.slot);
             failures.extend(slot.map(|slot| (slot.uid.clone(), error.clone())));
         }
         let slots = plan
@@ -297,7 +316,14 @@ impl Loop<'_> {
         let slots = slots.collect();
 
         let config = &self.job.config;
-        self.reporter.amend(self.statuses.amendments(objects, plan, &slots, config.mode, now()));
+        let rollouts = self.rollouts.borrow_and_update().clone();
+        let mut amendments = if config.mode == Mode::Enforce {
+            agents::answers(objects, plan, waved)
+        } else {
+            Vec::new()
+        };
+        amendments.extend(self.statuses.amendments(objects, plan, &slots, &rollouts, config.mode));
+        self.reporter.amend(amendments);
         let (report, notices) = summary::report(config, objects, plan, &slots, unlisted);
         self.reporter.notice(notices);
         self.reporter.report(report);

@@ -1,6 +1,6 @@
 //! The `drain` job.
 
-mod errands;
+mod agents;
 mod inputs;
 mod job;
 mod metrics;
@@ -19,6 +19,7 @@ use nodeward_core::policy::Policy;
 use nodeward_core::text::Text;
 use nodeward_sandbox::Batch;
 
+pub(crate) use inputs::pods_on;
 pub use inputs::{Caches, Objects, list_workloads};
 pub use job::Job;
 pub use metrics::DrainMetrics;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::Patch;
 use nodeward_cluster::{ApiError, Client, Collection};
-use nodeward_core::drain::{Intent, PENDING_TAINT, Pod};
-use nodeward_core::node::{Node, Uid};
+use nodeward_core::drain::{Intent, Pod};
+use nodeward_core::node::Uid;
 use serde_json::{Value, json};
 
 use crate::now;
@@ -68,35 +68,5 @@ impl Order for Evict {
         client.evict(&pods, name, &uid.to_string()).await?;
         tracing::info!(pod = %self.pod, node = node.as_deref(), "evicted");
         Ok(())
-    }
-}
-
-/// Takes the pending taint off a node that has it, and puts it on one that does not.
-#[derive(Clone, PartialEq)]
-pub(super) struct Taint(pub Arc<Node>);
-
-impl Order for Taint {
-    fn object(&self) -> &Uid {
-        &self.0.uid
-    }
-
-    /// Others write the list too, so this touches one entry, and tests it first.
-    async fn send(&self, client: &Client) -> Result<(), ApiError> {
-        let Node { name, uid, taints, .. } = &*self.0;
-        let taint = json!({"key": PENDING_TAINT, "effect": "PreferNoSchedule"});
-        let step = |op: &str, path: &str, value: Value| json!({"op": op, "path": format!("/spec/taints{path}"), "value": value});
-        let mut steps =
-            vec![json!({"op": "test", "path": "/metadata/uid", "value": uid.to_string()})];
-        match taints.iter().position(|taint| &*taint.key == PENDING_TAINT) {
-            Some(at) => steps.extend([
-                step("test", &format!("/{at}/key"), PENDING_TAINT.into()),
-                step("remove", &format!("/{at}"), Value::Null),
-            ]),
-            None if taints.is_empty() => {
-                steps.extend([step("test", "", Value::Null), step("add", "", json!([taint]))])
-            }
-            None => steps.push(step("add", "/-", taint)),
-        }
-        client.json_patch(&Collection::of::<core::Node>(), name, None, &steps.into()).await
     }
 }

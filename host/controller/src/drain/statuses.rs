@@ -17,6 +17,7 @@ use serde_json::json;
 use super::Objects;
 use super::stored::time;
 use super::words::waiting_node;
+use crate::liaison::Rollouts;
 use crate::objects::{RequestObject, Stored};
 
 const MAX_SLOTS: usize = 100;
@@ -47,9 +48,10 @@ impl Statuses {
         objects: &Objects,
         plan: &Plan,
         slots: &Slots,
+        rollouts: &Rollouts,
         mode: Mode,
-        now: UnixTime,
     ) -> Vec<Amendment> {
+        let now = crate::now();
         let earlier = std::mem::take(&mut self.0);
         let (mut urgent, mut others) = (Vec::new(), Vec::new());
         let mut pools = HashMap::new();
@@ -59,13 +61,17 @@ impl Statuses {
                 &stored.status.conditions[..],
                 earlier.get(&stored.uid).map_or(&[], Vec::as_slice),
             ];
-            let status = pool_status(
+            let mut status = pool_status(
                 pool,
                 plan,
                 slots,
                 mode,
                 &Conditions { earlier, generation: stored.generation, now },
             );
+            status.rollout = rollouts
+                .as_ref()
+                .map_or(stored.status.rollout.as_ref(), |all| all.get(&stored.name))
+                .cloned();
             self.0.insert(stored.uid.clone(), status.conditions.clone());
             others.extend(amendment(Collection::of::<MaintenancePool>, stored, status, false));
             let nodes = pool.waiting.iter().map(|(node, _)| node).chain(&pool.holders);
@@ -211,6 +217,7 @@ fn pool_status(
             max_unavailable,
         },
         paused: pool.pool.is_paused,
+        rollout: None,
         slots: holders.into_iter().take(MAX_SLOTS).cloned().collect(),
         waiting: waiting().take(MAX_WAITING).map(|(node, wait)| waiting_node(node, wait)).collect(),
     }

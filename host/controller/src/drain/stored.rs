@@ -31,6 +31,10 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
             is_charged: entry.charged,
             has_drained: entry.has_drained,
             has_skipped_eviction: entry.answered.iter().any(|answer| answer.scope == NO_PODS),
+            scope: Disruption::ALL
+                .into_iter()
+                .find(|it| entry.answered.iter().any(|answer| answer.scope == it.name()))
+                .unwrap_or_default(),
             answered: entry.answered.iter().map(|answer| answer.token.as_str().into()).collect(),
         })
     });
@@ -55,7 +59,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
 
 pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
     let answer = |slot: &Slot, token: &str| {
-        let scope = if slot.has_skipped_eviction { NO_PODS } else { Disruption::AllPods.name() };
+        let scope = if slot.has_skipped_eviction { NO_PODS } else { slot.scope.name() };
         AnswerEntry { token: token.into(), scope: scope.into() }
     };
     let slots = ledger.slots.iter().map(|slot| SlotEntry {

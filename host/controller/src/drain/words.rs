@@ -56,9 +56,13 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
             (None, [only]) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
             (None, _) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
         },
-        (Phase::Drained, ..) => {
-            ("Drained", "it is cordoned, and stays so until every request for it is deleted".into())
-        }
+        (Phase::Drained, ..) => (
+            "Drained",
+            match &holding.need {
+                Some(need) => format!("it is cordoned until its agent has dealt with {need}"),
+                None => "it is cordoned, and stays so until every request for it is deleted".into(),
+            },
+        ),
         (Phase::Releasing | Phase::Yielding, ..) => {
             ("Releasing", "it is being put back in service".into())
         }

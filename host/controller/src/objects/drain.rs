@@ -6,8 +6,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nodeward_api::{
     DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestStatus,
 };
-use nodeward_core::drain::{Amount, Demand, Disruption, Eviction, Pool, Topology, Window};
+use nodeward_core::drain::{Amount, Demand, Eviction, Pool, Topology, Window};
 use nodeward_core::label_selector::LabelSelector;
+use nodeward_core::sriov::NewNodes;
 use nodeward_core::text::printable;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -94,6 +95,8 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
         paused,
         windows,
         drain,
+        new_nodes,
+        trial_timeout,
         ..
     } = spec;
     pool.max_parallel = amount("maxParallel", &max_parallel)?;
@@ -115,6 +118,14 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
         delete_empty_dir_data: drain.delete_empty_dir_data,
         skip: drain.skip_eviction,
     };
+    pool.new_nodes = match new_nodes {
+        None | Some(nodeward_api::NewNodes::WhenProven) => NewNodes::WhenProven,
+        Some(nodeward_api::NewNodes::Target) => NewNodes::Target,
+        Some(nodeward_api::NewNodes::Current) => NewNodes::Current,
+    };
+    if let Some(text) = trial_timeout {
+        pool.trial_timeout = seconds("trialTimeout", &text)?;
+    }
     let windows =
         windows.iter().map(|each| Window::new(&each.days, &each.start, &each.end, &each.time_zone));
     pool.windows = windows.collect::<Result<_, _>>()?;
@@ -158,8 +169,8 @@ impl RequestObject {
             reason: spec.reason.unwrap_or_default().into(),
             requestor: spec.requestor.map(Into::into),
             is_urgent: spec.urgent,
-            disruption: Disruption::AllPods,
             since: creation_timestamp.map_or(0, |time| time.as_second()),
+            ..Demand::default()
         };
         Self { stored, demand }
     }

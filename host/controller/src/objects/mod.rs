@@ -10,6 +10,7 @@ mod node;
 mod pod;
 mod ranges;
 mod read;
+mod sriov;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub use node::NodeDecoder;
 pub use pod::{PodDecoder, decode_disruption_budget};
 pub use ranges::{ClusterCidrObject, ServiceCidrObject};
 pub use read::Read;
+pub use sriov::{RevisionObject, SriovPolicyObject, StateObject};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,5 +1,8 @@
 //! Reasons to take a node out of service, whoever has them.
 
+pub use nodeward_nodestate::Disruption;
+
+use super::Pod;
 use crate::UnixTime;
 use crate::text::{Pairs, Text};
 
@@ -17,20 +20,39 @@ pub struct Demand {
     /// It need not wait for a window.
     pub is_urgent: bool,
     pub disruption: Disruption,
+    /// An agent's need takes the pods that request a resource with this prefix, whatever else it takes.
+    pub vf_prefix: Option<Text>,
+    /// An agent has been told that it may go ahead.
+    pub is_answered: bool,
     pub since: UnixTime,
 }
 
-/// How much of the node a demand needs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Disruption {
-    #[default]
-    AllPods,
+/// The pods that a node's demands, taken together, want gone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reach {
+    all: bool,
+    vf_prefix: Option<Text>,
 }
 
-impl Disruption {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::AllPods => "all-pods",
+impl Reach {
+    /// With no demand, that of a DrainRequest.
+    pub fn of(demands: &[Demand]) -> Self {
+        Self {
+            all: demands.is_empty()
+                || demands.iter().any(|it| it.disruption >= Disruption::AllPods),
+            vf_prefix: demands.iter().find_map(|it| it.vf_prefix.clone()),
+        }
+    }
+
+    /// Whether the node is drained only once this is gone.
+    pub fn takes(&self, pod: &Pod) -> bool {
+        let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
+        match pod.shape.stays {
+            true => {
+                pod.shape.owner.as_ref().is_some_and(|(kind, _)| &**kind == "DaemonSet")
+                    && holds_vfs()
+            }
+            false => self.all || pod.shape.unreadable.is_some() || holds_vfs(),
         }
     }
 }

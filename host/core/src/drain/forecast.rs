@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Emptied, Ledger, Policies, Pool, View, plan};
+use super::{Emptied, Ledger, Policies, Pool, Reach, View, plan};
 use crate::UnixTime;
 use crate::node::{Cordon, Node};
 use crate::text::Text;
@@ -27,7 +27,11 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
         let (Some(pool), Some(workloads)) = (Pool::of(node, &view.pools), &view.workloads) else {
             continue;
         };
-        let blocker = workloads.lasting_blocker(&node.name, &pool.eviction);
+        let blocker = workloads.lasting_blocker(
+            &node.name,
+            &pool.eviction,
+            &Reach::of(view.demands_on(&node.name)),
+        );
         if let Some((pod, why)) = blocker.filter(|_| view.demands.contains_key(&node.name)) {
             forecast.stuck.insert(node.name.clone(), (why.reason(), format!("pod {pod} {why}")));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Attempt, Demand, Pod, Pool, Workloads, window};
+use super::{Attempt, Demand, Pod, Pool, Reach, Workloads, window};
 use crate::UnixTime;
 use crate::node::Node;
 use crate::policy::{Fault, Hook, TextMeter};
@@ -63,12 +63,16 @@ impl Request {
     }
 
     /// Whether a drain would evict the pod.
-    pub fn evicts(&self, pod: &Pod) -> bool {
-        !self.pool.eviction.skip && pod.must_leave()
+    pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
+        !self.pool.eviction.skip && Reach::of(&member.demands).takes(pod)
     }
 
     pub fn blocked_pod_count(&self, member: &Member) -> usize {
-        let pods = self.workloads.blockers(&member.node.name, &self.pool.eviction);
+        let pods = self.workloads.blockers(
+            &member.node.name,
+            &self.pool.eviction,
+            &Reach::of(&member.demands),
+        );
         pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting).count()
     }
 }

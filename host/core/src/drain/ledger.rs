@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Disruption;
 use crate::UnixTime;
 use crate::node::Uid;
 use crate::text::Text;
@@ -44,6 +45,8 @@ pub struct Slot {
     pub answered: Vec<Text>,
     /// They were told so with the pods still there, as the pool asked.
     pub has_skipped_eviction: bool,
+    /// The most that they asked for.
+    pub scope: Disruption,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,9 +24,6 @@ pub const RETRY: &str = "nodeward.io/drain-retry";
 /// The id of a slot to release although the node is not Ready.
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
 
-/// PreferNoSchedule, on nodes that wait for a slot.
-pub const PENDING_TAINT: &str = "nodeward.io/drain-pending";
-
 /// A drained node looks idle, and autoscalers would remove it.
 const KEEP: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];

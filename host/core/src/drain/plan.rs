@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::slot::{self, Facts, Step};
+use super::taints::{self, PENDING, VFS_CHANGING};
 use super::turn::Turn;
 use super::{
-    Attempt, Blocker, Demand, Eviction, Intent, Ledger, PENDING_TAINT, Phase, Pod, Policies, Pool,
+    Attempt, Blocker, Demand, Eviction, Intent, Ledger, Phase, Pod, Policies, Pool, Reach, Retaint,
     Slot, SlotId, Wait, Workloads, marks,
 };
 use crate::UnixTime;
@@ -38,16 +39,24 @@ pub struct Plan {
     pub intents: Vec<Intent>,
     /// Each with whether its budget seems to allow it, so that it is tried afresh when that changes.
     pub evictions: Vec<(Arc<Pod>, bool)>,
-    /// Nodes that look empty, by name, each with the slot and tokens for [`Emptied`].
-    pub checks: Vec<(Text, SlotId, Vec<Text>)>,
-    /// Nodes that have the pending taint and should not, or the reverse.
-    pub taints: Vec<Arc<Node>>,
+    pub checks: Vec<Check>,
+    /// At most one for each node.
+    pub taints: Vec<Retaint>,
     /// By the node's name.
     pub waits: BTreeMap<Text, Wait>,
     pub holdings: BTreeMap<Text, Holding>,
     /// By name.
     pub pools: Vec<PoolPlan>,
     pub again_at: Option<UnixTime>,
+}
+
+/// A node that looks empty. If a fresh list agrees, its slot and tokens go into [`Emptied`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub node: Text,
+    pub slot: SlotId,
+    pub tokens: Vec<Text>,
+    pub reach: Reach,
 }
 
 /// What a slot's holder is waiting for.
@@ -59,6 +68,8 @@ pub struct Holding {
     pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
     /// It has been given back, and stays cordoned until it is Ready.
     pub awaits_ready: bool,
+    /// What its agent asked for it for.
+    pub need: Option<Text>,
     /// It has been stuck for the pool's timeout, and cannot yield.
     pub is_overdue: bool,
 }
@@ -139,6 +150,7 @@ impl Ledger {
             has_drained: false,
             answered: Vec::new(),
             has_skipped_eviction: false,
+            scope: Default::default(),
         })
     }
 }
@@ -220,7 +232,8 @@ impl<'a> Pass<'a> {
 
     /// The pods that have yet to leave, the most stubborn first.
     fn remaining(&self, node: &Node, rules: &Eviction) -> Option<Vec<(Arc<Pod>, Option<Blocker>)>> {
-        let pods = self.view.workloads.as_ref()?.blockers(&node.name, rules);
+        let reach = Reach::of(self.view.demands_on(&node.name));
+        let pods = self.view.workloads.as_ref()?.blockers(&node.name, rules, &reach);
         let mut pods: Vec<_> = pods.into_iter().map(|(pod, why)| (pod.clone(), why)).collect();
         pods.sort_by(|(_, a), (_, b)| (a.is_none(), a).cmp(&(b.is_none(), b)));
         Some(pods)
@@ -258,6 +271,8 @@ impl<'a> Pass<'a> {
             let slot = self.plan.ledger.slots[place].clone();
             let (node, rules) = (self.nodes[&slot.uid].0, self.rules(&slot));
             let mut holding = self.plan.holdings.remove(&slot.node).unwrap_or_default();
+            let need = self.view.demands_on(&slot.node).iter().find(|it| it.vf_prefix.is_some());
+            holding.need = need.map(|it| it.reason.clone());
             let intent =
                 |is_release| Intent { node: node.clone(), slot: slot.id.clone(), is_release };
             match slot.phase {
@@ -285,6 +300,8 @@ impl<'a> Pass<'a> {
             }
             let cannot_yield = match (slot.phase, &holding.wait) {
                 (Phase::Evicting, _) => slot.has_drained,
+                // An agent is expected back, and a person may take days.
+                (Phase::Drained, None) => holding.need.is_some(),
                 (_, Some(wait)) => !matches!(wait, Wait::HeldByPolicy { .. } | Wait::NotSynced),
                 (_, None) => holding.awaits_ready,
             };
@@ -320,16 +337,23 @@ impl<'a> Pass<'a> {
         if rules.skip {
             self.plan.wake_at(Some(self.now));
         } else if pods.is_empty() {
-            let tokens = self.view.demands_on(&node.name).iter().map(|demand| demand.token.clone());
-            self.plan.checks.push((node.name.clone(), slot.id.clone(), tokens.collect()));
+            let demands = self.view.demands_on(&node.name);
+            let tokens = demands.iter().map(|demand| demand.token.clone()).collect();
+            self.plan.checks.push(Check {
+                node: node.name.clone(),
+                slot: slot.id.clone(),
+                tokens,
+                reach: Reach::of(demands),
+            });
         } else if pods.iter().all(|(pod, _)| pod.refusal(rules).is_none()) {
-            let staying = pods.iter().filter(|(pod, _)| !pod.is_deleting);
+            let would_return = |pod: &Pod| pod.shape.stays && !taints::has(node, VFS_CHANGING.0);
+            let staying = pods.iter().filter(|(pod, _)| !pod.is_deleting && !would_return(pod));
             self.plan.evictions.extend(staying.map(|(pod, why)| (pod.clone(), why.is_none())));
         }
         holding.pods = pods;
     }
 
-    /// Demands that reached no pool, and the taint on those that wait.
+    /// Demands that reached no pool, and taints.
     fn explain_the_rest(&mut self) {
         for node in &self.view.nodes {
             let pool = self.nodes[&node.uid].1;
@@ -344,15 +368,17 @@ impl<'a> Pass<'a> {
                     if node.unreadable.is_some() { Wait::NodeUnreadable } else { Wait::NoPool };
                 self.plan.waits.insert(node.name.clone(), wait);
             }
-            let has_taint = node.taints.iter().any(|taint| &*taint.key == PENDING_TAINT);
-            let wants_taint = pool.is_some_and(|pool| pool.taints_waiting)
+            let is_pending = pool.is_some_and(|pool| pool.taints_waiting)
                 && self.plan.waits.contains_key(&node.name);
+            let mut leaving =
+                self.plan.holdings.get(&node.name).into_iter().flat_map(|it| &it.pods);
+            let is_changing = leaving.any(|(pod, _)| pod.shape.stays)
+                || (taints::has(node, VFS_CHANGING.0)
+                    && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.
-            if has_taint != wants_taint
-                && phase != Some(Phase::Granted)
-                && node.unreadable.is_none()
-            {
-                self.plan.taints.push(node.clone());
+            if phase != Some(Phase::Granted) && node.unreadable.is_none() {
+                let retaint = Retaint::to(node, VFS_CHANGING, is_changing);
+                self.plan.taints.extend(retaint.or_else(|| Retaint::to(node, PENDING, is_pending)));
             }
         }
         for name in self.view.demands.keys().filter(|name| !self.plan.holdings.contains_key(*name))

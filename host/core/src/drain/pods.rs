@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::Eviction;
+use super::{Eviction, Reach};
 use crate::UnixTime;
 use crate::label_selector::LabelSelector;
 use crate::node::Uid;
@@ -83,6 +83,8 @@ pub struct Workloads {
     by_node: HashMap<Text, Vec<Arc<Pod>>>,
     /// By namespace.
     budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
+    /// By the address of a shape, so that replicas are matched against the selectors only once.
+    selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
 }
 
 impl Pod {
@@ -90,9 +92,11 @@ impl Pod {
         matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
     }
 
-    /// Whether the node is drained only once this is gone.
-    pub fn must_leave(&self) -> bool {
-        !self.shape.stays
+    /// In any container, init containers too.
+    pub fn holds_vfs(&self, resource_prefix: &str) -> bool {
+        let is_vf =
+            |name: &str| name.split_once('/').is_some_and(|(prefix, _)| prefix == resource_prefix);
+        self.shape.requests.iter().any(|(name, amount)| is_vf(name) && amount != "0")
     }
 
     /// As with kubectl, while one pod is refused none on its node is evicted.
@@ -128,6 +132,7 @@ impl Workloads {
     ) -> Self {
         let mut all = Self::default();
         for (node, pod) in pods.filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
+            all.selecting.entry(Arc::as_ptr(&pod.shape).addr()).or_default();
             match all.by_node.get_mut(node) {
                 Some(pods) => pods.push(pod.clone()),
                 None => _ = all.by_node.insert(node.clone(), vec![pod.clone()]),
@@ -144,22 +149,41 @@ impl Workloads {
     }
 
     /// The pods that a drain would evict.
-    pub fn leaving(&self, node: &str, rules: &Eviction) -> impl Iterator<Item = &Arc<Pod>> {
-        let skip = rules.skip;
-        self.on(node).iter().filter(move |pod| !skip && pod.must_leave())
+    fn leaving(&self, node: &str, rules: &Eviction, reach: &Reach) -> Vec<&Arc<Pod>> {
+        self.on(node).iter().filter(|pod| !rules.skip && reach.takes(pod)).collect()
     }
 
-    pub fn budgets_of<'a>(
-        &'a self,
-        pod: &'a Pod,
-    ) -> impl Iterator<Item = &'a Arc<DisruptionBudget>> {
-        self.budgets.get(&pod.shape.namespace).into_iter().flatten().filter(|budget| {
-            budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.shape.labels))
-        })
+    /// For one of its own pods.
+    pub fn budgets_of(
+        &self,
+        Pod { shape, .. }: &Pod,
+    ) -> impl Iterator<Item = &Arc<DisruptionBudget>> {
+        let find = || {
+            let selects = |it: &&Arc<DisruptionBudget>| {
+                it.selector.as_ref().is_some_and(|it| it.matches(&shape.labels))
+            };
+            self.budgets
+                .get(&shape.namespace)
+                .into_iter()
+                .flatten()
+                .filter(selects)
+                .cloned()
+                .collect()
+        };
+        self.selecting
+            .get(&Arc::as_ptr(shape).addr())
+            .map(|found| found.get_or_init(find))
+            .into_iter()
+            .flatten()
     }
 
     /// Each pod that a drain would evict, with why that could not be done right now.
-    pub fn blockers(&self, node: &str, rules: &Eviction) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
+    pub fn blockers(
+        &self,
+        node: &str,
+        rules: &Eviction,
+        reach: &Reach,
+    ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
         let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::new();
         let mut by_budget = |pod: &Pod| {
             let budgets: Vec<_> = self.budgets_of(pod).collect();
@@ -176,11 +200,12 @@ impl Workloads {
                 }
             }
         };
-        let judged = self.leaving(node, rules).map(|pod| match pod.refusal(rules) {
-            None if pod.is_deleting => (pod, Some(Blocker::Terminating)),
-            None => (pod, by_budget(pod)),
-            refusal => (pod, refusal),
-        });
+        let judged =
+            self.leaving(node, rules, reach).into_iter().map(|pod| match pod.refusal(rules) {
+                None if pod.is_deleting => (pod, Some(Blocker::Terminating)),
+                None => (pod, by_budget(pod)),
+                refusal => (pod, refusal),
+            });
         judged.collect()
     }
 
@@ -189,12 +214,15 @@ impl Workloads {
         &self,
         node: &str,
         rules: &Eviction,
+        reach: &Reach,
     ) -> Option<(&Arc<Pod>, Blocker)> {
         let is_full = |budget: &Arc<DisruptionBudget>| {
             budget.allowed == 0 && budget.current_healthy >= budget.expected
         };
-        let blocked =
-            self.blockers(node, rules).into_iter().filter_map(|(pod, why)| Some((pod, why?)));
+        let blocked = self
+            .blockers(node, rules, reach)
+            .into_iter()
+            .filter_map(|(pod, why)| Some((pod, why?)));
         blocked.into_iter().find(|(pod, why)| match why {
             Blocker::Budget(_) => self.budgets_of(pod).all(is_full),
             other => *other != Blocker::Terminating,

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use super::Window;
+use super::window::{Gate, gate};
+use crate::UnixTime;
 use crate::label_selector::LabelSelector;
 use crate::node::Node;
+use crate::sriov::NewNodes;
 use crate::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +24,9 @@ pub struct Pool {
     pub windows: Vec<Window>,
     pub eviction: Eviction,
     pub taints_waiting: bool,
+    pub new_nodes: NewNodes,
+    /// In seconds.
+    pub trial_timeout: i64,
     /// What is wrong with it. It then grants nothing, but keeps its nodes from laxer pools.
     pub error: Option<String>,
 }
@@ -69,6 +75,8 @@ impl Pool {
     /// The built-in policy.
     pub const SPREAD: &str = "spread";
 
+    pub const TRIAL_TIMEOUT: i64 = 1800;
+
     /// It selects every node, and has every default.
     pub fn named(name: &str) -> Self {
         Self {
@@ -82,6 +90,8 @@ impl Pool {
             windows: Vec::new(),
             eviction: Eviction::default(),
             taints_waiting: false,
+            new_nodes: NewNodes::default(),
+            trial_timeout: Self::TRIAL_TIMEOUT,
             error: None,
         }
     }
@@ -94,6 +104,13 @@ impl Pool {
             Some((std::cmp::Reverse(selector.specificity()), pool))
         });
         selecting.min_by_key(|(rank, _)| *rank).map(|(_, pool)| pool)
+    }
+
+    /// Whether its own rules let it grant slots just now.
+    pub fn is_open(&self, now: UnixTime) -> bool {
+        self.error.is_none()
+            && !self.is_paused
+            && !matches!(gate(&self.windows, now), Gate::ClosedUntil(_))
     }
 
     /// `maxParallel` and `maxUnavailable`, for a pool of this size.

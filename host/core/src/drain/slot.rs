@@ -80,6 +80,7 @@ impl Slot {
         match phase {
             Phase::Drained => {
                 (self.has_drained, self.has_skipped_eviction) = (true, facts.rules.skip);
+                self.scope = facts.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
                 self.answered = facts.demands.iter().map(|demand| demand.token.clone()).collect();
             }
             Phase::Cordoned | Phase::Evicting => {}

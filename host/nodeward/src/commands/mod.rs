@@ -1,5 +1,6 @@
 //! One module per command, and what `plan` and `explain` share.
 
+pub mod agent;
 pub mod approve;
 pub mod controller;
 pub mod crds;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use k8s_openapi::api::coordination::v1::Lease;
 use nodeward_api::{
-    HOW_TO_INSTALL, HostState, HostStatus, Mode, PolicyStatus, SINGLETON, ShadowStatus,
+    HOW_TO_INSTALL, HostState, HostStatus, Mode, PolicyStatus, RolloutCounts, SINGLETON,
+    ShadowStatus,
 };
 use nodeward_cluster::{Client, Collection, LEASE_NAME, list_all};
 use nodeward_controller::policies::{PolicyObject, config_maps};
@@ -57,7 +58,14 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     }
     match outlook {
         Outlook::NotYet if args.wait => {
-            bail!("nodeward is still not well after {:?}", args.timeout)
+            let failing =
+                state.conditions.iter().filter(|it| it.type_ != "Ready" && !it.message.is_empty());
+            let loading = state.policies.iter().filter(|it| it.phase == PolicyStatus::LOADING);
+            let mut causes = failing
+                .map(|it| it.message.clone())
+                .chain(loading.map(|it| format!("policy {} is loading", it.name)));
+            let cause = causes.next().unwrap_or("the controller has not caught up".into());
+            bail!("nodeward is still not well after {:?}: {cause}", args.timeout)
         }
         Outlook::Refused(why) => bail!(why),
         _ => Ok(()),
@@ -224,6 +232,21 @@ fn text(state: &HostState) -> Vec<String> {
             ),
         ]);
     }
+    if let Some(sriov) = state.sriov.as_ref().filter(|it| it.nodes.total + it.policy_count > 0) {
+        let mode = if sriov.mode == Mode::Enforce {
+            "enforcing"
+        } else {
+            "observing; --enforce=sriov configures it"
+        };
+        let RolloutCounts { updated, updating, waiting, failed, .. } = sriov.nodes;
+        paragraphs.extend([
+            format!("SR-IOV: {mode}\nNodes: {updated} updated, {updating} updating, {waiting} waiting, {failed} failed; the target is {}", sriov.target),
+            output::problems("PROBLEM", &sriov.problems, sriov.problem_count.try_into().unwrap_or(0)),
+        ]);
+    }
+    paragraphs.extend(state.agents.map(|it| {
+        format!("Agents: {} updated and {} available, of {}", it.updated, it.available, it.desired)
+    }));
     paragraphs.push(output::table(
         ["POLICY", "HOOK", "MODE", "PHASE", "RUNNING", "WANTED", "ERROR"],
         policies,

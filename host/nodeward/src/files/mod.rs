@@ -41,10 +41,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     }
 
     // Most likely an export that failed, which must not pass for a cluster with nothing in it.
-    ensure!(
-        paths.is_empty() || !documents.is_empty(),
-        "-f was given, but there is no object in it"
-    );
+    ensure!(paths.is_empty() || !documents.is_empty(), "there is no object in what was given");
 
     let mut seen = HashMap::new();
     for document in documents.iter().filter(|document| document.is_known) {

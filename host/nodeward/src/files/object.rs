@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use nodeward_api::{
     DrainRequestSpec, MaintenancePoolSpec, NodeFeatureGroupSpec, NodeFeatureRuleSpec,
-    NodeFeatureSpec,
+    NodeFeatureSpec, SriovNetworkNodePolicySpec,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::Document;
 
 /// The kinds that we read.
-const KINDS: [&str; 16] = [
+const KINDS: [&str; 20] = [
     "AddressLedger",
     "ClusterCIDR",
     "ConfigMap",
+    "ControllerRevision",
     "DaemonSet",
     "DrainLedger",
     "DrainRequest",
@@ -25,13 +26,24 @@ const KINDS: [&str; 16] = [
     "NodeFeature",
     "NodeFeatureGroup",
     "NodeFeatureRule",
+    "NodeState",
     "Pod",
     "PodDisruptionBudget",
+    "RolloutLedger",
     "ServiceCIDR",
+    "SriovNetworkNodePolicy",
 ];
 
-const NAMESPACED: [&str; 6] =
-    ["ConfigMap", "DaemonSet", "NodeFeature", "NodeFeatureGroup", "Pod", "PodDisruptionBudget"];
+const NAMESPACED: [&str; 8] = [
+    "ConfigMap",
+    "ControllerRevision",
+    "DaemonSet",
+    "NodeFeature",
+    "NodeFeatureGroup",
+    "Pod",
+    "PodDisruptionBudget",
+    "SriovNetworkNodePolicy",
+];
 
 /// Fields that hold only strings, where `rack: 7` can mean nothing but "7".
 const TEXT_FIELDS: [&str; 7] =
@@ -81,7 +93,11 @@ pub fn collect(mut value: Value, origin: &str, documents: &mut Vec<Document>) ->
     if let Some(kind) = read {
         ensure!(*kind == document.kind, "kind {:?} should be {kind}", document.kind);
         // A rule's `true` is left unquoted, to be refused here as the API server would refuse it.
-        let part = if kind.starts_with("NodeFeature") { "/metadata" } else { "" };
+        let part = if kind.starts_with("NodeFeature") || *kind == "ControllerRevision" {
+            "/metadata"
+        } else {
+            ""
+        };
         // Only managedFields can tell whose a cordon is.
         let is_cordoned = value["spec"]["unschedulable"] == true;
         let owners = value["metadata"].get("managedFields").filter(|_| is_cordoned).cloned();
@@ -136,7 +152,12 @@ fn check_fields(kind: &str, object: &Value) -> Result<()> {
             None => Ok(()),
         }
     };
-    for (pointer, known) in KNOWN_FIELDS {
+    let known_fields = match kind {
+        "ControllerRevision" => &[][..],
+        "MaintenancePool" | "SriovNetworkNodePolicy" => &KNOWN_FIELDS[..1],
+        _ => &KNOWN_FIELDS,
+    };
+    for (pointer, known) in known_fields {
         only(pointer, object.pointer(pointer), known)?;
     }
     match kind {
@@ -146,6 +167,7 @@ fn check_fields(kind: &str, object: &Value) -> Result<()> {
         "NodeFeature" => check_spec::<NodeFeatureSpec>(object),
         "NodeFeatureGroup" => check_spec::<NodeFeatureGroupSpec>(object),
         "NodeFeatureRule" => check_spec::<NodeFeatureRuleSpec>(object),
+        "SriovNetworkNodePolicy" => check_spec::<SriovNetworkNodePolicySpec>(object),
         "ClusterCIDR" => {
             only(
                 "/spec",

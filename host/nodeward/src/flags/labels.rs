@@ -15,9 +15,9 @@ use crate::files;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Labels")]
 pub struct LabelArgs {
-    /// Write only to the nodes that match, such as pool=canary; observe the others
+    /// Write labels and VFs only on the nodes that match, such as pool=canary; observe the others
     #[arg(long, value_name = "SELECTOR")]
-    node_selector: Option<String>,
+    pub node_selector: Option<String>,
     /// Where nfd-worker's NodeFeatures and the NodeFeatureGroups are [default: --namespace]
     #[arg(long, value_name = "NAME", value_parser = super::object_name)]
     nfd_namespace: Option<String>,

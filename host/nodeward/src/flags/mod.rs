@@ -5,6 +5,7 @@ mod connection;
 mod labels;
 mod nfd_config;
 mod sandbox;
+mod sriov;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub use cidr::CidrArgs;
 pub use connection::Connection;
 pub use labels::LabelArgs;
 pub use sandbox::SandboxArgs;
+pub use sriov::SriovArgs;
 
 /// A mistake in the flags that clap cannot see, such as two that contradict each other.
 #[derive(Debug, thiserror::Error)]

@@ -24,7 +24,7 @@ pub use faults::{Fault, Injected, Seen};
 type Reply = Response<UnsyncBoxBody<Bytes, anyhow::Error>>;
 
 pub struct Proxy {
-    pub(crate) url: String,
+    pub url: String,
     shared: Arc<Shared>,
 }
 

@@ -8,7 +8,8 @@ use nodeward_api::Mode;
 use nodeward_cluster::Timing;
 use nodeward_controller::policies::{allowed_kind, allowed_registry};
 
-use crate::flags::{self, CidrArgs, Conflict, LabelArgs, SandboxArgs};
+use crate::flags::{self, CidrArgs, Conflict, LabelArgs, SandboxArgs, SriovArgs};
+use crate::logging::LogArgs;
 
 /// Run the controller
 ///
@@ -31,12 +32,8 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9440", value_parser = flags::address)]
     pub listen: SocketAddr,
-    /// How to write the log
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub log_format: LogFormat,
-    /// How much to log: error, warn, info, debug or trace
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub log: LogArgs,
     /// How long a job must be failing before HostStatus is Degraded
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = flags::duration)]
     pub degraded_after: Duration,
@@ -66,6 +63,8 @@ pub struct Args {
     informer_page_size: Option<u32>,
 
     #[command(flatten)]
+    pub sriov: SriovArgs,
+    #[command(flatten)]
     pub election: ElectionArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
@@ -83,12 +82,7 @@ enum Jobs {
     Cidr,
     Labels,
     Drain,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
+    Sriov,
 }
 
 #[derive(clap::Args)]
@@ -132,6 +126,12 @@ impl Args {
     pub fn drain_mode(&self) -> Result<Option<Mode>, Conflict> {
         self.mode(Jobs::Drain, false)
             .map_err(|()| Conflict("--enforce=drain contradicts --disable; keep one".into()))
+    }
+
+    /// None if the job is disabled.
+    pub fn sriov_mode(&self) -> Result<Option<Mode>, Conflict> {
+        self.mode(Jobs::Sriov, false)
+            .map_err(|()| Conflict("--enforce=sriov contradicts --disable; keep one".into()))
     }
 
     fn mode(&self, job: Jobs, is_turned_off: bool) -> Result<Option<Mode>, ()> {

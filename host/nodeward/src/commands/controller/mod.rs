@@ -3,7 +3,6 @@
 //! Caches and policies are kept on every replica. Jobs and the status writer run only on the leader.
 
 mod args;
-mod logging;
 
 use anyhow::{Context, Result};
 use futures::future::OptionFuture;
@@ -15,6 +14,8 @@ use nodeward_controller::drain::{self, DrainMetrics};
 use nodeward_controller::labels::{self, LabelMetrics};
 use nodeward_controller::objects::NodeDecoder;
 use nodeward_controller::policies::{Board, Library, PolicyMetrics, Roster};
+use nodeward_controller::sriov::{self, SriovMetrics};
+use nodeward_controller::{Fleet, Liaison, agents};
 use nodeward_core::cidr::Cidr;
 use nodeward_core::drain::DrainOrder;
 use nodeward_core::labels::Labels;
@@ -23,12 +24,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use args::Args;
 
 use crate::flags::Connection;
-use crate::server;
+use crate::{logging, server};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -39,36 +39,46 @@ struct Work {
     cidr: Option<cidr::Job>,
     labels: Option<labels::Job>,
     drain: Option<drain::Job>,
+    sriov: Option<sriov::Job>,
+    agents: Option<agents::Job>,
     is_leader: Gauge,
 }
 
 /// What every job uses.
 struct Shared<'a> {
     client: &'a Client,
+    identity: &'a str,
     nodes: Cache<nodeward_core::node::Node>,
-    library: Library,
+    /// Started by the first job that needs it.
+    fleet: Option<Fleet>,
+    liaison: Liaison,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let namespace = connection.namespace(None);
-    let (cidr_mode, labels_mode) = (args.cidr_mode()?, args.labels_mode()?);
+    let (cidr_mode, labels_mode, sriov_mode) =
+        (args.cidr_mode()?, args.labels_mode()?, args.sriov_mode()?);
     let drain_config =
         args.drain_mode()?.map(|mode| drain::Config { mode, own_node: args.node_name.clone() });
     let timing = args.election.timing()?;
     let cidr_flags = args.cidr.over(Default::default());
     let cidr_config = cidr_mode.map(|mode| cidr::Config::new(mode, cidr_flags)).transpose()?;
+    let selector = args.labels.node_selector.clone();
+    let has_drains = drain_config.as_ref().is_some_and(|it| it.mode == Mode::Enforce);
+    let sriov_config = sriov_mode.map(|mode| args.sriov.config(mode, namespace, selector, None));
     let labels_config = labels_mode
         .map(|mode| args.labels.config(mode, Default::default(), namespace))
         .transpose()?;
+    let sriov_config =
+        sriov_config.transpose()?.map(|config| sriov::Config { has_drains, ..config });
     let client = connection.client().await?;
     let listener = TcpListener::bind(args.listen)
         .await
         .with_context(|| format!("--listen {}", args.listen))?;
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stopped = server::stop_signal()?;
     let sandbox = args.sandbox.sandbox()?;
 
-    logging::start(args.log_format, args.log_level);
+    logging::start(&args.log);
     let identity = identity();
     let (server, listen) = (client.server(), listener.local_addr()?);
     tracing::info!(version = VERSION, identity, server, %listen, "starting");
@@ -91,6 +101,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         cidr: None,
         labels: None,
         drain: None,
+        sriov: None,
+        agents: None,
         is_leader: Gauge::default(),
     };
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
@@ -103,34 +115,35 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         drain_config.as_ref().and(Some(DrainOrder::NAME)),
     ];
     let hooks: Vec<_> = hooks.into_iter().flatten().collect();
-    if !hooks.is_empty() {
-        let metrics = PolicyMetrics::new(&mut registry, &loader.sandbox);
-        let board = Board::new(work.status.reporter("Policies"), &hooks);
+    if !hooks.is_empty() || sriov_config.is_some() {
         let mut decoder = NodeDecoder::default();
-        let mut shared = Shared {
-            library: Library::start(&client, namespace, loader, board, metrics),
-            nodes: Cache::start(&client, Collection::of::<Node>(), move |json| {
-                decoder.decode(json)
-            }),
-
-            client: &client,
-        };
-        work.labels =
-            labels_config.map(|config| shared.labels(config, &work.status, &mut registry));
-        work.cidr = cidr_config.map(|config| shared.cidr(config, &identity, &mut registry));
-        work.drain = drain_config
-            .map(|config| shared.drain(config, &identity, &mut registry))
-            .transpose()?;
-        shared.library.report_strays(hooks);
-        work.library = Some(shared.library);
+        let nodes =
+            Cache::start(&client, Collection::of::<Node>(), move |json| decoder.decode(json));
+        work.agents = Some(agents::Job::start(&client, namespace, &nodes));
+        let liaison = Liaison::new(sriov_config.is_some());
+        let mut shared =
+            Shared { client: &client, identity: &identity, nodes, fleet: None, liaison };
+        work.sriov = sriov_config.map(|config| shared.sriov(config, &mut registry));
+        if !hooks.is_empty() {
+            let metrics = PolicyMetrics::new(&mut registry, &loader.sandbox);
+            let board = Board::new(work.status.reporter("Policies"), &hooks);
+            let mut library = Library::start(&client, namespace, loader, board, metrics);
+            work.labels = labels_config
+                .map(|config| shared.labels(config, &mut library, &work.status, &mut registry));
+            work.cidr = cidr_config.map(|config| shared.cidr(config, &library, &mut registry));
+            work.drain = drain_config
+                .map(|config| shared.drain(config, &library, &mut registry))
+                .transpose()?;
+            library.report_strays(hooks);
+            work.library = Some(library);
+        }
     }
 
     let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
     tokio::spawn(server::serve(listener, client.health().clone(), registry));
     tokio::select! {
         () = work.whenever_leading(&client, election.as_mut()) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stopped => {}
     }
 
     // The work has been dropped, so nothing is being written any more.
@@ -142,23 +155,40 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
 }
 
 impl Shared<'_> {
-    fn cidr(&self, config: cidr::Config, identity: &str, registry: &mut Registry) -> cidr::Job {
+    fn fleet(&mut self) -> Fleet {
+        self.fleet.get_or_insert_with(|| Fleet::start(self.client, &self.nodes)).clone()
+    }
+
+    fn sriov(&mut self, config: sriov::Config, registry: &mut Registry) -> sriov::Job {
+        if config.mode == Mode::Observe {
+            tracing::info!("observing SR-IOV; to configure it, pass --enforce=sriov");
+        }
+        sriov::Job {
+            identity: self.identity.into(),
+            caches: sriov::Caches::start(self.client, &self.fleet(), &config),
+            metrics: SriovMetrics::new(registry),
+            liaison: self.liaison.clone(),
+            config,
+        }
+    }
+
+    fn cidr(&self, config: cidr::Config, library: &Library, registry: &mut Registry) -> cidr::Job {
         if config.mode == Mode::Observe {
             tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
         }
         cidr::Job {
-            policies: Roster::start(&self.library, config.policy.clone()),
+            policies: Roster::start(library, config.policy.clone()),
             config,
-            identity: identity.into(),
+            identity: self.identity.into(),
             caches: cidr::Caches::start(self.client, &self.nodes),
             metrics: CidrMetrics::new(registry),
         }
     }
 
     fn drain(
-        &self,
+        &mut self,
         config: drain::Config,
-        identity: &str,
+        library: &Library,
         registry: &mut Registry,
     ) -> Result<drain::Job> {
         if config.mode == Mode::Observe {
@@ -166,16 +196,18 @@ impl Shared<'_> {
         }
         Ok(drain::Job {
             config,
-            identity: identity.into(),
-            caches: drain::Caches::start(self.client, &self.nodes),
-            policies: Roster::start(&self.library, drain::spread().map_err(anyhow::Error::msg)?),
+            identity: self.identity.into(),
+            caches: drain::Caches::start(self.client, &self.fleet()),
+            liaison: self.liaison.clone(),
+            policies: Roster::start(library, drain::spread().map_err(anyhow::Error::msg)?),
             metrics: DrainMetrics::new(registry),
         })
     }
 
     fn labels(
-        &mut self,
+        &self,
         config: labels::Config,
+        library: &mut Library,
         status: &StatusWriter,
         registry: &mut Registry,
     ) -> labels::Job {
@@ -184,8 +216,8 @@ impl Shared<'_> {
         }
         labels::Job {
             caches: labels::Caches::start(self.client, &self.nodes, &config),
-            groups: self.library.groups(),
-            policies: Roster::start(&self.library, config.nfd.clone()),
+            groups: library.groups(),
+            policies: Roster::start(library, config.nfd.clone()),
             host_status: status.stored(),
             metrics: LabelMetrics::new(registry),
 
@@ -216,8 +248,12 @@ impl Work {
         let labels =
             self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));
         let drain = self.drain.as_mut().map(|job| job.run(client, self.status.reporter("Drain")));
+        let sriov = self.sriov.as_mut().map(|job| job.run(client, self.status.reporter("Sriov")));
+        let agents = self.agents.as_mut().map(|job| job.run(self.status.reporter("Agents")));
         tokio::join!(
             self.status.run(client, is_alone),
+            OptionFuture::from(sriov),
+            OptionFuture::from(agents),
             OptionFuture::from(cidr),
             OptionFuture::from(labels),
             OptionFuture::from(drain)

@@ -4,6 +4,7 @@ mod cidr;
 mod drain;
 mod labels;
 mod record;
+mod sriov;
 
 use std::path::PathBuf;
 
@@ -48,6 +49,8 @@ struct Explanation {
     labels: Option<labels::LabelsExplanation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     drain: Option<drain::DrainExplanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sriov: Option<sriov::SriovExplanation>,
 }
 
 pub async fn run(
@@ -72,17 +75,19 @@ pub async fn run(
         recording.write(of.as_deref(), file).await?;
     }
     let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
-    let explanation = world.decide(move |World { cidr, labels, drain }| Explanation {
+    let explanation = world.decide(move |World { cidr, labels, drain, sriov }| Explanation {
         cidr: cidr.with_policy(|policy| cidr::explain(&cidr, &node, policy)),
         labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
         drain: drain.map(|world| drain::explain(&world, &node)),
+        sriov: sriov.and_then(|world| sriov::explain(&world, &node)),
         source,
         node: name,
     });
-    output.print(&explanation.await, |Explanation { source, node, cidr, labels, drain }| {
+    output.print(&explanation.await, |Explanation { source, node, cidr, labels, drain, sriov }| {
         let mut paragraphs = if shows_cidr { cidr::text(node, cidr) } else { Vec::new() };
         paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
         paragraphs.extend(drain.iter().flat_map(|drain| drain::text(node, drain)));
+        paragraphs.extend(sriov.iter().flat_map(|sriov| sriov::text(node, sriov)));
         paragraphs.push(format!("Explained from {source}."));
         paragraphs
     })

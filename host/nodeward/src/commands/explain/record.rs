@@ -41,7 +41,7 @@ impl Recording<'_> {
         let (text, fuel) = with_hook!(hook, H => self.record::<H>(&name).await)?;
         let written =
             std::fs::File::create_new(file).and_then(|mut file| file.write_all(text.as_bytes()));
-        written.with_context(|| format!("--record {}", file.display()))?;
+        written.with_context(|| format!("--record {} must be a new file", file.display()))?;
         eprintln!("Recorded policy {name} in {}. The call used {fuel} fuel.", file.display());
         Ok(())
     }

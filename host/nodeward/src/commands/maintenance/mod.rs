@@ -9,10 +9,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1 as core;
 use kube::api::Patch;
-use nodeward_api::{DrainLedger, DrainRequest, SINGLETON};
+use nodeward_api::{DrainLedger, DrainRequest, NodeState, SINGLETON};
 use nodeward_cluster::{Client, Collection, list_all};
 use nodeward_controller::drain::read_ledger;
-use nodeward_controller::objects::{NodeDecoder, RequestObject};
+use nodeward_controller::objects::{NodeDecoder, RequestObject, StateObject};
 use nodeward_core::drain::Ledger;
 use nodeward_core::label_selector::LabelSelector;
 use serde::Serialize;
@@ -131,4 +131,8 @@ fn print(output: &Output, nodes: Vec<Outcome>) -> Result<()> {
         });
         vec![output::table(["NODE", "REQUEST", "RESULT", "MESSAGE"], rows)]
     })
+}
+
+async fn states(client: &Client) -> Result<Vec<StateObject>> {
+    Ok(list_all(client, &Collection::of::<NodeState>().optional(), StateObject::decode).await?)
 }

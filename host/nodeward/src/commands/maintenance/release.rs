@@ -1,7 +1,7 @@
 //! `nodeward release`.
 
 use anyhow::{Result, ensure};
-use nodeward_api::DrainRequest;
+use nodeward_api::{DrainRequest, NodeState};
 use nodeward_cluster::Collection;
 use nodeward_controller::objects::RequestObject;
 use nodeward_core::drain::ABANDON;
@@ -21,7 +21,7 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     who: Requestor,
-    /// Delete the requests of others too, and free the slot even if the node never comes back
+    /// Drop the requests of others and its agent's need too, and free the slot even if the node never comes back
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -33,6 +33,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let requests = super::requests(&client).await?;
     let known: Vec<_> = requests.iter().map(|request| &*request.demand.node).collect();
     let ledger = if args.force { super::ledger(&client).await? } else { Default::default() };
+    let states = if args.force { super::states(&client).await? } else { Vec::new() };
 
     let mut outcomes = Vec::new();
     for node in args.targets.names(&client, &known).await? {
@@ -45,6 +46,18 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
                 None,
                 "Abandoned",
                 "its slot is freed whether or not it is Ready",
+            ));
+        }
+        // An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
+        if let Some(state) =
+            states.iter().find(|it| *it.state.name == node && it.state.report.need.is_some())
+        {
+            client.delete(&Collection::of::<NodeState>(), &node, &state.uid.to_string()).await?;
+            outcomes.push(Outcome::new(
+                &node,
+                None,
+                "Released",
+                "its agent's need is dropped, with its NodeState",
             ));
         }
         for RequestObject { stored, demand } in

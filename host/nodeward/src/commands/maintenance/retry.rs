@@ -7,7 +7,7 @@ use super::{Outcome, Targets};
 use crate::flags::Connection;
 use crate::output::Output;
 
-/// Let nodes that gave up their turn get back in line now
+/// Let nodes that gave up their turn get back in line now, and have their agents try again what failed
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward retry worker-1")]
 pub struct Args {
@@ -20,14 +20,18 @@ pub struct Args {
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let client = connection.client().await?;
     let ledger = super::ledger(&client).await?;
+    let states = super::states(&client).await?;
     let mut outcomes = Vec::new();
     for node in args.targets.names(&client, &[]).await? {
-        outcomes.push(if ledger.backoffs.iter().any(|backoff| *backoff.node == node) {
-            super::annotate(&client, &node, RETRY, &jiff::Timestamp::now().to_string()).await?;
-            Outcome::new(&node, None, "Retried", "")
-        } else {
-            Outcome::new(&node, None, "Unchanged", "it is not backing off")
-        });
+        let has_agent = states.iter().any(|it| *it.state.name == node);
+        outcomes.push(
+            if has_agent || ledger.backoffs.iter().any(|backoff| *backoff.node == node) {
+                super::annotate(&client, &node, RETRY, &jiff::Timestamp::now().to_string()).await?;
+                Outcome::new(&node, None, "Retried", "")
+            } else {
+                Outcome::new(&node, None, "Unchanged", "it is not backing off, and has no agent")
+            },
+        );
     }
     super::print(&args.output, outcomes)
 }

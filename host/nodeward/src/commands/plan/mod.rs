@@ -4,6 +4,7 @@ mod cidr;
 mod drain;
 mod labels;
 mod policies;
+pub mod sriov;
 
 use std::path::PathBuf;
 
@@ -25,7 +26,7 @@ use crate::output::Output;
   nodeward plan --cluster-cidr=10.244.0.0/16
   kubectl get nodes -o yaml | nodeward plan -f - --cluster-cidr=10.244.0.0/16")]
 pub struct Args {
-    /// A candidate policy to compare with the running one: a project's folder, a module, or builtin:NAME. A ConfigMap given with -f is one too
+    /// A candidate policy to compare with the running one: a project's folder, a module, or builtin:NAME. The exit code is 1 if it would be refused. A ConfigMap given with -f is compared too
     #[arg(long, value_name = "PATH")]
     policy: Option<PathBuf>,
     #[command(flatten)]
@@ -44,6 +45,8 @@ struct Report {
     labels: Option<labels::LabelsPlan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     drain: Option<drain::DrainPlan>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sriov: Option<sriov::SriovPlan>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     candidates: Vec<policies::Candidate>,
 }
@@ -55,20 +58,30 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     }
     let world = World::with_policies(&reader).await?;
     let candidates = policies::compare(&world, &reader).await;
+    let refused = candidates
+        .iter()
+        .find(|it| it.error.is_some() && args.policy.is_some())
+        .map(|it| it.name.clone());
     let (shows_cidr, source) = (world.shows_cidr(), reader.describe());
-    let report = world.decide(|World { cidr, labels, drain }| Report {
+    let report = world.decide(|World { cidr, labels, drain, sriov }| Report {
         source,
         candidates,
         cidr: cidr.with_policy(|policy| cidr::plan(&cidr, policy)),
         labels: labels.as_ref().map(labels::plan),
         drain: drain.as_ref().map(drain::plan),
+        sriov: sriov.as_ref().map(sriov::plan),
     });
-    args.output.print(&report.await, |Report { source, cidr, labels, drain, candidates }| {
-        let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
-        paragraphs.extend(cidr::text(cidr).into_iter().filter(|_| shows_cidr));
-        paragraphs.extend(labels.iter().flat_map(labels::text));
-        paragraphs.extend(drain.iter().flat_map(drain::text));
-        paragraphs.extend(candidates.iter().flat_map(policies::text));
-        paragraphs
-    })
+    args.output.print(
+        &report.await,
+        |Report { source, cidr, labels, drain, sriov, candidates }| {
+            let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
+            paragraphs.extend(cidr::text(cidr).into_iter().filter(|_| shows_cidr));
+            paragraphs.extend(labels.iter().flat_map(labels::text));
+            paragraphs.extend(drain.iter().flat_map(drain::text));
+            paragraphs.extend(sriov.iter().flat_map(sriov::text));
+            paragraphs.extend(candidates.iter().flat_map(policies::text));
+            paragraphs
+        },
+    )?;
+    refused.map_or(Ok(()), |name| Err(anyhow::anyhow!("policy {name} would be refused")))
 }

@@ -14,10 +14,10 @@ use crate::output;
 
 #[derive(Default, Serialize)]
 pub struct Candidate {
-    name: String,
+    pub name: String,
     hook: String,
     /// Why the controller would refuse it.
-    error: Option<String>,
+    pub error: Option<String>,
     comparison: Option<Comparison>,
 }
 

@@ -5,7 +5,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use nodeward_controller::blocking;
 use nodeward_controller::policies::Running;
-use nodeward_core::policy::Fault;
+use nodeward_core::drain::DrainOrder;
+use nodeward_core::policy::{Fault, Hook};
 use nodeward_core::rehearsal::{Decided, rehearse};
 use nodeward_sandbox::{Batch, Cost, LogLine};
 use serde::Serialize;
@@ -83,7 +84,8 @@ pub async fn call_all<H: Staged>(
     };
     let nothing = || match only {
         Some(only) => format!(
-            "there is nothing named {only:?} to ask about: a {} policy needs {}",
+            "there is no {} named {only:?} to ask about: a {} policy needs {}",
+            if H::NAME == DrainOrder::NAME { "pool" } else { "node" },
             H::NAME,
             H::NEEDS
         ),

@@ -96,24 +96,25 @@ async fn check(
     reader.now = reader.case.now.map_or(DEFAULT_NOW, |now| now.as_second());
     let calls = call_project(&mut reader, project).await?;
     let got = calls.expected();
+    // A misspelt kind would otherwise make a case that tests less than it seems to.
+    let skipped =
+        reader.skipped().map(|(kind, count)| format!("note: nothing reads its {count} {kind}\n"));
+    let skipped: String = skipped.collect();
     if expected.as_ref() == Some(&got) {
-        return Ok(("Passed", String::new()));
+        return Ok(("Passed", skipped));
     }
 
     let (old, new) = (expected.as_ref().map(Expected::to_yaml).unwrap_or_default(), got.to_yaml());
     let diff =
         TextDiff::from_lines(&old, &new).unified_diff().header("expected", "got").to_string();
+    let errors = calls
+        .calls
+        .iter()
+        .filter_map(|it| Some(format!("{}: {}\n", it.subject, it.error.as_ref()?)));
+    let diff = diff + &errors.collect::<String>() + &skipped;
     if !args.update {
         let lacks = if expected.is_none() { "it expects nothing yet\n" } else { "" };
-        let errors = calls
-            .calls
-            .iter()
-            .filter_map(|it| Some(format!("{}: {}\n", it.subject, it.error.as_ref()?)));
-        let errors: String = errors.collect();
-        return Ok((
-            "Failed",
-            format!("{lacks}{diff}{errors}If that is right, run again with --update."),
-        ));
+        return Ok(("Failed", format!("{lacks}{diff}If that is right, run again with --update.")));
     }
     let text = got.written_into(&files::read_text(case)?);
     let rewritten = files::from_text("", &text).and_then(|documents| Expected::among(&documents));

@@ -9,7 +9,7 @@ use nodeward_controller::drain::{
     Objects, find_policy, list_workloads, read_ledger, without_shadows,
 };
 use nodeward_controller::objects::{
-    PodDecoder, PoolObject, RequestObject, decode_disruption_budget,
+    PodDecoder, PoolObject, RequestObject, StateObject, decode_disruption_budget,
 };
 use nodeward_controller::policies::{Cast, Lineup};
 use nodeward_core::drain::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
@@ -41,8 +41,7 @@ impl Staged for DrainOrder {
 }
 
 impl DrainWorld {
-    /// None if there is no pool and no request.
-    pub(super) async fn read(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Option<Self>> {
+    pub(super) async fn objects(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Objects> {
         let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
         let mut objects = match &reader.client {
             Some(client) => Objects::list(client).await?,
@@ -60,18 +59,29 @@ impl DrainWorld {
         lay_over(&mut objects.requests, each("DrainRequest").map(RequestObject::decode), |o| {
             o.stored.name.clone()
         });
+        lay_over(&mut objects.states, each("NodeState").map(StateObject::decode), |o| {
+            o.state.name.clone()
+        });
+        Ok(objects)
+    }
+
+    /// None if there is no pool and no demand.
+    pub(super) async fn read(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Option<Self>> {
+        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
+        let objects = Self::objects(reader, nodes).await?;
+        let demands = objects.demands().count();
         for name in &reader.supposed_pools {
             ensure!(
                 objects.pools.iter().any(|pool| pool.stored.name == *name),
                 "--drain: there is no MaintenancePool {name:?}"
             );
         }
-        if objects.pools.is_empty() && objects.requests.is_empty() {
+        if objects.pools.is_empty() && demands == 0 {
             return Ok(None);
         }
 
         let wants_pods = reader.wants_pods
-            || objects.requests.len() + reader.supposed_pools.len() > 0
+            || demands + reader.supposed_pools.len() > 0
             || reader.candidates().iter().any(|object| object.hook == DrainOrder::NAME);
         let (mut pods, mut budgets) = match &reader.client {
             Some(client) if wants_pods => list_workloads(client).await?,
@@ -92,6 +102,7 @@ impl DrainWorld {
         let stored = reader.singleton::<DrainLedger>().await?;
         let ledger = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())
             .map_err(anyhow::Error::msg)?;
+        view.wave_through(|node| ledger.slot(&node.uid).is_some());
         let view = Arc::new(view);
         Ok(Some(Self { written: view.clone(), view, ledger, lineup: Lineup::new() }))
     }

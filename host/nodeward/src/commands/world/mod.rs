@@ -8,6 +8,7 @@ mod policies;
 mod project;
 mod reader;
 mod reads;
+mod sriov;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use labels::LabelsWorld;
 pub use policies::Edition;
 pub use project::{Language, Manifest, Project, ProjectArgs};
 pub use reader::{JobArgs, Reader, Sources};
+pub use sriov::SriovWorld;
 
 pub struct World {
     pub cidr: CidrWorld,
@@ -31,6 +33,8 @@ pub struct World {
     pub labels: Option<LabelsWorld>,
     /// Likewise.
     pub drain: Option<DrainWorld>,
+    /// Likewise. Only `with_policies` reads it.
+    pub sriov: Option<SriovWorld>,
 }
 
 /// A hook, as commands rehearse it.
@@ -76,11 +80,12 @@ impl World {
         let cidr = CidrWorld::read(reader).await?;
         let labels = LabelsWorld::read(reader, &cidr.view.nodes).await?;
         let drain = DrainWorld::read(reader, &cidr.view.nodes).await?;
-        Ok(Self { cidr, labels, drain })
+        Ok(Self { cidr, labels, drain, sriov: None })
     }
 
     pub async fn with_policies(reader: &Reader) -> Result<Self> {
         let mut world = Self::read(reader).await?;
+        world.sriov = SriovWorld::read(reader, &world).await?;
         world.cidr.load(reader).await;
         if let Some(labels) = &mut world.labels {
             labels.load(reader).await;
@@ -93,7 +98,8 @@ impl World {
 
     /// Someone who uses only other jobs need not read that no node can get a CIDR.
     pub fn shows_cidr(&self) -> bool {
-        (self.labels.is_none() && self.drain.is_none()) || self.cidr.is_in_use()
+        (self.labels.is_none() && self.drain.is_none() && self.sriov.is_none())
+            || self.cidr.is_in_use()
     }
 
     /// Runs `decide` off the async threads, since policies block.

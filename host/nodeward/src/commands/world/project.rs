@@ -139,6 +139,16 @@ impl Project {
                 );
             }
         }
+        // To pass over one of these would run the policy on its defaults.
+        for key in
+            [SETTINGS, READS].into_iter().filter(|key| is_project && !data.contains_key(*key))
+        {
+            let mut slips =
+                ["yml", "json"].map(|it| folder.join(key).with_extension(it)).into_iter();
+            if let Some(slip) = slips.find(|file| file.exists()) {
+                anyhow::bail!("{} should be named {key}", slip.display());
+            }
+        }
         let manifest = (is_project && folder.join(Manifest::FILE).exists())
             .then(|| Manifest::read(folder))
             .transpose()?;

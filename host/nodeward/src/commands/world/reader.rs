@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use nodeward_api::{HostState, HostStatus, Mode, SINGLETON};
 use nodeward_cluster::{Client, Collection};
 use nodeward_controller::policies::{Cast, Loader, PolicyObject};
-use nodeward_controller::{cidr, drain, labels, now};
+use nodeward_controller::{cidr, drain, labels, now, sriov};
 use nodeward_core::UnixTime;
 use nodeward_core::text::{counted, joined};
 use nodeward_sandbox::Sandbox;
@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use super::policies::Shelf;
 use super::{Case, Project};
 use crate::files::{self, Document};
-use crate::flags::{CidrArgs, Connection, LabelArgs, SandboxArgs};
+use crate::flags::{CidrArgs, Connection, LabelArgs, SandboxArgs, SriovArgs};
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -38,6 +38,8 @@ pub struct JobArgs {
     cidr: CidrArgs,
     #[command(flatten)]
     labels: LabelArgs,
+    #[command(flatten)]
+    sriov: SriovArgs,
     /// Suppose that every node of this MaintenancePool is asked for, and that it is unpaused and its window open
     #[arg(long, value_name = "POOL", help_heading = "Drains")]
     drain: Vec<String>,
@@ -54,6 +56,7 @@ pub struct Reader {
     /// Flags that are not given are the case's, or the running controller's.
     pub cidr: cidr::Config,
     pub labels: labels::Config,
+    pub sriov: sriov::Config,
     pub(super) spread: Cast,
     pub(super) supposed_pools: Vec<String>,
     /// The one node or pool that matters, if the others need not be asked about.
@@ -99,8 +102,15 @@ impl Reader {
         let flags = case.cidr_flags.clone().or(running.cidr.clone().map(|it| it.flags));
         let cidr = cidr::Config::new(Mode::Observe, args.cidr.over(flags.unwrap_or_default()))?;
         let flags = case.label_flags.clone().or(running.labels.clone().map(|it| it.flags));
+        let selector = args.labels.node_selector.clone();
         let labels = args.labels.config(Mode::Observe, flags.unwrap_or_default(), &namespace)?;
         Ok(Self {
+            sriov: args.sriov.config(
+                Mode::Enforce,
+                &namespace,
+                selector,
+                running.sriov.as_ref(),
+            )?,
             loader: args.sandbox.loader(
                 sandbox,
                 running.controller.as_ref(),
@@ -142,8 +152,8 @@ impl Reader {
         singleton(self.client.as_ref(), &self.documents).await
     }
 
-    /// Where it all came from, in words.
-    pub fn describe(&self) -> String {
+    /// The kinds in the files that nothing has read, each with its count.
+    pub fn skipped(&self) -> impl Iterator<Item = (&String, usize)> {
         let mut skipped: BTreeMap<_, usize> = BTreeMap::new();
         for document @ Document { kind, is_known, .. } in &self.documents {
             let is_used = if kind == "ConfigMap" {
@@ -155,6 +165,12 @@ impl Reader {
                 *skipped.entry(kind).or_default() += 1;
             }
         }
+        skipped.into_iter()
+    }
+
+    /// Where it all came from, in words.
+    pub fn describe(&self) -> String {
+        let skipped: BTreeMap<_, _> = self.skipped().collect();
         let read = counted(self.documents.len() - skipped.values().sum::<usize>(), "object");
         let source = match self.client.as_ref().map(Client::server) {
             Some(server) if self.documents.is_empty() => format!("the cluster at {server}"),

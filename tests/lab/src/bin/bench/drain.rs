@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nodeward_lab::components::GREEDY_POLICY;
 use nodeward_lab::manifests::{
-    disruption_budget, drain_request, pod, policy_config_map, pool, workload,
+    disruption_budget, drain_request, pod, policy_config_map, pool, service_account, workload,
 };
 use nodeward_lab::{Controller, Lab, User, Workloads, node, paths, until};
 use serde_json::{Value, json};
@@ -141,7 +141,7 @@ async fn roll(nodeward: &Path, policy: &str) -> Result<f64> {
 async fn decide_at_scale(nodeward: &Path, nodes: usize) -> Result<(f64, f64)> {
     eprintln!("==> Creating {nodes} nodes, and then {} pods", nodes * PODS_PER_NODE);
     let lab = cluster(nodeward).await?;
-    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}});
+    let account = service_account("default");
     // With one node down, the budget is spent: every node stays a candidate.
     lab.api.create_all([account, pool("all", json!({"maxUnavailable": 1}))]).await;
     lab.api.create_all((0..=nodes).map(|n| node(name(n)))).await;

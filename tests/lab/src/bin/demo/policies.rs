@@ -37,6 +37,7 @@ pub async fn tell(lab: &Lab) -> Result<()> {
     ensure!(refused["running"] == good["running"], "the good version is gone: {refused}");
     println!("{}", lab.event(&format!("ConfigMap/{NAME}"), "PolicyRejected").await);
 
+    step("The whole file is put back");
     upload("enforce", RACK_BY_RACK).await;
     stands(lab, |it| it["phase"] == "Running").await;
     Ok(())

@@ -1,4 +1,4 @@
-//! The controller's log, on standard error.
+//! The log of the controller or the agent, on standard error.
 
 use std::io::IsTerminal;
 
@@ -6,9 +6,23 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::args::LogFormat;
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// How much to log: error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
 
-pub fn start(format: LogFormat, level: Level) {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn start(&LogArgs { log_format: format, log_level: level }: &LogArgs) {
     let targets = Targets::new()
         .with_default(level.min(Level::WARN))
         .with_targets([("nodeward", level), ("policy", level)])

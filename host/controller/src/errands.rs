@@ -13,7 +13,7 @@ const CONFIRMATION: Duration = Duration::from_secs(2);
 /// A conflict or two is routine.
 const QUIET_ATTEMPTS: u32 = 3;
 
-pub(super) struct Errands<K, T> {
+pub(crate) struct Errands<K, T> {
     wanted: Vec<Errand<K>>,
     tasks: JoinSet<(K, Result<T, ApiError>)>,
 }

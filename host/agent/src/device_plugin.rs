@@ -1,0 +1,53 @@
+//! The SR-IOV device plugin's file, and its pod.
+
+use std::io;
+
+use k8s_openapi::api::core::v1::Pod;
+use nodeward_cluster::{ApiError, Client, Collection, list_all};
+use nodeward_core::sriov::PluginConfig;
+use serde_json::Value;
+
+use crate::machine::{at, optional};
+use crate::{Config, Machine, Records};
+
+/// Makes the file say what the record does. Threads take turns at it.
+pub(crate) fn write_config(
+    machine: &dyn Machine,
+    config: &Config,
+    records: &Records,
+    boot_id: &str,
+) -> io::Result<()> {
+    let (path, mut written) = (&config.device_plugin_config, Ok(()));
+    records.update(|record| {
+        written = match (
+            PluginConfig::new(record, boot_id, &config.resource_prefix).json,
+            optional(machine.read(path)),
+        ) {
+            (Some(json), Ok(Some(found))) if json.as_bytes() == found => Ok(()),
+            (Some(json), _) => machine.replace(path, json.as_bytes()),
+            // It is ours to remove only if we have written one.
+            (None, Ok(Some(_))) if record.offers > 0 => machine.remove(path),
+            (None, _) => Ok(()),
+        };
+    })?;
+    written.map_err(at(path))
+}
+
+/// It reads its file and the devices only as it starts.
+pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiError> {
+    let all = Collection::in_namespace::<Pod>(&config.device_plugin_namespace);
+    let here =
+        all.clone().labelled(&config.device_plugin_selector).having("spec.nodeName", &config.node);
+    for pod in
+        list_all(client, &here, |json| serde_json::from_str::<Value>(json).unwrap_or_default())
+            .await?
+    {
+        let [name, uid] =
+            ["name", "uid"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
+        match client.delete(&all, name, uid).await {
+            Err(error) if !matches!(error.code(), Some(404 | 409)) => return Err(error),
+            _ => tracing::info!(pod = name, "restarted the device plugin"),
+        }
+    }
+    Ok(())
+}

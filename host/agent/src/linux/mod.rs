@@ -1,0 +1,149 @@
+//! A real host, whose root may be mounted somewhere in ours.
+
+mod netlink;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+
+use crate::{Link, LinkChange, Machine, Route};
+
+const SYSFS_MAGIC: u64 = 0x6265_6572;
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Larger than any list of modules.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub struct Linux {
+    root: PathBuf,
+    /// Netlink knows nothing of roots. With a copy of sysfs it would change this machine's interfaces.
+    is_live: bool,
+}
+
+impl Linux {
+    pub fn new(root: &Path) -> io::Result<Self> {
+        let root = root.canonicalize()?;
+        let is_live =
+            rustix::fs::statfs(root.join("sys")).is_ok_and(|it| it.f_type as u64 == SYSFS_MAGIC);
+        Ok(Self { root, is_live })
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path.trim_start_matches('/'))
+    }
+
+    /// A link such as /var/run, which points to /run, must stay within the host.
+    fn open(&self, path: &str, flags: OFlags) -> io::Result<File> {
+        let flags = flags | OFlags::CLOEXEC;
+        match rustix::fs::openat2(
+            File::open(&self.root)?,
+            path,
+            flags,
+            Mode::empty(),
+            ResolveFlags::IN_ROOT,
+        ) {
+            // Before Linux 5.6, under some sandboxes, and while something is being mounted.
+            Err(rustix::io::Errno::NOSYS | rustix::io::Errno::PERM | rustix::io::Errno::AGAIN) => {
+                Ok(rustix::fs::open(self.path(path), flags, Mode::empty())?.into())
+            }
+            opened => Ok(opened?.into()),
+        }
+    }
+}
+
+impl Machine for Linux {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        // Opening a pipe would wait for ever.
+        let file = self.open(path, OFlags::RDONLY | OFlags::NONBLOCK)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        let entries = rustix::fs::Dir::new(self.open(path, OFlags::RDONLY | OFlags::DIRECTORY)?)?;
+        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.retain(|name| name != "." && name != "..");
+        names.sort();
+        Ok(names)
+    }
+
+    fn target(&self, path: &str) -> io::Result<String> {
+        Ok(fs::read_link(self.path(path))?.file_name().unwrap_or_default().to_string_lossy().into())
+    }
+
+    fn write(&self, path: &str, text: &str) -> io::Result<()> {
+        self.open(path, OFlags::WRONLY | OFlags::TRUNC)?.write_all(text.as_bytes())
+    }
+
+    fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()> {
+        let path = self.path(path);
+        let (folder, draft) = (path.parent().unwrap_or(&self.root), path.with_extension("new"));
+        fs::create_dir_all(folder)?;
+        let mut file = File::create(&draft)?;
+        file.write_all(contents)?;
+        file.sync_all()?;
+        fs::rename(draft, &path)?;
+        File::open(folder)?.sync_all()
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        fs::remove_file(self.path(path))
+    }
+
+    fn exists(&self, path: &str) -> io::Result<bool> {
+        Ok(crate::machine::optional(self.open(path, OFlags::PATH))?.is_some())
+    }
+
+    fn link(&self, name: &str) -> io::Result<Link> {
+        if self.is_live { netlink::link(name) } else { Ok(Link::default()) }
+    }
+
+    fn change_link(&self, name: &str, change: LinkChange) -> io::Result<()> {
+        if !self.is_live {
+            return Err(io::Error::other(format!(
+                "{} is not a real sysfs",
+                self.path("sys").display()
+            )));
+        }
+        netlink::change(name, change)
+    }
+
+    fn routes(&self) -> io::Result<Vec<Route>> {
+        if self.is_live { netlink::routes() } else { Ok(Vec::new()) }
+    }
+
+    fn run(&self, words: &[String]) -> io::Result<Result<(), String>> {
+        let (program, args) = words.split_first().ok_or(ErrorKind::InvalidInput)?;
+        let mut command = Command::new(program);
+        command.args(args).env_clear().env("PATH", PATH).stdin(Stdio::null()).stdout(Stdio::null());
+        if self.root != Path::new("/") {
+            let root = File::open(&self.root)?;
+            let enter = move || {
+                Ok(rustix::process::fchdir(&root).and_then(|()| rustix::process::chroot(c"."))?)
+            };
+            // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+            #[expect(unsafe_code)]
+            unsafe {
+                command.pre_exec(enter)
+            };
+        }
+        let output = command.stderr(Stdio::piped()).output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let last =
+            said.trim().lines().next_back().map(|line| format!(": {line}")).unwrap_or_default();
+        Ok(if output.status.success() {
+            Ok(())
+        } else {
+            Err(format!("it ended with {}{last}", output.status))
+        })
+    }
+}

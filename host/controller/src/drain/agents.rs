@@ -1,0 +1,45 @@
+//! What a plan means for agents, and for their rollouts.
+
+use nodeward_api::NodeState;
+use nodeward_cluster::{Amendment, Collection};
+use nodeward_core::drain::{Demand, Plan, Wait};
+use nodeward_core::sriov::Drains;
+use nodeward_nodestate::Drained;
+use serde_json::json;
+
+use super::Objects;
+
+/// Tells each agent whether its need has been met. `waved` are those that need no slot.
+pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<Amendment> {
+    let each = objects.states.iter().filter_map(|object| {
+        let is_met = |demand: &Demand| {
+            let mut slots = plan.ledger.slots.iter().filter(|slot| slot.node == demand.node);
+            waved.contains(demand) || slots.any(|slot| slot.answered.contains(&demand.token))
+        };
+        let drained = object.demand().filter(is_met).map(|it| Drained { token: it.token.to_string(), scope: it.disruption });
+        let change = match drained {
+            _ if drained == object.state.orders.drained => return None,
+            Some(drained) => json!({"op": "add", "path": "/spec/drained", "value": drained}),
+            None => json!({"op": "remove", "path": "/spec/drained"}),
+        };
+        // An agent will act on it, so it must not land late.
+        let test = json!({"op": "test", "path": "/metadata/resourceVersion", "value": object.resource_version});
+        Some(Amendment {
+            collection: Collection::of::<NodeState>(),
+            name: object.state.name.to_string(),
+            part: None,
+            steps: json!([test, change]),
+            seen: object.resource_version.clone(),
+        })
+    });
+    each.collect()
+}
+
+pub(super) fn for_rollouts(plan: &Plan) -> Drains {
+    let blocked =
+        plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);
+    Drains {
+        holders: plan.ledger.slots.iter().map(|slot| slot.node.clone()).collect(),
+        blocked: blocked.map(|(node, _)| node.clone()).collect(),
+    }
+}

@@ -1,0 +1,259 @@
+//! The loop: plan, store the ledger, and only then tell any node.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nodeward_api::{Mode, RolloutCounts, RolloutLedger, Section};
+use nodeward_cluster::{Client, Finding, Ledger, Notice, Report, Reporter, Trouble, WriteError};
+use nodeward_core::UnixTime;
+use nodeward_core::drain::Retaint;
+use nodeward_core::node::TaintEffect;
+use nodeward_core::sriov::{self, Drains, Revision, Rollout, UNCONFIGURED_TAINT, View};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::order::Assign;
+use super::revisions::{self, Chore};
+use super::stale_pods::StalePods;
+use super::{Caches, Config, Objects, Summary, read_ledger};
+use crate::blocked::Blocked;
+use crate::errands::Errands;
+use crate::grace::Grace;
+use crate::liaison::tell;
+use crate::objects::about_node;
+use crate::patcher::Patcher;
+use crate::series::{Labels, Series};
+use crate::{Liaison, alarm, blocking, now};
+
+/// What lasts from one term as leader to the next.
+pub struct Job {
+    pub config: Config,
+    /// This process, as the ledger's holder.
+    pub identity: String,
+    pub caches: Caches,
+    pub metrics: SriovMetrics,
+    pub liaison: Liaison,
+}
+
+pub struct SriovMetrics(Family<Labels, Gauge>);
+
+struct Loop<'a> {
+    job: &'a mut Job,
+    client: &'a Client,
+    reporter: Reporter,
+    /// None while observing, and until there is anything to roll out.
+    ledger: Option<Ledger<RolloutLedger>>,
+    /// The revisions in use, so that one that is deleted can be made again.
+    known: BTreeMap<String, Arc<Revision>>,
+    drains: watch::Receiver<Drains>,
+    chores: Errands<Chore, ()>,
+    specs: Patcher<Assign>,
+    taints: Patcher<Retaint>,
+    stale_pods: StalePods,
+    gauges: Series,
+    trouble: Trouble,
+    blocked: Grace,
+    /// How long the last plan took.
+    effort: Duration,
+}
+
+impl SriovMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let nodes = Family::default();
+        registry.register(
+            "sriov_nodes",
+            "Nodes that have an agent, by how far the rollout has got",
+            nodes.clone(),
+        );
+        Self(nodes)
+    }
+}
+
+impl Job {
+    /// Does the job for as long as it is polled. Dropping it stops every request.
+    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        let work = Loop {
+            specs: Patcher::new(client, "writing NodeStates", Counter::default()),
+            taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
+            gauges: Series::new(&self.metrics.0),
+            trouble: client.health().trouble("the rollout ledger"),
+            drains: self.liaison.drains.subscribe(),
+            job: self,
+            client,
+            reporter,
+            ledger: None,
+            known: BTreeMap::new(),
+            chores: Errands::new(),
+            stale_pods: StalePods::new(),
+            blocked: Grace::default(),
+            effort: Duration::ZERO,
+        };
+        work.run().await;
+    }
+}
+
+impl Loop<'_> {
+    async fn run(mut self) {
+        loop {
+            let again_at = match self.pass().await {
+                Ok(again_at) => {
+                    self.blocked.reset();
+                    again_at
+                }
+                Err(Blocked { why, retry_in }) => {
+                    self.specs.send_only([]);
+                    self.chores.due(&[]);
+                    if self.blocked.should_report(false) {
+                        self.reporter.report(Report::blocked(Section::SameSriov, why));
+                    }
+                    if let Some(delay) = retry_in {
+                        sleep(delay).await;
+                        continue;
+                    }
+                    None
+                }
+            };
+            // In a large fleet some agent always has news.
+            sleep(std::mem::take(&mut self.effort)).await;
+            tokio::select! {
+                () = self.job.caches.changed() => {}
+                Ok(()) = self.drains.changed() => {}
+                _ = self.chores.next() => {}
+                () = self.specs.failures_changed() => {}
+                () = self.taints.failures_changed() => {}
+                () = self.stale_pods.changed() => {}
+                () = self.blocked.ended() => {}
+                () = alarm(again_at) => {}
+            }
+        }
+    }
+
+    /// Returns when to plan again, should nothing change.
+    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let drains = self.drains.borrow_and_update().clone();
+        let objects = self.objects().await?;
+        let stored =
+            self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec)).transpose();
+        let stored = stored.map_err(|message| {
+            self.ledger = None;
+            Blocked {
+                retry_in: Some(self.trouble.failed(&message)),
+                why: Finding::new("LedgerUnreadable", message),
+            }
+        })?;
+
+        let (began, stored) = (Instant::now(), stored.unwrap_or_default());
+        let view = objects.view(&self.job.config, &stored, self.known.clone(), drains);
+        let (rollout, view) = blocking(move || (sriov::rollout(&view, &stored, now()), view)).await;
+        self.effort = began.elapsed();
+        if self.ledger.is_some() {
+            self.carry_out(&objects, &view, &rollout).await?;
+        }
+        let (stale, ends_at) = self.stale_pods.notices(self.client, &view, now());
+        self.report(&objects, &view, &rollout, stale);
+        Ok(rollout.again_at.filter(|_| self.ledger.is_some()).into_iter().chain(ends_at).min())
+    }
+
+    /// Takes the ledger first, unless it is not needed.
+    async fn objects(&mut self) -> Result<Objects, Blocked> {
+        loop {
+            let objects =
+                self.job.caches.objects().map_err(|it| Blocked::until_change("NotSynced", it))?;
+            if self.job.config.mode == Mode::Observe
+                || self.ledger.is_some()
+                || objects.states.is_empty()
+            {
+                return Ok(objects);
+            }
+            let taken =
+                Ledger::take(self.client, &self.job.identity, &self.job.caches.fleet.states).await;
+            self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
+            self.job.caches.relist();
+            self.trouble.show(None);
+        }
+    }
+
+    async fn carry_out(
+        &mut self,
+        objects: &Objects,
+        view: &View,
+        rollout: &Rollout,
+    ) -> Result<(), Blocked> {
+        if let (Some(ledger), serde_json::Value::Object(rollouts)) =
+            (&mut self.ledger, serde_json::json!(rollout.ledger))
+        {
+            ledger
+                .update(|spec| spec.rollouts = rollouts)
+                .await
+                .map_err(|error| self.ledger_failed(error))?;
+            self.trouble.succeeded();
+        }
+
+        let in_use = revisions::in_use(view, &rollout.ledger);
+        self.known = view.revisions.clone();
+        self.known.retain(|name, _| in_use.contains(name));
+        for chore in self.chores.due(&revisions::chores(objects, view, &in_use)) {
+            self.chores.start(
+                chore.clone(),
+                chore.send(self.client.clone(), self.job.config.namespace.clone()),
+            );
+        }
+        self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
+            let place =
+                objects.states.binary_search_by(|it| it.state.name.cmp(&outcome.node.name)).ok()?;
+            Some(Assign { orders: outcome.orders.clone()?, object: objects.states[place].clone() })
+        }));
+        let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);
+        self.taints.send_only(configured.map(|it| Retaint {
+            node: it.node.clone(),
+            key: UNCONFIGURED_TAINT,
+            effect: TaintEffect::NoSchedule,
+        }));
+        Ok(())
+    }
+
+    fn report(&mut self, objects: &Objects, view: &View, rollout: &Rollout, stale: Vec<Notice>) {
+        let config = &self.job.config;
+        let mut summary = Summary::new(config, objects, view, rollout);
+        summary.remarks.extend(stale);
+        let failures = [self.specs.failures(), self.taints.failures()];
+        for outcome in rollout.nodes.iter().filter(|_| failures.iter().any(|all| !all.is_empty())) {
+            let (node, state) = (
+                &outcome.node,
+                objects.states.iter().find(|it| it.state.name == outcome.node.name),
+            );
+            let error =
+                state.and_then(|it| failures[0].get(&it.uid)).or(failures[1].get(&node.uid));
+            summary.faults.extend(error.map(|error| {
+                about_node(&node.name, &node.uid, "RequestFailed", error.to_string())
+            }));
+        }
+
+        let RolloutCounts { updated, updating, waiting, failed, .. } = summary.counts;
+        let counts = [
+            ("updated", updated),
+            ("updating", updating),
+            ("waiting", waiting),
+            ("failed", failed),
+        ];
+        self.gauges
+            .replace(counts.map(|(state, count)| (vec![("state", state.into())], count)).into());
+        tell(&self.job.liaison.rollouts, Some(std::mem::take(&mut summary.pools)));
+        let (mut report, notices) = summary.into_report(config, objects, view);
+        let unstored =
+            self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
+        report.degraded = report.degraded.or(unstored);
+        self.reporter.notice(notices);
+        self.reporter.report(report);
+    }
+
+    fn ledger_failed(&mut self, error: WriteError) -> Blocked {
+        self.ledger.take_if(|_| matches!(error, WriteError::Lost(_)));
+        Blocked::by_ledger(&error, &mut self.trouble)
+    }
+}

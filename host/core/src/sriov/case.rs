@@ -1,0 +1,173 @@
+//! What a rollout knows of one node.
+
+use std::sync::Arc;
+
+use nodeward_nodestate::{Configuration, Disruption, Orders, Report, SyncStatus};
+
+use super::{
+    Host, PfPlan, PfRecord, Refusal, Rendering, Step, UNCONFIGURED_TAINT, View, plan, render,
+};
+use crate::drain::{Pool, RETRY};
+use crate::node::Node;
+use crate::text::Text;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeState {
+    pub name: Text,
+    pub orders: Orders,
+    pub report: Report,
+}
+
+/// What the agent would do about a configuration, going by its last report.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Forecast {
+    pub plans: Vec<PfPlan>,
+    pub refusals: Vec<Refusal>,
+}
+
+pub(super) struct Case<'a> {
+    pub node: &'a Arc<Node>,
+    pub state: &'a NodeState,
+    pub pool: Option<&'a Arc<Pool>>,
+    /// The target's.
+    pub wanted: Rendering,
+    pub forecast: Forecast,
+    pub holds_slot: bool,
+}
+
+impl Forecast {
+    pub(super) fn new(
+        NodeState { orders, report, .. }: &NodeState,
+        wanted: &Configuration,
+    ) -> Self {
+        let records = report.interfaces.iter().filter(|pf| pf.owned).map(|pf| {
+            let spec =
+                orders.configuration.interfaces.iter().find(|it| it.pci_address == pf.pci_address);
+            let record = PfRecord {
+                is_external: pf.externally_managed,
+                boot_id: report.boot_id.clone(),
+                offered: spec.map(|spec| spec.vf_groups.clone()).unwrap_or_default(),
+                ..PfRecord::default()
+            };
+            (pf.pci_address.clone(), record)
+        });
+        let host = Host {
+            facts: &report.host,
+            boot_id: &report.boot_id,
+            pfs: &report.interfaces,
+            records: &records.collect(),
+        };
+        let mut forecast = Self::default();
+        for planned in plan(host, &wanted.interfaces) {
+            match planned {
+                Ok(plan) => forecast.plans.push(plan),
+                Err(refusal) if refusal.policies.is_empty() => {}
+                Err(refusal) => forecast.refusals.push(refusal),
+            }
+        }
+        forecast
+    }
+
+    pub fn disruption(&self) -> Disruption {
+        self.plans.iter().map(|plan| plan.disruption).max().unwrap_or(Disruption::None)
+    }
+
+    fn touches_hardware(&self) -> bool {
+        let mut steps = self.plans.iter().flat_map(|plan| &plan.steps);
+        self.disruption() > Disruption::None || steps.any(Step::touches_hardware)
+    }
+}
+
+impl<'a> Case<'a> {
+    /// None until its agent has reported.
+    pub fn new(view: &'a View, node: &'a Arc<Node>) -> Option<Self> {
+        let state = view.states.get(&node.name).filter(|state| !state.report.boot_id.is_empty())?;
+        let mut case = Self {
+            node,
+            state,
+            pool: Pool::of(node, &view.pools),
+            wanted: render(&view.target, node, &state.report.interfaces),
+            forecast: Forecast::default(),
+            holds_slot: view.drains.holders.contains(&node.name),
+        };
+        if !(case.has_wanted() && case.has_applied()) {
+            case.forecast = Forecast::new(state, &case.wanted.configuration);
+        }
+        Some(case)
+    }
+
+    pub fn given(&self) -> &Configuration {
+        &self.state.orders.configuration
+    }
+
+    /// It has never been given a revision.
+    pub fn is_new(&self) -> bool {
+        self.given().revision.is_empty()
+    }
+
+    /// Its spec is what the target asks for, whichever revision it names.
+    pub fn has_wanted(&self) -> bool {
+        !self.is_new() && self.given().interfaces == self.wanted.configuration.interfaces
+    }
+
+    /// Its spec has succeeded at some time.
+    pub fn has_applied(&self) -> bool {
+        !self.is_new() && self.state.report.applied_digest == self.given().digest
+    }
+
+    /// Whether its agent speaks of the spec as it is now.
+    pub fn has_reported(&self) -> bool {
+        let NodeState { orders, report, .. } = self.state;
+        report.digest == orders.configuration.digest && report.retry == self.retry()
+    }
+
+    pub fn sync(&self) -> Option<SyncStatus> {
+        self.state.report.sync_status.filter(|_| self.has_reported())
+    }
+
+    pub fn retry(&self) -> &str {
+        self.node.annotations.get(RETRY).unwrap_or(&self.state.orders.retry)
+    }
+
+    /// It has asked for a drain, and has not had one.
+    pub fn awaits_drain(&self) -> bool {
+        let NodeState { orders, report, .. } = self.state;
+        let is_unanswered =
+            |token: &String| orders.drained.as_ref().is_none_or(|it| it.token != *token);
+        self.sync() == Some(SyncStatus::InProgress)
+            && report.need.as_ref().is_some_and(|need| is_unanswered(&need.token))
+    }
+
+    /// Its spec could still be taken back.
+    pub fn has_not_begun(&self) -> bool {
+        self.awaits_drain() && !self.holds_slot && !self.has_applied()
+    }
+
+    /// Whether the target would do something to it that it has not been through.
+    pub fn is_changed(&self) -> bool {
+        let is_other = self.state.report.applied_digest != self.wanted.configuration.digest;
+        match () {
+            () if self.has_wanted() && self.has_applied() => false,
+            () if self.forecast.touches_hardware() || !self.forecast.refusals.is_empty() => true,
+            // With nothing applied, what matches is being adopted.
+            () => is_other && !self.state.report.applied_digest.is_empty(),
+        }
+    }
+
+    /// Why the target failed here. A spec that fails after it has succeeded says nothing about the target.
+    pub fn failure(&self) -> Option<String> {
+        let has_failed =
+            self.has_wanted() && !self.has_applied() && self.sync() == Some(SyncStatus::Failed);
+        has_failed.then(|| {
+            format!("node {} failed: {}", self.node.name, self.state.report.last_sync_error)
+        })
+    }
+
+    pub fn is_unconfigured(&self) -> bool {
+        self.node.taints.iter().any(|taint| &*taint.key == UNCONFIGURED_TAINT)
+    }
+
+    pub fn pool_name(&self) -> &str {
+        self.pool.map_or("", |pool| &pool.name)
+    }
+}

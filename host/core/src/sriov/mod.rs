@@ -1,0 +1,40 @@
+//! SR-IOV: from policies to each node's configuration, from that to steps, and who changes when.
+//!
+//! ```text
+//! policies ─► revision ─► render ─► rollout ─► NodeState ─► course ─► plan ─► steps
+//!             └───────── the controller ─────┘              └──── the agent ─────┘
+//! ```
+
+mod case;
+mod course;
+mod device_plugin;
+mod plan;
+mod policy;
+mod record;
+mod render;
+mod rollout;
+mod step;
+mod trial;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+pub use case::{Forecast, NodeState};
+pub use course::{Course, Situation, course};
+pub use device_plugin::PluginConfig;
+pub use plan::{Host, MODULES, PfPlan, Refusal, is_userspace, plan};
+pub use policy::{Policy, Revision};
+pub use record::{Cause, Failure, PfRecord, Reboot, Record};
+pub use render::{Remark, Rendering, render};
+pub use rollout::{
+    Drains, Ledger, NewNodes, Outcome, PoolRollout, Rollout, Stage, UNCONFIGURED_TAINT, View,
+    rollout,
+};
+pub use step::Step;
+pub use trial::Trial;
+
+/// Short, since it is in names.
+fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    format!("{:x}", Sha256::digest(json))[..16].into()
+}

@@ -1,0 +1,14 @@
+//! The two halves of a NodeState: what the controller orders, and what the node's agent reports.
+//!
+//! They have a crate of their own so that `core` can plan from them without knowing Kubernetes.
+//! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
+
+mod orders;
+mod report;
+
+pub use orders::*;
+pub use report::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

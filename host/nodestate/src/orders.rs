@@ -1,0 +1,172 @@
+//! A NodeState's spec. Interfaces have the field names of SriovNetworkNodeState.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Orders {
+    #[serde(flatten)]
+    pub configuration: Configuration,
+    /// What the node goes back to, if a change is withdrawn before it has begun.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previous: Option<Configuration>,
+    /// A new value makes the agent try again what it has given up on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry: String,
+    /// The node has been drained for one need of its agent's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drained: Option<Drained>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+pub struct Configuration {
+    /// The ControllerRevision that this was rendered from. With none, the agent touches no NIC.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: String,
+    /// Of the interfaces. The status echoes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interfaces: Vec<PfSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PfSpec {
+    pub pci_address: String,
+    #[serde(default)]
+    pub name: String,
+    #[schemars(with = "i32")]
+    pub num_vfs: u32,
+    /// The PF's is raised to this, and never lowered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<i32>")]
+    pub mtu: Option<u32>,
+    /// Someone else makes the VFs, and sets the PF's MTU.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub externally_managed: bool,
+    /// The strongest policy's comes first. No two overlap.
+    #[serde(default)]
+    pub vf_groups: Vec<VfGroup>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VfGroup {
+    pub resource_name: String,
+    pub policy_name: String,
+    /// Such as 0-3.
+    #[schemars(with = "String")]
+    pub vf_range: VfRange,
+    #[serde(default)]
+    pub device_type: DeviceType,
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<i32>")]
+    pub mtu: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_rdma: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub need_vhost_net: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exclude_topology: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeviceType {
+    #[default]
+    Netdevice,
+    VfioPci,
+}
+
+/// It includes both ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct VfRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+pub struct Drained {
+    /// That of the need. The agent acts on no other.
+    pub token: String,
+    pub scope: Disruption,
+}
+
+// How much of a node a change needs, least first.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, Serialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Disruption {
+    None,
+    SriovPods,
+    #[default]
+    AllPods,
+    Reboot,
+}
+
+impl Disruption {
+    pub const ALL: [Self; 4] = [Self::None, Self::SriovPods, Self::AllPods, Self::Reboot];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::SriovPods => "sriov-pods",
+            Self::AllPods => "all-pods",
+            Self::Reboot => "reboot",
+        }
+    }
+}
+
+impl DeviceType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Netdevice => "netdevice",
+            Self::VfioPci => "vfio-pci",
+        }
+    }
+}
+
+impl VfRange {
+    pub fn all(self) -> RangeInclusive<u32> {
+        self.first..=self.last
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+}
+
+impl TryFrom<String> for VfRange {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = |text: &str| text.parse::<u16>().ok().filter(|_| !text.starts_with('+'));
+        match text.split_once('-').and_then(|(first, last)| number(first).zip(number(last))) {
+            Some((first, last)) if first <= last => {
+                Ok(Self { first: first.into(), last: last.into() })
+            }
+            _ => Err(format!("{text:?} is not a range of VFs such as 0-3")),
+        }
+    }
+}
+
+impl fmt::Display for VfRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.first, self.last)
+    }
+}
+
+impl From<VfRange> for String {
+    fn from(range: VfRange) -> Self {
+        range.to_string()
+    }
+}

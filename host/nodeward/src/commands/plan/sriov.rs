@@ -1,0 +1,75 @@
+//! Which nodes the SR-IOV policies would change, and what each would suffer.
+
+use nodeward_api::Problem;
+use nodeward_core::sriov::Outcome;
+use nodeward_core::text::{counted, texts};
+use nodeward_nodestate::Disruption;
+use serde::Serialize;
+
+use crate::commands::world::SriovWorld;
+use crate::output;
+
+const MAX_ROWS: usize = 50;
+
+#[derive(Serialize)]
+pub struct SriovPlan {
+    target: String,
+    /// Those that have an agent.
+    total: usize,
+    changes: Vec<Change>,
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    node: String,
+    /// Trying, Updating, Waiting, Halted, Refused, Failed or Updated.
+    pub stage: &'static str,
+    pub message: String,
+    pub disruption: Disruption,
+    /// A line for each PF.
+    pub steps: Vec<String>,
+    refusals: Vec<String>,
+}
+
+impl From<&Outcome> for Change {
+    fn from(Outcome { node, forecast, stage, .. }: &Outcome) -> Self {
+        let is_refused = !forecast.refusals.is_empty();
+        let plans = forecast.plans.iter().filter(|_| !is_refused);
+        Self {
+            node: node.name.to_string(),
+            stage: stage.name(),
+            message: stage.message().into(),
+            disruption: if is_refused { Disruption::None } else { forecast.disruption() },
+            steps: plans.map(|plan| format!("{}: {}", plan.name, plan.summary())).collect(),
+            refusals: texts(&forecast.refusals),
+        }
+    }
+}
+
+pub fn plan(SriovWorld { view, rollout, problems }: &SriovWorld) -> SriovPlan {
+    SriovPlan {
+        target: view.target.name.clone(),
+        total: rollout.nodes.len(),
+        changes: rollout.nodes.iter().filter(|it| it.is_changed).map(Change::from).collect(),
+        problems: problems.clone(),
+    }
+}
+
+pub fn text(SriovPlan { target, total, changes, problems }: &SriovPlan) -> Vec<String> {
+    let rows = changes.iter().take(MAX_ROWS).map(|it| {
+        let what = if it.refusals.is_empty() { &it.steps } else { &it.refusals };
+        [it.node.clone(), it.stage.into(), it.disruption.name().into(), what.join("; ")]
+    });
+    let more = changes.len().checked_sub(MAX_ROWS).filter(|count| *count > 0);
+    vec![
+        format!(
+            "SR-IOV: revision {target} differs on {} of {} with an agent.",
+            changes.len(),
+            counted(*total, "node")
+        ),
+        output::table(["NODE", "AT FIRST", "DISRUPTION", "CHANGE"], rows),
+        more.map(|count| format!("And {count} more; -o json has them all.")).unwrap_or_default(),
+        output::problems("PROBLEM", problems, problems.len()),
+    ]
+}

@@ -1,0 +1,194 @@
+//! The real binary's `--discovery`, on a folder that is laid out as a host is.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nodeward_lab::Process;
+
+use super::*;
+
+const LOCAL: &str = "etc/kubernetes/node-feature-discovery/features.d";
+
+const FILES: &str = "
+proc/sys/kernel/random/boot_id one
+proc/sys/kernel/osrelease 6.8.0-40+x
+proc/modules ib_uverbs 1 0|rdma_ucm 1 0
+proc/swaps Filename|/swap
+boot/config-6.8.0-40+x CONFIG_NO_HZ=y|# CONFIG_PREEMPT is not set|CONFIG_NAME=\"a b\"
+lib/modules/6.8.0-40+x/modules.builtin kernel/drivers/vfio-pci.ko
+usr/lib/os-release ID=ubuntu|VERSION_ID=\"24.04\"|NAME='Ubuntu Linux'
+sys/bus/cpu/devices/cpu0/topology/thread_siblings_list 0-1
+sys/bus/node/devices/node0/x 1
+sys/bus/node/devices/node1/x 1
+sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages 16
+sys/module/kvm_amd/parameters/sev Y
+sys/block/sda/queue/rotational 0
+sys/class/net/eth0/device/sriov_totalvfs 8
+sys/class/net/lo/mtu 65536
+sys/bus/usb/devices/1-1/bDeviceClass 00
+sys/bus/usb/devices/1-1/idVendor 1a6e
+sys/bus/usb/devices/1-1/idProduct 089a
+sys/bus/usb/devices/1-1/1-1:1.0/bInterfaceClass fe
+sys/bus/pci/devices/0000:3b:00.0/class 0x030200
+sys/bus/pci/devices/0000:3b:00.0/vendor 0x10de
+sys/bus/pci/devices/0000:3b:00.0/device 0x20b0
+sys/bus/pci/devices/0000:3b:00.0/subsystem_vendor 0x10de
+sys/bus/pci/devices/0000:3b:00.0/subsystem_device 0x134f
+sys/bus/pci/devices/0000:3b:00.0/numa_node 1";
+
+fn put(root: &Path, path: &str, text: &str) {
+    let (path, draft) = (root.join(path), root.join("draft"));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&draft, text.replace('|', "\n") + "\n")
+        .and_then(|()| fs::rename(draft, path))
+        .unwrap();
+}
+
+fn lay_out(lab: &Lab) -> PathBuf {
+    let root = lab.plane.directory().join("host");
+    FILES
+        .trim()
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .for_each(|(path, text)| put(&root, path, text));
+    let local = "plain|# +no-label|quiet=1|bad=a b|# +expiry-time=2001-01-01T00:00:00Z|stale=1";
+    put(&root, &format!("{LOCAL}/mine"), local);
+    put(&root, &format!("{LOCAL}/.draft"), "hidden=1");
+    symlink("/usr/lib/os-release", root.join("etc/os-release")).unwrap();
+    symlink("../../drivers/nvidia", root.join("sys/bus/pci/devices/0000:3b:00.0/driver")).unwrap();
+    root
+}
+
+fn agent(lab: &Lab, root: &Path) -> Process {
+    let mut command = Command::new(NODEWARD);
+    command
+        .args([
+            "agent",
+            "--node-name=a",
+            "--discovery",
+            "--resync-period=100ms",
+            "--listen=127.0.0.1:0",
+            "--host-root",
+        ])
+        .arg(root);
+    command.arg("--kubeconfig").arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent));
+    Process::start(&mut command, &lab.plane.directory().join("agent.log")).unwrap()
+}
+
+/// Less those that come from this machine's CPU.
+async fn feature_labels(lab: &Lab) -> String {
+    let labels = lab.labels().await.remove("a").unwrap();
+    let ours =
+        labels.as_object().unwrap().iter().filter_map(|(key, value)| {
+            Some((key.strip_prefix("feature.node.kubernetes.io/")?, value))
+        });
+    let ours = ours.filter(|(key, _)| {
+        !["cpu-cpuid.", "cpu-model.", "cpu-security.sgx", "cpu-security.tdx"]
+            .iter()
+            .any(|it| key.starts_with(it))
+    });
+    let mut all: Vec<_> = ours
+        .map(|(key, value)| format!("{key}={}", value.as_str().unwrap()).replace("=true", ""))
+        .collect();
+    all.sort();
+    all.join(" ")
+}
+
+#[test]
+fn features_are_published_once_and_outlive_failing_sources_pod_churn_and_the_agent() {
+    sriov_scenario(json!({}), async |lab| {
+        let (root, path) = (lay_out(lab), format!("{OWN_FEATURES}/a"));
+        let uid = lab.api.create(node("a")).await["metadata"]["uid"].take();
+        let _controller =
+            lab.controller(&format!("--enforce=labels --disable=cidr,drain,sriov {QUICK}")).await;
+        let mut first = agent(lab, &root);
+        let labels = until_some("it has labels", async || {
+            Some(feature_labels(lab).await).filter(|it| !it.is_empty())
+        })
+        .await;
+        assert_eq!(
+            labels,
+            "cpu-hardware_multithreading cpu-security.sev.enabled kernel-config.NO_HZ kernel-version.full=6.8.0-40_x \
+             kernel-version.major=6 kernel-version.minor=8 kernel-version.revision=0 memory-numa memory-swap \
+             network-sriov.capable pci-0302_10de.present plain rdma.available storage-nonrotationaldisk \
+             system-os_release.ID=ubuntu system-os_release.VERSION_ID.major=24 system-os_release.VERSION_ID.minor=04 \
+             system-os_release.VERSION_ID=24.04 usb-fe_1a6e_089a.present"
+        );
+        let published = lab.api.get(&path).await;
+        assert_eq!(
+            published["metadata"]["ownerReferences"],
+            json!([{"apiVersion": "v1", "kind": "Node", "name": "a", "uid": uid}])
+        );
+        let features = &published["spec"]["features"];
+        let gpu = json!({"address": "0000:3b:00.0", "class": "0302", "vendor": "10de", "device": "20b0", "driver": "nvidia", "numa_node": "1"});
+        assert_eq!(features["instances"]["nodeward.pci"]["elements"], json!([{"attributes": gpu}]));
+        assert_eq!(
+            features["attributes"]["local.feature"]["elements"],
+            json!({"plain": "true", "quiet": "1", "bad": "a b"})
+        );
+        assert_eq!(
+            features["attributes"]["memory.hugepages"]["elements"],
+            json!({"enabled": "true", "hugepages-2Mi": "16"})
+        );
+        assert_eq!(
+            features["attributes"]["kernel.config"]["elements"],
+            json!({"NO_HZ": "y", "NAME": "a b"})
+        );
+        assert!(features["flags"]["cpu.cpuid"]["elements"]["SSE2"].is_object());
+
+        assert!(first.terminate().await.success());
+        put(&root, "sys/class/net/cali1/ifindex", "9");
+        put(&root, "sys/class/net/cali1/iflink", "3");
+        put(&root, "sys/class/net/eth0v1/device/physfn", "");
+        fs::remove_dir_all(root.join("boot"))
+            .and_then(|()| fs::remove_dir_all(root.join("sys/bus/pci")))
+            .unwrap();
+        let second = agent(lab, &root);
+        until("it has failed to read them", async || {
+            second.log().contains("pci.device: /sys/bus/pci/devices")
+        })
+        .await;
+        lab.renewals(10).await;
+        assert_eq!(lab.api.get(&path).await, published);
+
+        put(&root, &format!("{LOCAL}/mine"), "plain|more");
+        until("the new label is there too", async || {
+            feature_labels(lab).await.replace(" more", "") == labels
+                && feature_labels(lab).await != labels
+        })
+        .await;
+    });
+}
+
+#[test]
+fn an_agents_objects_go_with_its_node_and_one_that_is_early_waits_for_it() {
+    sriov_scenario(json!({}), async |lab| {
+        let _collector = lab.plane.garbage_collector().unwrap();
+        let count = if nodeward_lab::is_full_scale() { 500 } else { 20 };
+        let names: Vec<_> = (0..count).map(|n| format!("n{n}")).collect();
+        let mut hosts = Vec::new();
+        for name in &names {
+            let host = hosts.push_mut(Host::new(lab, name, Kernel::new(1)).await);
+            (host.config.discovery, host.config.resync) =
+                (true, std::time::Duration::from_secs(30));
+            host.start();
+        }
+        let flags = format!("--enforce=labels,sriov --disable=cidr,drain {QUICK}");
+        let controller = lab.controller(&flags).await;
+        lab.api.create_all(names.iter().map(node)).await;
+        let objects =
+            async || (lab.api.list(STATES).await.len(), lab.api.list(FEATURES).await.len());
+        until("all have both", async || objects().await == (count, count)).await;
+
+        drop(hosts);
+        let (early, late) = names.split_at(count / 2);
+        futures::future::join_all(early.iter().map(|name| delete_node(lab, name))).await;
+        controller.stop().await;
+        futures::future::join_all(late.iter().map(|name| delete_node(lab, name))).await;
+        let _controller = lab.controller(&flags).await;
+        until("they are gone", async || objects().await == (0, 0)).await;
+        goes_quiet(lab).await;
+    });
+}

@@ -1,0 +1,21 @@
+#!/bin/busybox sh
+# The guest's first process. It runs each script that the lab leaves in /share/ask.
+/bin/busybox --install -s /bin
+export PATH=/bin
+mkdir -p /proc /sys /dev /tmp /run /share /var/lib/nodeward
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+
+# In this order, so that eth0 is the way out, and eth1 and eth2 have the VFs.
+for module in e1000 igb igbvf virtio_pci 9pnet_virtio 9p vfio_iommu_type1; do modprobe $module; done
+mount -t 9p -o trans=virtio share /share
+mount --bind /share/state /var/lib/nodeward
+ip link set lo up
+ip link set eth0 up
+ip address add 10.0.2.15/24 dev eth0
+ip route add default via 10.0.2.2
+
+while true; do
+  if mv /share/ask /tmp/ask 2>/dev/null; then sh /tmp/ask; else sleep 0.3; fi
+done

@@ -1,0 +1,144 @@
+//! A real Linux under QEMU, with two emulated igb NICs and a way to the lab's proxy, and nowhere else.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{Lab, Process, User};
+
+/// Emulation is slow, and more so beside other tests.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+const INIT: &str = include_str!("../guest-init.sh");
+
+pub struct Guest {
+    /// What `.ci/tools` has unpacked: `vmlinuz`, and `root` with busybox and the modules.
+    kit: PathBuf,
+    folder: PathBuf,
+    proxy_port: String,
+    qemu: Option<Process>,
+    asked: usize,
+}
+
+impl Guest {
+    /// The guest has these programs on its path, and the agent's kubeconfig at /share/kubeconfig.
+    pub fn new(lab: &Lab, programs: &[&Path]) -> Result<Self> {
+        let kit =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/tools/guest").canonicalize();
+        let guest = Self {
+            kit: kit.context("there is no guest kernel; run .ci/tools")?,
+            folder: lab.plane.directory().join("guest"),
+            proxy_port: lab.proxy.url.rsplit(':').next().unwrap_or_default().into(),
+            qemu: None,
+            asked: 0,
+        };
+        fs::create_dir_all(guest.share("state"))?;
+        let kubeconfig =
+            fs::read_to_string(lab.plane.kubeconfig_via("http://10.0.2.100:6443", User::Agent))?;
+        fs::write(
+            guest.share("kubeconfig"),
+            kubeconfig.replace(&*lab.plane.directory().to_string_lossy(), "/share"),
+        )?;
+        fs::copy(lab.plane.directory().join("server.crt"), guest.share("server.crt"))?;
+        fs::write(guest.folder.join("init"), INIT)?;
+
+        let pack = r#"cp -a "$0/root" root; install init root/init
+            for program; do
+                strip -o "root/bin/${program##*/}" "$program"
+                for library in $(ldd "$program" | grep -o '/[^ ]*'); do install -D "$library" "root$library"; done
+            done
+            cd root; find . | bin/busybox cpio -o -H newc > ../initrd"#;
+        let packed = Command::new("sh")
+            .args(["-ec", pack])
+            .arg(&guest.kit)
+            .args(programs)
+            .current_dir(&guest.folder)
+            .output()?;
+        ensure!(
+            packed.status.success(),
+            "cannot pack the guest: {}",
+            String::from_utf8_lossy(&packed.stderr)
+        );
+        Ok(guest)
+    }
+
+    /// A file that the guest sees below /share.
+    pub fn share(&self, name: &str) -> PathBuf {
+        self.folder.join("share").join(name)
+    }
+
+    /// /share/arguments stands for the boot loader's configuration.
+    pub async fn boot(&mut self) -> Result<()> {
+        let arguments =
+            fs::read_to_string(self.share("arguments")).unwrap_or_default().replace('\n', " ");
+        let forward = format!(
+            "{} nc 127.0.0.1 {}",
+            self.kit.join("root/bin/busybox").display(),
+            self.proxy_port
+        );
+        let machine = "-nodefaults -no-reboot -display none -serial stdio -m 1024 -accel tcg -cpu max,vendor=GenuineIntel \
+            -M q35,kernel-irqchip=split -device intel-iommu,intremap=on -device e1000,netdev=lab,romfile= \
+            -device pcie-root-port,id=first,slot=1 -device igb,bus=first,romfile= \
+            -device pcie-root-port,id=second,slot=2,chassis=2 -device igb,bus=second,romfile= \
+            -virtfs local,path=share,mount_tag=share,security_model=none -initrd initrd";
+        let mut qemu = Command::new("qemu-system-x86_64");
+        qemu.current_dir(&self.folder)
+            .args(machine.split_whitespace())
+            .arg("-kernel")
+            .arg(self.kit.join("vmlinuz"));
+        qemu.args([
+            "-netdev",
+            &format!("user,id=lab,restrict=on,guestfwd=tcp:10.0.2.100:6443-cmd:{forward}"),
+        ]);
+        qemu.args([
+            "-append",
+            &format!("console=ttyS0 quiet panic=-1 mitigations=off intel_iommu=off {arguments}"),
+        ]);
+        self.qemu = Some(Process::start(&mut qemu, &self.folder.join("console.log"))?);
+        self.sh("true").await;
+        Ok(())
+    }
+
+    /// Waits until the guest has rebooted, at which QEMU exits.
+    pub async fn goes_down(&mut self) {
+        crate::until_within(PATIENCE, "the guest goes down", async || {
+            self.qemu.as_mut()?.exit_status()
+        })
+        .await;
+    }
+
+    /// Runs a script, which must succeed, and returns its output.
+    pub async fn sh(&mut self, script: &str) -> String {
+        self.asked += 1;
+        let [draft, ask, answer] =
+            ["draft", "ask", &format!("answer-{}", self.asked)].map(|name| self.share(name));
+        let wrapped = format!(
+            "(set -e\n{script}\n) > /tmp/out 2>&1\necho $? | cat - /tmp/out > /share/out; mv /share/out /share/answer-{}",
+            self.asked
+        );
+        fs::write(&draft, wrapped)
+            .and_then(|()| fs::rename(draft, ask))
+            .expect("the lab's folder is writable");
+        let answer = crate::until_within(PATIENCE, script, async || {
+            let qemu = self.qemu.as_mut().expect("it has booted");
+            assert_eq!(qemu.exit_status(), None, "{}", qemu.log());
+            fs::read_to_string(&answer).ok()
+        });
+        let answer = answer.await;
+        answer.strip_prefix("0\n").unwrap_or_else(|| panic!("{script}\nended with {answer}")).into()
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        for log in [self.folder.join("console.log"), self.share("agent.log")]
+            .iter()
+            .filter(|_| std::thread::panicking())
+        {
+            eprintln!("--- {}\n{}", log.display(), fs::read_to_string(log).unwrap_or_default());
+        }
+    }
+}
