@@ -19,7 +19,8 @@ Usage: cargo xtask COMMAND
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
   bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
-  bench policy      Time a swap, a simple call, and the label rules in wasm and natively";
+  bench policy      Time a swap, a simple call, and the label rules in wasm and natively
+  bench agent       Weigh an idle agent, and time a change that needs no drain";
 
 const FULL: &str = "--full";
 

@@ -70,9 +70,15 @@ fn on_a_real_kernel_vfs_are_made_split_resized_and_reset_through_a_reboot_and_a_
         assert_eq!(lab.cordons().await.len(), 1);
 
         let is_building = r#"grep -q '"isBuilding": true' /var/lib/nodeward/agent.json"#;
-        guest.sh(&format!("(until {is_building}; do sleep 0.1; done; kill -9 $(cat /run/agent.pid); touch /run/killed) &")).await;
+        guest
+            .sh(&format!(
+                "(until {is_building}; do sleep 0.1; done; kill -9 $(cat /run/agent.pid)) &"
+            ))
+            .await;
         lab.api.apply(low(6)).await;
-        guest.sh(&format!("until [ -e /run/killed ]; do sleep 0.3; done; {is_building}")).await;
+        guest
+            .sh(&format!("while kill -0 $(cat /run/agent.pid); do sleep 0.3; done; {is_building}"))
+            .await;
         guest.sh(START_AGENT).await;
         settles_on(lab, [6, 1]).await;
         assert_eq!(

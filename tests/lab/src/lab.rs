@@ -94,6 +94,10 @@ impl Lab {
         self.api.apply_yaml(&self.nodeward(["crds", "--compatible"]).ok()).await;
     }
 
+    pub fn program(&self) -> &Path {
+        &self.nodeward
+    }
+
     /// Runs a command as the administrator.
     pub fn nodeward(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Ran {
         self.run(&self.nodeward, args, "")

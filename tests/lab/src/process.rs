@@ -59,6 +59,11 @@ impl Process {
         Ok(self.figure("VmRSS:")? * 1024)
     }
 
+    /// Without what is mapped from files.
+    pub fn anonymous_memory(&self) -> Result<u64> {
+        Ok(self.figure("RssAnon:")? * 1024)
+    }
+
     pub fn threads(&self) -> Result<u64> {
         self.figure("Threads:")
     }

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. Only ratios within one run mean anything.
 
+mod agent;
 mod cidr;
 mod costs;
 mod drain;
@@ -50,6 +51,8 @@ enum Benchmark {
     },
     /// A live swap, a simple call, and the built-in label rules in wasm and natively
     Policy,
+    /// An idle agent's memory and requests, and a change that needs no drain
+    Agent,
     /// The floors, as processes of their own so that they can be measured like the others
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
@@ -74,6 +77,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
             labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
         }
         Benchmark::Drain { nodes } => drain::run(&nodeward, nodes as usize).await,
+        Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
         Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,

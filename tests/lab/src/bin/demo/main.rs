@@ -4,6 +4,7 @@ mod cidrs;
 mod drains;
 mod labels;
 mod policies;
+mod rollouts;
 
 use std::path::PathBuf;
 
@@ -48,6 +49,7 @@ async fn demo(args: &Args) -> Result<()> {
     let controller = labels::tell(&lab, &kubectl, controller).await?;
     let _workloads = drains::tell(&lab, &kubectl).await?;
     policies::tell(&lab).await?;
+    let _hosts = rollouts::tell(&lab, &kubectl).await?;
     for command in [&["status"][..], &["explain", "worker-5"]] {
         step(&format!("nodeward {}", command.join(" ")));
         print!("{}", lab.nodeward(command).ok());
