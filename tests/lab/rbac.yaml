@@ -61,7 +61,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: nodeward-agent, namespace: nodeward-system}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, delete]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

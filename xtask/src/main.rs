@@ -55,7 +55,7 @@ fn test(args: &[String]) -> Result<()> {
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
             "RUST_TEST_THREADS",
-            (std::thread::available_parallelism()?.get() + 1).min(8).to_string(),
+            (std::thread::available_parallelism()?.get() * 2).min(8).to_string(),
         );
     }
     run(cargo.args(args.iter().filter(|arg| *arg != FULL)))

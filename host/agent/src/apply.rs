@@ -1,6 +1,7 @@
 //! Carries out one PF's steps.
 
 use std::io;
+use std::io::ErrorKind::{NotFound, ResourceBusy, WouldBlock};
 use std::time::{Duration, Instant};
 
 use nodeward_core::sriov::{PfPlan, Step, is_userspace};
@@ -10,7 +11,7 @@ use crate::machine::{at, call};
 use crate::survey::{INTERFACES, PCI_DEVICES, driver_of, read_vf};
 use crate::{LinkChange, Machine, Records};
 
-/// Some drivers make a VF's interface in the background, and udev then renames it.
+/// Some drivers make a VF's interface in the background, and are busy while it resets. udev renames it.
 const INTERFACE_PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 
@@ -43,7 +44,8 @@ impl Hands<'_> {
         let write_down =
             |step: &Step| records.update(|record| step.write_down(record, address, self.boot_id));
         match *step {
-            Step::Own { is_external, mtu_before } => write_down(&Step::Own {
+            Step::Own { ref card, is_external, mtu_before } => write_down(&Step::Own {
+                card: card.clone(),
                 is_external,
                 mtu_before: records.operators_mtu(address).or(mtu_before),
             }),
@@ -74,25 +76,12 @@ impl Hands<'_> {
     }
 
     fn on_interface<T>(&self, id: u32, work: impl Fn(&str) -> io::Result<T>) -> io::Result<T> {
-        let began = Instant::now();
-        loop {
-            let absent = || {
-                io::Error::new(
-                    io::ErrorKind::NotFound,
-                    "it has no interface on the host; a pod may have it",
-                )
-            };
-            let done = self
-                .vf(id)
-                .and_then(|vf| if vf.name.is_empty() { Err(absent()) } else { work(&vf.name) });
-            let is_elsewhere = |error: &io::Error| {
-                error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(ENODEV)
-            };
-            if !done.as_ref().is_err_and(is_elsewhere) || began.elapsed() > INTERFACE_PATIENCE {
-                return done;
-            }
-            std::thread::sleep(POLL);
-        }
+        let absent =
+            || io::Error::new(NotFound, "it has no interface on the host; a pod may have it");
+        patiently(|| {
+            self.vf(id)
+                .and_then(|vf| if vf.name.is_empty() { Err(absent()) } else { work(&vf.name) })
+        })
     }
 
     /// Without this, a VF gets another address each time that its driver starts.
@@ -115,7 +104,7 @@ impl Hands<'_> {
                 [0x02, d, e, f, high, low]
             }
         };
-        machine.change_link(pf, LinkChange::VfMac(id, mac))
+        patiently(|| machine.change_link(pf, LinkChange::VfMac(id, mac)))
     }
 
     fn bind(&self, vf: &Vf, kind: DeviceType) -> io::Result<()> {
@@ -151,6 +140,22 @@ impl Hands<'_> {
             return Ok(());
         }
         self.machine.write(&format!("/sys/bus/pci/drivers/{driver}/unbind"), pci_address)
+    }
+}
+
+fn patiently<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let began = Instant::now();
+    let may_pass = |error: &io::Error| {
+        matches!(error.kind(), NotFound | ResourceBusy | WouldBlock)
+            || error.raw_os_error() == Some(ENODEV)
+    };
+    loop {
+        match work() {
+            Err(error) if may_pass(&error) && began.elapsed() < INTERFACE_PATIENCE => {
+                std::thread::sleep(POLL)
+            }
+            done => return done,
+        }
     }
 }
 

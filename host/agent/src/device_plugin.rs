@@ -1,14 +1,19 @@
 //! The SR-IOV device plugin's file, and its pod.
 
 use std::io;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use nodeward_cluster::{ApiError, Client, Collection, list_all};
 use nodeward_core::sriov::PluginConfig;
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 use crate::machine::{at, optional};
 use crate::{Config, Machine, Records};
+
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(250);
 
 /// Makes the file say what the record does. Threads take turns at it.
 pub(crate) fn write_config(
@@ -44,9 +49,18 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiE
     {
         let [name, uid] =
             ["name", "uid"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
+        if pod["metadata"]["deletionTimestamp"].is_string() {
+            continue;
+        }
         match client.delete(&all, name, uid).await {
             Err(error) if !matches!(error.code(), Some(404 | 409)) => return Err(error),
             _ => tracing::info!(pod = name, "restarted the device plugin"),
+        }
+        // Until it has stopped, it offers the VFs as they were.
+        let deadline = Instant::now() + STOP_PATIENCE;
+        let is_there = |pod: Value| pod["metadata"]["uid"] == uid;
+        while Instant::now() < deadline && client.get(&all, name).await?.is_some_and(is_there) {
+            sleep(POLL).await;
         }
     }
     Ok(())

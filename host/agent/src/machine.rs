@@ -29,6 +29,8 @@ pub trait Machine: Send + Sync {
 pub struct Link {
     pub alt_names: Vec<String>,
     pub max_mtu: Option<u32>,
+    /// From Linux 5.6 on.
+    pub permanent_mac: Option<[u8; 6]>,
     /// By the VF's number. All zeros if none is set.
     pub vf_macs: Vec<[u8; 6]>,
 }

@@ -145,6 +145,7 @@ fn read_pf(machine: &dyn Machine, address: &str, routes: &[Route]) -> io::Result
             .fold(routes_through(machine, &name, routes, MAX_STACK)?, Routes::max),
         alt_names: link.alt_names,
         max_mtu: link.max_mtu,
+        permanent_mac: link.permanent_mac.as_ref().map(spell_mac).unwrap_or_default(),
         name: name.clone(),
         num_vfs,
         vfs,

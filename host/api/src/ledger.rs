@@ -181,6 +181,7 @@ pub struct RolloutLedgerSpec {
     pub holder: String,
     /// The target, each pool's current revision, the proven sets of policies, and the trials.
     #[serde(default)]
+    #[schemars(schema_with = "crate::unchecked_object")]
     pub rollouts: serde_json::Map<String, serde_json::Value>,
 }
 

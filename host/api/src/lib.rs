@@ -74,3 +74,8 @@ fn unobserved_by_default(mut crd: CustomResourceDefinition) -> CustomResourceDef
     }
     crd
 }
+
+/// With any other schema, the API server would drop the fields of the objects inside it.
+fn unchecked_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}

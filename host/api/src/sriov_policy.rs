@@ -40,6 +40,8 @@ pub struct SriovNetworkNodePolicySpec {
     pub e_switch_mode: Option<String>,
     /// nodeward refuses these two.
     pub vdpa_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "crate::unchecked_object")]
     pub bridge: Option<Map<String, Value>>,
 }
 

@@ -60,6 +60,9 @@ pub struct Need {
     pub token: String,
     pub scope: Disruption,
     pub reason: String,
+    /// The spec cannot be applied without it. Otherwise it is the host's own, as for a reboot sentinel.
+    #[serde(default)]
+    pub for_spec: bool,
     #[schemars(with = "String")]
     pub since: Timestamp,
 }
@@ -87,6 +90,8 @@ pub struct Pf {
     #[serde(skip_serializing_if = "is_default")]
     pub alt_names: Vec<String>,
     pub mac: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub permanent_mac: String,
     pub driver: String,
     pub vendor: String,
     #[serde(rename = "deviceID")]

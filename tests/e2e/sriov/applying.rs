@@ -142,6 +142,19 @@ fn only_the_pods_that_hold_vfs_leave_unless_the_host_uses_the_link() {
         assert_eq!(running().await, ["logs"]);
         resume(&a);
         a.gets(0, &[NET; 3]).await;
+
+        let mut anywhere = workload("DaemonSet", "anywhere", 0);
+        let template = &mut anywhere["spec"]["template"];
+        template["spec"] =
+            holding_vfs(json!({"tolerations": [{"operator": "Exists"}]}), "containers");
+        lab.api.create(anywhere).await;
+        until("it runs", async || running().await.contains(&"anywhere".into())).await;
+        want(lab, 2).await;
+        until("it blocks the drain", async || {
+            lab.api.get(&format!("{POOLS}/all")).await.to_string().contains("CannotLeave")
+        })
+        .await;
+        assert_eq!(a.kernel.drivers(0).len(), 3);
     });
 }
 

@@ -119,3 +119,20 @@ fn a_lost_record_or_node_state_or_a_forged_answer_never_resets_a_pf() {
         assert_eq!((changes(&a), lab.cordons().await), (before, vec![]));
     });
 }
+
+#[test]
+fn another_card_at_the_same_address_is_not_ours() {
+    sriov_scenario(json!({}), async |lab| {
+        want(lab, 2).await;
+        let (mut a, _controller) = (host(lab, "a").await, configuring(lab).await);
+        a.gets(0, &[NET; 2]).await;
+        a.kill();
+        delete_policy(lab, "fast").await;
+        a.reports("its spec is empty", |it| it["spec"]["interfaces"].is_null()).await;
+        let before = changes(&a);
+        a.kernel.with(|it| it.card_serial = 1);
+        a.start();
+        a.gets(0, &[NET; 2]).await;
+        assert_eq!((changes(&a), lab.cordons().await), (before, vec![]));
+    });
+}

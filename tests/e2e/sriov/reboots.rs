@@ -144,3 +144,30 @@ fn after_a_boot_vfs_come_back_with_no_drain_and_are_offered_only_once_they_are_s
         assert_eq!(lab.cordons().await, [""; 0]);
     });
 }
+
+#[test]
+fn a_reboot_that_has_begun_keeps_its_slot_when_its_cause_goes() {
+    sriov_scenario(json!({}), async |lab| {
+        let mut a = Host::join(lab, node("a"), Kernel::new(1).without_iommu()).await;
+        let _controller = configuring(lab).await;
+        hang_at(&a, "grubby --update", lab.api.apply(sriov_policy("fast", "eth0", 2, vfio())))
+            .await;
+        delete_policy(lab, "fast").await;
+        let is_told = |it: &Value| {
+            it["spec"]["interfaces"].is_null() && it["status"]["digest"] == it["spec"]["digest"]
+        };
+        assert_eq!(a.reports("it has heard", is_told).await["status"]["need"]["scope"], "reboot");
+        resume(&a);
+        a.goes_down().await;
+        assert_eq!(lab.api.get(&format!("{NODES}/a")).await["spec"]["unschedulable"], true);
+        a.boot().await;
+        back_in_service(lab).await;
+
+        // A reboot may be the only cure for a call that hangs.
+        a.config.patience = std::time::Duration::from_secs(1);
+        a.start();
+        hang_at(&a, "sriov_numvfs 2", want(lab, 2)).await;
+        set_sentinel(&a);
+        a.goes_down().await;
+    });
+}

@@ -225,3 +225,31 @@ fn a_revision_in_use_comes_back_and_old_ones_are_pruned() {
         assert!(lab.api.get(&format!("{REVISIONS}/{current}")).await.is_object());
     });
 }
+
+#[test]
+fn a_trial_whose_node_vanishes_halts_and_a_bad_new_machine_stops_no_other() {
+    sriov_scenario(json!({}), async |lab| {
+        let ([a, b], _controller) = fleet(lab, ["a", "b"]).await;
+        let faulty = Kernel::new(1);
+        faulty.with(|it| it.refuses.push("sriov_numvfs 2".into()));
+        let faulty = Host::join(lab, node("faulty"), faulty).await;
+        fails_with(&faulty, "cannot make 2 VFs").await;
+        host(lab, "sound").await.gets(0, &[NET; 2]).await;
+        for name in ["faulty", "sound"] {
+            delete_node(lab, name).await;
+        }
+
+        hang_at(&a, "sriov_numvfs 4", want(lab, 4)).await;
+        let has_started = async || {
+            lab.api.get(ROLLOUT_LEDGER).await["spec"]["rollouts"]["trials"]
+                .to_string()
+                .contains(r#""started":1"#)
+        };
+        until("its clock runs", has_started).await;
+        delete_node(lab, "a").await;
+        assert_says(rollout_is(lab, "Halted").await["message"].to_string(), &["node a went away"]);
+        assert_eq!(b.kernel.drivers(0).len(), 2);
+        lab.nodeward(["retry", "b"]).ok();
+        b.gets(0, &[NET; 4]).await;
+    });
+}

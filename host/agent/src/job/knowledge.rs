@@ -112,11 +112,12 @@ impl Knowledge {
         self.changing.iter().any(|address| !is_hung(address, hung))
     }
 
-    pub fn is_incomplete(&self) -> bool {
+    /// A PF that hangs counts only if it is being changed. If it matters otherwise, it is a trouble.
+    pub fn is_incomplete(&self, hung: &Hung) -> bool {
         let mut all = self.survey.iter().flat_map(|survey| &survey.pfs);
         !self.changing.is_empty()
             || self.is_sentinel_set.is_none()
-            || all.any(|address| !self.seen.contains(address))
+            || all.any(|address| !self.seen.contains(address) && !is_hung(address, hung))
     }
 
     pub fn plannable(&self, hung: &Hung) -> Vec<Pf> {
@@ -130,7 +131,7 @@ impl Knowledge {
 
     pub fn inventory(&self, record: &Record) -> Vec<Pf> {
         let each = self.pfs.iter().map(|(address, pf)| {
-            let ours = record.pfs.get(address);
+            let ours = record.pfs.get(address).filter(|it| it.is_of(pf));
             Pf {
                 owned: ours.is_some(),
                 externally_managed: ours.is_some_and(|it| it.is_external),

@@ -185,7 +185,9 @@ impl Loop<'_> {
     async fn decide(&mut self, orders: &Orders) -> Result<(), String> {
         let (config, records) = (self.tasks.config.clone(), self.tasks.records.get());
         let mut record = records.map(|it| it.get()).unwrap_or_default();
-        record.failure = record.failure.or(self.known.failure.clone());
+        // A change that began under an earlier spec may fail under this one.
+        let mut failures = record.failure.take().into_iter().chain(self.known.failure.clone());
+        record.failure = failures.find(|it| it.digest == orders.configuration.digest);
         let hung: Vec<_> =
             self.crew.hung(config.patience).map(|(task, words)| (task.clone(), words)).collect();
         let (troubles, mut warnings) = self.known.troubles(orders, &record, &hung);
@@ -210,12 +212,14 @@ impl Loop<'_> {
             PluginConfig::new(&record, &survey.boot_id, &config.resource_prefix).fingerprint;
         let is_plugin_stale = plugin != *self.plugin_has.get_or_insert(record.plugin_has.clone());
         let is_changing = self.known.is_changing(&hung);
+        let is_rebooting = self.crew.busy().any(|task| *task == Task::Reboot);
         let pfs = self.known.plannable(&hung);
         let situation = |is_plugin_stale| Situation {
             facts: &survey.facts,
             boot_id: &survey.boot_id,
             pfs: &pfs,
-            is_busy: is_plugin_stale || self.known.is_incomplete(),
+            is_busy: is_plugin_stale || is_rebooting || self.known.is_incomplete(&hung),
+            is_changing,
             troubles: troubles.clone(),
             record: &record,
             is_sentinel_set: self.known.is_sentinel_set == Some(true),
@@ -309,6 +313,7 @@ impl Loop<'_> {
                 token: format!("{:032x}", fastrand::u128(..)),
                 scope,
                 reason,
+                for_spec: !course.is_for_sentinel,
                 since: this_second(),
             }
         });

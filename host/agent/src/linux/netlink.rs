@@ -24,6 +24,7 @@ pub(super) fn link(name: &str) -> io::Result<Link> {
         for attribute in reply.attributes {
             match attribute {
                 LinkAttribute::MaxMtu(mtu) => link.max_mtu = Some(mtu).filter(|mtu| *mtu > 0),
+                LinkAttribute::PermAddress(mac) => link.permanent_mac = mac.first_chunk().copied(),
                 LinkAttribute::PropList(all) => {
                     link.alt_names.extend(all.into_iter().filter_map(|it| match it {
                         Prop::AltIfName(name) => Some(name),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape};
+use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, VFS_CHANGING};
 use nodeward_core::label_selector::LabelSelector;
 use nodeward_core::quantity;
 use nodeward_core::text::{Interner, Pairs, printable};
@@ -60,6 +60,14 @@ struct PodSpec {
     containers: Vec<Container>,
     init_containers: Vec<Container>,
     volumes: Vec<Volume>,
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    effect: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,6 +121,11 @@ impl PodDecoder {
             owner.kind == "DaemonSet"
                 && (owner.api_version.starts_with("apps/") || owner.api_version.is_empty())
         });
+        let (is_mirror, (taint, effect)) =
+            (metadata.annotations.contains_key(MIRROR), VFS_CHANGING);
+        let tolerates = |it: &Toleration| {
+            ["", taint].contains(&&*it.key) && ["", effect.name()].contains(&&*it.effect)
+        };
         let short =
             metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);
         let shape = PodShape {
@@ -124,7 +137,8 @@ impl PodDecoder {
             priority: spec.priority,
             requests: self.share(&spec.requests()),
             has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
-            stays: is_daemon || metadata.annotations.contains_key(MIRROR),
+            stays: is_daemon || is_mirror,
+            is_rooted: is_mirror || (is_daemon && spec.tolerations.iter().any(tolerates)),
             unreadable,
         };
         Pod {

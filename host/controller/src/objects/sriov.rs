@@ -59,6 +59,7 @@ impl StateObject {
                     token: token.into(),
                     scope: Disruption::Reboot,
                     reason: format!("its NodeState cannot be read: {}", bad.cause),
+                    for_spec: false,
                     since: Default::default(),
                 });
                 Wire {
@@ -87,13 +88,14 @@ impl StateObject {
 
     pub fn demand(&self) -> Option<Demand> {
         let NodeState { name, orders, report } = &*self.state;
-        let Need { token, scope, reason, since } = report.need.as_ref()?;
+        let Need { token, scope, reason, for_spec, since } = report.need.as_ref()?;
         Some(Demand {
             token: printable(token, 64).into(),
             node: name.clone(),
             reason: reason.as_str().into(),
             disruption: *scope,
             vf_prefix: Some(report.resource_prefix.as_str().into()),
+            is_for_spec: *for_spec,
             is_answered: orders.drained.as_ref().is_some_and(|drained| drained.token == *token),
             since: since.as_second(),
             ..Demand::default()

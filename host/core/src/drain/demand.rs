@@ -22,6 +22,8 @@ pub struct Demand {
     pub disruption: Disruption,
     /// An agent's need takes the pods that request a resource with this prefix, whatever else it takes.
     pub vf_prefix: Option<Text>,
+    /// It is an agent's, for its node's configuration.
+    pub is_for_spec: bool,
     /// An agent has been told that it may go ahead.
     pub is_answered: bool,
     pub since: UnixTime,
@@ -32,6 +34,8 @@ pub struct Demand {
 pub struct Reach {
     all: bool,
     vf_prefix: Option<Text>,
+    /// VFs are to change under a running kernel.
+    is_live_change: bool,
 }
 
 impl Reach {
@@ -40,6 +44,9 @@ impl Reach {
         Self {
             all: demands.is_empty()
                 || demands.iter().any(|it| it.disruption >= Disruption::AllPods),
+            is_live_change: demands
+                .iter()
+                .any(|it| it.vf_prefix.is_some() && it.disruption < Disruption::Reboot),
             vf_prefix: demands.iter().find_map(|it| it.vf_prefix.clone()),
         }
     }
@@ -48,10 +55,7 @@ impl Reach {
     pub fn takes(&self, pod: &Pod) -> bool {
         let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
         match pod.shape.stays {
-            true => {
-                pod.shape.owner.as_ref().is_some_and(|(kind, _)| &**kind == "DaemonSet")
-                    && holds_vfs()
-            }
+            true => holds_vfs() && (self.is_live_change || !pod.shape.is_rooted),
             false => self.all || pod.shape.unreadable.is_some() || holds_vfs(),
         }
     }

@@ -31,5 +31,5 @@ pub use plan::{Check, Emptied, Holding, Plan, PoolPlan, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, Pool, Topology};
 pub use scene::Scene;
-pub use taints::Retaint;
+pub use taints::{Retaint, VFS_CHANGING};
 pub use window::Window;

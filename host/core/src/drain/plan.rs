@@ -372,7 +372,7 @@ impl<'a> Pass<'a> {
                 && self.plan.waits.contains_key(&node.name);
             let mut leaving =
                 self.plan.holdings.get(&node.name).into_iter().flat_map(|it| &it.pods);
-            let is_changing = leaving.any(|(pod, _)| pod.shape.stays)
+            let is_changing = leaving.any(|(pod, _)| pod.shape.stays && !pod.shape.is_rooted)
                 || (taints::has(node, VFS_CHANGING.0)
                     && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.

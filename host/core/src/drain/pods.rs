@@ -36,6 +36,8 @@ pub struct PodShape {
     pub has_empty_dir: bool,
     /// A DaemonSet's pod or a mirror pod, which would only come straight back.
     pub stays: bool,
+    /// No taint of ours would keep it away either.
+    pub is_rooted: bool,
     /// Why it would not decode. It is then never evicted, and never taken to be gone.
     pub unreadable: Option<Text>,
 }
@@ -69,6 +71,7 @@ pub struct DisruptionBudget {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Blocker {
     Unreadable(Text),
+    Rooted,
     NoController,
     EmptyDir,
     /// The API server refuses to evict such a pod, whatever the budgets allow.
@@ -92,6 +95,10 @@ impl Pod {
         matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
     }
 
+    pub(super) fn is_static(&self) -> bool {
+        self.shape.stays && self.shape.owner.as_ref().is_none_or(|(kind, _)| &**kind != "DaemonSet")
+    }
+
     /// In any container, init containers too.
     pub fn holds_vfs(&self, resource_prefix: &str) -> bool {
         let is_vf =
@@ -105,6 +112,7 @@ impl Pod {
         match unreadable {
             Some(cause) => Some(Blocker::Unreadable(cause.clone())),
             None if self.is_finished() || self.is_deleting => None,
+            None if self.shape.is_rooted => Some(Blocker::Rooted),
             None if *has_empty_dir && !rules.delete_empty_dir_data => Some(Blocker::EmptyDir),
             None => (owner.is_none() && !rules.force).then_some(Blocker::NoController),
         }
@@ -234,6 +242,7 @@ impl Blocker {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Unreadable(_) => "PodUnreadable",
+            Self::Rooted => "CannotLeave",
             Self::NoController => "NoController",
             Self::EmptyDir => "EmptyDir",
             Self::SeveralBudgets(_) => "SeveralDisruptionBudgets",
@@ -256,6 +265,7 @@ impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
+            Self::Rooted => f.write_str("holds VFs, and is a static pod or tolerates the taint nodeward.io/vfs-changing; take it off the node yourself"),
             Self::NoController => {
                 f.write_str("has no controller to make it again (drain.force would evict it)")
             }

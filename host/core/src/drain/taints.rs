@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Demand, Reach, View};
+use super::{Demand, Disruption, Pod, Reach, View};
 use crate::node::{Node, TaintEffect};
 use crate::sriov::UNCONFIGURED_TAINT;
 
@@ -11,8 +11,7 @@ pub(super) const PENDING: (&str, TaintEffect) =
     ("nodeward.io/drain-pending", TaintEffect::PreferNoSchedule);
 
 /// A DaemonSet ignores a cordon, so this keeps its pods from coming straight back for more VFs.
-pub(super) const VFS_CHANGING: (&str, TaintEffect) =
-    ("nodeward.io/vfs-changing", TaintEffect::NoSchedule);
+pub const VFS_CHANGING: (&str, TaintEffect) = ("nodeward.io/vfs-changing", TaintEffect::NoSchedule);
 
 /// Takes a taint off a node that has it, and puts it on one that does not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,14 +45,15 @@ impl View {
             let Some(demands) = self.demands.get_mut(&node.name) else { continue };
             let is_empty = |demand: &Demand| {
                 let reach = Reach::of(std::slice::from_ref(demand));
-                self.workloads
-                    .as_ref()
-                    .is_some_and(|all| !all.on(&node.name).iter().any(|pod| reach.takes(pod)))
+                // A static pod may be a part of the control plane.
+                let is_lost =
+                    |pod: &Pod| demand.disruption == Disruption::Reboot && pod.is_static();
+                self.workloads.as_ref().is_some_and(|all| {
+                    !all.on(&node.name).iter().any(|pod| reach.takes(pod) || is_lost(pod))
+                })
             };
             waved.extend(
-                demands.extract_if(.., |it| {
-                    it.vf_prefix.is_some() && (it.is_answered || is_empty(it))
-                }),
+                demands.extract_if(.., |it| it.is_for_spec && (it.is_answered || is_empty(it))),
             );
         }
         self.demands.retain(|_, demands| !demands.is_empty());

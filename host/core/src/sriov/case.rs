@@ -44,6 +44,7 @@ impl Forecast {
             let spec =
                 orders.configuration.interfaces.iter().find(|it| it.pci_address == pf.pci_address);
             let record = PfRecord {
+                card: PfRecord::card_of(pf),
                 is_external: pf.externally_managed,
                 boot_id: report.boot_id.clone(),
                 offered: spec.map(|spec| spec.vf_groups.clone()).unwrap_or_default(),

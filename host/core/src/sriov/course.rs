@@ -14,6 +14,8 @@ pub struct Situation<'a> {
     pub pfs: &'a [Pf],
     /// Some PF is being changed or has yet to answer, or the device plugin has yet to hear of a change.
     pub is_busy: bool,
+    /// Some change is under way that has not hung. A reboot waits for that alone, as it may be the cure.
+    pub is_changing: bool,
     /// What has hung, or cannot be read.
     pub troubles: Vec<String>,
     pub record: &'a Record,
@@ -31,6 +33,8 @@ pub struct Course {
     pub reboot: BTreeSet<Cause>,
     /// A new need, with its reason. Otherwise the old one stays if `keeps_need`.
     pub asks: Option<(Disruption, String)>,
+    /// The new need is for the sentinel, and not for the spec.
+    pub is_for_sentinel: bool,
     pub keeps_need: bool,
     pub sync: Option<SyncStatus>,
     pub errors: Vec<String>,
@@ -61,6 +65,7 @@ pub fn course(now: Situation) -> Course {
     } else if now.is_sentinel_set {
         causes.insert(Cause::Sentinel);
     }
+    course.is_for_sentinel = causes.first() == Some(&Cause::Sentinel);
     let wanted = match causes.first() {
         Some(Cause::KernelArguments) => Some((
             Disruption::Reboot,
@@ -84,7 +89,7 @@ pub fn course(now: Situation) -> Course {
     };
     if granted < Disruption::Reboot || causes.is_empty() {
         course.start = plans.iter().filter(may_start).cloned().collect();
-    } else if !now.is_busy {
+    } else if !now.is_changing {
         course.reboot = causes;
     }
 

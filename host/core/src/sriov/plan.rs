@@ -50,7 +50,7 @@ pub fn plan(host: Host, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
     let each = host.pfs.iter().map(|pf| {
         let (spec, record) = (
             specs.iter().find(|it| it.pci_address == pf.pci_address),
-            host.records.get(&pf.pci_address),
+            host.records.get(&pf.pci_address).filter(|it| it.is_of(pf)),
         );
         let groups = spec.iter().flat_map(|spec| &spec.vf_groups);
         let plan = PfPlan {
@@ -109,7 +109,11 @@ impl Planner<'_> {
                 && (mtu_before.is_none() || it.mtu_before.is_some())
         };
         if !record.is_some_and(is_recorded) {
-            self.push(Step::Own { is_external: spec.externally_managed, mtu_before });
+            self.push(Step::Own {
+                card: PfRecord::card_of(pf),
+                is_external: spec.externally_managed,
+                mtu_before,
+            });
         }
         let unloaded = modules
             .into_iter()
@@ -204,7 +208,7 @@ impl Planner<'_> {
     fn interrupt_link(&mut self, what: &str) -> Result<(), String> {
         let is_building = self.record.is_some_and(|it| it.is_building);
         match self.pf.routes {
-            _ if self.plan.is_restoring || (is_building && self.pf.num_vfs == 0) => {}
+            _ if self.plan.is_restoring => {}
             Routes::Default => {
                 return Err(format!("it carries the node's default route, so it may not {what}"));
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nodeward_nodestate::{Orders, VfGroup};
+use nodeward_nodestate::{Orders, Pf, VfGroup};
 use serde::{Deserialize, Serialize};
 
 /// It is stored as it is, so fields may only be added.
@@ -27,6 +27,8 @@ pub struct Record {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PfRecord {
+    /// Another card may come to have the address.
+    pub card: String,
     pub is_external: bool,
     /// What it had before we raised it.
     pub mtu_before: Option<u32>,
@@ -58,6 +60,16 @@ pub struct Reboot {
 pub enum Cause {
     KernelArguments,
     Sentinel,
+}
+
+impl PfRecord {
+    pub(super) fn card_of(pf: &Pf) -> String {
+        format!("{}:{} {}", pf.vendor, pf.device_id, pf.permanent_mac)
+    }
+
+    pub fn is_of(&self, pf: &Pf) -> bool {
+        self.card == Self::card_of(pf)
+    }
 }
 
 impl Record {

@@ -240,6 +240,9 @@ impl Pass<'_> {
         } else if let Some(refusal) = case.forecast.refusals.first().filter(|_| !case.has_wanted())
         {
             Err(Stage::Refused(refusal.to_string()))
+        } else if is_starting && self.ledger.proven.contains(set) && self.fallback(case).is_none() {
+            // It is what the pool runs, so one bad machine must not stop all that join.
+            Ok(Stage::Updating)
         } else if let Some(why) = self.halts.get(set) {
             Err(Stage::Halted(why.clone()))
         } else if is_starting && new_nodes == NewNodes::Current && self.fallback(case).is_some() {

@@ -4,12 +4,13 @@ use std::fmt;
 
 use nodeward_nodestate::{DeviceType, VfGroup};
 
-use super::Record;
+use super::{PfRecord, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// These five change only the record.
     Own {
+        card: String,
         is_external: bool,
         mtu_before: Option<u32>,
     },
@@ -55,16 +56,20 @@ impl Step {
 
     /// Does nothing for a step that is not about the record.
     pub fn write_down(&self, record: &mut Record, address: &str, boot_id: &str) {
-        if let Self::Own { .. } = self {
-            record.pfs.entry(address.into()).or_default();
+        if let Self::Own { card, .. } = self
+            && record.pfs.get(address).is_none_or(|it| it.card != *card)
+        {
+            record
+                .pfs
+                .insert(address.into(), PfRecord { card: card.clone(), ..PfRecord::default() });
         }
         let Some(pf) = record.pfs.get_mut(address) else { return };
         match self {
-            Self::Own { is_external, mtu_before } => {
+            Self::Own { is_external, mtu_before, .. } => {
                 (pf.is_external, pf.mtu_before) = (*is_external, pf.mtu_before.or(*mtu_before));
             }
             Self::Withdraw => pf.offered.clear(),
-            Self::Build => (pf.is_building, pf.boot_id) = (true, boot_id.into()),
+            Self::Build => pf.is_building = true,
             Self::Offer(groups) => {
                 (pf.is_building, pf.boot_id, pf.offered) = (false, boot_id.into(), groups.clone());
                 record.offers += 1;

@@ -12,6 +12,9 @@ use crate::drain::Pool;
 const QUICK_PASSES: usize = 5;
 const PACE: i64 = 60;
 
+/// Once every node has been passed over. To move on forgets a node's back-off, and evicts afresh.
+const PACE_OF_LATER_ROUNDS: i64 = 3600;
+
 /// It is stored so, in the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,7 +22,7 @@ pub struct Trial {
     pub node: String,
     uid: String,
     since: UnixTime,
-    /// When it stopped waiting for a drain.
+    /// When it stopped waiting for a drain, or began to give way.
     started: Option<UnixTime>,
     retry: String,
     /// How many nodes have given way.
@@ -49,15 +52,26 @@ pub(super) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn judge(&self, trial: Option<Trial>) -> Verdict {
-        let Some(trial) = trial else { return self.begin(self.first(), 0) };
+        let Some(mut trial) = trial else { return self.begin(self.first(), 0) };
         match self.cases.iter().find(|case| case.node.uid.to_string() == trial.uid) {
             Some(case) if case.has_wanted() || case.forecast.refusals.is_empty() => {
                 self.follow(trial, case)
             }
-            _ if trial.failure.is_none() => self.begin(self.first(), trial.passed),
-            // An autoscaler that removes each node that fails must not lead to the next.
+            _ if trial.failure.is_none()
+                && (trial.started.is_none() || trial.successor.is_some()) =>
+            {
+                self.begin(self.first(), trial.passed)
+            }
+            // An autoscaler that removes each node that breaks must not lead to the next.
             _ => match self.candidates().find(|case| case.retry() != case.state.orders.retry) {
-                None => Verdict::Trying(trial, None),
+                None => {
+                    let why = format!(
+                        "node {} went away, or lost its NICs, while it tried it",
+                        trial.node
+                    );
+                    trial.failure.get_or_insert(why);
+                    Verdict::Trying(trial, None)
+                }
                 retried => self.begin(retried, 0),
             },
         }
@@ -70,13 +84,17 @@ impl<'a> Field<'a> {
             return Verdict::Proven;
         }
         if let Some(name) = &trial.successor {
-            if !case.has_wanted() && case.has_reported() {
+            // An agent that is down cannot confirm it, and was never told to go ahead.
+            let patience = *trial.started.get_or_insert(self.now) + PACE;
+            if !case.has_wanted()
+                && (case.has_reported() || (self.now >= patience && !case.holds_slot))
+            {
                 let successor = self.candidates().find(|case| *case.node.name == **name);
                 return self.begin(successor.or_else(|| self.first()), trial.passed + 1);
             }
             // It may have got its slot meanwhile.
             trial.successor.take_if(|_| case.has_wanted() && !case.has_not_begun());
-            return Verdict::Trying(trial, None);
+            return Verdict::Trying(trial, Some(patience).filter(|at| *at > self.now));
         }
 
         if case.awaits_drain() || trial.retry != case.retry() {
@@ -96,12 +114,16 @@ impl<'a> Field<'a> {
         trial.failure =
             case.failure().or_else(|| deadline.is_some_and(|at| self.now >= at).then(late));
 
-        let is_blocked = self.view.drains.blocked.contains(&case.node.name) || !self.can_go(case);
+        // Its pool may have no room for days, while another has.
+        let turn_ends = trial.since + timeout;
+        let is_blocked = self.view.drains.blocked.contains(&case.node.name)
+            || !self.can_go(case)
+            || self.now >= turn_ends;
         if case.has_wanted() && case.has_not_begun() && is_blocked {
             trial.successor = self.successor(&trial).map(|case| case.node.name.to_string());
             return Verdict::Trying(trial, Some(self.now + PACE));
         }
-        Verdict::Trying(trial, deadline.filter(|at| *at > self.now))
+        Verdict::Trying(trial, Some(deadline.unwrap_or(turn_ends)).filter(|at| *at > self.now))
     }
 
     fn begin(&self, case: Option<&Case>, passed: usize) -> Verdict {
@@ -142,7 +164,12 @@ impl<'a> Field<'a> {
         let others =
             self.candidates().filter(|case| *case.node.name != *trial.node && self.can_go(case));
         let (spare, old): (Vec<_>, Vec<_>) = others.partition(|case| self.is_spare(case));
-        let is_due = trial.passed < QUICK_PASSES || self.now >= trial.since + PACE;
+        let pace = match trial.passed {
+            passed if passed >= old.len() => PACE_OF_LATER_ROUNDS,
+            ..QUICK_PASSES => 0,
+            _ => PACE,
+        };
+        let is_due = self.now >= trial.since + pace;
         let next = old.iter().find(|case| *case.node.name > *trial.node).or(old.first());
         spare.first().filter(|_| trial.passed >= old.len()).or(next.filter(|_| is_due)).copied()
     }

@@ -106,7 +106,12 @@ impl Machine for Session {
             let (nic, vf) = state.named(name).ok_or(Errno::NODEV)?;
             let vf_macs =
                 state.nics[nic].vfs.iter().filter(|_| vf.is_none()).map(|it| it.mac).collect();
-            Ok(Link { alt_names: Vec::new(), max_mtu: Some(MAX_MTU), vf_macs })
+            Ok(Link {
+                alt_names: Vec::new(),
+                max_mtu: Some(MAX_MTU),
+                permanent_mac: Some([2, 0, 0, 0, state.card_serial, nic as u8]),
+                vf_macs,
+            })
         })
     }
 

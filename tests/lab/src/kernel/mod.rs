@@ -21,6 +21,8 @@ pub struct Kernel(Arc<(Mutex<State>, Condvar)>);
 #[derive(Default)]
 pub struct State {
     pub nics: Vec<Nic>,
+    /// Another value stands for other cards in the same slots.
+    pub card_serial: u8,
     pub boots: u32,
     pub is_rebooting: bool,
     pub command_line: String,

@@ -235,6 +235,7 @@ fn trimmed(mut object: Value) -> Value {
                     "overhead",
                     "resources",
                     "volumes",
+                    "tolerations",
                 ],
             );
             keep(object.get_mut("status"), &["phase", "startTime", "conditions"]);

@@ -23,7 +23,7 @@ const TIMEOUT: &str = "5s";
 
 const PODS_PER_NODE: usize = 30;
 
-pub async fn run(nodeward: &Path, nodes: usize) -> Result<()> {
+pub async fn time_drains(nodeward: &Path) -> Result<()> {
     let hand_over = hand_over(nodeward).await?;
     println!(
         "\nFrom a slot coming free to the next cordon: {:.0} ms, the median of {}",
@@ -38,7 +38,10 @@ pub async fn run(nodeward: &Path, nodes: usize) -> Result<()> {
         ROLLED - ROLLED / BLOCKED_EVERY,
         spread / by_name,
     );
+    Ok(())
+}
 
+pub async fn time_decision(nodeward: &Path, nodes: usize) -> Result<()> {
     let (decision, megabytes) = decide_at_scale(nodeward, nodes).await?;
     println!(
         "\nOne decision over {nodes} candidates and {} pods: {decision:.3} s. The pods cost {megabytes:.0} MB.",

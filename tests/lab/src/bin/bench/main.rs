@@ -48,6 +48,9 @@ enum Benchmark {
         /// The candidates in that decision. Each has 30 pods
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=5000))]
         nodes: u32,
+        /// Measure that decision alone
+        #[arg(long)]
+        decision_only: bool,
     },
     /// A live swap, a simple call, and the built-in label rules in wasm and natively
     Policy,
@@ -76,7 +79,12 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Labels { nodes, rounds, nfd_master } => {
             labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
         }
-        Benchmark::Drain { nodes } => drain::run(&nodeward, nodes as usize).await,
+        Benchmark::Drain { nodes, decision_only } => {
+            if !decision_only {
+                drain::time_drains(&nodeward).await?;
+            }
+            drain::time_decision(&nodeward, nodes as usize).await
+        }
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
