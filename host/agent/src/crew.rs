@@ -9,7 +9,8 @@ use tokio::time::Instant;
 
 pub(crate) struct Crew<K, T> {
     busy: BTreeMap<K, Activity>,
-    ends: (mpsc::UnboundedSender<(K, T)>, mpsc::UnboundedReceiver<(K, T)>),
+    ending: mpsc::UnboundedSender<(K, T)>,
+    ended: mpsc::UnboundedReceiver<(K, T)>,
 }
 
 /// What a thread is doing, and since when.
@@ -28,7 +29,8 @@ impl Activity {
 
 impl<K: Clone + Ord + Send + 'static, T: Send + 'static> Crew<K, T> {
     pub fn new() -> Self {
-        Self { busy: BTreeMap::new(), ends: mpsc::unbounded_channel() }
+        let (ending, ended) = mpsc::unbounded_channel();
+        Self { busy: BTreeMap::new(), ending, ended }
     }
 
     /// Does nothing if the key is busy. `what` follows "to".
@@ -40,7 +42,7 @@ impl<K: Clone + Ord + Send + 'static, T: Send + 'static> Crew<K, T> {
     ) {
         if !self.busy.contains_key(&key) {
             let (activity, ends) =
-                (Activity(Mutex::new((what, Instant::now())).into()), self.ends.0.clone());
+                (Activity(Mutex::new((what, Instant::now())).into()), self.ending.clone());
             self.busy.insert(key.clone(), activity.clone());
             std::thread::spawn(move || ends.send((key, work(&activity))));
         }
@@ -69,7 +71,7 @@ impl<K: Clone + Ord + Send + 'static, T: Send + 'static> Crew<K, T> {
     }
 
     pub async fn next(&mut self) -> (K, T) {
-        let Some((key, done)) = self.ends.1.recv().await else {
+        let Some((key, done)) = self.ended.recv().await else {
             return std::future::pending().await;
         };
         self.busy.remove(&key);

@@ -62,23 +62,6 @@ pub struct CoolingEntry {
     pub until: Time,
 }
 
-impl LedgerKind for AddressLedger {
-    type Spec = AddressLedgerSpec;
-
-    fn empty() -> Self {
-        Self::new(crate::SINGLETON, AddressLedgerSpec::default())
-    }
-
-    fn spec_mut(&mut self) -> &mut AddressLedgerSpec {
-        &mut self.spec
-    }
-
-    fn raise_epoch(&mut self, holder: &str) {
-        self.spec.epoch = self.spec.epoch.wrapping_add(1);
-        self.spec.holder = holder.into();
-    }
-}
-
 /// The nodes that hold slots, and those that have given up their turn.
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -147,23 +130,6 @@ pub struct AttemptEntry {
     pub reason: String,
 }
 
-impl LedgerKind for DrainLedger {
-    type Spec = DrainLedgerSpec;
-
-    fn empty() -> Self {
-        Self::new(crate::SINGLETON, DrainLedgerSpec::default())
-    }
-
-    fn spec_mut(&mut self) -> &mut DrainLedgerSpec {
-        &mut self.spec
-    }
-
-    fn raise_epoch(&mut self, holder: &str) {
-        self.spec.epoch = self.spec.epoch.wrapping_add(1);
-        self.spec.holder = holder.into();
-    }
-}
-
 /// Which SR-IOV configurations are proven, and which node is trying each of the others.
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -185,19 +151,25 @@ pub struct RolloutLedgerSpec {
     pub rollouts: serde_json::Map<String, serde_json::Value>,
 }
 
-impl LedgerKind for RolloutLedger {
-    type Spec = RolloutLedgerSpec;
+macro_rules! ledger_kinds {
+    ($($kind:ident: $spec:ident),*) => {$(
+        impl LedgerKind for $kind {
+            type Spec = $spec;
 
-    fn empty() -> Self {
-        Self::new(crate::SINGLETON, RolloutLedgerSpec::default())
-    }
+            fn empty() -> Self {
+                Self::new(crate::SINGLETON, $spec::default())
+            }
 
-    fn spec_mut(&mut self) -> &mut RolloutLedgerSpec {
-        &mut self.spec
-    }
+            fn spec_mut(&mut self) -> &mut $spec {
+                &mut self.spec
+            }
 
-    fn raise_epoch(&mut self, holder: &str) {
-        self.spec.epoch = self.spec.epoch.wrapping_add(1);
-        self.spec.holder = holder.into();
-    }
+            fn raise_epoch(&mut self, holder: &str) {
+                self.spec.epoch = self.spec.epoch.wrapping_add(1);
+                self.spec.holder = holder.into();
+            }
+        }
+    )*};
 }
+
+ledger_kinds!(AddressLedger: AddressLedgerSpec, DrainLedger: DrainLedgerSpec, RolloutLedger: RolloutLedgerSpec);

@@ -38,11 +38,13 @@ pub struct Sandbox {
     limits: Limits,
 }
 
+type Code = Result<Arc<Component>, LoadError>;
+
 struct Shared {
     engine: Engine,
     compiler: Option<Compiler>,
     /// Each is compiled once, in the order of [`BUILT_INS`].
-    built_ins: Box<[OnceLock<Result<Arc<Component>, LoadError>>]>,
+    built_ins: Box<[OnceLock<Code>]>,
     /// By the module's digest, for as long as any version uses it.
     in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
 }

@@ -119,7 +119,7 @@ impl Loop<'_> {
         let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
         let lineup = self.job.policies.lineup.borrow_and_update().clone();
         let (objects, stored, latest) = (objects?, stored?, lineup?);
-        let lineup = self.rounds.to_ask(latest.clone());
+        let lineup = self.rounds.choose(latest.clone());
         if lineup != latest {
             self.job.policies.lineup.mark_changed();
         }

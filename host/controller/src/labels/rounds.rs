@@ -19,7 +19,7 @@ pub(super) struct Rounds {
 }
 
 impl Rounds {
-    pub fn to_ask(&mut self, mut latest: Lineup<Labels>) -> Lineup<Labels> {
+    pub fn choose(&mut self, mut latest: Lineup<Labels>) -> Lineup<Labels> {
         for (name, restarts) in &mut self.restarts {
             let Some((old, new)) = self.asked.get(name).zip(latest.get_mut(name)) else { continue };
             if !new.is_same_version(old) {

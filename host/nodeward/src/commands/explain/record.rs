@@ -53,7 +53,7 @@ impl Recording<'_> {
     fn choose(&self, wanted: Option<&str>) -> Result<(&'static str, String)> {
         let World { cidr, labels, .. } = self.world;
         let mut all =
-            Vec::from_iter(cidr.is_in_use().then(|| (Cidr::NAME, &cidr.config.policy.name)));
+            Vec::from_iter(cidr.is_in_use().then_some((Cidr::NAME, &cidr.config.policy.name)));
         all.extend(
             labels.iter().flat_map(|it| it.scene.lineup.keys()).map(|name| (Labels::NAME, name)),
         );

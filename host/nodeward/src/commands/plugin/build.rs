@@ -67,8 +67,7 @@ fn rust(project: &Path) -> Result<Vec<u8>> {
     let files = messages.filter_map(|mut message| {
         serde_json::from_value::<Vec<PathBuf>>(message["filenames"].take()).ok()
     });
-    let module =
-        files.flatten().filter(|file| file.extension().is_some_and(|it| it == "wasm")).last();
+    let module = files.flatten().rfind(|file| file.extension().is_some_and(|it| it == "wasm"));
     let module = fs::read(module.context(
         "cargo built no module; Cargo.toml needs crate-type = [\"cdylib\"] under [lib]",
     )?)?;
