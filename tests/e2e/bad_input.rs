@@ -155,7 +155,7 @@ fn an_unreachable_api_server_is_retried_with_backoff() {
         let delays = async || {
             let log = controller.log();
             let lines = log.lines().filter(|line| {
-                line.contains("cannot list nodes") && line.contains("is unreachable")
+                line.contains("cannot list nodes:") && line.contains("is unreachable")
             });
             let delays = lines.filter_map(|line| {
                 line.split_once("retry_in=")?.1.parse::<jiff::SignedDuration>().ok()

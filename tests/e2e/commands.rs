@@ -128,11 +128,19 @@ fn crds_prints_upstream_kinds_only_when_asked() {
             .map(|crd| crd["metadata"]["name"].clone())
             .collect::<Vec<_>>()
     };
-    let own =
-        ["addressledgers", "drainledgers", "drainrequests", "hoststatuses", "maintenancepools"];
+    let own = [
+        "addressledgers",
+        "drainledgers",
+        "rolloutledgers",
+        "drainrequests",
+        "hoststatuses",
+        "maintenancepools",
+        "nodestates",
+    ];
     assert_eq!(names("crds -o json"), own.map(|plural| format!("{plural}.nodeward.io")));
     let nfd = ["nodefeatures", "nodefeaturegroups", "nodefeaturerules"];
     let upstream = names("crds -o json --compatible").split_off(own.len());
     assert_eq!(upstream[0], "clustercidrs.networking.x-k8s.io");
-    assert_eq!(upstream[1..], nfd.map(|plural| format!("{plural}.nfd.k8s-sigs.io")));
+    assert_eq!(upstream[1..4], nfd.map(|plural| format!("{plural}.nfd.k8s-sigs.io")));
+    assert_eq!(upstream[4..], ["sriovnetworknodepolicies.sriovnetwork.openshift.io"]);
 }

@@ -84,7 +84,7 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         ),
         (CLUSTER.replace("{name: rack-7}", "{name: rack-7"), ["standard input", "line", "column"]),
         (CLUSTER.replace("name: b,", "name: a,"), ["input:14", "Node a", "keep one"]),
-        ("# nothing\n---\n".into(), ["-f", "no object", "error"]),
+        ("# nothing\n---\n".into(), ["was given", "no object", "error"]),
         ("just words".into(), ["standard input", ":1", "not a Kubernetes object"]),
         (format!("k0: &k0 x\n{bomb}"), ["standard input", "alias", "line"]),
         ("[".repeat(100_000), ["standard input", "limit", "line"]),

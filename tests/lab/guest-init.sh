@@ -6,11 +6,19 @@ mkdir -p /proc /sys /dev /tmp /run /share /var/lib/nodeward
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
+mount -t tmpfs run /run
 
 # In this order, so that eth0 is the way out, and eth1 and eth2 have the VFs.
 for module in e1000 igb igbvf virtio_pci 9pnet_virtio 9p vfio_iommu_type1; do modprobe $module; done
 mount -t 9p -o trans=virtio share /share
 mount --bind /share/state /var/lib/nodeward
+# The host's root, as an agent's pod has it.
+mkdir /host
+cp -a /bin /lib /host
+for folder in proc run share sys var/lib/nodeward; do
+  mkdir -p /host/$folder
+  mount --bind /$folder /host/$folder
+done
 ip link set lo up
 ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0

@@ -9,7 +9,8 @@ use nodeward_lab::{Guest, until_within};
 use super::*;
 
 const START_AGENT: &str = r#"
-nodeward agent --kubeconfig=/share/kubeconfig --node-name=guest --discovery --reboot-command='reboot -f' \
+nodeward agent --kubeconfig=/share/kubeconfig --node-name=guest --host-root=/host --discovery \
+    --reboot-command='reboot -f' --reboot-sentinel-command='test -e /run/sentinel' \
     --kernel-args-command='sh -c "echo $* >> /share/arguments" sh' >> /share/agent.log 2>&1 &
 echo $! > /run/agent.pid"#;
 
