@@ -124,9 +124,9 @@ impl Tasks {
                 .map_err(|error| self.fail(wanted, error.to_string()))?;
         }
         tracing::info!(?causes, "rebooting");
-        Ok(self
-            .records()
-            .and_then(|records| boot::reboot(machine, &self.config, records, boot_id, causes)))
+        let ran =
+            self.records().and_then(|it| boot::reboot(machine, &self.config, it, boot_id, causes));
+        Ok(ran.inspect_err(|error| tracing::warn!("{error}")))
     }
 
     fn fail(&self, wanted: &Configuration, message: String) -> Failure {

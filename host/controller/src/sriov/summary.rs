@@ -97,7 +97,13 @@ impl Summary {
                     && refused.len() < MAX_REMARKS_EACH
                     && refused.insert(&refusal.cause)
                 {
-                    self.faults.push(about("Refused", format!("node {}, {refusal}", node.name)));
+                    self.faults.push(about(
+                        "Refused",
+                        format!(
+                            "node {}, {refusal}. Nothing changes there until this is mended",
+                            node.name
+                        ),
+                    ));
                 }
             }
         }

@@ -240,7 +240,7 @@ fn text(state: &HostState) -> Vec<String> {
         };
         let RolloutCounts { updated, updating, waiting, failed, .. } = sriov.nodes;
         paragraphs.extend([
-            format!("SR-IOV: {mode}\nNodes: {updated} updated, {updating} updating, {waiting} waiting, {failed} failed; the target is {}", sriov.target),
+            format!("SR-IOV: {mode}\nPolicies: {} in the namespace {}, which make revision {}\nNodes: {updated} updated, {updating} updating, {waiting} waiting, {failed} failed or refused", sriov.policy_count, sriov.namespace, sriov.target),
             output::problems("PROBLEM", &sriov.problems, sriov.problem_count.try_into().unwrap_or(0)),
         ]);
     }

@@ -27,7 +27,12 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         outcomes.push(
             if has_agent || ledger.backoffs.iter().any(|backoff| *backoff.node == node) {
                 super::annotate(&client, &node, RETRY, &jiff::Timestamp::now().to_string()).await?;
-                Outcome::new(&node, None, "Retried", "")
+                let message = if has_agent {
+                    "its agent tries again what has failed; a policy that is refused needs an edit"
+                } else {
+                    ""
+                };
+                Outcome::new(&node, None, "Retried", message)
             } else {
                 Outcome::new(&node, None, "Unchanged", "it is not backing off, and has no agent")
             },
