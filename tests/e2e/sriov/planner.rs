@@ -14,7 +14,7 @@ use super::*;
 #[test]
 fn the_model_behaves_as_linux_does() {
     assert_eq!(
-        behaviours::observe(&Kernel::new(1).session(), &pf_address(0)).unwrap(),
+        behaviours::observe(&Kernel::new(1).caller(), &pf_address(0)).unwrap(),
         behaviours::EXPECTED
     );
 }
@@ -57,7 +57,7 @@ fn policies() -> impl Strategy<Value = Vec<Value>> {
 }
 
 fn look(kernel: &Kernel) -> (Survey, Vec<Pf>) {
-    let (machine, none) = (kernel.session(), Pf::default());
+    let (machine, none) = (kernel.caller(), Pf::default());
     let survey = look_at_host(&machine, false).unwrap();
     let pfs = survey
         .pfs
@@ -89,7 +89,7 @@ fn carry_out(kernel: &Kernel, records: &Records, specs: &[PfSpec], most_steps: u
         let is_reset = plan.steps.contains(&Step::SetVfCount(0));
         assert!(!(is_reset && before.route == Some(true)), "{plan:?} resets the way out");
         plan.steps.truncate(most_steps);
-        apply(&kernel.session(), records, &look(kernel).0.boot_id, &plan, &|_| Ok(())).unwrap();
+        apply(&kernel.caller(), records, &look(kernel).0.boot_id, &plan, &|_| Ok(())).unwrap();
         let in_pods =
             |nic: &Nic| nic.vfs.iter().filter(|vf| vf.is_in_pod).cloned().collect::<Vec<_>>();
         assert_eq!(
@@ -114,7 +114,7 @@ proptest! {
             }
             let policies = specs.iter().enumerate().filter_map(|(n, spec)| Policy::read(&format!("p{n}"), spec).ok());
             let wanted = sriov::render(&Revision::new(policies.collect()), &Default::default(), &look(&kernel).1).configuration.interfaces;
-            let records = || Records::load(Arc::new(kernel.session())).unwrap();
+            let records = || Records::load(Arc::new(kernel.caller())).unwrap();
             for most_steps in [killed_after, usize::MAX] {
                 carry_out(&kernel, &records(), &wanted, most_steps);
             }

@@ -8,7 +8,7 @@ use nodeward_cluster::Client;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use crate::kernel::{Kernel, Session};
+use crate::kernel::{Caller, Kernel};
 use crate::{Api, ControlPlane, Lab, User, paths, until, until_some};
 
 #[must_use = "dropping it kills the agent"]
@@ -18,7 +18,7 @@ pub struct Host {
     pub config: Config,
     api: Api,
     cluster: kube::Config,
-    agent: Option<(Arc<Session>, JoinSet<()>)>,
+    agent: Option<(Arc<Caller>, JoinSet<()>)>,
 }
 
 impl Host {
@@ -62,15 +62,15 @@ impl Host {
     /// Kills any agent that is running first.
     pub fn start(&mut self) {
         self.kill();
-        let (session, mut task) = (Arc::new(self.kernel.session()), JoinSet::new());
+        let (caller, mut task) = (Arc::new(self.kernel.caller()), JoinSet::new());
         let client = Client::new(self.cluster.clone()).expect("the lab wrote it");
-        let (config, machine) = (self.config.clone(), session.clone());
+        let (config, machine) = (self.config.clone(), caller.clone());
         task.spawn(async move { nodeward_agent::run(&client, config, machine).await });
-        self.agent = Some((session, task));
+        self.agent = Some((caller, task));
     }
 
     pub fn kill(&mut self) {
-        self.agent.take().inspect(|(session, _)| session.kill());
+        self.agent.take().inspect(|(caller, _)| caller.kill());
     }
 
     /// Waits for the agent to ask for a reboot, and takes the node down.

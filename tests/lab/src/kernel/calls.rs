@@ -9,13 +9,13 @@ use rustix::io::Errno;
 use super::files::Entry;
 use super::{Kernel, MAX_MTU, State, TOTAL_VFS, VF_DRIVER, Vf};
 
-pub struct Session {
+pub struct Caller {
     pub(super) kernel: Kernel,
     pub(super) boot: u32,
     pub(super) is_killed: AtomicBool,
 }
 
-impl Session {
+impl Caller {
     /// A call that is under way still ends, as in the kernel. No other begins.
     pub fn kill(&self) {
         self.is_killed.store(true, Ordering::SeqCst);
@@ -58,7 +58,7 @@ impl Session {
     }
 }
 
-impl Machine for Session {
+impl Machine for Caller {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         if let Entry::File(text) = self.entry(path)? {
             Ok(text.into())

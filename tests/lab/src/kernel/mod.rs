@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-pub use calls::Session;
+pub use calls::Caller;
 
 pub const IOMMU_ARGUMENTS: &str = "intel_iommu=on iommu=pt";
 pub const VF_DRIVER: &str = "igbvf";
@@ -114,8 +114,8 @@ impl Kernel {
     }
 
     /// One process's view of it, until the next boot.
-    pub fn session(&self) -> Session {
-        Session { kernel: self.clone(), boot: self.lock().boots, is_killed: AtomicBool::new(false) }
+    pub fn caller(&self) -> Caller {
+        Caller { kernel: self.clone(), boot: self.lock().boots, is_killed: AtomicBool::new(false) }
     }
 
     pub fn boot(&self) {
