@@ -17,7 +17,7 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
         let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         lab.api.delete(&format!("{crds}/clustercidrs.networking.x-k8s.io")).await;
         until("it finds the kind gone", async || {
-            controller.log().matches("is not installed").count() == 2
+            controller.log().matches("x-k8s.io is not installed").count() == 2
         })
         .await;
         assert_eq!(join(lab, node("c")).await, "10.0.1.0/24");
