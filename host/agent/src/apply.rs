@@ -4,7 +4,7 @@ use std::io;
 use std::io::ErrorKind::{NotFound, ResourceBusy, WouldBlock};
 use std::time::{Duration, Instant};
 
-use nodeward_core::sriov::{PfPlan, Step, is_userspace};
+use nodeward_core::sriov::{PfPlan, Step, is_bound_as};
 use nodeward_nodestate::{DeviceType, Vf};
 
 use crate::machine::{at, call};
@@ -94,7 +94,7 @@ impl Hands<'_> {
             machine.text(&format!("{INTERFACES}/{name}/address")).map(|text| parse_mac(&text))
         };
         let driver = self.vf(id)?.driver;
-        let own = (!driver.is_empty() && !is_userspace(&driver))
+        let own = is_bound_as(&driver, DeviceType::Netdevice)
             .then(|| self.on_interface(id, address_of).ok());
         let mac = match own.flatten().filter(|mac| *mac != [0; 6]) {
             Some(own) => own,
@@ -108,11 +108,7 @@ impl Hands<'_> {
     }
 
     fn bind(&self, vf: &Vf, kind: DeviceType) -> io::Result<()> {
-        let is_right = |driver: &str| match kind {
-            DeviceType::Netdevice => !driver.is_empty() && !is_userspace(driver),
-            DeviceType::VfioPci => driver == kind.name(),
-        };
-        if is_right(&vf.driver) {
+        if is_bound_as(&vf.driver, kind) {
             return Ok(());
         }
         let (machine, address) = (self.machine, &vf.pci_address);
@@ -125,7 +121,7 @@ impl Hands<'_> {
         machine.write("/sys/bus/pci/drivers_probe", address)?;
         prefer("\n")?;
         match kind {
-            _ if is_right(&driver_of(machine, address)?) => Ok(()),
+            _ if is_bound_as(&driver_of(machine, address)?, kind) => Ok(()),
             DeviceType::Netdevice => {
                 Err(io::Error::other("no driver of the kernel's took it; see the kernel's log"))
             }

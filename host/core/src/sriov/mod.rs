@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 pub use case::{Forecast, NodeState};
 pub use course::{Course, Situation, course};
 pub use device_plugin::PluginConfig;
-pub use plan::{Host, MODULES, PfPlan, Refusal, is_userspace, plan};
+pub use plan::{Host, MODULES, PfPlan, Refusal, is_bound_as, plan};
 pub use policy::{Policy, Revision};
 pub use record::{Cause, Failure, PfRecord, Reboot, Record};
 pub use render::{Remark, Rendering, render};

@@ -78,8 +78,13 @@ pub fn plan(host: Host, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
         .collect()
 }
 
-pub fn is_userspace(driver: &str) -> bool {
-    ["vfio-pci", "igb_uio", "uio_pci_generic"].contains(&driver)
+/// Whether a VF with this driver, which is empty if it has none, is a device of this kind.
+pub fn is_bound_as(driver: &str, kind: DeviceType) -> bool {
+    const USERSPACE: [&str; 3] = ["vfio-pci", "igb_uio", "uio_pci_generic"];
+    match kind {
+        DeviceType::Netdevice => !driver.is_empty() && !USERSPACE.contains(&driver),
+        DeviceType::VfioPci => driver == kind.name(),
+    }
 }
 
 struct Planner<'a> {
@@ -223,10 +228,7 @@ impl Planner<'_> {
 
     /// For a VF that a pod may have.
     fn mend(&mut self, vf: &Vf, group: &VfGroup) -> Result<Vec<Step>, String> {
-        let is_bound_right = match group.device_type {
-            DeviceType::Netdevice => !vf.driver.is_empty() && !is_userspace(&vf.driver),
-            DeviceType::VfioPci => vf.driver == DeviceType::VfioPci.name(),
-        };
+        let is_bound_right = is_bound_as(&vf.driver, group.device_type);
         let mut offered = self.record.iter().flat_map(|it| &it.offered);
         let earlier = offered.find(|it| it.vf_range.all().contains(&vf.vf_id));
         let (steps, needs) =
