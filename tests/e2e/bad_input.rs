@@ -99,9 +99,10 @@ fn bad_ranges_and_bad_cidrs_are_reported_and_stepped_around() {
 #[test]
 fn each_missing_piece_is_named_until_it_is_put_right() {
     bare_scenario(async |lab| {
+        lab.expect_refusals();
         let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         for cause in
-            [r#"User "nodeward" cannot list resource "nodes""#, r#"cannot get resource "leases""#]
+            [r#":nodeward" cannot list resource "nodes""#, r#"cannot get resource "leases""#]
         {
             controller.unready(cause).await;
             controller.logged(cause).await;
@@ -130,11 +131,13 @@ fn a_missing_namespace_and_a_missing_permission_to_patch_are_named() {
         lost.unready("kubectl create namespace elsewhere").await;
         lost.stop().await;
 
+        lab.expect_refusals();
+        let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/nodeward";
         let mut rules = lab.api.get(role).await["rules"].take();
-        rules[0]["verbs"] = json!(["list", "watch"]);
+        rules.as_array_mut().unwrap().retain(|rule| rule["verbs"] != json!(["patch"]));
         lab.api.patch(role, json!({"rules": rules})).await;
-        let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
+        until("it may not patch", async || !may(lab, "nodeward", "patch nodes")).await;
         observed(lab, "10.0.0.0/16").await;
         lab.api.create(node("a")).await;
         controller.unready(r#"cannot patch resource "nodes""#).await;

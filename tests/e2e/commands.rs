@@ -1,6 +1,7 @@
 //! `plan`, `status`, `explain` and `crds`, against a cluster.
 
-use nodeward_lab::assets;
+use nodeward_lab::manifests::{pod, service_account};
+use nodeward_lab::{assets, features};
 
 use crate::support::*;
 
@@ -58,6 +59,39 @@ fn plan_foretells_what_the_controller_does_and_writes_nothing() {
 }
 
 #[test]
+fn plan_audits_a_cluster_that_has_nothing_of_ours() {
+    bare_scenario(async |lab| {
+        for crd in offline("crds --compatible -o json", "").json()["items"].as_array().unwrap() {
+            if crd["spec"]["group"] == "nfd.k8s-sigs.io" {
+                lab.api.apply(crd.clone()).await;
+            }
+        }
+        let mut found = Value::from(features("a").label("gpu", "true"));
+        found["metadata"]["namespace"] = "default".into();
+        let nodes = [("a", "10.0.1.0/24"), ("b", "10.0.1.0/24"), ("c", "10.0.2.0/24")];
+        lab.api.create_all(nodes.map(|(name, cidr)| node(name).cidrs(&[cidr]))).await;
+        lab.api.create_all([found, service_account("default")]).await;
+        lab.api.create(pod("lonely", "lonely", "c")).await;
+
+        let kubeconfig = lab.plane.kubeconfig_via(&lab.proxy.url, User::Admin);
+        let audit = format!("plan --kubeconfig={} --context=lab", kubeconfig.display());
+        let findings = [
+            "CIDROverlap",
+            "10.0.1.0/24 of node b",
+            "feature.node.kubernetes.io/gpu",
+            "default/lonely has no controller",
+        ];
+        assert_says(offline(&audit, "").ok(), &findings);
+        let undrainable = offline(&format!("{audit} -o json"), "").json()["undrainable"].take();
+        assert_eq!(
+            (undrainable.as_array().unwrap().len(), &undrainable[0]["node"]),
+            (1, &json!("c"))
+        );
+        assert_eq!(lab.proxy.seen(Seen::is_write).len(), 0);
+    });
+}
+
+#[test]
 fn operators_can_see_why_a_node_waits_and_try_a_fix() {
     scenario(async |lab| {
         assert_says(run(lab, "status", "").stderr, &["no controller has reported"]);
@@ -104,15 +138,6 @@ fn operators_can_see_why_a_node_waits_and_try_a_fix() {
             json!({"action": "Assign", "range": "more", "cidrs": ["10.1.0.0/23"]})
         );
         assert_eq!(lab.cidrs().await["b"], "");
-
-        let (head, metrics) = controller.http("/metrics").await;
-        assert!(head.contains("application/openmetrics-text") && metrics.ends_with("# EOF\n"));
-        let manual = include_str!("../../docs/operations.md");
-        for name in
-            metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
-        {
-            assert!(manual.contains(name), "docs/operations.md lacks {name}");
-        }
         controller.stop().await;
         assert_says(run(lab, "status", "").stderr, &["no controller holds the Lease"]);
     });

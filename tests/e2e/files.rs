@@ -51,6 +51,63 @@ fn every_encoding_gives_the_same_plan() {
 }
 
 #[test]
+fn what_is_meant_as_a_string_keeps_its_spelling_and_what_is_passed_over_is_mentioned() {
+    let input = "\
+kind: Node
+metadata: {name: 7}
+spec: {somethingNew: true}
+---
+kind: NodeFeature
+metadata: {name: 7, labels: {nfd.node.kubernetes.io/node-name: 7}}
+spec: {labels: {a: 1.10, b: 0200, c: 10e0, d: 0x10de, e: true, f: no}}
+---
+{apiVersion: longhorn.io/v1beta2, kind: Node, metadata: {name: other}, spec: {disks: {}}}
+";
+    let ran = offline("plan -f - -o json", input);
+    assert_says(
+        &ran.stderr,
+        &["input:3: Node", "somethingNew: unknown field", "input:2", "needs quoted (and 7 more"],
+    );
+    let plan = ran.json();
+    let values = plan["labels"]["changes"].as_array().unwrap().iter().map(|it| &it["values"][0]);
+    assert_eq!(
+        json!(values.collect::<Vec<_>>()),
+        json!(["1.10", "0200", "10e0", "0x10de", "true", "no"])
+    );
+    assert_says(plan["source"].as_str().unwrap(), &["skipped: 1 Node"]);
+}
+
+#[test]
+fn settings_are_read_however_they_were_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let cluster = folder.path().join("cluster.yaml");
+    std::fs::write(&cluster, CLUSTER.replace("spot: true", "1.10: x")).unwrap();
+    let run = format!("plugin run builtin:ranges --only b --settings - -f {}", cluster.display());
+    let settings = "\u{feff}---\r\ngroupBy: {label: 1.10, ipv4PrefixLength: 20}\r\n---\r\n---\r\nsizeByPods: {addressesPerPod: 1}\r\n";
+    let utf16: Vec<_> = settings.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [settings.as_bytes(), &utf16] {
+        assert_says(offline(&run, bytes).ok(), &["10.7.16.0/25", "1.10"]);
+    }
+
+    // As `kubectl create configmap --from-file` stores it.
+    let mut stored = policy(json!({"source": "builtin:ranges"}), Some(&utf16));
+    stored["binaryData"] = json!({"settings.yaml": stored["binaryData"]["plugin.wasm"]});
+    let plan = offline(
+        &format!("plan --cidr-policy=mine -f - -f {}", cluster.display()),
+        stored.to_string(),
+    );
+    assert_says(plan.ok(), &["10.7.16.0/25"]);
+}
+
+#[test]
+fn a_dump_of_five_thousand_nodes_is_read() {
+    let item = |n| format!("- {}\n", Value::from(node(format!("n{n}")).label("rack", "7")));
+    let dump = format!("kind: List\nitems:\n{}", (0..5000).map(item).collect::<String>());
+    let plan = offline("plan -f - -o json --cluster-cidr=10.0.0.0/8", dump).json();
+    assert_eq!(plan["cidr"]["nodes"]["pending"], 5000);
+}
+
+#[test]
 fn a_folder_is_read_whole() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("cluster.yaml"), CLUSTER).unwrap();
@@ -71,19 +128,27 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
     for (input, says) in [
         (
             CLUSTER.replace("nodeSelector:", "nodeselector:"),
-            ["input:3", "ClusterCIDR rack-7", "/spec/nodeselector"],
+            ["input:9", "ClusterCIDR rack-7: spec.nodeselector", "did you mean nodeSelector?"],
         ),
-        (CLUSTER.replace("podCIDR", "podCidr"), ["input:14", "Node a", "podCidr"]),
+        (CLUSTER.replace("podCIDR", "podCidr"), ["input:18", "Node a", "spec.podCidr"]),
         (
             CLUSTER.replace("{podCIDR: 10.7.0.0/24}", "{podCIDRs: 7}"),
-            ["input:14", "Node a", "spec.podCIDRs"],
+            ["input:18", "Node a: spec.podCIDRs", "expected a list, found 7"],
+        ),
+        (CLUSTER.replace("labels:", "lables:"), ["input:19", "Node b", "did you mean labels?"]),
+        (CLUSTER.replace("capacity", "Capacity"), ["input:20", "status.Capacity", "did you mean"]),
+        (CLUSTER.replace("values:", "among:"), ["input:11", "matchExpressions[0].among", "key, operator"]),
+        (CLUSTER.replace("  perNodeHostBits: 8\n", ""), ["input:6", "rack-7", "missing field `perNodeHostBits`"]),
+        (
+            "{\"kind\": \"Namespace\", \"metadata\": {\"name\": \"a\"}}\n{\"kind\": \"Pod\",\n\"spec\": {\"nodename\": \"a\"}}".into(),
+            ["input:3", "spec.nodename", "did you mean nodeName?"],
         ),
         (
             CLUSTER.replace("kind: ClusterCIDR", "kind: ClusterCidr"),
             ["input:3", "ClusterCidr", "should be ClusterCIDR"],
         ),
         (CLUSTER.replace("{name: rack-7}", "{name: rack-7"), ["standard input", "line", "column"]),
-        (CLUSTER.replace("name: b,", "name: a,"), ["input:14", "Node a", "keep one"]),
+        (CLUSTER.replace("name: b,", "name: a,"), ["input:19", "input:17", "keep one"]),
         ("# nothing\n---\n".into(), ["was given", "no object", "error"]),
         ("just words".into(), ["standard input", ":1", "not a Kubernetes object"]),
         (format!("k0: &k0 x\n{bomb}"), ["standard input", "alias", "line"]),

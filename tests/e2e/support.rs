@@ -56,6 +56,17 @@ pub fn offline(args: &str, input: impl AsRef<[u8]>) -> Ran {
     Ran::new(Command::new(NODEWARD).args(args.split_whitespace()), input.as_ref())
 }
 
+/// Runs one of the lab's programs as the administrator. The arguments are separated by spaces.
+pub fn tool(lab: &Lab, name: &str, args: &str, input: &str) -> Ran {
+    lab.run(&nodeward_lab::assets::program(name).unwrap(), args.split_whitespace(), input)
+}
+
+/// Asks `kubectl auth can-i` about one of the chart's service accounts.
+pub fn may(lab: &Lab, account: &str, what: &str) -> bool {
+    let args = format!("auth can-i {what} --as=system:serviceaccount:nodeward-system:{account}");
+    tool(lab, "kubectl", &args, "").stdout.trim() == "yes"
+}
+
 /// Creates a node, and waits for its CIDRs.
 pub async fn join(lab: &Lab, node: impl Into<Value>) -> String {
     lab.served(lab.api.create(node).await["metadata"]["name"].as_str().unwrap()).await

@@ -1,5 +1,12 @@
 #!/bin/busybox sh
 # The guest's first process. It runs each script that the lab leaves in /share/ask.
+if [ "$1" != again ]; then
+  # A container cannot pivot away from the initial root.
+  /bin/busybox mkdir /real
+  /bin/busybox mount -t tmpfs -o mode=755 root /real
+  for each in /bin /init /lib* /usr; do [ ! -e "$each" ] || /bin/busybox cp -a "$each" /real; done
+  exec /bin/busybox switch_root /real /init again
+fi
 /bin/busybox --install -s /bin
 export PATH=/bin
 mkdir -p /proc /sys /dev /tmp /run /share /var/lib/nodeward
@@ -14,7 +21,7 @@ mount -t 9p -o trans=virtio share /share
 mount --bind /share/state /var/lib/nodeward
 # The host's root, as an agent's pod has it.
 mkdir /host
-cp -a /bin /lib /host
+cp -al /bin /lib /host
 for folder in proc run share sys var/lib/nodeward; do
   mkdir -p /host/$folder
   mount --bind /$folder /host/$folder

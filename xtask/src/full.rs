@@ -6,10 +6,10 @@ use std::{env, fs, path};
 
 use anyhow::{Result, ensure};
 
-use crate::run;
+use crate::{fetch, run};
 
-pub const FOR_TESTS: [&str; 4] =
-    ["qemu-system-x86_64", "docker-registry", "componentize-py", "componentize-js"];
+pub const FOR_TESTS: [&str; 5] =
+    ["qemu-system-x86_64", "promtool", "docker-registry", "componentize-py", "componentize-js"];
 const FOR_LINTS: [&str; 5] = ["componentize-py", "jco", "mypy", "ruff", "tsc"];
 
 /// Where `.ci/tools` installs them.
@@ -20,6 +20,7 @@ const HOW_TO_INSTALL: &str = "\
 On Debian 12, `.ci/tools` installs all of them, and the guest's kernel. Elsewhere, put these on the path:
   qemu-system-x86_64, 8.1 or later
   docker-registry, the CNCF Distribution server
+  promtool, from Prometheus
   the packages of plugins/requirements.txt, from pip
   the packages of plugins/package.json, from npm";
 
@@ -52,5 +53,13 @@ pub fn lint() -> Result<()> {
     tool("ruff", "check plugins")?;
     tool("ruff", "format --check plugins")?;
     tool("mypy", "--config-file plugins/mypy.ini")?;
-    tool("tsc", "-p plugins")
+    tool("tsc", "-p plugins")?;
+    run(Command::new(fetch(&["cargo-deny"])?.trim()).args([
+        "--locked",
+        "--workspace",
+        "check",
+        "licenses",
+        "bans",
+        "sources",
+    ]))
 }

@@ -5,7 +5,7 @@ mod full;
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -14,8 +14,10 @@ Usage: cargo xtask COMMAND
 
   demo [--keep]     Show nodeward at work on a real control plane
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
-  test --full       Run those that need a registry, JavaScript, Python or QEMU too
-  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy and tsc too
+  test --full       Run those that need a registry, JavaScript, Python, QEMU or a release build too
+  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy, tsc and cargo-deny too
+  generate          Rewrite the CRDs, install.yaml and docs/reference from the code
+  dist              Make the release archive, the chart and the image, in target/dist
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
   bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
@@ -33,6 +35,8 @@ fn main() -> Result<()> {
         Some(("demo", rest)) => lab_program("demo", "dev", rest),
         Some(("bench", rest)) => lab_program("bench", "release", rest),
         Some(("test", rest)) => test(rest),
+        Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),
+        Some(("dist", [])) => dist(),
         Some(("lint", [])) => lint(),
         Some(("lint", [flag])) if flag == FULL => full::lint().and_then(|()| lint()),
         None | Some(("help" | "--help" | "-h", _)) => {
@@ -44,13 +48,24 @@ fn main() -> Result<()> {
 }
 
 fn test(args: &[String]) -> Result<()> {
-    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
-    if args.iter().any(|arg| arg == FULL) {
-        cargo.env("PATH", full::path_with(&full::FOR_TESTS)?).arg("--include-ignored");
+    let path = args
+        .iter()
+        .any(|arg| arg == FULL)
+        .then(|| full::path_with(&full::FOR_TESTS))
+        .transpose()?;
+    let mut cargo = tests()?;
+    if let Some(path) = path {
+        fetch(&["kubelet"])?;
+        dist()?;
+        cargo.env("PATH", path).arg("--include-ignored");
     }
-    build("dev")?;
+    run(cargo.args(args.iter().filter(|arg| *arg != FULL)))
+}
+
+fn tests() -> Result<Command> {
     // Before the tests, which would swallow its progress.
-    run(&mut Command::new(built("dev", "fetch-assets")?))?;
+    fetch(&["etcd", "kube-apiserver", "kubectl", "helm"])?;
+    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
     // Each end-to-end test has a control plane of its own, and spends much of its time waiting.
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
@@ -58,7 +73,33 @@ fn test(args: &[String]) -> Result<()> {
             (std::thread::available_parallelism()?.get() * 2).min(8).to_string(),
         );
     }
-    run(cargo.args(args.iter().filter(|arg| *arg != FULL)))
+    Ok(cargo)
+}
+
+/// Has the lab download these programs, and returns their paths, one on each line.
+fn fetch(programs: &[&str]) -> Result<String> {
+    build("dev")?;
+    let output = Command::new(built("dev", "fetch-assets")?)
+        .args(programs)
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "cannot fetch {}", programs.join(", "));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn dist() -> Result<()> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "the image is made of this machine's build, so this needs Linux"
+    );
+    add_wasm_target()?;
+    eprintln!("==> Building a release. The first time, this takes about ten minutes.");
+    // Only the last link differs from `cargo build --release`, so the two share all else.
+    let link = ["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"];
+    run(cargo(&["rustc", "--locked", "--release", "--package=nodeward", "--bin=nodeward"])
+        .args(link))?;
+    let mut pack = cargo(&["run", "--locked", "--release", "--package=nodeward-dist", "--"]);
+    run(pack.arg(built("release", "nodeward")?).arg(target()?.join("dist")))
 }
 
 fn lint() -> Result<()> {
@@ -104,10 +145,12 @@ fn build(profile: &str) -> Result<()> {
 }
 
 /// This program was built into the same target directory, wherever that is.
+fn target() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target directory")?.into())
+}
+
 fn built(profile: &str, name: &str) -> Result<PathBuf> {
-    let this = env::current_exe()?;
-    let target = this.ancestors().nth(2).context("xtask is not in a target directory")?;
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join(name))
+    Ok(target()?.join(if profile == "dev" { "debug" } else { profile }).join(name))
 }
 
 fn add_wasm_target() -> Result<()> {

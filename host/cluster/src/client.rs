@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{
     DeleteParams, GetParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
@@ -296,8 +297,13 @@ impl Client {
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
         self.within(call, deadline, async {
-            let body = self.open(call, request).await?;
-            body.collect_bytes().await.map_err(|error| self.unreachable(call, &error))
+            // Collecting the frames first would hold a large page twice.
+            let (mut body, mut whole) = (self.open(call, request).await?, Vec::new());
+            while let Some(frame) = body.frame().await {
+                let frame = frame.map_err(|error| self.unreachable(call, &error))?;
+                whole.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            }
+            Ok(whole.into())
         })
         .await
     }

@@ -22,7 +22,11 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn register(&self, registry: &mut Registry) {
-        registry.register("api_requests", "Requests to the API server", self.requests.clone());
+        registry.register(
+            "api_requests",
+            "Requests to the API server; the code is none if there was no reply",
+            self.requests.clone(),
+        );
         registry.register(
             "cache_synced",
             "Whether a cache has finished listing",
@@ -36,7 +40,7 @@ impl Metrics {
         );
         registry.register(
             "events_dropped",
-            "Events that could not be written",
+            "Events that overflowed the queue, or that the API server refused",
             self.events_dropped.clone(),
         );
     }

@@ -17,11 +17,14 @@ pub mod policies;
 mod retaint;
 mod series;
 pub mod sriov;
+mod status_metrics;
+pub mod yaml;
 
 use nodeward_core::UnixTime;
 
 pub use fleet::Fleet;
 pub use liaison::Liaison;
+pub use status_metrics::StatusMetrics;
 
 pub fn now() -> UnixTime {
     jiff::Timestamp::now().as_second()

@@ -101,6 +101,27 @@ pub fn printable(text: &str, max_bytes: usize) -> String {
     out
 }
 
+/// Reads a text file that was saved as UTF-8 or, as PowerShell does, as UTF-16.
+pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        let text =
+            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+        text.ok().filter(|_| rest.is_empty()).ok_or("it begins as UTF-16, but is not")
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = good.split(|&byte| byte == b'\n').count();
+            format!("line {line} is not UTF-8; save the file as UTF-8")
+        })?,
+    };
+    // Files that were joined end to end have a byte order mark in the middle too.
+    Ok(if text.contains('\u{feff}') { text.replace('\u{feff}', "") } else { text })
+}
+
 /// Each item as a string.
 pub fn texts<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
     items.into_iter().map(|item| item.to_string()).collect()

@@ -5,22 +5,35 @@ mod files;
 mod flags;
 mod logging;
 mod output;
+#[cfg(test)]
+mod reference;
 mod server;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use nodeward_core::cidr::FlagError;
 use nodeward_sandbox::compiler;
 
 use commands::maintenance::{drain, release, retry};
-use commands::{agent, approve, controller, crds, explain, plan, plugin, status};
+use commands::{agent, approve, completion, controller, crds, explain, plan, plugin, status};
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  nodeward plan
+  nodeward status --watch
+  nodeward explain worker-1
+
+Exit codes:
+  0  It did what was asked. What `plan` and `status` find does not change this.
+  1  It failed: a file or the cluster cannot be read, a wait ran out, or a policy was refused or failed its cases.
+  2  The command line is wrong."
+)]
 struct Cli {
     #[command(flatten)]
     connection: flags::Connection,
@@ -41,6 +54,7 @@ enum Command {
     Release(release::Args),
     Retry(retry::Args),
     Plugin(plugin::Args),
+    Completion(completion::Args),
     /// What the sandbox runs as its child.
     #[command(hide = true, name = compiler::SUBCOMMAND)]
     Compile {
@@ -50,10 +64,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    #[cfg(target_env = "gnu")]
+    give_back_large_buffers();
+    match run(parse()) {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("error: {}", output::safe(&format!("{error:#}")));
+            output::error(&format!("{error:#}"));
             // 2 is what clap gives for the mistakes that it finds itself.
             ExitCode::from(if error.is::<FlagError>() || error.is::<flags::Conflict>() {
                 2
@@ -62,6 +78,25 @@ fn main() -> ExitCode {
             })
         }
     }
+}
+
+/// Once glibc has freed one page of a list, it would keep the next ones, in every thread's arena.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code)]
+fn give_back_large_buffers() {
+    // SAFETY: these only set thresholds, and there is no other thread yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
+/// kubectl runs a program named `kubectl-nodeward` for `kubectl nodeward`.
+fn parse() -> Cli {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-nodeward");
+    let command = Cli::command().bin_name(if is_plugin { "kubectl nodeward" } else { "nodeward" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
@@ -84,6 +119,7 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Retry(args) => retry::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,
             Command::Plugin(args) => plugin::run(&connection, args).await,
+            Command::Completion(args) => completion::run(&args),
             Command::Compile { .. } => Ok(()),
         }
     });

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
+use anstyle::AnsiColor;
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -26,13 +27,25 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn format(&self) -> Format {
+        self.output
+    }
+
     /// `text` returns paragraphs; empty ones are left out.
     pub fn print<T: Serialize>(
         &self,
         value: &T,
         text: impl FnOnce(&T) -> Vec<String>,
     ) -> Result<()> {
-        write(&match self.output {
+        write(&self.render(value, text)?)
+    }
+
+    pub fn render<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> Vec<String>,
+    ) -> Result<String> {
+        Ok(match self.output {
             Format::Json => serde_json::to_string_pretty(value)?,
             Format::Yaml => serde_saphyr::to_string(value)?,
             Format::Text => {
@@ -43,12 +56,35 @@ impl Output {
     }
 }
 
-/// A reader that has had enough, such as `head`, is no error.
+/// Colours are dropped unless this is a terminal, and NO_COLOR is not set.
 pub fn write(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout().lock(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+    let line = format!("{}\n", text.trim_end());
+    // Taking out colours would also take out a DEL, which JSON may hold as it is.
+    match text.contains('\x1b') {
+        true => send(&mut anstream::stdout(), &line).map(drop),
+        false => send(&mut std::io::stdout(), &line).map(drop),
     }
+}
+
+/// Returns whether anyone is reading. A reader that has had enough, such as `head`, is no error.
+pub fn send(stream: &mut impl Write, text: &str) -> Result<bool> {
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        written => Ok(written.is_ok()),
+    }
+}
+
+pub fn warn(text: &str) {
+    complain("warning", AnsiColor::Yellow, text);
+}
+
+pub fn error(text: &str) {
+    complain("error", AnsiColor::Red, text);
+}
+
+fn complain(word: &str, colour: AnsiColor, text: &str) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", safe(text));
 }
 
 /// Nothing from a file, a cluster or a policy gets to drive the terminal.
@@ -69,7 +105,7 @@ pub fn table<const N: usize>(
 
 pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
     let NodeCounts { total, assigned, pending: count, waiting } = nodes;
-    format!("Nodes: {total} in all, {assigned} with CIDRs, {count} {pending}, {waiting} waiting")
+    format!("{total} in all, {assigned} with CIDRs, {count} {pending}, {waiting} waiting")
 }
 
 pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
@@ -80,24 +116,16 @@ pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
         count => format!(", {count} with no NodeFeature of their own"),
     };
     format!(
-        "Nodes: {total} in all,{selected} {differing} differing, {count} {pending}, {held} held{without}"
+        "{total} in all,{selected} {differing} differing, {count} {pending}, {held} held{without}"
     )
 }
 
-/// `total` counts those that are not listed too. A hold `is_real` if it can be approved now.
-pub fn holds(holds: &[HoldStatus], total: usize, is_real: bool) -> String {
-    let paragraphs = holds.iter().map(|each| match is_real {
-        true => {
-            format!("{}\n  To let it through: nodeward approve {}", hold(each, "Held"), each.digest)
-        }
-        false => hold(each, "Would be held"),
-    });
-    let more = total.saturating_sub(holds.len());
-    let more = (more > 0).then(|| format!("… and {more} more, which are listed as these go"));
-    paragraphs.chain(more).collect::<Vec<_>>().join("\n\n")
+pub fn hold(hold: &HoldStatus, heading: &str) -> String {
+    format!("{heading} ({}): {}", hold.reason, hold_in_full(hold))
 }
 
-pub fn hold(hold: &HoldStatus, heading: &str) -> String {
+/// Its message, and a line each for where it comes from and what it touches.
+pub fn hold_in_full(hold: &HoldStatus) -> String {
     let line = |title: &str, items: &[String], total: i64| {
         let shown = &items[..items.len().min(10)];
         match (total as usize).max(items.len()) - shown.len() {
@@ -109,7 +137,7 @@ pub fn hold(hold: &HoldStatus, heading: &str) -> String {
     let keys: Vec<_> = hold.keys.iter().map(|key| format!("{} {}", key.kind, key.key)).collect();
     let sources = hold.sources.iter().take(3).map(|source| format!("\n  From: {source}"));
     [
-        format!("{heading} ({}): {}", hold.reason, hold.message),
+        hold.message.clone(),
         sources.collect(),
         if hold.sources.len() > 3 { ", and others".into() } else { String::new() },
         line("Keys", &keys, hold.key_count),
@@ -119,7 +147,8 @@ pub fn hold(hold: &HoldStatus, heading: &str) -> String {
     .concat()
 }
 
-pub fn comparison(title: &str, hook: &str, it: &Comparison) -> String {
+/// A summary, and the examples.
+pub fn comparison(title: &str, hook: &str, it: &Comparison) -> (String, Vec<String>) {
     let Comparison { subjects, compared, differing, failed, examples } = it;
     let all = counted(*subjects as usize, if hook == "drain-order" { "pool" } else { "node" });
     let cut =
@@ -127,15 +156,15 @@ pub fn comparison(title: &str, hook: &str, it: &Comparison) -> String {
     let or_nothing = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
     let examples = examples.iter().map(|it| {
         format!(
-            "\n  {}\n    running:   {}\n    candidate: {}",
+            "  {}\n    running:   {}\n    candidate: {}",
             it.subject,
             or_nothing(&it.running),
             or_nothing(&it.candidate)
         )
     });
-    format!(
-        "{title}: differs on {differing} and fails on {failed} of {all}{cut}{}",
-        examples.collect::<String>()
+    (
+        format!("{title}: differs on {differing} and fails on {failed} of {all}{cut}"),
+        examples.collect(),
     )
 }
 
@@ -169,15 +198,10 @@ pub fn ranges(ranges: &[RangeStatus]) -> String {
     table(["RANGE", "CIDR", "BLOCK", "USED", "FREE", "COOLING", "RESERVED"], rows)
 }
 
-/// `total` counts those that are not listed too.
-pub fn problems(title: &str, problems: &[Problem], total: usize) -> String {
+pub fn problems(title: &str, problems: &[Problem]) -> String {
     let rows = problems.iter().map(|problem| {
         let object = format!("{}/{}", problem.kind.to_lowercase(), problem.name);
         [object, problem.reason.clone(), problem.message.clone()]
     });
-    let table = table([title, "REASON", "MESSAGE"], rows);
-    match total.saturating_sub(problems.len()) {
-        0 => table,
-        more => format!("{table}\n… and {more} more; `nodeward plan` lists them all"),
-    }
+    table([title, "REASON", "MESSAGE"], rows)
 }

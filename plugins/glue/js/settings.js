@@ -2,28 +2,38 @@
 
 /**
  * A setting must have its default's kind. A default of `null`, the items of `[]` and the entries
- * of `{}` may be anything. The items of another list must have the kind of its first.
+ * of `{}` may be anything. The items of another list must have the kind of its first. A number or
+ * a boolean will do for a string.
  * @template T
  * @param {string} json
  * @param {T} defaults
  * @returns {T}
  */
 export function parse(json, defaults) {
-  return /** @type {T} */ (merge(JSON.parse(json), defaults, ""));
+  // The same, with each number and boolean as it was spelt: 1.10 is not "1.1".
+  const quoted = json.replace(/"(?:[^"\\]|\\.)*"|(true|false|-?\d[\d.eE+-]*)/g, (token, bare) =>
+    bare ? `"${bare}"` : token,
+  );
+  return /** @type {T} */ (merge(JSON.parse(json), JSON.parse(quoted), defaults, ""));
 }
 
 /**
  * @param {unknown} value
+ * @param {any} spelling
  * @param {unknown} model
  * @param {string} path
  * @returns {unknown}
  */
-function merge(value, model, path) {
+function merge(value, spelling, model, path) {
   if (model === null || model === undefined) return value;
+  if (typeof model === "string" && typeof spelling === "string") return spelling;
   if (kind(value) !== kind(model)) {
     throw refusal(path, `expected ${kind(model)}, found ${kind(value)}`);
   }
   if (Array.isArray(value) && Array.isArray(model)) {
+    if (typeof model[0] === "string") {
+      return value.map((item, i) => merge(item, spelling[i], model[0], `${path}[${i}]`));
+    }
     // A first item shows what items are like, but its values are no default for the others.
     const wrong = model.length ? value.findIndex((item) => kind(item) !== kind(model[0])) : -1;
     if (wrong < 0) return value;
@@ -39,7 +49,7 @@ function merge(value, model, path) {
       const choices = known.length ? `expected one of: ${known.join(", ")}` : "there are none";
       throw refusal(path, `unknown field \`${key}\`, ${choices}`);
     }
-    merged[key] = merge(given, model[key], path ? `${path}.${key}` : key);
+    merged[key] = merge(given, spelling[key], model[key], path ? `${path}.${key}` : key);
   }
   return merged;
 }

@@ -5,11 +5,25 @@ from dataclasses import MISSING, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+
+class _Float(float):
+    """Remembers its spelling, since 1.10 is not "1.1"."""
+
+    spelling: str
+
+
+def _float(spelling: str) -> _Float:
+    number = _Float(spelling)
+    number.spelling = spelling
+    return number
+
+
 _KINDS: dict[object, str] = {
     NoneType: "null",
     bool: "a boolean",
     int: "a whole number",
     float: "a number",
+    _Float: "a number",
     str: "a string",
     list: "a list",
     dict: "a map",
@@ -27,11 +41,11 @@ def parse(text: str, settings_class: type) -> Any:
     """A field `min_cpus` is the key `minCpus`. One with no default is required.
 
     A field is a bool, int, float, str, list, dict with str keys, Literal, dataclass or Any,
-    or a union of these and None.
+    or a union of these and None. A number or a boolean will do for a str.
     """
     if not is_dataclass(settings_class):
         raise TypeError("Settings must be a dataclass")
-    return _convert(json.loads(text), settings_class, "")
+    return _convert(json.loads(text, parse_float=_float), settings_class, "")
 
 
 def _convert(value: Any, hint: Any, path: str) -> Any:
@@ -48,8 +62,10 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
     kind = dict if is_dataclass(origin) else origin
     if kind not in _KINDS or (origin is dict and arguments and arguments[0] is not str):
         raise TypeError(f"the setting {path} cannot have the type {hint}")
-    if kind is float and type(value) is int:
+    if kind is float and type(value) in (int, _Float):
         return float(value)
+    if kind is str and isinstance(value, int | float):
+        return value.spelling if isinstance(value, _Float) else json.dumps(value)
     if type(value) is not kind:
         raise SettingsError(path, f"expected {_KINDS[kind]}, found {_KINDS[type(value)]}")
     if is_dataclass(origin):
@@ -63,7 +79,8 @@ def _convert(value: Any, hint: Any, path: str) -> Any:
 
 def _first_fit(value: Any, hints: tuple[Any, ...], path: str) -> Any:
     errors = []
-    for hint in hints:
+    # A str takes any number, so it gets the last turn.
+    for hint in sorted(hints, key=lambda hint: (hint is NoneType, hint is str)):
         try:
             return _convert(value, hint, path)
         except SettingsError as error:

@@ -53,6 +53,7 @@ pub mod bindings;
 mod fake;
 mod hook;
 mod json;
+mod lenient;
 mod logging;
 
 #[cfg(target_family = "wasm")]

@@ -9,7 +9,7 @@ const THINGS: &str = "[{name: things, apiVersion: v1, resource: configmaps, name
 /// Records what the probe says about node `a`, and replays that with no cluster. Returns the case.
 async fn record_and_replay(lab: &Lab, hook: &str, probe: &[u8], flags: &str) -> String {
     assert_eq!(imports_left_out(probe, &format!("{hook}-policy")), [""; 0]);
-    lab.allow_reading("", "configmaps").await;
+    lab.allow_reading("configmaps").await;
     let metadata = json!({"name": "thing", "namespace": "default"});
     let thing = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
     let probing = policy_config_map(hook, "probe", json!({"reads.yaml": THINGS}), Some(probe));

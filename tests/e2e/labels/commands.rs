@@ -108,7 +108,10 @@ fn plan_works_from_files_alone_and_names_a_mistake_in_a_rule() {
 
     for (rule, says) in [
         ("[{name: r, matchFeature: []}]", "spec.rules[0].matchFeature: unknown field"),
-        ("[{name: r, labels: {a: true}}]", "spec.rules[0].labels.a: invalid type: boolean"),
+        (
+            "[{name: r, labels: {a: [b]}}]",
+            "spec.rules[0].labels.a: expected a string, found a list",
+        ),
         (
             "[{name: r, matchFeatures: [{feature: x.y, matchName: {op: Equals}}]}]",
             "unknown variant `Equals`",

@@ -62,7 +62,12 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
             lab.api.create_all(machines).await;
             published = count;
 
+            // How far a compile and the list overlap would otherwise decide the peak.
+            let stalled = lab.proxy.inject(Fault::STALL, |request| request.lists(FEATURES));
             let controller = labelling(lab, "").await;
+            controller.logged("loaded").await;
+            let base = controller.forget_peak_memory().unwrap() / 1_000_000;
+            stalled.heal();
             until("all are labelled", async || {
                 controller.metric("nodeward_label_nodes{state=\"pending").await == 0.0
                     && controller.metric("nodeward_policy_call_duration_seconds_count").await
@@ -70,7 +75,7 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
             })
             .await;
             carried_by(lab, "F/kernel-version.full", count).await;
-            let (started, writes) = (peak_megabytes(&controller), node_writes(lab));
+            let (started, writes) = (peak_megabytes(&controller) - base, node_writes(lab));
 
             let first_pages = || lab.proxy.seen(|r| r.lists(FEATURES) && !r.is_later_page()).len();
             let listed = first_pages();
@@ -80,7 +85,7 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
             until("it lists again", async || first_pages() > listed).await;
             controller.ready().await;
             goes_quiet(lab).await;
-            peaks.push((started, peak_megabytes(&controller)));
+            peaks.push((started, peak_megabytes(&controller) - base));
             assert_eq!(node_writes(lab), writes);
             controller.stop().await;
         }
@@ -88,7 +93,7 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
         // On the wire, with managedFields, each is 280 KB. The budget is a seventh of that.
         let [(few, _), (many, relisted)] = peaks[..] else { unreachable!() };
         let budget = 15 + (published as u64 * 3 / 4) * 40 / 1000;
-        eprintln!("peak MB at start and after a relist: {peaks:?}");
+        eprintln!("MB that the list adds, at start and after a relist: {peaks:?}");
         assert!(many < few + budget && relisted < many + 15, "{peaks:?}");
     });
 }

@@ -35,7 +35,7 @@ fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_wri
                 .status("two differ", |status| status["labels"]["nodes"]["differing"] == 2)
                 .await;
             assert_eq!((&status["labels"]["mode"], node_writes(lab)), (&json!("observe"), 0));
-            assert_says(lab.nodeward(["status"]).ok(), &["--enforce=labels", "2 differing"]);
+            assert_says(lab.nodeward(["status"]).ok(), &["observing", "2 differing"]);
             controller.stop().await;
         }
 

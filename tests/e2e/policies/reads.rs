@@ -52,6 +52,7 @@ fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
                 drain_request("a", "a"),
             ])
             .await;
+        lab.expect_refusals();
         let flags = "--enforce=drain --disable=cidr,labels --allow-reads=cephclusters.ceph.rook.io";
         let controller = lab.controller(&format!("{flags} {QUICK}")).await;
 
@@ -60,7 +61,7 @@ fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
         request_says(lab, "cephclusters.ceph.rook.io").await;
         controller.ready().await;
 
-        lab.allow_reading("ceph.rook.io", "cephclusters").await;
+        lab.allow_reading("cephclusters.ceph.rook.io").await;
         request_says(lab, "main reports HEALTH_WARN").await;
         assert_says(lab.nodeward(["explain", "a"]).ok(), &["main reports HEALTH_WARN"]);
         assert_eq!(lab.cordons().await, [""; 0]);
@@ -97,7 +98,7 @@ fn only_kinds_that_were_allowed_at_install_time_are_ever_asked_for() {
 #[test]
 fn a_slow_label_policy_gets_through_the_fleet_although_its_reads_never_keep_still() {
     scenario(async |lab| {
-        lab.allow_reading("", "configmaps").await;
+        lab.allow_reading("configmaps").await;
         let nodes = (0..400).map(|n| node(format!("n{n:03}")).label("misbehave", "toil"));
         lab.api.create_all(nodes).await;
         let data = json!({

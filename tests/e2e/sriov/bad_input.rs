@@ -61,7 +61,7 @@ fn what_can_be_known_to_fail_is_refused_before_any_drain_and_working_vfs_stay() 
             assert_eq!(a.state().await["spec"]["interfaces"], spec, "{parts:?}");
         }
         assert_eq!((changes(&a), lab.cordons().await), (before, vec![]));
-        assert_says(lab.nodeward(["status"]).ok(), &["SR-IOV: enforcing", "netFilter"]);
+        assert_says(lab.nodeward(["status"]).ok(), &["sriov", "enforcing", "netFilter"]);
     });
 }
 
@@ -121,7 +121,10 @@ fn plan_says_which_nodes_a_policy_would_change_and_what_each_would_suffer() {
             &["differs on 3 of 3 nodes", "cannot have 9 VFs"],
         );
         let misspelt = plan(sriov_policy("fast", "eth0", 2, json!({"numVFs": 4})), &[]);
-        assert_says(misspelt.stderr, &["SriovNetworkNodePolicy fast", "unknown field `numVFs`"]);
+        assert_says(
+            misspelt.stderr,
+            &["SriovNetworkNodePolicy fast", "spec.numVFs: unknown field"],
+        );
 
         let kubectl = nodeward_lab::assets::program("kubectl").unwrap();
         let kinds = "nodes,nodestates,sriovnetworknodepolicies,controllerrevisions,rolloutledgers,maintenancepools";

@@ -73,7 +73,7 @@ fn agent(lab: &Lab, root: &Path) -> Process {
             "--host-root",
         ])
         .arg(root);
-    command.arg("--kubeconfig").arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent));
+    command.arg("--kubeconfig").arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent("a")));
     Process::start(&mut command, &lab.plane.directory().join("agent.log")).unwrap()
 }
 

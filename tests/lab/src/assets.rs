@@ -1,4 +1,4 @@
-//! The control plane's programs, downloaded once into the user's cache.
+//! The programs of Kubernetes and the tools around it, downloaded once into the user's cache.
 
 use std::env;
 use std::fs::{self, File};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 
 /// A conda-forge file for linux-64, its SHA-256, and the programs that we keep from it.
-const PACKAGES: [(&str, &str, &[&str]); 3] = [
+const PACKAGES: [(&str, &str, &[&str]); 6] = [
     (
         "etcd-3.4.16-ha8f183a_0.tar.bz2",
         "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
@@ -25,6 +25,21 @@ const PACKAGES: [(&str, &str, &[&str]); 3] = [
         "kubernetes-client-1.34.3-h6950dcc_0.conda",
         "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
         &["kubectl"],
+    ),
+    (
+        "kubernetes-node-1.34.3-h6950dcc_0.conda",
+        "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        &["kubelet"],
+    ),
+    (
+        "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+        "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        &["helm"],
+    ),
+    (
+        "cargo-deny-0.19.0-hb17b654_0.conda",
+        "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
+        &["cargo-deny"],
     ),
 ];
 
@@ -66,10 +81,9 @@ fn cache_directory() -> Result<PathBuf> {
 
 fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Result<()> {
     eprintln!("Fetching {file} into {}", directory.display());
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let scratch = tempfile::tempdir_in(cache_directory()?)?;
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(workspace).args([
+    cargo.current_dir(crate::checkout()).args([
         "run",
         "--locked",
         "--manifest-path=tests/fetch/Cargo.toml",

@@ -10,7 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{Api, Process, assets, until};
+use crate::{Api, Guest, Process, assets, roles, until};
 
 pub(crate) const SERVICE_RANGE: &str = "10.96.0.0/16";
 
@@ -18,18 +18,20 @@ pub(crate) const SERVICE_RANGE: &str = "10.96.0.0/16";
 const ATTEMPTS: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
-pub enum User {
+pub enum User<'a> {
     Admin,
-    /// These two have the roles in `rbac.yaml`.
+    /// The chart's service account for the controller.
     Nodeward,
-    Agent,
+    /// The chart's for the agent, on this node. It works only through the proxy, which vouches for
+    /// the node as a pod's token would.
+    Agent(&'a str),
 }
 
 pub struct ControlPlane {
     pub api: Api,
     /// Carries no credentials of its own.
     pub(crate) anonymous: kube::Client,
-    url: String,
+    pub(crate) url: String,
     secret: u128,
     servers: [Process; 2],
     directory: TempDir,
@@ -84,6 +86,7 @@ impl ControlPlane {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            "--allow-privileged",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--token-auth-file=tokens.csv",
             "--tls-cert-file=server.crt",
@@ -113,6 +116,13 @@ impl ControlPlane {
         Ok(config)
     }
 
+    pub async fn api_with(&self, token: &str) -> Api {
+        let mut config =
+            Self::client_config(&self.kubeconfig(User::Admin)).await.expect("the lab wrote it");
+        config.auth_info.token = Some(token.to_owned().into());
+        Api::new(config.try_into().expect("the lab wrote it"))
+    }
+
     /// One of Kubernetes' own controllers, as the administrator.
     pub(crate) fn run(&self, program: &str, flags: &[&str]) -> Result<Process> {
         let mut command = Command::new(assets::program(program)?);
@@ -126,8 +136,9 @@ impl ControlPlane {
         Process::start(&mut command, &self.directory().join(format!("{program}.log")))
     }
 
+    /// It also empties a namespace that is being deleted.
     pub fn garbage_collector(&self) -> Result<Process> {
-        self.run("kube-controller-manager", &["--controllers=garbagecollector"])
+        self.run("kube-controller-manager", &["--controllers=garbagecollector,namespace"])
     }
 
     /// Removed with the control plane.
@@ -146,26 +157,28 @@ impl ControlPlane {
 }
 
 fn token(user: User, secret: u128) -> String {
-    format!("{user:?}{secret:x}")
+    match user {
+        User::Agent(node) => format!("{}.{node}", token(User::Admin, secret)),
+        _ => format!("{user:?}{secret:x}"),
+    }
 }
 
 fn write_credentials(at: &Path, secret: u128) -> Result<()> {
-    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    let certified =
+        rcgen::generate_simple_self_signed(["127.0.0.1", Guest::API_SERVER].map(Into::into))?;
     fs::write(at.join("server.crt"), certified.cert.pem())?;
     fs::write(at.join("server.key"), certified.signing_key.serialize_pem())?;
-    let [admin, nodeward, agent] =
-        [User::Admin, User::Nodeward, User::Agent].map(|user| token(user, secret));
-    Ok(fs::write(
-        at.join("tokens.csv"),
-        format!(
-            "{admin},admin,1,system:masters\n{nodeward},nodeward,2\n{agent},nodeward-agent,3\n"
-        ),
-    )?)
+    let [admin, nodeward] = [User::Admin, User::Nodeward].map(|user| token(user, secret));
+    let account = roles::account("nodeward");
+    let users =
+        format!("{admin},admin,1,system:masters\n{nodeward},{account},2,system:serviceaccounts\n");
+    Ok(fs::write(at.join("tokens.csv"), users)?)
 }
 
 fn write_kubeconfig(at: &Path, url: &str, user: User, secret: u128) -> Result<PathBuf> {
     let port = url.rsplit(':').next().unwrap_or_default();
-    let path = at.join(format!("{user:?}-{port}.kubeconfig").to_lowercase());
+    let path =
+        at.join(format!("{user:?}-{port}.kubeconfig").to_lowercase().replace(['(', '"', ')'], ""));
     let kubeconfig = json!({
         "apiVersion": "v1",
         "kind": "Config",

@@ -1,4 +1,4 @@
-//! A real Linux under QEMU, with two emulated igb NICs and a way to the lab's proxy, and nowhere else.
+//! A real Linux under QEMU, with two emulated igb NICs and a way to the lab, and nowhere else.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,37 +7,63 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Lab, Process, User};
+use crate::process::show_on_failure;
+use crate::workloads::CONTROLLERS;
+use crate::{Lab, Process, User, assets, checkout};
 
 /// Emulation is slow, and more so beside other tests.
 const PATIENCE: Duration = Duration::from_secs(900);
 
 const INIT: &str = include_str!("../guest-init.sh");
+const KUBELET: &str = include_str!("../guest-kubelet.sh");
 
 pub struct Guest {
-    /// What `.ci/tools` has unpacked: `vmlinuz`, and `root` with busybox and the modules.
+    /// What `.ci/tools` has unpacked: `vmlinuz`, `root` with busybox and the modules, and `runtime`.
     kit: PathBuf,
     folder: PathBuf,
-    proxy_port: String,
+    /// On loopback, where its connections to [`Self::API_SERVER`] go.
+    port: String,
     qemu: Option<Process>,
     asked: usize,
 }
 
 impl Guest {
+    /// As the guest sees it, on port 6443.
+    pub const API_SERVER: &str = "10.0.2.100";
+
     /// The guest has these programs on its path, and the agent's kubeconfig at /share/kubeconfig.
     pub fn new(lab: &Lab, programs: &[&Path]) -> Result<Self> {
-        let kit =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/tools/guest").canonicalize();
+        Self::pack(lab, &lab.proxy.url, User::Agent("guest"), programs)
+    }
+
+    /// Boots it as the node `guest`, which has this image. Also returns the controller manager and the scheduler.
+    pub async fn node(lab: &Lab, image: &Path) -> Result<(Self, [Process; 2])> {
+        let runtime = fs::read_dir(kit()?.join("runtime"))?.map(|entry| Ok(entry?.path()));
+        let programs = runtime.chain([assets::program("kubelet")]).collect::<Result<Vec<_>>>()?;
+        let programs: Vec<_> = programs.iter().map(PathBuf::as_path).collect();
+        let mut guest = Self::pack(lab, &lab.plane.url, User::Admin, &programs)?;
+        fs::copy(image, guest.share("image.tar"))?;
+        guest.boot().await?;
+        guest.sh(KUBELET).await;
+
+        let controllers = format!("{CONTROLLERS},garbagecollector,root-ca-cert-publisher");
+        let root = format!("--root-ca-file={}", guest.share("server.crt").display());
+        let manager = lab.plane.run("kube-controller-manager", &[&controllers, &root])?;
+        Ok((guest, [manager, lab.plane.run("kube-scheduler", &[])?]))
+    }
+
+    fn pack(lab: &Lab, url: &str, user: User, programs: &[&Path]) -> Result<Self> {
+        let (host, port) = url.rsplit_once(':').context("the address has no port")?;
         let guest = Self {
-            kit: kit.context("there is no guest kernel; run .ci/tools")?,
+            kit: kit()?,
             folder: lab.plane.directory().join("guest"),
-            proxy_port: lab.proxy.url.rsplit(':').next().unwrap_or_default().into(),
+            port: port.into(),
             qemu: None,
             asked: 0,
         };
         fs::create_dir_all(guest.share("state"))?;
-        let kubeconfig =
-            fs::read_to_string(lab.plane.kubeconfig_via("http://10.0.2.100:6443", User::Agent))?;
+        let inside = format!("{}:6443", host.replace("127.0.0.1", Self::API_SERVER));
+        let kubeconfig = fs::read_to_string(lab.plane.kubeconfig_via(&inside, user))?;
         fs::write(
             guest.share("kubeconfig"),
             kubeconfig.replace(&*lab.plane.directory().to_string_lossy(), "/share"),
@@ -74,12 +100,9 @@ impl Guest {
     pub async fn boot(&mut self) -> Result<()> {
         let arguments =
             fs::read_to_string(self.share("arguments")).unwrap_or_default().replace('\n', " ");
-        let forward = format!(
-            "{} nc 127.0.0.1 {}",
-            self.kit.join("root/bin/busybox").display(),
-            self.proxy_port
-        );
-        let machine = "-nodefaults -no-reboot -display none -serial stdio -m 1024 -accel tcg -cpu max,vendor=GenuineIntel \
+        let forward =
+            format!("{} nc 127.0.0.1 {}", self.kit.join("root/bin/busybox").display(), self.port);
+        let machine = "-nodefaults -no-reboot -display none -serial stdio -m 3072 -smp 2 -accel tcg -cpu max,vendor=GenuineIntel \
             -M q35,kernel-irqchip=split -device intel-iommu,intremap=on -device e1000,netdev=lab,romfile= \
             -device pcie-root-port,id=first,slot=1 -device igb,bus=first,romfile= \
             -device pcie-root-port,id=second,slot=2,chassis=2 -device igb,bus=second,romfile= \
@@ -91,7 +114,10 @@ impl Guest {
             .arg(self.kit.join("vmlinuz"));
         qemu.args([
             "-netdev",
-            &format!("user,id=lab,restrict=on,guestfwd=tcp:10.0.2.100:6443-cmd:{forward}"),
+            &format!(
+                "user,id=lab,restrict=on,guestfwd=tcp:{}:6443-cmd:{forward}",
+                Self::API_SERVER
+            ),
         ]);
         qemu.args([
             "-append",
@@ -132,13 +158,16 @@ impl Guest {
     }
 }
 
+fn kit() -> Result<PathBuf> {
+    checkout()
+        .join("target/tools/guest")
+        .canonicalize()
+        .context("there is no guest kernel; run .ci/tools")
+}
+
 impl Drop for Guest {
     fn drop(&mut self) {
-        for log in [self.folder.join("console.log"), self.share("agent.log")]
-            .iter()
-            .filter(|_| std::thread::panicking())
-        {
-            eprintln!("--- {}\n{}", log.display(), fs::read_to_string(log).unwrap_or_default());
-        }
+        let logs = ["agent.log", "containerd.log", "kubelet.log"].map(|name| self.share(name));
+        logs.iter().chain([&self.folder.join("console.log")]).for_each(|log| show_on_failure(log));
     }
 }

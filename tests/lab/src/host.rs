@@ -28,7 +28,7 @@ impl Host {
 
     /// For a Node that exists. Its agent has not started, and will go through the lab's proxy.
     pub async fn new(lab: &Lab, node: &str, kernel: Kernel) -> Self {
-        let kubeconfig = lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent);
+        let kubeconfig = lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent(node));
         let config = Config {
             node: node.into(),
             namespace: "nodeward-system".into(),

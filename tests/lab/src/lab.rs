@@ -1,22 +1,22 @@
 //! A control plane, a proxy and a watcher together, with the real binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::process::isolate;
+use crate::process::{isolate, show_on_failure};
+use crate::roles::Roles;
 use crate::watcher::Watcher;
 use crate::{
-    Api, ControlPlane, Controller, Process, Proxy, User, paths, pod_cidrs, until, until_some,
+    Api, ControlPlane, Controller, Process, Proxy, User, chart, paths, pod_cidrs, until, until_some,
 };
-
-const LOG_LINES_ON_FAILURE: usize = 40;
 
 pub struct Lab {
     pub api: Api,
@@ -25,6 +25,8 @@ pub struct Lab {
     watcher: Watcher,
     nodeward: PathBuf,
     logs: Mutex<Vec<PathBuf>>,
+    roles: tokio::sync::Mutex<Roles>,
+    expects_refusals: AtomicBool,
 }
 
 /// How a command ended.
@@ -68,21 +70,37 @@ impl Lab {
         let plane = ControlPlane::start().await?;
         let (api, proxy) = (plane.api.clone(), Proxy::start(plane.anonymous.clone()).await?);
         let watcher = Watcher::start(&api).await;
-        Ok(Self { api, proxy, plane, watcher, nodeward: nodeward.into(), logs: Mutex::default() })
+        let (logs, expects_refusals, roles) = (Mutex::default(), false.into(), Roles::new().into());
+        Ok(Self {
+            api,
+            proxy,
+            plane,
+            watcher,
+            nodeward: std::path::absolute(nodeward.into())?,
+            logs,
+            roles,
+            expects_refusals,
+        })
     }
 
+    /// From now on, the roles are those that the chart gives for the flags of the controllers so far.
     pub async fn install_roles(&self) {
-        self.api.apply_yaml(include_str!("../rbac.yaml")).await;
+        self.roles.lock().await.install(&self.api).await;
     }
 
-    /// As an installation would, for a policy's `reads.yaml`.
-    pub async fn allow_reading(&self, group: &str, resource: &str) {
-        let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/nodeward";
-        let mut rules = self.api.get(path).await["rules"].take();
-        let rule =
-            json!({"apiGroups": [group], "resources": [resource], "verbs": ["list", "watch"]});
-        rules.as_array_mut().expect("the roles are installed").push(rule);
-        self.api.patch(path, json!({"rules": rules})).await;
+    /// As `sandbox.allowReads` does.
+    pub async fn allow_reading(&self, kind: &str) {
+        let mut roles = self.roles.lock().await;
+        roles.values["sandbox"]["allowReads"]
+            .as_array_mut()
+            .expect("it is a list")
+            .push(kind.into());
+        roles.update(&self.api).await;
+    }
+
+    /// Otherwise a request that the API server forbids is a violation.
+    pub fn expect_refusals(&self) {
+        self.expects_refusals.store(true, Ordering::Relaxed);
     }
 
     pub async fn install_crds(&self) {
@@ -112,7 +130,8 @@ impl Lab {
         let mut command = Command::new(program);
         command
             .env("KUBECONFIG", self.plane.kubeconfig(User::Admin))
-            .env("HOME", self.plane.directory());
+            .env("HOME", self.plane.directory())
+            .current_dir(self.plane.directory());
         Ran::new(command.args(args), input.as_bytes())
     }
 
@@ -130,6 +149,11 @@ impl Lab {
     }
 
     pub async fn controller_with(&self, kubeconfig: &Path, flags: &str) -> Controller {
+        {
+            let mut roles = self.roles.lock().await;
+            chart::allow_for(&mut roles.values, flags);
+            roles.update(&self.api).await;
+        }
         let log = {
             let mut logs = self.logs.lock().unwrap();
             let log = self.plane.directory().join(format!("nodeward-{}.log", logs.len() + 1));
@@ -138,6 +162,7 @@ impl Lab {
         };
         let mut command = Command::new(&self.nodeward);
         command.args(["controller", "--listen=127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
+        command.current_dir(self.plane.directory());
         let process = Process::start(command.args(flags.split_whitespace()), &log);
         Controller::started(process.expect("nodeward is built")).await
     }
@@ -234,28 +259,18 @@ impl Lab {
         self.watcher.history.lock().unwrap().cordons.clone()
     }
 
-    /// The guarantees that have been broken at any moment so far.
+    /// The guarantees that have been broken at any moment so far, and the permissions that were missing.
     pub async fn violations(&self) -> Vec<String> {
-        self.watcher.violations().await
+        let is_expected = self.expects_refusals.load(Ordering::Relaxed);
+        let refused = self.proxy.seen(|request| request.status == Some(403) && !is_expected);
+        let refused: BTreeSet<_> =
+            refused.iter().map(|it| format!("forbidden: {} {}", it.method, it.path)).collect();
+        self.watcher.violations().await.into_iter().chain(refused).collect()
     }
 }
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        for log in self
-            .logs
-            .get_mut()
-            .iter()
-            .flat_map(|logs| logs.iter())
-            .filter(|_| std::thread::panicking())
-        {
-            let text = std::fs::read_to_string(log).unwrap_or_default();
-            let lines: Vec<_> = text.lines().collect();
-            eprintln!(
-                "--- {}\n{}",
-                log.display(),
-                lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..].join("\n")
-            );
-        }
+        self.logs.get_mut().into_iter().flatten().for_each(|log| show_on_failure(log));
     }
 }

@@ -5,10 +5,12 @@
 
 mod api;
 pub mod assets;
+pub mod chart;
 pub mod components;
 mod control_plane;
 mod controller;
 mod features;
+pub mod generated;
 mod guest;
 mod host;
 pub mod kernel;
@@ -18,9 +20,11 @@ mod node;
 mod process;
 mod proxy;
 mod registry;
+mod roles;
 mod watcher;
 mod workloads;
 
+use std::path::Path;
 use std::time::Duration;
 
 pub use api::{Api, paths};
@@ -39,6 +43,10 @@ pub use workloads::Workloads;
 
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the lab is in tests/lab")
+}
 
 /// Whether tests of memory use their full sizes, at which one list takes minutes.
 pub fn is_full_scale() -> bool {

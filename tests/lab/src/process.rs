@@ -55,6 +55,12 @@ impl Process {
         Ok(self.figure("VmHWM:")? * 1024)
     }
 
+    /// Makes the peak start again from what is resident now, and returns that.
+    pub fn forget_peak_memory(&self) -> Result<u64> {
+        fs::write(format!("/proc/{}/clear_refs", self.child.id()), "5")?;
+        self.peak_memory()
+    }
+
     pub fn resident_memory(&self) -> Result<u64> {
         Ok(self.figure("VmRSS:")? * 1024)
     }
@@ -101,6 +107,19 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// Prints the end of a log, if a test is failing.
+pub(crate) fn show_on_failure(log: &Path) {
+    const LINES: usize = 40;
+    if let (true, Ok(text)) = (std::thread::panicking(), fs::read_to_string(log)) {
+        let lines: Vec<_> = text.lines().collect();
+        eprintln!(
+            "--- {}\n{}",
+            log.display(),
+            lines[lines.len().saturating_sub(LINES)..].join("\n")
+        );
     }
 }
 

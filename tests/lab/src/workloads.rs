@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use crate::{Api, ControlPlane, Process, paths, until};
 
 /// Node lifecycle is left out, so a node is Ready until a test says otherwise.
-const CONTROLLERS: &str =
+pub(crate) const CONTROLLERS: &str =
     "--controllers=deployment,replicaset,statefulset,daemonset,disruption,serviceaccount";
 
 #[must_use = "dropping it stops them"]

@@ -32,12 +32,12 @@ impl CidrMetrics {
         );
         registry.register(
             "cidr_range_blocks",
-            "Blocks of a range; the states add up to its size",
+            "Blocks of a range that are used, reserved for Services, cooling or free; these add up to its size",
             metrics.blocks.clone(),
         );
         registry.register(
             "cidr_nodes",
-            "Nodes, by whether they have pod CIDRs",
+            "Nodes whose pod CIDRs are assigned, pending or waiting",
             metrics.nodes.clone(),
         );
         registry.register(

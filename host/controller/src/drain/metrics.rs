@@ -14,17 +14,30 @@ pub struct DrainMetrics {
     pub(super) evictions: Counter,
     pub(super) decisions: Histogram,
     nodes: Family<Labels, Gauge>,
+    oldest: Family<Labels, Gauge>,
 }
 
 /// The gauges of one term. They go when it is dropped.
-pub(super) struct Gauges(Series);
+pub(super) struct Gauges {
+    nodes: Series,
+    oldest: Series,
+}
 
 impl DrainMetrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let (evictions, nodes): (Counter, Family<Labels, Gauge>) = Default::default();
+        let (evictions, [nodes, oldest]): (Counter, [Family<Labels, Gauge>; 2]) =
+            Default::default();
         let decisions = Histogram::new(exponential_buckets(1e-3, 10.0, 5));
         registry.register("drain_evictions", "Pods evicted", evictions.clone());
-        registry.register("drain_nodes", "Nodes that wait for a slot, or hold one", nodes.clone());
+        let help = "Nodes that are waiting, draining, drained or returning";
+        registry.register("drain_nodes", help, nodes.clone());
+        let help = "When the oldest of a pool's slots was granted, if it has any";
+        registry.register_with_unit(
+            "drain_oldest_slot_timestamp",
+            help,
+            Unit::Seconds,
+            oldest.clone(),
+        );
         let help = "Time taken to decide for every pool, policies included";
         registry.register_with_unit(
             "drain_decision_duration",
@@ -32,11 +45,11 @@ impl DrainMetrics {
             Unit::Seconds,
             decisions.clone(),
         );
-        Self { evictions, decisions, nodes }
+        Self { evictions, decisions, nodes, oldest }
     }
 
     pub(super) fn gauges(&self) -> Gauges {
-        Gauges(Series::new(&self.nodes))
+        Gauges { nodes: Series::new(&self.nodes), oldest: Series::new(&self.oldest) }
     }
 }
 
@@ -60,6 +73,11 @@ impl Gauges {
                 (vec![("pool", pool.pool.name.to_string()), ("state", state.into())], count as i64)
             })
         });
-        self.0.replace(series.collect());
+        self.nodes.replace(series.collect());
+        // The oldest comes last, and so stays.
+        let slots = plan.ledger.slots.iter().rev();
+        self.oldest.replace(
+            slots.map(|slot| (vec![("pool", slot.pool.to_string())], slot.granted)).collect(),
+        );
     }
 }

@@ -30,10 +30,14 @@ impl LabelMetrics {
         registry.register("label_patches", "Patches that changed a node's keys", patches.clone());
         registry.register(
             "label_nodes",
-            "Nodes that differ, are pending or are held",
+            "Nodes that are differing, pending or held; these overlap",
             nodes.clone(),
         );
-        registry.register("label_holds", "Groups of changes that wait for approval", holds.clone());
+        registry.register(
+            "label_holds",
+            "Groups of changes that wait for approval, for the reason Brake or Partial",
+            holds.clone(),
+        );
         registry.register(
             "label_problems",
             "Failing rules, refused keys and the like",

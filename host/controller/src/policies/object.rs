@@ -45,7 +45,10 @@ pub fn config_maps(namespace: &str) -> Collection {
 impl PolicyObject {
     pub fn decode(json: &str) -> Self {
         match decode(json) {
-            Ok(Wire { metadata, keys }) => Self::new(metadata, &keys, Version::from_keys(&keys)),
+            Ok(Wire { metadata, keys }) => {
+                let keys = keys.with_text_decoded();
+                Self::new(metadata, &keys, Version::from_keys(&keys))
+            }
             Err(bad) => Self::new(bad.meta, &Keys::default(), Err(bad.cause)),
         }
     }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::ByteString;
+use nodeward_core::text;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::source::{Source, sha256};
 use super::{MAX_STORED_BYTES, ReadSpec};
+use crate::yaml;
 
 pub const MODULE: &str = "plugin.wasm";
 pub const MODULE_GZ: &str = "plugin.wasm.gz";
@@ -120,14 +121,20 @@ impl Keys {
         Ok(())
     }
 
-    fn yaml<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
-        // With strict booleans, a zone named `no` stays a string.
-        let budget = serde_saphyr::budget! { max_total_scalar_bytes: MAX_STORED_BYTES };
-        let options =
-            serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
+    /// kubectl files under binaryData what is not UTF-8, as a file from PowerShell is not.
+    pub fn with_text_decoded(mut self) -> Self {
+        for key in [SETTINGS, READS] {
+            if let Some(Ok(text)) = self.binary_data.get(key).map(|it| text::decode(it.0.clone())) {
+                self.binary_data.remove(key);
+                self.data.insert(key.into(), text);
+            }
+        }
+        self
+    }
+
+    fn yaml<T>(&self, key: &str, parse: fn(&str, usize) -> Result<T, String>) -> Result<T, String> {
         let text = self.data.get(key).map_or("", String::as_str);
-        serde_saphyr::from_str_with_options(text, options)
-            .map_err(|error| format!("{key}: {error}"))
+        parse(text, MAX_STORED_BYTES).map_err(|why| format!("{key}: {why}"))
     }
 }
 
@@ -141,12 +148,11 @@ impl Version {
     pub(super) fn from_keys(keys: &Keys) -> Result<Self, String> {
         let (mode, source) = (keys.mode()?, keys.source()?);
         keys.check_for_slips()?;
-        let settings =
-            keys.yaml::<Value>(SETTINGS)?.map_or("{}".into(), |settings| settings.to_string());
+        let settings = keys.yaml(SETTINGS, yaml::to_json)?.unwrap_or("{}".into());
         if settings.len() > MAX_STORED_BYTES {
             return Err(format!("{SETTINGS} expands to more than the limit of 1 MiB"));
         }
-        let reads = ReadSpec::checked(keys.yaml(READS)?.unwrap_or_default())
+        let reads = ReadSpec::checked(keys.yaml(READS, yaml::document)?.unwrap_or_default())
             .map_err(|why| format!("{READS}: {why}"))?;
         let mut written = keys.data.clone();
         written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
@@ -180,7 +186,7 @@ impl Version {
 mod tests {
     use super::*;
 
-    fn read(data: Value) -> Result<Version, String> {
+    fn read(data: serde_json::Value) -> Result<Version, String> {
         Version::from_keys(&Keys::deserialize(json!({"data": data})).unwrap())
     }
 

@@ -67,7 +67,7 @@ impl SriovMetrics {
         let nodes = Family::default();
         registry.register(
             "sriov_nodes",
-            "Nodes that have an agent, by how far the rollout has got",
+            "Nodes with an agent that are updated, updating, waiting or failed",
             nodes.clone(),
         );
         Self(nodes)

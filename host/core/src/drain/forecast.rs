@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Emptied, Ledger, Policies, Pool, Reach, View, plan};
+use super::{Emptied, Ledger, Policies, Pool, Reach, View, Workloads, plan};
 use crate::UnixTime;
 use crate::node::{Cordon, Node};
 use crate::text::Text;
@@ -66,6 +66,20 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
     }
     forecast.later = view.demands.into_keys().collect();
     forecast
+}
+
+/// The nodes that no full drain would empty, each with a reason and a message. One in no pool is
+/// judged by the default rules.
+pub fn undrainable<'a>(
+    nodes: &'a [Arc<Node>],
+    pools: &'a [Arc<Pool>],
+    workloads: &'a Workloads,
+) -> impl Iterator<Item = (&'a Text, &'static str, String)> {
+    nodes.iter().filter_map(|node| {
+        let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
+        let (pod, why) = workloads.lasting_blocker(&node.name, &rules, &Reach::of(&[]))?;
+        Some((&node.name, why.reason(), format!("pod {pod} {why}")))
+    })
 }
 
 fn back_in_service(node: &Node, was_worked_on: bool, at: UnixTime) -> Arc<Node> {

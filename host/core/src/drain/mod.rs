@@ -22,7 +22,7 @@ mod turn;
 mod window;
 
 pub use demand::{Demand, Disruption, Reach};
-pub use forecast::{Forecast, forecast};
+pub use forecast::{Forecast, forecast, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use ledger::{Attempt, Backoff, Ledger, Phase, Slot, SlotId};
 pub use marks::{ABANDON, Intent, NodeWrite, RETRY, last_released};

@@ -152,6 +152,10 @@ impl Workloads {
         all
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_node.is_empty()
+    }
+
     pub fn on(&self, node: &str) -> &[Arc<Pod>] {
         self.by_node.get(node).map_or(&[], Vec::as_slice)
     }

@@ -22,7 +22,7 @@ use crate::server;
 /// It needs the host's network, and root. Paths and commands are the host's.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  nodeward agent --host-root=/host --discovery --reboot-sentinel=/var/run/reboot-required")]
+  nodeward agent --node-name=worker-1 --host-root=/host --discovery --reboot-sentinel=/var/run/reboot-required")]
 pub struct Args {
     /// The node that it runs on
     #[arg(long, value_name = "NAME", env = "NODE_NAME", value_parser = flags::object_name)]

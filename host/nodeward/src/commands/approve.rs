@@ -38,7 +38,13 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
         let Some(hold) = labels.holds.iter().find(|hold| hold.digest == *digest) else {
-            let held = match output::holds(&labels.holds, labels.hold_count as usize, true) {
+            let held = match labels
+                .holds
+                .iter()
+                .map(|it| output::hold(it, &it.digest))
+                .collect::<Vec<_>>()
+                .join("\n\n")
+            {
                 held if held.is_empty() => "Nothing is held.".into(),
                 held => held,
             };
@@ -55,7 +61,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .await?;
 
     if labels.mode == Mode::Observe {
-        eprintln!("warning: the controller only observes labels; it writes these once it enforces");
+        output::warn("the controller only observes labels; it writes these once it enforces");
     }
     args.output.print(&Approved { approved }, |Approved { approved }| {
         approved

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod approve;
+pub mod completion;
 pub mod controller;
 pub mod crds;
 pub mod explain;

@@ -5,13 +5,14 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nodeward_core::text;
 
 pub const MAX_BYTES: usize = 256 << 20;
 
 /// The name and text of a file, of standard input for `-`, or of each manifest in a folder.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     if path == Path::new("-") {
-        return Ok(vec![("standard input".into(), decode(io::stdin().lock())?)]);
+        return Ok(vec![("standard input".into(), read_one(path)?)]);
     }
     if !path.is_dir() {
         return Ok(vec![(path.display().to_string(), read_one(path)?)]);
@@ -37,32 +38,14 @@ pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// A file, or standard input for `-`.
 pub fn read_one(path: &Path) -> Result<String> {
-    decode(File::open(path)?)
+    if path == Path::new("-") { decode(io::stdin().lock()) } else { decode(File::open(path)?) }
 }
 
 fn decode(reader: impl Read) -> Result<String> {
     let mut bytes = Vec::new();
     reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
-
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text =
-            char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok().filter(|_| rest.is_empty()).context("it begins as UTF-16, but is not")
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            anyhow!(
-                "line {} is not UTF-8; save the file as UTF-8",
-                good.split(|&byte| byte == b'\n').count()
-            )
-        })?,
-    };
-    // Files that were joined end to end have a byte order mark in the middle too.
-    Ok(if text.contains('\u{feff}') { text.replace('\u{feff}', "") } else { text })
+    text::decode(bytes).map_err(|why| anyhow!(why))
 }

@@ -46,6 +46,10 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = match text.split_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        // As in Go, so that a manifest can have one form for a pod's address of either family.
+        Some((host, port)) if host.starts_with('[') && host.ends_with(']') => {
+            format!("{}:{port}", host.trim_matches(['[', ']']))
+        }
         _ => text.to_owned(),
     };
     text.parse().map_err(|_| "give an address and port such as 127.0.0.1:9440, [::1]:9440 or :9440")

@@ -1,7 +1,8 @@
-//! Downloads whatever the tests need that is not in the cache yet.
+//! Downloads the programs that are named, unless they are in the cache, and prints their paths.
 
 fn main() -> anyhow::Result<()> {
-    ["etcd", "kube-apiserver", "kubectl"]
-        .into_iter()
-        .try_for_each(|name| nodeward_lab::assets::program(name).map(drop))
+    for name in std::env::args().skip(1) {
+        println!("{}", nodeward_lab::assets::program(&name)?.display());
+    }
+    Ok(())
 }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
 use futures::StreamExt;
-use http::{Request, Response};
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::Incoming;
@@ -152,6 +153,7 @@ impl Shared {
 
     async fn forward(&self, mut request: Request<Bytes>, index: usize) -> Result<Reply> {
         request.headers_mut().remove(http::header::HOST);
+        vouch_for_agent(request.headers_mut())?;
         let (head, body) = self.upstream.send(request.map(Into::into)).await?.into_parts();
         let seen = {
             let seen = &mut self.seen.lock().unwrap()[index];
@@ -167,6 +169,19 @@ impl Shared {
         self.watches.lock().unwrap().push((seen, keep));
         Ok(Response::from_parts(head, StreamBody::new(frames.take_until(cut)).boxed_unsync()))
     }
+}
+
+/// A real agent's token is bound to its pod, and a simulated host has none. So its token is the
+/// administrator's with the node's name after a dot, and here becomes the identity that the pod's would give.
+fn vouch_for_agent(headers: &mut HeaderMap) -> Result<()> {
+    let bearer =
+        headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()).unwrap_or_default().to_owned();
+    if let Some((admin, node)) = bearer.split_once('.') {
+        headers.insert(AUTHORIZATION, admin.parse()?);
+        headers.insert("impersonate-user", crate::roles::account("nodeward-agent").parse()?);
+        headers.insert("impersonate-extra-authentication.kubernetes.io%2fnode-name", node.parse()?);
+    }
+    Ok(())
 }
 
 fn failure(code: u16) -> Value {

@@ -15,11 +15,12 @@ use nodeward_controller::labels::{self, LabelMetrics};
 use nodeward_controller::objects::NodeDecoder;
 use nodeward_controller::policies::{Board, Library, PolicyMetrics, Roster};
 use nodeward_controller::sriov::{self, SriovMetrics};
-use nodeward_controller::{Fleet, Liaison, agents};
+use nodeward_controller::{Fleet, Liaison, StatusMetrics, agents};
 use nodeward_core::cidr::Cidr;
 use nodeward_core::drain::DrainOrder;
 use nodeward_core::labels::Labels;
 use nodeward_core::policy::Hook;
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
@@ -108,6 +109,15 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
     registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
     client.metrics().register(&mut registry);
+    let (stored, is_leader) = (work.status.stored(), work.is_leader.clone());
+    registry.register_collector(Box::new(StatusMetrics { stored, is_leader }));
+    let modes = [
+        ("cidr", cidr_config.as_ref().map(|it| it.mode)),
+        ("labels", labels_config.as_ref().map(|it| it.mode)),
+        ("drain", drain_config.as_ref().map(|it| it.mode)),
+        ("sriov", sriov_config.as_ref().map(|it| it.mode)),
+    ];
+    announce(modes, &mut registry);
 
     let hooks = [
         cidr_config.as_ref().and(Some(Cidr::NAME)),
@@ -160,9 +170,6 @@ impl Shared<'_> {
     }
 
     fn sriov(&mut self, config: sriov::Config, registry: &mut Registry) -> sriov::Job {
-        if config.mode == Mode::Observe {
-            tracing::info!("observing SR-IOV; to configure it, pass --enforce=sriov");
-        }
         sriov::Job {
             identity: self.identity.into(),
             caches: sriov::Caches::start(self.client, &self.fleet(), &config),
@@ -173,9 +180,6 @@ impl Shared<'_> {
     }
 
     fn cidr(&self, config: cidr::Config, library: &Library, registry: &mut Registry) -> cidr::Job {
-        if config.mode == Mode::Observe {
-            tracing::info!("observing pod CIDRs; to hand them out, pass --enforce=cidr");
-        }
         cidr::Job {
             policies: Roster::start(library, config.policy.clone()),
             config,
@@ -191,9 +195,6 @@ impl Shared<'_> {
         library: &Library,
         registry: &mut Registry,
     ) -> Result<drain::Job> {
-        if config.mode == Mode::Observe {
-            tracing::info!("observing drains; to carry them out, pass --enforce=drain");
-        }
         Ok(drain::Job {
             config,
             identity: self.identity.into(),
@@ -211,16 +212,12 @@ impl Shared<'_> {
         status: &StatusWriter,
         registry: &mut Registry,
     ) -> labels::Job {
-        if config.mode == Mode::Observe {
-            tracing::info!("observing labels; to write them, pass --enforce=labels");
-        }
         labels::Job {
             caches: labels::Caches::start(self.client, &self.nodes, &config),
             groups: library.groups(),
             policies: Roster::start(library, config.nfd.clone()),
             host_status: status.stored(),
             metrics: LabelMetrics::new(registry),
-
             config,
         }
     }
@@ -259,6 +256,22 @@ impl Work {
             OptionFuture::from(drain)
         );
     }
+}
+
+/// Logs and serves the mode of each job that is not disabled.
+fn announce(modes: [(&'static str, Option<Mode>); 4], registry: &mut Registry) {
+    let enforcing = Family::<[(&str, &str); 1], Gauge>::default();
+    for (job, mode) in modes.into_iter().filter_map(|(job, mode)| Some((job, mode?))) {
+        enforcing.get_or_create(&[("name", job)]).set((mode == Mode::Enforce).into());
+        if mode == Mode::Observe {
+            tracing::info!("the {job} job only observes; to let it write, pass --enforce={job}");
+        }
+    }
+    registry.register(
+        "job_enforcing",
+        "1 for a job that enforces, and 0 for one that observes",
+        enforcing,
+    );
 }
 
 /// Unique to this run: a Lease that bears our identity is taken to be ours.

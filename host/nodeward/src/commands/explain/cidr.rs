@@ -148,6 +148,6 @@ pub fn text(node: &str, cidr: &CidrExplanation) -> Vec<String> {
             .collect::<String>()
             .trim_end()
             .into(),
-        output::problems("PROBLEM", &cidr.problems, 0),
+        output::problems("PROBLEM", &cidr.problems),
     ]
 }

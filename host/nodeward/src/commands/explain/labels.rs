@@ -99,9 +99,9 @@ pub fn explain(world: &LabelsWorld, rule: Option<&str>) -> Option<LabelsExplanat
                 || problem.message.split(':').next().is_some_and(|whose| whose.contains(rule))
         });
         if it.keys.is_empty() && it.notes.is_empty() && it.problems.is_empty() {
-            eprintln!(
-                "warning: nothing about this node comes from a rule with {rule:?} in its name"
-            );
+            output::warn(&format!(
+                "nothing about this node comes from a rule with {rule:?} in its name"
+            ));
         }
     }
     Some(it)
@@ -171,6 +171,6 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
         lines.join("\n"),
         output::table(["KEY", "VALUE", "SOURCE", "STATE"], keys),
         output::table(["SOURCE", "NOTE"], notes),
-        output::problems("PROBLEM", &it.problems, 0),
+        output::problems("PROBLEM", &it.problems),
     ]
 }

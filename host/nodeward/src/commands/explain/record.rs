@@ -119,8 +119,8 @@ impl Recording<'_> {
             calls::call_all(self.world, reader, name, Ok(loaded), case.only.as_deref()).await?;
         let replay = self.replay::<H>(name, &text).await?;
         if replay.expected() != live.expected() {
-            eprintln!(
-                "warning: the cluster changed while it was recorded, so the case has another answer than the one below"
+            crate::output::warn(
+                "the cluster changed while it was recorded, so the case has another answer than the one below",
             );
         }
         Ok((replay.expected().written_into(&text), live.calls.iter().map(|call| call.fuel).sum()))

@@ -63,19 +63,31 @@ fn assignments(plan: &Plan) -> Vec<Assignment> {
     assignments.collect()
 }
 
+/// For a cluster that has no range, where each node would otherwise be said to wait.
+pub fn text_without_ranges(CidrPlan { nodes, problems, .. }: &CidrPlan) -> Vec<String> {
+    let (assigned, total) = (nodes.assigned, nodes.total);
+    let verdict = if problems.is_empty() && assigned > 0 { ", and none overlaps" } else { "" };
+    vec![
+        format!(
+            "Pod CIDRs: {assigned} of {total} nodes have them{verdict}. With --cluster-cidr, this shows what the others would get."
+        ),
+        output::problems("PROBLEM", problems),
+    ]
+}
+
 pub fn text(cidr: &CidrPlan) -> Vec<String> {
     let assignments = cidr.assignments.iter().map(|Assignment { node, cidrs, range }| {
         [node.clone(), cidrs.join(","), range.clone().unwrap_or_else(|| "(already claimed)".into())]
     });
     vec![
         format!(
-            "Pod CIDRs, by policy {}\n{}",
+            "Pod CIDRs, by policy {}\nNodes: {}",
             cidr.policy,
             output::node_counts(cidr.nodes, "would get them")
         ),
         cidr.policy_error.clone().unwrap_or_default(),
-        output::problems("PROBLEM", &cidr.problems, 0),
-        output::problems("WAITING", &cidr.waiting, 0),
+        output::problems("PROBLEM", &cidr.problems),
+        output::problems("WAITING", &cidr.waiting),
         output::table(["NODE", "WOULD GET", "FROM"], assignments),
         output::ranges(&cidr.ranges),
     ]

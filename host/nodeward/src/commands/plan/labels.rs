@@ -145,7 +145,7 @@ pub fn text(plan: &LabelsPlan) -> Vec<String> {
     let table = output::table(["KEY", "ACTION", "NODES", "SUCH AS", "VALUES", "SOURCE"], rows);
     let groups = plan.groups.iter().map(|group| [group.name.clone(), group.node_count.to_string()]);
     vec![
-        format!("Labels\n{}", output::label_counts(plan.nodes, "would be written")),
+        format!("Labels\nNodes: {}", output::label_counts(plan.nodes, "would be written")),
         plan.policy_errors.join("\n"),
         match (plan.is_edit, shown.is_empty()) {
             (true, true) => "The files would change no key.".into(),
@@ -159,8 +159,12 @@ pub fn text(plan: &LabelsPlan) -> Vec<String> {
                 counted(more, "key")
             ),
         },
-        output::holds(&plan.holds, 0, false),
-        output::problems("PROBLEM", &plan.problems, 0),
+        plan.holds
+            .iter()
+            .map(|it| output::hold(it, "Would be held"))
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+        output::problems("PROBLEM", &plan.problems),
         output::table(["GROUP", "NODES"], groups),
     ]
 }

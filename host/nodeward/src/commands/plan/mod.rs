@@ -1,5 +1,6 @@
 //! `nodeward plan`.
 
+mod audit;
 mod cidr;
 mod drain;
 mod labels;
@@ -9,6 +10,7 @@ pub mod sriov;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use nodeward_api::WaitingNode;
 use serde::Serialize;
 
 use super::world::{Project, ProjectArgs, Reader, Sources, World};
@@ -17,9 +19,13 @@ use crate::output::Output;
 
 /// Show what the controller would do, and write nothing
 ///
+/// With no files it audits the cluster, which needs nothing of nodeward's: pod CIDRs that overlap,
+/// labels that differ from the rules, and nodes that could never drain.
+///
 /// On a live cluster, flags that are not given are taken from the running controller.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  nodeward plan
   nodeward plan -f rule.yaml
   nodeward plan --policy ./my-policy
   nodeward plan --drain workers
@@ -47,6 +53,9 @@ struct Report {
     drain: Option<drain::DrainPlan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sriov: Option<sriov::SriovPlan>,
+    /// Only in an audit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undrainable: Option<Vec<WaitingNode>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     candidates: Vec<policies::Candidate>,
 }
@@ -62,10 +71,13 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         .iter()
         .find(|it| it.error.is_some() && args.policy.is_some())
         .map(|it| it.name.clone());
-    let (shows_cidr, source) = (world.shows_cidr(), reader.describe());
+    let is_audit = args.policy.is_none() && reader.is_whole_cluster();
+    let undrainable = if is_audit { audit::plan(&reader, &world).await? } else { None };
+    let (has_ranges, source) = (world.cidr.is_in_use(), reader.describe());
     let report = world.decide(|World { cidr, labels, drain, sriov }| Report {
         source,
         candidates,
+        undrainable,
         cidr: cidr.with_policy(|policy| cidr::plan(&cidr, policy)),
         labels: labels.as_ref().map(labels::plan),
         drain: drain.as_ref().map(drain::plan),
@@ -73,11 +85,16 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     });
     args.output.print(
         &report.await,
-        |Report { source, cidr, labels, drain, sriov, candidates }| {
+        |Report { source, cidr, labels, drain, sriov, undrainable, candidates }| {
             let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
-            paragraphs.extend(cidr::text(cidr).into_iter().filter(|_| shows_cidr));
+            if has_ranges {
+                paragraphs.extend(cidr::text(cidr));
+            } else if is_audit {
+                paragraphs.extend(cidr::text_without_ranges(cidr));
+            }
             paragraphs.extend(labels.iter().flat_map(labels::text));
             paragraphs.extend(drain.iter().flat_map(drain::text));
+            paragraphs.extend(undrainable.as_deref().map(audit::text));
             paragraphs.extend(sriov.iter().flat_map(sriov::text));
             paragraphs.extend(candidates.iter().flat_map(policies::text));
             paragraphs

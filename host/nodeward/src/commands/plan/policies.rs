@@ -80,7 +80,10 @@ pub fn text(Candidate { name, hook, error, comparison }: &Candidate) -> Vec<Stri
     vec![
         error.iter().map(|why| format!("{title} would be refused: {why}")).collect(),
         match comparison {
-            Some(comparison) => output::comparison(&title, hook, comparison),
+            Some(comparison) => {
+                let (summary, examples) = output::comparison(&title, hook, comparison);
+                [vec![summary], examples].concat().join("\n")
+            }
             None if error.is_none() => format!("{title} loads, and there is nothing to ask it."),
             None => String::new(),
         },

@@ -70,6 +70,6 @@ pub fn text(SriovPlan { target, total, changes, problems }: &SriovPlan) -> Vec<S
         ),
         output::table(["NODE", "AT FIRST", "DISRUPTION", "CHANGE"], rows),
         more.map(|count| format!("And {count} more; -o json has them all.")).unwrap_or_default(),
-        output::problems("PROBLEM", problems, problems.len()),
+        output::problems("PROBLEM", problems),
     ]
 }

@@ -23,6 +23,7 @@ const SCRATCH: &str = ".nodeward";
 ///
 /// Rust needs cargo, JavaScript the packages of its package.json, and Python componentize-py.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  nodeward plugin build ./my-policy")]
 pub struct Args {
     /// The project's folder
     #[arg(default_value = ".")]

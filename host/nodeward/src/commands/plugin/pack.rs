@@ -97,10 +97,7 @@ async fn check<H: Guest>(project: &Project, args: &SandboxArgs) -> Result<()> {
     let reads = prepared.reads.iter().map(|spec| (spec.name.clone(), Vec::new())).collect();
     match prepared.load(&project.name, reads) {
         Err(why) if prepared.reads.is_empty() => return Err(anyhow!("{why}")),
-        Err(why) => eprintln!(
-            "warning: with nothing to read, it does not load: {}",
-            output::safe(&why.to_string())
-        ),
+        Err(why) => output::warn(&format!("with nothing to read, it does not load: {why}")),
         Ok(_) => {}
     }
     Ok(())

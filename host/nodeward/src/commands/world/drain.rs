@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use nodeward_api::DrainLedger;
+use nodeward_cluster::ApiError;
 use nodeward_controller::drain::{
     Objects, find_policy, list_workloads, read_ledger, without_shadows,
 };
@@ -65,9 +66,23 @@ impl DrainWorld {
         Ok(objects)
     }
 
+    /// Those in the files, laid over the cluster's if it is to be listed.
+    pub async fn workloads(reader: &Reader, lists: bool) -> Result<Workloads, ApiError> {
+        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
+        let (mut pods, mut budgets) = match &reader.client {
+            Some(client) if lists => list_workloads(client).await?,
+            _ => Default::default(),
+        };
+        let mut decoder = PodDecoder::default();
+        lay_over(&mut pods, each("Pod").map(|json| decoder.decode(json)), |pod| pod.to_string());
+        lay_over(&mut budgets, each("PodDisruptionBudget").map(decode_disruption_budget), |b| {
+            (b.namespace.clone(), b.name.clone())
+        });
+        Ok(Workloads::new(pods.iter(), budgets.iter()))
+    }
+
     /// None if there is no pool and no demand.
     pub(super) async fn read(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Option<Self>> {
-        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
         let objects = Self::objects(reader, nodes).await?;
         let demands = objects.demands().count();
         for name in &reader.supposed_pools {
@@ -83,17 +98,9 @@ impl DrainWorld {
         let wants_pods = reader.wants_pods
             || demands + reader.supposed_pools.len() > 0
             || reader.candidates().iter().any(|object| object.hook == DrainOrder::NAME);
-        let (mut pods, mut budgets) = match &reader.client {
-            Some(client) if wants_pods => list_workloads(client).await?,
-            _ => Default::default(),
-        };
-        let mut decoder = PodDecoder::default();
-        lay_over(&mut pods, each("Pod").map(|json| decoder.decode(json)), |pod| pod.to_string());
-        lay_over(&mut budgets, each("PodDisruptionBudget").map(decode_disruption_budget), |b| {
-            (b.namespace.clone(), b.name.clone())
-        });
+        let workloads = Self::workloads(reader, wants_pods).await?;
         let own_node = reader.running.drain.as_ref().and_then(|drain| drain.node_name.as_deref());
-        let mut view = objects.view(Some(Workloads::new(pods.iter(), budgets.iter())), own_node);
+        let mut view = objects.view(Some(workloads), own_node);
         view.suppose(
             |pool| reader.supposed_pools.iter().any(|name| **name == *pool.name),
             reader.now,

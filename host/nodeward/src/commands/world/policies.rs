@@ -127,7 +127,7 @@ impl Reader {
     ) -> Standing<H> {
         let warn = |text: String| {
             if edition == Edition::After {
-                eprintln!("warning: {}", output::safe(&text));
+                output::warn(&text);
             }
         };
         for key in role.object.iter().flat_map(|object| &object.unknown_keys) {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nodeward_controller::policies::{
-    MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack,
+    MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack,
 };
+use nodeward_controller::yaml;
 use nodeward_sandbox::{BUILT_INS, Outline};
 use serde::Deserialize;
 
@@ -19,7 +20,7 @@ pub struct ProjectArgs {
     /// The policy's name [default: the project's, or the file's]
     #[arg(long, value_name = "NAME", value_parser = flags::object_name)]
     name: Option<String>,
-    /// In place of the project's settings.yaml
+    /// In place of the project's settings.yaml, or - for standard input
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
     /// In place of the project's reads.yaml
@@ -81,10 +82,9 @@ impl Manifest {
             Self::FILE
         );
         let read = || {
-            let manifest: Self = serde_saphyr::from_str_with_options(
-                &read_text(&path)?,
-                serde_saphyr::options! { with_snippet: false },
-            )?;
+            let manifest: Self = yaml::document(&read_text(&path)?, MAX_STORED_BYTES)
+                .map_err(|why| anyhow!(why))?
+                .context("it is empty")?;
             flags::object_name(&manifest.name).map_err(|why| anyhow!("name: {why}"))?;
             super::with_hook!(manifest.hook.as_str(), _H => Ok(()))?;
             anyhow::Ok(manifest)
@@ -108,10 +108,10 @@ impl Project {
             anyhow::bail!("there is no {} yet; run `nodeward plugin build`", file.display());
         }
         if let Some(source) = path.is_dir().then(|| newer_source(path, &file)).flatten() {
-            eprintln!(
-                "warning: {} is newer than {MODULE}; run `nodeward plugin build`",
+            crate::output::warn(&format!(
+                "{} is newer than {MODULE}; run `nodeward plugin build`",
                 source.display()
-            );
+            ));
         }
         let bytes = read_file(&file).map_err(|why| anyhow!(why))?;
         unpack(&bytes).map_err(|why| anyhow!("{}: {why}", file.display()))

@@ -75,7 +75,7 @@ pub struct Reader {
 impl Reader {
     pub async fn open(connection: &Connection, args: &Sources) -> Result<Self> {
         let documents = files::read(&args.files)?;
-        let has_nodes = documents.iter().any(|document| document.kind == "Node");
+        let has_nodes = documents.iter().any(|it| it.is_known && it.kind == "Node");
         let is_live = args.files.is_empty()
             || args.live
             || connection.is_explicit()
@@ -134,6 +134,12 @@ impl Reader {
         })
     }
 
+    /// Whether this is a cluster or a dump as it stands, and not an edit of one.
+    pub fn is_whole_cluster(&self) -> bool {
+        let is_dump = self.client.is_none() && self.of_kind("Node").next().is_some();
+        self.supposed_pools.is_empty() && (is_dump || self.documents.is_empty())
+    }
+
     /// Lays a policy on disk over the rest.
     pub fn add(&mut self, project: &Project) -> PolicyObject {
         let object = project.object(&self.case);
@@ -142,7 +148,7 @@ impl Reader {
     }
 
     pub(super) fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Document> {
-        self.documents.iter().filter(move |document| document.kind == kind)
+        self.documents.iter().filter(move |it| it.is_known && it.kind == kind)
     }
 
     pub(super) async fn singleton<K>(&self) -> Result<Option<K>>

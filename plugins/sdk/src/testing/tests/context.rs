@@ -64,8 +64,19 @@ fn a_refused_load_says_why() {
     let error = |settings| load::<Sizes>(settings).unwrap_err();
     assert_eq!(error(r#"{"read": "x"}"#), r#"the policy reads nothing named "x""#);
     assert_eq!(
-        error(r#"{"read": 1}"#),
-        "settings.yaml: read: invalid type: integer `1`, expected a string"
+        error(r#"{"read": [1]}"#),
+        "settings.yaml: read: invalid type: sequence, expected a string"
+    );
+}
+
+#[test]
+fn a_number_or_a_boolean_stands_for_its_spelling_where_a_string_is_meant() {
+    type Settings = (Vec<String>, Option<String>, std::collections::BTreeMap<String, String>, u8);
+    let settings = crate::json::settings::<Settings>(r#"[[1.10, 7, "x"], true, {"a": 10e0}, 7]"#);
+    let (list, option, map, number) = settings.unwrap();
+    assert_eq!(
+        (&*list.join(" "), option.as_deref(), &*map["a"], number),
+        ("1.10 7 x", Some("true"), "10e0", 7)
     );
 }
 

@@ -40,7 +40,7 @@ async fn idle(lab: &Lab, nodeward: &Path) -> Result<()> {
         "--kubeconfig",
     ]);
     let agent = Process::start(
-        command.arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent)),
+        command.arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent("real"))),
         &lab.plane.directory().join("agent.log"),
     )?;
     until("it has reported", async || {

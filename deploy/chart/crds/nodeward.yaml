@@ -1,0 +1,2154 @@
+# This file is made by `cargo xtask generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addressledgers.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: AddressLedger
+    plural: addressledgers
+    singular: addressledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.epoch
+      name: Epoch
+      type: integer
+    - jsonPath: .spec.holder
+      name: Holder
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "The lock on pod CIDRs. Internal to nodeward: do not edit or delete it."
+        properties:
+          spec:
+            description: "Pod CIDRs that no Node shows: those being written, and those of nodes that were just deleted."
+            properties:
+              claims:
+                description: |-
+                  CIDRs that are promised to nodes, and may be written to them at any moment. Each claim has
+                  a node, its uid, and its cidrs.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              cooling:
+                description: CIDRs of deleted nodes, which other nodes get only when nothing else is free.
+                items:
+                  properties:
+                    cidrs:
+                      items:
+                        type: string
+                      type: array
+                    node:
+                      type: string
+                    until:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                  required:
+                  - cidrs
+                  - node
+                  - until
+                  type: object
+                type: array
+              epoch:
+                description: Raised each time that a controller takes the ledger.
+                format: int64
+                type: integer
+              holder:
+                description: The controller that took it last.
+                type: string
+            required:
+            - epoch
+            - holder
+            type: object
+        required:
+        - spec
+        title: AddressLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: drainledgers.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: DrainLedger
+    plural: drainledgers
+    singular: drainledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.epoch
+      name: Epoch
+      type: integer
+    - jsonPath: .spec.holder
+      name: Holder
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "The lock on drains. Internal to nodeward: do not edit or delete it."
+        properties:
+          spec:
+            description: The nodes that hold slots, and those that have given up their turn.
+            properties:
+              backoffs:
+                items:
+                  properties:
+                    attempts:
+                      items:
+                        properties:
+                          ended:
+                            description: >-
+                              Time is a wrapper around time.Time which supports correct marshaling to YAML
+                              and JSON.  Wrappers are provided for many of the factory methods that the time
+                              package offers.
+                            format: date-time
+                            type: string
+                          reason:
+                            type: string
+                          started:
+                            description: >-
+                              Time is a wrapper around time.Time which supports correct marshaling to YAML
+                              and JSON.  Wrappers are provided for many of the factory methods that the time
+                              package offers.
+                            format: date-time
+                            type: string
+                        required:
+                        - ended
+                        - reason
+                        - started
+                        type: object
+                      type: array
+                    node:
+                      type: string
+                    retry:
+                      nullable: true
+                      type: string
+                    uid:
+                      type: string
+                    until:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                  required:
+                  - attempts
+                  - node
+                  - uid
+                  - until
+                  type: object
+                type: array
+              confirmations:
+                default: 0
+                description: >-
+                  Raised between reading a Node and writing to it, to prove that the ledger is
+                  still ours.
+                format: int64
+                type: integer
+              epoch:
+                description: Raised each time that a controller takes the ledger.
+                format: int64
+                type: integer
+              holder:
+                description: The controller that took it last.
+                type: string
+              slots:
+                items:
+                  properties:
+                    answered:
+                      description: The demands that have been told so.
+                      items:
+                        properties:
+                          scope:
+                            description: "What the node was emptied for: sriov-pods, all-pods, reboot, or no-pods."
+                            type: string
+                          token:
+                            description: For a DrainRequest, its UID.
+                            type: string
+                        required:
+                        - scope
+                        - token
+                        type: object
+                      type: array
+                    charged:
+                      description: A cordon of ours has been paid for.
+                      type: boolean
+                    granted:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    hasDrained:
+                      description: Someone may have begun work on the node.
+                      type: boolean
+                    id:
+                      type: string
+                    node:
+                      type: string
+                    phase:
+                      type: string
+                    pool:
+                      type: string
+                    since:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    uid:
+                      type: string
+                  required:
+                  - charged
+                  - granted
+                  - hasDrained
+                  - id
+                  - node
+                  - phase
+                  - pool
+                  - since
+                  - uid
+                  type: object
+                type: array
+            required:
+            - epoch
+            - holder
+            type: object
+        required:
+        - spec
+        title: DrainLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rolloutledgers.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: RolloutLedger
+    plural: rolloutledgers
+    singular: rolloutledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.epoch
+      name: Epoch
+      type: integer
+    - jsonPath: .spec.holder
+      name: Holder
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "The lock on rollouts. Internal to nodeward: do not edit or delete it."
+        properties:
+          spec:
+            description: >-
+              Which SR-IOV configurations are proven, and which node is trying each of the
+              others.
+            properties:
+              epoch:
+                description: Raised each time that a controller takes the ledger.
+                format: int64
+                type: integer
+              holder:
+                description: The controller that took it last.
+                type: string
+              rollouts:
+                default: {}
+                description: >-
+                  The target, each pool's current revision, the proven sets of policies, and the
+                  trials.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - epoch
+            - holder
+            type: object
+        required:
+        - spec
+        title: RolloutLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: drainrequests.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: DrainRequest
+    plural: drainrequests
+    singular: drainrequest
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .spec.requestor
+      name: Requestor
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drained")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Drained")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Asks for a node to be drained. Delete it to give the node back.
+        properties:
+          spec:
+            properties:
+              nodeName:
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed; make a new request
+                  rule: self == oldSelf
+              reason:
+                description: Why, for people and policies.
+                maxLength: 1024
+                nullable: true
+                type: string
+              requestor:
+                description: Who. `nodeward release` leaves the requests of others alone.
+                maxLength: 253
+                nullable: true
+                type: string
+              urgent:
+                default: false
+                description: Do not wait for a maintenance window. Everything else still holds.
+                type: boolean
+            required:
+            - nodeName
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: Drained, which says why while it is False; and Ready, which is the same.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                format: int64
+                type: integer
+              phase:
+                enum:
+                - Pending
+                - Draining
+                - Drained
+                - null
+                nullable: true
+                type: string
+              pool:
+                nullable: true
+                type: string
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: DrainRequest
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hoststatuses.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: HostStatus
+    plural: hoststatuses
+    singular: hoststatus
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What nodeward is doing, and what is stuck. There is one, named cluster.
+        properties:
+          spec:
+            properties:
+              approvals:
+                additionalProperties:
+                  type: string
+                description: |-
+                  The digests of holds that a person has approved, each with the time. `nodeward approve` adds
+                  one, and the controller removes it once its changes are written, or if it matches no hold.
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              agents:
+                description: Absent if there is no DaemonSet of agents.
+                nullable: true
+                properties:
+                  available:
+                    format: int64
+                    type: integer
+                  desired:
+                    format: int64
+                    type: integer
+                  updated:
+                    format: int64
+                    type: integer
+                required:
+                - available
+                - desired
+                - updated
+                type: object
+              cidr:
+                description: Absent while the job is disabled.
+                nullable: true
+                properties:
+                  flags:
+                    description: The controller's flags, which `nodeward plan` and `nodeward explain` start from.
+                    properties:
+                      cidrPolicy:
+                        nullable: true
+                        type: string
+                      clusterCidr:
+                        nullable: true
+                        type: string
+                      nodeCidrMaskSize:
+                        format: int32
+                        nullable: true
+                        type: integer
+                      nodeCidrMaskSizeIpv4:
+                        format: int32
+                        nullable: true
+                        type: integer
+                      nodeCidrMaskSizeIpv6:
+                        format: int32
+                        nullable: true
+                        type: integer
+                      serviceClusterIpRange:
+                        nullable: true
+                        type: string
+                    type: object
+                  mode:
+                    description: Whether a job writes, or only reports what it would do.
+                    enum:
+                    - observe
+                    - enforce
+                    type: string
+                  nodes:
+                    properties:
+                      assigned:
+                        description: They have pod CIDRs.
+                        format: int64
+                        type: integer
+                      pending:
+                        description: They are about to get them or, while observing, would get them.
+                        format: int64
+                        type: integer
+                      total:
+                        format: int64
+                        type: integer
+                      waiting:
+                        description: They cannot get any now.
+                        format: int64
+                        type: integer
+                    required:
+                    - assigned
+                    - pending
+                    - total
+                    - waiting
+                    type: object
+                  problemCount:
+                    format: int64
+                    type: integer
+                  problems:
+                    description: "What is wrong with ranges and with the CIDRs that nodes have: the worst 20."
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  ranges:
+                    description: >-
+                      By name, and at most 500. The range that comes from flags is named
+                      --cluster-cidr.
+                    items:
+                      properties:
+                        closed:
+                          description: It is being deleted, and gives out nothing more.
+                          type: boolean
+                        families:
+                          items:
+                            description: |-
+                              One family of a range, counted in its own blocks: total = used + reserved + free. Counts stop
+                              at 2^63 - 1.
+                            properties:
+                              blockLength:
+                                format: int32
+                                type: integer
+                              cidr:
+                                type: string
+                              cooling:
+                                description: Those of the free blocks that a deleted node had in the last ten minutes.
+                                format: int64
+                                type: integer
+                              free:
+                                format: int64
+                                type: integer
+                              reserved:
+                                description: Overlapping a service range.
+                                format: int64
+                                type: integer
+                              total:
+                                format: int64
+                                type: integer
+                              used:
+                                description: Wholly or partly held by nodes, or claimed for them.
+                                format: int64
+                                type: integer
+                            required:
+                            - blockLength
+                            - cidr
+                            - cooling
+                            - free
+                            - reserved
+                            - total
+                            - used
+                            type: object
+                          type: array
+                        name:
+                          type: string
+                      required:
+                      - closed
+                      - families
+                      - name
+                      type: object
+                    type: array
+                  waiting:
+                    description: "Why nodes wait: the first 20."
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                required:
+                - flags
+                - mode
+                - nodes
+                - problemCount
+                - problems
+                - ranges
+                - waiting
+                type: object
+              conditions:
+                default: []
+                description: |-
+                  Ready, Available, Progressing and Degraded, and one more for each part of the controller,
+                  such as CidrDegraded. Those turn True at once; Degraded follows two minutes later.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              controller:
+                nullable: true
+                properties:
+                  allowReads:
+                    description: --allow-reads
+                    items:
+                      type: string
+                    type: array
+                  allowRegistries:
+                    description: --allow-registries
+                    items:
+                      type: string
+                    type: array
+                  leaderElection:
+                    description: Whether it holds a Lease while it works.
+                    type: boolean
+                  namespace:
+                    description: Where its Lease and its policies are.
+                    type: string
+                  policyLimits:
+                    description: --policy-fuel, --policy-memory and --policy-timeout.
+                    nullable: true
+                    properties:
+                      fuel:
+                        format: int64
+                        type: integer
+                      memoryBytes:
+                        format: int64
+                        type: integer
+                      timeoutMilliseconds:
+                        format: int64
+                        type: integer
+                    required:
+                    - fuel
+                    - memoryBytes
+                    - timeoutMilliseconds
+                    type: object
+                  version:
+                    type: string
+                required:
+                - leaderElection
+                - namespace
+                - version
+                type: object
+              drain:
+                description: Absent while the job is disabled.
+                nullable: true
+                properties:
+                  holding:
+                    description: Nodes that hold a slot or, while observing, would get one.
+                    format: int64
+                    type: integer
+                  mode:
+                    description: Whether a job writes, or only reports what it would do.
+                    enum:
+                    - observe
+                    - enforce
+                    type: string
+                  nodeName:
+                    description: The node that the controller runs on, which is drained last.
+                    nullable: true
+                    type: string
+                  poolCount:
+                    format: int64
+                    type: integer
+                  problemCount:
+                    format: int64
+                    type: integer
+                  problems:
+                    description: The first 20.
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  waiting:
+                    description: Nodes that are asked for and hold no slot.
+                    format: int64
+                    type: integer
+                required:
+                - holding
+                - mode
+                - poolCount
+                - problemCount
+                - problems
+                - waiting
+                type: object
+              labels:
+                description: Absent while the job is disabled.
+                nullable: true
+                properties:
+                  flags:
+                    description: >-
+                      The controller's flags and configuration, which `nodeward plan` and `nodeward
+                      explain` start from.
+                    properties:
+                      denyLabelNs:
+                        default: []
+                        items:
+                          type: string
+                        type: array
+                      denyNodeFeatureLabels:
+                        default: false
+                        type: boolean
+                      denyOverwrite:
+                        default: false
+                        description: restrictions.allowOverwrite is false.
+                        type: boolean
+                      disableAnnotations:
+                        default: false
+                        type: boolean
+                      disableAutoPrefix:
+                        default: false
+                        type: boolean
+                      disableExtendedResources:
+                        default: false
+                        type: boolean
+                      disableLabels:
+                        default: false
+                        type: boolean
+                      enableTaints:
+                        default: false
+                        type: boolean
+                      extraLabelNs:
+                        default: []
+                        items:
+                          type: string
+                        type: array
+                      instance:
+                        nullable: true
+                        type: string
+                      labelWhitelist:
+                        nullable: true
+                        type: string
+                      nfdNamespace:
+                        nullable: true
+                        type: string
+                      nodeFeatureNamespaceSelector:
+                        nullable: true
+                        type: string
+                      nodeSelector:
+                        nullable: true
+                        type: string
+                    type: object
+                  holdCount:
+                    format: int64
+                    type: integer
+                  holds:
+                    description: "Changes that wait for `nodeward approve`: the first 50 groups."
+                    items:
+                      properties:
+                        daemonSets:
+                          description: "Those that select by a label that would move: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        digest:
+                          description: It covers each node, key and value that is held, and changes when they do.
+                          type: string
+                        keyCount:
+                          format: int64
+                          type: integer
+                        keys:
+                          description: The first 100. For the brake, the one that put it on comes first.
+                          items:
+                            properties:
+                              key:
+                                description: For a taint, key:Effect.
+                                type: string
+                              kind:
+                                description: label, annotation, taint or resource.
+                                type: string
+                            required:
+                            - key
+                            - kind
+                            type: object
+                          type: array
+                        message:
+                          type: string
+                        nodeCount:
+                          format: int64
+                          type: integer
+                        nodes:
+                          description: The first 10.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          type: string
+                        reason:
+                          description: Brake or Partial.
+                          type: string
+                        sources:
+                          description: "The rules behind the changes, as far as they are known: the first 20."
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - daemonSets
+                      - digest
+                      - keyCount
+                      - keys
+                      - message
+                      - nodeCount
+                      - nodes
+                      - policy
+                      - reason
+                      - sources
+                      type: object
+                    type: array
+                  mode:
+                    description: Whether a job writes, or only reports what it would do.
+                    enum:
+                    - observe
+                    - enforce
+                    type: string
+                  nodes:
+                    properties:
+                      differing:
+                        description: They are not as the policies would have them, whether they are selected or not.
+                        format: int64
+                        type: integer
+                      held:
+                        description: They have a change that is held.
+                        format: int64
+                        type: integer
+                      pending:
+                        description: They are about to be written or, while observing, would be.
+                        format: int64
+                        type: integer
+                      selected:
+                        description: --node-selector lets them be written.
+                        format: int64
+                        type: integer
+                      total:
+                        format: int64
+                        type: integer
+                      withoutFeatures:
+                        description: They have no NodeFeature of their own, so whatever nfd says of them is partial.
+                        format: int64
+                        type: integer
+                    required:
+                    - differing
+                    - held
+                    - pending
+                    - selected
+                    - total
+                    - withoutFeatures
+                    type: object
+                  problemCount:
+                    format: int64
+                    type: integer
+                  problems:
+                    description: The first 20.
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  recent:
+                    description: What the brake has let through in the last ten minutes.
+                    items:
+                      properties:
+                        among:
+                          description: The nodes that those were counted against.
+                          format: int64
+                          type: integer
+                        key:
+                          description: For a taint, key:Effect.
+                          type: string
+                        kind:
+                          description: label, annotation, taint or resource.
+                          type: string
+                        lastTime:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          type: string
+                        nodeCount:
+                          format: int64
+                          type: integer
+                      required:
+                      - among
+                      - key
+                      - kind
+                      - lastTime
+                      - nodeCount
+                      type: object
+                    type: array
+                required:
+                - flags
+                - holdCount
+                - holds
+                - mode
+                - nodes
+                - problemCount
+                - problems
+                - recent
+                type: object
+              observedGeneration:
+                format: int64
+                type: integer
+              policies:
+                default: []
+                items:
+                  properties:
+                    configMapVersion:
+                      description: The resourceVersion of the ConfigMap that this describes.
+                      nullable: true
+                      type: string
+                    error:
+                      description: Why the two differ, or why the running version cannot be called.
+                      type: string
+                    hook:
+                      type: string
+                    mode:
+                      description: "The mode that is asked for: enforce, shadow or off."
+                      type: string
+                    name:
+                      type: string
+                    phase:
+                      default: ""
+                      description: |-
+                        How the version that is asked for stands: Loading, Running, Waiting (it is tried again),
+                        Refused or Off. More may be added.
+                      type: string
+                    running:
+                      description: The digest of the version that is being called; empty if none is.
+                      type: string
+                    shadow:
+                      description: >-
+                        How a candidate's decisions differ from those that are made now. A subject is a
+                        node or a pool.
+                      nullable: true
+                      properties:
+                        compared:
+                          description: Fewer than the subjects if several calls used their whole budget.
+                          format: int64
+                          type: integer
+                        differing:
+                          format: int64
+                          type: integer
+                        enforcing:
+                          description: >-
+                            The digest of the version of this policy that goes on deciding; empty if there
+                            is none.
+                          type: string
+                        examples:
+                          description: The first five, failures first.
+                          items:
+                            description: The decisions that only one side makes.
+                            properties:
+                              candidate:
+                                type: string
+                              running:
+                                type: string
+                              subject:
+                                type: string
+                            required:
+                            - candidate
+                            - running
+                            - subject
+                            type: object
+                          type: array
+                        failed:
+                          description: The candidate gave no answer.
+                          format: int64
+                          type: integer
+                        subjects:
+                          format: int64
+                          type: integer
+                      required:
+                      - compared
+                      - differing
+                      - enforcing
+                      - examples
+                      - failed
+                      - subjects
+                      type: object
+                    unused:
+                      description: No flag or pool names it, or its job is disabled.
+                      type: boolean
+                    wanted:
+                      description: >-
+                        The digest of the version that is asked for. It covers the module, settings,
+                        reads and mode.
+                      type: string
+                  required:
+                  - error
+                  - hook
+                  - mode
+                  - name
+                  - running
+                  - wanted
+                  type: object
+                type: array
+              sriov:
+                description: Absent while the job is disabled.
+                nullable: true
+                properties:
+                  mode:
+                    description: Whether a job writes, or only reports what it would do.
+                    enum:
+                    - observe
+                    - enforce
+                    type: string
+                  namespace:
+                    description: Where the SriovNetworkNodePolicies are.
+                    type: string
+                  nodeSelector:
+                    description: --node-selector
+                    nullable: true
+                    type: string
+                  nodes:
+                    description: Of the nodes that have an agent. The other four add up to the total.
+                    properties:
+                      failed:
+                        description: They have failed, or are known to be unable.
+                        format: int64
+                        type: integer
+                      total:
+                        format: int64
+                        type: integer
+                      updated:
+                        description: They have what the target asks for.
+                        format: int64
+                        type: integer
+                      updating:
+                        description: They have been told to, and may be waiting for a slot.
+                        format: int64
+                        type: integer
+                      waiting:
+                        description: >-
+                          They wait for proof, or for a halt to end. While observing, they would be
+                          changed.
+                        format: int64
+                        type: integer
+                    required:
+                    - failed
+                    - total
+                    - updated
+                    - updating
+                    - waiting
+                    type: object
+                  policyCount:
+                    format: int64
+                    type: integer
+                  problemCount:
+                    format: int64
+                    type: integer
+                  problems:
+                    description: The first 20.
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  target:
+                    description: The revision that holds the policies as they are now.
+                    type: string
+                required:
+                - mode
+                - namespace
+                - nodes
+                - policyCount
+                - problemCount
+                - problems
+                - target
+                type: object
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: HostStatus
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenancepools.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: MaintenancePool
+    plural: maintenancepools
+    singular: maintenancepool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.nodes.total
+      name: Nodes
+      type: integer
+    - jsonPath: .status.nodes.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.nodes.holding
+      name: Slots
+      type: integer
+    - jsonPath: .status.nodes.unavailable
+      name: Unavailable
+      type: integer
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
+    - jsonPath: .status.paused
+      name: Paused
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A set of nodes, and how many of them may be out of service at once.
+        properties:
+          spec:
+            properties:
+              drain:
+                default:
+                  deleteEmptyDirData: true
+                  force: false
+                  settle: 0s
+                  skipEviction: false
+                  taintWaiting: false
+                  timeout: 10m
+                properties:
+                  deleteEmptyDirData:
+                    default: true
+                    description: Evict pods that have an emptyDir, whose data is then lost.
+                    type: boolean
+                  force:
+                    default: false
+                    description: Evict pods that have no controller too. Disruption budgets still hold.
+                    type: boolean
+                  settle:
+                    default: 0s
+                    description: How long a node keeps its slot after it is back in service.
+                    maxLength: 20
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  skipEviction:
+                    default: false
+                    description: "Only cordon: count the node as drained with its pods running."
+                    type: boolean
+                  taintWaiting:
+                    default: false
+                    description: >-
+                      Give nodes that wait for a slot the taint
+                      nodeward.io/drain-pending:PreferNoSchedule.
+                    type: boolean
+                  timeout:
+                    default: 10m
+                    description: >-
+                      How long evictions may take before the node gives up its turn, such as 90s or
+                      1h30m.
+                    maxLength: 20
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be at least 1s
+                      rule: self.matches('[1-9]')
+                type: object
+              maxParallel:
+                default: 1
+                description: "How many nodes may hold a slot: a number, or a percentage that is rounded down to at least 1."
+                maximum: 1000000.0
+                minimum: 1.0
+                nullable: true
+                pattern: ^([1-9][0-9]?|100)%$
+                x-kubernetes-int-or-string: true
+              maxUnavailable:
+                description: |-
+                  Bounds those, plus the nodes that are NotReady, cordoned by others or being removed. By
+                  default, the larger of maxParallel and 10%.
+                maximum: 1000000.0
+                minimum: 1.0
+                nullable: true
+                pattern: ^([1-9][0-9]?|100)%$
+                x-kubernetes-int-or-string: true
+              newNodes:
+                description: >-
+                  Which SR-IOV revision a node that joins during a rollout gets. By default,
+                  WhenProven.
+                enum:
+                - WhenProven
+                - Target
+                - Current
+                - null
+                nullable: true
+                type: string
+              nodeSelector:
+                description: |-
+                  {} selects every node. A node belongs to the pool with the most requirements among those
+                  that select it, and then to the first by name.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and the other operators take none
+                        rule: >-
+                          (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                          size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              paused:
+                default: false
+                description: Grant no new slot. The annotation nodeward.io/paused does the same.
+                type: boolean
+              policies:
+                description: >-
+                  drain-order ConfigMaps. The first orders, and any may hold a node back. By
+                  default, spread.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+              topology:
+                description: >-
+                  Limits on where the slots may be. Nodes that lack the label are a domain of
+                  their own.
+                items:
+                  properties:
+                    key:
+                      description: A node label, such as topology.kubernetes.io/zone.
+                      minLength: 1
+                      type: string
+                    maxDomains:
+                      description: How many of its values may have slots at once.
+                      format: int32
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
+                    maxPerDomain:
+                      description: How many slots one value may have.
+                      format: int32
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
+                  required:
+                  - key
+                  type: object
+                maxItems: 8
+                type: array
+              trialTimeout:
+                description: |-
+                  How long the node that tries a new SR-IOV configuration may take, once it is drained, before
+                  the rollout halts. By default, 30m.
+                maxLength: 20
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                type: string
+              windows:
+                description: When slots may be granted. With none, always.
+                items:
+                  properties:
+                    days:
+                      description: The days on which it opens. With none, every day.
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      type: array
+                    end:
+                      description: On the next day, unless it is later than the start.
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                    start:
+                      description: Such as "22:00".
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                    timeZone:
+                      default: UTC
+                      description: An IANA name, such as Europe/Berlin.
+                      type: string
+                  required:
+                  - end
+                  - start
+                  type: object
+                maxItems: 32
+                type: array
+            required:
+            - nodeSelector
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: "Ready: it can grant slots. Progressing: nodes wait or are out. Degraded: one is stuck."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodes:
+                default:
+                  holding: 0
+                  maxParallel: 0
+                  maxUnavailable: 0
+                  total: 0
+                  unavailable: 0
+                  waiting: 0
+                properties:
+                  holding:
+                    description: They hold a slot.
+                    format: int64
+                    type: integer
+                  maxParallel:
+                    description: The limits, as numbers of nodes.
+                    format: int64
+                    type: integer
+                  maxUnavailable:
+                    format: int64
+                    type: integer
+                  total:
+                    format: int64
+                    type: integer
+                  unavailable:
+                    description: Those, and the nodes that are NotReady, cordoned or being removed.
+                    format: int64
+                    type: integer
+                  waiting:
+                    format: int64
+                    type: integer
+                required:
+                - holding
+                - maxParallel
+                - maxUnavailable
+                - total
+                - unavailable
+                - waiting
+                type: object
+              observedGeneration:
+                format: int64
+                type: integer
+              paused:
+                default: false
+                type: boolean
+              rollout:
+                description: Of SR-IOV policies. Absent if none of its nodes has an agent.
+                nullable: true
+                properties:
+                  current:
+                    description: The last revision that every node of the pool had; empty if there has been none.
+                    type: string
+                  message:
+                    description: Which node is trying the target, or what has halted it.
+                    type: string
+                  nodes:
+                    description: Of the nodes that have an agent. The other four add up to the total.
+                    properties:
+                      failed:
+                        description: They have failed, or are known to be unable.
+                        format: int64
+                        type: integer
+                      total:
+                        format: int64
+                        type: integer
+                      updated:
+                        description: They have what the target asks for.
+                        format: int64
+                        type: integer
+                      updating:
+                        description: They have been told to, and may be waiting for a slot.
+                        format: int64
+                        type: integer
+                      waiting:
+                        description: >-
+                          They wait for proof, or for a halt to end. While observing, they would be
+                          changed.
+                        format: int64
+                        type: integer
+                    required:
+                    - failed
+                    - total
+                    - updated
+                    - updating
+                    - waiting
+                    type: object
+                  phase:
+                    description: "Observing, Halted, Proving, Rolling, Waiting or Complete: the first that holds of any node."
+                    type: string
+                  target:
+                    type: string
+                required:
+                - current
+                - message
+                - nodes
+                - phase
+                - target
+                type: object
+              slots:
+                default: []
+                description: The first 100.
+                items:
+                  properties:
+                    blockers:
+                      description: The first 10 of those that cannot just now.
+                      items:
+                        properties:
+                          disruptionBudgets:
+                            items:
+                              type: string
+                            type: array
+                          message:
+                            type: string
+                          pod:
+                            description: namespace/name.
+                            type: string
+                          reason:
+                            type: string
+                        required:
+                        - disruptionBudgets
+                        - message
+                        - pod
+                        - reason
+                        type: object
+                      type: array
+                    heldSince:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    node:
+                      type: string
+                    phase:
+                      description: Granted, Cordoned, Evicting, Drained, Releasing, Yielding or Settling.
+                      type: string
+                    phaseSince:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    podCount:
+                      description: The pods that have yet to leave.
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                  required:
+                  - blockers
+                  - heldSince
+                  - message
+                  - node
+                  - phase
+                  - phaseSince
+                  - podCount
+                  - reason
+                  type: object
+                type: array
+              waiting:
+                default: []
+                description: The first 20, with the next to go at the top.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    node:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  type: object
+                type: array
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: MaintenancePool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodestates.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: NodeState
+    plural: nodestates
+    singular: nodestate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.syncStatus
+      name: Sync
+      type: string
+    - jsonPath: .status.need.scope
+      name: Needs
+      type: string
+    - jsonPath: .spec.drained.scope
+      name: Drained
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.lastSyncError
+      name: Error
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One node's NICs. Its agent makes it and writes the status, and the controller
+          writes the spec.
+        properties:
+          spec:
+            properties:
+              digest:
+                description: Of the interfaces. The status echoes it.
+                type: string
+              drained:
+                description: The node has been drained for one need of its agent's.
+                nullable: true
+                properties:
+                  scope:
+                    enum:
+                    - none
+                    - sriov-pods
+                    - all-pods
+                    - reboot
+                    type: string
+                  token:
+                    description: That of the need. The agent acts on no other.
+                    type: string
+                required:
+                - scope
+                - token
+                type: object
+              interfaces:
+                items:
+                  properties:
+                    externallyManaged:
+                      description: Someone else makes the VFs, and sets the PF's MTU.
+                      type: boolean
+                    mtu:
+                      description: The PF's is raised to this, and never lowered.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    name:
+                      default: ""
+                      type: string
+                    numVfs:
+                      format: int32
+                      type: integer
+                    pciAddress:
+                      type: string
+                    vfGroups:
+                      default: []
+                      description: The strongest policy's comes first. No two overlap.
+                      items:
+                        properties:
+                          deviceType:
+                            default: netdevice
+                            enum:
+                            - netdevice
+                            - vfio-pci
+                            type: string
+                          excludeTopology:
+                            type: boolean
+                          isRdma:
+                            type: boolean
+                          mtu:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          needVhostNet:
+                            type: boolean
+                          policyName:
+                            type: string
+                          resourceName:
+                            type: string
+                          vfRange:
+                            description: Such as 0-3.
+                            type: string
+                        required:
+                        - policyName
+                        - resourceName
+                        - vfRange
+                        type: object
+                      type: array
+                  required:
+                  - numVfs
+                  - pciAddress
+                  type: object
+                type: array
+              previous:
+                description: What the node goes back to, if a change is withdrawn before it has begun.
+                nullable: true
+                properties:
+                  digest:
+                    description: Of the interfaces. The status echoes it.
+                    type: string
+                  interfaces:
+                    items:
+                      properties:
+                        externallyManaged:
+                          description: Someone else makes the VFs, and sets the PF's MTU.
+                          type: boolean
+                        mtu:
+                          description: The PF's is raised to this, and never lowered.
+                          format: int32
+                          nullable: true
+                          type: integer
+                        name:
+                          default: ""
+                          type: string
+                        numVfs:
+                          format: int32
+                          type: integer
+                        pciAddress:
+                          type: string
+                        vfGroups:
+                          default: []
+                          description: The strongest policy's comes first. No two overlap.
+                          items:
+                            properties:
+                              deviceType:
+                                default: netdevice
+                                enum:
+                                - netdevice
+                                - vfio-pci
+                                type: string
+                              excludeTopology:
+                                type: boolean
+                              isRdma:
+                                type: boolean
+                              mtu:
+                                format: int32
+                                nullable: true
+                                type: integer
+                              needVhostNet:
+                                type: boolean
+                              policyName:
+                                type: string
+                              resourceName:
+                                type: string
+                              vfRange:
+                                description: Such as 0-3.
+                                type: string
+                            required:
+                            - policyName
+                            - resourceName
+                            - vfRange
+                            type: object
+                          type: array
+                      required:
+                      - numVfs
+                      - pciAddress
+                      type: object
+                    type: array
+                  revision:
+                    description: >-
+                      The ControllerRevision that this was rendered from. With none, the agent
+                      touches no NIC.
+                    type: string
+                type: object
+              retry:
+                description: A new value makes the agent try again what it has given up on.
+                type: string
+              revision:
+                description: >-
+                  The ControllerRevision that this was rendered from. With none, the agent
+                  touches no NIC.
+                type: string
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              appliedDigest:
+                description: The last digest that succeeded.
+                type: string
+              bootID:
+                description: Empty until the agent has looked at the host.
+                type: string
+              digest:
+                description: The digest and the retry of the spec that syncStatus speaks of.
+                type: string
+              host:
+                properties:
+                  canSetKernelArguments:
+                    type: boolean
+                  missingKernelArguments:
+                    description: Those that turn the IOMMU on, and that the kernel was not started with.
+                    items:
+                      type: string
+                    type: array
+                  missingModules:
+                    items:
+                      type: string
+                    type: array
+                  unloadedModules:
+                    description: "Of the modules that a policy may need: those that could be loaded, and those that could not."
+                    items:
+                      type: string
+                    type: array
+                type: object
+              interfaces:
+                description: Every NIC that can have VFs.
+                items:
+                  properties:
+                    Vfs:
+                      items:
+                        properties:
+                          deviceID:
+                            default: ""
+                            type: string
+                          driver:
+                            type: string
+                          mac:
+                            description: As its PF has it.
+                            type: string
+                          mtu:
+                            format: int32
+                            nullable: true
+                            type: integer
+                          name:
+                            description: These three are absent while a pod has it, or it has no kernel driver.
+                            type: string
+                          pciAddress:
+                            default: ""
+                            type: string
+                          routes:
+                            enum:
+                            - None
+                            - Some
+                            - Default
+                            type: string
+                          vfID:
+                            default: 0
+                            format: int32
+                            type: integer
+                        type: object
+                      type: array
+                    altNames:
+                      items:
+                        type: string
+                      type: array
+                    deviceID:
+                      default: ""
+                      type: string
+                    driver:
+                      default: ""
+                      type: string
+                    externallyManaged:
+                      type: boolean
+                    iommu:
+                      type: boolean
+                    linkAdminState:
+                      default: ""
+                      description: up or down.
+                      type: string
+                    linkSpeed:
+                      type: string
+                    linkType:
+                      default: ""
+                      description: ETH or IB.
+                      type: string
+                    mac:
+                      default: ""
+                      type: string
+                    maxMtu:
+                      description: The most that its driver takes.
+                      format: int32
+                      nullable: true
+                      type: integer
+                    mtu:
+                      default: 0
+                      format: int32
+                      type: integer
+                    name:
+                      default: ""
+                      type: string
+                    numVfs:
+                      default: 0
+                      format: int32
+                      type: integer
+                    owned:
+                      description: The agent has a record of it, and so resets it once no policy selects it.
+                      type: boolean
+                    pciAddress:
+                      default: ""
+                      type: string
+                    permanentMac:
+                      type: string
+                    rdma:
+                      type: boolean
+                    routes:
+                      description: "The host's routes that go through it: itself, a device on top of it, or one of its VFs."
+                      enum:
+                      - None
+                      - Some
+                      - Default
+                      type: string
+                    totalvfs:
+                      default: 0
+                      format: int32
+                      type: integer
+                    vendor:
+                      default: ""
+                      type: string
+                  type: object
+                type: array
+              lastSyncError:
+                type: string
+              need:
+                description: >-
+                  The agent wants the node drained, and holds its slot for as long as this is
+                  here.
+                nullable: true
+                properties:
+                  forSpec:
+                    default: false
+                    description: >-
+                      The spec cannot be applied without it. Otherwise it is the host's own, as for a
+                      reboot sentinel.
+                    type: boolean
+                  reason:
+                    type: string
+                  scope:
+                    enum:
+                    - none
+                    - sriov-pods
+                    - all-pods
+                    - reboot
+                    type: string
+                  since:
+                    type: string
+                  token:
+                    description: It is never used again.
+                    type: string
+                required:
+                - reason
+                - scope
+                - since
+                - token
+                type: object
+              observedGeneration:
+                format: int64
+                type: integer
+              resourcePrefix:
+                description: A pod holds VFs if it requests a resource with this prefix.
+                type: string
+              restored:
+                description: When VFs were last made again after a boot.
+                nullable: true
+                type: string
+              retry:
+                type: string
+              syncStatus:
+                description: Absent while the spec has no revision.
+                enum:
+                - Succeeded
+                - InProgress
+                - Failed
+                - null
+                nullable: true
+                type: string
+              warnings:
+                description: What is wrong, and does not stop the spec from being applied.
+                items:
+                  type: string
+                type: array
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: NodeState
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

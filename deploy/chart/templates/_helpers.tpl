@@ -1,0 +1,126 @@
+{{/* Names are fixed, since a cluster has one nodeward. */}}
+
+{{/* Takes the root, a name, and a namespace or none. */}}
+{{- define "nodeward.metadata" -}}
+{{- $root := index . 0 -}}
+metadata:
+  name: {{ index . 1 | toJson }}
+  {{- with index . 2 }}
+  namespace: {{ toJson . }}
+  {{- end }}
+  labels:
+    app.kubernetes.io/name: {{ regexFind "^nodeward-(agent|device-plugin)" (index . 1) | default "nodeward" }}
+    app.kubernetes.io/part-of: nodeward
+    app.kubernetes.io/version: {{ quote $root.Chart.AppVersion }}
+{{- end }}
+
+{{/* Takes the root and a mode, and gives the jobs in that mode, with commas. */}}
+{{- define "nodeward.jobs" -}}
+{{- $found := list -}}
+{{- range $job := list "cidr" "labels" "drain" "sriov" -}}
+{{- if eq (get (index $ 0).Values.jobs $job) (index $ 1) }}{{ $found = append $found $job }}{{ end -}}
+{{- end -}}
+{{- join "," $found -}}
+{{- end }}
+
+{{/* Takes a map of flags, and lists those that have a value. */}}
+{{- define "nodeward.flags" -}}
+{{- range $name, $value := . }}
+{{- if $value }}
+- {{ printf "--%s=%v" $name $value | toJson }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The next three take the root, and the values of the controller or of the agent. */}}
+
+{{- define "nodeward.podMetadata" -}}
+{{- with (index . 1).podLabels }}
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with (index . 1).podAnnotations }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "nodeward.pod" -}}
+{{- $root := index . 0 }}{{ $own := index . 1 -}}
+# A pod network needs the CIDRs that nodeward hands out, and so does the cluster's DNS.
+hostNetwork: true
+dnsPolicy: Default
+enableServiceLinks: false
+priorityClassName: {{ toJson $own.priorityClassName }}
+nodeSelector: {{ merge (dict) $own.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+{{- with $root.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "nodeward.container" -}}
+{{- $root := index . 0 }}{{ $own := index . 1 -}}
+{{- with $root.Values.image -}}
+image: {{ empty .digest | ternary (printf "%s:%s" .repository (.tag | default $root.Chart.AppVersion)) (printf "%s@%s" .repository .digest) | toJson }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+env:
+  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+  - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+  {{- with $root.Values.apiServer }}
+  {{- if .host }}
+  - {name: KUBERNETES_SERVICE_HOST, value: {{ toJson .host }}}
+  - {name: KUBERNETES_SERVICE_PORT, value: "{{ int .port }}"}
+  {{- end }}
+  {{- end }}
+  {{- range $own.extraEnv }}
+  - {{ toJson . }}
+  {{- end }}
+ports:
+  - {name: metrics, containerPort: {{ int $own.port }}}
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  timeoutSeconds: 5
+  periodSeconds: 5
+resources: {{ toJson $own.resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/*
+Takes the root, a service account, a role's name, its namespace or none, and its rules. A rule is
+a condition, a group, and the resources and the verbs, each separated by spaces.
+*/}}
+{{- define "nodeward.grant" -}}
+{{- $root := index . 0 }}{{ $name := index . 2 }}{{ $namespace := index . 3 }}{{ $rules := list -}}
+{{- range index . 4 }}{{ if first . }}{{ $rules = append $rules (rest .) }}{{ end }}{{ end -}}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" -}}
+{{- if $rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "nodeward.metadata" (list $root $name $namespace) }}
+rules:
+  {{- range $rules }}
+  - apiGroups: [{{ index . 0 | toJson }}]
+    resources: [{{ index . 1 | replace " " ", " }}]
+    verbs: [{{ index . 2 | replace " " ", " }}]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "nodeward.metadata" (list $root $name $namespace) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ index . 1 }}, namespace: {{ toJson $root.Release.Namespace }}}
+{{- end }}
+{{- end }}
+
+{{/* Where the agent finds the device plugin's pods. */}}
+{{- define "nodeward.devicePluginNamespace" -}}
+{{- .Values.devicePlugin.enabled | ternary "" .Values.devicePlugin.namespace | default .Release.Namespace }}
+{{- end }}

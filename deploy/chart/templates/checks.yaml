@@ -1,0 +1,20 @@
+{{- /* What the schema cannot say in words that help. */ -}}
+{{- with .Values }}
+{{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
+{{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
+{{- end }}
+{{- if and .devicePlugin.enabled (not .devicePlugin.image) }}
+{{- fail "devicePlugin.enabled needs devicePlugin.image, an image of the SR-IOV network device plugin" }}
+{{- end }}
+{{- if and .agent.enabled (eq (int .agent.port) (int .controller.port)) }}
+{{- fail "agent.port and controller.port must differ, since both are on the host's network" }}
+{{- end }}
+{{- if and (or .cidr.maskSizeIPv4 .cidr.maskSizeIPv6) (not .cidr.clusterCIDRs) }}
+{{- fail "cidr.maskSizeIPv4 and cidr.maskSizeIPv6 apply to cidr.clusterCIDRs, which is empty" }}
+{{- end }}
+{{- range .controller.extraArgs }}
+{{- if regexMatch "^--(enforce|disable|namespace|nfd-namespace|sriov-namespace|allow-reads)(=|$)" . }}
+{{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles follow" .) }}
+{{- end }}
+{{- end }}
+{{- end }}

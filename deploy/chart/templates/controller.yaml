@@ -1,0 +1,124 @@
+{{- $own := .Values.controller }}
+{{- $context := list . $own }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "nodeward.metadata" (list . "nodeward" .Release.Namespace) }}
+spec:
+  replicas: {{ int $own.replicas }}
+  # A new pod could not have the port while the old one is on its node.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: nodeward}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodeward
+      {{- with include "nodeward.podMetadata" $context }}{{ replace "\n" "\n      " . }}{{ end }}
+    spec:
+      serviceAccountName: nodeward
+      {{- include "nodeward.pod" $context | nindent 6 }}
+      affinity:
+        {{- with $own.nodeAffinity }}
+        nodeAffinity: {{ toJson . }}
+        {{- end }}
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: nodeward}
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: nodeward}
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: nodeward.io/unconfigured, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
+        {{- range $own.tolerations }}
+        - {{ toJson . }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          args:
+            - controller
+            {{- with .Values }}
+            {{- include "nodeward.flags" (dict
+              "namespace" $.Release.Namespace
+              "listen" (printf "[$(HOST_IP)]:%d" (int $own.port))
+              "log-format" .logFormat
+              "enforce" (include "nodeward.jobs" (list $ "enforce"))
+              "disable" (include "nodeward.jobs" (list $ "disabled"))
+              "node-selector" .enforceOn
+              "cluster-cidr" (join "," .cidr.clusterCIDRs)
+              "service-cluster-ip-range" (join "," .cidr.serviceCIDRs)
+              "node-cidr-mask-size-ipv4" .cidr.maskSizeIPv4
+              "node-cidr-mask-size-ipv6" .cidr.maskSizeIPv6
+              "cidr-policy" .cidr.policy
+              "nfd-namespace" .labels.nfdNamespace
+              "options" (and .labels.config (toJson .labels.config | replace "$" "$$"))
+              "sriov-namespace" .sriov.namespace
+              "allow-reads" (join "," .sandbox.allowReads)
+              "allow-registries" (join "," .sandbox.allowRegistries)
+              "registry-config" (and .sandbox.registrySecret "/etc/nodeward/registry/.dockerconfigjson")
+            ) | trim | nindent 12 }}
+            {{- end }}
+            {{- range $own.extraArgs }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- include "nodeward.container" $context | nindent 10 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      {{- $mounts := $own.extraVolumeMounts }}
+      {{- $volumes := $own.extraVolumes }}
+      {{- with .Values.sandbox.registrySecret }}
+      {{- $mounts = append $mounts (dict "name" "registry" "mountPath" "/etc/nodeward/registry" "readOnly" true) }}
+      {{- $volumes = append $volumes (dict "name" "registry" "secret" (dict "secretName" .)) }}
+      {{- end }}
+      {{- with $mounts }}
+          volumeMounts: {{ toJson . }}
+      {{- end }}
+      {{- with $volumes }}
+      volumes: {{ toJson . }}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "nodeward.metadata" (list . "nodeward" .Release.Namespace) }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: nodeward}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+{{ include "nodeward.metadata" (list . "nodeward" "") }}
+spec:
+  # Otherwise the Lease is renewed in one queue with every workload's requests.
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 210
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: nodeward, namespace: {{ toJson .Release.Namespace }}}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, update]
+          namespaces: [{{ toJson .Release.Namespace }}]

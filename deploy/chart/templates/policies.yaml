@@ -1,0 +1,22 @@
+{{- range $name, $policy := .Values.policies }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "nodeward.metadata" (list $ $name $.Release.Namespace) }}
+    nodeward.io/hook: {{ .hook }}
+data:
+  mode: {{ .mode | default "enforce" | quote }}
+  {{- with .source }}
+  source: {{ toJson . }}
+  {{- end }}
+  {{- with .settings }}
+  settings.yaml: {{ kindIs "string" . | ternary . (toJson .) | toJson }}
+  {{- end }}
+  {{- with .reads }}
+  reads.yaml: {{ toJson . | toJson }}
+  {{- end }}
+{{- with .module }}
+binaryData:
+  {{ hasPrefix "H4sI" . | ternary "plugin.wasm.gz" "plugin.wasm" }}: {{ regexReplaceAll "\\s" . "" | toJson }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,137 @@
+image:
+  # The name that the image has in its archive. Push it to your registry, and name that here.
+  repository: localhost/nodeward
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:…, in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# Each is observe, enforce or disabled. A job that observes has no permission to change a Node.
+jobs:
+  cidr: observe
+  labels: observe
+  drain: observe
+  sriov: observe
+
+# Write labels and VFs only on the nodes that match, such as pool=canary.
+enforceOn: ""
+
+cidr:
+  # kube-controller-manager's --cluster-cidr and --service-cluster-ip-range, with an item for each family.
+  clusterCIDRs: []
+  serviceCIDRs: []
+  # The prefix length of a node's block. Default: 24 and 64.
+  maskSizeIPv4: null
+  maskSizeIPv6: null
+  # The policy that chooses ranges. Default: the built-in.
+  policy: ""
+
+labels:
+  # Where nfd-worker, or the agent, publishes. Default: the release's namespace.
+  nfdNamespace: ""
+  # nfd-master's configuration, such as {enableTaints: true, extraLabelNs: [example.com]}.
+  config: {}
+
+drain:
+  # A MaintenancePool named default, for the nodes that no other pool selects.
+  defaultPool:
+    enabled: true
+    # Its fields other than nodeSelector, such as {maxParallel: 2}.
+    spec: {}
+
+sriov:
+  # Where the SriovNetworkNodePolicies are. Default: the release's namespace.
+  namespace: ""
+  # What goes before a policy's resourceName in a pod's request.
+  resourcePrefix: openshift.io
+
+# Each becomes a policy's ConfigMap. For example:
+#   spread:
+#     hook: drain-order       # or cidr, labels
+#     source: builtin:spread  # or oci://…, file:///…; or instead `module`, a plugin.wasm in base64
+#     mode: enforce           # or shadow, "off"
+#     settings: {blockingPodSelectors: [app=backup]}
+#     reads: []
+policies: {}
+
+sandbox:
+  # The kinds that a policy may read, such as cephclusters.ceph.rook.io. The controller's role gains them.
+  allowReads: []
+  # Where an oci:// source may point: hosts, each perhaps with the start of a path.
+  allowRegistries: []
+  # A Secret of the type kubernetes.io/dockerconfigjson, for those registries.
+  registrySecret: ""
+
+# For a cluster whose service network does not work until its nodes have CIDRs.
+apiServer:
+  host: ""
+  port: 6443
+
+# text or json.
+logFormat: text
+
+controller:
+  # Each needs a node of its own.
+  replicas: 2
+  # On the node's address, for probes and metrics.
+  port: 9440
+  priorityClassName: system-cluster-critical
+  # A memory limit must leave room to compile a policy: see --policy-compile-memory.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  nodeAffinity: {}
+  # In addition to those for a node that has no network yet, and for the control plane.
+  tolerations: []
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# For SR-IOV, reboots and discovery. It is privileged.
+agent:
+  enabled: false
+  # Publish each node's NodeFeature, in place of nfd-worker.
+  discovery: false
+  # A file on the host that asks for a reboot, such as /var/run/reboot-required.
+  rebootSentinel: ""
+  port: 9441
+  priorityClassName: system-node-critical
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+  nodeSelector: {}
+  nodeAffinity: {}
+  tolerations:
+    - operator: Exists
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+
+# The SR-IOV network device plugin, on the agent's nodes.
+devicePlugin:
+  enabled: false
+  # Its image, with a tag. It must have sh and sriovdp on its path.
+  image: ""
+  kubeletDirectory: /var/lib/kubelet
+  resources:
+    requests: {cpu: 10m, memory: 40Mi}
+  # If it is not enabled: where the agent finds the one that you run. Default: the release's namespace.
+  namespace: ""
+  selector: app=sriov-device-plugin
+
+monitoring:
+  # A PodMonitor and a PrometheusRule, for the Prometheus operator.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap labelled grafana_dashboard, for Grafana's sidecar.
+  dashboard: false
+  # For all three, such as {release: kube-prometheus-stack}.
+  labels: {}
+  # Where your people can read docs/runbook.md. Each alert links to a section of it.
+  runbookURL: docs/runbook.md

@@ -1,0 +1,61 @@
+//! Packs a release. `cargo xtask dist` runs it in the checkout, with a program that needs no libraries.
+
+mod archive;
+mod image;
+
+use std::env::{self, consts};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail, ensure};
+
+use archive::{Archive, gzip, sha256};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn main() -> Result<()> {
+    let args: Vec<PathBuf> = env::args_os().skip(1).map(Into::into).collect();
+    let [program, folder] = &args[..] else { bail!("usage: nodeward-dist PROGRAM FOLDER") };
+    let (bytes, platform) = (fs::read(program)?, format!("{}-{}", consts::ARCH, consts::OS));
+    let files = [
+        (format!("nodeward-{VERSION}-{platform}.tar.gz"), release_archive(program, &bytes)?),
+        (format!("nodeward-{VERSION}-image.tar"), image::build(&bytes)?),
+        (format!("nodeward-{VERSION}.tgz"), chart()?),
+        ("install.yaml".into(), fs::read("deploy/install.yaml")?),
+        ("compatible-crds.yaml".into(), fs::read("deploy/compatible-crds.yaml")?),
+    ];
+
+    fs::create_dir_all(folder)?;
+    let mut sums = String::new();
+    for (name, contents) in &files {
+        fs::write(folder.join(name), contents)?;
+        sums += &format!("{}  {name}\n", sha256(contents));
+        println!("{:>8} KB  {}", contents.len().div_ceil(1000), folder.join(name).display());
+    }
+    Ok(fs::write(folder.join("SHA256SUMS"), sums)?)
+}
+
+fn release_archive(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut archive = Archive::below(&format!("nodeward-{VERSION}/"));
+    archive.program("nodeward", bytes)?;
+    archive.link("kubectl-nodeward", "nodeward")?;
+    for (shell, name) in
+        [("bash", "nodeward.bash"), ("zsh", "_nodeward"), ("fish", "nodeward.fish")]
+    {
+        let output = Command::new(program).args(["completion", shell]).output()?;
+        ensure!(output.status.success(), "`nodeward completion {shell}` failed");
+        archive.file(&format!("completions/{name}"), &output.stdout)?;
+    }
+    for name in ["LICENSE", "README.md", "docs"] {
+        archive.copy(name, name.as_ref())?;
+    }
+    gzip(&archive.finish()?)
+}
+
+/// What `helm package` would make.
+fn chart() -> Result<Vec<u8>> {
+    let mut archive = Archive::below("");
+    archive.copy("nodeward", "deploy/chart".as_ref())?;
+    gzip(&archive.finish()?)
+}

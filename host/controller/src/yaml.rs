@@ -1,0 +1,211 @@
+//! YAML as people write it: its limits, and where and how each value was written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{DeserializeOwned, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+/// A value that remembers its place in the text.
+#[derive(Debug)]
+pub struct Written {
+    /// For a field, that of its key.
+    pub line: u64,
+    bytes: std::ops::Range<usize>,
+    shape: Shape,
+}
+
+#[derive(Debug)]
+enum Shape {
+    Scalar(Value),
+    List(Vec<Written>),
+    Map(BTreeMap<String, Written>),
+}
+
+/// Every document that is not empty. The parser's own limits on aliases and depth stay.
+pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
+    let budget = serde_saphyr::budget! {
+        max_documents: max_bytes,
+        max_events: max_bytes,
+        max_nodes: max_bytes,
+        max_total_scalar_bytes: max_bytes,
+    };
+    // With strict booleans, a zone named `no` stays a string.
+    let options =
+        serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        match error.to_string() {
+            detail if detail.contains("budget breached") => {
+                format!("its size, its aliases or its nesting go past the limit ({detail})")
+            }
+            detail => detail,
+        }
+    })
+}
+
+/// The one document that is not empty, if there is one.
+pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, String> {
+    let mut all = documents::<Spanned<T>>(text, max_bytes)?.into_iter();
+    match (all.next(), all.next()) {
+        (_, Some(second)) => {
+            Err(format!("a second document begins on line {}; keep one", second.referenced.line()))
+        }
+        (first, None) => Ok(first.map(|it| it.value)),
+    }
+}
+
+/// As JSON. Several documents are joined, provided that they are maps with no key in common.
+///
+/// A number keeps its spelling, so that a policy that wants a string can have `1.10`. One such as
+/// `0200` or `0x10de`, which JSON cannot spell, is a string.
+pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, String> {
+    let mut all = documents::<Written>(text, max_bytes)?.into_iter();
+    let Some(mut whole) = all.next() else { return Ok(None) };
+    for next in all {
+        let (Shape::Map(fields), Shape::Map(more)) = (&mut whole.shape, next.shape) else {
+            return Err(format!(
+                "the document on line {} and those before it must all be maps",
+                next.line
+            ));
+        };
+        for (key, value) in more {
+            let line = value.line;
+            if let Some(first) = fields.insert(key.clone(), value) {
+                return Err(format!("{key} is set on line {} and on line {line}", first.line));
+            }
+        }
+    }
+    Ok(Some(whole.json(text)))
+}
+
+impl Written {
+    pub fn field(&self, key: &str) -> Option<&Self> {
+        match &self.shape {
+            Shape::Map(fields) => fields.get(key),
+            _ => None,
+        }
+    }
+
+    pub fn item(&self, index: usize) -> Option<&Self> {
+        match &self.shape {
+            Shape::List(items) => items.get(index),
+            _ => None,
+        }
+    }
+
+    /// Of a scalar, in the text that it was read from.
+    pub fn spelling<'a>(&self, text: &'a str) -> Option<&'a str> {
+        text.get(self.bytes.clone()).filter(|it| !it.is_empty())
+    }
+
+    fn json(&self, text: &str) -> String {
+        let join = |parts: Vec<String>| parts.join(",");
+        match (&self.shape, self.spelling(text)) {
+            (Shape::Scalar(Value::Number(_)), Some(it))
+                if it.parse::<serde_json::Number>().is_ok() =>
+            {
+                it.into()
+            }
+            (Shape::Scalar(Value::Number(_)), Some(it))
+                if it.starts_with('0') && !it.contains('.') =>
+            {
+                Value::from(it).to_string()
+            }
+            (Shape::Scalar(value), _) => value.to_string(),
+            (Shape::List(items), _) => {
+                format!("[{}]", join(items.iter().map(|it| it.json(text)).collect()))
+            }
+            (Shape::Map(fields), _) => {
+                let field = |(key, it): (&String, &Self)| {
+                    format!("{}:{}", Value::from(&**key), it.json(text))
+                };
+                format!("{{{}}}", join(fields.iter().map(field).collect()))
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Spanned { value, referenced, defined, .. } =
+            Spanned::<Shape>::deserialize(deserializer)?;
+        let [start, length] = [defined.span().byte_offset(), defined.span().byte_len()]
+            .map(|it| it.unwrap_or(0) as usize);
+        Ok(Self { line: referenced.line(), bytes: start..start + length, shape: value })
+    }
+}
+
+impl<'de> Deserialize<'de> for Shape {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShapeVisitor)
+    }
+}
+
+struct ShapeVisitor;
+
+macro_rules! scalars {
+    ($($visit:ident: $type:ty,)*) => {$(
+        fn $visit<E: serde::de::Error>(self, value: $type) -> Result<Shape, E> {
+            Value::deserialize(value.into_deserializer()).map(Shape::Scalar)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for ShapeVisitor {
+    type Value = Shape;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    scalars! { visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str, }
+
+    fn visit_unit<E>(self) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Value::Null))
+    }
+
+    fn visit_none<E>(self) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Shape::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
+        let mut fields = BTreeMap::new();
+        while let Some((key, value)) = entries.next_entry::<Spanned<String>, Written>()? {
+            fields.insert(key.value, Written { line: key.referenced.line(), ..value });
+        }
+        Ok(Shape::Map(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_keep_their_meaning_as_json() {
+        for (yaml, json) in [
+            ("b: [1.10, 10e0, 7, 1_000, .5]\na: no", r#"{"a":"no","b":[1.10,10e0,7,1000,0.5]}"#),
+            (
+                "é: &x 0200\nids: [0x10de, *x, 0, ~, true]",
+                r#"{"ids":["0x10de","0200",0,null,true],"é":"0200"}"#,
+            ),
+            ("---\n# none\n---\na: 1\r\n---\r\n7: !!float 2\r\n---\n", r#"{"7":2,"a":1}"#),
+            ("\u{feff}{\"a\": 1.50}", r#"{"a":1.50}"#),
+        ] {
+            assert_eq!(to_json(yaml, 1000), Ok(Some(json.into())));
+        }
+        assert_eq!(to_json("# nothing\n---\n", 1000), Ok(None));
+        assert_eq!(
+            to_json("a: 1\n---\na: 2", 1000),
+            Err("a is set on line 1 and on line 3".into())
+        );
+    }
+}

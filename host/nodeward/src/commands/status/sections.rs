@@ -1,0 +1,229 @@
+//! What the status says, with whatever is stuck first.
+
+use std::cmp::Reverse;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use nodeward_api::{
+    HostState, Mode, PolicyStatus, PoolStatus, Problem, RolloutCounts, ShadowStatus,
+};
+use nodeward_core::text::{counted, joined};
+
+use super::screen::{BAD, GOOD, HEADING, Section, UNSETTLED};
+use super::{STALE, Status};
+use crate::output::{self, age};
+
+pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
+    let mut sections = vec![headline(status)];
+    sections.extend(troubles(status));
+    sections.extend(jobs(host));
+    sections.extend(ranges(host));
+    sections.extend(pool_table(pools));
+    sections.extend(policies(&host.policies));
+    sections.extend(host.policies.iter().filter_map(shadow));
+    sections
+}
+
+/// The conditions of the parts that are failing now.
+fn failing(host: &HostState) -> impl Iterator<Item = &Condition> {
+    let is_a_parts = |it: &&Condition| it.type_.ends_with("Degraded") && it.type_ != "Degraded";
+    host.conditions.iter().filter(is_a_parts).filter(|it| it.status == "True")
+}
+
+fn headline(Status { host, is_stale, .. }: &Status) -> Section {
+    let find = |type_: &str, status: &str| {
+        host.conditions.iter().find(|it| it.type_ == type_ && it.status == status)
+    };
+    let parts = joined(
+        failing(host).map(|it| format!("{} for {}", it.type_, age(&it.last_transition_time))),
+    );
+    let progressing = find("Progressing", "True");
+    let (state, style) = match progressing {
+        _ if *is_stale => ("unknown", BAD),
+        _ if find("Available", "False").is_some() => ("not Available", BAD),
+        _ if find("Degraded", "True").is_some() => ("Degraded", BAD),
+        Some(_) => ("Progressing", UNSETTLED),
+        None => ("Ready", if parts.is_empty() { GOOD } else { UNSETTLED }),
+    };
+    let version = host.controller.as_ref().map_or("", |it| &it.version);
+    let detail = if *is_stale { STALE } else { &parts };
+    let heading =
+        format!("nodeward {version}: {state}{}{detail}", if detail.is_empty() { "" } else { "; " });
+    Section::new(heading, style, progressing.map(|it| it.message.clone()).into_iter().collect())
+}
+
+/// What is wrong with an object.
+struct Trouble {
+    subject: String,
+    reason: String,
+    message: String,
+}
+
+impl Trouble {
+    fn new(subject: String, reason: &str, message: &str) -> Self {
+        Self { subject, reason: reason.into(), message: message.into() }
+    }
+
+    fn of(Problem { kind, name, reason, message }: &Problem) -> Self {
+        Self::new(format!("{}/{name}", kind.to_lowercase()), reason, message)
+    }
+}
+
+fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
+    let HostState { cidr, labels, drain, sriov, policies, .. } = host;
+    // Nodes that would wait are the plan's business.
+    let cidr_waiting = cidr
+        .as_ref()
+        .filter(|it| it.mode == Mode::Enforce)
+        .map(|it| (&it.waiting, it.nodes.waiting));
+    let lists = [
+        cidr_waiting,
+        drain.as_ref().map(|it| (&it.problems, it.problem_count)),
+        sriov.as_ref().map(|it| (&it.problems, it.problem_count)),
+        cidr.as_ref().map(|it| (&it.problems, it.problem_count)),
+        labels.as_ref().map(|it| (&it.problems, it.problem_count)),
+    ];
+    let holds = labels.iter().flat_map(|it| &it.holds).map(|hold| Trouble {
+        subject: format!("nodeward approve {}", hold.digest),
+        reason: format!("held, {}", hold.reason),
+        message: output::hold_in_full(hold),
+    });
+    let refused = policies.iter().filter(|it| !it.error.is_empty());
+    let slots =
+        pools.iter().flat_map(|(_, pool)| &pool.slots).filter(|slot| !slot.blockers.is_empty());
+    let mut kinds: Vec<Vec<_>> = vec![
+        holds.collect(),
+        refused
+            .map(|it| Trouble::new(format!("policy/{}", it.name), &it.phase, &it.error))
+            .collect(),
+        slots
+            .map(|it| {
+                let reason = format!("{}, out for {}", it.reason, age(&it.held_since));
+                Trouble::new(format!("node/{}", it.node), &reason, &it.message)
+            })
+            .collect(),
+    ];
+    kinds.extend(lists.iter().flatten().map(|(list, _)| list.iter().map(Trouble::of).collect()));
+
+    // A condition usually repeats its part's first problem.
+    let is_new = |it: &&Condition| {
+        let mut messages =
+            kinds.iter().flatten().filter_map(|trouble| trouble.message.lines().next());
+        !messages.any(|message| it.message.contains(message))
+    };
+    let conditions = failing(host)
+        .filter(is_new)
+        .map(|it| Trouble::new(it.type_.clone(), &it.reason, &it.message));
+    kinds.insert(0, conditions.collect());
+
+    // In turns, so that twenty of one kind do not hide the only one of another.
+    let mut ranked: Vec<_> = kinds.iter().flat_map(|kind| kind.iter().enumerate()).collect();
+    ranked.sort_by_key(|(turn, _)| *turn);
+    let mut entries: Vec<_> = ranked
+        .iter()
+        .map(|(_, it)| format!("{} ({}): {}", it.subject, it.reason, it.message))
+        .collect();
+    let unlisted =
+        lists.iter().flatten().map(|(list, count)| count - list.len() as i64).sum::<i64>()
+            + labels.as_ref().map_or(0, |it| it.hold_count - it.holds.len() as i64);
+    entries.extend(
+        (unlisted > 0).then(|| format!("… and {unlisted} more; `nodeward plan` lists them all")),
+    );
+    (!entries.is_empty()).then(|| Section::new("NEEDS ATTENTION", BAD, entries))
+}
+
+fn jobs(HostState { cidr, labels, drain, sriov, agents, .. }: &HostState) -> Option<Section> {
+    let by = |mode, enforcing, observing| if mode == Mode::Enforce { enforcing } else { observing };
+    let row =
+        |job: &str, mode, nodes| [job.into(), by(mode, "enforcing", "observing").into(), nodes];
+    let rows = [
+        cidr.as_ref().map(|it| {
+            row("cidr", it.mode, output::node_counts(it.nodes, by(it.mode, "pending", "would get them")))
+        }),
+        labels.as_ref().map(|it| {
+            row("labels", it.mode, output::label_counts(it.nodes, by(it.mode, "pending", "would change")))
+        }),
+        drain.as_ref().map(|it| {
+            let holding = by(it.mode, "holding slots", "would get slots");
+            let pools = counted(it.pool_count.try_into().unwrap_or(0), "pool");
+            row("drain", it.mode, format!("{} waiting, {} {holding}; {pools}", it.waiting, it.holding))
+        }),
+        sriov.as_ref().map(|it| {
+            let RolloutCounts { total, updated, updating, waiting, failed } = it.nodes;
+            let nodes = match total {
+                0 => "none has an agent".into(),
+                _ => format!("{updated} updated, {updating} updating, {waiting} waiting, {failed} failed or refused"),
+            };
+            row("sriov", it.mode, nodes)
+        }),
+        agents.map(|it| {
+            let nodes = format!("{} in all, {} updated, {} available", it.desired, it.updated, it.available);
+            ["agents".into(), "-".into(), nodes]
+        }),
+    ];
+    let section =
+        Section::table(&output::table(["JOB", "MODE", "NODES"], rows.into_iter().flatten()))?;
+    Some(Section { least: usize::MAX, ..section })
+}
+
+fn ranges(host: &HostState) -> Option<Section> {
+    let mut ranges = host.cidr.as_ref().filter(|it| !it.ranges.is_empty())?.ranges.clone();
+    ranges.sort_by_key(|range| range.families.iter().map(|it| it.free).min());
+    Section::table(&output::ranges(&ranges))
+}
+
+fn pool_table(pools: &[(String, PoolStatus)]) -> Option<Section> {
+    let mut pools: Vec<_> = pools.iter().collect();
+    let is_rolling =
+        |pool: &PoolStatus| pool.rollout.as_ref().is_some_and(|it| it.phase != "Complete");
+    pools.sort_by_key(|(_, pool)| {
+        Reverse((is_rolling(pool), pool.nodes.holding, pool.nodes.waiting))
+    });
+    let rows = pools.iter().map(|(name, PoolStatus { nodes, paused, rollout, .. })| {
+        let rollout = rollout.as_ref().map_or("-".into(), |it| {
+            let progress = format!("{}, {} of {}", it.phase, it.nodes.updated, it.nodes.total);
+            if it.message.is_empty() { progress } else { format!("{progress}: {}", it.message) }
+        });
+        [
+            format!("{name}{}", if *paused { " (paused)" } else { "" }),
+            nodes.total.to_string(),
+            format!("{} of {}", nodes.holding, nodes.max_parallel),
+            nodes.waiting.to_string(),
+            rollout,
+        ]
+    });
+    Section::table(&output::table(["POOL", "NODES", "SLOTS", "WAITING", "ROLLOUT"], rows))
+}
+
+fn policies(policies: &[PolicyStatus]) -> Option<Section> {
+    let mut policies: Vec<_> = policies.iter().collect();
+    policies.sort_by_key(|it| (it.phase == PolicyStatus::RUNNING, it.config_map_version.is_none()));
+    let rows = policies.iter().map(|it| {
+        let phase = format!("{}{}", it.phase, if it.unused { " (unused)" } else { "" });
+        [
+            it.name.clone(),
+            it.hook.clone(),
+            it.mode.clone(),
+            phase,
+            short(&it.running),
+            short(&it.wanted),
+        ]
+    });
+    Section::table(&output::table(["POLICY", "HOOK", "MODE", "PHASE", "RUNNING", "WANTED"], rows))
+}
+
+fn shadow(policy: &PolicyStatus) -> Option<Section> {
+    let ShadowStatus { enforcing, comparison } = policy.shadow.as_ref()?;
+    let beside =
+        if enforcing.is_empty() { String::new() } else { format!(", beside {}", short(enforcing)) };
+    let (heading, examples) =
+        output::comparison(&format!("Shadow {}{beside}", policy.name), &policy.hook, comparison);
+    Some(Section { least: 0, ..Section::new(heading, HEADING, examples) })
+}
+
+fn short(digest: &str) -> String {
+    if digest.is_empty() {
+        "-".into()
+    } else {
+        digest.trim_start_matches("sha256:").chars().take(12).collect()
+    }
+}

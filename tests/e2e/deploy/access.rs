@@ -1,0 +1,119 @@
+//! What the chart's service accounts may do. That it is enough is shown by every other test.
+
+use super::*;
+
+const REFUSAL: &str = "the agent of node a may";
+
+#[test]
+fn a_job_has_only_the_permissions_of_its_mode() {
+    bare_scenario(async |lab| {
+        helm(lab, "install nodeward CHART --create-namespace", &json!({}));
+        until("the roles are in force", async || may(lab, "nodeward", "list nodes")).await;
+        let (evict, claim) = ("create pods --subresource=eviction -A", "update addressledgers");
+        for what in [
+            "patch nodes",
+            "patch nodes --subresource=status",
+            evict,
+            claim,
+            "patch nodestates",
+            "list secrets -n nodeward-system",
+        ] {
+            assert!(!may(lab, "nodeward", what), "an observer may {what}");
+        }
+
+        let mut jobs = all_jobs("disabled");
+        jobs["cidr"] = "enforce".into();
+        helm(lab, "upgrade nodeward CHART", &json!({"jobs": jobs}));
+        until("it may claim", async || may(lab, "nodeward", claim)).await;
+        for what in [
+            "list pods -A",
+            evict,
+            "list nodefeatures.nfd.k8s-sigs.io -A",
+            "list configmaps -n default",
+        ] {
+            assert!(!may(lab, "nodeward", what), "the cidr job may {what}");
+        }
+    });
+}
+
+#[test]
+fn an_agents_token_is_refused_on_another_nodes_objects() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        lab.controller("--enforce=sriov").await.stop().await;
+        let placed = |name: &str, node: &str| {
+            let mut pod = pod(name, "sriov-device-plugin", node);
+            pod["metadata"]["namespace"] = chart::NAMESPACE.into();
+            pod["spec"]["serviceAccountName"] = "nodeward-agent".into();
+            pod
+        };
+        let state = |name: &str| json!({"apiVersion": "nodeward.io/v1alpha1", "kind": "NodeState", "metadata": {"name": name}, "spec": {}});
+        lab.api.create_all(["a", "b", "c"].map(node)).await;
+        let theirs = [
+            placed("agent-a", "a"),
+            placed("plugin-a", "a"),
+            placed("plugin-b", "b"),
+            state("b"),
+            features("b").into(),
+        ];
+        lab.api.create_all(theirs).await;
+
+        // As the kubelet asks for it.
+        let kubectl = |args: &str, input: &str| {
+            tool(lab, "kubectl", &format!("-n nodeward-system {args}"), input)
+        };
+        let [bound, loose] = ["--bound-object-kind=Pod --bound-object-name=agent-a", ""]
+            .map(|binding| kubectl(&format!("create token nodeward-agent {binding}"), "").ok());
+        let agent = |args: &str, input: Value| {
+            kubectl(&format!("--token={bound} {args}"), &input.to_string())
+        };
+        let (create, replace) = ("create --validate=false -f -", "replace --validate=false -f -");
+        let api = lab.plane.api_with(bound.trim()).await;
+        let report = async |node: &str| {
+            api.try_patch(
+                &format!("{STATES}/{node}/status"),
+                json!({"status": {"bootID": "forged"}}),
+            )
+            .await
+        };
+        until("the policy is in force", async || {
+            agent(&format!("{create} --dry-run=server"), state("c")).stderr.contains(REFUSAL)
+        })
+        .await;
+
+        let mut disguised = Value::from(features("b"));
+        disguised["metadata"]["name"] = "a".into();
+        for (args, input) in [
+            (create, state("c")),
+            (create, features("c").into()),
+            (replace, lab.api.get(&format!("{OWN_FEATURES}/b")).await),
+            (create, disguised),
+            ("delete pod plugin-b --wait=false", Value::Null),
+        ] {
+            assert_says(agent(args, input).stderr, &[REFUSAL]);
+        }
+        assert_says(report("b").await.unwrap_err(), &[REFUSAL]);
+        let unbound = kubectl(&format!("--token={loose} {create}"), &state("a").to_string());
+        assert_says(unbound.stderr, &["must use its pod's token"]);
+        assert_says(agent("label node a mine=yes", Value::Null).stderr, &["cannot patch"]);
+
+        agent(create, state("a")).ok();
+        report("a").await.unwrap();
+        agent(create, features("a").into()).ok();
+        agent("delete pod plugin-a --wait=false", Value::Null).ok();
+        let forged = r#"patch nodestate a --type=merge -p {"spec":{"revision":"mine"}}"#;
+        assert_says(agent(forged, Value::Null).stderr, &["cannot patch"]);
+    });
+}
+
+#[test]
+fn the_lease_is_renewed_at_the_priority_of_leader_election() {
+    scenario(async |lab| {
+        let _controller = enforcing(lab, "").await;
+        let counted = r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="nodeward",priority_level="leader-election"}"#;
+        until("the FlowSchema matches", async || {
+            tool(lab, "kubectl", "get --raw /metrics", "").ok().contains(counted)
+        })
+        .await;
+    });
+}

@@ -1,0 +1,31 @@
+//! What `cargo xtask dist` has made, and what `cargo install` makes, as a user would get them.
+
+mod cluster;
+mod programs;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use nodeward_lab::Lab;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A file of the release, such as `-image.tar`.
+fn released(ending: &str) -> PathBuf {
+    let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist");
+    let file = target.join(format!("nodeward-{VERSION}{ending}"));
+    assert!(file.exists(), "there is no {}; run `cargo xtask dist`", file.display());
+    file
+}
+
+/// One at a time, since a build would starve the guest.
+fn scenario(program: impl FnOnce() -> PathBuf, test: impl AsyncFnOnce(&Lab)) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let program = program();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let lab = Lab::start(program).await.unwrap();
+        test(&lab).await;
+        assert_eq!(lab.violations().await, [""; 0]);
+    });
+}

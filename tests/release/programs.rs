@@ -1,0 +1,75 @@
+//! The program, outside the checkout.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nodeward_lab::components::TAGGER_POLICY;
+use nodeward_lab::manifests::policy_config_map;
+use nodeward_lab::{Lab, Ran, checkout, node, until};
+use serde_json::json;
+
+use crate::{VERSION, released, scenario};
+
+/// Returns the folder that the archive holds.
+pub fn unpack(into: &Path) -> PathBuf {
+    let archive = released(&format!("-{}-linux.tar.gz", std::env::consts::ARCH));
+    Ran::new(Command::new("tar").arg("-xzf").arg(archive).current_dir(into), b"").ok();
+    into.join(format!("nodeward-{VERSION}"))
+}
+
+/// The lab runs every program in a folder of its own.
+async fn plans_and_controls(lab: &Lab) {
+    lab.api.create(node("a")).await;
+    let range = "--cluster-cidr=10.0.0.0/16";
+    assert_eq!(
+        lab.nodeward(["plan", "-o", "json", range]).json()["cidr"]["assignments"][0]["cidrs"][0],
+        "10.0.0.0/24"
+    );
+
+    lab.install_roles().await;
+    lab.install_crds().await;
+    let settings = json!({"settings.yaml": "labels: {example.com/a: b}"});
+    lab.api.create(policy_config_map("labels", "tagger", settings, Some(TAGGER_POLICY))).await;
+    let controller = lab.controller(&format!("--enforce=all {range}")).await;
+    assert_eq!(lab.served("a").await, "10.0.0.0/24");
+    until("the policy has labelled it", async || lab.labels().await["a"]["example.com/a"] == "b")
+        .await;
+    controller.stop().await;
+}
+
+#[test]
+#[ignore = "needs a release build: cargo xtask test --full"]
+fn the_program_in_the_archive_works() {
+    let folder = tempfile::tempdir().unwrap();
+    let unpacked = unpack(folder.path());
+    assert!(unpacked.join("completions/nodeward.bash").exists());
+    let mut sums = Command::new("sha256sum");
+    Ran::new(
+        sums.args(["--check", "SHA256SUMS"]).current_dir(released(".tgz").parent().unwrap()),
+        b"",
+    )
+    .ok();
+    scenario(|| unpacked.join("kubectl-nodeward"), plans_and_controls);
+}
+
+#[test]
+#[ignore = "needs a release build: cargo xtask test --full"]
+fn the_program_that_cargo_installs_from_git_works() {
+    let root = tempfile::tempdir().unwrap();
+    let install = || {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args([
+            "install",
+            "--locked",
+            "nodeward",
+            "--git",
+            &format!("file://{}", checkout().display()),
+        ]);
+        // Only so that the dependencies, which `dist` has just built, are not built again.
+        cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        let output = cargo.arg("--root").arg(root.path()).current_dir(&root).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        root.path().join("bin/nodeward")
+    };
+    scenario(install, plans_and_controls);
+}
