@@ -101,8 +101,9 @@ fn an_agents_token_is_refused_on_another_nodes_objects() {
         report("a").await.unwrap();
         agent(create, features("a").into()).ok();
         agent("delete pod plugin-a --wait=false", Value::Null).ok();
-        let forged = r#"patch nodestate a --type=merge -p {"spec":{"revision":"mine"}}"#;
-        assert_says(agent(forged, Value::Null).stderr, &["cannot patch"]);
+        let forged =
+            api.try_patch(&format!("{STATES}/a"), json!({"spec": {"revision": "mine"}})).await;
+        assert_says(forged.unwrap_err(), &["cannot patch"]);
     });
 }
 

@@ -128,6 +128,7 @@ async fn outlives_its_removal(lab: &Lab, label: &str, remove: impl FnOnce()) {
     lab.expect_refusals();
     let crds = checkout().join("deploy/compatible-crds.yaml");
     tool(lab, "kubectl", &format!("create -f {}", crds.display()), "").ok();
+    lab.install_crds().await;
     lab.install_upstream_crds().await;
     lab.api
         .create_all([
