@@ -100,6 +100,18 @@ fn settings_are_read_however_they_were_saved() {
 }
 
 #[test]
+fn a_policy_that_nothing_asks_is_checked_too() {
+    let unused = policy_config_map(
+        "drain-order",
+        "mine",
+        json!({"source": "builtin:spread", "settings.yaml": "zoneLable: a"}),
+        None,
+    );
+    let ran = offline("plan -f -", json!([Value::from(node("a")), unused]).to_string());
+    assert_says(ran.stderr, &["mine", "unknown field `zoneLable`"]);
+}
+
+#[test]
 fn a_dump_of_five_thousand_nodes_is_read() {
     let item = |n| format!("- {}\n", Value::from(node(format!("n{n}")).label("rack", "7")));
     let dump = format!("kind: List\nitems:\n{}", (0..5000).map(item).collect::<String>());
@@ -147,6 +159,8 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
             CLUSTER.replace("kind: ClusterCIDR", "kind: ClusterCidr"),
             ["input:3", "ClusterCidr", "should be ClusterCIDR"],
         ),
+        (CLUSTER.replace("ClusterCIDR", "ClusterCIDRs"), ["input:3", "ClusterCIDRs", "should be ClusterCIDR"]),
+        (CLUSTER.replace("items:", "item:"), ["input:14", "NodeList", "has no items"]),
         (CLUSTER.replace("{name: rack-7}", "{name: rack-7"), ["standard input", "line", "column"]),
         (CLUSTER.replace("name: b,", "name: a,"), ["input:19", "input:17", "keep one"]),
         ("# nothing\n---\n".into(), ["was given", "no object", "error"]),

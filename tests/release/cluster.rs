@@ -15,6 +15,8 @@ const NETWORK: &str = r#"echo '{"cniVersion": "0.4.0", "name": "none", "type": "
 
 const VFS: &str = "cat /sys/class/net/eth1/device/sriov_numvfs";
 
+const CONTROLLERS_STATUS: &str = "for id in $(pidof nodeward); do ! grep -q controller /proc/$id/cmdline || cat /proc/$id/status; done";
+
 fn tool(lab: &Lab, name: &str, args: &str, input: &Value) -> String {
     let args = args.split(' ').chain(["--namespace=nodeward-system"]);
     lab.run(&assets::program(name).unwrap(), args, &input.to_string()).ok()
@@ -103,8 +105,7 @@ fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swappe
             );
             assert!(guest.sh("cat /run/nodeward/pcidp/config.json").await.contains("#0-2"));
 
-            let confinement =
-                guest.sh("cat /proc/$(pgrep -f 'nodeward [c]ontroller')/status").await;
+            let confinement = guest.sh(CONTROLLERS_STATUS).await;
             for line in
                 ["Uid:\t65532", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"]
             {

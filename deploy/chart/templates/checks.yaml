@@ -13,8 +13,8 @@
 {{- fail "cidr.maskSizeIPv4 and cidr.maskSizeIPv6 apply to cidr.clusterCIDRs, which is empty" }}
 {{- end }}
 {{- range .controller.extraArgs }}
-{{- if regexMatch "^--(enforce|disable|namespace|nfd-namespace|sriov-namespace|allow-reads)(=|$)" . }}
-{{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles follow" .) }}
+{{- if regexMatch "^(-n|--(enforce|disable|listen|namespace|nfd-namespace|sriov-namespace|allow-reads)(=|$))" . }}
+{{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -100,7 +100,12 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 {{ include "nodeward.metadata" (list . "nodeward" .Release.Namespace) }}
 spec:
+  {{- if eq .Values.jobs.drain "enforce" }}
+  # If the last replica evicted itself and had nowhere to go, nothing would lift the cordon.
+  minAvailable: 1
+  {{- else }}
   maxUnavailable: 1
+  {{- end }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app.kubernetes.io/name: nodeward}

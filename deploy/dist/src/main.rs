@@ -47,7 +47,7 @@ fn release_archive(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
         ensure!(output.status.success(), "`nodeward completion {shell}` failed");
         archive.file(&format!("completions/{name}"), &output.stdout)?;
     }
-    for name in ["LICENSE", "README.md", "docs"] {
+    for name in ["LICENSE", "README.md", "CONTRIBUTING.md", "docs", "deploy/chart"] {
         archive.copy(name, name.as_ref())?;
     }
     gzip(&archive.finish()?)

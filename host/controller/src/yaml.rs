@@ -27,6 +27,7 @@ enum Shape {
 /// Every document that is not empty. The parser's own limits on aliases and depth stay.
 pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
     let budget = serde_saphyr::budget! {
+        enforce_alias_anchor_ratio: false,
         max_documents: max_bytes,
         max_events: max_bytes,
         max_nodes: max_bytes,
@@ -38,7 +39,11 @@ pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Ve
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         match error.to_string() {
             detail if detail.contains("budget breached") => {
-                format!("its size, its aliases or its nesting go past the limit ({detail})")
+                let place = error
+                    .location()
+                    .map(|it| format!(" at line {}", it.line()))
+                    .unwrap_or_default();
+                format!("its size, its aliases or its nesting go past the limit{place}")
             }
             detail => detail,
         }
@@ -202,6 +207,7 @@ mod tests {
         ] {
             assert_eq!(to_json(yaml, 1000), Ok(Some(json.into())));
         }
+        assert!(to_json(&format!("a: &a 1\nb: [{}]", "*a, ".repeat(200)), 1000).is_ok());
         assert_eq!(to_json("# nothing\n---\n", 1000), Ok(None));
         assert_eq!(
             to_json("a: 1\n---\na: 2", 1000),

@@ -33,12 +33,19 @@ fn values_that_make_no_sense_are_refused_by_name() {
         (json!({"cidr": {"clusterCIDRs": ["10.244.0.0"]}}), "/cidr/clusterCIDRs/0"),
         (json!({"policies": {"mine": {"hook": "cidr"}}}), "/policies/mine"),
         (json!({"sandbox": {"allowReads": ["secrets"]}}), "/sandbox/allowReads/0"),
+        (json!({"sandbox": {"allowReads": ["secrets."]}}), "/sandbox/allowReads/0"),
+        (json!({"labels": {"config": {"enableTaint": true}}}), "'enableTaint' not allowed"),
+        (
+            json!({"drain": {"defaultPool": {"spec": {"maxParalel": 2}}}}),
+            "'maxParalel' not allowed",
+        ),
+        (json!({"controller": {"replicas": null}}), "replicas"),
         (json!({"agent": {"discovery": true}}), "need agent.enabled"),
         (
             json!({"agent": {"enabled": true}, "devicePlugin": {"enabled": true}}),
             "devicePlugin.image",
         ),
-        (json!({"controller": {"extraArgs": ["--enforce=all"]}}), "so that the roles follow"),
+        (json!({"controller": {"extraArgs": ["--enforce=all"]}}), "use the value for it"),
     ] {
         let ran = chart::template(&values);
         assert_eq!(ran.code, Some(1), "{values}");

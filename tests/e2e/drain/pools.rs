@@ -151,6 +151,22 @@ fn topology_limits_and_spread_keep_a_roll_to_one_zone_at_a_time() {
 }
 
 #[test]
+fn a_cordon_that_is_left_when_the_job_stops_enforcing_is_reported() {
+    scenario(async |lab| {
+        cluster(lab, &["a"], json!({})).await;
+        let controller = draining(lab, "").await;
+        ask(lab, &["a"]).await;
+        drained(lab, "a").await;
+        controller.stop().await;
+
+        let _observer = lab.controller(&format!("--disable=cidr,labels {QUICK}")).await;
+        assert_eq!(condition_is(lab, "DrainDegraded", "True").await["reason"], "CordonLeft");
+        assert_says(lab.nodeward(["release", "a", "--force"]).stderr, &["lifts no cordon"]);
+        assert_says(lab.nodeward(["status"]).ok(), &["node/a (CordonLeft)"]);
+    });
+}
+
+#[test]
 fn an_observer_says_what_it_would_do_and_touches_no_node_or_ledger() {
     scenario(async |lab| {
         cluster(lab, &["a", "b"], json!({"drain": {"taintWaiting": true}})).await;

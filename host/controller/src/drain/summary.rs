@@ -1,8 +1,9 @@
 //! A plan in the words of HostStatus and Events.
 
-use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Problem, Section};
+use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
 use nodeward_cluster::{Finding, NotSynced, Notice, ObjectRef, Report};
 use nodeward_core::drain::{Plan, Wait};
+use nodeward_core::node::Cordon;
 use nodeward_core::text::counted;
 
 use super::statuses::Slots;
@@ -57,6 +58,15 @@ pub(super) fn report(
             ));
         }
     }
+    let left = objects
+        .nodes
+        .iter()
+        .filter(|node| config.mode == Mode::Observe && node.cordon == Some(Cordon::Ours));
+    faults.extend(left.map(|node| {
+        let message =
+            "it bears nodeward's cordon, which only a controller that enforces drains will lift";
+        about_node(&node.name, &node.uid, "CordonLeft", message.into())
+    }));
     for RequestObject { stored, demand } in objects.requests.iter().map(|object| &**object) {
         let wait =
             plan.waits.get(&demand.node).filter(|wait| matches!(wait, Wait::NoNode | Wait::NoPool));

@@ -17,6 +17,7 @@ type SpecError = serde_path_to_error::Error<serde_json::Error>;
 
 pub struct Kind {
     pub name: String,
+    pub api_version: String,
     group: String,
     pub is_namespaced: bool,
     schema: fn(&mut SchemaGenerator) -> Schema,
@@ -57,6 +58,7 @@ impl Kind {
         use std::any::TypeId;
         Self {
             name: K::kind(&()).into(),
+            api_version: K::api_version(&()).into(),
             group: K::group(&()).into(),
             is_namespaced: TypeId::of::<K::Scope>()
                 == TypeId::of::<k8s_openapi::NamespaceResourceScope>(),
@@ -79,6 +81,10 @@ impl Kind {
     pub fn is_foreign(&self, api_version: &str) -> bool {
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         group.contains('.') && strsim::damerau_levenshtein(group, &self.group) > 2
+    }
+
+    pub fn is_misspelt_as(&self, kind: &str, api_version: &str) -> bool {
+        api_version == self.api_version && strsim::damerau_levenshtein(kind, &self.name) <= 2
     }
 
     /// With no references in it.

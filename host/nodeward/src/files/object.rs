@@ -58,6 +58,15 @@ impl Collector {
         let known = kinds
             .iter()
             .find(|it| it.name.eq_ignore_ascii_case(letters) && !it.is_foreign(&api_version));
+        if known.is_none() {
+            let listed = kind
+                .strip_suffix("List")
+                .filter(|of| of.is_empty() || kinds.iter().any(|it| it.name == *of));
+            ensure!(listed.is_none(), "{place}: the {kind} has no items");
+            if let Some(meant) = kinds.iter().find(|it| it.is_misspelt_as(&kind, &api_version)) {
+                bail!("{place}: kind {kind:?} should be {}", meant.name);
+            }
+        }
         let mut document = Document {
             is_known: known.is_some(),
             namespace: String::new(),
@@ -101,6 +110,18 @@ impl Collector {
         let mut fitter =
             Fitter { document, has_closed_spec, remarks: &mut self.remarks, place: place.clone() };
         fitter.fit(value, schema)?;
+        if !["", &*kind.api_version].contains(&&*document.api_version) {
+            fitter.place = place.and(["apiVersion".into()]);
+            fitter.remark(
+                format!("{} version", kind.name),
+                format_args!("read as {}", kind.api_version),
+            );
+        }
+        // The API server would add a random ending.
+        let stem = metadata(value, "generateName");
+        if metadata(value, "name").is_empty() && !stem.is_empty() {
+            value["metadata"]["name"] = format!("{stem}{}", self.documents.len()).into();
+        }
 
         let name = metadata(value, "name");
         ensure!(!name.is_empty(), "{place}: a {} has no metadata.name", kind.name);

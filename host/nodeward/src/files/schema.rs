@@ -48,6 +48,13 @@ impl Fitter<'_> {
                     format_args!("read as {value}, which kubectl needs quoted"),
                 );
             }
+            // As kubectl reads them.
+            ("boolean", Value::String(word))
+                if ["yes", "on", "no", "off"].contains(&&*word.to_lowercase()) =>
+            {
+                *value =
+                    (!word.eq_ignore_ascii_case("no") && !word.eq_ignore_ascii_case("off")).into();
+            }
             ("quantity", Value::Number(number)) => *value = number.to_string().into(),
             ("integer", Value::Number(number)) if !number.is_f64() => {}
             ("", _)
@@ -126,7 +133,7 @@ impl Fitter<'_> {
         anyhow!("{}: {kind} {name}: {}: {cause}", self.place, self.place.path_from(place))
     }
 
-    fn remark(&mut self, topic: String, text: std::fmt::Arguments) {
+    pub fn remark(&mut self, topic: String, text: std::fmt::Arguments) {
         match self.remarks.0.get_mut(&topic) {
             Some((_, count)) => *count += 1,
             None => _ = self.remarks.0.insert(topic, (self.error(text).to_string(), 1)),

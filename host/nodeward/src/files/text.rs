@@ -33,6 +33,7 @@ pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
     files.retain(|file| {
         file.is_file() && file.extension().and_then(|e| e.to_str()).is_some_and(is_manifest)
     });
+    files.retain(|file| file.file_stem().is_none_or(|stem| stem != "kustomization"));
     files.sort();
     ensure!(!files.is_empty(), "the folder has no .yaml, .yml or .json file");
     Ok(files)

@@ -1,7 +1,7 @@
 //! `nodeward release`.
 
 use anyhow::{Result, ensure};
-use nodeward_api::{DrainRequest, NodeState};
+use nodeward_api::{DrainRequest, HostStatus, Mode, NodeState, SINGLETON};
 use nodeward_cluster::Collection;
 use nodeward_controller::objects::RequestObject;
 use nodeward_core::drain::ABANDON;
@@ -90,6 +90,15 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         if outcomes.len() == before && args.targets.selector.is_none() {
             outcomes.push(Outcome::new(&node, None, "Unchanged", "nobody has asked for it"));
         }
+    }
+    // A user may be allowed to release, and not to read the status.
+    let host =
+        client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await.ok().flatten();
+    if host
+        .and_then(|it| it.status)
+        .is_some_and(|it| it.drain.is_none_or(|it| it.mode == Mode::Observe))
+    {
+        crate::output::warn("the controller does not enforce drains, so it lifts no cordon");
     }
     let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
     let is_futile = has("Kept") && !has("Released");

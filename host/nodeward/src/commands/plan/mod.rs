@@ -66,6 +66,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         reader.add(&Project::open(path, &args.project)?);
     }
     let world = World::with_policies(&reader).await?;
+    reader.check_unused_policies().await;
     let candidates = policies::compare(&world, &reader).await;
     let refused = candidates
         .iter()

@@ -80,10 +80,15 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     };
 
     output::write(&render(&status, args)?)?;
-    if status.is_stale {
+    // On a terminal, the headline has just said so.
+    if status.is_stale && (args.output.format() != Format::Text || !std::io::stdout().is_terminal())
+    {
         output::warn(STALE);
     }
     match verdict {
+        Verdict::NotYet if args.wait && status.is_stale => {
+            bail!("no controller is running after {:?}", args.timeout)
+        }
         Verdict::NotYet if args.wait => {
             bail!(
                 "nodeward is still not well after {:?}: {}",
@@ -145,7 +150,7 @@ async fn read(client: &Client, args: &Args) -> Result<Status> {
     let Some((controller, host)) = host.and_then(|host| Some((host.controller.clone()?, host)))
     else {
         if !client.serves(&statuses).await? {
-            bail!(HOW_TO_INSTALL);
+            bail!("{HOW_TO_INSTALL}\nThe chart installs them with the rest: see docs/install.md.");
         }
         bail!("no controller has reported yet; see whether its pods are running, and their log");
     };

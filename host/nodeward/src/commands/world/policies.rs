@@ -104,6 +104,27 @@ impl Reader {
         self.shelf.loaded.borrow().get(&(H::NAME, name.into())).cloned()
     }
 
+    /// Warns of what is wrong with the policies of a dump that nothing has asked for.
+    pub async fn check_unused_policies(&self) {
+        for object in self.shelf.stored.iter().filter(|_| self.client.is_none()) {
+            let checked = super::with_hook!(object.hook.as_str(), H => self.check_if_unused::<H>(&object.name).await);
+            checked
+                .unwrap_or_else(|why| output::warn(&format!("ConfigMap {}: {why}", object.name)));
+        }
+    }
+
+    async fn check_if_unused<H: Staged>(&self, name: &str) -> Result<()> {
+        let lineup = self
+            .lineup::<H>(Edition::After, |other| {
+                other == name && self.version_of::<H>(name).is_none()
+            })
+            .await;
+        match lineup.get(name) {
+            Some(Standing::Started(Err(why))) => Err(anyhow::anyhow!(why.clone())),
+            _ => Ok(()),
+        }
+    }
+
     /// Loads those of a hook's policies that are needed.
     pub async fn lineup<H: Staged>(
         &self,
