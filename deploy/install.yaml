@@ -109,7 +109,7 @@ metadata:
 rules:
   - apiGroups: ["coordination.k8s.io"]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch, create, update]
@@ -2391,6 +2391,10 @@ spec:
                 type: string
               retry:
                 type: string
+              serial:
+                description: Counts the reports, so that one that arrives late is refused.
+                format: int64
+                type: integer
               syncStatus:
                 description: Absent while the spec has no revision.
                 enum:

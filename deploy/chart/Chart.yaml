@@ -4,6 +4,5 @@ description: A WebAssembly plugin host for Kubernetes node policies. Plugins pro
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# From 1.30 a pod's token names its node, and an admission policy can check that.
-kubeVersion: ">=1.30.0-0"
+kubeVersion: ">=1.29.0-0"
 keywords: [node, ipam, labels, drain, sriov, webassembly]

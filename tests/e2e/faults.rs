@@ -260,3 +260,26 @@ fn a_claim_outlasts_its_patch_until_the_cache_shows_it() {
         assert_eq!(lab.cidrs().await["b"], "");
     });
 }
+
+#[test]
+fn a_cold_start_sends_32_patches_at_a_time_and_rests_when_it_is_told_to() {
+    scenario(async |lab| {
+        lab.api.create_all((0..300).map(|n| node(format!("n{n}")))).await;
+        let stalled = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
+        let busy = lab.proxy.inject(Fault::Fail(429), |request| request.writes(NODES));
+        let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/15").await;
+        let patches = || lab.proxy.seen(|request| request.writes(NODES));
+        stalled.caught(32).await;
+        lab.renewals(3).await;
+        // They are not given up on for 15 seconds.
+        let first = patches();
+        assert_eq!(first.iter().filter(|it| it.at < first[0].at + RETRY_AFTER * 10).count(), 32);
+
+        let told = std::time::Instant::now();
+        stalled.heal();
+        busy.caught(33).await;
+        busy.heal();
+        assert!(patches()[first.len()].at >= told + RETRY_AFTER);
+        lab.all_served().await;
+    });
+}

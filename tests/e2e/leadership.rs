@@ -224,3 +224,16 @@ fn a_new_leader_does_not_report_what_was_put_right_while_it_stood_by() {
         lab.nodeward(["status", "--wait", "--timeout=2m"]).ok();
     });
 }
+
+#[test]
+fn a_lease_that_is_given_up_is_taken_without_waiting_for_the_next_try() {
+    scenario(async |lab| {
+        let timing = "--leader-elect-retry-period=1h --leader-elect-renew-deadline=2h --leader-elect-lease-duration=3h";
+        let leader = lab.controller(&format!("{RANGE} {timing}")).await;
+        leader.leading().await;
+        let standby = lab.controller(&format!("{RANGE} {timing}")).await;
+        standby.logged("standing by").await;
+        leader.stop().await;
+        assert_eq!(join(lab, node("a")).await, "10.0.0.0/24");
+    });
+}

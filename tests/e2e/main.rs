@@ -4,6 +4,7 @@
 mod allocation;
 mod authors;
 mod bad_input;
+mod chaos;
 mod cluster_cidr;
 mod commands;
 mod deploy;
@@ -17,6 +18,7 @@ mod ranges;
 mod sriov;
 mod status;
 mod support;
+mod sweeps;
 mod terminal;
 mod upstream;
 mod watcher;

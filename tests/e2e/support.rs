@@ -4,7 +4,9 @@ use std::process::Command;
 pub use nodeward_lab::components::*;
 pub use nodeward_lab::manifests::policy_config_map;
 pub use nodeward_lab::paths::*;
-pub use nodeward_lab::{Controller, Fault, Lab, Ran, Seen, User, node, until, until_some};
+pub use nodeward_lab::{
+    Controller, Fault, Lab, RETRY_AFTER, Ran, Seen, User, node, until, until_some,
+};
 pub use serde_json::{Value, json};
 
 pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");

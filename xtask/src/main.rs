@@ -18,8 +18,10 @@ Usage: cargo xtask COMMAND
   lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
+  chaos [--seed S]  Run all four jobs under random faults; --steps N makes it longer
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
+  bench fleet       Run all jobs on 500 and 5,000 nodes: at rest, under edits, and in a failover
   bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
   bench policy      Time a swap, a simple call, and the label rules in wasm and natively
   bench agent       Weigh an idle agent, and time a change that needs no drain";
@@ -33,6 +35,7 @@ fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
     match args.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("demo", rest)) => lab_program("demo", "dev", rest),
+        Some(("chaos", rest)) => lab_program("chaos", "dev", rest),
         Some(("bench", rest)) => lab_program("bench", "release", rest),
         Some(("test", rest)) => test(rest),
         Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),

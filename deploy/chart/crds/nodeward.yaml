@@ -2127,6 +2127,10 @@ spec:
                 type: string
               retry:
                 type: string
+              serial:
+                description: Counts the reports, so that one that arrives late is refused.
+                format: int64
+                type: integer
               syncStatus:
                 description: Absent while the spec has no revision.
                 enum:

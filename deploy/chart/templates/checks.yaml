@@ -3,6 +3,9 @@
 {{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
 {{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
 {{- end }}
+{{- if and .agent.enabled (semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version) }}
+{{- fail "agent.enabled needs Kubernetes 1.30: only from then can an agent be confined to its own node" }}
+{{- end }}
 {{- if and .devicePlugin.enabled (not .devicePlugin.image) }}
 {{- fail "devicePlugin.enabled needs devicePlugin.image, an image of the SR-IOV network device plugin" }}
 {{- end }}

@@ -47,7 +47,7 @@
 {{- end }}
 
 {{- $own := list
-  (list true "coordination.k8s.io" "leases" "get create update")
+  (list true "coordination.k8s.io" "leases" "get list watch create update")
   (list (and $any (not $on.labels)) "apps" "daemonsets" "list watch")
   (list $hooks "" "configmaps" "list watch create update")
   (list $on.sriov "apps" "controllerrevisions" "list watch")

@@ -15,18 +15,24 @@ pub(crate) struct Own {
     pub generation: i64,
     /// Or why they cannot be read.
     pub orders: Result<Orders, String>,
+    /// Its serial is kept apart, so that reports can be compared.
     pub report: Report,
+    pub serial: i64,
+    has_status: bool,
 }
 
 pub(crate) fn watch(client: &Client, node: &str) -> Cache<Own> {
     Cache::start(client, Collection::of::<NodeState>().having("metadata.name", node), |json| {
         let object: Value = serde_json::from_str(json).unwrap_or_default();
+        let report = Report::deserialize(&object["status"]).unwrap_or_default();
         Own {
             uid: object["metadata"]["uid"].as_str().unwrap_or_default().into(),
             generation: object["metadata"]["generation"].as_i64().unwrap_or(0),
             orders: Orders::deserialize(&object["spec"])
                 .map_err(|error| format!("the spec cannot be read: {error}")),
-            report: Report::deserialize(&object["status"]).unwrap_or_default(),
+            serial: object["status"]["serial"].as_i64().unwrap_or(0),
+            has_status: !object["status"].is_null(),
+            report: Report { serial: 0, ..report },
         }
     })
 }
@@ -65,19 +71,23 @@ pub(crate) async fn create(client: &Client, node: &str) -> Result<(), String> {
     }
 }
 
-/// The status has no other writer, so this needs no resourceVersion, and never conflicts.
+/// Replaces the report with the serial `last`, and returns the new one. If it could land late, a need
+/// that has been met would drain the node again. A resourceVersion would also move with the spec.
 pub(crate) async fn publish(
     client: &Client,
     node: &str,
-    uid: &str,
+    own: &Own,
+    last: i64,
     report: &Report,
-) -> Result<(), String> {
+) -> Result<i64, String> {
+    let path = if own.has_status || last != 0 { "/status/serial" } else { "/status" };
+    let serial = last.saturating_add(1);
     let steps = json!([
-        {"op": "test", "path": "/metadata/uid", "value": uid},
-        {"op": "add", "path": "/status", "value": report},
+        {"op": "test", "path": "/metadata/uid", "value": own.uid},
+        {"op": "test", "path": path, "value": (last != 0).then_some(last)},
+        {"op": "add", "path": "/status", "value": Report { serial, ..report.clone() }},
     ]);
-    client
-        .json_patch(&Collection::of::<NodeState>(), node, Some("status"), &steps)
-        .await
-        .map_err(|error| error.to_string())
+    let sent =
+        client.json_patch(&Collection::of::<NodeState>(), node, Some("status"), &steps).await;
+    sent.map(|()| serial).map_err(|error| error.to_string())
 }

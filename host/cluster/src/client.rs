@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collection::group_path;
 use crate::error::{Cause, Status, root_cause};
+use crate::throttle::Throttle;
 use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term};
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -31,6 +32,7 @@ pub struct Client {
     inner: kube::Client,
     server: Arc<str>,
     term: Option<Term>,
+    throttle: Throttle,
     pub(crate) health: Health,
     pub(crate) metrics: Metrics,
 }
@@ -66,6 +68,7 @@ impl Client {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             inner: config.try_into()?,
             term: None,
+            throttle: Throttle::default(),
             health: Health::default(),
             metrics: Metrics::default(),
         })
@@ -280,9 +283,6 @@ impl Client {
     }
 
     async fn write(&self, call: Call<'_>, mut request: Built) -> Result<Bytes, ApiError> {
-        if self.term.as_ref().is_some_and(Term::is_over) {
-            return Err(call.error(Cause::NotLeader));
-        }
         if let Ok(request) = &mut request {
             request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_ONLY));
         }
@@ -296,6 +296,11 @@ impl Client {
         request: Built,
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
+        self.throttle.wait(call).await;
+        let is_write = request.as_ref().is_ok_and(|request| !request.method().is_safe());
+        if is_write && self.term.as_ref().is_some_and(Term::is_over) {
+            return Err(call.error(Cause::NotLeader));
+        }
         self.within(call, deadline, async {
             // Collecting the frames first would hold a large page twice.
             let (mut body, mut whole) = (self.open(call, request).await?, Vec::new());
@@ -323,8 +328,10 @@ impl Client {
             head.status.as_u16(),
             &body.collect_bytes().await.unwrap_or_default(),
         );
-        Err(call
-            .error(status.into_cause(&call.collection.group, retry_after.map(Duration::from_secs))))
+        let error = call
+            .error(status.into_cause(&call.collection.group, retry_after.map(Duration::from_secs)));
+        self.throttle.heed(call, &error);
+        Err(error)
     }
 
     pub(crate) async fn within<T>(

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::client::Call;
-use crate::{ApiError, Client, Collection, Trouble, lock};
+use crate::{ApiError, Cache, Client, Collection, Trouble, lock};
 
 pub const LEASE_NAME: &str = "nodeward";
 
@@ -75,7 +75,7 @@ impl Election {
 
     /// Waits for as long as it takes to become the leader.
     pub async fn win(&mut self) -> Term {
-        let mut leader = String::new();
+        let (mut leader, mut holders) = (String::new(), None);
         loop {
             match self.attempt().await {
                 Ok(Attempt::Won(sent)) => {
@@ -84,6 +84,7 @@ impl Election {
                 Ok(Attempt::HeldBy(holder)) if holder != leader => {
                     tracing::info!(leader = holder.as_str(), "standing by");
                     leader = holder;
+                    holders.get_or_insert_with(|| self.watch_holder());
                 }
                 Ok(Attempt::HeldBy(_) | Attempt::Raced) => {}
                 Err(error) => {
@@ -91,8 +92,20 @@ impl Election {
                     continue;
                 }
             }
-            sleep(self.timing.retry_period.mul_f64(0.8 + fastrand::f64() * 0.2)).await;
+            let pause = self.timing.retry_period.mul_f64(0.8 + fastrand::f64() * 0.2);
+            match &mut holders {
+                Some(holders) => _ = timeout(pause, holders.changed()).await,
+                None => sleep(pause).await,
+            }
         }
+    }
+
+    /// It only says when to look, so that a Lease that is given up is taken at once.
+    fn watch_holder(&self) -> Cache<Option<String>> {
+        let ours = self.leases.clone().having("metadata.name", LEASE_NAME);
+        Cache::start(&self.client.aside(), ours, |json| {
+            serde_json::from_str::<Lease>(json).ok()?.spec?.holder_identity
+        })
     }
 
     /// Renews the Lease, and returns when the term is over.

@@ -11,6 +11,7 @@ mod informer;
 mod ledger;
 mod metrics;
 mod status;
+mod throttle;
 
 pub use client::Client;
 pub use collection::Collection;

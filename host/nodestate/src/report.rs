@@ -10,6 +10,9 @@ use crate::{Disruption, is_default};
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub observed_generation: i64,
+    /// Counts the reports, so that one that arrives late is refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub serial: i64,
     /// Empty until the agent has looked at the host.
     #[serde(default, rename = "bootID", skip_serializing_if = "is_default")]
     pub boot_id: String,

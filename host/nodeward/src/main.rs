@@ -3,6 +3,8 @@
 mod commands;
 mod files;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod logging;
 mod output;
 #[cfg(test)]

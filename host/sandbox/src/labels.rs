@@ -1,6 +1,6 @@
 //! The `labels` hook's imports and exports.
 
-use nodeward_core::labels::{self as core, Kind, Labels};
+use nodeward_core::labels::{self as core, Kind, Labels, Look};
 use nodeward_core::node::TaintEffect;
 use nodeward_core::policy::Fault;
 use nodeward_core::table::Table;
@@ -53,8 +53,10 @@ impl Guest for Labels {
 }
 
 impl State<Labels> {
-    fn features_of(&mut self, handle: Resource<Features>) -> Result<&core::Features, Fault> {
+    /// The only way to the features, so that no look goes unrecorded.
+    fn look(&mut self, handle: Resource<Features>, look: Look) -> Result<&core::Features, Fault> {
         self.enter(&handle)?;
+        self.answer()?.looks.add(look);
         Ok(&self.request()?.features)
     }
 
@@ -94,17 +96,14 @@ impl labels::HostRequest for State<Labels> {
 
 impl labels::HostFeatures for State<Labels> {
     fn names(&mut self, this: Resource<Features>) -> Result<Vec<String>> {
-        let names = self.features_of(this)?.names().into_iter().map(Into::into).collect();
+        let names = self.look(this, Look::Names)?.names().into_iter().map(Into::into).collect();
         self.list(names)
     }
 
     fn kinds(&mut self, this: Resource<Features>, feature: String) -> Result<FeatureKinds> {
-        let features = self.features_of(this)?;
-        Ok(FeatureKinds {
-            has_flags: features.parts(&feature).any(|part| part.flags.is_some()),
-            has_attributes: features.parts(&feature).any(|part| part.attributes.is_some()),
-            has_instances: features.parts(&feature).any(|part| part.instances.is_some()),
-        })
+        let [has_flags, has_attributes, has_instances] =
+            self.look(this, Look::Kinds(feature.clone()))?.kinds(&feature);
+        Ok(FeatureKinds { has_flags, has_attributes, has_instances })
     }
 
     fn has_flag(
@@ -113,11 +112,12 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         name: String,
     ) -> Result<bool> {
-        Ok(self.features_of(this)?.has_flag(&feature, &name))
+        let look = Look::Element(feature.clone(), name.clone());
+        Ok(self.look(this, look)?.has_flag(&feature, &name))
     }
 
     fn flag_names(&mut self, this: Resource<Features>, feature: String) -> Result<Vec<String>> {
-        let names = keys(self.features_of(this)?.flags(&feature));
+        let names = keys(self.look(this, Look::Whole(feature.clone()))?.flags(&feature));
         self.list(names)
     }
 
@@ -127,7 +127,8 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         name: String,
     ) -> Result<Option<String>> {
-        Ok(self.features_of(this)?.attribute(&feature, &name).map(Into::into))
+        let look = Look::Element(feature.clone(), name.clone());
+        Ok(self.look(this, look)?.attribute(&feature, &name).map(Into::into))
     }
 
     fn attribute_names(
@@ -135,17 +136,22 @@ impl labels::HostFeatures for State<Labels> {
         this: Resource<Features>,
         feature: String,
     ) -> Result<Vec<String>> {
-        let names = keys(self.features_of(this)?.attributes(&feature));
+        let names = keys(self.look(this, Look::Whole(feature.clone()))?.attributes(&feature));
         self.list(names)
     }
 
     fn attributes(&mut self, this: Resource<Features>, feature: String) -> Result<Entries> {
-        let attributes = entries(self.features_of(this)?.attributes(&feature));
+        let attributes =
+            entries(self.look(this, Look::Whole(feature.clone()))?.attributes(&feature));
         self.list(attributes)
     }
 
     fn instance_count(&mut self, this: Resource<Features>, feature: String) -> Result<u32> {
-        Ok(self.features_of(this)?.instance_count(&feature).try_into().unwrap_or(u32::MAX))
+        Ok(self
+            .look(this, Look::Whole(feature.clone()))?
+            .instance_count(&feature)
+            .try_into()
+            .unwrap_or(u32::MAX))
     }
 
     fn instance_attribute(
@@ -155,7 +161,8 @@ impl labels::HostFeatures for State<Labels> {
         index: u32,
         name: String,
     ) -> Result<Option<String>> {
-        let instance = self.features_of(this)?.instance(&feature, index as usize);
+        let instance =
+            self.look(this, Look::Whole(feature.clone()))?.instance(&feature, index as usize);
         Ok(instance.and_then(|instance| instance.get(&name)).map(Into::into))
     }
 
@@ -165,13 +172,14 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         index: u32,
     ) -> Result<Entries> {
-        let instance = self.features_of(this)?.instance(&feature, index as usize);
+        let instance =
+            self.look(this, Look::Whole(feature.clone()))?.instance(&feature, index as usize);
         let attributes = entries(instance.into_iter().flat_map(Table::iter));
         self.list(attributes)
     }
 
     fn requested_labels(&mut self, this: Resource<Features>) -> Result<Vec<Entries>> {
-        let objects = self.features_of(this)?.requested_labels();
+        let objects = self.look(this, Look::RequestedLabels)?.requested_labels();
         let lists: Vec<_> =
             objects.map(|labels| entries(labels.into_iter().flat_map(Table::iter))).collect();
         lists.into_iter().map(|labels| self.list(labels)).collect()

@@ -47,8 +47,7 @@ async fn fleet(lab: &Lab, count: usize, gpus: usize) {
 
 /// A NodeFeatureRule, from the YAML of its `spec.rules`.
 fn rules(name: &str, yaml: &str) -> Value {
-    let rules: Value = serde_saphyr::from_str(&full(yaml)).unwrap();
-    json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule", "metadata": {"name": name}, "spec": {"rules": rules}})
+    nodeward_lab::manifests::feature_rules(name, serde_saphyr::from_str(&full(yaml)).unwrap())
 }
 
 /// Gives these labels, in YAML, to the nodes whose GPU is of this kind.

@@ -38,8 +38,7 @@ fn every_recorded_result_of_nfd_master_is_matched() {
         lab.api.apply_yaml(&read("crds/nfd.yaml".as_ref())).await;
         let machines: Value = serde_json::from_str(&read("nfd/machines.json".as_ref())).unwrap();
         lab.api.create_all(machines["items"].as_array().unwrap().clone()).await;
-        let controller = labelling(lab, "--enable-taints").await;
-        let asked = async || controller.metric("nodeward_policy_call_duration_seconds_count").await;
+        let _controller = labelling(lab, "--enable-taints").await;
 
         let mut matched = 0;
         for file in
@@ -56,11 +55,12 @@ fn every_recorded_result_of_nfd_master_is_matched() {
             lab.api.apply(features("probe").flag("probe.only", "x")).await;
             lab.api.create(node("probe")).await;
             carried_by(lab, &format!("F/z={matched}"), 1).await;
-            let before = asked().await;
 
             lab.api.create_all(expected.keys().map(node)).await;
-            until("all are asked about", async || asked().await >= before + expected.len() as f64)
-                .await;
+            // Once this is labelled, all before it have been planned for.
+            lab.api.apply(features("last").flag("probe.only", "x")).await;
+            lab.api.create(node("last")).await;
+            carried_by(lab, &format!("F/z={matched}"), 2).await;
             for (name, mut want) in expected {
                 want["taints"].as_array_mut().unwrap().sort_by_key(Value::to_string);
                 let what = format!("{name} has the result of {}: {want:#}", file.display());

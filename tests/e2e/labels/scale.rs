@@ -68,12 +68,6 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
             controller.logged("loaded").await;
             let base = controller.forget_peak_memory().unwrap() / 1_000_000;
             stalled.heal();
-            until("all are labelled", async || {
-                controller.metric("nodeward_label_nodes{state=\"pending").await == 0.0
-                    && controller.metric("nodeward_policy_call_duration_seconds_count").await
-                        >= count as f64
-            })
-            .await;
             carried_by(lab, "F/kernel-version.full", count).await;
             let (started, writes) = (peak_megabytes(&controller) - base, node_writes(lab));
 

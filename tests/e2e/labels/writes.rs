@@ -158,3 +158,49 @@ fn at_rest_nothing_is_listed_or_written() {
         assert_eq!((requests(), asked().await), before);
     });
 }
+
+#[test]
+fn nodes_share_a_call_unless_they_differ_in_something_that_was_read() {
+    nfd_scenario(async |lab| {
+        let tests = [
+            ("flag", "cpu.id, matchExpressions: {x: {op: Exists}}"),
+            ("name", "cpu.more, matchName: {op: InRegexp, value: [x]}"),
+            ("value", "gpu.kind, matchExpressions: {name: {op: In, value: [x]}}"),
+            ("instance", "pci.device, matchExpressions: {vendor: {op: In, value: [x]}}"),
+            ("kind", "usb.device"),
+        ];
+        let all = tests.map(|(key, term)| {
+            format!("{{name: {key}, labels: {{{key}: '1'}}, matchFeatures: [{{feature: {term}}}]}}")
+        });
+        lab.api.apply(rules("all", &format!("[{}]", all.join(",")))).await;
+        let plain = |name: &str| {
+            let known = features(name).flag("cpu.id", "a").flag("cpu.more", "a");
+            let known =
+                known.attribute("gpu.kind", "name", "a").attribute("gpu.kind", "unread", name);
+            known.instance("pci.device", json!({"vendor": "a"})).label("seen", "1")
+        };
+        let odd = [
+            ("flag", plain("z-flag").flag("cpu.id", "x")),
+            ("name", plain("z-name").flag("cpu.more", "x")),
+            ("value", plain("z-value").attribute("gpu.kind", "name", "x")),
+            ("instance", plain("z-instance").instance("pci.device", json!({"vendor": "x"}))),
+            ("kind", plain("z-kind").instance("usb.device", json!({"vendor": "a"}))),
+            ("asked", plain("z-asked").label("asked", "1")),
+        ];
+        lab.api.create_all(names(20).map(|name| plain(&name))).await;
+        lab.api.create_all(odd.iter().map(|(_, features)| features.clone())).await;
+        lab.api
+            .create_all(names(20).chain(odd.iter().map(|(key, _)| format!("z-{key}"))).map(node))
+            .await;
+
+        let controller = labelling(lab, "").await;
+        for (key, _) in &odd {
+            let mut wanted = [format!("F/{key}=1"), "F/seen=1".into()];
+            wanted.sort();
+            gets_labels(lab, &format!("z-{key}"), &wanted.join(",")).await;
+        }
+        gets_labels(lab, "n0019", "F/seen=1").await;
+        let calls = controller.metric("nodeward_policy_call_duration_seconds_count").await;
+        assert!(calls < 20.0, "{calls} calls");
+    });
+}

@@ -136,3 +136,24 @@ fn another_card_at_the_same_address_is_not_ours() {
         assert_eq!((changes(&a), lab.cordons().await), (before, vec![]));
     });
 }
+
+#[test]
+fn a_need_that_arrives_after_it_was_met_drains_nothing() {
+    sriov_scenario(json!({}), async |lab| {
+        let (mut a, _controller) = (host(lab, "a").await, configuring(lab).await);
+        rollout_is(lab, "Complete").await;
+        goes_quiet(lab).await;
+        let is_report = |request: &Seen| request.writes(&format!("{STATES}/a/status"));
+        let late = lab.proxy.inject_times(1, Fault::DELIVER_ON_HEAL, is_report);
+        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.goes_down().await;
+        a.boot().await;
+        back_in_service(lab).await;
+
+        late.heal();
+        until("it has arrived", async || !lab.proxy.is_delivering()).await;
+        goes_quiet(lab).await;
+        assert!(!lab.proxy.seen(|it| is_report(it) && it.status == Some(422)).is_empty());
+        assert_eq!(lab.cordons().await, ["a"]);
+    });
+}

@@ -65,8 +65,28 @@ impl Api {
 
     pub(crate) async fn is_ready(&self) -> bool {
         let request = Request::get("/readyz").body(Vec::new()).expect("the path is valid");
+        let service = "/api/v1/namespaces/default/services/kubernetes";
         self.0.request_text(request).await.is_ok()
-            && !self.get("/api/v1/namespaces/default/services/kubernetes").await.is_null()
+            && self.send(Method::GET, service, "application/json", &Value::Null).await.is_ok()
+    }
+
+    /// Waits until every custom resource can be listed.
+    pub(crate) async fn serves_all(&self) {
+        for crd in self.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").await {
+            self.serves(&crd).await;
+        }
+    }
+
+    async fn serves(&self, crd: &Value) {
+        let spec = &crd["spec"];
+        let [group, version, plural] =
+            [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]]
+                .map(|it| it.as_str().unwrap_or_default());
+        let path = format!("/apis/{group}/{version}/{plural}");
+        until("the CRD is served", async || {
+            self.send(Method::GET, &path, "application/json", &Value::Null).await.is_ok()
+        })
+        .await;
     }
 
     /// Null if it is absent.
@@ -102,6 +122,15 @@ impl Api {
         reply.map_err(|error| error.to_string())
     }
 
+    /// As a kubelet does every five minutes.
+    pub async fn heartbeat(&self, node: &str) {
+        let now = k8s_openapi::jiff::Timestamp::now().to_string();
+        let status =
+            json!({"status": {"conditions": [{"type": "Ready", "lastHeartbeatTime": now}]}});
+        let path = format!("{}/{node}/status", paths::NODES);
+        self.must(Method::PATCH, &path, "application/strategic-merge-patch+json", &status).await;
+    }
+
     pub async fn set_ready(&self, node: &str, is_ready: bool) {
         let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }});
         self.patch(
@@ -122,6 +151,13 @@ impl Api {
         self.must(Method::DELETE, path, "application/json", &Value::Null).await;
     }
 
+    /// Deletes what may be absent.
+    pub async fn discard(&self, path: &str) {
+        if !self.get(path).await.is_null() {
+            self.delete(path).await;
+        }
+    }
+
     /// Server-side apply. For a CRD, waits until its kind is served.
     pub async fn apply(&self, object: impl Into<Value>) {
         let object = object.into();
@@ -134,14 +170,7 @@ impl Api {
         self.must(Method::PATCH, &path, "application/apply-patch+yaml", &object).await;
 
         if object["kind"] == "CustomResourceDefinition" {
-            let spec = &object["spec"];
-            let [group, version, plural] =
-                [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]].map(text);
-            let path = format!("/apis/{group}/{version}/{plural}");
-            until("the CRD is served", async || {
-                self.send(Method::GET, &path, "application/json", &Value::Null).await.is_ok()
-            })
-            .await;
+            self.serves(&object).await;
         }
     }
 
@@ -180,6 +209,7 @@ impl Api {
                     WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
                     WatchEvent::Deleted(object) => (object, true),
                     WatchEvent::Bookmark(_) => continue,
+                    WatchEvent::Error(error) if error.code != 410 => break,
                     WatchEvent::Error(error) => anyhow::bail!("watching {path}: {error}"),
                 };
                 version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -33,31 +34,60 @@ pub struct ControlPlane {
     pub(crate) anonymous: kube::Client,
     pub(crate) url: String,
     secret: u128,
-    servers: [Process; 2],
+    /// etcd and the API server, each with what started it.
+    servers: Mutex<[(Command, Process); 2]>,
     directory: TempDir,
 }
 
 impl ControlPlane {
     pub async fn start() -> Result<Self> {
+        Self::start_with([&["--unsafe-no-fsync"], &[]]).await
+    }
+
+    /// etcd loses nothing when it is killed. The API server has no cache, with which it would
+    /// forget the events that the watcher has yet to see.
+    pub async fn start_restartable() -> Result<Self> {
+        Self::start_with([&[], &["--watch-cache=false"]]).await
+    }
+
+    /// Kills etcd or the API server, starts it again, and waits until the cluster works.
+    pub async fn restart(&self, is_etcd: bool) {
+        {
+            let (command, process) = &mut self.servers.lock().unwrap()[usize::from(!is_etcd)];
+            process.kill_in_place();
+            *process = Process::start(command, &self.directory().join("restarts.log"))
+                .expect("it has run before");
+        }
+        until("the API server is back", async || self.api.is_ready().await).await;
+        // Each custom resource has a connection of its own to etcd.
+        self.api.serves_all().await;
+    }
+
+    async fn start_with(flags: [&[&str]; 2]) -> Result<Self> {
         let programs = [assets::program("etcd")?, assets::program("kube-apiserver")?];
         let mut log = String::new();
         for _ in 0..ATTEMPTS {
-            let mut plane = Self::spawn(&programs).await?;
+            let plane = Self::spawn(&programs, flags).await?;
             let mut has_died = false;
             until("the API server is ready", async || {
-                has_died = plane.servers.iter_mut().any(|server| server.exit_status().is_some());
+                has_died = plane
+                    .servers
+                    .lock()
+                    .unwrap()
+                    .iter_mut()
+                    .any(|(_, server)| server.exit_status().is_some());
                 has_died || plane.api.is_ready().await
             })
             .await;
             if !has_died {
                 return Ok(plane);
             }
-            log = plane.servers.iter().map(Process::log).collect();
+            log = plane.servers.lock().unwrap().iter().map(|(_, server)| server.log()).collect();
         }
         bail!("the control plane would not start:\n{log}")
     }
 
-    async fn spawn([etcd, api_server]: &[PathBuf; 2]) -> Result<Self> {
+    async fn spawn([etcd, api_server]: &[PathBuf; 2], flags: [&[&str]; 2]) -> Result<Self> {
         let directory = tempfile::Builder::new().prefix("nodeward-lab-").tempdir()?;
         let at = directory.path();
         let secret = fastrand::u128(..);
@@ -67,14 +97,10 @@ impl ControlPlane {
             [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
 
         let mut etcd = Command::new(etcd);
-        etcd.current_dir(at).args([
-            "--data-dir=etcd",
-            "--unsafe-no-fsync",
-            "--logger=zap",
-            "--log-level=error",
-        ]);
+        etcd.current_dir(at).args(["--data-dir=etcd", "--logger=zap", "--log-level=error"]);
         etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
         etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        etcd.arg("--quota-backend-bytes=8000000000");
         etcd.arg(format!("--initial-cluster=default={peers}"));
 
         let mut api_server = Command::new(api_server);
@@ -95,10 +121,12 @@ impl ControlPlane {
             "--service-account-signing-key-file=server.key",
             "--service-account-issuer=https://kubernetes.default.svc",
         ]);
-        let servers = [
-            Process::start(&mut etcd, &at.join("etcd.log"))?,
-            Process::start(&mut api_server, &at.join("kube-apiserver.log"))?,
+        let started = [
+            Process::start(etcd.args(flags[0]), &at.join("etcd.log"))?,
+            Process::start(api_server.args(flags[1]), &at.join("kube-apiserver.log"))?,
         ];
+        let [first, second] = started;
+        let servers = Mutex::new([(etcd, first), (api_server, second)]);
 
         let url = format!("https://127.0.0.1:{port}");
         let kubeconfig = write_kubeconfig(at, &url, User::Admin, secret)?;

@@ -66,6 +66,11 @@ impl From<SimulatedFeatures> for Value {
 /// About 138 KB, as nfd-worker publishes on a server. There are six models, and `n` picks one. No
 /// two machines are quite alike, even in their largest feature.
 pub fn machine(node: &str, n: u32) -> SimulatedFeatures {
+    machine_with(node, n, 3_000)
+}
+
+/// Nearly all of a [`machine`]'s size is its kernel's options.
+pub fn machine_with(node: &str, n: u32, kernel_options: u32) -> SimulatedFeatures {
     let model = n % 6;
     let vendor = if model.is_multiple_of(2) { "Intel" } else { "AMD" };
     let kernel = ["5.15.0-91-generic", "6.1.55", "6.8.0-40-generic"][model as usize % 3];
@@ -83,7 +88,7 @@ pub fn machine(node: &str, n: u32) -> SimulatedFeatures {
         .attribute("kernel.config", "PREEMPT", if model == 5 { "y" } else { "n" })
         .label("cpu-model.vendor_id", vendor)
         .label("kernel-version.full", kernel);
-    for option in 0..3_000 {
+    for option in 0..kernel_options {
         let name = format!("SUBSYSTEM_{}_DRIVER_OPTION_NUMBER_{option:04}", option % 97);
         it = it.attribute("kernel.config", &name, if option % 3 == 0 { "m" } else { "y" });
     }

@@ -18,6 +18,8 @@ use crate::{
     Api, ControlPlane, Controller, Process, Proxy, User, chart, paths, pod_cidrs, until, until_some,
 };
 
+const MOST_LOGS_ON_FAILURE: usize = 4;
+
 pub struct Lab {
     pub api: Api,
     pub proxy: Proxy,
@@ -67,7 +69,10 @@ impl Ran {
 impl Lab {
     /// A cluster with nothing of nodeward's in it.
     pub async fn start(nodeward: impl Into<PathBuf>) -> Result<Self> {
-        let plane = ControlPlane::start().await?;
+        Self::on(ControlPlane::start().await?, nodeward).await
+    }
+
+    pub async fn on(plane: ControlPlane, nodeward: impl Into<PathBuf>) -> Result<Self> {
         let (api, proxy) = (plane.api.clone(), Proxy::start(plane.anonymous.clone()).await?);
         let watcher = Watcher::start(&api).await;
         let (logs, expects_refusals, roles) = (Mutex::default(), false.into(), Roles::new().into());
@@ -253,6 +258,21 @@ impl Lab {
         self.watcher.history.lock().unwrap().most_cordons = Some(count);
     }
 
+    /// Tells the watcher of a change to a Node that must never be seen.
+    pub fn forbid_on_nodes(&self, what: &'static str, is_such: fn(&Value, &Value) -> bool) {
+        self.watcher.history.lock().unwrap().taboos.push((what, is_such));
+    }
+
+    /// Tells the watcher that every host has the same NICs and policies, and so one proof serves all.
+    pub async fn expect_one_trial_at_a_time(&self) {
+        self.watcher.follow_trials().await;
+    }
+
+    /// Unlike [`Self::violations`], it does not wait for the watcher to catch up.
+    pub fn violations_so_far(&self) -> Vec<String> {
+        self.watcher.history.lock().unwrap().violations.clone()
+    }
+
     /// The nodes that nodeward has cordoned so far, in order.
     pub async fn cordons(&self) -> Vec<String> {
         self.watcher.catch_up().await;
@@ -271,6 +291,13 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        self.logs.get_mut().into_iter().flatten().for_each(|log| show_on_failure(log));
+        self.logs
+            .get_mut()
+            .map_or(&[][..], |logs| logs)
+            .iter()
+            .rev()
+            .take(MOST_LOGS_ON_FAILURE)
+            .rev()
+            .for_each(|log| show_on_failure(log));
     }
 }

@@ -70,6 +70,10 @@ pub fn sriov_policy(name: &str, pf: &str, vfs: u32, more: Value) -> Value {
     policy
 }
 
+pub fn feature_rules(name: &str, rules: Value) -> Value {
+    object("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule", name, json!({"rules": rules}))
+}
+
 /// Pods need one, and only the controller manager would make it.
 pub fn service_account(namespace: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}})

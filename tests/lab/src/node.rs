@@ -38,6 +38,29 @@ impl SimulatedNode {
         self
     }
 
+    /// With as much status as a busy kubelet reports: about 9 KB.
+    pub fn in_full(mut self) -> Self {
+        let image = |n: u32| {
+            let name = format!("registry.example.com/team-{n}/service-{n}");
+            json!({"names": [format!("{name}@sha256:{n:064x}"), format!("{name}:v1.{n}.0")], "sizeBytes": 1_000_000 * n})
+        };
+        let condition = |(kind, status)| {
+            let at = "2026-01-01T00:00:00Z";
+            json!({"type": kind, "status": status, "reason": "KubeletReady", "message": "kubelet is posting ready status", "lastHeartbeatTime": at, "lastTransitionTime": at})
+        };
+        let conditions = [
+            ("MemoryPressure", "False"),
+            ("DiskPressure", "False"),
+            ("PIDPressure", "False"),
+            ("Ready", "True"),
+        ];
+        let status = &mut self.0["status"];
+        status["allocatable"] = status["capacity"].clone();
+        status["conditions"] = conditions.map(condition).into();
+        status["images"] = (1..=40).map(image).collect();
+        self
+    }
+
     pub fn pods(mut self, capacity: u32) -> Self {
         self.0["status"]["capacity"]["pods"] = capacity.to_string().into();
         self

@@ -40,6 +40,12 @@ impl Process {
         self.signal(Signal::CONT);
     }
 
+    /// SIGKILL, for an owner that cannot drop it yet.
+    pub fn kill_in_place(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     /// Sends SIGTERM, and waits for the exit.
     pub async fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
@@ -74,6 +80,10 @@ impl Process {
         self.figure("Threads:")
     }
 
+    pub fn descriptors(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count())
+    }
+
     pub fn mappings(&self) -> Result<usize> {
         Ok(fs::read_to_string(format!("/proc/{}/maps", self.child.id()))?.lines().count())
     }
@@ -105,8 +115,7 @@ impl Process {
 /// Dropping it is SIGKILL.
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill_in_place();
     }
 }
 

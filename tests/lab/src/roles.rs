@@ -7,6 +7,9 @@ use crate::{Api, chart, until};
 /// The lab starts the programs itself, and each test makes its own pools.
 const LEFT_OUT: [&str; 4] = ["DaemonSet", "Deployment", "MaintenancePool", "PodDisruptionBudget"];
 
+const ADMISSION_POLICIES: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+
 pub(crate) struct Roles {
     pub values: Value,
     /// None until they are installed.
@@ -29,6 +32,10 @@ impl Roles {
         let Some(applied) = &mut self.applied else { return };
         let mut objects = chart::objects(&self.values);
         objects.retain(|it| !LEFT_OUT.iter().any(|kind| it["kind"] == *kind));
+        // Kubernetes 1.29 has none, so there the agents are not confined.
+        if api.get(ADMISSION_POLICIES).await.is_null() {
+            objects.retain(|it| !it["kind"].to_string().contains("ValidatingAdmissionPolicy"));
+        }
         let namespaces = objects.iter().filter_map(|it| it["metadata"]["namespace"].as_str());
         let namespaces = namespaces.map(
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),

@@ -15,6 +15,7 @@ pub(crate) struct Watcher {
     pub history: Arc<Mutex<History>>,
 }
 
+type Taboo = fn(&Value, &Value) -> bool;
 type Observe = fn(&mut History, &Value, bool);
 
 #[derive(Default)]
@@ -35,7 +36,13 @@ pub(crate) struct History {
     assigned: HashMap<(String, Vec<String>), u64>,
     /// For each collection that is watched: the versions of its objects that have been seen.
     seen: HashMap<&'static str, HashMap<String, u64>>,
-    violations: Vec<String>,
+    /// Changes to a Node, from and to, that break a guarantee; and each Node as it last was, by UID.
+    pub taboos: Vec<(&'static str, Taboo)>,
+    last: HashMap<String, Value>,
+    /// The digest of each node's VFs as they are to be, and those that some node has applied.
+    orders: HashMap<String, String>,
+    proven: HashSet<String>,
+    pub violations: Vec<String>,
 }
 
 impl Watcher {
@@ -49,6 +56,10 @@ impl Watcher {
     pub async fn follow_custom_resources(&self) {
         self.follow(paths::LEDGERS, History::ledger).await;
         self.follow(paths::STATUSES, History::status).await;
+    }
+
+    pub async fn follow_trials(&self) {
+        self.follow(paths::STATES, History::node_state).await;
     }
 
     async fn follow(&self, path: &'static str, observe: Observe) {
@@ -106,6 +117,7 @@ impl History {
         let (name, uid) = (text(&node["metadata"]["name"]), text(&node["metadata"]["uid"]));
         self.check_tracking(&name, node);
         self.check_budget(&name, node, is_deleted);
+        self.check_taboos(&name, node, is_deleted);
         let before = self.nodes.remove(&uid);
         let cidrs = pod_cidrs(node);
         let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();
@@ -136,6 +148,29 @@ impl History {
         }
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
+        }
+    }
+
+    fn check_taboos(&mut self, name: &str, node: &Value, is_deleted: bool) {
+        let uid = text(&node["metadata"]["uid"]);
+        if let Some(before) = self.last.remove(&uid) {
+            let broken = self.taboos.iter().filter(|(_, is_such)| is_such(&before, node));
+            self.violations.extend(broken.map(|(what, _)| format!("{what} on {name}")));
+        }
+        if !is_deleted && !self.taboos.is_empty() {
+            self.last.insert(uid, node.clone());
+        }
+    }
+
+    fn node_state(&mut self, state: &Value, _: bool) {
+        let (name, digest) = (text(&state["metadata"]["name"]), text(&state["spec"]["digest"]));
+        if state["status"]["syncStatus"] == "Succeeded" {
+            self.proven.insert(text(&state["status"]["digest"]));
+        }
+        self.orders.insert(name.clone(), digest.clone());
+        let trying = self.orders.values().filter(|other| **other == digest).count();
+        if trying > 1 && state["spec"]["interfaces"].is_array() && !self.proven.contains(&digest) {
+            self.violations.push(format!("proven: {name} made {trying} nodes that try {digest}"));
         }
     }
 

@@ -38,6 +38,8 @@ struct Loop<'a> {
     /// What the status should say, and whether that has been sent since the NodeState last changed.
     report: Report,
     is_sent: bool,
+    /// Of the last report that landed, which the watch may not show yet.
+    serial: i64,
     wants_look: bool,
     may_retry: bool,
     rebooted: Option<Instant>,
@@ -57,6 +59,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
         seen: None,
         report: Report::default(),
         is_sent: false,
+        serial: 0,
         wants_look: true,
         may_retry: true,
         rebooted: None,
@@ -115,7 +118,9 @@ impl Loop<'_> {
         }
         self.report.observed_generation = own.generation;
         if self.report != own.report && !self.is_sent {
-            node_state::publish(self.client, node, &own.uid, &self.report).await?;
+            // After a failure only the watch can say what has landed.
+            let last = std::mem::take(&mut self.serial).max(own.serial);
+            self.serial = node_state::publish(self.client, node, own, last, &self.report).await?;
             self.is_sent = true;
         }
         restarted.map(|()| self.trouble.succeeded())
@@ -125,7 +130,7 @@ impl Loop<'_> {
         let earlier = self.seen.replace(own.clone());
         // A need outlives the agent, in the status, and not the NodeState.
         if earlier.as_ref().is_none_or(|earlier| earlier.uid != own.uid) {
-            self.report = own.report.clone();
+            (self.report, self.serial) = (own.report.clone(), 0);
         }
         let attempt =
             |own: &Own| own.orders.clone().ok().map(|it| (it.configuration.digest, it.retry));

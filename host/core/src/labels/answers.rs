@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::precedents::Precedents;
 use super::{Features, Item, Key, Labels, Member, Options, Proposal, Source};
 use crate::UnixTime;
 use crate::node::{Node, Uid};
@@ -79,7 +80,7 @@ impl Answers {
         round: &Round,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> bool {
-        let mut is_fresh = true;
+        let (mut is_fresh, mut precedents) = (true, Precedents::default());
         for member in members.clone() {
             let uid = &member.node.uid;
             let is_current = || {
@@ -99,7 +100,7 @@ impl Answers {
             if should_stop() {
                 return false;
             }
-            let asked = self.ask(policy, member, round);
+            let asked = self.ask(policy, member, round, &mut precedents);
             self.staged.insert(uid.clone(), asked);
         }
 
@@ -115,14 +116,28 @@ impl Answers {
         is_fresh
     }
 
-    fn ask(&mut self, policy: &mut dyn Policy<Labels>, member: &Member, round: &Round) -> Asked {
+    fn ask(
+        &mut self,
+        policy: &mut dyn Policy<Labels>,
+        member: &Member,
+        round: &Round,
+        precedents: &mut Precedents,
+    ) -> Asked {
         let Round { options, is_explaining, now } = *round;
         let request = member.request(is_explaining);
-        // A call that fails may have read anything.
-        let mut has_read = (true, true);
-        let outcome = policy::ask(policy, &request, |answer| {
-            has_read = (answer.has_read_node, answer.has_read_features);
-            Ok(self.proposals.adopt(Proposal::check(answer, &request, options)))
+        let mut has_read = (false, true);
+        let outcome = precedents.find(&request.features, options).map(Ok).unwrap_or_else(|| {
+            // A call that fails may have read anything.
+            has_read = (true, true);
+            policy::ask(policy, &request, |mut answer| {
+                has_read = (answer.has_read_node, answer.has_read_features);
+                let looks = std::mem::take(&mut answer.looks);
+                let proposal = self.proposals.adopt(Proposal::check(answer, &request, options));
+                if has_read == (false, true) {
+                    precedents.add(looks, &request.features, &proposal);
+                }
+                Ok(proposal)
+            })
         });
         let is_slow =
             outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::TimedOut(_)));

@@ -101,6 +101,15 @@ impl Features {
         self.all().map(|(name, _)| &**name).collect()
     }
 
+    /// Whether it has flags, attributes and instances.
+    pub fn kinds(&self, feature: &str) -> [bool; 3] {
+        [
+            self.parts(feature).any(|part| part.flags.is_some()),
+            self.parts(feature).any(|part| part.attributes.is_some()),
+            self.parts(feature).any(|part| part.instances.is_some()),
+        ]
+    }
+
     pub fn has_flag(&self, feature: &str, name: &str) -> bool {
         self.parts(feature).flat_map(|part| &part.flags).any(|flags| flags.get(name).is_some())
     }

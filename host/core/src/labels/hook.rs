@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Features, Key, Kind, Warning};
+use super::{Features, Key, Kind, Looks, Warning};
 use crate::node::Node;
 use crate::policy::{Fault, Hook, TextMeter};
 use crate::reads::ObjectId;
@@ -75,6 +75,7 @@ pub struct Answer {
     /// What the policy looked at. A change to anything else cannot change its answer.
     pub has_read_node: bool,
     pub has_read_features: bool,
+    pub looks: Looks,
     pub(super) items: Vec<Item>,
     pub(super) doubts: Vec<Doubt>,
     pub(super) warnings: Vec<Warning>,

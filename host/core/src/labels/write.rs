@@ -57,6 +57,9 @@ impl Write {
             .won_by(place)
             .filter(|item| item.key.kind.noun() == list.noun && !held.contains(&item.key));
         let mut entries: Vec<_> = won.map(|item| (item.key.clone(), item.value.clone())).collect();
+        if held.is_empty() {
+            return entries;
+        }
 
         // A key that is held stays with its owner, in the place that it had.
         for (at, key) in list.read(&speakers[place].0, node, options).into_iter().enumerate() {

@@ -50,7 +50,21 @@ impl Caller {
         words: String,
         work: impl FnOnce(&mut State) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.call(&words, |state| work(state).inspect(|_| state.changes.push(words.clone())))
+        self.counted(&words, |state| work(state).inspect(|_| state.changes.push(words.clone())))
+    }
+
+    fn counted<T>(
+        &self,
+        words: &str,
+        work: impl FnOnce(&mut State) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.call(words, |state| {
+            state.writes += 1;
+            if state.last_write == Some(state.writes) {
+                self.kill();
+            }
+            work(state)
+        })
     }
 
     fn entry(&self, path: &str) -> io::Result<Entry> {
@@ -90,13 +104,13 @@ impl Machine for Caller {
     }
 
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()> {
-        self.call(&format!("replace {path}"), |state| {
+        self.counted(&format!("replace {path}"), |state| {
             Ok(_ = state.files.insert(path.into(), contents.into()))
         })
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        self.call(&format!("remove {path}"), |state| {
+        self.counted(&format!("remove {path}"), |state| {
             state.files.remove(path).map(drop).ok_or(Errno::NOENT.into())
         })
     }

@@ -39,6 +39,9 @@ pub struct State {
     pub refuses: Vec<String>,
     /// How many calls are waiting so.
     pub hanging: usize,
+    /// How many calls have changed anything, files included; and the one after which its caller dies.
+    pub writes: usize,
+    pub last_write: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::Method;
 use tokio::sync::watch;
+
+/// What a 429 asks for.
+pub const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// One request.
 #[derive(Clone, Debug)]
@@ -13,6 +16,7 @@ pub struct Seen {
     pub method: Method,
     pub path: String,
     pub query: String,
+    pub at: Instant,
     /// What the API server answered, if it has.
     pub status: Option<u16>,
 }

@@ -2,7 +2,9 @@
 
 mod faults;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
@@ -20,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 use faults::Rule;
-pub use faults::{Fault, Injected, Seen};
+pub use faults::{Fault, Injected, RETRY_AFTER, Seen};
 
 type Reply = Response<UnsyncBoxBody<Bytes, anyhow::Error>>;
 
@@ -33,6 +35,7 @@ struct Shared {
     upstream: kube::Client,
     rules: Mutex<Vec<Arc<Rule>>>,
     seen: Mutex<Vec<Seen>>,
+    late: AtomicUsize,
     /// Dropping the sender ends the watch.
     watches: Mutex<Vec<(Seen, oneshot::Sender<()>)>>,
 }
@@ -41,8 +44,8 @@ impl Proxy {
     pub(crate) async fn start(upstream: kube::Client) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (rules, seen, watches) = Default::default();
-        let shared = Arc::new(Shared { upstream, rules, seen, watches });
+        let (rules, seen, late, watches) = Default::default();
+        let shared = Arc::new(Shared { upstream, rules, seen, late, watches });
         let serving = shared.clone();
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
@@ -80,13 +83,22 @@ impl Proxy {
         let stall = self.inject(Fault::STALL, move |request| request.watches(path));
         // A watch may be just opening, so cut until the next one arrives.
         let cut = crate::until("the watch is cut", async || {
-            self.shared.watches.lock().unwrap().retain(|(request, _)| !request.watches(path));
+            self.end_watches(path);
             false
         });
         tokio::select! {
             () = stall.caught(1) => stall,
             () = cut => unreachable!(),
         }
+    }
+
+    pub fn end_watches(&self, path: &str) {
+        self.shared.watches.lock().unwrap().retain(|(request, _)| !request.watches(path));
+    }
+
+    /// Whether a request that was answered with 504 has yet to reach the API server.
+    pub fn is_delivering(&self) -> bool {
+        self.shared.late.load(Ordering::SeqCst) > 0
     }
 
     /// The requests so far that match, in the order of their arrival.
@@ -108,7 +120,13 @@ impl Shared {
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
         let (path, query) =
             (request.uri().path().into(), request.uri().query().unwrap_or_default().into());
-        let seen = Seen { method: request.method().clone(), path, query, status: None };
+        let seen = Seen {
+            method: request.method().clone(),
+            path,
+            query,
+            at: Instant::now(),
+            status: None,
+        };
         let index = {
             let mut all = self.seen.lock().unwrap();
             all.push(seen.clone());
@@ -136,9 +154,11 @@ impl Shared {
                 }
                 Fault::DeliverLate(delay) => {
                     let shared = self.clone();
+                    shared.late.fetch_add(1, Ordering::SeqCst);
                     tokio::spawn(async move {
                         rule.wait(delay).await;
-                        shared.forward(request, index).await
+                        let _ = shared.forward(request, index).await;
+                        shared.late.fetch_sub(1, Ordering::SeqCst);
                     });
                     return reply(504, &failure(504));
                 }
@@ -190,8 +210,9 @@ fn failure(code: u16) -> Value {
 
 fn reply(code: u16, body: &Value) -> Result<Reply> {
     let body = Full::new(Bytes::from(format!("{body}\n"))).map_err(|never| match never {});
-    Ok(Response::builder()
-        .status(code)
-        .header("content-type", "application/json")
-        .body(body.boxed_unsync())?)
+    let mut reply = Response::builder().status(code).header("content-type", "application/json");
+    if code == 429 {
+        reply = reply.header("retry-after", RETRY_AFTER.as_secs());
+    }
+    Ok(reply.body(body.boxed_unsync())?)
 }

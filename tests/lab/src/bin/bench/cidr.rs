@@ -1,12 +1,11 @@
 //! From starting a program to the moment at which a watch has seen every node's CIDR.
 
 use std::collections::{HashMap, HashSet};
-
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use nodeward_lab::{ControlPlane, Ran, User, assets, node, pod_cidrs};
+use nodeward_lab::{ControlPlane, Process, Ran, User, assets, node, paths, pod_cidrs};
 
 use crate::costs::{self, CRD_WARM_UP, Cost};
 
@@ -22,14 +21,30 @@ enum Contender {
 pub async fn run(nodeward: &Path, nodes: u32, rounds: u32) -> Result<()> {
     let contenders = [Contender::Nodeward, Contender::ControllerManager, Contender::Floor];
     let (title, names) = (format!("CIDRs for {nodes} nodes"), contenders.map(Contender::name));
-    let run = async |index: usize| measure(contenders[index], nodeward, nodes).await;
+    let run = async |index: usize| {
+        measure(contenders[index], nodeward, nodes).await.map(|(cost, _)| cost)
+    };
     let medians = costs::compare(&title, &names, rounds, run).await?;
     costs::print_ratios("kube-controller-manager", medians[0], medians[1]);
+
+    let (_, plane) = measure(Contender::Nodeward, nodeward, nodes).await?;
+    let mut command = Contender::Nodeward.command(nodeward, &plane.kubeconfig(User::Admin))?;
+    // The last was killed, and its Lease has yet to expire.
+    plane.api.delete(&paths::LEASE.replace("nodeward-system", "kube-system")).await;
+    let _controller = Process::start(&mut command, &plane.directory().join("again.log"))?;
+    println!(
+        "One more node has its CIDR in {:.1} ms.",
+        costs::one_more_node(&plane.api).await? * 1e3
+    );
     Ok(())
 }
 
 /// Every run has a new control plane, so that none inherits another's history.
-async fn measure(contender: Contender, nodeward: &Path, nodes: u32) -> Result<Cost> {
+async fn measure(
+    contender: Contender,
+    nodeward: &Path,
+    nodes: u32,
+) -> Result<(Cost, ControlPlane)> {
     let plane = ControlPlane::start().await?;
     let mut command = contender.command(nodeward, &plane.kubeconfig(User::Admin))?;
     plane.api.apply_yaml(&Ran::new(Command::new(nodeward).arg("crds"), b"").ok()).await;
@@ -50,7 +65,7 @@ async fn measure(contender: Contender, nodeward: &Path, nodes: u32) -> Result<Co
         "{} gave out a CIDR twice",
         contender.name()
     );
-    Ok(cost)
+    Ok((cost, plane))
 }
 
 impl Contender {
@@ -69,7 +84,7 @@ impl Contender {
                 &[
                     "controller",
                     "--enforce=cidr",
-                    "--disable=labels,drain",
+                    "--disable=labels,drain,sriov",
                     RANGE,
                     "--namespace=kube-system",
                     "--listen=127.0.0.1:0",

@@ -1,15 +1,16 @@
 //! What runs cost, and the table that compares programs.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
-use nodeward_lab::{ControlPlane, Lab, Process, paths};
+use nodeward_lab::{Api, ControlPlane, Lab, Process, node, paths, pod_cidrs};
 use serde_json::Value;
 
-const DEADLINE: Duration = Duration::from_secs(1200);
+pub const DEADLINE: Duration = Duration::from_secs(1200);
 
 /// For five seconds after a CRD is installed, the API server delays creating objects of its kind.
 pub const CRD_WARM_UP: Duration = Duration::from_secs(6);
@@ -26,24 +27,49 @@ pub async fn cluster(nodeward: &Path) -> Result<Lab> {
     Ok(lab)
 }
 
+/// The seconds from beginning `cause` until `is_done` has seen enough changes to Nodes.
+pub async fn timed(
+    api: &Api,
+    cause: impl Future,
+    mut is_done: impl FnMut(Value) -> bool,
+) -> Result<f64> {
+    let version = api.version(paths::NODES).await;
+    let began = Instant::now();
+    let watch = api.watch(paths::NODES, version, |node, _| match is_done(node) {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    });
+    let effect = async {
+        tokio::time::timeout(DEADLINE, watch).await.context("it did not finish")??;
+        Ok(began.elapsed().as_secs_f64())
+    };
+    tokio::join!(cause, effect).1
+}
+
+/// The median time from asking for a Node to seeing its CIDR.
+pub async fn one_more_node(api: &Api) -> Result<f64> {
+    let mut delays = Vec::new();
+    for name in (0..50).map(|n| format!("joiner-{n}")) {
+        // Each finds the controller idle.
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        let is_served = |it: Value| it["metadata"]["name"] == *name && !pod_cidrs(&it).is_empty();
+        delays.push(timed(api, api.create(node(&name)), is_served).await?);
+    }
+    Ok(median(delays))
+}
+
 /// From starting a program until `is_done` has seen enough changes to Nodes.
 pub async fn measure(
     plane: &ControlPlane,
     command: &mut Command,
-    mut is_done: impl FnMut(Value) -> bool,
+    is_done: impl FnMut(Value) -> bool,
 ) -> Result<Cost> {
-    let version = plane.api.version(paths::NODES).await;
-    let began = Instant::now();
-    let process = Process::start(command, &plane.directory().join("contender.log"))?;
-    let watch = plane.api.watch(paths::NODES, version, |node, _| match is_done(node) {
-        true => std::ops::ControlFlow::Break(()),
-        false => std::ops::ControlFlow::Continue(()),
-    });
-    let finished = tokio::time::timeout(DEADLINE, watch).await;
-    let time = began.elapsed();
-    finished
-        .map_err(|_| anyhow!("{:?} did not finish:\n{}", command.get_program(), process.log()))??;
-    Ok([time.as_secs_f64(), process.peak_memory()? as f64 / 1e6, process.cpu_time()?.as_secs_f64()])
+    let (log, mut process) = (plane.directory().join("contender.log"), None);
+    let start = async { process = Some(Process::start(command, &log)) };
+    let time = timed(&plane.api, start, is_done).await;
+    let process = process.context("it was not started")??;
+    let time = time.with_context(|| format!("{:?}:\n{}", command.get_program(), process.log()))?;
+    Ok([time, process.peak_memory()? as f64 / 1e6, process.cpu_time()?.as_secs_f64()])
 }
 
 /// Runs each program in turn, prints the medians, and returns them. The last is the floor.

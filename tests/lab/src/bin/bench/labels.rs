@@ -95,7 +95,7 @@ fn commands(
     let ours = [
         "controller",
         "--enforce=labels",
-        "--disable=cidr,drain",
+        "--disable=cidr,drain,sriov",
         "--leader-elect=false",
         "--listen=127.0.0.1:0",
         "--kubeconfig",

@@ -4,6 +4,7 @@ mod agent;
 mod cidr;
 mod costs;
 mod drain;
+mod fleet;
 mod floor;
 mod labels;
 mod policy;
@@ -42,6 +43,15 @@ enum Benchmark {
         /// An nfd-master binary to compare with, in cost and in result
         #[arg(long, value_name = "FILE")]
         nfd_master: Option<PathBuf>,
+    },
+    /// All jobs and two replicas: a cold start, rest, rule edits, joins and a failover
+    Fleet {
+        /// It runs with a tenth as many too
+        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=6000))]
+        nodes: u32,
+        /// In each NodeFeature. With the default, the API server needs about 15 GB
+        #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(..=10_000))]
+        kernel_options: u32,
     },
     /// The hand-over of a slot, a rolling drain, and one decision at scale
     Drain {
@@ -84,6 +94,9 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
                 drain::time_drains(&nodeward).await?;
             }
             drain::time_decision(&nodeward, nodes as usize).await
+        }
+        Benchmark::Fleet { nodes, kernel_options } => {
+            fleet::run(&nodeward, nodes, kernel_options).await
         }
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,

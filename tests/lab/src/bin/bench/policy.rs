@@ -13,6 +13,7 @@ use nodeward_sdk::testing::labels::{FakeContext, FakeFeatures, FakeRequest, load
 use serde_json::{Value, json};
 
 use crate::costs::{cluster, median};
+use crate::fleet::rule_on;
 
 const CIDR_FLAGS: &str = "--disable=labels,drain --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
 const SWAPS: u32 = 20;
@@ -111,9 +112,11 @@ async fn simple_call(lab: &Lab) -> f64 {
 }
 
 /// The mean time for one node: under the controller, and compiled natively against the SDK's fakes.
+/// One rule reads the node's name, so that no two nodes share a call.
 async fn label_rules(lab: &Lab) -> Result<[f64; 2]> {
     lab.install_upstream_crds().await;
     lab.api.apply_yaml(FLEET_RULES).await;
+    lab.api.apply(rule_on("system.name", "nodename", "a")).await;
     let names: Vec<_> = (0..MACHINES).map(|n| format!("node-{n}")).collect();
     let machines: Vec<Value> = names.iter().zip(0..).map(|(it, n)| machine(it, n).into()).collect();
     lab.api.create_all(names.iter().map(node)).await;

@@ -1,0 +1,130 @@
+//! Fuzzes what the host parses. Nothing may panic, and what is accepted must mean one thing.
+
+use nodeward_controller::objects::*;
+use nodeward_controller::policies::{LastGood, PolicyObject};
+use nodeward_controller::yaml;
+use nodeward_core::cidr::{PodCidr, Prefix};
+use nodeward_core::labels::{Fleet, Options, View, has_tracked_keys};
+use nodeward_core::node::Node;
+use nodeward_lab::fuzz::fuzz;
+use nodeward_nodestate::VfRange;
+use serde_json::{Value, json};
+
+use crate::files;
+
+#[test]
+fn prefixes() {
+    fuzz(
+        &["10.244.0.0/16", "0.0.0.0/0", "fd00:10::/104", "::ffff:10.0.0.1/128", "010.1.2.3/24"],
+        20_000,
+        |text| {
+            let lenient = Prefix::parse_lenient(text).ok();
+            assert_eq!(PodCidr::read(text).prefix, lenient);
+            assert!(text.parse::<Prefix>().ok().is_none_or(|strict| Some(strict) == lenient));
+            assert!(lenient.is_none_or(|prefix| prefix.to_string().parse().ok() == Some(prefix)));
+        },
+    );
+}
+
+#[test]
+fn vf_ranges() {
+    fuzz(&["0-3", "7-7", "0-65535"], 20_000, |text| {
+        if let Ok(range) = VfRange::try_from(text.to_owned()) {
+            assert!(!range.all().is_empty() && VfRange::try_from(range.to_string()) == Ok(range));
+        }
+        let spec = json!({"resourceName": "a", "nodeSelector": {}, "numVfs": 8, "nicSelector": {"pfNames": [format!("eth0#{text}")]}});
+        let fits = VfRange::try_from(text.to_owned()).is_ok_and(|range| range.last < 8);
+        assert_eq!(nodeward_core::sriov::Policy::read("a", &spec).is_ok(), fits);
+    });
+}
+
+#[test]
+fn tracking_annotations() {
+    let lists = ["feature-labels", "feature-annotations", "taints", "extended-resources"];
+    fuzz(
+        &[
+            "a,b.c,example.com/d",
+            "example.com/t=v:NoSchedule,u:NoExecute",
+            "kubernetes.io/hostname",
+        ],
+        5_000,
+        |text| {
+            let names = lists.map(|list| format!("nfd.node.kubernetes.io/{list}"));
+            let names =
+                names.iter().map(String::as_str).chain(["mine.policies.nodeward.io/labels"]);
+            let labels = [("feature.node.kubernetes.io/a", "1"), ("example.com/d", "2")];
+            let node = Node {
+                annotations: names.map(|name| (name, text)).collect(),
+                labels: labels.into_iter().collect(),
+                ..Node::default()
+            };
+            assert!(!has_tracked_keys(&node, &Options::default()) || !text.is_empty());
+
+            // With no policy to vouch for it, nothing that a list names may be taken away.
+            let view = View { nodes: vec![node.into()], ..View::default() };
+            let plan = Fleet::new(Default::default(), true).plan(&view, Default::default(), 0);
+            assert!(
+                plan.writes.iter().flat_map(|write| write.changes()).all(|(_, is_held)| is_held)
+            );
+        },
+    );
+}
+
+#[test]
+fn policy_config_maps() {
+    let samples = [
+        "oci://registry.example.com:5000/a/b@sha256:0000000000000000000000000000000000000000000000000000000000000000",
+        "file:///policies/a.wasm",
+        "- {name: ceph, apiVersion: ceph.rook.io/v1, resource: cephclusters, namespace: a, selector: 'a in (b,c),!d'}",
+        "groupBy: &g {label: rack, ipv4PrefixLength: 20}\nmore: [*g, 1.10, 0200, \"x\"]\n---\ntext: |\n  a\n",
+    ];
+    fuzz(&samples, 2_000, |text| {
+        for key in ["source", "mode", "settings.yaml", "reads.yaml"] {
+            let mut object =
+                json!({"metadata": {"name": "a"}, "data": {"source": "builtin:ranges"}});
+            object["data"][key] = text.into();
+            LastGood::decode(&object.to_string());
+            let version = PolicyObject::decode(&object.to_string()).version;
+            assert!(
+                version.err().is_none_or(|why| !why.is_empty() && !why.contains(char::is_control))
+            );
+        }
+        if let Ok(Some(json)) = yaml::to_json(text, 1 << 20) {
+            serde_json::from_str::<Value>(&json).expect("a policy is given JSON");
+        }
+    });
+}
+
+#[test]
+fn snapshots() {
+    let samples = [
+        include_str!("../../../tests/compat/0.1.0/cidr.yaml"),
+        include_str!("../../../tests/compat/0.1.0/drain-order.yaml"),
+        include_str!("../../../tests/compat/0.1.0/labels.yaml"),
+        r#"{"kind": "List", "items": [{"kind": "SriovNetworkNodePolicy", "metadata": {"name": 7}, "spec":
+            {"resourceName": "a", "nodeSelector": {"a": true}, "numVfs": 4, "nicSelector": {"pfNames": ["eth0#0-1"], "vendor": 8086}}}]}"#,
+    ];
+    fuzz(&samples, 300, |text| match files::from_text("the file", text) {
+        Err(error) => assert!(error.to_string().starts_with("the file"), "{error}"),
+        Ok(documents) => {
+            for json in documents.iter().map(|document| &*document.json) {
+                // Each decoder must take anything at all.
+                _ = (
+                    NodeDecoder::default().decode(json),
+                    PodDecoder::default().decode(json),
+                    FeatureDecoder::default().decode(json),
+                );
+                _ = (
+                    PoolObject::decode(json),
+                    RequestObject::decode(json),
+                    decode_disruption_budget(json),
+                );
+                _ = (
+                    ClusterCidrObject::decode(json),
+                    SriovPolicyObject::decode(json),
+                    StateObject::decode(json),
+                );
+            }
+        }
+    });
+}

@@ -1,0 +1,210 @@
+//! Each job's story is told once cleanly, and then again with a fault at each of its writes.
+//! Every telling must end as the clean one did.
+
+mod stories;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nodeward_lab::kernel::Kernel;
+use nodeward_lab::{Host, Proxy};
+
+use crate::support::*;
+
+/// What a telling leaves behind.
+const LEFTOVERS: [&str; 7] =
+    [NODES, STATES, OWN_FEATURES, RULES, SRIOV_POLICIES, REVISIONS, LEDGERS];
+const LEDGER_KINDS: [&str; 2] =
+    ["/apis/nodeward.io/v1alpha1/drainledgers", "/apis/nodeward.io/v1alpha1/rolloutledgers"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Victim {
+    Controller,
+    Agent,
+    /// The agent, at a write to sysfs, netlink or its own files.
+    AgentOnHost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Blow {
+    /// The write lands, and the process dies before it hears of that.
+    Kill,
+    LoseReply,
+    /// The process dies, and the write lands only when its successor has finished the story.
+    DeliverLate,
+}
+
+/// The processes of one telling.
+struct Stage<'a> {
+    lab: &'a Lab,
+    flags: String,
+    /// The controller's own, since agents use the lab's.
+    proxy: Proxy,
+    controller: RefCell<Option<Controller>>,
+    kernel: Kernel,
+    host: RefCell<Option<Host>>,
+}
+
+impl Stage<'_> {
+    async fn start_controller(&self) {
+        self.controller.take();
+        let controller = self.lab.controller_via(&self.proxy, &self.flags).await;
+        self.controller.replace(Some(controller));
+    }
+
+    fn kill(&self, victim: Victim) {
+        match victim {
+            Victim::Controller => drop(self.controller.take()),
+            _ => self.host.borrow_mut().as_mut().unwrap().kill(),
+        }
+    }
+
+    async fn restart(&self, victim: Victim) {
+        match victim {
+            Victim::Controller => self.start_controller().await,
+            _ => self.host.borrow_mut().as_mut().unwrap().start(),
+        }
+    }
+
+    fn proxy_of(&self, victim: Victim) -> &Proxy {
+        if victim == Victim::Controller { &self.proxy } else { &self.lab.proxy }
+    }
+
+    fn writes(&self, victim: Victim) -> usize {
+        match victim {
+            Victim::AgentOnHost => self.kernel.with(|it| it.writes),
+            _ => self.proxy_of(victim).seen(Seen::is_write).len(),
+        }
+    }
+
+    /// Tells the story with this fault at the victim's nth write, if it makes that many. Returns how many it made.
+    async fn tell(
+        &self,
+        story: &impl Story,
+        victim: Victim,
+        fault: Option<(Blow, usize)>,
+    ) -> usize {
+        let (proxy, before) = (self.proxy_of(victim), self.writes(victim));
+        let (blow, nth) = fault.unwrap_or((Blow::LoseReply, usize::MAX));
+        let (is_on_host, count) = (victim == Victim::AgentOnHost, Arc::new(AtomicUsize::new(0)));
+        let counter = count.clone();
+        let struck = proxy.inject(
+            if blow == Blow::DeliverLate { Fault::DELIVER_ON_HEAL } else { Fault::DropReply },
+            move |request| {
+                request.is_write()
+                    && !is_on_host
+                    && counter.fetch_add(1, Ordering::SeqCst) + 1 == nth
+            },
+        );
+        let dead = proxy.inject(Fault::Fail(503), move |request| {
+            request.is_write() && blow != Blow::LoseReply && count.load(Ordering::SeqCst) > nth
+        });
+        self.kernel.with(|it| it.last_write = is_on_host.then_some(nth));
+
+        let is_over = std::cell::Cell::new(false);
+        let sabotage = async {
+            let is_struck = || self.writes(victim) - before >= nth;
+            while !is_struck() && !is_over.get() {
+                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+            }
+            let dies = is_struck() && blow != Blow::LoseReply;
+            if dies {
+                self.kill(victim);
+            }
+            dead.heal();
+            if dies {
+                self.restart(victim).await;
+            }
+        };
+        let telling = async {
+            story.tell(self).await;
+            is_over.set(true);
+        };
+        tokio::join!(sabotage, telling);
+
+        struck.heal();
+        until("the late write has landed", async || !proxy.is_delivering()).await;
+        self.writes(victim) - before
+    }
+}
+
+trait Story {
+    const FLAGS: &str;
+
+    /// It starts the processes, and returns when they have done all that it asks.
+    async fn tell(&self, stage: &Stage<'_>);
+
+    /// What must be the same each time.
+    async fn end(&self, stage: &Stage<'_>) -> Value;
+}
+
+/// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one.
+fn sweep<S: Story>(story: S, victims: &[Victim]) {
+    let stride = if nodeward_lab::is_full_scale() { 1 } else { 5 };
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        stories::furnish(lab).await;
+        let once = async |victim, fault, clean: Option<&Value>| {
+            eprintln!("{victim:?}: {fault:?}");
+            let stage = Stage {
+                lab,
+                flags: format!("--leader-elect=false {}", S::FLAGS),
+                proxy: lab.another_proxy().await,
+                controller: RefCell::default(),
+                kernel: Kernel::new(1),
+                host: RefCell::default(),
+            };
+            let writes = stage.tell(&story, victim, fault).await;
+            let what = format!("it ends as {clean:?}");
+            let end = async || {
+                Some(story.end(&stage).await).filter(|end| clean.is_none_or(|clean| end == clean))
+            };
+            let result = (until_some(&what, end).await, writes);
+            assert_eq!(lab.violations().await, [""; 0], "{victim:?}: {fault:?}");
+            drop(stage);
+            for path in LEFTOVERS.iter().chain(&LEDGER_KINDS) {
+                lab.api.delete(path).await;
+            }
+            result
+        };
+        for &victim in victims {
+            let (clean, writes) = once(victim, None, None).await;
+            assert!(writes > 2, "{victim:?} made {writes} writes");
+            eprintln!("{victim:?} makes {writes} writes");
+            let blows = [Blow::Kill, Blow::LoseReply, Blow::DeliverLate];
+            for (blow, first) in
+                blows.into_iter().take(if victim == Victim::AgentOnHost { 1 } else { 3 }).zip(0..)
+            {
+                for nth in (1..=writes).skip((2 + first) % stride).step_by(stride) {
+                    once(victim, Some((blow, nth)), Some(&clean)).await;
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn cidrs_survive_a_fault_at_any_write() {
+    sweep(stories::Cidrs, &[Victim::Controller]);
+}
+
+#[test]
+fn labels_survive_a_fault_at_any_write() {
+    sweep(stories::Labels, &[Victim::Controller]);
+}
+
+#[test]
+fn drains_survive_a_fault_at_any_write() {
+    sweep(stories::Drains, &[Victim::Controller]);
+}
+
+#[test]
+fn rollouts_survive_a_fault_at_any_write_of_the_controller() {
+    sweep(stories::Rollouts, &[Victim::Controller]);
+}
+
+#[test]
+fn rollouts_survive_a_fault_at_any_write_of_the_agent() {
+    sweep(stories::Rollouts, &[Victim::Agent, Victim::AgentOnHost]);
+}

@@ -1,0 +1,154 @@
+//! What each job is asked to do.
+
+use nodeward_lab::features;
+use nodeward_lab::kernel::VF_DRIVER;
+use nodeward_lab::manifests::*;
+
+use super::*;
+
+/// What stays from one telling to the next.
+pub async fn furnish(lab: &Lab) {
+    lab.allow_cordons(1);
+    let spec = json!({"drain": {"force": true, "taintWaiting": true}});
+    lab.api.create_all([pool("all", spec), service_account("default")]).await;
+}
+
+/// Each node, less what differs from one run to the next.
+async fn nodes(lab: &Lab) -> Value {
+    let lasting = |mut node: Value| {
+        let annotations = node["metadata"]["annotations"].as_object_mut();
+        annotations.and_then(|all| all.get_mut("nodeward.io/drain-released")).map(Value::take);
+        json!([
+            node["metadata"]["labels"],
+            node["metadata"]["annotations"],
+            node["spec"],
+            node["status"]["capacity"]
+        ])
+    };
+    lab.api.list(NODES).await.into_iter().map(lasting).collect()
+}
+
+async fn is_empty(lab: &Lab, ledger: &str, field: &str) {
+    until(&format!("the ledger has no {field}"), async || {
+        lab.api.get(ledger).await["spec"][field].as_array().is_none_or(Vec::is_empty)
+    })
+    .await;
+}
+
+pub struct Cidrs;
+
+impl Story for Cidrs {
+    const FLAGS: &str = "--enforce=cidr --disable=labels,drain,sriov --cluster-cidr=10.0.0.0/22";
+
+    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+        for name in ["a", "b", "c"] {
+            lab.api.create(node(name)).await;
+        }
+        stage.start_controller().await;
+        lab.all_served().await;
+        join(lab, node("d")).await;
+        is_empty(lab, LEDGER, "claims").await;
+    }
+
+    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+        nodes(lab).await
+    }
+}
+
+pub struct Labels;
+
+impl Story for Labels {
+    const FLAGS: &str = "--enforce=labels --disable=cidr,drain,sriov --enable-taints";
+
+    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+        lab.api.create_all([Value::from(node("a")), features("a").into()]).await;
+        for name in ["old", "new"] {
+            let key = format!("feature.node.kubernetes.io/{name}");
+            let taints = json!([{"key": key, "effect": "NoSchedule"}]);
+            let rule = json!({"name": "r", "labels": {&key: "1", "age": name}, "extendedResources": {&key: "1"}, "taints": taints});
+            lab.api.apply(feature_rules("only", json!([rule]))).await;
+            if name == "old" {
+                stage.start_controller().await;
+            }
+            until(&format!("the node has just the {name} keys"), async || {
+                let node = nodes(lab).await;
+                node[0][3].get(&key).is_some()
+                    && node[0][0].get(&key).is_some()
+                    && (name == "old" || !node.to_string().contains("old"))
+            })
+            .await;
+        }
+    }
+
+    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+        nodes(lab).await
+    }
+}
+
+pub struct Drains;
+
+impl Story for Drains {
+    const FLAGS: &str = "--enforce=drain --disable=cidr,labels,sriov";
+
+    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+        for name in ["a", "b"] {
+            // With no grace, an eviction needs no kubelet.
+            let mut pod = pod(name, "app", name);
+            pod["spec"]["terminationGracePeriodSeconds"] = 0.into();
+            lab.api.create_all([node(name).into(), pod, drain_request(name, name)]).await;
+        }
+        stage.start_controller().await;
+        for name in ["a", "b"] {
+            let request = format!("{REQUESTS}/{name}");
+            until(&format!("{name} is drained"), async || {
+                lab.api.get(&request).await["status"]["phase"] == "Drained"
+            })
+            .await;
+            assert!(lab.api.list(PODS).await.iter().all(|pod| pod["spec"]["nodeName"] != name));
+            assert_eq!(
+                lab.api.get(&format!("{NODES}/{name}")).await["spec"]["unschedulable"],
+                true
+            );
+            lab.api.delete(&request).await;
+        }
+        is_empty(lab, DRAIN_LEDGER, "slots").await;
+    }
+
+    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+        nodes(lab).await
+    }
+}
+
+pub struct Rollouts;
+
+impl Story for Rollouts {
+    const FLAGS: &str = "--enforce=sriov,drain --disable=cidr,labels";
+
+    async fn tell(&self, stage @ Stage { lab, kernel, .. }: &Stage<'_>) {
+        lab.api.join(node("a")).await;
+        let mut host = Host::new(lab, "a", kernel.clone()).await;
+        host.start();
+        stage.host.replace(Some(host));
+        // It only looks, so the other can be killed meanwhile.
+        let onlooker = Host::new(lab, "a", kernel.clone()).await;
+
+        lab.api.apply(sriov_policy("fast", "eth0", 1, json!({}))).await;
+        stage.start_controller().await;
+        onlooker.gets(0, &[VF_DRIVER]).await;
+        lab.api
+            .apply(sriov_policy("fast", "eth0", 2, json!({"deviceType": "vfio-pci", "mtu": 9000})))
+            .await;
+        onlooker.gets(0, &["vfio-pci"; 2]).await;
+        is_empty(lab, DRAIN_LEDGER, "slots").await;
+    }
+
+    async fn end(&self, Stage { lab, kernel, .. }: &Stage<'_>) -> Value {
+        let spec = lab.api.get(&format!("{STATES}/a")).await["spec"]["interfaces"].take();
+        json!([
+            nodes(lab).await,
+            spec,
+            kernel.with(|it| format!("{:?}", it.nics)),
+            kernel.file(Host::PLUGIN_CONFIG)
+        ])
+    }
+}

@@ -1,0 +1,44 @@
+//! `cargo xtask chaos`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use nodeward_lab::chaos::{self, Sample};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask chaos")]
+struct Args {
+    /// It chooses the faults and the edits [default: any]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// How many of those there are. Each takes about half a second
+    #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
+    steps: u32,
+    #[arg(long, hide = true)]
+    nodeward: PathBuf,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let Args { seed, steps, nodeward } = Args::parse();
+    let seed = seed.unwrap_or_else(|| fastrand::u64(..));
+    println!("==> {steps} steps from seed {seed}");
+    let samples = tokio::select! {
+        biased;
+        stopped = nodeward_lab::interrupted() => return stopped,
+        samples = chaos::run(&nodeward, seed, steps as usize) => samples?,
+    };
+    println!(
+        "No guarantee was broken, and everything has settled. The replica that is never killed had:"
+    );
+    println!("{:>9} {:>12} {:>12} {:>8}", "AFTER", "OWN MEMORY", "DESCRIPTORS", "THREADS");
+    for Sample { after, memory_bytes, descriptors, threads } in samples {
+        println!(
+            "{:>7} s {:>9} MB {descriptors:>12} {threads:>8}",
+            after.as_secs(),
+            memory_bytes / 1_000_000
+        );
+    }
+    Ok(())
+}

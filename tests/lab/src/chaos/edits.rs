@@ -1,0 +1,106 @@
+//! What people and machines do to a cluster, well and badly.
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::world::{MOST_SLOTS, WORKERS, World, worker};
+use crate::Host;
+use crate::components::{Handmade, TAGGER_POLICY};
+use crate::manifests::{drain_request, feature_rules, policy_config_map, sriov_policy};
+use crate::paths::{NODES, OWN_FEATURES, POOLS, REQUESTS};
+
+impl World<'_> {
+    /// Returns what it did.
+    pub async fn edit(&mut self, random: &mut Rng) -> String {
+        let (api, number) = (&self.lab.api, random.usize(..WORKERS));
+        let (name, is_good) = (worker(number), random.u8(..3) > 0);
+        let good = if is_good { "a good" } else { "a bad" };
+        self.version += 1;
+        match random.u8(..12) {
+            0..=5 if !self.workers.contains(&number) => {
+                self.add_worker(number).await;
+                format!("{name} joins")
+            }
+            0 | 1 => {
+                self.workers.remove(&number);
+                api.delete(&format!("{NODES}/{name}")).await;
+                format!("{name} is deleted")
+            }
+            2 => {
+                self.workloads.set_ready(&name, is_good).await;
+                format!("{name} is Ready: {is_good}")
+            }
+            3 => {
+                api.discard(&format!("{OWN_FEATURES}/{name}")).await;
+                format!("{name} loses its NodeFeature")
+            }
+            4 | 5 => {
+                let name = if random.u8(..8) == 0 { "theirs".into() } else { name };
+                match is_good {
+                    true => api.apply(drain_request(&name, &name)).await,
+                    false => api.discard(&format!("{REQUESTS}/{name}")).await,
+                }
+                format!("{name} is asked for: {is_good}")
+            }
+            6 => {
+                let spec = json!({"maxParallel": random.usize(1..=MOST_SLOTS)});
+                api.patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
+                format!("the pool gets {spec}")
+            }
+            7 => {
+                self.edit_rule(is_good).await;
+                format!("{good} rule")
+            }
+            8 | 9 => {
+                let is_cidr = random.bool();
+                self.swap(is_cidr, is_good).await;
+                format!("{good} {} policy", if is_cidr { "cidr" } else { "labels" })
+            }
+            10 => {
+                let count = random.u32(1..=4);
+                self.edit_vfs(count).await;
+                format!("{count} VFs are wanted")
+            }
+            _ => {
+                let host = &self.hosts[random.usize(..self.hosts.len())];
+                host.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+                format!("{} wants a reboot", host.config.node)
+            }
+        }
+    }
+
+    /// A bad one fails on every node.
+    pub async fn edit_rule(&self, is_good: bool) {
+        let test = if is_good {
+            json!({"op": "Exists"})
+        } else {
+            json!({"op": "InRegexp", "value": ["("]})
+        };
+        let terms = json!([{"feature": "gpu.kind", "matchExpressions": {"name": test}}]);
+        let rule = json!({"name": "r", "labels": {"example.com/version": self.version.to_string()}, "matchFeatures": terms});
+        self.lab.api.apply(feature_rules("only", json!([rule]))).await;
+    }
+
+    /// A bad one is cut short, or sleeps in each call.
+    pub async fn swap(&self, is_cidr: bool, is_good: bool) {
+        let giving = Handmade::giving(24 + (self.version % 3) as u8);
+        let settings =
+            json!({"settings.yaml": format!("labels: {{example.com/tag: '{}'}}", self.version)});
+        let (hook, name, data, wasm) = match (is_cidr, is_good) {
+            (true, true) => ("cidr", "mine", json!({}), giving.build()),
+            (true, false) => ("cidr", "mine", json!({}), giving.sleeping().build()),
+            (false, true) => ("labels", "tagger", settings, TAGGER_POLICY.into()),
+            (false, false) => ("labels", "tagger", settings, TAGGER_POLICY[..999].into()),
+        };
+        self.lab.api.apply(policy_config_map(hook, name, data, Some(&wasm))).await;
+    }
+
+    pub async fn edit_vfs(&self, count: u32) {
+        self.lab.api.apply(sriov_policy("fast", "eth0", count, json!({"mtu": self.mtu()}))).await;
+    }
+
+    /// So that each edit is a configuration that has to be proven.
+    pub fn mtu(&self) -> u32 {
+        1500 + self.version % 7000
+    }
+}
