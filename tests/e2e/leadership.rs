@@ -211,6 +211,8 @@ fn a_new_leader_does_not_report_what_was_put_right_while_it_stood_by() {
         lab.api.apply(ranges_with("sizeByPods: {}")).await;
         until("it has the fix", async || standby.log().matches("loaded policy=").count() > loads)
             .await;
+        // Or the standby would finish the swap, and have that to report.
+        lab.nodeward(["status", "--wait"]).ok();
 
         leader.stop().await;
         lab.api.create(node("b")).await;
