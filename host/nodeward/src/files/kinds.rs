@@ -13,7 +13,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-type SpecError = serde_path_to_error::Error<serde_json::Error>;
+type SpecCheck = fn(&Value) -> Result<(), serde_path_to_error::Error<serde_json::Error>>;
 
 pub struct Kind {
     pub name: String,
@@ -22,7 +22,7 @@ pub struct Kind {
     pub is_namespaced: bool,
     schema: fn(&mut SchemaGenerator) -> Schema,
     /// For a custom resource that people write. Its spec has no field that we do not know.
-    pub check_spec: Option<fn(&Value) -> Result<(), SpecError>>,
+    pub check_spec: Option<SpecCheck>,
 }
 
 pub fn all() -> Vec<Kind> {
