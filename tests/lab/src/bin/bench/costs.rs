@@ -1,5 +1,7 @@
 //! What runs cost, and the table that compares programs.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
@@ -46,15 +48,26 @@ pub async fn timed(
     tokio::join!(cause, effect).1
 }
 
-/// The median time from asking for a Node to seeing its CIDR.
+/// The median time from asking for a Node to seeing its CIDR. One watch serves for all, or each would wait for a new connection.
 pub async fn one_more_node(api: &Api) -> Result<f64> {
-    let mut delays = Vec::new();
-    for name in (0..50).map(|n| format!("joiner-{n}")) {
-        // Each finds the controller idle.
-        tokio::time::sleep(Duration::from_millis(300)).await;
-        let is_served = |it: Value| it["metadata"]["name"] == *name && !pod_cidrs(&it).is_empty();
-        delays.push(timed(api, api.create(node(&name)), is_served).await?);
-    }
+    const JOINERS: usize = 50;
+    let (asked, mut delays) = (RefCell::new(HashMap::new()), Vec::new());
+    let join = async {
+        for name in (0..JOINERS).map(|n| format!("joiner-{n}")) {
+            // Each finds the controller idle.
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            asked.borrow_mut().insert(Value::from(&*name), Instant::now());
+            api.create(node(name)).await;
+        }
+    };
+    let all = timed(api, join, |node| {
+        if !pod_cidrs(&node).is_empty() {
+            let began = asked.borrow_mut().remove(&node["metadata"]["name"]);
+            delays.extend(began.map(|began| began.elapsed().as_secs_f64()));
+        }
+        delays.len() == JOINERS
+    });
+    all.await?;
     Ok(median(delays))
 }
 

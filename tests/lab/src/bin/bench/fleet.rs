@@ -75,18 +75,17 @@ async fn measure(nodeward: &Path, nodes: u32, kernel_options: u32) -> Result<Fig
     figures.extend(rest(lab, &leader, nodes).await?);
 
     eprintln!("==> Edits, joins and a failover");
+    let unshared = edit(lab, rule_on("system.name", "nodename", "d"), "d", nodes).await?;
     let mut edits = Vec::new();
     for value in ["a", "b", "c"] {
         edits.push(edit(lab, rule_on("system.osrelease", "ID", value), value, nodes).await?);
     }
-    let unshared = edit(lab, rule_on("system.name", "nodename", "d"), "d", nodes).await?;
     figures.extend([
         ("A rule edit: its first write", median(edits), "s"),
         ("The same, if no two nodes are alike", unshared, "s"),
         ("One more node: its CIDR", one_more_node(&lab.api).await? * 1e3, "ms"),
         ("Peak memory after all that", leader.peak_memory()? as f64 / 1e6, "MB"),
     ]);
-    edit(lab, rule_on("system.osrelease", "ID", "e"), "e", nodes).await?;
     figures.extend(failover(lab, leader).await?);
     Ok(figures)
 }
