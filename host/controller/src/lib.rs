@@ -12,6 +12,7 @@ mod grace;
 pub mod labels;
 mod liaison;
 pub mod objects;
+mod pace;
 mod patcher;
 pub mod policies;
 mod retaint;

@@ -132,7 +132,8 @@ impl Shared {
             }
             let Some(_permit) = permit else { return self.record(order.object(), None) };
 
-            delay = Some(match order.send(&self.client).await {
+            // Boxed, so that the thousands that wait for their turn have no room for a request.
+            delay = Some(match Box::pin(order.send(&self.client)).await {
                 Ok(()) => {
                     self.landed.inc();
                     self.record(order.object(), None);

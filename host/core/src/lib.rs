@@ -5,6 +5,7 @@
 
 pub mod cidr;
 pub mod drain;
+mod fast;
 pub mod label_selector;
 pub mod labels;
 pub mod names;

@@ -5,6 +5,8 @@ mod files;
 mod flags;
 #[cfg(test)]
 mod fuzz;
+#[cfg(target_env = "gnu")]
+mod heap;
 mod logging;
 mod output;
 #[cfg(test)]
@@ -67,7 +69,7 @@ enum Command {
 
 fn main() -> ExitCode {
     #[cfg(target_env = "gnu")]
-    give_back_large_buffers();
+    heap::configure();
     match run(parse()) {
         Ok(code) => code,
         Err(error) => {
@@ -79,17 +81,6 @@ fn main() -> ExitCode {
                 1
             })
         }
-    }
-}
-
-/// Once glibc has freed one page of a list, it would keep the next ones, in every thread's arena.
-#[cfg(target_env = "gnu")]
-#[expect(unsafe_code)]
-fn give_back_large_buffers() {
-    // SAFETY: these only set thresholds, and there is no other thread yet.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
 }
 
@@ -108,6 +99,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
     // The async side only moves bytes. More threads cost more in wake-ups than they save.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    #[cfg(target_env = "gnu")]
+    runtime.spawn(heap::keep_trimmed());
     let result = runtime.block_on(async {
         match command {
             Command::Controller(args) => controller::run(&connection, args).await,

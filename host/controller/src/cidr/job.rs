@@ -16,6 +16,7 @@ use super::stored::{read_ledger, write_ledger};
 use super::{Caches, CidrMetrics, Config, Summary, finalizers};
 use crate::blocked::Blocked;
 use crate::grace::Grace;
+use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::policies::{Policies, Running, Standing};
 use crate::{now, while_wanted};
@@ -51,6 +52,7 @@ struct Loop<'a> {
     trouble: Trouble,
     blocked: Grace,
     assigning: Grace,
+    pace: Pace,
     /// Whether, at some time in this term, every grant had landed or was known to fail.
     has_settled: bool,
 }
@@ -73,6 +75,7 @@ impl Job {
             setbacks: Setbacks::default(),
             blocked: Grace::default(),
             assigning: Grace::default(),
+            pace: Pace::default(),
             has_settled: false,
         };
         match mode {
@@ -108,6 +111,7 @@ impl Loop<'_> {
                 Mode::Enforce => self.patcher.caught_up().await,
                 Mode::Observe => sleep(OBSERVER_PACE).await,
             }
+            self.pace.rest().await;
             let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
             tokio::select! {
                 () = self.job.caches.changed() => {}
@@ -133,7 +137,12 @@ impl Loop<'_> {
         self.job.policies.show(Scene { view: view.clone(), ledger, policy: name, only: None });
         let policy = policy?;
 
+        let began = Instant::now();
         let mut plan = self.plan(&view, stored, policy.clone()).await;
+        // Nodes that queue are not kept waiting for a rest.
+        if plan.queued == 0 {
+            self.pace.spend(began.elapsed());
+        }
         self.setbacks = std::mem::take(&mut plan.setbacks);
         if let Some(ledger) = &mut self.ledger {
             let stored = ledger.update(|spec| write_ledger(&plan.ledger, spec)).await;

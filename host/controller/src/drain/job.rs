@@ -1,7 +1,7 @@
 //! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
@@ -30,12 +30,10 @@ use crate::blocked::Blocked;
 use crate::errands::Errands;
 use crate::grace::Grace;
 use crate::liaison::{Rollouts, tell};
+use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, Standing};
 use crate::{Liaison, alarm, blocking, now};
-
-/// After a pass that took longer than this, the loop rests for as long, since pods never keep still.
-const QUICK_PASS: Duration = Duration::from_millis(50);
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -70,8 +68,7 @@ struct Loop<'a> {
     trouble: Trouble,
     blocked: Grace,
     starting: Grace,
-    /// How long the last plan took.
-    effort: Duration,
+    pace: Pace,
 }
 
 impl Job {
@@ -97,7 +94,7 @@ impl Job {
             statuses: Statuses::default(),
             blocked: Grace::default(),
             starting: Grace::default(),
-            effort: Duration::ZERO,
+            pace: Pace::default(),
         };
         work.run().await;
     }
@@ -123,9 +120,7 @@ impl Loop<'_> {
                     None
                 }
             };
-            if self.effort > QUICK_PASS {
-                sleep(std::mem::take(&mut self.effort)).await;
-            }
+            self.pace.rest().await;
             self.wait(again_at).await;
         }
     }
@@ -190,8 +185,9 @@ impl Loop<'_> {
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
         self.job.policies.show(Scene { view: view.clone(), ledger: stored.clone(), now: now() });
         let plan = self.plan(without_shadows(view, &lineup), stored, lineup).await;
-        self.effort = began.elapsed();
-        self.job.metrics.decisions.observe(self.effort.as_secs_f64());
+        let effort = began.elapsed();
+        self.pace.spend(effort);
+        self.job.metrics.decisions.observe(effort.as_secs_f64());
 
         if self.ledger.is_some() {
             self.carry_out(&plan).await?;

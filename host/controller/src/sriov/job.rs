@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nodeward_api::{Mode, RolloutCounts, RolloutLedger, Section};
 use nodeward_cluster::{Client, Finding, Ledger, Notice, Report, Reporter, Trouble, WriteError};
@@ -26,6 +26,7 @@ use crate::errands::Errands;
 use crate::grace::Grace;
 use crate::liaison::tell;
 use crate::objects::about_node;
+use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::series::{Labels, Series};
 use crate::{Liaison, alarm, blocking, now};
@@ -58,8 +59,7 @@ struct Loop<'a> {
     gauges: Series,
     trouble: Trouble,
     blocked: Grace,
-    /// How long the last plan took.
-    effort: Duration,
+    pace: Pace,
 }
 
 impl SriovMetrics {
@@ -91,7 +91,7 @@ impl Job {
             chores: Errands::new(),
             stale_pods: StalePods::new(),
             blocked: Grace::default(),
-            effort: Duration::ZERO,
+            pace: Pace::default(),
         };
         work.run().await;
     }
@@ -118,8 +118,7 @@ impl Loop<'_> {
                     None
                 }
             };
-            // In a large fleet some agent always has news.
-            sleep(std::mem::take(&mut self.effort)).await;
+            self.pace.rest().await;
             tokio::select! {
                 () = self.job.caches.changed() => {}
                 Ok(()) = self.drains.changed() => {}
@@ -150,7 +149,7 @@ impl Loop<'_> {
         let (began, stored) = (Instant::now(), stored.unwrap_or_default());
         let view = objects.view(&self.job.config, &stored, self.known.clone(), drains);
         let (rollout, view) = blocking(move || (sriov::rollout(&view, &stored, now()), view)).await;
-        self.effort = began.elapsed();
+        self.pace.spend(began.elapsed());
         if self.ledger.is_some() {
             self.carry_out(&objects, &view, &rollout).await?;
         }

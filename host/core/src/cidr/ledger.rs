@@ -1,10 +1,10 @@
 //! What the Nodes cannot show: claims whose patch may yet land, and blocks that are cooling.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Prefix;
 use crate::UnixTime;
+use crate::fast::{HashMap, HashSet};
 use crate::node::{Node, Uid};
 use crate::text::Text;
 
@@ -62,7 +62,7 @@ impl Ledger {
 
         // A name keeps only its newest entry.
         cooling.sort_by_key(|entry| entry.until);
-        let mut names = HashSet::new();
+        let mut names = HashSet::default();
         let newest_first = cooling.into_iter().rev().filter(|c| names.insert(c.node.clone()));
         let mut cooling: Vec<_> = newest_first.take(MAX_COOLING).collect();
         cooling.reverse();

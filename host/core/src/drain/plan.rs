@@ -11,9 +11,9 @@ use super::{
     Attempt, Blocker, Demand, Eviction, Intent, Ledger, Phase, Pod, Policies, Pool, Reach, Retaint,
     Slot, SlotId, Wait, Workloads, marks,
 };
-use crate::UnixTime;
 use crate::node::{Cordon, Node, Uid};
 use crate::text::Text;
+use crate::{UnixTime, fast};
 
 /// The cluster, from complete lists.
 #[derive(Clone, Debug, Default)]
@@ -118,7 +118,7 @@ pub fn plan(
 
 struct Pass<'a> {
     view: &'a View,
-    nodes: HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
+    nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
     plan: Plan,
     now: UnixTime,
 }

@@ -1,11 +1,11 @@
 //! Pods and their disruption budgets, and what `kubectl drain` would make of them.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::{Eviction, Reach};
 use crate::UnixTime;
+use crate::fast::HashMap;
 use crate::label_selector::LabelSelector;
 use crate::node::Uid;
 use crate::text::{Pairs, Text};
@@ -196,7 +196,7 @@ impl Workloads {
         rules: &Eviction,
         reach: &Reach,
     ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
-        let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::new();
+        let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::default();
         let mut by_budget = |pod: &Pod| {
             let budgets: Vec<_> = self.budgets_of(pod).collect();
             match budgets[..] {

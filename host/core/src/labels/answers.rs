@@ -1,12 +1,13 @@
 //! One policy's latest answer for each node. A node is asked about again only when something
 //! that the policy read has changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::precedents::Precedents;
 use super::{Features, Item, Key, Labels, Member, Options, Proposal, Source};
 use crate::UnixTime;
+use crate::fast::HashMap;
 use crate::node::{Node, Uid};
 use crate::policy::{self, Fault, Policy, PolicyError};
 use crate::text::Interner;
@@ -112,7 +113,7 @@ impl Answers {
             };
             self.current.extend(asked.map(|asked| (node.uid.clone(), asked)));
         }
-        (self.staged, self.current_version) = (HashMap::new(), Some(self.version));
+        (self.staged, self.current_version) = (HashMap::default(), Some(self.version));
         is_fresh
     }
 

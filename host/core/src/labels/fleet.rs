@@ -1,6 +1,6 @@
 //! Plans for the whole fleet, and redoes only what has changed since the last plan.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::answers::{Answers, Asked, Round};
@@ -13,6 +13,7 @@ use super::{
     Proposal, Recent, Request, Selected, Write, tracking,
 };
 use crate::UnixTime;
+use crate::fast::{HashMap, HashSet};
 use crate::node::Node;
 use crate::policy::{Policy, PolicyError};
 use crate::reads::ObjectId;
@@ -137,7 +138,7 @@ impl Fleet {
     }
 
     pub(super) fn follow(&mut self, view: &View) {
-        let mut objects: HashMap<&str, Vec<_>> = HashMap::new();
+        let mut objects: HashMap<&str, Vec<_>> = HashMap::default();
         for (node, object) in view.features.iter().filter_map(|o| Some((o.node.as_deref()?, o))) {
             objects.entry(node).or_default().push(object);
         }
