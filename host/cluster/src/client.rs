@@ -296,7 +296,6 @@ impl Client {
         request: Built,
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
-        self.throttle.wait(call).await;
         let is_write = request.as_ref().is_ok_and(|request| !request.method().is_safe());
         if is_write && self.term.as_ref().is_some_and(Term::is_over) {
             return Err(call.error(Cause::NotLeader));
@@ -315,6 +314,7 @@ impl Client {
 
     /// Sends a request, and returns the body of a good reply. The caller sets the deadline.
     pub(crate) async fn open(&self, call: Call<'_>, request: Built) -> Result<Body, ApiError> {
+        self.throttle.admit(call)?;
         let request = request.map_err(|error| call.error(Cause::Malformed(error.to_string())))?;
         let reply = self.inner.send(request.map(Body::from)).await;
         self.metrics.count_request(call, reply.as_ref().ok().map(http::Response::status));

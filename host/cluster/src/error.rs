@@ -23,6 +23,8 @@ pub(crate) enum Cause {
     Unreachable { server: String, detail: String },
     #[error("the API server at {server} did not answer within {deadline:?}")]
     TimedOut { server: String, deadline: Duration },
+    #[error("the API server has asked for fewer such requests (HTTP 429)")]
+    Resting(Duration),
     #[error("this replica is no longer the leader")]
     NotLeader,
     #[error("{0}")]
@@ -42,8 +44,13 @@ impl ApiError {
         match self.cause {
             Cause::Refused { code, .. } => matches!(code, 401 | 403),
             Cause::Unreachable { .. } | Cause::TimedOut { .. } => true,
-            Cause::NotLeader | Cause::Malformed(_) => false,
+            Cause::Resting(_) | Cause::NotLeader | Cause::Malformed(_) => false,
         }
+    }
+
+    /// It was not sent, because of a 429 to another request.
+    pub fn was_held_back(&self) -> bool {
+        matches!(self.cause, Cause::Resting(_))
     }
 
     pub(crate) fn is_timeout(&self) -> bool {
@@ -54,6 +61,7 @@ impl ApiError {
     pub fn asked_delay(&self) -> Duration {
         match self.cause {
             Cause::Refused { retry_after: Some(delay), .. } => delay.min(Duration::from_secs(60)),
+            Cause::Resting(left) => left,
             _ => Duration::ZERO,
         }
     }

@@ -33,7 +33,7 @@ pub struct Looks {
     bytes: usize,
 }
 
-/// The latest answers of one version of a policy.
+/// The latest calls in one turn of a policy.
 #[derive(Default)]
 pub(super) struct Precedents {
     latest: VecDeque<(Looks, Arc<Features>, Arc<Proposal>)>,
