@@ -108,13 +108,14 @@ impl Hands<'_> {
     }
 
     fn bind(&self, vf: &Vf, kind: DeviceType) -> io::Result<()> {
-        if is_bound_as(&vf.driver, kind) {
-            return Ok(());
-        }
         let (machine, address) = (self.machine, &vf.pci_address);
         let prefer = |driver: &str| {
             machine.write(&format!("{PCI_DEVICES}/{address}/driver_override"), driver)
         };
+        if is_bound_as(&vf.driver, kind) {
+            // An agent that was killed just after binding it has left the override.
+            return if kind == DeviceType::VfioPci { prefer("\n") } else { Ok(()) };
+        }
         prefer(if kind == DeviceType::VfioPci { kind.name() } else { "\n" })?;
         self.unbind(vf)?;
         // This succeeds whether or not any driver takes the device.
