@@ -61,6 +61,7 @@ fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swappe
                 "install nodeward {} --create-namespace --values=- --wait --timeout=10m",
                 chart.display()
             );
+            lab.expect_crds().await;
             tool(lab, "helm", &install, &values);
 
             let node = node_has(lab, "its CIDR", |node| !pod_cidrs(node).is_empty()).await;

@@ -67,6 +67,10 @@ fn the_program_that_cargo_installs_from_git_works() {
         ]);
         // Only so that the dependencies, which `dist` has just built, are not built again.
         cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        // Optimising our own crates a second time would add minutes, and prove nothing more.
+        for part in ["", "-agent", "-api", "-cluster", "-controller", "-core", "-sandbox"] {
+            cargo.arg(format!("--config=profile.release.package.nodeward{part}.opt-level=0"));
+        }
         let output = cargo.arg("--root").arg(root.path()).current_dir(&root).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         root.path().join("bin/nodeward")

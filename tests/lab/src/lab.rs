@@ -110,6 +110,11 @@ impl Lab {
 
     pub async fn install_crds(&self) {
         self.api.apply_yaml(&self.nodeward(["crds"]).ok()).await;
+        self.expect_crds().await;
+    }
+
+    /// For a test that installs them in another way. The watcher asks until they are there.
+    pub async fn expect_crds(&self) {
         self.watcher.follow_custom_resources().await;
     }
 

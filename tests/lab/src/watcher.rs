@@ -52,7 +52,6 @@ impl Watcher {
         watcher
     }
 
-    /// Call once nodeward's CRDs are installed.
     pub async fn follow_custom_resources(&self) {
         self.follow(paths::LEDGERS, History::ledger).await;
         self.follow(paths::STATUSES, History::status).await;
