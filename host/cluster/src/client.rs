@@ -283,6 +283,9 @@ impl Client {
     }
 
     async fn write(&self, call: Call<'_>, mut request: Built) -> Result<Bytes, ApiError> {
+        if self.term.as_ref().is_some_and(Term::is_over) {
+            return Err(call.error(Cause::NotLeader));
+        }
         if let Ok(request) = &mut request {
             request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_ONLY));
         }
@@ -296,10 +299,6 @@ impl Client {
         request: Built,
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
-        let is_write = request.as_ref().is_ok_and(|request| !request.method().is_safe());
-        if is_write && self.term.as_ref().is_some_and(Term::is_over) {
-            return Err(call.error(Cause::NotLeader));
-        }
         self.within(call, deadline, async {
             // Collecting the frames first would hold a large page twice.
             let (mut body, mut whole) = (self.open(call, request).await?, Vec::new());
