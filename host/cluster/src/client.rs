@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::collection::group_path;
 use crate::error::{Cause, Status, root_cause};
 use crate::throttle::Throttle;
-use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term};
+use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term, transport};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -52,21 +52,21 @@ impl Call<'_> {
     }
 
     pub fn decode<'de, T: Deserialize<'de>>(self, json: &'de [u8]) -> Result<T, ApiError> {
-        serde_json::from_slice(json).map_err(|error| {
-            self.error(Cause::Malformed(format!("the reply cannot be read: {error}")))
-        })
+        serde_json::from_slice(json).map_err(|error| self.unreadable(&error))
+    }
+
+    pub fn unreadable(self, error: &serde_json::Error) -> ApiError {
+        self.error(Cause::Malformed(format!("the reply cannot be read: {error}")))
     }
 }
 
 impl Client {
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
-        // kube would resend a write that may have landed, and for longer than a Lease lasts.
-        config.default_retry = false;
         let agent = concat!("nodeward/", env!("CARGO_PKG_VERSION"));
         config.headers.push((http::header::USER_AGENT, HeaderValue::from_static(agent)));
         Ok(Self {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            inner: config.try_into()?,
+            inner: transport::connect(config)?,
             term: None,
             throttle: Throttle::default(),
             health: Health::default(),

@@ -12,6 +12,7 @@ mod ledger;
 mod metrics;
 mod status;
 mod throttle;
+mod transport;
 
 pub use client::Client;
 pub use collection::Collection;

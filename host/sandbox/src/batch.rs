@@ -8,7 +8,7 @@ use nodeward_core::text::{Text, printable};
 use wasmtime::component::ResourceAny;
 use wasmtime::{Store, Trap};
 
-use crate::engine::{STACK_BYTES, TICK};
+use crate::engine::STACK_BYTES;
 use crate::log::{Log, LogLine};
 use crate::refusal::describe;
 use crate::state::State;
@@ -147,9 +147,6 @@ impl<H: Guest> Batch<'_, H> {
     ) -> Result<T, Fault> {
         let Limits { fuel, timeout, .. } = self.policy.code.limits;
         let budget = fuel.saturating_add((fuel / 1000).saturating_mul(size as u64));
-        let ticks = timeout.div_duration_f64(TICK).ceil() as u32;
-        // One tick more, as the first may come at once.
-        store.set_epoch_deadline(u64::from(ticks) + 1);
         // This counts the guest's own resources too, and what earlier calls left behind.
         store.set_max_component_handles(4 * (BASE_HANDLES + size));
 
@@ -160,7 +157,8 @@ impl<H: Guest> Batch<'_, H> {
         state.handles.begin_call(BASE_HANDLES + size);
         std::mem::swap(&mut state.log, &mut self.log);
 
-        let result = store.set_fuel(budget).and_then(|()| run(store));
+        let result =
+            store.set_fuel(budget).and_then(|()| self.policy.code.timer.limit(store, timeout, run));
 
         let fuel_left = store.get_fuel().unwrap_or(0);
         let state = store.data_mut();

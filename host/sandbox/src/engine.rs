@@ -1,9 +1,9 @@
 //! The wasmtime engine, and the way from bytes to a loaded policy.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
-use std::{io, thread};
 
 use nodeward_core::reads::Reads;
 use sha2::{Digest, Sha256};
@@ -13,10 +13,8 @@ use wasmtime::{Config, Engine};
 use crate::compiler::Compiler;
 use crate::refusal::describe;
 use crate::state::State;
+use crate::timer::Timer;
 use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, wasi};
-
-/// The grain of the wall-clock backstop.
-pub(crate) const TICK: Duration = Duration::from_millis(50);
 
 /// Well below the 2 MiB of the threads that make calls; past those, the process would abort.
 pub(crate) const STACK_BYTES: usize = 512 << 10;
@@ -42,6 +40,7 @@ type Code = Result<Arc<Component>, LoadError>;
 
 struct Shared {
     engine: Engine,
+    timer: Timer,
     compiler: Option<Compiler>,
     /// Each is compiled once, in the order of [`BUILT_INS`].
     built_ins: Box<[OnceLock<Code>]>,
@@ -62,15 +61,9 @@ impl Sandbox {
     /// With no compiler, everything is compiled in this process, so it must be trusted.
     pub fn new(limits: Limits, compiler: Option<Compiler>) -> io::Result<Self> {
         let engine = new_engine()?;
-        // Ticks, unlike a clock, stand still while the whole process is paused.
-        let ticking = engine.weak();
-        thread::Builder::new().name("policy-timer".into()).spawn(move || {
-            while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                thread::sleep(TICK);
-            }
-        })?;
+        let timer = Timer::start(engine.clone())?;
         let built_ins = BUILT_INS.iter().map(|_| OnceLock::new()).collect();
-        let shared = Shared { engine, compiler, built_ins, in_use: Mutex::default() }.into();
+        let shared = Shared { engine, timer, compiler, built_ins, in_use: Mutex::default() }.into();
         Ok(Self { shared, limits })
     }
 
@@ -99,7 +92,12 @@ impl Sandbox {
             .and_then(|()| wasi::link(&mut linker, &component))
             .and_then(|()| linker.instantiate_pre(&component));
         let linked = linked.map_err(|error| outline.mismatch(describe(&error)))?;
-        Ok(Compiled { linked, limits: self.limits, cached: component })
+        Ok(Compiled {
+            linked,
+            limits: self.limits,
+            timer: self.shared.timer.clone(),
+            cached: component,
+        })
     }
 
     /// How many modules are compiled and in use, other than the built-ins.
@@ -140,14 +138,19 @@ impl Sandbox {
 pub struct Compiled<H: Guest> {
     pub(crate) linked: InstancePre<State<H>>,
     pub(crate) limits: Limits,
+    pub(crate) timer: Timer,
     pub(crate) cached: Arc<Component>,
 }
 
 impl<H: Guest> Compiled<H> {
     /// Has the policy check its settings, which are JSON.
     pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
-        let code =
-            Self { linked: self.linked.clone(), limits: self.limits, cached: self.cached.clone() };
+        let code = Self {
+            linked: self.linked.clone(),
+            limits: self.limits,
+            timer: self.timer.clone(),
+            cached: self.cached.clone(),
+        };
         Ok(Loaded::new(name.into(), code, settings.into(), reads)?)
     }
 }

@@ -17,6 +17,7 @@ mod nodes;
 mod outline;
 mod refusal;
 mod state;
+mod timer;
 mod wasi;
 
 pub use batch::{Batch, Cost, Loaded};

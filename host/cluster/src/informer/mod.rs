@@ -1,5 +1,6 @@
 //! Caches that follow the API server, and that cannot be read while they are incomplete.
 
+mod identity;
 mod list;
 mod run;
 mod watch;
@@ -7,7 +8,6 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use tokio::sync::watch::{Receiver, Sender};
 
 pub use list::list_all;
@@ -108,28 +108,5 @@ impl<T> Snapshot<T> {
     /// By namespace and name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<T>> {
         self.0.values()
-    }
-}
-
-/// What the informer itself reads of an object.
-#[derive(Deserialize)]
-struct Identified {
-    metadata: Identity,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Identity {
-    namespace: String,
-    name: String,
-    resource_version: String,
-}
-
-impl Identity {
-    fn key(&self) -> Box<str> {
-        match self.namespace.as_str() {
-            "" => self.name.as_str().into(),
-            namespace => format!("{namespace}/{}", self.name).into(),
-        }
     }
 }

@@ -10,9 +10,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{Instant, sleep};
 
+use super::identity::Identity;
 use super::list::Pager;
 use super::watch::{Change, Watch};
-use super::{Identified, Objects, State};
+use super::{Objects, State};
 use crate::{Backoff, Client, Collection, Trouble};
 
 /// How often to ask whether a missing kind has been installed.
@@ -112,7 +113,7 @@ impl<T: PartialEq> Informer<T> {
                 objects.clear();
             }
             let page = pager.next(|call, json| {
-                let key = call.decode::<Identified>(json.as_bytes())?.metadata.key();
+                let key = Identity::read(call, json)?.key();
                 let object = (self.decode)(json);
                 // Sharing what has not changed keeps a relist from doubling the memory.
                 let same = old.get(&key).filter(|old| ***old == object).cloned();

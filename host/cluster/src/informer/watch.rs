@@ -1,5 +1,6 @@
 //! One watch request, as a stream of changes.
 
+use std::io::BufRead;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Identified, Identity};
+use super::identity::Identity;
 use crate::client::Call;
 use crate::error::Status;
 use crate::{ApiError, Client, Collection};
@@ -65,8 +66,8 @@ impl<'a> Watch<'a> {
         let mut line = Vec::new();
         while let Ok(Some(Ok(frame))) = timeout_at(self.deadline, self.body.frame()).await {
             let Ok(data) = frame.into_data() else { continue };
-            for part in data.split_inclusive(|&byte| byte == b'\n') {
-                line.extend_from_slice(part);
+            let mut rest = &data[..];
+            while let Ok(1..) = rest.read_until(b'\n', &mut line) {
                 if line.ends_with(b"\n") {
                     self.read(&line, &mut each)?;
                     line.clear();
@@ -92,7 +93,7 @@ impl<'a> Watch<'a> {
                 return Err(self.call.error(status.into_cause(&self.call.collection.group, None)));
             }
         };
-        each(self.call.decode::<Identified>(json.as_bytes())?.metadata, change);
+        each(Identity::read(self.call, json)?, change);
         Ok(())
     }
 }

@@ -1,4 +1,6 @@
 //! The least that any program must do for each job. It checks nothing.
+//!
+//! It has nodeward's own HTTP client, so that no ratio is owed to a better one.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,37 +8,37 @@ use std::path::Path;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
-use kube::api::{Api, ListParams, Patch, PatchParams};
-use kube::core::{ObjectList, PartialObjectMeta, Request};
-use nodeward_lab::{ControlPlane, paths};
+use kube::api::Patch;
+use nodeward_cluster::{Client, Collection, list_all};
+use nodeward_lab::ControlPlane;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const CONCURRENCY: usize = 32;
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Object<S> {
     metadata: Named,
     spec: S,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Named {
     name: String,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Unread {}
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Requested {
     labels: BTreeMap<String, String>,
 }
 
 /// Lists the nodes, and patches each.
 pub async fn assign_cidrs(kubeconfig: &Path) -> Result<()> {
-    list_and_patch(kubeconfig, paths::NODES, 500, |n, Unread {}| {
+    list_and_patch(kubeconfig, nodes(), |n, Unread {}| {
         let cidr = format!("10.{}.{}.0/24", 128 + n / 256, n % 256);
         json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}})
     })
@@ -45,7 +47,8 @@ pub async fn assign_cidrs(kubeconfig: &Path) -> Result<()> {
 
 /// Lists the features, and gives each node the labels that its own asks for. It runs no rule.
 pub async fn copy_labels(kubeconfig: &Path) -> Result<()> {
-    list_and_patch(kubeconfig, paths::FEATURES, 100, |_, Requested { labels }| {
+    let features = Collection::named("nfd.k8s-sigs.io/v1alpha1", "nodefeatures", None);
+    list_and_patch(kubeconfig, features.in_pages_of(100), |_, Requested { labels }| {
         let labels = labels
             .into_iter()
             .map(|(key, value)| (format!("feature.node.kubernetes.io/{key}"), value));
@@ -54,31 +57,26 @@ pub async fn copy_labels(kubeconfig: &Path) -> Result<()> {
     .await
 }
 
+fn nodes() -> Collection {
+    Collection::of::<Node>()
+}
+
 /// Patches the Node that has each object's name.
-async fn list_and_patch<S: Clone + DeserializeOwned>(
+async fn list_and_patch<S: DeserializeOwned>(
     kubeconfig: &Path,
-    path: &str,
-    page_size: u32,
+    listed: Collection,
     patch: impl Fn(usize, S) -> Value,
 ) -> Result<()> {
-    let client: kube::Client = ControlPlane::client_config(kubeconfig).await?.try_into()?;
-    let (mut objects, mut params) = (Vec::new(), ListParams::default().limit(page_size));
-    loop {
-        let page: ObjectList<Object<S>> = client.request(Request::new(path).list(&params)?).await?;
-        objects.extend(page.items.into_iter().map(|object| (object.metadata.name, object.spec)));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            break;
-        }
-    }
+    let client = Client::new(ControlPlane::client_config(kubeconfig).await?)?;
+    let objects =
+        list_all(&client, &listed, |json| serde_json::from_str::<Object<S>>(json)).await?;
 
-    // This type asks for replies with metadata alone.
-    let nodes = Api::<PartialObjectMeta<Node>>::all(client);
+    let nodes = nodes();
     let patches = stream::iter(objects.into_iter().enumerate()).map(Ok);
     patches
-        .try_for_each_concurrent(CONCURRENCY, async |(n, (name, spec))| {
-            let patch = Patch::Merge(patch(n, spec));
-            nodes.patch(&name, &PatchParams::default(), &patch).await.map(drop)
+        .try_for_each_concurrent(CONCURRENCY, async |(n, object)| {
+            let Object { metadata, spec } = object?;
+            anyhow::Ok(client.patch(&nodes, &metadata.name, Patch::Merge(patch(n, spec))).await?)
         })
         .await?;
     // Stay, so that memory and CPU can be read.

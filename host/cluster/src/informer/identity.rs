@@ -1,0 +1,80 @@
+//! What the informer itself reads of an object.
+
+use std::fmt;
+
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::ApiError;
+use crate::client::Call;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Identity {
+    namespace: String,
+    name: String,
+    pub resource_version: String,
+}
+
+impl Identity {
+    /// Reads no further than the metadata, which comes before the bulk of an object.
+    pub fn read(call: Call<'_>, json: &str) -> Result<Self, ApiError> {
+        let mut found = None;
+        // serde_json takes the early stop for an error.
+        let ended = serde_json::Deserializer::from_str(json).deserialize_map(Seek(&mut found));
+        found.ok_or_else(|| {
+            call.unreadable(&ended.err().unwrap_or_else(|| Error::missing_field("metadata")))
+        })
+    }
+
+    pub fn key(&self) -> Box<str> {
+        match self.namespace.as_str() {
+            "" => self.name.as_str().into(),
+            namespace => format!("{namespace}/{}", self.name).into(),
+        }
+    }
+}
+
+struct Seek<'a>(&'a mut Option<Identity>);
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        while let Some(key) = fields.next_key::<String>()? {
+            if key == "metadata" {
+                *self.0 = Some(fields.next_value()?);
+                break;
+            }
+            fields.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Collection;
+
+    fn key(json: &str) -> Result<String, String> {
+        let call =
+            Call { verb: "list", collection: &Collection::named("v1", "pods", None), name: "" };
+        Identity::read(call, json).map(|it| it.key().into()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_objects_own_metadata_is_found_wherever_it_stands() {
+        let (own, inner) =
+            (r#""metadata":{"namespace":"a","name":"b"}"#, r#""spec":{"metadata":{"name":"c"}}"#);
+        for json in [format!("{{{own},{inner}}}"), format!("{{{inner},{own}}}")] {
+            assert_eq!(key(&json).unwrap(), "a/b");
+        }
+        assert!(key(&format!("{{{inner}}}")).unwrap_err().ends_with("missing field `metadata`"));
+        assert!(key(r#"{"metadata":1}"#).unwrap_err().contains("invalid type"));
+    }
+}
