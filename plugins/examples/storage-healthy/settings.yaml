@@ -2,5 +2,5 @@
 read: ceph
 # Where an object reports its health: keys joined by dots.
 field: status.ceph.health
-# The values that count as healthy. Quote a boolean or a number.
+# The values that count as healthy.
 healthy: [HEALTH_OK]

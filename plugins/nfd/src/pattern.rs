@@ -25,7 +25,6 @@ const BYTES_PER_STATE: usize = 128;
 
 pub struct Pattern {
     source: Text,
-
     translation: Lazy<std::result::Result<Translation, Refusal>>,
     regex: Lazy<std::result::Result<Regex, regex_lite::Error>>,
 }

@@ -22,10 +22,10 @@ pub struct Rule {
     pub name: String,
     #[serde(deserialize_with = "nullable")]
     pub labels: TextMap,
-    pub labels_template: Option<Template>,
+    labels_template: Option<Template>,
     #[serde(deserialize_with = "nullable")]
     pub vars: TextMap,
-    pub vars_template: Option<Template>,
+    vars_template: Option<Template>,
     #[serde(deserialize_with = "nullable")]
     pub annotations: TextMap,
     #[serde(deserialize_with = "nullable")]

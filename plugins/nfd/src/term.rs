@@ -17,7 +17,7 @@ const FUEL_PER_TERM: u64 = 1_000;
 pub struct Term {
     pub feature: FeatureName,
     #[serde(default, deserialize_with = "by_name")]
-    pub match_expressions: Option<Vec<(Text, Expression)>>,
+    match_expressions: Option<Vec<(Text, Expression)>>,
     pub match_name: Option<Expression>,
 }
 

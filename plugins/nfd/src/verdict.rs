@@ -12,8 +12,8 @@ const MAX_ITEMS: usize = 4_096;
 const MAX_BYTES: usize = 1 << 20;
 
 /// Keys may fill this much, which leaves room to say what went wrong.
-const MAX_KEY_ITEMS: usize = 3_584;
-const MAX_KEY_BYTES: usize = 768 << 10;
+const ROOM_ITEMS: usize = 3_584;
+const ROOM_BYTES: usize = 768 << 10;
 
 const MAX_MESSAGE_BYTES: usize = 1_024;
 
@@ -180,7 +180,6 @@ impl<'r> Verdict<'r> {
 
     fn drop_later_warnings(&mut self) {
         // A failure matters more than any number of conflicts before it.
-
         let failures = self.entries().filter(|entry| entry.is_failure()).count().min(KEPT_WARNINGS);
         let (mut failures, mut others) = (0..failures, failures..KEPT_WARNINGS);
         self.retain(|entry| match entry {
@@ -211,11 +210,11 @@ pub struct Room {
 impl Room {
     pub fn take(&mut self, items: usize, bytes: usize) -> Result<()> {
         let taken = Self { items: self.items + items, bytes: self.bytes + bytes };
-        if taken.items > MAX_KEY_ITEMS {
-            return Err(format!("it would take the node past the limit of {MAX_KEY_ITEMS} items"));
+        if taken.items > ROOM_ITEMS {
+            return Err(format!("it would take the node past the limit of {ROOM_ITEMS} items"));
         }
-        if taken.bytes > MAX_KEY_BYTES {
-            return Err(format!("it would take the node past the limit of {MAX_KEY_BYTES} bytes"));
+        if taken.bytes > ROOM_BYTES {
+            return Err(format!("it would take the node past the limit of {ROOM_BYTES} bytes"));
         }
         *self = taken;
         Ok(())

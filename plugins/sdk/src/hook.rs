@@ -1,6 +1,7 @@
 //! What the three hooks have in common: the `Policy` trait, and how a policy is exported.
 
-/// Makes a type the component's policy for a hook: `export!(cidr, MyPolicy)`.
+/// Makes a type the component's policy for a hook: `export!(cidr, MyPolicy)`. The hook is named as
+/// its module is: `cidr`, `labels` or `drain_order`.
 #[macro_export]
 macro_rules! export {
     ($hook:ident, $policy:ty) => {

@@ -18,7 +18,8 @@ impl Context {
     }
 }
 
-/// `rack: 7` will do for a string. The strict reader goes first, since only it takes keys that are not strings.
+/// `rack: 7` will do for a string. The strict reader goes first, since only it takes keys that
+/// are not strings.
 pub fn settings<T: DeserializeOwned>(json: &str) -> std::result::Result<T, String> {
     let lenient = |why| decode_from(Lenient(serde_json::from_str(json).map_err(|_| why)?));
     decode(json).or_else(lenient).map_err(|cause| format!("settings.yaml: {cause}"))

@@ -37,7 +37,10 @@
 //! # Ok::<(), String>(())
 //! ```
 //!
-//! On any other target, the types that a policy is given are fakes with the same methods, which
+//! Lists are sorted by name unless stated otherwise. A handle, such as a [`Node`], is good only
+//! during the call that supplied it; values read through it may be kept.
+//!
+//! Outside wasm, the types that a policy is given are fakes with the same methods, which
 //! [`testing`] fills in.
 
 pub mod cidr;

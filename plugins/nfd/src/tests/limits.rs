@@ -130,9 +130,9 @@ fn too_much_text_fails_alone() {
     let mut node = Fake::usual();
     node.attributes.insert("a.b".into(), [("c".into(), "v".repeat(300_000))].into());
     let engine = engine(json!([
-            {"name": "r", "annotations": labels("r", 1, &"v".repeat(790_000))},
-    {"name": "s", "labels": labels("s", 3, "@a.b.c")},
-        ]));
+        {"name": "r", "annotations": labels("r", 1, &"v".repeat(790_000))},
+        {"name": "s", "labels": labels("s", 3, "@a.b.c")},
+    ]));
     let lines = lines(&engine.decide(&node, false));
     let past = "it would take the node past the limit of 786432 bytes";
     assert_eq!(failures(&lines), [&format!("r: RuleFailed: {past}")]);

@@ -12,7 +12,7 @@ use super::nodes::Node;
 use super::prefix::{Blocks, Prefix};
 use crate::testing::cidr::{FakeRange, FakeRequest};
 
-pub const DEFAULT_RANGE: &str = "--cluster-cidr";
+pub(crate) const DEFAULT_RANGE: &str = "--cluster-cidr";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
@@ -105,7 +105,8 @@ impl ClusterRange {
         prefix.and_then(|prefix| self.request.first_free(Blocks { prefix, length })).is_some()
     }
 
-    /// A prefix of this length in which nothing is in use.
+    /// A prefix of this length in which nothing is in use: the one that the node was in, if it is
+    /// coming back, and otherwise the lowest. Those with cooling blocks come last.
     pub fn first_empty(&self, family: Family, length: u8) -> Option<String> {
         Some(self.request.first_free(Blocks { length, ..self.blocks(family)? })?.to_string())
     }
@@ -131,19 +132,21 @@ impl ClusterRange {
     }
 }
 
-/// The host takes the first choice that has room. With none, the node waits.
+/// The host takes the first choice that has room. With none, the node waits. A deleted node's
+/// blocks cool for a while: the node gets them back from any choice that allows them, and others
+/// get them only when no choice has other room.
 #[derive(Debug)]
 pub struct Answer(pub(crate) RefCell<Recorded>);
 
 #[derive(Debug, Default)]
-pub struct Recorded {
+pub(crate) struct Recorded {
     pub choices: Vec<Rc<RefCell<Preference>>>,
     pub why_wait: String,
     pub notes: Vec<String>,
 }
 
 #[derive(Debug, Default)]
-pub struct Preference {
+pub(crate) struct Preference {
     pub range: String,
     pub reason: String,
     pub lengths: BTreeMap<Family, u8>,

@@ -14,7 +14,7 @@ pub struct Request(pub(crate) FakePool);
 
 /// How far a member has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub(crate) enum Stage {
     Idle,
     Waiting,
     Evicting,
@@ -72,7 +72,7 @@ impl Request {
         self.those(|member| member.0.stage == Stage::Evicting)
     }
 
-    /// The nodes that count against the budget. A candidate that is already down is in both.
+    /// The nodes that count against the budget. A candidate that is already down is one too.
     pub fn unavailable(&self) -> Vec<Member> {
         self.those(|member| member.is_cordoned() || !member.is_ready())
     }
@@ -246,6 +246,7 @@ impl Pod {
         list(&self.0.labels)
     }
 
+    /// The host keeps only those whose value has at most 256 bytes.
     pub fn annotation(&self, key: &str) -> Option<String> {
         self.0.annotations.get(key).cloned()
     }
@@ -259,7 +260,7 @@ impl Pod {
         self.0.priority
     }
 
-    /// Its total request for a resource, in the base unit.
+    /// What its containers request of a resource in all, in the base unit.
     pub fn requested(&self, name: &str) -> Option<f64> {
         self.0.requests.get(name).copied()
     }
@@ -337,7 +338,7 @@ impl DisruptionBudget {
 pub struct Answer(pub(crate) RefCell<Vec<Word>>);
 
 #[derive(Debug)]
-pub struct Word {
+pub(crate) struct Word {
     pub verb: Verb,
     pub node: String,
     pub reason: String,
@@ -345,7 +346,7 @@ pub struct Word {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Verb {
+pub(crate) enum Verb {
     Go,
     Wait,
     LetFinish,

@@ -8,7 +8,7 @@ use crate::testing::FakeContext;
 const MAX_LOG_LINES: usize = 256;
 
 thread_local! {
-    pub static LOG: RefCell<Vec<(Level, String)>> = const { RefCell::new(Vec::new()) };
+    pub(crate) static LOG: RefCell<Vec<(Level, String)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The policy's surroundings. When any of it changes, the policy is loaded again.
@@ -18,7 +18,8 @@ pub struct Context {
     pub(crate) warnings: RefCell<Vec<String>>,
 }
 
-/// One of the objects that the policy reads: its place in `context.objects(read)`.
+/// One of the objects that the policy reads: its place in `context.objects(read)`. To name one that
+/// is not there fails the call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectRef {
     pub read: String,

@@ -8,6 +8,8 @@ use super::nodes::{Node, Taint};
 use super::{Pairs, count, list};
 use crate::testing::labels::{Decision, FakeFeatures, FakeRequest};
 
+/// One node. Nodes that look alike to the policy share one call: if it does not ask for `node`, its
+/// answer may stand for any node whose features agree in all that it read.
 #[derive(Debug)]
 pub struct Request {
     pub(crate) given: FakeRequest,
@@ -89,7 +91,8 @@ impl Features {
     }
 
     /// The labels that the objects ask for in `spec.labels`: one list for each object, keys as
-    /// written, in merge order, so that the later wins.
+    /// written, in merge order, so that the later wins. The list is empty for an object that cannot
+    /// be read, or that the host does not let set labels.
     pub fn requested_labels(&self) -> Vec<Vec<(String, String)>> {
         self.0.requested_labels.iter().map(list).collect()
     }
@@ -108,7 +111,7 @@ pub struct Answer {
 }
 
 #[derive(Debug, Default)]
-pub struct Recorded {
+pub(crate) struct Recorded {
     pub decision: Decision,
     pub cited_objects: Vec<ObjectRef>,
     source: Option<String>,
@@ -116,7 +119,7 @@ pub struct Recorded {
 
 /// Which keys an answer is partial for.
 #[derive(Clone, Debug)]
-pub enum Scope {
+pub(crate) enum Scope {
     Prefix(String),
     Key(String),
     Source(String),
@@ -170,7 +173,8 @@ impl Answer {
 
     /// Likewise for whatever the cited source sets now or set earlier. The host forgets sources
     /// when it restarts, so this also keeps each key that it cannot trace to another source that
-    /// this answer cites: cite the sound ones, even those that set nothing.
+    /// this answer cites: cite the sound ones, even those that set nothing. Before any `cite`, it
+    /// covers all keys.
     pub fn partial_source(&self, reason: &str) {
         let source = self.recorded.borrow().source.clone();
         self.doubt(source.map_or(Scope::Prefix(String::new()), Scope::Source), reason);

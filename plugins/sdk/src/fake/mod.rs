@@ -8,11 +8,11 @@ pub mod drain;
 pub mod host;
 pub mod labels;
 pub mod nodes;
-pub mod prefix;
+pub(crate) mod prefix;
 
 use std::collections::BTreeMap;
 
-pub type Pairs = BTreeMap<String, String>;
+pub(crate) type Pairs = BTreeMap<String, String>;
 
 fn list(pairs: &Pairs) -> Vec<(String, String)> {
     pairs.iter().map(|(key, value)| (key.clone(), value.clone())).collect()

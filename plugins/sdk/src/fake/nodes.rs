@@ -49,6 +49,7 @@ impl Node {
         list(&self.0.annotations)
     }
 
+    /// In the order of `spec.taints`.
     pub fn taints(&self) -> Vec<Taint> {
         self.0.taints.clone()
     }
