@@ -25,20 +25,20 @@ pub fn apply(
     plan: &PfPlan,
     before: &dyn Fn(&Step) -> io::Result<()>,
 ) -> io::Result<()> {
-    let pf = Hands { machine, records, boot_id, plan };
+    let change = PfChange { machine, records, boot_id, plan };
     plan.steps.iter().try_for_each(|step| {
-        before(step).and_then(|()| pf.take(step)).map_err(at(&format!("cannot {step}")))
+        before(step).and_then(|()| change.take(step)).map_err(at(&format!("cannot {step}")))
     })
 }
 
-struct Hands<'a> {
+struct PfChange<'a> {
     machine: &'a dyn Machine,
     records: &'a Records,
     boot_id: &'a str,
     plan: &'a PfPlan,
 }
 
-impl Hands<'_> {
+impl PfChange<'_> {
     fn take(&self, step: &Step) -> io::Result<()> {
         let Self { machine, records, plan: PfPlan { address, name, .. }, .. } = *self;
         let write_down =
@@ -47,9 +47,9 @@ impl Hands<'_> {
             Step::Own { ref card, is_external, mtu_before } => write_down(&Step::Own {
                 card: card.clone(),
                 is_external,
-                mtu_before: records.operators_mtu(address).or(mtu_before),
+                mtu_before: records.operator_mtu(address).or(mtu_before),
             }),
-            Step::Disown => records.remove_operators(address).and_then(|()| write_down(step)),
+            Step::Disown => records.remove_operator_record(address).and_then(|()| write_down(step)),
             Step::Withdraw | Step::Build | Step::Offer(_) => write_down(step),
             Step::LoadModule(module) => call(machine, &["modprobe".into(), module.into()]),
             Step::LinkUp => machine.change_link(name, LinkChange::Up),

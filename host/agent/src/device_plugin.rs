@@ -38,7 +38,7 @@ pub(crate) fn write_config(
     written.map_err(at(path))
 }
 
-/// It reads its file and the devices only as it starts.
+/// The device plugin reads its file and the devices only as it starts.
 pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiError> {
     let all = Collection::in_namespace::<Pod>(&config.device_plugin_namespace);
     let here =

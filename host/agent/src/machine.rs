@@ -55,7 +55,7 @@ impl dyn Machine + '_ {
         Ok(String::from_utf8_lossy(&bytes).trim().into())
     }
 
-    pub fn number(&self, path: &str) -> io::Result<u32> {
+    pub(crate) fn number(&self, path: &str) -> io::Result<u32> {
         let text = self.text(path)?;
         let number = text
             .strip_prefix("0x")

@@ -29,7 +29,7 @@ pub struct Records {
     record: Mutex<Record>,
     writing: Mutex<()>,
     /// Why what was there has been put aside.
-    pub warning: Option<String>,
+    pub(crate) warning: Option<String>,
 }
 
 impl Records {
@@ -66,7 +66,7 @@ impl Records {
     }
 
     /// The edit counts only once it is on the disk.
-    pub fn update(&self, edit: impl FnOnce(&mut Record)) -> io::Result<()> {
+    pub(crate) fn update(&self, edit: impl FnOnce(&mut Record)) -> io::Result<()> {
         let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let mut stored = Stored { version: VERSION, record: self.get() };
         edit(&mut stored.record);
@@ -78,7 +78,7 @@ impl Records {
     }
 
     /// The MTU that the operator would have gone back to, if it has managed this PF.
-    pub(crate) fn operators_mtu(&self, address: &str) -> Option<u32> {
+    pub(crate) fn operator_mtu(&self, address: &str) -> Option<u32> {
         let read =
             |path: &str| serde_json::from_slice::<Value>(&self.machine.read(path).ok()?).ok();
         read(&format!("{OPERATOR_RECORDS}/{address}"))
@@ -90,7 +90,7 @@ impl Records {
     }
 
     /// It stays for as long as the PF is set up, so that the operator can take over again.
-    pub(crate) fn remove_operators(&self, address: &str) -> io::Result<()> {
+    pub(crate) fn remove_operator_record(&self, address: &str) -> io::Result<()> {
         let path = format!("{OPERATOR_RECORDS}/{address}");
         optional(self.machine.remove(&path)).map(drop).map_err(at(&path))
     }

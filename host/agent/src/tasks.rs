@@ -101,6 +101,7 @@ impl Tasks {
         wanted: &Configuration,
     ) -> io::Result<(Option<Pf>, Option<String>)> {
         let Survey { boot_id, facts, routes, .. } = &self.look_at_host()?;
+        // As if no VF had had a driver, so that none is waited for.
         let pf = look_at_pf(&*self.machine, address, routes, Some(&Pf::default()))?;
         let host = Host { facts, boot_id, pfs: pf.as_slice(), records: &self.records()?.get().pfs };
         let left =

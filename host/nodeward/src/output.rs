@@ -6,14 +6,17 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use nodeward_api::{Comparison, HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus};
+use nodeward_api::{
+    Comparison, HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus, WaitingNode,
+};
 use nodeward_controller::now;
+use nodeward_core::drain::DrainOrder;
+use nodeward_core::policy::Hook;
 use nodeward_core::text::{counted, joined, printable};
 use serde::Serialize;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    #[default]
     Text,
     Json,
     Yaml,
@@ -150,7 +153,7 @@ pub fn hold_in_full(hold: &HoldStatus) -> String {
 /// A summary, and the examples.
 pub fn comparison(title: &str, hook: &str, it: &Comparison) -> (String, Vec<String>) {
     let Comparison { subjects, compared, differing, failed, examples } = it;
-    let all = counted(*subjects as usize, if hook == "drain-order" { "pool" } else { "node" });
+    let all = counted(*subjects as usize, if hook == DrainOrder::NAME { "pool" } else { "node" });
     let cut =
         if compared < subjects { format!("; it stopped after {compared}") } else { String::new() };
     let or_nothing = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
@@ -203,5 +206,10 @@ pub fn problems(title: &str, problems: &[Problem]) -> String {
         let object = format!("{}/{}", problem.kind.to_lowercase(), problem.name);
         [object, problem.reason.clone(), problem.message.clone()]
     });
+    table([title, "REASON", "MESSAGE"], rows)
+}
+
+pub fn waiting_nodes(title: &str, nodes: &[WaitingNode]) -> String {
+    let rows = nodes.iter().map(|it| [it.node.clone(), it.reason.clone(), it.message.clone()]);
     table([title, "REASON", "MESSAGE"], rows)
 }

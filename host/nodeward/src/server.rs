@@ -1,9 +1,11 @@
 //! What a kubelet expects of a pod: `/healthz`, `/readyz`, `/metrics`, and a clean stop.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use http::header::{CONTENT_TYPE, HeaderValue};
 use http::{Response, StatusCode};
 use hyper::server::conn::http1;
@@ -11,9 +13,12 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use nodeward_cluster::Health;
 use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -28,6 +33,16 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("--listen {address}"))
+}
+
+pub fn registry() -> Registry {
+    let mut registry = Registry::with_prefix("nodeward");
+    registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
+    registry
 }
 
 pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {

@@ -89,8 +89,8 @@ fn pci_device(machine: &dyn Machine, address: &str) -> io::Result<Strings> {
         address,
         &["class", "vendor", "device", "subsystem_vendor", "subsystem_device"],
     )?;
-    let optional = ["sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"];
-    instance.extend(readable(machine, &format!("{PCI_DEVICES}/{address}"), &optional));
+    let more = ["sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"];
+    instance.extend(readable(machine, &format!("{PCI_DEVICES}/{address}"), &more));
     Ok(instance)
 }
 

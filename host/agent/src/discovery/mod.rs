@@ -87,7 +87,8 @@ pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machi
             if version != replaced {
                 match publish(client, config, &all, stored, &found).await {
                     Ok(is_written) => {
-                        (replaced, ()) = (version.filter(|_| is_written), trouble.succeeded())
+                        replaced = version.filter(|_| is_written);
+                        trouble.succeeded();
                     }
                     Err(error) => wake = wake.min(Instant::now() + trouble.failed(&error)),
                 }

@@ -53,9 +53,10 @@ impl Knowledge {
             Done::Host(survey) => {
                 result = survey.map(|survey| {
                     self.pfs.retain(|address, _| survey.pfs.contains(address));
-                    self.errors.retain(
-                    |task, _| !matches!(task, Task::Pf(address) if !survey.pfs.contains(address)),
-                );
+                    self.errors.retain(|task, _| match task {
+                        Task::Pf(address) => survey.pfs.contains(address),
+                        _ => true,
+                    });
                     self.survey = Some(survey);
                 })
             }

@@ -65,7 +65,12 @@ pub(super) fn routes() -> io::Result<Vec<Route>> {
     exchange(Message::GetRoute(RouteMessage::default()), NLM_F_DUMP, |reply| {
         let Message::NewRoute(RouteMessage { header, attributes, .. }) = reply else { return };
         // Every interface that is up has one of these.
-        let is_link_local = |it: &RouteAttribute| matches!(it, RouteAttribute::Destination(RouteAddress::Inet6(to)) if to.is_unicast_link_local() || to.is_multicast());
+        let is_link_local = |it: &RouteAttribute| match it {
+            RouteAttribute::Destination(RouteAddress::Inet6(to)) => {
+                to.is_unicast_link_local() || to.is_multicast()
+            }
+            _ => false,
+        };
         if header.kind != RouteType::Unicast || attributes.iter().any(is_link_local) {
             return;
         }

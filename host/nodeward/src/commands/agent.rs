@@ -8,9 +8,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nodeward_agent::{Config, Machine};
 use nodeward_core::label_selector::LabelSelector;
-use prometheus_client::metrics::info::Info;
-use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
 
 use crate::flags::{self, Connection};
 use crate::logging::{self, LogArgs};
@@ -112,16 +109,13 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let machine = machine(&args.host_root)
         .with_context(|| format!("--host-root {}", args.host_root.display()))?;
     let (client, namespace) = (connection.client().await?, connection.namespace(None));
-    let listener = TcpListener::bind(args.listen)
-        .await
-        .with_context(|| format!("--listen {}", args.listen))?;
+    let listener = server::listen(args.listen).await?;
     let stopped = server::stop_signal()?;
     logging::start(&args.log);
-    let (version, listen) = (env!("CARGO_PKG_VERSION"), listener.local_addr()?);
+    let (version, listen) = (server::VERSION, listener.local_addr()?);
     tracing::info!(version, node = args.node_name, server = client.server(), %listen, "starting");
 
-    let mut registry = Registry::with_prefix("nodeward");
-    registry.register("build", "The version that is running", Info::new([("version", version)]));
+    let mut registry = server::registry();
     client.metrics().register(&mut registry);
     tokio::spawn(server::serve(listener, client.health().clone(), registry));
     let config = Config {

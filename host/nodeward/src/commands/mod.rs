@@ -1,4 +1,4 @@
-//! One module per command, and what `plan` and `explain` share.
+//! One module per command, and what `plan`, `explain` and `plugin` share.
 
 pub mod agent;
 pub mod approve;

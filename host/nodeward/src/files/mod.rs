@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::output;
 use object::Collector;
 use place::Place;
-pub use text::{manifests_in, read_one as read_text};
+pub use text::{manifests_in, read_text};
 
 /// One object, as the API server would have sent it.
 #[derive(Debug)]

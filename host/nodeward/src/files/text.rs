@@ -12,12 +12,12 @@ pub const MAX_BYTES: usize = 256 << 20;
 /// The name and text of a file, of standard input for `-`, or of each manifest in a folder.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     if path == Path::new("-") {
-        return Ok(vec![("standard input".into(), read_one(path)?)]);
+        return Ok(vec![("standard input".into(), read_text(path)?)]);
     }
     if !path.is_dir() {
-        return Ok(vec![(path.display().to_string(), read_one(path)?)]);
+        return Ok(vec![(path.display().to_string(), read_text(path)?)]);
     }
-    let read = |file: &Path| Ok::<_, anyhow::Error>((file.display().to_string(), read_one(file)?));
+    let read = |file: &Path| Ok::<_, anyhow::Error>((file.display().to_string(), read_text(file)?));
     manifests_in(path)?
         .iter()
         .map(|file| read(file).with_context(|| file.display().to_string()))
@@ -40,7 +40,7 @@ pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// A file, or standard input for `-`.
-pub fn read_one(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     if path == Path::new("-") { decode(io::stdin().lock()) } else { decode(File::open(path)?) }
 }
 

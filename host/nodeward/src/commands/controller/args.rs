@@ -104,42 +104,36 @@ pub struct ElectionArgs {
 }
 
 impl Args {
-    /// None if the job is disabled.
     pub fn cidr_mode(&self) -> Result<Option<Mode>, Conflict> {
-        self.mode(Jobs::Cidr, !self.allocate_node_cidrs).map_err(|()| {
-            Conflict(
-                "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false; keep one"
-                    .into(),
-            )
-        })
+        let conflict = "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false";
+        self.mode(Jobs::Cidr, !self.allocate_node_cidrs, conflict)
     }
 
-    /// None if the job is disabled.
     pub fn labels_mode(&self) -> Result<Option<Mode>, Conflict> {
-        let mode = self.mode(Jobs::Labels, false);
-        let mode =
-            mode.map_err(|()| Conflict("--enforce=labels contradicts --disable; keep one".into()))?;
+        let mode = self.mode(Jobs::Labels, false, "--enforce=labels contradicts --disable")?;
         Ok(mode.map(|mode| if self.no_publish { Mode::Observe } else { mode }))
     }
 
-    /// None if the job is disabled.
     pub fn drain_mode(&self) -> Result<Option<Mode>, Conflict> {
-        self.mode(Jobs::Drain, false)
-            .map_err(|()| Conflict("--enforce=drain contradicts --disable; keep one".into()))
+        self.mode(Jobs::Drain, false, "--enforce=drain contradicts --disable")
+    }
+
+    pub fn sriov_mode(&self) -> Result<Option<Mode>, Conflict> {
+        self.mode(Jobs::Sriov, false, "--enforce=sriov contradicts --disable")
     }
 
     /// None if the job is disabled.
-    pub fn sriov_mode(&self) -> Result<Option<Mode>, Conflict> {
-        self.mode(Jobs::Sriov, false)
-            .map_err(|()| Conflict("--enforce=sriov contradicts --disable; keep one".into()))
-    }
-
-    fn mode(&self, job: Jobs, is_turned_off: bool) -> Result<Option<Mode>, ()> {
+    fn mode(
+        &self,
+        job: Jobs,
+        is_turned_off: bool,
+        conflict: &str,
+    ) -> Result<Option<Mode>, Conflict> {
         let names = |jobs: &[Jobs]| jobs.contains(&job) || jobs.contains(&Jobs::All);
         if !is_turned_off && !names(&self.disable) {
             Ok(Some(if names(&self.enforce) { Mode::Enforce } else { Mode::Observe }))
         } else if self.enforce.contains(&job) {
-            Err(())
+            Err(Conflict(format!("{conflict}; keep one")))
         } else {
             Ok(None)
         }

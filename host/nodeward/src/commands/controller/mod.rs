@@ -4,7 +4,7 @@
 
 mod args;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::OptionFuture;
 use k8s_openapi::api::core::v1::Node;
 use nodeward_api::{ControllerStatus, Mode};
@@ -22,16 +22,13 @@ use nodeward_core::labels::Labels;
 use nodeward_core::policy::Hook;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
 
 pub use args::Args;
 
 use crate::flags::Connection;
-use crate::{logging, server};
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+use crate::logging;
+use crate::server::{self, VERSION};
 
 /// What the leader runs.
 struct Work {
@@ -73,9 +70,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let sriov_config =
         sriov_config.transpose()?.map(|config| sriov::Config { has_drains, ..config });
     let client = connection.client().await?;
-    let listener = TcpListener::bind(args.listen)
-        .await
-        .with_context(|| format!("--listen {}", args.listen))?;
+    let listener = server::listen(args.listen).await?;
     let stopped = server::stop_signal()?;
     let sandbox = args.sandbox.sandbox()?;
 
@@ -84,7 +79,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let (server, listen) = (client.server(), listener.local_addr()?);
     tracing::info!(version = VERSION, identity, server, %listen, "starting");
 
-    let mut registry = Registry::with_prefix("nodeward");
+    let mut registry = server::registry();
     let controller = ControllerStatus {
         version: VERSION.into(),
         namespace: namespace.into(),
@@ -106,7 +101,6 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         agents: None,
         is_leader: Gauge::default(),
     };
-    registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
     registry.register("leader", "Whether this replica does the work", work.is_leader.clone());
     client.metrics().register(&mut registry);
     let (stored, is_leader) = (work.status.stored(), work.is_leader.clone());

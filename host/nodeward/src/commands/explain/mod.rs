@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    world: Sources,
+    sources: Sources,
 }
 
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ struct Explanation {
 
 pub async fn run(
     connection: &Connection,
-    Args { node, rule, record, of, output, world: sources }: Args,
+    Args { node, rule, record, of, output, sources }: Args,
 ) -> Result<()> {
     let name = node.strip_prefix("node/").unwrap_or(&node).to_owned();
     let mut reader = Reader::open(connection, &sources).await?;

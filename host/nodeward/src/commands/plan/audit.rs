@@ -34,9 +34,8 @@ pub async fn plan(reader: &Reader, world: &World) -> Result<Option<Vec<WaitingNo
 }
 
 pub fn text(nodes: &[WaitingNode]) -> String {
-    let rows = nodes.iter().map(|it| [it.node.clone(), it.reason.clone(), it.message.clone()]);
     match nodes {
         [] => "Every node could be drained.".into(),
-        _ => output::table(["COULD NEVER DRAIN", "REASON", "MESSAGE"], rows),
+        _ => output::waiting_nodes("COULD NEVER DRAIN", nodes),
     }
 }

@@ -60,10 +60,6 @@ pub fn text(plan: &DrainPlan) -> Vec<String> {
     let errors = plan.pools.iter().filter_map(|pool| {
         Some(format!("Pool {} is stopped: {}", pool.name, pool.error.as_ref()?))
     });
-    let stuck = plan
-        .cannot_drain
-        .iter()
-        .map(|each| [each.node.clone(), each.reason.clone(), each.message.clone()]);
     vec![
         match (waves.is_empty(), plan.cannot_drain.is_empty()) {
             (true, true) => {
@@ -81,6 +77,6 @@ pub fn text(plan: &DrainPlan) -> Vec<String> {
             format!("… and {} after those", counted(plan.later.len(), "node"))
         },
         errors.collect::<Vec<_>>().join("\n"),
-        output::table(["CANNOT DRAIN NOW", "REASON", "MESSAGE"], stuck),
+        output::waiting_nodes("CANNOT DRAIN NOW", &plan.cannot_drain),
     ]
 }

@@ -40,7 +40,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    world: Sources,
+    sources: Sources,
 }
 
 #[derive(Serialize)]
@@ -61,7 +61,7 @@ struct Report {
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
-    let mut reader = Reader::open(connection, &args.world).await?;
+    let mut reader = Reader::open(connection, &args.sources).await?;
     if let Some(path) = &args.policy {
         reader.add(&Project::open(path, &args.project)?);
     }

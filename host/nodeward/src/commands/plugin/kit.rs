@@ -9,11 +9,11 @@ use include_dir::{Dir, DirEntry, include_dir};
 pub static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
 pub static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/sdk");
 pub static GLUE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/glue");
-pub static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/templates");
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/templates");
 
 /// The pinned versions of the tools that build JavaScript and Python.
 pub const NPM_TOOLS: &str = include_str!("../../../../../plugins/package.json");
-pub const PIP_TOOLS: &str = include_str!("../../../../../plugins/requirements.txt");
+const PIP_TOOLS: &str = include_str!("../../../../../plugins/requirements.txt");
 
 /// Writes what is in `from` straight into `to`.
 pub fn unpack(from: &Dir, to: &Path) -> Result<()> {

@@ -30,12 +30,12 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    world: Sources,
+    sources: Sources,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let project = Project::open(&args.path, &args.project)?;
-    let mut reader = Reader::open(connection, &args.world).await?;
+    let mut reader = Reader::open(connection, &args.sources).await?;
     reader.only = args.only.or(reader.only);
     let calls = call_project(&mut reader, &project).await?;
     args.output.print(&calls, |calls| text(calls, &reader.describe()))?;

@@ -25,8 +25,8 @@ pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
 
 /// The conditions of the parts that are failing now.
 fn failing(host: &HostState) -> impl Iterator<Item = &Condition> {
-    let is_a_parts = |it: &&Condition| it.type_.ends_with("Degraded") && it.type_ != "Degraded";
-    host.conditions.iter().filter(is_a_parts).filter(|it| it.status == "True")
+    let is_of_a_part = |it: &&Condition| it.type_.ends_with("Degraded") && it.type_ != "Degraded";
+    host.conditions.iter().filter(is_of_a_part).filter(|it| it.status == "True")
 }
 
 fn headline(Status { host, is_stale, .. }: &Status) -> Section {

@@ -39,7 +39,7 @@ pub struct Case {
 }
 
 /// The lines of each answer, by subject.
-#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Expected {
     pub answers: BTreeMap<String, Vec<String>>,

@@ -18,7 +18,7 @@ pub struct CidrWorld {
     pub objects: Objects,
     pub view: Arc<View>,
     pub ledger: Ledger,
-    pub policy: Running<Cidr>,
+    policy: Running<Cidr>,
 }
 
 impl Staged for Cidr {
@@ -47,9 +47,9 @@ impl CidrWorld {
             None => Objects::default(),
         };
         lay_nodes_over(reader, &mut objects.nodes)?;
-        let ranges = reader.of_kind("ClusterCIDR").map(|d| ClusterCidrObject::decode(&d.json));
+        let ranges = reader.json_of("ClusterCIDR").map(ClusterCidrObject::decode);
         lay_over(&mut objects.cluster_cidrs, ranges, |object| object.name.clone());
-        let services = reader.of_kind("ServiceCIDR").map(|d| ServiceCidrObject::decode(&d.json));
+        let services = reader.json_of("ServiceCIDR").map(ServiceCidrObject::decode);
         lay_over(&mut objects.service_cidrs, services, |object| object.name.clone());
 
         let view = objects.view(&config.network).map_err(|error| anyhow!(error))?;

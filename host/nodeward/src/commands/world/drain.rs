@@ -25,7 +25,7 @@ pub struct DrainWorld {
     /// With the policies that run only in shadow still in their pools.
     written: Arc<View>,
     pub ledger: Ledger,
-    pub lineup: Lineup<DrainOrder>,
+    lineup: Lineup<DrainOrder>,
 }
 
 impl Staged for DrainOrder {
@@ -43,7 +43,6 @@ impl Staged for DrainOrder {
 
 impl DrainWorld {
     pub(super) async fn objects(reader: &Reader, nodes: &[Arc<Node>]) -> Result<Objects> {
-        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
         let mut objects = match &reader.client {
             Some(client) => Objects::list(client).await?,
             None => Objects::default(),
@@ -54,13 +53,17 @@ impl DrainWorld {
                 bail!("{document}: {error}");
             }
         }
-        lay_over(&mut objects.pools, each("MaintenancePool").map(PoolObject::decode), |o| {
-            o.stored.name.clone()
-        });
-        lay_over(&mut objects.requests, each("DrainRequest").map(RequestObject::decode), |o| {
-            o.stored.name.clone()
-        });
-        lay_over(&mut objects.states, each("NodeState").map(StateObject::decode), |o| {
+        lay_over(
+            &mut objects.pools,
+            reader.json_of("MaintenancePool").map(PoolObject::decode),
+            |o| o.stored.name.clone(),
+        );
+        lay_over(
+            &mut objects.requests,
+            reader.json_of("DrainRequest").map(RequestObject::decode),
+            |o| o.stored.name.clone(),
+        );
+        lay_over(&mut objects.states, reader.json_of("NodeState").map(StateObject::decode), |o| {
             o.state.name.clone()
         });
         Ok(objects)
@@ -68,16 +71,19 @@ impl DrainWorld {
 
     /// Those in the files, laid over the cluster's if it is to be listed.
     pub async fn workloads(reader: &Reader, lists: bool) -> Result<Workloads, ApiError> {
-        let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
         let (mut pods, mut budgets) = match &reader.client {
             Some(client) if lists => list_workloads(client).await?,
             _ => Default::default(),
         };
         let mut decoder = PodDecoder::default();
-        lay_over(&mut pods, each("Pod").map(|json| decoder.decode(json)), |pod| pod.to_string());
-        lay_over(&mut budgets, each("PodDisruptionBudget").map(decode_disruption_budget), |b| {
-            (b.namespace.clone(), b.name.clone())
+        lay_over(&mut pods, reader.json_of("Pod").map(|json| decoder.decode(json)), |pod| {
+            pod.to_string()
         });
+        lay_over(
+            &mut budgets,
+            reader.json_of("PodDisruptionBudget").map(decode_disruption_budget),
+            |b| (b.namespace.clone(), b.name.clone()),
+        );
         Ok(Workloads::new(pods.iter(), budgets.iter()))
     }
 

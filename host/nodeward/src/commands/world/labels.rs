@@ -19,7 +19,7 @@ use super::{Edition, Reader, Staged, World, lay_over};
 const KINDS: [&str; 3] = ["NodeFeature", "NodeFeatureRule", "NodeFeatureGroup"];
 
 pub struct LabelsWorld {
-    pub config: Config,
+    config: Config,
     stored: Option<LabelsStatus>,
     /// The cluster as it is, if files change something about it.
     pub before: Option<Scene>,
@@ -129,7 +129,6 @@ impl Scene {
 }
 
 fn lay_files_over(objects: &mut Objects, reader: &Reader) {
-    let each = |kind| reader.of_kind(kind).map(|document| document.json.as_str());
     let mut decoder = FeatureDecoder::default();
     let features =
         reader.of_kind("NodeFeature").map(|document| match document.namespace.as_str() {
@@ -137,12 +136,16 @@ fn lay_files_over(objects: &mut Objects, reader: &Reader) {
             _ => decoder.decode(&document.json),
         });
     lay_over(&mut objects.features, features, |o| (o.namespace.clone(), o.name.clone()));
-    lay_over(&mut objects.daemon_sets, each("DaemonSet").map(DaemonSetObject::decode), |o| {
-        o.name.clone()
-    });
-    lay_over(&mut objects.namespaces, each("Namespace").map(NamespaceObject::decode), |o| {
-        o.name.clone()
-    });
+    lay_over(
+        &mut objects.daemon_sets,
+        reader.json_of("DaemonSet").map(DaemonSetObject::decode),
+        |o| o.name.clone(),
+    );
+    lay_over(
+        &mut objects.namespaces,
+        reader.json_of("Namespace").map(NamespaceObject::decode),
+        |o| o.name.clone(),
+    );
 }
 
 fn with_namespace(json: &str, namespace: &str) -> String {

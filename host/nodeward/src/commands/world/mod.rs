@@ -33,7 +33,7 @@ pub struct World {
     pub labels: Option<LabelsWorld>,
     /// Likewise.
     pub drain: Option<DrainWorld>,
-    /// Likewise. Only `with_policies` reads it.
+    /// Likewise, and always None from `read`: only `with_policies` fills it.
     pub sriov: Option<SriovWorld>,
 }
 

@@ -15,7 +15,7 @@ use super::Case;
 use crate::files::read_text;
 use crate::flags;
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ProjectArgs {
     /// The policy's name [default: the project's, or the file's]
     #[arg(long, value_name = "NAME", value_parser = flags::object_name)]
@@ -37,7 +37,7 @@ pub struct Manifest {
     pub language: Language,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
     Rust,

@@ -151,6 +151,10 @@ impl Reader {
         self.documents.iter().filter(move |it| it.is_known && it.kind == kind)
     }
 
+    pub(super) fn json_of(&self, kind: &str) -> impl Iterator<Item = &str> {
+        self.of_kind(kind).map(|document| document.json.as_str())
+    }
+
     pub(super) async fn singleton<K>(&self) -> Result<Option<K>>
     where
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,

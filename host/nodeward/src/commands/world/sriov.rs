@@ -42,8 +42,7 @@ impl SriovWorld {
             written.extend((object.name != Policy::IGNORED).then_some(object));
         }
         lay_over(&mut objects.policies, written.into_iter(), |it| it.name.clone());
-        let revisions =
-            reader.of_kind("ControllerRevision").map(|it| RevisionObject::decode(&it.json));
+        let revisions = reader.json_of("ControllerRevision").map(RevisionObject::decode);
         lay_over(&mut objects.revisions, revisions, |it| it.name.clone());
         let shared = DrainWorld::objects(reader, &world.cidr.view.nodes).await?;
         (objects.nodes, objects.pools, objects.states) =
