@@ -70,9 +70,8 @@ pub enum Section {
     Drain(Box<DrainStatus>),
     Sriov(Box<SriovStatus>),
     Agents(Option<AgentsStatus>),
-    /// The policies as they stand, for a loop that cannot tell just now.
+    // The rest keep that part as it stands, for a loop that cannot tell just now.
     SamePolicies,
-    /// Likewise.
     SameCidr,
     SameLabels,
     SameDrain,
@@ -86,15 +85,15 @@ impl HostState {
             Section::Policies(policies) => self.policies.clone_from(policies),
             Section::Cidr(cidr) => self.cidr = Some(*cidr.clone()),
             Section::Labels(labels) => self.labels = Some(*labels.clone()),
-            Section::SameLabels => self.labels.clone_from(&previous.labels),
             Section::Drain(drain) => self.drain = Some(*drain.clone()),
-            Section::SameDrain => self.drain.clone_from(&previous.drain),
             Section::Sriov(sriov) => self.sriov = Some(*sriov.clone()),
-            Section::SameSriov => self.sriov.clone_from(&previous.sriov),
             Section::Agents(agents) => self.agents = *agents,
-            Section::SameAgents => self.agents = previous.agents,
             Section::SamePolicies => self.policies.clone_from(&previous.policies),
             Section::SameCidr => self.cidr.clone_from(&previous.cidr),
+            Section::SameLabels => self.labels.clone_from(&previous.labels),
+            Section::SameDrain => self.drain.clone_from(&previous.drain),
+            Section::SameSriov => self.sriov.clone_from(&previous.sriov),
+            Section::SameAgents => self.agents = previous.agents,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! For the maps that each pass builds over the whole fleet, where the standard hash took a fifth of the time.
+//! For the maps that each pass builds over the whole fleet, where the standard hash is too slow.
 
 use foldhash::fast::RandomState;
 

@@ -37,6 +37,6 @@ fn check_word(word: &str) -> Result<(), &'static str> {
 }
 
 /// Whether `namespace` is `domain`, or a subdomain of it.
-pub fn is_within(namespace: &str, domain: &str) -> bool {
+pub(crate) fn is_within(namespace: &str, domain: &str) -> bool {
     namespace.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

@@ -41,6 +41,13 @@ pub struct Node {
     pub unreadable: Option<Text>,
 }
 
+impl Node {
+    /// With any effect.
+    pub(crate) fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| &*taint.key == key)
+    }
+}
+
 /// Whose `spec.unschedulable` is, by managedFields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cordon {

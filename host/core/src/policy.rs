@@ -97,7 +97,7 @@ pub const MAX_TEXT_BYTES: usize = 512;
 
 /// Counts the text of an answer as it arrives, against a cap.
 #[derive(Debug, Default)]
-pub struct TextMeter<const LIMIT: usize>(usize);
+pub(crate) struct TextMeter<const LIMIT: usize>(usize);
 
 impl<const LIMIT: usize> TextMeter<LIMIT> {
     /// Returns the text in a form that is safe to print.

@@ -110,7 +110,7 @@ impl fmt::Display for Wait {
 }
 
 impl Node {
-    pub fn wants_cidrs(&self) -> bool {
+    fn wants_cidrs(&self) -> bool {
         self.pod_cidrs.is_empty() && !self.is_deleting && self.unreadable.is_none()
     }
 }

@@ -163,7 +163,7 @@ pub struct PodCidr {
     /// The addresses that it takes up.
     pub prefix: Option<Prefix>,
     /// What is odd about the way it is written.
-    pub oddity: Option<Text>,
+    pub(super) oddity: Option<Text>,
 }
 
 impl PodCidr {

@@ -34,7 +34,7 @@ pub struct ServiceRange {
 
 impl Range {
     /// The name of the range that comes from flags. No ClusterCIDR can have it.
-    pub const FROM_FLAGS: &'static str = "--cluster-cidr";
+    pub(super) const FROM_FLAGS: &'static str = "--cluster-cidr";
 
     /// The least `perNodeHostBits` that ClusterCIDR documents, and does not enforce.
     const MIN_HOST_BITS: u8 = 4;

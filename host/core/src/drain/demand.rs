@@ -40,7 +40,7 @@ pub struct Reach {
 
 impl Reach {
     /// With no demand, that of a DrainRequest.
-    pub fn of(demands: &[Demand]) -> Self {
+    pub(super) fn of(demands: &[Demand]) -> Self {
         Self {
             all: demands.is_empty()
                 || demands.iter().any(|it| it.disruption >= Disruption::AllPods),

@@ -37,9 +37,11 @@ pub struct Request {
     pub free_slots: usize,
     /// By name.
     pub members: Vec<Member>,
-    /// These three are places in `members`. The first has the longest waiting first.
+    /// Like the next two, places in `members`. The longest waiting comes first.
     pub waiting: Vec<usize>,
+    /// Cordoned, and about to evict unless a policy lets their pods finish.
     pub evicting: Vec<usize>,
+    /// Those that are down or hold a slot.
     pub unavailable: Vec<usize>,
     pub workloads: Arc<Workloads>,
 }

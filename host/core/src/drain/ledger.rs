@@ -95,7 +95,7 @@ impl Ledger {
         self.backoffs.iter().find(|backoff| backoff.uid == *node)
     }
 
-    /// The first wait is as long as the attempt was, and each further one is twice the last.
+    /// The first wait is the pool's timeout, and it doubles for each attempt that is remembered.
     pub(super) fn back_off(
         &mut self,
         slot: &Slot,

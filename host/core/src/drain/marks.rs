@@ -122,7 +122,7 @@ pub(super) fn as_if_released(annotations: &Pairs, at: UnixTime) -> Pairs {
 }
 
 pub(super) fn is_being_removed(node: &Node) -> bool {
-    node.is_deleting || node.taints.iter().any(|taint| REMOVAL_TAINTS.contains(&&*taint.key))
+    node.is_deleting || REMOVAL_TAINTS.iter().any(|key| node.has_taint(key))
 }
 
 /// It counts against `maxUnavailable`, whether or not it holds a slot.

@@ -1,8 +1,8 @@
 //! Taking nodes out of service: who goes next, and each step on the way out and back.
 //!
 //! ```text
-//! waiting ─► granted ─► cordoned ─► drained ─► releasing ─► settling ─► gone
-//!                          └─ blocked past the timeout, never yet drained: yield, and back off
+//! waiting ─► granted ─► cordoned ─► evicting ─► drained ─► releasing ─► settling ─► gone
+//!                                      └─ past the timeout, never yet drained: yield, and back off
 //! ```
 
 mod budget;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::slot::{self, Facts, Step};
-use super::taints::{self, PENDING, VFS_CHANGING};
+use super::taints::{PENDING, VFS_CHANGING};
 use super::turn::Turn;
 use super::{
     Attempt, Blocker, Demand, Eviction, Intent, Ledger, Phase, Pod, Policies, Pool, Reach, Retaint,
@@ -68,7 +68,7 @@ pub struct Holding {
     pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
     /// It has been given back, and stays cordoned until it is Ready.
     pub awaits_ready: bool,
-    /// What its agent asked for it for.
+    /// Why its agent asked for it.
     pub need: Option<Text>,
     /// It has been stuck for the pool's timeout, and cannot yield.
     pub is_overdue: bool,
@@ -346,9 +346,9 @@ impl<'a> Pass<'a> {
                 reach: Reach::of(demands),
             });
         } else if pods.iter().all(|(pod, _)| pod.refusal(rules).is_none()) {
-            let would_return = |pod: &Pod| pod.shape.stays && !taints::has(node, VFS_CHANGING.0);
-            let staying = pods.iter().filter(|(pod, _)| !pod.is_deleting && !would_return(pod));
-            self.plan.evictions.extend(staying.map(|(pod, why)| (pod.clone(), why.is_none())));
+            let would_return = |pod: &Pod| pod.shape.stays && !node.has_taint(VFS_CHANGING.0);
+            let to_evict = pods.iter().filter(|(pod, _)| !pod.is_deleting && !would_return(pod));
+            self.plan.evictions.extend(to_evict.map(|(pod, why)| (pod.clone(), why.is_none())));
         }
         holding.pods = pods;
     }
@@ -373,7 +373,7 @@ impl<'a> Pass<'a> {
             let mut leaving =
                 self.plan.holdings.get(&node.name).into_iter().flat_map(|it| &it.pods);
             let is_changing = leaving.any(|(pod, _)| pod.shape.stays && !pod.shape.is_rooted)
-                || (taints::has(node, VFS_CHANGING.0)
+                || (node.has_taint(VFS_CHANGING.0)
                     && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.
             if phase != Some(Phase::Granted) && node.unreadable.is_none() {

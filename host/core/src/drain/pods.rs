@@ -91,7 +91,7 @@ pub struct Workloads {
 }
 
 impl Pod {
-    pub fn is_finished(&self) -> bool {
+    fn is_finished(&self) -> bool {
         matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
     }
 
@@ -190,7 +190,7 @@ impl Workloads {
     }
 
     /// Each pod that a drain would evict, with why that could not be done right now.
-    pub fn blockers(
+    pub(super) fn blockers(
         &self,
         node: &str,
         rules: &Eviction,

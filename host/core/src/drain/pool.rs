@@ -75,7 +75,7 @@ impl Pool {
     /// The built-in policy.
     pub const SPREAD: &str = "spread";
 
-    pub const TRIAL_TIMEOUT: i64 = 1800;
+    pub(crate) const TRIAL_TIMEOUT: i64 = 1800;
 
     /// It selects every node, and has every default.
     pub fn named(name: &str) -> Self {
@@ -107,7 +107,7 @@ impl Pool {
     }
 
     /// Whether its own rules let it grant slots just now.
-    pub fn is_open(&self, now: UnixTime) -> bool {
+    pub(crate) fn is_open(&self, now: UnixTime) -> bool {
         self.error.is_none()
             && !self.is_paused
             && !matches!(gate(&self.windows, now), Gate::ClosedUntil(_))

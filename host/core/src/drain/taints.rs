@@ -21,17 +21,13 @@ pub struct Retaint {
     pub effect: TaintEffect,
 }
 
-pub(super) fn has(node: &Node, key: &str) -> bool {
-    node.taints.iter().any(|taint| &*taint.key == key)
-}
-
 impl Retaint {
     pub(super) fn to(
         node: &Arc<Node>,
         (key, effect): (&'static str, TaintEffect),
         is_wanted: bool,
     ) -> Option<Self> {
-        (has(node, key) != is_wanted).then(|| Self { node: node.clone(), key, effect })
+        (node.has_taint(key) != is_wanted).then(|| Self { node: node.clone(), key, effect })
     }
 }
 
@@ -40,7 +36,7 @@ impl View {
     pub fn wave_through(&mut self, has_slot: impl Fn(&Node) -> bool) -> Vec<Demand> {
         let mut waved = Vec::new();
         for node in
-            self.nodes.iter().filter(|node| has(node, UNCONFIGURED_TAINT) && !has_slot(node))
+            self.nodes.iter().filter(|node| node.has_taint(UNCONFIGURED_TAINT) && !has_slot(node))
         {
             let Some(demands) = self.demands.get_mut(&node.name) else { continue };
             let is_empty = |demand: &Demand| {

@@ -10,16 +10,16 @@ use crate::node::Node;
 use crate::text::Text;
 
 #[derive(Debug)]
-pub struct Draft {
+pub(super) struct Draft {
     pub node: Arc<Node>,
     /// By key.
     pub changes: Vec<Change>,
     /// Keys that a policy wanted and did not get, by that policy's name.
-    pub(super) clashes: Vec<(Text, Warning)>,
+    pub clashes: Vec<(Text, Warning)>,
     /// Each policy whose tracking lists we keep, with its answer.
-    pub(super) speakers: Vec<(Text, Arc<Proposal>)>,
+    pub speakers: Vec<(Text, Arc<Proposal>)>,
     /// Keys that a speaker wanted and did not get, by its place in `speakers`.
-    pub(super) lost: BTreeSet<(usize, Key)>,
+    pub lost: BTreeSet<(usize, Key)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ struct Speaker<'a> {
 
 impl Draft {
     /// `said` has every policy that exists, in order of precedence.
-    pub(super) fn new(node: &Arc<Node>, said: &[Said], options: &Options) -> Self {
+    pub fn new(node: &Arc<Node>, said: &[Said], options: &Options) -> Self {
         let tracked = tracking::read(node, options);
         let speakers = speakers(said, &tracked);
 
@@ -94,7 +94,7 @@ impl Draft {
     }
 
     /// Whether the node has this label, and the policy cannot say that it should keep it.
-    pub(super) fn is_unsure_of(&self, key: &Key, policy: &Text) -> bool {
+    pub fn is_unsure_of(&self, key: &Key, policy: &Text) -> bool {
         let is_doubted =
             || self.changes.iter().any(|change| change.key == *key && change.doubt.is_some());
         !key.kind.is_taint()

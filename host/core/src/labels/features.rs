@@ -60,7 +60,7 @@ impl Features {
     }
 
     /// Why an answer that is drawn from these is partial, in words that fit any node.
-    pub fn gap(&self, options: &Options) -> Option<String> {
+    pub(super) fn gap(&self, options: &Options) -> Option<String> {
         if self.is_unreadable() {
             Some("one of the node's NodeFeatures cannot be read".into())
         } else if self.has_own {

@@ -151,7 +151,7 @@ impl Fleet {
         }));
     }
 
-    /// Begins a plan, with the policies that it does not speak for.
+    /// Asks each policy. So far the plan names only those that are unfinished or unheard.
     fn ask(&mut self, mut policies: BTreeMap<Text, Stance>, now: UnixTime) -> Plan {
         let mut earlier: BTreeMap<_, _> = self.policies.drain(..).collect();
         if !earlier.keys().eq(policies.keys()) {

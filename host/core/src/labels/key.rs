@@ -31,7 +31,7 @@ impl Kind {
         }
     }
 
-    pub fn is_taint(self) -> bool {
+    pub(super) fn is_taint(self) -> bool {
         matches!(self, Self::Taint(_))
     }
 

@@ -24,7 +24,8 @@ mod write;
 
 pub use brake::{Engaged, Recent, Selected};
 pub use check::{Proposal, Warning};
-pub use draft::{Change, Draft};
+pub use draft::Change;
+use draft::Draft;
 pub use features::{Feature, FeatureObject, FeatureSet, Features};
 pub use fleet::{Counts, Fleet, Member, Plan, Stance, View};
 pub use holds::{Approvals, Cause, Hold};

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{FEATURE_NAMESPACE, Key, Kind, NFD, Options};
-
 use crate::node::Node;
 use crate::text::Text;
 

@@ -165,7 +165,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_unconfigured(&self) -> bool {
-        self.node.taints.iter().any(|taint| &*taint.key == UNCONFIGURED_TAINT)
+        self.node.has_taint(UNCONFIGURED_TAINT)
     }
 
     pub fn pool_name(&self) -> &str {

@@ -12,7 +12,8 @@ use crate::node::Node;
 /// As upstream's webhook sets it.
 const WEAKEST: u32 = 99;
 
-/// It is stored so, in a ControllerRevision.
+/// It is stored so, in a ControllerRevision. Revisions and proofs are named by a digest of this
+/// form, so a new field must be left out while it has its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {

@@ -8,7 +8,7 @@ use super::{PfRecord, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// These five change only the record.
+    // These five change only the record.
     Own {
         card: String,
         is_external: bool,

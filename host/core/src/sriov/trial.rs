@@ -8,8 +8,9 @@ use super::case::Case;
 use crate::UnixTime;
 use crate::drain::Pool;
 
-/// After this many nodes have been passed over, one more is at most every so many seconds.
+/// So many nodes may be passed over at once. After that, each turn lasts at least [`PACE`].
 const QUICK_PASSES: usize = 5;
+/// In seconds.
 const PACE: i64 = 60;
 
 /// Once every node has been passed over. To move on forgets a node's back-off, and evicts afresh.
@@ -28,7 +29,7 @@ pub struct Trial {
     /// How many nodes have given way.
     passed: usize,
     /// The node that takes over, once this one has its earlier spec back.
-    pub successor: Option<String>,
+    pub(super) successor: Option<String>,
     pub failure: Option<String>,
 }
 
@@ -127,7 +128,7 @@ impl<'a> Field<'a> {
     }
 
     fn begin(&self, case: Option<&Case>, passed: usize) -> Verdict {
-        let Some(Case { node, .. }) = case else { return Verdict::Vacant };
+        let Some(case @ Case { node, .. }) = case else { return Verdict::Vacant };
         let trial = Trial {
             node: node.name.to_string(),
             uid: node.uid.to_string(),
@@ -135,7 +136,7 @@ impl<'a> Field<'a> {
             passed,
             ..Trial::default()
         };
-        case.map_or(Verdict::Vacant, |case| self.follow(trial, case))
+        self.follow(trial, case)
     }
 
     fn candidates(&self) -> impl Iterator<Item = &'a Case<'a>> {
