@@ -1,7 +1,5 @@
 //! Wrong flags, wrong objects, and a cluster that is not set up.
 
-use nodeward_lab::assets;
-
 use crate::support::*;
 
 #[test]
@@ -115,8 +113,7 @@ fn each_missing_piece_is_named_until_it_is_put_right() {
         controller.logged(how).await;
         assert_says(lab.nodeward(["status"]).stderr, &[how]);
 
-        let kubectl = assets::program("kubectl").unwrap();
-        lab.run(&kubectl, ["apply", "--server-side", "-f", "-"], &lab.nodeward(["crds"]).ok()).ok();
+        tool(lab, "kubectl", "apply --server-side -f -", &lab.nodeward(["crds"]).ok()).ok();
         lab.install_crds().await;
         join(lab, node("a")).await;
         controller.ready().await;

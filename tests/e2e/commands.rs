@@ -1,7 +1,7 @@
 //! `plan`, `status`, `explain` and `crds`, against a cluster.
 
+use nodeward_lab::features;
 use nodeward_lab::manifests::{pod, service_account};
-use nodeward_lab::{assets, features};
 
 use crate::support::*;
 
@@ -34,13 +34,7 @@ fn plan_foretells_what_the_controller_does_and_writes_nothing() {
         );
         assert_eq!(lab.api.list(NODES).await, nodes);
 
-        let dump = lab
-            .run(
-                &assets::program("kubectl").unwrap(),
-                ["get", "nodes,servicecidrs", "-o", "yaml"],
-                "",
-            )
-            .ok();
+        let dump = tool(lab, "kubectl", "get nodes,servicecidrs -o yaml", "").ok();
         assert_eq!(
             offline(&format!("plan -f - -o json {flags}"), dump).json()["cidr"],
             plan["cidr"]

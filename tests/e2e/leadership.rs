@@ -9,7 +9,7 @@ const RANGE: &str = "--enforce=cidr --cluster-cidr=10.0.0.0/16";
 #[test]
 fn a_standby_honours_the_claims_of_a_leader_that_was_killed() {
     scenario(async |lab| {
-        let flags = format!("--enforce=cidr --cluster-cidr=10.0.0.0/24 {SHORT_LEASE}");
+        let flags = format!("--enforce=cidr --cluster-cidr=10.0.0.0/24 {QUICK} {SHORT_LEASE}");
         let leader = lab.controller(&flags).await;
         observed(lab, "10.0.0.0/24").await;
         let proxy = lab.another_proxy().await;
@@ -85,7 +85,7 @@ fn a_clean_stop_gives_up_the_lease() {
 #[test]
 fn a_leader_that_cannot_renew_stops_writing() {
     scenario(async |lab| {
-        let controller = lab.controller(&format!("{RANGE} {SHORT_LEASE}")).await;
+        let controller = lab.controller(&format!("{RANGE} {QUICK} {SHORT_LEASE}")).await;
         join(lab, node("a")).await;
         let stall = lab.proxy.inject(Fault::STALL, |request| request.path == LEASE);
         controller.logged("lost the Lease").await;
@@ -113,7 +113,7 @@ fn a_leader_that_cannot_renew_stops_writing() {
 #[test]
 fn a_leader_that_wakes_up_deposed_stands_by() {
     scenario(async |lab| {
-        let first = lab.controller(&format!("{RANGE} {SHORT_LEASE}")).await;
+        let first = lab.controller(&format!("{RANGE} {QUICK} {SHORT_LEASE}")).await;
         join(lab, node("a")).await;
         let second =
             lab.controller_via(&lab.another_proxy().await, &format!("{RANGE} {QUICK}")).await;

@@ -1,4 +1,4 @@
-//! The real binary against a real API server. Each test has a cluster of its own, and fails if a
+//! The real binary against a real API server. A test that needs a cluster has its own, and fails if a
 //! guarantee is broken at any event, whatever else it asserts.
 
 mod allocation;

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 pub use nodeward_lab::components::*;
@@ -14,9 +14,8 @@ pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
 /// Renews five times a second, and yet survives a busy machine.
 pub const QUICK: &str = "--leader-elect-retry-period=200ms";
 
-/// For tests that kill the leader.
-pub const SHORT_LEASE: &str = "--leader-elect-retry-period=200ms \
-    --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
+/// For tests that wait for a Lease to run out. With less, a busy machine would lose it unasked.
+pub const SHORT_LEASE: &str = "--leader-elect-renew-deadline=6s --leader-elect-lease-duration=8s";
 
 /// Runs a test on a cluster that has nodeward's roles and CRDs.
 pub fn scenario(test: impl AsyncFnOnce(&Lab)) {
@@ -44,7 +43,7 @@ pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
 
 /// Upstream's own CRDs and samples, if they are at hand. If not, says that `what` is skipped.
 pub fn upstream_data(what: &str) -> Option<PathBuf> {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
+    let data = nodeward_lab::checkout().join("../shared/data");
     if !data.is_dir() {
         // Not through eprintln, which the test harness would swallow.
         let note = format!("skipped {what}: there is no ../shared/data\n");
@@ -72,6 +71,10 @@ pub fn may(lab: &Lab, account: &str, what: &str) -> bool {
 /// Creates a node, and waits for its CIDRs.
 pub async fn join(lab: &Lab, node: impl Into<Value>) -> String {
     lab.served(lab.api.create(node).await["metadata"]["name"].as_str().unwrap()).await
+}
+
+pub async fn get_node(lab: &Lab, name: &str) -> Value {
+    lab.api.get(&format!("{NODES}/{name}")).await
 }
 
 pub async fn delete_node(lab: &Lab, name: &str) {
@@ -128,6 +131,22 @@ pub async fn writes_during(lab: &Lab, renewals: usize) -> Vec<Seen> {
 
 pub async fn goes_quiet(lab: &Lab) {
     until("only the Lease is written", async || writes_during(lab, 20).await.is_empty()).await;
+}
+
+/// Waits until the API server has answered every write to a Node that the proxy has held up.
+pub async fn node_writes_land(lab: &Lab) {
+    let unanswered = |request: &Seen| request.writes(NODES) && request.status.is_none();
+    until("the late writes have landed", async || lab.proxy.seen(unanswered).is_empty()).await;
+}
+
+/// Patches the spec of the pool named `all`.
+pub async fn edit_pool(lab: &Lab, spec: Value) {
+    lab.api.patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
+}
+
+pub async fn no_slots(lab: &Lab) {
+    until("no slot is held", async || lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null())
+        .await;
 }
 
 pub fn cluster_cidr(name: &str, spec: Value) -> Value {

@@ -19,7 +19,13 @@ fn status_fits_a_screen_with_what_is_stuck_first_and_has_colour_only_there() {
         lab.api.create_all((0..30).map(|n| node(format!("n{n:02}")))).await;
         lab.api.create(nodeward_lab::manifests::pool("all", json!({}))).await;
         let _controller = lab.controller("--enforce=all --cluster-cidr=10.0.0.0/23").await;
-        lab.status("most wait", |status| status["cidr"]["nodes"]["waiting"] == 28).await;
+        // A job that is still starting would add lines of its own.
+        lab.status("most wait, and every job has started", |status| {
+            status["cidr"]["nodes"]["waiting"] == 28
+                && condition(status, "Available")["status"] == "True"
+                && condition(status, "Progressing")["status"] == "False"
+        })
+        .await;
 
         let screen = on_terminal(lab, "NO_COLOR=1", "status");
         let lines: Vec<_> = screen.lines().collect();

@@ -7,8 +7,8 @@ const HOOKS: [&str; 3] = ["cidr", "drain-order", "labels"];
 #[test]
 fn modules_built_against_0_1_0_give_the_answers_that_they_gave() {
     for hook in HOOKS {
-        let [module, case] =
-            ["wasm", "yaml"].map(|kind| in_checkout(&format!("tests/compat/0.1.0/{hook}.{kind}")));
+        let [module, case] = ["wasm", "yaml"]
+            .map(|kind| checkout().join(format!("tests/compat/0.1.0/{hook}.{kind}")));
         let (desk, module, case) = (Desk::new(), module.display(), case.display());
         let inspected = desk.sh(&format!("nodeward plugin inspect '{module}' -o json")).json();
         assert_eq!((&inspected["hook"], &inspected["contract"]), (&json!(hook), &json!("0.1.0")));

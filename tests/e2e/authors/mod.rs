@@ -10,15 +10,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use nodeward_lab::assets;
 pub use nodeward_lab::manifests::*;
+use nodeward_lab::{assets, checkout};
 use tempfile::TempDir;
 
 pub use crate::support::*;
-
-fn in_checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 /// An empty folder outside the checkout, with `nodeward` on the path.
 struct Desk {
@@ -62,7 +58,7 @@ impl Desk {
 
     /// Copies one of `plugins/examples`, unbuilt, into a folder of that name.
     fn copy_example(&self, name: &str) {
-        let from = in_checkout("plugins/examples").join(name);
+        let from = checkout().join("plugins/examples").join(name);
         let copy = format!("cp -R '{}' . && rm -f {name}/plugin.wasm", from.display());
         self.sh(&copy).ok();
     }

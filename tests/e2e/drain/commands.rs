@@ -1,7 +1,5 @@
 //! `drain`, `release`, `explain` and `plan`, and kubectl.
 
-use nodeward_lab::assets;
-
 use super::*;
 
 #[test]
@@ -17,10 +15,9 @@ fn a_person_drains_waits_and_releases_and_leaves_the_requests_of_others() {
         let first = run("drain a --requestor me --reason firmware --wait");
         assert_says(&first.stderr, &["a: Drained"]);
         assert_says(first.ok(), &["nodeward release a"]);
-        let kubectl = assets::program("kubectl").unwrap();
-        lab.run(&kubectl, ["wait", "--for=condition=Drained", "drainrequests", "--all"], "").ok();
+        tool(lab, "kubectl", "wait --for=condition=Drained drainrequests --all", "").ok();
         assert_says(
-            lab.run(&kubectl, ["get", "nodeward"], "").ok(),
+            tool(lab, "kubectl", "get nodeward", "").ok(),
             &["WAITING", "REQUESTOR", "Drained"],
         );
 

@@ -4,13 +4,6 @@ use super::*;
 
 const ALONE: &str = "--enforce=drain --disable=cidr,labels --leader-elect=false";
 
-async fn landed(lab: &Lab) {
-    until("the late write has landed", async || {
-        lab.proxy.seen(|r| r.writes(NODES) && r.status.is_none()).is_empty()
-    })
-    .await;
-}
-
 #[test]
 fn two_controllers_at_once_keep_one_budget() {
     scenario(async |lab| {
@@ -46,7 +39,7 @@ fn a_dead_controllers_cordon_cannot_land_after_the_release() {
         let _second = lab.controller_via(&lab.another_proxy().await, ALONE).await;
         drained(lab, "b").await;
         late.heal();
-        landed(lab).await;
+        node_writes_land(lab).await;
         assert_eq!(lab.cordons().await, ["b"]);
     });
 }
@@ -68,7 +61,7 @@ fn a_dead_controllers_release_cannot_land_once_a_new_demand_is_answered() {
         drained(lab, "again").await;
         second.kill();
         late.heal();
-        landed(lab).await;
+        node_writes_land(lab).await;
         assert!(is_cordoned(lab, "a").await);
     });
 }
@@ -112,7 +105,10 @@ fn nothing_is_granted_or_told_until_the_ledger_and_the_pods_can_be_had() {
         let _controller = draining(lab, "").await;
         ask(lab, &["a"]).await;
         says(lab, "a", "NotSynced").await;
-        assert_says(condition_is(lab, "DrainDegraded", "True").await.to_string(), &["list pods"]);
+        until("it names the list", async || {
+            condition_is(lab, "DrainDegraded", "True").await.to_string().contains("list pods")
+        })
+        .await;
 
         let ledger = lab.proxy.inject(Fault::Fail(500), |request| request.writes(DRAIN_LEDGER));
         pods.heal();

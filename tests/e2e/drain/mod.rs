@@ -1,3 +1,5 @@
+//! The `drain` job.
+
 mod commands;
 mod evictions;
 mod faults;
@@ -72,14 +74,6 @@ async fn pool_status(lab: &Lab, what: &str, passes: impl Fn(&Value) -> bool) -> 
     until_some(what, status).await
 }
 
-async fn edit_pool(lab: &Lab, spec: Value) {
-    lab.api.patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
-}
-
-async fn get_node(lab: &Lab, name: &str) -> Value {
-    lab.api.get(&format!("{NODES}/{name}")).await
-}
-
 async fn is_cordoned(lab: &Lab, name: &str) -> bool {
     get_node(lab, name).await["spec"]["unschedulable"] == true
 }
@@ -87,11 +81,6 @@ async fn is_cordoned(lab: &Lab, name: &str) -> bool {
 /// As an administrator.
 async fn cordon(lab: &Lab, name: &str, is_on: bool) {
     lab.api.patch(&format!("{NODES}/{name}"), json!({"spec": {"unschedulable": is_on}})).await;
-}
-
-async fn no_slots(lab: &Lab) {
-    until("no slot is held", async || lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null())
-        .await;
 }
 
 fn pod_path(name: &str) -> String {

@@ -125,7 +125,11 @@ fn a_mistake_in_spreads_first_settings_stops_the_pool_and_does_not_fall_back() {
         pool_status(lab, "it is stopped", |status| condition(status, "Ready")["status"] == "False")
             .await;
         ask(lab, &["a"]).await;
-        assert_says(says(lab, "a", "PolicyNotLoaded").await, &["unknown field"]);
+        // A policy that is still being compiled has the same reason.
+        until("it names the mistake", async || {
+            says(lab, "a", "PolicyNotLoaded").await.contains("unknown field")
+        })
+        .await;
         lab.api.apply(order_policy("spread", "blockingPodSelectors: [app=web]", None)).await;
         drained(lab, "a").await;
     });

@@ -160,7 +160,10 @@ fn a_cordon_that_is_left_when_the_job_stops_enforcing_is_reported() {
         controller.stop().await;
 
         let _observer = lab.controller(&format!("--disable=cidr,labels {QUICK}")).await;
-        assert_eq!(condition_is(lab, "DrainDegraded", "True").await["reason"], "CordonLeft");
+        until("it finds the cordon", async || {
+            condition_is(lab, "DrainDegraded", "True").await["reason"] == "CordonLeft"
+        })
+        .await;
         assert_says(lab.nodeward(["release", "a", "--force"]).stderr, &["lifts no cordon"]);
         assert_says(lab.nodeward(["status"]).ok(), &["node/a (CordonLeft)"]);
     });
@@ -189,9 +192,12 @@ fn an_observer_says_what_it_would_do_and_touches_no_node_or_ledger() {
 #[test]
 fn fifty_quick_edits_converge_although_the_watch_lags() {
     scenario(async |lab| {
-        cluster(lab, &["a"], json!({})).await;
         let _controller = draining(lab, "--degraded-after=1s").await;
+        // A pool whose policy is slow to compile would be degraded meanwhile.
         condition_is(lab, "Ready", "True").await;
+        cluster(lab, &["a"], json!({})).await;
+        pool_status(lab, "it is ready", |status| condition(status, "Ready")["status"] == "True")
+            .await;
         let version = lab.api.version(POOLS).await;
         let _lag = lab
             .proxy

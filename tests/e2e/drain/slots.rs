@@ -9,13 +9,15 @@ const NO_SCALE_DOWN: &str = "cluster-autoscaler.kubernetes.io/scale-down-disable
 fn a_node_that_never_comes_back_stops_the_pool_until_a_person_gives_up_on_it() {
     scenario(async |lab| {
         let nodes = ["a", "b", "c", "d", "e"];
-        cluster(lab, &nodes, json!({"maxUnavailable": 2, "drain": {"timeout": "1s"}})).await;
+        cluster(lab, &nodes, json!({"maxUnavailable": 2})).await;
         ask(lab, &nodes).await;
         let _controller = draining(lab, "").await;
         drained(lab, "a").await;
         lab.api.set_ready("a", false).await;
         release(lab, "a").await;
 
+        // Only while it is stuck, since even an empty node can take longer than this to drain.
+        edit_pool(lab, json!({"drain": {"timeout": "1s"}})).await;
         let status = pool_status(lab, "it is stuck", |status| {
             condition(status, "Degraded")["status"] == "True"
         })
@@ -31,6 +33,7 @@ fn a_node_that_never_comes_back_stops_the_pool_until_a_person_gives_up_on_it() {
         goes_quiet(lab).await;
         assert_eq!((lab.cordons().await, is_cordoned(lab, "a").await), (vec!["a".into()], true));
 
+        edit_pool(lab, json!({"drain": {"timeout": "10m"}})).await;
         lab.nodeward(["release", "--force", "a"]).ok();
         roll(lab, 0).await;
         assert_eq!(

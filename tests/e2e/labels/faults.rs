@@ -13,6 +13,12 @@ async fn labelled(lab: &Lab, count: usize) -> Controller {
     controller
 }
 
+async fn assert_nothing_was_ever_held(lab: &Lab) {
+    for status in lab.status_history().await {
+        assert_eq!(status["labels"]["holdCount"].as_i64().unwrap_or(0), 0, "{status}");
+    }
+}
+
 #[test]
 fn no_node_is_written_until_every_input_is_listed() {
     nfd_scenario(async |lab| {
@@ -38,12 +44,7 @@ fn no_node_is_written_until_every_input_is_listed() {
             }
         }
         assert_eq!((lab.labels().await, node_writes(lab)), before);
-        assert!(
-            lab.status_history()
-                .await
-                .iter()
-                .all(|status| status["labels"]["holdCount"].as_i64().unwrap_or(0) == 0)
-        );
+        assert_nothing_was_ever_held(lab).await;
     });
 }
 
@@ -86,12 +87,7 @@ fn a_list_that_expires_half_way_is_begun_again() {
         controller.ready().await;
         goes_quiet(lab).await;
         assert_eq!(node_writes(lab), writes);
-        assert!(
-            lab.status_history()
-                .await
-                .iter()
-                .all(|status| status["labels"]["holdCount"].as_i64().unwrap_or(0) == 0)
-        );
+        assert_nothing_was_ever_held(lab).await;
     });
 }
 
@@ -132,7 +128,7 @@ fn a_resource_is_never_left_untracked() {
             .await;
 
         let lost = lab.proxy.inject(Fault::Fail(503), is_status);
-        let controller = labelling(lab, SHORT_LEASE.split_once(' ').unwrap().1).await;
+        let controller = labelling(lab, SHORT_LEASE).await;
         lost.caught(1).await;
         controller.kill();
         assert_eq!(
@@ -206,10 +202,7 @@ fn a_late_patch_fails_whole_and_others_taints_are_left_alone() {
         let taints = json!([theirs[0], theirs[1], {"key": full("F/t"), "effect": "NoSchedule"}]);
         lab.api.patch(&format!("{NODES}/n0000"), json!({"spec": {"taints": taints}})).await;
         slow.heal();
-        until("it has landed", async || {
-            lab.proxy.seen(|r| r.writes(NODES) && r.status.is_none()).is_empty()
-        })
-        .await;
+        node_writes_land(lab).await;
         cut.heal();
         gets_labels(lab, "n0000", "F/seen=fresh").await;
         assert_eq!(get_node(lab, "n0000").await["spec"]["taints"], theirs);
@@ -236,8 +229,7 @@ fn renewals_do_not_queue_behind_2000_patches_and_a_lost_lease_stops_them() {
     nfd_scenario(async |lab| {
         fleet(lab, 2000, 2000).await;
         lab.api.apply(gpu_rule("{gpu: old}", "a")).await;
-        let lease = "--leader-elect-renew-deadline=6s --leader-elect-lease-duration=8s";
-        let controller = labelling(lab, lease).await;
+        let controller = labelling(lab, SHORT_LEASE).await;
         carried_by(lab, "F/gpu", 2000).await;
 
         let slow =
@@ -250,10 +242,7 @@ fn renewals_do_not_queue_behind_2000_patches_and_a_lost_lease_stops_them() {
         let blocked = lab.proxy.inject(Fault::STALL, |request| request.path == LEASE);
         controller.logged("lost the Lease").await;
         slow.heal();
-        until("what was sent has landed", async || {
-            lab.proxy.seen(|r| r.writes(NODES) && r.status.is_none()).is_empty()
-        })
-        .await;
+        node_writes_land(lab).await;
         let (writes, done) = (node_writes(lab), carriers(lab, "F/gpu=new").await);
         blocked.caught(lab.proxy.seen(|r| r.path == LEASE && r.status.is_none()).len() + 1).await;
         assert!(0 < done && done < 2000, "{done}");

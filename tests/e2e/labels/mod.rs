@@ -1,3 +1,5 @@
+//! The `labels` job.
+
 mod bad_input;
 mod brake;
 mod commands;
@@ -74,10 +76,6 @@ fn daemon_set(name: &str, key: &str, by_affinity: bool) -> Value {
         "metadata": {"name": name, "namespace": "default"},
         "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
     })
-}
-
-async fn get_node(lab: &Lab, name: &str) -> Value {
-    lab.api.get(&format!("{NODES}/{name}")).await
 }
 
 /// A node's labels other than the kubelet's, as `key=value,key=value`.

@@ -34,7 +34,7 @@ fn a_thousand_swaps_level_off() {
 #[test]
 fn ten_thousand_pods_come_and_go() {
     scenario(async |lab| {
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": "default"}});
+        let account = service_account("default");
         // It reads every pod of the node that it holds back.
         let probe = policy_config_map("drain-order", "probe", json!({}), Some(DRAIN_PROBE));
         lab.api.join(node("a").label("probe/hold", "")).await;

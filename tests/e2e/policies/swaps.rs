@@ -24,14 +24,17 @@ fn a_named_policy_never_falls_back() {
         // What was turned off does not come back for want of something better.
         swap(lab, module(b"broken"), "Refused").await;
         lab.renewals(5).await;
-        assert_says(waits(lab, "b", "PolicyNotLoaded").await, &["not WebAssembly"]);
+        until("it names the new cause", async || {
+            waits(lab, "b", "PolicyNotLoaded").await.contains("not WebAssembly")
+        })
+        .await;
     });
 }
 
 #[test]
 fn the_last_good_version_outlives_a_restart_and_a_failover_beside_another_policy() {
     scenario(async |lab| {
-        let flags = format!("--enforce=cidr,labels --disable=drain {FLAGS} {SHORT_LEASE}");
+        let flags = format!("--enforce=cidr,labels --disable=drain {FLAGS} {QUICK} {SHORT_LEASE}");
         let first = lab.controller(&flags).await;
         let settings = json!({"settings.yaml": "labels: {example.com/tagged: 'true'}"});
         let tagger = policy_config_map("labels", "tagger", settings, Some(TAGGER_POLICY));

@@ -126,9 +126,8 @@ fn plan_says_which_nodes_a_policy_would_change_and_what_each_would_suffer() {
             &["SriovNetworkNodePolicy fast", "spec.numVFs: unknown field"],
         );
 
-        let kubectl = nodeward_lab::assets::program("kubectl").unwrap();
         let kinds = "nodes,nodestates,sriovnetworknodepolicies,controllerrevisions,rolloutledgers,maintenancepools";
-        let dump = lab.run(&kubectl, ["get", kinds, "-A", "-o", "yaml"], "").ok();
+        let dump = tool(lab, "kubectl", &format!("get {kinds} -A -o yaml"), "").ok();
         assert_says(offline("plan -f -", dump).ok(), &["differs on 0 of 3 nodes"]);
     });
 }

@@ -69,7 +69,7 @@ fn a_call_that_hangs_is_reported_and_stops_no_other_pf() {
         a.start();
         let _controller = configuring(lab).await;
         hang_at(&a, "01:00.0/sriov_numvfs 2", want(lab, 2)).await;
-        assert_says(fails_with(&a, "has not returned").await, &["PF eth0", "make 2 VFs"]);
+        assert_says(fails_with(&a, "make 2 VFs").await, &["PF eth0", "has not returned"]);
         lab.api.create(sriov_policy("other", "eth1", 3, json!({}))).await;
         until("the other is offered", async || offered(&a) == ["other 02:00.0#0-2"]).await;
         resume(&a);
@@ -112,7 +112,7 @@ fn a_lost_record_or_node_state_or_a_forged_answer_never_resets_a_pf() {
         a.kill();
         a.kernel.with(|it| it.files.get_mut(Host::RECORD).unwrap().truncate(40));
         a.start();
-        lab.api.patch(&format!("{POOLS}/all"), json!({"spec": {"paused": false}})).await;
+        edit_pool(lab, json!({"paused": false})).await;
         let _controller = configuring(lab).await;
         assert_says(lab.event("Node/a", "AgentWarning").await, &["its record was corrupt"]);
         a.gets(0, &[NET; 2]).await;
@@ -148,7 +148,7 @@ fn a_need_that_arrives_after_it_was_met_drains_nothing() {
         a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
         a.goes_down().await;
         a.boot().await;
-        back_in_service(lab).await;
+        no_slots(lab).await;
 
         late.heal();
         until("it has arrived", async || !lab.proxy.is_delivering()).await;

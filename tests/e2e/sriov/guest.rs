@@ -37,7 +37,7 @@ async fn settles_on(lab: &Lab, counts: [u32; 2]) -> Value {
         (is_done && [0, 1].map(|pf| &status["interfaces"][pf]["numVfs"]) == counts).then_some(state)
     });
     let state = state.await;
-    back_in_service(lab).await;
+    no_slots(lab).await;
     state
 }
 

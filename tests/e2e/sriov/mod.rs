@@ -63,11 +63,6 @@ async fn rollout_is(lab: &Lab, phase: &str) -> Value {
     .await
 }
 
-async fn back_in_service(lab: &Lab) {
-    until("no slot is held", async || lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null())
-        .await;
-}
-
 async fn policy_event(lab: &Lab, policy: &str, reason: &str) -> String {
     lab.event(&format!("SriovNetworkNodePolicy/{policy}"), reason).await
 }

@@ -37,7 +37,7 @@ fn a_second_policy_that_arrives_during_a_reboot_joins_that_nodes_slot() {
             host.gets(1, &[VFIO; 3]).await;
             assert_eq!((host.kernel.drivers(0), reboots(host)), (vec![VFIO; 2], 1));
         }
-        back_in_service(lab).await;
+        no_slots(lab).await;
         assert_eq!(lab.cordons().await, ["a", "b"]);
     });
 }
@@ -55,7 +55,7 @@ fn a_reboot_that_changes_nothing_is_not_repeated() {
             fails_with(&a, "after a reboot").await,
             &["intel_iommu=on iommu=pt", "policy fast", "eth0"],
         );
-        back_in_service(lab).await;
+        no_slots(lab).await;
 
         // Nor after another boot, or for another policy with the same cause.
         a.boot().await;
@@ -77,12 +77,14 @@ fn a_reboot_that_changes_nothing_is_not_repeated() {
 
 #[test]
 fn a_sentinel_gets_one_reboot_and_the_slot_outlives_a_slow_boot_and_both_programs() {
-    sriov_scenario(json!({"drain": {"timeout": "2s"}}), async |lab| {
+    sriov_scenario(json!({}), async |lab| {
         let flags = format!("--enforce=drain --disable=cidr,labels,sriov {QUICK}");
         let (mut a, mut b) = (host(lab, "a").await, host(lab, "b").await);
         let controller = lab.controller(&flags).await;
         set_sentinel(&a);
         a.goes_down().await;
+        // Not earlier, or a slow drain would yield, and the node be cordoned twice.
+        edit_pool(lab, json!({"drain": {"timeout": "2s"}})).await;
         set_sentinel(&b);
         assert_says(lab.event("Node/a", "SlotStuck").await, &["its agent", "the reboot sentinel"]);
         controller.stop().await;
@@ -106,7 +108,7 @@ fn a_sentinel_gets_one_reboot_and_the_slot_outlives_a_slow_boot_and_both_program
             lab.nodeward(["release", "--force", "b"]).ok(),
             &["its agent's need is dropped"],
         );
-        back_in_service(lab).await;
+        no_slots(lab).await;
         goes_quiet(lab).await;
         assert!(
             lab.api.list(NODES).await.iter().all(|node| node["spec"]["unschedulable"].is_null())
@@ -161,7 +163,7 @@ fn a_reboot_that_has_begun_keeps_its_slot_when_its_cause_goes() {
         a.goes_down().await;
         assert_eq!(lab.api.get(&format!("{NODES}/a")).await["spec"]["unschedulable"], true);
         a.boot().await;
-        back_in_service(lab).await;
+        no_slots(lab).await;
 
         // A reboot may be the only cure for a call that hangs.
         a.config.patience = std::time::Duration::from_secs(1);

@@ -6,6 +6,11 @@ use super::*;
 
 const UNCONFIGURED: &str = "nodeward.io/unconfigured";
 
+/// A blocked node soon yields, and an empty one has time to drain on a busy machine.
+fn impatient_pool() -> Value {
+    json!({"drain": {"timeout": "5s"}})
+}
+
 /// Hosts that have two VFs each, and a controller.
 async fn fleet<const N: usize>(lab: &Lab, names: [&str; N]) -> ([Host; N], Controller) {
     want(lab, 2).await;
@@ -40,7 +45,7 @@ async fn enters_service(lab: &Lab, name: &str) {
 
 #[test]
 fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
-    sriov_scenario(json!({"drain": {"timeout": "1s"}}), async |lab| {
+    sriov_scenario(impatient_pool(), async |lab| {
         let ([a, b, c], _controller) = fleet(lab, ["a", "b", "c"]).await;
         block(lab, "a").await;
         hang_at(&b, "sriov_numvfs 4", want(lab, 4)).await;
@@ -70,7 +75,7 @@ fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
 fn when_no_old_node_can_drain_an_empty_new_one_is_the_trial_and_needs_no_slot() {
     sriov_scenario(json!({}), async |lab| {
         let ([a], _controller) = fleet(lab, ["a"]).await;
-        lab.api.patch(&format!("{POOLS}/all"), json!({"spec": {"paused": true}})).await;
+        edit_pool(lab, json!({"paused": true})).await;
         lab.api.apply(sriov_policy("fast", "eth0", 2, vfio())).await;
         a.reports("it needs a drain", |state| state["status"]["need"].is_object()).await;
 
@@ -83,7 +88,7 @@ fn when_no_old_node_can_drain_an_empty_new_one_is_the_trial_and_needs_no_slot() 
             (vec![VFIO; 2], vec![NET; 2], vec![])
         );
 
-        lab.api.patch(&format!("{POOLS}/all"), json!({"spec": {"paused": false}})).await;
+        edit_pool(lab, json!({"paused": false})).await;
         a.gets(0, &[VFIO; 2]).await;
     });
 }
@@ -109,7 +114,7 @@ fn a_policy_that_fails_everywhere_is_tried_on_one_node_and_reverting_heals_that(
         let _controller = configuring(lab).await;
         let new = host(lab, "new").await;
         new.gets(0, &[NET; 2]).await;
-        back_in_service(lab).await;
+        no_slots(lab).await;
         goes_quiet(lab).await;
         assert_eq!((lab.cordons().await, offered(a)), (vec!["a".into()], vec![]));
         assert_eq!([b, c].map(|host| host.kernel.drivers(0).len()), [2; 2]);
@@ -123,18 +128,13 @@ fn a_policy_that_fails_everywhere_is_tried_on_one_node_and_reverting_heals_that(
 
 #[test]
 fn a_failure_after_the_proof_or_a_trial_that_times_out_halts_the_rest() {
-    sriov_scenario(json!({}), async |lab| {
+    sriov_scenario(impatient_pool(), async |lab| {
         let ([a, b, c], _controller) = fleet(lab, ["a", "b", "c"]).await;
         b.kernel.with(|it| it.refuses.push("sriov_numvfs 0".into()));
         block(lab, "c").await;
         want(lab, 4).await;
         fails_with(&b, "cannot remove its VFs").await;
-        lab.api
-            .patch(
-                &format!("{POOLS}/all"),
-                json!({"spec": {"drain": {"timeout": "1s"}, "trialTimeout": "1s"}}),
-            )
-            .await;
+        edit_pool(lab, json!({"trialTimeout": "1s"})).await;
         let is_withdrawn = |state: &Value| {
             state["spec"]["interfaces"][0]["numVfs"] == 2 && state["status"]["need"].is_null()
         };
@@ -145,7 +145,7 @@ fn a_failure_after_the_proof_or_a_trial_that_times_out_halts_the_rest() {
         b.gets(0, &[NET; 4]).await;
         delete_node(lab, "c").await;
         rollout_is(lab, "Complete").await;
-        back_in_service(lab).await;
+        no_slots(lab).await;
 
         hang_at(&a, "sriov_numvfs 6", want(lab, 6)).await;
         assert_says(

@@ -13,10 +13,17 @@ use nodeward_lab::{Host, Proxy};
 use crate::support::*;
 
 /// What a telling leaves behind.
-const LEFTOVERS: [&str; 7] =
-    [NODES, STATES, OWN_FEATURES, RULES, SRIOV_POLICIES, REVISIONS, LEDGERS];
-const LEDGER_KINDS: [&str; 2] =
-    ["/apis/nodeward.io/v1alpha1/drainledgers", "/apis/nodeward.io/v1alpha1/rolloutledgers"];
+const LEFTOVERS: [&str; 9] = [
+    NODES,
+    STATES,
+    OWN_FEATURES,
+    RULES,
+    SRIOV_POLICIES,
+    REVISIONS,
+    LEDGERS,
+    "/apis/nodeward.io/v1alpha1/drainledgers",
+    "/apis/nodeward.io/v1alpha1/rolloutledgers",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Victim {
@@ -163,7 +170,7 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
             let result = (until_some(&what, end).await, writes);
             assert_eq!(lab.violations().await, [""; 0], "{victim:?}: {fault:?}");
             drop(stage);
-            for path in LEFTOVERS.iter().chain(&LEDGER_KINDS) {
+            for path in LEFTOVERS {
                 lab.api.delete(path).await;
             }
             result

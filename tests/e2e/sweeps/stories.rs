@@ -28,7 +28,7 @@ async fn nodes(lab: &Lab) -> Value {
     lab.api.list(NODES).await.into_iter().map(lasting).collect()
 }
 
-async fn is_empty(lab: &Lab, ledger: &str, field: &str) {
+async fn ledger_empties(lab: &Lab, ledger: &str, field: &str) {
     until(&format!("the ledger has no {field}"), async || {
         lab.api.get(ledger).await["spec"][field].as_array().is_none_or(Vec::is_empty)
     })
@@ -47,7 +47,7 @@ impl Story for Cidrs {
         stage.start_controller().await;
         lab.all_served().await;
         join(lab, node("d")).await;
-        is_empty(lab, LEDGER, "claims").await;
+        ledger_empties(lab, LEDGER, "claims").await;
     }
 
     async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
@@ -111,7 +111,7 @@ impl Story for Drains {
             );
             lab.api.delete(&request).await;
         }
-        is_empty(lab, DRAIN_LEDGER, "slots").await;
+        ledger_empties(lab, DRAIN_LEDGER, "slots").await;
     }
 
     async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
@@ -139,7 +139,7 @@ impl Story for Rollouts {
             .apply(sriov_policy("fast", "eth0", 2, json!({"deviceType": "vfio-pci", "mtu": 9000})))
             .await;
         onlooker.gets(0, &["vfio-pci"; 2]).await;
-        is_empty(lab, DRAIN_LEDGER, "slots").await;
+        ledger_empties(lab, DRAIN_LEDGER, "slots").await;
     }
 
     async fn end(&self, Stage { lab, kernel, .. }: &Stage<'_>) -> Value {

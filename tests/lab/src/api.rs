@@ -152,7 +152,7 @@ impl Api {
     }
 
     /// Deletes what may be absent.
-    pub async fn discard(&self, path: &str) {
+    pub(crate) async fn discard(&self, path: &str) {
         if !self.get(path).await.is_null() {
             self.delete(path).await;
         }

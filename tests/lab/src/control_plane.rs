@@ -46,12 +46,12 @@ impl ControlPlane {
 
     /// etcd loses nothing when it is killed. The API server has no cache, with which it would
     /// forget the events that the watcher has yet to see.
-    pub async fn start_restartable() -> Result<Self> {
+    pub(crate) async fn start_restartable() -> Result<Self> {
         Self::start_with([&[], &["--watch-cache=false"]]).await
     }
 
     /// Kills etcd or the API server, starts it again, and waits until the cluster works.
-    pub async fn restart(&self, is_etcd: bool) {
+    pub(crate) async fn restart(&self, is_etcd: bool) {
         {
             let (command, process) = &mut self.servers.lock().unwrap()[usize::from(!is_etcd)];
             process.kill_in_place();
@@ -121,11 +121,8 @@ impl ControlPlane {
             "--service-account-signing-key-file=server.key",
             "--service-account-issuer=https://kubernetes.default.svc",
         ]);
-        let started = [
-            Process::start(etcd.args(flags[0]), &at.join("etcd.log"))?,
-            Process::start(api_server.args(flags[1]), &at.join("kube-apiserver.log"))?,
-        ];
-        let [first, second] = started;
+        let first = Process::start(etcd.args(flags[0]), &at.join("etcd.log"))?;
+        let second = Process::start(api_server.args(flags[1]), &at.join("kube-apiserver.log"))?;
         let servers = Mutex::new([(etcd, first), (api_server, second)]);
 
         let url = format!("https://127.0.0.1:{port}");
@@ -223,7 +220,7 @@ fn write_kubeconfig(at: &Path, url: &str, user: User, secret: u128) -> Result<Pa
 }
 
 /// From below the kernel's own range, so that no outgoing connection takes one meanwhile.
-fn free_ports<const N: usize>() -> Result<[u16; N]> {
+pub(crate) fn free_ports<const N: usize>() -> Result<[u16; N]> {
     let candidates = (0..1000).map(|_| fastrand::u16(15_000..32_000));
     let bound: Vec<_> = candidates
         .filter_map(|port| Some((port, TcpListener::bind(("127.0.0.1", port)).ok()?)))

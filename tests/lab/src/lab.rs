@@ -72,7 +72,7 @@ impl Lab {
         Self::on(ControlPlane::start().await?, nodeward).await
     }
 
-    pub async fn on(plane: ControlPlane, nodeward: impl Into<PathBuf>) -> Result<Self> {
+    pub(crate) async fn on(plane: ControlPlane, nodeward: impl Into<PathBuf>) -> Result<Self> {
         let (api, proxy) = (plane.api.clone(), Proxy::start(plane.anonymous.clone()).await?);
         let watcher = Watcher::start(&api).await;
         let (logs, expects_refusals, roles) = (Mutex::default(), false.into(), Roles::new().into());
@@ -264,17 +264,17 @@ impl Lab {
     }
 
     /// Tells the watcher of a change to a Node that must never be seen.
-    pub fn forbid_on_nodes(&self, what: &'static str, is_such: fn(&Value, &Value) -> bool) {
+    pub(crate) fn forbid_on_nodes(&self, what: &'static str, is_such: fn(&Value, &Value) -> bool) {
         self.watcher.history.lock().unwrap().taboos.push((what, is_such));
     }
 
     /// Tells the watcher that every host has the same NICs and policies, and so one proof serves all.
-    pub async fn expect_one_trial_at_a_time(&self) {
+    pub(crate) async fn expect_one_trial_at_a_time(&self) {
         self.watcher.follow_trials().await;
     }
 
     /// Unlike [`Self::violations`], it does not wait for the watcher to catch up.
-    pub fn violations_so_far(&self) -> Vec<String> {
+    pub(crate) fn violations_so_far(&self) -> Vec<String> {
         self.watcher.history.lock().unwrap().violations.clone()
     }
 

@@ -1,7 +1,7 @@
 //! A real control plane on loopback, for tests, benchmarks and the demo.
 //!
-//! Invariant: nothing here depends on the host's crates. The lab sees the product as a user
-//! does, and judges it by its own arithmetic. Its helpers panic, as a test's would.
+//! The lab sees the controller as a user does, and judges it by its own arithmetic. Only simulated
+//! hosts link the product's code, to run the agent. Helpers panic, as a test's would.
 
 mod api;
 pub mod assets;
@@ -44,13 +44,13 @@ pub use watcher::pod_cidrs;
 pub use workloads::Workloads;
 
 /// Long enough that a slow machine passes; only a failing test waits it out.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the lab is in tests/lab")
 }
 
-/// Whether tests of memory use their full sizes, at which one list takes minutes.
+/// Whether the sweeps and the tests of scale use their full sizes, at which one list takes minutes.
 pub fn is_full_scale() -> bool {
     std::env::var_os("NODEWARD_FULL_SCALE").is_some()
 }

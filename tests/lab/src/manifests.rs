@@ -1,4 +1,4 @@
-//! Objects for drains, SR-IOV and policies. Workloads are in the namespace `default`.
+//! Objects for drains, SR-IOV, rules and policies. Workloads are in the namespace `default`.
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};

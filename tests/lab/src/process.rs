@@ -41,7 +41,7 @@ impl Process {
     }
 
     /// SIGKILL, for an owner that cannot drop it yet.
-    pub fn kill_in_place(&mut self) {
+    pub(crate) fn kill_in_place(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }

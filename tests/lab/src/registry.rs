@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use k8s_openapi::ByteString;
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::net::TcpListener;
 
+use crate::control_plane::free_ports;
 use crate::{Process, until};
 
 /// The user `author`, whose password is `secret`.
@@ -24,7 +24,8 @@ pub struct Registry {
 
 impl Registry {
     pub async fn start() -> Result<Self> {
-        let host = TcpListener::bind("127.0.0.1:0").await?.local_addr()?.to_string();
+        let [port] = free_ports()?;
+        let host = format!("127.0.0.1:{port}");
         let mut registry = Self { host, process: None, directory: tempfile::tempdir()? };
         let config = json!({
             "version": "0.1",

@@ -73,9 +73,6 @@ impl Policy for Unruly {
             "keep-handle" => _ = self.kept.replace(Some(node)),
             "use-kept-handle" => _ = self.kept.borrow().as_ref().map(Node::name),
             "outside" => choice.stay_within("192.0.2.0/24"),
-            "misaligned" => choice.stay_within("10.0.0.128/24"),
-            "too-wide" => choice.set_block_length(Family::Ipv4, 1),
-            "no-such-range" => _ = answer.prefer("nowhere", ""),
             "echo" => return Err(echo(request).into()),
             _ => {}
         }

@@ -10,8 +10,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 pub use calls::Caller;
 
-pub const IOMMU_ARGUMENTS: &str = "intel_iommu=on iommu=pt";
 pub const VF_DRIVER: &str = "igbvf";
+const IOMMU_ARGUMENTS: &str = "intel_iommu=on iommu=pt";
 const TOTAL_VFS: u32 = 7;
 const MAX_MTU: u32 = 9216;
 
