@@ -24,8 +24,3 @@ impl Liaison {
         }
     }
 }
-
-/// Wakes the other job only if this is news.
-pub(crate) fn tell<T: PartialEq>(channel: &watch::Sender<T>, value: T) {
-    channel.send_if_modified(|old| std::mem::replace(old, value) != *old);
-}

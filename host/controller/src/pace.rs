@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
+/// Between the passes of a `cidr` or `labels` job that only observes, since nobody is waiting for it.
+pub(crate) const OBSERVER_PAUSE: Duration = Duration::from_millis(500);
+
 /// A loop that is always woken works for one part in this many.
 const SHARE: u32 = 10;
 

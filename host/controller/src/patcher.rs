@@ -1,4 +1,4 @@
-//! Patches Nodes or evicts pods, a bounded number at a time.
+//! Patches objects or evicts pods, a bounded number at a time.
 //!
 //! A reply frees nothing and proves nothing. Each order is sent again and again, always the same,
 //! until a plan no longer has it.
@@ -8,11 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nodeward_cluster::{ApiError, Backoff, Client, Trouble};
-
 use nodeward_core::node::Uid;
-
 use prometheus_client::metrics::counter::Counter;
-
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};

@@ -4,25 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nodeward_api::{AddressLedger, Mode, Section};
-use nodeward_cluster::{Client, Finding, Ledger, Report, Reporter, Trouble, WriteError};
+use nodeward_cluster::{Client, Ledger, Report, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
 use nodeward_core::cidr::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Scene, Setbacks, View};
-
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
-
 use super::stored::{read_ledger, write_ledger};
 use super::{Caches, CidrMetrics, Config, Summary, finalizers};
 use crate::blocked::Blocked;
 use crate::grace::Grace;
-use crate::pace::Pace;
+use crate::pace::{OBSERVER_PAUSE, Pace};
 use crate::patcher::Patcher;
 use crate::policies::{Policies, Running, Standing};
-use crate::{now, while_wanted};
-
-/// An observer plans for every bare node on each pass, and nobody is waiting for it.
-const OBSERVER_PACE: Duration = Duration::from_millis(500);
+use crate::{now, seconds_until, while_wanted};
 
 /// After this long a pass stores what it has, so that a slow policy holds up no status or swap.
 const PASS_TIME: Duration = Duration::from_secs(1);
@@ -95,12 +90,11 @@ impl Loop<'_> {
                     self.blocked.reset();
                     again_at
                 }
-                Err(Blocked { why, retry_in }) => {
+                Err(blocked) => {
                     self.assigning.reset();
-                    if self.blocked.should_report(false) {
-                        self.reporter.report(Report::blocked(Section::SameCidr, why));
-                    }
-                    if let Some(delay) = retry_in {
+                    if let Some(delay) =
+                        blocked.report(Section::SameCidr, &mut self.blocked, &self.reporter)
+                    {
                         sleep(delay).await;
                         continue;
                     }
@@ -109,10 +103,10 @@ impl Loop<'_> {
             };
             match self.job.config.mode {
                 Mode::Enforce => self.patcher.caught_up().await,
-                Mode::Observe => sleep(OBSERVER_PACE).await,
+                Mode::Observe => sleep(OBSERVER_PAUSE).await,
             }
             self.pace.rest().await;
-            let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
+            let wait = again_at.map(seconds_until);
             tokio::select! {
                 () = self.job.caches.changed() => {}
                 Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
@@ -127,8 +121,7 @@ impl Loop<'_> {
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let policy = self.policy();
         let stored = self.take_ledger().await?;
-        let objects =
-            self.job.caches.objects().map_err(|error| Blocked::until_change("NotSynced", error))?;
+        let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
         let view = objects.view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
@@ -169,8 +162,7 @@ impl Loop<'_> {
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (lineup, name) =
             (self.job.policies.lineup.borrow_and_update(), &self.job.config.policy.name);
-        let lineup =
-            lineup.as_ref().map_err(|waiting| Blocked::until_change("NotSynced", waiting))?;
+        let lineup = lineup.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
         if self.standing.as_ref() != lineup.get(name) {
             self.standing = lineup.get(name).cloned();
             self.setbacks.expire();
@@ -193,8 +185,7 @@ impl Loop<'_> {
         let stored = self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec));
         stored.transpose().map_err(|message| {
             self.ledger = None;
-            let retry_in = Some(self.trouble.failed(&message));
-            Blocked { why: Finding::new("LedgerUnreadable", message), retry_in }
+            Blocked::by_unreadable_ledger(message, &mut self.trouble)
         })
     }
 

@@ -1,10 +1,10 @@
 //! Between the ledger that `core` works on and the one that is stored.
 
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry};
 use nodeward_core::cidr::{Claim, Cooling, Ledger, Prefix};
 use nodeward_core::text::texts;
+
+use crate::time;
 
 /// Fails on a claim that cannot be read, since its patch could be for any block.
 pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, String> {
@@ -31,7 +31,7 @@ pub(super) fn write_ledger(ledger: &Ledger, stored: &mut AddressLedgerSpec) {
     let cooling = ledger.cooling.iter().map(|Cooling { node, cidrs, until }| CoolingEntry {
         node: node.to_string(),
         cidrs: texts(cidrs),
-        until: Time(Timestamp::from_second(*until).unwrap_or_default()),
+        until: time(*until),
     });
     (stored.claims, stored.cooling) = (claims.collect(), cooling.collect());
 }

@@ -5,11 +5,10 @@ use nodeward_api::{
 };
 use nodeward_cluster::{Finding, Notice, ObjectRef, Report};
 use nodeward_core::cidr::{Blocks, Plan, Usage, Verdict, View, node_problems};
-
 use nodeward_core::text::{counted, printable};
 
 use super::{Config, Objects};
-use crate::objects::about_node;
+use crate::notices::about_node;
 use crate::patcher::Failures;
 
 /// These keep HostStatus small. Events and `nodeward plan` have the rest.

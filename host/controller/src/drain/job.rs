@@ -5,14 +5,13 @@ use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
-use nodeward_cluster::{Client, Finding, Ledger, NotSynced, Report, Reporter, Trouble, WriteError};
+use nodeward_cluster::{Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
 use nodeward_core::drain::{
     self, Check, Demand, DrainOrder, Emptied, Intent, Phase, Plan, Retaint, Scene, SlotId, View,
 };
 use nodeward_core::text::Text;
 use prometheus_client::metrics::counter::Counter;
-
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -29,11 +28,11 @@ use super::{
 use crate::blocked::Blocked;
 use crate::errands::Errands;
 use crate::grace::Grace;
-use crate::liaison::{Rollouts, tell};
+use crate::liaison::Rollouts;
 use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, Standing};
-use crate::{Liaison, alarm, blocking, now};
+use crate::{Liaison, alarm, blocking, now, tell};
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -108,12 +107,11 @@ impl Loop<'_> {
                     self.blocked.reset();
                     again_at
                 }
-                Err(Blocked { why, retry_in }) => {
+                Err(blocked) => {
                     self.stand_down();
-                    if self.blocked.should_report(false) {
-                        self.reporter.report(Report::blocked(Section::SameDrain, why));
-                    }
-                    if let Some(delay) = retry_in {
+                    if let Some(delay) =
+                        blocked.report(Section::SameDrain, &mut self.blocked, &self.reporter)
+                    {
                         sleep(delay).await;
                         continue;
                     }
@@ -156,9 +154,8 @@ impl Loop<'_> {
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let lineup = self.job.policies.lineup.borrow_and_update().clone();
         let stored = self.take_ledger().await?;
-        let not_synced = |waiting| Blocked::until_change("NotSynced", waiting);
-        let (objects, lineup) =
-            (self.job.caches.objects().map_err(not_synced)?, lineup.map_err(not_synced)?);
+        let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
+        let lineup = lineup.map_err(Blocked::not_synced)?;
 
         self.penalties.forgive_new(&self.lineup, &lineup);
         self.lineup.clone_from(&lineup);
@@ -217,10 +214,7 @@ impl Loop<'_> {
         let (term, serial) = self.ids.clone();
         stored.map(|stored| drain::Ledger { term, serial, ..stored }).map_err(|message| {
             self.ledger = None;
-            Blocked {
-                retry_in: Some(self.trouble.failed(&message)),
-                why: Finding::new("LedgerUnreadable", message),
-            }
+            Blocked::by_unreadable_ledger(message, &mut self.trouble)
         })
     }
 

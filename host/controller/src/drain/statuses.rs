@@ -15,10 +15,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Objects;
-use super::stored::time;
 use super::words::waiting_node;
 use crate::liaison::Rollouts;
 use crate::objects::{RequestObject, Stored};
+use crate::time;
 
 const MAX_SLOTS: usize = 100;
 const MAX_WAITING: usize = 20;

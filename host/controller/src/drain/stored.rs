@@ -1,17 +1,12 @@
 //! The ledger, to and from what is stored.
 
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{AnswerEntry, AttemptEntry, BackoffEntry, DrainLedgerSpec, SlotEntry};
-use nodeward_core::UnixTime;
 use nodeward_core::drain::{Attempt, Backoff, Disruption, Ledger, Phase, Slot, SlotId};
+
+use crate::time;
 
 /// The scope of an answer under `drain.skipEviction`.
 const NO_PODS: &str = "no-pods";
-
-pub(super) fn time(at: UnixTime) -> Time {
-    Time(Timestamp::from_second(at).unwrap_or_default())
-}
 
 /// Fails on a slot that it does not understand, since passing over one could exceed the budget.
 pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {

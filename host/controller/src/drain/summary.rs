@@ -4,11 +4,11 @@ use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Se
 use nodeward_cluster::{Finding, NotSynced, Notice, ObjectRef, Report};
 use nodeward_core::drain::{Plan, Wait};
 use nodeward_core::node::Cordon;
-use nodeward_core::text::counted;
 
 use super::statuses::Slots;
 use super::{Config, Objects};
-use crate::objects::{RequestObject, about_node};
+use crate::notices::{about_node, sum_up};
+use crate::objects::RequestObject;
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -86,10 +86,7 @@ pub(super) fn report(
         );
     }
 
-    let degraded = faults.first().map(|Notice { object, reason, message }| {
-        let count = counted(faults.len(), "problem");
-        Finding::new(reason.clone(), format!("{count}; {} {}: {message}", object.kind, object.name))
-    });
+    let degraded = sum_up(&faults);
     let notices = [faults, others].concat();
     let status = DrainStatus {
         mode: config.mode,

@@ -8,7 +8,7 @@ use nodeward_core::drain::{Blocker, Holding, Phase, Plan, Slot, Wait};
 use nodeward_core::node::Uid;
 use nodeward_core::text::{counted, texts};
 
-use super::stored::time;
+use crate::time;
 
 const MAX_BLOCKERS: usize = 10;
 

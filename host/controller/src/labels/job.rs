@@ -9,22 +9,22 @@ use nodeward_cluster::{Cache, Client, Finding, NotSynced, Report, Reporter};
 use nodeward_core::UnixTime;
 use nodeward_core::labels::{Fleet, Labels, Plan, Scene, Stance, View};
 use nodeward_core::text::Text;
-
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
 use super::order::Relabel;
 use super::rounds::Rounds;
 use super::{Caches, Config, LabelMetrics, Summary, groups, stored};
+use crate::blocked::Blocked;
 use crate::grace::Grace;
 use crate::objects::Read;
+use crate::pace::OBSERVER_PAUSE;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, PolicyMetrics, Standing};
-use crate::{now, while_wanted};
+use crate::{now, seconds_until, while_wanted};
 
-/// Changes that arrive within this time share a pass. Nobody is waiting for an observer.
-const PACE: Duration = Duration::from_millis(50);
-const OBSERVER_PACE: Duration = Duration::from_millis(500);
+/// Changes that arrive within this time share a pass.
+const PAUSE: Duration = Duration::from_millis(50);
 
 /// How long one policy may be asked in one pass, before the others get their turn.
 const TURN: Duration = Duration::from_secs(1);
@@ -87,16 +87,14 @@ impl Loop<'_> {
                 }
                 Err(waiting) => {
                     self.working.reset();
-                    if self.blocked.should_report(false) {
-                        let why = Finding::new("NotSynced", waiting);
-                        self.reporter.report(Report::blocked(Section::SameLabels, why));
-                    }
+                    let blocked = Blocked::not_synced(waiting);
+                    blocked.report(Section::SameLabels, &mut self.blocked, &self.reporter);
                     None
                 }
             };
-            let wait = again_at.map(|at| Duration::from_secs((at - now()).try_into().unwrap_or(0)));
+            let wait = again_at.map(seconds_until);
             if wait != Some(Duration::ZERO) {
-                sleep(if self.job.config.mode == Mode::Enforce { PACE } else { OBSERVER_PACE })
+                sleep(if self.job.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE })
                     .await;
                 self.patcher.caught_up().await;
             }

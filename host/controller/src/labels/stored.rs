@@ -1,12 +1,12 @@
 //! What the job keeps in HostStatus: holds, the brake's count, and approvals.
 
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, NodeKey, RecentChange, SINGLETON};
 use nodeward_cluster::{Amendment, Collection};
 use nodeward_core::labels::{Approvals, Cause, Engaged, Fleet, Hold, Key, Recent};
 use nodeward_core::text::texts;
 use serde_json::json;
+
+use crate::time;
 
 const BRAKE: &str = "Brake";
 
@@ -44,7 +44,7 @@ pub(super) fn recent_change(recent: &Recent) -> RecentChange {
         key: node_key(&recent.key),
         node_count: recent.nodes as i64,
         among: recent.among as i64,
-        last_time: Time(Timestamp::from_second(recent.at).unwrap_or_default()),
+        last_time: time(recent.at),
     }
 }
 

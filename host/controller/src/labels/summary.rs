@@ -10,7 +10,7 @@ use nodeward_core::text::{counted, joined, printable};
 
 use super::Config;
 use super::stored::{hold_status, recent_change};
-use crate::objects::about_node;
+use crate::notices::about_node;
 use crate::patcher::Failures;
 
 /// These keep HostStatus small. `nodeward plan` has the rest.

@@ -12,17 +12,15 @@ mod ranges;
 mod read;
 mod sriov;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Node;
-use nodeward_cluster::{Notice, ObjectRef};
-use nodeward_core::node::Uid;
+use nodeward_core::text::{Interner, Pairs};
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use daemon_set::DaemonSetObject;
-pub use drain::{PoolObject, RequestObject, Stored};
+pub(crate) use drain::Stored;
+pub use drain::{PoolObject, RequestObject};
 pub use features::FeatureDecoder;
 pub use node::NodeDecoder;
 pub use pod::{PodDecoder, decode_disruption_budget};
@@ -46,13 +44,20 @@ pub(crate) struct Meta {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Condition {
+struct Condition {
     r#type: String,
     status: String,
 }
 
-pub(crate) fn is_ready(conditions: &[Condition]) -> bool {
+fn is_ready(conditions: &[Condition]) -> bool {
     conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
+}
+
+fn share<'a>(
+    strings: &mut Interner,
+    map: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> Pairs {
+    map.into_iter().map(|(key, value)| (strings.share(key), strings.share(value))).collect()
 }
 
 /// Decodes a whole object. Failing that, returns what can be made out of it, and the cause.
@@ -80,17 +85,4 @@ pub(crate) struct Unreadable {
     pub meta: Meta,
     pub raw: Value,
     pub cause: String,
-}
-
-pub(crate) fn about_node(
-    name: &str,
-    uid: &Uid,
-    reason: impl Into<Cow<'static, str>>,
-    message: String,
-) -> Notice {
-    Notice {
-        object: ObjectRef::new::<Node>(None, name, &uid.to_string()),
-        reason: reason.into(),
-        message,
-    }
 }

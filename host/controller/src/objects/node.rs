@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use nodeward_cluster::MANAGER;
 use nodeward_core::cidr::PodCidr;
 use nodeward_core::node::{Cordon, Node, Taint, TaintEffect};
-use nodeward_core::text::{Interner, Pairs};
+use nodeward_core::text::Interner;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Condition, Meta, Unreadable, decode, is_ready};
+use super::{Condition, Meta, Unreadable, decode, is_ready, share};
 
 #[derive(Debug, Default)]
 pub struct NodeDecoder {
@@ -77,20 +77,14 @@ impl NodeDecoder {
             is_deleting: metadata.deletion_timestamp.is_some(),
             is_ready: is_ready(&status.conditions),
             cordon: spec.unschedulable.then(|| whose_cordon(json)),
-            labels: self.share(&metadata.labels),
-            annotations: self.share(&metadata.annotations),
+            labels: share(&mut self.strings, &metadata.labels),
+            annotations: share(&mut self.strings, &metadata.annotations),
             taints,
             provider_id: spec.provider_id.map(Into::into),
-            capacity: self.share(&status.capacity),
+            capacity: share(&mut self.strings, &status.capacity),
             pod_cidrs: cidrs.iter().map(|text| PodCidr::read(text)).collect(),
             unreadable: unreadable.map(Into::into),
         }
-    }
-
-    fn share(&mut self, map: &BTreeMap<String, String>) -> Pairs {
-        map.iter()
-            .map(|(key, value)| (self.strings.share(key), self.strings.share(value)))
-            .collect()
     }
 }
 

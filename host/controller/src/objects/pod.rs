@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, VFS_CHANGING};
 use nodeward_core::label_selector::LabelSelector;
 use nodeward_core::quantity;
-use nodeward_core::text::{Interner, Pairs, printable};
+use nodeward_core::text::{Interner, printable};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Condition, Meta, decode, is_ready};
+use super::{Condition, Meta, decode, is_ready, share};
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
@@ -130,12 +130,12 @@ impl PodDecoder {
             metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);
         let shape = PodShape {
             namespace: self.strings.share(&metadata.namespace),
-            labels: self.share(&metadata.labels),
-            annotations: self.share(short),
+            labels: share(&mut self.strings, &metadata.labels),
+            annotations: share(&mut self.strings, short),
             owner: owner
                 .map(|owner| (self.strings.share(&owner.kind), self.strings.share(&owner.name))),
             priority: spec.priority,
-            requests: self.share(&spec.requests()),
+            requests: share(&mut self.strings, &spec.requests()),
             has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             stays: is_daemon || is_mirror,
             is_rooted: is_mirror || (is_daemon && spec.tolerations.iter().any(tolerates)),
@@ -154,12 +154,6 @@ impl PodDecoder {
             is_ready: is_ready(&status.conditions),
             is_deleting: metadata.deletion_timestamp.is_some(),
         }
-    }
-
-    fn share<'a>(&mut self, map: impl IntoIterator<Item = (&'a String, &'a String)>) -> Pairs {
-        map.into_iter()
-            .map(|(key, value)| (self.strings.share(key), self.strings.share(value)))
-            .collect()
     }
 }
 

@@ -90,11 +90,11 @@ impl LastGood {
     }
 
     /// Whether it has the name that this policy's record has. It may be an earlier ConfigMap's.
-    pub fn is_named_for(&self, policy: &str, hook: &str) -> bool {
+    pub(super) fn is_named_for(&self, policy: &str, hook: &str) -> bool {
         self.name == name(policy, hook)
     }
 
-    pub fn kept_for(&self, object: &PolicyObject) -> Option<&Kept> {
+    pub(super) fn kept_for(&self, object: &PolicyObject) -> Option<&Kept> {
         self.kept.as_ref().filter(|_| self.owner == object.uid)
     }
 

@@ -30,7 +30,7 @@ impl<H: Guest> Standing<H> {
     }
 
     /// Whether both run, and differ at most in what they have read.
-    pub fn is_same_version(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_version(&self, other: &Self) -> bool {
         matches!((self, other), (Self::Started(Ok(a)), Self::Started(Ok(b))) if a.is_same_version(b))
     }
 

@@ -18,7 +18,7 @@ const MAX_COPIED_BYTES: usize = 8 * MAX_STORED_BYTES;
 
 #[derive(Clone, Debug, Default)]
 pub struct Allowed {
-    /// Beyond those of the built-in `nfd`. None allows any.
+    /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
     pub reads: Option<Vec<String>>,
     pub registries: Registries,
 }

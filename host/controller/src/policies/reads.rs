@@ -28,7 +28,7 @@ pub struct ReadSpec {
     pub selector: String,
 }
 
-pub fn node_feature_groups(nfd_namespace: &str) -> Collection {
+pub(crate) fn node_feature_groups(nfd_namespace: &str) -> Collection {
     ReadSpec::of::<NodeFeatureGroup>(GROUPS, nfd_namespace).collection()
 }
 

@@ -16,15 +16,15 @@ use oci_client::{Client, Reference};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::source::{sha256, too_large};
-use super::{MAX_MODULE_BYTES, Setback};
+use super::Setback;
+use super::source::{MAX_MODULE_BYTES, sha256, too_large};
 
 const SILENCE: Duration = Duration::from_secs(20);
 const PULL_DEADLINE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default)]
 pub struct Registries {
-    /// Hosts, each perhaps with a scheme and the start of a path. None allows any.
+    /// Hosts, each perhaps with a scheme and the start of a path. With no list, any is allowed.
     pub allowed: Option<Vec<String>>,
     /// Docker's `config.json`, which is also what a pull Secret holds. It is read for each pull.
     pub credentials: Option<PathBuf>,
@@ -198,10 +198,9 @@ fn in_words(error: &OciDistributionError) -> String {
         OciDistributionError::RegistryError { envelope, .. } => {
             format!("the registry says: {envelope}")
         }
-        OciDistributionError::DigestError(_) => {
-            format!("what the registry sent does not match the digest: {root}")
-        }
-        _ if root.starts_with("Invalid digest") => {
+        _ if matches!(error, OciDistributionError::DigestError(_))
+            || root.starts_with("Invalid digest") =>
+        {
             format!("what the registry sent does not match the digest: {root}")
         }
         _ => error.to_string(),

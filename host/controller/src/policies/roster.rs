@@ -13,9 +13,9 @@ use super::board::{Entry, Post};
 use super::keeper::{Keeper, Stage};
 use super::library::Leader;
 use super::outlook::Billing;
-
 use super::{Cast, Library, Lineup, PolicyMetrics, PolicyMode, Standing};
 use crate::grace::Grace;
+use crate::tell;
 
 /// A job's end of its roster.
 pub struct Policies<H: Guest> {
@@ -50,7 +50,7 @@ impl<H: Guest> Policies<H> {
 
     /// Says which policies are asked for, so that the others can be reported.
     pub(crate) fn set_named(&self, names: BTreeSet<Text>) {
-        self.named.send_if_modified(|named| named.replace(names) != *named);
+        tell(&self.named, Some(names));
     }
 }
 
@@ -95,7 +95,7 @@ impl<H: Guest> Roster<H> {
                 )
             });
             // Calls go to a version before the status says so.
-            self.lineup.send_if_modified(|old| std::mem::replace(old, lineup) != *old);
+            tell(&self.lineup, lineup);
             if self.grace.should_report(is_settled) {
                 self.post.pin(entries);
             }

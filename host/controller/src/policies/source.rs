@@ -14,7 +14,7 @@ use oci_client::Reference;
 use sha2::{Digest, Sha256};
 
 /// As it is fetched, and once it is unpacked.
-pub const MAX_MODULE_BYTES: usize = 64 << 20;
+pub(super) const MAX_MODULE_BYTES: usize = 64 << 20;
 
 /// The API server's limit on the values of one ConfigMap.
 pub const MAX_STORED_BYTES: usize = 1 << 20;

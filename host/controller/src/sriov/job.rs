@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use nodeward_api::{Mode, RolloutCounts, RolloutLedger, Section};
-use nodeward_cluster::{Client, Finding, Ledger, Notice, Report, Reporter, Trouble, WriteError};
+use nodeward_cluster::{Client, Finding, Ledger, Notice, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
 use nodeward_core::drain::Retaint;
 use nodeward_core::node::TaintEffect;
@@ -24,12 +24,11 @@ use super::{Caches, Config, Objects, Summary, read_ledger};
 use crate::blocked::Blocked;
 use crate::errands::Errands;
 use crate::grace::Grace;
-use crate::liaison::tell;
-use crate::objects::about_node;
+use crate::notices::about_node;
 use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::series::{Labels, Series};
-use crate::{Liaison, alarm, blocking, now};
+use crate::{Liaison, alarm, blocking, now, tell};
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -105,13 +104,12 @@ impl Loop<'_> {
                     self.blocked.reset();
                     again_at
                 }
-                Err(Blocked { why, retry_in }) => {
+                Err(blocked) => {
                     self.specs.send_only([]);
                     self.chores.due(&[]);
-                    if self.blocked.should_report(false) {
-                        self.reporter.report(Report::blocked(Section::SameSriov, why));
-                    }
-                    if let Some(delay) = retry_in {
+                    if let Some(delay) =
+                        blocked.report(Section::SameSriov, &mut self.blocked, &self.reporter)
+                    {
                         sleep(delay).await;
                         continue;
                     }
@@ -140,10 +138,7 @@ impl Loop<'_> {
             self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec)).transpose();
         let stored = stored.map_err(|message| {
             self.ledger = None;
-            Blocked {
-                retry_in: Some(self.trouble.failed(&message)),
-                why: Finding::new("LedgerUnreadable", message),
-            }
+            Blocked::by_unreadable_ledger(message, &mut self.trouble)
         })?;
 
         let (began, stored) = (Instant::now(), stored.unwrap_or_default());
@@ -161,8 +156,7 @@ impl Loop<'_> {
     /// Takes the ledger first, unless it is not needed.
     async fn objects(&mut self) -> Result<Objects, Blocked> {
         loop {
-            let objects =
-                self.job.caches.objects().map_err(|it| Blocked::until_change("NotSynced", it))?;
+            let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
             if self.job.config.mode == Mode::Observe
                 || self.ledger.is_some()
                 || objects.states.is_empty()

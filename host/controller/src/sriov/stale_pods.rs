@@ -11,10 +11,10 @@ use nodeward_core::text::{Text, joined};
 
 use crate::drain::pods_on;
 use crate::errands::Errands;
-use crate::objects::about_node;
+use crate::notices::about_node;
 
 /// For how long after a restore its node is looked at, and reported.
-const SECONDS: i64 = 600;
+const REPORTED_SECONDS: i64 = 600;
 const MAX_NAMED: usize = 10;
 
 /// A node, when it was restored, and its resource prefix.
@@ -39,7 +39,7 @@ impl StalePods {
     ) -> (Vec<Notice>, Option<UnixTime>) {
         let restores = view.states.values().filter_map(|state| {
             let at = state.report.restored?.as_second();
-            (now < at + SECONDS)
+            (now < at + REPORTED_SECONDS)
                 .then(|| (state.name.clone(), at, state.report.resource_prefix.clone()))
         });
         let (known, new): (Vec<_>, Vec<_>) =
@@ -59,7 +59,7 @@ impl StalePods {
             );
             Some(about_node(name, &node.uid, "StalePods", message))
         });
-        (notices.collect(), stale().map(|((_, at, _), _)| at + SECONDS).min())
+        (notices.collect(), stale().map(|((_, at, _), _)| at + REPORTED_SECONDS).min())
     }
 
     pub async fn changed(&mut self) {

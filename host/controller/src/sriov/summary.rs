@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use nodeward_api::{
     Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy, SriovStatus,
 };
-use nodeward_cluster::{Finding, Notice, ObjectRef, Report};
+use nodeward_cluster::{Notice, ObjectRef, Report};
 use nodeward_core::sriov::{Outcome, Remark, Rollout, Stage, View};
-use nodeward_core::text::{counted, printable};
+use nodeward_core::text::printable;
 
 use super::{Config, Objects};
-use crate::objects::{SriovPolicyObject, about_node};
+use crate::notices::{about_node, sum_up};
+use crate::objects::SriovPolicyObject;
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -145,19 +146,7 @@ impl Summary {
         view: &View,
     ) -> (Report, Vec<Notice>) {
         let Self { counts, faults, remarks, .. } = self;
-        let degraded = faults.first().filter(|_| config.mode == Mode::Enforce).map(
-            |Notice { object, reason, message }| {
-                Finding::new(
-                    reason.clone(),
-                    format!(
-                        "{}; {} {}: {message}",
-                        counted(faults.len(), "problem"),
-                        object.kind,
-                        object.name
-                    ),
-                )
-            },
-        );
+        let degraded = sum_up(&faults).filter(|_| config.mode == Mode::Enforce);
         let notices = [faults, remarks].concat();
         let status = SriovStatus {
             mode: config.mode,
