@@ -79,7 +79,9 @@ impl Knowledge {
                     .ok()
                     .or(self.is_sentinel_set)
                     .or(Some(false));
-                look_again = std::mem::replace(&mut self.is_sentinel_set, is_set) != is_set;
+                let has_recovered = result.is_ok() && self.errors.contains_key(&task);
+                look_again =
+                    std::mem::replace(&mut self.is_sentinel_set, is_set) != is_set || has_recovered;
             }
             Done::Rebooted(Ok(ran)) => self.reboot_error = ran.err().map(|error| error.to_string()),
             Done::Rebooted(Err(failure)) => self.failure = Some(failure),
@@ -98,6 +100,11 @@ impl Knowledge {
             Task::Pf(address) => !self.changing.contains(address),
             Task::Reboot | Task::Record => false,
         }
+    }
+
+    /// A look that failed is no proof: a sentinel that outlived its reboot would get another.
+    pub fn is_sentinel_clear(&self) -> bool {
+        self.is_sentinel_set == Some(false) && !self.errors.contains_key(&Task::Sentinel)
     }
 
     pub fn is_host_readable(&self) -> bool {
@@ -185,4 +192,18 @@ impl Knowledge {
 
 fn is_hung(address: &str, hung: &Hung) -> bool {
     hung.iter().any(|(task, _)| matches!(task, Task::Pf(other) if other == address))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sentinel_that_cannot_be_read_is_not_clear() {
+        let mut known = Knowledge::default();
+        known.learn(Task::Sentinel, Done::Sentinel(Err(io::Error::other("no such program"))));
+        assert!(!known.is_sentinel_clear() && !known.is_incomplete(&[]));
+        assert!(known.learn(Task::Sentinel, Done::Sentinel(Ok(false))));
+        assert!(known.is_sentinel_clear());
+    }
 }

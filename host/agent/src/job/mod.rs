@@ -150,7 +150,7 @@ impl Loop<'_> {
     fn look(&mut self, orders: &Orders) -> bool {
         if self.wants_look && !self.crew.busy().any(|task| *task == Task::Host) {
             let (tasks, orders) = (self.tasks.clone(), orders.clone());
-            let is_sentinel_clear = self.known.is_sentinel_set == Some(false);
+            let is_sentinel_clear = self.known.is_sentinel_clear();
             let has_reboot_failed =
                 self.may_retry && self.rebooted.is_none() && self.known.reboot_error.is_some();
             let survey = move |_: &_| {

@@ -8,8 +8,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 
+use crate::machine::optional;
 use crate::{Link, LinkChange, Machine, Route};
 
 const SYSFS_MAGIC: u64 = 0x6265_6572;
@@ -53,6 +54,27 @@ impl Linux {
             opened => Ok(opened?.into()),
         }
     }
+
+    fn folder(&self, path: &str) -> io::Result<File> {
+        self.open(path, OFlags::RDONLY | OFlags::DIRECTORY)
+    }
+
+    fn make_folder(&self, path: &str) -> io::Result<File> {
+        if let Some(folder) = optional(self.folder(path))? {
+            return Ok(folder);
+        }
+        let (parent, name) = split(path);
+        match rustix::fs::mkdirat(self.make_folder(parent)?, name, Mode::from(0o755)) {
+            Ok(()) | Err(rustix::io::Errno::EXIST) => self.folder(path),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// Into a folder and a name.
+fn split(path: &str) -> (&str, &str) {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    (if folder.is_empty() { "/" } else { folder }, name)
 }
 
 impl Machine for Linux {
@@ -68,7 +90,7 @@ impl Machine for Linux {
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let entries = rustix::fs::Dir::new(self.open(path, OFlags::RDONLY | OFlags::DIRECTORY)?)?;
+        let entries = rustix::fs::Dir::new(self.folder(path)?)?;
         let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         let mut names = names.collect::<io::Result<Vec<_>>>()?;
         names.retain(|name| name != "." && name != "..");
@@ -85,22 +107,24 @@ impl Machine for Linux {
     }
 
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()> {
-        let path = self.path(path);
-        let (folder, draft) = (path.parent().unwrap_or(&self.root), path.with_extension("new"));
-        fs::create_dir_all(folder)?;
-        let mut file = File::create(&draft)?;
+        let (folder, name) = split(path);
+        let (folder, draft) = (self.make_folder(folder)?, format!("{name}.new"));
+        let flags =
+            OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let mut file = File::from(rustix::fs::openat(&folder, &draft, flags, Mode::from(0o644))?);
         file.write_all(contents)?;
         file.sync_all()?;
-        fs::rename(draft, &path)?;
-        File::open(folder)?.sync_all()
+        rustix::fs::renameat(&folder, draft, &folder, name)?;
+        folder.sync_all()
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        fs::remove_file(self.path(path))
+        let (folder, name) = split(path);
+        Ok(rustix::fs::unlinkat(self.folder(folder)?, name, AtFlags::empty())?)
     }
 
     fn exists(&self, path: &str) -> io::Result<bool> {
-        Ok(crate::machine::optional(self.open(path, OFlags::PATH))?.is_some())
+        Ok(optional(self.open(path, OFlags::PATH))?.is_some())
     }
 
     fn link(&self, name: &str) -> io::Result<Link> {
@@ -145,5 +169,25 @@ impl Machine for Linux {
         } else {
             Err(format!("it ended with {}{last}", output.status))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_behind_an_absolute_link_stay_within_the_host() {
+        let (root, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let inside = root.path().join(outside.path().strip_prefix("/").unwrap());
+        fs::create_dir_all(&inside).unwrap();
+        std::os::unix::fs::symlink(outside.path(), root.path().join("run")).unwrap();
+
+        let host = Linux::new(root.path()).unwrap();
+        host.replace("/run/a/b/config.json", b"{}").unwrap();
+        assert_eq!(fs::read(inside.join("a/b/config.json")).unwrap(), b"{}");
+        host.remove("/run/a/b/config.json").unwrap();
+        assert_eq!(host.list("/run/a/b").unwrap(), [""; 0]);
+        assert_eq!(fs::read_dir(outside.path()).unwrap().count(), 0);
     }
 }
