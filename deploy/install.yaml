@@ -1718,6 +1718,9 @@ spec:
                 nullable: true
                 pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                 type: string
+                x-kubernetes-validations:
+                - message: it must be at least 1s
+                  rule: self.matches('[1-9]')
               windows:
                 description: When slots may be granted. With none, always.
                 items:

@@ -20,4 +20,9 @@
 {{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
 {{- end }}
 {{- end }}
+{{- range .agent.extraArgs }}
+{{- if regexMatch "^(-n|--(discovery|listen|namespace|device-plugin-namespace)(=|$))" . }}
+{{- fail (printf "agent.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
+{{- end }}
+{{- end }}
 {{- end }}

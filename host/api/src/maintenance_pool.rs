@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 const DURATION: &str = "^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
 const TIME: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
@@ -16,6 +17,8 @@ impl MaintenancePool {
     pub const PAUSED: &str = "nodeward.io/paused";
 }
 
+// An unknown field stops its pool, since it may be a limit. CRDs are upgraded before controllers,
+// so a new field must have no default in the schema.
 #[derive(Clone, Debug, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
     group = "nodeward.io",
@@ -71,6 +74,7 @@ pub struct MaintenancePoolSpec {
     /// the rollout halts. By default, 30m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION), length(min = 2, max = 20))]
+    #[schemars(extend("x-kubernetes-validations" = not_zero()))]
     pub trial_timeout: Option<String>,
 }
 
@@ -83,6 +87,10 @@ pub enum NewNodes {
 
 fn one() -> IntOrString {
     IntOrString::Int(1)
+}
+
+fn not_zero() -> Value {
+    json!([{"rule": "self.matches('[1-9]')", "message": "it must be at least 1s"}])
 }
 
 fn amount(_: &mut SchemaGenerator) -> Schema {
@@ -161,7 +169,7 @@ fn utc() -> String {
 pub struct DrainSpec {
     /// How long evictions may take before the node gives up its turn, such as 90s or 1h30m.
     #[schemars(pattern(DURATION), length(min = 2, max = 20))]
-    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self.matches('[1-9]')", "message": "it must be at least 1s"}]))]
+    #[schemars(extend("x-kubernetes-validations" = not_zero()))]
     pub timeout: String,
     /// How long a node keeps its slot after it is back in service.
     #[schemars(pattern(DURATION), length(min = 2, max = 20))]

@@ -46,6 +46,7 @@ fn values_that_make_no_sense_are_refused_by_name() {
             "devicePlugin.image",
         ),
         (json!({"controller": {"extraArgs": ["--enforce=all"]}}), "use the value for it"),
+        (json!({"agent": {"extraArgs": ["--discovery"]}}), "use the value for it"),
     ] {
         let ran = chart::template(&values);
         assert_eq!(ran.code, Some(1), "{values}");
