@@ -21,6 +21,7 @@ fn the_api_server_refuses_bad_values_and_fills_in_defaults() {
             (json!({"maxUnavailable": "101%"}), "maxUnavailable"),
             (json!({"drain": {"timeout": "soon"}}), "timeout"),
             (json!({"drain": {"timeout": "0s"}}), "at least 1s"),
+            (json!({"trialTimeout": "0s"}), "at least 1s"),
             (json!({"drain": {"settle": "-1s"}}), "settle"),
             (window("Saturday", "22:00"), "days"),
             (window("Sat", "24:00"), "start"),
@@ -186,6 +187,20 @@ fn an_observer_says_what_it_would_do_and_touches_no_node_or_ledger() {
                 .seen(|request| request.writes(NODES) || request.path.contains("ledgers"))
                 .is_empty()
         );
+    });
+}
+
+#[test]
+fn a_taint_that_is_refused_is_reported_on_its_node() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({"drain": {"taintWaiting": true}})).await;
+        let _controller = draining(lab, "").await;
+        ask(lab, &["a"]).await;
+        drained(lab, "a").await;
+        let _refusal =
+            lab.proxy.inject(Fault::Fail(500), |request| request.writes(&format!("{NODES}/b")));
+        ask(lab, &["b"]).await;
+        assert_says(lab.event("Node/b", "RequestFailed").await, &["HTTP 500"]);
     });
 }
 

@@ -29,6 +29,7 @@ use crate::blocked::Blocked;
 use crate::errands::Errands;
 use crate::grace::Grace;
 use crate::liaison::Rollouts;
+use crate::notices::about_node;
 use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, Standing};
@@ -133,6 +134,7 @@ impl Loop<'_> {
                 self.emptied.insert(slot, tokens);
             },
             () = self.evictions.failures_changed() => {}
+            () = self.taints.failures_changed() => {}
             () = self.blocked.ended() => {}
             () = self.starting.ended() => {}
             Ok(()) = self.rollouts.changed() => {}
@@ -314,7 +316,17 @@ impl Loop<'_> {
         };
         amendments.extend(self.statuses.amendments(objects, plan, &slots, &rollouts, config.mode));
         self.reporter.amend(amendments);
-        let (report, notices) = summary::report(config, objects, plan, &slots, unlisted);
+        let refusals = self.taints.failures();
+        let refused = plan.taints.iter().filter_map(|Retaint { node, .. }| {
+            Some(about_node(
+                &node.name,
+                &node.uid,
+                "RequestFailed",
+                refusals.get(&node.uid)?.to_string(),
+            ))
+        });
+        let (report, notices) =
+            summary::report(config, objects, plan, &slots, refused.collect(), unlisted);
         self.reporter.notice(notices);
         self.reporter.report(report);
         self.gauges.show(plan);

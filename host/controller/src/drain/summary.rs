@@ -18,9 +18,10 @@ pub(super) fn report(
     objects: &Objects,
     plan: &Plan,
     slots: &Slots,
+    mut faults: Vec<Notice>,
     unlisted: Option<NotSynced>,
 ) -> (Report, Vec<Notice>) {
-    let (mut faults, mut others) = (Vec::new(), Vec::new());
+    let mut others = Vec::new();
     for (object, pool) in objects.pools.iter().zip(&plan.pools) {
         let about = |reason: &'static str, message| {
             let object =

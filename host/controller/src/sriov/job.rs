@@ -107,6 +107,7 @@ impl Loop<'_> {
                 Err(blocked) => {
                     self.specs.send_only([]);
                     self.chores.due(&[]);
+                    self.stale_pods.stand_down();
                     if let Some(delay) =
                         blocked.report(Section::SameSriov, &mut self.blocked, &self.reporter)
                     {

@@ -62,6 +62,11 @@ impl StalePods {
         (notices.collect(), stale().map(|((_, at, _), _)| at + REPORTED_SECONDS).min())
     }
 
+    /// A list that fell due with no pass to start it would wake the loop without end.
+    pub fn stand_down(&mut self) {
+        self.lists.due(&[]);
+    }
+
     pub async fn changed(&mut self) {
         if let Some((restore, pods)) = self.lists.next().await {
             let (_, at, prefix) = &restore;
