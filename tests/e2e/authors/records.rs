@@ -78,9 +78,14 @@ fn a_drain_decision_replays_with_the_same_answer_and_fuel_and_leaves_secrets_out
         let mut web = pod("web", "web", "a");
         web["spec"]["containers"][0]["env"] = json!([{"name": "PASSWORD", "value": "hunter2"}]);
         lab.api.create_all([web, disruption_budget("web", 1), drain_request("a", "a")]).await;
+        let state = json!({"apiVersion": "nodeward.io/v1alpha1", "kind": "NodeState", "metadata": {"name": "b"}, "spec": {}});
+        lab.api.create(state).await;
         let case =
             record_and_replay(lab, "drain-order", DRAIN_PROBE, "--disable=cidr,labels").await;
-        assert_says(&case, &["pool all: 2 members", "1 demands, 0 attempts, 1 pods"]);
+        assert_says(
+            &case,
+            &["pool all: 2 members", "1 demands, 0 attempts, 1 pods", "kind: NodeState"],
+        );
         assert!(!case.contains("hunter2"));
     });
 }

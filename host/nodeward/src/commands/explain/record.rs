@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use nodeward_api::{
-    AddressLedger, ClusterCIDR, DrainLedger, DrainRequest, MaintenancePool, NodeFeature,
+    AddressLedger, ClusterCIDR, DrainLedger, DrainRequest, MaintenancePool, NodeFeature, NodeState,
 };
 use nodeward_cluster::{Collection, list_all};
 use nodeward_core::cidr::Cidr;
@@ -170,7 +170,8 @@ impl Recording<'_> {
                 let members: HashSet<_> = members.map(|node| &*node.name).collect();
                 let is_member =
                     |name: &Value| name.as_str().is_some_and(|name| members.contains(name));
-                objects.retain(|node| is_member(&node["metadata"]["name"]));
+                objects.extend(self.all::<NodeState>("").await?);
+                objects.retain(|it| is_member(&it["metadata"]["name"]));
                 let placed = self
                     .all::<core::Pod>("")
                     .await?
