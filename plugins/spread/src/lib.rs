@@ -5,6 +5,8 @@ mod selector;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use nodeward_sdk::drain_order::{Answer, Member, Pod, Policy, Request};
 use nodeward_sdk::{Context, Result};
 use serde::Deserialize;
@@ -112,23 +114,27 @@ fn current_zone(request: &Request, key: &str) -> Option<Option<String>> {
 }
 
 fn outlook(member: &Member) -> Outlook {
-    if member.blocked_pod_count() == 0 {
+    let blocked = member.blocked_pod_count();
+    if blocked == 0 {
         return Outlook::Clear;
     }
-    let mut outlook = None;
+    let (mut room, mut delayed) = (BTreeMap::new(), 0);
     for pod in member.pods() {
         match &pod.budgets()[..] {
             [] => {}
             [one]
                 if one.disruptions_allowed() > 0 || one.current_healthy() < one.expected_pods() =>
             {
-                outlook = Some(Outlook::Delayed);
+                let left =
+                    room.entry((pod.namespace(), one.name())).or_insert(one.disruptions_allowed());
+                delayed += u32::from(*left == 0);
+                *left = left.saturating_sub(1);
             }
             _ => return Outlook::Blocked,
         }
     }
     // With no budget to blame, it is a pod that the pool's rules do not let go.
-    outlook.unwrap_or(Outlook::Blocked)
+    if blocked > delayed { Outlook::Blocked } else { Outlook::Delayed }
 }
 
 impl Rank {

@@ -151,6 +151,9 @@ impl Scanner<'_> {
         match self.next().ok_or(Refusal::Malformed("it ends in a backslash"))? {
             'p' | 'P' => return Err(unsupported("a Unicode class")),
             '0' => return Err(unsupported("an octal escape")),
+            '1'..='7' if self.rest.starts_with(|next: char| next.is_digit(8)) => {
+                return Err(unsupported("an octal escape"));
+            }
             'u' | 'U' => return Err(Refusal::Malformed("unrecognized escape sequence")),
             'Q' => {
                 let (literal, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));

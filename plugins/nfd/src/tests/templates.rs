@@ -41,6 +41,10 @@ fn an_error_says_what_is_wrong() {
             r"a={{regexMatch `\pL` `a`}}",
             r#"regexMatch: the pattern "\pL" has a Unicode class, which is unsupported"#,
         ),
+        (
+            r"a={{regexMatch `\101` `A`}}",
+            r#"regexMatch: the pattern "\101" has an octal escape, which is unsupported"#,
+        ),
     ] {
         assert_eq!(expand(template), Err(wanted.into()));
     }
