@@ -19,8 +19,8 @@ const SLOT: &str = "nodeward.io/drain-slot";
 const ADDED: &str = "nodeward.io/drain-added";
 /// `TIME ID` of the last release.
 const RELEASED: &str = "nodeward.io/drain-released";
-/// Any new value ends the node's back-off.
-pub const RETRY: &str = "nodeward.io/drain-retry";
+/// Any new value ends the node's back-off, and lets its agent try again what has failed.
+pub const RETRY: &str = "nodeward.io/retry";
 /// The id of a slot to release although the node is not Ready.
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
 

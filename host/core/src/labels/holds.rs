@@ -240,7 +240,9 @@ impl Holder {
     ) -> Hold {
         let mut digest = Sha256::new();
         for Wanted { node, change: Change { key, from, to, .. }, .. } in changes {
-            digest.update(format!("{} {key} {from:?} {to:?}\n", node.uid));
+            digest.update(
+                serde_json::json!([node.uid.to_string(), key.to_string(), from, to]).to_string(),
+            );
         }
         let each = || changes.iter().map(|wanted| wanted.change);
         let keys: BTreeSet<_> = each().map(|change| change.key.clone()).collect();
