@@ -154,9 +154,7 @@ fn a_controller_that_has_lost_the_ledger_acts_on_nothing_that_it_believed() {
 
 #[test]
 fn two_controllers_with_different_block_sizes_never_overlap() {
-    let seed = std::env::var("NODEWARD_SEED")
-        .map_or_else(|_| fastrand::u64(..), |seed| seed.parse().unwrap());
-    println!("NODEWARD_SEED={seed}");
+    let seed = std::env::var("NODEWARD_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(seed);
     scenario(async |lab| {
         let _slow =

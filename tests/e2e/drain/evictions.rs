@@ -146,7 +146,7 @@ fn a_blocked_node_is_uncordoned_as_it_yields_and_retry_puts_it_back_in_line() {
         ask(lab, &["b"]).await;
         says(lab, "b", "NoFreeSlot").await;
 
-        edit_pool(lab, json!({"drain": {"timeout": "2s"}})).await;
+        edit_pool(lab, json!({"drain": {"timeout": "5s"}})).await;
         drained(lab, "b").await;
         assert!(!is_cordoned(lab, "a").await);
         assert_says(

@@ -233,7 +233,7 @@ fn renewals_do_not_queue_behind_2000_patches_and_a_lost_lease_stops_them() {
         carried_by(lab, "F/gpu", 2000).await;
 
         let slow =
-            lab.proxy.inject(Fault::Delay(Duration::from_secs(1)), |request| request.writes(NODES));
+            lab.proxy.inject(Fault::Delay(Duration::from_secs(2)), |request| request.writes(NODES));
         lab.api.apply(gpu_rule("{gpu: new}", "a")).await;
         slow.caught(64).await;
         lab.renewals(40).await;

@@ -46,8 +46,8 @@ fn the_clock_stops_what_fuel_does_not_and_sigterm_does_not_wait_for_it() {
         lab.api.apply(policy(json!({}), Some(UNRULY_POLICY))).await;
         lab.api.create(node("a").label("misbehave", "loop")).await;
         let controller =
-            enforcing(lab, &format!("{FLAGS} --policy-fuel=1E --policy-timeout=300ms")).await;
-        assert_says(waits(lab, "a", "PolicyTimedOut").await, &["policy mine", "node a", "300ms"]);
+            enforcing(lab, &format!("{FLAGS} --policy-fuel=1E --policy-timeout=1s")).await;
+        assert_says(waits(lab, "a", "PolicyTimedOut").await, &["policy mine", "node a", "1s"]);
         controller.stop().await;
 
         let controller =

@@ -49,10 +49,11 @@ fn the_status_follows_a_daemon_set_that_comes_and_goes_while_all_else_churns() {
 
         agents["spec"]["template"]["spec"]["schedulerName"] = "absent".into();
         lab.api.apply(agents.clone()).await;
-        assert_says(
-            condition_is(lab, "AgentsDegraded", "True").await["message"].to_string(),
-            &["1 Ready node"],
-        );
+        lab.status("a node lacks its agent", |status| {
+            let degraded = condition(status, "AgentsDegraded");
+            degraded["status"] == "True" && degraded["message"].to_string().contains("1 Ready node")
+        })
+        .await;
         agents["spec"]["template"]["spec"]["schedulerName"] = "default-scheduler".into();
         lab.api.apply(agents).await;
         let is_well = |status: &Value| {
