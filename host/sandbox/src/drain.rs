@@ -384,6 +384,11 @@ impl drain::HostPod for State<DrainOrder> {
         Ok(self.pod(this)?.shape.has_empty_dir)
     }
 
+    fn is_evictable(&mut self, this: Resource<Pod>) -> Result<bool> {
+        let index = self.enter(&this)?;
+        Ok(self.request()?.is_evictable(self.pod_at(index)?))
+    }
+
     fn budgets(&mut self, this: Resource<Pod>) -> Result<Vec<Resource<DisruptionBudget>>> {
         let pod = self.pod_at(self.handles.index(&this)?)?;
         let count = self.request()?.workloads.budgets_of(pod).count();

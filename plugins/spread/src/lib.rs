@@ -5,8 +5,6 @@ mod selector;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use nodeward_sdk::drain_order::{Answer, Member, Pod, Policy, Request};
 use nodeward_sdk::{Context, Result};
 use serde::Deserialize;
@@ -114,27 +112,16 @@ fn current_zone(request: &Request, key: &str) -> Option<Option<String>> {
 }
 
 fn outlook(member: &Member) -> Outlook {
-    let blocked = member.blocked_pod_count();
-    if blocked == 0 {
+    if member.blocked_pod_count() == 0 {
         return Outlook::Clear;
     }
-    let (mut room, mut delayed) = (BTreeMap::new(), 0);
-    for pod in member.pods() {
-        match &pod.budgets()[..] {
-            [] => {}
-            [one]
-                if one.disruptions_allowed() > 0 || one.current_healthy() < one.expected_pods() =>
-            {
-                let left =
-                    room.entry((pod.namespace(), one.name())).or_insert(one.disruptions_allowed());
-                delayed += u32::from(*left == 0);
-                *left = left.saturating_sub(1);
-            }
-            _ => return Outlook::Blocked,
-        }
-    }
-    // With no budget to blame, it is a pod that the pool's rules do not let go.
-    if blocked > delayed { Outlook::Blocked } else { Outlook::Delayed }
+    let can_go_in_time = |pod: &Pod| match &pod.budgets()[..] {
+        _ if !pod.is_evictable() => false,
+        [] => true,
+        [one] => one.disruptions_allowed() > 0 || one.current_healthy() < one.expected_pods(),
+        _ => false,
+    };
+    if member.pods().iter().all(can_go_in_time) { Outlook::Delayed } else { Outlook::Blocked }
 }
 
 impl Rank {

@@ -25,14 +25,12 @@ fn a_node_that_can_drain_now_goes_before_one_that_soon_can_or_never_will() {
     let spare = FakeBudget::new("web", 3).desired_healthy(2);
     let members = [
         FakeMember::waiting("blocked").pod(under(FakeBudget::new("web", 3))),
-        FakeMember::waiting("bare")
-            .pod(under(spare.clone()))
-            .pod(FakePod::new("shop", "shell").no_owner()),
+        FakeMember::waiting("bare").pod(under(spare.clone().current_healthy(2)).no_owner()),
         FakeMember::waiting("delayed").pod(under(spare.clone().current_healthy(2))),
         FakeMember::waiting("free").pod(under(spare)),
     ];
     let decision = decide("{}", members);
-    assert_eq!(decision.go, ["free", "delayed", "blocked", "bare"]);
+    assert_eq!(decision.go, ["free", "delayed", "bare", "blocked"]);
     assert!(decision.reasons["bare"].ends_with("one of them cannot be evicted"));
 }
 

@@ -107,6 +107,6 @@ answers:
   "load":
     - "warning: a thing asks for a warning"
   pool workers:
-    - "a goes as number 1 (probe reads 1 things #916550b7; pool workers: 3 members, 1 out, 2 of 3 slots free #3758f9f7; node a: 1 labels, 1 taints, 8 CPUs #5fbf8a99; 1 demands, 1 attempts, 1 pods, 0 blocked, 1 staying #d84e030d #6143d990)"
+    - "a goes as number 1 (probe reads 1 things #916550b7; pool workers: 3 members, 1 out, 2 of 3 slots free #3758f9f7; node a: 1 labels, 1 taints, 8 CPUs #5fbf8a99; 1 demands, 1 attempts, 1 pods, 0 blocked, 1 staying #1c562e0b #673c3bce)"
     - "c waits (probe reads 1 things #916550b7; pool workers: 3 members, 1 out, 2 of 3 slots free #3758f9f7; node c: 1 labels, 0 taints, 0 CPUs #1d2f3004; 1 demands, 0 attempts, 0 pods, 0 blocked, 0 staying #c08a4fe0 #31e93091, until 2026-01-01T12:00:40Z)"
     - "b lets its pods finish (probe reads 1 things #916550b7; pool workers: 3 members, 1 out, 2 of 3 slots free #3758f9f7; node b: 1 labels, 0 taints, 0 CPUs #1df71fde; 1 demands, 0 attempts, 0 pods, 0 blocked, 0 staying #7f8cb6cc #a105144d, until 2026-01-01T12:00:30Z)"

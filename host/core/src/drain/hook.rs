@@ -69,6 +69,10 @@ impl Request {
         !self.pool.eviction.skip && Reach::of(&member.demands).takes(pod)
     }
 
+    pub fn is_evictable(&self, pod: &Pod) -> bool {
+        pod.refusal(&self.pool.eviction).is_none()
+    }
+
     pub fn blocked_pod_count(&self, member: &Member) -> usize {
         let pods = self.workloads.blockers(
             &member.node.name,

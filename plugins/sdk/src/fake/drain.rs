@@ -152,7 +152,7 @@ impl Member {
         let mut spent = BTreeMap::new();
         let is_blocked = |pod: &Pod| match (&*pod.0.phase, &pod.budgets()[..]) {
             ("Succeeded" | "Failed", _) => false,
-            _ if pod.0.owner.is_none() => true,
+            _ if !pod.is_evictable() => true,
             ("Pending", _) | (_, []) => false,
             (_, [budget]) if !pod.is_ready() && budget.is_met() => false,
             (_, [budget]) => {
@@ -280,6 +280,11 @@ impl Pod {
 
     pub fn has_empty_dir(&self) -> bool {
         self.0.has_empty_dir
+    }
+
+    /// Whether the pool's rules let it go, budgets aside. By default one with no owner must stay.
+    pub fn is_evictable(&self) -> bool {
+        self.0.owner.is_some() || matches!(&*self.0.phase, "Succeeded" | "Failed")
     }
 
     /// The PodDisruptionBudgets that select it.

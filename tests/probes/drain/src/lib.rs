@@ -96,6 +96,7 @@ fn read_pod(pod: &Pod) -> impl Hash + use<> {
         (pod.namespace(), pod.name(), pod.label("app"), pod.labels(), pod.annotation("note")),
         (pod.owner(), pod.priority(), pod.requested("cpu").map(f64::to_bits)),
         (pod.started().map(f64::to_bits), pod.phase(), pod.is_ready(), pod.has_empty_dir()),
+        pod.is_evictable(),
         pod.budgets().iter().map(read_budget).collect::<Vec<_>>(),
     )
 }
