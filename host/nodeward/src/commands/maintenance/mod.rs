@@ -34,8 +34,15 @@ struct Targets {
 #[derive(clap::Args)]
 struct Requestor {
     /// Who is asking
-    #[arg(long, value_name = "NAME", env = "USER", default_value = "cli")]
+    #[arg(long, value_name = "NAME", env = "USER", default_value = ANYONE, value_parser = requestor)]
     requestor: String,
+}
+
+const ANYONE: &str = "cli";
+
+/// `$USER` may be set, and empty.
+fn requestor(name: &str) -> Result<String, std::convert::Infallible> {
+    Ok(if name.is_empty() { ANYONE } else { name }.into())
 }
 
 /// What a command did about one node.
