@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::json;
 
-use super::world::{MOST_SLOTS, WORKERS, World, worker};
+use super::world::{HOOKS, MOST_SLOTS, TOO_MANY_VFS, WORKERS, World, worker};
 use crate::Host;
 use crate::components::{Handmade, TAGGER_POLICY};
 use crate::manifests::{drain_request, feature_rules, policy_config_map, sriov_policy};
@@ -52,12 +52,12 @@ impl World<'_> {
                 format!("{good} rule")
             }
             8 | 9 => {
-                let is_cidr = random.bool();
-                self.swap(is_cidr, is_good).await;
-                format!("{good} {} policy", if is_cidr { "cidr" } else { "labels" })
+                let hook = HOOKS[random.usize(..HOOKS.len())];
+                self.swap(hook, is_good).await;
+                format!("{good} {hook} policy")
             }
             10 => {
-                let count = random.u32(1..=4);
+                let count = if is_good { random.u32(1..TOO_MANY_VFS) } else { TOO_MANY_VFS };
                 self.edit_vfs(count).await;
                 format!("{count} VFs are wanted")
             }
@@ -81,18 +81,26 @@ impl World<'_> {
         self.lab.api.apply(feature_rules("only", json!([rule]))).await;
     }
 
-    /// A bad one is cut short, or sleeps in each call.
-    pub async fn swap(&self, is_cidr: bool, is_good: bool) {
-        let giving = Handmade::giving(24 + (self.version % 3) as u8);
-        let settings =
-            json!({"settings.yaml": format!("labels: {{example.com/tag: '{}'}}", self.version)});
-        let (hook, name, data, wasm) = match (is_cidr, is_good) {
-            (true, true) => ("cidr", "mine", json!({}), giving.build()),
-            (true, false) => ("cidr", "mine", json!({}), giving.sleeping().build()),
-            (false, true) => ("labels", "tagger", settings, TAGGER_POLICY.into()),
-            (false, false) => ("labels", "tagger", settings, TAGGER_POLICY[..999].into()),
+    /// A bad one sleeps in each call, is cut short, or refuses its settings.
+    pub async fn swap(&self, hook: &str, is_good: bool) {
+        let version = self.version;
+        let (name, data, wasm) = match hook {
+            "cidr" => {
+                let giving = Handmade::giving(24 + (version % 3) as u8);
+                ("mine", json!({}), Some(if is_good { giving } else { giving.sleeping() }.build()))
+            }
+            "labels" => {
+                let settings = format!("labels: {{example.com/tag: '{version}'}}");
+                let wasm = if is_good { TAGGER_POLICY } else { &TAGGER_POLICY[..999] };
+                ("tagger", json!({"settings.yaml": settings}), Some(wasm.into()))
+            }
+            _ => {
+                let field = if is_good { "zoneLabel" } else { "unknown" };
+                let settings = format!("{field}: example.com/zone-{version}");
+                ("order", json!({"source": "builtin:spread", "settings.yaml": settings}), None)
+            }
         };
-        self.lab.api.apply(policy_config_map(hook, name, data, Some(&wasm))).await;
+        self.lab.api.apply(policy_config_map(hook, name, data, wasm.as_deref())).await;
     }
 
     pub async fn edit_vfs(&self, count: u32) {

@@ -20,6 +20,10 @@ const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/19 --cidr-policy=mine
 
 pub const WORKERS: usize = 12;
 pub const MOST_SLOTS: usize = 2;
+pub const HOOKS: [&str; 3] = ["cidr", "labels", "drain-order"];
+
+/// Each kernel fails to make that many, which halts a rollout.
+pub const TOO_MANY_VFS: u32 = 5;
 
 /// One comes from a NodeFeature and one from a rule, and no valid input ever drops either.
 const KEPT: [&str; 2] = ["feature.node.kubernetes.io/seen", "example.com/version"];
@@ -76,7 +80,7 @@ impl<'a> World<'a> {
         let mut theirs = Value::from(node("theirs").label(FOREIGN, "yes"));
         theirs["spec"] =
             json!({"unschedulable": true, "taints": [{"key": FOREIGN, "effect": "NoSchedule"}]});
-        let spec = json!({"maxUnavailable": 6, "drain": {"timeout": "20s", "taintWaiting": true}});
+        let spec = json!({"maxUnavailable": 6, "policies": ["order"], "drain": {"timeout": "20s", "taintWaiting": true}});
         lab.api
             .create_all([
                 theirs,
@@ -89,7 +93,9 @@ impl<'a> World<'a> {
             world.add_worker(number).await;
         }
         for name in ["nic-0", "nic-1", "nic-2"] {
-            world.hosts.push(Host::join(lab, node(name), Kernel::new(1)).await);
+            let kernel = Kernel::new(1);
+            kernel.with(|it| it.refuses.push(format!("sriov_numvfs {TOO_MANY_VFS}")));
+            world.hosts.push(Host::join(lab, node(name), kernel).await);
         }
         world.put_inputs_right().await;
         for _ in 0..2 {
@@ -124,8 +130,9 @@ impl<'a> World<'a> {
             self.workloads.set_ready(name, true).await;
         }
         self.edit_rule(true).await;
-        self.swap(true, true).await;
-        self.swap(false, true).await;
+        for hook in HOOKS {
+            self.swap(hook, true).await;
+        }
         self.edit_vfs(2).await;
     }
 
