@@ -67,6 +67,10 @@ fn the_program_that_cargo_installs_from_git_works() {
         ]);
         // Only so that the dependencies, which `dist` has just built, are not built again.
         cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        cargo.args([
+            "--profile",
+            std::env::var("NODEWARD_DIST_PROFILE").as_deref().unwrap_or("release"),
+        ]);
         // Optimising our own crates a second time would add minutes, and prove nothing more.
         for part in ["", "-agent", "-api", "-cluster", "-controller", "-core", "-sandbox"] {
             cargo.arg(format!("--config=profile.release.package.nodeward{part}.opt-level=0"));

@@ -14,7 +14,8 @@ Usage: cargo xtask COMMAND
 
   demo [--keep]     Show nodeward at work on a real control plane
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
-  test --full       Run those that need a registry, JavaScript, Python, QEMU or a release build too
+  test --full       Run those that need a registry, JavaScript, Python, QEMU or a release build too;
+                    with --debug, that release is not optimised, and so is much quicker to make
   lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
@@ -27,6 +28,7 @@ Usage: cargo xtask COMMAND
   bench agent       Weigh an idle agent, and time a change that needs no drain";
 
 const FULL: &str = "--full";
+const DEBUG: &str = "--debug";
 
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
@@ -39,7 +41,7 @@ fn main() -> Result<()> {
         Some(("bench", rest)) => lab_program("bench", "release", rest),
         Some(("test", rest)) => test(rest),
         Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),
-        Some(("dist", [])) => dist(),
+        Some(("dist", [])) => dist("release"),
         Some(("lint", [])) => lint(),
         Some(("lint", [flag])) if flag == FULL => full::lint().and_then(|()| lint()),
         None | Some(("help" | "--help" | "-h", _)) => {
@@ -51,18 +53,16 @@ fn main() -> Result<()> {
 }
 
 fn test(args: &[String]) -> Result<()> {
-    let path = args
-        .iter()
-        .any(|arg| arg == FULL)
-        .then(|| full::path_with(&full::FOR_TESTS))
-        .transpose()?;
+    let has = |flag| args.iter().any(|arg| arg == flag);
+    let path = has(FULL).then(|| full::path_with(&full::FOR_TESTS)).transpose()?;
     let mut cargo = tests()?;
     if let Some(path) = path {
         fetch(&["kubelet"])?;
-        dist()?;
-        cargo.env("PATH", path).arg("--include-ignored");
+        let profile = if has(DEBUG) { "dev" } else { "release" };
+        dist(profile)?;
+        cargo.env("PATH", path).env("NODEWARD_DIST_PROFILE", profile).arg("--include-ignored");
     }
-    run(cargo.args(args.iter().filter(|arg| *arg != FULL)))
+    run(cargo.args(args.iter().filter(|arg| *arg != FULL && *arg != DEBUG)))
 }
 
 fn tests() -> Result<Command> {
@@ -90,19 +90,20 @@ fn fetch(programs: &[&str]) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-fn dist() -> Result<()> {
+fn dist(profile: &str) -> Result<()> {
     ensure!(
         cfg!(target_os = "linux"),
         "the image is made of this machine's build, so this needs Linux"
     );
     add_wasm_target()?;
-    eprintln!("==> Building a release. The first time, this takes about ten minutes.");
-    // Only the last link differs from `cargo build --release`, so the two share all else.
+    eprintln!("==> Building a release. The first time, an optimised one takes 10 to 20 minutes.");
+    let profile_flag = &format!("--profile={profile}");
+    // Only the last link differs from `cargo build`, so the two share all else.
     let link = ["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"];
-    run(cargo(&["rustc", "--locked", "--release", "--package=nodeward", "--bin=nodeward"])
+    run(cargo(&["rustc", "--locked", profile_flag, "--package=nodeward", "--bin=nodeward"])
         .args(link))?;
-    let mut pack = cargo(&["run", "--locked", "--release", "--package=nodeward-dist", "--"]);
-    run(pack.arg(built("release", "nodeward")?).arg(target()?.join("dist")))
+    let mut pack = cargo(&["run", "--locked", profile_flag, "--package=nodeward-dist", "--"]);
+    run(pack.arg(built(profile, "nodeward")?).arg(target()?.join("dist")))
 }
 
 fn lint() -> Result<()> {
