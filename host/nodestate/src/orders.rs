@@ -86,7 +86,7 @@ pub enum DeviceType {
 }
 
 /// It includes both ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct VfRange {
     pub first: u32,

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use nodeward_nodestate::{Configuration, Disruption, Orders, Report, SyncStatus};
 
-use super::{
-    Host, PfPlan, PfRecord, Refusal, Rendering, Step, UNCONFIGURED_TAINT, View, plan, render,
-};
+use super::render::Renderer;
+use super::{Host, PfPlan, PfRecord, Refusal, Rendering, Step, UNCONFIGURED_TAINT, View, plan};
 use crate::drain::{Pool, RETRY};
 use crate::node::Node;
 use crate::text::Text;
@@ -30,7 +29,7 @@ pub(super) struct Case<'a> {
     pub state: &'a NodeState,
     pub pool: Option<&'a Arc<Pool>>,
     /// The target's.
-    pub wanted: Rendering,
+    pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub holds_slot: bool,
 }
@@ -81,13 +80,13 @@ impl Forecast {
 
 impl<'a> Case<'a> {
     /// None until its agent has reported.
-    pub fn new(view: &'a View, node: &'a Arc<Node>) -> Option<Self> {
+    pub fn new(view: &'a View, node: &'a Arc<Node>, target: &mut Renderer<'a>) -> Option<Self> {
         let state = view.states.get(&node.name).filter(|state| !state.report.boot_id.is_empty())?;
         let mut case = Self {
             node,
             state,
             pool: Pool::of(node, &view.pools),
-            wanted: render(&view.target, node, &state.report.interfaces),
+            wanted: target.render(node, &state.report.interfaces),
             forecast: Forecast::default(),
             holds_slot: view.drains.holders.contains(&node.name),
         };

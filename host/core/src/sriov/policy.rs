@@ -130,7 +130,7 @@ impl Policy {
     }
 
     /// None if it does not select the PF.
-    pub(super) fn group_on(&self, pf: &Pf) -> Option<VfGroup> {
+    pub(super) fn range_on(&self, pf: &Pf) -> Option<VfRange> {
         let NicSelector { vendor, device_id, root_devices, pf_names } = &self.nic_selector;
         let allows = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
         let is_named = |name: &str| pf.name == name || pf.alt_names.iter().any(|alt| alt == name);
@@ -141,16 +141,20 @@ impl Policy {
             && (root_devices.is_empty() || root_devices.contains(&pf.pci_address))
             && (pf_names.is_empty() || named.is_some());
         let all = VfRange { first: 0, last: self.num_vfs.checked_sub(1)? };
-        is_selected.then(|| VfGroup {
+        is_selected.then(|| named.and_then(|(_, range)| range).unwrap_or(all))
+    }
+
+    pub(super) fn group(&self, vf_range: VfRange) -> VfGroup {
+        VfGroup {
             resource_name: self.resource_name.clone(),
             policy_name: self.name.clone(),
-            vf_range: named.and_then(|(_, range)| range).unwrap_or(all),
+            vf_range,
             device_type: self.device_type,
             mtu: self.mtu,
             is_rdma: self.is_rdma,
             need_vhost_net: self.need_vhost_net,
             exclude_topology: self.exclude_topology,
-        })
+        }
     }
 }
 

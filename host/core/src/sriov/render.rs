@@ -1,8 +1,12 @@
 //! One node's configuration: a revision's policies, merged for each of its PFs as upstream does.
 
-use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup, VfRange};
 
 use super::{Policy, Revision, digest};
+use crate::fast::HashMap;
 use crate::node::Node;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,14 +27,57 @@ pub struct Remark {
     pub message: String,
 }
 
+/// A policy that selects a PF. A node's claims are all that its rendering depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Claim<'a> {
+    pci_address: &'a str,
+    pf_name: &'a str,
+    /// Its place in the revision.
+    policy: usize,
+    range: VfRange,
+}
+
+/// Renders one revision for many nodes. Those with the same claims share the result.
+pub(super) struct Renderer<'a> {
+    revision: &'a Revision,
+    done: HashMap<Vec<Claim<'a>>, Arc<Rendering>>,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(revision: &'a Revision) -> Self {
+        Self { revision, done: HashMap::default() }
+    }
+
+    pub fn render(&mut self, node: &Node, pfs: &'a [Pf]) -> Arc<Rendering> {
+        let entry = self.done.entry(claims(self.revision, node, pfs));
+        entry.or_insert_with_key(|claims| resolve(self.revision, claims).into()).clone()
+    }
+}
+
 pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
-    let applies = |policy: &&Policy| {
-        policy.selects(node) && pfs.iter().any(|pf| policy.group_on(pf).is_some())
+    resolve(revision, &claims(revision, node, pfs))
+}
+
+/// By PF, and then weakest first.
+fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
+    let policies = revision.policies.iter().enumerate();
+    let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
+    let on = |pf: &'a Pf| {
+        policies.iter().filter_map(move |&(place, policy)| {
+            let range = policy.range_on(pf)?;
+            Some(Claim { pci_address: &pf.pci_address, pf_name: &pf.name, policy: place, range })
+        })
     };
-    let policies: Vec<_> = revision.policies.iter().filter(applies).collect();
+    pfs.iter().flat_map(on).collect()
+}
+
+fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
+    let places: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
+    let policies: Vec<_> = places.into_iter().map(|place| &revision.policies[place]).collect();
     let mut remarks = Vec::new();
+    let by_pf = claims.chunk_by(|a, b| a.pci_address == b.pci_address);
     let interfaces: Vec<_> =
-        pfs.iter().filter_map(|pf| merge(&policies, pf, &mut remarks)).collect();
+        by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
     for (place, weak) in policies.iter().enumerate() {
         let clashes = |it: &&&Policy| {
             it.resource_name == weak.resource_name && it.exclude_topology != weak.exclude_topology
@@ -62,13 +109,15 @@ pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
     }
 }
 
-/// The policies come weakest first, and a later one wins.
-fn merge(policies: &[&Policy], pf: &Pf, remarks: &mut Vec<Remark>) -> Option<PfSpec> {
+/// The claims on one PF come weakest first, and a later one wins.
+fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Option<PfSpec> {
     let mut merged: Option<(PfSpec, u32)> = None;
-    for (policy, group) in policies.iter().filter_map(|it| Some((it, it.group_on(pf)?))) {
+    for &Claim { pci_address, pf_name, policy, range } in claims {
+        let policy = &revision.policies[policy];
+        let group = policy.group(range);
         let mut spec = PfSpec {
-            pci_address: pf.pci_address.clone(),
-            name: pf.name.clone(),
+            pci_address: pci_address.into(),
+            name: pf_name.into(),
             num_vfs: policy.num_vfs,
             mtu: policy.mtu,
             externally_managed: policy.externally_managed,
@@ -77,7 +126,7 @@ fn merge(policies: &[&Policy], pf: &Pf, remarks: &mut Vec<Remark>) -> Option<PfS
         if let Some((earlier, priority)) = merged {
             for weaker in earlier.vf_groups {
                 let mut remark = |reason, what: String| {
-                    let message = format!("on {}, policy {} {what}", pf.name, policy.name);
+                    let message = format!("on {pf_name}, policy {} {what}", policy.name);
                     remarks.push(Remark { policy: weaker.policy_name.clone(), reason, message });
                 };
                 if let Some(why) = displaces(&group, &weaker) {
@@ -104,5 +153,49 @@ fn displaces(strong: &VfGroup, weak: &VfGroup) -> Option<String> {
         Some(format!("its VFs {} overlap {}", strong.vf_range, weak.vf_range))
     } else {
         (strong.resource_name == weak.resource_name).then(|| "it has the same resourceName".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn nodes_share_a_rendering_only_if_it_is_the_same() {
+        let policy = |name, tier, pf_names| {
+            let spec = json!({
+                "resourceName": name, "numVfs": 4,
+                "nodeSelector": {"tier": tier}, "nicSelector": {"pfNames": pf_names},
+            });
+            Policy::read(name, &spec).unwrap()
+        };
+        let revision = Revision::new(vec![
+            policy("a", "gold", ["up#0-1", "down#2-3"]),
+            policy("b", "tin", ["up#0-1", "down#2-3"]),
+        ]);
+        let machine = |tier, address: &str, name: &str, alt_name: &str| {
+            let node = Node { labels: [("tier", tier)].into_iter().collect(), ..Node::default() };
+            let (pci_address, name, alt_names) =
+                (address.into(), name.into(), vec![alt_name.into()]);
+            (node, [Pf { pci_address, name, alt_names, ..Pf::default() }])
+        };
+        let machines = [
+            machine("gold", "0000:01:00.0", "up", "enx01"),
+            machine("gold", "0000:01:00.0", "up", "enx02"),
+            machine("tin", "0000:01:00.0", "up", "enx03"),
+            machine("gold", "0000:02:00.0", "up", "enx04"),
+            machine("gold", "0000:01:00.0", "eth0", "up"),
+            machine("gold", "0000:01:00.0", "eth0", "down"),
+        ];
+
+        let mut renderer = Renderer::new(&revision);
+        let shared = machines.each_ref().map(|(node, pfs)| renderer.render(node, pfs));
+        for ((node, pfs), shared) in machines.iter().zip(&shared) {
+            assert_eq!(**shared, render(&revision, node, pfs));
+        }
+        assert!(Arc::ptr_eq(&shared[0], &shared[1]));
+        assert_eq!(renderer.done.len(), 5);
     }
 }

@@ -1,5 +1,6 @@
 //! Which configuration each node is given now.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use nodeward_nodestate::{Configuration, Orders, SyncStatus};
 use serde::{Deserialize, Serialize};
 
 use super::case::Case;
+use super::render::Renderer;
 use super::trial::{Field, Verdict};
 use super::{Forecast, NodeState, Rendering, Revision, Trial, render};
 use crate::UnixTime;
@@ -78,7 +80,7 @@ pub struct Rollout {
 #[derive(Debug)]
 pub struct Outcome {
     pub node: Arc<Node>,
-    pub wanted: Rendering,
+    pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub stage: Stage,
     /// The target would do something to it that it has not been through.
@@ -110,7 +112,8 @@ pub struct PoolRollout {
 
 pub fn rollout(view: &View, ledger: &Ledger, now: UnixTime) -> Rollout {
     let readable = view.nodes.iter().filter(|node| node.unreadable.is_none());
-    let cases: Vec<_> = readable.filter_map(|node| Case::new(view, node)).collect();
+    let mut target = Renderer::new(&view.target);
+    let cases: Vec<_> = readable.filter_map(|node| Case::new(view, node, &mut target)).collect();
     let ledger = Ledger { target: view.target.name.clone(), ..ledger.clone() };
     let mut pass = Pass { view, ledger, halts: BTreeMap::new(), again_at: None, now };
     let selected: Vec<_> =
@@ -261,12 +264,12 @@ impl Pass<'_> {
         }
     }
 
-    fn configuration(&self, case: &Case, is_admitted: bool) -> Configuration {
+    fn configuration<'c>(&self, case: &'c Case, is_admitted: bool) -> Cow<'c, Configuration> {
         let trial = self.ledger.trials.get(&case.wanted.set);
         let is_successor =
             trial.is_some_and(|trial| trial.successor.as_deref() == Some(&case.node.name));
         let other = match () {
-            () if is_admitted => Some(case.wanted.configuration.clone()),
+            () if is_admitted => return Cow::Borrowed(&case.wanted.configuration),
             () if case.has_not_begun() => Some(
                 case.state
                     .orders
@@ -278,7 +281,7 @@ impl Pass<'_> {
             () if case.is_new() && !is_successor => self.fallback(case),
             () => None,
         };
-        other.unwrap_or_else(|| case.given().clone())
+        other.map_or(Cow::Borrowed(case.given()), Cow::Owned)
     }
 
     fn outcome(&self, case: Case) -> Outcome {
@@ -289,15 +292,18 @@ impl Pass<'_> {
             Err(Stage::Waiting("--node-selector leaves it out".into()))
         };
         let old = &case.state.orders;
-        let mut orders = Orders {
-            configuration: self.configuration(&case, admitted.is_ok()),
-            retry: case.retry().into(),
-            ..old.clone()
-        };
-        if orders.configuration.digest != old.configuration.digest && case.has_applied() {
-            orders.previous = Some(old.configuration.clone());
-        }
-        let is_same = orders.configuration.digest == old.configuration.digest;
+        let configuration = self.configuration(&case, admitted.is_ok());
+        let is_same = configuration.digest == old.configuration.digest;
+        let is_due = *configuration != old.configuration || case.retry() != old.retry;
+        let orders = (is_selected && is_due).then(|| {
+            let replaced = (!is_same && case.has_applied()).then_some(&old.configuration);
+            Orders {
+                configuration: configuration.into_owned(),
+                retry: case.retry().into(),
+                previous: replaced.or(old.previous.as_ref()).cloned(),
+                ..old.clone()
+            }
+        });
         let is_done = is_same && case.sync() == Some(SyncStatus::Succeeded);
         let stage = match admitted.unwrap_or_else(|stage| stage) {
             _ if is_same && case.sync() == Some(SyncStatus::Failed) => {
@@ -311,7 +317,7 @@ impl Pass<'_> {
                 && is_done
                 && case.is_unconfigured()
                 && case.state.report.need.is_none(),
-            orders: Some(orders).filter(|orders| is_selected && orders != old),
+            orders,
             node: case.node.clone(),
             is_changed: case.is_changed(),
             wanted: case.wanted,
