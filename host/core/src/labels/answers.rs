@@ -166,23 +166,25 @@ impl Asked {
     }
 
     fn succeeding(mut self, old: Option<&Self>, node: &Node) -> Self {
-        let on_node = |item: &&Item| {
+        let is_on_node = |item: &Item| {
             item.key.value_on(node).is_some_and(|value| item.key.kind.is_same(value, &item.value))
         };
+        let given = |key: &Key| self.outcome.as_ref().ok()?.item(key);
         let mut former = old.map(|old| old.former.clone()).unwrap_or_default();
         match old.filter(|old| old.outcome.is_ok()) {
-            Some(old) => former.extend(
-                old.items()
-                    .iter()
-                    .filter(on_node)
-                    .map(|item| (item.key.clone(), item.source.clone())),
-            ),
+            Some(old) => {
+                let is_dropped =
+                    |item: &&Item| given(&item.key).is_none_or(|new| new.value != item.value);
+                let dropped = old.items().iter().filter(is_dropped).filter(|item| is_on_node(item));
+                former.extend(dropped.map(|item| (item.key.clone(), item.source.clone())));
+            }
             None => {
-                self.items().iter().for_each(|item| _ = former.entry(item.key.clone()).or_default())
+                for item in self.items().iter().filter(|item| !is_on_node(item)) {
+                    former.entry(item.key.clone()).or_default();
+                }
             }
         }
-        self.items().iter().filter(on_node).for_each(|item| _ = former.remove(&item.key));
-        former.retain(|key, _| key.value_on(node).is_some());
+        former.retain(|key, _| key.value_on(node).is_some() && !given(key).is_some_and(is_on_node));
         self.former = former;
         self
     }

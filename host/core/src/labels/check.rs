@@ -19,6 +19,8 @@ const MAX_ANNOTATION_BYTES: usize = 128 << 10;
 pub struct Proposal {
     /// Valid and allowed, each key once, in the order given.
     items: Vec<Item>,
+    /// Places in `items`, in the order of their keys.
+    by_key: Vec<usize>,
     doubts: Vec<Doubt>,
     /// The names of the sources that were cited. They matter only beside a doubt.
     cited: BTreeSet<Text>,
@@ -53,6 +55,8 @@ impl Proposal {
                 Err(refusal) => proposal.refuse(item, refusal),
             }
         }
+        proposal.by_key = (0..proposal.items.len()).collect();
+        proposal.by_key.sort_by_key(|place| &proposal.items[*place].key);
         if !request.is_explaining {
             proposal.notes = Vec::new();
             proposal.items.iter_mut().for_each(|item| item.reason = None);
@@ -89,6 +93,15 @@ impl Proposal {
 
     pub fn items(&self) -> &[Item] {
         &self.items
+    }
+
+    pub(super) fn items_by_key(&self) -> impl Iterator<Item = &Item> {
+        self.by_key.iter().map(|place| &self.items[*place])
+    }
+
+    pub(super) fn item(&self, key: &Key) -> Option<&Item> {
+        let found = self.by_key.binary_search_by_key(&key, |place| &self.items[*place].key);
+        Some(&self.items[self.by_key[found.ok()?]])
     }
 
     /// Why the answer is partial, each reason once.

@@ -1,10 +1,10 @@
 //! How one node differs from what its policies want, and whose each key is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::answers::Asked;
-use super::tracking::{self, Tracked};
+use super::tracking::Tracked;
 use super::{Item, Key, NFD, Options, Proposal, Source, Warning};
 use crate::node::Node;
 use crate::text::Text;
@@ -65,19 +65,16 @@ struct Speaker<'a> {
 
 impl Draft {
     /// `said` has every policy that exists, in order of precedence.
-    pub fn new(node: &Arc<Node>, said: &[Said], options: &Options) -> Self {
-        let tracked = tracking::read(node, options);
-        let speakers = speakers(said, &tracked);
+    pub fn new(node: &Arc<Node>, tracked: &Tracked, said: &[Said], options: &Options) -> Self {
+        let speakers = speakers(said, tracked);
 
-        let mut wishes: BTreeMap<&Key, Vec<(usize, &Item)>> = BTreeMap::new();
+        // Each part is in order already, so sorting only merges them, and keeps the precedence.
+        let mut mentions = Vec::new();
         for (place, Speaker { policy, proposal, .. }) in speakers.iter().enumerate() {
-            for key in tracked.get(policy).into_iter().flatten() {
-                wishes.entry(key).or_default();
-            }
-            for item in proposal.items() {
-                wishes.entry(&item.key).or_default().push((place, item));
-            }
+            mentions.extend(tracked.get(policy).into_iter().flatten().map(|key| (key, None)));
+            mentions.extend(proposal.items_by_key().map(|item| (&item.key, Some((place, item)))));
         }
+        mentions.sort_by_key(|(key, _)| *key);
 
         let mut draft = Self {
             node: node.clone(),
@@ -86,8 +83,9 @@ impl Draft {
             speakers: speakers.iter().map(|s| (s.policy.clone(), s.proposal.clone())).collect(),
             lost: BTreeSet::new(),
         };
-        for (key, wishes) in wishes {
-            draft.settle(key, &wishes, &speakers, &tracked, options);
+        for of_one_key in mentions.chunk_by(|(a, _), (b, _)| a == b) {
+            let wishes: Vec<_> = of_one_key.iter().filter_map(|(_, wish)| *wish).collect();
+            draft.settle(of_one_key[0].0, &wishes, &speakers, tracked, options);
         }
         draft.changes.shrink_to_fit();
         draft

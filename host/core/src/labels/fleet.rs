@@ -8,6 +8,7 @@ use super::brake::Brake;
 use super::draft::Said;
 use super::holds::{Holder, Moment};
 use super::problems::Problems;
+use super::tracking::Tracked;
 use super::{
     Approvals, Draft, Engaged, FeatureObject, Features, Hold, Key, Labels, NFD, Options, Problem,
     Proposal, Recent, Request, Selected, Write, tracking,
@@ -17,7 +18,7 @@ use crate::fast::{HashMap, HashSet};
 use crate::node::Node;
 use crate::policy::{Policy, PolicyError};
 use crate::reads::ObjectId;
-use crate::text::Text;
+use crate::text::{Interner, Text};
 
 /// The cluster, from complete lists.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +57,7 @@ pub struct Fleet {
     /// `nfd` first, and then by name.
     policies: Vec<(Text, Answers)>,
     holder: Holder,
+    tracked: Interner<Tracked>,
 }
 
 #[derive(Debug)]
@@ -64,6 +66,7 @@ pub struct Member {
     pub features: Arc<Features>,
     /// Whether `--node-selector` lets it be written.
     pub is_selected: bool,
+    tracked: Arc<Tracked>,
     pub(super) untracked: Arc<Node>,
     /// The answers that `write` was drafted from, in the order of the policies.
     drafted_from: Vec<Option<Arc<Asked>>>,
@@ -147,7 +150,7 @@ impl Fleet {
         self.members.extend(view.nodes.iter().map(|node| {
             let objects = objects.get(&*node.name).map_or(&[][..], Vec::as_slice);
             let features = Features::new(&node.name, objects, &self.options);
-            Member::new(node, features, earlier.remove(&node.uid), &self.options)
+            Member::new(node, features, earlier.remove(&node.uid), &mut self.tracked, &self.options)
         }));
     }
 
@@ -183,7 +186,8 @@ impl Fleet {
 
     /// One for each member.
     fn draft(&mut self) -> Vec<Option<Arc<Draft>>> {
-        let drafts = self.members.iter_mut().map(|Member { node, drafted_from, write, .. }| {
+        let drafts = self.members.iter_mut().map(|member| {
+            let Member { node, tracked, drafted_from, write, .. } = member;
             let asked = || self.policies.iter().map(|(_, answers)| answers.asked(&node.uid));
             let address = |asked: Option<&Arc<Asked>>| asked.map(Arc::as_ptr);
             let is_same =
@@ -198,7 +202,7 @@ impl Fleet {
                     let said = self.policies.iter().zip(&*drafted_from);
                     let said =
                         said.map(|((policy, _), asked)| Said { policy, asked: asked.as_deref() });
-                    Some(Draft::new(node, &said.collect::<Vec<_>>(), &self.options).into())
+                    Some(Draft::new(node, tracked, &said.collect::<Vec<_>>(), &self.options).into())
                 }
             }
         });
@@ -255,11 +259,18 @@ impl Fleet {
 
 impl Member {
     /// Keeps whatever has not changed, since answers are matched to their inputs by address.
-    fn new(node: &Arc<Node>, features: Features, earlier: Option<Self>, options: &Options) -> Self {
+    fn new(
+        node: &Arc<Node>,
+        features: Features,
+        earlier: Option<Self>,
+        shared: &mut Interner<Tracked>,
+        options: &Options,
+    ) -> Self {
         let mut member = earlier.unwrap_or_else(|| Self {
             node: Arc::default(),
             features: Arc::default(),
             is_selected: false,
+            tracked: Arc::default(),
             untracked: Arc::default(),
             drafted_from: Vec::new(),
             write: None,
@@ -268,7 +279,8 @@ impl Member {
             member.features = features.into();
         }
         if !Arc::ptr_eq(&member.node, node) {
-            let untracked = tracking::untracked(node, options);
+            member.tracked = shared.adopt(tracking::read(node, options));
+            let untracked = tracking::untracked(node, &member.tracked, options);
             if *member.untracked != untracked {
                 member.untracked = untracked.into();
             }

@@ -3,6 +3,7 @@
 //! `nfd` has nfd-master's four, in its exact format. Each other policy has four of its own, which
 //! nfd-master ignores.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{FEATURE_NAMESPACE, Key, Kind, NFD, Options};
@@ -65,16 +66,16 @@ impl List {
     }
 
     /// None if the annotation should be absent. Taints keep their order, and the rest are sorted.
-    pub fn write(self, entries: &[(Key, Text)]) -> Option<String> {
-        let entry = |(key, value): &(Key, Text)| match key.kind {
-            Kind::Taint(_) if value.is_empty() => key.spelled(),
-            Kind::Taint(effect) => format!("{}={value}:{}", key.name, effect.name()),
+    pub fn write(self, entries: &[(&Key, &str)]) -> Option<String> {
+        let entries = entries.iter().map(|&(key, value)| match key.kind {
+            Kind::Taint(_) if value.is_empty() => key.spelled().into(),
+            Kind::Taint(effect) => format!("{}={value}:{}", key.name, effect.name()).into(),
             _ => match key.name.split_once('/') {
                 Some((FEATURE_NAMESPACE, name)) => name.into(),
-                _ => key.name.to_string(),
+                _ => Cow::Borrowed(&*key.name),
             },
-        };
-        let mut entries: Vec<String> = entries.iter().map(entry).collect();
+        });
+        let mut entries: Vec<_> = entries.collect();
         if self.noun != "taint" {
             entries.sort();
         }
@@ -113,8 +114,7 @@ pub fn has_tracked_keys(node: &Node, options: &Options) -> bool {
 }
 
 /// The node as policies see it: the same before and after our own writes.
-pub(super) fn untracked(node: &Node, options: &Options) -> Node {
-    let tracked = read(node, options);
+pub(super) fn untracked(node: &Node, tracked: &Tracked, options: &Options) -> Node {
     let keys: BTreeSet<_> = tracked.values().flatten().map(|key| (key.kind, &*key.name)).collect();
     let has = |kind: Kind, name: &str| keys.contains(&(kind, name));
     let lists = LISTS.map(|list| list.annotation(NFD, options));

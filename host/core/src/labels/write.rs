@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::tracking::{self, LISTS, List};
-use super::{Change, Draft, Item, Key, Kind, NFD, Options};
+use super::{Change, Draft, Item, Kind, NFD, Options};
 use crate::node::Node;
 use crate::text::Text;
 
@@ -37,7 +37,7 @@ impl Write {
         for (place, (policy, _)) in draft.speakers.iter().enumerate() {
             for list in LISTS {
                 let name = list.annotation(policy, options);
-                let wanted = list.write(&write.listed(place, list, options));
+                let wanted = write.listed(place, list, options);
                 if wanted.as_deref() != annotations.get(&name) {
                     write.lists.push((part_of(list.noun), name, wanted));
                 }
@@ -49,26 +49,27 @@ impl Write {
         write
     }
 
-    /// What a speaker's list holds once this is written, with the value of each key.
-    fn listed(&self, place: usize, list: List, options: &Options) -> Vec<(Key, Text)> {
+    /// What a speaker's list holds once this is written.
+    fn listed(&self, place: usize, list: List, options: &Options) -> Option<String> {
         let Draft { node, speakers, changes, .. } = &*self.draft;
         let held: BTreeSet<_> = self.held.iter().map(|held| &changes[*held].key).collect();
         let won = self
             .won_by(place)
             .filter(|item| item.key.kind.noun() == list.noun && !held.contains(&item.key));
-        let mut entries: Vec<_> = won.map(|item| (item.key.clone(), item.value.clone())).collect();
+        let mut entries: Vec<_> = won.map(|item| (&item.key, &*item.value)).collect();
         if held.is_empty() {
-            return entries;
+            return list.write(&entries);
         }
 
         // A key that is held stays with its owner, in the place that it had.
-        for (at, key) in list.read(&speakers[place].0, node, options).into_iter().enumerate() {
-            if held.contains(&key) && entries.iter().all(|(other, _)| *other != key) {
-                let value = key.value_on(node).cloned().unwrap_or_default();
+        let earlier = list.read(&speakers[place].0, node, options);
+        for (at, key) in earlier.iter().enumerate() {
+            if held.contains(key) && entries.iter().all(|(other, _)| *other != key) {
+                let value = key.value_on(node).map_or("", |value| value);
                 entries.insert(at.min(entries.len()), (key, value));
             }
         }
-        entries
+        list.write(&entries)
     }
 
     fn won_by(&self, place: usize) -> impl Iterator<Item = &Item> {
