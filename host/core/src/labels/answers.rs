@@ -173,9 +173,13 @@ impl Asked {
         let mut former = old.map(|old| old.former.clone()).unwrap_or_default();
         match old.filter(|old| old.outcome.is_ok()) {
             Some(old) => {
-                let is_dropped =
+                let is_dropped_or_changed =
                     |item: &&Item| given(&item.key).is_none_or(|new| new.value != item.value);
-                let dropped = old.items().iter().filter(is_dropped).filter(|item| is_on_node(item));
+                let dropped = old
+                    .items()
+                    .iter()
+                    .filter(is_dropped_or_changed)
+                    .filter(|item| is_on_node(item));
                 former.extend(dropped.map(|item| (item.key.clone(), item.source.clone())));
             }
             None => {

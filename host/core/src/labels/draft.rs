@@ -68,7 +68,8 @@ impl Draft {
     pub fn new(node: &Arc<Node>, tracked: &Tracked, said: &[Said], options: &Options) -> Self {
         let speakers = speakers(said, tracked);
 
-        // Each part is in order already, so sorting only merges them, and keeps the precedence.
+        // Lists and items are sorted already, so this only merges them. The sort is stable, which
+        // keeps the wishes for one key in order of precedence.
         let mut mentions = Vec::new();
         for (place, Speaker { policy, proposal, .. }) in speakers.iter().enumerate() {
             mentions.extend(tracked.get(policy).into_iter().flatten().map(|key| (key, None)));

@@ -49,7 +49,7 @@ impl Write {
         write
     }
 
-    /// What a speaker's list holds once this is written.
+    /// What a speaker's list holds once this is written. None if it is then absent.
     fn listed(&self, place: usize, list: List, options: &Options) -> Option<String> {
         let Draft { node, speakers, changes, .. } = &*self.draft;
         let held: BTreeSet<_> = self.held.iter().map(|held| &changes[*held].key).collect();

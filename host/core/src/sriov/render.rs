@@ -27,9 +27,12 @@ pub struct Remark {
     pub message: String,
 }
 
-/// A policy that selects a PF. A node's claims are all that its rendering depends on.
+/// A policy that selects a PF. Within one revision, a node's claims are all that its rendering
+/// depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Claim<'a> {
+    /// Its place in the node's report.
+    pf: usize,
     pci_address: &'a str,
     pf_name: &'a str,
     /// Its place in the revision.
@@ -62,20 +65,21 @@ pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
 fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
     let policies = revision.policies.iter().enumerate();
     let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
-    let on = |pf: &'a Pf| {
+    let on = |(pf, nic): (usize, &'a Pf)| {
         policies.iter().filter_map(move |&(place, policy)| {
-            let range = policy.range_on(pf)?;
-            Some(Claim { pci_address: &pf.pci_address, pf_name: &pf.name, policy: place, range })
+            let range = policy.range_on(nic)?;
+            let (pci_address, pf_name) = (&nic.pci_address, &nic.name);
+            Some(Claim { pf, pci_address, pf_name, policy: place, range })
         })
     };
-    pfs.iter().flat_map(on).collect()
+    pfs.iter().enumerate().flat_map(on).collect()
 }
 
 fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
     let places: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
     let policies: Vec<_> = places.into_iter().map(|place| &revision.policies[place]).collect();
     let mut remarks = Vec::new();
-    let by_pf = claims.chunk_by(|a, b| a.pci_address == b.pci_address);
+    let by_pf = claims.chunk_by(|a, b| a.pf == b.pf);
     let interfaces: Vec<_> =
         by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
     for (place, weak) in policies.iter().enumerate() {
@@ -112,7 +116,7 @@ fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
 /// The claims on one PF come weakest first, and a later one wins.
 fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Option<PfSpec> {
     let mut merged: Option<(PfSpec, u32)> = None;
-    for &Claim { pci_address, pf_name, policy, range } in claims {
+    for &Claim { pci_address, pf_name, policy, range, .. } in claims {
         let policy = &revision.policies[policy];
         let group = policy.group(range);
         let mut spec = PfSpec {
