@@ -4,12 +4,14 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
 
 concurrency:
-  group: ci-${{ github.ref }}
+  group: ci-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -17,11 +19,11 @@ jobs:
     runs-on: ubuntu-latest
     # .ci/run installs the rest, and is written for Debian 12.
     container: rust:1.95-bookworm
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
           # A test installs from this repository, and cargo cannot fetch from a shallow one.
           fetch-depth: 0
       - run: git config --global --add safe.directory "$PWD"
-      - run: .ci/run
+      - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}
