@@ -20,6 +20,9 @@ async fn record_and_replay(lab: &Lab, hook: &str, probe: &[u8], flags: &str) -> 
         status["policies"].as_array().is_some_and(|all| all.iter().any(is_running))
     })
     .await;
+    // Each job reports on its own, and `explain` takes the controller's flags from that report.
+    let job = hook.trim_end_matches("-order");
+    lab.status("the job has reported", |status| status[job].is_object()).await;
 
     let online = Desk::at(lab);
     let recorded = online.sh("nodeward explain a --record case.yaml");

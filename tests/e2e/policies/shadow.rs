@@ -19,6 +19,7 @@ fn a_shadow_counts_and_shows_its_differences_and_then_takes_over() {
         lab.api.create_all((0..7).map(|n| node(format!("small-{n}")).pods(10))).await;
         lab.api.create(node("usual")).await;
         let candidate = ranges_with("sizeByPods: {}");
+        lab.status("plan can find the flags", |status| status["cidr"].is_object()).await;
 
         let plan = lab
             .run(NODEWARD.as_ref(), ["plan", "-f", "-", "-o", "json"], &candidate.to_string())
