@@ -11,6 +11,11 @@ pub use serde_json::{Value, json};
 
 pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
 
+/// The program under test. `NODEWARD_PROGRAM` names another build, to see a new test fail on it.
+pub fn program() -> PathBuf {
+    std::env::var_os("NODEWARD_PROGRAM").map_or(NODEWARD.into(), PathBuf::from)
+}
+
 /// Renews five times a second, and yet survives a busy machine.
 pub const QUICK: &str = "--leader-elect-retry-period=200ms";
 
@@ -31,7 +36,7 @@ pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     runtime.block_on(async {
-        let lab = Lab::start(NODEWARD).await.unwrap();
+        let lab = Lab::start(program()).await.unwrap();
         test(&lab).await;
         assert_eq!(lab.violations().await, [""; 0]);
     });
@@ -54,7 +59,7 @@ pub fn upstream_data(what: &str) -> Option<PathBuf> {
 
 /// Runs a command with no cluster.
 pub fn offline(args: &str, input: impl AsRef<[u8]>) -> Ran {
-    Ran::new(Command::new(NODEWARD).args(args.split_whitespace()), input.as_ref())
+    Ran::new(Command::new(program()).args(args.split_whitespace()), input.as_ref())
 }
 
 /// Runs one of the lab's programs as the administrator. The arguments are separated by spaces.

@@ -57,7 +57,13 @@ pub fn is_full_scale() -> bool {
 
 /// Polls until `check` gives a value.
 pub async fn until_some<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
-    until_within(PATIENCE * if is_full_scale() { 10 } else { 1 }, what, check).await
+    until_within(patience(), what, check).await
+}
+
+/// How long a wait may last. `NODEWARD_PATIENCE` sets it in seconds, so that a test fails sooner.
+fn patience() -> Duration {
+    let given = std::env::var("NODEWARD_PATIENCE").ok().and_then(|text| text.parse().ok());
+    given.map_or(PATIENCE * if is_full_scale() { 10 } else { 1 }, Duration::from_secs)
 }
 
 /// For what is slow even on a quick machine.
