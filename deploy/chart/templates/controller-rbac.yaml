@@ -6,6 +6,7 @@
 {{- end }}
 {{- $hooks := or $on.cidr $on.labels $on.drain }}
 {{- $any := or $hooks $on.sriov }}
+{{- $brakes := or $hooks $writes.sriov }}
 {{- $nfdNamespace := .Values.labels.nfdNamespace | default .Release.Namespace }}
 {{- $sriovNamespace := .Values.sriov.namespace | default .Release.Namespace }}
 
@@ -15,6 +16,10 @@
   (list $any "" "events" "create patch")
   (list true "nodeward.io" "hoststatuses" "get list watch create")
   (list true "nodeward.io" "hoststatuses/status" "update")
+  (list $any "apiextensions.k8s.io" "customresourcedefinitions" "get")
+  (list $any "nodeward.io" "brakeledgers" "get list")
+  (list $brakes "nodeward.io" "brakeledgers" "create update")
+  (list $brakes "nodeward.io" "hoststatuses" "patch")
 
   (list $on.cidr "networking.k8s.io" "servicecidrs" "list watch")
   (list $on.cidr "networking.x-k8s.io" "clustercidrs" "list watch")
@@ -22,10 +27,19 @@
   (list $writes.cidr "nodeward.io" "addressledgers" "get create update")
 
   (list $on.labels "nfd.k8s-sigs.io" "nodefeatures nodefeaturerules nodefeaturegroups" "list watch")
-  (list $on.labels "apps" "daemonsets" "list watch")
   (list $on.labels "" "namespaces" "list watch")
   (list $writes.labels "" "nodes/status" "patch")
-  (list $writes.labels "nodeward.io" "hoststatuses" "patch")
+
+  (list $on.labels "" "persistentvolumes replicationcontrollers" "list")
+  (list $on.labels "apps" "deployments statefulsets replicasets" "list")
+  (list $on.labels "batch" "jobs cronjobs" "list")
+  (list $on.labels "node.k8s.io" "runtimeclasses" "list")
+  (list $on.labels "nodeward.io" "maintenancepools" "list")
+  (list $on.labels "networking.x-k8s.io" "clustercidrs" "list")
+  (list $on.labels "sriovnetwork.openshift.io" "sriovnetworknodepolicies" "list")
+
+  (list (or $on.labels $on.drain) "apps" "daemonsets" "list watch")
+  (list (and (or $on.labels $on.sriov) (not $on.drain)) "" "pods" "list")
 
   (list (or $on.drain $on.sriov) "nodeward.io" "maintenancepools nodestates" "list watch")
   (list (or $writes.drain $writes.sriov) "nodeward.io" "nodestates" "patch")
@@ -38,7 +52,6 @@
   (list $writes.drain "" "pods/eviction" "create")
   (list $writes.drain "nodeward.io" "drainledgers" "get create update")
 
-  (list (and $on.sriov (not $on.drain)) "" "pods" "list")
   (list $writes.sriov "nodeward.io" "rolloutledgers" "get create update")
 }}
 {{- range .Values.sandbox.allowReads }}
@@ -48,7 +61,7 @@
 
 {{- $own := list
   (list true "coordination.k8s.io" "leases" "get list watch create update")
-  (list (and $any (not $on.labels)) "apps" "daemonsets" "list watch")
+  (list (and $any (not $on.labels) (not $on.drain)) "apps" "daemonsets" "list watch")
   (list $hooks "" "configmaps" "list watch create update")
   (list $on.sriov "apps" "controllerrevisions" "list watch")
   (list $writes.sriov "apps" "controllerrevisions" "create delete")

@@ -27,6 +27,7 @@ fn a_job_has_only_the_permissions_of_its_mode() {
         until("it may claim", async || may(lab, "nodeward", claim)).await;
         for what in [
             "list pods -A",
+            "list deployments -A",
             evict,
             "list nodefeatures.nfd.k8s-sigs.io -A",
             "list configmaps -n default",
