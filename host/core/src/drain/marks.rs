@@ -24,6 +24,9 @@ pub const RETRY: &str = "nodeward.io/retry";
 /// The id of a slot to release although the node is not Ready.
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
 
+/// How long a node counts as in maintenance after its release.
+const RECENT_SECONDS: i64 = 600;
+
 /// A drained node looks idle, and autoscalers would remove it.
 const KEEP: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
@@ -114,6 +117,14 @@ pub fn last_released(node: &Node) -> Option<UnixTime> {
     time.parse().ok().map(Timestamp::as_second)
 }
 
+/// Whether the node is in maintenance or has just been: it bears a slot that has not been released,
+/// or was released less than ten minutes ago. What changes on it then, such as its labels after a
+/// kernel upgrade, is taken to be the work of that maintenance.
+pub fn in_maintenance(node: &Node, now: UnixTime) -> bool {
+    let is_recent = |released: UnixTime| (now - released).abs() < RECENT_SECONDS;
+    slot_of(node).is_some() || last_released(node).is_some_and(is_recent)
+}
+
 /// For a forecast.
 pub(super) fn as_if_released(annotations: &Pairs, at: UnixTime) -> Pairs {
     let released = format!("{} forecast", Timestamp::from_second(at).unwrap_or_default());
@@ -128,4 +139,22 @@ pub(super) fn is_being_removed(node: &Node) -> bool {
 /// It counts against `maxUnavailable`, whether or not it holds a slot.
 pub(super) fn is_unavailable(node: &Node) -> bool {
     !node.is_ready || node.cordon.is_some() || is_being_removed(node)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn maintenance_lasts_from_the_cordon_until_ten_minutes_after_the_release() {
+        let node = |key, value| Node {
+            annotations: [(key, value)].into_iter().collect(),
+            ..Node::default()
+        };
+        let released = node(RELEASED, "1970-01-01T01:00:00Z term-1");
+        assert!(!in_maintenance(&Node::default(), 0));
+        assert!(in_maintenance(&node(SLOT, "term-1"), 86_400));
+        assert!(in_maintenance(&released, 3600 + 599));
+        assert!(!in_maintenance(&released, 3600 + 600));
+    }
 }

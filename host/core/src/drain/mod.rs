@@ -25,7 +25,7 @@ pub use demand::{Demand, Disruption, Reach};
 pub use forecast::{Forecast, forecast, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use ledger::{Attempt, Backoff, Ledger, Phase, Slot, SlotId};
-pub use marks::{ABANDON, Intent, NodeWrite, RETRY, last_released};
+pub use marks::{ABANDON, Intent, NodeWrite, RETRY, in_maintenance, last_released};
 pub use order::{Policies, RETRY_SECONDS, Wait};
 pub use plan::{Check, Emptied, Holding, Plan, PoolPlan, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
