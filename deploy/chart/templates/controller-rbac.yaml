@@ -17,7 +17,7 @@
   (list true "nodeward.io" "hoststatuses" "get list watch create")
   (list true "nodeward.io" "hoststatuses/status" "update")
   (list $any "apiextensions.k8s.io" "customresourcedefinitions" "get")
-  (list $any "nodeward.io" "brakeledgers" "get list")
+  (list $any "nodeward.io" "brakeledgers" "get list watch")
   (list $brakes "nodeward.io" "brakeledgers" "create update")
   (list $brakes "nodeward.io" "hoststatuses" "patch")
 

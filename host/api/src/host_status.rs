@@ -141,6 +141,9 @@ pub struct CidrStatus {
     pub nodes: NodeCounts,
     /// By name, and at most 500. The range that comes from flags is named --cluster-cidr.
     pub ranges: Vec<RangeStatus>,
+    /// What waits for `nodeward approve`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<crate::HoldStatus>,
     /// Why nodes wait: the first 20.
     pub waiting: Vec<Problem>,
     /// What is wrong with ranges and with the CIDRs that nodes have: the worst 20.

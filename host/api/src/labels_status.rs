@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Mode, Problem};
+use crate::{HoldStatus, Mode, Problem};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,27 +62,6 @@ pub struct LabelCounts {
     pub held: i64,
     /// They have no NodeFeature of their own, so whatever nfd says of them is partial.
     pub without_features: i64,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HoldStatus {
-    /// It covers each node, key and value that is held, and changes when they do.
-    pub digest: String,
-    /// Brake or Partial.
-    pub reason: String,
-    pub policy: String,
-    pub message: String,
-    /// The first 100. For the brake, the one that put it on comes first.
-    pub keys: Vec<NodeKey>,
-    pub key_count: i64,
-    /// The rules behind the changes, as far as they are known: the first 20.
-    pub sources: Vec<String>,
-    /// Those that select by a label that would move: the first 20.
-    pub daemon_sets: Vec<String>,
-    /// The first 10.
-    pub nodes: Vec<String>,
-    pub node_count: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]

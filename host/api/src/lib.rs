@@ -2,6 +2,7 @@
 //!
 //! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
 
+mod brake;
 mod cluster_cidr;
 mod drain_request;
 mod host_status;
@@ -19,6 +20,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
+pub use brake::*;
 pub use cluster_cidr::{ClusterCIDR, ClusterCIDRSpec};
 pub use drain_request::*;
 pub use host_status::*;
@@ -33,7 +35,7 @@ pub use sriov_status::*;
 
 pub const GROUP: &str = "nodeward.io";
 
-/// The name of the one HostStatus, and of the one ledger of each kind.
+/// The name of the one HostStatus, and of the one ledger of each kind but BrakeLedger.
 pub const SINGLETON: &str = "cluster";
 
 /// Marks a ConfigMap as a policy, and says for which hook.
@@ -47,7 +49,7 @@ pub const HOW_TO_INSTALL: &str =
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let with_status =
         [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd(), NodeState::crd()];
-    [AddressLedger::crd(), DrainLedger::crd(), RolloutLedger::crd()]
+    [AddressLedger::crd(), BrakeLedger::crd(), DrainLedger::crd(), RolloutLedger::crd()]
         .into_iter()
         .chain(with_status.map(unobserved_by_default))
         .collect()

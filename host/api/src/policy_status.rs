@@ -23,6 +23,9 @@ pub struct PolicyStatus {
     /// The resourceVersion of the ConfigMap that this describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_version: Option<String>,
+    /// What keeps it from deciding until `nodeward approve`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<crate::HoldStatus>,
     /// No flag or pool names it, or its job is disabled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unused: bool,

@@ -18,6 +18,9 @@ pub struct SriovStatus {
     /// The revision that holds the policies as they are now.
     pub target: String,
     pub nodes: RolloutCounts,
+    /// Changes that wait for `nodeward approve`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<crate::HoldStatus>,
     /// The first 20.
     pub problems: Vec<Problem>,
     pub problem_count: i64,

@@ -4,6 +4,7 @@
 
 pub mod agents;
 mod blocked;
+pub mod brake;
 pub mod cidr;
 pub mod drain;
 mod errands;

@@ -3,6 +3,7 @@
 //! Invariant: no I/O, clock, async, kube or wasmtime here. Time and policies arrive as arguments,
 //! so `nodeward plan` and the controller run the same code.
 
+pub mod brake;
 pub mod cidr;
 pub mod drain;
 mod fast;

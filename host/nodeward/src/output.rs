@@ -145,7 +145,7 @@ pub fn hold_in_full(hold: &HoldStatus) -> String {
         if hold.sources.len() > 3 { ", and others".into() } else { String::new() },
         line("Keys", &keys, hold.key_count),
         line("Nodes", &hold.nodes, hold.node_count),
-        line("DaemonSets", &hold.daemon_sets, 0),
+        line("Depending on it", &hold.dependents, 0),
     ]
     .concat()
 }

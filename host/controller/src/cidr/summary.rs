@@ -136,6 +136,7 @@ impl Summary {
                 mode: config.mode,
                 flags: config.flags.clone(),
                 nodes: self.nodes,
+                holds: Vec::new(),
                 ranges: self.ranges.into_iter().take(MAX_RANGES).collect(),
                 waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
                 problems: problems.iter().take(MAX_LISTED).map(Problem::from).collect(),

@@ -33,6 +33,7 @@ pub(super) fn hold_status(hold: &Hold) -> HoldStatus {
         keys: keys.take(MAX_KEYS).map(node_key).collect(),
         key_count: hold.keys.len() as i64,
         sources: texts(hold.sources.iter().take(MAX_NAMES)),
+        dependents: Vec::new(),
         daemon_sets: texts(hold.daemon_sets.iter().take(MAX_NAMES)),
         nodes: texts(hold.nodes.iter().take(MAX_NODES)),
         node_count: hold.nodes.len() as i64,

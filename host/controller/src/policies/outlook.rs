@@ -109,6 +109,7 @@ impl<H: Guest> Outlook<H> {
                 .or(stopped)
                 .unwrap_or_default(),
             config_map_version: role.object.map(|object| object.resource_version.clone()),
+            holds: Vec::new(),
             unused: billing.is_unused,
             shadow: shadow.map(|comparison| ShadowStatus {
                 enforcing: self.deciding.clone().unwrap_or_default(),

@@ -155,6 +155,7 @@ impl Summary {
             policy_count: objects.written_policies().count() as i64,
             target: view.target.name.clone(),
             nodes: counts,
+            holds: Vec::new(),
             problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
             problem_count: notices.len() as i64,
         };

@@ -4,16 +4,17 @@ use anyhow::{Context, Result, bail};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
 use nodeward_cluster::Collection;
+use nodeward_core::brake::job_of;
 use serde::Serialize;
 use serde_json::{Map, json};
 
 use crate::flags::Connection;
 use crate::output::{self, Output};
 
-/// Let held changes to labels through
+/// Let held changes through
 ///
-/// `nodeward status` lists the holds. A digest covers each node, key and value, so an approval
-/// lets through those and nothing else, once.
+/// `nodeward status` lists the holds of every job. A digest covers each change that is held, so an
+/// approval lets through those and nothing else, once.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward approve 3fa1c09b7d2e4a55")]
 pub struct Args {
@@ -32,24 +33,16 @@ struct Approved {
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (client, statuses) = (connection.client().await?, Collection::of::<HostStatus>());
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
-    let labels = object.and_then(|object| object.status?.labels);
-    let labels = labels.context("no controller has reported on labels, so nothing is held")?;
+    let state = object.and_then(|object| object.status).filter(|it| it.controller.is_some());
+    let state = state.context("no controller has reported, so nothing is held")?;
 
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
-        let Some(hold) = labels.holds.iter().find(|hold| hold.digest == *digest) else {
-            let held = match labels
-                .holds
-                .iter()
-                .map(|it| output::hold(it, &it.digest))
-                .collect::<Vec<_>>()
-                .join("\n\n")
-            {
-                held if held.is_empty() => "Nothing is held.".into(),
-                held => held,
-            };
+        let Some(hold) = state.holds().find(|hold| hold.digest == *digest) else {
+            let held: Vec<_> = state.holds().map(|it| output::hold(it, &it.digest)).collect();
+            let held = if held.is_empty() { "Nothing is held.".into() } else { held.join("\n\n") };
             bail!(
-                "nothing was approved: no hold has the digest {digest:?}. A digest changes when its nodes or keys do.\n\n{held}"
+                "nothing was approved: no hold has the digest {digest:?}. A digest changes when what is held does.\n\n{held}"
             );
         };
         if approvals.insert(digest.clone(), jiff::Timestamp::now().to_string().into()).is_none() {
@@ -60,8 +53,17 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .patch(&statuses, SINGLETON, Patch::Merge(json!({"spec": {"approvals": approvals}})))
         .await?;
 
-    if labels.mode == Mode::Observe {
-        output::warn("the controller only observes labels; it writes these once it enforces");
+    let modes = [
+        ("cidr", state.cidr.map(|it| it.mode)),
+        ("labels", state.labels.map(|it| it.mode)),
+        ("sriov", state.sriov.map(|it| it.mode)),
+    ];
+    for (job, mode) in modes {
+        if mode == Some(Mode::Observe) && approved.iter().any(|it| job_of(&it.digest) == job) {
+            output::warn(&format!(
+                "the controller only observes {job}; it writes these once it enforces"
+            ));
+        }
     }
     args.output.print(&Approved { approved }, |Approved { approved }| {
         approved

@@ -36,6 +36,7 @@ pub fn all() -> Vec<Kind> {
         Kind::of::<PodDisruptionBudget>(),
         Kind::of::<ServiceCIDR>(),
         Kind::of::<api::AddressLedger>(),
+        Kind::of::<api::BrakeLedger>(),
         Kind::of::<api::DrainLedger>(),
         Kind::of::<api::HostStatus>(),
         Kind::of::<api::NodeState>(),

@@ -82,7 +82,7 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
         cidr.as_ref().map(|it| (&it.problems, it.problem_count)),
         labels.as_ref().map(|it| (&it.problems, it.problem_count)),
     ];
-    let holds = labels.iter().flat_map(|it| &it.holds).map(|hold| Trouble {
+    let holds = host.holds().map(|hold| Trouble {
         subject: format!("nodeward approve {}", hold.digest),
         reason: format!("held, {}", hold.reason),
         message: output::hold_in_full(hold),

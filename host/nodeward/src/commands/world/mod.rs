@@ -1,5 +1,6 @@
 //! What commands decide from: a cluster, files, or files laid over a cluster.
 
+mod brake;
 mod case;
 mod cidr;
 mod drain;

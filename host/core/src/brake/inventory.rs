@@ -1,0 +1,94 @@
+//! The objects that a job has decided from, so that it can tell one that is missing from one that
+//! was never there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::Brake;
+use crate::text::Text;
+
+/// A kind that goes takes all its objects, so this many are enough to notice it.
+const MAX_OBJECTS: usize = 1000;
+
+/// The objects that exist now: each one's name, as a person would read it, and its UID.
+pub type Present = BTreeMap<Text, Text>;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Inventory {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    objects: BTreeMap<Text, Seen>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    missing: BTreeSet<Text>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Seen {
+    uid: Text,
+    /// The UID of the CRD under which the object was first seen.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    crd: Text,
+}
+
+impl Brake {
+    /// Records these objects. One that was recorded before and is absent now becomes missing.
+    pub fn track(&mut self, kind: &str, present: &Present) {
+        self.update(kind, present, Some(""), |_| true);
+    }
+
+    /// Records custom resources. One that is absent now becomes missing only if it went with its
+    /// CRD: to delete a single object is an instruction, and to delete its kind is not.
+    ///
+    /// `crd` is the CRD's UID, or None if the CRD is absent or being deleted. It must have been
+    /// read after `present` was.
+    pub fn track_kind(&mut self, kind: &str, present: &Present, crd: Option<&str>) {
+        self.update(kind, present, crd, |seen| Some(&*seen.crd) != crd);
+    }
+
+    fn update(
+        &mut self,
+        kind: &str,
+        present: &Present,
+        crd: Option<&str>,
+        is_missed: impl Fn(&Seen) -> bool,
+    ) {
+        let Inventory { mut objects, mut missing } =
+            self.inventory.remove(kind).unwrap_or_default();
+        for (name, seen) in
+            objects.extract_if(.., |name, seen| present.get(name) != Some(&seen.uid))
+        {
+            if is_missed(&seen) {
+                missing.insert(name);
+            }
+        }
+        missing.retain(|name| !present.contains_key(name));
+        if let Some(crd) = crd {
+            for (name, uid) in present.iter().take(MAX_OBJECTS) {
+                let seen = || Seen { uid: uid.clone(), crd: crd.into() };
+                objects.entry(name.clone()).or_insert_with(seen);
+            }
+        }
+        if !objects.is_empty() || !missing.is_empty() {
+            self.inventory.insert(kind.into(), Inventory { objects, missing });
+        }
+    }
+
+    /// Whether anything of this kind has been recorded.
+    pub fn tracks(&self, kind: &str) -> bool {
+        self.inventory.contains_key(kind)
+    }
+
+    /// The names of the objects that have gone, and have neither returned nor been forgotten.
+    pub fn missing(&self, kind: &str) -> BTreeSet<Text> {
+        self.inventory.get(kind).map(|it| it.missing.clone()).unwrap_or_default()
+    }
+
+    /// Stops waiting for the missing objects of a kind, as after an approval.
+    pub fn forget_missing(&mut self, kind: &str) {
+        if let Some(inventory) = self.inventory.get_mut(kind) {
+            inventory.missing.clear();
+        }
+    }
+}

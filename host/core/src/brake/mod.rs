@@ -1,0 +1,202 @@
+//! The brake, which every job shares. It holds a change that is wide, or that follows only from
+//! something being absent, until the change is no longer wanted or a person approves it.
+//!
+//! A job names each thing that it guards, such as `label example.com/gpu`: the *subject*. In each pass it
+//!
+//! 1. asks how far the changes to a subject [reach](Brake::reach), and [engages](Brake::engage) the brake if that is wide;
+//! 2. [releases](Brake::release_unless) the subjects that no change is wanted to any more;
+//! 3. puts the changes to engaged subjects to a [`Review`], which lets the approved ones through;
+//! 4. [counts](Brake::let_through) the changes that were not held, and stores the brake before it writes them.
+//!
+//! Invariant: a brake that is engaged stays so, even if what depended on its subject has gone.
+
+mod inventory;
+mod review;
+mod window;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use inventory::Present;
+pub use review::{Approvals, Held, Review, job_of};
+pub use window::{Reach, Recent};
+
+use crate::UnixTime;
+use crate::node::Uid;
+use crate::text::Text;
+use inventory::Inventory;
+use window::Window;
+
+/// These keep the ledger small.
+const MAX_SUBJECTS_COUNTED: usize = 2000;
+const MAX_DEPENDENTS: usize = 100;
+
+/// One job's brake. It is stored as it is in the job's BrakeLedger, so fields may only be added.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Brake {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    engaged: BTreeMap<Text, Engaged>,
+    /// What has gone through in the last ten minutes, by subject.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "widest")]
+    recent: BTreeMap<Text, Window>,
+    /// For each approved digest, the fingerprints of the changes that it covers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    approved: BTreeMap<String, BTreeSet<String>>,
+    /// Approvals that have been carried out or match no hold, until they are seen to be removed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    spent: Approvals,
+    /// The objects that the job has decided from, by kind.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    inventory: BTreeMap<Text, Inventory>,
+}
+
+/// What is known about a subject whose brake is engaged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Engaged {
+    /// What depended on the subject at any time during the hold, such as `DaemonSet default/driver`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub dependents: BTreeSet<Text>,
+    /// The policy that wants the change.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub policy: Text,
+    /// The rules behind the change. Whatever else they would change is held with it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub sources: BTreeSet<Text>,
+    /// The other subjects that are held with it. After a restart, nothing else ties them to it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub companions: BTreeSet<Text>,
+}
+
+/// Why changes are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// They are wide, and something depends on what they would change.
+    Brake,
+    /// They come from an answer that may be incomplete.
+    Partial,
+    /// They follow from an object being gone, which nobody may have meant.
+    Missing,
+}
+
+/// Changes that wait for a person, and that can be approved as one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hold {
+    /// From [`Review::submit`].
+    pub digest: String,
+    pub reason: Reason,
+    /// The policy that wants the changes, or that is held.
+    pub policy: Text,
+    /// What would happen, in words.
+    pub message: String,
+    /// The rules or objects that the changes come from.
+    pub sources: BTreeSet<Text>,
+    /// What depends on the changes, such as `Deployment default/web`.
+    pub dependents: BTreeSet<Text>,
+    /// The names of the nodes that would change.
+    pub nodes: BTreeSet<Text>,
+}
+
+impl Brake {
+    /// Engages the brake for a subject, unless it is engaged already.
+    pub fn engage(&mut self, subject: &str) -> &mut Engaged {
+        self.engaged.entry(subject.into()).or_default()
+    }
+
+    /// By subject.
+    pub fn engaged(&self) -> &BTreeMap<Text, Engaged> {
+        &self.engaged
+    }
+
+    /// Releases each subject for which `is_wanted` says that no change is wanted any more. A job
+    /// that cannot tell must say that one is.
+    pub fn release_unless(&mut self, mut is_wanted: impl FnMut(&str, &Engaged) -> bool) {
+        self.engaged.retain(|subject, engaged| is_wanted(subject, engaged));
+    }
+
+    /// How far the changes to a subject would go, together with those of the last ten minutes.
+    /// `wanted` are the nodes that would change, and `concerned` all the nodes that could.
+    pub fn reach<'a>(
+        &self,
+        subject: &str,
+        wanted: &HashSet<&Uid>,
+        concerned: impl Iterator<Item = &'a Uid>,
+    ) -> Reach {
+        self.recent.get(subject).unwrap_or(&Window::default()).reach(wanted, concerned)
+    }
+
+    /// Counts a change that is about to be written.
+    pub fn let_through(&mut self, subject: &str, node: &Uid, reach: Reach, now: UnixTime) {
+        self.recent.entry(subject.into()).or_default().add(node, reach, now);
+    }
+
+    /// Starts a subject's count again, as when a person has approved the changes to it.
+    pub fn reset_count(&mut self, subject: &str) {
+        self.recent.remove(subject);
+    }
+
+    /// Takes up a count that was kept elsewhere.
+    pub fn resume_count(&mut self, subject: &str, recent: Recent) {
+        self.recent.insert(subject.into(), recent.into());
+    }
+
+    /// Forgets the changes that are more than ten minutes old. Call it at the start of each pass.
+    pub fn expire(&mut self, now: UnixTime) {
+        self.recent.retain(|_, window| window.expire(now));
+    }
+
+    /// What has gone through in the last ten minutes, by subject.
+    pub fn recent(&self) -> impl Iterator<Item = (&Text, Recent)> {
+        self.recent.iter().map(|(subject, window)| (subject, window.total()))
+    }
+
+    /// When the next count runs out. A pass at that time keeps the ledger tidy.
+    pub fn expires_at(&self) -> Option<UnixTime> {
+        self.recent().map(|(_, recent)| recent.ends_at()).min()
+    }
+
+    /// The approvals that should now be removed from HostStatus.
+    pub fn spent(&self) -> &Approvals {
+        &self.spent
+    }
+
+    /// Adds what another controller has stored to what this one knows, and releases nothing.
+    pub fn merge(&mut self, other: Self) {
+        fn fill<K: Ord, V>(ours: &mut BTreeMap<K, V>, theirs: BTreeMap<K, V>) {
+            theirs.into_iter().for_each(|(key, value)| _ = ours.entry(key).or_insert(value));
+        }
+        fill(&mut self.engaged, other.engaged);
+        fill(&mut self.recent, other.recent);
+        fill(&mut self.approved, other.approved);
+        fill(&mut self.spent, other.spent);
+        fill(&mut self.inventory, other.inventory);
+    }
+}
+
+impl Engaged {
+    /// Notes what depends on the subject. Nothing that was noted earlier is forgotten.
+    pub fn add_dependents(&mut self, dependents: impl IntoIterator<Item = Text>) {
+        let room = MAX_DEPENDENTS.saturating_sub(self.dependents.len());
+        self.dependents.extend(dependents.into_iter().take(room));
+    }
+}
+
+impl Reason {
+    /// As HostStatus and the metrics spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Brake => "Brake",
+            Self::Partial => "Partial",
+            Self::Missing => "Missing",
+        }
+    }
+}
+
+/// Stores only the counts that are nearest to being wide.
+fn widest<S: serde::Serializer>(all: &BTreeMap<Text, Window>, out: S) -> Result<S::Ok, S::Error> {
+    let mut counts: Vec<_> = all.iter().map(|(subject, it)| (subject, it.total())).collect();
+    counts.sort_by_key(|(_, recent)| std::cmp::Reverse(recent.nodes));
+    out.collect_map(counts.into_iter().take(MAX_SUBJECTS_COUNTED))
+}

@@ -1,0 +1,108 @@
+//! Digests and approvals. An approval lets through the changes that its digest covers, once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sha2::{Digest, Sha256};
+
+use super::Brake;
+
+/// Digests, each with a token that tells a second approval from the first.
+pub type Approvals = BTreeMap<String, String>;
+
+/// The job whose digests have no prefix.
+const UNPREFIXED: &str = "labels";
+
+/// One pass's look at the approvals. Submit every group of held changes, and then finish it.
+pub struct Review<'a> {
+    brake: &'a mut Brake,
+    job: &'a str,
+    approvals: &'a Approvals,
+    /// The approved changes that are still wanted, by digest.
+    outstanding: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// The changes of one group that no approval covers.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Held<T> {
+    /// What a person approves to let these changes through.
+    pub digest: String,
+    pub changes: Vec<T>,
+}
+
+/// The job whose brake a digest comes from, such as `sriov` for `sriov-3fa1c09b7d2e4a55`.
+pub fn job_of(digest: &str) -> &str {
+    digest.rsplit_once('-').map_or(UNPREFIXED, |(job, _)| job)
+}
+
+impl Brake {
+    /// Begins a review. `approvals` may have those of other jobs too. An approval that a person
+    /// has removed lets nothing more through.
+    pub fn review<'a>(&'a mut self, job: &'a str, approvals: &'a Approvals) -> Review<'a> {
+        self.spent.retain(|digest, token| approvals.get(digest) == Some(token));
+        self.approved.retain(|digest, _| approvals.contains_key(digest));
+        Review { brake: self, job, approvals, outstanding: BTreeMap::new() }
+    }
+}
+
+impl Review<'_> {
+    /// Returns the changes to `subject` that stay held, or None if all may go ahead.
+    ///
+    /// Each change comes with a text that says exactly what one write would do, such as a node's
+    /// UID with the old value and the new one. They must be in the same order in every pass.
+    pub fn submit<T>(
+        &mut self,
+        subject: &str,
+        changes: impl IntoIterator<Item = (String, T)>,
+    ) -> Option<Held<T>> {
+        let (mut digest, mut fingerprints, mut held) = (Sha256::new(), BTreeSet::new(), Vec::new());
+        for (text, change) in changes {
+            let fingerprint = short(Sha256::new_with_prefix(&text));
+            match self.brake.approved.iter().find(|(_, all)| all.contains(&fingerprint)) {
+                Some((digest, _)) => {
+                    self.outstanding.entry(digest.clone()).or_default().insert(fingerprint);
+                }
+                None => {
+                    digest.update(&text);
+                    fingerprints.insert(fingerprint);
+                    held.push(change);
+                }
+            }
+        }
+        if held.is_empty() {
+            return None;
+        }
+        let digest = match self.job {
+            UNPREFIXED => short(digest),
+            job => format!("{job}-{}", short(digest)),
+        };
+        if !self.approvals.contains_key(&digest) || self.brake.spent.contains_key(&digest) {
+            return Some(Held { digest, changes: held });
+        }
+        self.brake.reset_count(subject);
+        self.brake.approved.insert(digest.clone(), fingerprints.clone());
+        self.outstanding.insert(digest, fingerprints);
+        None
+    }
+
+    /// Spends the approvals that have been carried out, or that match no hold. A pass that has not
+    /// seen all that is wanted, as while a policy loads, must drop its review instead.
+    pub fn finish(mut self) {
+        self.brake.approved.retain(|digest, all| {
+            let Some(left) = self.outstanding.remove(digest) else { return false };
+            // Shrinking it at every write would rewrite a large ledger at every write.
+            if left.len() <= all.len() / 2 {
+                *all = left;
+            }
+            true
+        });
+        for (digest, token) in self.approvals {
+            if job_of(digest) == self.job && !self.brake.approved.contains_key(digest) {
+                self.brake.spent.insert(digest.clone(), token.clone());
+            }
+        }
+    }
+}
+
+fn short(hash: Sha256) -> String {
+    format!("{:x}", hash.finalize())[..16].into()
+}
