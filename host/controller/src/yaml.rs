@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{DeserializeOwned, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use serde_saphyr::{Options, Spanned};
 
 /// A value that remembers its place in the text.
 #[derive(Debug)]
@@ -24,18 +24,28 @@ enum Shape {
     Map(BTreeMap<String, Written>),
 }
 
-/// Every document that is not empty. The parser's own limits on aliases and depth stay.
-pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
+/// The parser's options for a text of up to this size. Only what can be out of proportion to the
+/// size has a limit of its own: the depth, and the values that aliases expand to.
+pub fn options(max_bytes: usize) -> Options {
     let budget = serde_saphyr::budget! {
         enforce_alias_anchor_ratio: false,
+        max_aliases: max_bytes,
+        max_anchors: max_bytes,
+        max_merge_keys: max_bytes,
         max_documents: max_bytes,
         max_events: max_bytes,
         max_nodes: max_bytes,
         max_total_scalar_bytes: max_bytes,
     };
-    // With strict booleans, a zone named `no` stays a string.
-    let options =
-        serde_saphyr::options! { budget: budget, strict_booleans: true, with_snippet: false };
+    // The parser would otherwise keep comments, and refuse more than 32 lines of them in a row.
+    serde_saphyr::options! { budget: budget, emit_comments: false, with_snippet: false }
+}
+
+/// Every document that is not empty.
+pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
+    let mut options = options(max_bytes);
+    // So that a zone named `no` stays a string.
+    options.strict_booleans = true;
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         match error.to_string() {
             detail if detail.contains("budget breached") => {

@@ -4,9 +4,13 @@
 //! restriction would restrict nothing.
 
 use nodeward_api::LabelFlags;
+use nodeward_controller::yaml;
 use nodeward_core::label_selector::LabelSelector;
 use serde::Deserialize;
 use serde_json::Value;
+
+/// The most that a ConfigMap holds.
+const MAX_BYTES: usize = 1 << 20;
 
 /// They tune what nodeward does in other ways, or has flags of its own for.
 const IGNORED: [&str; 5] =
@@ -36,8 +40,7 @@ struct Restrictions {
 
 impl NfdConfig {
     pub fn parse(yaml: &str) -> Result<Self, String> {
-        let options = serde_saphyr::options! { with_snippet: false };
-        let value = serde_saphyr::from_str_with_options(yaml, options);
+        let value = serde_saphyr::from_str_with_options(yaml, yaml::options(MAX_BYTES));
         let mut fields = match value.map_err(|error| error.to_string())? {
             Value::Null => Default::default(),
             Value::Object(fields) => fields,
