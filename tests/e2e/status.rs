@@ -1,5 +1,7 @@
 //! HostStatus says the truth once, and then holds still.
 
+use nodeward_lab::manifests::{drain_request, pool};
+
 use crate::support::*;
 
 fn seconds(condition: &Value) -> i64 {
@@ -165,5 +167,64 @@ fn status_and_events_are_retried_without_holding_up_the_work() {
         waits(lab, "b", "CIDRNotAvailable").await;
         lab.api.delete(STATUS).await;
         waits(lab, "b", "CIDRNotAvailable").await;
+    });
+}
+
+#[test]
+fn a_status_or_an_event_that_is_refused_is_retried_and_shown_and_starves_no_other() {
+    scenario(async |lab| {
+        lab.expect_refusals();
+        let once = |request: &Seen| request.writes(&format!("{REQUESTS}/once"));
+        let _once = lab.proxy.inject_times(1, Fault::Fail(422), once);
+        let always = |request: &Seen| request.writes(&format!("{REQUESTS}/always"));
+        let status_refused = lab.proxy.inject(Fault::Fail(403), always);
+        let event_refused =
+            lab.proxy.inject(Fault::Fail(403), |request| request.path.contains("/events/a."));
+        lab.api.create_all(["always", "once"].map(|name| drain_request(name, "nowhere"))).await;
+        lab.api.create_all(["a", "b"].map(node)).await;
+        let controller =
+            lab.controller(&format!("--enforce=cidr,drain --disable=labels {QUICK}")).await;
+        let is_answered = async |name: &str| {
+            lab.api.get(&format!("{REQUESTS}/{name}")).await["status"]["phase"] == "Pending"
+        };
+        until("the request is answered", async || is_answered("once").await).await;
+        lab.event("Node/b", "CIDRNotAvailable").await;
+        lab.status("both refusals are shown", |status| {
+            let message = condition(status, "StatusDegraded")["message"].to_string();
+            message.contains("drainrequests.nodeward.io always") && message.contains("events a.")
+        })
+        .await;
+        controller.ready().await;
+
+        status_refused.heal();
+        event_refused.heal();
+        until("the other is answered", async || is_answered("always").await).await;
+        lab.event("Node/a", "CIDRNotAvailable").await;
+        lab.status("it is over", |status| condition(status, "StatusDegraded").is_null()).await;
+    });
+}
+
+#[test]
+fn a_status_that_something_keeps_changing_is_repaired_ever_more_slowly() {
+    scenario(async |lab| {
+        lab.api.create(pool("all", json!({}))).await;
+        let controller = lab.controller(&format!("--disable=cidr,labels,sriov {QUICK}")).await;
+        condition_is(lab, "Ready", "True").await;
+        let pool = format!("{POOLS}/all");
+        let spoil = json!({"status": {"observedGeneration": 99}});
+        until("both are noticed", async || {
+            for path in [STATUS, &pool] {
+                lab.api.patch(&format!("{path}/status"), spoil.clone()).await;
+            }
+            let log = controller.log();
+            log.contains("keeps changing HostStatus") && log.contains("nodeward.io all do not last")
+        })
+        .await;
+        let repaired = async || lab.api.get(&pool).await["status"]["observedGeneration"] == 1;
+        until("the pool's status is repaired", repaired).await;
+
+        // As after a restore from a backup, which has no status.
+        lab.api.delete(STATUS).await;
+        lab.nodeward(["status", "--wait", "--timeout=2m"]).ok();
     });
 }

@@ -1,6 +1,6 @@
 //! HostStatus: what the controller is doing, and what is stuck.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
@@ -42,6 +42,14 @@ pub struct HostState {
     pub conditions: Vec<Condition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub controller: Option<ControllerStatus>,
+    /// The holder of the Lease that wrote this status. Absent if there is no election.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader: Option<String>,
+    /// For each job, the configuration that it has finished acting on. A job is absent until it has
+    /// made a whole pass under this leader, and the writes that the configuration caused have landed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Vec<InputVersion>>")]
+    pub observed: BTreeMap<String, BTreeSet<InputVersion>>,
     #[serde(default)]
     pub policies: Vec<PolicyStatus>,
     /// Absent while the job is disabled.
@@ -61,6 +69,25 @@ pub struct HostState {
     pub agents: Option<AgentsStatus>,
 }
 
+/// The version of one input of a job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, Serialize)]
+pub struct InputVersion {
+    /// The API path of a collection of objects, or policy/HOOK/NAME.
+    pub input: String,
+    /// A digest of the objects' UIDs, generations, labels and annotations, or the policy's digest.
+    pub version: String,
+}
+
+impl InputVersion {
+    pub fn of_policy(hook: &str, name: &str, digest: &str) -> Self {
+        Self { input: format!("policy/{hook}/{name}"), version: digest.into() }
+    }
+
+    pub fn is_policy(&self) -> bool {
+        self.input.starts_with("policy/")
+    }
+}
+
 /// The part of the status that one loop reports.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Section {
@@ -70,6 +97,8 @@ pub enum Section {
     Drain(Box<DrainStatus>),
     Sriov(Box<SriovStatus>),
     Agents(Option<AgentsStatus>),
+    /// For a loop that reports only conditions.
+    Nothing,
     // The rest keep that part as it stands, for a loop that cannot tell just now.
     SamePolicies,
     SameCidr,
@@ -88,6 +117,7 @@ impl HostState {
             Section::Drain(drain) => self.drain = Some(*drain.clone()),
             Section::Sriov(sriov) => self.sriov = Some(*sriov.clone()),
             Section::Agents(agents) => self.agents = *agents,
+            Section::Nothing => {}
             Section::SamePolicies => self.policies.clone_from(&previous.policies),
             Section::SameCidr => self.cidr.clone_from(&previous.cidr),
             Section::SameLabels => self.labels.clone_from(&previous.labels),

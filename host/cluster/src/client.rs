@@ -1,10 +1,10 @@
 //! Requests to the API server: each has a deadline, and none is ever sent twice.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use http::header::{ACCEPT, CONTENT_TYPE, DATE, HeaderValue, RETRY_AFTER};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::collection::group_path;
 use crate::error::{Cause, Status, root_cause};
 use crate::throttle::Throttle;
-use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term, transport};
+use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term, lock, transport};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -31,7 +31,9 @@ type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Client {
     inner: kube::Client,
     server: Arc<str>,
-    term: Option<Term>,
+    pub(crate) term: Option<Term>,
+    /// The Date header of the last reply.
+    date: Arc<Mutex<Option<HeaderValue>>>,
     throttle: Throttle,
     pub(crate) health: Health,
     pub(crate) metrics: Metrics,
@@ -68,6 +70,7 @@ impl Client {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             inner: transport::connect(config)?,
             term: None,
+            date: Arc::default(),
             throttle: Throttle::default(),
             health: Health::default(),
             metrics: Metrics::default(),
@@ -86,6 +89,12 @@ impl Client {
 
     pub fn server(&self) -> &str {
         &self.server
+    }
+
+    /// What the API server's clock said in its last reply, to the second.
+    pub fn server_time(&self) -> Option<jiff::Timestamp> {
+        let date = lock(&self.date).clone()?;
+        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()
     }
 
     pub fn health(&self) -> &Health {
@@ -318,6 +327,7 @@ impl Client {
         let reply = self.inner.send(request.map(Body::from)).await;
         self.metrics.count_request(call, reply.as_ref().ok().map(http::Response::status));
         let (head, body) = reply.map_err(|error| self.unreachable(call, &error))?.into_parts();
+        *lock(&self.date) = head.headers.get(DATE).cloned();
         if head.status.is_success() {
             return Ok(body);
         }

@@ -7,6 +7,8 @@ use kube::core::Request;
 
 const PAGE_SIZE: u32 = 500;
 
+const SELECTOR: &str = "?labelSelector=";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collection {
     path: String,
@@ -18,6 +20,8 @@ pub struct Collection {
     pub(crate) is_optional: bool,
     /// It is known only by name, so its objects must say what they are.
     pub(crate) is_untyped: bool,
+    /// Its caches keep a digest of the objects' versions.
+    pub(crate) is_versioned: bool,
     pub(crate) page_size: u32,
 }
 
@@ -44,7 +48,34 @@ impl Collection {
             field_selector: None,
             is_optional: false,
             is_untyped: true,
+            is_versioned: false,
             page_size: PAGE_SIZE,
+        }
+    }
+
+    /// The collection that has this [`Self::address`]. None if the text is not one.
+    pub fn at(address: &str) -> Option<Self> {
+        let (path, selector) = address.split_once(SELECTOR).unwrap_or((address, ""));
+        let parts: Vec<_> = path.strip_prefix("/apis/")?.split('/').collect();
+        let is_name = |part: &&str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
+        };
+        let (group, version, namespace, plural) = match parts[..] {
+            _ if !parts.iter().all(is_name) => return None,
+            [group, version, plural] => (group, version, None, plural),
+            [group, version, "namespaces", name, plural] => (group, version, Some(name), plural),
+            _ => return None,
+        };
+        let all = Self::named(&format!("{group}/{version}"), plural, namespace);
+        Some(if selector.is_empty() { all } else { all.labelled(selector) })
+    }
+
+    /// Its path in the API, and its label selector.
+    pub fn address(&self) -> String {
+        match &self.label_selector {
+            Some(selector) => format!("{}{SELECTOR}{selector}", self.path),
+            None => self.path.clone(),
         }
     }
 
@@ -65,6 +96,11 @@ impl Collection {
     /// The kind may not be installed. It is then empty, until it is.
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
+    }
+
+    /// For a custom resource that configures a job. Its caches then have a [`crate::Cache::version`].
+    pub fn versioned(self) -> Self {
+        Self { is_versioned: true, ..self }
     }
 
     /// For a kind whose objects are large. A list holds two pages in memory at a time.

@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::client::Call;
+use crate::standby::Marks;
 use crate::{ApiError, Cache, Client, Collection, Trouble, lock};
 
 pub const LEASE_NAME: &str = "nodeward";
@@ -28,11 +29,15 @@ pub struct Timing {
 
 /// One spell as the leader.
 #[derive(Clone, Debug)]
-pub struct Term(Arc<Mutex<Instant>>);
+pub struct Term {
+    /// Our identity in the Lease.
+    pub(crate) holder: String,
+    end: Arc<Mutex<Instant>>,
+}
 
 impl Term {
     fn end(&self) -> Instant {
-        *lock(&self.0)
+        *lock(&self.end)
     }
 
     pub(crate) fn is_over(&self) -> bool {
@@ -47,6 +52,7 @@ pub struct Election {
     identity: String,
     timing: Timing,
     trouble: Trouble,
+    marks: Marks,
     /// What we wrote last, which saves a read before each renewal.
     written: Option<Lease>,
     /// The last record that anyone wrote, and when we first saw it.
@@ -61,8 +67,16 @@ enum Attempt {
 }
 
 impl Election {
-    pub fn new(client: &Client, namespace: &str, identity: &str, timing: Timing) -> Self {
+    /// `enforced` names the jobs that this replica enforces when it leads.
+    pub fn new(
+        client: &Client,
+        namespace: &str,
+        identity: &str,
+        timing: Timing,
+        enforced: &[&str],
+    ) -> Self {
         Self {
+            marks: Marks::new(enforced, timing.lease_duration),
             trouble: client.health.trouble("leader election"),
             client: client.clone(),
             leases: Collection::in_namespace::<Lease>(namespace),
@@ -79,7 +93,8 @@ impl Election {
         loop {
             match self.attempt().await {
                 Ok(Attempt::Won(sent)) => {
-                    return Term(Arc::new(Mutex::new(sent + self.timing.renew_deadline)));
+                    let end = Arc::new(Mutex::new(sent + self.timing.renew_deadline));
+                    return Term { holder: self.identity.clone(), end };
                 }
                 Ok(Attempt::HeldBy(holder)) if holder != leader => {
                     tracing::info!(leader = holder.as_str(), "standing by");
@@ -118,10 +133,10 @@ impl Election {
             match timeout_at(term.end(), renewal).await {
                 // After a pause, others have had time to take the ledgers, whoever has the Lease.
                 _ if term.is_over() => return,
-                Ok(Ok(Attempt::Won(sent))) => *lock(&term.0) = sent + self.timing.renew_deadline,
+                Ok(Ok(Attempt::Won(sent))) => *lock(&term.end) = sent + self.timing.renew_deadline,
                 Ok(Ok(Attempt::Raced)) => {}
                 Ok(Err(error)) => _ = self.trouble.failed(&error),
-                Ok(Ok(Attempt::HeldBy(_))) | Err(_) => return *lock(&term.0) = Instant::now(),
+                Ok(Ok(Attempt::HeldBy(_))) | Err(_) => return *lock(&term.end) = Instant::now(),
             }
         }
     }
@@ -174,11 +189,17 @@ impl Election {
         {
             self.seen = Some((spec, Instant::now()));
         }
+        let mut lease = lease.unwrap_or_default();
+        let annotations = lease.metadata.annotations.get_or_insert_default();
         if let Some(rival) = self.rival() {
+            // The mark is only for people, and is written again soon.
+            if self.marks.as_standby(annotations) {
+                _ = self.client.put(&self.leases, &mut lease).await;
+            }
             return Ok(Attempt::HeldBy(rival));
         }
 
-        let mut lease = lease.unwrap_or_default();
+        self.marks.as_leader(annotations);
         lease.metadata.name = Some(LEASE_NAME.into());
         self.sign(lease.spec.get_or_insert_default());
         let sent = Instant::now();

@@ -10,6 +10,7 @@ mod health;
 mod informer;
 mod ledger;
 mod metrics;
+mod standby;
 mod status;
 mod throttle;
 mod transport;
@@ -19,9 +20,10 @@ pub use collection::Collection;
 pub use election::{Election, LEASE_NAME, Term, Timing};
 pub use error::ApiError;
 pub use health::{Backoff, Health, Trouble};
-pub use informer::{Cache, NotSynced, Snapshot, list_all};
+pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};
 pub use ledger::{Ledger, WriteError};
 pub use metrics::Metrics;
+pub use standby::enforced_only_by_standby;
 pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
 
 /// Our name in managedFields and Events.

@@ -22,7 +22,11 @@ impl Fleet {
     pub fn start(client: &Client, nodes: &Cache<Node>) -> Self {
         Self {
             nodes: nodes.clone(),
-            pools: Cache::start(client, Collection::of::<MaintenancePool>(), PoolObject::decode),
+            pools: Cache::start(
+                client,
+                Collection::of::<MaintenancePool>().versioned(),
+                PoolObject::decode,
+            ),
             states: Cache::start(client, Collection::of::<NodeState>(), StateObject::decode),
         }
     }

@@ -14,6 +14,7 @@ pub mod labels;
 mod liaison;
 mod notices;
 pub mod objects;
+mod observed;
 mod pace;
 mod patcher;
 pub mod policies;
@@ -31,6 +32,7 @@ use tokio::sync::watch;
 
 pub use fleet::Fleet;
 pub use liaison::Liaison;
+pub use observed::policy_versions;
 pub use status_metrics::StatusMetrics;
 
 pub fn now() -> UnixTime {

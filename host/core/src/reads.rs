@@ -9,6 +9,15 @@ use crate::text::Text;
 /// By the name of the entry, each list by namespace and name.
 pub type Reads = BTreeMap<String, Vec<ReadObject>>;
 
+/// What a policy was loaded from, so that a job can say which versions it has acted on.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// The digest of the policy's version.
+    pub digest: String,
+    /// The address and the version of each list of rules or groups that it was given.
+    pub lists: Vec<(String, String)>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReadObject {
     pub id: Arc<ObjectId>,

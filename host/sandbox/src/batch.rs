@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nodeward_core::policy::{Fault, MAX_TEXT_BYTES, Policy};
-use nodeward_core::reads::Reads;
+use nodeward_core::reads::{Origin, Reads};
 use nodeward_core::text::{Text, printable};
 use wasmtime::component::ResourceAny;
 use wasmtime::{Store, Trap};
@@ -30,6 +30,8 @@ pub struct Loaded<H: Guest> {
     settings: String,
     reads: Arc<Reads>,
     warnings: Vec<String>,
+    /// For whoever loads it to fill in.
+    pub origin: Origin,
 }
 
 /// A run of calls that share an instance, until one of them traps.
@@ -64,7 +66,14 @@ impl<H: Guest> Loaded<H> {
         settings: String,
         reads: Reads,
     ) -> Result<Self, Fault> {
-        let mut loaded = Self { name, code, settings, reads: reads.into(), warnings: Vec::new() };
+        let mut loaded = Self {
+            name,
+            code,
+            settings,
+            reads: reads.into(),
+            warnings: Vec::new(),
+            origin: Origin::default(),
+        };
         loaded.warnings = loaded.batch().instantiate()?.store.into_data().warnings;
         Ok(loaded)
     }

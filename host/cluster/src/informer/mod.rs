@@ -3,14 +3,17 @@
 mod identity;
 mod list;
 mod run;
+mod versions;
 mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nodeward_api::InputVersion;
 use tokio::sync::watch::{Receiver, Sender};
 
 pub use list::list_all;
+pub use versions::list_version;
 
 use crate::{Client, Collection};
 
@@ -24,11 +27,16 @@ pub struct Cache<T> {
     /// Counts the requests for a fresh list.
     relists: Sender<u64>,
     resource: Arc<str>,
+    address: Arc<str>,
+    /// The digest of the last snapshot that this handle took.
+    digest: Option<u64>,
 }
 
 #[derive(Debug)]
 struct State<T> {
     objects: Arc<Objects<T>>,
+    /// Of the objects' versions, if the collection is versioned.
+    digest: Option<u64>,
     /// The number of relists that had been requested when the list began; none while listing.
     listed_after: Option<u64>,
     error: Option<String>,
@@ -61,10 +69,20 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         collection: Collection,
         decode: impl FnMut(&str) -> T + Send + 'static,
     ) -> Self {
-        let state = Sender::new(State { objects: Arc::default(), listed_after: None, error: None });
+        let state = Sender::new(State {
+            objects: Arc::default(),
+            digest: None,
+            listed_after: None,
+            error: None,
+        });
         let relists = Sender::new(0);
-        let cache =
-            Self { state: state.subscribe(), relists, resource: collection.to_string().into() };
+        let cache = Self {
+            state: state.subscribe(),
+            relists,
+            resource: collection.to_string().into(),
+            address: collection.address().into(),
+            digest: None,
+        };
         let informer = run::Informer::new(client.clone(), collection, Box::new(decode), state);
         tokio::spawn(informer.run(cache.relists.subscribe()));
         cache
@@ -75,10 +93,17 @@ impl<T> Cache<T> {
     pub fn snapshot(&mut self) -> Result<Snapshot<T>, NotSynced> {
         let state = self.state.borrow_and_update();
         if state.listed_after == Some(*self.relists.borrow()) {
+            self.digest = state.digest;
             Ok(Snapshot(state.objects.clone()))
         } else {
             Err(NotSynced { resource: self.resource.clone(), error: state.error.clone() })
         }
+    }
+
+    /// The version of the last snapshot that this handle took. None if it has taken none, or if the
+    /// collection is not [versioned](Collection::versioned).
+    pub fn version(&self) -> Option<InputVersion> {
+        self.digest.map(|digest| versions::input_version(&self.address, digest))
     }
 
     /// Waits until [`Self::snapshot`] may say something new.
@@ -100,6 +125,8 @@ impl<T> Clone for Cache<T> {
             state: self.state.clone(),
             relists: self.relists.clone(),
             resource: self.resource.clone(),
+            address: self.address.clone(),
+            digest: self.digest,
         }
     }
 }

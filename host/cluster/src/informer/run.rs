@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::identity::Identity;
 use super::list::Pager;
+use super::versions::Versions;
 use super::watch::{Change, Watch};
 use super::{Objects, State};
 use crate::{Backoff, Client, Collection, Trouble};
@@ -32,6 +33,8 @@ pub(super) struct Informer<T> {
     collection: Collection,
     decode: Decode<T>,
     state: Sender<State<T>>,
+    /// None unless the collection is versioned.
+    versions: Option<Versions>,
     listing: Trouble,
     watching: Trouble,
     /// Paces watches that end at once, and the lists that they lead to.
@@ -52,6 +55,7 @@ impl<T: PartialEq> Informer<T> {
         let watching = client.health.trouble(format!("watching {collection}"));
         let (is_synced, size) = client.metrics.cache(&collection);
         Self {
+            versions: collection.is_versioned.then(Versions::default),
             client,
             collection,
             decode,
@@ -88,6 +92,7 @@ impl<T: PartialEq> Informer<T> {
         self.size.set(objects.len() as i64);
         self.state.send_replace(State {
             objects: objects.into(),
+            digest: self.versions.as_ref().map(Versions::digest),
             listed_after: Some(requested),
             error: None,
         });
@@ -111,10 +116,14 @@ impl<T: PartialEq> Informer<T> {
         loop {
             if pager.is_at_start() {
                 objects.clear();
+                self.versions.iter_mut().for_each(Versions::clear);
             }
             let page = pager.next(|call, json| {
                 let key = Identity::read(call, json)?.key();
                 let object = (self.decode)(json);
+                if let Some(versions) = &mut self.versions {
+                    versions.set(&key, Some(json));
+                }
                 // Sharing what has not changed keeps a relist from doubling the memory.
                 let same = old.get(&key).filter(|old| ***old == object).cloned();
                 objects.insert(key, same.unwrap_or_else(|| Arc::new(object)));
@@ -125,6 +134,7 @@ impl<T: PartialEq> Informer<T> {
                 Ok(version) => return (objects, version),
                 Err(error) => {
                     let Err(error) = pager.excuse(error).await else {
+                        self.versions.iter_mut().for_each(Versions::clear);
                         return (Objects::new(), None);
                     };
                     self.state.send_modify(|state| state.error = Some(error.to_string()));
@@ -142,7 +152,13 @@ impl<T: PartialEq> Informer<T> {
                     self.watching.succeeded();
                     let ended = watch
                         .follow(|identity, change| {
-                            apply(&self.state, identity.key(), change, &mut self.decode);
+                            apply(
+                                &self.state,
+                                identity.key(),
+                                change,
+                                &mut self.decode,
+                                self.versions.as_mut(),
+                            );
                             self.size.set(self.state.borrow().objects.len() as i64);
                             version = identity.resource_version;
                         })
@@ -194,15 +210,22 @@ fn apply<T: PartialEq>(
     key: Box<str>,
     change: Change<'_>,
     decode: &mut Decode<T>,
+    versions: Option<&mut Versions>,
 ) {
-    let object = match change {
-        Change::Applied(json) => Some(decode(json)),
+    let json = match change {
+        Change::Applied(json) => Some(json),
         Change::Deleted => None,
         Change::Bookmark => return,
     };
+    let object = json.map(decode);
+    let digest = versions.map(|versions| {
+        versions.set(&key, json);
+        versions.digest()
+    });
     state.send_if_modified(|state| {
+        let is_new_version = std::mem::replace(&mut state.digest, digest) != digest;
         if state.objects.get(&key).map(|old| &**old) == object.as_ref() {
-            return false;
+            return is_new_version;
         }
         let objects = Arc::make_mut(&mut state.objects);
         match object {

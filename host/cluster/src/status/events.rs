@@ -12,14 +12,22 @@ use kube::api::{ObjectMeta, Patch};
 use prometheus_client::metrics::counter::Counter;
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
+use tokio::time::sleep;
 
-use crate::{Client, Collection, MANAGER, lock};
+use super::Failures;
+use crate::{ApiError, Backoff, Client, Collection, MANAGER, lock};
 
 const MAX_QUEUED: usize = 10_000;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// A fleet-wide problem is one Event per node; they must not crowd out real work.
 const PACE: Duration = Duration::from_millis(20);
+
+/// Half of the hour for which the API server keeps an Event by default.
+const REFRESH_PERIOD: Duration = Duration::from_secs(30 * 60);
+
+/// Refusals are reported after this many retries, which take about five seconds.
+const QUIET_ATTEMPTS: u32 = 6;
 
 /// An Event's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,11 +70,21 @@ impl ObjectRef {
     }
 }
 
+/// An Event that the API server has refused. It waits aside, so that it holds up no other.
+#[derive(Clone)]
+struct Refused {
+    notice: Notice,
+    tone: Tone,
+    error: String,
+}
+
 pub(super) struct Queue {
     notices: Mutex<VecDeque<(Notice, Tone)>>,
     /// What is so now, by source.
     standing: Mutex<HashMap<(&'static str, Tone), HashSet<Notice>>>,
     added: Notify,
+    refused: Mutex<VecDeque<Refused>>,
+    was_refused: Notify,
     dropped: Counter,
 }
 
@@ -76,6 +94,8 @@ impl Queue {
             notices: Mutex::default(),
             standing: Mutex::default(),
             added: Notify::new(),
+            refused: Mutex::default(),
+            was_refused: Notify::new(),
             dropped,
         }
     }
@@ -110,8 +130,20 @@ impl Queue {
         }
     }
 
-    pub async fn write_all(&self, client: &Client) {
+    fn is_standing(&self, notice: &Notice) -> bool {
+        lock(&self.standing).values().any(|set| set.contains(notice))
+    }
+
+    pub async fn write_all(&self, client: &Client, failures: &Failures) {
         self.forget_what_is_over();
+        tokio::join!(
+            self.write_queued(client),
+            self.retry_refused(client, failures),
+            self.refresh()
+        );
+    }
+
+    async fn write_queued(&self, client: &Client) {
         let mut trouble = client.health.trouble("writing Events");
         loop {
             // It stays queued until it is written, in case this term ends first.
@@ -119,16 +151,10 @@ impl Queue {
                 self.added.notified().await;
                 continue;
             };
-            // Events about cluster-scoped objects go in `default`, where kubectl looks for them.
-            let events = Collection::in_namespace::<Event>(
-                notice.object.namespace.as_deref().unwrap_or("default"),
-            );
-            let name = notice.event_name();
-            match client.patch(&events, &name, Patch::Apply(notice.event(&name, tone))).await {
+            match notice.write(client, tone).await {
                 Ok(()) => {}
-                Err(error) if matches!(error.code(), Some(400 | 404 | 422)) => {
-                    tracing::warn!("dropping an Event: {error}");
-                    self.dropped.inc();
+                Err(error) if error.is_about_object() => {
+                    self.set_aside(Refused { notice, tone, error: error.to_string() });
                 }
                 Err(error) => {
                     trouble.wait_after(&error).await;
@@ -137,12 +163,74 @@ impl Queue {
             }
             trouble.succeeded();
             lock(&self.notices).pop_front();
-            tokio::time::sleep(PACE).await;
+            sleep(PACE).await;
+        }
+    }
+
+    fn set_aside(&self, event: Refused) {
+        let mut refused = lock(&self.refused);
+        if refused.iter().any(|other| other.notice == event.notice) {
+            return;
+        }
+        if refused.len() < MAX_QUEUED {
+            refused.push_back(event);
+            self.was_refused.notify_one();
+        } else {
+            self.dropped.inc();
+        }
+    }
+
+    /// Tries the refused Events in turn, with one backoff for all, for as long as each is still true.
+    async fn retry_refused(&self, client: &Client, failures: &Failures) {
+        let mut backoff = Backoff::default();
+        loop {
+            if lock(&self.refused).is_empty() {
+                backoff = Backoff::default();
+                self.was_refused.notified().await;
+            }
+            sleep(backoff.delay()).await;
+            let Some(Refused { notice, tone, .. }) = lock(&self.refused).front().cloned() else {
+                continue;
+            };
+            let result = notice.write(client, tone).await;
+
+            let mut refused = std::mem::take(&mut *lock(&self.refused));
+            refused.pop_front();
+            match result {
+                Ok(()) => backoff = Backoff::default(),
+                Err(error) => refused.push_back(Refused { notice, tone, error: error.to_string() }),
+            }
+            let count = refused.len();
+            refused.retain(|event| self.is_standing(&event.notice));
+            self.dropped.inc_by((count - refused.len()) as u64);
+            if refused.is_empty() || backoff.attempts() >= QUIET_ATTEMPTS {
+                failures.set("Events", refused.iter().map(|event| event.error.clone()));
+            }
+            *lock(&self.refused) = refused;
+        }
+    }
+
+    /// Queues every warning that is still true again, before its Event expires.
+    async fn refresh(&self) {
+        loop {
+            sleep(REFRESH_PERIOD).await;
+            for ((_, tone), notices) in lock(&self.standing).iter() {
+                if *tone == Tone::Warning {
+                    notices.iter().for_each(|notice| self.push((notice.clone(), *tone)));
+                }
+            }
         }
     }
 }
 
 impl Notice {
+    async fn write(&self, client: &Client, tone: Tone) -> Result<(), ApiError> {
+        // Events about cluster-scoped objects go in `default`, where kubectl looks for them.
+        let namespace = self.object.namespace.as_deref().unwrap_or("default");
+        let (events, name) = (Collection::in_namespace::<Event>(namespace), self.event_name());
+        client.patch(&events, &name, Patch::Apply(self.event(&name, tone))).await
+    }
+
     /// The same for the same notice, so that a retry or a restart makes no second Event.
     fn event_name(&self) -> String {
         let Self { object: ObjectRef { name, uid, .. }, reason, message } = self;

@@ -4,24 +4,61 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nodeward_api::{HostState, HostStatus, HostStatusSpec, SINGLETON};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::{Reports, StatusWriter, conditions};
-use crate::{ApiError, Client, Collection};
+use super::{BySource, Inputs, Reports, StatusWriter, conditions};
+use crate::{ApiError, Backoff, Client, Collection};
 
 /// Reports that arrive within this time of a write share the next one.
 const PACE: Duration = Duration::from_millis(250);
 
+/// After this long with no repair, the next one is made at once again.
+const CALM: Duration = Duration::from_secs(60);
+
+/// What came of one attempt to bring the status up to date.
+struct Written {
+    is_changed: bool,
+    /// When the status will be out of date by itself.
+    due: Option<Timestamp>,
+}
+
+/// Paces the writes that only undo someone else's edit. A mutating webhook would otherwise have the
+/// status written over and over.
+#[derive(Default)]
+struct Repairs {
+    backoff: Backoff,
+    last: Option<Instant>,
+}
+
+impl Repairs {
+    /// Counts one, and returns how long to wait before the next.
+    fn count(&mut self) -> Duration {
+        if self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() > CALM) {
+            self.backoff = Backoff::default();
+        }
+        if self.backoff.attempts() == 5 {
+            tracing::warn!("something keeps changing HostStatus; look for a mutating webhook");
+        }
+        self.backoff.delay()
+    }
+}
+
 pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alone: bool) {
     let mut reports = writer.reports.subscribe();
+    let mut observed = writer.observed.subscribe();
     let mut trouble = client.health.trouble("writing HostStatus");
     // Only to hear of an edit or a deletion. Each write starts from a fresh read, so none conflicts.
     let mut stored = writer.stored();
+    let (mut repairs, mut is_repair) = (Repairs::default(), false);
     loop {
+        // In this order, since a loop publishes its inputs after the report that goes with them.
+        let inputs = observed.borrow_and_update().clone();
         let latest = reports.borrow_and_update().clone();
-        let due = match write(writer, client, &latest).await {
-            Ok(due) => due,
-            Err(error) if error.code() == Some(409) => Some(Timestamp::now()),
+        let Written { is_changed, due } = match write(writer, client, &latest, inputs).await {
+            Ok(written) => written,
+            Err(error) if error.code() == Some(409) => {
+                Written { is_changed: false, due: Some(Timestamp::now()) }
+            }
             Err(error) => {
                 trouble.wait_after(&error).await;
                 continue;
@@ -30,7 +67,9 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
         trouble.succeeded();
         sleep(PACE).await;
 
+        let rest = (is_repair && is_changed).then(|| repairs.count());
         let tampered = async {
+            sleep(rest.unwrap_or_default()).await;
             loop {
                 stored.changed().await;
                 if stored.snapshot().is_ok_and(|all| is_alone || all.iter().len() == 0) {
@@ -40,20 +79,21 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
         };
         let wait =
             due.map(|due| Timestamp::now().duration_until(due).try_into().unwrap_or_default());
-        tokio::select! {
-            _ = reports.changed() => {}
-            () = tampered => {}
-            () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
-        }
+        is_repair = tokio::select! {
+            _ = reports.changed() => false,
+            _ = observed.changed() => false,
+            () = tampered => true,
+            () = sleep(wait.unwrap_or_default()), if wait.is_some() => false,
+        };
     }
 }
 
-/// Returns the time at which the status will be out of date by itself.
 async fn write(
     writer: &StatusWriter,
     client: &Client,
     reports: &Reports,
-) -> Result<Option<Timestamp>, ApiError> {
+    observed: BySource<Inputs>,
+) -> Result<Written, ApiError> {
     let statuses = Collection::of::<HostStatus>();
     let found = client.get::<HostStatus>(&statuses, SINGLETON).await?;
     let mut object = found.unwrap_or_else(|| HostStatus::new(SINGLETON, HostStatusSpec::default()));
@@ -61,7 +101,9 @@ async fn write(
         client.put(&statuses, &mut object).await?;
     }
     let spoken = reports.iter().map(|(source, report)| Some((*source, report.as_ref()?)));
-    let Some(reports) = spoken.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let Some(reports) = spoken.collect::<Option<Vec<_>>>() else {
+        return Ok(Written { is_changed: false, due: None });
+    };
 
     let stored = object.status.take().unwrap_or_default();
     let generation = object.metadata.generation.unwrap_or_default();
@@ -76,13 +118,16 @@ async fn write(
         observed_generation: generation,
         conditions: joined.conditions,
         controller: Some(writer.controller.clone()),
+        leader: client.term.as_ref().map(|term| term.holder.clone()),
+        observed: observed.into_iter().map(|(job, inputs)| (job.to_lowercase(), inputs)).collect(),
         ..HostState::default()
     };
     reports.iter().for_each(|(_, report)| state.fill(&report.section, &stored));
 
-    if state != stored {
+    let is_changed = state != stored;
+    if is_changed {
         object.status = Some(state);
         client.put_status(&statuses, &mut object).await?;
     }
-    Ok(joined.due)
+    Ok(Written { is_changed, due: joined.due })
 }

@@ -100,11 +100,15 @@ impl Library {
         reads.retain(|_, cache| cache.strong_count() > 0);
         reads.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
             // What one ConfigMap asks to read must not make the whole controller unready.
-            let is_usual = ReadSpec::of_nfd(&self.loader.nfd_namespace)
-                .iter()
-                .any(|usual| usual.collection() == collection);
+            let usual = ReadSpec::of_nfd(&self.loader.nfd_namespace);
+            let is_usual = usual.iter().any(|usual| usual.collection() == collection);
             let client = if is_usual { self.client.clone() } else { self.client.aside() };
-            let cache = Arc::new(Cache::start(&client, collection.clone(), Read::decode));
+            // Rules and groups are configuration. Other kinds are state, and may never keep still.
+            let watched = match usual.iter().any(|usual| usual.kind() == collection.to_string()) {
+                true => collection.clone().versioned(),
+                false => collection.clone(),
+            };
+            let cache = Arc::new(Cache::start(&client, watched, Read::decode));
             reads.insert(collection, Arc::downgrade(&cache));
             cache
         })
@@ -133,6 +137,12 @@ impl Reading {
             Ok((name, snapshot?.iter().map(|read| read.object.clone()).collect()))
         });
         objects.collect()
+    }
+
+    /// The address and the version of each list of rules or groups in the last snapshot.
+    pub fn versions(&self) -> Vec<(String, String)> {
+        let versions = self.caches.iter().filter_map(|(_, cache)| cache.version());
+        versions.map(|it| (it.input, it.version)).collect()
     }
 
     pub async fn changed(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nodeward_core::labels::NFD;
 use nodeward_core::policy::Fault;
-use nodeward_core::reads::Reads;
+use nodeward_core::reads::{Origin, Reads};
 use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -98,7 +98,18 @@ pub struct Prepared<H: Guest> {
 impl<H: Guest> Prepared<H> {
     /// This blocks.
     pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, Setback> {
-        Ok(self.compiled.load(name, &self.settings, reads)?.into())
+        self.load_from(Origin::default(), name, reads)
+    }
+
+    pub(super) fn load_from(
+        &self,
+        origin: Origin,
+        name: &str,
+        reads: Reads,
+    ) -> Result<Arc<Loaded<H>>, Setback> {
+        let mut loaded = self.compiled.load(name, &self.settings, reads)?;
+        loaded.origin = origin;
+        Ok(loaded.into())
     }
 }
 

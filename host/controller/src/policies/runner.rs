@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use nodeward_cluster::{Backoff, Client, Collection};
+use nodeward_core::reads::Origin;
 use nodeward_core::text::Text;
 use nodeward_sandbox::{Guest, Loaded};
 use tokio::time::{Instant, sleep};
@@ -71,7 +72,8 @@ pub(super) async fn keep_loaded<H: Guest>(
                     None => {
                         let (prepared, name, reads) =
                             (prepared.clone(), name.clone(), reads.clone());
-                        blocking(move || prepared.load(&name, reads)).await
+                        let origin = Origin { digest: version.digest(), lists: reading.versions() };
+                        blocking(move || prepared.load_from(origin, &name, reads)).await
                     }
                 };
                 last = state.clone().ok().map(|loaded| (reads, loaded));

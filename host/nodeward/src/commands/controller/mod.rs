@@ -143,7 +143,10 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         }
     }
 
-    let mut election = timing.map(|timing| Election::new(&client, namespace, &identity, timing));
+    let enforced = modes.iter().filter(|(_, mode)| *mode == Some(Mode::Enforce));
+    let enforced: Vec<_> = enforced.map(|(job, _)| *job).collect();
+    let mut election =
+        timing.map(|timing| Election::new(&client, namespace, &identity, timing, &enforced));
     tokio::spawn(server::serve(listener, client.health().clone(), registry));
     tokio::select! {
         () = work.whenever_leading(&client, election.as_mut()) => {}

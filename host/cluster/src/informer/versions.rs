@@ -1,0 +1,76 @@
+//! One digest for the versions of all the objects in a collection.
+
+use std::collections::{BTreeMap, HashMap};
+
+use nodeward_api::InputVersion;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::list_all;
+use crate::{ApiError, Client, Collection};
+
+/// kubectl's copy of the object. It says nothing that the other fields do not.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The version of each object, by its key in the cache.
+#[derive(Default)]
+pub(super) struct Versions(HashMap<Box<str>, u64>);
+
+impl Versions {
+    /// Takes the object's JSON, or none if it has been deleted.
+    pub fn set(&mut self, key: &str, json: Option<&str>) {
+        match json {
+            Some(json) => self.0.insert(key.into(), version_of(json)),
+            None => self.0.remove(key),
+        };
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn digest(&self) -> u64 {
+        combine(self.0.values().copied())
+    }
+}
+
+/// Lists the collection, and returns what a cache that is up to date would give as its version.
+pub async fn list_version(
+    client: &Client,
+    collection: &Collection,
+) -> Result<InputVersion, ApiError> {
+    let versions = list_all(client, collection, version_of).await?;
+    Ok(input_version(&collection.address(), combine(versions)))
+}
+
+pub(super) fn input_version(address: &str, digest: u64) -> InputVersion {
+    InputVersion { input: address.into(), version: format!("{digest:016x}") }
+}
+
+/// The result does not depend on the order.
+fn combine(versions: impl IntoIterator<Item = u64>) -> u64 {
+    versions.into_iter().fold(0, u64::wrapping_add)
+}
+
+/// Covers everything that a person applies, and not the status. Labels and annotations are
+/// included because they do not raise the generation, and one of them pauses a pool.
+fn version_of(json: &str) -> u64 {
+    #[derive(Default, Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Metadata {
+        uid: String,
+        generation: i64,
+        labels: BTreeMap<String, String>,
+        annotations: BTreeMap<String, String>,
+    }
+    let object: Object = serde_json::from_str(json).unwrap_or_default();
+    let Metadata { uid, generation, labels, mut annotations } = object.metadata;
+    annotations.remove(LAST_APPLIED);
+    let hash =
+        Sha256::digest(serde_json::json!([uid, generation, labels, annotations]).to_string());
+    u64::from_be_bytes(std::array::from_fn(|index| hash[index]))
+}

@@ -1,0 +1,58 @@
+//! The status writer's report on itself, which becomes the condition StatusDegraded.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use nodeward_api::Section;
+use tokio::sync::watch;
+
+use super::{Finding, Report, Reports};
+use crate::lock;
+
+const SOURCE: &str = "Status";
+
+/// The writes that keep failing. While there is none, nothing is reported.
+pub(super) struct Failures {
+    reports: watch::Sender<Reports>,
+    /// One line for each sort of write.
+    lines: Mutex<BTreeMap<&'static str, String>>,
+}
+
+impl Failures {
+    pub fn new(reports: watch::Sender<Reports>) -> Self {
+        Self { reports, lines: Mutex::default() }
+    }
+
+    /// Takes the error of each write of one sort, such as `Events`, that is failing now. It quotes
+    /// the first in alphabetical order, so that the message does not change with each retry.
+    pub fn set(&self, sort: &'static str, errors: impl Iterator<Item = String>) {
+        let line = errors.min().map(|error| format!("some {sort} cannot be written: {error}"));
+        let mut lines = lock(&self.lines);
+        if lines.get(sort) == line.as_ref() {
+            return;
+        }
+        match line {
+            Some(line) => {
+                tracing::warn!("{line}");
+                lines.insert(sort, line);
+            }
+            None => _ = lines.remove(sort),
+        }
+        let message = lines.values().cloned().collect::<Vec<_>>().join("\n");
+        self.reports.send_modify(|reports| {
+            if message.is_empty() {
+                reports.remove(SOURCE);
+            } else {
+                let degraded = Some(Finding::new("WriteFailed", message));
+                let report = Report { degraded, ..Report::healthy(Section::Nothing) };
+                reports.insert(SOURCE, Some(report));
+            }
+        });
+    }
+}
+
+impl Drop for Failures {
+    fn drop(&mut self) {
+        self.reports.send_if_modified(|reports| reports.remove(SOURCE).is_some());
+    }
+}
