@@ -1,5 +1,8 @@
 //! `plan -f`, on files as people save them.
 
+use nodeward_lab::features;
+use nodeward_lab::manifests::{feature_rules, sriov_policy, workload};
+
 use crate::support::*;
 
 const CLUSTER: &str = "\
@@ -181,4 +184,69 @@ fn names_from_a_file_cannot_drive_the_terminal() {
         offline("plan -f - --cluster-cidr=10.0.0.0/16", Value::from(node("a\x1b[2Jb")).to_string())
             .ok();
     assert!(text.contains(r"a\u{1b}[2Jb") && !text.contains('\x1b'), "{text}");
+}
+
+#[test]
+fn comments_and_merge_keys_change_nothing_however_many_there_are() {
+    let comments = "  # why\n".repeat(500);
+    let commented = CLUSTER
+        .replace("spec:\n", &format!("spec:\n{comments}"))
+        .replace("items:\n", &format!("items:\n{comments}"));
+    let merges = format!("base: &base {{a: 1}}\nall: [{}]", "{<<: *base}, ".repeat(51_000));
+    let settings = format!("groupBy:\n{comments}  label: rack\n  ipv4PrefixLength: 20");
+    let input = format!("{commented}{merges}\n---\n{}", ranges_with(&settings));
+
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("nfd-master.conf");
+    std::fs::write(&config, format!("restrictions:\n{comments}  disableLabels: true")).unwrap();
+    let args = format!("plan -f - --cidr-policy=mine --config={}", config.display());
+    assert_says(offline(&args, input).ok(), &["10.7.16.0/24"]);
+}
+
+#[test]
+fn plan_exits_with_3_for_each_kind_of_refusal_and_with_4_for_a_hold() {
+    const GPU: &str = "feature.node.kubernetes.io/gpu";
+    let plan = |more: &[Value]| {
+        let labelled = |name| {
+            let mut node = Value::from(node(name).label(GPU, "true"));
+            node["metadata"]["annotations"] =
+                json!({"nfd.node.kubernetes.io/feature-labels": "gpu"});
+            node
+        };
+        let base = [["a", "b"].map(labelled), ["a", "b"].map(|name| features(name).into())];
+        let objects = [base.as_flattened(), more].concat();
+        offline("plan -f - --cluster-cidr=10.0.0.0/24", json!(objects).to_string())
+    };
+    // A range that is full is no fault of the configuration.
+    assert_says(plan(&[]).ok(), &["CIDRNotAvailable"]);
+
+    let spread = json!({"source": "builtin:spread", "settings.yaml": "zoneLable: a"});
+    for (object, says) in [
+        (
+            cluster_cidr("bad", json!({"ipv4": "10.1.0.0/24", "perNodeHostBits": 9})),
+            "ClusterCIDR bad",
+        ),
+        (
+            feature_rules("bad", json!([{"name": "r", "labels": {"a": "not valid"}}])),
+            "NodeFeatureRule bad",
+        ),
+        (sriov_policy("bad", "eth0#0-9", 2, json!({})), "SriovNetworkNodePolicy bad"),
+        (policy_config_map("drain-order", "bad", spread, None), "ConfigMap bad"),
+    ] {
+        assert_says(plan(&[object]).exits(3).stderr, &[&format!("error: {says}")]);
+    }
+
+    let mut driver = workload("DaemonSet", "driver", 0);
+    driver["spec"]["template"]["spec"]["nodeSelector"] = json!({GPU: "true"});
+    assert_says(plan(&[driver]).exits(4).ok(), &["Would be held"]);
+}
+
+#[test]
+fn plan_exits_with_3_for_a_candidate_that_fails_on_some_nodes() {
+    let mut candidate = policy(json!({}), Some(UNRULY_POLICY));
+    candidate["data"] = json!({"mode": "shadow"});
+    let nodes = [node("a"), node("b").label("misbehave", "panic")].map(Value::from);
+    let input = json!([nodes[0], nodes[1], candidate]).to_string();
+    let ran = offline("plan -f - --cluster-cidr=10.0.0.0/16", input).exits(3);
+    assert_says(ran.stderr, &["policy mine fails on 1 of 2"]);
 }

@@ -11,6 +11,7 @@ mod deploy;
 mod drain;
 mod faults;
 mod files;
+mod gate;
 mod labels;
 mod leadership;
 mod policies;

@@ -34,9 +34,11 @@ use commands::{agent, approve, completion, controller, crds, explain, plan, plug
   nodeward explain worker-1
 
 Exit codes:
-  0  It did what was asked. What `plan` and `status` find does not change this.
-  1  It failed: a file or the cluster cannot be read, a wait ran out, or a policy was refused or failed its cases.
-  2  The command line is wrong."
+  0  It did what was asked. What `status` finds does not change this, unless you pass --wait.
+  1  It failed: a file or the cluster cannot be read, a wait failed or ran out, or a policy failed its cases.
+  2  The command line is wrong.
+  3  `plan` shows a refusal: a policy, rule, pool, range or SR-IOV policy is invalid, is refused, or fails on some node.
+  4  `plan` shows no refusal, but a change would be held for approval."
 )]
 struct Cli {
     #[command(flatten)]
@@ -74,13 +76,17 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             output::error(&format!("{error:#}"));
-            // 2 is what clap gives for the mistakes that it finds itself.
-            ExitCode::from(if error.is::<FlagError>() || error.is::<flags::Conflict>() {
-                2
-            } else {
-                1
-            })
+            ExitCode::from(exit_code(&error))
         }
+    }
+}
+
+fn exit_code(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref::<plan::Objection>() {
+        Some(objection) => objection.exit_code(),
+        // This is what clap gives for the mistakes that it finds itself.
+        None if error.is::<FlagError>() || error.is::<flags::Conflict>() => 2,
+        None => 1,
     }
 }
 

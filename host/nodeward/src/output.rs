@@ -15,6 +15,8 @@ use nodeward_core::policy::Hook;
 use nodeward_core::text::{counted, joined, printable};
 use serde::Serialize;
 
+const MAX_LINE_BYTES: usize = 4096;
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -90,16 +92,23 @@ fn complain(word: &str, colour: AnsiColor, text: &str) {
     let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", safe(text));
 }
 
-/// Nothing from a file, a cluster or a policy gets to drive the terminal.
-pub fn safe(text: &str) -> String {
-    text.lines().map(|line| printable(line, 4096)).collect::<Vec<_>>().join("\n")
+/// For outside text within a line. Unlike [`safe`], it escapes newlines too.
+pub fn inline(text: &str) -> String {
+    printable(text, MAX_LINE_BYTES)
 }
 
-/// Columns as kubectl prints them, or nothing if there are no rows.
+/// Nothing from a file, a cluster or a policy gets to drive the terminal.
+pub fn safe(text: &str) -> String {
+    text.lines().map(|line| printable(line, MAX_LINE_BYTES)).collect::<Vec<_>>().join("\n")
+}
+
+/// Columns as kubectl prints them, or nothing if there are no rows. A cell stays on its row,
+/// whatever it holds.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| inline(&cell)));
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));

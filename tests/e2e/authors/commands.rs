@@ -125,7 +125,7 @@ fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
         let desk = Desk::at(lab);
         desk.write("new.wasm", UNRULY_POLICY);
         let plan = "nodeward plan --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
-        let planned = desk.fails(&format!("{plan} --policy new.wasm --name mine"));
+        let planned = desk.sh(&format!("{plan} --policy new.wasm --name mine")).exits(3).ok();
         let parts = ["differs on 1 and fails on 1 of 2 nodes", "10.0.0.0/25", "10.0.0.0/24"];
         assert_says(&planned, &parts);
         assert_says(&planned, &["would be refused", "no thanks, b"]);

@@ -78,3 +78,83 @@ fn plan_forecasts_the_waves_and_the_nodes_that_cannot_drain() {
     assert_says(plan("").ok(), &["no node is asked for"]);
     assert_says(plan("--drain typo").stderr, &["no MaintenancePool \"typo\""]);
 }
+
+#[test]
+fn releasing_a_roll_touches_no_other_node_and_a_command_that_is_cut_short_says_how_far_it_got() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b", "c", "d", "e", "f"], json!({"maxParallel": 2})).await;
+        let _controller = draining(lab, "").await;
+        let proxy = lab.another_proxy().await;
+        let kubeconfig = lab.plane.kubeconfig_via(&proxy.url, User::Admin);
+        let flags = format!("-l kubernetes.io/os=linux --kubeconfig={}", kubeconfig.display());
+        let run = |command: &str| offline(&format!("{command} {flags} --requestor=me"), "");
+
+        let stall = proxy.inject(Fault::STALL, |request| request.writes(REQUESTS));
+        let mut command = std::process::Command::new(program());
+        command.args(["drain", "--requestor=other"]).args(flags.split(' '));
+        let log = lab.plane.directory().join("drain.log");
+        let mut stopped = nodeward_lab::Process::start(&mut command, &log).unwrap();
+        stall.caught(1).await;
+        assert_eq!(stopped.terminate().await.code(), Some(1));
+        assert_says(stopped.log(), &["Unknown", "NotDone", "interrupted; 5 of 6 not done"]);
+        stall.heal();
+        until("that write has landed", async || lab.api.list(REQUESTS).await.len() == 1).await;
+
+        run("drain").ok();
+        lab.nodeward(["release", "a", "--requestor=other"]).ok();
+        until("two nodes are out", async || lab.cordons().await.len() == 2).await;
+        let out = lab.cordons().await;
+
+        // A request that cannot be withdrawn would get the next slot, so no slot is freed.
+        let refused =
+            proxy.inject(Fault::Fail(422), |request| request.path.contains("requests/d-"));
+        let half = run("release").exits(1);
+        assert_says(half.stdout, &["Released", "Failed", "NotDone"]);
+        assert_says(half.stderr, &["not done, so run the command again"]);
+        refused.heal();
+
+        run("release").ok();
+        no_slots(lab).await;
+        assert_eq!(lab.cordons().await, out);
+        let deleted = proxy.seen(|request| request.method == "DELETE");
+        for last in &deleted[deleted.len() - 2..] {
+            assert!(out.iter().any(|node| last.path.contains(&format!("requests/{node}-"))));
+        }
+    });
+}
+
+#[test]
+fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_lost_node() {
+    scenario(async |lab| {
+        cluster(lab, &["a"], json!({})).await;
+        let _controller = draining(lab, "").await;
+        let drain = |reason: &str| lab.nodeward(["drain", "a", "--reason", reason]).ok();
+        drain("firmware");
+        let forged = "disk\nFORGED \x1b[2J";
+        assert_says(drain(forged), &[r#"its reason is now "disk\nFORGED"#, r#"was "firmware""#]);
+        let request = lab.api.list(REQUESTS).await.remove(0);
+        assert_eq!(request["spec"]["reason"], forged);
+        let name = request["metadata"]["name"].as_str().unwrap();
+        drained(lab, name).await;
+
+        let edit = json!({"metadata": {"finalizers": ["example.com/mine"]}, "spec": {"requestor": forged}});
+        lab.api.patch(&format!("{REQUESTS}/{name}"), edit).await;
+        let paused = json!({"metadata": {"annotations": {"nodeward.io/paused": forged}}});
+        lab.api.patch(&format!("{POOLS}/all"), paused).await;
+        pool_status(lab, "the pool is paused", |status| status["paused"] == true).await;
+        for command in ["release a", "explain a", "status"] {
+            let text = lab.nodeward(command.split(' ')).stdout;
+            assert_says(&text, &[r"disk\nFORGED \u{1b}[2J"]);
+            assert!(!text.contains(['\x1b']) && !text.contains("\nFORGED"), "{text}");
+        }
+
+        delete_node(lab, "a").await;
+        assert_says(lab.nodeward(["release", "a", "--force"]).ok(), &["Released"]);
+        no_slots(lab).await;
+
+        // The request that its finalizer keeps does not stand in for a new one.
+        lab.api.join(node("a")).await;
+        lab.nodeward(["drain", "a", "--requestor", forged]).ok();
+        assert_eq!(lab.api.list(REQUESTS).await.len(), 2);
+    });
+}

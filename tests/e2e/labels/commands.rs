@@ -18,8 +18,8 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
         let plan = |rule: Value, format: &str| {
             lab.run(NODEWARD.as_ref(), ["plan", "-f", "-", "-o", format], &rule.to_string())
         };
-        let rows = |rule: Value| {
-            let plan = plan(rule, "json").json();
+        let rows = |rule: Value, code: i32| {
+            let plan = plan(rule, "json").exits(code).json();
             let rows = plan["labels"]["changes"]
                 .as_array()
                 .unwrap()
@@ -32,10 +32,10 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
             gpu_rule("{gpu: 'true', tier: new, added: '1', example.com/denied: '1'}", "a");
         mild["metadata"]["namespace"] = "from-helm".into();
         assert_eq!(
-            rows(mild.clone()),
+            rows(mild.clone(), 3),
             json!([[full("F/added"), "Add", 3, false], [full("F/tier"), "Change", 3, false]])
         );
-        let text = plan(mild, "text").ok();
+        let text = plan(mild, "text").exits(3).ok();
         assert_says(
             &text,
             &[
@@ -49,10 +49,13 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
 
         let harsh = gpu_rule("{gpu: 'true', tier: old}", "typo");
         assert_eq!(
-            rows(harsh.clone()),
+            rows(harsh.clone(), 4),
             json!([[full("F/gpu"), "Remove", 3, true], [full("F/tier"), "Remove", 3, true]])
         );
-        assert_says(plan(harsh, "text").ok(), &["Would be held (Brake)", "default/driver"]);
+        assert_says(
+            plan(harsh, "text").exits(4).ok(),
+            &["Would be held (Brake)", "default/driver"],
+        );
         assert_says(
             plan(gpu_rule("{gpu: 'true', tier: old}", "a"), "text").ok(),
             &["would change no key"],

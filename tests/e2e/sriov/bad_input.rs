@@ -117,7 +117,7 @@ fn plan_says_which_nodes_a_policy_would_change_and_what_each_would_suffer() {
             ]
         );
         assert_says(
-            plan(sriov_policy("fast", "eth0", 9, json!({})), &[]).ok(),
+            plan(sriov_policy("fast", "eth0", 9, json!({})), &[]).exits(3).ok(),
             &["differs on 3 of 3 nodes", "cannot have 9 VFs"],
         );
         let misspelt = plan(sriov_policy("fast", "eth0", 2, json!({"numVFs": 4})), &[]);

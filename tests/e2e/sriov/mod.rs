@@ -53,7 +53,7 @@ async fn delete_policy(lab: &Lab, name: &str) {
 
 /// Waits until the pool's rollout of the policies as they are now has this phase.
 async fn rollout_is(lab: &Lab, phase: &str) -> Value {
-    let target = lab.nodeward(["plan", "-o", "json"]).json()["sriov"]["target"].take();
+    let target = lab.nodeward(["plan", "-o", "json"]).planned().json()["sriov"]["target"].take();
     until_some(&format!("the rollout of {target} is {phase}"), async || {
         let rollout = lab.api.get(&format!("{POOLS}/all")).await["status"]["rollout"].take();
         let is_over = rollout["current"] == rollout["target"] || phase != "Complete";

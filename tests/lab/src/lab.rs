@@ -53,6 +53,18 @@ impl Ran {
         Self { code: output.status.code(), stdout, stderr }
     }
 
+    /// Checks that it exited with this code, which then counts as success.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        Self { code: Some(0), ..self }
+    }
+
+    /// For a `plan` whose refusals and holds are of no interest: those count as success.
+    pub fn planned(self) -> Self {
+        Self { code: self.code.map(|code| if matches!(code, 3 | 4) { 0 } else { code }), ..self }
+    }
+
     /// Its output, provided that it succeeded.
     #[track_caller]
     pub fn ok(self) -> String {

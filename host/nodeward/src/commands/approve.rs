@@ -33,6 +33,7 @@ struct Approved {
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (client, statuses) = (connection.client().await?, Collection::of::<HostStatus>());
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
+    super::liveness::warn_if_absent(&client, connection).await;
     let state = object.and_then(|object| object.status).filter(|it| it.controller.is_some());
     let state = state.context("no controller has reported, so nothing is held")?;
 

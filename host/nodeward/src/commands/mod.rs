@@ -6,6 +6,7 @@ pub mod completion;
 pub mod controller;
 pub mod crds;
 pub mod explain;
+mod liveness;
 pub mod maintenance;
 pub mod plan;
 pub mod plugin;

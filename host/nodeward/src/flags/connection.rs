@@ -64,7 +64,9 @@ impl Connection {
                 .map_err(|error| anyhow!("--context: {error}"))?,
             None => Config::infer().await.map_err(|error| anyhow!("{error}"))?,
         };
-        Client::new(config)
+        // A credential plugin runs here, and must not hold up a timeout.
+        nodeward_controller::blocking(move || Client::new(config))
+            .await
             .map_err(|error| anyhow!("cannot set up a client for the cluster: {error}"))
     }
 }

@@ -43,6 +43,9 @@ pub struct Args {
 #[derive(Serialize)]
 struct Explanation {
     source: String,
+    /// Why nothing that is described is being done.
+    #[serde(rename = "noController", skip_serializing_if = "Option::is_none")]
+    no_controller: Option<String>,
     node: String,
     cidr: cidr::CidrExplanation,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,16 +78,24 @@ pub async fn run(
         recording.write(of.as_deref(), file).await?;
     }
     let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
+    let no_controller = reader.no_controller.clone();
     let explanation = world.decide(move |World { cidr, labels, drain, sriov }| Explanation {
         cidr: cidr.with_policy(|policy| cidr::explain(&cidr, &node, policy)),
         labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
         drain: drain.map(|world| drain::explain(&world, &node)),
         sriov: sriov.and_then(|world| sriov::explain(&world, &node)),
         source,
+        no_controller,
         node: name,
     });
-    output.print(&explanation.await, |Explanation { source, node, cidr, labels, drain, sriov }| {
-        let mut paragraphs = if shows_cidr { cidr::text(node, cidr) } else { Vec::new() };
+    output.print(&explanation.await, |explanation| {
+        let Explanation { source, no_controller, node, cidr, labels, drain, sriov } = explanation;
+        let mut paragraphs = Vec::from_iter(no_controller.as_ref().map(|absence| {
+            format!("Nothing is being done, since {absence}. This is what a controller would do.")
+        }));
+        if shows_cidr {
+            paragraphs.extend(cidr::text(node, cidr));
+        }
         paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
         paragraphs.extend(drain.iter().flat_map(|drain| drain::text(node, drain)));
         paragraphs.extend(sriov.iter().flat_map(|sriov| sriov::text(node, sriov)));

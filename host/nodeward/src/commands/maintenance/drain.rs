@@ -1,18 +1,18 @@
 //! `nodeward drain`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 use kube::api::Patch;
 use nodeward_api::{DrainRequest, DrainRequestSpec, RequestPhase};
-use nodeward_cluster::{Cache, Client, Collection};
-use nodeward_controller::objects::RequestObject;
+use nodeward_cluster::{ApiError, Cache, Client, Collection};
 use nodeward_core::text::counted;
-use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use serde_json::{Map, json};
 
-use super::{Outcome, Requestor, Targets};
+use super::outcomes::{self, Outcome};
+use super::{Request, Requestor, Targets};
+use crate::commands::liveness;
 use crate::flags::{self, Connection};
 use crate::output::{self, Output};
 
@@ -27,7 +27,7 @@ use crate::output::{self, Output};
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// Why, for people and policies
+    /// Why, for people and policies. It replaces the reason of a request that you have made already
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
@@ -47,114 +47,139 @@ pub struct Args {
 }
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
-    let client = connection.client().await?;
-    let existing = super::requests(&client).await?;
-    let ours = existing
-        .iter()
-        .filter(|request| request.demand.requestor.as_deref() == Some(&args.who.requestor));
-    let ours: HashMap<_, _> = ours.map(|request| (&*request.demand.node, &**request)).collect();
-
-    let mut outcomes = BTreeMap::new();
-    for node in args.targets.names(&client, &[]).await? {
-        let outcome = ask(&client, args, &node, ours.get(&*node).copied()).await?;
-        outcomes.insert(outcome.request.clone().unwrap_or_default(), outcome);
-    }
-    if args.wait && outcomes.len() > 1 {
-        eprintln!(
-            "A drained node keeps its slot until it is released, so the others may have to wait for you."
-        );
-    }
-    let is_done = !args.wait
-        || follow(&client, &args.who.requestor, &mut outcomes, Instant::now() + args.timeout).await;
-    let failed = outcomes.values().filter(|outcome| outcome.result == "Withdrawn").count();
-    super::print(&args.output, outcomes.into_values().collect())?;
-    match (is_done, failed) {
-        (false, _) => {
-            bail!("not every node was drained within {:?}; the requests stand", args.timeout)
+    let (mut outcomes, mut is_waiting) = (Vec::new(), false);
+    let work = async {
+        let client = connection.client().await?;
+        ask_for_all(&client, connection, args, &mut outcomes).await?;
+        is_waiting = args.wait;
+        if args.wait {
+            follow(&client, &args.who.requestor, &mut outcomes).await;
         }
-        (true, 0) => Ok(()),
-        (true, _) => bail!("{} deleted before the node was drained", counted(failed, "request")),
+        Ok(())
+    };
+    let mut ended = outcomes::unless_stopped(args.wait.then_some(args.timeout), work).await;
+    if is_waiting {
+        ended = ended.context("not every node was drained, and the requests stand");
     }
+    let withdrawn = outcomes.iter().filter(|outcome| outcome.result == "Withdrawn").count();
+    outcomes::report(&args.output, outcomes, ended)?;
+    ensure!(
+        withdrawn == 0,
+        "{} deleted before the node was drained",
+        counted(withdrawn, "request")
+    );
+    Ok(())
 }
 
-async fn ask(
+async fn ask_for_all(
     client: &Client,
+    connection: &Connection,
     args: &Args,
-    node: &str,
-    existing: Option<&RequestObject>,
-) -> Result<Outcome> {
-    let requests = Collection::of::<DrainRequest>();
-    if let Some(RequestObject { stored, demand }) = existing {
-        let mut message = "it had been asked for already";
-        if args.urgent && !demand.is_urgent {
-            client
-                .patch(&requests, &stored.name, Patch::Merge(json!({"spec": {"urgent": true}})))
-                .await?;
-            message = "it had been asked for already, and is now urgent";
+    outcomes: &mut Vec<Outcome>,
+) -> Result<()> {
+    let existing = super::requests(client).await?;
+    let ours = existing.iter().filter(|request| request.is_from(&args.who));
+    let ours: HashMap<_, _> = ours.map(|request| (&request.node, request)).collect();
+    let nodes = args.targets.names(client, &[]).await?;
+    liveness::warn_if_absent(client, connection).await;
+
+    outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
+    for outcome in outcomes {
+        match ours.get(&outcome.node) {
+            Some(request) => update(client, args, request, outcome).await?,
+            None => create(client, args, outcome).await?,
         }
-        return Ok(Outcome::new(node, Some(&stored.name), "Requested", message));
     }
+    Ok(())
+}
+
+async fn create(client: &Client, args: &Args, outcome: &mut Outcome) -> Result<(), ApiError> {
+    let node = &outcome.node;
     let spec = DrainRequestSpec {
-        node_name: node.into(),
+        node_name: node.clone(),
         reason: args.reason.clone(),
         requestor: Some(args.who.requestor.clone()),
         urgent: args.urgent,
     };
-    let stem = node[..node.len().min(200)].trim_end_matches(['.', '-']);
+    let stem = node[..node.floor_char_boundary(200)].trim_end_matches(['.', '-']);
     let name = format!("{stem}-{:06x}", fastrand::u32(..1 << 24));
-    client.put(&requests, &mut DrainRequest::new(&name, spec)).await?;
-    Ok(Outcome::new(node, Some(&name), "Requested", ""))
+    let (requests, mut request) =
+        (Collection::of::<DrainRequest>(), DrainRequest::new(&name, spec));
+    outcome.request = Some(name);
+    outcome.attempt(client.put(&requests, &mut request)).await?;
+    outcome.set("Requested", "");
+    Ok(())
+}
+
+/// Each requestor has one request for a node, so asking again changes that one.
+async fn update(
+    client: &Client,
+    args: &Args,
+    request: &Request,
+    outcome: &mut Outcome,
+) -> Result<(), ApiError> {
+    let (mut changes, mut message) = (Map::new(), "it had been asked for already".to_owned());
+    if args.urgent && !request.is_urgent {
+        changes.insert("urgent".into(), true.into());
+        message += ", and is now urgent";
+    }
+    if let Some(reason) = args.reason.as_ref().filter(|_| args.reason != request.reason) {
+        changes.insert("reason".into(), reason.as_str().into());
+        message += &format!("; its reason is now {reason:?}");
+        message.extend(request.reason.iter().map(|old| format!(", and was {old:?}")));
+    }
+    outcome.request = Some(request.name.clone());
+    if !changes.is_empty() {
+        let (requests, patch) = (Collection::of::<DrainRequest>(), json!({"spec": changes}));
+        outcome.attempt(client.patch(&requests, &request.name, Patch::Merge(patch))).await?;
+    }
+    outcome.set("Requested", message);
+    Ok(())
 }
 
 /// Prints each change as it comes. A node that has been drained counts although it is then released,
-/// since a pool may not let them all be out at once. Returns false if time runs out.
-async fn follow(
-    client: &Client,
-    requestor: &str,
-    outcomes: &mut BTreeMap<String, Outcome>,
-    deadline: Instant,
-) -> bool {
-    let mut cache = Cache::start(client, Collection::of::<DrainRequest>(), RequestObject::decode);
+/// since a pool may not let them all be out at once.
+async fn follow(client: &Client, requestor: &str, outcomes: &mut [Outcome]) {
+    if outcomes.len() > 1 {
+        eprintln!(
+            "A drained node keeps its slot until it is released, so the others may have to wait for you."
+        );
+    }
+    outcomes.iter().filter(|outcome| !outcome.message.is_empty()).for_each(show);
+
+    let mut cache = Cache::start(client, Collection::of::<DrainRequest>(), Request::decode);
     let is_over = |outcome: &Outcome| matches!(&*outcome.result, "Drained" | "Withdrawn");
-    loop {
-        if let Ok(all) = cache.snapshot() {
-            let all: HashMap<_, _> =
-                all.iter().map(|request| (&request.stored.name, &request.stored.status)).collect();
-            for (name, outcome) in outcomes.iter_mut().filter(|(_, outcome)| !is_over(outcome)) {
-                let now = match all
-                    .get(name)
-                    .map(|status| (status.phase, status.conditions.first()))
-                {
-                    None => ("Withdrawn".into(), "the request was deleted".into()),
-                    Some((Some(RequestPhase::Drained), _)) => (
-                        "Drained".into(),
-                        format!(
-                            "to give it back, run: nodeward release {} --requestor {requestor}",
-                            outcome.node
-                        ),
-                    ),
-                    Some((Some(phase), Some(condition))) => {
-                        (format!("{phase:?}"), condition.message.clone())
-                    }
-                    Some(_) => ("Pending".into(), "no controller has seen the request yet".into()),
-                };
-                if (&outcome.result, &outcome.message) != (&now.0, &now.1) {
-                    (outcome.result, outcome.message) = now;
-                    eprintln!(
-                        "{}",
-                        output::safe(&format!(
-                            "{}: {}: {}",
-                            outcome.node, outcome.result, outcome.message
-                        ))
-                    );
-                }
+    while !outcomes.iter().all(is_over) {
+        cache.changed().await;
+        let Ok(all) = cache.snapshot() else { continue };
+        let standing = all.iter().filter(|request| !request.is_withdrawn);
+        let standing: HashMap<_, _> = standing.map(|request| (&request.name, &**request)).collect();
+        for outcome in outcomes.iter_mut().filter(|outcome| !is_over(outcome)) {
+            let request = outcome.request.as_ref().and_then(|name| standing.get(name));
+            let (result, message) = progress(request.copied(), requestor);
+            if (&outcome.result, &outcome.message) != (&result, &message) {
+                outcome.set(&result, message);
+                show(outcome);
             }
-            if outcomes.values().all(is_over) {
-                return true;
-            }
-        }
-        if timeout_at(deadline, cache.changed()).await.is_err() {
-            return false;
         }
     }
+}
+
+/// A result and a message.
+fn progress(request: Option<&Request>, requestor: &str) -> (String, String) {
+    let Some(Request { node, status, .. }) = request else {
+        return ("Withdrawn".into(), "the request was deleted".into());
+    };
+    match (status.phase, status.conditions.first()) {
+        (Some(RequestPhase::Drained), _) => {
+            let command = format!("nodeward release {node} --requestor {requestor}");
+            ("Drained".into(), format!("to give it back, run: {command}"))
+        }
+        (Some(phase), Some(condition)) => (format!("{phase:?}"), condition.message.clone()),
+        _ => ("Pending".into(), "no controller has seen the request yet".into()),
+    }
+}
+
+fn show(Outcome { node, result, message, .. }: &Outcome) {
+    eprintln!("{}", output::inline(&format!("{node}: {result}: {message}")));
 }

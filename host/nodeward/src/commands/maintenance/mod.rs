@@ -1,24 +1,22 @@
 //! `nodeward drain`, `release` and `retry`.
 
 pub mod drain;
+mod outcomes;
 pub mod release;
 pub mod retry;
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1 as core;
-use kube::api::Patch;
-use nodeward_api::{DrainLedger, DrainRequest, NodeState, SINGLETON};
-use nodeward_cluster::{Client, Collection, list_all};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{ObjectMeta, Patch};
+use nodeward_api::{DrainLedger, DrainRequest, NodeState, RequestStatus, SINGLETON};
+use nodeward_cluster::{ApiError, Client, Collection, list_all};
 use nodeward_controller::drain::read_ledger;
-use nodeward_controller::objects::{NodeDecoder, RequestObject, StateObject};
+use nodeward_controller::objects::{NodeDecoder, StateObject};
 use nodeward_core::drain::Ledger;
 use nodeward_core::label_selector::LabelSelector;
-use serde::Serialize;
-use serde_json::json;
-
-use crate::output::{self, Output};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -45,18 +43,19 @@ fn requestor(name: &str) -> Result<String, std::convert::Infallible> {
     Ok(if name.is_empty() { ANYONE } else { name }.into())
 }
 
-/// What a command did about one node.
-#[derive(Serialize)]
-struct Outcome {
+/// A DrainRequest, as these commands need it.
+#[derive(PartialEq)]
+struct Request {
+    name: String,
+    uid: String,
     node: String,
-    request: Option<String>,
-    result: String,
-    message: String,
-}
-
-#[derive(Serialize)]
-struct Outcomes {
-    nodes: Vec<Outcome>,
+    reason: Option<String>,
+    requestor: Option<String>,
+    is_urgent: bool,
+    status: RequestStatus,
+    created: Option<Time>,
+    /// It has been deleted, and only a finalizer keeps it. It asks for nothing any more.
+    is_withdrawn: bool,
 }
 
 fn node_name(text: &str) -> Result<String, &'static str> {
@@ -98,11 +97,35 @@ impl Targets {
     }
 }
 
-async fn requests(client: &Client) -> Result<Vec<Arc<RequestObject>>> {
-    Ok(list_all(client, &Collection::of::<DrainRequest>(), |json| {
-        RequestObject::decode(json).into()
-    })
-    .await?)
+impl Request {
+    /// Reads what it can of each part, so that a request with an unknown field can be released.
+    fn decode(json: &str) -> Self {
+        let object: Value = serde_json::from_str(json).unwrap_or_default();
+        let meta = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+        let text = |field: &str| object["spec"][field].as_str().map(str::to_owned);
+        Self {
+            name: meta.name.unwrap_or_default(),
+            uid: meta.uid.unwrap_or_default(),
+            node: text("nodeName").unwrap_or_default(),
+            reason: text("reason"),
+            requestor: text("requestor"),
+            is_urgent: object["spec"]["urgent"] == true,
+            status: RequestStatus::deserialize(&object["status"]).unwrap_or_default(),
+            created: meta.creation_timestamp,
+            is_withdrawn: meta.deletion_timestamp.is_some(),
+        }
+    }
+
+    fn is_from(&self, who: &Requestor) -> bool {
+        self.requestor.as_ref() == Some(&who.requestor)
+    }
+}
+
+/// Those that still ask for their nodes.
+async fn requests(client: &Client) -> Result<Vec<Request>> {
+    let mut all = list_all(client, &Collection::of::<DrainRequest>(), Request::decode).await?;
+    all.retain(|request| !request.is_withdrawn);
+    Ok(all)
 }
 
 async fn ledger(client: &Client) -> Result<Ledger> {
@@ -110,34 +133,9 @@ async fn ledger(client: &Client) -> Result<Ledger> {
     read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default()).map_err(anyhow::Error::msg)
 }
 
-async fn annotate(client: &Client, node: &str, key: &str, value: &str) -> Result<()> {
+async fn annotate(client: &Client, node: &str, key: &str, value: &str) -> Result<(), ApiError> {
     let patch = json!({"metadata": {"annotations": {key: value}}});
-    Ok(client.patch(&Collection::of::<core::Node>(), node, Patch::Merge(patch)).await?)
-}
-
-impl Outcome {
-    fn new(node: &str, request: Option<&str>, result: &str, message: impl ToString) -> Self {
-        Self {
-            node: node.into(),
-            request: request.map(Into::into),
-            result: result.into(),
-            message: message.to_string(),
-        }
-    }
-}
-
-fn print(output: &Output, nodes: Vec<Outcome>) -> Result<()> {
-    output.print(&Outcomes { nodes }, |Outcomes { nodes }| {
-        let rows = nodes.iter().map(|Outcome { node, request, result, message }| {
-            [
-                node.clone(),
-                request.clone().unwrap_or_else(|| "-".into()),
-                result.clone(),
-                message.clone(),
-            ]
-        });
-        vec![output::table(["NODE", "REQUEST", "RESULT", "MESSAGE"], rows)]
-    })
+    client.patch(&Collection::of::<core::Node>(), node, Patch::Merge(patch)).await
 }
 
 async fn states(client: &Client) -> Result<Vec<StateObject>> {

@@ -1,19 +1,25 @@
 //! `nodeward release`.
 
-use anyhow::{Result, ensure};
-use nodeward_api::{DrainRequest, HostStatus, Mode, NodeState, SINGLETON};
-use nodeward_cluster::Collection;
-use nodeward_controller::objects::RequestObject;
-use nodeward_core::drain::ABANDON;
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
-use super::{Outcome, Requestor, Targets};
+use anyhow::{Result, ensure};
+use nodeward_api::{DrainRequest, Mode, NodeState, RequestPhase};
+use nodeward_cluster::{ApiError, Client, Collection};
+use nodeward_controller::objects::StateObject;
+use nodeward_core::drain::{ABANDON, Ledger, Phase, Slot};
+
+use super::outcomes::{self, Outcome};
+use super::{Request, Requestor, Targets};
+use crate::commands::liveness;
 use crate::flags::Connection;
-use crate::output::Output;
+use crate::output::{self, Output};
 
 /// Give nodes back
 ///
 /// It deletes your DrainRequests for them. A node goes back into service once it has no request
-/// left and is Ready.
+/// left and is Ready. Nodes that are still waiting are given back first, so that none of them takes
+/// a slot that this frees.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward release worker-1")]
 pub struct Args {
@@ -28,81 +34,158 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
-    let client = connection.client().await?;
-    let requests = super::requests(&client).await?;
-    let known: Vec<_> = requests.iter().map(|request| &*request.demand.node).collect();
-    let ledger = if args.force { super::ledger(&client).await? } else { Default::default() };
-    let states = if args.force { super::states(&client).await? } else { Vec::new() };
+/// One write that gives a node back.
+enum Step<'a> {
+    /// Frees the slot even if the node is not Ready. It comes before the node's other steps, or the
+    /// release could pass it and leave the annotation behind.
+    Abandon(&'a Slot),
+    /// An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
+    DropNeed(&'a StateObject),
+    Withdraw(&'a Request),
+}
 
+pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let mut outcomes = Vec::new();
-    for node in args.targets.names(&client, &known).await? {
-        let before = outcomes.len();
-        // First, or the release could pass it and leave the annotation behind.
-        if let Some(slot) = ledger.slots.iter().find(|slot| *slot.node == node) {
-            super::annotate(&client, &node, ABANDON, &slot.id.0).await?;
-            outcomes.push(Outcome::new(
-                &node,
-                None,
-                "Abandoned",
-                "its slot is freed whether or not it is Ready",
-            ));
+    let ended = outcomes::unless_stopped(None, release(connection, args, &mut outcomes)).await;
+    let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
+    let (is_futile, has_failed) = (has("Kept") && !has("Released"), has("Failed"));
+    outcomes::report(&args.output, outcomes, ended)?;
+    ensure!(!is_futile, "no request has the requestor {}", args.who.requestor);
+    ensure!(!has_failed, "a Node refuses to be patched, so its cordon cannot be lifted yet");
+    Ok(())
+}
+
+async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>) -> Result<()> {
+    let client = connection.client().await?;
+    let host = liveness::warn_if_absent(&client, connection).await;
+    if host.controller.is_some() && host.drain.is_none_or(|drain| drain.mode == Mode::Observe) {
+        output::warn("the controller does not enforce drains, so it lifts no cordon");
+    }
+    let requests = super::requests(&client).await?;
+    let mut needs = if args.force { super::states(&client).await? } else { Vec::new() };
+    needs.retain(|object| object.state.report.need.is_some());
+    // A user may be allowed to release, and not to read the ledger. The requests' phases then tell
+    // which nodes hold slots.
+    let ledger = super::ledger(&client).await.unwrap_or_else(|error| {
+        if args.force {
+            output::warn(&format!("a node that is not Ready will keep its slot: {error:#}"));
         }
-        // An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
-        if let Some(state) =
-            states.iter().find(|it| *it.state.name == node && it.state.report.need.is_some())
-        {
-            client.delete(&Collection::of::<NodeState>(), &node, &state.uid.to_string()).await?;
-            outcomes.push(Outcome::new(
-                &node,
-                None,
-                "Released",
-                "its agent's need is dropped, with its NodeState",
-            ));
+        Ledger::default()
+    });
+
+    let mut steps = Vec::new();
+    if args.force {
+        steps.extend(ledger.slots.iter().map(Step::Abandon));
+    }
+    steps.extend(needs.iter().map(Step::DropNeed));
+    // The first in line may be getting a slot at this moment, so it goes last.
+    let mut by_age: Vec<_> = requests.iter().collect();
+    by_age.sort_by_key(|request| Reverse((&request.created, &request.name)));
+    steps.extend(by_age.into_iter().map(Step::Withdraw));
+
+    // These can be released although their Nodes are gone.
+    let known: Vec<_> = steps.iter().map(Step::node).collect();
+    let nodes = args.targets.names(&client, &known).await?;
+    steps.retain(|step| nodes.iter().any(|node| node == step.node()));
+
+    let begun =
+        requests.iter().filter(|request| request.status.phase > Some(RequestPhase::Pending));
+    let mut holders: HashSet<_> = begun.map(|request| &*request.node).collect();
+    holders.extend(ledger.slots.iter().map(|slot| &*slot.node));
+    steps.sort_by_key(|step| holders.contains(step.node()));
+
+    outcomes.extend(steps.iter().map(|step| Outcome::not_done(step.node(), step.request())));
+    if args.targets.selector.is_none() {
+        let idle = nodes.iter().filter(|node| !known.contains(&node.as_str()));
+        outcomes.extend(
+            idle.map(|node| Outcome::new(node, None, "Unchanged", "nobody has asked for it")),
+        );
+    }
+    // A failure stops it, since a request that is left would get the next slot that is freed.
+    for (step, outcome) in steps.iter().zip(outcomes) {
+        step.take(&client, args, outcome).await?;
+    }
+    Ok(())
+}
+
+impl<'a> Step<'a> {
+    fn node(&self) -> &'a str {
+        match self {
+            Self::Abandon(slot) => &slot.node,
+            Self::DropNeed(object) => &object.state.name,
+            Self::Withdraw(request) => &request.node,
         }
-        for RequestObject { stored, demand } in
-            requests.iter().map(|each| &**each).filter(|each| *each.demand.node == node)
-        {
-            let (result, message) = if args.force
-                || demand.requestor.as_deref() == Some(&args.who.requestor)
-            {
-                let deleted = client
-                    .delete(&Collection::of::<DrainRequest>(), &stored.name, &stored.uid)
-                    .await;
-                deleted
-                    .or_else(|error| if error.code() == Some(404) { Ok(()) } else { Err(error) })?;
-                (
-                    "Released",
-                    "our cordon is lifted once the node is Ready and has no request left".into(),
-                )
-            } else {
-                let message = match &demand.requestor {
+    }
+
+    fn request(&self) -> Option<&str> {
+        match self {
+            Self::Withdraw(request) => Some(&request.name),
+            Self::Abandon(_) | Self::DropNeed(_) => None,
+        }
+    }
+
+    async fn take(
+        &self,
+        client: &Client,
+        args: &Args,
+        outcome: &mut Outcome,
+    ) -> Result<(), ApiError> {
+        match self {
+            Self::Abandon(slot) => abandon(client, slot, outcome).await?,
+            Self::DropNeed(StateObject { state, uid, .. }) => {
+                let (states, uid) = (Collection::of::<NodeState>(), uid.to_string());
+                outcome.attempt(delete(client, &states, &state.name, &uid)).await?;
+                outcome.set("Released", "its agent's need is dropped, with its NodeState");
+            }
+            Self::Withdraw(request) if args.force || request.is_from(&args.who) => {
+                let requests = Collection::of::<DrainRequest>();
+                outcome.attempt(delete(client, &requests, &request.name, &request.uid)).await?;
+                let message = "our cordon is lifted once the node is Ready and has no request left";
+                outcome.set("Released", message);
+            }
+            Self::Withdraw(request) => {
+                let message = match &request.requestor {
                     Some(whose) => {
                         format!("it belongs to {whose}; if that is you, pass --requestor {whose}")
                     }
                     None => "it names no requestor; delete it with kubectl, or pass --force".into(),
                 };
-                ("Kept", message)
-            };
-            outcomes.push(Outcome::new(&node, Some(&stored.name), result, message));
+                outcome.set("Kept", message);
+            }
         }
+        Ok(())
+    }
+}
 
-        if outcomes.len() == before && args.targets.selector.is_none() {
-            outcomes.push(Outcome::new(&node, None, "Unchanged", "nobody has asked for it"));
+/// A Node that refuses the annotation does not stop its requests from being withdrawn.
+async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<(), ApiError> {
+    match outcome.attempt(super::annotate(client, &slot.node, ABANDON, &slot.id.0)).await {
+        Ok(()) => outcome.set("Abandoned", "its slot is freed whether or not it is Ready"),
+        Err(error) if error.code() == Some(404) => {
+            outcome
+                .set("Abandoned", "its Node is gone, so its slot is freed with its last request");
         }
+        Err(error) if error.code().is_none() => return Err(error),
+        Err(_) if slot.phase == Phase::Granted => {
+            outcome.set(
+                "Abandoned",
+                "it was never cordoned, so its slot is freed with its last request",
+            );
+        }
+        Err(error) => outcome.set("Failed", error),
     }
-    // A user may be allowed to release, and not to read the status.
-    let host =
-        client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await.ok().flatten();
-    if host
-        .and_then(|it| it.status)
-        .is_some_and(|it| it.drain.is_none_or(|it| it.mode == Mode::Observe))
-    {
-        crate::output::warn("the controller does not enforce drains, so it lifts no cordon");
-    }
-    let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
-    let is_futile = has("Kept") && !has("Released");
-    super::print(&args.output, outcomes)?;
-    ensure!(!is_futile, "no request has the requestor {}", args.who.requestor);
     Ok(())
+}
+
+/// An object that is gone already counts as deleted.
+async fn delete(
+    client: &Client,
+    collection: &Collection,
+    name: &str,
+    uid: &str,
+) -> Result<(), ApiError> {
+    match client.delete(collection, name, uid).await {
+        Err(error) if error.code() == Some(404) => Ok(()),
+        result => result,
+    }
 }

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use nodeward_core::drain::RETRY;
 
-use super::{Outcome, Targets};
+use super::Targets;
+use super::outcomes::{self, Outcome};
+use crate::commands::liveness;
 use crate::flags::Connection;
 use crate::output::Output;
 
@@ -18,25 +20,32 @@ pub struct Args {
 }
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    let mut outcomes = Vec::new();
+    let ended = outcomes::unless_stopped(None, retry(connection, args, &mut outcomes)).await;
+    outcomes::report(&args.output, outcomes, ended)
+}
+
+async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>) -> Result<()> {
     let client = connection.client().await?;
     let ledger = super::ledger(&client).await?;
     let states = super::states(&client).await?;
-    let mut outcomes = Vec::new();
-    for node in args.targets.names(&client, &[]).await? {
-        let has_agent = states.iter().any(|it| *it.state.name == node);
-        outcomes.push(
-            if has_agent || ledger.backoffs.iter().any(|backoff| *backoff.node == node) {
-                super::annotate(&client, &node, RETRY, &jiff::Timestamp::now().to_string()).await?;
-                let message = if has_agent {
-                    "its agent tries again what has failed; a policy that is refused needs an edit"
-                } else {
-                    ""
-                };
-                Outcome::new(&node, None, "Retried", message)
-            } else {
-                Outcome::new(&node, None, "Unchanged", "it is not backing off, and has no agent")
-            },
-        );
+    let nodes = args.targets.names(&client, &[]).await?;
+    liveness::warn_if_absent(&client, connection).await;
+
+    outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
+    for (node, outcome) in nodes.iter().zip(outcomes) {
+        let has_agent = states.iter().any(|it| *it.state.name == **node);
+        if !has_agent && !ledger.backoffs.iter().any(|backoff| *backoff.node == **node) {
+            outcome.set("Unchanged", "it is not backing off, and has no agent");
+            continue;
+        }
+        let now = jiff::Timestamp::now().to_string();
+        outcome.attempt(super::annotate(&client, node, RETRY, &now)).await?;
+        let message = match has_agent {
+            true => "its agent tries again what has failed; a policy that is refused needs an edit",
+            false => "",
+        };
+        outcome.set("Retried", message);
     }
-    super::print(&args.output, outcomes)
+    Ok(())
 }

@@ -17,13 +17,13 @@ use crate::output;
 pub struct CidrPlan {
     policy: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    policy_error: Option<String>,
+    pub(super) policy_error: Option<String>,
     nodes: NodeCounts,
     /// Before the assignments.
     ranges: Vec<RangeStatus>,
     assignments: Vec<Assignment>,
-    waiting: Vec<Problem>,
-    problems: Vec<Problem>,
+    pub(super) waiting: Vec<Problem>,
+    pub(super) problems: Vec<Problem>,
 }
 
 #[derive(Serialize)]

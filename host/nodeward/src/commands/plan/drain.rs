@@ -12,18 +12,18 @@ use crate::output;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DrainPlan {
-    pools: Vec<PoolForecast>,
-    cannot_drain: Vec<WaitingNode>,
+    pub(super) pools: Vec<PoolForecast>,
+    pub(super) cannot_drain: Vec<WaitingNode>,
     /// They are in line beyond the last wave that was worked out.
     later: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct PoolForecast {
-    name: String,
+pub(super) struct PoolForecast {
+    pub name: String,
     /// The nodes that would be out together, in order.
     waves: Vec<Vec<String>>,
-    error: Option<String>,
+    pub error: Option<String>,
 }
 
 pub fn plan(world: &DrainWorld) -> DrainPlan {

@@ -17,13 +17,13 @@ const MAX_EXAMPLES: usize = 3;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LabelsPlan {
-    policy_errors: Vec<String>,
+    pub(super) policy_errors: Vec<String>,
     nodes: LabelCounts,
     /// On the nodes that --node-selector selects.
     changes: Vec<KeyChange>,
-    holds: Vec<HoldStatus>,
+    pub(super) holds: Vec<HoldStatus>,
     groups: Vec<Group>,
-    problems: Vec<Problem>,
+    pub(super) problems: Vec<Problem>,
     #[serde(skip)]
     is_edit: bool,
 }

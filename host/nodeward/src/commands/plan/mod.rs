@@ -6,6 +6,7 @@ mod drain;
 mod labels;
 mod policies;
 pub mod sriov;
+mod verdict;
 
 use std::path::PathBuf;
 
@@ -16,6 +17,7 @@ use serde::Serialize;
 use super::world::{Project, ProjectArgs, Reader, Sources, World};
 use crate::flags::Connection;
 use crate::output::Output;
+pub use verdict::Objection;
 
 /// Show what the controller would do, and write nothing
 ///
@@ -23,6 +25,8 @@ use crate::output::Output;
 /// labels that differ from the rules, and nodes that could never drain.
 ///
 /// On a live cluster, flags that are not given are taken from the running controller.
+///
+/// It exits with 3 if it shows a refusal, and otherwise with 4 if a change would be held.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nodeward plan
@@ -32,7 +36,7 @@ use crate::output::Output;
   nodeward plan --cluster-cidr=10.244.0.0/16
   kubectl get nodes -o yaml | nodeward plan -f - --cluster-cidr=10.244.0.0/16")]
 pub struct Args {
-    /// A candidate policy to compare with the running one: a project's folder, a module, or builtin:NAME. The exit code is 1 if it would be refused. A ConfigMap given with -f is compared too
+    /// A candidate policy to compare with the running one: a project's folder, a module, or builtin:NAME. The exit code is 3 if it would be refused, or fails on a node or a pool. A ConfigMap given with -f is compared too
     #[arg(long, value_name = "PATH")]
     policy: Option<PathBuf>,
     #[command(flatten)]
@@ -68,10 +72,6 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let world = World::with_policies(&reader).await?;
     reader.check_unused_policies().await;
     let candidates = policies::compare(&world, &reader).await;
-    let refused = candidates
-        .iter()
-        .find(|it| it.error.is_some() && args.policy.is_some())
-        .map(|it| it.name.clone());
     let is_audit = args.policy.is_none() && reader.is_whole_cluster();
     let undrainable = if is_audit { audit::plan(&reader, &world).await? } else { None };
     let (has_ranges, source) = (world.cidr.is_in_use(), reader.describe());
@@ -84,8 +84,9 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         drain: drain.as_ref().map(drain::plan),
         sriov: sriov.as_ref().map(sriov::plan),
     });
+    let report = report.await;
     args.output.print(
-        &report.await,
+        &report,
         |Report { source, cidr, labels, drain, sriov, undrainable, candidates }| {
             let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
             if has_ranges {
@@ -101,5 +102,5 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
             paragraphs
         },
     )?;
-    refused.map_or(Ok(()), |name| Err(anyhow::anyhow!("policy {name} would be refused")))
+    Ok(verdict::judge(&report, reader.refusals.take())?)
 }

@@ -18,7 +18,7 @@ pub struct Candidate {
     hook: String,
     /// Why the controller would refuse it.
     pub error: Option<String>,
-    comparison: Option<Comparison>,
+    pub comparison: Option<Comparison>,
 }
 
 pub async fn compare(world: &World, reader: &Reader) -> Vec<Candidate> {

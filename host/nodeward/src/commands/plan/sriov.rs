@@ -17,7 +17,7 @@ pub struct SriovPlan {
     /// Those that have an agent.
     total: usize,
     changes: Vec<Change>,
-    problems: Vec<Problem>,
+    pub(super) problems: Vec<Problem>,
 }
 
 #[derive(Serialize)]

@@ -1,30 +1,26 @@
 //! `nodeward status`.
 
+mod gate;
 mod screen;
 mod sections;
-mod verdict;
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use k8s_openapi::api::coordination::v1::Lease;
 use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, SINGLETON};
-use nodeward_cluster::{Client, Collection, LEASE_NAME, list_all};
+use nodeward_cluster::{Client, Collection, list_all};
 use nodeward_controller::objects::PoolObject;
-use tokio::time::{Instant, sleep};
+use tokio::time::{sleep, timeout};
 
+use super::liveness::Liveness;
 use crate::flags::{self, Connection};
 use crate::output::{self, Format, Output};
+use gate::{Closed, Gate};
 use screen::Size;
-use verdict::Verdict;
 
 const WAIT_POLL: Duration = Duration::from_millis(500);
 const WATCH_POLL: Duration = Duration::from_secs(1);
-
-/// Allows for this machine's clock being out of step with the leader's.
-const STALE_AFTER_SECONDS: i64 = 120;
-const STALE: &str = "no controller holds the Lease, so this may be out of date";
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -40,7 +36,7 @@ pub struct Args {
     /// Show it again whenever it changes, until Ctrl-C
     #[arg(long, short, conflicts_with = "wait")]
     watch: bool,
-    /// Wait until it is Ready, no job is failing, and each policy runs as its ConfigMap now asks. Exit with 1 if that takes too long, or at once if a policy is refused
+    /// Wait until a live controller has acted on the policies, rules, pools and ranges as they are now, and no job is failing. Exit with 1 if that takes too long, or at once if a policy is refused or a change is held
     #[arg(long)]
     wait: bool,
     /// How long to wait
@@ -55,55 +51,81 @@ struct Status {
     host: HostState,
     /// By name. Only the text has them.
     pools: Vec<(String, PoolStatus)>,
-    /// Its writer seems to have gone.
-    is_stale: bool,
+    /// The digests of the holds that have been approved.
+    approvals: Vec<String>,
+    /// Of HostStatus. Each approval raises it.
+    generation: i64,
+    /// Some if no controller is running, so that the status may be out of date.
+    absence: Option<String>,
+    /// That or anything else that the Lease gives cause to say.
+    warning: Option<String>,
 }
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
+    if args.wait {
+        return wait(connection, args).await;
+    }
     let client = connection.client().await?;
     if args.watch {
-        return watch(&client, args).await;
+        return watch(&client, connection, args).await;
     }
-    let deadline = Instant::now() + args.timeout;
-    let (status, verdict) = loop {
-        let found = read(&client, args).await;
-        let verdict = match &found {
-            Ok(Status { host, is_stale: false, .. }) if args.wait => {
-                verdict::of(&client, host).await
-            }
-            _ => Verdict::NotYet,
-        };
-        if !args.wait || verdict != Verdict::NotYet || Instant::now() >= deadline {
-            break (found?, verdict);
-        }
-        sleep(WAIT_POLL).await;
-    };
+    let (status, _) = read(&client, connection, args).await?;
+    print(&status, args)
+}
 
-    output::write(&render(&status, args)?)?;
-    // On a terminal, the headline has just said so.
-    if status.is_stale && (args.output.format() != Format::Text || !std::io::stdout().is_terminal())
-    {
-        output::warn(STALE);
+/// The timeout covers every request. The last status that was read is printed however it ends.
+async fn wait(connection: &Connection, args: &Args) -> Result<()> {
+    let (mut last, mut cause) = (None, "the API server has not answered".to_owned());
+    let poll = async {
+        let (client, mut gate) = (connection.client().await?, Gate::default());
+        loop {
+            match read(&client, connection, args).await {
+                Ok((status, liveness)) => {
+                    match gate.check(&client, last.insert(status), &liveness).await {
+                        Ok(()) => break,
+                        Err(Closed::NotYet(why)) => cause = why,
+                        Err(Closed::Failed(why)) => bail!(why),
+                    }
+                }
+                Err(error) => cause = format!("{error:#}"),
+            }
+            sleep(WAIT_POLL).await;
+        }
+        Ok(())
+    };
+    let ended = timeout(args.timeout, poll).await;
+    if let Some(status) = &last {
+        print(status, args)?;
+        if status.host.controller.as_ref().is_some_and(|it| !it.leader_election) {
+            output::warn("with --leader-elect=false, nothing shows that the controller still runs");
+        }
     }
-    match verdict {
-        Verdict::NotYet if args.wait && status.is_stale => {
-            bail!("no controller is running after {:?}", args.timeout)
-        }
-        Verdict::NotYet if args.wait => {
-            bail!(
-                "nodeward is still not well after {:?}: {}",
-                args.timeout,
-                verdict::cause(&status.host)
-            )
-        }
-        Verdict::Refused(why) => bail!(why),
-        _ => Ok(()),
+    match ended {
+        Ok(result) => result,
+        Err(_) => bail!("nodeward is still not well after {:?}: {cause}", args.timeout),
     }
 }
 
+fn print(status: &Status, args: &Args) -> Result<()> {
+    output::write(&render(status, args)?)?;
+    warn(status, args);
+    Ok(())
+}
+
+/// On a terminal, the headline has said it already.
+fn warn(status: &Status, args: &Args) {
+    if let Some(warning) = status.warning.as_ref().filter(|_| !is_screen(args)) {
+        output::warn(warning);
+    }
+}
+
+fn is_screen(args: &Args) -> bool {
+    args.output.format() == Format::Text && std::io::stdout().is_terminal()
+}
+
 /// It outlasts a failure, since that is when someone is watching.
-async fn watch(client: &Client, args: &Args) -> Result<()> {
-    let is_screen = args.output.format() == Format::Text && std::io::stdout().is_terminal();
+async fn watch(client: &Client, connection: &Connection, args: &Args) -> Result<()> {
+    let is_screen = is_screen(args);
     let separator = match args.output.format() {
         Format::Text => "\n",
         Format::Json => "",
@@ -111,7 +133,8 @@ async fn watch(client: &Client, args: &Args) -> Result<()> {
     };
     let mut last = None;
     loop {
-        let found = read(client, args).await.map_err(|error| format!("{error:#}"));
+        let found = read(client, connection, args).await;
+        let found = found.map(|(status, _)| status).map_err(|error| format!("{error:#}"));
         // A screen is drawn even if nothing is new, since it shows ages, and may have been resized.
         if is_screen {
             output::send(&mut std::io::stdout(), CLEAR_SCREEN)?;
@@ -125,6 +148,7 @@ async fn watch(client: &Client, args: &Args) -> Result<()> {
                 if !output::send(&mut anstream::stdout(), &text)? {
                     return Ok(());
                 }
+                warn(status, args);
             }
             Err(why) => output::warn(why),
         }
@@ -143,11 +167,14 @@ fn render(status: &Status, args: &Args) -> Result<String> {
     Ok(screen::draw(&sections::all(status), size))
 }
 
-async fn read(client: &Client, args: &Args) -> Result<Status> {
+async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(Status, Liveness)> {
     let statuses = Collection::of::<HostStatus>();
-    let host =
-        client.get::<HostStatus>(&statuses, SINGLETON).await?.and_then(|object| object.status);
-    let Some((controller, host)) = host.and_then(|host| Some((host.controller.clone()?, host)))
+    let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
+    let Some(HostStatus {
+        metadata,
+        spec,
+        status: Some(host @ HostState { controller: Some(_), .. }),
+    }) = object
     else {
         if !client.serves(&statuses).await? {
             bail!("{HOW_TO_INSTALL}\nThe chart installs them with the rest: see docs/install.md.");
@@ -155,21 +182,20 @@ async fn read(client: &Client, args: &Args) -> Result<Status> {
         bail!("no controller has reported yet; see whether its pods are running, and their log");
     };
 
-    // A user may be allowed to read the status, and neither the Lease nor the pools.
-    let leases = Collection::in_namespace::<Lease>(&controller.namespace);
-    let lease = client.get::<Lease>(&leases, LEASE_NAME).await.ok().flatten();
-    let is_stale = lease
-        .and_then(|lease| lease.spec)
-        .filter(|_| controller.leader_election)
-        .is_some_and(|spec| {
-            let age =
-                nodeward_controller::now() - spec.renew_time.map_or(0, |time| time.0.as_second());
-            spec.holder_identity.unwrap_or_default().is_empty() || age > STALE_AFTER_SECONDS
-        });
+    let liveness = Liveness::read(client, connection, &host).await;
     let mut pools = Vec::new();
+    // A user may be allowed to read the status, and not the pools.
     if host.drain.is_some() && args.output.format() == Format::Text {
         let all = list_all(client, &Collection::of::<MaintenancePool>(), PoolObject::decode).await;
         pools.extend(all.into_iter().flatten().map(|it| (it.stored.name, it.stored.status)));
     }
-    Ok(Status { host, pools, is_stale })
+    let status = Status {
+        host,
+        pools,
+        approvals: spec.approvals.into_keys().collect(),
+        generation: metadata.generation.unwrap_or_default(),
+        absence: liveness.absence(),
+        warning: liveness.warning(),
+    };
+    Ok((status, liveness))
 }

@@ -89,12 +89,13 @@ fn lay_out(
     lines
 }
 
-/// It leaves a column for an ellipsis.
+/// It leaves a column for an ellipsis. Every line but the first is indented, so that no message can
+/// pass for a heading or for another entry.
 fn wrap(text: &str, columns: Option<usize>) -> Vec<String> {
     let width = columns.map_or(usize::MAX, |columns| columns - 1);
     let options = textwrap::Options::new(width)
         .subsequent_indent("  ")
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let text = safe(text);
-    text.lines().flat_map(|line| textwrap::wrap(line, &options)).map(Into::into).collect()
+    let text = safe(text).replace("\n  ", "\n");
+    textwrap::wrap(&text, options).into_iter().map(Into::into).collect()
 }

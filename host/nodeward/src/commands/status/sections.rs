@@ -8,8 +8,8 @@ use nodeward_api::{
 };
 use nodeward_core::text::{counted, joined};
 
+use super::Status;
 use super::screen::{BAD, GOOD, HEADING, Section, UNSETTLED};
-use super::{STALE, Status};
 use crate::output::{self, age};
 
 pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
@@ -29,7 +29,7 @@ fn failing(host: &HostState) -> impl Iterator<Item = &Condition> {
     host.conditions.iter().filter(is_of_a_part).filter(|it| it.status == "True")
 }
 
-fn headline(Status { host, is_stale, .. }: &Status) -> Section {
+fn headline(Status { host, absence, warning, .. }: &Status) -> Section {
     let find = |type_: &str, status: &str| {
         host.conditions.iter().find(|it| it.type_ == type_ && it.status == status)
     };
@@ -38,17 +38,18 @@ fn headline(Status { host, is_stale, .. }: &Status) -> Section {
     );
     let progressing = find("Progressing", "True");
     let (state, style) = match progressing {
-        _ if *is_stale => ("unknown", BAD),
+        _ if absence.is_some() => ("unknown", BAD),
         _ if find("Available", "False").is_some() => ("not Available", BAD),
         _ if find("Degraded", "True").is_some() => ("Degraded", BAD),
         Some(_) => ("Progressing", UNSETTLED),
         None => ("Ready", if parts.is_empty() { GOOD } else { UNSETTLED }),
     };
     let version = host.controller.as_ref().map_or("", |it| &it.version);
-    let detail = if *is_stale { STALE } else { &parts };
+    let detail = absence.as_ref().unwrap_or(&parts);
     let heading =
         format!("nodeward {version}: {state}{}{detail}", if detail.is_empty() { "" } else { "; " });
-    Section::new(heading, style, progressing.map(|it| it.message.clone()).into_iter().collect())
+    let entries = warning.iter().chain(progressing.map(|it| &it.message));
+    Section::new(heading, style, entries.cloned().collect())
 }
 
 /// What is wrong with an object.
@@ -64,7 +65,7 @@ impl Trouble {
     }
 
     fn of(Problem { kind, name, reason, message }: &Problem) -> Self {
-        Self::new(format!("{}/{name}", kind.to_lowercase()), reason, message)
+        Self::new(format!("{}/{name}", kind.to_lowercase()), reason, &output::inline(message))
     }
 }
 
@@ -98,10 +99,11 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
         slots
             .map(|it| {
                 let reason = format!("{}, out for {}", it.reason, age(&it.held_since));
-                Trouble::new(format!("node/{}", it.node), &reason, &it.message)
+                Trouble::new(format!("node/{}", it.node), &reason, &output::inline(&it.message))
             })
             .collect(),
     ];
+    kinds.push(pools.iter().filter_map(|(name, pool)| pool_trouble(name, pool)).collect());
     kinds.extend(lists.iter().flatten().map(|(list, _)| list.iter().map(Trouble::of).collect()));
 
     // A condition usually repeats its part's first problem.
@@ -129,6 +131,13 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
         (unlisted > 0).then(|| format!("… and {unlisted} more; `nodeward plan` lists them all")),
     );
     (!entries.is_empty()).then(|| Section::new("NEEDS ATTENTION", BAD, entries))
+}
+
+/// Why a pool grants no slot, such as the reason that it was paused for.
+fn pool_trouble(name: &str, pool: &PoolStatus) -> Option<Trouble> {
+    let unready = pool.conditions.iter().find(|it| it.type_ == "Ready" && it.status == "False")?;
+    let message = output::inline(&unready.message);
+    Some(Trouble::new(format!("maintenancepool/{name}"), &unready.reason, &message))
 }
 
 fn jobs(HostState { cidr, labels, drain, sriov, agents, .. }: &HostState) -> Option<Section> {

@@ -108,8 +108,7 @@ impl Reader {
     pub async fn check_unused_policies(&self) {
         for object in self.shelf.stored.iter().filter(|_| self.client.is_none()) {
             let checked = super::with_hook!(object.hook.as_str(), H => self.check_if_unused::<H>(&object.name).await);
-            checked
-                .unwrap_or_else(|why| output::warn(&format!("ConfigMap {}: {why}", object.name)));
+            checked.unwrap_or_else(|why| self.refuse(format!("ConfigMap {}: {why}", object.name)));
         }
     }
 
@@ -174,8 +173,8 @@ impl Reader {
                 .idle(name, &self.namespace)
                 .unwrap_or_else(|| Standing::not_loaded(name, refusal.unwrap_or_default()));
         };
-        if let Some(why) = refusal {
-            warn(format!(
+        if let Some(why) = refusal.filter(|_| edition == Edition::After) {
+            self.refuse(format!(
                 "the controller still decides with {} of policy {name}, and so does this: {why}",
                 version.digest()
             ));

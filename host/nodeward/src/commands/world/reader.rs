@@ -16,8 +16,10 @@ use serde::de::DeserializeOwned;
 
 use super::policies::Shelf;
 use super::{Case, Project};
+use crate::commands::liveness::Liveness;
 use crate::files::{self, Document};
 use crate::flags::{CidrArgs, Connection, LabelArgs, SandboxArgs, SriovArgs};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -70,6 +72,10 @@ pub struct Reader {
     /// The kinds in the files that a policy has read.
     pub(super) kinds_read: RefCell<BTreeSet<String>>,
     pub case: Case,
+    /// Some if this is a cluster in which nodeward is installed and no controller is running.
+    pub no_controller: Option<String>,
+    /// The versions of policies that were refused, and that only a warning has told of.
+    pub refusals: RefCell<Vec<String>>,
 }
 
 impl Reader {
@@ -81,8 +87,45 @@ impl Reader {
             || connection.is_explicit()
             || (!has_nodes && connection.is_configured());
         let client = if is_live { Some(connection.client().await?) } else { None };
-        Self::new(connection, client, documents, args.jobs.clone(), args.jobs.sandbox.sandbox()?)
-            .await
+        let (jobs, sandbox) = (args.jobs.clone(), args.jobs.sandbox.sandbox()?);
+        let mut reader = Self::new(connection, client, documents, jobs, sandbox).await?;
+        reader.check_controller(connection).await?;
+        Ok(reader)
+    }
+
+    /// Warns if the controller is not running, or has not said what its flags are.
+    async fn check_controller(&mut self, connection: &Connection) -> Result<()> {
+        let (Some(client), host) = (&self.client, &self.running) else { return Ok(()) };
+        // An audit of a cluster that has no nodeward expects no controller.
+        if host.controller.is_none() && !client.serves(&Collection::of::<HostStatus>()).await? {
+            return Ok(());
+        }
+        let liveness = Liveness::read(client, connection, host).await;
+        liveness.warn();
+        self.no_controller = liveness.absence();
+
+        const DEFAULTS: &str = "so flags that are not given here have their defaults";
+        if host.controller.is_none() {
+            output::warn(&format!("no controller has reported, {DEFAULTS}"));
+        }
+        for (job, condition, has_reported) in [
+            ("cidr", "CidrDegraded", host.cidr.is_some()),
+            ("labels", "LabelsDegraded", host.labels.is_some()),
+            ("drain", "DrainDegraded", host.drain.is_some()),
+            ("sriov", "SriovDegraded", host.sriov.is_some()),
+        ] {
+            // A job that is enabled has its condition even before its first pass.
+            if !has_reported && host.conditions.iter().any(|it| it.type_ == condition) {
+                output::warn(&format!("the {job} job has not reported, {DEFAULTS}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of a refusal, and keeps it for the exit code.
+    pub(super) fn refuse(&self, why: String) {
+        output::warn(&why);
+        self.refusals.borrow_mut().push(why);
     }
 
     pub async fn new(
@@ -124,6 +167,8 @@ impl Reader {
             wants_pods: false,
             wants_labels: false,
             kinds_read: RefCell::default(),
+            no_controller: None,
+            refusals: RefCell::default(),
             client,
             documents,
             running,
