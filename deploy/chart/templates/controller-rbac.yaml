@@ -52,7 +52,7 @@
   (list $writes.drain "" "pods/eviction" "create")
   (list $writes.drain "nodeward.io" "drainledgers" "get create update")
 
-  (list $writes.sriov "nodeward.io" "rolloutledgers" "get create update")
+  (list $writes.sriov "nodeward.io" "rolloutledgers" "get list watch create update")
 }}
 {{- range .Values.sandbox.allowReads }}
 {{- $kind := splitn "." 2 . }}
@@ -62,7 +62,7 @@
 {{- $own := list
   (list true "coordination.k8s.io" "leases" "get list watch create update")
   (list (and $any (not $on.labels) (not $on.drain)) "apps" "daemonsets" "list watch")
-  (list $hooks "" "configmaps" "list watch create update")
+  (list $hooks "" "configmaps" "list watch create update delete")
   (list $on.sriov "apps" "controllerrevisions" "list watch")
   (list $writes.sriov "apps" "controllerrevisions" "create delete")
 }}

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use nodeward_api::{NodeState, NodeStateSpec};
-use nodeward_cluster::{Cache, Client, Collection};
+use nodeward_cluster::{Cache, Client, Collection, list_all};
 use nodeward_nodestate::{Orders, Report};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,8 +21,12 @@ pub(crate) struct Own {
     has_status: bool,
 }
 
+fn only(node: &str) -> Collection {
+    Collection::of::<NodeState>().having("metadata.name", node)
+}
+
 pub(crate) fn watch(client: &Client, node: &str) -> Cache<Own> {
-    Cache::start(client, Collection::of::<NodeState>().having("metadata.name", node), |json| {
+    Cache::start(client, only(node), |json| {
         let object: Value = serde_json::from_str(json).unwrap_or_default();
         let report = Report::deserialize(&object["status"]).unwrap_or_default();
         Own {
@@ -35,6 +39,17 @@ pub(crate) fn watch(client: &Client, node: &str) -> Cache<Own> {
             report: Report { serial: 0, ..report },
         }
     })
+}
+
+/// Whether the node is drained for this need. It asks the API server, since a watch may lag.
+pub(crate) async fn is_answered(client: &Client, node: &str, token: &str) -> Result<bool, String> {
+    let answers = |json: &str| {
+        serde_json::from_str::<Value>(json).is_ok_and(|it| it["spec"]["drained"]["token"] == token)
+    };
+    match list_all(client, &only(node), answers).await {
+        Ok(found) => Ok(found.contains(&true)),
+        Err(error) => Err(format!("cannot confirm that the node is drained: {error}")),
+    }
 }
 
 /// For an object that is to go with its Node, and not with the agent's pod.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use nodeward_core::sriov::{self, Cause, Failure, Host, PfPlan, Record, Step};
@@ -18,6 +19,18 @@ pub(crate) struct Tasks {
     pub machine: Arc<dyn Machine>,
     /// The first survey loads them.
     pub records: Arc<OnceLock<Records>>,
+    /// Whether the spec answers the agent's need, as the loop last saw it.
+    pub is_drained: Arc<AtomicBool>,
+}
+
+/// How one try at a reboot ended.
+pub(crate) enum RebootOutcome {
+    /// The reboot command was run. An error is only about this try.
+    Ran(io::Result<()>),
+    /// The configuration cannot be applied.
+    Failed(Failure),
+    /// The node no longer counts as drained, so the command was not run.
+    Withdrawn,
 }
 
 impl Tasks {
@@ -112,22 +125,27 @@ impl Tasks {
         Ok((pf, left))
     }
 
-    /// A failure is about the configuration, and an error only about this try.
     pub fn reboot(
         &self,
         causes: BTreeSet<Cause>,
         wanted: &Configuration,
         boot_id: &str,
-    ) -> Result<io::Result<()>, Failure> {
+    ) -> RebootOutcome {
         let machine = &*self.machine;
-        if causes.contains(&Cause::KernelArguments) {
-            boot::set_arguments(machine, &self.config)
-                .map_err(|error| self.fail(wanted, error.to_string()))?;
+        if causes.contains(&Cause::KernelArguments)
+            && let Err(error) = boot::set_arguments(machine, &self.config)
+        {
+            return RebootOutcome::Failed(self.fail(wanted, error.to_string()));
+        }
+        // A boot loader's tool may take minutes.
+        if !self.is_drained.load(Ordering::Relaxed) {
+            tracing::info!("not rebooting, since the drain has been withdrawn");
+            return RebootOutcome::Withdrawn;
         }
         tracing::info!(?causes, "rebooting");
         let ran =
             self.records().and_then(|it| boot::reboot(machine, &self.config, it, boot_id, causes));
-        Ok(ran.inspect_err(|error| tracing::warn!("{error}")))
+        RebootOutcome::Ran(ran.inspect_err(|error| tracing::warn!("{error}")))
     }
 
     fn fail(&self, wanted: &Configuration, message: String) -> Failure {

@@ -34,7 +34,7 @@ pub struct RolloutCounts {
     pub updated: i64,
     /// They have been told to, and may be waiting for a slot.
     pub updating: i64,
-    /// They wait for proof, or for a halt to end. While observing, they would be changed.
+    /// They wait for proof, or for a hold or a halt to end. While observing, they would be changed.
     pub waiting: i64,
     /// They have failed, or are known to be unable.
     pub failed: i64,
@@ -45,7 +45,7 @@ pub struct RolloutStatus {
     /// The last revision that every node of the pool had; empty if there has been none.
     pub current: String,
     pub target: String,
-    /// Observing, Halted, Proving, Rolling, Waiting or Complete: the first that holds of any node.
+    /// Observing, Held, Halted, Proving, Rolling, Waiting or Complete: the first that holds of any node.
     pub phase: String,
     /// Which node is trying the target, or what has halted it.
     pub message: String,

@@ -1,5 +1,6 @@
 //! SR-IOV, reboots and discovery: the real controller, and agents on simulated hosts or a real kernel.
 
+mod absence;
 mod agents;
 mod applying;
 mod bad_input;

@@ -12,7 +12,7 @@ fn impatient_pool() -> Value {
 }
 
 /// Hosts that have two VFs each, and a controller.
-async fn fleet<const N: usize>(lab: &Lab, names: [&str; N]) -> ([Host; N], Controller) {
+pub(super) async fn fleet<const N: usize>(lab: &Lab, names: [&str; N]) -> ([Host; N], Controller) {
     want(lab, 2).await;
     let hosts = futures::future::join_all(names.map(|name| host(lab, name))).await;
     let controller = configuring(lab).await;

@@ -7,6 +7,7 @@ use nodeward_core::sriov::{Failure, Record};
 use nodeward_nodestate::{Orders, Pf};
 
 use crate::Survey;
+use crate::tasks::RebootOutcome;
 
 /// One thread at a time works on each.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +24,7 @@ pub(super) enum Done {
     Looked(io::Result<Option<Pf>>),
     Changed { pf: Option<Pf>, failure: Option<Failure>, is_restored: bool },
     Sentinel(io::Result<bool>),
-    Rebooted(Result<io::Result<()>, Failure>),
+    Rebooted(RebootOutcome),
     Noted(io::Result<()>),
 }
 
@@ -83,8 +84,11 @@ impl Knowledge {
                 look_again =
                     std::mem::replace(&mut self.is_sentinel_set, is_set) != is_set || has_recovered;
             }
-            Done::Rebooted(Ok(ran)) => self.reboot_error = ran.err().map(|error| error.to_string()),
-            Done::Rebooted(Err(failure)) => self.failure = Some(failure),
+            Done::Rebooted(RebootOutcome::Ran(ran)) => {
+                self.reboot_error = ran.err().map(|error| error.to_string())
+            }
+            Done::Rebooted(RebootOutcome::Failed(failure)) => self.failure = Some(failure),
+            Done::Rebooted(RebootOutcome::Withdrawn) => {}
             Done::Noted(noted) => result = noted,
         }
         match result {

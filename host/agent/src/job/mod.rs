@@ -3,6 +3,7 @@
 mod knowledge;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
@@ -10,12 +11,12 @@ use jiff::Timestamp;
 use nodeward_cluster::{Cache, Client, Trouble};
 use nodeward_core::sriov::{self, Course, PluginConfig, Record, Situation};
 use nodeward_core::text::printable;
-use nodeward_nodestate::{Need, Orders, Report, SyncStatus};
+use nodeward_nodestate::{Disruption, Need, Orders, Report, SyncStatus};
 use tokio::time::{Instant, sleep_until};
 
 use crate::crew::Crew;
 use crate::node_state::{self, Own};
-use crate::tasks::Tasks;
+use crate::tasks::{RebootOutcome, Tasks};
 use crate::{Config, Machine, boot, device_plugin, look_at_pf};
 use knowledge::{Done, Knowledge, Task};
 
@@ -40,6 +41,8 @@ struct Loop<'a> {
     is_sent: bool,
     /// Of the last report that landed, which the watch may not show yet.
     serial: i64,
+    /// The token of the last need under which work began.
+    begun: Option<String>,
     wants_look: bool,
     may_retry: bool,
     rebooted: Option<Instant>,
@@ -52,7 +55,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
     let mut work = Loop {
         state: node_state::watch(client, &config.node),
         trouble: client.health().trouble("the NodeState"),
-        tasks: Tasks { config, machine, records: Arc::default() },
+        tasks: Tasks { config, machine, records: Arc::default(), is_drained: Arc::default() },
         client,
         crew: Crew::new(),
         known: Knowledge::default(),
@@ -60,6 +63,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
         report: Report::default(),
         is_sent: false,
         serial: 0,
+        begun: None,
         wants_look: true,
         may_retry: true,
         rebooted: None,
@@ -78,10 +82,10 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
             [GLANCE, work.tasks.config.patience].map(|limit| work.crew.next_overdue(limit));
         let alarm = overdue.into_iter().chain([retry_at]).flatten().min();
         tokio::select! {
-            () = work.state.changed() => work.is_sent = false,
+            () = work.state.changed() => {}
             (task, done) = work.crew.next() => work.learn(task, done),
             _ = resync.tick() => {
-                (work.wants_look, work.may_retry) = (true, true);
+                (work.wants_look, work.may_retry, work.is_sent) = (true, true, false);
                 work.look_for_sentinel();
             }
             Some(()) = OptionFuture::from(alarm.map(sleep_until)) => {}
@@ -95,6 +99,10 @@ impl Loop<'_> {
             return Ok(());
         };
         let Some(own) = all.iter().next() else {
+            self.tasks.is_drained.store(false, Ordering::Relaxed);
+            if self.seen.take().is_some() {
+                self.is_sent = false;
+            }
             // The watch will show it.
             if !self.is_sent {
                 node_state::create(self.client, node).await?;
@@ -103,7 +111,7 @@ impl Loop<'_> {
             return Ok(());
         };
         self.follow(own);
-        let mut restarted = Ok(());
+        let mut decided = Ok(());
         match &own.orders {
             Err(why) => {
                 (self.report.sync_status, self.report.last_sync_error) =
@@ -112,7 +120,7 @@ impl Loop<'_> {
             Ok(orders) if self.look(orders) => return Ok(()),
             Ok(orders) => {
                 let earlier = self.report.clone();
-                restarted = self.decide(orders).await;
+                decided = self.decide(orders).await;
                 self.is_sent &= self.report == earlier;
             }
         }
@@ -123,7 +131,7 @@ impl Loop<'_> {
             self.serial = node_state::publish(self.client, node, own, last, &self.report).await?;
             self.is_sent = true;
         }
-        restarted.map(|()| self.trouble.succeeded())
+        decided.map(|()| self.trouble.succeeded())
     }
 
     fn follow(&mut self, own: &Own) {
@@ -132,6 +140,20 @@ impl Loop<'_> {
         if earlier.as_ref().is_none_or(|earlier| earlier.uid != own.uid) {
             (self.report, self.serial) = (own.report.clone(), 0);
         }
+        // Our own report is no news, even if admission has rewritten it. That waits for the resync.
+        let is_echo = |earlier: &Own| {
+            (&earlier.uid, earlier.generation) == (&own.uid, own.generation)
+                && (earlier == own || own.serial == self.serial)
+        };
+        self.is_sent &= earlier.as_ref().is_some_and(is_echo);
+        let answer = own.orders.as_ref().ok().and_then(|orders| orders.drained.as_ref());
+        let is_drained = self
+            .report
+            .need
+            .as_ref()
+            .zip(answer)
+            .is_some_and(|(need, answer)| need.token == answer.token);
+        self.tasks.is_drained.store(is_drained, Ordering::Relaxed);
         let attempt =
             |own: &Own| own.orders.clone().ok().map(|it| (it.configuration.digest, it.retry));
         if earlier.as_ref().and_then(attempt) != attempt(own) {
@@ -178,7 +200,8 @@ impl Loop<'_> {
                 self.crew.start(Task::Pf(address.clone()), "read it".into(), look);
             }
         }
-        if matches!(done, Done::Rebooted(Err(_) | Ok(Err(_)))) {
+        if matches!(&done, Done::Rebooted(outcome) if !matches!(outcome, RebootOutcome::Ran(Ok(()))))
+        {
             self.rebooted = None;
         }
         if matches!(done, Done::Changed { is_restored: true, .. }) {
@@ -229,6 +252,11 @@ impl Loop<'_> {
             record: &record,
             is_sentinel_set: self.known.is_sentinel_set == Some(true),
             need: self.report.need.as_ref(),
+            has_begun: self
+                .report
+                .need
+                .as_ref()
+                .is_some_and(|need| self.begun.as_ref() == Some(&need.token)),
             may_retry: self.may_retry,
             orders,
         };
@@ -242,21 +270,51 @@ impl Loop<'_> {
             }
         }
         warnings.extend(restarted.clone().err());
+        let mut result = restarted;
 
         // What is known of the host may be out of date.
         if !self.wants_look
             && !self.crew.busy().any(|task| *task == Task::Host)
             && self.known.is_host_readable()
         {
-            self.start(orders, &course, &record, &survey.boot_id);
+            match self.confirm_drain(&course).await {
+                Ok(true) => self.start(orders, &course, &record, &survey.boot_id),
+                // The watch will show why.
+                Ok(false) => {}
+                Err(why) => result = Err(why),
+            }
         }
         (self.report.boot_id, self.report.host) = (survey.boot_id, survey.facts);
         self.report.interfaces = self.known.inventory(&record);
         self.tell(orders, course, warnings);
-        restarted
+        result
+    }
+
+    /// Whether the course may start. One that disturbs pods needs an answer that still stands.
+    async fn confirm_drain(&mut self, course: &Course) -> Result<bool, String> {
+        let disturbs = self.is_reboot_due(course)
+            || course.start.iter().any(|plan| plan.disruption > Disruption::None);
+        let Some(Need { token, .. }) = self.report.need.as_ref().filter(|_| disturbs) else {
+            return Ok(true);
+        };
+        let is_answered =
+            node_state::is_answered(self.client, &self.tasks.config.node, token).await?;
+        if is_answered {
+            self.begun = Some(token.clone());
+        }
+        Ok(is_answered)
+    }
+
+    fn is_reboot_due(&self, course: &Course) -> bool {
+        match self.rebooted {
+            _ if course.reboot.is_empty() => false,
+            Some(at) => at.elapsed() > REBOOT_AGAIN,
+            None => self.may_retry || self.known.reboot_error.is_none(),
+        }
     }
 
     fn start(&mut self, orders: &Orders, course: &Course, record: &Record, boot_id: &str) {
+        let is_reboot_due = self.is_reboot_due(course);
         let may_retry = std::mem::take(&mut self.may_retry);
         for plan in course.start.iter().cloned() {
             let task = Task::Pf(plan.address.clone());
@@ -277,10 +335,7 @@ impl Loop<'_> {
             }
         }
 
-        let is_due = self.rebooted.map_or(may_retry || self.known.reboot_error.is_none(), |at| {
-            at.elapsed() > REBOOT_AGAIN
-        });
-        if !course.reboot.is_empty() && is_due {
+        if is_reboot_due {
             let (tasks, causes, wanted, boot_id) = (
                 self.tasks.clone(),
                 course.reboot.clone(),

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_api::{RolloutLedgerSpec, SriovNetworkNodePolicy};
+use futures::future::OptionFuture;
+use nodeward_api::{Mode, RolloutLedger, RolloutLedgerSpec, SriovNetworkNodePolicy};
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, list_all};
+use nodeward_core::brake::{Approvals, Present};
 use nodeward_core::node::Node;
 use nodeward_core::sriov::{Drains, Ledger, Policy, Revision, View};
 
@@ -25,11 +27,14 @@ pub struct Objects {
 #[derive(Clone, Debug)]
 pub struct Caches {
     pub(super) fleet: Fleet,
-    policies: Cache<SriovPolicyObject>,
+    pub(super) policies: Cache<SriovPolicyObject>,
     revisions: Cache<RevisionObject>,
+    /// The UID of the RolloutLedger, so that one that is deleted is made again at once. None while observing.
+    ledger: Option<Cache<String>>,
 }
 
-fn policies(config: &Config) -> Collection {
+/// The SriovNetworkNodePolicies that count.
+pub fn policies(config: &Config) -> Collection {
     Collection::in_namespace::<SriovNetworkNodePolicy>(&config.policy_namespace).optional()
 }
 
@@ -37,12 +42,18 @@ impl Caches {
     pub fn start(client: &Client, fleet: &Fleet, config: &Config) -> Self {
         Self {
             fleet: fleet.clone(),
-            policies: Cache::start(client, policies(config), SriovPolicyObject::decode),
+            policies: Cache::start(client, policies(config).versioned(), SriovPolicyObject::decode),
             revisions: Cache::start(
                 client,
                 revisions::collection(&config.namespace),
                 RevisionObject::decode,
             ),
+            ledger: (config.mode == Mode::Enforce).then(|| {
+                Cache::start(client, Collection::of::<RolloutLedger>(), |json| {
+                    let object: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+                    object["metadata"]["uid"].as_str().unwrap_or_default().to_owned()
+                })
+            }),
         }
     }
 
@@ -50,6 +61,15 @@ impl Caches {
     pub(super) fn relist(&self) {
         self.policies.relist();
         self.revisions.relist();
+        self.ledger.iter().for_each(Cache::relist);
+    }
+
+    /// Whether the RolloutLedger with this UID is known to have been deleted.
+    pub(super) fn has_lost_ledger(&mut self, uid: Option<&String>) -> bool {
+        match self.ledger.as_mut().map(Cache::snapshot) {
+            Some(Ok(found)) => uid.is_some_and(|uid| found.iter().all(|it| **it != *uid)),
+            Some(Err(_)) | None => false,
+        }
     }
 
     pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
@@ -66,6 +86,7 @@ impl Caches {
             () = self.fleet.changed() => {}
             () = self.policies.changed() => {}
             () = self.revisions.changed() => {}
+            Some(()) = OptionFuture::from(self.ledger.as_mut().map(Cache::changed)) => {}
         }
     }
 }
@@ -89,6 +110,13 @@ impl Objects {
         self.policies.iter().filter(|object| object.name != Policy::IGNORED)
     }
 
+    /// The policies, for the brake to tell which of them went with their CRD.
+    pub fn present_policies(&self) -> Present {
+        self.written_policies()
+            .map(|it| (it.name.as_str().into(), it.uid.as_str().into()))
+            .collect()
+    }
+
     /// `known` are revisions that may have been deleted.
     pub fn view(
         &self,
@@ -96,6 +124,7 @@ impl Objects {
         ledger: &Ledger,
         mut known: BTreeMap<String, Arc<Revision>>,
         drains: Drains,
+        approvals: Approvals,
     ) -> View {
         known.extend(
             self.revisions.iter().filter_map(|it| Some((it.name.clone(), it.revision.clone()?))),
@@ -124,6 +153,7 @@ impl Objects {
             selector: config.node_selector.1.clone(),
             target,
             drains,
+            approvals,
         }
     }
 }

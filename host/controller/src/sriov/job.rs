@@ -9,7 +9,7 @@ use nodeward_cluster::{Client, Finding, Ledger, Notice, Reporter, Trouble, Write
 use nodeward_core::UnixTime;
 use nodeward_core::drain::Retaint;
 use nodeward_core::node::TaintEffect;
-use nodeward_core::sriov::{self, Drains, Revision, Rollout, UNCONFIGURED_TAINT, View};
+use nodeward_core::sriov::{self, Drains, Revision, Rollout, Silences, UNCONFIGURED_TAINT, View};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -17,11 +17,14 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::dependents::Dependents;
 use super::order::Assign;
 use super::revisions::{self, Chore};
 use super::stale_pods::StalePods;
-use super::{Caches, Config, Objects, Summary, read_ledger};
+use super::summary::MAX_NODES;
+use super::{Caches, Config, Objects, Summary, policies, read_ledger};
 use crate::blocked::Blocked;
+use crate::brake::BrakeStore;
 use crate::errands::Errands;
 use crate::grace::Grace;
 use crate::notices::about_node;
@@ -48,6 +51,8 @@ struct Loop<'a> {
     reporter: Reporter,
     /// None while observing, and until there is anything to roll out.
     ledger: Option<Ledger<RolloutLedger>>,
+    /// The UID and the contents of the ledger as it was last stored, should someone delete it.
+    last_stored: Option<(Option<String>, sriov::Ledger)>,
     /// The revisions in use, so that one that is deleted can be made again.
     known: BTreeMap<String, Arc<Revision>>,
     drains: watch::Receiver<Drains>,
@@ -55,6 +60,9 @@ struct Loop<'a> {
     specs: Patcher<Assign>,
     taints: Patcher<Retaint>,
     stale_pods: StalePods,
+    brake: BrakeStore,
+    dependents: Dependents,
+    silences: Silences,
     gauges: Series,
     trouble: Trouble,
     blocked: Grace,
@@ -82,10 +90,14 @@ impl Job {
             gauges: Series::new(&self.metrics.0),
             trouble: client.health().trouble("the rollout ledger"),
             drains: self.liaison.drains.subscribe(),
+            brake: BrakeStore::new(client, sriov::JOB, self.config.mode == Mode::Enforce),
+            dependents: Dependents::new(),
             job: self,
             client,
             reporter,
             ledger: None,
+            last_stored: None,
+            silences: Silences::default(),
             known: BTreeMap::new(),
             chores: Errands::new(),
             stale_pods: StalePods::new(),
@@ -108,6 +120,7 @@ impl Loop<'_> {
                     self.specs.send_only([]);
                     self.chores.due(&[]);
                     self.stale_pods.stand_down();
+                    self.dependents.stand_down();
                     if let Some(delay) =
                         blocked.report(Section::SameSriov, &mut self.blocked, &self.reporter)
                     {
@@ -125,6 +138,8 @@ impl Loop<'_> {
                 () = self.specs.failures_changed() => {}
                 () = self.taints.failures_changed() => {}
                 () = self.stale_pods.changed() => {}
+                () = self.brake.changed() => {}
+                () = self.dependents.changed() => {}
                 () = self.blocked.ended() => {}
                 () = alarm(again_at) => {}
             }
@@ -134,33 +149,55 @@ impl Loop<'_> {
     /// Returns when to plan again, should nothing change.
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let drains = self.drains.borrow_and_update().clone();
-        let objects = self.objects().await?;
-        let stored =
-            self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec)).transpose();
-        let stored = stored.map_err(|message| {
-            self.ledger = None;
-            Blocked::by_unreadable_ledger(message, &mut self.trouble)
-        })?;
-
-        let (began, stored) = (Instant::now(), stored.unwrap_or_default());
-        let view = objects.view(&self.job.config, &stored, self.known.clone(), drains);
-        let (rollout, view) = blocking(move || (sriov::rollout(&view, &stored, now()), view)).await;
+        let approvals = self.brake.load().await;
+        let (objects, approvals) = (self.objects().await?, approvals?);
+        self.brake.track_kind(&policies(&self.job.config), objects.present_policies()).await?;
+        self.dependents.tell(&mut self.brake.brake);
+        let (stored, began) = (self.stored()?, Instant::now());
+        let view = objects.view(&self.job.config, &stored, self.known.clone(), drains, approvals);
+        let mut brake = std::mem::take(&mut self.brake.brake);
+        let planned =
+            blocking(move || (sriov::rollout(&view, &stored, &mut brake, now()), view, brake));
+        let (rollout, view, brake) = planned.await;
+        self.brake.brake = brake;
         self.pace.spend(began.elapsed());
+        self.brake.save().await?;
+        self.dependents.search(self.client, &rollout.holds, &view);
         if self.ledger.is_some() {
             self.carry_out(&objects, &view, &rollout).await?;
         }
         let (stale, ends_at) = self.stale_pods.notices(self.client, &view, now());
+        let overdue_at = self.silences.update(&view, now());
         self.report(&objects, &view, &rollout, stale);
-        Ok(rollout.again_at.filter(|_| self.ledger.is_some()).into_iter().chain(ends_at).min())
+        let again_at = rollout.again_at.filter(|_| self.ledger.is_some());
+        Ok([again_at, ends_at, overdue_at].into_iter().flatten().min())
+    }
+
+    /// What the ledger says. One that was deleted, or replaced from a backup, gets its contents back.
+    fn stored(&mut self) -> Result<sriov::Ledger, Blocked> {
+        let Some(object) = self.ledger.as_ref().map(Ledger::stored) else {
+            return Ok(sriov::Ledger::default());
+        };
+        match &self.last_stored {
+            Some((uid, contents)) if *uid != object.metadata.uid => Ok(contents.clone()),
+            _ => read_ledger(&object.spec).map_err(|message| {
+                self.ledger = None;
+                Blocked::by_unreadable_ledger(message, &mut self.trouble)
+            }),
+        }
     }
 
     /// Takes the ledger first, unless it is not needed.
     async fn objects(&mut self) -> Result<Objects, Blocked> {
+        let uid = self.ledger.as_ref().and_then(|ledger| ledger.stored().metadata.uid.as_ref());
+        if self.job.caches.has_lost_ledger(uid) {
+            self.ledger = None;
+        }
         loop {
             let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
             if self.job.config.mode == Mode::Observe
                 || self.ledger.is_some()
-                || objects.states.is_empty()
+                || (objects.states.is_empty() && self.last_stored.is_none())
             {
                 return Ok(objects);
             }
@@ -181,10 +218,12 @@ impl Loop<'_> {
         if let (Some(ledger), serde_json::Value::Object(rollouts)) =
             (&mut self.ledger, serde_json::json!(rollout.ledger))
         {
+            let uid = ledger.stored().metadata.uid.clone();
             ledger
                 .update(|spec| spec.rollouts = rollouts)
                 .await
                 .map_err(|error| self.ledger_failed(error))?;
+            self.last_stored = Some((uid, rollout.ledger.clone()));
             self.trouble.succeeded();
         }
 
@@ -215,6 +254,11 @@ impl Loop<'_> {
         let config = &self.job.config;
         let mut summary = Summary::new(config, objects, view, rollout);
         summary.remarks.extend(stale);
+        summary.faults.extend(self.silences.overdue(view, now()).take(MAX_NODES).map(|node| {
+            let message = "its agent has not reported on its NodeState for two minutes; \
+                it may be down, or its writes may be refused: see its log";
+            about_node(&node.name, &node.uid, "AgentSilent", message.into())
+        }));
         let failures = [self.specs.failures(), self.taints.failures()];
         for outcome in rollout.nodes.iter().filter(|_| failures.iter().any(|all| !all.is_empty())) {
             let (node, state) = (
@@ -242,6 +286,9 @@ impl Loop<'_> {
         let unstored =
             self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
+        let inputs = [self.job.caches.policies.version(), self.job.caches.fleet.pools.version()];
+        let told = rollout.nodes.iter().filter(|it| it.orders.is_some() && self.ledger.is_some());
+        self.reporter.observe(inputs.into_iter().flatten(), told.map(|it| &it.node.uid));
         self.reporter.notice(notices);
         self.reporter.report(report);
     }

@@ -1,5 +1,6 @@
 //! The `sriov` job.
 
+mod dependents;
 mod inputs;
 mod job;
 mod order;
@@ -10,7 +11,8 @@ mod summary;
 use nodeward_api::Mode;
 use nodeward_core::label_selector::LabelSelector;
 
-pub use inputs::{Caches, Objects, read_ledger};
+pub use dependents::Search;
+pub use inputs::{Caches, Objects, policies, read_ledger};
 pub use job::{Job, SriovMetrics};
 pub use summary::Summary;
 

@@ -3,25 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nodeward_api::{
-    Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy, SriovStatus,
+    HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy,
+    SriovStatus,
 };
 use nodeward_cluster::{Notice, ObjectRef, Report};
 use nodeward_core::sriov::{Outcome, Remark, Rollout, Stage, View};
 use nodeward_core::text::printable;
 
 use super::{Config, Objects};
+use crate::brake::{self, hold_status};
 use crate::notices::{about_node, sum_up};
 use crate::objects::SriovPolicyObject;
 
 const MAX_PROBLEMS: usize = 20;
 
 /// Each is an Event.
-const MAX_NODES: usize = 100;
+pub(super) const MAX_NODES: usize = 100;
 const MAX_REMARKS_EACH: usize = 5;
 
 pub struct Summary {
     pub counts: RolloutCounts,
     pub pools: BTreeMap<String, RolloutStatus>,
+    pub holds: Vec<HoldStatus>,
     /// What keeps some node from its configuration.
     pub faults: Vec<Notice>,
     pub remarks: Vec<Notice>,
@@ -47,6 +50,7 @@ impl Summary {
         let mut summary = Self {
             counts: count(config.mode, &rollout.nodes),
             pools: pools.collect(),
+            holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
             faults: Vec::new(),
             remarks: Vec::new(),
         };
@@ -112,7 +116,8 @@ impl Summary {
             Stage::Halted(why) => Some(why),
             _ => rollout.ledger.trials.get(&it.wanted.set)?.failure.as_ref(),
         });
-        let advice = "Revert or mend the policy, or run `nodeward retry` on a node";
+        let advice =
+            "Revert or mend the policy, or run `nodeward retry` on any node that it selects";
         self.faults.extend(halt.map(|why| about("RolloutHalted", format!("{why}. {advice}"))));
     }
 
@@ -145,8 +150,9 @@ impl Summary {
         objects: &Objects,
         view: &View,
     ) -> (Report, Vec<Notice>) {
-        let Self { counts, faults, remarks, .. } = self;
-        let degraded = sum_up(&faults).filter(|_| config.mode == Mode::Enforce);
+        let Self { counts, holds, faults, remarks, .. } = self;
+        let degraded =
+            brake::finding(&holds).or(sum_up(&faults)).filter(|_| config.mode == Mode::Enforce);
         let notices = [faults, remarks].concat();
         let status = SriovStatus {
             mode: config.mode,
@@ -155,7 +161,7 @@ impl Summary {
             policy_count: objects.written_policies().count() as i64,
             target: view.target.name.clone(),
             nodes: counts,
-            holds: Vec::new(),
+            holds: holds.into_iter().take(MAX_PROBLEMS).collect(),
             problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
             problem_count: notices.len() as i64,
         };
@@ -173,7 +179,7 @@ fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> Rollou
             _ if mode == Mode::Observe => &mut counts.updated,
             Stage::Updated => &mut counts.updated,
             Stage::Updating | Stage::Trying => &mut counts.updating,
-            Stage::Waiting(_) | Stage::Halted(_) => &mut counts.waiting,
+            Stage::Waiting(_) | Stage::Held(_) | Stage::Halted(_) => &mut counts.waiting,
         } += 1;
     }
     counts
@@ -184,6 +190,7 @@ fn phase(mode: Mode, members: &[&Outcome]) -> (&'static str, String) {
         _ if mode == Mode::Observe => {
             (0, "Observing", "the controller changes nothing without --enforce=sriov".into())
         }
+        Stage::Held(why) => (0, "Held", why.clone()),
         Stage::Halted(why) => (0, "Halted", why.clone()),
         Stage::Failed(why) | Stage::Refused(why) => {
             (1, "Halted", format!("node {}: {why}", node.name))

@@ -72,7 +72,7 @@ impl Forecast {
         self.plans.iter().map(|plan| plan.disruption).max().unwrap_or(Disruption::None)
     }
 
-    fn touches_hardware(&self) -> bool {
+    pub(super) fn touches_hardware(&self) -> bool {
         let mut steps = self.plans.iter().flat_map(|plan| &plan.steps);
         self.disruption() > Disruption::None || steps.any(Step::touches_hardware)
     }
@@ -103,6 +103,51 @@ impl<'a> Case<'a> {
     /// It has never been given a revision.
     pub fn is_new(&self) -> bool {
         self.given().revision.is_empty()
+    }
+
+    fn has_our_vfs(&self) -> bool {
+        self.state.report.interfaces.iter().any(|pf| pf.owned)
+    }
+
+    /// It has been configured, but its NodeState was deleted and no longer says how.
+    pub fn has_lost_spec(&self) -> bool {
+        self.is_new() && self.has_our_vfs()
+    }
+
+    /// It has joined, and is yet to finish its first configuration.
+    pub fn is_starting(&self) -> bool {
+        self.state.report.applied_digest.is_empty()
+            && self.sync() != Some(SyncStatus::Failed)
+            && (self.has_wanted() || !self.has_our_vfs())
+    }
+
+    pub fn works(&self) -> bool {
+        self.node.is_ready
+    }
+
+    /// It has the target, has nothing left to do for it, and works.
+    pub fn is_proof(&self) -> bool {
+        let has_ended =
+            self.sync() == Some(SyncStatus::Succeeded) && self.state.report.need.is_none();
+        self.has_wanted() && has_ended && self.works()
+    }
+
+    /// Its agent has said nothing of its spec, and the spec cannot be the reason: either the node
+    /// still works, or the change would have had to wait for a drain.
+    pub fn is_silent(&self) -> bool {
+        self.state.report.digest != self.given().digest
+            && !self.holds_slot
+            && (self.works() || !self.needs_no_slot())
+    }
+
+    pub fn needs_no_slot(&self) -> bool {
+        self.forecast.disruption() == Disruption::None || self.is_unconfigured()
+    }
+
+    /// Its pool is paused, and the change needs no slot, so the drain job would not hold it back.
+    /// A node that joins is still configured.
+    pub fn is_paused(&self) -> bool {
+        self.pool.is_some_and(|pool| pool.is_paused) && self.needs_no_slot() && !self.is_starting()
     }
 
     /// Its spec is what the target asks for, whichever revision it names.

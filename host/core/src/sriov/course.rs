@@ -22,6 +22,8 @@ pub struct Situation<'a> {
     pub is_sentinel_set: bool,
     /// What the status says now.
     pub need: Option<&'a Need>,
+    /// Work has begun under that need, and so goes on even if the answer is withdrawn.
+    pub has_begun: bool,
     /// It is time to try again what failed, as far as that disrupts nothing.
     pub may_retry: bool,
 }
@@ -95,6 +97,8 @@ pub fn course(now: Situation) -> Course {
 
     let is_working = now.is_busy || !course.start.is_empty();
     course.keeps_need = now.need.is_some_and(|need| match &wanted {
+        // To drop the need would put the node back in service in the middle of a change.
+        _ if now.has_begun && granted == Disruption::None && now.is_busy => true,
         Some((scope, _)) => *scope == need.scope || *scope <= granted,
         None => granted > Disruption::None && is_working,
     });

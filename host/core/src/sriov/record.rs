@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nodeward_nodestate::{Orders, Pf, VfGroup};
+use nodeward_nodestate::{Configuration, Orders, Pf, VfGroup};
 use serde::{Deserialize, Serialize};
+
+use super::halt::is_later_retry;
 
 /// It is stored as it is, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -78,9 +80,10 @@ impl Record {
         let done = self.reboot.take_if(|reboot| reboot.boot_id != boot_id);
         self.spent.extend(done.into_iter().flat_map(|reboot| reboot.causes));
         self.spent.retain(|cause| !cured.contains(cause));
-        self.failure.take_if(|failure| failure.digest != orders.configuration.digest);
-        // A NodeState that has just been made again has none.
-        if !orders.retry.is_empty() && orders.retry != self.retry {
+        // A NodeState that has just been made again has no spec, and so asks for nothing else.
+        let Configuration { revision, digest, .. } = &orders.configuration;
+        self.failure.take_if(|failure| !revision.is_empty() && failure.digest != *digest);
+        if is_later_retry(&orders.retry, &self.retry) {
             (self.retry, self.failure, self.spent) = (orders.retry.clone(), None, BTreeSet::new());
         }
     }

@@ -1,10 +1,11 @@
 //! The one node that tries a set of policies, and how it gives way if it cannot be drained.
 
-use nodeward_nodestate::{Disruption, SyncStatus};
+use nodeward_nodestate::SyncStatus;
 use serde::{Deserialize, Serialize};
 
 use super::View;
 use super::case::Case;
+use super::halt::Halt;
 use crate::UnixTime;
 use crate::drain::Pool;
 
@@ -33,6 +34,19 @@ pub struct Trial {
     pub failure: Option<String>,
 }
 
+impl Trial {
+    /// While its set is halted, no other node takes over.
+    pub(super) fn halted(self, why: &str) -> Self {
+        Self { failure: Some(why.into()), successor: None, ..self }
+    }
+
+    /// The halt that its failure amounts to, if it has failed.
+    pub(super) fn halt(&self, set: &str) -> Option<Halt> {
+        let (node, uid, why) = (self.node.clone(), self.uid.clone(), self.failure.clone()?);
+        Some(Halt { set: set.into(), node, uid, why, ..Halt::default() })
+    }
+}
+
 pub(super) enum Verdict {
     Proven,
     /// And when to look again.
@@ -52,7 +66,8 @@ pub(super) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn judge(&self, trial: Option<Trial>) -> Verdict {
+    /// `retried` is the node on which `nodeward retry` has just ended a halt.
+    pub fn judge(&self, trial: Option<Trial>, retried: Option<&Case>) -> Verdict {
         let Some(mut trial) = trial else { return self.begin(self.first(), 0) };
         match self.cases.iter().find(|case| case.node.uid.to_string() == trial.uid) {
             Some(case) if case.has_wanted() || case.forecast.refusals.is_empty() => {
@@ -64,7 +79,7 @@ impl<'a> Field<'a> {
                 self.begin(self.first(), trial.passed)
             }
             // An autoscaler that removes each node that breaks must not lead to the next.
-            _ => match self.candidates().find(|case| case.retry() != case.state.orders.retry) {
+            _ => match retried {
                 None => {
                     let why = format!(
                         "node {} went away, or lost its NICs, while it tried it",
@@ -73,15 +88,16 @@ impl<'a> Field<'a> {
                     trial.failure.get_or_insert(why);
                     Verdict::Trying(trial, None)
                 }
-                retried => self.begin(retried, 0),
+                Some(retried) => {
+                    let named = self.candidates().find(|case| case.node.uid == retried.node.uid);
+                    self.begin(named.or_else(|| self.first()), 0)
+                }
             },
         }
     }
 
     fn follow(&self, mut trial: Trial, case: &Case) -> Verdict {
-        let has_ended =
-            case.sync() == Some(SyncStatus::Succeeded) && case.state.report.need.is_none();
-        if case.has_wanted() && has_ended && case.node.is_ready {
+        if case.is_proof() {
             return Verdict::Proven;
         }
         if let Some(name) = &trial.successor {
@@ -94,14 +110,18 @@ impl<'a> Field<'a> {
                 return self.begin(successor.or_else(|| self.first()), trial.passed + 1);
             }
             // It may have got its slot meanwhile.
-            trial.successor.take_if(|_| case.has_wanted() && !case.has_not_begun());
+            trial
+                .successor
+                .take_if(|_| case.has_wanted() && !case.has_not_begun() && !case.is_silent());
             return Verdict::Trying(trial, Some(patience).filter(|at| *at > self.now));
         }
 
-        if case.awaits_drain() || trial.retry != case.retry() {
+        let is_untold = !case.has_wanted() && trial.started.is_none();
+        let is_waiting = is_untold || case.awaits_drain() || case.is_silent();
+        if is_waiting || trial.retry != case.retry() {
             (trial.started, trial.retry) = (None, case.retry().into());
         }
-        if !case.awaits_drain() {
+        if !is_waiting {
             trial.started.get_or_insert(self.now);
         }
         let timeout = case.pool.map_or(Pool::TRIAL_TIMEOUT, |pool| pool.trial_timeout);
@@ -119,12 +139,24 @@ impl<'a> Field<'a> {
         let turn_ends = trial.since + timeout;
         let is_blocked = self.view.drains.blocked.contains(&case.node.name)
             || !self.can_go(case)
+            || !case.works()
             || self.now >= turn_ends;
-        if case.has_wanted() && case.has_not_begun() && is_blocked {
+        let silence_ends = trial.since + PACE;
+        let gives_way = match () {
+            () if is_untold => case.is_paused() || self.now >= silence_ends,
+            () if case.has_wanted() && case.is_silent() => self.now >= silence_ends,
+            () => case.has_wanted() && case.has_not_begun() && is_blocked,
+        };
+        if gives_way {
             trial.successor = self.successor(&trial).map(|case| case.node.name.to_string());
             return Verdict::Trying(trial, Some(self.now + PACE));
         }
-        Verdict::Trying(trial, Some(deadline.unwrap_or(turn_ends)).filter(|at| *at > self.now))
+        let again_at = if is_untold || case.is_silent() {
+            silence_ends
+        } else {
+            deadline.unwrap_or(turn_ends)
+        };
+        Verdict::Trying(trial, Some(again_at).filter(|at| *at > self.now))
     }
 
     fn begin(&self, case: Option<&Case>, passed: usize) -> Verdict {
@@ -142,7 +174,7 @@ impl<'a> Field<'a> {
     fn candidates(&self) -> impl Iterator<Item = &'a Case<'a>> {
         self.cases.iter().copied().filter(|case| {
             let can_change = case.is_changed() && case.forecast.refusals.is_empty();
-            can_change && (case.node.is_ready || case.holds_slot || case.has_wanted())
+            can_change && (case.works() || case.holds_slot || case.has_wanted())
         })
     }
 
@@ -175,16 +207,15 @@ impl<'a> Field<'a> {
         spare.first().filter(|_| trial.passed >= old.len()).or(next.filter(|_| is_due)).copied()
     }
 
-    fn needs_no_slot(case: &Case) -> bool {
-        case.forecast.disruption() == Disruption::None || case.is_unconfigured()
-    }
-
     fn can_go(&self, case: &Case) -> bool {
-        Self::needs_no_slot(case) || case.pool.is_some_and(|pool| pool.is_open(self.now))
+        match case.needs_no_slot() {
+            true => !case.is_paused(),
+            false => case.pool.is_some_and(|pool| pool.is_open(self.now)),
+        }
     }
 
     /// It is new, and had better start on what is known to work.
     fn is_spare(&self, case: &Case) -> bool {
-        case.is_new() && Self::needs_no_slot(case) && (self.has_fallback)(case)
+        case.is_new() && case.needs_no_slot() && (self.has_fallback)(case)
     }
 }

@@ -1,5 +1,7 @@
 //! A node's VFs, explained.
 
+use nodeward_api::HoldStatus;
+use nodeward_controller::brake::hold_status;
 use nodeward_core::node::Node;
 use nodeward_core::text::joined;
 use nodeward_nodestate::{Need, Pf, PfSpec};
@@ -15,6 +17,8 @@ pub struct SriovExplanation {
     target: String,
     #[serde(flatten)]
     change: Change,
+    /// Those that cover this node.
+    holds: Vec<HoldStatus>,
     need: Option<Need>,
     /// What the agent finds, and what the target asks for.
     interfaces: Vec<Pf>,
@@ -35,6 +39,12 @@ pub fn explain(
         revision: state.orders.configuration.revision.clone(),
         target: view.target.name.clone(),
         change: outcome.into(),
+        holds: rollout
+            .holds
+            .iter()
+            .filter(|it| it.hold.nodes.contains(&node.name))
+            .map(|it| hold_status(&it.hold))
+            .collect(),
         need: state.report.need.clone(),
         interfaces: state.report.interfaces.clone(),
         wanted: outcome.wanted.configuration.interfaces.clone(),
@@ -63,6 +73,7 @@ pub fn text(node: &str, it: &SriovExplanation) -> Vec<String> {
         format!("Its agent asks for a drain ({}), for {}", need.scope.name(), need.reason)
     }));
     lines.extend(it.remarks.clone());
+    lines.extend(it.holds.iter().map(|hold| output::hold(hold, "Held")));
     let rows = it.interfaces.iter().map(|pf| {
         let groups = it
             .wanted

@@ -1,6 +1,7 @@
 //! Which nodes the SR-IOV policies would change, and what each would suffer.
 
-use nodeward_api::Problem;
+use nodeward_api::{HoldStatus, Problem};
+use nodeward_controller::brake::hold_status;
 use nodeward_core::sriov::Outcome;
 use nodeward_core::text::{counted, texts};
 use nodeward_nodestate::Disruption;
@@ -17,13 +18,14 @@ pub struct SriovPlan {
     /// Those that have an agent.
     total: usize,
     changes: Vec<Change>,
+    pub(super) holds: Vec<HoldStatus>,
     pub(super) problems: Vec<Problem>,
 }
 
 #[derive(Serialize)]
 pub struct Change {
     node: String,
-    /// Trying, Updating, Waiting, Halted, Refused, Failed or Updated.
+    /// Trying, Updating, Waiting, Held, Halted, Refused, Failed or Updated.
     pub stage: &'static str,
     pub message: String,
     pub disruption: Disruption,
@@ -47,16 +49,17 @@ impl From<&Outcome> for Change {
     }
 }
 
-pub fn plan(SriovWorld { view, rollout, problems }: &SriovWorld) -> SriovPlan {
+pub fn plan(SriovWorld { view, rollout, problems, .. }: &SriovWorld) -> SriovPlan {
     SriovPlan {
         target: view.target.name.clone(),
         total: rollout.nodes.len(),
         changes: rollout.nodes.iter().filter(|it| it.is_changed).map(Change::from).collect(),
+        holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
         problems: problems.clone(),
     }
 }
 
-pub fn text(SriovPlan { target, total, changes, problems }: &SriovPlan) -> Vec<String> {
+pub fn text(SriovPlan { target, total, changes, holds, problems }: &SriovPlan) -> Vec<String> {
     let rows = changes.iter().take(MAX_ROWS).map(|it| {
         let what = if it.refusals.is_empty() { &it.steps } else { &it.refusals };
         [it.node.clone(), it.stage.into(), it.disruption.name().into(), what.join("; ")]
@@ -70,6 +73,7 @@ pub fn text(SriovPlan { target, total, changes, problems }: &SriovPlan) -> Vec<S
         ),
         output::table(["NODE", "AT FIRST", "DISRUPTION", "CHANGE"], rows),
         more.map(|count| format!("And {count} more; -o json has them all.")).unwrap_or_default(),
+        holds.iter().map(|it| output::hold(it, "Would be held")).collect::<Vec<_>>().join("\n\n"),
         output::problems("PROBLEM", problems),
     ]
 }

@@ -1,20 +1,37 @@
 //! What SR-IOV rollouts are decided from.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
 use nodeward_api::{Problem, RolloutLedger};
-use nodeward_controller::objects::{RevisionObject, SriovPolicyObject};
-use nodeward_controller::sriov::{Objects, Summary, read_ledger};
-use nodeward_core::sriov::{Drains, Policy, Rollout, View, rollout};
+use nodeward_controller::objects::{PodDecoder, RevisionObject, SriovPolicyObject};
+use nodeward_controller::sriov::{Config, Objects, Search, Summary, policies, read_ledger};
+use nodeward_core::UnixTime;
+use nodeward_core::brake::{Approvals, Brake};
+use nodeward_core::node::Node;
+use nodeward_core::sriov::{Drains, JOB, Ledger, Policy, Rollout, View, rollout};
 
 use super::{DrainWorld, Reader, World, lay_over};
+use crate::output;
 
 pub struct SriovWorld {
     pub view: View,
     /// The controller's next pass.
     pub rollout: Rollout,
     pub problems: Vec<Problem>,
+    inputs: Inputs,
+}
+
+/// All that a pass starts from.
+struct Inputs {
+    config: Config,
+    objects: Objects,
+    ledger: Ledger,
+    brake: Brake,
+    drains: Drains,
+    approvals: Approvals,
+    now: UnixTime,
 }
 
 impl SriovWorld {
@@ -47,8 +64,10 @@ impl SriovWorld {
         let shared = DrainWorld::objects(reader, &world.cidr.view.nodes).await?;
         (objects.nodes, objects.pools, objects.states) =
             (shared.nodes, shared.pools, shared.states);
-        let has_vfs =
-            objects.states.iter().any(|it| !it.state.orders.configuration.interfaces.is_empty());
+        let has_vfs = objects.states.iter().map(|it| &it.state).any(|state| {
+            !state.orders.configuration.interfaces.is_empty()
+                || state.report.interfaces.iter().any(|pf| pf.owned)
+        });
         if objects.written_policies().count() == 0 && !has_vfs {
             return Ok(None);
         }
@@ -58,18 +77,54 @@ impl SriovWorld {
         let ledger = read_ledger(&stored).map_err(Error::msg)?;
         let holders =
             world.drain.iter().flat_map(|drain| &drain.ledger.slots).map(|slot| slot.node.clone());
-        let view = objects.view(
-            config,
-            &ledger,
-            BTreeMap::new(),
-            Drains { holders: holders.collect(), ..Drains::default() },
-        );
-        let rollout = rollout(&view, &ledger, reader.now);
-        let Summary { faults, remarks, .. } = Summary::new(config, &objects, &view, &rollout);
-        Ok(Some(Self {
-            problems: faults.iter().chain(&remarks).map(Problem::from).collect(),
-            view,
-            rollout,
-        }))
+        let drains = Drains { holders: holders.collect(), ..Drains::default() };
+        let mut brake = reader.brake(JOB).await?.unwrap_or_default();
+        reader.track_kind(&mut brake, &policies(config), &objects.present_policies()).await;
+        let approvals = Approvals::new();
+        let inputs = Inputs {
+            config: config.clone(),
+            objects,
+            ledger,
+            brake,
+            drains,
+            approvals,
+            now: reader.now,
+        };
+        let mut world = Self::plan(inputs);
+        world.find_dependents(reader).await;
+        Ok(Some(world))
+    }
+
+    /// What would follow if the Nodes were these, as after a change to their labels. They are by name.
+    pub fn with_nodes(self, nodes: Vec<Arc<Node>>) -> Self {
+        let mut inputs = self.inputs;
+        inputs.objects.nodes = nodes;
+        Self::plan(inputs)
+    }
+
+    fn plan(inputs: Inputs) -> Self {
+        let Inputs { config, objects, ledger, brake, drains, approvals, now } = &inputs;
+        let view = objects.view(config, ledger, BTreeMap::new(), drains.clone(), approvals.clone());
+        let rollout = rollout(&view, ledger, &mut brake.clone(), *now);
+        let Summary { faults, remarks, .. } = Summary::new(config, objects, &view, &rollout);
+        let problems = faults.iter().chain(&remarks).map(Problem::from).collect();
+        Self { view, rollout, problems, inputs }
+    }
+
+    /// Adds to each hold the pods that request its resource.
+    pub async fn find_dependents(&mut self, reader: &Reader) {
+        for held in &mut self.rollout.holds {
+            let (search, mut decoder) = (Search::new(held, &self.view), PodDecoder::default());
+            let written: Vec<_> = reader.json_of("Pod").map(|json| decoder.decode(json)).collect();
+            held.hold.dependents.extend(search.among(&written));
+            if let Some(client) = &reader.client {
+                match search.run(client.clone()).await {
+                    Ok(users) => held.hold.dependents.extend(users),
+                    Err(error) => output::warn(&format!(
+                        "the pods that depend on a hold are not shown: {error}"
+                    )),
+                }
+            }
+        }
     }
 }

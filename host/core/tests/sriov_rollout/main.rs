@@ -1,0 +1,5 @@
+//! Rollouts on the pure planner, with agents that do what a test tells them to.
+
+mod fleet;
+mod halts;
+mod removals;
