@@ -8,9 +8,9 @@ use nodeward_cluster::{Finding, NotSynced, Report, Reporter, Trouble, WriteError
 use crate::grace::Grace;
 
 pub(crate) struct Blocked {
-    why: Finding,
+    pub why: Finding,
     /// With none, only a change to the inputs can help.
-    retry_in: Option<Duration>,
+    pub retry_in: Option<Duration>,
 }
 
 impl Blocked {

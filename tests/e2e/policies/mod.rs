@@ -1,5 +1,6 @@
 //! Policies in ConfigMaps, good and bad, under the real controller.
 
+mod absence;
 mod limits;
 mod memory;
 mod reads;

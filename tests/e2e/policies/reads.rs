@@ -2,9 +2,9 @@
 
 use super::*;
 
-const READS: &str = include_str!("../../../plugins/examples/storage-healthy/reads.yaml");
+pub(super) const READS: &str = include_str!("../../../plugins/examples/storage-healthy/reads.yaml");
 
-const ROOK: &str = "
+pub(super) const ROOK: &str = "
 apiVersion: v1
 kind: Namespace
 metadata: {name: rook-ceph}
@@ -23,17 +23,17 @@ spec:
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 ";
 
-async fn ceph_reports(lab: &Lab, health: &str) {
+pub(super) async fn ceph_reports(lab: &Lab, health: &str) {
     let metadata = json!({"name": "main", "namespace": "rook-ceph"});
     let status = json!({"ceph": {"health": health}});
     lab.api.apply(json!({"apiVersion": "ceph.rook.io/v1", "kind": "CephCluster", "metadata": metadata, "status": status})).await;
 }
 
-fn gate(reads: &str) -> Value {
+pub(super) fn gate(reads: &str) -> Value {
     policy_config_map("drain-order", "gate", json!({"reads.yaml": reads}), Some(STORAGE_HEALTHY))
 }
 
-async fn request_says(lab: &Lab, text: &str) {
+pub(super) async fn request_says(lab: &Lab, text: &str) {
     let says =
         async || lab.api.get(&format!("{REQUESTS}/a")).await["status"].to_string().contains(text);
     until(&format!("the request says {text:?}"), says).await;

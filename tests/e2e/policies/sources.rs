@@ -45,6 +45,31 @@ fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
     });
 }
 
+#[test]
+fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
+    scenario(async |lab| {
+        let file = lab.plane.directory().join("policy.wasm");
+        // A custom section of 2 MiB, named `n`, that gzip cannot shrink.
+        let noise = (0..(2 << 20) - 2).map(|_| fastrand::u8(..));
+        let ballast: Vec<_> = [0, 0x80, 0x80, 0x80, 1, 1, b'n'].into_iter().chain(noise).collect();
+        let controller = enforcing(lab, FLAGS).await;
+        lab.api.apply(from(&format!("file://{}", file.display()))).await;
+        let mut running = json!("");
+        for length in [25, 26] {
+            fs::write(&file, [Handmade::giving(length).build(), ballast.clone()].concat()).unwrap();
+            let is_new = |it: &Value| it["phase"] == "Running" && it["running"] != running;
+            running = stands(lab, "mine", "runs the new file", is_new).await["running"].take();
+        }
+
+        controller.stop().await;
+        fs::remove_file(&file).unwrap();
+        let _controller = enforcing(lab, FLAGS).await;
+        assert_eq!(next_length(lab).await, 26);
+        let node = lab.cidrs().await.into_keys().next().unwrap();
+        assert_says(lab.nodeward(["explain", &node]).ok(), &["/26"]);
+    });
+}
+
 /// Pushes a policy that gives blocks of this length, and returns its source.
 fn push(lab: &Lab, registry: &Registry, length: u8) -> String {
     let [wasm, login] = ["mine.wasm", "author.json"].map(|name| lab.plane.directory().join(name));

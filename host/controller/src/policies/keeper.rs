@@ -33,6 +33,8 @@ pub(super) struct Keeper<H: Guest> {
     /// The version that calls go to. It gives way only to one that has loaded.
     deciding: Option<Version>,
     shadowing: Option<Version>,
+    /// The term as leader of the last pass.
+    term: Option<u64>,
     /// The last good version and the UID that it belongs to, should someone delete the record.
     remembered: Option<(String, Kept)>,
     /// The digest of the last version that this replica has put forward as last good.
@@ -68,6 +70,7 @@ impl<H: Guest> Keeper<H> {
             name: name.into(),
             deciding: None,
             shadowing: None,
+            term: None,
             remembered: None,
             promoted: None,
             refused: None,
@@ -77,6 +80,11 @@ impl<H: Guest> Keeper<H> {
             stores: Tasks::new(news),
             shadows: Tasks::new(news),
         }
+    }
+
+    /// The version that calls go to, once it has loaded.
+    pub fn deciding(&self) -> Option<&Version> {
+        self.deciding.as_ref()
     }
 
     /// Never waits.
@@ -157,8 +165,11 @@ impl<H: Guest> Keeper<H> {
             let is_deciding = |built_in: &&Version| {
                 self.deciding.as_ref().is_some_and(|it| it.digest() == built_in.digest())
             };
+            // A standby runs the built-in even while the brake holds it, so only a leader can tell.
+            let was_leading = stage.leader.as_ref().is_some_and(|it| self.term == Some(it.term));
+            let built_in = role.built_in.filter(is_deciding);
             let built_in =
-                role.built_in.filter(is_deciding).filter(|_| object.mode == PolicyMode::Enforce)?;
+                built_in.filter(|_| was_leading && object.mode == PolicyMode::Enforce)?;
             self.has_loaded(built_in, stage).then(|| Some(built_in.clone()))
         });
         self.remembered = kept.clone().map(|kept| (object.uid.clone(), kept));
@@ -166,7 +177,10 @@ impl<H: Guest> Keeper<H> {
     }
 
     fn hand_over(&mut self, due: Option<&Version>, stage: &Stage<H>) {
-        let old = self.deciding.take();
+        // A standby may have missed a swap, and what the old leader had replaced must not return.
+        let term = stage.leader.as_ref().map(|leader| leader.term);
+        let is_same_term = std::mem::replace(&mut self.term, term) == term;
+        let old = self.deciding.take().filter(|_| is_same_term);
         let stays = |old: &Version| {
             due.is_some_and(|due| !self.has_loaded(due, stage) && self.has_loaded(old, stage))
         };
@@ -187,10 +201,12 @@ impl<H: Guest> Keeper<H> {
             Ok(candidate) => candidate,
             Err(setback) => return Some(Err(setback)),
         };
-        if stored
-            .is_some_and(|stored| stored.as_ref().is_some_and(|stored| stored.digest() == digest))
+        if let Some(Some(stored)) = stored
+            && stored.digest() == digest
         {
-            return None;
+            // An earlier release kept no copy of a large module.
+            let lacks_copy = copy.is_some() && !stored.has_copy();
+            return lacks_copy.then_some(Ok(Version { copy, ..version }));
         }
         if let Some(refusal) = self.refused.as_ref().filter(|refusal| refusal.digest == digest) {
             return Some(Err(Setback::Refused(refusal.why.clone())));
@@ -227,7 +243,10 @@ impl<H: Guest> Keeper<H> {
         let refusal = self.refused.as_ref();
         let is_refusal_stored =
             refusal.is_none() || refusal == role.record.and_then(|it| it.refusal.as_ref());
-        if role.kept().map(digest) == Some(digest(keep)) && is_refusal_stored {
+        let stored = role.kept().and_then(Option::as_ref);
+        let is_copy_stored =
+            stored.is_some_and(Version::has_copy) || !keep.as_ref().is_some_and(Version::has_copy);
+        if role.kept().map(digest) == Some(digest(keep)) && is_refusal_stored && is_copy_stored {
             return None;
         }
         let replaces = role.record.and_then(|record| record.resource_version.clone());
@@ -235,11 +254,11 @@ impl<H: Guest> Keeper<H> {
             owner: object.uid.clone(),
             digest: digest(keep),
             refusal: refusal.cloned(),
-            replaces: replaces.clone(),
+            replaces,
             term,
         };
         let start = |voice| {
-            let record = LastGood::encode(object, H::NAME, keep, refusal, replaces);
+            let record = LastGood::encode(object, H::NAME, keep, refusal, role.record);
             runner::store(client, object.namespace.clone(), record, voice)
         };
         self.stores.want(key, start).borrow().clone()
@@ -258,6 +277,9 @@ impl<H: Guest> Keeper<H> {
                     _,
                     None
                     | Some(Progress {
+                        state: Err(Setback::Listing { has_failed: false, .. }), ..
+                    })
+                    | Some(Progress {
                         state: Err(Setback::Listing { .. }), has_loaded: false, ..
                     }),
                 )),
@@ -275,7 +297,14 @@ impl<H: Guest> Keeper<H> {
             .filter(|(_, progress)| progress.as_ref().is_some_and(|it| it.has_loaded))
             .map(|(digest, _)| digest);
         let is_fresh = deciding.is_some() && deciding == self.promoted;
-        Outlook { shadow: self.shadow(role, stage), standing, deciding, is_fresh, wanted }
+        Outlook {
+            shadow: self.shadow(role, stage),
+            standing,
+            deciding,
+            is_fresh,
+            wanted,
+            holds: Vec::new(),
+        }
     }
 
     /// The digest of the version in shadow, and its last comparison. A bad edit leaves it running.
@@ -313,7 +342,14 @@ impl<H: Guest> Keeper<H> {
     }
 
     fn progress(&mut self, version: &Version, stage: &Stage<H>) -> Option<Progress<H>> {
-        self.runner(version, stage).borrow().clone()
+        let mut progress = self.runner(version, stage).borrow().clone()?;
+        let is_from_standby =
+            stage.leader.as_ref().is_some_and(|it| progress.term != Some(it.term));
+        if is_from_standby && progress.state.is_ok() {
+            let why = "waiting for a fresh list of what it reads".into();
+            progress.state = Err(Setback::Listing { why, has_failed: false });
+        }
+        Some(progress)
     }
 
     fn state(&mut self, version: &Version, stage: &Stage<H>) -> Step<Arc<Loaded<H>>> {

@@ -3,6 +3,7 @@
 //! It has the keys of a policy's ConfigMap, and is owned by that, so that the two go together.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -10,9 +11,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use nodeward_cluster::Collection;
 use serde::{Deserialize, Serialize};
 
+use super::parts::Parts;
 use super::source::Source;
 use super::version::Keys;
-use super::{MODE, MODULE, PolicyMode, PolicyObject, Version};
+use super::{MAX_STORED_BYTES, MODE, MODULE, PolicyMode, PolicyObject, Version};
 
 /// Its value is the hook.
 const LABEL: &str = "nodeward.io/last-good";
@@ -22,6 +24,9 @@ const MODULE_ID: &str = "nodeward.io/module";
 
 /// A [`Refusal`], as JSON.
 const REFUSAL: &str = "nodeward.io/refused";
+
+/// [`Parts`], as JSON, for a module that does not fit.
+const PARTS: &str = "nodeward.io/parts";
 
 /// A module from a file or a registry, if it fits.
 const COPY: &str = "copy.gz";
@@ -46,6 +51,13 @@ pub(super) struct Refusal {
     pub why: String,
 }
 
+/// A record to be written.
+pub(super) struct Encoded {
+    pub record: ConfigMap,
+    /// A module that must be written in parts first.
+    pub overflow: Option<(Parts, Arc<[u8]>)>,
+}
+
 /// None if the policy was stopped, and must not come back by itself.
 pub type Kept = Option<Version>;
 
@@ -67,11 +79,12 @@ impl LastGood {
         let copy = keys.binary_data.remove(COPY).map(|ByteString(bytes)| bytes.into());
         let mut annotations = metadata.annotations.unwrap_or_default();
         let module_id = annotations.remove(MODULE_ID);
+        let parts = annotations.get(PARTS).and_then(|json| serde_json::from_str(json).ok());
         let kept = match keys.mode() {
             Ok(PolicyMode::Off) => Some(None),
             _ => Version::from_keys(&keys).ok().map(|it| {
                 let module_id = it.module_id.clone().or(module_id);
-                Some(Version { module_id, copy, is_last_good: true, ..it })
+                Some(Version { module_id, copy, parts, is_last_good: true, ..it })
             }),
         };
         Self {
@@ -98,22 +111,34 @@ impl LastGood {
         self.kept.as_ref().filter(|_| self.owner == object.uid)
     }
 
-    /// To replace the record with this resourceVersion, or to create one.
+    /// To replace a record, or to create one.
     pub(super) fn encode(
         object: &PolicyObject,
         hook: &str,
         kept: &Kept,
         refusal: Option<&Refusal>,
-        replaces: Option<String>,
-    ) -> ConfigMap {
+        replaces: Option<&Self>,
+    ) -> Encoded {
+        let name = name(&object.name, hook);
+        let overflow = kept.as_ref().and_then(|version| {
+            let texts: usize =
+                version.written.iter().map(|(key, text)| key.len() + text.len()).sum();
+            let copy =
+                version.copy.clone().filter(|copy| copy.len() + texts + 64 > MAX_STORED_BYTES)?;
+            let in_use = replaces.and_then(|it| it.kept.as_ref()?.as_ref()?.parts.as_ref());
+            Some((Parts::new(&name, &copy, in_use), copy))
+        });
+        let parts =
+            overflow.as_ref().map(|(parts, _)| parts).or_else(|| kept.as_ref()?.parts.as_ref());
         let one = |key: &str, value: &str| BTreeMap::from([(key.to_owned(), value.to_owned())]);
         let module = kept.as_ref().and_then(|version| match (&version.source, &version.copy) {
             (Source::Inline(bytes), _) => Some((MODULE, bytes)),
-            (_, copy) => Some((COPY, copy.as_ref()?)),
+            (_, copy) => Some((COPY, copy.as_ref().filter(|_| parts.is_none())?)),
         });
         let file = kept.as_ref().filter(|version| matches!(version.source, Source::File(_)));
         let annotations = [
             (MODULE_ID, file.and_then(|version| version.module_id.clone())),
+            (PARTS, parts.map(|it| serde_json::json!(it).to_string())),
             (REFUSAL, refusal.map(|it| serde_json::json!(it).to_string())),
         ];
         let annotations =
@@ -125,10 +150,10 @@ impl LastGood {
             uid: object.uid.clone(),
             ..OwnerReference::default()
         };
-        ConfigMap {
+        let record = ConfigMap {
             metadata: ObjectMeta {
-                name: Some(name(&object.name, hook)),
-                resource_version: replaces,
+                name: Some(name),
+                resource_version: replaces.and_then(|it| it.resource_version.clone()),
                 labels: Some(one(LABEL, hook)),
                 annotations: Some(annotations.collect()),
                 owner_references: Some(vec![owner]),
@@ -141,7 +166,8 @@ impl LastGood {
             binary_data: module
                 .map(|(key, bytes)| [(key.into(), ByteString(bytes.to_vec()))].into()),
             ..ConfigMap::default()
-        }
+        };
+        Encoded { record, overflow }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What all hooks' policies share: the watches on their ConfigMaps and on what they read, and
 //! whether this replica leads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use futures::future::select_all;
@@ -17,7 +17,7 @@ use crate::objects::Read;
 
 #[derive(Clone)]
 pub struct Library {
-    client: Client,
+    pub(super) client: Client,
     pub(super) namespace: String,
     pub(super) loader: Loader,
     pub(super) board: Board,
@@ -28,6 +28,8 @@ pub struct Library {
     reads: Arc<Mutex<HashMap<Collection, Weak<Cache<Read>>>>>,
     groups: Option<Arc<Cache<Read>>>,
     pub(super) leader: watch::Sender<Option<Leader>>,
+    /// By hook, the last term that its roster has made a pass in.
+    pub(super) terms_seen: watch::Sender<BTreeMap<&'static str, Option<u64>>>,
 }
 
 #[derive(Clone)]
@@ -68,12 +70,23 @@ impl Library {
             reads: Arc::default(),
             groups: None,
             leader: watch::Sender::new(None),
+            terms_seen: watch::Sender::default(),
         }
     }
 
-    pub fn lead(&self, client: &Client) -> Leading {
-        self.leader.send_replace(Some(Leader { client: client.clone(), term: fastrand::u64(..) }));
-        Leading(self.leader.clone())
+    /// Begins a term as leader. A standby's watch may have died in silence, so everything is listed
+    /// afresh, and what has been compiled stays. Once this returns, no lineup rests on the old lists.
+    pub async fn lead(&self, client: &Client) -> Leading {
+        self.objects.relist();
+        self.records.relist();
+        for cache in self.reads.lock().unwrap_or_else(PoisonError::into_inner).values() {
+            cache.upgrade().inspect(|cache| cache.relist());
+        }
+        let (term, leading) = (fastrand::u64(..), Leading(self.leader.clone()));
+        self.leader.send_replace(Some(Leader { client: client.clone(), term }));
+        let mut rosters = self.terms_seen.subscribe();
+        _ = rosters.wait_for(|all| all.values().all(|seen| *seen == Some(term))).await;
+        leading
     }
 
     pub(super) fn stored(&mut self) -> Result<Stored, NotSynced> {

@@ -10,11 +10,8 @@ use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::source::{Source, is_gzip, sha256};
-use super::{MAX_STORED_BYTES, ReadSpec, Registries, Version, gzip, read_file, unpack};
+use super::{ReadSpec, Registries, Version, gzip, read_file, unpack};
 use crate::{blocking, while_wanted};
-
-/// A larger module is not worth trying to squeeze into a ConfigMap.
-const MAX_COPIED_BYTES: usize = 8 * MAX_STORED_BYTES;
 
 #[derive(Clone, Debug, Default)]
 pub struct Allowed {
@@ -119,23 +116,15 @@ impl Loader {
         let reads = self.reads_of(version).map_err(Setback::Refused)?;
         let bytes = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
-        let room = MAX_STORED_BYTES.saturating_sub(
-            version.written.iter().map(|(key, text)| key.len() + text.len()).sum::<usize>() + 64,
-        );
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
         let turn = self.turns.wait(version).await;
         while_wanted(move |is_wanted| {
             let _turn = turn;
             let wasm = unpack(&bytes).map_err(Setback::Refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
-            let copy = (is_elsewhere && bytes.len() <= MAX_COPIED_BYTES)
-                .then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
-            Ok(Arc::new(Prepared {
-                compiled,
-                settings,
-                reads,
-                copy: copy.filter(|copy| copy.len() <= room),
-            }))
+            let copy =
+                is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
+            Ok(Arc::new(Prepared { compiled, settings, reads, copy }))
         })
         .await
     }

@@ -10,6 +10,8 @@
 
 mod board;
 mod cast;
+mod guard;
+mod holds;
 mod keeper;
 mod last_good;
 mod library;
@@ -18,6 +20,7 @@ mod loader;
 mod metrics;
 mod object;
 mod outlook;
+mod parts;
 mod reads;
 mod registry;
 mod rehearsals;
@@ -30,6 +33,7 @@ mod version;
 
 pub use board::Board;
 pub use cast::{Cast, Role};
+pub use holds::{Guarded, KindsRead, brake_name};
 pub use last_good::LastGood;
 pub use library::Library;
 pub use lineup::{Lineup, Running, Standing, enforcing};

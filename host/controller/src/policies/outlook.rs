@@ -1,12 +1,14 @@
 //! How one policy stands, and that in the words of HostStatus and Events.
 
-use nodeward_api::{Comparison, PolicyStatus, Section, ShadowStatus};
+use nodeward_api::{Comparison, HoldStatus, PolicyStatus, Section, ShadowStatus};
 use nodeward_cluster::{Finding, Report};
+use nodeward_core::brake::Hold;
 use nodeward_sandbox::Guest;
 
 use super::board::Entry;
 use super::cast::Role;
 use super::{PolicyMode, Setback, Standing};
+use crate::brake::{self, hold_status};
 
 /// Each is an Event.
 const MAX_UNKNOWN_KEYS: usize = 8;
@@ -20,6 +22,7 @@ pub(super) struct Outlook<H: Guest> {
     /// The digest of the version in shadow, and its comparison once there is one.
     pub shadow: Option<(String, Option<Comparison>)>,
     pub wanted: Wanted,
+    pub holds: Vec<HoldStatus>,
 }
 
 /// The version that is asked for.
@@ -38,6 +41,12 @@ pub(super) struct Billing<'a> {
 }
 
 impl<H: Guest> Outlook<H> {
+    /// Keeps the policy from deciding.
+    pub fn hold(&mut self, hold: Hold) {
+        self.standing = Standing::held(&hold);
+        self.holds.push(hold_status(&hold));
+    }
+
     /// Whether it has got as far as it will without help. Until then it is reported only if that lasts.
     pub fn is_settled(&self, role: Role) -> bool {
         self.phase(role) != PolicyStatus::LOADING
@@ -46,7 +55,10 @@ impl<H: Guest> Outlook<H> {
     }
 
     pub fn entry(&self, role: Role, billing: Billing) -> Entry {
-        let (status, degraded) = (self.status(role, billing), self.trouble(billing));
+        let (status, degraded) = (
+            self.status(role, billing),
+            brake::finding(&self.holds).or_else(|| self.trouble(billing)),
+        );
         // A shadow has yet to be compared on every standby, and after every failover.
         let is_loading = matches!(self.standing, Standing::Starting)
             || (status.phase == PolicyStatus::LOADING && self.shadow.is_none());
@@ -76,6 +88,7 @@ impl<H: Guest> Outlook<H> {
     fn phase(&self, role: Role) -> &'static str {
         match &self.wanted.setback {
             _ if role.mode() == PolicyMode::Off => PolicyStatus::OFF,
+            _ if !self.holds.is_empty() => PolicyStatus::WAITING,
             _ if role.object.is_none() && role.built_in.is_none() => PolicyStatus::WAITING,
             Some(Setback::Refused(_)) => PolicyStatus::REFUSED,
             Some(Setback::Waiting(_) | Setback::Listing { has_failed: true, .. }) => {
@@ -109,7 +122,7 @@ impl<H: Guest> Outlook<H> {
                 .or(stopped)
                 .unwrap_or_default(),
             config_map_version: role.object.map(|object| object.resource_version.clone()),
-            holds: Vec::new(),
+            holds: self.holds.clone(),
             unused: billing.is_unused,
             shadow: shadow.map(|comparison| ShadowStatus {
                 enforcing: self.deciding.clone().unwrap_or_default(),

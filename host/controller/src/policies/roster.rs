@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nodeward_api::Section;
+use futures::future::OptionFuture;
+use nodeward_api::{Mode, Section};
 use nodeward_cluster::{Finding, NotSynced, Report};
+use nodeward_core::brake::Hold;
 use nodeward_core::text::Text;
 use nodeward_sandbox::Guest;
 use tokio::sync::{Notify, watch};
 
 use super::board::{Entry, Post};
+use super::guard::Guard;
 use super::keeper::{Keeper, Stage};
 use super::library::Leader;
-use super::outlook::Billing;
-use super::{Cast, Library, Lineup, PolicyMetrics, PolicyMode, Standing};
+use super::outlook::{Billing, Outlook};
+use super::{Cast, Guarded, KindsRead, Library, Lineup, PolicyMetrics, PolicyMode, Role, Standing};
 use crate::grace::Grace;
 use crate::tell;
 
@@ -25,9 +28,15 @@ pub struct Policies<H: Guest> {
     named: watch::Sender<Option<BTreeSet<Text>>>,
 }
 
-pub struct Roster<H: Guest> {
+pub struct Roster<H: Guarded> {
     library: Library,
     cast: Cast,
+    /// That of the hook's job. One that only observes writes no BrakeLedger.
+    mode: Mode,
+    /// None on a standby, which decides nothing.
+    guard: Option<Guard>,
+    /// The holds of the last pass. Their dependents come from the job's scene.
+    has_holds: bool,
     keepers: BTreeMap<Text, Keeper<H>>,
     news: Arc<Notify>,
     leader: watch::Receiver<Option<Leader>>,
@@ -54,8 +63,8 @@ impl<H: Guest> Policies<H> {
     }
 }
 
-impl<H: Guest> Roster<H> {
-    pub fn start(library: &Library, cast: Cast) -> Policies<H> {
+impl<H: Guarded> Roster<H> {
+    pub fn start(library: &Library, cast: Cast, mode: Mode) -> Policies<H> {
         let first = library
             .clone()
             .stored()
@@ -76,17 +85,25 @@ impl<H: Guest> Roster<H> {
             keepers: BTreeMap::new(),
             news: Arc::default(),
             grace: Grace::default(),
+            guard: None,
+            has_holds: false,
+            mode,
             cast,
             lineup,
             scene,
         };
+        library.terms_seen.send_modify(|all| _ = all.insert(H::NAME, None));
         tokio::spawn(roster.run());
         policies
     }
 
     async fn run(mut self) {
+        let mut scenes = self.scene.subscribe();
         loop {
-            let (lineup, entries, is_settled) = self.pass().unwrap_or_else(|waiting| {
+            scenes.mark_unchanged();
+            let leader = self.leader.borrow_and_update().clone();
+            let term = leader.as_ref().map(|leader| leader.term);
+            let (lineup, entries, is_settled) = self.pass(leader).await.unwrap_or_else(|waiting| {
                 let degraded = Some(Finding::new("NotSynced", &waiting));
                 (
                     Err(waiting),
@@ -96,6 +113,7 @@ impl<H: Guest> Roster<H> {
             });
             // Calls go to a version before the status says so.
             tell(&self.lineup, lineup);
+            self.library.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
             if self.grace.should_report(is_settled) {
                 self.post.pin(entries);
             }
@@ -105,18 +123,28 @@ impl<H: Guest> Roster<H> {
                 Ok(()) = self.leader.changed() => {}
                 Ok(()) = self.named.changed() => {}
                 () = self.grace.ended() => {}
+                Some(()) = OptionFuture::from(self.guard.as_mut().map(Guard::changed)) => {}
+                Ok(()) = scenes.changed(), if self.has_holds => {}
             }
         }
     }
 
-    fn pass(&mut self) -> Result<Pass<H>, NotSynced> {
-        let (leader, named) =
-            (self.leader.borrow_and_update().clone(), self.named.borrow_and_update().clone());
+    async fn pass(&mut self, leader: Option<Leader>) -> Result<Pass<H>, NotSynced> {
+        let named = self.named.borrow_and_update().clone();
         if leader.is_none() {
             self.scene.send_replace(None);
         }
+        self.has_holds = false;
+        if self.guard.as_ref().map(|guard| guard.term) != leader.as_ref().map(|leader| leader.term)
+        {
+            self.guard = leader.as_ref().map(|it| Guard::new::<H>(it, self.mode == Mode::Enforce));
+        }
         let (objects, records) = self.library.stored()?;
-        let roles = self.cast.roles::<H>(&objects, &records);
+        let mut roles = self.cast.roles::<H>(&objects, &records);
+        let is_built_in_withheld = match &mut self.guard {
+            Some(guard) => guard.begin(&self.cast, &mut roles).await,
+            None => false,
+        };
         for (name, _) in self.keepers.extract_if(.., |name, _| !roles.contains_key(&**name)) {
             self.library.metrics.forget::<H>(&name);
         }
@@ -127,19 +155,66 @@ impl<H: Guest> Roster<H> {
             scenes: self.scene.subscribe(),
             lineups: self.lineup.subscribe(),
         };
-        let (mut lineup, mut entries, mut is_settled) = (Lineup::new(), Vec::<Entry>::new(), true);
-        for (name, role) in roles {
+        let (mut outlooks, mut kinds) = (BTreeMap::new(), KindsRead::default());
+        for (name, role) in &roles {
             let keeper =
-                self.keepers.entry(name.into()).or_insert_with(|| Keeper::new(name, &self.news));
-            let outlook = keeper.pass(role, &stage);
+                self.keepers.entry((*name).into()).or_insert_with(|| Keeper::new(name, &self.news));
+            let outlook = keeper.pass(*role, &stage);
+            if let (Some(version), Ok(loaded)) = (keeper.deciding(), outlook.standing.running(name))
+            {
+                kinds.add(name, version, loaded);
+            }
+            outlooks.insert(*name, outlook);
+        }
+        if let Some(guard) = &mut self.guard {
+            let is_complete =
+                outlooks.values().all(|it| !matches!(it.standing, Standing::Starting));
+            let (holds, unchecked) = guard.review::<H>(&self.cast, &kinds, is_complete).await;
+            self.has_holds = !holds.is_empty();
+            let scene = self.scene.borrow().clone();
+            for (name, outlook) in &mut outlooks {
+                if unchecked.contains(*name) || (is_built_in_withheld && **name == *self.cast.name)
+                {
+                    // With no failure, it is either held below or has just been approved.
+                    outlook.standing = match &guard.failure {
+                        Some(why) => Standing::not_loaded(name, why),
+                        None => Standing::Starting,
+                    };
+                }
+                for hold in holds.iter().filter(|hold| *hold.policy == **name) {
+                    outlook.hold(Hold {
+                        dependents: H::dependents(name, scene.as_deref()),
+                        ..hold.clone()
+                    });
+                }
+            }
+        }
+        Ok(self.sum_up(&roles, outlooks, named.as_ref()))
+    }
+
+    fn sum_up(
+        &self,
+        roles: &BTreeMap<&str, Role>,
+        outlooks: BTreeMap<&str, Outlook<H>>,
+        named: Option<&BTreeSet<Text>>,
+    ) -> Pass<H> {
+        let (mut lineup, mut entries, mut is_settled) = (Lineup::new(), Vec::<Entry>::new(), true);
+        for (name, outlook) in outlooks {
+            let role = roles[name];
             let is_unused = role.object.is_some()
                 && role.mode() == PolicyMode::Enforce
-                && named.as_ref().is_some_and(|named| !named.contains(name));
+                && named.is_some_and(|named| !named.contains(name));
             let is_required = self.cast.is_required && *name == *self.cast.name;
             entries.push(outlook.entry(role, Billing { name, is_required, is_unused }));
             is_settled &= outlook.is_settled(role);
             lineup.insert(name.into(), outlook.standing);
         }
-        Ok((Ok(lineup), entries, is_settled))
+        if let Some(why) = self.guard.as_ref().and_then(|guard| guard.failure.as_ref()) {
+            let degraded = Some(Finding::new("LedgerUnavailable", why));
+            entries
+                .push(Report { degraded, ..Report::healthy(Section::Policies(Vec::new())) }.into());
+            is_settled = false;
+        }
+        (Ok(lineup), entries, is_settled)
     }
 }

@@ -12,6 +12,7 @@ use nodeward_core::text::Text;
 use nodeward_sandbox::{Guest, Loaded};
 use tokio::time::{Instant, sleep};
 
+use super::last_good::Encoded;
 use super::source::sha256;
 use super::tasks::Voice;
 use super::{Library, Setback, Version, read_file};
@@ -27,11 +28,18 @@ pub(super) struct Progress<H: Guest> {
     /// It has been ready at some time.
     pub has_loaded: bool,
     pub copy: Option<Arc<[u8]>>,
+    /// The term as leader that had begun when it last looked at what it reads.
+    pub term: Option<u64>,
 }
 
 impl<H: Guest> Clone for Progress<H> {
     fn clone(&self) -> Self {
-        Self { state: self.state.clone(), has_loaded: self.has_loaded, copy: self.copy.clone() }
+        Self {
+            state: self.state.clone(),
+            has_loaded: self.has_loaded,
+            copy: self.copy.clone(),
+            term: self.term,
+        }
     }
 }
 
@@ -47,11 +55,17 @@ pub(super) async fn keep_loaded<H: Guest>(
     let mut backoff = Backoff::default();
     let prepared = loop {
         let began = Instant::now();
-        let setback = match library.loader.prepare::<H>(&version).await {
+        let stored = version.with_stored_copy(&library.client, &library.namespace).await;
+        let setback = match library.loader.prepare::<H>(&stored).await {
             Ok(prepared) => break prepared,
             Err(setback) => setback,
         };
-        voice.say(Progress { state: Err(setback.clone()), has_loaded: false, copy: None });
+        voice.say(Progress {
+            state: Err(setback.clone()),
+            has_loaded: false,
+            copy: None,
+            term: None,
+        });
         if !matches!(setback, Setback::Waiting(_)) {
             return;
         }
@@ -59,7 +73,9 @@ pub(super) async fn keep_loaded<H: Guest>(
     };
 
     let (mut has_loaded, mut last) = (false, None);
+    let mut leader = library.leader.subscribe();
     loop {
+        let term = leader.borrow_and_update().as_ref().map(|leader| leader.term);
         let began = Instant::now();
         let state = match (reading.snapshot(), last.take()) {
             (Err(waiting), earlier) => {
@@ -84,11 +100,12 @@ pub(super) async fn keep_loaded<H: Guest>(
             tracing::info!(policy = &*name, version = version.digest(), "loaded");
         }
         let may_pass = matches!(state, Err(Setback::Waiting(_)));
-        voice.say(Progress { state, has_loaded, copy: prepared.copy.clone() });
+        voice.say(Progress { state, has_loaded, copy: prepared.copy.clone(), term });
         // What it reads may never keep still.
         sleep(began.elapsed()).await;
         tokio::select! {
             () = reading.changed() => {}
+            Ok(()) = leader.changed() => {}
             () = sleep(RETRY_DELAY), if may_pass => {}
         }
     }
@@ -123,11 +140,17 @@ pub(super) async fn follow_file(path: PathBuf, voice: Voice<Result<String, Strin
 pub(super) async fn store(
     client: Client,
     namespace: String,
-    mut record: ConfigMap,
+    Encoded { mut record, overflow }: Encoded,
     voice: Voice<String>,
 ) {
     let (config_maps, mut backoff) =
         (Collection::in_namespace::<ConfigMap>(&namespace), Backoff::default());
+    if let Some((parts, copy)) = overflow {
+        while let Err(error) = parts.write(&client, &namespace, &copy, &record).await {
+            voice.say(format!("its module cannot be stored with the last good version: {error}"));
+            sleep(backoff.delay().max(error.asked_delay())).await;
+        }
+    }
     while let Err(error) = client.put(&config_maps, &mut record).await {
         // A first conflict means only that the watch has yet to show the last write.
         if error.code() != Some(409) || backoff.attempts() > 3 {

@@ -8,6 +8,7 @@ use nodeward_core::text;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::parts::Parts;
 use super::source::{Source, sha256};
 use super::{MAX_STORED_BYTES, ReadSpec};
 use crate::yaml;
@@ -50,6 +51,8 @@ pub struct Version {
     pub(super) written: BTreeMap<String, String>,
     /// Of a module that is kept elsewhere, gzipped.
     pub(super) copy: Option<Arc<[u8]>>,
+    /// Where that copy is stored, if it is too large for the record.
+    pub(super) parts: Option<Parts>,
     /// It was read from a record of the last good version.
     pub(super) is_last_good: bool,
     /// A digest of all but the module, since it is asked for on every pass.
@@ -168,12 +171,18 @@ impl Version {
             mode,
             written,
             copy: None,
+            parts: None,
         })
     }
 
     /// As JSON.
     pub fn settings(&self) -> &str {
         &self.settings
+    }
+
+    /// Whether it can do without its file or registry.
+    pub(super) fn has_copy(&self) -> bool {
+        self.copy.is_some() || self.parts.is_some()
     }
 
     /// Covers the module, its source, settings, reads and mode, by their meaning and not their layout.

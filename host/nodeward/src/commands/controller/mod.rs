@@ -178,7 +178,7 @@ impl Shared<'_> {
 
     fn cidr(&self, config: cidr::Config, library: &Library, registry: &mut Registry) -> cidr::Job {
         cidr::Job {
-            policies: Roster::start(library, config.policy.clone()),
+            policies: Roster::start(library, config.policy.clone(), config.mode),
             config,
             identity: self.identity.into(),
             caches: cidr::Caches::start(self.client, &self.nodes),
@@ -192,12 +192,13 @@ impl Shared<'_> {
         library: &Library,
         registry: &mut Registry,
     ) -> Result<drain::Job> {
+        let spread = drain::spread().map_err(anyhow::Error::msg)?;
         Ok(drain::Job {
+            policies: Roster::start(library, spread, config.mode),
             config,
             identity: self.identity.into(),
             caches: drain::Caches::start(self.client, &self.fleet()),
             liaison: self.liaison.clone(),
-            policies: Roster::start(library, drain::spread().map_err(anyhow::Error::msg)?),
             metrics: DrainMetrics::new(registry),
         })
     }
@@ -212,7 +213,7 @@ impl Shared<'_> {
         labels::Job {
             caches: labels::Caches::start(self.client, &self.nodes, &config),
             groups: library.groups(),
-            policies: Roster::start(library, config.nfd.clone()),
+            policies: Roster::start(library, config.nfd.clone(), config.mode),
             host_status: status.stored(),
             metrics: LabelMetrics::new(registry),
             config,
@@ -237,7 +238,7 @@ impl Work {
 
     async fn run(&mut self, client: &Client, is_alone: bool) {
         self.is_leader.set(1);
-        let _leading = self.library.as_ref().map(|library| library.lead(client));
+        let _leading = OptionFuture::from(self.library.as_ref().map(|it| it.lead(client))).await;
         let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
         let labels =
             self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));

@@ -11,7 +11,7 @@ mod verdict;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use nodeward_api::WaitingNode;
+use nodeward_api::{HoldStatus, WaitingNode};
 use serde::Serialize;
 
 use super::world::{Project, ProjectArgs, Reader, Sources, World};
@@ -62,6 +62,8 @@ struct Report {
     undrainable: Option<Vec<WaitingNode>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     candidates: Vec<policies::Candidate>,
+    #[serde(rename = "policyHolds", skip_serializing_if = "Vec::is_empty")]
+    policy_holds: Vec<HoldStatus>,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
@@ -72,12 +74,14 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let world = World::with_policies(&reader).await?;
     reader.check_unused_policies().await;
     let candidates = policies::compare(&world, &reader).await;
+    let policy_holds = policies::holds(&world, &reader).await?;
     let is_audit = args.policy.is_none() && reader.is_whole_cluster();
     let undrainable = if is_audit { audit::plan(&reader, &world).await? } else { None };
     let (has_ranges, source) = (world.cidr.is_in_use(), reader.describe());
     let report = world.decide(|World { cidr, labels, drain, sriov }| Report {
         source,
         candidates,
+        policy_holds,
         undrainable,
         cidr: cidr.with_policy(|policy| cidr::plan(&cidr, policy)),
         labels: labels.as_ref().map(labels::plan),
@@ -87,7 +91,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let report = report.await;
     args.output.print(
         &report,
-        |Report { source, cidr, labels, drain, sriov, undrainable, candidates }| {
+        |Report { source, cidr, labels, drain, sriov, undrainable, candidates, policy_holds }| {
             let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
             if has_ranges {
                 paragraphs.extend(cidr::text(cidr));
@@ -98,6 +102,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
             paragraphs.extend(drain.iter().flat_map(drain::text));
             paragraphs.extend(undrainable.as_deref().map(audit::text));
             paragraphs.extend(sriov.iter().flat_map(sriov::text));
+            paragraphs.extend(policy_holds.iter().map(policies::hold_text));
             paragraphs.extend(candidates.iter().flat_map(policies::text));
             paragraphs
         },

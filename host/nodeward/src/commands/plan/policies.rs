@@ -1,12 +1,14 @@
 //! How a candidate policy differs from the running one.
 
 use anyhow::{Result, anyhow};
-use nodeward_api::Comparison;
+use nodeward_api::{Comparison, HoldStatus};
 use nodeward_controller::blocking;
+use nodeward_controller::brake::hold_status;
 use nodeward_controller::policies::{
     PolicyMode, PolicyObject, comparison_status, enforcing, try_out,
 };
-use nodeward_core::rehearsal;
+use nodeward_core::brake::Hold;
+use nodeward_core::{HOOKS, rehearsal};
 use serde::Serialize;
 
 use crate::commands::world::{Edition, Reader, Staged, World, with_hook};
@@ -19,6 +21,27 @@ pub struct Candidate {
     /// Why the controller would refuse it.
     pub error: Option<String>,
     pub comparison: Option<Comparison>,
+}
+
+/// The policies that wait for `nodeward approve`, because something that they decided from is gone.
+pub async fn holds(world: &World, reader: &Reader) -> Result<Vec<HoldStatus>> {
+    let mut all = Vec::new();
+    for hook in HOOKS {
+        all.extend(with_hook!(hook, H => Ok(holds_of::<H>(world, reader).await))?);
+    }
+    Ok(all)
+}
+
+async fn holds_of<H: Staged>(world: &World, reader: &Reader) -> Vec<HoldStatus> {
+    let each = reader.policy_holds::<H>().await.into_iter().map(|hold| {
+        let dependents = H::dependents(&hold.policy, H::scene(world, reader).as_ref());
+        hold_status(&Hold { dependents, ..hold })
+    });
+    each.collect()
+}
+
+pub fn hold_text(hold: &HoldStatus) -> String {
+    output::hold(hold, &format!("Policy {} is held", hold.policy))
 }
 
 pub async fn compare(world: &World, reader: &Reader) -> Vec<Candidate> {

@@ -44,10 +44,14 @@ pub(super) fn judge(report: &Report, warned: Vec<String>) -> Result<(), Objectio
     let mut refusals = of_candidates(report);
     refusals.extend(of_jobs(report));
     refusals.extend(warned);
+    // A policy that is held gives no answers, and says so with its hold's digest.
+    refusals.retain(|why| !report.policy_holds.iter().any(|hold| why.contains(&hold.digest)));
     if let Some((first, others)) = refusals.split_first() {
         return Err(Objection::Refused { first: printable(first, 1000), others: others.len() });
     }
-    match report.labels.as_ref().map_or(0, |labels| labels.holds.len()) {
+    let labels = report.labels.as_ref().map_or(0, |labels| labels.holds.len());
+    let sriov = report.sriov.as_ref().map_or(0, |sriov| sriov.holds.len());
+    match labels + sriov + report.policy_holds.len() {
         0 => Ok(()),
         holds => Err(Objection::Held(holds)),
     }

@@ -16,8 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use nodeward_controller::blocking;
-use nodeward_controller::policies::Cast;
-use nodeward_sandbox::Guest;
+use nodeward_controller::policies::{Cast, Guarded};
 
 pub use case::{Case, Expected};
 pub use cidr::CidrWorld;
@@ -39,7 +38,7 @@ pub struct World {
 }
 
 /// A hook, as commands rehearse it.
-pub trait Staged: Guest {
+pub trait Staged: Guarded {
     /// What is missing if there is nothing to ask.
     const NEEDS: &str;
 

@@ -9,8 +9,11 @@ use nodeward_api::PolicyStatus;
 use nodeward_cluster::{Client, list_all};
 use nodeward_controller::blocking;
 use nodeward_controller::policies::{
-    LastGood, Lineup, PolicyMode, PolicyObject, Role, Running, Standing, Version, config_maps,
+    KindsRead, LastGood, Lineup, PolicyMode, PolicyObject, Role, Running, Standing, Version,
+    brake_name, config_maps,
 };
+use nodeward_core::brake::Hold;
+use nodeward_core::text::Text;
 use nodeward_sandbox::Guest;
 
 use super::{Reader, Staged, lay_over};
@@ -34,6 +37,8 @@ pub(super) struct Shelf {
     candidates: Vec<Arc<PolicyObject>>,
     /// What each policy was last loaded from, by hook and name.
     loaded: RefCell<BTreeMap<(&'static str, String), Version>>,
+    /// The holds that have been found so far, by hook, policy and digest.
+    holds: RefCell<BTreeMap<(&'static str, Text, String), Hold>>,
 }
 
 impl Shelf {
@@ -131,12 +136,60 @@ impl Reader {
         is_needed: impl Fn(&str) -> bool,
     ) -> Lineup<H> {
         let (objects, mut lineup) = (self.shelf.objects(edition), Lineup::new());
-        for (name, role) in H::cast(self).roles::<H>(&objects, &self.shelf.records) {
-            if is_needed(name) {
-                lineup.insert(name.into(), self.standing(name, role, edition).await);
+        let (roles, mut kinds) =
+            (H::cast(self).roles::<H>(&objects, &self.shelf.records), KindsRead::default());
+        for (name, role) in roles.iter().filter(|(name, _)| is_needed(name)) {
+            let standing = self.standing(name, *role, edition).await;
+            if let (Some(version), Ok(loaded)) =
+                (self.version_of::<H>(name), standing.running(name))
+            {
+                kinds.add(name, &version, loaded);
+            }
+            lineup.insert((*name).into(), standing);
+        }
+        for hold in self.review::<H>(&roles, &kinds).await {
+            lineup
+                .entry(hold.policy.clone())
+                .and_modify(|standing| *standing = Standing::held(&hold));
+            if edition == Edition::After {
+                self.shelf
+                    .holds
+                    .borrow_mut()
+                    .insert((H::NAME, hold.policy.clone(), hold.digest.clone()), hold);
             }
         }
         lineup
+    }
+
+    /// The holds on a hook's built-in, and on those of its policies that have been loaded.
+    pub async fn policy_holds<H: Staged>(&self) -> Vec<Hold> {
+        self.lineup::<H>(Edition::After, |_| false).await;
+        let all = self.shelf.holds.borrow();
+        all.iter()
+            .filter(|((hook, ..), _)| *hook == H::NAME)
+            .map(|(_, hold)| hold.clone())
+            .collect()
+    }
+
+    /// Puts the policies to the brake, as the controller does.
+    async fn review<H: Staged>(
+        &self,
+        roles: &BTreeMap<&str, Role<'_>>,
+        kinds: &KindsRead,
+    ) -> Vec<Hold> {
+        let mut brake = match self.brake(&brake_name::<H>()).await {
+            Ok(Some(brake)) => brake,
+            Ok(None) => return Vec::new(),
+            Err(error) => {
+                output::warn(&format!("the controller may hold more than is shown: {error}"));
+                return Vec::new();
+            }
+        };
+        H::cast(self).track_replacement(roles, &mut brake);
+        for (kind, present, _) in kinds.iter() {
+            self.track_kind(&mut brake, kind, present).await;
+        }
+        H::cast(self).review::<H>(kinds, &mut brake, &Default::default(), false)
     }
 
     async fn standing<H: Guest>(
@@ -200,8 +253,12 @@ impl Reader {
         version: &Version,
         edition: Edition,
     ) -> Running<H> {
+        let stored = match &self.client {
+            Some(client) => version.with_stored_copy(client, &self.namespace).await,
+            None => version.clone(),
+        };
         let prepared =
-            self.loader.prepare::<H>(version).await.map_err(|setback| setback.to_string())?;
+            self.loader.prepare::<H>(&stored).await.map_err(|setback| setback.to_string())?;
         let reads =
             self.reads(&prepared.reads, edition).await.map_err(|error| error.to_string())?;
         self.shelf.loaded.borrow_mut().insert((H::NAME, name.into()), version.clone());
