@@ -46,7 +46,8 @@
 
   (list $on.drain "nodeward.io" "drainrequests" "list watch")
   (list $on.drain "nodeward.io" "maintenancepools/status drainrequests/status" "patch")
-  (list $on.drain "" "pods" "list watch")
+  (list $on.drain "" "pods persistentvolumeclaims" "list watch")
+  (list $on.drain "storage.k8s.io" "volumeattachments" "list watch")
   (list $on.drain "policy" "poddisruptionbudgets" "list watch")
   (list $writes.drain "" "nodes" "get")
   (list $writes.drain "" "pods/eviction" "create")

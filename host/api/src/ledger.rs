@@ -1,5 +1,7 @@
 //! The ledgers: nodeward's locks. They are internal; read them, but do not edit or delete them.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, Resource};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -84,6 +86,30 @@ pub struct DrainLedgerSpec {
     pub slots: Vec<SlotEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backoffs: Vec<BackoffEntry>,
+    /// The pools' node selectors, and those that have just been deleted or edited away.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub selectors: Vec<SelectorEntry>,
+    /// The pool of each node that is asked for, holds a slot, or is down while others are asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MembersEntry>,
+}
+
+/// A pool's node selector, as it is or recently was.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SelectorEntry {
+    pub pool: String,
+    pub selector: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone_since: Option<Time>,
+}
+
+/// The nodes that are drained under one pool's rules.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct MembersEntry {
+    pub pool: String,
+    /// Each is a name, followed by a space and the node's retry annotation if it has one.
+    pub nodes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
@@ -103,6 +129,27 @@ pub struct SlotEntry {
     /// The demands that have been told so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<AnswerEntry>,
+    /// A person has given up on the node, with nodeward release --force.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+    /// The DaemonSets and static pods that must be Ready again before the node counts as back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub daemons: Vec<String>,
+    /// Since when one of those DaemonSets has not existed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub daemon_missing_since: Option<Time>,
+    /// The UIDs of the pods that ignore the cordon and were there when evictions began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evicted_once: Option<Vec<String>>,
+    /// The node's topology and control-plane labels, for when its Node has been deleted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// The pool's drain.timeout, for when the pool has been deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<i64>,
+    /// The pool's drain.settle, for when the pool has been deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settle_seconds: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]

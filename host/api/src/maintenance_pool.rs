@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const DURATION: &str = "^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
-const TIME: &str = "^([01][0-9]|2[0-3]):[0-5][0-9]$";
+const TIME: &str = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
 
 impl MaintenancePool {
     /// Pauses a pool without touching its spec, which GitOps would put back.
@@ -45,8 +45,8 @@ pub struct MaintenancePoolSpec {
     #[serde(default = "one")]
     #[schemars(schema_with = "amount")]
     pub max_parallel: IntOrString,
-    /// Bounds those, plus the nodes that are NotReady, cordoned by others or being removed. By
-    /// default, the larger of maxParallel and 10%.
+    /// Bounds those, plus the nodes that are NotReady, without a network, cordoned by others or
+    /// being removed. By default, the larger of maxParallel and 10%.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "amount")]
     pub max_unavailable: Option<IntOrString>,
@@ -54,11 +54,16 @@ pub struct MaintenancePoolSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub topology: Vec<TopologyLimit>,
+    /// Let the pool's budget alone limit its control-plane nodes. By default they go one at a time
+    /// across all pools, and none goes while another is down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parallel_control_plane: Option<bool>,
     /// drain-order ConfigMaps. The first orders, and any may hold a node back. By default, spread.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub policies: Vec<String>,
-    /// Grant no new slot. The annotation nodeward.io/paused does the same.
+    /// Begin nothing new: no slot, eviction, reboot or change of VFs. The annotation
+    /// nodeward.io/paused does the same, and its value is shown as the reason.
     #[serde(default)]
     pub paused: bool,
     /// When slots may be granted. With none, always.
@@ -134,12 +139,15 @@ pub struct TopologyLimit {
     /// A node label, such as topology.kubernetes.io/zone.
     #[schemars(length(min = 1))]
     pub key: String,
-    /// How many of its values may have slots at once.
+    /// How many of its values may have slots or unavailable nodes at once.
     #[schemars(range(min = 1))]
     pub max_domains: Option<i32>,
     /// How many slots one value may have.
     #[schemars(range(min = 1))]
     pub max_per_domain: Option<i32>,
+    /// Count only slots towards maxDomains, and not nodes that are unavailable for another reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignore_unavailable: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
@@ -178,6 +186,10 @@ pub struct DrainSpec {
     pub force: bool,
     /// Evict pods that have an emptyDir, whose data is then lost.
     pub delete_empty_dir_data: bool,
+    /// Also evict pods that have the annotation karpenter.sh/do-not-disrupt, or
+    /// cluster-autoscaler.kubernetes.io/safe-to-evict: "false". By default their nodes wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_do_not_disrupt: Option<bool>,
     /// Only cordon: count the node as drained with its pods running.
     pub skip_eviction: bool,
     /// Give nodes that wait for a slot the taint nodeward.io/drain-pending:PreferNoSchedule.
@@ -191,6 +203,7 @@ impl Default for DrainSpec {
             settle: "0s".into(),
             force: false,
             delete_empty_dir_data: true,
+            ignore_do_not_disrupt: None,
             skip_eviction: false,
             taint_waiting: false,
         }
@@ -201,7 +214,7 @@ impl Default for DrainSpec {
 #[serde(rename_all = "camelCase")]
 pub struct PoolStatus {
     pub observed_generation: i64,
-    /// Ready: it can grant slots. Progressing: nodes wait or are out. Degraded: one is stuck.
+    /// Ready: it is valid and selects nodes. Progressing: nodes wait or are out. Degraded: one is stuck.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -209,6 +222,9 @@ pub struct PoolStatus {
     pub nodes: PoolCounts,
     #[serde(default)]
     pub paused: bool,
+    /// The value of the annotation nodeward.io/paused, if it gives a reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause_reason: Option<String>,
     /// The first 100.
     #[serde(default)]
     pub slots: Vec<SlotStatus>,
@@ -227,7 +243,7 @@ pub struct PoolCounts {
     pub waiting: i64,
     /// They hold a slot.
     pub holding: i64,
-    /// Those, and the nodes that are NotReady, cordoned or being removed.
+    /// Those, and the nodes that are NotReady, without a network, cordoned or being removed.
     pub unavailable: i64,
     /// The limits, as numbers of nodes.
     pub max_parallel: i64,

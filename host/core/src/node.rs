@@ -29,7 +29,13 @@ pub struct Node {
     pub created: UnixTime,
     pub is_deleting: bool,
     pub is_ready: bool,
+    /// Its condition NetworkUnavailable is True.
+    pub is_network_unavailable: bool,
     pub cordon: Option<Cordon>,
+    /// The field managers of its cordon.
+    pub cordoned_by: Box<[Text]>,
+    /// From `status.volumesAttached`. Only a drain needs them, so only a cordoned node has any.
+    pub attached_volumes: Box<[Text]>,
     pub labels: Pairs,
     pub annotations: Pairs,
     pub taints: Box<[Taint]>,

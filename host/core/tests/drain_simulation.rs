@@ -214,6 +214,7 @@ impl World {
             demands,
             workloads: Some(Workloads::new(pods.iter(), [].iter()).into()),
             own_node: Some(self.own_node.clone()),
+            ..View::default()
         }
     }
 

@@ -12,10 +12,7 @@ use super::Objects;
 /// Tells each agent whether its need has been met. `waved` are those that need no slot.
 pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<Amendment> {
     let each = objects.states.iter().filter_map(|object| {
-        let is_met = |demand: &Demand| {
-            let mut slots = plan.ledger.slots.iter().filter(|slot| slot.node == demand.node);
-            waved.contains(demand) || slots.any(|slot| slot.answered.contains(&demand.token))
-        };
+        let is_met = |need: &Demand| waved.contains(need) || plan.has_met(need);
         let drained = object.demand().filter(is_met).map(|it| Drained { token: it.token.to_string(), scope: it.disruption });
         let change = match drained {
             _ if drained == object.state.orders.drained => return None,

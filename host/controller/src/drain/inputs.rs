@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::CustomResourceExt;
 use nodeward_api::{DrainRequest, MaintenancePool, NodeState};
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, list_all};
-use nodeward_core::drain::{Demand, DisruptionBudget, Pod, View, Workloads};
+use nodeward_core::UnixTime;
+use nodeward_core::drain::{Demand, View, Workloads};
 use nodeward_core::node::Node;
+use serde::Deserialize;
 
 use crate::Fleet;
-use crate::objects::{
-    PodDecoder, PoolObject, RequestObject, StateObject, decode_disruption_budget,
-};
+use crate::objects::{Meta, PoolObject, RequestObject, StateObject};
 
 /// Each list is whole, and by name.
 #[derive(Debug, Default)]
@@ -28,12 +27,6 @@ pub struct Objects {
 pub struct Caches {
     pub(super) fleet: Fleet,
     requests: Cache<RequestObject>,
-}
-
-/// Kept only while a drain is wanted, since pods are by far the most that there is to watch.
-pub(super) struct WorkloadCaches {
-    pods: Cache<Pod>,
-    budgets: Cache<DisruptionBudget>,
 }
 
 // This is not optional. With no CRD, every node would seem to have been given back.
@@ -70,34 +63,6 @@ impl Caches {
     }
 }
 
-impl WorkloadCaches {
-    pub fn start(client: &Client) -> Self {
-        let mut decoder = PodDecoder::default();
-        Self {
-            pods: Cache::start(client, Collection::of::<core::Pod>(), move |json| {
-                decoder.decode(json)
-            }),
-            budgets: Cache::start(
-                client,
-                Collection::of::<PodDisruptionBudget>(),
-                decode_disruption_budget,
-            ),
-        }
-    }
-
-    pub fn workloads(&mut self) -> Result<Workloads, NotSynced> {
-        let (pods, budgets) = (self.pods.snapshot(), self.budgets.snapshot());
-        Ok(Workloads::new(pods?.iter(), budgets?.iter()))
-    }
-
-    pub async fn changed(&mut self) {
-        tokio::select! {
-            () = self.pods.changed() => {}
-            () = self.budgets.changed() => {}
-        }
-    }
-}
-
 impl Objects {
     /// Lists them once, for a command that has the Nodes. It needs no CRD.
     pub async fn list(client: &Client) -> Result<Self, ApiError> {
@@ -123,7 +88,8 @@ impl Objects {
         // A NodeState outlives its Node for a moment.
         let needs = needs
             .filter(|need| self.nodes.binary_search_by(|node| node.name.cmp(&need.node)).is_ok());
-        self.requests.iter().map(|object| object.demand.clone()).chain(needs)
+        let requests = self.requests.iter().filter(|object| !object.is_deleting);
+        requests.map(|object| object.demand.clone()).chain(needs)
     }
 
     pub fn view(&self, workloads: Option<Workloads>, own_node: Option<&str>) -> View {
@@ -137,26 +103,26 @@ impl Objects {
             demands,
             workloads: workloads.map(Into::into),
             own_node: own_node.map(Into::into),
+            ..View::default()
         }
     }
 }
 
-/// For a command.
-pub async fn list_workloads(
-    client: &Client,
-) -> Result<(Vec<Arc<Pod>>, Vec<Arc<DisruptionBudget>>), ApiError> {
-    let mut decoder = PodDecoder::default();
-    let pods = list_all(client, &Collection::of::<core::Pod>(), |json| decoder.decode(json).into())
-        .await?;
-    let budgets = Collection::of::<PodDisruptionBudget>();
-    Ok((pods, list_all(client, &budgets, |json| decode_disruption_budget(json).into()).await?))
-}
-
-/// From a list that begins now, since a cache may lack a pod that has just arrived.
-pub(crate) async fn pods_on(client: &Client, node: &str) -> Result<Vec<Pod>, ApiError> {
-    let mut decoder = PodDecoder::default();
-    list_all(client, &Collection::of::<core::Pod>().having("spec.nodeName", node), |json| {
-        decoder.decode(json)
-    })
-    .await
+/// When the CRDs of requests and needs were installed, for [`View::demands_since`]. The API server
+/// marks a CRD before it deletes its objects, so one that went with its CRD is always told from one
+/// that was withdrawn.
+pub async fn demands_since(client: &Client) -> Result<UnixTime, ApiError> {
+    #[derive(Deserialize)]
+    struct Crd {
+        metadata: Meta,
+    }
+    let crds = Collection::named("apiextensions.k8s.io/v1", "customresourcedefinitions", None);
+    let mut since = 0;
+    for name in [DrainRequest::crd_name(), NodeState::crd_name()] {
+        let installed = client.get::<Crd>(&crds, name).await?.and_then(|Crd { metadata }| {
+            metadata.creation_timestamp.filter(|_| metadata.deletion_timestamp.is_none())
+        });
+        since = since.max(installed.map_or(UnixTime::MAX, |time| time.as_second()));
+    }
+    Ok(since)
 }

@@ -1,29 +1,32 @@
 //! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
-use nodeward_cluster::{Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
+use nodeward_cluster::{ApiError, Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
 use nodeward_core::drain::{
     self, Check, Demand, DrainOrder, Emptied, Intent, Phase, Plan, Retaint, Scene, SlotId, View,
+    Withdrawals,
 };
+use nodeward_core::node::Uid;
 use nodeward_core::text::Text;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, sleep_until};
 
-use super::inputs::{self, WorkloadCaches};
 use super::metrics::Gauges;
 use super::orders::{self, Evict, Prepared};
 use super::penalties::{Penalised, Penalties};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
+use super::workloads::WorkloadCaches;
 use super::{
-    Caches, Config, DrainMetrics, Objects, agents, find_policy, slot_status, summary,
-    without_shadows,
+    Caches, Config, DrainMetrics, Objects, agents, demands_since, find_policy, pods_on,
+    slot_status, stuck, summary, without_shadows,
 };
 use crate::blocked::Blocked;
 use crate::errands::Errands;
@@ -33,7 +36,7 @@ use crate::notices::about_node;
 use crate::pace::Pace;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, Standing};
-use crate::{Liaison, alarm, blocking, now, tell};
+use crate::{Liaison, alarm, blocking, now, policy_versions, tell};
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -55,6 +58,7 @@ struct Loop<'a> {
     ids: (Text, u64),
     workloads: Option<WorkloadCaches>,
     emptied: Emptied,
+    withdrawals: Withdrawals,
     node_writes: Errands<Intent, ()>,
     checks: Errands<Check, bool>,
     evictions: Patcher<Evict>,
@@ -87,6 +91,7 @@ impl Job {
             ids: (format!("{:016x}", fastrand::u64(..)).into(), 0),
             workloads: None,
             emptied: Emptied::new(),
+            withdrawals: Withdrawals::default(),
             node_writes: Errands::new(),
             checks: Errands::new(),
             penalties: Penalties::default(),
@@ -125,7 +130,9 @@ impl Loop<'_> {
     }
 
     async fn wait(&mut self, until: Option<UnixTime>) {
+        let quiet = self.withdrawals.quiet_at().map(|at| sleep_until(at.into()));
         tokio::select! {
+            Some(()) = OptionFuture::from(quiet) => {}
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
             Ok(()) = self.job.policies.lineup.changed() => {}
@@ -148,6 +155,7 @@ impl Loop<'_> {
         self.taints.send_only([]);
         self.node_writes.due(&[]);
         self.checks.due(&[]);
+        self.withdrawals.expire(Instant::now());
         self.starting.reset();
         self.workloads.iter_mut().for_each(|caches| _ = caches.workloads());
     }
@@ -164,12 +172,9 @@ impl Loop<'_> {
 
         let began = Instant::now();
         // A node that has not entered service is answered even if it is in no pool.
-        let has_needs = objects.demands().any(|demand| demand.vf_prefix.is_some());
-        if !has_needs && (objects.requests.is_empty() || objects.pools.is_empty()) {
-            self.workloads = None;
-        } else if self.workloads.is_none() {
-            self.workloads = Some(WorkloadCaches::start(self.client));
-        }
+        let is_wanted =
+            objects.demands().any(|demand| demand.is_need() || !objects.pools.is_empty());
+        self.watch_workloads(is_wanted || !stored.slots.is_empty());
         let (workloads, unlisted) = match self.workloads.as_mut().map(WorkloadCaches::workloads) {
             Some(Err(waiting)) => (None, Some(waiting)),
             workloads => (workloads.and_then(Result::ok), None),
@@ -178,12 +183,20 @@ impl Loop<'_> {
             unlisted.is_some() || lineup.values().any(|each| matches!(each, Standing::Starting));
         let mut view = objects.view(workloads, self.job.config.own_node.as_deref());
         let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
+        view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
+        self.add_failures(&mut view, &stored);
+        if stored.has_withdrawn_slot(&view) {
+            view.demands_since = demands_since(self.client).await.map_err(|error| {
+                Blocked::by_ledger(&WriteError::Failed(error), &mut self.trouble)
+            })?;
+        }
         let view = Arc::new(view);
         self.job
             .policies
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
         self.job.policies.show(Scene { view: view.clone(), ledger: stored.clone(), now: now() });
         let plan = self.plan(without_shadows(view, &lineup), stored, lineup).await;
+        self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty());
         let effort = began.elapsed();
         self.pace.spend(effort);
         self.job.metrics.decisions.observe(effort.as_secs_f64());
@@ -197,6 +210,35 @@ impl Loop<'_> {
             self.report(&objects, &plan, &waved, unlisted);
         }
         Ok(plan.again_at.filter(|at| self.ledger.is_some() || *at > now()))
+    }
+
+    fn watch_workloads(&mut self, is_needed: bool) {
+        if !is_needed {
+            self.workloads = None;
+        } else if self.workloads.is_none() {
+            self.workloads = Some(WorkloadCaches::start(self.client));
+        }
+    }
+
+    /// The requests that keep failing, by the UID of the pod or the node.
+    fn failures(&mut self, ledger: &drain::Ledger) -> BTreeMap<Uid, ApiError> {
+        let mut failures = self.evictions.failures();
+        for (intent, error) in self.node_writes.failures() {
+            failures.insert(intent.node().uid.clone(), error.clone());
+        }
+        for (check, error) in self.checks.failures() {
+            let slot = ledger.slots.iter().find(|slot| slot.id == check.slot);
+            failures.extend(slot.map(|slot| (slot.uid.clone(), error.clone())));
+        }
+        failures
+    }
+
+    fn add_failures(&mut self, view: &mut View, stored: &drain::Ledger) {
+        let failures = self.failures(stored).into_iter();
+        view.failures = failures.map(|(uid, error)| (uid, error.to_string())).collect();
+        let refused = (self.node_writes.failures())
+            .filter(|(intent, error)| intent.is_release() && orders::is_refusal(error));
+        view.refused_releases = refused.map(|(intent, _)| intent.node().uid.clone()).collect();
     }
 
     /// While observing, it is empty.
@@ -257,9 +299,9 @@ impl Loop<'_> {
             self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));
         }
         for check in self.checks.due(&plan.checks) {
-            let (client, Check { node, reach, .. }) = (self.client.clone(), check.clone());
-            self.checks.start(check, async move {
-                Ok(!inputs::pods_on(&client, &node).await?.iter().any(|pod| reach.takes(pod)))
+            let client = self.client.clone();
+            self.checks.start(check.clone(), async move {
+                Ok(check.is_empty(&pods_on(&client, &check.node).await?))
             });
         }
         let is_evicting = |id: &SlotId| {
@@ -290,22 +332,14 @@ impl Loop<'_> {
         waved: &[Demand],
         unlisted: Option<NotSynced>,
     ) {
-        let mut failures = self.evictions.failures();
-        failures.extend(
-            self.node_writes
-                .failures()
-                .map(|(intent, error)| (intent.node().uid.clone(), error.clone())),
-        );
-        for (check, error) in self.checks.failures() {
-            let slot = plan.ledger.slots.iter().find(|slot| slot.id == check.slot);
-            failures.extend(slot.map(|slot| (slot.uid.clone(), error.clone())));
-        }
+        let failures = self.failures(&plan.ledger);
         let slots = plan
             .ledger
             .slots
             .iter()
             .map(|slot| (&*slot.node, (slot, slot_status(slot, plan, &failures))));
         let slots = slots.collect();
+        let stuck = stuck::find(objects, plan, &slots);
 
         let config = &self.job.config;
         let rollouts = self.rollouts.borrow_and_update().clone();
@@ -314,8 +348,21 @@ impl Loop<'_> {
         } else {
             Vec::new()
         };
-        amendments.extend(self.statuses.amendments(objects, plan, &slots, &rollouts, config.mode));
+        amendments.extend(self.statuses.amendments(
+            objects,
+            plan,
+            &slots,
+            &stuck,
+            &rollouts,
+            config.mode,
+        ));
         self.reporter.amend(amendments);
+        let pools = self.job.caches.fleet.pools.version();
+        let retaints = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
+        self.reporter.observe(
+            policy_versions(&self.lineup).into_iter().chain(pools),
+            retaints.map(|it| &it.node.uid),
+        );
         let refusals = self.taints.failures();
         let refused = plan.taints.iter().filter_map(|Retaint { node, .. }| {
             Some(about_node(
@@ -326,10 +373,10 @@ impl Loop<'_> {
             ))
         });
         let (report, notices) =
-            summary::report(config, objects, plan, &slots, refused.collect(), unlisted);
+            summary::report(config, objects, plan, &slots, &stuck, refused.collect(), unlisted);
         self.reporter.notice(notices);
         self.reporter.report(report);
-        self.gauges.show(plan);
+        self.gauges.show(plan, &stuck);
     }
 
     fn ledger_failed(&mut self, error: WriteError) -> Blocked {

@@ -8,8 +8,10 @@ mod orders;
 mod penalties;
 mod statuses;
 mod stored;
+mod stuck;
 mod summary;
 mod words;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -19,12 +21,13 @@ use nodeward_core::policy::Policy;
 use nodeward_core::text::Text;
 use nodeward_sandbox::Batch;
 
-pub(crate) use inputs::pods_on;
-pub use inputs::{Caches, Objects, list_workloads};
+pub use inputs::{Caches, Objects, demands_since};
 pub use job::Job;
 pub use metrics::DrainMetrics;
 pub use stored::read_ledger;
 pub use words::{slot_status, waiting_node};
+pub use workloads::WorkloadLists;
+pub(crate) use workloads::pods_on;
 
 use crate::policies::{Cast, Lineup, Standing};
 

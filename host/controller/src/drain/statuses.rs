@@ -15,7 +15,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Objects;
-use super::words::waiting_node;
+use super::stuck::Stuck;
+use super::words::{NO_NODES, waiting_node};
 use crate::liaison::Rollouts;
 use crate::objects::{RequestObject, Stored};
 use crate::time;
@@ -48,6 +49,7 @@ impl Statuses {
         objects: &Objects,
         plan: &Plan,
         slots: &Slots,
+        stuck: &[Stuck],
         rollouts: &Rollouts,
         mode: Mode,
     ) -> Vec<Amendment> {
@@ -65,6 +67,7 @@ impl Statuses {
                 pool,
                 plan,
                 slots,
+                stuck,
                 mode,
                 &Conditions { earlier, generation: stored.generation, now },
             );
@@ -77,7 +80,7 @@ impl Statuses {
             let nodes = pool.waiting.iter().map(|(node, _)| node).chain(&pool.holders);
             pools.extend(nodes.map(|node| (node, &*stored.name)));
         }
-        for request @ RequestObject { stored, demand } in
+        for request @ RequestObject { stored, demand, .. } in
             objects.requests.iter().map(|object| &**object)
         {
             let earlier = [
@@ -136,12 +139,17 @@ fn amendment<S: PartialEq + Serialize>(
 }
 
 fn progress(
-    RequestObject { demand, .. }: &RequestObject,
+    RequestObject { demand, is_deleting, .. }: &RequestObject,
     plan: &Plan,
     slots: &Slots,
     mode: Mode,
 ) -> (RequestPhase, String, String) {
     match (slots.get(&*demand.node), plan.waits.get(&demand.node)) {
+        _ if *is_deleting => (
+            RequestPhase::Pending,
+            "Withdrawn".into(),
+            "it is being deleted, so it asks for nothing".into(),
+        ),
         (Some((slot, _)), _) if slot.answered.contains(&demand.token) => {
             let reason = if slot.has_skipped_eviction { "EvictionSkipped" } else { "Drained" };
             (
@@ -165,6 +173,7 @@ fn pool_status(
     pool: &PoolPlan,
     plan: &Plan,
     slots: &Slots,
+    stuck: &[Stuck],
     mode: Mode,
     conditions: &Conditions,
 ) -> PoolStatus {
@@ -175,22 +184,20 @@ fn pool_status(
     let waiting =
         || pool.waiting.iter().filter_map(|(node, _)| Some((node, plan.waits.get(node)?)));
 
-    let overdue = holders
+    let stuck = stuck
         .iter()
-        .find(|slot| plan.holdings.get(&*slot.node).is_some_and(|holding| holding.is_overdue));
-    let overdue =
-        overdue.map(|slot| (&*slot.reason, format!("node {}: {}", slot.node, slot.message)));
+        .find(|it| it.pool.as_ref() == Some(&pool.pool.name) || pool.holders.contains(&it.node));
+    let stuck = stuck.map(|it| (&*it.cause, format!("node {}: {}", it.node, it.message)));
     let gave_up = || {
         let (node, wait) = waiting().find(|(_, wait)| matches!(wait, Wait::BackingOff { .. }))?;
         Some(("DrainBlocked", format!("node {node}: {wait}")))
     };
-    let stopped = pool.stopped.as_ref().map(|wait| (wait.reason(), wait.to_string()));
     let count = holders.len() + supposed + pool.waiting.len();
     let busy =
         (count > 0).then(|| ("Draining", format!("{} asked for or out", counted(count, "node"))));
-    let make = |type_, true_if_found: bool, found: Option<(&str, String)>| match found {
-        Some((reason, message)) => conditions.make(type_, true_if_found, reason, &message),
-        None => conditions.make(type_, !true_if_found, "AsExpected", ""),
+    let make = |type_, found: Option<(&str, String)>| match found {
+        Some((reason, message)) => conditions.make(type_, true, reason, &message),
+        None => conditions.make(type_, false, "AsExpected", ""),
     };
     let [total, waiting_count, holding, unavailable, max_parallel, max_unavailable] = [
         pool.size,
@@ -204,9 +211,9 @@ fn pool_status(
     PoolStatus {
         observed_generation: conditions.generation,
         conditions: vec![
-            make("Ready", false, stopped),
-            make("Progressing", true, busy),
-            make("Degraded", true, overdue.or_else(gave_up)),
+            readiness(pool, conditions),
+            make("Progressing", busy),
+            make("Degraded", stuck.or_else(gave_up)),
         ],
         nodes: PoolCounts {
             total,
@@ -217,10 +224,25 @@ fn pool_status(
             max_unavailable,
         },
         paused: pool.pool.is_paused,
+        pause_reason: pool.pool.pause_reason.as_deref().map(Into::into),
         rollout: None,
         slots: holders.into_iter().take(MAX_SLOTS).cloned().collect(),
         waiting: waiting().take(MAX_WAITING).map(|(node, wait)| waiting_node(node, wait)).collect(),
     }
+}
+
+/// A pool that is paused, or whose nodes are all in more specific pools, is as it was meant to be.
+fn readiness(pool: &PoolPlan, conditions: &Conditions) -> Condition {
+    let (is_ready, reason, message) = match (&pool.stopped, pool.pool.suspension()) {
+        (Some(wait), _) => (false, wait.reason(), wait.to_string()),
+        _ if pool.selects_nothing => (false, "NoNodes", NO_NODES.into()),
+        (_, Some(pause)) => (true, pause.reason(), pause.to_string()),
+        _ if pool.size == 0 => {
+            (true, "NoNodes", "every node that it selects belongs to another pool".into())
+        }
+        _ => (true, "AsExpected", String::new()),
+    };
+    conditions.make("Ready", is_ready, reason, &message)
 }
 
 impl Conditions<'_> {

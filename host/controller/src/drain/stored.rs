@@ -1,7 +1,16 @@
 //! The ledger, to and from what is stored.
 
-use nodeward_api::{AnswerEntry, AttemptEntry, BackoffEntry, DrainLedgerSpec, SlotEntry};
-use nodeward_core::drain::{Attempt, Backoff, Disruption, Ledger, Phase, Slot, SlotId};
+use std::collections::BTreeMap;
+
+use nodeward_api::{
+    AnswerEntry, AttemptEntry, BackoffEntry, DrainLedgerSpec, MembersEntry, SelectorEntry,
+    SlotEntry,
+};
+use nodeward_core::drain::{
+    Attempt, Backoff, Daemon, Disruption, Eviction, KnownSelector, Ledger, Membership, Memberships,
+    Phase, Slot, SlotId,
+};
+use nodeward_core::text::texts;
 
 use crate::time;
 
@@ -31,6 +40,14 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
                 .find(|it| entry.answered.iter().any(|answer| answer.scope == it.name()))
                 .unwrap_or_default(),
             answered: entry.answered.iter().map(|answer| answer.token.as_str().into()).collect(),
+            is_abandoned: entry.abandoned,
+            daemons: entry.daemons.iter().filter_map(|text| Daemon::parse(text)).collect(),
+            daemon_missing_since: entry.daemon_missing_since.as_ref().map(|at| at.0.as_second()),
+            evicted_once: (entry.evicted_once.as_ref())
+                .map(|uids| uids.iter().map(|uid| uid.as_str().into()).collect()),
+            labels: entry.labels.clone().into_iter().collect(),
+            timeout: entry.timeout_seconds.unwrap_or(Eviction::default().timeout),
+            settle: entry.settle_seconds.unwrap_or(0),
         })
     });
     let attempt = |entry: &AttemptEntry| Attempt {
@@ -48,6 +65,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
     Ok(Ledger {
         slots: slots.collect::<Result<_, String>>()?,
         backoffs: backoffs.collect(),
+        memberships: read_memberships(spec),
         ..Ledger::default()
     })
 }
@@ -68,6 +86,13 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         charged: slot.is_charged,
         has_drained: slot.has_drained,
         answered: slot.answered.iter().map(|token| answer(slot, token)).collect(),
+        abandoned: slot.is_abandoned,
+        daemons: texts(&slot.daemons),
+        daemon_missing_since: slot.daemon_missing_since.map(time),
+        evicted_once: slot.evicted_once.as_ref().map(texts),
+        labels: slot.labels.iter().map(|(key, value)| (key.into(), value.into())).collect(),
+        timeout_seconds: Some(slot.timeout),
+        settle_seconds: Some(slot.settle),
     });
     let attempt = |each: &Attempt| AttemptEntry {
         started: time(each.started),
@@ -82,4 +107,40 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         attempts: backoff.attempts.iter().map(attempt).collect(),
     });
     (spec.slots, spec.backoffs) = (slots.collect(), backoffs.collect());
+    write_memberships(&ledger.memberships, spec);
+}
+
+fn read_memberships(spec: &DrainLedgerSpec) -> Memberships {
+    let mut memberships = Memberships::default();
+    memberships.selectors.extend(spec.selectors.iter().map(|entry| KnownSelector {
+        pool: entry.pool.as_str().into(),
+        selector: entry.selector.as_str().into(),
+        gone_since: entry.gone_since.as_ref().map(|at| at.0.as_second()),
+    }));
+    for MembersEntry { pool, nodes } in &spec.members {
+        for entry in nodes {
+            let (node, retry) = match entry.split_once(' ') {
+                Some((node, retry)) => (node, Some(retry.into())),
+                None => (entry.as_str(), None),
+            };
+            memberships.nodes.insert(node.into(), Membership { pool: pool.as_str().into(), retry });
+        }
+    }
+    memberships
+}
+
+fn write_memberships(memberships: &Memberships, spec: &mut DrainLedgerSpec) {
+    let selectors = memberships.selectors.iter().map(|known| SelectorEntry {
+        pool: known.pool.to_string(),
+        selector: known.selector.to_string(),
+        gone_since: known.gone_since.map(time),
+    });
+    let mut by_pool: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for (node, Membership { pool, retry }) in &memberships.nodes {
+        let entry = retry.as_ref().map_or(node.to_string(), |retry| format!("{node} {retry}"));
+        by_pool.entry(pool).or_default().push(entry);
+    }
+    let members =
+        by_pool.into_iter().map(|(pool, nodes)| MembersEntry { pool: pool.into(), nodes });
+    (spec.selectors, spec.members) = (selectors.collect(), members.collect());
 }

@@ -6,6 +6,8 @@ use nodeward_core::drain::{Plan, Wait};
 use nodeward_core::node::Cordon;
 
 use super::statuses::Slots;
+use super::stuck::Stuck;
+use super::words::NO_NODES;
 use super::{Config, Objects};
 use crate::notices::{about_node, sum_up};
 use crate::objects::RequestObject;
@@ -18,6 +20,7 @@ pub(super) fn report(
     objects: &Objects,
     plan: &Plan,
     slots: &Slots,
+    stuck: &[Stuck],
     mut faults: Vec<Notice>,
     unlisted: Option<NotSynced>,
 ) -> (Report, Vec<Notice>) {
@@ -29,6 +32,7 @@ pub(super) fn report(
             Notice { object, reason: reason.into(), message }
         };
         faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        others.extend(pool.selects_nothing.then(|| about("NoNodes", NO_NODES.into())));
         let is_unused = |key: &str| objects.nodes.iter().all(|node| node.labels.get(key).is_none());
         let unused =
             pool.pool.topology.iter().filter(|limit| pool.size > 0 && is_unused(&limit.key));
@@ -47,28 +51,22 @@ pub(super) fn report(
             )
         }));
     }
-    for (slot, status) in slots.values() {
-        if status.reason == "RequestFailed"
-            || plan.holdings.get(&slot.node).is_some_and(|holding| holding.is_overdue)
-        {
-            faults.push(about_node(
-                &slot.node,
-                &slot.uid,
-                "SlotStuck",
-                format!("it holds a slot: {}", status.message),
-            ));
-        }
+    faults.extend(
+        stuck.iter().map(|it| about_node(&it.node, &it.uid, it.reason, it.message.clone())),
+    );
+    for node in objects.nodes.iter().filter(|node| node.cordon == Some(Cordon::Ours)) {
+        let message = match config.mode {
+            Mode::Observe => {
+                "it bears nodeward's cordon, which only a controller that enforces drains will lift"
+            }
+            _ if slots.contains_key(&*node.name) => continue,
+            _ => {
+                "it bears nodeward's cordon and holds no slot, so its release was undone; lift it with kubectl uncordon"
+            }
+        };
+        faults.push(about_node(&node.name, &node.uid, "CordonLeft", message.into()));
     }
-    let left = objects
-        .nodes
-        .iter()
-        .filter(|node| config.mode == Mode::Observe && node.cordon == Some(Cordon::Ours));
-    faults.extend(left.map(|node| {
-        let message =
-            "it bears nodeward's cordon, which only a controller that enforces drains will lift";
-        about_node(&node.name, &node.uid, "CordonLeft", message.into())
-    }));
-    for RequestObject { stored, demand } in objects.requests.iter().map(|object| &**object) {
+    for RequestObject { stored, demand, .. } in objects.requests.iter().map(|object| &**object) {
         let wait =
             plan.waits.get(&demand.node).filter(|wait| matches!(wait, Wait::NoNode | Wait::NoPool));
         others.extend(wait.map(|wait| Notice {
@@ -77,7 +75,8 @@ pub(super) fn report(
             message: wait.to_string(),
         }));
     }
-    for backoff in &plan.ledger.backoffs {
+    let backoffs = plan.ledger.backoffs.iter();
+    for backoff in backoffs.filter(|backoff| stuck.iter().all(|it| it.uid != backoff.uid)) {
         let last = backoff
             .attempts
             .last()

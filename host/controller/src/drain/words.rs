@@ -12,6 +12,8 @@ use crate::time;
 
 const MAX_BLOCKERS: usize = 10;
 
+pub(super) const NO_NODES: &str = "its nodeSelector matches no node";
+
 pub fn waiting_node(node: &str, wait: &Wait) -> WaitingNode {
     WaitingNode { node: node.into(), reason: wait.reason().into(), message: wait.to_string() }
 }
@@ -36,25 +38,26 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
     let blockers: Vec<_> = blockers.take(MAX_BLOCKERS).collect();
     let stubborn = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
 
-    let (reason, message): (&str, String) = match (
-        slot.phase,
-        &holding.wait,
-        failures.get(&slot.uid),
-    ) {
-        (.., Some(error)) => ("RequestFailed", error.to_string()),
-        (_, Some(wait), _) => (wait.reason(), wait.to_string()),
-        _ if holding.awaits_ready => (
-            "NodeNotReady",
+    let facts = (&holding.wait, &holding.unfit, failures.get(&slot.uid));
+    let (reason, message): (&str, String) = match (slot.phase, facts) {
+        (_, (.., Some(error))) => ("RequestFailed", error.to_string()),
+        (_, (Some(wait), ..)) => (wait.reason(), wait.to_string()),
+        (phase, (_, Some(unfit), _)) => (
+            unfit.reason(),
             format!(
-                "it stays cordoned until it is Ready; to give up on it, run: nodeward release --force {}",
+                "it {} until {unfit}; to give up on it, run: nodeward release --force {}",
+                if phase == Phase::Settling { "keeps its slot" } else { "stays cordoned" },
                 slot.node
             ),
         ),
-        (Phase::Granted | Phase::Cordoned, ..) => ("Cordoning", "it is being cordoned".into()),
-        (Phase::Evicting, ..) => match (stubborn, &blockers[..]) {
-            (Some(blocker), _) => ("Blocked", blocker.message.clone()),
-            (None, [only]) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
-            (None, _) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
+        (Phase::Granted | Phase::Cordoned, ..) => {
+            ("Cordoning", "it waits for the controller to cordon it".into())
+        }
+        (Phase::Evicting, ..) => match (stubborn, &blockers[..], &holding.volume) {
+            (.., Some(volume)) => ("VolumeAttached", format!("volume {volume} is still attached")),
+            (Some(blocker), ..) => ("Blocked", blocker.message.clone()),
+            (None, [only], _) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
+            (None, ..) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
         },
         (Phase::Drained, ..) => (
             "Drained",
@@ -64,7 +67,7 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
             },
         ),
         (Phase::Releasing | Phase::Yielding, ..) => {
-            ("Releasing", "it is being put back in service".into())
+            ("Releasing", "it waits for the controller to put it back in service".into())
         }
         (Phase::Settling, ..) => {
             ("Settling", "it is back in service, and keeps its slot for drain.settle".into())

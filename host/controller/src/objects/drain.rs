@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nodeward_api::{
-    DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestStatus,
+    DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestPhase, RequestStatus,
 };
 use nodeward_core::drain::{Amount, Demand, Eviction, Pool, Topology, Window};
 use nodeward_core::label_selector::LabelSelector;
@@ -36,6 +36,8 @@ pub struct PoolObject {
 pub struct RequestObject {
     pub stored: Stored<RequestStatus>,
     pub demand: Demand,
+    /// A finalizer keeps it, but it asks for nothing any more.
+    pub is_deleting: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,14 +75,18 @@ impl PoolObject {
         let mut pool = Pool::named(&wire.metadata.name);
         let selector = LabelSelector::from_object(&wire.spec["nodeSelector"]);
         pool.selector = selector.clone().ok();
+        pool.selector_text =
+            LabelSelector::spell(&wire.spec["nodeSelector"]).unwrap_or_default().into();
         let spec = serde_path_to_error::deserialize(&wire.spec).map_err(|error| error.to_string());
         let filled = spec.and_then(|spec| fill(&mut pool, spec)).and(selector.map(drop));
         pool.error = filled.err().map(|error| printable(&error, 600));
-        pool.is_paused |= wire
-            .metadata
-            .annotations
-            .get(MaintenancePool::PAUSED)
-            .is_some_and(|value| value != "false");
+        match wire.metadata.annotations.get(MaintenancePool::PAUSED).map(String::as_str) {
+            None | Some("false") => {}
+            Some("" | "true") => pool.is_paused = true,
+            Some(reason) => {
+                (pool.is_paused, pool.pause_reason) = (true, Some(printable(reason, 300).into()))
+            }
+        }
         Self { stored: wire.stored(), pool: pool.into() }
     }
 }
@@ -97,6 +103,7 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
         drain,
         new_nodes,
         trial_timeout,
+        parallel_control_plane,
         ..
     } = spec;
     pool.max_parallel = amount("maxParallel", &max_parallel)?;
@@ -106,16 +113,19 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
         key: each.key.into(),
         max_domains: limit(each.max_domains),
         max_per_domain: limit(each.max_per_domain),
+        ignores_unavailable: each.ignore_unavailable == Some(true),
     }));
     if !policies.is_empty() {
         pool.policies = policies.into_iter().map(Into::into).collect();
     }
     (pool.is_paused, pool.taints_waiting) = (paused, drain.taint_waiting);
+    pool.is_control_plane_parallel = parallel_control_plane == Some(true);
     pool.eviction = Eviction {
         timeout: seconds("drain.timeout", &drain.timeout)?,
         settle: seconds("drain.settle", &drain.settle)?,
         force: drain.force,
         delete_empty_dir_data: drain.delete_empty_dir_data,
+        ignore_do_not_disrupt: drain.ignore_do_not_disrupt == Some(true),
         skip: drain.skip_eviction,
     };
     pool.new_nodes = match new_nodes {
@@ -159,8 +169,8 @@ impl RequestObject {
             node_name: wire.spec["nodeName"].as_str().unwrap_or_default().into(),
             ..DrainRequestSpec::default()
         });
-        let stored = wire.stored();
-        let Meta { name, uid, labels, creation_timestamp, .. } = wire.metadata;
+        let stored: Stored<RequestStatus> = wire.stored();
+        let Meta { name, uid, labels, creation_timestamp, deletion_timestamp, .. } = wire.metadata;
         let demand = Demand {
             token: uid.into(),
             node: spec.node_name.into(),
@@ -169,9 +179,10 @@ impl RequestObject {
             reason: spec.reason.unwrap_or_default().into(),
             requestor: spec.requestor.map(Into::into),
             is_urgent: spec.urgent,
+            is_answered: stored.status.phase == Some(RequestPhase::Drained),
             since: creation_timestamp.map_or(0, |time| time.as_second()),
             ..Demand::default()
         };
-        Self { stored, demand }
+        Self { stored, demand, is_deleting: deletion_timestamp.is_some() }
     }
 }

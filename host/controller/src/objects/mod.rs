@@ -11,6 +11,7 @@ mod pod;
 mod ranges;
 mod read;
 mod sriov;
+mod workloads;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +28,8 @@ pub use pod::{PodDecoder, decode_disruption_budget};
 pub use ranges::{ClusterCidrObject, ServiceCidrObject};
 pub use read::Read;
 pub use sriov::{RevisionObject, SriovPolicyObject, StateObject};
+pub use workloads::decode_daemon_set;
+pub(crate) use workloads::{decode_attachment, decode_claim};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -49,8 +52,8 @@ struct Condition {
     status: String,
 }
 
-fn is_ready(conditions: &[Condition]) -> bool {
-    conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
+fn is_true(conditions: &[Condition], type_: &str) -> bool {
+    conditions.iter().any(|condition| condition.r#type == type_ && condition.status == "True")
 }
 
 fn share<'a>(

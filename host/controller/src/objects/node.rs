@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use nodeward_cluster::MANAGER;
 use nodeward_core::cidr::PodCidr;
-use nodeward_core::node::{Cordon, Node, Taint, TaintEffect};
-use nodeward_core::text::Interner;
+use nodeward_core::drain::whose_cordon;
+use nodeward_core::node::{Node, Taint, TaintEffect};
+use nodeward_core::text::{Interner, Text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Condition, Meta, Unreadable, decode, is_ready, share};
+use super::{Condition, Meta, Unreadable, decode, is_true, share};
 
 #[derive(Debug, Default)]
 pub struct NodeDecoder {
@@ -50,6 +51,14 @@ struct WireTaint {
 struct Status {
     capacity: BTreeMap<String, String>,
     conditions: Vec<Condition>,
+    #[serde(rename = "volumesAttached")]
+    volumes_attached: Vec<AttachedVolume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AttachedVolume {
+    name: String,
 }
 
 impl NodeDecoder {
@@ -70,15 +79,26 @@ impl NodeDecoder {
         if !spec.pod_cidr.is_empty() && !cidrs.contains(&spec.pod_cidr) {
             cidrs.insert(0, spec.pod_cidr);
         }
+        let annotations = share(&mut self.strings, &metadata.annotations);
+        // Few nodes are cordoned, so managedFields is parsed only for those.
+        let cordoned = spec.unschedulable.then(|| ManagedFields::read(json));
+        let volumes = status.volumes_attached.into_iter().filter(|_| spec.unschedulable);
         Node {
             name: metadata.name.into(),
             uid: metadata.uid.as_str().into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.as_second()),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            is_ready: is_ready(&status.conditions),
-            cordon: spec.unschedulable.then(|| whose_cordon(json)),
+            is_ready: is_true(&status.conditions, "Ready"),
+            is_network_unavailable: is_true(&status.conditions, "NetworkUnavailable"),
+            cordon: (cordoned.as_ref())
+                .map(|fields| whose_cordon(&annotations, MANAGER, |path| fields.managers(path))),
+            cordoned_by: cordoned
+                .iter()
+                .flat_map(|it| it.managers(&["spec", "unschedulable"]))
+                .collect(),
+            attached_volumes: volumes.map(|volume| volume.name.into()).collect(),
             labels: share(&mut self.strings, &metadata.labels),
-            annotations: share(&mut self.strings, &metadata.annotations),
+            annotations,
             taints,
             provider_id: spec.provider_id.map(Into::into),
             capacity: share(&mut self.strings, &status.capacity),
@@ -88,14 +108,24 @@ impl NodeDecoder {
     }
 }
 
-/// Few nodes are cordoned, so managedFields is parsed only for those.
-fn whose_cordon(json: &str) -> Cordon {
-    let node: Value = serde_json::from_str(json).unwrap_or_default();
-    let entries = node["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let owners =
-        entries.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:unschedulable").is_some());
-    let owners: Vec<_> = owners.map(|entry| &entry["manager"]).collect();
-    if owners == [MANAGER] { Cordon::Ours } else { Cordon::Theirs }
+struct ManagedFields(Value);
+
+impl ManagedFields {
+    fn read(json: &str) -> Self {
+        let node: Value = serde_json::from_str(json).unwrap_or_default();
+        Self(node["metadata"]["managedFields"].clone())
+    }
+
+    /// Those who have set the field at this path.
+    fn managers(&self, path: &[&str]) -> Vec<Text> {
+        let has_field = |entry: &&Value| {
+            path.iter()
+                .try_fold(&entry["fieldsV1"], |at, name| at.get(format!("f:{name}")))
+                .is_some()
+        };
+        let entries = self.0.as_array().into_iter().flatten().filter(has_field);
+        entries.map(|entry| entry["manager"].as_str().unwrap_or_default().into()).collect()
+    }
 }
 
 /// Whatever else is wrong with a Node, its CIDRs stay booked.

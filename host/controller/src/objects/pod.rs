@@ -2,17 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, VFS_CHANGING};
+use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, Toleration, VFS_CHANGING};
 use nodeward_core::label_selector::LabelSelector;
+use nodeward_core::node::TaintEffect;
 use nodeward_core::quantity;
 use nodeward_core::text::{Interner, printable};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Condition, Meta, decode, is_ready, share};
+use super::{Condition, Meta, decode, is_true, share};
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// The taint that stands for a cordon.
+const CORDON: (&str, TaintEffect) = ("node.kubernetes.io/unschedulable", TaintEffect::NoSchedule);
+
+/// A pod has this in its managedFields only if its creator named its node, and no scheduler did.
+const NAMES_ITS_NODE: &str = "\"f:nodeName\"";
 
 /// Longer ones are copies of the spec or a network plugin's report, and differ for every pod.
 const MAX_ANNOTATION_BYTES: usize = 256;
@@ -37,7 +44,7 @@ struct PodMeta {
     namespace: String,
     name: String,
     uid: String,
-    deletion_timestamp: Option<IgnoredAny>,
+    deletion_timestamp: Option<jiff::Timestamp>,
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
     owner_references: Vec<Owner>,
@@ -64,13 +71,6 @@ struct PodSpec {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct Toleration {
-    key: String,
-    effect: String,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     resources: Resources,
@@ -86,7 +86,16 @@ struct Resources {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
+    name: String,
     empty_dir: Option<IgnoredAny>,
+    ephemeral: Option<IgnoredAny>,
+    persistent_volume_claim: Option<ClaimSource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimSource {
+    claim_name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,11 +130,18 @@ impl PodDecoder {
             owner.kind == "DaemonSet"
                 && (owner.api_version.starts_with("apps/") || owner.api_version.is_empty())
         });
-        let (is_mirror, (taint, effect)) =
-            (metadata.annotations.contains_key(MIRROR), VFS_CHANGING);
-        let tolerates = |it: &Toleration| {
-            ["", taint].contains(&&*it.key) && ["", effect.name()].contains(&&*it.effect)
-        };
+        let is_mirror = metadata.annotations.contains_key(MIRROR);
+        let stays = is_daemon || is_mirror;
+        let tolerates =
+            |(key, effect)| spec.tolerations.iter().any(|it| it.tolerates(key, "", effect));
+        let claims = spec.volumes.iter().filter_map(|volume| {
+            let name = match &volume.persistent_volume_claim {
+                Some(source) => source.claim_name.clone(),
+                None => volume.ephemeral.map(|_| format!("{}-{}", metadata.name, volume.name))?,
+            };
+            Some(format!("{}/{name}", metadata.namespace).into())
+        });
+        let claims = claims.collect();
         let short =
             metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);
         let shape = PodShape {
@@ -137,8 +153,11 @@ impl PodDecoder {
             priority: spec.priority,
             requests: share(&mut self.strings, &spec.requests()),
             has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
-            stays: is_daemon || is_mirror,
-            is_rooted: is_mirror || (is_daemon && spec.tolerations.iter().any(tolerates)),
+            stays,
+            is_rooted: is_mirror || (is_daemon && tolerates(VFS_CHANGING)),
+            ignores_cordon: owner.is_some()
+                && !stays
+                && (tolerates(CORDON) || json.contains(NAMES_ITS_NODE)),
             unreadable,
         };
         Pod {
@@ -151,8 +170,9 @@ impl PodDecoder {
             shape: self.shapes.adopt(shape),
             phase: status.phase,
             started: status.start_time.map(|time| time.as_second()),
-            is_ready: is_ready(&status.conditions),
-            is_deleting: metadata.deletion_timestamp.is_some(),
+            is_ready: is_true(&status.conditions, "Ready"),
+            deletion_due: metadata.deletion_timestamp.map(|time| time.as_second()),
+            claims,
         }
     }
 }

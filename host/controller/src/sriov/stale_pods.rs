@@ -72,7 +72,7 @@ impl StalePods {
             let (_, at, prefix) = &restore;
             let is_stale = |pod: &&Pod| {
                 pod.holds_vfs(prefix)
-                    && !pod.is_deleting
+                    && !pod.is_deleting()
                     && pod.started.is_some_and(|started| started < *at)
             };
             let stale = pods.iter().filter(is_stale).map(Pod::to_string).collect();

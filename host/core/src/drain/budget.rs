@@ -1,6 +1,6 @@
 //! How many of one pool's nodes are out, and whether one more may go.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::marks::is_unavailable;
@@ -14,18 +14,27 @@ pub(super) struct Budget<'a> {
     pub max_unavailable: usize,
     /// Every slot that counts here, oldest first, with whether it is charged.
     holders: Vec<(&'a Node, bool)>,
-    /// Members and holders that are NotReady, cordoned or being removed.
-    down: HashSet<&'a Uid>,
+    /// Those among them that hold no slot yet, and only have their place kept.
+    reserved: Vec<&'a Uid>,
+    /// Members and holders that are NotReady, without a network, cordoned or being removed.
+    down: HashMap<&'a Uid, &'a Node>,
 }
 
 impl<'a> Budget<'a> {
     /// `holders` has the pool's members that hold slots, and former members that got theirs here.
-    pub fn new(pool: &'a Pool, members: &[&'a Arc<Node>], holders: &[(&'a Node, &Slot)]) -> Self {
+    /// `former` has the nodes that the pool has lost, which count for as long as they are down.
+    pub fn new(
+        pool: &'a Pool,
+        members: &[&'a Arc<Node>],
+        former: impl Iterator<Item = &'a Node>,
+        holders: &[(&'a Node, &Slot)],
+    ) -> Self {
         let (max_parallel, max_unavailable) = pool.limits(members.len());
         let holders: Vec<_> = holders.iter().map(|(node, slot)| (*node, slot.is_charged)).collect();
         let all = members.iter().map(|&node| &**node).chain(holders.iter().map(|(node, _)| *node));
-        let down = all.filter(|node| is_unavailable(node)).map(|node| &node.uid).collect();
-        Self { pool, max_parallel, max_unavailable, holders, down }
+        let down = all.chain(former).filter(|node| is_unavailable(node));
+        let down = down.map(|node| (&node.uid, node)).collect();
+        Self { pool, max_parallel, max_unavailable, holders, reserved: Vec::new(), down }
     }
 
     /// Slots, and nodes that are down.
@@ -43,7 +52,7 @@ impl<'a> Budget<'a> {
     }
 
     fn count_with<'b>(&self, holders: impl Iterator<Item = &'b (&'b Node, bool)>) -> usize {
-        self.down.len() + holders.filter(|(node, _)| !self.down.contains(&node.uid)).count()
+        self.down.len() + holders.filter(|(node, _)| !self.down.contains_key(&node.uid)).count()
     }
 
     /// A node that is down already makes nothing worse, so it needs no room in `maxUnavailable`.
@@ -60,7 +69,7 @@ impl<'a> Budget<'a> {
     fn fits(
         &self,
         node: &Node,
-        Topology { key, max_domains, max_per_domain }: &Topology,
+        Topology { key, max_domains, max_per_domain, ignores_unavailable }: &Topology,
     ) -> Result<(), Wait> {
         let mut domains: BTreeMap<_, usize> = BTreeMap::new();
         for (holder, _) in &self.holders {
@@ -72,11 +81,38 @@ impl<'a> Budget<'a> {
             }
             None => max_domains.filter(|max| domains.len() >= *max).map(|max| ("maxDomains", max)),
         };
-        limit.map_or(Ok(()), |(field, max)| Err(Wait::Topology { key: key.clone(), field, max }))
+        if let Some((field, max)) = limit {
+            return Err(Wait::Topology { key: key.clone(), field, max });
+        }
+
+        // A domain with a node down is disrupted already, whoever did that.
+        let Some(max) = max_domains.filter(|_| !ignores_unavailable) else { return Ok(()) };
+        let down: BTreeSet<_> = self.down.values().map(|down| down.labels.get(key)).collect();
+        let disrupted: BTreeSet<_> = down.iter().chain(domains.keys()).copied().collect();
+        if disrupted.len() < max || disrupted.contains(&node.labels.get(key)) {
+            return Ok(());
+        }
+        let domain = down.into_iter().find(|domain| !domains.contains_key(domain)).flatten();
+        Err(Wait::DomainDown { key: key.clone(), domain: domain.unwrap_or_default().into(), max })
     }
 
     pub fn add(&mut self, node: &'a Node) {
         self.holders.push((node, false));
+    }
+
+    /// Counts the node as a holder, until [`Self::drop_reservations`].
+    pub fn reserve(&mut self, node: &'a Node) {
+        self.add(node);
+        self.reserved.push(&node.uid);
+    }
+
+    pub fn drop_reservations(&mut self) {
+        let reserved = std::mem::take(&mut self.reserved);
+        self.holders.retain(|(node, _)| !reserved.contains(&&node.uid));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.holders.is_empty()
     }
 
     /// Whether a holder may be cordoned now. This is asked each time, since nodes may have gone down

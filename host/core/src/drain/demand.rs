@@ -24,9 +24,16 @@ pub struct Demand {
     pub vf_prefix: Option<Text>,
     /// It is an agent's, for its node's configuration.
     pub is_for_spec: bool,
-    /// An agent has been told that it may go ahead.
+    /// It has been told that the node is drained.
     pub is_answered: bool,
     pub since: UnixTime,
+}
+
+impl Demand {
+    /// Whether it is an agent's, and not a DrainRequest.
+    pub fn is_need(&self) -> bool {
+        self.vf_prefix.is_some()
+    }
 }
 
 /// The pods that a node's demands, taken together, want gone.
@@ -46,9 +53,14 @@ impl Reach {
                 || demands.iter().any(|it| it.disruption >= Disruption::AllPods),
             is_live_change: demands
                 .iter()
-                .any(|it| it.vf_prefix.is_some() && it.disruption < Disruption::Reboot),
+                .any(|it| it.is_need() && it.disruption < Disruption::Reboot),
             vf_prefix: demands.iter().find_map(|it| it.vf_prefix.clone()),
         }
+    }
+
+    /// Whether the pod's VFs would change under it, were it left running.
+    pub(super) fn changes_vfs_of(&self, pod: &Pod) -> bool {
+        self.is_live_change && self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix))
     }
 
     /// Whether the node is drained only once this is gone.

@@ -28,9 +28,10 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
             continue;
         };
         let blocker = workloads.lasting_blocker(
-            &node.name,
+            node,
             &pool.eviction,
             &Reach::of(view.demands_on(&node.name)),
+            now,
         );
         if let Some((pod, why)) = blocker.filter(|_| view.demands.contains_key(&node.name)) {
             forecast.stuck.insert(node.name.clone(), (why.reason(), format!("pod {pod} {why}")));
@@ -68,23 +69,36 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
     forecast
 }
 
-/// The nodes that no full drain would empty, each with a reason and a message. One in no pool is
-/// judged by the default rules.
+/// The nodes that no full drain would empty, each with a reason and a message.
 pub fn undrainable<'a>(
     nodes: &'a [Arc<Node>],
     pools: &'a [Arc<Pool>],
     workloads: &'a Workloads,
+    now: UnixTime,
 ) -> impl Iterator<Item = (&'a Text, &'static str, String)> {
-    nodes.iter().filter_map(|node| {
-        let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
-        let (pod, why) = workloads.lasting_blocker(&node.name, &rules, &Reach::of(&[]))?;
-        Some((&node.name, why.reason(), format!("pod {pod} {why}")))
+    nodes.iter().filter_map(move |node| {
+        let (reason, message) = lasting_obstacle(node, pools, workloads, now)?;
+        Some((&node.name, reason, message))
     })
+}
+
+/// Why no full drain would empty the node, as a reason and a message. One in no pool is judged by
+/// the default rules.
+pub fn lasting_obstacle(
+    node: &Node,
+    pools: &[Arc<Pool>],
+    workloads: &Workloads,
+    now: UnixTime,
+) -> Option<(&'static str, String)> {
+    let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
+    let (pod, why) = workloads.lasting_blocker(node, &rules, &Reach::of(&[]), now)?;
+    Some((why.reason(), format!("pod {pod} {why}")))
 }
 
 fn back_in_service(node: &Node, was_worked_on: bool, at: UnixTime) -> Arc<Node> {
     Arc::new(Node {
         is_ready: node.is_ready || was_worked_on,
+        is_network_unavailable: node.is_network_unavailable && !was_worked_on,
         cordon: node.cordon.filter(|cordon| *cordon == Cordon::Theirs),
         annotations: super::marks::as_if_released(&node.annotations, at),
         ..node.clone()

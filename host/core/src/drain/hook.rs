@@ -70,7 +70,7 @@ impl Request {
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {
-        pod.refusal(&self.pool.eviction).is_none()
+        pod.refusal(&self.pool.eviction, self.now).is_none()
     }
 
     pub fn blocked_pod_count(&self, member: &Member) -> usize {
@@ -78,8 +78,9 @@ impl Request {
             &member.node.name,
             &self.pool.eviction,
             &Reach::of(&member.demands),
+            self.now,
         );
-        pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting).count()
+        pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting()).count()
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Disruption;
+use super::{Daemon, Disruption, Memberships};
 use crate::UnixTime;
 use crate::node::Uid;
-use crate::text::Text;
+use crate::text::{Pairs, Text};
 
 const MAX_ATTEMPTS: usize = 5;
 const MAX_BACKOFFS: usize = 200;
@@ -19,14 +19,15 @@ pub struct Ledger {
     /// Oldest first.
     pub slots: Vec<Slot>,
     pub backoffs: Vec<Backoff>,
+    pub memberships: Memberships,
 }
 
 /// Names one cordon, and the release that ends it. It is written on the Node, and never reused.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SlotId(pub Text);
 
 /// It belongs to the node, whatever demands come and go, and it never expires.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Slot {
     pub id: SlotId,
     pub node: Text,
@@ -39,7 +40,7 @@ pub struct Slot {
     pub since: UnixTime,
     /// It counts against `maxUnavailable` whatever the node does, since our cordon may land.
     pub is_charged: bool,
-    /// Someone may have begun work on the node. It never yields, and is released only once Ready.
+    /// Someone may have begun work on the node. It never yields, and is released only once it is fit.
     pub has_drained: bool,
     /// The tokens of the demands that have been told that the node is drained.
     pub answered: Vec<Text>,
@@ -47,10 +48,24 @@ pub struct Slot {
     pub has_skipped_eviction: bool,
     /// The most that they asked for.
     pub scope: Disruption,
+    /// A person has given up on the node, with `release --force`.
+    pub is_abandoned: bool,
+    /// What must be Ready again before the node counts as back.
+    pub daemons: Vec<Daemon>,
+    /// Since when one of those DaemonSets has not existed.
+    pub daemon_missing_since: Option<UnixTime>,
+    /// The pods that ignore the cordon and were there when evictions began. Their replacements stay.
+    pub evicted_once: Option<Vec<Uid>>,
+    /// The node's labels that budgets go by, for when its Node has been deleted.
+    pub labels: Pairs,
+    /// The pool's `drain.timeout` and `drain.settle` in seconds, for when the pool has been deleted.
+    pub timeout: i64,
+    pub settle: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
+    #[default]
     Granted,
     /// Its policies have yet to let evictions begin.
     Cordoned,

@@ -8,20 +8,24 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::SlotId;
+use super::{Daemon, SlotId};
 use crate::UnixTime;
 use crate::node::{Cordon, Node};
-use crate::text::{Pairs, Text};
+use crate::text::{Pairs, Text, texts};
 
 /// The id of the slot that the node holds.
 const SLOT: &str = "nodeward.io/drain-slot";
 /// Those of [`KEEP`] that we added.
 const ADDED: &str = "nodeward.io/drain-added";
+/// The slot's pool and then its daemons, with spaces between, for when the ledger is lost.
+const GRANT: &str = "nodeward.io/drain-grant";
+/// The node was cordoned by someone else already, for when its managedFields are lost.
+const FOUND_CORDONED: &str = "nodeward.io/drain-found-cordoned";
 /// `TIME ID` of the last release.
 const RELEASED: &str = "nodeward.io/drain-released";
 /// Any new value ends the node's back-off, and lets its agent try again what has failed.
 pub const RETRY: &str = "nodeward.io/retry";
-/// The id of a slot to release although the node is not Ready.
+/// The id of a slot to release although the node does not work.
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
 
 /// How long a node counts as in maintenance after its release.
@@ -32,12 +36,18 @@ const KEEP: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
+/// The labels of control-plane nodes.
+pub(super) const CONTROL_PLANE: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
 /// A change that a plan wants. Only a plan makes one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intent {
     /// As the plan saw it.
     pub(super) node: Arc<Node>,
     pub(super) slot: SlotId,
+    pub(super) pool: Text,
+    pub(super) daemons: Vec<Daemon>,
     pub(super) is_release: bool,
 }
 
@@ -61,7 +71,8 @@ impl Intent {
     pub fn write(&self, live: &Node, now: UnixTime) -> Option<NodeWrite> {
         let state = |node: &Node| {
             let marks = [SLOT, RELEASED].map(|key| node.annotations.shared(key).cloned());
-            (node.uid.clone(), node.is_ready, node.cordon, is_being_removed(node), marks)
+            let health = (node.is_ready, node.is_network_unavailable, is_being_removed(node));
+            (node.uid.clone(), health, node.cordon, marks)
         };
         if state(live) != state(&self.node) {
             return None;
@@ -73,8 +84,9 @@ impl Intent {
         if self.is_release {
             let time = Timestamp::from_second(now).unwrap_or_default();
             write.unschedulable = (live.cordon == Some(Cordon::Ours)).then_some(false);
-            let ours = KEEP.into_iter().filter(|key| was_added(key)).chain([SLOT, ADDED, ABANDON]);
-            write.annotations.extend(ours.map(|key| (key, None)));
+            let ours = [SLOT, ADDED, GRANT, FOUND_CORDONED, ABANDON];
+            let added = KEEP.into_iter().filter(|key| was_added(key));
+            write.annotations.extend(added.chain(ours).map(|key| (key, None)));
             write.annotations.insert(RELEASED, Some(format!("{time} {}", self.slot)));
         } else {
             let added = KEEP
@@ -83,12 +95,39 @@ impl Intent {
             let added: Vec<_> = added.collect();
             write.unschedulable = live.cordon.is_none().then_some(true);
             write.annotations.extend(added.iter().map(|key| (*key, Some("true".into()))));
-            write
-                .annotations
-                .extend([(SLOT, Some(self.slot.to_string())), (ADDED, Some(added.join(",")))]);
+            let grant = [vec![self.pool.to_string()], texts(&self.daemons)].concat();
+            write.annotations.extend([
+                (SLOT, Some(self.slot.to_string())),
+                (ADDED, Some(added.join(","))),
+                (GRANT, Some(grant.join(" "))),
+                (FOUND_CORDONED, (live.cordon == Some(Cordon::Theirs)).then(|| "true".into())),
+            ]);
         }
         Some(write)
     }
+}
+
+/// Whose a node's cordon is. `managers` gives the field managers of the field at a path, and
+/// `ours` is nodeward's name among them.
+///
+/// A restore from a backup leaves a Node with no managedFields, or with one manager for all of it.
+/// The cordon is then still ours if it has the same managers as an annotation that we wrote with it.
+pub fn whose_cordon(
+    annotations: &Pairs,
+    ours: &str,
+    managers: impl Fn(&[&str]) -> Vec<Text>,
+) -> Cordon {
+    let of_cordon = managers(&["spec", "unschedulable"]);
+    let was_restored = annotations.get(ADDED).is_some()
+        && annotations.get(FOUND_CORDONED).is_none()
+        && of_cordon == managers(&["metadata", "annotations", ADDED]);
+    if of_cordon == [ours.into()] || was_restored { Cordon::Ours } else { Cordon::Theirs }
+}
+
+/// The pool and the daemons of the slot that the node bears.
+pub(super) fn grant_of(node: &Node) -> Option<(Text, Vec<Daemon>)> {
+    let mut words = node.annotations.get(GRANT)?.split(' ');
+    Some((words.next()?.into(), words.filter_map(Daemon::parse).collect()))
 }
 
 pub(super) fn slot_of(node: &Node) -> Option<SlotId> {
@@ -132,13 +171,23 @@ pub(super) fn as_if_released(annotations: &Pairs, at: UnixTime) -> Pairs {
     others.chain([(RELEASED, &*released)]).collect()
 }
 
-pub(super) fn is_being_removed(node: &Node) -> bool {
+/// It is being deleted, or an autoscaler is about to delete it.
+pub fn is_being_removed(node: &Node) -> bool {
     node.is_deleting || REMOVAL_TAINTS.iter().any(|key| node.has_taint(key))
+}
+
+pub(super) fn is_control_plane(labels: &Pairs) -> bool {
+    CONTROL_PLANE.iter().any(|key| labels.get(key).is_some())
+}
+
+/// Whatever runs on it cannot be relied on.
+pub(super) fn is_broken(node: &Node) -> bool {
+    !node.is_ready || node.is_network_unavailable || is_being_removed(node)
 }
 
 /// It counts against `maxUnavailable`, whether or not it holds a slot.
 pub(super) fn is_unavailable(node: &Node) -> bool {
-    !node.is_ready || node.cordon.is_some() || is_being_removed(node)
+    is_broken(node) || node.cordon.is_some()
 }
 
 #[cfg(test)]

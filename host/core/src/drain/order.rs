@@ -1,13 +1,10 @@
-//! A pool's policies taken together, and every reason that a node may have to wait.
+//! A pool's policies taken together.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::hook::{Verb, Word};
-use super::{Answer, DrainOrder, Request};
+use super::{Answer, DrainOrder, Request, Wait};
 use crate::UnixTime;
 use crate::policy::{self, Policy};
 use crate::text::Text;
@@ -17,45 +14,6 @@ pub const RETRY_SECONDS: i64 = 30;
 
 /// Finds a policy by name, or says why it cannot be asked.
 pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> + 'a;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wait {
-    NoNode,
-    NoPool,
-    NodeUnreadable,
-    BeingRemoved,
-    InvalidPool(String),
-    Paused,
-    WindowClosed {
-        until: UnixTime,
-    },
-    BackingOff {
-        until: UnixTime,
-        after: String,
-    },
-    /// Pods and disruption budgets are still being listed.
-    NotSynced,
-    PolicyUnavailable {
-        reason: &'static str,
-        message: String,
-    },
-    HeldByPolicy {
-        policy: Text,
-        reason: String,
-    },
-    NoSlot {
-        max_parallel: usize,
-    },
-    TooManyUnavailable {
-        max_unavailable: usize,
-    },
-    Topology {
-        key: Text,
-        field: &'static str,
-        max: usize,
-    },
-    OwnNode,
-}
 
 /// What the policies want, less anything that was not theirs to say. Nodes are places in `members`.
 #[derive(Debug, Default)]
@@ -138,81 +96,5 @@ impl Request {
         }
         heard.unnamed.extend(self.waiting.iter().filter(|place| !spoken_of.contains(place)));
         heard
-    }
-}
-
-impl Wait {
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::NoNode => "NodeNotFound",
-            Self::NoPool => "NoPool",
-            Self::NodeUnreadable => "NodeUnreadable",
-            Self::BeingRemoved => "NodeBeingRemoved",
-            Self::InvalidPool(_) => "InvalidPool",
-            Self::Paused => "Paused",
-            Self::WindowClosed { .. } => "WindowClosed",
-            Self::BackingOff { .. } => "BackingOff",
-            Self::NotSynced => "NotSynced",
-            Self::PolicyUnavailable { reason, .. } => reason,
-            Self::HeldByPolicy { .. } => "HeldByPolicy",
-            Self::NoSlot { .. } => "NoFreeSlot",
-            Self::TooManyUnavailable { .. } => "TooManyUnavailable",
-            Self::Topology { .. } => "TopologyLimit",
-            Self::OwnNode => "ControllersNode",
-        }
-    }
-
-    /// It waits only for other nodes to be done.
-    pub fn is_in_line(&self) -> bool {
-        matches!(
-            self,
-            Self::NoSlot { .. }
-                | Self::TooManyUnavailable { .. }
-                | Self::Topology { .. }
-                | Self::OwnNode
-        )
-    }
-}
-
-/// It names no other node, or every request's status would be rewritten as the line moves.
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = |at: &UnixTime| Timestamp::from_second(*at).unwrap_or_default();
-        match self {
-            Self::NoNode => f.write_str("there is no such node"),
-            Self::NoPool => {
-                f.write_str("no MaintenancePool selects the node, so it is never drained")
-            }
-            Self::NodeUnreadable => f.write_str("the Node cannot be read"),
-            Self::BeingRemoved => f.write_str("the node is being removed"),
-            Self::InvalidPool(error) => write!(f, "the pool is stopped: {error}"),
-            Self::Paused => f.write_str("the pool is paused"),
-            Self::WindowClosed { until } => {
-                write!(f, "the pool's next window opens at {}", time(until))
-            }
-            Self::BackingOff { until, after } => {
-                write!(
-                    f,
-                    "it gave up its turn, since {after}; it may try again at {}, or after `nodeward retry`",
-                    time(until)
-                )
-            }
-            Self::NotSynced => f.write_str("pods are still being listed"),
-            Self::PolicyUnavailable { message, .. } => f.write_str(message),
-            Self::HeldByPolicy { policy, reason } => write!(f, "policy {policy} says: {reason}"),
-            Self::NoSlot { max_parallel } => {
-                write!(f, "every slot is taken (maxParallel is {max_parallel})")
-            }
-            Self::TooManyUnavailable { max_unavailable } => {
-                write!(
-                    f,
-                    "too many of the pool's nodes are unavailable (maxUnavailable is {max_unavailable})"
-                )
-            }
-            Self::Topology { key, field, max } => {
-                write!(f, "the pool's limit on {key} is reached ({field} is {max})")
-            }
-            Self::OwnNode => f.write_str("the controller runs on this node, so it goes last"),
-        }
     }
 }

@@ -1,17 +1,17 @@
 //! One pass: step every slot, ask each pool's policies, grant what the budgets allow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::budget::Budget;
-use super::slot::{self, Facts, Step};
+use super::slot::Facts;
 use super::taints::{PENDING, VFS_CHANGING};
 use super::turn::Turn;
 use super::{
-    Attempt, Blocker, Demand, Eviction, Intent, Ledger, Phase, Pod, Policies, Pool, Reach, Retaint,
-    Slot, SlotId, Wait, Workloads, marks,
+    Blocker, Demand, Intent, Ledger, Membership, Phase, Pod, Policies, Pool, Reach, Retaint, Slot,
+    SlotId, Unfit, Wait, Workloads, marks,
 };
-use crate::node::{Cordon, Node, Uid};
+use crate::node::{Node, Uid};
 use crate::text::Text;
 use crate::{UnixTime, fast};
 
@@ -27,6 +27,15 @@ pub struct View {
     pub workloads: Option<Arc<Workloads>>,
     /// The node that this controller runs on.
     pub own_node: Option<Text>,
+    /// When the CRDs of requests and needs were installed. Any earlier demand went with its CRD,
+    /// and was not withdrawn. It is in the far future while one of them is being deleted.
+    pub demands_since: UnixTime,
+    /// The tokens of requests that may be about to be deleted: see [`super::Withdrawals`].
+    pub in_doubt: HashSet<Text>,
+    /// Why our requests keep failing, by the UID of the node or the pod.
+    pub failures: BTreeMap<Uid, String>,
+    /// The nodes whose release is refused outright, as by admission.
+    pub refused_releases: HashSet<Uid>,
 }
 
 /// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
@@ -56,7 +65,15 @@ pub struct Check {
     pub node: Text,
     pub slot: SlotId,
     pub tokens: Vec<Text>,
-    pub reach: Reach,
+    pub(super) reach: Reach,
+    /// The pods that are not waited for.
+    pub(super) left: Vec<Uid>,
+}
+
+impl Check {
+    pub fn is_empty(&self, pods: &[Pod]) -> bool {
+        pods.iter().all(|pod| !self.reach.takes(pod) || self.left.contains(&pod.uid))
+    }
 }
 
 /// What a slot's holder is waiting for.
@@ -66,8 +83,12 @@ pub struct Holding {
     pub wait: Option<Wait>,
     /// The pods that have yet to leave, those that are blocked first.
     pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
-    /// It has been given back, and stays cordoned until it is Ready.
-    pub awaits_ready: bool,
+    /// A volume that is still attached, although its pod has left.
+    pub volume: Option<Text>,
+    /// It has been given back, and does not work yet.
+    pub unfit: Option<Unfit>,
+    /// Its agent may be told to begin: the node is Ready, and its pool is neither paused nor gone.
+    pub(super) may_answer_agent: bool,
     /// Why its agent asked for it.
     pub need: Option<Text>,
     /// It has been stuck for the pool's timeout, and cannot yield.
@@ -78,6 +99,8 @@ pub struct Holding {
 pub struct PoolPlan {
     pub pool: Arc<Pool>,
     pub size: usize,
+    /// Its selector matches no node at all, and not merely none that a more specific pool leaves it.
+    pub selects_nothing: bool,
     pub max_parallel: usize,
     pub max_unavailable: usize,
     /// Slots, and nodes that are down.
@@ -89,6 +112,8 @@ pub struct PoolPlan {
     pub waiting: Vec<(Text, String)>,
     /// Why it can grant nothing, if that is a fault.
     pub stopped: Option<Wait>,
+    /// The first in line, if it has waited for the pool's timeout and only nodes that are down keep it.
+    pub stalled: Option<Text>,
     /// A policy, and a node that it named though that was no candidate.
     pub stranger: Option<(Text, String)>,
 }
@@ -100,151 +125,91 @@ pub fn plan(
     policies: &mut Policies,
     now: UnixTime,
 ) -> Plan {
+    let mut ledger = ledger.clone();
+    let absent = ledger.follow_deleted_nodes(view, now);
+    ledger.adopt_strays(view, now);
+
     let nodes = view.nodes.iter().map(|node| (&node.uid, (node, Pool::of(node, &view.pools))));
-    let plan = Plan { ledger: ledger.clone(), ..Plan::default() };
-    let mut pass = Pass { view, nodes: nodes.collect(), plan, now };
-    pass.adopt_strays();
+    let mut pass = Pass {
+        view,
+        nodes: nodes.chain(absent.iter().map(|node| (&node.uid, (node, None)))).collect(),
+        held: fast::HashMap::default(),
+        facts: fast::HashMap::default(),
+        plan: Plan { ledger, ..Plan::default() },
+        now,
+    };
+    pass.follow_pools();
     pass.step_slots(emptied);
 
     let mut budgets: Vec<_> = view.pools.iter().map(|pool| pass.budget(pool)).collect();
     for (pool, budget) in view.pools.iter().zip(&mut budgets) {
         let members = pass.members(pool);
-        Turn { view, pool, members, budget, plan: &mut pass.plan, now }.take(policies);
+        let (held, plan) = (&pass.held, &mut pass.plan);
+        Turn { view, pool, members, held, budget, plan, now }.take(policies);
     }
     pass.act(&mut budgets);
     pass.explain_the_rest();
     pass.plan
 }
 
-struct Pass<'a> {
-    view: &'a View,
-    nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
-    plan: Plan,
-    now: UnixTime,
+pub(super) struct Pass<'a> {
+    pub view: &'a View,
+    /// Each with its pool. It includes stand-ins for the deleted Nodes that still hold slots.
+    pub nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
+    /// The nodes that have lost their pool, and the holders whose drains are suspended.
+    pub held: fast::HashMap<&'a Uid, Wait>,
+    /// For each slot that has been stepped.
+    pub facts: fast::HashMap<&'a Uid, Facts<'a>>,
+    pub plan: Plan,
+    pub now: UnixTime,
 }
 
 impl View {
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        let place = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[place])
+    }
+
     pub fn demands_on(&self, node: &str) -> &[Demand] {
         self.demands.get(node).map_or(&[], Vec::as_slice)
     }
 }
 
 impl Plan {
+    /// Whether an agent may act on its need. One that has been told so is never stopped half way.
+    pub fn has_met(&self, need: &Demand) -> bool {
+        let may_begin = self.holdings.get(&need.node).is_some_and(|it| it.may_answer_agent);
+        let mut slots = self.ledger.slots.iter().filter(|slot| slot.node == need.node);
+        (need.is_answered || may_begin) && slots.any(|slot| slot.answered.contains(&need.token))
+    }
+
     pub(super) fn wake_at(&mut self, at: Option<UnixTime>) {
         self.again_at = at.into_iter().chain(self.again_at).min();
     }
 }
 
-impl Ledger {
-    pub(super) fn grant(&mut self, node: &Node, pool: Text, now: UnixTime) -> &mut Slot {
-        let id = self.new_id();
-        self.slots.push_mut(Slot {
-            id,
-            node: node.name.clone(),
-            uid: node.uid.clone(),
-            pool,
-            granted: now,
-            phase: Phase::Granted,
-            since: now,
-            is_charged: false,
-            has_drained: false,
-            answered: Vec::new(),
-            has_skipped_eviction: false,
-            scope: Default::default(),
-        })
-    }
-}
-
 impl<'a> Pass<'a> {
-    /// A node that bears our mark and has no slot has outlived a ledger that was deleted.
-    fn adopt_strays(&mut self) {
-        for node in self.view.nodes.iter().filter(|node| marks::slot_of(node).is_some()) {
-            if self.plan.ledger.slot(&node.uid).is_none() {
-                let pool =
-                    self.nodes[&node.uid].1.map(|pool| pool.name.clone()).unwrap_or_default();
-                let slot = self.plan.ledger.grant(node, pool, self.now);
-                (slot.is_charged, slot.has_drained) = (node.cordon == Some(Cordon::Ours), true);
+    /// Holds back each node that is in its pool only because another pool has lost it.
+    fn follow_pools(&mut self) {
+        let View { nodes, pools, demands, .. } = self.view;
+        let Ledger { slots, memberships, .. } = &mut self.plan.ledger;
+        memberships.note_pools(pools, self.now);
+        let mut earlier = std::mem::take(&mut memberships.nodes);
+        let slots: fast::HashMap<_, _> = slots.iter().map(|slot| (&slot.uid, &slot.pool)).collect();
+        for node in nodes {
+            let granting = slots.get(&node.uid);
+            let is_in_the_way = !demands.is_empty() && marks::is_unavailable(node);
+            if granting.is_none() && !is_in_the_way && !demands.contains_key(&node.name) {
+                continue;
             }
-        }
-    }
-
-    /// The one that the node is in now, or else the one that granted the slot.
-    fn pool(&self, slot: &Slot) -> Option<&'a Arc<Pool>> {
-        let granting = || self.view.pools.iter().find(|pool| pool.name == slot.pool);
-        self.nodes[&slot.uid].1.or_else(granting)
-    }
-
-    fn rules(&self, slot: &Slot) -> Eviction {
-        self.pool(slot).map(|pool| pool.eviction).unwrap_or_default()
-    }
-
-    fn step_slots(&mut self, emptied: &Emptied) {
-        for slot in std::mem::take(&mut self.plan.ledger.slots) {
-            let Some(&(node, pool)) = self.nodes.get(&slot.uid) else { continue };
-            let (demands, rules) = (self.view.demands_on(&node.name), self.rules(&slot));
-            let emptied = emptied.get(&slot.id).map_or(&[][..], Vec::as_slice);
-            let facts = Facts {
-                node,
-                is_in_a_pool: pool.is_some(),
-                demands,
-                rules,
-                emptied,
-                now: self.now,
-            };
-            let slot =
-                if node.unreadable.is_none() { self.settle(slot, &facts) } else { Some(slot) };
-            self.plan.ledger.slots.extend(slot);
-        }
-        let is_wanted = |uid| {
-            self.nodes.get(uid).is_some_and(|(node, _)| self.view.demands.contains_key(&node.name))
-        };
-        let backoffs = std::mem::take(&mut self.plan.ledger.backoffs);
-        self.plan.ledger.backoffs =
-            backoffs.iter().filter(|backoff| is_wanted(&backoff.uid)).cloned().collect();
-    }
-
-    /// Steps a slot until it rests, or is gone.
-    fn settle(&mut self, mut slot: Slot, facts: &Facts) -> Option<Slot> {
-        loop {
-            match slot::step(&slot, facts) {
-                Step::Stay => return Some(slot),
-                Step::Gone => return None,
-                Step::Renew => {
-                    slot.id = self.plan.ledger.new_id();
-                    slot.enter(Phase::Granted, facts);
-                }
-                Step::To(phase) => {
-                    if phase == Phase::Yielding {
-                        let reason = self.obstacle(facts);
-                        let attempt = Attempt { started: slot.granted, ended: facts.now, reason };
-                        self.plan.ledger.back_off(
-                            &slot,
-                            marks::retry_of(facts.node),
-                            attempt,
-                            facts.rules.timeout,
-                        );
-                    }
-                    slot.enter(phase, facts);
-                }
+            let earlier = earlier.remove(&node.name).or_else(|| {
+                let pool = Text::clone(granting.filter(|pool| !pool.is_empty())?);
+                Some(Membership { pool, retry: marks::retry_of(node) })
+            });
+            let pool = self.nodes[&node.uid].1.map(|pool| &**pool);
+            if let Err(wait) = memberships.follow(node, pool, earlier, pools) {
+                self.held.insert(&node.uid, wait);
             }
-        }
-    }
-
-    /// The pods that have yet to leave, the most stubborn first.
-    fn remaining(&self, node: &Node, rules: &Eviction) -> Option<Vec<(Arc<Pod>, Option<Blocker>)>> {
-        let reach = Reach::of(self.view.demands_on(&node.name));
-        let pods = self.view.workloads.as_ref()?.blockers(&node.name, rules, &reach);
-        let mut pods: Vec<_> = pods.into_iter().map(|(pod, why)| (pod.clone(), why)).collect();
-        pods.sort_by(|(_, a), (_, b)| (a.is_none(), a).cmp(&(b.is_none(), b)));
-        Some(pods)
-    }
-
-    fn obstacle(&self, facts: &Facts) -> String {
-        match self.remaining(facts.node, &facts.rules).unwrap_or_default().first() {
-            _ if !facts.is_in_a_pool => "it was in no pool".into(),
-            Some((pod, Some(blocker))) => format!("pod {pod} {blocker}"),
-            Some((pod, None)) => format!("pod {pod} could not be evicted"),
-            None => "its pods could not be listed".into(),
         }
     }
 
@@ -255,102 +220,18 @@ impl<'a> Pass<'a> {
     }
 
     /// A holder that has moved to another pool counts in both.
-    fn counts_in(&self, slot: &Slot, pool: &Pool) -> bool {
+    pub fn counts_in(&self, slot: &Slot, pool: &Pool) -> bool {
         slot.pool == pool.name || self.nodes[&slot.uid].1.is_some_and(|its| its.name == pool.name)
     }
 
     fn budget(&self, pool: &'a Arc<Pool>) -> Budget<'a> {
-        let slots = self.plan.ledger.slots.iter().filter(|slot| self.counts_in(slot, pool));
+        let Ledger { slots, memberships, .. } = &self.plan.ledger;
+        let slots = slots.iter().filter(|slot| self.counts_in(slot, pool));
+        let slots = slots.filter(|slot| !slot.is_written_off(self.now));
         let holders: Vec<_> = slots.map(|slot| (&**self.nodes[&slot.uid].0, slot)).collect();
-        Budget::new(pool, &self.members(pool), &holders)
-    }
-
-    /// Says what each slot needs done.
-    fn act(&mut self, budgets: &mut [Budget]) {
-        for place in 0..self.plan.ledger.slots.len() {
-            let slot = self.plan.ledger.slots[place].clone();
-            let (node, rules) = (self.nodes[&slot.uid].0, self.rules(&slot));
-            let mut holding = self.plan.holdings.remove(&slot.node).unwrap_or_default();
-            let need = self.view.demands_on(&slot.node).iter().find(|it| it.vf_prefix.is_some());
-            holding.need = need.map(|it| it.reason.clone());
-            let intent =
-                |is_release| Intent { node: node.clone(), slot: slot.id.clone(), is_release };
-            match slot.phase {
-                _ if node.unreadable.is_some() => holding.wait = Some(Wait::NodeUnreadable),
-                Phase::Granted if node.cordon.is_some() => self.plan.intents.push(intent(false)),
-                Phase::Granted => match self.charge(place, budgets) {
-                    Ok(()) => self.plan.intents.push(intent(false)),
-                    Err(wait) => holding.wait = Some(wait),
-                },
-                // With no pool, there is no policy to ask.
-                Phase::Cordoned if self.nodes[&slot.uid].1.is_none() => {
-                    holding.wait = Some(Wait::NoPool)
-                }
-                // Defaults must not stand in for rules that may have protected a pod.
-                Phase::Evicting => match self.pool(&slot).map(|pool| pool.error.clone()) {
-                    None => holding.wait = Some(Wait::NoPool),
-                    Some(Some(error)) => holding.wait = Some(Wait::InvalidPool(error)),
-                    Some(None) => self.evict(&slot, node, &rules, &mut holding),
-                },
-                Phase::Releasing | Phase::Yielding if slot::may_release(&slot, node) => {
-                    self.plan.intents.push(intent(true))
-                }
-                Phase::Releasing | Phase::Yielding => holding.awaits_ready = true,
-                Phase::Cordoned | Phase::Drained | Phase::Settling => {}
-            }
-            let cannot_yield = match (slot.phase, &holding.wait) {
-                (Phase::Evicting, _) => slot.has_drained,
-                // An agent is expected back, and a person may take days.
-                (Phase::Drained, None) => holding.need.is_some(),
-                (_, Some(wait)) => !matches!(wait, Wait::HeldByPolicy { .. } | Wait::NotSynced),
-                (_, None) => holding.awaits_ready,
-            };
-            if cannot_yield {
-                let due = slot.since + rules.timeout;
-                holding.is_overdue = self.now >= due;
-                self.plan.wake_at(Some(due).filter(|due| *due > self.now));
-            }
-            self.plan.wake_at(slot::deadline(&slot, rules).filter(|at| *at > self.now));
-            self.plan.holdings.insert(slot.node, holding);
-        }
-    }
-
-    /// A cordon of ours is paid for first, in every pool that the slot counts in.
-    fn charge(&mut self, place: usize, budgets: &mut [Budget]) -> Result<(), Wait> {
-        let slot = &self.plan.ledger.slots[place];
-        let node = self.nodes[&slot.uid].0;
-        let counted =
-            self.view.pools.iter().zip(budgets).filter(|(pool, _)| self.counts_in(slot, pool));
-        let mut counted: Vec<_> = counted.map(|(_, budget)| budget).collect();
-        if let Some(full) = counted.iter().find(|budget| !budget.lets_cordon(node)) {
-            return Err(Wait::TooManyUnavailable { max_unavailable: full.max_unavailable });
-        }
-        counted.iter_mut().for_each(|budget| budget.charge(&node.uid));
-        self.plan.ledger.slots[place].is_charged = true;
-        Ok(())
-    }
-
-    fn evict(&mut self, slot: &Slot, node: &Node, rules: &Eviction, holding: &mut Holding) {
-        let Some(pods) = self.remaining(node, rules) else {
-            return holding.wait = Some(Wait::NotSynced);
-        };
-        if rules.skip {
-            self.plan.wake_at(Some(self.now));
-        } else if pods.is_empty() {
-            let demands = self.view.demands_on(&node.name);
-            let tokens = demands.iter().map(|demand| demand.token.clone()).collect();
-            self.plan.checks.push(Check {
-                node: node.name.clone(),
-                slot: slot.id.clone(),
-                tokens,
-                reach: Reach::of(demands),
-            });
-        } else if pods.iter().all(|(pod, _)| pod.refusal(rules).is_none()) {
-            let would_return = |pod: &Pod| pod.shape.stays && !node.has_taint(VFS_CHANGING.0);
-            let to_evict = pods.iter().filter(|(pod, _)| !pod.is_deleting && !would_return(pod));
-            self.plan.evictions.extend(to_evict.map(|(pod, why)| (pod.clone(), why.is_none())));
-        }
-        holding.pods = pods;
+        let held = self.held.keys().map(|uid| &**self.nodes[*uid].0);
+        let former = held.filter(|node| memberships.pool_of(&node.name) == Some(&pool.name));
+        Budget::new(pool, &self.members(pool), former, &holders)
     }
 
     /// Demands that reached no pool, and taints.

@@ -3,12 +3,19 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::{Eviction, Reach};
+use super::{Attachment, Claim, DaemonSet, Eviction, Reach};
 use crate::UnixTime;
 use crate::fast::HashMap;
 use crate::label_selector::LabelSelector;
-use crate::node::Uid;
+use crate::node::{Node, Uid};
 use crate::text::{Pairs, Text};
+
+/// `"true"`, or for how long after its start a pod is not to be evicted.
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+/// How overdue a pod's deletion must be, on a node that is not Ready, for a drain to stop waiting.
+const OVERDUE_SECONDS: i64 = 60;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pod {
@@ -19,7 +26,17 @@ pub struct Pod {
     pub phase: PodPhase,
     pub started: Option<UnixTime>,
     pub is_ready: bool,
-    pub is_deleting: bool,
+    /// Its `deletionTimestamp`, which is when its grace period ends.
+    pub deletion_due: Option<UnixTime>,
+    /// Its PersistentVolumeClaims, each as `namespace/name`.
+    pub claims: Box<[Text]>,
+}
+
+/// A pod's request not to be evicted.
+pub(super) struct Protection {
+    pub annotation: &'static str,
+    /// With none, it lasts for as long as the pod runs.
+    pub until: Option<UnixTime>,
 }
 
 /// What the replicas of a workload have in common. They share one.
@@ -38,6 +55,9 @@ pub struct PodShape {
     pub stays: bool,
     /// No taint of ours would keep it away either.
     pub is_rooted: bool,
+    /// Its controller may put a replacement on the same node, since it tolerates the cordon or names
+    /// its node. This is never so for a pod that stays.
+    pub ignores_cordon: bool,
     /// Why it would not decode. It is then never evicted, and never taken to be gone.
     pub unreadable: Option<Text>,
 }
@@ -72,6 +92,10 @@ pub struct DisruptionBudget {
 pub enum Blocker {
     Unreadable(Text),
     Rooted,
+    /// It holds VFs that are to change, and came back after it was evicted.
+    Returned,
+    /// With the annotation that says so.
+    DoNotDisrupt(&'static str),
     NoController,
     EmptyDir,
     /// The API server refuses to evict such a pod, whatever the budgets allow.
@@ -88,10 +112,42 @@ pub struct Workloads {
     budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
     /// By the address of a shape, so that replicas are matched against the selectors only once.
     selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
+    /// By `namespace/name`.
+    pub(super) daemon_sets: HashMap<Text, Arc<DaemonSet>>,
+    pub(super) attachments: Vec<Arc<Attachment>>,
+    pub(super) claims: Vec<Arc<Claim>>,
 }
 
 impl Pod {
-    fn is_finished(&self) -> bool {
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_due.is_some()
+    }
+
+    /// When a drain stops waiting for it to go. Only a kubelet can finish a deletion, and that of a
+    /// dead node never will.
+    pub(super) fn given_up_at(&self, node: &Node) -> Option<UnixTime> {
+        self.deletion_due.filter(|_| !node.is_ready).map(|due| due + OVERDUE_SECONDS)
+    }
+
+    /// Whether it asks autoscalers not to evict it, which drains respect too.
+    pub(super) fn protection(&self, rules: &Eviction, now: UnixTime) -> Option<Protection> {
+        let annotations = &self.shape.annotations;
+        if rules.ignore_do_not_disrupt || self.is_finished() || self.is_deleting() {
+            return None;
+        } else if annotations.get(SAFE_TO_EVICT) == Some("false") {
+            return Some(Protection { annotation: SAFE_TO_EVICT, until: None });
+        }
+        let until = match annotations.get(DO_NOT_DISRUPT)? {
+            "true" => None,
+            text => {
+                let seconds = text.parse::<jiff::SignedDuration>().ok()?.as_secs();
+                self.started.map(|started| started.saturating_add(seconds))
+            }
+        };
+        until.is_none_or(|at| now < at).then_some(Protection { annotation: DO_NOT_DISRUPT, until })
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
         matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
     }
 
@@ -107,11 +163,14 @@ impl Pod {
     }
 
     /// As with kubectl, while one pod is refused none on its node is evicted.
-    pub(super) fn refusal(&self, rules: &Eviction) -> Option<Blocker> {
+    pub(super) fn refusal(&self, rules: &Eviction, now: UnixTime) -> Option<Blocker> {
+        if let Some(Protection { annotation, .. }) = self.protection(rules, now) {
+            return Some(Blocker::DoNotDisrupt(annotation));
+        }
         let PodShape { owner, has_empty_dir, unreadable, .. } = &*self.shape;
         match unreadable {
             Some(cause) => Some(Blocker::Unreadable(cause.clone())),
-            None if self.is_finished() || self.is_deleting => None,
+            None if self.is_finished() || self.is_deleting() => None,
             None if self.shape.is_rooted => Some(Blocker::Rooted),
             None if *has_empty_dir && !rules.delete_empty_dir_data => Some(Blocker::EmptyDir),
             None => (owner.is_none() && !rules.force).then_some(Blocker::NoController),
@@ -152,6 +211,21 @@ impl Workloads {
         all
     }
 
+    pub fn with_daemon_sets<'a>(mut self, all: impl Iterator<Item = &'a Arc<DaemonSet>>) -> Self {
+        self.daemon_sets = all.map(|set| (set.name.clone(), set.clone())).collect();
+        self
+    }
+
+    pub fn with_volumes<'a>(
+        mut self,
+        attachments: impl Iterator<Item = &'a Arc<Attachment>>,
+        claims: impl Iterator<Item = &'a Arc<Claim>>,
+    ) -> Self {
+        (self.attachments, self.claims) =
+            (attachments.cloned().collect(), claims.cloned().collect());
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_node.is_empty()
     }
@@ -161,8 +235,13 @@ impl Workloads {
     }
 
     /// The pods that a drain would evict.
-    fn leaving(&self, node: &str, rules: &Eviction, reach: &Reach) -> Vec<&Arc<Pod>> {
-        self.on(node).iter().filter(|pod| !rules.skip && reach.takes(pod)).collect()
+    pub(super) fn leaving<'a>(
+        &'a self,
+        node: &str,
+        rules: &Eviction,
+        reach: &Reach,
+    ) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.on(node).iter().filter(move |pod| !rules.skip && reach.takes(pod))
     }
 
     /// For one of its own pods.
@@ -195,6 +274,7 @@ impl Workloads {
         node: &str,
         rules: &Eviction,
         reach: &Reach,
+        now: UnixTime,
     ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
         let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::default();
         let mut by_budget = |pod: &Pod| {
@@ -212,32 +292,39 @@ impl Workloads {
                 }
             }
         };
-        let judged =
-            self.leaving(node, rules, reach).into_iter().map(|pod| match pod.refusal(rules) {
-                None if pod.is_deleting => (pod, Some(Blocker::Terminating)),
-                None => (pod, by_budget(pod)),
-                refusal => (pod, refusal),
-            });
+        let judged = self.leaving(node, rules, reach).map(|pod| match pod.refusal(rules, now) {
+            None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
+            None => (pod, by_budget(pod)),
+            refusal => (pod, refusal),
+        });
         judged.collect()
     }
 
-    /// A pod that no amount of waiting would move: its budget has no room even with all pods healthy.
+    /// A pod that no amount of waiting would move: the rules keep it, its budget has no room even
+    /// with all pods healthy, or it has been terminating on a working node for longer than a drain lasts.
     pub(super) fn lasting_blocker(
         &self,
-        node: &str,
+        node: &Node,
         rules: &Eviction,
         reach: &Reach,
+        now: UnixTime,
     ) -> Option<(&Arc<Pod>, Blocker)> {
         let is_full = |budget: &Arc<DisruptionBudget>| {
             budget.allowed == 0 && budget.current_healthy >= budget.expected
         };
         let blocked = self
-            .blockers(node, rules, reach)
+            .blockers(&node.name, rules, reach, now)
             .into_iter()
             .filter_map(|(pod, why)| Some((pod, why?)));
         blocked.into_iter().find(|(pod, why)| match why {
             Blocker::Budget(_) => self.budgets_of(pod).all(is_full),
-            other => *other != Blocker::Terminating,
+            Blocker::Terminating => {
+                node.is_ready && pod.deletion_due.is_some_and(|due| now > due + rules.timeout)
+            }
+            Blocker::DoNotDisrupt(_) => {
+                pod.protection(rules, now).is_some_and(|it| it.until.is_none())
+            }
+            _ => true,
         })
     }
 }
@@ -246,13 +333,19 @@ impl Blocker {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Unreadable(_) => "PodUnreadable",
-            Self::Rooted => "CannotLeave",
+            Self::Rooted | Self::Returned => "CannotLeave",
+            Self::DoNotDisrupt(_) => "DoNotDisrupt",
             Self::NoController => "NoController",
             Self::EmptyDir => "EmptyDir",
             Self::SeveralBudgets(_) => "SeveralDisruptionBudgets",
             Self::Budget(_) => "DisruptionBudget",
             Self::Terminating => "Terminating",
         }
+    }
+
+    /// Whether it is nodeward that will not evict the pod. No other on its node is then evicted.
+    pub(super) fn is_refusal(&self) -> bool {
+        !matches!(self, Self::SeveralBudgets(_) | Self::Budget(_) | Self::Terminating)
     }
 
     pub fn budgets(&self) -> &[Text] {
@@ -270,6 +363,8 @@ impl fmt::Display for Blocker {
         match self {
             Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
             Self::Rooted => f.write_str("holds VFs, and is a static pod or tolerates the taint nodeward.io/vfs-changing; take it off the node yourself"),
+            Self::Returned => f.write_str("holds VFs, and came back in spite of the cordon; take it off the node yourself"),
+            Self::DoNotDisrupt(annotation) => write!(f, "asks not to be disrupted, with the annotation {annotation} (drain.ignoreDoNotDisrupt would evict it)"),
             Self::NoController => {
                 f.write_str("has no controller to make it again (drain.force would evict it)")
             }

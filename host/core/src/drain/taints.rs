@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Demand, Disruption, Pod, Reach, View};
+use super::{Demand, Disruption, Pod, Pool, Reach, View};
 use crate::node::{Node, TaintEffect};
 use crate::sriov::UNCONFIGURED_TAINT;
 
@@ -33,6 +33,7 @@ impl Retaint {
 
 impl View {
     /// Takes out and returns the needs of agents whose nodes have not entered service, and so need no slot.
+    /// In a paused pool they wait like any other.
     pub fn wave_through(&mut self, has_slot: impl Fn(&Node) -> bool) -> Vec<Demand> {
         let mut waved = Vec::new();
         for node in
@@ -48,9 +49,10 @@ impl View {
                     !all.on(&node.name).iter().any(|pod| reach.takes(pod) || is_lost(pod))
                 })
             };
-            waved.extend(
-                demands.extract_if(.., |it| it.is_for_spec && (it.is_answered || is_empty(it))),
-            );
+            let is_paused = Pool::of(node, &self.pools).is_some_and(|pool| pool.is_paused);
+            waved.extend(demands.extract_if(.., |it| {
+                it.is_for_spec && (it.is_answered || (!is_paused && is_empty(it)))
+            }));
         }
         self.demands.retain(|_, demands| !demands.is_empty());
         waved

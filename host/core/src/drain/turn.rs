@@ -6,16 +6,20 @@ use std::sync::Arc;
 use super::budget::Budget;
 use super::order::{self, Ordering};
 use super::window::{self, Gate};
-use super::{Member, Phase, Plan, Policies, Pool, PoolPlan, Request, View, Wait, marks};
-use crate::UnixTime;
-use crate::node::Node;
+use super::{
+    Member, Phase, Plan, Policies, Pool, PoolPlan, Reach, Request, View, Wait, marks, slot,
+};
+use crate::node::{Node, Uid};
 use crate::text::Text;
+use crate::{UnixTime, fast};
 
 pub(super) struct Turn<'a, 'b> {
     pub view: &'a View,
     pub pool: &'a Arc<Pool>,
     /// By name.
     pub members: Vec<&'a Arc<Node>>,
+    /// The nodes that have lost their pool, and the holders whose drains are suspended.
+    pub held: &'b fast::HashMap<&'a Uid, Wait>,
     pub budget: &'b mut Budget<'a>,
     pub plan: &'b mut Plan,
     pub now: UnixTime,
@@ -28,8 +32,11 @@ impl Turn<'_, '_> {
         let slots: HashMap<_, _> = slots.collect();
         let phases: Vec<_> =
             self.members.iter().map(|node| slots.get(&node.uid).copied()).collect();
-        let evicting: Vec<_> =
-            (0..phases.len()).filter(|&n| phases[n] == Some(Phase::Cordoned)).collect();
+        let may_evict = |&place: &usize| {
+            phases[place] == Some(Phase::Cordoned)
+                && !self.held.contains_key(&self.members[place].uid)
+        };
+        let evicting: Vec<_> = (0..phases.len()).filter(may_evict).collect();
         let waiting = self.candidates(&phases, gate);
 
         let absent = self.pool.policies.iter().find_map(|name| policies(name).err());
@@ -70,11 +77,13 @@ impl Turn<'_, '_> {
                 phases[place].is_some()
                     || (self.now < backoff.until && backoff.retry == marks::retry_of(node))
             });
-            let (wait, until) = match (&self.pool.error, gate, backoff) {
+            let held = self.held.get(&node.uid).cloned().or_else(|| self.pool.suspension());
+            let (wait, until) = match (held, gate, backoff) {
                 _ if node.unreadable.is_some() => (Wait::NodeUnreadable, None),
                 _ if marks::is_being_removed(node) => (Wait::BeingRemoved, None),
-                (Some(error), ..) => (Wait::InvalidPool(error.clone()), None),
-                _ if self.pool.is_paused => (Wait::Paused, None),
+                (Some(wait @ Wait::PoolMissing { until, .. }), ..) => (wait, Some(until)),
+                (Some(wait), ..) => (wait, None),
+                _ if slot::is_agent_silent(node, demands) => (Wait::AgentSilent, None),
                 (.., Some(backoff)) => {
                     let after =
                         backoff.attempts.last().map(|last| last.reason.clone()).unwrap_or_default();
@@ -85,10 +94,13 @@ impl Turn<'_, '_> {
                 {
                     (Wait::WindowClosed { until }, Some(until))
                 }
-                _ => {
-                    candidates.extend(phases[place].is_none().then_some(place));
-                    continue;
-                }
+                _ => match self.protected_pod(node) {
+                    Some(found) => found,
+                    None => {
+                        candidates.extend(phases[place].is_none().then_some(place));
+                        continue;
+                    }
+                },
             };
             self.plan.wake_at(until.filter(|until| *until > self.now));
             self.plan.waits.insert(node.name.clone(), wait);
@@ -98,6 +110,17 @@ impl Turn<'_, '_> {
         }
         candidates.sort_by_key(|&place| self.view.demands_on(&self.members[place].name)[0].since);
         candidates
+    }
+
+    /// A pod that the node's drain would evict and that asks not to be, and when that ends.
+    fn protected_pod(&self, node: &Node) -> Option<(Wait, Option<UnixTime>)> {
+        let (rules, reach) = (&self.pool.eviction, Reach::of(self.view.demands_on(&node.name)));
+        self.view.workloads.as_ref()?.leaving(&node.name, rules, &reach).find_map(|pod| {
+            let protection = pod.protection(rules, self.now)?;
+            let wait =
+                Wait::ProtectedPod { pod: pod.to_string(), annotation: protection.annotation };
+            Some((wait, protection.until))
+        })
     }
 
     fn request(
@@ -162,18 +185,55 @@ impl Turn<'_, '_> {
             let node = self.members[place];
             let is_too_soon =
                 is_own(node) && !marks::is_unavailable(node) && self.has_others_to_do(&line);
-            match if is_too_soon { Err(Wait::OwnNode) } else { self.budget.admits(node) } {
+            let admitted = match is_too_soon {
+                true => Err(Wait::OwnNode),
+                false => self.budget.admits(node).and_then(|()| self.control_plane_admits(node)),
+            };
+            let demands = self.view.demands_on(&node.name);
+            let wait = match admitted {
+                Err(wait) => wait,
+                // Its place is kept for it, so that nothing changes for those behind it.
+                Ok(()) if demands.iter().all(|it| self.view.in_doubt.contains(&it.token)) => {
+                    self.budget.reserve(node);
+                    Wait::Withdrawals
+                }
                 Ok(()) => {
-                    self.plan.ledger.grant(node, self.pool.name.clone(), self.now);
+                    let workloads = self.view.workloads.as_deref();
+                    self.plan.ledger.grant(node, Some(self.pool), workloads, self.now);
                     self.budget.add(node);
+                    continue;
                 }
-                Err(wait) => {
-                    self.plan.waits.insert(node.name.clone(), wait);
-                    line.push((node.name.clone(), reason));
-                }
-            }
+            };
+            self.plan.waits.insert(node.name.clone(), wait);
+            line.push((node.name.clone(), reason));
         }
         line
+    }
+
+    /// Control-plane nodes go one at a time across all pools, since two that are out may cost etcd
+    /// its quorum. One that is broken already makes nothing worse.
+    fn control_plane_admits(&self, node: &Node) -> Result<(), Wait> {
+        if self.pool.is_control_plane_parallel || !marks::is_control_plane(&node.labels) {
+            return Ok(());
+        }
+        let mut slots = self.plan.ledger.slots.iter().filter(|slot| !slot.is_written_off(self.now));
+        let mut peers = self.view.nodes.iter().filter(|it| marks::is_control_plane(&it.labels));
+        if slots.any(|slot| marks::is_control_plane(&slot.labels)) {
+            Err(Wait::ControlPlaneBusy)
+        } else if !marks::is_broken(node) && peers.any(|peer| marks::is_broken(peer)) {
+            Err(Wait::ControlPlaneDown)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The first in line, once it has waited for the pool's timeout with no drain going on.
+    fn stalled(&mut self, line: &[(Text, String)]) -> Option<Text> {
+        let (first, _) = line.first().filter(|_| self.budget.is_idle())?;
+        self.plan.waits.get(first).filter(|wait| wait.is_for_nodes_down())?;
+        let due = self.view.demands_on(first).first()?.since + self.pool.eviction.timeout;
+        self.plan.wake_at(Some(due).filter(|due| *due > self.now));
+        (self.now >= due).then(|| first.clone())
     }
 
     /// A node that has yielded before does not count, or the controller's own might never get a turn.
@@ -188,11 +248,13 @@ impl Turn<'_, '_> {
     }
 
     fn sum_up(
-        self,
+        mut self,
         mut waiting: Vec<(Text, String)>,
         stopped: Option<Wait>,
         stranger: Option<(Text, String)>,
     ) {
+        let stalled = self.stalled(&waiting);
+        self.budget.drop_reservations();
         let holders = self.budget.holders();
         let others = self
             .members
@@ -206,6 +268,7 @@ impl Turn<'_, '_> {
         self.plan.pools.push(PoolPlan {
             pool: self.pool.clone(),
             size: self.members.len(),
+            selects_nothing: !self.view.nodes.iter().any(|node| self.pool.selects(node)),
             max_parallel: self.budget.max_parallel,
             max_unavailable: self.budget.max_unavailable,
             out: self.budget.out(),
@@ -213,6 +276,7 @@ impl Turn<'_, '_> {
             holders,
             waiting,
             stopped,
+            stalled,
             stranger,
         });
     }

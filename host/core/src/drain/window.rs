@@ -34,8 +34,11 @@ impl Window {
             day.ok_or_else(|| format!("a window's days are among {}", DAYS.join(", ")))
         };
         let time = |text: &str| {
-            Time::strptime("%H:%M", text)
-                .map_err(|_| format!("{text:?} is not a time such as 22:00"))
+            // As strict as the CRD's pattern, so that `plan` takes what the API server does.
+            let is_plain = text.bytes().all(|byte| byte == b':' || byte.is_ascii_digit())
+                && text.split_once(':').is_some_and(|(h, m)| h.len() <= 2 && m.len() == 2);
+            let time = Time::strptime("%H:%M", text).ok().filter(|_| is_plain);
+            time.ok_or_else(|| format!("{text:?} is not a time such as 22:00"))
         };
         let unknown =
             |_| format!("the time zone {zone:?} is unknown; give one such as Europe/Berlin");

@@ -127,7 +127,10 @@ pub(super) fn untracked(node: &Node, tracked: &Tracked, options: &Options) -> No
         capacity: node.capacity.without(|name| has(Kind::Resource, name)),
         pod_cidrs: Box::default(),
         is_ready: false,
+        is_network_unavailable: false,
         cordon: None,
+        cordoned_by: Box::default(),
+        attached_volumes: Box::default(),
         ..node.clone()
     }
 }

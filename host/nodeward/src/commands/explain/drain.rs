@@ -4,7 +4,7 @@ use nodeward_api::{SlotStatus, WaitingNode};
 use nodeward_controller::drain::{slot_status, waiting_node};
 use nodeward_controller::now;
 use nodeward_core::drain::{self, Emptied, Pool, Wait};
-use nodeward_core::node::Node;
+use nodeward_core::node::{Cordon, Node};
 use nodeward_core::text::{joined, texts};
 use serde::Serialize;
 
@@ -15,6 +15,14 @@ use crate::output;
 #[serde(rename_all = "camelCase")]
 pub struct DrainExplanation {
     pool: Option<String>,
+    /// Why its pool begins nothing new, if it is paused or stopped.
+    pool_suspended: Option<String>,
+    /// Each reason, other than a slot, for which it counts against its pool's budget.
+    unavailable: Vec<String>,
+    /// The field managers of a cordon that is not nodeward's.
+    cordoned_by: Vec<String>,
+    /// Why no drain would empty it.
+    undrainable: Option<WaitingNode>,
     requests: Vec<Request>,
     slot: Option<SlotStatus>,
     /// It holds no slot, and nothing keeps it from one.
@@ -46,7 +54,17 @@ pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
         reason: demand.reason.to_string(),
     });
     let (held, holds) = (ledger.slot(&node.uid), plan.ledger.slot(&node.uid));
+    let obstacle = (view.workloads.as_ref())
+        .and_then(|workloads| drain::lasting_obstacle(node, &view.pools, workloads, now()));
     let mut it = DrainExplanation {
+        pool_suspended: pool.and_then(|pool| pool.suspension()).map(|wait| wait.to_string()),
+        unavailable: unavailability(node),
+        cordoned_by: texts(node.cordoned_by.iter().filter(|_| node.cordon == Some(Cordon::Theirs))),
+        undrainable: obstacle.map(|(reason, message)| WaitingNode {
+            node: node.name.to_string(),
+            reason: reason.into(),
+            message,
+        }),
         pool: pool.map(|pool| pool.name.to_string()),
         requests: requests.collect(),
         slot: held.and(holds).map(|slot| slot_status(slot, &plan, &Default::default())),
@@ -72,6 +90,21 @@ pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
     it
 }
 
+/// Each follows "it is".
+fn unavailability(node: &Node) -> Vec<String> {
+    let cordon = match &*node.cordoned_by {
+        [] => "cordoned by someone else (its managedFields do not say by whom)".into(),
+        managers => format!("cordoned by {}", joined(managers)),
+    };
+    let causes = [
+        (!node.is_ready, "NotReady".into()),
+        (node.is_network_unavailable, "without a network (NetworkUnavailable)".into()),
+        (node.cordon == Some(Cordon::Theirs), cordon),
+        (drain::is_being_removed(node), "being removed".into()),
+    ];
+    causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect()
+}
+
 pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
     let pool = it.pool.as_ref().map_or("no MaintenancePool".into(), |pool| format!("pool {pool}"));
     let state = match (&it.slot, &it.waiting) {
@@ -86,11 +119,18 @@ pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
         _ => "Nobody has asked for it.".into(),
     };
     let mut lines = vec![format!("Node {node} is in {pool}."), state];
-    for (title, nodes) in [
-        ("Holding slots", &it.holders),
-        ("NotReady, cordoned or being removed", &it.down),
-        ("Ahead in line", &it.ahead),
-    ] {
+    if !it.unavailable.is_empty() {
+        lines.push(format!("It counts as unavailable: it is {}.", it.unavailable.join(", and ")));
+    }
+    if let Some(why) = it.pool_suspended.as_ref().filter(|why| !lines[1].contains(*why)) {
+        lines.push(format!("No drain would begin now, since {why}"));
+    }
+    if let Some(WaitingNode { reason, message, .. }) = &it.undrainable {
+        lines.push(format!("It could never drain ({reason}): {message}"));
+    }
+    for (title, nodes) in
+        [("Holding slots", &it.holders), ("Unavailable", &it.down), ("Ahead in line", &it.ahead)]
+    {
         let more = if nodes.len() > 10 {
             format!(" and {} more", nodes.len() - 10)
         } else {
@@ -113,7 +153,7 @@ pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
         .flat_map(|slot| &slot.blockers)
         .map(|each| [each.reason.clone(), each.message.clone()]);
     vec![
-        lines.join("\n"),
+        lines.iter().map(|line| output::inline(line)).collect::<Vec<_>>().join("\n"),
         output::table(["REQUEST", "REQUESTOR", "REASON"], requests),
         output::table(["BLOCKED BY", "MESSAGE"], blockers),
     ]

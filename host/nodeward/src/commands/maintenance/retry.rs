@@ -35,8 +35,11 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
     outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
     for (node, outcome) in nodes.iter().zip(outcomes) {
         let has_agent = states.iter().any(|it| *it.state.name == **node);
-        if !has_agent && !ledger.backoffs.iter().any(|backoff| *backoff.node == **node) {
-            outcome.set("Unchanged", "it is not backing off, and has no agent");
+        // A retry also lets a node that has lost its pool be drained in its new one.
+        let is_waiting = ledger.memberships.nodes.contains_key(node.as_str())
+            || ledger.backoffs.iter().any(|backoff| *backoff.node == **node);
+        if !has_agent && !is_waiting {
+            outcome.set("Unchanged", "it is not waiting, and has no agent");
             continue;
         }
         let now = jiff::Timestamp::now().to_string();

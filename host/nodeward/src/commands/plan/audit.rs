@@ -24,7 +24,7 @@ pub async fn plan(reader: &Reader, world: &World) -> Result<Option<Vec<WaitingNo
         },
     };
     let pools = drain.map_or(&[][..], |view| &view.pools);
-    let found = undrainable(&world.cidr.view.nodes, pools, &workloads);
+    let found = undrainable(&world.cidr.view.nodes, pools, &workloads, reader.now);
     let found = found.map(|(node, reason, message)| WaitingNode {
         node: node.to_string(),
         reason: reason.into(),

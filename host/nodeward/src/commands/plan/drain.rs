@@ -24,6 +24,10 @@ pub(super) struct PoolForecast {
     /// The nodes that would be out together, in order.
     waves: Vec<Vec<String>>,
     pub error: Option<String>,
+    paused: bool,
+    pause_reason: Option<String>,
+    /// Its selector matches no node.
+    selects_nothing: bool,
 }
 
 pub fn plan(world: &DrainWorld) -> DrainPlan {
@@ -39,6 +43,9 @@ pub fn plan(world: &DrainWorld) -> DrainPlan {
             .map(texts)
             .collect(),
         error: pool.error.clone(),
+        paused: pool.is_paused,
+        pause_reason: pool.pause_reason.as_deref().map(Into::into),
+        selects_nothing: !world.view.nodes.iter().any(|node| pool.selects(node)),
     });
     let pools = pools.collect();
     let stuck = forecast.stuck.into_iter().map(|(node, (reason, message))| WaitingNode {
@@ -49,6 +56,18 @@ pub fn plan(world: &DrainWorld) -> DrainPlan {
     DrainPlan { pools, cannot_drain: stuck.collect(), later: texts(forecast.later) }
 }
 
+/// Why a pool drains nothing, if it does not.
+fn remark(pool: &PoolForecast) -> Option<String> {
+    let state = match (&pool.error, &pool.pause_reason) {
+        (Some(error), _) => format!("is stopped: {error}"),
+        (_, Some(reason)) if pool.paused => format!("is paused: {reason}"),
+        _ if pool.paused => "is paused.".into(),
+        _ if pool.selects_nothing => "selects no node.".into(),
+        _ => return None,
+    };
+    Some(format!("Pool {} {state}", pool.name))
+}
+
 pub fn text(plan: &DrainPlan) -> Vec<String> {
     let waves = plan.pools.iter().flat_map(|pool| {
         pool.waves
@@ -57,9 +76,7 @@ pub fn text(plan: &DrainPlan) -> Vec<String> {
             .map(|(nodes, wave)| [pool.name.clone(), format!("{wave}"), joined(nodes)])
     });
     let waves = output::table(["POOL", "WAVE", "NODES"], waves);
-    let errors = plan.pools.iter().filter_map(|pool| {
-        Some(format!("Pool {} is stopped: {}", pool.name, pool.error.as_ref()?))
-    });
+    let remarks = plan.pools.iter().filter_map(remark);
     vec![
         match (waves.is_empty(), plan.cannot_drain.is_empty()) {
             (true, true) => {
@@ -76,7 +93,7 @@ pub fn text(plan: &DrainPlan) -> Vec<String> {
         } else {
             format!("… and {} after those", counted(plan.later.len(), "node"))
         },
-        errors.collect::<Vec<_>>().join("\n"),
+        remarks.collect::<Vec<_>>().join("\n"),
         output::waiting_nodes("CANNOT DRAIN NOW", &plan.cannot_drain),
     ]
 }

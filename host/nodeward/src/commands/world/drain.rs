@@ -7,10 +7,10 @@ use anyhow::{Result, bail, ensure};
 use nodeward_api::DrainLedger;
 use nodeward_cluster::ApiError;
 use nodeward_controller::drain::{
-    Objects, find_policy, list_workloads, read_ledger, without_shadows,
+    Objects, WorkloadLists, demands_since, find_policy, read_ledger, without_shadows,
 };
 use nodeward_controller::objects::{
-    PodDecoder, PoolObject, RequestObject, StateObject, decode_disruption_budget,
+    PodDecoder, PoolObject, RequestObject, StateObject, decode_daemon_set, decode_disruption_budget,
 };
 use nodeward_controller::policies::{Cast, Lineup};
 use nodeward_core::drain::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
@@ -18,6 +18,7 @@ use nodeward_core::node::Node;
 use nodeward_core::policy::Hook;
 
 use super::{Edition, Reader, Staged, World, lay_over};
+use crate::output;
 
 pub struct DrainWorld {
     /// As it is decided from.
@@ -71,20 +72,35 @@ impl DrainWorld {
 
     /// Those in the files, laid over the cluster's if it is to be listed.
     pub async fn workloads(reader: &Reader, lists: bool) -> Result<Workloads, ApiError> {
-        let (mut pods, mut budgets) = match &reader.client {
-            Some(client) if lists => list_workloads(client).await?,
-            _ => Default::default(),
+        let listed = match &reader.client {
+            Some(client) if lists => WorkloadLists::list(client, None).await?,
+            _ => WorkloadLists::default(),
         };
-        let mut decoder = PodDecoder::default();
-        lay_over(&mut pods, reader.json_of("Pod").map(|json| decoder.decode(json)), |pod| {
-            pod.to_string()
-        });
-        lay_over(
-            &mut budgets,
-            reader.json_of("PodDisruptionBudget").map(decode_disruption_budget),
-            |b| (b.namespace.clone(), b.name.clone()),
-        );
-        Ok(Workloads::new(pods.iter(), budgets.iter()))
+        Ok(with_files(reader, listed))
+    }
+
+    /// Lists no more than the command needs.
+    async fn list_workloads(
+        reader: &Reader,
+        wants_all: bool,
+        ledger: &Ledger,
+    ) -> Result<WorkloadLists> {
+        let Some(client) = &reader.client else { return Ok(WorkloadLists::default()) };
+        if wants_all || !ledger.slots.is_empty() {
+            let mut lists = WorkloadLists::list(client, None).await?;
+            if !ledger.slots.is_empty() {
+                lists.list_for_holders(client).await?;
+            }
+            return Ok(lists);
+        }
+        let Some(node) = &reader.only else { return Ok(WorkloadLists::default()) };
+        match WorkloadLists::list(client, Some(node)).await {
+            Err(error) if error.code() == Some(403) => {
+                output::warn(&format!("not looking at whether the node could be drained: {error}"));
+                Ok(WorkloadLists::default())
+            }
+            lists => Ok(lists?),
+        }
     }
 
     /// None if there is no pool and no demand.
@@ -104,7 +120,11 @@ impl DrainWorld {
         let wants_pods = reader.wants_pods
             || demands + reader.supposed_pools.len() > 0
             || reader.candidates().iter().any(|object| object.hook == DrainOrder::NAME);
-        let workloads = Self::workloads(reader, wants_pods).await?;
+        let stored = reader.singleton::<DrainLedger>().await?;
+        let ledger = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())
+            .map_err(anyhow::Error::msg)?;
+        let workloads =
+            with_files(reader, Self::list_workloads(reader, wants_pods, &ledger).await?);
         let own_node = reader.running.drain.as_ref().and_then(|drain| drain.node_name.as_deref());
         let mut view = objects.view(Some(workloads), own_node);
         view.suppose(
@@ -112,9 +132,9 @@ impl DrainWorld {
             reader.now,
         );
 
-        let stored = reader.singleton::<DrainLedger>().await?;
-        let ledger = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())
-            .map_err(anyhow::Error::msg)?;
+        if let (Some(client), true) = (&reader.client, ledger.has_withdrawn_slot(&view)) {
+            view.demands_since = demands_since(client).await?;
+        }
         view.wave_through(|node| ledger.slot(&node.uid).is_some());
         let view = Arc::new(view);
         Ok(Some(Self { written: view.clone(), view, ledger, lineup: Lineup::new() }))
@@ -131,4 +151,15 @@ impl DrainWorld {
     pub fn with_policies<T>(&self, decide: impl FnOnce(&mut Policies) -> T) -> T {
         decide(&mut |name| find_policy(&self.lineup, name, |batch| batch))
     }
+}
+
+fn with_files(reader: &Reader, mut lists: WorkloadLists) -> Workloads {
+    let mut decoder = PodDecoder::default();
+    let pods = reader.json_of("Pod").map(|json| decoder.decode(json));
+    lay_over(&mut lists.pods, pods, |pod| pod.to_string());
+    let budgets = reader.json_of("PodDisruptionBudget").map(decode_disruption_budget);
+    lay_over(&mut lists.budgets, budgets, |it| (it.namespace.clone(), it.name.clone()));
+    let daemon_sets = reader.json_of("DaemonSet").map(decode_daemon_set);
+    lay_over(&mut lists.daemon_sets, daemon_sets, |it| it.name.clone());
+    lists.workloads()
 }
