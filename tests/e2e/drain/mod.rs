@@ -1,11 +1,16 @@
 //! The `drain` job.
 
+mod absence;
 mod commands;
+mod decisions;
 mod evictions;
 mod faults;
+mod fitness;
 mod policies;
 mod pools;
 mod slots;
+mod stopping;
+mod stuck;
 
 pub use nodeward_lab::Workloads;
 pub use nodeward_lab::manifests::*;
@@ -81,6 +86,20 @@ async fn is_cordoned(lab: &Lab, name: &str) -> bool {
 /// As an administrator.
 async fn cordon(lab: &Lab, name: &str, is_on: bool) {
     lab.api.patch(&format!("{NODES}/{name}"), json!({"spec": {"unschedulable": is_on}})).await;
+}
+
+/// Sets the pause annotation of the pool named `all`.
+async fn pause(lab: &Lab, value: Value) {
+    let annotations = json!({"metadata": {"annotations": {"nodeward.io/paused": value}}});
+    lab.api.patch(&format!("{POOLS}/all"), annotations).await;
+}
+
+/// A pod whose controller has its name. It has no grace period, so its eviction needs no kubelet.
+fn owned_pod(name: &str, kind: &str, node: &str) -> Value {
+    let mut pod = pod(name, name, node);
+    pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}]);
+    pod["spec"]["terminationGracePeriodSeconds"] = 0.into();
+    pod
 }
 
 fn pod_path(name: &str) -> String {

@@ -102,21 +102,13 @@ fn a_pause_and_a_closed_window_hold_nodes_back_and_urgent_skips_only_the_window(
         let hour = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600;
         let window = |from: u64, to: u64| json!([{"start": format!("{:02}:00", (hour + from) % 24), "end": format!("{:02}:00", (hour + to) % 24)}]);
         cluster(lab, &["a", "b"], json!({"maxParallel": 2, "windows": window(3, 4)})).await;
-        let pause = async |value: Value| {
-            lab.api
-                .patch(
-                    &format!("{POOLS}/all"),
-                    json!({"metadata": {"annotations": {"nodeward.io/paused": value}}}),
-                )
-                .await
-        };
-        pause("true".into()).await;
+        pause(lab, "true".into()).await;
         let mut urgent = drain_request("a", "a");
         urgent["spec"]["urgent"] = true.into();
         lab.api.create_all([urgent, drain_request("b", "b")]).await;
         let _controller = draining(lab, "").await;
         says(lab, "a", "Paused").await;
-        pause(Value::Null).await;
+        pause(lab, Value::Null).await;
         drained(lab, "a").await;
         assert_says(
             says(lab, "b", "WindowClosed").await,

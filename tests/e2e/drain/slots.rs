@@ -143,25 +143,27 @@ fn an_administrators_cordon_counts_against_the_budget_and_is_never_lifted() {
 }
 
 #[test]
-fn a_holder_that_is_deleted_frees_its_slot_and_its_namesake_starts_afresh() {
+fn a_holder_that_is_deleted_before_it_is_drained_frees_its_slot_and_its_namesake_starts_afresh() {
     scenario(async |lab| {
         cluster(lab, &["a", "b"], json!({})).await;
-        ask(lab, &["a", "b"]).await;
+        lab.api.create(service_account("default")).await;
+        lab.api.create(pod("bare", "bare", "a")).await;
+        ask(lab, &["a"]).await;
         let controller = draining(lab, "").await;
-        drained(lab, "a").await;
+        says(lab, "a", "Blocked").await;
+        ask(lab, &["b"]).await;
         delete_node(lab, "a").await;
         says(lab, "a", "NodeNotFound").await;
         drained(lab, "b").await;
         lab.api.join(node("a")).await;
         says(lab, "a", "NoFreeSlot").await;
 
+        // One that was drained hands its slot on, even if no controller saw it go.
         controller.stop().await;
         delete_node(lab, "b").await;
         lab.api.join(node("b")).await;
         let _controller = draining(lab, "").await;
-        says(lab, "b", "NoFreeSlot").await;
-        drained(lab, "a").await;
-        assert!(!is_cordoned(lab, "b").await);
+        until("it is cordoned again", async || lab.cordons().await == ["a", "b", "b"]).await;
     });
 }
 
