@@ -67,6 +67,13 @@ groups:
         annotations:
           summary: "Changes to labels are held ({{ $labels.reason }}), and wait for a person."
           runbook_url: docs/runbook.md#nodewardlabelchangesheld
+      - alert: NodewardDrainStuck
+        expr: max by (pool) (nodeward_drain_stuck_nodes) > 0 and on () nodeward_job_enforcing{name="drain"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes of the pool {{ $labels.pool }} cannot drain or have not come back."
+          runbook_url: docs/runbook.md#nodewarddrainstuck
       - alert: NodewardSlotHeldLong
         expr: >-
           time() - min by (pool) (nodeward_drain_oldest_slot_timestamp_seconds) > 6 * 3600
