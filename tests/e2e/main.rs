@@ -7,6 +7,7 @@ mod bad_input;
 mod chaos;
 mod cluster_cidr;
 mod commands;
+mod compat;
 mod deploy;
 mod drain;
 mod faults;
