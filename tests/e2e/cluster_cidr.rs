@@ -2,6 +2,50 @@
 
 use crate::support::*;
 
+/// Waits until a node waits for a range that has gone, and returns the hold.
+async fn held(lab: &Lab, name: &str) -> Value {
+    waits(lab, name, "ClusterCIDRMissing").await;
+    lab.api.get(STATUS).await["status"]["cidr"]["holds"][0].take()
+}
+
+#[test]
+fn a_range_that_is_pruned_with_the_ledger_keeps_its_new_nodes_until_it_is_back() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        let spec =
+            json!({"ipv4": "10.1.0.0/16", "perNodeHostBits": 8, "nodeSelector": having(&["gpu"])});
+        lab.api.apply(cluster_cidr("gpu", spec.clone())).await;
+        let flags = "--cluster-cidr=10.0.0.0/16";
+        let controller = enforcing(lab, flags).await;
+        assert_eq!(join(lab, node("a").label("gpu", "")).await, "10.1.0.0/24");
+
+        lab.api.delete(LEDGER).await;
+        lab.api.delete(&format!("{CLUSTER_CIDRS}/gpu")).await;
+        lab.status("the range is gone", |status| usage(status, "10.1.0.0/16").is_null()).await;
+        lab.api.create(node("b").label("gpu", "")).await;
+        let hold = held(lab, "b").await;
+        assert_eq!((&hold["reason"], &hold["nodes"]), (&json!("Missing"), &json!(["b"])));
+        assert_eq!(condition_is(lab, "CidrDegraded", "True").await["reason"], "ChangesHeld");
+        let plan = lab.nodeward(["plan"]).stdout;
+        assert_says(
+            plan,
+            &[hold["digest"].as_str().unwrap(), "ClusterCIDR gpu (10.1.0.0/16) is gone"],
+        );
+        assert_says(lab.nodeward(["explain", "b"]).ok(), &["would wait (ClusterCIDRMissing)"]);
+
+        // The hold outlasts the controller and the range's last node, and stops no other node.
+        controller.stop().await;
+        delete_node(lab, "a").await;
+        let _controller = enforcing(lab, flags).await;
+        assert_eq!(join(lab, node("other")).await, "10.0.0.0/24");
+        assert_eq!(held(lab, "b").await, hold);
+
+        lab.api.apply(cluster_cidr("gpu", spec)).await;
+        assert_eq!(lab.served("b").await, "10.1.1.0/24");
+        condition_is(lab, "CidrDegraded", "False").await;
+    });
+}
+
 #[test]
 fn the_crd_may_be_installed_and_removed_while_it_runs() {
     scenario(async |lab| {
@@ -16,11 +60,15 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
 
         let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         lab.api.delete(&format!("{crds}/clustercidrs.networking.x-k8s.io")).await;
-        until("it finds the kind gone", async || {
-            controller.log().matches("x-k8s.io is not installed").count() == 2
+        lab.status("the range is gone", |status| usage(status, "10.1.0.0/16").is_null()).await;
+        lab.api.create(node("c")).await;
+        lab.nodeward(["approve", held(lab, "c").await["digest"].as_str().unwrap()]).ok();
+        assert_eq!(lab.served("c").await, "10.0.1.0/24");
+        until("the approval is removed", async || {
+            let approvals = lab.api.get(STATUS).await["spec"]["approvals"].take();
+            approvals.as_object().is_none_or(|all| all.is_empty())
         })
         .await;
-        assert_eq!(join(lab, node("c")).await, "10.0.1.0/24");
         controller.ready().await;
     });
 }
@@ -111,8 +159,14 @@ fn node_ipam_controllers_finalizer_does_not_block_deletion() {
         until("the second keeps the other", async || finalizers("second").await == json!([other]))
             .await;
         assert_eq!(finalizers("third").await, json!([theirs]), "it is needed for moving back");
+        lab.api.create(node("b")).await;
+        lab.nodeward(["approve", held(lab, "b").await["digest"].as_str().unwrap()]).ok();
+        let is_second =
+            |status: &Value| status["cidr"]["holds"][0]["sources"][0] == "ClusterCIDR second";
+        let status = lab.status("it waits for the second", is_second).await;
+        lab.nodeward(["approve", status["cidr"]["holds"][0]["digest"].as_str().unwrap()]).ok();
         assert_eq!(
-            join(lab, node("b")).await,
+            lab.served("b").await,
             "10.3.0.0/24",
             "a range that is being deleted gave a block"
         );

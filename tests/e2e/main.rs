@@ -5,6 +5,7 @@ mod allocation;
 mod authors;
 mod bad_input;
 mod chaos;
+mod claims;
 mod cluster_cidr;
 mod commands;
 mod compat;

@@ -24,7 +24,7 @@
   (list $on.cidr "networking.k8s.io" "servicecidrs" "list watch")
   (list $on.cidr "networking.x-k8s.io" "clustercidrs" "list watch")
   (list $writes.cidr "networking.x-k8s.io" "clustercidrs" "patch")
-  (list $writes.cidr "nodeward.io" "addressledgers" "get create update")
+  (list $writes.cidr "nodeward.io" "addressledgers" "get list watch create update")
 
   (list $on.labels "nfd.k8s-sigs.io" "nodefeatures nodefeaturerules nodefeaturegroups" "list watch")
   (list $on.labels "" "namespaces" "list watch")

@@ -43,6 +43,45 @@ pub struct AddressLedgerSpec {
     /// CIDRs of deleted nodes, which other nodes get only when nothing else is free.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cooling: Vec<CoolingEntry>,
+    /// The addresses that nodes hold, merged. What is left while no controller leads cools too.
+    #[serde(default, rename = "inUse", skip_serializing_if = "Vec::is_empty")]
+    pub in_use: Vec<String>,
+    /// The ClusterCIDRs as they were last seen, so that nodes wait for one that goes missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
+    pub ranges: Vec<RangeEntry>,
+    /// The service ranges as they were last seen, so that one that goes missing stays reserved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<ServiceEntry>,
+}
+
+/// A ClusterCIDR that the address ledger remembers.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RangeEntry {
+    pub name: String,
+    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub labels: std::collections::BTreeMap<String, String>,
+    /// As JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<String>,
+    /// Each family's CIDR, and the length of its blocks.
+    pub families: Vec<(String, u8)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_since: Option<Time>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
+}
+
+/// A service range that the address ledger remembers.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceEntry {
+    /// The flag or the ServiceCIDR that gave it.
+    pub source: String,
+    pub cidr: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_since: Option<Time>,
 }
 
 /// Checking a thousand claims field by field would slow every batch, and we check them anyway.

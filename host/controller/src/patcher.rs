@@ -1,7 +1,7 @@
 //! Patches objects or evicts pods, a bounded number at a time.
 //!
 //! A reply frees nothing and proves nothing. Each order is sent again and again, always the same,
-//! until a plan no longer has it.
+//! until a plan no longer has it. One that keeps failing, or keeps having no effect, is reported.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,11 +10,14 @@ use std::time::Duration;
 use nodeward_cluster::{ApiError, Backoff, Client, Trouble};
 use nodeward_core::node::Uid;
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 const CONCURRENCY: usize = 32;
+
+/// How many of those requests may be repeats, so that orders which keep failing slowly starve no new one.
+const REPEATS: usize = CONCURRENCY / 2;
 
 /// Enough to keep the API server busy while the next batch is planned and claimed.
 const LOW_BACKLOG: usize = 4 * CONCURRENCY;
@@ -44,7 +47,10 @@ pub(crate) struct Patcher<O> {
 
 struct Shared {
     client: Client,
+    /// Such as `patching labels`.
+    activity: String,
     permits: Semaphore,
+    repeat_permits: Semaphore,
     /// Orders that have not had their first turn.
     backlog: watch::Sender<usize>,
     failures: watch::Sender<Failures>,
@@ -56,7 +62,9 @@ impl<O: Order> Patcher<O> {
         let (backlog, failures) = Default::default();
         let shared = Shared {
             client: client.clone(),
+            activity: activity.into(),
             permits: Semaphore::new(CONCURRENCY),
+            repeat_permits: Semaphore::new(REPEATS),
             backlog,
             failures,
             landed,
@@ -111,27 +119,27 @@ impl<O: Order> Patcher<O> {
 
 impl Shared {
     async fn send(self: Arc<Self>, order: impl Order, mut dropped: oneshot::Receiver<()>) {
-        let (mut backoff, mut delay) = (Backoff::default(), None);
+        let (mut backoff, mut delay, mut was_accepted) = (Backoff::default(), None, false);
         loop {
-            let turn = async {
-                if let Some(delay) = delay {
-                    sleep(delay).await;
-                }
-                self.permits.acquire().await.ok()
-            };
-            let permit = tokio::select! {
+            let permits = tokio::select! {
                 biased;
                 _ = &mut dropped => None,
-                permit = turn => permit,
+                permits = self.turn(delay) => permits,
             };
             if delay.is_none() {
                 self.backlog.send_modify(|backlog| *backlog -= 1);
             }
-            let Some(_permit) = permit else { return self.record(order.object(), None) };
+            let Some(_permits) = permits else { return self.record(order.object(), None) };
 
             // Boxed, so that the thousands that wait for their turn have no room for a request.
             delay = Some(match Box::pin(order.send(&self.client)).await {
+                Ok(()) if was_accepted => {
+                    let error = ApiError::without_effect(format!("finish {}", self.activity));
+                    self.record(order.object(), Some(error));
+                    CONFIRMATION
+                }
                 Ok(()) => {
+                    was_accepted = true;
                     self.landed.inc();
                     self.record(order.object(), None);
                     CONFIRMATION
@@ -147,6 +155,17 @@ impl Shared {
                 }
             });
         }
+    }
+
+    /// Waits for room to send a request. A repeat has a delay, and needs a permit of each kind.
+    async fn turn(&self, delay: Option<Duration>) -> Option<Vec<SemaphorePermit<'_>>> {
+        let mut permits = Vec::new();
+        if let Some(delay) = delay {
+            sleep(delay).await;
+            permits.push(self.repeat_permits.acquire().await.ok()?);
+        }
+        permits.push(self.permits.acquire().await.ok()?);
+        Some(permits)
     }
 
     /// Wakes the loop only when an order starts or stops failing, or fails in another way.

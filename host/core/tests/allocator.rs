@@ -108,6 +108,8 @@ enum Step {
     /// The process forgets everything, takes the ledger, and lists afresh.
     Restart,
     Wait(i64),
+    /// The same addresses are cut into blocks with this many host bits, so claims are superseded.
+    Recut(u8),
 }
 
 fn any_step() -> impl Strategy<Value = Step> {
@@ -119,6 +121,7 @@ fn any_step() -> impl Strategy<Value = Step> {
         4 => Just(Step::Pass),
         1 => Just(Step::Restart),
         1 => (0..COOL_DOWN).prop_map(Step::Wait),
+        1 => (2..6u8).prop_map(Step::Recut),
     ]
 }
 
@@ -153,6 +156,11 @@ impl Simulation {
             Step::Pass => self.pass(),
             Step::Restart => (self.cached, self.earlier) = (self.history.len() - 1, Vec::new()),
             Step::Wait(seconds) => self.now += seconds,
+            Step::Recut(bits) => {
+                for blocks in self.ranges.iter_mut().flat_map(|range| &mut range.families) {
+                    blocks.length = blocks.prefix.family().width() - bits;
+                }
+            }
             _ => {}
         }
         self.history.push(nodes);
@@ -165,7 +173,7 @@ impl Simulation {
             services: Vec::new(),
         };
         let ledger = self.ledger.settled(&self.earlier, &view.nodes, self.now);
-        let caps = Caps { claims: 4, ..Caps::ENFORCING };
+        let caps = Caps { grants: 4, ..Caps::ENFORCING };
         let plan = plan(
             &view,
             &ledger,
@@ -174,7 +182,7 @@ impl Simulation {
             caps,
             self.now,
         );
-        assert!(plan.ledger.claims.len() <= caps.claims);
+        assert!(plan.grants.len() <= caps.grants);
         self.sent.extend(plan.grants.iter().map(|grant| grant.claim().clone()));
         (self.ledger, self.earlier) = (plan.ledger, view.nodes);
     }
@@ -259,7 +267,7 @@ proptest! {
 
     #[test]
     fn usage_counts_what_the_model_counts(view in any_view()) {
-        let book = AddressBook::new(&view, &[]);
+        let book = AddressBook::new(&view, &Ledger::default());
         let held = all_addresses(view.nodes.iter().flat_map(|node| node.prefixes()));
         for blocks in view.ranges.iter().flat_map(|range| range.families.clone()) {
             let [total, unheld, free] = [&BTreeSet::new(), &held, &in_use(&view)]

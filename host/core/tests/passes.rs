@@ -40,7 +40,7 @@ fn cooling_blocks_go_to_their_own_nodes_first_and_to_others_last() {
         cidrs: vec![cidr(text)],
         until,
     });
-    let ledger = Ledger { claims: Vec::new(), cooling: cooling.into() };
+    let ledger = Ledger { cooling: cooling.into(), ..Ledger::default() };
     for (why, ranges, nodes, want) in [
         ("free blocks first", &["10.0.0.0/22"][..], &["a"][..], "a 10.0.2.0/24"),
         ("even in a later choice", &["10.0.0.0/23", "10.1.0.0/24"], &["a"], "a 10.1.0.0/24"),
@@ -168,7 +168,7 @@ fn a_node_that_comes_back_gets_all_its_families_if_any_choice_allows() {
             answer.stay_within(choice, prefix)
         })
     });
-    let ledger = Ledger { claims: Vec::new(), cooling: vec![left] };
+    let ledger = Ledger { cooling: vec![left], ..Ledger::default() };
     let plan = plan(&view, &ledger, &Setbacks::default(), Ok(&mut policy), Caps::NONE, 0);
     assert_eq!(outcomes(&plan), "a 10.0.16.0/24, fd00:0:0:7::/64");
 }

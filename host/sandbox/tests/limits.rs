@@ -40,7 +40,7 @@ fn request_for(node: Node, neighbours: u16) -> Request {
         ranges: vec![range],
         services: Vec::new(),
     };
-    Request { node: node.into(), book: AddressBook::new(&view, &[]).into() }
+    Request { node: node.into(), book: AddressBook::new(&view, &Default::default()).into() }
 }
 
 fn request(misbehave: &str) -> Request {

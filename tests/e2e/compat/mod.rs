@@ -38,8 +38,8 @@ async fn carry_on(lab: &Lab, recording: Recording) {
     let drains = lab.api.get(DRAIN_LEDGER).await["spec"].take();
     let labels = lab.api.get(STATUS).await["status"]["labels"].take();
 
-    hosts.iter_mut().for_each(Host::start);
     let _controller = lab.controller(&format!("{FLAGS} {QUICK}")).await;
+    hosts.iter_mut().for_each(Host::start);
     cidrs_carry_on(lab, &addresses).await;
     labels_carry_on(lab, &labels).await;
     the_rollout_carries_on(lab, &hosts).await;

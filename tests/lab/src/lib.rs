@@ -3,6 +3,7 @@
 //! The lab sees the controller as a user does, and judges it by its own arithmetic. Only simulated
 //! hosts link the product's code, to run the agent. Helpers panic, as a test's would.
 
+mod admission;
 mod api;
 pub mod assets;
 pub mod chaos;
@@ -29,6 +30,7 @@ mod workloads;
 use std::path::Path;
 use std::time::Duration;
 
+pub use admission::Refusal;
 pub use api::{Api, paths};
 pub use control_plane::{ControlPlane, User};
 pub use controller::Controller;

@@ -26,7 +26,7 @@ pub struct Caches {
     service_cidrs: Cache<ServiceCidrObject>,
 }
 
-fn cluster_cidrs() -> Collection {
+pub(super) fn cluster_cidrs() -> Collection {
     Collection::of::<ClusterCIDR>().optional()
 }
 
@@ -43,6 +43,12 @@ impl Caches {
             cluster_cidrs: Cache::start(client, cluster_cidrs(), ClusterCidrObject::decode),
             service_cidrs: Cache::start(client, service_cidrs(), ServiceCidrObject::decode),
         }
+    }
+
+    /// What a standby has cached may be stale, if a watch has died in silence.
+    pub(super) fn relist_ranges(&self) {
+        self.cluster_cidrs.relist();
+        self.service_cidrs.relist();
     }
 
     pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nodeward_api::{AddressLedger, Mode, Section};
-use nodeward_cluster::{Client, Ledger, Report, Reporter, Trouble, WriteError};
+use nodeward_api::{Mode, Section};
+use nodeward_cluster::{Client, Report, Reporter};
 use nodeward_core::UnixTime;
 use nodeward_core::cidr::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Scene, Setbacks, View};
 use tokio::time::sleep;
 
+use super::inputs::cluster_cidrs;
 use super::metrics::Gauges;
-use super::stored::{read_ledger, write_ledger};
-use super::{Caches, CidrMetrics, Config, Summary, finalizers};
+use super::store::LedgerStore;
+use super::{Caches, CidrMetrics, Config, Objects, Summary, finalizers};
 use crate::blocked::Blocked;
+use crate::brake::{BrakeStore, crd_uid};
 use crate::grace::Grace;
 use crate::pace::{OBSERVER_PAUSE, Pace};
 use crate::patcher::Patcher;
@@ -36,7 +38,8 @@ struct Loop<'a> {
     job: &'a mut Job,
     client: &'a Client,
     reporter: Reporter,
-    ledger: Option<Ledger<AddressLedger>>,
+    ledger: LedgerStore,
+    brake: BrakeStore,
     patcher: Patcher<Grant>,
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
@@ -44,7 +47,6 @@ struct Loop<'a> {
     standing: Option<Standing<Cidr>>,
     setbacks: Setbacks,
     gauges: Gauges,
-    trouble: Trouble,
     blocked: Grace,
     assigning: Grace,
     pace: Pace,
@@ -60,11 +62,11 @@ impl Job {
         let allocate = Loop {
             patcher: Patcher::new(client, "patching pod CIDRs", self.metrics.assigned.clone()),
             gauges: self.metrics.gauges(),
-            trouble: client.health().trouble("the address ledger"),
+            ledger: LedgerStore::new(client, &self.identity),
+            brake: BrakeStore::new(client, cidr::JOB, mode == Mode::Enforce),
             job: self,
             client,
             reporter,
-            ledger: None,
             earlier: Arc::default(),
             standing: None,
             setbacks: Setbacks::default(),
@@ -92,6 +94,9 @@ impl Loop<'_> {
                 }
                 Err(blocked) => {
                     self.assigning.reset();
+                    if !self.ledger.is_taken() {
+                        self.patcher.send_only([]);
+                    }
                     if let Some(delay) =
                         blocked.report(Section::SameCidr, &mut self.blocked, &self.reporter)
                     {
@@ -110,6 +115,8 @@ impl Loop<'_> {
             tokio::select! {
                 () = self.job.caches.changed() => {}
                 Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
+                () = self.ledger.changed() => {}
+                () = self.brake.changed() => {}
                 () = self.patcher.failures_changed() => {}
                 () = self.blocked.ended() => {}
                 () = self.assigning.ended() => {}
@@ -120,35 +127,49 @@ impl Loop<'_> {
 
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let policy = self.policy();
-        let stored = self.take_ledger().await?;
+        let is_enforcing = self.job.config.mode == Mode::Enforce;
+        let mut ledger = match is_enforcing {
+            true => self.ledger.load(&self.job.caches).await?,
+            false => cidr::Ledger::default(),
+        };
+        let approvals = self.brake.load().await?;
         let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
         let view = objects.view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
-        let (ledger, name) =
-            (stored.clone().unwrap_or_default(), self.job.config.policy.name.clone());
-        self.job.policies.show(Scene { view: view.clone(), ledger, policy: name, only: None });
+        if is_enforcing {
+            let has_crd = self.has_crd(&objects, &ledger).await;
+            ledger = ledger.settled(&self.earlier.nodes, &view.nodes, now());
+            ledger.note_ranges(&view, has_crd, now());
+        }
+        let known = ledger.ranges.len();
+        let unapproved = ledger.review(&mut self.brake.brake, &approvals);
+        let has_used_approval = ledger.ranges.len() < known;
+        let name = self.job.config.policy.name.clone();
+        let scene =
+            Scene { view: view.clone(), ledger: ledger.clone(), policy: name.clone(), only: None };
+        self.job.policies.show(scene);
         let policy = policy?;
 
-        let began = Instant::now();
-        let mut plan = self.plan(&view, stored, policy.clone()).await;
+        let (began, failing) = (Instant::now(), self.patcher.failures().len());
+        let mut plan = self.plan(&view, ledger, failing, policy.clone()).await;
         // Nodes that queue are not kept waiting for a rest.
         if plan.queued == 0 {
             self.pace.spend(began.elapsed());
         }
         self.setbacks = std::mem::take(&mut plan.setbacks);
-        if let Some(ledger) = &mut self.ledger {
-            let stored = ledger.update(|spec| write_ledger(&plan.ledger, spec)).await;
-            stored.map_err(|error| self.ledger_failed(error))?;
-            self.trouble.succeeded();
+        if is_enforcing {
+            self.ledger.save(&plan.ledger).await?;
             self.patcher.send_only(plan.grants.iter().cloned());
+            self.brake.save().await?;
         }
 
         let failures = self.patcher.failures();
-        let is_settled = self.ledger.is_none() || plan.grants.len() + plan.queued == failures.len();
+        let is_settled = !is_enforcing || plan.grants.len() + plan.queued == failures.len();
         self.has_settled |= is_settled;
         if self.assigning.should_report(is_settled) {
-            let mut summary = Summary::new(&objects, &view, &plan);
+            let holds = unapproved.iter().filter_map(|range| range.hold(&plan, &name));
+            let mut summary = Summary::new(&objects, &view, &plan, holds);
             summary.add_failures(&plan, &failures);
             self.gauges.show(&summary);
             let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
@@ -156,7 +177,9 @@ impl Loop<'_> {
             self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
         }
         self.earlier = view;
-        Ok(plan.again_at)
+        // The next pass removes that approval, or gives the room that new failures make to other nodes.
+        let has_more = has_used_approval || (plan.queued > 0 && failures.len() > failing);
+        Ok(if has_more { Some(now()) } else { plan.again_at })
     }
 
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
@@ -175,63 +198,53 @@ impl Loop<'_> {
         }
     }
 
-    /// None while observing.
-    async fn take_ledger(&mut self) -> Result<Option<cidr::Ledger>, Blocked> {
-        if self.job.config.mode == Mode::Enforce && self.ledger.is_none() {
-            let taken = Ledger::take(self.client, &self.job.identity, &self.job.caches.nodes).await;
-            self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
-            self.trouble.show(None);
+    /// False if the ClusterCIDRs that the ledger knows have gone with their CRD. It asks only if
+    /// that would make a difference, and asks again in the next pass if it gets no answer.
+    async fn has_crd(&self, objects: &Objects, ledger: &cidr::Ledger) -> bool {
+        let may_expire =
+            |known: &cidr::KnownRange| known.missing.is_none_or(|it| !it.needs_approval);
+        if !objects.cluster_cidrs.is_empty() || !ledger.ranges.iter().any(may_expire) {
+            return true;
         }
-        let stored = self.ledger.as_ref().map(|ledger| read_ledger(&ledger.stored().spec));
-        stored.transpose().map_err(|message| {
-            self.ledger = None;
-            Blocked::by_unreadable_ledger(message, &mut self.trouble)
-        })
+        !matches!(crd_uid(self.client, &cluster_cidrs()).await, Ok(None))
     }
 
     async fn plan(
         &mut self,
         view: &Arc<View>,
-        stored: Option<cidr::Ledger>,
+        ledger: cidr::Ledger,
+        failing: usize,
         policy: Running<Cidr>,
     ) -> Plan {
         if view.ranges != self.earlier.ranges {
             self.setbacks.expire();
         }
-        let (view, earlier, setbacks) =
-            (view.clone(), self.earlier.clone(), std::mem::take(&mut self.setbacks));
+        let (view, setbacks) = (view.clone(), std::mem::take(&mut self.setbacks));
+        let (caps, deadline) = match self.job.config.mode {
+            Mode::Enforce => (Caps::ENFORCING, Some(Instant::now() + PASS_TIME)),
+            // An observer stores nothing, so it could not go on from where it stopped.
+            Mode::Observe => (Caps::OBSERVING, None),
+        };
+        // A claim whose patch keeps failing takes no other node's place.
+        let grants = caps.grants.saturating_add(failing);
         let (metrics, swaps) =
             (self.job.policies.metrics.clone(), self.job.policies.lineup.clone());
         while_wanted(move |is_wanted| {
-            // An observer stores nothing, so it could not go on from where it stopped.
-            let (now, deadline) = (now(), stored.as_ref().map(|_| Instant::now() + PASS_TIME));
             let should_stop = &|| {
                 !is_wanted()
                     || swaps.has_changed().unwrap_or(true)
                     || deadline.is_some_and(|deadline| Instant::now() > deadline)
-            };
-            let (ledger, caps) = match stored {
-                Some(ledger) => (ledger.settled(&earlier.nodes, &view.nodes, now), Caps::ENFORCING),
-                None => (cidr::Ledger::default(), Caps::OBSERVING),
             };
             let mut batch = policy.as_ref().map(|loaded| metrics.timed(loaded.batch()));
             let policy: PolicyOrWhyNot = match &mut batch {
                 Ok(batch) => Ok(batch),
                 Err(why) => Err(why),
             };
-            let plan =
-                cidr::plan(&view, &ledger, &setbacks, policy, Caps { should_stop, ..caps }, now);
+            let caps = Caps { grants, should_stop, ..caps };
+            let plan = cidr::plan(&view, &ledger, &setbacks, policy, caps, now());
             plan.failures.iter().for_each(|error| metrics.count_refusal::<Cidr>(error));
             plan
         })
         .await
-    }
-
-    fn ledger_failed(&mut self, error: WriteError) -> Blocked {
-        if matches!(error, WriteError::Lost(_)) {
-            self.ledger = None;
-            self.patcher.send_only([]);
-        }
-        Blocked::by_ledger(&error, &mut self.trouble)
     }
 }

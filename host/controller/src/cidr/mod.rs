@@ -5,6 +5,7 @@ mod inputs;
 mod job;
 mod metrics;
 mod order;
+mod store;
 mod stored;
 mod summary;
 

@@ -1,13 +1,16 @@
 //! A plan in the words of HostStatus, Events and `nodeward plan`.
 
 use nodeward_api::{
-    BlockUsage, CidrStatus, ClusterCIDR, Mode, NodeCounts, Problem, RangeStatus, Section,
+    BlockUsage, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem, RangeStatus,
+    Section,
 };
 use nodeward_cluster::{Finding, Notice, ObjectRef, Report};
+use nodeward_core::brake::Hold;
 use nodeward_core::cidr::{Blocks, Plan, Usage, Verdict, View, node_problems};
 use nodeward_core::text::{counted, printable};
 
 use super::{Config, Objects};
+use crate::brake::{self, hold_status};
 use crate::notices::about_node;
 use crate::patcher::Failures;
 
@@ -19,6 +22,7 @@ const MAX_RANGES: usize = 500;
 pub struct Summary {
     pub nodes: NodeCounts,
     pub ranges: Vec<RangeStatus>,
+    pub holds: Vec<HoldStatus>,
     /// By name.
     pub waiting: Vec<Notice>,
     pub problems: Problems,
@@ -56,7 +60,12 @@ impl Problems {
 }
 
 impl Summary {
-    pub fn new(objects: &Objects, view: &View, plan: &Plan) -> Self {
+    pub fn new(
+        objects: &Objects,
+        view: &View,
+        plan: &Plan,
+        holds: impl Iterator<Item = Hold>,
+    ) -> Self {
         let waiting = plan.decisions.iter().filter_map(|decision| match &decision.verdict {
             Verdict::Wait(wait) => Some(about_node(
                 &decision.node.name,
@@ -80,7 +89,13 @@ impl Summary {
             pending: (plan.grants.len() + plan.queued) as i64,
             waiting: waiting.len() as i64,
         };
-        Self { nodes, ranges: ranges.collect(), waiting, problems: Problems::new(objects, view) }
+        Self {
+            nodes,
+            ranges: ranges.collect(),
+            holds: holds.map(|hold| hold_status(&hold)).collect(),
+            waiting,
+            problems: Problems::new(objects, view),
+        }
     }
 
     /// Counts the nodes whose patches keep failing as waiting.
@@ -117,7 +132,13 @@ impl Summary {
         let lines = findings.iter().map(|(first, count)| {
             format!("{count}; {} {}: {}", first.object.kind, first.object.name, first.message)
         });
+        let held = brake::finding(&self.holds);
+        let lines = held.iter().map(|held| held.message.clone()).chain(lines);
         let message = lines.collect::<Vec<_>>().join("\n");
+        let reason = match &held {
+            Some(held) => Some(held.reason.to_string()),
+            None => findings.first().map(|(first, _)| first.reason.to_string()),
+        };
 
         let pending = self.nodes.pending as usize;
         let report = Report {
@@ -129,15 +150,13 @@ impl Summary {
                 )
             }),
             is_tentative: false,
-            degraded: findings
-                .first()
-                .map(|(first, _)| Finding::new(first.reason.clone(), message)),
+            degraded: reason.map(|reason| Finding::new(reason, message)),
             section: Section::Cidr(Box::new(CidrStatus {
                 mode: config.mode,
                 flags: config.flags.clone(),
                 nodes: self.nodes,
-                holds: Vec::new(),
                 ranges: self.ranges.into_iter().take(MAX_RANGES).collect(),
+                holds: self.holds.into_iter().take(MAX_LISTED).collect(),
                 waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
                 problems: problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
                 problem_count: problems.len() as i64,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::neighbours::Neighbours;
 use super::space::Space;
-use super::{Blocks, Cooling, Prefix, Range, View};
+use super::{Blocks, Claim, Cooling, Ledger, Prefix, Range, View};
 use crate::node::Node;
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,8 @@ pub struct Usage {
 
 impl AddressBook {
     /// Books every Node's CIDRs, whoever set them and whatever the ranges say.
-    pub fn new(view: &View, cooling: &[Cooling]) -> Self {
+    /// The ledger's claims are left to the caller.
+    pub fn new(view: &View, ledger: &Ledger) -> Self {
         let (mut held, mut neighbours) = (Space::default(), Neighbours::default());
         for node in &view.nodes {
             held.extend(node.prefixes());
@@ -45,13 +46,18 @@ impl AddressBook {
         }
         let mut taken = held.clone();
         taken.extend(view.services.iter().map(|service| service.prefix));
+        taken.extend(ledger.known_services());
 
         let is_free = |entry: &&Cooling| !entry.cidrs.iter().any(|cidr| taken.overlaps(*cidr));
-        let cooling: Vec<_> = cooling.iter().filter(is_free).cloned().collect();
+        let cooling: Vec<_> = ledger.cooling.iter().filter(is_free).cloned().collect();
         let mut avoided = taken.clone();
         avoided.extend(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
 
-        let ranges = view.ranges.iter().filter(|range| !range.is_closed).cloned().collect();
+        let open = view.ranges.iter().filter(|range| !range.is_closed).cloned();
+        let missing =
+            ledger.missing_ranges().map(|it| Range { is_closed: true, ..it.range.clone() });
+        let mut ranges: Vec<_> = open.chain(missing).collect();
+        ranges.sort_by(|a, b| a.name.cmp(&b.name));
         Self { ranges, cooling, neighbours, held, taken, avoided }
     }
 
@@ -64,9 +70,36 @@ impl AddressBook {
         }
     }
 
-    /// The ranges that still give out blocks.
+    /// Shows `decide` the book as it is for the node that has these claims, which overlap nothing else.
+    ///
+    /// Only one patch can land on a node, so its own claims are free to it. It prefers the newest.
+    pub(super) fn without_claims<T>(
+        book: &mut Arc<Self>,
+        claims: &[&Claim],
+        decide: impl FnOnce(&Arc<Self>) -> T,
+    ) -> T {
+        let Some(Claim { node, cidrs, .. }) = claims.last() else { return decide(book) };
+        let claimed: Vec<_> = claims.iter().flat_map(|claim| claim.cidrs.clone()).collect();
+        let own = Arc::make_mut(book);
+        for space in [&mut own.held, &mut own.taken, &mut own.avoided] {
+            space.remove(claimed.iter().copied());
+        }
+        own.cooling.insert(0, Cooling { node: node.clone(), cidrs: cidrs.clone(), until: 0 });
+
+        let decision = decide(book);
+        let own = Arc::make_mut(book);
+        own.cooling.remove(0);
+        own.book(None, &claimed);
+        decision
+    }
+
+    /// The ranges that a policy chooses from. A closed one has gone missing, and gives out nothing.
     pub fn ranges(&self) -> &[Range] {
         &self.ranges
+    }
+
+    pub(super) fn is_missing(&self, name: &str) -> bool {
+        self.ranges.iter().any(|range| range.is_closed && *range.name == *name)
     }
 
     pub(super) fn holdings(&self) -> usize {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Prefix;
+use super::space::Space;
+use super::{KnownRange, KnownService, Prefix};
 use crate::UnixTime;
 use crate::fast::{HashMap, HashSet};
 use crate::node::{Node, Uid};
@@ -14,11 +15,19 @@ pub const COOL_DOWN: UnixTime = 600;
 /// Keeps the stored ledger small. The entries that would expire first make way.
 const MAX_COOLING: usize = 1000;
 
+/// The most prefixes in [`Ledger::in_use`]. Blocks that are given in order merge into a few prefixes.
+const MAX_IN_USE: usize = 2000;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
     pub claims: Vec<Claim>,
     /// The first to expire comes first.
     pub cooling: Vec<Cooling>,
+    /// The addresses that nodes held at the last pass, merged. It shows the next leader which blocks
+    /// were left while no controller led.
+    pub in_use: Vec<Prefix>,
+    pub ranges: Vec<KnownRange>,
+    pub services: Vec<KnownService>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +39,7 @@ pub struct Claim {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cooling {
+    /// Empty if no controller saw the node go.
     pub node: Text,
     pub cidrs: Vec<Prefix>,
     pub until: UnixTime,
@@ -60,15 +70,55 @@ impl Ledger {
             }
         }
 
+        let mut in_use = Space::default();
+        in_use.extend(nodes.iter().flat_map(|node| node.prefixes()));
+        let mut left_unseen = Space::default();
+        left_unseen.extend(self.in_use.iter().copied());
+        left_unseen.remove(in_use.prefixes());
+        left_unseen.remove(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
+        cooling.extend(left_unseen.prefixes().map(|cidr| Cooling {
+            node: Text::default(),
+            cidrs: vec![cidr],
+            until: now + COOL_DOWN,
+        }));
+
         // A name keeps only its newest entry.
         cooling.sort_by_key(|entry| entry.until);
         let mut names = HashSet::default();
-        let newest_first = cooling.into_iter().rev().filter(|c| names.insert(c.node.clone()));
+        let newest_first =
+            cooling.into_iter().rev().filter(|c| c.node.is_empty() || names.insert(c.node.clone()));
         let mut cooling: Vec<_> = newest_first.take(MAX_COOLING).collect();
         cooling.reverse();
 
         let claims = self.claims.iter().filter(|claim| is_bare(&claim.uid)).cloned().collect();
-        Self { claims, cooling }
+        let in_use = in_use.prefixes().take(MAX_IN_USE).collect();
+        Self {
+            claims,
+            cooling,
+            in_use,
+            ranges: self.ranges.clone(),
+            services: self.services.clone(),
+        }
+    }
+
+    /// Adds what a ledger that has been deleted had, and this one lacks.
+    pub fn restore(&mut self, deleted: &Self) {
+        fn add<T: Clone>(kept: &mut Vec<T>, lost: &[T], is_same: impl Fn(&T, &T) -> bool) {
+            let lacking = lost.iter().filter(|entry| !kept.iter().any(|it| is_same(it, entry)));
+            kept.extend(lacking.cloned().collect::<Vec<_>>());
+        }
+        add(&mut self.claims, &deleted.claims, Claim::eq);
+        add(&mut self.cooling, &deleted.cooling, Cooling::eq);
+        add(&mut self.in_use, &deleted.in_use, Prefix::eq);
+        add(&mut self.ranges, &deleted.ranges, |a, b| a.range.name == b.range.name);
+        add(&mut self.services, &deleted.services, |a, b| a.range == b.range);
+    }
+}
+
+impl Claim {
+    /// About how many bytes it takes up in the stored ledger, and no fewer.
+    pub(super) fn stored_size(&self) -> usize {
+        70 + self.node.len() + 46 * self.cidrs.len()
     }
 }
 

@@ -1,12 +1,15 @@
 //! Pod CIDRs: what is in use, and which block each new node gets.
 //!
-//! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight, and
-//! blocks that are cooling. One pass is [`Ledger::settled`] and then [`plan`].
+//! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight,
+//! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
+//! [`Ledger::note_ranges`] and then [`plan`].
 
 mod book;
 mod check;
 mod flags;
+mod holds;
 mod hook;
+mod known;
 mod ledger;
 mod neighbours;
 mod plan;
@@ -22,7 +25,9 @@ use std::sync::Arc;
 pub use book::{AddressBook, Usage};
 pub use check::{Considered, Outcome};
 pub use flags::{FlagError, Flags, Network};
+pub use holds::{JOB, Unapproved};
 pub use hook::{Answer, Cidr, Request};
+pub use known::{KnownRange, KnownService, Missing};
 pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
 pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
 pub use prefix::{Family, PodCidr, Prefix, PrefixError};

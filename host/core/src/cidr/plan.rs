@@ -19,8 +19,10 @@ pub type PolicyOrWhyNot<'a> = Result<&'a mut dyn Policy<Cidr>, &'a str>;
 /// Bounds on one pass. What they leave undone is [`Plan::queued`].
 #[derive(Clone, Copy)]
 pub struct Caps<'a> {
-    /// Claims in the ledger at once.
-    pub claims: usize,
+    /// Claims that are being sent at once.
+    pub grants: usize,
+    /// The size of all claims in the stored ledger, past which no other node gets one.
+    pub claim_bytes: usize,
     /// Failed policy calls, each of which may have used its whole budget.
     pub failures: usize,
     /// Asked after each call, since a policy may be slow and yet within its limits.
@@ -28,10 +30,14 @@ pub struct Caps<'a> {
 }
 
 impl Caps<'_> {
-    pub const ENFORCING: Self = Self { claims: 1000, failures: 8, ..Self::NONE };
-    pub const OBSERVING: Self = Self { claims: usize::MAX, ..Self::ENFORCING };
-    pub const NONE: Self =
-        Self { claims: usize::MAX, failures: usize::MAX, should_stop: &|| false };
+    pub const ENFORCING: Self = Self { grants: 1000, claim_bytes: 900_000, ..Self::OBSERVING };
+    pub const OBSERVING: Self = Self { failures: 8, ..Self::NONE };
+    pub const NONE: Self = Self {
+        grants: usize::MAX,
+        claim_bytes: usize::MAX,
+        failures: usize::MAX,
+        should_stop: &|| false,
+    };
 }
 
 #[derive(Debug, Default)]
@@ -40,9 +46,9 @@ pub struct Plan {
     pub ledger: Ledger,
     /// Every claim that should be written to its Node, old ones included.
     pub grants: Vec<Grant>,
-    /// For the nodes that had neither CIDRs nor a claim, in the order decided.
+    /// For the nodes that get a new claim or wait, in the order decided.
     pub decisions: Vec<Decision>,
-    /// How many such nodes were left for a later pass.
+    /// How many nodes without CIDRs were left for a later pass.
     pub queued: usize,
     /// For each range of the view and each of its families, before this pass's decisions.
     pub usage: Vec<Vec<Usage>>,
@@ -82,6 +88,8 @@ pub enum Verdict {
 pub enum Wait {
     NoRanges,
     NoRoom(String),
+    /// The policy chose this ClusterCIDR, which has gone missing.
+    RangeMissing(Text),
     NoPolicy(String),
     PolicyFailed(PolicyError),
 }
@@ -91,6 +99,7 @@ impl Wait {
         match self {
             // kube-controller-manager's reason, which existing alerts match on.
             Self::NoRanges | Self::NoRoom(_) => "CIDRNotAvailable",
+            Self::RangeMissing(_) => "ClusterCIDRMissing",
             Self::NoPolicy(_) => "PolicyNotLoaded",
             Self::PolicyFailed(error) => error.fault.reason(),
         }
@@ -103,6 +112,10 @@ impl fmt::Display for Wait {
             Self::NoRanges => {
                 f.write_str("there is no range: set --cluster-cidr, or create a ClusterCIDR")
             }
+            Self::RangeMissing(name) => write!(
+                f,
+                "its range, ClusterCIDR {name}, is gone; restore it, or approve the hold that `nodeward status` lists"
+            ),
             Self::NoRoom(why) | Self::NoPolicy(why) => f.write_str(why),
             Self::PolicyFailed(error) => error.fmt(f),
         }
@@ -116,6 +129,11 @@ impl Node {
 }
 
 /// Decides for the nodes that lack CIDRs, one at a time, so that each sees what the last one took.
+///
+/// A claim is sent only while the policy and the ranges are those that chose it. After a change, or under
+/// a new leader, its node is asked about again. If the answer no longer allows the claim, that stays
+/// booked, as its patch may still land, and the node gets a second one. Only one of the two can
+/// succeed, since a Node's CIDRs can be set only once.
 pub fn plan(
     view: &View,
     ledger: &Ledger,
@@ -124,18 +142,28 @@ pub fn plan(
     caps: Caps<'_>,
     now: UnixTime,
 ) -> Plan {
-    let (book, grants) = open_book(view, ledger);
+    let (book, claims) = open_book(view, ledger);
     let usage =
         view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
-    let mut plan = Plan { grants, usage: usage.collect(), ..Plan::default() };
-    plan.ledger.claims.clone_from(&ledger.claims);
+    let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
+    let claims_of = |uid: &Uid| claims.get(uid).map_or(&[][..], Vec::as_slice);
+    for claim in &ledger.claims {
+        if setbacks.is_confirmed(claim) && claims_of(&claim.uid).contains(&claim) {
+            plan.grant(claim);
+        }
+    }
 
-    let queue = queue(view, &plan.grants, &book, setbacks);
+    let queue = queue(view, &plan.grants, &claims, &book, setbacks);
     let mut book = Arc::new(book);
-    let (mut has_stopped, mut is_cut_short) = (false, false);
+    let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
+    let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
     for node in queue {
         let (earlier, is_due) = (setbacks.get(node), setbacks.due(node) <= now);
-        if !is_due || has_stopped || plan.ledger.claims.len() >= caps.claims {
+        let claims = claims_of(&node.uid);
+        let lacks_room = plan.grants.len() >= caps.grants
+            || (claim_bytes >= caps.claim_bytes && claims.is_empty());
+        if !is_due || has_stopped || lacks_room {
+            is_full |= lacks_room && !has_stopped;
             is_cut_short |= is_due;
             match earlier {
                 Some(setback) => {
@@ -147,23 +175,28 @@ pub fn plan(
             continue;
         }
 
-        let decision = decide(node, &book, &mut policy);
+        let decision =
+            AddressBook::without_claims(&mut book, claims, |book| decide(node, book, &mut policy));
         match &decision.verdict {
             Verdict::Assign { cidrs, .. } => {
-                Arc::make_mut(&mut book).book(Some(node), cidrs);
                 let claim =
                     Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
-                plan.grants.push(Grant(claim.clone()));
-                plan.ledger.claims.push(claim);
+                plan.grant(&claim);
+                if !claims.contains(&&claim) {
+                    Arc::make_mut(&mut book).book(Some(node), cidrs);
+                    claim_bytes += claim.stored_size();
+                    plan.ledger.claims.push(claim);
+                    plan.decisions.push(decision);
+                }
             }
             Verdict::Wait(wait) => {
                 plan.setbacks.add(node, wait, earlier, now);
                 if let Wait::PolicyFailed(error) = wait {
                     plan.failures.push(error.clone());
                 }
+                plan.decisions.push(decision);
             }
         }
-        plan.decisions.push(decision);
         has_stopped = plan.failures.len() >= caps.failures || (caps.should_stop)();
     }
 
@@ -176,11 +209,19 @@ pub fn plan(
     // Those who were asked early in a round have not seen what has changed since.
     let has_more = is_cut_short || began_with != view;
     let ask_at = if has_more { Some(now) } else { plan.setbacks.next_retry() };
-    // With the ledger full, only a change to a Node lets anyone be asked.
-    let ask_at = ask_at.filter(|_| plan.ledger.claims.len() < caps.claims);
+    // With the ledger full, only a patch that lands or fails lets anyone be asked.
+    let ask_at = ask_at.filter(|_| !is_full);
     plan.ledger.cooling = book.still_cooling().cloned().collect();
-    plan.again_at = plan.ledger.cooling.iter().map(|entry| entry.until).chain(ask_at).min();
+    let cooled = plan.ledger.cooling.iter().map(|entry| entry.until);
+    plan.again_at = cooled.chain(ledger.expiries()).chain(ask_at).min();
     plan
+}
+
+impl Plan {
+    fn grant(&mut self, claim: &Claim) {
+        self.setbacks.confirm(claim);
+        self.grants.push(Grant(claim.clone()));
+    }
 }
 
 /// What the policy would decide for a node today, were it deleted and registered again.
@@ -210,28 +251,40 @@ pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     Request { node, book: open_book(&view, &ledger).0.into() }
 }
 
-/// Books the Nodes and the claims, and picks out the claims that are still safe to write.
-///
-/// Something foreign may have appeared on a claim's blocks. That claim stays booked, as its patch
-/// may still land, but it is not sent again, and the node gets a second one. Only one of the two
-/// can succeed, since a Node's CIDRs can be set only once.
-pub(super) fn open_book(view: &View, ledger: &Ledger) -> (AddressBook, Vec<Grant>) {
-    let mut book = AddressBook::new(view, &ledger.cooling);
+/// For each node that wants CIDRs, its claims on which nothing foreign has appeared, oldest first.
+type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
+
+/// Books the Nodes and all the claims, and picks out the claims that are still safe to write.
+pub(super) fn open_book<'a>(view: &View, ledger: &'a Ledger) -> (AddressBook, SafeClaims<'a>) {
+    let mut book = AddressBook::new(view, ledger);
     let bare = view.nodes.iter().filter(|node| node.wants_cidrs());
-    let mut bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();
-    let mut grants = Vec::new();
+    let bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();
+    let mut by_node = SafeClaims::new();
     for claim in &ledger.claims {
-        let node = book.are_free(&claim.cidrs).then(|| bare.remove(&claim.uid)).flatten();
-        grants.extend(node.map(|_| Grant(claim.clone())));
-        book.book(node, &claim.cidrs);
+        by_node.entry(&claim.uid).or_default().push(claim);
     }
-    (book, grants)
+
+    let mut safe = SafeClaims::new();
+    for Claim { uid, .. } in &ledger.claims {
+        // A node's own claims may overlap each other, so all are checked before any is booked.
+        let Some(claims) = by_node.remove(uid) else { continue };
+        let mut free = claims.clone();
+        free.retain(|claim| book.are_free(&claim.cidrs));
+        claims.iter().for_each(|claim| book.book(None, &claim.cidrs));
+        if let (Some(node), Some(newest)) = (bare.get(uid), free.last()) {
+            book.book(Some(node), &newest.cidrs);
+            safe.insert(uid, free);
+        }
+    }
+    (book, safe)
 }
 
-/// Nodes that are coming back go first, before another can take their blocks. Then the oldest.
+/// Nodes with claims go first. Next are those that are coming back, before another can take their
+/// blocks, and then the oldest.
 fn queue<'a>(
     view: &'a View,
     grants: &[Grant],
+    claims: &SafeClaims,
     book: &AddressBook,
     setbacks: &Setbacks,
 ) -> Vec<&'a Arc<Node>> {
@@ -243,7 +296,8 @@ fn queue<'a>(
         .filter(|node| node.wants_cidrs() && !granted.contains(&node.uid))
         .collect();
     queue.sort_by_cached_key(|&node| {
-        (setbacks.due(node), !returning.contains(&node.name), node.created, &node.name)
+        let (has_claim, is_back) = (claims.contains_key(&node.uid), returning.contains(&node.name));
+        (setbacks.due(node), !has_claim, !is_back, node.created, &node.name)
     });
     queue
 }
@@ -251,7 +305,9 @@ fn queue<'a>(
 fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot<'_>) -> Decision {
     let policy = match policy {
         Err(why) => return waiting(node, Wait::NoPolicy((*why).to_owned())),
-        Ok(_) if book.ranges().is_empty() => return waiting(node, Wait::NoRanges),
+        Ok(_) if book.ranges().iter().all(|range| range.is_closed) => {
+            return waiting(node, Wait::NoRanges);
+        }
         Ok(policy) => &mut **policy,
     };
     let request = Request { node: node.clone(), book: book.clone() };
@@ -261,6 +317,7 @@ fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot
     };
 
     let verdict = match checked.place(&node.name, book) {
+        Some((range, _)) if book.is_missing(&range) => Verdict::Wait(Wait::RangeMissing(range)),
         Some((range, cidrs)) => Verdict::Assign { range, cidrs },
         None => Verdict::Wait(Wait::NoRoom(match (checked.why_wait, &checked.choices[..]) {
             (why, _) if !why.is_empty() => why,

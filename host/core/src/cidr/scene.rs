@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::check::check;
 use super::plan::{as_if_new, open_book};
-use super::{Answer, Cidr, Ledger, Outcome, Request, View};
+use super::{Answer, Cidr, Ledger, Outcome, Request, View, Wait};
 use crate::rehearsal::{Effect, Rehearse};
 use crate::text::{Text, joined};
 
@@ -42,6 +42,9 @@ impl Rehearse for Cidr {
     ) -> Result<Effect, String> {
         let (mut checked, mut effect) = (check(answer, book)?, Effect::default());
         match checked.place(&node.name, book) {
+            Some((range, _)) if book.is_missing(&range) => {
+                effect.decide("waits".into(), Wait::RangeMissing(range).to_string())
+            }
             Some((range, cidrs)) => {
                 let taken = checked
                     .choices

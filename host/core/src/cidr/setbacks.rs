@@ -1,4 +1,4 @@
-//! What one pass tells the next about the nodes that wait.
+//! What one pass tells the next about the nodes that lack CIDRs.
 //!
 //! A call that loops burns all its fuel, so it is not repeated on every pass. And a pass that is cut
 //! short leaves a *round* unfinished: the next goes on from there, so that a slow policy reaches
@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{View, Wait};
+use super::{Claim, Prefix, View, Wait};
 use crate::UnixTime;
 use crate::node::{Node, Uid};
 
@@ -17,6 +17,8 @@ const MAX_DELAY: UnixTime = 600;
 #[derive(Clone, Debug, Default)]
 pub struct Setbacks {
     by_node: HashMap<Uid, Setback>,
+    /// The claim of each node that the policy and the ranges, as they are now, have chosen.
+    confirmed: HashMap<Uid, Vec<Prefix>>,
     /// The view with which the unfinished round began.
     pub(super) round: Option<View>,
 }
@@ -39,7 +41,16 @@ enum Retry {
 impl Setbacks {
     /// Makes every node due, for when the policy or the ranges have changed.
     pub fn expire(&mut self) {
+        self.confirmed.clear();
         self.by_node.values_mut().for_each(|setback| setback.retry = Retry::Now);
+    }
+
+    pub(super) fn confirm(&mut self, claim: &Claim) {
+        self.confirmed.insert(claim.uid.clone(), claim.cidrs.clone());
+    }
+
+    pub(super) fn is_confirmed(&self, claim: &Claim) -> bool {
+        self.confirmed.get(&claim.uid) == Some(&claim.cidrs)
     }
 
     pub(super) fn end_round(&mut self) {

@@ -18,6 +18,37 @@ impl Space {
         }
     }
 
+    fn of_mut(&mut self, family: Family) -> &mut RangeInclusiveSet<u128> {
+        match family {
+            Family::V4 => &mut self.v4,
+            Family::V6 => &mut self.v6,
+        }
+    }
+
+    pub fn remove(&mut self, prefixes: impl IntoIterator<Item = Prefix>) {
+        for prefix in prefixes {
+            self.of_mut(prefix.family()).remove(prefix.addresses());
+        }
+    }
+
+    /// The fewest prefixes that make up the set, in order.
+    pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {
+        [Family::V4, Family::V6].into_iter().flat_map(move |family| {
+            self.of(family).iter().flat_map(move |run| {
+                let widest_from = move |first: u128| {
+                    let mut all =
+                        (0..=family.width()).filter_map(|n| Prefix::around(family, first, n));
+                    all.find(|it| {
+                        *it.addresses().start() == first && it.addresses().end() <= run.end()
+                    })
+                };
+                std::iter::successors(widest_from(*run.start()), move |last| {
+                    widest_from(last.addresses().end().checked_add(1)?)
+                })
+            })
+        })
+    }
+
     pub fn overlaps(&self, prefix: Prefix) -> bool {
         self.of(prefix.family()).overlaps(&prefix.addresses())
     }
@@ -53,10 +84,7 @@ impl Space {
 impl Extend<Prefix> for Space {
     fn extend<I: IntoIterator<Item = Prefix>>(&mut self, prefixes: I) {
         for prefix in prefixes {
-            match prefix.family() {
-                Family::V4 => self.v4.insert(prefix.addresses()),
-                Family::V6 => self.v6.insert(prefix.addresses()),
-            }
+            self.of_mut(prefix.family()).insert(prefix.addresses());
         }
     }
 }

@@ -112,9 +112,12 @@ pub fn text(node: &str, cidr: &CidrExplanation) -> Vec<String> {
     let inside = if cidr.ranges.is_empty() { "no range".into() } else { joined(&cidr.ranges) };
     let (state, supposing) = match (&cidr.cidrs[..], &cidr.claimed[..]) {
         ([], []) => ("has no pod CIDRs".into(), "It"),
-        ([], claimed) => {
-            (format!("is being given {}, in {inside}", joined(claimed)), "Asked again, it")
-        }
+        ([], claimed) => match &cidr.decision {
+            Decision::Assign { cidrs, .. } if cidrs == claimed => {
+                (format!("is being given {}, in {inside}", joined(claimed)), "Asked again, it")
+            }
+            _ => (format!("has no pod CIDRs, and {} is booked for it", joined(claimed)), "It"),
+        },
         (held, _) => {
             (format!("has {}, in {inside}", joined(held)), "Were it to register again, it")
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nodeward_api::{NodeCounts, Problem, RangeStatus};
+use nodeward_api::{HoldStatus, NodeCounts, Problem, RangeStatus};
 use nodeward_controller::cidr::Summary;
 use nodeward_controller::now;
 use nodeward_core::cidr::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
@@ -24,6 +24,7 @@ pub struct CidrPlan {
     assignments: Vec<Assignment>,
     pub(super) waiting: Vec<Problem>,
     pub(super) problems: Vec<Problem>,
+    pub(super) holds: Vec<HoldStatus>,
 }
 
 #[derive(Serialize)]
@@ -37,13 +38,15 @@ struct Assignment {
 pub fn plan(world: &CidrWorld, policy: PolicyOrWhyNot) -> CidrPlan {
     let plan =
         cidr::plan(&world.view, &world.ledger, &Setbacks::default(), policy, Caps::NONE, now());
-    let summary = Summary::new(&world.objects, &world.view, &plan);
+    let holds = world.unapproved.iter().filter_map(|it| it.hold(&plan, &world.config.policy.name));
+    let summary = Summary::new(&world.objects, &world.view, &plan, holds);
     CidrPlan {
         policy: world.config.policy.name.to_string(),
         policy_error: world.policy_error(),
         nodes: summary.nodes,
         ranges: summary.ranges,
         assignments: assignments(&plan),
+        holds: summary.holds,
         waiting: summary.waiting.iter().map(Problem::from).collect(),
         problems: summary.problems.all.iter().map(Problem::from).collect(),
     }
@@ -79,6 +82,7 @@ pub fn text(cidr: &CidrPlan) -> Vec<String> {
     let assignments = cidr.assignments.iter().map(|Assignment { node, cidrs, range }| {
         [node.clone(), cidrs.join(","), range.clone().unwrap_or_else(|| "(already claimed)".into())]
     });
+    let holds = cidr.holds.iter().map(output::hold_in_full);
     vec![
         format!(
             "Pod CIDRs, by policy {}\nNodes: {}",
@@ -87,6 +91,7 @@ pub fn text(cidr: &CidrPlan) -> Vec<String> {
         ),
         cidr.policy_error.clone().unwrap_or_default(),
         output::problems("PROBLEM", &cidr.problems),
+        holds.collect::<Vec<_>>().join("\n\n"),
         output::problems("WAITING", &cidr.waiting),
         output::table(["NODE", "WOULD GET", "FROM"], assignments),
         output::ranges(&cidr.ranges),

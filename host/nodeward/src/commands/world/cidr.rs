@@ -8,7 +8,8 @@ use nodeward_api::AddressLedger;
 use nodeward_controller::cidr::{Config, Objects, read_ledger};
 use nodeward_controller::objects::{ClusterCidrObject, NodeDecoder, ServiceCidrObject};
 use nodeward_controller::policies::{Cast, Running};
-use nodeward_core::cidr::{Cidr, Ledger, PolicyOrWhyNot, Scene, View};
+use nodeward_core::brake::{Approvals, Brake};
+use nodeward_core::cidr::{Cidr, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
 use nodeward_core::node::Node;
 
 use super::{Edition, Reader, Staged, World, lay_over};
@@ -18,6 +19,8 @@ pub struct CidrWorld {
     pub objects: Objects,
     pub view: Arc<View>,
     pub ledger: Ledger,
+    /// The ClusterCIDRs that have gone missing.
+    pub unapproved: Vec<Unapproved>,
     policy: Running<Cidr>,
 }
 
@@ -53,8 +56,18 @@ impl CidrWorld {
         lay_over(&mut objects.service_cidrs, services, |object| object.name.clone());
 
         let view = objects.view(&config.network).map_err(|error| anyhow!(error))?;
-        let ledger = stored.settled(&[], &view.nodes, reader.now);
-        Ok(Self { config, objects, view: view.into(), ledger, policy: Err(String::new()) })
+        let mut ledger = stored.settled(&[], &view.nodes, reader.now);
+        // Whether the CRD has gone matters only to how long a hold lasts.
+        ledger.note_ranges(&view, true, reader.now);
+        let unapproved = ledger.review(&mut Brake::default(), &Approvals::new());
+        Ok(Self {
+            config,
+            objects,
+            view: view.into(),
+            ledger,
+            unapproved,
+            policy: Err(String::new()),
+        })
     }
 
     pub(super) async fn load(&mut self, reader: &Reader) {
@@ -77,7 +90,9 @@ impl CidrWorld {
 
     /// Whether anything here suggests that nodeward is meant to hand out CIDRs.
     pub fn is_in_use(&self) -> bool {
-        !self.view.ranges.is_empty() || !self.objects.cluster_cidrs.is_empty()
+        !self.view.ranges.is_empty()
+            || !self.objects.cluster_cidrs.is_empty()
+            || !self.unapproved.is_empty()
     }
 }
 
