@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::until;
 
 pub mod paths {
+    use serde_json::Value;
+
     pub const NODES: &str = "/api/v1/nodes";
     pub const PODS: &str = "/api/v1/pods";
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
@@ -35,6 +37,29 @@ pub mod paths {
     pub const STATUS: &str = "/apis/nodeward.io/v1alpha1/hoststatuses/cluster";
     pub const LEASE: &str =
         "/apis/coordination.k8s.io/v1/namespaces/nodeward-system/leases/nodeward";
+
+    /// The path of this object.
+    pub(crate) fn of(object: &Value) -> String {
+        format!(
+            "{}/{}",
+            collection(object),
+            object["metadata"]["name"].as_str().unwrap_or_default()
+        )
+    }
+
+    /// The path of the collection that this object belongs in.
+    pub(crate) fn collection(object: &Value) -> String {
+        let (version, kind) = (object["apiVersion"].as_str(), object["kind"].as_str());
+        let (version, kind) = version.zip(kind).unwrap_or_else(|| panic!("{object} has no kind"));
+        let root = if version.contains('/') { "apis" } else { "api" };
+        let namespace =
+            object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/"));
+        let plural = match kind.to_lowercase() {
+            kind if kind.ends_with('s') => kind + "es",
+            kind => kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies")),
+        };
+        format!("/{root}/{version}/{}{plural}", namespace.unwrap_or_default())
+    }
 }
 
 #[derive(Clone)]
@@ -103,7 +128,7 @@ impl Api {
 
     pub async fn create(&self, object: impl Into<Value>) -> Value {
         let object = object.into();
-        self.must(Method::POST, &collection(&object), "application/json", &object).await
+        self.must(Method::POST, &paths::collection(&object), "application/json", &object).await
     }
 
     pub async fn create_all<T: Into<Value>>(&self, objects: impl IntoIterator<Item = T>) {
@@ -132,12 +157,22 @@ impl Api {
     }
 
     pub async fn set_ready(&self, node: &str, is_ready: bool) {
-        let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }});
-        self.patch(
-            &format!("{}/{node}/status", paths::NODES),
-            json!({"status": {"conditions": [ready]}}),
-        )
-        .await;
+        let (path, status) =
+            (format!("{}/{node}", paths::NODES), if is_ready { "True" } else { "Unknown" });
+        let reply = self.set_condition(&path, "Ready", status).await;
+        reply.unwrap_or_else(|error| panic!("PATCH {path}: {error}"));
+    }
+
+    /// Sets one condition of a Node or a pod, and leaves the others as they are.
+    pub async fn set_condition(
+        &self,
+        path: &str,
+        type_: &str,
+        status: &str,
+    ) -> kube::Result<Value> {
+        let patch = json!({"status": {"conditions": [{"type": type_, "status": status}]}});
+        let path = format!("{path}/status");
+        self.send(Method::PATCH, &path, "application/strategic-merge-patch+json", &patch).await
     }
 
     /// Creates a Node, and takes off the taint that admission gives it, so that pods can run there.
@@ -161,12 +196,7 @@ impl Api {
     /// Server-side apply. For a CRD, waits until its kind is served.
     pub async fn apply(&self, object: impl Into<Value>) {
         let object = object.into();
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let path = format!(
-            "{}/{}?fieldManager=lab&force=true",
-            collection(&object),
-            text(&object["metadata"]["name"])
-        );
+        let path = format!("{}?fieldManager=lab&force=true", paths::of(&object));
         self.must(Method::PATCH, &path, "application/apply-patch+yaml", &object).await;
 
         if object["kind"] == "CustomResourceDefinition" {
@@ -219,17 +249,4 @@ impl Api {
             }
         }
     }
-}
-
-fn collection(object: &Value) -> String {
-    let (version, kind) = (object["apiVersion"].as_str(), object["kind"].as_str());
-    let (version, kind) = version.zip(kind).unwrap_or_else(|| panic!("{object} has no kind"));
-    let root = if version.contains('/') { "apis" } else { "api" };
-    let namespace =
-        object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/"));
-    let plural = match kind.to_lowercase() {
-        kind if kind.ends_with('s') => kind + "es",
-        kind => kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies")),
-    };
-    format!("/{root}/{version}/{}{plural}", namespace.unwrap_or_default())
 }

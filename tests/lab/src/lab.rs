@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::process::{isolate, show_on_failure};
 use crate::roles::Roles;
-use crate::watcher::Watcher;
+use crate::watcher::{Audit, Watcher};
 use crate::{
     Api, ControlPlane, Controller, Process, Proxy, User, chart, paths, pod_cidrs, until, until_some,
 };
@@ -280,9 +280,14 @@ impl Lab {
         self.watcher.history.lock().unwrap().taboos.push((what, is_such));
     }
 
-    /// Tells the watcher that every host has the same NICs and policies, and so one proof serves all.
-    pub(crate) async fn expect_one_trial_at_a_time(&self) {
-        self.watcher.follow_trials().await;
+    /// Turns on the watcher's checks for a chaos run. `budget` is the most slots that its main pool ever has.
+    pub(crate) async fn begin_audit(&self, budget: usize) {
+        self.watcher.begin_audit(budget).await;
+    }
+
+    /// Tells those checks something.
+    pub(crate) fn audit(&self, tell: impl FnOnce(&mut Audit)) {
+        self.watcher.history.lock().unwrap().audit.as_mut().map(tell).expect("the audit has begun");
     }
 
     /// Unlike [`Self::violations`], it does not wait for the watcher to catch up.

@@ -1,10 +1,11 @@
 //! `cargo xtask chaos`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use nodeward_lab::chaos::{self, Sample};
+use nodeward_lab::chaos::{self, Length, Sample};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask chaos")]
@@ -15,19 +16,28 @@ struct Args {
     /// How many of those there are. Each takes about half a second
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     steps: u32,
+    /// Go on for this many minutes instead
+    #[arg(long, conflicts_with = "steps", value_parser = clap::value_parser!(u32).range(1..))]
+    minutes: Option<u32>,
     #[arg(long, hide = true)]
     nodeward: PathBuf,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Args { seed, steps, nodeward } = Args::parse();
+    let Args { seed, steps, minutes, nodeward } = Args::parse();
     let seed = seed.unwrap_or_else(|| fastrand::u64(..));
-    println!("==> {steps} steps from seed {seed}");
+    let (length, how_long) = match minutes {
+        Some(minutes) => {
+            (Length::Time(Duration::from_secs(60) * minutes), format!("{minutes} minutes"))
+        }
+        None => (Length::Steps(steps as usize), format!("{steps} steps")),
+    };
+    println!("==> {how_long} from seed {seed}");
     let samples = tokio::select! {
         biased;
         stopped = nodeward_lab::interrupted() => return stopped,
-        samples = chaos::run(&nodeward, seed, steps as usize) => samples?,
+        samples = chaos::run(&nodeward, seed, length) => samples?,
     };
     println!(
         "No guarantee was broken, and everything has settled. The replica that is never killed had:"

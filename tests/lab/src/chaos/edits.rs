@@ -1,13 +1,14 @@
 //! What people and machines do to a cluster, well and badly.
 
 use fastrand::Rng;
+use http::Method;
 use serde_json::json;
 
 use super::world::{HOOKS, MOST_SLOTS, TOO_MANY_VFS, WORKERS, World, worker};
 use crate::Host;
 use crate::components::{Handmade, TAGGER_POLICY};
 use crate::manifests::{drain_request, feature_rules, policy_config_map, sriov_policy};
-use crate::paths::{NODES, OWN_FEATURES, POOLS, REQUESTS};
+use crate::paths::{self, NODES, OWN_FEATURES, POOLS, REQUESTS};
 
 impl World<'_> {
     /// Returns what it did.
@@ -44,7 +45,8 @@ impl World<'_> {
             }
             6 => {
                 let spec = json!({"maxParallel": random.usize(1..=MOST_SLOTS)});
-                api.patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
+                // It may have been deleted.
+                let _ = api.try_patch(&format!("{POOLS}/all"), json!({"spec": spec})).await;
                 format!("the pool gets {spec}")
             }
             7 => {
@@ -78,16 +80,20 @@ impl World<'_> {
         };
         let terms = json!([{"feature": "gpu.kind", "matchExpressions": {"name": test}}]);
         let rule = json!({"name": "r", "labels": {"example.com/version": self.version.to_string()}, "matchFeatures": terms});
-        self.lab.api.apply(feature_rules("only", json!([rule]))).await;
+        self.apply(feature_rules("only", json!([rule]))).await;
     }
 
     /// A bad one sleeps in each call, is cut short, or refuses its settings.
     pub async fn swap(&self, hook: &str, is_good: bool) {
         let version = self.version;
         let (name, data, wasm) = match hook {
+            "cidr" if is_good => {
+                let settings = format!("sizeByPods: {{addressesPerPod: {}}}", 1 + version % 2);
+                ("mine", json!({"source": "builtin:ranges", "settings.yaml": settings}), None)
+            }
             "cidr" => {
-                let giving = Handmade::giving(24 + (version % 3) as u8);
-                ("mine", json!({}), Some(if is_good { giving } else { giving.sleeping() }.build()))
+                let sleeping = Handmade::giving(24 + (version % 3) as u8).sleeping();
+                ("mine", json!({}), Some(sleeping.build()))
             }
             "labels" => {
                 let settings = format!("labels: {{example.com/tag: '{version}'}}");
@@ -100,11 +106,23 @@ impl World<'_> {
                 ("order", json!({"source": "builtin:spread", "settings.yaml": settings}), None)
             }
         };
-        self.lab.api.apply(policy_config_map(hook, name, data, wasm.as_deref())).await;
+        // Replaced whole, since an apply would leave the keys that a restore has written.
+        let config_map = policy_config_map(hook, name, data, wasm.as_deref());
+        let steps = ["data", "binaryData"].map(
+            |field| json!({"op": "add", "path": format!("/{field}"), "value": config_map[field]}),
+        );
+        let (api, path) = (&self.lab.api, paths::of(&config_map));
+        if api
+            .send(Method::PATCH, &path, "application/json-patch+json", &json!(steps))
+            .await
+            .is_err()
+        {
+            api.create(config_map).await;
+        }
     }
 
     pub async fn edit_vfs(&self, count: u32) {
-        self.lab.api.apply(sriov_policy("fast", "eth0", count, json!({"mtu": self.mtu()}))).await;
+        self.apply(sriov_policy("fast", "eth0", count, json!({"mtu": self.mtu()}))).await;
     }
 
     /// So that each edit is a configuration that has to be proven.

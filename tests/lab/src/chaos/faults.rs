@@ -1,12 +1,14 @@
-//! What goes wrong.
+//! What goes wrong with processes and requests, and how every fault ends.
 
 use std::sync::Mutex;
 
 use fastrand::Rng;
 
+use super::absences::Absence;
+use super::mishaps::Breakage;
 use super::world::World;
 use crate::paths::{CONFIG_MAPS, FEATURES, NODES, PODS, REQUESTS, STATES};
-use crate::{Fault, Injected, Seen};
+use crate::{Fault, Injected, Refusal, Seen};
 
 /// A fault that is in force for some more steps.
 pub struct Lasting {
@@ -14,10 +16,28 @@ pub struct Lasting {
     kind: Kind,
 }
 
-enum Kind {
-    Injected(#[expect(dead_code, reason = "dropping it heals it")] Injected),
+pub enum Kind {
+    Injected(Injected),
     /// Of this replica.
     Pause(usize),
+    Absence(Absence),
+    Refusal(Refusal),
+    /// Of the node with this name.
+    Broken(String, Breakage),
+}
+
+impl Lasting {
+    pub fn new(kind: Kind, steps: u32) -> Self {
+        Self { steps, kind }
+    }
+
+    pub fn absence(&self) -> Option<&Absence> {
+        if let Kind::Absence(absence) = &self.kind { Some(absence) } else { None }
+    }
+
+    pub fn absence_mut(&mut self) -> Option<&mut Absence> {
+        if let Kind::Absence(absence) = &mut self.kind { Some(absence) } else { None }
+    }
 }
 
 impl World<'_> {
@@ -69,6 +89,7 @@ impl World<'_> {
                 (Kind::Pause(replica), format!("replica {replica} is paused"))
             }
             30..=33 => {
+                self.assert_no_replica_has_exited();
                 self.replicas[1].1.kill_in_place();
                 self.replicas[1].1 = self.controller(&self.replicas[1].0).await;
                 return "replica 1 is killed".into();
@@ -88,11 +109,30 @@ impl World<'_> {
         format!("{what}, for {steps} steps")
     }
 
-    pub fn age_faults(&mut self) {
+    pub fn absences(&self) -> impl Iterator<Item = &Absence> {
+        self.lasting.iter().filter_map(Lasting::absence)
+    }
+
+    pub async fn age_faults(&mut self) {
         self.lasting.iter_mut().for_each(|fault| fault.steps -= 1);
-        for fault in self.lasting.extract_if(.., |fault| fault.steps == 0) {
-            if let Kind::Pause(replica) = fault.kind {
-                self.replicas[replica].1.resume();
+        self.end_faults(|fault| fault.steps == 0).await;
+    }
+
+    pub async fn end_faults(&mut self, is_over: impl Fn(&Lasting) -> bool) {
+        let ended: Vec<_> = self.lasting.extract_if(.., |fault| is_over(fault)).collect();
+        for Lasting { kind, .. } in ended {
+            match kind {
+                Kind::Injected(injected) => injected.heal(),
+                Kind::Pause(replica) => self.replicas[replica].1.resume(),
+                Kind::Absence(absence) => {
+                    self.history.note(format!("{:?} is restored", absence.target));
+                    absence.end(&self.lab.api).await;
+                }
+                Kind::Refusal(refusal) => refusal.lift().await,
+                Kind::Broken(node, breakage) => {
+                    self.history.note(format!("{node} recovers from {breakage:?}"));
+                    breakage.set(&self.lab.api, &node, false).await;
+                }
             }
         }
     }

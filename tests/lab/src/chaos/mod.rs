@@ -1,9 +1,13 @@
-//! All four jobs at once, under faults and edits that a seed chooses.
+//! All four jobs at once, under faults, edits and mishaps that a seed chooses.
 //!
 //! The seed fixes what is done and in which order, but not how that falls against the controllers' own work.
 
+mod absences;
 mod edits;
+mod ending;
 mod faults;
+mod history;
+mod mishaps;
 mod world;
 
 use std::path::Path;
@@ -13,9 +17,33 @@ use anyhow::Result;
 use fastrand::Rng;
 
 use crate::{ControlPlane, Lab};
+use mishaps::MISHAPS;
 use world::World;
 
 const SAMPLES: usize = 12;
+
+/// One step in this many is a mishap.
+const MISHAP_EVERY: usize = 4;
+
+/// A run of this many steps meets every mishap once.
+pub const STEPS_FOR_EVERY_MISHAP: usize = MISHAP_EVERY * MISHAPS.len();
+
+/// How long a run goes on before it lets things settle.
+#[derive(Clone, Copy, Debug)]
+pub enum Length {
+    Steps(usize),
+    Time(Duration),
+}
+
+impl Length {
+    /// How much of the run is over, as a share of 1.
+    fn progress(self, steps: usize, elapsed: Duration) -> f64 {
+        match self {
+            Self::Steps(all) => steps as f64 / all as f64,
+            Self::Time(all) => elapsed.div_duration_f64(all),
+        }
+    }
+}
 
 /// What the replica that is never killed was using.
 #[derive(Clone, Copy, Debug)]
@@ -26,43 +54,39 @@ pub struct Sample {
     pub threads: u64,
 }
 
-/// Printed if the run fails.
-struct History {
-    seed: u64,
-    steps: Vec<String>,
-}
-
 /// Panics if a guarantee is broken at any event, or if things do not settle once the faults have stopped.
-pub async fn run(nodeward: &Path, seed: u64, steps: usize) -> Result<Vec<Sample>> {
+pub async fn run(nodeward: &Path, seed: u64, length: Length) -> Result<Vec<Sample>> {
     let lab = Lab::on(ControlPlane::start_restartable().await?, nodeward).await?;
-    let (mut world, mut random) = (World::build(&lab).await?, Rng::with_seed(seed));
-    let (mut history, mut samples) = (History { seed, steps: Vec::new() }, Vec::new());
+    let (mut world, mut random) = (World::build(&lab, seed).await?, Rng::with_seed(seed));
+    let (mut mishaps, mut samples) = (MISHAPS, Vec::new());
     let began = Instant::now();
-    for step in 1..=steps {
+    for step in 0.. {
+        if step % STEPS_FOR_EVERY_MISHAP == 0 {
+            random.shuffle(&mut mishaps);
+        }
         // A step's own choices must not depend on how many an earlier one made.
         let mut choices = random.fork();
-        let what = match random.u8(..5) {
-            0 | 1 => world.strike(&mut choices).await,
-            _ => world.edit(&mut choices).await,
+        let what = if step % MISHAP_EVERY == 0 {
+            world.suffer(mishaps[step / MISHAP_EVERY % mishaps.len()], &mut choices).await
+        } else if random.u8(..3) == 0 {
+            world.strike(&mut choices).await
+        } else {
+            world.edit(&mut choices).await
         };
-        history.steps.push(format!("{step:>5} {:>8.1}s  {what}", began.elapsed().as_secs_f64()));
+        world.history.note(format!("{step:>5}  {what}"));
         tokio::time::sleep(Duration::from_millis(random.u64(..800))).await;
         world.tend().await;
-        assert_eq!(lab.violations_so_far(), [""; 0]);
-        if step % steps.div_ceil(SAMPLES) == 0 {
+
+        let progress = length.progress(step + 1, began.elapsed());
+        if progress * SAMPLES as f64 >= (samples.len() + 1) as f64 {
             samples.push(world.sample(began.elapsed())?);
         }
+        if progress >= 1.0 {
+            break;
+        }
     }
-    history.steps.push("the faults stop".into());
+    world.history.note("the faults stop".into());
     world.settle().await;
     assert_eq!(lab.violations().await, [""; 0]);
     Ok(samples)
-}
-
-impl Drop for History {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("--- the history of seed {}\n{}", self.seed, self.steps.join("\n"));
-        }
-    }
 }

@@ -1,6 +1,7 @@
-//! The cluster that chaos is let loose on, and what it must come to in the end.
+//! The cluster that chaos is let loose on.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,12 +9,15 @@ use serde_json::{Value, json};
 
 use super::Sample;
 use super::faults::Lasting;
+use super::history::History;
+use super::mishaps::Breakage;
 use crate::kernel::Kernel;
-use crate::manifests::{disruption_budget, pool, workload};
-use crate::paths::{DRAIN_LEDGER, LEASE, NODES, REQUESTS, STATES, STATUS};
-use crate::{
-    Controller, Host, Lab, Proxy, Workloads, features, node, pod_cidrs, until, until_within,
+use crate::manifests::{
+    disruption_budget, drain_request, feature_rules, pod, policy_config_map, pool, workload,
 };
+use crate::paths::REQUESTS;
+use crate::watcher::{CNI, OTHER_POOL, PROTECTED, USED_LABEL, WORKER, WORKER_RANGE};
+use crate::{Controller, Host, Lab, Proxy, Workloads, features, node};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/19 --cidr-policy=mine \
     --leader-elect-retry-period=300ms --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
@@ -26,10 +30,27 @@ pub const HOOKS: [&str; 3] = ["cidr", "labels", "drain-order"];
 pub const TOO_MANY_VFS: u32 = 5;
 
 /// One comes from a NodeFeature and one from a rule, and no valid input ever drops either.
-const KEPT: [&str; 2] = ["feature.node.kubernetes.io/seen", "example.com/version"];
+pub const KEPT: [&str; 2] = ["feature.node.kubernetes.io/seen", "example.com/version"];
 
 /// Only someone else has set these, on the node `theirs`.
 const FOREIGN: &str = "example.com/foreign";
+
+const SRIOV_HOSTS: [&str; 3] = ["nic-0", "nic-1", "nic-2"];
+
+/// These nodes are asked for throughout, and each has a pod that must never be evicted.
+pub const GUARDED: [(&str, Guard); 3] =
+    [("scratch", Guard::Pool), ("pinned", Guard::Annotation), ("backup", Guard::Policy)];
+
+/// What protects a pod.
+#[derive(Clone, Copy)]
+pub enum Guard {
+    /// It has an emptyDir, and the pool `careful` does not let that go. The pool `all` would.
+    Pool,
+    /// It asks not to be disrupted.
+    Annotation,
+    /// The ConfigMap `spread` blocks on it. The built-in of that name would not.
+    Policy,
+}
 
 pub struct World<'a> {
     pub lab: &'a Lab,
@@ -40,19 +61,23 @@ pub struct World<'a> {
     /// The workers that exist, by number.
     pub workers: BTreeSet<usize>,
     pub lasting: Vec<Lasting>,
+    /// They wait for a node to come back.
+    pub breakages: Vec<Breakage>,
+    pub history: History,
     /// It counts the edits, so that each asks for something new.
     pub version: u32,
 }
 
 impl<'a> World<'a> {
-    pub async fn build(lab: &'a Lab) -> Result<Self> {
+    pub async fn build(lab: &'a Lab, seed: u64) -> Result<Self> {
         lab.install_roles().await;
         lab.install_crds().await;
         lab.install_upstream_crds().await;
         // An API server that has just started knows no role yet.
         lab.expect_refusals();
-        lab.allow_cordons(MOST_SLOTS);
-        lab.expect_one_trial_at_a_time().await;
+        // The pool `careful` has one more.
+        lab.allow_cordons(MOST_SLOTS + 1);
+        lab.begin_audit(MOST_SLOTS).await;
         lab.forbid_on_nodes("kept: a label went", |before, after| {
             KEPT.iter().any(|key| {
                 before["metadata"]["labels"].get(key).is_some()
@@ -75,35 +100,97 @@ impl<'a> World<'a> {
             hosts: Vec::new(),
             workers: BTreeSet::new(),
             lasting: Vec::new(),
+            breakages: Vec::new(),
+            history: History::new(seed),
             version: 0,
         };
         let mut theirs = Value::from(node("theirs").label(FOREIGN, "yes"));
         theirs["spec"] =
             json!({"unschedulable": true, "taints": [{"key": FOREIGN, "effect": "NoSchedule"}]});
-        let spec = json!({"maxUnavailable": 6, "policies": ["order"], "drain": {"timeout": "20s", "taintWaiting": true}});
+        let spec = json!({"maxUnavailable": 6, "policies": ["order", "spread"], "drain": {"timeout": "20s", "taintWaiting": true}});
         lab.api
             .create_all([
                 theirs,
                 pool("all", spec),
                 workload("Deployment", "web", 6),
                 disruption_budget("web", 5),
+                workload("DaemonSet", CNI, 0),
             ])
             .await;
         for number in 0..WORKERS / 2 {
             world.add_worker(number).await;
         }
-        for name in ["nic-0", "nic-1", "nic-2"] {
+        for name in SRIOV_HOSTS {
             let kernel = Kernel::new(1);
             kernel.with(|it| it.refuses.push(format!("sriov_numvfs {TOO_MANY_VFS}")));
             world.hosts.push(Host::join(lab, node(name), kernel).await);
         }
+        world.add_what_must_not_be_lost().await;
         world.put_inputs_right().await;
         for _ in 0..2 {
             let proxy = lab.another_proxy().await;
             let controller = world.controller(&proxy).await;
             world.replicas.push((proxy, controller));
         }
+        world.converge().await;
+        lab.api.create_all(GUARDED.map(|(node, _)| drain_request(node, node))).await;
         Ok(world)
+    }
+
+    /// A label that a workload selects on, a range that the workers belong in, and the protected pods.
+    async fn add_what_must_not_be_lost(&self) {
+        let api = &self.lab.api;
+        let mut picky = workload("Deployment", "picky", 1);
+        picky["spec"]["template"]["spec"]["nodeSelector"] = json!({USED_LABEL: "true", WORKER: ""});
+        let rule = json!({"name": "used", "labels": {USED_LABEL: "true"}, "matchFeatures": [{"feature": "gpu.kind"}]});
+        let workers = json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": WORKER, "operator": "Exists"}]}]});
+        let range = json!({
+            "apiVersion": "networking.x-k8s.io/v1",
+            "kind": "ClusterCIDR",
+            "metadata": {"name": "workers"},
+            "spec": {"ipv4": WORKER_RANGE, "perNodeHostBits": 8, "nodeSelector": workers},
+        });
+        let careful = json!({
+            "nodeSelector": {"matchLabels": {OTHER_POOL: ""}},
+            "drain": {"deleteEmptyDirData": false, "timeout": "5s"},
+        });
+        let spread = json!({"source": "builtin:spread", "settings.yaml": "blockingPodSelectors: [app=backup]"});
+        let spread = policy_config_map("drain-order", "spread", spread, None);
+        api.create_all([
+            picky,
+            feature_rules("used", json!([rule])),
+            range,
+            pool("careful", careful),
+            spread,
+        ])
+        .await;
+
+        for (name, guard) in GUARDED {
+            let (mut node, mut pod) = (node(name), pod(name, name, name));
+            pod["metadata"]["labels"][PROTECTED] = "".into();
+            // With no controller, the pod would be safe in any case.
+            pod["metadata"]["ownerReferences"] = json!([
+                {"apiVersion": "example.com/v1", "kind": "Owner", "name": name, "uid": name, "controller": true},
+            ]);
+            match guard {
+                Guard::Pool => {
+                    node = node.label(OTHER_POOL, "");
+                    pod["spec"]["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
+                }
+                Guard::Annotation => {
+                    pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
+                }
+                Guard::Policy => {}
+            }
+            api.join(node).await;
+            api.create(pod).await;
+        }
+    }
+
+    /// The name of every node that can ever exist.
+    pub fn all_node_names() -> impl Iterator<Item = String> {
+        let others = SRIOV_HOSTS.into_iter().chain(GUARDED.map(|(node, _)| node)).chain(["theirs"]);
+        (0..WORKERS).map(worker).chain(others.map(String::from))
     }
 
     pub async fn controller(&self, proxy: &Proxy) -> Controller {
@@ -112,18 +199,15 @@ impl<'a> World<'a> {
 
     pub async fn add_worker(&mut self, number: usize) {
         self.workers.insert(number);
-        self.lab.api.join(node(worker(number))).await;
+        self.lab.api.join(node(worker(number)).label(WORKER, "")).await;
         self.publish(&worker(number)).await;
     }
 
     pub async fn publish(&self, node: &str) {
-        self.lab
-            .api
-            .apply(features(node).label("seen", "true").attribute("gpu.kind", "name", "a"))
-            .await;
+        self.apply(features(node).label("seen", "true").attribute("gpu.kind", "name", "a")).await;
     }
 
-    async fn put_inputs_right(&mut self) {
+    pub async fn put_inputs_right(&mut self) {
         self.version += 1;
         for name in self.lab.cidrs().await.keys() {
             self.publish(name).await;
@@ -138,24 +222,30 @@ impl<'a> World<'a> {
 
     /// Does what machines and requestors would meanwhile, and ends the faults whose time is up.
     pub async fn tend(&mut self) {
-        self.age_faults();
-        for host in self.hosts.iter_mut().filter(|host| host.kernel.with(|it| it.is_rebooting)) {
-            host.goes_down().await;
-            host.boot().await;
+        self.age_faults().await;
+        self.approve_holds().await;
+        for (index, name) in SRIOV_HOSTS.into_iter().enumerate() {
+            if self.hosts[index].kernel.with(|it| it.is_rebooting) {
+                self.hosts[index].goes_down().await;
+                self.maybe_break(name).await;
+                self.hosts[index].boot().await;
+            }
         }
-        for request in
-            self.lab.api.list(REQUESTS).await.iter().filter(|it| it["status"]["phase"] == "Drained")
-        {
-            self.lab
-                .api
-                .delete(&format!(
-                    "{REQUESTS}/{}",
-                    request["metadata"]["name"].as_str().unwrap_or_default()
-                ))
-                .await;
+        for request in self.lab.api.list(REQUESTS).await {
+            if request["status"]["phase"] == "Drained" {
+                // Each is named after its node.
+                let name = request["metadata"]["name"].as_str().unwrap_or_default();
+                self.maybe_break(name).await;
+                self.lab.api.delete(&format!("{REQUESTS}/{name}")).await;
+            }
         }
-        for (_, controller) in &mut self.replicas {
-            assert_eq!(controller.exit_status(), None, "contained: a controller has exited");
+        self.assert_no_replica_has_exited();
+        assert_eq!(self.lab.violations_so_far(), [""; 0]);
+    }
+
+    pub fn assert_no_replica_has_exited(&mut self) {
+        for (replica, (_, controller)) in self.replicas.iter_mut().enumerate() {
+            assert_eq!(controller.exit_status(), None, "contained: replica {replica} has exited");
         }
     }
 
@@ -168,83 +258,24 @@ impl<'a> World<'a> {
             threads: process.threads()?,
         })
     }
+}
 
-    /// With every input right and no fault left, all must be done, and then nothing more.
-    pub async fn settle(&mut self) {
-        while !self.lasting.is_empty() {
-            self.age_faults();
+/// A failed run leaves each replica's whole log behind, since the lab's own folder goes with it.
+impl Drop for World<'_> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
         }
-        for number in 0..WORKERS {
-            if !self.workers.contains(&number) {
-                self.add_worker(number).await;
+        let folder = crate::checkout().join("target/chaos");
+        for (replica, (_, controller)) in self.replicas.iter().enumerate() {
+            let path = folder.join(format!("seed-{}-replica-{replica}.log", self.history.seed));
+            match fs::create_dir_all(&folder).and_then(|()| fs::write(&path, controller.log())) {
+                Ok(()) => {
+                    eprintln!("--- the log of replica {replica} is kept in {}", path.display())
+                }
+                Err(error) => eprintln!("--- cannot write {}: {error}", path.display()),
             }
         }
-        self.put_inputs_right().await;
-        let mut last = None;
-        until_within(Duration::from_secs(300), "everything has converged", async || {
-            self.tend().await;
-            let undone = self.undone().await;
-            if undone != last {
-                eprintln!("waiting: {}", undone.as_deref().unwrap_or("no longer"));
-                last.clone_from(&undone);
-            }
-            undone.is_none().then_some(())
-        })
-        .await;
-
-        let proxies: Vec<_> =
-            self.replicas.iter().map(|(proxy, _)| proxy).chain([&self.lab.proxy]).collect();
-        let writes = |is_lease: bool| {
-            proxies
-                .iter()
-                .map(|proxy| proxy.seen(|it| it.is_write() && it.writes(LEASE) == is_lease).len())
-                .sum::<usize>()
-        };
-        until("only the Lease is written", async || {
-            let (renewals, others) = (writes(true), writes(false));
-            until("the Lease has been renewed", async || writes(true) >= renewals + 20).await;
-            writes(false) == others
-        })
-        .await;
-    }
-
-    async fn undone(&self) -> Option<String> {
-        let (api, version) = (&self.lab.api, self.version.to_string());
-        for node in api.list(NODES).await {
-            let (name, labels) = (&node["metadata"]["name"], &node["metadata"]["labels"]);
-            let is_marked = node["spec"]["unschedulable"] == true
-                || node["spec"]["taints"].to_string().contains("nodeward.io");
-            if pod_cidrs(&node).is_empty()
-                || labels[KEPT[1]] != *version
-                || labels["example.com/tag"] != *version
-            {
-                return Some(format!("{name} lacks its CIDR or its labels"));
-            } else if is_marked && name != "theirs" {
-                return Some(format!("live: {name} is cordoned or tainted"));
-            }
-        }
-        for (host, state) in self.hosts.iter().zip(api.list(STATES).await) {
-            let has_vfs =
-                host.kernel.with(|it| it.nics[0].vfs.iter().map(|vf| vf.mtu).eq([self.mtu(); 2]));
-            if !has_vfs
-                || state["status"]["syncStatus"] != "Succeeded"
-                || !state["status"]["need"].is_null()
-            {
-                return Some(format!("{} lacks its VFs, or has a need", host.config.node));
-            }
-        }
-        if !api.list(REQUESTS).await.is_empty()
-            || !api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null()
-        {
-            return Some("live: a drain has not ended".into());
-        }
-        let conditions = api.get(STATUS).await["status"]["conditions"].take();
-        conditions
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|it| it["reason"] != "AsExpected")
-            .map(|it| it["message"].to_string())
     }
 }
 

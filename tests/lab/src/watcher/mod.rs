@@ -1,5 +1,11 @@
 //! Checks the guarantees at every event, since most faults have healed by the end of a test.
 
+mod audit;
+mod fit;
+mod honest;
+mod meant;
+mod timeline;
+
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
@@ -9,6 +15,9 @@ use serde_json::Value;
 
 use crate::control_plane::SERVICE_RANGE;
 use crate::{Api, paths, until};
+pub(crate) use audit::Audit;
+pub(crate) use fit::{CNI, OTHER_POOL};
+pub(crate) use meant::{Loss, PROTECTED, USED_LABEL, WORKER, WORKER_RANGE};
 
 pub(crate) struct Watcher {
     api: Api,
@@ -42,6 +51,8 @@ pub(crate) struct History {
     /// The digest of each node's VFs as they are to be, and those that some node has applied.
     orders: HashMap<String, String>,
     proven: HashSet<String>,
+    /// The checks that only a chaos run has.
+    pub audit: Option<Audit>,
     pub violations: Vec<String>,
 }
 
@@ -57,8 +68,13 @@ impl Watcher {
         self.follow(paths::STATUSES, History::status).await;
     }
 
-    pub async fn follow_trials(&self) {
+    /// Turns on the checks of a chaos run, whose hosts all have the same NICs and policies.
+    pub async fn begin_audit(&self, budget: usize) {
+        self.history.lock().unwrap().audit = Some(Audit::new(budget));
         self.follow(paths::STATES, History::node_state).await;
+        for path in [paths::PODS, paths::POOLS, paths::REQUESTS] {
+            self.follow(path, |_, _, _| {}).await;
+        }
     }
 
     async fn follow(&self, path: &'static str, observe: Observe) {
@@ -70,6 +86,8 @@ impl Watcher {
             let watch = api.watch(path, from, |object, is_deleted| {
                 let mut history = history.lock().unwrap();
                 observe(&mut history, &object, is_deleted);
+                let found = history.audit.as_mut().map(|audit| audit.observe(&object, is_deleted));
+                history.violations.extend(found.into_iter().flatten());
                 history
                     .seen
                     .entry(path)
@@ -99,7 +117,9 @@ impl Watcher {
 
     pub async fn violations(&self) -> Vec<String> {
         self.catch_up().await;
-        let history = self.history.lock().unwrap();
+        let mut history = self.history.lock().unwrap();
+        let found = history.audit.as_mut().map(|audit| audit.judge(true));
+        history.violations.extend(found.into_iter().flatten());
         let unclaimed = history
             .assigned
             .iter()
@@ -161,8 +181,12 @@ impl History {
         }
     }
 
-    fn node_state(&mut self, state: &Value, _: bool) {
-        let (name, digest) = (text(&state["metadata"]["name"]), text(&state["spec"]["digest"]));
+    fn node_state(&mut self, state: &Value, is_deleted: bool) {
+        let (name, digest) = (name(state), text(&state["spec"]["digest"]));
+        if is_deleted {
+            self.orders.remove(&name);
+            return;
+        }
         if state["status"]["syncStatus"] == "Succeeded" {
             self.proven.insert(text(&state["status"]["digest"]));
         }
@@ -216,7 +240,9 @@ impl History {
     fn status(&mut self, object: &Value, _: bool) {
         let conditions =
             |object: &Value| object["status"]["conditions"].as_array().cloned().unwrap_or_default();
-        let before = self.statuses.last().map(conditions).unwrap_or_default();
+        let last =
+            self.statuses.last().filter(|it| it["metadata"]["uid"] == object["metadata"]["uid"]);
+        let before = last.map(conditions).unwrap_or_default();
         for now in conditions(object) {
             let same = before
                 .iter()
@@ -232,6 +258,16 @@ impl History {
 
 pub fn pod_cidrs(node: &Value) -> Vec<String> {
     node["spec"]["podCIDRs"].as_array().into_iter().flatten().map(text).collect()
+}
+
+fn name(object: &Value) -> String {
+    text(&object["metadata"]["name"])
+}
+
+/// Null if the object has no such condition.
+fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
 fn text(value: &Value) -> String {
