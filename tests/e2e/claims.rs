@@ -47,6 +47,26 @@ fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
 }
 
 #[test]
+fn a_claim_that_is_no_longer_allowed_stops_even_while_the_ledger_cannot_be_written() {
+    scenario(async |lab| {
+        lab.install_upstream_crds().await;
+        lab.api.apply(ipv4_range("pods", "11.0.0.0/16")).await;
+        let nodes_refused = lab.proxy.inject(Fault::Fail(422), |it| it.writes(NODES));
+        let _controller = enforcing(lab, "").await;
+        lab.api.create(node("a")).await;
+        nodes_refused.caught(1).await;
+
+        let ledger_refused = lab.proxy.inject(Fault::Fail(422), |it| it.writes(LEDGER));
+        lab.api.apply(ipv4_range("pods", "10.0.0.0/16")).await;
+        ledger_refused.caught(2).await;
+        nodes_refused.heal();
+        ledger_refused.caught(7).await;
+        ledger_refused.heal();
+        assert_eq!(lab.served("a").await, "10.0.0.0/24");
+    });
+}
+
+#[test]
 fn a_thousand_nodes_whose_patches_keep_failing_hold_up_no_other() {
     scenario(async |lab| {
         lab.api.create_all((0..1000).map(|n| node(format!("bad-{n}")))).await;

@@ -26,11 +26,13 @@ fn a_range_that_is_pruned_with_the_ledger_keeps_its_new_nodes_until_it_is_back()
         let hold = held(lab, "b").await;
         assert_eq!((&hold["reason"], &hold["nodes"]), (&json!("Missing"), &json!(["b"])));
         assert_eq!(condition_is(lab, "CidrDegraded", "True").await["reason"], "ChangesHeld");
-        let plan = lab.nodeward(["plan"]).stdout;
         assert_says(
-            plan,
-            &[hold["digest"].as_str().unwrap(), "ClusterCIDR gpu (10.1.0.0/16) is gone"],
+            lab.nodeward(["plan"]).stdout,
+            &["Would be held", "ClusterCIDR gpu (10.1.0.0/16) is gone"],
         );
+        let plan: Value =
+            serde_json::from_str(&lab.nodeward(["plan", "-o", "json"]).stdout).unwrap();
+        assert_eq!(plan["cidr"]["holds"], json!([hold]));
         assert_says(lab.nodeward(["explain", "b"]).ok(), &["would wait (ClusterCIDRMissing)"]);
 
         // The hold outlasts the controller and the range's last node, and stops no other node.

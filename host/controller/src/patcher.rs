@@ -95,6 +95,12 @@ impl<O: Order> Patcher<O> {
         while self.tasks.try_join_next().is_some() {}
     }
 
+    /// Stops sending the orders that are not among these, and starts none.
+    pub fn keep_only(&mut self, orders: &[O]) {
+        let wanted: HashMap<_, _> = orders.iter().map(|order| (order.object(), order)).collect();
+        self.sending.retain(|uid, (order, _)| wanted.get(uid) == Some(&&*order));
+    }
+
     /// The orders that keep failing.
     pub fn failures(&mut self) -> Failures {
         let mut failures = self.failures.borrow_and_update().clone();

@@ -159,6 +159,8 @@ impl Loop<'_> {
         }
         self.setbacks = std::mem::take(&mut plan.setbacks);
         if is_enforcing {
+            // A claim that is no longer allowed must stop even if the ledger cannot be written.
+            self.patcher.keep_only(&plan.grants);
             self.ledger.save(&plan.ledger).await?;
             self.patcher.send_only(plan.grants.iter().cloned());
             self.brake.save().await?;

@@ -82,7 +82,7 @@ pub fn text(cidr: &CidrPlan) -> Vec<String> {
     let assignments = cidr.assignments.iter().map(|Assignment { node, cidrs, range }| {
         [node.clone(), cidrs.join(","), range.clone().unwrap_or_else(|| "(already claimed)".into())]
     });
-    let holds = cidr.holds.iter().map(output::hold_in_full);
+    let holds = cidr.holds.iter().map(|hold| output::hold(hold, "Would be held"));
     vec![
         format!(
             "Pod CIDRs, by policy {}\nNodes: {}",
