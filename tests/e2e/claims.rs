@@ -20,6 +20,7 @@ fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
         let controller = enforcing(lab, "--cluster-cidr=11.0.0.0/16").await;
         lab.api.create(node("a")).await;
         assert_says(waits(lab, "a", "CIDRAssignmentFailed").await, &["no-cidrs", "HTTP 403"]);
+        controller.ready().await;
         controller.stop().await;
         let is_claimed = async |cidr: &str| {
             let what = format!("{cidr} is claimed");

@@ -27,11 +27,10 @@ fn a_range_that_is_pruned_with_the_ledger_keeps_its_new_nodes_until_it_is_back()
         assert_eq!((&hold["reason"], &hold["nodes"]), (&json!("Missing"), &json!(["b"])));
         assert_eq!(condition_is(lab, "CidrDegraded", "True").await["reason"], "ChangesHeld");
         assert_says(
-            lab.nodeward(["plan"]).stdout,
+            lab.nodeward(["plan"]).exits(4).ok(),
             &["Would be held", "ClusterCIDR gpu (10.1.0.0/16) is gone"],
         );
-        let plan: Value =
-            serde_json::from_str(&lab.nodeward(["plan", "-o", "json"]).stdout).unwrap();
+        let plan = lab.nodeward(["plan", "-o", "json"]).exits(4).json();
         assert_eq!(plan["cidr"]["holds"], json!([hold]));
         assert_says(lab.nodeward(["explain", "b"]).ok(), &["would wait (ClusterCIDRMissing)"]);
 

@@ -40,7 +40,11 @@ impl Caches {
     pub fn start(client: &Client, nodes: &Cache<Node>) -> Self {
         Self {
             nodes: nodes.clone(),
-            cluster_cidrs: Cache::start(client, cluster_cidrs(), ClusterCidrObject::decode),
+            cluster_cidrs: Cache::start(
+                client,
+                cluster_cidrs().versioned(),
+                ClusterCidrObject::decode,
+            ),
             service_cidrs: Cache::start(client, service_cidrs(), ServiceCidrObject::decode),
         }
     }

@@ -19,7 +19,7 @@ use crate::grace::Grace;
 use crate::pace::{OBSERVER_PAUSE, Pace};
 use crate::patcher::Patcher;
 use crate::policies::{Policies, Running, Standing};
-use crate::{now, seconds_until, while_wanted};
+use crate::{now, policy_versions, seconds_until, while_wanted};
 
 /// After this long a pass stores what it has, so that a slow policy holds up no status or swap.
 const PASS_TIME: Duration = Duration::from_secs(1);
@@ -126,6 +126,8 @@ impl Loop<'_> {
     }
 
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let mut inputs =
+            self.job.policies.lineup.borrow().as_ref().map(policy_versions).unwrap_or_default();
         let policy = self.policy();
         let is_enforcing = self.job.config.mode == Mode::Enforce;
         let mut ledger = match is_enforcing {
@@ -166,6 +168,11 @@ impl Loop<'_> {
             self.brake.save().await?;
         }
 
+        if plan.queued == 0 {
+            inputs.extend(self.job.caches.cluster_cidrs.version());
+            let grants = plan.grants.iter().filter(|_| is_enforcing);
+            self.reporter.observe(inputs, grants.map(|grant| &grant.claim().uid));
+        }
         let failures = self.patcher.failures();
         let is_settled = !is_enforcing || plan.grants.len() + plan.queued == failures.len();
         self.has_settled |= is_settled;

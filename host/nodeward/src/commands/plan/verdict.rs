@@ -51,7 +51,7 @@ pub(super) fn judge(report: &Report, warned: Vec<String>) -> Result<(), Objectio
     }
     let labels = report.labels.as_ref().map_or(0, |labels| labels.holds.len());
     let sriov = report.sriov.as_ref().map_or(0, |sriov| sriov.holds.len());
-    match labels + sriov + report.policy_holds.len() {
+    match report.cidr.holds.len() + labels + sriov + report.policy_holds.len() {
         0 => Ok(()),
         holds => Err(Objection::Held(holds)),
     }
