@@ -131,7 +131,7 @@ fn with_no_controller_every_command_warns_and_the_gate_stays_closed() {
 
         // A new leader does not pass on what the last one wrote.
         let mute = lab.proxy.inject(Fault::Fail(500), |request| request.writes(STATUSES));
-        let _controller = enforcing(lab, &flags).await;
+        let controller = enforcing(lab, &flags).await;
         stays_closed(lab, "the leader has not written the status").await;
         mute.heal();
         wait(lab, "2m").ok();
@@ -141,6 +141,19 @@ fn with_no_controller_every_command_warns_and_the_gate_stays_closed() {
         let kubeconfig = lab.plane.kubeconfig_via(&proxy.url, User::Admin);
         let blind = offline(&format!("status --wait --kubeconfig={}", kubeconfig.display()), "");
         assert_says(blind.exits(1).stderr, &["error: cannot tell whether a controller is running"]);
+
+        // In a namespace that is being deleted, the Lease cannot be made again.
+        lab.expect_refusals();
+        lab.api.delete("/api/v1/namespaces/nodeward-system").await;
+        until("the Lease stays deleted", async || {
+            if !lab.api.get(LEASE).await.is_null() {
+                lab.api.delete(LEASE).await;
+            }
+            controller.log().contains("being terminated")
+        })
+        .await;
+        controller.unready("being terminated").await;
+        stays_closed(lab, "no controller holds the Lease").await;
     });
 }
 

@@ -1,6 +1,8 @@
 //! HostStatus says the truth once, and then holds still.
 
 use nodeward_lab::manifests::{drain_request, pool};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpSocket;
 
 use crate::support::*;
 
@@ -226,5 +228,22 @@ fn a_status_that_something_keeps_changing_is_repaired_ever_more_slowly() {
         // As after a restore from a backup, which has no status.
         lab.api.delete(STATUS).await;
         lab.nodeward(["status", "--wait", "--timeout=2m"]).ok();
+    });
+}
+
+#[test]
+fn readyz_tells_its_causes_only_to_a_client_at_its_own_address() {
+    bare_scenario(async |lab| {
+        lab.install_roles().await;
+        let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
+        controller.unready("CRDs are not installed").await;
+
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind("127.0.0.2:0".parse().unwrap()).unwrap();
+        let mut stream = socket.connect(controller.address().parse().unwrap()).await.unwrap();
+        stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n").await.unwrap();
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.contains(" 503 ") && !reply.contains("CRDs"), "{reply}");
     });
 }

@@ -48,15 +48,17 @@ pub fn registry() -> Registry {
 pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
     let shared = Arc::new((health, registry));
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, peer)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
+        let is_local = stream.local_addr().is_ok_and(|ours| ours.ip() == peer.ip());
         let shared = shared.clone();
         let service = service_fn(move |request| {
             std::future::ready(Ok::<_, Infallible>(respond(
                 request.uri().path(),
+                is_local,
                 &shared.0,
                 &shared.1,
             )))
@@ -70,12 +72,16 @@ pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
     }
 }
 
-fn respond(path: &str, health: &Health, registry: &Registry) -> Response<String> {
+/// Nobody is authenticated, so the API server's errors are shown only to a client on this machine.
+fn respond(path: &str, is_local: bool, health: &Health, registry: &Registry) -> Response<String> {
     let (status, content_type, body) = match path {
         // Restarting would not bring back an API server or a permission.
         "/healthz" => (StatusCode::OK, PLAIN, "ok\n".into()),
         "/readyz" => match health.troubles() {
             troubles if troubles.is_empty() => (StatusCode::OK, PLAIN, "ok\n".into()),
+            _ if !is_local => {
+                (StatusCode::SERVICE_UNAVAILABLE, PLAIN, "not ready; see the log\n".into())
+            }
             troubles => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, troubles.join("\n") + "\n"),
         },
         "/metrics" => {

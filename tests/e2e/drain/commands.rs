@@ -141,6 +141,9 @@ fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_
         lab.api.patch(&format!("{REQUESTS}/{name}"), edit).await;
         let paused = json!({"metadata": {"annotations": {"nodeward.io/paused": forged}}});
         lab.api.patch(&format!("{POOLS}/all"), paused).await;
+        lab.api.create(pool("typo", json!({"nodeSelector": {"matchLabels": {"a": "b"}}}))).await;
+        let is_shown = async || lab.nodeward(["status"]).ok().contains("pool/typo (NoNodes)");
+        until("status shows the pool that selects no node", is_shown).await;
         pool_status(lab, "the pool is paused", |status| status["paused"] == true).await;
         for command in ["release a", "explain a", "status"] {
             let text = lab.nodeward(command.split(' ')).stdout;

@@ -210,14 +210,18 @@ impl Queue {
         }
     }
 
-    /// Queues every warning that is still true again, before its Event expires.
     async fn refresh(&self) {
         loop {
             sleep(REFRESH_PERIOD).await;
-            for ((_, tone), notices) in lock(&self.standing).iter() {
-                if *tone == Tone::Warning {
-                    notices.iter().for_each(|notice| self.push((notice.clone(), *tone)));
-                }
+            self.repeat_warnings();
+        }
+    }
+
+    /// Queues every warning that is still true again, so that its Event does not expire.
+    fn repeat_warnings(&self) {
+        for ((_, tone), notices) in lock(&self.standing).iter() {
+            if *tone == Tone::Warning {
+                notices.iter().for_each(|notice| self.push((notice.clone(), *tone)));
             }
         }
     }
@@ -275,5 +279,26 @@ impl From<&Notice> for nodeward_api::Problem {
             reason: reason.to_string(),
             message: message.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_warnings_that_are_still_true_are_repeated() {
+        let [lasting, over, news] = ["Lasting", "Over", "News"].map(|reason| Notice {
+            object: ObjectRef::new::<Event>(None, "a", "1"),
+            reason: reason.into(),
+            message: String::new(),
+        });
+        let queue = Queue::new(Counter::default());
+        queue.replace("Job", Tone::Normal, vec![news]);
+        queue.replace("Job", Tone::Warning, vec![lasting.clone(), over]);
+        queue.replace("Job", Tone::Warning, vec![lasting.clone()]);
+        lock(&queue.notices).clear();
+        queue.repeat_warnings();
+        assert_eq!(*lock(&queue.notices), [(lasting, Tone::Warning)]);
     }
 }

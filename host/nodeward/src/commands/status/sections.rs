@@ -103,7 +103,12 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
             })
             .collect(),
     ];
-    kinds.push(pools.iter().filter_map(|(name, pool)| pool_trouble(name, pool)).collect());
+    let is_listed = |it: &Trouble| {
+        let mut problems = drain.iter().flat_map(|drain| &drain.problems).map(Trouble::of);
+        problems.any(|other| other.subject == it.subject && other.reason == it.reason)
+    };
+    let stopped = pools.iter().filter_map(|(name, pool)| pool_trouble(name, pool));
+    kinds.push(stopped.filter(|it| !is_listed(it)).collect());
     kinds.extend(lists.iter().flatten().map(|(list, _)| list.iter().map(Trouble::of).collect()));
 
     // A condition usually repeats its part's first problem.
@@ -135,9 +140,10 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
 
 /// Why a pool grants no slot, such as the reason that it was paused for.
 fn pool_trouble(name: &str, pool: &PoolStatus) -> Option<Trouble> {
-    let unready = pool.conditions.iter().find(|it| it.type_ == "Ready" && it.status == "False")?;
-    let message = output::inline(&unready.message);
-    Some(Trouble::new(format!("maintenancepool/{name}"), &unready.reason, &message))
+    let ready =
+        pool.conditions.iter().find(|it| it.type_ == "Ready" && it.reason != "AsExpected")?;
+    let message = output::inline(&ready.message);
+    Some(Trouble::new(format!("maintenancepool/{name}"), &ready.reason, &message))
 }
 
 fn jobs(HostState { cidr, labels, drain, sriov, agents, .. }: &HostState) -> Option<Section> {
