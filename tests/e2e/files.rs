@@ -163,6 +163,8 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
             ["input:3", "ClusterCidr", "should be ClusterCIDR"],
         ),
         (CLUSTER.replace("ClusterCIDR", "ClusterCIDRs"), ["input:3", "ClusterCIDRs", "should be ClusterCIDR"]),
+        (CLUSTER.replace("ClusterCIDR", "ＣｌｕｓｔｅｒCIDR"), ["input:3", "kind", "not ASCII"]),
+        (CLUSTER.replace("ipv4: ", "ipv4:\u{a0}"), ["standard input", "line 7", "no-break space"]),
         (CLUSTER.replace("items:", "item:"), ["input:14", "NodeList", "has no items"]),
         (CLUSTER.replace("{name: rack-7}", "{name: rack-7"), ["standard input", "line", "column"]),
         (CLUSTER.replace("name: b,", "name: a,"), ["input:19", "input:17", "keep one"]),
@@ -175,6 +177,8 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         assert_eq!(ran.code, Some(1), "{ran:?}");
         assert_says(ran.stderr, &says);
     }
+    let empty = offline("plan -f - -f /dev/null", CLUSTER);
+    assert_says(empty.stderr, &["warning: there is no object in /dev/null"]);
     assert_says(offline("plan -f /no/such.yaml", "").stderr, &["/no/such.yaml"]);
 }
 

@@ -55,7 +55,11 @@ pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Ve
                     .unwrap_or_default();
                 format!("its size, its aliases or its nesting go past the limit{place}")
             }
-            detail => detail,
+            // It looks like a space, and comes with text that is copied from a web page.
+            detail => match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(index) => format!("{detail}; line {} has a no-break space", index + 1),
+                None => detail,
+            },
         }
     })
 }

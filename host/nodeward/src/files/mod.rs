@@ -38,9 +38,12 @@ impl fmt::Display for Document {
 
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut collector = Collector::default();
+    let mut empty = Vec::new();
     for path in paths {
         for (file, text) in text::read(path).with_context(|| path.display().to_string())? {
+            let before = collector.documents.len();
             collector.add_file(&file, text)?;
+            empty.extend((collector.documents.len() == before).then_some(file));
         }
     }
     let Collector { documents, remarks, .. } = collector;
@@ -48,6 +51,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
 
     // Most likely an export that failed, which must not pass for a cluster with nothing in it.
     ensure!(paths.is_empty() || !documents.is_empty(), "there is no object in what was given");
+    empty.iter().for_each(|file| output::warn(&format!("there is no object in {file}")));
 
     let mut seen = HashMap::new();
     for document in documents.iter().filter(|document| document.is_known) {

@@ -54,6 +54,7 @@ impl Collector {
 
         let letters = kind.trim_matches(|c: char| !c.is_alphanumeric());
         ensure!(!letters.is_empty(), "{place}: an object has no kind");
+        ensure!(kind.is_ascii(), "{place}: kind {kind:?} has a character that is not ASCII");
         let api_version = value["apiVersion"].as_str().unwrap_or_default().to_owned();
         let known = kinds
             .iter()
