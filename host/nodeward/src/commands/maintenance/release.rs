@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
-use nodeward_api::{DrainRequest, Mode, NodeState, RequestPhase};
+use nodeward_api::{DrainLedger, DrainRequest, Mode, NodeState, RequestPhase, SINGLETON};
 use nodeward_cluster::{ApiError, Client, Collection};
 use nodeward_controller::objects::StateObject;
 use nodeward_core::drain::{ABANDON, Ledger, Phase, Slot};
+use serde_json::json;
 
 use super::outcomes::{self, Outcome};
 use super::{Request, Requestor, Targets};
@@ -38,7 +39,10 @@ pub struct Args {
 enum Step<'a> {
     /// Frees the slot even if the node is not Ready. It comes before the node's other steps, or the
     /// release could pass it and leave the annotation behind.
-    Abandon(&'a Slot),
+    Abandon {
+        slot: &'a Slot,
+        index: usize,
+    },
     /// An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
     DropNeed(&'a StateObject),
     Withdraw(&'a Request),
@@ -51,7 +55,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (is_futile, has_failed) = (has("Kept") && !has("Released"), has("Failed"));
     outcomes::report(&args.output, outcomes, ended)?;
     ensure!(!is_futile, "no request has the requestor {}", args.who.requestor);
-    ensure!(!has_failed, "a Node refuses to be patched, so its cordon cannot be lifted yet");
+    ensure!(!has_failed, "a slot could not be abandoned; its requests are withdrawn all the same");
     Ok(())
 }
 
@@ -75,7 +79,9 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
 
     let mut steps = Vec::new();
     if args.force {
-        steps.extend(ledger.slots.iter().map(Step::Abandon));
+        steps.extend(
+            ledger.slots.iter().enumerate().map(|(index, slot)| Step::Abandon { slot, index }),
+        );
     }
     steps.extend(needs.iter().map(Step::DropNeed));
     // The first in line may be getting a slot at this moment, so it goes last.
@@ -111,7 +117,7 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
 impl<'a> Step<'a> {
     fn node(&self) -> &'a str {
         match self {
-            Self::Abandon(slot) => &slot.node,
+            Self::Abandon { slot, .. } => &slot.node,
             Self::DropNeed(object) => &object.state.name,
             Self::Withdraw(request) => &request.node,
         }
@@ -120,7 +126,7 @@ impl<'a> Step<'a> {
     fn request(&self) -> Option<&str> {
         match self {
             Self::Withdraw(request) => Some(&request.name),
-            Self::Abandon(_) | Self::DropNeed(_) => None,
+            Self::Abandon { .. } | Self::DropNeed(_) => None,
         }
     }
 
@@ -131,7 +137,7 @@ impl<'a> Step<'a> {
         outcome: &mut Outcome,
     ) -> Result<(), ApiError> {
         match self {
-            Self::Abandon(slot) => abandon(client, slot, outcome).await?,
+            Self::Abandon { slot, index } => abandon(client, slot, *index, outcome).await?,
             Self::DropNeed(StateObject { state, uid, .. }) => {
                 let (states, uid) = (Collection::of::<NodeState>(), uid.to_string());
                 outcome.attempt(delete(client, &states, &state.name, &uid)).await?;
@@ -157,8 +163,14 @@ impl<'a> Step<'a> {
     }
 }
 
-/// A Node that refuses the annotation does not stop its requests from being withdrawn.
-async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<(), ApiError> {
+/// If the Node refuses the annotation, the slot is marked in the ledger, where it has this index.
+/// Neither refusal stops the requests from being withdrawn.
+async fn abandon(
+    client: &Client,
+    slot: &Slot,
+    index: usize,
+    outcome: &mut Outcome,
+) -> Result<(), ApiError> {
     match outcome.attempt(super::annotate(client, &slot.node, ABANDON, &slot.id.0)).await {
         Ok(()) => outcome.set("Abandoned", "its slot is freed whether or not it is Ready"),
         Err(error) if error.code() == Some(404) => {
@@ -172,9 +184,23 @@ async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<
                 "it was never cordoned, so its slot is freed with its last request",
             );
         }
-        Err(error) => outcome.set("Failed", error),
+        Err(refusal) => match mark_in_ledger(client, slot, index).await {
+            Ok(()) => outcome.set(
+                "Abandoned",
+                format!("its slot is freed, but it may stay cordoned: {refusal}"),
+            ),
+            Err(error) => outcome.set("Failed", format!("{refusal}; {error}")),
+        },
     }
     Ok(())
+}
+
+async fn mark_in_ledger(client: &Client, slot: &Slot, index: usize) -> Result<(), ApiError> {
+    let steps = json!([
+        {"op": "test", "path": format!("/spec/slots/{index}/id"), "value": &*slot.id.0},
+        {"op": "add", "path": format!("/spec/slots/{index}/abandoned"), "value": true},
+    ]);
+    client.json_patch(&Collection::of::<DrainLedger>(), SINGLETON, None, &steps).await
 }
 
 /// An object that is gone already counts as deleted.

@@ -114,7 +114,7 @@ fn policies_run(host: &HostState) -> Result<(), Closed> {
         let version =
             if wanted.is_empty() { String::new() } else { format!(" (version {wanted})") };
         return Err(Closed::Failed(format!(
-            "policy {name} is refused{version}: {}",
+            "policy {name} is refused: {}{version}",
             output::inline(error)
         )));
     }
