@@ -56,7 +56,12 @@ mod tests {
         let call = |verb, collection| Call { verb, collection, name: "" };
         let (throttle, minute) = (Throttle::default(), Duration::from_secs(60));
         for busy in [call("patch", &nodes), call("evict", &pods)] {
-            let cause = Cause::Refused { code: 429, message: "".into(), retry_after: Some(minute) };
+            let cause = Cause::Refused {
+                is_access: false,
+                code: 429,
+                message: "".into(),
+                retry_after: Some(minute),
+            };
             throttle.heed(busy, &busy.error(cause));
         }
 
