@@ -16,6 +16,7 @@ mod files;
 mod gate;
 mod labels;
 mod leadership;
+mod ordinary_day;
 mod policies;
 mod ranges;
 mod sriov;

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HostState, NodeKey};
+use crate::{HostState, Mode, NodeKey};
 
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -48,12 +48,27 @@ pub struct HoldStatus {
 }
 
 impl HostState {
-    /// The holds of every job and policy.
+    /// The holds of every policy and job. A job that only observes lists what it would hold.
     pub fn holds(&self) -> impl Iterator<Item = &HoldStatus> {
-        let policies = self.policies.iter().flat_map(|it| &it.holds);
+        self.hold_lists().flat_map(|(_, _, holds)| holds)
+    }
+
+    /// The holds of each policy and of each job that enforces, with `policies` or the job's name.
+    pub fn holds_in_force(&self) -> impl Iterator<Item = (&'static str, &[HoldStatus])> {
+        let enforced = self.hold_lists().filter(|(_, mode, _)| *mode == Mode::Enforce);
+        enforced.map(|(part, _, holds)| (part, holds))
+    }
+
+    fn hold_lists(&self) -> impl Iterator<Item = (&'static str, Mode, &[HoldStatus])> {
+        let policies = self.policies.iter().map(|it| ("policies", Mode::Enforce, &*it.holds));
         policies
-            .chain(self.cidr.iter().flat_map(|it| &it.holds))
-            .chain(self.labels.iter().flat_map(|it| &it.holds))
-            .chain(self.sriov.iter().flat_map(|it| &it.holds))
+            .chain(self.cidr.iter().map(|it| ("cidr", it.mode, &*it.holds)))
+            .chain(self.labels.iter().map(|it| ("labels", it.mode, &*it.holds)))
+            .chain(self.sriov.iter().map(|it| ("sriov", it.mode, &*it.holds)))
+    }
+
+    /// The mode of whatever keeps the BrakeLedger of this name. None if that is disabled.
+    pub fn mode_of(&self, ledger: &str) -> Option<Mode> {
+        self.hold_lists().find(|(part, ..)| ledger.starts_with(part)).map(|(_, mode, _)| mode)
     }
 }

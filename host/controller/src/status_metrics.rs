@@ -4,6 +4,7 @@ use std::fmt;
 
 use nodeward_api::{HostState, HostStatus};
 use nodeward_cluster::Cache;
+use nodeward_core::brake::Reason;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::family::Family;
@@ -28,7 +29,14 @@ impl StatusMetrics {
 impl Collector for StatusMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let Some(state) = self.state() else { return Ok(()) };
-        let [conditions, phases, shadows]: [Family<Labels, Gauge>; 3] = Default::default();
+        let [conditions, holds, phases, shadows]: [Family<Labels, Gauge>; 4] = Default::default();
+        for (part, list) in state.holds_in_force() {
+            for reason in Reason::ALL.map(Reason::name) {
+                let count = list.iter().filter(|hold| hold.reason == reason).count();
+                let labels = vec![("part", part.into()), ("reason", reason.into())];
+                holds.get_or_create(&labels).inc_by(count as i64);
+            }
+        }
         for condition in state.conditions {
             conditions
                 .get_or_create(&vec![("type", condition.type_)])
@@ -52,6 +60,7 @@ impl Collector for StatusMetrics {
         }
         for (name, help, family) in [
             ("condition", "Whether a condition of HostStatus is True.", conditions),
+            ("holds", "Holds that wait for a person, in the policies and the jobs that enforce.", holds),
             ("policy_phase", "1 for the phase of a policy's wanted version.", phases),
             (
                 "policy_shadow_subjects",

@@ -73,6 +73,11 @@ impl LabelSelector {
         parsed.collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether any requirement is about this label.
+    pub fn mentions(&self, label: &str) -> bool {
+        self.0.iter().any(|(key, _)| key == label)
+    }
+
     pub fn matches(&self, labels: &Pairs) -> bool {
         self.0.iter().all(|(key, test)| test.passes(labels.get(key)))
     }

@@ -39,6 +39,8 @@ pub struct Node {
     pub labels: Pairs,
     pub annotations: Pairs,
     pub taints: Box<[Taint]>,
+    /// It changes with each reboot. Empty until the kubelet has reported one.
+    pub boot_id: Text,
     pub provider_id: Option<Text>,
     /// Quantities, as written.
     pub capacity: Pairs,

@@ -62,7 +62,12 @@ fn tracking_annotations() {
 
             // With no policy to vouch for it, nothing that a list names may be taken away.
             let view = View { nodes: vec![node.into()], ..View::default() };
-            let plan = Fleet::new(Default::default(), true).plan(&view, Default::default(), 0);
+            let plan = Fleet::new(Default::default(), true).plan(
+                &view,
+                Default::default(),
+                &mut Default::default(),
+                0,
+            );
             assert!(
                 plan.writes.iter().flat_map(|write| write.changes()).all(|(_, is_held)| is_held)
             );

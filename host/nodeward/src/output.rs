@@ -133,7 +133,12 @@ pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
 }
 
 pub fn hold(hold: &HoldStatus, heading: &str) -> String {
-    format!("{heading} ({}): {}", hold.reason, hold_in_full(hold))
+    format!("{heading} ({}): {}\n  Digest: {}", hold.reason, hold_in_full(hold), hold.digest)
+}
+
+/// A paragraph for each.
+pub fn holds(holds: &[HoldStatus], heading: &str) -> String {
+    holds.iter().map(|it| hold(it, heading)).collect::<Vec<_>>().join("\n\n")
 }
 
 /// Its message, and a line each for where it comes from and what it touches.

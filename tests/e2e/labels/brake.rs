@@ -60,7 +60,7 @@ fn a_hold_ends_with_its_cause_and_holds_up_nothing_else() {
 
         lab.api.apply(gpu_rule("{gpu: changed}", "a")).await;
         assert_says(held(lab, "Brake", 3).await.to_string(), &["would change on 3 of the 3"]);
-        lab.api.delete("/apis/apps/v1/namespaces/default/daemonsets/driver").await;
+        approve(lab, &held(lab, "Brake", 3).await);
         carried_by(lab, "F/gpu=changed", 3).await;
     });
 }

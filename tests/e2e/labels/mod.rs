@@ -1,9 +1,12 @@
 //! The `labels` job.
 
+mod absence;
 mod bad_input;
 mod brake;
 mod commands;
+mod dependents;
 mod faults;
+mod flapping;
 mod nfd_master;
 mod policies;
 mod scale;

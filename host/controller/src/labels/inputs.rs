@@ -8,20 +8,20 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::NodeFeature;
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, Snapshot, list_all};
-use nodeward_core::labels::{FeatureObject, Selected, View};
+use nodeward_core::labels::{self, FeatureObject, View};
 use nodeward_core::node::Node;
 use nodeward_core::text::Pairs;
 use serde::Deserialize;
 
 use super::Config;
-use crate::objects::{DaemonSetObject, FeatureDecoder, Meta, decode};
+use crate::objects::{FeatureDecoder, Meta, decode, decode_daemon_set};
 
 /// Each list is whole, and by namespace and name.
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub features: Vec<Arc<FeatureObject>>,
-    pub daemon_sets: Vec<Arc<DaemonSetObject>>,
+    pub daemon_sets: Vec<Arc<labels::DaemonSet>>,
     /// Only if a selector needs them.
     pub namespaces: Vec<Arc<NamespaceObject>>,
 }
@@ -36,7 +36,7 @@ pub struct NamespaceObject {
 pub struct Caches {
     nodes: Cache<Node>,
     features: Cache<FeatureObject>,
-    daemon_sets: Cache<DaemonSetObject>,
+    daemon_sets: Cache<labels::DaemonSet>,
     namespaces: Option<Cache<NamespaceObject>>,
 }
 
@@ -54,13 +54,17 @@ impl Caches {
         Self {
             nodes: nodes.clone(),
             features: Cache::start(client, node_features(), move |json| decoder.decode(json)),
-            daemon_sets: Cache::start(
-                client,
-                Collection::of::<DaemonSet>(),
-                DaemonSetObject::decode,
-            ),
+            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_daemon_set),
             namespaces: config.namespace_selector.is_some().then(namespaces),
         }
+    }
+
+    /// A standby's watch may have died in silence, and old features would look like a change.
+    pub(super) fn relist(&self) {
+        self.nodes.relist();
+        self.features.relist();
+        self.daemon_sets.relist();
+        self.namespaces.iter().for_each(Cache::relist);
     }
 
     pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
@@ -103,7 +107,7 @@ impl Objects {
         objects.features = list_all(client, &features, |json| decoder.decode(json).into()).await?;
         let daemon_sets = Collection::of::<DaemonSet>();
         objects.daemon_sets =
-            list_all(client, &daemon_sets, |json| DaemonSetObject::decode(json).into()).await?;
+            list_all(client, &daemon_sets, |json| decode_daemon_set(json).into()).await?;
         if config.namespace_selector.is_some() {
             let namespaces = Collection::of::<Namespace>();
             objects.namespaces =
@@ -112,21 +116,15 @@ impl Objects {
         Ok(objects)
     }
 
-    /// With no approvals.
+    /// With no approvals, and nothing missing.
     pub fn view(mut self, config: &Config) -> View {
         if let Some(selector) = &config.namespace_selector {
             let chosen = self.namespaces.iter().filter(|each| selector.matches(&each.labels));
             let chosen: HashSet<_> = chosen.map(|namespace| &*namespace.name).collect();
             self.features.retain(|object| chosen.contains(&*object.namespace));
         }
-        let mut selected = Selected::default();
-        for DaemonSetObject { name, selects_by } in self.daemon_sets.iter().map(|each| &**each) {
-            for key in selects_by.iter().flatten() {
-                selected.by_key.entry(key.clone()).or_default().insert(name.clone());
-            }
-            selected.unknown.extend(selects_by.is_none().then(|| name.clone()));
-        }
-        View { nodes: self.nodes, features: self.features, selected, ..View::default() }
+        let Self { nodes, features, daemon_sets, .. } = self;
+        View { nodes, features, daemon_sets, ..View::default() }
     }
 }
 

@@ -1,27 +1,32 @@
 //! The loop: plan for the whole fleet, and patch the Nodes that differ.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nodeward_api::{HostStatus, LabelsStatus, Mode, SINGLETON, Section};
+use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, Mode, SINGLETON, Section};
 use nodeward_cluster::{Cache, Client, Finding, NotSynced, Report, Reporter};
 use nodeward_core::UnixTime;
-use nodeward_core::labels::{Fleet, Labels, Plan, Scene, Stance, View};
+use nodeward_core::brake::Approvals;
+use nodeward_core::labels::{Fleet, JOB, Labels, Plan, Scene, Stance, View, Write};
 use nodeward_core::text::Text;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::sleep;
 
 use super::metrics::Gauges;
 use super::order::Relabel;
 use super::rounds::Rounds;
-use super::{Caches, Config, LabelMetrics, Summary, groups, stored};
+use super::searcher::Searcher;
+use super::{Caches, Config, LabelMetrics, Objects, Summary, groups, missing, stored};
 use crate::blocked::Blocked;
+use crate::brake::BrakeStore;
 use crate::grace::Grace;
 use crate::objects::Read;
 use crate::pace::OBSERVER_PAUSE;
 use crate::patcher::Patcher;
 use crate::policies::{Lineup, Policies, PolicyMetrics, Standing};
-use crate::{now, seconds_until, while_wanted};
+use crate::{now, policy_versions, seconds_until, while_wanted};
 
 /// Changes that arrive within this time share a pass.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -41,9 +46,16 @@ pub struct Job {
 
 struct Loop<'a> {
     job: &'a mut Job,
+    client: &'a Client,
     reporter: Reporter,
+    fleet: Fleet,
+    brake: BrakeStore,
+    /// The holds that HostStatus showed at the start, of the policies that have yet to answer.
     /// None until the first pass.
-    fleet: Option<Fleet>,
+    earlier_holds: Option<Vec<HoldStatus>>,
+    searcher: Searcher,
+    /// The writes that have succeeded since the last pass.
+    written: (UnboundedSender<Arc<Write>>, UnboundedReceiver<Arc<Write>>),
     rounds: Rounds,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
@@ -56,12 +68,21 @@ struct Loop<'a> {
 impl Job {
     /// Does the job for as long as it is polled. Dropping it stops every request.
     pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        let is_enforcing = self.config.mode == Mode::Enforce;
+        if is_enforcing {
+            self.caches.relist();
+        }
         let work = Loop {
+            fleet: Fleet::new(self.config.options.clone(), is_enforcing),
+            brake: BrakeStore::new(client, JOB, is_enforcing),
             patcher: Patcher::new(client, "patching labels", self.metrics.patches.clone()),
             gauges: self.metrics.gauges(),
             job: self,
+            client,
             reporter,
-            fleet: None,
+            earlier_holds: None,
+            searcher: Searcher::default(),
+            written: unbounded_channel(),
             rounds: Rounds::default(),
             blocked: Grace::default(),
             working: Grace::default(),
@@ -70,10 +91,11 @@ impl Job {
         work.run().await;
     }
 
-    fn stored(&mut self) -> Result<Option<HostStatus>, NotSynced> {
+    fn stored(&mut self) -> Result<Option<LabelsStatus>, NotSynced> {
         let all = self.host_status.snapshot()?;
         let mut all = all.iter().filter_map(|json| serde_json::from_str::<HostStatus>(json).ok());
-        Ok(all.find(|object| object.metadata.name.as_deref() == Some(SINGLETON)))
+        let ours = all.find(|object| object.metadata.name.as_deref() == Some(SINGLETON));
+        Ok(ours.and_then(|object| object.status?.labels))
     }
 }
 
@@ -85,10 +107,13 @@ impl Loop<'_> {
                     self.blocked.reset();
                     again_at
                 }
-                Err(waiting) => {
+                Err(blocked) => {
                     self.working.reset();
-                    let blocked = Blocked::not_synced(waiting);
-                    blocked.report(Section::SameLabels, &mut self.blocked, &self.reporter);
+                    let same = Section::SameLabels;
+                    if let Some(delay) = blocked.report(same, &mut self.blocked, &self.reporter) {
+                        sleep(delay).await;
+                        continue;
+                    }
                     None
                 }
             };
@@ -101,7 +126,9 @@ impl Loop<'_> {
             tokio::select! {
                 () = self.job.caches.changed() => {}
                 () = self.job.groups.changed() => {}
-                () = self.job.host_status.changed() => {}
+                () = self.job.host_status.changed(), if self.earlier_holds.is_none() => {}
+                () = self.brake.changed() => {}
+                () = self.searcher.ended() => {}
                 Ok(()) = self.job.policies.lineup.changed() => {}
                 () = self.patcher.failures_changed() => {}
                 () = self.blocked.ended() => {}
@@ -112,97 +139,144 @@ impl Loop<'_> {
     }
 
     /// Returns when to plan again, should nothing change.
-    async fn pass(&mut self) -> Result<Option<UnixTime>, NotSynced> {
-        let (objects, stored) = (self.job.caches.objects(), self.job.stored());
+    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let objects = self.job.caches.objects();
         let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
-        let lineup = self.job.policies.lineup.borrow_and_update().clone();
-        let (objects, stored, latest) = (objects?, stored?, lineup?);
+        let latest = self.job.policies.lineup.borrow_and_update().clone();
+        let approvals = self.load_brake().await?;
+        let objects = objects.map_err(Blocked::not_synced)?;
+        let latest = latest.map_err(Blocked::not_synced)?;
         let lineup = self.rounds.choose(latest.clone());
         if lineup != latest {
             self.job.policies.lineup.mark_changed();
         }
 
         let Config { mode, options, .. } = self.job.config.clone();
-        let (spec, status) = stored
-            .map(|object| (object.spec, object.status.and_then(|status| status.labels)))
-            .unwrap_or_default();
-        let fleet = self.fleet.take().unwrap_or_else(|| {
-            let fleet = Fleet::new(options.clone(), mode == Mode::Enforce);
-            stored::resume(fleet, status.as_ref())
-        });
-        let shown = status.iter().flat_map(|status| &status.holds);
-        let shown = shown.map(|hold| (hold.digest.clone(), hold.policy.as_str().into())).collect();
-        let view =
-            Arc::new(View { approvals: spec.approvals, shown, ..objects.view(&self.job.config) });
+        let view = Arc::new(self.view(objects, approvals, &lineup).await?);
         self.job.policies.show(Scene {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,
         });
-        let (fleet, plan) = self.plan(fleet, view.clone(), &lineup).await;
-
-        let mut amendments = Vec::from_iter(stored::withdrawal(&plan.spent, &view.approvals));
-        if mode == Mode::Enforce {
-            let orders = plan
-                .writes
-                .iter()
-                .map(|write| Relabel { write: write.clone(), options: options.clone() });
-            self.patcher.send_only(orders);
-            amendments.extend(groups::amendments(&groups.unwrap_or_default(), &lineup, &fleet));
+        let plan = self.plan(view.clone(), &lineup).await;
+        self.rounds.passed(lineup.clone(), &plan.unfinished);
+        self.searcher.want(&plan.search, self.client, &options);
+        if plan.is_missing_harmless {
+            missing::forget(&mut self.brake.brake);
         }
-        self.reporter.amend(amendments);
-        self.report(&view, &plan, &lineup, status);
-        self.rounds.passed(lineup, &plan.unfinished);
-        self.fleet = Some(fleet);
-        Ok(if plan.unfinished.is_empty() { plan.again_at } else { Some(now()) })
+        self.brake.save().await?;
+
+        if mode == Mode::Enforce {
+            self.patcher.send_only(plan.writes.iter().map(|write| Relabel {
+                write: write.clone(),
+                options: options.clone(),
+                written: self.written.0.clone(),
+            }));
+            let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
+            self.reporter.amend(groups::amendments(&groups, &lineup, &self.fleet));
+        }
+        if plan.unfinished.is_empty() && !plan.awaits_search {
+            let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
+            self.reporter.observe(policy_versions(&lineup), writes.map(|write| &write.node().uid));
+        }
+        self.report(&view, &plan, &lineup);
+        let is_due = !plan.unfinished.is_empty() || plan.is_missing_harmless;
+        Ok(if is_due { Some(now()) } else { plan.again_at })
     }
 
-    async fn plan(
+    /// At the first pass, it also takes what it needs from HostStatus.
+    async fn load_brake(&mut self) -> Result<Approvals, Blocked> {
+        let approvals = self.brake.load().await?;
+        if self.earlier_holds.is_none() {
+            let status = self.job.stored().map_err(Blocked::not_synced)?;
+            if let Some(status) = status.as_ref().filter(|_| !self.brake.has_ledger()) {
+                stored::resume(&mut self.brake.brake, status);
+            }
+            self.earlier_holds = Some(status.map(|it| it.holds).unwrap_or_default());
+        }
+        Ok(approvals)
+    }
+
+    async fn view(
         &mut self,
-        mut fleet: Fleet,
-        view: Arc<View>,
+        objects: Objects,
+        approvals: Approvals,
         lineup: &Lineup<Labels>,
-    ) -> (Fleet, Plan) {
+    ) -> Result<View, Blocked> {
+        let view = objects.view(&self.job.config);
+        for (kind, present) in missing::present(&view, lineup) {
+            self.brake.track_kind(&kind, present).await?;
+        }
+        let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
+        Ok(View {
+            approvals,
+            missing: missing::by_policy(&self.brake.brake, lineup),
+            awaited: starting(lineup).cloned().chain(had_holds).collect(),
+            ..view
+        })
+    }
+
+    async fn plan(&mut self, view: Arc<View>, lineup: &Lineup<Labels>) -> Plan {
+        while let Ok(write) = self.written.1.try_recv() {
+            self.fleet.wrote(&write, now());
+        }
+        if self.rounds.is_edited(lineup) {
+            self.fleet.note_edit();
+        }
+        if let Some(found) = self.searcher.found.take() {
+            self.fleet.learn(found, now());
+        }
+
+        let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
         let (lineup, earlier) = (lineup.clone(), self.rounds.asked.clone());
         let metrics = self.job.policies.metrics.clone();
-        while_wanted(move |is_wanted| {
-            let plan = fleet.plan(&view, stances(&lineup, &earlier, &metrics, is_wanted), now());
-            (fleet, plan)
+        let plan;
+        (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
+            let stances = stances(&lineup, &earlier, &metrics, is_wanted);
+            (fleet.plan(&view, stances, &mut brake, now()), fleet, brake)
         })
-        .await
+        .await;
+        plan
     }
 
-    fn report(
-        &mut self,
-        view: &View,
-        plan: &Plan,
-        lineup: &Lineup<Labels>,
-        stored: Option<LabelsStatus>,
-    ) {
-        let starting = lineup.iter().filter(|(_, standing)| matches!(standing, Standing::Starting));
-        let busy = starting.map(|(name, _)| name).chain(&plan.unfinished).next();
-        let waiting =
-            busy.map(|name| Finding::new("Planning", format!("waiting for policy {name}")));
+    fn report(&mut self, view: &View, plan: &Plan, lineup: &Lineup<Labels>) {
+        let earlier_holds = self.earlier_holds.get_or_insert_default();
+        earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
+        let waiting = match starting(lineup).chain(&plan.unfinished).next() {
+            Some(policy) => Some(format!("waiting for policy {policy}")),
+            None if plan.search.is_empty() => None,
+            None => Some("looking for what depends on the keys of a wide change".into()),
+        };
+        let waiting = waiting.map(|message| Finding::new("Planning", message));
 
         let failures = self.patcher.failures();
         let is_written =
             self.job.config.mode == Mode::Observe || plan.writes.len() == failures.len();
         let is_settled = is_written && waiting.is_none();
         self.has_settled |= is_settled;
-        // What the brake has done must outlive this process, so that is never kept back.
-        let has_braked = !(plan.recent.is_empty() && plan.holds.is_empty()) && waiting.is_none();
-        if !(self.working.should_report(is_settled) || has_braked) {
+        if !self.working.should_report(is_settled) {
             return;
         }
 
         let mut summary = Summary::new(view, plan);
+        summary.recent = stored::recent_changes(&self.brake.brake);
         summary.add_failures(plan, &failures);
-        summary.add_earlier_holds(plan, stored.map(|status| status.holds).unwrap_or_default());
+        summary.add_earlier_holds(earlier_holds);
         self.gauges.show(&summary);
-        let (report, notices) = summary.into_report(&self.job.config, waiting);
+        let (mut report, notices) = summary.into_report(&self.job.config, waiting);
+        if let Some(error) = &self.searcher.error {
+            let message = format!("a wide change waits until its dependents are known: {error}");
+            report.degraded.get_or_insert(Finding::new("SearchFailed", message));
+        }
         self.reporter.notice(notices);
         self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
     }
+}
+
+/// The policies whose first version is on its way.
+fn starting(lineup: &Lineup<Labels>) -> impl Iterator<Item = &Text> {
+    let starting = lineup.iter().filter(|(_, standing)| matches!(standing, Standing::Starting));
+    starting.map(|(name, _)| name)
 }
 
 fn stances<'a>(

@@ -1,6 +1,7 @@
 //! The job's metrics.
 
 use nodeward_api::LabelCounts;
+use nodeward_core::brake::Reason;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -35,7 +36,7 @@ impl LabelMetrics {
         );
         registry.register(
             "label_holds",
-            "Groups of changes that wait for approval, for the reason Brake or Partial",
+            "Groups of changes that wait for approval, for the reason Brake, Partial or Missing",
             holds.clone(),
         );
         registry.register(
@@ -58,10 +59,11 @@ impl Gauges {
         let nodes = [("differing", differing), ("pending", pending), ("held", held)];
         self.nodes
             .replace(nodes.map(|(state, count)| (vec![("state", state.into())], count)).into());
-        let holds = ["Brake", "Partial"].map(|reason| {
-            let count = summary.holds.iter().filter(|hold| hold.reason == reason).count();
-            (vec![("reason", reason.into())], count as i64)
-        });
+        let holds =
+            Reason::ALL.map(Reason::name).map(|reason| {
+                let count = summary.holds.iter().filter(|hold| hold.reason == reason).count();
+                (vec![("reason", reason.into())], count as i64)
+            });
         self.holds.replace(holds.into());
         self.problems.replace([(Vec::new(), summary.problems.len() as i64)].into());
     }

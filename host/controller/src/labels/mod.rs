@@ -4,8 +4,11 @@ mod groups;
 mod inputs;
 mod job;
 mod metrics;
+pub mod missing;
 mod order;
 mod rounds;
+mod search;
+mod searcher;
 mod stored;
 mod summary;
 
@@ -19,6 +22,7 @@ use regex_lite::Regex;
 pub use inputs::{Caches, NamespaceObject, Objects};
 pub use job::Job;
 pub use metrics::LabelMetrics;
+pub use search::Search;
 pub use stored::{node_key, resume};
 pub use summary::Summary;
 

@@ -7,6 +7,7 @@ use nodeward_cluster::{ApiError, Client, Collection};
 use nodeward_core::labels::{Options, Part, Write};
 use nodeward_core::node::Uid;
 use nodeward_core::text::{joined, printable};
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::patcher::Order;
 
@@ -14,6 +15,8 @@ use crate::patcher::Order;
 pub(super) struct Relabel {
     pub write: Arc<Write>,
     pub options: Arc<Options>,
+    /// Told of each request that succeeds, so that a key that flaps can be frozen.
+    pub written: UnboundedSender<Arc<Write>>,
 }
 
 impl PartialEq for Relabel {
@@ -33,6 +36,7 @@ impl Order for Relabel {
         let node = &*self.write.node().name;
         let subresource = (part == Part::Status).then_some("status");
         client.json_patch(&Collection::of::<Node>(), node, subresource, &steps).await?;
+        let _ = self.written.send(self.write.clone());
 
         let changes = || self.write.changes_in(part);
         let removed = changes().filter(|change| change.to.is_none()).map(|change| &change.key);

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use nodeward_core::labels::Labels;
 use nodeward_core::text::Text;
 
+use super::missing::rules;
 use crate::policies::Lineup;
 
 const MAX_RESTARTS: u32 = 3;
@@ -14,6 +15,8 @@ const MAX_RESTARTS: u32 = 3;
 pub(super) struct Rounds {
     /// Those of the last pass.
     pub asked: Lineup<Labels>,
+    /// The last load of each policy that could be asked.
+    last_running: Lineup<Labels>,
     /// For each round that is not finished.
     restarts: BTreeMap<Text, u32>,
 }
@@ -31,6 +34,20 @@ impl Rounds {
             }
         }
         latest
+    }
+
+    /// Whether a person has edited a policy or a rule since the last pass.
+    pub fn is_edited(&mut self, lineup: &Lineup<Labels>) -> bool {
+        let running = lineup.iter().filter(|(name, standing)| standing.running(name).is_ok());
+        let mut is_edited = false;
+        for (name, standing) in running {
+            let old = self.last_running.insert(name.clone(), standing.clone());
+            is_edited |= old.is_none_or(|old| {
+                !old.is_same_version(standing) || !rules(name, &old).eq(rules(name, standing))
+            });
+        }
+        self.last_running.retain(|name, _| lineup.contains_key(name));
+        is_edited
     }
 
     pub fn passed(&mut self, asked: Lineup<Labels>, unfinished: &[Text]) {

@@ -9,13 +9,13 @@ use nodeward_core::reads::ObjectId;
 use nodeward_core::text::{counted, joined, printable};
 
 use super::Config;
-use super::stored::{hold_status, recent_change};
+use super::stored::hold_status;
+use crate::brake;
 use crate::notices::about_node;
 use crate::patcher::Failures;
 
 /// These keep HostStatus small. `nodeward plan` has the rest.
 const MAX_HOLDS: usize = 50;
-const MAX_RECENT: usize = 200;
 const MAX_PROBLEMS: usize = 20;
 
 /// A problem that has no object of its own is an Event on this many of its nodes.
@@ -28,7 +28,7 @@ pub struct Summary {
     /// Those that stop a node from being decided or written come first.
     pub problems: Vec<Problem>,
     failures: usize,
-    recent: Vec<RecentChange>,
+    pub(super) recent: Vec<RecentChange>,
     notices: Vec<Notice>,
     /// Events that make sense only while enforcing.
     hold_notices: Vec<Notice>,
@@ -43,7 +43,6 @@ impl Summary {
         let mut summary = Self {
             nodes: LabelCounts { total, selected, differing, pending, held, without_features },
             holds: plan.holds.iter().map(hold_status).collect(),
-            recent: plan.recent.iter().take(MAX_RECENT).map(recent_change).collect(),
             hold_notices: plan.holds.iter().flat_map(hold_notices).collect(),
             ..Self::default()
         };
@@ -112,10 +111,10 @@ impl Summary {
     }
 
     /// Until a policy has answered, its holds are known only from the status.
-    pub(super) fn add_earlier_holds(&mut self, plan: &Plan, earlier: Vec<HoldStatus>) {
-        for hold in earlier.into_iter().filter(|hold| plan.unheard.contains(&*hold.policy)) {
+    pub(super) fn add_earlier_holds(&mut self, earlier: &[HoldStatus]) {
+        for hold in earlier {
             self.nodes.held = self.nodes.held.max(hold.node_count);
-            self.holds.push(hold);
+            self.holds.push(hold.clone());
         }
     }
 
@@ -127,14 +126,7 @@ impl Summary {
         waiting: Option<Finding>,
     ) -> (Report, Vec<Notice>) {
         let is_enforcing = config.mode == Mode::Enforce;
-        let held = self.holds.first().filter(|_| is_enforcing).map(|first| {
-            let (nodes, HoldStatus { message, digest, .. }) = (self.nodes.held as usize, first);
-            let advice = format!("fix the cause, or run: nodeward approve {digest}");
-            Finding::new(
-                "ChangesHeld",
-                format!("changes to {} are held; {message}; {advice}", counted(nodes, "node")),
-            )
-        });
+        let held = brake::finding(&self.holds).filter(|_| is_enforcing);
         let failed = self.problems[..self.failures].first().map(
             |Problem { kind, name, reason, message }| {
                 Finding::new(
@@ -170,13 +162,11 @@ impl Summary {
 
 /// Only for the brake. With a partial answer, the policy's own warning says more than this could.
 fn hold_notices(hold: &Hold) -> Vec<Notice> {
-    let Cause::Brake(key) = &hold.cause else { return Vec::new() };
-    let pods = match joined(&hold.daemon_sets).as_str() {
-        "" => "pods".into(),
-        daemon_sets => format!("the pods of DaemonSet {daemon_sets}"),
-    };
+    let Cause::Brake(subject) = &hold.cause else { return Vec::new() };
     let message = format!(
-        "a change to {key} is held, since it would evict {pods} from too many nodes; see `nodeward status`"
+        "a change to {} is held, since it would reach too many nodes, and this depends on it: {}; see `nodeward status`",
+        subject.key,
+        joined(brake::hold_status(&hold.common).dependents),
     );
     hold.objects.iter().map(|id| about(id, "ChangesHeld".into(), message.clone())).collect()
 }

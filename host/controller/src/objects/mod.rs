@@ -3,7 +3,7 @@
 //! No decoder fails. An object that cannot be read comes out as unknown, with the cause, so that it
 //! is reported and never mistaken for one that is absent.
 
-mod daemon_set;
+mod dependent;
 mod drain;
 mod features;
 mod node;
@@ -19,7 +19,7 @@ use nodeward_core::text::{Interner, Pairs};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use daemon_set::DaemonSetObject;
+pub use dependent::{Dependent, decode_daemon_set};
 pub(crate) use drain::Stored;
 pub use drain::{PoolObject, RequestObject};
 pub use features::FeatureDecoder;

@@ -53,12 +53,21 @@ struct Status {
     conditions: Vec<Condition>,
     #[serde(rename = "volumesAttached")]
     volumes_attached: Vec<AttachedVolume>,
+    #[serde(rename = "nodeInfo")]
+    node_info: NodeInfo,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct AttachedVolume {
     name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: String,
 }
 
 impl NodeDecoder {
@@ -100,6 +109,7 @@ impl NodeDecoder {
             labels: share(&mut self.strings, &metadata.labels),
             annotations,
             taints,
+            boot_id: status.node_info.boot_id.into(),
             provider_id: spec.provider_id.map(Into::into),
             capacity: share(&mut self.strings, &status.capacity),
             pod_cidrs: cidrs.iter().map(|text| PodCidr::read(text)).collect(),

@@ -35,7 +35,7 @@ struct Seen {
 impl Brake {
     /// Records these objects. One that was recorded before and is absent now becomes missing.
     pub fn track(&mut self, kind: &str, present: &Present) {
-        self.update(kind, present, Some(""), |_| true);
+        self.update(kind, present, "", |_| true);
     }
 
     /// Records custom resources. One that is absent now becomes missing only if it went with its
@@ -44,14 +44,18 @@ impl Brake {
     /// `crd` is the CRD's UID, or None if the CRD is absent or being deleted. It must have been
     /// read after `present` was.
     pub fn track_kind(&mut self, kind: &str, present: &Present, crd: Option<&str>) {
-        self.update(kind, present, crd, |seen| Some(&*seen.crd) != crd);
+        match crd {
+            Some(crd) => self.update(kind, present, crd, |seen| *seen.crd != *crd),
+            // The objects that are left are about to go too.
+            None => self.update(kind, &Present::new(), "", |_| true),
+        }
     }
 
     fn update(
         &mut self,
         kind: &str,
         present: &Present,
-        crd: Option<&str>,
+        crd: &str,
         is_missed: impl Fn(&Seen) -> bool,
     ) {
         let Inventory { mut objects, mut missing } =
@@ -64,11 +68,10 @@ impl Brake {
             }
         }
         missing.retain(|name| !present.contains_key(name));
-        if let Some(crd) = crd {
-            for (name, uid) in present.iter().take(MAX_OBJECTS) {
-                let seen = || Seen { uid: uid.clone(), crd: crd.into() };
-                objects.entry(name.clone()).or_insert_with(seen);
-            }
+        for (name, uid) in present.iter().take(MAX_OBJECTS) {
+            objects
+                .entry(name.clone())
+                .or_insert_with(|| Seen { uid: uid.clone(), crd: crd.into() });
         }
         if !objects.is_empty() || !missing.is_empty() {
             self.inventory.insert(kind.into(), Inventory { objects, missing });

@@ -178,12 +178,17 @@ impl Brake {
 impl Engaged {
     /// Notes what depends on the subject. Nothing that was noted earlier is forgotten.
     pub fn add_dependents(&mut self, dependents: impl IntoIterator<Item = Text>) {
-        let room = MAX_DEPENDENTS.saturating_sub(self.dependents.len());
-        self.dependents.extend(dependents.into_iter().take(room));
+        for dependent in dependents {
+            if self.dependents.len() < MAX_DEPENDENTS {
+                self.dependents.insert(dependent);
+            }
+        }
     }
 }
 
 impl Reason {
+    pub const ALL: [Self; 3] = [Self::Brake, Self::Partial, Self::Missing];
+
     /// As HostStatus and the metrics spell it.
     pub fn name(self) -> &'static str {
         match self {

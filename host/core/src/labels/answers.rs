@@ -8,12 +8,15 @@ use super::precedents::Precedents;
 use super::{Features, Item, Key, Labels, Member, Options, Proposal, Source};
 use crate::UnixTime;
 use crate::fast::HashMap;
-use crate::node::{Node, Uid};
+use crate::node::{Cordon, Node, Uid};
 use crate::policy::{self, Fault, Policy, PolicyError};
-use crate::text::Interner;
+use crate::text::{Interner, Text};
 
 /// A call that ran out of time may only have met a busy machine.
 const RETRY_SECONDS: i64 = 30;
+
+/// A new node's features can take this long to arrive from all their publishers.
+const JOINING_SECONDS: i64 = 1800;
 
 #[derive(Debug, Default)]
 pub(super) struct Answers {
@@ -25,7 +28,20 @@ pub(super) struct Answers {
     version: u64,
     /// The version that `current` comes from.
     current_version: Option<u64>,
+    /// What the present version should have read and could not, since it went with its CRD.
+    missing: Option<Text>,
     proposals: Interner<Proposal>,
+}
+
+/// Why a node has a new answer. The brake expects some changes, and lets those through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Occasion {
+    /// The policy is the same, and the node has just joined.
+    Joining,
+    /// The policy is the same, and the node has changed during its own maintenance.
+    Maintenance,
+    #[default]
+    Other,
 }
 
 #[derive(Debug)]
@@ -33,6 +49,9 @@ pub(super) struct Asked {
     pub outcome: Result<Arc<Proposal>, PolicyError>,
     /// The sources of values that the node still has, and that `outcome` no longer gives.
     former: BTreeMap<Key, Origin>,
+    pub occasion: Occasion,
+    /// When the node joined, if this version of the policy was deciding by then.
+    joined_at: Option<UnixTime>,
     version: u64,
     /// Each only if the policy read it.
     node: Option<Arc<Node>>,
@@ -51,9 +70,16 @@ pub(super) struct Round<'a> {
 }
 
 impl Answers {
-    /// The policy, or what it reads, has changed.
-    pub fn expire(&mut self) {
-        self.version += 1;
+    /// `is_new` says that the policy, or what it reads, has changed.
+    pub fn follow(&mut self, is_new: bool, missing: Option<&Text>) {
+        if is_new || self.missing.as_ref() != missing {
+            self.version += 1;
+            self.missing = missing.cloned();
+        }
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.current.values().any(|asked| asked.outcome.is_err())
     }
 
     /// Whether the answers in use come from the present version.
@@ -106,15 +132,43 @@ impl Answers {
         }
 
         let mut earlier = std::mem::take(&mut self.current);
-        for Member { node, .. } in members {
+        for member @ Member { node, .. } in members {
             let asked = match (self.staged.remove(&node.uid), earlier.remove(&node.uid)) {
-                (Some(new), old) => Some(new.succeeding(old.as_deref(), node).into()),
+                (Some(mut new), old) => {
+                    (new.occasion, new.joined_at) =
+                        self.occasion(member, old.as_deref(), round.now);
+                    Some(new.succeeding(old.as_deref(), node).into())
+                }
                 (None, old) => old,
             };
             self.current.extend(asked.map(|asked| (node.uid.clone(), asked)));
         }
         (self.staged, self.current_version) = (HashMap::default(), Some(self.version));
         is_fresh
+    }
+
+    /// Why a node has been asked about again, and when it joined.
+    fn occasion(
+        &self,
+        member: &Member,
+        old: Option<&Asked>,
+        now: UnixTime,
+    ) -> (Occasion, Option<UnixTime>) {
+        let is_same_policy = self.is_complete();
+        let joined_at = old.map_or(Some(now), |old| old.joined_at).filter(|_| is_same_policy);
+        // A new leader cannot tell why an answer differs, so it trusts only nodes that are out now.
+        let is_maintenance = match self.has_any() {
+            true => is_same_policy && member.is_in_maintenance(now),
+            false => member.node.cordon == Some(Cordon::Ours),
+        };
+        let occasion = if is_maintenance {
+            Occasion::Maintenance
+        } else if joined_at.is_some_and(|at| now < at + JOINING_SECONDS) {
+            Occasion::Joining
+        } else {
+            Occasion::Other
+        };
+        (occasion, joined_at)
     }
 
     fn ask(
@@ -133,7 +187,8 @@ impl Answers {
             policy::ask(policy, &request, |mut answer| {
                 has_read = (answer.has_read_node, answer.has_read_features);
                 let looks = std::mem::take(&mut answer.looks);
-                let proposal = self.proposals.adopt(Proposal::check(answer, &request, options));
+                let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
+                let proposal = self.proposals.adopt(checked);
                 if has_read == (false, true) {
                     precedents.add(looks, &request.features, &proposal);
                 }
@@ -145,6 +200,8 @@ impl Answers {
         Asked {
             outcome,
             former: BTreeMap::new(),
+            occasion: Occasion::default(),
+            joined_at: None,
             version: self.version,
             node: has_read.0.then_some(request.node),
             features: has_read.1.then_some(request.features),

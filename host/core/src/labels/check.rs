@@ -38,9 +38,16 @@ pub struct Warning {
 }
 
 impl Proposal {
-    pub(super) fn check(answer: Answer, request: &Request, options: &Options) -> Self {
+    /// `missing` says what the policy should have read and could not.
+    pub(super) fn check(
+        answer: Answer,
+        request: &Request,
+        options: &Options,
+        missing: Option<&Text>,
+    ) -> Self {
         let Answer { items, doubts, warnings, notes, groups, cited, .. } = answer;
-        let gap = request.features.gap(options).filter(|_| answer.has_read_features);
+        let gap = || request.features.gap(options).filter(|_| answer.has_read_features);
+        let gap = missing.map(ToString::to_string).or_else(gap);
         let mut proposal =
             Self { warnings, notes, groups, ..gap.map(Self::unsure).unwrap_or_default() };
         proposal.doubts.extend(doubts);

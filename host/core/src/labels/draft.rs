@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::answers::Asked;
+use super::answers::{Asked, Occasion};
 use super::tracking::Tracked;
-use super::{Item, Key, NFD, Options, Proposal, Source, Warning};
+use super::{Item, Key, Kind, NFD, Options, Proposal, Source, Warning};
 use crate::node::Node;
 use crate::text::Text;
 
@@ -32,8 +32,11 @@ pub struct Change {
     sources: [Option<Arc<Source>>; 2],
     /// Why the answer behind it is partial.
     pub(super) doubt: Option<Text>,
-    /// It puts back a key of ours, or it gives a node its first keys from this policy.
+    /// It puts back a key of ours that someone has removed.
+    pub(super) is_repair: bool,
+    /// It is a repair, or it gives a node its first keys from this policy.
     pub(super) is_routine: bool,
+    pub(super) occasion: Occasion,
 }
 
 impl Change {
@@ -47,6 +50,17 @@ impl Change {
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().flatten().map(|source| &**source)
+    }
+
+    /// The policy, if it cites no rule and so moves as a whole. Keys of `nfd` that come from no
+    /// rule come from each node's own features, and so move alone.
+    pub(super) fn whole_policy(&self) -> Option<Text> {
+        let has_rule = self.sources().any(|source| source.object.is_some());
+        (!has_rule && &*self.policy != NFD).then(|| format!("policy {}", self.policy).into())
+    }
+
+    pub(super) fn source_names(&self) -> impl Iterator<Item = Text> {
+        self.sources().map(|source| source.name.clone()).chain(self.whole_policy())
     }
 }
 
@@ -90,6 +104,14 @@ impl Draft {
         }
         draft.changes.shrink_to_fit();
         draft
+    }
+
+    /// The node with every change to its labels made, held or not.
+    pub fn relabelled(&self) -> Node {
+        let changes = || self.changes.iter().filter(|change| change.key.kind == Kind::Label);
+        let kept = self.node.labels.without(|name| changes().any(|it| *it.key.name == *name));
+        let set = changes().filter_map(|it| Some((&*it.key.name, it.to.as_deref()?)));
+        Node { labels: kept.iter().chain(set).collect(), ..Node::clone(&self.node) }
     }
 
     /// Whether the node has this label, and the policy cannot say that it should keep it.
@@ -152,9 +174,14 @@ impl Draft {
         let is_harmless = from.is_none() && (is_repair || !key.kind.is_taint());
         let doubt =
             [owning, winner].into_iter().flatten().filter(|_| !is_harmless).find_map(doubt_of);
+        // A flag that is left out must not take every taint off the fleet.
+        let lacks_flag = key.kind.is_taint() && !options.enable_taints;
+        let doubt = doubt.or_else(|| lacks_flag.then(|| "--enable-taints is not set".into()));
 
         self.changes.push(Change {
             key: key.clone(),
+            is_repair,
+            occasion: actor.asked.map(|asked| asked.occasion).unwrap_or_default(),
             is_routine: is_repair || (from.is_none() && !tracked.contains_key(&actor.policy)),
             from,
             to,

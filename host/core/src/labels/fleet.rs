@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::answers::{Answers, Asked, Round};
-use super::brake::Brake;
+use super::dependents::Searches;
 use super::draft::Said;
-use super::holds::{Holder, Moment};
+use super::flapping::Flapping;
+use super::holds::{self, Context};
 use super::problems::Problems;
 use super::tracking::Tracked;
 use super::{
-    Approvals, Draft, Engaged, FeatureObject, Features, Hold, Key, Labels, NFD, Options, Problem,
-    Proposal, Recent, Request, Selected, Write, tracking,
+    DaemonSet, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD, Options,
+    Problem, Proposal, Write,
 };
 use crate::UnixTime;
+use crate::brake::{Approvals, Brake};
 use crate::fast::{HashMap, HashSet};
 use crate::node::Node;
 use crate::policy::{Policy, PolicyError};
@@ -26,10 +28,13 @@ pub struct View {
     /// By name.
     pub nodes: Vec<Arc<Node>>,
     pub features: Vec<Arc<FeatureObject>>,
-    pub selected: Selected,
+    pub daemon_sets: Vec<Arc<DaemonSet>>,
     pub approvals: Approvals,
-    /// The policy of each hold that the status shows, by digest.
-    pub shown: BTreeMap<String, Text>,
+    /// For each policy whose input went with its CRD, what is missing. Its answers are partial.
+    pub missing: BTreeMap<Text, Text>,
+    /// The policies that are expected to answer, since they are loading or had holds. No approval
+    /// is spent until they have.
+    pub awaited: BTreeSet<Text>,
 }
 
 /// How a policy stands. One that is not named at all is gone, and removing its keys is held.
@@ -56,33 +61,23 @@ pub struct Fleet {
     members: Vec<Member>,
     /// `nfd` first, and then by name.
     policies: Vec<(Text, Answers)>,
-    holder: Holder,
+    searches: Searches,
     tracked: Interner<Tracked>,
 }
 
-#[derive(Debug)]
-pub struct Member {
-    pub node: Arc<Node>,
-    pub features: Arc<Features>,
-    /// Whether `--node-selector` lets it be written.
-    pub is_selected: bool,
-    tracked: Arc<Tracked>,
-    pub(super) untracked: Arc<Node>,
-    /// The answers that `write` was drafted from, in the order of the policies.
-    drafted_from: Vec<Option<Arc<Asked>>>,
-    /// None for a Node that cannot be read.
-    pub write: Option<Arc<Write>>,
-}
-
+/// Nothing in it may be written until the brake is stored.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub writes: Vec<Arc<Write>>,
     pub counts: Counts,
     pub holds: Vec<Hold>,
     pub problems: Vec<Problem>,
-    pub recent: Vec<Recent>,
-    /// Approvals that should now be removed.
-    pub spent: Vec<String>,
+    /// The keys whose dependents should be looked for, and then given to [`Fleet::learn`].
+    pub search: BTreeSet<Key>,
+    /// Some wide changes wait for that search, and are in no hold yet.
+    pub awaits_search: bool,
+    /// The objects that are missing would change nothing, so they need no longer be waited for.
+    pub is_missing_harmless: bool,
     /// The policies that ran out of time. Plan again at once.
     pub unfinished: Vec<Text>,
     /// The policies that have not answered since this fleet was made.
@@ -110,37 +105,82 @@ impl Fleet {
         Self { is_explaining: true, ..self }
     }
 
-    /// Takes up the brake where an earlier leader left it.
-    pub fn resuming(mut self, engaged: BTreeMap<Key, Engaged>, recent: Vec<Recent>) -> Self {
-        self.holder.brake = Brake::resume(engaged, recent);
-        self
-    }
-
-    pub fn plan(&mut self, view: &View, policies: BTreeMap<Text, Stance>, now: UnixTime) -> Plan {
-        self.follow(view);
-        let mut plan = self.ask(policies, now);
+    pub fn plan(
+        &mut self,
+        view: &View,
+        policies: BTreeMap<Text, Stance>,
+        brake: &mut Brake,
+        now: UnixTime,
+    ) -> Plan {
+        self.follow(view, now);
+        let mut plan = self.ask(view, policies, now);
         let drafts = self.draft();
+        // An observer writes nothing, so its changes stay wanted, and it would search without end.
+        if self.is_enforcing {
+            self.searches.expire(now);
+        }
 
         let selected = self.members.iter().zip(&drafts).filter(|(member, _)| member.is_selected);
         let selected: Vec<_> = selected.filter_map(|(_, draft)| draft.as_deref()).collect();
-        let moment = Moment { now, is_enforcing: self.is_enforcing, unheard: &plan.unheard };
-        let mut verdict = self.holder.judge(&selected, view, moment);
+        let is_awaited = |name| view.awaited.contains(name) || plan.unfinished.contains(name);
+        let context = Context {
+            view,
+            searches: &self.searches,
+            now,
+            is_enforcing: self.is_enforcing,
+            unheard: &plan.unheard,
+            is_incomplete: plan.unheard.iter().any(is_awaited),
+        };
+        let mut verdict = holds::judge(&selected, brake, context);
+        plan.is_missing_harmless = self.is_missing_harmless(view, &drafts);
+        (plan.holds, plan.search) = (verdict.holds, verdict.search);
+        plan.awaits_search = verdict.awaits_search;
+        self.searches.forget_old_unless(|key| plan.holds.iter().any(|it| it.keys.contains(key)));
 
-        plan.holds = verdict.holds;
+        let mut alarms = Vec::from_iter(brake.expires_at());
         for (member, draft) in self.members.iter_mut().zip(drafts) {
+            alarms.extend(member.flapping.expire(now));
             let held = verdict.held.remove(&member.node.uid).unwrap_or_default();
-            member.settle(draft, held, &self.options);
+            member.settle(draft, held, &self.options, now);
             plan.count(member);
         }
-        (plan.problems, plan.recent) = (self.problems(), self.holder.brake.recent());
-        plan.spent = self.holder.spent();
-        let retries = self.policies.iter().filter_map(|(_, answers)| answers.retry_at());
-        plan.again_at =
-            retries.chain(plan.recent.iter().map(Recent::ends_at)).filter(|at| *at > now).min();
+        plan.problems = self.problems();
+        alarms.extend(self.policies.iter().filter_map(|(_, answers)| answers.retry_at()));
+        plan.again_at = alarms.into_iter().filter(|at| *at > now).min();
         plan
     }
 
-    pub(super) fn follow(&mut self, view: &View) {
+    /// Takes the result of the search that a plan asked for.
+    pub fn learn(&mut self, found: Dependents, now: UnixTime) {
+        self.searches.add(found, now);
+    }
+
+    /// Takes note of a request of this write that has succeeded.
+    pub fn wrote(&mut self, write: &Write, now: UnixTime) {
+        let place = self.members.binary_search_by(|it| it.node.name.cmp(&write.node().name));
+        if let (Ok(place), Some(part)) = (place, write.next_part()) {
+            self.members[place].flapping.record(write.changes_in(part).map(|it| &it.key), now);
+        }
+    }
+
+    /// A person has edited a rule or a policy. So frozen keys get another try, and a wide change
+    /// gets a new search.
+    pub fn note_edit(&mut self) {
+        self.members.iter_mut().for_each(|member| member.flapping = Flapping::default());
+        self.searches.expire(UnixTime::MAX);
+    }
+
+    /// Whether each policy whose input is missing has answered without it, and nothing would move.
+    fn is_missing_harmless(&self, view: &View, drafts: &[Option<Arc<Draft>>]) -> bool {
+        let mut changes = drafts.iter().flatten().flat_map(|draft| &draft.changes);
+        let mut affected = self.policies.iter().filter(|(name, _)| view.missing.contains_key(name));
+        !view.missing.is_empty()
+            && affected.all(|(_, answers)| answers.is_complete() && !answers.has_failures())
+            && !changes
+                .any(|it| it.doubt.is_some() && it.doubt.as_ref() == view.missing.get(&it.policy))
+    }
+
+    pub(super) fn follow(&mut self, view: &View, now: UnixTime) {
         let mut objects: HashMap<&str, Vec<_>> = HashMap::default();
         for (node, object) in view.features.iter().filter_map(|o| Some((o.node.as_deref()?, o))) {
             objects.entry(node).or_default().push(object);
@@ -150,12 +190,14 @@ impl Fleet {
         self.members.extend(view.nodes.iter().map(|node| {
             let objects = objects.get(&*node.name).map_or(&[][..], Vec::as_slice);
             let features = Features::new(&node.name, objects, &self.options);
-            Member::new(node, features, earlier.remove(&node.uid), &mut self.tracked, &self.options)
+            let mut member = earlier.remove(&node.uid).unwrap_or_default();
+            member.follow(node, features, &mut self.tracked, &self.options, now);
+            member
         }));
     }
 
     /// Asks each policy. So far the plan names only those that are unfinished or unheard.
-    fn ask(&mut self, mut policies: BTreeMap<Text, Stance>, now: UnixTime) -> Plan {
+    fn ask(&mut self, view: &View, mut policies: BTreeMap<Text, Stance>, now: UnixTime) -> Plan {
         let mut earlier: BTreeMap<_, _> = self.policies.drain(..).collect();
         if !earlier.keys().eq(policies.keys()) {
             self.members.iter_mut().for_each(|member| member.write = None);
@@ -170,9 +212,7 @@ impl Fleet {
                 Stance::Off => answers = Answers::default(),
                 Stance::Waiting => {}
                 Stance::Ready { mut policy, is_new, mut should_stop } => {
-                    if is_new {
-                        answers.expire();
-                    }
+                    answers.follow(is_new, view.missing.get(&name));
                     if !answers.refresh(&mut *policy, members.clone(), &round, &mut should_stop) {
                         plan.unfinished.push(name.clone());
                     }
@@ -221,6 +261,7 @@ impl Fleet {
             for (policy, clash) in write.iter().flat_map(|write| &write.draft.clashes) {
                 problems.warn(node, policy, clash);
             }
+            member.flapping.frozen().for_each(|key| problems.freeze(node, key));
         }
         problems.into_list()
     }
@@ -254,52 +295,6 @@ impl Fleet {
         };
         let names = self.members.iter().filter(is_in).map(|member| member.node.name.to_string());
         answers.is_complete().then(|| names.collect())
-    }
-}
-
-impl Member {
-    /// Keeps whatever has not changed, since answers are matched to their inputs by address.
-    fn new(
-        node: &Arc<Node>,
-        features: Features,
-        earlier: Option<Self>,
-        shared: &mut Interner<Tracked>,
-        options: &Options,
-    ) -> Self {
-        let mut member = earlier.unwrap_or_else(|| Self {
-            node: Arc::default(),
-            features: Arc::default(),
-            is_selected: false,
-            tracked: Arc::default(),
-            untracked: Arc::default(),
-            drafted_from: Vec::new(),
-            write: None,
-        });
-        if *member.features != features {
-            member.features = features.into();
-        }
-        if !Arc::ptr_eq(&member.node, node) {
-            member.tracked = shared.adopt(tracking::read(node, options));
-            let untracked = tracking::untracked(node, &member.tracked, options);
-            if *member.untracked != untracked {
-                member.untracked = untracked.into();
-            }
-            member.is_selected = options.node_selector.matches(&node.labels);
-            member.node = node.clone();
-        }
-        member
-    }
-
-    pub(super) fn request(&self, is_explaining: bool) -> Request {
-        Request { node: self.untracked.clone(), features: self.features.clone(), is_explaining }
-    }
-
-    fn settle(&mut self, draft: Option<Arc<Draft>>, held: BTreeSet<usize>, options: &Options) {
-        self.write = draft.map(|draft| {
-            let same =
-                self.write.take().filter(|old| Arc::ptr_eq(&old.draft, &draft) && old.held == held);
-            same.unwrap_or_else(|| Write::new(draft, held, options).into())
-        });
     }
 }
 

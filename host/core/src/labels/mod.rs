@@ -7,34 +7,40 @@
 //! ```
 
 mod answers;
-mod brake;
+mod braking;
 mod check;
+mod dependents;
 mod draft;
 mod features;
+mod flapping;
 mod fleet;
 mod holds;
 mod hook;
 mod key;
+mod member;
 mod options;
 mod precedents;
 mod problems;
 mod scene;
+mod subject;
 mod tracking;
 mod write;
 
-pub use brake::{Engaged, Recent, Selected};
 pub use check::{Proposal, Warning};
+pub use dependents::{DaemonSet, Dependents};
 pub use draft::Change;
 use draft::Draft;
 pub use features::{Feature, FeatureObject, FeatureSet, Features};
-pub use fleet::{Counts, Fleet, Member, Plan, Stance, View};
-pub use holds::{Approvals, Cause, Hold};
+pub use fleet::{Counts, Fleet, Plan, Stance, View};
+pub use holds::{Cause, Hold, JOB};
 pub use hook::{Answer, Item, Labels, Request, Source};
 pub use key::{Key, Kind};
+pub use member::Member;
 pub use options::Options;
 pub use precedents::{Look, Looks};
-pub use problems::Problem;
+pub use problems::{KEY_FLAPPING, Problem};
 pub use scene::Scene;
+pub use subject::Subject;
 pub use tracking::has_tracked_keys;
 pub use write::{Part, Write};
 

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Warning;
+use super::{Key, Warning};
 use crate::node::Node;
 use crate::policy::PolicyError;
 use crate::reads::ObjectId;
 use crate::text::Text;
+
+/// The reason of a key that is frozen.
+pub const KEY_FLAPPING: &str = "KeyFlapping";
 
 /// A message may quote a node's own values, and then there is one for every node.
 const MAX_ALIKE: usize = 8;
@@ -18,7 +21,7 @@ pub struct Problem {
     pub object: Option<Arc<ObjectId>>,
     pub reason: Text,
     pub message: String,
-    /// A policy gave no answer, so the nodes keep what they have.
+    /// A policy gave no answer or a key is frozen, so the nodes keep what they have.
     pub is_failure: bool,
     /// By name. Never empty.
     pub nodes: Vec<Arc<Node>>,
@@ -51,6 +54,15 @@ impl<'a> Problems<'a> {
         self.add(node, subject, &fault.to_string());
     }
 
+    pub fn freeze(&mut self, node: &Arc<Node>, key: &Key) {
+        let reason = KEY_FLAPPING;
+        let subject = Subject { is_warning: false, object: None, policy: "", source: None, reason };
+        let message = format!(
+            "{key} keeps changing back, so it is written only once in five minutes; see whether its policy undoes its own answer, or another controller writes it too"
+        );
+        self.add(node, subject, &message);
+    }
+
     fn add(&mut self, node: &Arc<Node>, subject: Subject<'a>, message: &str) {
         let alike = self.0.entry(subject).or_default();
         if let Some(nodes) = alike.get_mut(message) {
@@ -69,14 +81,15 @@ impl<'a> Problems<'a> {
             let part =
                 object.zip(source).and_then(|(o, name)| name.strip_prefix(&format!("{o}, ")));
             let whose = match (part, source) {
-                (Some(part), _) => part.to_owned(),
-                (None, Some(source)) => format!("policy {policy}, {source}"),
-                (None, None) => format!("policy {policy}"),
+                (Some(part), _) => format!("{part}: "),
+                (None, Some(source)) => format!("policy {policy}, {source}: "),
+                (None, None) if policy.is_empty() => String::new(),
+                (None, None) => format!("policy {policy}: "),
             };
             alike.into_iter().map(move |(message, nodes)| Problem {
                 object: object.cloned(),
                 reason: reason.into(),
-                message: format!("{whose}: {message}"),
+                message: format!("{whose}{message}"),
                 is_failure: !is_warning,
                 nodes,
             })

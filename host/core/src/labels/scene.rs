@@ -19,14 +19,14 @@ impl Rehearse for Labels {
 
     fn requests(scene: &Scene, _: &str) -> Vec<Request> {
         let mut fleet = Fleet::new(scene.options.clone(), false);
-        fleet.follow(&scene.view);
+        fleet.follow(&scene.view, 0);
         let members = fleet.members().iter().filter(|member| member.node.unreadable.is_none());
         members.map(|member| member.request(scene.is_explaining)).collect()
     }
 
     fn effect(scene: &Scene, _: &str, request: &Request, answer: Answer) -> Result<Effect, String> {
         let (said, mut effect) =
-            (Proposal::check(answer, request, &scene.options), Effect::default());
+            (Proposal::check(answer, request, &scene.options, None), Effect::default());
         // The request's node lacks the keys that policies have set.
         let nodes = &scene.view.nodes;
         let node = nodes

@@ -14,7 +14,7 @@ const NFD_NAMESPACE: &str = "nfd.node.kubernetes.io";
 const POLICY_SUFFIX: &str = ".policies.nodeward.io";
 
 /// For each kind of key: its noun, and the name of its list for `nfd` and for other policies.
-pub(super) const LISTS: [List; 4] = [
+const LISTS: [List; 4] = [
     List { noun: "label", for_nfd: "feature-labels", for_others: "labels" },
     List { noun: "annotation", for_nfd: "feature-annotations", for_others: "annotations" },
     List { noun: "taint", for_nfd: "taints", for_others: "taints" },
@@ -83,6 +83,13 @@ impl List {
     }
 }
 
+/// The lists that we keep for a policy. All instances of `nfd` share one list of taints, so a named
+/// instance that sets no taints leaves that list, and what is on it, to the others.
+pub(super) fn lists(policy: &str, options: &Options) -> impl Iterator<Item = List> {
+    let leaves_taints = policy == NFD && !options.instance.is_empty() && !options.enable_taints;
+    LISTS.into_iter().filter(move |list| !(leaves_taints && list.noun == "taint"))
+}
+
 /// Older versions of nfd-master wrote these, and newer ones delete them.
 pub(super) fn obsolete(options: &Options) -> [String; 2] {
     ["master.version", "worker.version"].map(|name| instance_annotation(name, options))
@@ -103,7 +110,7 @@ pub(super) fn read(node: &Node, options: &Options) -> Tracked {
     let others = node.annotations.iter().filter_map(|(key, _)| policy_of(key));
     let policies: BTreeSet<_> = others.chain([NFD]).collect();
     let tracked = policies.into_iter().map(|policy| {
-        let keys = LISTS.iter().flat_map(|list| list.read(policy, node, options));
+        let keys = lists(policy, options).flat_map(|list| list.read(policy, node, options));
         (policy.into(), keys.collect::<BTreeSet<_>>())
     });
     tracked.filter(|(_, keys)| !keys.is_empty()).collect()
@@ -125,12 +132,11 @@ pub(super) fn untracked(node: &Node, tracked: &Tracked, options: &Options) -> No
         annotations: node.annotations.without(|name| has(Kind::Annotation, name) || is_list(name)),
         taints: taints.cloned().collect(),
         capacity: node.capacity.without(|name| has(Kind::Resource, name)),
-        pod_cidrs: Box::default(),
-        is_ready: false,
-        is_network_unavailable: false,
-        cordon: None,
-        cordoned_by: Box::default(),
-        attached_volumes: Box::default(),
-        ..node.clone()
+        name: node.name.clone(),
+        uid: node.uid.clone(),
+        created: node.created,
+        is_deleting: node.is_deleting,
+        provider_id: node.provider_id.clone(),
+        ..Node::default()
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::tracking::{self, LISTS, List};
+use super::tracking::{self, List};
 use super::{Change, Draft, Item, Kind, NFD, Options};
 use crate::node::Node;
 use crate::text::Text;
@@ -35,7 +35,7 @@ impl Write {
         let mut write = Self { draft: draft.clone(), held, lists: Vec::new() };
         let annotations = &draft.node.annotations;
         for (place, (policy, _)) in draft.speakers.iter().enumerate() {
-            for list in LISTS {
+            for list in tracking::lists(policy, options) {
                 let name = list.annotation(policy, options);
                 let wanted = write.listed(place, list, options);
                 if wanted.as_deref() != annotations.get(&name) {
@@ -88,6 +88,11 @@ impl Write {
         &self.draft.node
     }
 
+    /// The node with every change to its labels made, held or not.
+    pub fn relabelled(&self) -> Node {
+        self.draft.relabelled()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lists.is_empty() && self.held.len() == self.draft.changes.len()
     }
@@ -104,27 +109,25 @@ impl Write {
         free.filter(move |change| part_of(change.key.kind.noun()) == part)
     }
 
-    /// The next request. If both parts change, the status follows once the first is seen to land.
-    pub fn patch(&self, options: &Options) -> Option<(Part, Value)> {
-        [Part::Node, Part::Status]
-            .into_iter()
-            .find_map(|part| Some((part, self.patch_of(part, options)?)))
+    /// What the next request changes. If both parts change, the status follows once the first is
+    /// seen to land.
+    pub(super) fn next_part(&self) -> Option<Part> {
+        [Part::Node, Part::Status].into_iter().find(|&part| {
+            self.changes_in(part).next().is_some() || self.lists.iter().any(|(of, ..)| *of == part)
+        })
     }
 
-    fn patch_of(&self, part: Part, options: &Options) -> Option<Value> {
-        let node = &*self.draft.node;
+    /// The next request.
+    pub fn patch(&self, options: &Options) -> Option<(Part, Value)> {
+        let (part, node) = (self.next_part()?, &*self.draft.node);
         let changes: Vec<_> = self.changes_in(part).collect();
-        let lists: Vec<_> = self.lists.iter().filter(|(of, ..)| *of == part).collect();
-        if changes.is_empty() && lists.is_empty() {
-            return None;
-        }
+        let lists = self.lists.iter().filter(|(of, ..)| *of == part);
 
         let mut patch = Patch { node, steps: Vec::new(), made: BTreeSet::new() };
         patch.step("test", "/metadata/uid".into(), node.uid.to_string());
         if !node.annotations.is_empty() {
-            let ours = LISTS.iter().filter(|list| part_of(list.noun) == part);
-            for list in ours {
-                for (policy, _) in &self.draft.speakers {
+            for (policy, _) in &self.draft.speakers {
+                for list in tracking::lists(policy, options).filter(|it| part_of(it.noun) == part) {
                     let name = list.annotation(policy, options);
                     patch.step("test", within(ANNOTATIONS, &name), node.annotations.get(&name));
                 }
@@ -135,11 +138,11 @@ impl Write {
         for (_, name, list) in lists {
             patch.set(ANNOTATIONS, node.annotations.is_empty(), name, list.as_deref());
         }
-        Some(patch.steps.into())
+        Some((part, patch.steps.into()))
     }
 }
 
-fn part_of(noun: &str) -> Part {
+pub(super) fn part_of(noun: &str) -> Part {
     if noun == Kind::Resource.noun() { Part::Status } else { Part::Node }
 }
 

@@ -1,5 +1,7 @@
 //! `nodeward approve`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
@@ -40,7 +42,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
         let Some(hold) = state.holds().find(|hold| hold.digest == *digest) else {
-            let held: Vec<_> = state.holds().map(|it| output::hold(it, &it.digest)).collect();
+            let held: Vec<_> = state.holds().map(|it| output::hold(it, "Held")).collect();
             let held = if held.is_empty() { "Nothing is held.".into() } else { held.join("\n\n") };
             bail!(
                 "nothing was approved: no hold has the digest {digest:?}. A digest changes when what is held does.\n\n{held}"
@@ -54,13 +56,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .patch(&statuses, SINGLETON, Patch::Merge(json!({"spec": {"approvals": approvals}})))
         .await?;
 
-    let modes = [
-        ("cidr", state.cidr.map(|it| it.mode)),
-        ("labels", state.labels.map(|it| it.mode)),
-        ("sriov", state.sriov.map(|it| it.mode)),
-    ];
-    for (job, mode) in modes {
-        if mode == Some(Mode::Observe) && approved.iter().any(|it| job_of(&it.digest) == job) {
+    for job in approved.iter().map(|hold| job_of(&hold.digest)).collect::<BTreeSet<_>>() {
+        if state.mode_of(job) == Some(Mode::Observe) {
             output::warn(&format!(
                 "the controller only observes {job}; it writes these once it enforces"
             ));
@@ -69,7 +66,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     args.output.print(&Approved { approved }, |Approved { approved }| {
         approved
             .iter()
-            .map(|hold| output::hold(hold, &format!("Approved {}", hold.digest)))
+            .map(|hold| output::hold(hold, "Approved"))
             .collect()
     })
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use nodeward_api::{NodeKey, Problem};
+use nodeward_api::{HoldStatus, NodeKey, Problem};
 use nodeward_controller::labels::{Summary, node_key};
-use nodeward_core::labels::{Cause, Item, Key, Member, Source};
+use nodeward_core::labels::{Cause, Item, Key, Member, Plan, Source, View};
 use nodeward_core::text::{joined, printable};
 use serde::Serialize;
 
@@ -20,6 +20,8 @@ pub struct LabelsExplanation {
     node_features: Vec<String>,
     policy_errors: Vec<String>,
     keys: Vec<ExplainedKey>,
+    /// The holds that the node is in.
+    holds: Vec<HoldStatus>,
     /// Why answers are partial.
     partial: Vec<String>,
     groups: Vec<String>,
@@ -50,20 +52,27 @@ struct Note {
     message: String,
 }
 
-/// The world has the one node.
-pub fn explain(world: &LabelsWorld, rule: Option<&str>) -> Option<LabelsExplanation> {
-    let mut fleet = world.fleet().explaining();
-    if let Some(before) = &world.before {
-        before.plan(&mut fleet);
-    }
-    let plan = world.scene.plan(&mut fleet);
-    let member = fleet.members().first()?;
+pub fn explain(world: &LabelsWorld, node: &str, rule: Option<&str>) -> Option<LabelsExplanation> {
+    let LabelsWorld { fleet, plan, .. } = world;
+    let member = fleet.members().iter().find(|member| *member.node.name == *node)?;
+    let holds = || plan.holds.iter().filter(|hold| hold.common.nodes.contains(node));
     let why_held = |key: &Key| {
-        plan.holds.iter().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
+        holds().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
             Cause::Partial { why, .. } => why.to_string(),
-            Cause::Brake(key) => format!("the brake is on for {key}"),
+            Cause::Brake(subject) => format!("the brake is on for {}", subject.key),
         })
     };
+    let mut own = Plan { holds: holds().cloned().collect(), ..Plan::default() };
+    own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&member.node)).cloned());
+    own.problems.iter_mut().for_each(|problem| problem.nodes = vec![member.node.clone()]);
+    let features = world.scene.view.features.iter().filter(|it| it.node.as_deref() == Some(node));
+    let view = View {
+        nodes: vec![member.node.clone()],
+        features: features.cloned().collect(),
+        ..View::default()
+    };
+    let Summary { holds, mut problems, .. } = Summary::new(&view, &own);
+    problems.extend(world.frozen());
 
     let mut it = LabelsExplanation {
         selected: member.is_selected,
@@ -74,7 +83,8 @@ pub fn explain(world: &LabelsWorld, rule: Option<&str>) -> Option<LabelsExplanat
             .collect(),
         policy_errors: world.scene.policy_errors(),
         keys: keys(member, why_held),
-        problems: Summary::new(&world.scene.view, &plan).problems,
+        holds: holds.into_iter().map(|hold| world.as_shown(hold)).collect(),
+        problems,
         ..LabelsExplanation::default()
     };
     for (policy, said) in
@@ -170,6 +180,7 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
     vec![
         lines.join("\n"),
         output::table(["KEY", "VALUE", "SOURCE", "STATE"], keys),
+        output::holds(&it.holds, "Held"),
         output::table(["SOURCE", "NOTE"], notes),
         output::problems("PROBLEM", &it.problems),
     ]

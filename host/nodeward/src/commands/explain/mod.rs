@@ -81,7 +81,7 @@ pub async fn run(
     let no_controller = reader.no_controller.clone();
     let explanation = world.decide(move |World { cidr, labels, drain, sriov }| Explanation {
         cidr: cidr.with_policy(|policy| cidr::explain(&cidr, &node, policy)),
-        labels: labels.and_then(|world| labels::explain(&world, rule.as_deref())),
+        labels: labels.and_then(|world| labels::explain(&world, &name, rule.as_deref())),
         drain: drain.map(|world| drain::explain(&world, &node)),
         sriov: sriov.and_then(|world| sriov::explain(&world, &node)),
         source,

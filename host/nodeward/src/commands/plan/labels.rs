@@ -1,6 +1,6 @@
 //! The plan for labels.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodeward_api::{HoldStatus, LabelCounts, NodeKey, Problem};
 use nodeward_controller::labels::{Summary, node_key};
@@ -63,16 +63,9 @@ pub fn plan(world: &LabelsWorld) -> LabelsPlan {
     let id = |member: &Member, change: &Change| {
         (member.node.uid.clone(), change.key.clone(), change.to.clone())
     };
-    // Planning the cluster first also tells the fleet which rule each key comes from now.
-    let mut fleet = world.fleet();
-    let anyway: Option<HashSet<_>> = world.before.as_ref().map(|before| {
-        before.plan(&mut fleet);
-        changes(&fleet).map(|(member, change, _)| id(member, change)).collect()
-    });
-    let plan = world.scene.plan(&mut fleet);
-
+    let LabelsWorld { fleet, plan, anyway, .. } = world;
     let mut rows: BTreeMap<(&Key, _, _, _), Vec<_>> = BTreeMap::new();
-    for (member, change, is_held) in changes(&fleet) {
+    for (member, change, is_held) in changes(fleet) {
         let is_new = anyway.as_ref().is_some_and(|anyway| !anyway.contains(&id(member, change)));
         rows.entry((&change.key, change.action(), is_held, is_new))
             .or_default()
@@ -99,13 +92,14 @@ pub fn plan(world: &LabelsWorld) -> LabelsPlan {
         }
     });
 
-    let Summary { nodes, holds, problems, .. } = Summary::new(&world.scene.view, &plan);
+    let Summary { nodes, holds, mut problems, .. } = Summary::new(&world.scene.view, plan);
+    problems.extend(world.frozen());
     LabelsPlan {
         policy_errors: world.scene.policy_errors(),
         nodes,
         changes: rows.collect(),
         holds,
-        groups: groups(world, &fleet),
+        groups: groups(world, fleet),
         problems,
         is_edit: anyway.is_some(),
     }
@@ -159,11 +153,7 @@ pub fn text(plan: &LabelsPlan) -> Vec<String> {
                 counted(more, "key")
             ),
         },
-        plan.holds
-            .iter()
-            .map(|it| output::hold(it, "Would be held"))
-            .collect::<Vec<_>>()
-            .join("\n\n"),
+        output::holds(&plan.holds, "Would be held"),
         output::problems("PROBLEM", &plan.problems),
         output::table(["GROUP", "NODES"], groups),
     ]

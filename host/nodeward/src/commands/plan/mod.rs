@@ -3,6 +3,7 @@
 mod audit;
 mod cidr;
 mod drain;
+mod effects;
 mod labels;
 mod policies;
 pub mod sriov;
@@ -57,6 +58,9 @@ struct Report {
     drain: Option<drain::DrainPlan>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sriov: Option<sriov::SriovPlan>,
+    /// What the changes to labels would lead to in the other jobs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    effects: Vec<effects::Effect>,
     /// Only in an audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     undrainable: Option<Vec<WaitingNode>>,
@@ -87,25 +91,24 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         labels: labels.as_ref().map(labels::plan),
         drain: drain.as_ref().map(drain::plan),
         sriov: sriov.as_ref().map(sriov::plan),
+        effects: labels.map(|it| effects::plan(&it, drain.as_ref(), sriov)).unwrap_or_default(),
     });
     let report = report.await;
-    args.output.print(
-        &report,
-        |Report { source, cidr, labels, drain, sriov, undrainable, candidates, policy_holds }| {
-            let mut paragraphs = vec![format!("Planned from {source}. Nothing was written.")];
-            if has_ranges {
-                paragraphs.extend(cidr::text(cidr));
-            } else if is_audit {
-                paragraphs.extend(cidr::text_without_ranges(cidr));
-            }
-            paragraphs.extend(labels.iter().flat_map(labels::text));
-            paragraphs.extend(drain.iter().flat_map(drain::text));
-            paragraphs.extend(undrainable.as_deref().map(audit::text));
-            paragraphs.extend(sriov.iter().flat_map(sriov::text));
-            paragraphs.extend(policy_holds.iter().map(policies::hold_text));
-            paragraphs.extend(candidates.iter().flat_map(policies::text));
-            paragraphs
-        },
-    )?;
+    args.output.print(&report, |report| {
+        let mut paragraphs = vec![format!("Planned from {}. Nothing was written.", report.source)];
+        if has_ranges {
+            paragraphs.extend(cidr::text(&report.cidr));
+        } else if is_audit {
+            paragraphs.extend(cidr::text_without_ranges(&report.cidr));
+        }
+        paragraphs.extend(report.labels.iter().flat_map(labels::text));
+        paragraphs.push(effects::text(&report.effects));
+        paragraphs.extend(report.drain.iter().flat_map(drain::text));
+        paragraphs.extend(report.undrainable.as_deref().map(audit::text));
+        paragraphs.extend(report.sriov.iter().flat_map(sriov::text));
+        paragraphs.extend(report.policy_holds.iter().map(policies::hold_text));
+        paragraphs.extend(report.candidates.iter().flat_map(policies::text));
+        paragraphs
+    })?;
     Ok(verdict::judge(&report, reader.refusals.take())?)
 }

@@ -73,7 +73,7 @@ pub fn text(SriovPlan { target, total, changes, holds, problems }: &SriovPlan) -
         ),
         output::table(["NODE", "AT FIRST", "DISRUPTION", "CHANGE"], rows),
         more.map(|count| format!("And {count} more; -o json has them all.")).unwrap_or_default(),
-        holds.iter().map(|it| output::hold(it, "Would be held")).collect::<Vec<_>>().join("\n\n"),
+        output::holds(holds, "Would be held"),
         output::problems("PROBLEM", problems),
     ]
 }

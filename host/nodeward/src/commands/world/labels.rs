@@ -1,17 +1,23 @@
 //! What labels are decided from.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use anyhow::Result;
-use nodeward_api::LabelsStatus;
-use nodeward_controller::labels::{Config, NamespaceObject, Objects, resume};
-use nodeward_controller::now;
-use nodeward_controller::objects::{DaemonSetObject, FeatureDecoder};
+use anyhow::{Context, Result};
+use nodeward_api::{HoldStatus, LabelsStatus, Problem};
+use nodeward_controller::blocking;
+use nodeward_controller::labels::{Config, NamespaceObject, Objects, Search, missing, resume};
+use nodeward_controller::objects::{FeatureDecoder, decode_daemon_set};
 use nodeward_controller::policies::{Cast, Lineup, ReadSpec, Standing};
-use nodeward_core::labels::{self, Fleet, Labels, Plan, Stance, View, has_tracked_keys};
+use nodeward_core::UnixTime;
+use nodeward_core::brake::Brake;
+use nodeward_core::labels::{
+    self, Dependents, Fleet, JOB, KEY_FLAPPING, Key, Labels, Plan, Stance, View, has_tracked_keys,
+};
 use nodeward_core::names::check_label_value;
-use nodeward_core::node::Node;
+use nodeward_core::node::{Node, Uid};
 use nodeward_core::policy::Hook;
+use nodeward_core::text::Text;
 use serde_json::Value;
 
 use super::{Edition, Reader, Staged, World, lay_over};
@@ -22,10 +28,16 @@ pub struct LabelsWorld {
     config: Config,
     stored: Option<LabelsStatus>,
     /// The cluster as it is, if files change something about it.
-    pub before: Option<Scene>,
+    before: Option<Scene>,
     pub scene: Scene,
+    /// The rest are filled in by `load`.
+    pub fleet: Fleet,
+    pub plan: Plan,
+    /// The changes that the cluster would have without the files, if those change something.
+    pub anyway: Option<HashSet<(Uid, Key, Option<Text>)>>,
 }
 
+#[derive(Clone)]
 pub struct Scene {
     pub view: Arc<View>,
     pub lineup: Lineup<Labels>,
@@ -58,7 +70,8 @@ impl LabelsWorld {
             return Ok(None);
         }
 
-        let only = reader.only.as_deref();
+        // Whether a change is wide depends on every node, unless the controller has judged it.
+        let only = reader.only.as_deref().filter(|_| stored.is_some() && !is_edited);
         let mut live = match &reader.client {
             Some(client) => {
                 Objects::list(client, &config, only.filter(|name| check_label_value(name).is_ok()))
@@ -84,38 +97,110 @@ impl LabelsWorld {
             |objects: Objects| Scene { view: objects.view(&config).into(), lineup: Lineup::new() };
         let (before, scene) =
             ((reader.client.is_some() && is_edited).then(|| scene(live)), scene(objects));
-        Ok(Some(Self { config, stored, before, scene }))
+        let (fleet, plan) = Default::default();
+        Ok(Some(Self { config, stored, before, scene, fleet, plan, anyway: None }))
     }
 
-    pub(super) async fn load(&mut self, reader: &Reader) {
-        if let Some(before) = &mut self.before {
-            before.lineup = reader.lineup(Edition::Before, |_| true).await;
+    /// Loads the policies, and plans as a controller that took over now would.
+    pub(super) async fn load(&mut self, reader: &Reader) -> Result<()> {
+        let stored = reader.brake(JOB).await?;
+        let has_ledger = stored.is_some();
+        let mut brake = stored.unwrap_or_default();
+        if let Some(status) = self.stored.as_ref().filter(|_| !has_ledger) {
+            resume(&mut brake, status);
         }
-        self.scene.lineup = reader.lineup(Edition::After, |_| true).await;
+        self.fleet = Fleet::new(self.config.options.clone(), false);
+        if reader.only.is_some() {
+            self.fleet = std::mem::take(&mut self.fleet).explaining();
+        }
+
+        // Planning the cluster first also tells the fleet which rule each key comes from now.
+        if let Some(mut before) = self.before.take() {
+            before.load(reader, Edition::Before, &mut brake).await;
+            self.replan(before, &mut brake, true, reader.now).await;
+            let writes = self.fleet.members().iter().flat_map(|member| &member.write);
+            let changes = writes.flat_map(|write| {
+                write
+                    .changes()
+                    .map(|(it, _)| (write.node().uid.clone(), it.key.clone(), it.to.clone()))
+            });
+            self.anyway = Some(changes.collect());
+        }
+        self.scene.load(reader, Edition::After, &mut brake).await;
+        self.replan(self.scene.clone(), &mut brake, true, reader.now).await;
+        // A search can show a hold, whose other keys are then looked for too.
+        while !self.plan.search.is_empty() {
+            let found = self.search(reader, self.plan.search.clone()).await?;
+            self.fleet.learn(found, reader.now);
+            self.replan(self.scene.clone(), &mut brake, false, reader.now).await;
+        }
+        Ok(())
     }
 
-    /// As a controller would begin.
-    pub fn fleet(&self) -> Fleet {
-        resume(Fleet::new(self.config.options.clone(), false), self.stored.as_ref())
+    async fn replan(&mut self, scene: Scene, brake: &mut Brake, is_new: bool, now: UnixTime) {
+        let (mut fleet, mut state) = (std::mem::take(&mut self.fleet), std::mem::take(brake));
+        (self.plan, self.fleet, *brake) =
+            blocking(move || (scene.plan(&mut fleet, &mut state, is_new, now), fleet, state)).await;
+    }
+
+    async fn search(&self, reader: &Reader, keys: BTreeSet<Key>) -> Result<Dependents> {
+        let mut search = Search::new(keys, &self.config.options);
+        for document in &reader.documents {
+            if search.add(&document.kind, &document.json) {
+                reader.kinds_read.borrow_mut().insert(document.kind.clone());
+            }
+        }
+        if let Some(client) = reader.client.clone() {
+            let found = search.in_cluster(client).await;
+            search = found.context("cannot tell what depends on the keys of a wide change")?;
+        }
+        Ok(search.0)
+    }
+
+    /// The keys that the controller has frozen, which only it can know.
+    pub fn frozen(&self) -> impl Iterator<Item = Problem> {
+        let problems = self.stored.iter().flat_map(|status| &status.problems);
+        problems.filter(|problem| problem.reason == KEY_FLAPPING).cloned()
+    }
+
+    /// If only one node was planned for, the controller's hold has the digest that can be approved.
+    pub fn as_shown(&self, hold: HoldStatus) -> HoldStatus {
+        let shown = self.stored.iter().filter(|_| self.anyway.is_none()).flat_map(|it| &it.holds);
+        let mut alike = shown.filter(|it| (&it.reason, &it.policy) == (&hold.reason, &hold.policy));
+        let is_same = |it: &&HoldStatus| match &*hold.reason {
+            "Brake" => it.keys.first() == hold.keys.first(),
+            _ => it.message == hold.message,
+        };
+        alike.find(is_same).cloned().unwrap_or(hold)
     }
 }
 
 impl Scene {
-    /// This blocks.
-    pub fn plan(&self, fleet: &mut Fleet) -> Plan {
+    async fn load(&mut self, reader: &Reader, edition: Edition, brake: &mut Brake) {
+        self.lineup = reader.lineup(edition, |_| true).await;
+        for (kind, present) in missing::present(&self.view, &self.lineup) {
+            reader.track_kind(brake, &kind, &present).await;
+        }
+        let view = Arc::make_mut(&mut self.view);
+        view.missing = missing::by_policy(brake, &self.lineup);
+        view.approvals.clone_from(&reader.approvals);
+    }
+
+    /// This blocks. `is_new` says that the policies are not those of the last plan.
+    fn plan(&self, fleet: &mut Fleet, brake: &mut Brake, is_new: bool, now: UnixTime) -> Plan {
         let stances = self.lineup.iter().map(|(name, standing)| {
             let stance = match standing {
                 Standing::Off | Standing::Shadow => Stance::Off,
                 Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
                 Standing::Started(Ok(loaded)) => Stance::Ready {
                     policy: Box::new(loaded.batch()),
-                    is_new: true,
+                    is_new,
                     should_stop: Box::new(|| false),
                 },
             };
             (name.clone(), stance)
         });
-        fleet.plan(&self.view, stances.collect(), now())
+        fleet.plan(&self.view, stances.collect(), brake, now)
     }
 
     /// Why policies are not loaded.
@@ -136,11 +221,9 @@ fn lay_files_over(objects: &mut Objects, reader: &Reader) {
             _ => decoder.decode(&document.json),
         });
     lay_over(&mut objects.features, features, |o| (o.namespace.clone(), o.name.clone()));
-    lay_over(
-        &mut objects.daemon_sets,
-        reader.json_of("DaemonSet").map(DaemonSetObject::decode),
-        |o| o.name.clone(),
-    );
+    lay_over(&mut objects.daemon_sets, reader.json_of("DaemonSet").map(decode_daemon_set), |o| {
+        o.name.clone()
+    });
     lay_over(
         &mut objects.namespaces,
         reader.json_of("Namespace").map(NamespaceObject::decode),

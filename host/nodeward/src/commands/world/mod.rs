@@ -88,7 +88,7 @@ impl World {
         world.sriov = SriovWorld::read(reader, &world).await?;
         world.cidr.load(reader).await;
         if let Some(labels) = &mut world.labels {
-            labels.load(reader).await;
+            labels.load(reader).await?;
         }
         if let Some(drain) = &mut world.drain {
             drain.load(reader).await;

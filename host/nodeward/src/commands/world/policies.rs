@@ -189,7 +189,7 @@ impl Reader {
         for (kind, present, _) in kinds.iter() {
             self.track_kind(&mut brake, kind, present).await;
         }
-        H::cast(self).review::<H>(kinds, &mut brake, &Default::default(), false)
+        H::cast(self).review::<H>(kinds, &mut brake, &self.approvals, false)
     }
 
     async fn standing<H: Guest>(

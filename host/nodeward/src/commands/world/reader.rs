@@ -10,6 +10,7 @@ use nodeward_cluster::{Client, Collection};
 use nodeward_controller::policies::{Cast, Loader, PolicyObject};
 use nodeward_controller::{cidr, drain, labels, now, sriov};
 use nodeward_core::UnixTime;
+use nodeward_core::brake::Approvals;
 use nodeward_core::text::{counted, joined};
 use nodeward_sandbox::Sandbox;
 use serde::de::DeserializeOwned;
@@ -53,6 +54,8 @@ pub struct Reader {
     pub client: Option<Client>,
     pub documents: Vec<Document>,
     pub(super) running: HostState,
+    /// Those in HostStatus.
+    pub(super) approvals: Approvals,
     pub namespace: String,
     pub now: UnixTime,
     /// Flags that are not given are the case's, or the running controller's.
@@ -137,6 +140,7 @@ impl Reader {
     ) -> Result<Self> {
         let case = Case::among(&documents)?;
         let status = singleton::<HostStatus>(client.as_ref(), &documents).await?;
+        let approvals = status.as_ref().map(|it| it.spec.approvals.clone()).unwrap_or_default();
         let running = status.and_then(|object| object.status).unwrap_or_default();
         let known =
             case.namespace.as_deref().or(running.controller.as_ref().map(|it| &*it.namespace));
@@ -172,6 +176,7 @@ impl Reader {
             client,
             documents,
             running,
+            approvals,
             namespace,
             cidr,
             labels,

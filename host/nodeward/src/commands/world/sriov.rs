@@ -80,14 +80,13 @@ impl SriovWorld {
         let drains = Drains { holders: holders.collect(), ..Drains::default() };
         let mut brake = reader.brake(JOB).await?.unwrap_or_default();
         reader.track_kind(&mut brake, &policies(config), &objects.present_policies()).await;
-        let approvals = Approvals::new();
         let inputs = Inputs {
             config: config.clone(),
             objects,
             ledger,
             brake,
             drains,
-            approvals,
+            approvals: reader.approvals.clone(),
             now: reader.now,
         };
         let mut world = Self::plan(inputs);

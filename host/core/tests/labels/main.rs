@@ -1,10 +1,15 @@
 //! Plans for a fleet, with policies that are closures.
 
+mod dependents;
+
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_core::labels::{Answer, Fleet, Kind, Labels, Options, Plan, Request, Stance, View};
+use nodeward_core::brake::Brake;
+use nodeward_core::labels::{
+    Answer, DaemonSet, Fleet, Kind, Labels, Options, Plan, Request, Stance, View,
+};
 use nodeward_core::node::{Node, TaintEffect};
 use nodeward_core::policy::{Fault, Policy};
 use nodeward_core::reads::ObjectId;
@@ -29,6 +34,7 @@ impl Policy<Labels> for Scripted<'_> {
 struct Cluster {
     fleet: Fleet,
     view: View,
+    brake: Brake,
     now: i64,
 }
 
@@ -55,9 +61,10 @@ fn cite(answer: &mut Answer, rule: &str) -> Result<(), Fault> {
 impl Cluster {
     fn new(nodes: impl Iterator<Item = Arc<Node>>) -> Self {
         let mut view = View { nodes: nodes.collect(), ..View::default() };
-        view.selected.by_key.insert(KEY.into(), ["default/agent".into()].into());
+        let (name, keys) = ("DaemonSet default/agent".into(), Some([KEY.into()].into()));
+        view.daemon_sets.push(DaemonSet { name, keys, ..DaemonSet::default() }.into());
         let options = Options { enable_taints: true, ..Options::default() };
-        Self { fleet: Fleet::new(options.into(), true), view, now: 0 }
+        Self { fleet: Fleet::new(options.into(), true), view, brake: Brake::default(), now: 0 }
     }
 
     fn carrying(count: usize) -> Self {
@@ -65,12 +72,21 @@ impl Cluster {
     }
 
     fn plan_as(&mut self, stance: Stance) -> Plan {
-        self.fleet.plan(&self.view, BTreeMap::from([("nfd".into(), stance)]), self.now)
+        self.fleet.plan(
+            &self.view,
+            BTreeMap::from([("nfd".into(), stance)]),
+            &mut self.brake,
+            self.now,
+        )
     }
 
     fn plan(&mut self, script: impl Fn(usize, &mut Answer) -> Result<(), Fault>) -> Plan {
         let policy = Box::new(Scripted("nfd".into(), &script));
         self.plan_as(Stance::Ready { policy, is_new: true, should_stop: Box::new(|| false) })
+    }
+
+    fn spent(&self) -> Vec<&String> {
+        self.brake.spent().keys().collect()
     }
 
     /// The first `count` nodes should lose [`KEY`]. Those that may, do. Returns how many are held.
@@ -141,17 +157,18 @@ fn an_approval_covers_what_was_shown_and_nothing_that_comes_after() {
     let mut cluster = Cluster::carrying(100);
     let losing =
         |count| move |n, answer: &mut Answer| set(answer, if n < count { &[] } else { &[KEY] });
-    let digest = cluster.plan(losing(20)).holds[0].digest.clone();
+    let digest = cluster.plan(losing(20)).holds[0].common.digest.clone();
     cluster.view.approvals.insert(digest.clone(), "first".into());
     let grown = cluster.plan(losing(21));
-    assert_eq!((grown.counts.held, grown.spent), (21, vec![digest.clone()]));
+    assert_eq!((grown.counts.held, cluster.spent()), (21, vec![&digest]));
     assert_eq!(cluster.plan(losing(20)).counts.held, 20, "it has been spent");
 
     cluster.view.approvals.insert(digest.clone(), "second".into());
     let approved = cluster.plan(losing(20));
-    assert_eq!((approved.writes.len(), approved.spent.len()), (20, 0));
+    assert_eq!((approved.writes.len(), cluster.spent().len()), (20, 0));
     assert_eq!(cluster.strip(40), 20);
-    assert_eq!(cluster.plan(losing(40)).spent, [digest]);
+    cluster.plan(losing(40));
+    assert_eq!(cluster.spent(), [&digest]);
 }
 
 #[test]
@@ -249,7 +266,7 @@ fn a_carrier_that_nothing_is_known_of_does_not_let_the_rest_be_stripped() {
             0 => Err(Fault::Failed("no".into())),
             _ => Ok(()),
         });
-        assert_eq!((plan.holds[0].nodes.len(), plan.writes.len()), (7, 0));
+        assert_eq!((plan.holds[0].common.nodes.len(), plan.writes.len()), (7, 0));
     }
 }
 
@@ -325,6 +342,7 @@ fn a_key_stays_with_an_owner_that_is_unsure_of_it() {
     let plan = cluster.fleet.plan(
         &cluster.view,
         [ready("nfd", &unsure), ready("other", &eager)].into(),
+        &mut cluster.brake,
         0,
     );
     assert_eq!((&*plan.problems[0].reason, plan.writes.len()), ("KeyClash", 0));
