@@ -60,7 +60,11 @@ impl Collector for StatusMetrics {
         }
         for (name, help, family) in [
             ("condition", "Whether a condition of HostStatus is True.", conditions),
-            ("holds", "Holds that wait for a person, in the policies and the jobs that enforce.", holds),
+            (
+                "holds",
+                "Holds that wait for a person, in the policies and the jobs that enforce.",
+                holds,
+            ),
             ("policy_phase", "1 for the phase of a policy's wanted version.", phases),
             (
                 "policy_shadow_subjects",

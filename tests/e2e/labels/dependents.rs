@@ -1,22 +1,28 @@
 //! What can depend on a key, and so have the brake guard it.
 
+use std::collections::BTreeSet;
+
+use nodeward_lab::manifests::{pool, sriov_policy};
+
 use super::*;
 
 const DRIVER: &str = "/apis/apps/v1/namespaces/default/daemonsets/driver";
 const BRAKE_LEDGER: &str = "/apis/nodeward.io/v1alpha1/brakeledgers/labels";
 
-/// Plans for two nodes that would both lose the label and the resource `example.com/x`.
-fn plan_with(object: Value) -> Value {
+/// Two nodes that would both lose the label and the resource of each of these names.
+fn losing(keys: &[String]) -> Vec<Value> {
     let nodes = ["a", "b"].into_iter().flat_map(|name| {
-        let mut node = Value::from(node(name).label("example.com/x", "1"));
-        node["metadata"]["annotations"][TRACKED_LABELS] = "example.com/x".into();
-        node["metadata"]["annotations"]["nfd.node.kubernetes.io/extended-resources"] =
-            "example.com/x".into();
-        node["status"]["capacity"]["example.com/x"] = "1".into();
+        let mut node = Value::from(node(name));
+        for key in keys {
+            node["metadata"]["labels"][key] = "1".into();
+            node["status"]["capacity"][key] = "1".into();
+        }
+        let resources = "nfd.node.kubernetes.io/extended-resources";
+        node["metadata"]["annotations"] =
+            json!({TRACKED_LABELS: keys.join(","), resources: keys.join(",")});
         [node, features(name).into()]
     });
-    let ran = offline("plan -f - -o json", nodes.chain([object]).collect::<Value>().to_string());
-    serde_json::from_str::<Value>(&ran.stdout).expect(&ran.stderr)["labels"].take()
+    nodes.collect()
 }
 
 #[test]
@@ -30,7 +36,7 @@ fn every_kind_that_uses_a_key_has_it_held_and_what_is_over_does_not() {
     let apart =
         json!({"affinity": {"podAntiAffinity": {required: [{"topologyKey": "example.com/x"}]}}});
     let sriov = json!({"resourceName": "r", "numVfs": 1, "nicSelector": {"vendor": "8086"}, "nodeSelector": selector});
-    for (kind, mut object, is_held) in [
+    let cases = [
         ("apps/v1 Deployment", template(&selecting), true),
         ("apps/v1 Deployment", template(&apart), true),
         (
@@ -55,16 +61,57 @@ fn every_kind_that_uses_a_key_has_it_held_and_what_is_over_does_not() {
         ("sriovnetwork.openshift.io/v1 SriovNetworkNodePolicy", json!({"spec": sriov}), true),
         ("v1 Pod", json!({"spec": requesting, "status": {"phase": "Succeeded"}}), false),
         ("apps/v1 Deployment", template(&json!({"nodeSelector": {"example.com/y": "1"}})), false),
-    ] {
+    ];
+
+    // Each object gets a key of its own.
+    let keys: Vec<_> = (0..cases.len()).map(|n| format!("example.com/x{n}")).collect();
+    let (mut input, mut wanted) = (losing(&keys), BTreeSet::new());
+    for (n, (kind, mut object, is_held)) in cases.into_iter().enumerate() {
         let (api_version, kind) = kind.split_once(' ').unwrap();
         (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
-        object["metadata"] = json!({"name": "user"});
-        let holds = plan_with(object.clone())["holds"].take();
-        let dependents: Vec<_> =
-            holds.as_array().unwrap().iter().map(|it| &it["dependents"]).collect();
-        let wanted = json!([format!("{kind} user")]);
-        assert_eq!(dependents, if is_held { vec![&wanted] } else { vec![] }, "{object}");
+        object["metadata"] = json!({"name": format!("user{n}")});
+        input.push(object.to_string().replace("example.com/x", &keys[n]).parse().unwrap());
+        wanted.extend(is_held.then(|| format!("{} for {kind} user{n}", keys[n])));
     }
+    let plan = offline("plan -f - -o json", json!(input).to_string()).exits(4).json();
+    let holds = plan["labels"]["holds"].as_array().unwrap().iter().map(|hold| {
+        let dependents =
+            hold["dependents"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+        format!(
+            "{} for {}",
+            hold["keys"][0]["key"].as_str().unwrap(),
+            Vec::from_iter(dependents).join(",")
+        )
+    });
+    assert_eq!(holds.collect::<BTreeSet<_>>(), wanted);
+}
+
+#[test]
+fn plan_shows_what_a_held_label_would_lead_to_in_other_jobs() {
+    let selector = json!({"example.com/nic": "1"});
+    let mut input = losing(&["example.com/nic".into()]);
+    let vf = json!({"vfID": 0, "pciAddress": "0000:01:10.0", "driver": "igbvf", "mtu": 1500});
+    let pf = json!({
+        "name": "eth0", "pciAddress": "0000:01:00.0", "linkType": "ETH", "linkAdminState": "up",
+        "mtu": 1500, "totalvfs": 7, "numVfs": 1, "Vfs": [vf], "owned": true,
+    });
+    input.extend(["a", "b"].map(|name| {
+        json!({
+            "apiVersion": "nodeward.io/v1alpha1", "kind": "NodeState", "metadata": {"name": name}, "spec": {},
+            "status": {"bootID": "1", "observedGeneration": 1, "resourcePrefix": "openshift.io", "host": {}, "interfaces": [pf]},
+        })
+    }));
+    input.push(pool("nics", json!({"nodeSelector": {"matchLabels": selector}})));
+    input.push(sriov_policy("fast", "eth0", 1, json!({"nodeSelector": selector})));
+    assert_says(
+        offline("plan -f -", json!(input).to_string()).exits(4).ok(),
+        &[
+            "Would be held (Brake): label example.com/nic would be removed from 2",
+            "SriovNetworkNodePolicy nodeward-system/fast",
+            "eth0: remove its VFs",
+            "move from pool nics to no pool",
+        ],
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ use nodeward_core::text::Pairs;
 use serde::Deserialize;
 
 use super::Config;
-use crate::objects::{FeatureDecoder, Meta, decode, decode_daemon_set};
+use crate::objects::{FeatureDecoder, Meta, decode, decode_placement};
 
 /// Each list is whole, and by namespace and name.
 #[derive(Clone, Debug, Default)]
@@ -54,7 +54,7 @@ impl Caches {
         Self {
             nodes: nodes.clone(),
             features: Cache::start(client, node_features(), move |json| decoder.decode(json)),
-            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_daemon_set),
+            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_placement),
             namespaces: config.namespace_selector.is_some().then(namespaces),
         }
     }
@@ -107,7 +107,7 @@ impl Objects {
         objects.features = list_all(client, &features, |json| decoder.decode(json).into()).await?;
         let daemon_sets = Collection::of::<DaemonSet>();
         objects.daemon_sets =
-            list_all(client, &daemon_sets, |json| decode_daemon_set(json).into()).await?;
+            list_all(client, &daemon_sets, |json| decode_placement(json).into()).await?;
         if config.namespace_selector.is_some() {
             let namespaces = Collection::of::<Namespace>();
             objects.namespaces =

@@ -59,11 +59,10 @@ impl Gauges {
         let nodes = [("differing", differing), ("pending", pending), ("held", held)];
         self.nodes
             .replace(nodes.map(|(state, count)| (vec![("state", state.into())], count)).into());
-        let holds =
-            Reason::ALL.map(Reason::name).map(|reason| {
-                let count = summary.holds.iter().filter(|hold| hold.reason == reason).count();
-                (vec![("reason", reason.into())], count as i64)
-            });
+        let holds = Reason::ALL.map(Reason::name).map(|reason| {
+            let count = summary.holds.iter().filter(|hold| hold.reason == reason).count();
+            (vec![("reason", reason.into())], count as i64)
+        });
         self.holds.replace(holds.into());
         self.problems.replace([(Vec::new(), summary.problems.len() as i64)].into());
     }

@@ -41,7 +41,7 @@ impl Dependent {
 }
 
 /// Despite its name, a DaemonSet's controller enforces required affinity on running pods too.
-pub fn decode_daemon_set(json: &str) -> DaemonSet {
+pub fn decode_placement(json: &str) -> DaemonSet {
     let object: Value = serde_json::from_str(json).unwrap_or_default();
     let pod = &object["spec"]["template"]["spec"];
     let (selector, required) = (&pod["nodeSelector"], &pod["affinity"]["nodeAffinity"][REQUIRED]);

@@ -64,9 +64,6 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         }
     }
     args.output.print(&Approved { approved }, |Approved { approved }| {
-        approved
-            .iter()
-            .map(|hold| output::hold(hold, "Approved"))
-            .collect()
+        approved.iter().map(|hold| output::hold(hold, "Approved")).collect()
     })
 }

@@ -189,13 +189,7 @@ async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), Closed>
 
 /// A job that only observes lists what it would hold, and keeps approvals until it enforces.
 fn is_enforced(host: &HostState, digest: &str) -> bool {
-    let mode = match job_of(digest) {
-        "cidr" => host.cidr.as_ref().map(|job| job.mode),
-        "labels" => host.labels.as_ref().map(|job| job.mode),
-        "sriov" => host.sriov.as_ref().map(|job| job.mode),
-        _ => Some(Mode::Enforce),
-    };
-    mode == Some(Mode::Enforce)
+    host.mode_of(job_of(digest)) == Some(Mode::Enforce)
 }
 
 /// A hold that has been approved is about to go.
