@@ -143,10 +143,6 @@ fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
         ("drain", host.drain.is_some()),
         ("sriov", host.sriov.is_some()),
     ];
-    // Until every job calls `Reporter::observe`.
-    if jobs.iter().any(|(job, is_enabled)| *is_enabled && !host.observed.contains_key(*job)) {
-        return Ok(());
-    }
     for (job, is_enabled) in jobs {
         if is_enabled && !host.observed.contains_key(job) {
             return not_yet(format!("the {job} job has not finished a pass and its writes"));
