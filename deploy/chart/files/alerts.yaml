@@ -60,13 +60,13 @@ groups:
         annotations:
           summary: "The pod CIDRs of {{ $value }} nodes overlap another node's, or the service range."
           runbook_url: docs/runbook.md#nodewardcidroverlap
-      - alert: NodewardLabelChangesHeld
-        expr: max by (reason) (nodeward_label_holds) > 0 and on () nodeward_job_enforcing{name="labels"} == 1
+      - alert: NodewardChangesHeld
+        expr: max by (part, reason) (nodeward_holds) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Changes to labels are held ({{ $labels.reason }}), and wait for a person."
-          runbook_url: docs/runbook.md#nodewardlabelchangesheld
+          summary: "Changes are held in {{ $labels.part }} ({{ $labels.reason }}), and wait for a person."
+          runbook_url: docs/runbook.md#nodewardchangesheld
       - alert: NodewardDrainStuck
         expr: max by (pool) (nodeward_drain_stuck_nodes) > 0 and on () nodeward_job_enforcing{name="drain"} == 1
         for: 5m
