@@ -51,7 +51,7 @@
   (list $on.drain "policy" "poddisruptionbudgets" "list watch")
   (list $writes.drain "" "nodes" "get")
   (list $writes.drain "" "pods/eviction" "create")
-  (list $writes.drain "nodeward.io" "drainledgers" "get create update")
+  (list $writes.drain "nodeward.io" "drainledgers" "get list watch create update")
 
   (list $writes.sriov "nodeward.io" "rolloutledgers" "get list watch create update")
 }}

@@ -24,6 +24,7 @@ struct Errand<K> {
     due: Option<Instant>,
     backoff: Backoff,
     error: Option<ApiError>,
+    successes: u32,
 }
 
 impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
@@ -42,6 +43,7 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
                     due: Some(now),
                     backoff: Backoff::default(),
                     error: None,
+                    successes: 0,
                 });
             }
         }
@@ -74,6 +76,11 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
         self.wanted.iter().filter_map(|errand| Some((&errand.key, errand.error.as_ref()?)))
     }
 
+    /// Those that keep succeeding, and are wanted all the same.
+    pub fn repeated(&self) -> impl Iterator<Item = &K> {
+        self.wanted.iter().filter(|it| it.successes >= QUIET_ATTEMPTS).map(|errand| &errand.key)
+    }
+
     /// Waits until one ends or falls due. Returns the result of one that succeeded.
     pub async fn next(&mut self) -> Option<(K, T)> {
         let due = self.wanted.iter().filter_map(|errand| errand.due).min();
@@ -85,6 +92,7 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
         let value = result.map_err(|error| self.fail(&key, error)).ok()?;
         let errand = self.find(&key)?;
         (errand.due, errand.error) = (Some(Instant::now() + CONFIRMATION), None);
+        errand.successes = errand.successes.saturating_add(1);
         Some((key, value))
     }
 

@@ -31,6 +31,8 @@ fn a_pool_or_a_label_that_goes_missing_hands_no_node_to_the_catch_all() {
         ask(lab, &["b"]).await;
         says(lab, "b", "NoFreeSlot").await;
 
+        // A prune takes the ledger too.
+        lab.api.delete(DRAIN_LEDGER).await;
         lab.api.delete(&format!("{POOLS}/strict")).await;
         for name in ["a", "b"] {
             assert_says(says(lab, name, "PoolChanged").await, &["pool strict", "nodeward retry"]);

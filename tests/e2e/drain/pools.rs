@@ -174,11 +174,13 @@ fn an_observer_says_what_it_would_do_and_touches_no_node_or_ledger() {
         })
         .await;
         goes_quiet(lab).await;
-        assert!(
-            lab.proxy
-                .seen(|request| request.writes(NODES) || request.path.contains("ledgers"))
-                .is_empty()
-        );
+        // It reads the brake's ledgers, to say what would be held.
+        let touches = |request: &Seen| {
+            request.writes(NODES)
+                || request.path.contains("drainledgers")
+                || (request.is_write() && request.path.contains("ledgers"))
+        };
+        assert!(lab.proxy.seen(touches).is_empty());
     });
 }
 

@@ -57,6 +57,38 @@ fn a_node_whose_cordon_is_refused_yields() {
 }
 
 #[test]
+fn a_node_whose_writes_are_accepted_and_undone_yields() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({"drain": {"timeout": "10s"}})).await;
+        let _undoing =
+            lab.proxy.inject(Fault::Fail(200), |request| request.writes(&format!("{NODES}/a")));
+        ask(lab, &["a"]).await;
+        let _controller = draining(lab, "").await;
+        assert_says(says(lab, "a", "RequestFailed").await, &["may be undoing it"]);
+        ask(lab, &["b"]).await;
+        drained(lab, "b").await;
+    });
+}
+
+#[test]
+fn a_slot_that_is_marked_as_abandoned_in_the_ledger_is_freed() {
+    scenario(async |lab| {
+        cluster(lab, &["a"], json!({})).await;
+        ask(lab, &["a"]).await;
+        let _controller = draining(lab, "").await;
+        drained(lab, "a").await;
+        lab.api.set_ready("a", false).await;
+        release(lab, "a").await;
+        pool_status(lab, "it is stuck", |it| it["slots"][0]["reason"] == "NodeNotReady").await;
+        let mut slots = lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].take();
+        slots[0]["abandoned"] = true.into();
+        lab.api.patch(DRAIN_LEDGER, json!({"spec": {"slots": slots}})).await;
+        no_slots(lab).await;
+        assert!(!is_cordoned(lab, "a").await);
+    });
+}
+
+#[test]
 fn force_frees_the_slot_of_a_node_whose_release_is_refused() {
     scenario(async |lab| {
         cluster(lab, &["a", "b"], json!({"maxUnavailable": 2})).await;

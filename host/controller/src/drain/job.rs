@@ -1,23 +1,23 @@
 //! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
-use nodeward_cluster::{ApiError, Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
+use nodeward_cluster::{Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
 use nodeward_core::UnixTime;
 use nodeward_core::drain::{
-    self, Check, Demand, DrainOrder, Emptied, Intent, Phase, Plan, Retaint, Scene, SlotId, View,
-    Withdrawals,
+    self, Check, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan, Retaint, Scene,
+    SlotId, View, Withdrawals,
 };
-use nodeward_core::node::Uid;
 use nodeward_core::text::Text;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 
+use super::abandoned::AbandonedSlots;
+use super::failures::Failures;
 use super::metrics::Gauges;
 use super::orders::{self, Evict, Prepared};
 use super::penalties::{Penalised, Penalties};
@@ -56,6 +56,10 @@ struct Loop<'a> {
     ledger: Option<Ledger<DrainLedger>>,
     /// The two parts of the next slot's id.
     ids: (Text, u64),
+    /// Those of the last plan, for when the ledger turns out to have been deleted.
+    memberships: Memberships,
+    /// None while observing.
+    abandoned: Option<AbandonedSlots>,
     workloads: Option<WorkloadCaches>,
     emptied: Emptied,
     withdrawals: Withdrawals,
@@ -84,6 +88,8 @@ impl Job {
             rollouts: self.liaison.rollouts.subscribe(),
             gauges: self.metrics.gauges(),
             trouble: client.health().trouble("the drain ledger"),
+            abandoned: (self.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
+            memberships: Memberships::default(),
             job: self,
             client,
             reporter,
@@ -135,6 +141,7 @@ impl Loop<'_> {
             Some(()) = OptionFuture::from(quiet) => {}
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
+            Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
             Ok(()) = self.job.policies.lineup.changed() => {}
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
@@ -184,7 +191,7 @@ impl Loop<'_> {
         let mut view = objects.view(workloads, self.job.config.own_node.as_deref());
         let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
-        self.add_failures(&mut view, &stored);
+        self.failures(&stored).add_to(&mut view);
         if stored.has_withdrawn_slot(&view) {
             view.demands_since = demands_since(self.client).await.map_err(|error| {
                 Blocked::by_ledger(&WriteError::Failed(error), &mut self.trouble)
@@ -220,25 +227,8 @@ impl Loop<'_> {
         }
     }
 
-    /// The requests that keep failing, by the UID of the pod or the node.
-    fn failures(&mut self, ledger: &drain::Ledger) -> BTreeMap<Uid, ApiError> {
-        let mut failures = self.evictions.failures();
-        for (intent, error) in self.node_writes.failures() {
-            failures.insert(intent.node().uid.clone(), error.clone());
-        }
-        for (check, error) in self.checks.failures() {
-            let slot = ledger.slots.iter().find(|slot| slot.id == check.slot);
-            failures.extend(slot.map(|slot| (slot.uid.clone(), error.clone())));
-        }
-        failures
-    }
-
-    fn add_failures(&mut self, view: &mut View, stored: &drain::Ledger) {
-        let failures = self.failures(stored).into_iter();
-        view.failures = failures.map(|(uid, error)| (uid, error.to_string())).collect();
-        let refused = (self.node_writes.failures())
-            .filter(|(intent, error)| intent.is_release() && orders::is_refusal(error));
-        view.refused_releases = refused.map(|(intent, _)| intent.node().uid.clone()).collect();
+    fn failures(&mut self, ledger: &drain::Ledger) -> Failures {
+        Failures::new(self.evictions.failures(), &self.node_writes, &self.checks, ledger)
     }
 
     /// While observing, it is empty.
@@ -251,15 +241,21 @@ impl Loop<'_> {
             self.emptied.clear();
             self.trouble.show(None);
         }
-        let stored = self
-            .ledger
-            .as_ref()
-            .map_or(Ok(drain::Ledger::default()), |ledger| read_ledger(&ledger.stored().spec));
         let (term, serial) = self.ids.clone();
-        stored.map(|stored| drain::Ledger { term, serial, ..stored }).map_err(|message| {
+        let Some(ledger) = &self.ledger else {
+            return Ok(drain::Ledger { term, serial, ..drain::Ledger::default() });
+        };
+        let mut stored = read_ledger(&ledger.stored().spec).map_err(|message| {
             self.ledger = None;
             Blocked::by_unreadable_ledger(message, &mut self.trouble)
-        })
+        })?;
+        if stored.memberships == Memberships::default() {
+            stored.memberships.clone_from(&self.memberships);
+        }
+        if let Some(abandoned) = &mut self.abandoned {
+            abandoned.mark(&mut stored);
+        }
+        Ok(drain::Ledger { term, serial, ..stored })
     }
 
     async fn plan(
@@ -280,6 +276,7 @@ impl Loop<'_> {
         });
         let plan = plan.await;
         self.ids.1 = plan.ledger.serial;
+        self.memberships.clone_from(&plan.ledger.memberships);
         plan
     }
 
@@ -332,7 +329,7 @@ impl Loop<'_> {
         waved: &[Demand],
         unlisted: Option<NotSynced>,
     ) {
-        let failures = self.failures(&plan.ledger);
+        let failures = self.failures(&plan.ledger).errors;
         let slots = plan
             .ledger
             .slots

@@ -1,6 +1,8 @@
 //! The `drain` job.
 
+mod abandoned;
 mod agents;
+mod failures;
 mod inputs;
 mod job;
 mod metrics;

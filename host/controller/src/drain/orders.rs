@@ -35,15 +35,6 @@ pub(super) async fn prepare(
     }))
 }
 
-/// Whether a write was turned down, as by admission, and so has certainly not landed.
-pub(super) fn is_refusal(error: &ApiError) -> bool {
-    match error.code() {
-        Some(400 | 403 | 422) => true,
-        Some(500) => error.to_string().contains("webhook"),
-        _ => false,
-    }
-}
-
 impl Prepared {
     pub async fn send(self, client: Client, intent: Intent) -> Result<(), ApiError> {
         let node = &*intent.node().name;
