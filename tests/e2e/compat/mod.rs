@@ -104,6 +104,7 @@ async fn drains_carry_on(lab: &Lab, stored: &Value) {
     assert!(attempts.iter().any(|it| it["ended"] == before["attempts"][0]["ended"]), "{now}");
 
     lab.api.delete(&format!("{BUDGETS}/stuck")).await;
+    lab.nodeward(["retry", "backed-off"]).ok();
     for node in WORKERS {
         let request = format!("{REQUESTS}/{node}");
         until(&format!("{node} is drained"), async || {

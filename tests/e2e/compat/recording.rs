@@ -96,10 +96,13 @@ impl Recording {
         Self { objects: objects.collect(), machines: serde_saphyr::from_str(&machines).unwrap() }
     }
 
-    /// Loads it as if it had been taken just now. The hosts' agents have not started.
+    /// Loads it as if its first slot had been granted just now, since a slot that is older than this
+    /// cluster's CRDs would look like the remains of a prune. The hosts' agents have not started.
     pub async fn load(&self, lab: &Lab) -> Vec<Host> {
         let taken: Timestamp = self.machines.clock.parse().unwrap();
-        let age = SignedDuration::from_secs(Timestamp::now().as_second() - taken.as_second());
+        let slots = &self.objects[&format!("{GROUP}/drainledgers")][0]["spec"]["slots"];
+        let granted: Timestamp = text(&slots[0]["granted"]).parse().unwrap();
+        let age = SignedDuration::from_secs(Timestamp::now().as_second() + 1 - granted.as_second());
         let mut mapping = Mapping { taken, age, names: BTreeMap::new() };
         let mut created = Vec::new();
         for collection in collections() {

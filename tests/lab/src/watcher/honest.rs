@@ -48,7 +48,8 @@ impl Honest {
 
     pub fn pool(pool: &Value) -> Option<String> {
         let mut waiting = pool["status"]["waiting"].as_array().into_iter().flatten();
-        let stuck = waiting.find(|entry| entry["reason"] == "BackingOff")?;
+        let stuck = waiting
+            .find(|entry| ["BackingOff", "PoolChanged"].iter().any(|it| entry["reason"] == *it))?;
         (condition(pool, "Degraded")["status"] != "True").then(|| {
             format!(
                 "honest: pool {} lists {} as stuck, and is not Degraded",
