@@ -20,7 +20,6 @@ fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
         let controller = enforcing(lab, "--cluster-cidr=11.0.0.0/16").await;
         lab.api.create(node("a")).await;
         assert_says(waits(lab, "a", "CIDRAssignmentFailed").await, &["no-cidrs", "HTTP 403"]);
-        controller.ready().await;
         controller.stop().await;
         let is_claimed = async |cidr: &str| {
             let what = format!("{cidr} is claimed");
@@ -30,6 +29,10 @@ fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
         // The flag is mended, then a ClusterCIDR is replaced, and then the policy is edited.
         let controller = enforcing(lab, "--cluster-cidr=10.0.0.0/16").await;
         is_claimed("10.0.0.0/24").await;
+        let refused = || lab.proxy.seen(|it| it.writes(NODES) && it.status == Some(403)).len();
+        let before = refused();
+        until("that is refused too", async || refused() >= before + 2).await;
+        controller.ready().await;
         controller.stop().await;
         lab.api.apply(ipv4_range("pods", "11.1.0.0/16")).await;
         let _controller = enforcing(lab, "--cidr-policy=mine").await;
