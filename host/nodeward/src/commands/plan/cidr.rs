@@ -82,7 +82,6 @@ pub fn text(cidr: &CidrPlan) -> Vec<String> {
     let assignments = cidr.assignments.iter().map(|Assignment { node, cidrs, range }| {
         [node.clone(), cidrs.join(","), range.clone().unwrap_or_else(|| "(already claimed)".into())]
     });
-    let holds = cidr.holds.iter().map(|hold| output::hold(hold, "Would be held"));
     vec![
         format!(
             "Pod CIDRs, by policy {}\nNodes: {}",
@@ -91,7 +90,7 @@ pub fn text(cidr: &CidrPlan) -> Vec<String> {
         ),
         cidr.policy_error.clone().unwrap_or_default(),
         output::problems("PROBLEM", &cidr.problems),
-        holds.collect::<Vec<_>>().join("\n\n"),
+        output::holds(&cidr.holds, "Would be held"),
         output::problems("WAITING", &cidr.waiting),
         output::table(["NODE", "WOULD GET", "FROM"], assignments),
         output::ranges(&cidr.ranges),
