@@ -161,3 +161,29 @@ fn a_standby_whose_watches_have_died_takes_over_with_fresh_lists() {
         assert_eq!((lab.cordons().await, loads("gate")), (vec![], 1));
     });
 }
+
+#[test]
+fn a_policy_that_decides_beside_a_shadow_is_not_passed_over_when_its_record_goes() {
+    scenario(async |lab| {
+        let data =
+            json!({"source": "builtin:spread", "settings.yaml": "blockingPodSelectors: [app=job]"});
+        let jobs = policy_config_map("drain-order", "jobs", data, None);
+        let spec = json!({"policies": ["spread", "jobs"], "drain": {"force": true}});
+        lab.api.join(node("a")).await;
+        lab.api.create_all([service_account("default"), pool("all", spec)]).await;
+        lab.api.create(pod("protected", "job", "a")).await;
+        let flags = format!("--enforce=drain --disable=cidr,labels {QUICK}");
+        let controller = lab.controller(&flags).await;
+        swap(lab, jobs.clone(), "Running").await;
+        swap(lab, in_mode("shadow", jobs.clone()), "Running").await;
+        controller.stop().await;
+
+        lab.api.delete(&format!("{CONFIG_MAPS}/jobs.drain-order.last-good")).await;
+        lab.api.create(drain_request("a", "a")).await;
+        let _controller = lab.controller(&flags).await;
+        request_says(lab, "the last good version of jobs has gone").await;
+        lab.api.apply(jobs).await;
+        request_says(lab, "default/protected").await;
+        assert_eq!(lab.cordons().await, [""; 0]);
+    });
+}

@@ -44,7 +44,7 @@ impl Guard {
             }
             Err(blocked) => self.failed(&blocked),
         }
-        if self.approvals.is_some() && !cast.track_replacement(roles, &mut self.store.brake) {
+        if self.approvals.is_some() && !cast.track(roles, &mut self.store.brake) {
             return false;
         }
         let Some(role) = roles.get_mut(&*cast.name) else { return false };
@@ -57,6 +57,7 @@ impl Guard {
     pub async fn review<H: Guarded>(
         &mut self,
         cast: &Cast,
+        roles: &BTreeMap<&str, Role<'_>>,
         kinds: &KindsRead,
         is_complete: bool,
     ) -> (Vec<Hold>, BTreeSet<Text>) {
@@ -70,7 +71,7 @@ impl Guard {
                 unchecked.extend(readers.clone());
             }
         }
-        let holds = cast.review::<H>(kinds, &mut self.store.brake, &approvals, is_complete);
+        let holds = cast.review::<H>(roles, kinds, &mut self.store.brake, &approvals, is_complete);
         if let Err(blocked) = self.store.save().await {
             self.failed(&blocked);
         }

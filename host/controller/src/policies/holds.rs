@@ -1,6 +1,6 @@
 //! The brake on policies. A policy is held, and its decisions wait, when something that it was
-//! deciding from is gone: the ConfigMap that replaced a built-in, or a kind that it reads.
-//! The controller and the commands both go by this.
+//! deciding from is gone: the ConfigMap that replaced a built-in, the last good version
+//! beside one in shadow, or a kind that it reads. The controller and the commands both go by this.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,9 @@ use nodeward_core::text::{Text, joined};
 use nodeward_sandbox::{Guest, Loaded};
 
 use super::{Cast, PolicyMode, Role, Standing, Version};
+
+/// The kind under which the brake records which policies have a last good version.
+const LAST_GOOD: &str = "last good versions";
 
 /// A hook whose policies the brake guards.
 pub trait Guarded: Guest {
@@ -91,24 +94,51 @@ impl Cast {
         format!("replacement of {}", self.name)
     }
 
-    /// Records whether a ConfigMap stands in the built-in's place. Returns whether one is missing.
-    pub fn track_replacement(&self, roles: &BTreeMap<&str, Role>, brake: &mut Brake) -> bool {
-        let Some(role) = roles.get(&*self.name).filter(|role| role.built_in.is_some()) else {
+    /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
+    /// replaced the built-in is missing.
+    pub fn track(&self, roles: &BTreeMap<&str, Role>, brake: &mut Brake) -> bool {
+        let stored = roles.iter().filter(|(_, role)| role.kept().is_some());
+        brake
+            .track(LAST_GOOD, &stored.map(|(name, _)| ((*name).into(), Text::default())).collect());
+        if self.lost_beside_shadow(roles, brake).is_empty() {
+            brake.forget_missing(LAST_GOOD);
+        }
+
+        let Some(role @ Role { built_in: Some(built_in), .. }) = roles.get(&*self.name) else {
             return false;
         };
+        let name = self.inventory_name();
         // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
         let replacement =
             role.object.filter(|it| it.mode != PolicyMode::Shadow || role.kept().is_some());
-        let present =
-            replacement.map(|it| (format!("ConfigMap {}", it.name).into(), it.uid.as_str().into()));
-        brake.track(&self.inventory_name(), &present.into_iter().collect());
-        !brake.missing(&self.inventory_name()).is_empty()
+        if role.kept().and_then(Option::as_ref).is_some_and(|it| it.digest() == built_in.digest()) {
+            // The defaults decide already, so nothing would change if the ConfigMap went.
+            brake.track(&name, &Present::new());
+            brake.forget_missing(&name);
+        } else {
+            let present = replacement
+                .map(|it| (format!("ConfigMap {}", it.name).into(), it.uid.as_str().into()));
+            brake.track(&name, &present.into_iter().collect());
+        }
+        !brake.missing(&name).is_empty()
+    }
+
+    /// The policies that were deciding beside a new version in shadow, and whose record has gone. Jobs
+    /// pass over a policy that is only in shadow. Any other that lacks a version makes them wait.
+    fn lost_beside_shadow(&self, roles: &BTreeMap<&str, Role>, brake: &Brake) -> BTreeSet<Text> {
+        let mut lost = brake.missing(LAST_GOOD);
+        lost.retain(|name| {
+            let is_built_in = *name == self.name && self.built_in.is_some();
+            !is_built_in && roles.get(&**name).is_some_and(|role| role.mode() == PolicyMode::Shadow)
+        });
+        lost
     }
 
     /// The holds on a hook's policies, without their dependents. What is approved is no longer
     /// missed. `is_complete` says that no policy is still on its way.
     pub fn review<H: Hook>(
         &self,
+        roles: &BTreeMap<&str, Role>,
         kinds: &KindsRead,
         brake: &mut Brake,
         approvals: &Approvals,
@@ -122,6 +152,12 @@ impl Cast {
             );
             losses.push((self.inventory_name(), [self.name.clone()].into(), message));
         }
+        let shadowed = self.lost_beside_shadow(roles, brake);
+        let message = format!(
+            "the last good version of {} has gone, and the ConfigMap is in shadow, so it would stop deciding",
+            joined(&shadowed)
+        );
+        losses.push((LAST_GOOD.into(), shadowed, message));
         for (name, kind) in &kinds.0 {
             let message = format!(
                 "the CRD {name} has gone with its objects, and {} would decide without them",

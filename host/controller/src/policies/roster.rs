@@ -169,7 +169,8 @@ impl<H: Guarded> Roster<H> {
         if let Some(guard) = &mut self.guard {
             let is_complete =
                 outlooks.values().all(|it| !matches!(it.standing, Standing::Starting));
-            let (holds, unchecked) = guard.review::<H>(&self.cast, &kinds, is_complete).await;
+            let (holds, unchecked) =
+                guard.review::<H>(&self.cast, &roles, &kinds, is_complete).await;
             self.has_holds = !holds.is_empty();
             let scene = self.scene.borrow().clone();
             for (name, outlook) in &mut outlooks {

@@ -205,6 +205,11 @@ impl Loop<'_> {
                 Ledger::take(self.client, &self.job.identity, &self.job.caches.fleet.states).await;
             self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
             self.job.caches.relist();
+            if !self.job.config.has_drains {
+                // Otherwise the drain job does this, as it takes its own ledger.
+                self.job.caches.fleet.nodes.relist();
+                self.job.caches.fleet.pools.relist();
+            }
             self.trouble.show(None);
         }
     }

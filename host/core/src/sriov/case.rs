@@ -121,8 +121,9 @@ impl<'a> Case<'a> {
             && (self.has_wanted() || !self.has_our_vfs())
     }
 
+    /// It is Ready, and has its network.
     pub fn works(&self) -> bool {
-        self.node.is_ready
+        self.node.is_ready && !self.node.is_network_unavailable
     }
 
     /// It has the target, has nothing left to do for it, and works.

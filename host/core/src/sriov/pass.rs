@@ -148,7 +148,11 @@ impl Pass<'_> {
                         .unwrap_or_default(),
                 )
             }
-            () if case.has_lost_spec() => self.recovered(case),
+            () if case.has_lost_spec() => self.recovered(case).or_else(|| {
+                // As when a boot has taken its VFs meanwhile.
+                self.fallback(case)
+                    .filter(|it| Forecast::new(case.state, it).disruption() == Disruption::None)
+            }),
             () if case.is_new() && !is_successor => self.fallback(case),
             () => None,
         };

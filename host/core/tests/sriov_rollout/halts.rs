@@ -113,6 +113,10 @@ fn a_node_that_does_not_work_proves_nothing() {
     fleet.wait();
     assert_eq!(fleet.given(), [4, 2]);
     fleet.node("a").is_ready = true;
+    fleet.node("a").is_network_unavailable = true;
+    fleet.wait();
+    assert_eq!(fleet.given(), [4, 2]);
+    fleet.node("a").is_network_unavailable = false;
     fleet.wait();
     assert_eq!(fleet.given(), [4, 4]);
 }
@@ -156,6 +160,16 @@ fn a_node_that_loses_its_node_state_keeps_what_it_has() {
     fleet.loses_state("a");
     fleet.wait();
     assert_eq!(fleet.state("a").orders, Orders::default());
+
+    // One that has lost its VFs to a boot as well gets those of its pool back.
+    let mut fleet = Fleet::of(["a", "b"]);
+    fleet.want([fast(4, json!({}))]);
+    fleet.pass();
+    let pf = &mut fleet.state("b").report.interfaces[0];
+    (pf.num_vfs, pf.vfs) = (0, Vec::new());
+    fleet.loses_state("b");
+    fleet.wait();
+    assert_eq!(fleet.given(), [4, 2]);
 }
 
 #[test]

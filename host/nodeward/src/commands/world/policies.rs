@@ -185,11 +185,11 @@ impl Reader {
                 return Vec::new();
             }
         };
-        H::cast(self).track_replacement(roles, &mut brake);
+        H::cast(self).track(roles, &mut brake);
         for (kind, present, _) in kinds.iter() {
             self.track_kind(&mut brake, kind, present).await;
         }
-        H::cast(self).review::<H>(kinds, &mut brake, &self.approvals, false)
+        H::cast(self).review::<H>(roles, kinds, &mut brake, &self.approvals, false)
     }
 
     async fn standing<H: Guest>(
