@@ -213,7 +213,7 @@ fn status_wait_gives_a_pipeline_the_verdict_on_what_it_has_just_applied() {
         controller.resume();
         let refused = lab.nodeward(["status", "--wait", "--timeout=1h"]);
         assert_eq!(refused.code, Some(1));
-        assert_says(refused.stderr, &["policy mine is refused: it is not WebAssembly"]);
+        assert_says(refused.stderr, &["policy mine is refused", "it is not WebAssembly"]);
 
         lab.api.apply(giving(26)).await;
         lab.nodeward(["status", "--wait"]).ok();

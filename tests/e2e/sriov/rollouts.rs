@@ -75,7 +75,7 @@ fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
 fn when_no_old_node_can_drain_an_empty_new_one_is_the_trial_and_needs_no_slot() {
     sriov_scenario(json!({}), async |lab| {
         let ([a], _controller) = fleet(lab, ["a"]).await;
-        edit_pool(lab, json!({"paused": true})).await;
+        edit_pool(lab, json!({"policies": ["absent"]})).await;
         lab.api.apply(sriov_policy("fast", "eth0", 2, vfio())).await;
         a.reports("it needs a drain", |state| state["status"]["need"].is_object()).await;
 
@@ -88,7 +88,7 @@ fn when_no_old_node_can_drain_an_empty_new_one_is_the_trial_and_needs_no_slot() 
             (vec![VFIO; 2], vec![NET; 2], vec![])
         );
 
-        edit_pool(lab, json!({"paused": false})).await;
+        edit_pool(lab, json!({"policies": ["spread"]})).await;
         a.gets(0, &[VFIO; 2]).await;
     });
 }

@@ -1,6 +1,6 @@
 //! The one node that tries a set of policies, and how it gives way if it cannot be drained.
 
-use nodeward_nodestate::SyncStatus;
+use nodeward_nodestate::{Disruption, SyncStatus};
 use serde::{Deserialize, Serialize};
 
 use super::View;
@@ -209,7 +209,9 @@ impl<'a> Field<'a> {
 
     fn can_go(&self, case: &Case) -> bool {
         match case.needs_no_slot() {
-            true => !case.is_paused(),
+            true if case.forecast.disruption() == Disruption::None => !case.is_paused(),
+            // An unconfigured node needs no slot, but it does need an answer.
+            true => case.pool.is_none_or(|pool| !pool.is_paused),
             false => case.pool.is_some_and(|pool| pool.is_open(self.now)),
         }
     }
