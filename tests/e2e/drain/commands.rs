@@ -152,6 +152,8 @@ fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_
         }
 
         delete_node(lab, "a").await;
+        let by_label = lab.nodeward(["release", "-l", "kubernetes.io/os=linux", "--force"]);
+        assert_says(by_label.stderr, &["run: nodeward release a --force"]);
         assert_says(lab.nodeward(["release", "a", "--force"]).ok(), &["Released"]);
         no_slots(lab).await;
 

@@ -80,7 +80,7 @@ async fn ask_for_all(
     let existing = super::requests(client).await?;
     let ours = existing.iter().filter(|request| request.is_from(&args.who));
     let ours: HashMap<_, _> = ours.map(|request| (&request.node, request)).collect();
-    let nodes = args.targets.names(client, &[]).await?;
+    let nodes = args.targets.names(client).await?;
     liveness::warn_if_absent(client, connection).await;
 
     outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));

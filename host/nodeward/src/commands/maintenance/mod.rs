@@ -15,6 +15,7 @@ use nodeward_controller::drain::read_ledger;
 use nodeward_controller::objects::{NodeDecoder, StateObject};
 use nodeward_core::drain::Ledger;
 use nodeward_core::label_selector::LabelSelector;
+use nodeward_core::node::Node;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -71,11 +72,12 @@ fn selector(text: &str) -> Result<LabelSelector, String> {
 }
 
 impl Targets {
+    async fn names(&self, client: &Client) -> Result<Vec<String>> {
+        self.among(&nodes(client).await?, &[])
+    }
+
     /// A name must be a Node's, unless it is among `known`.
-    async fn names(&self, client: &Client, known: &[&str]) -> Result<Vec<String>> {
-        let mut decoder = NodeDecoder::default();
-        let all =
-            list_all(client, &Collection::of::<core::Node>(), |json| decoder.decode(json)).await?;
+    fn among(&self, all: &[Node], known: &[&str]) -> Result<Vec<String>> {
         let Some(selector) = &self.selector else {
             let exists =
                 |name: &str| known.contains(&name) || all.iter().any(|node| *node.name == *name);
@@ -119,6 +121,11 @@ impl Request {
     fn is_from(&self, who: &Requestor) -> bool {
         self.requestor.as_ref() == Some(&who.requestor)
     }
+}
+
+async fn nodes(client: &Client) -> Result<Vec<Node>> {
+    let mut decoder = NodeDecoder::default();
+    Ok(list_all(client, &Collection::of::<core::Node>(), |json| decoder.decode(json)).await?)
 }
 
 /// Those that still ask for their nodes.

@@ -1,13 +1,14 @@
 //! `nodeward release`.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, ensure};
 use nodeward_api::{DrainLedger, DrainRequest, Mode, NodeState, RequestPhase, SINGLETON};
 use nodeward_cluster::{ApiError, Client, Collection};
 use nodeward_controller::objects::StateObject;
 use nodeward_core::drain::{ABANDON, Ledger, Phase, Slot};
+use nodeward_core::node::Node;
 use serde_json::json;
 
 use super::outcomes::{self, Outcome};
@@ -19,7 +20,7 @@ use crate::output::{self, Output};
 /// Give nodes back
 ///
 /// It deletes your DrainRequests for them. A node goes back into service once it has no request
-/// left and is Ready. Nodes that are still waiting are given back first, so that none of them takes
+/// left and works again. Nodes that are still waiting are given back first, so that none of them takes
 /// a slot that this frees.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward release worker-1")]
@@ -37,12 +38,9 @@ pub struct Args {
 
 /// One write that gives a node back.
 enum Step<'a> {
-    /// Frees the slot even if the node is not Ready. It comes before the node's other steps, or the
+    /// Frees the slot even if the node does not work. It comes before the node's other steps, or the
     /// release could pass it and leave the annotation behind.
-    Abandon {
-        slot: &'a Slot,
-        index: usize,
-    },
+    Abandon(&'a Slot),
     /// An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
     DropNeed(&'a StateObject),
     Withdraw(&'a Request),
@@ -72,16 +70,14 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
     // which nodes hold slots.
     let ledger = super::ledger(&client).await.unwrap_or_else(|error| {
         if args.force {
-            output::warn(&format!("a node that is not Ready will keep its slot: {error:#}"));
+            output::warn(&format!("a node that does not work will keep its slot: {error:#}"));
         }
         Ledger::default()
     });
 
     let mut steps = Vec::new();
     if args.force {
-        steps.extend(
-            ledger.slots.iter().enumerate().map(|(index, slot)| Step::Abandon { slot, index }),
-        );
+        steps.extend(ledger.slots.iter().map(Step::Abandon));
     }
     steps.extend(needs.iter().map(Step::DropNeed));
     // The first in line may be getting a slot at this moment, so it goes last.
@@ -91,7 +87,11 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
 
     // These can be released although their Nodes are gone.
     let known: Vec<_> = steps.iter().map(Step::node).collect();
-    let nodes = args.targets.names(&client, &known).await?;
+    let all = super::nodes(&client).await?;
+    if args.targets.selector.is_some() {
+        warn_of_deleted_nodes(args, &steps, &all);
+    }
+    let nodes = args.targets.among(&all, &known)?;
     steps.retain(|step| nodes.iter().any(|node| node == step.node()));
 
     let begun =
@@ -117,7 +117,7 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
 impl<'a> Step<'a> {
     fn node(&self) -> &'a str {
         match self {
-            Self::Abandon { slot, .. } => &slot.node,
+            Self::Abandon(slot) => &slot.node,
             Self::DropNeed(object) => &object.state.name,
             Self::Withdraw(request) => &request.node,
         }
@@ -126,7 +126,7 @@ impl<'a> Step<'a> {
     fn request(&self) -> Option<&str> {
         match self {
             Self::Withdraw(request) => Some(&request.name),
-            Self::Abandon { .. } | Self::DropNeed(_) => None,
+            Self::Abandon(_) | Self::DropNeed(_) => None,
         }
     }
 
@@ -137,7 +137,7 @@ impl<'a> Step<'a> {
         outcome: &mut Outcome,
     ) -> Result<(), ApiError> {
         match self {
-            Self::Abandon { slot, index } => abandon(client, slot, *index, outcome).await?,
+            Self::Abandon(slot) => abandon(client, slot, outcome).await?,
             Self::DropNeed(StateObject { state, uid, .. }) => {
                 let (states, uid) = (Collection::of::<NodeState>(), uid.to_string());
                 outcome.attempt(delete(client, &states, &state.name, &uid)).await?;
@@ -146,7 +146,8 @@ impl<'a> Step<'a> {
             Self::Withdraw(request) if args.force || request.is_from(&args.who) => {
                 let requests = Collection::of::<DrainRequest>();
                 outcome.attempt(delete(client, &requests, &request.name, &request.uid)).await?;
-                let message = "our cordon is lifted once the node is Ready and has no request left";
+                let message =
+                    "our cordon is lifted once the node works again and has no request left";
                 outcome.set("Released", message);
             }
             Self::Withdraw(request) => {
@@ -163,44 +164,68 @@ impl<'a> Step<'a> {
     }
 }
 
-/// If the Node refuses the annotation, the slot is marked in the ledger, where it has this index.
-/// Neither refusal stops the requests from being withdrawn.
-async fn abandon(
-    client: &Client,
-    slot: &Slot,
-    index: usize,
-    outcome: &mut Outcome,
-) -> Result<(), ApiError> {
-    match outcome.attempt(super::annotate(client, &slot.node, ABANDON, &slot.id.0)).await {
-        Ok(()) => outcome.set("Abandoned", "its slot is freed whether or not it is Ready"),
-        Err(error) if error.code() == Some(404) => {
-            outcome
-                .set("Abandoned", "its Node is gone, so its slot is freed with its last request");
-        }
-        Err(error) if error.code().is_none() => return Err(error),
-        Err(_) if slot.phase == Phase::Granted => {
-            outcome.set(
-                "Abandoned",
-                "it was never cordoned, so its slot is freed with its last request",
-            );
-        }
-        Err(refusal) => match mark_in_ledger(client, slot, index).await {
-            Ok(()) => outcome.set(
-                "Abandoned",
-                format!("its slot is freed, but it may stay cordoned: {refusal}"),
-            ),
-            Err(error) => outcome.set("Failed", format!("{refusal}; {error}")),
-        },
+/// If the Node is gone or refuses the annotation, the slot is marked in the ledger. A failure here
+/// does not stop the requests from being withdrawn.
+async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<(), ApiError> {
+    let refusal =
+        match outcome.attempt(super::annotate(client, &slot.node, ABANDON, &slot.id.0)).await {
+            Ok(()) => {
+                outcome.set("Abandoned", "its slot is freed whether or not it works again");
+                return Ok(());
+            }
+            Err(error) if error.code().is_none() => return Err(error),
+            Err(refusal) => refusal,
+        };
+    let message = match refusal.code() {
+        Some(404) => "its Node is gone, and its slot is freed".into(),
+        _ if slot.phase == Phase::Granted => "it was never cordoned, and its slot is freed".into(),
+        _ => format!("its slot is freed, but it may stay cordoned: {refusal}"),
+    };
+    match mark_in_ledger(client, slot).await {
+        Ok(()) => outcome.set("Abandoned", message),
+        Err(error) => outcome.set("Failed", format!("{refusal}; {error:#}")),
     }
     Ok(())
 }
 
-async fn mark_in_ledger(client: &Client, slot: &Slot, index: usize) -> Result<(), ApiError> {
-    let steps = json!([
-        {"op": "test", "path": format!("/spec/slots/{index}/id"), "value": &*slot.id.0},
-        {"op": "add", "path": format!("/spec/slots/{index}/abandoned"), "value": true},
-    ]);
-    client.json_patch(&Collection::of::<DrainLedger>(), SINGLETON, None, &steps).await
+/// It reads the ledger afresh, since the steps before this one may have freed other slots.
+async fn mark_in_ledger(client: &Client, slot: &Slot) -> Result<()> {
+    let mut attempts = 0;
+    loop {
+        let slots = super::ledger(client).await?.slots;
+        let Some(index) = slots.iter().position(|it| it.id == slot.id) else { return Ok(()) };
+        let steps = json!([
+            {"op": "test", "path": format!("/spec/slots/{index}/id"), "value": &*slot.id.0},
+            {"op": "add", "path": format!("/spec/slots/{index}/abandoned"), "value": true},
+        ]);
+        attempts += 1;
+        match client.json_patch(&Collection::of::<DrainLedger>(), SINGLETON, None, &steps).await {
+            // The slot has moved within the list since it was read.
+            Err(error) if error.code() == Some(422) && attempts < 5 => {}
+            result => return Ok(result?),
+        }
+    }
+}
+
+/// A selector cannot match a Node that has been deleted, and yet its request keeps its slot.
+fn warn_of_deleted_nodes(args: &Args, steps: &[Step], nodes: &[Node]) {
+    let is_ours = |step: &&Step| match step {
+        Step::Withdraw(request) => args.force || request.is_from(&args.who),
+        Step::Abandon(_) | Step::DropNeed(_) => true,
+    };
+    let mut gone: BTreeSet<_> = steps.iter().filter(is_ours).map(Step::node).collect();
+    for node in nodes {
+        gone.remove(&*node.name);
+    }
+    if gone.is_empty() {
+        return;
+    }
+    let names = Vec::from_iter(gone).join(" ");
+    let flag =
+        if args.force { "--force".into() } else { format!("--requestor {}", args.who.requestor) };
+    output::warn(&output::inline(&format!(
+        "a selector cannot match Nodes that have been deleted; to release those, run: nodeward release {names} {flag}"
+    )));
 }
 
 /// An object that is gone already counts as deleted.

@@ -29,7 +29,7 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
     let client = connection.client().await?;
     let ledger = super::ledger(&client).await?;
     let states = super::states(&client).await?;
-    let nodes = args.targets.names(&client, &[]).await?;
+    let nodes = args.targets.names(&client).await?;
     liveness::warn_if_absent(&client, connection).await;
 
     outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
