@@ -131,6 +131,9 @@ pub struct DrainLedgerSpec {
     /// The pool of each node that is asked for, holds a slot, or is down while others are asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MembersEntry>,
+    /// By name, since when a node has waited for something that may never end by itself.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stalls: BTreeMap<String, Time>,
 }
 
 /// A pool's node selector, as it is or recently was.
@@ -168,6 +171,24 @@ pub struct SlotEntry {
     /// The demands that have been told so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<AnswerEntry>,
+    /// A time at which a DrainRequest for the node existed, if one was among its last demands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_at: Option<Time>,
+    /// A need of its agent was among its last demands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_need: bool,
+    /// Its agent has seen that it is drained.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub acknowledged: bool,
+    /// Since when it has been drained for an agent that has not seen that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unheard_since: Option<Time>,
+    /// Its drain cannot go on, as in a pause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
+    /// It has been drained, and does not work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfit: bool,
     /// A person has given up on the node, with nodeward release --force.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub abandoned: bool,

@@ -50,6 +50,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether it is Ready and has a network.
+    pub fn is_working(&self) -> bool {
+        self.is_ready && !self.is_network_unavailable
+    }
+
     /// With any effect.
     pub(crate) fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| &*taint.key == key)

@@ -159,8 +159,84 @@ fn a_pool_that_only_nodes_down_have_stopped_is_stalled_after_its_timeout() {
         ..Node::default()
     };
     view.nodes = vec![node("a", true).into(), node("b", false).into()];
-    let stalled = |now| plan(&view, &Ledger::default(), now).pools.remove(0).stalled;
-    assert_eq!((stalled(599), stalled(600)), (None, Some("a".into())));
+    let began = plan(&view, &Ledger::default(), 1000).ledger;
+    let is_stalled = |now| plan(&view, &began, now).stalled.contains("a");
+    assert_eq!((is_stalled(1599), is_stalled(1600)), (false, true));
+}
+
+#[test]
+fn a_pod_that_may_never_be_disrupted_stalls_its_node() {
+    let (mut view, _) = holder(Phase::Granted);
+    view.nodes[0] = Node { name: "a".into(), is_ready: true, ..Node::default() }.into();
+    let annotations = [("karpenter.sh/do-not-disrupt", "true")].into_iter().collect();
+    let shape = PodShape { annotations, ..PodShape::default() }.into();
+    let pod = Arc::new(Pod { node: Some("a".into()), shape, ..Pod::default() });
+    view.workloads = Some(Workloads::new([&pod].into_iter(), [].iter()).into());
+    let began = plan(&view, &Ledger::default(), 0);
+    assert_eq!(began.again_at, Some(600));
+    assert!(plan(&view, &began.ledger, 600).stalled.contains("a"));
+}
+
+/// Node `a` is drained for its agent, which has been told so.
+fn drained_for_agent(is_agent_behind: bool) -> (View, Ledger, Demand) {
+    let (mut view, mut ledger) = holder(Phase::Drained);
+    let vf_prefix = Some("vf".into());
+    let need = Demand { vf_prefix, is_answered: true, is_agent_behind, ..request("one") };
+    view.demands.insert("a".into(), vec![need.clone()]);
+    view.reporting_agents.insert("a".into());
+    (ledger.slots[0].has_drained, ledger.slots[0].answered) = (true, vec!["one".into()]);
+    let ledger = plan(&view, &ledger, 0).ledger;
+    (view, ledger, need)
+}
+
+#[test]
+fn an_answer_that_the_agent_never_reads_is_withdrawn_and_then_its_node_yields() {
+    let (mut view, ledger, need) = drained_for_agent(true);
+    assert!(plan(&view, &ledger, 599).has_met(&need));
+    assert!(!plan(&view, &ledger, 600).has_met(&need));
+    assert_eq!(plan(&view, &ledger, 700).ledger.slots[0].phase, Phase::Drained);
+    view.demands.insert("a".into(), vec![Demand { is_answered: false, ..need }]);
+    let yielded = plan(&view, &ledger, 700);
+    assert_eq!((yielded.intents[0].is_release(), &yielded.waits["a"]), (true, &Wait::AgentBehind));
+
+    // An agent that has read its answer may be at work, however silent it is afterwards.
+    let (_, acknowledged, _) = drained_for_agent(false);
+    let later = plan(&view, &plan(&view, &acknowledged, 1).ledger, 9000);
+    assert_eq!(later.ledger.slots[0].phase, Phase::Drained);
+}
+
+#[test]
+fn a_pause_withdraws_an_answer_and_its_time_is_not_held_against_the_agent() {
+    let (view, ledger, need) = drained_for_agent(false);
+    let mut paused = view.clone();
+    Arc::make_mut(&mut paused.pools[0]).is_paused = true;
+    let during = plan(&paused, &ledger, 9000);
+    assert!(!during.has_met(&need) && !during.holdings["a"].is_overdue);
+    let after = plan(&view, &during.ledger, 9001);
+    assert!(after.has_met(&need) && !after.holdings["a"].is_overdue);
+}
+
+#[test]
+fn a_need_that_goes_with_its_node_state_does_not_release_the_node() {
+    let (mut view, ledger, _) = drained_for_agent(false);
+    view.demands.clear();
+    assert!(plan(&view, &ledger, 1).intents[0].is_release());
+    view.reporting_agents.clear();
+    let held = plan(&view, &ledger, 1);
+    assert_eq!((held.intents.len(), &held.holdings["a"].wait), (0, &Some(Wait::DemandsLost)));
+}
+
+#[test]
+fn a_node_that_its_agent_left_broken_keeps_its_slot_when_it_is_deleted() {
+    let (mut view, healthy, _) = drained_for_agent(false);
+    Arc::make_mut(&mut view.nodes[0]).is_ready = false;
+    let mut broken = plan(&view, &healthy, 1).ledger;
+    view.nodes.clear();
+    view.demands.clear();
+    assert_eq!(plan(&view, &broken, 2).holdings["a"].wait, Some(Wait::NodeDeleted));
+    assert!(plan(&view, &healthy, 2).ledger.slots.is_empty());
+    broken.slots[0].is_abandoned = true;
+    assert!(plan(&view, &broken, 2).ledger.slots.is_empty());
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_drained_node_stays_out_when_its_request_goes_with_the_crd() {
     scenario(async |lab| {
         cluster(lab, &["a"], json!({})).await;
         ask(lab, &["a"]).await;
-        let _controller = draining(lab, "").await;
+        let controller = draining(lab, "").await;
         drained(lab, "a").await;
         // Times are whole seconds, and the new CRD must be seen to be later than the drain.
         lab.renewals(6).await;
@@ -74,6 +74,15 @@ fn a_drained_node_stays_out_when_its_request_goes_with_the_crd() {
         pool_status(lab, "it is held", |status| status["slots"][0]["reason"] == "RequestsLost")
             .await;
         assert_says(lab.nodeward(["explain", "a"]).ok(), &["deleted along with their CRD"]);
+
+        // A prune of all the CRDs takes the ledger too.
+        controller.stop().await;
+        lab.api.delete(DRAIN_LEDGER).await;
+        let _controller = draining(lab, "").await;
+        until("it has the slot", async || {
+            lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_array()
+        })
+        .await;
 
         // The request is restored, with a new UID, and later released.
         ask(lab, &["a"]).await;

@@ -97,7 +97,9 @@ impl Objects {
         self.demands()
             .for_each(|demand| demands.entry(demand.node.clone()).or_default().push(demand));
         demands.values_mut().for_each(|all| all.sort_by_key(|demand| demand.since));
+        let reporting = self.states.iter().filter(|it| !it.state.report.boot_id.is_empty());
         View {
+            reporting_agents: reporting.map(|it| it.state.name.clone()).collect(),
             nodes: self.nodes.clone(),
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
             demands,
@@ -108,21 +110,18 @@ impl Objects {
     }
 }
 
-/// When the CRDs of requests and needs were installed, for [`View::demands_since`]. The API server
+/// When the CRD of DrainRequests was installed, for [`View::requests_since`]. The API server
 /// marks a CRD before it deletes its objects, so one that went with its CRD is always told from one
 /// that was withdrawn.
-pub async fn demands_since(client: &Client) -> Result<UnixTime, ApiError> {
+pub async fn requests_since(client: &Client) -> Result<UnixTime, ApiError> {
     #[derive(Deserialize)]
     struct Crd {
         metadata: Meta,
     }
     let crds = Collection::named("apiextensions.k8s.io/v1", "customresourcedefinitions", None);
-    let mut since = 0;
-    for name in [DrainRequest::crd_name(), NodeState::crd_name()] {
-        let installed = client.get::<Crd>(&crds, name).await?.and_then(|Crd { metadata }| {
-            metadata.creation_timestamp.filter(|_| metadata.deletion_timestamp.is_none())
-        });
-        since = since.max(installed.map_or(UnixTime::MAX, |time| time.as_second()));
-    }
-    Ok(since)
+    let crd = client.get::<Crd>(&crds, DrainRequest::crd_name()).await?;
+    let installed = crd.and_then(|Crd { metadata }| {
+        metadata.creation_timestamp.filter(|_| metadata.deletion_timestamp.is_none())
+    });
+    Ok(installed.map_or(UnixTime::MAX, |time| time.as_second()))
 }

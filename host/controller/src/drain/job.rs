@@ -25,7 +25,7 @@ use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::workloads::WorkloadCaches;
 use super::{
-    Caches, Config, DrainMetrics, Objects, agents, demands_since, find_policy, pods_on,
+    Caches, Config, DrainMetrics, Objects, agents, find_policy, pods_on, requests_since,
     slot_status, stuck, summary, without_shadows,
 };
 use crate::blocked::Blocked;
@@ -193,7 +193,7 @@ impl Loop<'_> {
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
         if stored.has_withdrawn_slot(&view) {
-            view.demands_since = demands_since(self.client).await.map_err(|error| {
+            view.requests_since = requests_since(self.client).await.map_err(|error| {
                 Blocked::by_ledger(&WriteError::Failed(error), &mut self.trouble)
             })?;
         }

@@ -23,7 +23,7 @@ use nodeward_core::policy::Policy;
 use nodeward_core::text::Text;
 use nodeward_sandbox::Batch;
 
-pub use inputs::{Caches, Objects, demands_since};
+pub use inputs::{Caches, Objects, requests_since};
 pub use job::Job;
 pub use metrics::DrainMetrics;
 pub use stored::read_ledger;

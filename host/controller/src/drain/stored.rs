@@ -8,7 +8,7 @@ use nodeward_api::{
 };
 use nodeward_core::drain::{
     Attempt, Backoff, Daemon, Disruption, Eviction, KnownSelector, Ledger, Membership, Memberships,
-    Phase, Slot, SlotId,
+    Origin, Phase, Slot, SlotId,
 };
 use nodeward_core::text::texts;
 
@@ -40,6 +40,14 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
                 .find(|it| entry.answered.iter().any(|answer| answer.scope == it.name()))
                 .unwrap_or_default(),
             answered: entry.answered.iter().map(|answer| answer.token.as_str().into()).collect(),
+            origin: Origin {
+                requested_at: entry.requested_at.as_ref().map(|at| at.0.as_second()),
+                has_need: entry.has_need,
+            },
+            is_acknowledged: entry.acknowledged,
+            unheard_since: entry.unheard_since.as_ref().map(|at| at.0.as_second()),
+            is_suspended: entry.suspended,
+            was_unfit: entry.unfit,
             is_abandoned: entry.abandoned,
             daemons: entry.daemons.iter().filter_map(|text| Daemon::parse(text)).collect(),
             daemon_missing_since: entry.daemon_missing_since.as_ref().map(|at| at.0.as_second()),
@@ -65,6 +73,11 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
     Ok(Ledger {
         slots: slots.collect::<Result<_, String>>()?,
         backoffs: backoffs.collect(),
+        stalls: spec
+            .stalls
+            .iter()
+            .map(|(node, at)| (node.as_str().into(), at.0.as_second()))
+            .collect(),
         memberships: read_memberships(spec),
         ..Ledger::default()
     })
@@ -86,6 +99,12 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         charged: slot.is_charged,
         has_drained: slot.has_drained,
         answered: slot.answered.iter().map(|token| answer(slot, token)).collect(),
+        requested_at: slot.origin.requested_at.map(time),
+        has_need: slot.origin.has_need,
+        acknowledged: slot.is_acknowledged,
+        unheard_since: slot.unheard_since.map(time),
+        suspended: slot.is_suspended,
+        unfit: slot.was_unfit,
         abandoned: slot.is_abandoned,
         daemons: texts(&slot.daemons),
         daemon_missing_since: slot.daemon_missing_since.map(time),
@@ -107,6 +126,7 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         attempts: backoff.attempts.iter().map(attempt).collect(),
     });
     (spec.slots, spec.backoffs) = (slots.collect(), backoffs.collect());
+    spec.stalls = ledger.stalls.iter().map(|(node, at)| (node.to_string(), time(*at))).collect();
     write_memberships(&ledger.memberships, spec);
 }
 

@@ -41,19 +41,24 @@ pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> 
         }
     }
 
+    // A node that was never in a pool has no membership. Its request is a mistake, and says so.
     let holders = stuck.len();
     let pools: Vec<_> = plan.pools.iter().map(|it| it.pool.clone()).collect();
     for node in
         objects.nodes.iter().filter(|it| plan.ledger.memberships.nodes.contains_key(&it.name))
     {
         let attempts = plan.ledger.backoff(&node.uid).map_or(&[][..], |it| &it.attempts);
-        let is_stalled = || plan.pools.iter().any(|it| it.stalled.as_ref() == Some(&node.name));
         let (reason, message) = match (plan.waits.get(&node.name), attempts) {
-            (Some(wait @ Wait::PoolChanged { .. }), _) => (wait.reason(), wait.to_string()),
+            (Some(wait @ (Wait::PoolChanged { .. } | Wait::NoPool | Wait::AgentBehind)), _) => {
+                (wait.reason(), wait.to_string())
+            }
             (_, [.., last]) if attempts.len() >= YIELDS => {
                 ("DrainBlocked", format!("it keeps giving up its turn, since {}", last.reason))
             }
-            (Some(wait), _) if is_stalled() => {
+            (Some(wait @ Wait::ProtectedPod { .. }), _) if plan.stalled.contains(&node.name) => {
+                (wait.reason(), wait.to_string())
+            }
+            (Some(wait), _) if plan.stalled.contains(&node.name) => {
                 ("PoolStalled", format!("no drain can begin: {wait}"))
             }
             _ => continue,

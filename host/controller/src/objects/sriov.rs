@@ -97,6 +97,7 @@ impl StateObject {
             vf_prefix: Some(report.resource_prefix.as_str().into()),
             is_for_spec: *for_spec,
             is_answered: orders.drained.as_ref().is_some_and(|drained| drained.token == *token),
+            is_agent_behind: report.observed_generation < self.generation,
             since: since.as_second(),
             ..Demand::default()
         })

@@ -64,13 +64,18 @@ impl Pass<'_> {
             let node = self.nodes[&slot.uid].0;
             let mut holding = self.plan.holdings.remove(&slot.node).unwrap_or_default();
             holding.need = facts.demands.iter().find(|it| it.is_need()).map(|it| it.reason.clone());
-            holding.may_answer_agent = node.is_ready && facts.suspension.is_none();
+            let [withdrawn_at, yields_at] =
+                slot.agent_deadlines(&facts).map_or([None; 2], |it| it.map(Some));
+            holding.may_answer_agent = facts.suspension.is_none()
+                && withdrawn_at.is_none_or(|at| self.now < at)
+                && (node.is_ready || facts.demands.iter().any(|it| it.is_need() && it.is_answered));
             // Whoever was told that the node is drained counts on its cordon, whatever the pool says.
             let suspension = (facts.suspension.clone())
                 .filter(|_| slot.phase != Phase::Granted || !slot.has_drained);
             match slot.phase {
                 _ if node.unreadable.is_some() => holding.wait = Some(Wait::NodeUnreadable),
                 _ if self.view.node(&slot.node).is_none() => holding.wait = Some(Wait::NodeDeleted),
+                _ if facts.are_demands_lost => holding.wait = Some(Wait::DemandsLost),
                 phase if phase.is_draining() && suspension.is_some() => holding.wait = suspension,
                 Phase::Granted if node.cordon.is_some() => self.write(node, &slot, false),
                 Phase::Granted => match self.charge(place, budgets) {
@@ -79,12 +84,7 @@ impl Pass<'_> {
                 },
                 Phase::Cordoned => {}
                 Phase::Evicting => self.evict(place, &facts, &mut holding),
-                Phase::Drained if facts.are_demands_lost => holding.wait = Some(Wait::DemandsLost),
-                Phase::Drained
-                    if facts.demands.iter().any(|it| it.is_need() && !it.is_answered) =>
-                {
-                    holding.wait = suspension
-                }
+                Phase::Drained if holding.need.is_some() => holding.wait = suspension,
                 Phase::Drained => {}
                 Phase::Releasing | Phase::Yielding if self.may_release(&slot, &facts) => {
                     self.write(node, &slot, true)
@@ -97,9 +97,14 @@ impl Pass<'_> {
             let overdue_at = overdue_at(&slot, &holding, &facts);
             holding.is_overdue = overdue_at.is_some_and(|at| self.now >= at);
             let forgotten_at = slot.daemon_missing_since.map(|since| since + ABSENCE_SECONDS);
-            for at in
-                [overdue_at, slot::deadline(&slot, &facts), slot.written_off_at(), forgotten_at]
-            {
+            for at in [
+                overdue_at,
+                slot::deadline(&slot, &facts),
+                slot.written_off_at(),
+                forgotten_at,
+                withdrawn_at,
+                yields_at,
+            ] {
                 self.plan.wake_at(at.filter(|at| *at > self.now));
             }
             self.plan.holdings.insert(slot.node, holding);
@@ -123,7 +128,8 @@ impl Pass<'_> {
             None => true,
             // Its daemons may depend on pods that have nowhere else to run. It still keeps its slot.
             Some(Unfit::PodNotReady(_)) => self.view.nodes.iter().all(|other| {
-                marks::is_unavailable(other) || marks::is_control_plane(&other.labels)
+                marks::is_unavailable(other)
+                    || marks::CONTROL_PLANE.iter().any(|key| other.has_taint(key))
             }),
             Some(_) => false,
         }

@@ -111,10 +111,6 @@ impl<'a> Budget<'a> {
         self.holders.retain(|(node, _)| !reserved.contains(&&node.uid));
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.holders.is_empty()
-    }
-
     /// Whether a holder may be cordoned now. This is asked each time, since nodes may have gone down
     /// since the grant. Among holders that are charged the older goes first, so none waits for ever.
     pub fn lets_cordon(&self, node: &Node) -> bool {

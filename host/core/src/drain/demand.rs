@@ -26,6 +26,8 @@ pub struct Demand {
     pub is_for_spec: bool,
     /// It has been told that the node is drained.
     pub is_answered: bool,
+    /// Its agent has not reported on the latest version of its NodeState.
+    pub is_agent_behind: bool,
     pub since: UnixTime,
 }
 

@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use super::plan::Pass;
 use super::slot::{self, Facts, Step};
-use super::{Attempt, Emptied, Eviction, Ledger, Phase, Pool, Slot, View, Wait, Workloads, marks};
+use super::{
+    Attempt, Demand, Emptied, Eviction, Ledger, Origin, Phase, Pool, Slot, Unfit, View, Wait,
+    Workloads, marks,
+};
 use crate::UnixTime;
 use crate::node::{Cordon, Node};
 
 impl Ledger {
-    /// Whether a drained node's last demand has gone. Only then does [`View::demands_since`] matter.
+    /// Whether a node that is out has lost its last request. Only then does
+    /// [`View::requests_since`] matter.
     pub fn has_withdrawn_slot(&self, view: &View) -> bool {
-        let mut drained = self.slots.iter().filter(|slot| slot.phase == Phase::Drained);
-        drained.any(|slot| !view.demands.contains_key(&slot.node))
+        let marked = view.nodes.iter().filter(|node| marks::slot_of(node).is_some());
+        marked.filter(|node| !view.demands.contains_key(&node.name)).any(|node| {
+            let slot = self.slots.iter().find(|slot| slot.node == node.name);
+            slot.is_none_or(|slot| slot.is_out() && slot.origin.requested_at.is_some())
+        })
     }
 
     pub(super) fn grant(
@@ -40,17 +47,23 @@ impl Ledger {
 
     /// A drained machine is still out while its Node is deleted for reimaging, so it keeps its slot
     /// for as long as it is asked for, and the new Node takes that over. So does a Node that was
-    /// restored with our mark. Returns stand-ins for the Nodes that are absent.
+    /// restored with our mark. If it was its agent's work that left the node broken, nobody has asked
+    /// for the deletion, and the slot is kept until a person gives up on it: otherwise an auto-repair
+    /// would let one bad kernel through the whole pool.
+    ///
+    /// Returns stand-ins for the Nodes that are absent.
     pub(super) fn follow_deleted_nodes(&mut self, view: &View, now: UnixTime) -> Vec<Arc<Node>> {
         let mut absent = Vec::new();
         for mut slot in std::mem::take(&mut self.slots) {
-            let is_out =
-                slot.has_drained && view.demands_on(&slot.node).iter().any(|it| !it.is_need());
+            let is_requested = view.demands_on(&slot.node).iter().any(|it| !it.is_need());
+            let has_died = slot.origin.has_need && slot.was_unfit && !slot.is_abandoned;
+            let is_out = (slot.has_drained && is_requested) || has_died;
             match view.node(&slot.node) {
                 Some(node) if node.uid == slot.uid => {}
                 Some(node) if is_out || marks::slot_of(node).is_some() => {
                     (slot.id, slot.uid) = (self.new_id(), node.uid.clone());
                     (slot.phase, slot.since, slot.is_abandoned) = (Phase::Granted, now, false);
+                    slot.has_drained |= has_died;
                     slot.answered.clear();
                 }
                 None if is_out => absent.push(Arc::new(Node {
@@ -81,14 +94,53 @@ impl Ledger {
             slot.has_drained = demands.is_empty() || demands.iter().any(|it| it.is_answered);
             slot.is_abandoned =
                 marks::slot_of(node).is_some_and(|id| marks::is_abandoned(node, &id));
-            if let Some((pool, daemons)) = marks::grant_of(node) {
+            if let Some((cordoned_at, pool, daemons)) = marks::grant_of(node) {
                 (slot.pool, slot.daemons) = (pool, daemons);
+                slot.origin.requested_at = Some(cordoned_at);
             }
         }
     }
 }
 
 impl Slot {
+    /// It has been drained, and not given back.
+    fn is_out(&self) -> bool {
+        self.has_drained && (self.phase.is_draining() || self.phase == Phase::Drained)
+    }
+
+    /// Whether a node that is out has no demand only because the object that held it was lost.
+    fn has_lost_its_demands(&self, view: &View) -> bool {
+        let Origin { requested_at, has_need } = self.origin;
+        let is_request_lost = requested_at.is_some_and(|at| at < view.requests_since);
+        let is_need_lost = has_need && !view.reporting_agents.contains(&self.node);
+        self.is_out()
+            && !self.is_abandoned
+            && !view.demands.contains_key(&self.node)
+            && (is_request_lost || is_need_lost)
+    }
+
+    /// Keeps what later passes need to know of this one.
+    fn observe(&mut self, facts: &Facts) {
+        if !facts.demands.is_empty() {
+            let is_requested = facts.demands.iter().any(|demand| !demand.is_need());
+            self.origin = Origin {
+                requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(facts.now)),
+                has_need: facts.demands.iter().any(Demand::is_need),
+            };
+        }
+        let was_worked_on = self.has_drained || self.phase == Phase::Settling;
+        self.was_unfit = match facts.unfit {
+            Some(Unfit::NotSynced) => self.was_unfit,
+            _ => was_worked_on && facts.unfit.is_some(),
+        };
+        let is_suspended = facts.suspension.is_some() && !facts.demands.is_empty();
+        if self.is_suspended && !is_suspended {
+            self.since = facts.now;
+        }
+        self.is_suspended = is_suspended;
+        self.follow_agent(facts);
+    }
+
     /// Keeps what the slot needs to know should its Node or its pool be deleted.
     fn remember(&mut self, node: &Node, pool: Option<&Pool>) {
         let topology = pool.iter().flat_map(|pool| &pool.topology).map(|limit| &*limit.key);
@@ -126,7 +178,8 @@ impl<'a> Pass<'a> {
             };
             let is_known = node.unreadable.is_none() && self.view.node(&slot.node).is_some();
             let stepped = if is_known {
-                self.settle(slot, &facts)
+                slot.observe(&facts);
+                self.step_until_stable(slot, &facts)
             } else {
                 if slot.is_abandoned && facts.demands.is_empty() && slot.phase != Phase::Releasing {
                     slot.enter(Phase::Releasing, &facts);
@@ -158,7 +211,7 @@ impl<'a> Pass<'a> {
             suspension: self.suspension(slot),
             unfit: None,
             emptied: &[],
-            are_demands_lost: demands.is_empty() && slot.since < self.view.demands_since,
+            are_demands_lost: slot.has_lost_its_demands(self.view),
             is_release_refused: self.view.refused_releases.contains(&slot.uid),
             now: self.now,
         }
@@ -185,7 +238,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Steps a slot until it rests, or is gone.
-    fn settle(&mut self, mut slot: Slot, facts: &Facts) -> Option<Slot> {
+    fn step_until_stable(&mut self, mut slot: Slot, facts: &Facts) -> Option<Slot> {
         loop {
             match slot::step(&slot, facts) {
                 Step::Stay => return Some(slot),
@@ -200,6 +253,7 @@ impl<'a> Pass<'a> {
                     let attempt = Attempt { started: slot.granted, ended: facts.now, reason };
                     let retry = marks::retry_of(facts.node);
                     self.plan.ledger.back_off(&slot, retry, attempt, facts.rules.timeout);
+                    slot.has_drained = false;
                     slot.enter(Phase::Yielding, facts);
                 }
             }
@@ -212,6 +266,8 @@ impl<'a> Pass<'a> {
             |uid| self.view.failures.get(uid).map(|it| format!(": {it}")).unwrap_or_default();
         if slot.phase == Phase::Granted {
             return format!("it could not be cordoned{}", cause(&slot.uid));
+        } else if slot.phase == Phase::Drained && facts.node.cordon.is_some() {
+            return "its agent did not respond once it was drained".into();
         } else if facts.node.cordon.is_none() {
             return "someone lifted its cordon".into();
         } else if slot.phase == Phase::Cordoned {

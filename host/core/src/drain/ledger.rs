@@ -1,5 +1,6 @@
 //! What the ledger holds: the slots, and the nodes that are backing off.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::{Daemon, Disruption, Memberships};
@@ -20,6 +21,8 @@ pub struct Ledger {
     pub slots: Vec<Slot>,
     pub backoffs: Vec<Backoff>,
     pub memberships: Memberships,
+    /// By name, since when a node has waited for something that may never end by itself.
+    pub stalls: BTreeMap<Text, UnixTime>,
 }
 
 /// Names one cordon, and the release that ends it. It is written on the Node, and never reused.
@@ -48,6 +51,16 @@ pub struct Slot {
     pub has_skipped_eviction: bool,
     /// The most that they asked for.
     pub scope: Disruption,
+    /// Who last wanted the node.
+    pub origin: Origin,
+    /// Its agent has seen that it is drained.
+    pub is_acknowledged: bool,
+    /// Since when it has been drained for an agent that has not seen that.
+    pub unheard_since: Option<UnixTime>,
+    /// Its drain could not go on at the last pass, as in a pause. The phase's time starts again afterwards.
+    pub is_suspended: bool,
+    /// It had been drained and did not work at the last pass.
+    pub was_unfit: bool,
     /// A person has given up on the node, with `release --force`.
     pub is_abandoned: bool,
     /// What must be Ready again before the node counts as back.
@@ -61,6 +74,14 @@ pub struct Slot {
     /// The pool's `drain.timeout` and `drain.settle` in seconds, for when the pool has been deleted.
     pub timeout: i64,
     pub settle: i64,
+}
+
+/// The kinds of demand that a slot last had, to tell one that was lost from one that was withdrawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// A time at which a DrainRequest for it existed.
+    pub requested_at: Option<UnixTime>,
+    pub has_need: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -17,13 +17,14 @@ use crate::text::{Pairs, Text, texts};
 const SLOT: &str = "nodeward.io/drain-slot";
 /// Those of [`KEEP`] that we added.
 const ADDED: &str = "nodeward.io/drain-added";
-/// The slot's pool and then its daemons, with spaces between, for when the ledger is lost.
+/// `TIME POOL DAEMON...` of the slot that the node holds, for when the ledger is lost.
 const GRANT: &str = "nodeward.io/drain-grant";
 /// The node was cordoned by someone else already, for when its managedFields are lost.
 const FOUND_CORDONED: &str = "nodeward.io/drain-found-cordoned";
 /// `TIME ID` of the last release.
 const RELEASED: &str = "nodeward.io/drain-released";
-/// Any new value ends the node's back-off, and lets its agent try again what has failed.
+/// A new value ends the node's back-off, and accepts its new pool. If it is a later RFC 3339 time
+/// than the last, the agent also tries again what has failed.
 pub const RETRY: &str = "nodeward.io/retry";
 /// The id of a slot to release although the node does not work.
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
@@ -81,8 +82,8 @@ impl Intent {
             live.annotations.get(ADDED).is_some_and(|all| all.split(',').any(|k| k == key))
         };
         let mut write = NodeWrite::default();
+        let time = Timestamp::from_second(now).unwrap_or_default();
         if self.is_release {
-            let time = Timestamp::from_second(now).unwrap_or_default();
             write.unschedulable = (live.cordon == Some(Cordon::Ours)).then_some(false);
             let ours = [SLOT, ADDED, GRANT, FOUND_CORDONED, ABANDON];
             let added = KEEP.into_iter().filter(|key| was_added(key));
@@ -95,7 +96,8 @@ impl Intent {
             let added: Vec<_> = added.collect();
             write.unschedulable = live.cordon.is_none().then_some(true);
             write.annotations.extend(added.iter().map(|key| (*key, Some("true".into()))));
-            let grant = [vec![self.pool.to_string()], texts(&self.daemons)].concat();
+            let grant =
+                [vec![time.to_string(), self.pool.to_string()], texts(&self.daemons)].concat();
             write.annotations.extend([
                 (SLOT, Some(self.slot.to_string())),
                 (ADDED, Some(added.join(","))),
@@ -124,10 +126,11 @@ pub fn whose_cordon(
     if of_cordon == [ours.into()] || was_restored { Cordon::Ours } else { Cordon::Theirs }
 }
 
-/// The pool and the daemons of the slot that the node bears.
-pub(super) fn grant_of(node: &Node) -> Option<(Text, Vec<Daemon>)> {
+/// When the node was cordoned, and the pool and the daemons of its slot.
+pub(super) fn grant_of(node: &Node) -> Option<(UnixTime, Text, Vec<Daemon>)> {
     let mut words = node.annotations.get(GRANT)?.split(' ');
-    Some((words.next()?.into(), words.filter_map(Daemon::parse).collect()))
+    let time: Timestamp = words.next()?.parse().ok()?;
+    Some((time.as_second(), words.next()?.into(), words.filter_map(Daemon::parse).collect()))
 }
 
 pub(super) fn slot_of(node: &Node) -> Option<SlotId> {
@@ -182,7 +185,7 @@ pub(super) fn is_control_plane(labels: &Pairs) -> bool {
 
 /// Whatever runs on it cannot be relied on.
 pub(super) fn is_broken(node: &Node) -> bool {
-    !node.is_ready || node.is_network_unavailable || is_being_removed(node)
+    !node.is_working() || is_being_removed(node)
 }
 
 /// It counts against `maxUnavailable`, whether or not it holds a slot.

@@ -6,6 +6,7 @@
 //! ```
 
 mod actions;
+mod agents;
 mod budget;
 mod demand;
 mod fitness;
@@ -32,7 +33,7 @@ pub use demand::{Demand, Disruption, Reach};
 pub use fitness::{Daemon, DaemonSet, Toleration, Unfit};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
-pub use ledger::{Attempt, Backoff, Ledger, Phase, Slot, SlotId};
+pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
     ABANDON, Intent, NodeWrite, RETRY, in_maintenance, is_being_removed, last_released,
     whose_cordon,

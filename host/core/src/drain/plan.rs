@@ -1,6 +1,6 @@
 //! One pass: step every slot, ask each pool's policies, grant what the budgets allow.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::budget::Budget;
@@ -15,6 +15,9 @@ use crate::node::{Node, Uid};
 use crate::text::Text;
 use crate::{UnixTime, fast};
 
+/// For each pool. It keeps the ledger small.
+const MAX_STALLS: usize = 100;
+
 /// The cluster, from complete lists.
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -27,9 +30,11 @@ pub struct View {
     pub workloads: Option<Arc<Workloads>>,
     /// The node that this controller runs on.
     pub own_node: Option<Text>,
-    /// When the CRDs of requests and needs were installed. Any earlier demand went with its CRD,
-    /// and was not withdrawn. It is in the far future while one of them is being deleted.
-    pub demands_since: UnixTime,
+    /// When the CRD of DrainRequests was installed. Any earlier request went with its CRD, and was
+    /// not withdrawn. It is in the far future while the CRD is being deleted.
+    pub requests_since: UnixTime,
+    /// The nodes that have a NodeState in which an agent has reported.
+    pub reporting_agents: HashSet<Text>,
     /// The tokens of requests that may be about to be deleted: see [`super::Withdrawals`].
     pub in_doubt: HashSet<Text>,
     /// Why our requests keep failing, by the UID of the node or the pod.
@@ -56,6 +61,8 @@ pub struct Plan {
     pub holdings: BTreeMap<Text, Holding>,
     /// By name.
     pub pools: Vec<PoolPlan>,
+    /// The nodes that have waited for their pool's timeout for something that may never end by itself.
+    pub stalled: BTreeSet<Text>,
     pub again_at: Option<UnixTime>,
 }
 
@@ -87,7 +94,7 @@ pub struct Holding {
     pub volume: Option<Text>,
     /// It has been given back, and does not work yet.
     pub unfit: Option<Unfit>,
-    /// Its agent may be told to begin: the node is Ready, and its pool is neither paused nor gone.
+    /// Its agent may begin. It may not in a pause, or once it has ignored its answer for too long.
     pub(super) may_answer_agent: bool,
     /// Why its agent asked for it.
     pub need: Option<Text>,
@@ -112,8 +119,6 @@ pub struct PoolPlan {
     pub waiting: Vec<(Text, String)>,
     /// Why it can grant nothing, if that is a fault.
     pub stopped: Option<Wait>,
-    /// The first in line, if it has waited for the pool's timeout and only nodes that are down keep it.
-    pub stalled: Option<Text>,
     /// A policy, and a node that it named though that was no candidate.
     pub stranger: Option<(Text, String)>,
 }
@@ -149,6 +154,7 @@ pub fn plan(
     }
     pass.act(&mut budgets);
     pass.explain_the_rest();
+    pass.time_stalls();
     pass.plan
 }
 
@@ -176,11 +182,11 @@ impl View {
 }
 
 impl Plan {
-    /// Whether an agent may act on its need. One that has been told so is never stopped half way.
+    /// Whether an agent may act on its need. One that has begun finishes, even if this turns false.
     pub fn has_met(&self, need: &Demand) -> bool {
         let may_begin = self.holdings.get(&need.node).is_some_and(|it| it.may_answer_agent);
         let mut slots = self.ledger.slots.iter().filter(|slot| slot.node == need.node);
-        (need.is_answered || may_begin) && slots.any(|slot| slot.answered.contains(&need.token))
+        may_begin && slots.any(|slot| slot.answered.contains(&need.token))
     }
 
     pub(super) fn wake_at(&mut self, at: Option<UnixTime>) {
@@ -232,6 +238,31 @@ impl<'a> Pass<'a> {
         let held = self.held.keys().map(|uid| &**self.nodes[*uid].0);
         let former = held.filter(|node| memberships.pool_of(&node.name) == Some(&pool.name));
         Budget::new(pool, &self.members(pool), former, &holders)
+    }
+
+    /// Times the waits that may need a person: for a pod that asks not to be disrupted, and, in a
+    /// pool where no drain is going on, for other nodes to recover.
+    fn time_stalls(&mut self) {
+        let Plan { ledger, pools, waits, stalled, .. } = &mut self.plan;
+        let (earlier, mut next_due) = (std::mem::take(&mut ledger.stalls), Vec::new());
+        for PoolPlan { pool, holders, waiting, .. } in pools.iter() {
+            let is_stalled = |place: usize, node: &Text| match waits.get(node) {
+                Some(Wait::ProtectedPod { until, .. }) => until.is_none(),
+                Some(wait) => place == 0 && holders.is_empty() && wait.is_for_nodes_down(),
+                None => false,
+            };
+            let nodes = waiting.iter().map(|(node, _)| node).enumerate();
+            for (_, node) in nodes.filter(|(place, node)| is_stalled(*place, node)).take(MAX_STALLS)
+            {
+                let since = earlier.get(node).copied().unwrap_or(self.now);
+                ledger.stalls.insert(node.clone(), since);
+                match since + pool.eviction.timeout {
+                    due if self.now < due => next_due.push(due),
+                    _ => _ = stalled.insert(node.clone()),
+                }
+            }
+        }
+        self.plan.wake_at(next_due.into_iter().min());
     }
 
     /// Demands that reached no pool, and taints.

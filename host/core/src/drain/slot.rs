@@ -2,6 +2,7 @@
 //!
 //! A phase moves on only when the view shows what the last one asked for. A reply proves nothing.
 
+use super::agents::is_down_with_only_needs;
 use super::marks::{is_cordoned_for, is_released_from, slot_of};
 use super::{Demand, Eviction, Phase, Slot, Unfit, Wait};
 use crate::UnixTime;
@@ -9,7 +10,7 @@ use crate::node::Node;
 use crate::text::Text;
 
 /// A write to a Node is given this long to land, however short the pool's timeout is.
-const WRITE_SECONDS: i64 = 15;
+pub(super) const WRITE_SECONDS: i64 = 15;
 
 /// A policy may let a cordoned node's pods finish for this long, or for the timeout if that is longer.
 const FINISH_SECONDS: i64 = 3600;
@@ -24,7 +25,7 @@ pub(super) struct Facts<'a> {
     pub unfit: Option<Unfit>,
     /// The tokens of the demands for which a fresh list has shown the node empty.
     pub emptied: &'a [Text],
-    /// The demands went with their CRD, and not because anyone was done.
+    /// The demands went with their CRD or their NodeState, and not because anyone was done.
     pub are_demands_lost: bool,
     pub is_release_refused: bool,
     pub now: UnixTime,
@@ -60,9 +61,11 @@ pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
         Phase::Settling if slot.is_abandoned || (is_late && facts.unfit.is_none()) => Step::Gone,
         Phase::Settling => Step::Stay,
 
-        Phase::Drained if facts.are_demands_lost && !slot.is_abandoned => Step::Stay,
+        _ if facts.are_demands_lost => Step::Stay,
         _ if !is_wanted => Step::To(Phase::Releasing),
-        _ if !slot.has_drained && is_agent_silent(node, demands) => Step::To(Phase::Yielding),
+        _ if !slot.has_drained && is_down_with_only_needs(node, demands) => {
+            Step::To(Phase::Yielding)
+        }
         Phase::Granted if is_cordoned => Step::To(Phase::Cordoned),
         // Someone has lifted the cordon, so pods may have come. If they keep doing that, they win.
         Phase::Cordoned | Phase::Evicting | Phase::Drained if !is_cordoned => {
@@ -77,6 +80,7 @@ pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
             (true, false) => Step::GiveUp,
             (true, true) => Step::To(Phase::Yielding),
         },
+        Phase::Drained if slot.has_lost_its_agent(facts) => Step::GiveUp,
         Phase::Drained if all_in(&slot.answered) => Step::Stay,
         Phase::Drained => Step::To(Phase::Cordoned),
     }
@@ -101,11 +105,6 @@ pub(super) fn write_timeout(rules: Eviction) -> i64 {
     rules.timeout.max(WRITE_SECONDS)
 }
 
-/// Only its agent wants the node, and an agent on a node that is not Ready would never finish.
-pub(super) fn is_agent_silent(node: &Node, demands: &[Demand]) -> bool {
-    !node.is_ready && demands.iter().all(Demand::is_need)
-}
-
 impl Slot {
     pub(super) fn enter(&mut self, phase: Phase, facts: &Facts) {
         // Once it works again, it may yield like any other.
@@ -113,8 +112,11 @@ impl Slot {
             self.has_drained = facts.unfit.is_some();
         }
         (self.phase, self.since, self.evicted_once) = (phase, facts.now, None);
+        self.unheard_since = None;
         match phase {
             Phase::Drained => {
+                self.is_acknowledged = false;
+                self.origin.requested_at = self.origin.requested_at.map(|_| facts.now);
                 (self.has_drained, self.has_skipped_eviction) = (true, facts.rules.skip);
                 self.scope = facts.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
                 self.answered = facts.demands.iter().map(|demand| demand.token.clone()).collect();

@@ -51,7 +51,7 @@ impl View {
             };
             let is_paused = Pool::of(node, &self.pools).is_some_and(|pool| pool.is_paused);
             waved.extend(demands.extract_if(.., |it| {
-                it.is_for_spec && (it.is_answered || (!is_paused && is_empty(it)))
+                it.is_for_spec && !is_paused && (it.is_answered || is_empty(it))
             }));
         }
         self.demands.retain(|_, demands| !demands.is_empty());

@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::order::{self, Ordering};
 use super::window::{self, Gate};
 use super::{
-    Member, Phase, Plan, Policies, Pool, PoolPlan, Reach, Request, View, Wait, marks, slot,
+    Member, Phase, Plan, Policies, Pool, PoolPlan, Reach, Request, View, Wait, agents, marks,
 };
 use crate::node::{Node, Uid};
 use crate::text::Text;
@@ -77,13 +77,15 @@ impl Turn<'_, '_> {
                 phases[place].is_some()
                     || (self.now < backoff.until && backoff.retry == marks::retry_of(node))
             });
+            let has_yielded = self.plan.ledger.backoff(&node.uid).is_some();
             let held = self.held.get(&node.uid).cloned().or_else(|| self.pool.suspension());
             let (wait, until) = match (held, gate, backoff) {
                 _ if node.unreadable.is_some() => (Wait::NodeUnreadable, None),
                 _ if marks::is_being_removed(node) => (Wait::BeingRemoved, None),
                 (Some(wait @ Wait::PoolMissing { until, .. }), ..) => (wait, Some(until)),
                 (Some(wait), ..) => (wait, None),
-                _ if slot::is_agent_silent(node, demands) => (Wait::AgentSilent, None),
+                _ if agents::is_down_with_only_needs(node, demands) => (Wait::AgentSilent, None),
+                _ if has_yielded && agents::is_unheard(demands) => (Wait::AgentBehind, None),
                 (.., Some(backoff)) => {
                     let after =
                         backoff.attempts.last().map(|last| last.reason.clone()).unwrap_or_default();
@@ -117,8 +119,11 @@ impl Turn<'_, '_> {
         let (rules, reach) = (&self.pool.eviction, Reach::of(self.view.demands_on(&node.name)));
         self.view.workloads.as_ref()?.leaving(&node.name, rules, &reach).find_map(|pod| {
             let protection = pod.protection(rules, self.now)?;
-            let wait =
-                Wait::ProtectedPod { pod: pod.to_string(), annotation: protection.annotation };
+            let wait = Wait::ProtectedPod {
+                pod: pod.to_string(),
+                annotation: protection.annotation,
+                until: protection.until,
+            };
             Some((wait, protection.until))
         })
     }
@@ -227,15 +232,6 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// The first in line, once it has waited for the pool's timeout with no drain going on.
-    fn stalled(&mut self, line: &[(Text, String)]) -> Option<Text> {
-        let (first, _) = line.first().filter(|_| self.budget.is_idle())?;
-        self.plan.waits.get(first).filter(|wait| wait.is_for_nodes_down())?;
-        let due = self.view.demands_on(first).first()?.since + self.pool.eviction.timeout;
-        self.plan.wake_at(Some(due).filter(|due| *due > self.now));
-        (self.now >= due).then(|| first.clone())
-    }
-
     /// A node that has yielded before does not count, or the controller's own might never get a turn.
     fn has_others_to_do(&self, line: &[(Text, String)]) -> bool {
         let ledger = &self.plan.ledger;
@@ -248,12 +244,11 @@ impl Turn<'_, '_> {
     }
 
     fn sum_up(
-        mut self,
+        self,
         mut waiting: Vec<(Text, String)>,
         stopped: Option<Wait>,
         stranger: Option<(Text, String)>,
     ) {
-        let stalled = self.stalled(&waiting);
         self.budget.drop_reservations();
         let holders = self.budget.holders();
         let others = self
@@ -276,7 +271,6 @@ impl Turn<'_, '_> {
             holders,
             waiting,
             stopped,
-            stalled,
             stranger,
         });
     }

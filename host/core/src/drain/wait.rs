@@ -11,9 +11,9 @@ use crate::text::Text;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
     NoNode,
-    /// It was drained, and its Node has been deleted while a request for it stands.
+    /// It was drained, and its Node has been deleted.
     NodeDeleted,
-    /// It was drained, and its demands were deleted along with their CRD.
+    /// It was drained, and its demands were deleted along with their CRD or their NodeState.
     DemandsLost,
     NoPool,
     /// The pool that it was asked for in has gone, or no longer selects it.
@@ -32,10 +32,13 @@ pub enum Wait {
     Paused(Option<Text>),
     /// Only its agent wants it, and it is not Ready.
     AgentSilent,
+    /// It has yielded, and its agent has not reported since.
+    AgentBehind,
     /// A pod on it asks not to be disrupted.
     ProtectedPod {
         pod: String,
         annotation: &'static str,
+        until: Option<UnixTime>,
     },
     WindowClosed {
         until: UnixTime,
@@ -91,7 +94,7 @@ impl Wait {
             Self::BeingRemoved => "NodeBeingRemoved",
             Self::InvalidPool(_) => "InvalidPool",
             Self::Paused(_) => "Paused",
-            Self::AgentSilent => "AgentSilent",
+            Self::AgentSilent | Self::AgentBehind => "AgentSilent",
             Self::ProtectedPod { .. } => "DoNotDisrupt",
             Self::WindowClosed { .. } => "WindowClosed",
             Self::BackingOff { .. } => "BackingOff",
@@ -144,10 +147,10 @@ impl fmt::Display for Wait {
             Self::BeingRemoved => f.write_str("the node is being removed"),
             Self::InvalidPool(error) => write!(f, "the pool is stopped: {error}"),
             Self::NodeDeleted => f.write_str(
-                "its Node has been deleted; it counts as unavailable until its requests are deleted, and is cordoned if it returns",
+                "its Node was deleted while it was out, so it counts as unavailable until it returns; if it never will, run `nodeward release --force`",
             ),
             Self::DemandsLost => f.write_str(
-                "its requests were deleted along with their CRD, so work on it may still be going on; make them again, or run `nodeward release --force`",
+                "its requests were deleted along with their CRD, or its NodeState is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
             ),
             Self::PoolChanged { from } => write!(
                 f,
@@ -161,7 +164,8 @@ impl fmt::Display for Wait {
             Self::AgentSilent => {
                 f.write_str("only its agent asks for it, and cannot act until the node is Ready")
             }
-            Self::ProtectedPod { pod, annotation } => {
+            Self::AgentBehind => f.write_str("only its agent asks for it, and that agent has stopped responding"),
+            Self::ProtectedPod { pod, annotation, .. } => {
                 write!(f, "pod {pod} asks not to be disrupted, with the annotation {annotation}")
             }
             Self::DomainDown { key, domain, max } => write!(

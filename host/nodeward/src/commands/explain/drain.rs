@@ -67,7 +67,17 @@ pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
         }),
         pool: pool.map(|pool| pool.name.to_string()),
         requests: requests.collect(),
-        slot: held.and(holds).map(|slot| slot_status(slot, &plan, &Default::default())),
+        slot: held.and(holds).map(|slot| {
+            let planned = slot_status(slot, &plan, &Default::default());
+            let is_same = |it: &&SlotStatus| it.node == planned.node && it.phase == planned.phase;
+            world
+                .reported
+                .iter()
+                .find(is_same)
+                .filter(|it| has_failures(it))
+                .cloned()
+                .unwrap_or(planned)
+        }),
         is_next: held.is_none() && holds.is_some(),
         waiting: wait.map(|wait| waiting_node(&node.name, wait)),
         ..DrainExplanation::default()
@@ -88,6 +98,10 @@ pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
         (it.holders, it.down) = (texts(&line.holders), texts(&line.down));
     }
     it
+}
+
+fn has_failures(slot: &SlotStatus) -> bool {
+    slot.reason == "RequestFailed" || slot.blockers.iter().any(|it| it.reason == "EvictionFailed")
 }
 
 /// Each follows "it is".

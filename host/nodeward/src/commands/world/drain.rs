@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use nodeward_api::DrainLedger;
+use nodeward_api::{DrainLedger, SlotStatus};
 use nodeward_cluster::ApiError;
 use nodeward_controller::drain::{
-    Objects, WorkloadLists, demands_since, find_policy, read_ledger, without_shadows,
+    Objects, WorkloadLists, find_policy, read_ledger, requests_since, without_shadows,
 };
 use nodeward_controller::objects::{
     PodDecoder, PoolObject, RequestObject, StateObject, decode_daemon_set, decode_disruption_budget,
@@ -26,6 +26,8 @@ pub struct DrainWorld {
     /// With the policies that run only in shadow still in their pools.
     written: Arc<View>,
     pub ledger: Ledger,
+    /// What the controller says of each slot. Only it knows which of its requests are failing.
+    pub reported: Vec<SlotStatus>,
     lineup: Lineup<DrainOrder>,
 }
 
@@ -133,11 +135,12 @@ impl DrainWorld {
         );
 
         if let (Some(client), true) = (&reader.client, ledger.has_withdrawn_slot(&view)) {
-            view.demands_since = demands_since(client).await?;
+            view.requests_since = requests_since(client).await?;
         }
         view.wave_through(|node| ledger.slot(&node.uid).is_some());
         let view = Arc::new(view);
-        Ok(Some(Self { written: view.clone(), view, ledger, lineup: Lineup::new() }))
+        let reported = objects.pools.iter().flat_map(|it| it.stored.status.slots.clone()).collect();
+        Ok(Some(Self { written: view.clone(), view, ledger, reported, lineup: Lineup::new() }))
     }
 
     pub(super) async fn load(&mut self, reader: &Reader) {
