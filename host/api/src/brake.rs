@@ -53,22 +53,30 @@ impl HostState {
         self.hold_lists().flat_map(|(_, _, holds)| holds)
     }
 
-    /// The holds of each policy and of each job that enforces, with `policies` or the job's name.
+    /// The holds that stop something, since their job enforces, with `policies` or the job's name.
     pub fn holds_in_force(&self) -> impl Iterator<Item = (&'static str, &[HoldStatus])> {
-        let enforced = self.hold_lists().filter(|(_, mode, _)| *mode == Mode::Enforce);
-        enforced.map(|(part, _, holds)| (part, holds))
+        let lists =
+            self.hold_lists().filter(|(_, job, _)| self.mode_of(job) == Some(Mode::Enforce));
+        lists.map(|(part, _, holds)| (part, holds))
     }
 
-    fn hold_lists(&self) -> impl Iterator<Item = (&'static str, Mode, &[HoldStatus])> {
-        let policies = self.policies.iter().map(|it| ("policies", Mode::Enforce, &*it.holds));
+    /// Each list of holds, with its part of the status, and the job or the hook that it stops.
+    fn hold_lists(&self) -> impl Iterator<Item = (&'static str, &str, &[HoldStatus])> {
+        let policies = self.policies.iter().map(|it| ("policies", &*it.hook, &*it.holds));
         policies
-            .chain(self.cidr.iter().map(|it| ("cidr", it.mode, &*it.holds)))
-            .chain(self.labels.iter().map(|it| ("labels", it.mode, &*it.holds)))
-            .chain(self.sriov.iter().map(|it| ("sriov", it.mode, &*it.holds)))
+            .chain(self.cidr.iter().map(|it| ("cidr", "cidr", &*it.holds)))
+            .chain(self.labels.iter().map(|it| ("labels", "labels", &*it.holds)))
+            .chain(self.sriov.iter().map(|it| ("sriov", "sriov", &*it.holds)))
     }
 
-    /// The mode of whatever keeps the BrakeLedger of this name. None if that is disabled.
-    pub fn mode_of(&self, ledger: &str) -> Option<Mode> {
-        self.hold_lists().find(|(part, ..)| ledger.starts_with(part)).map(|(_, mode, _)| mode)
+    /// The mode of the job that a hook or a BrakeLedger of this name belongs to. None if it is disabled.
+    pub fn mode_of(&self, name: &str) -> Option<Mode> {
+        match name.trim_start_matches("policies-") {
+            "cidr" => self.cidr.as_ref().map(|it| it.mode),
+            "labels" => self.labels.as_ref().map(|it| it.mode),
+            "drain-order" => self.drain.as_ref().map(|it| it.mode),
+            "sriov" => self.sriov.as_ref().map(|it| it.mode),
+            _ => None,
+        }
     }
 }

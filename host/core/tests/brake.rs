@@ -69,3 +69,13 @@ fn an_object_is_missing_only_if_it_went_with_its_crd() {
         assert_eq!(Vec::from_iter(brake.missing("rules")).concat(), missing, "{why}");
     }
 }
+
+#[test]
+fn an_object_that_outlives_the_start_of_its_crds_deletion_is_missed_again_when_it_goes() {
+    let (mut brake, last) = (Brake::default(), Present::from([("b".into(), "1".into())]));
+    brake.track_kind("rules", &last, Some("crd"));
+    brake.track_kind("rules", &last, None);
+    brake.forget_missing("rules");
+    brake.track_kind("rules", &Present::new(), None);
+    assert_eq!(brake.missing("rules").len(), 1);
+}

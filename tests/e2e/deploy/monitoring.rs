@@ -166,6 +166,9 @@ fn prometheus_takes_every_query_and_alerts_only_for_a_job_that_enforces() {
             (r#"nodeward_cidr_range_blocks{range="r",cidr="c",state="used"}"#, 19),
             (r#"nodeward_cidr_range_blocks{range="r",cidr="c",state="free"}"#, 1),
             (r#"nodeward_job_enforcing{name="cidr"}"#, is_enforcing),
+            (r#"nodeward_holds{part="cidr",reason="Missing"}"#, is_enforcing),
+            (r#"nodeward_drain_stuck_nodes{pool="p"}"#, 1),
+            (r#"nodeward_job_enforcing{name="drain"}"#, is_enforcing),
         ];
         let firing: Vec<_> = firing
             .iter()
@@ -178,7 +181,7 @@ fn prometheus_takes_every_query_and_alerts_only_for_a_job_that_enforces() {
         })
     };
     let full = "NodewardRangeNearlyFull";
-    let cases = json!({"rule_files": ["alerts.yaml"], "tests": [case(0, &[full]), case(1, &[full, "NodewardNodesWithoutCIDR"])]});
+    let cases = json!({"rule_files": ["alerts.yaml"], "tests": [case(0, &[full]), case(1, &[full, "NodewardNodesWithoutCIDR", "NodewardChangesHeld", "NodewardDrainStuck"])]});
     let panels = json!({"groups": [{"name": "panels", "rules": recorded}]});
     for (name, text) in [
         ("alerts.yaml", ALERTS.into()),

@@ -62,21 +62,68 @@ fn deleting_the_rules_crd_keeps_every_label_until_the_rules_return_or_it_is_appr
 #[test]
 fn deleting_the_features_crd_keeps_a_third_partys_labels_while_the_workers_return() {
     nfd_scenario(async |lab| {
-        lab.api.create(node("a")).await;
-        let (own, vendors) =
-            (features("a"), features("a").named("default", "vendor").label("card", "1"));
-        lab.api.create_all([own.clone(), vendors.clone()]).await;
+        lab.api.create_all(["a", "b"].map(node)).await;
+        let vendors =
+            |name| features(name).named("default", &format!("vendor-{name}")).label("card", "1");
+        lab.api.create_all([features("a"), features("b"), vendors("a"), vendors("b")]).await;
         let _controller = labelling(lab, "").await;
-        gets_labels(lab, "a", "F/card=1").await;
+        carried_by(lab, "F/card", 2).await;
 
         delete_crd(lab, "nodefeatures").await;
         lab.install_upstream_crds().await;
-        lab.api.create(own.label("back", "1")).await;
-        until("the worker is heard", async || labels_of(lab, "a").await.contains("back")).await;
-        assert_eq!(labels_of(lab, "a").await, "F/back=1,F/card=1");
+        lab.api.create_all([features("a"), vendors("a")]).await;
+        lab.api.create(features("b").label("back", "1")).await;
+        until("the worker is heard", async || labels_of(lab, "b").await.contains("back")).await;
+        assert_eq!(labels_of(lab, "b").await, "F/back=1,F/card=1");
         assert_says(held(lab, "Missing", 1).await.to_string(), &["namespace default"]);
-        lab.api.create(vendors).await;
+        lab.api.create(vendors("b")).await;
         nothing_is_held(lab).await;
+    });
+}
+
+#[test]
+fn without_its_ledger_the_job_labels_new_nodes_changes_no_key_and_says_so() {
+    nfd_scenario(async |lab| {
+        lab.api.delete(&format!("{CRDS}/brakeledgers.nodeward.io")).await;
+        fleet(lab, 2, 2).await;
+        lab.api.create(gpu_rule("{gpu: 'true'}", "a")).await;
+        let _controller = labelling(lab, "").await;
+        carried_by(lab, "F/gpu", 2).await;
+        lab.api.apply(features("n0000").label("seen", "changed")).await;
+        assert_says(
+            condition_is(lab, "LabelsDegraded", "True").await.to_string(),
+            &["nodeward crds"],
+        );
+        assert_eq!(carriers(lab, "F/seen=true").await, 2);
+        lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;
+        gets_labels(lab, "n0000", "F/gpu=true,F/seen=changed").await;
+    });
+}
+
+#[test]
+fn a_new_leader_does_not_act_on_the_rules_and_features_of_a_dead_watch() {
+    nfd_scenario(async |lab| {
+        fleet(lab, 1, 1).await;
+        lab.api.create(gpu_rule("{gpu: old}", "a")).await;
+        let leader = labelling(lab, "").await;
+        gets_labels(lab, "n0000", "F/gpu=old,F/seen=true").await;
+        let proxy = lab.another_proxy().await;
+        let is_dead = |request: &Seen| request.watches(RULES) || request.watches(FEATURES);
+        let _silence = proxy.inject(Fault::STALL, is_dead);
+        let flags = format!("--enforce=labels --disable=cidr,drain {QUICK}");
+        let standby = lab.controller_via(&proxy, &flags).await;
+        until("the standby has listed both", async || proxy.seen(is_dead).len() >= 2).await;
+
+        lab.api.apply(gpu_rule("{gpu: new}", "a")).await;
+        lab.api
+            .apply(features("n0000").label("seen", "new").attribute("gpu.kind", "name", "a"))
+            .await;
+        gets_labels(lab, "n0000", "F/gpu=new,F/seen=new").await;
+        leader.stop().await;
+        let has_planned = async || standby.http("/metrics").await.1.contains("label_nodes{");
+        until("the standby has planned", has_planned).await;
+        assert_eq!(labels_of(lab, "n0000").await, "F/gpu=new,F/seen=new");
+        assert_eq!(proxy.seen(|request| request.writes(NODES)).len(), 0);
     });
 }
 

@@ -127,7 +127,7 @@ fn a_typo_is_held_for_a_deployment_in_every_command_and_an_unused_key_goes() {
         let mut web = daemon_set("web", "F/gpu", false);
         web["kind"] = "Deployment".into();
         lab.api.create(web).await;
-        let _controller = labelling(lab, "").await;
+        let controller = labelling(lab, "").await;
         carried_by(lab, "F/gpu", 4).await;
         settled(lab, 4).await;
         assert_eq!(lab.proxy.seen(|request| request.lists(PODS)).len(), 0);
@@ -138,6 +138,8 @@ fn a_typo_is_held_for_a_deployment_in_every_command_and_an_unused_key_goes() {
         lab.api.apply(typo).await;
         let hold = held(lab, "Brake", 4).await;
         assert_eq!(hold["dependents"], json!(["Deployment default/web"]));
+        let metric = r#"nodeward_holds{part="labels",reason="Brake"}"#;
+        until("it is counted", async || controller.metric(metric).await == 1.0).await;
         for command in [&["status"][..], &["plan"], &["explain", "n0001"]] {
             let digest = hold["digest"].as_str().unwrap();
             assert_says(lab.nodeward(command).stdout, &[digest, "Deployment default/web"]);

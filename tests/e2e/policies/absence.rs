@@ -127,6 +127,25 @@ fn a_kind_that_has_gone_is_missing_input() {
 }
 
 #[test]
+fn a_labels_policy_keeps_its_keys_when_a_kind_that_it_reads_has_gone() {
+    scenario(async |lab| {
+        lab.api.apply_yaml(ROOK).await;
+        lab.allow_reading("cephclusters.ceph.rook.io").await;
+        ceph_reports(lab, "HEALTH_OK").await;
+        let data = json!({"settings.yaml": "labels: {example.com/a: b}", "reads.yaml": READS});
+        lab.api.create(policy_config_map("labels", "tags", data, Some(TAGGER_POLICY))).await;
+        let flags = "--enforce=labels --disable=cidr,drain --allow-reads=cephclusters.ceph.rook.io";
+        let _controller = lab.controller(&format!("{flags} {QUICK}")).await;
+        lab.nodeward(["status", "--wait"]).ok();
+
+        let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        lab.api.delete(&format!("{crds}/cephclusters.ceph.rook.io")).await;
+        let held = hold(lab, "tags", "Every key that policy tags sets on Nodes").await;
+        assert_eq!(held["sources"], json!(["CephCluster rook-ceph/main"]));
+    });
+}
+
+#[test]
 fn a_standby_whose_watches_have_died_takes_over_with_fresh_lists() {
     const CEPH: &str = "/apis/ceph.rook.io/v1/namespaces/rook-ceph/cephclusters";
     scenario(async |lab| {

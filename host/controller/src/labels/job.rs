@@ -164,10 +164,12 @@ impl Loop<'_> {
         if plan.is_missing_harmless {
             missing::forget(&mut self.brake.brake);
         }
-        self.brake.save().await?;
+        let saved = self.brake.save().await;
 
         if mode == Mode::Enforce {
-            self.patcher.send_only(plan.writes.iter().map(|write| Relabel {
+            // New nodes get their keys even while the brake cannot be stored.
+            let writes = plan.writes.iter().filter(|write| saved.is_ok() || write.is_routine());
+            self.patcher.send_only(writes.map(|write| Relabel {
                 write: write.clone(),
                 options: options.clone(),
                 written: self.written.0.clone(),
@@ -175,6 +177,7 @@ impl Loop<'_> {
             let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
             self.reporter.amend(groups::amendments(&groups, &lineup, &self.fleet));
         }
+        saved?;
         if plan.unfinished.is_empty() && !plan.awaits_search {
             let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
             self.reporter.observe(policy_versions(&lineup), writes.map(|write| &write.node().uid));

@@ -43,7 +43,7 @@ impl Rounds {
         for (name, standing) in running {
             let old = self.last_running.insert(name.clone(), standing.clone());
             is_edited |= old.is_none_or(|old| {
-                !old.is_same_version(standing) || !rules(name, &old).eq(rules(name, standing))
+                !old.is_same_version(standing) || rules(name, &old) != rules(name, standing)
             });
         }
         self.last_running.retain(|name, _| lineup.contains_key(name));

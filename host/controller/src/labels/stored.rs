@@ -5,6 +5,7 @@ use nodeward_core::brake::{Brake, Reason, Recent};
 use nodeward_core::labels::{Cause, Hold, Key, Subject};
 use nodeward_core::text::Text;
 
+use super::missing;
 use crate::{brake, time};
 
 /// These keep HostStatus small.
@@ -52,6 +53,9 @@ pub fn resume(brake: &mut Brake, LabelsStatus { holds, recent, .. }: &LabelsStat
         engaged.policy = hold.policy.as_str().into();
         engaged.sources.extend(hold.sources.iter().map(|source| source.as_str().into()));
         engaged.companions.extend(hold.keys.iter().map(subject));
+    }
+    if holds.iter().any(|hold| hold.reason == Reason::Missing.name()) {
+        missing::mark_unknown(brake);
     }
     for RecentChange { key, node_count, among, last_time } in recent {
         let [nodes, among] = [node_count, among].map(|it| usize::try_from(*it).unwrap_or(0));

@@ -14,15 +14,16 @@ use nodeward_core::policy::Hook;
 use nodeward_core::text::{Text, joined};
 use nodeward_sandbox::{Guest, Loaded};
 
-use super::{Cast, PolicyMode, Role, Standing, Version};
+use super::{Cast, GROUPS, PolicyMode, RULES, Role, Standing, Version};
 
 /// The kind under which the brake records which policies have a last good version.
 const LAST_GOOD: &str = "last good versions";
 
 /// A hook whose policies the brake guards.
 pub trait Guarded: Guest {
-    /// False if the job itself sees to it that a kind that has gone takes nothing away.
-    const HOLDS_FOR_READS: bool = true;
+    /// The entries of `reads.yaml` for which the job itself sees to it that a kind that has gone
+    /// takes nothing away.
+    const GUARDED_BY_JOB: &[&str] = &[];
 
     /// What waits while this policy is held.
     fn dependents(policy: &str, scene: Option<&Self::Scene>) -> BTreeSet<Text>;
@@ -35,7 +36,7 @@ impl Guarded for Cidr {
 }
 
 impl Guarded for Labels {
-    const HOLDS_FOR_READS: bool = false;
+    const GUARDED_BY_JOB: &[&str] = &[RULES, GROUPS];
 
     fn dependents(policy: &str, _: Option<&Self::Scene>) -> BTreeSet<Text> {
         [format!("Every key that policy {policy} sets on Nodes").into()].into()
@@ -70,7 +71,7 @@ impl KindsRead {
     pub fn add<H: Guarded>(&mut self, policy: &str, version: &Version, loaded: &Loaded<H>) {
         // A kind of the core group has no CRD.
         let specs = version.reads.iter().filter(|spec| spec.api_version.contains('/'));
-        for spec in specs.filter(|_| H::HOLDS_FOR_READS) {
+        for spec in specs.filter(|spec| !H::GUARDED_BY_JOB.contains(&&*spec.name)) {
             let kind = self.0.entry(spec.kind()).or_insert_with(|| KindRead {
                 collection: spec.collection(),
                 present: Present::new(),

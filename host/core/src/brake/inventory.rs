@@ -44,11 +44,18 @@ impl Brake {
     /// `crd` is the CRD's UID, or None if the CRD is absent or being deleted. It must have been
     /// read after `present` was.
     pub fn track_kind(&mut self, kind: &str, present: &Present, crd: Option<&str>) {
-        match crd {
-            Some(crd) => self.update(kind, present, crd, |seen| *seen.crd != *crd),
-            // The objects that are left are about to go too.
-            None => self.update(kind, &Present::new(), "", |_| true),
+        if let Some(crd) = crd {
+            self.update(kind, present, crd, |seen| *seen.crd != *crd);
+        } else if let Some(Inventory { objects, missing }) = self.inventory.get_mut(kind) {
+            // The objects that are left are about to go too, and are missed again when they do.
+            missing.extend(objects.keys().cloned());
+            objects.retain(|name, _| present.contains_key(name));
         }
+    }
+
+    /// Records that something is missing, which is known in another way.
+    pub fn mark_missing(&mut self, kind: &str, name: Text) {
+        self.inventory.entry(kind.into()).or_default().missing.insert(name);
     }
 
     fn update(

@@ -50,8 +50,6 @@ pub(super) struct Asked {
     /// The sources of values that the node still has, and that `outcome` no longer gives.
     former: BTreeMap<Key, Origin>,
     pub occasion: Occasion,
-    /// When the node joined, if this version of the policy was deciding by then.
-    joined_at: Option<UnixTime>,
     version: u64,
     /// Each only if the policy read it.
     node: Option<Arc<Node>>,
@@ -78,8 +76,10 @@ impl Answers {
         }
     }
 
-    pub fn has_failures(&self) -> bool {
-        self.current.values().any(|asked| asked.outcome.is_err())
+    /// Whether it has given answers, and they were made in the knowledge that this is missing.
+    pub fn has_answered_without(&self, missing: &Text) -> bool {
+        let has_answer = self.current.values().any(|asked| asked.outcome.is_ok());
+        self.missing.as_ref() == Some(missing) && self.is_complete() && has_answer
     }
 
     /// Whether the answers in use come from the present version.
@@ -135,8 +135,7 @@ impl Answers {
         for member @ Member { node, .. } in members {
             let asked = match (self.staged.remove(&node.uid), earlier.remove(&node.uid)) {
                 (Some(mut new), old) => {
-                    (new.occasion, new.joined_at) =
-                        self.occasion(member, old.as_deref(), round.now);
+                    new.occasion = self.occasion(member, old.as_deref(), round.now);
                     Some(new.succeeding(old.as_deref(), node).into())
                 }
                 (None, old) => old,
@@ -147,28 +146,25 @@ impl Answers {
         is_fresh
     }
 
-    /// Why a node has been asked about again, and when it joined.
-    fn occasion(
-        &self,
-        member: &Member,
-        old: Option<&Asked>,
-        now: UnixTime,
-    ) -> (Occasion, Option<UnixTime>) {
-        let is_same_policy = self.is_complete();
-        let joined_at = old.map_or(Some(now), |old| old.joined_at).filter(|_| is_same_policy);
-        // A new leader cannot tell why an answer differs, so it trusts only nodes that are out now.
-        let is_maintenance = match self.has_any() {
-            true => is_same_policy && member.is_in_maintenance(now),
-            false => member.node.cordon == Some(Cordon::Ours),
-        };
-        let occasion = if is_maintenance {
+    /// Why a node has been asked about again.
+    fn occasion(&self, member: &Member, old: Option<&Asked>, now: UnixTime) -> Occasion {
+        if !self.has_any() {
+            // A new leader cannot tell why an answer differs, so it trusts only nodes that are out now.
+            let is_out = member.node.cordon == Some(Cordon::Ours);
+            return if is_out { Occasion::Maintenance } else { Occasion::Other };
+        }
+        let earlier = old.and_then(|old| old.features.as_ref());
+        let has_lost_features =
+            earlier.is_some_and(|it| it.objects().count() > member.features.objects().count());
+        if !self.is_complete() || has_lost_features {
+            Occasion::Other
+        } else if member.is_in_maintenance(now) {
             Occasion::Maintenance
-        } else if joined_at.is_some_and(|at| now < at + JOINING_SECONDS) {
+        } else if now < member.node.created + JOINING_SECONDS {
             Occasion::Joining
         } else {
             Occasion::Other
-        };
-        (occasion, joined_at)
+        }
     }
 
     fn ask(
@@ -201,7 +197,6 @@ impl Answers {
             outcome,
             former: BTreeMap::new(),
             occasion: Occasion::default(),
-            joined_at: None,
             version: self.version,
             node: has_read.0.then_some(request.node),
             features: has_read.1.then_some(request.features),

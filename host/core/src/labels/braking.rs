@@ -37,23 +37,23 @@ impl<'a> Braking<'a> {
     pub fn new(drafts: &[&'a Draft], brake: &mut Brake, context: Context) -> Self {
         brake.expire(context.now);
         let earlier = engaged_subjects(brake);
-        let is_engaged =
-            |it: &Wanted| it.subject.as_ref().is_some_and(|it| earlier.contains_key(it));
-        // Doubt does not take a change out of the brake, or the brake would be off when the doubt goes.
-        let (partial, mut sure): (Vec<_>, Vec<_>) = wanted(drafts, &earlier, context)
-            .partition(|it| it.change.doubt.is_some() && !is_engaged(it));
-        count_narrow_taints_together(&mut sure, &earlier, context);
-        let reaches = engage(&sure, drafts, brake, context);
+        let mut all: Vec<_> = wanted(drafts, &earlier, context).collect();
+        exempt_expected(&mut all, &earlier);
+        count_narrow_taints_together(&mut all, &earlier, context);
+        let reaches = engage(&all, drafts, brake, context);
 
         let (engaged, mut groups) = (engaged_subjects(brake), BTreeMap::<_, Vec<_>>::new());
-        for wanted in partial {
-            let Change { policy, doubt, .. } = wanted.change.clone();
-            let cause = Cause::Partial { policy, why: doubt.unwrap_or_default() };
-            groups.entry(cause).or_default().push(wanted);
-        }
-        for wanted in sure {
-            if let Some(subject) = held_by(&wanted, &engaged) {
-                groups.entry(Cause::Brake(subject.clone())).or_default().push(wanted);
+        for wanted in all {
+            let Change { policy, doubt, .. } = wanted.change;
+            let is_braked = wanted.subject.as_ref().is_some_and(|it| engaged.contains_key(it));
+            let cause = match doubt {
+                Some(why) if !is_braked => {
+                    Some(Cause::Partial { policy: policy.clone(), why: why.clone() })
+                }
+                _ => held_by(&wanted, &engaged).cloned().map(Cause::Brake),
+            };
+            if let Some(cause) = cause {
+                groups.entry(cause).or_default().push(wanted);
             } else if let Some((subject, reach)) =
                 wanted.subject.and_then(|subject| reaches.get_key_value(&subject))
                 && context.is_enforcing
@@ -83,8 +83,7 @@ fn engaged_subjects(brake: &Brake) -> EngagedSubjects {
     all.filter_map(|(name, engaged)| Some((Subject::parse(name)?, engaged.clone()))).collect()
 }
 
-/// Every change, with its subject. What a node's own maintenance has changed has none, unless the
-/// brake is engaged for it already.
+/// Every change, with its subject.
 fn wanted<'a>(
     drafts: &[&'a Draft],
     engaged: &EngagedSubjects,
@@ -92,17 +91,44 @@ fn wanted<'a>(
 ) -> impl Iterator<Item = Wanted<'a>> {
     drafts.iter().flat_map(move |&draft| {
         draft.changes.iter().enumerate().map(move |(place, change)| {
-            let subject = Subject::of(change, draft, context.view).map(|subject| {
-                let is_pooled = subject.key.kind.is_taint()
-                    && !engaged.contains_key(&subject)
-                    && engaged.contains_key(&Subject::any_taint());
-                if is_pooled { Subject::any_taint() } else { subject }
-            });
-            let subject = subject
-                .filter(|it| change.occasion != Occasion::Maintenance || engaged.contains_key(it));
+            let subject = counted_under(change, draft, engaged, context);
             Wanted { draft, change, place, subject }
         })
     })
+}
+
+/// None if the brake does not count the change. A subject that is engaged keeps all its changes,
+/// or the brake would be off as soon as they were in doubt, or had no dependent.
+fn counted_under(
+    change: &Change,
+    draft: &Draft,
+    engaged: &EngagedSubjects,
+    context: Context,
+) -> Option<Subject> {
+    let subject = Subject::of(change)?;
+    if engaged.contains_key(&subject) {
+        return Some(subject);
+    }
+    if subject.key.kind.is_taint() && engaged.contains_key(&Subject::any_taint()) {
+        return Some(Subject::any_taint());
+    }
+    let is_harmless =
+        || subject.is_addition && leaving(change, draft, context.view).next().is_none();
+    (change.doubt.is_none() && !is_harmless()).then_some(subject)
+}
+
+/// The changes to a subject are not counted if each comes from a node's own maintenance or from its
+/// joining. If other nodes would change too, the cause is not the nodes' own.
+fn exempt_expected(all: &mut [Wanted], engaged: &EngagedSubjects) {
+    let unexpected = all.iter().filter(|Wanted { change, .. }| match change.occasion {
+        Occasion::Maintenance => false,
+        Occasion::Joining => change.from.is_some(),
+        Occasion::Other => true,
+    });
+    let counted: BTreeSet<_> = unexpected.filter_map(|wanted| wanted.subject.clone()).collect();
+    for wanted in all {
+        wanted.subject.take_if(|it| !counted.contains(it) && !engaged.contains_key(it));
+    }
 }
 
 /// A taint that is wide by itself is held by itself. The rest share one count.
@@ -139,7 +165,11 @@ fn engage(
     brake.release_unless(|name, Engaged { policy, .. }| {
         let Some(subject) = Subject::parse(name) else { return false };
         let carriers = drafts.iter().filter(|it| subject.key.value_on(&it.node).is_some()).count();
-        let is_unknown = carriers > 0 && unsure_of(&subject, policy) == carriers;
+        let is_unknown = if subject.is_addition || subject.key.kind.is_taint() {
+            !drafts.iter().any(|draft| draft.has_answer_of(policy))
+        } else {
+            carriers > 0 && unsure_of(&subject, policy) == carriers
+        };
         by_subject.contains_key(&subject) || unheard.contains(policy) || is_unknown
     });
 
@@ -168,7 +198,10 @@ fn engage(
         }
 
         let nodes: HashSet<_> = changes.iter().map(|wanted| &wanted.draft.node.uid).collect();
-        let concerned = view.nodes.iter().filter(|node| subject.concerns(node, view));
+        let concerned = view
+            .nodes
+            .iter()
+            .filter(|node| nodes.contains(&node.uid) || subject.concerns(node, view));
         let reach = Reach {
             unsure: if subject.is_addition { 0 } else { unsure_of(subject, policy) },
             ..brake.reach(&name, &nodes, concerned.map(|node| &node.uid))

@@ -114,13 +114,17 @@ impl Draft {
         Node { labels: kept.iter().chain(set).collect(), ..Node::clone(&self.node) }
     }
 
+    pub fn has_answer_of(&self, policy: &Text) -> bool {
+        self.speakers.iter().any(|(speaker, _)| speaker == policy)
+    }
+
     /// Whether the node has this label, and the policy cannot say that it should keep it.
     pub fn is_unsure_of(&self, key: &Key, policy: &Text) -> bool {
         let is_doubted =
             || self.changes.iter().any(|change| change.key == *key && change.doubt.is_some());
         !key.kind.is_taint()
             && key.value_on(&self.node).is_some()
-            && (self.speakers.iter().all(|(speaker, _)| speaker != policy) || is_doubted())
+            && (!self.has_answer_of(policy) || is_doubted())
     }
 
     fn settle(

@@ -11,8 +11,8 @@ use super::holds::{self, Context};
 use super::problems::Problems;
 use super::tracking::Tracked;
 use super::{
-    DaemonSet, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD, Options,
-    Problem, Proposal, Write,
+    Change, DaemonSet, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD,
+    Options, Problem, Proposal, Write,
 };
 use crate::UnixTime;
 use crate::brake::{Approvals, Brake};
@@ -65,7 +65,7 @@ pub struct Fleet {
     tracked: Interner<Tracked>,
 }
 
-/// Nothing in it may be written until the brake is stored.
+/// Only its routine writes may be made before the brake is stored.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub writes: Vec<Arc<Write>>,
@@ -132,7 +132,6 @@ impl Fleet {
             is_incomplete: plan.unheard.iter().any(is_awaited),
         };
         let mut verdict = holds::judge(&selected, brake, context);
-        plan.is_missing_harmless = self.is_missing_harmless(view, &drafts);
         (plan.holds, plan.search) = (verdict.holds, verdict.search);
         plan.awaits_search = verdict.awaits_search;
         self.searches.forget_old_unless(|key| plan.holds.iter().any(|it| it.keys.contains(key)));
@@ -145,6 +144,7 @@ impl Fleet {
             plan.count(member);
         }
         plan.problems = self.problems();
+        plan.is_missing_harmless = self.is_missing_harmless(view);
         alarms.extend(self.policies.iter().filter_map(|(_, answers)| answers.retry_at()));
         plan.again_at = alarms.into_iter().filter(|at| *at > now).min();
         plan
@@ -170,14 +170,18 @@ impl Fleet {
         self.searches.expire(UnixTime::MAX);
     }
 
-    /// Whether each policy whose input is missing has answered without it, and nothing would move.
-    fn is_missing_harmless(&self, view: &View, drafts: &[Option<Arc<Draft>>]) -> bool {
-        let mut changes = drafts.iter().flatten().flat_map(|draft| &draft.changes);
-        let mut affected = self.policies.iter().filter(|(name, _)| view.missing.contains_key(name));
+    /// Whether each policy whose input is missing has answered without it, and no key would move for that.
+    fn is_missing_harmless(&self, view: &View) -> bool {
+        let has_answered = |(name, answers): &(Text, Answers)| {
+            view.missing.get(name).is_none_or(|missing| answers.has_answered_without(missing))
+        };
+        let follows_from_it = |(change, _): (&Change, bool)| {
+            change.doubt.is_some() && change.doubt.as_ref() == view.missing.get(&change.policy)
+        };
+        let writes = self.members.iter().filter(|it| it.is_selected).flat_map(|it| &it.write);
         !view.missing.is_empty()
-            && affected.all(|(_, answers)| answers.is_complete() && !answers.has_failures())
-            && !changes
-                .any(|it| it.doubt.is_some() && it.doubt.as_ref() == view.missing.get(&it.policy))
+            && self.policies.iter().all(has_answered)
+            && !writes.flat_map(|write| write.changes()).any(follows_from_it)
     }
 
     pub(super) fn follow(&mut self, view: &View, now: UnixTime) {

@@ -97,8 +97,10 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
         }
         verdict.holds.push(hold);
     }
-    let undecided = engaged.iter().filter(|(_, it)| it.dependents.is_empty());
-    verdict.search.extend(undecided.filter_map(|(name, _)| Some(Subject::parse(name)?.key)));
+    let is_undecided = |subject: &&Subject| {
+        engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
+    };
+    verdict.search.extend(reaches.keys().filter(is_undecided).map(|it| it.key.clone()));
     if !context.is_incomplete && !verdict.awaits_search {
         review.finish();
     }

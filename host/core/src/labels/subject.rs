@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::answers::Occasion;
 use super::{Change, DaemonSet, Draft, Key, Kind, View};
 use crate::node::{Node, TaintEffect};
 use crate::quantity;
@@ -22,13 +21,11 @@ pub struct Subject {
 
 impl Subject {
     /// None if the change can take nothing away from anyone.
-    pub(super) fn of(change: &Change, draft: &Draft, view: &View) -> Option<Self> {
-        let is_expected = change.occasion == Occasion::Joining || change.is_repair;
+    pub(super) fn of(change: &Change) -> Option<Self> {
         let is_guarded = match (change.key.kind, &change.from, &change.to) {
-            (Kind::Label, Some(_), _) | (Kind::Resource, Some(_), None) => true,
-            (Kind::Label, None, _) => !is_expected && leaving(change, draft, view).next().is_some(),
+            (Kind::Label, ..) => !change.is_repair,
+            (Kind::Resource, Some(_), None) | (NO_EXECUTE, _, Some(_)) => true,
             (Kind::Resource, Some(from), Some(to)) => quantity::parse(to) < quantity::parse(from),
-            (NO_EXECUTE, _, Some(_)) => change.occasion != Occasion::Joining,
             _ => false,
         };
         let is_addition = change.key.kind == Kind::Label && change.from.is_none();

@@ -93,6 +93,11 @@ impl Write {
         self.draft.relabelled()
     }
 
+    /// Whether it only gives a node its first keys, or puts back keys that someone has removed.
+    pub fn is_routine(&self) -> bool {
+        self.changes().all(|(change, is_held)| is_held || change.is_routine)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lists.is_empty() && self.held.len() == self.draft.changes.len()
     }

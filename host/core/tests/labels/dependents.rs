@@ -151,6 +151,60 @@ fn what_a_nodes_own_maintenance_changes_is_not_braked_and_an_edit_after_it_is() 
 }
 
 #[test]
+fn a_new_leader_expects_a_change_on_a_node_that_is_out_only_if_no_other_has_it() {
+    for (losing, held) in [(2, 0), (3, 3)] {
+        let mut cluster =
+            Cluster::new((0..3).map(|n| node(n, if n < losing { &[KEY] } else { &[] })));
+        cluster.edit_nodes(|node| node.cordon = (&*node.name != "0002").then_some(Cordon::Ours));
+        assert_eq!(cluster.plan(|_, _| Ok(())).counts.held, held);
+    }
+}
+
+#[test]
+fn a_node_feature_that_disappears_is_no_part_of_a_nodes_maintenance() {
+    let mut cluster = Cluster::carrying(20);
+    cluster.edit_nodes(|node| node.cordon = Some(Cordon::Theirs));
+    cluster.publish("own");
+    let own = cluster.view.features.clone();
+    cluster.publish("vendor");
+    cluster.view.features.extend(own.clone());
+    cluster.plan(from_features(&[KEY]));
+    cluster.view.features = own;
+    assert_eq!(cluster.replan(&from_features(&[])).counts.held, 20);
+}
+
+#[test]
+fn a_change_in_doubt_stays_held_when_a_search_lets_the_others_go() {
+    let mut cluster = Cluster::new((0..20).map(|n| node(n, &[OTHER])));
+    let script =
+        |n, answer: &mut Answer| if n == 0 { answer.partial("", "unsure") } else { Ok(()) };
+    let first = cluster.plan(script);
+    cluster.find(&first, &[]);
+    let plan = cluster.replan(&script);
+    assert_eq!((plan.counts.held, plan.writes.len()), (1, 19));
+}
+
+#[test]
+fn no_search_is_wanted_for_a_policy_that_has_been_turned_off() {
+    let mut cluster = Cluster::new((0..20).map(|n| node(n, &[OTHER])));
+    assert_eq!(cluster.plan(|_, _| Ok(())).search.len(), 1);
+    assert_eq!(cluster.plan_as(Stance::Off).search.len(), 0);
+}
+
+#[test]
+fn what_is_missing_is_waited_for_until_answers_without_it_change_nothing() {
+    let mut cluster = Cluster::carrying(1);
+    cluster.plan(|_, answer| set(answer, &[KEY]));
+    cluster.view.missing.insert("nfd".into(), "the rules have gone".into());
+    assert!(!cluster.plan_as(Stance::Waiting).is_missing_harmless, "its answers are older");
+
+    let plan = cluster.plan(|_, _| Ok(()));
+    assert_eq!((plan.is_missing_harmless, plan.counts.held), (false, 1));
+    cluster.view.nodes[0] = node(0, &[]);
+    assert!(cluster.replan(&|_, _| Ok(())).is_missing_harmless);
+}
+
+#[test]
 fn an_addition_that_makes_a_daemon_set_leave_is_held_except_on_nodes_that_join() {
     for (operator, values, held) in
         [("DoesNotExist", "[]", 20), ("NotIn", r#"["1"]"#, 20), ("NotIn", r#"["2"]"#, 0)]
@@ -163,7 +217,10 @@ fn an_addition_that_makes_a_daemon_set_leave_is_held_except_on_nodes_that_join()
             daemon_set.affinity = Some(NodeSelector::from_json(json.clone()).unwrap());
             cluster
         };
-        assert_eq!(cluster().plan(|_, answer| set(answer, &[KEY])).counts.held, held, "{term}");
+        let mut edited = cluster();
+        assert_eq!(edited.plan(|_, answer| set(answer, &[KEY])).counts.held, held, "{term}");
+        edited.view.daemon_sets.clear();
+        assert_eq!(edited.replan(&from_features(&[KEY])).counts.held, held, "it is being replaced");
 
         let mut growing = cluster();
         let on_new = |n, answer: &mut Answer| match n {
@@ -172,7 +229,12 @@ fn an_addition_that_makes_a_daemon_set_leave_is_held_except_on_nodes_that_join()
             _ => Ok(()),
         };
         growing.plan(on_new);
-        growing.view.nodes.extend((20..50).map(|n| node(n, &[])));
+        let joining = |n| Node { created: 0, ..Node::clone(&node(n, &[])) }.into();
+        growing.view.nodes.extend((20..50).map(joining));
+        // The leader changes before their features arrive.
+        growing.restart();
+        growing.plan(from_features(&[]));
+        growing.publish("first");
         let plan = growing.replan(&on_new);
         assert_eq!((plan.counts.held, plan.writes.len()), (0, 30), "{term}");
     }

@@ -46,6 +46,7 @@ fn node(n: usize, keys: &[&str]) -> Arc<Node> {
         uid: n.to_string().as_str().into(),
         labels: keys.iter().map(|key| (*key, "1")).collect(),
         annotations: list.into_iter().collect(),
+        created: -86_400,
         ..Node::default()
     })
 }

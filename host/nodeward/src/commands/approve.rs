@@ -59,7 +59,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     for job in approved.iter().map(|hold| job_of(&hold.digest)).collect::<BTreeSet<_>>() {
         if state.mode_of(job) == Some(Mode::Observe) {
             output::warn(&format!(
-                "the controller only observes {job}; it writes these once it enforces"
+                "the job behind the holds of {job} only observes; the approval waits until it enforces"
             ));
         }
     }

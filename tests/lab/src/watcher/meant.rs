@@ -45,14 +45,12 @@ impl Meant {
 
     pub fn node(&mut self, node: &Value, is_deleted: bool) -> Option<String> {
         let (uid, labels) = (text(&node["metadata"]["uid"]), &node["metadata"]["labels"]);
-        // A new leader takes a change on a node that is out for the work of its maintenance. The budget keeps that narrow.
-        let is_out = node["metadata"]["annotations"].get("nodeward.io/drain-slot").is_some();
         let mut loss = None;
         if labels.get(USED_LABEL).is_some() && !is_deleted {
             if self.carriers.insert(uid.clone()) {
                 self.most_carriers = self.carriers.len();
             }
-        } else if self.carriers.remove(&uid) && !is_deleted && !is_out && self.most_carriers > 1 {
+        } else if self.carriers.remove(&uid) && !is_deleted && self.most_carriers > 1 {
             loss = self.unless_approved(
                 Loss::Label,
                 node,

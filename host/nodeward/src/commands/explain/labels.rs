@@ -83,7 +83,7 @@ pub fn explain(world: &LabelsWorld, node: &str, rule: Option<&str>) -> Option<La
             .collect(),
         policy_errors: world.scene.policy_errors(),
         keys: keys(member, why_held),
-        holds: holds.into_iter().map(|hold| world.as_shown(hold)).collect(),
+        holds,
         problems,
         ..LabelsExplanation::default()
     };

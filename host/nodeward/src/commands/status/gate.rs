@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use nodeward_api::{HoldStatus, HostState, InputVersion, Mode, PolicyStatus};
 use nodeward_cluster::{ApiError, Client, Collection, list_all, list_version};
 use nodeward_controller::policies::{PolicyObject, config_maps};
-use nodeward_core::brake::job_of;
+use nodeward_core::brake::{Reason, job_of};
 use tokio::time::Instant;
 
 use super::Status;
@@ -196,13 +196,18 @@ fn none_is_held<'a>(
     if host.observed_generation != *generation {
         return not_yet("the controller has not seen the latest approval");
     }
-    let held = holds.filter(|it| is_enforced(host, &it.digest) && !approvals.contains(&it.digest));
-    let lines = held.map(|HoldStatus { message, digest, .. }| {
+    let held: Vec<_> = holds
+        .filter(|it| is_enforced(host, &it.digest) && !approvals.contains(&it.digest))
+        .collect();
+    let lines = held.iter().map(|HoldStatus { message, digest, .. }| {
         format!("\n  {}; fix the cause, or run: nodeward approve {digest}", output::inline(message))
     });
-    match lines.collect::<String>() {
-        lines if lines.is_empty() => Ok(()),
-        lines => Err(Closed::Failed(format!("changes are held:{lines}"))),
+    let why = format!("changes are held:{}", lines.collect::<String>());
+    // A partial answer often ends by itself, as when a node's worker is restarted.
+    match held.iter().all(|hold| hold.reason == Reason::Partial.name()) {
+        _ if held.is_empty() => Ok(()),
+        true => not_yet(why),
+        false => Err(Closed::Failed(why)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use nodeward_api::{HoldStatus, LabelsStatus, Problem};
+use nodeward_api::{LabelsStatus, Problem};
 use nodeward_controller::blocking;
 use nodeward_controller::labels::{Config, NamespaceObject, Objects, Search, missing, resume};
 use nodeward_controller::objects::{FeatureDecoder, decode_placement};
@@ -70,8 +70,9 @@ impl LabelsWorld {
             return Ok(None);
         }
 
-        // Whether a change is wide depends on every node, unless the controller has judged it.
-        let only = reader.only.as_deref().filter(|_| stored.is_some() && !is_edited);
+        // A hold depends on every node. So one node will do only if the controller holds nothing.
+        let is_clear = stored.as_ref().is_some_and(|status| status.holds.is_empty()) && !is_edited;
+        let only = reader.only.as_deref().filter(|_| is_clear);
         let mut live = match &reader.client {
             Some(client) => {
                 Objects::list(client, &config, only.filter(|name| check_label_value(name).is_ok()))
@@ -161,17 +162,6 @@ impl LabelsWorld {
     pub fn frozen(&self) -> impl Iterator<Item = Problem> {
         let problems = self.stored.iter().flat_map(|status| &status.problems);
         problems.filter(|problem| problem.reason == KEY_FLAPPING).cloned()
-    }
-
-    /// If only one node was planned for, the controller's hold has the digest that can be approved.
-    pub fn as_shown(&self, hold: HoldStatus) -> HoldStatus {
-        let shown = self.stored.iter().filter(|_| self.anyway.is_none()).flat_map(|it| &it.holds);
-        let mut alike = shown.filter(|it| (&it.reason, &it.policy) == (&hold.reason, &hold.policy));
-        let is_same = |it: &&HoldStatus| match &*hold.reason {
-            "Brake" => it.keys.first() == hold.keys.first(),
-            _ => it.message == hold.message,
-        };
-        alike.find(is_same).cloned().unwrap_or(hold)
     }
 }
 
