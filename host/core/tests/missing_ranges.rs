@@ -112,17 +112,25 @@ fn a_node_waits_for_its_missing_range_until_that_is_back_replaced_or_approved() 
 }
 
 #[test]
-fn an_unused_range_is_forgotten_by_itself_unless_its_crd_went_too() {
-    for (has_crd, in_the_end) in [(true, "10.0.0.0/24"), (false, "ClusterCIDRMissing")] {
+fn an_unused_range_is_forgotten_by_itself_unless_its_crd_went_too_or_a_node_has_waited() {
+    for (has_crd, has_waited, in_the_end) in [
+        (true, false, "10.0.0.0/24"),
+        (false, false, "ClusterCIDRMissing"),
+        (true, true, "ClusterCIDRMissing"),
+    ] {
         let other = range("other", "10.0.0.0/16", 24);
-        let mut allocator =
-            Allocator::new(vec![range("gpu", "10.1.0.0/16", 24), other.clone()], vec![]);
+        let ranges = vec![range("gpu", "10.1.0.0/16", 24), other.clone()];
+        let mut allocator = Allocator::new(ranges, Vec::new());
         allocator.pass(0);
         allocator.set_ranges(vec![other]);
-        allocator.view.nodes.push(node("a"));
-        assert_eq!(allocator.pass(0), "ClusterCIDRMissing");
+        allocator.pass(0);
         assert_eq!(allocator.last.again_at, Some(COOL_DOWN));
+
         allocator.has_crd = has_crd;
+        allocator.view.nodes.push(node("a"));
+        if has_waited {
+            assert_eq!(allocator.pass(1), "ClusterCIDRMissing");
+        }
         assert_eq!(allocator.pass(COOL_DOWN), in_the_end);
     }
 }

@@ -18,7 +18,8 @@ pub struct KnownRange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Missing {
     pub since: UnixTime,
-    /// Nodes held blocks from it, or its CRD went too. Any other is forgotten after [`COOL_DOWN`].
+    /// Nodes held blocks from it, a node has waited for it, or its CRD went too. Any other range is
+    /// forgotten after [`COOL_DOWN`].
     pub needs_approval: bool,
 }
 
@@ -73,6 +74,14 @@ impl Ledger {
 
     pub fn missing_ranges(&self) -> impl Iterator<Item = &KnownRange> {
         self.ranges.iter().filter(|known| known.missing.is_some())
+    }
+
+    /// A node waits for this range, so time alone must not end its hold.
+    pub(super) fn require_approval(&mut self, range: &str) {
+        let known = self.ranges.iter_mut().find(|known| *known.range.name == *range);
+        if let Some(KnownRange { missing: Some(missing), .. }) = known {
+            missing.needs_approval = true;
+        }
     }
 
     pub(super) fn known_services(&self) -> impl Iterator<Item = Prefix> {

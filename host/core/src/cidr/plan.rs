@@ -191,8 +191,10 @@ pub fn plan(
             }
             Verdict::Wait(wait) => {
                 plan.setbacks.add(node, wait, earlier, now);
-                if let Wait::PolicyFailed(error) = wait {
-                    plan.failures.push(error.clone());
+                match wait {
+                    Wait::PolicyFailed(error) => plan.failures.push(error.clone()),
+                    Wait::RangeMissing(range) => plan.ledger.require_approval(range),
+                    Wait::NoRanges | Wait::NoRoom(_) | Wait::NoPolicy(_) => {}
                 }
                 plan.decisions.push(decision);
             }
@@ -213,7 +215,7 @@ pub fn plan(
     let ask_at = ask_at.filter(|_| !is_full);
     plan.ledger.cooling = book.still_cooling().cloned().collect();
     let cooled = plan.ledger.cooling.iter().map(|entry| entry.until);
-    plan.again_at = cooled.chain(ledger.expiries()).chain(ask_at).min();
+    plan.again_at = cooled.chain(plan.ledger.expiries()).chain(ask_at).min();
     plan
 }
 

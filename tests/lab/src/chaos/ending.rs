@@ -76,18 +76,18 @@ impl World<'_> {
             "honest: {status}"
         );
         let plan = self.lab.nodeward(["plan", "-o", "json"]).json();
-        for (job, list) in
-            [("cidr", "assignments"), ("cidr", "holds"), ("labels", "changes"), ("labels", "holds")]
-        {
+        for (job, list) in [
+            ("cidr", "assignments"),
+            ("cidr", "holds"),
+            ("labels", "changes"),
+            ("labels", "holds"),
+            ("sriov", "changes"),
+            ("sriov", "holds"),
+        ] {
             assert_eq!(plan[job][list], json!([]), "honest: `plan` has {list} for {job}");
         }
-        let rollout =
-            |report: &Value| (report["sriov"]["target"].clone(), report["sriov"]["nodes"].clone());
-        assert_eq!(
-            rollout(&plan),
-            rollout(&status),
-            "honest: `plan` and `status` differ on SR-IOV"
-        );
+        let [planned, reported] = [&plan, &status].map(|report| &report["sriov"]["target"]);
+        assert_eq!(planned, reported, "honest: `plan` and `status` differ on the SR-IOV target");
     }
 
     async fn undone(&self) -> Option<String> {

@@ -8,8 +8,7 @@ use nodeward_api::AddressLedger;
 use nodeward_controller::cidr::{Config, Objects, read_ledger};
 use nodeward_controller::objects::{ClusterCidrObject, NodeDecoder, ServiceCidrObject};
 use nodeward_controller::policies::{Cast, Running};
-use nodeward_core::brake::Brake;
-use nodeward_core::cidr::{Cidr, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
+use nodeward_core::cidr::{Cidr, JOB, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
 use nodeward_core::node::Node;
 
 use super::{Edition, Reader, Staged, World, lay_over};
@@ -59,7 +58,8 @@ impl CidrWorld {
         let mut ledger = stored.settled(&[], &view.nodes, reader.now);
         // Whether the CRD has gone matters only to how long a hold lasts.
         ledger.note_ranges(&view, true, reader.now);
-        let unapproved = ledger.review(&mut Brake::default(), &reader.approvals);
+        let mut brake = reader.brake(JOB).await?.unwrap_or_default();
+        let unapproved = ledger.review(&mut brake, &reader.approvals);
         Ok(Self {
             config,
             objects,
