@@ -167,26 +167,28 @@ fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_
 #[test]
 fn force_frees_the_slot_of_a_node_that_refuses_every_patch() {
     scenario(async |lab| {
-        cluster(lab, &["a", "b"], json!({})).await;
+        cluster(lab, &["a", "b"], json!({"maxUnavailable": 2})).await;
+        lab.allow_cordons(2);
         let _controller = draining(lab, "").await;
         ask(lab, &["a"]).await;
         drained(lab, "a").await;
 
         let proxy = lab.another_proxy().await;
-        let _refusals = [&lab.proxy, &proxy]
+        let refusals = [&lab.proxy, &proxy]
             .map(|proxy| proxy.inject(Fault::Fail(422), |request| request.writes(NODES)));
         let kubeconfig = lab.plane.kubeconfig_via(&proxy.url, User::Admin);
         let force = |node: &str| {
             offline(&format!("release {node} --force --kubeconfig={}", kubeconfig.display()), "")
         };
         assert_says(force("a").ok(), &["Abandoned", "may stay cordoned", "Released"]);
-        no_slots(lab).await;
 
-        // The cordon itself is refused.
-        edit_pool(lab, json!({"maxUnavailable": 2})).await;
+        // The next node gets the slot, and its cordon is refused too.
         ask(lab, &["b"]).await;
-        pool_status(lab, "b has a slot", |status| status["slots"][0]["node"] == "b").await;
+        says(lab, "b", "RequestFailed").await;
         assert_says(force("b").ok(), &["never cordoned"]);
+
+        drop(refusals);
         no_slots(lab).await;
+        assert!(!is_cordoned(lab, "a").await && !is_cordoned(lab, "b").await);
     });
 }
