@@ -5,6 +5,7 @@
 
 pub mod brake;
 pub mod cidr;
+pub mod daemon_set;
 pub mod drain;
 mod fast;
 pub mod label_selector;

@@ -41,6 +41,11 @@ impl NodeSelector {
         &self.json
     }
 
+    /// Whether any requirement is about this label.
+    pub fn mentions(&self, label: &str) -> bool {
+        self.terms.iter().flatten().any(|requirement| requirement.label.as_deref() == Some(label))
+    }
+
     /// The number of requirements in the longest term that the node meets, or none if it is not
     /// selected. No terms at all select every node; an empty term selects none.
     pub fn matches(&self, node: &Node) -> Option<usize> {

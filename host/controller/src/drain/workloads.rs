@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, list_all};
-use nodeward_core::drain::{Attachment, Claim, DaemonSet, DisruptionBudget, Pod, Workloads};
+use nodeward_core::daemon_set::DaemonSet;
+use nodeward_core::drain::{Attachment, Claim, DisruptionBudget, Pod, Workloads};
 
 use crate::objects::{
     PodDecoder, decode_attachment, decode_claim, decode_daemon_set, decode_disruption_budget,

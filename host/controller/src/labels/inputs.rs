@@ -8,20 +8,21 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::NodeFeature;
 use nodeward_cluster::{ApiError, Cache, Client, Collection, NotSynced, Snapshot, list_all};
-use nodeward_core::labels::{self, FeatureObject, View};
+use nodeward_core::daemon_set;
+use nodeward_core::labels::{FeatureObject, View};
 use nodeward_core::node::Node;
 use nodeward_core::text::Pairs;
 use serde::Deserialize;
 
 use super::Config;
-use crate::objects::{FeatureDecoder, Meta, decode, decode_placement};
+use crate::objects::{FeatureDecoder, Meta, decode, decode_daemon_set};
 
 /// Each list is whole, and by namespace and name.
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub features: Vec<Arc<FeatureObject>>,
-    pub daemon_sets: Vec<Arc<labels::DaemonSet>>,
+    pub daemon_sets: Vec<Arc<daemon_set::DaemonSet>>,
     /// Only if a selector needs them.
     pub namespaces: Vec<Arc<NamespaceObject>>,
 }
@@ -36,7 +37,7 @@ pub struct NamespaceObject {
 pub struct Caches {
     nodes: Cache<Node>,
     features: Cache<FeatureObject>,
-    daemon_sets: Cache<labels::DaemonSet>,
+    daemon_sets: Cache<daemon_set::DaemonSet>,
     namespaces: Option<Cache<NamespaceObject>>,
 }
 
@@ -54,7 +55,7 @@ impl Caches {
         Self {
             nodes: nodes.clone(),
             features: Cache::start(client, node_features(), move |json| decoder.decode(json)),
-            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_placement),
+            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_daemon_set),
             namespaces: config.namespace_selector.is_some().then(namespaces),
         }
     }
@@ -107,7 +108,7 @@ impl Objects {
         objects.features = list_all(client, &features, |json| decoder.decode(json).into()).await?;
         let daemon_sets = Collection::of::<DaemonSet>();
         objects.daemon_sets =
-            list_all(client, &daemon_sets, |json| decode_placement(json).into()).await?;
+            list_all(client, &daemon_sets, |json| decode_daemon_set(json).into()).await?;
         if config.namespace_selector.is_some() {
             let namespaces = Collection::of::<Namespace>();
             objects.namespaces =

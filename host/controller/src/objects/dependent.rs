@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nodeward_core::labels::{DaemonSet, Key, Kind};
-use nodeward_core::selector::NodeSelector;
+use nodeward_core::labels::{Key, Kind};
 use nodeward_core::text::{Text, printable};
 use serde_json::Value;
 
@@ -37,26 +36,6 @@ impl Dependent {
         let resources =
             resources.into_iter().map(|name| Key { kind: Kind::Resource, name: name.into() });
         Self { name: name_of(kind, &object), keys: labels.chain(resources).collect() }
-    }
-}
-
-/// Despite its name, a DaemonSet's controller enforces required affinity on running pods too.
-pub fn decode_placement(json: &str) -> DaemonSet {
-    let object: Value = serde_json::from_str(json).unwrap_or_default();
-    let pod = &object["spec"]["template"]["spec"];
-    let (selector, required) = (&pod["nodeSelector"], &pod["affinity"]["nodeAffinity"][REQUIRED]);
-    let affinity = (!required.is_null()).then(|| NodeSelector::from_json(required.to_string()));
-    let affinity = affinity.transpose();
-    let pairs = selector.as_object().into_iter().flatten();
-    DaemonSet {
-        name: name_of("DaemonSet", &object),
-        keys: affinity
-            .is_ok()
-            .then(|| names(selector).chain(terms(required)).map(Text::from).collect()),
-        node_selector: pairs
-            .map(|(key, value)| (&**key, value.as_str().unwrap_or_default()))
-            .collect(),
-        affinity: affinity.unwrap_or_default(),
     }
 }
 

@@ -19,7 +19,7 @@ use nodeward_core::text::{Interner, Pairs};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use dependent::{Dependent, decode_placement};
+pub use dependent::Dependent;
 pub(crate) use drain::Stored;
 pub use drain::{PoolObject, RequestObject};
 pub use features::FeatureDecoder;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, Toleration, VFS_CHANGING};
+use nodeward_core::daemon_set::Toleration;
+use nodeward_core::drain::{DisruptionBudget, Pod, PodPhase, PodShape, VFS_CHANGING};
 use nodeward_core::label_selector::LabelSelector;
 use nodeward_core::node::TaintEffect;
 use nodeward_core::quantity;

@@ -1,8 +1,9 @@
-//! What a drain reads besides pods: DaemonSets, and volumes.
+//! DaemonSets, and the volumes that a drain waits for.
 
 use std::collections::BTreeMap;
 
-use nodeward_core::drain::{Attachment, Claim, DaemonSet, Toleration};
+use nodeward_core::daemon_set::{DaemonSet, Toleration};
+use nodeward_core::drain::{Attachment, Claim};
 use nodeward_core::selector::NodeSelector;
 use serde::Deserialize;
 use serde_json::Value;
@@ -37,15 +38,20 @@ struct PodSpec {
     tolerations: Vec<Toleration>,
 }
 
-/// One that cannot be read is taken to want every node.
 pub fn decode_daemon_set(json: &str) -> DaemonSet {
-    let Wire::<DaemonSetSpec> { metadata, spec } = Wire::read(json);
-    let PodSpec { node_selector, affinity, tolerations } = spec.template.spec;
+    let (metadata, pod) = match decode::<Wire<DaemonSetSpec>>(json) {
+        Ok(Wire { metadata, spec }) => (metadata, Some(spec.template.spec)),
+        Err(unreadable) => (unreadable.meta, None),
+    };
+    let is_decoded = pod.is_some();
+    let PodSpec { node_selector, affinity, tolerations } = pod.unwrap_or_default();
     let required = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let required_affinity = NodeSelector::from_json(required.to_string()).ok();
     DaemonSet {
         name: format!("{}/{}", metadata.namespace, metadata.name).into(),
+        is_unreadable: !is_decoded || (required_affinity.is_none() && !required.is_null()),
         node_selector: node_selector.into_iter().collect(),
-        required_affinity: NodeSelector::from_json(required.to_string()).ok(),
+        required_affinity,
         tolerations,
     }
 }

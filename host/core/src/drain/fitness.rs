@@ -5,9 +5,9 @@ use std::fmt;
 use super::taints::VFS_CHANGING;
 use super::{ABSENCE_SECONDS, Pod, Slot, Workloads};
 use crate::UnixTime;
+use crate::daemon_set::DaemonSet;
 use crate::node::{Node, Taint, TaintEffect};
-use crate::selector::NodeSelector;
-use crate::text::{Pairs, Text};
+use crate::text::Text;
 
 /// Something that ran on a node and was Ready when the node got its slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,26 +16,6 @@ pub enum Daemon {
     Set(Text),
     /// A static pod, by `namespace/name`. It must be Ready if it is there.
     Pod(Text),
-}
-
-/// A DaemonSet, cut down to which nodes it wants.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DaemonSet {
-    /// `namespace/name`.
-    pub name: Text,
-    pub node_selector: Pairs,
-    pub required_affinity: Option<NodeSelector>,
-    pub tolerations: Vec<Toleration>,
-}
-
-/// A pod's toleration. An empty key or effect matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(default)]
-pub struct Toleration {
-    key: String,
-    operator: String,
-    value: String,
-    effect: String,
 }
 
 /// Why a node does not count as back in service.
@@ -52,20 +32,7 @@ pub enum Unfit {
     DaemonSetMissing(Text),
 }
 
-impl Toleration {
-    pub fn tolerates(&self, key: &str, value: &str, effect: TaintEffect) -> bool {
-        ["", key].contains(&&*self.key)
-            && ["", effect.name()].contains(&&*self.effect)
-            && (self.operator == "Exists" || self.value == value)
-    }
-}
-
 impl DaemonSet {
-    fn selects(&self, node: &Node) -> bool {
-        self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
-            && self.required_affinity.as_ref().is_none_or(|it| it.matches(node).is_some())
-    }
-
     /// Taints that only mirror the node's state, or our own work, pass by themselves.
     fn is_kept_off_by(&self, Taint { key, value, effect }: &Taint) -> bool {
         *effect != TaintEffect::PreferNoSchedule

@@ -30,7 +30,7 @@ mod window;
 mod withdrawals;
 
 pub use demand::{Demand, Disruption, Reach};
-pub use fitness::{Daemon, DaemonSet, Toleration, Unfit};
+pub use fitness::{Daemon, Unfit};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};

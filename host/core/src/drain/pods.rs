@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::{Attachment, Claim, DaemonSet, Eviction, Reach};
+use super::{Attachment, Claim, Eviction, Reach};
 use crate::UnixTime;
+use crate::daemon_set::DaemonSet;
 use crate::fast::HashMap;
 use crate::label_selector::LabelSelector;
 use crate::node::{Node, Uid};

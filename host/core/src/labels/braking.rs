@@ -231,9 +231,9 @@ fn known_dependents(
         all.insert(UNTOLERATING.into());
     } else if subject.is_addition {
         let daemon_sets = changes.iter().flat_map(|it| leaving(it.change, it.draft, view));
-        all.extend(daemon_sets.map(|it| it.name.clone()));
+        all.extend(daemon_sets.map(|it| it.as_dependent()));
     } else {
-        all.extend(selecting_by(&subject.key, view).map(|it| it.name.clone()));
+        all.extend(selecting_by(&subject.key, view).map(|it| it.as_dependent()));
         all.extend(searches.fresh(&subject.key).into_iter().flatten().cloned());
     }
     all

@@ -5,38 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Key;
 use crate::UnixTime;
-use crate::node::Node;
-use crate::selector::NodeSelector;
-use crate::text::{Pairs, Text};
+use crate::text::Text;
 
 /// For how long a search that found nothing lets changes through.
 const FRESH_SECONDS: i64 = 120;
 
 /// For each key that was looked for, what depends on it, such as `Deployment default/web`.
 pub type Dependents = BTreeMap<Key, BTreeSet<Text>>;
-
-/// Which nodes a DaemonSet runs on. Its controller removes the pod from a node that stops matching.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct DaemonSet {
-    /// `DaemonSet namespace/name`.
-    pub name: Text,
-    /// The labels that it selects nodes by. None if it cannot be read, and so may select by any.
-    pub keys: Option<BTreeSet<Text>>,
-    pub node_selector: Pairs,
-    /// Its required node affinity.
-    pub affinity: Option<NodeSelector>,
-}
-
-impl DaemonSet {
-    pub(super) fn selects_by(&self, label: &str) -> bool {
-        self.keys.as_ref().is_none_or(|keys| keys.contains(label))
-    }
-
-    pub(super) fn runs_on(&self, node: &Node) -> bool {
-        self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
-            && self.affinity.as_ref().is_none_or(|affinity| affinity.matches(node).is_some())
-    }
-}
 
 /// The results of the searches so far.
 #[derive(Debug, Default)]

@@ -11,11 +11,12 @@ use super::holds::{self, Context};
 use super::problems::Problems;
 use super::tracking::Tracked;
 use super::{
-    Change, DaemonSet, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD,
-    Options, Problem, Proposal, Write,
+    Change, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD, Options,
+    Problem, Proposal, Write,
 };
 use crate::UnixTime;
 use crate::brake::{Approvals, Brake};
+use crate::daemon_set::DaemonSet;
 use crate::fast::{HashMap, HashSet};
 use crate::node::Node;
 use crate::policy::{Policy, PolicyError};

@@ -149,7 +149,8 @@ fn describe(
     };
     let taken: BTreeSet<_> = each().filter(|it| it.from.is_some()).map(|it| &it.key).collect();
     let dependents = taken.into_iter().flat_map(|key| {
-        selecting_by(key, view).map(|daemon_set| &daemon_set.name).chain(searches.dependents(key))
+        let watched = selecting_by(key, view).map(|daemon_set| daemon_set.as_dependent());
+        watched.chain(searches.dependents(key).cloned())
     });
     let common = brake::Hold {
         digest,
@@ -157,7 +158,7 @@ fn describe(
         policy: changes[0].change.policy.clone(),
         message,
         sources: each().flat_map(Change::source_names).collect(),
-        dependents: dependents.cloned().collect(),
+        dependents: dependents.collect(),
         nodes: changes.iter().map(|wanted| wanted.draft.node.name.clone()).collect(),
     };
     let objects = each().flat_map(Change::sources).filter_map(|it| it.object.clone()).collect();

@@ -27,7 +27,7 @@ mod tracking;
 mod write;
 
 pub use check::{Proposal, Warning};
-pub use dependents::{DaemonSet, Dependents};
+pub use dependents::Dependents;
 pub use draft::Change;
 use draft::Draft;
 pub use features::{Feature, FeatureObject, FeatureSet, Features};

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Change, DaemonSet, Draft, Key, Kind, View};
+use super::{Change, Draft, Key, Kind, View};
+use crate::daemon_set::DaemonSet;
 use crate::node::{Node, TaintEffect};
 use crate::quantity;
 
@@ -47,7 +48,7 @@ impl Subject {
     /// Whether a change could reach this node.
     pub(super) fn concerns(&self, node: &Node, view: &View) -> bool {
         if self.is_addition {
-            selecting_by(&self.key, view).any(|daemon_set| daemon_set.runs_on(node))
+            selecting_by(&self.key, view).any(|daemon_set| daemon_set.selects(node))
         } else {
             self.key.kind.is_taint() || self.key.value_on(node).is_some()
         }
@@ -75,5 +76,5 @@ pub(super) fn leaving<'a>(
     view: &'a View,
 ) -> impl Iterator<Item = &'a Arc<DaemonSet>> {
     selecting_by(&change.key, view)
-        .filter(|it| it.runs_on(&draft.node) && !it.runs_on(&draft.relabelled()))
+        .filter(|it| it.selects(&draft.node) && !it.selects(&draft.relabelled()))
 }

@@ -214,7 +214,8 @@ fn an_addition_that_makes_a_daemon_set_leave_is_held_except_on_nodes_that_join()
         let cluster = || {
             let mut cluster = Cluster::new((0..20).map(|n| node(n, &[])));
             let daemon_set = Arc::get_mut(&mut cluster.view.daemon_sets[0]).unwrap();
-            daemon_set.affinity = Some(NodeSelector::from_json(json.clone()).unwrap());
+            daemon_set.node_selector = Default::default();
+            daemon_set.required_affinity = Some(NodeSelector::from_json(json.clone()).unwrap());
             cluster
         };
         let mut edited = cluster();

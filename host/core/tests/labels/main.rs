@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nodeward_core::brake::Brake;
-use nodeward_core::labels::{
-    Answer, DaemonSet, Fleet, Kind, Labels, Options, Plan, Request, Stance, View,
-};
+use nodeward_core::daemon_set::DaemonSet;
+use nodeward_core::labels::{Answer, Fleet, Kind, Labels, Options, Plan, Request, Stance, View};
 use nodeward_core::node::{Node, TaintEffect};
 use nodeward_core::policy::{Fault, Policy};
 use nodeward_core::reads::ObjectId;
@@ -62,8 +61,8 @@ fn cite(answer: &mut Answer, rule: &str) -> Result<(), Fault> {
 impl Cluster {
     fn new(nodes: impl Iterator<Item = Arc<Node>>) -> Self {
         let mut view = View { nodes: nodes.collect(), ..View::default() };
-        let (name, keys) = ("DaemonSet default/agent".into(), Some([KEY.into()].into()));
-        view.daemon_sets.push(DaemonSet { name, keys, ..DaemonSet::default() }.into());
+        let (name, node_selector) = ("default/agent".into(), [(KEY, "1")].into_iter().collect());
+        view.daemon_sets.push(DaemonSet { name, node_selector, ..DaemonSet::default() }.into());
         let options = Options { enable_taints: true, ..Options::default() };
         Self { fleet: Fleet::new(options.into(), true), view, brake: Brake::default(), now: 0 }
     }

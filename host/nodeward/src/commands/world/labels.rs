@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use nodeward_api::{LabelsStatus, Problem};
 use nodeward_controller::blocking;
 use nodeward_controller::labels::{Config, NamespaceObject, Objects, Search, missing, resume};
-use nodeward_controller::objects::{FeatureDecoder, decode_placement};
+use nodeward_controller::objects::{FeatureDecoder, decode_daemon_set};
 use nodeward_controller::policies::{Cast, Lineup, ReadSpec, Standing};
 use nodeward_core::UnixTime;
 use nodeward_core::brake::Brake;
@@ -211,7 +211,7 @@ fn lay_files_over(objects: &mut Objects, reader: &Reader) {
             _ => decoder.decode(&document.json),
         });
     lay_over(&mut objects.features, features, |o| (o.namespace.clone(), o.name.clone()));
-    lay_over(&mut objects.daemon_sets, reader.json_of("DaemonSet").map(decode_placement), |o| {
+    lay_over(&mut objects.daemon_sets, reader.json_of("DaemonSet").map(decode_daemon_set), |o| {
         o.name.clone()
     });
     lay_over(
