@@ -66,6 +66,18 @@ rules:
   - apiGroups: ["nodeward.io"]
     resources: [hoststatuses/status]
     verbs: [update]
+  - apiGroups: ["apiextensions.k8s.io"]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  - apiGroups: ["nodeward.io"]
+    resources: [brakeledgers]
+    verbs: [get, list, watch]
+  - apiGroups: ["nodeward.io"]
+    resources: [brakeledgers]
+    verbs: [create, update]
+  - apiGroups: ["nodeward.io"]
+    resources: [hoststatuses]
+    verbs: [patch]
   - apiGroups: ["networking.k8s.io"]
     resources: [servicecidrs]
     verbs: [list, watch]
@@ -75,11 +87,32 @@ rules:
   - apiGroups: ["nfd.k8s-sigs.io"]
     resources: [nodefeatures, nodefeaturerules, nodefeaturegroups]
     verbs: [list, watch]
-  - apiGroups: ["apps"]
-    resources: [daemonsets]
-    verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumes, replicationcontrollers]
+    verbs: [list]
+  - apiGroups: ["apps"]
+    resources: [deployments, statefulsets, replicasets]
+    verbs: [list]
+  - apiGroups: ["batch"]
+    resources: [jobs, cronjobs]
+    verbs: [list]
+  - apiGroups: ["node.k8s.io"]
+    resources: [runtimeclasses]
+    verbs: [list]
+  - apiGroups: ["nodeward.io"]
+    resources: [maintenancepools]
+    verbs: [list]
+  - apiGroups: ["networking.x-k8s.io"]
+    resources: [clustercidrs]
+    verbs: [list]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovnetworknodepolicies]
+    verbs: [list]
+  - apiGroups: ["apps"]
+    resources: [daemonsets]
     verbs: [list, watch]
   - apiGroups: ["nodeward.io"]
     resources: [maintenancepools, nodestates]
@@ -91,7 +124,10 @@ rules:
     resources: [maintenancepools/status, drainrequests/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: ["storage.k8s.io"]
+    resources: [volumeattachments]
     verbs: [list, watch]
   - apiGroups: ["policy"]
     resources: [poddisruptionbudgets]
@@ -112,7 +148,7 @@ rules:
     verbs: [get, list, watch, create, update]
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list, watch, create, update]
+    verbs: [list, watch, create, update, delete]
   - apiGroups: ["apps"]
     resources: [controllerrevisions]
     verbs: [list, watch]
@@ -328,6 +364,46 @@ spec:
               holder:
                 description: The controller that took it last.
                 type: string
+              inUse:
+                description: >-
+                  The addresses that nodes hold, merged. What is left while no controller leads
+                  cools too.
+                items:
+                  type: string
+                type: array
+              ranges:
+                description: >-
+                  The ClusterCIDRs as they were last seen, so that nodes wait for one that goes
+                  missing.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              services:
+                description: >-
+                  The service ranges as they were last seen, so that one that goes missing stays
+                  reserved.
+                items:
+                  description: A service range that the address ledger remembers.
+                  properties:
+                    cidr:
+                      type: string
+                    missingSince:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    source:
+                      description: The flag or the ServiceCIDR that gave it.
+                      type: string
+                  required:
+                  - cidr
+                  - source
+                  type: object
+                type: array
             required:
             - epoch
             - holder
@@ -335,6 +411,40 @@ spec:
         required:
         - spec
         title: AddressLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: brakeledgers.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: BrakeLedger
+    plural: brakeledgers
+    singular: brakeledger
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "The state of one job's brake, named after the job. Internal to nodeward: do not edit or delete it."
+        properties:
+          spec:
+            properties:
+              brake:
+                default: {}
+                description: |-
+                  What is held and what depends on it, the changes of the last ten minutes, the approvals
+                  that are being carried out, and the objects that the job has decided from.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+        required:
+        - spec
+        title: BrakeLedger
         type: object
     served: true
     storage: true
@@ -429,9 +539,58 @@ spec:
               holder:
                 description: The controller that took it last.
                 type: string
+              members:
+                description: >-
+                  The pool of each node that is asked for, holds a slot, or is down while others
+                  are asked for.
+                items:
+                  description: The nodes that are drained under one pool's rules.
+                  properties:
+                    nodes:
+                      description: >-
+                        Each is a name, followed by a space and the node's retry annotation if it has
+                        one.
+                      items:
+                        type: string
+                      type: array
+                    pool:
+                      type: string
+                  required:
+                  - nodes
+                  - pool
+                  type: object
+                type: array
+              selectors:
+                description: The pools' node selectors, and those that have just been deleted or edited away.
+                items:
+                  description: A pool's node selector, as it is or recently was.
+                  properties:
+                    goneSince:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    pool:
+                      type: string
+                    selector:
+                      type: string
+                  required:
+                  - pool
+                  - selector
+                  type: object
+                type: array
               slots:
                 items:
                   properties:
+                    abandoned:
+                      description: A person has given up on the node, with nodeward release --force.
+                      type: boolean
+                    acknowledged:
+                      description: Its agent has seen that it is drained.
+                      type: boolean
                     answered:
                       description: The demands that have been told so.
                       items:
@@ -450,6 +609,24 @@ spec:
                     charged:
                       description: A cordon of ours has been paid for.
                       type: boolean
+                    daemonMissingSince:
+                      description: Since when one of those DaemonSets has not existed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    daemons:
+                      description: >-
+                        The DaemonSets and static pods that must be Ready again before the node counts
+                        as back.
+                      items:
+                        type: string
+                      type: array
+                    evictedOnce:
+                      description: The UIDs of the pods that ignore the cordon and were there when evictions began.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
                     granted:
                       description: >-
                         Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -460,14 +637,36 @@ spec:
                     hasDrained:
                       description: Someone may have begun work on the node.
                       type: boolean
+                    hasNeed:
+                      description: A need of its agent was among its last demands.
+                      type: boolean
                     id:
                       type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        The node's topology and control-plane labels, for when its Node has been
+                        deleted.
+                      type: object
                     node:
                       type: string
                     phase:
                       type: string
                     pool:
                       type: string
+                    requestedAt:
+                      description: >-
+                        A time at which a DrainRequest for the node existed, if one was among its last
+                        demands.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    settleSeconds:
+                      description: The pool's drain.settle, for when the pool has been deleted.
+                      format: int64
+                      nullable: true
+                      type: integer
                     since:
                       description: >-
                         Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -475,7 +674,23 @@ spec:
                         package offers.
                       format: date-time
                       type: string
+                    suspended:
+                      description: Its drain cannot go on, as in a pause.
+                      type: boolean
+                    timeoutSeconds:
+                      description: The pool's drain.timeout, for when the pool has been deleted.
+                      format: int64
+                      nullable: true
+                      type: integer
                     uid:
+                      type: string
+                    unfit:
+                      description: It has been drained, and does not work.
+                      type: boolean
+                    unheardSince:
+                      description: Since when it has been drained for an agent that has not seen that.
+                      format: date-time
+                      nullable: true
                       type: string
                   required:
                   - charged
@@ -489,6 +704,18 @@ spec:
                   - uid
                   type: object
                 type: array
+              stalls:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: >-
+                  By name, since when a node has waited for something that may never end by
+                  itself.
+                type: object
             required:
             - epoch
             - holder
@@ -799,6 +1026,80 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  holds:
+                    description: What waits for `nodeward approve`.
+                    items:
+                      description: Changes that wait for their cause to end, or for `nodeward approve`.
+                      properties:
+                        daemonSets:
+                          description: "The DaemonSets among the dependents, as namespace/name: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        dependents:
+                          default: []
+                          description: "What depends on the changes, each as a kind and a name: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        digest:
+                          description: It covers each change that is held, and changes when they do.
+                          type: string
+                        keyCount:
+                          format: int64
+                          type: integer
+                        keys:
+                          description: >-
+                            For labels, the first 100 keys. For the brake, the one that put it on comes
+                            first.
+                          items:
+                            properties:
+                              key:
+                                description: For a taint, key:Effect.
+                                type: string
+                              kind:
+                                description: label, annotation, taint or resource.
+                                type: string
+                            required:
+                            - key
+                            - kind
+                            type: object
+                          type: array
+                        message:
+                          type: string
+                        nodeCount:
+                          format: int64
+                          type: integer
+                        nodes:
+                          description: The first 10.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          type: string
+                        reason:
+                          description: |-
+                            Brake: the changes are wide, and something depends on them. Partial: a policy's answer may
+                            be incomplete. Missing: an object has gone, and nobody may have meant that.
+                          type: string
+                        sources:
+                          description: "The rules or objects behind the changes, as far as they are known: the first 20."
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - daemonSets
+                      - digest
+                      - keyCount
+                      - keys
+                      - message
+                      - nodeCount
+                      - nodes
+                      - policy
+                      - reason
+                      - sources
+                      type: object
+                    type: array
                   mode:
                     description: Whether a job writes, or only reports what it would do.
                     enum:
@@ -1153,20 +1454,29 @@ spec:
                   holds:
                     description: "Changes that wait for `nodeward approve`: the first 50 groups."
                     items:
+                      description: Changes that wait for their cause to end, or for `nodeward approve`.
                       properties:
                         daemonSets:
-                          description: "Those that select by a label that would move: the first 20."
+                          description: "The DaemonSets among the dependents, as namespace/name: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        dependents:
+                          default: []
+                          description: "What depends on the changes, each as a kind and a name: the first 20."
                           items:
                             type: string
                           type: array
                         digest:
-                          description: It covers each node, key and value that is held, and changes when they do.
+                          description: It covers each change that is held, and changes when they do.
                           type: string
                         keyCount:
                           format: int64
                           type: integer
                         keys:
-                          description: The first 100. For the brake, the one that put it on comes first.
+                          description: >-
+                            For labels, the first 100 keys. For the brake, the one that put it on comes
+                            first.
                           items:
                             properties:
                               key:
@@ -1193,10 +1503,12 @@ spec:
                         policy:
                           type: string
                         reason:
-                          description: Brake or Partial.
+                          description: |-
+                            Brake: the changes are wide, and something depends on them. Partial: a policy's answer may
+                            be incomplete. Missing: an object has gone, and nobody may have meant that.
                           type: string
                         sources:
-                          description: "The rules behind the changes, as far as they are known: the first 20."
+                          description: "The rules or objects behind the changes, as far as they are known: the first 20."
                           items:
                             type: string
                           type: array
@@ -1317,6 +1629,32 @@ spec:
                 - problems
                 - recent
                 type: object
+              leader:
+                description: The holder of the Lease that wrote this status. Absent if there is no election.
+                nullable: true
+                type: string
+              observed:
+                additionalProperties:
+                  items:
+                    description: The version of one input of a job.
+                    properties:
+                      input:
+                        description: The API path of a collection of objects, or policy/HOOK/NAME.
+                        type: string
+                      version:
+                        description: >-
+                          A digest of the objects' UIDs, generations, labels and annotations, or the
+                          policy's digest.
+                        type: string
+                    required:
+                    - input
+                    - version
+                    type: object
+                  type: array
+                description: |-
+                  For each job, the configuration that it has finished acting on. A job is absent until it has
+                  made a whole pass under this leader, and the writes that the configuration caused have landed.
+                type: object
               observedGeneration:
                 format: int64
                 type: integer
@@ -1331,6 +1669,80 @@ spec:
                     error:
                       description: Why the two differ, or why the running version cannot be called.
                       type: string
+                    holds:
+                      description: What keeps it from deciding until `nodeward approve`.
+                      items:
+                        description: Changes that wait for their cause to end, or for `nodeward approve`.
+                        properties:
+                          daemonSets:
+                            description: "The DaemonSets among the dependents, as namespace/name: the first 20."
+                            items:
+                              type: string
+                            type: array
+                          dependents:
+                            default: []
+                            description: "What depends on the changes, each as a kind and a name: the first 20."
+                            items:
+                              type: string
+                            type: array
+                          digest:
+                            description: It covers each change that is held, and changes when they do.
+                            type: string
+                          keyCount:
+                            format: int64
+                            type: integer
+                          keys:
+                            description: >-
+                              For labels, the first 100 keys. For the brake, the one that put it on comes
+                              first.
+                            items:
+                              properties:
+                                key:
+                                  description: For a taint, key:Effect.
+                                  type: string
+                                kind:
+                                  description: label, annotation, taint or resource.
+                                  type: string
+                              required:
+                              - key
+                              - kind
+                              type: object
+                            type: array
+                          message:
+                            type: string
+                          nodeCount:
+                            format: int64
+                            type: integer
+                          nodes:
+                            description: The first 10.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            type: string
+                          reason:
+                            description: |-
+                              Brake: the changes are wide, and something depends on them. Partial: a policy's answer may
+                              be incomplete. Missing: an object has gone, and nobody may have meant that.
+                            type: string
+                          sources:
+                            description: "The rules or objects behind the changes, as far as they are known: the first 20."
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - daemonSets
+                        - digest
+                        - keyCount
+                        - keys
+                        - message
+                        - nodeCount
+                        - nodes
+                        - policy
+                        - reason
+                        - sources
+                        type: object
+                      type: array
                     hook:
                       type: string
                     mode:
@@ -1418,6 +1830,80 @@ spec:
                 description: Absent while the job is disabled.
                 nullable: true
                 properties:
+                  holds:
+                    description: Changes that wait for `nodeward approve`.
+                    items:
+                      description: Changes that wait for their cause to end, or for `nodeward approve`.
+                      properties:
+                        daemonSets:
+                          description: "The DaemonSets among the dependents, as namespace/name: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        dependents:
+                          default: []
+                          description: "What depends on the changes, each as a kind and a name: the first 20."
+                          items:
+                            type: string
+                          type: array
+                        digest:
+                          description: It covers each change that is held, and changes when they do.
+                          type: string
+                        keyCount:
+                          format: int64
+                          type: integer
+                        keys:
+                          description: >-
+                            For labels, the first 100 keys. For the brake, the one that put it on comes
+                            first.
+                          items:
+                            properties:
+                              key:
+                                description: For a taint, key:Effect.
+                                type: string
+                              kind:
+                                description: label, annotation, taint or resource.
+                                type: string
+                            required:
+                            - key
+                            - kind
+                            type: object
+                          type: array
+                        message:
+                          type: string
+                        nodeCount:
+                          format: int64
+                          type: integer
+                        nodes:
+                          description: The first 10.
+                          items:
+                            type: string
+                          type: array
+                        policy:
+                          type: string
+                        reason:
+                          description: |-
+                            Brake: the changes are wide, and something depends on them. Partial: a policy's answer may
+                            be incomplete. Missing: an object has gone, and nobody may have meant that.
+                          type: string
+                        sources:
+                          description: "The rules or objects behind the changes, as far as they are known: the first 20."
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - daemonSets
+                      - digest
+                      - keyCount
+                      - keys
+                      - message
+                      - nodeCount
+                      - nodes
+                      - policy
+                      - reason
+                      - sources
+                      type: object
+                    type: array
                   mode:
                     description: Whether a job writes, or only reports what it would do.
                     enum:
@@ -1451,8 +1937,8 @@ spec:
                         type: integer
                       waiting:
                         description: >-
-                          They wait for proof, or for a halt to end. While observing, they would be
-                          changed.
+                          They wait for proof, or for a hold or a halt to end. While observing, they
+                          would be changed.
                         format: int64
                         type: integer
                     required:
@@ -1575,6 +2061,12 @@ spec:
                     default: false
                     description: Evict pods that have no controller too. Disruption budgets still hold.
                     type: boolean
+                  ignoreDoNotDisrupt:
+                    description: |-
+                      Also evict pods that have the annotation karpenter.sh/do-not-disrupt, or
+                      cluster-autoscaler.kubernetes.io/safe-to-evict: "false". By default their nodes wait.
+                    nullable: true
+                    type: boolean
                   settle:
                     default: 0s
                     description: How long a node keeps its slot after it is back in service.
@@ -1615,8 +2107,8 @@ spec:
                 x-kubernetes-int-or-string: true
               maxUnavailable:
                 description: |-
-                  Bounds those, plus the nodes that are NotReady, cordoned by others or being removed. By
-                  default, the larger of maxParallel and 10%.
+                  Bounds those, plus the nodes that are NotReady, without a network, cordoned by others or
+                  being removed. By default, the larger of maxParallel and 10%.
                 maximum: 1000000.0
                 minimum: 1.0
                 nullable: true
@@ -1670,9 +2162,17 @@ spec:
                       type: string
                     type: object
                 type: object
+              parallelControlPlane:
+                description: |-
+                  Let the pool's budget alone limit its control-plane nodes. By default they go one at a time
+                  across all pools, and none goes while another is down.
+                nullable: true
+                type: boolean
               paused:
                 default: false
-                description: Grant no new slot. The annotation nodeward.io/paused does the same.
+                description: |-
+                  Begin nothing new: no slot, eviction, reboot or change of VFs. The annotation
+                  nodeward.io/paused does the same, and its value is shown as the reason.
                 type: boolean
               policies:
                 description: >-
@@ -1688,12 +2188,18 @@ spec:
                   their own.
                 items:
                   properties:
+                    ignoreUnavailable:
+                      description: >-
+                        Count only slots towards maxDomains, and not nodes that are unavailable for
+                        another reason.
+                      nullable: true
+                      type: boolean
                     key:
                       description: A node label, such as topology.kubernetes.io/zone.
                       minLength: 1
                       type: string
                     maxDomains:
-                      description: How many of its values may have slots at once.
+                      description: How many of its values may have slots or unavailable nodes at once.
                       format: int32
                       minimum: 1.0
                       nullable: true
@@ -1740,11 +2246,11 @@ spec:
                       type: array
                     end:
                       description: On the next day, unless it is later than the start.
-                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     start:
                       description: Such as "22:00".
-                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     timeZone:
                       default: UTC
@@ -1766,7 +2272,7 @@ spec:
             properties:
               conditions:
                 default: []
-                description: "Ready: it can grant slots. Progressing: nodes wait or are out. Degraded: one is stuck."
+                description: "Ready: it is valid and selects nodes. Progressing: nodes wait or are out. Degraded: one is stuck."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1840,7 +2346,9 @@ spec:
                     format: int64
                     type: integer
                   unavailable:
-                    description: Those, and the nodes that are NotReady, cordoned or being removed.
+                    description: >-
+                      Those, and the nodes that are NotReady, without a network, cordoned or being
+                      removed.
                     format: int64
                     type: integer
                   waiting:
@@ -1857,6 +2365,10 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              pauseReason:
+                description: The value of the annotation nodeward.io/paused, if it gives a reason.
+                nullable: true
+                type: string
               paused:
                 default: false
                 type: boolean
@@ -1890,8 +2402,8 @@ spec:
                         type: integer
                       waiting:
                         description: >-
-                          They wait for proof, or for a halt to end. While observing, they would be
-                          changed.
+                          They wait for proof, or for a hold or a halt to end. While observing, they
+                          would be changed.
                         format: int64
                         type: integer
                     required:
@@ -1902,7 +2414,7 @@ spec:
                     - waiting
                     type: object
                   phase:
-                    description: "Observing, Halted, Proving, Rolling, Waiting or Complete: the first that holds of any node."
+                    description: "Observing, Held, Halted, Proving, Rolling, Waiting or Complete: the first that holds of any node."
                     type: string
                   target:
                     type: string
