@@ -123,7 +123,7 @@ impl<'a> Case<'a> {
 
     /// It is Ready, and has its network.
     pub fn works(&self) -> bool {
-        self.node.is_ready && !self.node.is_network_unavailable
+        self.node.is_working()
     }
 
     /// It has the target, has nothing left to do for it, and works.
