@@ -292,9 +292,11 @@ impl World {
         {
             self.change(|state| _ = state.laden.remove(&node));
         }
-        for nodeward_core::drain::Check { node, slot, tokens, .. } in plan.checks {
-            if !self.state().laden.contains(&node) {
-                it.emptied.insert(slot, tokens);
+        for check in plan.checks {
+            let State { nodes, laden, .. } = self.state();
+            if nodes.iter().any(|(node, _)| check.is_cordoned(node)) && !laden.contains(&check.node)
+            {
+                it.emptied.insert(check.slot, check.tokens);
             }
         }
     }

@@ -25,8 +25,8 @@ use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::workloads::WorkloadCaches;
 use super::{
-    Caches, Config, DrainMetrics, Objects, agents, find_policy, pods_on, requests_since,
-    slot_status, stuck, summary, without_shadows,
+    Caches, Config, DrainMetrics, Objects, agents, find_policy, requests_since, slot_status, stuck,
+    summary, without_shadows,
 };
 use crate::blocked::Blocked;
 use crate::errands::Errands;
@@ -296,10 +296,7 @@ impl Loop<'_> {
             self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));
         }
         for check in self.checks.due(&plan.checks) {
-            let client = self.client.clone();
-            self.checks.start(check.clone(), async move {
-                Ok(check.is_empty(&pods_on(&client, &check.node).await?))
-            });
+            self.checks.start(check.clone(), orders::confirm(self.client.clone(), check));
         }
         let is_evicting = |id: &SlotId| {
             plan.ledger.slots.iter().any(|slot| slot.id == *id && slot.phase == Phase::Evicting)

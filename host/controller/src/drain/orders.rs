@@ -5,10 +5,11 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::Patch;
 use nodeward_cluster::{ApiError, Client, Collection};
-use nodeward_core::drain::{Intent, Pod};
+use nodeward_core::drain::{Check, Intent, Pod};
 use nodeward_core::node::Uid;
 use serde_json::{Value, json};
 
+use super::pods_on;
 use crate::now;
 use crate::objects::NodeDecoder;
 use crate::patcher::Order;
@@ -33,6 +34,14 @@ pub(super) async fn prepare(
         }
         Some(Prepared(patch))
     }))
+}
+
+/// Whether fresh reads show the node cordoned and empty.
+pub(super) async fn confirm(client: Client, check: Check) -> Result<bool, ApiError> {
+    let found: Option<Value> = client.get(&Collection::of::<core::Node>(), &check.node).await?;
+    let node = found.map(|object| NodeDecoder::default().decode(&object.to_string()));
+    Ok(node.is_some_and(|node| check.is_cordoned(&node))
+        && check.is_empty(&pods_on(&client, &check.node).await?))
 }
 
 impl Prepared {

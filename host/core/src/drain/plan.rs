@@ -66,7 +66,7 @@ pub struct Plan {
     pub again_at: Option<UnixTime>,
 }
 
-/// A node that looks empty. If a fresh list agrees, its slot and tokens go into [`Emptied`].
+/// A node that looks empty. If fresh reads agree, its slot and tokens go into [`Emptied`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     pub node: Text,
@@ -78,6 +78,11 @@ pub struct Check {
 }
 
 impl Check {
+    /// Whether the Node, as just read, is still cordoned. The cache may not show that it was lifted.
+    pub fn is_cordoned(&self, node: &Node) -> bool {
+        marks::is_cordoned_for(node, &self.slot)
+    }
+
     pub fn is_empty(&self, pods: &[Pod]) -> bool {
         pods.iter().all(|pod| !self.reach.takes(pod) || self.left.contains(&pod.uid))
     }
