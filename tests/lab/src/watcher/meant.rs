@@ -61,6 +61,10 @@ impl Meant {
         let range: IpNet = WORKER_RANGE.parse().expect("it is a CIDR");
         match pod_cidrs(node).first().and_then(|cidr| cidr.parse::<IpNet>().ok()) {
             None => _ = self.without_cidrs.insert(uid),
+            // If the node comes back, it may have its block again, or find its range still retired.
+            Some(cidr) if is_deleted && !range.contains(&cidr) => {
+                self.approve(Loss::Range, [name(node)]);
+            }
             Some(cidr) => {
                 let is_new = self.without_cidrs.remove(&uid);
                 if is_new && labels.get(WORKER).is_some() && !range.contains(&cidr) {
