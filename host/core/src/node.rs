@@ -7,7 +7,18 @@ use crate::cidr::PodCidr;
 use crate::text::{Pairs, Text};
 
 /// What tells a Node from an earlier one with the same name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Deserialize,
+    serde::Serialize,
+)]
 pub struct Uid(Text);
 
 impl From<&str> for Uid {

@@ -1,6 +1,7 @@
 //! The brake that all jobs share, through restarts.
 
 use nodeward_core::brake::{Approvals, Brake, Present};
+use nodeward_core::node::Uid;
 
 fn restarted(brake: &Brake) -> Brake {
     serde_json::from_value(serde_json::json!(brake)).unwrap()
@@ -78,4 +79,13 @@ fn an_object_that_outlives_the_start_of_its_crds_deletion_is_missed_again_when_i
     brake.forget_missing("rules");
     brake.track_kind("rules", &Present::new(), None);
     assert_eq!(brake.missing("rules").len(), 1);
+}
+
+#[test]
+fn a_change_that_is_still_wanted_after_a_restart_is_not_counted_twice() {
+    let (nodes, mut brake) = (["a", "b"].map(Uid::from), Brake::default());
+    let reach = |brake: &Brake| brake.reach("resource", &[&nodes[0]].into(), nodes.iter());
+    let first = reach(&brake);
+    brake.let_through("resource", &nodes[0], first, 0);
+    assert_eq!((reach(&restarted(&brake)), first.is_wide()), (first, false));
 }

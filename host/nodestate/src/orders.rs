@@ -16,7 +16,7 @@ pub struct Orders {
     /// What the node goes back to, if a change is withdrawn before it has begun.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previous: Option<Configuration>,
-    /// A new value makes the agent try again what it has given up on.
+    /// A time. A later one makes the agent try again what it has given up on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry: String,
     /// The node has been drained for one need of its agent's.

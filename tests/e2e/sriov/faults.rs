@@ -86,7 +86,8 @@ fn a_call_that_hangs_is_reported_and_stops_no_other_pf() {
 
 #[test]
 fn a_lost_record_or_node_state_or_a_forged_answer_never_resets_a_pf() {
-    sriov_scenario(json!({"paused": true}), async |lab| {
+    // While its policy is absent, the pool grants no slot.
+    sriov_scenario(json!({"policies": ["absent"]}), async |lab| {
         want(lab, 2).await;
         let (mut a, controller) = (host(lab, "a").await, configuring(lab).await);
         a.gets(0, &[NET; 2]).await;
@@ -112,7 +113,7 @@ fn a_lost_record_or_node_state_or_a_forged_answer_never_resets_a_pf() {
         a.kill();
         a.kernel.with(|it| it.files.get_mut(Host::RECORD).unwrap().truncate(40));
         a.start();
-        edit_pool(lab, json!({"paused": false})).await;
+        edit_pool(lab, json!({"policies": null})).await;
         let _controller = configuring(lab).await;
         assert_says(lab.event("Node/a", "AgentWarning").await, &["its record was corrupt"]);
         a.gets(0, &[NET; 2]).await;

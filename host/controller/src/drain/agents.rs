@@ -35,8 +35,10 @@ pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<A
 pub(super) fn for_rollouts(plan: &Plan) -> Drains {
     let blocked =
         plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);
+    let unfit = plan.holdings.iter().filter(|(_, holding)| holding.unfit.is_some());
     Drains {
         holders: plan.ledger.slots.iter().map(|slot| slot.node.clone()).collect(),
+        unfit: unfit.map(|(node, _)| node.clone()).collect(),
         blocked: blocked.map(|(node, _)| node.clone()).collect(),
     }
 }

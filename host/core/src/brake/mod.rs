@@ -30,6 +30,7 @@ use window::Window;
 
 /// These keep the ledger small.
 const MAX_SUBJECTS_COUNTED: usize = 2000;
+const MAX_NODES_NAMED: usize = 2000;
 const MAX_DEPENDENTS: usize = 100;
 
 /// One job's brake. It is stored as it is in the job's BrakeLedger, so fields may only be added.
@@ -199,9 +200,15 @@ impl Reason {
     }
 }
 
-/// Stores only the counts that are nearest to being wide.
+/// Stores only the counts that are nearest to being wide, and their nodes while there is room.
 fn widest<S: serde::Serializer>(all: &BTreeMap<Text, Window>, out: S) -> Result<S::Ok, S::Error> {
-    let mut counts: Vec<_> = all.iter().map(|(subject, it)| (subject, it.total())).collect();
-    counts.sort_by_key(|(_, recent)| std::cmp::Reverse(recent.nodes));
-    out.collect_map(counts.into_iter().take(MAX_SUBJECTS_COUNTED))
+    let mut windows: Vec<_> = all.iter().map(|(subject, it)| (subject, it, it.total())).collect();
+    windows.sort_by_key(|(.., total)| std::cmp::Reverse(total.nodes));
+    let mut named: usize = 0;
+    out.collect_map(windows.into_iter().take(MAX_SUBJECTS_COUNTED).map(
+        |(subject, window, total)| {
+            named = named.saturating_add(total.nodes);
+            (subject, if named <= MAX_NODES_NAMED { window.clone() } else { total.into() })
+        },
+    ))
 }

@@ -1,6 +1,6 @@
 //! What counts as wide. Changes are added up over ten minutes, so one that comes node by node is caught too.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,12 +30,14 @@ pub struct Recent {
     pub at: UnixTime,
 }
 
-/// Only its total is stored, since the nodes' UIDs could overfill the ledger.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Recent")]
+/// The changes to one subject in the last ten minutes.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub(super) struct Window {
-    nodes: HashMap<Uid, UnixTime>,
-    /// The total that an earlier leader left.
+    /// When each node was changed. A node that is still wanted later is not counted twice.
+    nodes: BTreeMap<Uid, UnixTime>,
+    /// Changes of which only the total has been stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
     inherited: Option<Recent>,
     among: usize,
 }
@@ -56,7 +58,7 @@ impl Recent {
 
 impl From<Recent> for Window {
     fn from(recent: Recent) -> Self {
-        Self { nodes: HashMap::new(), inherited: Some(recent), among: recent.among }
+        Self { nodes: BTreeMap::new(), inherited: Some(recent), among: recent.among }
     }
 }
 

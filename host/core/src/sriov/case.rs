@@ -32,6 +32,7 @@ pub(super) struct Case<'a> {
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub holds_slot: bool,
+    is_unfit: bool,
 }
 
 impl Forecast {
@@ -89,6 +90,7 @@ impl<'a> Case<'a> {
             wanted: target.render(node, &state.report.interfaces),
             forecast: Forecast::default(),
             holds_slot: view.drains.holders.contains(&node.name),
+            is_unfit: view.drains.unfit.contains(&node.name),
         };
         if !(case.has_wanted() && case.has_applied()) {
             case.forecast = Forecast::new(state, &case.wanted.configuration);
@@ -121,9 +123,9 @@ impl<'a> Case<'a> {
             && (self.has_wanted() || !self.has_our_vfs())
     }
 
-    /// It is Ready, and has its network.
+    /// It is Ready, and has its network and the daemons that it had before its drain.
     pub fn works(&self) -> bool {
-        self.node.is_working()
+        self.node.is_working() && !self.is_unfit
     }
 
     /// It has the target, has nothing left to do for it, and works.
@@ -145,10 +147,9 @@ impl<'a> Case<'a> {
         self.forecast.disruption() == Disruption::None || self.is_unconfigured()
     }
 
-    /// Its pool is paused, and the change needs no slot, so the drain job would not hold it back.
-    /// A node that joins is still configured.
+    /// Its pool is paused, so it gets no new spec. A node that joins is still configured.
     pub fn is_paused(&self) -> bool {
-        self.pool.is_some_and(|pool| pool.is_paused) && self.needs_no_slot() && !self.is_starting()
+        self.pool.is_some_and(|pool| pool.is_paused) && !self.is_starting()
     }
 
     /// Its spec is what the target asks for, whichever revision it names.

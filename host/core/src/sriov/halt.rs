@@ -49,6 +49,11 @@ impl Halts {
         self.0.is_empty()
     }
 
+    /// The cause of each.
+    pub fn causes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|halt| &*halt.why)
+    }
+
     /// Why the set is halted, if it is.
     pub fn of(&self, set: &str) -> Option<&String> {
         self.0.iter().find(|halt| halt.set == set).map(|halt| &halt.why)
@@ -59,7 +64,8 @@ impl Halts {
         if let Some(known) = self.0.iter_mut().find(|it| it.set == halt.set && it.uid == halt.uid) {
             known.why = halt.why;
         } else if self.0.iter().filter(|it| it.set == halt.set).count() < MAX_HALTS_OF_A_SET {
-            let retries = view.nodes.iter().filter_map(|node| node.annotations.get(RETRY));
+            let asked = view.nodes.iter().filter_map(|node| node.annotations.get(RETRY));
+            let retries = asked.chain(view.states.values().map(|state| &*state.orders.retry));
             let last = retries.filter_map(|retry| retry.parse::<Timestamp>().ok()).max();
             self.0.push(Halt { last_retry: last.unwrap_or_default().to_string(), ..halt });
             self.0.drain(..self.0.len().saturating_sub(MAX_HALTS));

@@ -42,6 +42,13 @@ pub struct Ledger {
     pub(super) settling: BTreeMap<String, Settling>,
 }
 
+impl Ledger {
+    /// Why rollouts are halted.
+    pub fn halt_causes(&self) -> impl Iterator<Item = &str> {
+        self.halts.causes()
+    }
+}
+
 impl Pass<'_> {
     /// What every node of a pool runs is its current revision. It is proven where the node works.
     pub fn advance_pools(&mut self, cases: &[&Case]) {

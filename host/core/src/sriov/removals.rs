@@ -82,7 +82,7 @@ impl Pass<'_> {
             if reach.is_wide() || is_fleet_wide || is_missing {
                 brake.engage(resource);
             }
-            let is_settled = self.settle(resource, removal, earlier.get(resource));
+            let is_settled = self.has_stopped_growing(resource, removal, earlier.get(resource));
             if is_settled && !brake.engaged().contains_key(&**resource) {
                 for case in removal.losers.iter().filter(|case| !case.has_wanted()) {
                     brake.let_through(resource, &case.node.uid, reach, self.now);
@@ -159,7 +159,12 @@ impl Pass<'_> {
     }
 
     /// Returns whether the removal has stopped growing. Until then no further node is told of it.
-    fn settle(&mut self, resource: &str, removal: &Removal, earlier: Option<&Settling>) -> bool {
+    fn has_stopped_growing(
+        &mut self,
+        resource: &str,
+        removal: &Removal,
+        earlier: Option<&Settling>,
+    ) -> bool {
         let nodes = removal.losers.len();
         let since = earlier.filter(|it| nodes <= it.nodes).map_or(self.now, |it| it.since);
         self.ledger.settling.insert(resource.into(), Settling { nodes, since });

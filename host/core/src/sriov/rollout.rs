@@ -42,6 +42,8 @@ pub struct Drains {
     pub holders: BTreeSet<Text>,
     /// They wait for something other than their turn.
     pub blocked: BTreeSet<Text>,
+    /// They hold slots, and something that worked on them before does not now, such as a CNI's pod.
+    pub unfit: BTreeSet<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -117,6 +117,10 @@ fn a_node_that_does_not_work_proves_nothing() {
     fleet.wait();
     assert_eq!(fleet.given(), [4, 2]);
     fleet.node("a").is_network_unavailable = false;
+    fleet.view.drains.unfit.insert("a".into());
+    fleet.wait();
+    assert_eq!(fleet.given(), [4, 2]);
+    fleet.view.drains.unfit.clear();
     fleet.wait();
     assert_eq!(fleet.given(), [4, 4]);
 }
@@ -212,10 +216,13 @@ fn a_pause_holds_back_a_change_that_needs_no_drain() {
     let edit = fast(2, json!({"excludeTopology": true}));
     Arc::make_mut(&mut fleet.view.pools[0]).is_paused = true;
     let before = fleet.state("a").orders.clone();
-    fleet.want([edit]);
-    fleet.wait();
-    assert_eq!(fleet.state("a").orders, before);
-    assert_eq!(fleet.stage("a").message(), "its pool, all, is paused");
+    // The agent would begin those parts of the first edit that need no drain.
+    for edit in [fast(4, json!({})), edit] {
+        fleet.want([edit]);
+        fleet.wait();
+        assert_eq!(fleet.state("a").orders, before);
+        assert_eq!(fleet.stage("a").message(), "its pool, all, is paused");
+    }
     Arc::make_mut(&mut fleet.view.pools[0]).is_paused = false;
     fleet.pass();
     assert_ne!(fleet.state("a").orders, before);

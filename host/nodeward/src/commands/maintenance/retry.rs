@@ -1,13 +1,16 @@
 //! `nodeward retry`.
 
 use anyhow::Result;
+use nodeward_api::{RolloutLedger, SINGLETON};
+use nodeward_cluster::{Client, Collection};
+use nodeward_controller::sriov::read_ledger;
 use nodeward_core::drain::RETRY;
 
 use super::Targets;
 use super::outcomes::{self, Outcome};
 use crate::commands::liveness;
 use crate::flags::Connection;
-use crate::output::Output;
+use crate::output::{self, Output};
 
 /// Let nodes that gave up their turn get back in line now, and have their agents try again what failed
 #[derive(clap::Args)]
@@ -32,6 +35,9 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
     let nodes = args.targets.names(&client).await?;
     liveness::warn_if_absent(&client, connection).await;
 
+    if states.iter().any(|it| nodes.iter().any(|node| *it.state.name == **node)) {
+        warn_of_halts(&client).await;
+    }
     outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
     for (node, outcome) in nodes.iter().zip(outcomes) {
         let has_agent = states.iter().any(|it| *it.state.name == **node);
@@ -51,4 +57,18 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
         outcome.set("Retried", message);
     }
     Ok(())
+}
+
+/// A retry that is meant only for a drain ends the halt of the node's rollout too. Whoever may not
+/// read the ledger is told nothing.
+async fn warn_of_halts(client: &Client) {
+    let stored = client.get::<RolloutLedger>(&Collection::of::<RolloutLedger>(), SINGLETON).await;
+    let ledger =
+        stored.ok().flatten().and_then(|it| read_ledger(&it.spec).ok()).unwrap_or_default();
+    for cause in ledger.halt_causes() {
+        output::warn(&format!(
+            "this also lets a halted SR-IOV rollout go on, if it includes these nodes. It halted since {}",
+            output::inline(cause)
+        ));
+    }
 }
