@@ -149,6 +149,7 @@ fn crds_prints_upstream_kinds_only_when_asked() {
     };
     let own = [
         "addressledgers",
+        "brakeledgers",
         "drainledgers",
         "rolloutledgers",
         "drainrequests",
