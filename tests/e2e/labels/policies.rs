@@ -131,6 +131,14 @@ fn a_config_map_named_nfd_replaces_the_built_in_or_turns_it_off() {
         );
 
         lab.api.delete(&format!("{CONFIG_MAPS}/nfd")).await;
+        let hold = |status: &Value| {
+            let mut policies = status["policies"].as_array()?.iter();
+            policies.find_map(|policy| policy["holds"].get(0).cloned())
+        };
+        approve(
+            lab,
+            &hold(&lab.status("the built-in is held", |it| hold(it).is_some()).await).unwrap(),
+        );
         gets_labels(lab, "n0000", "F/r=1,F/seen=true,example.com/a=1").await;
     });
 }
