@@ -2713,7 +2713,7 @@ spec:
                     type: string
                 type: object
               retry:
-                description: A new value makes the agent try again what it has given up on.
+                description: A time. A later one makes the agent try again what it has given up on.
                 type: string
               revision:
                 description: >-
