@@ -236,6 +236,10 @@ fn plan_exits_with_3_for_each_kind_of_refusal_and_with_4_for_a_hold() {
         ),
         (sriov_policy("bad", "eth0#0-9", 2, json!({})), "SriovNetworkNodePolicy bad"),
         (policy_config_map("drain-order", "bad", spread, None), "ConfigMap bad"),
+        (
+            nodeward_lab::manifests::pool("bad", json!({"policies": ["sprad"]})),
+            "pool bad is stopped",
+        ),
     ] {
         assert_says(plan(&[object]).exits(3).stderr, &[&format!("error: {says}")]);
     }

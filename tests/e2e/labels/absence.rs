@@ -113,6 +113,7 @@ fn a_new_leader_does_not_act_on_the_rules_and_features_of_a_dead_watch() {
         let flags = format!("--enforce=labels --disable=cidr,drain {QUICK}");
         let standby = lab.controller_via(&proxy, &flags).await;
         until("the standby has listed both", async || proxy.seen(is_dead).len() >= 2).await;
+        standby.logged("loaded").await;
 
         lab.api.apply(gpu_rule("{gpu: new}", "a")).await;
         lab.api
@@ -122,6 +123,7 @@ fn a_new_leader_does_not_act_on_the_rules_and_features_of_a_dead_watch() {
         leader.stop().await;
         let has_planned = async || standby.http("/metrics").await.1.contains("label_nodes{");
         until("the standby has planned", has_planned).await;
+        settled(lab, 1).await;
         assert_eq!(labels_of(lab, "n0000").await, "F/gpu=new,F/seen=new");
         assert_eq!(proxy.seen(|request| request.writes(NODES)).len(), 0);
     });

@@ -89,8 +89,13 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
         let mut hold = describe(digest, cause, &changes, &reaches, context);
         hold.common.sources.extend(known.iter().flat_map(|it| it.sources.clone()));
         hold.common.dependents.extend(known.iter().flat_map(|it| it.dependents.clone()));
-        let reach = Reach { nodes: hold.common.nodes.len(), among: drafts.len(), unsure: 0 };
-        if known.is_some() || reach.is_wide() {
+        // A worker's restart holds one node's keys for a moment, which is not worth a search.
+        let has_any =
+            |draft: &&&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
+        let among = || drafts.iter().filter(has_any).count();
+        if hold.common.reason != Reason::Partial
+            || (Reach { nodes: hold.common.nodes.len(), among: among(), unsure: 0 }).is_wide()
+        {
             let can_be_used = |key: &&Key| matches!(key.kind, Kind::Label | Kind::Resource);
             let keys = hold.keys.iter().filter(can_be_used).filter(|key| !searches.has(key));
             verdict.search.extend(keys.cloned());
@@ -144,7 +149,8 @@ fn describe(
         Cause::Partial { policy, why } => {
             let is_missing = view.missing.get(policy) == Some(why);
             let reason = if is_missing { Reason::Missing } else { Reason::Partial };
-            (reason, format!("policy {policy} cannot be sure: {why}"))
+            let action = if each().all(|it| it.to.is_none()) { "be removed" } else { "change" };
+            (reason, format!("keys would {action}, but policy {policy} cannot be sure: {why}"))
         }
     };
     let taken: BTreeSet<_> = each().filter(|it| it.from.is_some()).map(|it| &it.key).collect();

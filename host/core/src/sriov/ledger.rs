@@ -8,6 +8,7 @@ use super::Trial;
 use super::case::Case;
 use super::halt::{Halt, Halts};
 use super::pass::Pass;
+use super::pauses::Pause;
 use super::removals::Settling;
 use super::trial::{Field, Verdict};
 use crate::UnixTime;
@@ -37,6 +38,9 @@ pub struct Ledger {
     /// When each pool that still has a current revision was found to be gone.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) deleted_pools: BTreeMap<String, UnixTime>,
+    /// By the node's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) pauses: BTreeMap<String, Pause>,
     /// The resources that some nodes are to lose.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) settling: BTreeMap<String, Settling>,

@@ -11,6 +11,7 @@ mod device_plugin;
 mod halt;
 mod ledger;
 mod pass;
+mod pauses;
 mod plan;
 mod policy;
 mod record;

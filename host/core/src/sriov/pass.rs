@@ -24,10 +24,11 @@ impl Pass<'_> {
     /// The stage of a node that takes no part in the rollout just now.
     pub fn standstill(&self, case: &Case) -> Option<Stage> {
         let name = &case.node.name;
+        let waiting = || self.frozen(case).or_else(|| self.settling.get(name).cloned());
         match self.held.get(name) {
             Some(why) => Some(Stage::Held(why.clone())),
             None => {
-                self.frozen(case).or_else(|| self.settling.get(name).cloned()).map(Stage::Waiting)
+                self.lost_pause(case).map(Stage::Halted).or_else(|| waiting().map(Stage::Waiting))
             }
         }
     }

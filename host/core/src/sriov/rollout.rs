@@ -118,6 +118,7 @@ pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -
     pass.follow_down_nodes(&selected);
     pass.advance_pools(&selected);
     let holds = pass.brake_removals(&selected, brake);
+    pass.follow_pauses(&selected);
     pass.hold_trials(&selected);
 
     let mut pools: BTreeMap<_, PoolRollout> = BTreeMap::new();

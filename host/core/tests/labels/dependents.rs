@@ -200,6 +200,10 @@ fn what_is_missing_is_waited_for_until_answers_without_it_change_nothing() {
 
     let plan = cluster.plan(|_, _| Ok(()));
     assert_eq!((plan.is_missing_harmless, plan.counts.held), (false, 1));
+    cluster.find(&plan, &["Deployment default/web"]);
+    let hold = cluster.replan(&|_, _| Ok(())).holds.remove(0).common;
+    assert!(hold.message.starts_with("keys would be removed"), "{}", hold.message);
+    assert!(hold.dependents.contains("Deployment default/web"));
     cluster.view.nodes[0] = node(0, &[]);
     assert!(cluster.replan(&|_, _| Ok(())).is_missing_harmless);
 }

@@ -227,3 +227,19 @@ fn a_pause_holds_back_a_change_that_needs_no_drain() {
     fleet.pass();
     assert_ne!(fleet.state("a").orders, before);
 }
+
+#[test]
+fn a_change_that_waits_on_a_pause_is_not_let_go_by_the_loss_of_its_pool() {
+    let mut fleet = Fleet::of(["a", "b"]);
+    Arc::make_mut(&mut fleet.view.pools[0]).is_paused = true;
+    fleet.want([fast(4, json!({}))]);
+    fleet.wait();
+    let other = Arc::make_mut(&mut fleet.view.pools[0]);
+    (other.name, other.is_paused) = ("catch-all".into(), false);
+    assert_halted(&mut fleet, "b", "waited in the paused pool all");
+    assert_eq!(fleet.given(), [2, 2]);
+
+    fleet.retry("b");
+    fleet.wait();
+    assert_eq!(fleet.given(), [2, 4]);
+}

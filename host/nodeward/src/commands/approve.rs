@@ -37,7 +37,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
     super::liveness::warn_if_absent(&client, connection).await;
     let state = object.and_then(|object| object.status).filter(|it| it.controller.is_some());
-    let state = state.context("no controller has reported, so nothing is held")?;
+    let state = state.context("there is no hold to approve, since no controller has written HostStatus; see `nodeward status`")?;
 
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {

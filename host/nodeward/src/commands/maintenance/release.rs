@@ -146,8 +146,7 @@ impl<'a> Step<'a> {
             Self::Withdraw(request) if args.force || request.is_from(&args.who) => {
                 let requests = Collection::of::<DrainRequest>();
                 outcome.attempt(delete(client, &requests, &request.name, &request.uid)).await?;
-                let message =
-                    "our cordon is lifted once the node works again and has no request left";
+                let message = "if we have cordoned the node, that ends once it works again and has no request left";
                 outcome.set("Released", message);
             }
             Self::Withdraw(request) => {

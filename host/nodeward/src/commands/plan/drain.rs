@@ -42,7 +42,11 @@ pub fn plan(world: &DrainWorld) -> DrainPlan {
             .into_iter()
             .map(texts)
             .collect(),
-        error: pool.error.clone(),
+        error: pool.error.clone().or_else(|| {
+            world.with_policies(|policies| {
+                pool.policies.iter().find_map(|name| policies(name).err())
+            })
+        }),
         paused: pool.is_paused,
         pause_reason: pool.pause_reason.as_deref().map(Into::into),
         selects_nothing: !world.view.nodes.iter().any(|node| pool.selects(node)),

@@ -79,8 +79,8 @@ fn of_jobs(Report { cidr, labels, drain, sriov, .. }: &Report) -> Vec<String> {
         problems.extend(&labels.problems);
     }
     if let Some(drain) = drain {
-        let invalid = drain.pools.iter().filter(|pool| pool.error.is_some());
-        refusals.extend(invalid.map(|pool| format!("pool {} is invalid", pool.name)));
+        let stopped = drain.pools.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)));
+        refusals.extend(stopped.map(|(name, error)| format!("pool {name} is stopped: {error}")));
         let failed = drain.cannot_drain.iter().filter(|node| is_refusal(&node.reason));
         refusals.extend(failed.map(|node| format!("node {}: {}", node.node, node.message)));
     }
