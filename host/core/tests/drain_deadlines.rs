@@ -258,3 +258,44 @@ fn deletions_hold_back_only_the_requests_that_stood_before_them() {
     assert!(held_at(14, &["x"]).contains("x"));
     assert!(held_at(15, &["x"]).is_empty(), "a request that came and went prolongs nothing");
 }
+
+#[test]
+fn a_static_pod_that_is_not_ready_keeps_its_node_cordoned_unless_no_other_node_is_up() {
+    for (is_other_up, is_released) in [(true, false), (false, true)] {
+        let (mut view, mut ledger) = holder(Phase::Releasing);
+        view.demands.clear();
+        let other = Node { name: "b".into(), uid: "b".into(), ..Node::default() };
+        view.nodes.push(Node { is_ready: is_other_up, ..other }.into());
+        let shape = PodShape { namespace: "system".into(), stays: true, ..PodShape::default() };
+        let pod = Pod { name: "proxy".into(), node: Some("a".into()), ..Pod::default() };
+        let pod = Arc::new(Pod { shape: shape.into(), ..pod });
+        view.workloads = Some(Workloads::new([&pod].into_iter(), [].iter()).into());
+        ledger.slots[0].has_drained = true;
+        ledger.slots[0].daemons = vec![Daemon::Pod("system/proxy".into())];
+
+        let plan = plan(&view, &ledger, 1);
+        assert_eq!(plan.intents.iter().any(|intent| intent.is_release()), is_released);
+        assert_eq!(plan.ledger.slots.len(), 1);
+    }
+}
+
+#[test]
+fn a_pod_that_comes_back_with_vfs_that_are_to_change_blocks_the_drain() {
+    let (mut view, mut ledger) = holder(Phase::Evicting);
+    let (vf_prefix, disruption) = (Some("vf".into()), drain::Disruption::SriovPods);
+    view.demands.insert("a".into(), vec![Demand { vf_prefix, disruption, ..request("one") }]);
+    let shape = PodShape {
+        owner: Some(("ReplicaSet".into(), "router".into())),
+        requests: [("vf/fast", "1")].into_iter().collect(),
+        ignores_cordon: true,
+        ..PodShape::default()
+    };
+    let pod = Pod { uid: "second".into(), node: Some("a".into()), ..Pod::default() };
+    let pod = Arc::new(Pod { shape: shape.into(), ..pod });
+    view.workloads = Some(Workloads::new([&pod].into_iter(), [].iter()).into());
+    ledger.slots[0].evicted_once = Some(vec!["first".into()]);
+
+    let plan = plan(&view, &ledger, 1);
+    assert_eq!(plan.holdings["a"].pods[0].1, Some(drain::Blocker::Returned));
+    assert!(plan.evictions.is_empty() && plan.checks.is_empty());
+}

@@ -144,3 +144,38 @@ fn a_blocked_node_still_yields_once_the_ledger_is_lost() {
         assert!(!is_cordoned(lab, "a").await);
     });
 }
+
+#[test]
+fn the_loss_of_the_pools_crd_is_reported_and_an_old_ledger_cordons_nothing() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({})).await;
+        ask(lab, &["a"]).await;
+        let controller = draining(lab, "").await;
+        drained(lab, "a").await;
+        ask(lab, &["b"]).await;
+        says(lab, "b", "NoFreeSlot").await;
+        let mut backup = lab.api.get(DRAIN_LEDGER).await;
+        backup["metadata"] = json!({"name": "cluster"});
+
+        let crd =
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/maintenancepools.nodeward.io";
+        lab.api.delete(crd).await;
+        until("the CRD is gone", async || lab.api.get(crd).await.is_null()).await;
+        lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;
+        lab.status("the node that waits is stuck", |status| {
+            condition(status, "DrainDegraded")["reason"] == "NoPool"
+        })
+        .await;
+        assert!(is_cordoned(lab, "a").await);
+        lab.api.create(pool("all", json!({}))).await;
+        roll(lab, 0).await;
+        no_slots(lab).await;
+
+        controller.stop().await;
+        lab.api.delete(DRAIN_LEDGER).await;
+        lab.api.create(backup).await;
+        let _controller = draining(lab, "").await;
+        no_slots(lab).await;
+        assert_eq!(lab.cordons().await, ["a", "b"]);
+    });
+}

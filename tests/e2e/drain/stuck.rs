@@ -11,11 +11,21 @@ fn refuse_writes_to(lab: &Lab, name: &str) -> nodeward_lab::Injected {
 
 #[test]
 fn a_pod_that_tolerates_the_cordon_is_evicted_once() {
+    is_evicted_once("tolerations", json!([{"operator": "Exists"}]));
+}
+
+#[test]
+fn a_pod_whose_template_names_its_node_is_evicted_once() {
+    is_evicted_once("nodeName", "a".into());
+}
+
+/// With this field in its template, a Deployment's pod comes straight back to the cordoned node.
+fn is_evicted_once(field: &str, value: Value) {
     scenario(async |lab| {
         let _workloads = Workloads::start(&lab.plane).await.unwrap();
         cluster(lab, &["a"], json!({})).await;
         let mut operator = workload("Deployment", "operator", 1);
-        operator["spec"]["template"]["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        operator["spec"]["template"]["spec"][field] = value;
         lab.api.create_all([operator, disruption_budget("operator", 0)]).await;
         healthy(lab, "operator", 1).await;
         // It holds the node until the replacement has landed, however quick that is.

@@ -133,3 +133,20 @@ fn an_agent_retries_a_refused_report_and_begins_nothing_on_an_answer_that_is_wit
         a.goes_down().await;
     });
 }
+
+#[test]
+fn a_spec_that_is_refused_is_reported_and_lands_once_it_is_allowed() {
+    sriov_scenario(json!({}), async |lab| {
+        let a = host(lab, "a").await;
+        want(lab, 2).await;
+        let is_spec = |request: &Seen| {
+            request.writes(&format!("{STATES}/a")) && !request.writes(&format!("{STATES}/a/status"))
+        };
+        let refused = lab.proxy.inject(Fault::Fail(422), is_spec);
+        let _controller = configuring(lab).await;
+        assert_eq!(condition_is(lab, "SriovDegraded", "True").await["reason"], "RequestFailed");
+        refused.heal();
+        a.gets(0, &[NET; 2]).await;
+        condition_is(lab, "SriovDegraded", "False").await;
+    });
+}

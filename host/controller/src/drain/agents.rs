@@ -36,9 +36,11 @@ pub(super) fn for_rollouts(plan: &Plan) -> Drains {
     let blocked =
         plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);
     let unfit = plan.holdings.iter().filter(|(_, holding)| holding.unfit.is_some());
+    let unchecked = plan.holdings.iter().filter(|(_, holding)| holding.need.is_some());
     Drains {
         holders: plan.ledger.slots.iter().map(|slot| slot.node.clone()).collect(),
         unfit: unfit.map(|(node, _)| node.clone()).collect(),
+        unchecked: unchecked.map(|(node, _)| node.clone()).collect(),
         blocked: blocked.map(|(node, _)| node.clone()).collect(),
     }
 }

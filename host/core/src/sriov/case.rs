@@ -33,6 +33,7 @@ pub(super) struct Case<'a> {
     pub forecast: Forecast,
     pub holds_slot: bool,
     is_unfit: bool,
+    is_unchecked: bool,
 }
 
 impl Forecast {
@@ -91,6 +92,7 @@ impl<'a> Case<'a> {
             forecast: Forecast::default(),
             holds_slot: view.drains.holders.contains(&node.name),
             is_unfit: view.drains.unfit.contains(&node.name),
+            is_unchecked: view.drains.unchecked.contains(&node.name),
         };
         if !(case.has_wanted() && case.has_applied()) {
             case.forecast = Forecast::new(state, &case.wanted.configuration);
@@ -132,7 +134,7 @@ impl<'a> Case<'a> {
     pub fn is_proof(&self) -> bool {
         let has_ended =
             self.sync() == Some(SyncStatus::Succeeded) && self.state.report.need.is_none();
-        self.has_wanted() && has_ended && self.works()
+        self.has_wanted() && has_ended && self.works() && !self.is_unchecked
     }
 
     /// Its agent has said nothing of its spec, and the spec cannot be the reason: either the node

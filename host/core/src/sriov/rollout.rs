@@ -44,6 +44,8 @@ pub struct Drains {
     pub blocked: BTreeSet<Text>,
     /// They hold slots, and something that worked on them before does not now, such as a CNI's pod.
     pub unfit: BTreeSet<Text>,
+    /// They hold slots for their agents, so it has not been checked yet whether they work again.
+    pub unchecked: BTreeSet<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

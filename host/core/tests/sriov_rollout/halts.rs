@@ -117,6 +117,10 @@ fn a_node_that_does_not_work_proves_nothing() {
     fleet.wait();
     assert_eq!(fleet.given(), [4, 2]);
     fleet.node("a").is_network_unavailable = false;
+    fleet.view.drains.unchecked.insert("a".into());
+    fleet.wait();
+    assert_eq!(fleet.given(), [4, 2]);
+    fleet.view.drains.unchecked.clear();
     fleet.view.drains.unfit.insert("a".into());
     fleet.wait();
     assert_eq!(fleet.given(), [4, 2]);
