@@ -4,7 +4,7 @@ use std::io;
 use std::io::ErrorKind::{NotFound, ResourceBusy, WouldBlock};
 use std::time::{Duration, Instant};
 
-use nodeward_core::sriov::{PfPlan, Step, is_bound_as};
+use nodeward_nodestate::planner::{PfPlan, Step, is_bound_as};
 use nodeward_nodestate::{DeviceType, Vf};
 
 use crate::machine::{at, call};

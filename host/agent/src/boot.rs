@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use nodeward_core::sriov::{Cause, Reboot};
+use nodeward_nodestate::planner::{Cause, Reboot};
 
 use crate::machine::{at, call};
 use crate::{Config, Machine, Records};

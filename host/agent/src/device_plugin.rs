@@ -4,8 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
-use nodeward_cluster::{ApiError, Client, Collection, list_all};
-use nodeward_core::sriov::PluginConfig;
+use nodeward_nodestate::planner::PluginConfig;
+use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use nodeward_cluster::Client;
+use nodeward_runtime::Client;
 
 pub use apply::apply;
 #[cfg(target_os = "linux")]

@@ -4,8 +4,8 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use nodeward_api::{NodeState, NodeStateSpec};
-use nodeward_cluster::{Cache, Client, Collection, list_all};
 use nodeward_nodestate::{Orders, Report};
+use nodeward_runtime::{Cache, Client, Collection, list_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

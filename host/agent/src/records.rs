@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use nodeward_core::sriov::Record;
+use nodeward_nodestate::planner::Record;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use nodeward_core::sriov::MODULES;
+use nodeward_nodestate::planner::MODULES;
 use nodeward_nodestate::{HostFacts, Pf, Routes, Vf};
 
 use crate::machine::{at, optional};

@@ -5,7 +5,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use nodeward_core::sriov::{self, Cause, Failure, Host, PfPlan, Record, Step};
+use nodeward_nodestate::planner;
+use nodeward_nodestate::planner::{Cause, Failure, Host, PfPlan, Record, Step};
 use nodeward_nodestate::{Configuration, Orders, Pf};
 
 use crate::crew::Activity;
@@ -118,7 +119,7 @@ impl Tasks {
         let pf = look_at_pf(&*self.machine, address, routes, Some(&Pf::default()))?;
         let host = Host { facts, boot_id, pfs: pf.as_slice(), records: &self.records()?.get().pfs };
         let left =
-            sriov::plan(host, &wanted.interfaces).into_iter().find_map(|planned| match planned {
+            planner::plan(host, &wanted.interfaces).into_iter().find_map(|planned| match planned {
                 Ok(plan) => Some(format!("it is still necessary to {}", plan.summary())),
                 Err(refusal) => Some(refusal.cause).filter(|_| !refusal.policies.is_empty()),
             });

@@ -1,9 +1,10 @@
 //! The two halves of a NodeState: what the controller orders, and what the node's agent reports.
 //!
-//! They have a crate of their own so that `core` can plan from them without knowing Kubernetes.
+//! They have a crate of their own so that the controller and the agent can both plan from them without knowing Kubernetes.
 //! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
 
 mod orders;
+pub mod planner;
 mod report;
 
 pub use orders::*;

@@ -1,13 +1,17 @@
 //! Fuzzes what the host parses. Nothing may panic, and what is accepted must mean one thing.
 
-use nodeward_controller::objects::*;
-use nodeward_controller::policies::{LastGood, PolicyObject};
-use nodeward_controller::yaml;
-use nodeward_core::cidr::{PodCidr, Prefix};
-use nodeward_core::labels::{Fleet, Options, View, has_tracked_keys};
-use nodeward_core::node::Node;
+use nodeward_jobs::cidr::objects::ClusterCidrObject;
+use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
+use nodeward_jobs::drain::pods::{PodDecoder, decode_disruption_budget};
+use nodeward_jobs::labels::objects::FeatureDecoder;
+use nodeward_jobs::labels::planner::{Fleet, Options, View, has_tracked_keys};
+use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
 use nodeward_lab::fuzz::fuzz;
+use nodeward_model::node::Node;
+use nodeward_model::prefix::{PodCidr, Prefix};
 use nodeward_nodestate::VfRange;
+use nodeward_policies::{LastGood, PolicyObject, yaml};
+use nodeward_runtime::objects::NodeDecoder;
 use serde_json::{Value, json};
 
 use crate::files;
@@ -34,7 +38,7 @@ fn vf_ranges() {
         }
         let spec = json!({"resourceName": "a", "nodeSelector": {}, "numVfs": 8, "nicSelector": {"pfNames": [format!("eth0#{text}")]}});
         let fits = VfRange::try_from(text.to_owned()).is_ok_and(|range| range.last < 8);
-        assert_eq!(nodeward_core::sriov::Policy::read("a", &spec).is_ok(), fits);
+        assert_eq!(nodeward_jobs::sriov::planner::Policy::read("a", &spec).is_ok(), fits);
     });
 }
 

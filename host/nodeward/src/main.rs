@@ -17,11 +17,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use nodeward_core::cidr::FlagError;
-use nodeward_sandbox::compiler;
-
 use commands::maintenance::{drain, release, retry};
 use commands::{agent, approve, completion, controller, crds, explain, plan, plugin, status};
+use nodeward_jobs::cidr::planner::FlagError;
+use nodeward_sandbox::compiler;
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.

@@ -9,10 +9,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodeward_api::{
     Comparison, HoldStatus, LabelCounts, NodeCounts, Problem, RangeStatus, WaitingNode,
 };
-use nodeward_controller::now;
-use nodeward_core::drain::DrainOrder;
-use nodeward_core::policy::Hook;
-use nodeward_core::text::{counted, joined, printable};
+use nodeward_jobs::drain::planner::DrainOrder;
+use nodeward_model::policy::Hook;
+use nodeward_model::text::{counted, joined, printable};
+use nodeward_runtime::clock::now;
 use serde::Serialize;
 
 const MAX_LINE_BYTES: usize = 4096;

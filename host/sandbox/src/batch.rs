@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use nodeward_core::policy::{Fault, MAX_TEXT_BYTES, Policy};
-use nodeward_core::reads::{Origin, Reads};
-use nodeward_core::text::{Text, printable};
+use nodeward_model::policy::{Fault, MAX_TEXT_BYTES, Policy};
+use nodeward_model::reads::{Origin, Reads};
+use nodeward_model::text::{Text, printable};
 use wasmtime::component::ResourceAny;
 use wasmtime::{Store, Trap};
 
 use crate::engine::STACK_BYTES;
 use crate::log::{Log, LogLine};
 use crate::refusal::describe;
-use crate::state::State;
-use crate::{Compiled, Guest, Limits};
+use crate::{Compiled, Guest, Limits, State};
 
 /// A call may hold this many handles, and one more for each object of input.
 const BASE_HANDLES: usize = 10_000;

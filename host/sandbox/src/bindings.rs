@@ -1,31 +1,9 @@
-//! The host's side of `wit/`.
+//! The host's side of the interfaces in `wit/` that all hooks share.
 
 wasmtime::component::bindgen!({
     path: "../../wit",
-    world: "cidr-policy",
+    interfaces: "import nodeward:policy/host@0.1.0; import nodeward:policy/nodes@0.1.0;",
     imports: { default: trappable },
 });
 
-pub use self::nodeward::policy::{cidr, host, nodes};
-pub use drain_world::DrainOrderPolicy;
-pub use drain_world::nodeward::policy::drain;
-pub use labels_world::LabelsPolicy;
-pub use labels_world::nodeward::policy::labels;
-
-mod labels_world {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "labels-policy",
-        imports: { default: trappable },
-        with: { "nodeward:policy/host": super::host, "nodeward:policy/nodes": super::nodes },
-    });
-}
-
-mod drain_world {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "drain-order-policy",
-        imports: { default: trappable },
-        with: { "nodeward:policy/host": super::host, "nodeward:policy/nodes": super::nodes },
-    });
-}
+pub use self::nodeward::policy::{host, nodes};

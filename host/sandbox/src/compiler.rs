@@ -9,8 +9,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nodeward_core::policy::MAX_TEXT_BYTES;
-use nodeward_core::text::printable;
+use nodeward_model::policy::MAX_TEXT_BYTES;
+use nodeward_model::text::printable;
 use rustix::process::{Resource, Rlimit, Signal, setrlimit};
 use wasmtime::Engine;
 use wasmtime::component::Component;

@@ -5,16 +5,15 @@ use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
-use nodeward_core::reads::Reads;
+use nodeward_model::reads::Reads;
 use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use crate::compiler::Compiler;
 use crate::refusal::describe;
-use crate::state::State;
 use crate::timer::Timer;
-use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, wasi};
+use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, State, wasi};
 
 /// Well below the 2 MiB of the threads that make calls; past those, the process would abort.
 pub(crate) const STACK_BYTES: usize = 512 << 10;

@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 
-use nodeward_core::policy::Fault;
+use nodeward_model::policy::Fault;
 use wasmtime::component::Resource;
 
 #[derive(Debug, Default)]
-pub(crate) struct Handles {
+pub struct Handles {
     live: HashMap<u32, usize>,
     /// Never reused, so that a handle kept from an earlier call cannot name something else.
     next: u32,

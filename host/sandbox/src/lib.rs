@@ -1,17 +1,14 @@
-//! Compiles, limits and calls policies.
+//! Compiles, limits and calls policies. It knows no hook: each implements [`Guest`] in its job's folder.
 //!
 //! Invariant: whatever a policy does, a call returns within its limits, with an answer or a
-//! [`Fault`](nodeward_core::policy::Fault). Everything here blocks: keep it off async threads.
+//! [`Fault`](nodeward_model::policy::Fault). Everything here blocks: keep it off async threads.
 
 mod batch;
-mod bindings;
-mod cidr;
+pub mod bindings;
 pub mod compiler;
-mod drain;
 mod engine;
 mod guest;
 mod handles;
-mod labels;
 mod log;
 mod nodes;
 mod outline;
@@ -24,8 +21,10 @@ pub use batch::{Batch, Cost, Loaded};
 pub use engine::{Compiled, Limits, Sandbox};
 pub use guest::Guest;
 pub use log::LogLine;
+pub use nodes::copy;
 pub use outline::{CONTRACT, Outline};
 pub use refusal::LoadError;
+pub use state::State;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.
 pub const BUILT_INS: &[(&str, &[u8])] = &[

@@ -1,7 +1,7 @@
 //! A policy's share of the controller's log.
 
-use nodeward_core::policy::MAX_TEXT_BYTES;
-use nodeward_core::text::{Text, printable};
+use nodeward_model::policy::MAX_TEXT_BYTES;
+use nodeward_model::text::{Text, printable};
 
 use crate::bindings::host::Level;
 

@@ -1,15 +1,14 @@
 //! The `nodes` interface, which all hooks share.
 
-use nodeward_core::node::{self, TaintEffect};
-use nodeward_core::policy::Fault;
-use nodeward_core::quantity;
-use nodeward_core::text::Pairs;
+use nodeward_model::node::{self, TaintEffect};
+use nodeward_model::policy::Fault;
+use nodeward_model::quantity;
+use nodeward_model::text::Pairs;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use crate::Guest;
 use crate::bindings::nodes::{self, Node, Taint};
-use crate::state::State;
+use crate::{Guest, State};
 
 impl<H: Guest> State<H> {
     fn node_of(&mut self, handle: Resource<Node>) -> Result<&node::Node, Fault> {
@@ -18,7 +17,8 @@ impl<H: Guest> State<H> {
     }
 }
 
-pub(crate) fn copy(pairs: &Pairs) -> Vec<(String, String)> {
+/// Copies labels or annotations for a guest.
+pub fn copy(pairs: &Pairs) -> Vec<(String, String)> {
     pairs.iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 

@@ -1,7 +1,7 @@
 //! What a component imports and exports, and so what can be refused before it is compiled.
 
-use nodeward_core::policy::MAX_TEXT_BYTES;
-use nodeward_core::text::{joined, printable};
+use nodeward_model::policy::MAX_TEXT_BYTES;
+use nodeward_model::text::{joined, printable};
 use wasmparser::{BinaryReaderError, Chunk, Parser, Payload};
 use wasmtime::Engine;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nodeward_core::policy::{Fault, MAX_TEXT_BYTES};
-use nodeward_core::text::printable;
+use nodeward_model::policy::{Fault, MAX_TEXT_BYTES};
+use nodeward_model::text::printable;
 
 use crate::CONTRACT;
 

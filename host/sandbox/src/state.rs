@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use nodeward_core::policy::{Fault, Hook, MAX_TEXT_BYTES};
-use nodeward_core::reads::{ObjectId, Reads};
-use nodeward_core::text::printable;
+use nodeward_model::policy::{Fault, Hook, MAX_TEXT_BYTES};
+use nodeward_model::reads::{ObjectId, Reads};
+use nodeward_model::text::printable;
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
@@ -24,7 +24,7 @@ const MAX_PARTS: usize = 64;
 pub struct State<H: Hook> {
     /// Present during `decide`.
     pub(crate) call: Option<(H::Request, H::Answer)>,
-    pub(crate) handles: Handles,
+    pub handles: Handles,
     pub(crate) log: Log,
     pub(crate) warnings: Vec<String>,
     pub(crate) memory: Memory,
@@ -60,42 +60,39 @@ impl<H: Hook> State<H> {
     }
 
     /// Pays for one call to the host that copies this many bytes.
-    pub(crate) fn pay(&mut self, bytes: usize) -> Result<(), Fault> {
+    pub fn pay(&mut self, bytes: usize) -> Result<(), Fault> {
         self.charge(FUEL_PER_HOST_CALL + bytes as u64)
     }
 
     /// The first step of every import: pay for it, and find what its handle stands for.
-    pub(crate) fn enter<T>(&mut self, handle: &Resource<T>) -> Result<usize, Fault> {
+    pub fn enter<T>(&mut self, handle: &Resource<T>) -> Result<usize, Fault> {
         self.pay(0)?;
         self.handles.index(handle)
     }
 
     /// Pays for looking through this many items.
-    pub(crate) fn scan(&mut self, items: usize) -> Result<(), Fault> {
+    pub fn scan(&mut self, items: usize) -> Result<(), Fault> {
         self.charge(FUEL_PER_ITEM * items as u64)
     }
 
     /// Pays for a list on its way to the guest.
-    pub(crate) fn list<T>(&mut self, items: Vec<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&mut self, items: Vec<T>) -> Result<Vec<T>> {
         self.scan(items.len())?;
         Ok(items)
     }
 
-    pub(crate) fn object(
-        &self,
-        ObjectRef { read, index }: &ObjectRef,
-    ) -> Result<Arc<ObjectId>, Fault> {
+    pub fn object(&self, ObjectRef { read, index }: &ObjectRef) -> Result<Arc<ObjectId>, Fault> {
         let found = self.reads.get(read).and_then(|objects| objects.get(*index as usize));
         found.map(|object| object.id.clone()).ok_or_else(|| {
             Fault::Trapped(format!("it reads no object {index} of \"{}\"", printable(read, 80)))
         })
     }
 
-    pub(crate) fn request(&self) -> Result<&H::Request, Fault> {
+    pub fn request(&self) -> Result<&H::Request, Fault> {
         self.call.as_ref().map(|(request, _)| request).ok_or(Fault::StaleHandle)
     }
 
-    pub(crate) fn answer(&mut self) -> Result<&mut H::Answer, Fault> {
+    pub fn answer(&mut self) -> Result<&mut H::Answer, Fault> {
         self.call.as_mut().map(|(_, answer)| answer).ok_or(Fault::StaleHandle)
     }
 }

@@ -4,16 +4,16 @@
 //! stand still, random bytes repeat, and what is printed goes to the policy's log. Any other function
 //! fails the call. wasmtime-wasi is not used, as its sleeps and sockets would have to be taken out.
 
-use nodeward_core::policy::{Fault, Hook};
-use nodeward_core::text::printable;
+use nodeward_model::policy::{Fault, Hook};
+use nodeward_model::text::printable;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
     Component, ComponentType, Linker, LinkerInstance, Lower, Resource, ResourceType,
 };
 use wasmtime::{Result, StoreContextMut};
 
+use crate::State;
 use crate::bindings::host::Level;
-use crate::state::State;
 
 const PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 

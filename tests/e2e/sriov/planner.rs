@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use nodeward_agent::{Records, Survey, apply, look_at_host, look_at_pf};
-use nodeward_core::sriov::{self, PfPlan, Policy, Refusal, Revision, Step};
+use nodeward_jobs::sriov::planner::{Policy, Revision, render};
 use nodeward_lab::kernel::{Nic, Vf, behaviours};
+use nodeward_nodestate::planner::{self, PfPlan, Refusal, Step};
 use nodeward_nodestate::{Disruption, Pf, PfSpec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -69,8 +70,8 @@ fn look(kernel: &Kernel) -> (Survey, Vec<Pf>) {
 
 fn plan(kernel: &Kernel, records: &Records, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
     let (Survey { boot_id, facts, .. }, pfs) = look(kernel);
-    sriov::plan(
-        sriov::Host { facts: &facts, boot_id: &boot_id, pfs: &pfs, records: &records.get().pfs },
+    planner::plan(
+        planner::Host { facts: &facts, boot_id: &boot_id, pfs: &pfs, records: &records.get().pfs },
         specs,
     )
 }
@@ -113,7 +114,7 @@ proptest! {
                 kernel.boot();
             }
             let policies = specs.iter().enumerate().filter_map(|(n, spec)| Policy::read(&format!("p{n}"), spec).ok());
-            let wanted = sriov::render(&Revision::new(policies.collect()), &Default::default(), &look(&kernel).1).configuration.interfaces;
+            let wanted = render(&Revision::new(policies.collect()), &Default::default(), &look(&kernel).1).configuration.interfaces;
             let records = || Records::load(Arc::new(kernel.caller())).unwrap();
             for most_steps in [killed_after, usize::MAX] {
                 carry_out(&kernel, &records(), &wanted, most_steps);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nodeward_agent::Config;
-use nodeward_cluster::Client;
+use nodeward_runtime::Client;
 use serde_json::Value;
 use tokio::task::JoinSet;
 

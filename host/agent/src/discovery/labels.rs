@@ -1,6 +1,6 @@
 //! The labels that nfd-worker asks for when it has no configuration.
 
-use nodeward_core::names::{check_key, check_label_value};
+use nodeward_model::names::{check_key, check_label_value};
 
 use super::features::{Features, Strings};
 

@@ -12,15 +12,15 @@ mod system;
 use std::sync::Arc;
 use std::time::Duration;
 
+use features::{Features, Finder};
 use nodeward_api::NodeFeature;
-use nodeward_cluster::{Cache, Client, Collection};
+use nodeward_runtime::{Cache, Client, Collection};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::crew::Crew;
 use crate::{Config, Machine, node_state};
-use features::{Features, Finder};
 
 /// How long a round waits for a source.
 const PATIENCE: Duration = Duration::from_secs(10);

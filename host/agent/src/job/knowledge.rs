@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use nodeward_core::sriov::{Failure, Record};
+use nodeward_nodestate::planner::{Failure, Record};
 use nodeward_nodestate::{Orders, Pf};
 
 use crate::Survey;

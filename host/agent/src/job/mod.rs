@@ -8,17 +8,18 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use jiff::Timestamp;
-use nodeward_cluster::{Cache, Client, Trouble};
-use nodeward_core::sriov::{self, Course, PluginConfig, Record, Situation};
-use nodeward_core::text::printable;
+use knowledge::{Done, Knowledge, Task};
+use nodeward_model::text::printable;
+use nodeward_nodestate::planner;
+use nodeward_nodestate::planner::{Course, PluginConfig, Record, Situation};
 use nodeward_nodestate::{Disruption, Need, Orders, Report, SyncStatus};
+use nodeward_runtime::{Cache, Client, Trouble};
 use tokio::time::{Instant, sleep_until};
 
 use crate::crew::Crew;
 use crate::node_state::{self, Own};
 use crate::tasks::{RebootOutcome, Tasks};
 use crate::{Config, Machine, boot, device_plugin, look_at_pf};
-use knowledge::{Done, Knowledge, Task};
 
 /// How long a decision waits for a look.
 const GLANCE: Duration = Duration::from_secs(2);
@@ -260,13 +261,13 @@ impl Loop<'_> {
             may_retry: self.may_retry,
             orders,
         };
-        let (mut course, mut restarted) = (sriov::course(situation(is_plugin_stale)), Ok(()));
+        let (mut course, mut restarted) = (planner::course(situation(is_plugin_stale)), Ok(()));
         if is_plugin_stale && !is_changing && course.start.is_empty() {
             restarted = device_plugin::restart(self.client, &config)
                 .await
                 .map_err(|it| format!("cannot restart the device plugin: {it}"));
             if restarted.is_ok() {
-                (course, self.plugin_has) = (sriov::course(situation(false)), Some(plugin));
+                (course, self.plugin_has) = (planner::course(situation(false)), Some(plugin));
             }
         }
         warnings.extend(restarted.clone().err());

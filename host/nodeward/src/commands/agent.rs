@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nodeward_agent::{Config, Machine};
-use nodeward_core::label_selector::LabelSelector;
+use nodeward_model::label_selector::LabelSelector;
 
 use crate::flags::{self, Connection};
 use crate::logging::{self, LogArgs};

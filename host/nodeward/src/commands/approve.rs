@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
-use nodeward_cluster::Collection;
-use nodeward_core::brake::job_of;
+use nodeward_model::brake::job_of;
+use nodeward_runtime::Collection;
 use serde::Serialize;
 use serde_json::{Map, json};
 

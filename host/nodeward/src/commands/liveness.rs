@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use nodeward_api::{HostState, HostStatus, SINGLETON};
-use nodeward_cluster::{
+use nodeward_runtime::{
     ApiError, Client, Collection, LEASE_NAME, MANAGER, enforced_only_by_standby,
 };
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
-use nodeward_controller::yaml::{self, Written};
+use nodeward_policies::yaml::{self, Written};
 use serde_json::Value;
 
 use super::text::MAX_BYTES;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
-use nodeward_core::text::joined;
+use nodeward_model::text::joined;
 use serde_json::{Map, Value};
 
 use super::Document;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use nodeward_core::text;
+use nodeward_model::text;
 
 pub const MAX_BYTES: usize = 256 << 20;
 

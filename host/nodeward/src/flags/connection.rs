@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use nodeward_cluster::Client;
+use nodeward_runtime::Client;
 
 const DEFAULT_NAMESPACE: &str = "nodeward-system";
 
@@ -65,7 +65,7 @@ impl Connection {
             None => Config::infer().await.map_err(|error| anyhow!("{error}"))?,
         };
         // A credential plugin runs here, and must not hold up a timeout.
-        nodeward_controller::blocking(move || Client::new(config))
+        nodeward_runtime::task::blocking(move || Client::new(config))
             .await
             .map_err(|error| anyhow!("cannot set up a client for the cluster: {error}"))
     }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::ArgAction;
 use nodeward_api::{LabelFlags, Mode};
-use nodeward_controller::labels::Config;
-use nodeward_core::names::is_dns_subdomain;
+use nodeward_jobs::labels::Config;
+use nodeward_model::names::is_dns_subdomain;
 
 use super::Conflict;
 use super::nfd_config::NfdConfig;

@@ -10,8 +10,8 @@ mod sriov;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use nodeward_core::names::is_dns_subdomain;
-use nodeward_core::quantity;
+use nodeward_model::names::is_dns_subdomain;
+use nodeward_model::quantity;
 
 pub use cidr::CidrArgs;
 pub use connection::Connection;

@@ -4,8 +4,8 @@
 //! restriction would restrict nothing.
 
 use nodeward_api::LabelFlags;
-use nodeward_controller::yaml;
-use nodeward_core::label_selector::LabelSelector;
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_policies::yaml;
 use serde::Deserialize;
 use serde_json::Value;
 

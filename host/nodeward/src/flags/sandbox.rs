@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nodeward_api::{ControllerStatus, PolicyLimits};
-use nodeward_controller::policies::{Allowed, Loader, Registries};
+use nodeward_policies::{Allowed, Loader, Registries};
 use nodeward_sandbox::compiler::Compiler;
 use nodeward_sandbox::{Limits, Sandbox};
 

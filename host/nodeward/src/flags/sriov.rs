@@ -2,8 +2,8 @@
 
 use anyhow::{Result, anyhow};
 use nodeward_api::{Mode, SriovStatus};
-use nodeward_controller::sriov::Config;
-use nodeward_core::label_selector::LabelSelector;
+use nodeward_jobs::sriov::Config;
+use nodeward_model::label_selector::LabelSelector;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "SR-IOV")]

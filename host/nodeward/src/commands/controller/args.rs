@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::ArgAction;
 use nodeward_api::Mode;
-use nodeward_cluster::Timing;
-use nodeward_controller::policies::{allowed_kind, allowed_registry};
+use nodeward_policies::{allowed_kind, allowed_registry};
+use nodeward_runtime::Timing;
 
 use crate::flags::{self, CidrArgs, Conflict, LabelArgs, SandboxArgs, SriovArgs};
 use crate::logging::LogArgs;

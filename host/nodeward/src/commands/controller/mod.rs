@@ -8,18 +8,18 @@ use anyhow::Result;
 use futures::future::OptionFuture;
 use k8s_openapi::api::core::v1::Node;
 use nodeward_api::{ControllerStatus, Mode};
-use nodeward_cluster::{Cache, Client, Collection, Election, StatusWriter};
-use nodeward_controller::cidr::{self, CidrMetrics};
-use nodeward_controller::drain::{self, DrainMetrics};
-use nodeward_controller::labels::{self, LabelMetrics};
-use nodeward_controller::objects::NodeDecoder;
-use nodeward_controller::policies::{Board, Library, PolicyMetrics, Roster};
-use nodeward_controller::sriov::{self, SriovMetrics};
-use nodeward_controller::{Fleet, Liaison, StatusMetrics, agents};
-use nodeward_core::cidr::Cidr;
-use nodeward_core::drain::DrainOrder;
-use nodeward_core::labels::Labels;
-use nodeward_core::policy::Hook;
+use nodeward_jobs::cidr::planner::Cidr;
+use nodeward_jobs::cidr::{self, CidrMetrics};
+use nodeward_jobs::drain::planner::DrainOrder;
+use nodeward_jobs::drain::{self, DrainMetrics};
+use nodeward_jobs::labels::planner::Labels;
+use nodeward_jobs::labels::{self, LabelMetrics};
+use nodeward_jobs::sriov::{self, SriovMetrics};
+use nodeward_jobs::{Fleet, Liaison, agents};
+use nodeward_model::policy::Hook;
+use nodeward_policies::{Board, Library, PolicyMetrics, Roster};
+use nodeward_runtime::objects::NodeDecoder;
+use nodeward_runtime::{Cache, Client, Collection, Election, StatusMetrics, StatusWriter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -46,7 +46,7 @@ struct Work {
 struct Shared<'a> {
     client: &'a Client,
     identity: &'a str,
-    nodes: Cache<nodeward_core::node::Node>,
+    nodes: Cache<nodeward_model::node::Node>,
     /// Started by the first job that needs it.
     fleet: Option<Fleet>,
     liaison: Liaison,
@@ -138,7 +138,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
             work.drain = drain_config
                 .map(|config| shared.drain(config, &library, &mut registry))
                 .transpose()?;
-            library.report_strays(hooks);
+            library.report_strays(nodeward_jobs::HOOKS.into(), hooks);
             work.library = Some(library);
         }
     }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use nodeward_api::Problem;
-use nodeward_controller::cidr::Problems;
-use nodeward_core::cidr::{self, Considered, Outcome, PolicyOrWhyNot, Verdict};
-use nodeward_core::node::Node;
-use nodeward_core::text::{joined, texts};
+use nodeward_jobs::cidr::Problems;
+use nodeward_jobs::cidr::planner::{self, Considered, Outcome, PolicyOrWhyNot, Verdict};
+use nodeward_model::node::Node;
+use nodeward_model::text::{joined, texts};
 use serde::Serialize;
 
 use crate::commands::world::CidrWorld;
@@ -71,7 +71,7 @@ pub fn explain(world: &CidrWorld, node: &Arc<Node>, policy: PolicyOrWhyNot) -> C
         }
     });
 
-    let decided = cidr::explain(view, ledger, node, policy);
+    let decided = planner::explain(view, ledger, node, policy);
     let decision = match decided.verdict {
         _ if node.is_deleting && held.is_empty() => Decision::Wait {
             reason: "NodeDeleting",

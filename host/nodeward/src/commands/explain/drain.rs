@@ -1,11 +1,11 @@
 //! A node's drain, explained.
 
 use nodeward_api::{SlotStatus, WaitingNode};
-use nodeward_controller::drain::{slot_status, waiting_node};
-use nodeward_controller::now;
-use nodeward_core::drain::{self, Emptied, Pool, Wait};
-use nodeward_core::node::{Cordon, Node};
-use nodeward_core::text::{joined, texts};
+use nodeward_jobs::drain::planner::{self, Emptied, Pool, Wait};
+use nodeward_jobs::drain::{slot_status, waiting_node};
+use nodeward_model::node::{Cordon, Node};
+use nodeward_model::text::{joined, texts};
+use nodeward_runtime::clock::now;
 use serde::Serialize;
 
 use crate::commands::world::DrainWorld;
@@ -45,8 +45,8 @@ struct Request {
 
 pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
     let DrainWorld { view, ledger, .. } = world;
-    let plan =
-        world.with_policies(|policies| drain::plan(view, ledger, &Emptied::new(), policies, now()));
+    let plan = world
+        .with_policies(|policies| planner::plan(view, ledger, &Emptied::new(), policies, now()));
     let (pool, wait) = (Pool::of(node, &view.pools), plan.waits.get(&node.name));
     let requests = view.demands_on(&node.name).iter().map(|demand| Request {
         name: demand.request.as_deref().map(Into::into),
@@ -55,7 +55,7 @@ pub fn explain(world: &DrainWorld, node: &Node) -> DrainExplanation {
     });
     let (held, holds) = (ledger.slot(&node.uid), plan.ledger.slot(&node.uid));
     let obstacle = (view.workloads.as_ref())
-        .and_then(|workloads| drain::lasting_obstacle(node, &view.pools, workloads, now()));
+        .and_then(|workloads| planner::lasting_obstacle(node, &view.pools, workloads, now()));
     let mut it = DrainExplanation {
         pool_suspended: pool.and_then(|pool| pool.suspension()).map(|wait| wait.to_string()),
         unavailable: unavailability(node),
@@ -114,7 +114,7 @@ fn unavailability(node: &Node) -> Vec<String> {
         (!node.is_ready, "NotReady".into()),
         (node.is_network_unavailable, "without a network (NetworkUnavailable)".into()),
         (node.cordon == Some(Cordon::Theirs), cordon),
-        (drain::is_being_removed(node), "being removed".into()),
+        (planner::is_being_removed(node), "being removed".into()),
     ];
     causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect()
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use nodeward_api::{HoldStatus, NodeKey, Problem};
-use nodeward_controller::labels::{Summary, node_key};
-use nodeward_core::labels::{Cause, Item, Key, Member, Plan, Source, View};
-use nodeward_core::text::{joined, printable};
+use nodeward_jobs::labels::planner::{Cause, Item, Key, Member, Plan, Source, View};
+use nodeward_jobs::labels::{Summary, node_key};
+use nodeward_model::text::{joined, printable};
 use serde::Serialize;
 
 use crate::commands::world::LabelsWorld;

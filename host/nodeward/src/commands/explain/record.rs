@@ -12,13 +12,13 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use nodeward_api::{
     AddressLedger, ClusterCIDR, DrainLedger, DrainRequest, MaintenancePool, NodeFeature, NodeState,
 };
-use nodeward_cluster::{Collection, list_all};
-use nodeward_core::cidr::Cidr;
-use nodeward_core::drain::{DrainOrder, Pool};
-use nodeward_core::labels::Labels;
-use nodeward_core::node::Node;
-use nodeward_core::policy::Hook;
-use nodeward_core::text::joined;
+use nodeward_jobs::cidr::planner::Cidr;
+use nodeward_jobs::drain::planner::{DrainOrder, Pool};
+use nodeward_jobs::labels::planner::Labels;
+use nodeward_model::node::Node;
+use nodeward_model::policy::Hook;
+use nodeward_model::text::joined;
+use nodeward_runtime::{Collection, list_all};
 use nodeward_sandbox::BUILT_INS;
 use serde_json::Value;
 

@@ -1,10 +1,10 @@
 //! A node's VFs, explained.
 
 use nodeward_api::HoldStatus;
-use nodeward_controller::brake::hold_status;
-use nodeward_core::node::Node;
-use nodeward_core::text::joined;
+use nodeward_model::node::Node;
+use nodeward_model::text::joined;
 use nodeward_nodestate::{Need, Pf, PfSpec};
+use nodeward_runtime::brake::hold_status;
 use serde::Serialize;
 
 use crate::commands::plan::sriov::Change;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use kube::api::Patch;
 use nodeward_api::{DrainRequest, DrainRequestSpec, RequestPhase};
-use nodeward_cluster::{ApiError, Cache, Client, Collection};
-use nodeward_core::text::counted;
+use nodeward_model::text::counted;
+use nodeward_runtime::{ApiError, Cache, Client, Collection};
 use serde_json::{Map, json};
 
 use super::outcomes::{self, Outcome};

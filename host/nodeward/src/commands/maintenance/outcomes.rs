@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use nodeward_cluster::ApiError;
+use nodeward_runtime::ApiError;
 use serde::Serialize;
 
 use crate::output::{self, Output};

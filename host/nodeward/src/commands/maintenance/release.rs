@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, ensure};
 use nodeward_api::{DrainLedger, DrainRequest, Mode, NodeState, RequestPhase, SINGLETON};
-use nodeward_cluster::{ApiError, Client, Collection};
-use nodeward_controller::objects::StateObject;
-use nodeward_core::drain::{ABANDON, Ledger, Phase, Slot};
-use nodeward_core::node::Node;
+use nodeward_jobs::drain::planner::{ABANDON, Ledger, Phase, Slot};
+use nodeward_jobs::sriov::objects::StateObject;
+use nodeward_model::node::Node;
+use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
 use super::outcomes::{self, Outcome};

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use nodeward_api::{RolloutLedger, SINGLETON};
-use nodeward_cluster::{Client, Collection};
-use nodeward_controller::sriov::read_ledger;
-use nodeward_core::drain::RETRY;
+use nodeward_jobs::drain::planner::RETRY;
+use nodeward_jobs::sriov::read_ledger;
+use nodeward_runtime::{Client, Collection};
 
 use super::Targets;
 use super::outcomes::{self, Outcome};

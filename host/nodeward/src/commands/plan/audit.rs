@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use nodeward_api::WaitingNode;
-use nodeward_core::drain::undrainable;
+use nodeward_jobs::drain::planner::undrainable;
 
 use crate::commands::world::{DrainWorld, Reader, World};
 use crate::output;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use nodeward_api::{HoldStatus, NodeCounts, Problem, RangeStatus};
-use nodeward_controller::cidr::Summary;
-use nodeward_controller::now;
-use nodeward_core::cidr::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
-use nodeward_core::text::texts;
+use nodeward_jobs::cidr::Summary;
+use nodeward_jobs::cidr::planner::{self, Caps, Plan, PolicyOrWhyNot, Setbacks, Verdict};
+use nodeward_model::text::texts;
+use nodeward_runtime::clock::now;
 use serde::Serialize;
 
 use crate::commands::world::CidrWorld;
@@ -37,7 +37,7 @@ struct Assignment {
 
 pub fn plan(world: &CidrWorld, policy: PolicyOrWhyNot) -> CidrPlan {
     let plan =
-        cidr::plan(&world.view, &world.ledger, &Setbacks::default(), policy, Caps::NONE, now());
+        planner::plan(&world.view, &world.ledger, &Setbacks::default(), policy, Caps::NONE, now());
     let holds = world.unapproved.iter().filter_map(|it| it.hold(&plan, &world.config.policy.name));
     let summary = Summary::new(&world.objects, &world.view, &plan, holds);
     CidrPlan {

@@ -1,9 +1,9 @@
 //! The forecast for drains.
 
 use nodeward_api::WaitingNode;
-use nodeward_controller::now;
-use nodeward_core::drain;
-use nodeward_core::text::{counted, joined, texts};
+use nodeward_jobs::drain::planner;
+use nodeward_model::text::{counted, joined, texts};
+use nodeward_runtime::clock::now;
 use serde::Serialize;
 
 use crate::commands::world::DrainWorld;
@@ -32,7 +32,7 @@ pub(super) struct PoolForecast {
 
 pub fn plan(world: &DrainWorld) -> DrainPlan {
     let mut forecast = world
-        .with_policies(|policies| drain::forecast(&world.view, &world.ledger, policies, now()));
+        .with_policies(|policies| planner::forecast(&world.view, &world.ledger, policies, now()));
     let pools = world.view.pools.iter().map(|pool| PoolForecast {
         name: pool.name.to_string(),
         waves: forecast

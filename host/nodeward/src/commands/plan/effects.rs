@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_core::drain::Pool;
-use nodeward_core::node::Node;
-use nodeward_core::text::{counted, joined, texts};
+use nodeward_jobs::drain::planner::Pool;
+use nodeward_model::node::Node;
+use nodeward_model::text::{counted, joined, texts};
 use serde::Serialize;
 
 use super::sriov::Change;

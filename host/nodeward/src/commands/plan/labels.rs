@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nodeward_api::{HoldStatus, LabelCounts, NodeKey, Problem};
-use nodeward_controller::labels::{Summary, node_key};
-use nodeward_controller::policies::{GROUPS, Standing};
-use nodeward_core::labels::{Change, Fleet, Key, Member};
-use nodeward_core::text::{counted, joined, texts};
+use nodeward_jobs::labels::planner::{Change, Fleet, Key, Member};
+use nodeward_jobs::labels::{Summary, node_key};
+use nodeward_model::text::{counted, joined, texts};
+use nodeward_policies::{GROUPS, Standing};
 use serde::Serialize;
 
 use crate::commands::world::LabelsWorld;

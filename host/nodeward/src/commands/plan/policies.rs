@@ -2,13 +2,12 @@
 
 use anyhow::{Result, anyhow};
 use nodeward_api::{Comparison, HoldStatus};
-use nodeward_controller::blocking;
-use nodeward_controller::brake::hold_status;
-use nodeward_controller::policies::{
-    PolicyMode, PolicyObject, comparison_status, enforcing, try_out,
-};
-use nodeward_core::brake::Hold;
-use nodeward_core::{HOOKS, rehearsal};
+use nodeward_jobs::HOOKS;
+use nodeward_model::brake::Hold;
+use nodeward_model::rehearsal;
+use nodeward_policies::{PolicyMode, PolicyObject, comparison_status, enforcing, try_out};
+use nodeward_runtime::brake::hold_status;
+use nodeward_runtime::task::blocking;
 use serde::Serialize;
 
 use crate::commands::world::{Edition, Reader, Staged, World, with_hook};

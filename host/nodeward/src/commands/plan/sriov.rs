@@ -1,10 +1,10 @@
 //! Which nodes the SR-IOV policies would change, and what each would suffer.
 
 use nodeward_api::{HoldStatus, Problem};
-use nodeward_controller::brake::hold_status;
-use nodeward_core::sriov::Outcome;
-use nodeward_core::text::{counted, texts};
+use nodeward_jobs::sriov::planner::Outcome;
+use nodeward_model::text::{counted, texts};
 use nodeward_nodestate::Disruption;
+use nodeward_runtime::brake::hold_status;
 use serde::Serialize;
 
 use crate::commands::world::SriovWorld;

@@ -1,7 +1,7 @@
 //! What a plan means for the exit code.
 
 use nodeward_api::Problem;
-use nodeward_core::text::{counted, printable};
+use nodeward_model::text::{counted, printable};
 
 use super::Report;
 

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use nodeward_controller::policies::MODULE;
+use nodeward_policies::MODULE;
 use nodeward_sandbox::{CONTRACT, Outline};
 use serde_json::Value;
 

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use nodeward_controller::blocking;
-use nodeward_controller::policies::Running;
-use nodeward_core::drain::DrainOrder;
-use nodeward_core::policy::{Fault, Hook};
-use nodeward_core::rehearsal::{Decided, rehearse};
+use nodeward_jobs::drain::planner::DrainOrder;
+use nodeward_model::policy::{Fault, Hook};
+use nodeward_model::rehearsal::{Decided, rehearse};
+use nodeward_policies::Running;
+use nodeward_runtime::task::blocking;
 use nodeward_sandbox::{Batch, Cost, LogLine};
 use serde::Serialize;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use nodeward_controller::policies::gzip;
+use nodeward_policies::gzip;
 use nodeward_sandbox::{CONTRACT, Outline};
 use serde::Serialize;
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use nodeward_controller::policies::SETTINGS;
-use nodeward_core::HOOKS;
+use nodeward_jobs::HOOKS;
+use nodeward_policies::SETTINGS;
 use serde_json::{Value, json};
 
 use super::kit::{self, template};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::ByteString;
 use nodeward_api::HOOK_LABEL;
-use nodeward_controller::policies::{MAX_STORED_BYTES, MODE, MODULE_GZ, SOURCE, gzip};
+use nodeward_policies::{MAX_STORED_BYTES, MODE, MODULE_GZ, SOURCE, gzip};
 use nodeward_sandbox::Guest;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use nodeward_core::text::counted;
+use nodeward_model::text::counted;
 use nodeward_sandbox::Sandbox;
 use serde::Serialize;
 use similar::TextDiff;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use nodeward_api::{HoldStatus, HostState, InputVersion, Mode, PolicyStatus};
-use nodeward_cluster::{ApiError, Client, Collection, list_all, list_version};
-use nodeward_controller::policies::{PolicyObject, config_maps};
-use nodeward_core::brake::{Reason, job_of};
+use nodeward_model::brake::{Reason, job_of};
+use nodeward_policies::{PolicyObject, config_maps};
+use nodeward_runtime::{ApiError, Client, Collection, list_all, list_version};
 use tokio::time::Instant;
 
 use super::Status;

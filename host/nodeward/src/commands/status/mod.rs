@@ -8,16 +8,16 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use gate::{Closed, Gate};
 use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, SINGLETON};
-use nodeward_cluster::{Client, Collection, list_all};
-use nodeward_controller::objects::PoolObject;
+use nodeward_jobs::drain::objects::PoolObject;
+use nodeward_runtime::{Client, Collection, list_all};
+use screen::Size;
 use tokio::time::{sleep, timeout};
 
 use super::liveness::Liveness;
 use crate::flags::{self, Connection};
 use crate::output::{self, Format, Output};
-use gate::{Closed, Gate};
-use screen::Size;
 
 const WAIT_POLL: Duration = Duration::from_millis(500);
 const WATCH_POLL: Duration = Duration::from_secs(1);

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use nodeward_api::{
     HostState, Mode, PolicyStatus, PoolStatus, Problem, RolloutCounts, ShadowStatus,
 };
-use nodeward_core::text::{counted, joined};
+use nodeward_model::text::{counted, joined};
 
 use super::Status;
 use super::screen::{BAD, GOOD, HEADING, Section, UNSETTLED};

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use nodeward_api::BrakeLedger;
-use nodeward_cluster::Collection;
-use nodeward_controller::brake::{crd_uid, read_ledger};
-use nodeward_core::brake::{Brake, Present};
+use nodeward_model::brake::{Brake, Present};
+use nodeward_runtime::Collection;
+use nodeward_runtime::brake::{crd_uid, read_ledger};
 
 use super::Reader;
 use crate::output;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use nodeward_api::{CidrFlags, LabelFlags};
-use nodeward_controller::policies::ReadSpec;
+use nodeward_policies::ReadSpec;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use nodeward_api::AddressLedger;
-use nodeward_controller::cidr::{Config, Objects, read_ledger};
-use nodeward_controller::objects::{ClusterCidrObject, NodeDecoder, ServiceCidrObject};
-use nodeward_controller::policies::{Cast, Running};
-use nodeward_core::cidr::{Cidr, JOB, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
-use nodeward_core::node::Node;
+use nodeward_jobs::cidr::objects::{ClusterCidrObject, ServiceCidrObject};
+use nodeward_jobs::cidr::planner::{Cidr, JOB, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
+use nodeward_jobs::cidr::{Config, Objects, read_ledger};
+use nodeward_model::node::Node;
+use nodeward_policies::{Cast, Running};
+use nodeward_runtime::objects::NodeDecoder;
 
 use super::{Edition, Reader, Staged, World, lay_over};
 

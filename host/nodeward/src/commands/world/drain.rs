@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use nodeward_api::{DrainLedger, SlotStatus};
-use nodeward_cluster::ApiError;
-use nodeward_controller::drain::{
+use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
+use nodeward_jobs::drain::planner::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
+use nodeward_jobs::drain::pods::{PodDecoder, decode_disruption_budget};
+use nodeward_jobs::drain::{
     Objects, WorkloadLists, find_policy, read_ledger, requests_since, without_shadows,
 };
-use nodeward_controller::objects::{
-    PodDecoder, PoolObject, RequestObject, StateObject, decode_daemon_set, decode_disruption_budget,
-};
-use nodeward_controller::policies::{Cast, Lineup};
-use nodeward_core::drain::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
-use nodeward_core::node::Node;
-use nodeward_core::policy::Hook;
+use nodeward_jobs::sriov::objects::StateObject;
+use nodeward_model::node::Node;
+use nodeward_model::policy::Hook;
+use nodeward_policies::{Cast, Lineup};
+use nodeward_runtime::ApiError;
+use nodeward_runtime::objects::decode_daemon_set;
 
 use super::{Edition, Reader, Staged, World, lay_over};
 use crate::output;

@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use nodeward_api::{LabelsStatus, Problem};
-use nodeward_controller::blocking;
-use nodeward_controller::labels::{Config, NamespaceObject, Objects, Search, missing, resume};
-use nodeward_controller::objects::{FeatureDecoder, decode_daemon_set};
-use nodeward_controller::policies::{Cast, Lineup, ReadSpec, Standing};
-use nodeward_core::UnixTime;
-use nodeward_core::brake::Brake;
-use nodeward_core::labels::{
+use nodeward_jobs::labels::objects::FeatureDecoder;
+use nodeward_jobs::labels::planner::{
     self, Dependents, Fleet, JOB, KEY_FLAPPING, Key, Labels, Plan, Stance, View, has_tracked_keys,
 };
-use nodeward_core::names::check_label_value;
-use nodeward_core::node::{Node, Uid};
-use nodeward_core::policy::Hook;
-use nodeward_core::text::Text;
+use nodeward_jobs::labels::{Config, NamespaceObject, Objects, Search, missing, resume};
+use nodeward_model::UnixTime;
+use nodeward_model::brake::Brake;
+use nodeward_model::names::check_label_value;
+use nodeward_model::node::{Node, Uid};
+use nodeward_model::policy::Hook;
+use nodeward_model::text::Text;
+use nodeward_policies::{Cast, Lineup, ReadSpec, Standing};
+use nodeward_runtime::objects::decode_daemon_set;
+use nodeward_runtime::task::blocking;
 use serde_json::Value;
 
 use super::{Edition, Reader, Staged, World, lay_over};
@@ -50,9 +51,9 @@ impl Staged for Labels {
         &reader.labels.nfd
     }
 
-    fn scene(world: &World, _: &Reader) -> Option<labels::Scene> {
+    fn scene(world: &World, _: &Reader) -> Option<planner::Scene> {
         let LabelsWorld { config, scene, .. } = world.labels.as_ref()?;
-        Some(labels::Scene {
+        Some(planner::Scene {
             view: scene.view.clone(),
             options: config.options.clone(),
             is_explaining: true,

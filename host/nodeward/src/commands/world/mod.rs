@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use nodeward_controller::blocking;
-use nodeward_controller::policies::{Cast, Guarded};
+use nodeward_policies::{Cast, Guarded};
+use nodeward_runtime::task::blocking;
 
 pub use case::{Case, Expected};
 pub use cidr::CidrWorld;
@@ -50,8 +50,10 @@ pub trait Staged: Guarded {
 /// Evaluates `$body` with `$H` as the hook of this name, or fails.
 macro_rules! with_hook {
     ($name:expr, $H:ident => $body:expr) => {{
-        use nodeward_core::policy::Hook;
-        use nodeward_core::{HOOKS, cidr::Cidr, drain::DrainOrder, labels::Labels};
+        use nodeward_jobs::{
+            HOOKS, cidr::planner::Cidr, drain::planner::DrainOrder, labels::planner::Labels,
+        };
+        use nodeward_model::policy::Hook;
         match $name {
             Cidr::NAME => {
                 type $H = Cidr;

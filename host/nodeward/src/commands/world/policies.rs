@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use nodeward_api::PolicyStatus;
-use nodeward_cluster::{Client, list_all};
-use nodeward_controller::blocking;
-use nodeward_controller::policies::{
+use nodeward_model::brake::Hold;
+use nodeward_model::text::Text;
+use nodeward_policies::{
     KindsRead, LastGood, Lineup, PolicyMode, PolicyObject, Role, Running, Standing, Version,
     brake_name, config_maps,
 };
-use nodeward_core::brake::Hold;
-use nodeward_core::text::Text;
+use nodeward_runtime::task::blocking;
+use nodeward_runtime::{Client, list_all};
 use nodeward_sandbox::Guest;
 
 use super::{Reader, Staged, lay_over};

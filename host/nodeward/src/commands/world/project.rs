@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use nodeward_controller::policies::{
-    MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack,
+use nodeward_policies::{
+    MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
 };
-use nodeward_controller::yaml;
 use nodeward_sandbox::{BUILT_INS, Outline};
 use serde::Deserialize;
 

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use nodeward_api::{HostState, HostStatus, Mode, SINGLETON};
-use nodeward_cluster::{Client, Collection};
-use nodeward_controller::policies::{Cast, Loader, PolicyObject};
-use nodeward_controller::{cidr, drain, labels, now, sriov};
-use nodeward_core::UnixTime;
-use nodeward_core::brake::Approvals;
-use nodeward_core::text::{counted, joined};
+use nodeward_jobs::{cidr, drain, labels, sriov};
+use nodeward_model::UnixTime;
+use nodeward_model::brake::Approvals;
+use nodeward_model::text::{counted, joined};
+use nodeward_policies::{Cast, Loader, PolicyObject};
+use nodeward_runtime::clock::now;
+use nodeward_runtime::{Client, Collection};
 use nodeward_sandbox::Sandbox;
 use serde::de::DeserializeOwned;
 

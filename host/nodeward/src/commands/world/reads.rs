@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use nodeward_cluster::list_all;
-use nodeward_controller::objects::Read;
-use nodeward_controller::policies::ReadSpec;
-use nodeward_core::label_selector::LabelSelector;
-use nodeward_core::reads::Reads;
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::reads::Reads;
+use nodeward_policies::ReadSpec;
+use nodeward_runtime::list_all;
+use nodeward_runtime::objects::Read;
 use serde_json::Value;
 
 use super::{Edition, Reader, lay_over};

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
 use nodeward_api::{Problem, RolloutLedger};
-use nodeward_controller::objects::{PodDecoder, RevisionObject, SriovPolicyObject};
-use nodeward_controller::sriov::{Config, Objects, Search, Summary, policies, read_ledger};
-use nodeward_core::UnixTime;
-use nodeward_core::brake::{Approvals, Brake};
-use nodeward_core::node::Node;
-use nodeward_core::sriov::{Drains, JOB, Ledger, Policy, Rollout, View, rollout};
+use nodeward_jobs::drain::pods::PodDecoder;
+use nodeward_jobs::sriov::objects::{RevisionObject, SriovPolicyObject};
+use nodeward_jobs::sriov::planner::{Drains, JOB, Ledger, Policy, Rollout, View, rollout};
+use nodeward_jobs::sriov::{Config, Objects, Search, Summary, policies, read_ledger};
+use nodeward_model::UnixTime;
+use nodeward_model::brake::{Approvals, Brake};
+use nodeward_model::node::Node;
 
 use super::{DrainWorld, Reader, World, lay_over};
 use crate::output;

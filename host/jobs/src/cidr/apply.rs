@@ -1,0 +1,30 @@
+//! A grant, as a patch.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::api::Patch;
+use nodeward_model::node::Uid;
+use nodeward_model::text::texts;
+use nodeward_runtime::patcher::Order;
+use nodeward_runtime::{ApiError, Client, Collection};
+use serde_json::json;
+
+use super::planner::{Claim, Grant};
+
+impl Order for Grant {
+    fn object(&self) -> &Uid {
+        &self.claim().uid
+    }
+
+    /// All families at once, and only to the Node with this UID.
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let Claim { node, uid, cidrs } = self.claim();
+        let cidrs = texts(cidrs);
+        let patch = json!({
+            "metadata": {"uid": uid.to_string()},
+            "spec": {"podCIDR": cidrs.first(), "podCIDRs": cidrs},
+        });
+        client.patch(&Collection::of::<Node>(), node, Patch::Merge(patch)).await?;
+        tracing::info!(node = &**node, cidrs = cidrs.join(","), "assigned pod CIDRs");
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! Lets a ClusterCIDR be deleted although node-ipam-controller left its finalizer on it.
+//!
+//! That finalizer protected blocks in use. We book those from the Nodes, so it can go at once.
+
+use kube::api::Patch;
+use nodeward_api::ClusterCIDR;
+use nodeward_runtime::{ApiError, Cache, Client, Collection};
+use serde_json::json;
+
+use super::objects::ClusterCidrObject;
+
+pub(super) async fn remove_from_deleted(client: &Client, mut objects: Cache<ClusterCidrObject>) {
+    let mut trouble = client.health().trouble("removing finalizers");
+    loop {
+        let mut failure = None;
+        for object in objects.snapshot().iter().flat_map(|all| all.iter()) {
+            failure = remove(client, object).await.err().or(failure);
+        }
+        match failure {
+            Some(error) => trouble.wait_after(&error).await,
+            None => {
+                trouble.succeeded();
+                objects.changed().await;
+            }
+        }
+    }
+}
+
+async fn remove(client: &Client, object: &ClusterCidrObject) -> Result<(), ApiError> {
+    let Some((version, others)) = &object.held_up else { return Ok(()) };
+    let patch = json!({"metadata": {"resourceVersion": version, "finalizers": others}});
+    match client.patch(&Collection::of::<ClusterCIDR>(), &object.name, Patch::Merge(patch)).await {
+        // It has changed or gone, and the watch will say how.
+        Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
+        result => {
+            result.inspect(|()| tracing::info!(name = object.name, "let a ClusterCIDR be deleted"))
+        }
+    }
+}

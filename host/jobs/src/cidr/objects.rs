@@ -1,0 +1,87 @@
+//! ClusterCIDRs and ServiceCIDRs.
+
+use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
+use nodeward_model::prefix::Prefix;
+use nodeward_model::selector::NodeSelector;
+use nodeward_runtime::objects::{Meta, decode};
+use serde::Deserialize;
+
+use super::planner::{Range, ServiceRange};
+
+#[derive(Debug, PartialEq)]
+pub struct ClusterCidrObject {
+    pub name: String,
+    pub uid: String,
+    /// Or what is wrong with it.
+    pub range: Result<Range, String>,
+    /// If node-ipam-controller's finalizer is holding up its deletion: its resourceVersion, and its
+    /// other finalizers.
+    pub(crate) held_up: Option<(String, Vec<String>)>,
+}
+
+impl ClusterCidrObject {
+    pub fn decode(json: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Wire {
+            metadata: Meta,
+            spec: ClusterCIDRSpec,
+        }
+        let (range, mut meta) = match decode(json) {
+            Ok(Wire { metadata, spec }) => (range(&metadata, &spec), metadata),
+            Err(unreadable) => (Err(unreadable.cause), unreadable.meta),
+        };
+        let upstream =
+            meta.finalizers.extract_if(.., |name| name == ClusterCIDR::FINALIZER).count();
+        let is_held_up = upstream > 0 && meta.deletion_timestamp.is_some();
+        let held_up = is_held_up.then_some((meta.resource_version, meta.finalizers));
+        Self { name: meta.name, uid: meta.uid, range, held_up }
+    }
+}
+
+fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
+    let [ipv4, ipv6] = [&spec.ipv4, &spec.ipv6].map(|text| text.as_deref().unwrap_or_default());
+    let selector = spec.node_selector.as_ref().map(|selector| {
+        let json = serde_json::to_string(selector).map_err(|error| error.to_string());
+        json.and_then(NodeSelector::from_json)
+            .map_err(|error| format!("spec.nodeSelector: {error}"))
+    });
+    Ok(Range {
+        name: meta.name.as_str().into(),
+        labels: meta.labels.clone().into_iter().collect(),
+        selector: selector.transpose()?,
+        families: Range::families_of_cluster_cidr(ipv4, ipv6, spec.per_node_host_bits)?,
+        is_closed: meta.deletion_timestamp.is_some(),
+    })
+}
+
+/// It counts until it is gone: Services keep their addresses while it is being deleted.
+#[derive(Debug, PartialEq)]
+pub struct ServiceCidrObject {
+    pub name: String,
+    pub ranges: Result<Vec<ServiceRange>, String>,
+}
+
+impl ServiceCidrObject {
+    pub fn decode(json: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Wire {
+            metadata: Meta,
+            spec: Spec,
+        }
+        #[derive(Deserialize)]
+        struct Spec {
+            cidrs: Vec<String>,
+        }
+        match decode(json) {
+            Ok(Wire { metadata: Meta { name, .. }, spec }) => {
+                let ranges = spec.cidrs.iter().map(|text| {
+                    let prefix = Prefix::parse_lenient(text)
+                        .map_err(|error| format!("spec.cidrs: {error}"))?;
+                    Ok(ServiceRange { source: format!("ServiceCIDR {name}").into(), prefix })
+                });
+                Self { ranges: ranges.collect(), name }
+            }
+            Err(unreadable) => Self { name: unreadable.meta.name, ranges: Err(unreadable.cause) },
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What a `cidr` policy is shown, and its answer as it arrives.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_model::node::Node;
+use nodeward_model::policy::{Fault, Hook, TextMeter};
+use nodeward_model::prefix::Family;
+
+use super::AddressBook;
+
+const MAX_CHOICES: usize = 256;
+const MAX_NOTES: usize = 16;
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+
+/// The hook that chooses where a node's pod CIDRs come from.
+#[derive(Debug)]
+pub enum Cidr {}
+
+impl Hook for Cidr {
+    const NAME: &'static str = "cidr";
+    type Request = Request;
+    type Answer = Answer;
+
+    fn subject(request: &Request) -> String {
+        format!("node {}", request.node.name)
+    }
+
+    fn size(request: &Request) -> usize {
+        // A range has about ten things to read, and a neighbour one.
+        10 * request.book.ranges().len() + request.book.holdings()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub node: Arc<Node>,
+    pub book: Arc<AddressBook>,
+}
+
+/// Bounded, but not yet checked.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub(super) choices: Vec<Choice>,
+    pub(super) why_wait: String,
+    pub(super) notes: Vec<String>,
+    meter: TextMeter<MAX_ANSWER_BYTES>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Choice {
+    pub range: String,
+    pub reason: String,
+    pub lengths: BTreeMap<Family, u8>,
+    pub within: Vec<String>,
+}
+
+impl Answer {
+    /// Adds the next choice, and returns its number.
+    pub fn prefer(&mut self, range: &str, reason: &str) -> Result<usize, Fault> {
+        if self.choices.len() == MAX_CHOICES {
+            return Err(Fault::AnswerTooLarge { limit: MAX_CHOICES, unit: "choices" });
+        }
+        let (range, reason) = (self.meter.admit(range)?, self.meter.admit(reason)?);
+        self.choices.push(Choice { range, reason, ..Choice::default() });
+        Ok(self.choices.len() - 1)
+    }
+
+    pub fn wait(&mut self, reason: &str) -> Result<(), Fault> {
+        self.why_wait = self.meter.admit(reason)?;
+        Ok(())
+    }
+
+    /// Notes past the first few are dropped: they change no decision.
+    pub fn note(&mut self, message: &str) -> Result<(), Fault> {
+        let note = self.meter.admit(message)?;
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(note);
+        }
+        Ok(())
+    }
+
+    pub fn set_block_length(
+        &mut self,
+        choice: usize,
+        family: Family,
+        length: u8,
+    ) -> Result<(), Fault> {
+        self.choices.get_mut(choice).ok_or(Fault::StaleHandle)?.lengths.insert(family, length);
+        Ok(())
+    }
+
+    pub fn stay_within(&mut self, choice: usize, prefix: &str) -> Result<(), Fault> {
+        let prefix = self.meter.admit(prefix)?;
+        self.choices.get_mut(choice).ok_or(Fault::StaleHandle)?.within.push(prefix);
+        Ok(())
+    }
+}

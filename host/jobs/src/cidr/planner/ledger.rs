@@ -1,0 +1,125 @@
+//! What the Nodes cannot show: claims whose patch may yet land, and blocks that are cooling.
+
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::fast::{HashMap, HashSet};
+use nodeward_model::node::{Node, Uid};
+use nodeward_model::prefix::Prefix;
+use nodeward_model::text::Text;
+
+use super::space::Space;
+use super::{KnownRange, KnownService};
+
+/// How long a deleted node's blocks are kept for it, in seconds.
+pub const COOL_DOWN: UnixTime = 600;
+
+/// Keeps the stored ledger small. The entries that would expire first make way.
+const MAX_COOLING: usize = 1000;
+
+/// The most prefixes in [`Ledger::in_use`]. Blocks that are given in order merge into a few prefixes.
+const MAX_IN_USE: usize = 2000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub claims: Vec<Claim>,
+    /// The first to expire comes first.
+    pub cooling: Vec<Cooling>,
+    /// The addresses that nodes held at the last pass, merged. It shows the next leader which blocks
+    /// were left while no controller led.
+    pub in_use: Vec<Prefix>,
+    pub ranges: Vec<KnownRange>,
+    pub services: Vec<KnownService>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub node: Text,
+    pub uid: Uid,
+    pub cidrs: Vec<Prefix>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cooling {
+    /// Empty if no controller saw the node go.
+    pub node: Text,
+    pub cidrs: Vec<Prefix>,
+    pub until: UnixTime,
+}
+
+impl Ledger {
+    /// Retires the claims that `nodes` has answered, and cools what deleted nodes left.
+    ///
+    /// `nodes` must come from a list that began after the ledger was taken; an older one could
+    /// lack a claim's node only because it had not been created yet. `earlier` is any older view.
+    pub fn settled(&self, earlier: &[Arc<Node>], nodes: &[Arc<Node>], now: UnixTime) -> Self {
+        let by_uid: HashMap<&Uid, &Node> = nodes.iter().map(|node| (&node.uid, &**node)).collect();
+        let is_gone = |uid: &Uid| !by_uid.contains_key(uid);
+        let is_bare = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
+
+        // A gone node's claim cools too, for its patch may have landed unseen.
+        let claimed = self.claims.iter().filter(|claim| is_gone(&claim.uid));
+        let held = earlier.iter().filter(|node| is_gone(&node.uid));
+        let left = claimed
+            .map(|claim| (&claim.node, claim.cidrs.clone()))
+            .chain(held.map(|node| (&node.name, node.prefixes().collect())));
+
+        let mut cooling: Vec<_> = self.cooling.iter().filter(|c| c.until > now).cloned().collect();
+        let known: HashSet<_> = cooling.iter().map(|c| (c.node.clone(), c.cidrs.clone())).collect();
+        for (node, cidrs) in left {
+            if !cidrs.is_empty() && !known.contains(&(node.clone(), cidrs.clone())) {
+                cooling.push(Cooling { node: node.clone(), cidrs, until: now + COOL_DOWN });
+            }
+        }
+
+        let mut in_use = Space::default();
+        in_use.extend(nodes.iter().flat_map(|node| node.prefixes()));
+        let mut left_unseen = Space::default();
+        left_unseen.extend(self.in_use.iter().copied());
+        left_unseen.remove(in_use.prefixes());
+        left_unseen.remove(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
+        cooling.extend(left_unseen.prefixes().map(|cidr| Cooling {
+            node: Text::default(),
+            cidrs: vec![cidr],
+            until: now + COOL_DOWN,
+        }));
+
+        // A name keeps only its newest entry.
+        cooling.sort_by_key(|entry| entry.until);
+        let mut names = HashSet::default();
+        let newest_first =
+            cooling.into_iter().rev().filter(|c| c.node.is_empty() || names.insert(c.node.clone()));
+        let mut cooling: Vec<_> = newest_first.take(MAX_COOLING).collect();
+        cooling.reverse();
+
+        let claims = self.claims.iter().filter(|claim| is_bare(&claim.uid)).cloned().collect();
+        let in_use = in_use.prefixes().take(MAX_IN_USE).collect();
+        Self {
+            claims,
+            cooling,
+            in_use,
+            ranges: self.ranges.clone(),
+            services: self.services.clone(),
+        }
+    }
+
+    /// Adds what a ledger that has been deleted had, and this one lacks.
+    pub fn restore(&mut self, deleted: &Self) {
+        fn add<T: Clone>(kept: &mut Vec<T>, lost: &[T], is_same: impl Fn(&T, &T) -> bool) {
+            let lacking = lost.iter().filter(|entry| !kept.iter().any(|it| is_same(it, entry)));
+            kept.extend(lacking.cloned().collect::<Vec<_>>());
+        }
+        add(&mut self.claims, &deleted.claims, Claim::eq);
+        add(&mut self.cooling, &deleted.cooling, Cooling::eq);
+        add(&mut self.in_use, &deleted.in_use, Prefix::eq);
+        add(&mut self.ranges, &deleted.ranges, |a, b| a.range.name == b.range.name);
+        add(&mut self.services, &deleted.services, |a, b| a.range == b.range);
+    }
+}
+
+impl Claim {
+    /// About how many bytes it takes up in the stored ledger, and no fewer.
+    pub(super) fn stored_size(&self) -> usize {
+        70 + self.node.len() + 46 * self.cidrs.len()
+    }
+}

@@ -1,0 +1,46 @@
+//! Pod CIDRs: what is in use, and which block each new node gets.
+//!
+//! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight,
+//! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
+//! [`Ledger::note_ranges`] and then [`plan`].
+
+mod book;
+mod check;
+mod flags;
+mod holds;
+mod hook;
+mod known;
+mod ledger;
+mod neighbours;
+mod plan;
+mod problems;
+mod range;
+mod scene;
+mod setbacks;
+mod space;
+
+use std::sync::Arc;
+
+pub use book::{AddressBook, Usage};
+pub use check::{Considered, Outcome};
+pub use flags::{FlagError, Flags, Network};
+pub use holds::{JOB, Unapproved};
+pub use hook::{Answer, Cidr, Request};
+pub use known::{KnownRange, KnownService, Missing};
+pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
+pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
+pub use problems::{NodeProblem, ProblemKind, node_problems};
+pub use range::{Blocks, Range, ServiceRange};
+pub use scene::Scene;
+pub use setbacks::Setbacks;
+
+use nodeward_model::node::Node;
+
+/// The cluster at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct View {
+    pub nodes: Vec<Arc<Node>>,
+    /// The valid ranges, those being deleted included, by name.
+    pub ranges: Vec<Range>,
+    pub services: Vec<ServiceRange>,
+}

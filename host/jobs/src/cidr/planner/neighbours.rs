@@ -1,0 +1,61 @@
+//! Who holds what, by label, so that a policy can keep a rack together without reading the fleet.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nodeward_model::node::Node;
+use nodeward_model::prefix::Prefix;
+
+/// A policy chooses the keys, so the number of indexes needs a bound.
+const MAX_INDEXES: usize = 8;
+
+/// For one label key: the prefixes held under each value, and by nodes that lack the label.
+type Index = HashMap<Option<String>, BTreeSet<Prefix>>;
+
+#[derive(Debug, Default)]
+pub(super) struct Neighbours {
+    holdings: Vec<(Arc<Node>, Prefix)>,
+    /// Built when a key is first asked for.
+    indexes: Mutex<HashMap<String, Index>>,
+}
+
+impl Neighbours {
+    pub fn add(&mut self, node: &Arc<Node>, prefix: Prefix) {
+        for (key, index) in self.indexes.get_mut().unwrap_or_else(PoisonError::into_inner) {
+            file(index, key, node, prefix);
+        }
+        self.holdings.push((node.clone(), prefix));
+    }
+
+    pub fn len(&self) -> usize {
+        self.holdings.len()
+    }
+
+    pub fn read<T>(
+        &self,
+        key: &str,
+        value: Option<&str>,
+        read: impl FnOnce(&BTreeSet<Prefix>) -> T,
+    ) -> T {
+        let mut indexes = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        if indexes.len() >= MAX_INDEXES && !indexes.contains_key(key) {
+            indexes.clear();
+        }
+        let index = indexes.entry(key.to_owned()).or_insert_with(|| {
+            let mut index = Index::new();
+            self.holdings.iter().for_each(|(node, prefix)| file(&mut index, key, node, *prefix));
+            index
+        });
+        read(index.get(&value.map(str::to_owned)).unwrap_or(&BTreeSet::new()))
+    }
+}
+
+fn file(index: &mut Index, key: &str, node: &Node, prefix: Prefix) {
+    index.entry(node.labels.get(key).map(str::to_owned)).or_default().insert(prefix);
+}
+
+impl Clone for Neighbours {
+    fn clone(&self) -> Self {
+        Self { holdings: self.holdings.clone(), indexes: Mutex::default() }
+    }
+}

@@ -1,0 +1,342 @@
+//! One pass of the allocator.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::{Node, Uid};
+use nodeward_model::policy::{Policy, PolicyError, ask};
+use nodeward_model::prefix::Prefix;
+use nodeward_model::text::{Text, joined};
+
+use super::check::check;
+use super::{
+    AddressBook, Cidr, Claim, Considered, Cooling, Ledger, Request, Setbacks, Usage, View,
+};
+
+/// The policy to ask, or why there is none.
+pub type PolicyOrWhyNot<'a> = Result<&'a mut dyn Policy<Cidr>, &'a str>;
+
+/// Bounds on one pass. What they leave undone is [`Plan::queued`].
+#[derive(Clone, Copy)]
+pub struct Caps<'a> {
+    /// Claims that are being sent at once.
+    pub grants: usize,
+    /// The size of all claims in the stored ledger, past which no other node gets one.
+    pub claim_bytes: usize,
+    /// Failed policy calls, each of which may have used its whole budget.
+    pub failures: usize,
+    /// Asked after each call, since a policy may be slow and yet within its limits.
+    pub should_stop: &'a dyn Fn() -> bool,
+}
+
+impl Caps<'_> {
+    pub const ENFORCING: Self = Self { grants: 1000, claim_bytes: 900_000, ..Self::OBSERVING };
+    pub const OBSERVING: Self = Self { failures: 8, ..Self::NONE };
+    pub const NONE: Self = Self {
+        grants: usize::MAX,
+        claim_bytes: usize::MAX,
+        failures: usize::MAX,
+        should_stop: &|| false,
+    };
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// To be stored before any grant is acted on.
+    pub ledger: Ledger,
+    /// Every claim that should be written to its Node, old ones included.
+    pub grants: Vec<Grant>,
+    /// For the nodes that get a new claim or wait, in the order decided.
+    pub decisions: Vec<Decision>,
+    /// How many nodes without CIDRs were left for a later pass.
+    pub queued: usize,
+    /// For each range of the view and each of its families, before this pass's decisions.
+    pub usage: Vec<Vec<Usage>>,
+    /// The policy calls that failed in this pass.
+    pub failures: Vec<PolicyError>,
+    pub setbacks: Setbacks,
+    /// When to plan again even if nothing changes.
+    pub again_at: Option<UnixTime>,
+}
+
+/// A claim whose blocks overlap nothing else. Only [`plan`] makes one, and a Node's CIDRs are
+/// written from nothing else.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant(Claim);
+
+impl Grant {
+    pub fn claim(&self) -> &Claim {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub node: Arc<Node>,
+    pub choices: Vec<Considered>,
+    pub notes: Vec<String>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Assign { range: Text, cidrs: Vec<Prefix> },
+    Wait(Wait),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    NoRanges,
+    NoRoom(String),
+    /// The policy chose this ClusterCIDR, which has gone missing.
+    RangeMissing(Text),
+    NoPolicy(String),
+    PolicyFailed(PolicyError),
+}
+
+impl Wait {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            // kube-controller-manager's reason, which existing alerts match on.
+            Self::NoRanges | Self::NoRoom(_) => "CIDRNotAvailable",
+            Self::RangeMissing(_) => "ClusterCIDRMissing",
+            Self::NoPolicy(_) => "PolicyNotLoaded",
+            Self::PolicyFailed(error) => error.fault.reason(),
+        }
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoRanges => {
+                f.write_str("there is no range: set --cluster-cidr, or create a ClusterCIDR")
+            }
+            Self::RangeMissing(name) => write!(
+                f,
+                "its range, ClusterCIDR {name}, is gone; restore it, or approve the hold that `nodeward status` lists"
+            ),
+            Self::NoRoom(why) | Self::NoPolicy(why) => f.write_str(why),
+            Self::PolicyFailed(error) => error.fmt(f),
+        }
+    }
+}
+
+/// Decides for the nodes that lack CIDRs, one at a time, so that each sees what the last one took.
+///
+/// A claim is sent only while the policy and the ranges are those that chose it. After a change, or under
+/// a new leader, its node is asked about again. If the answer no longer allows the claim, that stays
+/// booked, as its patch may still land, and the node gets a second one. Only one of the two can
+/// succeed, since a Node's CIDRs can be set only once.
+pub fn plan(
+    view: &View,
+    ledger: &Ledger,
+    setbacks: &Setbacks,
+    mut policy: PolicyOrWhyNot<'_>,
+    caps: Caps<'_>,
+    now: UnixTime,
+) -> Plan {
+    let (book, claims) = open_book(view, ledger);
+    let usage =
+        view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
+    let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
+    let claims_of = |uid: &Uid| claims.get(uid).map_or(&[][..], Vec::as_slice);
+    for claim in &ledger.claims {
+        if setbacks.is_confirmed(claim) && claims_of(&claim.uid).contains(&claim) {
+            plan.grant(claim);
+        }
+    }
+
+    let queue = queue(view, &plan.grants, &claims, &book, setbacks);
+    let mut book = Arc::new(book);
+    let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
+    let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
+    for node in queue {
+        let (earlier, is_due) = (setbacks.get(node), setbacks.due(node) <= now);
+        let claims = claims_of(&node.uid);
+        let lacks_room = plan.grants.len() >= caps.grants
+            || (claim_bytes >= caps.claim_bytes && claims.is_empty());
+        if !is_due || has_stopped || lacks_room {
+            is_full |= lacks_room && !has_stopped;
+            is_cut_short |= is_due;
+            match earlier {
+                Some(setback) => {
+                    plan.setbacks.keep(setback);
+                    plan.decisions.push(waiting(node, setback.wait.clone()));
+                }
+                None => plan.queued += 1,
+            }
+            continue;
+        }
+
+        let decision =
+            AddressBook::without_claims(&mut book, claims, |book| decide(node, book, &mut policy));
+        match &decision.verdict {
+            Verdict::Assign { cidrs, .. } => {
+                let claim =
+                    Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
+                plan.grant(&claim);
+                if !claims.contains(&&claim) {
+                    Arc::make_mut(&mut book).book(Some(node), cidrs);
+                    claim_bytes += claim.stored_size();
+                    plan.ledger.claims.push(claim);
+                    plan.decisions.push(decision);
+                }
+            }
+            Verdict::Wait(wait) => {
+                plan.setbacks.add(node, wait, earlier, now);
+                match wait {
+                    Wait::PolicyFailed(error) => plan.failures.push(error.clone()),
+                    Wait::RangeMissing(range) => plan.ledger.require_approval(range),
+                    Wait::NoRanges | Wait::NoRoom(_) | Wait::NoPolicy(_) => {}
+                }
+                plan.decisions.push(decision);
+            }
+        }
+        has_stopped = plan.failures.len() >= caps.failures || (caps.should_stop)();
+    }
+
+    let began_with = setbacks.round.as_ref().unwrap_or(view);
+    if is_cut_short {
+        plan.setbacks.round = Some(began_with.clone());
+    } else {
+        plan.setbacks.end_round();
+    }
+    // Those who were asked early in a round have not seen what has changed since.
+    let has_more = is_cut_short || began_with != view;
+    let ask_at = if has_more { Some(now) } else { plan.setbacks.next_retry() };
+    // With the ledger full, only a patch that lands or fails lets anyone be asked.
+    let ask_at = ask_at.filter(|_| !is_full);
+    plan.ledger.cooling = book.still_cooling().cloned().collect();
+    let cooled = plan.ledger.cooling.iter().map(|entry| entry.until);
+    plan.again_at = cooled.chain(plan.ledger.expiries()).chain(ask_at).min();
+    plan
+}
+
+impl Plan {
+    fn grant(&mut self, claim: &Claim) {
+        self.setbacks.confirm(claim);
+        self.grants.push(Grant(claim.clone()));
+    }
+}
+
+/// What the policy would decide for a node today, were it deleted and registered again.
+pub fn explain(
+    view: &View,
+    ledger: &Ledger,
+    node: &Node,
+    mut policy: PolicyOrWhyNot<'_>,
+) -> Decision {
+    let Request { node, book } = as_if_new(view, ledger, node);
+    decide(&node, &book, &mut policy)
+}
+
+pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
+    let (mut view, mut ledger) = (view.clone(), ledger.clone());
+    view.nodes.retain(|other| other.uid != node.uid);
+    let claimed = ledger.claims.extract_if(.., |claim| claim.uid == node.uid).last();
+    let mut cidrs: Vec<_> = node.prefixes().collect();
+    if cidrs.is_empty() {
+        cidrs = claimed.map(|claim| claim.cidrs).unwrap_or_default();
+    }
+    if !cidrs.is_empty() {
+        ledger.cooling.insert(0, Cooling { node: node.name.clone(), cidrs, until: 0 });
+    }
+
+    let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
+    Request { node, book: open_book(&view, &ledger).0.into() }
+}
+
+/// For each node that wants CIDRs, its claims on which nothing foreign has appeared, oldest first.
+type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
+
+/// Books the Nodes and all the claims, and picks out the claims that are still safe to write.
+pub(super) fn open_book<'a>(view: &View, ledger: &'a Ledger) -> (AddressBook, SafeClaims<'a>) {
+    let mut book = AddressBook::new(view, ledger);
+    let bare = view.nodes.iter().filter(|node| wants_cidrs(node));
+    let bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();
+    let mut by_node = SafeClaims::new();
+    for claim in &ledger.claims {
+        by_node.entry(&claim.uid).or_default().push(claim);
+    }
+
+    let mut safe = SafeClaims::new();
+    for Claim { uid, .. } in &ledger.claims {
+        // A node's own claims may overlap each other, so all are checked before any is booked.
+        let Some(claims) = by_node.remove(uid) else { continue };
+        let mut free = claims.clone();
+        free.retain(|claim| book.are_free(&claim.cidrs));
+        claims.iter().for_each(|claim| book.book(None, &claim.cidrs));
+        if let (Some(node), Some(newest)) = (bare.get(uid), free.last()) {
+            book.book(Some(node), &newest.cidrs);
+            safe.insert(uid, free);
+        }
+    }
+    (book, safe)
+}
+
+/// Nodes with claims go first. Next are those that are coming back, before another can take their
+/// blocks, and then the oldest.
+fn queue<'a>(
+    view: &'a View,
+    grants: &[Grant],
+    claims: &SafeClaims,
+    book: &AddressBook,
+    setbacks: &Setbacks,
+) -> Vec<&'a Arc<Node>> {
+    let granted: HashSet<&Uid> = grants.iter().map(|grant| &grant.0.uid).collect();
+    let returning: HashSet<&Text> = book.still_cooling().map(|entry| &entry.node).collect();
+    let mut queue: Vec<_> = view
+        .nodes
+        .iter()
+        .filter(|node| wants_cidrs(node) && !granted.contains(&node.uid))
+        .collect();
+    queue.sort_by_cached_key(|&node| {
+        let (has_claim, is_back) = (claims.contains_key(&node.uid), returning.contains(&node.name));
+        (setbacks.due(node), !has_claim, !is_back, node.created, &node.name)
+    });
+    queue
+}
+
+fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot<'_>) -> Decision {
+    let policy = match policy {
+        Err(why) => return waiting(node, Wait::NoPolicy((*why).to_owned())),
+        Ok(_) if book.ranges().iter().all(|range| range.is_closed) => {
+            return waiting(node, Wait::NoRanges);
+        }
+        Ok(policy) => &mut **policy,
+    };
+    let request = Request { node: node.clone(), book: book.clone() };
+    let mut checked = match ask(policy, &request, |answer| check(answer, book)) {
+        Ok(checked) => checked,
+        Err(error) => return waiting(node, Wait::PolicyFailed(error)),
+    };
+
+    let verdict = match checked.place(&node.name, book) {
+        Some((range, _)) if book.is_missing(&range) => Verdict::Wait(Wait::RangeMissing(range)),
+        Some((range, cidrs)) => Verdict::Assign { range, cidrs },
+        None => Verdict::Wait(Wait::NoRoom(match (checked.why_wait, &checked.choices[..]) {
+            (why, _) if !why.is_empty() => why,
+            (_, []) => format!("policy {} chose no range", policy.name()),
+            (_, choices) => {
+                format!("no free block in {}", joined(choices.iter().take(8).map(|c| &c.range)))
+            }
+        })),
+    };
+    Decision { node: node.clone(), choices: checked.choices, notes: checked.notes, verdict }
+}
+
+fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
+    Decision {
+        node: node.clone(),
+        choices: Vec::new(),
+        notes: Vec::new(),
+        verdict: Verdict::Wait(wait),
+    }
+}
+
+fn wants_cidrs(node: &Node) -> bool {
+    node.pod_cidrs.is_empty() && !node.is_deleting && node.unreadable.is_none()
+}

@@ -1,0 +1,180 @@
+//! A plan in the words of HostStatus, Events and `nodeward plan`.
+
+use nodeward_api::{
+    BlockUsage, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem, RangeStatus,
+    Section,
+};
+use nodeward_model::brake::Hold;
+use nodeward_model::text::{counted, printable};
+use nodeward_runtime::brake::{self, hold_status};
+use nodeward_runtime::notices::about_node;
+use nodeward_runtime::patcher::Failures;
+use nodeward_runtime::{Finding, Notice, ObjectRef, Report};
+
+use super::planner::{Blocks, Plan, Usage, Verdict, View, node_problems};
+use super::{Config, Objects};
+
+/// These keep HostStatus small. Events and `nodeward plan` have the rest.
+const MAX_LISTED: usize = 20;
+const MAX_RANGES: usize = 500;
+
+#[derive(Debug)]
+pub struct Summary {
+    pub nodes: NodeCounts,
+    pub ranges: Vec<RangeStatus>,
+    pub holds: Vec<HoldStatus>,
+    /// By name.
+    pub waiting: Vec<Notice>,
+    pub problems: Problems,
+}
+
+/// What is wrong with the objects themselves, whatever is planned.
+#[derive(Debug)]
+pub struct Problems {
+    /// The harmful ones come first.
+    pub all: Vec<Notice>,
+    harmful: usize,
+}
+
+impl Problems {
+    pub fn new(objects: &Objects, view: &View) -> Self {
+        let mut problems = Vec::new();
+        for object in &objects.cluster_cidrs {
+            problems.extend(object.range.as_ref().err().map(|error| Notice {
+                object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
+                reason: "InvalidClusterCIDR".into(),
+                message: format!("it is not used: {}", printable(error, 600)),
+            }));
+        }
+        let on_nodes = node_problems(view);
+        let harmful =
+            problems.len() + on_nodes.iter().filter(|problem| problem.kind.is_harmful()).count();
+        problems.extend(
+            on_nodes
+                .into_iter()
+                .map(|p| about_node(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
+        );
+
+        Self { all: problems, harmful }
+    }
+}
+
+impl Summary {
+    pub fn new(
+        objects: &Objects,
+        view: &View,
+        plan: &Plan,
+        holds: impl Iterator<Item = Hold>,
+    ) -> Self {
+        let waiting = plan.decisions.iter().filter_map(|decision| match &decision.verdict {
+            Verdict::Wait(wait) => Some(about_node(
+                &decision.node.name,
+                &decision.node.uid,
+                wait.reason(),
+                wait.to_string(),
+            )),
+            Verdict::Assign { .. } => None,
+        });
+        let mut waiting: Vec<_> = waiting.collect();
+        waiting.sort_by(|a, b| a.object.name.cmp(&b.object.name));
+
+        let ranges = view.ranges.iter().zip(&plan.usage).map(|(range, usage)| RangeStatus {
+            name: range.name.to_string(),
+            closed: range.is_closed,
+            families: range.families.iter().zip(usage).map(block_usage).collect(),
+        });
+        let nodes = NodeCounts {
+            total: view.nodes.len() as i64,
+            assigned: view.nodes.iter().filter(|node| !node.pod_cidrs.is_empty()).count() as i64,
+            pending: (plan.grants.len() + plan.queued) as i64,
+            waiting: waiting.len() as i64,
+        };
+        Self {
+            nodes,
+            ranges: ranges.collect(),
+            holds: holds.map(|hold| hold_status(&hold)).collect(),
+            waiting,
+            problems: Problems::new(objects, view),
+        }
+    }
+
+    /// Counts the nodes whose patches keep failing as waiting.
+    pub(super) fn add_failures(&mut self, plan: &Plan, failures: &Failures) {
+        for claim in plan.grants.iter().map(|grant| grant.claim()) {
+            if let Some(error) = failures.get(&claim.uid) {
+                self.waiting.push(about_node(
+                    &claim.node,
+                    &claim.uid,
+                    "CIDRAssignmentFailed",
+                    error.to_string(),
+                ));
+                self.nodes.pending -= 1;
+                self.nodes.waiting += 1;
+            }
+        }
+    }
+
+    /// While observing, a node without CIDRs is another allocator's business: it is counted and
+    /// listed, but it raises no condition and no Event.
+    pub(super) fn into_report(
+        self,
+        config: &Config,
+        no_policy: Option<&str>,
+    ) -> (Report, Vec<Notice>) {
+        let is_enforcing = config.mode == Mode::Enforce;
+        let waiting = if is_enforcing { &self.waiting[..] } else { &[] };
+        let waits = waiting
+            .first()
+            .map(|first| (first, format!("{} without pod CIDRs", counted(waiting.len(), "node"))));
+        let Problems { all: problems, harmful } = &self.problems;
+        let harms = problems[..*harmful].first().map(|first| (first, counted(*harmful, "problem")));
+        let findings: Vec<_> = waits.into_iter().chain(harms).collect();
+        let lines = findings.iter().map(|(first, count)| {
+            format!("{count}; {} {}: {}", first.object.kind, first.object.name, first.message)
+        });
+        let held = brake::finding(&self.holds);
+        let lines = held.iter().map(|held| held.message.clone()).chain(lines);
+        let message = lines.collect::<Vec<_>>().join("\n");
+        let reason = match &held {
+            Some(held) => Some(held.reason.to_string()),
+            None => findings.first().map(|(first, _)| first.reason.to_string()),
+        };
+
+        let pending = self.nodes.pending as usize;
+        let report = Report {
+            unavailable: no_policy.map(|why| Finding::new("PolicyNotLoaded", why)),
+            progressing: (is_enforcing && pending > 0).then(|| {
+                Finding::new(
+                    "Assigning",
+                    format!("giving pod CIDRs to {}", counted(pending, "node")),
+                )
+            }),
+            is_tentative: false,
+            degraded: reason.map(|reason| Finding::new(reason, message)),
+            section: Section::Cidr(Box::new(CidrStatus {
+                mode: config.mode,
+                flags: config.flags.clone(),
+                nodes: self.nodes,
+                ranges: self.ranges.into_iter().take(MAX_RANGES).collect(),
+                holds: self.holds.into_iter().take(MAX_LISTED).collect(),
+                waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
+                problems: problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
+                problem_count: problems.len() as i64,
+            })),
+        };
+        (report, [waiting, problems].concat())
+    }
+}
+
+fn block_usage((blocks, usage): (&Blocks, &Usage)) -> BlockUsage {
+    let count = |count: u128| i64::try_from(count).unwrap_or(i64::MAX);
+    BlockUsage {
+        cidr: blocks.prefix.to_string(),
+        block_length: blocks.length.into(),
+        total: count(usage.total),
+        used: count(usage.used),
+        reserved: count(usage.reserved),
+        free: count(usage.free),
+        cooling: count(usage.cooling),
+    }
+}

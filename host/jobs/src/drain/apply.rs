@@ -1,0 +1,81 @@
+//! What a plan wants, as requests.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1 as core;
+use kube::api::Patch;
+use nodeward_model::node::Uid;
+use nodeward_runtime::clock::now;
+use nodeward_runtime::objects::NodeDecoder;
+use nodeward_runtime::patcher::Order;
+use nodeward_runtime::{ApiError, Client, Collection};
+use serde_json::{Value, json};
+
+use super::planner::{Check, Intent, Pod};
+use super::pods_on;
+
+/// A patch for the Node as it has just been read. The ledger must be confirmed before it is sent.
+pub(super) struct Prepared(Value);
+
+/// None if the Node is no longer as the plan saw it.
+pub(super) async fn prepare(
+    client: &Client,
+    intent: &Intent,
+) -> Result<Option<Prepared>, ApiError> {
+    let found: Option<Value> =
+        client.get(&Collection::of::<core::Node>(), &intent.node().name).await?;
+    Ok(found.and_then(|object| {
+        let write = intent.write(&NodeDecoder::default().decode(&object.to_string()), now())?;
+        let version = &object["metadata"]["resourceVersion"];
+        let mut patch =
+            json!({"metadata": {"resourceVersion": version, "annotations": write.annotations}});
+        if let Some(unschedulable) = write.unschedulable {
+            patch["spec"]["unschedulable"] = unschedulable.into();
+        }
+        Some(Prepared(patch))
+    }))
+}
+
+/// Whether fresh reads show the node cordoned and empty.
+pub(super) async fn confirm(client: Client, check: Check) -> Result<bool, ApiError> {
+    let found: Option<Value> = client.get(&Collection::of::<core::Node>(), &check.node).await?;
+    let node = found.map(|object| NodeDecoder::default().decode(&object.to_string()));
+    Ok(node.is_some_and(|node| check.is_cordoned(&node))
+        && check.is_empty(&pods_on(&client, &check.node).await?))
+}
+
+impl Prepared {
+    pub async fn send(self, client: Client, intent: Intent) -> Result<(), ApiError> {
+        let node = &*intent.node().name;
+        client.patch(&Collection::of::<core::Node>(), node, Patch::Merge(self.0)).await?;
+        tracing::info!(node, "{}", if intent.is_release() { "released" } else { "cordoned" });
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Evict {
+    pub pod: Arc<Pod>,
+    /// When this changes, the pod is tried afresh.
+    pub seems_allowed: bool,
+}
+
+impl PartialEq for Evict {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.pod.uid, self.seems_allowed) == (&other.pod.uid, other.seems_allowed)
+    }
+}
+
+impl Order for Evict {
+    fn object(&self) -> &Uid {
+        &self.pod.uid
+    }
+
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let Pod { name, uid, shape, node, .. } = &*self.pod;
+        let pods = Collection::in_namespace::<core::Pod>(&shape.namespace);
+        client.evict(&pods, name, &uid.to_string()).await?;
+        tracing::info!(pod = %self.pod, node = node.as_deref(), "evicted");
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! MaintenancePools and DrainRequests.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use nodeward_api::{
+    DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestPhase, RequestStatus,
+};
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::text::printable;
+use nodeward_runtime::objects::{Meta, decode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::planner::{Amount, Demand, Eviction, Pool, Topology, Window};
+use crate::sriov::planner::NewNodes;
+
+/// What the status writer needs of an object.
+#[derive(Debug, PartialEq)]
+pub struct Stored<S> {
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+    pub resource_version: String,
+    pub status: S,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct PoolObject {
+    pub stored: Stored<PoolStatus>,
+    pub pool: Arc<Pool>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct RequestObject {
+    pub stored: Stored<RequestStatus>,
+    pub demand: Demand,
+    /// A finalizer keeps it, but it asks for nothing any more.
+    pub is_deleting: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Value,
+    status: Value,
+}
+
+impl Wire {
+    fn read(json: &str) -> Self {
+        decode(json).unwrap_or_else(|bad| Self {
+            metadata: bad.meta,
+            spec: bad.raw["spec"].clone(),
+            status: Value::Null,
+        })
+    }
+
+    fn stored<S: Default + DeserializeOwned>(&self) -> Stored<S> {
+        let Meta { name, uid, generation, resource_version, .. } = &self.metadata;
+        Stored {
+            name: name.clone(),
+            uid: uid.clone(),
+            generation: *generation,
+            resource_version: resource_version.clone(),
+            status: S::deserialize(&self.status).unwrap_or_default(),
+        }
+    }
+}
+
+impl PoolObject {
+    pub fn decode(json: &str) -> Self {
+        let wire = Wire::read(json);
+        let mut pool = Pool::named(&wire.metadata.name);
+        let selector = LabelSelector::from_object(&wire.spec["nodeSelector"]);
+        pool.selector = selector.clone().ok();
+        pool.selector_text =
+            LabelSelector::spell(&wire.spec["nodeSelector"]).unwrap_or_default().into();
+        let spec = serde_path_to_error::deserialize(&wire.spec).map_err(|error| error.to_string());
+        let filled = spec.and_then(|spec| fill(&mut pool, spec)).and(selector.map(drop));
+        pool.error = filled.err().map(|error| printable(&error, 600));
+        match wire.metadata.annotations.get(MaintenancePool::PAUSED).map(String::as_str) {
+            None | Some("false") => {}
+            Some("" | "true") => pool.is_paused = true,
+            Some(reason) => {
+                (pool.is_paused, pool.pause_reason) = (true, Some(printable(reason, 300).into()))
+            }
+        }
+        Self { stored: wire.stored(), pool: pool.into() }
+    }
+}
+
+/// The windows come last, so that slots in use keep their rules if only a time zone is wrong.
+fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
+    let MaintenancePoolSpec {
+        max_parallel,
+        max_unavailable,
+        topology,
+        policies,
+        paused,
+        windows,
+        drain,
+        new_nodes,
+        trial_timeout,
+        parallel_control_plane,
+        ..
+    } = spec;
+    pool.max_parallel = amount("maxParallel", &max_parallel)?;
+    pool.max_unavailable = max_unavailable.map(|max| amount("maxUnavailable", &max)).transpose()?;
+    let limit = |limit: Option<i32>| limit.map(|limit| limit.max(1) as usize);
+    pool.topology.extend(topology.into_iter().map(|each| Topology {
+        key: each.key.into(),
+        max_domains: limit(each.max_domains),
+        max_per_domain: limit(each.max_per_domain),
+        ignores_unavailable: each.ignore_unavailable == Some(true),
+    }));
+    if !policies.is_empty() {
+        pool.policies = policies.into_iter().map(Into::into).collect();
+    }
+    (pool.is_paused, pool.taints_waiting) = (paused, drain.taint_waiting);
+    pool.is_control_plane_parallel = parallel_control_plane == Some(true);
+    pool.eviction = Eviction {
+        timeout: seconds("drain.timeout", &drain.timeout)?,
+        settle: seconds("drain.settle", &drain.settle)?,
+        force: drain.force,
+        delete_empty_dir_data: drain.delete_empty_dir_data,
+        ignore_do_not_disrupt: drain.ignore_do_not_disrupt == Some(true),
+        skip: drain.skip_eviction,
+    };
+    pool.new_nodes = match new_nodes {
+        None | Some(nodeward_api::NewNodes::WhenProven) => NewNodes::WhenProven,
+        Some(nodeward_api::NewNodes::Target) => NewNodes::Target,
+        Some(nodeward_api::NewNodes::Current) => NewNodes::Current,
+    };
+    if let Some(text) = trial_timeout {
+        pool.trial_timeout = seconds("trialTimeout", &text)?;
+    }
+    let windows =
+        windows.iter().map(|each| Window::new(&each.days, &each.start, &each.end, &each.time_zone));
+    pool.windows = windows.collect::<Result<_, _>>()?;
+    Ok(())
+}
+
+fn amount(field: &str, written: &IntOrString) -> Result<Amount, String> {
+    let amount = match written {
+        IntOrString::Int(count) => {
+            usize::try_from(*count).ok().filter(|count| *count > 0).map(Amount::Nodes)
+        }
+        IntOrString::String(text) => {
+            let percent = text.strip_suffix('%').and_then(|percent| percent.parse().ok());
+            percent.filter(|percent| (1..=100).contains(percent)).map(Amount::Percent)
+        }
+    };
+    amount.ok_or_else(|| format!("{field} must be a number from 1, or from 1% to 100%"))
+}
+
+fn seconds(field: &str, text: &str) -> Result<i64, String> {
+    let seconds = text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs());
+    let seconds = seconds.filter(|seconds| (0..=i64::from(u32::MAX)).contains(seconds));
+    seconds.ok_or_else(|| format!("{field} is {text:?}, not a duration such as 90s or 1h30m"))
+}
+
+impl RequestObject {
+    /// One that cannot be read in full still holds its node.
+    pub fn decode(json: &str) -> Self {
+        let wire = Wire::read(json);
+        let spec = DrainRequestSpec::deserialize(&wire.spec).unwrap_or_else(|_| DrainRequestSpec {
+            node_name: wire.spec["nodeName"].as_str().unwrap_or_default().into(),
+            ..DrainRequestSpec::default()
+        });
+        let stored: Stored<RequestStatus> = wire.stored();
+        let Meta { name, uid, labels, creation_timestamp, deletion_timestamp, .. } = wire.metadata;
+        let demand = Demand {
+            token: uid.into(),
+            node: spec.node_name.into(),
+            request: Some(name.into()),
+            labels: labels.into_iter().collect(),
+            reason: spec.reason.unwrap_or_default().into(),
+            requestor: spec.requestor.map(Into::into),
+            is_urgent: spec.urgent,
+            is_answered: stored.status.phase == Some(RequestPhase::Drained),
+            since: creation_timestamp.map_or(0, |time| time.as_second()),
+            ..Demand::default()
+        };
+        Self { stored, demand, is_deleting: deletion_timestamp.is_some() }
+    }
+}

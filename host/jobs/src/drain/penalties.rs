@@ -1,0 +1,52 @@
+//! A policy that ran out of fuel or time is not asked about that pool again for a while. All pools
+//! share one pass, and pods never keep still, so it would slow every other pool's every step.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use nodeward_model::UnixTime;
+use nodeward_model::policy::{Fault, Policy};
+use nodeward_model::text::Text;
+use nodeward_policies::Lineup;
+
+use super::planner::{Answer, DrainOrder, RETRY_SECONDS, Request};
+
+#[derive(Clone, Default)]
+pub(super) struct Penalties(Arc<Mutex<ByPolicyAndPool>>);
+
+type ByPolicyAndPool = HashMap<(Text, Text), (UnixTime, Fault)>;
+
+impl Penalties {
+    /// A new version gets a fresh start. One that has only read something new does not.
+    pub fn forgive_new(&self, earlier: &Lineup<DrainOrder>, lineup: &Lineup<DrainOrder>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|(name, _), _| {
+            earlier
+                .get(name)
+                .zip(lineup.get(name))
+                .is_some_and(|(old, new)| new.is_same_version(old))
+        });
+    }
+}
+
+pub(super) struct Penalised<P>(pub P, pub Penalties);
+
+impl<P: Policy<DrainOrder>> Policy<DrainOrder> for Penalised<P> {
+    fn name(&self) -> &Text {
+        self.0.name()
+    }
+
+    fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
+        let Self(policy, Penalties(penalties)) = self;
+        let mut penalties = penalties.lock().unwrap_or_else(PoisonError::into_inner);
+        penalties.retain(|_, (until, _)| request.now < *until);
+        let key = (policy.name().clone(), request.pool.name.clone());
+        if let Some((_, fault)) = penalties.get(&key) {
+            return Err(fault.clone());
+        }
+        policy.decide(request).inspect_err(|fault| {
+            if matches!(fault, Fault::OutOfFuel(_) | Fault::TimedOut(_)) {
+                penalties.insert(key, (request.now + RETRY_SECONDS, fault.clone()));
+            }
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! A node that is drained for its agent alone. If that agent has died, the node must not keep its slot.
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::Node;
+
+use super::slot::{Facts, WRITE_SECONDS, write_timeout};
+use super::{Demand, Phase, Slot};
+
+/// Only its agent wants the node, and an agent on a node that is not Ready would never finish.
+pub(super) fn is_down_with_only_needs(node: &Node, demands: &[Demand]) -> bool {
+    !node.is_ready && demands.iter().all(Demand::is_need)
+}
+
+/// Only its agent wants the node, and that agent has not read what it was last told.
+pub(super) fn is_unheard(demands: &[Demand]) -> bool {
+    !demands.is_empty() && demands.iter().all(|it| it.is_need() && it.is_agent_behind)
+}
+
+impl Slot {
+    /// Notes whether the agent has seen that the node is drained. If it has, it may be at work.
+    pub(super) fn follow_agent(&mut self, facts: &Facts) {
+        let has_seen = |it: &Demand| it.is_need() && it.is_answered && !it.is_agent_behind;
+        self.is_acknowledged |= facts.demands.iter().any(has_seen);
+        let is_unheard = self.phase == Phase::Drained
+            && !self.is_acknowledged
+            && facts.unfit.is_none()
+            && is_unheard(facts.demands);
+        self.unheard_since = is_unheard.then(|| self.unheard_since.unwrap_or(facts.now));
+    }
+
+    /// When an answer that the agent has not read is withdrawn, and when the node then yields.
+    pub(super) fn agent_deadlines(&self, facts: &Facts) -> Option<[UnixTime; 2]> {
+        let withdrawn_at = self.unheard_since? + write_timeout(facts.rules);
+        Some([withdrawn_at, withdrawn_at + WRITE_SECONDS])
+    }
+
+    /// Whether the answer has been withdrawn unread, so that no work can have begun.
+    pub(super) fn has_lost_its_agent(&self, facts: &Facts) -> bool {
+        self.agent_deadlines(facts).is_some_and(|[_, yields_at]| facts.now >= yields_at)
+            && facts.demands.iter().all(|demand| !demand.is_answered)
+    }
+}

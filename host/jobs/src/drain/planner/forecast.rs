@@ -1,0 +1,107 @@
+//! How the drains that are wanted would go, if each node came straight back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::{Cordon, Node};
+use nodeward_model::text::Text;
+
+use super::{Emptied, Ledger, Policies, Pool, Reach, View, Workloads, plan};
+
+/// Each wave asks the policies about every node that is left.
+const MAX_WAVES: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Forecast {
+    /// By pool. The first wave begins with those that hold slots now.
+    pub waves: BTreeMap<Text, Vec<Vec<Text>>>,
+    /// By node, each with a reason and a message.
+    pub stuck: BTreeMap<Text, (&'static str, String)>,
+    /// Nodes that are in line beyond the last wave.
+    pub later: Vec<Text>,
+}
+
+pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: UnixTime) -> Forecast {
+    let (mut view, mut ledger, mut forecast) = (view.clone(), ledger.clone(), Forecast::default());
+    for node in &view.nodes {
+        let (Some(pool), Some(workloads)) = (Pool::of(node, &view.pools), &view.workloads) else {
+            continue;
+        };
+        let blocker = workloads.lasting_blocker(
+            node,
+            &pool.eviction,
+            &Reach::of(view.demands_on(&node.name)),
+            now,
+        );
+        if let Some((pod, why)) = blocker.filter(|_| view.demands.contains_key(&node.name)) {
+            forecast.stuck.insert(node.name.clone(), (why.reason(), format!("pod {pod} {why}")));
+        }
+    }
+    view.demands.retain(|node, _| !forecast.stuck.contains_key(node));
+
+    for wave in 0..=MAX_WAVES {
+        let plan = plan(&view, &ledger, &Emptied::new(), policies, now);
+        if plan.ledger.slots.is_empty() {
+            let waits = plan.waits.into_iter();
+            forecast
+                .stuck
+                .extend(waits.map(|(node, wait)| (node, (wait.reason(), wait.to_string()))));
+            return forecast;
+        } else if wave == MAX_WAVES {
+            break;
+        }
+        let mut going: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for slot in &plan.ledger.slots {
+            if view.demands.remove(&slot.node).is_some() {
+                going.entry(slot.pool.clone()).or_default().push(slot.node.clone());
+            }
+            let node = view.nodes.iter_mut().filter(|node| node.uid == slot.uid);
+            node.for_each(|node| {
+                *node = back_in_service(node, slot.has_drained, now + wave as i64)
+            });
+        }
+        going
+            .into_iter()
+            .for_each(|(pool, nodes)| forecast.waves.entry(pool).or_default().push(nodes));
+        ledger = Ledger { slots: Vec::new(), ..plan.ledger };
+    }
+    forecast.later = view.demands.into_keys().collect();
+    forecast
+}
+
+/// The nodes that no full drain would empty, each with a reason and a message.
+pub fn undrainable<'a>(
+    nodes: &'a [Arc<Node>],
+    pools: &'a [Arc<Pool>],
+    workloads: &'a Workloads,
+    now: UnixTime,
+) -> impl Iterator<Item = (&'a Text, &'static str, String)> {
+    nodes.iter().filter_map(move |node| {
+        let (reason, message) = lasting_obstacle(node, pools, workloads, now)?;
+        Some((&node.name, reason, message))
+    })
+}
+
+/// Why no full drain would empty the node, as a reason and a message. One in no pool is judged by
+/// the default rules.
+pub fn lasting_obstacle(
+    node: &Node,
+    pools: &[Arc<Pool>],
+    workloads: &Workloads,
+    now: UnixTime,
+) -> Option<(&'static str, String)> {
+    let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
+    let (pod, why) = workloads.lasting_blocker(node, &rules, &Reach::of(&[]), now)?;
+    Some((why.reason(), format!("pod {pod} {why}")))
+}
+
+fn back_in_service(node: &Node, was_worked_on: bool, at: UnixTime) -> Arc<Node> {
+    Arc::new(Node {
+        is_ready: node.is_ready || was_worked_on,
+        is_network_unavailable: node.is_network_unavailable && !was_worked_on,
+        cordon: node.cordon.filter(|cordon| *cordon == Cordon::Theirs),
+        annotations: super::marks::as_if_released(&node.annotations, at),
+        ..node.clone()
+    })
+}

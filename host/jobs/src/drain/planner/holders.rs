@@ -1,0 +1,288 @@
+//! The first part of a pass: match the ledger's slots to the Nodes, and step each one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::{Cordon, Node};
+
+use super::plan::Pass;
+use super::slot::{self, Facts, Step};
+use super::{
+    Attempt, Demand, Emptied, Eviction, Ledger, Origin, Phase, Pool, Slot, Unfit, View, Wait,
+    Workloads, marks,
+};
+
+impl Ledger {
+    /// Whether a node that is out has lost its last request. Only then does
+    /// [`View::requests_since`] matter.
+    pub fn has_withdrawn_slot(&self, view: &View) -> bool {
+        let marked = view.nodes.iter().filter(|node| marks::slot_of(node).is_some());
+        marked.filter(|node| !view.demands.contains_key(&node.name)).any(|node| {
+            let slot = self.slots.iter().find(|slot| slot.node == node.name);
+            slot.is_none_or(|slot| slot.is_out() && slot.origin.requested_at.is_some())
+        })
+    }
+
+    pub(super) fn grant(
+        &mut self,
+        node: &Node,
+        pool: Option<&Pool>,
+        workloads: Option<&Workloads>,
+        now: UnixTime,
+    ) -> &mut Slot {
+        let id = self.new_id();
+        let slot = self.slots.push_mut(Slot {
+            id,
+            node: node.name.clone(),
+            uid: node.uid.clone(),
+            pool: pool.map(|pool| pool.name.clone()).unwrap_or_default(),
+            granted: now,
+            since: now,
+            daemons: workloads.map(|all| all.ready_daemons(&node.name)).unwrap_or_default(),
+            ..Slot::default()
+        });
+        slot.remember(node, pool);
+        slot
+    }
+
+    /// A drained machine is still out while its Node is deleted for reimaging, so it keeps its slot
+    /// for as long as it is asked for, and the new Node takes that over. So does a Node that was
+    /// restored with our mark. If it was its agent's work that left the node broken, nobody has asked
+    /// for the deletion, and the slot is kept until a person gives up on it: otherwise an auto-repair
+    /// would let one bad kernel through the whole pool.
+    ///
+    /// Returns stand-ins for the Nodes that are absent.
+    pub(super) fn follow_deleted_nodes(&mut self, view: &View, now: UnixTime) -> Vec<Arc<Node>> {
+        let mut absent = Vec::new();
+        for mut slot in std::mem::take(&mut self.slots) {
+            let is_requested = view.demands_on(&slot.node).iter().any(|it| !it.is_need());
+            let has_died = slot.origin.has_need && slot.was_unfit && !slot.is_abandoned;
+            let is_out = (slot.has_drained && is_requested) || has_died;
+            match view.node(&slot.node) {
+                Some(node) if node.uid == slot.uid => {}
+                Some(node) if is_out || marks::slot_of(node).is_some() => {
+                    (slot.id, slot.uid) = (self.new_id(), node.uid.clone());
+                    (slot.phase, slot.since, slot.is_abandoned) = (Phase::Granted, now, false);
+                    slot.has_drained |= has_died;
+                    slot.answered.clear();
+                }
+                None if is_out => absent.push(Arc::new(Node {
+                    name: slot.node.clone(),
+                    uid: slot.uid.clone(),
+                    labels: slot.labels.clone(),
+                    ..Node::default()
+                })),
+                _ => continue,
+            }
+            self.slots.push(slot);
+        }
+        absent
+    }
+
+    /// A node that bears our mark and has no slot has outlived a ledger that was deleted, or
+    /// restored from a backup.
+    pub(super) fn adopt_strays(&mut self, view: &View, now: UnixTime) {
+        for node in view.nodes.iter().filter(|node| marks::slot_of(node).is_some()) {
+            self.slots.retain(|slot| slot.uid != node.uid || slot.phase != Phase::Settling);
+            if self.slot(&node.uid).is_some() {
+                continue;
+            }
+            let pool = Pool::of(node, &view.pools).map(|pool| &**pool);
+            let slot = self.grant(node, pool, view.workloads.as_deref(), now);
+            let demands = view.demands_on(&node.name);
+            slot.is_charged = node.cordon == Some(Cordon::Ours);
+            slot.has_drained = demands.is_empty() || demands.iter().any(|it| it.is_answered);
+            slot.is_abandoned =
+                marks::slot_of(node).is_some_and(|id| marks::is_abandoned(node, &id));
+            if let Some((cordoned_at, pool, daemons)) = marks::grant_of(node) {
+                (slot.pool, slot.daemons) = (pool, daemons);
+                slot.origin.requested_at = Some(cordoned_at);
+            }
+        }
+    }
+}
+
+impl Slot {
+    /// It has been drained, and not given back.
+    fn is_out(&self) -> bool {
+        self.has_drained && (self.phase.is_draining() || self.phase == Phase::Drained)
+    }
+
+    /// Whether a node that is out has no demand only because the object that held it was lost.
+    fn has_lost_its_demands(&self, view: &View) -> bool {
+        let Origin { requested_at, has_need } = self.origin;
+        let is_request_lost = requested_at.is_some_and(|at| at < view.requests_since);
+        let is_need_lost = has_need && !view.reporting_agents.contains(&self.node);
+        self.is_out()
+            && !self.is_abandoned
+            && !view.demands.contains_key(&self.node)
+            && (is_request_lost || is_need_lost)
+    }
+
+    /// Keeps what later passes need to know of this one.
+    fn observe(&mut self, facts: &Facts) {
+        if !facts.demands.is_empty() {
+            let is_requested = facts.demands.iter().any(|demand| !demand.is_need());
+            self.origin = Origin {
+                requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(facts.now)),
+                has_need: facts.demands.iter().any(Demand::is_need),
+            };
+        }
+        let was_worked_on = self.has_drained || self.phase == Phase::Settling;
+        self.was_unfit = match facts.unfit {
+            Some(Unfit::NotSynced) => self.was_unfit,
+            _ => was_worked_on && facts.unfit.is_some(),
+        };
+        let is_suspended = facts.suspension.is_some() && !facts.demands.is_empty();
+        if self.is_suspended && !is_suspended {
+            self.since = facts.now;
+        }
+        self.is_suspended = is_suspended;
+        self.follow_agent(facts);
+    }
+
+    /// Keeps what the slot needs to know should its Node or its pool be deleted.
+    fn remember(&mut self, node: &Node, pool: Option<&Pool>) {
+        let topology = pool.iter().flat_map(|pool| &pool.topology).map(|limit| &*limit.key);
+        let mut labels: BTreeMap<_, _> = self.labels.iter().collect();
+        for key in topology.chain(marks::CONTROL_PLANE) {
+            labels.extend(node.labels.get(key).map(|value| (key, value)));
+        }
+        self.labels = labels.into_iter().collect();
+        if let Some(pool) = pool {
+            (self.timeout, self.settle) = (pool.eviction.timeout, pool.eviction.settle);
+        }
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn step_slots(&mut self, emptied: &'a Emptied) {
+        for mut slot in std::mem::take(&mut self.plan.ledger.slots) {
+            let (node, pool) = self.nodes[&slot.uid];
+            let has_moved = self.held.contains_key(&slot.uid);
+            if let (None, Some(pool), false) = (self.granting_pool(&slot), pool, has_moved) {
+                slot.pool = pool.name.clone();
+            }
+            slot.remember(node, self.granting_pool(&slot));
+            if !slot.is_abandoned && marks::is_abandoned(node, &slot.id) {
+                slot.is_abandoned = true;
+                if !slot.phase.is_draining() {
+                    slot.since = self.now;
+                }
+            }
+
+            let facts = Facts {
+                unfit: slot.assess(node, self.view.workloads.as_deref(), self.now),
+                emptied: emptied.get(&slot.id).map_or(&[], Vec::as_slice),
+                ..self.facts_of(&slot)
+            };
+            let is_known = node.unreadable.is_none() && self.view.node(&slot.node).is_some();
+            let stepped = if is_known {
+                slot.observe(&facts);
+                self.step_until_stable(slot, &facts)
+            } else {
+                if slot.is_abandoned && facts.demands.is_empty() && slot.phase != Phase::Releasing {
+                    slot.enter(Phase::Releasing, &facts);
+                }
+                Some(slot)
+            };
+            if let Some(slot) = stepped {
+                self.held.extend(facts.suspension.clone().map(|wait| (&node.uid, wait)));
+                self.facts.insert(&node.uid, facts);
+                self.plan.ledger.slots.push(slot);
+            }
+        }
+
+        let Ledger { slots, backoffs, .. } = &mut self.plan.ledger;
+        backoffs.retain(|backoff| {
+            self.nodes.contains_key(&backoff.uid)
+                && self.view.demands.contains_key(&backoff.node)
+                && !slots.iter().any(|slot| slot.uid == backoff.uid && slot.has_drained)
+        });
+    }
+
+    /// All that a slot needs before its node has been cordoned.
+    pub(super) fn facts_of(&self, slot: &Slot) -> Facts<'a> {
+        let demands = self.view.demands_on(&slot.node);
+        Facts {
+            node: self.nodes[&slot.uid].0,
+            demands,
+            rules: self.rules(slot),
+            suspension: self.suspension(slot),
+            unfit: None,
+            emptied: &[],
+            are_demands_lost: slot.has_lost_its_demands(self.view),
+            is_release_refused: self.view.refused_releases.contains(&slot.uid),
+            now: self.now,
+        }
+    }
+
+    fn granting_pool(&self, slot: &Slot) -> Option<&'a Pool> {
+        self.view.pools.iter().find(|pool| pool.name == slot.pool).map(|pool| &**pool)
+    }
+
+    /// Those of the pool that granted the slot. If the node has moved since, a pod that either
+    /// pool protects is protected.
+    fn rules(&self, slot: &Slot) -> Eviction {
+        let granted = match self.granting_pool(slot) {
+            Some(pool) => pool.eviction,
+            None => Eviction { timeout: slot.timeout, settle: slot.settle, ..Eviction::default() },
+        };
+        self.nodes[&slot.uid].1.map_or(granted, |pool| granted.and(pool.eviction))
+    }
+
+    fn suspension(&self, slot: &Slot) -> Option<Wait> {
+        let current = self.nodes[&slot.uid].1.map(|pool| &**pool);
+        let mut pools = self.granting_pool(slot).into_iter().chain(current);
+        self.held.get(&slot.uid).cloned().or_else(|| pools.find_map(Pool::suspension))
+    }
+
+    /// Steps a slot until it rests, or is gone.
+    fn step_until_stable(&mut self, mut slot: Slot, facts: &Facts) -> Option<Slot> {
+        loop {
+            match slot::step(&slot, facts) {
+                Step::Stay => return Some(slot),
+                Step::Gone => return None,
+                Step::To(phase) => slot.enter(phase, facts),
+                Step::Renew => {
+                    (slot.id, slot.is_abandoned) = (self.plan.ledger.new_id(), false);
+                    slot.enter(Phase::Granted, facts);
+                }
+                Step::GiveUp => {
+                    let reason = self.obstacle(&slot, facts);
+                    let attempt = Attempt { started: slot.granted, ended: facts.now, reason };
+                    let retry = marks::retry_of(facts.node);
+                    self.plan.ledger.back_off(&slot, retry, attempt, facts.rules.timeout);
+                    slot.has_drained = false;
+                    slot.enter(Phase::Yielding, facts);
+                }
+            }
+        }
+    }
+
+    /// Why an attempt has failed.
+    fn obstacle(&self, slot: &Slot, facts: &Facts) -> String {
+        let cause =
+            |uid| self.view.failures.get(uid).map(|it| format!(": {it}")).unwrap_or_default();
+        if slot.phase == Phase::Granted {
+            return format!("it could not be cordoned{}", cause(&slot.uid));
+        } else if slot.phase == Phase::Drained && facts.node.cordon.is_some() {
+            return "its agent did not respond once it was drained".into();
+        } else if facts.node.cordon.is_none() {
+            return "someone lifted its cordon".into();
+        } else if slot.phase == Phase::Cordoned {
+            return "its policies did not let evictions begin".into();
+        }
+        let Some(workloads) = &self.view.workloads else {
+            return "its pods could not be listed".into();
+        };
+        let remaining = workloads.remaining(slot, facts);
+        match (remaining.pods.first(), remaining.volume) {
+            (Some((pod, Some(blocker))), _) => format!("pod {pod} {blocker}"),
+            (Some((pod, None)), _) => format!("pod {pod} could not be evicted{}", cause(&pod.uid)),
+            (None, Some(volume)) => format!("volume {volume} is still attached"),
+            (None, None) => format!("its pods could not be listed{}", cause(&slot.uid)),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! What a `drain-order` policy is asked, and its answer as it arrives.
+
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::Node;
+use nodeward_model::policy::{Fault, Hook, TextMeter};
+
+use super::{Attempt, Demand, Pod, Pool, Reach, Workloads, window};
+
+const MAX_WORDS: usize = 65_536;
+const MAX_BYTES: usize = 16 << 20;
+
+pub enum DrainOrder {}
+
+impl Hook for DrainOrder {
+    const NAME: &'static str = "drain-order";
+    type Request = Arc<Request>;
+    type Answer = Answer;
+
+    fn subject(request: &Arc<Request>) -> String {
+        format!("pool {}", request.pool.name)
+    }
+
+    fn size(request: &Arc<Request>) -> usize {
+        let pods = |member: &Member| request.workloads.on(&member.node.name).len();
+        request.members.iter().map(|member| 4 + 2 * pods(member)).sum()
+    }
+}
+
+/// One pool, at one moment.
+#[derive(Debug)]
+pub struct Request {
+    pub pool: Arc<Pool>,
+    pub now: UnixTime,
+    pub window_end: Option<UnixTime>,
+    pub max_parallel: usize,
+    pub free_slots: usize,
+    /// By name.
+    pub members: Vec<Member>,
+    /// Like the next two, places in `members`. The longest waiting comes first.
+    pub waiting: Vec<usize>,
+    /// Cordoned, and about to evict unless a policy lets their pods finish.
+    pub evicting: Vec<usize>,
+    /// Those that are down or hold a slot.
+    pub unavailable: Vec<usize>,
+    pub workloads: Arc<Workloads>,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub node: Arc<Node>,
+    pub holds_slot: bool,
+    /// Oldest first.
+    pub demands: Vec<Demand>,
+    pub attempts: Vec<Attempt>,
+}
+
+impl Request {
+    pub fn utc_offset(&self, zone: &str) -> Option<i32> {
+        window::utc_offset(zone, self.now)
+    }
+
+    pub fn pods_on(&self, member: &Member) -> &[Arc<Pod>] {
+        self.workloads.on(&member.node.name)
+    }
+
+    /// Whether a drain would evict the pod.
+    pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
+        !self.pool.eviction.skip && Reach::of(&member.demands).takes(pod)
+    }
+
+    pub fn is_evictable(&self, pod: &Pod) -> bool {
+        pod.refusal(&self.pool.eviction, self.now).is_none()
+    }
+
+    pub fn blocked_pod_count(&self, member: &Member) -> usize {
+        let pods = self.workloads.blockers(
+            &member.node.name,
+            &self.pool.eviction,
+            &Reach::of(&member.demands),
+            self.now,
+        );
+        pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting()).count()
+    }
+}
+
+/// Unchecked. Only its size is bounded.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub(super) words: Vec<Word>,
+    text: TextMeter<MAX_BYTES>,
+}
+
+#[derive(Debug)]
+pub(super) struct Word {
+    pub node: String,
+    pub verb: Verb,
+    pub reason: String,
+    pub until: Option<UnixTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verb {
+    Go,
+    Wait,
+    LetFinish,
+}
+
+impl Answer {
+    pub fn go(&mut self, node: &str, reason: &str) -> Result<(), Fault> {
+        self.say(node, Verb::Go, reason, None)
+    }
+
+    pub fn wait(&mut self, node: &str, reason: &str, until: Option<f64>) -> Result<(), Fault> {
+        self.say(node, Verb::Wait, reason, until)
+    }
+
+    pub fn let_finish(
+        &mut self,
+        node: &str,
+        reason: &str,
+        until: Option<f64>,
+    ) -> Result<(), Fault> {
+        self.say(node, Verb::LetFinish, reason, until)
+    }
+
+    fn say(
+        &mut self,
+        node: &str,
+        verb: Verb,
+        reason: &str,
+        until: Option<f64>,
+    ) -> Result<(), Fault> {
+        if self.words.len() == MAX_WORDS {
+            return Err(Fault::AnswerTooLarge { limit: MAX_WORDS, unit: "items" });
+        }
+        let (node, reason) = (self.text.admit(node)?, self.text.admit(reason)?);
+        let until = until.filter(|until| until.is_finite()).map(|until| until.ceil() as UnixTime);
+        self.words.push(Word { node, verb, reason, until });
+        Ok(())
+    }
+}

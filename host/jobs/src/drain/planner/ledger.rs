@@ -1,0 +1,195 @@
+//! What the ledger holds: the slots, and the nodes that are backing off.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::Uid;
+use nodeward_model::text::{Pairs, Text};
+
+use super::{Daemon, Disruption, Memberships};
+
+const MAX_ATTEMPTS: usize = 5;
+const MAX_BACKOFFS: usize = 200;
+const LONGEST_BACKOFF: i64 = 3600;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    /// With `serial`, makes ids. It differs for each holder of the ledger, even if that is deleted.
+    pub term: Text,
+    pub serial: u64,
+    /// Oldest first.
+    pub slots: Vec<Slot>,
+    pub backoffs: Vec<Backoff>,
+    pub memberships: Memberships,
+    /// By name, since when a node has waited for something that may never end by itself.
+    pub stalls: BTreeMap<Text, UnixTime>,
+}
+
+/// Names one cordon, and the release that ends it. It is written on the Node, and never reused.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SlotId(pub Text);
+
+/// It belongs to the node, whatever demands come and go, and it never expires.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Slot {
+    pub id: SlotId,
+    pub node: Text,
+    pub uid: Uid,
+    /// The pool that granted it.
+    pub pool: Text,
+    pub granted: UnixTime,
+    pub phase: Phase,
+    /// When the phase began.
+    pub since: UnixTime,
+    /// It counts against `maxUnavailable` whatever the node does, since our cordon may land.
+    pub is_charged: bool,
+    /// Someone may have begun work on the node. It never yields, and is released only once it is fit.
+    pub has_drained: bool,
+    /// The tokens of the demands that have been told that the node is drained.
+    pub answered: Vec<Text>,
+    /// They were told so with the pods still there, as the pool asked.
+    pub has_skipped_eviction: bool,
+    /// The most that they asked for.
+    pub scope: Disruption,
+    /// Who last wanted the node.
+    pub origin: Origin,
+    /// Its agent has seen that it is drained.
+    pub is_acknowledged: bool,
+    /// Since when it has been drained for an agent that has not seen that.
+    pub unheard_since: Option<UnixTime>,
+    /// Its drain could not go on at the last pass, as in a pause. The phase's time starts again afterwards.
+    pub is_suspended: bool,
+    /// It had been drained and did not work at the last pass.
+    pub was_unfit: bool,
+    /// A person has given up on the node, with `release --force`.
+    pub is_abandoned: bool,
+    /// What must be Ready again before the node counts as back.
+    pub daemons: Vec<Daemon>,
+    /// Since when one of those DaemonSets has not existed.
+    pub daemon_missing_since: Option<UnixTime>,
+    /// The pods that ignore the cordon and were there when evictions began. Their replacements stay.
+    pub evicted_once: Option<Vec<Uid>>,
+    /// The node's labels that budgets go by, for when its Node has been deleted.
+    pub labels: Pairs,
+    /// The pool's `drain.timeout` and `drain.settle` in seconds, for when the pool has been deleted.
+    pub timeout: i64,
+    pub settle: i64,
+}
+
+/// The kinds of demand that a slot last had, to tell one that was lost from one that was withdrawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// A time at which a DrainRequest for it existed.
+    pub requested_at: Option<UnixTime>,
+    pub has_need: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Granted,
+    /// Its policies have yet to let evictions begin.
+    Cordoned,
+    Evicting,
+    Drained,
+    Releasing,
+    /// Releasing, although it still has demands.
+    Yielding,
+    /// It is back in service, and its workloads are given time before the next node goes.
+    Settling,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    pub node: Text,
+    pub uid: Uid,
+    pub until: UnixTime,
+    /// The node's retry annotation at the time. A new one ends the wait.
+    pub retry: Option<Text>,
+    /// The last few, oldest first.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub started: UnixTime,
+    pub ended: UnixTime,
+    pub reason: String,
+}
+
+impl Ledger {
+    pub(super) fn new_id(&mut self) -> SlotId {
+        self.serial += 1;
+        SlotId(format!("{}-{}", self.term, self.serial).into())
+    }
+
+    pub fn slot(&self, node: &Uid) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.uid == *node)
+    }
+
+    pub fn backoff(&self, node: &Uid) -> Option<&Backoff> {
+        self.backoffs.iter().find(|backoff| backoff.uid == *node)
+    }
+
+    /// The first wait is the pool's timeout, and it doubles for each attempt that is remembered.
+    pub(super) fn back_off(
+        &mut self,
+        slot: &Slot,
+        retry: Option<Text>,
+        attempt: Attempt,
+        timeout: i64,
+    ) {
+        let mut attempts =
+            self.backoff(&slot.uid).map(|old| old.attempts.clone()).unwrap_or_default();
+        let wait =
+            timeout.saturating_mul(1 << attempts.len().min(MAX_ATTEMPTS)).clamp(1, LONGEST_BACKOFF);
+        let until = attempt.ended + wait;
+        attempts.push(attempt);
+        attempts.drain(..attempts.len().saturating_sub(MAX_ATTEMPTS));
+        self.backoffs.retain(|old| old.uid != slot.uid);
+        self.backoffs.push(Backoff {
+            node: slot.node.clone(),
+            uid: slot.uid.clone(),
+            until,
+            retry,
+            attempts,
+        });
+        self.backoffs.drain(..self.backoffs.len().saturating_sub(MAX_BACKOFFS));
+    }
+}
+
+impl Phase {
+    pub const ALL: [Self; 7] = [
+        Self::Granted,
+        Self::Cordoned,
+        Self::Evicting,
+        Self::Drained,
+        Self::Releasing,
+        Self::Yielding,
+        Self::Settling,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Granted => "Granted",
+            Self::Cordoned => "Cordoned",
+            Self::Evicting => "Evicting",
+            Self::Drained => "Drained",
+            Self::Releasing => "Releasing",
+            Self::Yielding => "Yielding",
+            Self::Settling => "Settling",
+        }
+    }
+
+    /// On its way out, and not yet there.
+    pub fn is_draining(self) -> bool {
+        matches!(self, Self::Granted | Self::Cordoned | Self::Evicting)
+    }
+}
+
+impl fmt::Display for SlotId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

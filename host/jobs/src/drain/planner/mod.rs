@@ -1,0 +1,53 @@
+//! Taking nodes out of service: who goes next, and each step on the way out and back.
+//!
+//! ```text
+//! waiting ─► granted ─► cordoned ─► evicting ─► drained ─► releasing ─► settling ─► gone
+//!               └──────────┴──────────┴─ past its deadline, never yet drained: yield, and back off
+//! ```
+
+mod actions;
+mod agents;
+mod budget;
+mod demand;
+mod fitness;
+mod forecast;
+mod holders;
+mod hook;
+mod ledger;
+mod marks;
+mod membership;
+mod order;
+mod plan;
+mod pods;
+mod pool;
+mod scene;
+mod slot;
+mod taints;
+mod turn;
+mod volumes;
+mod wait;
+mod window;
+mod withdrawals;
+
+pub use demand::{Demand, Disruption, Reach};
+pub use fitness::{Daemon, Unfit};
+pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
+pub use hook::{Answer, DrainOrder, Member, Request};
+pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
+pub use marks::{
+    ABANDON, Intent, NodeWrite, RETRY, in_maintenance, is_being_removed, last_released,
+};
+pub use membership::{KnownSelector, Membership, Memberships};
+pub use order::{Policies, RETRY_SECONDS};
+pub use plan::{Check, Emptied, Holding, Plan, PoolPlan, View, plan};
+pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
+pub use pool::{Amount, Eviction, Pool, Topology};
+pub use scene::Scene;
+pub use taints::{Retaint, VFS_CHANGING};
+pub use volumes::{Attachment, Claim};
+pub use wait::Wait;
+pub use window::Window;
+pub use withdrawals::Withdrawals;
+
+/// For how long a pool or a DaemonSet that has been deleted is expected back.
+const ABSENCE_SECONDS: i64 = 30;

@@ -1,0 +1,307 @@
+//! One pass: step every slot, ask each pool's policies, grant what the budgets allow.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use nodeward_model::node::{Node, Uid};
+use nodeward_model::text::Text;
+use nodeward_model::{UnixTime, fast};
+
+use super::budget::Budget;
+use super::slot::Facts;
+use super::taints::{PENDING, VFS_CHANGING};
+use super::turn::Turn;
+use super::{
+    Blocker, Demand, Intent, Ledger, Membership, Phase, Pod, Policies, Pool, Reach, Retaint, Slot,
+    SlotId, Unfit, Wait, Workloads, marks,
+};
+
+/// For each pool. It keeps the ledger small.
+const MAX_STALLS: usize = 100;
+
+/// The cluster, from complete lists.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// Both by name.
+    pub nodes: Vec<Arc<Node>>,
+    pub pools: Vec<Arc<Pool>>,
+    /// By the node's name, oldest first.
+    pub demands: BTreeMap<Text, Vec<Demand>>,
+    /// None while they are being listed. Slots can still be given back.
+    pub workloads: Option<Arc<Workloads>>,
+    /// The node that this controller runs on.
+    pub own_node: Option<Text>,
+    /// When the CRD of DrainRequests was installed. Any earlier request went with its CRD, and was
+    /// not withdrawn. It is in the far future while the CRD is being deleted.
+    pub requests_since: UnixTime,
+    /// The nodes that have a NodeState in which an agent has reported.
+    pub reporting_agents: HashSet<Text>,
+    /// The tokens of requests that may be about to be deleted: see [`super::Withdrawals`].
+    pub in_doubt: HashSet<Text>,
+    /// Why our requests keep failing, by the UID of the node or the pod.
+    pub failures: BTreeMap<Uid, String>,
+    /// The nodes whose release is refused outright, as by admission.
+    pub refused_releases: HashSet<Uid>,
+}
+
+/// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
+pub type Emptied = HashMap<SlotId, Vec<Text>>;
+
+/// Nothing in it may be done, or told to anyone, until `ledger` is stored.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub ledger: Ledger,
+    pub intents: Vec<Intent>,
+    /// Each with whether its budget seems to allow it, so that it is tried afresh when that changes.
+    pub evictions: Vec<(Arc<Pod>, bool)>,
+    pub checks: Vec<Check>,
+    /// At most one for each node.
+    pub taints: Vec<Retaint>,
+    /// By the node's name.
+    pub waits: BTreeMap<Text, Wait>,
+    pub holdings: BTreeMap<Text, Holding>,
+    /// By name.
+    pub pools: Vec<PoolPlan>,
+    /// The nodes that have waited for their pool's timeout for something that may never end by itself.
+    pub stalled: BTreeSet<Text>,
+    pub again_at: Option<UnixTime>,
+}
+
+/// A node that looks empty. If fresh reads agree, its slot and tokens go into [`Emptied`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub node: Text,
+    pub slot: SlotId,
+    pub tokens: Vec<Text>,
+    pub(super) reach: Reach,
+    /// The pods that are not waited for.
+    pub(super) left: Vec<Uid>,
+}
+
+impl Check {
+    /// Whether the Node, as just read, is still cordoned. The cache may not show that it was lifted.
+    pub fn is_cordoned(&self, node: &Node) -> bool {
+        marks::is_cordoned_for(node, &self.slot)
+    }
+
+    pub fn is_empty(&self, pods: &[Pod]) -> bool {
+        pods.iter().all(|pod| !self.reach.takes(pod) || self.left.contains(&pod.uid))
+    }
+}
+
+/// What a slot's holder is waiting for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Holding {
+    /// Why it is not cordoned yet, or why its pods are not evicted yet.
+    pub wait: Option<Wait>,
+    /// The pods that have yet to leave, those that are blocked first.
+    pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
+    /// A volume that is still attached, although its pod has left.
+    pub volume: Option<Text>,
+    /// It has been given back, and does not work yet.
+    pub unfit: Option<Unfit>,
+    /// Its agent may begin. It may not in a pause, or once it has ignored its answer for too long.
+    pub(super) may_answer_agent: bool,
+    /// Why its agent asked for it.
+    pub need: Option<Text>,
+    /// It has been stuck for the pool's timeout, and cannot yield.
+    pub is_overdue: bool,
+}
+
+#[derive(Debug)]
+pub struct PoolPlan {
+    pub pool: Arc<Pool>,
+    pub size: usize,
+    /// Its selector matches no node at all, and not merely none that a more specific pool leaves it.
+    pub selects_nothing: bool,
+    pub max_parallel: usize,
+    pub max_unavailable: usize,
+    /// Slots, and nodes that are down.
+    pub out: usize,
+    /// The members that are down and hold no slot.
+    pub down: Vec<Text>,
+    pub holders: Vec<Text>,
+    /// Those in line come first and in order, with the first policy's reason.
+    pub waiting: Vec<(Text, String)>,
+    /// Why it can grant nothing, if that is a fault.
+    pub stopped: Option<Wait>,
+    /// A policy, and a node that it named though that was no candidate.
+    pub stranger: Option<(Text, String)>,
+}
+
+pub fn plan(
+    view: &View,
+    ledger: &Ledger,
+    emptied: &Emptied,
+    policies: &mut Policies,
+    now: UnixTime,
+) -> Plan {
+    let mut ledger = ledger.clone();
+    let absent = ledger.follow_deleted_nodes(view, now);
+    ledger.adopt_strays(view, now);
+
+    let nodes = view.nodes.iter().map(|node| (&node.uid, (node, Pool::of(node, &view.pools))));
+    let mut pass = Pass {
+        view,
+        nodes: nodes.chain(absent.iter().map(|node| (&node.uid, (node, None)))).collect(),
+        held: fast::HashMap::default(),
+        facts: fast::HashMap::default(),
+        plan: Plan { ledger, ..Plan::default() },
+        now,
+    };
+    pass.follow_pools();
+    pass.step_slots(emptied);
+
+    let mut budgets: Vec<_> = view.pools.iter().map(|pool| pass.budget(pool)).collect();
+    for (pool, budget) in view.pools.iter().zip(&mut budgets) {
+        let members = pass.members(pool);
+        let (held, plan) = (&pass.held, &mut pass.plan);
+        Turn { view, pool, members, held, budget, plan, now }.take(policies);
+    }
+    pass.act(&mut budgets);
+    pass.explain_the_rest();
+    pass.time_stalls();
+    pass.plan
+}
+
+pub(super) struct Pass<'a> {
+    pub view: &'a View,
+    /// Each with its pool. It includes stand-ins for the deleted Nodes that still hold slots.
+    pub nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
+    /// The nodes that have lost their pool, and the holders whose drains are suspended.
+    pub held: fast::HashMap<&'a Uid, Wait>,
+    /// For each slot that has been stepped.
+    pub facts: fast::HashMap<&'a Uid, Facts<'a>>,
+    pub plan: Plan,
+    pub now: UnixTime,
+}
+
+impl View {
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        let place = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[place])
+    }
+
+    pub fn demands_on(&self, node: &str) -> &[Demand] {
+        self.demands.get(node).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Plan {
+    /// Whether an agent may act on its need. One that has begun finishes, even if this turns false.
+    pub fn has_met(&self, need: &Demand) -> bool {
+        let may_begin = self.holdings.get(&need.node).is_some_and(|it| it.may_answer_agent);
+        let mut slots = self.ledger.slots.iter().filter(|slot| slot.node == need.node);
+        may_begin && slots.any(|slot| slot.answered.contains(&need.token))
+    }
+
+    pub(super) fn wake_at(&mut self, at: Option<UnixTime>) {
+        self.again_at = at.into_iter().chain(self.again_at).min();
+    }
+}
+
+impl<'a> Pass<'a> {
+    /// Holds back each node that is in its pool only because another pool has lost it.
+    fn follow_pools(&mut self) {
+        let View { nodes, pools, demands, .. } = self.view;
+        let Ledger { slots, memberships, .. } = &mut self.plan.ledger;
+        memberships.note_pools(pools, self.now);
+        let mut earlier = std::mem::take(&mut memberships.nodes);
+        let slots: fast::HashMap<_, _> = slots.iter().map(|slot| (&slot.uid, &slot.pool)).collect();
+        for node in nodes {
+            let granting = slots.get(&node.uid);
+            let is_in_the_way = !demands.is_empty() && marks::is_unavailable(node);
+            if granting.is_none() && !is_in_the_way && !demands.contains_key(&node.name) {
+                continue;
+            }
+            let earlier = earlier.remove(&node.name).or_else(|| {
+                let pool = Text::clone(granting.filter(|pool| !pool.is_empty())?);
+                Some(Membership { pool, retry: marks::retry_of(node) })
+            });
+            let pool = self.nodes[&node.uid].1.map(|pool| &**pool);
+            if let Err(wait) = memberships.follow(node, pool, earlier, pools) {
+                self.held.insert(&node.uid, wait);
+            }
+        }
+    }
+
+    fn members(&self, pool: &Arc<Pool>) -> Vec<&'a Arc<Node>> {
+        let is_member =
+            |node: &&Arc<Node>| self.nodes[&node.uid].1.is_some_and(|its| Arc::ptr_eq(its, pool));
+        self.view.nodes.iter().filter(is_member).collect()
+    }
+
+    /// A holder that has moved to another pool counts in both.
+    pub fn counts_in(&self, slot: &Slot, pool: &Pool) -> bool {
+        slot.pool == pool.name || self.nodes[&slot.uid].1.is_some_and(|its| its.name == pool.name)
+    }
+
+    fn budget(&self, pool: &'a Arc<Pool>) -> Budget<'a> {
+        let Ledger { slots, memberships, .. } = &self.plan.ledger;
+        let slots = slots.iter().filter(|slot| self.counts_in(slot, pool));
+        let slots = slots.filter(|slot| !slot.is_written_off(self.now));
+        let holders: Vec<_> = slots.map(|slot| (&**self.nodes[&slot.uid].0, slot)).collect();
+        let held = self.held.keys().map(|uid| &**self.nodes[*uid].0);
+        let former = held.filter(|node| memberships.pool_of(&node.name) == Some(&pool.name));
+        Budget::new(pool, &self.members(pool), former, &holders)
+    }
+
+    /// Times the waits that may need a person: for a pod that asks not to be disrupted, and, in a
+    /// pool where no drain is going on, for other nodes to recover.
+    fn time_stalls(&mut self) {
+        let Plan { ledger, pools, waits, stalled, .. } = &mut self.plan;
+        let (earlier, mut next_due) = (std::mem::take(&mut ledger.stalls), Vec::new());
+        for PoolPlan { pool, holders, waiting, .. } in pools.iter() {
+            let is_stalled = |place: usize, node: &Text| match waits.get(node) {
+                Some(Wait::ProtectedPod { until, .. }) => until.is_none(),
+                Some(wait) => place == 0 && holders.is_empty() && wait.is_for_nodes_down(),
+                None => false,
+            };
+            let nodes = waiting.iter().map(|(node, _)| node).enumerate();
+            for (_, node) in nodes.filter(|(place, node)| is_stalled(*place, node)).take(MAX_STALLS)
+            {
+                let since = earlier.get(node).copied().unwrap_or(self.now);
+                ledger.stalls.insert(node.clone(), since);
+                match since + pool.eviction.timeout {
+                    due if self.now < due => next_due.push(due),
+                    _ => _ = stalled.insert(node.clone()),
+                }
+            }
+        }
+        self.plan.wake_at(next_due.into_iter().min());
+    }
+
+    /// Demands that reached no pool, and taints.
+    fn explain_the_rest(&mut self) {
+        for node in &self.view.nodes {
+            let pool = self.nodes[&node.uid].1;
+            let phase = self
+                .plan
+                .holdings
+                .get(&node.name)
+                .and(self.plan.ledger.slot(&node.uid))
+                .map(|slot| slot.phase);
+            if pool.is_none() && phase.is_none() && self.view.demands.contains_key(&node.name) {
+                let wait =
+                    if node.unreadable.is_some() { Wait::NodeUnreadable } else { Wait::NoPool };
+                self.plan.waits.insert(node.name.clone(), wait);
+            }
+            let is_pending = pool.is_some_and(|pool| pool.taints_waiting)
+                && self.plan.waits.contains_key(&node.name);
+            let mut leaving =
+                self.plan.holdings.get(&node.name).into_iter().flat_map(|it| &it.pods);
+            let is_changing = leaving.any(|(pod, _)| pod.shape.stays && !pod.shape.is_rooted)
+                || (node.has_taint(VFS_CHANGING.0)
+                    && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
+            // A change to the Node just now would make its cordon fail.
+            if phase != Some(Phase::Granted) && node.unreadable.is_none() {
+                let retaint = Retaint::to(node, VFS_CHANGING, is_changing);
+                self.plan.taints.extend(retaint.or_else(|| Retaint::to(node, PENDING, is_pending)));
+            }
+        }
+        for name in self.view.demands.keys().filter(|name| !self.plan.holdings.contains_key(*name))
+        {
+            self.plan.waits.entry(name.clone()).or_insert(Wait::NoNode);
+        }
+    }
+}

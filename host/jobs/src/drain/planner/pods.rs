@@ -1,0 +1,383 @@
+//! Pods and their disruption budgets, and what `kubectl drain` would make of them.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use nodeward_model::UnixTime;
+use nodeward_model::daemon_set::DaemonSet;
+use nodeward_model::fast::HashMap;
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::node::{Node, Uid};
+use nodeward_model::text::{Pairs, Text};
+
+use super::{Attachment, Claim, Eviction, Reach};
+
+/// `"true"`, or for how long after its start a pod is not to be evicted.
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+/// How overdue a pod's deletion must be, on a node that is not Ready, for a drain to stop waiting.
+const OVERDUE_SECONDS: i64 = 60;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pod {
+    pub name: Text,
+    pub uid: Uid,
+    pub node: Option<Text>,
+    pub shape: Arc<PodShape>,
+    pub phase: PodPhase,
+    pub started: Option<UnixTime>,
+    pub is_ready: bool,
+    /// Its `deletionTimestamp`, which is when its grace period ends.
+    pub deletion_due: Option<UnixTime>,
+    /// Its PersistentVolumeClaims, each as `namespace/name`.
+    pub claims: Box<[Text]>,
+}
+
+/// A pod's request not to be evicted.
+pub(super) struct Protection {
+    pub annotation: &'static str,
+    /// With none, it lasts for as long as the pod runs.
+    pub until: Option<UnixTime>,
+}
+
+/// What the replicas of a workload have in common. They share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodShape {
+    pub namespace: Text,
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    /// The kind and name of its controller.
+    pub owner: Option<(Text, Text)>,
+    pub priority: i32,
+    /// Each a number, in the base unit.
+    pub requests: Pairs,
+    pub has_empty_dir: bool,
+    /// A DaemonSet's pod or a mirror pod, which would only come straight back.
+    pub stays: bool,
+    /// No taint of ours would keep it away either.
+    pub is_rooted: bool,
+    /// Its controller may put a replacement on the same node, since it tolerates the cordon or names
+    /// its node. This is never so for a pod that stays.
+    pub ignores_cordon: bool,
+    /// Why it would not decode. It is then never evicted, and never taken to be gone.
+    pub unreadable: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DisruptionBudget {
+    pub namespace: Text,
+    pub name: Text,
+    /// None selects no pod.
+    pub selector: Option<LabelSelector>,
+    /// Zero while its status is out of date.
+    pub allowed: u32,
+    pub current_healthy: u32,
+    pub desired_healthy: u32,
+    pub expected: u32,
+    pub always_allows_unhealthy: bool,
+}
+
+/// Why a pod is still on its node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blocker {
+    Unreadable(Text),
+    Rooted,
+    /// It holds VFs that are to change, and came back after it was evicted.
+    Returned,
+    /// With the annotation that says so.
+    DoNotDisrupt(&'static str),
+    NoController,
+    EmptyDir,
+    /// The API server refuses to evict such a pod, whatever the budgets allow.
+    SeveralBudgets(Vec<Text>),
+    Budget(Text),
+    Terminating,
+}
+
+/// Pods by node, from complete lists.
+#[derive(Debug, Default)]
+pub struct Workloads {
+    by_node: HashMap<Text, Vec<Arc<Pod>>>,
+    /// By namespace.
+    budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
+    /// By the address of a shape, so that replicas are matched against the selectors only once.
+    selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
+    /// By `namespace/name`.
+    pub(super) daemon_sets: HashMap<Text, Arc<DaemonSet>>,
+    pub(super) attachments: Vec<Arc<Attachment>>,
+    pub(super) claims: Vec<Arc<Claim>>,
+}
+
+impl Pod {
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_due.is_some()
+    }
+
+    /// When a drain stops waiting for it to go. Only a kubelet can finish a deletion, and that of a
+    /// dead node never will.
+    pub(super) fn given_up_at(&self, node: &Node) -> Option<UnixTime> {
+        self.deletion_due.filter(|_| !node.is_ready).map(|due| due + OVERDUE_SECONDS)
+    }
+
+    /// Whether it asks autoscalers not to evict it, which drains respect too.
+    pub(super) fn protection(&self, rules: &Eviction, now: UnixTime) -> Option<Protection> {
+        let annotations = &self.shape.annotations;
+        if rules.ignore_do_not_disrupt || self.is_finished() || self.is_deleting() {
+            return None;
+        } else if annotations.get(SAFE_TO_EVICT) == Some("false") {
+            return Some(Protection { annotation: SAFE_TO_EVICT, until: None });
+        }
+        let until = match annotations.get(DO_NOT_DISRUPT)? {
+            "true" => None,
+            text => {
+                let seconds = text.parse::<jiff::SignedDuration>().ok()?.as_secs();
+                self.started.map(|started| started.saturating_add(seconds))
+            }
+        };
+        until.is_none_or(|at| now < at).then_some(Protection { annotation: DO_NOT_DISRUPT, until })
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
+    }
+
+    pub(super) fn is_static(&self) -> bool {
+        self.shape.stays && self.shape.owner.as_ref().is_none_or(|(kind, _)| &**kind != "DaemonSet")
+    }
+
+    /// In any container, init containers too.
+    pub fn holds_vfs(&self, resource_prefix: &str) -> bool {
+        let is_vf =
+            |name: &str| name.split_once('/').is_some_and(|(prefix, _)| prefix == resource_prefix);
+        self.shape.requests.iter().any(|(name, amount)| is_vf(name) && amount != "0")
+    }
+
+    /// As with kubectl, while one pod is refused none on its node is evicted.
+    pub(super) fn refusal(&self, rules: &Eviction, now: UnixTime) -> Option<Blocker> {
+        if let Some(Protection { annotation, .. }) = self.protection(rules, now) {
+            return Some(Blocker::DoNotDisrupt(annotation));
+        }
+        let PodShape { owner, has_empty_dir, unreadable, .. } = &*self.shape;
+        match unreadable {
+            Some(cause) => Some(Blocker::Unreadable(cause.clone())),
+            None if self.is_finished() || self.is_deleting() => None,
+            None if self.shape.is_rooted => Some(Blocker::Rooted),
+            None if *has_empty_dir && !rules.delete_empty_dir_data => Some(Blocker::EmptyDir),
+            None => (owner.is_none() && !rules.force).then_some(Blocker::NoController),
+        }
+    }
+
+    /// Whether evicting it draws on the budget.
+    fn spends(&self, budget: &DisruptionBudget) -> bool {
+        let is_healthy =
+            budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
+        self.is_ready || !(budget.always_allows_unhealthy || is_healthy)
+    }
+}
+
+impl fmt::Display for Pod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.shape.namespace, self.name)
+    }
+}
+
+impl Workloads {
+    /// The pods come by namespace and name.
+    pub fn new<'a>(
+        pods: impl Iterator<Item = &'a Arc<Pod>>,
+        budgets: impl Iterator<Item = &'a Arc<DisruptionBudget>>,
+    ) -> Self {
+        let mut all = Self::default();
+        for (node, pod) in pods.filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
+            all.selecting.entry(Arc::as_ptr(&pod.shape).addr()).or_default();
+            match all.by_node.get_mut(node) {
+                Some(pods) => pods.push(pod.clone()),
+                None => _ = all.by_node.insert(node.clone(), vec![pod.clone()]),
+            }
+        }
+        for budget in budgets {
+            all.budgets.entry(budget.namespace.clone()).or_default().push(budget.clone());
+        }
+        all
+    }
+
+    pub fn with_daemon_sets<'a>(mut self, all: impl Iterator<Item = &'a Arc<DaemonSet>>) -> Self {
+        self.daemon_sets = all.map(|set| (set.name.clone(), set.clone())).collect();
+        self
+    }
+
+    pub fn with_volumes<'a>(
+        mut self,
+        attachments: impl Iterator<Item = &'a Arc<Attachment>>,
+        claims: impl Iterator<Item = &'a Arc<Claim>>,
+    ) -> Self {
+        (self.attachments, self.claims) =
+            (attachments.cloned().collect(), claims.cloned().collect());
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_node.is_empty()
+    }
+
+    pub fn on(&self, node: &str) -> &[Arc<Pod>] {
+        self.by_node.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    /// The pods that a drain would evict.
+    pub(super) fn leaving<'a>(
+        &'a self,
+        node: &str,
+        rules: &Eviction,
+        reach: &Reach,
+    ) -> impl Iterator<Item = &'a Arc<Pod>> {
+        self.on(node).iter().filter(move |pod| !rules.skip && reach.takes(pod))
+    }
+
+    /// For one of its own pods.
+    pub fn budgets_of(
+        &self,
+        Pod { shape, .. }: &Pod,
+    ) -> impl Iterator<Item = &Arc<DisruptionBudget>> {
+        let find = || {
+            let selects = |it: &&Arc<DisruptionBudget>| {
+                it.selector.as_ref().is_some_and(|it| it.matches(&shape.labels))
+            };
+            self.budgets
+                .get(&shape.namespace)
+                .into_iter()
+                .flatten()
+                .filter(selects)
+                .cloned()
+                .collect()
+        };
+        self.selecting
+            .get(&Arc::as_ptr(shape).addr())
+            .map(|found| found.get_or_init(find))
+            .into_iter()
+            .flatten()
+    }
+
+    /// Each pod that a drain would evict, with why that could not be done right now.
+    pub(super) fn blockers(
+        &self,
+        node: &str,
+        rules: &Eviction,
+        reach: &Reach,
+        now: UnixTime,
+    ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
+        let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::default();
+        let mut by_budget = |pod: &Pod| {
+            let budgets: Vec<_> = self.budgets_of(pod).collect();
+            match budgets[..] {
+                _ if pod.is_finished() || pod.phase == PodPhase::Pending => None,
+                [budget] if pod.spends(budget) => {
+                    let spent = spent.entry(Arc::as_ptr(budget)).or_default();
+                    *spent += 1;
+                    (*spent > budget.allowed).then(|| Blocker::Budget(budget.name.clone()))
+                }
+                [] | [_] => None,
+                _ => {
+                    Some(Blocker::SeveralBudgets(budgets.iter().map(|b| b.name.clone()).collect()))
+                }
+            }
+        };
+        let judged = self.leaving(node, rules, reach).map(|pod| match pod.refusal(rules, now) {
+            None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
+            None => (pod, by_budget(pod)),
+            refusal => (pod, refusal),
+        });
+        judged.collect()
+    }
+
+    /// A pod that no amount of waiting would move: the rules keep it, its budget has no room even
+    /// with all pods healthy, or it has been terminating on a working node for longer than a drain lasts.
+    pub(super) fn lasting_blocker(
+        &self,
+        node: &Node,
+        rules: &Eviction,
+        reach: &Reach,
+        now: UnixTime,
+    ) -> Option<(&Arc<Pod>, Blocker)> {
+        let is_full = |budget: &Arc<DisruptionBudget>| {
+            budget.allowed == 0 && budget.current_healthy >= budget.expected
+        };
+        let blocked = self
+            .blockers(&node.name, rules, reach, now)
+            .into_iter()
+            .filter_map(|(pod, why)| Some((pod, why?)));
+        blocked.into_iter().find(|(pod, why)| match why {
+            Blocker::Budget(_) => self.budgets_of(pod).all(is_full),
+            Blocker::Terminating => {
+                node.is_ready && pod.deletion_due.is_some_and(|due| now > due + rules.timeout)
+            }
+            Blocker::DoNotDisrupt(_) => {
+                pod.protection(rules, now).is_some_and(|it| it.until.is_none())
+            }
+            _ => true,
+        })
+    }
+}
+
+impl Blocker {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreadable(_) => "PodUnreadable",
+            Self::Rooted | Self::Returned => "CannotLeave",
+            Self::DoNotDisrupt(_) => "DoNotDisrupt",
+            Self::NoController => "NoController",
+            Self::EmptyDir => "EmptyDir",
+            Self::SeveralBudgets(_) => "SeveralDisruptionBudgets",
+            Self::Budget(_) => "DisruptionBudget",
+            Self::Terminating => "Terminating",
+        }
+    }
+
+    /// Whether it is nodeward that will not evict the pod. No other on its node is then evicted.
+    pub(super) fn is_refusal(&self) -> bool {
+        !matches!(self, Self::SeveralBudgets(_) | Self::Budget(_) | Self::Terminating)
+    }
+
+    pub fn budgets(&self) -> &[Text] {
+        match self {
+            Self::SeveralBudgets(names) => names,
+            Self::Budget(name) => std::slice::from_ref(name),
+            _ => &[],
+        }
+    }
+}
+
+/// Follows the pod's name.
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
+            Self::Rooted => f.write_str("holds VFs, and is a static pod or tolerates the taint nodeward.io/vfs-changing; take it off the node yourself"),
+            Self::Returned => f.write_str("holds VFs, and came back in spite of the cordon; take it off the node yourself"),
+            Self::DoNotDisrupt(annotation) => write!(f, "asks not to be disrupted, with the annotation {annotation} (drain.ignoreDoNotDisrupt would evict it)"),
+            Self::NoController => {
+                f.write_str("has no controller to make it again (drain.force would evict it)")
+            }
+            Self::EmptyDir => {
+                f.write_str("has an emptyDir (drain.deleteEmptyDirData would evict it)")
+            }
+            Self::SeveralBudgets(names) => {
+                write!(f, "has more than one PodDisruptionBudget: {}", names.join(", "))
+            }
+            Self::Budget(name) => write!(f, "is held by PodDisruptionBudget {name}"),
+            Self::Terminating => f.write_str("is terminating"),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A MaintenancePool.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+
+use super::window::{Gate, gate};
+use super::{Wait, Window};
+use crate::sriov::planner::NewNodes;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pool {
+    pub name: Text,
+    /// None selects no node.
+    pub selector: Option<LabelSelector>,
+    /// The same, as kubectl's `-l` spells it.
+    pub selector_text: Text,
+    pub max_parallel: Amount,
+    pub max_unavailable: Option<Amount>,
+    pub topology: Vec<Topology>,
+    /// The first orders, and any may hold a node back. Never empty.
+    pub policies: Vec<Text>,
+    pub is_paused: bool,
+    pub pause_reason: Option<Text>,
+    /// Its control-plane nodes are limited only by its own budget.
+    pub is_control_plane_parallel: bool,
+    pub windows: Vec<Window>,
+    pub eviction: Eviction,
+    pub taints_waiting: bool,
+    pub new_nodes: NewNodes,
+    /// In seconds.
+    pub trial_timeout: i64,
+    /// What is wrong with it. It then grants nothing, but keeps its nodes from laxer pools.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Amount {
+    Nodes(usize),
+    Percent(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topology {
+    pub key: Text,
+    pub max_domains: Option<usize>,
+    pub max_per_domain: Option<usize>,
+    /// Only slots count towards `max_domains`, and not nodes that are down.
+    pub ignores_unavailable: bool,
+}
+
+/// Times are in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub timeout: i64,
+    pub settle: i64,
+    /// Evict pods that nothing would make again.
+    pub force: bool,
+    pub delete_empty_dir_data: bool,
+    pub ignore_do_not_disrupt: bool,
+    pub skip: bool,
+}
+
+impl Default for Eviction {
+    fn default() -> Self {
+        Self {
+            timeout: 600,
+            settle: 0,
+            force: false,
+            delete_empty_dir_data: true,
+            ignore_do_not_disrupt: false,
+            skip: false,
+        }
+    }
+}
+
+impl Eviction {
+    /// These rules, except that a pod which `other` would not evict is not evicted.
+    pub(super) fn and(self, other: Self) -> Self {
+        Self {
+            force: self.force && other.force,
+            delete_empty_dir_data: self.delete_empty_dir_data && other.delete_empty_dir_data,
+            ignore_do_not_disrupt: self.ignore_do_not_disrupt && other.ignore_do_not_disrupt,
+            ..self
+        }
+    }
+}
+
+impl Amount {
+    /// A percentage is rounded down, to at least 1.
+    fn of(self, total: usize) -> usize {
+        match self {
+            Self::Nodes(count) => count,
+            Self::Percent(percent) => (total * percent / 100).max(1),
+        }
+    }
+}
+
+impl Pool {
+    /// The built-in policy.
+    pub const SPREAD: &str = "spread";
+
+    pub(crate) const TRIAL_TIMEOUT: i64 = 1800;
+
+    /// It selects every node, and has every default.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            selector: Some(LabelSelector::default()),
+            selector_text: Text::default(),
+            max_parallel: Amount::Nodes(1),
+            max_unavailable: None,
+            topology: Vec::new(),
+            policies: vec![Self::SPREAD.into()],
+            is_paused: false,
+            pause_reason: None,
+            is_control_plane_parallel: false,
+            windows: Vec::new(),
+            eviction: Eviction::default(),
+            taints_waiting: false,
+            new_nodes: NewNodes::default(),
+            trial_timeout: Self::TRIAL_TIMEOUT,
+            error: None,
+        }
+    }
+
+    /// The most specific that selects the node, and then the first.
+    pub fn of<'a>(node: &Node, pools: &'a [Arc<Self>]) -> Option<&'a Arc<Self>> {
+        pools.iter().filter(|pool| pool.selects(node)).min_by_key(|pool| pool.rank())
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels))
+    }
+
+    /// Of the pools that select a node, the one with the lowest has it.
+    pub(super) fn rank(&self) -> (Reverse<usize>, &Text) {
+        (Reverse(self.selector.as_ref().map_or(0, LabelSelector::specificity)), &self.name)
+    }
+
+    /// Why it may not cordon, evict or answer anyone, not even for the slots in use.
+    pub fn suspension(&self) -> Option<Wait> {
+        match &self.error {
+            Some(error) => Some(Wait::InvalidPool(error.clone())),
+            None => self.is_paused.then(|| Wait::Paused(self.pause_reason.clone())),
+        }
+    }
+
+    /// Whether its own rules let it grant slots just now.
+    pub(crate) fn is_open(&self, now: UnixTime) -> bool {
+        self.error.is_none()
+            && !self.is_paused
+            && !matches!(gate(&self.windows, now), Gate::ClosedUntil(_))
+    }
+
+    /// `maxParallel` and `maxUnavailable`, for a pool of this size.
+    pub(super) fn limits(&self, size: usize) -> (usize, usize) {
+        let parallel = self.max_parallel.of(size);
+        let usual = || parallel.max(Amount::Percent(10).of(size));
+        (parallel, self.max_unavailable.map_or_else(usual, |amount| amount.of(size)))
+    }
+}

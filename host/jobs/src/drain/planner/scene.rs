@@ -1,0 +1,131 @@
+//! A rehearsal of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
+//! its nodes drained.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use nodeward_model::UnixTime;
+use nodeward_model::policy::{Fault, Policy};
+use nodeward_model::rehearsal::{Effect, Rehearse};
+use nodeward_model::text::Text;
+
+use super::hook::{Verb, Word};
+use super::{Answer, Demand, DrainOrder, Emptied, Ledger, Pool, Request, View, plan};
+
+#[derive(Debug)]
+pub struct Scene {
+    pub view: Arc<View>,
+    pub ledger: Ledger,
+    pub now: UnixTime,
+}
+
+impl View {
+    /// As if every node of these pools were asked for, and they were unpaused and their windows open.
+    pub fn suppose(&mut self, is_meant: impl Fn(&Pool) -> bool, now: UnixTime) {
+        for pool in self.pools.iter_mut().filter(|pool| is_meant(pool)) {
+            *pool = Pool { is_paused: false, windows: Vec::new(), ..Pool::clone(pool) }.into();
+        }
+        for node in self
+            .nodes
+            .iter()
+            .filter(|node| Pool::of(node, &self.pools).is_some_and(|pool| is_meant(pool)))
+        {
+            let demand = Demand {
+                token: node.name.clone(),
+                node: node.name.clone(),
+                since: now,
+                ..Demand::default()
+            };
+            self.demands.entry(node.name.clone()).or_insert_with(|| vec![demand]);
+        }
+    }
+}
+
+impl Scene {
+    /// What a pass would put to each pool's first policy.
+    fn questions(&self, view: &View) -> Vec<Arc<Request>> {
+        let heard = RefCell::default();
+        let mut policies =
+            |name: &str| Ok(Box::new(Listener(name.into(), &heard)) as Box<dyn Policy<_>>);
+        plan(view, &self.ledger, &Emptied::new(), &mut policies, self.now);
+        heard.take()
+    }
+}
+
+struct Listener<'a>(Text, &'a RefCell<Vec<Arc<Request>>>);
+
+impl Policy<DrainOrder> for Listener<'_> {
+    fn name(&self) -> &Text {
+        &self.0
+    }
+
+    /// Fails, so that the pool's other policies are not asked.
+    fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
+        self.1.borrow_mut().push(request.clone());
+        Err(Fault::Failed(String::new()))
+    }
+}
+
+/// Its place among the pool's policies.
+fn rank(pool: &Pool, name: &str) -> Option<usize> {
+    pool.policies.iter().position(|other| **other == *name)
+}
+
+impl Rehearse for DrainOrder {
+    type Scene = Scene;
+
+    /// For the pools that name the policy or, if none does, for all.
+    fn requests(scene: &Scene, name: &str) -> Vec<Arc<Request>> {
+        let mut view = View::clone(&scene.view);
+        view.workloads.get_or_insert_default();
+        let busy: HashSet<_> =
+            scene.questions(&view).iter().map(|request| request.pool.name.clone()).collect();
+        view.suppose(|pool| !busy.contains(&pool.name), scene.now);
+
+        let is_named = view.pools.iter().any(|pool| rank(pool, name).is_some());
+        let mut requests = scene.questions(&view);
+        requests.retain(|request| !is_named || rank(&request.pool, name).is_some());
+        requests
+    }
+
+    fn effect(
+        _: &Scene,
+        name: &str,
+        request: &Arc<Request>,
+        answer: Answer,
+    ) -> Result<Effect, String> {
+        let is_first = rank(&request.pool, name).unwrap_or(0) == 0;
+        let heard = request.sift(answer);
+        let (mut effect, mut place) = (Effect::default(), 0);
+        for (_, Word { node, verb, reason, until }) in heard.words {
+            let until = until.and_then(|until| Timestamp::from_second(until).ok());
+            let why = until.iter().fold(reason, |reason, until| format!("{reason}, until {until}"));
+            match verb {
+                Verb::Go if !is_first => {}
+                Verb::Go => {
+                    place += 1;
+                    effect.decide(format!("{node} goes as number {place}"), why);
+                }
+                Verb::Wait => _ = effect.decide(format!("{node} waits"), why),
+                Verb::LetFinish => _ = effect.decide(format!("{node} lets its pods finish"), why),
+            }
+        }
+        for place in heard.unnamed.into_iter().filter(|_| is_first) {
+            effect.decide(
+                format!("{} waits", request.members[place].node.name),
+                "the policy does not name it",
+            );
+        }
+        effect.remarks.extend(
+            heard.strangers.iter().map(|node| format!("ignored: {node} was not asked about")),
+        );
+        Ok(effect)
+    }
+
+    fn rival(_: &Scene, name: &str, request: &Arc<Request>) -> Option<Text> {
+        let other = request.pool.policies.iter().find(|other| ***other != *name);
+        other.filter(|_| rank(&request.pool, name).unwrap_or(0) == 0).cloned()
+    }
+}

@@ -1,0 +1,141 @@
+//! One slot's state machine.
+//!
+//! A phase moves on only when the view shows what the last one asked for. A reply proves nothing.
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+
+use super::agents::is_down_with_only_needs;
+use super::marks::{is_cordoned_for, is_released_from, slot_of};
+use super::{Demand, Eviction, Phase, Slot, Unfit, Wait};
+
+/// A write to a Node is given this long to land, however short the pool's timeout is.
+pub(super) const WRITE_SECONDS: i64 = 15;
+
+/// A policy may let a cordoned node's pods finish for this long, or for the timeout if that is longer.
+const FINISH_SECONDS: i64 = 3600;
+
+/// What a slot's next step depends on.
+pub(super) struct Facts<'a> {
+    pub node: &'a Node,
+    pub demands: &'a [Demand],
+    pub rules: Eviction,
+    /// Why the drain may not go on: its pool is paused, stopped, gone, or no longer the node's.
+    pub suspension: Option<Wait>,
+    pub unfit: Option<Unfit>,
+    /// The tokens of the demands for which a fresh list has shown the node empty.
+    pub emptied: &'a [Text],
+    /// The demands went with their CRD or their NodeState, and not because anyone was done.
+    pub are_demands_lost: bool,
+    pub is_release_refused: bool,
+    pub now: UnixTime,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    Stay,
+    To(Phase),
+    /// To `Yielding` after a failed attempt, so that it must wait before the next.
+    GiveUp,
+    /// Back to `Granted` under a new id, so that the Node must change before anyone is told more.
+    Renew,
+    Gone,
+}
+
+pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
+    let Facts { node, demands, rules, emptied, now, .. } = *facts;
+    let is_wanted = !demands.is_empty();
+    let is_cordoned = is_cordoned_for(node, &slot.id);
+    let is_suspended = facts.suspension.is_some();
+    let is_late = deadline(slot, facts).is_some_and(|at| now >= at);
+    let all_in = |tokens: &[Text]| demands.iter().all(|demand| tokens.contains(&demand.token));
+    match slot.phase {
+        Phase::Releasing | Phase::Settling if is_wanted && !slot.is_written_off(now) => Step::Renew,
+        Phase::Releasing | Phase::Yielding if !is_released_from(node, &slot.id) => {
+            // The cordon never landed and the Node takes no write of ours, so there is nothing to undo.
+            let is_hopeless = facts.is_release_refused || slot.is_written_off(now);
+            if is_hopeless && slot_of(node).is_none() { Step::Gone } else { Step::Stay }
+        }
+        Phase::Releasing if slot.has_drained => Step::To(Phase::Settling),
+        Phase::Releasing | Phase::Yielding => Step::Gone,
+        Phase::Settling if slot.is_abandoned || (is_late && facts.unfit.is_none()) => Step::Gone,
+        Phase::Settling => Step::Stay,
+
+        _ if facts.are_demands_lost => Step::Stay,
+        _ if !is_wanted => Step::To(Phase::Releasing),
+        _ if !slot.has_drained && is_down_with_only_needs(node, demands) => {
+            Step::To(Phase::Yielding)
+        }
+        Phase::Granted if is_cordoned => Step::To(Phase::Cordoned),
+        // Someone has lifted the cordon, so pods may have come. If they keep doing that, they win.
+        Phase::Cordoned | Phase::Evicting | Phase::Drained if !is_cordoned => {
+            let has_time = slot.has_drained || now <= slot.granted + write_timeout(rules);
+            if has_time { Step::Renew } else { Step::GiveUp }
+        }
+        Phase::Evicting if !is_suspended && (rules.skip || all_in(emptied)) => {
+            Step::To(Phase::Drained)
+        }
+        Phase::Granted | Phase::Cordoned | Phase::Evicting => match (is_late, is_suspended) {
+            (false, _) => Step::Stay,
+            (true, false) => Step::GiveUp,
+            (true, true) => Step::To(Phase::Yielding),
+        },
+        Phase::Drained if slot.has_lost_its_agent(facts) => Step::GiveUp,
+        Phase::Drained if all_in(&slot.answered) => Step::Stay,
+        Phase::Drained => Step::To(Phase::Cordoned),
+    }
+}
+
+/// When time alone moves the slot on. A node that has been drained never yields.
+pub(super) fn deadline(slot: &Slot, facts: &Facts) -> Option<UnixTime> {
+    let rules = facts.rules;
+    let allowed = match slot.phase {
+        Phase::Settling => return Some(slot.since + rules.settle),
+        _ if slot.has_drained => return None,
+        Phase::Granted => write_timeout(rules),
+        Phase::Cordoned if facts.suspension.is_none() => rules.timeout.max(FINISH_SECONDS),
+        Phase::Cordoned | Phase::Evicting => rules.timeout,
+        Phase::Drained | Phase::Releasing | Phase::Yielding => return None,
+    };
+    // A second more, as the phase may have begun at the end of one.
+    Some(slot.since + allowed + 1)
+}
+
+pub(super) fn write_timeout(rules: Eviction) -> i64 {
+    rules.timeout.max(WRITE_SECONDS)
+}
+
+impl Slot {
+    pub(super) fn enter(&mut self, phase: Phase, facts: &Facts) {
+        // Once it works again, it may yield like any other.
+        if self.phase == Phase::Settling {
+            self.has_drained = facts.unfit.is_some();
+        }
+        (self.phase, self.since, self.evicted_once) = (phase, facts.now, None);
+        self.unheard_since = None;
+        match phase {
+            Phase::Drained => {
+                self.is_acknowledged = false;
+                self.origin.requested_at = self.origin.requested_at.map(|_| facts.now);
+                (self.has_drained, self.has_skipped_eviction) = (true, facts.rules.skip);
+                self.scope = facts.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
+                self.answered = facts.demands.iter().map(|demand| demand.token.clone()).collect();
+            }
+            Phase::Cordoned | Phase::Evicting => {}
+            Phase::Settling => self.has_drained = false,
+            Phase::Granted | Phase::Releasing | Phase::Yielding => self.answered.clear(),
+        }
+    }
+
+    /// When a slot that a person has given up on stops counting, should its release not land.
+    pub(super) fn written_off_at(&self) -> Option<UnixTime> {
+        let is_returning = matches!(self.phase, Phase::Releasing | Phase::Yielding);
+        (self.is_abandoned && is_returning).then_some(self.since + WRITE_SECONDS)
+    }
+
+    /// The node then counts only as unavailable. The release is still tried.
+    pub fn is_written_off(&self, now: UnixTime) -> bool {
+        self.written_off_at().is_some_and(|at| now >= at)
+    }
+}

@@ -1,0 +1,61 @@
+//! The taints that a drain sets, and the one that lets a node do without a slot.
+
+use std::sync::Arc;
+
+use nodeward_model::node::{Node, TaintEffect};
+
+use super::{Demand, Disruption, Pod, Pool, Reach, View};
+use crate::sriov::planner::UNCONFIGURED_TAINT;
+
+/// On nodes that wait for a slot.
+pub(super) const PENDING: (&str, TaintEffect) =
+    ("nodeward.io/drain-pending", TaintEffect::PreferNoSchedule);
+
+/// A DaemonSet ignores a cordon, so this keeps its pods from coming straight back for more VFs.
+pub const VFS_CHANGING: (&str, TaintEffect) = ("nodeward.io/vfs-changing", TaintEffect::NoSchedule);
+
+/// Takes a taint off a node that has it, and puts it on one that does not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Retaint {
+    pub node: Arc<Node>,
+    pub key: &'static str,
+    pub effect: TaintEffect,
+}
+
+impl Retaint {
+    pub(super) fn to(
+        node: &Arc<Node>,
+        (key, effect): (&'static str, TaintEffect),
+        is_wanted: bool,
+    ) -> Option<Self> {
+        (node.has_taint(key) != is_wanted).then(|| Self { node: node.clone(), key, effect })
+    }
+}
+
+impl View {
+    /// Takes out and returns the needs of agents whose nodes have not entered service, and so need no slot.
+    /// In a paused pool they wait like any other.
+    pub fn wave_through(&mut self, has_slot: impl Fn(&Node) -> bool) -> Vec<Demand> {
+        let mut waved = Vec::new();
+        for node in
+            self.nodes.iter().filter(|node| node.has_taint(UNCONFIGURED_TAINT) && !has_slot(node))
+        {
+            let Some(demands) = self.demands.get_mut(&node.name) else { continue };
+            let is_empty = |demand: &Demand| {
+                let reach = Reach::of(std::slice::from_ref(demand));
+                // A static pod may be a part of the control plane.
+                let is_lost =
+                    |pod: &Pod| demand.disruption == Disruption::Reboot && pod.is_static();
+                self.workloads.as_ref().is_some_and(|all| {
+                    !all.on(&node.name).iter().any(|pod| reach.takes(pod) || is_lost(pod))
+                })
+            };
+            let is_paused = Pool::of(node, &self.pools).is_some_and(|pool| pool.is_paused);
+            waved.extend(demands.extract_if(.., |it| {
+                it.is_for_spec && !is_paused && (it.is_answered || is_empty(it))
+            }));
+        }
+        self.demands.retain(|_, demands| !demands.is_empty());
+        waved
+    }
+}

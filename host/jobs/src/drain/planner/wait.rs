@@ -1,0 +1,211 @@
+//! Every reason that a node may have to wait.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use nodeward_model::UnixTime;
+use nodeward_model::text::Text;
+
+/// Why a node has no slot, or why its drain does not go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    NoNode,
+    /// It was drained, and its Node has been deleted.
+    NodeDeleted,
+    /// It was drained, and its demands were deleted along with their CRD or their NodeState.
+    DemandsLost,
+    NoPool,
+    /// The pool that it was asked for in has gone, or no longer selects it.
+    PoolChanged {
+        from: Text,
+    },
+    /// A pool that would have had the node went a moment before it was asked for.
+    PoolMissing {
+        pool: Text,
+        until: UnixTime,
+    },
+    NodeUnreadable,
+    BeingRemoved,
+    InvalidPool(String),
+    /// With the reason that was given, if any.
+    Paused(Option<Text>),
+    /// Only its agent wants it, and it is not Ready.
+    AgentSilent,
+    /// It has yielded, and its agent has not reported since.
+    AgentBehind,
+    /// A pod on it asks not to be disrupted.
+    ProtectedPod {
+        pod: String,
+        annotation: &'static str,
+        until: Option<UnixTime>,
+    },
+    WindowClosed {
+        until: UnixTime,
+    },
+    BackingOff {
+        until: UnixTime,
+        after: String,
+    },
+    /// Pods and disruption budgets are still being listed.
+    NotSynced,
+    PolicyUnavailable {
+        reason: &'static str,
+        message: String,
+    },
+    HeldByPolicy {
+        policy: Text,
+        reason: String,
+    },
+    NoSlot {
+        max_parallel: usize,
+    },
+    TooManyUnavailable {
+        max_unavailable: usize,
+    },
+    Topology {
+        key: Text,
+        field: &'static str,
+        max: usize,
+    },
+    /// `maxDomains` is reached, counting the domains that have a node down.
+    DomainDown {
+        key: Text,
+        domain: Text,
+        max: usize,
+    },
+    ControlPlaneBusy,
+    ControlPlaneDown,
+    /// It is next, unless the deletions of requests that have just begun reach its own.
+    Withdrawals,
+    OwnNode,
+}
+
+impl Wait {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NoNode => "NodeNotFound",
+            Self::NodeDeleted => "NodeDeleted",
+            Self::DemandsLost => "RequestsLost",
+            Self::NoPool => "NoPool",
+            Self::PoolChanged { .. } => "PoolChanged",
+            Self::PoolMissing { .. } => "PoolMissing",
+            Self::NodeUnreadable => "NodeUnreadable",
+            Self::BeingRemoved => "NodeBeingRemoved",
+            Self::InvalidPool(_) => "InvalidPool",
+            Self::Paused(_) => "Paused",
+            Self::AgentSilent | Self::AgentBehind => "AgentSilent",
+            Self::ProtectedPod { .. } => "DoNotDisrupt",
+            Self::WindowClosed { .. } => "WindowClosed",
+            Self::BackingOff { .. } => "BackingOff",
+            Self::NotSynced => "NotSynced",
+            Self::PolicyUnavailable { reason, .. } => reason,
+            Self::HeldByPolicy { .. } => "HeldByPolicy",
+            Self::NoSlot { .. } => "NoFreeSlot",
+            Self::TooManyUnavailable { .. } => "TooManyUnavailable",
+            Self::Topology { .. } | Self::DomainDown { .. } => "TopologyLimit",
+            Self::ControlPlaneBusy | Self::ControlPlaneDown => "ControlPlaneLimit",
+            Self::Withdrawals => "RequestsBeingDeleted",
+            Self::OwnNode => "ControllersNode",
+        }
+    }
+
+    /// It waits only for other nodes to be done.
+    pub fn is_in_line(&self) -> bool {
+        matches!(
+            self,
+            Self::NoSlot { .. }
+                | Self::TooManyUnavailable { .. }
+                | Self::Topology { .. }
+                | Self::DomainDown { .. }
+                | Self::ControlPlaneBusy
+                | Self::ControlPlaneDown
+                | Self::Withdrawals
+                | Self::OwnNode
+        )
+    }
+
+    /// With no slot in use, it will last until a node that is down recovers.
+    pub(super) fn is_for_nodes_down(&self) -> bool {
+        matches!(
+            self,
+            Self::TooManyUnavailable { .. } | Self::DomainDown { .. } | Self::ControlPlaneDown
+        )
+    }
+}
+
+/// It names no other node, or every request's status would be rewritten as the line moves.
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = |at: &UnixTime| Timestamp::from_second(*at).unwrap_or_default();
+        match self {
+            Self::NoNode => f.write_str("there is no such node"),
+            Self::NoPool => {
+                f.write_str("no MaintenancePool selects the node, so it is never drained")
+            }
+            Self::NodeUnreadable => f.write_str("the Node cannot be read"),
+            Self::BeingRemoved => f.write_str("the node is being removed"),
+            Self::InvalidPool(error) => write!(f, "the pool is stopped: {error}"),
+            Self::NodeDeleted => f.write_str(
+                "its Node was deleted while it was out, so it counts as unavailable until it returns; if it never will, run `nodeward release --force`",
+            ),
+            Self::DemandsLost => f.write_str(
+                "its requests were deleted along with their CRD, or its NodeState is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
+            ),
+            Self::PoolChanged { from } => write!(
+                f,
+                "it was in pool {from}, which is gone or no longer selects it; put that back, or run `nodeward retry` to drain it under its new pool's rules"
+            ),
+            Self::PoolMissing { pool, until } => {
+                write!(f, "pool {pool} has only just lost it, and is waited for until {}", time(until))
+            }
+            Self::Paused(None) => f.write_str("the pool is paused"),
+            Self::Paused(Some(reason)) => write!(f, "the pool is paused: {reason}"),
+            Self::AgentSilent => {
+                f.write_str("only its agent asks for it, and cannot act until the node is Ready")
+            }
+            Self::AgentBehind => f.write_str("only its agent asks for it, and that agent has stopped responding"),
+            Self::ProtectedPod { pod, annotation, .. } => {
+                write!(f, "pod {pod} asks not to be disrupted, with the annotation {annotation}")
+            }
+            Self::DomainDown { key, domain, max } => write!(
+                f,
+                "a node with {key}={domain} is unavailable, so the pool's limit on that label is reached (maxDomains is {max})"
+            ),
+            Self::ControlPlaneBusy => {
+                f.write_str("another control-plane node holds a slot, and they go one at a time")
+            }
+            Self::ControlPlaneDown => {
+                f.write_str("another control-plane node is down, and they go one at a time")
+            }
+            Self::Withdrawals => {
+                f.write_str("requests have just been deleted; it goes in a moment, unless its own is too")
+            }
+            Self::WindowClosed { until } => {
+                write!(f, "the pool's next window opens at {}", time(until))
+            }
+            Self::BackingOff { until, after } => {
+                write!(
+                    f,
+                    "it gave up its turn, since {after}; it may try again at {}, or after `nodeward retry`",
+                    time(until)
+                )
+            }
+            Self::NotSynced => f.write_str("pods are still being listed"),
+            Self::PolicyUnavailable { message, .. } => f.write_str(message),
+            Self::HeldByPolicy { policy, reason } => write!(f, "policy {policy} says: {reason}"),
+            Self::NoSlot { max_parallel } => {
+                write!(f, "every slot is taken (maxParallel is {max_parallel})")
+            }
+            Self::TooManyUnavailable { max_unavailable } => {
+                write!(
+                    f,
+                    "too many of the pool's nodes are unavailable (maxUnavailable is {max_unavailable})"
+                )
+            }
+            Self::Topology { key, field, max } => {
+                write!(f, "the pool's limit on {key} is reached ({field} is {max})")
+            }
+            Self::OwnNode => f.write_str("the controller runs on this node, so it goes last"),
+        }
+    }
+}

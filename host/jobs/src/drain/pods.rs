@@ -1,0 +1,234 @@
+//! Pods and PodDisruptionBudgets.
+
+use std::collections::BTreeMap;
+
+use nodeward_model::daemon_set::Toleration;
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::node::TaintEffect;
+use nodeward_model::quantity;
+use nodeward_model::text::{Interner, printable};
+use nodeward_runtime::objects::{Condition, Meta, decode, is_true, share};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::planner::{DisruptionBudget, Pod, PodPhase, PodShape, VFS_CHANGING};
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// The taint that stands for a cordon.
+const CORDON: (&str, TaintEffect) = ("node.kubernetes.io/unschedulable", TaintEffect::NoSchedule);
+
+/// A pod has this in its managedFields only if its creator named its node, and no scheduler did.
+const NAMES_ITS_NODE: &str = "\"f:nodeName\"";
+
+/// Longer ones are copies of the spec or a network plugin's report, and differ for every pod.
+const MAX_ANNOTATION_BYTES: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct PodDecoder {
+    strings: Interner,
+    shapes: Interner<PodShape>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire<M, S, T> {
+    metadata: M,
+    spec: S,
+    status: T,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodMeta {
+    namespace: String,
+    name: String,
+    uid: String,
+    deletion_timestamp: Option<jiff::Timestamp>,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Owner {
+    api_version: String,
+    kind: String,
+    name: String,
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_name: Option<String>,
+    priority: i32,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    volumes: Vec<Volume>,
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Resources,
+    restart_policy: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Volume {
+    name: String,
+    empty_dir: Option<IgnoredAny>,
+    ephemeral: Option<IgnoredAny>,
+    persistent_volume_claim: Option<ClaimSource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimSource {
+    claim_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodStatus {
+    phase: PodPhase,
+    start_time: Option<jiff::Timestamp>,
+    conditions: Vec<Condition>,
+}
+
+impl PodDecoder {
+    pub fn decode(&mut self, json: &str) -> Pod {
+        let (Wire::<PodMeta, PodSpec, PodStatus> { metadata, spec, status }, unreadable) =
+            match decode(json) {
+                Ok(wire) => (wire, None),
+                Err(bad) => {
+                    let Meta { namespace, name, uid, .. } = bad.meta;
+                    let metadata = PodMeta { namespace, name, uid, ..PodMeta::default() };
+                    let spec = PodSpec {
+                        node_name: bad.raw["spec"]["nodeName"].as_str().map(Into::into),
+                        ..PodSpec::default()
+                    };
+                    (
+                        Wire { metadata, spec, status: PodStatus::default() },
+                        Some(printable(&bad.cause, 300).into()),
+                    )
+                }
+            };
+        let owner = metadata.owner_references.iter().find(|owner| owner.controller);
+        let is_daemon = owner.is_some_and(|owner| {
+            // Only a case that was written by hand gives no apiVersion.
+            owner.kind == "DaemonSet"
+                && (owner.api_version.starts_with("apps/") || owner.api_version.is_empty())
+        });
+        let is_mirror = metadata.annotations.contains_key(MIRROR);
+        let stays = is_daemon || is_mirror;
+        let tolerates =
+            |(key, effect)| spec.tolerations.iter().any(|it| it.tolerates(key, "", effect));
+        let claims = spec.volumes.iter().filter_map(|volume| {
+            let name = match &volume.persistent_volume_claim {
+                Some(source) => source.claim_name.clone(),
+                None => volume.ephemeral.map(|_| format!("{}-{}", metadata.name, volume.name))?,
+            };
+            Some(format!("{}/{name}", metadata.namespace).into())
+        });
+        let claims = claims.collect();
+        let short =
+            metadata.annotations.iter().filter(|(_, value)| value.len() <= MAX_ANNOTATION_BYTES);
+        let shape = PodShape {
+            namespace: self.strings.share(&metadata.namespace),
+            labels: share(&mut self.strings, &metadata.labels),
+            annotations: share(&mut self.strings, short),
+            owner: owner
+                .map(|owner| (self.strings.share(&owner.kind), self.strings.share(&owner.name))),
+            priority: spec.priority,
+            requests: share(&mut self.strings, &spec.requests()),
+            has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
+            stays,
+            is_rooted: is_mirror || (is_daemon && tolerates(VFS_CHANGING)),
+            ignores_cordon: owner.is_some()
+                && !stays
+                && (tolerates(CORDON) || json.contains(NAMES_ITS_NODE)),
+            unreadable,
+        };
+        Pod {
+            name: metadata.name.into(),
+            uid: metadata.uid.as_str().into(),
+            node: spec
+                .node_name
+                .filter(|name| !name.is_empty())
+                .map(|name| self.strings.share(&name)),
+            shape: self.shapes.adopt(shape),
+            phase: status.phase,
+            started: status.start_time.map(|time| time.as_second()),
+            is_ready: is_true(&status.conditions, "Ready"),
+            deletion_due: metadata.deletion_timestamp.map(|time| time.as_second()),
+            claims,
+        }
+    }
+}
+
+impl PodSpec {
+    /// Containers and sidecars run together; other init containers run alone.
+    fn requests(&self) -> BTreeMap<String, String> {
+        let mut totals: BTreeMap<&String, (f64, f64)> = BTreeMap::new();
+        let init = self.init_containers.iter().map(|each| (each, each.restart_policy.is_none()));
+        for (container, runs_alone) in self.containers.iter().map(|each| (each, false)).chain(init)
+        {
+            for (name, amount) in &container.resources.requests {
+                let amount =
+                    amount.as_str().and_then(quantity::parse).or(amount.as_f64()).unwrap_or(0.0);
+                let (sum, most) = totals.entry(name).or_default();
+                if runs_alone { *most = most.max(amount) } else { *sum += amount }
+            }
+        }
+        totals
+            .into_iter()
+            .map(|(name, (sum, most))| (name.clone(), sum.max(most).to_string()))
+            .collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BudgetSpec {
+    selector: Option<Value>,
+    unhealthy_pod_eviction_policy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BudgetStatus {
+    observed_generation: i64,
+    disruptions_allowed: i64,
+    current_healthy: u32,
+    desired_healthy: u32,
+    expected_pods: u32,
+}
+
+/// One that cannot be read selects nothing here. The API server still enforces it.
+pub fn decode_disruption_budget(json: &str) -> DisruptionBudget {
+    let Wire::<Meta, BudgetSpec, BudgetStatus> { metadata, spec, status } =
+        decode(json).unwrap_or_else(|bad| Wire { metadata: bad.meta, ..Wire::default() });
+    let is_current = status.observed_generation >= metadata.generation;
+    DisruptionBudget {
+        namespace: metadata.namespace.into(),
+        name: metadata.name.into(),
+        selector: spec.selector.and_then(|selector| LabelSelector::from_object(&selector).ok()),
+        allowed: if is_current { status.disruptions_allowed.try_into().unwrap_or(0) } else { 0 },
+        current_healthy: status.current_healthy,
+        desired_healthy: status.desired_healthy,
+        expected: status.expected_pods,
+        always_allows_unhealthy: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+    }
+}

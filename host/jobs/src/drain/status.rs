@@ -1,0 +1,106 @@
+//! A plan in the words of HostStatus and Events.
+
+use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
+use nodeward_model::node::Cordon;
+use nodeward_runtime::notices::{about_node, sum_up};
+use nodeward_runtime::{Finding, NotSynced, Notice, ObjectRef, Report};
+
+use super::objects::RequestObject;
+use super::planner::{Plan, Wait};
+use super::statuses::Slots;
+use super::stuck::Stuck;
+use super::words::NO_NODES;
+use super::{Config, Objects};
+
+const MAX_PROBLEMS: usize = 20;
+
+/// A drain that is going on is not Progressing: it may last for days, and all is well meanwhile.
+pub(super) fn report(
+    config: &Config,
+    objects: &Objects,
+    plan: &Plan,
+    slots: &Slots,
+    stuck: &[Stuck],
+    mut faults: Vec<Notice>,
+    unlisted: Option<NotSynced>,
+) -> (Report, Vec<Notice>) {
+    let mut others = Vec::new();
+    for (object, pool) in objects.pools.iter().zip(&plan.pools) {
+        let about = |reason: &'static str, message| {
+            let object =
+                ObjectRef::new::<MaintenancePool>(None, &object.stored.name, &object.stored.uid);
+            Notice { object, reason: reason.into(), message }
+        };
+        faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        others.extend(pool.selects_nothing.then(|| about("NoNodes", NO_NODES.into())));
+        let is_unused = |key: &str| objects.nodes.iter().all(|node| node.labels.get(key).is_none());
+        let unused =
+            pool.pool.topology.iter().filter(|limit| pool.size > 0 && is_unused(&limit.key));
+        others.extend(unused.map(|limit| {
+            about(
+                "TopologyKeyUnused",
+                format!("no node has the label {:?}, so they are all one domain", limit.key),
+            )
+        }));
+        others.extend(pool.stranger.as_ref().map(|(policy, node)| {
+            about(
+                "PolicyWarning",
+                format!(
+                    "policy {policy} names {node:?}, which it was not asked about; that is ignored"
+                ),
+            )
+        }));
+    }
+    faults.extend(
+        stuck.iter().map(|it| about_node(&it.node, &it.uid, it.reason, it.message.clone())),
+    );
+    for node in objects.nodes.iter().filter(|node| node.cordon == Some(Cordon::Ours)) {
+        let message = match config.mode {
+            Mode::Observe => {
+                "it bears nodeward's cordon, which only a controller that enforces drains will lift"
+            }
+            _ if slots.contains_key(&*node.name) => continue,
+            _ => {
+                "it bears nodeward's cordon and holds no slot, so its release was undone; lift it with kubectl uncordon"
+            }
+        };
+        faults.push(about_node(&node.name, &node.uid, "CordonLeft", message.into()));
+    }
+    for RequestObject { stored, demand, .. } in objects.requests.iter().map(|object| &**object) {
+        let wait =
+            plan.waits.get(&demand.node).filter(|wait| matches!(wait, Wait::NoNode | Wait::NoPool));
+        others.extend(wait.map(|wait| Notice {
+            object: ObjectRef::new::<DrainRequest>(None, &stored.name, &stored.uid),
+            reason: wait.reason().into(),
+            message: wait.to_string(),
+        }));
+    }
+    let backoffs = plan.ledger.backoffs.iter();
+    for backoff in backoffs.filter(|backoff| stuck.iter().all(|it| it.uid != backoff.uid)) {
+        let last = backoff
+            .attempts
+            .last()
+            .map(|attempt| format!("it gave up its turn, since {}", attempt.reason));
+        others.extend(
+            last.map(|message| about_node(&backoff.node, &backoff.uid, "DrainBlocked", message)),
+        );
+    }
+
+    let degraded = sum_up(&faults);
+    let notices = [faults, others].concat();
+    let status = DrainStatus {
+        mode: config.mode,
+        node_name: config.own_node.clone(),
+        pool_count: plan.pools.len() as i64,
+        waiting: plan.waits.len() as i64,
+        holding: slots.len() as i64,
+        problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
+        problem_count: notices.len() as i64,
+    };
+    let section = Section::Drain(status.into());
+    let report = match unlisted {
+        Some(waiting) => Report::blocked(section, Finding::new("NotSynced", waiting)),
+        None => Report { degraded, ..Report::healthy(section) },
+    };
+    (report, notices)
+}

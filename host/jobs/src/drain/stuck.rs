@@ -1,0 +1,79 @@
+//! The nodes that will not get on until a person does something. Conditions, Events and the metric
+//! are all made from this one list.
+
+use nodeward_model::node::Uid;
+use nodeward_model::text::Text;
+
+use super::Objects;
+use super::planner::{Plan, Pool, Wait};
+use super::statuses::Slots;
+
+/// One yield is routine: a disruption budget often has room by the next attempt.
+const YIELDS: usize = 2;
+
+/// A node that is stuck.
+pub(super) struct Stuck {
+    pub node: Text,
+    pub uid: Uid,
+    /// None if it is in no pool.
+    pub pool: Option<Text>,
+    /// The reason of its Event.
+    pub reason: &'static str,
+    /// The reason of its pool's condition, which for a slot is more exact.
+    pub cause: String,
+    pub message: String,
+}
+
+/// Each node is listed once, those that hold slots first.
+pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> {
+    let mut stuck: Vec<Stuck> = Vec::new();
+    for (slot, status) in slots.values() {
+        let is_overdue = plan.holdings.get(&slot.node).is_some_and(|holding| holding.is_overdue);
+        if is_overdue || status.reason == "RequestFailed" {
+            stuck.push(Stuck {
+                node: slot.node.clone(),
+                uid: slot.uid.clone(),
+                pool: Some(slot.pool.clone()),
+                reason: "SlotStuck",
+                cause: status.reason.clone(),
+                message: format!("it holds a slot: {}", status.message),
+            });
+        }
+    }
+
+    // A node that was never in a pool has no membership. Its request is a mistake, and says so.
+    let holders = stuck.len();
+    let pools: Vec<_> = plan.pools.iter().map(|it| it.pool.clone()).collect();
+    for node in
+        objects.nodes.iter().filter(|it| plan.ledger.memberships.nodes.contains_key(&it.name))
+    {
+        let attempts = plan.ledger.backoff(&node.uid).map_or(&[][..], |it| &it.attempts);
+        let (reason, message) = match (plan.waits.get(&node.name), attempts) {
+            (Some(wait @ (Wait::PoolChanged { .. } | Wait::NoPool | Wait::AgentBehind)), _) => {
+                (wait.reason(), wait.to_string())
+            }
+            (_, [.., last]) if attempts.len() >= YIELDS => {
+                ("DrainBlocked", format!("it keeps giving up its turn, since {}", last.reason))
+            }
+            (Some(wait @ Wait::ProtectedPod { .. }), _) if plan.stalled.contains(&node.name) => {
+                (wait.reason(), wait.to_string())
+            }
+            (Some(wait), _) if plan.stalled.contains(&node.name) => {
+                ("PoolStalled", format!("no drain can begin: {wait}"))
+            }
+            _ => continue,
+        };
+        if stuck[..holders].iter().all(|holder| holder.uid != node.uid) {
+            let pool = Pool::of(node, &pools);
+            stuck.push(Stuck {
+                node: node.name.clone(),
+                uid: node.uid.clone(),
+                pool: pool.map(|pool| pool.name.clone()),
+                reason,
+                cause: reason.into(),
+                message,
+            });
+        }
+    }
+    stuck
+}

@@ -1,0 +1,86 @@
+//! Slots and waits, in the words that statuses and commands share.
+
+use std::collections::BTreeMap;
+
+use nodeward_api::{BlockingPod, SlotStatus, WaitingNode};
+use nodeward_model::node::Uid;
+use nodeward_model::text::{counted, texts};
+use nodeward_runtime::ApiError;
+use nodeward_runtime::clock::time;
+
+use super::planner::{Blocker, Holding, Phase, Plan, Slot, Wait};
+
+const MAX_BLOCKERS: usize = 10;
+
+pub(super) const NO_NODES: &str = "its nodeSelector matches no node";
+
+pub fn waiting_node(node: &str, wait: &Wait) -> WaitingNode {
+    WaitingNode { node: node.into(), reason: wait.reason().into(), message: wait.to_string() }
+}
+
+/// `failures` has the requests that keep failing, by the UID of the pod or the node.
+pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>) -> SlotStatus {
+    let none = Holding::default();
+    let holding = plan.holdings.get(&slot.node).unwrap_or(&none);
+    let blockers = holding.pods.iter().filter_map(|(pod, why)| {
+        let (reason, message) = match why {
+            Some(why) => (why.reason(), format!("pod {pod} {why}")),
+            None => ("EvictionFailed", failures.get(&pod.uid)?.to_string()),
+        };
+        let disruption_budgets = texts(why.iter().flat_map(Blocker::budgets));
+        Some(BlockingPod {
+            pod: pod.to_string(),
+            reason: reason.into(),
+            message,
+            disruption_budgets,
+        })
+    });
+    let blockers: Vec<_> = blockers.take(MAX_BLOCKERS).collect();
+    let stubborn = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
+
+    let facts = (&holding.wait, &holding.unfit, failures.get(&slot.uid));
+    let (reason, message): (&str, String) = match (slot.phase, facts) {
+        (_, (.., Some(error))) => ("RequestFailed", error.to_string()),
+        (_, (Some(wait), ..)) => (wait.reason(), wait.to_string()),
+        (phase, (_, Some(unfit), _)) => (
+            unfit.reason(),
+            format!(
+                "it {} until {unfit}; to give up on it, run: nodeward release --force {}",
+                if phase == Phase::Settling { "keeps its slot" } else { "stays cordoned" },
+                slot.node
+            ),
+        ),
+        (Phase::Granted | Phase::Cordoned, ..) => {
+            ("Cordoning", "it waits for the controller to cordon it".into())
+        }
+        (Phase::Evicting, ..) => match (stubborn, &blockers[..], &holding.volume) {
+            (.., Some(volume)) => ("VolumeAttached", format!("volume {volume} is still attached")),
+            (Some(blocker), ..) => ("Blocked", blocker.message.clone()),
+            (None, [only], _) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
+            (None, ..) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
+        },
+        (Phase::Drained, ..) => (
+            "Drained",
+            match &holding.need {
+                Some(need) => format!("it is cordoned until its agent has dealt with {need}"),
+                None => "it is cordoned, and stays so until every request for it is deleted".into(),
+            },
+        ),
+        (Phase::Releasing | Phase::Yielding, ..) => {
+            ("Releasing", "it waits for the controller to put it back in service".into())
+        }
+        (Phase::Settling, ..) => {
+            ("Settling", "it is back in service, and keeps its slot for drain.settle".into())
+        }
+    };
+    SlotStatus {
+        node: slot.node.to_string(),
+        held_since: time(slot.granted),
+        phase: slot.phase.name().into(),
+        phase_since: time(slot.since),
+        reason: reason.into(),
+        message,
+        pod_count: holding.pods.len() as i64,
+        blockers,
+    }
+}

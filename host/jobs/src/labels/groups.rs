@@ -1,0 +1,45 @@
+//! The statuses of NodeFeatureGroups.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nodeward_policies::{GROUPS, Lineup, Standing, node_feature_groups};
+use nodeward_runtime::Amendment;
+use nodeward_runtime::objects::Read;
+use serde_json::json;
+
+use super::planner::{Fleet, Labels};
+
+/// For each group whose status differs from what the policies that read it say.
+pub(super) fn amendments(
+    groups: &[Arc<Read>],
+    lineup: &Lineup<Labels>,
+    fleet: &Fleet,
+) -> Vec<Amendment> {
+    groups.iter().filter_map(|group| amendment(group, lineup, fleet)).collect()
+}
+
+fn amendment(group: &Read, lineup: &Lineup<Labels>, fleet: &Fleet) -> Option<Amendment> {
+    let (id, listed) = (&group.object.id, group.members.as_ref()?);
+    let readers = lineup.iter().filter(|(_, standing)| {
+        matches!(standing, Standing::Started(Ok(policy))
+            if policy.reads().get(GROUPS).is_some_and(|read| read.contains(&group.object)))
+    });
+    let said: Vec<_> =
+        readers.map(|(policy, _)| fleet.group(policy, id, listed)).collect::<Option<_>>()?;
+    let members: BTreeSet<_> = said.iter().flatten().collect();
+    if said.is_empty() || members == listed.iter().collect() {
+        return None;
+    }
+    let nodes: Vec<_> = members.iter().map(|name| json!({"name": name})).collect();
+    Some(Amendment {
+        collection: node_feature_groups(&id.namespace),
+        name: id.name.clone(),
+        part: Some("status"),
+        seen: group.resource_version.clone(),
+        steps: json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": group.resource_version},
+            {"op": "add", "path": "/status", "value": {"nodes": nodes}},
+        ]),
+    })
+}

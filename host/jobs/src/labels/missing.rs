@@ -1,0 +1,82 @@
+//! Rules and features that went with their CRD. Nobody meant that as an edit, so answers that were
+//! made without them are partial.
+
+use std::collections::BTreeMap;
+
+use nodeward_api::{NodeFeature, NodeFeatureRule};
+use nodeward_model::brake::{Brake, Present};
+use nodeward_model::reads::ReadObject;
+use nodeward_model::text::{Text, counted, joined};
+use nodeward_policies::{Lineup, RULES, Standing};
+use nodeward_runtime::Collection;
+
+use super::planner::{Labels, NFD, View};
+
+const MAX_NAMED: usize = 5;
+
+fn kinds() -> [Collection; 2] {
+    [Collection::of::<NodeFeatureRule>(), Collection::of::<NodeFeature>()]
+}
+
+/// The rules that a policy has been loaded with. None if it is not running, or reads none.
+pub(super) fn rules<'a>(name: &str, standing: &'a Standing<Labels>) -> Option<&'a [ReadObject]> {
+    standing.running(name).ok()?.reads().get(RULES).map(Vec::as_slice)
+}
+
+/// What the brake should track now, by kind.
+pub fn present(view: &View, lineup: &Lineup<Labels>) -> Vec<(Collection, Present)> {
+    // A node's own NodeFeature is missed without any record. The others may be thousands, so they
+    // are recorded as a number for each namespace, and are back once there are as many again.
+    let mut publishers: BTreeMap<_, usize> = BTreeMap::new();
+    for object in view.features.iter().filter(|it| it.node.as_ref() != Some(&it.name)) {
+        *publishers.entry(&object.namespace).or_default() += 1;
+    }
+    let features = publishers.into_iter().map(|(namespace, count)| {
+        let name = format!("{} of namespace {namespace}", counted(count, "NodeFeature"));
+        (name.into(), Text::default())
+    });
+    let [of_rules, of_features] = kinds();
+    let mut present = vec![(of_features, features.collect())];
+
+    // A policy that is not running reads no rules, and that does not mean that they were deleted.
+    let read: Vec<_> = lineup.iter().filter_map(|(name, standing)| rules(name, standing)).collect();
+    let is_nfd_due =
+        matches!(lineup.get(NFD), Some(Standing::Starting | Standing::Started(Err(_))));
+    if !read.is_empty() && !is_nfd_due {
+        let each = read.into_iter().flatten().map(|it| &it.id);
+        present.push((
+            of_rules,
+            each.map(|id| (id.to_string().into(), id.uid.as_str().into())).collect(),
+        ));
+    }
+    present
+}
+
+/// For each policy whose input is missing, what that is.
+pub fn by_policy(brake: &Brake, lineup: &Lineup<Labels>) -> BTreeMap<Text, Text> {
+    let [of_rules, of_features] = kinds().map(|kind| brake.missing(&kind.to_string()));
+    let each = lineup.iter().filter_map(|(name, standing)| {
+        let may_read_rules = match standing {
+            Standing::Off | Standing::Shadow => return None,
+            Standing::Starting | Standing::Started(Err(_)) => true,
+            Standing::Started(Ok(_)) => rules(name, standing).is_some(),
+        };
+        let missing: Vec<_> =
+            of_rules.iter().filter(|_| may_read_rules).chain(&of_features).collect();
+        let more = if missing.len() > MAX_NAMED { " and more" } else { "" };
+        let named = joined(missing.iter().take(MAX_NAMED));
+        let why = format!("a CRD was deleted, and with it {named}{more}");
+        (!missing.is_empty()).then(|| (name.clone(), why.into()))
+    });
+    each.collect()
+}
+
+/// For a hold that only HostStatus remembers, which does not say what has to come back.
+pub(super) fn mark_unknown(brake: &mut Brake) {
+    let [_, of_features] = kinds();
+    brake.mark_missing(&of_features.to_string(), "some rules or NodeFeatures".into());
+}
+
+pub(super) fn forget(brake: &mut Brake) {
+    kinds().iter().for_each(|kind| brake.forget_missing(&kind.to_string()));
+}

@@ -1,0 +1,265 @@
+//! Engages and releases the brake for the changes of one pass, and sorts out those that must wait.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use nodeward_model::brake::{Brake, Engaged, Reach};
+use nodeward_model::text::Text;
+
+use super::answers::Occasion;
+use super::holds::{Cause, Context};
+use super::subject::{Subject, leaving, selecting_by};
+use super::{Change, Draft};
+
+/// This keeps the ledger small.
+const MAX_COMPANIONS: usize = 200;
+
+const UNTOLERATING: &str = "every pod that does not tolerate the taint";
+
+/// One change to one node.
+#[derive(Clone)]
+pub(super) struct Wanted<'a> {
+    pub draft: &'a Draft,
+    pub change: &'a Change,
+    /// Its place in the draft's changes.
+    pub place: usize,
+    /// None if the brake does not guard it.
+    subject: Option<Subject>,
+}
+
+/// The changes that may not simply be written.
+pub(super) struct Braking<'a> {
+    /// In the order of the nodes, and then of the keys.
+    pub groups: BTreeMap<Cause, Vec<Wanted<'a>>>,
+    pub reaches: BTreeMap<Subject, Reach>,
+}
+
+impl<'a> Braking<'a> {
+    /// Also counts the changes that go ahead.
+    pub fn new(drafts: &[&'a Draft], brake: &mut Brake, context: Context) -> Self {
+        brake.expire(context.now);
+        let earlier = engaged_subjects(brake);
+        let mut all: Vec<_> = wanted(drafts, &earlier, context).collect();
+        exempt_expected(&mut all, &earlier);
+        count_narrow_taints_together(&mut all, &earlier, context);
+        let reaches = engage(&all, drafts, brake, context);
+
+        let (engaged, mut groups) = (engaged_subjects(brake), BTreeMap::<_, Vec<_>>::new());
+        for wanted in all {
+            let Change { policy, doubt, .. } = wanted.change;
+            let is_braked = wanted.subject.as_ref().is_some_and(|it| engaged.contains_key(it));
+            let cause = match doubt {
+                Some(why) if !is_braked => {
+                    Some(Cause::Partial { policy: policy.clone(), why: why.clone() })
+                }
+                _ => held_by(&wanted, &engaged).cloned().map(Cause::Brake),
+            };
+            if let Some(cause) = cause {
+                groups.entry(cause).or_default().push(wanted);
+            } else if let Some((subject, reach)) =
+                wanted.subject.and_then(|subject| reaches.get_key_value(&subject))
+                && context.is_enforcing
+            {
+                brake.let_through(
+                    &subject.to_string(),
+                    &wanted.draft.node.uid,
+                    *reach,
+                    context.now,
+                );
+            }
+        }
+        for (cause, changes) in &groups {
+            let Cause::Brake(subject) = cause else { continue };
+            let keys: BTreeSet<_> = changes.iter().map(|wanted| &wanted.change.key).collect();
+            let keys = keys.into_iter().take(MAX_COMPANIONS).map(|key| key.to_string().into());
+            brake.engage(&subject.to_string()).companions = keys.collect();
+        }
+        Self { groups, reaches }
+    }
+}
+
+type EngagedSubjects = BTreeMap<Subject, Engaged>;
+
+fn engaged_subjects(brake: &Brake) -> EngagedSubjects {
+    let all = brake.engaged().iter();
+    all.filter_map(|(name, engaged)| Some((Subject::parse(name)?, engaged.clone()))).collect()
+}
+
+/// Every change, with its subject.
+fn wanted<'a>(
+    drafts: &[&'a Draft],
+    engaged: &EngagedSubjects,
+    context: Context,
+) -> impl Iterator<Item = Wanted<'a>> {
+    drafts.iter().flat_map(move |&draft| {
+        draft.changes.iter().enumerate().map(move |(place, change)| {
+            let subject = counted_under(change, draft, engaged, context);
+            Wanted { draft, change, place, subject }
+        })
+    })
+}
+
+/// None if the brake does not count the change. A subject that is engaged keeps all its changes,
+/// or the brake would be off as soon as they were in doubt, or had no dependent.
+fn counted_under(
+    change: &Change,
+    draft: &Draft,
+    engaged: &EngagedSubjects,
+    context: Context,
+) -> Option<Subject> {
+    let subject = Subject::of(change)?;
+    if engaged.contains_key(&subject) {
+        return Some(subject);
+    }
+    if subject.key.kind.is_taint() && engaged.contains_key(&Subject::any_taint()) {
+        return Some(Subject::any_taint());
+    }
+    let is_harmless =
+        || subject.is_addition && leaving(change, draft, context.view).next().is_none();
+    (change.doubt.is_none() && !is_harmless()).then_some(subject)
+}
+
+/// The changes to a subject are not counted if each comes from a node's own maintenance or from its
+/// joining. If other nodes would change too, the cause is not the nodes' own.
+fn exempt_expected(all: &mut [Wanted], engaged: &EngagedSubjects) {
+    let unexpected = all.iter().filter(|Wanted { change, .. }| match change.occasion {
+        Occasion::Maintenance => false,
+        Occasion::Joining => change.from.is_some(),
+        Occasion::Other => true,
+    });
+    let counted: BTreeSet<_> = unexpected.filter_map(|wanted| wanted.subject.clone()).collect();
+    for wanted in all {
+        wanted.subject.take_if(|it| !counted.contains(it) && !engaged.contains_key(it));
+    }
+}
+
+/// A taint that is wide by itself is held by itself. The rest share one count.
+fn count_narrow_taints_together(all: &mut [Wanted], engaged: &EngagedSubjects, context: Context) {
+    let mut taints: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for subject in all.iter_mut().filter_map(|wanted| wanted.subject.as_mut()) {
+        if subject.key.kind.is_taint() && !engaged.contains_key(subject) {
+            taints.entry(subject.clone()).or_default().push(subject);
+        }
+    }
+    for subjects in taints.into_values() {
+        if !(Reach { nodes: subjects.len(), among: context.view.nodes.len(), unsure: 0 }).is_wide()
+        {
+            subjects.into_iter().for_each(|subject| *subject = Subject::any_taint());
+        }
+    }
+}
+
+/// Engages and releases the brake. Returns the reach of each subject that may have dependents.
+fn engage(
+    all: &[Wanted],
+    drafts: &[&Draft],
+    brake: &mut Brake,
+    context: Context,
+) -> BTreeMap<Subject, Reach> {
+    let Context { view, searches, unheard, .. } = context;
+    let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (subject, wanted) in all.iter().filter_map(|it| Some((it.subject.as_ref()?, it))) {
+        by_subject.entry(subject).or_default().push(wanted);
+    }
+    let unsure_of = |subject: &Subject, policy: &Text| {
+        drafts.iter().filter(|draft| draft.is_unsure_of(&subject.key, policy)).count()
+    };
+    brake.release_unless(|name, Engaged { policy, .. }| {
+        let Some(subject) = Subject::parse(name) else { return false };
+        let carriers = drafts.iter().filter(|it| subject.key.value_on(&it.node).is_some()).count();
+        let is_unknown = if subject.is_addition || subject.key.kind.is_taint() {
+            !drafts.iter().any(|draft| draft.has_answer_of(policy))
+        } else {
+            carriers > 0 && unsure_of(&subject, policy) == carriers
+        };
+        by_subject.contains_key(&subject) || unheard.contains(policy) || is_unknown
+    });
+
+    // Those with known dependents come first, since the others may be held with one of them.
+    let mut subjects: Vec<_> = by_subject
+        .into_iter()
+        .map(|(subject, changes)| {
+            (known_dependents(subject, &changes, brake, context), subject, changes)
+        })
+        .collect();
+    subjects.sort_by_key(|(dependents, ..)| dependents.is_empty());
+
+    let mut reaches = BTreeMap::new();
+    for (dependents, subject, changes) in subjects {
+        let (name, policy) = (subject.to_string(), &changes[0].change.policy);
+        let is_held_anyway = |wanted: &&Wanted| {
+            let mut holds = brake.engaged().values().filter(|it| !it.dependents.is_empty());
+            holds.any(|engaged| goes_with(wanted.change, engaged))
+        };
+        if dependents.is_empty()
+            && (searches.fresh(&subject.key).is_some() || changes.iter().all(is_held_anyway))
+        {
+            brake.release_unless(|other, _| other != name);
+            brake.reset_count(&name);
+            continue;
+        }
+
+        let nodes: HashSet<_> = changes.iter().map(|wanted| &wanted.draft.node.uid).collect();
+        let concerned = view
+            .nodes
+            .iter()
+            .filter(|node| nodes.contains(&node.uid) || subject.concerns(node, view));
+        let reach = Reach {
+            unsure: if subject.is_addition { 0 } else { unsure_of(subject, policy) },
+            ..brake.reach(&name, &nodes, concerned.map(|node| &node.uid))
+        };
+        // With no dependents yet, the changes wait for a search.
+        if reach.is_wide() || brake.engaged().contains_key(&*name) {
+            let engaged = brake.engage(&name);
+            engaged.add_dependents(dependents);
+            engaged.sources.extend(changes.iter().flat_map(|it| it.change.source_names()));
+            engaged.policy = policy.clone();
+        }
+        reaches.insert(subject.clone(), reach);
+    }
+    reaches
+}
+
+/// What is known to depend on a subject now, or did so earlier in its hold.
+fn known_dependents(
+    subject: &Subject,
+    changes: &[&Wanted],
+    brake: &Brake,
+    Context { view, searches, .. }: Context,
+) -> BTreeSet<Text> {
+    let earlier = brake.engaged().get(&*subject.to_string());
+    let mut all = earlier.map(|it| it.dependents.clone()).unwrap_or_default();
+    if subject.key.kind.is_taint() {
+        all.insert(UNTOLERATING.into());
+    } else if subject.is_addition {
+        let daemon_sets = changes.iter().flat_map(|it| leaving(it.change, it.draft, view));
+        all.extend(daemon_sets.map(|it| it.as_dependent()));
+    } else {
+        all.extend(selecting_by(&subject.key, view).map(|it| it.as_dependent()));
+        all.extend(searches.fresh(&subject.key).into_iter().flatten().cloned());
+    }
+    all
+}
+
+/// The subject whose brake holds this change.
+fn held_by<'e>(wanted: &Wanted, engaged: &'e EngagedSubjects) -> Option<&'e Subject> {
+    let found = match wanted.subject.as_ref().and_then(|subject| engaged.get(subject)) {
+        // Subjects with the same cause make one hold, so that one approval lets the edit through.
+        Some(own) => engaged.iter().find(|(_, other)| {
+            (&other.policy, &other.sources) == (&own.policy, &own.sources)
+                && other.dependents.is_empty() == own.dependents.is_empty()
+                && (!own.sources.is_empty() || std::ptr::eq(*other, own))
+        }),
+        None => engaged.iter().find(|(_, other)| goes_with(wanted.change, other)),
+    };
+    found.map(|(subject, _)| subject)
+}
+
+/// Half an edit could do more harm than all of it. So the brake also holds what else the same rule
+/// would do, or the same policy if it cites no rule.
+fn goes_with(change: &Change, Engaged { sources, companions, .. }: &Engaged) -> bool {
+    let mut rules = change.sources().filter(|source| source.object.is_some());
+    !change.is_routine
+        && (rules.any(|rule| sources.contains(&rule.name))
+            || (change.sources().next().is_none() && companions.contains(&*change.key.to_string()))
+            || change.whole_policy().is_some_and(|policy| sources.contains(&policy)))
+}

@@ -1,0 +1,198 @@
+//! Which changes wait for a person, in groups that can be approved as one.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::brake::{self, Brake, Held, Reach, Reason};
+use nodeward_model::node::Uid;
+use nodeward_model::reads::ObjectId;
+use nodeward_model::text::{Text, counted};
+use serde_json::json;
+
+use super::braking::{Braking, Wanted};
+use super::dependents::Searches;
+use super::subject::{Subject, selecting_by};
+use super::write::part_of;
+use super::{Change, Draft, Key, Kind, View};
+
+/// The name of the job's BrakeLedger.
+pub const JOB: &str = "labels";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// The changes to this subject are wide, and something depends on it.
+    Brake(Subject),
+    Partial {
+        policy: Text,
+        why: Text,
+    },
+}
+
+/// A hold, with what only labels have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub common: brake::Hold,
+    pub cause: Cause,
+    pub keys: BTreeSet<Key>,
+    /// The objects that hold the rules behind the changes.
+    pub objects: BTreeSet<Arc<ObjectId>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Verdict {
+    pub holds: Vec<Hold>,
+    /// The changes that may not be written now, as places in each node's changes.
+    pub held: HashMap<Uid, BTreeSet<usize>>,
+    /// The keys whose dependents should be looked for.
+    pub search: BTreeSet<Key>,
+    /// Some changes wait for that search.
+    pub awaits_search: bool,
+}
+
+/// What one pass judges by, other than the drafts.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub view: &'a View,
+    pub searches: &'a Searches,
+    pub now: UnixTime,
+    /// What is not held will be written.
+    pub is_enforcing: bool,
+    /// The policies that have yet to answer. What they want is not in the drafts.
+    pub unheard: &'a BTreeSet<Text>,
+    /// One of those is expected to answer, and may then match an approval.
+    pub is_incomplete: bool,
+}
+
+pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> Verdict {
+    let Context { view, searches, .. } = context;
+    let Braking { groups, reaches } = Braking::new(drafts, brake, context);
+    let engaged = brake.engaged().clone();
+    let mut verdict = Verdict::default();
+    let mut review = brake.review(JOB, &view.approvals);
+    for (cause, changes) in groups {
+        let name = match &cause {
+            Cause::Brake(subject) => subject.to_string(),
+            Cause::Partial { .. } => String::new(),
+        };
+        let known = engaged.get(&*name);
+        if known.is_some_and(|it| it.dependents.is_empty()) {
+            verdict.awaits_search = true;
+            verdict.withhold(&changes);
+            continue;
+        }
+        let writes = changes.chunk_by(is_one_write).map(|write| (describe_write(write), write));
+        let Some(Held { digest, changes }) = review.submit(&name, writes) else { continue };
+        let changes = changes.concat();
+        verdict.withhold(&changes);
+
+        let mut hold = describe(digest, cause, &changes, &reaches, context);
+        hold.common.sources.extend(known.iter().flat_map(|it| it.sources.clone()));
+        hold.common.dependents.extend(known.iter().flat_map(|it| it.dependents.clone()));
+        // A worker's restart holds one node's keys for a moment, which is not worth a search.
+        let has_any =
+            |draft: &&&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
+        let among = || drafts.iter().filter(has_any).count();
+        if hold.common.reason != Reason::Partial
+            || (Reach { nodes: hold.common.nodes.len(), among: among(), unsure: 0 }).is_wide()
+        {
+            let can_be_used = |key: &&Key| matches!(key.kind, Kind::Label | Kind::Resource);
+            let keys = hold.keys.iter().filter(can_be_used).filter(|key| !searches.has(key));
+            verdict.search.extend(keys.cloned());
+        }
+        verdict.holds.push(hold);
+    }
+    let is_undecided = |subject: &&Subject| {
+        engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
+    };
+    verdict.search.extend(reaches.keys().filter(is_undecided).map(|it| it.key.clone()));
+    if !context.is_incomplete && !verdict.awaits_search {
+        review.finish();
+    }
+    verdict
+}
+
+impl Verdict {
+    fn withhold(&mut self, changes: &[Wanted]) {
+        for Wanted { draft, place, .. } in changes {
+            self.held.entry(draft.node.uid.clone()).or_default().insert(*place);
+        }
+    }
+}
+
+/// Whether one request to the API server makes both changes.
+fn is_one_write(a: &Wanted, b: &Wanted) -> bool {
+    let part = |wanted: &Wanted| part_of(wanted.change.key.kind.noun());
+    std::ptr::eq(a.draft, b.draft) && part(a) == part(b)
+}
+
+/// Digests are made from this text, and approvals are stored, so its form must not change.
+fn describe_write(changes: &[Wanted]) -> String {
+    let each =
+        changes.iter().map(|Wanted { draft, change: Change { key, from, to, .. }, .. }| {
+            json!([draft.node.uid.to_string(), key.to_string(), from, to]).to_string()
+        });
+    each.collect()
+}
+
+fn describe(
+    digest: String,
+    cause: Cause,
+    changes: &[Wanted],
+    reaches: &BTreeMap<Subject, Reach>,
+    Context { view, searches, .. }: Context,
+) -> Hold {
+    let each = || changes.iter().map(|wanted| wanted.change);
+    let keys: BTreeSet<_> = each().map(|change| change.key.clone()).collect();
+    let (reason, message) = match &cause {
+        Cause::Brake(subject) => (Reason::Brake, brake_message(subject, changes, reaches)),
+        Cause::Partial { policy, why } => {
+            let is_missing = view.missing.get(policy) == Some(why);
+            let reason = if is_missing { Reason::Missing } else { Reason::Partial };
+            let action = if each().all(|it| it.to.is_none()) { "be removed" } else { "change" };
+            (reason, format!("keys would {action}, but policy {policy} cannot be sure: {why}"))
+        }
+    };
+    let taken: BTreeSet<_> = each().filter(|it| it.from.is_some()).map(|it| &it.key).collect();
+    let dependents = taken.into_iter().flat_map(|key| {
+        let watched = selecting_by(key, view).map(|daemon_set| daemon_set.as_dependent());
+        watched.chain(searches.dependents(key).cloned())
+    });
+    let common = brake::Hold {
+        digest,
+        reason,
+        policy: changes[0].change.policy.clone(),
+        message,
+        sources: each().flat_map(Change::source_names).collect(),
+        dependents: dependents.collect(),
+        nodes: changes.iter().map(|wanted| wanted.draft.node.name.clone()).collect(),
+    };
+    let objects = each().flat_map(Change::sources).filter_map(|it| it.object.clone()).collect();
+    Hold { common, cause, keys, objects }
+}
+
+fn brake_message(
+    subject: &Subject,
+    changes: &[Wanted],
+    reaches: &BTreeMap<Subject, Reach>,
+) -> String {
+    let key = &subject.key;
+    let Some(Reach { nodes, among, .. }) = reaches.get(subject) else {
+        return format!("it goes with a change to {key} that is held");
+    };
+    // A count that is inherited from an earlier leader may have some of the same nodes.
+    let (nodes, among) = (nodes.min(among), counted(*among, "node"));
+    let mut own =
+        changes.iter().map(|it| it.change).filter(|it| it.key == *key && it.from.is_some());
+    if *subject == Subject::any_taint() {
+        format!("NoExecute taints would be put on {nodes} of the fleet's {among}")
+    } else if key.kind.is_taint() {
+        format!("{key} would be put on {nodes} of the fleet's {among}")
+    } else if subject.is_addition {
+        format!("{key} would be added, and a DaemonSet would leave {nodes} of its {among}")
+    } else if own.all(|change| change.to.is_none()) {
+        format!("{key} would be removed from {nodes} of the {among} that have it")
+    } else {
+        format!("{key} would change on {nodes} of the {among} that have it")
+    }
+}

@@ -1,0 +1,307 @@
+//! The loop: plan for the whole fleet, and patch the Nodes that differ.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, Mode, SINGLETON, Section};
+use nodeward_model::UnixTime;
+use nodeward_model::brake::Approvals;
+use nodeward_model::text::Text;
+use nodeward_policies::{Lineup, Policies, PolicyMetrics, Standing, policy_versions};
+use nodeward_runtime::blocked::Blocked;
+use nodeward_runtime::brake::BrakeStore;
+use nodeward_runtime::clock::{now, seconds_until};
+use nodeward_runtime::grace::Grace;
+use nodeward_runtime::objects::Read;
+use nodeward_runtime::pace::OBSERVER_PAUSE;
+use nodeward_runtime::patcher::Patcher;
+use nodeward_runtime::task::while_wanted;
+use nodeward_runtime::{Cache, Client, Finding, NotSynced, Report, Reporter};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::sleep;
+
+use super::apply::Relabel;
+use super::metrics::Gauges;
+use super::planner::{Fleet, JOB, Labels, Plan, Scene, Stance, View, Write};
+use super::rounds::Rounds;
+use super::searcher::Searcher;
+use super::{Caches, Config, LabelMetrics, Objects, Summary, groups, missing, stored};
+
+/// Changes that arrive within this time share a pass.
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// How long one policy may be asked in one pass, before the others get their turn.
+const TURN: Duration = Duration::from_secs(1);
+
+/// What lasts from one term as leader to the next.
+pub struct Job {
+    pub config: Config,
+    pub caches: Caches,
+    pub groups: Cache<Read>,
+    pub policies: Policies<Labels>,
+    pub host_status: Cache<String>,
+    pub metrics: LabelMetrics,
+}
+
+struct Loop<'a> {
+    job: &'a mut Job,
+    client: &'a Client,
+    reporter: Reporter,
+    fleet: Fleet,
+    brake: BrakeStore,
+    /// The holds that HostStatus showed at the start, of the policies that have yet to answer.
+    /// None until the first pass.
+    earlier_holds: Option<Vec<HoldStatus>>,
+    searcher: Searcher,
+    /// The writes that have succeeded since the last pass.
+    written: (UnboundedSender<Arc<Write>>, UnboundedReceiver<Arc<Write>>),
+    rounds: Rounds,
+    patcher: Patcher<Relabel>,
+    gauges: Gauges,
+    blocked: Grace,
+    working: Grace,
+    /// Whether, at some time in this term, every write had landed or was known to fail.
+    has_settled: bool,
+}
+
+impl Job {
+    /// Does the job for as long as it is polled. Dropping it stops every request.
+    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
+        let is_enforcing = self.config.mode == Mode::Enforce;
+        if is_enforcing {
+            self.caches.relist();
+        }
+        let work = Loop {
+            fleet: Fleet::new(self.config.options.clone(), is_enforcing),
+            brake: BrakeStore::new(client, JOB, is_enforcing),
+            patcher: Patcher::new(client, "patching labels", self.metrics.patches.clone()),
+            gauges: self.metrics.gauges(),
+            job: self,
+            client,
+            reporter,
+            earlier_holds: None,
+            searcher: Searcher::default(),
+            written: unbounded_channel(),
+            rounds: Rounds::default(),
+            blocked: Grace::default(),
+            working: Grace::default(),
+            has_settled: false,
+        };
+        work.run().await;
+    }
+
+    fn stored(&mut self) -> Result<Option<LabelsStatus>, NotSynced> {
+        let all = self.host_status.snapshot()?;
+        let mut all = all.iter().filter_map(|json| serde_json::from_str::<HostStatus>(json).ok());
+        let ours = all.find(|object| object.metadata.name.as_deref() == Some(SINGLETON));
+        Ok(ours.and_then(|object| object.status?.labels))
+    }
+}
+
+impl Loop<'_> {
+    async fn run(mut self) {
+        loop {
+            let again_at = match self.pass().await {
+                Ok(again_at) => {
+                    self.blocked.reset();
+                    again_at
+                }
+                Err(blocked) => {
+                    self.working.reset();
+                    let same = Section::SameLabels;
+                    if let Some(delay) = blocked.report(same, &mut self.blocked, &self.reporter) {
+                        sleep(delay).await;
+                        continue;
+                    }
+                    None
+                }
+            };
+            let wait = again_at.map(seconds_until);
+            if wait != Some(Duration::ZERO) {
+                sleep(if self.job.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE })
+                    .await;
+                self.patcher.caught_up().await;
+            }
+            tokio::select! {
+                () = self.job.caches.changed() => {}
+                () = self.job.groups.changed() => {}
+                () = self.job.host_status.changed(), if self.earlier_holds.is_none() => {}
+                () = self.brake.changed() => {}
+                () = self.searcher.ended() => {}
+                Ok(()) = self.job.policies.lineup.changed() => {}
+                () = self.patcher.failures_changed() => {}
+                () = self.blocked.ended() => {}
+                () = self.working.ended() => {}
+                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+            }
+        }
+    }
+
+    /// Returns when to plan again, should nothing change.
+    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
+        let objects = self.job.caches.objects();
+        let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
+        let latest = self.job.policies.lineup.borrow_and_update().clone();
+        let approvals = self.load_brake().await?;
+        let objects = objects.map_err(Blocked::not_synced)?;
+        let latest = latest.map_err(Blocked::not_synced)?;
+        let lineup = self.rounds.choose(latest.clone());
+        if lineup != latest {
+            self.job.policies.lineup.mark_changed();
+        }
+
+        let Config { mode, options, .. } = self.job.config.clone();
+        let view = Arc::new(self.view(objects, approvals, &lineup).await?);
+        self.job.policies.show(Scene {
+            view: view.clone(),
+            options: options.clone(),
+            is_explaining: false,
+        });
+        let plan = self.plan(view.clone(), &lineup).await;
+        self.rounds.passed(lineup.clone(), &plan.unfinished);
+        self.searcher.want(&plan.search, self.client, &options);
+        if plan.is_missing_harmless {
+            missing::forget(&mut self.brake.brake);
+        }
+        let saved = self.brake.save().await;
+
+        if mode == Mode::Enforce {
+            // New nodes get their keys even while the brake cannot be stored.
+            let writes = plan.writes.iter().filter(|write| saved.is_ok() || write.is_routine());
+            self.patcher.send_only(writes.map(|write| Relabel {
+                write: write.clone(),
+                options: options.clone(),
+                written: self.written.0.clone(),
+            }));
+            let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
+            self.reporter.amend(groups::amendments(&groups, &lineup, &self.fleet));
+        }
+        saved?;
+        if plan.unfinished.is_empty() && !plan.awaits_search {
+            let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
+            self.reporter.observe(policy_versions(&lineup), writes.map(|write| &write.node().uid));
+        }
+        self.report(&view, &plan, &lineup);
+        let is_due = !plan.unfinished.is_empty() || plan.is_missing_harmless;
+        Ok(if is_due { Some(now()) } else { plan.again_at })
+    }
+
+    /// At the first pass, it also takes what it needs from HostStatus.
+    async fn load_brake(&mut self) -> Result<Approvals, Blocked> {
+        let approvals = self.brake.load().await?;
+        if self.earlier_holds.is_none() {
+            let status = self.job.stored().map_err(Blocked::not_synced)?;
+            if let Some(status) = status.as_ref().filter(|_| !self.brake.has_ledger()) {
+                stored::resume(&mut self.brake.brake, status);
+            }
+            self.earlier_holds = Some(status.map(|it| it.holds).unwrap_or_default());
+        }
+        Ok(approvals)
+    }
+
+    async fn view(
+        &mut self,
+        objects: Objects,
+        approvals: Approvals,
+        lineup: &Lineup<Labels>,
+    ) -> Result<View, Blocked> {
+        let view = objects.view(&self.job.config);
+        for (kind, present) in missing::present(&view, lineup) {
+            self.brake.track_kind(&kind, present).await?;
+        }
+        let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
+        Ok(View {
+            approvals,
+            missing: missing::by_policy(&self.brake.brake, lineup),
+            awaited: starting(lineup).cloned().chain(had_holds).collect(),
+            ..view
+        })
+    }
+
+    async fn plan(&mut self, view: Arc<View>, lineup: &Lineup<Labels>) -> Plan {
+        while let Ok(write) = self.written.1.try_recv() {
+            self.fleet.wrote(&write, now());
+        }
+        if self.rounds.is_edited(lineup) {
+            self.fleet.note_edit();
+        }
+        if let Some(found) = self.searcher.found.take() {
+            self.fleet.learn(found, now());
+        }
+
+        let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
+        let (lineup, earlier) = (lineup.clone(), self.rounds.asked.clone());
+        let metrics = self.job.policies.metrics.clone();
+        let plan;
+        (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
+            let stances = stances(&lineup, &earlier, &metrics, is_wanted);
+            (fleet.plan(&view, stances, &mut brake, now()), fleet, brake)
+        })
+        .await;
+        plan
+    }
+
+    fn report(&mut self, view: &View, plan: &Plan, lineup: &Lineup<Labels>) {
+        let earlier_holds = self.earlier_holds.get_or_insert_default();
+        earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
+        let waiting = match starting(lineup).chain(&plan.unfinished).next() {
+            Some(policy) => Some(format!("waiting for policy {policy}")),
+            None if plan.search.is_empty() => None,
+            None => Some("looking for what depends on the keys of a wide change".into()),
+        };
+        let waiting = waiting.map(|message| Finding::new("Planning", message));
+
+        let failures = self.patcher.failures();
+        let is_written =
+            self.job.config.mode == Mode::Observe || plan.writes.len() == failures.len();
+        let is_settled = is_written && waiting.is_none();
+        self.has_settled |= is_settled;
+        if !self.working.should_report(is_settled) {
+            return;
+        }
+
+        let mut summary = Summary::new(view, plan);
+        summary.recent = stored::recent_changes(&self.brake.brake);
+        summary.add_failures(plan, &failures);
+        summary.add_earlier_holds(earlier_holds);
+        self.gauges.show(&summary);
+        let (mut report, notices) = summary.into_report(&self.job.config, waiting);
+        if let Some(error) = &self.searcher.error {
+            let message = format!("a wide change waits until its dependents are known: {error}");
+            report.degraded.get_or_insert(Finding::new("SearchFailed", message));
+        }
+        self.reporter.notice(notices);
+        self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
+    }
+}
+
+/// The policies whose first version is on its way.
+fn starting(lineup: &Lineup<Labels>) -> impl Iterator<Item = &Text> {
+    let starting = lineup.iter().filter(|(_, standing)| matches!(standing, Standing::Starting));
+    starting.map(|(name, _)| name)
+}
+
+fn stances<'a>(
+    lineup: &'a Lineup<Labels>,
+    earlier: &Lineup<Labels>,
+    metrics: &PolicyMetrics,
+    is_wanted: &'a dyn Fn() -> bool,
+) -> BTreeMap<Text, Stance<'a>> {
+    let stance = |name: &Text, standing: &'a Standing<Labels>| match standing {
+        Standing::Off | Standing::Shadow => Stance::Off,
+        Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
+        Standing::Started(Ok(loaded)) => {
+            let mut began = None;
+            Stance::Ready {
+                policy: Box::new(metrics.timed(loaded.batch())),
+                is_new: earlier.get(name) != Some(standing),
+                should_stop: Box::new(move || {
+                    !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
+                }),
+            }
+        }
+    };
+    lineup.iter().map(|(name, standing)| (name.clone(), stance(name, standing))).collect()
+}

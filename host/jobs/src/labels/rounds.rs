@@ -1,0 +1,57 @@
+//! Which load of each policy is asked. A round, in which every node is asked about, starts again when
+//! what the policy reads changes. If that never keeps still, the round has to end on what it has.
+
+use std::collections::BTreeMap;
+
+use nodeward_model::text::Text;
+use nodeward_policies::Lineup;
+
+use super::missing::rules;
+use super::planner::Labels;
+
+const MAX_RESTARTS: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Rounds {
+    /// Those of the last pass.
+    pub asked: Lineup<Labels>,
+    /// The last load of each policy that could be asked.
+    last_running: Lineup<Labels>,
+    /// For each round that is not finished.
+    restarts: BTreeMap<Text, u32>,
+}
+
+impl Rounds {
+    pub fn choose(&mut self, mut latest: Lineup<Labels>) -> Lineup<Labels> {
+        for (name, restarts) in &mut self.restarts {
+            let Some((old, new)) = self.asked.get(name).zip(latest.get_mut(name)) else { continue };
+            if !new.is_same_version(old) {
+                *restarts = 0;
+            } else if *restarts == MAX_RESTARTS {
+                new.clone_from(old);
+            } else if new != old {
+                *restarts += 1;
+            }
+        }
+        latest
+    }
+
+    /// Whether a person has edited a policy or a rule since the last pass.
+    pub fn is_edited(&mut self, lineup: &Lineup<Labels>) -> bool {
+        let running = lineup.iter().filter(|(name, standing)| standing.running(name).is_ok());
+        let mut is_edited = false;
+        for (name, standing) in running {
+            let old = self.last_running.insert(name.clone(), standing.clone());
+            is_edited |= old.is_none_or(|old| {
+                !old.is_same_version(standing) || rules(name, &old) != rules(name, standing)
+            });
+        }
+        self.last_running.retain(|name, _| lineup.contains_key(name));
+        is_edited
+    }
+
+    pub fn passed(&mut self, asked: Lineup<Labels>, unfinished: &[Text]) {
+        let restarts = |name: &Text| (name.clone(), self.restarts.get(name).copied().unwrap_or(0));
+        (self.restarts, self.asked) = (unfinished.iter().map(restarts).collect(), asked);
+    }
+}

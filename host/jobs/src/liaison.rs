@@ -1,0 +1,27 @@
+//! What the `drain` and `sriov` jobs tell each other. A pool's status has one writer, and a trial
+//! must know when its node cannot be drained.
+
+use std::collections::BTreeMap;
+
+use nodeward_api::RolloutStatus;
+use tokio::sync::watch;
+
+use crate::sriov::planner::Drains;
+
+/// By pool. None until they are known.
+pub(crate) type Rollouts = Option<BTreeMap<String, RolloutStatus>>;
+
+#[derive(Clone)]
+pub struct Liaison {
+    pub(crate) drains: watch::Sender<Drains>,
+    pub(crate) rollouts: watch::Sender<Rollouts>,
+}
+
+impl Liaison {
+    pub fn new(has_sriov: bool) -> Self {
+        Self {
+            drains: Default::default(),
+            rollouts: watch::Sender::new((!has_sriov).then(BTreeMap::new)),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A new spec for a NodeState.
+
+use std::sync::Arc;
+
+use nodeward_api::NodeState;
+use nodeward_model::node::Uid;
+use nodeward_nodestate::Orders;
+use nodeward_runtime::patcher::Order;
+use nodeward_runtime::{ApiError, Client, Collection};
+use serde_json::json;
+
+use super::objects::StateObject;
+
+#[derive(Clone)]
+pub(super) struct Assign {
+    pub object: Arc<StateObject>,
+    pub orders: Orders,
+}
+
+impl PartialEq for Assign {
+    fn eq(&self, other: &Self) -> bool {
+        (self.object.generation, &self.orders) == (other.object.generation, &other.orders)
+    }
+}
+
+impl Order for Assign {
+    fn object(&self) -> &Uid {
+        &self.object.uid
+    }
+
+    /// The generation keeps it from landing after any other change, the drain job's included.
+    async fn send(&self, client: &Client) -> Result<(), ApiError> {
+        let (StateObject { uid, generation, state, .. }, orders) = (&*self.object, &self.orders);
+        let steps = json!([
+            {"op": "test", "path": "/metadata/uid", "value": uid.to_string()},
+            {"op": "test", "path": "/metadata/generation", "value": generation},
+            {"op": "add", "path": "/spec", "value": orders},
+        ]);
+        client.json_patch(&Collection::of::<NodeState>(), &state.name, None, &steps).await?;
+        tracing::info!(
+            node = &*state.name,
+            revision = orders.configuration.revision,
+            "gave a node its spec"
+        );
+        Ok(())
+    }
+}

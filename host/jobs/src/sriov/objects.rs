@@ -1,0 +1,130 @@
+//! NodeStates, SriovNetworkNodePolicies and their revisions.
+
+use std::sync::Arc;
+
+use nodeward_model::node::Uid;
+use nodeward_model::text::printable;
+use nodeward_nodestate::{Disruption, Need, Orders, Report};
+use nodeward_runtime::objects::{Meta, decode};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::planner::{NodeState, Policy, Revision};
+use crate::drain::planner::Demand;
+
+/// An agent's text is a node's, and a node may be compromised.
+const MAX_TEXT_BYTES: usize = 600;
+
+#[derive(Debug, PartialEq)]
+pub struct StateObject {
+    pub uid: Uid,
+    pub generation: i64,
+    pub resource_version: String,
+    pub state: Arc<NodeState>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct SriovPolicyObject {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// Or a reason and a message.
+    pub policy: Result<Policy, (&'static str, String)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct RevisionObject {
+    pub name: String,
+    pub uid: String,
+    pub number: i64,
+    /// None if it cannot be read.
+    pub revision: Option<Arc<Revision>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire<S, T> {
+    metadata: Meta,
+    spec: S,
+    status: T,
+}
+
+impl StateObject {
+    /// A spec that cannot be read is none, and so is written afresh. A need still holds its node.
+    pub fn decode(json: &str) -> Self {
+        let Wire { metadata, spec: orders, status: mut report } =
+            decode(json).unwrap_or_else(|bad| {
+                let (spec, status) = (&bad.raw["spec"], &bad.raw["status"]);
+                let need = status["need"]["token"].as_str().map(|token| Need {
+                    token: token.into(),
+                    scope: Disruption::Reboot,
+                    reason: format!("its NodeState cannot be read: {}", bad.cause),
+                    for_spec: false,
+                    since: Default::default(),
+                });
+                Wire {
+                    spec: Orders::deserialize(spec).unwrap_or_default(),
+                    status: Report::deserialize(status)
+                        .unwrap_or(Report { need, ..Report::default() }),
+                    metadata: bad.meta,
+                }
+            });
+        let Report { last_sync_error, warnings, need, .. } = &mut report;
+        warnings.truncate(8);
+        for text in warnings
+            .iter_mut()
+            .chain([last_sync_error])
+            .chain(need.as_mut().map(|it| &mut it.reason))
+        {
+            *text = printable(text, MAX_TEXT_BYTES);
+        }
+        Self {
+            uid: metadata.uid.as_str().into(),
+            generation: metadata.generation,
+            resource_version: metadata.resource_version,
+            state: NodeState { name: metadata.name.into(), orders, report }.into(),
+        }
+    }
+
+    pub fn demand(&self) -> Option<Demand> {
+        let NodeState { name, orders, report } = &*self.state;
+        let Need { token, scope, reason, for_spec, since } = report.need.as_ref()?;
+        Some(Demand {
+            token: printable(token, 64).into(),
+            node: name.clone(),
+            reason: reason.as_str().into(),
+            disruption: *scope,
+            vf_prefix: Some(report.resource_prefix.as_str().into()),
+            is_for_spec: *for_spec,
+            is_answered: orders.drained.as_ref().is_some_and(|drained| drained.token == *token),
+            is_agent_behind: report.observed_generation < self.generation,
+            since: since.as_second(),
+            ..Demand::default()
+        })
+    }
+}
+
+impl SriovPolicyObject {
+    pub fn decode(json: &str) -> Self {
+        let Wire::<Value, Value> { metadata: Meta { namespace, name, uid, .. }, spec, .. } =
+            decode(json).unwrap_or_else(|bad| Wire { metadata: bad.meta, ..Wire::default() });
+        let policy = Policy::read(&name, &spec)
+            .map_err(|(reason, why)| (reason, printable(&why, MAX_TEXT_BYTES)));
+        Self { namespace, name, uid, policy }
+    }
+}
+
+impl RevisionObject {
+    pub fn decode(json: &str) -> Self {
+        let object: Value = serde_json::from_str(json).unwrap_or_default();
+        let [name, uid] = ["name", "uid"]
+            .map(|field| object["metadata"][field].as_str().unwrap_or_default().to_owned());
+        let policies = Vec::deserialize(&object["data"]["policies"]).ok();
+        Self {
+            revision: policies.map(|policies| Revision { name: name.clone(), policies }.into()),
+            number: object["revision"].as_i64().unwrap_or(0),
+            name,
+            uid,
+        }
+    }
+}

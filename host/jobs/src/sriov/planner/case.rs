@@ -1,0 +1,223 @@
+//! What a rollout knows of one node.
+
+use std::sync::Arc;
+
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+use nodeward_nodestate::planner::{Host, PfPlan, PfRecord, Refusal, Step, plan};
+use nodeward_nodestate::{Configuration, Disruption, Orders, Report, SyncStatus};
+
+use super::render::Renderer;
+use super::{Rendering, UNCONFIGURED_TAINT, View};
+use crate::drain::planner::{Pool, RETRY};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeState {
+    pub name: Text,
+    pub orders: Orders,
+    pub report: Report,
+}
+
+/// What the agent would do about a configuration, going by its last report.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Forecast {
+    pub plans: Vec<PfPlan>,
+    pub refusals: Vec<Refusal>,
+}
+
+pub(super) struct Case<'a> {
+    pub node: &'a Arc<Node>,
+    pub state: &'a NodeState,
+    pub pool: Option<&'a Arc<Pool>>,
+    /// The target's.
+    pub wanted: Arc<Rendering>,
+    pub forecast: Forecast,
+    pub holds_slot: bool,
+    is_unfit: bool,
+    is_unchecked: bool,
+}
+
+impl Forecast {
+    pub(super) fn new(
+        NodeState { orders, report, .. }: &NodeState,
+        wanted: &Configuration,
+    ) -> Self {
+        let records = report.interfaces.iter().filter(|pf| pf.owned).map(|pf| {
+            let spec =
+                orders.configuration.interfaces.iter().find(|it| it.pci_address == pf.pci_address);
+            let record = PfRecord {
+                card: PfRecord::card_of(pf),
+                is_external: pf.externally_managed,
+                boot_id: report.boot_id.clone(),
+                offered: spec.map(|spec| spec.vf_groups.clone()).unwrap_or_default(),
+                ..PfRecord::default()
+            };
+            (pf.pci_address.clone(), record)
+        });
+        let host = Host {
+            facts: &report.host,
+            boot_id: &report.boot_id,
+            pfs: &report.interfaces,
+            records: &records.collect(),
+        };
+        let mut forecast = Self::default();
+        for planned in plan(host, &wanted.interfaces) {
+            match planned {
+                Ok(plan) => forecast.plans.push(plan),
+                Err(refusal) if refusal.policies.is_empty() => {}
+                Err(refusal) => forecast.refusals.push(refusal),
+            }
+        }
+        forecast
+    }
+
+    pub fn disruption(&self) -> Disruption {
+        self.plans.iter().map(|plan| plan.disruption).max().unwrap_or(Disruption::None)
+    }
+
+    pub(super) fn touches_hardware(&self) -> bool {
+        let mut steps = self.plans.iter().flat_map(|plan| &plan.steps);
+        self.disruption() > Disruption::None || steps.any(Step::touches_hardware)
+    }
+}
+
+impl<'a> Case<'a> {
+    /// None until its agent has reported.
+    pub fn new(view: &'a View, node: &'a Arc<Node>, target: &mut Renderer<'a>) -> Option<Self> {
+        let state = view.states.get(&node.name).filter(|state| !state.report.boot_id.is_empty())?;
+        let mut case = Self {
+            node,
+            state,
+            pool: Pool::of(node, &view.pools),
+            wanted: target.render(node, &state.report.interfaces),
+            forecast: Forecast::default(),
+            holds_slot: view.drains.holders.contains(&node.name),
+            is_unfit: view.drains.unfit.contains(&node.name),
+            is_unchecked: view.drains.unchecked.contains(&node.name),
+        };
+        if !(case.has_wanted() && case.has_applied()) {
+            case.forecast = Forecast::new(state, &case.wanted.configuration);
+        }
+        Some(case)
+    }
+
+    pub fn given(&self) -> &Configuration {
+        &self.state.orders.configuration
+    }
+
+    /// It has never been given a revision.
+    pub fn is_new(&self) -> bool {
+        self.given().revision.is_empty()
+    }
+
+    fn has_our_vfs(&self) -> bool {
+        self.state.report.interfaces.iter().any(|pf| pf.owned)
+    }
+
+    /// It has been configured, but its NodeState was deleted and no longer says how.
+    pub fn has_lost_spec(&self) -> bool {
+        self.is_new() && self.has_our_vfs()
+    }
+
+    /// It has joined, and is yet to finish its first configuration.
+    pub fn is_starting(&self) -> bool {
+        self.state.report.applied_digest.is_empty()
+            && self.sync() != Some(SyncStatus::Failed)
+            && (self.has_wanted() || !self.has_our_vfs())
+    }
+
+    /// It is Ready, and has its network and the daemons that it had before its drain.
+    pub fn works(&self) -> bool {
+        self.node.is_working() && !self.is_unfit
+    }
+
+    /// It has the target, has nothing left to do for it, and works.
+    pub fn is_proof(&self) -> bool {
+        let has_ended =
+            self.sync() == Some(SyncStatus::Succeeded) && self.state.report.need.is_none();
+        self.has_wanted() && has_ended && self.works() && !self.is_unchecked
+    }
+
+    /// Its agent has said nothing of its spec, and the spec cannot be the reason: either the node
+    /// still works, or the change would have had to wait for a drain.
+    pub fn is_silent(&self) -> bool {
+        self.state.report.digest != self.given().digest
+            && !self.holds_slot
+            && (self.works() || !self.needs_no_slot())
+    }
+
+    pub fn needs_no_slot(&self) -> bool {
+        self.forecast.disruption() == Disruption::None || self.is_unconfigured()
+    }
+
+    /// Its pool is paused, so it gets no new spec. A node that joins is still configured.
+    pub fn is_paused(&self) -> bool {
+        self.pool.is_some_and(|pool| pool.is_paused) && !self.is_starting()
+    }
+
+    /// Its spec is what the target asks for, whichever revision it names.
+    pub fn has_wanted(&self) -> bool {
+        !self.is_new() && self.given().interfaces == self.wanted.configuration.interfaces
+    }
+
+    /// Its spec has succeeded at some time.
+    pub fn has_applied(&self) -> bool {
+        !self.is_new() && self.state.report.applied_digest == self.given().digest
+    }
+
+    /// Whether its agent speaks of the spec as it is now.
+    pub fn has_reported(&self) -> bool {
+        let NodeState { orders, report, .. } = self.state;
+        report.digest == orders.configuration.digest && report.retry == self.retry()
+    }
+
+    pub fn sync(&self) -> Option<SyncStatus> {
+        self.state.report.sync_status.filter(|_| self.has_reported())
+    }
+
+    pub fn retry(&self) -> &str {
+        self.node.annotations.get(RETRY).unwrap_or(&self.state.orders.retry)
+    }
+
+    /// It has asked for a drain, and has not had one.
+    pub fn awaits_drain(&self) -> bool {
+        let NodeState { orders, report, .. } = self.state;
+        let is_unanswered =
+            |token: &String| orders.drained.as_ref().is_none_or(|it| it.token != *token);
+        self.sync() == Some(SyncStatus::InProgress)
+            && report.need.as_ref().is_some_and(|need| is_unanswered(&need.token))
+    }
+
+    /// Its spec could still be taken back.
+    pub fn has_not_begun(&self) -> bool {
+        self.awaits_drain() && !self.holds_slot && !self.has_applied()
+    }
+
+    /// Whether the target would do something to it that it has not been through.
+    pub fn is_changed(&self) -> bool {
+        let is_other = self.state.report.applied_digest != self.wanted.configuration.digest;
+        match () {
+            () if self.has_wanted() && self.has_applied() => false,
+            () if self.forecast.touches_hardware() || !self.forecast.refusals.is_empty() => true,
+            // With nothing applied, what matches is being adopted.
+            () => is_other && !self.state.report.applied_digest.is_empty(),
+        }
+    }
+
+    /// Why the target failed here. A spec that fails after it has succeeded says nothing about the target.
+    pub fn failure(&self) -> Option<String> {
+        let has_failed =
+            self.has_wanted() && !self.has_applied() && self.sync() == Some(SyncStatus::Failed);
+        has_failed.then(|| {
+            format!("node {} failed: {}", self.node.name, self.state.report.last_sync_error)
+        })
+    }
+
+    pub fn is_unconfigured(&self) -> bool {
+        self.node.has_taint(UNCONFIGURED_TAINT)
+    }
+
+    pub fn pool_name(&self) -> &str {
+        self.pool.map_or("", |pool| &pool.name)
+    }
+}

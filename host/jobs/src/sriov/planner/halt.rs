@@ -1,0 +1,95 @@
+//! Halts: the failures that stop a set of policies from going to further nodes.
+//!
+//! A halt is stored, because its evidence may go: an autoscaler deletes a broken node, and the next
+//! node would then break in the same way. It ends only when the node that failed has the
+//! configuration and works, or when someone runs `nodeward retry`. A mended policy is another set.
+
+use jiff::Timestamp;
+use nodeward_nodestate::planner::is_later_retry;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use super::case::Case;
+use crate::drain::planner::RETRY;
+
+/// These two bound the size of the ledger. The oldest halts are forgotten first.
+const MAX_HALTS: usize = 200;
+const MAX_HALTS_OF_A_SET: usize = 10;
+
+/// One node's failure with one set of policies.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Halt {
+    pub set: String,
+    pub node: String,
+    pub uid: String,
+    pub why: String,
+    /// The time of the last `nodeward retry` on any node when the halt began. A later one ends it.
+    pub last_retry: String,
+}
+
+/// Every halt in force, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub(super) struct Halts(Vec<Halt>);
+
+impl Halt {
+    /// The halt for a failure of this node with the target.
+    pub fn new(case: &Case, why: String) -> Self {
+        Self {
+            set: case.wanted.set.clone(),
+            node: case.node.name.to_string(),
+            uid: case.node.uid.to_string(),
+            why,
+            last_retry: String::new(),
+        }
+    }
+}
+
+impl Halts {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The cause of each.
+    pub fn causes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|halt| &*halt.why)
+    }
+
+    /// Why the set is halted, if it is.
+    pub fn of(&self, set: &str) -> Option<&String> {
+        self.0.iter().find(|halt| halt.set == set).map(|halt| &halt.why)
+    }
+
+    /// A node's failure that is known already only has its words brought up to date.
+    pub fn add(&mut self, halt: Halt, view: &View) {
+        if let Some(known) = self.0.iter_mut().find(|it| it.set == halt.set && it.uid == halt.uid) {
+            known.why = halt.why;
+        } else if self.0.iter().filter(|it| it.set == halt.set).count() < MAX_HALTS_OF_A_SET {
+            let asked = view.nodes.iter().filter_map(|node| node.annotations.get(RETRY));
+            let retries = asked.chain(view.states.values().map(|state| &*state.orders.retry));
+            let last = retries.filter_map(|retry| retry.parse::<Timestamp>().ok()).max();
+            self.0.push(Halt { last_retry: last.unwrap_or_default().to_string(), ..halt });
+            self.0.drain(..self.0.len().saturating_sub(MAX_HALTS));
+        }
+    }
+
+    /// Ends the halts of a set that are mended or retried. `cases` are the nodes that are to have
+    /// the set. Returns the one on which `retry` was run, if that ended a halt.
+    pub fn lift<'a>(&mut self, set: &str, cases: &[&'a Case<'a>]) -> Option<&'a Case<'a>> {
+        let mut retried = None;
+        self.0.retain(|halt| {
+            if halt.set != set {
+                return true;
+            }
+            let asked = cases.iter().find(|case| is_later_retry(case.retry(), &halt.last_retry));
+            retried = retried.or(asked.copied());
+            let is_mended = |case: &&Case| {
+                *case.node.name == *halt.node
+                    && case.is_proof()
+                    && case.node.uid.to_string() == halt.uid
+            };
+            asked.is_none() && !cases.iter().any(is_mended)
+        });
+        retried
+    }
+}

@@ -1,0 +1,29 @@
+//! SR-IOV: from policies to each node's configuration, from that to steps, and who changes when.
+//!
+//! ```text
+//! policies ─► revision ─► render ─► rollout ─► NodeState ─► course ─► plan ─► steps
+//!             └───────── the controller ─────┘              └──── the agent ─────┘
+//! ```
+
+mod case;
+mod halt;
+mod ledger;
+mod pass;
+mod pauses;
+mod policy;
+mod removals;
+mod render;
+mod rollout;
+mod silence;
+mod trial;
+
+pub use case::{Forecast, NodeState};
+pub use ledger::Ledger;
+pub use policy::{Policy, Revision};
+pub use removals::{JOB, POLICY_KIND, ResourceHold};
+pub use render::{Remark, Rendering, render};
+pub use rollout::{
+    Drains, NewNodes, Outcome, PoolRollout, Rollout, Stage, UNCONFIGURED_TAINT, View, rollout,
+};
+pub use silence::Silences;
+pub use trial::Trial;

@@ -1,0 +1,179 @@
+//! A SriovNetworkNodePolicy that has been checked, and a revision of them all.
+
+use std::collections::BTreeMap;
+
+use nodeward_model::node::Node;
+use nodeward_nodestate::planner::digest;
+use nodeward_nodestate::{DeviceType, Pf, VfGroup, VfRange};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// As upstream's webhook sets it.
+const WEAKEST: u32 = 99;
+
+/// It is stored so, in a ControllerRevision. Revisions and proofs are named by a digest of this
+/// form, so a new field must be left out while it has its default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Policy {
+    pub name: String,
+    pub(super) resource_name: String,
+    pub(super) node_selector: BTreeMap<String, String>,
+    nic_selector: NicSelector,
+    pub(super) num_vfs: u32,
+    priority: Option<u32>,
+    pub(super) mtu: Option<u32>,
+    device_type: DeviceType,
+    is_rdma: bool,
+    need_vhost_net: bool,
+    pub(super) exclude_topology: bool,
+    pub(super) externally_managed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NicSelector {
+    vendor: String,
+    #[serde(rename = "deviceID")]
+    device_id: String,
+    root_devices: Vec<String>,
+    pf_names: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    /// It follows from the policies.
+    pub name: String,
+    /// Weakest first.
+    pub policies: Vec<Policy>,
+}
+
+impl Revision {
+    pub fn new(mut policies: Vec<Policy>) -> Self {
+        policies.sort_by(|a, b| b.priority().cmp(&a.priority()).then(a.name.cmp(&b.name)));
+        Self { name: format!("sriov-{}", digest(&policies)), policies }
+    }
+}
+
+impl Policy {
+    /// Upstream's operator makes one of this name, and ignores it.
+    pub const IGNORED: &str = "default";
+
+    /// The error is a reason for an Event, and a message.
+    pub fn read(name: &str, spec: &Value) -> Result<Self, (&'static str, String)> {
+        if let Some(what) = unsupported(spec) {
+            return Err(("Unsupported", format!("nodeward does not support {what}")));
+        }
+        let read = || {
+            for (field, max) in
+                [("numVfs", u16::MAX.into()), ("priority", WEAKEST), ("mtu", 1 << 20)]
+            {
+                let is_within = |value: &Value| value.as_u64().is_some_and(|it| it <= max.into());
+                if spec.get(field).is_some_and(|value| !is_within(value)) {
+                    return Err(format!("{field} is {}, not a number up to {max}", spec[field]));
+                }
+            }
+            let policy = Self::deserialize(spec).map_err(|error| error.to_string())?;
+            policy.check().map(|()| Self {
+                name: name.into(),
+                priority: Some(policy.priority()),
+                ..policy
+            })
+        };
+        read().map_err(|why| ("Invalid", why))
+    }
+
+    /// What upstream's webhook checks without looking at a node.
+    fn check(&self) -> Result<(), String> {
+        let (name, is_plain) = (&self.resource_name, |c: char| c.is_ascii_alphanumeric());
+        let is_name = name.len() <= 63
+            && name.starts_with(is_plain)
+            && name.ends_with(is_plain)
+            && name.chars().all(|c| is_plain(c) || "-_".contains(c));
+        if !is_name {
+            return Err(format!(
+                "resourceName {name:?} must be at most 63 letters and digits, with - or _ between them"
+            ));
+        }
+        for entry in &self.nic_selector.pf_names {
+            match split(entry).map_err(|why| format!("pfNames entry {entry:?}: {why}"))? {
+                (_, Some(range)) if range.last >= self.num_vfs => {
+                    return Err(format!(
+                        "pfNames entry {entry:?} goes past numVfs, which is {}",
+                        self.num_vfs
+                    ));
+                }
+                _ => {}
+            }
+        }
+        let fault = match self {
+            _ if self.nic_selector == NicSelector::default() => {
+                "nicSelector is empty, and so matches no NIC"
+            }
+            Self { num_vfs: 0, .. } => "numVfs is 0; to remove the VFs, delete the policy",
+            Self { mtu: Some(..68), .. } => "mtu is below 68, the least that IP allows",
+            Self { device_type: DeviceType::VfioPci, is_rdma: true, .. } => {
+                "isRdma needs deviceType netdevice"
+            }
+            _ => return Ok(()),
+        };
+        Err(fault.into())
+    }
+
+    pub(super) fn priority(&self) -> u32 {
+        self.priority.unwrap_or(WEAKEST)
+    }
+
+    pub(super) fn selects(&self, node: &Node) -> bool {
+        self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
+    }
+
+    /// None if it does not select the PF.
+    pub(super) fn range_on(&self, pf: &Pf) -> Option<VfRange> {
+        let NicSelector { vendor, device_id, root_devices, pf_names } = &self.nic_selector;
+        let allows = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
+        let is_named = |name: &str| pf.name == name || pf.alt_names.iter().any(|alt| alt == name);
+        let named =
+            pf_names.iter().filter_map(|entry| split(entry).ok()).find(|(name, _)| is_named(name));
+        let is_selected = allows(vendor, &pf.vendor)
+            && allows(device_id, &pf.device_id)
+            && (root_devices.is_empty() || root_devices.contains(&pf.pci_address))
+            && (pf_names.is_empty() || named.is_some());
+        let all = VfRange { first: 0, last: self.num_vfs.checked_sub(1)? };
+        is_selected.then(|| named.and_then(|(_, range)| range).unwrap_or(all))
+    }
+
+    pub(super) fn group(&self, vf_range: VfRange) -> VfGroup {
+        VfGroup {
+            resource_name: self.resource_name.clone(),
+            policy_name: self.name.clone(),
+            vf_range,
+            device_type: self.device_type,
+            mtu: self.mtu,
+            is_rdma: self.is_rdma,
+            need_vhost_net: self.need_vhost_net,
+            exclude_topology: self.exclude_topology,
+        }
+    }
+}
+
+fn split(entry: &str) -> Result<(&str, Option<VfRange>), String> {
+    match entry.split_once('#') {
+        Some((name, range)) => Ok((name, Some(range.to_owned().try_into()?))),
+        None => Ok((entry, None)),
+    }
+}
+
+fn unsupported(spec: &Value) -> Option<String> {
+    let text = |pointer| spec.pointer(pointer).and_then(Value::as_str).filter(|it| !it.is_empty());
+    let other_than =
+        |pointer, usual| text(pointer).filter(|it: &&str| !it.eq_ignore_ascii_case(usual));
+    let found = [
+        other_than("/eSwitchMode", "legacy").map(|mode| format!("eSwitchMode {mode}")),
+        other_than("/linkType", "eth").map(|kind| format!("InfiniBand (linkType {kind})")),
+        text("/vdpaType").map(|_| "vDPA (vdpaType)".into()),
+        text("/nicSelector/netFilter").map(|_| "netFilter".into()),
+        spec["bridge"].as_object().filter(|it| !it.is_empty()).map(|_| "bridges".into()),
+    ];
+    found.into_iter().flatten().reduce(|all, next| format!("{all} or {next}"))
+}

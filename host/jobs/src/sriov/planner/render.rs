@@ -1,0 +1,206 @@
+//! One node's configuration: a revision's policies, merged for each of its PFs as upstream does.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use nodeward_model::fast::HashMap;
+use nodeward_model::node::Node;
+use nodeward_nodestate::planner::digest;
+use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup, VfRange};
+
+use super::{Policy, Revision};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rendering {
+    pub configuration: Configuration,
+    /// Names the policies that apply, whichever nodes they select. Proof is by this.
+    pub set: String,
+    /// Their names.
+    pub policies: Vec<String>,
+    pub remarks: Vec<Remark>,
+}
+
+/// Something that a policy's author should hear.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    pub policy: String,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// A policy that selects a PF. Within one revision, a node's claims are all that its rendering
+/// depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Claim<'a> {
+    /// Its place in the node's report.
+    pf: usize,
+    pci_address: &'a str,
+    pf_name: &'a str,
+    /// Its place in the revision.
+    policy: usize,
+    range: VfRange,
+}
+
+/// Renders one revision for many nodes. Those with the same claims share the result.
+pub(super) struct Renderer<'a> {
+    revision: &'a Revision,
+    done: HashMap<Vec<Claim<'a>>, Arc<Rendering>>,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new(revision: &'a Revision) -> Self {
+        Self { revision, done: HashMap::default() }
+    }
+
+    pub fn render(&mut self, node: &Node, pfs: &'a [Pf]) -> Arc<Rendering> {
+        let entry = self.done.entry(claims(self.revision, node, pfs));
+        entry.or_insert_with_key(|claims| resolve(self.revision, claims).into()).clone()
+    }
+}
+
+pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
+    resolve(revision, &claims(revision, node, pfs))
+}
+
+/// By PF, and then weakest first.
+fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
+    let policies = revision.policies.iter().enumerate();
+    let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
+    let on = |(pf, nic): (usize, &'a Pf)| {
+        policies.iter().filter_map(move |&(place, policy)| {
+            let range = policy.range_on(nic)?;
+            let (pci_address, pf_name) = (&nic.pci_address, &nic.name);
+            Some(Claim { pf, pci_address, pf_name, policy: place, range })
+        })
+    };
+    pfs.iter().enumerate().flat_map(on).collect()
+}
+
+fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
+    let places: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
+    let policies: Vec<_> = places.into_iter().map(|place| &revision.policies[place]).collect();
+    let mut remarks = Vec::new();
+    let by_pf = claims.chunk_by(|a, b| a.pf == b.pf);
+    let interfaces: Vec<_> =
+        by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
+    for (place, weak) in policies.iter().enumerate() {
+        let clashes = |it: &&&Policy| {
+            it.resource_name == weak.resource_name && it.exclude_topology != weak.exclude_topology
+        };
+        remarks.extend(policies[place..].iter().rfind(clashes).map(|strong| Remark {
+            policy: weak.name.clone(),
+            reason: "Conflict",
+            message: format!(
+                "policy {} has the same resourceName and another excludeTopology",
+                strong.name
+            ),
+        }));
+    }
+
+    let anywhere = |policy: &&Policy| {
+        let mut policy = Policy::clone(policy);
+        policy.node_selector.clear();
+        policy
+    };
+    Rendering {
+        set: digest(&policies.iter().map(anywhere).collect::<Vec<_>>()),
+        policies: policies.iter().map(|policy| policy.name.clone()).collect(),
+        configuration: Configuration {
+            revision: revision.name.clone(),
+            digest: digest(&interfaces),
+            interfaces,
+        },
+        remarks,
+    }
+}
+
+/// The claims on one PF come weakest first, and a later one wins.
+fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Option<PfSpec> {
+    let mut merged: Option<(PfSpec, u32)> = None;
+    for &Claim { pci_address, pf_name, policy, range, .. } in claims {
+        let policy = &revision.policies[policy];
+        let group = policy.group(range);
+        let mut spec = PfSpec {
+            pci_address: pci_address.into(),
+            name: pf_name.into(),
+            num_vfs: policy.num_vfs,
+            mtu: policy.mtu,
+            externally_managed: policy.externally_managed,
+            vf_groups: vec![group.clone()],
+        };
+        if let Some((earlier, priority)) = merged {
+            for weaker in earlier.vf_groups {
+                let mut remark = |reason, what: String| {
+                    let message = format!("on {pf_name}, policy {} {what}", policy.name);
+                    remarks.push(Remark { policy: weaker.policy_name.clone(), reason, message });
+                };
+                if let Some(why) = displaces(&group, &weaker) {
+                    remark("Overridden", format!("wins, since {why}"));
+                    continue;
+                }
+                if earlier.externally_managed != policy.externally_managed {
+                    remark("Conflict", "has another externallyManaged, which wins".into());
+                }
+                spec.vf_groups.push(weaker);
+            }
+            if spec.vf_groups.len() > 1 || priority == policy.priority() {
+                (spec.num_vfs, spec.mtu) =
+                    (spec.num_vfs.max(earlier.num_vfs), spec.mtu.max(earlier.mtu));
+            }
+        }
+        merged = Some((spec, policy.priority()));
+    }
+    merged.map(|(spec, _)| spec)
+}
+
+fn displaces(strong: &VfGroup, weak: &VfGroup) -> Option<String> {
+    if strong.vf_range.overlaps(weak.vf_range) {
+        Some(format!("its VFs {} overlap {}", strong.vf_range, weak.vf_range))
+    } else {
+        (strong.resource_name == weak.resource_name).then(|| "it has the same resourceName".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn nodes_share_a_rendering_only_if_it_is_the_same() {
+        let policy = |name, tier, pf_names| {
+            let spec = json!({
+                "resourceName": name, "numVfs": 4,
+                "nodeSelector": {"tier": tier}, "nicSelector": {"pfNames": pf_names},
+            });
+            Policy::read(name, &spec).unwrap()
+        };
+        let revision = Revision::new(vec![
+            policy("a", "gold", ["up#0-1", "down#2-3"]),
+            policy("b", "tin", ["up#0-1", "down#2-3"]),
+        ]);
+        let machine = |tier, address: &str, name: &str, alt_name: &str| {
+            let node = Node { labels: [("tier", tier)].into_iter().collect(), ..Node::default() };
+            let (pci_address, name, alt_names) =
+                (address.into(), name.into(), vec![alt_name.into()]);
+            (node, [Pf { pci_address, name, alt_names, ..Pf::default() }])
+        };
+        let machines = [
+            machine("gold", "0000:01:00.0", "up", "enx01"),
+            machine("gold", "0000:01:00.0", "up", "enx02"),
+            machine("tin", "0000:01:00.0", "up", "enx03"),
+            machine("gold", "0000:02:00.0", "up", "enx04"),
+            machine("gold", "0000:01:00.0", "eth0", "up"),
+            machine("gold", "0000:01:00.0", "eth0", "down"),
+        ];
+
+        let mut renderer = Renderer::new(&revision);
+        let shared = machines.each_ref().map(|(node, pfs)| renderer.render(node, pfs));
+        for ((node, pfs), shared) in machines.iter().zip(&shared) {
+            assert_eq!(**shared, render(&revision, node, pfs));
+        }
+        assert!(Arc::ptr_eq(&shared[0], &shared[1]));
+        assert_eq!(renderer.done.len(), 5);
+    }
+}

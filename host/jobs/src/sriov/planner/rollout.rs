@@ -1,0 +1,160 @@
+//! Which configuration each node is given now.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::brake::{Approvals, Brake};
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+use nodeward_nodestate::Orders;
+
+use super::case::Case;
+use super::pass::Pass;
+use super::render::Renderer;
+use super::{Forecast, Ledger, NodeState, Rendering, ResourceHold, Revision};
+use crate::drain::planner::Pool;
+
+/// A node that joins with it keeps it until it has been configured.
+pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
+
+/// The cluster, from complete lists.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// Both by name.
+    pub nodes: Vec<Arc<Node>>,
+    pub pools: Vec<Arc<Pool>>,
+    pub states: BTreeMap<Text, Arc<NodeState>>,
+    pub target: Arc<Revision>,
+    pub revisions: BTreeMap<String, Arc<Revision>>,
+    /// Policies that are refused, and that the target has no earlier version of.
+    pub lost: BTreeSet<String>,
+    /// The nodes that may be written to.
+    pub selector: LabelSelector,
+    pub drains: Drains,
+    pub approvals: Approvals,
+}
+
+/// What the drain job knows, by the nodes' names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Drains {
+    pub holders: BTreeSet<Text>,
+    /// They wait for something other than their turn.
+    pub blocked: BTreeSet<Text>,
+    /// They hold slots, and something that worked on them before does not now, such as a CNI's pod.
+    pub unfit: BTreeSet<Text>,
+    /// They hold slots for their agents, so it has not been checked yet whether they work again.
+    pub unchecked: BTreeSet<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NewNodes {
+    #[default]
+    WhenProven,
+    Target,
+    Current,
+}
+
+/// Nothing in it may be done until `ledger` and the brake are stored.
+#[derive(Debug, Default)]
+pub struct Rollout {
+    pub ledger: Ledger,
+    /// For each node whose agent has reported, by name.
+    pub nodes: Vec<Outcome>,
+    pub pools: BTreeMap<String, PoolRollout>,
+    pub holds: Vec<ResourceHold>,
+    pub again_at: Option<UnixTime>,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub node: Arc<Node>,
+    pub wanted: Arc<Rendering>,
+    pub forecast: Forecast,
+    pub stage: Stage,
+    /// The target would do something to it that it has not been through.
+    pub is_changed: bool,
+    /// Its new spec, if that is to change.
+    pub orders: Option<Orders>,
+    pub loses_taint: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Updated,
+    Updating,
+    /// It is the one that tries the target.
+    Trying,
+    /// Each of these says why.
+    Waiting(String),
+    /// It would lose VFs, and the brake holds that.
+    Held(String),
+    Halted(String),
+    Refused(String),
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PoolRollout {
+    pub current: String,
+    /// Places in the rollout's nodes.
+    pub members: Vec<usize>,
+}
+
+pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -> Rollout {
+    let readable = view.nodes.iter().filter(|node| node.unreadable.is_none());
+    let mut target = Renderer::new(&view.target);
+    let cases: Vec<_> = readable.filter_map(|node| Case::new(view, node, &mut target)).collect();
+    let ledger = Ledger { target: view.target.name.clone(), ..ledger.clone() };
+    let mut pass = Pass {
+        view,
+        ledger,
+        held: BTreeMap::new(),
+        settling: BTreeMap::new(),
+        again_at: None,
+        now,
+    };
+    let selected: Vec<_> =
+        cases.iter().filter(|case| view.selector.matches(&case.node.labels)).collect();
+    pass.follow_down_nodes(&selected);
+    pass.advance_pools(&selected);
+    let holds = pass.brake_removals(&selected, brake);
+    pass.follow_pauses(&selected);
+    pass.hold_trials(&selected);
+
+    let mut pools: BTreeMap<_, PoolRollout> = BTreeMap::new();
+    for (place, case) in cases.iter().enumerate() {
+        let pool = pools.entry(case.pool_name().to_owned()).or_default();
+        pool.current = pass.ledger.current.get(case.pool_name()).cloned().unwrap_or_default();
+        pool.members.push(place);
+    }
+    let nodes = cases.into_iter().map(|case| pass.outcome(case)).collect();
+    Rollout { nodes, pools, holds, ledger: pass.ledger, again_at: pass.again_at }
+}
+
+impl Stage {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Updated => "Updated",
+            Self::Updating => "Updating",
+            Self::Trying => "Trying",
+            Self::Waiting(_) => "Waiting",
+            Self::Held(_) => "Held",
+            Self::Halted(_) => "Halted",
+            Self::Refused(_) => "Refused",
+            Self::Failed(_) => "Failed",
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Updated | Self::Updating | Self::Trying => "",
+            Self::Waiting(why)
+            | Self::Held(why)
+            | Self::Halted(why)
+            | Self::Refused(why)
+            | Self::Failed(why) => why,
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A rollout in the words of statuses and Events.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nodeward_api::{
+    HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy,
+    SriovStatus,
+};
+use nodeward_model::text::printable;
+use nodeward_runtime::brake::{self, hold_status};
+use nodeward_runtime::notices::{about_node, sum_up};
+use nodeward_runtime::{Notice, ObjectRef, Report};
+
+use super::objects::SriovPolicyObject;
+use super::planner::{Outcome, Remark, Rollout, Stage, View};
+use super::{Config, Objects};
+
+const MAX_PROBLEMS: usize = 20;
+
+/// Each is an Event.
+pub(super) const MAX_NODES: usize = 100;
+const MAX_REMARKS_EACH: usize = 5;
+
+pub struct Summary {
+    pub counts: RolloutCounts,
+    pub pools: BTreeMap<String, RolloutStatus>,
+    pub holds: Vec<HoldStatus>,
+    /// What keeps some node from its configuration.
+    pub faults: Vec<Notice>,
+    pub remarks: Vec<Notice>,
+}
+
+impl Summary {
+    pub fn new(config: &Config, objects: &Objects, view: &View, rollout: &Rollout) -> Self {
+        let pools = rollout.pools.iter().map(|(name, pool)| {
+            let members: Vec<_> = pool.members.iter().map(|place| &rollout.nodes[*place]).collect();
+            let (phase, message) = phase(config.mode, &members);
+            let (current, target) = (pool.current.clone(), view.target.name.clone());
+            (
+                name.clone(),
+                RolloutStatus {
+                    current,
+                    target,
+                    phase: phase.into(),
+                    message,
+                    nodes: count(config.mode, members),
+                },
+            )
+        });
+        let mut summary = Self {
+            counts: count(config.mode, &rollout.nodes),
+            pools: pools.collect(),
+            holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
+            faults: Vec::new(),
+            remarks: Vec::new(),
+        };
+        objects.written_policies().for_each(|object| summary.add_policy(object, view, rollout));
+        summary.add_nodes(config, view, rollout);
+        summary
+    }
+
+    fn add_policy(
+        &mut self,
+        SriovPolicyObject { namespace, name, uid, policy }: &SriovPolicyObject,
+        view: &View,
+        rollout: &Rollout,
+    ) {
+        let about = |reason: &'static str, message: String| Notice {
+            object: ObjectRef::new::<SriovNetworkNodePolicy>(Some(namespace), name, uid),
+            reason: reason.into(),
+            message: printable(&message, 900),
+        };
+        let nodes: Vec<_> =
+            rollout.nodes.iter().filter(|it| it.wanted.policies.contains(name)).collect();
+        match policy {
+            Err((reason, why)) if view.lost.contains(name) => {
+                self.faults.push(about(reason, format!("it is refused whole: {why}")))
+            }
+            Err((reason, why)) => self.faults.push(about(
+                reason,
+                format!("it is refused, and its last valid version stays: {why}"),
+            )),
+            Ok(_) if nodes.is_empty() => self.remarks.push(about(
+                "MatchesNothing",
+                "it selects no NIC of any node that has an agent".into(),
+            )),
+            Ok(_) => {}
+        }
+
+        // A cause that many nodes share is told of the first.
+        let (mut told, mut refused) = (BTreeSet::new(), BTreeSet::new());
+        for Outcome { node, wanted, forecast, stage, .. } in &nodes {
+            for Remark { reason, message, .. } in
+                wanted.remarks.iter().filter(|it| it.policy == *name)
+            {
+                if told.len() < MAX_REMARKS_EACH && told.insert(message) {
+                    self.remarks.push(about(reason, format!("node {}: {message}", node.name)));
+                }
+            }
+            for refusal in forecast.refusals.iter().filter(|it| it.policies.contains(name)) {
+                if matches!(stage, Stage::Refused(_))
+                    && refused.len() < MAX_REMARKS_EACH
+                    && refused.insert(&refusal.cause)
+                {
+                    self.faults.push(about(
+                        "Refused",
+                        format!(
+                            "node {}, {refusal}. Nothing changes there until this is mended",
+                            node.name
+                        ),
+                    ));
+                }
+            }
+        }
+        let halt = nodes.iter().find_map(|it| match &it.stage {
+            Stage::Halted(why) => Some(why),
+            _ => rollout.ledger.trials.get(&it.wanted.set)?.failure.as_ref(),
+        });
+        let advice =
+            "Revert or mend the policy, or run `nodeward retry` on any node that it selects";
+        self.faults.extend(halt.map(|why| about("RolloutHalted", format!("{why}. {advice}"))));
+    }
+
+    fn add_nodes(&mut self, config: &Config, view: &View, rollout: &Rollout) {
+        let (mut faults, mut remarks) = (Vec::new(), Vec::new());
+        for Outcome { node, stage, .. } in &rollout.nodes {
+            let about =
+                |reason, message: &str| about_node(&node.name, &node.uid, reason, message.into());
+            let report = &view.states[&node.name].report;
+            if let Stage::Failed(why) = stage {
+                faults.push(about("SriovFailed", why));
+            }
+            let need = report.need.as_ref().filter(|_| !config.has_drains);
+            faults.extend(need.map(|need| {
+                about(
+                    "DrainsNotEnforced",
+                    &format!("it needs a drain for {}; pass --enforce=drain", need.reason),
+                )
+            }));
+            remarks.extend(report.warnings.iter().map(|warning| about("AgentWarning", warning)));
+        }
+        self.faults.extend(faults.into_iter().take(MAX_NODES));
+        self.remarks.extend(remarks.into_iter().take(MAX_NODES));
+    }
+
+    /// A rollout that is going on is not Progressing: it may last for days, and all is well meanwhile.
+    pub(super) fn into_report(
+        self,
+        config: &Config,
+        objects: &Objects,
+        view: &View,
+    ) -> (Report, Vec<Notice>) {
+        let Self { counts, holds, faults, remarks, .. } = self;
+        let degraded =
+            brake::finding(&holds).or(sum_up(&faults)).filter(|_| config.mode == Mode::Enforce);
+        let notices = [faults, remarks].concat();
+        let status = SriovStatus {
+            mode: config.mode,
+            namespace: config.policy_namespace.clone(),
+            node_selector: config.node_selector.0.clone(),
+            policy_count: objects.written_policies().count() as i64,
+            target: view.target.name.clone(),
+            nodes: counts,
+            holds: holds.into_iter().take(MAX_PROBLEMS).collect(),
+            problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
+            problem_count: notices.len() as i64,
+        };
+        (Report { degraded, ..Report::healthy(Section::Sriov(status.into())) }, notices)
+    }
+}
+
+fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> RolloutCounts {
+    let mut counts = RolloutCounts::default();
+    for Outcome { stage, is_changed, .. } in nodes {
+        counts.total += 1;
+        *match stage {
+            Stage::Refused(_) | Stage::Failed(_) => &mut counts.failed,
+            _ if mode == Mode::Observe && *is_changed => &mut counts.waiting,
+            _ if mode == Mode::Observe => &mut counts.updated,
+            Stage::Updated => &mut counts.updated,
+            Stage::Updating | Stage::Trying => &mut counts.updating,
+            Stage::Waiting(_) | Stage::Held(_) | Stage::Halted(_) => &mut counts.waiting,
+        } += 1;
+    }
+    counts
+}
+
+fn phase(mode: Mode, members: &[&Outcome]) -> (&'static str, String) {
+    let each = members.iter().map(|Outcome { node, stage, .. }| match stage {
+        _ if mode == Mode::Observe => {
+            (0, "Observing", "the controller changes nothing without --enforce=sriov".into())
+        }
+        Stage::Held(why) => (0, "Held", why.clone()),
+        Stage::Halted(why) => (0, "Halted", why.clone()),
+        Stage::Failed(why) | Stage::Refused(why) => {
+            (1, "Halted", format!("node {}: {why}", node.name))
+        }
+        Stage::Trying => {
+            (2, "Proving", format!("node {} tries the new configuration first", node.name))
+        }
+        Stage::Updating => (3, "Rolling", String::new()),
+        Stage::Waiting(why) => (4, "Waiting", format!("node {}: {why}", node.name)),
+        Stage::Updated => (5, "Complete", String::new()),
+    });
+    each.min_by_key(|(rank, ..)| *rank)
+        .map(|(_, phase, message)| (phase, message))
+        .unwrap_or_default()
+}

@@ -1,0 +1,11 @@
+//! The planners, with policies that are closures. They are one program, so that it is linked once.
+
+mod allocator;
+mod drain_deadlines;
+mod drain_simulation;
+mod labels;
+mod missing_ranges;
+mod passes;
+mod sriov_digests;
+mod sriov_rollout;
+mod support;

@@ -1,0 +1,21 @@
+//! What every job decides with: Nodes, selectors, time, policies and the brake.
+//!
+//! Invariant: no I/O, clock, async, kube or wasmtime here. Time and policies arrive as arguments.
+
+pub mod brake;
+pub mod daemon_set;
+pub mod fast;
+pub mod label_selector;
+pub mod names;
+pub mod node;
+pub mod policy;
+pub mod prefix;
+pub mod quantity;
+pub mod reads;
+pub mod rehearsal;
+pub mod selector;
+pub mod table;
+pub mod text;
+
+/// Seconds since the Unix epoch.
+pub type UnixTime = i64;

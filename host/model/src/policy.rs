@@ -1,0 +1,117 @@
+//! What a policy is to the host, whatever its hook and wherever it runs.
+
+use std::time::Duration;
+
+use crate::text::{Text, printable};
+
+/// One kind of question that the host puts to policies.
+pub trait Hook: 'static {
+    /// The value of a policy ConfigMap's `nodeward.io/hook` label.
+    const NAME: &'static str;
+    type Request: Clone + Send;
+    type Answer: Default + Send;
+
+    /// What the request is about, for messages: `node worker-1`.
+    fn subject(request: &Self::Request) -> String;
+
+    /// How much there is to read, in objects. A call's budget grows with it.
+    fn size(request: &Self::Request) -> usize;
+}
+
+/// Proposes. Nothing that it answers is used until the host has checked it.
+pub trait Policy<H: Hook> {
+    fn name(&self) -> &Text;
+    fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault>;
+}
+
+/// Why a call gave no usable answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("it ran out of fuel (--policy-fuel is {0} units, and grows with the input)")]
+    OutOfFuel(u64),
+    #[error("it ran past its time limit of {0:?} (--policy-timeout)")]
+    TimedOut(Duration),
+    #[error("it asked for more than its limit of {0} bytes of memory (--policy-memory)")]
+    OutOfMemory(usize),
+    #[error("it used up its {0} bytes of stack")]
+    StackOverflow(usize),
+    #[error("it held more than its limit of {0} handles")]
+    TooManyHandles(usize),
+    #[error("its answer went past the limit of {limit} {unit}")]
+    AnswerTooLarge { limit: usize, unit: &'static str },
+    #[error("it used a handle from an earlier call")]
+    StaleHandle,
+    #[error("it tried to {0}, which a policy may not do")]
+    Denied(String),
+    #[error("it trapped: {0}")]
+    Trapped(String),
+    #[error("it returned an error: {0}")]
+    Failed(String),
+    #[error("the host refused its answer: {0}")]
+    Refused(String),
+}
+
+impl Fault {
+    /// The reason in Events, conditions and metrics.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::OutOfFuel(_) => "PolicyOutOfFuel",
+            Self::TimedOut(_) => "PolicyTimedOut",
+            Self::OutOfMemory(_) => "PolicyOutOfMemory",
+            Self::StackOverflow(_) => "PolicyStackOverflow",
+            Self::TooManyHandles(_) => "PolicyTooManyHandles",
+            Self::AnswerTooLarge { .. } => "PolicyAnswerTooLarge",
+            Self::StaleHandle => "PolicyStaleHandle",
+            Self::Denied(_) => "PolicyDenied",
+            Self::Trapped(_) => "PolicyTrapped",
+            Self::Failed(_) => "PolicyFailed",
+            Self::Refused(_) => "PolicyAnswerRefused",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("policy {policy} failed for {subject}: {fault}")]
+pub struct PolicyError {
+    pub policy: Text,
+    pub subject: String,
+    pub fault: Fault,
+}
+
+/// Asks a policy, and lets nothing out but what `check` makes of the answer.
+pub fn ask<H: Hook, T>(
+    policy: &mut dyn Policy<H>,
+    request: &H::Request,
+    check: impl FnOnce(H::Answer) -> Result<T, String>,
+) -> Result<T, PolicyError> {
+    let checked = policy.decide(request).and_then(|answer| check(answer).map_err(Fault::Refused));
+    checked.map_err(|fault| PolicyError {
+        policy: policy.name().clone(),
+        subject: H::subject(request),
+        fault,
+    })
+}
+
+/// The most that is kept of one reason or message from a policy.
+pub const MAX_TEXT_BYTES: usize = 512;
+
+/// Counts the text of an answer as it arrives, against a cap.
+#[derive(Debug, Default)]
+pub struct TextMeter<const LIMIT: usize>(usize);
+
+impl<const LIMIT: usize> TextMeter<LIMIT> {
+    /// Returns the text in a form that is safe to print.
+    pub fn admit(&mut self, text: &str) -> Result<String, Fault> {
+        self.count(text).map(|()| printable(text, MAX_TEXT_BYTES))
+    }
+
+    /// For text that is kept as it is, to be checked later.
+    pub fn count(&mut self, text: &str) -> Result<(), Fault> {
+        // An empty string costs something too, or a policy could send them without end.
+        self.0 = self.0.saturating_add(text.len().max(1));
+        if self.0 > LIMIT {
+            return Err(Fault::AnswerTooLarge { limit: LIMIT, unit: "bytes" });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! Kubernetes' `NodeSelector`: terms are alternatives, and a term's requirements must all hold.
+
+use serde::Deserialize;
+
+use crate::node::Node;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeSelector {
+    terms: Vec<Vec<Requirement>>,
+    json: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Requirement {
+    /// None stands for the node's name.
+    label: Option<String>,
+    test: Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Test {
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Exists,
+    DoesNotExist,
+    Gt(i64),
+    Lt(i64),
+}
+
+impl NodeSelector {
+    pub fn from_json(json: String) -> Result<Self, String> {
+        let written: Written = serde_json::from_str(&json).map_err(|error| error.to_string())?;
+        let terms = written.node_selector_terms.into_iter().map(|term| {
+            let labels = term.match_expressions.into_iter().map(Requirement::on_label);
+            labels.chain(term.match_fields.into_iter().map(Requirement::on_field)).collect()
+        });
+        Ok(Self { terms: terms.collect::<Result<_, _>>()?, json })
+    }
+
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// Whether any requirement is about this label.
+    pub fn mentions(&self, label: &str) -> bool {
+        self.terms.iter().flatten().any(|requirement| requirement.label.as_deref() == Some(label))
+    }
+
+    /// The number of requirements in the longest term that the node meets, or none if it is not
+    /// selected. No terms at all select every node; an empty term selects none.
+    pub fn matches(&self, node: &Node) -> Option<usize> {
+        if self.terms.is_empty() {
+            return Some(0);
+        }
+        let is_met = |term: &&Vec<Requirement>| term.iter().all(|each| each.holds(node));
+        self.terms.iter().filter(is_met).map(Vec::len).filter(|&count| count > 0).max()
+    }
+}
+
+impl Requirement {
+    fn on_label(written: WrittenRequirement) -> Result<Self, String> {
+        Ok(Self { test: written.test()?, label: Some(written.key) })
+    }
+
+    fn on_field(written: WrittenRequirement) -> Result<Self, String> {
+        if written.key != "metadata.name" {
+            return Err(format!("matchFields knows only metadata.name, not {:?}", written.key));
+        }
+        Ok(Self { test: written.test()?, label: None })
+    }
+
+    fn holds(&self, node: &Node) -> bool {
+        self.test.passes(self.label.as_ref().map_or(Some(&*node.name), |key| node.labels.get(key)))
+    }
+}
+
+impl Test {
+    pub fn passes(&self, value: Option<&str>) -> bool {
+        let is_among = |values: &[String]| values.iter().any(|each| Some(&**each) == value);
+        let number = || value?.parse::<i64>().ok();
+        match self {
+            Test::In(values) => is_among(values),
+            Test::NotIn(values) => !is_among(values),
+            Test::Exists => value.is_some(),
+            Test::DoesNotExist => value.is_none(),
+            Test::Gt(bound) => number().is_some_and(|number| number > *bound),
+            Test::Lt(bound) => number().is_some_and(|number| number < *bound),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Written {
+    #[serde(default)]
+    node_selector_terms: Vec<WrittenTerm>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WrittenTerm {
+    match_expressions: Vec<WrittenRequirement>,
+    match_fields: Vec<WrittenRequirement>,
+}
+
+#[derive(Deserialize)]
+pub struct WrittenRequirement {
+    pub key: String,
+    operator: String,
+    #[serde(default)]
+    values: Vec<String>,
+}
+
+impl WrittenRequirement {
+    pub fn test(&self) -> Result<Test, String> {
+        let Self { key, operator, values } = self;
+        let wrong = |cause: &str| format!("operator {operator:?} on {key:?} {cause}");
+        let bound = || match values.as_slice() {
+            [value] => value.parse().ok(),
+            _ => None,
+        };
+        let bound = || bound().ok_or_else(|| wrong("needs one whole number as its value"));
+        match operator.as_str() {
+            "In" | "NotIn" if values.is_empty() => Err(wrong("needs at least one value")),
+            "Exists" | "DoesNotExist" if !values.is_empty() => Err(wrong("takes no values")),
+            "In" => Ok(Test::In(values.clone())),
+            "NotIn" => Ok(Test::NotIn(values.clone())),
+            "Exists" => Ok(Test::Exists),
+            "DoesNotExist" => Ok(Test::DoesNotExist),
+            "Gt" => Ok(Test::Gt(bound()?)),
+            "Lt" => Ok(Test::Lt(bound()?)),
+            _ => Err(wrong("is not one of In, NotIn, Exists, DoesNotExist, Gt and Lt")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn matches(terms: Value) -> Result<Option<usize>, String> {
+        let labels = [("zone", "a"), ("cores", "8")].into_iter().collect();
+        let node = Node { name: "n1".into(), labels, ..Node::default() };
+        Ok(NodeSelector::from_json(json!({"nodeSelectorTerms": terms}).to_string())?.matches(&node))
+    }
+
+    fn is(key: &str, operator: &str, values: &[&str]) -> Value {
+        json!({"key": key, "operator": operator, "values": values})
+    }
+
+    #[test]
+    fn every_operator() {
+        for (requirement, holds) in [
+            (is("zone", "In", &["b", "a"]), true),
+            (is("absent", "In", &[""]), false),
+            (is("zone", "NotIn", &["a"]), false),
+            (is("absent", "NotIn", &["a"]), true),
+            (is("zone", "Exists", &[]), true),
+            (is("zone", "DoesNotExist", &[]), false),
+            (is("cores", "Gt", &["7"]), true),
+            (is("cores", "Gt", &["8"]), false),
+            (is("cores", "Lt", &["10"]), true),
+            (is("zone", "Lt", &["10"]), false),
+            (is("absent", "Lt", &["10"]), false),
+        ] {
+            let got = matches(json!([{"matchExpressions": [requirement]}]));
+            assert_eq!(got, Ok(holds.then_some(1)), "{requirement}");
+        }
+    }
+
+    #[test]
+    fn terms_are_alternatives_and_the_longest_counts() {
+        let (yes, no) = (is("zone", "In", &["a"]), is("zone", "In", &["b"]));
+        let name = is("metadata.name", "In", &["n1"]);
+        for (terms, want) in [
+            (json!([]), Some(0)),
+            (json!([{}]), None),
+            (json!([{"matchExpressions": [yes, no]}]), None),
+            (json!([{"matchExpressions": [no, no]}, {"matchExpressions": [yes]}]), Some(1)),
+            (
+                json!([{"matchFields": [name]}, {"matchExpressions": [yes], "matchFields": [name]}]),
+                Some(2),
+            ),
+        ] {
+            assert_eq!(matches(terms.clone()), Ok(want), "{terms}");
+        }
+    }
+
+    #[test]
+    fn a_bad_requirement_is_named() {
+        for (field, requirement, want) in [
+            ("matchExpressions", is("zone", "Equals", &["a"]), "is not one of"),
+            ("matchExpressions", is("zone", "In", &[]), "at least one value"),
+            ("matchExpressions", is("zone", "Exists", &["a"]), "takes no values"),
+            ("matchExpressions", is("zone", "Gt", &["x"]), "one whole number"),
+            ("matchFields", is("zone", "In", &["a"]), "only metadata.name"),
+        ] {
+            let error = matches(json!([{field: [requirement]}])).unwrap_err();
+            assert!(error.contains(want) && error.contains("zone"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The brake that all jobs share, through restarts.
+
+use nodeward_model::brake::{Approvals, Brake, Present};
+use nodeward_model::node::Uid;
+
+fn restarted(brake: &Brake) -> Brake {
+    serde_json::from_value(serde_json::json!(brake)).unwrap()
+}
+
+/// One pass that wants these changes. Returns the digest of what is held, and how much that is.
+fn pass(brake: &mut Brake, approvals: &Approvals, changes: &[u32]) -> Option<(String, usize)> {
+    let mut review = brake.review("sriov", approvals);
+    let held = review.submit("resource", changes.iter().map(|n| (n.to_string(), ())));
+    review.finish();
+    held.map(|held| (held.digest, held.changes.len()))
+}
+
+#[test]
+fn an_approval_outlasts_a_restart_half_way_and_covers_nothing_new() {
+    let mut brake = Brake::default();
+    let (digest, _) = pass(&mut brake, &Approvals::new(), &[1, 2, 3]).unwrap();
+    let approvals = Approvals::from([(digest.clone(), "now".into())]);
+    assert_eq!(pass(&mut brake, &approvals, &[1, 2, 3]), None);
+
+    brake = restarted(&brake);
+    assert_eq!(pass(&mut brake, &approvals, &[2, 3]), None);
+    assert_eq!(pass(&mut brake, &approvals, &[3, 4]).unwrap().1, 1);
+    assert!(brake.spent().is_empty());
+
+    assert_eq!(pass(&mut brake, &approvals, &[]), None);
+    brake = restarted(&brake);
+    assert_eq!(*brake.spent(), approvals);
+    assert_eq!(pass(&mut brake, &approvals, &[1, 2, 3]), Some((digest, 3)), "it works once");
+}
+
+#[test]
+fn an_approval_that_is_taken_back_lets_nothing_more_through() {
+    let (mut brake, none) = (Brake::default(), Approvals::new());
+    let (digest, _) = pass(&mut brake, &none, &[1, 2, 3]).unwrap();
+    assert_eq!(pass(&mut brake, &[(digest, "now".into())].into(), &[1, 2, 3]), None);
+    assert_eq!(pass(&mut brake, &none, &[2, 3]).unwrap().1, 2);
+}
+
+#[test]
+fn a_job_spends_only_its_own_approvals() {
+    let approvals = ["sriov-00", "cidr-00", "00"].map(|digest| (digest.into(), "now".into()));
+    let mut brake = Brake::default();
+    pass(&mut brake, &approvals.into(), &[]);
+    assert_eq!(Vec::from_iter(brake.spent().keys()), ["sriov-00"]);
+}
+
+#[test]
+fn an_object_is_missing_only_if_it_went_with_its_crd() {
+    // Each step has the objects, as a name and a UID, and the UID of the CRD.
+    for (why, steps, missing) in [
+        ("deleted by itself", &[("b1", Some("crd"))][..], ""),
+        ("its CRD is being deleted", &[("b1", None), ("", None)], "ab"),
+        ("the CRD is back, and empty", &[("", None), ("", Some("new"))], "ab"),
+        ("the CRD was back before we looked", &[("b1", Some("new")), ("", Some("new"))], "ab"),
+        ("one has been restored", &[("", None), ("a2", Some("new"))], "b"),
+        ("restored, and then deleted", &[("a2 b2", Some("new")), ("b2", Some("new"))], ""),
+    ] {
+        let mut brake = Brake::default();
+        for (objects, crd) in [&[("a1 b1", Some("crd"))], steps].concat() {
+            let present: Present =
+                objects.split_whitespace().map(|it| (it[..1].into(), it.into())).collect();
+            brake.track_kind("rules", &present, crd);
+            brake = restarted(&brake);
+        }
+        assert_eq!(Vec::from_iter(brake.missing("rules")).concat(), missing, "{why}");
+    }
+}
+
+#[test]
+fn an_object_that_outlives_the_start_of_its_crds_deletion_is_missed_again_when_it_goes() {
+    let (mut brake, last) = (Brake::default(), Present::from([("b".into(), "1".into())]));
+    brake.track_kind("rules", &last, Some("crd"));
+    brake.track_kind("rules", &last, None);
+    brake.forget_missing("rules");
+    brake.track_kind("rules", &Present::new(), None);
+    assert_eq!(brake.missing("rules").len(), 1);
+}
+
+#[test]
+fn a_change_that_is_still_wanted_after_a_restart_is_not_counted_twice() {
+    let (nodes, mut brake) = (["a", "b"].map(Uid::from), Brake::default());
+    let reach = |brake: &Brake| brake.reach("resource", &[&nodes[0]].into(), nodes.iter());
+    let first = reach(&brake);
+    brake.let_through("resource", &nodes[0], first, 0);
+    assert_eq!((reach(&restarted(&brake)), first.is_wide()), (first, false));
+}

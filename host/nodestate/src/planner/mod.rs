@@ -1,0 +1,23 @@
+//! From a node's configuration to the steps that apply it. The agent takes the steps, and the
+//! controller uses the same functions to forecast them.
+
+mod course;
+mod device_plugin;
+mod plan;
+mod record;
+mod step;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+pub use course::{Course, Situation, course};
+pub use device_plugin::PluginConfig;
+pub use plan::{Host, MODULES, PfPlan, Refusal, is_bound_as, plan};
+pub use record::{Cause, Failure, PfRecord, Reboot, Record, is_later_retry};
+pub use step::Step;
+
+/// A hash of a value's JSON, short enough to be part of an object's name.
+pub fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    format!("{:x}", Sha256::digest(json))[..16].into()
+}

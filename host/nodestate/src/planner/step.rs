@@ -1,0 +1,103 @@
+//! One thing that an agent does to a PF. Each can be done twice.
+
+use std::fmt;
+
+use super::{PfRecord, Record};
+use crate::{DeviceType, VfGroup};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    // These five change only the record.
+    Own {
+        card: String,
+        is_external: bool,
+        mtu_before: Option<u32>,
+    },
+    Withdraw,
+    Build,
+    Offer(Vec<VfGroup>),
+    Disown,
+
+    LoadModule(&'static str),
+    LinkUp,
+    SetMtu(u32),
+    SetVfCount(u32),
+    /// Has the PF keep a VF's address, unless it does already.
+    PinMac {
+        vf: u32,
+    },
+    Bind {
+        vf: u32,
+        driver: DeviceType,
+    },
+    /// An RDMA device takes its identity from the address when its driver starts.
+    Rebind {
+        vf: u32,
+    },
+    SetVfMtu {
+        vf: u32,
+        mtu: u32,
+    },
+}
+
+impl Step {
+    pub fn touches_hardware(&self) -> bool {
+        !matches!(
+            self,
+            Self::Own { .. }
+                | Self::Withdraw
+                | Self::Build
+                | Self::Offer(_)
+                | Self::Disown
+                | Self::LoadModule(_)
+        )
+    }
+
+    /// Does nothing for a step that is not about the record.
+    pub fn write_down(&self, record: &mut Record, address: &str, boot_id: &str) {
+        if let Self::Own { card, .. } = self
+            && record.pfs.get(address).is_none_or(|it| it.card != *card)
+        {
+            record
+                .pfs
+                .insert(address.into(), PfRecord { card: card.clone(), ..PfRecord::default() });
+        }
+        let Some(pf) = record.pfs.get_mut(address) else { return };
+        match self {
+            Self::Own { is_external, mtu_before, .. } => {
+                (pf.is_external, pf.mtu_before) = (*is_external, pf.mtu_before.or(*mtu_before));
+            }
+            Self::Withdraw => pf.offered.clear(),
+            Self::Build => pf.is_building = true,
+            Self::Offer(groups) => {
+                (pf.is_building, pf.boot_id, pf.offered) = (false, boot_id.into(), groups.clone());
+                record.offers += 1;
+            }
+            Self::Disown => _ = record.pfs.remove(address),
+            _ => {}
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Own { .. } => f.write_str("record that it is ours"),
+            Self::Withdraw => f.write_str("withdraw its VFs"),
+            Self::Build => f.write_str("record that its VFs are new"),
+            Self::Offer(_) => f.write_str("offer its VFs"),
+            Self::Disown => f.write_str("remove its record"),
+            Self::LoadModule(name) => write!(f, "load the module {name}"),
+            Self::LinkUp => f.write_str("set its link up"),
+            Self::SetMtu(mtu) => write!(f, "set its MTU to {mtu}"),
+            Self::SetVfCount(0) => f.write_str("remove its VFs"),
+            Self::SetVfCount(count) => {
+                write!(f, "make {}", nodeward_model::text::counted(*count as usize, "VF"))
+            }
+            Self::PinMac { vf } => write!(f, "set the address of VF {vf}"),
+            Self::Bind { vf, driver } => write!(f, "bind VF {vf} as {}", driver.name()),
+            Self::Rebind { vf } => write!(f, "restart the driver of VF {vf}"),
+            Self::SetVfMtu { vf, mtu } => write!(f, "set the MTU of VF {vf} to {mtu}"),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Which policies a hook has, and which version of each is to decide. The controller and the
+//! commands both go by this.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_api::HOOK_LABEL;
+use nodeward_model::policy::Hook;
+use nodeward_model::text::Text;
+use nodeward_sandbox::Guest;
+
+use crate::last_good::Kept;
+use crate::{LastGood, PolicyMode, PolicyObject, Standing, Version};
+
+/// The policy that a hook has whatever ConfigMaps there are.
+#[derive(Clone, Debug)]
+pub struct Cast {
+    pub name: Text,
+    /// What runs if no ConfigMap has that name. With none, decisions wait: they never fall back.
+    pub built_in: Option<Version>,
+    /// Whether it is a fault that it does not decide.
+    pub is_required: bool,
+}
+
+/// One policy, and all that is stored about it.
+#[derive(Clone, Copy, Default)]
+pub struct Role<'a> {
+    pub object: Option<&'a PolicyObject>,
+    pub record: Option<&'a LastGood>,
+    pub built_in: Option<&'a Version>,
+}
+
+impl Cast {
+    /// The settings are JSON.
+    pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
+        Ok(Self {
+            name: name.into(),
+            built_in: Some(Version::built_in(name, settings)?),
+            is_required: false,
+        })
+    }
+
+    /// By name. A policy stays with its hook when its label is changed, as after any other bad edit.
+    pub fn roles<'a, H: Hook>(
+        &'a self,
+        objects: &'a [Arc<PolicyObject>],
+        records: &'a [Arc<LastGood>],
+    ) -> BTreeMap<&'a str, Role<'a>> {
+        let mut roles = BTreeMap::from([(
+            &*self.name,
+            Role { built_in: self.built_in.as_ref(), ..Role::default() },
+        )]);
+        for object in objects {
+            let record = records.iter().find(|record| record.is_named_for(&object.name, H::NAME));
+            let is_named = *object.name == *self.name && self.built_in.is_none();
+            if object.hook == H::NAME
+                || is_named
+                || record.is_some_and(|record| record.kept_for(object).is_some())
+            {
+                let role = roles.entry(&object.name).or_default();
+                (role.object, role.record) = (Some(&**object), record.map(Arc::as_ref));
+            }
+        }
+        roles
+    }
+}
+
+impl<'a> Role<'a> {
+    pub fn mode(&self) -> PolicyMode {
+        self.object.map_or(PolicyMode::Enforce, |object| object.mode)
+    }
+
+    pub fn kept(&self) -> Option<&'a Kept> {
+        self.record?.kept_for(self.object?)
+    }
+
+    /// The version that is to decide, given what was last good. Only `off` stops one.
+    pub fn deciding<'b>(&self, kept: Option<&'b Kept>) -> Option<&'b Version>
+    where
+        'a: 'b,
+    {
+        match (self.mode(), kept) {
+            _ if self.object.is_none() => self.built_in,
+            (PolicyMode::Off, _) | (PolicyMode::Enforce, None) => None,
+            (PolicyMode::Shadow, None) => self.built_in,
+            (_, Some(kept)) => kept.as_ref(),
+        }
+    }
+
+    /// How a policy stands that has no version to decide with, and none on its way.
+    pub fn idle<H: Guest>(&self, name: &str, namespace: &str) -> Option<Standing<H>> {
+        match self.mode() {
+            PolicyMode::Off => Some(Standing::Off),
+            PolicyMode::Shadow => Some(Standing::Shadow),
+            PolicyMode::Enforce if self.object.is_some() => None,
+            PolicyMode::Enforce => Some(Standing::not_loaded(
+                name,
+                format!(
+                    "there is no ConfigMap {namespace}/{name} with the label {HOOK_LABEL}={}",
+                    H::NAME
+                ),
+            )),
+        }
+    }
+}

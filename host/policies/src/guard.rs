@@ -1,0 +1,92 @@
+//! A roster's end of the brake, for one term as leader.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::OptionFuture;
+use nodeward_model::brake::{Approvals, Hold};
+use nodeward_model::text::Text;
+use nodeward_runtime::blocked::Blocked;
+use nodeward_runtime::brake::BrakeStore;
+use tokio::time::{Instant, sleep_until};
+
+use crate::holds::{KindsRead, brake_name};
+use crate::library::Leader;
+use crate::{Cast, Guarded, Role};
+
+/// A failure here stops only the policies that it leaves in doubt.
+pub(crate) struct Guard {
+    pub term: u64,
+    store: BrakeStore,
+    /// None until the ledger has been read in this term.
+    approvals: Option<Approvals>,
+    /// The last failure of this pass.
+    pub failure: Option<String>,
+    retry_at: Option<Instant>,
+}
+
+impl Guard {
+    pub fn new<H: Guarded>(leader: &Leader, is_enforcing: bool) -> Self {
+        let store = BrakeStore::new(&leader.client, &brake_name::<H>(), is_enforcing);
+        Self { term: leader.term, store, approvals: None, failure: None, retry_at: None }
+    }
+
+    /// Begins a pass, and takes the built-in out of `roles` unless it is known that it may decide.
+    /// A keeper that ran it could store it as the last good version. Returns whether it was due.
+    pub async fn begin(&mut self, cast: &Cast, roles: &mut BTreeMap<&str, Role<'_>>) -> bool {
+        (self.failure, self.retry_at) = (None, None);
+        match self.store.load().await {
+            Ok(approvals) => {
+                // An approval ends its hold in this pass, and takes effect in the next.
+                if !approvals.is_empty() && self.approvals.as_ref() != Some(&approvals) {
+                    self.retry_at = Some(Instant::now());
+                }
+                self.approvals = Some(approvals);
+            }
+            Err(blocked) => self.failed(&blocked),
+        }
+        if self.approvals.is_some() && !cast.track(roles, &mut self.store.brake) {
+            return false;
+        }
+        let Some(role) = roles.get_mut(&*cast.name) else { return false };
+        let was_due = role.kept().is_none() && role.deciding(None).is_some();
+        role.built_in = None;
+        was_due
+    }
+
+    /// Ends a pass. Returns the holds, and the policies whose reads could not be checked.
+    pub async fn review<H: Guarded>(
+        &mut self,
+        cast: &Cast,
+        roles: &BTreeMap<&str, Role<'_>>,
+        kinds: &KindsRead,
+        is_complete: bool,
+    ) -> (Vec<Hold>, BTreeSet<Text>) {
+        let Some(approvals) = self.approvals.clone() else {
+            return (Vec::new(), kinds.iter().flat_map(|(.., readers)| readers.clone()).collect());
+        };
+        let mut unchecked = BTreeSet::new();
+        for (kind, present, readers) in kinds.iter() {
+            if let Err(blocked) = self.store.track_kind(kind, present.clone()).await {
+                self.failed(&blocked);
+                unchecked.extend(readers.clone());
+            }
+        }
+        let holds = cast.review::<H>(roles, kinds, &mut self.store.brake, &approvals, is_complete);
+        if let Err(blocked) = self.store.save().await {
+            self.failed(&blocked);
+        }
+        (holds, unchecked)
+    }
+
+    pub async fn changed(&mut self) {
+        tokio::select! {
+            () = self.store.changed() => {}
+            Some(()) = OptionFuture::from(self.retry_at.map(sleep_until)) => self.retry_at = None,
+        }
+    }
+
+    fn failed(&mut self, blocked: &Blocked) {
+        self.failure = Some(blocked.why.message.clone());
+        self.retry_at = blocked.retry_in.map(|delay| Instant::now() + delay).or(self.retry_at);
+    }
+}

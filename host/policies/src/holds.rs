@@ -1,0 +1,179 @@
+//! The brake on policies. A policy is held, and its decisions wait, when something that it was
+//! deciding from is gone: the ConfigMap that replaced a built-in, the last good version
+//! beside one in shadow, or a kind that it reads. The controller and the commands both go by this.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nodeward_api::HOOK_LABEL;
+use nodeward_model::brake::{Approvals, Brake, Hold, Present, Reason};
+use nodeward_model::policy::Hook;
+use nodeward_model::text::{Text, joined};
+use nodeward_runtime::Collection;
+use nodeward_sandbox::{Guest, Loaded};
+
+use crate::{Cast, PolicyMode, Role, Standing, Version};
+
+/// The kind under which the brake records which policies have a last good version.
+const LAST_GOOD: &str = "last good versions";
+
+/// A hook whose policies the brake guards.
+pub trait Guarded: Guest {
+    /// The entries of `reads.yaml` for which the job itself sees to it that a kind that has gone
+    /// takes nothing away.
+    const GUARDED_BY_JOB: &[&str] = &[];
+
+    /// What waits while this policy is held.
+    fn dependents(policy: &str, scene: Option<&Self::Scene>) -> BTreeSet<Text>;
+}
+
+/// The name of a hook's BrakeLedger, and the prefix of its digests.
+pub fn brake_name<H: Hook>() -> String {
+    format!("policies-{}", H::NAME)
+}
+
+/// The custom resources that a hook's running policies have been given, by the kind's name.
+#[derive(Default)]
+pub struct KindsRead(BTreeMap<String, KindRead>);
+
+struct KindRead {
+    collection: Collection,
+    present: Present,
+    /// The names of the policies.
+    readers: BTreeSet<Text>,
+}
+
+impl KindsRead {
+    pub fn add<H: Guarded>(&mut self, policy: &str, version: &Version, loaded: &Loaded<H>) {
+        // A kind of the core group has no CRD.
+        let specs = version.reads.iter().filter(|spec| spec.api_version.contains('/'));
+        for spec in specs.filter(|spec| !H::GUARDED_BY_JOB.contains(&&*spec.name)) {
+            let kind = self.0.entry(spec.kind()).or_insert_with(|| KindRead {
+                collection: spec.collection(),
+                present: Present::new(),
+                readers: BTreeSet::new(),
+            });
+            let objects = loaded.reads().get(&spec.name).into_iter().flatten();
+            kind.present
+                .extend(objects.map(|it| (it.id.to_string().into(), it.id.uid.as_str().into())));
+            kind.readers.insert(policy.into());
+        }
+    }
+
+    /// Each kind with its objects, for the brake to track, and the policies that read it.
+    pub fn iter(&self) -> impl Iterator<Item = (&Collection, &Present, &BTreeSet<Text>)> {
+        self.0.values().map(|kind| (&kind.collection, &kind.present, &kind.readers))
+    }
+}
+
+impl Cast {
+    fn inventory_name(&self) -> String {
+        format!("replacement of {}", self.name)
+    }
+
+    /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
+    /// replaced the built-in is missing.
+    pub fn track(&self, roles: &BTreeMap<&str, Role>, brake: &mut Brake) -> bool {
+        let stored = roles.iter().filter(|(_, role)| role.kept().is_some());
+        brake
+            .track(LAST_GOOD, &stored.map(|(name, _)| ((*name).into(), Text::default())).collect());
+        if self.lost_beside_shadow(roles, brake).is_empty() {
+            brake.forget_missing(LAST_GOOD);
+        }
+
+        let Some(role @ Role { built_in: Some(built_in), .. }) = roles.get(&*self.name) else {
+            return false;
+        };
+        let name = self.inventory_name();
+        // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
+        let replacement =
+            role.object.filter(|it| it.mode != PolicyMode::Shadow || role.kept().is_some());
+        if role.kept().and_then(Option::as_ref).is_some_and(|it| it.digest() == built_in.digest()) {
+            // The defaults decide already, so nothing would change if the ConfigMap went.
+            brake.track(&name, &Present::new());
+            brake.forget_missing(&name);
+        } else {
+            let present = replacement
+                .map(|it| (format!("ConfigMap {}", it.name).into(), it.uid.as_str().into()));
+            brake.track(&name, &present.into_iter().collect());
+        }
+        !brake.missing(&name).is_empty()
+    }
+
+    /// The policies that were deciding beside a new version in shadow, and whose record has gone. Jobs
+    /// pass over a policy that is only in shadow. Any other that lacks a version makes them wait.
+    fn lost_beside_shadow(&self, roles: &BTreeMap<&str, Role>, brake: &Brake) -> BTreeSet<Text> {
+        let mut lost = brake.missing(LAST_GOOD);
+        lost.retain(|name| {
+            let is_built_in = *name == self.name && self.built_in.is_some();
+            !is_built_in && roles.get(&**name).is_some_and(|role| role.mode() == PolicyMode::Shadow)
+        });
+        lost
+    }
+
+    /// The holds on a hook's policies, without their dependents. What is approved is no longer
+    /// missed. `is_complete` says that no policy is still on its way.
+    pub fn review<H: Hook>(
+        &self,
+        roles: &BTreeMap<&str, Role>,
+        kinds: &KindsRead,
+        brake: &mut Brake,
+        approvals: &Approvals,
+        is_complete: bool,
+    ) -> Vec<Hold> {
+        let mut losses = Vec::new();
+        if self.built_in.is_some() {
+            let message = format!(
+                "the ConfigMap {} has gone, or lost its label {HOOK_LABEL}, and the built-in's defaults would take over",
+                self.name
+            );
+            losses.push((self.inventory_name(), [self.name.clone()].into(), message));
+        }
+        let shadowed = self.lost_beside_shadow(roles, brake);
+        let message = format!(
+            "the last good version of {} has gone, and the ConfigMap is in shadow, so it would stop deciding",
+            joined(&shadowed)
+        );
+        losses.push((LAST_GOOD.into(), shadowed, message));
+        for (name, kind) in &kinds.0 {
+            let message = format!(
+                "the CRD {name} has gone with its objects, and {} would decide without them",
+                joined(&kind.readers)
+            );
+            losses.push((name.clone(), kind.readers.clone(), message));
+        }
+
+        let (job, mut holds, mut approved) = (brake_name::<H>(), Vec::new(), Vec::new());
+        let missing: Vec<_> = losses.iter().map(|(name, ..)| brake.missing(name)).collect();
+        let mut review = brake.review(&job, approvals);
+        for ((name, policies, message), missing) in losses.into_iter().zip(missing) {
+            if missing.is_empty() {
+                continue;
+            }
+            match review.submit(&name, [(format!("{name}: {}", joined(&missing)), ())]) {
+                None => approved.push(name),
+                Some(held) => holds.extend(policies.into_iter().map(|policy| Hold {
+                    digest: held.digest.clone(),
+                    reason: Reason::Missing,
+                    policy,
+                    message: message.clone(),
+                    sources: missing.clone(),
+                    dependents: BTreeSet::new(),
+                    nodes: BTreeSet::new(),
+                })),
+            }
+        }
+        if is_complete {
+            review.finish();
+        }
+        approved.iter().for_each(|name| brake.forget_missing(name));
+        holds
+    }
+}
+
+impl<H: Guest> Standing<H> {
+    pub fn held(Hold { policy, message, digest, .. }: &Hold) -> Self {
+        Self::Started(Err(format!(
+            "policy {policy} is held: {message}; bring that back, or run: nodeward approve {digest}"
+        )))
+    }
+}

@@ -1,0 +1,167 @@
+//! What all hooks' policies share: the watches on their ConfigMaps and on what they read, and
+//! whether this replica leads.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use futures::future::select_all;
+use nodeward_model::reads::Reads;
+use nodeward_runtime::objects::Read;
+use nodeward_runtime::{Cache, Client, Collection, NotSynced};
+use tokio::sync::watch;
+
+use crate::{
+    Board, LastGood, Loader, PolicyMetrics, PolicyObject, ReadSpec, config_maps,
+    node_feature_groups,
+};
+
+#[derive(Clone)]
+pub struct Library {
+    pub(crate) client: Client,
+    pub(crate) namespace: String,
+    pub(crate) loader: Loader,
+    pub(crate) board: Board,
+    pub(crate) metrics: PolicyMetrics,
+    objects: Cache<PolicyObject>,
+    records: Cache<LastGood>,
+    /// Each is watched for as long as a policy reads it.
+    reads: Arc<Mutex<HashMap<Collection, Weak<Cache<Read>>>>>,
+    groups: Option<Arc<Cache<Read>>>,
+    pub(crate) leader: watch::Sender<Option<Leader>>,
+    /// By hook, the last term that its roster has made a pass in.
+    pub(crate) terms_seen: watch::Sender<BTreeMap<&'static str, Option<u64>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Leader {
+    pub client: Client,
+    /// Tells one term from another.
+    pub term: u64,
+}
+
+/// Policies are tried and stored by this replica until it is dropped.
+pub struct Leading(watch::Sender<Option<Leader>>);
+
+/// The policies' ConfigMaps, and the records of their last good versions.
+pub(crate) type Stored = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
+
+/// The caches that one version of a policy reads, by the names that it knows them by.
+pub(crate) struct Reading {
+    caches: Vec<(String, Cache<Read>)>,
+    _shared: Vec<Arc<Cache<Read>>>,
+}
+
+impl Library {
+    pub fn start(
+        client: &Client,
+        namespace: &str,
+        loader: Loader,
+        board: Board,
+        metrics: PolicyMetrics,
+    ) -> Self {
+        Self {
+            client: client.clone(),
+            namespace: namespace.into(),
+            loader,
+            board,
+            metrics,
+            objects: Cache::start(client, config_maps(namespace), PolicyObject::decode),
+            records: Cache::start(client, LastGood::collection(namespace), LastGood::decode),
+            reads: Arc::default(),
+            groups: None,
+            leader: watch::Sender::new(None),
+            terms_seen: watch::Sender::default(),
+        }
+    }
+
+    /// Begins a term as leader. A standby's watch may have died in silence, so everything is listed
+    /// afresh, and what has been compiled stays. Once this returns, no lineup rests on the old lists.
+    pub async fn lead(&self, client: &Client) -> Leading {
+        self.objects.relist();
+        self.records.relist();
+        for cache in self.reads.lock().unwrap_or_else(PoisonError::into_inner).values() {
+            cache.upgrade().inspect(|cache| cache.relist());
+        }
+        let (term, leading) = (fastrand::u64(..), Leading(self.leader.clone()));
+        self.leader.send_replace(Some(Leader { client: client.clone(), term }));
+        let mut rosters = self.terms_seen.subscribe();
+        _ = rosters.wait_for(|all| all.values().all(|seen| *seen == Some(term))).await;
+        leading
+    }
+
+    pub(crate) fn stored(&mut self) -> Result<Stored, NotSynced> {
+        let (objects, records) = (self.objects.snapshot(), self.records.snapshot());
+        Ok((objects?.iter().cloned().collect(), records?.iter().cloned().collect()))
+    }
+
+    pub(crate) async fn changed(&mut self) {
+        tokio::select! {
+            () = self.objects.changed() => {}
+            () = self.records.changed() => {}
+        }
+    }
+
+    /// Watched from now on.
+    pub fn groups(&mut self) -> Cache<Read> {
+        Cache::clone(
+            self.groups.insert(self.cache(node_feature_groups(&self.loader.nfd_namespace))),
+        )
+    }
+
+    fn cache(&self, collection: Collection) -> Arc<Cache<Read>> {
+        let mut reads = self.reads.lock().unwrap_or_else(PoisonError::into_inner);
+        reads.retain(|_, cache| cache.strong_count() > 0);
+        reads.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
+            // What one ConfigMap asks to read must not make the whole controller unready.
+            let usual = ReadSpec::of_nfd(&self.loader.nfd_namespace);
+            let is_usual = usual.iter().any(|usual| usual.collection() == collection);
+            let client = if is_usual { self.client.clone() } else { self.client.aside() };
+            // Rules and groups are configuration. Other kinds are state, and may never keep still.
+            let watched = match usual.iter().any(|usual| usual.kind() == collection.to_string()) {
+                true => collection.clone().versioned(),
+                false => collection.clone(),
+            };
+            let cache = Arc::new(Cache::start(&client, watched, Read::decode));
+            reads.insert(collection, Arc::downgrade(&cache));
+            cache
+        })
+    }
+
+    pub(crate) fn reading(&self, specs: &[ReadSpec]) -> Reading {
+        let shared: Vec<_> = specs.iter().map(|spec| self.cache(spec.collection())).collect();
+        let caches =
+            specs.iter().zip(&shared).map(|(spec, cache)| (spec.name.clone(), Cache::clone(cache)));
+        Reading { caches: caches.collect(), _shared: shared }
+    }
+}
+
+impl Drop for Leading {
+    fn drop(&mut self) {
+        self.0.send_replace(None);
+    }
+}
+
+impl Reading {
+    pub fn snapshot(&mut self) -> Result<Reads, NotSynced> {
+        // All are looked at before any error is returned, so that `changed` waits for news.
+        let all: Vec<_> =
+            self.caches.iter_mut().map(|(name, cache)| (name.clone(), cache.snapshot())).collect();
+        let objects = all.into_iter().map(|(name, snapshot)| {
+            Ok((name, snapshot?.iter().map(|read| read.object.clone()).collect()))
+        });
+        objects.collect()
+    }
+
+    /// The address and the version of each list of rules or groups in the last snapshot.
+    pub fn versions(&self) -> Vec<(String, String)> {
+        let versions = self.caches.iter().filter_map(|(_, cache)| cache.version());
+        versions.map(|it| (it.input, it.version)).collect()
+    }
+
+    pub async fn changed(&mut self) {
+        if self.caches.is_empty() {
+            return std::future::pending().await;
+        }
+        select_all(self.caches.iter_mut().map(|(_, cache)| Box::pin(cache.changed()))).await;
+    }
+}

@@ -1,0 +1,78 @@
+//! A hook's policies, as its job sees them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use nodeward_model::policy::Policy;
+use nodeward_model::rehearsal::Enforcing;
+use nodeward_model::text::Text;
+use nodeward_sandbox::{Guest, Loaded};
+
+/// By name.
+pub type Lineup<H> = BTreeMap<Text, Standing<H>>;
+
+/// A loaded policy, or why decisions must wait.
+pub type Running<H> = Result<Arc<Loaded<H>>, String>;
+
+pub enum Standing<H: Guest> {
+    Off,
+    /// It runs only in shadow.
+    Shadow,
+    /// Its first version is on its way.
+    Starting,
+    Started(Running<H>),
+}
+
+impl<H: Guest> Standing<H> {
+    pub fn not_loaded(name: &str, why: impl Display) -> Self {
+        Self::Started(Err(format!("policy {name} is not loaded: {why}")))
+    }
+
+    /// Whether both run, and differ at most in what they have read.
+    pub fn is_same_version(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Started(Ok(a)), Self::Started(Ok(b))) if a.is_same_version(b))
+    }
+
+    /// For a decision that cannot do without it.
+    pub fn running(&self, name: &str) -> Result<&Arc<Loaded<H>>, String> {
+        match self {
+            Self::Started(running) => running.as_ref().map_err(Clone::clone),
+            Self::Starting => Err(format!("policy {name} is being loaded")),
+            Self::Off => Err(format!("policy {name} does not decide: its mode is off")),
+            Self::Shadow => Err(format!("policy {name} does not decide: its mode is shadow")),
+        }
+    }
+}
+
+/// Those that decide, to compare a candidate with. What they log is dropped.
+pub fn enforcing<H: Guest>(lineup: &Lineup<H>) -> Enforcing<'_, H> {
+    let each = lineup.iter().filter_map(|(name, standing)| {
+        let batch: Box<dyn Policy<H>> = Box::new(standing.running(name).ok()?.quiet_batch());
+        Some((name.clone(), batch))
+    });
+    each.collect()
+}
+
+impl<H: Guest> Clone for Standing<H> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Off => Self::Off,
+            Self::Shadow => Self::Shadow,
+            Self::Starting => Self::Starting,
+            Self::Started(running) => Self::Started(running.clone()),
+        }
+    }
+}
+
+/// Two loads are never the same.
+impl<H: Guest> PartialEq for Standing<H> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Started(a), Self::Started(b)) => {
+                a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
+            }
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! From a version to compiled code, within what was allowed at install time.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nodeward_model::policy::Fault;
+use nodeward_model::reads::{Origin, Reads};
+use nodeward_runtime::task::{blocking, while_wanted};
+use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::source::{Source, is_gzip, sha256};
+use crate::{ReadSpec, Registries, Version, gzip, read_file, unpack};
+
+#[derive(Clone, Debug, Default)]
+pub struct Allowed {
+    /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
+    pub reads: Option<Vec<String>>,
+    pub registries: Registries,
+}
+
+#[derive(Clone)]
+pub struct Loader {
+    pub sandbox: Sandbox,
+    pub allowed: Arc<Allowed>,
+    pub nfd_namespace: String,
+    pub turns: Turns,
+}
+
+/// Bounds the compilers, and the unpacked modules that wait for one. A last good version never
+/// waits behind a candidate.
+#[derive(Clone)]
+pub struct Turns {
+    candidates: Arc<Semaphore>,
+    last_good: Arc<Semaphore>,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { candidates: Semaphore::new(2).into(), last_good: Semaphore::new(2).into() }
+    }
+}
+
+impl Turns {
+    async fn wait(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
+        let queue = match version {
+            Version { source: Source::BuiltIn(..), .. } => return None,
+            Version { is_last_good: true, .. } => &self.last_good,
+            _ => &self.candidates,
+        };
+        queue.clone().acquire_owned().await.ok()
+    }
+}
+
+/// Why a version is not ready.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// What it reads has not been listed yet.
+    Listing {
+        why: String,
+        has_failed: bool,
+    },
+    /// The cause may pass, so it is tried again.
+    Waiting(String),
+    Refused(String),
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Listing { why, .. } | Self::Waiting(why) | Self::Refused(why)) = self;
+        f.write_str(why)
+    }
+}
+
+impl From<LoadError> for Setback {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Interrupted(_) | LoadError::Fault(Fault::TimedOut(_)) => {
+                Self::Waiting(error.to_string())
+            }
+            _ => Self::Refused(error.to_string()),
+        }
+    }
+}
+
+pub struct Prepared<H: Guest> {
+    compiled: Compiled<H>,
+    settings: String,
+    pub reads: Vec<ReadSpec>,
+    /// To be stored with it, so that it outlives its file or its registry.
+    pub(crate) copy: Option<Arc<[u8]>>,
+}
+
+impl<H: Guest> Prepared<H> {
+    /// This blocks.
+    pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, Setback> {
+        self.load_from(Origin::default(), name, reads)
+    }
+
+    pub(crate) fn load_from(
+        &self,
+        origin: Origin,
+        name: &str,
+        reads: Reads,
+    ) -> Result<Arc<Loaded<H>>, Setback> {
+        let mut loaded = self.compiled.load(name, &self.settings, reads)?;
+        loaded.origin = origin;
+        Ok(loaded.into())
+    }
+}
+
+impl Loader {
+    /// Dropping the future ends the compiler.
+    pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, Setback> {
+        let reads = self.reads_of(version).map_err(Setback::Refused)?;
+        let bytes = self.fetch(version).await?;
+        let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
+        let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
+        let turn = self.turns.wait(version).await;
+        while_wanted(move |is_wanted| {
+            let _turn = turn;
+            let wasm = unpack(&bytes).map_err(Setback::Refused)?;
+            let compiled = sandbox.compile(&wasm, is_wanted)?;
+            let copy =
+                is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
+            Ok(Arc::new(Prepared { compiled, settings, reads, copy }))
+        })
+        .await
+    }
+
+    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, String> {
+        let mut reads = version.reads.clone();
+        let is_allowed = |spec: &&ReadSpec| {
+            self.is_nfds(spec)
+                || self.allowed.reads.as_ref().is_none_or(|kinds| kinds.contains(&spec.kind()))
+        };
+        if let Some(spec) = reads.iter().find(|spec| !is_allowed(spec)) {
+            return Err(format!(
+                "it reads {}, which is not among the controller's --allow-reads",
+                spec.kind()
+            ));
+        }
+        if matches!(version.source, Source::BuiltIn("nfd", _)) {
+            let usual = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
+            reads.extend(
+                usual.filter(|usual| version.reads.iter().all(|spec| spec.name != usual.name)),
+            );
+        }
+        Ok(reads)
+    }
+
+    fn is_nfds(&self, spec: &ReadSpec) -> bool {
+        ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|usual| usual.kind() == spec.kind())
+    }
+
+    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, Setback> {
+        // A copy is no way around the list.
+        if let Source::Oci(reference) = &version.source {
+            self.allowed.registries.protocol(reference).map_err(Setback::Refused)?;
+        }
+        match (&version.copy, &version.source) {
+            (Some(bytes), _) | (None, Source::Inline(bytes)) => Ok(bytes.clone()),
+            (None, Source::BuiltIn(_, wasm)) => Ok((*wasm).into()),
+            (None, Source::Oci(reference)) => {
+                Ok(self.allowed.registries.pull(reference).await?.into())
+            }
+            (None, Source::File(path)) => {
+                let (path, wanted) = (path.clone(), version.module_id.clone());
+                let read = blocking(move || match read_file(&path)? {
+                    bytes if wanted.is_none_or(|wanted| wanted == sha256(&bytes)) => {
+                        Ok(bytes.into())
+                    }
+                    _ => Err(format!("{} no longer holds this version", path.display())),
+                });
+                read.await.map_err(Setback::Waiting)
+            }
+        }
+    }
+}

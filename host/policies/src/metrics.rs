@@ -1,0 +1,124 @@
+//! Counts and times calls, whatever the hook.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use nodeward_model::policy::{Fault, Hook, Policy, PolicyError};
+use nodeward_model::text::Text;
+use nodeward_sandbox::Sandbox;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+#[derive(Clone, Debug)]
+pub struct PolicyMetrics {
+    calls: Family<Labels<2>, Histogram, fn() -> Histogram>,
+    failures: Family<Labels<3>, Counter>,
+    /// Those that have been counted, since a family cannot be searched.
+    reasons: Arc<Mutex<BTreeSet<&'static str>>>,
+}
+
+pub struct Timed<P> {
+    policy: P,
+    calls: Histogram,
+    metrics: PolicyMetrics,
+}
+
+/// Counted when it is scraped.
+struct Modules(Sandbox);
+
+impl fmt::Debug for Modules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Modules")
+    }
+}
+
+impl Collector for Modules {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let (count, help) = (
+            ConstGauge::new(self.0.modules_in_use() as i64),
+            "Compiled modules in memory, other than the built-ins.",
+        );
+        count.encode(encoder.encode_descriptor(
+            "policy_modules",
+            help,
+            None,
+            count.metric_type(),
+        )?)
+    }
+}
+
+impl PolicyMetrics {
+    pub fn new(registry: &mut Registry, sandbox: &Sandbox) -> Self {
+        registry.register_collector(Box::new(Modules(sandbox.clone())));
+        let metrics = Self {
+            calls: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1e-5, 10.0, 7))
+            }),
+            failures: Family::default(),
+            reasons: Arc::default(),
+        };
+        let help = "Time taken by calls to a policy";
+        registry.register_with_unit(
+            "policy_call_duration",
+            help,
+            Unit::Seconds,
+            metrics.calls.clone(),
+        );
+        registry.register(
+            "policy_failures",
+            "Calls that gave no usable answer",
+            metrics.failures.clone(),
+        );
+        metrics
+    }
+
+    pub fn timed<H: Hook, P: Policy<H>>(&self, policy: P) -> Timed<P> {
+        let labels = [("hook", H::NAME.into()), ("policy", policy.name().to_string())];
+        Timed { calls: self.calls.get_or_create_owned(&labels), policy, metrics: self.clone() }
+    }
+
+    /// Drops the series of a policy that is gone.
+    pub(crate) fn forget<H: Hook>(&self, policy: &str) {
+        let [hook, policy] =
+            [("hook", H::NAME), ("policy", policy)].map(|(name, value)| (name, value.to_owned()));
+        for reason in self.reasons.lock().unwrap_or_else(PoisonError::into_inner).iter().copied() {
+            self.failures.remove(&[hook.clone(), policy.clone(), ("reason", reason.into())]);
+        }
+        self.calls.remove(&[hook, policy]);
+    }
+
+    fn count_failure<H: Hook>(&self, policy: &str, fault: &Fault) {
+        self.reasons.lock().unwrap_or_else(PoisonError::into_inner).insert(fault.reason());
+        let labels = [("hook", H::NAME), ("policy", policy), ("reason", fault.reason())];
+        self.failures.get_or_create(&labels.map(|(name, value)| (name, value.into()))).inc();
+    }
+
+    /// Calls that fail count themselves. This is for an answer that the host then refused.
+    pub fn count_refusal<H: Hook>(&self, PolicyError { policy, fault, .. }: &PolicyError) {
+        if matches!(fault, Fault::Refused(_)) {
+            self.count_failure::<H>(policy, fault);
+        }
+    }
+}
+
+impl<H: Hook, P: Policy<H>> Policy<H> for Timed<P> {
+    fn name(&self) -> &Text {
+        self.policy.name()
+    }
+
+    fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
+        let began = Instant::now();
+        let answer = self.policy.decide(request);
+        self.calls.observe(began.elapsed().as_secs_f64());
+        answer.inspect_err(|fault| self.metrics.count_failure::<H>(self.policy.name(), fault))
+    }
+}

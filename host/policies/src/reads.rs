@@ -1,0 +1,110 @@
+//! `reads.yaml`: the further objects that a policy is given.
+
+use nodeward_api::{NodeFeatureGroup, NodeFeatureRule};
+use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::names::is_dns_subdomain;
+use nodeward_runtime::Collection;
+use serde::{Deserialize, Serialize};
+
+/// The names under which the built-in `nfd` is given its rules and groups.
+pub const RULES: &str = "rules";
+pub const GROUPS: &str = "groups";
+
+/// Each is a watch.
+const MAX_ENTRIES: usize = 16;
+
+const SECRETS: &str = "secrets";
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ReadSpec {
+    pub name: String,
+    pub api_version: String,
+    pub resource: String,
+    /// Empty for all.
+    #[serde(default)]
+    pub namespace: String,
+    #[serde(default)]
+    pub selector: String,
+}
+
+pub fn node_feature_groups(nfd_namespace: &str) -> Collection {
+    ReadSpec::of::<NodeFeatureGroup>(GROUPS, nfd_namespace).collection()
+}
+
+/// Checks an entry of `--allow-reads`.
+pub fn allowed_kind(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        SECRETS => Err("no policy may read Secrets"),
+        kind if is_dns_subdomain(kind) => Ok(kind.into()),
+        _ => Err("give a resource and its group, such as cephclusters.ceph.rook.io, or configmaps"),
+    }
+}
+
+impl ReadSpec {
+    fn of<K: kube::Resource<DynamicType = ()>>(name: &str, namespace: &str) -> Self {
+        let (api_version, resource) = (K::api_version(&()).into(), K::plural(&()).into());
+        Self {
+            name: name.into(),
+            api_version,
+            resource,
+            namespace: namespace.into(),
+            selector: String::new(),
+        }
+    }
+
+    /// What the built-in `nfd` reads. Any policy may read these kinds.
+    pub fn of_nfd(nfd_namespace: &str) -> [Self; 2] {
+        [
+            Self::of::<NodeFeatureRule>(RULES, ""),
+            Self::of::<NodeFeatureGroup>(GROUPS, nfd_namespace),
+        ]
+    }
+
+    /// Puts them in order of name.
+    pub(crate) fn checked(mut all: Vec<Self>) -> Result<Vec<Self>, String> {
+        if all.len() > MAX_ENTRIES {
+            return Err(format!("it has more than the limit of {MAX_ENTRIES} entries"));
+        }
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        if let Some([twin, _]) = all.array_windows().find(|[a, b]| a.name == b.name) {
+            return Err(format!("two entries are named {:?}", twin.name));
+        }
+        all.iter().try_for_each(|spec| {
+            spec.check().map_err(|why| format!("entry {:?}: {why}", spec.name))
+        })?;
+        Ok(all)
+    }
+
+    /// These become a path, so none may hold more than a name.
+    fn check(&self) -> Result<(), String> {
+        let Self { api_version, resource, namespace, selector, .. } = self;
+        let is_word = |text: &str| is_dns_subdomain(text) && !text.contains('.');
+        if !api_version.split_once('/').map_or(is_word(api_version), |(group, version)| {
+            is_dns_subdomain(group) && is_word(version)
+        }) {
+            Err(format!("apiVersion {api_version:?} is not of the form v1 or ceph.rook.io/v1"))
+        } else if !is_word(resource) {
+            Err(format!(
+                "resource {resource:?} is not a plural in lower case, such as cephclusters"
+            ))
+        } else if !namespace.is_empty() && !is_word(namespace) {
+            Err(format!("namespace {namespace:?} is not a name"))
+        } else if self.kind() == SECRETS {
+            Err("no policy may read Secrets".into())
+        } else {
+            LabelSelector::parse(selector).map(drop).map_err(|why| format!("selector {why}"))
+        }
+    }
+
+    /// As `--allow-reads` spells it.
+    pub fn kind(&self) -> String {
+        self.collection().to_string()
+    }
+
+    pub fn collection(&self) -> Collection {
+        let namespace = Some(&*self.namespace).filter(|name| !name.is_empty());
+        let all = Collection::named(&self.api_version, &self.resource, namespace).optional();
+        if self.selector.trim().is_empty() { all } else { all.labelled(&self.selector) }
+    }
+}

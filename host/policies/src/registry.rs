@@ -1,0 +1,238 @@
+//! Modules in OCI registries, as Wasm OCI artifacts.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use k8s_openapi::ByteString;
+use nodeward_model::text::printable;
+use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
+use oci_client::errors::OciDistributionError;
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest};
+use oci_client::secrets::RegistryAuth;
+use oci_client::{Client, Reference};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::Setback;
+use crate::source::{MAX_MODULE_BYTES, sha256, too_large};
+
+const SILENCE: Duration = Duration::from_secs(20);
+const PULL_DEADLINE: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, Default)]
+pub struct Registries {
+    /// Hosts, each perhaps with a scheme and the start of a path. With no list, any is allowed.
+    pub allowed: Option<Vec<String>>,
+    /// Docker's `config.json`, which is also what a pull Secret holds. It is read for each pull.
+    pub credentials: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Credentials {
+    #[serde(default)]
+    auths: BTreeMap<String, Login>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Login {
+    /// `USER:PASSWORD`.
+    auth: ByteString,
+    username: String,
+    password: String,
+}
+
+/// Checks an entry of `--allow-registries`.
+pub fn allowed_registry(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().trim_start_matches("oci://").trim_end_matches('/');
+    let sample = format!("{}/x/y", without_scheme(text));
+    let is_host = |it: Reference| sample.starts_with(&format!("{}/", it.registry()));
+    let is_valid = sample.parse().is_ok_and(is_host);
+    is_valid
+        .then(|| text.into())
+        .ok_or("give a host and perhaps a path, such as registry.example.com/policies")
+}
+
+fn without_scheme(text: &str) -> &str {
+    text.split_once("://").map_or(text, |(_, rest)| rest)
+}
+
+impl Registries {
+    /// Fails if the reference is not allowed. Plain HTTP is for loopback, unless the list says otherwise.
+    pub(crate) fn protocol(&self, reference: &Reference) -> Result<ClientProtocol, String> {
+        let (host, path) = (reference.registry(), reference.repository());
+        let covers = |entry: &&String| {
+            format!("{host}/{path}/").starts_with(&format!("{}/", without_scheme(entry)))
+        };
+        let entry = self.allowed.as_ref().map(|allowed| {
+            allowed.iter().find(covers).ok_or_else(|| {
+                format!("{host}/{path} is not among the controller's --allow-registries")
+            })
+        });
+        let is_plain = match entry.transpose()?.and_then(|entry| entry.split_once("://")) {
+            Some((scheme, _)) => scheme == "http",
+            None => matches!(host.split(':').next(), Some("localhost" | "127.0.0.1")),
+        };
+        Ok(if is_plain { ClientProtocol::Http } else { ClientProtocol::Https })
+    }
+
+    pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Setback> {
+        let failed = |why: String| Setback::Waiting(format!("cannot pull {reference}: {why}"));
+        let (client, login) = self.connect(reference).map_err(failed)?;
+        let pull = async {
+            let OciManifest::Image(OciImageManifest { layers, .. }) =
+                client.pull_manifest(reference, &login).await?.0
+            else {
+                return Ok(Err("it is an index of images, not a module".into()));
+            };
+            let [layer] = &layers[..] else {
+                return Ok(Err(format!("it has {} layers, and a module has one", layers.len())));
+            };
+            // By its digest alone, since a descriptor can send us to other hosts. The stream checks that digest.
+            let (mut stream, mut bytes) =
+                (client.pull_blob_stream(reference, &*layer.digest).await?, Vec::new());
+            while let Some(chunk) = stream.try_next().await? {
+                bytes.extend_from_slice(&chunk);
+                if bytes.len() > MAX_MODULE_BYTES {
+                    return Ok(Err(too_large("it is")));
+                }
+            }
+            Ok(Ok(bytes))
+        };
+        match tokio::time::timeout(PULL_DEADLINE, pull).await {
+            Ok(Ok(pulled)) => {
+                pulled.map_err(|why: String| Setback::Refused(format!("{reference}: {why}")))
+            }
+            Ok(Err(error)) => Err(failed(in_words(&error))),
+            Err(_) => Err(failed(format!("it took more than {PULL_DEADLINE:?}"))),
+        }
+    }
+
+    /// Returns the `source` that names what was pushed.
+    pub async fn push(&self, reference: &str, wasm: &[u8]) -> Result<String, String> {
+        let parsed = reference.trim_start_matches("oci://").parse::<Reference>();
+        let reference = parsed.map_err(|error| {
+            format!("{reference:?} is not of the form HOST/PATH[:TAG]: {error}")
+        })?;
+        let failed = |why: String| format!("cannot push to {reference}: {why}");
+        let (client, login) = self.connect(&reference).map_err(failed)?;
+
+        // With no real time in it, the same module always gets the same digest.
+        let about = json!({
+            "created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip2",
+            "layerDigests": [sha256(wasm)], "component": {"imports": [], "exports": []},
+        });
+        let config =
+            Config::new(about.to_string(), "application/vnd.wasm.config.v0+json".into(), None);
+        let layers = [ImageLayer::new(wasm.to_vec(), "application/wasm".into(), None)];
+        let manifest = OciImageManifest {
+            media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
+            ..OciImageManifest::build(&layers, &config, None)
+        };
+        let push = async {
+            client.push(&reference, &layers, config, &login, Some(manifest)).await?;
+            client.fetch_manifest_digest(&reference, &login).await
+        };
+        let digest = push.await.map_err(|error| failed(in_words(&error)))?;
+        Ok(format!("oci://{}/{}@{digest}", reference.registry(), reference.repository()))
+    }
+
+    fn connect(&self, reference: &Reference) -> Result<(Client, RegistryAuth), String> {
+        // This fails only if it has been done before.
+        #[expect(deprecated, reason = "the API client uses ring, and one TLS library is enough")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let config = ClientConfig {
+            protocol: self.protocol(reference)?,
+            connect_timeout: Some(SILENCE),
+            read_timeout: Some(SILENCE),
+            use_monolithic_push: true,
+            user_agent: concat!("nodeward/", env!("CARGO_PKG_VERSION")),
+            ..ClientConfig::default()
+        };
+        Ok((
+            Client::try_from(config).map_err(|error| in_words(&error))?,
+            self.login(reference.registry())?,
+        ))
+    }
+
+    fn login(&self, registry: &str) -> Result<RegistryAuth, String> {
+        let Some(path) = &self.credentials else { return Ok(RegistryAuth::Anonymous) };
+        let failed = |why: String| format!("--registry-config {}: {why}", path.display());
+        let json = std::fs::read(path).map_err(|error| failed(error.to_string()))?;
+        // The parser's own message might quote a password.
+        let Credentials { auths } = serde_json::from_slice(&json).map_err(|error| {
+            failed(format!("line {} is not as in Docker's config.json", error.line()))
+        })?;
+        let is_for = |key: &str| {
+            without_scheme(key).split('/').next().is_some_and(|host| {
+                host == registry || host.strip_prefix("index.") == Some(registry)
+            })
+        };
+        let Some((_, Login { auth, username, password })) =
+            auths.into_iter().find(|(key, _)| is_for(key))
+        else {
+            return Ok(RegistryAuth::Anonymous);
+        };
+        Ok(match String::from_utf8_lossy(&auth.0).split_once(':') {
+            Some((username, password)) => RegistryAuth::Basic(username.into(), password.into()),
+            None if username.is_empty() => RegistryAuth::Anonymous,
+            None => RegistryAuth::Basic(username, password),
+        })
+    }
+}
+
+fn in_words(error: &OciDistributionError) -> String {
+    let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+    let root = causes.last().map(ToString::to_string).unwrap_or_default();
+    let words = match error {
+        OciDistributionError::UnauthorizedError { .. }
+        | OciDistributionError::AuthenticationFailure(_) => {
+            "the registry wants other credentials (--registry-config)".into()
+        }
+        OciDistributionError::RequestError(request) if request.status().is_none() => {
+            format!("the registry is unreachable: {root}")
+        }
+        OciDistributionError::RegistryError { envelope, .. } => {
+            format!("the registry says: {envelope}")
+        }
+        _ if matches!(error, OciDistributionError::DigestError(_))
+            || root.starts_with("Invalid digest") =>
+        {
+            format!("what the registry sent does not match the digest: {root}")
+        }
+        _ => error.to_string(),
+    };
+    printable(&words, 400)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_list_allows_whole_hosts_and_whole_path_segments() {
+        let allowed = ["a.example/team/", "http://b.example:5000", "localhost:5000"]
+            .map(|entry| allowed_registry(entry).unwrap());
+        let registries = Registries { allowed: Some(allowed.into()), credentials: None };
+        for (reference, want) in [
+            ("a.example/team", Some(ClientProtocol::Https)),
+            ("a.example/team/policy", Some(ClientProtocol::Https)),
+            ("b.example:5000/policy", Some(ClientProtocol::Http)),
+            ("localhost:5000/policy", Some(ClientProtocol::Http)),
+            ("a.example/team-b/policy", None),
+            ("a.example.net/team/policy", None),
+            ("b.example:50001/policy", None),
+            ("team/policy", None),
+        ] {
+            assert_eq!(registries.protocol(&reference.parse().unwrap()).ok(), want, "{reference}");
+        }
+        assert!(
+            ["", "team", "*", "a.example/*"]
+                .into_iter()
+                .all(|entry| allowed_registry(entry).is_err())
+        );
+    }
+}

@@ -1,0 +1,58 @@
+//! Reports the ConfigMaps that no roster looks after.
+
+use nodeward_api::{HOOK_LABEL, PolicyStatus, Section};
+use nodeward_model::text::joined;
+use nodeward_runtime::{Finding, Report};
+
+use crate::board::Entry;
+use crate::{Library, PolicyObject};
+
+impl Library {
+    /// `known` are all the hooks, and `served` are those whose jobs run.
+    pub fn report_strays(&self, known: Vec<&'static str>, served: Vec<&'static str>) {
+        let (mut library, post) = (self.clone(), self.board.post("strays"));
+
+        tokio::spawn(async move {
+            loop {
+                if let Ok((objects, _)) = library.stored() {
+                    let strays = objects.iter().filter(|object| !served.contains(&&*object.hook));
+                    post.pin(strays.map(|object| entry(object, &known)).collect());
+                }
+                library.changed().await;
+            }
+        });
+    }
+}
+
+fn entry(object: &PolicyObject, known: &[&str]) -> Entry {
+    let PolicyObject { name, hook, .. } = object;
+    let is_mistake = !known.contains(&&**hook);
+    let (phase, reason, error) = match is_mistake {
+        true => (
+            PolicyStatus::REFUSED,
+            "PolicyRejected",
+            format!("its label {HOOK_LABEL} is {hook:?}, not one of {}", joined(known)),
+        ),
+        false => (
+            PolicyStatus::OFF,
+            "PolicyUnused",
+            format!("the job that asks {hook} policies is disabled"),
+        ),
+    };
+    let finding = Finding::new(reason, format!("policy {name} is not loaded: {error}"));
+    let status = PolicyStatus {
+        name: name.clone(),
+        hook: hook.clone(),
+        mode: object.mode.name().into(),
+        phase: phase.into(),
+        error,
+        config_map_version: Some(object.resource_version.clone()),
+        unused: true,
+        ..PolicyStatus::default()
+    };
+    let report = Report {
+        degraded: is_mistake.then(|| finding.clone()),
+        ..Report::healthy(Section::Policies(vec![status]))
+    };
+    Entry { warnings: vec![object.notice(finding)], ..report.into() }
+}

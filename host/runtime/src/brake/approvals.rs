@@ -1,0 +1,32 @@
+//! The approvals in HostStatus's spec, which people add and the controller removes.
+
+use nodeward_api::{HostStatus, HostStatusSpec, SINGLETON};
+use nodeward_model::brake::{Approvals, job_of};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{ApiError, Cache, Client, Collection};
+
+/// Watches one job's approvals. A write to the status wakes nobody.
+pub(super) fn watch(client: &Client, job: &str) -> Cache<Approvals> {
+    #[derive(Default, Deserialize)]
+    struct Wire {
+        spec: HostStatusSpec,
+    }
+    let job = job.to_owned();
+    let ours = Collection::of::<HostStatus>().optional().having("metadata.name", SINGLETON);
+    Cache::start(&client.aside(), ours, move |json| {
+        let mut approvals = serde_json::from_str::<Wire>(json).unwrap_or_default().spec.approvals;
+        approvals.retain(|digest, _| job_of(digest) == job);
+        approvals
+    })
+}
+
+/// Removes these approvals, unless one has been given afresh.
+pub(super) async fn remove(client: &Client, spent: &Approvals) -> Result<(), ApiError> {
+    let steps = spent.iter().flat_map(|(digest, token)| {
+        let path = format!("/spec/approvals/{}", digest.replace('~', "~0").replace('/', "~1"));
+        [json!({"op": "test", "path": path, "value": token}), json!({"op": "remove", "path": path})]
+    });
+    client.json_patch(&Collection::of::<HostStatus>(), SINGLETON, None, &steps.collect()).await
+}

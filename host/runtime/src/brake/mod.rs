@@ -1,0 +1,36 @@
+//! A job's end of the brake: its BrakeLedger, the approvals in HostStatus, and its holds as a status.
+
+mod approvals;
+mod status;
+mod store;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::ObjectMeta;
+use nodeward_api::BrakeLedger;
+use nodeward_model::brake::Brake;
+use serde::Deserialize;
+
+use crate::{ApiError, Client, Collection};
+
+pub use status::{finding, hold_status};
+pub use store::BrakeStore;
+
+/// The brake that a ledger holds. It fails on what it does not understand, since to skip that
+/// could release a hold.
+pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, String> {
+    let name = ledger.metadata.name.as_deref().unwrap_or_default();
+    serde_path_to_error::deserialize(serde_json::Value::from(ledger.spec.brake.clone()))
+        .map_err(|error| format!("the BrakeLedger {name} cannot be read: {error}"))
+}
+
+/// The UID of a kind's CRD, or None if there is none or it is being deleted. The API server
+/// deletes a CRD's objects while it still serves the kind, so only the CRD tells why they went.
+pub async fn crd_uid(client: &Client, kind: &Collection) -> Result<Option<String>, ApiError> {
+    #[derive(Deserialize)]
+    struct Crd {
+        metadata: ObjectMeta,
+    }
+    let crds = Collection::of::<CustomResourceDefinition>();
+    let found = client.get::<Crd>(&crds, &kind.to_string()).await?.map(|crd| crd.metadata);
+    Ok(found.filter(|meta| meta.deletion_timestamp.is_none()).and_then(|meta| meta.uid))
+}

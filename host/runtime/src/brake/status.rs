@@ -1,0 +1,38 @@
+//! Holds in the words of HostStatus.
+
+use nodeward_api::HoldStatus;
+use nodeward_model::brake::Hold;
+use nodeward_model::text::{counted, texts};
+
+use crate::Finding;
+
+/// These keep HostStatus small.
+const MAX_NAMES: usize = 20;
+const MAX_NODES: usize = 10;
+
+pub fn hold_status(hold: &Hold) -> HoldStatus {
+    // Pods come last, since their owners say more.
+    let mut dependents: Vec<_> = hold.dependents.iter().collect();
+    dependents.sort_by_key(|name| name.starts_with("Pod "));
+    let daemon_sets = dependents.iter().filter_map(|name| name.strip_prefix("DaemonSet "));
+    HoldStatus {
+        digest: hold.digest.clone(),
+        reason: hold.reason.name().into(),
+        policy: hold.policy.to_string(),
+        message: hold.message.clone(),
+        sources: texts(hold.sources.iter().take(MAX_NAMES)),
+        daemon_sets: texts(daemon_sets.take(MAX_NAMES)),
+        dependents: texts(dependents.iter().take(MAX_NAMES)),
+        nodes: texts(hold.nodes.iter().take(MAX_NODES)),
+        node_count: hold.nodes.len() as i64,
+        ..HoldStatus::default()
+    }
+}
+
+/// Why a job that enforces is degraded, if it has holds.
+pub fn finding(holds: &[HoldStatus]) -> Option<Finding> {
+    let HoldStatus { message, digest, .. } = holds.first()?;
+    let count = counted(holds.len(), "hold");
+    let advice = format!("fix the cause, or run: nodeward approve {digest}");
+    Some(Finding::new("ChangesHeld", format!("{count}; {message}; {advice}")))
+}

@@ -1,0 +1,176 @@
+//! Keeps one job's brake in its BrakeLedger.
+
+use std::collections::HashMap;
+
+use futures::future::OptionFuture;
+use nodeward_api::{BrakeLedger, BrakeLedgerSpec};
+use nodeward_model::brake::{Approvals, Brake, Present};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use super::{approvals, crd_uid, read_ledger};
+use crate::blocked::Blocked;
+use crate::{ApiError, Backoff, Cache, Client, Collection, Trouble, WriteError};
+
+/// One job's brake, for one term as leader. In each pass, call [`Self::load`], plan with
+/// [`Self::brake`], and call [`Self::save`] before writing anything that was planned.
+pub struct BrakeStore {
+    pub brake: Brake,
+    client: Client,
+    /// The ledger's name, and the prefix of the job's digests.
+    job: String,
+    /// A job that only observes reads the ledger, and never writes it.
+    is_enforcing: bool,
+    /// The ledger as it was last read or written. None if it must be read.
+    stored: Option<BrakeLedger>,
+    /// The ledger's UID. It is watched once it exists, so that one that is deleted is made again.
+    existence: Option<Cache<String>>,
+    approvals: Cache<Approvals>,
+    /// When to try again to remove the approvals that are spent.
+    removal: Option<(Instant, Backoff)>,
+    /// The objects of each kind when its CRD was last read.
+    tracked: HashMap<String, Present>,
+    trouble: Trouble,
+}
+
+impl BrakeStore {
+    pub fn new(client: &Client, job: &str, is_enforcing: bool) -> Self {
+        Self {
+            brake: Brake::default(),
+            client: client.clone(),
+            job: job.into(),
+            is_enforcing,
+            stored: None,
+            existence: None,
+            approvals: approvals::watch(client, job),
+            removal: None,
+            tracked: HashMap::new(),
+            trouble: client.health().trouble(format!("the brake ledger of {job}")),
+        }
+    }
+
+    /// Reads the ledger if that is due, and returns the job's approvals.
+    pub async fn load(&mut self) -> Result<Approvals, Blocked> {
+        if self.is_ledger_replaced() {
+            self.stored = None;
+        }
+        if self.stored.is_none() {
+            let found = self.client.get(&Collection::of::<BrakeLedger>(), &self.job).await;
+            let ledger = found.map_err(|error| self.failed(WriteError::Failed(error)))?;
+            let ledger =
+                ledger.unwrap_or_else(|| BrakeLedger::new(&self.job, BrakeLedgerSpec::default()));
+            let stored = read_ledger(&ledger)
+                .map_err(|why| Blocked::by_unreadable_ledger(why, &mut self.trouble))?;
+            self.brake.merge(stored);
+            self.tracked.clear();
+            (self.stored, self.existence) = (Some(ledger), None);
+        }
+        loop {
+            match self.approvals.snapshot() {
+                Ok(all) => return Ok(all.iter().flat_map(|it| Approvals::clone(it)).collect()),
+                Err(waiting) if waiting.has_failed() => return Err(Blocked::not_synced(waiting)),
+                Err(_) => self.approvals.changed().await,
+            }
+        }
+    }
+
+    /// Whether the job had a ledger when it was last loaded or saved.
+    pub fn has_ledger(&self) -> bool {
+        self.uid().is_some()
+    }
+
+    /// Records which objects of a custom kind exist. [`Brake::missing`], with the kind's name, then
+    /// says which went with their CRD. The CRD is read only when an object has come or gone.
+    pub async fn track_kind(&mut self, kind: &Collection, present: Present) -> Result<(), Blocked> {
+        let name = kind.to_string();
+        let is_same = match self.tracked.get(&name) {
+            Some(earlier) => *earlier == present,
+            None => present.is_empty() && !self.brake.tracks(&name),
+        };
+        if !is_same {
+            let crd = crd_uid(&self.client, kind).await;
+            let crd = crd.map_err(|error| self.failed(WriteError::Failed(error)))?;
+            self.brake.track_kind(&name, &present, crd.as_deref());
+            self.tracked.insert(name, present);
+        }
+        Ok(())
+    }
+
+    /// Stores the brake if it has changed, and then removes the approvals that are spent.
+    pub async fn save(&mut self) -> Result<(), Blocked> {
+        if self.is_enforcing {
+            self.write().await.map_err(|error| self.failed(error))?;
+            self.remove_spent_approvals().await;
+        }
+        self.trouble.succeeded();
+        Ok(())
+    }
+
+    /// Waits until the job should plan again.
+    pub async fn changed(&mut self) {
+        let removal = self.removal.as_ref().map(|(at, _)| *at).filter(|at| *at > Instant::now());
+        tokio::select! {
+            () = self.approvals.changed() => {}
+            Some(()) = OptionFuture::from(self.existence.as_mut().map(Cache::changed)) => {}
+            Some(()) = OptionFuture::from(removal.map(sleep_until)) => {}
+        }
+    }
+
+    async fn write(&mut self) -> Result<(), WriteError> {
+        let (Some(stored), Value::Object(brake)) = (&self.stored, json!(self.brake)) else {
+            return Ok(());
+        };
+        let ledgers = Collection::of::<BrakeLedger>();
+        if stored.spec.brake != brake {
+            let mut next = BrakeLedger { spec: BrakeLedgerSpec { brake }, ..stored.clone() };
+            // Whatever the failure, the next pass reads the ledger and adds it to what is known.
+            self.stored = None;
+            self.client.put(&ledgers, &mut next).await.map_err(classify)?;
+            self.stored = Some(next);
+        }
+        if self.existence.is_none() && self.has_ledger() {
+            let ours = ledgers.optional().having("metadata.name", &self.job);
+            self.existence = Some(Cache::start(&self.client.aside(), ours, uid_of));
+        }
+        Ok(())
+    }
+
+    async fn remove_spent_approvals(&mut self) {
+        if self.brake.spent().is_empty() {
+            self.removal = None;
+            return;
+        }
+        let (due, backoff) =
+            self.removal.get_or_insert_with(|| (Instant::now(), Backoff::default()));
+        if *due <= Instant::now() {
+            // A spent approval lets nothing through, so a failure here holds up no work.
+            if let Err(error) = approvals::remove(&self.client, self.brake.spent()).await {
+                tracing::info!("{error}");
+            }
+            *due = Instant::now() + backoff.delay().max(std::time::Duration::from_secs(1));
+        }
+    }
+
+    fn uid(&self) -> Option<&String> {
+        self.stored.as_ref()?.metadata.uid.as_ref()
+    }
+
+    /// Whether someone has deleted the ledger, or put another in its place.
+    fn is_ledger_replaced(&mut self) -> bool {
+        let seen = self.existence.as_mut().and_then(|cache| cache.snapshot().ok());
+        seen.is_some_and(|all| all.iter().next().map(|uid| &**uid) != self.uid())
+    }
+
+    fn failed(&mut self, error: WriteError) -> Blocked {
+        Blocked::by_ledger(&error, &mut self.trouble)
+    }
+}
+
+fn classify(error: ApiError) -> WriteError {
+    if error.code() == Some(409) { WriteError::Lost(error) } else { WriteError::Failed(error) }
+}
+
+fn uid_of(json: &str) -> String {
+    let ledger = serde_json::from_str::<BrakeLedger>(json).ok();
+    ledger.and_then(|it| it.metadata.uid).unwrap_or_default()
+}

@@ -1,0 +1,48 @@
+//! The machinery that every job shares: informers, leader election, ledgers, the status writer.
+//!
+//! Invariant: this crate knows no job.
+
+pub mod blocked;
+pub mod brake;
+mod client;
+pub mod clock;
+mod collection;
+mod election;
+pub mod errands;
+mod error;
+pub mod grace;
+mod health;
+mod informer;
+mod ledger;
+mod metrics;
+pub mod notices;
+pub mod objects;
+pub mod pace;
+pub mod patcher;
+pub mod series;
+mod standby;
+mod status;
+mod status_metrics;
+pub mod task;
+mod throttle;
+mod transport;
+
+pub use client::Client;
+pub use collection::Collection;
+pub use election::{Election, LEASE_NAME, Term, Timing};
+pub use error::ApiError;
+pub use health::{Backoff, Health, Trouble};
+pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};
+pub use ledger::{Ledger, WriteError};
+pub use metrics::Metrics;
+pub use standby::enforced_only_by_standby;
+pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
+pub use status_metrics::StatusMetrics;
+
+/// Our name in managedFields and Events.
+pub const MANAGER: &str = "nodeward";
+
+/// Locks a mutex whose contents are valid at every step.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

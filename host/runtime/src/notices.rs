@@ -1,0 +1,32 @@
+//! What the jobs' summaries share.
+
+use std::borrow::Cow;
+
+use k8s_openapi::api::core::v1::Node;
+use nodeward_model::node::Uid;
+use nodeward_model::text::counted;
+
+use crate::{Finding, Notice, ObjectRef};
+
+pub fn about_node(
+    name: &str,
+    uid: &Uid,
+    reason: impl Into<Cow<'static, str>>,
+    message: String,
+) -> Notice {
+    Notice {
+        object: ObjectRef::new::<Node>(None, name, &uid.to_string()),
+        reason: reason.into(),
+        message,
+    }
+}
+
+/// Counts the faults, and quotes the first.
+pub fn sum_up(faults: &[Notice]) -> Option<Finding> {
+    let Notice { object, reason, message } = faults.first()?;
+    let count = counted(faults.len(), "problem");
+    Some(Finding::new(
+        reason.clone(),
+        format!("{count}; {} {}: {message}", object.kind, object.name),
+    ))
+}

@@ -1,0 +1,42 @@
+//! DaemonSets.
+
+use std::collections::BTreeMap;
+
+use nodeward_model::daemon_set::{DaemonSet, Toleration};
+use nodeward_model::selector::NodeSelector;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Wire, decode};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DaemonSetSpec {
+    template: Wire<PodSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_selector: BTreeMap<String, String>,
+    affinity: Value,
+    tolerations: Vec<Toleration>,
+}
+
+pub fn decode_daemon_set(json: &str) -> DaemonSet {
+    let (metadata, pod) = match decode::<Wire<DaemonSetSpec>>(json) {
+        Ok(Wire { metadata, spec }) => (metadata, Some(spec.template.spec)),
+        Err(unreadable) => (unreadable.meta, None),
+    };
+    let is_decoded = pod.is_some();
+    let PodSpec { node_selector, affinity, tolerations } = pod.unwrap_or_default();
+    let required = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let required_affinity = NodeSelector::from_json(required.to_string()).ok();
+    DaemonSet {
+        name: format!("{}/{}", metadata.namespace, metadata.name).into(),
+        is_unreadable: !is_decoded || (required_affinity.is_none() && !required.is_null()),
+        node_selector: node_selector.into_iter().collect(),
+        required_affinity,
+        tolerations,
+    }
+}

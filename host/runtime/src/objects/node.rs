@@ -1,0 +1,180 @@
+//! Nodes.
+
+use std::collections::BTreeMap;
+
+use nodeward_model::node::{Node, Taint, TaintEffect, whose_cordon};
+use nodeward_model::prefix::PodCidr;
+use nodeward_model::text::{Interner, Text};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Condition, Meta, Unreadable, decode, is_true, share};
+use crate::MANAGER;
+
+#[derive(Debug, Default)]
+pub struct NodeDecoder {
+    strings: Interner,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(rename = "podCIDR")]
+    pod_cidr: String,
+    #[serde(rename = "podCIDRs")]
+    pod_cidrs: Vec<String>,
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
+    unschedulable: bool,
+    taints: Vec<WireTaint>,
+}
+
+#[derive(Deserialize)]
+struct WireTaint {
+    key: String,
+    #[serde(default)]
+    value: String,
+    effect: TaintEffect,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    capacity: BTreeMap<String, String>,
+    conditions: Vec<Condition>,
+    #[serde(rename = "volumesAttached")]
+    volumes_attached: Vec<AttachedVolume>,
+    #[serde(rename = "nodeInfo")]
+    node_info: NodeInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AttachedVolume {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: String,
+}
+
+impl NodeDecoder {
+    pub fn decode(&mut self, json: &str) -> Node {
+        let (Wire { metadata, spec, status }, unreadable) = match decode(json) {
+            Ok(wire) => (wire, None),
+            Err(unreadable) => salvage(*unreadable),
+        };
+        let taints = spec.taints.iter().map(|taint| Taint {
+            key: self.strings.share(&taint.key),
+            value: self.strings.share(&taint.value),
+            effect: taint.effect,
+        });
+        let taints = taints.collect();
+
+        // The API server keeps the two fields in step; a file may have either.
+        let mut cidrs = spec.pod_cidrs;
+        if !spec.pod_cidr.is_empty() && !cidrs.contains(&spec.pod_cidr) {
+            cidrs.insert(0, spec.pod_cidr);
+        }
+        let annotations = share(&mut self.strings, &metadata.annotations);
+        // Few nodes are cordoned, so managedFields is parsed only for those.
+        let cordoned = spec.unschedulable.then(|| ManagedFields::read(json));
+        let volumes = status.volumes_attached.into_iter().filter(|_| spec.unschedulable);
+        Node {
+            name: metadata.name.into(),
+            uid: metadata.uid.as_str().into(),
+            created: metadata.creation_timestamp.map_or(0, |time| time.as_second()),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            is_ready: is_true(&status.conditions, "Ready"),
+            is_network_unavailable: is_true(&status.conditions, "NetworkUnavailable"),
+            cordon: (cordoned.as_ref())
+                .map(|fields| whose_cordon(&annotations, MANAGER, |path| fields.managers(path))),
+            cordoned_by: cordoned
+                .iter()
+                .flat_map(|it| it.managers(&["spec", "unschedulable"]))
+                .collect(),
+            attached_volumes: volumes.map(|volume| volume.name.into()).collect(),
+            labels: share(&mut self.strings, &metadata.labels),
+            annotations,
+            taints,
+            boot_id: status.node_info.boot_id.into(),
+            provider_id: spec.provider_id.map(Into::into),
+            capacity: share(&mut self.strings, &status.capacity),
+            pod_cidrs: cidrs.iter().map(|text| PodCidr::read(text)).collect(),
+            unreadable: unreadable.map(Into::into),
+        }
+    }
+}
+
+struct ManagedFields(Value);
+
+impl ManagedFields {
+    fn read(json: &str) -> Self {
+        let node: Value = serde_json::from_str(json).unwrap_or_default();
+        Self(node["metadata"]["managedFields"].clone())
+    }
+
+    /// Those who have set the field at this path.
+    fn managers(&self, path: &[&str]) -> Vec<Text> {
+        let has_field = |entry: &&Value| {
+            path.iter()
+                .try_fold(&entry["fieldsV1"], |at, name| at.get(format!("f:{name}")))
+                .is_some()
+        };
+        let entries = self.0.as_array().into_iter().flatten().filter(has_field);
+        entries.map(|entry| entry["manager"].as_str().unwrap_or_default().into()).collect()
+    }
+}
+
+/// Whatever else is wrong with a Node, its CIDRs stay booked.
+fn salvage(Unreadable { meta, raw, cause }: Unreadable) -> (Wire, Option<String>) {
+    let (one, many) = (&raw["spec"]["podCIDR"], &raw["spec"]["podCIDRs"]);
+    let cidrs = many.as_array().map_or(std::slice::from_ref(many), Vec::as_slice);
+    let spec = Spec {
+        pod_cidr: one.as_str().unwrap_or_default().into(),
+        pod_cidrs: cidrs.iter().filter_map(|cidr| Some(cidr.as_str()?.to_owned())).collect(),
+        ..Spec::default()
+    };
+    (Wire { metadata: meta, spec, status: Status::default() }, Some(cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_node_that_will_not_decode_keeps_its_cidrs() {
+        let json = json!({
+            "metadata": {"name": "a", "uid": "1"},
+            "spec": {"podCIDRs": ["10.0.0.0/24"], "taints": [{"key": "k", "effect": "FromTheFuture"}]},
+        });
+        let node = NodeDecoder::default().decode(&json.to_string());
+        assert_eq!((&*node.name, node.uid.to_string()), ("a", "1".into()));
+        assert_eq!(node.prefixes().collect::<Vec<_>>(), ["10.0.0.0/24".parse().unwrap()]);
+        assert!(node.unreadable.unwrap().starts_with("spec.taints[0].effect: unknown variant"));
+    }
+
+    #[test]
+    fn a_heartbeat_changes_nothing() {
+        let at = |version: &str| {
+            let status = json!({"conditions": [{"type": "Ready", "lastHeartbeatTime": version}]});
+            let json =
+                json!({"metadata": {"name": "a", "resourceVersion": version}, "status": status});
+            NodeDecoder::default().decode(&json.to_string())
+        };
+        assert_eq!(at("1"), at("2"));
+    }
+}
