@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use nodeward_api::{AgentsStatus, Section};
 use nodeward_model::node::Node;
 use nodeward_model::text::counted;
-use nodeward_runtime::grace::Grace;
+use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::{Cache, Client, Collection, Finding, NotSynced, Report, Reporter};
 
 const SELECTOR: &str = "app.kubernetes.io/name=nodeward-agent";
@@ -29,7 +29,7 @@ impl Job {
 
     /// Does the job for as long as it is polled.
     pub async fn run(&mut self, reporter: Reporter) {
-        let mut listing = Grace::default();
+        let mut listing = Debounce::default();
         loop {
             let report = self.report();
             // Without a DaemonSet, the Nodes are of no interest.

@@ -5,13 +5,13 @@ pub mod cidr;
 pub mod drain;
 mod fleet;
 pub mod labels;
-mod liaison;
+mod rollout_channels;
 pub mod sriov;
 
 use nodeward_model::policy::Hook;
 
 pub use fleet::Fleet;
-pub use liaison::Liaison;
+pub use rollout_channels::RolloutChannels;
 
 /// The name of every hook.
 pub const HOOKS: [&str; 3] =

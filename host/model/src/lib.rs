@@ -4,6 +4,7 @@
 
 pub mod brake;
 pub mod daemon_set;
+pub mod evaluation;
 pub mod fast;
 pub mod label_selector;
 pub mod names;
@@ -12,7 +13,6 @@ pub mod policy;
 pub mod prefix;
 pub mod quantity;
 pub mod reads;
-pub mod rehearsal;
 pub mod selector;
 pub mod table;
 pub mod text;

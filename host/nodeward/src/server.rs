@@ -77,12 +77,12 @@ fn respond(path: &str, is_local: bool, health: &Health, registry: &Registry) -> 
     let (status, content_type, body) = match path {
         // Restarting would not bring back an API server or a permission.
         "/healthz" => (StatusCode::OK, PLAIN, "ok\n".into()),
-        "/readyz" => match health.troubles() {
-            troubles if troubles.is_empty() => (StatusCode::OK, PLAIN, "ok\n".into()),
+        "/readyz" => match health.failures() {
+            failures if failures.is_empty() => (StatusCode::OK, PLAIN, "ok\n".into()),
             _ if !is_local => {
                 (StatusCode::SERVICE_UNAVAILABLE, PLAIN, "not ready; see the log\n".into())
             }
-            troubles => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, troubles.join("\n") + "\n"),
+            failures => (StatusCode::SERVICE_UNAVAILABLE, PLAIN, failures.join("\n") + "\n"),
         },
         "/metrics" => {
             let mut body = String::new();

@@ -1,4 +1,4 @@
-//! A roster's end of the brake, for one term as leader.
+//! A policy reconciler's end of the brake, for one term as leader.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,8 +10,8 @@ use nodeward_runtime::brake::BrakeStore;
 use tokio::time::{Instant, sleep_until};
 
 use crate::holds::{KindsRead, brake_name};
-use crate::library::Leader;
-use crate::{Cast, Guarded, Role};
+use crate::store::Leader;
+use crate::{BrakedHook, DefaultPolicy, StoredPolicy};
 
 /// A failure here stops only the policies that it leaves in doubt.
 pub(crate) struct Guard {
@@ -25,14 +25,18 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
-    pub fn new<H: Guarded>(leader: &Leader, is_enforcing: bool) -> Self {
+    pub fn new<H: BrakedHook>(leader: &Leader, is_enforcing: bool) -> Self {
         let store = BrakeStore::new(&leader.client, &brake_name::<H>(), is_enforcing);
         Self { term: leader.term, store, approvals: None, failure: None, retry_at: None }
     }
 
-    /// Begins a pass, and takes the built-in out of `roles` unless it is known that it may decide.
+    /// Begins a pass, and takes the built-in out of `stored_policies` unless it is known that it may decide.
     /// A keeper that ran it could store it as the last good version. Returns whether it was due.
-    pub async fn begin(&mut self, cast: &Cast, roles: &mut BTreeMap<&str, Role<'_>>) -> bool {
+    pub async fn begin(
+        &mut self,
+        default_policy: &DefaultPolicy,
+        stored_policies: &mut BTreeMap<&str, StoredPolicy<'_>>,
+    ) -> bool {
         (self.failure, self.retry_at) = (None, None);
         match self.store.load().await {
             Ok(approvals) => {
@@ -44,20 +48,21 @@ impl Guard {
             }
             Err(blocked) => self.failed(&blocked),
         }
-        if self.approvals.is_some() && !cast.track(roles, &mut self.store.brake) {
+        if self.approvals.is_some() && !default_policy.track(stored_policies, &mut self.store.brake)
+        {
             return false;
         }
-        let Some(role) = roles.get_mut(&*cast.name) else { return false };
-        let was_due = role.kept().is_none() && role.deciding(None).is_some();
-        role.built_in = None;
+        let Some(stored) = stored_policies.get_mut(&*default_policy.name) else { return false };
+        let was_due = stored.kept().is_none() && stored.deciding(None).is_some();
+        stored.built_in = None;
         was_due
     }
 
     /// Ends a pass. Returns the holds, and the policies whose reads could not be checked.
-    pub async fn review<H: Guarded>(
+    pub async fn review<H: BrakedHook>(
         &mut self,
-        cast: &Cast,
-        roles: &BTreeMap<&str, Role<'_>>,
+        default_policy: &DefaultPolicy,
+        stored_policies: &BTreeMap<&str, StoredPolicy<'_>>,
         kinds: &KindsRead,
         is_complete: bool,
     ) -> (Vec<Hold>, BTreeSet<Text>) {
@@ -71,7 +76,13 @@ impl Guard {
                 unchecked.extend(readers.clone());
             }
         }
-        let holds = cast.review::<H>(roles, kinds, &mut self.store.brake, &approvals, is_complete);
+        let holds = default_policy.review::<H>(
+            stored_policies,
+            kinds,
+            &mut self.store.brake,
+            &approvals,
+            is_complete,
+        );
         if let Err(blocked) = self.store.save().await {
             self.failed(&blocked);
         }

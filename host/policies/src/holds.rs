@@ -11,19 +11,19 @@ use nodeward_model::text::{Text, joined};
 use nodeward_runtime::Collection;
 use nodeward_sandbox::{Guest, Loaded};
 
-use crate::{Cast, PolicyMode, Role, Standing, Version};
+use crate::{DefaultPolicy, PolicyMode, PolicyState, StoredPolicy, Version};
 
 /// The kind under which the brake records which policies have a last good version.
 const LAST_GOOD: &str = "last good versions";
 
 /// A hook whose policies the brake guards.
-pub trait Guarded: Guest {
+pub trait BrakedHook: Guest {
     /// The entries of `reads.yaml` for which the job itself sees to it that a kind that has gone
     /// takes nothing away.
     const GUARDED_BY_JOB: &[&str] = &[];
 
     /// What waits while this policy is held.
-    fn dependents(policy: &str, scene: Option<&Self::Scene>) -> BTreeSet<Text>;
+    fn dependents(policy: &str, snapshot: Option<&Self::Snapshot>) -> BTreeSet<Text>;
 }
 
 /// The name of a hook's BrakeLedger, and the prefix of its digests.
@@ -43,7 +43,7 @@ struct KindRead {
 }
 
 impl KindsRead {
-    pub fn add<H: Guarded>(&mut self, policy: &str, version: &Version, loaded: &Loaded<H>) {
+    pub fn add<H: BrakedHook>(&mut self, policy: &str, version: &Version, loaded: &Loaded<H>) {
         // A kind of the core group has no CRD.
         let specs = version.reads.iter().filter(|spec| spec.api_version.contains('/'));
         for spec in specs.filter(|spec| !H::GUARDED_BY_JOB.contains(&&*spec.name)) {
@@ -65,29 +65,32 @@ impl KindsRead {
     }
 }
 
-impl Cast {
+impl DefaultPolicy {
     fn inventory_name(&self) -> String {
         format!("replacement of {}", self.name)
     }
 
     /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
     /// replaced the built-in is missing.
-    pub fn track(&self, roles: &BTreeMap<&str, Role>, brake: &mut Brake) -> bool {
-        let stored = roles.iter().filter(|(_, role)| role.kept().is_some());
+    pub fn track(&self, stored_policies: &BTreeMap<&str, StoredPolicy>, brake: &mut Brake) -> bool {
+        let stored = stored_policies.iter().filter(|(_, stored)| stored.kept().is_some());
         brake
             .track(LAST_GOOD, &stored.map(|(name, _)| ((*name).into(), Text::default())).collect());
-        if self.lost_beside_shadow(roles, brake).is_empty() {
+        if self.lost_beside_shadow(stored_policies, brake).is_empty() {
             brake.forget_missing(LAST_GOOD);
         }
 
-        let Some(role @ Role { built_in: Some(built_in), .. }) = roles.get(&*self.name) else {
+        let Some(stored @ StoredPolicy { built_in: Some(built_in), .. }) =
+            stored_policies.get(&*self.name)
+        else {
             return false;
         };
         let name = self.inventory_name();
         // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
         let replacement =
-            role.object.filter(|it| it.mode != PolicyMode::Shadow || role.kept().is_some());
-        if role.kept().and_then(Option::as_ref).is_some_and(|it| it.digest() == built_in.digest()) {
+            stored.object.filter(|it| it.mode != PolicyMode::Shadow || stored.kept().is_some());
+        if stored.kept().and_then(Option::as_ref).is_some_and(|it| it.digest() == built_in.digest())
+        {
             // The defaults decide already, so nothing would change if the ConfigMap went.
             brake.track(&name, &Present::new());
             brake.forget_missing(&name);
@@ -101,11 +104,18 @@ impl Cast {
 
     /// The policies that were deciding beside a new version in shadow, and whose record has gone. Jobs
     /// pass over a policy that is only in shadow. Any other that lacks a version makes them wait.
-    fn lost_beside_shadow(&self, roles: &BTreeMap<&str, Role>, brake: &Brake) -> BTreeSet<Text> {
+    fn lost_beside_shadow(
+        &self,
+        stored_policies: &BTreeMap<&str, StoredPolicy>,
+        brake: &Brake,
+    ) -> BTreeSet<Text> {
         let mut lost = brake.missing(LAST_GOOD);
         lost.retain(|name| {
             let is_built_in = *name == self.name && self.built_in.is_some();
-            !is_built_in && roles.get(&**name).is_some_and(|role| role.mode() == PolicyMode::Shadow)
+            !is_built_in
+                && stored_policies
+                    .get(&**name)
+                    .is_some_and(|stored| stored.mode() == PolicyMode::Shadow)
         });
         lost
     }
@@ -114,7 +124,7 @@ impl Cast {
     /// missed. `is_complete` says that no policy is still on its way.
     pub fn review<H: Hook>(
         &self,
-        roles: &BTreeMap<&str, Role>,
+        stored_policies: &BTreeMap<&str, StoredPolicy>,
         kinds: &KindsRead,
         brake: &mut Brake,
         approvals: &Approvals,
@@ -128,7 +138,7 @@ impl Cast {
             );
             losses.push((self.inventory_name(), [self.name.clone()].into(), message));
         }
-        let shadowed = self.lost_beside_shadow(roles, brake);
+        let shadowed = self.lost_beside_shadow(stored_policies, brake);
         let message = format!(
             "the last good version of {} has gone, and the ConfigMap is in shadow, so it would stop deciding",
             joined(&shadowed)
@@ -170,7 +180,7 @@ impl Cast {
     }
 }
 
-impl<H: Guest> Standing<H> {
+impl<H: Guest> PolicyState<H> {
     pub fn held(Hold { policy, message, digest, .. }: &Hold) -> Self {
         Self::Started(Err(format!(
             "policy {policy} is held: {message}; bring that back, or run: nodeward approve {digest}"

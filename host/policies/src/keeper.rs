@@ -9,23 +9,25 @@ use nodeward_runtime::NotSynced;
 use nodeward_sandbox::{Guest, Loaded};
 use tokio::sync::{Notify, watch};
 
-use crate::cast::Role;
+use crate::evaluations::{self, Snapshots};
 use crate::last_good::{Kept, Refusal};
-use crate::library::Leader;
 use crate::outlook::{Outlook, Wanted};
-use crate::rehearsals::{self, Scenes};
 use crate::runner::{self, Progress};
 use crate::source::Source;
+use crate::store::Leader;
+use crate::stored::StoredPolicy;
 use crate::tasks::{Latest, Tasks};
-use crate::{LastGood, Library, Lineup, PolicyMode, PolicyObject, Setback, Standing, Version};
+use crate::{
+    LastGood, PolicyMode, PolicyObject, PolicySet, PolicyState, PolicyStore, Setback, Version,
+};
 
 /// What a hook's keepers share during one pass.
 pub(crate) struct Stage<'a, H: Guest> {
-    pub library: &'a Library,
+    pub store: &'a PolicyStore,
     /// None on a standby.
     pub leader: Option<Leader>,
-    pub scenes: Scenes<H>,
-    pub lineups: watch::Receiver<Result<Lineup<H>, NotSynced>>,
+    pub snapshots: Snapshots<H>,
+    pub policy_sets: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
 }
 
 pub(crate) struct Keeper<H: Guest> {
@@ -88,9 +90,9 @@ impl<H: Guest> Keeper<H> {
     }
 
     /// Never waits.
-    pub fn pass(&mut self, role: Role, stage: &Stage<H>) -> Outlook<H> {
-        let asked = self.asked(role);
-        let kept = self.last_good(role, stage);
+    pub fn pass(&mut self, stored: StoredPolicy, stage: &Stage<H>) -> Outlook<H> {
+        let asked = self.asked(stored);
+        let kept = self.last_good(stored, stage);
         // The record may have a copy of the module.
         let version = asked.clone().and_then(Result::ok).map(|asked| {
             kept.iter()
@@ -99,23 +101,25 @@ impl<H: Guest> Keeper<H> {
                 .cloned()
                 .unwrap_or(asked)
         });
-        let recorded = role.record.and_then(|record| record.refusal.clone());
+        let recorded = stored.record.and_then(|record| record.refusal.clone());
         self.refused = self.refused.take().into_iter().chain(recorded).find(|refusal| {
-            role.object.is_some_and(|object| object.resource_version == refusal.config_map_version)
+            stored
+                .object
+                .is_some_and(|object| object.resource_version == refusal.config_map_version)
         });
-        let due = role.deciding(kept.as_ref()).cloned();
+        let due = stored.deciding(kept.as_ref()).cloned();
         self.hand_over(due.as_ref(), stage);
 
         let mut wanted =
             Wanted { digest: version.as_ref().map(Version::digest), ..Wanted::default() };
-        let mut keep = match role.mode() {
+        let mut keep = match stored.mode() {
             PolicyMode::Off => Some(None),
             _ => kept.map(|_| due),
         };
-        match (version, role.object) {
+        match (version, stored.object) {
             (None, _) => wanted.setback = asked.and_then(Result::err),
             (Some(version), Some(object)) if version.mode == PolicyMode::Enforce => {
-                match self.promote(version, object, role.kept(), stage) {
+                match self.promote(version, object, stored.kept(), stage) {
                     Some(Ok(version)) => keep = Some(Some(version)),
                     step => wanted.setback = step.and_then(Result::err),
                 }
@@ -124,18 +128,18 @@ impl<H: Guest> Keeper<H> {
                 wanted.setback = self.state(&version, stage).and_then(Result::err)
             }
         }
-        if let Some(why) = keep.and_then(|keep| self.store(&keep, role, stage)) {
+        if let Some(why) = keep.and_then(|keep| self.store(&keep, stored, stage)) {
             wanted.setback.get_or_insert(Setback::Waiting(why));
         }
-        let outlook = self.look(role, wanted, stage);
+        let outlook = self.look(stored, wanted, stage);
         self.sweep();
         outlook
     }
 
     /// The version that the ConfigMap asks for, once any file has been read.
-    fn asked(&mut self, role: Role) -> Step<Version> {
-        let version = match role.object {
-            None => return role.built_in.cloned().map(Ok),
+    fn asked(&mut self, stored: StoredPolicy) -> Step<Version> {
+        let version = match stored.object {
+            None => return stored.built_in.cloned().map(Ok),
             Some(object) if object.mode == PolicyMode::Off => return None,
             Some(object) => object.version_for::<H>(),
         };
@@ -156,18 +160,18 @@ impl<H: Guest> Keeper<H> {
         }
     }
 
-    fn last_good(&mut self, role: Role, stage: &Stage<H>) -> Option<Kept> {
+    fn last_good(&mut self, stored: StoredPolicy, stage: &Stage<H>) -> Option<Kept> {
         let earlier = self.remembered.take();
-        let object = role.object?;
+        let object = stored.object?;
         let remembered = earlier.filter(|(uid, _)| *uid == object.uid).map(|(_, kept)| kept);
-        let kept = role.kept().cloned().or(remembered).or_else(|| {
+        let kept = stored.kept().cloned().or(remembered).or_else(|| {
             // A built-in that was deciding when its replacement arrived goes on until that is ready.
             let is_deciding = |built_in: &&Version| {
                 self.deciding.as_ref().is_some_and(|it| it.digest() == built_in.digest())
             };
             // A standby runs the built-in even while the brake holds it, so only a leader can tell.
             let was_leading = stage.leader.as_ref().is_some_and(|it| self.term == Some(it.term));
-            let built_in = role.built_in.filter(is_deciding);
+            let built_in = stored.built_in.filter(is_deciding);
             let built_in =
                 built_in.filter(|_| was_leading && object.mode == PolicyMode::Enforce)?;
             self.has_loaded(built_in, stage).then(|| Some(built_in.clone()))
@@ -219,7 +223,7 @@ impl<H: Guest> Keeper<H> {
             Some(None | Some(Err(Setback::Listing { has_failed: false, .. }))) => return None,
             Some(Some(Ok(running))) => {
                 let start =
-                    |voice| rehearsals::trial(stage.scenes.clone(), candidate, running, voice);
+                    |voice| evaluations::trial(stage.snapshots.clone(), candidate, running, voice);
                 let config_map_version = object.resource_version.clone();
                 let attempt = (digest.clone(), config_map_version.clone());
                 if let Err(setback) = self.trials.want(attempt, start).borrow().clone()? {
@@ -237,19 +241,19 @@ impl<H: Guest> Keeper<H> {
     }
 
     /// Makes the record say this, and returns why it cannot.
-    fn store(&mut self, keep: &Kept, role: Role, stage: &Stage<H>) -> Option<String> {
-        let (object, Leader { client, term }) = (role.object?, stage.leader.clone()?);
+    fn store(&mut self, keep: &Kept, stored: StoredPolicy, stage: &Stage<H>) -> Option<String> {
+        let (object, Leader { client, term }) = (stored.object?, stage.leader.clone()?);
         let digest = |kept: &Kept| kept.as_ref().map(Version::digest);
         let refusal = self.refused.as_ref();
         let is_refusal_stored =
-            refusal.is_none() || refusal == role.record.and_then(|it| it.refusal.as_ref());
-        let stored = role.kept().and_then(Option::as_ref);
+            refusal.is_none() || refusal == stored.record.and_then(|it| it.refusal.as_ref());
+        let version = stored.kept().and_then(Option::as_ref);
         let is_copy_stored =
-            stored.is_some_and(Version::has_copy) || !keep.as_ref().is_some_and(Version::has_copy);
-        if role.kept().map(digest) == Some(digest(keep)) && is_refusal_stored && is_copy_stored {
+            version.is_some_and(Version::has_copy) || !keep.as_ref().is_some_and(Version::has_copy);
+        if stored.kept().map(digest) == Some(digest(keep)) && is_refusal_stored && is_copy_stored {
             return None;
         }
-        let replaces = role.record.and_then(|record| record.resource_version.clone());
+        let replaces = stored.record.and_then(|record| record.resource_version.clone());
         let key = Store {
             owner: object.uid.clone(),
             digest: digest(keep),
@@ -258,19 +262,19 @@ impl<H: Guest> Keeper<H> {
             term,
         };
         let start = |voice| {
-            let record = LastGood::encode(object, H::NAME, keep, refusal, role.record);
+            let record = LastGood::encode(object, H::NAME, keep, refusal, stored.record);
             runner::store(client, object.namespace.clone(), record, voice)
         };
         self.stores.want(key, start).borrow().clone()
     }
 
-    fn look(&mut self, role: Role, wanted: Wanted, stage: &Stage<H>) -> Outlook<H> {
+    fn look(&mut self, stored: StoredPolicy, wanted: Wanted, stage: &Stage<H>) -> Outlook<H> {
         let deciding =
             self.deciding.clone().map(|version| (version.digest(), self.progress(&version, stage)));
-        let not_loaded = |setback: &Setback| Standing::not_loaded(&self.name, setback);
+        let not_loaded = |setback: &Setback| PolicyState::not_loaded(&self.name, setback);
         let standing = match (&deciding, &wanted.setback) {
             (Some((_, Some(Progress { state: Ok(loaded), .. }))), _) => {
-                Standing::Started(Ok(loaded.clone()))
+                PolicyState::Started(Ok(loaded.clone()))
             }
             (
                 Some((
@@ -284,11 +288,13 @@ impl<H: Guest> Keeper<H> {
                     }),
                 )),
                 _,
-            ) => Standing::Starting,
+            ) => PolicyState::Starting,
             (Some((_, Some(Progress { state: Err(setback), .. }))), _) => not_loaded(setback),
             (None, setback) => {
-                role.idle(&self.name, &stage.library.namespace).unwrap_or_else(|| match setback {
-                    None | Some(Setback::Listing { has_failed: false, .. }) => Standing::Starting,
+                stored.idle(&self.name, &stage.store.namespace).unwrap_or_else(|| match setback {
+                    None | Some(Setback::Listing { has_failed: false, .. }) => {
+                        PolicyState::Starting
+                    }
                     Some(setback) => not_loaded(setback),
                 })
             }
@@ -298,7 +304,7 @@ impl<H: Guest> Keeper<H> {
             .map(|(digest, _)| digest);
         let is_fresh = deciding.is_some() && deciding == self.promoted;
         Outlook {
-            shadow: self.shadow(role, stage),
+            shadow: self.shadow(stored, stage),
             standing,
             deciding,
             is_fresh,
@@ -308,19 +314,30 @@ impl<H: Guest> Keeper<H> {
     }
 
     /// The digest of the version in shadow, and its last comparison. A bad edit leaves it running.
-    fn shadow(&mut self, role: Role, stage: &Stage<H>) -> Option<(String, Option<Comparison>)> {
+    fn shadow(
+        &mut self,
+        stored: StoredPolicy,
+        stage: &Stage<H>,
+    ) -> Option<(String, Option<Comparison>)> {
         let earlier = self.shadowing.take();
-        if role.mode() != PolicyMode::Shadow {
+        if stored.mode() != PolicyMode::Shadow {
             return None;
         }
-        let asked =
-            self.asked(role).and_then(Result::ok).filter(|version| self.has_loaded(version, stage));
+        let asked = self
+            .asked(stored)
+            .and_then(Result::ok)
+            .filter(|version| self.has_loaded(version, stage));
         let version = asked.or(earlier)?;
         let (digest, candidates) = (version.digest(), self.runner(&version, stage).clone());
         self.shadowing = Some(version);
         let comparison = stage.leader.as_ref().and_then(|leader| {
             let start = |voice| {
-                rehearsals::shadow(stage.scenes.clone(), stage.lineups.clone(), candidates, voice)
+                evaluations::shadow(
+                    stage.snapshots.clone(),
+                    stage.policy_sets.clone(),
+                    candidates,
+                    voice,
+                )
             };
             self.shadows.want((digest.clone(), leader.term), start).borrow().clone()
         });
@@ -329,7 +346,7 @@ impl<H: Guest> Keeper<H> {
 
     fn runner(&mut self, version: &Version, stage: &Stage<H>) -> &Latest<Progress<H>> {
         let start = |voice| {
-            runner::keep_loaded(stage.library.clone(), self.name.clone(), version.clone(), voice)
+            runner::keep_loaded(stage.store.clone(), self.name.clone(), version.clone(), voice)
         };
         // One that began before the version was stored goes on, unless it needs what the record has.
         let is_sound = |said: &Latest<Progress<H>>| {

@@ -6,15 +6,15 @@ use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::{Finding, Report};
 use nodeward_sandbox::Guest;
 
-use crate::board::Entry;
-use crate::cast::Role;
-use crate::{PolicyMode, Setback, Standing};
+use crate::aggregator::Entry;
+use crate::stored::StoredPolicy;
+use crate::{PolicyMode, PolicyState, Setback};
 
 /// Each is an Event.
 const MAX_UNKNOWN_KEYS: usize = 8;
 
 pub(crate) struct Outlook<H: Guest> {
-    pub standing: Standing<H>,
+    pub standing: PolicyState<H>,
     /// The digest of the version that decides.
     pub deciding: Option<String>,
     /// This replica swapped that version in, and did not merely find it.
@@ -43,33 +43,33 @@ pub(crate) struct Billing<'a> {
 impl<H: Guest> Outlook<H> {
     /// Keeps the policy from deciding.
     pub fn hold(&mut self, hold: Hold) {
-        self.standing = Standing::held(&hold);
+        self.standing = PolicyState::held(&hold);
         self.holds.push(hold_status(&hold));
     }
 
     /// Whether it has got as far as it will without help. Until then it is reported only if that lasts.
-    pub fn is_settled(&self, role: Role) -> bool {
-        self.phase(role) != PolicyStatus::LOADING
-            && !matches!(self.standing, Standing::Starting)
+    pub fn is_settled(&self, stored: StoredPolicy) -> bool {
+        self.phase(stored) != PolicyStatus::LOADING
+            && !matches!(self.standing, PolicyState::Starting)
             && !matches!(self.wanted.setback, Some(Setback::Listing { .. }))
     }
 
-    pub fn entry(&self, role: Role, billing: Billing) -> Entry {
+    pub fn entry(&self, stored: StoredPolicy, billing: Billing) -> Entry {
         let (status, degraded) = (
-            self.status(role, billing),
-            brake::finding(&self.holds).or_else(|| self.trouble(billing)),
+            self.status(stored, billing),
+            brake::finding(&self.holds).or_else(|| self.check(billing)),
         );
         // A shadow has yet to be compared on every standby, and after every failover.
-        let is_loading = matches!(self.standing, Standing::Starting)
+        let is_loading = matches!(self.standing, PolicyState::Starting)
             || (status.phase == PolicyStatus::LOADING && self.shadow.is_none());
         let progressing =
             is_loading.then(|| Finding::new("Loading", format!("loading policy {}", billing.name)));
         let notices = |findings: Vec<Finding>| {
-            role.object.map(|object| findings.into_iter().map(|it| object.notice(it)).collect())
+            stored.object.map(|object| findings.into_iter().map(|it| object.notice(it)).collect())
         };
         let lasting = degraded.as_ref().filter(|it| it.reason != "NotSynced").cloned();
         Entry {
-            warnings: notices(lasting.into_iter().chain(self.remarks(role, billing)).collect())
+            warnings: notices(lasting.into_iter().chain(self.remarks(stored, billing)).collect())
                 .unwrap_or_default(),
             news: notices(self.news()).unwrap_or_default(),
             report: Report {
@@ -85,11 +85,11 @@ impl<H: Guest> Outlook<H> {
         self.shadow.as_ref().map(|(digest, _)| digest).or(self.deciding.as_ref())
     }
 
-    fn phase(&self, role: Role) -> &'static str {
+    fn phase(&self, stored: StoredPolicy) -> &'static str {
         match &self.wanted.setback {
-            _ if role.mode() == PolicyMode::Off => PolicyStatus::OFF,
+            _ if stored.mode() == PolicyMode::Off => PolicyStatus::OFF,
             _ if !self.holds.is_empty() => PolicyStatus::WAITING,
-            _ if role.object.is_none() && role.built_in.is_none() => PolicyStatus::WAITING,
+            _ if stored.object.is_none() && stored.built_in.is_none() => PolicyStatus::WAITING,
             Some(Setback::Refused(_)) => PolicyStatus::REFUSED,
             Some(Setback::Waiting(_) | Setback::Listing { has_failed: true, .. }) => {
                 PolicyStatus::WAITING
@@ -103,15 +103,18 @@ impl<H: Guest> Outlook<H> {
         }
     }
 
-    fn status(&self, role: Role, billing: Billing) -> PolicyStatus {
-        let stopped =
-            if let Standing::Started(Err(why)) = &self.standing { Some(why.clone()) } else { None };
+    fn status(&self, stored: StoredPolicy, billing: Billing) -> PolicyStatus {
+        let stopped = if let PolicyState::Started(Err(why)) = &self.standing {
+            Some(why.clone())
+        } else {
+            None
+        };
         let shadow = self.shadow.clone().and_then(|(_, comparison)| comparison);
         PolicyStatus {
             name: billing.name.into(),
             hook: H::NAME.into(),
-            mode: role.mode().name().into(),
-            phase: self.phase(role).into(),
+            mode: stored.mode().name().into(),
+            phase: self.phase(stored).into(),
             wanted: self.wanted.digest.clone().unwrap_or_default(),
             running: self.running().cloned().unwrap_or_default(),
             error: self
@@ -121,7 +124,7 @@ impl<H: Guest> Outlook<H> {
                 .map(ToString::to_string)
                 .or(stopped)
                 .unwrap_or_default(),
-            config_map_version: role.object.map(|object| object.resource_version.clone()),
+            config_map_version: stored.object.map(|object| object.resource_version.clone()),
             holds: self.holds.clone(),
             unused: billing.is_unused,
             shadow: shadow.map(|comparison| ShadowStatus {
@@ -131,7 +134,7 @@ impl<H: Guest> Outlook<H> {
         }
     }
 
-    fn trouble(&self, Billing { name, is_required, .. }: Billing) -> Option<Finding> {
+    fn check(&self, Billing { name, is_required, .. }: Billing) -> Option<Finding> {
         let new = self
             .wanted
             .digest
@@ -143,8 +146,8 @@ impl<H: Guest> Outlook<H> {
             (_, Some(Setback::Listing { why, .. })) => {
                 ("NotSynced", format!("policy {name} is {why}"))
             }
-            (Standing::Started(Err(why)), _) => ("PolicyNotLoaded", why.clone()),
-            (Standing::Off | Standing::Shadow, _) if is_required => {
+            (PolicyState::Started(Err(why)), _) => ("PolicyNotLoaded", why.clone()),
+            (PolicyState::Off | PolicyState::Shadow, _) if is_required => {
                 ("PolicyNotLoaded", self.standing.running(name).err()?)
             }
             (_, Some(Setback::Refused(why))) => {
@@ -158,9 +161,9 @@ impl<H: Guest> Outlook<H> {
         Some(Finding::new(reason, message))
     }
 
-    fn remarks(&self, role: Role, billing: Billing) -> Vec<Finding> {
+    fn remarks(&self, stored: StoredPolicy, billing: Billing) -> Vec<Finding> {
         let unknown =
-            role.object.iter().flat_map(|object| &object.unknown_keys).take(MAX_UNKNOWN_KEYS);
+            stored.object.iter().flat_map(|object| &object.unknown_keys).take(MAX_UNKNOWN_KEYS);
         let mut remarks: Vec<_> = unknown
             .map(|key| Finding::new("UnknownKey", format!("the key {key} means nothing here")))
             .collect();

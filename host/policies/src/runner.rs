@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use crate::last_good::Encoded;
 use crate::source::sha256;
 use crate::tasks::Voice;
-use crate::{Library, Setback, Version, read_file};
+use crate::{PolicyStore, Setback, Version, read_file};
 
 /// After a load that may have failed only because this machine was short of time or memory.
 pub(crate) const RETRY_DELAY: Duration = Duration::from_secs(30);
@@ -45,18 +45,18 @@ impl<H: Guest> Clone for Progress<H> {
 
 /// Loads it again whenever what it reads changes, which may also cure a load that failed.
 pub(crate) async fn keep_loaded<H: Guest>(
-    library: Library,
+    store: PolicyStore,
     name: Text,
     version: Version,
     voice: Voice<Progress<H>>,
 ) {
     // Listing goes on beside the compiler.
-    let mut reading = library.reading(&library.loader.reads_of(&version).unwrap_or_default());
+    let mut reading = store.reading(&store.loader.reads_of(&version).unwrap_or_default());
     let mut backoff = Backoff::default();
     let prepared = loop {
         let began = Instant::now();
-        let stored = version.with_stored_copy(&library.client, &library.namespace).await;
-        let setback = match library.loader.prepare::<H>(&stored).await {
+        let stored = version.with_stored_copy(&store.client, &store.namespace).await;
+        let setback = match store.loader.prepare::<H>(&stored).await {
             Ok(prepared) => break prepared,
             Err(setback) => setback,
         };
@@ -73,7 +73,7 @@ pub(crate) async fn keep_loaded<H: Guest>(
     };
 
     let (mut has_loaded, mut last) = (false, None);
-    let mut leader = library.leader.subscribe();
+    let mut leader = store.leader.subscribe();
     loop {
         let term = leader.borrow_and_update().as_ref().map(|leader| leader.term);
         let began = Instant::now();

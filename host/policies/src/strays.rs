@@ -1,24 +1,24 @@
-//! Reports the ConfigMaps that no roster looks after.
+//! Reports the ConfigMaps that no policy reconciler looks after.
 
 use nodeward_api::{HOOK_LABEL, PolicyStatus, Section};
 use nodeward_model::text::joined;
 use nodeward_runtime::{Finding, Report};
 
-use crate::board::Entry;
-use crate::{Library, PolicyObject};
+use crate::aggregator::Entry;
+use crate::{PolicyObject, PolicyStore};
 
-impl Library {
+impl PolicyStore {
     /// `known` are all the hooks, and `served` are those whose jobs run.
     pub fn report_strays(&self, known: Vec<&'static str>, served: Vec<&'static str>) {
-        let (mut library, post) = (self.clone(), self.board.post("strays"));
+        let (mut store, post) = (self.clone(), self.aggregator.post("strays"));
 
         tokio::spawn(async move {
             loop {
-                if let Ok((objects, _)) = library.stored() {
+                if let Ok((objects, _)) = store.stored() {
                     let strays = objects.iter().filter(|object| !served.contains(&&*object.hook));
                     post.pin(strays.map(|object| entry(object, &known)).collect());
                 }
-                library.changed().await;
+                store.changed().await;
             }
         });
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use nodeward_api::Section;
 
-use crate::grace::Grace;
-use crate::{Finding, NotSynced, Report, Reporter, Trouble, WriteError};
+use crate::debounce::Debounce;
+use crate::{Finding, HealthCheck, NotSynced, Report, Reporter, WriteError};
 
 pub struct Blocked {
     pub why: Finding,
@@ -22,13 +22,13 @@ impl Blocked {
         Self::until_change("NotSynced", waiting)
     }
 
-    pub fn by_unreadable_ledger(message: String, trouble: &mut Trouble) -> Self {
-        let retry_in = Some(trouble.failed(&message));
+    pub fn by_unreadable_ledger(message: String, check: &mut HealthCheck) -> Self {
+        let retry_in = Some(check.failed(&message));
         Self { why: Finding::new("LedgerUnreadable", message), retry_in }
     }
 
-    pub fn by_ledger(error: &WriteError, trouble: &mut Trouble) -> Self {
-        let delay = trouble.failed(error);
+    pub fn by_ledger(error: &WriteError, check: &mut HealthCheck) -> Self {
+        let delay = check.failed(error);
         let (reason, delay) = match error {
             WriteError::Lost(_) => ("LedgerContended", delay),
             WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
@@ -37,8 +37,13 @@ impl Blocked {
     }
 
     /// Reports it once it has lasted. Returns how soon to try again, unless only a change can help.
-    pub fn report(self, same: Section, grace: &mut Grace, reporter: &Reporter) -> Option<Duration> {
-        if grace.should_report(false) {
+    pub fn report(
+        self,
+        same: Section,
+        debounce: &mut Debounce,
+        reporter: &Reporter,
+    ) -> Option<Duration> {
+        if debounce.should_report(false) {
             reporter.report(Report::blocked(same, self.why));
         }
         self.retry_in

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::client::Call;
 use crate::standby::Marks;
-use crate::{ApiError, Cache, Client, Collection, Trouble, lock};
+use crate::{ApiError, Cache, Client, Collection, HealthCheck, lock};
 
 pub const LEASE_NAME: &str = "nodeward";
 
@@ -51,7 +51,7 @@ pub struct Election {
     /// Unique to this run of the process.
     identity: String,
     timing: Timing,
-    trouble: Trouble,
+    check: HealthCheck,
     marks: Marks,
     /// What we wrote last, which saves a read before each renewal.
     written: Option<Lease>,
@@ -77,7 +77,7 @@ impl Election {
     ) -> Self {
         Self {
             marks: Marks::new(enforced, timing.lease_duration),
-            trouble: client.health.trouble("leader election"),
+            check: client.health.check("leader election"),
             client: client.clone(),
             leases: Collection::in_namespace::<Lease>(namespace),
             identity: identity.into(),
@@ -103,7 +103,7 @@ impl Election {
                 }
                 Ok(Attempt::HeldBy(_) | Attempt::Raced) => {}
                 Err(error) => {
-                    self.trouble.wait_after(&error).await;
+                    self.check.wait_after(&error).await;
                     continue;
                 }
             }
@@ -135,7 +135,7 @@ impl Election {
                 _ if term.is_over() => return,
                 Ok(Ok(Attempt::Won(sent))) => *lock(&term.end) = sent + self.timing.renew_deadline,
                 Ok(Ok(Attempt::Raced)) => {}
-                Ok(Err(error)) => _ = self.trouble.failed(&error),
+                Ok(Err(error)) => _ = self.check.failed(&error),
                 Ok(Ok(Attempt::HeldBy(_))) | Err(_) => return *lock(&term.end) = Instant::now(),
             }
         }
@@ -174,7 +174,7 @@ impl Election {
         // Short enough that one hung request leaves time for another.
         let attempt =
             client.within(call, self.timing.renew_deadline / 2, self.read_and_write()).await?;
-        self.trouble.succeeded();
+        self.check.succeeded();
         Ok(attempt)
     }
 

@@ -13,13 +13,13 @@ pub struct Health(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Health {
     /// One line for each thing that is wrong.
-    pub fn troubles(&self) -> Vec<String> {
+    pub fn failures(&self) -> Vec<String> {
         lock(&self.0).values().cloned().collect()
     }
 
     /// A place for one activity, named uniquely, to say that it is failing.
-    pub fn trouble(&self, activity: impl Into<String>) -> Trouble {
-        Trouble {
+    pub fn check(&self, activity: impl Into<String>) -> HealthCheck {
+        HealthCheck {
             health: self.clone(),
             activity: activity.into(),
             backoff: Backoff::default(),
@@ -30,20 +30,20 @@ impl Health {
 
 /// Dropping it withdraws what it said.
 #[derive(Debug)]
-pub struct Trouble {
+pub struct HealthCheck {
     health: Health,
     activity: String,
     backoff: Backoff,
     has_failed: bool,
 }
 
-impl Trouble {
+impl HealthCheck {
     /// Makes the controller unready, without logging anything.
     pub fn show(&self, message: Option<String>) {
-        let mut troubles = lock(&self.health.0);
+        let mut failures = lock(&self.health.0);
         match message {
-            Some(message) => troubles.insert(self.activity.clone(), message),
-            None => troubles.remove(&self.activity),
+            Some(message) => failures.insert(self.activity.clone(), message),
+            None => failures.remove(&self.activity),
         };
     }
 
@@ -70,7 +70,7 @@ impl Trouble {
     }
 }
 
-impl Drop for Trouble {
+impl Drop for HealthCheck {
     fn drop(&mut self) {
         self.show(None);
     }

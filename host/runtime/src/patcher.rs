@@ -1,6 +1,6 @@
 //! Patches objects or evicts pods, a bounded number at a time.
 //!
-//! A reply frees nothing and proves nothing. Each order is sent again and again, always the same,
+//! A reply frees nothing and proves nothing. Each operation is sent again and again, always the same,
 //! until a plan no longer has it. One that keeps failing, or keeps having no effect, is reported.
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,11 +13,11 @@ use tokio::sync::{Semaphore, SemaphorePermit, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::{ApiError, Backoff, Client, Trouble};
+use crate::{ApiError, Backoff, Client, HealthCheck};
 
 const CONCURRENCY: usize = 32;
 
-/// How many of those requests may be repeats, so that orders which keep failing slowly starve no new one.
+/// How many of those requests may be repeats, so that operations which keep failing slowly starve no new one.
 const REPEATS: usize = CONCURRENCY / 2;
 
 /// Enough to keep the API server busy while the next batch is planned and claimed.
@@ -32,7 +32,7 @@ const CONFIRMATION: Duration = Duration::from_secs(30);
 pub type Failures = BTreeMap<Uid, ApiError>;
 
 /// A write to one object. It is safe to send twice, and late.
-pub trait Order: Clone + PartialEq + Send + Sync + 'static {
+pub trait Operation: Clone + PartialEq + Send + Sync + 'static {
     fn object(&self) -> &Uid;
     fn send(&self, client: &Client) -> impl Future<Output = Result<(), ApiError>> + Send;
 }
@@ -43,7 +43,7 @@ pub struct Patcher<O> {
     sending: HashMap<Uid, (O, oneshot::Sender<()>)>,
     tasks: JoinSet<()>,
     failures: watch::Receiver<Failures>,
-    trouble: Trouble,
+    check: HealthCheck,
 }
 
 struct Shared {
@@ -52,13 +52,13 @@ struct Shared {
     activity: String,
     permits: Semaphore,
     repeat_permits: Semaphore,
-    /// Orders that have not had their first turn.
+    /// Operations that have not had their first turn.
     backlog: watch::Sender<usize>,
     failures: watch::Sender<Failures>,
     landed: Counter,
 }
 
-impl<O: Order> Patcher<O> {
+impl<O: Operation> Patcher<O> {
     pub fn new(client: &Client, activity: &str, landed: Counter) -> Self {
         let (backlog, failures) = Default::default();
         let shared = Shared {
@@ -75,39 +75,39 @@ impl<O: Order> Patcher<O> {
             shared: Arc::new(shared),
             sending: HashMap::new(),
             tasks: JoinSet::new(),
-            trouble: client.health().trouble(activity),
+            check: client.health().check(activity),
         }
     }
 
-    /// Sends these orders from now on, and no others.
-    pub fn send_only(&mut self, orders: impl IntoIterator<Item = O>) {
+    /// Sends these operations from now on, and no others.
+    pub fn send_only(&mut self, operations: impl IntoIterator<Item = O>) {
         let mut earlier = std::mem::take(&mut self.sending);
-        for order in orders {
-            let uid = order.object().clone();
+        for operation in operations {
+            let uid = operation.object().clone();
             let sending =
-                earlier.remove(&uid).filter(|(same, _)| *same == order).unwrap_or_else(|| {
+                earlier.remove(&uid).filter(|(same, _)| *same == operation).unwrap_or_else(|| {
                     let (keep, dropped) = oneshot::channel();
                     self.shared.backlog.send_modify(|backlog| *backlog += 1);
-                    self.tasks.spawn(self.shared.clone().send(order.clone(), dropped));
-                    (order, keep)
+                    self.tasks.spawn(self.shared.clone().send(operation.clone(), dropped));
+                    (operation, keep)
                 });
             self.sending.insert(uid, sending);
         }
         while self.tasks.try_join_next().is_some() {}
     }
 
-    /// Stops sending the orders that are not among these, and starts none.
-    pub fn keep_only(&mut self, orders: &[O]) {
-        let wanted: HashMap<_, _> = orders.iter().map(|order| (order.object(), order)).collect();
-        self.sending.retain(|uid, (order, _)| wanted.get(uid) == Some(&&*order));
+    /// Stops sending the operations that are not among these, and starts none.
+    pub fn keep_only(&mut self, operations: &[O]) {
+        let wanted: HashMap<_, _> =
+            operations.iter().map(|operation| (operation.object(), operation)).collect();
+        self.sending.retain(|uid, (operation, _)| wanted.get(uid) == Some(&&*operation));
     }
 
-    /// The orders that keep failing.
+    /// The operations that keep failing.
     pub fn failures(&mut self) -> Failures {
         let mut failures = self.failures.borrow_and_update().clone();
         failures.retain(|uid, _| self.sending.contains_key(uid));
-        self.trouble
-            .show(failures.values().find(|error| error.is_access()).map(ToString::to_string));
+        self.check.show(failures.values().find(|error| error.is_access()).map(ToString::to_string));
         failures
     }
 
@@ -125,7 +125,7 @@ impl<O: Order> Patcher<O> {
 }
 
 impl Shared {
-    async fn send(self: Arc<Self>, order: impl Order, mut dropped: oneshot::Receiver<()>) {
+    async fn send(self: Arc<Self>, operation: impl Operation, mut dropped: oneshot::Receiver<()>) {
         let (mut backoff, mut delay, mut was_accepted) = (Backoff::default(), None, false);
         loop {
             let permits = tokio::select! {
@@ -136,19 +136,19 @@ impl Shared {
             if delay.is_none() {
                 self.backlog.send_modify(|backlog| *backlog -= 1);
             }
-            let Some(_permits) = permits else { return self.record(order.object(), None) };
+            let Some(_permits) = permits else { return self.record(operation.object(), None) };
 
             // Boxed, so that the thousands that wait for their turn have no room for a request.
-            delay = Some(match Box::pin(order.send(&self.client)).await {
+            delay = Some(match Box::pin(operation.send(&self.client)).await {
                 Ok(()) if was_accepted => {
                     let error = ApiError::without_effect(format!("finish {}", self.activity));
-                    self.record(order.object(), Some(error));
+                    self.record(operation.object(), Some(error));
                     CONFIRMATION
                 }
                 Ok(()) => {
                     was_accepted = true;
                     self.landed.inc();
-                    self.record(order.object(), None);
+                    self.record(operation.object(), None);
                     CONFIRMATION
                 }
                 Err(error) if error.was_held_back() => error.asked_delay(),
@@ -156,7 +156,7 @@ impl Shared {
                     let delay = backoff.delay().max(error.asked_delay());
                     tracing::debug!("{error}");
                     if backoff.attempts() >= QUIET_ATTEMPTS || error.is_access() {
-                        self.record(order.object(), Some(error));
+                        self.record(operation.object(), Some(error));
                     }
                     delay
                 }
@@ -175,7 +175,7 @@ impl Shared {
         Some(permits)
     }
 
-    /// Wakes the loop only when an order starts or stops failing, or fails in another way.
+    /// Wakes the loop only when an operation starts or stops failing, or fails in another way.
     fn record(&self, uid: &Uid, error: Option<ApiError>) {
         self.failures.send_if_modified(|failures| match error {
             Some(error) => {

@@ -1,7 +1,7 @@
 //! What differs from hook to hook.
 
+use nodeward_model::evaluation::Evaluate;
 use nodeward_model::node::Node;
-use nodeward_model::rehearsal::Rehearse;
 use wasmtime::component::{Instance, Linker, Resource, ResourceAny};
 use wasmtime::{Result, Store};
 
@@ -9,7 +9,7 @@ use crate::State;
 use crate::bindings::host::Context;
 
 /// A hook that a component can implement.
-pub trait Guest: Rehearse + Sized {
+pub trait Guest: Evaluate + Sized {
     /// The interfaces of the contract that it may import.
     const IMPORTS: &'static [&'static str];
 

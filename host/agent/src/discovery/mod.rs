@@ -63,7 +63,7 @@ pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machi
                 ..Stored::default()
             })
         });
-    let (mut crew, mut trouble) = (Crew::new(), client.health().trouble("the NodeFeature"));
+    let (mut crew, mut trouble) = (Crew::new(), client.health().check("the NodeFeature"));
     let (mut found, mut errors, mut next_round) = (Features::default(), Vec::new(), Instant::now());
     // The version that the last write replaced, so that it is not sent again before the watch shows it.
     let mut replaced = None;

@@ -13,7 +13,7 @@ use nodeward_model::text::printable;
 use nodeward_nodestate::planner;
 use nodeward_nodestate::planner::{Course, PluginConfig, Record, Situation};
 use nodeward_nodestate::{Disruption, Need, Orders, Report, SyncStatus};
-use nodeward_runtime::{Cache, Client, Trouble};
+use nodeward_runtime::{Cache, Client, HealthCheck};
 use tokio::time::{Instant, sleep_until};
 
 use crate::crew::Crew;
@@ -49,13 +49,13 @@ struct Loop<'a> {
     rebooted: Option<Instant>,
     /// What the device plugin has been restarted for, should the record not show it yet.
     plugin_has: Option<Option<String>>,
-    trouble: Trouble,
+    trouble: HealthCheck,
 }
 
 pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn Machine>) {
     let mut work = Loop {
         state: node_state::watch(client, &config.node),
-        trouble: client.health().trouble("the NodeState"),
+        trouble: client.health().check("the NodeState"),
         tasks: Tasks { config, machine, records: Arc::default(), is_drained: Arc::default() },
         client,
         crew: Crew::new(),

@@ -4,13 +4,13 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::Patch;
 use nodeward_model::node::Uid;
 use nodeward_model::text::texts;
-use nodeward_runtime::patcher::Order;
+use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
 use super::planner::{Claim, Grant};
 
-impl Order for Grant {
+impl Operation for Grant {
     fn object(&self) -> &Uid {
         &self.claim().uid
     }

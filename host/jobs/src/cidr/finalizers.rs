@@ -10,16 +10,16 @@ use serde_json::json;
 use super::objects::ClusterCidrObject;
 
 pub(super) async fn remove_from_deleted(client: &Client, mut objects: Cache<ClusterCidrObject>) {
-    let mut trouble = client.health().trouble("removing finalizers");
+    let mut check = client.health().check("removing finalizers");
     loop {
         let mut failure = None;
         for object in objects.snapshot().iter().flat_map(|all| all.iter()) {
             failure = remove(client, object).await.err().or(failure);
         }
         match failure {
-            Some(error) => trouble.wait_after(&error).await,
+            Some(error) => check.wait_after(&error).await,
             None => {
-                trouble.succeeded();
+                check.succeeded();
                 objects.changed().await;
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nodeward_model::policy::Fault;
 use nodeward_model::prefix::{self, Prefix};
 use nodeward_model::text::{Text, texts};
-use nodeward_policies::Guarded;
+use nodeward_policies::BrakedHook;
 use nodeward_sandbox::bindings::host::Context;
 use nodeward_sandbox::bindings::nodes::Node;
 use nodeward_sandbox::{Guest, State};
@@ -28,8 +28,8 @@ mod bindings {
     });
 }
 
-impl Guarded for Cidr {
-    fn dependents(policy: &str, _: Option<&Self::Scene>) -> BTreeSet<Text> {
+impl BrakedHook for Cidr {
+    fn dependents(policy: &str, _: Option<&Self::Snapshot>) -> BTreeSet<Text> {
         [format!("Flag --cidr-policy={policy}").into()].into()
     }
 }

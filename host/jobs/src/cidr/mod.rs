@@ -21,7 +21,7 @@ pub use reconciler::Job;
 pub use status::{Problems, Summary};
 pub use stored::read_ledger;
 
-use nodeward_policies::{Cast, Version};
+use nodeward_policies::{DefaultPolicy, Version};
 
 const RANGES: &str = "ranges";
 
@@ -30,7 +30,7 @@ pub struct Config {
     pub mode: Mode,
     pub flags: CidrFlags,
     pub network: Network,
-    pub policy: Cast,
+    pub policy: DefaultPolicy,
 }
 
 impl Config {
@@ -48,7 +48,7 @@ impl Config {
         let built_in = Version::built_in(RANGES, "{}")
             .ok()
             .filter(|_| flags.cidr_policy.is_none() || name.starts_with("builtin:"));
-        let policy = Cast { name: name.into(), built_in, is_required: true };
+        let policy = DefaultPolicy { name: name.into(), built_in, is_required: true };
         Ok(Self { mode, network: network.check()?, flags, policy })
     }
 }

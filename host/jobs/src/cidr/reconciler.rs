@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use nodeward_api::{Mode, Section};
 use nodeward_model::UnixTime;
-use nodeward_policies::{Policies, Running, Standing, policy_versions};
+use nodeward_policies::{PolicyHandle, PolicyState, Running, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::{BrakeStore, crd_uid};
 use nodeward_runtime::clock::{now, seconds_until};
-use nodeward_runtime::grace::Grace;
-use nodeward_runtime::pace::{OBSERVER_PAUSE, Pace};
+use nodeward_runtime::debounce::Debounce;
+use nodeward_runtime::duty_cycle::{DutyCycle, OBSERVER_PAUSE};
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::task::while_wanted;
 use nodeward_runtime::{Client, Report, Reporter};
@@ -18,7 +18,9 @@ use tokio::time::sleep;
 
 use super::input::cluster_cidrs;
 use super::metrics::Gauges;
-use super::planner::{self, Caps, Cidr, Grant, Plan, PolicyOrWhyNot, Scene, Setbacks, View};
+use super::planner::{
+    self, Caps, Cidr, ClusterSnapshot, Grant, Plan, PolicyOrWhyNot, Setbacks, View,
+};
 use super::store::LedgerStore;
 use super::{Caches, CidrMetrics, Config, Objects, Summary, finalizers};
 
@@ -31,7 +33,7 @@ pub struct Job {
     /// This process, as the ledger's holder.
     pub identity: String,
     pub caches: Caches,
-    pub policies: Policies<Cidr>,
+    pub policies: PolicyHandle<Cidr>,
     pub metrics: CidrMetrics,
 }
 
@@ -45,12 +47,12 @@ struct Loop<'a> {
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
     /// The policy that the setbacks are due to.
-    standing: Option<Standing<Cidr>>,
+    state: Option<PolicyState<Cidr>>,
     setbacks: Setbacks,
     gauges: Gauges,
-    blocked: Grace,
-    assigning: Grace,
-    pace: Pace,
+    blocked: Debounce,
+    assigning: Debounce,
+    pace: DutyCycle,
     /// Whether, at some time in this term, every grant had landed or was known to fail.
     has_settled: bool,
 }
@@ -69,11 +71,11 @@ impl Job {
             client,
             reporter,
             earlier: Arc::default(),
-            standing: None,
+            state: None,
             setbacks: Setbacks::default(),
-            blocked: Grace::default(),
-            assigning: Grace::default(),
-            pace: Pace::default(),
+            blocked: Debounce::default(),
+            assigning: Debounce::default(),
+            pace: DutyCycle::default(),
             has_settled: false,
         };
         match mode {
@@ -115,7 +117,7 @@ impl Loop<'_> {
             let wait = again_at.map(seconds_until);
             tokio::select! {
                 () = self.job.caches.changed() => {}
-                Ok(()) = self.job.policies.lineup.changed() => self.job.policies.lineup.mark_changed(),
+                Ok(()) = self.job.policies.policy_set.changed() => self.job.policies.policy_set.mark_changed(),
                 () = self.ledger.changed() => {}
                 () = self.brake.changed() => {}
                 () = self.patcher.failures_changed() => {}
@@ -128,7 +130,7 @@ impl Loop<'_> {
 
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let mut inputs =
-            self.job.policies.lineup.borrow().as_ref().map(policy_versions).unwrap_or_default();
+            self.job.policies.policy_set.borrow().as_ref().map(policy_versions).unwrap_or_default();
         let policy = self.policy();
         let is_enforcing = self.job.config.mode == Mode::Enforce;
         let mut ledger = match is_enforcing {
@@ -149,9 +151,13 @@ impl Loop<'_> {
         let unapproved = ledger.review(&mut self.brake.brake, &approvals);
         let has_used_approval = ledger.ranges.len() < known;
         let name = self.job.config.policy.name.clone();
-        let scene =
-            Scene { view: view.clone(), ledger: ledger.clone(), policy: name.clone(), only: None };
-        self.job.policies.show(scene);
+        let snapshot = ClusterSnapshot {
+            view: view.clone(),
+            ledger: ledger.clone(),
+            policy: name.clone(),
+            only: None,
+        };
+        self.job.policies.show(snapshot);
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());
@@ -193,18 +199,19 @@ impl Loop<'_> {
     }
 
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
-        let (lineup, name) =
-            (self.job.policies.lineup.borrow_and_update(), &self.job.config.policy.name);
-        let lineup = lineup.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
-        if self.standing.as_ref() != lineup.get(name) {
-            self.standing = lineup.get(name).cloned();
+        let (policy_set, name) =
+            (self.job.policies.policy_set.borrow_and_update(), &self.job.config.policy.name);
+        let policy_set =
+            policy_set.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
+        if self.state.as_ref() != policy_set.get(name) {
+            self.state = policy_set.get(name).cloned();
             self.setbacks.expire();
         }
-        match &self.standing {
-            None | Some(Standing::Starting) => {
+        match &self.state {
+            None | Some(PolicyState::Starting) => {
                 Err(Blocked::until_change("PolicyLoading", format!("waiting for policy {name}")))
             }
-            Some(standing) => Ok(standing.running(name).cloned()),
+            Some(state) => Ok(state.running(name).cloned()),
         }
     }
 
@@ -238,7 +245,7 @@ impl Loop<'_> {
         // A claim whose patch keeps failing takes no other node's place.
         let grants = caps.grants.saturating_add(failing);
         let (metrics, swaps) =
-            (self.job.policies.metrics.clone(), self.job.policies.lineup.clone());
+            (self.job.policies.metrics.clone(), self.job.policies.policy_set.clone());
         while_wanted(move |is_wanted| {
             let should_stop = &|| {
                 !is_wanted()

@@ -3,7 +3,7 @@
 use nodeward_api::{AddressLedger, SINGLETON};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::objects::Meta;
-use nodeward_runtime::{Cache, Client, Collection, Ledger, Trouble, WriteError};
+use nodeward_runtime::{Cache, Client, Collection, HealthCheck, Ledger, WriteError};
 use serde::Deserialize;
 
 use super::stored::{read_ledger, write_ledger};
@@ -17,7 +17,7 @@ pub(super) struct LedgerStore {
     /// The UID and the contents of the ledger that was last written. If another object takes its
     /// place, these claims may still be in flight.
     written: Option<(String, planner::Ledger)>,
-    trouble: Trouble,
+    check: HealthCheck,
 }
 
 struct Taken {
@@ -34,7 +34,7 @@ impl LedgerStore {
             identity: identity.into(),
             taken: None,
             written: None,
-            trouble: client.health().trouble("the address ledger"),
+            check: client.health().check("the address ledger"),
         }
     }
 
@@ -51,7 +51,7 @@ impl LedgerStore {
             None => self.take(caches).await.map_err(|error| self.failed(&error))?,
         };
         let mut ledger = read_ledger(&taken.ledger.stored().spec)
-            .map_err(|message| Blocked::by_unreadable_ledger(message, &mut self.trouble))?;
+            .map_err(|message| Blocked::by_unreadable_ledger(message, &mut self.check))?;
         if let Some((_, deleted)) = self.written.as_ref().filter(|(uid, _)| *uid != taken.uid) {
             ledger.restore(deleted);
         }
@@ -66,7 +66,7 @@ impl LedgerStore {
             return Err(self.failed(&error));
         }
         self.written = Some((taken.uid.clone(), ledger.clone()));
-        self.trouble.succeeded();
+        self.check.succeeded();
         Ok(())
     }
 
@@ -82,7 +82,7 @@ impl LedgerStore {
         let ledger: Ledger<AddressLedger> =
             Ledger::take(&self.client, &self.identity, &caches.nodes).await?;
         caches.relist_ranges();
-        self.trouble.show(None);
+        self.check.show(None);
         let ours = Collection::of::<AddressLedger>().optional().having("metadata.name", SINGLETON);
         Ok(Taken {
             uid: ledger.stored().metadata.uid.clone().unwrap_or_default(),
@@ -95,7 +95,7 @@ impl LedgerStore {
         if matches!(error, WriteError::Lost(_)) {
             self.taken = None;
         }
-        Blocked::by_ledger(error, &mut self.trouble)
+        Blocked::by_ledger(error, &mut self.check)
     }
 }
 

@@ -7,7 +7,7 @@ use kube::api::Patch;
 use nodeward_model::node::Uid;
 use nodeward_runtime::clock::now;
 use nodeward_runtime::objects::NodeDecoder;
-use nodeward_runtime::patcher::Order;
+use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::{Value, json};
 
@@ -66,7 +66,7 @@ impl PartialEq for Evict {
     }
 }
 
-impl Order for Evict {
+impl Operation for Evict {
     fn object(&self) -> &Uid {
         &self.pod.uid
     }

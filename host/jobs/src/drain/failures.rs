@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use nodeward_model::node::Uid;
 use nodeward_runtime::ApiError;
-use nodeward_runtime::errands::Errands;
+use nodeward_runtime::retry_queue::RetryQueue;
 
 use super::planner::{Check, Intent, Ledger, View};
 
@@ -18,8 +18,8 @@ pub(super) struct Failures {
 impl Failures {
     pub fn new(
         evictions: BTreeMap<Uid, ApiError>,
-        node_writes: &Errands<Intent, ()>,
-        checks: &Errands<Check, bool>,
+        node_writes: &RetryQueue<Intent, ()>,
+        checks: &RetryQueue<Check, bool>,
         ledger: &Ledger,
     ) -> Self {
         let mut all = Self { errors: evictions, refused_releases: HashSet::new() };

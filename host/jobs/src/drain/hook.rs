@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use nodeward_model::policy::Fault;
 use nodeward_model::text::{Text, texts};
-use nodeward_policies::Guarded;
+use nodeward_policies::BrakedHook;
 use nodeward_sandbox::bindings::host::Context;
 use nodeward_sandbox::bindings::nodes::Node;
 use nodeward_sandbox::{Guest, State, copy};
@@ -35,9 +35,9 @@ mod bindings {
     });
 }
 
-impl Guarded for DrainOrder {
-    fn dependents(policy: &str, scene: Option<&Self::Scene>) -> BTreeSet<Text> {
-        let pools = scene.into_iter().flat_map(|scene| &scene.view.pools);
+impl BrakedHook for DrainOrder {
+    fn dependents(policy: &str, snapshot: Option<&Self::Snapshot>) -> BTreeSet<Text> {
+        let pools = snapshot.into_iter().flat_map(|snapshot| &snapshot.view.pools);
         let naming = pools.filter(|pool| pool.policies.iter().any(|name| **name == *policy));
         naming.map(|pool| format!("MaintenancePool {}", pool.name).into()).collect()
     }

@@ -37,7 +37,7 @@ pub use words::{slot_status, waiting_node};
 pub use workloads::WorkloadLists;
 pub(crate) use workloads::pods_on;
 
-use nodeward_policies::{Cast, Lineup, Standing};
+use nodeward_policies::{DefaultPolicy, PolicySet, PolicyState};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -46,13 +46,13 @@ pub struct Config {
     pub own_node: Option<String>,
 }
 
-pub fn spread() -> Result<Cast, String> {
-    Cast::built_in(Pool::SPREAD, "{}")
+pub fn spread() -> Result<DefaultPolicy, String> {
+    DefaultPolicy::built_in(Pool::SPREAD, "{}")
 }
 
 /// A pool does without a policy that runs only in shadow, unless it has no other.
-pub fn without_shadows(mut view: Arc<View>, lineup: &Lineup<DrainOrder>) -> Arc<View> {
-    let is_shadow = |name: &Text| matches!(lineup.get(name), Some(Standing::Shadow));
+pub fn without_shadows(mut view: Arc<View>, policy_set: &PolicySet<DrainOrder>) -> Arc<View> {
+    let is_shadow = |name: &Text| matches!(policy_set.get(name), Some(PolicyState::Shadow));
     for place in 0..view.pools.len() {
         let policies = &view.pools[place].policies;
         if policies.iter().any(is_shadow) && !policies.iter().all(is_shadow) {
@@ -66,12 +66,12 @@ pub fn without_shadows(mut view: Arc<View>, lineup: &Lineup<DrainOrder>) -> Arc<
 
 /// A policy that a pool names. If it is absent, the pool waits: it never falls back.
 pub fn find_policy<'a, P: Policy<DrainOrder> + 'a>(
-    lineup: &'a Lineup<DrainOrder>,
+    policy_set: &'a PolicySet<DrainOrder>,
     name: &str,
     wrap: impl FnOnce(Batch<'a, DrainOrder>) -> P,
 ) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> {
-    match lineup.get(name) {
-        Some(standing) => Ok(Box::new(wrap(standing.running(name)?.batch()))),
+    match policy_set.get(name) {
+        Some(state) => Ok(Box::new(wrap(state.running(name)?.batch()))),
         None => Err(format!(
             "there is no ConfigMap {name:?} with the label nodeward.io/hook=drain-order"
         )),

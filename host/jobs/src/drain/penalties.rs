@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use nodeward_model::UnixTime;
 use nodeward_model::policy::{Fault, Policy};
 use nodeward_model::text::Text;
-use nodeward_policies::Lineup;
+use nodeward_policies::PolicySet;
 
 use super::planner::{Answer, DrainOrder, RETRY_SECONDS, Request};
 
@@ -18,11 +18,11 @@ type ByPolicyAndPool = HashMap<(Text, Text), (UnixTime, Fault)>;
 
 impl Penalties {
     /// A new version gets a fresh start. One that has only read something new does not.
-    pub fn forgive_new(&self, earlier: &Lineup<DrainOrder>, lineup: &Lineup<DrainOrder>) {
+    pub fn forgive_new(&self, earlier: &PolicySet<DrainOrder>, policy_set: &PolicySet<DrainOrder>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|(name, _), _| {
             earlier
                 .get(name)
-                .zip(lineup.get(name))
+                .zip(policy_set.get(name))
                 .is_some_and(|(old, new)| new.is_same_version(old))
         });
     }

@@ -7,16 +7,16 @@ use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode, Section};
 use nodeward_model::UnixTime;
 use nodeward_model::text::Text;
-use nodeward_policies::{Lineup, Policies, Standing, policy_versions};
+use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::clock::{alarm, now};
-use nodeward_runtime::errands::Errands;
-use nodeward_runtime::grace::Grace;
+use nodeward_runtime::debounce::Debounce;
+use nodeward_runtime::duty_cycle::DutyCycle;
 use nodeward_runtime::notices::about_node;
-use nodeward_runtime::pace::Pace;
 use nodeward_runtime::patcher::Patcher;
+use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::task::{blocking, tell};
-use nodeward_runtime::{Client, Ledger, NotSynced, Reporter, Trouble, WriteError};
+use nodeward_runtime::{Client, HealthCheck, Ledger, NotSynced, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
@@ -27,8 +27,8 @@ use super::failures::Failures;
 use super::metrics::Gauges;
 use super::penalties::{Penalised, Penalties};
 use super::planner::{
-    self, Check, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan, Retaint, Scene,
-    SlotId, View, Withdrawals,
+    self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan,
+    Retaint, SlotId, View, Withdrawals,
 };
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
@@ -37,8 +37,8 @@ use super::{
     Caches, Config, DrainMetrics, Objects, agents, find_policy, requests_since, slot_status,
     status, stuck, without_shadows,
 };
-use crate::Liaison;
-use crate::liaison::Rollouts;
+use crate::RolloutChannels;
+use crate::rollout_channels::Rollouts;
 
 /// What lasts from one term as leader to the next.
 pub struct Job {
@@ -46,9 +46,9 @@ pub struct Job {
     /// This process, as the ledger's holder.
     pub identity: String,
     pub caches: Caches,
-    pub policies: Policies<DrainOrder>,
+    pub policies: PolicyHandle<DrainOrder>,
     pub metrics: DrainMetrics,
-    pub liaison: Liaison,
+    pub channels: RolloutChannels,
 }
 
 struct Loop<'a> {
@@ -65,20 +65,20 @@ struct Loop<'a> {
     workloads: Option<WorkloadCaches>,
     emptied: Emptied,
     withdrawals: Withdrawals,
-    node_writes: Errands<Intent, ()>,
-    checks: Errands<Check, bool>,
+    node_writes: RetryQueue<Intent, ()>,
+    checks: RetryQueue<Check, bool>,
     evictions: Patcher<Evict>,
     taints: Patcher<Retaint>,
     rollouts: watch::Receiver<Rollouts>,
     penalties: Penalties,
     /// That of the last plan.
-    lineup: Lineup<DrainOrder>,
+    policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
     gauges: Gauges,
-    trouble: Trouble,
-    blocked: Grace,
-    starting: Grace,
-    pace: Pace,
+    check: HealthCheck,
+    blocked: Debounce,
+    starting: Debounce,
+    pace: DutyCycle,
 }
 
 impl Job {
@@ -87,9 +87,9 @@ impl Job {
         let work = Loop {
             evictions: Patcher::new(client, "evicting pods", self.metrics.evictions.clone()),
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
-            rollouts: self.liaison.rollouts.subscribe(),
+            rollouts: self.channels.rollouts.subscribe(),
             gauges: self.metrics.gauges(),
-            trouble: client.health().trouble("the drain ledger"),
+            check: client.health().check("the drain ledger"),
             abandoned: (self.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             memberships: Memberships::default(),
             job: self,
@@ -100,14 +100,14 @@ impl Job {
             workloads: None,
             emptied: Emptied::new(),
             withdrawals: Withdrawals::default(),
-            node_writes: Errands::new(),
-            checks: Errands::new(),
+            node_writes: RetryQueue::new(),
+            checks: RetryQueue::new(),
             penalties: Penalties::default(),
-            lineup: Lineup::new(),
+            policy_set: PolicySet::new(),
             statuses: Statuses::default(),
-            blocked: Grace::default(),
-            starting: Grace::default(),
-            pace: Pace::default(),
+            blocked: Debounce::default(),
+            starting: Debounce::default(),
+            pace: DutyCycle::default(),
         };
         work.run().await;
     }
@@ -144,7 +144,7 @@ impl Loop<'_> {
             () = self.job.caches.changed() => {}
             Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
             Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
-            Ok(()) = self.job.policies.lineup.changed() => {}
+            Ok(()) = self.job.policies.policy_set.changed() => {}
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
                 self.emptied.insert(slot, tokens);
@@ -171,13 +171,13 @@ impl Loop<'_> {
 
     /// Returns when to plan again, should nothing change.
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        let lineup = self.job.policies.lineup.borrow_and_update().clone();
+        let policy_set = self.job.policies.policy_set.borrow_and_update().clone();
         let stored = self.take_ledger().await?;
         let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
-        let lineup = lineup.map_err(Blocked::not_synced)?;
+        let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
-        self.penalties.forgive_new(&self.lineup, &lineup);
-        self.lineup.clone_from(&lineup);
+        self.penalties.forgive_new(&self.policy_set, &policy_set);
+        self.policy_set.clone_from(&policy_set);
 
         let began = Instant::now();
         // A node that has not entered service is answered even if it is in no pool.
@@ -188,23 +188,27 @@ impl Loop<'_> {
             Some(Err(waiting)) => (None, Some(waiting)),
             workloads => (workloads.and_then(Result::ok), None),
         };
-        let is_starting =
-            unlisted.is_some() || lineup.values().any(|each| matches!(each, Standing::Starting));
+        let is_starting = unlisted.is_some()
+            || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
         let mut view = objects.view(workloads, self.job.config.own_node.as_deref());
         let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
         if stored.has_withdrawn_slot(&view) {
-            view.requests_since = requests_since(self.client).await.map_err(|error| {
-                Blocked::by_ledger(&WriteError::Failed(error), &mut self.trouble)
-            })?;
+            view.requests_since = requests_since(self.client)
+                .await
+                .map_err(|error| Blocked::by_ledger(&WriteError::Failed(error), &mut self.check))?;
         }
         let view = Arc::new(view);
         self.job
             .policies
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
-        self.job.policies.show(Scene { view: view.clone(), ledger: stored.clone(), now: now() });
-        let plan = self.plan(without_shadows(view, &lineup), stored, lineup).await;
+        self.job.policies.show(ClusterSnapshot {
+            view: view.clone(),
+            ledger: stored.clone(),
+            now: now(),
+        });
+        let plan = self.plan(without_shadows(view, &policy_set), stored, policy_set).await;
         self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty());
         let effort = began.elapsed();
         self.pace.spend(effort);
@@ -212,7 +216,7 @@ impl Loop<'_> {
 
         if self.ledger.is_some() {
             self.carry_out(&plan).await?;
-            tell(&self.job.liaison.drains, agents::for_rollouts(&plan));
+            tell(&self.job.channels.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
@@ -241,7 +245,7 @@ impl Loop<'_> {
             self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
             self.job.caches.relist();
             self.emptied.clear();
-            self.trouble.show(None);
+            self.check.show(None);
         }
         let (term, serial) = self.ids.clone();
         let Some(ledger) = &self.ledger else {
@@ -249,7 +253,7 @@ impl Loop<'_> {
         };
         let mut stored = read_ledger(&ledger.stored().spec).map_err(|message| {
             self.ledger = None;
-            Blocked::by_unreadable_ledger(message, &mut self.trouble)
+            Blocked::by_unreadable_ledger(message, &mut self.check)
         })?;
         if stored.memberships == Memberships::default() {
             stored.memberships.clone_from(&self.memberships);
@@ -264,13 +268,13 @@ impl Loop<'_> {
         &mut self,
         view: Arc<View>,
         stored: planner::Ledger,
-        lineup: Lineup<DrainOrder>,
+        policy_set: PolicySet<DrainOrder>,
     ) -> Plan {
         let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
         let penalties = self.penalties.clone();
         let plan = blocking(move || {
             let mut policies = |name: &str| {
-                find_policy(&lineup, name, |batch| {
+                find_policy(&policy_set, name, |batch| {
                     Penalised(metrics.timed(batch), penalties.clone())
                 })
             };
@@ -291,7 +295,7 @@ impl Loop<'_> {
                 spec.confirmations = spec.confirmations.wrapping_add(i64::from(!writes.is_empty()));
             });
             stored.await.map_err(|error| self.ledger_failed(error))?;
-            self.trouble.succeeded();
+            self.check.succeeded();
         }
 
         for (intent, write) in writes {
@@ -356,7 +360,7 @@ impl Loop<'_> {
         let pools = self.job.caches.fleet.pools.version();
         let retaints = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
         self.reporter.observe(
-            policy_versions(&self.lineup).into_iter().chain(pools),
+            policy_versions(&self.policy_set).into_iter().chain(pools),
             retaints.map(|it| &it.node.uid),
         );
         let refusals = self.taints.failures();
@@ -377,6 +381,6 @@ impl Loop<'_> {
 
     fn ledger_failed(&mut self, error: WriteError) -> Blocked {
         self.ledger.take_if(|_| matches!(error, WriteError::Lost(_)));
-        Blocked::by_ledger(&error, &mut self.trouble)
+        Blocked::by_ledger(&error, &mut self.check)
     }
 }

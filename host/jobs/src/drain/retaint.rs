@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::core::v1 as core;
 use nodeward_model::node::{Node, Uid};
-use nodeward_runtime::patcher::Order;
+use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::{Value, json};
 
 use super::planner::Retaint;
 
-impl Order for Retaint {
+impl Operation for Retaint {
     fn object(&self) -> &Uid {
         &self.node.uid
     }

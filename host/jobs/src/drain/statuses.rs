@@ -19,7 +19,7 @@ use super::objects::{RequestObject, Stored};
 use super::planner::{Phase, Plan, PoolPlan, Slot, Wait};
 use super::stuck::Stuck;
 use super::words::{NO_NODES, waiting_node};
-use crate::liaison::Rollouts;
+use crate::rollout_channels::Rollouts;
 
 const MAX_SLOTS: usize = 100;
 const MAX_WAITING: usize = 20;

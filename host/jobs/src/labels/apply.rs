@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use nodeward_model::node::Uid;
 use nodeward_model::text::{joined, printable};
-use nodeward_runtime::patcher::Order;
+use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -26,7 +26,7 @@ impl PartialEq for Relabel {
     }
 }
 
-impl Order for Relabel {
+impl Operation for Relabel {
     fn object(&self) -> &Uid {
         &self.write.node().uid
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use nodeward_policies::{GROUPS, Lineup, Standing, node_feature_groups};
+use nodeward_policies::{GROUPS, PolicySet, PolicyState, node_feature_groups};
 use nodeward_runtime::Amendment;
 use nodeward_runtime::objects::Read;
 use serde_json::json;
@@ -13,16 +13,16 @@ use super::planner::{Fleet, Labels};
 /// For each group whose status differs from what the policies that read it say.
 pub(super) fn amendments(
     groups: &[Arc<Read>],
-    lineup: &Lineup<Labels>,
+    policy_set: &PolicySet<Labels>,
     fleet: &Fleet,
 ) -> Vec<Amendment> {
-    groups.iter().filter_map(|group| amendment(group, lineup, fleet)).collect()
+    groups.iter().filter_map(|group| amendment(group, policy_set, fleet)).collect()
 }
 
-fn amendment(group: &Read, lineup: &Lineup<Labels>, fleet: &Fleet) -> Option<Amendment> {
+fn amendment(group: &Read, policy_set: &PolicySet<Labels>, fleet: &Fleet) -> Option<Amendment> {
     let (id, listed) = (&group.object.id, group.members.as_ref()?);
-    let readers = lineup.iter().filter(|(_, standing)| {
-        matches!(standing, Standing::Started(Ok(policy))
+    let readers = policy_set.iter().filter(|(_, state)| {
+        matches!(state, PolicyState::Started(Ok(policy))
             if policy.reads().get(GROUPS).is_some_and(|read| read.contains(&group.object)))
     });
     let said: Vec<_> =

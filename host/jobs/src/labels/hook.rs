@@ -6,7 +6,7 @@ use nodeward_model::node::TaintEffect;
 use nodeward_model::policy::Fault;
 use nodeward_model::table::Table;
 use nodeward_model::text::Text;
-use nodeward_policies::{GROUPS, Guarded, RULES};
+use nodeward_policies::{BrakedHook, GROUPS, RULES};
 use nodeward_sandbox::bindings::host::{Context, ObjectRef};
 use nodeward_sandbox::bindings::nodes::{self, Node, Taint};
 use nodeward_sandbox::{Guest, State};
@@ -31,10 +31,10 @@ mod bindings {
     });
 }
 
-impl Guarded for Labels {
+impl BrakedHook for Labels {
     const GUARDED_BY_JOB: &[&str] = &[RULES, GROUPS];
 
-    fn dependents(policy: &str, _: Option<&Self::Scene>) -> BTreeSet<Text> {
+    fn dependents(policy: &str, _: Option<&Self::Snapshot>) -> BTreeSet<Text> {
         [format!("Every key that policy {policy} sets on Nodes").into()].into()
     }
 }

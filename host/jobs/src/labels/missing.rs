@@ -7,7 +7,7 @@ use nodeward_api::{NodeFeature, NodeFeatureRule};
 use nodeward_model::brake::{Brake, Present};
 use nodeward_model::reads::ReadObject;
 use nodeward_model::text::{Text, counted, joined};
-use nodeward_policies::{Lineup, RULES, Standing};
+use nodeward_policies::{PolicySet, PolicyState, RULES};
 use nodeward_runtime::Collection;
 
 use super::planner::{Labels, NFD, View};
@@ -19,12 +19,12 @@ fn kinds() -> [Collection; 2] {
 }
 
 /// The rules that a policy has been loaded with. None if it is not running, or reads none.
-pub(super) fn rules<'a>(name: &str, standing: &'a Standing<Labels>) -> Option<&'a [ReadObject]> {
-    standing.running(name).ok()?.reads().get(RULES).map(Vec::as_slice)
+pub(super) fn rules<'a>(name: &str, state: &'a PolicyState<Labels>) -> Option<&'a [ReadObject]> {
+    state.running(name).ok()?.reads().get(RULES).map(Vec::as_slice)
 }
 
 /// What the brake should track now, by kind.
-pub fn present(view: &View, lineup: &Lineup<Labels>) -> Vec<(Collection, Present)> {
+pub fn present(view: &View, policy_set: &PolicySet<Labels>) -> Vec<(Collection, Present)> {
     // A node's own NodeFeature is missed without any record. The others may be thousands, so they
     // are recorded as a number for each namespace, and are back once there are as many again.
     let mut publishers: BTreeMap<_, usize> = BTreeMap::new();
@@ -39,9 +39,9 @@ pub fn present(view: &View, lineup: &Lineup<Labels>) -> Vec<(Collection, Present
     let mut present = vec![(of_features, features.collect())];
 
     // A policy that is not running reads no rules, and that does not mean that they were deleted.
-    let read: Vec<_> = lineup.iter().filter_map(|(name, standing)| rules(name, standing)).collect();
+    let read: Vec<_> = policy_set.iter().filter_map(|(name, state)| rules(name, state)).collect();
     let is_nfd_due =
-        matches!(lineup.get(NFD), Some(Standing::Starting | Standing::Started(Err(_))));
+        matches!(policy_set.get(NFD), Some(PolicyState::Starting | PolicyState::Started(Err(_))));
     if !read.is_empty() && !is_nfd_due {
         let each = read.into_iter().flatten().map(|it| &it.id);
         present.push((
@@ -53,13 +53,13 @@ pub fn present(view: &View, lineup: &Lineup<Labels>) -> Vec<(Collection, Present
 }
 
 /// For each policy whose input is missing, what that is.
-pub fn by_policy(brake: &Brake, lineup: &Lineup<Labels>) -> BTreeMap<Text, Text> {
+pub fn by_policy(brake: &Brake, policy_set: &PolicySet<Labels>) -> BTreeMap<Text, Text> {
     let [of_rules, of_features] = kinds().map(|kind| brake.missing(&kind.to_string()));
-    let each = lineup.iter().filter_map(|(name, standing)| {
-        let may_read_rules = match standing {
-            Standing::Off | Standing::Shadow => return None,
-            Standing::Starting | Standing::Started(Err(_)) => true,
-            Standing::Started(Ok(_)) => rules(name, standing).is_some(),
+    let each = policy_set.iter().filter_map(|(name, state)| {
+        let may_read_rules = match state {
+            PolicyState::Off | PolicyState::Shadow => return None,
+            PolicyState::Starting | PolicyState::Started(Err(_)) => true,
+            PolicyState::Started(Ok(_)) => rules(name, state).is_some(),
         };
         let missing: Vec<_> =
             of_rules.iter().filter(|_| may_read_rules).chain(&of_features).collect();

@@ -30,7 +30,7 @@ pub use search::Search;
 pub use status::Summary;
 pub use stored::{node_key, resume};
 
-use nodeward_policies::Cast;
+use nodeward_policies::DefaultPolicy;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -40,7 +40,7 @@ pub struct Config {
     /// The namespaces whose NodeFeatures count, if not all do.
     namespace_selector: Option<LabelSelector>,
     /// The built-in policy, with the settings that the flags give it.
-    pub nfd: Cast,
+    pub nfd: DefaultPolicy,
 }
 
 impl Config {
@@ -75,7 +75,7 @@ impl Config {
                 "nodeFeatureNamespaceSelector",
                 &flags.node_feature_namespace_selector,
             )?,
-            nfd: Cast::built_in(NFD, settings)?,
+            nfd: DefaultPolicy::built_in(NFD, settings)?,
             flags,
         })
     }

@@ -9,13 +9,13 @@ use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, Mode, SINGLETON, Sectio
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Approvals;
 use nodeward_model::text::Text;
-use nodeward_policies::{Lineup, Policies, PolicyMetrics, Standing, policy_versions};
+use nodeward_policies::{PolicyHandle, PolicyMetrics, PolicySet, PolicyState, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::BrakeStore;
 use nodeward_runtime::clock::{now, seconds_until};
-use nodeward_runtime::grace::Grace;
+use nodeward_runtime::debounce::Debounce;
+use nodeward_runtime::duty_cycle::OBSERVER_PAUSE;
 use nodeward_runtime::objects::Read;
-use nodeward_runtime::pace::OBSERVER_PAUSE;
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::task::while_wanted;
 use nodeward_runtime::{Cache, Client, Finding, NotSynced, Report, Reporter};
@@ -24,7 +24,7 @@ use tokio::time::sleep;
 
 use super::apply::Relabel;
 use super::metrics::Gauges;
-use super::planner::{Fleet, JOB, Labels, Plan, Scene, Stance, View, Write};
+use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, Stance, View, Write};
 use super::rounds::Rounds;
 use super::searcher::Searcher;
 use super::{Caches, Config, LabelMetrics, Objects, Summary, groups, missing, stored};
@@ -40,7 +40,7 @@ pub struct Job {
     pub config: Config,
     pub caches: Caches,
     pub groups: Cache<Read>,
-    pub policies: Policies<Labels>,
+    pub policies: PolicyHandle<Labels>,
     pub host_status: Cache<String>,
     pub metrics: LabelMetrics,
 }
@@ -60,8 +60,8 @@ struct Loop<'a> {
     rounds: Rounds,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
-    blocked: Grace,
-    working: Grace,
+    blocked: Debounce,
+    working: Debounce,
     /// Whether, at some time in this term, every write had landed or was known to fail.
     has_settled: bool,
 }
@@ -85,8 +85,8 @@ impl Job {
             searcher: Searcher::default(),
             written: unbounded_channel(),
             rounds: Rounds::default(),
-            blocked: Grace::default(),
-            working: Grace::default(),
+            blocked: Debounce::default(),
+            working: Debounce::default(),
             has_settled: false,
         };
         work.run().await;
@@ -130,7 +130,7 @@ impl Loop<'_> {
                 () = self.job.host_status.changed(), if self.earlier_holds.is_none() => {}
                 () = self.brake.changed() => {}
                 () = self.searcher.ended() => {}
-                Ok(()) = self.job.policies.lineup.changed() => {}
+                Ok(()) = self.job.policies.policy_set.changed() => {}
                 () = self.patcher.failures_changed() => {}
                 () = self.blocked.ended() => {}
                 () = self.working.ended() => {}
@@ -143,24 +143,24 @@ impl Loop<'_> {
     async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
         let objects = self.job.caches.objects();
         let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
-        let latest = self.job.policies.lineup.borrow_and_update().clone();
+        let latest = self.job.policies.policy_set.borrow_and_update().clone();
         let approvals = self.load_brake().await?;
         let objects = objects.map_err(Blocked::not_synced)?;
         let latest = latest.map_err(Blocked::not_synced)?;
-        let lineup = self.rounds.choose(latest.clone());
-        if lineup != latest {
-            self.job.policies.lineup.mark_changed();
+        let policy_set = self.rounds.choose(latest.clone());
+        if policy_set != latest {
+            self.job.policies.policy_set.mark_changed();
         }
 
         let Config { mode, options, .. } = self.job.config.clone();
-        let view = Arc::new(self.view(objects, approvals, &lineup).await?);
-        self.job.policies.show(Scene {
+        let view = Arc::new(self.view(objects, approvals, &policy_set).await?);
+        self.job.policies.show(ClusterSnapshot {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,
         });
-        let plan = self.plan(view.clone(), &lineup).await;
-        self.rounds.passed(lineup.clone(), &plan.unfinished);
+        let plan = self.plan(view.clone(), &policy_set).await;
+        self.rounds.passed(policy_set.clone(), &plan.unfinished);
         self.searcher.want(&plan.search, self.client, &options);
         if plan.is_missing_harmless {
             missing::forget(&mut self.brake.brake);
@@ -176,14 +176,15 @@ impl Loop<'_> {
                 written: self.written.0.clone(),
             }));
             let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
-            self.reporter.amend(groups::amendments(&groups, &lineup, &self.fleet));
+            self.reporter.amend(groups::amendments(&groups, &policy_set, &self.fleet));
         }
         saved?;
         if plan.unfinished.is_empty() && !plan.awaits_search {
             let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
-            self.reporter.observe(policy_versions(&lineup), writes.map(|write| &write.node().uid));
+            self.reporter
+                .observe(policy_versions(&policy_set), writes.map(|write| &write.node().uid));
         }
-        self.report(&view, &plan, &lineup);
+        self.report(&view, &plan, &policy_set);
         let is_due = !plan.unfinished.is_empty() || plan.is_missing_harmless;
         Ok(if is_due { Some(now()) } else { plan.again_at })
     }
@@ -205,26 +206,26 @@ impl Loop<'_> {
         &mut self,
         objects: Objects,
         approvals: Approvals,
-        lineup: &Lineup<Labels>,
+        policy_set: &PolicySet<Labels>,
     ) -> Result<View, Blocked> {
         let view = objects.view(&self.job.config);
-        for (kind, present) in missing::present(&view, lineup) {
+        for (kind, present) in missing::present(&view, policy_set) {
             self.brake.track_kind(&kind, present).await?;
         }
         let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
         Ok(View {
             approvals,
-            missing: missing::by_policy(&self.brake.brake, lineup),
-            awaited: starting(lineup).cloned().chain(had_holds).collect(),
+            missing: missing::by_policy(&self.brake.brake, policy_set),
+            awaited: starting(policy_set).cloned().chain(had_holds).collect(),
             ..view
         })
     }
 
-    async fn plan(&mut self, view: Arc<View>, lineup: &Lineup<Labels>) -> Plan {
+    async fn plan(&mut self, view: Arc<View>, policy_set: &PolicySet<Labels>) -> Plan {
         while let Ok(write) = self.written.1.try_recv() {
             self.fleet.wrote(&write, now());
         }
-        if self.rounds.is_edited(lineup) {
+        if self.rounds.is_edited(policy_set) {
             self.fleet.note_edit();
         }
         if let Some(found) = self.searcher.found.take() {
@@ -232,21 +233,21 @@ impl Loop<'_> {
         }
 
         let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
-        let (lineup, earlier) = (lineup.clone(), self.rounds.asked.clone());
+        let (policy_set, earlier) = (policy_set.clone(), self.rounds.asked.clone());
         let metrics = self.job.policies.metrics.clone();
         let plan;
         (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
-            let stances = stances(&lineup, &earlier, &metrics, is_wanted);
+            let stances = stances(&policy_set, &earlier, &metrics, is_wanted);
             (fleet.plan(&view, stances, &mut brake, now()), fleet, brake)
         })
         .await;
         plan
     }
 
-    fn report(&mut self, view: &View, plan: &Plan, lineup: &Lineup<Labels>) {
+    fn report(&mut self, view: &View, plan: &Plan, policy_set: &PolicySet<Labels>) {
         let earlier_holds = self.earlier_holds.get_or_insert_default();
         earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
-        let waiting = match starting(lineup).chain(&plan.unfinished).next() {
+        let waiting = match starting(policy_set).chain(&plan.unfinished).next() {
             Some(policy) => Some(format!("waiting for policy {policy}")),
             None if plan.search.is_empty() => None,
             None => Some("looking for what depends on the keys of a wide change".into()),
@@ -278,30 +279,30 @@ impl Loop<'_> {
 }
 
 /// The policies whose first version is on its way.
-fn starting(lineup: &Lineup<Labels>) -> impl Iterator<Item = &Text> {
-    let starting = lineup.iter().filter(|(_, standing)| matches!(standing, Standing::Starting));
+fn starting(policy_set: &PolicySet<Labels>) -> impl Iterator<Item = &Text> {
+    let starting = policy_set.iter().filter(|(_, state)| matches!(state, PolicyState::Starting));
     starting.map(|(name, _)| name)
 }
 
 fn stances<'a>(
-    lineup: &'a Lineup<Labels>,
-    earlier: &Lineup<Labels>,
+    policy_set: &'a PolicySet<Labels>,
+    earlier: &PolicySet<Labels>,
     metrics: &PolicyMetrics,
     is_wanted: &'a dyn Fn() -> bool,
 ) -> BTreeMap<Text, Stance<'a>> {
-    let stance = |name: &Text, standing: &'a Standing<Labels>| match standing {
-        Standing::Off | Standing::Shadow => Stance::Off,
-        Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
-        Standing::Started(Ok(loaded)) => {
+    let stance = |name: &Text, state: &'a PolicyState<Labels>| match state {
+        PolicyState::Off | PolicyState::Shadow => Stance::Off,
+        PolicyState::Starting | PolicyState::Started(Err(_)) => Stance::Waiting,
+        PolicyState::Started(Ok(loaded)) => {
             let mut began = None;
             Stance::Ready {
                 policy: Box::new(metrics.timed(loaded.batch())),
-                is_new: earlier.get(name) != Some(standing),
+                is_new: earlier.get(name) != Some(state),
                 should_stop: Box::new(move || {
                     !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
                 }),
             }
         }
     };
-    lineup.iter().map(|(name, standing)| (name.clone(), stance(name, standing))).collect()
+    policy_set.iter().map(|(name, state)| (name.clone(), stance(name, state))).collect()
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use nodeward_model::text::Text;
-use nodeward_policies::Lineup;
+use nodeward_policies::PolicySet;
 
 use super::missing::rules;
 use super::planner::Labels;
@@ -14,15 +14,15 @@ const MAX_RESTARTS: u32 = 3;
 #[derive(Default)]
 pub(super) struct Rounds {
     /// Those of the last pass.
-    pub asked: Lineup<Labels>,
+    pub asked: PolicySet<Labels>,
     /// The last load of each policy that could be asked.
-    last_running: Lineup<Labels>,
+    last_running: PolicySet<Labels>,
     /// For each round that is not finished.
     restarts: BTreeMap<Text, u32>,
 }
 
 impl Rounds {
-    pub fn choose(&mut self, mut latest: Lineup<Labels>) -> Lineup<Labels> {
+    pub fn choose(&mut self, mut latest: PolicySet<Labels>) -> PolicySet<Labels> {
         for (name, restarts) in &mut self.restarts {
             let Some((old, new)) = self.asked.get(name).zip(latest.get_mut(name)) else { continue };
             if !new.is_same_version(old) {
@@ -37,20 +37,20 @@ impl Rounds {
     }
 
     /// Whether a person has edited a policy or a rule since the last pass.
-    pub fn is_edited(&mut self, lineup: &Lineup<Labels>) -> bool {
-        let running = lineup.iter().filter(|(name, standing)| standing.running(name).is_ok());
+    pub fn is_edited(&mut self, policy_set: &PolicySet<Labels>) -> bool {
+        let running = policy_set.iter().filter(|(name, state)| state.running(name).is_ok());
         let mut is_edited = false;
-        for (name, standing) in running {
-            let old = self.last_running.insert(name.clone(), standing.clone());
+        for (name, state) in running {
+            let old = self.last_running.insert(name.clone(), state.clone());
             is_edited |= old.is_none_or(|old| {
-                !old.is_same_version(standing) || rules(name, &old) != rules(name, standing)
+                !old.is_same_version(state) || rules(name, &old) != rules(name, state)
             });
         }
-        self.last_running.retain(|name, _| lineup.contains_key(name));
+        self.last_running.retain(|name, _| policy_set.contains_key(name));
         is_edited
     }
 
-    pub fn passed(&mut self, asked: Lineup<Labels>, unfinished: &[Text]) {
+    pub fn passed(&mut self, asked: PolicySet<Labels>, unfinished: &[Text]) {
         let restarts = |name: &Text| (name.clone(), self.restarts.get(name).copied().unwrap_or(0));
         (self.restarts, self.asked) = (unfinished.iter().map(restarts).collect(), asked);
     }

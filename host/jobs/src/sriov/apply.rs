@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nodeward_api::NodeState;
 use nodeward_model::node::Uid;
 use nodeward_nodestate::Orders;
-use nodeward_runtime::patcher::Order;
+use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
@@ -23,7 +23,7 @@ impl PartialEq for Assign {
     }
 }
 
-impl Order for Assign {
+impl Operation for Assign {
     fn object(&self) -> &Uid {
         &self.object.uid
     }

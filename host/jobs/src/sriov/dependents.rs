@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nodeward_model::brake::Brake;
 use nodeward_model::text::Text;
-use nodeward_runtime::errands::Errands;
+use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::{ApiError, Client};
 
 use super::planner::{ResourceHold, View};
@@ -57,7 +57,7 @@ impl Search {
 
 /// The job's searches, one for each hold. No hold waits for its search.
 pub(super) struct Dependents {
-    searches: Errands<Search, BTreeSet<Text>>,
+    searches: RetryQueue<Search, BTreeSet<Text>>,
     /// The digests of the holds that have had theirs.
     done: BTreeSet<String>,
     /// By resource, until the brake has been told.
@@ -66,7 +66,7 @@ pub(super) struct Dependents {
 
 impl Dependents {
     pub fn new() -> Self {
-        Self { searches: Errands::new(), done: BTreeSet::new(), found: Vec::new() }
+        Self { searches: RetryQueue::new(), done: BTreeSet::new(), found: Vec::new() }
     }
 
     /// Searches for these holds, and no others.

@@ -10,14 +10,14 @@ use nodeward_model::node::TaintEffect;
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::BrakeStore;
 use nodeward_runtime::clock::{alarm, now};
-use nodeward_runtime::errands::Errands;
-use nodeward_runtime::grace::Grace;
+use nodeward_runtime::debounce::Debounce;
+use nodeward_runtime::duty_cycle::DutyCycle;
 use nodeward_runtime::notices::about_node;
-use nodeward_runtime::pace::Pace;
 use nodeward_runtime::patcher::Patcher;
+use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::series::{Labels, Series};
 use nodeward_runtime::task::{blocking, tell};
-use nodeward_runtime::{Client, Finding, Ledger, Notice, Reporter, Trouble, WriteError};
+use nodeward_runtime::{Client, Finding, HealthCheck, Ledger, Notice, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -32,7 +32,7 @@ use super::revisions::{self, Chore};
 use super::stale_pods::StalePods;
 use super::status::MAX_NODES;
 use super::{Caches, Config, Objects, Summary, policies, read_ledger};
-use crate::Liaison;
+use crate::RolloutChannels;
 use crate::drain::planner::Retaint;
 
 /// What lasts from one term as leader to the next.
@@ -42,7 +42,7 @@ pub struct Job {
     pub identity: String,
     pub caches: Caches,
     pub metrics: SriovMetrics,
-    pub liaison: Liaison,
+    pub channels: RolloutChannels,
 }
 
 pub struct SriovMetrics(Family<Labels, Gauge>);
@@ -58,7 +58,7 @@ struct Loop<'a> {
     /// The revisions in use, so that one that is deleted can be made again.
     known: BTreeMap<String, Arc<Revision>>,
     drains: watch::Receiver<Drains>,
-    chores: Errands<Chore, ()>,
+    chores: RetryQueue<Chore, ()>,
     specs: Patcher<Assign>,
     taints: Patcher<Retaint>,
     stale_pods: StalePods,
@@ -66,9 +66,9 @@ struct Loop<'a> {
     dependents: Dependents,
     silences: Silences,
     gauges: Series,
-    trouble: Trouble,
-    blocked: Grace,
-    pace: Pace,
+    check: HealthCheck,
+    blocked: Debounce,
+    pace: DutyCycle,
 }
 
 impl SriovMetrics {
@@ -90,8 +90,8 @@ impl Job {
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
             gauges: Series::new(&self.metrics.0),
-            trouble: client.health().trouble("the rollout ledger"),
-            drains: self.liaison.drains.subscribe(),
+            check: client.health().check("the rollout ledger"),
+            drains: self.channels.drains.subscribe(),
             brake: BrakeStore::new(client, planner::JOB, self.config.mode == Mode::Enforce),
             dependents: Dependents::new(),
             job: self,
@@ -101,10 +101,10 @@ impl Job {
             last_stored: None,
             silences: Silences::default(),
             known: BTreeMap::new(),
-            chores: Errands::new(),
+            chores: RetryQueue::new(),
             stale_pods: StalePods::new(),
-            blocked: Grace::default(),
-            pace: Pace::default(),
+            blocked: Debounce::default(),
+            pace: DutyCycle::default(),
         };
         work.run().await;
     }
@@ -184,7 +184,7 @@ impl Loop<'_> {
             Some((uid, contents)) if *uid != object.metadata.uid => Ok(contents.clone()),
             _ => read_ledger(&object.spec).map_err(|message| {
                 self.ledger = None;
-                Blocked::by_unreadable_ledger(message, &mut self.trouble)
+                Blocked::by_unreadable_ledger(message, &mut self.check)
             }),
         }
     }
@@ -212,7 +212,7 @@ impl Loop<'_> {
                 self.job.caches.fleet.nodes.relist();
                 self.job.caches.fleet.pools.relist();
             }
-            self.trouble.show(None);
+            self.check.show(None);
         }
     }
 
@@ -231,7 +231,7 @@ impl Loop<'_> {
                 .await
                 .map_err(|error| self.ledger_failed(error))?;
             self.last_stored = Some((uid, rollout.ledger.clone()));
-            self.trouble.succeeded();
+            self.check.succeeded();
         }
 
         let in_use = revisions::in_use(view, &rollout.ledger);
@@ -288,7 +288,7 @@ impl Loop<'_> {
         ];
         self.gauges
             .replace(counts.map(|(state, count)| (vec![("state", state.into())], count)).into());
-        tell(&self.job.liaison.rollouts, Some(std::mem::take(&mut summary.pools)));
+        tell(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
         let unstored =
             self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
@@ -302,6 +302,6 @@ impl Loop<'_> {
 
     fn ledger_failed(&mut self, error: WriteError) -> Blocked {
         self.ledger.take_if(|_| matches!(error, WriteError::Lost(_)));
-        Blocked::by_ledger(&error, &mut self.trouble)
+        Blocked::by_ledger(&error, &mut self.check)
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use nodeward_model::UnixTime;
 use nodeward_model::text::{Text, joined};
-use nodeward_runtime::errands::Errands;
 use nodeward_runtime::notices::about_node;
+use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::{Client, Notice};
 
 use super::planner::View;
@@ -21,13 +21,13 @@ const MAX_NAMED: usize = 10;
 type Restore = (Text, UnixTime, String);
 
 pub(super) struct StalePods {
-    lists: Errands<Restore, Vec<Pod>>,
+    lists: RetryQueue<Restore, Vec<Pod>>,
     found: BTreeMap<Restore, Vec<String>>,
 }
 
 impl StalePods {
     pub fn new() -> Self {
-        Self { lists: Errands::new(), found: BTreeMap::new() }
+        Self { lists: RetryQueue::new(), found: BTreeMap::new() }
     }
 
     /// Also returns when one of them ends.

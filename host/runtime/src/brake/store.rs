@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{approvals, crd_uid, read_ledger};
 use crate::blocked::Blocked;
-use crate::{ApiError, Backoff, Cache, Client, Collection, Trouble, WriteError};
+use crate::{ApiError, Backoff, Cache, Client, Collection, HealthCheck, WriteError};
 
 /// One job's brake, for one term as leader. In each pass, call [`Self::load`], plan with
 /// [`Self::brake`], and call [`Self::save`] before writing anything that was planned.
@@ -30,7 +30,7 @@ pub struct BrakeStore {
     removal: Option<(Instant, Backoff)>,
     /// The objects of each kind when its CRD was last read.
     tracked: HashMap<String, Present>,
-    trouble: Trouble,
+    check: HealthCheck,
 }
 
 impl BrakeStore {
@@ -45,7 +45,7 @@ impl BrakeStore {
             approvals: approvals::watch(client, job),
             removal: None,
             tracked: HashMap::new(),
-            trouble: client.health().trouble(format!("the brake ledger of {job}")),
+            check: client.health().check(format!("the brake ledger of {job}")),
         }
     }
 
@@ -60,7 +60,7 @@ impl BrakeStore {
             let ledger =
                 ledger.unwrap_or_else(|| BrakeLedger::new(&self.job, BrakeLedgerSpec::default()));
             let stored = read_ledger(&ledger)
-                .map_err(|why| Blocked::by_unreadable_ledger(why, &mut self.trouble))?;
+                .map_err(|why| Blocked::by_unreadable_ledger(why, &mut self.check))?;
             self.brake.merge(stored);
             self.tracked.clear();
             (self.stored, self.existence) = (Some(ledger), None);
@@ -102,7 +102,7 @@ impl BrakeStore {
             self.write().await.map_err(|error| self.failed(error))?;
             self.remove_spent_approvals().await;
         }
-        self.trouble.succeeded();
+        self.check.succeeded();
         Ok(())
     }
 
@@ -162,7 +162,7 @@ impl BrakeStore {
     }
 
     fn failed(&mut self, error: WriteError) -> Blocked {
-        Blocked::by_ledger(&error, &mut self.trouble)
+        Blocked::by_ledger(&error, &mut self.check)
     }
 }
 

@@ -15,7 +15,7 @@ use super::list::Pager;
 use super::versions::Versions;
 use super::watch::{Change, Watch};
 use super::{Objects, State};
-use crate::{Backoff, Client, Collection, Trouble};
+use crate::{Backoff, Client, Collection, HealthCheck};
 
 /// How often to ask whether a missing kind has been installed.
 const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
@@ -35,8 +35,8 @@ pub(super) struct Informer<T> {
     state: Sender<State<T>>,
     /// None unless the collection is versioned.
     versions: Option<Versions>,
-    listing: Trouble,
-    watching: Trouble,
+    listing: HealthCheck,
+    watching: HealthCheck,
     /// Paces watches that end at once, and the lists that they lead to.
     pace: Backoff,
     is_synced: Gauge,
@@ -50,9 +50,9 @@ impl<T: PartialEq> Informer<T> {
         decode: Decode<T>,
         state: Sender<State<T>>,
     ) -> Self {
-        let listing = client.health.trouble(format!("listing {collection}"));
+        let listing = client.health.check(format!("listing {collection}"));
         listing.show(Some(format!("waiting for the first list of {collection}")));
-        let watching = client.health.trouble(format!("watching {collection}"));
+        let watching = client.health.check(format!("watching {collection}"));
         let (is_synced, size) = client.metrics.cache(&collection);
         Self {
             versions: collection.is_versioned.then(Versions::default),

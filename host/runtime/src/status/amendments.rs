@@ -67,7 +67,7 @@ pub(super) async fn write_all(
     failures: &Failures,
     is_alone: bool,
 ) {
-    let mut trouble = client.health.trouble("writing statuses");
+    let mut check = client.health.check("writing statuses");
     let mut queue = Queue { entries: Vec::new(), remembered: HashMap::new(), is_alone };
     wanted.mark_changed();
     loop {
@@ -77,7 +77,7 @@ pub(super) async fn write_all(
         }
         failures.set("statuses", queue.entries.iter().filter_map(Entry::failure));
         if queue.entries.iter().all(|entry| entry.error.is_none()) {
-            trouble.succeeded();
+            check.succeeded();
         }
         let Some(entry) = queue.next_due() else {
             let due = queue.entries.iter().filter_map(|entry| entry.due(is_alone)).min();
@@ -94,13 +94,13 @@ pub(super) async fn write_all(
         entry.accepted_at = result.is_ok().then(Instant::now);
         entry.error = result.as_ref().err().map(ToString::to_string);
         match result {
-            Ok(()) => trouble.succeeded(),
+            Ok(()) => check.succeeded(),
             Err(error) if error.is_about_object() => {
-                trouble.succeeded();
+                check.succeeded();
                 tracing::info!("{error}");
                 sleep(PACE).await;
             }
-            Err(error) => trouble.wait_after(&error).await,
+            Err(error) => check.wait_after(&error).await,
         }
     }
 }

@@ -144,7 +144,7 @@ impl Queue {
     }
 
     async fn write_queued(&self, client: &Client) {
-        let mut trouble = client.health.trouble("writing Events");
+        let mut check = client.health.check("writing Events");
         loop {
             // It stays queued until it is written, in case this term ends first.
             let Some((notice, tone)) = lock(&self.notices).front().cloned() else {
@@ -157,11 +157,11 @@ impl Queue {
                     self.set_aside(Refused { notice, tone, error: error.to_string() });
                 }
                 Err(error) => {
-                    trouble.wait_after(&error).await;
+                    check.wait_after(&error).await;
                     continue;
                 }
             }
-            trouble.succeeded();
+            check.succeeded();
             lock(&self.notices).pop_front();
             sleep(PACE).await;
         }

@@ -46,7 +46,7 @@ impl Repairs {
 pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alone: bool) {
     let mut reports = writer.reports.subscribe();
     let mut observed = writer.observed.subscribe();
-    let mut trouble = client.health.trouble("writing HostStatus");
+    let mut check = client.health.check("writing HostStatus");
     // Only to hear of an edit or a deletion. Each write starts from a fresh read, so none conflicts.
     let mut stored = writer.stored();
     let (mut repairs, mut is_repair) = (Repairs::default(), false);
@@ -60,11 +60,11 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
                 Written { is_changed: false, due: Some(Timestamp::now()) }
             }
             Err(error) => {
-                trouble.wait_after(&error).await;
+                check.wait_after(&error).await;
                 continue;
             }
         };
-        trouble.succeeded();
+        check.succeeded();
         sleep(PACE).await;
 
         let rest = (is_repair && is_changed).then(|| repairs.count());

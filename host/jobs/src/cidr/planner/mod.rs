@@ -15,8 +15,8 @@ mod neighbours;
 mod plan;
 mod problems;
 mod range;
-mod scene;
 mod setbacks;
+mod snapshot;
 mod space;
 
 use std::sync::Arc;
@@ -31,8 +31,8 @@ pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
 pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
 pub use problems::{NodeProblem, ProblemKind, node_problems};
 pub use range::{Blocks, Range, ServiceRange};
-pub use scene::Scene;
 pub use setbacks::Setbacks;
+pub use snapshot::ClusterSnapshot;
 
 use nodeward_model::node::Node;
 

@@ -15,9 +15,9 @@ use nodeward_jobs::drain::{self, DrainMetrics};
 use nodeward_jobs::labels::planner::Labels;
 use nodeward_jobs::labels::{self, LabelMetrics};
 use nodeward_jobs::sriov::{self, SriovMetrics};
-use nodeward_jobs::{Fleet, Liaison, agents};
+use nodeward_jobs::{Fleet, RolloutChannels, agents};
 use nodeward_model::policy::Hook;
-use nodeward_policies::{Board, Library, PolicyMetrics, Roster};
+use nodeward_policies::{PolicyMetrics, PolicyReconciler, PolicyStore, StatusAggregator};
 use nodeward_runtime::objects::NodeDecoder;
 use nodeward_runtime::{Cache, Client, Collection, Election, StatusMetrics, StatusWriter};
 use prometheus_client::metrics::family::Family;
@@ -33,7 +33,7 @@ use crate::server::{self, VERSION};
 /// What the leader runs.
 struct Work {
     status: StatusWriter,
-    library: Option<Library>,
+    store: Option<PolicyStore>,
     cidr: Option<cidr::Job>,
     labels: Option<labels::Job>,
     drain: Option<drain::Job>,
@@ -49,7 +49,7 @@ struct Shared<'a> {
     nodes: Cache<nodeward_model::node::Node>,
     /// Started by the first job that needs it.
     fleet: Option<Fleet>,
-    liaison: Liaison,
+    channels: RolloutChannels,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
@@ -93,7 +93,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let status = StatusWriter::new(&client, controller, args.degraded_after);
     let mut work = Work {
         status,
-        library: None,
+        store: None,
         cidr: None,
         labels: None,
         drain: None,
@@ -124,22 +124,22 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         let nodes =
             Cache::start(&client, Collection::of::<Node>(), move |json| decoder.decode(json));
         work.agents = Some(agents::Job::start(&client, namespace, &nodes));
-        let liaison = Liaison::new(sriov_config.is_some());
+        let channels = RolloutChannels::new(sriov_config.is_some());
         let mut shared =
-            Shared { client: &client, identity: &identity, nodes, fleet: None, liaison };
+            Shared { client: &client, identity: &identity, nodes, fleet: None, channels };
         work.sriov = sriov_config.map(|config| shared.sriov(config, &mut registry));
         if !hooks.is_empty() {
             let metrics = PolicyMetrics::new(&mut registry, &loader.sandbox);
-            let board = Board::new(work.status.reporter("Policies"), &hooks);
-            let mut library = Library::start(&client, namespace, loader, board, metrics);
+            let aggregator = StatusAggregator::new(work.status.reporter("Policies"), &hooks);
+            let mut store = PolicyStore::start(&client, namespace, loader, aggregator, metrics);
             work.labels = labels_config
-                .map(|config| shared.labels(config, &mut library, &work.status, &mut registry));
-            work.cidr = cidr_config.map(|config| shared.cidr(config, &library, &mut registry));
+                .map(|config| shared.labels(config, &mut store, &work.status, &mut registry));
+            work.cidr = cidr_config.map(|config| shared.cidr(config, &store, &mut registry));
             work.drain = drain_config
-                .map(|config| shared.drain(config, &library, &mut registry))
+                .map(|config| shared.drain(config, &store, &mut registry))
                 .transpose()?;
-            library.report_strays(nodeward_jobs::HOOKS.into(), hooks);
-            work.library = Some(library);
+            store.report_strays(nodeward_jobs::HOOKS.into(), hooks);
+            work.store = Some(store);
         }
     }
 
@@ -171,14 +171,19 @@ impl Shared<'_> {
             identity: self.identity.into(),
             caches: sriov::Caches::start(self.client, &self.fleet(), &config),
             metrics: SriovMetrics::new(registry),
-            liaison: self.liaison.clone(),
+            channels: self.channels.clone(),
             config,
         }
     }
 
-    fn cidr(&self, config: cidr::Config, library: &Library, registry: &mut Registry) -> cidr::Job {
+    fn cidr(
+        &self,
+        config: cidr::Config,
+        store: &PolicyStore,
+        registry: &mut Registry,
+    ) -> cidr::Job {
         cidr::Job {
-            policies: Roster::start(library, config.policy.clone(), config.mode),
+            policies: PolicyReconciler::start(store, config.policy.clone(), config.mode),
             config,
             identity: self.identity.into(),
             caches: cidr::Caches::start(self.client, &self.nodes),
@@ -189,16 +194,16 @@ impl Shared<'_> {
     fn drain(
         &mut self,
         config: drain::Config,
-        library: &Library,
+        store: &PolicyStore,
         registry: &mut Registry,
     ) -> Result<drain::Job> {
         let spread = drain::spread().map_err(anyhow::Error::msg)?;
         Ok(drain::Job {
-            policies: Roster::start(library, spread, config.mode),
+            policies: PolicyReconciler::start(store, spread, config.mode),
             config,
             identity: self.identity.into(),
             caches: drain::Caches::start(self.client, &self.fleet()),
-            liaison: self.liaison.clone(),
+            channels: self.channels.clone(),
             metrics: DrainMetrics::new(registry),
         })
     }
@@ -206,14 +211,14 @@ impl Shared<'_> {
     fn labels(
         &self,
         config: labels::Config,
-        library: &mut Library,
+        store: &mut PolicyStore,
         status: &StatusWriter,
         registry: &mut Registry,
     ) -> labels::Job {
         labels::Job {
             caches: labels::Caches::start(self.client, &self.nodes, &config),
-            groups: library.groups(),
-            policies: Roster::start(library, config.nfd.clone(), config.mode),
+            groups: store.groups(),
+            policies: PolicyReconciler::start(store, config.nfd.clone(), config.mode),
             host_status: status.stored(),
             metrics: LabelMetrics::new(registry),
             config,
@@ -238,7 +243,7 @@ impl Work {
 
     async fn run(&mut self, client: &Client, is_alone: bool) {
         self.is_leader.set(1);
-        let _leading = OptionFuture::from(self.library.as_ref().map(|it| it.lead(client))).await;
+        let _leading = OptionFuture::from(self.store.as_ref().map(|it| it.lead(client))).await;
         let cidr = self.cidr.as_mut().map(|job| job.run(client, self.status.reporter("Cidr")));
         let labels =
             self.labels.as_mut().map(|job| job.run(client, self.status.reporter("Labels")));

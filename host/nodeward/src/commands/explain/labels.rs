@@ -65,7 +65,8 @@ pub fn explain(world: &LabelsWorld, node: &str, rule: Option<&str>) -> Option<La
     let mut own = Plan { holds: holds().cloned().collect(), ..Plan::default() };
     own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&member.node)).cloned());
     own.problems.iter_mut().for_each(|problem| problem.nodes = vec![member.node.clone()]);
-    let features = world.scene.view.features.iter().filter(|it| it.node.as_deref() == Some(node));
+    let features =
+        world.snapshot.view.features.iter().filter(|it| it.node.as_deref() == Some(node));
     let view = View {
         nodes: vec![member.node.clone()],
         features: features.cloned().collect(),
@@ -81,7 +82,7 @@ pub fn explain(world: &LabelsWorld, node: &str, rule: Option<&str>) -> Option<La
             .objects()
             .map(|o| format!("{}/{}", o.namespace, o.name))
             .collect(),
-        policy_errors: world.scene.policy_errors(),
+        policy_errors: world.snapshot.policy_errors(),
         keys: keys(member, why_held),
         holds,
         problems,

@@ -55,7 +55,10 @@ impl Recording<'_> {
         let mut all =
             Vec::from_iter(cidr.is_in_use().then_some((Cidr::NAME, &cidr.config.policy.name)));
         all.extend(
-            labels.iter().flat_map(|it| it.scene.lineup.keys()).map(|name| (Labels::NAME, name)),
+            labels
+                .iter()
+                .flat_map(|it| it.snapshot.policy_set.keys())
+                .map(|name| (Labels::NAME, name)),
         );
         all.extend(
             self.pool().iter().flat_map(|pool| &pool.policies).map(|name| (DrainOrder::NAME, name)),

@@ -152,10 +152,10 @@ async fn follow(client: &Client, requestor: &str, outcomes: &mut [Outcome]) {
     while !outcomes.iter().all(is_over) {
         cache.changed().await;
         let Ok(all) = cache.snapshot() else { continue };
-        let standing = all.iter().filter(|request| !request.is_withdrawn);
-        let standing: HashMap<_, _> = standing.map(|request| (&request.name, &**request)).collect();
+        let state = all.iter().filter(|request| !request.is_withdrawn);
+        let state: HashMap<_, _> = state.map(|request| (&request.name, &**request)).collect();
         for outcome in outcomes.iter_mut().filter(|outcome| !is_over(outcome)) {
-            let request = outcome.request.as_ref().and_then(|name| standing.get(name));
+            let request = outcome.request.as_ref().and_then(|name| state.get(name));
             let (result, message) = progress(request.copied(), requestor);
             if (&outcome.result, &outcome.message) != (&result, &message) {
                 outcome.set(&result, message);

@@ -30,7 +30,7 @@ pub fn plan(
     drain: Option<&DrainWorld>,
     sriov: Option<SriovWorld>,
 ) -> Vec<Effect> {
-    let before = &labels.scene.view.nodes;
+    let before = &labels.snapshot.view.nodes;
     let after = labels.fleet.members().iter().map(|member| match &member.write {
         Some(write) if member.is_selected => Arc::new(write.relabelled()),
         _ => member.node.clone(),

@@ -6,7 +6,7 @@ use nodeward_api::{HoldStatus, LabelCounts, NodeKey, Problem};
 use nodeward_jobs::labels::planner::{Change, Fleet, Key, Member};
 use nodeward_jobs::labels::{Summary, node_key};
 use nodeward_model::text::{counted, joined, texts};
-use nodeward_policies::{GROUPS, Standing};
+use nodeward_policies::{GROUPS, PolicyState};
 use serde::Serialize;
 
 use crate::commands::world::LabelsWorld;
@@ -92,10 +92,10 @@ pub fn plan(world: &LabelsWorld) -> LabelsPlan {
         }
     });
 
-    let Summary { nodes, holds, mut problems, .. } = Summary::new(&world.scene.view, plan);
+    let Summary { nodes, holds, mut problems, .. } = Summary::new(&world.snapshot.view, plan);
     problems.extend(world.frozen());
     LabelsPlan {
-        policy_errors: world.scene.policy_errors(),
+        policy_errors: world.snapshot.policy_errors(),
         nodes,
         changes: rows.collect(),
         holds,
@@ -107,8 +107,8 @@ pub fn plan(world: &LabelsWorld) -> LabelsPlan {
 
 fn groups(world: &LabelsWorld, fleet: &Fleet) -> Vec<Group> {
     let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for (policy, standing) in &world.scene.lineup {
-        let Standing::Started(Ok(loaded)) = standing else { continue };
+    for (policy, state) in &world.snapshot.policy_set {
+        let PolicyState::Started(Ok(loaded)) = state else { continue };
         for group in loaded.reads().get(GROUPS).into_iter().flatten() {
             let joined = fleet.group(policy, &group.id, &[]).unwrap_or_default();
             members.entry(&group.id.name).or_default().extend(joined);

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use nodeward_api::{Comparison, HoldStatus};
 use nodeward_jobs::HOOKS;
 use nodeward_model::brake::Hold;
-use nodeward_model::rehearsal;
+use nodeward_model::evaluation;
 use nodeward_policies::{PolicyMode, PolicyObject, comparison_status, enforcing, try_out};
 use nodeward_runtime::brake::hold_status;
 use nodeward_runtime::task::blocking;
@@ -33,7 +33,7 @@ pub async fn holds(world: &World, reader: &Reader) -> Result<Vec<HoldStatus>> {
 
 async fn holds_of<H: Staged>(world: &World, reader: &Reader) -> Vec<HoldStatus> {
     let each = reader.policy_holds::<H>().await.into_iter().map(|hold| {
-        let dependents = H::dependents(&hold.policy, H::scene(world, reader).as_ref());
+        let dependents = H::dependents(&hold.policy, H::snapshot(world, reader).as_ref());
         hold_status(&Hold { dependents, ..hold })
     });
     each.collect()
@@ -67,27 +67,28 @@ async fn compare_one<H: Staged>(
         .load::<H>(&object.name, version, Edition::After)
         .await
         .map_err(|why| anyhow!(why))?;
-    let Some(scene) = H::scene(world, reader) else { return Ok(Candidate::default()) };
-    let rivals: Vec<_> = H::requests(&scene, &object.name)
+    let Some(snapshot) = H::snapshot(world, reader) else { return Ok(Candidate::default()) };
+    let rivals: Vec<_> = H::requests(&snapshot, &object.name)
         .iter()
-        .filter_map(|request| H::rival(&scene, &object.name, request))
+        .filter_map(|request| H::rival(&snapshot, &object.name, request))
         .collect();
-    let lineup = reader
-        .lineup::<H>(Edition::Baseline, |name| {
+    let policy_set = reader
+        .policy_set::<H>(Edition::Baseline, |name| {
             name == object.name || rivals.iter().any(|rival| **rival == *name)
         })
         .await;
-    let running = lineup.get(&*object.name).and_then(|it| it.running(&object.name).ok().cloned());
+    let running =
+        policy_set.get(&*object.name).and_then(|it| it.running(&object.name).ok().cloned());
     let running = running.filter(|_| object.mode == PolicyMode::Enforce);
     Ok(blocking(move || {
-        let comparison = rehearsal::compare(
-            &scene,
+        let comparison = evaluation::compare(
+            &snapshot,
             &mut candidate.quiet_batch(),
-            &mut enforcing(&lineup),
+            &mut enforcing(&policy_set),
             &|| false,
         );
         let refusal =
-            running.and_then(|running| try_out(&scene, &candidate, &running, &|| true).err());
+            running.and_then(|running| try_out(&snapshot, &candidate, &running, &|| true).err());
         Candidate {
             error: refusal.map(|it| it.to_string()),
             comparison: Some(comparison_status(comparison)),

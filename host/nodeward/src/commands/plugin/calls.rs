@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nodeward_jobs::drain::planner::DrainOrder;
+use nodeward_model::evaluation::{Decided, evaluate};
 use nodeward_model::policy::{Fault, Hook};
-use nodeward_model::rehearsal::{Decided, rehearse};
 use nodeward_policies::Running;
 use nodeward_runtime::task::blocking;
 use nodeward_sandbox::{Batch, Cost, LogLine};
@@ -91,8 +91,8 @@ pub async fn call_all<H: Staged>(
         ),
         None => format!("there is nothing to ask about: a {} policy needs {}", H::NAME, H::NEEDS),
     };
-    let scene = H::scene(world, reader).with_context(nothing)?;
-    let mut requests = H::requests(&scene, name);
+    let snapshot = H::snapshot(world, reader).with_context(nothing)?;
+    let mut requests = H::requests(&snapshot, name);
     requests.retain(|request| {
         only.is_none_or(|only| {
             H::subject(request).split_once(' ').is_some_and(|(_, it)| it == only)
@@ -107,7 +107,7 @@ pub async fn call_all<H: Staged>(
             let mut batch = loaded.quiet_batch();
             let _ = batch.warm();
             all.log = take_log(&mut batch);
-            all.calls.push(call(&scene, &all.policy, request, &mut batch));
+            all.calls.push(call(&snapshot, &all.policy, request, &mut batch));
         }
         all
     })
@@ -115,13 +115,13 @@ pub async fn call_all<H: Staged>(
 }
 
 fn call<H: Staged>(
-    scene: &H::Scene,
+    snapshot: &H::Snapshot,
     name: &str,
     request: &H::Request,
     batch: &mut Batch<H>,
 ) -> Call {
     let began = Instant::now();
-    let said = rehearse(scene, name, request, batch);
+    let said = evaluate(snapshot, name, request, batch);
     let (microseconds, Cost { fuel, budget, memory }) =
         (began.elapsed().as_micros() as u64, batch.cost());
     let fault = said.as_ref().err().map(|error| error.fault.clone());

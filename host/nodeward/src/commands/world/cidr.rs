@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use nodeward_api::AddressLedger;
 use nodeward_jobs::cidr::objects::{ClusterCidrObject, ServiceCidrObject};
-use nodeward_jobs::cidr::planner::{Cidr, JOB, Ledger, PolicyOrWhyNot, Scene, Unapproved, View};
+use nodeward_jobs::cidr::planner::{
+    Cidr, ClusterSnapshot, JOB, Ledger, PolicyOrWhyNot, Unapproved, View,
+};
 use nodeward_jobs::cidr::{Config, Objects, read_ledger};
 use nodeward_model::node::Node;
-use nodeward_policies::{Cast, Running};
+use nodeward_policies::{DefaultPolicy, Running};
 use nodeward_runtime::objects::NodeDecoder;
 
 use super::{Edition, Reader, Staged, World, lay_over};
@@ -27,14 +29,14 @@ pub struct CidrWorld {
 impl Staged for Cidr {
     const NEEDS: &str = "a Node, and a ClusterCIDR or --cluster-cidr";
 
-    fn cast(reader: &Reader) -> &Cast {
+    fn default_policy(reader: &Reader) -> &DefaultPolicy {
         &reader.cidr.policy
     }
 
-    fn scene(World { cidr, .. }: &World, reader: &Reader) -> Option<Scene> {
+    fn snapshot(World { cidr, .. }: &World, reader: &Reader) -> Option<ClusterSnapshot> {
         let (policy, only) =
             (cidr.config.policy.name.clone(), reader.only.as_deref().map(Into::into));
-        Some(Scene { view: cidr.view.clone(), ledger: cidr.ledger.clone(), policy, only })
+        Some(ClusterSnapshot { view: cidr.view.clone(), ledger: cidr.ledger.clone(), policy, only })
     }
 }
 
@@ -73,8 +75,8 @@ impl CidrWorld {
 
     pub(super) async fn load(&mut self, reader: &Reader) {
         let name = &self.config.policy.name;
-        let lineup = reader.lineup::<Cidr>(Edition::After, |other| *other == **name).await;
-        self.policy = lineup[name].running(name).cloned();
+        let policy_set = reader.policy_set::<Cidr>(Edition::After, |other| *other == **name).await;
+        self.policy = policy_set[name].running(name).cloned();
     }
 
     /// This blocks.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use nodeward_api::{DrainLedger, SlotStatus};
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
-use nodeward_jobs::drain::planner::{DrainOrder, Ledger, Policies, Scene, View, Workloads};
+use nodeward_jobs::drain::planner::{
+    ClusterSnapshot, DrainOrder, Ledger, Policies, View, Workloads,
+};
 use nodeward_jobs::drain::pods::{PodDecoder, decode_disruption_budget};
 use nodeward_jobs::drain::{
     Objects, WorkloadLists, find_policy, read_ledger, requests_since, without_shadows,
@@ -14,7 +16,7 @@ use nodeward_jobs::drain::{
 use nodeward_jobs::sriov::objects::StateObject;
 use nodeward_model::node::Node;
 use nodeward_model::policy::Hook;
-use nodeward_policies::{Cast, Lineup};
+use nodeward_policies::{DefaultPolicy, PolicySet};
 use nodeward_runtime::ApiError;
 use nodeward_runtime::objects::decode_daemon_set;
 
@@ -29,19 +31,19 @@ pub struct DrainWorld {
     pub ledger: Ledger,
     /// What the controller says of each slot. Only it knows which of its requests are failing.
     pub reported: Vec<SlotStatus>,
-    lineup: Lineup<DrainOrder>,
+    policy_set: PolicySet<DrainOrder>,
 }
 
 impl Staged for DrainOrder {
     const NEEDS: &str = "a MaintenancePool, and a Node that it selects";
 
-    fn cast(reader: &Reader) -> &Cast {
+    fn default_policy(reader: &Reader) -> &DefaultPolicy {
         &reader.spread
     }
 
-    fn scene(world: &World, reader: &Reader) -> Option<Scene> {
+    fn snapshot(world: &World, reader: &Reader) -> Option<ClusterSnapshot> {
         let DrainWorld { written, ledger, .. } = world.drain.as_ref()?;
-        Some(Scene { view: written.clone(), ledger: ledger.clone(), now: reader.now })
+        Some(ClusterSnapshot { view: written.clone(), ledger: ledger.clone(), now: reader.now })
     }
 }
 
@@ -141,19 +143,25 @@ impl DrainWorld {
         view.wave_through(|node| ledger.slot(&node.uid).is_some());
         let view = Arc::new(view);
         let reported = objects.pools.iter().flat_map(|it| it.stored.status.slots.clone()).collect();
-        Ok(Some(Self { written: view.clone(), view, ledger, reported, lineup: Lineup::new() }))
+        Ok(Some(Self {
+            written: view.clone(),
+            view,
+            ledger,
+            reported,
+            policy_set: PolicySet::new(),
+        }))
     }
 
     pub(super) async fn load(&mut self, reader: &Reader) {
         let named: BTreeSet<_> =
             self.written.pools.iter().flat_map(|pool| &pool.policies).map(|name| &**name).collect();
-        self.lineup = reader.lineup(Edition::After, |name| named.contains(name)).await;
-        self.view = without_shadows(self.written.clone(), &self.lineup);
+        self.policy_set = reader.policy_set(Edition::After, |name| named.contains(name)).await;
+        self.view = without_shadows(self.written.clone(), &self.policy_set);
     }
 
     /// This blocks.
     pub fn with_policies<T>(&self, decide: impl FnOnce(&mut Policies) -> T) -> T {
-        decide(&mut |name| find_policy(&self.lineup, name, |batch| batch))
+        decide(&mut |name| find_policy(&self.policy_set, name, |batch| batch))
     }
 }
 

@@ -16,7 +16,7 @@ use nodeward_model::names::check_label_value;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
-use nodeward_policies::{Cast, Lineup, ReadSpec, Standing};
+use nodeward_policies::{DefaultPolicy, PolicySet, PolicyState, ReadSpec};
 use nodeward_runtime::objects::decode_daemon_set;
 use nodeward_runtime::task::blocking;
 use serde_json::Value;
@@ -29,8 +29,8 @@ pub struct LabelsWorld {
     config: Config,
     stored: Option<LabelsStatus>,
     /// The cluster as it is, if files change something about it.
-    before: Option<Scene>,
-    pub scene: Scene,
+    before: Option<ClusterSnapshot>,
+    pub snapshot: ClusterSnapshot,
     /// The rest are filled in by `load`.
     pub fleet: Fleet,
     pub plan: Plan,
@@ -39,22 +39,22 @@ pub struct LabelsWorld {
 }
 
 #[derive(Clone)]
-pub struct Scene {
+pub struct ClusterSnapshot {
     pub view: Arc<View>,
-    pub lineup: Lineup<Labels>,
+    pub policy_set: PolicySet<Labels>,
 }
 
 impl Staged for Labels {
     const NEEDS: &str = "a Node";
 
-    fn cast(reader: &Reader) -> &Cast {
+    fn default_policy(reader: &Reader) -> &DefaultPolicy {
         &reader.labels.nfd
     }
 
-    fn scene(world: &World, _: &Reader) -> Option<planner::Scene> {
-        let LabelsWorld { config, scene, .. } = world.labels.as_ref()?;
-        Some(planner::Scene {
-            view: scene.view.clone(),
+    fn snapshot(world: &World, _: &Reader) -> Option<planner::ClusterSnapshot> {
+        let LabelsWorld { config, snapshot, .. } = world.labels.as_ref()?;
+        Some(planner::ClusterSnapshot {
+            view: snapshot.view.clone(),
             options: config.options.clone(),
             is_explaining: true,
         })
@@ -95,12 +95,14 @@ impl LabelsWorld {
         {
             return Ok(None);
         }
-        let scene =
-            |objects: Objects| Scene { view: objects.view(&config).into(), lineup: Lineup::new() };
-        let (before, scene) =
-            ((reader.client.is_some() && is_edited).then(|| scene(live)), scene(objects));
+        let snapshot = |objects: Objects| ClusterSnapshot {
+            view: objects.view(&config).into(),
+            policy_set: PolicySet::new(),
+        };
+        let (before, snapshot) =
+            ((reader.client.is_some() && is_edited).then(|| snapshot(live)), snapshot(objects));
         let (fleet, plan) = Default::default();
-        Ok(Some(Self { config, stored, before, scene, fleet, plan, anyway: None }))
+        Ok(Some(Self { config, stored, before, snapshot, fleet, plan, anyway: None }))
     }
 
     /// Loads the policies, and plans as a controller that took over now would.
@@ -128,21 +130,28 @@ impl LabelsWorld {
             });
             self.anyway = Some(changes.collect());
         }
-        self.scene.load(reader, Edition::After, &mut brake).await;
-        self.replan(self.scene.clone(), &mut brake, true, reader.now).await;
+        self.snapshot.load(reader, Edition::After, &mut brake).await;
+        self.replan(self.snapshot.clone(), &mut brake, true, reader.now).await;
         // A search can show a hold, whose other keys are then looked for too.
         while !self.plan.search.is_empty() {
             let found = self.search(reader, self.plan.search.clone()).await?;
             self.fleet.learn(found, reader.now);
-            self.replan(self.scene.clone(), &mut brake, false, reader.now).await;
+            self.replan(self.snapshot.clone(), &mut brake, false, reader.now).await;
         }
         Ok(())
     }
 
-    async fn replan(&mut self, scene: Scene, brake: &mut Brake, is_new: bool, now: UnixTime) {
+    async fn replan(
+        &mut self,
+        snapshot: ClusterSnapshot,
+        brake: &mut Brake,
+        is_new: bool,
+        now: UnixTime,
+    ) {
         let (mut fleet, mut state) = (std::mem::take(&mut self.fleet), std::mem::take(brake));
         (self.plan, self.fleet, *brake) =
-            blocking(move || (scene.plan(&mut fleet, &mut state, is_new, now), fleet, state)).await;
+            blocking(move || (snapshot.plan(&mut fleet, &mut state, is_new, now), fleet, state))
+                .await;
     }
 
     async fn search(&self, reader: &Reader, keys: BTreeSet<Key>) -> Result<Dependents> {
@@ -166,24 +175,24 @@ impl LabelsWorld {
     }
 }
 
-impl Scene {
+impl ClusterSnapshot {
     async fn load(&mut self, reader: &Reader, edition: Edition, brake: &mut Brake) {
-        self.lineup = reader.lineup(edition, |_| true).await;
-        for (kind, present) in missing::present(&self.view, &self.lineup) {
+        self.policy_set = reader.policy_set(edition, |_| true).await;
+        for (kind, present) in missing::present(&self.view, &self.policy_set) {
             reader.track_kind(brake, &kind, &present).await;
         }
         let view = Arc::make_mut(&mut self.view);
-        view.missing = missing::by_policy(brake, &self.lineup);
+        view.missing = missing::by_policy(brake, &self.policy_set);
         view.approvals.clone_from(&reader.approvals);
     }
 
     /// This blocks. `is_new` says that the policies are not those of the last plan.
     fn plan(&self, fleet: &mut Fleet, brake: &mut Brake, is_new: bool, now: UnixTime) -> Plan {
-        let stances = self.lineup.iter().map(|(name, standing)| {
-            let stance = match standing {
-                Standing::Off | Standing::Shadow => Stance::Off,
-                Standing::Starting | Standing::Started(Err(_)) => Stance::Waiting,
-                Standing::Started(Ok(loaded)) => Stance::Ready {
+        let stances = self.policy_set.iter().map(|(name, state)| {
+            let stance = match state {
+                PolicyState::Off | PolicyState::Shadow => Stance::Off,
+                PolicyState::Starting | PolicyState::Started(Err(_)) => Stance::Waiting,
+                PolicyState::Started(Ok(loaded)) => Stance::Ready {
                     policy: Box::new(loaded.batch()),
                     is_new,
                     should_stop: Box::new(|| false),
@@ -196,8 +205,8 @@ impl Scene {
 
     /// Why policies are not loaded.
     pub fn policy_errors(&self) -> Vec<String> {
-        let errors = self.lineup.values().filter_map(|standing| match standing {
-            Standing::Started(Err(why)) => Some(why.clone()),
+        let errors = self.policy_set.values().filter_map(|state| match state {
+            PolicyState::Started(Err(why)) => Some(why.clone()),
             _ => None,
         });
         errors.collect()

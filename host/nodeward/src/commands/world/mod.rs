@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use nodeward_policies::{Cast, Guarded};
+use nodeward_policies::{BrakedHook, DefaultPolicy};
 use nodeward_runtime::task::blocking;
 
 pub use case::{Case, Expected};
@@ -37,14 +37,14 @@ pub struct World {
     pub sriov: Option<SriovWorld>,
 }
 
-/// A hook, as commands rehearse it.
-pub trait Staged: Guarded {
+/// A hook, as commands evaluate it.
+pub trait Staged: BrakedHook {
     /// What is missing if there is nothing to ask.
     const NEEDS: &str;
 
-    fn cast(reader: &Reader) -> &Cast;
+    fn default_policy(reader: &Reader) -> &DefaultPolicy;
 
-    fn scene(world: &World, reader: &Reader) -> Option<Self::Scene>;
+    fn snapshot(world: &World, reader: &Reader) -> Option<Self::Snapshot>;
 }
 
 /// Evaluates `$body` with `$H` as the hook of this name, or fails.

@@ -9,8 +9,8 @@ use nodeward_api::PolicyStatus;
 use nodeward_model::brake::Hold;
 use nodeward_model::text::Text;
 use nodeward_policies::{
-    KindsRead, LastGood, Lineup, PolicyMode, PolicyObject, Role, Running, Standing, Version,
-    brake_name, config_maps,
+    KindsRead, LastGood, PolicyMode, PolicyObject, PolicySet, PolicyState, Running, StoredPolicy,
+    Version, brake_name, config_maps,
 };
 use nodeward_runtime::task::blocking;
 use nodeward_runtime::{Client, list_all};
@@ -118,39 +118,39 @@ impl Reader {
     }
 
     async fn check_if_unused<H: Staged>(&self, name: &str) -> Result<()> {
-        let lineup = self
-            .lineup::<H>(Edition::After, |other| {
+        let policy_set = self
+            .policy_set::<H>(Edition::After, |other| {
                 other == name && self.version_of::<H>(name).is_none()
             })
             .await;
-        match lineup.get(name) {
-            Some(Standing::Started(Err(why))) => Err(anyhow::anyhow!(why.clone())),
+        match policy_set.get(name) {
+            Some(PolicyState::Started(Err(why))) => Err(anyhow::anyhow!(why.clone())),
             _ => Ok(()),
         }
     }
 
     /// Loads those of a hook's policies that are needed.
-    pub async fn lineup<H: Staged>(
+    pub async fn policy_set<H: Staged>(
         &self,
         edition: Edition,
         is_needed: impl Fn(&str) -> bool,
-    ) -> Lineup<H> {
-        let (objects, mut lineup) = (self.shelf.objects(edition), Lineup::new());
-        let (roles, mut kinds) =
-            (H::cast(self).roles::<H>(&objects, &self.shelf.records), KindsRead::default());
-        for (name, role) in roles.iter().filter(|(name, _)| is_needed(name)) {
-            let standing = self.standing(name, *role, edition).await;
-            if let (Some(version), Ok(loaded)) =
-                (self.version_of::<H>(name), standing.running(name))
-            {
+    ) -> PolicySet<H> {
+        let (objects, mut policy_set) = (self.shelf.objects(edition), PolicySet::new());
+        let (stored_policies, mut kinds) = (
+            H::default_policy(self).stored_policies::<H>(&objects, &self.shelf.records),
+            KindsRead::default(),
+        );
+        for (name, stored) in stored_policies.iter().filter(|(name, _)| is_needed(name)) {
+            let state = self.state(name, *stored, edition).await;
+            if let (Some(version), Ok(loaded)) = (self.version_of::<H>(name), state.running(name)) {
                 kinds.add(name, &version, loaded);
             }
-            lineup.insert((*name).into(), standing);
+            policy_set.insert((*name).into(), state);
         }
-        for hold in self.review::<H>(&roles, &kinds).await {
-            lineup
+        for hold in self.review::<H>(&stored_policies, &kinds).await {
+            policy_set
                 .entry(hold.policy.clone())
-                .and_modify(|standing| *standing = Standing::held(&hold));
+                .and_modify(|state| *state = PolicyState::held(&hold));
             if edition == Edition::After {
                 self.shelf
                     .holds
@@ -158,12 +158,12 @@ impl Reader {
                     .insert((H::NAME, hold.policy.clone(), hold.digest.clone()), hold);
             }
         }
-        lineup
+        policy_set
     }
 
     /// The holds on a hook's built-in, and on those of its policies that have been loaded.
     pub async fn policy_holds<H: Staged>(&self) -> Vec<Hold> {
-        self.lineup::<H>(Edition::After, |_| false).await;
+        self.policy_set::<H>(Edition::After, |_| false).await;
         let all = self.shelf.holds.borrow();
         all.iter()
             .filter(|((hook, ..), _)| *hook == H::NAME)
@@ -174,7 +174,7 @@ impl Reader {
     /// Puts the policies to the brake, as the controller does.
     async fn review<H: Staged>(
         &self,
-        roles: &BTreeMap<&str, Role<'_>>,
+        stored_policies: &BTreeMap<&str, StoredPolicy<'_>>,
         kinds: &KindsRead,
     ) -> Vec<Hold> {
         let mut brake = match self.brake(&brake_name::<H>()).await {
@@ -185,46 +185,53 @@ impl Reader {
                 return Vec::new();
             }
         };
-        H::cast(self).track(roles, &mut brake);
+        H::default_policy(self).track(stored_policies, &mut brake);
         for (kind, present, _) in kinds.iter() {
             self.track_kind(&mut brake, kind, present).await;
         }
-        H::cast(self).review::<H>(roles, kinds, &mut brake, &self.approvals, false)
+        H::default_policy(self).review::<H>(
+            stored_policies,
+            kinds,
+            &mut brake,
+            &self.approvals,
+            false,
+        )
     }
 
-    async fn standing<H: Guest>(
+    async fn state<H: Guest>(
         &self,
         name: &str,
-        role: Role<'_>,
+        stored: StoredPolicy<'_>,
         edition: Edition,
-    ) -> Standing<H> {
+    ) -> PolicyState<H> {
         let warn = |text: String| {
             if edition == Edition::After {
                 output::warn(&text);
             }
         };
-        for key in role.object.iter().flat_map(|object| &object.unknown_keys) {
+        for key in stored.object.iter().flat_map(|object| &object.unknown_keys) {
             warn(format!("ConfigMap {name}: the key {key:?} means nothing here"));
         }
-        let wanted = role.object.map(PolicyObject::version_for::<H>);
+        let wanted = stored.object.map(PolicyObject::version_for::<H>);
         let mut refusal = None;
         if let (Some(object), Some(wanted), PolicyMode::Enforce) =
-            (role.object, &wanted, role.mode())
+            (stored.object, &wanted, stored.mode())
         {
             // The controller's word spares a pull, and covers the trial.
-            refusal = match (self.verdict::<H>(object).filter(|_| role.kept().is_some()), wanted) {
+            refusal = match (self.verdict::<H>(object).filter(|_| stored.kept().is_some()), wanted)
+            {
                 (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
                 (None, Err(why)) => Some(why.clone()),
                 (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
-                    Ok(loaded) => return Standing::Started(Ok(loaded)),
+                    Ok(loaded) => return PolicyState::Started(Ok(loaded)),
                     Err(why) => Some(why),
                 },
             };
         }
-        let Some(version) = role.deciding(role.kept()) else {
-            return role
+        let Some(version) = stored.deciding(stored.kept()) else {
+            return stored
                 .idle(name, &self.namespace)
-                .unwrap_or_else(|| Standing::not_loaded(name, refusal.unwrap_or_default()));
+                .unwrap_or_else(|| PolicyState::not_loaded(name, refusal.unwrap_or_default()));
         };
         if let Some(why) = refusal.filter(|_| edition == Edition::After) {
             self.refuse(format!(
@@ -233,8 +240,8 @@ impl Reader {
             ));
         }
         match self.load(name, version, edition).await {
-            Ok(loaded) => Standing::Started(Ok(loaded)),
-            Err(why) => Standing::not_loaded(name, why),
+            Ok(loaded) => PolicyState::Started(Ok(loaded)),
+            Err(why) => PolicyState::not_loaded(name, why),
         }
     }
 

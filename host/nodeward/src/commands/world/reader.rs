@@ -10,7 +10,7 @@ use nodeward_jobs::{cidr, drain, labels, sriov};
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Approvals;
 use nodeward_model::text::{counted, joined};
-use nodeward_policies::{Cast, Loader, PolicyObject};
+use nodeward_policies::{DefaultPolicy, Loader, PolicyObject};
 use nodeward_runtime::clock::now;
 use nodeward_runtime::{Client, Collection};
 use nodeward_sandbox::Sandbox;
@@ -63,7 +63,7 @@ pub struct Reader {
     pub cidr: cidr::Config,
     pub labels: labels::Config,
     pub sriov: sriov::Config,
-    pub(super) spread: Cast,
+    pub(super) spread: DefaultPolicy,
     pub(super) supposed_pools: Vec<String>,
     /// The one node or pool that matters, if the others need not be asked about.
     pub only: Option<String>,

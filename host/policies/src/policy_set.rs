@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use nodeward_model::evaluation::Enforcing;
 use nodeward_model::policy::Policy;
-use nodeward_model::rehearsal::Enforcing;
 use nodeward_model::text::Text;
 use nodeward_sandbox::{Guest, Loaded};
 
 /// By name.
-pub type Lineup<H> = BTreeMap<Text, Standing<H>>;
+pub type PolicySet<H> = BTreeMap<Text, PolicyState<H>>;
 
 /// A loaded policy, or why decisions must wait.
 pub type Running<H> = Result<Arc<Loaded<H>>, String>;
 
-pub enum Standing<H: Guest> {
+pub enum PolicyState<H: Guest> {
     Off,
     /// It runs only in shadow.
     Shadow,
@@ -24,7 +24,7 @@ pub enum Standing<H: Guest> {
     Started(Running<H>),
 }
 
-impl<H: Guest> Standing<H> {
+impl<H: Guest> PolicyState<H> {
     pub fn not_loaded(name: &str, why: impl Display) -> Self {
         Self::Started(Err(format!("policy {name} is not loaded: {why}")))
     }
@@ -46,15 +46,15 @@ impl<H: Guest> Standing<H> {
 }
 
 /// Those that decide, to compare a candidate with. What they log is dropped.
-pub fn enforcing<H: Guest>(lineup: &Lineup<H>) -> Enforcing<'_, H> {
-    let each = lineup.iter().filter_map(|(name, standing)| {
-        let batch: Box<dyn Policy<H>> = Box::new(standing.running(name).ok()?.quiet_batch());
+pub fn enforcing<H: Guest>(policy_set: &PolicySet<H>) -> Enforcing<'_, H> {
+    let each = policy_set.iter().filter_map(|(name, state)| {
+        let batch: Box<dyn Policy<H>> = Box::new(state.running(name).ok()?.quiet_batch());
         Some((name.clone(), batch))
     });
     each.collect()
 }
 
-impl<H: Guest> Clone for Standing<H> {
+impl<H: Guest> Clone for PolicyState<H> {
     fn clone(&self) -> Self {
         match self {
             Self::Off => Self::Off,
@@ -66,7 +66,7 @@ impl<H: Guest> Clone for Standing<H> {
 }
 
 /// Two loads are never the same.
-impl<H: Guest> PartialEq for Standing<H> {
+impl<H: Guest> PartialEq for PolicyState<H> {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Started(a), Self::Started(b)) => {

@@ -18,11 +18,11 @@ const CREDIT: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Default)]
-pub struct Pace {
+pub struct DutyCycle {
     rested_at: Option<Instant>,
 }
 
-impl Pace {
+impl DutyCycle {
     /// Counts a pass that has just ended.
     pub fn spend(&mut self, effort: Duration) {
         self.rested_at = Some(self.next_rested_at(effort, Instant::now()));
@@ -47,7 +47,7 @@ mod tests {
 
     /// The rest after each of these passes, if one is always wanted. All are in milliseconds.
     fn rests(efforts: &[u64]) -> Vec<u128> {
-        let (mut pace, mut now) = (Pace::default(), Instant::now() + CREDIT);
+        let (mut pace, mut now) = (DutyCycle::default(), Instant::now() + CREDIT);
         let rest_after = |effort: &u64| {
             let effort = Duration::from_millis(*effort);
             now += effort;

@@ -7,7 +7,7 @@ use nodeward_api::Section;
 use nodeward_runtime::{Finding, Notice, Report, Reporter};
 
 #[derive(Clone)]
-pub struct Board(Arc<Mutex<Posts>>);
+pub struct StatusAggregator(Arc<Mutex<Posts>>);
 
 struct Posts {
     reporter: Reporter,
@@ -28,27 +28,27 @@ impl From<Report> for Entry {
     }
 }
 
-/// One part's place on the board. Nothing is reported until every place is filled.
+/// One part's place on the aggregator. Nothing is reported until every place is filled.
 pub(crate) struct Post {
-    board: Board,
+    aggregator: StatusAggregator,
     place: &'static str,
 }
 
-impl Board {
-    /// `hooks` are those that will have rosters.
+impl StatusAggregator {
+    /// `hooks` are those that will have policy reconcilers.
     pub fn new(reporter: Reporter, hooks: &[&'static str]) -> Self {
         let entries = hooks.iter().map(|hook| (*hook, None)).collect();
         Self(Arc::new(Mutex::new(Posts { reporter, entries })))
     }
 
     pub(crate) fn post(&self, place: &'static str) -> Post {
-        Post { board: self.clone(), place }
+        Post { aggregator: self.clone(), place }
     }
 }
 
 impl Post {
     pub fn pin(&self, entries: Vec<Entry>) {
-        let mut posts = self.board.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut posts = self.aggregator.0.lock().unwrap_or_else(PoisonError::into_inner);
         posts.entries.insert(self.place, Some(entries));
         if let Some(all) = posts.entries.values().map(Option::as_ref).collect::<Option<Vec<_>>>() {
             let all = || all.iter().copied().flatten();

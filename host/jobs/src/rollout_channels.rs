@@ -12,12 +12,12 @@ use crate::sriov::planner::Drains;
 pub(crate) type Rollouts = Option<BTreeMap<String, RolloutStatus>>;
 
 #[derive(Clone)]
-pub struct Liaison {
+pub struct RolloutChannels {
     pub(crate) drains: watch::Sender<Drains>,
     pub(crate) rollouts: watch::Sender<Rollouts>,
 }
 
-impl Liaison {
+impl RolloutChannels {
     pub fn new(has_sriov: bool) -> Self {
         Self {
             drains: Default::default(),

@@ -1,8 +1,8 @@
-//! A rehearsal of a `cidr` policy: each node is asked about as if it were the next to join.
+//! A evaluation of a `cidr` policy: each node is asked about as if it were the next to join.
 
 use std::sync::Arc;
 
-use nodeward_model::rehearsal::{Effect, Rehearse};
+use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::text::{Text, joined};
 
 use super::check::check;
@@ -10,7 +10,7 @@ use super::plan::{as_if_new, open_book};
 use super::{Answer, Cidr, Ledger, Outcome, Request, View, Wait};
 
 #[derive(Debug)]
-pub struct Scene {
+pub struct ClusterSnapshot {
     pub view: Arc<View>,
     pub ledger: Ledger,
     /// The policy that decides.
@@ -19,10 +19,13 @@ pub struct Scene {
     pub only: Option<Text>,
 }
 
-impl Rehearse for Cidr {
-    type Scene = Scene;
+impl Evaluate for Cidr {
+    type Snapshot = ClusterSnapshot;
 
-    fn requests(Scene { view, ledger, only, .. }: &Scene, _: &str) -> Vec<Request> {
+    fn requests(
+        ClusterSnapshot { view, ledger, only, .. }: &ClusterSnapshot,
+        _: &str,
+    ) -> Vec<Request> {
         let book = Arc::new(open_book(view, ledger).0);
         let nodes =
             view.nodes.iter().filter(|node| node.unreadable.is_none() && !book.ranges().is_empty());
@@ -36,7 +39,7 @@ impl Rehearse for Cidr {
     }
 
     fn effect(
-        _: &Scene,
+        _: &ClusterSnapshot,
         _: &str,
         Request { node, book }: &Request,
         answer: Answer,
@@ -62,7 +65,7 @@ impl Rehearse for Cidr {
         Ok(effect)
     }
 
-    fn rival(scene: &Scene, _: &str, _: &Request) -> Option<Text> {
-        Some(scene.policy.clone())
+    fn rival(snapshot: &ClusterSnapshot, _: &str, _: &Request) -> Option<Text> {
+        Some(snapshot.policy.clone())
     }
 }

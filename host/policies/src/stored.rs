@@ -10,11 +10,11 @@ use nodeward_model::text::Text;
 use nodeward_sandbox::Guest;
 
 use crate::last_good::Kept;
-use crate::{LastGood, PolicyMode, PolicyObject, Standing, Version};
+use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version};
 
 /// The policy that a hook has whatever ConfigMaps there are.
 #[derive(Clone, Debug)]
-pub struct Cast {
+pub struct DefaultPolicy {
     pub name: Text,
     /// What runs if no ConfigMap has that name. With none, decisions wait: they never fall back.
     pub built_in: Option<Version>,
@@ -24,13 +24,13 @@ pub struct Cast {
 
 /// One policy, and all that is stored about it.
 #[derive(Clone, Copy, Default)]
-pub struct Role<'a> {
+pub struct StoredPolicy<'a> {
     pub object: Option<&'a PolicyObject>,
     pub record: Option<&'a LastGood>,
     pub built_in: Option<&'a Version>,
 }
 
-impl Cast {
+impl DefaultPolicy {
     /// The settings are JSON.
     pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
         Ok(Self {
@@ -41,14 +41,14 @@ impl Cast {
     }
 
     /// By name. A policy stays with its hook when its label is changed, as after any other bad edit.
-    pub fn roles<'a, H: Hook>(
+    pub fn stored_policies<'a, H: Hook>(
         &'a self,
         objects: &'a [Arc<PolicyObject>],
         records: &'a [Arc<LastGood>],
-    ) -> BTreeMap<&'a str, Role<'a>> {
-        let mut roles = BTreeMap::from([(
+    ) -> BTreeMap<&'a str, StoredPolicy<'a>> {
+        let mut stored_policies = BTreeMap::from([(
             &*self.name,
-            Role { built_in: self.built_in.as_ref(), ..Role::default() },
+            StoredPolicy { built_in: self.built_in.as_ref(), ..StoredPolicy::default() },
         )]);
         for object in objects {
             let record = records.iter().find(|record| record.is_named_for(&object.name, H::NAME));
@@ -57,15 +57,15 @@ impl Cast {
                 || is_named
                 || record.is_some_and(|record| record.kept_for(object).is_some())
             {
-                let role = roles.entry(&object.name).or_default();
-                (role.object, role.record) = (Some(&**object), record.map(Arc::as_ref));
+                let stored = stored_policies.entry(&object.name).or_default();
+                (stored.object, stored.record) = (Some(&**object), record.map(Arc::as_ref));
             }
         }
-        roles
+        stored_policies
     }
 }
 
-impl<'a> Role<'a> {
+impl<'a> StoredPolicy<'a> {
     pub fn mode(&self) -> PolicyMode {
         self.object.map_or(PolicyMode::Enforce, |object| object.mode)
     }
@@ -88,12 +88,12 @@ impl<'a> Role<'a> {
     }
 
     /// How a policy stands that has no version to decide with, and none on its way.
-    pub fn idle<H: Guest>(&self, name: &str, namespace: &str) -> Option<Standing<H>> {
+    pub fn idle<H: Guest>(&self, name: &str, namespace: &str) -> Option<PolicyState<H>> {
         match self.mode() {
-            PolicyMode::Off => Some(Standing::Off),
-            PolicyMode::Shadow => Some(Standing::Shadow),
+            PolicyMode::Off => Some(PolicyState::Off),
+            PolicyMode::Shadow => Some(PolicyState::Shadow),
             PolicyMode::Enforce if self.object.is_some() => None,
-            PolicyMode::Enforce => Some(Standing::not_loaded(
+            PolicyMode::Enforce => Some(PolicyState::not_loaded(
                 name,
                 format!(
                     "there is no ConfigMap {namespace}/{name} with the label {HOOK_LABEL}={}",

@@ -1,35 +1,40 @@
-//! A rehearsal of a `labels` policy: it is asked about every node.
+//! A evaluation of a `labels` policy: it is asked about every node.
 
 use std::sync::Arc;
 
+use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::policy::MAX_TEXT_BYTES;
-use nodeward_model::rehearsal::{Effect, Rehearse};
 use nodeward_model::text::{Text, printable};
 
 use super::{Answer, Fleet, Item, Labels, Options, Proposal, Request, Source, View};
 
 #[derive(Debug)]
-pub struct Scene {
+pub struct ClusterSnapshot {
     pub view: Arc<View>,
     pub options: Arc<Options>,
     pub is_explaining: bool,
 }
 
-impl Rehearse for Labels {
-    type Scene = Scene;
+impl Evaluate for Labels {
+    type Snapshot = ClusterSnapshot;
 
-    fn requests(scene: &Scene, _: &str) -> Vec<Request> {
-        let mut fleet = Fleet::new(scene.options.clone(), false);
-        fleet.follow(&scene.view, 0);
+    fn requests(snapshot: &ClusterSnapshot, _: &str) -> Vec<Request> {
+        let mut fleet = Fleet::new(snapshot.options.clone(), false);
+        fleet.follow(&snapshot.view, 0);
         let members = fleet.members().iter().filter(|member| member.node.unreadable.is_none());
-        members.map(|member| member.request(scene.is_explaining)).collect()
+        members.map(|member| member.request(snapshot.is_explaining)).collect()
     }
 
-    fn effect(scene: &Scene, _: &str, request: &Request, answer: Answer) -> Result<Effect, String> {
+    fn effect(
+        snapshot: &ClusterSnapshot,
+        _: &str,
+        request: &Request,
+        answer: Answer,
+    ) -> Result<Effect, String> {
         let (said, mut effect) =
-            (Proposal::check(answer, request, &scene.options, None), Effect::default());
+            (Proposal::check(answer, request, &snapshot.options, None), Effect::default());
         // The request's node lacks the keys that policies have set.
-        let nodes = &scene.view.nodes;
+        let nodes = &snapshot.view.nodes;
         let node = nodes
             .binary_search_by(|node| node.name.cmp(&request.node.name))
             .map_or(&request.node, |place| &nodes[place]);
@@ -57,7 +62,7 @@ impl Rehearse for Labels {
         Ok(effect)
     }
 
-    fn rival(_: &Scene, _: &str, _: &Request) -> Option<Text> {
+    fn rival(_: &ClusterSnapshot, _: &str, _: &Request) -> Option<Text> {
         None
     }
 }

@@ -15,23 +15,23 @@ const MAX_EXAMPLE_BYTES: usize = 600;
 const MAX_COSTLY_FAILURES: usize = 8;
 
 /// In each function, `name` is the policy whose part is being played.
-pub trait Rehearse: Hook {
+pub trait Evaluate: Hook {
     /// The cluster at one moment, as far as the hook cares.
-    type Scene: Send + Sync;
+    type Snapshot: Send + Sync;
 
     /// Everything that the policy could be asked about.
-    fn requests(scene: &Self::Scene, name: &str) -> Vec<Self::Request>;
+    fn requests(snapshot: &Self::Snapshot, name: &str) -> Vec<Self::Request>;
 
     /// What the host would make of an answer, after the checks that a real one gets.
     fn effect(
-        scene: &Self::Scene,
+        snapshot: &Self::Snapshot,
         name: &str,
         request: &Self::Request,
         answer: Self::Answer,
     ) -> Result<Effect, String>;
 
     /// The policy whose place it would take, were it new. None if it would only add to the others.
-    fn rival(scene: &Self::Scene, name: &str, request: &Self::Request) -> Option<Text>;
+    fn rival(snapshot: &Self::Snapshot, name: &str, request: &Self::Request) -> Option<Text>;
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -56,25 +56,25 @@ impl Effect {
     }
 }
 
-pub fn rehearse<H: Rehearse>(
-    scene: &H::Scene,
+pub fn evaluate<H: Evaluate>(
+    snapshot: &H::Snapshot,
     name: &str,
     request: &H::Request,
     policy: &mut dyn Policy<H>,
 ) -> Result<Effect, PolicyError> {
-    ask(policy, request, |answer| H::effect(scene, name, request, answer))
+    ask(policy, request, |answer| H::effect(snapshot, name, request, answer))
 }
 
 /// Fails if the candidate gives no answer where the running version gives one. `should_stop` is
 /// told how many subjects have been tried. They come in a fixed, mixed order, so that any are a fair sample.
-pub fn trial<H: Rehearse>(
-    scene: &H::Scene,
+pub fn trial<H: Evaluate>(
+    snapshot: &H::Snapshot,
     candidate: &mut dyn Policy<H>,
     running: &mut dyn Policy<H>,
     should_stop: &dyn Fn(usize) -> bool,
 ) -> Result<(), PolicyError> {
     let name = candidate.name().clone();
-    let mut requests = H::requests(scene, &name);
+    let mut requests = H::requests(snapshot, &name);
     requests.sort_by_cached_key(|request| {
         BuildHasherDefault::<DefaultHasher>::new().hash_one(H::subject(request))
     });
@@ -83,8 +83,8 @@ pub fn trial<H: Rehearse>(
         if should_stop(tried) || costly == MAX_COSTLY_FAILURES {
             break;
         }
-        match rehearse(scene, &name, request, candidate) {
-            Err(error) if rehearse(scene, &name, request, running).is_ok() => return Err(error),
+        match evaluate(snapshot, &name, request, candidate) {
+            Err(error) if evaluate(snapshot, &name, request, running).is_ok() => return Err(error),
             Err(error) => costly += usize::from(is_costly(&error)),
             Ok(_) => {}
         }
@@ -116,28 +116,28 @@ pub struct Difference {
 }
 
 /// Compares a candidate with the running version of its name or, if there is none, with its rival.
-pub fn compare<H: Rehearse>(
-    scene: &H::Scene,
+pub fn compare<H: Evaluate>(
+    snapshot: &H::Snapshot,
     candidate: &mut dyn Policy<H>,
     enforcing: &mut Enforcing<H>,
     should_stop: &dyn Fn() -> bool,
 ) -> Comparison {
     let name = candidate.name().clone();
-    let requests = H::requests(scene, &name);
+    let requests = H::requests(snapshot, &name);
     let mut it = Comparison { subjects: requests.len(), ..Comparison::default() };
     let mut costly = 0;
     for request in &requests {
         if should_stop() || costly >= MAX_COSTLY_FAILURES {
             break;
         }
-        let ours = rehearse(scene, &name, request, candidate);
+        let ours = evaluate(snapshot, &name, request, candidate);
         let rival = if enforcing.contains_key(&name) {
             Some(name.clone())
         } else {
-            H::rival(scene, &name, request)
+            H::rival(snapshot, &name, request)
         };
         let theirs = rival.and_then(|rival| enforcing.get_mut(&rival));
-        let theirs = theirs.map(|policy| rehearse(scene, &name, request, &mut **policy));
+        let theirs = theirs.map(|policy| evaluate(snapshot, &name, request, &mut **policy));
         costly +=
             theirs.iter().chain([&ours]).filter(|said| said.as_ref().is_err_and(is_costly)).count();
 

@@ -7,14 +7,14 @@ use tokio::time::{Instant, sleep_until};
 const PERIOD: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Default)]
-pub enum Grace {
+pub enum Debounce {
     #[default]
     Settled,
     Until(Instant),
     Over,
 }
 
-impl Grace {
+impl Debounce {
     /// Takes whether the loop is settled now, and says whether it should report.
     pub fn should_report(&mut self, is_settled: bool) -> bool {
         *self = match *self {

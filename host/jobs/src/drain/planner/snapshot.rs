@@ -1,4 +1,4 @@
-//! A rehearsal of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
+//! A evaluation of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
 //! its nodes drained.
 
 use std::cell::RefCell;
@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use nodeward_model::UnixTime;
+use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::policy::{Fault, Policy};
-use nodeward_model::rehearsal::{Effect, Rehearse};
 use nodeward_model::text::Text;
 
 use super::hook::{Verb, Word};
 use super::{Answer, Demand, DrainOrder, Emptied, Ledger, Pool, Request, View, plan};
 
 #[derive(Debug)]
-pub struct Scene {
+pub struct ClusterSnapshot {
     pub view: Arc<View>,
     pub ledger: Ledger,
     pub now: UnixTime,
@@ -43,7 +43,7 @@ impl View {
     }
 }
 
-impl Scene {
+impl ClusterSnapshot {
     /// What a pass would put to each pool's first policy.
     fn questions(&self, view: &View) -> Vec<Arc<Request>> {
         let heard = RefCell::default();
@@ -73,25 +73,25 @@ fn rank(pool: &Pool, name: &str) -> Option<usize> {
     pool.policies.iter().position(|other| **other == *name)
 }
 
-impl Rehearse for DrainOrder {
-    type Scene = Scene;
+impl Evaluate for DrainOrder {
+    type Snapshot = ClusterSnapshot;
 
     /// For the pools that name the policy or, if none does, for all.
-    fn requests(scene: &Scene, name: &str) -> Vec<Arc<Request>> {
-        let mut view = View::clone(&scene.view);
+    fn requests(snapshot: &ClusterSnapshot, name: &str) -> Vec<Arc<Request>> {
+        let mut view = View::clone(&snapshot.view);
         view.workloads.get_or_insert_default();
         let busy: HashSet<_> =
-            scene.questions(&view).iter().map(|request| request.pool.name.clone()).collect();
-        view.suppose(|pool| !busy.contains(&pool.name), scene.now);
+            snapshot.questions(&view).iter().map(|request| request.pool.name.clone()).collect();
+        view.suppose(|pool| !busy.contains(&pool.name), snapshot.now);
 
         let is_named = view.pools.iter().any(|pool| rank(pool, name).is_some());
-        let mut requests = scene.questions(&view);
+        let mut requests = snapshot.questions(&view);
         requests.retain(|request| !is_named || rank(&request.pool, name).is_some());
         requests
     }
 
     fn effect(
-        _: &Scene,
+        _: &ClusterSnapshot,
         name: &str,
         request: &Arc<Request>,
         answer: Answer,
@@ -124,7 +124,7 @@ impl Rehearse for DrainOrder {
         Ok(effect)
     }
 
-    fn rival(_: &Scene, name: &str, request: &Arc<Request>) -> Option<Text> {
+    fn rival(_: &ClusterSnapshot, name: &str, request: &Arc<Request>) -> Option<Text> {
         let other = request.pool.policies.iter().find(|other| ***other != *name);
         other.filter(|_| rank(&request.pool, name).unwrap_or(0) == 0).cloned()
     }

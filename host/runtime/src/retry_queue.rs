@@ -14,12 +14,12 @@ const CONFIRMATION: Duration = Duration::from_secs(2);
 /// A conflict or two is routine.
 const QUIET_ATTEMPTS: u32 = 3;
 
-pub struct Errands<K, T> {
-    wanted: Vec<Errand<K>>,
+pub struct RetryQueue<K, T> {
+    wanted: Vec<Entry<K>>,
     tasks: JoinSet<(K, Result<T, ApiError>)>,
 }
 
-struct Errand<K> {
+struct Entry<K> {
     key: K,
     /// None while it is running.
     due: Option<Instant>,
@@ -28,7 +28,7 @@ struct Errand<K> {
     successes: u32,
 }
 
-impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
+impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> {
     pub fn new() -> Self {
         Self { wanted: Vec::new(), tasks: JoinSet::new() }
     }
@@ -36,10 +36,10 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
     /// Takes all that are wanted now, and returns those that are due. They then rest, unless started.
     pub fn due(&mut self, keys: &[K]) -> Vec<K> {
         let now = Instant::now();
-        self.wanted.retain(|errand| keys.contains(&errand.key));
+        self.wanted.retain(|entry| keys.contains(&entry.key));
         for key in keys {
             if self.find(key).is_none() {
-                self.wanted.push(Errand {
+                self.wanted.push(Entry {
                     key: key.clone(),
                     due: Some(now),
                     backoff: Backoff::default(),
@@ -48,10 +48,10 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
                 });
             }
         }
-        let due = self.wanted.iter_mut().filter(|errand| errand.due.is_some_and(|due| due <= now));
-        due.map(|errand| {
-            errand.due = Some(now + CONFIRMATION);
-            errand.key.clone()
+        let due = self.wanted.iter_mut().filter(|entry| entry.due.is_some_and(|due| due <= now));
+        due.map(|entry| {
+            entry.due = Some(now + CONFIRMATION);
+            entry.key.clone()
         })
         .collect()
     }
@@ -61,43 +61,43 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> Errands<K, T> {
         key: K,
         work: impl Future<Output = Result<T, ApiError>> + Send + 'static,
     ) {
-        self.find(&key).into_iter().for_each(|errand| errand.due = None);
+        self.find(&key).into_iter().for_each(|entry| entry.due = None);
         self.tasks.spawn(async { (key, work.await) });
     }
 
     pub fn fail(&mut self, key: &K, error: ApiError) {
         tracing::debug!("{error}");
-        let Some(errand) = self.find(key) else { return };
-        errand.due = Some(Instant::now() + errand.backoff.delay().max(error.asked_delay()));
-        errand.error = (errand.backoff.attempts() >= QUIET_ATTEMPTS).then_some(error);
+        let Some(entry) = self.find(key) else { return };
+        entry.due = Some(Instant::now() + entry.backoff.delay().max(error.asked_delay()));
+        entry.error = (entry.backoff.attempts() >= QUIET_ATTEMPTS).then_some(error);
     }
 
     /// Those that keep failing.
     pub fn failures(&self) -> impl Iterator<Item = (&K, &ApiError)> {
-        self.wanted.iter().filter_map(|errand| Some((&errand.key, errand.error.as_ref()?)))
+        self.wanted.iter().filter_map(|entry| Some((&entry.key, entry.error.as_ref()?)))
     }
 
     /// Those that keep succeeding, and are wanted all the same.
     pub fn repeated(&self) -> impl Iterator<Item = &K> {
-        self.wanted.iter().filter(|it| it.successes >= QUIET_ATTEMPTS).map(|errand| &errand.key)
+        self.wanted.iter().filter(|it| it.successes >= QUIET_ATTEMPTS).map(|entry| &entry.key)
     }
 
     /// Waits until one ends or falls due. Returns the result of one that succeeded.
     pub async fn next(&mut self) -> Option<(K, T)> {
-        let due = self.wanted.iter().filter_map(|errand| errand.due).min();
+        let due = self.wanted.iter().filter_map(|entry| entry.due).min();
         let (key, result) = tokio::select! {
             Some(ended) = self.tasks.join_next() => ended.ok()?,
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => return None,
             else => std::future::pending().await,
         };
         let value = result.map_err(|error| self.fail(&key, error)).ok()?;
-        let errand = self.find(&key)?;
-        (errand.due, errand.error) = (Some(Instant::now() + CONFIRMATION), None);
-        errand.successes = errand.successes.saturating_add(1);
+        let entry = self.find(&key)?;
+        (entry.due, entry.error) = (Some(Instant::now() + CONFIRMATION), None);
+        entry.successes = entry.successes.saturating_add(1);
         Some((key, value))
     }
 
-    fn find(&mut self, key: &K) -> Option<&mut Errand<K>> {
-        self.wanted.iter_mut().find(|errand| errand.key == *key)
+    fn find(&mut self, key: &K) -> Option<&mut Entry<K>> {
+        self.wanted.iter_mut().find(|entry| entry.key == *key)
     }
 }

@@ -11,16 +11,16 @@ use nodeward_runtime::{Cache, Client, Collection, NotSynced};
 use tokio::sync::watch;
 
 use crate::{
-    Board, LastGood, Loader, PolicyMetrics, PolicyObject, ReadSpec, config_maps,
+    LastGood, Loader, PolicyMetrics, PolicyObject, ReadSpec, StatusAggregator, config_maps,
     node_feature_groups,
 };
 
 #[derive(Clone)]
-pub struct Library {
+pub struct PolicyStore {
     pub(crate) client: Client,
     pub(crate) namespace: String,
     pub(crate) loader: Loader,
-    pub(crate) board: Board,
+    pub(crate) aggregator: StatusAggregator,
     pub(crate) metrics: PolicyMetrics,
     objects: Cache<PolicyObject>,
     records: Cache<LastGood>,
@@ -28,7 +28,7 @@ pub struct Library {
     reads: Arc<Mutex<HashMap<Collection, Weak<Cache<Read>>>>>,
     groups: Option<Arc<Cache<Read>>>,
     pub(crate) leader: watch::Sender<Option<Leader>>,
-    /// By hook, the last term that its roster has made a pass in.
+    /// By hook, the last term that its policy reconciler has made a pass in.
     pub(crate) terms_seen: watch::Sender<BTreeMap<&'static str, Option<u64>>>,
 }
 
@@ -51,19 +51,19 @@ pub(crate) struct Reading {
     _shared: Vec<Arc<Cache<Read>>>,
 }
 
-impl Library {
+impl PolicyStore {
     pub fn start(
         client: &Client,
         namespace: &str,
         loader: Loader,
-        board: Board,
+        aggregator: StatusAggregator,
         metrics: PolicyMetrics,
     ) -> Self {
         Self {
             client: client.clone(),
             namespace: namespace.into(),
             loader,
-            board,
+            aggregator,
             metrics,
             objects: Cache::start(client, config_maps(namespace), PolicyObject::decode),
             records: Cache::start(client, LastGood::collection(namespace), LastGood::decode),
@@ -75,7 +75,7 @@ impl Library {
     }
 
     /// Begins a term as leader. A standby's watch may have died in silence, so everything is listed
-    /// afresh, and what has been compiled stays. Once this returns, no lineup rests on the old lists.
+    /// afresh, and what has been compiled stays. Once this returns, no policy set rests on the old lists.
     pub async fn lead(&self, client: &Client) -> Leading {
         self.objects.relist();
         self.records.relist();
@@ -84,8 +84,8 @@ impl Library {
         }
         let (term, leading) = (fastrand::u64(..), Leading(self.leader.clone()));
         self.leader.send_replace(Some(Leader { client: client.clone(), term }));
-        let mut rosters = self.terms_seen.subscribe();
-        _ = rosters.wait_for(|all| all.values().all(|seen| *seen == Some(term))).await;
+        let mut reconcilers = self.terms_seen.subscribe();
+        _ = reconcilers.wait_for(|all| all.values().all(|seen| *seen == Some(term))).await;
         leading
     }
 

@@ -1,0 +1,234 @@
+//! The loop that keeps one hook's policies loaded. It runs on standbys too, so that they are ready.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
+use nodeward_api::{Mode, Section};
+use nodeward_model::brake::Hold;
+use nodeward_model::text::Text;
+use nodeward_runtime::debounce::Debounce;
+use nodeward_runtime::task::tell;
+use nodeward_runtime::{Finding, NotSynced, Report};
+use nodeward_sandbox::Guest;
+use tokio::sync::{Notify, watch};
+
+use crate::aggregator::{Entry, Post};
+use crate::guard::Guard;
+use crate::keeper::{Keeper, Stage};
+use crate::outlook::{Billing, Outlook};
+use crate::store::Leader;
+use crate::{
+    BrakedHook, DefaultPolicy, KindsRead, PolicyMetrics, PolicyMode, PolicySet, PolicyState,
+    PolicyStore, StoredPolicy,
+};
+
+/// A job's end of its policy reconciler.
+pub struct PolicyHandle<H: Guest> {
+    pub policy_set: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
+    pub metrics: PolicyMetrics,
+    snapshot: watch::Sender<Option<Arc<H::Snapshot>>>,
+    named: watch::Sender<Option<BTreeSet<Text>>>,
+}
+
+pub struct PolicyReconciler<H: BrakedHook> {
+    store: PolicyStore,
+    default_policy: DefaultPolicy,
+    /// That of the hook's job. One that only observes writes no BrakeLedger.
+    mode: Mode,
+    /// None on a standby, which decides nothing.
+    guard: Option<Guard>,
+    /// The holds of the last pass. Their dependents come from the job's snapshot.
+    has_holds: bool,
+    keepers: BTreeMap<Text, Keeper<H>>,
+    news: Arc<Notify>,
+    leader: watch::Receiver<Option<Leader>>,
+    policy_set: watch::Sender<Result<PolicySet<H>, NotSynced>>,
+    snapshot: watch::Sender<Option<Arc<H::Snapshot>>>,
+    /// None if every policy is used, or if that is not known yet.
+    named: watch::Receiver<Option<BTreeSet<Text>>>,
+    post: Post,
+    debounce: Debounce,
+}
+
+/// What the job is told, what is reported, and whether every policy has got as far as it will.
+type Pass<H> = (Result<PolicySet<H>, NotSynced>, Vec<Entry>, bool);
+
+impl<H: Guest> PolicyHandle<H> {
+    /// Gives trials and shadows the latest snapshot.
+    pub fn show(&self, snapshot: H::Snapshot) {
+        self.snapshot.send_replace(Some(snapshot.into()));
+    }
+
+    /// Says which policies are asked for, so that the others can be reported.
+    pub fn set_named(&self, names: BTreeSet<Text>) {
+        tell(&self.named, Some(names));
+    }
+}
+
+impl<H: BrakedHook> PolicyReconciler<H> {
+    pub fn start(
+        store: &PolicyStore,
+        default_policy: DefaultPolicy,
+        mode: Mode,
+    ) -> PolicyHandle<H> {
+        let first = store
+            .clone()
+            .stored()
+            .map(|_| PolicySet::from([(default_policy.name.clone(), PolicyState::Starting)]));
+        let (policy_set, (snapshot, named)) =
+            (watch::Sender::new(first), (watch::Sender::new(None), watch::Sender::new(None)));
+        let policies = PolicyHandle {
+            policy_set: policy_set.subscribe(),
+            metrics: store.metrics.clone(),
+            snapshot: snapshot.clone(),
+            named,
+        };
+        let reconciler = Self {
+            leader: store.leader.subscribe(),
+            post: store.aggregator.post(H::NAME),
+            store: store.clone(),
+            named: policies.named.subscribe(),
+            keepers: BTreeMap::new(),
+            news: Arc::default(),
+            debounce: Debounce::default(),
+            guard: None,
+            has_holds: false,
+            mode,
+            default_policy,
+            policy_set,
+            snapshot,
+        };
+        store.terms_seen.send_modify(|all| _ = all.insert(H::NAME, None));
+        tokio::spawn(reconciler.run());
+        policies
+    }
+
+    async fn run(mut self) {
+        let mut snapshots = self.snapshot.subscribe();
+        loop {
+            snapshots.mark_unchanged();
+            let leader = self.leader.borrow_and_update().clone();
+            let term = leader.as_ref().map(|leader| leader.term);
+            let (policy_set, entries, is_settled) =
+                self.pass(leader).await.unwrap_or_else(|waiting| {
+                    let degraded = Some(Finding::new("NotSynced", &waiting));
+                    (
+                        Err(waiting),
+                        vec![Report { degraded, ..Report::healthy(Section::SamePolicies) }.into()],
+                        false,
+                    )
+                });
+            // Calls go to a version before the status says so.
+            tell(&self.policy_set, policy_set);
+            self.store.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
+            if self.debounce.should_report(is_settled) {
+                self.post.pin(entries);
+            }
+            tokio::select! {
+                () = self.store.changed() => {}
+                () = self.news.notified() => {}
+                Ok(()) = self.leader.changed() => {}
+                Ok(()) = self.named.changed() => {}
+                () = self.debounce.ended() => {}
+                Some(()) = OptionFuture::from(self.guard.as_mut().map(Guard::changed)) => {}
+                Ok(()) = snapshots.changed(), if self.has_holds => {}
+            }
+        }
+    }
+
+    async fn pass(&mut self, leader: Option<Leader>) -> Result<Pass<H>, NotSynced> {
+        let named = self.named.borrow_and_update().clone();
+        if leader.is_none() {
+            self.snapshot.send_replace(None);
+        }
+        self.has_holds = false;
+        if self.guard.as_ref().map(|guard| guard.term) != leader.as_ref().map(|leader| leader.term)
+        {
+            self.guard = leader.as_ref().map(|it| Guard::new::<H>(it, self.mode == Mode::Enforce));
+        }
+        let (objects, records) = self.store.stored()?;
+        let mut stored_policies = self.default_policy.stored_policies::<H>(&objects, &records);
+        let is_built_in_withheld = match &mut self.guard {
+            Some(guard) => guard.begin(&self.default_policy, &mut stored_policies).await,
+            None => false,
+        };
+        for (name, _) in
+            self.keepers.extract_if(.., |name, _| !stored_policies.contains_key(&**name))
+        {
+            self.store.metrics.forget::<H>(&name);
+        }
+
+        let stage = Stage {
+            store: &self.store,
+            leader,
+            snapshots: self.snapshot.subscribe(),
+            policy_sets: self.policy_set.subscribe(),
+        };
+        let (mut outlooks, mut kinds) = (BTreeMap::new(), KindsRead::default());
+        for (name, stored) in &stored_policies {
+            let keeper =
+                self.keepers.entry((*name).into()).or_insert_with(|| Keeper::new(name, &self.news));
+            let outlook = keeper.pass(*stored, &stage);
+            if let (Some(version), Ok(loaded)) = (keeper.deciding(), outlook.standing.running(name))
+            {
+                kinds.add(name, version, loaded);
+            }
+            outlooks.insert(*name, outlook);
+        }
+        if let Some(guard) = &mut self.guard {
+            let is_complete =
+                outlooks.values().all(|it| !matches!(it.standing, PolicyState::Starting));
+            let (holds, unchecked) = guard
+                .review::<H>(&self.default_policy, &stored_policies, &kinds, is_complete)
+                .await;
+            self.has_holds = !holds.is_empty();
+            let snapshot = self.snapshot.borrow().clone();
+            for (name, outlook) in &mut outlooks {
+                if unchecked.contains(*name)
+                    || (is_built_in_withheld && **name == *self.default_policy.name)
+                {
+                    // With no failure, it is either held below or has just been approved.
+                    outlook.standing = match &guard.failure {
+                        Some(why) => PolicyState::not_loaded(name, why),
+                        None => PolicyState::Starting,
+                    };
+                }
+                for hold in holds.iter().filter(|hold| *hold.policy == **name) {
+                    outlook.hold(Hold {
+                        dependents: H::dependents(name, snapshot.as_deref()),
+                        ..hold.clone()
+                    });
+                }
+            }
+        }
+        Ok(self.sum_up(&stored_policies, outlooks, named.as_ref()))
+    }
+
+    fn sum_up(
+        &self,
+        stored_policies: &BTreeMap<&str, StoredPolicy>,
+        outlooks: BTreeMap<&str, Outlook<H>>,
+        named: Option<&BTreeSet<Text>>,
+    ) -> Pass<H> {
+        let (mut policy_set, mut entries, mut is_settled) =
+            (PolicySet::new(), Vec::<Entry>::new(), true);
+        for (name, outlook) in outlooks {
+            let stored = stored_policies[name];
+            let is_unused = stored.object.is_some()
+                && stored.mode() == PolicyMode::Enforce
+                && named.is_some_and(|named| !named.contains(name));
+            let is_required = self.default_policy.is_required && *name == *self.default_policy.name;
+            entries.push(outlook.entry(stored, Billing { name, is_required, is_unused }));
+            is_settled &= outlook.is_settled(stored);
+            policy_set.insert(name.into(), outlook.standing);
+        }
+        if let Some(why) = self.guard.as_ref().and_then(|guard| guard.failure.as_ref()) {
+            let degraded = Some(Finding::new("LedgerUnavailable", why));
+            entries
+                .push(Report { degraded, ..Report::healthy(Section::Policies(Vec::new())) }.into());
+            is_settled = false;
+        }
+        (Ok(policy_set), entries, is_settled)
+    }
+}
