@@ -144,6 +144,11 @@ pub struct ControllerStatus {
     pub allow_registries: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy_limits: Option<PolicyLimits>,
+    /// The flags of each job that is not disabled, by the job's name. They are written as soon as a
+    /// controller leads, and `nodeward plan` and `nodeward explain` start from them.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    #[schemars(schema_with = "crate::unchecked_object")]
+    pub job_flags: serde_json::Map<String, serde_json::Value>,
 }
 
 /// --policy-fuel, --policy-memory and --policy-timeout.
@@ -181,7 +186,7 @@ pub struct CidrStatus {
     pub problem_count: i64,
 }
 
-/// The controller's flags, which `nodeward plan` and `nodeward explain` start from.
+/// The flags that the job's last pass was planned with.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CidrFlags {

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::core::object::HasSpec;
 use kube::{CustomResource, Resource};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// A kind of ledger.
-pub trait LedgerKind: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned {
-    type Spec: Clone + PartialEq;
-
+pub trait LedgerKind:
+    Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + HasSpec<Spec: PartialEq>
+{
     fn empty() -> Self;
-
-    fn spec_mut(&mut self) -> &mut Self::Spec;
 
     /// Changes the object, so that the writes of whoever had it before fail.
     fn raise_epoch(&mut self, holder: &str);
@@ -261,14 +260,8 @@ pub struct RolloutLedgerSpec {
 macro_rules! ledger_kinds {
     ($($kind:ident: $spec:ident),*) => {$(
         impl LedgerKind for $kind {
-            type Spec = $spec;
-
             fn empty() -> Self {
                 Self::new(crate::SINGLETON, $spec::default())
-            }
-
-            fn spec_mut(&mut self) -> &mut $spec {
-                &mut self.spec
             }
 
             fn raise_epoch(&mut self, holder: &str) {

@@ -1,67 +1,91 @@
 //! Follows the agents' DaemonSet, for HostStatus.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::DaemonSet;
 use nodeward_api::{AgentsStatus, Section};
+use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
 use nodeward_model::text::counted;
+use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::debounce::Debounce;
-use nodeward_runtime::{Cache, Client, Collection, Finding, NotSynced, Report, Reporter};
+use nodeward_runtime::runner::Reconciler;
+use nodeward_runtime::source::{Informers, Object, Source};
+use nodeward_runtime::{Client, Collection, Finding, NotSynced, Report, Reporter};
 
 const SELECTOR: &str = "app.kubernetes.io/name=nodeward-agent";
 
-pub struct Job {
-    daemon_sets: Cache<Rolled>,
-    nodes: Cache<Node>,
+/// Reports how far the agents' DaemonSets have got. It writes nothing else, so it is not a [`crate::Job`].
+pub struct AgentsReconciler {
+    /// The controller's namespace.
+    namespace: Arc<String>,
+    listing: Debounce,
 }
 
 /// How far one DaemonSet has got.
 #[derive(Debug, PartialEq)]
-struct Rolled {
+struct DaemonSetProgress {
     counts: AgentsStatus,
     is_observed: bool,
 }
 
-impl Job {
-    pub fn start(client: &Client, namespace: &str, nodes: &Cache<Node>) -> Self {
-        let ours = Collection::in_namespace::<DaemonSet>(namespace).labelled(SELECTOR);
-        Self { daemon_sets: Cache::start(client, ours, Rolled::decode), nodes: nodes.clone() }
+impl Reconciler for AgentsReconciler {
+    type Job = String;
+    const CONDITION: &'static str = "Agents";
+    const UNCHANGED: Section = Section::SameAgents;
+
+    async fn subscribe(informers: &Informers, namespace: &String) {
+        _ = daemon_sets(informers, namespace).await;
     }
 
-    /// Does the job for as long as it is polled.
-    pub async fn run(&mut self, reporter: Reporter) {
-        let mut listing = Debounce::default();
-        loop {
-            let report = self.report();
-            // Without a DaemonSet, the Nodes are of no interest.
-            let has_agents = !matches!(report, Ok(Report { section: Section::Agents(None), .. }));
-            if listing.should_report(report.is_ok()) {
-                reporter.report(report.unwrap_or_else(|waiting| Report {
-                    degraded: Some(Finding::new("NotSynced", waiting)),
-                    ..Report::healthy(Section::SameAgents)
-                }));
-            }
-            tokio::select! {
-                () = self.daemon_sets.changed() => {}
-                () = self.nodes.changed(), if has_agents => {}
-                () = listing.ended() => {}
-            }
+    fn new(namespace: Arc<String>, _: &Client, _: &Informers) -> Self {
+        Self { namespace, listing: Debounce::default() }
+    }
+
+    /// It is never blocked, since that would make the whole controller unavailable.
+    async fn reconcile(
+        &mut self,
+        informers: &Informers,
+        reporter: &mut Reporter,
+    ) -> Result<Option<UnixTime>, Blocked> {
+        let report = self.report(informers).await;
+        if self.listing.should_report(report.is_ok()) {
+            reporter.report(report.unwrap_or_else(|waiting| Report {
+                degraded: Some(Finding::new("NotSynced", waiting)),
+                ..Report::healthy(Self::UNCHANGED)
+            }));
         }
+        Ok(None)
     }
 
-    fn report(&mut self) -> Result<Report, NotSynced> {
-        let all = self.daemon_sets.snapshot().inspect_err(|_| _ = self.nodes.snapshot())?;
+    async fn changed(&mut self) {
+        self.listing.ended().await;
+    }
+}
+
+async fn daemon_sets(
+    informers: &Informers,
+    namespace: &str,
+) -> Result<Vec<Arc<DaemonSetProgress>>, NotSynced> {
+    informers.list(Collection::in_namespace::<DaemonSet>(namespace).labelled(SELECTOR)).await
+}
+
+impl AgentsReconciler {
+    async fn report(&self, informers: &Informers) -> Result<Report, NotSynced> {
+        let all = daemon_sets(informers, &self.namespace).await?;
         let sum = |count: fn(&AgentsStatus) -> i64| all.iter().map(|it| count(&it.counts)).sum();
         let counts @ AgentsStatus { desired, updated, available } = AgentsStatus {
             desired: sum(|it| it.desired),
             updated: sum(|it| it.updated),
             available: sum(|it| it.available),
         };
-        if all.iter().len() == 0 {
+        if all.is_empty() {
             return Ok(Report::healthy(Section::Agents(None)));
         }
 
         // No pod can start on a node that is down, as one that reboots is.
-        let down = self.nodes.snapshot()?.iter().filter(|node| !node.is_ready).count() as i64;
+        let nodes = informers.list::<Node>(Node::all()).await?;
+        let down = nodes.iter().filter(|node| !node.is_ready).count() as i64;
         let is_rolling = desired - updated > down || all.iter().any(|it| !it.is_observed);
         let lacking = usize::try_from(desired - available - down).ok().filter(|count| *count > 0);
         Ok(Report {
@@ -82,7 +106,15 @@ impl Job {
     }
 }
 
-impl Rolled {
+impl Object for DaemonSetProgress {
+    type Kind = DaemonSet;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
+}
+
+impl DaemonSetProgress {
     fn decode(json: &str) -> Self {
         let DaemonSet { metadata, status, .. } = serde_json::from_str(json).unwrap_or_default();
         let status = status.unwrap_or_default();

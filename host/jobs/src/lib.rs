@@ -1,18 +1,20 @@
-//! The jobs. Each has one folder, with its inputs, its planner, its hook and its reconciler.
+//! The jobs, with one folder for each. [`Job`] says what a folder provides.
+//!
+//! Invariant: a job's `planner` is pure. It has no I/O, clock, async, kube or wasmtime, so the
+//! controller and the commands make the same decisions. A test holds it to that.
 
-pub mod agents;
 pub mod cidr;
 pub mod drain;
-mod fleet;
 pub mod labels;
-mod rollout_channels;
 pub mod sriov;
 
-use nodeward_model::policy::Hook;
+pub mod agents;
+mod dry_run;
+pub mod flags;
+mod job;
+mod replica;
+mod rollout_channels;
 
-pub use fleet::Fleet;
-pub use rollout_channels::RolloutChannels;
-
-/// The name of every hook.
-pub const HOOKS: [&str; 3] =
-    [cidr::planner::Cidr::NAME, labels::planner::Labels::NAME, drain::planner::DrainOrder::NAME];
+pub use dry_run::{Context, DryRun, DryRunError, PlanSection, Section};
+pub use job::{Configs, Job, JobHook, JobSummary};
+pub use replica::{Replica, UnlistedHook};

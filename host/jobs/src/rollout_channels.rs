@@ -11,17 +11,8 @@ use crate::sriov::planner::Drains;
 /// By pool. None until they are known.
 pub(crate) type Rollouts = Option<BTreeMap<String, RolloutStatus>>;
 
-#[derive(Clone)]
-pub struct RolloutChannels {
+#[derive(Clone, Default)]
+pub(crate) struct RolloutChannels {
     pub(crate) drains: watch::Sender<Drains>,
     pub(crate) rollouts: watch::Sender<Rollouts>,
-}
-
-impl RolloutChannels {
-    pub fn new(has_sriov: bool) -> Self {
-        Self {
-            drains: Default::default(),
-            rollouts: watch::Sender::new((!has_sriov).then(BTreeMap::new)),
-        }
-    }
 }

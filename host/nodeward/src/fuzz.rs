@@ -2,16 +2,15 @@
 
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
-use nodeward_jobs::drain::pods::{PodDecoder, decode_disruption_budget};
-use nodeward_jobs::labels::objects::FeatureDecoder;
-use nodeward_jobs::labels::planner::{Fleet, Options, View, has_tracked_keys};
+use nodeward_jobs::drain::planner::{DisruptionBudget, Pod};
+use nodeward_jobs::labels::planner::{FeatureObject, Fleet, Options, View, has_tracked_keys};
 use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
 use nodeward_lab::fuzz::fuzz;
 use nodeward_model::node::Node;
 use nodeward_model::prefix::{PodCidr, Prefix};
 use nodeward_nodestate::VfRange;
 use nodeward_policies::{LastGood, PolicyObject, yaml};
-use nodeward_runtime::objects::NodeDecoder;
+use nodeward_runtime::source::Object;
 use serde_json::{Value, json};
 
 use crate::files;
@@ -116,17 +115,13 @@ fn snapshots() {
     fuzz(&samples, 300, |text| match files::from_text("the file", text) {
         Err(error) => assert!(error.to_string().starts_with("the file"), "{error}"),
         Ok(documents) => {
+            // Each decoder must take anything at all.
             for json in documents.iter().map(|document| &*document.json) {
-                // Each decoder must take anything at all.
-                _ = (
-                    NodeDecoder::default().decode(json),
-                    PodDecoder::default().decode(json),
-                    FeatureDecoder::default().decode(json),
-                );
+                _ = (Node::decoder()(json), Pod::decoder()(json), FeatureObject::decoder()(json));
                 _ = (
                     PoolObject::decode(json),
                     RequestObject::decode(json),
-                    decode_disruption_budget(json),
+                    DisruptionBudget::decoder()(json),
                 );
                 _ = (
                     ClusterCidrObject::decode(json),

@@ -7,8 +7,8 @@ mod flags;
 mod fuzz;
 #[cfg(target_env = "gnu")]
 mod heap;
+mod jobs;
 mod logging;
-mod output;
 #[cfg(test)]
 mod reference;
 mod server;
@@ -19,7 +19,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::maintenance::{drain, release, retry};
 use commands::{agent, approve, completion, controller, crds, explain, plan, plugin, status};
-use nodeward_jobs::cidr::planner::FlagError;
+use nodeward_jobs::flags::FlagError;
+use nodeward_output as output;
 use nodeward_sandbox::compiler;
 
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
@@ -84,7 +85,7 @@ fn exit_code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref::<plan::Objection>() {
         Some(objection) => objection.exit_code(),
         // This is what clap gives for the mistakes that it finds itself.
-        None if error.is::<FlagError>() || error.is::<flags::Conflict>() => 2,
+        None if matches!(error.downcast_ref(), Some(FlagError::Invalid(_))) => 2,
         None => 1,
     }
 }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use nodeward_api::Section;
+use crate::{Finding, HealthCheck, NotSynced, UnreadableLedger, WriteError};
 
-use crate::debounce::Debounce;
-use crate::{Finding, HealthCheck, NotSynced, Report, Reporter, WriteError};
-
+/// Why a pass did not finish, and when to try again.
 pub struct Blocked {
     pub why: Finding,
     /// With none, only a change to the inputs can help.
@@ -22,9 +20,9 @@ impl Blocked {
         Self::until_change("NotSynced", waiting)
     }
 
-    pub fn by_unreadable_ledger(message: String, check: &mut HealthCheck) -> Self {
-        let retry_in = Some(check.failed(&message));
-        Self { why: Finding::new("LedgerUnreadable", message), retry_in }
+    pub fn by_unreadable_ledger(error: &UnreadableLedger, check: &mut HealthCheck) -> Self {
+        let retry_in = Some(check.failed(error));
+        Self { why: Finding::new("LedgerUnreadable", error), retry_in }
     }
 
     pub fn by_ledger(error: &WriteError, check: &mut HealthCheck) -> Self {
@@ -34,18 +32,5 @@ impl Blocked {
             WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
         };
         Self { why: Finding::new(reason, error), retry_in: Some(delay) }
-    }
-
-    /// Reports it once it has lasted. Returns how soon to try again, unless only a change can help.
-    pub fn report(
-        self,
-        same: Section,
-        debounce: &mut Debounce,
-        reporter: &Reporter,
-    ) -> Option<Duration> {
-        if debounce.should_report(false) {
-            reporter.report(Report::blocked(same, self.why));
-        }
-        self.retry_in
     }
 }

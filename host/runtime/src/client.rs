@@ -14,6 +14,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::call::Call;
 use crate::collection::group_path;
 use crate::error::{Cause, Status, root_cause};
 use crate::throttle::Throttle;
@@ -37,29 +38,6 @@ pub struct Client {
     throttle: Throttle,
     pub(crate) health: Health,
     pub(crate) metrics: Metrics,
-}
-
-/// What a request is for, to name it in errors and metrics.
-#[derive(Clone, Copy)]
-pub(crate) struct Call<'a> {
-    pub verb: &'static str,
-    pub collection: &'a Collection,
-    pub name: &'a str,
-}
-
-impl Call<'_> {
-    pub fn error(self, cause: Cause) -> ApiError {
-        let action = format!("{} {} {}", self.verb, self.collection, self.name);
-        ApiError { action: action.trim_end().into(), cause }
-    }
-
-    pub fn decode<'de, T: Deserialize<'de>>(self, json: &'de [u8]) -> Result<T, ApiError> {
-        serde_json::from_slice(json).map_err(|error| self.unreadable(&error))
-    }
-
-    pub fn unreadable(self, error: &serde_json::Error) -> ApiError {
-        self.error(Cause::Malformed(format!("the reply cannot be read: {error}")))
-    }
 }
 
 impl Client {

@@ -13,11 +13,6 @@ pub fn time(at: UnixTime) -> Time {
     Time(jiff::Timestamp::from_second(at).unwrap_or_default())
 }
 
-/// In whole seconds, so a wait for this long may end up to one after an [`alarm`] would.
-pub fn seconds_until(at: UnixTime) -> Duration {
-    Duration::from_secs((at - now()).try_into().unwrap_or(0))
-}
-
 /// Ends at that second of the clock, or never.
 pub async fn alarm(at: Option<UnixTime>) {
     let Some(at) = at else { return std::future::pending().await };

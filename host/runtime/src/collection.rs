@@ -15,6 +15,9 @@ pub struct Collection {
     pub(crate) group: String,
     pub(crate) version: String,
     pub(crate) plural: String,
+    pub(crate) namespace: Option<String>,
+    /// The namespace of an object in a file that names none.
+    pub(crate) default_namespace: Option<String>,
     pub(crate) label_selector: Option<String>,
     pub(crate) field_selector: Option<String>,
     pub(crate) is_optional: bool,
@@ -44,6 +47,8 @@ impl Collection {
             group: group.into(),
             version: version.into(),
             plural: plural.into(),
+            namespace: namespace.map(Into::into),
+            default_namespace: None,
             label_selector: None,
             field_selector: None,
             is_optional: false,
@@ -91,6 +96,11 @@ impl Collection {
     /// Lists and watches only the objects with this value in a field.
     pub fn having(self, field: &str, value: &str) -> Self {
         Self { field_selector: Some(format!("{field}={value}")), ..self }
+    }
+
+    /// An object in a file that names no namespace is taken to be in this one.
+    pub fn by_default_in(self, namespace: &str) -> Self {
+        Self { default_namespace: Some(namespace.into()), ..self }
     }
 
     /// The kind may not be installed. It is then empty, until it is.

@@ -9,7 +9,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::client::Call;
+use crate::call::Call;
 use crate::standby::Marks;
 use crate::{ApiError, Cache, Client, Collection, HealthCheck, lock};
 

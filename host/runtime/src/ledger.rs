@@ -3,21 +3,52 @@
 //! Whoever takes it makes every earlier holder's next write fail. A holder that records each intent
 //! here before acting on it therefore cannot act unknown to its successor.
 
+use kube::ResourceExt;
 use nodeward_api::{LedgerKind, SINGLETON};
 
-use crate::{ApiError, Cache, Client, Collection};
+use crate::blocked::Blocked;
+use crate::objects::Wire;
+use crate::source::Informers;
+use crate::{ApiError, Cache, Client, Collection, HealthCheck};
 
-/// A ledger that this process has taken, and that nobody else is known to have written since.
-pub struct Ledger<K> {
+/// Holds one job's ledger for one term as leader. It takes the ledger again whenever it has been
+/// lost, and makes it again if it is deleted.
+pub struct LedgerStore<K: LedgerKind> {
     client: Client,
-    stored: K,
-    /// A write failed, and may yet land.
-    is_in_doubt: bool,
+    /// This process, as the ledger's holder.
+    identity: String,
+    taken: Option<Taken<K>>,
+    /// The ledger as this process last saved it, in case someone deletes it.
+    last_saved: Option<K>,
+    check: HealthCheck,
 }
 
+/// A ledger that this process has taken, and that nobody else is known to have written since.
+struct Taken<K> {
+    stored: K,
+    /// Whether a write has failed that may yet land.
+    is_in_doubt: bool,
+    existence: Existence,
+}
+
+/// What a ledger says.
+pub struct Loaded<T> {
+    pub contents: T,
+    /// What this process last saved, if that ledger has been deleted and this one took its place.
+    pub deleted: Option<T>,
+    /// Whether the ledger has only just been taken, so that another controller may have acted.
+    pub is_newly_taken: bool,
+}
+
+/// A ledger says something that this release does not understand. The text names the ledger.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UnreadableLedger(pub String);
+
+/// Why a ledger was not written.
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
-    /// Drop the ledger and all that was believed, and take it again.
+    /// Someone else has written the ledger, so it must be taken again.
     #[error("lost the ledger, to another controller or to a write whose reply never came: {0}")]
     Lost(ApiError),
     /// Nothing may be done on the strength of this write. The next is conditional on the same
@@ -27,7 +58,8 @@ pub enum WriteError {
 }
 
 impl WriteError {
-    fn new(error: ApiError, existed: bool) -> Self {
+    /// Classifies a failed write. `existed` says whether it was an update, and not a creation.
+    pub(crate) fn new(error: ApiError, existed: bool) -> Self {
         match error.code() {
             Some(409) => Self::Lost(error),
             Some(404) if existed => Self::Lost(error),
@@ -36,41 +68,117 @@ impl WriteError {
     }
 }
 
-impl<K: LedgerKind> Ledger<K> {
-    /// Raises the epoch, and *then* restarts `guarded` from a fresh list. In that order, whatever an
-    /// earlier holder did is in the ledger, or in every later snapshot of the cache.
-    pub async fn take<T>(
-        client: &Client,
-        holder: &str,
-        guarded: &Cache<T>,
-    ) -> Result<Self, WriteError> {
-        let ledgers = Collection::of::<K>();
+impl<K: LedgerKind> LedgerStore<K> {
+    /// `name` is for the log and `/readyz`, such as `the drain ledger`.
+    pub fn new(client: &Client, identity: &str, name: &str) -> Self {
+        Self {
+            client: client.clone(),
+            identity: identity.into(),
+            taken: None,
+            last_saved: None,
+            check: client.health().check(name),
+        }
+    }
+
+    /// Whether the ledger is ours, as far as is known.
+    pub fn is_taken(&self) -> bool {
+        self.taken.is_some()
+    }
+
+    /// Takes the ledger unless it is ours already, and returns its contents.
+    ///
+    /// Taking it raises its epoch, and *then* restarts the job's informers from a fresh list. In that
+    /// order, whatever an earlier holder did is in the ledger, or in all that the job reads next.
+    pub async fn load<T>(
+        &mut self,
+        informers: &Informers,
+        read: fn(&K::Spec) -> Result<T, UnreadableLedger>,
+    ) -> Result<Loaded<T>, Blocked> {
+        self.taken.take_if(|taken| taken.existence.is_replaced());
+        let is_newly_taken = self.taken.is_none();
+        let taken = match self.taken.take() {
+            Some(taken) => taken,
+            None => self.take(informers).await.map_err(|error| self.failed(error))?,
+        };
+        let contents = read(taken.stored.spec())
+            .map_err(|error| Blocked::by_unreadable_ledger(&error, &mut self.check))?;
+        let deleted = self.last_saved.as_ref().filter(|it| it.uid() != taken.stored.uid());
+        let deleted = deleted.and_then(|ledger| read(ledger.spec()).ok());
+        self.taken = Some(taken);
+        Ok(Loaded { contents, deleted, is_newly_taken })
+    }
+
+    /// Writes the ledger if `edit` changes it. It does nothing unless the ledger has been loaded.
+    pub async fn save(&mut self, edit: impl FnOnce(&mut K::Spec)) -> Result<(), Blocked> {
+        let Some(taken) = &mut self.taken else { return Ok(()) };
+        let mut next = taken.stored.clone();
+        edit(next.spec_mut());
+        if next.spec() != taken.stored.spec() || taken.is_in_doubt {
+            taken.is_in_doubt = true;
+            if let Err(error) = self.client.put(&Collection::of::<K>(), &mut next).await {
+                return Err(self.failed(WriteError::new(error, true)));
+            }
+            (taken.stored, taken.is_in_doubt) = (next.clone(), false);
+        }
+        self.last_saved = Some(next);
+        self.check.succeeded();
+        Ok(())
+    }
+
+    /// Waits until the ledger may have been deleted.
+    pub async fn changed(&mut self) {
+        match &mut self.taken {
+            Some(taken) => taken.existence.changed().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Logs a failure, and says when to try again.
+    pub fn failed(&mut self, error: WriteError) -> Blocked {
+        if matches!(error, WriteError::Lost(_)) {
+            self.taken = None;
+        }
+        Blocked::by_ledger(&error, &mut self.check)
+    }
+
+    async fn take(&self, informers: &Informers) -> Result<Taken<K>, WriteError> {
+        let (client, ledgers) = (&self.client, Collection::of::<K>());
         let found = client.get::<K>(&ledgers, SINGLETON).await.map_err(WriteError::Failed)?;
         let existed = found.is_some();
         let mut stored = found.unwrap_or_else(K::empty);
-        stored.raise_epoch(holder);
+        stored.raise_epoch(&self.identity);
         client.put(&ledgers, &mut stored).await.map_err(|error| WriteError::new(error, existed))?;
 
-        guarded.relist();
+        informers.relist();
         client.metrics.count_take(&ledgers);
-        Ok(Self { client: client.clone(), stored, is_in_doubt: false })
+        self.check.show(None);
+        Ok(Taken { existence: Existence::watch(client, &stored), stored, is_in_doubt: false })
     }
+}
 
-    pub fn stored(&self) -> &K {
-        &self.stored
-    }
+/// Watches whether one stored object is still there.
+pub(crate) struct Existence {
+    uid: String,
+    /// The UID of the object that has that name now.
+    namesake: Cache<String>,
+}
 
-    /// Writes only if `edit` changes something.
-    pub async fn update(&mut self, edit: impl FnOnce(&mut K::Spec)) -> Result<(), WriteError> {
-        let mut next = self.stored.clone();
-        edit(next.spec_mut());
-        if next.spec_mut() == self.stored.spec_mut() && !self.is_in_doubt {
-            return Ok(());
+impl Existence {
+    pub fn watch<K: kube::Resource<DynamicType = ()>>(client: &Client, object: &K) -> Self {
+        let named = Collection::of::<K>().optional().having("metadata.name", &object.name_any());
+        let uid_of = |json: &str| Wire::<serde::de::IgnoredAny>::read(json).metadata.uid;
+        Self {
+            uid: object.uid().unwrap_or_default(),
+            namesake: Cache::start(&client.aside(), named, uid_of),
         }
-        self.is_in_doubt = true;
-        let written = self.client.put(&Collection::of::<K>(), &mut next).await;
-        written.map_err(|error| WriteError::new(error, true))?;
-        (self.stored, self.is_in_doubt) = (next, false);
-        Ok(())
+    }
+
+    /// Whether someone has deleted the object, or put another in its place.
+    pub fn is_replaced(&mut self) -> bool {
+        self.namesake.snapshot().is_ok_and(|all| !all.iter().any(|uid| **uid == self.uid))
+    }
+
+    pub async fn changed(&mut self) {
+        self.namesake.changed().await;
     }
 }

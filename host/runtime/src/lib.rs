@@ -1,9 +1,11 @@
-//! The machinery that every job shares: informers, leader election, ledgers, the status writer.
+//! The machinery that every job shares: sources of objects, leader election, ledgers, the status
+//! writer, and the runner that drives each job's reconciler.
 //!
 //! Invariant: this crate knows no job.
 
 pub mod blocked;
 pub mod brake;
+mod call;
 mod client;
 pub mod clock;
 mod collection;
@@ -19,11 +21,14 @@ pub mod notices;
 pub mod objects;
 pub mod patcher;
 pub mod retry_queue;
+pub mod runner;
 pub mod series;
+pub mod source;
 mod standby;
 mod status;
 mod status_metrics;
 pub mod task;
+pub mod text_file;
 mod throttle;
 mod transport;
 
@@ -33,7 +38,7 @@ pub use election::{Election, LEASE_NAME, Term, Timing};
 pub use error::ApiError;
 pub use health::{Backoff, Health, HealthCheck};
 pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};
-pub use ledger::{Ledger, WriteError};
+pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError};
 pub use metrics::Metrics;
 pub use standby::enforced_only_by_standby;
 pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};

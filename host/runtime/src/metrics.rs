@@ -7,7 +7,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::Collection;
-use crate::client::Call;
+use crate::call::Call;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 

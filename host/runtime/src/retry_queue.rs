@@ -28,11 +28,13 @@ struct Entry<K> {
     successes: u32,
 }
 
-impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> {
-    pub fn new() -> Self {
+impl<K, T> Default for RetryQueue<K, T> {
+    fn default() -> Self {
         Self { wanted: Vec::new(), tasks: JoinSet::new() }
     }
+}
 
+impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> {
     /// Takes all that are wanted now, and returns those that are due. They then rest, unless started.
     pub fn due(&mut self, keys: &[K]) -> Vec<K> {
         let now = Instant::now();

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::client::Call;
+use crate::call::Call;
 use crate::error::Cause;
 use crate::{ApiError, lock};
 

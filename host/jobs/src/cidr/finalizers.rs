@@ -9,12 +9,13 @@ use serde_json::json;
 
 use super::objects::ClusterCidrObject;
 
-pub(super) async fn remove_from_deleted(client: &Client, mut objects: Cache<ClusterCidrObject>) {
+pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<ClusterCidrObject>) {
     let mut check = client.health().check("removing finalizers");
     loop {
         let mut failure = None;
-        for object in objects.snapshot().iter().flat_map(|all| all.iter()) {
-            failure = remove(client, object).await.err().or(failure);
+        let all = objects.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
+        for object in all.unwrap_or_default() {
+            failure = remove(&client, &object).await.err().or(failure);
         }
         match failure {
             Some(error) => check.wait_after(&error).await,

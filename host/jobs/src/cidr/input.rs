@@ -2,107 +2,54 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::networking::v1::ServiceCIDR;
-use nodeward_api::ClusterCIDR;
+use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
-use nodeward_runtime::objects::NodeDecoder;
-use nodeward_runtime::{ApiError, Cache, Client, Collection, NotSynced, list_all};
+use nodeward_runtime::source::{Object, Source};
 
 use super::objects::{ClusterCidrObject, ServiceCidrObject};
 use super::planner::{Network, View};
 
-/// Each list is whole, and by name.
-#[derive(Debug, Default)]
+/// All that the job reads for one pass. Each list is whole, and sorted by name.
+#[derive(Debug)]
 pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub cluster_cidrs: Vec<Arc<ClusterCidrObject>>,
     pub service_cidrs: Vec<Arc<ServiceCidrObject>>,
+    pub now: UnixTime,
 }
 
-#[derive(Clone, Debug)]
-pub struct Caches {
-    pub(super) nodes: Cache<Node>,
-    pub(super) cluster_cidrs: Cache<ClusterCidrObject>,
-    service_cidrs: Cache<ServiceCidrObject>,
-}
-
-pub(super) fn cluster_cidrs() -> Collection {
-    Collection::of::<ClusterCIDR>().optional()
-}
-
-/// Kubernetes serves these from 1.33.
-fn service_cidrs() -> Collection {
-    Collection::of::<ServiceCIDR>().optional()
-}
-
-impl Caches {
-    /// The Node cache is passed in, because every job shares it.
-    pub fn start(client: &Client, nodes: &Cache<Node>) -> Self {
-        Self {
-            nodes: nodes.clone(),
-            cluster_cidrs: Cache::start(
-                client,
-                cluster_cidrs().versioned(),
-                ClusterCidrObject::decode,
-            ),
-            service_cidrs: Cache::start(client, service_cidrs(), ServiceCidrObject::decode),
-        }
-    }
-
-    /// What a standby has cached may be stale, if a watch has died in silence.
-    pub(super) fn relist_ranges(&self) {
-        self.cluster_cidrs.relist();
-        self.service_cidrs.relist();
-    }
-
-    pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
-        let (nodes, ranges, services) =
-            (self.nodes.snapshot(), self.cluster_cidrs.snapshot(), self.service_cidrs.snapshot());
-        Ok(Objects {
-            nodes: nodes?.iter().cloned().collect(),
-            cluster_cidrs: ranges?.iter().cloned().collect(),
-            service_cidrs: services?.iter().cloned().collect(),
-        })
-    }
-
-    pub(super) async fn changed(&mut self) {
-        tokio::select! {
-            () = self.nodes.changed() => {}
-            () = self.cluster_cidrs.changed() => {}
-            () = self.service_cidrs.changed() => {}
-        }
-    }
+/// No block can be given while this lasts, since any block might overlap the Services' addresses.
+#[derive(Debug, thiserror::Error)]
+#[error("ServiceCIDR {name} cannot be read: {cause}")]
+pub struct UnreadableServiceCidr {
+    name: String,
+    cause: String,
 }
 
 impl Objects {
-    /// Lists them once, for a command.
-    pub async fn list(client: &Client) -> Result<Self, ApiError> {
-        let mut decoder = NodeDecoder::default();
+    pub async fn read<S: Source>(source: &S) -> Result<Self, S::Error> {
+        let (nodes, ranges, services) = tokio::join!(
+            source.list(Node::all()),
+            source.list(ClusterCidrObject::all()),
+            source.list(ServiceCidrObject::all()),
+        );
         Ok(Self {
-            nodes: list_all(client, &Collection::of::<core::Node>(), |json| {
-                decoder.decode(json).into()
-            })
-            .await?,
-            cluster_cidrs: list_all(client, &cluster_cidrs(), |json| {
-                ClusterCidrObject::decode(json).into()
-            })
-            .await?,
-            service_cidrs: list_all(client, &service_cidrs(), |json| {
-                ServiceCidrObject::decode(json).into()
-            })
-            .await?,
+            nodes: nodes?,
+            cluster_cidrs: ranges?,
+            service_cidrs: services?,
+            now: source.now(),
         })
     }
 
     /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR: any block might overlap that.
-    pub fn view(&self, network: &Network) -> Result<View, String> {
+    pub fn view(&self, network: &Network) -> Result<View, UnreadableServiceCidr> {
         let mut services = network.services.clone();
         for ServiceCidrObject { name, ranges } in self.service_cidrs.iter().map(|object| &**object)
         {
-            let ranges = ranges
-                .as_ref()
-                .map_err(|error| format!("ServiceCIDR {name} cannot be read: {error}"))?;
+            let ranges = ranges.as_ref().map_err(|cause| UnreadableServiceCidr {
+                name: name.clone(),
+                cause: cause.to_string(),
+            })?;
             services.extend_from_slice(ranges);
         }
         let ranges = self.cluster_cidrs.iter().filter_map(|object| object.range.as_ref().ok());

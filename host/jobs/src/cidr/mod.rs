@@ -1,54 +1,85 @@
-//! The `cidr` job.
+//! The `cidr` job gives each node its pod CIDRs, and never gives one block to two nodes.
 
 mod apply;
+mod dry_run;
+mod explain;
 mod finalizers;
+mod flags;
 mod hook;
 mod input;
 mod metrics;
 pub mod objects;
+mod plan;
 pub mod planner;
 mod reconciler;
 mod status;
-mod store;
 mod stored;
 
-use nodeward_api::{CidrFlags, Mode};
-use planner::{FlagError, Flags, Network};
+use clap::{ArgMatches, Args as _, Command};
+use k8s_openapi::api::networking::v1::ServiceCIDR;
+use nodeward_api::{AddressLedger, CidrFlags, ClusterCIDR, HostState, Mode};
+use nodeward_runtime::source::Kind;
 
-pub use input::{Caches, Objects};
-pub use metrics::CidrMetrics;
-pub use reconciler::Job;
-pub use status::{Problems, Summary};
-pub use stored::read_ledger;
+use self::dry_run::CidrDryRun;
+use self::flags::Config;
+use self::metrics::CidrMetrics;
+use self::reconciler::{CidrReconciler, Shared};
+use crate::flags::{FlagError, Settings, Usage};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
-use nodeward_policies::{DefaultPolicy, Version};
+pub struct CidrJob;
 
-const RANGES: &str = "ranges";
+impl Job for CidrJob {
+    const NAME: &'static str = "cidr";
+    const CASE_FIELD: &'static str = "cidrFlags";
+    type Flags = CidrFlags;
+    type Config = Config;
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub mode: Mode,
-    pub flags: CidrFlags,
-    pub network: Network,
-    pub policy: DefaultPolicy,
-}
+    fn kinds() -> Vec<Kind> {
+        vec![Kind::written::<ClusterCIDR>(), Kind::of::<ServiceCIDR>(), Kind::of::<AddressLedger>()]
+    }
 
-impl Config {
-    pub fn new(mode: Mode, flags: CidrFlags) -> Result<Self, FlagError> {
-        let size = |size: Option<i32>| size.map_or(0, |size| u8::try_from(size).unwrap_or(u8::MAX));
-        let network = Flags {
-            cluster_cidr: flags.cluster_cidr.clone().unwrap_or_default(),
-            service_cluster_ip_range: flags.service_cluster_ip_range.clone().unwrap_or_default(),
-            mask_size: size(flags.node_cidr_mask_size),
-            mask_size_ipv4: size(flags.node_cidr_mask_size_ipv4),
-            mask_size_ipv6: size(flags.node_cidr_mask_size_ipv6),
+    fn add_args(command: Command, usage: Usage) -> Command {
+        let command = flags::CidrArgs::augment_args(command);
+        match usage {
+            Usage::Controller => flags::ControllerArgs::augment_args(command),
+            Usage::Command => command,
+        }
+    }
+
+    fn configure(settings: Settings<'_, CidrFlags>) -> Result<Config, FlagError> {
+        Config::new(settings)
+    }
+
+    fn mode(config: &Config) -> Mode {
+        config.mode
+    }
+
+    fn flags(config: &Config) -> CidrFlags {
+        config.flags.clone()
+    }
+
+    fn disabled_by(args: &ArgMatches) -> Option<&'static str> {
+        flags::disabled_by(args)
+    }
+
+    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+        let shared = Shared {
+            policies: replica.start_policies(&config)?,
+            identity: replica.identity.clone(),
+            metrics: CidrMetrics::new(&mut replica.registry),
+            pool: replica.runner.pool().clone(),
+            config,
         };
-        // A ConfigMap named after the built-in takes its place, unless the flag asks for the built-in itself.
-        let name = flags.cidr_policy.as_deref().unwrap_or(RANGES);
-        let built_in = Version::built_in(RANGES, "{}")
-            .ok()
-            .filter(|_| flags.cidr_policy.is_none() || name.starts_with("builtin:"));
-        let policy = DefaultPolicy { name: name.into(), built_in, is_required: true };
-        Ok(Self { mode, network: network.check()?, flags, policy })
+        replica.runner.add::<CidrReconciler>(shared).await;
+        Ok(())
+    }
+
+    async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {
+        CidrDryRun::new(context).await.map(Some)
+    }
+
+    fn summarize(status: &HostState) -> Option<JobSummary<'_, CidrFlags>> {
+        status.cidr.as_ref().map(status::summarize)
     }
 }

@@ -1,9 +1,12 @@
 //! ClusterCIDRs and ServiceCIDRs.
 
+use k8s_openapi::api::networking::v1::ServiceCIDR;
 use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
 use nodeward_model::prefix::Prefix;
 use nodeward_model::selector::NodeSelector;
+use nodeward_runtime::Collection;
 use nodeward_runtime::objects::{Meta, decode};
+use nodeward_runtime::source::Object;
 use serde::Deserialize;
 
 use super::planner::{Range, ServiceRange};
@@ -17,6 +20,19 @@ pub struct ClusterCidrObject {
     /// If node-ipam-controller's finalizer is holding up its deletion: its resourceVersion, and its
     /// other finalizers.
     pub(crate) held_up: Option<(String, Vec<String>)>,
+}
+
+impl Object for ClusterCidrObject {
+    type Kind = nodeward_api::ClusterCIDR;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
+
+    /// The CRD belongs to another project, so it may not be installed.
+    fn all() -> Collection {
+        Collection::of::<Self::Kind>().optional().versioned()
+    }
 }
 
 impl ClusterCidrObject {
@@ -59,6 +75,19 @@ fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
 pub struct ServiceCidrObject {
     pub name: String,
     pub ranges: Result<Vec<ServiceRange>, String>,
+}
+
+impl Object for ServiceCidrObject {
+    type Kind = ServiceCIDR;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
+
+    /// Kubernetes serves this kind from 1.33.
+    fn all() -> Collection {
+        Collection::of::<ServiceCIDR>().optional()
+    }
 }
 
 impl ServiceCidrObject {

@@ -3,149 +3,123 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nodeward_api::{Mode, Section};
+use nodeward_api::{AddressLedger, Mode, Section};
 use nodeward_model::UnixTime;
-use nodeward_policies::{PolicyHandle, PolicyState, Running, policy_versions};
+use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, Running, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::{BrakeStore, crd_uid};
-use nodeward_runtime::clock::{now, seconds_until};
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::{DutyCycle, OBSERVER_PAUSE};
 use nodeward_runtime::patcher::Patcher;
+use nodeward_runtime::runner::Reconciler;
+use nodeward_runtime::source::{InformerPool, Informers, Object};
 use nodeward_runtime::task::while_wanted;
-use nodeward_runtime::{Client, Report, Reporter};
+use nodeward_runtime::{Client, LedgerStore, Loaded, NotSynced, Report, Reporter};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::input::cluster_cidrs;
-use super::metrics::Gauges;
+use super::finalizers::remove_from_deleted;
+use super::flags::Config;
+use super::input::Objects;
+use super::metrics::{CidrMetrics, Gauges};
+use super::objects::ClusterCidrObject;
 use super::planner::{
     self, Caps, Cidr, ClusterSnapshot, Grant, Plan, PolicyOrWhyNot, Setbacks, View,
 };
-use super::store::LedgerStore;
-use super::{Caches, CidrMetrics, Config, Objects, Summary, finalizers};
+use super::status::Summary;
+use super::stored::{read_ledger, write_ledger};
 
 /// After this long a pass stores what it has, so that a slow policy holds up no status or swap.
 const PASS_TIME: Duration = Duration::from_secs(1);
 
 /// What lasts from one term as leader to the next.
-pub struct Job {
+pub struct Shared {
     pub config: Config,
     /// This process, as the ledger's holder.
     pub identity: String,
-    pub caches: Caches,
+    pub pool: InformerPool,
     pub policies: PolicyHandle<Cidr>,
     pub metrics: CidrMetrics,
 }
 
-struct Loop<'a> {
-    job: &'a mut Job,
-    client: &'a Client,
-    reporter: Reporter,
-    ledger: LedgerStore,
+pub struct CidrReconciler {
+    job: Arc<Shared>,
+    client: Client,
+    policy_set: watch::Receiver<Result<PolicySet<Cidr>, NotSynced>>,
+    ledger: LedgerStore<AddressLedger>,
     brake: BrakeStore,
     patcher: Patcher<Grant>,
+    /// The task that removes finalizers, which ends when this is dropped.
+    _finalizers: JoinSet<()>,
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
     /// The policy that the setbacks are due to.
     state: Option<PolicyState<Cidr>>,
     setbacks: Setbacks,
     gauges: Gauges,
-    blocked: Debounce,
     assigning: Debounce,
     pace: DutyCycle,
     /// Whether, at some time in this term, every grant had landed or was known to fail.
     has_settled: bool,
 }
 
-impl Job {
-    /// Does the job for as long as it is polled. Dropping it stops every request.
-    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
-        self.policies.set_named([self.config.policy.name.clone()].into());
-        let (mode, ranges) = (self.config.mode, self.caches.cluster_cidrs.clone());
-        let allocate = Loop {
-            patcher: Patcher::new(client, "patching pod CIDRs", self.metrics.assigned.clone()),
-            gauges: self.metrics.gauges(),
-            ledger: LedgerStore::new(client, &self.identity),
-            brake: BrakeStore::new(client, planner::JOB, mode == Mode::Enforce),
-            job: self,
-            client,
-            reporter,
+impl Reconciler for CidrReconciler {
+    type Job = Shared;
+    const CONDITION: &'static str = "Cidr";
+    const UNCHANGED: Section = Section::SameCidr;
+
+    async fn subscribe(informers: &Informers, _: &Shared) {
+        _ = Objects::read(informers).await;
+    }
+
+    fn new(job: Arc<Shared>, client: &Client, _: &Informers) -> Self {
+        let is_enforcing = job.config.mode == Mode::Enforce;
+        job.policies.set_named([job.config.policy.name.clone()].into());
+        let mut finalizers = JoinSet::new();
+        if is_enforcing {
+            let ranges = job.pool.cache(ClusterCidrObject::all());
+            finalizers.spawn(remove_from_deleted(client.clone(), ranges));
+        }
+        Self {
+            client: client.clone(),
+            policy_set: job.policies.policy_set.clone(),
+            ledger: LedgerStore::new(client, &job.identity, "the address ledger"),
+            brake: BrakeStore::new(client, planner::JOB, is_enforcing),
+            patcher: Patcher::new(client, "patching pod CIDRs", job.metrics.assigned.clone()),
+            _finalizers: finalizers,
             earlier: Arc::default(),
             state: None,
             setbacks: Setbacks::default(),
-            blocked: Debounce::default(),
+            gauges: job.metrics.gauges(),
             assigning: Debounce::default(),
             pace: DutyCycle::default(),
             has_settled: false,
-        };
-        match mode {
-            Mode::Enforce => {
-                _ = tokio::join!(allocate.run(), finalizers::remove_from_deleted(client, ranges))
-            }
-            Mode::Observe => allocate.run().await,
-        }
-    }
-}
-
-impl Loop<'_> {
-    async fn run(mut self) {
-        loop {
-            let again_at = match self.pass().await {
-                Ok(again_at) => {
-                    self.blocked.reset();
-                    again_at
-                }
-                Err(blocked) => {
-                    self.assigning.reset();
-                    if !self.ledger.is_taken() {
-                        self.patcher.send_only([]);
-                    }
-                    if let Some(delay) =
-                        blocked.report(Section::SameCidr, &mut self.blocked, &self.reporter)
-                    {
-                        sleep(delay).await;
-                        continue;
-                    }
-                    None
-                }
-            };
-            match self.job.config.mode {
-                Mode::Enforce => self.patcher.caught_up().await,
-                Mode::Observe => sleep(OBSERVER_PAUSE).await,
-            }
-            self.pace.rest().await;
-            let wait = again_at.map(seconds_until);
-            tokio::select! {
-                () = self.job.caches.changed() => {}
-                Ok(()) = self.job.policies.policy_set.changed() => self.job.policies.policy_set.mark_changed(),
-                () = self.ledger.changed() => {}
-                () = self.brake.changed() => {}
-                () = self.patcher.failures_changed() => {}
-                () = self.blocked.ended() => {}
-                () = self.assigning.ended() => {}
-                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
-            }
+            job,
         }
     }
 
-    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        let mut inputs =
-            self.job.policies.policy_set.borrow().as_ref().map(policy_versions).unwrap_or_default();
+    async fn reconcile(
+        &mut self,
+        informers: &Informers,
+        reporter: &mut Reporter,
+    ) -> Result<Option<UnixTime>, Blocked> {
+        let mut inputs = self.policy_set.borrow().as_ref().map(policy_versions).unwrap_or_default();
         let policy = self.policy();
         let is_enforcing = self.job.config.mode == Mode::Enforce;
         let mut ledger = match is_enforcing {
-            true => self.ledger.load(&self.job.caches).await?,
+            true => self.load_ledger(informers).await?,
             false => planner::Ledger::default(),
         };
         let approvals = self.brake.load().await?;
-        let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
+        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
         let view = objects.view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
         if is_enforcing {
             let has_crd = self.has_crd(&objects, &ledger).await;
-            ledger = ledger.settled(&self.earlier.nodes, &view.nodes, now());
-            ledger.note_ranges(&view, has_crd, now());
+            ledger = ledger.settled(&self.earlier.nodes, &view.nodes, objects.now);
+            ledger.note_ranges(&view, has_crd, objects.now);
         }
         let known = ledger.ranges.len();
         let unapproved = ledger.review(&mut self.brake.brake, &approvals);
@@ -161,7 +135,7 @@ impl Loop<'_> {
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());
-        let mut plan = self.plan(&view, ledger, failing, policy.clone()).await;
+        let mut plan = self.plan(&view, ledger, failing, policy.clone(), objects.now).await;
         // Nodes that queue are not kept waiting for a rest.
         if plan.queued == 0 {
             self.pace.spend(began.elapsed());
@@ -170,15 +144,15 @@ impl Loop<'_> {
         if is_enforcing {
             // A claim that is no longer allowed must stop even if the ledger cannot be written.
             self.patcher.keep_only(&plan.grants);
-            self.ledger.save(&plan.ledger).await?;
+            self.ledger.save(|spec| write_ledger(&plan.ledger, spec)).await?;
             self.patcher.send_only(plan.grants.iter().cloned());
             self.brake.save().await?;
         }
 
         if plan.queued == 0 {
-            inputs.extend(self.job.caches.cluster_cidrs.version());
+            inputs.extend(informers.versions());
             let grants = plan.grants.iter().filter(|_| is_enforcing);
-            self.reporter.observe(inputs, grants.map(|grant| &grant.claim().uid));
+            reporter.observe(inputs, grants.map(|grant| &grant.claim().uid));
         }
         let failures = self.patcher.failures();
         let is_settled = !is_enforcing || plan.grants.len() + plan.queued == failures.len();
@@ -189,18 +163,55 @@ impl Loop<'_> {
             summary.add_failures(&plan, &failures);
             self.gauges.show(&summary);
             let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
-            self.reporter.notice(notices);
-            self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
+            reporter.notice(notices);
+            reporter.report(Report { is_tentative: !self.has_settled, ..report });
         }
         self.earlier = view;
         // The next pass removes that approval, or gives the room that new failures make to other nodes.
         let has_more = has_used_approval || (plan.queued > 0 && failures.len() > failing);
-        Ok(if has_more { Some(now()) } else { plan.again_at })
+        Ok(if has_more { Some(objects.now) } else { plan.again_at })
+    }
+
+    fn suspend(&mut self) {
+        self.assigning.reset();
+        // A claim that is in the ledger may still be sent, for as long as the ledger is ours.
+        if !self.ledger.is_taken() {
+            self.patcher.send_only([]);
+        }
+    }
+
+    async fn rest(&mut self, _: bool) {
+        match self.job.config.mode {
+            Mode::Enforce => self.patcher.caught_up().await,
+            Mode::Observe => sleep(OBSERVER_PAUSE).await,
+        }
+        self.pace.rest().await;
+    }
+
+    async fn changed(&mut self) {
+        tokio::select! {
+            Ok(()) = self.policy_set.changed() => {}
+            () = self.ledger.changed() => {}
+            () = self.brake.changed() => {}
+            () = self.patcher.failures_changed() => {}
+            () = self.assigning.ended() => {}
+        }
+    }
+}
+
+impl CidrReconciler {
+    /// If the ledger was deleted, its claims may still be in flight, so they are put back.
+    async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
+        let Loaded { mut contents, deleted, .. } = self.ledger.load(informers, read_ledger).await?;
+        if let Some(deleted) = deleted {
+            contents.restore(&deleted);
+        }
+        Ok(contents)
     }
 
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (policy_set, name) =
-            (self.job.policies.policy_set.borrow_and_update(), &self.job.config.policy.name);
+            (self.policy_set.borrow_and_update(), &self.job.config.policy.name);
         let policy_set =
             policy_set.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
         if self.state.as_ref() != policy_set.get(name) {
@@ -223,7 +234,7 @@ impl Loop<'_> {
         if !objects.cluster_cidrs.is_empty() || !ledger.ranges.iter().any(may_expire) {
             return true;
         }
-        !matches!(crd_uid(self.client, &cluster_cidrs()).await, Ok(None))
+        !matches!(crd_uid(&self.client, &ClusterCidrObject::all()).await, Ok(None))
     }
 
     async fn plan(
@@ -232,6 +243,7 @@ impl Loop<'_> {
         ledger: planner::Ledger,
         failing: usize,
         policy: Running<Cidr>,
+        now: UnixTime,
     ) -> Plan {
         if view.ranges != self.earlier.ranges {
             self.setbacks.expire();
@@ -244,8 +256,7 @@ impl Loop<'_> {
         };
         // A claim whose patch keeps failing takes no other node's place.
         let grants = caps.grants.saturating_add(failing);
-        let (metrics, swaps) =
-            (self.job.policies.metrics.clone(), self.job.policies.policy_set.clone());
+        let (metrics, swaps) = (self.job.policies.metrics.clone(), self.policy_set.clone());
         while_wanted(move |is_wanted| {
             let should_stop = &|| {
                 !is_wanted()
@@ -258,7 +269,7 @@ impl Loop<'_> {
                 Err(why) => Err(why),
             };
             let caps = Caps { grants, should_stop, ..caps };
-            let plan = planner::plan(&view, &ledger, &setbacks, policy, caps, now());
+            let plan = planner::plan(&view, &ledger, &setbacks, policy, caps, now);
             plan.failures.iter().for_each(|error| metrics.count_refusal::<Cidr>(error));
             plan
         })

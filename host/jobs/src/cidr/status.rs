@@ -1,18 +1,21 @@
 //! A plan in the words of HostStatus, Events and `nodeward plan`.
 
 use nodeward_api::{
-    BlockUsage, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem, RangeStatus,
-    Section,
+    BlockUsage, CidrFlags, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem,
+    RangeStatus, Section,
 };
 use nodeward_model::brake::Hold;
 use nodeward_model::text::{counted, printable};
+use nodeward_output as output;
 use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Failures;
 use nodeward_runtime::{Finding, Notice, ObjectRef, Report};
 
+use super::flags::Config;
+use super::input::Objects;
 use super::planner::{Blocks, Plan, Usage, Verdict, View, node_problems};
-use super::{Config, Objects};
+use crate::JobSummary;
 
 /// These keep HostStatus small. Events and `nodeward plan` have the rest.
 const MAX_LISTED: usize = 20;
@@ -177,4 +180,49 @@ fn block_usage((blocks, usage): (&Blocks, &Usage)) -> BlockUsage {
         free: count(usage.free),
         cooling: count(usage.cooling),
     }
+}
+
+/// What `nodeward status` shows of the job.
+pub fn summarize(status: &CidrStatus) -> JobSummary<'_, CidrFlags> {
+    let mut problems = vec![&status.problems[..]];
+    let mut unlisted = status.problem_count - status.problems.len() as i64;
+    // While the job only observes, the nodes that would wait are for `plan` to show.
+    if status.mode == Mode::Enforce {
+        problems.insert(0, &status.waiting);
+        unlisted += status.nodes.waiting - status.waiting.len() as i64;
+    }
+    let mut ranges = status.ranges.clone();
+    ranges.sort_by_key(|range| range.families.iter().map(|it| it.free).min());
+    let pending = if status.mode == Mode::Enforce { "pending" } else { "would get them" };
+    JobSummary {
+        mode: status.mode,
+        flags: status.flags.clone(),
+        nodes: node_counts(status.nodes, pending),
+        problems,
+        unlisted,
+        table: if ranges.is_empty() { String::new() } else { range_table(&ranges) },
+    }
+}
+
+pub fn node_counts(nodes: NodeCounts, pending: &str) -> String {
+    let NodeCounts { total, assigned, pending: count, waiting } = nodes;
+    format!("{total} in all, {assigned} with CIDRs, {count} {pending}, {waiting} waiting")
+}
+
+pub fn range_table(ranges: &[RangeStatus]) -> String {
+    if ranges.is_empty() {
+        return "There are no ranges: neither --cluster-cidr nor a valid ClusterCIDR.".into();
+    }
+    let count = |count: i64| if count == i64::MAX { ">9e18".into() } else { count.to_string() };
+    let rows = ranges.iter().flat_map(|range| {
+        range.families.iter().map(move |usage| {
+            let name =
+                format!("{}{}", range.name, if range.closed { " (being deleted)" } else { "" });
+            let [used, total, free, cooling, reserved] =
+                [usage.used, usage.total, usage.free, usage.cooling, usage.reserved].map(count);
+            let block = format!("/{}", usage.block_length);
+            [name, usage.cidr.clone(), block, format!("{used} of {total}"), free, cooling, reserved]
+        })
+    });
+    output::table(["RANGE", "CIDR", "BLOCK", "USED", "FREE", "COOLING", "RESERVED"], rows)
 }

@@ -4,6 +4,7 @@ use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry, RangeEntry, Serv
 use nodeward_model::prefix::Prefix;
 use nodeward_model::selector::NodeSelector;
 use nodeward_model::text::texts;
+use nodeward_runtime::UnreadableLedger;
 use nodeward_runtime::clock::time;
 
 use super::planner::{
@@ -11,7 +12,7 @@ use super::planner::{
 };
 
 /// Fails on a claim that cannot be read, since its patch could be for any block.
-pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, String> {
+pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, UnreadableLedger> {
     let claims = stored.claims.iter().map(|ClaimEntry { node, uid, cidrs }| {
         let cidrs = prefixes(cidrs).map_err(|cause| {
             format!("AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it")
@@ -24,7 +25,7 @@ pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, String> {
         Some(Cooling { node: node.as_str().into(), cidrs, until: until.0.as_second() })
     });
     Ok(Ledger {
-        claims: claims.collect::<Result<_, String>>()?,
+        claims: claims.collect::<Result<_, _>>().map_err(UnreadableLedger)?,
         cooling: cooling.collect(),
         in_use: stored.in_use.iter().filter_map(|cidr| cidr.parse().ok()).collect(),
         ranges: stored.ranges.iter().filter_map(read_range).collect(),

@@ -5,7 +5,7 @@ use nodeward_nodestate::Drained;
 use nodeward_runtime::{Amendment, Collection};
 use serde_json::json;
 
-use super::Objects;
+use super::input::Objects;
 use super::planner::{Demand, Plan, Wait};
 use crate::sriov::planner::Drains;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use kube::api::Patch;
-use nodeward_model::node::Uid;
+use nodeward_model::node::{Node, Uid};
 use nodeward_runtime::clock::now;
-use nodeward_runtime::objects::NodeDecoder;
 use nodeward_runtime::patcher::Operation;
+use nodeward_runtime::source::Object;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::{Value, json};
 
@@ -25,7 +25,7 @@ pub(super) async fn prepare(
     let found: Option<Value> =
         client.get(&Collection::of::<core::Node>(), &intent.node().name).await?;
     Ok(found.and_then(|object| {
-        let write = intent.write(&NodeDecoder::default().decode(&object.to_string()), now())?;
+        let write = intent.write(&Node::decoder()(&object.to_string()), now())?;
         let version = &object["metadata"]["resourceVersion"];
         let mut patch =
             json!({"metadata": {"resourceVersion": version, "annotations": write.annotations}});
@@ -39,7 +39,7 @@ pub(super) async fn prepare(
 /// Whether fresh reads show the node cordoned and empty.
 pub(super) async fn confirm(client: Client, check: Check) -> Result<bool, ApiError> {
     let found: Option<Value> = client.get(&Collection::of::<core::Node>(), &check.node).await?;
-    let node = found.map(|object| NodeDecoder::default().decode(&object.to_string()));
+    let node = found.map(|object| Node::decoder()(&object.to_string()));
     Ok(node.is_some_and(|node| check.is_cordoned(&node))
         && check.is_empty(&pods_on(&client, &check.node).await?))
 }

@@ -4,84 +4,44 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::CustomResourceExt;
-use nodeward_api::{DrainRequest, MaintenancePool, NodeState};
+use nodeward_api::DrainRequest;
 use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
 use nodeward_runtime::objects::Meta;
-use nodeward_runtime::{ApiError, Cache, Client, Collection, NotSynced, list_all};
+use nodeward_runtime::source::{Object, Source};
+use nodeward_runtime::{ApiError, Client, Collection};
 use serde::Deserialize;
 
+use super::flags::Config;
 use super::objects::{PoolObject, RequestObject};
 use super::planner::{Demand, View, Workloads};
-use crate::Fleet;
 use crate::sriov::objects::StateObject;
 
-/// Each list is whole, and by name.
-#[derive(Debug, Default)]
+/// All that the job reads for one pass, but for the workloads. Each list is whole, and sorted by name.
+#[derive(Debug)]
 pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub pools: Vec<Arc<PoolObject>>,
     pub requests: Vec<Arc<RequestObject>>,
     pub states: Vec<Arc<StateObject>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Caches {
-    pub(super) fleet: Fleet,
-    requests: Cache<RequestObject>,
-}
-
-// This is not optional. With no CRD, every node would seem to have been given back.
-fn requests() -> Collection {
-    Collection::of::<DrainRequest>()
-}
-
-impl Caches {
-    pub fn start(client: &Client, fleet: &Fleet) -> Self {
-        Self {
-            fleet: fleet.clone(),
-            requests: Cache::start(client, requests(), RequestObject::decode),
-        }
-    }
-
-    /// A standby's requests may lag, and a request that it has not seen would look withdrawn.
-    pub(super) fn relist(&self) {
-        self.fleet.pools.relist();
-        self.fleet.states.relist();
-        self.requests.relist();
-    }
-
-    pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
-        let (fleet, requests) = (self.fleet.snapshot(), self.requests.snapshot());
-        let (nodes, pools, states) = fleet?;
-        Ok(Objects { nodes, pools, states, requests: requests?.iter().cloned().collect() })
-    }
-
-    pub(super) async fn changed(&mut self) {
-        tokio::select! {
-            () = self.fleet.changed() => {}
-            () = self.requests.changed() => {}
-        }
-    }
+    pub now: UnixTime,
 }
 
 impl Objects {
-    /// Lists them once, for a command that has the Nodes. It needs no CRD.
-    pub async fn list(client: &Client) -> Result<Self, ApiError> {
+    /// None of these kinds is optional. With no CRD, every node would seem to have been given back.
+    pub async fn read<S: Source>(source: &S) -> Result<Self, S::Error> {
+        let (nodes, pools, states, requests) = tokio::join!(
+            source.list(Node::all()),
+            source.list(PoolObject::all()),
+            source.list(StateObject::all()),
+            source.list(RequestObject::all()),
+        );
         Ok(Self {
-            nodes: Vec::new(),
-            pools: list_all(client, &Collection::of::<MaintenancePool>().optional(), |json| {
-                PoolObject::decode(json).into()
-            })
-            .await?,
-            states: list_all(client, &Collection::of::<NodeState>().optional(), |json| {
-                StateObject::decode(json).into()
-            })
-            .await?,
-            requests: list_all(client, &requests().optional(), |json| {
-                RequestObject::decode(json).into()
-            })
-            .await?,
+            nodes: nodes?,
+            pools: pools?,
+            states: states?,
+            requests: requests?,
+            now: source.now(),
         })
     }
 
@@ -94,7 +54,7 @@ impl Objects {
         requests.map(|object| object.demand.clone()).chain(needs)
     }
 
-    pub fn view(&self, workloads: Option<Workloads>, own_node: Option<&str>) -> View {
+    pub fn view(&self, workloads: Option<Workloads>, config: &Config) -> View {
         let mut demands: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.demands()
             .for_each(|demand| demands.entry(demand.node.clone()).or_default().push(demand));
@@ -106,7 +66,7 @@ impl Objects {
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
             demands,
             workloads: workloads.map(Into::into),
-            own_node: own_node.map(Into::into),
+            own_node: config.flags.node_name.as_deref().map(Into::into),
             ..View::default()
         }
     }

@@ -1,16 +1,22 @@
-//! The `drain` job.
+//! The `drain` job takes nodes out of service and brings them back, within their pools' budgets.
 
 mod abandoned;
 mod agents;
 mod apply;
+mod audit;
+mod dry_run;
+mod explain;
 mod failures;
+mod flags;
 mod hook;
 mod input;
 mod metrics;
 pub mod objects;
 mod penalties;
+mod plan;
 pub mod planner;
-pub mod pods;
+mod pods;
+mod policies;
 mod reconciler;
 mod retaint;
 mod status;
@@ -21,59 +27,93 @@ mod volumes;
 mod words;
 mod workloads;
 
-use std::sync::Arc;
+use clap::{Args as _, Command};
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::storage::v1::VolumeAttachment;
+use nodeward_api::{DrainLedger, DrainRequest, HostState, MaintenancePool, Mode, NodeState};
+use nodeward_runtime::source::Kind;
 
-use nodeward_api::Mode;
-use nodeward_model::policy::Policy;
-use nodeward_model::text::Text;
-use nodeward_sandbox::Batch;
-use planner::{DrainOrder, Pool, View};
+use self::dry_run::DrainDryRun;
+use self::flags::{Config, DrainFlags};
+use self::metrics::DrainMetrics;
+use self::reconciler::{DrainReconciler, Shared};
+use crate::flags::{FlagError, Settings, Usage};
+use crate::rollout_channels::RolloutChannels;
+use crate::sriov::SriovJob;
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
-pub use input::{Caches, Objects, requests_since};
-pub use metrics::DrainMetrics;
-pub use reconciler::Job;
+pub(crate) use dry_run::stored_ledger;
 pub use stored::read_ledger;
-pub use words::{slot_status, waiting_node};
-pub use workloads::WorkloadLists;
 pub(crate) use workloads::pods_on;
 
-use nodeward_policies::{DefaultPolicy, PolicySet, PolicyState};
+pub struct DrainJob;
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub mode: Mode,
-    /// The node that the controller runs on.
-    pub own_node: Option<String>,
-}
+impl Job for DrainJob {
+    const NAME: &'static str = "drain";
+    const CASE_FIELD: &'static str = "drainFlags";
+    type Flags = DrainFlags;
+    type Config = Config;
 
-pub fn spread() -> Result<DefaultPolicy, String> {
-    DefaultPolicy::built_in(Pool::SPREAD, "{}")
-}
+    fn kinds() -> Vec<Kind> {
+        vec![
+            Kind::written::<DrainRequest>(),
+            Kind::written::<MaintenancePool>(),
+            Kind::of::<DrainLedger>(),
+            Kind::of::<NodeState>(),
+            Kind::of::<Pod>(),
+            Kind::of::<PodDisruptionBudget>(),
+            Kind::of::<DaemonSet>(),
+            Kind::of::<PersistentVolumeClaim>(),
+            Kind::of::<VolumeAttachment>(),
+        ]
+    }
 
-/// A pool does without a policy that runs only in shadow, unless it has no other.
-pub fn without_shadows(mut view: Arc<View>, policy_set: &PolicySet<DrainOrder>) -> Arc<View> {
-    let is_shadow = |name: &Text| matches!(policy_set.get(name), Some(PolicyState::Shadow));
-    for place in 0..view.pools.len() {
-        let policies = &view.pools[place].policies;
-        if policies.iter().any(is_shadow) && !policies.iter().all(is_shadow) {
-            Arc::make_mut(&mut Arc::make_mut(&mut view).pools[place])
-                .policies
-                .retain(|name| !is_shadow(name));
+    fn add_args(command: Command, usage: Usage) -> Command {
+        match usage {
+            Usage::Controller => flags::ControllerArgs::augment_args(command),
+            Usage::Command => flags::CommandArgs::augment_args(command),
         }
     }
-    view
-}
 
-/// A policy that a pool names. If it is absent, the pool waits: it never falls back.
-pub fn find_policy<'a, P: Policy<DrainOrder> + 'a>(
-    policy_set: &'a PolicySet<DrainOrder>,
-    name: &str,
-    wrap: impl FnOnce(Batch<'a, DrainOrder>) -> P,
-) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> {
-    match policy_set.get(name) {
-        Some(state) => Ok(Box::new(wrap(state.running(name)?.batch()))),
-        None => Err(format!(
-            "there is no ConfigMap {name:?} with the label nodeward.io/hook=drain-order"
-        )),
+    fn configure(settings: Settings<'_, DrainFlags>) -> Result<Config, FlagError> {
+        Config::new(settings)
+    }
+
+    fn mode(config: &Config) -> Mode {
+        config.mode
+    }
+
+    fn flags(config: &Config) -> DrainFlags {
+        config.flags.clone()
+    }
+
+    fn is_hypothetical(config: &Config) -> bool {
+        !config.supposed_pools.is_empty()
+    }
+
+    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+        let channels: RolloutChannels = replica.shared();
+        if replica.configs.mode::<SriovJob>().is_none() {
+            channels.rollouts.send_replace(Some(Default::default()));
+        }
+        let shared = Shared {
+            policies: replica.start_policies(&config)?,
+            identity: replica.identity.clone(),
+            metrics: DrainMetrics::new(&mut replica.registry),
+            channels,
+            config,
+        };
+        replica.runner.add::<DrainReconciler>(shared).await;
+        Ok(())
+    }
+
+    async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {
+        DrainDryRun::new(context).await.map(Some)
+    }
+
+    fn summarize(status: &HostState) -> Option<JobSummary<'_, DrainFlags>> {
+        status.drain.as_ref().map(status::summarize)
     }
 }

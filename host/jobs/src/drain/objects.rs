@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nodeward_api::{
-    DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestPhase, RequestStatus,
+    DrainRequest, DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestPhase,
+    RequestStatus,
 };
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::text::printable;
+use nodeward_runtime::Collection;
 use nodeward_runtime::objects::{Meta, decode};
+use nodeward_runtime::source::Object;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -66,6 +69,22 @@ impl Wire {
             resource_version: resource_version.clone(),
             status: S::deserialize(&self.status).unwrap_or_default(),
         }
+    }
+}
+
+impl Object for PoolObject {
+    type Kind = MaintenancePool;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
+
+    fn all() -> Collection {
+        Collection::of::<MaintenancePool>().versioned()
+    }
+
+    fn refusal(&self) -> Option<&str> {
+        self.pool.error.as_deref()
     }
 }
 
@@ -159,6 +178,14 @@ fn seconds(field: &str, text: &str) -> Result<i64, String> {
     let seconds = text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs());
     let seconds = seconds.filter(|seconds| (0..=i64::from(u32::MAX)).contains(seconds));
     seconds.ok_or_else(|| format!("{field} is {text:?}, not a duration such as 90s or 1h30m"))
+}
+
+impl Object for RequestObject {
+    type Kind = DrainRequest;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
 }
 
 impl RequestObject {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use nodeward_model::daemon_set::Toleration;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::TaintEffect;
 use nodeward_model::quantity;
 use nodeward_model::text::{Interner, printable};
 use nodeward_runtime::objects::{Condition, Meta, decode, is_true, share};
+use nodeward_runtime::source::Object;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -26,7 +29,7 @@ const NAMES_ITS_NODE: &str = "\"f:nodeName\"";
 const MAX_ANNOTATION_BYTES: usize = 256;
 
 #[derive(Debug, Default)]
-pub struct PodDecoder {
+struct PodDecoder {
     strings: Interner,
     shapes: Interner<PodShape>,
 }
@@ -107,8 +110,25 @@ struct PodStatus {
     conditions: Vec<Condition>,
 }
 
+impl Object for Pod {
+    type Kind = core::Pod;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        let mut decoder = PodDecoder::default();
+        move |json| decoder.decode(json)
+    }
+}
+
+impl Object for DisruptionBudget {
+    type Kind = PodDisruptionBudget;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        decode_disruption_budget
+    }
+}
+
 impl PodDecoder {
-    pub fn decode(&mut self, json: &str) -> Pod {
+    fn decode(&mut self, json: &str) -> Pod {
         let (Wire::<PodMeta, PodSpec, PodStatus> { metadata, spec, status }, unreadable) =
             match decode(json) {
                 Ok(wire) => (wire, None),
@@ -217,7 +237,7 @@ struct BudgetStatus {
 }
 
 /// One that cannot be read selects nothing here. The API server still enforces it.
-pub fn decode_disruption_budget(json: &str) -> DisruptionBudget {
+fn decode_disruption_budget(json: &str) -> DisruptionBudget {
     let Wire::<Meta, BudgetSpec, BudgetStatus> { metadata, spec, status } =
         decode(json).unwrap_or_else(|bad| Wire { metadata: bad.meta, ..Wire::default() });
     let is_current = status.observed_generation >= metadata.generation;

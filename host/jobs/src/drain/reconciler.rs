@@ -9,60 +9,61 @@ use nodeward_model::UnixTime;
 use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, policy_versions};
 use nodeward_runtime::blocked::Blocked;
-use nodeward_runtime::clock::{alarm, now};
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::DutyCycle;
 use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
+use nodeward_runtime::runner::Reconciler;
+use nodeward_runtime::source::{InformerPool, Informers, Source};
 use nodeward_runtime::task::{blocking, tell};
-use nodeward_runtime::{Client, HealthCheck, Ledger, NotSynced, Reporter, WriteError};
+use nodeward_runtime::{Client, LedgerStore, NotSynced, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
-use tokio::time::{sleep, sleep_until};
+use tokio::time::sleep_until;
 
 use super::abandoned::AbandonedSlots;
 use super::apply::{self, Evict, Prepared};
 use super::failures::Failures;
-use super::metrics::Gauges;
+use super::flags::Config;
+use super::input::{Objects, requests_since};
+use super::metrics::{DrainMetrics, Gauges};
 use super::penalties::{Penalised, Penalties};
 use super::planner::{
     self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan,
     Retaint, SlotId, View, Withdrawals,
 };
+use super::policies::{find_policy, without_shadows};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
-use super::workloads::WorkloadCaches;
-use super::{
-    Caches, Config, DrainMetrics, Objects, agents, find_policy, requests_since, slot_status,
-    status, stuck, without_shadows,
-};
-use crate::RolloutChannels;
-use crate::rollout_channels::Rollouts;
+use super::words::slot_status;
+use super::workloads::{self, Scope};
+use super::{agents, status, stuck};
+use crate::rollout_channels::{RolloutChannels, Rollouts};
 
 /// What lasts from one term as leader to the next.
-pub struct Job {
+pub struct Shared {
     pub config: Config,
     /// This process, as the ledger's holder.
     pub identity: String,
-    pub caches: Caches,
     pub policies: PolicyHandle<DrainOrder>,
     pub metrics: DrainMetrics,
     pub channels: RolloutChannels,
 }
 
-struct Loop<'a> {
-    job: &'a mut Job,
-    client: &'a Client,
-    reporter: Reporter,
-    ledger: Option<Ledger<DrainLedger>>,
+pub struct DrainReconciler {
+    job: Arc<Shared>,
+    client: Client,
+    latest_policies: watch::Receiver<Result<PolicySet<DrainOrder>, NotSynced>>,
+    ledger: LedgerStore<DrainLedger>,
     /// The two parts of the next slot's id.
     ids: (Text, u64),
     /// Those of the last plan, for when the ledger turns out to have been deleted.
     memberships: Memberships,
     /// None while observing.
     abandoned: Option<AbandonedSlots>,
-    workloads: Option<WorkloadCaches>,
+    /// Workloads are watched only while a node is asked for or holds a slot.
+    workloads: Option<Informers>,
     emptied: Emptied,
     withdrawals: Withdrawals,
     node_writes: RetryQueue<Intent, ()>,
@@ -75,105 +76,53 @@ struct Loop<'a> {
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
     gauges: Gauges,
-    check: HealthCheck,
-    blocked: Debounce,
     starting: Debounce,
     pace: DutyCycle,
 }
 
-impl Job {
-    /// Does the job for as long as it is polled. Dropping it stops every request.
-    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
-        let work = Loop {
-            evictions: Patcher::new(client, "evicting pods", self.metrics.evictions.clone()),
-            taints: Patcher::new(client, "tainting nodes", Counter::default()),
-            rollouts: self.channels.rollouts.subscribe(),
-            gauges: self.metrics.gauges(),
-            check: client.health().check("the drain ledger"),
-            abandoned: (self.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
-            memberships: Memberships::default(),
-            job: self,
-            client,
-            reporter,
-            ledger: None,
+impl Reconciler for DrainReconciler {
+    type Job = Shared;
+    const CONDITION: &'static str = "Drain";
+    const UNCHANGED: Section = Section::SameDrain;
+
+    async fn subscribe(informers: &Informers, _: &Shared) {
+        _ = Objects::read(informers).await;
+    }
+
+    fn new(job: Arc<Shared>, client: &Client, _: &Informers) -> Self {
+        Self {
+            client: client.clone(),
+            latest_policies: job.policies.policy_set.clone(),
+            ledger: LedgerStore::new(client, &job.identity, "the drain ledger"),
             ids: (format!("{:016x}", fastrand::u64(..)).into(), 0),
+            memberships: Memberships::default(),
+            abandoned: (job.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
             emptied: Emptied::new(),
             withdrawals: Withdrawals::default(),
-            node_writes: RetryQueue::new(),
-            checks: RetryQueue::new(),
+            node_writes: RetryQueue::default(),
+            checks: RetryQueue::default(),
+            evictions: Patcher::new(client, "evicting pods", job.metrics.evictions.clone()),
+            taints: Patcher::new(client, "tainting nodes", Counter::default()),
+            rollouts: job.channels.rollouts.subscribe(),
             penalties: Penalties::default(),
             policy_set: PolicySet::new(),
             statuses: Statuses::default(),
-            blocked: Debounce::default(),
+            gauges: job.metrics.gauges(),
             starting: Debounce::default(),
             pace: DutyCycle::default(),
-        };
-        work.run().await;
-    }
-}
-
-impl Loop<'_> {
-    async fn run(mut self) {
-        loop {
-            let again_at = match self.pass().await {
-                Ok(again_at) => {
-                    self.blocked.reset();
-                    again_at
-                }
-                Err(blocked) => {
-                    self.stand_down();
-                    if let Some(delay) =
-                        blocked.report(Section::SameDrain, &mut self.blocked, &self.reporter)
-                    {
-                        sleep(delay).await;
-                        continue;
-                    }
-                    None
-                }
-            };
-            self.pace.rest().await;
-            self.wait(again_at).await;
+            job,
         }
     }
 
-    async fn wait(&mut self, until: Option<UnixTime>) {
-        let quiet = self.withdrawals.quiet_at().map(|at| sleep_until(at.into()));
-        tokio::select! {
-            Some(()) = OptionFuture::from(quiet) => {}
-            () = self.job.caches.changed() => {}
-            Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadCaches::changed)) => {}
-            Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
-            Ok(()) = self.job.policies.policy_set.changed() => {}
-            _ = self.node_writes.next() => {}
-            checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
-                self.emptied.insert(slot, tokens);
-            },
-            () = self.evictions.failures_changed() => {}
-            () = self.taints.failures_changed() => {}
-            () = self.blocked.ended() => {}
-            () = self.starting.ended() => {}
-            Ok(()) = self.rollouts.changed() => {}
-            () = alarm(until) => {}
-        }
-    }
-
-    /// With no plan, a request may have been withdrawn unseen, so nothing more is evicted.
-    fn stand_down(&mut self) {
-        self.evictions.send_only([]);
-        self.taints.send_only([]);
-        self.node_writes.due(&[]);
-        self.checks.due(&[]);
-        self.withdrawals.expire(Instant::now());
-        self.starting.reset();
-        self.workloads.iter_mut().for_each(|caches| _ = caches.workloads());
-    }
-
-    /// Returns when to plan again, should nothing change.
-    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        let policy_set = self.job.policies.policy_set.borrow_and_update().clone();
-        let stored = self.take_ledger().await?;
-        let objects = self.job.caches.objects().map_err(Blocked::not_synced)?;
+    async fn reconcile(
+        &mut self,
+        informers: &Informers,
+        reporter: &mut Reporter,
+    ) -> Result<Option<UnixTime>, Blocked> {
+        let policy_set = self.latest_policies.borrow_and_update().clone();
+        let stored = self.load_ledger(informers).await?;
+        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
         let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
         self.penalties.forgive_new(&self.policy_set, &policy_set);
@@ -183,21 +132,24 @@ impl Loop<'_> {
         // A node that has not entered service is answered even if it is in no pool.
         let is_wanted =
             objects.demands().any(|demand| demand.is_need() || !objects.pools.is_empty());
-        self.watch_workloads(is_wanted || !stored.slots.is_empty());
-        let (workloads, unlisted) = match self.workloads.as_mut().map(WorkloadCaches::workloads) {
-            Some(Err(waiting)) => (None, Some(waiting)),
-            workloads => (workloads.and_then(Result::ok), None),
+        self.watch_workloads(is_wanted || !stored.slots.is_empty()).await;
+        let (workloads, unlisted) = match &self.workloads {
+            None => (None, None),
+            Some(informers) => match workloads::read(informers, Scope::Everything).await {
+                Ok(workloads) => (Some(workloads), None),
+                Err(waiting) => (None, Some(waiting)),
+            },
         };
         let is_starting = unlisted.is_some()
             || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
-        let mut view = objects.view(workloads, self.job.config.own_node.as_deref());
+        let mut view = objects.view(workloads, &self.job.config);
         let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
         if stored.has_withdrawn_slot(&view) {
-            view.requests_since = requests_since(self.client)
+            view.requests_since = requests_since(&self.client)
                 .await
-                .map_err(|error| Blocked::by_ledger(&WriteError::Failed(error), &mut self.check))?;
+                .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
         }
         let view = Arc::new(view);
         self.job
@@ -206,30 +158,67 @@ impl Loop<'_> {
         self.job.policies.show(ClusterSnapshot {
             view: view.clone(),
             ledger: stored.clone(),
-            now: now(),
+            now: objects.now,
         });
-        let plan = self.plan(without_shadows(view, &policy_set), stored, policy_set).await;
-        self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty());
+        let plan =
+            self.plan(without_shadows(view, &policy_set), stored, policy_set, objects.now).await;
+        self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty()).await;
         let effort = began.elapsed();
         self.pace.spend(effort);
         self.job.metrics.decisions.observe(effort.as_secs_f64());
 
-        if self.ledger.is_some() {
+        if self.ledger.is_taken() {
             self.carry_out(&plan).await?;
             tell(&self.job.channels.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
-            self.report(&objects, &plan, &waved, unlisted);
+            self.report(informers, reporter, &objects, &plan, &waved, unlisted);
         }
-        Ok(plan.again_at.filter(|at| self.ledger.is_some() || *at > now()))
+        Ok(plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now()))
     }
 
-    fn watch_workloads(&mut self, is_needed: bool) {
+    /// With no plan, a request may have been withdrawn unseen, so nothing more is evicted.
+    fn suspend(&mut self) {
+        self.evictions.send_only([]);
+        self.taints.send_only([]);
+        self.node_writes.due(&[]);
+        self.checks.due(&[]);
+        self.withdrawals.expire(Instant::now());
+        self.starting.reset();
+    }
+
+    async fn rest(&mut self, _: bool) {
+        self.pace.rest().await;
+    }
+
+    async fn changed(&mut self) {
+        let quiet = self.withdrawals.quiet_at().map(|at| sleep_until(at.into()));
+        tokio::select! {
+            Some(()) = OptionFuture::from(quiet) => {}
+            Some(()) = OptionFuture::from(self.workloads.as_mut().map(Informers::changed)) => {}
+            Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
+            () = self.ledger.changed() => {}
+            Ok(()) = self.latest_policies.changed() => {}
+            _ = self.node_writes.next() => {}
+            checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
+                self.emptied.insert(slot, tokens);
+            },
+            () = self.evictions.failures_changed() => {}
+            () = self.taints.failures_changed() => {}
+            () = self.starting.ended() => {}
+            Ok(()) = self.rollouts.changed() => {}
+        }
+    }
+}
+
+impl DrainReconciler {
+    async fn watch_workloads(&mut self, is_needed: bool) {
         if !is_needed {
             self.workloads = None;
         } else if self.workloads.is_none() {
-            self.workloads = Some(WorkloadCaches::start(self.client));
+            let informers = self.workloads.insert(InformerPool::new(&self.client).informers());
+            _ = workloads::read(informers, Scope::Everything).await;
         }
     }
 
@@ -237,24 +226,17 @@ impl Loop<'_> {
         Failures::new(self.evictions.failures(), &self.node_writes, &self.checks, ledger)
     }
 
-    /// While observing, it is empty.
-    async fn take_ledger(&mut self) -> Result<planner::Ledger, Blocked> {
-        if self.job.config.mode == Mode::Enforce && self.ledger.is_none() {
-            let taken =
-                Ledger::take(self.client, &self.job.identity, &self.job.caches.fleet.nodes).await;
-            self.ledger = Some(taken.map_err(|error| self.ledger_failed(error))?);
-            self.job.caches.relist();
-            self.emptied.clear();
-            self.check.show(None);
-        }
+    /// While the job only observes, the ledger is empty.
+    async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
         let (term, serial) = self.ids.clone();
-        let Some(ledger) = &self.ledger else {
+        if self.job.config.mode == Mode::Observe {
             return Ok(planner::Ledger { term, serial, ..planner::Ledger::default() });
-        };
-        let mut stored = read_ledger(&ledger.stored().spec).map_err(|message| {
-            self.ledger = None;
-            Blocked::by_unreadable_ledger(message, &mut self.check)
-        })?;
+        }
+        let loaded = self.ledger.load(informers, read_ledger).await?;
+        if loaded.is_newly_taken {
+            self.emptied.clear();
+        }
+        let mut stored = loaded.contents;
         if stored.memberships == Memberships::default() {
             stored.memberships.clone_from(&self.memberships);
         }
@@ -269,6 +251,7 @@ impl Loop<'_> {
         view: Arc<View>,
         stored: planner::Ledger,
         policy_set: PolicySet<DrainOrder>,
+        now: UnixTime,
     ) -> Plan {
         let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
         let penalties = self.penalties.clone();
@@ -278,7 +261,7 @@ impl Loop<'_> {
                     Penalised(metrics.timed(batch), penalties.clone())
                 })
             };
-            planner::plan(&view, &stored, &emptied, &mut policies, now())
+            planner::plan(&view, &stored, &emptied, &mut policies, now)
         });
         let plan = plan.await;
         self.ids.1 = plan.ledger.serial;
@@ -289,14 +272,11 @@ impl Loop<'_> {
     /// The order matters: a controller that has lost the ledger must find that out *after* its read.
     async fn carry_out(&mut self, plan: &Plan) -> Result<(), Blocked> {
         let writes = self.read_nodes(plan).await;
-        if let Some(ledger) = &mut self.ledger {
-            let stored = ledger.update(|spec| {
-                write_ledger(&plan.ledger, spec);
-                spec.confirmations = spec.confirmations.wrapping_add(i64::from(!writes.is_empty()));
-            });
-            stored.await.map_err(|error| self.ledger_failed(error))?;
-            self.check.succeeded();
-        }
+        let saved = self.ledger.save(|spec| {
+            write_ledger(&plan.ledger, spec);
+            spec.confirmations = spec.confirmations.wrapping_add(i64::from(!writes.is_empty()));
+        });
+        saved.await?;
 
         for (intent, write) in writes {
             self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));
@@ -317,7 +297,7 @@ impl Loop<'_> {
 
     async fn read_nodes(&mut self, plan: &Plan) -> Vec<(Intent, Prepared)> {
         let due = self.node_writes.due(&plan.intents);
-        let read = join_all(due.iter().map(|intent| apply::prepare(self.client, intent))).await;
+        let read = join_all(due.iter().map(|intent| apply::prepare(&self.client, intent))).await;
         let writes = due.into_iter().zip(read).filter_map(|(intent, read)| {
             let write = read.map_err(|error| self.node_writes.fail(&intent, error)).ok()??;
             Some((intent, write))
@@ -327,6 +307,8 @@ impl Loop<'_> {
 
     fn report(
         &mut self,
+        informers: &Informers,
+        reporter: &mut Reporter,
         objects: &Objects,
         plan: &Plan,
         waved: &[Demand],
@@ -356,11 +338,10 @@ impl Loop<'_> {
             &rollouts,
             config.mode,
         ));
-        self.reporter.amend(amendments);
-        let pools = self.job.caches.fleet.pools.version();
+        reporter.amend(amendments);
         let retaints = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
-        self.reporter.observe(
-            policy_versions(&self.policy_set).into_iter().chain(pools),
+        reporter.observe(
+            policy_versions(&self.policy_set).into_iter().chain(informers.versions()),
             retaints.map(|it| &it.node.uid),
         );
         let refusals = self.taints.failures();
@@ -374,13 +355,8 @@ impl Loop<'_> {
         });
         let (report, notices) =
             status::report(config, objects, plan, &slots, &stuck, refused.collect(), unlisted);
-        self.reporter.notice(notices);
-        self.reporter.report(report);
+        reporter.notice(notices);
+        reporter.report(report);
         self.gauges.show(plan, &stuck);
-    }
-
-    fn ledger_failed(&mut self, error: WriteError) -> Blocked {
-        self.ledger.take_if(|_| matches!(error, WriteError::Lost(_)));
-        Blocked::by_ledger(&error, &mut self.check)
     }
 }

@@ -2,15 +2,18 @@
 
 use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
 use nodeward_model::node::Cordon;
+use nodeward_model::text::counted;
 use nodeward_runtime::notices::{about_node, sum_up};
 use nodeward_runtime::{Finding, NotSynced, Notice, ObjectRef, Report};
 
+use super::flags::{Config, DrainFlags};
+use super::input::Objects;
 use super::objects::RequestObject;
 use super::planner::{Plan, Wait};
 use super::statuses::Slots;
 use super::stuck::Stuck;
 use super::words::NO_NODES;
-use super::{Config, Objects};
+use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -90,7 +93,7 @@ pub(super) fn report(
     let notices = [faults, others].concat();
     let status = DrainStatus {
         mode: config.mode,
-        node_name: config.own_node.clone(),
+        node_name: config.flags.node_name.clone(),
         pool_count: plan.pools.len() as i64,
         waiting: plan.waits.len() as i64,
         holding: slots.len() as i64,
@@ -103,4 +106,18 @@ pub(super) fn report(
         None => Report { degraded, ..Report::healthy(section) },
     };
     (report, notices)
+}
+
+/// What `nodeward status` shows of the job.
+pub fn summarize(status: &DrainStatus) -> JobSummary<'_, DrainFlags> {
+    let holding = if status.mode == Mode::Enforce { "holding slots" } else { "would get slots" };
+    let pools = counted(status.pool_count.try_into().unwrap_or(0), "pool");
+    JobSummary {
+        mode: status.mode,
+        flags: DrainFlags { node_name: status.node_name.clone() },
+        nodes: format!("{} waiting, {} {holding}; {pools}", status.waiting, status.holding),
+        problems: vec![&status.problems],
+        unlisted: status.problem_count - status.problems.len() as i64,
+        table: String::new(),
+    }
 }

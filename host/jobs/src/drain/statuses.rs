@@ -14,7 +14,7 @@ use nodeward_runtime::{Amendment, Collection};
 use serde::Serialize;
 use serde_json::json;
 
-use super::Objects;
+use super::input::Objects;
 use super::objects::{RequestObject, Stored};
 use super::planner::{Phase, Plan, PoolPlan, Slot, Wait};
 use super::stuck::Stuck;

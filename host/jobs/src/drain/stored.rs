@@ -7,6 +7,7 @@ use nodeward_api::{
     SlotEntry,
 };
 use nodeward_model::text::texts;
+use nodeward_runtime::UnreadableLedger;
 use nodeward_runtime::clock::time;
 
 use super::planner::{
@@ -18,7 +19,7 @@ use super::planner::{
 const NO_PODS: &str = "no-pods";
 
 /// Fails on a slot that it does not understand, since passing over one could exceed the budget.
-pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
+pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
     let slots = spec.slots.iter().map(|entry| {
         let phase = Phase::ALL.into_iter().find(|phase| phase.name() == entry.phase);
         let unknown = || {
@@ -71,7 +72,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, String> {
         attempts: entry.attempts.iter().map(attempt).collect(),
     });
     Ok(Ledger {
-        slots: slots.collect::<Result<_, String>>()?,
+        slots: slots.collect::<Result<_, _>>().map_err(UnreadableLedger)?,
         backoffs: backoffs.collect(),
         stalls: spec
             .stalls

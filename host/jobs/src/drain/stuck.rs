@@ -4,7 +4,7 @@
 use nodeward_model::node::Uid;
 use nodeward_model::text::Text;
 
-use super::Objects;
+use super::input::Objects;
 use super::planner::{Plan, Pool, Wait};
 use super::statuses::Slots;
 

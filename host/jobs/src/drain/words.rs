@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use nodeward_api::{BlockingPod, SlotStatus, WaitingNode};
 use nodeward_model::node::Uid;
 use nodeward_model::text::{counted, texts};
+use nodeward_output as output;
 use nodeward_runtime::ApiError;
 use nodeward_runtime::clock::time;
 
@@ -83,4 +84,9 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
         pod_count: holding.pods.len() as i64,
         blockers,
     }
+}
+
+pub fn waiting_table(title: &str, nodes: &[WaitingNode]) -> String {
+    let rows = nodes.iter().map(|it| [it.node.clone(), it.reason.clone(), it.message.clone()]);
+    output::table([title, "REASON", "MESSAGE"], rows)
 }

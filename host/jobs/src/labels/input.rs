@@ -1,121 +1,67 @@
-//! The objects that labels are decided from, other than the policies and what they read.
+//! What labels are decided from.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::NodeFeature;
-use nodeward_model::daemon_set;
+use nodeward_model::UnixTime;
+use nodeward_model::daemon_set::DaemonSet;
+use nodeward_model::names::check_label_value;
 use nodeward_model::node::Node;
-use nodeward_model::text::Pairs;
-use nodeward_runtime::objects::{Meta, decode, decode_daemon_set};
-use nodeward_runtime::{ApiError, Cache, Client, Collection, NotSynced, Snapshot, list_all};
-use serde::Deserialize;
+use nodeward_model::text::{Pairs, Text};
+use nodeward_policies::{PolicySet, PolicyState};
+use nodeward_runtime::objects::Wire;
+use nodeward_runtime::source::{Object, Source};
+use nodeward_sandbox::Loaded;
+use serde::de::IgnoredAny;
 
-use super::Config;
-use super::objects::FeatureDecoder;
-use super::planner::{FeatureObject, View};
+use super::flags::Config;
+use super::planner::{FeatureObject, Labels, Stance, View};
 
-/// Each list is whole, and by namespace and name.
-#[derive(Clone, Debug, Default)]
+/// All that the job reads for one pass. Each list is whole, and sorted by namespace and name.
+#[derive(Debug)]
 pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub features: Vec<Arc<FeatureObject>>,
-    pub daemon_sets: Vec<Arc<daemon_set::DaemonSet>>,
-    /// Only if a selector needs them.
-    pub namespaces: Vec<Arc<NamespaceObject>>,
+    daemon_sets: Vec<Arc<DaemonSet>>,
+    /// These are read only if a selector needs them.
+    namespaces: Vec<Arc<NamespaceObject>>,
+    pub now: UnixTime,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct NamespaceObject {
-    pub name: String,
+struct NamespaceObject {
+    name: String,
     labels: Pairs,
 }
 
-#[derive(Clone, Debug)]
-pub struct Caches {
-    nodes: Cache<Node>,
-    features: Cache<FeatureObject>,
-    daemon_sets: Cache<daemon_set::DaemonSet>,
-    namespaces: Option<Cache<NamespaceObject>>,
-}
-
-/// With its managedFields, a NodeFeature is about a quarter of a megabyte on the wire.
-fn node_features() -> Collection {
-    Collection::of::<NodeFeature>().optional().in_pages_of(25)
-}
-
-impl Caches {
-    /// The Node cache is passed in, because every job shares it.
-    pub fn start(client: &Client, nodes: &Cache<Node>, config: &Config) -> Self {
-        let mut decoder = FeatureDecoder::default();
-        let namespaces =
-            || Cache::start(client, Collection::of::<Namespace>(), NamespaceObject::decode);
-        Self {
-            nodes: nodes.clone(),
-            features: Cache::start(client, node_features(), move |json| decoder.decode(json)),
-            daemon_sets: Cache::start(client, Collection::of::<DaemonSet>(), decode_daemon_set),
-            namespaces: config.namespace_selector.is_some().then(namespaces),
-        }
-    }
-
-    /// A standby's watch may have died in silence, and old features would look like a change.
-    pub(super) fn relist(&self) {
-        self.nodes.relist();
-        self.features.relist();
-        self.daemon_sets.relist();
-        self.namespaces.iter().for_each(Cache::relist);
-    }
-
-    pub(super) fn objects(&mut self) -> Result<Objects, NotSynced> {
-        fn all<T>(snapshot: Snapshot<T>) -> Vec<Arc<T>> {
-            snapshot.iter().cloned().collect()
-        }
-        let (nodes, features) = (self.nodes.snapshot(), self.features.snapshot());
-        let daemon_sets = self.daemon_sets.snapshot();
-        let namespaces = self.namespaces.as_mut().map(Cache::snapshot).transpose();
-        Ok(Objects {
-            features: all(features?),
-            nodes: all(nodes?),
-            daemon_sets: all(daemon_sets?),
-            namespaces: namespaces?.map(all).unwrap_or_default(),
-        })
-    }
-
-    pub(super) async fn changed(&mut self) {
-        tokio::select! {
-            () = self.nodes.changed() => {}
-            () = self.features.changed() => {}
-            () = self.daemon_sets.changed() => {}
-            Some(()) = OptionFuture::from(self.namespaces.as_mut().map(Cache::changed)) => {}
-        }
-    }
-}
-
 impl Objects {
-    /// Lists them once, for a command that has the Nodes. With `only`, just that node's features.
-    pub async fn list(
-        client: &Client,
+    /// With `only`, it reads the features of that one node, and drops the other nodes.
+    pub async fn read<S: Source>(
+        source: &S,
         config: &Config,
         only: Option<&str>,
-    ) -> Result<Self, ApiError> {
-        let features = match only {
-            Some(node) => node_features().labelled(&format!("{}={node}", NodeFeature::NODE_LABEL)),
-            None => node_features(),
-        };
-        let (mut decoder, mut objects) = (FeatureDecoder::default(), Self::default());
-        objects.features = list_all(client, &features, |json| decoder.decode(json).into()).await?;
-        let daemon_sets = Collection::of::<DaemonSet>();
-        objects.daemon_sets =
-            list_all(client, &daemon_sets, |json| decode_daemon_set(json).into()).await?;
-        if config.namespace_selector.is_some() {
-            let namespaces = Collection::of::<Namespace>();
-            objects.namespaces =
-                list_all(client, &namespaces, |json| NamespaceObject::decode(json).into()).await?;
+    ) -> Result<Self, S::Error> {
+        let mut features = FeatureObject::all().by_default_in(&config.options.namespace);
+        if let Some(node) = only.filter(|name| check_label_value(name).is_ok()) {
+            features = features.labelled(&format!("{}={node}", NodeFeature::NODE_LABEL));
         }
-        Ok(objects)
+        let namespaces =
+            config.namespace_selector.is_some().then(|| source.list(NamespaceObject::all()));
+        let (features, nodes, daemon_sets, namespaces) = tokio::join!(
+            source.list(features),
+            source.list::<Node>(Node::all()),
+            source.list(DaemonSet::all()),
+            OptionFuture::from(namespaces),
+        );
+        let (features, mut nodes) = (features?, nodes?);
+        if let Some(only) = only {
+            nodes.retain(|node| *node.name == *only);
+        }
+        let (daemon_sets, namespaces) = (daemon_sets?, namespaces.transpose()?.unwrap_or_default());
+        Ok(Self { nodes, features, daemon_sets, namespaces, now: source.now() })
     }
 
     /// With no approvals, and nothing missing.
@@ -130,13 +76,26 @@ impl Objects {
     }
 }
 
-impl NamespaceObject {
-    pub fn decode(json: &str) -> Self {
-        #[derive(Deserialize)]
-        struct Wire {
-            metadata: Meta,
+impl Object for NamespaceObject {
+    type Kind = Namespace;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        |json| {
+            let meta = Wire::<IgnoredAny>::read(json).metadata;
+            Self { name: meta.name, labels: meta.labels.into_iter().collect() }
         }
-        let meta = decode(json).map_or_else(|bad| bad.meta, |wire: Wire| wire.metadata);
-        Self { name: meta.name, labels: meta.labels.into_iter().collect() }
     }
+}
+
+/// Tells the planner how each policy stands. `ready` wraps one that can be asked.
+pub fn stances_with<'a>(
+    policy_set: &'a PolicySet<Labels>,
+    ready: impl Fn(&Text, &'a Loaded<Labels>) -> Stance<'a>,
+) -> BTreeMap<Text, Stance<'a>> {
+    let stance = |name, state: &'a PolicyState<Labels>| match state {
+        PolicyState::Off | PolicyState::Shadow => Stance::Off,
+        PolicyState::Starting | PolicyState::Started(Err(_)) => Stance::Waiting,
+        PolicyState::Started(Ok(loaded)) => ready(name, loaded),
+    };
+    policy_set.iter().map(|(name, state)| (name.clone(), stance(name, state))).collect()
 }

@@ -8,7 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::Summary;
+use super::status::Summary;
 
 #[derive(Clone, Debug, Default)]
 pub struct LabelMetrics {

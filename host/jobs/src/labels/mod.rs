@@ -1,13 +1,19 @@
-//! The `labels` job.
+//! The `labels` job keeps the labels, annotations, taints and extended resources that policies give
+//! to nodes.
 
 mod apply;
 mod dependent;
+mod dry_run;
+mod explain;
+mod flags;
 mod groups;
 mod hook;
 mod input;
 mod metrics;
-pub mod missing;
-pub mod objects;
+mod missing;
+mod nfd_config;
+mod objects;
+mod plan;
 pub mod planner;
 mod reconciler;
 mod rounds;
@@ -16,67 +22,83 @@ mod searcher;
 mod status;
 mod stored;
 
-use std::sync::Arc;
+use clap::{Args as _, Command};
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::Namespace;
+use nodeward_api::{HostState, LabelFlags, Mode, NodeFeature, NodeFeatureGroup, NodeFeatureRule};
+use nodeward_model::policy::Hook;
+use nodeward_policies::Loader;
+use nodeward_runtime::source::Kind;
 
-use nodeward_api::{LabelFlags, Mode};
-use nodeward_model::label_selector::LabelSelector;
-use planner::{NFD, Options};
-use regex_lite::Regex;
+use self::dry_run::LabelsDryRun;
+use self::flags::Config;
+use self::metrics::LabelMetrics;
+use self::planner::Labels;
+use self::reconciler::{LabelsReconciler, Shared};
+use crate::flags::{FlagError, Settings, Usage};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
-pub use input::{Caches, NamespaceObject, Objects};
-pub use metrics::LabelMetrics;
-pub use reconciler::Job;
-pub use search::Search;
-pub use status::Summary;
-pub use stored::{node_key, resume};
+pub(crate) use flags::node_selector;
 
-use nodeward_policies::DefaultPolicy;
+pub struct LabelsJob;
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub mode: Mode,
-    pub flags: LabelFlags,
-    pub options: Arc<Options>,
-    /// The namespaces whose NodeFeatures count, if not all do.
-    namespace_selector: Option<LabelSelector>,
-    /// The built-in policy, with the settings that the flags give it.
-    pub nfd: DefaultPolicy,
-}
+impl Job for LabelsJob {
+    const NAME: &'static str = "labels";
+    const CASE_FIELD: &'static str = "labelFlags";
+    type Flags = LabelFlags;
+    type Config = Config;
 
-impl Config {
-    pub fn new(mode: Mode, flags: LabelFlags, namespace: &str) -> Result<Self, String> {
-        let selector = |name: &str, text: &Option<String>| {
-            let parsed = text.as_deref().map(LabelSelector::parse).transpose();
-            parsed.map_err(|error| format!("{name}: {error}"))
+    fn kinds() -> Vec<Kind> {
+        vec![
+            Kind::written::<NodeFeature>(),
+            Kind::written::<NodeFeatureGroup>(),
+            Kind::written::<NodeFeatureRule>(),
+            Kind::of::<DaemonSet>(),
+            Kind::of::<Namespace>(),
+        ]
+    }
+
+    fn add_args(command: Command, usage: Usage) -> Command {
+        let command = flags::LabelArgs::augment_args(command);
+        match usage {
+            Usage::Controller => flags::ControllerArgs::augment_args(command),
+            Usage::Command => command,
+        }
+    }
+
+    fn configure(settings: Settings<'_, LabelFlags>) -> Result<Config, FlagError> {
+        Config::new(settings)
+    }
+
+    fn mode(config: &Config) -> Mode {
+        config.mode
+    }
+
+    fn flags(config: &Config) -> LabelFlags {
+        config.flags.clone()
+    }
+
+    fn configure_loader(config: &Config, loader: &mut Loader) {
+        loader.nfd_namespace.clone_from(&config.options.namespace);
+    }
+
+    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+        let shared = Shared {
+            groups: replica.policies.as_mut().ok_or(UnlistedHook(Labels::NAME))?.groups(),
+            policies: replica.start_policies(&config)?,
+            host_status: replica.host_status.clone(),
+            metrics: LabelMetrics::new(&mut replica.registry),
+            config,
         };
-        let whitelist = flags.label_whitelist.as_deref().map(Regex::new).transpose();
-        let options = Options {
-            namespace: flags.nfd_namespace.as_deref().unwrap_or(namespace).into(),
-            is_namespace_given: flags.nfd_namespace.is_some(),
-            node_selector: selector("--node-selector", &flags.node_selector)?.unwrap_or_default(),
-            instance: flags.instance.clone().unwrap_or_default(),
-            enable_taints: flags.enable_taints,
-            disable_labels: flags.disable_labels,
-            disable_annotations: flags.disable_annotations,
-            disable_resources: flags.disable_extended_resources,
-            deny_third_party_labels: flags.deny_node_feature_labels,
-            keep_foreign: flags.deny_overwrite,
-            allow_bare_keys: flags.disable_auto_prefix,
-            extra_label_namespaces: flags.extra_label_ns.clone(),
-            denied_label_namespaces: flags.deny_label_ns.clone(),
-            label_whitelist: whitelist.map_err(|error| format!("--label-whitelist: {error}"))?,
-        };
-        let settings =
-            if flags.disable_auto_prefix { r#"{"disableAutoPrefix":true}"# } else { "{}" };
-        Ok(Self {
-            mode,
-            options: options.into(),
-            namespace_selector: selector(
-                "nodeFeatureNamespaceSelector",
-                &flags.node_feature_namespace_selector,
-            )?,
-            nfd: DefaultPolicy::built_in(NFD, settings)?,
-            flags,
-        })
+        replica.runner.add::<LabelsReconciler>(shared).await;
+        Ok(())
+    }
+
+    async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {
+        LabelsDryRun::new(context).await
+    }
+
+    fn summarize(status: &HostState) -> Option<JobSummary<'_, LabelFlags>> {
+        status.labels.as_ref().map(status::summarize)
     }
 }

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use nodeward_api::NodeFeature;
 use nodeward_model::table::{Table, Tables};
 use nodeward_model::text::{Interner, Text, printable};
+use nodeward_runtime::Collection;
 use nodeward_runtime::objects::{Meta, decode};
+use nodeward_runtime::source::Object;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -17,7 +19,7 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_ELEMENTS: usize = 50_000;
 
 #[derive(Debug, Default)]
-pub struct FeatureDecoder {
+struct FeatureDecoder {
     names: Interner,
     tables: Tables,
 }
@@ -69,8 +71,22 @@ struct Builder<'a> {
     elements: usize,
 }
 
+impl Object for FeatureObject {
+    type Kind = NodeFeature;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        let mut decoder = FeatureDecoder::default();
+        move |json| decoder.decode(json)
+    }
+
+    /// With its managedFields, a NodeFeature is about a quarter of a megabyte on the wire.
+    fn all() -> Collection {
+        Collection::of::<NodeFeature>().optional().in_pages_of(25)
+    }
+}
+
 impl FeatureDecoder {
-    pub fn decode(&mut self, json: &str) -> FeatureObject {
+    fn decode(&mut self, json: &str) -> FeatureObject {
         let (mut meta, content) = match decode(json) {
             Ok(Wire { metadata, spec }) => {
                 let mut builder = Builder { decoder: self, bytes: 0, elements: 0 };

@@ -12,22 +12,27 @@ use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicyMetrics, PolicySet, PolicyState, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::BrakeStore;
-use nodeward_runtime::clock::{now, seconds_until};
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::OBSERVER_PAUSE;
 use nodeward_runtime::objects::Read;
 use nodeward_runtime::patcher::Patcher;
+use nodeward_runtime::runner::Reconciler;
+use nodeward_runtime::source::Informers;
 use nodeward_runtime::task::while_wanted;
 use nodeward_runtime::{Cache, Client, Finding, NotSynced, Report, Reporter};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::apply::Relabel;
-use super::metrics::Gauges;
+use super::flags::Config;
+use super::input::{Objects, stances_with};
+use super::metrics::{Gauges, LabelMetrics};
 use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, Stance, View, Write};
 use super::rounds::Rounds;
 use super::searcher::Searcher;
-use super::{Caches, Config, LabelMetrics, Objects, Summary, groups, missing, stored};
+use super::status::Summary;
+use super::{groups, missing, stored};
 
 /// Changes that arrive within this time share a pass.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -36,19 +41,20 @@ const PAUSE: Duration = Duration::from_millis(50);
 const TURN: Duration = Duration::from_secs(1);
 
 /// What lasts from one term as leader to the next.
-pub struct Job {
+pub struct Shared {
     pub config: Config,
-    pub caches: Caches,
     pub groups: Cache<Read>,
     pub policies: PolicyHandle<Labels>,
     pub host_status: Cache<String>,
     pub metrics: LabelMetrics,
 }
 
-struct Loop<'a> {
-    job: &'a mut Job,
-    client: &'a Client,
-    reporter: Reporter,
+pub struct LabelsReconciler {
+    job: Arc<Shared>,
+    client: Client,
+    groups: Cache<Read>,
+    host_status: Cache<String>,
+    policy_set: watch::Receiver<Result<PolicySet<Labels>, NotSynced>>,
     fleet: Fleet,
     brake: BrakeStore,
     /// The holds that HostStatus showed at the start, of the policies that have yet to answer.
@@ -60,108 +66,72 @@ struct Loop<'a> {
     rounds: Rounds,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
-    blocked: Debounce,
     working: Debounce,
     /// Whether, at some time in this term, every write had landed or was known to fail.
     has_settled: bool,
 }
 
-impl Job {
-    /// Does the job for as long as it is polled. Dropping it stops every request.
-    pub async fn run(&mut self, client: &Client, reporter: Reporter) {
-        let is_enforcing = self.config.mode == Mode::Enforce;
+impl Reconciler for LabelsReconciler {
+    type Job = Shared;
+    const CONDITION: &'static str = "Labels";
+    const UNCHANGED: Section = Section::SameLabels;
+
+    async fn subscribe(informers: &Informers, job: &Shared) {
+        _ = Objects::read(informers, &job.config, None).await;
+    }
+
+    fn new(job: Arc<Shared>, client: &Client, informers: &Informers) -> Self {
+        let is_enforcing = job.config.mode == Mode::Enforce;
         if is_enforcing {
-            self.caches.relist();
+            // A standby's watch may have died in silence, and old features would look like a change.
+            informers.relist();
         }
-        let work = Loop {
-            fleet: Fleet::new(self.config.options.clone(), is_enforcing),
+        Self {
+            client: client.clone(),
+            groups: job.groups.clone(),
+            host_status: job.host_status.clone(),
+            policy_set: job.policies.policy_set.clone(),
+            fleet: Fleet::new(job.config.options.clone(), is_enforcing),
             brake: BrakeStore::new(client, JOB, is_enforcing),
-            patcher: Patcher::new(client, "patching labels", self.metrics.patches.clone()),
-            gauges: self.metrics.gauges(),
-            job: self,
-            client,
-            reporter,
             earlier_holds: None,
             searcher: Searcher::default(),
             written: unbounded_channel(),
             rounds: Rounds::default(),
-            blocked: Debounce::default(),
+            patcher: Patcher::new(client, "patching labels", job.metrics.patches.clone()),
+            gauges: job.metrics.gauges(),
             working: Debounce::default(),
             has_settled: false,
-        };
-        work.run().await;
-    }
-
-    fn stored(&mut self) -> Result<Option<LabelsStatus>, NotSynced> {
-        let all = self.host_status.snapshot()?;
-        let mut all = all.iter().filter_map(|json| serde_json::from_str::<HostStatus>(json).ok());
-        let ours = all.find(|object| object.metadata.name.as_deref() == Some(SINGLETON));
-        Ok(ours.and_then(|object| object.status?.labels))
-    }
-}
-
-impl Loop<'_> {
-    async fn run(mut self) {
-        loop {
-            let again_at = match self.pass().await {
-                Ok(again_at) => {
-                    self.blocked.reset();
-                    again_at
-                }
-                Err(blocked) => {
-                    self.working.reset();
-                    let same = Section::SameLabels;
-                    if let Some(delay) = blocked.report(same, &mut self.blocked, &self.reporter) {
-                        sleep(delay).await;
-                        continue;
-                    }
-                    None
-                }
-            };
-            let wait = again_at.map(seconds_until);
-            if wait != Some(Duration::ZERO) {
-                sleep(if self.job.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE })
-                    .await;
-                self.patcher.caught_up().await;
-            }
-            tokio::select! {
-                () = self.job.caches.changed() => {}
-                () = self.job.groups.changed() => {}
-                () = self.job.host_status.changed(), if self.earlier_holds.is_none() => {}
-                () = self.brake.changed() => {}
-                () = self.searcher.ended() => {}
-                Ok(()) = self.job.policies.policy_set.changed() => {}
-                () = self.patcher.failures_changed() => {}
-                () = self.blocked.ended() => {}
-                () = self.working.ended() => {}
-                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
-            }
+            job,
         }
     }
 
-    /// Returns when to plan again, should nothing change.
-    async fn pass(&mut self) -> Result<Option<UnixTime>, Blocked> {
-        let objects = self.job.caches.objects();
-        let groups = self.job.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
-        let latest = self.job.policies.policy_set.borrow_and_update().clone();
+    async fn reconcile(
+        &mut self,
+        informers: &Informers,
+        reporter: &mut Reporter,
+    ) -> Result<Option<UnixTime>, Blocked> {
+        let objects = Objects::read(informers, &self.job.config, None).await;
+        let groups = self.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
+        let latest = self.policy_set.borrow_and_update().clone();
         let approvals = self.load_brake().await?;
         let objects = objects.map_err(Blocked::not_synced)?;
         let latest = latest.map_err(Blocked::not_synced)?;
         let policy_set = self.rounds.choose(latest.clone());
         if policy_set != latest {
-            self.job.policies.policy_set.mark_changed();
+            self.policy_set.mark_changed();
         }
 
         let Config { mode, options, .. } = self.job.config.clone();
+        let now = objects.now;
         let view = Arc::new(self.view(objects, approvals, &policy_set).await?);
         self.job.policies.show(ClusterSnapshot {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,
         });
-        let plan = self.plan(view.clone(), &policy_set).await;
+        let plan = self.plan(view.clone(), &policy_set, now).await;
         self.rounds.passed(policy_set.clone(), &plan.unfinished);
-        self.searcher.want(&plan.search, self.client, &options);
+        self.searcher.want(&plan.search, &self.client, &options);
         if plan.is_missing_harmless {
             missing::forget(&mut self.brake.brake);
         }
@@ -176,24 +146,55 @@ impl Loop<'_> {
                 written: self.written.0.clone(),
             }));
             let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
-            self.reporter.amend(groups::amendments(&groups, &policy_set, &self.fleet));
+            reporter.amend(groups::amendments(&groups, &policy_set, &self.fleet));
         }
         saved?;
         if plan.unfinished.is_empty() && !plan.awaits_search {
             let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
-            self.reporter
-                .observe(policy_versions(&policy_set), writes.map(|write| &write.node().uid));
+            reporter.observe(policy_versions(&policy_set), writes.map(|write| &write.node().uid));
         }
-        self.report(&view, &plan, &policy_set);
+        self.report(reporter, &view, &plan, &policy_set);
         let is_due = !plan.unfinished.is_empty() || plan.is_missing_harmless;
-        Ok(if is_due { Some(now()) } else { plan.again_at })
+        Ok(if is_due { Some(now) } else { plan.again_at })
+    }
+
+    fn suspend(&mut self) {
+        self.working.reset();
+    }
+
+    async fn rest(&mut self, is_due: bool) {
+        if !is_due {
+            sleep(if self.job.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE }).await;
+            self.patcher.caught_up().await;
+        }
+    }
+
+    async fn changed(&mut self) {
+        tokio::select! {
+            () = self.groups.changed() => {}
+            () = self.host_status.changed(), if self.earlier_holds.is_none() => {}
+            () = self.brake.changed() => {}
+            () = self.searcher.ended() => {}
+            Ok(()) = self.policy_set.changed() => {}
+            () = self.patcher.failures_changed() => {}
+            () = self.working.ended() => {}
+        }
+    }
+}
+
+impl LabelsReconciler {
+    fn stored_status(&mut self) -> Result<Option<LabelsStatus>, NotSynced> {
+        let all = self.host_status.snapshot()?;
+        let mut all = all.iter().filter_map(|json| serde_json::from_str::<HostStatus>(json).ok());
+        let ours = all.find(|object| object.metadata.name.as_deref() == Some(SINGLETON));
+        Ok(ours.and_then(|object| object.status?.labels))
     }
 
     /// At the first pass, it also takes what it needs from HostStatus.
     async fn load_brake(&mut self) -> Result<Approvals, Blocked> {
         let approvals = self.brake.load().await?;
         if self.earlier_holds.is_none() {
-            let status = self.job.stored().map_err(Blocked::not_synced)?;
+            let status = self.stored_status().map_err(Blocked::not_synced)?;
             if let Some(status) = status.as_ref().filter(|_| !self.brake.has_ledger()) {
                 stored::resume(&mut self.brake.brake, status);
             }
@@ -221,15 +222,20 @@ impl Loop<'_> {
         })
     }
 
-    async fn plan(&mut self, view: Arc<View>, policy_set: &PolicySet<Labels>) -> Plan {
+    async fn plan(
+        &mut self,
+        view: Arc<View>,
+        policy_set: &PolicySet<Labels>,
+        now: UnixTime,
+    ) -> Plan {
         while let Ok(write) = self.written.1.try_recv() {
-            self.fleet.wrote(&write, now());
+            self.fleet.wrote(&write, now);
         }
         if self.rounds.is_edited(policy_set) {
             self.fleet.note_edit();
         }
         if let Some(found) = self.searcher.found.take() {
-            self.fleet.learn(found, now());
+            self.fleet.learn(found, now);
         }
 
         let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
@@ -238,13 +244,19 @@ impl Loop<'_> {
         let plan;
         (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
             let stances = stances(&policy_set, &earlier, &metrics, is_wanted);
-            (fleet.plan(&view, stances, &mut brake, now()), fleet, brake)
+            (fleet.plan(&view, stances, &mut brake, now), fleet, brake)
         })
         .await;
         plan
     }
 
-    fn report(&mut self, view: &View, plan: &Plan, policy_set: &PolicySet<Labels>) {
+    fn report(
+        &mut self,
+        reporter: &Reporter,
+        view: &View,
+        plan: &Plan,
+        policy_set: &PolicySet<Labels>,
+    ) {
         let earlier_holds = self.earlier_holds.get_or_insert_default();
         earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
         let waiting = match starting(policy_set).chain(&plan.unfinished).next() {
@@ -273,8 +285,8 @@ impl Loop<'_> {
             let message = format!("a wide change waits until its dependents are known: {error}");
             report.degraded.get_or_insert(Finding::new("SearchFailed", message));
         }
-        self.reporter.notice(notices);
-        self.reporter.report(Report { is_tentative: !self.has_settled, ..report });
+        reporter.notice(notices);
+        reporter.report(Report { is_tentative: !self.has_settled, ..report });
     }
 }
 
@@ -290,19 +302,14 @@ fn stances<'a>(
     metrics: &PolicyMetrics,
     is_wanted: &'a dyn Fn() -> bool,
 ) -> BTreeMap<Text, Stance<'a>> {
-    let stance = |name: &Text, state: &'a PolicyState<Labels>| match state {
-        PolicyState::Off | PolicyState::Shadow => Stance::Off,
-        PolicyState::Starting | PolicyState::Started(Err(_)) => Stance::Waiting,
-        PolicyState::Started(Ok(loaded)) => {
-            let mut began = None;
-            Stance::Ready {
-                policy: Box::new(metrics.timed(loaded.batch())),
-                is_new: earlier.get(name) != Some(state),
-                should_stop: Box::new(move || {
-                    !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
-                }),
-            }
+    stances_with(policy_set, |name, loaded| {
+        let mut began = None;
+        Stance::Ready {
+            policy: Box::new(metrics.timed(loaded.batch())),
+            is_new: earlier.get(name) != policy_set.get(name),
+            should_stop: Box::new(move || {
+                !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
+            }),
         }
-    };
-    policy_set.iter().map(|(name, state)| (name.clone(), stance(name, state))).collect()
+    })
 }

@@ -6,8 +6,8 @@ use nodeward_runtime::{ApiError, Backoff, Client};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::Search;
 use super::planner::{Dependents, Key, Options};
+use super::search::Search;
 
 #[derive(Default)]
 pub(super) struct Searcher {

@@ -1,7 +1,8 @@
 //! A plan in the words of HostStatus, Events and `nodeward plan`.
 
 use nodeward_api::{
-    HoldStatus, LabelCounts, LabelsStatus, Mode, NodeFeature, Problem, RecentChange, Section,
+    HoldStatus, LabelCounts, LabelFlags, LabelsStatus, Mode, NodeFeature, Problem, RecentChange,
+    Section,
 };
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{counted, joined, printable};
@@ -9,9 +10,10 @@ use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Failures;
 use nodeward_runtime::{Finding, Notice, ObjectRef, Report, brake};
 
-use super::Config;
+use super::flags::Config;
 use super::planner::{self, Cause, Counts, FeatureObject, Hold, Plan, View};
 use super::stored::hold_status;
+use crate::JobSummary;
 
 /// These keep HostStatus small. `nodeward plan` has the rest.
 const MAX_HOLDS: usize = 50;
@@ -183,4 +185,30 @@ fn about(id: &ObjectId, reason: String, message: String) -> Notice {
 fn about_features(object: &FeatureObject, reason: &'static str, message: String) -> Notice {
     let object = ObjectRef::new::<NodeFeature>(Some(&object.namespace), &object.name, &object.uid);
     Notice { object, reason: reason.into(), message }
+}
+
+/// What `nodeward status` shows of the job.
+pub fn summarize(status: &LabelsStatus) -> JobSummary<'_, LabelFlags> {
+    let listed = status.problems.len() + status.holds.len();
+    let pending = if status.mode == Mode::Enforce { "pending" } else { "would change" };
+    JobSummary {
+        mode: status.mode,
+        flags: status.flags.clone(),
+        nodes: label_counts(status.nodes, pending),
+        problems: vec![&status.problems],
+        unlisted: status.problem_count + status.hold_count - listed as i64,
+        table: String::new(),
+    }
+}
+
+pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
+    let LabelCounts { total, selected, differing, pending: count, held, without_features } = nodes;
+    let selected = if selected == total { String::new() } else { format!(" {selected} selected,") };
+    let without = match without_features {
+        0 => String::new(),
+        count => format!(", {count} with no NodeFeature of their own"),
+    };
+    format!(
+        "{total} in all,{selected} {differing} differing, {count} {pending}, {held} held{without}"
+    )
 }

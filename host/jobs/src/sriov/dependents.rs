@@ -66,7 +66,7 @@ pub(super) struct Dependents {
 
 impl Dependents {
     pub fn new() -> Self {
-        Self { searches: RetryQueue::new(), done: BTreeSet::new(), found: Vec::new() }
+        Self { searches: RetryQueue::default(), done: BTreeSet::new(), found: Vec::new() }
     }
 
     /// Searches for these holds, and no others.

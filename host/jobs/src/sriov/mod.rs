@@ -1,31 +1,90 @@
-//! The `sriov` job.
+//! The `sriov` job rolls SriovNetworkNodePolicies out to the nodes' agents, one node first.
 
 mod apply;
 mod dependents;
+mod dry_run;
+mod explain;
+mod flags;
 mod input;
+mod metrics;
 pub mod objects;
+mod plan;
 pub mod planner;
 mod reconciler;
 mod revisions;
 mod stale_pods;
 mod status;
 
-use nodeward_api::Mode;
-use nodeward_model::label_selector::LabelSelector;
+use clap::{Args as _, Command};
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::api::core::v1::Pod;
+use nodeward_api::{
+    HostState, MaintenancePool, Mode, NodeState, RolloutLedger, SriovNetworkNodePolicy,
+};
+use nodeward_runtime::source::Kind;
 
-pub use dependents::Search;
-pub use input::{Caches, Objects, policies, read_ledger};
-pub use reconciler::{Job, SriovMetrics};
-pub use status::Summary;
+use self::dry_run::SriovDryRun;
+use self::flags::{Config, SriovFlags};
+use self::metrics::SriovMetrics;
+use self::reconciler::{Shared, SriovReconciler};
+use crate::drain::DrainJob;
+use crate::flags::{FlagError, Settings, Usage};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub mode: Mode,
-    /// The controller's own, where the revisions are.
-    pub namespace: String,
-    pub policy_namespace: String,
-    /// As it was written, and as it is used.
-    pub node_selector: (Option<String>, LabelSelector),
-    /// Whether an agent that asks for a drain can get one.
-    pub has_drains: bool,
+pub use input::read_ledger;
+
+pub struct SriovJob;
+
+impl Job for SriovJob {
+    const NAME: &'static str = "sriov";
+    const CASE_FIELD: &'static str = "sriovFlags";
+    type Flags = SriovFlags;
+    type Config = Config;
+
+    fn kinds() -> Vec<Kind> {
+        vec![
+            Kind::written::<SriovNetworkNodePolicy>(),
+            Kind::written::<MaintenancePool>(),
+            Kind::of::<ControllerRevision>(),
+            Kind::of::<NodeState>(),
+            Kind::of::<Pod>(),
+            Kind::of::<RolloutLedger>(),
+        ]
+    }
+
+    fn add_args(command: Command, _: Usage) -> Command {
+        flags::SriovArgs::augment_args(command)
+    }
+
+    fn configure(settings: Settings<'_, SriovFlags>) -> Result<Config, FlagError> {
+        Config::new(settings)
+    }
+
+    fn mode(config: &Config) -> Mode {
+        config.mode
+    }
+
+    fn flags(config: &Config) -> SriovFlags {
+        config.flags.clone()
+    }
+
+    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+        let has_drains = replica.configs.mode::<DrainJob>() == Some(Mode::Enforce);
+        let shared = Shared {
+            config: Config { has_drains, ..config },
+            identity: replica.identity.clone(),
+            metrics: SriovMetrics::new(&mut replica.registry),
+            channels: replica.shared(),
+        };
+        replica.runner.add::<SriovReconciler>(shared).await;
+        Ok(())
+    }
+
+    async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {
+        SriovDryRun::new(context).await
+    }
+
+    fn summarize(status: &HostState) -> Option<JobSummary<'_, SriovFlags>> {
+        status.sriov.as_ref().map(status::summarize)
+    }
 }

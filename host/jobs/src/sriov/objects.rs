@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use nodeward_api::SriovNetworkNodePolicy;
 use nodeward_model::node::Uid;
 use nodeward_model::text::printable;
 use nodeward_nodestate::{Disruption, Need, Orders, Report};
 use nodeward_runtime::objects::{Meta, decode};
+use nodeward_runtime::source::Object;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -47,6 +50,14 @@ struct Wire<S, T> {
     metadata: Meta,
     spec: S,
     status: T,
+}
+
+impl Object for StateObject {
+    type Kind = nodeward_api::NodeState;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
 }
 
 impl StateObject {
@@ -104,6 +115,14 @@ impl StateObject {
     }
 }
 
+impl Object for SriovPolicyObject {
+    type Kind = SriovNetworkNodePolicy;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
+    }
+}
+
 impl SriovPolicyObject {
     pub fn decode(json: &str) -> Self {
         let Wire::<Value, Value> { metadata: Meta { namespace, name, uid, .. }, spec, .. } =
@@ -111,6 +130,14 @@ impl SriovPolicyObject {
         let policy = Policy::read(&name, &spec)
             .map_err(|(reason, why)| (reason, printable(&why, MAX_TEXT_BYTES)));
         Self { namespace, name, uid, policy }
+    }
+}
+
+impl Object for RevisionObject {
+    type Kind = ControllerRevision;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        Self::decode
     }
 }
 

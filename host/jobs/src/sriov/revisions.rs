@@ -8,7 +8,7 @@ use kube::api::ObjectMeta;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
-use super::Objects;
+use super::input::Objects;
 use super::planner::{Ledger, View};
 
 const LABEL: &str = "nodeward.io/revision-of";

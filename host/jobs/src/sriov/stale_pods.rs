@@ -27,7 +27,7 @@ pub(super) struct StalePods {
 
 impl StalePods {
     pub fn new() -> Self {
-        Self { lists: RetryQueue::new(), found: BTreeMap::new() }
+        Self { lists: RetryQueue::default(), found: BTreeMap::new() }
     }
 
     /// Also returns when one of them ends.

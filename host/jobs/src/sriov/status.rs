@@ -11,9 +11,11 @@ use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::notices::{about_node, sum_up};
 use nodeward_runtime::{Notice, ObjectRef, Report};
 
+use super::flags::{Config, SriovFlags};
+use super::input::Objects;
 use super::objects::SriovPolicyObject;
 use super::planner::{Outcome, Remark, Rollout, Stage, View};
-use super::{Config, Objects};
+use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -157,7 +159,7 @@ impl Summary {
         let status = SriovStatus {
             mode: config.mode,
             namespace: config.policy_namespace.clone(),
-            node_selector: config.node_selector.0.clone(),
+            node_selector: config.flags.node_selector.clone(),
             policy_count: objects.written_policies().count() as i64,
             target: view.target.name.clone(),
             nodes: counts,
@@ -205,4 +207,25 @@ fn phase(mode: Mode, members: &[&Outcome]) -> (&'static str, String) {
     each.min_by_key(|(rank, ..)| *rank)
         .map(|(_, phase, message)| (phase, message))
         .unwrap_or_default()
+}
+
+/// What `nodeward status` shows of the job.
+pub fn summarize(status: &SriovStatus) -> JobSummary<'_, SriovFlags> {
+    let RolloutCounts { total, updated, updating, waiting, failed } = status.nodes;
+    JobSummary {
+        mode: status.mode,
+        flags: SriovFlags {
+            sriov_namespace: Some(status.namespace.clone()),
+            node_selector: status.node_selector.clone(),
+        },
+        nodes: match total {
+            0 => "none has an agent".into(),
+            _ => format!(
+                "{updated} updated, {updating} updating, {waiting} waiting, {failed} failed or refused"
+            ),
+        },
+        problems: vec![&status.problems],
+        unlisted: status.problem_count - status.problems.len() as i64,
+        table: String::new(),
+    }
 }

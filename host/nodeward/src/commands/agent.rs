@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nodeward_agent::{Config, Machine};
+use nodeward_jobs::flags::object_name;
 use nodeward_model::label_selector::LabelSelector;
 
 use crate::flags::{self, Connection};
@@ -22,7 +23,7 @@ use crate::server;
   nodeward agent --node-name=worker-1 --host-root=/host --discovery --reboot-sentinel=/var/run/reboot-required")]
 pub struct Args {
     /// The node that it runs on
-    #[arg(long, value_name = "NAME", env = "NODE_NAME", value_parser = flags::object_name)]
+    #[arg(long, value_name = "NAME", env = "NODE_NAME", value_parser = object_name)]
     node_name: String,
     /// Where the host's root is mounted
     #[arg(long, value_name = "FOLDER", default_value = "/")]
@@ -43,7 +44,7 @@ pub struct Args {
     hang_timeout: Duration,
 
     /// What goes before a policy's resourceName in a pod's request
-    #[arg(long, value_name = "DOMAIN", default_value = "openshift.io", value_parser = flags::object_name, help_heading = "Device plugin")]
+    #[arg(long, value_name = "DOMAIN", default_value = "openshift.io", value_parser = object_name, help_heading = "Device plugin")]
     resource_prefix: String,
     /// The file to write for it. Keep it where a boot clears it, so that nothing is offered too early
     #[arg(
@@ -54,7 +55,7 @@ pub struct Args {
     )]
     device_plugin_config: String,
     /// Where its pods are [default: --namespace]
-    #[arg(long, value_name = "NAME", value_parser = flags::object_name, help_heading = "Device plugin")]
+    #[arg(long, value_name = "NAME", value_parser = object_name, help_heading = "Device plugin")]
     device_plugin_namespace: Option<String>,
     /// Their labels
     #[arg(long, value_name = "SELECTOR", default_value = "app=sriov-device-plugin", value_parser = selector, help_heading = "Device plugin")]

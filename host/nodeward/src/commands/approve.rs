@@ -6,12 +6,13 @@ use anyhow::{Context, Result, bail};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
 use nodeward_model::brake::job_of;
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_runtime::Collection;
 use serde::Serialize;
 use serde_json::{Map, json};
 
 use crate::flags::Connection;
-use crate::output::{self, Output};
 
 /// Let held changes through
 ///
@@ -65,5 +66,6 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     }
     args.output.print(&Approved { approved }, |Approved { approved }| {
         approved.iter().map(|hold| output::hold(hold, "Approved")).collect()
-    })
+    })?;
+    Ok(())
 }

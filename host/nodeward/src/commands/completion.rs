@@ -3,8 +3,9 @@
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
+use nodeward_output as output;
 
-use crate::{Cli, output};
+use crate::Cli;
 
 /// Print a script that completes nodeward's commands and flags
 #[derive(clap::Args)]
@@ -17,5 +18,6 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "nodeward", &mut script);
-    output::write(&String::from_utf8(script)?)
+    output::write(&String::from_utf8(script)?)?;
+    Ok(())
 }

@@ -1,9 +1,8 @@
 //! `nodeward crds`.
 
 use anyhow::Result;
+use nodeward_output as output;
 use serde_json::json;
-
-use crate::output;
 
 /// Print nodeward's CustomResourceDefinitions
 #[derive(clap::Args)]
@@ -28,5 +27,6 @@ pub fn run(args: &Args) -> Result<()> {
             &json!({"apiVersion": "v1", "kind": "List", "items": crds}),
         )?,
         _ => serde_saphyr::to_string_multiple(&crds)?,
-    })
+    })?;
+    Ok(())
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use nodeward_api::{HostState, HostStatus, SINGLETON};
+use nodeward_output as output;
 use nodeward_runtime::{
     ApiError, Client, Collection, LEASE_NAME, MANAGER, enforced_only_by_standby,
 };
 
 use crate::flags::Connection;
-use crate::output;
 
 /// Both of the times that are compared are cut to whole seconds.
 const ROUNDING_SECONDS: i64 = 2;

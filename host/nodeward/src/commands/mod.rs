@@ -2,13 +2,16 @@
 
 pub mod agent;
 pub mod approve;
+mod case;
 pub mod completion;
 pub mod controller;
 pub mod crds;
 pub mod explain;
+mod inputs;
 mod liveness;
 pub mod maintenance;
 pub mod plan;
 pub mod plugin;
+mod project;
+mod report;
 pub mod status;
-mod world;

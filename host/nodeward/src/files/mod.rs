@@ -1,40 +1,18 @@
 //! Kubernetes objects from a user's files.
 
-mod kinds;
 mod object;
 mod place;
 mod schema;
 mod text;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::output;
+use nodeward_output as output;
+use nodeward_runtime::source::Document;
 use object::Collector;
-use place::Place;
-pub use text::{manifests_in, read_text};
-
-/// One object, as the API server would have sent it.
-#[derive(Debug)]
-pub struct Document {
-    pub kind: String,
-    pub api_version: String,
-    /// Whether the host reads this kind. A policy may read others.
-    pub is_known: bool,
-    pub namespace: String,
-    pub name: String,
-    pub json: String,
-    place: Place,
-}
-
-impl fmt::Display for Document {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(format!("{}: {} {}", self.place, self.kind, self.name).trim_end())
-    }
-}
+pub use text::manifests_in;
 
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut collector = Collector::default();

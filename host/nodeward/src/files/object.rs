@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use nodeward_api::{BrakeLedger, HostStatus};
+use nodeward_jobs::Job;
+use nodeward_runtime::source::{Document, Kind};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::Document;
-use super::kinds::{self, Kind};
 use super::place::{self, Place, Step};
 use super::schema::{Fitter, Remarks};
+use crate::jobs::for_each_job;
 
 #[derive(Default)]
 pub struct Collector {
@@ -21,7 +24,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn add_file(&mut self, name: &str, text: String) -> Result<()> {
-        let kinds = kinds::all();
+        let kinds = known_kinds();
         place::parse(name, text)?
             .into_iter()
             .try_for_each(|(place, value)| self.add(&kinds, place, value))
@@ -75,10 +78,10 @@ impl Collector {
             json: String::new(),
             kind,
             api_version,
-            place,
+            place: Box::new(place.clone()),
         };
         if let Some(kind) = known {
-            self.fit(kind, &document, &mut value)?;
+            self.fit(kind, &document, &place, &mut value)?;
         }
         [document.namespace, document.name] =
             ["namespace", "name"].map(|field| metadata(&value, field));
@@ -87,8 +90,13 @@ impl Collector {
         Ok(())
     }
 
-    fn fit(&mut self, kind: &Kind, document: &Document, value: &mut Value) -> Result<()> {
-        let place = &document.place;
+    fn fit(
+        &mut self,
+        kind: &Kind,
+        document: &Document,
+        place: &Place,
+        value: &mut Value,
+    ) -> Result<()> {
         ensure!(
             kind.name == document.kind,
             "{place}: kind {:?} should be {}",
@@ -108,8 +116,13 @@ impl Collector {
 
         let schema = self.schemas.entry(kind.name.clone()).or_insert_with(|| kind.schema());
         let has_closed_spec = kind.check_spec.is_some();
-        let mut fitter =
-            Fitter { document, has_closed_spec, remarks: &mut self.remarks, place: place.clone() };
+        let mut fitter = Fitter {
+            document,
+            root: place,
+            has_closed_spec,
+            remarks: &mut self.remarks,
+            place: place.clone(),
+        };
         fitter.fit(value, schema)?;
         if !["", &*kind.api_version].contains(&&*document.api_version) {
             fitter.place = place.and(["apiVersion".into()]);
@@ -143,6 +156,18 @@ impl Collector {
         }
         Ok(())
     }
+}
+
+/// The kinds that the host reads: those that all jobs share, and each job's own.
+fn known_kinds() -> Vec<Kind> {
+    let mut kinds = vec![
+        Kind::of::<ConfigMap>(),
+        Kind::of::<Node>(),
+        Kind::of::<BrakeLedger>(),
+        Kind::of::<HostStatus>(),
+    ];
+    for_each_job!(J => kinds.extend(J::kinds()));
+    kinds
 }
 
 fn metadata(object: &Value, field: &str) -> String {

@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 use nodeward_policies::yaml::{self, Written};
+use nodeward_runtime::text_file::MAX_BYTES;
 use serde_json::Value;
-
-use super::text::MAX_BYTES;
 
 #[derive(Clone, Debug)]
 pub struct Place {

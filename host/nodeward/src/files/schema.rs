@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use nodeward_model::text::joined;
+use nodeward_runtime::source::Document;
 use serde_json::{Map, Value};
 
-use super::Document;
 use super::place::{Place, Step};
 
 /// What is odd and yet no error. Each is said once, of its first place.
@@ -15,6 +15,8 @@ pub struct Remarks(BTreeMap<String, (String, usize)>);
 
 pub struct Fitter<'a> {
     pub document: &'a Document,
+    /// Where the document begins.
+    pub root: &'a Place,
     /// Whether an unknown field in the spec is an error, and not perhaps from a later Kubernetes.
     pub has_closed_spec: bool,
     pub remarks: &'a mut Remarks,
@@ -112,7 +114,7 @@ impl Fitter<'_> {
         let meant = absent
             .min_by_key(|other| distance(other))
             .filter(|other| distance(other) <= 2.min(key.len() / 3));
-        let path = self.place.path_from(&self.document.place);
+        let path = self.place.path_from(self.root);
         match meant {
             Some(meant) => Err(self.error(format_args!("unknown field; did you mean {meant}?"))),
             None if path == key || (self.has_closed_spec && path.starts_with("spec.")) => Err(self
@@ -129,8 +131,8 @@ impl Fitter<'_> {
     }
 
     pub fn error(&self, cause: std::fmt::Arguments) -> anyhow::Error {
-        let Document { kind, name, place, .. } = self.document;
-        anyhow!("{}: {kind} {name}: {}: {cause}", self.place, self.place.path_from(place))
+        let Document { kind, name, .. } = self.document;
+        anyhow!("{}: {kind} {name}: {}: {cause}", self.place, self.place.path_from(self.root))
     }
 
     pub fn remark(&mut self, topic: String, text: std::fmt::Arguments) {

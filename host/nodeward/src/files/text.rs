@@ -1,13 +1,11 @@
 //! From a path to text, however it was saved.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use nodeward_model::text;
-
-pub const MAX_BYTES: usize = 256 << 20;
+use anyhow::{Context, Result, ensure};
+use nodeward_runtime::text_file::read_text;
 
 /// The name and text of a file, of standard input for `-`, or of each manifest in a folder.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
@@ -37,16 +35,4 @@ pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
     files.sort();
     ensure!(!files.is_empty(), "the folder has no .yaml, .yml or .json file");
     Ok(files)
-}
-
-/// A file, or standard input for `-`.
-pub fn read_text(path: &Path) -> Result<String> {
-    if path == Path::new("-") { decode(io::stdin().lock()) } else { decode(File::open(path)?) }
-}
-
-fn decode(reader: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
-    text::decode(bytes).map_err(|why| anyhow!(why))
 }

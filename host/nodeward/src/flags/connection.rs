@@ -19,7 +19,7 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
     /// The namespace of the controller's Lease and policies [default: nodeward-system]
-    #[arg(long, short, global = true, value_name = "NAME", value_parser = super::object_name)]
+    #[arg(long, short, global = true, value_name = "NAME", value_parser = nodeward_jobs::flags::object_name)]
     namespace: Option<String>,
 }
 

@@ -1,28 +1,15 @@
 //! Flags that more than one command has, and parsers whose errors show a valid form.
 
-mod cidr;
 mod connection;
-mod labels;
-mod nfd_config;
 mod sandbox;
-mod sriov;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use nodeward_model::names::is_dns_subdomain;
 use nodeward_model::quantity;
 
-pub use cidr::CidrArgs;
 pub use connection::Connection;
-pub use labels::LabelArgs;
 pub use sandbox::SandboxArgs;
-pub use sriov::SriovArgs;
-
-/// A mistake in the flags that clap cannot see, such as two that contradict each other.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Conflict(pub String);
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text
@@ -53,10 +40,4 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
         _ => text.to_owned(),
     };
     text.parse().map_err(|_| "give an address and port such as 127.0.0.1:9440, [::1]:9440 or :9440")
-}
-
-pub fn object_name(text: &str) -> Result<String, &'static str> {
-    is_dns_subdomain(text)
-        .then(|| text.into())
-        .ok_or("give a Kubernetes name, of lower-case letters, digits, - and ., such as my-name")
 }

@@ -10,17 +10,18 @@ use nodeward_api::BrakeLedger;
 use nodeward_model::brake::Brake;
 use serde::Deserialize;
 
-use crate::{ApiError, Client, Collection};
+use crate::{ApiError, Client, Collection, UnreadableLedger};
 
 pub use status::{finding, hold_status};
 pub use store::BrakeStore;
 
 /// The brake that a ledger holds. It fails on what it does not understand, since to skip that
 /// could release a hold.
-pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, String> {
+pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, UnreadableLedger> {
     let name = ledger.metadata.name.as_deref().unwrap_or_default();
-    serde_path_to_error::deserialize(serde_json::Value::from(ledger.spec.brake.clone()))
-        .map_err(|error| format!("the BrakeLedger {name} cannot be read: {error}"))
+    serde_path_to_error::deserialize(serde_json::Value::from(ledger.spec.brake.clone())).map_err(
+        |error| UnreadableLedger(format!("the BrakeLedger {name} cannot be read: {error}")),
+    )
 }
 
 /// The UID of a kind's CRD, or None if there is none or it is being deleted. The API server

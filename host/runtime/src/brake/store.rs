@@ -10,7 +10,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{approvals, crd_uid, read_ledger};
 use crate::blocked::Blocked;
-use crate::{ApiError, Backoff, Cache, Client, Collection, HealthCheck, WriteError};
+use crate::ledger::Existence;
+use crate::{Backoff, Cache, Client, Collection, HealthCheck, WriteError};
 
 /// One job's brake, for one term as leader. In each pass, call [`Self::load`], plan with
 /// [`Self::brake`], and call [`Self::save`] before writing anything that was planned.
@@ -23,8 +24,8 @@ pub struct BrakeStore {
     is_enforcing: bool,
     /// The ledger as it was last read or written. None if it must be read.
     stored: Option<BrakeLedger>,
-    /// The ledger's UID. It is watched once it exists, so that one that is deleted is made again.
-    existence: Option<Cache<String>>,
+    /// The ledger is watched once it exists, so that one that is deleted is made again.
+    existence: Option<Existence>,
     approvals: Cache<Approvals>,
     /// When to try again to remove the approvals that are spent.
     removal: Option<(Instant, Backoff)>,
@@ -51,7 +52,7 @@ impl BrakeStore {
 
     /// Reads the ledger if that is due, and returns the job's approvals.
     pub async fn load(&mut self) -> Result<Approvals, Blocked> {
-        if self.is_ledger_replaced() {
+        if self.existence.as_mut().is_some_and(Existence::is_replaced) {
             self.stored = None;
         }
         if self.stored.is_none() {
@@ -60,7 +61,7 @@ impl BrakeStore {
             let ledger =
                 ledger.unwrap_or_else(|| BrakeLedger::new(&self.job, BrakeLedgerSpec::default()));
             let stored = read_ledger(&ledger)
-                .map_err(|why| Blocked::by_unreadable_ledger(why, &mut self.check))?;
+                .map_err(|why| Blocked::by_unreadable_ledger(&why, &mut self.check))?;
             self.brake.merge(stored);
             self.tracked.clear();
             (self.stored, self.existence) = (Some(ledger), None);
@@ -76,7 +77,7 @@ impl BrakeStore {
 
     /// Whether the job had a ledger when it was last loaded or saved.
     pub fn has_ledger(&self) -> bool {
-        self.uid().is_some()
+        self.stored.as_ref().is_some_and(|ledger| ledger.metadata.uid.is_some())
     }
 
     /// Records which objects of a custom kind exist. [`Brake::missing`], with the kind's name, then
@@ -111,7 +112,7 @@ impl BrakeStore {
         let removal = self.removal.as_ref().map(|(at, _)| *at).filter(|at| *at > Instant::now());
         tokio::select! {
             () = self.approvals.changed() => {}
-            Some(()) = OptionFuture::from(self.existence.as_mut().map(Cache::changed)) => {}
+            Some(()) = OptionFuture::from(self.existence.as_mut().map(Existence::changed)) => {}
             Some(()) = OptionFuture::from(removal.map(sleep_until)) => {}
         }
     }
@@ -120,17 +121,16 @@ impl BrakeStore {
         let (Some(stored), Value::Object(brake)) = (&self.stored, json!(self.brake)) else {
             return Ok(());
         };
-        let ledgers = Collection::of::<BrakeLedger>();
         if stored.spec.brake != brake {
             let mut next = BrakeLedger { spec: BrakeLedgerSpec { brake }, ..stored.clone() };
             // Whatever the failure, the next pass reads the ledger and adds it to what is known.
             self.stored = None;
-            self.client.put(&ledgers, &mut next).await.map_err(classify)?;
+            let written = self.client.put(&Collection::of::<BrakeLedger>(), &mut next).await;
+            written.map_err(|error| WriteError::new(error, false))?;
             self.stored = Some(next);
         }
         if self.existence.is_none() && self.has_ledger() {
-            let ours = ledgers.optional().having("metadata.name", &self.job);
-            self.existence = Some(Cache::start(&self.client.aside(), ours, uid_of));
+            self.existence = self.stored.as_ref().map(|it| Existence::watch(&self.client, it));
         }
         Ok(())
     }
@@ -151,26 +151,7 @@ impl BrakeStore {
         }
     }
 
-    fn uid(&self) -> Option<&String> {
-        self.stored.as_ref()?.metadata.uid.as_ref()
-    }
-
-    /// Whether someone has deleted the ledger, or put another in its place.
-    fn is_ledger_replaced(&mut self) -> bool {
-        let seen = self.existence.as_mut().and_then(|cache| cache.snapshot().ok());
-        seen.is_some_and(|all| all.iter().next().map(|uid| &**uid) != self.uid())
-    }
-
     fn failed(&mut self, error: WriteError) -> Blocked {
         Blocked::by_ledger(&error, &mut self.check)
     }
-}
-
-fn classify(error: ApiError) -> WriteError {
-    if error.code() == Some(409) { WriteError::Lost(error) } else { WriteError::Failed(error) }
-}
-
-fn uid_of(json: &str) -> String {
-    let ledger = serde_json::from_str::<BrakeLedger>(json).ok();
-    ledger.and_then(|it| it.metadata.uid).unwrap_or_default()
 }

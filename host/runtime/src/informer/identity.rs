@@ -6,11 +6,11 @@ use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::ApiError;
-use crate::client::Call;
+use crate::call::Call;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Identity {
+pub(crate) struct Identity {
     namespace: String,
     name: String,
     pub resource_version: String,

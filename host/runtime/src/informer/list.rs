@@ -9,7 +9,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::task::{JoinSet, block_in_place};
 
-use crate::client::Call;
+use crate::call::Call;
 use crate::error::Cause;
 use crate::{ApiError, Client, Collection};
 

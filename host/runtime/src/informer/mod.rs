@@ -1,6 +1,6 @@
 //! Caches that follow the API server, and that cannot be read while they are incomplete.
 
-mod identity;
+pub(crate) mod identity;
 mod list;
 mod run;
 mod versions;

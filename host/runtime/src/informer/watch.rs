@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
 use super::identity::Identity;
-use crate::client::Call;
+use crate::call::Call;
 use crate::error::Status;
 use crate::{ApiError, Client, Collection};
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::apps::v1 as apps;
 use nodeward_model::daemon_set::{DaemonSet, Toleration};
 use nodeward_model::selector::NodeSelector;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Wire, decode};
+use crate::source::Object;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -23,7 +25,15 @@ struct PodSpec {
     tolerations: Vec<Toleration>,
 }
 
-pub fn decode_daemon_set(json: &str) -> DaemonSet {
+impl Object for DaemonSet {
+    type Kind = apps::DaemonSet;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        decode_daemon_set
+    }
+}
+
+fn decode_daemon_set(json: &str) -> DaemonSet {
     let (metadata, pod) = match decode::<Wire<DaemonSetSpec>>(json) {
         Ok(Wire { metadata, spec }) => (metadata, Some(spec.template.spec)),
         Err(unreadable) => (unreadable.meta, None),

@@ -13,8 +13,6 @@ use nodeward_model::text::{Interner, Pairs};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use daemon_set::decode_daemon_set;
-pub use node::NodeDecoder;
 pub use read::Read;
 
 #[derive(Debug, Default, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1 as core;
 use nodeward_model::node::{Node, Taint, TaintEffect, whose_cordon};
 use nodeward_model::prefix::PodCidr;
 use nodeward_model::text::{Interner, Text};
@@ -10,9 +11,29 @@ use serde_json::Value;
 
 use super::{Condition, Meta, Unreadable, decode, is_true, share};
 use crate::MANAGER;
+use crate::source::Object;
+
+impl Object for Node {
+    type Kind = core::Node;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        let mut decoder = NodeDecoder::default();
+        move |json| decoder.decode(json)
+    }
+
+    fn refusal(&self) -> Option<&str> {
+        self.unreadable.as_deref()
+    }
+
+    /// Applying a file changes neither a Node's identity nor the CIDRs that it has.
+    fn applied_over(self, live: &Self) -> Self {
+        let pod_cidrs = if live.pod_cidrs.is_empty() { &self.pod_cidrs } else { &live.pod_cidrs };
+        Self { uid: live.uid.clone(), created: live.created, pod_cidrs: pod_cidrs.clone(), ..self }
+    }
+}
 
 #[derive(Debug, Default)]
-pub struct NodeDecoder {
+struct NodeDecoder {
     strings: Interner,
 }
 

@@ -101,11 +101,18 @@ async fn write(
         client.put(&statuses, &mut object).await?;
     }
     let spoken = reports.iter().map(|(source, report)| Some((*source, report.as_ref()?)));
+    let stored = object.status.take().unwrap_or_default();
+    let controller = Some(writer.controller.clone());
     let Some(reports) = spoken.collect::<Option<Vec<_>>>() else {
-        return Ok(Written { is_changed: false, due: None });
+        // The settings do not wait for the jobs, since commands plan with them.
+        let is_changed = stored.controller != controller;
+        if is_changed {
+            object.status = Some(HostState { controller, ..stored });
+            client.put_status(&statuses, &mut object).await?;
+        }
+        return Ok(Written { is_changed, due: None });
     };
 
-    let stored = object.status.take().unwrap_or_default();
     let generation = object.metadata.generation.unwrap_or_default();
     let joined = conditions::join(
         &reports,
@@ -117,7 +124,7 @@ async fn write(
     let mut state = HostState {
         observed_generation: generation,
         conditions: joined.conditions,
-        controller: Some(writer.controller.clone()),
+        controller,
         leader: client.term.as_ref().map(|term| term.holder.clone()),
         observed: observed.into_iter().map(|(job, inputs)| (job.to_lowercase(), inputs)).collect(),
         ..HostState::default()

@@ -99,7 +99,7 @@ impl StatusWriter {
         self.stored.clone()
     }
 
-    /// `source` is in CamelCase, and names the loop's own condition. No status is written until
+    /// `source` is in CamelCase, and names the loop's own condition. Only the settings are written until
     /// every reporter has spoken, so that a restart shows no false recovery.
     pub fn reporter(&self, source: &'static str) -> Reporter {
         self.reports.send_modify(|reports| _ = reports.insert(source, None));

@@ -4,12 +4,18 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::ArgAction;
+use clap::builder::PossibleValuesParser;
 use nodeward_api::Mode;
+use nodeward_jobs::flags::{FlagError, Settings, Usage};
+use nodeward_jobs::{Configs, Job};
 use nodeward_policies::{allowed_kind, allowed_registry};
 use nodeward_runtime::Timing;
 
-use crate::flags::{self, CidrArgs, Conflict, LabelArgs, SandboxArgs, SriovArgs};
+use crate::flags::{self, SandboxArgs};
+use crate::jobs::{JobFlags, for_each_job, job_names};
 use crate::logging::LogArgs;
+
+const ALL: &str = "all";
 
 /// Run the controller
 ///
@@ -21,14 +27,11 @@ use crate::logging::LogArgs;
   nodeward controller --enforce=labels --nfd-namespace=node-feature-discovery")]
 pub struct Args {
     /// The jobs that may write
-    #[arg(long, value_name = "JOBS", value_delimiter = ',')]
-    enforce: Vec<Jobs>,
+    #[arg(long, value_name = "JOBS", value_delimiter = ',', value_parser = jobs())]
+    enforce: Vec<String>,
     /// The jobs that do not even observe
-    #[arg(long, value_name = "JOBS", value_delimiter = ',')]
-    disable: Vec<Jobs>,
-    /// The node that the controller runs on, which is drained last
-    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
-    pub node_name: Option<String>,
+    #[arg(long, value_name = "JOBS", value_delimiter = ',', value_parser = jobs())]
+    disable: Vec<String>,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9440", value_parser = flags::address)]
     pub listen: SocketAddr,
@@ -39,31 +42,7 @@ pub struct Args {
     pub degraded_after: Duration,
 
     #[command(flatten)]
-    pub cidr: CidrArgs,
-    /// False is the same as --disable=cidr. True changes nothing: only --enforce lets a job write
-    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    allocate_node_cidrs: bool,
-    /// Accepted so that kube-controller-manager's flags can be copied
-    #[arg(long, hide = true, value_parser = ["RangeAllocator"])]
-    cidr_allocator_type: Option<String>,
-
-    #[command(flatten)]
-    pub labels: LabelArgs,
-    /// Only observe labels, whatever --enforce says
-    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    no_publish: bool,
-    /// Accepted so that nfd-master's flags can be copied
-    #[arg(long, hide = true)]
-    resync_period: Option<String>,
-    #[arg(long, hide = true)]
-    nfd_api_parallelism: Option<u32>,
-    #[arg(long, hide = true)]
-    informer_page_size: Option<u32>,
-
-    #[command(flatten)]
-    pub sriov: SriovArgs,
+    jobs: JobFlags<true>,
     #[command(flatten)]
     pub election: ElectionArgs,
     #[command(flatten)]
@@ -74,15 +53,6 @@ pub struct Args {
     /// Where an oci:// source may point: hosts, each perhaps with the start of a path, and with http:// for one that has no TLS
     #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = allowed_registry)]
     pub allow_registries: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Jobs {
-    All,
-    Cidr,
-    Labels,
-    Drain,
-    Sriov,
 }
 
 #[derive(clap::Args)]
@@ -104,45 +74,38 @@ pub struct ElectionArgs {
 }
 
 impl Args {
-    pub fn cidr_mode(&self) -> Result<Option<Mode>, Conflict> {
-        let conflict = "--enforce=cidr contradicts --disable or --allocate-node-cidrs=false";
-        self.mode(Jobs::Cidr, !self.allocate_node_cidrs, conflict)
-    }
-
-    pub fn labels_mode(&self) -> Result<Option<Mode>, Conflict> {
-        let mode = self.mode(Jobs::Labels, false, "--enforce=labels contradicts --disable")?;
-        Ok(mode.map(|mode| if self.no_publish { Mode::Observe } else { mode }))
-    }
-
-    pub fn drain_mode(&self) -> Result<Option<Mode>, Conflict> {
-        self.mode(Jobs::Drain, false, "--enforce=drain contradicts --disable")
-    }
-
-    pub fn sriov_mode(&self) -> Result<Option<Mode>, Conflict> {
-        self.mode(Jobs::Sriov, false, "--enforce=sriov contradicts --disable")
+    /// Configures each job that is not disabled.
+    pub fn configs(&self, namespace: &str) -> Result<Configs, FlagError> {
+        let mut configs = Configs::default();
+        for_each_job!(J => if let Some(mode) = self.mode::<J>()? {
+            let (usage, args, base) = (Usage::Controller, &self.jobs.0, Default::default());
+            configs.insert::<J>(J::configure(Settings { usage, args, mode, namespace, base })?);
+        });
+        Ok(configs)
     }
 
     /// None if the job is disabled.
-    fn mode(
-        &self,
-        job: Jobs,
-        is_turned_off: bool,
-        conflict: &str,
-    ) -> Result<Option<Mode>, Conflict> {
-        let names = |jobs: &[Jobs]| jobs.contains(&job) || jobs.contains(&Jobs::All);
-        if !is_turned_off && !names(&self.disable) {
-            Ok(Some(if names(&self.enforce) { Mode::Enforce } else { Mode::Observe }))
-        } else if self.enforce.contains(&job) {
-            Err(Conflict(format!("{conflict}; keep one")))
-        } else {
-            Ok(None)
+    fn mode<J: Job>(&self) -> Result<Option<Mode>, FlagError> {
+        let has = |jobs: &[String], name: &str| jobs.iter().any(|it| it == name);
+        let covers = |jobs: &[String]| has(jobs, J::NAME) || has(jobs, ALL);
+        match J::disabled_by(&self.jobs.0).or(covers(&self.disable).then_some("--disable")) {
+            None => Ok(Some(if covers(&self.enforce) { Mode::Enforce } else { Mode::Observe })),
+            Some(flag) if has(&self.enforce, J::NAME) => Err(FlagError::Invalid(format!(
+                "--enforce={} contradicts {flag}; keep one",
+                J::NAME
+            ))),
+            Some(_) => Ok(None),
         }
     }
 }
 
+fn jobs() -> PossibleValuesParser {
+    [ALL].into_iter().chain(job_names()).into()
+}
+
 impl ElectionArgs {
     /// None if there is no election.
-    pub fn timing(&self) -> Result<Option<Timing>, Conflict> {
+    pub fn timing(&self) -> Result<Option<Timing>, FlagError> {
         let timing = Timing {
             lease_duration: self.leader_elect_lease_duration,
             renew_deadline: self.leader_elect_renew_deadline,
@@ -151,7 +114,7 @@ impl ElectionArgs {
         if timing.lease_duration <= timing.renew_deadline
             || timing.renew_deadline <= timing.retry_period.mul_f64(1.2)
         {
-            return Err(Conflict(
+            return Err(FlagError::Invalid(
                 "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, and that \
                  longer than 1.2 times --leader-elect-retry-period, such as 15s, 10s and 2s".into(),
             ));

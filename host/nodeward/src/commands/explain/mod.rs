@@ -1,19 +1,18 @@
 //! `nodeward explain`.
 
-mod cidr;
-mod drain;
-mod labels;
 mod record;
-mod sriov;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use nodeward_jobs::Section;
+use nodeward_model::node::Node;
+use nodeward_output::Output;
+use nodeward_runtime::source::{Object, Source};
 
-use super::world::{Reader, Sources, World};
+use super::inputs::{Inputs, Sources};
+use super::report::Report;
 use crate::flags::Connection;
-use crate::output::Output;
 
 /// Say what a node has, what its policies choose for it, and why
 ///
@@ -40,66 +39,34 @@ pub struct Args {
     sources: Sources,
 }
 
-#[derive(Serialize)]
-struct Explanation {
-    source: String,
-    /// Why nothing that is described is being done.
-    #[serde(rename = "noController", skip_serializing_if = "Option::is_none")]
-    no_controller: Option<String>,
-    node: String,
-    cidr: cidr::CidrExplanation,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    labels: Option<labels::LabelsExplanation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    drain: Option<drain::DrainExplanation>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sriov: Option<sriov::SriovExplanation>,
-}
-
-pub async fn run(
-    connection: &Connection,
-    Args { node, rule, record, of, output, sources }: Args,
-) -> Result<()> {
-    let name = node.strip_prefix("node/").unwrap_or(&node).to_owned();
-    let mut reader = Reader::open(connection, &sources).await?;
-    (reader.only, reader.wants_pods) = (Some(name.clone()), record.is_some());
-    let world = World::with_policies(&reader).await?;
-    let source = reader.describe();
-    let node = world.cidr.view.nodes.iter().find(|node| *node.name == name).cloned();
+pub async fn run(connection: &Connection, args: Args) -> Result<()> {
+    let name = args.node.strip_prefix("node/").unwrap_or(&args.node).to_owned();
+    let mut inputs = Inputs::open(connection, &args.sources).await?;
+    inputs.context.only = Some(name.clone());
+    let runs = inputs.dry_runs().await?;
+    let source = inputs.describe();
+    let nodes = inputs.context.source.whole().list::<Node>(Node::all()).await?;
+    let node = nodes.iter().find(|node| *node.name == name);
     let node = node.with_context(|| format!("there is no node {name:?} in {source}"))?;
-    if let Some(file) = &record {
-        let recording = record::Recording {
-            connection,
-            jobs: &sources.jobs,
-            reader: &reader,
-            world: &world,
-            node: &node,
-        };
-        recording.write(of.as_deref(), file).await?;
+    if let Some(file) = &args.record {
+        let recording =
+            record::Recording { connection, jobs: &args.sources.jobs, inputs: &inputs, node };
+        recording.write(&runs, args.of.as_deref(), file).await?;
     }
-    let shows_cidr = world.shows_cidr() && (rule.is_none() || world.labels.is_none());
-    let no_controller = reader.no_controller.clone();
-    let explanation = world.decide(move |World { cidr, labels, drain, sriov }| Explanation {
-        cidr: cidr.with_policy(|policy| cidr::explain(&cidr, &node, policy)),
-        labels: labels.and_then(|world| labels::explain(&world, &name, rule.as_deref())),
-        drain: drain.map(|world| drain::explain(&world, &node)),
-        sriov: sriov.and_then(|world| sriov::explain(&world, &node)),
-        source,
-        no_controller,
-        node: name,
-    });
-    output.print(&explanation.await, |explanation| {
-        let Explanation { source, no_controller, node, cidr, labels, drain, sriov } = explanation;
-        let mut paragraphs = Vec::from_iter(no_controller.as_ref().map(|absence| {
-            format!("Nothing is being done, since {absence}. This is what a controller would do.")
-        }));
-        if shows_cidr {
-            paragraphs.extend(cidr::text(node, cidr));
-        }
-        paragraphs.extend(labels.iter().flat_map(|labels| labels::text(node, labels)));
-        paragraphs.extend(drain.iter().flat_map(|drain| drain::text(node, drain)));
-        paragraphs.extend(sriov.iter().flat_map(|sriov| sriov::text(node, sriov)));
-        paragraphs.push(format!("Explained from {source}."));
-        paragraphs
-    })
+
+    let mut jobs: Vec<_> =
+        runs.iter().filter_map(|(_, run)| run.explain(node, args.rule.as_deref())).collect();
+    if !jobs.iter().all(|section| section.is_fallback) {
+        jobs.iter_mut().filter(|it| it.is_fallback).for_each(|section| section.text.clear());
+    }
+    let ending = Section { text: vec![format!("Explained from {source}.")], ..Section::default() };
+    let mut sections = vec![Section::new("source", Vec::new(), source)];
+    sections.extend(inputs.no_controller.map(|absence| {
+        let text =
+            format!("Nothing is being done, since {absence}. This is what a controller would do.");
+        Section::new("noController", vec![text], absence)
+    }));
+    sections.push(Section::new("node", Vec::new(), name));
+    sections.extend(jobs.into_iter().chain([ending]));
+    Ok(args.output.print(&Report(sections), Report::text)?)
 }

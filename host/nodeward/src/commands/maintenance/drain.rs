@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use kube::api::Patch;
 use nodeward_api::{DrainRequest, DrainRequestSpec, RequestPhase};
 use nodeward_model::text::counted;
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_runtime::{ApiError, Cache, Client, Collection};
 use serde_json::{Map, json};
 
@@ -14,7 +16,6 @@ use super::outcomes::{self, Outcome};
 use super::{Request, Requestor, Targets};
 use crate::commands::liveness;
 use crate::flags::{self, Connection};
-use crate::output::{self, Output};
 
 /// Ask for nodes to be taken out of service
 ///

@@ -15,7 +15,7 @@ use nodeward_jobs::drain::read_ledger;
 use nodeward_jobs::sriov::objects::StateObject;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
-use nodeward_runtime::objects::NodeDecoder;
+use nodeward_runtime::source::Object;
 use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ struct Request {
 }
 
 fn node_name(text: &str) -> Result<String, &'static str> {
-    crate::flags::object_name(text.strip_prefix("node/").unwrap_or(text))
+    nodeward_jobs::flags::object_name(text.strip_prefix("node/").unwrap_or(text))
 }
 
 /// An empty one, as from a variable that is not set, would mean the whole fleet.
@@ -125,8 +125,7 @@ impl Request {
 }
 
 async fn nodes(client: &Client) -> Result<Vec<Node>> {
-    let mut decoder = NodeDecoder::default();
-    Ok(list_all(client, &Collection::of::<core::Node>(), |json| decoder.decode(json)).await?)
+    Ok(list_all(client, &Node::all(), Node::decoder()).await?)
 }
 
 /// Those that still ask for their nodes.
@@ -138,7 +137,7 @@ async fn requests(client: &Client) -> Result<Vec<Request>> {
 
 async fn ledger(client: &Client) -> Result<Ledger> {
     let stored = client.get::<DrainLedger>(&Collection::of::<DrainLedger>(), SINGLETON).await?;
-    read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default()).map_err(anyhow::Error::msg)
+    Ok(read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?)
 }
 
 async fn annotate(client: &Client, node: &str, key: &str, value: &str) -> Result<(), ApiError> {

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_runtime::ApiError;
 use serde::Serialize;
 
-use crate::output::{self, Output};
 use crate::server;
 
 /// The result of a write that has not been sent.

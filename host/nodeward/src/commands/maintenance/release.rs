@@ -8,6 +8,8 @@ use nodeward_api::{DrainLedger, DrainRequest, Mode, NodeState, RequestPhase, SIN
 use nodeward_jobs::drain::planner::{ABANDON, Ledger, Phase, Slot};
 use nodeward_jobs::sriov::objects::StateObject;
 use nodeward_model::node::Node;
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
@@ -15,7 +17,6 @@ use super::outcomes::{self, Outcome};
 use super::{Request, Requestor, Targets};
 use crate::commands::liveness;
 use crate::flags::Connection;
-use crate::output::{self, Output};
 
 /// Give nodes back
 ///

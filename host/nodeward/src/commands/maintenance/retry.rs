@@ -4,13 +4,14 @@ use anyhow::Result;
 use nodeward_api::{RolloutLedger, SINGLETON};
 use nodeward_jobs::drain::planner::RETRY;
 use nodeward_jobs::sriov::read_ledger;
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_runtime::{Client, Collection};
 
 use super::Targets;
 use super::outcomes::{self, Outcome};
 use crate::commands::liveness;
 use crate::flags::Connection;
-use crate::output::{self, Output};
 
 /// Let nodes that gave up their turn get back in line now, and have their agents try again what failed
 #[derive(clap::Args)]

@@ -1,23 +1,19 @@
 //! `nodeward plan`.
 
-mod audit;
-mod cidr;
-mod drain;
 mod effects;
-mod labels;
 mod policies;
-pub mod sriov;
 mod verdict;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use nodeward_api::{HoldStatus, WaitingNode};
-use serde::Serialize;
+use nodeward_jobs::{PlanSection, Section};
+use nodeward_output::Output;
 
-use super::world::{Project, ProjectArgs, Reader, Sources, World};
+use super::inputs::{Inputs, Sources};
+use super::project::{Project, ProjectArgs};
+use super::report::Report;
 use crate::flags::Connection;
-use crate::output::Output;
 pub use verdict::Objection;
 
 /// Show what the controller would do, and write nothing
@@ -48,67 +44,34 @@ pub struct Args {
     sources: Sources,
 }
 
-#[derive(Serialize)]
-struct Report {
-    source: String,
-    cidr: cidr::CidrPlan,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    labels: Option<labels::LabelsPlan>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    drain: Option<drain::DrainPlan>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sriov: Option<sriov::SriovPlan>,
-    /// What the changes to labels would lead to in the other jobs.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    effects: Vec<effects::Effect>,
-    /// Only in an audit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    undrainable: Option<Vec<WaitingNode>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    candidates: Vec<policies::Candidate>,
-    #[serde(rename = "policyHolds", skip_serializing_if = "Vec::is_empty")]
-    policy_holds: Vec<HoldStatus>,
-}
-
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
-    let mut reader = Reader::open(connection, &args.sources).await?;
+    let mut inputs = Inputs::open(connection, &args.sources).await?;
     if let Some(path) = &args.policy {
-        reader.add(&Project::open(path, &args.project)?);
+        inputs.add(&Project::open(path, &args.project)?);
     }
-    let world = World::with_policies(&reader).await?;
-    reader.check_unused_policies().await;
-    let candidates = policies::compare(&world, &reader).await;
-    let policy_holds = policies::holds(&world, &reader).await?;
-    let is_audit = args.policy.is_none() && reader.is_whole_cluster();
-    let undrainable = if is_audit { audit::plan(&reader, &world).await? } else { None };
-    let (has_ranges, source) = (world.cidr.is_in_use(), reader.describe());
-    let report = world.decide(|World { cidr, labels, drain, sriov }| Report {
-        source,
-        candidates,
-        policy_holds,
-        undrainable,
-        cidr: cidr.with_policy(|policy| cidr::plan(&cidr, policy)),
-        labels: labels.as_ref().map(labels::plan),
-        drain: drain.as_ref().map(drain::plan),
-        sriov: sriov.as_ref().map(sriov::plan),
-        effects: labels.map(|it| effects::plan(&it, drain.as_ref(), sriov)).unwrap_or_default(),
-    });
-    let report = report.await;
-    args.output.print(&report, |report| {
-        let mut paragraphs = vec![format!("Planned from {}. Nothing was written.", report.source)];
-        if has_ranges {
-            paragraphs.extend(cidr::text(&report.cidr));
-        } else if is_audit {
-            paragraphs.extend(cidr::text_without_ranges(&report.cidr));
-        }
-        paragraphs.extend(report.labels.iter().flat_map(labels::text));
-        paragraphs.push(effects::text(&report.effects));
-        paragraphs.extend(report.drain.iter().flat_map(drain::text));
-        paragraphs.extend(report.undrainable.as_deref().map(audit::text));
-        paragraphs.extend(report.sriov.iter().flat_map(sriov::text));
-        paragraphs.extend(report.policy_holds.iter().map(policies::hold_text));
-        paragraphs.extend(report.candidates.iter().flat_map(policies::text));
-        paragraphs
-    })?;
-    Ok(verdict::judge(&report, reader.refusals.take())?)
+    inputs.context.is_audit = args.policy.is_none() && inputs.is_whole_cluster();
+    let (context, runs) = (&inputs.context, inputs.dry_runs().await?);
+    policies::check_unused(context).await;
+    let candidates = policies::compare(context).await;
+    let policy_holds = policies::holds(context).await?;
+
+    let source = inputs.describe();
+    let heading = format!("Planned from {source}. Nothing was written.");
+    let mut report = Report(vec![Section::new("source", vec![heading], source)]);
+    let (mut refusals, mut holds) = (policies::refusals(&candidates), policy_holds.len());
+    for (_, run) in &runs {
+        let PlanSection { section, refusals: more, holds: count } = run.plan();
+        report.0.push(section);
+        report.0.extend(run.relabelled().and_then(|nodes| effects::section(&runs, &nodes)));
+        refusals.extend(more);
+        holds += count;
+    }
+    refusals.extend(context.policies.refusals.take());
+    // A policy that is held gives no answers, and says so with its hold's digest.
+    refusals.retain(|why| !policy_holds.iter().any(|hold| why.contains(&hold.digest)));
+
+    report.add_list("policyHolds", policy_holds, |hold| vec![policies::hold_text(hold)]);
+    report.add_list("candidates", candidates, policies::text);
+    args.output.print(&report, Report::text)?;
+    Ok(verdict::judge(&refusals, holds)?)
 }

@@ -2,52 +2,70 @@
 
 use anyhow::{Result, anyhow};
 use nodeward_api::{Comparison, HoldStatus};
-use nodeward_jobs::HOOKS;
+use nodeward_jobs::{Context, JobHook};
 use nodeward_model::brake::Hold;
 use nodeward_model::evaluation;
-use nodeward_policies::{PolicyMode, PolicyObject, comparison_status, enforcing, try_out};
+use nodeward_output as output;
+use nodeward_policies::{
+    Edition, PolicyMode, PolicyObject, PolicyState, comparison_status, enforcing, try_out,
+};
 use nodeward_runtime::brake::hold_status;
-use nodeward_runtime::task::blocking;
 use serde::Serialize;
 
-use crate::commands::world::{Edition, Reader, Staged, World, with_hook};
-use crate::output;
+use crate::jobs::{for_each_hook, subject_of, with_hook};
 
 #[derive(Default, Serialize)]
 pub struct Candidate {
-    pub name: String,
+    name: String,
     hook: String,
     /// Why the controller would refuse it.
-    pub error: Option<String>,
-    pub comparison: Option<Comparison>,
+    error: Option<String>,
+    comparison: Option<Comparison>,
+}
+
+/// Refuses those policies of a dump that no job has loaded, and that would not load.
+pub async fn check_unused(context: &Context) {
+    for PolicyObject { name, hook, .. } in context.policies.unchecked().map(|it| &**it) {
+        if let Err(why) = with_hook!(hook, H => check_if_unused::<H>(context, name).await) {
+            context.policies.refuse(format!("ConfigMap {name}: {why}"));
+        }
+    }
+}
+
+async fn check_if_unused<H: JobHook>(context: &Context, name: &str) -> Result<()> {
+    let is_unused = context.policies.version_of::<H>(name).is_none();
+    let policy_set =
+        context.policy_set::<H>(Edition::After, |other| is_unused && other == name).await;
+    match policy_set.get(name) {
+        Some(PolicyState::Started(Err(why))) => Err(anyhow!(why.clone())),
+        _ => Ok(()),
+    }
 }
 
 /// The policies that wait for `nodeward approve`, because something that they decided from is gone.
-pub async fn holds(world: &World, reader: &Reader) -> Result<Vec<HoldStatus>> {
+pub async fn holds(context: &Context) -> Result<Vec<HoldStatus>> {
     let mut all = Vec::new();
-    for hook in HOOKS {
-        all.extend(with_hook!(hook, H => Ok(holds_of::<H>(world, reader).await))?);
-    }
+    for_each_hook!(H => all.extend(holds_of::<H>(context).await?));
     Ok(all)
 }
 
-async fn holds_of<H: Staged>(world: &World, reader: &Reader) -> Vec<HoldStatus> {
-    let each = reader.policy_holds::<H>().await.into_iter().map(|hold| {
-        let dependents = H::dependents(&hold.policy, H::snapshot(world, reader).as_ref());
-        hold_status(&Hold { dependents, ..hold })
+async fn holds_of<H: JobHook>(context: &Context) -> Result<Vec<HoldStatus>> {
+    let holds = context.policies.holds::<H>(context.default_policy::<H>()).await;
+    let snapshot = if holds.is_empty() { None } else { H::snapshot(context).await? };
+    let each = holds.into_iter().map(|hold| {
+        hold_status(&Hold { dependents: H::dependents(&hold.policy, snapshot.as_ref()), ..hold })
     });
-    each.collect()
+    Ok(each.collect())
 }
 
 pub fn hold_text(hold: &HoldStatus) -> String {
     output::hold(hold, &format!("Policy {} is held", hold.policy))
 }
 
-pub async fn compare(world: &World, reader: &Reader) -> Vec<Candidate> {
+pub async fn compare(context: &Context) -> Vec<Candidate> {
     let mut all = Vec::new();
-    for object in reader.candidates().iter().filter(|object| object.mode != PolicyMode::Off) {
-        let compared =
-            with_hook!(object.hook.as_str(), H => compare_one::<H>(world, reader, object).await);
+    for object in context.policies.candidates().filter(|object| object.mode != PolicyMode::Off) {
+        let compared = with_hook!(&object.hook, H => compare_one::<H>(context, object).await);
         let candidate = compared.unwrap_or_else(|error| Candidate {
             error: Some(error.to_string()),
             ..Candidate::default()
@@ -57,45 +75,48 @@ pub async fn compare(world: &World, reader: &Reader) -> Vec<Candidate> {
     all
 }
 
-async fn compare_one<H: Staged>(
-    world: &World,
-    reader: &Reader,
-    object: &PolicyObject,
-) -> Result<Candidate> {
+async fn compare_one<H: JobHook>(context: &Context, object: &PolicyObject) -> Result<Candidate> {
+    let name = &object.name;
     let version = object.version_for::<H>().map_err(|why| anyhow!(why))?;
-    let candidate = reader
-        .load::<H>(&object.name, version, Edition::After)
-        .await
-        .map_err(|why| anyhow!(why))?;
-    let Some(snapshot) = H::snapshot(world, reader) else { return Ok(Candidate::default()) };
-    let rivals: Vec<_> = H::requests(&snapshot, &object.name)
-        .iter()
-        .filter_map(|request| H::rival(&snapshot, &object.name, request))
-        .collect();
-    let policy_set = reader
-        .policy_set::<H>(Edition::Baseline, |name| {
-            name == object.name || rivals.iter().any(|rival| **rival == *name)
-        })
-        .await;
-    let running =
-        policy_set.get(&*object.name).and_then(|it| it.running(&object.name).ok().cloned());
+    let candidate = context.policies.load::<H>(name, version, Edition::After).await;
+    let candidate = candidate.map_err(|why| anyhow!(why))?;
+    let Some(snapshot) = H::snapshot(context).await? else { return Ok(Candidate::default()) };
+
+    let requests = H::requests(&snapshot, name);
+    let rivals: Vec<_> = requests.iter().filter_map(|it| H::rival(&snapshot, name, it)).collect();
+    let is_needed = |other: &str| other == name || rivals.iter().any(|rival| **rival == *other);
+    let policy_set = context.policy_set::<H>(Edition::Baseline, is_needed).await;
+    let comparison = evaluation::compare(
+        &snapshot,
+        &mut candidate.quiet_batch(),
+        &mut enforcing(&policy_set),
+        &|| false,
+    );
+
+    let running = policy_set.get(&**name).and_then(|it| it.running(name).ok());
     let running = running.filter(|_| object.mode == PolicyMode::Enforce);
-    Ok(blocking(move || {
-        let comparison = evaluation::compare(
-            &snapshot,
-            &mut candidate.quiet_batch(),
-            &mut enforcing(&policy_set),
-            &|| false,
-        );
-        let refusal =
-            running.and_then(|running| try_out(&snapshot, &candidate, &running, &|| true).err());
-        Candidate {
-            error: refusal.map(|it| it.to_string()),
-            comparison: Some(comparison_status(comparison)),
-            ..Candidate::default()
-        }
+    let refusal =
+        running.and_then(|running| try_out(&snapshot, &candidate, running, &|| true).err());
+    Ok(Candidate {
+        error: refusal.map(|it| it.to_string()),
+        comparison: Some(comparison_status(comparison)),
+        ..Candidate::default()
     })
-    .await)
+}
+
+/// The candidates that would be refused, or that fail on some subject.
+pub fn refusals(candidates: &[Candidate]) -> Vec<String> {
+    let refusals =
+        candidates.iter().filter_map(|Candidate { name, error, comparison, .. }| {
+            match (error, comparison) {
+                (Some(_), _) => Some(format!("policy {name} would be refused")),
+                (None, Some(it)) if it.failed > 0 => {
+                    Some(format!("policy {name} fails on {} of {}", it.failed, it.subjects))
+                }
+                (None, _) => None,
+            }
+        });
+    refusals.collect()
 }
 
 pub fn text(Candidate { name, hook, error, comparison }: &Candidate) -> Vec<String> {
@@ -104,7 +125,7 @@ pub fn text(Candidate { name, hook, error, comparison }: &Candidate) -> Vec<Stri
         error.iter().map(|why| format!("{title} would be refused: {why}")).collect(),
         match comparison {
             Some(comparison) => {
-                let (summary, examples) = output::comparison(&title, hook, comparison);
+                let (summary, examples) = output::comparison(&title, subject_of(hook), comparison);
                 [vec![summary], examples].concat().join("\n")
             }
             None if error.is_none() => format!("{title} loads, and there is nothing to ask it."),

@@ -6,13 +6,13 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use nodeward_output as output;
 use nodeward_policies::MODULE;
 use nodeward_sandbox::{CONTRACT, Outline};
 use serde_json::Value;
 
 use super::kit;
-use crate::commands::world::{Language, Manifest};
-use crate::output;
+use crate::commands::project::{Language, Manifest};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -44,7 +44,8 @@ pub fn run(Args { path }: &Args) -> Result<()> {
     ensure!(built == hook, "the code is a {built} policy, and {} says {hook}", Manifest::FILE);
     let file = path.join(MODULE);
     kit::write(&file, &wasm)?;
-    output::write(&format!("Built {} ({})", file.display(), output::bytes(wasm.len())))
+    output::write(&format!("Built {} ({})", file.display(), output::bytes(wasm.len())))?;
+    Ok(())
 }
 
 fn rust(project: &Path) -> Result<Vec<u8>> {

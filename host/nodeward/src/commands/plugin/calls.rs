@@ -3,15 +3,17 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use nodeward_jobs::drain::planner::DrainOrder;
+use nodeward_jobs::JobHook;
 use nodeward_model::evaluation::{Decided, evaluate};
-use nodeward_model::policy::{Fault, Hook};
-use nodeward_policies::Running;
-use nodeward_runtime::task::blocking;
+use nodeward_model::policy::Fault;
+use nodeward_policies::{Edition, Running};
 use nodeward_sandbox::{Batch, Cost, LogLine};
 use serde::Serialize;
 
-use crate::commands::world::{Edition, Expected, Project, Reader, Staged, World, with_hook};
+use crate::commands::case::Expected;
+use crate::commands::inputs::Inputs;
+use crate::commands::project::Project;
+use crate::jobs::with_hook;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,22 +59,21 @@ pub struct Logged {
     pub message: String,
 }
 
-/// Runs a policy from disk on what the reader has.
-pub async fn call_project(reader: &mut Reader, project: &Project) -> Result<Calls> {
-    let object = reader.add(project);
-    let world = World::read(reader).await?;
-    with_hook!(project.hook.as_str(), H => {
+/// Runs a policy from disk on the command's inputs.
+pub async fn call_project(inputs: &mut Inputs, project: &Project) -> Result<Calls> {
+    let (object, context) = (inputs.add(project), &inputs.context);
+    with_hook!(&project.hook, H => {
+        let snapshot = H::snapshot(context).await?;
         let loaded = match object.version_for::<H>() {
-            Ok(version) => reader.load::<H>(&object.name, version, Edition::After).await,
-            Err(why) => Err(why),
+            Ok(version) => context.policies.load::<H>(&object.name, version, Edition::After).await,
+            Err(why) => Err(why.to_string()),
         };
-        call_all(&world, reader, &object.name, loaded, reader.only.as_deref()).await
+        call_all(snapshot, &object.name, loaded, context.only.as_deref())
     })
 }
 
-pub async fn call_all<H: Staged>(
-    world: &World,
-    reader: &Reader,
+pub fn call_all<H: JobHook>(
+    snapshot: Option<H::Snapshot>,
     name: &str,
     loaded: Running<H>,
     only: Option<&str>,
@@ -85,13 +86,13 @@ pub async fn call_all<H: Staged>(
     let nothing = || match only {
         Some(only) => format!(
             "there is no {} named {only:?} to ask about: a {} policy needs {}",
-            if H::NAME == DrainOrder::NAME { "pool" } else { "node" },
+            H::SUBJECT,
             H::NAME,
             H::NEEDS
         ),
         None => format!("there is nothing to ask about: a {} policy needs {}", H::NAME, H::NEEDS),
     };
-    let snapshot = H::snapshot(world, reader).with_context(nothing)?;
+    let snapshot = snapshot.with_context(nothing)?;
     let mut requests = H::requests(&snapshot, name);
     requests.retain(|request| {
         only.is_none_or(|only| {
@@ -100,21 +101,18 @@ pub async fn call_all<H: Staged>(
     });
     ensure!(!requests.is_empty(), nothing());
 
-    Ok(blocking(move || {
-        all.warnings = loaded.warnings().to_vec();
-        for request in &requests {
-            // An instance of its own, so that fuel and memory do not depend on the calls before.
-            let mut batch = loaded.quiet_batch();
-            let _ = batch.warm();
-            all.log = take_log(&mut batch);
-            all.calls.push(call(&snapshot, &all.policy, request, &mut batch));
-        }
-        all
-    })
-    .await)
+    all.warnings = loaded.warnings().to_vec();
+    for request in &requests {
+        // An instance of its own, so that fuel and memory do not depend on the calls before.
+        let mut batch = loaded.quiet_batch();
+        let _ = batch.warm();
+        all.log = take_log(&mut batch);
+        all.calls.push(call(&snapshot, &all.policy, request, &mut batch));
+    }
+    Ok(all)
 }
 
-fn call<H: Staged>(
+fn call<H: JobHook>(
     snapshot: &H::Snapshot,
     name: &str,
     request: &H::Request,
@@ -148,7 +146,7 @@ fn call<H: Staged>(
     }
 }
 
-fn take_log<H: Staged>(batch: &mut Batch<H>) -> Vec<Logged> {
+fn take_log<H: JobHook>(batch: &mut Batch<H>) -> Vec<Logged> {
     batch
         .take_log()
         .into_iter()

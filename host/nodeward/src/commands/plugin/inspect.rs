@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use nodeward_output as output;
+use nodeward_output::Output;
 use nodeward_policies::gzip;
 use nodeward_sandbox::{CONTRACT, Outline};
 use serde::Serialize;
 
-use crate::commands::world::{Project, with_hook};
+use crate::commands::project::Project;
 use crate::flags::SandboxArgs;
-use crate::output::{self, Output};
+use crate::jobs::with_hook;
 
 /// Say what a module is, and whether this host accepts it
 #[derive(clap::Args)]

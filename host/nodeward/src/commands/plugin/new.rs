@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use nodeward_jobs::HOOKS;
+use nodeward_jobs::flags::object_name;
+use nodeward_output as output;
 use nodeward_policies::SETTINGS;
 use serde_json::{Value, json};
 
 use super::kit::{self, template};
-use crate::commands::world::{Language, Manifest};
-use crate::{flags, output};
+use crate::commands::project::{Language, Manifest};
+use crate::jobs::hook_names;
 
 /// Start a policy: a project that builds, with settings and a test case
 #[derive(clap::Args)]
@@ -21,13 +22,13 @@ pub struct Args {
     #[arg(default_value = ".")]
     path: PathBuf,
     /// The question that the policy answers
-    #[arg(long, value_parser = HOOKS)]
+    #[arg(long, value_parser = hook_names())]
     hook: String,
     /// What it is written in
     #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
     lang: Language,
     /// The policy's name [default: the folder's]
-    #[arg(long, value_name = "NAME", value_parser = flags::object_name)]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
     name: Option<String>,
 }
 
@@ -72,7 +73,8 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
         if path == Path::new(".") { String::new() } else { format!("  cd {}\n", path.display()) };
     output::write(&format!(
         "Made the {hook} policy {name}. Its code is in {source}. Next:\n\n{enter}{install}  nodeward plugin build\n  nodeward plugin test\n  nodeward plugin pack --mode shadow | kubectl apply -f -"
-    ))
+    ))?;
+    Ok(())
 }
 
 /// The SDK goes two folders below the WIT, as it is in nodeward's own source.

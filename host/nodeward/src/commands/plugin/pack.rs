@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::ByteString;
 use nodeward_api::HOOK_LABEL;
+use nodeward_output as output;
 use nodeward_policies::{MAX_STORED_BYTES, MODE, MODULE_GZ, SOURCE, gzip};
 use nodeward_sandbox::Guest;
 use serde_json::{Value, json};
 
-use crate::commands::world::{Case, Project, ProjectArgs, with_hook};
+use crate::commands::case::Case;
+use crate::commands::project::{Project, ProjectArgs};
 use crate::flags::{Connection, SandboxArgs};
-use crate::output;
+use crate::jobs::with_hook;
 
 /// `kubectl apply` copies the object into an annotation, and annotations are limited to this in all.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -82,7 +84,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         serde_json::to_string_pretty(&config_map)?
     } else {
         yaml(&config_map)?
-    })
+    })?;
+    Ok(())
 }
 
 /// What it reads is in the cluster, so it is loaded with none of that.

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use nodeward_output as output;
+use nodeward_output::Output;
 
 use super::calls::{Calls, Logged, call_project};
-use crate::commands::world::{Project, ProjectArgs, Reader, Sources};
+use crate::commands::inputs::{Inputs, Sources};
+use crate::commands::project::{Project, ProjectArgs};
 use crate::flags::Connection;
-use crate::output::{self, Output};
 
 /// Ask a policy about a snapshot, and print its answers, log, fuel, time and memory
 ///
@@ -35,10 +37,10 @@ pub struct Args {
 
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let project = Project::open(&args.path, &args.project)?;
-    let mut reader = Reader::open(connection, &args.sources).await?;
-    reader.only = args.only.or(reader.only);
-    let calls = call_project(&mut reader, &project).await?;
-    args.output.print(&calls, |calls| text(calls, &reader.describe()))?;
+    let mut inputs = Inputs::open(connection, &args.sources).await?;
+    inputs.context.only = args.only.or(inputs.context.only);
+    let calls = call_project(&mut inputs, &project).await?;
+    args.output.print(&calls, |calls| text(calls, &inputs.describe()))?;
     ensure!(!calls.has_failed(), "policy {} failed", calls.policy);
     Ok(())
 }

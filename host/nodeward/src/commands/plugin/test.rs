@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nodeward_model::text::counted;
+use nodeward_output::Output;
+use nodeward_runtime::text_file::read_text;
 use nodeward_sandbox::Sandbox;
 use serde::Serialize;
 use similar::TextDiff;
 
 use super::calls::call_project;
-use crate::commands::world::{Expected, JobArgs, Project, ProjectArgs, Reader, with_hook};
+use crate::commands::case::Expected;
+use crate::commands::inputs::{Inputs, JobArgs};
+use crate::commands::project::{Project, ProjectArgs};
 use crate::files;
 use crate::flags::Connection;
-use crate::output::Output;
+use crate::jobs::with_hook;
 
 /// The time of a case that gives none, so that it passes on any day: 2026-01-01T00:00:00Z.
 const DEFAULT_NOW: i64 = 1_767_225_600;
@@ -91,14 +95,13 @@ async fn check(
 ) -> Result<(&'static str, String)> {
     let documents = files::read(&[case.into()])?;
     let expected = Expected::among(&documents)?;
-    let mut reader =
-        Reader::new(connection, None, documents, args.jobs.clone(), sandbox.clone()).await?;
-    reader.now = reader.case.now.map_or(DEFAULT_NOW, |now| now.as_second());
-    let calls = call_project(&mut reader, project).await?;
+    let inputs = Inputs::new(connection, None, documents, &args.jobs, sandbox.clone(), DEFAULT_NOW);
+    let mut inputs = inputs.await?;
+    let calls = call_project(&mut inputs, project).await?;
     let got = calls.expected();
     // A misspelt kind would otherwise make a case that tests less than it seems to.
     let skipped =
-        reader.skipped().map(|(kind, count)| format!("note: nothing reads its {count} {kind}\n"));
+        inputs.skipped().map(|(kind, count)| format!("note: nothing reads its {count} {kind}\n"));
     let skipped: String = skipped.collect();
     if expected.as_ref() == Some(&got) {
         return Ok(("Passed", skipped));
@@ -116,7 +119,7 @@ async fn check(
         let lacks = if expected.is_none() { "it expects nothing yet\n" } else { "" };
         return Ok(("Failed", format!("{lacks}{diff}If that is right, run again with --update.")));
     }
-    let text = got.written_into(&files::read_text(case)?);
+    let text = got.written_into(&read_text(case)?);
     let rewritten = files::from_text("", &text).and_then(|documents| Expected::among(&documents));
     ensure!(
         rewritten.is_ok_and(|it| it == Some(got)),

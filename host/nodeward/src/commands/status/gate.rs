@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use nodeward_api::{HoldStatus, HostState, InputVersion, Mode, PolicyStatus};
+use nodeward_jobs::Job;
 use nodeward_model::brake::{Reason, job_of};
+use nodeward_output as output;
 use nodeward_policies::{PolicyObject, config_maps};
 use nodeward_runtime::{ApiError, Client, Collection, list_all, list_version};
 use tokio::time::Instant;
 
 use super::Status;
 use crate::commands::liveness::{Leader, Liveness};
-use crate::output;
+use crate::jobs::for_each_job;
 
 /// These jobs are Progressing while they write to nodes, which in a busy cluster may be always.
 /// `observed` already covers the writes that the configuration caused.
@@ -137,17 +139,9 @@ fn is_available(host: &HostState) -> Result<(), Closed> {
 
 /// Each job has finished a pass, and with the very policies that are running.
 fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
-    let jobs = [
-        ("cidr", host.cidr.is_some()),
-        ("labels", host.labels.is_some()),
-        ("drain", host.drain.is_some()),
-        ("sriov", host.sriov.is_some()),
-    ];
-    for (job, is_enabled) in jobs {
-        if is_enabled && !host.observed.contains_key(job) {
-            return not_yet(format!("the {job} job has not finished a pass and its writes"));
-        }
-    }
+    for_each_job!(J => if J::summarize(host).is_some() && !host.observed.contains_key(J::NAME) {
+        return not_yet(format!("the {} job has not finished a pass and its writes", J::NAME));
+    });
     let running = host.policies.iter().filter_map(|policy| {
         let digest = policy.shadow.as_ref().map_or(&policy.running, |shadow| &shadow.enforcing);
         (!digest.is_empty()).then(|| InputVersion::of_policy(&policy.hook, &policy.name, digest))

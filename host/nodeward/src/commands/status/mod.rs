@@ -11,13 +11,14 @@ use anyhow::{Result, bail};
 use gate::{Closed, Gate};
 use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, SINGLETON};
 use nodeward_jobs::drain::objects::PoolObject;
+use nodeward_output as output;
+use nodeward_output::{Format, Output};
 use nodeward_runtime::{Client, Collection, list_all};
 use screen::Size;
 use tokio::time::{sleep, timeout};
 
 use super::liveness::Liveness;
 use crate::flags::{self, Connection};
-use crate::output::{self, Format, Output};
 
 const WAIT_POLL: Duration = Duration::from_millis(500);
 const WATCH_POLL: Duration = Duration::from_secs(1);
@@ -159,7 +160,7 @@ async fn watch(client: &Client, connection: &Connection, args: &Args) -> Result<
 
 fn render(status: &Status, args: &Args) -> Result<String> {
     if args.output.format() != Format::Text {
-        return args.output.render(&status.host, |_| Vec::new());
+        return Ok(args.output.render(&status.host, |_| Vec::new())?);
     }
     let terminal = terminal_size::terminal_size_of(std::io::stdout()).filter(|_| !args.all);
     let size =
@@ -170,12 +171,10 @@ fn render(status: &Status, args: &Args) -> Result<String> {
 async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(Status, Liveness)> {
     let statuses = Collection::of::<HostStatus>();
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
-    let Some(HostStatus {
-        metadata,
-        spec,
-        status: Some(host @ HostState { controller: Some(_), .. }),
-    }) = object
-    else {
+    // A controller writes its settings first, and its conditions once its jobs have reported.
+    let has_reported = |host: &HostState| host.controller.is_some() && !host.conditions.is_empty();
+    let object = object.filter(|it| it.status.as_ref().is_some_and(has_reported));
+    let Some(HostStatus { metadata, spec, status: Some(host) }) = object else {
         if !client.serves(&statuses).await? {
             bail!("{HOW_TO_INSTALL}\nThe chart installs them with the rest: see docs/install.md.");
         }

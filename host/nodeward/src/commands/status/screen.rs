@@ -1,8 +1,7 @@
 //! Lays sections out, and makes them fit a terminal.
 
 use anstyle::{AnsiColor, Style};
-
-use crate::output::safe;
+use nodeward_output::safe;
 
 pub const HEADING: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();

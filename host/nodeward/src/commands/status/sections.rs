@@ -3,20 +3,20 @@
 use std::cmp::Reverse;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use nodeward_api::{
-    HostState, Mode, PolicyStatus, PoolStatus, Problem, RolloutCounts, ShadowStatus,
-};
-use nodeward_model::text::{counted, joined};
+use nodeward_api::{HostState, Mode, PolicyStatus, PoolStatus, Problem, ShadowStatus};
+use nodeward_jobs::{Job, JobSummary};
+use nodeward_model::text::joined;
+use nodeward_output as output;
+use nodeward_output::age;
 
 use super::Status;
 use super::screen::{BAD, GOOD, HEADING, Section, UNSETTLED};
-use crate::output::{self, age};
+use crate::jobs::{for_each_job, subject_of};
 
 pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
     let mut sections = vec![headline(status)];
     sections.extend(troubles(status));
     sections.extend(jobs(host));
-    sections.extend(ranges(host));
     sections.extend(pool_table(pools));
     sections.extend(policies(&host.policies));
     sections.extend(host.policies.iter().filter_map(shadow));
@@ -70,19 +70,12 @@ impl Trouble {
 }
 
 fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
-    let HostState { cidr, labels, drain, sriov, policies, .. } = host;
-    // Nodes that would wait are the plan's business.
-    let cidr_waiting = cidr
-        .as_ref()
-        .filter(|it| it.mode == Mode::Enforce)
-        .map(|it| (&it.waiting, it.nodes.waiting));
-    let lists = [
-        cidr_waiting,
-        drain.as_ref().map(|it| (&it.problems, it.problem_count)),
-        sriov.as_ref().map(|it| (&it.problems, it.problem_count)),
-        cidr.as_ref().map(|it| (&it.problems, it.problem_count)),
-        labels.as_ref().map(|it| (&it.problems, it.problem_count)),
-    ];
+    let HostState { drain, policies, .. } = host;
+    let (mut lists, mut unlisted) = (Vec::new(), 0);
+    for_each_job!(J => if let Some(summary) = J::summarize(host) {
+        lists.extend(summary.problems);
+        unlisted += summary.unlisted;
+    });
     let holds = host.holds().map(|hold| Trouble {
         subject: format!("nodeward approve {}", hold.digest),
         reason: format!("held, {}", hold.reason),
@@ -109,7 +102,7 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     };
     let stopped = pools.iter().filter_map(|(name, pool)| pool_trouble(name, pool));
     kinds.push(stopped.filter(|it| !is_listed(it)).collect());
-    kinds.extend(lists.iter().flatten().map(|(list, _)| list.iter().map(Trouble::of).collect()));
+    kinds.extend(lists.iter().map(|list| list.iter().map(Trouble::of).collect()));
 
     // A condition usually repeats its part's first problem.
     let is_new = |it: &&Condition| {
@@ -129,9 +122,6 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
         .iter()
         .map(|(_, it)| format!("{} ({}): {}", it.subject, it.reason, it.message))
         .collect();
-    let unlisted =
-        lists.iter().flatten().map(|(list, count)| count - list.len() as i64).sum::<i64>()
-            + labels.as_ref().map_or(0, |it| it.hold_count - it.holds.len() as i64);
     entries.extend(
         (unlisted > 0).then(|| format!("… and {unlisted} more; `nodeward plan` lists them all")),
     );
@@ -146,44 +136,20 @@ fn pool_trouble(name: &str, pool: &PoolStatus) -> Option<Trouble> {
     Some(Trouble::new(format!("maintenancepool/{name}"), &ready.reason, &message))
 }
 
-fn jobs(HostState { cidr, labels, drain, sriov, agents, .. }: &HostState) -> Option<Section> {
-    let by = |mode, enforcing, observing| if mode == Mode::Enforce { enforcing } else { observing };
-    let row =
-        |job: &str, mode, nodes| [job.into(), by(mode, "enforcing", "observing").into(), nodes];
-    let rows = [
-        cidr.as_ref().map(|it| {
-            row("cidr", it.mode, output::node_counts(it.nodes, by(it.mode, "pending", "would get them")))
-        }),
-        labels.as_ref().map(|it| {
-            row("labels", it.mode, output::label_counts(it.nodes, by(it.mode, "pending", "would change")))
-        }),
-        drain.as_ref().map(|it| {
-            let holding = by(it.mode, "holding slots", "would get slots");
-            let pools = counted(it.pool_count.try_into().unwrap_or(0), "pool");
-            row("drain", it.mode, format!("{} waiting, {} {holding}; {pools}", it.waiting, it.holding))
-        }),
-        sriov.as_ref().map(|it| {
-            let RolloutCounts { total, updated, updating, waiting, failed } = it.nodes;
-            let nodes = match total {
-                0 => "none has an agent".into(),
-                _ => format!("{updated} updated, {updating} updating, {waiting} waiting, {failed} failed or refused"),
-            };
-            row("sriov", it.mode, nodes)
-        }),
-        agents.map(|it| {
-            let nodes = format!("{} in all, {} updated, {} available", it.desired, it.updated, it.available);
-            ["agents".into(), "-".into(), nodes]
-        }),
-    ];
-    let section =
-        Section::table(&output::table(["JOB", "MODE", "NODES"], rows.into_iter().flatten()))?;
-    Some(Section { least: usize::MAX, ..section })
-}
-
-fn ranges(host: &HostState) -> Option<Section> {
-    let mut ranges = host.cidr.as_ref().filter(|it| !it.ranges.is_empty())?.ranges.clone();
-    ranges.sort_by_key(|range| range.families.iter().map(|it| it.free).min());
-    Section::table(&output::ranges(&ranges))
+fn jobs(host: &HostState) -> Vec<Section> {
+    let (mut rows, mut tables) = (Vec::new(), Vec::new());
+    for_each_job!(J => if let Some(JobSummary { mode, nodes, table, .. }) = J::summarize(host) {
+        let mode = if mode == Mode::Enforce { "enforcing" } else { "observing" };
+        rows.push([J::NAME.into(), mode.into(), nodes]);
+        tables.extend(Section::table(&table));
+    });
+    rows.extend(host.agents.map(|it| {
+        let nodes =
+            format!("{} in all, {} updated, {} available", it.desired, it.updated, it.available);
+        ["agents".into(), "-".into(), nodes]
+    }));
+    let overview = Section::table(&output::table(["JOB", "MODE", "NODES"], rows));
+    overview.map(|it| Section { least: usize::MAX, ..it }).into_iter().chain(tables).collect()
 }
 
 fn pool_table(pools: &[(String, PoolStatus)]) -> Option<Section> {
@@ -230,8 +196,11 @@ fn shadow(policy: &PolicyStatus) -> Option<Section> {
     let ShadowStatus { enforcing, comparison } = policy.shadow.as_ref()?;
     let beside =
         if enforcing.is_empty() { String::new() } else { format!(", beside {}", short(enforcing)) };
-    let (heading, examples) =
-        output::comparison(&format!("Shadow {}{beside}", policy.name), &policy.hook, comparison);
+    let (heading, examples) = output::comparison(
+        &format!("Shadow {}{beside}", policy.name),
+        subject_of(&policy.hook),
+        comparison,
+    );
     Some(Section { least: 0, ..Section::new(heading, HEADING, examples) })
 }
 

@@ -1,0 +1,203 @@
+//! The pass that the job would make, for commands.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use nodeward_api::{DrainLedger, SINGLETON, SlotStatus, WaitingNode};
+use nodeward_model::node::Node;
+use nodeward_model::policy::Hook;
+use nodeward_model::text::Text;
+use nodeward_output as output;
+use nodeward_policies::{DefaultPolicy, Edition, PolicySet};
+use nodeward_runtime::source::{OneShot, SourceError};
+use serde_json::Value;
+
+use super::flags::Config;
+use super::input::{Objects, requests_since};
+use super::planner::{ClusterSnapshot, DrainOrder, Ledger, Policies, Pool, Workloads};
+use super::policies::{find_policy, without_shadows};
+use super::stored::read_ledger;
+use super::workloads::{self, Scope};
+use super::{DrainJob, audit, explain, plan};
+use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
+
+pub struct DrainDryRun {
+    /// Its pools lack the policies that run only in shadow.
+    pub snapshot: ClusterSnapshot,
+    policy_set: PolicySet<DrainOrder>,
+    /// What the controller says of each slot. Only it knows which of its requests are failing.
+    pub reported: Vec<SlotStatus>,
+    /// The nodes that could never drain. They are looked for only in an audit.
+    pub undrainable: Option<Vec<WaitingNode>>,
+    /// Whether there is a pool or a demand.
+    pub is_in_use: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("--drain: there is no MaintenancePool {0:?}")]
+struct NoSuchPool(String);
+
+impl DrainDryRun {
+    pub async fn new(context: &Context) -> Result<Self, DryRunError> {
+        let objects = Objects::read(&context.source.whole()).await?;
+        let mut snapshot = snapshot(context, &objects, false).await?;
+        let named = snapshot.view.pools.iter().flat_map(|pool| &pool.policies);
+        let named: BTreeSet<_> = named.map(|name| &**name).collect();
+        let policy_set = match named.is_empty() {
+            true => PolicySet::new(),
+            false => context.policy_set(Edition::After, |name| named.contains(name)).await,
+        };
+        snapshot.view = without_shadows(snapshot.view, &policy_set);
+        Ok(Self {
+            undrainable: if context.is_audit {
+                audit::find(context, &snapshot).await?
+            } else {
+                None
+            },
+            reported: objects.pools.iter().flat_map(|it| it.stored.status.slots.clone()).collect(),
+            is_in_use: is_in_use(&objects),
+            snapshot,
+            policy_set,
+        })
+    }
+
+    pub fn with_policies<T>(&self, decide: impl FnOnce(&mut Policies) -> T) -> T {
+        decide(&mut |name| find_policy(&self.policy_set, name, |batch| batch))
+    }
+}
+
+impl DryRun for DrainDryRun {
+    fn plan(&self) -> PlanSection {
+        let mut plan = if self.is_in_use { plan::section(self) } else { PlanSection::default() };
+        if let Some(nodes) = &self.undrainable {
+            plan.section.text.push(audit::text(nodes));
+            plan.section.fields.push(("undrainable", Box::new(nodes.clone())));
+        }
+        plan
+    }
+
+    fn explain(&self, node: &Arc<Node>, _: Option<&str>) -> Option<Section> {
+        let it = self.is_in_use.then(|| explain::explain(self, node))?;
+        Some(Section::new(DrainJob::NAME, explain::text(&node.name, &it), it))
+    }
+
+    fn policies_asked(&self, node: &Node) -> Vec<(&'static str, Text)> {
+        let names =
+            Pool::of(node, &self.snapshot.view.pools).into_iter().flat_map(|it| &it.policies);
+        names.map(|name| (DrainOrder::NAME, name.clone())).collect()
+    }
+
+    fn effects(&self, relabelled: &[Arc<Node>]) -> Vec<(String, Text)> {
+        let view = &self.snapshot.view;
+        let pool_of = |node: &Node| match Pool::of(node, &view.pools) {
+            Some(pool) => format!("pool {}", pool.name),
+            None => "no pool".into(),
+        };
+        let moves = view.nodes.iter().zip(relabelled).filter_map(|(old, new)| {
+            let (from, to) = (pool_of(old), pool_of(new));
+            (from != to).then(|| (format!("move from {from} to {to}"), new.name.clone()))
+        });
+        moves.collect()
+    }
+}
+
+impl JobHook for DrainOrder {
+    type Job = DrainJob;
+    const SUBJECT: &'static str = "pool";
+    const NEEDS: &'static str = "a MaintenancePool, and a Node that it selects";
+
+    fn default_policy(config: &Config) -> &DefaultPolicy {
+        &config.spread
+    }
+
+    async fn snapshot(context: &Context) -> Result<Option<ClusterSnapshot>, DryRunError> {
+        let objects = Objects::read(&context.source.whole()).await?;
+        let snapshot = snapshot(context, &objects, true).await?;
+        Ok(is_in_use(&objects).then_some(snapshot))
+    }
+
+    fn subject_of(snapshot: &ClusterSnapshot, node: &Node) -> String {
+        Pool::of(node, &snapshot.view.pools).map_or(&node.name, |pool| &pool.name).to_string()
+    }
+
+    /// A case has the members of the node's pool, and the nodes that hold slots.
+    fn case_filter(
+        ClusterSnapshot { view, ledger, .. }: &ClusterSnapshot,
+        node: &Node,
+    ) -> impl Fn(&Value) -> bool {
+        let pool = Pool::of(node, &view.pools);
+        let members = view
+            .nodes
+            .iter()
+            .filter(|node| Pool::of(node, &view.pools) == pool || ledger.slot(&node.uid).is_some());
+        let members: HashSet<_> = members.map(|node| &*node.name).collect();
+        let is_member =
+            move |name: &Value| name.as_str().is_some_and(|name| members.contains(name));
+        move |object| match object["kind"].as_str().unwrap_or_default() {
+            "Node" | "NodeState" => is_member(&object["metadata"]["name"]),
+            "Pod" | "DrainRequest" => is_member(&object["spec"]["nodeName"]),
+            kind => ["PodDisruptionBudget", "MaintenancePool", "DrainLedger"].contains(&kind),
+        }
+    }
+}
+
+/// The ledger as the controller has stored it, or an empty one.
+pub async fn stored_ledger(source: &OneShot) -> Result<Ledger, SourceError> {
+    let stored = source.get::<DrainLedger>(SINGLETON).await?;
+    Ok(read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?)
+}
+
+fn is_in_use(objects: &Objects) -> bool {
+    !objects.pools.is_empty() || objects.demands().next().is_some()
+}
+
+/// `wants_pods` has all pods listed even if no node is asked for.
+async fn snapshot(
+    context: &Context,
+    objects: &Objects,
+    wants_pods: bool,
+) -> Result<ClusterSnapshot, DryRunError> {
+    let (source, config) = (&context.source, context.config::<DrainJob>());
+    let exists = |name: &&String| objects.pools.iter().any(|pool| pool.stored.name == **name);
+    if let Some(name) = config.supposed_pools.iter().find(|name| !exists(name)) {
+        return Err(DryRunError::Job(NoSuchPool(name.clone()).into()));
+    }
+    let (mut ledger, mut workloads) = (Ledger::default(), None);
+    if is_in_use(objects) {
+        ledger = stored_ledger(source).await?;
+        let is_asked = objects.demands().next().is_some() || !config.supposed_pools.is_empty();
+        workloads = Some(read_workloads(context, &ledger, wants_pods || is_asked).await?);
+    }
+
+    let mut view = objects.view(workloads, config);
+    view.suppose(|pool| config.supposed_pools.iter().any(|name| **name == *pool.name), objects.now);
+    if let Some(client) = source.client.as_ref().filter(|_| ledger.has_withdrawn_slot(&view)) {
+        view.requests_since = requests_since(client).await?;
+    }
+    view.wave_through(|node| ledger.slot(&node.uid).is_some());
+    Ok(ClusterSnapshot { view: view.into(), ledger, now: objects.now })
+}
+
+/// Lists no more of the cluster than the command needs.
+async fn read_workloads(
+    context: &Context,
+    ledger: &Ledger,
+    wants_pods: bool,
+) -> Result<Workloads, SourceError> {
+    let source = &context.source;
+    if !ledger.slots.is_empty() {
+        return workloads::read(&source.whole(), Scope::Everything).await;
+    }
+    if wants_pods {
+        return workloads::read(&source.whole(), Scope::Pods).await;
+    }
+    if let Some(node) = &context.only {
+        match workloads::read(&source.whole(), Scope::Node(node)).await {
+            Err(error) if error.is_forbidden() => {
+                output::warn(&format!("not looking at whether the node could be drained: {error}"));
+            }
+            read => return read,
+        }
+    }
+    workloads::read(&source.files_alone(), Scope::Pods).await
+}

@@ -1,0 +1,115 @@
+//! The forecast for drains.
+
+use nodeward_api::WaitingNode;
+use nodeward_model::text::{counted, joined, texts};
+use nodeward_output as output;
+use serde::Serialize;
+
+use super::DrainJob;
+use super::dry_run::DrainDryRun;
+use super::planner::{self, ClusterSnapshot};
+use super::words::waiting_table;
+use crate::dry_run::is_policy_failure;
+use crate::{Job, PlanSection, Section};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct DrainPlan {
+    pools: Vec<PoolForecast>,
+    cannot_drain: Vec<WaitingNode>,
+    /// They are in line beyond the last wave that was worked out.
+    later: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PoolForecast {
+    name: String,
+    /// The nodes that would be out together, in order.
+    waves: Vec<Vec<String>>,
+    error: Option<String>,
+    paused: bool,
+    pause_reason: Option<String>,
+    /// Its selector matches no node.
+    selects_nothing: bool,
+}
+
+pub fn section(run: &DrainDryRun) -> PlanSection {
+    let plan = plan(run);
+    let stopped = plan.pools.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)));
+    let stopped = stopped.map(|(name, error)| format!("pool {name} is stopped: {error}"));
+    let failed = plan.cannot_drain.iter().filter(|node| is_policy_failure(&node.reason));
+    let refusals =
+        stopped.chain(failed.map(|it| format!("node {}: {}", it.node, it.message))).collect();
+    PlanSection { refusals, holds: 0, section: Section::new(DrainJob::NAME, text(&plan), plan) }
+}
+
+fn plan(run: &DrainDryRun) -> DrainPlan {
+    let ClusterSnapshot { view, ledger, now } = &run.snapshot;
+    let mut forecast =
+        run.with_policies(|policies| planner::forecast(view, ledger, policies, *now));
+    let pools = view.pools.iter().map(|pool| PoolForecast {
+        name: pool.name.to_string(),
+        waves: forecast
+            .waves
+            .remove(&pool.name)
+            .unwrap_or_default()
+            .into_iter()
+            .map(texts)
+            .collect(),
+        error: pool.error.clone().or_else(|| {
+            run.with_policies(|policies| pool.policies.iter().find_map(|name| policies(name).err()))
+        }),
+        paused: pool.is_paused,
+        pause_reason: pool.pause_reason.as_deref().map(Into::into),
+        selects_nothing: !view.nodes.iter().any(|node| pool.selects(node)),
+    });
+    let pools = pools.collect();
+    let stuck = forecast.stuck.into_iter().map(|(node, (reason, message))| WaitingNode {
+        node: node.to_string(),
+        reason: reason.into(),
+        message,
+    });
+    DrainPlan { pools, cannot_drain: stuck.collect(), later: texts(forecast.later) }
+}
+
+/// Why a pool drains nothing, if it does not.
+fn remark(pool: &PoolForecast) -> Option<String> {
+    let state = match (&pool.error, &pool.pause_reason) {
+        (Some(error), _) => format!("is stopped: {error}"),
+        (_, Some(reason)) if pool.paused => format!("is paused: {reason}"),
+        _ if pool.paused => "is paused.".into(),
+        _ if pool.selects_nothing => "selects no node.".into(),
+        _ => return None,
+    };
+    Some(format!("Pool {} {state}", pool.name))
+}
+
+fn text(plan: &DrainPlan) -> Vec<String> {
+    let waves = plan.pools.iter().flat_map(|pool| {
+        pool.waves
+            .iter()
+            .zip(1..)
+            .map(|(nodes, wave)| [pool.name.clone(), format!("{wave}"), joined(nodes)])
+    });
+    let waves = output::table(["POOL", "WAVE", "NODES"], waves);
+    let remarks = plan.pools.iter().filter_map(remark);
+    vec![
+        match (waves.is_empty(), plan.cannot_drain.is_empty()) {
+            (true, true) => {
+                "Drains: no node is asked for. `--drain POOL` supposes that all of a pool's are."
+                    .into()
+            }
+            (true, false) => "Drains: no node can go now.".into(),
+            (false, _) => format!(
+                "Drains, if each node came straight back and pods stayed where they are\n{waves}"
+            ),
+        },
+        if plan.later.is_empty() {
+            String::new()
+        } else {
+            format!("… and {} after those", counted(plan.later.len(), "node"))
+        },
+        remarks.collect::<Vec<_>>().join("\n"),
+        waiting_table("CANNOT DRAIN NOW", &plan.cannot_drain),
+    ]
+}

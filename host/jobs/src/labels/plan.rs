@@ -1,0 +1,185 @@
+//! The plan for labels.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nodeward_api::{HoldStatus, LabelCounts, NodeKey, Problem};
+use nodeward_model::text::{counted, joined, texts};
+use nodeward_output as output;
+use nodeward_policies::{GROUPS, PolicyState};
+use serde::Serialize;
+
+use super::LabelsJob;
+use super::dry_run::LabelsDryRun;
+use super::planner::{Change, Fleet, Key, Member};
+use super::status::{Summary, label_counts};
+use super::stored::node_key;
+use crate::{Job, PlanSection, Section, dry_run};
+
+const MAX_EXAMPLES: usize = 3;
+
+/// The reasons of the problems which mean that a rule or a key is not used as it was written.
+const REFUSALS: [&str; 7] = [
+    "RuleInvalid",
+    "RuleFailed",
+    "ReferenceFailed",
+    "InvalidTaint",
+    "KeyClash",
+    "KeyRefused",
+    "ValueRefused",
+];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct LabelsPlan {
+    policy_errors: Vec<String>,
+    nodes: LabelCounts,
+    /// On the nodes that --node-selector selects.
+    changes: Vec<KeyChange>,
+    holds: Vec<HoldStatus>,
+    groups: Vec<Group>,
+    problems: Vec<Problem>,
+    #[serde(skip)]
+    is_edit: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct KeyChange {
+    #[serde(flatten)]
+    key: NodeKey,
+    action: &'static str,
+    held: bool,
+    /// The cluster as it is would not have this change.
+    from_files: bool,
+    node_count: usize,
+    /// The first few of each.
+    nodes: Vec<String>,
+    values: Vec<String>,
+    sources: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Group {
+    name: String,
+    node_count: usize,
+}
+
+fn changes(fleet: &Fleet) -> impl Iterator<Item = (&Member, &Change, bool)> {
+    let selected = fleet.members().iter().filter(|member| member.is_selected);
+    selected.flat_map(|member| {
+        let changes = member.write.iter().flat_map(|write| write.changes());
+        changes.map(move |(change, is_held)| (member, change, is_held))
+    })
+}
+
+pub fn section(run: &LabelsDryRun) -> PlanSection {
+    let plan = plan(run);
+    let refusals =
+        [plan.policy_errors.clone(), dry_run::refusals(&plan.problems, &REFUSALS)].concat();
+    PlanSection {
+        refusals,
+        holds: plan.holds.len(),
+        section: Section::new(LabelsJob::NAME, text(&plan), plan),
+    }
+}
+
+fn plan(run: &LabelsDryRun) -> LabelsPlan {
+    let id = |member: &Member, change: &Change| {
+        (member.node.uid.clone(), change.key.clone(), change.to.clone())
+    };
+    let LabelsDryRun { fleet, plan, anyway, .. } = run;
+    let mut rows: BTreeMap<(&Key, _, _, _), Vec<_>> = BTreeMap::new();
+    for (member, change, is_held) in changes(fleet) {
+        let is_new = anyway.as_ref().is_some_and(|anyway| !anyway.contains(&id(member, change)));
+        rows.entry((&change.key, change.action(), is_held, is_new))
+            .or_default()
+            .push((member, change));
+    }
+    let rows = rows.into_iter().map(|((key, action, held, from_files), all)| {
+        let first = |texts: BTreeSet<String>| texts.into_iter().take(MAX_EXAMPLES).collect();
+        KeyChange {
+            key: node_key(key),
+            action,
+            held,
+            from_files,
+            node_count: all.len(),
+            nodes: texts(all.iter().take(MAX_EXAMPLES).map(|(member, _)| &member.node.name)),
+            values: first(
+                all.iter().filter_map(|(_, change)| Some(change.to.as_deref()?.into())).collect(),
+            ),
+            sources: first(
+                all.iter()
+                    .flat_map(|(_, change)| change.sources())
+                    .map(|s| s.name.to_string())
+                    .collect(),
+            ),
+        }
+    });
+
+    let Summary { nodes, holds, mut problems, .. } = Summary::new(&run.view, plan);
+    problems.extend(run.frozen.iter().cloned());
+    LabelsPlan {
+        policy_errors: run.policy_errors(),
+        nodes,
+        changes: rows.collect(),
+        holds,
+        groups: groups(run, fleet),
+        problems,
+        is_edit: anyway.is_some(),
+    }
+}
+
+fn groups(run: &LabelsDryRun, fleet: &Fleet) -> Vec<Group> {
+    let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (policy, state) in &run.policy_set {
+        let PolicyState::Started(Ok(loaded)) = state else { continue };
+        for group in loaded.reads().get(GROUPS).into_iter().flatten() {
+            let joined = fleet.group(policy, &group.id, &[]).unwrap_or_default();
+            members.entry(&group.id.name).or_default().extend(joined);
+        }
+    }
+    members
+        .into_iter()
+        .map(|(name, nodes)| Group { name: name.clone(), node_count: nodes.len() })
+        .collect()
+}
+
+fn text(plan: &LabelsPlan) -> Vec<String> {
+    let (shown, others): (Vec<_>, Vec<_>) =
+        plan.changes.iter().partition(|change| change.from_files == plan.is_edit);
+    let rows = shown.iter().map(|change| {
+        let action = format!("{}{}", change.action, if change.held { " (held)" } else { "" });
+        let NodeKey { kind, key } = &change.key;
+        let count = change.node_count.to_string();
+        [
+            format!("{kind} {key}"),
+            action,
+            count,
+            joined(&change.nodes),
+            joined(&change.values),
+            change.sources.join("; "),
+        ]
+    });
+    let table = output::table(["KEY", "ACTION", "NODES", "SUCH AS", "VALUES", "SOURCE"], rows);
+    let groups = plan.groups.iter().map(|group| [group.name.clone(), group.node_count.to_string()]);
+    vec![
+        format!("Labels\nNodes: {}", label_counts(plan.nodes, "would be written")),
+        plan.policy_errors.join("\n"),
+        match (plan.is_edit, shown.is_empty()) {
+            (true, true) => "The files would change no key.".into(),
+            (true, false) => format!("The files would change:\n{table}"),
+            (false, _) => table,
+        },
+        match others.len() {
+            0 => String::new(),
+            more => format!(
+                "Without them, {} would change anyway; `nodeward plan` lists those.",
+                counted(more, "key")
+            ),
+        },
+        output::holds(&plan.holds, "Would be held"),
+        output::problems("PROBLEM", &plan.problems),
+        output::table(["GROUP", "NODES"], groups),
+    ]
+}

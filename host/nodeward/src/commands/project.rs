@@ -1,0 +1,188 @@
+//! A policy on an author's disk: a project's folder, a bare module, or a built-in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use nodeward_jobs::flags::object_name;
+use nodeward_output as output;
+use nodeward_policies::{
+    MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
+};
+use nodeward_runtime::text_file::read_text;
+use nodeward_sandbox::{BUILT_INS, Outline};
+use serde::Deserialize;
+
+use super::case::Case;
+
+#[derive(Clone, clap::Args)]
+pub struct ProjectArgs {
+    /// The policy's name [default: the project's, or the file's]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    name: Option<String>,
+    /// In place of the project's settings.yaml, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// In place of the project's reads.yaml
+    #[arg(long, value_name = "FILE")]
+    reads: Option<PathBuf>,
+}
+
+/// A project's `plugin.yaml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub name: String,
+    pub hook: String,
+    pub language: Language,
+}
+
+#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Rust,
+    Js,
+    Python,
+}
+
+pub struct Project {
+    pub name: String,
+    pub hook: String,
+    pub wasm: Vec<u8>,
+    /// The ConfigMap's text keys. They have a source only if it is a built-in.
+    pub data: BTreeMap<String, String>,
+    /// Where its cases are looked for.
+    pub folder: PathBuf,
+    args: ProjectArgs,
+}
+
+impl Manifest {
+    pub const FILE: &str = "plugin.yaml";
+
+    /// A policy's name, from that of its folder or its file.
+    pub fn name_after(path: &Path) -> Result<String> {
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let name = whole
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase()
+            .replace(['_', ' '], "-");
+        let name = name.trim_end_matches(".gz").trim_end_matches(".wasm");
+        object_name(name)
+            .map_err(|_| anyhow!("{name:?} will not do as a policy's name; give one with --name"))
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(Self::FILE);
+        ensure!(
+            path.exists(),
+            "{} is not a policy's project: it has no {}; make one with `nodeward plugin new`",
+            folder.display(),
+            Self::FILE
+        );
+        let read = || {
+            let manifest: Self = yaml::document(&read_text(&path)?, MAX_STORED_BYTES)
+                .map_err(|why| anyhow!(why))?
+                .context("it is empty")?;
+            object_name(&manifest.name).map_err(|why| anyhow!("name: {why}"))?;
+            crate::jobs::with_hook!(manifest.hook.as_str(), _H => Ok(()))?;
+            anyhow::Ok(manifest)
+        };
+        read().with_context(|| path.display().to_string())
+    }
+}
+
+impl Project {
+    /// The module of a folder, a file or `builtin:NAME`, unpacked.
+    pub fn module(path: &Path) -> Result<Vec<u8>> {
+        if let Some(name) = built_in(path) {
+            let found = BUILT_INS.iter().find(|(other, _)| *other == name);
+            return found
+                .map(|(_, wasm)| wasm.to_vec())
+                .with_context(|| format!("there is no built-in policy named {name:?}"));
+        }
+        let file = if path.is_dir() { path.join(MODULE) } else { path.into() };
+        if path.is_dir() && !file.exists() {
+            Manifest::read(path)?;
+            anyhow::bail!("there is no {} yet; run `nodeward plugin build`", file.display());
+        }
+        if let Some(source) = path.is_dir().then(|| newer_source(path, &file)).flatten() {
+            output::warn(&format!(
+                "{} is newer than {MODULE}; run `nodeward plugin build`",
+                source.display()
+            ));
+        }
+        let bytes = read_file(&file).map_err(|why| anyhow!(why))?;
+        unpack(&bytes).map_err(|why| anyhow!("{}: {why}", file.display()))
+    }
+
+    /// A module named `plugin.wasm` stands for the project that it is in.
+    pub fn open(path: &Path, args: &ProjectArgs) -> Result<Self> {
+        let wasm = Self::module(path)?;
+        let hook = Outline::read(&wasm).and_then(|outline| Ok(outline.hook()?.0.to_owned()));
+        let hook = hook.with_context(|| path.display().to_string())?;
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        let is_project = path.is_dir() || path.ends_with(MODULE);
+
+        let mut data = BTreeMap::from_iter(
+            built_in(path).map(|name| (SOURCE.into(), format!("builtin:{name}"))),
+        );
+        for (key, given) in [(SETTINGS, &args.settings), (READS, &args.reads)] {
+            if let Some(file) = given
+                .clone()
+                .or_else(|| Some(folder.join(key)).filter(|file| is_project && file.exists()))
+            {
+                data.insert(
+                    key.into(),
+                    read_text(&file).with_context(|| file.display().to_string())?,
+                );
+            }
+        }
+        // To pass over one of these would run the policy on its defaults.
+        for key in
+            [SETTINGS, READS].into_iter().filter(|key| is_project && !data.contains_key(*key))
+        {
+            let mut slips =
+                ["yml", "json"].map(|it| folder.join(key).with_extension(it)).into_iter();
+            if let Some(slip) = slips.find(|file| file.exists()) {
+                anyhow::bail!("{} should be named {key}", slip.display());
+            }
+        }
+        let manifest = (is_project && folder.join(Manifest::FILE).exists())
+            .then(|| Manifest::read(folder))
+            .transpose()?;
+        let given =
+            args.name.clone().or(manifest.map(|it| it.name)).or(built_in(path).map(Into::into));
+        let named_after = if is_project { folder.join(".") } else { path.into() };
+        let name = given.map_or_else(|| Manifest::name_after(&named_after), Ok)?;
+        Ok(Self { name, hook, wasm, data, folder: folder.into(), args: args.clone() })
+    }
+
+    /// As a ConfigMap would give it. A case goes before the project's files, and flags before both.
+    pub fn object(&self, case: &Case) -> PolicyObject {
+        let mut data = self.data.clone();
+        let settings = case.settings.as_ref().filter(|_| self.args.settings.is_none());
+        data.extend(settings.map(|it| (SETTINGS.into(), it.to_string())));
+        let reads = case.reads.as_ref().filter(|_| self.args.reads.is_none());
+        data.extend(reads.map(|it| (READS.into(), serde_json::json!(it).to_string())));
+        let name = case.policy.as_ref().filter(|_| self.args.name.is_none()).unwrap_or(&self.name);
+        let module = (!data.contains_key(SOURCE)).then_some(&self.wasm[..]);
+        PolicyObject::local(name, &self.hook, data, module)
+    }
+}
+
+fn built_in(path: &Path) -> Option<&str> {
+    path.to_str()?.strip_prefix("builtin:")
+}
+
+fn newer_source(folder: &Path, module: &Path) -> Option<PathBuf> {
+    let built = module.metadata().ok()?.modified().ok()?;
+    let files = [folder.into(), folder.join("src")]
+        .into_iter()
+        .flat_map(|folder: PathBuf| folder.read_dir().into_iter().flatten());
+    files.flatten().map(|entry| entry.path()).find(|file| {
+        file.extension().is_some_and(|it| ["rs", "js", "py"].iter().any(|code| it == *code))
+            && file.metadata().and_then(|it| it.modified()).is_ok_and(|edited| edited > built)
+    })
+}

@@ -1,0 +1,32 @@
+//! The output of `plan` and `explain`, which is made of one section for each job and a few of their own.
+
+use nodeward_jobs::Section;
+use serde::{Serialize, Serializer};
+
+/// As JSON or YAML, it is one object with the fields of all its sections.
+pub struct Report(pub Vec<Section>);
+
+impl Report {
+    /// Adds a section for a list, unless the list is empty.
+    pub fn add_list<T: Serialize + 'static>(
+        &mut self,
+        field: &'static str,
+        items: Vec<T>,
+        text: fn(&T) -> Vec<String>,
+    ) {
+        if !items.is_empty() {
+            self.0.push(Section::new(field, items.iter().flat_map(text).collect(), items));
+        }
+    }
+
+    pub fn text(&self) -> Vec<String> {
+        self.0.iter().flat_map(|section| section.text.clone()).collect()
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fields = self.0.iter().flat_map(|section| &section.fields);
+        serializer.collect_map(fields.map(|(name, value)| (name, value)))
+    }
+}

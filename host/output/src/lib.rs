@@ -1,0 +1,196 @@
+//! What commands print.
+
+use std::io::{ErrorKind, Write};
+
+use anstyle::AnsiColor;
+use comfy_table::{Table, presets};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use nodeward_api::{Comparison, HoldStatus, Problem};
+use nodeward_model::text::{counted, joined, printable};
+use serde::Serialize;
+
+const MAX_LINE_BYTES: usize = 4096;
+
+/// Why a result could not be printed.
+#[derive(Debug, thiserror::Error)]
+pub enum PrintError {
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Yaml(#[from] serde_saphyr::ser::Error),
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// How to print the result
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        self.output
+    }
+
+    /// `text` returns paragraphs; empty ones are left out.
+    pub fn print<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> Vec<String>,
+    ) -> Result<(), PrintError> {
+        write(&self.render(value, text)?)
+    }
+
+    pub fn render<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> Vec<String>,
+    ) -> Result<String, PrintError> {
+        Ok(match self.output {
+            Format::Json => serde_json::to_string_pretty(value)?,
+            Format::Yaml => serde_saphyr::to_string(value)?,
+            Format::Text => {
+                let paragraphs = text(value).into_iter().filter(|paragraph| !paragraph.is_empty());
+                safe(&paragraphs.collect::<Vec<_>>().join("\n\n"))
+            }
+        })
+    }
+}
+
+/// Colours are dropped unless this is a terminal, and NO_COLOR is not set.
+pub fn write(text: &str) -> Result<(), PrintError> {
+    let line = format!("{}\n", text.trim_end());
+    // Taking out colours would also take out a DEL, which JSON may hold as it is.
+    match text.contains('\x1b') {
+        true => send(&mut anstream::stdout(), &line).map(drop),
+        false => send(&mut std::io::stdout(), &line).map(drop),
+    }
+}
+
+/// Returns whether anyone is reading. A reader that has had enough, such as `head`, is no error.
+pub fn send(stream: &mut impl Write, text: &str) -> Result<bool, PrintError> {
+    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        written => Ok(written.is_ok()),
+    }
+}
+
+pub fn warn(text: &str) {
+    complain("warning", AnsiColor::Yellow, text);
+}
+
+pub fn error(text: &str) {
+    complain("error", AnsiColor::Red, text);
+}
+
+fn complain(word: &str, colour: AnsiColor, text: &str) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", safe(text));
+}
+
+/// For outside text within a line. Unlike [`safe`], it escapes newlines too.
+pub fn inline(text: &str) -> String {
+    printable(text, MAX_LINE_BYTES)
+}
+
+/// Nothing from a file, a cluster or a policy gets to drive the terminal.
+pub fn safe(text: &str) -> String {
+    text.lines().map(|line| printable(line, MAX_LINE_BYTES)).collect::<Vec<_>>().join("\n")
+}
+
+/// Columns as kubectl prints them, or nothing if there are no rows. A cell stays on its row,
+/// whatever it holds.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows = rows.into_iter().map(|row| row.map(|cell| inline(&cell)));
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
+    if table.is_empty() { String::new() } else { table.trim_fmt() }
+}
+
+pub fn hold(hold: &HoldStatus, heading: &str) -> String {
+    format!("{heading} ({}): {}\n  Digest: {}", hold.reason, hold_in_full(hold), hold.digest)
+}
+
+/// A paragraph for each.
+pub fn holds(holds: &[HoldStatus], heading: &str) -> String {
+    holds.iter().map(|it| hold(it, heading)).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Its message, and a line each for where it comes from and what it touches.
+pub fn hold_in_full(hold: &HoldStatus) -> String {
+    let line = |title: &str, items: &[String], total: i64| {
+        let shown = &items[..items.len().min(10)];
+        match (total as usize).max(items.len()) - shown.len() {
+            _ if shown.is_empty() => String::new(),
+            0 => format!("\n  {title}: {}", joined(shown)),
+            more => format!("\n  {title}: {} and {more} more", joined(shown)),
+        }
+    };
+    let keys: Vec<_> = hold.keys.iter().map(|key| format!("{} {}", key.kind, key.key)).collect();
+    let sources = hold.sources.iter().take(3).map(|source| format!("\n  From: {source}"));
+    [
+        hold.message.clone(),
+        sources.collect(),
+        if hold.sources.len() > 3 { ", and others".into() } else { String::new() },
+        line("Keys", &keys, hold.key_count),
+        line("Nodes", &hold.nodes, hold.node_count),
+        line("Depending on it", &hold.dependents, 0),
+    ]
+    .concat()
+}
+
+/// Returns a summary of a comparison, and its examples. `subject` is what the hook asks about, such
+/// as `node`.
+pub fn comparison(title: &str, subject: &str, it: &Comparison) -> (String, Vec<String>) {
+    let Comparison { subjects, compared, differing, failed, examples } = it;
+    let all = counted(*subjects as usize, subject);
+    let cut =
+        if compared < subjects { format!("; it stopped after {compared}") } else { String::new() };
+    let or_nothing = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
+    let examples = examples.iter().map(|it| {
+        format!(
+            "  {}\n    running:   {}\n    candidate: {}",
+            it.subject,
+            or_nothing(&it.running),
+            or_nothing(&it.candidate)
+        )
+    });
+    (
+        format!("{title}: differs on {differing} and fails on {failed} of {all}{cut}"),
+        examples.collect(),
+    )
+}
+
+pub fn bytes(count: usize) -> String {
+    match count {
+        ..0x10_0000 => format!("{} KiB", count.div_ceil(1024)),
+        _ => format!("{:.1} MiB", count as f64 / f64::from(1 << 20)),
+    }
+}
+
+/// How long ago, such as `3m 20s`.
+pub fn age(since: &Time) -> String {
+    let seconds = jiff::Timestamp::now().as_second() - since.0.as_second();
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds.max(0)))
+}
+
+pub fn problems(title: &str, problems: &[Problem]) -> String {
+    let rows = problems.iter().map(|problem| {
+        let object = format!("{}/{}", problem.kind.to_lowercase(), problem.name);
+        [object, problem.reason.clone(), problem.message.clone()]
+    });
+    table([title, "REASON", "MESSAGE"], rows)
+}

@@ -1,0 +1,29 @@
+//! Names a request in errors and metrics.
+
+use serde::Deserialize;
+
+use crate::error::Cause;
+use crate::{ApiError, Collection};
+
+/// What a request is for, to name it in errors and metrics.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub verb: &'static str,
+    pub collection: &'a Collection,
+    pub name: &'a str,
+}
+
+impl Call<'_> {
+    pub fn error(self, cause: Cause) -> ApiError {
+        let action = format!("{} {} {}", self.verb, self.collection, self.name);
+        ApiError { action: action.trim_end().into(), cause }
+    }
+
+    pub fn decode<'de, T: Deserialize<'de>>(self, json: &'de [u8]) -> Result<T, ApiError> {
+        serde_json::from_slice(json).map_err(|error| self.unreadable(&error))
+    }
+
+    pub fn unreadable(self, error: &serde_json::Error) -> ApiError {
+        self.error(Cause::Malformed(format!("the reply cannot be read: {error}")))
+    }
+}
