@@ -133,5 +133,5 @@ monitoring:
   dashboard: false
   # For all three, such as {release: kube-prometheus-stack}.
   labels: {}
-  # Where your people can read docs/runbook.md. Each alert links to a section of it.
-  runbookURL: docs/runbook.md
+  # Where your people can read docs/guides/runbook.md. Each alert links to a section of it.
+  runbookURL: docs/guides/runbook.md

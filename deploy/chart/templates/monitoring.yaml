@@ -21,7 +21,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ $metadata }}{{ $labels }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "docs/runbook.md" $own.runbookURL | fromYaml | toYaml | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "docs/guides/runbook.md" $own.runbookURL | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 {{- if $own.dashboard }}
 ---

@@ -1,8 +1,8 @@
-//! Runs `docs/tutorial.md`: each `sh` block must print the `text` block that follows it.
+//! Runs `docs/getting-started/tutorial.md`: each `sh` block must print the `text` block that follows it.
 
 use super::*;
 
-const TUTORIAL: &str = include_str!("../../../docs/tutorial.md");
+const TUTORIAL: &str = include_str!("../../../docs/getting-started/tutorial.md");
 
 /// Each script, and the lines that it is said to print.
 fn steps() -> Vec<(&'static str, &'static str)> {

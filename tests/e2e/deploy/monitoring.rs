@@ -141,7 +141,7 @@ fn each_alert_links_to_its_section_of_the_runbook() {
     let values = json!({"monitoring": {"alerts": true, "podMonitor": true, "runbookURL": "https://example.com/runbook"}});
     let objects = chart::objects(&values);
     let rules = objects.iter().find(|it| it["kind"] == "PrometheusRule").unwrap();
-    let runbook = std::fs::read_to_string(checkout().join("docs/runbook.md")).unwrap();
+    let runbook = std::fs::read_to_string(checkout().join("docs/guides/runbook.md")).unwrap();
     for alert in alerts(&rules["spec"]) {
         let name = alert["alert"].as_str().unwrap();
         assert_eq!(

@@ -177,7 +177,9 @@ async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(
     }) = object
     else {
         if !client.serves(&statuses).await? {
-            bail!("{HOW_TO_INSTALL}\nThe chart installs them with the rest: see docs/install.md.");
+            bail!(
+                "{HOW_TO_INSTALL}\nThe chart installs them with the rest: see docs/getting-started/install.md."
+            );
         }
         bail!("no controller has reported yet; see whether its pods are running, and their log");
     };
