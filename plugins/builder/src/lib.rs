@@ -9,11 +9,15 @@ use anyhow::{Context, Result, ensure};
 const TARGET: &str = "wasm32-unknown-unknown";
 const PROFILE: &str = "plugin";
 
+/// The paths that any policy may be built from, besides its own folder.
+const SHARED_INPUTS: [&str; 5] =
+    ["plugins/sdk", "plugins/selector", "wit", "Cargo.toml", "Cargo.lock"];
+
 /// Builds the crate `nodeward-<name>` for each name, and writes its component to
 /// `$OUT_DIR/<name>.wasm`. `sources` are the folders of the workspace that they are in.
 pub fn embed(names: &[&str], sources: &[&str]) -> Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for input in sources.iter().chain(&["plugins/sdk", "wit", "Cargo.toml", "Cargo.lock"]) {
+    for input in sources.iter().chain(&SHARED_INPUTS) {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     ensure_target_is_installed()?;

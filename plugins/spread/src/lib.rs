@@ -1,7 +1,7 @@
 //! The built-in `drain-order` policy. It takes first the nodes whose disruption budgets let them
 //! drain now, finishes one zone before the next, and prefers the node with least to evict.
 
-mod selector;
+mod pod_selector;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +9,7 @@ use nodeward_sdk::drain_order::{Answer, Member, Pod, Policy, Request};
 use nodeward_sdk::{Context, Result};
 use serde::Deserialize;
 
-use selector::Selector;
+use pod_selector::PodSelector;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -17,7 +17,7 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Spread {
     /// A node waits while it runs a pod that matches any of these.
-    blocking_pod_selectors: Vec<Selector>,
+    blocking_pod_selectors: Vec<PodSelector>,
     /// The label that makes a zone. By default, the pool's first topology key, or else [`ZONE`].
     zone_label: Option<String>,
 }
@@ -90,8 +90,7 @@ impl Spread {
         }
         let is_active = |pod: &Pod| matches!(&*pod.phase(), "Pending" | "Running");
         member.pods().into_iter().chain(member.staying_pods()).find_map(|pod| {
-            let selector =
-                selectors.iter().find(|selector| selector.matches(|key| pod.label(key)))?;
+            let selector = selectors.iter().find(|selector| selector.matches(&pod))?;
             is_active(&pod)
                 .then(|| format!("pod {}/{} matches {selector}", pod.namespace(), pod.name()))
         })

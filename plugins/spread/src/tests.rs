@@ -46,3 +46,28 @@ fn a_blocking_pod_holds_its_node_until_it_ends() {
     assert_eq!([decision.wait, decision.go, decision.let_finish], [["a"], ["b"], ["c"]]);
     assert_eq!(decision.reasons["a"], "pod ci/build matches app=batch");
 }
+
+#[test]
+fn a_blocking_selector_has_every_spelling_of_kured() {
+    let blocks = |text: &str| {
+        let member = FakeMember::waiting("a").pod(FakePod::new("ci", "job").label("app", "batch"));
+        decide(&format!(r#"{{"blockingPodSelectors": [{text:?}]}}"#), [member]).wait == ["a"]
+    };
+    for text in
+        ["app", "app=batch", "app == batch, !done", "app in (web, batch),tier notin (a)", "tier!=a"]
+    {
+        assert!(blocks(text), "{text}");
+    }
+    for text in ["!app", "app=web", "app=batch,tier", "app notin (batch)", "app=no/such-"] {
+        assert!(!blocks(text), "{text}");
+    }
+}
+
+#[test]
+fn an_invalid_blocking_selector_refuses_the_settings() {
+    for text in ["", " ", "app batch", "app in batch", "=a", "app=a,", "app: batch", "tries>1"] {
+        let loaded = load::<Spread>(&format!(r#"{{"blockingPodSelectors": [{text:?}]}}"#));
+        let cause = format!("{text:?} is not a selector such as app=batch,tier in (a,b),!done");
+        assert_eq!(loaded.err(), Some(format!("settings.yaml: blockingPodSelectors[0]: {cause}")));
+    }
+}
