@@ -21,18 +21,27 @@ pub struct Blocks {
 }
 
 impl Prefix {
-    /// Refuses host bits, as the host does.
+    /// Accepts only what the host accepts from a policy: no host bits, no IPv4-mapped address, no
+    /// sign before the length, and for IPv4 no leading zeros.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let (address, length) = text.split_once('/')?;
-            let (family, first) = match address.parse().ok()? {
-                IpAddr::V4(address) => (Family::Ipv4, address.to_bits().into()),
-                IpAddr::V6(address) => (Family::Ipv6, address.to_bits()),
-            };
-            let prefix = Self { family, first, length: length.parse().ok()? };
-            (prefix.length <= prefix.width() && first & prefix.host_mask() == 0).then_some(prefix)
+        Self::parse_exact(text)
+            .ok_or_else(|| format!("{text:?} is not a CIDR, or has host bits set"))
+    }
+
+    fn parse_exact(text: &str) -> Option<Self> {
+        let (address, digits) = text.split_once('/')?;
+        if digits.len() > 3 || digits.starts_with('+') {
+            return None;
+        }
+        let length: u8 = digits.parse().ok()?;
+        let (family, first) = match address.parse().ok()? {
+            IpAddr::V4(_) if digits != length.to_string() => return None,
+            IpAddr::V4(address) => (Family::Ipv4, address.to_bits().into()),
+            IpAddr::V6(address) if address.to_ipv4_mapped().is_some() => return None,
+            IpAddr::V6(address) => (Family::Ipv6, address.to_bits()),
         };
-        parse().ok_or_else(|| format!("{text:?} is not a CIDR, or has host bits set"))
+        let prefix = Self { family, first, length };
+        (length <= prefix.width() && first & prefix.host_mask() == 0).then_some(prefix)
     }
 
     pub fn contains(self, other: Self) -> bool {

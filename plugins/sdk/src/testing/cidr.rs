@@ -55,8 +55,8 @@ impl<P: Policy> Loaded<P> {
 pub struct FakeRequest {
     pub(crate) node: Arc<FakeNode>,
     pub(crate) ranges: BTreeMap<String, Arc<FakeRange>>,
-    /// With the node that holds each; none for a service range.
-    taken: BTreeMap<Prefix, Option<FakeNode>>,
+    /// The prefixes that are in use, each with the nodes that hold it. A service range has none.
+    taken: BTreeMap<Prefix, Vec<FakeNode>>,
 }
 
 impl FakeRequest {
@@ -72,7 +72,7 @@ impl FakeRequest {
     /// Adds a CIDR that another node holds. Panics if it is not one.
     #[track_caller]
     pub fn held(mut self, cidr: &str, holder: impl Into<FakeNode>) -> Self {
-        self.taken.insert(parse(cidr), Some(holder.into()));
+        self.taken.entry(parse(cidr)).or_default().push(holder.into());
         self
     }
 
@@ -84,9 +84,9 @@ impl FakeRequest {
     }
 
     pub(crate) fn held_by(&self, key: &str, value: Option<&str>) -> impl Iterator<Item = Prefix> {
-        self.taken.iter().filter_map(move |(cidr, holder)| {
-            (holder.as_ref()?.labels.get(key).map(String::as_str) == value).then_some(*cidr)
-        })
+        let has_label = move |node: &FakeNode| node.labels.get(key).map(String::as_str) == value;
+        let held = self.taken.iter().filter(move |(_, holders)| holders.iter().any(has_label));
+        held.map(|(cidr, _)| *cidr)
     }
 
     pub(crate) fn first_free(&self, blocks: Blocks) -> Option<Prefix> {
