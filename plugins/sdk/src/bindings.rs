@@ -16,8 +16,8 @@ pub mod labels {
         pub_export_macro: true,
         additional_derives: [PartialEq, Eq],
         with: {
-            "nodeward:policy/host@0.1.0": crate::imports::host,
-            "nodeward:policy/nodes@0.1.0": crate::imports::nodes,
+            "nodeward:policy/host@0.1.0": crate::bindings::cidr::nodeward::policy::host,
+            "nodeward:policy/nodes@0.1.0": crate::bindings::cidr::nodeward::policy::nodes,
         },
     });
 }
@@ -28,8 +28,8 @@ pub mod drain_order {
         world: "drain-order-policy",
         pub_export_macro: true,
         with: {
-            "nodeward:policy/host@0.1.0": crate::imports::host,
-            "nodeward:policy/nodes@0.1.0": crate::imports::nodes,
+            "nodeward:policy/host@0.1.0": crate::bindings::cidr::nodeward::policy::host,
+            "nodeward:policy/nodes@0.1.0": crate::bindings::cidr::nodeward::policy::nodes,
         },
     });
 }

@@ -1,8 +1,9 @@
 //! Decodes settings and objects, with errors that an operator can act on.
 
+use serde::Deserializer;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 
+use crate::identity::Identity;
 use crate::lenient::Lenient;
 use crate::{Context, Result};
 
@@ -38,31 +39,4 @@ fn decode_from<'de, T: DeserializeOwned>(
         message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
         message
     })
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Identity {
-    kind: Option<String>,
-    pub metadata: Metadata,
-}
-
-/// The fields are in the order by which the host sorts objects.
-#[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(default)]
-pub struct Metadata {
-    namespace: String,
-    name: String,
-}
-
-impl Identity {
-    pub fn of(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_default()
-    }
-
-    fn describe(&self) -> String {
-        let Metadata { namespace, name } = &self.metadata;
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        format!("{} {namespace}{slash}{name}", self.kind.as_deref().unwrap_or("object"))
-    }
 }

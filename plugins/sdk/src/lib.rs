@@ -55,6 +55,7 @@ pub mod bindings;
 #[cfg(not(target_family = "wasm"))]
 mod fake;
 mod hook;
+mod identity;
 mod json;
 mod lenient;
 mod logging;

@@ -8,17 +8,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::count;
+use super::fixtures::cidr::{DEFAULT_RANGE, FakeRange, FakeRequest};
 use super::nodes::Node;
 use super::prefix::{Blocks, Prefix};
-use crate::testing::cidr::{FakeRange, FakeRequest};
-
-pub(crate) const DEFAULT_RANGE: &str = "--cluster-cidr";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Family {
-    Ipv4,
-    Ipv6,
-}
+pub use super::values::Family;
 
 /// A node that has no pod CIDRs yet.
 #[derive(Debug)]

@@ -4,22 +4,15 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::fixtures::member::{FakeDemand, FakeMember, Stage};
+use super::fixtures::pod::{FakeBudget, FakePod};
+use super::fixtures::pool::FakePool;
 use super::nodes::Node;
 use super::{count, list};
-use crate::testing::drain_order::{FakeBudget, FakeDemand, FakeMember, FakePod, FakePool};
 
 /// One MaintenancePool, at one moment.
 #[derive(Debug)]
 pub struct Request(pub(crate) FakePool);
-
-/// How far a member has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Idle,
-    Waiting,
-    Evicting,
-    Drained,
-}
 
 impl Request {
     pub fn pool_name(&self) -> String {

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use crate::testing::FakeContext;
+use super::fixtures::context::FakeContext;
+pub use super::values::ObjectRef;
 
 /// As many as the host keeps of one batch.
 const MAX_LOG_LINES: usize = 256;
@@ -16,14 +17,6 @@ thread_local! {
 pub struct Context {
     pub(crate) given: FakeContext,
     pub(crate) warnings: RefCell<Vec<String>>,
-}
-
-/// One of the objects that the policy reads: its place in `context.objects(read)`. To name one that
-/// is not there fails the call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ObjectRef {
-    pub read: String,
-    pub index: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

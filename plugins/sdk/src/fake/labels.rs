@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
+use super::fixtures::labels::{FakeFeatures, FakeRequest};
 use super::host::ObjectRef;
+use super::labels_decision::{Decision, Scope};
 use super::nodes::{Node, Taint};
 use super::{Pairs, count, list};
-use crate::testing::labels::{Decision, FakeFeatures, FakeRequest};
 
 /// One node. Nodes that look alike to the policy share one call: if it does not ask for `node`, its
 /// answer may stand for any node whose features agree in all that it read.
@@ -115,14 +116,6 @@ pub(crate) struct Recorded {
     pub decision: Decision,
     pub cited_objects: Vec<ObjectRef>,
     source: Option<String>,
-}
-
-/// Which keys an answer is partial for.
-#[derive(Clone, Debug)]
-pub(crate) enum Scope {
-    Prefix(String),
-    Key(String),
-    Source(String),
 }
 
 impl Answer {

@@ -1,14 +1,17 @@
 //! The contract's imports in memory, one module for each interface.
 //!
 //! Invariant: a type here has the public methods and traits of its twin in `bindings` and no
-//! others, so a policy that compiles natively compiles to wasm. Builders belong in `testing`.
+//! others, so a policy that compiles natively compiles to wasm. Builders belong in `fixtures`.
 
 pub mod cidr;
 pub mod drain;
+pub(crate) mod fixtures;
 pub mod host;
 pub mod labels;
+pub(crate) mod labels_decision;
 pub mod nodes;
 pub(crate) mod prefix;
+mod values;
 
 use std::collections::BTreeMap;
 

@@ -2,22 +2,9 @@
 
 use std::sync::Arc;
 
+use super::fixtures::node::FakeNode;
 use super::list;
-use crate::testing::FakeNode;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TaintEffect {
-    NoSchedule,
-    PreferNoSchedule,
-    NoExecute,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Taint {
-    pub key: String,
-    pub value: String,
-    pub effect: TaintEffect,
-}
+pub use super::values::{Taint, TaintEffect};
 
 /// A label policy sees the node without the keys that label policies have set.
 #[derive(Debug)]

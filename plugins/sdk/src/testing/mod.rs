@@ -11,15 +11,13 @@ pub mod cidr;
 pub mod drain_order;
 pub mod labels;
 
-mod context;
-mod node;
 mod runner;
 
 #[cfg(test)]
 mod tests;
 
-pub use context::FakeContext;
-pub use node::FakeNode;
+pub use crate::fake::fixtures::context::FakeContext;
+pub use crate::fake::fixtures::node::FakeNode;
 
 /// What policies have logged on this thread since the last call.
 pub fn take_logs() -> Vec<(crate::Level, String)> {

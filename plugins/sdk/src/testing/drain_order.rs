@@ -1,17 +1,14 @@
 //! Tests of a `drain-order` policy. The pool has the default rules for eviction.
 
-mod member;
-mod pod;
-mod pool;
-
 use std::collections::BTreeMap;
 
 pub use super::{FakeContext, FakeNode};
 use crate::drain_order::{Answer, Policy, Request};
-use crate::fake::drain::{Stage, Verb, Word};
-pub use member::{FakeDemand, FakeMember};
-pub use pod::{FakeBudget, FakePod};
-pub use pool::FakePool;
+use crate::fake::drain::{Verb, Word};
+use crate::fake::fixtures::member::Stage;
+pub use crate::fake::fixtures::member::{FakeDemand, FakeMember};
+pub use crate::fake::fixtures::pod::{FakeBudget, FakePod};
+pub use crate::fake::fixtures::pool::FakePool;
 
 super::runner::define_runner!();
 
