@@ -52,7 +52,8 @@ macro_rules! define_policy {
             impl<P: Policy> hook::GuestPolicy for Exported<P> {
                 fn load(json: String, context: &crate::Context) -> Result<hook::Policy, String> {
                     crate::logging::log_panics();
-                    let policy = P::load(crate::json::settings(&json)?, context);
+                    let settings = crate::json::settings(&json).map_err(|error| error.to_string())?;
+                    let policy = P::load(settings, context);
                     Ok(hook::Policy::new(Self(policy.map_err(|error| error.to_string())?)))
                 }
 

@@ -20,12 +20,21 @@ pub struct Blocks {
     pub length: u8,
 }
 
+/// Text that the host would not accept from a policy as a prefix.
+#[derive(Debug)]
+pub struct InvalidPrefix(String);
+
+impl fmt::Display for InvalidPrefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a CIDR, or has host bits set", self.0)
+    }
+}
+
 impl Prefix {
     /// Accepts only what the host accepts from a policy: no host bits, no IPv4-mapped address, no
     /// sign before the length, and for IPv4 no leading zeros.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_exact(text)
-            .ok_or_else(|| format!("{text:?} is not a CIDR, or has host bits set"))
+    pub fn parse(text: &str) -> Result<Self, InvalidPrefix> {
+        Self::parse_exact(text).ok_or_else(|| InvalidPrefix(text.into()))
     }
 
     fn parse_exact(text: &str) -> Option<Self> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::invalid_answer::InvalidAnswer;
 pub use super::{FakeContext, FakeNode};
 use crate::cidr::{Answer, Policy, Request};
 use crate::fake::cidr::{Preference, Recorded};
@@ -36,11 +37,11 @@ impl<P: Policy> Loaded<P> {
         let Recorded { choices, why_wait, notes } = answer.0.take();
         let mut decision = Decision { why_wait, notes, ..Decision::default() };
         for choice in choices.iter().map(|choice| choice.take()) {
-            let windows = windows(request, &choice)?;
-            if decision.cidrs.is_empty() {
-                let place = |window| Some(request.first_free(window)?.to_string());
-                let placed: Option<_> = windows.into_iter().map(place).collect();
-                decision.cidrs = placed.unwrap_or_default();
+            let families = allowed_blocks(request, &choice).map_err(|error| error.to_string())?;
+            if decision.cidrs.is_empty()
+                && let Some(cidrs) = allocate(request, &families)
+            {
+                decision.cidrs = cidrs;
             }
             decision.preferred.push(choice.range.clone());
             decision.reasons.entry(choice.range).or_insert(choice.reason);
@@ -49,23 +50,42 @@ impl<P: Policy> Loaded<P> {
     }
 }
 
-/// Where a choice lets the host look, for each family of its range.
-fn windows(request: &FakeRequest, choice: &Preference) -> Result<Vec<Blocks>, String> {
-    let name = &choice.range;
-    let range = request.ranges.get(name).ok_or(format!("there is no range named {name:?}"))?;
-    let mut windows = range.families.clone();
-    for within in &choice.within {
-        let within = Prefix::parse(within)?;
-        let narrowed = windows.iter_mut().find_map(|w| Some((w.prefix.intersection(within)?, w)));
-        let (prefix, window) = narrowed.ok_or(format!("{within} is outside range {name}"))?;
-        window.prefix = prefix;
-    }
-    for window in &mut windows {
-        window.length = *choice.lengths.get(&window.prefix.family).unwrap_or(&window.length);
-        if !window.fit() {
-            let Blocks { prefix, length } = window;
-            return Err(format!("a /{length} block does not fit in {prefix} of range {name}"));
+/// Returns, for each family of the chosen range, the blocks among which the host looks.
+fn allowed_blocks(
+    request: &FakeRequest,
+    choice: &Preference,
+) -> Result<Vec<Blocks>, InvalidAnswer> {
+    let name = || choice.range.clone();
+    let Some(range) = request.ranges.get(&choice.range) else {
+        return Err(InvalidAnswer::UnknownRange(name()));
+    };
+    let mut families = range.families.clone();
+    for text in &choice.within {
+        let prefix = Prefix::parse(text).map_err(InvalidAnswer::InvalidPrefix)?;
+        if let Some(blocks) = families.iter_mut().find(|it| it.prefix.family == prefix.family)
+            && let Some(narrowed) = blocks.prefix.intersection(prefix)
+        {
+            blocks.prefix = narrowed;
+        } else {
+            return Err(InvalidAnswer::OutsideRange { prefix, range: name() });
         }
     }
-    Ok(windows)
+    for blocks in &mut families {
+        if let Some(length) = choice.lengths.get(&blocks.prefix.family) {
+            blocks.length = *length;
+        }
+        if !blocks.fit() {
+            return Err(InvalidAnswer::BlockDoesNotFit { blocks: *blocks, range: name() });
+        }
+    }
+    Ok(families)
+}
+
+/// Returns the lowest free block of each family, or none at all if any family is full.
+fn allocate(request: &FakeRequest, families: &[Blocks]) -> Option<Vec<String>> {
+    let mut cidrs = Vec::new();
+    for blocks in families {
+        cidrs.push(request.first_free(*blocks)?.to_string());
+    }
+    Some(cidrs)
 }

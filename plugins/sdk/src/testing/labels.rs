@@ -1,5 +1,6 @@
 //! Tests of a `labels` policy.
 
+use super::invalid_answer::InvalidAnswer;
 pub use super::{FakeContext, FakeNode};
 pub use crate::fake::fixtures::labels::{FakeFeatures, FakeRequest};
 use crate::fake::labels::Recorded;
@@ -20,7 +21,9 @@ impl<P: Policy> Loaded<P> {
         }
         let Recorded { decision, cited_objects, .. } = answer.recorded.take();
         for object in cited_objects.iter().chain(&decision.groups) {
-            self.context.given.check(object)?;
+            if !self.context.given.has_object(object) {
+                return Err(InvalidAnswer::UnknownObject(object.clone()).to_string());
+            }
         }
         Ok(decision)
     }

@@ -11,6 +11,7 @@ pub mod cidr;
 pub mod drain_order;
 pub mod labels;
 
+mod invalid_answer;
 mod runner;
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ macro_rules! define_runner {
             context: FakeContext,
         ) -> Result<Loaded<P>, String> {
             let context = crate::Context { given: context, warnings: Default::default() };
-            let policy = P::load(crate::json::settings(settings)?, &context);
+            let settings = crate::json::settings(settings).map_err(|error| error.to_string())?;
+            let policy = P::load(settings, &context);
             Ok(Loaded { policy: policy.map_err(|error| error.to_string())?, context })
         }
 
