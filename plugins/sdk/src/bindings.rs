@@ -1,4 +1,4 @@
-//! What wit-bindgen makes of the contract. It is public only for `export!`.
+//! The bindings that wit-bindgen generates from the WIT. They are public only for `export!`.
 
 pub mod cidr {
     wit_bindgen::generate!({

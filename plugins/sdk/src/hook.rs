@@ -23,8 +23,8 @@ macro_rules! export {
 /// `decide`, and the hook's world and exported interface in `bindings`.
 macro_rules! define_policy {
     ($(#[$decide_doc:meta])* $world:ident::$interface:ident) => {
-        /// The host may load a policy afresh before any call, so `decide` must not rely on
-        /// earlier ones.
+        /// A policy for this hook. The host may load it again before any call, so `decide` must
+        /// not rely on earlier calls.
         pub trait Policy: Sized + 'static {
             /// The ConfigMap's `settings.yaml`; an empty map if there is none.
             type Settings: serde::de::DeserializeOwned;
@@ -37,6 +37,7 @@ macro_rules! define_policy {
             fn decide(&self, request: &Request, answer: &Answer) -> crate::Result<()>;
         }
 
+        /// The adapter from a `Policy` to the interface that the component exports.
         #[cfg(target_family = "wasm")]
         #[doc(hidden)]
         pub struct Exported<P>(P);

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+/// The kind, namespace and name of an object, by which errors name it and the fakes sort it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Identity {
@@ -9,7 +10,7 @@ pub struct Identity {
     pub metadata: Metadata,
 }
 
-/// The fields are in the order by which the host sorts objects.
+/// An object's namespace and name. The fields are in the order by which the host sorts objects.
 #[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(default)]
 pub struct Metadata {

@@ -7,6 +7,8 @@ use serde::de::{Deserializer, IntoDeserializer, Visitor};
 use serde_json::Error;
 use serde_json::value::RawValue;
 
+/// A JSON deserializer that reads a number or a boolean as a string where one is expected, because
+/// YAML authors rarely quote such values.
 pub struct Lenient<'de>(pub &'de RawValue);
 
 impl<'de> Deserializer<'de> for Lenient<'de> {

@@ -68,8 +68,11 @@ use fake as imports;
 pub use imports::host::{Context, Level, ObjectRef, log};
 pub use imports::nodes::{Node, Taint, TaintEffect};
 
-/// Any error will do, a string included. The operator sees its message.
+/// The error of a policy. Any error converts to it, a string included, and the operator sees its
+/// message.
 pub type Error = Box<dyn std::error::Error>;
+
+/// The result of a policy's `load` and `decide`.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The settings of a policy that has none. It refuses any, so that none is ignored.

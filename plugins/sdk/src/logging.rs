@@ -1,6 +1,6 @@
 //! Writing to the controller's log.
 
-/// The host shows the last error that was logged beside a trap.
+/// Logs each panic as an error, because the host shows the last logged error beside a trap.
 #[cfg(target_family = "wasm")]
 pub fn log_panics() {
     std::panic::set_hook(Box::new(|panic| {
@@ -8,7 +8,7 @@ pub fn log_panics() {
     }));
 }
 
-/// Logs detail, given as for `format!`. Lines past the host's cap are dropped.
+/// Logs a debug message, given as for `format!`. Lines past the host's cap are dropped.
 #[macro_export]
 macro_rules! debug {
     ($($format:tt)+) => {
@@ -16,7 +16,7 @@ macro_rules! debug {
     };
 }
 
-/// Logs news, given as for `format!`. Lines past the host's cap are dropped.
+/// Logs an informational message, given as for `format!`. Lines past the host's cap are dropped.
 #[macro_export]
 macro_rules! info {
     ($($format:tt)+) => {

@@ -13,7 +13,7 @@ use super::nodes::Node;
 use super::prefix::{Blocks, Prefix};
 pub use super::values::Family;
 
-/// A node that has no pod CIDRs yet.
+/// The question that a `cidr` policy answers, which is about one node that has no pod CIDRs yet.
 #[derive(Debug)]
 pub struct Request(pub(crate) Arc<FakeRequest>);
 
@@ -34,7 +34,8 @@ impl Request {
     }
 }
 
-/// One ClusterCIDR, or the ranges given by flags. A node takes all families from one range.
+/// An address range from which nodes get pod CIDRs: one ClusterCIDR, or the range given by the
+/// controller's flags. A node takes all its families from one range.
 #[derive(Debug)]
 pub struct ClusterRange {
     range: Arc<FakeRange>,
@@ -99,7 +100,8 @@ impl ClusterRange {
     }
 
     /// A prefix of this length in which nothing is in use: the one that the node was in, if it is
-    /// coming back, and otherwise the lowest. Those with cooling blocks come last.
+    /// rejoining, and otherwise the lowest. Prefixes with blocks in their cool-down period come
+    /// last.
     pub fn first_empty(&self, family: Family, length: u8) -> Option<String> {
         Some(self.request.first_free(Blocks { length, ..self.blocks(family)? })?.to_string())
     }
@@ -125,12 +127,15 @@ impl ClusterRange {
     }
 }
 
-/// The host takes the first choice that has room. With none, the node waits. A deleted node's
-/// blocks cool for a while: the node gets them back from any choice that allows them, and others
-/// get them only when no choice has other room.
+/// The ranges that a policy chooses for the node, in order of preference. The host takes the first
+/// choice that has room, and if none has, the node waits.
+///
+/// A deleted node's blocks have a cool-down period. During it, the node gets them back from any
+/// choice that allows them, and other nodes get them only when no choice has other room.
 #[derive(Debug)]
 pub struct Answer(pub(crate) RefCell<Recorded>);
 
+/// The calls that a policy has made on its [`Answer`].
 #[derive(Debug, Default)]
 pub(crate) struct Recorded {
     pub choices: Vec<Rc<RefCell<Preference>>>,
@@ -138,6 +143,7 @@ pub(crate) struct Recorded {
     pub notes: Vec<String>,
 }
 
+/// One call of [`Answer::prefer`], with the constraints that were added through its [`Choice`].
 #[derive(Debug, Default)]
 pub(crate) struct Preference {
     pub range: String,
@@ -166,8 +172,9 @@ impl Answer {
     }
 }
 
-/// Narrows one choice. It counts even if it is dropped untouched. A choice that could never be
-/// met, such as a prefix outside its range, voids the whole answer.
+/// One preferred range, whose methods constrain the block that the host picks from it. It counts
+/// even if it is dropped untouched. A choice that could never be met, such as a prefix outside its
+/// range, makes the host refuse the whole answer.
 #[derive(Debug)]
 pub struct Choice(Rc<RefCell<Preference>>);
 

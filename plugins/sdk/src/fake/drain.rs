@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::fixtures::member::{FakeDemand, FakeMember, Stage};
+use super::fixtures::member::{DrainState, FakeDemand, FakeMember};
 use super::fixtures::pod::{FakeBudget, FakePod};
 use super::fixtures::pool::FakePool;
 use super::nodes::Node;
 use super::{count, list};
 
-/// One MaintenancePool, at one moment.
+/// The question that a `drain-order` policy answers, which is about one MaintenancePool at one
+/// moment.
 #[derive(Debug)]
 pub struct Request(pub(crate) FakePool);
 
@@ -43,7 +44,8 @@ impl Request {
         let FakePool { max_parallel, max_unavailable, members, .. } = &self.0;
         let max_unavailable =
             max_unavailable.unwrap_or(count(members.len() / 10).max(*max_parallel));
-        let by_slots = max_parallel.saturating_sub(count(self.those(Member::holds_slot).len()));
+        let by_slots =
+            max_parallel.saturating_sub(count(self.members_where(Member::holds_slot).len()));
         by_slots.min(max_unavailable.saturating_sub(count(self.unavailable().len())))
     }
 
@@ -54,7 +56,7 @@ impl Request {
 
     /// The candidates, longest waiting first.
     pub fn waiting(&self) -> Vec<Member> {
-        let mut waiting = self.those(|member| member.0.stage == Stage::Waiting);
+        let mut waiting = self.members_where(|member| member.0.state == DrainState::Waiting);
         let since = |member: &Member| member.demands().first().map_or(0.0, Demand::since);
         waiting.sort_by(|a, b| since(a).total_cmp(&since(b)));
         waiting
@@ -62,25 +64,25 @@ impl Request {
 
     /// Slot holders that are cordoned and about to evict, for the first time or more widely.
     pub fn evicting(&self) -> Vec<Member> {
-        self.those(|member| member.0.stage == Stage::Evicting)
+        self.members_where(|member| member.0.state == DrainState::Evicting)
     }
 
     /// The nodes that count against the budget. A candidate that is already down is one too.
     pub fn unavailable(&self) -> Vec<Member> {
-        self.those(|member| member.is_cordoned() || !member.is_ready())
+        self.members_where(|member| member.is_cordoned() || !member.is_ready())
     }
 
     /// Every node of the pool.
     pub fn members(&self) -> Vec<Member> {
-        self.those(|_| true)
+        self.members_where(|_| true)
     }
 
-    fn those(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Member> {
+    fn members_where(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Member> {
         self.0.members.values().cloned().map(Member).filter(is_wanted).collect()
     }
 }
 
-/// A node of the pool.
+/// A node of the pool, with its pods and the state of its maintenance.
 #[derive(Debug)]
 pub struct Member(Arc<FakeMember>);
 
@@ -102,19 +104,19 @@ impl Member {
     }
 
     pub fn holds_slot(&self) -> bool {
-        matches!(self.0.stage, Stage::Evicting | Stage::Drained)
+        matches!(self.0.state, DrainState::Evicting | DrainState::Drained)
     }
 
-    /// Oldest first.
+    /// The reasons to take the node out of service, oldest first.
     pub fn demands(&self) -> Vec<Demand> {
         // No node waits for a slot or holds one without a demand.
-        if self.0.demands.is_empty() && self.0.stage != Stage::Idle {
+        if self.0.demands.is_empty() && self.0.state != DrainState::Idle {
             return vec![Demand(FakeDemand::new("maintenance").request_name(&self.name()))];
         }
         self.0.demands.iter().cloned().map(Demand).collect()
     }
 
-    /// Drains that yielded while it has been waiting, oldest first.
+    /// The drains that gave up their slot while the node has been waiting, oldest first.
     pub fn attempts(&self) -> Vec<Attempt> {
         let attempts = self.0.attempts.iter().cloned();
         attempts.map(|(started, ended, reason)| Attempt { started, ended, reason }).collect()
@@ -130,7 +132,7 @@ impl Member {
         self.0.pods.values().cloned().map(Pod).filter(|pod| !pod.stays()).collect()
     }
 
-    /// The others, such as those of DaemonSets.
+    /// The pods that a drain leaves on the node, such as those of DaemonSets.
     pub fn staying_pods(&self) -> Vec<Pod> {
         self.0.pods.values().cloned().map(Pod).filter(Pod::stays).collect()
     }
@@ -142,16 +144,16 @@ impl Member {
 
     /// How many of `pods` could not be evicted right now.
     pub fn blocked_pod_count(&self) -> u32 {
-        let mut spent = BTreeMap::new();
+        let mut evictions = BTreeMap::new();
         let is_blocked = |pod: &Pod| match (&*pod.0.phase, &pod.budgets()[..]) {
             ("Succeeded" | "Failed", _) => false,
             _ if !pod.is_evictable() => true,
             ("Pending", _) | (_, []) => false,
             (_, [budget]) if !pod.is_ready() && budget.is_met() => false,
             (_, [budget]) => {
-                let spent = spent.entry((budget.namespace(), budget.name())).or_insert(0);
-                *spent += 1;
-                *spent > budget.disruptions_allowed()
+                let evicted = evictions.entry((budget.namespace(), budget.name())).or_insert(0);
+                *evicted += 1;
+                *evicted > budget.disruptions_allowed()
             }
             // The API server refuses to evict a pod that has several budgets.
             _ => true,
@@ -160,7 +162,7 @@ impl Member {
     }
 }
 
-/// One reason to take a node out of service.
+/// One reason to take a node out of service: a DrainRequest, or a need that the agent reported.
 #[derive(Debug)]
 pub struct Demand(FakeDemand);
 
@@ -197,6 +199,7 @@ impl Demand {
     }
 }
 
+/// An earlier drain of the node that could not finish and gave up its slot.
 #[derive(Debug)]
 pub struct Attempt {
     started: f64,
@@ -213,12 +216,13 @@ impl Attempt {
         self.ended
     }
 
-    /// What stood in its way.
+    /// What prevented the drain from finishing.
     pub fn reason(&self) -> String {
         self.reason.clone()
     }
 }
 
+/// A pod that is bound to a node of the pool.
 #[derive(Debug)]
 pub struct Pod(Arc<FakePod>);
 
@@ -239,7 +243,7 @@ impl Pod {
         list(&self.0.labels)
     }
 
-    /// The host keeps only those whose value has at most 256 bytes.
+    /// An annotation of the pod. The host keeps only those whose value has at most 256 bytes.
     pub fn annotation(&self, key: &str) -> Option<String> {
         self.0.annotations.get(key).cloned()
     }
@@ -286,12 +290,13 @@ impl Pod {
         budgets.map(|budget| DisruptionBudget { namespace: self.namespace(), budget }).collect()
     }
 
-    /// A mirror pod's controller is its Node.
+    /// Whether a drain leaves the pod alone. A mirror pod's controller is its Node.
     fn stays(&self) -> bool {
         self.0.owner.as_ref().is_some_and(|(kind, _)| kind == "DaemonSet" || kind == "Node")
     }
 }
 
+/// A PodDisruptionBudget that selects a pod.
 #[derive(Debug)]
 pub struct DisruptionBudget {
     namespace: String,
@@ -307,7 +312,8 @@ impl DisruptionBudget {
         self.budget.name.clone()
     }
 
-    /// Zero while its status is out of date.
+    /// How many of its pods may be evicted now. It is zero while the budget's status is out of
+    /// date.
     pub fn disruptions_allowed(&self) -> u32 {
         self.current_healthy().saturating_sub(self.desired_healthy())
     }
@@ -329,44 +335,53 @@ impl DisruptionBudget {
     }
 }
 
-/// The host grants slots in the order that the pool's first policy gives, passing over any node
-/// that the pool's rules forbid or that any of its policies holds back. A candidate that the first
-/// policy does not name waits. The first word on a node stands.
+/// The order in which a policy wants the candidates drained, and the nodes that it holds back. The
+/// host grants slots in the order that the pool's first policy gives, skipping any node that the
+/// pool's rules forbid or that any of its policies holds back. A candidate that the first policy
+/// does not name waits. If a policy names a node twice, the first call counts.
 #[derive(Debug)]
-pub struct Answer(pub(crate) RefCell<Vec<Word>>);
+pub struct Answer(pub(crate) RefCell<Vec<Directive>>);
 
+/// One call that a policy has made on its [`Answer`].
 #[derive(Debug)]
-pub(crate) struct Word {
-    pub verb: Verb,
+pub(crate) struct Directive {
+    pub action: Action,
     pub node: String,
     pub reason: String,
     pub until: Option<f64>,
 }
 
+/// The method of [`Answer`] that was called.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Verb {
+pub(crate) enum Action {
     Go,
     Wait,
     LetFinish,
 }
 
 impl Answer {
-    /// Puts a candidate next in line.
+    /// Puts a candidate next in the order.
     pub fn go(&self, node_name: &str, reason: &str) {
-        self.say(Verb::Go, node_name, reason, None);
+        self.record(Action::Go, node_name, reason, None);
     }
 
     /// Holds a candidate back. The policy is asked again on any change, and at `until`.
     pub fn wait(&self, node_name: &str, reason: &str, until: Option<f64>) {
-        self.say(Verb::Wait, node_name, reason, until);
+        self.record(Action::Wait, node_name, reason, until);
     }
 
-    /// Keeps a node in `evicting` cordoned with its pods running. Asked again as for `wait`.
+    /// Keeps a node in `evicting` cordoned with its pods running. The policy is asked again on any
+    /// change, and at `until`.
     pub fn let_finish(&self, node_name: &str, reason: &str, until: Option<f64>) {
-        self.say(Verb::LetFinish, node_name, reason, until);
+        self.record(Action::LetFinish, node_name, reason, until);
     }
 
-    fn say(&self, verb: Verb, node: &str, reason: &str, until: Option<f64>) {
-        self.0.borrow_mut().push(Word { verb, node: node.into(), reason: reason.into(), until });
+    fn record(&self, action: Action, node: &str, reason: &str, until: Option<f64>) {
+        self.0.borrow_mut().push(Directive {
+            action,
+            node: node.into(),
+            reason: reason.into(),
+            until,
+        });
     }
 }

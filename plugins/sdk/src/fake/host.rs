@@ -5,20 +5,22 @@ use std::cell::RefCell;
 use super::fixtures::context::FakeContext;
 pub use super::values::ObjectRef;
 
-/// As many as the host keeps of one batch.
+/// The number of log lines that the host keeps from one batch of calls.
 const MAX_LOG_LINES: usize = 256;
 
 thread_local! {
     pub(crate) static LOG: RefCell<Vec<(Level, String)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The policy's surroundings. When any of it changes, the policy is loaded again.
+/// What a policy can read while it loads: its name and the objects that `reads.yaml` lists. When
+/// any of that changes, the policy is loaded again.
 #[derive(Debug)]
 pub struct Context {
     pub(crate) given: FakeContext,
     pub(crate) warnings: RefCell<Vec<String>>,
 }
 
+/// The severity of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Debug,

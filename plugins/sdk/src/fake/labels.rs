@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 
 use super::fixtures::labels::{FakeFeatures, FakeRequest};
 use super::host::ObjectRef;
-use super::labels_decision::{Decision, Scope};
+use super::labels_decision::{Decision, PartialScope};
 use super::nodes::{Node, Taint};
 use super::{Pairs, count, list};
 
-/// One node. Nodes that look alike to the policy share one call: if it does not ask for `node`, its
-/// answer may stand for any node whose features agree in all that it read.
+/// The question that a `labels` policy answers, which is about one node. Nodes that look alike to
+/// the policy share one call: if it does not ask for `node`, its answer may be used for any node
+/// whose features agree in all that it read.
 #[derive(Debug)]
 pub struct Request {
     pub(crate) given: FakeRequest,
@@ -22,14 +23,15 @@ impl Request {
         Node(self.given.node.clone())
     }
 
-    /// Asking makes the answer partial for all keys while the node's own NodeFeature is absent, or
-    /// while any of its NodeFeatures cannot be read.
+    /// Returns the node's features. Calling it makes the answer partial for all keys while the
+    /// node's own NodeFeature is absent, or while any of its NodeFeatures cannot be read.
     pub fn features(&self) -> Features {
         self.has_read_features.set(true);
         Features(self.given.features.clone().unwrap_or_default())
     }
 }
 
+/// The kinds of element that a feature has. All are false if the node lacks the feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FeatureKinds {
     pub has_flags: bool,
@@ -103,14 +105,15 @@ impl Features {
     }
 }
 
-/// Everything that the policy wants on the node; what it set earlier and leaves out now is
-/// removed. Keys are written in full. Setting a key again replaces it.
+/// The complete set of keys that the policy wants on the node. A key that it set earlier and leaves
+/// out now is removed. Keys are written in full, and setting a key again replaces it.
 #[derive(Debug)]
 pub struct Answer {
     pub(crate) recorded: RefCell<Recorded>,
     pub(crate) is_explaining: bool,
 }
 
+/// The calls that a policy has made on its [`Answer`].
 #[derive(Debug, Default)]
 pub(crate) struct Recorded {
     pub decision: Decision,
@@ -156,21 +159,25 @@ impl Answer {
     /// is empty. Such a key, of whatever kind, is not changed or removed; it may be added, unless
     /// it is a taint. Held changes are grouped by `reason`, so leave the node out.
     pub fn partial(&self, key_prefix: &str, reason: &str) {
-        self.doubt(Scope::Prefix(key_prefix.into()), reason);
+        self.mark_partial(PartialScope::Prefix(key_prefix.into()), reason);
     }
 
-    /// Likewise for one key.
+    /// Marks the answer incomplete for exactly this key, with the effect that
+    /// [`partial`](Self::partial) describes.
     pub fn partial_key(&self, key: &str, reason: &str) {
-        self.doubt(Scope::Key(key.into()), reason);
+        self.mark_partial(PartialScope::Key(key.into()), reason);
     }
 
-    /// Likewise for whatever the cited source sets now or set earlier. The host forgets sources
-    /// when it restarts, so this also keeps each key that it cannot trace to another source that
-    /// this answer cites: cite the sound ones, even those that set nothing. Before any `cite`, it
-    /// covers all keys.
+    /// Marks the answer incomplete for every key that the cited source sets now or set earlier. The
+    /// host forgets sources when it restarts, so this also keeps each key that it cannot trace to
+    /// another source that this answer cites. Therefore cite the sources that succeeded too, even
+    /// those that set nothing. Before any `cite`, it covers all keys.
     pub fn partial_source(&self, reason: &str) {
         let source = self.recorded.borrow().source.clone();
-        self.doubt(source.map_or(Scope::Prefix(String::new()), Scope::Source), reason);
+        self.mark_partial(
+            source.map_or(PartialScope::Prefix(String::new()), PartialScope::Source),
+            reason,
+        );
     }
 
     /// Says where all that follows comes from, until the next `cite`: a part of the policy, such as
@@ -213,7 +220,7 @@ impl Answer {
         }
     }
 
-    fn doubt(&self, scope: Scope, reason: &str) {
-        self.recorded.borrow_mut().decision.doubts.push((scope, reason.into()));
+    fn mark_partial(&self, scope: PartialScope, reason: &str) {
+        self.recorded.borrow_mut().decision.partials.push((scope, reason.into()));
     }
 }

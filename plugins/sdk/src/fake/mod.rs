@@ -1,6 +1,6 @@
 //! The contract's imports in memory, one module for each interface.
 //!
-//! Invariant: a type here has the public methods and traits of its twin in `bindings` and no
+//! Invariant: a type here has the public methods and traits of its counterpart in `bindings` and no
 //! others, so a policy that compiles natively compiles to wasm. Builders belong in `fixtures`.
 
 pub mod cidr;
@@ -15,6 +15,7 @@ mod values;
 
 use std::collections::BTreeMap;
 
+/// A map of strings, such as labels or annotations.
 pub(crate) type Pairs = BTreeMap<String, String>;
 
 fn list(pairs: &Pairs) -> Vec<(String, String)> {

@@ -6,7 +6,8 @@ use super::fixtures::node::FakeNode;
 use super::list;
 pub use super::values::{Taint, TaintEffect};
 
-/// A label policy sees the node without the keys that label policies have set.
+/// A Kubernetes Node. A label policy sees it without the keys that label policies have set, so that
+/// its answer cannot depend on an earlier one.
 #[derive(Debug)]
 pub struct Node(pub(super) Arc<FakeNode>);
 
@@ -15,7 +16,7 @@ impl Node {
         self.0.name.clone()
     }
 
-    /// In seconds since the Unix epoch, like every time.
+    /// The creation time, in seconds since the Unix epoch, like every time in the SDK.
     pub fn created(&self) -> f64 {
         self.0.created
     }
@@ -36,7 +37,7 @@ impl Node {
         list(&self.0.annotations)
     }
 
-    /// In the order of `spec.taints`.
+    /// The node's taints, in the order of `spec.taints`.
     pub fn taints(&self) -> Vec<Taint> {
         self.0.taints.clone()
     }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::values::Family;
 
-/// Sorts in address order.
+/// An IP prefix such as `10.0.0.0/24`. Prefixes sort in address order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prefix {
     pub family: Family,
@@ -13,7 +13,7 @@ pub struct Prefix {
     pub length: u8,
 }
 
-/// A prefix, and the length of the blocks that it is cut into.
+/// A prefix together with the length of the blocks that it is divided into.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocks {
     pub prefix: Prefix,
@@ -57,11 +57,12 @@ impl Prefix {
         other.widened_to(self.length) == Some(self)
     }
 
-    /// Two prefixes are either nested or apart.
+    /// Returns the narrower prefix if one contains the other. Otherwise they do not overlap.
     pub fn intersection(self, other: Self) -> Option<Self> {
         if self.contains(other) { Some(other) } else { other.contains(self).then_some(self) }
     }
 
+    /// Returns the prefix of this length that contains this one.
     pub fn widened_to(self, length: u8) -> Option<Self> {
         let wide = Self { length, ..self };
         (length <= self.length).then(|| Self { first: self.first & !wide.host_mask(), ..wide })
@@ -93,6 +94,7 @@ impl fmt::Display for Prefix {
 }
 
 impl Blocks {
+    /// Whether a block of this length can lie inside the prefix.
     pub fn fit(self) -> bool {
         (self.prefix.length..=self.prefix.width()).contains(&self.length)
     }

@@ -1,11 +1,13 @@
-//! The contract's records and enums that both the fixtures and the fakes use.
+//! The WIT's records and enums that both the fixtures and the fakes use.
 
+/// An IP address family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
     Ipv4,
     Ipv6,
 }
 
+/// The effect of a taint on pods that do not tolerate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TaintEffect {
     NoSchedule,
@@ -13,6 +15,7 @@ pub enum TaintEffect {
     NoExecute,
 }
 
+/// One entry of a Node's `spec.taints`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Taint {
     pub key: String,
@@ -20,8 +23,8 @@ pub struct Taint {
     pub effect: TaintEffect,
 }
 
-/// One of the objects that the policy reads: its place in `context.objects(read)`. To name one that
-/// is not there fails the call.
+/// A reference to one of the objects that the policy reads, by its index in
+/// `context.objects(read)`. A reference to an object that is not there fails the call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectRef {
     pub read: String,

@@ -1,4 +1,5 @@
-//! Tests of a `cidr` policy. No block is cooling here.
+//! Tests of a `cidr` policy. The fakes have no deleted nodes, so no block is in its cool-down
+//! period.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::fake::prefix::{Blocks, Prefix};
 
 super::runner::define_runner!();
 
-/// A policy's answer, and what the host would make of it.
+/// The answer of a `cidr` policy and the CIDRs that it leads to, for a test to assert on.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Decision {
@@ -20,9 +21,9 @@ pub struct Decision {
     pub cidrs: Vec<String>,
     /// The range of each choice, in order.
     pub preferred: Vec<String>,
-    /// By range: the reason for the first choice of it.
+    /// For each range, the reason that was given when it was first chosen.
     pub reasons: BTreeMap<String, String>,
-    /// Empty if the policy did not say.
+    /// The reason that the policy gave to `wait`, or empty if it gave none.
     pub why_wait: String,
     pub notes: Vec<String>,
 }

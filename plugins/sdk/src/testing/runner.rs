@@ -15,7 +15,7 @@ macro_rules! define_runner {
             load_with(settings, FakeContext::new())
         }
 
-        /// Loads a policy in these surroundings. An error is what the operator would see.
+        /// Loads a policy with this context. An error is what the operator would see.
         pub fn load_with<P: Policy>(
             settings: &str,
             context: FakeContext,
@@ -27,7 +27,7 @@ macro_rules! define_runner {
         }
 
         impl<P> Loaded<P> {
-            /// What the policy gave to `context.warn`.
+            /// Returns the messages that the policy gave to `context.warn`.
             pub fn warnings(&self) -> Vec<String> {
                 self.context.warnings.borrow().clone()
             }
