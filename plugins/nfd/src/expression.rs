@@ -7,7 +7,7 @@ use std::ops::RangeBounds;
 
 use serde::Deserialize;
 
-use crate::load::nullable;
+use crate::nullable::nullable;
 use crate::pattern::Pattern;
 use crate::text::{Text, excerpt, listed, quoted};
 use crate::version::Version;

@@ -18,6 +18,7 @@ mod keys;
 mod load;
 mod merge;
 mod node;
+mod nullable;
 mod pattern;
 mod policy;
 mod rule;

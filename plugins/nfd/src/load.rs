@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::Result;
 use crate::fuel::{self, Shares};
+use crate::nullable::nullable;
 use crate::rule::Rule;
 use crate::text::{Text, clip, excerpt};
 use crate::verdict::{Object, Read, Source};
@@ -45,13 +46,6 @@ struct Spec<'a> {
 #[serde(default)]
 struct Named {
     name: String,
-}
-
-/// Go reads `null` as an empty value.
-pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> std::result::Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// The rules of each object. An object that is too large for its share of the fuel fails whole.

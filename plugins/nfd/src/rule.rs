@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::load::nullable;
 use crate::node::Node;
+use crate::nullable::nullable;
 use crate::search::{Miss, Yield};
 use crate::template::{Data, Template};
 use crate::term::Term;

@@ -3,11 +3,11 @@
 mod compile;
 mod data;
 mod functions;
+mod gotmpl_error;
 mod value;
 
 use std::fmt;
 
-use gotmpl::TemplateError;
 use serde::Deserialize;
 
 use crate::Result;
@@ -16,10 +16,10 @@ use crate::text::{TextMap, quoted};
 pub use data::{Data, Input};
 #[cfg(test)]
 pub use functions::names as function_names;
+use gotmpl_error::{MAX_ITERATIONS, describe};
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
 const MAX_OUTPUT_BYTES: usize = 256 << 10;
-const MAX_ITERATIONS: u64 = 20_000;
 
 const FUEL_TO_COMPILE: u64 = 50_000;
 const FUEL_TO_COMPILE_BYTE: u64 = 300;
@@ -96,22 +96,6 @@ fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<()> {
         pairs.insert(key.into(), value.into());
     }
     Ok(())
-}
-
-fn describe(error: TemplateError) -> String {
-    match error {
-        TemplateError::Exec(cause) => cause,
-        TemplateError::Parse { line: 0, message, .. } => message,
-        TemplateError::Parse { line, message, .. } | TemplateError::Lex { line, message, .. } => {
-            format!("line {line}: {message}")
-        }
-        TemplateError::RangeIterLimit => {
-            format!("it loops more than the limit of {MAX_ITERATIONS} times")
-        }
-        // The number is gotmpl's.
-        TemplateError::RecursionLimit => "it recurses deeper than the limit of 200 levels".into(),
-        other => other.to_string(),
-    }
 }
 
 #[derive(Default)]

@@ -9,8 +9,8 @@ use gotmpl::parse::{
 };
 use gotmpl::{FuncMap, MissingKey, Template};
 
-use super::describe;
 use super::functions::{self, BURN, FIELD, SHOW};
+use super::gotmpl_error::describe;
 use crate::Result;
 use crate::text::excerpt;
 

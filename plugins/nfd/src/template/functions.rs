@@ -4,6 +4,7 @@
 mod builtins;
 mod decimal;
 mod dicts;
+mod function;
 mod lists;
 mod logic;
 mod maths;
@@ -11,59 +12,16 @@ mod printf;
 mod regexes;
 mod strings;
 
-use std::collections::BTreeMap;
-use std::ops::{Deref, RangeInclusive};
-use std::slice;
 use std::sync::Arc;
 
-use gotmpl::{TemplateError, Value, ValueFunc};
+use gotmpl::{TemplateError, ValueFunc};
 
-use super::value::Size;
-use crate::text::Text;
-use crate::{Result, fuel};
+use crate::fuel;
 pub use builtins::{BURN, FIELD, SHOW};
-
-const FUEL_PER_CALL: u64 = 1_800;
-const FUEL_TO_COMPARE_BYTE: u64 = 12;
-const FUEL_TO_MOVE_ITEM: u64 = 100;
-
-/// The upper end of the arity of a variadic function.
-const MANY: usize = usize::MAX;
+use function::Function;
 
 const TABLES: [&[Function]; 7] =
     [builtins::ALL, strings::ALL, lists::ALL, logic::ALL, maths::ALL, dicts::ALL, regexes::ALL];
-
-struct Function {
-    /// A name, and any aliases.
-    names: &'static [&'static str],
-    arity: RangeInclusive<usize>,
-    work: Work,
-    run: Run,
-}
-
-type Run = fn(Args) -> Result<Value>;
-
-#[derive(Clone, Copy)]
-enum Work {
-    /// It returns a part of its arguments, or a fact about them, without walking a list or a map.
-    Picks,
-    /// It moves items between lists and maps, without looking into them.
-    Moves,
-    /// It may read its arguments in full.
-    Reads,
-}
-
-const fn picks(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Picks, run }
-}
-
-const fn moves(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Moves, run }
-}
-
-const fn reads(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Reads, run }
-}
 
 #[cfg(test)]
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -81,78 +39,4 @@ pub fn find(name: &str) -> Option<ValueFunc> {
             TemplateError::Exec(if is_named { format!("{name}: {cause}") } else { cause })
         })
     }))
-}
-
-impl Function {
-    fn call(&self, arguments: &[Value]) -> Result<Value> {
-        if !self.arity.contains(&arguments.len()) {
-            return Err(format!("it cannot take {} arguments", arguments.len()));
-        }
-        let shallow_price = |argument: &Value| match (argument, self.work) {
-            (Value::String(text), _) => text.len() as u64 * FUEL_TO_COMPARE_BYTE,
-            (_, Work::Moves) => argument.len().unwrap_or(0) as u64 * FUEL_TO_MOVE_ITEM,
-            _ => 0,
-        };
-        fuel::burn(FUEL_PER_CALL + arguments.iter().map(shallow_price).sum::<u64>())?;
-        if let Work::Reads = self.work {
-            Size::of(arguments)?.pay()?;
-        }
-        let result = (self.run)(Args(arguments))?;
-        if let Work::Moves | Work::Reads = self.work {
-            Size::of(slice::from_ref(&result))?;
-        }
-        Ok(result)
-    }
-}
-
-/// As many arguments as the function's arity allows. Go does not convert between their types.
-#[derive(Clone, Copy)]
-struct Args<'a>(&'a [Value]);
-
-impl Deref for Args<'_> {
-    type Target = [Value];
-
-    fn deref(&self) -> &[Value] {
-        self.0
-    }
-}
-
-impl<'a> Args<'a> {
-    fn text(self, place: usize) -> Result<&'a str> {
-        self.0[place].as_str().ok_or_else(|| self.mismatch(place, "string"))
-    }
-
-    fn int(self, place: usize) -> Result<i64> {
-        match self.0[place] {
-            Value::Int(number) => Ok(number),
-            _ => Err(self.mismatch(place, "int")),
-        }
-    }
-
-    /// A negative count means no limit.
-    fn limit(self, place: usize) -> Result<usize> {
-        Ok(usize::try_from(self.int(place)?).unwrap_or(usize::MAX))
-    }
-
-    fn list(self, place: usize) -> Result<&'a [Value]> {
-        match &self.0[place] {
-            Value::List(items) => Ok(items),
-            _ => Err(self.mismatch(place, "list")),
-        }
-    }
-
-    fn map(self, place: usize) -> Result<&'a BTreeMap<Text, Value>> {
-        match &self.0[place] {
-            Value::Map(map) => Ok(map),
-            _ => Err(self.mismatch(place, "map")),
-        }
-    }
-
-    fn mismatch(self, place: usize, wanted: &str) -> String {
-        format!("argument {} has type {}, not {wanted}", place + 1, self.0[place].type_name())
-    }
-}
-
-fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
-    Value::List(items.into_iter().map(Into::into).collect())
 }

@@ -90,6 +90,15 @@ pub fn to_text(value: &Value) -> Text {
     }
 }
 
+/// The text of each item that is not nil. Anything but a list is one item.
+pub fn texts(value: &Value) -> Vec<Text> {
+    let items = match value {
+        Value::List(items) => items,
+        other => std::slice::from_ref(other),
+    };
+    items.iter().filter(|item| **item != Value::Nil).map(to_text).collect()
+}
+
 fn float_text(number: f64) -> String {
     if number.is_infinite() {
         return if number > 0.0 { "+Inf" } else { "-Inf" }.into();

@@ -5,7 +5,8 @@ use std::slice;
 
 use gotmpl::Value::{self, Bool, Float, Int, List, Map, Nil};
 
-use super::{Args, Function, MANY, picks, printf, reads};
+use super::function::{Args, Function, MANY, picks, reads};
+use super::printf;
 use crate::template::value::{Size, pay_for_bytes, to_int, to_text};
 use crate::text::{Text, excerpt};
 use crate::{Result, fuel};
@@ -91,7 +92,7 @@ fn index(container: Value, key: &Value) -> Result<Value> {
         (_, Int(place)) if u32::try_from(*place).is_err() => {
             Err(format!("index out of range: {place}"))
         }
-        _ => container.index(key).map_err(crate::template::describe),
+        _ => container.index(key).map_err(crate::template::gotmpl_error::describe),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use gotmpl::Value::{self, Bool};
 
-use super::{Args, Function, MANY, list, moves, picks, reads};
+use super::function::{Args, Function, MANY, list, moves, picks, reads};
 use crate::Result;
 use crate::template::data::map;
 use crate::template::value::{pay_for_bytes, pay_for_items, to_text};

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use gotmpl::Value::{self, Bool, Int, List, Nil};
 
-use super::strings::texts;
-use super::{Args, Function, MANY, list, moves, picks, reads};
+use super::function::{Args, Function, MANY, list, moves, picks, reads};
 use crate::Result;
-use crate::template::value::{Size, pay_for_items, to_int, to_text};
+use crate::template::value::{Size, pay_for_items, texts, to_int, to_text};
 
 pub const ALL: &[Function] = &[
     moves(&["list", "tuple"], 0..=MANY, |a| Ok(copy(a.iter()))),

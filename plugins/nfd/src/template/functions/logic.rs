@@ -2,7 +2,7 @@
 
 use gotmpl::Value::{self, Bool, Nil};
 
-use super::{Function, MANY, picks};
+use super::function::{Function, MANY, picks};
 
 pub const ALL: &[Function] = &[
     picks(&["default"], 1..=MANY, |a| {

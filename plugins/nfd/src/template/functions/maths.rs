@@ -3,7 +3,7 @@
 use gotmpl::Value::{self, Float, Int};
 
 use super::decimal::{self, Operation};
-use super::{Args, Function, MANY, reads};
+use super::function::{Args, Function, MANY, reads};
 use crate::Result;
 use crate::template::value::{to_float, to_int};
 

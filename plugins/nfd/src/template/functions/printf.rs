@@ -8,7 +8,7 @@ use std::slice;
 use gotmpl::{Template, Value};
 
 use crate::template::data::map;
-use crate::template::describe;
+use crate::template::gotmpl_error::describe;
 use crate::template::value::{Size, pay_for_bytes};
 use crate::{Result, fuel};
 

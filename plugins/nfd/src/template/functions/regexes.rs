@@ -8,7 +8,7 @@ use std::rc::Rc;
 use gotmpl::Value::{self, Bool};
 use regex_lite::Captures;
 
-use super::{Args, Function, list, reads};
+use super::function::{Args, Function, list, reads};
 use crate::pattern::Pattern;
 use crate::template::value::{pay_for_bytes, pay_for_items};
 use crate::text::Text;

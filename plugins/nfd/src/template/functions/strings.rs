@@ -2,10 +2,11 @@
 
 use gotmpl::Value::{self, Bool, Nil};
 
-use super::{Args, Function, MANY, list, printf, reads};
+use super::function::{Args, Function, MANY, list, reads};
+use super::printf;
 use crate::Result;
 use crate::template::data::map;
-use crate::template::value::{pay_for_bytes, pay_for_items, to_text};
+use crate::template::value::{pay_for_bytes, pay_for_items, texts, to_text};
 use crate::text::Text;
 
 pub const ALL: &[Function] = &[
@@ -40,15 +41,6 @@ pub const ALL: &[Function] = &[
     reads(&["toString"], 1..=1, |a| Ok(to_text(&a[0]).into())),
     reads(&["toStrings"], 1..=1, |a| Ok(list(texts(&a[0])))),
 ];
-
-/// The text of each item that is not nil. Anything but a list is one item.
-pub fn texts(value: &Value) -> Vec<Text> {
-    let items = match value {
-        Value::List(items) => items,
-        other => std::slice::from_ref(other),
-    };
-    items.iter().filter(|item| **item != Nil).map(to_text).collect()
-}
 
 fn trim_all(unwanted: &str, text: &str) -> Result<Value> {
     pay_for_bytes(text.len(), 3 + unwanted.len() / 4)?;
