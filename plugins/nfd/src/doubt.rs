@@ -3,13 +3,13 @@
 //! The matchers are evaluated again with a third truth value, for whatever is in doubt.
 
 use crate::backrefs::{self, Backrefs};
-use crate::expression::{Expression, Found};
+use crate::expression::{Expression, ExpressionError, Found};
 use crate::features::Kinds;
+use crate::fuel;
 use crate::node::Node;
 use crate::rule::Rule;
-use crate::search::{Demand, Search, Yield};
+use crate::search::{Demand, MatchError, Search, Yield};
 use crate::term::Term;
-use crate::{Result, fuel};
 
 const FUEL_PER_DEMAND: u64 = 2_000;
 
@@ -60,7 +60,7 @@ impl Judge<'_, '_> {
         all
     }
 
-    fn term(&mut self, term: &Term) -> Result<Truth> {
+    fn term(&mut self, term: &Term) -> Result<Truth, MatchError> {
         let found = &mut Yield::new(false);
         if !refers_back(term) {
             return Ok(if term.miss(self.node, found)?.is_none() { Yes } else { No });
@@ -78,8 +78,8 @@ impl Judge<'_, '_> {
         }
         let expressions = if kinds.attributes && unsure.is_empty() { Yes } else { Maybe };
         let Some(expression) = &term.match_name else { return Ok(expressions) };
-        let is_found = search.names(expression)?;
-        Ok(expressions.min(self.names(expression, is_found)?))
+        let is_found = search.names(expression).map_err(MatchError::MatchName)?;
+        Ok(expressions.min(self.names(expression, is_found).map_err(MatchError::MatchName)?))
     }
 
     fn is_sure(&self, (name, expression): Demand) -> bool {
@@ -88,7 +88,7 @@ impl Judge<'_, '_> {
         backrefs.is_value_sure(name) || (!needs_value && backrefs.is_surely_present(name))
     }
 
-    fn names(&self, expression: &Expression, is_found: bool) -> Result<Truth> {
+    fn names(&self, expression: &Expression, is_found: bool) -> Result<Truth, ExpressionError> {
         let backrefs = &self.node.backrefs;
         if !self.has_template {
             for (name, _) in backrefs.iter() {
@@ -105,7 +105,7 @@ impl Judge<'_, '_> {
     }
 }
 
-fn may_hit_doubted(expression: &Expression, backrefs: &Backrefs) -> Result<bool> {
+fn may_hit_doubted(expression: &Expression, backrefs: &Backrefs) -> Result<bool, ExpressionError> {
     let Some(names) = backrefs.doubted_names() else { return Ok(true) };
     for name in names {
         if expression.holds(Found::Value(name))? && !backrefs.is_value_sure(name) {

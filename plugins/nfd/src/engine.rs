@@ -1,16 +1,18 @@
 //! Runs every rule and group against one node.
 
+use std::error::Error;
+
 use crate::backrefs::Backrefs;
 use crate::features::{Features, Pairs};
 use crate::fuel::{self, Shares};
 use crate::keys::{BareKeys, Claim, Effect};
-use crate::load::{self, Loaded};
+use crate::load::{self, LoadError, Loaded};
 use crate::merge::{Draft, Merger, Standing};
 use crate::node::Node;
-use crate::rule::{FalseTerm, Outcome, Output, Rule};
+use crate::rule::{FalseTerm, Outcome, Output, Rule, RuleError};
 use crate::text::{excerpt, quoted};
-use crate::verdict::{Entry, Read, Room, Section, Source, Verdict};
-use crate::{Result, doubt, explain};
+use crate::verdict::{Entry, QuotaExceeded, Read, Room, Section, Source, Verdict};
+use crate::{doubt, explain};
 
 const MAX_KEYS_PER_RULE: usize = 1_000;
 
@@ -19,6 +21,19 @@ const MAX_HELD_KEYS: usize = 2_000;
 
 /// Notes burn no fuel, so their number is limited instead.
 const MAX_EXPLAINED_MISSES: usize = 500;
+
+/// The reason why a rule contributes nothing to the answer for a node.
+#[derive(Debug, thiserror::Error)]
+enum RuleFailure {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Evaluate(#[from] RuleError),
+    #[error("it yields more than the limit of {MAX_KEYS_PER_RULE} keys")]
+    TooManyKeys,
+    #[error(transparent)]
+    Quota(#[from] QuotaExceeded),
+}
 
 pub struct Engine {
     bare_keys: BareKeys,
@@ -76,7 +91,7 @@ fn warn_of_mistake(loaded: &Loaded, section: &mut Section) {
         && let Err(mistake) = rule.check()
         && !fuel::is_spent()
     {
-        section.entries.push(Entry::warning("RuleInvalid", &mistake));
+        section.entries.push(Entry::warning("RuleInvalid", &mistake.to_string()));
     }
 }
 
@@ -117,10 +132,10 @@ impl Pass<'_> {
         })
     }
 
-    fn try_rule<'r>(&mut self, source: &'r Source, rule: &Rule) -> Result<Draft<'r>> {
+    fn try_rule<'r>(&mut self, source: &'r Source, rule: &Rule) -> Result<Draft<'r>, RuleFailure> {
         let (outcome, is_doubtful) = self.shares.spend_next(|| {
             let outcome = rule.evaluate(&mut self.node)?;
-            Result::Ok((outcome, doubt::is_doubtful(rule, &mut self.node)))
+            Ok::<_, RuleError>((outcome, doubt::is_doubtful(rule, &mut self.node)))
         })?;
         let (claims, entries) = match outcome {
             Outcome::Missed(misses) => (Vec::new(), self.explain(&misses).into_iter().collect()),
@@ -128,9 +143,7 @@ impl Pass<'_> {
                 let claims = self.bare_keys.of_rule(rule, &labels).take(MAX_KEYS_PER_RULE + 1);
                 let claims: Vec<_> = claims.collect();
                 if claims.len() > MAX_KEYS_PER_RULE {
-                    return Err(format!(
-                        "it yields more than the limit of {MAX_KEYS_PER_RULE} keys"
-                    ));
+                    return Err(RuleFailure::TooManyKeys);
                 }
                 self.admit(source, &claims)?;
                 self.node.backrefs.extend(&labels, !is_doubtful);
@@ -158,8 +171,12 @@ impl Pass<'_> {
         rules.iter().map(section).collect()
     }
 
-    fn group_rule(&mut self, loaded: &Loaded, has_joined: &mut bool) -> Result<Option<Entry>> {
-        let rule = loaded.rule.as_ref().map_err(String::clone)?;
+    fn group_rule(
+        &mut self,
+        loaded: &Loaded,
+        has_joined: &mut bool,
+    ) -> Result<Option<Entry>, RuleFailure> {
+        let rule = loaded.rule.as_ref().map_err(LoadError::clone)?;
         let outcome = self.shares.spend_next(|| rule.evaluate(&mut self.node))?;
         let entry = match outcome {
             Outcome::Missed(misses) => self.explain(&misses),
@@ -181,7 +198,7 @@ impl Pass<'_> {
     }
 
     /// Takes room in the answer for the claims, and for citing their source.
-    fn admit(&mut self, source: &Source, claims: &[Claim]) -> Result<()> {
+    fn admit(&mut self, source: &Source, claims: &[Claim]) -> Result<(), QuotaExceeded> {
         if claims.is_empty() {
             return Ok(());
         }
@@ -204,7 +221,7 @@ impl Pass<'_> {
     }
 }
 
-fn failed<'r>(source: &'r Source, cause: &str, claims: Vec<Claim>) -> Draft<'r> {
+fn failed<'r>(source: &'r Source, cause: &dyn Error, claims: Vec<Claim>) -> Draft<'r> {
     let entries = vec![Entry::failure(cause)];
     Draft { source, standing: Standing::Failed, claims, entries }
 }

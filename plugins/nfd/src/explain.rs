@@ -9,7 +9,9 @@ use crate::text::{excerpt, listed, quoted};
 
 pub fn misses(misses: &[FalseTerm], node: &Node) -> String {
     let is_match_any = misses.iter().any(|miss| miss.field.branch.is_some());
-    let reasons = listed(misses, "; ", |it| it.field.describe(&why(it.field.term, &it.miss, node)));
+    let reasons = listed(misses, "; ", |it| {
+        format!("{}: {}", it.field.path(), why(it.field.term, &it.miss, node))
+    });
     format!("{}: {reasons}", if is_match_any { "no branch matched" } else { "did not match" })
 }
 

@@ -7,15 +7,36 @@ use std::ops::RangeBounds;
 
 use serde::Deserialize;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::nullable::nullable;
-use crate::pattern::Pattern;
-use crate::text::{Text, excerpt, listed, quoted};
+use crate::pattern::{Pattern, PatternError};
+use crate::text::{Excerpt, Text, excerpt, listed, quoted};
 use crate::version::Version;
-use crate::{Result, fuel};
 
 const FUEL_PER_TEST: u64 = 800;
 const FUEL_PER_BYTE: u64 = 40;
 const FUEL_PER_ERROR: u64 = 5_000;
+
+/// The reason why an expression is invalid, or cannot be applied to a value.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ExpressionError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error("\"{0}\" is not an operator")]
+    UnknownOperator(Excerpt),
+    #[error("\"{0}\" is not a type; the only one is version")]
+    UnknownType(Excerpt),
+    #[error("{op} takes {wanted}, but has {found}")]
+    WrongValueCount { op: Excerpt, wanted: &'static str, found: usize },
+    #[error("{op} needs {low} to be less than {high}")]
+    BoundsOutOfOrder { op: Excerpt, low: i64, high: i64 },
+    #[error("\"{0}\" is not an integer")]
+    NotAnInteger(Excerpt),
+    #[error("\"{0}\" is not a version")]
+    NotAVersion(Excerpt),
+}
 
 /// What a node has under an element's name.
 #[derive(Clone, Copy)]
@@ -36,7 +57,7 @@ impl<'a> From<Option<&'a str>> for Found<'a> {
 pub struct Expression {
     spec: Spec,
     /// A mistake is kept until nfd-master would notice it.
-    test: Result<Test>,
+    test: Result<Test, ExpressionError>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,7 +91,7 @@ impl From<Spec> for Expression {
 }
 
 impl Expression {
-    pub fn holds(&self, found: Found) -> Result<bool> {
+    pub fn holds(&self, found: Found) -> Result<bool, ExpressionError> {
         fuel::burn(FUEL_PER_TEST)?;
         let result = match (&self.test, found) {
             (Ok(Test::Any), _) => Ok(true),
@@ -81,7 +102,10 @@ impl Expression {
             (Err(mistake), _) if !self.reads_value() => Err(mistake.clone()),
             (_, Found::Nothing | Found::Flag) => Ok(false),
         };
-        result.or_else(|cause| fuel::burn(FUEL_PER_ERROR).and(Err(cause)))
+        if result.is_err() {
+            fuel::burn(FUEL_PER_ERROR)?;
+        }
+        result
     }
 
     /// Whether the operator looks at more than an element's presence.
@@ -96,9 +120,9 @@ impl Expression {
     }
 
     /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<(), ExpressionError> {
         match &self.test {
-            Ok(Test::InRegexp(patterns)) => patterns.iter().try_for_each(Pattern::check),
+            Ok(Test::InRegexp(patterns)) => Ok(patterns.iter().try_for_each(Pattern::check)?),
             Ok(_) => Ok(()),
             Err(mistake) => Err(mistake.clone()),
         }
@@ -106,7 +130,7 @@ impl Expression {
 }
 
 impl Test {
-    fn accepts(&self, value: &str) -> Result<bool> {
+    fn accepts(&self, value: &str) -> Result<bool, ExpressionError> {
         fuel::burn_each(value.len(), FUEL_PER_BYTE)?;
         Ok(match self {
             Self::Any | Self::Exists => true,
@@ -131,10 +155,11 @@ impl Test {
 }
 
 impl Spec {
-    fn test(&self) -> Result<Test> {
+    fn test(&self) -> Result<Test, ExpressionError> {
         let values = || self.value.iter().cloned();
-        let wrong_count = |wanted: &str| {
-            Err(format!("{} takes {wanted}, but has {}", self.op_name(), self.value.len()))
+        let wrong_count = |wanted| {
+            let (op, found) = (Excerpt::of(self.op_name()), self.value.len());
+            Err(ExpressionError::WrongValueCount { op, wanted, found })
         };
         match (self.op.as_str(), self.value.len()) {
             ("", 0) => Ok(Test::Any),
@@ -150,25 +175,28 @@ impl Spec {
             ("Gt" | "Ge" | "Lt" | "Le", 1) | ("GtLt" | "GeLe", 2) => self.comparison(),
             ("Gt" | "Ge" | "Lt" | "Le", _) => wrong_count("one value"),
             ("GtLt" | "GeLe", _) => wrong_count("two values"),
-            (unknown, _) => Err(format!("{} is not an operator", quoted(unknown))),
+            (unknown, _) => Err(ExpressionError::UnknownOperator(Excerpt::of(unknown))),
         }
     }
 
-    fn comparison(&self) -> Result<Test> {
+    fn comparison(&self) -> Result<Test, ExpressionError> {
         match self.r#type.as_str() {
             // nfd-master checks the order of the bounds for integers only.
             "version" => self.range(version).map(Test::Versions),
             "" => match self.range(integer)? {
                 (Included(low) | Excluded(low), Included(high) | Excluded(high)) if low >= high => {
-                    Err(format!("{} needs {low} to be less than {high}", self.op))
+                    Err(ExpressionError::BoundsOutOfOrder { op: Excerpt::of(&self.op), low, high })
                 }
                 range => Ok(Test::Integers(range)),
             },
-            unknown => Err(format!("{} is not a type; the only one is version", quoted(unknown))),
+            unknown => Err(ExpressionError::UnknownType(Excerpt::of(unknown))),
         }
     }
 
-    fn range<T>(&self, parse: fn(&str) -> Result<T>) -> Result<Range<T>> {
+    fn range<T>(
+        &self,
+        parse: fn(&str) -> Result<T, ExpressionError>,
+    ) -> Result<Range<T>, ExpressionError> {
         let first = parse(&self.value[0])?;
         Ok(match self.op.as_str() {
             "Gt" => (Excluded(first), Unbounded),
@@ -185,12 +213,12 @@ impl Spec {
     }
 }
 
-fn integer(text: &str) -> Result<i64> {
-    text.parse().map_err(|_| format!("{} is not an integer", quoted(text)))
+fn integer(text: &str) -> Result<i64, ExpressionError> {
+    text.parse().map_err(|_| ExpressionError::NotAnInteger(Excerpt::of(text)))
 }
 
-fn version(text: &str) -> Result<Version> {
-    Version::parse(text).ok_or_else(|| format!("{} is not a version", quoted(text)))
+fn version(text: &str) -> Result<Version, ExpressionError> {
+    Version::parse(text).ok_or_else(|| ExpressionError::NotAVersion(Excerpt::of(text)))
 }
 
 impl fmt::Display for Expression {

@@ -7,8 +7,6 @@
 
 use std::cell::{Cell, OnceCell};
 
-use crate::Result;
-
 /// Of the 100 million that a call has. The rest covers what is not estimated.
 const PER_CALL: u64 = 70_000_000;
 
@@ -19,15 +17,21 @@ const PER_TEMPLATE: u64 = 10_000_000;
 
 const PER_TEMPLATE_ELEMENT: u64 = 20_000;
 
-#[derive(Clone, Copy)]
-enum Limit {
+/// The limit that a rule has reached, when its estimated fuel is used up.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum OutOfFuel {
+    #[error("it needs more than its share of the {PER_CALL} fuel for all rules")]
     Share,
+    #[error(
+        "it needs more than the limit of {PER_TEMPLATE} fuel, \
+         plus {PER_TEMPLATE_ELEMENT} for each matched element"
+    )]
     Template,
 }
 
 thread_local! {
     static LEFT: Cell<u64> = const { Cell::new(0) };
-    static TIGHTEST: Cell<Limit> = const { Cell::new(Limit::Share) };
+    static TIGHTEST: Cell<OutOfFuel> = const { Cell::new(OutOfFuel::Share) };
     static CALL: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -38,14 +42,14 @@ pub fn call() -> u64 {
 
 /// Once this fails, it fails until the rule ends.
 #[inline]
-pub fn burn(amount: u64) -> Result<()> {
+pub fn burn(amount: u64) -> Result<(), OutOfFuel> {
     let Some(left) = LEFT.get().checked_sub(amount) else { return Err(run_dry()) };
     LEFT.set(left);
     Ok(())
 }
 
 #[inline]
-pub fn burn_each(count: usize, price: u64) -> Result<()> {
+pub fn burn_each(count: usize, price: u64) -> Result<(), OutOfFuel> {
     // Every price fits 32 bits, and a checked multiplication is slow in wasm.
     burn(price * u64::from(u32::try_from(count).unwrap_or(u32::MAX)))
 }
@@ -61,10 +65,10 @@ pub fn earn(elements: usize) {
 
 /// Limits one run of a template that is given so many elements.
 pub fn for_template<T>(elements: usize, work: impl FnOnce() -> T) -> T {
-    within(PER_TEMPLATE + elements as u64 * PER_TEMPLATE_ELEMENT, Limit::Template, work)
+    within(PER_TEMPLATE + elements as u64 * PER_TEMPLATE_ELEMENT, OutOfFuel::Template, work)
 }
 
-fn within<T>(amount: u64, limit: Limit, work: impl FnOnce() -> T) -> T {
+fn within<T>(amount: u64, limit: OutOfFuel, work: impl FnOnce() -> T) -> T {
     let Some(set_aside) = LEFT.get().checked_sub(amount) else { return work() };
     let outer = TIGHTEST.replace(limit);
     LEFT.set(amount);
@@ -75,17 +79,9 @@ fn within<T>(amount: u64, limit: Limit, work: impl FnOnce() -> T) -> T {
 }
 
 #[cold]
-fn run_dry() -> String {
+fn run_dry() -> OutOfFuel {
     LEFT.set(0);
-    match TIGHTEST.get() {
-        Limit::Share => {
-            format!("it needs more than its share of the {PER_CALL} fuel for all rules")
-        }
-        Limit::Template => format!(
-            "it needs more than the limit of {PER_TEMPLATE} fuel, \
-             plus {PER_TEMPLATE_ELEMENT} for each matched element"
-        ),
-    }
+    TIGHTEST.get()
 }
 
 /// Divides a call's fuel. Half is reserved in equal shares, so that no number of runaways can
@@ -105,12 +101,12 @@ impl Shares {
 
     /// Gives the next taker its share and a third of what is spare.
     pub fn spend_next<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        within(self.share + self.next_spare() / 3, Limit::Share, work)
+        within(self.share + self.next_spare() / 3, OutOfFuel::Share, work)
     }
 
     /// Gives the next taker its share and all that is spare.
     pub fn spend_freely<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        within(self.share + self.next_spare(), Limit::Share, work)
+        within(self.share + self.next_spare(), OutOfFuel::Share, work)
     }
 
     fn next_spare(&mut self) -> u64 {
@@ -132,7 +128,7 @@ impl<T> Lazy<T> {
         Self { value: OnceCell::new(), paid_by: Cell::new(None) }
     }
 
-    pub fn get(&self, price: u64, make: impl FnOnce() -> T) -> Result<&T> {
+    pub fn get(&self, price: u64, make: impl FnOnce() -> T) -> Result<&T, OutOfFuel> {
         if self.paid_by.get() != Some(call()) {
             burn(price)?;
             self.paid_by.set(Some(call()));

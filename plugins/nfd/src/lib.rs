@@ -33,6 +33,3 @@ mod version;
 mod tests;
 
 pub use policy::Nfd;
-
-/// The error is a cause for the rule's author to read.
-type Result<T> = std::result::Result<T, String>;

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::Result;
-use crate::fuel::{self, Shares};
+use crate::fuel::{self, OutOfFuel, Shares};
 use crate::nullable::nullable;
 use crate::rule::Rule;
 use crate::text::{Text, clip, excerpt};
@@ -19,10 +18,19 @@ const FUEL_TO_DECODE_BYTE: u64 = 40;
 const FUEL_TO_DECODE_VALUE: u64 = 1_700;
 const FUEL_TO_DECODE_RULE: u64 = 10_000;
 
+/// The reason why a rule, or the whole object that holds it, did not load.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("it does not decode: {0}")]
+    Decode(String),
+}
+
 /// A rule, or why there is none in its place.
 pub struct Loaded {
     pub source: Source,
-    pub rule: Result<Rule>,
+    pub rule: Result<Rule, LoadError>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +70,7 @@ pub fn objects(
     })
 }
 
-fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>> {
+fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>, LoadError> {
     fuel::burn_each(json.len(), FUEL_TO_SKIM_BYTE)?;
     let Manifest { metadata, spec } = decode(json)?;
     let object = Object { read, index, name: metadata.name.into() };
@@ -109,11 +117,11 @@ fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String
     unique
 }
 
-fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, LoadError> {
     serde_json::from_str(json).map_err(|error| {
         // The position is in JSON that the rule's author never saw.
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        format!("it does not decode: {}", clip(cause, MAX_CAUSE_BYTES))
+        LoadError::Decode(clip(cause, MAX_CAUSE_BYTES).into())
     })
 }

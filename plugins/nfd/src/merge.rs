@@ -2,13 +2,26 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use crate::backrefs;
 use crate::keys::{Claim, Key, Kind};
 use crate::node::Node;
-use crate::text::{Text, excerpt, quoted};
-use crate::verdict::{Entry, Room, Section, Source};
-use crate::{Result, backrefs};
+use crate::text::{Excerpt, Text, excerpt};
+use crate::verdict::{Entry, QuotaExceeded, Room, Section, Source};
 
 const MAX_REPORTED_CONFLICTS: usize = 512;
+
+/// The reason why a value such as `@cpu.model.id` could not be resolved.
+#[derive(Debug, thiserror::Error)]
+enum ReferenceError {
+    #[error("it is not of the form @domain.feature.element")]
+    Malformed,
+    #[error("the node has no attribute feature \"{0}\"")]
+    NoFeature(Excerpt),
+    #[error("the feature has no attribute \"{0}\"")]
+    NoAttribute(Excerpt),
+    #[error(transparent)]
+    Quota(#[from] QuotaExceeded),
+}
 
 /// What one source wants.
 pub struct Draft<'r> {
@@ -105,9 +118,9 @@ impl Merger<'_> {
     }
 
     /// Reads the attribute `domain.feature.element`, whose last part may hold dots.
-    fn resolve(&mut self, path: &str, standing: &mut Standing) -> Result<Text> {
+    fn resolve(&mut self, path: &str, standing: &mut Standing) -> Result<Text, ReferenceError> {
         let Some((dot, _)) = path.match_indices('.').nth(1) else {
-            return Err("it is not of the form @domain.feature.element".into());
+            return Err(ReferenceError::Malformed);
         };
         let (feature, element) = (&path[..dot], &path[dot + 1..]);
         if feature == backrefs::FEATURE && !self.node.backrefs.is_value_sure(element) {
@@ -115,9 +128,9 @@ impl Merger<'_> {
         }
         let value = self.node.attribute(feature, element).ok_or_else(|| {
             if self.node.kinds(feature).attributes {
-                format!("the feature has no attribute {}", quoted(element))
+                ReferenceError::NoAttribute(Excerpt::of(element))
             } else {
-                format!("the node has no attribute feature {}", quoted(feature))
+                ReferenceError::NoFeature(Excerpt::of(feature))
             }
         })?;
         self.room.take(0, value.len())?;

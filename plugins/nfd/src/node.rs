@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use crate::backrefs::{self, Backrefs};
 use crate::features::{Features, Kinds, Pairs};
+use crate::fuel::{self, OutOfFuel};
 use crate::text::{Text, TextMap};
-use crate::{Result, fuel};
 
 const FUEL_PER_STRING: u64 = 900;
 const FUEL_TO_SORT_ELEMENT: u64 = 8_000;
@@ -55,7 +55,7 @@ impl<'a> Node<'a> {
         self.features.attribute(feature, name).map(Text::from)
     }
 
-    pub fn flag_names(&mut self, feature: &Text) -> Result<Rc<[Text]>> {
+    pub fn flag_names(&mut self, feature: &Text) -> Result<Rc<[Text]>, OutOfFuel> {
         self.flag_names.get(feature.clone(), || {
             let names = self.features.flag_names(feature);
             fuel::earn(names.len());
@@ -64,7 +64,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub fn attributes(&mut self, feature: &Text) -> Result<Attributes> {
+    pub fn attributes(&mut self, feature: &Text) -> Result<Attributes, OutOfFuel> {
         let published = self.attributes.get(feature.clone(), || {
             let pairs = self.features.attributes(feature);
             fuel::earn(pairs.len());
@@ -78,7 +78,7 @@ impl<'a> Node<'a> {
         Ok(published.iter().cloned().chain(set).collect::<TextMap>().into_iter().collect())
     }
 
-    pub fn instance_count(&mut self, feature: &Text) -> Result<u32> {
+    pub fn instance_count(&mut self, feature: &Text) -> Result<u32, OutOfFuel> {
         self.instance_counts.get(feature.clone(), || {
             let count = self.features.instance_count(feature);
             fuel::earn(count as usize);
@@ -86,12 +86,17 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub fn instance(&mut self, feature: &Text, index: u32) -> Result<Attributes> {
+    pub fn instance(&mut self, feature: &Text, index: u32) -> Result<Attributes, OutOfFuel> {
         let read = || share(self.features.instance_attributes(feature, index));
         self.instances.get((feature.clone(), index), read)
     }
 
-    pub fn column(&mut self, feature: &Text, name: &Text, instances: u32) -> Result<Column> {
+    pub fn column(
+        &mut self,
+        feature: &Text,
+        name: &Text,
+        instances: u32,
+    ) -> Result<Column, OutOfFuel> {
         self.columns.get((feature.clone(), name.clone()), || {
             let read = |index| self.features.instance_attribute(feature, index, name);
             ((0..instances).map(read).collect(), instances as usize)
@@ -112,7 +117,7 @@ impl<K: Ord, V: Clone> Cache<K, V> {
     }
 
     /// `read` also says how many strings it copied, which is not known before.
-    fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V> {
+    fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V, OutOfFuel> {
         fuel::burn(2 * FUEL_PER_STRING)?;
         if let Some(value) = self.0.get(&key) {
             return Ok(value.clone());

@@ -4,9 +4,8 @@ mod dialect;
 
 use regex_lite::{Captures, Regex, RegexBuilder};
 
-use crate::Result;
-use crate::fuel::{self, Lazy};
-use crate::text::{Text, quoted};
+use crate::fuel::{self, Lazy, OutOfFuel};
+use crate::text::{Excerpt, Text};
 use dialect::{Refusal, Translation};
 
 const FUEL_TO_COMPILE: u64 = 10_000;
@@ -23,10 +22,21 @@ const FUEL_PER_STEP_AND_GROUP: u64 = 8;
 /// More than regex-lite needs for any state, so that it only refuses what was mismeasured.
 const BYTES_PER_STATE: usize = 128;
 
+/// The reason why a regular expression cannot be compiled or searched for.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("the pattern \"{pattern}\" {cause}")]
+    Translate { pattern: Excerpt, cause: Refusal },
+    #[error("the pattern \"{pattern}\" is invalid: {cause}")]
+    Compile { pattern: Excerpt, cause: regex_lite::Error },
+}
+
 pub struct Pattern {
     source: Text,
-    translation: Lazy<std::result::Result<Translation, Refusal>>,
-    regex: Lazy<std::result::Result<Regex, regex_lite::Error>>,
+    translation: Lazy<Result<Translation, Refusal>>,
+    regex: Lazy<Result<Regex, regex_lite::Error>>,
 }
 
 struct Compiled<'a> {
@@ -41,18 +51,22 @@ impl Pattern {
         Self { source, translation: Lazy::new(), regex: Lazy::new() }
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<(), PatternError> {
         self.compile().map(drop)
     }
 
     /// Whether Go would refuse it too.
     pub fn is_malformed(&self) -> bool {
-        !matches!(self.translate(), Ok(Err(Refusal::Unsupported(_))))
-            && self.check().is_err()
-            && !fuel::is_spent()
+        match self.check() {
+            Err(
+                PatternError::Translate { cause: Refusal::Malformed(_), .. }
+                | PatternError::Compile { .. },
+            ) => !fuel::is_spent(),
+            Err(PatternError::Translate { .. } | PatternError::OutOfFuel(_)) | Ok(()) => false,
+        }
     }
 
-    pub fn is_match(&self, text: &str) -> Result<bool> {
+    pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
         let Compiled { regex, needle, fuel_per_byte } = self.compile()?;
         fuel::burn_each(text.len() + 1, FUEL_TO_SCAN_BYTE)?;
         if !text.contains(needle) {
@@ -63,7 +77,7 @@ impl Pattern {
     }
 
     /// The first `limit` matches that do not overlap.
-    pub fn find<'t>(&self, text: &'t str, limit: usize) -> Result<Vec<Captures<'t>>> {
+    pub fn find<'t>(&self, text: &'t str, limit: usize) -> Result<Vec<Captures<'t>>, PatternError> {
         let Compiled { regex, fuel_per_byte, .. } = self.compile()?;
         let mut search = regex.captures_iter(text);
         let (mut found, mut unread) = (Vec::new(), text.len());
@@ -77,17 +91,18 @@ impl Pattern {
         Ok(found)
     }
 
-    fn translate(&self) -> Result<&std::result::Result<Translation, Refusal>> {
+    fn translate(&self) -> Result<&Result<Translation, Refusal>, OutOfFuel> {
         let price = self.source.len().min(dialect::MAX_BYTES) as u64 * FUEL_TO_TRANSLATE_BYTE;
         self.translation.get(price, || dialect::translate(&self.source))
     }
 
-    fn compile(&self) -> Result<Compiled<'_>> {
-        let refuse = |why: &str| format!("the pattern {} {why}", quoted(&self.source));
+    fn compile(&self) -> Result<Compiled<'_>, PatternError> {
+        let excerpt = || Excerpt::of(&self.source);
         let Translation { pattern, needle, size, groups } = match self.translate()? {
             Ok(translation) => translation,
-            Err(Refusal::Malformed(why)) => return Err(refuse(&format!("is invalid: {why}"))),
-            Err(Refusal::Unsupported(why)) => return Err(refuse(why)),
+            Err(cause) => {
+                return Err(PatternError::Translate { pattern: excerpt(), cause: *cause });
+            }
         };
         let price = FUEL_TO_COMPILE
             + pattern.len() as u64 * FUEL_TO_PARSE_BYTE
@@ -99,7 +114,7 @@ impl Pattern {
                 needle,
                 fuel_per_byte: size.live * (FUEL_PER_STEP + groups * FUEL_PER_STEP_AND_GROUP),
             }),
-            Err(error) => Err(refuse(&format!("is invalid: {error}"))),
+            Err(cause) => Err(PatternError::Compile { pattern: excerpt(), cause: cause.clone() }),
         }
     }
 }

@@ -1,19 +1,32 @@
 //! One rule: its matchers, and what it yields when they hold.
 
+use std::fmt;
+
 use serde::Deserialize;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::node::Node;
 use crate::nullable::nullable;
-use crate::search::{Miss, Yield};
-use crate::template::{Data, Template};
+use crate::search::{MatchError, Miss, Yield};
+use crate::template::{Data, Template, TemplateError};
 use crate::term::Term;
-use crate::text::{Text, TextMap, about, excerpt};
-use crate::{Result, fuel};
+use crate::text::{Excerpt, Text, TextMap};
 
 /// To merge one key into `rule.matched` and into the answer.
 const FUEL_PER_KEY: u64 = 8_000;
 const FUEL_PER_KEY_BYTE: u64 = 60;
 const FUEL_PER_BRANCH: u64 = 500;
+
+/// The reason why a rule could not be evaluated, with the field of the rule that failed.
+#[derive(Debug, thiserror::Error)]
+pub enum RuleError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("{path}: {cause}")]
+    Term { path: TermPath, cause: MatchError },
+    #[error("{field}: {cause}")]
+    Template { field: &'static str, cause: TemplateError },
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a rule")]
@@ -85,10 +98,30 @@ impl<'r> Field<'r> {
         terms.iter().enumerate().map(move |(index, term)| Self { branch, index, term })
     }
 
-    pub fn describe(self, remark: &str) -> String {
-        let branch = self.branch.map(|branch| format!("matchAny[{branch}].")).unwrap_or_default();
-        let feature = excerpt(&self.term.feature.written);
-        format!("{branch}matchFeatures[{}] {feature}: {remark}", self.index)
+    pub fn path(self) -> TermPath {
+        let feature = Excerpt::of(&self.term.feature.written);
+        TermPath { branch: self.branch, index: self.index, feature }
+    }
+
+    fn error(self, cause: MatchError) -> RuleError {
+        RuleError::Term { path: self.path(), cause }
+    }
+}
+
+/// The way in which messages name a term, such as `matchAny[1].matchFeatures[0] cpu.cpuid`.
+#[derive(Debug)]
+pub struct TermPath {
+    branch: Option<usize>,
+    index: usize,
+    feature: Excerpt,
+}
+
+impl fmt::Display for TermPath {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(branch) = self.branch {
+            write!(out, "matchAny[{branch}].")?;
+        }
+        write!(out, "matchFeatures[{}] {}", self.index, self.feature)
     }
 }
 
@@ -110,7 +143,7 @@ impl Rule {
             .chain(Field::each(None, &self.match_features))
     }
 
-    pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>> {
+    pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>, RuleError> {
         let mut output = Output::default();
         let mut misses = Vec::new();
         for (place, branch) in self.match_any.iter().enumerate() {
@@ -142,13 +175,16 @@ impl Rule {
     }
 
     /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<(), RuleError> {
         for field in self.fields() {
-            field.term.check().map_err(|cause| field.describe(&cause))?;
+            field.term.check().map_err(|cause| field.error(cause))?;
         }
-        self.templates().into_iter().try_for_each(|(name, template)| {
-            template.map_or(Ok(()), Template::check).map_err(about(name))
-        })
+        for (field, template) in self.templates() {
+            if let Some(template) = template {
+                template.check().map_err(|cause| RuleError::Template { field, cause })?;
+            }
+        }
+        Ok(())
     }
 
     /// Finds the first false term. If there is none, runs the templates on what the terms matched.
@@ -158,12 +194,12 @@ impl Rule {
         terms: &'r [Term],
         node: &mut Node,
         output: &mut Output,
-    ) -> Result<Option<FalseTerm<'r>>> {
+    ) -> Result<Option<FalseTerm<'r>>, RuleError> {
         let has_template = self.has_template();
         let mut data = Data::default();
         for field in Field::each(branch, terms) {
             let mut found = Yield::new(has_template);
-            let miss = field.term.miss(node, &mut found).map_err(|cause| field.describe(&cause))?;
+            let miss = field.term.miss(node, &mut found).map_err(|cause| field.error(cause))?;
             if let Some(miss) = miss {
                 return Ok(Some(FalseTerm { field, miss }));
             }
@@ -174,9 +210,11 @@ impl Rule {
         if has_template {
             let input = data.finish();
             let outputs = [&mut output.labels, &mut output.vars];
-            for ((name, template), output) in self.templates().into_iter().zip(outputs) {
+            for ((field, template), output) in self.templates().into_iter().zip(outputs) {
                 let Some(template) = template else { continue };
-                template.expand(&input, output).map_err(about(name))?;
+                template
+                    .expand(&input, output)
+                    .map_err(|cause| RuleError::Template { field, cause })?;
             }
         }
         Ok(None)

@@ -1,16 +1,27 @@
 //! Searches one feature's flags, attributes and instances for what a term demands.
 
-use crate::expression::{Expression, Found};
+use crate::expression::{Expression, ExpressionError, Found};
 use crate::features::Kinds;
+use crate::fuel::{self, OutOfFuel};
 use crate::node::{Attributes, Node};
-use crate::text::{Text, about};
-use crate::{Result, fuel};
+use crate::text::{Excerpt, Text};
 
 const FUEL_PER_LOOK_UP: u64 = 1_000;
 const FUEL_TO_COPY_BYTE: u64 = 4;
 const FUEL_PER_INSTANCE: u64 = 100;
 /// To keep an element, and later turn it into template data.
 const FUEL_PER_ELEMENT: u64 = 3_000;
+
+/// The reason why a term could not be evaluated, with the part of the term that failed.
+#[derive(Debug, thiserror::Error)]
+pub enum MatchError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("{name}: {cause}")]
+    MatchExpression { name: Excerpt, cause: ExpressionError },
+    #[error("matchName: {0}")]
+    MatchName(ExpressionError),
+}
 
 /// An element's name and what it must satisfy.
 pub type Demand<'r> = (&'r Text, &'r Expression);
@@ -43,7 +54,10 @@ impl Yield {
         self.0
     }
 
-    fn add(&mut self, element: impl FnOnce() -> Result<Element>) -> Result<()> {
+    fn add(
+        &mut self,
+        element: impl FnOnce() -> Result<Element, OutOfFuel>,
+    ) -> Result<(), OutOfFuel> {
         if let Some(elements) = &mut self.0 {
             fuel::burn(FUEL_PER_ELEMENT)?;
             elements.push(element()?);
@@ -68,7 +82,7 @@ impl Search<'_, '_> {
     pub fn expressions<'r>(
         &mut self,
         demands: impl Iterator<Item = Demand<'r>> + Clone,
-    ) -> Result<Option<Miss<'r>>> {
+    ) -> Result<Option<Miss<'r>>, MatchError> {
         if !self.kinds.flags && !self.kinds.attributes {
             return self.instances(demands);
         }
@@ -82,7 +96,7 @@ impl Search<'_, '_> {
         Ok(unmet.map(|(_, demand)| Miss::Element(demand)))
     }
 
-    fn flag_or_attribute(&mut self, (name, expression): Demand) -> Result<bool> {
+    fn flag_or_attribute(&mut self, (name, expression): Demand) -> Result<bool, ExpressionError> {
         fuel::burn(FUEL_PER_LOOK_UP)?;
         let (mut holds_for_any, mut holds_for_all) = (false, true);
         let mut tally = |holds| {
@@ -111,7 +125,7 @@ impl Search<'_, '_> {
     fn instances<'r>(
         &mut self,
         demands: impl Iterator<Item = Demand<'r>> + Clone,
-    ) -> Result<Option<Miss<'r>>> {
+    ) -> Result<Option<Miss<'r>>, MatchError> {
         let count = self.node.instance_count(self.feature)?;
         fuel::burn_each(count as usize, FUEL_PER_INSTANCE)?;
         let mut columns = Vec::new();
@@ -121,7 +135,7 @@ impl Search<'_, '_> {
                 if place == columns.len() {
                     columns.push(self.node.column(self.feature, name, count));
                 }
-                let column = columns[place].as_ref().map_err(String::clone)?;
+                let column = columns[place].as_ref().map_err(|cause| *cause)?;
                 expression.holds(column[index as usize].as_deref().into())
             })?;
             match unmet {
@@ -139,7 +153,7 @@ impl Search<'_, '_> {
     }
 
     /// Whether any element's name satisfies the expression.
-    pub fn names(&mut self, expression: &Expression) -> Result<bool> {
+    pub fn names(&mut self, expression: &Expression) -> Result<bool, ExpressionError> {
         let accepts = |name: &str| expression.holds(Found::Value(name));
         let mut hits = Vec::new();
         if self.kinds.flags {
@@ -176,7 +190,7 @@ impl Search<'_, '_> {
         Ok(is_found)
     }
 
-    fn add_instance(&mut self, index: u32) -> Result<()> {
+    fn add_instance(&mut self, index: u32) -> Result<(), OutOfFuel> {
         self.found.add(|| {
             let attributes = self.node.instance(self.feature, index)?;
             fuel::burn_each(attributes.len(), FUEL_PER_ELEMENT / 4)?;
@@ -189,16 +203,21 @@ impl Search<'_, '_> {
 /// either result. Here false wins.
 fn first_unmet<'r>(
     demands: impl Iterator<Item = Demand<'r>>,
-    mut is_met: impl FnMut(usize, Demand<'r>) -> Result<bool>,
-) -> Result<Option<(usize, Demand<'r>)>> {
-    let mut fault = None;
-    for (place, demand) in demands.enumerate() {
+    mut is_met: impl FnMut(usize, Demand<'r>) -> Result<bool, ExpressionError>,
+) -> Result<Option<(usize, Demand<'r>)>, MatchError> {
+    let error = |name: &str, cause| MatchError::MatchExpression { name: Excerpt::of(name), cause };
+    let mut first_error = None;
+    for (place, demand @ (name, _)) in demands.enumerate() {
         match is_met(place, demand) {
             Ok(true) => {}
             Ok(false) => return Ok(Some((place, demand))),
-            Err(cause) if fuel::is_spent() => return Err(about(demand.0)(cause)),
-            Err(cause) => _ = fault.get_or_insert((demand.0, cause)),
+            Err(cause) if fuel::is_spent() => return Err(error(name, cause)),
+            Err(cause) if first_error.is_none() => first_error = Some((name, cause)),
+            Err(_) => {}
         }
     }
-    fault.map_or(Ok(None), |(name, cause)| Err(about(name)(cause)))
+    match first_error {
+        Some((name, cause)) => Err(error(name, cause)),
+        None => Ok(None),
+    }
 }

@@ -10,13 +10,13 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::Result;
-use crate::fuel::{self, Lazy};
-use crate::text::{TextMap, quoted};
+use crate::fuel::{self, Lazy, OutOfFuel};
+use crate::text::{Excerpt, TextMap};
+use compile::CompileError;
 pub use data::{Data, Input};
 #[cfg(test)]
 pub use functions::names as function_names;
-use gotmpl_error::{MAX_ITERATIONS, describe};
+use gotmpl_error::{GotmplError, MAX_ITERATIONS};
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
 const MAX_OUTPUT_BYTES: usize = 256 << 10;
@@ -31,12 +31,29 @@ const FUEL_PER_OUTPUT_BYTE: u64 = 20;
 const FUEL_PER_LINE: u64 = 300;
 const FUEL_PER_PAIR: u64 = 2_000;
 
+/// The reason why a template produced no keys.
+#[derive(Debug, thiserror::Error)]
+pub enum TemplateError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("it is longer than the limit of {MAX_SOURCE_BYTES} bytes")]
+    SourceTooLong,
+    #[error(transparent)]
+    Compile(#[from] CompileError),
+    #[error(transparent)]
+    Execute(GotmplError),
+    #[error("it prints more than the limit of {MAX_OUTPUT_BYTES} bytes")]
+    OutputTooLong,
+    #[error("the line \"{0}\" has no =")]
+    NotAPair(Excerpt),
+}
+
 #[derive(Deserialize)]
 #[serde(from = "String")]
 pub struct Template {
     source: String,
     price: u64,
-    compiled: Lazy<Result<gotmpl::Template>>,
+    compiled: Lazy<Result<gotmpl::Template, CompileError>>,
 }
 
 impl From<String> for Template {
@@ -58,33 +75,36 @@ impl Template {
     }
 
     /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<(), TemplateError> {
         self.compile().map(drop)
     }
 
     /// Adds the pairs that the template prints to `pairs`.
-    pub fn expand(&self, input: &Input, pairs: &mut TextMap) -> Result<()> {
+    pub fn expand(&self, input: &Input, pairs: &mut TextMap) -> Result<(), TemplateError> {
         let template = self.compile()?;
         fuel::for_template(input.elements, || {
             fuel::burn(FUEL_PER_RUN)?;
             let mut output = Output::default();
             let result = template.execute_template_fmt(&mut output, compile::MAIN, &input.root);
-            result.map_err(|error| output.refusal.unwrap_or_else(|| describe(error)))?;
-            read_pairs(&output.text, pairs)
+            match (result, output.refusal) {
+                (Ok(()), _) => read_pairs(&output.text, pairs),
+                (Err(_), Some(cause)) => Err(cause),
+                (Err(cause), None) => Err(TemplateError::Execute(cause.into())),
+            }
         })
     }
 
-    fn compile(&self) -> Result<&gotmpl::Template> {
+    fn compile(&self) -> Result<&gotmpl::Template, TemplateError> {
         if self.source.len() > MAX_SOURCE_BYTES {
-            return Err(format!("it is longer than the limit of {MAX_SOURCE_BYTES} bytes"));
+            return Err(TemplateError::SourceTooLong);
         }
 
         let compile = || Ok(compile::compile(&self.source)?.max_range_iters(MAX_ITERATIONS));
-        self.compiled.get(self.price, compile)?.as_ref().map_err(String::clone)
+        self.compiled.get(self.price, compile)?.as_ref().map_err(|cause| cause.clone().into())
     }
 }
 
-fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<()> {
+fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<(), TemplateError> {
     for line in text.split('\n').map(str::trim) {
         fuel::burn(FUEL_PER_LINE)?;
         if line.is_empty() {
@@ -92,7 +112,7 @@ fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<()> {
         }
         fuel::burn(FUEL_PER_PAIR + line.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
         let pair = line.split_once('=');
-        let (key, value) = pair.ok_or_else(|| format!("the line {} has no =", quoted(line)))?;
+        let (key, value) = pair.ok_or_else(|| TemplateError::NotAPair(Excerpt::of(line)))?;
         pairs.insert(key.into(), value.into());
     }
     Ok(())
@@ -102,13 +122,13 @@ fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<()> {
 struct Output {
     text: String,
     /// The cause that `fmt::Error` cannot carry.
-    refusal: Option<String>,
+    refusal: Option<TemplateError>,
 }
 
 impl Output {
-    fn push(&mut self, text: &str) -> Result<()> {
+    fn push(&mut self, text: &str) -> Result<(), TemplateError> {
         if self.text.len() + text.len() > MAX_OUTPUT_BYTES {
-            return Err(format!("it prints more than the limit of {MAX_OUTPUT_BYTES} bytes"));
+            return Err(TemplateError::OutputTooLong);
         }
         fuel::burn(FUEL_PER_WRITE + text.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
         self.text.push_str(text);

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 
 use crate::expression::Expression;
+use crate::fuel;
 use crate::node::Node;
-use crate::search::{Demand, Miss, Search, Yield};
-use crate::text::{Text, about};
-use crate::{Result, fuel};
+use crate::search::{Demand, MatchError, Miss, Search, Yield};
+use crate::text::{Excerpt, Text};
 
 const FUEL_PER_TERM: u64 = 1_000;
 
@@ -24,7 +24,7 @@ pub struct Term {
 /// A list is much quicker to walk than a tree, and this one is walked for each instance.
 fn by_name<'de, D: Deserializer<'de>>(
     deserializer: D,
-) -> std::result::Result<Option<Vec<(Text, Expression)>>, D::Error> {
+) -> Result<Option<Vec<(Text, Expression)>>, D::Error> {
     Ok(Option::<BTreeMap<_, _>>::deserialize(deserializer)?.map(Vec::from_iter))
 }
 
@@ -48,7 +48,7 @@ impl Term {
     }
 
     /// Why the term is false, or none if it is true.
-    pub fn miss(&self, node: &mut Node, found: &mut Yield) -> Result<Option<Miss<'_>>> {
+    pub fn miss(&self, node: &mut Node, found: &mut Yield) -> Result<Option<Miss<'_>>, MatchError> {
         fuel::burn(FUEL_PER_TERM)?;
         let kinds = node.kinds(&self.feature.lowercase);
         if !kinds.exists() {
@@ -61,14 +61,20 @@ impl Term {
             return Ok(Some(miss));
         }
         let Some(expression) = &self.match_name else { return Ok(None) };
-        let is_found = search.names(expression).map_err(about("matchName"))?;
+        let is_found = search.names(expression).map_err(MatchError::MatchName)?;
         Ok((!is_found).then_some(Miss::NoName(expression)))
     }
 
     /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
-        self.demands()
-            .try_for_each(|(name, expression)| expression.check().map_err(about(name)))?;
-        self.match_name.iter().try_for_each(Expression::check).map_err(about("matchName"))
+    pub fn check(&self) -> Result<(), MatchError> {
+        for (name, expression) in self.demands() {
+            if let Err(cause) = expression.check() {
+                return Err(MatchError::MatchExpression { name: Excerpt::of(name), cause });
+            }
+        }
+        match &self.match_name {
+            Some(expression) => expression.check().map_err(MatchError::MatchName),
+            None => Ok(()),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 /// The template engine's string type, so that text passes to it without a copy.
@@ -38,7 +39,23 @@ pub fn listed<T>(items: &[T], separator: &str, show: impl Fn(&T) -> String) -> S
     shown.join(separator)
 }
 
-/// Says which part of a rule a cause is about.
-pub fn about(name: &str) -> impl FnOnce(String) -> String {
-    move |cause| format!("{}: {cause}", excerpt(name))
+/// The [`excerpt`] of a name or a value, for an error to own. A rule controls such text, so an
+/// error that kept all of it would cost fuel without bound.
+#[derive(Clone, Debug)]
+pub struct Excerpt(Text);
+
+impl Excerpt {
+    pub fn of(text: &str) -> Self {
+        Self(excerpt(text).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
 }

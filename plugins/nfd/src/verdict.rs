@@ -1,9 +1,9 @@
 //! What the engine says about one node, kept within what the host accepts.
 
 use std::borrow::Cow;
+use std::error::Error;
 use std::fmt;
 
-use crate::Result;
 use crate::keys::Key;
 use crate::text::{Text, clip};
 
@@ -92,8 +92,8 @@ pub enum Entry {
 
 impl Entry {
     /// The warning of a rule that emits nothing.
-    pub fn failure(cause: &str) -> Self {
-        Self::warning(RULE_FAILED, cause)
+    pub fn failure(cause: &dyn Error) -> Self {
+        Self::warning(RULE_FAILED, &cause.to_string())
     }
 
     pub fn is_failure(&self) -> bool {
@@ -200,6 +200,15 @@ impl<'r> Verdict<'r> {
     }
 }
 
+/// The limit on the answer's size that a rule's keys would exceed.
+#[derive(Debug, thiserror::Error)]
+pub enum QuotaExceeded {
+    #[error("it would take the node past the limit of {ROOM_ITEMS} items")]
+    Items,
+    #[error("it would take the node past the limit of {ROOM_BYTES} bytes")]
+    Bytes,
+}
+
 /// How much of the answer keys have taken.
 #[derive(Default)]
 pub struct Room {
@@ -208,13 +217,13 @@ pub struct Room {
 }
 
 impl Room {
-    pub fn take(&mut self, items: usize, bytes: usize) -> Result<()> {
+    pub fn take(&mut self, items: usize, bytes: usize) -> Result<(), QuotaExceeded> {
         let taken = Self { items: self.items + items, bytes: self.bytes + bytes };
         if taken.items > ROOM_ITEMS {
-            return Err(format!("it would take the node past the limit of {ROOM_ITEMS} items"));
+            return Err(QuotaExceeded::Items);
         }
         if taken.bytes > ROOM_BYTES {
-            return Err(format!("it would take the node past the limit of {ROOM_BYTES} bytes"));
+            return Err(QuotaExceeded::Bytes);
         }
         *self = taken;
         Ok(())

@@ -17,10 +17,18 @@ pub struct Translation {
     pub groups: u64,
 }
 
+/// The reason why a pattern cannot be translated. Its message follows the pattern in a sentence.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Refusal {
+    /// Go refuses the pattern too.
+    #[error("is invalid: {0}")]
     Malformed(&'static str),
-    /// Go may well accept it.
-    Unsupported(String),
+    /// Go may accept the pattern, but regex-lite lacks this syntax.
+    #[error("has {0}, which is unsupported")]
+    Unsupported(&'static str),
+    /// Go may accept the pattern, but it would cost too much fuel.
+    #[error("exceeds the limit of {limit} {unit}")]
+    TooLarge { limit: u64, unit: &'static str },
 }
 
 /// Upper bounds on an automaton.
@@ -52,8 +60,7 @@ impl AddAssign for Size {
 }
 
 pub fn translate(source: &str) -> Result<Translation, Refusal> {
-    let exceeds =
-        |limit, unit| Refusal::Unsupported(format!("exceeds the limit of {limit} {unit}"));
+    let exceeds = |limit, unit| Refusal::TooLarge { limit, unit };
     if source.len() > MAX_BYTES {
         return Err(exceeds(MAX_BYTES as u64, "bytes"));
     }
@@ -147,12 +154,11 @@ impl Scanner<'_> {
 
     /// Returns how many states it takes.
     fn escape(&mut self) -> Result<u64, Refusal> {
-        let unsupported = |what| Refusal::Unsupported(format!("has {what}, which is unsupported"));
         match self.next().ok_or(Refusal::Malformed("it ends in a backslash"))? {
-            'p' | 'P' => return Err(unsupported("a Unicode class")),
-            '0' => return Err(unsupported("an octal escape")),
+            'p' | 'P' => return Err(Refusal::Unsupported("a Unicode class")),
+            '0' => return Err(Refusal::Unsupported("an octal escape")),
             '1'..='7' if self.rest.starts_with(|next: char| next.is_digit(8)) => {
-                return Err(unsupported("an octal escape"));
+                return Err(Refusal::Unsupported("an octal escape"));
             }
             'u' | 'U' => return Err(Refusal::Malformed("unrecognized escape sequence")),
             'Q' => {

@@ -10,9 +10,8 @@ use gotmpl::parse::{
 use gotmpl::{FuncMap, MissingKey, Template};
 
 use super::functions::{self, BURN, FIELD, SHOW};
-use super::gotmpl_error::describe;
-use crate::Result;
-use crate::text::excerpt;
+use super::gotmpl_error::GotmplError;
+use crate::text::Excerpt;
 
 /// The name of the outermost template, as in nfd-master.
 pub const MAIN: &str = "";
@@ -31,7 +30,28 @@ const FUEL_PER_TEMPLATE_CALL: u64 = 1_500;
 /// A cheaper branch is paid for with its surroundings, since paying has a price of its own.
 const MAX_PREPAID_FUEL: u64 = 2_000;
 
-pub fn compile(source: &str) -> Result<Template> {
+/// The reason why a template does not compile.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error(transparent)]
+    Parse(#[from] GotmplError),
+    #[error("it says else more than the limit of {MAX_ELSES} times")]
+    TooManyElses,
+    #[error("it has an {{{{end}}}} too many or too few, or a stray {{{{else}}}}")]
+    UnbalancedEnd,
+    #[error("line {line}: {:?} is defined twice", name.as_str())]
+    DefinedTwice { line: usize, name: Excerpt },
+    #[error("line {line}: break and continue must be inside a range")]
+    OutsideRange { line: usize },
+    #[error("line {line}: it has more than the limit of {MAX_VARIABLES} variables")]
+    TooManyVariables { line: usize },
+    #[error("line {line}: the variable {name} is not defined")]
+    UndefinedVariable { line: usize, name: Excerpt },
+    #[error("line {line}: the function {name} is not one that nodeward has")]
+    UnknownFunction { line: usize, name: Excerpt },
+}
+
+pub fn compile(source: &str) -> Result<Template, CompileError> {
     let (main, definitions) = parse(source)?;
     let mut rewriter = Rewriter::default();
     let mut template = Template::new(MAIN).missing_key(MissingKey::Error);
@@ -41,7 +61,10 @@ pub fn compile(source: &str) -> Result<Template> {
             continue;
         }
         if !body.is_empty_tree() && !defined.insert(name.clone()) {
-            return Err(at(body.pos, &format!("{:?} is defined twice", excerpt(&name))));
+            return Err(CompileError::DefinedTwice {
+                line: body.pos.line,
+                name: Excerpt::of(&name),
+            });
         }
         rewriter.variables = vec!["$".into()];
         let price = rewriter.list(&mut body)?;
@@ -51,9 +74,9 @@ pub fn compile(source: &str) -> Result<Template> {
     Ok(template.funcs(rewriter.functions))
 }
 
-fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>)> {
+fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>), CompileError> {
     if source.matches("else").count() > MAX_ELSES {
-        return Err(format!("it says else more than the limit of {MAX_ELSES} times"));
+        return Err(CompileError::TooManyElses);
     }
     // gotmpl lets `{{- /* */}}` trim what follows it too. A plain comment shields that text.
     let mut source = if source.contains("{{- /*") {
@@ -66,10 +89,10 @@ fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>)> {
     source.push_str(" {{0}}");
 
     let parsed = Parser::new(&source, "{{", "}}").and_then(Parser::parse);
-    let (mut main, definitions) = parsed.map_err(describe)?;
+    let (mut main, definitions) = parsed.map_err(GotmplError::from)?;
     match main.nodes.pop() {
         Some(Node::Action(last)) if last.pos.offset > end => {}
-        _ => return Err("it has an {{end}} too many or too few, or a stray {{else}}".into()),
+        _ => return Err(CompileError::UnbalancedEnd),
     }
     Ok((main, definitions.into_iter().map(|it| (it.name, it.body)).collect()))
 }
@@ -86,7 +109,7 @@ struct Rewriter {
 }
 
 impl Rewriter {
-    fn list(&mut self, list: &mut ListNode) -> Result<u64> {
+    fn list(&mut self, list: &mut ListNode) -> Result<u64, CompileError> {
         let in_scope = self.variables.len();
         self.depth += 1;
         let price = list.nodes.iter_mut().map(|node| Ok(FUEL_PER_NODE + self.node(node)?)).sum();
@@ -95,7 +118,7 @@ impl Rewriter {
         price
     }
 
-    fn node(&mut self, node: &mut Node) -> Result<u64> {
+    fn node(&mut self, node: &mut Node) -> Result<u64, CompileError> {
         match node {
             Node::Text(_) | Node::Define(_) => Ok(0),
             Node::List(list) => self.list(list),
@@ -116,12 +139,12 @@ impl Rewriter {
             }
             Node::Break(_) | Node::Continue(_) if self.is_in_range => Ok(0),
             Node::Break(pos) | Node::Continue(pos) => {
-                Err(at(*pos, "break and continue must be inside a range"))
+                Err(CompileError::OutsideRange { line: pos.line })
             }
         }
     }
 
-    fn branch(&mut self, branch: &mut BranchNode, is_range: bool) -> Result<u64> {
+    fn branch(&mut self, branch: &mut BranchNode, is_range: bool) -> Result<u64, CompileError> {
         let (in_scope, was_in_range) = (self.variables.len(), self.is_in_range);
         let head = FUEL_PER_NODE + self.pipe(&mut branch.pipe)?;
 
@@ -147,9 +170,10 @@ impl Rewriter {
         Ok(head + body.max(otherwise))
     }
 
-    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<u64> {
+    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<u64, CompileError> {
         let operands = pipe.commands.iter_mut().flat_map(|command| &mut command.args);
-        let mut price = operands.map(|operand| self.operand(operand)).sum::<Result<u64>>()?;
+        let mut price =
+            operands.map(|operand| self.operand(operand)).sum::<Result<u64, CompileError>>()?;
         for name in &pipe.decl {
             if !pipe.is_assign {
                 self.declare(pipe.pos, name)?;
@@ -159,7 +183,7 @@ impl Rewriter {
         Ok(price)
     }
 
-    fn operand(&mut self, operand: &mut Expr) -> Result<u64> {
+    fn operand(&mut self, operand: &mut Expr) -> Result<u64, CompileError> {
         let price = match operand {
             Expr::Identifier(pos, name) => self.import(*pos, name).map(|()| 0)?,
             Expr::Field(_, fields) => fields.iter().map(|field| look_up(field)).sum(),
@@ -178,22 +202,22 @@ impl Rewriter {
         Ok(FUEL_PER_OPERAND + price)
     }
 
-    fn declare(&mut self, pos: Pos, name: &SmolStr) -> Result<()> {
+    fn declare(&mut self, pos: Pos, name: &SmolStr) -> Result<(), CompileError> {
         if !self.variables.contains(name) {
             self.variables.push(name.clone());
         }
         if self.variables.len() > MAX_VARIABLES {
-            return Err(at(
-                pos,
-                &format!("it has more than the limit of {MAX_VARIABLES} variables"),
-            ));
+            return Err(CompileError::TooManyVariables { line: pos.line });
         }
         Ok(())
     }
 
-    fn variable(&self, pos: Pos, name: &SmolStr) -> Result<u64> {
+    fn variable(&self, pos: Pos, name: &SmolStr) -> Result<u64, CompileError> {
         if !self.variables.contains(name) {
-            return Err(at(pos, &format!("the variable {} is not defined", excerpt(name))));
+            return Err(CompileError::UndefinedVariable {
+                line: pos.line,
+                name: Excerpt::of(name),
+            });
         }
         Ok(self.access(name))
     }
@@ -203,17 +227,17 @@ impl Rewriter {
         look_up(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
     }
 
-    fn import(&mut self, pos: Pos, name: &str) -> Result<()> {
+    fn import(&mut self, pos: Pos, name: &str) -> Result<(), CompileError> {
         if !matches!(name, "and" | "or") && !self.functions.contains_key(name) {
             let unknown =
-                || at(pos, &format!("the function {} is not one that nodeward has", excerpt(name)));
+                || CompileError::UnknownFunction { line: pos.line, name: Excerpt::of(name) };
             self.functions.insert(name.into(), functions::find(name).ok_or_else(unknown)?);
         }
         Ok(())
     }
 
     /// Makes a list burn its price each time that it starts.
-    fn charge(&mut self, list: &mut ListNode, price: u64) -> Result<()> {
+    fn charge(&mut self, list: &mut ListNode, price: u64) -> Result<(), CompileError> {
         let pos = list.pos;
         let price = Expr::Number(pos, Number::Int(price as i64));
         list.nodes
@@ -246,8 +270,4 @@ fn call(pos: Pos, function: &str, arguments: impl IntoIterator<Item = Expr>) -> 
 
 fn pipe(command: CommandNode) -> PipeNode {
     PipeNode { pos: command.pos, decl: Vec::new(), commands: vec![command], is_assign: false }
-}
-
-fn at(pos: Pos, mistake: &str) -> String {
-    format!("line {}: {mistake}", pos.line)
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use gotmpl::Value;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::search::Element;
 use crate::term::FeatureName;
 use crate::text::Text;
-use crate::{Result, fuel};
 
 const FUEL_PER_FEATURE: u64 = 5_000;
 
@@ -20,7 +20,11 @@ pub struct Input {
 }
 
 impl<'r> Data<'r> {
-    pub fn add(&mut self, feature: &'r FeatureName, elements: Vec<Element>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        feature: &'r FeatureName,
+        elements: Vec<Element>,
+    ) -> Result<(), OutOfFuel> {
         fuel::burn(FUEL_PER_FEATURE)?;
         let (domain, name) = feature.written.split_once('.').unwrap_or((&feature.lowercase, ""));
         self.0.entry(domain).or_default().entry(name).or_default().extend(elements);

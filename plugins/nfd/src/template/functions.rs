@@ -4,6 +4,7 @@
 mod builtins;
 mod decimal;
 mod dicts;
+mod error;
 mod function;
 mod lists;
 mod logic;
@@ -36,7 +37,11 @@ pub fn find(name: &str) -> Option<ValueFunc> {
         function.call(arguments).map_err(|cause| {
             // No one function is to blame for the fuel, and the author never called a hidden one.
             let is_named = !fuel::is_spent() && !matches!(name, BURN | FIELD | SHOW);
-            TemplateError::Exec(if is_named { format!("{name}: {cause}") } else { cause })
+            TemplateError::Exec(if is_named {
+                format!("{name}: {cause}")
+            } else {
+                cause.to_string()
+            })
         })
     }))
 }

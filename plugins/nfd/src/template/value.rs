@@ -2,8 +2,8 @@
 
 use gotmpl::Value;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::text::Text;
-use crate::{Result, fuel};
 
 const MAX_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 16;
@@ -18,6 +18,17 @@ const FUEL_TO_MEASURE_ITEM: u64 = 120;
 const FUEL_TO_HANDLE_ITEM: u64 = 1_200;
 const FUEL_TO_HANDLE_BYTE: u64 = 60;
 
+/// The reason why a value is too large for a template to handle.
+#[derive(Debug, thiserror::Error)]
+pub enum SizeError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("a value is larger than the limit of {MAX_BYTES} bytes")]
+    TooLarge,
+    #[error("a value nests deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+}
+
 /// A shared part counts each time that it occurs, as it would in print.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
@@ -26,31 +37,35 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn of(values: &[Value]) -> Result<Self> {
+    pub fn of(values: &[Value]) -> Result<Self, SizeError> {
         let mut size = Self::default();
         let measured = values.iter().try_for_each(|value| size.add(value, 0));
-        fuel::burn_each(size.items, FUEL_TO_MEASURE_ITEM).and(measured).map(|()| size)
+        // The walk is charged even if it stopped at a limit.
+        fuel::burn_each(size.items, FUEL_TO_MEASURE_ITEM)?;
+        measured?;
+        Ok(size)
     }
 
     /// Pays for reading or writing so much. A function that can make far more than it is given
     /// calls this before it does.
-    pub fn pay(self) -> Result<()> {
+    pub fn pay(self) -> Result<(), SizeError> {
         self.check()?;
         fuel::burn(
             self.items as u64 * FUEL_TO_HANDLE_ITEM + self.bytes as u64 * FUEL_TO_HANDLE_BYTE,
-        )
+        )?;
+        Ok(())
     }
 
-    fn check(self) -> Result<()> {
+    fn check(self) -> Result<(), SizeError> {
         if self.items.saturating_mul(BYTES_PER_ITEM).saturating_add(self.bytes) > MAX_BYTES {
-            return Err(format!("a value is larger than the limit of {MAX_BYTES} bytes"));
+            return Err(SizeError::TooLarge);
         }
         Ok(())
     }
 
-    fn add(&mut self, value: &Value, depth: usize) -> Result<()> {
+    fn add(&mut self, value: &Value, depth: usize) -> Result<(), SizeError> {
         if depth > MAX_DEPTH {
-            return Err(format!("a value nests deeper than the limit of {MAX_DEPTH} levels"));
+            return Err(SizeError::TooDeep);
         }
         self.items += 1;
         match value {
@@ -67,11 +82,11 @@ impl Size {
     }
 }
 
-pub fn pay_for_bytes(count: usize, each: usize) -> Result<()> {
+pub fn pay_for_bytes(count: usize, each: usize) -> Result<(), SizeError> {
     Size { items: 0, bytes: count.saturating_mul(each) }.pay()
 }
 
-pub fn pay_for_items(items: usize) -> Result<()> {
+pub fn pay_for_items(items: usize) -> Result<(), SizeError> {
     Size { items, bytes: 0 }.pay()
 }
 

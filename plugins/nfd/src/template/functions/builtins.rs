@@ -5,11 +5,12 @@ use std::slice;
 
 use gotmpl::Value::{self, Bool, Float, Int, List, Map, Nil};
 
+use super::error::{FunctionError, Result};
 use super::function::{Args, Function, MANY, picks, reads};
 use super::printf;
+use crate::fuel;
 use crate::template::value::{Size, pay_for_bytes, to_int, to_text};
-use crate::text::{Text, excerpt};
-use crate::{Result, fuel};
+use crate::text::{Excerpt, Text};
 
 // The compiler adds calls to these. A template cannot spell their names.
 pub const BURN: &str = "#burn";
@@ -17,7 +18,10 @@ pub const FIELD: &str = "#field";
 pub const SHOW: &str = "#show";
 
 pub const ALL: &[Function] = &[
-    picks(&[BURN], 1..=1, |a| fuel::burn(to_int(&a[0]) as u64).map(|()| Text::default().into())),
+    picks(&[BURN], 1..=1, |a| {
+        fuel::burn(to_int(&a[0]) as u64)?;
+        Ok(Text::default().into())
+    }),
     picks(&[FIELD], 2..=MANY, |a| a[1..].iter().try_fold(&a[0], field).cloned()),
     picks(&[SHOW], 1..=1, |a| show(&a[0])),
     picks(&["not"], 1..=1, |a| Ok(Bool(!a[0].is_truthy()))),
@@ -42,7 +46,8 @@ pub const ALL: &[Function] = &[
 
 fn field<'a>(value: &'a Value, name: &Value) -> Result<&'a Value> {
     let name = name.as_str().unwrap_or_default();
-    let missing = || format!("{} has no entry for key: {}", value.type_name(), excerpt(name));
+    let missing =
+        || FunctionError::MissingKey { container: value.type_name(), key: Excerpt::of(name) };
     value.field(name).ok_or_else(missing)
 }
 
@@ -72,8 +77,8 @@ fn order(a: Args) -> Result<Ordering> {
     a[0].partial_cmp(&a[1]).ok_or_else(|| incomparable(&a[0], &a[1]))
 }
 
-fn incomparable(left: &Value, right: &Value) -> String {
-    format!("cannot compare {} with {}", left.type_name(), right.type_name())
+fn incomparable(left: &Value, right: &Value) -> FunctionError {
+    FunctionError::Incomparable { left: left.type_name(), right: right.type_name() }
 }
 
 fn index(container: Value, key: &Value) -> Result<Value> {
@@ -90,9 +95,9 @@ fn index(container: Value, key: &Value) -> Result<Value> {
         }),
         // gotmpl would cut it down to the 32 bits of a wasm address.
         (_, Int(place)) if u32::try_from(*place).is_err() => {
-            Err(format!("index out of range: {place}"))
+            Err(FunctionError::IndexOutOfRange(*place))
         }
-        _ => container.index(key).map_err(crate::template::gotmpl_error::describe),
+        _ => container.index(key).map_err(|cause| FunctionError::Gotmpl(cause.into())),
     }
 }
 

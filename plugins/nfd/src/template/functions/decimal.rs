@@ -1,6 +1,7 @@
 //! sprig does arithmetic on floats in decimal, so that `addf 0.1 0.2` is 0.3.
 
-use crate::{Result, fuel};
+use super::error::{FunctionError, Result};
+use crate::fuel;
 
 /// How many places a quotient keeps.
 const QUOTIENT_PLACES: i32 = 16;
@@ -20,10 +21,10 @@ pub fn reduce(operands: &[f64], operation: Operation) -> Result<f64> {
     fuel::burn_each(operands.len(), FUEL_PER_OPERAND)?;
     let Some((&first, rest)) = operands.split_first() else { return Ok(0.0) };
     if !operands.iter().all(|operand| operand.is_finite()) {
-        return Err("an argument is not a finite number".into());
+        return Err(FunctionError::NotFinite);
     }
     if operation == Operation::Divide && rest.contains(&0.0) {
-        return Err("division by zero".into());
+        return Err(FunctionError::DivisionByZero);
     }
     let exact = || {
         let apply = |left: Decimal, right: &f64| left.apply(operation, Decimal::new(*right)?);

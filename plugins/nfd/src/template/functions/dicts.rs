@@ -2,8 +2,8 @@
 
 use gotmpl::Value::{self, Bool};
 
+use super::error::Result;
 use super::function::{Args, Function, MANY, list, moves, picks, reads};
-use crate::Result;
 use crate::template::data::map;
 use crate::template::value::{pay_for_bytes, pay_for_items, to_text};
 use crate::text::Text;

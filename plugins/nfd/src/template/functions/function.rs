@@ -6,9 +6,10 @@ use std::slice;
 
 use gotmpl::Value;
 
+use super::error::{FunctionError, Result};
+use crate::fuel;
 use crate::template::value::Size;
 use crate::text::Text;
-use crate::{Result, fuel};
 
 const FUEL_PER_CALL: u64 = 1_800;
 const FUEL_TO_COMPARE_BYTE: u64 = 12;
@@ -52,7 +53,7 @@ pub const fn reads(names: &'static [&str], arity: RangeInclusive<usize>, run: Ru
 impl Function {
     pub fn call(&self, arguments: &[Value]) -> Result<Value> {
         if !self.arity.contains(&arguments.len()) {
-            return Err(format!("it cannot take {} arguments", arguments.len()));
+            return Err(FunctionError::WrongArgumentCount(arguments.len()));
         }
         let shallow_price = |argument: &Value| match (argument, self.work) {
             (Value::String(text), _) => text.len() as u64 * FUEL_TO_COMPARE_BYTE,
@@ -114,8 +115,8 @@ impl<'a> Args<'a> {
         }
     }
 
-    pub fn mismatch(self, place: usize, wanted: &str) -> String {
-        format!("argument {} has type {}, not {wanted}", place + 1, self.0[place].type_name())
+    pub fn mismatch(self, place: usize, wanted: &'static str) -> FunctionError {
+        FunctionError::WrongType { number: place + 1, found: self.0[place].type_name(), wanted }
     }
 }
 

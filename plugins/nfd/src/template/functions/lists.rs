@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use gotmpl::Value::{self, Bool, Int, List, Nil};
 
+use super::error::{FunctionError, Result};
 use super::function::{Args, Function, MANY, list, moves, picks, reads};
-use crate::Result;
 use crate::template::value::{Size, pay_for_items, texts, to_int, to_text};
 
 pub const ALL: &[Function] = &[
@@ -40,10 +40,12 @@ pub const ALL: &[Function] = &[
 
 /// Go's `items[start:end]`.
 pub fn part<T>(items: &[T], start: i64, end: i64) -> Result<&[T]> {
-    let range = usize::try_from(start).ok().zip(usize::try_from(end).ok());
-    range
-        .and_then(|(start, end)| items.get(start..end))
-        .ok_or_else(|| format!("[{start}:{end}] is out of range for length {}", items.len()))
+    if let (Ok(start), Ok(end)) = (usize::try_from(start), usize::try_from(end))
+        && let Some(part) = items.get(start..end)
+    {
+        return Ok(part);
+    }
+    Err(FunctionError::SliceOutOfRange { start, end, length: items.len() })
 }
 
 fn copy<'a>(items: impl IntoIterator<Item = &'a Value>) -> Value {
@@ -86,7 +88,10 @@ fn pay_for_sorting(items: &[Value]) -> Result<()> {
 
 fn pay_for_passes(items: &[Value], passes: usize) -> Result<()> {
     let size = Size::of(items)?;
-    (0..passes).try_for_each(|_| size.pay())
+    for _ in 0..passes {
+        size.pay()?;
+    }
+    Ok(())
 }
 
 fn until(start: i64, stop: i64, step: i64) -> Result<Value> {

@@ -2,6 +2,7 @@
 
 use gotmpl::Value::{self, Bool, Nil};
 
+use super::error::FunctionError;
 use super::function::{Function, MANY, picks};
 
 pub const ALL: &[Function] = &[
@@ -19,5 +20,5 @@ pub const ALL: &[Function] = &[
         Bool(false) => Ok(a[1].clone()),
         _ => Err(a.mismatch(2, "bool")),
     }),
-    picks(&["fail"], 1..=1, |a| Err(a.text(0)?.into())),
+    picks(&["fail"], 1..=1, |a| Err(FunctionError::Fail(a.text(0)?.into()))),
 ];

@@ -3,8 +3,8 @@
 use gotmpl::Value::{self, Float, Int};
 
 use super::decimal::{self, Operation};
+use super::error::{FunctionError, Result};
 use super::function::{Args, Function, MANY, reads};
-use crate::Result;
 use crate::template::value::{to_float, to_int};
 
 pub const ALL: &[Function] = &[
@@ -45,7 +45,7 @@ fn integers(a: Args, operation: fn(i64, i64) -> i64) -> Result<Value> {
 }
 
 fn divide(a: Args, operation: fn(i64, i64) -> i64) -> Result<Value> {
-    if to_int(&a[1]) == 0 { Err("division by zero".into()) } else { integers(a, operation) }
+    if to_int(&a[1]) == 0 { Err(FunctionError::DivisionByZero) } else { integers(a, operation) }
 }
 
 fn decimals(values: &[Value], operation: Operation) -> Result<Value> {

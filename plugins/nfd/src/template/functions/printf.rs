@@ -7,10 +7,10 @@ use std::slice;
 
 use gotmpl::{Template, Value};
 
+use super::error::{FunctionError, Result};
+use crate::fuel;
 use crate::template::data::map;
-use crate::template::gotmpl_error::describe;
 use crate::template::value::{Size, pay_for_bytes};
-use crate::{Result, fuel};
 
 const MAX_ARGUMENTS: usize = 32;
 
@@ -25,7 +25,7 @@ const FUEL_PER_FLOAT_DIGIT: u64 = 4_000;
 
 pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
     if arguments.len() > MAX_ARGUMENTS {
-        return Err(format!("it has more than the limit of {MAX_ARGUMENTS} arguments"));
+        return Err(FunctionError::TooManyArguments { limit: MAX_ARGUMENTS });
     }
     fuel::burn_each(arguments.len() + 1, FUEL_PER_ARGUMENT)?;
     pay_for_verbs(format, arguments)?;
@@ -46,7 +46,7 @@ pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
         };
         caller.execute_to_string(&data)
     });
-    printed.map(Value::from).map_err(describe)
+    printed.map(Value::from).map_err(|cause| FunctionError::Gotmpl(cause.into()))
 }
 
 fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
@@ -74,7 +74,7 @@ fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
         let passed = numbers().filter(|_| options.contains('*')).map(|number| number as u64);
         let width = written.chain(passed).max().unwrap_or(0);
         if width > MAX_WIDTH {
-            return Err(format!("a width or precision is over the limit of {MAX_WIDTH}"));
+            return Err(FunctionError::TooWide { limit: MAX_WIDTH });
         }
         pay_for_bytes(width as usize, 2)?;
         if letter.starts_with(['e', 'E', 'f', 'g', 'G']) {

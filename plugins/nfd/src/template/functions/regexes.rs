@@ -8,11 +8,12 @@ use std::rc::Rc;
 use gotmpl::Value::{self, Bool};
 use regex_lite::Captures;
 
+use super::error::Result;
 use super::function::{Args, Function, list, reads};
+use crate::fuel;
 use crate::pattern::Pattern;
 use crate::template::value::{pay_for_bytes, pay_for_items};
 use crate::text::Text;
-use crate::{Result, fuel};
 
 /// How many compiled patterns may outlast a call.
 const MAX_KEPT_PATTERNS: usize = 64;
@@ -25,7 +26,7 @@ pub const ALL: &[Function] = &[
         let (pattern, text) = (pattern(a)?, a.text(1)?);
         Ok(Bool(!pattern.is_malformed() && pattern.is_match(text)?))
     }),
-    reads(&["mustRegexMatch"], 2..=2, |a| pattern(a)?.is_match(a.text(1)?).map(Bool)),
+    reads(&["mustRegexMatch"], 2..=2, |a| Ok(Bool(pattern(a)?.is_match(a.text(1)?)?))),
     reads(&["regexFind", "mustRegexFind"], 2..=2, |a| {
         Ok(find(a, 1)?.first().map_or("", |found| &found[0]).into())
     }),
@@ -68,7 +69,7 @@ fn pattern(a: Args) -> Result<Rc<Pattern>> {
 }
 
 fn find(a: Args<'_>, limit: usize) -> Result<Vec<Captures<'_>>> {
-    pattern(a)?.find(a.text(1)?, limit)
+    Ok(pattern(a)?.find(a.text(1)?, limit)?)
 }
 
 fn span(found: &Captures) -> Range<usize> {

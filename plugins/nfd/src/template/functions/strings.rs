@@ -2,9 +2,9 @@
 
 use gotmpl::Value::{self, Bool, Nil};
 
+use super::error::{FunctionError, Result};
 use super::function::{Args, Function, MANY, list, reads};
 use super::printf;
-use crate::Result;
 use crate::template::data::map;
 use crate::template::value::{pay_for_bytes, pay_for_items, texts, to_text};
 use crate::text::Text;
@@ -94,7 +94,7 @@ fn bytes(text: &str, start: i64, end: i64) -> Result<Value> {
 
 fn repeat(count: i64, text: &str) -> Result<String> {
     if count < 0 {
-        return Err("the count is negative".into());
+        return Err(FunctionError::NegativeCount);
     }
     let count = usize::try_from(count).unwrap_or(usize::MAX);
     pay_for_bytes(count, text.len())?;
