@@ -8,7 +8,7 @@ use crate::text::{Text, TextMap};
 pub const FEATURE: &str = "rule.matched";
 
 /// When something last happened, counted in updates. Never is earlier than any time.
-type When = Option<usize>;
+type Tick = Option<usize>;
 
 /// With a fixed hasher, so that each call walks it in the same order.
 type ByName<T> = HashMap<Text, T, BuildHasherDefault<DefaultHasher>>;
@@ -18,16 +18,16 @@ pub struct Backrefs {
     /// The feature is absent until a rule has finished.
     exists: bool,
     elements: ByName<Element>,
-    doubted: ByName<When>,
-    all_doubted: When,
-    any_doubted: bool,
+    uncertain_since: ByName<Tick>,
+    all_uncertain_since: Tick,
+    has_uncertain: bool,
     clock: usize,
 }
 
 struct Element {
     value: Text,
     /// When a rule that is not in doubt set it.
-    confirmed: When,
+    certain_since: Tick,
 }
 
 impl Backrefs {
@@ -48,51 +48,52 @@ impl Backrefs {
         self.exists = true;
     }
 
-    pub fn extend(&mut self, values: &TextMap, is_sure: bool) {
+    pub fn extend(&mut self, values: &TextMap, is_certain: bool) {
         let now = self.tick();
         self.elements.reserve(values.len());
         for (name, value) in values {
-            let confirmed = if is_sure { now } else { self.confirmed(name) };
-            self.elements.insert(name.clone(), Element { value: value.clone(), confirmed });
+            let certain_since = if is_certain { now } else { self.certain_since(name) };
+            self.elements.insert(name.clone(), Element { value: value.clone(), certain_since });
         }
     }
 
     /// Records that these elements might have been set otherwise, but for a failure.
-    pub fn doubt<'a>(&mut self, names: impl Iterator<Item = &'a Text>) {
+    pub fn mark_uncertain<'a>(&mut self, names: impl Iterator<Item = &'a Text>) {
         let now = self.tick();
-        self.doubted.extend(names.map(|name| (name.clone(), now)));
-        self.any_doubted = true;
+        self.uncertain_since.extend(names.map(|name| (name.clone(), now)));
+        self.has_uncertain = true;
     }
 
-    pub fn doubt_all(&mut self) {
-        self.all_doubted = self.tick();
-        self.any_doubted = true;
+    pub fn mark_all_uncertain(&mut self) {
+        self.all_uncertain_since = self.tick();
+        self.has_uncertain = true;
     }
 
-    pub fn has_doubts(&self) -> bool {
-        self.any_doubted
+    pub fn has_uncertain(&self) -> bool {
+        self.has_uncertain
     }
 
-    pub fn is_value_sure(&self, name: &str) -> bool {
-        let doubted = self.doubted.get(name).copied().flatten().max(self.all_doubted);
-        self.confirmed(name) >= doubted
+    pub fn is_value_certain(&self, name: &str) -> bool {
+        let uncertain_since =
+            self.uncertain_since.get(name).copied().flatten().max(self.all_uncertain_since);
+        self.certain_since(name) >= uncertain_since
     }
 
     /// No rule removes an element, so one that was ever confirmed is there to stay.
-    pub fn is_surely_present(&self, name: &str) -> bool {
-        self.confirmed(name).is_some()
+    pub fn is_certainly_present(&self, name: &str) -> bool {
+        self.certain_since(name).is_some()
     }
 
     /// The names that were ever in doubt, or none if any name could be.
-    pub fn doubted_names(&self) -> Option<impl Iterator<Item = &Text>> {
-        self.all_doubted.is_none().then(|| self.doubted.keys())
+    pub fn uncertain_names(&self) -> Option<impl Iterator<Item = &Text>> {
+        self.all_uncertain_since.is_none().then(|| self.uncertain_since.keys())
     }
 
-    fn confirmed(&self, name: &str) -> When {
-        self.elements.get(name)?.confirmed
+    fn certain_since(&self, name: &str) -> Tick {
+        self.elements.get(name)?.certain_since
     }
 
-    fn tick(&mut self) -> When {
+    fn tick(&mut self) -> Tick {
         self.clock += 1;
         Some(self.clock)
     }

@@ -3,16 +3,16 @@
 use std::error::Error;
 
 use crate::backrefs::Backrefs;
+use crate::decision::{Decision, Entry, KeyQuota, ObjectKind, QuotaExceeded, Section, Source};
 use crate::features::{Features, Pairs};
-use crate::fuel::{self, Shares};
-use crate::keys::{BareKeys, Claim, Effect};
-use crate::load::{self, LoadError, Loaded};
-use crate::merge::{Draft, Merger, Standing};
+use crate::fuel::{self, Budget};
+use crate::keys::{BareKeys, DesiredKey, Effect};
+use crate::load::{self, LoadError, LoadedRule};
+use crate::merge::{Merger, SourceOutput, SourceStatus};
 use crate::node::Node;
 use crate::rule::{FalseTerm, Outcome, Output, Rule, RuleError};
 use crate::text::{excerpt, quoted};
-use crate::verdict::{Entry, QuotaExceeded, Read, Room, Section, Source, Verdict};
-use crate::{doubt, explain};
+use crate::{explain, uncertainty};
 
 const MAX_KEYS_PER_RULE: usize = 1_000;
 
@@ -20,7 +20,7 @@ const MAX_KEYS_PER_RULE: usize = 1_000;
 const MAX_HELD_KEYS: usize = 2_000;
 
 /// Notes burn no fuel, so their number is limited instead.
-const MAX_EXPLAINED_MISSES: usize = 500;
+const MAX_EXPLAINED_MISMATCHES: usize = 500;
 
 /// The reason why a rule contributes nothing to the answer for a node.
 #[derive(Debug, thiserror::Error)]
@@ -38,132 +38,145 @@ enum RuleFailure {
 pub struct Engine {
     bare_keys: BareKeys,
     spec_labels: Source,
-    rules: Vec<Loaded>,
-    groups: Vec<Vec<Loaded>>,
+    rules: Vec<LoadedRule>,
+    groups: Vec<Vec<LoadedRule>>,
 }
 
 impl Engine {
     /// Takes the JSON of each NodeFeatureRule and NodeFeatureGroup, in order of name.
     pub fn new(bare_keys: BareKeys, rules: &[String], groups: &[String]) -> Self {
-        let mut shares = Shares::among(rules.len() + groups.len());
+        let mut budget = Budget::split_among(rules.len() + groups.len());
         Self {
             bare_keys,
             spec_labels: Source { name: "NodeFeature spec.labels".into(), object: None },
-            rules: load::objects(Read::Rules, rules, &mut shares).flatten().collect(),
-            groups: load::objects(Read::Groups, groups, &mut shares).collect(),
+            rules: load::objects(ObjectKind::Rules, rules, &mut budget).flatten().collect(),
+            groups: load::objects(ObjectKind::Groups, groups, &mut budget).collect(),
         }
     }
 
-    pub fn decide(&self, features: &dyn Features, is_explaining: bool) -> Verdict<'_> {
+    pub fn decide(&self, features: &dyn Features, is_explaining: bool) -> Decision<'_> {
         let requested = features.requested_labels();
         // A node without a NodeFeature is in no group.
         let groups = if requested.is_empty() { &[] } else { &self.groups[..] };
         let all_rules = || self.rules.iter().chain(groups.iter().flatten());
-        let mut pass = Pass {
+        let mut evaluation = NodeEvaluation {
             bare_keys: self.bare_keys,
             node: Node::new(features),
-            shares: Shares::among(all_rules().count()),
-            room: Room::default(),
+            budget: Budget::split_among(all_rules().count()),
+            quota: KeyQuota::default(),
             is_explaining,
-            explained_misses: 0,
+            explained_mismatches: 0,
             held_keys: 0,
         };
 
-        let mut drafts = vec![pass.spec_labels(&self.spec_labels, requested)];
-        drafts.extend(self.rules.iter().map(|rule| pass.rule(rule)));
-        let mut merger = Merger { node: &pass.node, room: &mut pass.room, is_explaining };
-        let mut sections = merger.merge(drafts);
+        let mut outputs = vec![evaluation.spec_labels(&self.spec_labels, requested)];
+        outputs.extend(self.rules.iter().map(|rule| evaluation.rule(rule)));
+        let mut merger =
+            Merger { node: &evaluation.node, quota: &mut evaluation.quota, is_explaining };
+        let mut sections = merger.merge(outputs);
         for group in groups {
-            sections.extend(pass.group(group));
+            sections.extend(evaluation.group(group));
         }
         // Last, so that the fuel for it is taken from no rule.
         for (loaded, section) in all_rules().zip(&mut sections[1..]) {
-            warn_of_mistake(loaded, section);
+            warn_if_invalid(loaded, section);
         }
-        Verdict::new(sections)
+        Decision::new(sections)
     }
 }
 
 /// nfd-master's errors are lazy, so a mistake may hide until some other node comes along.
-fn warn_of_mistake(loaded: &Loaded, section: &mut Section) {
+fn warn_if_invalid(loaded: &LoadedRule, section: &mut Section) {
     if let Ok(rule) = &loaded.rule
         && !section.entries.iter().any(Entry::is_failure)
-        && let Err(mistake) = rule.check()
-        && !fuel::is_spent()
+        && let Err(error) = rule.check()
+        && !fuel::is_exhausted()
     {
-        section.entries.push(Entry::warning("RuleInvalid", &mistake.to_string()));
+        section.entries.push(Entry::warning("RuleInvalid", &error.to_string()));
     }
 }
 
 /// The state that passes from one rule to the next.
-struct Pass<'a> {
+struct NodeEvaluation<'a> {
     bare_keys: BareKeys,
     node: Node<'a>,
-    shares: Shares,
-    room: Room,
+    budget: Budget,
+    quota: KeyQuota,
     is_explaining: bool,
-    explained_misses: usize,
+    explained_mismatches: usize,
     held_keys: usize,
 }
 
-impl Pass<'_> {
-    fn spec_labels<'r>(&mut self, source: &'r Source, requested: Vec<Pairs>) -> Draft<'r> {
-        let claims = self.bare_keys.of_node_features(requested);
-        match self.admit(source, &claims) {
-            Ok(()) => Draft { source, standing: Standing::Sound, claims, entries: Vec::new() },
+impl NodeEvaluation<'_> {
+    fn spec_labels<'r>(&mut self, source: &'r Source, requested: Vec<Pairs>) -> SourceOutput<'r> {
+        let desired_keys = self.bare_keys.of_node_features(requested);
+        match self.reserve_quota(source, &desired_keys) {
+            Ok(()) => SourceOutput {
+                source,
+                status: SourceStatus::Succeeded,
+                desired_keys,
+                entries: Vec::new(),
+            },
             Err(cause) => failed(source, &cause, Vec::new()),
         }
     }
 
-    fn rule<'r>(&mut self, Loaded { source, rule }: &'r Loaded) -> Draft<'r> {
+    fn rule<'r>(&mut self, LoadedRule { source, rule }: &'r LoadedRule) -> SourceOutput<'r> {
         let rule = match rule {
             Ok(rule) => rule,
             Err(cause) => {
-                self.node.backrefs.doubt_all();
+                self.node.backrefs.mark_all_uncertain();
                 return failed(source, cause, Vec::new());
             }
         };
         self.try_rule(source, rule).unwrap_or_else(|cause| {
-            self.spread_doubt(rule);
-            let claims = self.bare_keys.of_rule(rule, &rule.labels);
-            let claims: Vec<_> = claims.take(MAX_HELD_KEYS - self.held_keys).collect();
-            self.held_keys += claims.len();
-            failed(source, &cause, claims)
+            self.mark_outputs_uncertain(rule);
+            let desired_keys = self.bare_keys.of_rule(rule, &rule.labels);
+            let desired_keys: Vec<_> = desired_keys.take(MAX_HELD_KEYS - self.held_keys).collect();
+            self.held_keys += desired_keys.len();
+            failed(source, &cause, desired_keys)
         })
     }
 
-    fn try_rule<'r>(&mut self, source: &'r Source, rule: &Rule) -> Result<Draft<'r>, RuleFailure> {
-        let (outcome, is_doubtful) = self.shares.spend_next(|| {
+    fn try_rule<'r>(
+        &mut self,
+        source: &'r Source,
+        rule: &Rule,
+    ) -> Result<SourceOutput<'r>, RuleFailure> {
+        let (outcome, is_uncertain) = self.budget.run_limited(|| {
             let outcome = rule.evaluate(&mut self.node)?;
-            Ok::<_, RuleError>((outcome, doubt::is_doubtful(rule, &mut self.node)))
+            Ok::<_, RuleError>((outcome, uncertainty::is_uncertain(rule, &mut self.node)))
         })?;
-        let (claims, entries) = match outcome {
-            Outcome::Missed(misses) => (Vec::new(), self.explain(&misses).into_iter().collect()),
+        let (desired_keys, entries) = match outcome {
+            Outcome::NotMatched(mismatches) => {
+                (Vec::new(), self.explain(&mismatches).into_iter().collect())
+            }
             Outcome::Matched(Output { labels, vars }) => {
-                let claims = self.bare_keys.of_rule(rule, &labels).take(MAX_KEYS_PER_RULE + 1);
-                let claims: Vec<_> = claims.collect();
-                if claims.len() > MAX_KEYS_PER_RULE {
+                let desired_keys =
+                    self.bare_keys.of_rule(rule, &labels).take(MAX_KEYS_PER_RULE + 1);
+                let desired_keys: Vec<_> = desired_keys.collect();
+                if desired_keys.len() > MAX_KEYS_PER_RULE {
                     return Err(RuleFailure::TooManyKeys);
                 }
-                self.admit(source, &claims)?;
-                self.node.backrefs.extend(&labels, !is_doubtful);
-                self.node.backrefs.extend(&vars, !is_doubtful);
-                (claims, refuse_unknown_effects(rule))
+                self.reserve_quota(source, &desired_keys)?;
+                self.node.backrefs.extend(&labels, !is_uncertain);
+                self.node.backrefs.extend(&vars, !is_uncertain);
+                (desired_keys, report_unknown_effects(rule))
             }
         };
         self.node.backrefs.finish_rule();
-        if is_doubtful {
-            self.spread_doubt(rule);
+        if is_uncertain {
+            self.mark_outputs_uncertain(rule);
         }
-        let standing = if is_doubtful { Standing::Doubtful } else { Standing::Sound };
-        Ok(Draft { source, standing, claims, entries })
+        let status = if is_uncertain { SourceStatus::Uncertain } else { SourceStatus::Succeeded };
+        Ok(SourceOutput { source, status, desired_keys, entries })
     }
 
     /// Each group has a `rule.matched` of its own, and a faulty rule in it is only skipped.
-    fn group<'r>(&mut self, rules: &'r [Loaded]) -> Vec<Section<'r>> {
+    fn group<'r>(&mut self, rules: &'r [LoadedRule]) -> Vec<Section<'r>> {
         self.node.backrefs = Backrefs::default();
         let mut has_joined = false;
-        let section = |loaded: &'r Loaded| {
+        let section = |loaded: &'r LoadedRule| {
             let entry = self.group_rule(loaded, &mut has_joined);
             let entry = entry.unwrap_or_else(|cause| Some(Entry::failure(&cause)));
             Section { source: &loaded.source, entries: entry.into_iter().collect() }
@@ -173,19 +186,19 @@ impl Pass<'_> {
 
     fn group_rule(
         &mut self,
-        loaded: &Loaded,
+        loaded: &LoadedRule,
         has_joined: &mut bool,
     ) -> Result<Option<Entry>, RuleFailure> {
         let rule = loaded.rule.as_ref().map_err(LoadError::clone)?;
-        let outcome = self.shares.spend_next(|| rule.evaluate(&mut self.node))?;
+        let outcome = self.budget.run_limited(|| rule.evaluate(&mut self.node))?;
         let entry = match outcome {
-            Outcome::Missed(misses) => self.explain(&misses),
+            Outcome::NotMatched(mismatches) => self.explain(&mismatches),
             Outcome::Matched(output) => {
                 self.node.backrefs.extend(&output.vars, true);
                 if *has_joined {
                     None
                 } else {
-                    self.room.take(2, loaded.source.name.len())?;
+                    self.quota.take(2, loaded.source.name.len())?;
                     *has_joined = true;
                     Some(Entry::JoinGroup {
                         reason: if self.is_explaining { "matched" } else { "" },
@@ -198,36 +211,44 @@ impl Pass<'_> {
     }
 
     /// Takes room in the answer for the claims, and for citing their source.
-    fn admit(&mut self, source: &Source, claims: &[Claim]) -> Result<(), QuotaExceeded> {
-        if claims.is_empty() {
+    fn reserve_quota(
+        &mut self,
+        source: &Source,
+        desired_keys: &[DesiredKey],
+    ) -> Result<(), QuotaExceeded> {
+        if desired_keys.is_empty() {
             return Ok(());
         }
-        let bytes: usize = claims.iter().map(|it| it.key.name.len() + it.value.len()).sum();
-        self.room.take(1 + claims.len(), source.name.len() + bytes)
+        let bytes: usize = desired_keys.iter().map(|it| it.key.name.len() + it.value.len()).sum();
+        self.quota.take(1 + desired_keys.len(), source.name.len() + bytes)
     }
 
-    fn spread_doubt(&mut self, rule: &Rule) {
+    fn mark_outputs_uncertain(&mut self, rule: &Rule) {
         if rule.has_template() || rule.labels.len() + rule.vars.len() > MAX_KEYS_PER_RULE {
-            self.node.backrefs.doubt_all();
+            self.node.backrefs.mark_all_uncertain();
         } else {
-            self.node.backrefs.doubt(rule.labels.keys().chain(rule.vars.keys()));
+            self.node.backrefs.mark_uncertain(rule.labels.keys().chain(rule.vars.keys()));
         }
     }
 
-    fn explain(&mut self, misses: &[FalseTerm]) -> Option<Entry> {
-        self.explained_misses += 1;
-        (self.is_explaining && self.explained_misses <= MAX_EXPLAINED_MISSES)
-            .then(|| Entry::note(&explain::misses(misses, &self.node)))
+    fn explain(&mut self, mismatches: &[FalseTerm]) -> Option<Entry> {
+        self.explained_mismatches += 1;
+        (self.is_explaining && self.explained_mismatches <= MAX_EXPLAINED_MISMATCHES)
+            .then(|| Entry::note(&explain::mismatches(mismatches, &self.node)))
     }
 }
 
-fn failed<'r>(source: &'r Source, cause: &dyn Error, claims: Vec<Claim>) -> Draft<'r> {
+fn failed<'r>(
+    source: &'r Source,
+    cause: &dyn Error,
+    desired_keys: Vec<DesiredKey>,
+) -> SourceOutput<'r> {
     let entries = vec![Entry::failure(cause)];
-    Draft { source, standing: Standing::Failed, claims, entries }
+    SourceOutput { source, status: SourceStatus::Failed, desired_keys, entries }
 }
 
 /// The host checks every other item, but such a taint cannot be put to it.
-fn refuse_unknown_effects(rule: &Rule) -> Vec<Entry> {
+fn report_unknown_effects(rule: &Rule) -> Vec<Entry> {
     let unknown = rule.taints.iter().filter(|taint| Effect::parse(&taint.effect).is_none());
     let entries = unknown.flat_map(|taint| {
         let message = format!(

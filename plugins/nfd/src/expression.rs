@@ -13,7 +13,7 @@ use crate::pattern::{Pattern, PatternError};
 use crate::text::{Excerpt, Text, excerpt, listed, quoted};
 use crate::version::Version;
 
-const FUEL_PER_TEST: u64 = 800;
+const FUEL_PER_COMPARISON: u64 = 800;
 const FUEL_PER_BYTE: u64 = 40;
 const FUEL_PER_ERROR: u64 = 5_000;
 
@@ -57,7 +57,7 @@ impl<'a> From<Option<&'a str>> for Found<'a> {
 pub struct Expression {
     spec: Spec,
     /// A mistake is kept until nfd-master would notice it.
-    test: Result<Test, ExpressionError>,
+    operator: Result<Operator, ExpressionError>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,7 +70,7 @@ struct Spec {
     r#type: String,
 }
 
-enum Test {
+enum Operator {
     Any,
     Exists,
     DoesNotExist,
@@ -86,24 +86,24 @@ type Range<T> = (Bound<T>, Bound<T>);
 
 impl From<Spec> for Expression {
     fn from(spec: Spec) -> Self {
-        Self { test: spec.test(), spec }
+        Self { operator: spec.operator(), spec }
     }
 }
 
 impl Expression {
     pub fn holds(&self, found: Found) -> Result<bool, ExpressionError> {
-        fuel::burn(FUEL_PER_TEST)?;
-        let result = match (&self.test, found) {
-            (Ok(Test::Any), _) => Ok(true),
-            (Ok(Test::Exists), _) => Ok(!matches!(found, Found::Nothing)),
-            (Ok(Test::DoesNotExist), _) => Ok(matches!(found, Found::Nothing)),
-            (Ok(test), Found::Value(value)) => test.accepts(value),
-            (Err(mistake), Found::Value(_)) => Err(mistake.clone()),
-            (Err(mistake), _) if !self.reads_value() => Err(mistake.clone()),
+        fuel::charge(FUEL_PER_COMPARISON)?;
+        let result = match (&self.operator, found) {
+            (Ok(Operator::Any), _) => Ok(true),
+            (Ok(Operator::Exists), _) => Ok(!matches!(found, Found::Nothing)),
+            (Ok(Operator::DoesNotExist), _) => Ok(matches!(found, Found::Nothing)),
+            (Ok(operator), Found::Value(value)) => operator.accepts(value),
+            (Err(error), Found::Value(_)) => Err(error.clone()),
+            (Err(error), _) if !self.reads_value() => Err(error.clone()),
             (_, Found::Nothing | Found::Flag) => Ok(false),
         };
         if result.is_err() {
-            fuel::burn(FUEL_PER_ERROR)?;
+            fuel::charge(FUEL_PER_ERROR)?;
         }
         result
     }
@@ -121,17 +121,17 @@ impl Expression {
 
     /// Finds a mistake that is visible without a node.
     pub fn check(&self) -> Result<(), ExpressionError> {
-        match &self.test {
-            Ok(Test::InRegexp(patterns)) => Ok(patterns.iter().try_for_each(Pattern::check)?),
+        match &self.operator {
+            Ok(Operator::InRegexp(patterns)) => Ok(patterns.iter().try_for_each(Pattern::check)?),
             Ok(_) => Ok(()),
-            Err(mistake) => Err(mistake.clone()),
+            Err(error) => Err(error.clone()),
         }
     }
 }
 
-impl Test {
+impl Operator {
     fn accepts(&self, value: &str) -> Result<bool, ExpressionError> {
-        fuel::burn_each(value.len(), FUEL_PER_BYTE)?;
+        fuel::charge_each(value.len(), FUEL_PER_BYTE)?;
         Ok(match self {
             Self::Any | Self::Exists => true,
             Self::DoesNotExist => false,
@@ -143,7 +143,7 @@ impl Test {
             Self::InRegexp(patterns) => {
                 let mut is_found = false;
                 for pattern in patterns {
-                    fuel::burn(FUEL_PER_TEST)?;
+                    fuel::charge(FUEL_PER_COMPARISON)?;
                     // A bad pattern is an error even after one that matches.
                     pattern.check()?;
                     is_found = is_found || pattern.is_match(value)?;
@@ -155,23 +155,23 @@ impl Test {
 }
 
 impl Spec {
-    fn test(&self) -> Result<Test, ExpressionError> {
+    fn operator(&self) -> Result<Operator, ExpressionError> {
         let values = || self.value.iter().cloned();
         let wrong_count = |wanted| {
             let (op, found) = (Excerpt::of(self.op_name()), self.value.len());
             Err(ExpressionError::WrongValueCount { op, wanted, found })
         };
         match (self.op.as_str(), self.value.len()) {
-            ("", 0) => Ok(Test::Any),
-            ("Exists", 0) => Ok(Test::Exists),
-            ("DoesNotExist", 0) => Ok(Test::DoesNotExist),
-            ("IsTrue", 0) => Ok(Test::Equals("true")),
-            ("IsFalse", 0) => Ok(Test::Equals("false")),
+            ("", 0) => Ok(Operator::Any),
+            ("Exists", 0) => Ok(Operator::Exists),
+            ("DoesNotExist", 0) => Ok(Operator::DoesNotExist),
+            ("IsTrue", 0) => Ok(Operator::Equals("true")),
+            ("IsFalse", 0) => Ok(Operator::Equals("false")),
             ("" | "Exists" | "DoesNotExist" | "IsTrue" | "IsFalse", _) => wrong_count("no values"),
             ("In" | "NotIn" | "InRegexp", 0) => wrong_count("at least one value"),
-            ("In", _) => Ok(Test::In(values().collect())),
-            ("NotIn", _) => Ok(Test::NotIn(values().collect())),
-            ("InRegexp", _) => Ok(Test::InRegexp(values().map(Pattern::new).collect())),
+            ("In", _) => Ok(Operator::In(values().collect())),
+            ("NotIn", _) => Ok(Operator::NotIn(values().collect())),
+            ("InRegexp", _) => Ok(Operator::InRegexp(values().map(Pattern::new).collect())),
             ("Gt" | "Ge" | "Lt" | "Le", 1) | ("GtLt" | "GeLe", 2) => self.comparison(),
             ("Gt" | "Ge" | "Lt" | "Le", _) => wrong_count("one value"),
             ("GtLt" | "GeLe", _) => wrong_count("two values"),
@@ -179,15 +179,15 @@ impl Spec {
         }
     }
 
-    fn comparison(&self) -> Result<Test, ExpressionError> {
+    fn comparison(&self) -> Result<Operator, ExpressionError> {
         match self.r#type.as_str() {
             // nfd-master checks the order of the bounds for integers only.
-            "version" => self.range(version).map(Test::Versions),
+            "version" => self.range(version).map(Operator::Versions),
             "" => match self.range(integer)? {
                 (Included(low) | Excluded(low), Included(high) | Excluded(high)) if low >= high => {
                     Err(ExpressionError::BoundsOutOfOrder { op: Excerpt::of(&self.op), low, high })
                 }
-                range => Ok(Test::Integers(range)),
+                range => Ok(Operator::Integers(range)),
             },
             unknown => Err(ExpressionError::UnknownType(Excerpt::of(unknown))),
         }
@@ -224,7 +224,7 @@ fn version(text: &str) -> Result<Version, ExpressionError> {
 impl fmt::Display for Expression {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&excerpt(self.spec.op_name()))?;
-        if let Ok(Test::Versions(_)) = self.test {
+        if let Ok(Operator::Versions(_)) = self.operator {
             out.write_str(" version")?;
         }
         if !self.spec.value.is_empty() {

@@ -31,7 +31,7 @@ pub enum OutOfFuel {
 
 thread_local! {
     static LEFT: Cell<u64> = const { Cell::new(0) };
-    static TIGHTEST: Cell<OutOfFuel> = const { Cell::new(OutOfFuel::Share) };
+    static ACTIVE_LIMIT: Cell<OutOfFuel> = const { Cell::new(OutOfFuel::Share) };
     static CALL: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -42,24 +42,24 @@ pub fn call() -> u64 {
 
 /// Once this fails, it fails until the rule ends.
 #[inline]
-pub fn burn(amount: u64) -> Result<(), OutOfFuel> {
-    let Some(left) = LEFT.get().checked_sub(amount) else { return Err(run_dry()) };
+pub fn charge(amount: u64) -> Result<(), OutOfFuel> {
+    let Some(left) = LEFT.get().checked_sub(amount) else { return Err(exhaust()) };
     LEFT.set(left);
     Ok(())
 }
 
 #[inline]
-pub fn burn_each(count: usize, price: u64) -> Result<(), OutOfFuel> {
+pub fn charge_each(count: usize, cost: u64) -> Result<(), OutOfFuel> {
     // Every price fits 32 bits, and a checked multiplication is slow in wasm.
-    burn(price * u64::from(u32::try_from(count).unwrap_or(u32::MAX)))
+    charge(cost * u64::from(u32::try_from(count).unwrap_or(u32::MAX)))
 }
 
-pub fn is_spent() -> bool {
+pub fn is_exhausted() -> bool {
     LEFT.get() == 0
 }
 
 /// Claims the host's grant for elements that have not been counted before.
-pub fn earn(elements: usize) {
+pub fn add_input_allowance(elements: usize) {
     LEFT.set(LEFT.get() + (elements / ELEMENTS_PER_GRANT) as u64 * PER_CALL);
 }
 
@@ -70,42 +70,42 @@ pub fn for_template<T>(elements: usize, work: impl FnOnce() -> T) -> T {
 
 fn within<T>(amount: u64, limit: OutOfFuel, work: impl FnOnce() -> T) -> T {
     let Some(set_aside) = LEFT.get().checked_sub(amount) else { return work() };
-    let outer = TIGHTEST.replace(limit);
+    let outer = ACTIVE_LIMIT.replace(limit);
     LEFT.set(amount);
     let result = work();
     LEFT.set(LEFT.get() + set_aside);
-    TIGHTEST.set(outer);
+    ACTIVE_LIMIT.set(outer);
     result
 }
 
 #[cold]
-fn run_dry() -> OutOfFuel {
+fn exhaust() -> OutOfFuel {
     LEFT.set(0);
-    TIGHTEST.get()
+    ACTIVE_LIMIT.get()
 }
 
 /// Divides a call's fuel. Half is reserved in equal shares, so that no number of runaways can
 /// starve a modest rule.
-pub struct Shares {
+pub struct Budget {
     share: u64,
     waiting: u64,
 }
 
-impl Shares {
+impl Budget {
     /// Starts a call with a full tank.
-    pub fn among(takers: usize) -> Self {
+    pub fn split_among(rules: usize) -> Self {
         CALL.set(CALL.get() + 1);
         LEFT.set(PER_CALL);
-        Self { share: PER_CALL / 2 / takers.max(1) as u64, waiting: takers as u64 }
+        Self { share: PER_CALL / 2 / rules.max(1) as u64, waiting: rules as u64 }
     }
 
     /// Gives the next taker its share and a third of what is spare.
-    pub fn spend_next<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub fn run_limited<T>(&mut self, work: impl FnOnce() -> T) -> T {
         within(self.share + self.next_spare() / 3, OutOfFuel::Share, work)
     }
 
     /// Gives the next taker its share and all that is spare.
-    pub fn spend_freely<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub fn run_with_all_spare<T>(&mut self, work: impl FnOnce() -> T) -> T {
         within(self.share + self.next_spare(), OutOfFuel::Share, work)
     }
 
@@ -118,20 +118,20 @@ impl Shares {
 
 /// A value that is made once, but paid for by each call that uses it, because an answer must not
 /// depend on earlier calls.
-pub struct Lazy<T> {
+pub struct MeteredCell<T> {
     value: OnceCell<T>,
-    paid_by: Cell<Option<u64>>,
+    charged_in: Cell<Option<u64>>,
 }
 
-impl<T> Lazy<T> {
+impl<T> MeteredCell<T> {
     pub fn new() -> Self {
-        Self { value: OnceCell::new(), paid_by: Cell::new(None) }
+        Self { value: OnceCell::new(), charged_in: Cell::new(None) }
     }
 
-    pub fn get(&self, price: u64, make: impl FnOnce() -> T) -> Result<&T, OutOfFuel> {
-        if self.paid_by.get() != Some(call()) {
-            burn(price)?;
-            self.paid_by.set(Some(call()));
+    pub fn get(&self, cost: u64, make: impl FnOnce() -> T) -> Result<&T, OutOfFuel> {
+        if self.charged_in.get() != Some(call()) {
+            charge(cost)?;
+            self.charged_in.set(Some(call()));
         }
         Ok(self.value.get_or_init(make))
     }

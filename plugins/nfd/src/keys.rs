@@ -56,7 +56,7 @@ impl fmt::Display for Key {
 }
 
 /// A source's wish for one key. A later source may override it.
-pub struct Claim {
+pub struct DesiredKey {
     pub key: Key,
     /// As written: an `@` reference is only resolved if the claim wins.
     pub value: Text,
@@ -72,7 +72,11 @@ pub enum BareKeys {
 
 impl BareKeys {
     /// The claims of a rule that yielded these labels. Taints with no known effect are left out.
-    pub fn of_rule<'a>(self, rule: &'a Rule, labels: &'a TextMap) -> impl Iterator<Item = Claim> {
+    pub fn of_rule<'a>(
+        self,
+        rule: &'a Rule,
+        labels: &'a TextMap,
+    ) -> impl Iterator<Item = DesiredKey> {
         let reason = |kind, written: &str| match kind {
             Kind::Label if rule.has_template() && !rule.labels.contains_key(written) => {
                 "from its template"
@@ -84,33 +88,33 @@ impl BareKeys {
             (Kind::Annotation, &rule.annotations),
             (Kind::Resource, &rule.extended_resources),
         ];
-        let claims = maps.into_iter().flat_map(move |(kind, map)| {
-            self.qualify(map).map(move |(name, written, value)| Claim {
+        let desired_keys = maps.into_iter().flat_map(move |(kind, map)| {
+            self.qualify(map).map(move |(name, written, value)| DesiredKey {
                 key: Key { kind, name },
                 value: value.clone(),
                 reason: reason(kind, written),
             })
         });
-        claims.chain(rule.taints.iter().filter_map(|Taint { key, value, effect }| {
+        desired_keys.chain(rule.taints.iter().filter_map(|Taint { key, value, effect }| {
             let key = Key { kind: Kind::Taint(Effect::parse(effect)?), name: key.clone() };
-            Some(Claim { key, value: value.clone(), reason: "matched" })
+            Some(DesiredKey { key, value: value.clone(), reason: "matched" })
         }))
     }
 
     /// The claims of the objects' `spec.labels`, among which the later object wins.
-    pub fn of_node_features(self, objects: Vec<Pairs>) -> Vec<Claim> {
+    pub fn of_node_features(self, objects: Vec<Pairs>) -> Vec<DesiredKey> {
         let mut merged = TextMap::new();
         for pairs in objects {
             let labels = pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
             let qualified = self.qualify(&labels).map(|(name, _, value)| (name, value.clone()));
             merged.append(&mut qualified.collect());
         }
-        let claim = |(name, value)| Claim {
+        let desired = |(name, value)| DesiredKey {
             key: Key { kind: Kind::Label, name },
             value,
             reason: "requested",
         };
-        merged.into_iter().map(claim).collect()
+        merged.into_iter().map(desired).collect()
     }
 
     /// Each full key, with the key as written and its value. Of two spellings, the full one wins.

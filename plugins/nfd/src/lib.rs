@@ -3,12 +3,12 @@
 //! A node gets what nfd-master would give it. Beyond that, a rule that fails keeps its keys, as
 //! does a rule that may have depended on it.
 //!
-//! Invariant: only `policy` touches the host. The rest reads `Features` and returns a `Verdict`.
+//! Invariant: only `policy` touches the host. The rest reads `Features` and returns a `Decision`.
 //! Invariant: no rule can trap the call or void its answer. Work is paid for through `fuel`, and
-//! output through `verdict::Room`.
+//! output through `decision::KeyQuota`.
 
 mod backrefs;
-mod doubt;
+mod decision;
 mod engine;
 mod explain;
 mod expression;
@@ -26,7 +26,7 @@ mod search;
 mod template;
 mod term;
 mod text;
-mod verdict;
+mod uncertainty;
 mod version;
 
 #[cfg(test)]

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::fuel::{self, OutOfFuel, Shares};
+use crate::decision::{ObjectKind, Source, SourceObject};
+use crate::fuel::{self, Budget, OutOfFuel};
 use crate::nullable::nullable;
 use crate::rule::Rule;
 use crate::text::{Text, clip, excerpt};
-use crate::verdict::{Object, Read, Source};
 
 const MAX_CAUSE_BYTES: usize = 256;
 
@@ -28,7 +28,7 @@ pub enum LoadError {
 }
 
 /// A rule, or why there is none in its place.
-pub struct Loaded {
+pub struct LoadedRule {
     pub source: Source,
     pub rule: Result<Rule, LoadError>,
 }
@@ -58,30 +58,30 @@ struct Named {
 
 /// The rules of each object. An object that is too large for its share of the fuel fails whole.
 pub fn objects(
-    read: Read,
+    kind: ObjectKind,
     objects: &[String],
-    shares: &mut Shares,
-) -> impl Iterator<Item = Vec<Loaded>> {
+    budget: &mut Budget,
+) -> impl Iterator<Item = Vec<LoadedRule>> {
     (0..).zip(objects).map(move |(index, json)| {
-        shares.spend_freely(|| object(read, index, json)).unwrap_or_else(|cause| {
-            let object = Some(Object { read, index, name: Text::default() });
-            vec![Loaded { source: Source { name: "spec".into(), object }, rule: Err(cause) }]
+        budget.run_with_all_spare(|| object(kind, index, json)).unwrap_or_else(|cause| {
+            let object = Some(SourceObject { kind, index, name: Text::default() });
+            vec![LoadedRule { source: Source { name: "spec".into(), object }, rule: Err(cause) }]
         })
     })
 }
 
-fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>, LoadError> {
-    fuel::burn_each(json.len(), FUEL_TO_SKIM_BYTE)?;
+fn object(kind: ObjectKind, index: u32, json: &str) -> Result<Vec<LoadedRule>, LoadError> {
+    fuel::charge_each(json.len(), FUEL_TO_SKIM_BYTE)?;
     let Manifest { metadata, spec } = decode(json)?;
-    let object = Object { read, index, name: metadata.name.into() };
-    let rules = match read {
-        Read::Rules => spec.rules,
-        Read::Groups => spec.feature_group_rules,
+    let object = SourceObject { kind, index, name: metadata.name.into() };
+    let rules = match kind {
+        ObjectKind::Rules => spec.rules,
+        ObjectKind::Groups => spec.feature_group_rules,
     };
 
     let mut taken = BTreeSet::new();
     let load = |(place, json): (usize, &RawValue)| {
-        fuel::burn(price_of_decoding(json.get()))?;
+        fuel::charge(decoding_cost(json.get()))?;
         let rule = decode::<Rule>(json.get());
         let name = match &rule {
             Ok(rule) => unique_name(&rule.name, place, &mut taken),
@@ -90,13 +90,13 @@ fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>, LoadError> 
                 unique_name(&name, place, &mut taken)
             }
         };
-        let rule = if read == Read::Groups { rule.map(Rule::for_group) } else { rule };
-        Ok(Loaded { source: Source { name, object: Some(object.clone()) }, rule })
+        let rule = if kind == ObjectKind::Groups { rule.map(Rule::for_group) } else { rule };
+        Ok(LoadedRule { source: Source { name, object: Some(object.clone()) }, rule })
     };
     rules.into_iter().enumerate().map(load).collect()
 }
 
-fn price_of_decoding(rule: &str) -> u64 {
+fn decoding_cost(rule: &str) -> u64 {
     let values = rule.bytes().filter(|byte| matches!(byte, b':' | b',')).count() as u64;
     // Keys are compared as they go into a tree, and more often in a large one.
     let passes = 1 + u64::from((1 + values / 16).ilog2());

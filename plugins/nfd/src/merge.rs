@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::backrefs;
-use crate::keys::{Claim, Key, Kind};
+use crate::decision::{Entry, KeyQuota, QuotaExceeded, Section, Source};
+use crate::keys::{DesiredKey, Key, Kind};
 use crate::node::Node;
 use crate::text::{Excerpt, Text, excerpt};
-use crate::verdict::{Entry, QuotaExceeded, Room, Section, Source};
 
 const MAX_REPORTED_CONFLICTS: usize = 512;
 
@@ -24,19 +24,19 @@ enum ReferenceError {
 }
 
 /// What one source wants.
-pub struct Draft<'r> {
+pub struct SourceOutput<'r> {
     pub source: &'r Source,
-    pub standing: Standing,
+    pub status: SourceStatus,
     /// For a failed rule, those that it would have made for certain.
-    pub claims: Vec<Claim>,
+    pub desired_keys: Vec<DesiredKey>,
     pub entries: Vec<Entry>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
-    Sound,
+pub enum SourceStatus {
+    Succeeded,
     /// It may have depended on a rule that failed.
-    Doubtful,
+    Uncertain,
     Failed,
 }
 
@@ -45,72 +45,81 @@ type Place = (usize, usize);
 
 pub struct Merger<'a> {
     pub node: &'a Node<'a>,
-    pub room: &'a mut Room,
+    pub quota: &'a mut KeyQuota,
     pub is_explaining: bool,
 }
 
 impl Merger<'_> {
     /// Later drafts win. Gives one section for each.
-    pub fn merge<'r>(&mut self, mut drafts: Vec<Draft<'r>>) -> Vec<Section<'r>> {
-        hold_keys_of_failed(&mut drafts);
+    pub fn merge<'r>(&mut self, mut outputs: Vec<SourceOutput<'r>>) -> Vec<Section<'r>> {
+        hold_keys_of_failed(&mut outputs);
         let mut losers = BTreeSet::new();
         let mut reported = 0;
-        for (key, loser, winner) in overrides(&drafts) {
+        for (key, loser, winner) in overrides(&outputs) {
             losers.insert(loser);
-            let is_conflict = drafts[loser.0].source.object.is_some();
+            let is_conflict = outputs[loser.0].source.object.is_some();
             reported += usize::from(is_conflict);
             if reported <= MAX_REPORTED_CONFLICTS {
-                self.report_override(&key, loser.0, winner, &mut drafts);
+                self.report_override(&key, loser.0, winner, &mut outputs);
             }
         }
 
-        let settle = |(at, mut draft): (usize, Draft<'r>)| {
-            for (index, claim) in std::mem::take(&mut draft.claims).into_iter().enumerate() {
+        let to_section = |(at, mut output): (usize, SourceOutput<'r>)| {
+            for (index, desired) in std::mem::take(&mut output.desired_keys).into_iter().enumerate()
+            {
                 if !losers.contains(&(at, index)) {
-                    self.grant(claim, &mut draft);
+                    self.emit(desired, &mut output);
                 }
             }
-            let reason = match draft.standing {
-                Standing::Sound => None,
-                Standing::Doubtful => Some("it refers to a rule that failed"),
-                Standing::Failed => Some("it failed"),
+            let reason = match output.status {
+                SourceStatus::Succeeded => None,
+                SourceStatus::Uncertain => Some("it refers to a rule that failed"),
+                SourceStatus::Failed => Some("it failed"),
             };
-            draft.entries.extend(reason.map(|reason| Entry::PartialSource { reason }));
-            Section { source: draft.source, entries: draft.entries }
+            output.entries.extend(reason.map(|reason| Entry::PartialSource { reason }));
+            Section { source: output.source, entries: output.entries }
         };
-        drafts.into_iter().enumerate().map(settle).collect()
+        outputs.into_iter().enumerate().map(to_section).collect()
     }
 
-    fn report_override(&self, key: &Key, loser: usize, winner: usize, drafts: &mut [Draft]) {
+    fn report_override(
+        &self,
+        key: &Key,
+        loser: usize,
+        winner: usize,
+        outputs: &mut [SourceOutput],
+    ) {
         let conflict = |message: String| Entry::warning("KeyConflict", &message);
         if loser == winner {
-            return drafts[loser].entries.push(conflict(format!("it sets {key} more than once")));
+            return outputs[loser].entries.push(conflict(format!("it sets {key} more than once")));
         }
-        let (earlier, later) = (drafts[loser].source, drafts[winner].source);
+        let (earlier, later) = (outputs[loser].source, outputs[winner].source);
         // Overriding `spec.labels` is what rules are for.
         if earlier.object.is_some() {
-            drafts[loser].entries.push(conflict(format!("{key} is also set by the later {later}")));
+            outputs[loser]
+                .entries
+                .push(conflict(format!("{key} is also set by the later {later}")));
             let message = format!("{key} is also set by the earlier {earlier}");
-            drafts[winner].entries.push(conflict(message));
+            outputs[winner].entries.push(conflict(message));
         }
         if self.is_explaining {
-            drafts[loser].entries.push(Entry::note(&format!("{key} lost to {later}")));
+            outputs[loser].entries.push(Entry::note(&format!("{key} lost to {later}")));
         }
     }
 
-    fn grant(&mut self, Claim { key, value, reason }: Claim, draft: &mut Draft) {
+    fn emit(&mut self, DesiredKey { key, value, reason }: DesiredKey, output: &mut SourceOutput) {
         let may_refer = matches!(key.kind, Kind::Label | Kind::Resource);
         let Some(path) = value.strip_prefix('@').filter(|_| may_refer) else {
             let reason = if self.is_explaining { reason } else { "" };
-            return draft.entries.push(Entry::Set { key, value, reason: reason.into() });
+            return output.entries.push(Entry::Set { key, value, reason: reason.into() });
         };
-        match self.resolve(path, &mut draft.standing) {
+        match self.resolve(path, &mut output.status) {
             Ok(resolved) => {
                 let reason = self.is_explaining.then(|| format!("from {}", excerpt(&value)));
                 let reason = reason.unwrap_or_default().into();
-                draft.entries.push(Entry::Set { key, value: resolved, reason });
+                output.entries.push(Entry::Set { key, value: resolved, reason });
             }
-            Err(cause) => draft.entries.extend([
+            Err(cause) => output.entries.extend([
                 Entry::warning("ReferenceFailed", &format!("{key}: {}: {cause}", excerpt(&value))),
                 Entry::PartialKey { key: key.name, reason: "its reference failed" },
             ]),
@@ -118,13 +127,13 @@ impl Merger<'_> {
     }
 
     /// Reads the attribute `domain.feature.element`, whose last part may hold dots.
-    fn resolve(&mut self, path: &str, standing: &mut Standing) -> Result<Text, ReferenceError> {
+    fn resolve(&mut self, path: &str, status: &mut SourceStatus) -> Result<Text, ReferenceError> {
         let Some((dot, _)) = path.match_indices('.').nth(1) else {
             return Err(ReferenceError::Malformed);
         };
         let (feature, element) = (&path[..dot], &path[dot + 1..]);
-        if feature == backrefs::FEATURE && !self.node.backrefs.is_value_sure(element) {
-            *standing = Standing::Doubtful;
+        if feature == backrefs::FEATURE && !self.node.backrefs.is_value_certain(element) {
+            *status = SourceStatus::Uncertain;
         }
         let value = self.node.attribute(feature, element).ok_or_else(|| {
             if self.node.kinds(feature).attributes {
@@ -133,23 +142,30 @@ impl Merger<'_> {
                 ReferenceError::NoFeature(Excerpt::of(feature))
             }
         })?;
-        self.room.take(0, value.len())?;
+        self.quota.take(0, value.len())?;
         Ok(value)
     }
 }
 
 /// Replaces the claims of failed rules with holds, except where a later sound rule would win.
-fn hold_keys_of_failed(drafts: &mut [Draft]) {
-    let Some(first) = drafts.iter().position(|it| it.standing == Standing::Failed) else { return };
-    let mut settled = HashSet::new();
-    for Draft { standing, claims, entries, .. } in drafts[first..].iter_mut().rev() {
-        match standing {
-            Standing::Sound => settled.extend(claims.iter().map(|claim| claim.key.clone())),
-            Standing::Doubtful => {}
-            Standing::Failed => {
-                let open = claims.drain(..).filter(|claim| !settled.contains(&claim.key));
-                let hold =
-                    |claim: Claim| Entry::PartialKey { key: claim.key.name, reason: "it failed" };
+fn hold_keys_of_failed(outputs: &mut [SourceOutput]) {
+    let Some(first) = outputs.iter().position(|it| it.status == SourceStatus::Failed) else {
+        return;
+    };
+    let mut overridden = HashSet::new();
+    for SourceOutput { status, desired_keys, entries, .. } in outputs[first..].iter_mut().rev() {
+        match status {
+            SourceStatus::Succeeded => {
+                overridden.extend(desired_keys.iter().map(|desired| desired.key.clone()))
+            }
+            SourceStatus::Uncertain => {}
+            SourceStatus::Failed => {
+                let open =
+                    desired_keys.drain(..).filter(|desired| !overridden.contains(&desired.key));
+                let hold = |desired: DesiredKey| Entry::PartialKey {
+                    key: desired.key.name,
+                    reason: "it failed",
+                };
                 entries.extend(open.map(hold));
             }
         }
@@ -157,12 +173,12 @@ fn hold_keys_of_failed(drafts: &mut [Draft]) {
 }
 
 /// Each claim that loses, with the draft that claims its key next.
-fn overrides(drafts: &[Draft]) -> Vec<(Key, Place, usize)> {
+fn overrides(outputs: &[SourceOutput]) -> Vec<(Key, Place, usize)> {
     // Keys share long prefixes, which a tree would compare over and over.
-    let mut holders = HashMap::with_capacity(drafts.iter().map(|it| it.claims.len()).sum());
+    let mut holders = HashMap::with_capacity(outputs.iter().map(|it| it.desired_keys.len()).sum());
     let mut overrides = Vec::new();
-    for (at, draft) in drafts.iter().enumerate() {
-        for (index, Claim { key, .. }) in draft.claims.iter().enumerate() {
+    for (at, output) in outputs.iter().enumerate() {
+        for (index, DesiredKey { key, .. }) in output.desired_keys.iter().enumerate() {
             overrides
                 .extend(holders.insert(key, (at, index)).map(|loser| (key.clone(), loser, at)));
         }

@@ -58,7 +58,7 @@ impl<'a> Node<'a> {
     pub fn flag_names(&mut self, feature: &Text) -> Result<Rc<[Text]>, OutOfFuel> {
         self.flag_names.get(feature.clone(), || {
             let names = self.features.flag_names(feature);
-            fuel::earn(names.len());
+            fuel::add_input_allowance(names.len());
             let count = names.len();
             (names.into_iter().map(Text::from).collect(), count)
         })
@@ -67,13 +67,13 @@ impl<'a> Node<'a> {
     pub fn attributes(&mut self, feature: &Text) -> Result<Attributes, OutOfFuel> {
         let published = self.attributes.get(feature.clone(), || {
             let pairs = self.features.attributes(feature);
-            fuel::earn(pairs.len());
+            fuel::add_input_allowance(pairs.len());
             share(pairs)
         })?;
         if &**feature != backrefs::FEATURE {
             return Ok(published);
         }
-        fuel::burn_each(published.len() + self.backrefs.iter().len(), FUEL_TO_SORT_ELEMENT)?;
+        fuel::charge_each(published.len() + self.backrefs.iter().len(), FUEL_TO_SORT_ELEMENT)?;
         let set = self.backrefs.iter().map(|(name, value)| (name.clone(), value.clone()));
         Ok(published.iter().cloned().chain(set).collect::<TextMap>().into_iter().collect())
     }
@@ -81,7 +81,7 @@ impl<'a> Node<'a> {
     pub fn instance_count(&mut self, feature: &Text) -> Result<u32, OutOfFuel> {
         self.instance_counts.get(feature.clone(), || {
             let count = self.features.instance_count(feature);
-            fuel::earn(count as usize);
+            fuel::add_input_allowance(count as usize);
             (count, 0)
         })
     }
@@ -118,13 +118,13 @@ impl<K: Ord, V: Clone> Cache<K, V> {
 
     /// `read` also says how many strings it copied, which is not known before.
     fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V, OutOfFuel> {
-        fuel::burn(2 * FUEL_PER_STRING)?;
+        fuel::charge(2 * FUEL_PER_STRING)?;
         if let Some(value) = self.0.get(&key) {
             return Ok(value.clone());
         }
         let (value, strings) = read();
         self.0.insert(key, value.clone());
-        fuel::burn_each(strings + 2, FUEL_PER_STRING)?;
+        fuel::charge_each(strings + 2, FUEL_PER_STRING)?;
         Ok(value)
     }
 }

@@ -4,9 +4,9 @@ mod dialect;
 
 use regex_lite::{Captures, Regex, RegexBuilder};
 
-use crate::fuel::{self, Lazy, OutOfFuel};
+use crate::fuel::{self, MeteredCell, OutOfFuel};
 use crate::text::{Excerpt, Text};
-use dialect::{Refusal, Translation};
+use dialect::{TranslateError, Translation};
 
 const FUEL_TO_COMPILE: u64 = 10_000;
 const FUEL_TO_TRANSLATE_BYTE: u64 = 400;
@@ -28,27 +28,27 @@ pub enum PatternError {
     #[error(transparent)]
     OutOfFuel(#[from] OutOfFuel),
     #[error("the pattern \"{pattern}\" {cause}")]
-    Translate { pattern: Excerpt, cause: Refusal },
+    Translate { pattern: Excerpt, cause: TranslateError },
     #[error("the pattern \"{pattern}\" is invalid: {cause}")]
     Compile { pattern: Excerpt, cause: regex_lite::Error },
 }
 
 pub struct Pattern {
     source: Text,
-    translation: Lazy<Result<Translation, Refusal>>,
-    regex: Lazy<Result<Regex, regex_lite::Error>>,
+    translation: MeteredCell<Result<Translation, TranslateError>>,
+    regex: MeteredCell<Result<Regex, regex_lite::Error>>,
 }
 
 struct Compiled<'a> {
     regex: &'a Regex,
-    needle: &'a str,
+    required_text: &'a str,
     /// The most that a search can cost.
     fuel_per_byte: u64,
 }
 
 impl Pattern {
     pub fn new(source: Text) -> Self {
-        Self { source, translation: Lazy::new(), regex: Lazy::new() }
+        Self { source, translation: MeteredCell::new(), regex: MeteredCell::new() }
     }
 
     pub fn check(&self) -> Result<(), PatternError> {
@@ -59,20 +59,20 @@ impl Pattern {
     pub fn is_malformed(&self) -> bool {
         match self.check() {
             Err(
-                PatternError::Translate { cause: Refusal::Malformed(_), .. }
+                PatternError::Translate { cause: TranslateError::Malformed(_), .. }
                 | PatternError::Compile { .. },
-            ) => !fuel::is_spent(),
+            ) => !fuel::is_exhausted(),
             Err(PatternError::Translate { .. } | PatternError::OutOfFuel(_)) | Ok(()) => false,
         }
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
-        let Compiled { regex, needle, fuel_per_byte } = self.compile()?;
-        fuel::burn_each(text.len() + 1, FUEL_TO_SCAN_BYTE)?;
-        if !text.contains(needle) {
+        let Compiled { regex, required_text, fuel_per_byte } = self.compile()?;
+        fuel::charge_each(text.len() + 1, FUEL_TO_SCAN_BYTE)?;
+        if !text.contains(required_text) {
             return Ok(false);
         }
-        fuel::burn_each(text.len() + 1, fuel_per_byte)?;
+        fuel::charge_each(text.len() + 1, fuel_per_byte)?;
         Ok(regex.is_match(text))
     }
 
@@ -83,7 +83,7 @@ impl Pattern {
         let (mut found, mut unread) = (Vec::new(), text.len());
         while found.len() < limit {
             // Any search may read to the end, and is repeated if it finds an empty match twice.
-            fuel::burn_each(unread + 2, 2 * fuel_per_byte)?;
+            fuel::charge_each(unread + 2, 2 * fuel_per_byte)?;
             let Some(captures) = search.next() else { break };
             unread = text.len() - captures.get(0).map_or(0, |whole| whole.end());
             found.push(captures);
@@ -91,27 +91,27 @@ impl Pattern {
         Ok(found)
     }
 
-    fn translate(&self) -> Result<&Result<Translation, Refusal>, OutOfFuel> {
-        let price = self.source.len().min(dialect::MAX_BYTES) as u64 * FUEL_TO_TRANSLATE_BYTE;
-        self.translation.get(price, || dialect::translate(&self.source))
+    fn translate(&self) -> Result<&Result<Translation, TranslateError>, OutOfFuel> {
+        let cost = self.source.len().min(dialect::MAX_BYTES) as u64 * FUEL_TO_TRANSLATE_BYTE;
+        self.translation.get(cost, || dialect::translate(&self.source))
     }
 
     fn compile(&self) -> Result<Compiled<'_>, PatternError> {
         let excerpt = || Excerpt::of(&self.source);
-        let Translation { pattern, needle, size, groups } = match self.translate()? {
+        let Translation { pattern, required_text, size, groups } = match self.translate()? {
             Ok(translation) => translation,
             Err(cause) => {
                 return Err(PatternError::Translate { pattern: excerpt(), cause: *cause });
             }
         };
-        let price = FUEL_TO_COMPILE
+        let cost = FUEL_TO_COMPILE
             + pattern.len() as u64 * FUEL_TO_PARSE_BYTE
             + size.states * (FUEL_TO_BUILD_STATE + groups * FUEL_PER_STATE_AND_GROUP);
         let max_bytes = (size.states as usize + pattern.len()) * BYTES_PER_STATE;
-        match self.regex.get(price, || RegexBuilder::new(pattern).size_limit(max_bytes).build())? {
+        match self.regex.get(cost, || RegexBuilder::new(pattern).size_limit(max_bytes).build())? {
             Ok(regex) => Ok(Compiled {
                 regex,
-                needle,
+                required_text,
                 fuel_per_byte: size.live * (FUEL_PER_STEP + groups * FUEL_PER_STEP_AND_GROUP),
             }),
             Err(cause) => Err(PatternError::Compile { pattern: excerpt(), cause: cause.clone() }),

@@ -4,10 +4,10 @@ use nodeward_sdk::labels::{self, Answer, FeatureKinds, Policy, Request};
 use nodeward_sdk::{Context, ObjectRef, Result, Taint, TaintEffect};
 use serde::Deserialize;
 
+use crate::decision::{Entry, ObjectKind, Section, SourceObject};
 use crate::engine::Engine;
 use crate::features::{Features, Kinds, Pairs};
 use crate::keys::{BareKeys, Effect, Key, Kind};
-use crate::verdict::{Entry, Object, Read, Section};
 
 /// It needs the reads `rules` and `groups`.
 pub struct Nfd(Engine);
@@ -27,22 +27,24 @@ impl Policy for Nfd {
     fn load(settings: Settings, context: &Context) -> Result<Self> {
         let bare_keys =
             if settings.disable_auto_prefix { BareKeys::Kept } else { BareKeys::Prefixed };
-        let rules = context.objects(Read::Rules.name())?;
-        let groups = context.objects(Read::Groups.name())?;
+        let rules = context.objects(ObjectKind::Rules.read_name())?;
+        let groups = context.objects(ObjectKind::Groups.read_name())?;
         Ok(Self(Engine::new(bare_keys, &rules, &groups)))
     }
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
-        let verdict = self.0.decide(&request.features(), answer.is_explaining());
-        verdict.cited().for_each(|section| write(section, answer));
+        let decision = self.0.decide(&request.features(), answer.is_explaining());
+        decision.cited().for_each(|section| write(section, answer));
         Ok(())
     }
 }
 
 fn write(Section { source, entries }: &Section, answer: &Answer) {
     let object = source.object.as_ref();
-    let object =
-        object.map(|&Object { read, index, .. }| ObjectRef { read: read.name().into(), index });
+    let object = object.map(|&SourceObject { kind, index, .. }| ObjectRef {
+        read: kind.read_name().into(),
+        index,
+    });
     answer.cite(&source.name, object.as_ref());
     for entry in entries {
         match entry {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::fuel::{self, OutOfFuel};
 use crate::node::Node;
 use crate::nullable::nullable;
-use crate::search::{MatchError, Miss, Yield};
+use crate::search::{MatchError, MatchedElements, Mismatch};
 use crate::template::{Data, Template, TemplateError};
 use crate::term::Term;
 use crate::text::{Excerpt, Text, TextMap};
@@ -70,7 +70,7 @@ pub struct Taint {
 pub enum Outcome<'r> {
     Matched(Output),
     /// The false term of `matchFeatures`, or one for each branch of `matchAny`.
-    Missed(Vec<FalseTerm<'r>>),
+    NotMatched(Vec<FalseTerm<'r>>),
 }
 
 /// Keys and values as written.
@@ -81,19 +81,19 @@ pub struct Output {
 }
 
 pub struct FalseTerm<'r> {
-    pub field: Field<'r>,
-    pub miss: Miss<'r>,
+    pub field: LocatedTerm<'r>,
+    pub mismatch: Mismatch<'r>,
 }
 
 /// A term and its place in a rule.
 #[derive(Clone, Copy)]
-pub struct Field<'r> {
+pub struct LocatedTerm<'r> {
     pub branch: Option<usize>,
     index: usize,
     pub term: &'r Term,
 }
 
-impl<'r> Field<'r> {
+impl<'r> LocatedTerm<'r> {
     fn each(branch: Option<usize>, terms: &'r [Term]) -> impl Iterator<Item = Self> {
         terms.iter().enumerate().map(move |(index, term)| Self { branch, index, term })
     }
@@ -136,38 +136,38 @@ impl Rule {
         non_empty(&self.labels_template).or(non_empty(&self.vars_template)).is_some()
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+    pub fn fields(&self) -> impl Iterator<Item = LocatedTerm<'_>> {
         let branches = self.match_any.iter().enumerate();
         branches
-            .flat_map(|(place, branch)| Field::each(Some(place), &branch.match_features))
-            .chain(Field::each(None, &self.match_features))
+            .flat_map(|(place, branch)| LocatedTerm::each(Some(place), &branch.match_features))
+            .chain(LocatedTerm::each(None, &self.match_features))
     }
 
     pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>, RuleError> {
         let mut output = Output::default();
-        let mut misses = Vec::new();
+        let mut mismatches = Vec::new();
         for (place, branch) in self.match_any.iter().enumerate() {
-            fuel::burn(FUEL_PER_BRANCH)?;
+            fuel::charge(FUEL_PER_BRANCH)?;
             match self.run(Some(place), &branch.match_features, node, &mut output)? {
-                Some(miss) => misses.push(miss),
+                Some(mismatch) => mismatches.push(mismatch),
                 None if self.has_template() => {}
                 None => break,
             }
         }
-        if !misses.is_empty() && misses.len() == self.match_any.len() {
-            return Ok(Outcome::Missed(misses));
+        if !mismatches.is_empty() && mismatches.len() == self.match_any.len() {
+            return Ok(Outcome::NotMatched(mismatches));
         }
         // So a rule without matchers never runs its templates.
         if !self.match_features.is_empty()
-            && let Some(miss) = self.run(None, &self.match_features, node, &mut output)?
+            && let Some(mismatch) = self.run(None, &self.match_features, node, &mut output)?
         {
-            return Ok(Outcome::Missed(vec![miss]));
+            return Ok(Outcome::NotMatched(vec![mismatch]));
         }
 
         let maps = [&self.labels, &self.vars, &self.annotations, &self.extended_resources];
         let keys = maps.into_iter().chain([&output.labels, &output.vars]).flat_map(TextMap::keys);
         for key in keys.chain(self.taints.iter().map(|taint| &taint.key)) {
-            fuel::burn(FUEL_PER_KEY + key.len() as u64 * FUEL_PER_KEY_BYTE)?;
+            fuel::charge(FUEL_PER_KEY + key.len() as u64 * FUEL_PER_KEY_BYTE)?;
         }
         output.labels.append(&mut self.labels.clone());
         output.vars.append(&mut self.vars.clone());
@@ -197,11 +197,12 @@ impl Rule {
     ) -> Result<Option<FalseTerm<'r>>, RuleError> {
         let has_template = self.has_template();
         let mut data = Data::default();
-        for field in Field::each(branch, terms) {
-            let mut found = Yield::new(has_template);
-            let miss = field.term.miss(node, &mut found).map_err(|cause| field.error(cause))?;
-            if let Some(miss) = miss {
-                return Ok(Some(FalseTerm { field, miss }));
+        for field in LocatedTerm::each(branch, terms) {
+            let mut found = MatchedElements::new(has_template);
+            let mismatch =
+                field.term.mismatch(node, &mut found).map_err(|cause| field.error(cause))?;
+            if let Some(mismatch) = mismatch {
+                return Ok(Some(FalseTerm { field, mismatch }));
             }
             if let Some(elements) = found.into_elements() {
                 data.add(&field.term.feature, elements)?;

@@ -24,14 +24,14 @@ pub enum MatchError {
 }
 
 /// An element's name and what it must satisfy.
-pub type Demand<'r> = (&'r Text, &'r Expression);
+pub type NamedExpression<'r> = (&'r Text, &'r Expression);
 
 /// Why a term is false.
-pub enum Miss<'r> {
+pub enum Mismatch<'r> {
     NoFeature,
-    Element(Demand<'r>),
+    Element(NamedExpression<'r>),
     /// With the instance that got furthest, if there is any, and the demand that it failed.
-    NoInstance(Option<(u32, Demand<'r>)>),
+    NoInstance(Option<(u32, NamedExpression<'r>)>),
     NoName(&'r Expression),
 }
 
@@ -43,9 +43,9 @@ pub enum Element {
 }
 
 /// The elements that a term matched. They are only gathered for a template.
-pub struct Yield(Option<Vec<Element>>);
+pub struct MatchedElements(Option<Vec<Element>>);
 
-impl Yield {
+impl MatchedElements {
     pub fn new(is_wanted: bool) -> Self {
         Self(is_wanted.then(Vec::new))
     }
@@ -59,7 +59,7 @@ impl Yield {
         element: impl FnOnce() -> Result<Element, OutOfFuel>,
     ) -> Result<(), OutOfFuel> {
         if let Some(elements) = &mut self.0 {
-            fuel::burn(FUEL_PER_ELEMENT)?;
+            fuel::charge(FUEL_PER_ELEMENT)?;
             elements.push(element()?);
         }
         Ok(())
@@ -74,30 +74,33 @@ pub struct Search<'a, 'n> {
     pub feature: &'a Text,
     pub kinds: Kinds,
     pub node: &'a mut Node<'n>,
-    pub found: &'a mut Yield,
+    pub found: &'a mut MatchedElements,
 }
 
 impl Search<'_, '_> {
     /// The demands must be met by flags and attributes together, or by one instance.
     pub fn expressions<'r>(
         &mut self,
-        demands: impl Iterator<Item = Demand<'r>> + Clone,
-    ) -> Result<Option<Miss<'r>>, MatchError> {
+        expressions: impl Iterator<Item = NamedExpression<'r>> + Clone,
+    ) -> Result<Option<Mismatch<'r>>, MatchError> {
         if !self.kinds.flags && !self.kinds.attributes {
-            return self.instances(demands);
+            return self.instances(expressions);
         }
-        let unmet = first_unmet(demands.clone(), |_, demand| self.flag_or_attribute(demand))?;
+        let unmet = first_unmet(expressions.clone(), |_, named| self.flag_or_attribute(named))?;
         if unmet.is_some() {
             self.found.clear();
         }
-        if self.kinds.instances && self.instances(demands)?.is_none() {
+        if self.kinds.instances && self.instances(expressions)?.is_none() {
             return Ok(None);
         }
-        Ok(unmet.map(|(_, demand)| Miss::Element(demand)))
+        Ok(unmet.map(|(_, named)| Mismatch::Element(named)))
     }
 
-    fn flag_or_attribute(&mut self, (name, expression): Demand) -> Result<bool, ExpressionError> {
-        fuel::burn(FUEL_PER_LOOK_UP)?;
+    fn flag_or_attribute(
+        &mut self,
+        (name, expression): NamedExpression,
+    ) -> Result<bool, ExpressionError> {
+        fuel::charge(FUEL_PER_LOOK_UP)?;
         let (mut holds_for_any, mut holds_for_all) = (false, true);
         let mut tally = |holds| {
             holds_for_any |= holds;
@@ -112,7 +115,7 @@ impl Search<'_, '_> {
         }
         if self.kinds.attributes {
             let value = self.node.attribute(self.feature, name);
-            fuel::burn_each(value.as_deref().map_or(0, str::len), FUEL_TO_COPY_BYTE)?;
+            fuel::charge_each(value.as_deref().map_or(0, str::len), FUEL_TO_COPY_BYTE)?;
             if tally(expression.holds(value.as_deref().into())?) {
                 self.found
                     .add(|| Ok(Element::Attribute(name.clone(), value.unwrap_or_default())))?;
@@ -124,14 +127,14 @@ impl Search<'_, '_> {
     /// Goes on after a match, since any instance may raise an error.
     fn instances<'r>(
         &mut self,
-        demands: impl Iterator<Item = Demand<'r>> + Clone,
-    ) -> Result<Option<Miss<'r>>, MatchError> {
+        expressions: impl Iterator<Item = NamedExpression<'r>> + Clone,
+    ) -> Result<Option<Mismatch<'r>>, MatchError> {
         let count = self.node.instance_count(self.feature)?;
-        fuel::burn_each(count as usize, FUEL_PER_INSTANCE)?;
+        fuel::charge_each(count as usize, FUEL_PER_INSTANCE)?;
         let mut columns = Vec::new();
         let (mut is_found, mut furthest, mut closest) = (false, None, None);
         for index in 0..count {
-            let unmet = first_unmet(demands.clone(), |place, (name, expression)| {
+            let unmet = first_unmet(expressions.clone(), |place, (name, expression)| {
                 if place == columns.len() {
                     columns.push(self.node.column(self.feature, name, count));
                 }
@@ -143,13 +146,13 @@ impl Search<'_, '_> {
                     is_found = true;
                     self.add_instance(index)?;
                 }
-                Some((place, demand)) if Some(place) > furthest => {
-                    (furthest, closest) = (Some(place), Some((index, demand)));
+                Some((place, named)) if Some(place) > furthest => {
+                    (furthest, closest) = (Some(place), Some((index, named)));
                 }
                 Some(_) => {}
             }
         }
-        Ok((!is_found).then_some(Miss::NoInstance(closest)))
+        Ok((!is_found).then_some(Mismatch::NoInstance(closest)))
     }
 
     /// Whether any element's name satisfies the expression.
@@ -193,7 +196,7 @@ impl Search<'_, '_> {
     fn add_instance(&mut self, index: u32) -> Result<(), OutOfFuel> {
         self.found.add(|| {
             let attributes = self.node.instance(self.feature, index)?;
-            fuel::burn_each(attributes.len(), FUEL_PER_ELEMENT / 4)?;
+            fuel::charge_each(attributes.len(), FUEL_PER_ELEMENT / 4)?;
             Ok(Element::Instance(attributes))
         })
     }
@@ -202,16 +205,16 @@ impl Search<'_, '_> {
 /// nfd-master tries demands in random order, so that with one false and one faulty it gives
 /// either result. Here false wins.
 fn first_unmet<'r>(
-    demands: impl Iterator<Item = Demand<'r>>,
-    mut is_met: impl FnMut(usize, Demand<'r>) -> Result<bool, ExpressionError>,
-) -> Result<Option<(usize, Demand<'r>)>, MatchError> {
+    expressions: impl Iterator<Item = NamedExpression<'r>>,
+    mut is_met: impl FnMut(usize, NamedExpression<'r>) -> Result<bool, ExpressionError>,
+) -> Result<Option<(usize, NamedExpression<'r>)>, MatchError> {
     let error = |name: &str, cause| MatchError::MatchExpression { name: Excerpt::of(name), cause };
     let mut first_error = None;
-    for (place, demand @ (name, _)) in demands.enumerate() {
-        match is_met(place, demand) {
+    for (place, named @ (name, _)) in expressions.enumerate() {
+        match is_met(place, named) {
             Ok(true) => {}
-            Ok(false) => return Ok(Some((place, demand))),
-            Err(cause) if fuel::is_spent() => return Err(error(name, cause)),
+            Ok(false) => return Ok(Some((place, named))),
+            Err(cause) if fuel::is_exhausted() => return Err(error(name, cause)),
             Err(cause) if first_error.is_none() => first_error = Some((name, cause)),
             Err(_) => {}
         }

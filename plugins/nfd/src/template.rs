@@ -10,7 +10,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::fuel::{self, Lazy, OutOfFuel};
+use crate::fuel::{self, MeteredCell, OutOfFuel};
 use crate::text::{Excerpt, TextMap};
 use compile::CompileError;
 pub use data::{Data, Input};
@@ -52,8 +52,8 @@ pub enum TemplateError {
 #[serde(from = "String")]
 pub struct Template {
     source: String,
-    price: u64,
-    compiled: Lazy<Result<gotmpl::Template, CompileError>>,
+    cost: u64,
+    compiled: MeteredCell<Result<gotmpl::Template, CompileError>>,
 }
 
 impl From<String> for Template {
@@ -62,10 +62,10 @@ impl From<String> for Template {
         let starts_token =
             |pair: &&[u8]| !pair[0].is_ascii_alphanumeric() && !matches!(pair[1], b' ' | b'}');
         let tokens = bytes.windows(2).filter(starts_token).count();
-        let price = FUEL_TO_COMPILE
+        let cost = FUEL_TO_COMPILE
             + bytes.len() as u64 * FUEL_TO_COMPILE_BYTE
             + tokens as u64 * FUEL_TO_COMPILE_TOKEN;
-        Self { source, price, compiled: Lazy::new() }
+        Self { source, cost, compiled: MeteredCell::new() }
     }
 }
 
@@ -83,10 +83,10 @@ impl Template {
     pub fn expand(&self, input: &Input, pairs: &mut TextMap) -> Result<(), TemplateError> {
         let template = self.compile()?;
         fuel::for_template(input.elements, || {
-            fuel::burn(FUEL_PER_RUN)?;
+            fuel::charge(FUEL_PER_RUN)?;
             let mut output = Output::default();
             let result = template.execute_template_fmt(&mut output, compile::MAIN, &input.root);
-            match (result, output.refusal) {
+            match (result, output.error) {
                 (Ok(()), _) => read_pairs(&output.text, pairs),
                 (Err(_), Some(cause)) => Err(cause),
                 (Err(cause), None) => Err(TemplateError::Execute(cause.into())),
@@ -100,17 +100,17 @@ impl Template {
         }
 
         let compile = || Ok(compile::compile(&self.source)?.max_range_iters(MAX_ITERATIONS));
-        self.compiled.get(self.price, compile)?.as_ref().map_err(|cause| cause.clone().into())
+        self.compiled.get(self.cost, compile)?.as_ref().map_err(|cause| cause.clone().into())
     }
 }
 
 fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<(), TemplateError> {
     for line in text.split('\n').map(str::trim) {
-        fuel::burn(FUEL_PER_LINE)?;
+        fuel::charge(FUEL_PER_LINE)?;
         if line.is_empty() {
             continue;
         }
-        fuel::burn(FUEL_PER_PAIR + line.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
+        fuel::charge(FUEL_PER_PAIR + line.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
         let pair = line.split_once('=');
         let (key, value) = pair.ok_or_else(|| TemplateError::NotAPair(Excerpt::of(line)))?;
         pairs.insert(key.into(), value.into());
@@ -122,7 +122,7 @@ fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<(), TemplateError> {
 struct Output {
     text: String,
     /// The cause that `fmt::Error` cannot carry.
-    refusal: Option<TemplateError>,
+    error: Option<TemplateError>,
 }
 
 impl Output {
@@ -130,7 +130,7 @@ impl Output {
         if self.text.len() + text.len() > MAX_OUTPUT_BYTES {
             return Err(TemplateError::OutputTooLong);
         }
-        fuel::burn(FUEL_PER_WRITE + text.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
+        fuel::charge(FUEL_PER_WRITE + text.len() as u64 * FUEL_PER_OUTPUT_BYTE)?;
         self.text.push_str(text);
         Ok(())
     }
@@ -139,7 +139,7 @@ impl Output {
 impl fmt::Write for Output {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text).map_err(|cause| {
-            self.refusal = Some(cause);
+            self.error = Some(cause);
             fmt::Error
         })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use crate::expression::Expression;
 use crate::fuel;
 use crate::node::Node;
-use crate::search::{Demand, MatchError, Miss, Search, Yield};
+use crate::search::{MatchError, MatchedElements, Mismatch, NamedExpression, Search};
 use crate::text::{Excerpt, Text};
 
 const FUEL_PER_TERM: u64 = 1_000;
@@ -43,31 +43,35 @@ impl From<Text> for FeatureName {
 }
 
 impl Term {
-    pub fn demands(&self) -> impl Iterator<Item = Demand<'_>> + Clone {
+    pub fn expressions(&self) -> impl Iterator<Item = NamedExpression<'_>> + Clone {
         self.match_expressions.as_deref().unwrap_or_default().iter().map(|(name, it)| (name, it))
     }
 
     /// Why the term is false, or none if it is true.
-    pub fn miss(&self, node: &mut Node, found: &mut Yield) -> Result<Option<Miss<'_>>, MatchError> {
-        fuel::burn(FUEL_PER_TERM)?;
+    pub fn mismatch(
+        &self,
+        node: &mut Node,
+        found: &mut MatchedElements,
+    ) -> Result<Option<Mismatch<'_>>, MatchError> {
+        fuel::charge(FUEL_PER_TERM)?;
         let kinds = node.kinds(&self.feature.lowercase);
         if !kinds.exists() {
-            return Ok(Some(Miss::NoFeature));
+            return Ok(Some(Mismatch::NoFeature));
         }
         let mut search = Search { feature: &self.feature.lowercase, kinds, node, found };
         if self.match_expressions.is_some()
-            && let Some(miss) = search.expressions(self.demands())?
+            && let Some(mismatch) = search.expressions(self.expressions())?
         {
-            return Ok(Some(miss));
+            return Ok(Some(mismatch));
         }
         let Some(expression) = &self.match_name else { return Ok(None) };
         let is_found = search.names(expression).map_err(MatchError::MatchName)?;
-        Ok((!is_found).then_some(Miss::NoName(expression)))
+        Ok((!is_found).then_some(Mismatch::NoName(expression)))
     }
 
     /// Finds a mistake that is visible without a node.
     pub fn check(&self) -> Result<(), MatchError> {
-        for (name, expression) in self.demands() {
+        for (name, expression) in self.expressions() {
             if let Err(cause) = expression.check() {
                 return Err(MatchError::MatchExpression { name: Excerpt::of(name), cause });
             }

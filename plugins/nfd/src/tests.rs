@@ -14,10 +14,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::decision::{Decision, Entry};
 use crate::engine::Engine;
 use crate::features::{Features, Kinds, Pairs};
 use crate::keys::BareKeys;
-use crate::verdict::{Entry, Verdict};
 
 const NODE: &str = r#"
 flags:
@@ -121,7 +121,7 @@ fn engine(rules: Value) -> Engine {
 }
 
 /// One line for each entry, after the source that it is cited under.
-fn lines(verdict: &Verdict) -> Vec<String> {
+fn lines(decision: &Decision) -> Vec<String> {
     let describe = |entry: &Entry| match entry {
         Entry::Set { key, value, reason } if reason.is_empty() => format!("{key}={value}"),
         Entry::Set { key, value, reason } => format!("{key}={value} ({reason})"),
@@ -132,7 +132,7 @@ fn lines(verdict: &Verdict) -> Vec<String> {
         Entry::Warning { reason, message } => format!("{reason}: {message}"),
         Entry::Note(message) => format!("note: {message}"),
     };
-    let lines = verdict.cited().flat_map(|section| {
+    let lines = decision.cited().flat_map(|section| {
         let source = section.source.name.trim_start_matches("rule ");
         section.entries.iter().map(move |entry| format!("{source}: {}", describe(entry)))
     });

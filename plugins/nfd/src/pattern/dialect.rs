@@ -12,14 +12,14 @@ const MAX_REPEAT: u64 = 1_000;
 pub struct Translation {
     pub pattern: String,
     /// Text that every match contains. It rules out most names without a search.
-    pub needle: String,
+    pub required_text: String,
     pub size: Size,
     pub groups: u64,
 }
 
 /// The reason why a pattern cannot be translated. Its message follows the pattern in a sentence.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum TranslateError {
     /// Go refuses the pattern too.
     #[error("is invalid: {0}")]
     Malformed(&'static str),
@@ -59,8 +59,8 @@ impl AddAssign for Size {
     }
 }
 
-pub fn translate(source: &str) -> Result<Translation, Refusal> {
-    let exceeds = |limit, unit| Refusal::TooLarge { limit, unit };
+pub fn translate(source: &str) -> Result<Translation, TranslateError> {
+    let exceeds = |limit, unit| TranslateError::TooLarge { limit, unit };
     if source.len() > MAX_BYTES {
         return Err(exceeds(MAX_BYTES as u64, "bytes"));
     }
@@ -75,9 +75,9 @@ pub fn translate(source: &str) -> Result<Translation, Refusal> {
             return Err(exceeds(MAX_GROUPS, "groups"));
         }
     }
-    let needle = leading_literal(source).into();
+    let required_text = leading_literal(source).into();
     Ok(Translation {
-        needle,
+        required_text,
         size: scanner.size(),
         groups: scanner.groups,
         pattern: scanner.pattern,
@@ -116,7 +116,7 @@ impl Scanner<'_> {
         self.rest = &self.rest[length..];
     }
 
-    fn scan(&mut self, next: char) -> Result<(), Refusal> {
+    fn scan(&mut self, next: char) -> Result<(), TranslateError> {
         let run_start = self.run_start.take();
         if !matches!(next, '\\' | '{') {
             self.pattern.push(next);
@@ -135,7 +135,8 @@ impl Scanner<'_> {
             }
             ')' => {
                 self.last_atom = self.size() + Size::of(2);
-                self.earlier = self.enclosing.pop().ok_or(Refusal::Malformed("a ) has no ("))?;
+                self.earlier =
+                    self.enclosing.pop().ok_or(TranslateError::Malformed("a ) has no ("))?;
             }
             '*' | '+' | '?' => self.last_atom += Size::of(2),
             '|' | '.' | '^' | '$' => self.atom(Size::of(1)),
@@ -153,14 +154,14 @@ impl Scanner<'_> {
     }
 
     /// Returns how many states it takes.
-    fn escape(&mut self) -> Result<u64, Refusal> {
-        match self.next().ok_or(Refusal::Malformed("it ends in a backslash"))? {
-            'p' | 'P' => return Err(Refusal::Unsupported("a Unicode class")),
-            '0' => return Err(Refusal::Unsupported("an octal escape")),
+    fn escape(&mut self) -> Result<u64, TranslateError> {
+        match self.next().ok_or(TranslateError::Malformed("it ends in a backslash"))? {
+            'p' | 'P' => return Err(TranslateError::Unsupported("a Unicode class")),
+            '0' => return Err(TranslateError::Unsupported("an octal escape")),
             '1'..='7' if self.rest.starts_with(|next: char| next.is_digit(8)) => {
-                return Err(Refusal::Unsupported("an octal escape"));
+                return Err(TranslateError::Unsupported("an octal escape"));
             }
-            'u' | 'U' => return Err(Refusal::Malformed("unrecognized escape sequence")),
+            'u' | 'U' => return Err(TranslateError::Malformed("unrecognized escape sequence")),
             'Q' => {
                 let (literal, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
                 self.pattern.push_str(&regex_lite::escape(literal));
@@ -178,7 +179,7 @@ impl Scanner<'_> {
         Ok(1)
     }
 
-    fn class(&mut self) -> Result<(), Refusal> {
+    fn class(&mut self) -> Result<(), TranslateError> {
         let start = self.pattern.len();
         while let Some(next) = self.next() {
             match next {
@@ -198,18 +199,18 @@ impl Scanner<'_> {
                 _ => self.pattern.push(next),
             }
         }
-        Err(Refusal::Malformed("a [ has no ]"))
+        Err(TranslateError::Malformed("a [ has no ]"))
     }
 
     /// A counted repetition, or else a literal brace.
-    fn braces(&mut self) -> Result<(), Refusal> {
+    fn braces(&mut self) -> Result<(), TranslateError> {
         let Some(count) = repeat_count(self.rest) else {
             self.pattern.push_str(r"\{");
             self.atom(Size::of(1));
             return Ok(());
         };
         if count > MAX_REPEAT {
-            return Err(Refusal::Malformed("it repeats more than 1000 times"));
+            return Err(TranslateError::Malformed("it repeats more than 1000 times"));
         }
         self.pattern.push('{');
         self.copy_through("}");

@@ -9,7 +9,7 @@ use gotmpl::parse::{
 };
 use gotmpl::{FuncMap, MissingKey, Template};
 
-use super::functions::{self, BURN, FIELD, SHOW};
+use super::functions::{self, CHARGE, FIELD, SHOW};
 use super::gotmpl_error::GotmplError;
 use crate::text::Excerpt;
 
@@ -67,8 +67,8 @@ pub fn compile(source: &str) -> Result<Template, CompileError> {
             });
         }
         rewriter.variables = vec!["$".into()];
-        let price = rewriter.list(&mut body)?;
-        rewriter.charge(&mut body, price)?;
+        let cost = rewriter.list(&mut body)?;
+        rewriter.insert_charge(&mut body, cost)?;
         template = template.add_parse_tree(&name, body);
     }
     Ok(template.funcs(rewriter.functions))
@@ -112,10 +112,10 @@ impl Rewriter {
     fn list(&mut self, list: &mut ListNode) -> Result<u64, CompileError> {
         let in_scope = self.variables.len();
         self.depth += 1;
-        let price = list.nodes.iter_mut().map(|node| Ok(FUEL_PER_NODE + self.node(node)?)).sum();
+        let cost = list.nodes.iter_mut().map(|node| Ok(FUEL_PER_NODE + self.node(node)?)).sum();
         self.depth -= 1;
         self.variables.truncate(in_scope);
-        price
+        cost
     }
 
     fn node(&mut self, node: &mut Node) -> Result<u64, CompileError> {
@@ -135,7 +135,7 @@ impl Rewriter {
                 // Without an argument it sees no data, where gotmpl would hand on the dot.
                 let nothing = || pipe(call(callee.pos, "dict", []));
                 let argument = self.pipe(callee.pipe.get_or_insert_with(nothing))?;
-                Ok(FUEL_PER_TEMPLATE_CALL + 10 * look_up(&callee.name) + argument)
+                Ok(FUEL_PER_TEMPLATE_CALL + 10 * name_cost(&callee.name) + argument)
             }
             Node::Break(_) | Node::Continue(_) if self.is_in_range => Ok(0),
             Node::Break(pos) | Node::Continue(pos) => {
@@ -156,14 +156,14 @@ impl Rewriter {
             body += branch.pipe.decl.iter().map(|name| self.access(name)).sum::<u64>();
         }
         if is_range || body > MAX_PREPAID_FUEL {
-            self.charge(&mut branch.body, std::mem::take(&mut body))?;
+            self.insert_charge(&mut branch.body, std::mem::take(&mut body))?;
         }
 
         let mut otherwise = 0;
         if let Some(list) = &mut branch.else_body {
             otherwise = self.list(list)?;
             if otherwise > MAX_PREPAID_FUEL {
-                self.charge(list, std::mem::take(&mut otherwise))?;
+                self.insert_charge(list, std::mem::take(&mut otherwise))?;
             }
         }
         self.variables.truncate(in_scope);
@@ -172,21 +172,21 @@ impl Rewriter {
 
     fn pipe(&mut self, pipe: &mut PipeNode) -> Result<u64, CompileError> {
         let operands = pipe.commands.iter_mut().flat_map(|command| &mut command.args);
-        let mut price =
+        let mut cost =
             operands.map(|operand| self.operand(operand)).sum::<Result<u64, CompileError>>()?;
         for name in &pipe.decl {
             if !pipe.is_assign {
                 self.declare(pipe.pos, name)?;
             }
-            price += 2 * self.variable(pipe.pos, name)?;
+            cost += 2 * self.variable(pipe.pos, name)?;
         }
-        Ok(price)
+        Ok(cost)
     }
 
     fn operand(&mut self, operand: &mut Expr) -> Result<u64, CompileError> {
-        let price = match operand {
+        let cost = match operand {
             Expr::Identifier(pos, name) => self.import(*pos, name).map(|()| 0)?,
-            Expr::Field(_, fields) => fields.iter().map(|field| look_up(field)).sum(),
+            Expr::Field(_, fields) => fields.iter().map(|field| name_cost(field)).sum(),
             Expr::Variable(pos, name, fields) if fields.is_empty() => self.variable(*pos, name)?,
             Expr::Variable(pos, name, fields) => {
                 *operand = strict_fields(Expr::Variable(*pos, name.clone(), Vec::new()), fields);
@@ -199,7 +199,7 @@ impl Rewriter {
             Expr::Pipe(_, pipe) => self.pipe(pipe)?,
             Expr::Dot(_) | Expr::String(..) | Expr::Number(..) | Expr::Bool(..) | Expr::Nil(_) => 0,
         };
-        Ok(FUEL_PER_OPERAND + price)
+        Ok(FUEL_PER_OPERAND + cost)
     }
 
     fn declare(&mut self, pos: Pos, name: &SmolStr) -> Result<(), CompileError> {
@@ -224,7 +224,7 @@ impl Rewriter {
 
     /// The search for a variable passes through each enclosing scope.
     fn access(&self, name: &str) -> u64 {
-        look_up(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
+        name_cost(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
     }
 
     fn import(&mut self, pos: Pos, name: &str) -> Result<(), CompileError> {
@@ -237,18 +237,18 @@ impl Rewriter {
     }
 
     /// Makes a list burn its price each time that it starts.
-    fn charge(&mut self, list: &mut ListNode, price: u64) -> Result<(), CompileError> {
+    fn insert_charge(&mut self, list: &mut ListNode, cost: u64) -> Result<(), CompileError> {
         let pos = list.pos;
-        let price = Expr::Number(pos, Number::Int(price as i64));
+        let cost = Expr::Number(pos, Number::Int(cost as i64));
         list.nodes
-            .insert(0, Node::Action(ActionNode { pos, pipe: pipe(call(pos, BURN, [price])) }));
-        self.import(pos, BURN)
+            .insert(0, Node::Action(ActionNode { pos, pipe: pipe(call(pos, CHARGE, [cost])) }));
+        self.import(pos, CHARGE)
     }
 }
 
 const NOWHERE: Pos = Pos { offset: 0, line: 0 };
 
-fn look_up(name: &str) -> u64 {
+fn name_cost(name: &str) -> u64 {
     FUEL_PER_NAME + name.len() as u64 * FUEL_PER_NAME_BYTE
 }
 

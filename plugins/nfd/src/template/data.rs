@@ -25,7 +25,7 @@ impl<'r> Data<'r> {
         feature: &'r FeatureName,
         elements: Vec<Element>,
     ) -> Result<(), OutOfFuel> {
-        fuel::burn(FUEL_PER_FEATURE)?;
+        fuel::charge(FUEL_PER_FEATURE)?;
         let (domain, name) = feature.written.split_once('.').unwrap_or((&feature.lowercase, ""));
         self.0.entry(domain).or_default().entry(name).or_default().extend(elements);
         Ok(())

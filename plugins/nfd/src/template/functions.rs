@@ -18,7 +18,7 @@ use std::sync::Arc;
 use gotmpl::{TemplateError, ValueFunc};
 
 use crate::fuel;
-pub use builtins::{BURN, FIELD, SHOW};
+pub use builtins::{CHARGE, FIELD, SHOW};
 use function::Function;
 
 const TABLES: [&[Function]; 7] =
@@ -36,7 +36,7 @@ pub fn find(name: &str) -> Option<ValueFunc> {
     Some(Arc::new(move |arguments| {
         function.call(arguments).map_err(|cause| {
             // No one function is to blame for the fuel, and the author never called a hidden one.
-            let is_named = !fuel::is_spent() && !matches!(name, BURN | FIELD | SHOW);
+            let is_named = !fuel::is_exhausted() && !matches!(name, CHARGE | FIELD | SHOW);
             TemplateError::Exec(if is_named {
                 format!("{name}: {cause}")
             } else {

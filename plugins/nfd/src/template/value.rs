@@ -41,16 +41,16 @@ impl Size {
         let mut size = Self::default();
         let measured = values.iter().try_for_each(|value| size.add(value, 0));
         // The walk is charged even if it stopped at a limit.
-        fuel::burn_each(size.items, FUEL_TO_MEASURE_ITEM)?;
+        fuel::charge_each(size.items, FUEL_TO_MEASURE_ITEM)?;
         measured?;
         Ok(size)
     }
 
     /// Pays for reading or writing so much. A function that can make far more than it is given
     /// calls this before it does.
-    pub fn pay(self) -> Result<(), SizeError> {
+    pub fn charge(self) -> Result<(), SizeError> {
         self.check()?;
-        fuel::burn(
+        fuel::charge(
             self.items as u64 * FUEL_TO_HANDLE_ITEM + self.bytes as u64 * FUEL_TO_HANDLE_BYTE,
         )?;
         Ok(())
@@ -82,12 +82,12 @@ impl Size {
     }
 }
 
-pub fn pay_for_bytes(count: usize, each: usize) -> Result<(), SizeError> {
-    Size { items: 0, bytes: count.saturating_mul(each) }.pay()
+pub fn charge_bytes(count: usize, each: usize) -> Result<(), SizeError> {
+    Size { items: 0, bytes: count.saturating_mul(each) }.charge()
 }
 
-pub fn pay_for_items(items: usize) -> Result<(), SizeError> {
-    Size { items, bytes: 0 }.pay()
+pub fn charge_items(items: usize) -> Result<(), SizeError> {
+    Size { items, bytes: 0 }.charge()
 }
 
 /// Go's `%v`.

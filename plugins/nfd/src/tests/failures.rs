@@ -73,10 +73,10 @@ fn a_mistake_is_reported_even_where_it_does_no_harm() {
         varsTemplate: '{{if 1}}' => varsTemplate: it has an {{end}} too many or too few, or a stray {{else}}
         matchAny: [{}, {matchFeatures: [{feature: a.b, matchName: {op: In}}]}] => matchAny[1].matchFeatures[0] a.b: matchName: In takes at least one value, but has 0
         matchAny: [{}, {matchFeatures: [{feature: a.b, matchExpressions: {c: {op: InRegexp, value: [')']}}}]}] => matchAny[1].matchFeatures[0] a.b: c: the pattern ")" is invalid: a ) has no ("#;
-    for [field, mistake] in rows(table) {
+    for [field, error] in rows(table) {
         assert_eq!(
             answer(&format!("[{{name: r, labels: {{a: b}}, {field}}}]")),
-            ["r: label a=b", &format!("r: RuleInvalid: {mistake}")]
+            ["r: label a=b", &format!("r: RuleInvalid: {error}")]
         );
     }
 }
@@ -114,7 +114,7 @@ fn doubt_spreads_to_the_rules_that_may_depend_on_a_failure() {
     for [earlier, expressions, wanted] in rows(table) {
         let matchers =
             format!("matchFeatures: [{{feature: rule.matched, matchExpressions: {expressions}}}]");
-        assert_eq!(standing(earlier, &matchers), wanted, "{earlier}: {expressions}");
+        assert_eq!(status(earlier, &matchers), wanted, "{earlier}: {expressions}");
     }
 }
 
@@ -135,7 +135,7 @@ fn doubt_spares_a_rule_whose_outcome_is_settled_otherwise() {
         labels: {a: '@rule.matched.w'} => sound";
     for [fields, wanted] in rows(table) {
         let reads = "{feature: Rule.Matched, matchExpressions: {x: {op: Exists}}}";
-        let got = standing("{vars: {w: v}}, FAILS", &fields.replace("READS", reads));
+        let got = status("{vars: {w: v}}, FAILS", &fields.replace("READS", reads));
         assert_eq!(got, wanted, "{fields}");
     }
 }
@@ -151,7 +151,7 @@ fn a_doubtful_rule_still_sets_its_keys_but_settles_none() {
 }
 
 /// That of a rule with these fields, after the earlier rules.
-fn standing(earlier: &str, fields: &str) -> &'static str {
+fn status(earlier: &str, fields: &str) -> &'static str {
     let relays = "{vars: {z: 'true'},
         matchFeatures: [{feature: rule.matched, matchExpressions: {x: {op: DoesNotExist}}}]}";
     let earlier = earlier

@@ -6,42 +6,42 @@ use std::slice;
 use gotmpl::Value::{self, Bool, Float, Int, List, Map, Nil};
 
 use super::error::{FunctionError, Result};
-use super::function::{Args, Function, MANY, picks, reads};
+use super::function::{Args, Function, MANY, deep, lookup};
 use super::printf;
 use crate::fuel;
-use crate::template::value::{Size, pay_for_bytes, to_int, to_text};
+use crate::template::value::{Size, charge_bytes, to_int, to_text};
 use crate::text::{Excerpt, Text};
 
 // The compiler adds calls to these. A template cannot spell their names.
-pub const BURN: &str = "#burn";
+pub const CHARGE: &str = "#charge";
 pub const FIELD: &str = "#field";
 pub const SHOW: &str = "#show";
 
 pub const ALL: &[Function] = &[
-    picks(&[BURN], 1..=1, |a| {
-        fuel::burn(to_int(&a[0]) as u64)?;
+    lookup(&[CHARGE], 1..=1, |a| {
+        fuel::charge(to_int(&a[0]) as u64)?;
         Ok(Text::default().into())
     }),
-    picks(&[FIELD], 2..=MANY, |a| a[1..].iter().try_fold(&a[0], field).cloned()),
-    picks(&[SHOW], 1..=1, |a| show(&a[0])),
-    picks(&["not"], 1..=1, |a| Ok(Bool(!a[0].is_truthy()))),
-    picks(&["eq"], 2..=MANY, |a| equals_any(&a[0], &a[1..]).map(Bool)),
-    picks(&["ne"], 2..=2, |a| Ok(Bool(!equals_any(&a[0], &a[1..])?))),
-    picks(&["lt"], 2..=2, |a| Ok(Bool(order(a)?.is_lt()))),
-    picks(&["le"], 2..=2, |a| Ok(Bool(order(a)?.is_le()))),
-    picks(&["gt"], 2..=2, |a| Ok(Bool(order(a)?.is_gt()))),
-    picks(&["ge"], 2..=2, |a| Ok(Bool(order(a)?.is_ge()))),
-    picks(&["len"], 1..=1, |a| Ok(Int(a[0].len().ok_or_else(|| a.mismatch(0, "list"))? as i64))),
-    picks(&["index"], 1..=MANY, |a| a[1..].iter().try_fold(a[0].clone(), index)),
-    picks(&["call"], 1..=MANY, |a| Err(a.mismatch(0, "func"))),
-    reads(&["print"], 0..=MANY, |a| Ok(print(&a).into())),
-    reads(&["println"], 0..=MANY, |a| {
+    lookup(&[FIELD], 2..=MANY, |a| a[1..].iter().try_fold(&a[0], field).cloned()),
+    lookup(&[SHOW], 1..=1, |a| show(&a[0])),
+    lookup(&["not"], 1..=1, |a| Ok(Bool(!a[0].is_truthy()))),
+    lookup(&["eq"], 2..=MANY, |a| equals_any(&a[0], &a[1..]).map(Bool)),
+    lookup(&["ne"], 2..=2, |a| Ok(Bool(!equals_any(&a[0], &a[1..])?))),
+    lookup(&["lt"], 2..=2, |a| Ok(Bool(order(a)?.is_lt()))),
+    lookup(&["le"], 2..=2, |a| Ok(Bool(order(a)?.is_le()))),
+    lookup(&["gt"], 2..=2, |a| Ok(Bool(order(a)?.is_gt()))),
+    lookup(&["ge"], 2..=2, |a| Ok(Bool(order(a)?.is_ge()))),
+    lookup(&["len"], 1..=1, |a| Ok(Int(a[0].len().ok_or_else(|| a.mismatch(0, "list"))? as i64))),
+    lookup(&["index"], 1..=MANY, |a| a[1..].iter().try_fold(a[0].clone(), index)),
+    lookup(&["call"], 1..=MANY, |a| Err(a.mismatch(0, "func"))),
+    deep(&["print"], 0..=MANY, |a| Ok(print(&a).into())),
+    deep(&["println"], 0..=MANY, |a| {
         Ok((a.iter().map(to_text).collect::<Vec<_>>().join(" ") + "\n").into())
     }),
-    reads(&["printf"], 1..=MANY, |a| printf::printf(a.text(0)?, &a[1..])),
-    reads(&["html"], 0..=MANY, |a| escape(a, gotmpl::html_escape)),
-    reads(&["js"], 0..=MANY, |a| escape(a, gotmpl::js_escape)),
-    reads(&["urlquery"], 0..=MANY, |a| escape(a, gotmpl::url_encode)),
+    deep(&["printf"], 1..=MANY, |a| printf::printf(a.text(0)?, &a[1..])),
+    deep(&["html"], 0..=MANY, |a| escape(a, gotmpl::html_escape)),
+    deep(&["js"], 0..=MANY, |a| escape(a, gotmpl::js_escape)),
+    deep(&["urlquery"], 0..=MANY, |a| escape(a, gotmpl::url_encode)),
 ];
 
 fn field<'a>(value: &'a Value, name: &Value) -> Result<&'a Value> {
@@ -56,7 +56,7 @@ fn show(value: &Value) -> Result<Value> {
     if !matches!(value, Float(_) | List(_) | Map(_)) {
         return Ok(value.clone());
     }
-    Size::of(slice::from_ref(value))?.pay()?;
+    Size::of(slice::from_ref(value))?.charge()?;
     Ok(to_text(value).into())
 }
 
@@ -115,6 +115,6 @@ fn print(values: &[Value]) -> String {
 
 fn escape(a: Args, escape: fn(&str) -> String) -> Result<Value> {
     let text = print(&a);
-    pay_for_bytes(text.len(), 12)?;
+    charge_bytes(text.len(), 12)?;
     Ok(escape(&text).into())
 }

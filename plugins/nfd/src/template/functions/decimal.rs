@@ -18,7 +18,7 @@ pub enum Operation {
 
 /// Falls back on binary arithmetic where 38 digits are too few.
 pub fn reduce(operands: &[f64], operation: Operation) -> Result<f64> {
-    fuel::burn_each(operands.len(), FUEL_PER_OPERAND)?;
+    fuel::charge_each(operands.len(), FUEL_PER_OPERAND)?;
     let Some((&first, rest)) = operands.split_first() else { return Ok(0.0) };
     if !operands.iter().all(|operand| operand.is_finite()) {
         return Err(FunctionError::NotFinite);

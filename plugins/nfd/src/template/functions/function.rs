@@ -22,32 +22,32 @@ pub struct Function {
     /// A name, and any aliases.
     pub names: &'static [&'static str],
     arity: RangeInclusive<usize>,
-    work: Work,
+    cost_class: CostClass,
     run: Run,
 }
 
 pub type Run = fn(Args) -> Result<Value>;
 
 #[derive(Clone, Copy)]
-enum Work {
+enum CostClass {
     /// It returns a part of its arguments, or a fact about them, without walking a list or a map.
-    Picks,
+    Lookup,
     /// It moves items between lists and maps, without looking into them.
-    Moves,
+    Shallow,
     /// It may read its arguments in full.
-    Reads,
+    Deep,
 }
 
-pub const fn picks(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Picks, run }
+pub const fn lookup(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
+    Function { names, arity, cost_class: CostClass::Lookup, run }
 }
 
-pub const fn moves(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Moves, run }
+pub const fn shallow(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
+    Function { names, arity, cost_class: CostClass::Shallow, run }
 }
 
-pub const fn reads(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, work: Work::Reads, run }
+pub const fn deep(names: &'static [&str], arity: RangeInclusive<usize>, run: Run) -> Function {
+    Function { names, arity, cost_class: CostClass::Deep, run }
 }
 
 impl Function {
@@ -55,17 +55,17 @@ impl Function {
         if !self.arity.contains(&arguments.len()) {
             return Err(FunctionError::WrongArgumentCount(arguments.len()));
         }
-        let shallow_price = |argument: &Value| match (argument, self.work) {
+        let shallow_cost = |argument: &Value| match (argument, self.cost_class) {
             (Value::String(text), _) => text.len() as u64 * FUEL_TO_COMPARE_BYTE,
-            (_, Work::Moves) => argument.len().unwrap_or(0) as u64 * FUEL_TO_MOVE_ITEM,
+            (_, CostClass::Shallow) => argument.len().unwrap_or(0) as u64 * FUEL_TO_MOVE_ITEM,
             _ => 0,
         };
-        fuel::burn(FUEL_PER_CALL + arguments.iter().map(shallow_price).sum::<u64>())?;
-        if let Work::Reads = self.work {
-            Size::of(arguments)?.pay()?;
+        fuel::charge(FUEL_PER_CALL + arguments.iter().map(shallow_cost).sum::<u64>())?;
+        if let CostClass::Deep = self.cost_class {
+            Size::of(arguments)?.charge()?;
         }
         let result = (self.run)(Args(arguments))?;
-        if let Work::Moves | Work::Reads = self.work {
+        if let CostClass::Shallow | CostClass::Deep = self.cost_class {
             Size::of(slice::from_ref(&result))?;
         }
         Ok(result)

@@ -5,37 +5,37 @@ use std::collections::BTreeSet;
 use gotmpl::Value::{self, Bool, Int, List, Nil};
 
 use super::error::{FunctionError, Result};
-use super::function::{Args, Function, MANY, list, moves, picks, reads};
-use crate::template::value::{Size, pay_for_items, texts, to_int, to_text};
+use super::function::{Args, Function, MANY, deep, list, lookup, shallow};
+use crate::template::value::{Size, charge_items, texts, to_int, to_text};
 
 pub const ALL: &[Function] = &[
-    moves(&["list", "tuple"], 0..=MANY, |a| Ok(copy(a.iter()))),
-    picks(&["first", "mustFirst"], 1..=1, |a| Ok(a.list(0)?.first().cloned().unwrap_or(Nil))),
-    picks(&["last", "mustLast"], 1..=1, |a| Ok(a.list(0)?.last().cloned().unwrap_or(Nil))),
-    moves(&["rest", "mustRest"], 1..=1, |a| Ok(copy(a.list(0)?.iter().skip(1)))),
-    moves(&["initial", "mustInitial"], 1..=1, |a| {
+    shallow(&["list", "tuple"], 0..=MANY, |a| Ok(copy(a.iter()))),
+    lookup(&["first", "mustFirst"], 1..=1, |a| Ok(a.list(0)?.first().cloned().unwrap_or(Nil))),
+    lookup(&["last", "mustLast"], 1..=1, |a| Ok(a.list(0)?.last().cloned().unwrap_or(Nil))),
+    shallow(&["rest", "mustRest"], 1..=1, |a| Ok(copy(a.list(0)?.iter().skip(1)))),
+    shallow(&["initial", "mustInitial"], 1..=1, |a| {
         Ok(copy(a.list(0)?.split_last().map_or(&[][..], |(_, initial)| initial)))
     }),
-    moves(&["append", "mustAppend", "push", "mustPush"], 2..=2, |a| {
+    shallow(&["append", "mustAppend", "push", "mustPush"], 2..=2, |a| {
         Ok(copy(a.list(0)?.iter().chain(&a[1..])))
     }),
-    moves(&["prepend", "mustPrepend"], 2..=2, |a| Ok(copy(a[1..].iter().chain(a.list(0)?)))),
-    moves(&["concat"], 0..=MANY, |a| {
+    shallow(&["prepend", "mustPrepend"], 2..=2, |a| Ok(copy(a[1..].iter().chain(a.list(0)?)))),
+    shallow(&["concat"], 0..=MANY, |a| {
         let lists = (0..a.len()).map(|place| a.list(place));
         Ok(lists.collect::<Result<Vec<_>>>()?.concat().into())
     }),
-    moves(&["reverse", "mustReverse"], 1..=1, |a| Ok(copy(a.list(0)?.iter().rev()))),
-    moves(&["compact", "mustCompact"], 1..=1, |a| {
+    shallow(&["reverse", "mustReverse"], 1..=1, |a| Ok(copy(a.list(0)?.iter().rev()))),
+    shallow(&["compact", "mustCompact"], 1..=1, |a| {
         Ok(copy(a.list(0)?.iter().filter(|item| item.is_truthy())))
     }),
     // It hides Go's own, which also takes a string.
-    moves(&["slice", "mustSlice"], 1..=MANY, slice),
-    reads(&["has", "mustHas"], 2..=2, |a| Ok(Bool(a[1] != Nil && a.list(1)?.contains(&a[0])))),
-    reads(&["without", "mustWithout"], 1..=MANY, without),
-    reads(&["uniq", "mustUniq"], 1..=1, uniq),
-    reads(&["sortAlpha"], 1..=1, sort_alpha),
-    moves(&["until"], 1..=1, |a| until(0, a.int(0)?, a.int(0)?.signum())),
-    moves(&["untilStep"], 3..=3, |a| until(a.int(0)?, a.int(1)?, a.int(2)?)),
+    shallow(&["slice", "mustSlice"], 1..=MANY, slice),
+    deep(&["has", "mustHas"], 2..=2, |a| Ok(Bool(a[1] != Nil && a.list(1)?.contains(&a[0])))),
+    deep(&["without", "mustWithout"], 1..=MANY, without),
+    deep(&["uniq", "mustUniq"], 1..=1, uniq),
+    deep(&["sortAlpha"], 1..=1, sort_alpha),
+    shallow(&["until"], 1..=1, |a| until(0, a.int(0)?, a.int(0)?.signum())),
+    shallow(&["untilStep"], 3..=3, |a| until(a.int(0)?, a.int(1)?, a.int(2)?)),
 ];
 
 /// Go's `items[start:end]`.
@@ -62,41 +62,41 @@ fn slice(a: Args) -> Result<Value> {
 
 fn without(a: Args) -> Result<Value> {
     let (items, unwanted) = (a.list(0)?, &a[1..]);
-    pay_for_passes(items, unwanted.len() / 4)?;
+    charge_passes(items, unwanted.len() / 4)?;
     Ok(copy(items.iter().filter(|item| !unwanted.contains(item))))
 }
 
 fn uniq(a: Args) -> Result<Value> {
     let items = a.list(0)?;
-    pay_for_sorting(items)?;
+    charge_sorting(items)?;
     let mut seen = BTreeSet::new();
     Ok(copy(items.iter().filter(|item| seen.insert((to_text(item), item.type_name())))))
 }
 
 fn sort_alpha(a: Args) -> Result<Value> {
     let List(items) = &a[0] else { return Ok(list([to_text(&a[0])])) };
-    pay_for_sorting(items)?;
+    charge_sorting(items)?;
     let mut texts = texts(&a[0]);
     texts.sort();
     Ok(list(texts))
 }
 
 /// A pass pays for several comparisons of each item.
-fn pay_for_sorting(items: &[Value]) -> Result<()> {
-    pay_for_passes(items, (items.len() + 1).ilog2() as usize / 3)
+fn charge_sorting(items: &[Value]) -> Result<()> {
+    charge_passes(items, (items.len() + 1).ilog2() as usize / 3)
 }
 
-fn pay_for_passes(items: &[Value], passes: usize) -> Result<()> {
+fn charge_passes(items: &[Value], passes: usize) -> Result<()> {
     let size = Size::of(items)?;
     for _ in 0..passes {
-        size.pay()?;
+        size.charge()?;
     }
     Ok(())
 }
 
 fn until(start: i64, stop: i64, step: i64) -> Result<Value> {
-    let leads_there = step != 0 && (step > 0) == (stop > start);
-    let count = if leads_there { start.abs_diff(stop).div_ceil(step.unsigned_abs()) } else { 0 };
-    pay_for_items(usize::try_from(count).unwrap_or(usize::MAX))?;
+    let reaches_stop = step != 0 && (step > 0) == (stop > start);
+    let count = if reaches_stop { start.abs_diff(stop).div_ceil(step.unsigned_abs()) } else { 0 };
+    charge_items(usize::try_from(count).unwrap_or(usize::MAX))?;
     Ok(list((0..count as i64).map(|turn| Int(start.wrapping_add(turn.wrapping_mul(step))))))
 }

@@ -4,31 +4,31 @@ use gotmpl::Value::{self, Float, Int};
 
 use super::decimal::{self, Operation};
 use super::error::{FunctionError, Result};
-use super::function::{Args, Function, MANY, reads};
+use super::function::{Args, Function, MANY, deep};
 use crate::template::value::{to_float, to_int};
 
 pub const ALL: &[Function] = &[
-    reads(&["int", "int64"], 1..=1, |a| Ok(Int(to_int(&a[0])))),
-    reads(&["float64"], 1..=1, |a| Ok(Float(to_float(&a[0])))),
-    reads(&["atoi"], 1..=1, |a| Ok(Int(atoi(a.text(0)?)))),
-    reads(&["add"], 0..=MANY, |a| integers(a, i64::wrapping_add)),
-    reads(&["add1"], 1..=1, |a| Ok(Int(to_int(&a[0]).wrapping_add(1)))),
-    reads(&["sub"], 2..=2, |a| integers(a, i64::wrapping_sub)),
-    reads(&["mul"], 1..=MANY, |a| integers(a, i64::wrapping_mul)),
-    reads(&["div"], 2..=2, |a| divide(a, i64::wrapping_div)),
-    reads(&["mod"], 2..=2, |a| divide(a, i64::wrapping_rem)),
-    reads(&["max", "biggest"], 1..=MANY, |a| integers(a, i64::max)),
-    reads(&["min"], 1..=MANY, |a| integers(a, i64::min)),
-    reads(&["addf"], 0..=MANY, |a| decimals(&a, Operation::Add)),
-    reads(&["add1f"], 1..=1, |a| decimals(&[a[0].clone(), Int(1)], Operation::Add)),
-    reads(&["subf"], 1..=MANY, |a| decimals(&a, Operation::Subtract)),
-    reads(&["mulf"], 1..=MANY, |a| decimals(&a, Operation::Multiply)),
-    reads(&["divf"], 1..=MANY, |a| decimals(&a, Operation::Divide)),
-    reads(&["maxf"], 1..=MANY, |a| Ok(Float(a.iter().map(to_float).fold(f64::NAN, f64::max)))),
-    reads(&["minf"], 1..=MANY, |a| Ok(Float(a.iter().map(to_float).fold(f64::NAN, f64::min)))),
-    reads(&["floor"], 1..=1, |a| Ok(Float(to_float(&a[0]).floor()))),
-    reads(&["ceil"], 1..=1, |a| Ok(Float(to_float(&a[0]).ceil()))),
-    reads(&["round"], 2..=MANY, round),
+    deep(&["int", "int64"], 1..=1, |a| Ok(Int(to_int(&a[0])))),
+    deep(&["float64"], 1..=1, |a| Ok(Float(to_float(&a[0])))),
+    deep(&["atoi"], 1..=1, |a| Ok(Int(atoi(a.text(0)?)))),
+    deep(&["add"], 0..=MANY, |a| integers(a, i64::wrapping_add)),
+    deep(&["add1"], 1..=1, |a| Ok(Int(to_int(&a[0]).wrapping_add(1)))),
+    deep(&["sub"], 2..=2, |a| integers(a, i64::wrapping_sub)),
+    deep(&["mul"], 1..=MANY, |a| integers(a, i64::wrapping_mul)),
+    deep(&["div"], 2..=2, |a| divide(a, i64::wrapping_div)),
+    deep(&["mod"], 2..=2, |a| divide(a, i64::wrapping_rem)),
+    deep(&["max", "biggest"], 1..=MANY, |a| integers(a, i64::max)),
+    deep(&["min"], 1..=MANY, |a| integers(a, i64::min)),
+    deep(&["addf"], 0..=MANY, |a| decimals(&a, Operation::Add)),
+    deep(&["add1f"], 1..=1, |a| decimals(&[a[0].clone(), Int(1)], Operation::Add)),
+    deep(&["subf"], 1..=MANY, |a| decimals(&a, Operation::Subtract)),
+    deep(&["mulf"], 1..=MANY, |a| decimals(&a, Operation::Multiply)),
+    deep(&["divf"], 1..=MANY, |a| decimals(&a, Operation::Divide)),
+    deep(&["maxf"], 1..=MANY, |a| Ok(Float(a.iter().map(to_float).fold(f64::NAN, f64::max)))),
+    deep(&["minf"], 1..=MANY, |a| Ok(Float(a.iter().map(to_float).fold(f64::NAN, f64::min)))),
+    deep(&["floor"], 1..=1, |a| Ok(Float(to_float(&a[0]).floor()))),
+    deep(&["ceil"], 1..=1, |a| Ok(Float(to_float(&a[0]).ceil()))),
+    deep(&["round"], 2..=MANY, round),
 ];
 
 fn atoi(text: &str) -> i64 {

@@ -10,7 +10,7 @@ use gotmpl::{Template, Value};
 use super::error::{FunctionError, Result};
 use crate::fuel;
 use crate::template::data::map;
-use crate::template::value::{Size, pay_for_bytes};
+use crate::template::value::{Size, charge_bytes};
 
 const MAX_ARGUMENTS: usize = 32;
 
@@ -27,8 +27,8 @@ pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
     if arguments.len() > MAX_ARGUMENTS {
         return Err(FunctionError::TooManyArguments { limit: MAX_ARGUMENTS });
     }
-    fuel::burn_each(arguments.len() + 1, FUEL_PER_ARGUMENT)?;
-    pay_for_verbs(format, arguments)?;
+    fuel::charge_each(arguments.len() + 1, FUEL_PER_ARGUMENT)?;
+    charge_verbs(format, arguments)?;
 
     thread_local! {
         /// gotmpl's function can only be reached through a template: one for each arity.
@@ -49,7 +49,7 @@ pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
     printed.map(Value::from).map_err(|cause| FunctionError::Gotmpl(cause.into()))
 }
 
-fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
+fn charge_verbs(format: &str, arguments: &[Value]) -> Result<()> {
     let mut largest = Size::default();
     for argument in arguments {
         let Size { items, bytes } = Size::of(slice::from_ref(argument))?;
@@ -64,9 +64,9 @@ fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
         rest = letter.strip_prefix('%').filter(|_| options.is_empty()).unwrap_or(letter);
         if options.contains('[') {
             // gotmpl searches the rest of the format for the closing bracket.
-            pay_for_bytes(letter.len(), 1)?;
+            charge_bytes(letter.len(), 1)?;
         }
-        fuel::burn_each(arguments.len() + options.len() + 4, FUEL_TO_INSPECT)?;
+        fuel::charge_each(arguments.len() + options.len() + 4, FUEL_TO_INSPECT)?;
 
         let written =
             options.split(|next: char| !next.is_ascii_digit()).filter(|it| !it.is_empty());
@@ -76,14 +76,14 @@ fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
         if width > MAX_WIDTH {
             return Err(FunctionError::TooWide { limit: MAX_WIDTH });
         }
-        pay_for_bytes(width as usize, 2)?;
+        charge_bytes(width as usize, 2)?;
         if letter.starts_with(['e', 'E', 'f', 'g', 'G']) {
             let whole_digits = numbers().fold(1.0, f64::max).log10().min(308.0) as u64;
-            fuel::burn(FUEL_PER_FLOAT_VERB + (width + whole_digits) * FUEL_PER_FLOAT_DIGIT)?;
+            fuel::charge(FUEL_PER_FLOAT_VERB + (width + whole_digits) * FUEL_PER_FLOAT_DIGIT)?;
         }
         // Any verb may print any argument, and quoting or hex makes it longer.
         let growth = if letter.starts_with(['q', 'x', 'X']) { 8 } else { 1 };
-        Size { items: largest.items, bytes: largest.bytes * growth }.pay()?;
+        Size { items: largest.items, bytes: largest.bytes * growth }.charge()?;
     }
     Ok(())
 }

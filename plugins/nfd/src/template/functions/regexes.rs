@@ -9,10 +9,10 @@ use gotmpl::Value::{self, Bool};
 use regex_lite::Captures;
 
 use super::error::Result;
-use super::function::{Args, Function, list, reads};
+use super::function::{Args, Function, deep, list};
 use crate::fuel;
 use crate::pattern::Pattern;
-use crate::template::value::{pay_for_bytes, pay_for_items};
+use crate::template::value::{charge_bytes, charge_items};
 use crate::text::Text;
 
 /// How many compiled patterns may outlast a call.
@@ -21,34 +21,34 @@ const MAX_KEPT_PATTERNS: usize = 64;
 const FUEL_PER_LOOK_UP: u64 = 5_000;
 
 pub const ALL: &[Function] = &[
-    reads(&["regexMatch"], 2..=2, |a| {
+    deep(&["regexMatch"], 2..=2, |a| {
         // The only one that swallows a bad pattern.
         let (pattern, text) = (pattern(a)?, a.text(1)?);
         Ok(Bool(!pattern.is_malformed() && pattern.is_match(text)?))
     }),
-    reads(&["mustRegexMatch"], 2..=2, |a| Ok(Bool(pattern(a)?.is_match(a.text(1)?)?))),
-    reads(&["regexFind", "mustRegexFind"], 2..=2, |a| {
+    deep(&["mustRegexMatch"], 2..=2, |a| Ok(Bool(pattern(a)?.is_match(a.text(1)?)?))),
+    deep(&["regexFind", "mustRegexFind"], 2..=2, |a| {
         Ok(find(a, 1)?.first().map_or("", |found| &found[0]).into())
     }),
-    reads(&["regexFindAll", "mustRegexFindAll"], 3..=3, |a| {
+    deep(&["regexFindAll", "mustRegexFindAll"], 3..=3, |a| {
         Ok(list(find(a, a.limit(2)?)?.iter().map(|found| &found[0])))
     }),
-    reads(&["regexReplaceAll", "mustRegexReplaceAll"], 3..=3, |a| {
+    deep(&["regexReplaceAll", "mustRegexReplaceAll"], 3..=3, |a| {
         replace(a, |found, replacement, out| {
-            pay_for_items(replacement.matches('$').count())?;
-            pay_for_bytes(replacement.matches('$').count(), found[0].len() + replacement.len())?;
+            charge_items(replacement.matches('$').count())?;
+            charge_bytes(replacement.matches('$').count(), found[0].len() + replacement.len())?;
             found.expand(replacement, out);
             Ok(())
         })
     }),
-    reads(&["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"], 3..=3, |a| {
+    deep(&["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"], 3..=3, |a| {
         replace(a, |_, replacement, out| {
             out.push_str(replacement);
             Ok(())
         })
     }),
-    reads(&["regexSplit", "mustRegexSplit"], 3..=3, split),
-    reads(&["regexQuoteMeta"], 1..=1, |a| quote_meta(a.text(0)?)),
+    deep(&["regexSplit", "mustRegexSplit"], 3..=3, split),
+    deep(&["regexQuoteMeta"], 1..=1, |a| quote_meta(a.text(0)?)),
 ];
 
 /// The first argument, compiled once however often a loop uses it.
@@ -58,7 +58,7 @@ fn pattern(a: Args) -> Result<Rc<Pattern>> {
         static KEPT: RefCell<BTreeMap<Text, Rc<Pattern>>> = const { RefCell::new(BTreeMap::new()) };
     }
     let source = Text::from(a.text(0)?);
-    fuel::burn(FUEL_PER_LOOK_UP)?;
+    fuel::charge(FUEL_PER_LOOK_UP)?;
     Ok(KEPT.with_borrow_mut(|kept| {
         // Only between calls, or what one call pays would depend on those before it.
         if LAST_CALL.replace(fuel::call()) != fuel::call() && kept.len() > MAX_KEPT_PATTERNS {
@@ -79,7 +79,7 @@ fn span(found: &Captures) -> Range<usize> {
 fn replace(a: Args, write: fn(&Captures, &str, &mut String) -> Result<()>) -> Result<Value> {
     let (text, replacement) = (a.text(1)?, a.text(2)?);
     let matches = find(a, usize::MAX)?;
-    pay_for_bytes(matches.len(), replacement.len())?;
+    charge_bytes(matches.len(), replacement.len())?;
     let (mut replaced, mut copied) = (String::new(), 0);
     for found in &matches {
         replaced.push_str(&text[copied..span(found).start]);
@@ -109,7 +109,7 @@ fn split(a: Args) -> Result<Value> {
 }
 
 fn quote_meta(text: &str) -> Result<Value> {
-    pay_for_bytes(text.len(), 5)?;
+    charge_bytes(text.len(), 5)?;
     let mut quoted = String::new();
     for next in text.chars() {
         quoted.extend(r"\.+*?()|[]{}^$".contains(next).then_some('\\'));

@@ -3,53 +3,53 @@
 use gotmpl::Value::{self, Bool, Nil};
 
 use super::error::{FunctionError, Result};
-use super::function::{Args, Function, MANY, list, reads};
+use super::function::{Args, Function, MANY, deep, list};
 use super::printf;
 use crate::template::data::map;
-use crate::template::value::{pay_for_bytes, pay_for_items, texts, to_text};
+use crate::template::value::{charge_bytes, charge_items, texts, to_text};
 use crate::text::Text;
 
 pub const ALL: &[Function] = &[
-    reads(&["trim"], 1..=1, |a| Ok(a.text(0)?.trim().into())),
-    reads(&["trimAll", "trimall"], 2..=2, |a| trim_all(a.text(0)?, a.text(1)?)),
-    reads(&["trimPrefix"], 2..=2, |a| {
+    deep(&["trim"], 1..=1, |a| Ok(a.text(0)?.trim().into())),
+    deep(&["trimAll", "trimall"], 2..=2, |a| trim_all(a.text(0)?, a.text(1)?)),
+    deep(&["trimPrefix"], 2..=2, |a| {
         Ok(a.text(1)?.strip_prefix(a.text(0)?).unwrap_or(a.text(1)?).into())
     }),
-    reads(&["trimSuffix"], 2..=2, |a| {
+    deep(&["trimSuffix"], 2..=2, |a| {
         Ok(a.text(1)?.strip_suffix(a.text(0)?).unwrap_or(a.text(1)?).into())
     }),
-    reads(&["upper"], 1..=1, |a| map_chars(a.text(0)?, |it| Some(upper(it)))),
-    reads(&["lower"], 1..=1, |a| map_chars(a.text(0)?, |it| it.to_lowercase().next())),
-    reads(&["title"], 1..=1, |a| title(a.text(0)?)),
-    reads(&["nospace"], 1..=1, |a| map_chars(a.text(0)?, |it| (!it.is_whitespace()).then_some(it))),
-    reads(&["substr"], 3..=3, |a| substr(a.int(0)?, a.int(1)?, a.text(2)?)),
-    reads(&["trunc"], 2..=2, |a| trunc(a.int(0)?, a.text(1)?)),
-    reads(&["repeat"], 2..=2, |a| repeat(a.int(0)?, a.text(1)?).map(Value::from)),
-    reads(&["replace"], 3..=3, |a| replace(a.text(0)?, a.text(1)?, a.text(2)?)),
-    reads(&["contains"], 2..=2, |a| Ok(Bool(a.text(1)?.contains(a.text(0)?)))),
-    reads(&["hasPrefix"], 2..=2, |a| Ok(Bool(a.text(1)?.starts_with(a.text(0)?)))),
-    reads(&["hasSuffix"], 2..=2, |a| Ok(Bool(a.text(1)?.ends_with(a.text(0)?)))),
-    reads(&["splitList"], 2..=2, |a| split(a.text(0)?, usize::MAX, a.text(1)?).map(list)),
-    reads(&["split"], 2..=2, |a| numbered(split(a.text(0)?, usize::MAX, a.text(1)?)?)),
-    reads(&["splitn"], 3..=3, |a| numbered(split(a.text(0)?, a.limit(1)?, a.text(2)?)?)),
-    reads(&["join"], 2..=2, |a| join(a.text(0)?, &texts(&a[1]))),
-    reads(&["cat"], 0..=MANY, |a| spaced(a, Ok)),
-    reads(&["squote"], 0..=MANY, |a| spaced(a, |text| Ok(format!("'{text}'").into()))),
-    reads(&["quote"], 0..=MANY, |a| {
+    deep(&["upper"], 1..=1, |a| map_chars(a.text(0)?, |it| Some(upper(it)))),
+    deep(&["lower"], 1..=1, |a| map_chars(a.text(0)?, |it| it.to_lowercase().next())),
+    deep(&["title"], 1..=1, |a| title(a.text(0)?)),
+    deep(&["nospace"], 1..=1, |a| map_chars(a.text(0)?, |it| (!it.is_whitespace()).then_some(it))),
+    deep(&["substr"], 3..=3, |a| substr(a.int(0)?, a.int(1)?, a.text(2)?)),
+    deep(&["trunc"], 2..=2, |a| trunc(a.int(0)?, a.text(1)?)),
+    deep(&["repeat"], 2..=2, |a| repeat(a.int(0)?, a.text(1)?).map(Value::from)),
+    deep(&["replace"], 3..=3, |a| replace(a.text(0)?, a.text(1)?, a.text(2)?)),
+    deep(&["contains"], 2..=2, |a| Ok(Bool(a.text(1)?.contains(a.text(0)?)))),
+    deep(&["hasPrefix"], 2..=2, |a| Ok(Bool(a.text(1)?.starts_with(a.text(0)?)))),
+    deep(&["hasSuffix"], 2..=2, |a| Ok(Bool(a.text(1)?.ends_with(a.text(0)?)))),
+    deep(&["splitList"], 2..=2, |a| split(a.text(0)?, usize::MAX, a.text(1)?).map(list)),
+    deep(&["split"], 2..=2, |a| numbered(split(a.text(0)?, usize::MAX, a.text(1)?)?)),
+    deep(&["splitn"], 3..=3, |a| numbered(split(a.text(0)?, a.limit(1)?, a.text(2)?)?)),
+    deep(&["join"], 2..=2, |a| join(a.text(0)?, &texts(&a[1]))),
+    deep(&["cat"], 0..=MANY, |a| spaced(a, Ok)),
+    deep(&["squote"], 0..=MANY, |a| spaced(a, |text| Ok(format!("'{text}'").into()))),
+    deep(&["quote"], 0..=MANY, |a| {
         spaced(a, |text| Ok(to_text(&printf::printf("%q", &[text.into()])?)))
     }),
-    reads(&["toString"], 1..=1, |a| Ok(to_text(&a[0]).into())),
-    reads(&["toStrings"], 1..=1, |a| Ok(list(texts(&a[0])))),
+    deep(&["toString"], 1..=1, |a| Ok(to_text(&a[0]).into())),
+    deep(&["toStrings"], 1..=1, |a| Ok(list(texts(&a[0])))),
 ];
 
 fn trim_all(unwanted: &str, text: &str) -> Result<Value> {
-    pay_for_bytes(text.len(), 3 + unwanted.len() / 4)?;
+    charge_bytes(text.len(), 3 + unwanted.len() / 4)?;
     Ok(text.trim_matches(|next| unwanted.contains(next)).into())
 }
 
 fn map_chars(text: &str, change: impl FnMut(char) -> Option<char>) -> Result<Value> {
     // Beyond ASCII, each character takes a search through Unicode's tables.
-    pay_for_bytes(text.len(), if text.is_ascii() { 2 } else { 8 })?;
+    charge_bytes(text.len(), if text.is_ascii() { 2 } else { 8 })?;
     Ok(text.chars().filter_map(change).collect::<String>().into())
 }
 
@@ -97,20 +97,20 @@ fn repeat(count: i64, text: &str) -> Result<String> {
         return Err(FunctionError::NegativeCount);
     }
     let count = usize::try_from(count).unwrap_or(usize::MAX);
-    pay_for_bytes(count, text.len())?;
+    charge_bytes(count, text.len())?;
     Ok(text.repeat(count))
 }
 
 fn replace(old: &str, new: &str, text: &str) -> Result<Value> {
-    pay_for_bytes(text.len() + 1, 2)?;
-    pay_for_bytes(text.matches(old).count(), new.len() + 4)?;
+    charge_bytes(text.len() + 1, 2)?;
+    charge_bytes(text.matches(old).count(), new.len() + 4)?;
     Ok(text.replace(old, new).into())
 }
 
 /// At most `limit` parts. An empty separator splits between characters.
 fn split<'a>(separator: &str, limit: usize, text: &'a str) -> Result<Vec<&'a str>> {
-    pay_for_bytes(text.len() + 1, 2)?;
-    pay_for_items(text.matches(separator).count().min(limit))?;
+    charge_bytes(text.len() + 1, 2)?;
+    charge_items(text.matches(separator).count().min(limit))?;
     if !separator.is_empty() {
         return Ok(text.splitn(limit, separator).collect());
     }
@@ -121,16 +121,16 @@ fn split<'a>(separator: &str, limit: usize, text: &'a str) -> Result<Vec<&'a str
 
 /// A map with the keys `_0`, `_1` and so on.
 fn numbered(parts: Vec<&str>) -> Result<Value> {
-    pay_for_items(6 * parts.len())?;
+    charge_items(6 * parts.len())?;
     Ok(map(parts.into_iter().enumerate().map(|(place, part)| (format!("_{place}"), part))))
 }
 
 fn join(separator: &str, texts: &[Text]) -> Result<Value> {
-    pay_for_bytes(texts.len(), separator.len())?;
+    charge_bytes(texts.len(), separator.len())?;
     Ok(texts.join(separator).into())
 }
 
-fn spaced(a: Args, dress: fn(Text) -> Result<Text>) -> Result<Value> {
-    let texts = a.iter().filter(|value| **value != Nil).map(to_text).map(dress);
+fn spaced(a: Args, format: fn(Text) -> Result<Text>) -> Result<Value> {
+    let texts = a.iter().filter(|value| **value != Nil).map(to_text).map(format);
     Ok(texts.collect::<Result<Vec<_>>>()?.join(" ").into())
 }

@@ -12,8 +12,8 @@ const MAX_ITEMS: usize = 4_096;
 const MAX_BYTES: usize = 1 << 20;
 
 /// Keys may fill this much, which leaves room to say what went wrong.
-const ROOM_ITEMS: usize = 3_584;
-const ROOM_BYTES: usize = 768 << 10;
+const KEY_QUOTA_ITEMS: usize = 3_584;
+const KEY_QUOTA_BYTES: usize = 768 << 10;
 
 const MAX_MESSAGE_BYTES: usize = 1_024;
 
@@ -24,13 +24,13 @@ const RULE_FAILED: &str = "RuleFailed";
 
 /// An entry of the policy's `reads.yaml`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Read {
+pub enum ObjectKind {
     Rules,
     Groups,
 }
 
-impl Read {
-    pub fn name(self) -> &'static str {
+impl ObjectKind {
+    pub fn read_name(self) -> &'static str {
         match self {
             Self::Rules => "rules",
             Self::Groups => "groups",
@@ -40,12 +40,12 @@ impl Read {
 
 pub struct Source {
     pub name: String,
-    pub object: Option<Object>,
+    pub object: Option<SourceObject>,
 }
 
 #[derive(Clone)]
-pub struct Object {
-    pub read: Read,
+pub struct SourceObject {
+    pub kind: ObjectKind,
     pub index: u32,
     pub name: Text,
 }
@@ -54,10 +54,10 @@ impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.name)?;
         match &self.object {
-            Some(Object { read: Read::Rules, name, .. }) => {
+            Some(SourceObject { kind: ObjectKind::Rules, name, .. }) => {
                 write!(out, " of NodeFeatureRule {name}")
             }
-            Some(Object { name, .. }) => write!(out, " of NodeFeatureGroup {name}"),
+            Some(SourceObject { name, .. }) => write!(out, " of NodeFeatureGroup {name}"),
             None => Ok(()),
         }
     }
@@ -128,26 +128,26 @@ pub struct Section<'r> {
 }
 
 /// The sections to cite, in order.
-pub struct Verdict<'r>(Vec<Section<'r>>);
+pub struct Decision<'r>(Vec<Section<'r>>);
 
-impl<'r> Verdict<'r> {
+impl<'r> Decision<'r> {
     /// Takes a section for every source. If that is too much, gives up the least important first.
     pub fn new(sections: Vec<Section<'r>>) -> Self {
-        let mut verdict = Self(sections);
+        let mut decision = Self(sections);
         for trim in [Self::drop_explanations, Self::drop_later_warnings, Self::hold_everything] {
-            if verdict.fits() {
+            if decision.fits() {
                 break;
             }
-            trim(&mut verdict);
+            trim(&mut decision);
         }
-        verdict
+        decision
     }
 
     pub fn cited(&self) -> impl Iterator<Item = &Section<'r>> {
         // The host then holds each key that it cannot trace to some other cited source.
         let cites_all = self.entries().any(|entry| matches!(entry, Entry::PartialSource { .. }));
         self.0.iter().filter(move |Section { source, entries }| {
-            let sets_keys = source.object.as_ref().is_none_or(|it| it.read == Read::Rules);
+            let sets_keys = source.object.as_ref().is_none_or(|it| it.kind == ObjectKind::Rules);
             !entries.is_empty() || (cites_all && sets_keys)
         })
     }
@@ -203,26 +203,26 @@ impl<'r> Verdict<'r> {
 /// The limit on the answer's size that a rule's keys would exceed.
 #[derive(Debug, thiserror::Error)]
 pub enum QuotaExceeded {
-    #[error("it would take the node past the limit of {ROOM_ITEMS} items")]
+    #[error("it would take the node past the limit of {KEY_QUOTA_ITEMS} items")]
     Items,
-    #[error("it would take the node past the limit of {ROOM_BYTES} bytes")]
+    #[error("it would take the node past the limit of {KEY_QUOTA_BYTES} bytes")]
     Bytes,
 }
 
 /// How much of the answer keys have taken.
 #[derive(Default)]
-pub struct Room {
+pub struct KeyQuota {
     items: usize,
     bytes: usize,
 }
 
-impl Room {
+impl KeyQuota {
     pub fn take(&mut self, items: usize, bytes: usize) -> Result<(), QuotaExceeded> {
         let taken = Self { items: self.items + items, bytes: self.bytes + bytes };
-        if taken.items > ROOM_ITEMS {
+        if taken.items > KEY_QUOTA_ITEMS {
             return Err(QuotaExceeded::Items);
         }
-        if taken.bytes > ROOM_BYTES {
+        if taken.bytes > KEY_QUOTA_BYTES {
             return Err(QuotaExceeded::Bytes);
         }
         *self = taken;
