@@ -180,20 +180,30 @@ impl<'r> Decision<'r> {
 
     fn drop_later_warnings(&mut self) {
         // A failure matters more than any number of conflicts before it.
-        let failures = self.entries().filter(|entry| entry.is_failure()).count().min(KEPT_WARNINGS);
-        let (mut failures, mut others) = (0..failures, failures..KEPT_WARNINGS);
-        self.retain(|entry| match entry {
-            _ if entry.is_failure() => failures.next().is_some(),
-            Entry::Warning { .. } => others.next().is_some(),
-            _ => true,
+        let failures = self.entries().filter(|entry| entry.is_failure()).count();
+        let mut failures_left = failures.min(KEPT_WARNINGS);
+        let mut others_left = KEPT_WARNINGS - failures_left;
+        self.retain(|entry| {
+            let left = match entry {
+                Entry::Warning { reason: RULE_FAILED, .. } => &mut failures_left,
+                Entry::Warning { .. } => &mut others_left,
+                _ => return true,
+            };
+            let is_kept = *left > 0;
+            *left = left.saturating_sub(1);
+            is_kept
         });
     }
 
+    /// Replaces all entries that mark some keys as partial with one that marks every key.
     fn hold_everything(&mut self) {
-        let mut reason = Some("too many keys are in doubt to list them");
+        let mut is_replaced = false;
         self.retain(|entry| match entry {
+            Entry::PartialKey { .. } | Entry::PartialSource { .. } if is_replaced => false,
             Entry::PartialKey { .. } | Entry::PartialSource { .. } => {
-                reason.take().map(|reason| *entry = Entry::PartialAll { reason }).is_some()
+                *entry = Entry::PartialAll { reason: "too many keys are in doubt to list them" };
+                is_replaced = true;
+                true
             }
             _ => true,
         });

@@ -176,12 +176,16 @@ impl NodeEvaluation<'_> {
     fn group<'r>(&mut self, rules: &'r [LoadedRule]) -> Vec<Section<'r>> {
         self.node.backrefs = Backrefs::default();
         let mut has_joined = false;
-        let section = |loaded: &'r LoadedRule| {
-            let entry = self.group_rule(loaded, &mut has_joined);
-            let entry = entry.unwrap_or_else(|cause| Some(Entry::failure(&cause)));
-            Section { source: &loaded.source, entries: entry.into_iter().collect() }
-        };
-        rules.iter().map(section).collect()
+        let mut sections = Vec::with_capacity(rules.len());
+        for loaded in rules {
+            let entries = match self.group_rule(loaded, &mut has_joined) {
+                Ok(Some(entry)) => vec![entry],
+                Ok(None) => Vec::new(),
+                Err(cause) => vec![Entry::failure(&cause)],
+            };
+            sections.push(Section { source: &loaded.source, entries });
+        }
+        sections
     }
 
     fn group_rule(
@@ -233,8 +237,10 @@ impl NodeEvaluation<'_> {
 
     fn explain(&mut self, mismatches: &[FalseTerm]) -> Option<Entry> {
         self.explained_mismatches += 1;
-        (self.is_explaining && self.explained_mismatches <= MAX_EXPLAINED_MISMATCHES)
-            .then(|| Entry::note(&explain::mismatches(mismatches, &self.node)))
+        if !self.is_explaining || self.explained_mismatches > MAX_EXPLAINED_MISMATCHES {
+            return None;
+        }
+        Some(Entry::note(&explain::mismatches(mismatches, &self.node)))
     }
 }
 

@@ -27,10 +27,10 @@ fn why(term: &Term, mismatch: &Mismatch, node: &Node) -> String {
             };
             format!("wants {}, but the node has {has}", wanted(named))
         }
-        Mismatch::NoInstance(None) => "the node has no instances".into(),
-        Mismatch::NoInstance(Some((index, (name, _)))) => {
+        Mismatch::NoInstances => "the node has no instances".into(),
+        Mismatch::NoMatchingInstance { closest, unmet: (name, _) } => {
             let expressions: Vec<_> = term.expressions().collect();
-            let has = match node.features.instance_attribute(feature, index, name) {
+            let has = match node.features.instance_attribute(feature, closest, name) {
                 Some(value) => format!("{} {}", excerpt(name), quoted(&value)),
                 None => format!("no {}", excerpt(name)),
             };

@@ -40,8 +40,19 @@ pub enum SourceStatus {
     Failed,
 }
 
-/// A draft, and a claim in it.
-type Place = (usize, usize);
+/// The position of one desired key among the outputs of all sources.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    source: usize,
+    key: usize,
+}
+
+/// A key that is desired twice. The later source wins, as in nfd-master.
+struct Override {
+    key: Key,
+    loser: Position,
+    winning_source: usize,
+}
 
 pub struct Merger<'a> {
     pub node: &'a Node<'a>,
@@ -55,19 +66,19 @@ impl Merger<'_> {
         hold_keys_of_failed(&mut outputs);
         let mut losers = BTreeSet::new();
         let mut reported = 0;
-        for (key, loser, winner) in overrides(&outputs) {
+        for Override { key, loser, winning_source } in overrides(&outputs) {
             losers.insert(loser);
-            let is_conflict = outputs[loser.0].source.object.is_some();
+            let is_conflict = outputs[loser.source].source.object.is_some();
             reported += usize::from(is_conflict);
             if reported <= MAX_REPORTED_CONFLICTS {
-                self.report_override(&key, loser.0, winner, &mut outputs);
+                self.report_override(&key, loser.source, winning_source, &mut outputs);
             }
         }
 
         let to_section = |(at, mut output): (usize, SourceOutput<'r>)| {
             for (index, desired) in std::mem::take(&mut output.desired_keys).into_iter().enumerate()
             {
-                if !losers.contains(&(at, index)) {
+                if !losers.contains(&Position { source: at, key: index }) {
                     self.emit(desired, &mut output);
                 }
             }
@@ -76,7 +87,9 @@ impl Merger<'_> {
                 SourceStatus::Uncertain => Some("it refers to a rule that failed"),
                 SourceStatus::Failed => Some("it failed"),
             };
-            output.entries.extend(reason.map(|reason| Entry::PartialSource { reason }));
+            if let Some(reason) = reason {
+                output.entries.push(Entry::PartialSource { reason });
+            }
             Section { source: output.source, entries: output.entries }
         };
         outputs.into_iter().enumerate().map(to_section).collect()
@@ -115,8 +128,11 @@ impl Merger<'_> {
         };
         match self.resolve(path, &mut output.status) {
             Ok(resolved) => {
-                let reason = self.is_explaining.then(|| format!("from {}", excerpt(&value)));
-                let reason = reason.unwrap_or_default().into();
+                let reason = if self.is_explaining {
+                    format!("from {}", excerpt(&value)).into()
+                } else {
+                    "".into()
+                };
                 output.entries.push(Entry::Set { key, value: resolved, reason });
             }
             Err(cause) => output.entries.extend([
@@ -173,14 +189,15 @@ fn hold_keys_of_failed(outputs: &mut [SourceOutput]) {
 }
 
 /// Each claim that loses, with the draft that claims its key next.
-fn overrides(outputs: &[SourceOutput]) -> Vec<(Key, Place, usize)> {
+fn overrides(outputs: &[SourceOutput]) -> Vec<Override> {
     // Keys share long prefixes, which a tree would compare over and over.
     let mut holders = HashMap::with_capacity(outputs.iter().map(|it| it.desired_keys.len()).sum());
     let mut overrides = Vec::new();
     for (at, output) in outputs.iter().enumerate() {
         for (index, DesiredKey { key, .. }) in output.desired_keys.iter().enumerate() {
-            overrides
-                .extend(holders.insert(key, (at, index)).map(|loser| (key.clone(), loser, at)));
+            if let Some(loser) = holders.insert(key, Position { source: at, key: index }) {
+                overrides.push(Override { key: key.clone(), loser, winning_source: at });
+            }
         }
     }
     overrides

@@ -4,7 +4,7 @@ use nodeward_sdk::labels::{self, Answer, FeatureKinds, Policy, Request};
 use nodeward_sdk::{Context, ObjectRef, Result, Taint, TaintEffect};
 use serde::Deserialize;
 
-use crate::decision::{Entry, ObjectKind, Section, SourceObject};
+use crate::decision::{Entry, ObjectKind, Section};
 use crate::engine::Engine;
 use crate::features::{Features, Kinds, Pairs};
 use crate::keys::{BareKeys, Effect, Key, Kind};
@@ -34,23 +34,26 @@ impl Policy for Nfd {
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
         let decision = self.0.decide(&request.features(), answer.is_explaining());
-        decision.cited().for_each(|section| write(section, answer));
+        for section in decision.cited() {
+            write(section, answer);
+        }
         Ok(())
     }
 }
 
 fn write(Section { source, entries }: &Section, answer: &Answer) {
-    let object = source.object.as_ref();
-    let object = object.map(|&SourceObject { kind, index, .. }| ObjectRef {
-        read: kind.read_name().into(),
-        index,
-    });
+    let object = source
+        .object
+        .as_ref()
+        .map(|object| ObjectRef { read: object.kind.read_name().into(), index: object.index });
     answer.cite(&source.name, object.as_ref());
     for entry in entries {
         match entry {
             Entry::Set { key, value, reason } => set(key, value, reason, answer),
             Entry::JoinGroup { reason } => {
-                object.iter().for_each(|it| answer.join_group(it, reason))
+                if let Some(group) = &object {
+                    answer.join_group(group, reason);
+                }
             }
             Entry::PartialKey { key, reason } => answer.partial_key(key, reason),
             Entry::PartialSource { reason } => answer.partial_source(reason),

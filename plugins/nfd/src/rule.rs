@@ -133,7 +133,7 @@ impl Rule {
     }
 
     pub fn has_template(&self) -> bool {
-        non_empty(&self.labels_template).or(non_empty(&self.vars_template)).is_some()
+        non_empty(&self.labels_template).is_some() || non_empty(&self.vars_template).is_some()
     }
 
     pub fn fields(&self) -> impl Iterator<Item = LocatedTerm<'_>> {

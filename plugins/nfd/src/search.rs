@@ -30,8 +30,13 @@ pub type NamedExpression<'r> = (&'r Text, &'r Expression);
 pub enum Mismatch<'r> {
     NoFeature,
     Element(NamedExpression<'r>),
-    /// With the instance that got furthest, if there is any, and the demand that it failed.
-    NoInstance(Option<(u32, NamedExpression<'r>)>),
+    /// The feature's list of instances is empty.
+    NoInstances,
+    /// No instance meets every expression. The one at index `closest` got furthest, and then failed `unmet`.
+    NoMatchingInstance {
+        closest: u32,
+        unmet: NamedExpression<'r>,
+    },
     NoName(&'r Expression),
 }
 
@@ -66,7 +71,9 @@ impl MatchedElements {
     }
 
     fn clear(&mut self) {
-        self.0.iter_mut().for_each(Vec::clear);
+        if let Some(elements) = &mut self.0 {
+            elements.clear();
+        }
     }
 }
 
@@ -132,7 +139,7 @@ impl Search<'_, '_> {
         let count = self.node.instance_count(self.feature)?;
         fuel::charge_each(count as usize, FUEL_PER_INSTANCE)?;
         let mut columns = Vec::new();
-        let (mut is_found, mut furthest, mut closest) = (false, None, None);
+        let (mut is_found, mut furthest, mut mismatch) = (false, None, Mismatch::NoInstances);
         for index in 0..count {
             let unmet = first_unmet(expressions.clone(), |place, (name, expression)| {
                 if place == columns.len() {
@@ -147,12 +154,13 @@ impl Search<'_, '_> {
                     self.add_instance(index)?;
                 }
                 Some((place, named)) if Some(place) > furthest => {
-                    (furthest, closest) = (Some(place), Some((index, named)));
+                    furthest = Some(place);
+                    mismatch = Mismatch::NoMatchingInstance { closest: index, unmet: named };
                 }
                 Some(_) => {}
             }
         }
-        Ok((!is_found).then_some(Mismatch::NoInstance(closest)))
+        Ok(if is_found { None } else { Some(mismatch) })
     }
 
     /// Whether any element's name satisfies the expression.
@@ -161,12 +169,16 @@ impl Search<'_, '_> {
         let mut hits = Vec::new();
         if self.kinds.flags {
             for name in self.node.flag_names(self.feature)?.iter() {
-                hits.extend(accepts(name)?.then(|| (name.clone(), None)));
+                if accepts(name)? {
+                    hits.push((name.clone(), None));
+                }
             }
         }
         if self.kinds.attributes {
             for (name, value) in self.node.attributes(self.feature)?.iter() {
-                hits.extend(accepts(name)?.then(|| (name.clone(), Some(value.clone()))));
+                if accepts(name)? {
+                    hits.push((name.clone(), Some(value.clone())));
+                }
             }
         }
         if self.kinds.flags && self.kinds.attributes {

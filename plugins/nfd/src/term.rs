@@ -66,7 +66,7 @@ impl Term {
         }
         let Some(expression) = &self.match_name else { return Ok(None) };
         let is_found = search.names(expression).map_err(MatchError::MatchName)?;
-        Ok((!is_found).then_some(Mismatch::NoName(expression)))
+        Ok(if is_found { None } else { Some(Mismatch::NoName(expression)) })
     }
 
     /// Finds a mistake that is visible without a node.

@@ -29,19 +29,25 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     TABLES.into_iter().flatten().flat_map(|function| function.names).copied()
 }
 
+/// Returns the function of this name, in the form in which gotmpl calls it.
 pub fn find(name: &str) -> Option<ValueFunc> {
-    let (function, name) = TABLES.into_iter().flatten().find_map(|function| {
-        Some((function, *function.names.iter().find(|known| **known == name)?))
-    })?;
-    Some(Arc::new(move |arguments| {
+    for function in TABLES.into_iter().flatten() {
+        if let Some(name) = function.names.iter().find(|known| **known == name) {
+            return Some(adapt(function, name));
+        }
+    }
+    None
+}
+
+fn adapt(function: &'static Function, name: &'static str) -> ValueFunc {
+    Arc::new(move |arguments| {
         function.call(arguments).map_err(|cause| {
-            // No one function is to blame for the fuel, and the author never called a hidden one.
-            let is_named = !fuel::is_exhausted() && !matches!(name, CHARGE | FIELD | SHOW);
-            TemplateError::Exec(if is_named {
-                format!("{name}: {cause}")
+            // Running out of fuel is no one function's fault, and an author calls no internal one.
+            if fuel::is_exhausted() || matches!(name, CHARGE | FIELD | SHOW) {
+                TemplateError::Exec(cause.to_string())
             } else {
-                cause.to_string()
-            })
+                TemplateError::Exec(format!("{name}: {cause}"))
+            }
         })
-    }))
+    })
 }

@@ -98,7 +98,9 @@ fn split(a: Args) -> Result<Value> {
         if parts.len() + 1 == limit {
             break;
         }
-        parts.extend((cut.end > 0).then(|| &text[start..cut.start]));
+        if cut.end > 0 {
+            parts.push(&text[start..cut.start]);
+        }
         (start, last_cut) = (cut.end, cut.start);
     }
     let is_lone_empty_part = text.is_empty() && !a.text(0)?.is_empty();
@@ -112,7 +114,9 @@ fn quote_meta(text: &str) -> Result<Value> {
     charge_bytes(text.len(), 5)?;
     let mut quoted = String::new();
     for next in text.chars() {
-        quoted.extend(r"\.+*?()|[]{}^$".contains(next).then_some('\\'));
+        if r"\.+*?()|[]{}^$".contains(next) {
+            quoted.push('\\');
+        }
         quoted.push(next);
     }
     Ok(quoted.into())
