@@ -7,12 +7,15 @@ use crate::text::{Text, TextMap};
 
 pub const FEATURE: &str = "rule.matched";
 
-/// When something last happened, counted in updates. Never is earlier than any time.
+/// The moment of an event, counted in updates of [`Backrefs`]. `None` means never, and sorts first.
 type Tick = Option<usize>;
 
-/// With a fixed hasher, so that each call walks it in the same order.
+/// A map with a fixed hasher, so that every call iterates over it in the same order.
 type ByName<T> = HashMap<Text, T, BuildHasherDefault<DefaultHasher>>;
 
+/// The labels and vars that earlier rules have set for one node, which later rules match as
+/// `rule.matched`. It also tracks which of them are uncertain, because a failed rule might have set
+/// them differently.
 #[derive(Default)]
 pub struct Backrefs {
     /// The feature is absent until a rule has finished.
@@ -26,7 +29,7 @@ pub struct Backrefs {
 
 struct Element {
     value: Text,
-    /// When a rule that is not in doubt set it.
+    /// When a rule whose outcome is certain last set the element.
     certain_since: Tick,
 }
 
@@ -48,6 +51,7 @@ impl Backrefs {
         self.exists = true;
     }
 
+    /// Records what a rule has set. `is_certain` is false if the rule may depend on a failed one.
     pub fn extend(&mut self, values: &TextMap, is_certain: bool) {
         let now = self.tick();
         self.elements.reserve(values.len());
@@ -57,13 +61,14 @@ impl Backrefs {
         }
     }
 
-    /// Records that these elements might have been set otherwise, but for a failure.
+    /// Records that these elements might have other values if no rule had failed.
     pub fn mark_uncertain<'a>(&mut self, names: impl Iterator<Item = &'a Text>) {
         let now = self.tick();
         self.uncertain_since.extend(names.map(|name| (name.clone(), now)));
         self.has_uncertain = true;
     }
 
+    /// Records that any element might have another value, because a failed rule's keys are unknown.
     pub fn mark_all_uncertain(&mut self) {
         self.all_uncertain_since = self.tick();
         self.has_uncertain = true;
@@ -73,18 +78,20 @@ impl Backrefs {
         self.has_uncertain
     }
 
+    /// Whether the element's value, or its absence, would be the same if no rule had failed.
     pub fn is_value_certain(&self, name: &str) -> bool {
         let uncertain_since =
             self.uncertain_since.get(name).copied().flatten().max(self.all_uncertain_since);
         self.certain_since(name) >= uncertain_since
     }
 
-    /// No rule removes an element, so one that was ever confirmed is there to stay.
+    /// Whether the element would exist even if no rule had failed. No rule removes an element, so
+    /// it is enough that it was certain once.
     pub fn is_certainly_present(&self, name: &str) -> bool {
         self.certain_since(name).is_some()
     }
 
-    /// The names that were ever in doubt, or none if any name could be.
+    /// Returns the names that were ever uncertain, or `None` if any name could be.
     pub fn uncertain_names(&self) -> Option<impl Iterator<Item = &Text>> {
         self.all_uncertain_since.is_none().then(|| self.uncertain_since.keys())
     }

@@ -1,4 +1,4 @@
-//! What the engine says about one node, kept within what the host accepts.
+//! The engine's answer for one node, kept within the size that the host accepts.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -7,22 +7,23 @@ use std::fmt;
 use crate::keys::Key;
 use crate::text::{Text, clip};
 
-/// Well within what the host accepts. It voids an answer that is too large.
+/// The limit on an answer's size. It is well within the host's, which refuses a larger answer as a
+/// whole.
 const MAX_ITEMS: usize = 4_096;
 const MAX_BYTES: usize = 1 << 20;
 
-/// Keys may fill this much, which leaves room to say what went wrong.
+/// The part of the answer that keys may fill. The rest is left for warnings.
 const KEY_QUOTA_ITEMS: usize = 3_584;
 const KEY_QUOTA_BYTES: usize = 768 << 10;
 
 const MAX_MESSAGE_BYTES: usize = 1_024;
 
-/// How many warnings outlast the trimming of an answer that is too large.
+/// The number of warnings that remain when an answer that is too large is trimmed.
 const KEPT_WARNINGS: usize = 128;
 
 const RULE_FAILED: &str = "RuleFailed";
 
-/// An entry of the policy's `reads.yaml`.
+/// The kind of object that holds a rule: NodeFeatureRule or NodeFeatureGroup.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ObjectKind {
     Rules,
@@ -30,6 +31,7 @@ pub enum ObjectKind {
 }
 
 impl ObjectKind {
+    /// Returns the name of this kind's entry in the policy's `reads.yaml`.
     pub fn read_name(self) -> &'static str {
         match self {
             Self::Rules => "rules",
@@ -38,11 +40,14 @@ impl ObjectKind {
     }
 }
 
+/// The origin of some keys: a rule, or the `spec.labels` of the node's NodeFeatures. The answer
+/// cites it, so that the host can send Events to its object and hold its keys.
 pub struct Source {
     pub name: String,
     pub object: Option<SourceObject>,
 }
 
+/// The object that holds a rule. The host knows it by its kind and index, and messages by its name.
 #[derive(Clone)]
 pub struct SourceObject {
     pub kind: ObjectKind,
@@ -63,6 +68,8 @@ impl fmt::Display for Source {
     }
 }
 
+/// One call to make on the host's `Answer`. Calls are collected first, so that an answer that is
+/// too large can be trimmed.
 pub enum Entry {
     Set {
         key: Key,
@@ -91,7 +98,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// The warning of a rule that emits nothing.
+    /// Returns the warning for a rule that failed.
     pub fn failure(cause: &dyn Error) -> Self {
         Self::warning(RULE_FAILED, &cause.to_string())
     }
@@ -121,17 +128,18 @@ impl Entry {
     }
 }
 
-/// What one source has to say.
+/// The entries of an answer that belong to one source.
 pub struct Section<'r> {
     pub source: &'r Source,
     pub entries: Vec<Entry>,
 }
 
-/// The sections to cite, in order.
+/// The whole answer for one node, with a section for each source, in order.
 pub struct Decision<'r>(Vec<Section<'r>>);
 
 impl<'r> Decision<'r> {
-    /// Takes a section for every source. If that is too much, gives up the least important first.
+    /// Takes a section for every source. If they are too large, it drops the least important
+    /// entries first.
     pub fn new(sections: Vec<Section<'r>>) -> Self {
         let mut decision = Self(sections);
         for trim in [Self::drop_explanations, Self::drop_later_warnings, Self::hold_everything] {
@@ -143,8 +151,10 @@ impl<'r> Decision<'r> {
         decision
     }
 
+    /// Returns the sections to send to the host.
     pub fn cited(&self) -> impl Iterator<Item = &Section<'r>> {
-        // The host then holds each key that it cannot trace to some other cited source.
+        // If any source is partial, the host holds each key that it cannot trace to another cited
+        // source. So all sources that can set keys are then cited, even those with no entries.
         let cites_all = self.entries().any(|entry| matches!(entry, Entry::PartialSource { .. }));
         self.0.iter().filter(move |Section { source, entries }| {
             let sets_keys = source.object.as_ref().is_none_or(|it| it.kind == ObjectKind::Rules);
@@ -219,7 +229,8 @@ pub enum QuotaExceeded {
     Bytes,
 }
 
-/// How much of the answer keys have taken.
+/// The part of an answer's size limit that keys have used. Counting it rule by rule lets only the
+/// rule that exceeds it fail.
 #[derive(Default)]
 pub struct KeyQuota {
     items: usize,

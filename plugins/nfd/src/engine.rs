@@ -16,10 +16,12 @@ use crate::{explain, uncertainty};
 
 const MAX_KEYS_PER_RULE: usize = 1_000;
 
-/// Beyond this, the keys of failed rules are only held through their source.
+/// The number of keys of failed rules that are held by name. Further keys are held only through
+/// their source.
 const MAX_HELD_KEYS: usize = 2_000;
 
-/// Notes burn no fuel, so their number is limited instead.
+/// The number of rules whose mismatch gets a note. Notes are not charged fuel, so they need a limit
+/// of their own.
 const MAX_EXPLAINED_MISMATCHES: usize = 500;
 
 /// The reason why a rule contributes nothing to the answer for a node.
@@ -35,6 +37,8 @@ enum RuleFailure {
     Quota(#[from] QuotaExceeded),
 }
 
+/// All loaded rules and groups. It is built once when the policy loads, and then asked about each
+/// node.
 pub struct Engine {
     bare_keys: BareKeys,
     spec_labels: Source,
@@ -54,6 +58,7 @@ impl Engine {
         }
     }
 
+    /// Runs the rules and then the groups for one node.
     pub fn decide(&self, features: &dyn Features, is_explaining: bool) -> Decision<'_> {
         let requested = features.requested_labels();
         // A node without a NodeFeature is in no group.
@@ -77,7 +82,7 @@ impl Engine {
         for group in groups {
             sections.extend(evaluation.group(group));
         }
-        // Last, so that the fuel for it is taken from no rule.
+        // This comes last, so that it takes no fuel from any rule.
         for (loaded, section) in all_rules().zip(&mut sections[1..]) {
             warn_if_invalid(loaded, section);
         }
@@ -85,7 +90,8 @@ impl Engine {
     }
 }
 
-/// nfd-master's errors are lazy, so a mistake may hide until some other node comes along.
+/// Warns of an error in a rule that this node did not trigger. nfd-master notices errors only when
+/// it evaluates them, so one could stay hidden until some other node joins.
 fn warn_if_invalid(loaded: &LoadedRule, section: &mut Section) {
     if let Ok(rule) = &loaded.rule
         && !section.entries.iter().any(Entry::is_failure)
@@ -96,7 +102,7 @@ fn warn_if_invalid(loaded: &LoadedRule, section: &mut Section) {
     }
 }
 
-/// The state that passes from one rule to the next.
+/// The state that passes from one rule to the next while the engine decides for one node.
 struct NodeEvaluation<'a> {
     bare_keys: BareKeys,
     node: Node<'a>,
@@ -172,7 +178,8 @@ impl NodeEvaluation<'_> {
         Ok(SourceOutput { source, status, desired_keys, entries })
     }
 
-    /// Each group has a `rule.matched` of its own, and a faulty rule in it is only skipped.
+    /// Runs the rules of one NodeFeatureGroup. Each group has a `rule.matched` of its own, and a
+    /// rule in it that fails is only skipped.
     fn group<'r>(&mut self, rules: &'r [LoadedRule]) -> Vec<Section<'r>> {
         self.node.backrefs = Backrefs::default();
         let mut has_joined = false;
@@ -214,7 +221,7 @@ impl NodeEvaluation<'_> {
         Ok(entry)
     }
 
-    /// Takes room in the answer for the claims, and for citing their source.
+    /// Reserves space in the answer for the keys, and for citing their source.
     fn reserve_quota(
         &mut self,
         source: &Source,
@@ -253,7 +260,8 @@ fn failed<'r>(
     SourceOutput { source, status: SourceStatus::Failed, desired_keys, entries }
 }
 
-/// The host checks every other item, but such a taint cannot be put to it.
+/// Warns of each taint with an unknown effect, and holds its key. The host validates all other
+/// output, but the WIT cannot express such a taint.
 fn report_unknown_effects(rule: &Rule) -> Vec<Entry> {
     let unknown = rule.taints.iter().filter(|taint| Effect::parse(&taint.effect).is_none());
     let entries = unknown.flat_map(|taint| {

@@ -1,4 +1,4 @@
-//! Says why a rule did not match. Nothing here burns fuel or fills a cache, since an answer must
+//! Says why a rule did not match. Nothing here charges fuel or fills a cache, since an answer must
 //! be the same whether or not it is explained.
 
 use crate::node::Node;
@@ -7,6 +7,7 @@ use crate::search::{Mismatch, NamedExpression};
 use crate::term::Term;
 use crate::text::{excerpt, listed, quoted};
 
+/// Returns the note for a rule that did not match because of these terms.
 pub fn mismatches(mismatches: &[FalseTerm], node: &Node) -> String {
     let is_match_any = mismatches.iter().any(|mismatch| mismatch.field.branch.is_some());
     let reasons = listed(mismatches, "; ", |it| {

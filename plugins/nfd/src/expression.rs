@@ -38,7 +38,7 @@ pub enum ExpressionError {
     NotAVersion(Excerpt),
 }
 
-/// What a node has under an element's name.
+/// The result of looking up one element of a feature on a node.
 #[derive(Clone, Copy)]
 pub enum Found<'a> {
     Nothing,
@@ -52,14 +52,17 @@ impl<'a> From<Option<&'a str>> for Found<'a> {
     }
 }
 
+/// One match expression of a rule, such as `{op: In, value: [a, b]}`. An invalid one still decodes,
+/// because nfd-master fails a rule only when it evaluates the expression.
 #[derive(Deserialize)]
 #[serde(from = "Spec")]
 pub struct Expression {
     spec: Spec,
-    /// A mistake is kept until nfd-master would notice it.
+    /// The parsed operator, or the error to report when the expression is evaluated.
     operator: Result<Operator, ExpressionError>,
 }
 
+/// An expression as it is written in the rule.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an expression")]
 struct Spec {
@@ -70,6 +73,7 @@ struct Spec {
     r#type: String,
 }
 
+/// An operator with its values parsed.
 enum Operator {
     Any,
     Exists,
@@ -91,6 +95,7 @@ impl From<Spec> for Expression {
 }
 
 impl Expression {
+    /// Whether the element satisfies the expression.
     pub fn holds(&self, found: Found) -> Result<bool, ExpressionError> {
         fuel::charge(FUEL_PER_COMPARISON)?;
         let result = match (&self.operator, found) {
@@ -119,7 +124,7 @@ impl Expression {
         self.spec.op == "DoesNotExist"
     }
 
-    /// Finds a mistake that is visible without a node.
+    /// Returns any error that can be found without a node.
     pub fn check(&self) -> Result<(), ExpressionError> {
         match &self.operator {
             Ok(Operator::InRegexp(patterns)) => Ok(patterns.iter().try_for_each(Pattern::check)?),

@@ -1,8 +1,10 @@
 //! What the engine needs to know about a node.
 
+/// A list of names with their values, as the host returns attributes and labels.
 pub type Pairs = Vec<(String, String)>;
 
-/// One feature may be of several kinds, and a kind that is present may be empty.
+/// The kinds of element that a feature has on a node. One feature may have several kinds, and a
+/// kind that is present may be empty.
 #[derive(Clone, Copy, Default)]
 pub struct Kinds {
     pub flags: bool,
@@ -16,7 +18,8 @@ impl Kinds {
     }
 }
 
-/// A node's merged NodeFeature objects. Flags and attributes are listed by name.
+/// Read access to a node's merged NodeFeature objects. It is a trait so that the engine does not
+/// depend on the host. Flags and attributes are listed by name.
 pub trait Features {
     fn kinds(&self, feature: &str) -> Kinds;
 

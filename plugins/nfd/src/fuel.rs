@@ -1,16 +1,17 @@
 //! An estimate of the fuel that a call has left.
 //!
 //! When the real fuel runs out, the host discards every rule's answer, and a component cannot read
-//! the gauge. So any work whose size a rule controls first burns an estimate here, and it
-//! is the rule that fails. The prices, named `FUEL_*`, are fitted to what wasmtime counts for the
-//! `plugin` profile. The tank is ambient because template functions cannot borrow.
+//! how much is left. So any work whose size a rule controls is first charged against this estimate,
+//! and only that rule fails. The costs, named `FUEL_*`, are fitted to what wasmtime counts for the
+//! `plugin` profile. The estimate is thread-local because template functions cannot borrow it.
 
 use std::cell::{Cell, OnceCell};
 
-/// Of the 100 million that a call has. The rest covers what is not estimated.
+/// The part of a call's 100 million fuel that rules may use. The rest covers work that is not
+/// estimated.
 const PER_CALL: u64 = 70_000_000;
 
-/// The host grants a call's fuel again for each so many feature elements.
+/// The number of feature elements for which the host grants a call's fuel once more.
 const ELEMENTS_PER_GRANT: usize = 1_000;
 
 const PER_TEMPLATE: u64 = 10_000_000;
@@ -35,12 +36,12 @@ thread_local! {
     static CALL: Cell<u64> = const { Cell::new(0) };
 }
 
-/// Tells one call from the next.
+/// Returns a number that identifies the current call from the host.
 pub fn call() -> u64 {
     CALL.get()
 }
 
-/// Once this fails, it fails until the rule ends.
+/// Deducts fuel from the estimate. Once this fails, it keeps failing until the rule ends.
 #[inline]
 pub fn charge(amount: u64) -> Result<(), OutOfFuel> {
     let Some(left) = LEFT.get().checked_sub(amount) else { return Err(exhaust()) };
@@ -50,7 +51,7 @@ pub fn charge(amount: u64) -> Result<(), OutOfFuel> {
 
 #[inline]
 pub fn charge_each(count: usize, cost: u64) -> Result<(), OutOfFuel> {
-    // Every price fits 32 bits, and a checked multiplication is slow in wasm.
+    // Every cost fits 32 bits, and a checked multiplication is slow in wasm.
     charge(cost * u64::from(u32::try_from(count).unwrap_or(u32::MAX)))
 }
 
@@ -58,7 +59,8 @@ pub fn is_exhausted() -> bool {
     LEFT.get() == 0
 }
 
-/// Claims the host's grant for elements that have not been counted before.
+/// Adds the extra fuel that the host grants for these elements, which must not have been counted
+/// before.
 pub fn add_input_allowance(elements: usize) {
     LEFT.set(LEFT.get() + (elements / ELEMENTS_PER_GRANT) as u64 * PER_CALL);
 }
@@ -84,27 +86,27 @@ fn exhaust() -> OutOfFuel {
     ACTIVE_LIMIT.get()
 }
 
-/// Divides a call's fuel. Half is reserved in equal shares, so that no number of runaways can
-/// starve a modest rule.
+/// The division of a call's fuel among rules, or among objects while they load. Half is reserved in
+/// equal shares, so that expensive rules cannot starve a cheap one, however many they are.
 pub struct Budget {
     share: u64,
     waiting: u64,
 }
 
 impl Budget {
-    /// Starts a call with a full tank.
+    /// Starts a call, with all its fuel available.
     pub fn split_among(rules: usize) -> Self {
         CALL.set(CALL.get() + 1);
         LEFT.set(PER_CALL);
         Self { share: PER_CALL / 2 / rules.max(1) as u64, waiting: rules as u64 }
     }
 
-    /// Gives the next taker its share and a third of what is spare.
+    /// Runs the next rule with its share and a third of the unreserved fuel.
     pub fn run_limited<T>(&mut self, work: impl FnOnce() -> T) -> T {
         within(self.share + self.next_spare() / 3, OutOfFuel::Share, work)
     }
 
-    /// Gives the next taker its share and all that is spare.
+    /// Runs the next piece of work with its share and all the unreserved fuel.
     pub fn run_with_all_spare<T>(&mut self, work: impl FnOnce() -> T) -> T {
         within(self.share + self.next_spare(), OutOfFuel::Share, work)
     }
@@ -116,7 +118,7 @@ impl Budget {
     }
 }
 
-/// A value that is made once, but paid for by each call that uses it, because an answer must not
+/// A value that is computed once, but charged to each call that uses it, because an answer must not
 /// depend on earlier calls.
 pub struct MeteredCell<T> {
     value: OnceCell<T>,

@@ -1,4 +1,4 @@
-//! Turns what a rule or a NodeFeature wrote into claims on full keys.
+//! Turns the keys that a rule or a NodeFeature wrote into the full keys that it wants on the node.
 
 use std::fmt;
 
@@ -11,12 +11,15 @@ const DEFAULT_PREFIX: &str = "feature.node.kubernetes.io/";
 /// The longest key that Kubernetes accepts.
 const MAX_KEY_BYTES: usize = 317;
 
+/// The identity of something that a rule sets on a node. Sources conflict only if both the kind and
+/// the name are equal.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub kind: Kind,
     pub name: Text,
 }
 
+/// The part of a Node that a key belongs to. Taints with different effects are different keys.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Label,
@@ -25,6 +28,7 @@ pub enum Kind {
     Taint(Effect),
 }
 
+/// The effect of a taint. The engine has its own type so that it does not depend on the SDK.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
     NoSchedule,
@@ -55,15 +59,17 @@ impl fmt::Display for Key {
     }
 }
 
-/// A source's wish for one key. A later source may override it.
+/// A key and the value that one source wants for it. A later source may override it.
 pub struct DesiredKey {
     pub key: Key,
-    /// As written: an `@` reference is only resolved if the claim wins.
+    /// The value as written. An `@` reference is resolved only if no later source overrides the
+    /// key.
     pub value: Text,
     pub reason: &'static str,
 }
 
-/// What becomes of a key without a `/`.
+/// The treatment of a key without a `/`, which gets NFD's default prefix unless `disableAutoPrefix`
+/// is set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum BareKeys {
     Prefixed,
@@ -71,7 +77,8 @@ pub enum BareKeys {
 }
 
 impl BareKeys {
-    /// The claims of a rule that yielded these labels. Taints with no known effect are left out.
+    /// Returns the keys that a rule wants, given the labels that it produced. Taints with no known
+    /// effect are left out.
     pub fn of_rule<'a>(
         self,
         rule: &'a Rule,
@@ -101,7 +108,7 @@ impl BareKeys {
         }))
     }
 
-    /// The claims of the objects' `spec.labels`, among which the later object wins.
+    /// Returns the keys that the objects' `spec.labels` want. The later object wins.
     pub fn of_node_features(self, objects: Vec<Pairs>) -> Vec<DesiredKey> {
         let mut merged = TextMap::new();
         for pairs in objects {
@@ -117,7 +124,8 @@ impl BareKeys {
         merged.into_iter().map(desired).collect()
     }
 
-    /// Each full key, with the key as written and its value. Of two spellings, the full one wins.
+    /// Returns each full key, with the key as written and its value. If a map has a key both with
+    /// and without the prefix, the one with it wins.
     fn qualify(self, map: &TextMap) -> impl Iterator<Item = (Text, &Text, &Text)> {
         map.iter().filter_map(move |(written, value)| {
             if self == Self::Kept || written.contains('/') {

@@ -1,11 +1,12 @@
 //! The built-in `labels` policy: nfd-master's rule engine.
 //!
-//! A node gets what nfd-master would give it. Beyond that, a rule that fails keeps its keys, as
-//! does a rule that may have depended on it.
+//! A node gets what nfd-master would give it. In addition, when a rule fails, the node keeps the
+//! keys that the rule set earlier, and so it does for any rule that may have depended on the failed
+//! one. Such keys are called held: the answer is marked partial for them.
 //!
-//! Invariant: only `policy` touches the host. The rest reads `Features` and returns a `Decision`.
-//! Invariant: no rule can trap the call or void its answer. Work is paid for through `fuel`, and
-//! output through `decision::KeyQuota`.
+//! Invariant: only `policy` calls the host. The rest reads `Features` and returns a `Decision`.
+//! Invariant: no rule can trap the call or make the host refuse its answer. Work is limited through
+//! `fuel`, and output through `decision::KeyQuota`.
 
 mod backrefs;
 mod decision;

@@ -1,4 +1,5 @@
-//! Decodes NodeFeatureRule and NodeFeatureGroup objects. What will not decode fails alone.
+//! Decodes NodeFeatureRule and NodeFeatureGroup objects. A rule or an object that does not decode
+//! fails without affecting the others.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +28,8 @@ pub enum LoadError {
     Decode(String),
 }
 
-/// A rule, or why there is none in its place.
+/// One rule of an object, or the error that it failed to load with. A failed rule keeps its
+/// position, so that its failure is reported for each node.
 pub struct LoadedRule {
     pub source: Source,
     pub rule: Result<Rule, LoadError>,
@@ -56,7 +58,8 @@ struct Named {
     name: String,
 }
 
-/// The rules of each object. An object that is too large for its share of the fuel fails whole.
+/// Returns the rules of each object. An object that is too large for its share of the fuel fails as
+/// a whole.
 pub fn objects(
     kind: ObjectKind,
     objects: &[String],
@@ -105,7 +108,8 @@ fn decoding_cost(rule: &str) -> u64 {
         + values * FUEL_TO_DECODE_VALUE
 }
 
-/// The host traces keys to a source by its name, so a place in the list is only a last resort.
+/// Returns a name for the rule that is unique in its object. The host traces keys to a source by
+/// its name, so the rule's position, which edits change, is used only as a last resort.
 fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String {
     let mut unique = match name {
         "" => format!("rule #{}", place + 1),

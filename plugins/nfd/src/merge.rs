@@ -1,4 +1,5 @@
-//! Settles the claims of all sources: who wins each key, what it refers to, and what is held.
+//! Merges the outputs of all sources: it decides which source wins each key, resolves `@`
+//! references, and holds the keys of failed rules.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -23,19 +24,22 @@ enum ReferenceError {
     Quota(#[from] QuotaExceeded),
 }
 
-/// What one source wants.
+/// The result of one source for one node, before it is merged with the others.
 pub struct SourceOutput<'r> {
     pub source: &'r Source,
     pub status: SourceStatus,
-    /// For a failed rule, those that it would have made for certain.
+    /// The keys that the source wants. For a failed rule, these are the keys that it lists outside
+    /// its templates.
     pub desired_keys: Vec<DesiredKey>,
     pub entries: Vec<Entry>,
 }
 
+/// How far a source's output can be trusted. Unless it succeeded, the host keeps the keys that it
+/// set earlier.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SourceStatus {
     Succeeded,
-    /// It may have depended on a rule that failed.
+    /// The source may have depended on a rule that failed.
     Uncertain,
     Failed,
 }
@@ -54,6 +58,8 @@ struct Override {
     winning_source: usize,
 }
 
+/// The state that merging needs: the node, to resolve references, and the quota that their values
+/// count against.
 pub struct Merger<'a> {
     pub node: &'a Node<'a>,
     pub quota: &'a mut KeyQuota,
@@ -61,7 +67,7 @@ pub struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    /// Later drafts win. Gives one section for each.
+    /// Returns one section for each output. Where two want the same key, the later one wins.
     pub fn merge<'r>(&mut self, mut outputs: Vec<SourceOutput<'r>>) -> Vec<Section<'r>> {
         hold_keys_of_failed(&mut outputs);
         let mut losers = BTreeSet::new();
@@ -163,7 +169,8 @@ impl Merger<'_> {
     }
 }
 
-/// Replaces the claims of failed rules with holds, except where a later sound rule would win.
+/// Holds each key that a failed rule wants, except where a later rule that succeeded would override
+/// it anyway.
 fn hold_keys_of_failed(outputs: &mut [SourceOutput]) {
     let Some(first) = outputs.iter().position(|it| it.status == SourceStatus::Failed) else {
         return;
@@ -188,7 +195,7 @@ fn hold_keys_of_failed(outputs: &mut [SourceOutput]) {
     }
 }
 
-/// Each claim that loses, with the draft that claims its key next.
+/// Returns each desired key that is overridden, with the next source that wants it.
 fn overrides(outputs: &[SourceOutput]) -> Vec<Override> {
     // Keys share long prefixes, which a tree would compare over and over.
     let mut holders = HashMap::with_capacity(outputs.iter().map(|it| it.desired_keys.len()).sum());

@@ -1,4 +1,4 @@
-//! A node as a rule sees it: its features, with `rule.matched` laid over them.
+//! A node as a rule sees it: its features, with `rule.matched` added.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,12 +11,14 @@ use crate::text::{Text, TextMap};
 const FUEL_PER_STRING: u64 = 900;
 const FUEL_TO_SORT_ELEMENT: u64 = 8_000;
 
+/// The attributes of a feature or of one instance, shared between the rules that read them.
 pub type Attributes = Rc<[(Text, Text)]>;
 
-/// One attribute of each instance of a feature.
+/// The value of one attribute in each instance of a feature, by the instance's index.
 pub type Column = Rc<[Option<String>]>;
 
-/// Whatever takes a long answer or many from the host is read once for all rules.
+/// A node's features together with `rule.matched`. It caches whatever takes a long reply or many
+/// calls to get from the host, so that all rules share one read.
 pub struct Node<'a> {
     pub features: &'a dyn Features,
     pub backrefs: Backrefs,
@@ -116,7 +118,8 @@ impl<K: Ord, V: Clone> Cache<K, V> {
         Self(BTreeMap::new())
     }
 
-    /// `read` also says how many strings it copied, which is not known before.
+    /// Returns the cached value, or reads it. `read` also returns how many strings it copied,
+    /// because the cost is not known in advance.
     fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V, OutOfFuel> {
         fuel::charge(2 * FUEL_PER_STRING)?;
         if let Some(value) = self.0.get(&key) {

@@ -1,4 +1,4 @@
-//! Regular expressions in Go's syntax, compiled on first use and paid for before each search.
+//! Regular expressions in Go's syntax, compiled on first use and charged before each search.
 
 mod dialect;
 
@@ -15,11 +15,12 @@ const FUEL_TO_BUILD_STATE: u64 = 400;
 /// Each state has room for the position of each group.
 const FUEL_PER_STATE_AND_GROUP: u64 = 64;
 const FUEL_TO_SCAN_BYTE: u64 = 20;
-/// For one live state to pass one byte.
+/// The cost for one live state to consume one byte.
 const FUEL_PER_STEP: u64 = 190;
 const FUEL_PER_STEP_AND_GROUP: u64 = 8;
 
-/// More than regex-lite needs for any state, so that it only refuses what was mismeasured.
+/// More memory than regex-lite needs for any state, so that its size limit refuses only a pattern
+/// whose size was underestimated.
 const BYTES_PER_STATE: usize = 128;
 
 /// The reason why a regular expression cannot be compiled or searched for.
@@ -33,6 +34,8 @@ pub enum PatternError {
     Compile { pattern: Excerpt, cause: regex_lite::Error },
 }
 
+/// A regular expression in Go's syntax. It is compiled on first use, because nfd-master reports an
+/// invalid one only when it evaluates it.
 pub struct Pattern {
     source: Text,
     translation: MeteredCell<Result<Translation, TranslateError>>,
@@ -55,7 +58,7 @@ impl Pattern {
         self.compile().map(drop)
     }
 
-    /// Whether Go would refuse it too.
+    /// Whether the pattern is invalid in Go too, and not merely unsupported here.
     pub fn is_malformed(&self) -> bool {
         match self.check() {
             Err(

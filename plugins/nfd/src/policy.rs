@@ -9,11 +9,13 @@ use crate::engine::Engine;
 use crate::features::{Features, Kinds, Pairs};
 use crate::keys::{BareKeys, Effect, Key, Kind};
 
-/// It needs the reads `rules` and `groups`.
+/// The built-in `labels` policy. Its `reads.yaml` must have the entries `rules` and `groups`, which
+/// supply the NodeFeatureRule and NodeFeatureGroup objects.
 pub struct Nfd(Engine);
 
 nodeward_sdk::export!(labels, Nfd);
 
+/// The policy's `settings.yaml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {

@@ -12,7 +12,7 @@ use crate::template::{Data, Template, TemplateError};
 use crate::term::Term;
 use crate::text::{Excerpt, Text, TextMap};
 
-/// To merge one key into `rule.matched` and into the answer.
+/// The cost of merging one key into `rule.matched` and into the answer.
 const FUEL_PER_KEY: u64 = 8_000;
 const FUEL_PER_KEY_BYTE: u64 = 60;
 const FUEL_PER_BRANCH: u64 = 500;
@@ -28,6 +28,7 @@ pub enum RuleError {
     Template { field: &'static str, cause: TemplateError },
 }
 
+/// One rule of a NodeFeatureRule or a NodeFeatureGroup, with NFD's field names.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a rule")]
 pub struct Rule {
@@ -51,6 +52,7 @@ pub struct Rule {
     pub match_any: Vec<Branch>,
 }
 
+/// One entry of `matchAny`. It matches if all its terms do.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a branch")]
 pub struct Branch {
@@ -58,6 +60,8 @@ pub struct Branch {
     pub match_features: Vec<Term>,
 }
 
+/// A taint as the rule writes it. The effect stays text, so that an unknown one affects only this
+/// taint.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a taint")]
 pub struct Taint {
@@ -67,25 +71,28 @@ pub struct Taint {
     pub effect: Text,
 }
 
+/// The result of evaluating a rule for one node.
 pub enum Outcome<'r> {
     Matched(Output),
-    /// The false term of `matchFeatures`, or one for each branch of `matchAny`.
+    /// Holds the false term of `matchFeatures`, or one false term for each branch of `matchAny`.
     NotMatched(Vec<FalseTerm<'r>>),
 }
 
-/// Keys and values as written.
+/// The labels and vars of a rule that matched, including those that its templates printed. Keys
+/// have no default prefix yet, and references are unresolved.
 #[derive(Default)]
 pub struct Output {
     pub labels: TextMap,
     pub vars: TextMap,
 }
 
+/// A term that did not match and the reason, kept so that `nodeward explain` can show it.
 pub struct FalseTerm<'r> {
     pub field: LocatedTerm<'r>,
     pub mismatch: Mismatch<'r>,
 }
 
-/// A term and its place in a rule.
+/// A term together with its position in the rule, by which messages name it.
 #[derive(Clone, Copy)]
 pub struct LocatedTerm<'r> {
     pub branch: Option<usize>,
@@ -136,6 +143,7 @@ impl Rule {
         non_empty(&self.labels_template).is_some() || non_empty(&self.vars_template).is_some()
     }
 
+    /// Returns every term of the rule, those of `matchAny` first.
     pub fn fields(&self) -> impl Iterator<Item = LocatedTerm<'_>> {
         let branches = self.match_any.iter().enumerate();
         branches
@@ -157,7 +165,7 @@ impl Rule {
         if !mismatches.is_empty() && mismatches.len() == self.match_any.len() {
             return Ok(Outcome::NotMatched(mismatches));
         }
-        // So a rule without matchers never runs its templates.
+        // As in nfd-master, a rule without matchers never runs its templates.
         if !self.match_features.is_empty()
             && let Some(mismatch) = self.run(None, &self.match_features, node, &mut output)?
         {
@@ -174,7 +182,7 @@ impl Rule {
         Ok(Outcome::Matched(output))
     }
 
-    /// Finds a mistake that is visible without a node.
+    /// Returns any error that can be found without a node.
     pub fn check(&self) -> Result<(), RuleError> {
         for field in self.fields() {
             field.term.check().map_err(|cause| field.error(cause))?;

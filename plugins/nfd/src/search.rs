@@ -1,4 +1,4 @@
-//! Searches one feature's flags, attributes and instances for what a term demands.
+//! Searches one feature's flags, attributes and instances for elements that satisfy a term.
 
 use crate::expression::{Expression, ExpressionError, Found};
 use crate::features::Kinds;
@@ -9,7 +9,7 @@ use crate::text::{Excerpt, Text};
 const FUEL_PER_LOOK_UP: u64 = 1_000;
 const FUEL_TO_COPY_BYTE: u64 = 4;
 const FUEL_PER_INSTANCE: u64 = 100;
-/// To keep an element, and later turn it into template data.
+/// The cost of keeping an element, and of later turning it into template data.
 const FUEL_PER_ELEMENT: u64 = 3_000;
 
 /// The reason why a term could not be evaluated, with the part of the term that failed.
@@ -23,31 +23,33 @@ pub enum MatchError {
     MatchName(ExpressionError),
 }
 
-/// An element's name and what it must satisfy.
+/// One entry of `matchExpressions`: an element's name, and the expression that it must satisfy.
 pub type NamedExpression<'r> = (&'r Text, &'r Expression);
 
-/// Why a term is false.
+/// The reason why a term is false for a node.
 pub enum Mismatch<'r> {
+    /// The node does not have the feature.
     NoFeature,
+    /// No flag or attribute satisfies this entry.
     Element(NamedExpression<'r>),
     /// The feature's list of instances is empty.
     NoInstances,
-    /// No instance meets every expression. The one at index `closest` got furthest, and then failed `unmet`.
-    NoMatchingInstance {
-        closest: u32,
-        unmet: NamedExpression<'r>,
-    },
+    /// No instance satisfies every expression. The one at index `closest` got furthest, and then
+    /// failed `unmet`.
+    NoMatchingInstance { closest: u32, unmet: NamedExpression<'r> },
+    /// No element's name satisfies `matchName`.
     NoName(&'r Expression),
 }
 
-/// Something that matched, for a template to see.
+/// A flag, an attribute or an instance that a term matched, which the rule's templates can read.
 pub enum Element {
     Flag(Text),
     Attribute(Text, Text),
     Instance(Attributes),
 }
 
-/// The elements that a term matched. They are only gathered for a template.
+/// The elements that a term matched. They are collected only if the rule has a template, because
+/// that costs fuel.
 pub struct MatchedElements(Option<Vec<Element>>);
 
 impl MatchedElements {
@@ -77,6 +79,7 @@ impl MatchedElements {
     }
 }
 
+/// A search through one feature of one node, which adds what it matches to `found`.
 pub struct Search<'a, 'n> {
     pub feature: &'a Text,
     pub kinds: Kinds,
@@ -85,7 +88,8 @@ pub struct Search<'a, 'n> {
 }
 
 impl Search<'_, '_> {
-    /// The demands must be met by flags and attributes together, or by one instance.
+    /// Returns why `matchExpressions` is false, if it is. All entries must be satisfied by flags
+    /// and attributes together, or by one instance.
     pub fn expressions<'r>(
         &mut self,
         expressions: impl Iterator<Item = NamedExpression<'r>> + Clone,
@@ -131,7 +135,8 @@ impl Search<'_, '_> {
         Ok(if expression.wants_absence() { holds_for_all } else { holds_for_any })
     }
 
-    /// Goes on after a match, since any instance may raise an error.
+    /// Looks for instances that satisfy all entries. It continues after a match, since any instance
+    /// may raise an error.
     fn instances<'r>(
         &mut self,
         expressions: impl Iterator<Item = NamedExpression<'r>> + Clone,
@@ -214,8 +219,8 @@ impl Search<'_, '_> {
     }
 }
 
-/// nfd-master tries demands in random order, so that with one false and one faulty it gives
-/// either result. Here false wins.
+/// Returns the first entry that is false, with its position. nfd-master tries entries in random
+/// order, so with one that is false and one that fails it gives either result. Here false wins.
 fn first_unmet<'r>(
     expressions: impl Iterator<Item = NamedExpression<'r>>,
     mut is_met: impl FnMut(usize, NamedExpression<'r>) -> Result<bool, ExpressionError>,

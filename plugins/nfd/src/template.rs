@@ -26,7 +26,7 @@ const FUEL_TO_COMPILE_BYTE: u64 = 300;
 const FUEL_TO_COMPILE_TOKEN: u64 = 2_500;
 const FUEL_PER_RUN: u64 = 5_000;
 const FUEL_PER_WRITE: u64 = 200;
-/// To print a byte, and then to split it into lines and keys.
+/// The cost of printing a byte, and then of splitting it into lines and keys.
 const FUEL_PER_OUTPUT_BYTE: u64 = 20;
 const FUEL_PER_LINE: u64 = 300;
 const FUEL_PER_PAIR: u64 = 2_000;
@@ -48,6 +48,8 @@ pub enum TemplateError {
     NotAPair(Excerpt),
 }
 
+/// A Go template from a rule. It is compiled on first use, because nfd-master reports an invalid
+/// one only when its rule matches.
 #[derive(Deserialize)]
 #[serde(from = "String")]
 pub struct Template {
@@ -74,7 +76,7 @@ impl Template {
         self.source.is_empty()
     }
 
-    /// Finds a mistake that is visible without a node.
+    /// Returns any error that can be found without a node.
     pub fn check(&self) -> Result<(), TemplateError> {
         self.compile().map(drop)
     }
@@ -118,10 +120,11 @@ fn read_pairs(text: &str, pairs: &mut TextMap) -> Result<(), TemplateError> {
     Ok(())
 }
 
+/// The text that a template prints, limited in size and charged as it grows.
 #[derive(Default)]
 struct Output {
     text: String,
-    /// The cause that `fmt::Error` cannot carry.
+    /// The reason why a write failed, which `fmt::Error` cannot carry.
     error: Option<TemplateError>,
 }
 

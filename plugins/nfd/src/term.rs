@@ -12,6 +12,7 @@ use crate::text::{Excerpt, Text};
 
 const FUEL_PER_TERM: u64 = 1_000;
 
+/// One entry of `matchFeatures`: a feature, and the expressions that its elements must satisfy.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a term")]
 pub struct Term {
@@ -21,17 +22,20 @@ pub struct Term {
     pub match_name: Option<Expression>,
 }
 
-/// A list is much quicker to walk than a tree, and this one is walked for each instance.
+/// Decodes `matchExpressions` into a list sorted by name. It is iterated for each instance, and a
+/// list is much quicker to iterate than a tree.
 fn by_name<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Vec<(Text, Expression)>>, D::Error> {
     Ok(Option::<BTreeMap<_, _>>::deserialize(deserializer)?.map(Vec::from_iter))
 }
 
+/// The name of a feature in two spellings, because nfd-master looks a feature up in lower case but
+/// gives it to templates as written.
 #[derive(Deserialize)]
 #[serde(from = "Text")]
 pub struct FeatureName {
-    /// Templates know the feature by this.
+    /// The spelling by which templates know the feature.
     pub written: Text,
     pub lowercase: Text,
 }
@@ -47,7 +51,7 @@ impl Term {
         self.match_expressions.as_deref().unwrap_or_default().iter().map(|(name, it)| (name, it))
     }
 
-    /// Why the term is false, or none if it is true.
+    /// Returns why the term is false, or `None` if it is true.
     pub fn mismatch(
         &self,
         node: &mut Node,
@@ -69,7 +73,7 @@ impl Term {
         Ok(if is_found { None } else { Some(Mismatch::NoName(expression)) })
     }
 
-    /// Finds a mistake that is visible without a node.
+    /// Returns any error that can be found without a node.
     pub fn check(&self) -> Result<(), MatchError> {
         for (name, expression) in self.expressions() {
             if let Err(cause) = expression.check() {

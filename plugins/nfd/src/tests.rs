@@ -166,7 +166,7 @@ fn expand_on(node: &Fake, terms: &str, template: &str) -> Result<Vec<String>, St
     lines(&engine(rules).decide(node, false)).into_iter().map(read).collect()
 }
 
-/// Likewise, for the usual node's PCI devices.
+/// The labels that a template yields for the usual node's PCI devices, or why it fails.
 fn expand(template: &str) -> Result<Vec<String>, String> {
     expand_on(&Fake::usual(), "[{feature: pci.device, matchExpressions: {}}]", template)
 }

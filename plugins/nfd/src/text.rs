@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-/// The template engine's string type, so that text passes to it without a copy.
+/// A shared string. It is the template engine's string type, so that text passes to it without a
+/// copy.
 pub type Text = Arc<str>;
 
+/// A sorted map of shared strings, such as a rule's labels.
 pub type TextMap = BTreeMap<Text, Text>;
 
 const MAX_EXCERPT_BYTES: usize = 128;
@@ -21,7 +23,7 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}...", &text[..text.floor_char_boundary(max_bytes)]).into()
 }
 
-/// Enough of a name or a value to recognise it by.
+/// Shortens a name or a value to what a reader needs to recognise it.
 pub fn excerpt(text: &str) -> Cow<'_, str> {
     clip(text, MAX_EXCERPT_BYTES)
 }

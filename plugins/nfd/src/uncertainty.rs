@@ -1,6 +1,8 @@
-//! Whether a rule's outcome may depend on what a failed rule would have put in `rule.matched`.
+//! Decides whether a rule's outcome may depend on what a failed rule would have put in
+//! `rule.matched`.
 //!
-//! The matchers are evaluated again with a third truth value, for whatever is in doubt.
+//! The rule's matchers are evaluated again in three-valued logic, in which a test of an uncertain
+//! element gives "maybe".
 
 use crate::backrefs::{self, Backrefs};
 use crate::expression::{Expression, ExpressionError, Found};
@@ -13,7 +15,7 @@ use crate::term::Term;
 
 const FUEL_PER_EXPRESSION: u64 = 2_000;
 
-/// Ordered so that `min` is "and", and `max` is "or".
+/// A value of three-valued logic. The order makes `min` mean "and", and `max` mean "or".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Truth {
     No,
@@ -23,6 +25,7 @@ enum Truth {
 
 use Truth::{Maybe, No, Yes};
 
+/// Whether the rule might have had another outcome if no earlier rule had failed.
 pub fn is_uncertain(rule: &Rule, node: &mut Node) -> bool {
     if !node.backrefs.has_uncertain() || !rule.fields().any(|field| reads_rule_matched(field.term))
     {
@@ -31,7 +34,7 @@ pub fn is_uncertain(rule: &Rule, node: &mut Node) -> bool {
     let mut matcher = ThreeValuedMatcher { node, has_template: rule.has_template() };
     let branches: Vec<_> =
         rule.match_any.iter().map(|it| matcher.all(&it.match_features)).collect();
-    // Each branch that matches runs the templates, so one that surely does is not enough.
+    // Each branch that matches runs the templates, so one certain match is not enough.
     let any = if matcher.has_template && branches.contains(&Maybe) {
         Maybe
     } else {
@@ -44,9 +47,11 @@ fn reads_rule_matched(term: &Term) -> bool {
     &*term.feature.lowercase == backrefs::FEATURE
 }
 
+/// Evaluates the terms of one rule to a [`Truth`].
 struct ThreeValuedMatcher<'a, 'n> {
     node: &'a mut Node<'n>,
-    /// A template sees each matched element's value, whatever the operator.
+    /// Whether the rule has a template, which sees each matched element's value whatever the
+    /// operator.
     has_template: bool,
 }
 

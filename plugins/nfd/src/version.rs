@@ -1,6 +1,7 @@
 //! Versions, as nfd-master reads them with Masterminds/semver.
 
-/// `v?N[.N[.N]][-pre][+meta]`. The suffixes are checked and then ignored.
+/// A version of the form `v?N[.N[.N]][-pre][+meta]`. The suffixes are checked and then ignored, as
+/// nfd-master ignores them in comparisons.
 #[derive(PartialEq, PartialOrd)]
 pub struct Version([u64; 3]);
 

@@ -1,4 +1,4 @@
-//! Respells a Go pattern for regex-lite, and measures it before anything is compiled.
+//! Translates a Go pattern for regex-lite, and measures it before anything is compiled.
 
 use std::ops::{Add, AddAssign};
 
@@ -6,9 +6,10 @@ pub const MAX_BYTES: usize = 4_096;
 const MAX_STATES: u64 = 4_096;
 const MAX_GROUPS: u64 = 64;
 
-/// Go's own limit.
+/// The largest repetition count that Go accepts.
 const MAX_REPEAT: u64 = 1_000;
 
+/// A pattern in regex-lite's syntax, with the measurements from which its fuel cost is estimated.
 pub struct Translation {
     pub pattern: String,
     /// Text that every match contains. It rules out most names without a search.
@@ -31,7 +32,8 @@ pub enum TranslateError {
     TooLarge { limit: u64, unit: &'static str },
 }
 
-/// Upper bounds on an automaton.
+/// Upper bounds on the size of a pattern's automaton, which determine the cost of compiling and
+/// searching.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
     pub states: u64,
@@ -84,6 +86,7 @@ pub fn translate(source: &str) -> Result<Translation, TranslateError> {
     })
 }
 
+/// The state of one pass over a Go pattern, which writes the translation and adds up its size.
 #[derive(Default)]
 struct Scanner<'a> {
     rest: &'a str,
@@ -153,7 +156,7 @@ impl Scanner<'_> {
         self.earlier += std::mem::replace(&mut self.last_atom, size);
     }
 
-    /// Returns how many states it takes.
+    /// Translates an escape sequence, and returns how many states it takes.
     fn escape(&mut self) -> Result<u64, TranslateError> {
         match self.next().ok_or(TranslateError::Malformed("it ends in a backslash"))? {
             'p' | 'P' => return Err(TranslateError::Unsupported("a Unicode class")),
@@ -172,7 +175,7 @@ impl Scanner<'_> {
                 self.pattern.push_str(r"\x");
                 self.copy_through("}");
             }
-            // Word boundaries to regex-lite.
+            // Go reads these as literals, but regex-lite as word boundaries.
             literal @ ('<' | '>') => self.pattern.push(literal),
             other => self.pattern.extend(['\\', other]),
         }
@@ -194,7 +197,7 @@ impl Scanner<'_> {
                     self.pattern.push(next);
                     self.copy_through(":]");
                 }
-                // Set operations to regex-lite.
+                // Go reads these as literals, but regex-lite as set operations.
                 '[' | '&' | '~' => self.pattern.extend(['\\', next]),
                 _ => self.pattern.push(next),
             }

@@ -1,5 +1,5 @@
-//! Parses a template with gotmpl, and rewrites the tree in two ways: to do as Go does where gotmpl
-//! is more lenient, and to make every stretch of it burn fuel before it runs.
+//! Parses a template with gotmpl, and rewrites the tree in two ways: to behave as Go does where
+//! gotmpl is more lenient, and to make every block charge its fuel before it runs.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,8 @@ const FUEL_PER_NAME: u64 = 200;
 const FUEL_PER_NAME_BYTE: u64 = 10;
 const FUEL_PER_TEMPLATE_CALL: u64 = 1_500;
 
-/// A cheaper branch is paid for with its surroundings, since paying has a price of its own.
+/// The cost up to which a branch is charged with the block around it, since a charge costs fuel
+/// itself.
 const MAX_PREPAID_FUEL: u64 = 2_000;
 
 /// The reason why a template does not compile.
@@ -78,13 +79,14 @@ fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>), CompileEr
     if source.matches("else").count() > MAX_ELSES {
         return Err(CompileError::TooManyElses);
     }
-    // gotmpl lets `{{- /* */}}` trim what follows it too. A plain comment shields that text.
+    // gotmpl lets `{{- /* */}}` trim what follows it too. A plain comment prevents that.
     let mut source = if source.contains("{{- /*") {
         source.replace("*/}}", "*/}}{{/**/}}")
     } else {
         source.to_owned()
     };
-    // It also forgives a missing `end`, and stops at a stray one. Either displaces a last action.
+    // gotmpl also accepts a missing `end`, and stops at a stray one. In both cases an action that is
+    // appended here does not come out as the last node.
     let end = source.len();
     source.push_str(" {{0}}");
 
@@ -97,12 +99,13 @@ fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>), CompileEr
     Ok((main, definitions.into_iter().map(|it| (it.name, it.body)).collect()))
 }
 
-/// Each method returns the fuel for running its part once, less what that part burns by itself.
+/// The state of one walk over a template's tree. Each method returns the fuel for running its part
+/// once, less what that part charges by itself.
 #[derive(Default)]
 struct Rewriter {
-    /// Those that the template calls.
+    /// The functions that the template calls.
     functions: FuncMap,
-    /// Those in scope.
+    /// The variables that are in scope.
     variables: Vec<SmolStr>,
     depth: u64,
     is_in_range: bool,
@@ -152,7 +155,7 @@ impl Rewriter {
         let mut body = self.list(&mut branch.body)?;
         self.is_in_range = was_in_range;
         if is_range {
-            // Each turn sets the loop's variables again.
+            // Each iteration sets the loop's variables again.
             body += branch.pipe.decl.iter().map(|name| self.access(name)).sum::<u64>();
         }
         if is_range || body > MAX_PREPAID_FUEL {
@@ -222,7 +225,7 @@ impl Rewriter {
         Ok(self.access(name))
     }
 
-    /// The search for a variable passes through each enclosing scope.
+    /// Returns the cost of reading a variable, whose lookup passes through each enclosing scope.
     fn access(&self, name: &str) -> u64 {
         name_cost(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
     }
@@ -236,7 +239,7 @@ impl Rewriter {
         Ok(())
     }
 
-    /// Makes a list burn its price each time that it starts.
+    /// Makes a list charge its cost each time that it starts.
     fn insert_charge(&mut self, list: &mut ListNode, cost: u64) -> Result<(), CompileError> {
         let pos = list.pos;
         let cost = Expr::Number(pos, Number::Int(cost as i64));

@@ -11,9 +11,12 @@ use crate::text::Text;
 
 const FUEL_PER_FEATURE: u64 = 5_000;
 
+/// The elements that a rule's terms have matched so far, by domain and feature.
 #[derive(Default)]
 pub struct Data<'r>(BTreeMap<&'r str, BTreeMap<&'r str, Vec<Element>>>);
 
+/// The value that a template runs on, with the number of elements in it, which raises the
+/// template's fuel limit.
 pub struct Input {
     pub(super) root: Value,
     pub(super) elements: usize,

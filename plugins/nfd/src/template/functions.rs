@@ -1,5 +1,5 @@
 //! The functions that a template can call: Go's own, and the common ones of sprig 3.3 that read
-//! nothing but their arguments. Each call is paid for, and its result is measured.
+//! nothing but their arguments. Each call is charged fuel, and its result is limited in size.
 
 mod builtins;
 mod decimal;

@@ -8,10 +8,10 @@ use crate::text::Text;
 const MAX_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 16;
 
-/// What each value counts for, beside its text.
+/// The size that each value counts for, in addition to its text.
 const BYTES_PER_ITEM: usize = 8;
 
-/// Floats are slow to print.
+/// The number of items that a float counts for, because floats are slow to print.
 const ITEMS_PER_FLOAT: usize = 16;
 
 const FUEL_TO_MEASURE_ITEM: u64 = 120;
@@ -29,7 +29,8 @@ pub enum SizeError {
     TooDeep,
 }
 
-/// A shared part counts each time that it occurs, as it would in print.
+/// The size of template values, from which the cost of handling them follows. A shared part counts
+/// each time that it occurs, as it would when printed.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
     pub items: usize,
@@ -46,8 +47,8 @@ impl Size {
         Ok(size)
     }
 
-    /// Pays for reading or writing so much. A function that can make far more than it is given
-    /// calls this before it does.
+    /// Charges for reading or writing values of this size. A function whose result can be far
+    /// larger than its arguments calls this before it builds the result.
     pub fn charge(self) -> Result<(), SizeError> {
         self.check()?;
         fuel::charge(
@@ -90,7 +91,7 @@ pub fn charge_items(items: usize) -> Result<(), SizeError> {
     Size { items, bytes: 0 }.charge()
 }
 
-/// Go's `%v`.
+/// Formats a value as Go's `%v` does.
 pub fn to_text(value: &Value) -> Text {
     let spaced = |items: Vec<Text>| items.join(" ");
     match value {
@@ -125,7 +126,7 @@ fn float_text(number: f64) -> String {
     }
 }
 
-/// sprig's conversion, for which anything unreadable is zero.
+/// Converts a value to an integer as sprig does, for which anything unreadable is zero.
 pub fn to_int(value: &Value) -> i64 {
     match value {
         Value::String(text) => parse_go_int(text).unwrap_or(0),
@@ -134,7 +135,7 @@ pub fn to_int(value: &Value) -> i64 {
     }
 }
 
-/// Likewise.
+/// Converts a value to a float as sprig does, for which anything unreadable is zero.
 pub fn to_float(value: &Value) -> f64 {
     match value {
         Value::String(text) => text.parse().unwrap_or(0.0),
@@ -143,7 +144,7 @@ pub fn to_float(value: &Value) -> f64 {
     }
 }
 
-/// An integer literal, so that `0300` is octal. It may end in `.0`.
+/// Parses a Go integer literal, so that `0300` is octal. It may end in `.0`.
 fn parse_go_int(text: &str) -> Option<i64> {
     let text = match text.split_once('.') {
         Some((whole, zeros)) if !zeros.is_empty() && zeros.bytes().all(|b| b == b'0') => whole,

@@ -1,4 +1,4 @@
-//! Go's own functions, in place of gotmpl's, whose work could not be paid for.
+//! Go's own functions. They replace gotmpl's, whose work could not be charged.
 
 use std::cmp::Ordering;
 use std::slice;

@@ -8,6 +8,7 @@ const QUOTIENT_PLACES: i32 = 16;
 
 const FUEL_PER_OPERAND: u64 = 15_000;
 
+/// The arithmetic of `addf`, `subf`, `mulf` or `divf`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Add,
@@ -16,7 +17,8 @@ pub enum Operation {
     Divide,
 }
 
-/// Falls back on binary arithmetic where 38 digits are too few.
+/// Applies the operation from left to right. It falls back on binary arithmetic where 38 digits are
+/// too few.
 pub fn reduce(operands: &[f64], operation: Operation) -> Result<f64> {
     fuel::charge_each(operands.len(), FUEL_PER_OPERAND)?;
     let Some((&first, rest)) = operands.split_first() else { return Ok(0.0) };

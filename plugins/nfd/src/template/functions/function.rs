@@ -18,16 +18,19 @@ const FUEL_TO_MOVE_ITEM: u64 = 100;
 /// The upper end of the arity of a variadic function.
 pub const MANY: usize = usize::MAX;
 
+/// One entry in a table of template functions.
 pub struct Function {
-    /// A name, and any aliases.
+    /// The function's name, followed by any aliases.
     pub names: &'static [&'static str],
     arity: RangeInclusive<usize>,
     cost_class: CostClass,
     run: Run,
 }
 
+/// The body of a template function.
 pub type Run = fn(Args) -> Result<Value>;
 
+/// How much of its arguments a function visits, which decides what a call is charged.
 #[derive(Clone, Copy)]
 enum CostClass {
     /// It returns a part of its arguments, or a fact about them, without walking a list or a map.
@@ -72,7 +75,8 @@ impl Function {
     }
 }
 
-/// As many arguments as the function's arity allows. Go does not convert between their types.
+/// The arguments of one call, whose number has been checked. The accessors fail on a wrong type,
+/// because Go does not convert arguments.
 #[derive(Clone, Copy)]
 pub struct Args<'a>(&'a [Value]);
 
@@ -96,7 +100,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// A negative count means no limit.
+    /// Reads a count, of which a negative one means no limit.
     pub fn limit(self, place: usize) -> Result<usize> {
         Ok(usize::try_from(self.int(place)?).unwrap_or(usize::MAX))
     }

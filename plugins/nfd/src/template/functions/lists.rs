@@ -81,7 +81,7 @@ fn sort_alpha(a: Args) -> Result<Value> {
     Ok(list(texts))
 }
 
-/// A pass pays for several comparisons of each item.
+/// Charges for a sort. One pass covers several comparisons of each item.
 fn charge_sorting(items: &[Value]) -> Result<()> {
     charge_passes(items, (items.len() + 1).ilog2() as usize / 3)
 }

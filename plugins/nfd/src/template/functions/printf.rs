@@ -1,4 +1,4 @@
-//! `printf`: gotmpl's, once the most that it could print has been paid for.
+//! `printf`, which calls gotmpl's after charging for the most that it could print.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use crate::template::value::{Size, charge_bytes};
 
 const MAX_ARGUMENTS: usize = 32;
 
-/// Of a width or a precision.
+/// The largest width or precision that a verb may have.
 const MAX_WIDTH: u64 = 256;
 
 const FUEL_PER_ARGUMENT: u64 = 3_500;

@@ -22,7 +22,7 @@ const FUEL_PER_LOOK_UP: u64 = 5_000;
 
 pub const ALL: &[Function] = &[
     deep(&["regexMatch"], 2..=2, |a| {
-        // The only one that swallows a bad pattern.
+        // This is the only function that returns false for an invalid pattern.
         let (pattern, text) = (pattern(a)?, a.text(1)?);
         Ok(Bool(!pattern.is_malformed() && pattern.is_match(text)?))
     }),
@@ -60,7 +60,7 @@ fn pattern(a: Args) -> Result<Rc<Pattern>> {
     let source = Text::from(a.text(0)?);
     fuel::charge(FUEL_PER_LOOK_UP)?;
     Ok(KEPT.with_borrow_mut(|kept| {
-        // Only between calls, or what one call pays would depend on those before it.
+        // Only between calls, or what one call is charged would depend on those before it.
         if LAST_CALL.replace(fuel::call()) != fuel::call() && kept.len() > MAX_KEPT_PATTERNS {
             kept.clear();
         }
