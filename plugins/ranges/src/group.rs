@@ -3,79 +3,93 @@
 use nodeward_sdk::Node;
 use nodeward_sdk::cidr::{ClusterRange, Family};
 
-use crate::MAX_CHOICES;
-use crate::rank::{Ranked, prefix_length};
+use crate::no_room::NoRoom;
+use crate::rank::{RankedRange, prefix_length};
 use crate::settings::GroupBy;
 
-/// The nodes that share one value of the label, or all that lack it.
+/// The number of choices that one answer offers. Only choices with room are offered, so the host
+/// takes one of the first few.
+pub const MAX_CHOICES: usize = 32;
+
+/// The nodes that share one value of the `groupBy` label, or all nodes that lack the label. They
+/// are kept inside common prefixes, so that one route can cover them.
 pub struct Group<'a> {
     by: &'a GroupBy,
     value: Option<String>,
     pub name: String,
-    /// If it must stay where it is: the most requirements among the ranges that it is in.
-    settled_at: Option<u32>,
+    /// Set if the group is pinned to the prefixes that it has, because it has some and may not
+    /// overflow. The value is the most selector requirements among the ranges that it is in.
+    pinned_requirements: Option<u32>,
 }
 
 impl<'a> Group<'a> {
-    pub fn of(node: &Node, by: &'a GroupBy, ranges: &[Ranked]) -> Self {
+    pub fn of(node: &Node, by: &'a GroupBy, ranges: &[RankedRange]) -> Self {
         let value = node.label(&by.label);
         let name = match &value {
             Some(value) => format!("{}={value}", by.label),
             None => format!("the nodes without {}", by.label),
         };
-        let mut group = Self { by, value, name, settled_at: None };
+        let mut group = Self { by, value, name, pinned_requirements: None };
         if group.value.is_some() && !by.overflow {
             let holding = ranges.iter().filter(|candidate| group.is_in(&candidate.range));
-            group.settled_at = holding.map(Ranked::requirements).max();
+            group.pinned_requirements = holding.map(RankedRange::requirements).max();
         }
         group
     }
 
-    /// The prefixes in which a block may go, or why there are none. None if it may go anywhere.
-    pub fn places(
+    /// Returns the prefixes in which the node's block may go, or `None` if it may go anywhere in
+    /// the range.
+    pub fn allowed_prefixes(
         &self,
-        candidate: &Ranked,
+        candidate: &RankedRange,
         family: Family,
         length: u8,
-    ) -> Result<Option<Vec<String>>, String> {
+    ) -> Result<Option<Vec<String>>, NoRoom> {
         let (range, name) = (&candidate.range, &self.name);
-        let Some(wide) = self.width(range, family) else { return Ok(None) };
-        if wide > length {
-            return Err(format!("cannot fit a /{length} in the /{wide} of a group (see groupBy)"));
+        let Some(group_length) = self.group_length(range, family) else { return Ok(None) };
+        if group_length > length {
+            return Err(NoRoom::BlockLargerThanGroup { length, group_length });
         }
 
-        let held = self.prefixes(range, family);
+        let held = self.held_prefixes(range, family);
         let with_room = held.iter().filter(|prefix| range.has_room(prefix, length));
         let with_room: Vec<_> = with_room.take(MAX_CHOICES).cloned().collect();
         if !with_room.is_empty() {
             return Ok(Some(with_room));
         }
 
-        // A selector that singles the node out beats keeping it with the rest of its group. And a
-        // group that the range holds in one family may start in the other.
-        let may_open = self.settled_at < Some(candidate.requirements())
+        // A pinned group may start another prefix in two cases: this range's selector is more
+        // specific than those of the ranges that it is in, or it is in this range already, but only
+        // in the other family.
+        let may_start_prefix = self.pinned_requirements < Some(candidate.requirements())
             || (held.is_empty() && self.is_in(range));
-        if !may_open {
-            return Err(format!("has no room in the /{wide} of {name} (see groupBy.overflow)"));
+        if !may_start_prefix {
+            return Err(NoRoom::GroupFull { group_length, group: name.clone() });
         }
-        match range.first_empty(family, wide) {
+        match range.first_empty(family, group_length) {
             Some(empty) => Ok(Some(vec![empty])),
-            None => Err(format!("has no empty /{wide} for {name} (add a ClusterCIDR)")),
+            None => Err(NoRoom::NoEmptyPrefix { group_length, group: name.clone() }),
         }
     }
 
     fn is_in(&self, range: &ClusterRange) -> bool {
-        range.families().into_iter().any(|family| !self.prefixes(range, family).is_empty())
+        range.families().into_iter().any(|family| !self.held_prefixes(range, family).is_empty())
     }
 
-    fn prefixes(&self, range: &ClusterRange, family: Family) -> Vec<String> {
-        let held =
-            |wide| range.prefixes_held_by(family, wide, &self.by.label, self.value.as_deref());
-        self.width(range, family).map(held).unwrap_or_default()
+    fn held_prefixes(&self, range: &ClusterRange, family: Family) -> Vec<String> {
+        match self.group_length(range, family) {
+            Some(length) => {
+                range.prefixes_held_by(family, length, &self.by.label, self.value.as_deref())
+            }
+            None => Vec::new(),
+        }
     }
 
-    /// None if the family is not grouped, or if the whole range is inside one such prefix already.
-    fn width(&self, range: &ClusterRange, family: Family) -> Option<u8> {
-        self.by.prefix_length(family).filter(|wide| prefix_length(range, family) <= Some(*wide))
+    /// Returns the length of a group's prefix. It is `None` if the family is not grouped, or if the
+    /// whole range is inside one such prefix already.
+    fn group_length(&self, range: &ClusterRange, family: Family) -> Option<u8> {
+        self.by
+            .prefix_length(family)
+            .filter(|group_length| prefix_length(range, family) <= Some(*group_length))
     }
 }

@@ -1,23 +1,25 @@
 //! The built-in `cidr` policy: the ranges that select a node, in node-ipam-controller's order.
 
 mod group;
+mod no_room;
+mod placement;
 mod rank;
 mod settings;
 #[cfg(test)]
 mod tests;
 
-use nodeward_sdk::cidr::{Answer, Family, Policy, Request};
+use nodeward_sdk::cidr::{Answer, Policy, Request};
 use nodeward_sdk::{Context, Result};
 
-use group::Group;
-use rank::Ranked;
+use group::{Group, MAX_CHOICES};
+use no_room::NoRoom;
+use placement::Placement;
 use settings::Settings;
 
-/// Only choices with room are offered, so the first few settle it.
-const MAX_CHOICES: usize = 32;
+/// The number of ranges without room that an answer names.
+const MAX_SKIPPED_REPORTED: usize = 4;
 
-const MAX_REFUSALS: usize = 4;
-
+/// The policy. It offers each range that selects the node and has room for it, best first.
 struct Ranges(Settings);
 
 nodeward_sdk::export!(cidr, Ranges);
@@ -34,36 +36,46 @@ impl Policy for Ranges {
         let node = request.node();
         let ranked = rank::selecting(request.ranges());
         let group = self.0.group_by.as_ref().map(|by| Group::of(&node, by, &ranked));
-        let pods =
-            self.0.size_by_pods.as_ref().and_then(|size| Some((size, node.capacity("pods")?)));
+        let sizing = match &self.0.size_by_pods {
+            Some(size) => node.capacity("pods").map(|pods| (size, pods)),
+            None => None,
+        };
 
-        let (mut offered, mut refusals) = (0, Vec::new());
+        let (mut offered, mut skipped) = (0, Vec::new());
         for candidate in &ranked {
             let range = &candidate.range;
-            let plans = range.families().into_iter().map(|family| {
+            let placements = range.families().into_iter().map(|family| {
                 let usual = range.block_length(family).unwrap_or_default();
-                let length = pods.map_or(usual, |(size, pods)| size.length(family, usual, pods));
-                FamilyPlan::new(candidate, family, length, group.as_ref())
+                let length = match sizing {
+                    Some((size, pods)) => size.length(family, usual, pods),
+                    None => usual,
+                };
+                Placement::find(candidate, family, length, group.as_ref())
             });
-            let plans = match plans.collect::<std::result::Result<Vec<_>, String>>() {
-                Ok(plans) => plans,
+            let placements = match placements.collect::<std::result::Result<Vec<_>, NoRoom>>() {
+                Ok(placements) => placements,
                 Err(cause) => {
-                    if refusals.len() < MAX_REFUSALS {
-                        refusals.push(format!("{} {cause}", candidate.name));
+                    if skipped.len() < MAX_SKIPPED_REPORTED {
+                        skipped.push(format!("{} {cause}", candidate.name));
                     }
                     continue;
                 }
             };
 
             let mut reason = candidate.reason();
-            reason.extend(pods.map(|(_, pods)| format!("; sized for {pods} pods")));
-            reason.extend(group.as_ref().map(|group| format!("; kept with {}", group.name)));
-            let most = plans.iter().map(|plan| plan.places.len()).max().unwrap_or(0);
+            if let Some((_, pods)) = sizing {
+                reason += &format!("; sized for {pods} pods");
+            }
+            if let Some(group) = &group {
+                reason += &format!("; kept with {}", group.name);
+            }
+            let most =
+                placements.iter().map(|placement| placement.prefixes.len()).max().unwrap_or(0);
             for n in 0..most.min(MAX_CHOICES - offered) {
                 let choice = answer.prefer(&candidate.name, &reason);
-                for FamilyPlan { family, length, places } in &plans {
+                for Placement { family, length, prefixes } in &placements {
                     choice.set_block_length(*family, *length);
-                    choice.stay_within(&places[n.min(places.len() - 1)]);
+                    choice.stay_within(&prefixes[n.min(prefixes.len() - 1)]);
                 }
                 offered += 1;
             }
@@ -75,36 +87,10 @@ impl Policy for Ranges {
         if ranked.is_empty() {
             answer.wait("no range selects this node: label it, or add a ClusterCIDR that does");
         } else if offered == 0 {
-            answer.wait(&refusals.join("; "));
+            answer.wait(&skipped.join("; "));
         } else {
-            refusals.iter().for_each(|refusal| answer.note(refusal));
+            skipped.iter().for_each(|message| answer.note(message));
         }
         Ok(())
-    }
-}
-
-struct FamilyPlan {
-    family: Family,
-    length: u8,
-    /// Never empty.
-    places: Vec<String>,
-}
-
-impl FamilyPlan {
-    /// Fails with why the range has no place for the block.
-    fn new(
-        candidate: &Ranked,
-        family: Family,
-        length: u8,
-        group: Option<&Group>,
-    ) -> std::result::Result<Self, String> {
-        let whole = candidate.range.prefix(family).unwrap_or_default();
-        if !candidate.range.has_room(&whole, length) {
-            return Err(format!(
-                "has no free /{length} in {whole} (add a ClusterCIDR, or delete a node)"
-            ));
-        }
-        let places = group.map_or(Ok(None), |group| group.places(candidate, family, length))?;
-        Ok(Self { family, length, places: places.unwrap_or_else(|| vec![whole]) })
     }
 }

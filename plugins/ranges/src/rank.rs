@@ -6,23 +6,28 @@ use std::cmp::{Ordering, Reverse};
 use nodeward_sdk::cidr::{ClusterRange, Family};
 use serde::Deserialize;
 
-pub struct Ranked {
+/// A range that selects the node, with the facts by which it is ordered. They are read once,
+/// because each read is a call to the host.
+pub struct RankedRange {
     pub range: ClusterRange,
     pub name: String,
     tier: Tier,
 }
 
+/// The first criterion of the order: ranges with a selector, then ClusterCIDRs without one, and
+/// then the range from the controller's flags.
 enum Tier {
     Selected(Selected),
     Fallback,
     Flags,
 }
 
+/// The criteria by which node-ipam-controller orders ranges that have a selector.
 struct Selected {
     requirements: u32,
     /// The logarithm of the number of blocks, in the family that has fewest.
     block_bits: u8,
-    /// These two are of the first family, which is IPv4 if there is one.
+    /// This and `prefix` are of the range's first family, which is IPv4 if it has that.
     block_length: u8,
     prefix: String,
     selector_json: String,
@@ -30,8 +35,8 @@ struct Selected {
 }
 
 /// The ranges that select the node, best first. Full ties keep the host's order, which is by name.
-pub fn selecting(ranges: Vec<ClusterRange>) -> Vec<Ranked> {
-    let mut ranked: Vec<_> = ranges.into_iter().filter_map(Ranked::new).collect();
+pub fn selecting(ranges: Vec<ClusterRange>) -> Vec<RankedRange> {
+    let mut ranked: Vec<_> = ranges.into_iter().filter_map(RankedRange::new).collect();
     ranked.sort_by(|a, b| match (&a.tier, &b.tier) {
         (Tier::Selected(a), Tier::Selected(b)) => a.compare(b),
         (a, b) => a.position().cmp(&b.position()),
@@ -43,7 +48,7 @@ pub fn prefix_length(range: &ClusterRange, family: Family) -> Option<u8> {
     range.prefix(family)?.rsplit('/').next()?.parse().ok()
 }
 
-impl Ranked {
+impl RankedRange {
     fn new(range: ClusterRange) -> Option<Self> {
         let requirements = range.selector_matches()?;
         let tier = match range.selector() {
@@ -107,7 +112,8 @@ impl Selected {
             .then_with(|| self.prefix.cmp(&other.prefix))
     }
 
-    /// In label-selector syntax, such as `a in (x,y),!b`.
+    /// Returns the selector in label-selector syntax, such as `a in (x,y),!b`, by which ties are
+    /// broken.
     fn selector_text(&self) -> &str {
         self.selector_text.get_or_init(|| {
             let selector: Selector = serde_json::from_str(&self.selector_json).unwrap_or_default();
