@@ -13,6 +13,7 @@ use pod_selector::PodSelector;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// The policy, which is also its own settings.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Spread {
@@ -24,22 +25,24 @@ struct Spread {
 
 nodeward_sdk::export!(drain_order, Spread);
 
-/// The fields are in the order in which they count.
+/// The sort key of a waiting node. Fields are compared in this order, and the least goes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
-    outlook: Outlook,
+    evictability: Evictability,
     attempts: usize,
     is_in_another_zone: bool,
     zone: Option<String>,
     pods: u32,
 }
 
+/// When all the pods of a node could be evicted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outlook {
-    Clear,
-    /// A budget has no room, but will once its pods are healthy again.
-    Delayed,
-    Blocked,
+enum Evictability {
+    Now,
+    /// A disruption budget has no room, but will once its pods are healthy again.
+    Later,
+    /// Some pod cannot be evicted until someone changes it or its budgets.
+    Never,
 }
 
 impl Policy for Spread {
@@ -52,85 +55,105 @@ impl Policy for Spread {
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
         // A pod may have started between the grant and the cordon.
         for member in request.evicting() {
-            if let Some(reason) = self.blocker(&member) {
+            if let Some(reason) = self.blocking_reason(&member) {
                 answer.let_finish(&member.name(), &reason, None);
             }
         }
 
-        let first_key = || request.topology_keys().into_iter().next();
-        let key = self.zone_label.clone().or_else(first_key).unwrap_or_else(|| ZONE.into());
-        let current = current_zone(request, &key);
-        let mut line = Vec::new();
+        let key = match &self.zone_label {
+            Some(label) => label.clone(),
+            None => request.topology_keys().into_iter().next().unwrap_or_else(|| ZONE.into()),
+        };
+        // The nodes that lack the label count as one zone.
+        let current_zone = latest_drained(request).map(|member| member.node().label(&key));
+        let mut order = Vec::new();
         for member in request.waiting() {
-            if let Some(reason) = self.blocker(&member) {
+            if let Some(reason) = self.blocking_reason(&member) {
                 answer.wait(&member.name(), &reason, None);
                 continue;
             }
             let zone = member.node().label(&key);
             let rank = Rank {
-                outlook: outlook(&member),
+                evictability: evictability(&member),
                 attempts: member.attempts().len(),
-                is_in_another_zone: current.as_ref() != Some(&zone),
+                is_in_another_zone: current_zone.as_ref() != Some(&zone),
                 zone,
                 pods: member.pod_count(),
             };
-            line.push((rank, member.name()));
+            order.push((rank, member.name()));
         }
-        line.sort_by(|(a, _), (b, _)| a.cmp(b));
-        line.iter().for_each(|(rank, name)| answer.go(name, &rank.reason()));
+        order.sort_by(|(a, _), (b, _)| a.cmp(b));
+        for (rank, name) in &order {
+            answer.go(name, &rank.reason());
+        }
         Ok(())
     }
 }
 
 impl Spread {
-    fn blocker(&self, member: &Member) -> Option<String> {
+    /// Returns why the node must wait, if it runs a pod that `blockingPodSelectors` matches.
+    fn blocking_reason(&self, member: &Member) -> Option<String> {
         let selectors = &self.blocking_pod_selectors;
         if selectors.is_empty() {
             return None;
         }
         let is_active = |pod: &Pod| matches!(&*pod.phase(), "Pending" | "Running");
-        member.pods().into_iter().chain(member.staying_pods()).find_map(|pod| {
-            let selector = selectors.iter().find(|selector| selector.matches(&pod))?;
-            is_active(&pod)
-                .then(|| format!("pod {}/{} matches {selector}", pod.namespace(), pod.name()))
-        })
+        for pod in member.pods().into_iter().chain(member.staying_pods()) {
+            if let Some(selector) = selectors.iter().find(|selector| selector.matches(&pod))
+                && is_active(&pod)
+            {
+                return Some(format!("pod {}/{} matches {selector}", pod.namespace(), pod.name()));
+            }
+        }
+        None
     }
 }
 
-/// The zone of a node that is out now, or else of the one that came back last.
-fn current_zone(request: &Request, key: &str) -> Option<Option<String>> {
-    let holder = request.unavailable().into_iter().find(Member::holds_slot);
-    let latest = || {
-        let released = request
-            .members()
-            .into_iter()
-            .filter_map(|member| Some((member.last_released()?, member)));
-        released.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, member)| member)
-    };
-    holder.or_else(latest).map(|member| member.node().label(key))
+/// Returns the node whose zone is to be finished first: one that holds a slot, or else the one that
+/// gave its slot back last.
+fn latest_drained(request: &Request) -> Option<Member> {
+    if let Some(holder) = request.unavailable().into_iter().find(Member::holds_slot) {
+        return Some(holder);
+    }
+    let mut latest = None;
+    for member in request.members() {
+        match (member.last_released(), &latest) {
+            (None, _) => {}
+            (Some(released), Some((latest, _))) if released < *latest => {}
+            (Some(released), _) => latest = Some((released, member)),
+        }
+    }
+    latest.map(|(_, member)| member)
 }
 
-fn outlook(member: &Member) -> Outlook {
+fn evictability(member: &Member) -> Evictability {
     if member.blocked_pod_count() == 0 {
-        return Outlook::Clear;
+        return Evictability::Now;
     }
-    let can_go_in_time = |pod: &Pod| match &pod.budgets()[..] {
+    let is_evictable_eventually = |pod: &Pod| match &pod.budgets()[..] {
         _ if !pod.is_evictable() => false,
         [] => true,
         [one] => one.disruptions_allowed() > 0 || one.current_healthy() < one.expected_pods(),
         _ => false,
     };
-    if member.pods().iter().all(can_go_in_time) { Outlook::Delayed } else { Outlook::Blocked }
+    if member.pods().iter().all(is_evictable_eventually) {
+        Evictability::Later
+    } else {
+        Evictability::Never
+    }
 }
 
 impl Rank {
     fn reason(&self) -> String {
-        let outlook = match self.outlook {
-            Outlook::Clear => "",
-            Outlook::Delayed => "; a disruption budget has no room just now",
-            Outlook::Blocked => "; one of them cannot be evicted",
+        let evictability = match self.evictability {
+            Evictability::Now => "",
+            Evictability::Later => "; a disruption budget has no room just now",
+            Evictability::Never => "; one of them cannot be evicted",
         };
-        let zone = self.zone.as_ref().map(|zone| format!("zone {zone}, ")).unwrap_or_default();
-        format!("{zone}pods to evict: {}{outlook}", self.pods)
+        let zone = match &self.zone {
+            Some(zone) => format!("zone {zone}, "),
+            None => String::new(),
+        };
+        format!("{zone}pods to evict: {}{evictability}", self.pods)
     }
 }
