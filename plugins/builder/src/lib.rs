@@ -26,7 +26,8 @@ pub fn embed(names: &[&str], sources: &[&str]) -> Result<()> {
 
 fn build(workspace: &Path, name: &str) -> Result<()> {
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").context("not run by cargo")?);
-    // The outer cargo holds the lock on its own directory. This one, beside it, serves all profiles.
+    // The outer cargo holds the lock on its own target directory, so plugins are built in another
+    // one, which all profiles share.
     let target_dir = out_dir.ancestors().nth(4).unwrap_or(&out_dir).join("plugins");
 
     let mut cargo = Command::new(env::var_os("CARGO").context("not run by cargo")?);

@@ -3,6 +3,7 @@
 use nodeward_sdk::labels::{Answer, Features, Policy, Request};
 use nodeward_sdk::{Context, Result};
 
+/// The policy, which is also its own settings. Each class is the start of a PCI class code.
 #[derive(serde::Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct NumaAligned {
@@ -52,7 +53,8 @@ impl Policy for NumaAligned {
 }
 
 impl NumaAligned {
-    /// One for each device of these classes. The kernel's -1, for unknown, becomes none.
+    /// Returns the NUMA node of each device of these classes. The kernel's -1, for unknown, becomes
+    /// `None`.
     fn numa_nodes(&self, features: &Features, classes: &[String]) -> Vec<Option<u32>> {
         let read = |device, name| features.instance_attribute(&self.feature, device, name);
         let is_wanted = |class: String| classes.iter().any(|start| class.starts_with(start));

@@ -5,6 +5,7 @@
 use nodeward_sdk::drain_order::{Answer, Member, Policy, Request};
 use nodeward_sdk::{Context, Result};
 
+/// The policy, which is also its own settings.
 #[derive(serde::Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct RackByRack {
@@ -30,16 +31,17 @@ impl Policy for RackByRack {
         let rack_of = |m: &Member| m.node().label(&self.rack_label).unwrap_or("(none)".into());
         let is_down = |member: &Member| !member.is_ready() || member.is_cordoned();
         let (waiting, out) = (request.waiting(), request.unavailable());
-        let begun = last_released(request).filter(|last| {
+        let last_of_unfinished_rack = last_released(request).filter(|last| {
             let rack = rack_of(last);
             waiting.iter().any(|member| rack_of(member) == rack)
         });
-        let lead = (out.iter().find(|member| member.holds_slot()))
+        // The current rack is that of the first of these nodes that exists.
+        let first_node = (out.iter().find(|member| member.holds_slot()))
             .or_else(|| waiting.iter().find(|member| is_down(member)))
             .or(out.first())
-            .or(begun.as_ref())
+            .or(last_of_unfinished_rack.as_ref())
             .or(waiting.first());
-        let Some(current) = lead.map(rack_of) else { return Ok(()) };
+        let Some(current) = first_node.map(rack_of) else { return Ok(()) };
         let also_out = out.iter().map(rack_of).find(|rack| *rack != current);
 
         for member in &waiting {
@@ -55,7 +57,8 @@ impl Policy for RackByRack {
     }
 }
 
-/// A policy remembers nothing, so this is how it knows which rack it was working on.
+/// Returns the node that gave its slot back last. A policy remembers nothing between calls, so this
+/// is how it knows which rack it was working on.
 fn last_released(request: &Request) -> Option<Member> {
     let released = request.members().into_iter().filter_map(|m| Some((m.last_released()?, m)));
     released.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, member)| member)

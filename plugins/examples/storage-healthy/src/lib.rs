@@ -1,12 +1,15 @@
 //! Lets nodes go only while every storage cluster reports that it is healthy.
 //!
-//! As a pool's second policy it is a gate. As its only one, the longest waiting goes first. It
-//! never holds a node that has its slot, whose own drain may be why the storage is unhealthy.
+//! As a pool's second policy it only holds nodes back. As the pool's only policy, it also lets the
+//! node that has waited longest go first. It never holds a node that already has its slot, because
+//! that node's own drain may be why the storage is unhealthy.
 
 use nodeward_sdk::drain_order::{Answer, Policy, Request};
 use nodeward_sdk::{Context, Result};
 use serde_json::Value;
 
+/// The policy's `settings.yaml`: the entry of `reads.yaml` to check, the path of a field in its
+/// objects, and the values of that field that mean healthy.
 #[derive(serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
@@ -22,9 +25,10 @@ impl Default for Settings {
     }
 }
 
+/// The policy. It checks the objects once, since the host loads it again when one of them changes.
 struct StorageHealthy {
-    /// Worked out once, since the host loads the policy again when an object changes.
-    trouble: Option<String>,
+    /// The reason why nodes must wait, or `None` while the storage is healthy.
+    problem: Option<String>,
 }
 
 nodeward_sdk::export!(drain_order, StorageHealthy);
@@ -36,9 +40,9 @@ impl Policy for StorageHealthy {
         // Untyped, so that any kind will do.
         let objects: Vec<Value> = context.objects_as(&read)?;
         if objects.is_empty() {
-            return Ok(Self { trouble: Some(format!("no {read} object was found")) });
+            return Ok(Self { problem: Some(format!("no {read} object was found")) });
         }
-        let trouble = objects.iter().find_map(|object| {
+        let problem = objects.iter().find_map(|object| {
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
             let health = match field.split('.').fold(object, |value, key| &value[key]) {
                 Value::Null => return Some(format!("{name} reports no {field}")),
@@ -47,13 +51,13 @@ impl Policy for StorageHealthy {
             };
             (!healthy.contains(&health)).then(|| format!("{name} reports {health}"))
         });
-        Ok(Self { trouble })
+        Ok(Self { problem })
     }
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
         for member in request.waiting() {
-            match &self.trouble {
-                Some(trouble) => answer.wait(&member.name(), trouble, None),
+            match &self.problem {
+                Some(problem) => answer.wait(&member.name(), problem, None),
                 None => answer.go(&member.name(), "storage is healthy"),
             }
         }

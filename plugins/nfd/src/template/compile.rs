@@ -85,8 +85,8 @@ fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>), CompileEr
     } else {
         source.to_owned()
     };
-    // gotmpl also accepts a missing `end`, and stops at a stray one. In both cases an action that is
-    // appended here does not come out as the last node.
+    // gotmpl also accepts a missing `end`, and stops at a stray one. In both cases the action
+    // that is appended here does not come out as the last node.
     let end = source.len();
     source.push_str(" {{0}}");
 
