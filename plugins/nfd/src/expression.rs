@@ -7,17 +7,38 @@ use std::ops::RangeBounds;
 
 use serde::Deserialize;
 
-use crate::load::nullable;
-use crate::pattern::Pattern;
-use crate::text::{Text, excerpt, listed, quoted};
+use crate::fuel::{self, OutOfFuel};
+use crate::nullable::nullable;
+use crate::pattern::{Pattern, PatternError};
+use crate::text::{Excerpt, Text, excerpt, listed, quoted};
 use crate::version::Version;
-use crate::{Result, fuel};
 
-const FUEL_PER_TEST: u64 = 800;
+const FUEL_PER_COMPARISON: u64 = 800;
 const FUEL_PER_BYTE: u64 = 40;
 const FUEL_PER_ERROR: u64 = 5_000;
 
-/// What a node has under an element's name.
+/// The reason why an expression is invalid, or cannot be applied to a value.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ExpressionError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error("\"{0}\" is not an operator")]
+    UnknownOperator(Excerpt),
+    #[error("\"{0}\" is not a type; the only one is version")]
+    UnknownType(Excerpt),
+    #[error("{op} takes {wanted}, but has {found}")]
+    WrongValueCount { op: Excerpt, wanted: &'static str, found: usize },
+    #[error("{op} needs {low} to be less than {high}")]
+    BoundsOutOfOrder { op: Excerpt, low: i64, high: i64 },
+    #[error("\"{0}\" is not an integer")]
+    NotAnInteger(Excerpt),
+    #[error("\"{0}\" is not a version")]
+    NotAVersion(Excerpt),
+}
+
+/// The result of looking up one element of a feature on a node.
 #[derive(Clone, Copy)]
 pub enum Found<'a> {
     Nothing,
@@ -31,14 +52,17 @@ impl<'a> From<Option<&'a str>> for Found<'a> {
     }
 }
 
+/// One match expression of a rule, such as `{op: In, value: [a, b]}`. An invalid one still decodes,
+/// because nfd-master fails a rule only when it evaluates the expression.
 #[derive(Deserialize)]
 #[serde(from = "Spec")]
 pub struct Expression {
     spec: Spec,
-    /// A mistake is kept until nfd-master would notice it.
-    test: Result<Test>,
+    /// The parsed operator, or the error to report when the expression is evaluated.
+    operator: Result<Operator, ExpressionError>,
 }
 
+/// An expression as it is written in the rule.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an expression")]
 struct Spec {
@@ -49,7 +73,8 @@ struct Spec {
     r#type: String,
 }
 
-enum Test {
+/// An operator with its values parsed.
+enum Operator {
     Any,
     Exists,
     DoesNotExist,
@@ -65,23 +90,27 @@ type Range<T> = (Bound<T>, Bound<T>);
 
 impl From<Spec> for Expression {
     fn from(spec: Spec) -> Self {
-        Self { test: spec.test(), spec }
+        Self { operator: spec.operator(), spec }
     }
 }
 
 impl Expression {
-    pub fn holds(&self, found: Found) -> Result<bool> {
-        fuel::burn(FUEL_PER_TEST)?;
-        let result = match (&self.test, found) {
-            (Ok(Test::Any), _) => Ok(true),
-            (Ok(Test::Exists), _) => Ok(!matches!(found, Found::Nothing)),
-            (Ok(Test::DoesNotExist), _) => Ok(matches!(found, Found::Nothing)),
-            (Ok(test), Found::Value(value)) => test.accepts(value),
-            (Err(mistake), Found::Value(_)) => Err(mistake.clone()),
-            (Err(mistake), _) if !self.reads_value() => Err(mistake.clone()),
+    /// Whether the element satisfies the expression.
+    pub fn holds(&self, found: Found) -> Result<bool, ExpressionError> {
+        fuel::charge(FUEL_PER_COMPARISON)?;
+        let result = match (&self.operator, found) {
+            (Ok(Operator::Any), _) => Ok(true),
+            (Ok(Operator::Exists), _) => Ok(!matches!(found, Found::Nothing)),
+            (Ok(Operator::DoesNotExist), _) => Ok(matches!(found, Found::Nothing)),
+            (Ok(operator), Found::Value(value)) => operator.accepts(value),
+            (Err(error), Found::Value(_)) => Err(error.clone()),
+            (Err(error), _) if !self.reads_value() => Err(error.clone()),
             (_, Found::Nothing | Found::Flag) => Ok(false),
         };
-        result.or_else(|cause| fuel::burn(FUEL_PER_ERROR).and(Err(cause)))
+        if result.is_err() {
+            fuel::charge(FUEL_PER_ERROR)?;
+        }
+        result
     }
 
     /// Whether the operator looks at more than an element's presence.
@@ -95,19 +124,19 @@ impl Expression {
         self.spec.op == "DoesNotExist"
     }
 
-    /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
-        match &self.test {
-            Ok(Test::InRegexp(patterns)) => patterns.iter().try_for_each(Pattern::check),
+    /// Returns any error that can be found without a node.
+    pub fn check(&self) -> Result<(), ExpressionError> {
+        match &self.operator {
+            Ok(Operator::InRegexp(patterns)) => Ok(patterns.iter().try_for_each(Pattern::check)?),
             Ok(_) => Ok(()),
-            Err(mistake) => Err(mistake.clone()),
+            Err(error) => Err(error.clone()),
         }
     }
 }
 
-impl Test {
-    fn accepts(&self, value: &str) -> Result<bool> {
-        fuel::burn_each(value.len(), FUEL_PER_BYTE)?;
+impl Operator {
+    fn accepts(&self, value: &str) -> Result<bool, ExpressionError> {
+        fuel::charge_each(value.len(), FUEL_PER_BYTE)?;
         Ok(match self {
             Self::Any | Self::Exists => true,
             Self::DoesNotExist => false,
@@ -119,7 +148,7 @@ impl Test {
             Self::InRegexp(patterns) => {
                 let mut is_found = false;
                 for pattern in patterns {
-                    fuel::burn(FUEL_PER_TEST)?;
+                    fuel::charge(FUEL_PER_COMPARISON)?;
                     // A bad pattern is an error even after one that matches.
                     pattern.check()?;
                     is_found = is_found || pattern.is_match(value)?;
@@ -131,44 +160,48 @@ impl Test {
 }
 
 impl Spec {
-    fn test(&self) -> Result<Test> {
+    fn operator(&self) -> Result<Operator, ExpressionError> {
         let values = || self.value.iter().cloned();
-        let wrong_count = |wanted: &str| {
-            Err(format!("{} takes {wanted}, but has {}", self.op_name(), self.value.len()))
+        let wrong_count = |wanted| {
+            let (op, found) = (Excerpt::of(self.op_name()), self.value.len());
+            Err(ExpressionError::WrongValueCount { op, wanted, found })
         };
         match (self.op.as_str(), self.value.len()) {
-            ("", 0) => Ok(Test::Any),
-            ("Exists", 0) => Ok(Test::Exists),
-            ("DoesNotExist", 0) => Ok(Test::DoesNotExist),
-            ("IsTrue", 0) => Ok(Test::Equals("true")),
-            ("IsFalse", 0) => Ok(Test::Equals("false")),
+            ("", 0) => Ok(Operator::Any),
+            ("Exists", 0) => Ok(Operator::Exists),
+            ("DoesNotExist", 0) => Ok(Operator::DoesNotExist),
+            ("IsTrue", 0) => Ok(Operator::Equals("true")),
+            ("IsFalse", 0) => Ok(Operator::Equals("false")),
             ("" | "Exists" | "DoesNotExist" | "IsTrue" | "IsFalse", _) => wrong_count("no values"),
             ("In" | "NotIn" | "InRegexp", 0) => wrong_count("at least one value"),
-            ("In", _) => Ok(Test::In(values().collect())),
-            ("NotIn", _) => Ok(Test::NotIn(values().collect())),
-            ("InRegexp", _) => Ok(Test::InRegexp(values().map(Pattern::new).collect())),
+            ("In", _) => Ok(Operator::In(values().collect())),
+            ("NotIn", _) => Ok(Operator::NotIn(values().collect())),
+            ("InRegexp", _) => Ok(Operator::InRegexp(values().map(Pattern::new).collect())),
             ("Gt" | "Ge" | "Lt" | "Le", 1) | ("GtLt" | "GeLe", 2) => self.comparison(),
             ("Gt" | "Ge" | "Lt" | "Le", _) => wrong_count("one value"),
             ("GtLt" | "GeLe", _) => wrong_count("two values"),
-            (unknown, _) => Err(format!("{} is not an operator", quoted(unknown))),
+            (unknown, _) => Err(ExpressionError::UnknownOperator(Excerpt::of(unknown))),
         }
     }
 
-    fn comparison(&self) -> Result<Test> {
+    fn comparison(&self) -> Result<Operator, ExpressionError> {
         match self.r#type.as_str() {
             // nfd-master checks the order of the bounds for integers only.
-            "version" => self.range(version).map(Test::Versions),
+            "version" => self.range(version).map(Operator::Versions),
             "" => match self.range(integer)? {
                 (Included(low) | Excluded(low), Included(high) | Excluded(high)) if low >= high => {
-                    Err(format!("{} needs {low} to be less than {high}", self.op))
+                    Err(ExpressionError::BoundsOutOfOrder { op: Excerpt::of(&self.op), low, high })
                 }
-                range => Ok(Test::Integers(range)),
+                range => Ok(Operator::Integers(range)),
             },
-            unknown => Err(format!("{} is not a type; the only one is version", quoted(unknown))),
+            unknown => Err(ExpressionError::UnknownType(Excerpt::of(unknown))),
         }
     }
 
-    fn range<T>(&self, parse: fn(&str) -> Result<T>) -> Result<Range<T>> {
+    fn range<T>(
+        &self,
+        parse: fn(&str) -> Result<T, ExpressionError>,
+    ) -> Result<Range<T>, ExpressionError> {
         let first = parse(&self.value[0])?;
         Ok(match self.op.as_str() {
             "Gt" => (Excluded(first), Unbounded),
@@ -185,18 +218,18 @@ impl Spec {
     }
 }
 
-fn integer(text: &str) -> Result<i64> {
-    text.parse().map_err(|_| format!("{} is not an integer", quoted(text)))
+fn integer(text: &str) -> Result<i64, ExpressionError> {
+    text.parse().map_err(|_| ExpressionError::NotAnInteger(Excerpt::of(text)))
 }
 
-fn version(text: &str) -> Result<Version> {
-    Version::parse(text).ok_or_else(|| format!("{} is not a version", quoted(text)))
+fn version(text: &str) -> Result<Version, ExpressionError> {
+    Version::parse(text).ok_or_else(|| ExpressionError::NotAVersion(Excerpt::of(text)))
 }
 
 impl fmt::Display for Expression {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&excerpt(self.spec.op_name()))?;
-        if let Ok(Test::Versions(_)) = self.test {
+        if let Ok(Operator::Versions(_)) = self.operator {
             out.write_str(" version")?;
         }
         if !self.spec.value.is_empty() {

@@ -1,14 +1,15 @@
 //! The built-in `labels` policy: nfd-master's rule engine.
 //!
-//! A node gets what nfd-master would give it. Beyond that, a rule that fails keeps its keys, as
-//! does a rule that may have depended on it.
+//! A node gets what nfd-master would give it. In addition, when a rule fails, the node keeps the
+//! keys that the rule set earlier, and so it does for any rule that may have depended on the failed
+//! one. Such keys are called held: the answer is marked partial for them.
 //!
-//! Invariant: only `policy` touches the host. The rest reads `Features` and returns a `Verdict`.
-//! Invariant: no rule can trap the call or void its answer. Work is paid for through `fuel`, and
-//! output through `verdict::Room`.
+//! Invariant: only `policy` calls the host. The rest reads `Features` and returns a `Decision`.
+//! Invariant: no rule can trap the call or make the host refuse its answer. Work is limited through
+//! `fuel`, and output through `decision::KeyQuota`.
 
 mod backrefs;
-mod doubt;
+mod decision;
 mod engine;
 mod explain;
 mod expression;
@@ -18,6 +19,7 @@ mod keys;
 mod load;
 mod merge;
 mod node;
+mod nullable;
 mod pattern;
 mod policy;
 mod rule;
@@ -25,13 +27,10 @@ mod search;
 mod template;
 mod term;
 mod text;
-mod verdict;
+mod uncertainty;
 mod version;
 
 #[cfg(test)]
 mod tests;
 
 pub use policy::Nfd;
-
-/// The error is a cause for the rule's author to read.
-type Result<T> = std::result::Result<T, String>;

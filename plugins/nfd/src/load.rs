@@ -1,15 +1,16 @@
-//! Decodes NodeFeatureRule and NodeFeatureGroup objects. What will not decode fails alone.
+//! Decodes NodeFeatureRule and NodeFeatureGroup objects. A rule or an object that does not decode
+//! fails without affecting the others.
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::Result;
-use crate::fuel::{self, Shares};
+use crate::decision::{ObjectKind, Source, SourceObject};
+use crate::fuel::{self, Budget, OutOfFuel};
+use crate::nullable::nullable;
 use crate::rule::Rule;
 use crate::text::{Text, clip, excerpt};
-use crate::verdict::{Object, Read, Source};
 
 const MAX_CAUSE_BYTES: usize = 256;
 
@@ -18,10 +19,20 @@ const FUEL_TO_DECODE_BYTE: u64 = 40;
 const FUEL_TO_DECODE_VALUE: u64 = 1_700;
 const FUEL_TO_DECODE_RULE: u64 = 10_000;
 
-/// A rule, or why there is none in its place.
-pub struct Loaded {
+/// The reason why a rule, or the whole object that holds it, did not load.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("it does not decode: {0}")]
+    Decode(String),
+}
+
+/// One rule of an object, or the error that it failed to load with. A failed rule keeps its
+/// position, so that its failure is reported for each node.
+pub struct LoadedRule {
     pub source: Source,
-    pub rule: Result<Rule>,
+    pub rule: Result<Rule, LoadError>,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,39 +58,33 @@ struct Named {
     name: String,
 }
 
-/// Go reads `null` as an empty value.
-pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> std::result::Result<T, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
-}
-
-/// The rules of each object. An object that is too large for its share of the fuel fails whole.
+/// Returns the rules of each object. An object that is too large for its share of the fuel fails as
+/// a whole.
 pub fn objects(
-    read: Read,
+    kind: ObjectKind,
     objects: &[String],
-    shares: &mut Shares,
-) -> impl Iterator<Item = Vec<Loaded>> {
+    budget: &mut Budget,
+) -> impl Iterator<Item = Vec<LoadedRule>> {
     (0..).zip(objects).map(move |(index, json)| {
-        shares.spend_freely(|| object(read, index, json)).unwrap_or_else(|cause| {
-            let object = Some(Object { read, index, name: Text::default() });
-            vec![Loaded { source: Source { name: "spec".into(), object }, rule: Err(cause) }]
+        budget.run_with_all_spare(|| object(kind, index, json)).unwrap_or_else(|cause| {
+            let object = Some(SourceObject { kind, index, name: Text::default() });
+            vec![LoadedRule { source: Source { name: "spec".into(), object }, rule: Err(cause) }]
         })
     })
 }
 
-fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>> {
-    fuel::burn_each(json.len(), FUEL_TO_SKIM_BYTE)?;
+fn object(kind: ObjectKind, index: u32, json: &str) -> Result<Vec<LoadedRule>, LoadError> {
+    fuel::charge_each(json.len(), FUEL_TO_SKIM_BYTE)?;
     let Manifest { metadata, spec } = decode(json)?;
-    let object = Object { read, index, name: metadata.name.into() };
-    let rules = match read {
-        Read::Rules => spec.rules,
-        Read::Groups => spec.feature_group_rules,
+    let object = SourceObject { kind, index, name: metadata.name.into() };
+    let rules = match kind {
+        ObjectKind::Rules => spec.rules,
+        ObjectKind::Groups => spec.feature_group_rules,
     };
 
     let mut taken = BTreeSet::new();
     let load = |(place, json): (usize, &RawValue)| {
-        fuel::burn(price_of_decoding(json.get()))?;
+        fuel::charge(decoding_cost(json.get()))?;
         let rule = decode::<Rule>(json.get());
         let name = match &rule {
             Ok(rule) => unique_name(&rule.name, place, &mut taken),
@@ -88,13 +93,13 @@ fn object(read: Read, index: u32, json: &str) -> Result<Vec<Loaded>> {
                 unique_name(&name, place, &mut taken)
             }
         };
-        let rule = if read == Read::Groups { rule.map(Rule::for_group) } else { rule };
-        Ok(Loaded { source: Source { name, object: Some(object.clone()) }, rule })
+        let rule = if kind == ObjectKind::Groups { rule.map(Rule::for_group) } else { rule };
+        Ok(LoadedRule { source: Source { name, object: Some(object.clone()) }, rule })
     };
     rules.into_iter().enumerate().map(load).collect()
 }
 
-fn price_of_decoding(rule: &str) -> u64 {
+fn decoding_cost(rule: &str) -> u64 {
     let values = rule.bytes().filter(|byte| matches!(byte, b':' | b',')).count() as u64;
     // Keys are compared as they go into a tree, and more often in a large one.
     let passes = 1 + u64::from((1 + values / 16).ilog2());
@@ -103,7 +108,8 @@ fn price_of_decoding(rule: &str) -> u64 {
         + values * FUEL_TO_DECODE_VALUE
 }
 
-/// The host traces keys to a source by its name, so a place in the list is only a last resort.
+/// Returns a name for the rule that is unique in its object. The host traces keys to a source by
+/// its name, so the rule's position, which edits change, is used only as a last resort.
 fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String {
     let mut unique = match name {
         "" => format!("rule #{}", place + 1),
@@ -115,11 +121,11 @@ fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String
     unique
 }
 
-fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, LoadError> {
     serde_json::from_str(json).map_err(|error| {
         // The position is in JSON that the rule's author never saw.
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        format!("it does not decode: {}", clip(cause, MAX_CAUSE_BYTES))
+        LoadError::Decode(clip(cause, MAX_CAUSE_BYTES).into())
     })
 }

@@ -1,22 +1,24 @@
-//! A node as a rule sees it: its features, with `rule.matched` laid over them.
+//! A node as a rule sees it: its features, with `rule.matched` added.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::backrefs::{self, Backrefs};
 use crate::features::{Features, Kinds, Pairs};
+use crate::fuel::{self, OutOfFuel};
 use crate::text::{Text, TextMap};
-use crate::{Result, fuel};
 
 const FUEL_PER_STRING: u64 = 900;
 const FUEL_TO_SORT_ELEMENT: u64 = 8_000;
 
+/// The attributes of a feature or of one instance, shared between the rules that read them.
 pub type Attributes = Rc<[(Text, Text)]>;
 
-/// One attribute of each instance of a feature.
+/// The value of one attribute in each instance of a feature, by the instance's index.
 pub type Column = Rc<[Option<String>]>;
 
-/// Whatever takes a long answer or many from the host is read once for all rules.
+/// A node's features together with `rule.matched`. It caches whatever takes a long reply or many
+/// calls to get from the host, so that all rules share one read.
 pub struct Node<'a> {
     pub features: &'a dyn Features,
     pub backrefs: Backrefs,
@@ -55,43 +57,48 @@ impl<'a> Node<'a> {
         self.features.attribute(feature, name).map(Text::from)
     }
 
-    pub fn flag_names(&mut self, feature: &Text) -> Result<Rc<[Text]>> {
+    pub fn flag_names(&mut self, feature: &Text) -> Result<Rc<[Text]>, OutOfFuel> {
         self.flag_names.get(feature.clone(), || {
             let names = self.features.flag_names(feature);
-            fuel::earn(names.len());
+            fuel::add_input_allowance(names.len());
             let count = names.len();
             (names.into_iter().map(Text::from).collect(), count)
         })
     }
 
-    pub fn attributes(&mut self, feature: &Text) -> Result<Attributes> {
+    pub fn attributes(&mut self, feature: &Text) -> Result<Attributes, OutOfFuel> {
         let published = self.attributes.get(feature.clone(), || {
             let pairs = self.features.attributes(feature);
-            fuel::earn(pairs.len());
+            fuel::add_input_allowance(pairs.len());
             share(pairs)
         })?;
         if &**feature != backrefs::FEATURE {
             return Ok(published);
         }
-        fuel::burn_each(published.len() + self.backrefs.iter().len(), FUEL_TO_SORT_ELEMENT)?;
+        fuel::charge_each(published.len() + self.backrefs.iter().len(), FUEL_TO_SORT_ELEMENT)?;
         let set = self.backrefs.iter().map(|(name, value)| (name.clone(), value.clone()));
         Ok(published.iter().cloned().chain(set).collect::<TextMap>().into_iter().collect())
     }
 
-    pub fn instance_count(&mut self, feature: &Text) -> Result<u32> {
+    pub fn instance_count(&mut self, feature: &Text) -> Result<u32, OutOfFuel> {
         self.instance_counts.get(feature.clone(), || {
             let count = self.features.instance_count(feature);
-            fuel::earn(count as usize);
+            fuel::add_input_allowance(count as usize);
             (count, 0)
         })
     }
 
-    pub fn instance(&mut self, feature: &Text, index: u32) -> Result<Attributes> {
+    pub fn instance(&mut self, feature: &Text, index: u32) -> Result<Attributes, OutOfFuel> {
         let read = || share(self.features.instance_attributes(feature, index));
         self.instances.get((feature.clone(), index), read)
     }
 
-    pub fn column(&mut self, feature: &Text, name: &Text, instances: u32) -> Result<Column> {
+    pub fn column(
+        &mut self,
+        feature: &Text,
+        name: &Text,
+        instances: u32,
+    ) -> Result<Column, OutOfFuel> {
         self.columns.get((feature.clone(), name.clone()), || {
             let read = |index| self.features.instance_attribute(feature, index, name);
             ((0..instances).map(read).collect(), instances as usize)
@@ -111,15 +118,16 @@ impl<K: Ord, V: Clone> Cache<K, V> {
         Self(BTreeMap::new())
     }
 
-    /// `read` also says how many strings it copied, which is not known before.
-    fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V> {
-        fuel::burn(2 * FUEL_PER_STRING)?;
+    /// Returns the cached value, or reads it. `read` also returns how many strings it copied,
+    /// because the cost is not known in advance.
+    fn get(&mut self, key: K, read: impl FnOnce() -> (V, usize)) -> Result<V, OutOfFuel> {
+        fuel::charge(2 * FUEL_PER_STRING)?;
         if let Some(value) = self.0.get(&key) {
             return Ok(value.clone());
         }
         let (value, strings) = read();
         self.0.insert(key, value.clone());
-        fuel::burn_each(strings + 2, FUEL_PER_STRING)?;
+        fuel::charge_each(strings + 2, FUEL_PER_STRING)?;
         Ok(value)
     }
 }

@@ -4,16 +4,18 @@ use nodeward_sdk::labels::{self, Answer, FeatureKinds, Policy, Request};
 use nodeward_sdk::{Context, ObjectRef, Result, Taint, TaintEffect};
 use serde::Deserialize;
 
+use crate::decision::{Entry, ObjectKind, Section};
 use crate::engine::Engine;
 use crate::features::{Features, Kinds, Pairs};
 use crate::keys::{BareKeys, Effect, Key, Kind};
-use crate::verdict::{Entry, Object, Read, Section};
 
-/// It needs the reads `rules` and `groups`.
+/// The built-in `labels` policy. Its `reads.yaml` must have the entries `rules` and `groups`, which
+/// supply the NodeFeatureRule and NodeFeatureGroup objects.
 pub struct Nfd(Engine);
 
 nodeward_sdk::export!(labels, Nfd);
 
+/// The policy's `settings.yaml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
@@ -27,28 +29,33 @@ impl Policy for Nfd {
     fn load(settings: Settings, context: &Context) -> Result<Self> {
         let bare_keys =
             if settings.disable_auto_prefix { BareKeys::Kept } else { BareKeys::Prefixed };
-        let rules = context.objects(Read::Rules.name())?;
-        let groups = context.objects(Read::Groups.name())?;
+        let rules = context.objects(ObjectKind::Rules.read_name())?;
+        let groups = context.objects(ObjectKind::Groups.read_name())?;
         Ok(Self(Engine::new(bare_keys, &rules, &groups)))
     }
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
-        let verdict = self.0.decide(&request.features(), answer.is_explaining());
-        verdict.cited().for_each(|section| write(section, answer));
+        let decision = self.0.decide(&request.features(), answer.is_explaining());
+        for section in decision.cited() {
+            write(section, answer);
+        }
         Ok(())
     }
 }
 
 fn write(Section { source, entries }: &Section, answer: &Answer) {
-    let object = source.object.as_ref();
-    let object =
-        object.map(|&Object { read, index, .. }| ObjectRef { read: read.name().into(), index });
+    let object = source
+        .object
+        .as_ref()
+        .map(|object| ObjectRef { read: object.kind.read_name().into(), index: object.index });
     answer.cite(&source.name, object.as_ref());
     for entry in entries {
         match entry {
             Entry::Set { key, value, reason } => set(key, value, reason, answer),
             Entry::JoinGroup { reason } => {
-                object.iter().for_each(|it| answer.join_group(it, reason))
+                if let Some(group) = &object {
+                    answer.join_group(group, reason);
+                }
             }
             Entry::PartialKey { key, reason } => answer.partial_key(key, reason),
             Entry::PartialSource { reason } => answer.partial_source(reason),

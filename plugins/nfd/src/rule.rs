@@ -1,20 +1,34 @@
 //! One rule: its matchers, and what it yields when they hold.
 
+use std::fmt;
+
 use serde::Deserialize;
 
-use crate::load::nullable;
+use crate::fuel::{self, OutOfFuel};
 use crate::node::Node;
-use crate::search::{Miss, Yield};
-use crate::template::{Data, Template};
+use crate::nullable::nullable;
+use crate::search::{MatchError, MatchedElements, Mismatch};
+use crate::template::{Data, Template, TemplateError};
 use crate::term::Term;
-use crate::text::{Text, TextMap, about, excerpt};
-use crate::{Result, fuel};
+use crate::text::{Excerpt, Text, TextMap};
 
-/// To merge one key into `rule.matched` and into the answer.
+/// The cost of merging one key into `rule.matched` and into the answer.
 const FUEL_PER_KEY: u64 = 8_000;
 const FUEL_PER_KEY_BYTE: u64 = 60;
 const FUEL_PER_BRANCH: u64 = 500;
 
+/// The reason why a rule could not be evaluated, with the field of the rule that failed.
+#[derive(Debug, thiserror::Error)]
+pub enum RuleError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("{path}: {cause}")]
+    Term { path: TermPath, cause: MatchError },
+    #[error("{field}: {cause}")]
+    Template { field: &'static str, cause: TemplateError },
+}
+
+/// One rule of a NodeFeatureRule or a NodeFeatureGroup, with NFD's field names.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a rule")]
 pub struct Rule {
@@ -38,6 +52,7 @@ pub struct Rule {
     pub match_any: Vec<Branch>,
 }
 
+/// One entry of `matchAny`. It matches if all its terms do.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a branch")]
 pub struct Branch {
@@ -45,6 +60,8 @@ pub struct Branch {
     pub match_features: Vec<Term>,
 }
 
+/// A taint as the rule writes it. The effect stays text, so that an unknown one affects only this
+/// taint.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a taint")]
 pub struct Taint {
@@ -54,41 +71,64 @@ pub struct Taint {
     pub effect: Text,
 }
 
+/// The result of evaluating a rule for one node.
 pub enum Outcome<'r> {
     Matched(Output),
-    /// The false term of `matchFeatures`, or one for each branch of `matchAny`.
-    Missed(Vec<FalseTerm<'r>>),
+    /// Holds the false term of `matchFeatures`, or one false term for each branch of `matchAny`.
+    NotMatched(Vec<FalseTerm<'r>>),
 }
 
-/// Keys and values as written.
+/// The labels and vars of a rule that matched, including those that its templates printed. Keys
+/// have no default prefix yet, and references are unresolved.
 #[derive(Default)]
 pub struct Output {
     pub labels: TextMap,
     pub vars: TextMap,
 }
 
+/// A term that did not match and the reason, kept so that `nodeward explain` can show it.
 pub struct FalseTerm<'r> {
-    pub field: Field<'r>,
-    pub miss: Miss<'r>,
+    pub field: LocatedTerm<'r>,
+    pub mismatch: Mismatch<'r>,
 }
 
-/// A term and its place in a rule.
+/// A term together with its position in the rule, by which messages name it.
 #[derive(Clone, Copy)]
-pub struct Field<'r> {
+pub struct LocatedTerm<'r> {
     pub branch: Option<usize>,
     index: usize,
     pub term: &'r Term,
 }
 
-impl<'r> Field<'r> {
+impl<'r> LocatedTerm<'r> {
     fn each(branch: Option<usize>, terms: &'r [Term]) -> impl Iterator<Item = Self> {
         terms.iter().enumerate().map(move |(index, term)| Self { branch, index, term })
     }
 
-    pub fn describe(self, remark: &str) -> String {
-        let branch = self.branch.map(|branch| format!("matchAny[{branch}].")).unwrap_or_default();
-        let feature = excerpt(&self.term.feature.written);
-        format!("{branch}matchFeatures[{}] {feature}: {remark}", self.index)
+    pub fn path(self) -> TermPath {
+        let feature = Excerpt::of(&self.term.feature.written);
+        TermPath { branch: self.branch, index: self.index, feature }
+    }
+
+    fn error(self, cause: MatchError) -> RuleError {
+        RuleError::Term { path: self.path(), cause }
+    }
+}
+
+/// The way in which messages name a term, such as `matchAny[1].matchFeatures[0] cpu.cpuid`.
+#[derive(Debug)]
+pub struct TermPath {
+    branch: Option<usize>,
+    index: usize,
+    feature: Excerpt,
+}
+
+impl fmt::Display for TermPath {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(branch) = self.branch {
+            write!(out, "matchAny[{branch}].")?;
+        }
+        write!(out, "matchFeatures[{}] {}", self.index, self.feature)
     }
 }
 
@@ -100,55 +140,59 @@ impl Rule {
     }
 
     pub fn has_template(&self) -> bool {
-        non_empty(&self.labels_template).or(non_empty(&self.vars_template)).is_some()
+        non_empty(&self.labels_template).is_some() || non_empty(&self.vars_template).is_some()
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
+    /// Returns every term of the rule, those of `matchAny` first.
+    pub fn fields(&self) -> impl Iterator<Item = LocatedTerm<'_>> {
         let branches = self.match_any.iter().enumerate();
         branches
-            .flat_map(|(place, branch)| Field::each(Some(place), &branch.match_features))
-            .chain(Field::each(None, &self.match_features))
+            .flat_map(|(place, branch)| LocatedTerm::each(Some(place), &branch.match_features))
+            .chain(LocatedTerm::each(None, &self.match_features))
     }
 
-    pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>> {
+    pub fn evaluate(&self, node: &mut Node) -> Result<Outcome<'_>, RuleError> {
         let mut output = Output::default();
-        let mut misses = Vec::new();
+        let mut mismatches = Vec::new();
         for (place, branch) in self.match_any.iter().enumerate() {
-            fuel::burn(FUEL_PER_BRANCH)?;
+            fuel::charge(FUEL_PER_BRANCH)?;
             match self.run(Some(place), &branch.match_features, node, &mut output)? {
-                Some(miss) => misses.push(miss),
+                Some(mismatch) => mismatches.push(mismatch),
                 None if self.has_template() => {}
                 None => break,
             }
         }
-        if !misses.is_empty() && misses.len() == self.match_any.len() {
-            return Ok(Outcome::Missed(misses));
+        if !mismatches.is_empty() && mismatches.len() == self.match_any.len() {
+            return Ok(Outcome::NotMatched(mismatches));
         }
-        // So a rule without matchers never runs its templates.
+        // As in nfd-master, a rule without matchers never runs its templates.
         if !self.match_features.is_empty()
-            && let Some(miss) = self.run(None, &self.match_features, node, &mut output)?
+            && let Some(mismatch) = self.run(None, &self.match_features, node, &mut output)?
         {
-            return Ok(Outcome::Missed(vec![miss]));
+            return Ok(Outcome::NotMatched(vec![mismatch]));
         }
 
         let maps = [&self.labels, &self.vars, &self.annotations, &self.extended_resources];
         let keys = maps.into_iter().chain([&output.labels, &output.vars]).flat_map(TextMap::keys);
         for key in keys.chain(self.taints.iter().map(|taint| &taint.key)) {
-            fuel::burn(FUEL_PER_KEY + key.len() as u64 * FUEL_PER_KEY_BYTE)?;
+            fuel::charge(FUEL_PER_KEY + key.len() as u64 * FUEL_PER_KEY_BYTE)?;
         }
         output.labels.append(&mut self.labels.clone());
         output.vars.append(&mut self.vars.clone());
         Ok(Outcome::Matched(output))
     }
 
-    /// Finds a mistake that is visible without a node.
-    pub fn check(&self) -> Result<()> {
+    /// Returns any error that can be found without a node.
+    pub fn check(&self) -> Result<(), RuleError> {
         for field in self.fields() {
-            field.term.check().map_err(|cause| field.describe(&cause))?;
+            field.term.check().map_err(|cause| field.error(cause))?;
         }
-        self.templates().into_iter().try_for_each(|(name, template)| {
-            template.map_or(Ok(()), Template::check).map_err(about(name))
-        })
+        for (field, template) in self.templates() {
+            if let Some(template) = template {
+                template.check().map_err(|cause| RuleError::Template { field, cause })?;
+            }
+        }
+        Ok(())
     }
 
     /// Finds the first false term. If there is none, runs the templates on what the terms matched.
@@ -158,14 +202,15 @@ impl Rule {
         terms: &'r [Term],
         node: &mut Node,
         output: &mut Output,
-    ) -> Result<Option<FalseTerm<'r>>> {
+    ) -> Result<Option<FalseTerm<'r>>, RuleError> {
         let has_template = self.has_template();
         let mut data = Data::default();
-        for field in Field::each(branch, terms) {
-            let mut found = Yield::new(has_template);
-            let miss = field.term.miss(node, &mut found).map_err(|cause| field.describe(&cause))?;
-            if let Some(miss) = miss {
-                return Ok(Some(FalseTerm { field, miss }));
+        for field in LocatedTerm::each(branch, terms) {
+            let mut found = MatchedElements::new(has_template);
+            let mismatch =
+                field.term.mismatch(node, &mut found).map_err(|cause| field.error(cause))?;
+            if let Some(mismatch) = mismatch {
+                return Ok(Some(FalseTerm { field, mismatch }));
             }
             if let Some(elements) = found.into_elements() {
                 data.add(&field.term.feature, elements)?;
@@ -174,9 +219,11 @@ impl Rule {
         if has_template {
             let input = data.finish();
             let outputs = [&mut output.labels, &mut output.vars];
-            for ((name, template), output) in self.templates().into_iter().zip(outputs) {
+            for ((field, template), output) in self.templates().into_iter().zip(outputs) {
                 let Some(template) = template else { continue };
-                template.expand(&input, output).map_err(about(name))?;
+                template
+                    .expand(&input, output)
+                    .map_err(|cause| RuleError::Template { field, cause })?;
             }
         }
         Ok(None)

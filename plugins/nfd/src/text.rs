@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-/// The template engine's string type, so that text passes to it without a copy.
+/// A shared string. It is the template engine's string type, so that text passes to it without a
+/// copy.
 pub type Text = Arc<str>;
 
+/// A sorted map of shared strings, such as a rule's labels.
 pub type TextMap = BTreeMap<Text, Text>;
 
 const MAX_EXCERPT_BYTES: usize = 128;
@@ -20,7 +23,7 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}...", &text[..text.floor_char_boundary(max_bytes)]).into()
 }
 
-/// Enough of a name or a value to recognise it by.
+/// Shortens a name or a value to what a reader needs to recognise it.
 pub fn excerpt(text: &str) -> Cow<'_, str> {
     clip(text, MAX_EXCERPT_BYTES)
 }
@@ -38,7 +41,23 @@ pub fn listed<T>(items: &[T], separator: &str, show: impl Fn(&T) -> String) -> S
     shown.join(separator)
 }
 
-/// Says which part of a rule a cause is about.
-pub fn about(name: &str) -> impl FnOnce(String) -> String {
-    move |cause| format!("{}: {cause}", excerpt(name))
+/// The [`excerpt`] of a name or a value, for an error to own. A rule controls such text, so an
+/// error that kept all of it would cost fuel without bound.
+#[derive(Clone, Debug)]
+pub struct Excerpt(Text);
+
+impl Excerpt {
+    pub fn of(text: &str) -> Self {
+        Self(excerpt(text).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Excerpt {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
 }

@@ -1,4 +1,4 @@
-//! Respells a Go pattern for regex-lite, and measures it before anything is compiled.
+//! Translates a Go pattern for regex-lite, and measures it before anything is compiled.
 
 use std::ops::{Add, AddAssign};
 
@@ -6,24 +6,34 @@ pub const MAX_BYTES: usize = 4_096;
 const MAX_STATES: u64 = 4_096;
 const MAX_GROUPS: u64 = 64;
 
-/// Go's own limit.
+/// The largest repetition count that Go accepts.
 const MAX_REPEAT: u64 = 1_000;
 
+/// A pattern in regex-lite's syntax, with the measurements from which its fuel cost is estimated.
 pub struct Translation {
     pub pattern: String,
     /// Text that every match contains. It rules out most names without a search.
-    pub needle: String,
+    pub required_text: String,
     pub size: Size,
     pub groups: u64,
 }
 
-pub enum Refusal {
+/// The reason why a pattern cannot be translated. Its message follows the pattern in a sentence.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum TranslateError {
+    /// Go refuses the pattern too.
+    #[error("is invalid: {0}")]
     Malformed(&'static str),
-    /// Go may well accept it.
-    Unsupported(String),
+    /// Go may accept the pattern, but regex-lite lacks this syntax.
+    #[error("has {0}, which is unsupported")]
+    Unsupported(&'static str),
+    /// Go may accept the pattern, but it would cost too much fuel.
+    #[error("exceeds the limit of {limit} {unit}")]
+    TooLarge { limit: u64, unit: &'static str },
 }
 
-/// Upper bounds on an automaton.
+/// Upper bounds on the size of a pattern's automaton, which determine the cost of compiling and
+/// searching.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
     pub states: u64,
@@ -51,9 +61,8 @@ impl AddAssign for Size {
     }
 }
 
-pub fn translate(source: &str) -> Result<Translation, Refusal> {
-    let exceeds =
-        |limit, unit| Refusal::Unsupported(format!("exceeds the limit of {limit} {unit}"));
+pub fn translate(source: &str) -> Result<Translation, TranslateError> {
+    let exceeds = |limit, unit| TranslateError::TooLarge { limit, unit };
     if source.len() > MAX_BYTES {
         return Err(exceeds(MAX_BYTES as u64, "bytes"));
     }
@@ -68,15 +77,16 @@ pub fn translate(source: &str) -> Result<Translation, Refusal> {
             return Err(exceeds(MAX_GROUPS, "groups"));
         }
     }
-    let needle = leading_literal(source).into();
+    let required_text = leading_literal(source).into();
     Ok(Translation {
-        needle,
+        required_text,
         size: scanner.size(),
         groups: scanner.groups,
         pattern: scanner.pattern,
     })
 }
 
+/// The state of one pass over a Go pattern, which writes the translation and adds up its size.
 #[derive(Default)]
 struct Scanner<'a> {
     rest: &'a str,
@@ -109,7 +119,7 @@ impl Scanner<'_> {
         self.rest = &self.rest[length..];
     }
 
-    fn scan(&mut self, next: char) -> Result<(), Refusal> {
+    fn scan(&mut self, next: char) -> Result<(), TranslateError> {
         let run_start = self.run_start.take();
         if !matches!(next, '\\' | '{') {
             self.pattern.push(next);
@@ -128,7 +138,8 @@ impl Scanner<'_> {
             }
             ')' => {
                 self.last_atom = self.size() + Size::of(2);
-                self.earlier = self.enclosing.pop().ok_or(Refusal::Malformed("a ) has no ("))?;
+                self.earlier =
+                    self.enclosing.pop().ok_or(TranslateError::Malformed("a ) has no ("))?;
             }
             '*' | '+' | '?' => self.last_atom += Size::of(2),
             '|' | '.' | '^' | '$' => self.atom(Size::of(1)),
@@ -145,16 +156,15 @@ impl Scanner<'_> {
         self.earlier += std::mem::replace(&mut self.last_atom, size);
     }
 
-    /// Returns how many states it takes.
-    fn escape(&mut self) -> Result<u64, Refusal> {
-        let unsupported = |what| Refusal::Unsupported(format!("has {what}, which is unsupported"));
-        match self.next().ok_or(Refusal::Malformed("it ends in a backslash"))? {
-            'p' | 'P' => return Err(unsupported("a Unicode class")),
-            '0' => return Err(unsupported("an octal escape")),
+    /// Translates an escape sequence, and returns how many states it takes.
+    fn escape(&mut self) -> Result<u64, TranslateError> {
+        match self.next().ok_or(TranslateError::Malformed("it ends in a backslash"))? {
+            'p' | 'P' => return Err(TranslateError::Unsupported("a Unicode class")),
+            '0' => return Err(TranslateError::Unsupported("an octal escape")),
             '1'..='7' if self.rest.starts_with(|next: char| next.is_digit(8)) => {
-                return Err(unsupported("an octal escape"));
+                return Err(TranslateError::Unsupported("an octal escape"));
             }
-            'u' | 'U' => return Err(Refusal::Malformed("unrecognized escape sequence")),
+            'u' | 'U' => return Err(TranslateError::Malformed("unrecognized escape sequence")),
             'Q' => {
                 let (literal, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
                 self.pattern.push_str(&regex_lite::escape(literal));
@@ -165,14 +175,14 @@ impl Scanner<'_> {
                 self.pattern.push_str(r"\x");
                 self.copy_through("}");
             }
-            // Word boundaries to regex-lite.
+            // Go reads these as literals, but regex-lite as word boundaries.
             literal @ ('<' | '>') => self.pattern.push(literal),
             other => self.pattern.extend(['\\', other]),
         }
         Ok(1)
     }
 
-    fn class(&mut self) -> Result<(), Refusal> {
+    fn class(&mut self) -> Result<(), TranslateError> {
         let start = self.pattern.len();
         while let Some(next) = self.next() {
             match next {
@@ -187,23 +197,23 @@ impl Scanner<'_> {
                     self.pattern.push(next);
                     self.copy_through(":]");
                 }
-                // Set operations to regex-lite.
+                // Go reads these as literals, but regex-lite as set operations.
                 '[' | '&' | '~' => self.pattern.extend(['\\', next]),
                 _ => self.pattern.push(next),
             }
         }
-        Err(Refusal::Malformed("a [ has no ]"))
+        Err(TranslateError::Malformed("a [ has no ]"))
     }
 
     /// A counted repetition, or else a literal brace.
-    fn braces(&mut self) -> Result<(), Refusal> {
+    fn braces(&mut self) -> Result<(), TranslateError> {
         let Some(count) = repeat_count(self.rest) else {
             self.pattern.push_str(r"\{");
             self.atom(Size::of(1));
             return Ok(());
         };
         if count > MAX_REPEAT {
-            return Err(Refusal::Malformed("it repeats more than 1000 times"));
+            return Err(TranslateError::Malformed("it repeats more than 1000 times"));
         }
         self.pattern.push('{');
         self.copy_through("}");

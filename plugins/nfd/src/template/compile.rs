@@ -1,5 +1,5 @@
-//! Parses a template with gotmpl, and rewrites the tree in two ways: to do as Go does where gotmpl
-//! is more lenient, and to make every stretch of it burn fuel before it runs.
+//! Parses a template with gotmpl, and rewrites the tree in two ways: to behave as Go does where
+//! gotmpl is more lenient, and to make every block charge its fuel before it runs.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +9,9 @@ use gotmpl::parse::{
 };
 use gotmpl::{FuncMap, MissingKey, Template};
 
-use super::describe;
-use super::functions::{self, BURN, FIELD, SHOW};
-use crate::Result;
-use crate::text::excerpt;
+use super::functions::{self, CHARGE, FIELD, SHOW};
+use super::gotmpl_error::GotmplError;
+use crate::text::Excerpt;
 
 /// The name of the outermost template, as in nfd-master.
 pub const MAIN: &str = "";
@@ -28,10 +27,32 @@ const FUEL_PER_NAME: u64 = 200;
 const FUEL_PER_NAME_BYTE: u64 = 10;
 const FUEL_PER_TEMPLATE_CALL: u64 = 1_500;
 
-/// A cheaper branch is paid for with its surroundings, since paying has a price of its own.
+/// The cost up to which a branch is charged with the block around it, since a charge costs fuel
+/// itself.
 const MAX_PREPAID_FUEL: u64 = 2_000;
 
-pub fn compile(source: &str) -> Result<Template> {
+/// The reason why a template does not compile.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error(transparent)]
+    Parse(#[from] GotmplError),
+    #[error("it says else more than the limit of {MAX_ELSES} times")]
+    TooManyElses,
+    #[error("it has an {{{{end}}}} too many or too few, or a stray {{{{else}}}}")]
+    UnbalancedEnd,
+    #[error("line {line}: {:?} is defined twice", name.as_str())]
+    DefinedTwice { line: usize, name: Excerpt },
+    #[error("line {line}: break and continue must be inside a range")]
+    OutsideRange { line: usize },
+    #[error("line {line}: it has more than the limit of {MAX_VARIABLES} variables")]
+    TooManyVariables { line: usize },
+    #[error("line {line}: the variable {name} is not defined")]
+    UndefinedVariable { line: usize, name: Excerpt },
+    #[error("line {line}: the function {name} is not one that nodeward has")]
+    UnknownFunction { line: usize, name: Excerpt },
+}
+
+pub fn compile(source: &str) -> Result<Template, CompileError> {
     let (main, definitions) = parse(source)?;
     let mut rewriter = Rewriter::default();
     let mut template = Template::new(MAIN).missing_key(MissingKey::Error);
@@ -41,61 +62,66 @@ pub fn compile(source: &str) -> Result<Template> {
             continue;
         }
         if !body.is_empty_tree() && !defined.insert(name.clone()) {
-            return Err(at(body.pos, &format!("{:?} is defined twice", excerpt(&name))));
+            return Err(CompileError::DefinedTwice {
+                line: body.pos.line,
+                name: Excerpt::of(&name),
+            });
         }
         rewriter.variables = vec!["$".into()];
-        let price = rewriter.list(&mut body)?;
-        rewriter.charge(&mut body, price)?;
+        let cost = rewriter.list(&mut body)?;
+        rewriter.insert_charge(&mut body, cost)?;
         template = template.add_parse_tree(&name, body);
     }
     Ok(template.funcs(rewriter.functions))
 }
 
-fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>)> {
+fn parse(source: &str) -> Result<(ListNode, Vec<(SmolStr, ListNode)>), CompileError> {
     if source.matches("else").count() > MAX_ELSES {
-        return Err(format!("it says else more than the limit of {MAX_ELSES} times"));
+        return Err(CompileError::TooManyElses);
     }
-    // gotmpl lets `{{- /* */}}` trim what follows it too. A plain comment shields that text.
+    // gotmpl lets `{{- /* */}}` trim what follows it too. A plain comment prevents that.
     let mut source = if source.contains("{{- /*") {
         source.replace("*/}}", "*/}}{{/**/}}")
     } else {
         source.to_owned()
     };
-    // It also forgives a missing `end`, and stops at a stray one. Either displaces a last action.
+    // gotmpl also accepts a missing `end`, and stops at a stray one. In both cases the action
+    // that is appended here does not come out as the last node.
     let end = source.len();
     source.push_str(" {{0}}");
 
     let parsed = Parser::new(&source, "{{", "}}").and_then(Parser::parse);
-    let (mut main, definitions) = parsed.map_err(describe)?;
+    let (mut main, definitions) = parsed.map_err(GotmplError::from)?;
     match main.nodes.pop() {
         Some(Node::Action(last)) if last.pos.offset > end => {}
-        _ => return Err("it has an {{end}} too many or too few, or a stray {{else}}".into()),
+        _ => return Err(CompileError::UnbalancedEnd),
     }
     Ok((main, definitions.into_iter().map(|it| (it.name, it.body)).collect()))
 }
 
-/// Each method returns the fuel for running its part once, less what that part burns by itself.
+/// The state of one walk over a template's tree. Each method returns the fuel for running its part
+/// once, less what that part charges by itself.
 #[derive(Default)]
 struct Rewriter {
-    /// Those that the template calls.
+    /// The functions that the template calls.
     functions: FuncMap,
-    /// Those in scope.
+    /// The variables that are in scope.
     variables: Vec<SmolStr>,
     depth: u64,
     is_in_range: bool,
 }
 
 impl Rewriter {
-    fn list(&mut self, list: &mut ListNode) -> Result<u64> {
+    fn list(&mut self, list: &mut ListNode) -> Result<u64, CompileError> {
         let in_scope = self.variables.len();
         self.depth += 1;
-        let price = list.nodes.iter_mut().map(|node| Ok(FUEL_PER_NODE + self.node(node)?)).sum();
+        let cost = list.nodes.iter_mut().map(|node| Ok(FUEL_PER_NODE + self.node(node)?)).sum();
         self.depth -= 1;
         self.variables.truncate(in_scope);
-        price
+        cost
     }
 
-    fn node(&mut self, node: &mut Node) -> Result<u64> {
+    fn node(&mut self, node: &mut Node) -> Result<u64, CompileError> {
         match node {
             Node::Text(_) | Node::Define(_) => Ok(0),
             Node::List(list) => self.list(list),
@@ -112,16 +138,16 @@ impl Rewriter {
                 // Without an argument it sees no data, where gotmpl would hand on the dot.
                 let nothing = || pipe(call(callee.pos, "dict", []));
                 let argument = self.pipe(callee.pipe.get_or_insert_with(nothing))?;
-                Ok(FUEL_PER_TEMPLATE_CALL + 10 * look_up(&callee.name) + argument)
+                Ok(FUEL_PER_TEMPLATE_CALL + 10 * name_cost(&callee.name) + argument)
             }
             Node::Break(_) | Node::Continue(_) if self.is_in_range => Ok(0),
             Node::Break(pos) | Node::Continue(pos) => {
-                Err(at(*pos, "break and continue must be inside a range"))
+                Err(CompileError::OutsideRange { line: pos.line })
             }
         }
     }
 
-    fn branch(&mut self, branch: &mut BranchNode, is_range: bool) -> Result<u64> {
+    fn branch(&mut self, branch: &mut BranchNode, is_range: bool) -> Result<u64, CompileError> {
         let (in_scope, was_in_range) = (self.variables.len(), self.is_in_range);
         let head = FUEL_PER_NODE + self.pipe(&mut branch.pipe)?;
 
@@ -129,40 +155,41 @@ impl Rewriter {
         let mut body = self.list(&mut branch.body)?;
         self.is_in_range = was_in_range;
         if is_range {
-            // Each turn sets the loop's variables again.
+            // Each iteration sets the loop's variables again.
             body += branch.pipe.decl.iter().map(|name| self.access(name)).sum::<u64>();
         }
         if is_range || body > MAX_PREPAID_FUEL {
-            self.charge(&mut branch.body, std::mem::take(&mut body))?;
+            self.insert_charge(&mut branch.body, std::mem::take(&mut body))?;
         }
 
         let mut otherwise = 0;
         if let Some(list) = &mut branch.else_body {
             otherwise = self.list(list)?;
             if otherwise > MAX_PREPAID_FUEL {
-                self.charge(list, std::mem::take(&mut otherwise))?;
+                self.insert_charge(list, std::mem::take(&mut otherwise))?;
             }
         }
         self.variables.truncate(in_scope);
         Ok(head + body.max(otherwise))
     }
 
-    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<u64> {
+    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<u64, CompileError> {
         let operands = pipe.commands.iter_mut().flat_map(|command| &mut command.args);
-        let mut price = operands.map(|operand| self.operand(operand)).sum::<Result<u64>>()?;
+        let mut cost =
+            operands.map(|operand| self.operand(operand)).sum::<Result<u64, CompileError>>()?;
         for name in &pipe.decl {
             if !pipe.is_assign {
                 self.declare(pipe.pos, name)?;
             }
-            price += 2 * self.variable(pipe.pos, name)?;
+            cost += 2 * self.variable(pipe.pos, name)?;
         }
-        Ok(price)
+        Ok(cost)
     }
 
-    fn operand(&mut self, operand: &mut Expr) -> Result<u64> {
-        let price = match operand {
+    fn operand(&mut self, operand: &mut Expr) -> Result<u64, CompileError> {
+        let cost = match operand {
             Expr::Identifier(pos, name) => self.import(*pos, name).map(|()| 0)?,
-            Expr::Field(_, fields) => fields.iter().map(|field| look_up(field)).sum(),
+            Expr::Field(_, fields) => fields.iter().map(|field| name_cost(field)).sum(),
             Expr::Variable(pos, name, fields) if fields.is_empty() => self.variable(*pos, name)?,
             Expr::Variable(pos, name, fields) => {
                 *operand = strict_fields(Expr::Variable(*pos, name.clone(), Vec::new()), fields);
@@ -175,56 +202,56 @@ impl Rewriter {
             Expr::Pipe(_, pipe) => self.pipe(pipe)?,
             Expr::Dot(_) | Expr::String(..) | Expr::Number(..) | Expr::Bool(..) | Expr::Nil(_) => 0,
         };
-        Ok(FUEL_PER_OPERAND + price)
+        Ok(FUEL_PER_OPERAND + cost)
     }
 
-    fn declare(&mut self, pos: Pos, name: &SmolStr) -> Result<()> {
+    fn declare(&mut self, pos: Pos, name: &SmolStr) -> Result<(), CompileError> {
         if !self.variables.contains(name) {
             self.variables.push(name.clone());
         }
         if self.variables.len() > MAX_VARIABLES {
-            return Err(at(
-                pos,
-                &format!("it has more than the limit of {MAX_VARIABLES} variables"),
-            ));
+            return Err(CompileError::TooManyVariables { line: pos.line });
         }
         Ok(())
     }
 
-    fn variable(&self, pos: Pos, name: &SmolStr) -> Result<u64> {
+    fn variable(&self, pos: Pos, name: &SmolStr) -> Result<u64, CompileError> {
         if !self.variables.contains(name) {
-            return Err(at(pos, &format!("the variable {} is not defined", excerpt(name))));
+            return Err(CompileError::UndefinedVariable {
+                line: pos.line,
+                name: Excerpt::of(name),
+            });
         }
         Ok(self.access(name))
     }
 
-    /// The search for a variable passes through each enclosing scope.
+    /// Returns the cost of reading a variable, whose lookup passes through each enclosing scope.
     fn access(&self, name: &str) -> u64 {
-        look_up(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
+        name_cost(name) * (1 + (self.depth + self.variables.len() as u64) / 4)
     }
 
-    fn import(&mut self, pos: Pos, name: &str) -> Result<()> {
+    fn import(&mut self, pos: Pos, name: &str) -> Result<(), CompileError> {
         if !matches!(name, "and" | "or") && !self.functions.contains_key(name) {
             let unknown =
-                || at(pos, &format!("the function {} is not one that nodeward has", excerpt(name)));
+                || CompileError::UnknownFunction { line: pos.line, name: Excerpt::of(name) };
             self.functions.insert(name.into(), functions::find(name).ok_or_else(unknown)?);
         }
         Ok(())
     }
 
-    /// Makes a list burn its price each time that it starts.
-    fn charge(&mut self, list: &mut ListNode, price: u64) -> Result<()> {
+    /// Makes a list charge its cost each time that it starts.
+    fn insert_charge(&mut self, list: &mut ListNode, cost: u64) -> Result<(), CompileError> {
         let pos = list.pos;
-        let price = Expr::Number(pos, Number::Int(price as i64));
+        let cost = Expr::Number(pos, Number::Int(cost as i64));
         list.nodes
-            .insert(0, Node::Action(ActionNode { pos, pipe: pipe(call(pos, BURN, [price])) }));
-        self.import(pos, BURN)
+            .insert(0, Node::Action(ActionNode { pos, pipe: pipe(call(pos, CHARGE, [cost])) }));
+        self.import(pos, CHARGE)
     }
 }
 
 const NOWHERE: Pos = Pos { offset: 0, line: 0 };
 
-fn look_up(name: &str) -> u64 {
+fn name_cost(name: &str) -> u64 {
     FUEL_PER_NAME + name.len() as u64 * FUEL_PER_NAME_BYTE
 }
 
@@ -246,8 +273,4 @@ fn call(pos: Pos, function: &str, arguments: impl IntoIterator<Item = Expr>) -> 
 
 fn pipe(command: CommandNode) -> PipeNode {
     PipeNode { pos: command.pos, decl: Vec::new(), commands: vec![command], is_assign: false }
-}
-
-fn at(pos: Pos, mistake: &str) -> String {
-    format!("line {}: {mistake}", pos.line)
 }

@@ -4,24 +4,31 @@ use std::collections::BTreeMap;
 
 use gotmpl::Value;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::search::Element;
 use crate::term::FeatureName;
 use crate::text::Text;
-use crate::{Result, fuel};
 
 const FUEL_PER_FEATURE: u64 = 5_000;
 
+/// The elements that a rule's terms have matched so far, by domain and feature.
 #[derive(Default)]
 pub struct Data<'r>(BTreeMap<&'r str, BTreeMap<&'r str, Vec<Element>>>);
 
+/// The value that a template runs on, with the number of elements in it, which raises the
+/// template's fuel limit.
 pub struct Input {
     pub(super) root: Value,
     pub(super) elements: usize,
 }
 
 impl<'r> Data<'r> {
-    pub fn add(&mut self, feature: &'r FeatureName, elements: Vec<Element>) -> Result<()> {
-        fuel::burn(FUEL_PER_FEATURE)?;
+    pub fn add(
+        &mut self,
+        feature: &'r FeatureName,
+        elements: Vec<Element>,
+    ) -> Result<(), OutOfFuel> {
+        fuel::charge(FUEL_PER_FEATURE)?;
         let (domain, name) = feature.written.split_once('.').unwrap_or((&feature.lowercase, ""));
         self.0.entry(domain).or_default().entry(name).or_default().extend(elements);
         Ok(())

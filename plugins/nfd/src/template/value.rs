@@ -2,23 +2,35 @@
 
 use gotmpl::Value;
 
+use crate::fuel::{self, OutOfFuel};
 use crate::text::Text;
-use crate::{Result, fuel};
 
 const MAX_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 16;
 
-/// What each value counts for, beside its text.
+/// The size that each value counts for, in addition to its text.
 const BYTES_PER_ITEM: usize = 8;
 
-/// Floats are slow to print.
+/// The number of items that a float counts for, because floats are slow to print.
 const ITEMS_PER_FLOAT: usize = 16;
 
 const FUEL_TO_MEASURE_ITEM: u64 = 120;
 const FUEL_TO_HANDLE_ITEM: u64 = 1_200;
 const FUEL_TO_HANDLE_BYTE: u64 = 60;
 
-/// A shared part counts each time that it occurs, as it would in print.
+/// The reason why a value is too large for a template to handle.
+#[derive(Debug, thiserror::Error)]
+pub enum SizeError {
+    #[error(transparent)]
+    OutOfFuel(#[from] OutOfFuel),
+    #[error("a value is larger than the limit of {MAX_BYTES} bytes")]
+    TooLarge,
+    #[error("a value nests deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+}
+
+/// The size of template values, from which the cost of handling them follows. A shared part counts
+/// each time that it occurs, as it would when printed.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
     pub items: usize,
@@ -26,31 +38,35 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn of(values: &[Value]) -> Result<Self> {
+    pub fn of(values: &[Value]) -> Result<Self, SizeError> {
         let mut size = Self::default();
         let measured = values.iter().try_for_each(|value| size.add(value, 0));
-        fuel::burn_each(size.items, FUEL_TO_MEASURE_ITEM).and(measured).map(|()| size)
+        // The walk is charged even if it stopped at a limit.
+        fuel::charge_each(size.items, FUEL_TO_MEASURE_ITEM)?;
+        measured?;
+        Ok(size)
     }
 
-    /// Pays for reading or writing so much. A function that can make far more than it is given
-    /// calls this before it does.
-    pub fn pay(self) -> Result<()> {
+    /// Charges for reading or writing values of this size. A function whose result can be far
+    /// larger than its arguments calls this before it builds the result.
+    pub fn charge(self) -> Result<(), SizeError> {
         self.check()?;
-        fuel::burn(
+        fuel::charge(
             self.items as u64 * FUEL_TO_HANDLE_ITEM + self.bytes as u64 * FUEL_TO_HANDLE_BYTE,
-        )
+        )?;
+        Ok(())
     }
 
-    fn check(self) -> Result<()> {
+    fn check(self) -> Result<(), SizeError> {
         if self.items.saturating_mul(BYTES_PER_ITEM).saturating_add(self.bytes) > MAX_BYTES {
-            return Err(format!("a value is larger than the limit of {MAX_BYTES} bytes"));
+            return Err(SizeError::TooLarge);
         }
         Ok(())
     }
 
-    fn add(&mut self, value: &Value, depth: usize) -> Result<()> {
+    fn add(&mut self, value: &Value, depth: usize) -> Result<(), SizeError> {
         if depth > MAX_DEPTH {
-            return Err(format!("a value nests deeper than the limit of {MAX_DEPTH} levels"));
+            return Err(SizeError::TooDeep);
         }
         self.items += 1;
         match value {
@@ -67,15 +83,15 @@ impl Size {
     }
 }
 
-pub fn pay_for_bytes(count: usize, each: usize) -> Result<()> {
-    Size { items: 0, bytes: count.saturating_mul(each) }.pay()
+pub fn charge_bytes(count: usize, each: usize) -> Result<(), SizeError> {
+    Size { items: 0, bytes: count.saturating_mul(each) }.charge()
 }
 
-pub fn pay_for_items(items: usize) -> Result<()> {
-    Size { items, bytes: 0 }.pay()
+pub fn charge_items(items: usize) -> Result<(), SizeError> {
+    Size { items, bytes: 0 }.charge()
 }
 
-/// Go's `%v`.
+/// Formats a value as Go's `%v` does.
 pub fn to_text(value: &Value) -> Text {
     let spaced = |items: Vec<Text>| items.join(" ");
     match value {
@@ -90,6 +106,15 @@ pub fn to_text(value: &Value) -> Text {
     }
 }
 
+/// The text of each item that is not nil. Anything but a list is one item.
+pub fn texts(value: &Value) -> Vec<Text> {
+    let items = match value {
+        Value::List(items) => items,
+        other => std::slice::from_ref(other),
+    };
+    items.iter().filter(|item| **item != Value::Nil).map(to_text).collect()
+}
+
 fn float_text(number: f64) -> String {
     if number.is_infinite() {
         return if number > 0.0 { "+Inf" } else { "-Inf" }.into();
@@ -101,7 +126,7 @@ fn float_text(number: f64) -> String {
     }
 }
 
-/// sprig's conversion, for which anything unreadable is zero.
+/// Converts a value to an integer as sprig does, for which anything unreadable is zero.
 pub fn to_int(value: &Value) -> i64 {
     match value {
         Value::String(text) => parse_go_int(text).unwrap_or(0),
@@ -110,7 +135,7 @@ pub fn to_int(value: &Value) -> i64 {
     }
 }
 
-/// Likewise.
+/// Converts a value to a float as sprig does, for which anything unreadable is zero.
 pub fn to_float(value: &Value) -> f64 {
     match value {
         Value::String(text) => text.parse().unwrap_or(0.0),
@@ -119,7 +144,7 @@ pub fn to_float(value: &Value) -> f64 {
     }
 }
 
-/// An integer literal, so that `0300` is octal. It may end in `.0`.
+/// Parses a Go integer literal, so that `0300` is octal. It may end in `.0`.
 fn parse_go_int(text: &str) -> Option<i64> {
     let text = match text.split_once('.') {
         Some((whole, zeros)) if !zeros.is_empty() && zeros.bytes().all(|b| b == b'0') => whole,

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::cidr::Family;
+use super::values::Family;
 
-/// Sorts in address order.
+/// An IP prefix such as `10.0.0.0/24`. Prefixes sort in address order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Prefix {
     pub family: Family,
@@ -13,37 +13,56 @@ pub struct Prefix {
     pub length: u8,
 }
 
-/// A prefix, and the length of the blocks that it is cut into.
+/// A prefix together with the length of the blocks that it is divided into.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocks {
     pub prefix: Prefix,
     pub length: u8,
 }
 
+/// Text that the host would not accept from a policy as a prefix.
+#[derive(Debug)]
+pub struct InvalidPrefix(String);
+
+impl fmt::Display for InvalidPrefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a CIDR, or has host bits set", self.0)
+    }
+}
+
 impl Prefix {
-    /// Refuses host bits, as the host does.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let (address, length) = text.split_once('/')?;
-            let (family, first) = match address.parse().ok()? {
-                IpAddr::V4(address) => (Family::Ipv4, address.to_bits().into()),
-                IpAddr::V6(address) => (Family::Ipv6, address.to_bits()),
-            };
-            let prefix = Self { family, first, length: length.parse().ok()? };
-            (prefix.length <= prefix.width() && first & prefix.host_mask() == 0).then_some(prefix)
+    /// Accepts only what the host accepts from a policy: no host bits, no IPv4-mapped address, no
+    /// sign before the length, and for IPv4 no leading zeros.
+    pub fn parse(text: &str) -> Result<Self, InvalidPrefix> {
+        Self::parse_exact(text).ok_or_else(|| InvalidPrefix(text.into()))
+    }
+
+    fn parse_exact(text: &str) -> Option<Self> {
+        let (address, digits) = text.split_once('/')?;
+        if digits.len() > 3 || digits.starts_with('+') {
+            return None;
+        }
+        let length: u8 = digits.parse().ok()?;
+        let (family, first) = match address.parse().ok()? {
+            IpAddr::V4(_) if digits != length.to_string() => return None,
+            IpAddr::V4(address) => (Family::Ipv4, address.to_bits().into()),
+            IpAddr::V6(address) if address.to_ipv4_mapped().is_some() => return None,
+            IpAddr::V6(address) => (Family::Ipv6, address.to_bits()),
         };
-        parse().ok_or_else(|| format!("{text:?} is not a CIDR, or has host bits set"))
+        let prefix = Self { family, first, length };
+        (length <= prefix.width() && first & prefix.host_mask() == 0).then_some(prefix)
     }
 
     pub fn contains(self, other: Self) -> bool {
         other.widened_to(self.length) == Some(self)
     }
 
-    /// Two prefixes are either nested or apart.
+    /// Returns the narrower prefix if one contains the other. Otherwise they do not overlap.
     pub fn intersection(self, other: Self) -> Option<Self> {
         if self.contains(other) { Some(other) } else { other.contains(self).then_some(self) }
     }
 
+    /// Returns the prefix of this length that contains this one.
     pub fn widened_to(self, length: u8) -> Option<Self> {
         let wide = Self { length, ..self };
         (length <= self.length).then(|| Self { first: self.first & !wide.host_mask(), ..wide })
@@ -75,6 +94,7 @@ impl fmt::Display for Prefix {
 }
 
 impl Blocks {
+    /// Whether a block of this length can lie inside the prefix.
     pub fn fit(self) -> bool {
         (self.prefix.length..=self.prefix.width()).contains(&self.length)
     }

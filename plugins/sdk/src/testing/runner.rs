@@ -15,18 +15,19 @@ macro_rules! define_runner {
             load_with(settings, FakeContext::new())
         }
 
-        /// Loads a policy in these surroundings. An error is what the operator would see.
+        /// Loads a policy with this context. An error is what the operator would see.
         pub fn load_with<P: Policy>(
             settings: &str,
             context: FakeContext,
         ) -> Result<Loaded<P>, String> {
             let context = crate::Context { given: context, warnings: Default::default() };
-            let policy = P::load(crate::json::settings(settings)?, &context);
+            let settings = crate::json::settings(settings).map_err(|error| error.to_string())?;
+            let policy = P::load(settings, &context);
             Ok(Loaded { policy: policy.map_err(|error| error.to_string())?, context })
         }
 
         impl<P> Loaded<P> {
-            /// What the policy gave to `context.warn`.
+            /// Returns the messages that the policy gave to `context.warn`.
             pub fn warnings(&self) -> Vec<String> {
                 self.context.warnings.borrow().clone()
             }

@@ -1,4 +1,4 @@
-//! `printf`: gotmpl's, once the most that it could print has been paid for.
+//! `printf`, which calls gotmpl's after charging for the most that it could print.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,14 +7,14 @@ use std::slice;
 
 use gotmpl::{Template, Value};
 
+use super::error::{FunctionError, Result};
+use crate::fuel;
 use crate::template::data::map;
-use crate::template::describe;
-use crate::template::value::{Size, pay_for_bytes};
-use crate::{Result, fuel};
+use crate::template::value::{Size, charge_bytes};
 
 const MAX_ARGUMENTS: usize = 32;
 
-/// Of a width or a precision.
+/// The largest width or precision that a verb may have.
 const MAX_WIDTH: u64 = 256;
 
 const FUEL_PER_ARGUMENT: u64 = 3_500;
@@ -25,10 +25,10 @@ const FUEL_PER_FLOAT_DIGIT: u64 = 4_000;
 
 pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
     if arguments.len() > MAX_ARGUMENTS {
-        return Err(format!("it has more than the limit of {MAX_ARGUMENTS} arguments"));
+        return Err(FunctionError::TooManyArguments { limit: MAX_ARGUMENTS });
     }
-    fuel::burn_each(arguments.len() + 1, FUEL_PER_ARGUMENT)?;
-    pay_for_verbs(format, arguments)?;
+    fuel::charge_each(arguments.len() + 1, FUEL_PER_ARGUMENT)?;
+    charge_verbs(format, arguments)?;
 
     thread_local! {
         /// gotmpl's function can only be reached through a template: one for each arity.
@@ -46,10 +46,10 @@ pub fn printf(format: &str, arguments: &[Value]) -> Result<Value> {
         };
         caller.execute_to_string(&data)
     });
-    printed.map(Value::from).map_err(describe)
+    printed.map(Value::from).map_err(|cause| FunctionError::Gotmpl(cause.into()))
 }
 
-fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
+fn charge_verbs(format: &str, arguments: &[Value]) -> Result<()> {
     let mut largest = Size::default();
     for argument in arguments {
         let Size { items, bytes } = Size::of(slice::from_ref(argument))?;
@@ -64,9 +64,9 @@ fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
         rest = letter.strip_prefix('%').filter(|_| options.is_empty()).unwrap_or(letter);
         if options.contains('[') {
             // gotmpl searches the rest of the format for the closing bracket.
-            pay_for_bytes(letter.len(), 1)?;
+            charge_bytes(letter.len(), 1)?;
         }
-        fuel::burn_each(arguments.len() + options.len() + 4, FUEL_TO_INSPECT)?;
+        fuel::charge_each(arguments.len() + options.len() + 4, FUEL_TO_INSPECT)?;
 
         let written =
             options.split(|next: char| !next.is_ascii_digit()).filter(|it| !it.is_empty());
@@ -74,16 +74,16 @@ fn pay_for_verbs(format: &str, arguments: &[Value]) -> Result<()> {
         let passed = numbers().filter(|_| options.contains('*')).map(|number| number as u64);
         let width = written.chain(passed).max().unwrap_or(0);
         if width > MAX_WIDTH {
-            return Err(format!("a width or precision is over the limit of {MAX_WIDTH}"));
+            return Err(FunctionError::TooWide { limit: MAX_WIDTH });
         }
-        pay_for_bytes(width as usize, 2)?;
+        charge_bytes(width as usize, 2)?;
         if letter.starts_with(['e', 'E', 'f', 'g', 'G']) {
             let whole_digits = numbers().fold(1.0, f64::max).log10().min(308.0) as u64;
-            fuel::burn(FUEL_PER_FLOAT_VERB + (width + whole_digits) * FUEL_PER_FLOAT_DIGIT)?;
+            fuel::charge(FUEL_PER_FLOAT_VERB + (width + whole_digits) * FUEL_PER_FLOAT_DIGIT)?;
         }
         // Any verb may print any argument, and quoting or hex makes it longer.
         let growth = if letter.starts_with(['q', 'x', 'X']) { 8 } else { 1 };
-        Size { items: largest.items, bytes: largest.bytes * growth }.pay()?;
+        Size { items: largest.items, bytes: largest.bytes * growth }.charge()?;
     }
     Ok(())
 }

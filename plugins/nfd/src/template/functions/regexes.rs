@@ -8,11 +8,12 @@ use std::rc::Rc;
 use gotmpl::Value::{self, Bool};
 use regex_lite::Captures;
 
-use super::{Args, Function, list, reads};
+use super::error::Result;
+use super::function::{Args, Function, deep, list};
+use crate::fuel;
 use crate::pattern::Pattern;
-use crate::template::value::{pay_for_bytes, pay_for_items};
+use crate::template::value::{charge_bytes, charge_items};
 use crate::text::Text;
-use crate::{Result, fuel};
 
 /// How many compiled patterns may outlast a call.
 const MAX_KEPT_PATTERNS: usize = 64;
@@ -20,34 +21,34 @@ const MAX_KEPT_PATTERNS: usize = 64;
 const FUEL_PER_LOOK_UP: u64 = 5_000;
 
 pub const ALL: &[Function] = &[
-    reads(&["regexMatch"], 2..=2, |a| {
-        // The only one that swallows a bad pattern.
+    deep(&["regexMatch"], 2..=2, |a| {
+        // This is the only function that returns false for an invalid pattern.
         let (pattern, text) = (pattern(a)?, a.text(1)?);
         Ok(Bool(!pattern.is_malformed() && pattern.is_match(text)?))
     }),
-    reads(&["mustRegexMatch"], 2..=2, |a| pattern(a)?.is_match(a.text(1)?).map(Bool)),
-    reads(&["regexFind", "mustRegexFind"], 2..=2, |a| {
+    deep(&["mustRegexMatch"], 2..=2, |a| Ok(Bool(pattern(a)?.is_match(a.text(1)?)?))),
+    deep(&["regexFind", "mustRegexFind"], 2..=2, |a| {
         Ok(find(a, 1)?.first().map_or("", |found| &found[0]).into())
     }),
-    reads(&["regexFindAll", "mustRegexFindAll"], 3..=3, |a| {
+    deep(&["regexFindAll", "mustRegexFindAll"], 3..=3, |a| {
         Ok(list(find(a, a.limit(2)?)?.iter().map(|found| &found[0])))
     }),
-    reads(&["regexReplaceAll", "mustRegexReplaceAll"], 3..=3, |a| {
+    deep(&["regexReplaceAll", "mustRegexReplaceAll"], 3..=3, |a| {
         replace(a, |found, replacement, out| {
-            pay_for_items(replacement.matches('$').count())?;
-            pay_for_bytes(replacement.matches('$').count(), found[0].len() + replacement.len())?;
+            charge_items(replacement.matches('$').count())?;
+            charge_bytes(replacement.matches('$').count(), found[0].len() + replacement.len())?;
             found.expand(replacement, out);
             Ok(())
         })
     }),
-    reads(&["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"], 3..=3, |a| {
+    deep(&["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"], 3..=3, |a| {
         replace(a, |_, replacement, out| {
             out.push_str(replacement);
             Ok(())
         })
     }),
-    reads(&["regexSplit", "mustRegexSplit"], 3..=3, split),
-    reads(&["regexQuoteMeta"], 1..=1, |a| quote_meta(a.text(0)?)),
+    deep(&["regexSplit", "mustRegexSplit"], 3..=3, split),
+    deep(&["regexQuoteMeta"], 1..=1, |a| quote_meta(a.text(0)?)),
 ];
 
 /// The first argument, compiled once however often a loop uses it.
@@ -57,9 +58,9 @@ fn pattern(a: Args) -> Result<Rc<Pattern>> {
         static KEPT: RefCell<BTreeMap<Text, Rc<Pattern>>> = const { RefCell::new(BTreeMap::new()) };
     }
     let source = Text::from(a.text(0)?);
-    fuel::burn(FUEL_PER_LOOK_UP)?;
+    fuel::charge(FUEL_PER_LOOK_UP)?;
     Ok(KEPT.with_borrow_mut(|kept| {
-        // Only between calls, or what one call pays would depend on those before it.
+        // Only between calls, or what one call is charged would depend on those before it.
         if LAST_CALL.replace(fuel::call()) != fuel::call() && kept.len() > MAX_KEPT_PATTERNS {
             kept.clear();
         }
@@ -68,7 +69,7 @@ fn pattern(a: Args) -> Result<Rc<Pattern>> {
 }
 
 fn find(a: Args<'_>, limit: usize) -> Result<Vec<Captures<'_>>> {
-    pattern(a)?.find(a.text(1)?, limit)
+    Ok(pattern(a)?.find(a.text(1)?, limit)?)
 }
 
 fn span(found: &Captures) -> Range<usize> {
@@ -78,7 +79,7 @@ fn span(found: &Captures) -> Range<usize> {
 fn replace(a: Args, write: fn(&Captures, &str, &mut String) -> Result<()>) -> Result<Value> {
     let (text, replacement) = (a.text(1)?, a.text(2)?);
     let matches = find(a, usize::MAX)?;
-    pay_for_bytes(matches.len(), replacement.len())?;
+    charge_bytes(matches.len(), replacement.len())?;
     let (mut replaced, mut copied) = (String::new(), 0);
     for found in &matches {
         replaced.push_str(&text[copied..span(found).start]);
@@ -97,7 +98,9 @@ fn split(a: Args) -> Result<Value> {
         if parts.len() + 1 == limit {
             break;
         }
-        parts.extend((cut.end > 0).then(|| &text[start..cut.start]));
+        if cut.end > 0 {
+            parts.push(&text[start..cut.start]);
+        }
         (start, last_cut) = (cut.end, cut.start);
     }
     let is_lone_empty_part = text.is_empty() && !a.text(0)?.is_empty();
@@ -108,10 +111,12 @@ fn split(a: Args) -> Result<Value> {
 }
 
 fn quote_meta(text: &str) -> Result<Value> {
-    pay_for_bytes(text.len(), 5)?;
+    charge_bytes(text.len(), 5)?;
     let mut quoted = String::new();
     for next in text.chars() {
-        quoted.extend(r"\.+*?()|[]{}^$".contains(next).then_some('\\'));
+        if r"\.+*?()|[]{}^$".contains(next) {
+            quoted.push('\\');
+        }
         quoted.push(next);
     }
     Ok(quoted.into())

@@ -1,36 +1,38 @@
-//! What the engine says about one node, kept within what the host accepts.
+//! The engine's answer for one node, kept within the size that the host accepts.
 
 use std::borrow::Cow;
+use std::error::Error;
 use std::fmt;
 
-use crate::Result;
 use crate::keys::Key;
 use crate::text::{Text, clip};
 
-/// Well within what the host accepts. It voids an answer that is too large.
+/// The limit on an answer's size. It is well within the host's, which refuses a larger answer as a
+/// whole.
 const MAX_ITEMS: usize = 4_096;
 const MAX_BYTES: usize = 1 << 20;
 
-/// Keys may fill this much, which leaves room to say what went wrong.
-const ROOM_ITEMS: usize = 3_584;
-const ROOM_BYTES: usize = 768 << 10;
+/// The part of the answer that keys may fill. The rest is left for warnings.
+const KEY_QUOTA_ITEMS: usize = 3_584;
+const KEY_QUOTA_BYTES: usize = 768 << 10;
 
 const MAX_MESSAGE_BYTES: usize = 1_024;
 
-/// How many warnings outlast the trimming of an answer that is too large.
+/// The number of warnings that remain when an answer that is too large is trimmed.
 const KEPT_WARNINGS: usize = 128;
 
 const RULE_FAILED: &str = "RuleFailed";
 
-/// An entry of the policy's `reads.yaml`.
+/// The kind of object that holds a rule: NodeFeatureRule or NodeFeatureGroup.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Read {
+pub enum ObjectKind {
     Rules,
     Groups,
 }
 
-impl Read {
-    pub fn name(self) -> &'static str {
+impl ObjectKind {
+    /// Returns the name of this kind's entry in the policy's `reads.yaml`.
+    pub fn read_name(self) -> &'static str {
         match self {
             Self::Rules => "rules",
             Self::Groups => "groups",
@@ -38,14 +40,17 @@ impl Read {
     }
 }
 
+/// The origin of some keys: a rule, or the `spec.labels` of the node's NodeFeatures. The answer
+/// cites it, so that the host can send Events to its object and hold its keys.
 pub struct Source {
     pub name: String,
-    pub object: Option<Object>,
+    pub object: Option<SourceObject>,
 }
 
+/// The object that holds a rule. The host knows it by its kind and index, and messages by its name.
 #[derive(Clone)]
-pub struct Object {
-    pub read: Read,
+pub struct SourceObject {
+    pub kind: ObjectKind,
     pub index: u32,
     pub name: Text,
 }
@@ -54,15 +59,17 @@ impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.name)?;
         match &self.object {
-            Some(Object { read: Read::Rules, name, .. }) => {
+            Some(SourceObject { kind: ObjectKind::Rules, name, .. }) => {
                 write!(out, " of NodeFeatureRule {name}")
             }
-            Some(Object { name, .. }) => write!(out, " of NodeFeatureGroup {name}"),
+            Some(SourceObject { name, .. }) => write!(out, " of NodeFeatureGroup {name}"),
             None => Ok(()),
         }
     }
 }
 
+/// One call to make on the host's `Answer`. Calls are collected first, so that an answer that is
+/// too large can be trimmed.
 pub enum Entry {
     Set {
         key: Key,
@@ -91,9 +98,9 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// The warning of a rule that emits nothing.
-    pub fn failure(cause: &str) -> Self {
-        Self::warning(RULE_FAILED, cause)
+    /// Returns the warning for a rule that failed.
+    pub fn failure(cause: &dyn Error) -> Self {
+        Self::warning(RULE_FAILED, &cause.to_string())
     }
 
     pub fn is_failure(&self) -> bool {
@@ -121,33 +128,36 @@ impl Entry {
     }
 }
 
-/// What one source has to say.
+/// The entries of an answer that belong to one source.
 pub struct Section<'r> {
     pub source: &'r Source,
     pub entries: Vec<Entry>,
 }
 
-/// The sections to cite, in order.
-pub struct Verdict<'r>(Vec<Section<'r>>);
+/// The whole answer for one node, with a section for each source, in order.
+pub struct Decision<'r>(Vec<Section<'r>>);
 
-impl<'r> Verdict<'r> {
-    /// Takes a section for every source. If that is too much, gives up the least important first.
+impl<'r> Decision<'r> {
+    /// Takes a section for every source. If they are too large, it drops the least important
+    /// entries first.
     pub fn new(sections: Vec<Section<'r>>) -> Self {
-        let mut verdict = Self(sections);
+        let mut decision = Self(sections);
         for trim in [Self::drop_explanations, Self::drop_later_warnings, Self::hold_everything] {
-            if verdict.fits() {
+            if decision.fits() {
                 break;
             }
-            trim(&mut verdict);
+            trim(&mut decision);
         }
-        verdict
+        decision
     }
 
+    /// Returns the sections to send to the host.
     pub fn cited(&self) -> impl Iterator<Item = &Section<'r>> {
-        // The host then holds each key that it cannot trace to some other cited source.
+        // If any source is partial, the host holds each key that it cannot trace to another cited
+        // source. So all sources that can set keys are then cited, even those with no entries.
         let cites_all = self.entries().any(|entry| matches!(entry, Entry::PartialSource { .. }));
         self.0.iter().filter(move |Section { source, entries }| {
-            let sets_keys = source.object.as_ref().is_none_or(|it| it.read == Read::Rules);
+            let sets_keys = source.object.as_ref().is_none_or(|it| it.kind == ObjectKind::Rules);
             !entries.is_empty() || (cites_all && sets_keys)
         })
     }
@@ -180,41 +190,61 @@ impl<'r> Verdict<'r> {
 
     fn drop_later_warnings(&mut self) {
         // A failure matters more than any number of conflicts before it.
-        let failures = self.entries().filter(|entry| entry.is_failure()).count().min(KEPT_WARNINGS);
-        let (mut failures, mut others) = (0..failures, failures..KEPT_WARNINGS);
-        self.retain(|entry| match entry {
-            _ if entry.is_failure() => failures.next().is_some(),
-            Entry::Warning { .. } => others.next().is_some(),
-            _ => true,
+        let failures = self.entries().filter(|entry| entry.is_failure()).count();
+        let mut failures_left = failures.min(KEPT_WARNINGS);
+        let mut others_left = KEPT_WARNINGS - failures_left;
+        self.retain(|entry| {
+            let left = match entry {
+                Entry::Warning { reason: RULE_FAILED, .. } => &mut failures_left,
+                Entry::Warning { .. } => &mut others_left,
+                _ => return true,
+            };
+            let is_kept = *left > 0;
+            *left = left.saturating_sub(1);
+            is_kept
         });
     }
 
+    /// Replaces all entries that mark some keys as partial with one that marks every key.
     fn hold_everything(&mut self) {
-        let mut reason = Some("too many keys are in doubt to list them");
+        let mut is_replaced = false;
         self.retain(|entry| match entry {
+            Entry::PartialKey { .. } | Entry::PartialSource { .. } if is_replaced => false,
             Entry::PartialKey { .. } | Entry::PartialSource { .. } => {
-                reason.take().map(|reason| *entry = Entry::PartialAll { reason }).is_some()
+                *entry = Entry::PartialAll { reason: "too many keys are in doubt to list them" };
+                is_replaced = true;
+                true
             }
             _ => true,
         });
     }
 }
 
-/// How much of the answer keys have taken.
+/// The limit on the answer's size that a rule's keys would exceed.
+#[derive(Debug, thiserror::Error)]
+pub enum QuotaExceeded {
+    #[error("it would take the node past the limit of {KEY_QUOTA_ITEMS} items")]
+    Items,
+    #[error("it would take the node past the limit of {KEY_QUOTA_BYTES} bytes")]
+    Bytes,
+}
+
+/// The part of an answer's size limit that keys have used. Counting it rule by rule lets only the
+/// rule that exceeds it fail.
 #[derive(Default)]
-pub struct Room {
+pub struct KeyQuota {
     items: usize,
     bytes: usize,
 }
 
-impl Room {
-    pub fn take(&mut self, items: usize, bytes: usize) -> Result<()> {
+impl KeyQuota {
+    pub fn take(&mut self, items: usize, bytes: usize) -> Result<(), QuotaExceeded> {
         let taken = Self { items: self.items + items, bytes: self.bytes + bytes };
-        if taken.items > ROOM_ITEMS {
-            return Err(format!("it would take the node past the limit of {ROOM_ITEMS} items"));
+        if taken.items > KEY_QUOTA_ITEMS {
+            return Err(QuotaExceeded::Items);
         }
-        if taken.bytes > ROOM_BYTES {
-            return Err(format!("it would take the node past the limit of {ROOM_BYTES} bytes"));
+        if taken.bytes > KEY_QUOTA_BYTES {
+            return Err(QuotaExceeded::Bytes);
         }
         *self = taken;
         Ok(())
