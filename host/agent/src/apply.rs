@@ -7,17 +7,19 @@ use std::time::{Duration, Instant};
 use nodeward_nodestate::planner::{PfPlan, Step, is_bound_as};
 use nodeward_nodestate::{DeviceType, Vf};
 
-use crate::machine::{at, call};
-use crate::survey::{INTERFACES, PCI_DEVICES, driver_of, read_vf};
+use crate::hardware::{INTERFACES, PCI_DEVICES, driver_of, read_vf};
+use crate::machine::{error_at, run_checked};
 use crate::{LinkChange, Machine, Records};
 
-/// Some drivers make a VF's interface in the background, and are busy while it resets. udev renames it.
-const INTERFACE_PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(100);
+/// How long a VF's interface may be absent or busy. Some drivers create it in the background or are
+/// busy while it resets, and udev renames it.
+const INTERFACE_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 const ENODEV: i32 = 19;
 
-/// `before` hears of each step, and may stop the rest. An error names the step.
+/// Carries out a plan's steps in order, and stops at the first error, which names the step.
+/// `before` is called before each step, and may fail too.
 pub fn apply(
     machine: &dyn Machine,
     records: &Records,
@@ -27,10 +29,13 @@ pub fn apply(
 ) -> io::Result<()> {
     let change = PfChange { machine, records, boot_id, plan };
     plan.steps.iter().try_for_each(|step| {
-        before(step).and_then(|()| change.take(step)).map_err(at(&format!("cannot {step}")))
+        before(step)
+            .and_then(|()| change.apply_step(step))
+            .map_err(error_at(&format!("cannot {step}")))
     })
 }
 
+/// What the steps of one PF's plan need in order to run.
 struct PfChange<'a> {
     machine: &'a dyn Machine,
     records: &'a Records,
@@ -39,7 +44,7 @@ struct PfChange<'a> {
 }
 
 impl PfChange<'_> {
-    fn take(&self, step: &Step) -> io::Result<()> {
+    fn apply_step(&self, step: &Step) -> io::Result<()> {
         let Self { machine, records, plan: PfPlan { address, name, .. }, .. } = *self;
         let write_down =
             |step: &Step| records.update(|record| step.write_down(record, address, self.boot_id));
@@ -51,7 +56,7 @@ impl PfChange<'_> {
             }),
             Step::Disown => records.remove_operator_record(address).and_then(|()| write_down(step)),
             Step::Withdraw | Step::Build | Step::Offer(_) => write_down(step),
-            Step::LoadModule(module) => call(machine, &["modprobe".into(), module.into()]),
+            Step::LoadModule(module) => run_checked(machine, &["modprobe".into(), module.into()]),
             Step::LinkUp => machine.change_link(name, LinkChange::Up),
             Step::SetMtu(mtu) => machine.change_link(name, LinkChange::Mtu(mtu)),
             Step::SetVfCount(count) => {
@@ -66,7 +71,7 @@ impl PfChange<'_> {
                 })
             }
             Step::SetVfMtu { vf, mtu } => {
-                self.on_interface(vf, |name| machine.change_link(name, LinkChange::Mtu(mtu)))
+                self.with_vf_interface(vf, |name| machine.change_link(name, LinkChange::Mtu(mtu)))
             }
         }
     }
@@ -75,16 +80,18 @@ impl PfChange<'_> {
         read_vf(self.machine, &self.plan.address, id, &[])
     }
 
-    fn on_interface<T>(&self, id: u32, work: impl Fn(&str) -> io::Result<T>) -> io::Result<T> {
+    /// Calls `work` with the name of a VF's interface, and waits for the interface if it is absent.
+    fn with_vf_interface<T>(&self, id: u32, work: impl Fn(&str) -> io::Result<T>) -> io::Result<T> {
         let absent =
             || io::Error::new(NotFound, "it has no interface on the host; a pod may have it");
-        patiently(|| {
+        retry_transient(|| {
             self.vf(id)
                 .and_then(|vf| if vf.name.is_empty() { Err(absent()) } else { work(&vf.name) })
         })
     }
 
-    /// Without this, a VF gets another address each time that its driver starts.
+    /// Stores a VF's MAC address in its PF. Otherwise the VF gets a new address each time its
+    /// driver starts.
     fn pin_mac(&self, id: u32) -> io::Result<()> {
         let (machine, pf) = (self.machine, &self.plan.name);
         if machine.link(pf)?.vf_macs.get(id as usize).is_some_and(|mac| *mac != [0; 6]) {
@@ -94,33 +101,37 @@ impl PfChange<'_> {
             machine.text(&format!("{INTERFACES}/{name}/address")).map(|text| parse_mac(&text))
         };
         let driver = self.vf(id)?.driver;
-        let own = is_bound_as(&driver, DeviceType::Netdevice)
-            .then(|| self.on_interface(id, address_of).ok());
-        let mac = match own.flatten().filter(|mac| *mac != [0; 6]) {
-            Some(own) => own,
-            None => {
+        let current = if is_bound_as(&driver, DeviceType::Netdevice) {
+            self.with_vf_interface(id, address_of).ok()
+        } else {
+            None
+        };
+        let mac = match current {
+            Some(mac) if mac != [0; 6] => mac,
+            _ => {
                 let ([.., d, e, f], [.., high, low]) = (address_of(pf)?, id.to_be_bytes());
-                // A locally administered one, which is the same after each boot.
+                // This address is locally administered, and is the same after each boot.
                 [0x02, d, e, f, high, low]
             }
         };
-        patiently(|| machine.change_link(pf, LinkChange::VfMac(id, mac)))
+        retry_transient(|| machine.change_link(pf, LinkChange::VfMac(id, mac)))
     }
 
+    /// Binds a VF to a driver of the given kind, and leaves no `driver_override` behind.
     fn bind(&self, vf: &Vf, kind: DeviceType) -> io::Result<()> {
         let (machine, address) = (self.machine, &vf.pci_address);
-        let prefer = |driver: &str| {
+        let set_driver_override = |driver: &str| {
             machine.write(&format!("{PCI_DEVICES}/{address}/driver_override"), driver)
         };
         if is_bound_as(&vf.driver, kind) {
-            // An agent that was killed just after binding it has left the override.
-            return if kind == DeviceType::VfioPci { prefer("\n") } else { Ok(()) };
+            // An agent that was killed just after binding the VF has left the override.
+            return if kind == DeviceType::VfioPci { set_driver_override("\n") } else { Ok(()) };
         }
-        prefer(if kind == DeviceType::VfioPci { kind.name() } else { "\n" })?;
+        set_driver_override(if kind == DeviceType::VfioPci { kind.name() } else { "\n" })?;
         self.unbind(vf)?;
         // This succeeds whether or not any driver takes the device.
         machine.write("/sys/bus/pci/drivers_probe", address)?;
-        prefer("\n")?;
+        set_driver_override("\n")?;
         match kind {
             _ if is_bound_as(&driver_of(machine, address)?, kind) => Ok(()),
             DeviceType::Netdevice => {
@@ -140,23 +151,24 @@ impl PfChange<'_> {
     }
 }
 
-fn patiently<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
+/// Repeats `work` while the device is absent or busy, for up to [`INTERFACE_TIMEOUT`].
+fn retry_transient<T>(work: impl Fn() -> io::Result<T>) -> io::Result<T> {
     let began = Instant::now();
-    let may_pass = |error: &io::Error| {
+    let is_transient = |error: &io::Error| {
         matches!(error.kind(), NotFound | ResourceBusy | WouldBlock)
             || error.raw_os_error() == Some(ENODEV)
     };
     loop {
         match work() {
-            Err(error) if may_pass(&error) && began.elapsed() < INTERFACE_PATIENCE => {
-                std::thread::sleep(POLL)
+            Err(error) if is_transient(&error) && began.elapsed() < INTERFACE_TIMEOUT => {
+                std::thread::sleep(POLL_INTERVAL)
             }
             done => return done,
         }
     }
 }
 
-/// All zeros if it is none.
+/// Parses a MAC address, and returns all zeros if the text is not one.
 fn parse_mac(text: &str) -> [u8; 6] {
     let bytes: Option<Vec<_>> =
         text.split(':').map(|byte| u8::from_str_radix(byte, 16).ok()).collect();

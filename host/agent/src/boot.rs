@@ -5,20 +5,20 @@ use std::io;
 
 use nodeward_nodestate::planner::{Cause, Reboot};
 
-use crate::machine::{at, call};
+use crate::machine::{error_at, run_checked};
 use crate::{Config, Machine, Records};
 
 const GRUB_DEFAULTS: &str = "/etc/default/grub.d/99-nodeward.cfg";
 
-/// How the host's boot loader is edited.
+/// The program with which the host's kernel arguments are edited.
 #[derive(Clone, Copy)]
-pub(crate) enum Tool {
+pub(crate) enum BootLoaderTool {
     RpmOstree,
     Grubby,
     UpdateGrub,
 }
 
-impl Tool {
+impl BootLoaderTool {
     pub fn find(machine: &dyn Machine) -> Option<Self> {
         let exists = |path: &str| machine.exists(path).unwrap_or(false);
         let has = |name| {
@@ -26,17 +26,21 @@ impl Tool {
                 .iter()
                 .any(|folder| exists(&format!("{folder}/{name}")))
         };
-        let all = [
-            (Self::RpmOstree, exists("/run/ostree-booted") && has("rpm-ostree")),
-            (Self::Grubby, has("grubby")),
-            (Self::UpdateGrub, has("update-grub")),
-        ];
-        all.into_iter().find(|(_, is_there)| *is_there).map(|(tool, _)| tool)
+        if exists("/run/ostree-booted") && has("rpm-ostree") {
+            Some(Self::RpmOstree)
+        } else if has("grubby") {
+            Some(Self::Grubby)
+        } else if has("update-grub") {
+            Some(Self::UpdateGrub)
+        } else {
+            None
+        }
     }
 
-    /// Each of these can be run twice.
+    /// Returns the command that adds the arguments, which is safe to run twice. For `update-grub`,
+    /// it first writes the file that the command reads.
     fn command(self, machine: &dyn Machine, arguments: &[String]) -> io::Result<Vec<String>> {
-        let (words, rest): (&[&str], _) = match self {
+        let (command, rest): (&[&str], _) = match self {
             Self::RpmOstree => (
                 &["rpm-ostree", "kargs"],
                 arguments.iter().map(|it| format!("--append-if-missing={it}")).collect(),
@@ -50,20 +54,22 @@ impl Tool {
                     "GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX {}\"\n",
                     wanted_arguments(machine)?.join(" ")
                 );
-                machine.replace(GRUB_DEFAULTS, line.as_bytes()).map_err(at(GRUB_DEFAULTS))?;
+                machine.replace(GRUB_DEFAULTS, line.as_bytes()).map_err(error_at(GRUB_DEFAULTS))?;
                 (&["update-grub"], Vec::new())
             }
         };
-        Ok(words.iter().map(ToString::to_string).chain(rest).collect())
+        Ok(command.iter().map(ToString::to_string).chain(rest).collect())
     }
 }
 
+/// Returns the kernel arguments that turn the IOMMU on for this CPU.
 fn wanted_arguments(machine: &dyn Machine) -> io::Result<Vec<&'static str>> {
     let is_intel = machine.text("/proc/cpuinfo")?.contains("GenuineIntel");
-    Ok(is_intel.then_some("intel_iommu=on").into_iter().chain(["iommu=pt"]).collect())
+    Ok(if is_intel { vec!["intel_iommu=on", "iommu=pt"] } else { vec!["iommu=pt"] })
 }
 
-/// Of an argument that is given twice, the last counts.
+/// Returns the IOMMU arguments that the running kernel lacks. If the command line has an argument
+/// twice, the last one counts.
 pub(crate) fn missing_arguments(machine: &dyn Machine) -> io::Result<Vec<String>> {
     let line = machine.text("/proc/cmdline")?;
     let is_given = |wanted: &str| {
@@ -77,29 +83,31 @@ pub(crate) fn missing_arguments(machine: &dyn Machine) -> io::Result<Vec<String>
     Ok(wanted_arguments(machine)?.into_iter().filter(|it| !is_given(it)).map(Into::into).collect())
 }
 
+/// Adds the missing IOMMU arguments to the boot loader's configuration.
 pub(crate) fn set_arguments(machine: &dyn Machine, config: &Config) -> io::Result<()> {
     let missing = missing_arguments(machine)?;
-    let words = match (&config.kernel_args_command, Tool::find(machine)) {
+    let command = match (&config.kernel_args_command, BootLoaderTool::find(machine)) {
         (Some(given), _) => [given, &missing[..]].concat(),
         (None, Some(tool)) => tool.command(machine, &missing)?,
         (None, None) => return Err(io::Error::other("the host has no tool for that")),
     };
-    call(machine, &words)
-        .map_err(at(&format!("cannot set the kernel arguments {}", missing.join(" "))))
+    run_checked(machine, &command)
+        .map_err(error_at(&format!("cannot set the kernel arguments {}", missing.join(" "))))
 }
 
-/// As with kured, a command asks for a reboot by succeeding.
+/// Whether the host asks for a reboot. As with kured, a sentinel command asks by succeeding.
 pub(crate) fn is_sentinel_set(machine: &dyn Machine, config: &Config) -> io::Result<bool> {
     match (&config.reboot_sentinel_command, &config.reboot_sentinel) {
-        (Some(words), _) => {
-            Ok(machine.run(words).map_err(at("--reboot-sentinel-command"))?.is_ok())
+        (Some(command), _) => {
+            Ok(machine.run(command).map_err(error_at("--reboot-sentinel-command"))?.is_ok())
         }
-        (None, Some(path)) => machine.exists(path).map_err(at(path)),
+        (None, Some(path)) => machine.exists(path).map_err(error_at(path)),
         (None, None) => Ok(false),
     }
 }
 
-/// It is written down first, so that the next boot knows what it was for.
+/// Runs the reboot command. The causes are recorded first, so that the agent knows them after the
+/// boot.
 pub(crate) fn reboot(
     machine: &dyn Machine,
     config: &Config,
@@ -108,5 +116,5 @@ pub(crate) fn reboot(
     causes: BTreeSet<Cause>,
 ) -> io::Result<()> {
     records.update(|record| record.reboot = Some(Reboot { boot_id: boot_id.into(), causes }))?;
-    call(machine, &config.reboot_command).map_err(at("cannot reboot"))
+    run_checked(machine, &config.reboot_command).map_err(error_at("cannot reboot"))
 }

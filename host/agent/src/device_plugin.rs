@@ -1,4 +1,4 @@
-//! The SR-IOV device plugin's file, and its pod.
+//! Writes the SR-IOV device plugin's configuration file, and restarts its pod.
 
 use std::io;
 use std::time::Duration;
@@ -9,13 +9,15 @@ use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::machine::{at, optional};
+use crate::machine::{error_at, optional};
 use crate::{Config, Machine, Records};
 
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(250);
+/// How long the agent waits for a deleted device plugin pod to disappear.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Makes the file say what the record does. Threads take turns at it.
+/// Brings the configuration file in line with the record. It holds the record's write lock, so only
+/// one thread writes the file at a time.
 pub(crate) fn write_config(
     machine: &dyn Machine,
     config: &Config,
@@ -24,21 +26,20 @@ pub(crate) fn write_config(
 ) -> io::Result<()> {
     let (path, mut written) = (&config.device_plugin_config, Ok(()));
     records.update(|record| {
-        written = match (
-            PluginConfig::new(record, boot_id, &config.resource_prefix).json,
-            optional(machine.read(path)),
-        ) {
+        let wanted = PluginConfig::new(record, boot_id, &config.resource_prefix).json;
+        written = match (wanted, optional(machine.read(path))) {
             (Some(json), Ok(Some(found))) if json.as_bytes() == found => Ok(()),
             (Some(json), _) => machine.replace(path, json.as_bytes()),
-            // It is ours to remove only if we have written one.
+            // Someone else wrote the file, unless this agent has offered VFs before.
             (None, Ok(Some(_))) if record.offers > 0 => machine.remove(path),
             (None, _) => Ok(()),
         };
     })?;
-    written.map_err(at(path))
+    written.map_err(error_at(path))
 }
 
-/// The device plugin reads its file and the devices only as it starts.
+/// Deletes this node's device plugin pod, because the plugin reads its file and the devices only
+/// when it starts.
 pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiError> {
     let all = Collection::in_namespace::<Pod>(&config.device_plugin_namespace);
     let here =
@@ -56,11 +57,11 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiE
             Err(error) if !matches!(error.code(), Some(404 | 409)) => return Err(error),
             _ => tracing::info!(pod = name, "restarted the device plugin"),
         }
-        // Until it has stopped, it offers the VFs as they were.
-        let deadline = Instant::now() + STOP_PATIENCE;
+        // Until the old pod has stopped, it offers the VFs as they were.
+        let deadline = Instant::now() + STOP_TIMEOUT;
         let is_there = |pod: Value| pod["metadata"]["uid"] == uid;
         while Instant::now() < deadline && client.get(&all, name).await?.is_some_and(is_there) {
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
     Ok(())

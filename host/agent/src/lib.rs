@@ -5,17 +5,18 @@
 
 mod apply;
 mod boot;
-mod crew;
 mod device_plugin;
 mod discovery;
+mod error;
+mod hardware;
 mod job;
 #[cfg(target_os = "linux")]
 mod linux;
 mod machine;
 mod node_state;
-mod records;
-mod survey;
+mod record_store;
 mod tasks;
+mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,34 +25,43 @@ use futures::future::OptionFuture;
 use nodeward_runtime::Client;
 
 pub use apply::apply;
+pub use hardware::{Survey, look_at_host, look_at_pf};
 #[cfg(target_os = "linux")]
 pub use linux::Linux;
-pub use machine::{Link, LinkChange, Machine, Route};
-pub use records::Records;
-pub use survey::{Survey, look_at_host, look_at_pf};
+pub use machine::{CommandError, Link, LinkChange, Machine, Route};
+pub use record_store::Records;
 
-/// Paths are the host's, and a command is its words.
+/// The agent's settings. Paths are paths on the host, and a command is a program followed by its
+/// arguments.
 #[derive(Clone, Debug)]
 pub struct Config {
+    /// The name of the Node that the agent runs on.
     pub node: String,
-    /// Where its NodeFeature goes.
+    /// The namespace in which the agent publishes its NodeFeature.
     pub namespace: String,
+    /// Whether the agent discovers features in place of nfd-worker.
     pub discovery: bool,
+    /// The prefix of the extended resources under which the device plugin offers VFs.
     pub resource_prefix: String,
+    /// The path of the device plugin's configuration file.
     pub device_plugin_config: String,
     pub device_plugin_namespace: String,
+    /// The label selector of the device plugin's pods.
     pub device_plugin_selector: String,
+    /// A command that adds kernel arguments, in place of the boot loader tool that the agent finds.
     pub kernel_args_command: Option<Vec<String>>,
     pub reboot_command: Vec<String>,
+    /// A file whose presence asks for a reboot.
     pub reboot_sentinel: Option<String>,
+    /// A command whose success asks for a reboot. It takes precedence over the file.
     pub reboot_sentinel_command: Option<Vec<String>>,
-    /// How often it looks for drift.
+    /// How often the agent reads the host again to find drift.
     pub resync: Duration,
-    /// After this long, a call to the kernel is reported as hung.
+    /// How long a call to the kernel may take before it is reported as hung.
     pub patience: Duration,
 }
 
-/// Works for as long as it is polled.
+/// Runs the agent until the future is dropped.
 pub async fn run(client: &Client, config: Config, machine: Arc<dyn Machine>) {
     let config = Arc::new(config);
     let discovery = config.discovery.then(|| discovery::run(client, &config, machine.clone()));

@@ -1,47 +1,63 @@
-//! All that the agent asks of its host. Any call may block for ever.
+//! The interface between the agent and its host.
 
 use std::io::{self, ErrorKind};
+use std::process::ExitStatus;
 
+/// Everything that the agent does to its host, so that tests can supply a fake kernel. Any call may
+/// block for ever.
 pub trait Machine: Send + Sync {
     fn read(&self, path: &str) -> io::Result<Vec<u8>>;
-    /// The names in a folder, in order.
+    /// Returns the names in a folder, sorted.
     fn list(&self, path: &str) -> io::Result<Vec<String>>;
-    /// The last part of where a symbolic link points.
+    /// Returns the last component of the path that a symbolic link points to.
     fn target(&self, path: &str) -> io::Result<String>;
-    /// To a file that is there already, in one call, as sysfs wants.
+    /// Writes to an existing file in one system call, as sysfs requires.
     fn write(&self, path: &str, text: &str) -> io::Result<()>;
-    /// Whole or not at all, and so that it survives a loss of power. It makes the folders.
+    /// Replaces a file atomically and durably, and creates its folders if they are missing.
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()>;
     fn remove(&self, path: &str) -> io::Result<()>;
     fn exists(&self, path: &str) -> io::Result<bool>;
 
     fn link(&self, name: &str) -> io::Result<Link>;
     fn change_link(&self, name: &str, change: LinkChange) -> io::Result<()>;
-    /// Those to anywhere but the link itself, once for each interface and kind.
+    /// Returns the routes that are not link-local, with one entry for each interface and kind.
     fn routes(&self) -> io::Result<Vec<Route>>;
 
-    /// Runs one of the host's programs. The inner error is that of one that ran, and failed.
-    fn run(&self, words: &[String]) -> io::Result<Result<(), String>>;
+    /// Runs a program on the host. The outer error means that it could not be started, and the
+    /// inner error that it ran and failed.
+    fn run(&self, command: &[String]) -> io::Result<Result<(), CommandError>>;
 }
 
-/// What netlink has of an interface, and sysfs has not.
+/// A program ran on the host and did not succeed.
+#[derive(Debug, thiserror::Error)]
+#[error("it ended with {status}{}", last_line.as_ref().map(|line| format!(": {line}")).unwrap_or_default())]
+pub struct CommandError {
+    pub status: ExitStatus,
+    /// The last line that the program wrote to standard error.
+    pub last_line: Option<String>,
+}
+
+/// The properties of a network interface that netlink reports and sysfs does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub alt_names: Vec<String>,
     pub max_mtu: Option<u32>,
-    /// From Linux 5.6 on.
+    /// The hardware's own MAC address, which Linux reports from version 5.6 on.
     pub permanent_mac: Option<[u8; 6]>,
-    /// By the VF's number. All zeros if none is set.
+    /// The MAC address of each VF, indexed by VF number. An address that is not set is all zeros.
     pub vf_macs: Vec<[u8; 6]>,
 }
 
+/// One change to a network interface, made through netlink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkChange {
     Up,
     Mtu(u32),
+    /// Sets the MAC address of the VF with this number.
     VfMac(u32, [u8; 6]),
 }
 
+/// A route of the host's, reduced to its interface and whether it is a default route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Route {
     pub interface_index: u32,
@@ -49,22 +65,24 @@ pub struct Route {
 }
 
 impl dyn Machine + '_ {
-    /// Trimmed. An error names the file.
+    /// Reads a file as trimmed text. An error names the file.
     pub fn text(&self, path: &str) -> io::Result<String> {
-        let bytes = self.read(path).map_err(at(path))?;
+        let bytes = self.read(path).map_err(error_at(path))?;
         Ok(String::from_utf8_lossy(&bytes).trim().into())
     }
 
+    /// Reads a file that holds one decimal or `0x` hexadecimal number.
     pub(crate) fn number(&self, path: &str) -> io::Result<u32> {
         let text = self.text(path)?;
-        let number = text
-            .strip_prefix("0x")
-            .map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16));
+        let number = match text.strip_prefix("0x") {
+            Some(hex) => u32::from_str_radix(hex, 16),
+            None => text.parse(),
+        };
         number.map_err(|_| io::Error::other(format!("{path} holds {text:?}, not a number")))
     }
 }
 
-/// For what need not be there.
+/// Turns a "not found" error into `None`.
 pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -72,13 +90,13 @@ pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Says where an error was met.
-pub(crate) fn at(place: &str) -> impl FnOnce(io::Error) -> io::Error {
+/// Returns a function that prefixes an error's message with `place`, and keeps its kind.
+pub(crate) fn error_at(place: &str) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{place}: {error}"))
 }
 
-/// For a program that must succeed.
-pub(crate) fn call(machine: &dyn Machine, words: &[String]) -> io::Result<()> {
-    let line = format!("`{}`", words.join(" "));
-    machine.run(words).and_then(|ran| ran.map_err(io::Error::other)).map_err(at(&line))
+/// Runs a program that must succeed. An error names the command.
+pub(crate) fn run_checked(machine: &dyn Machine, command: &[String]) -> io::Result<()> {
+    let line = format!("`{}`", command.join(" "));
+    machine.run(command).and_then(|ran| ran.map_err(io::Error::other)).map_err(error_at(&line))
 }

@@ -1,4 +1,4 @@
-//! The agent's own NodeState.
+//! Watches, creates and updates the NodeState of the agent's own node.
 
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -9,31 +9,42 @@ use nodeward_runtime::{Cache, Client, Collection, list_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::error::{ReconcileError, SpecError};
+
+/// The NodeState, as the watch last showed it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Own {
+pub(crate) struct CachedNodeState {
     pub uid: String,
     pub generation: i64,
-    /// Or why they cannot be read.
-    pub orders: Result<Orders, String>,
-    /// Its serial is kept apart, so that reports can be compared.
+    /// The spec, or the reason why it cannot be read.
+    pub orders: Result<Orders, SpecError>,
+    /// The status, with its serial set to zero so that reports can be compared.
     pub report: Report,
+    /// The serial that the status really has.
     pub serial: i64,
     has_status: bool,
 }
 
-fn only(node: &str) -> Collection {
+impl CachedNodeState {
+    /// Returns the spec's digest and retry. A failure is forgotten when either of them changes.
+    pub fn attempt(&self) -> Option<(&str, &str)> {
+        let orders = self.orders.as_ref().ok()?;
+        Some((&orders.configuration.digest, &orders.retry))
+    }
+}
+
+fn collection(node: &str) -> Collection {
     Collection::of::<NodeState>().having("metadata.name", node)
 }
 
-pub(crate) fn watch(client: &Client, node: &str) -> Cache<Own> {
-    Cache::start(client, only(node), |json| {
+pub(crate) fn watch(client: &Client, node: &str) -> Cache<CachedNodeState> {
+    Cache::start(client, collection(node), |json| {
         let object: Value = serde_json::from_str(json).unwrap_or_default();
         let report = Report::deserialize(&object["status"]).unwrap_or_default();
-        Own {
+        CachedNodeState {
             uid: object["metadata"]["uid"].as_str().unwrap_or_default().into(),
             generation: object["metadata"]["generation"].as_i64().unwrap_or(0),
-            orders: Orders::deserialize(&object["spec"])
-                .map_err(|error| format!("the spec cannot be read: {error}")),
+            orders: Orders::deserialize(&object["spec"]).map_err(|error| SpecError(error.into())),
             serial: object["status"]["serial"].as_i64().unwrap_or(0),
             has_status: !object["status"].is_null(),
             report: Report { serial: 0, ..report },
@@ -41,25 +52,31 @@ pub(crate) fn watch(client: &Client, node: &str) -> Cache<Own> {
     })
 }
 
-/// Whether the node is drained for this need. It asks the API server, since a watch may lag.
-pub(crate) async fn is_answered(client: &Client, node: &str, token: &str) -> Result<bool, String> {
-    let answers = |json: &str| {
+/// Whether the node is drained for the request with this token. It asks the API server, since a
+/// watch may lag.
+pub(crate) async fn is_drained_for(
+    client: &Client,
+    node: &str,
+    token: &str,
+) -> Result<bool, ReconcileError> {
+    let has_token = |json: &str| {
         serde_json::from_str::<Value>(json).is_ok_and(|it| it["spec"]["drained"]["token"] == token)
     };
-    match list_all(client, &only(node), answers).await {
+    match list_all(client, &collection(node), has_token).await {
         Ok(found) => Ok(found.contains(&true)),
-        Err(error) => Err(format!("cannot confirm that the node is drained: {error}")),
+        Err(error) => Err(ReconcileError::ConfirmDrain(error)),
     }
 }
 
-/// For an object that is to go with its Node, and not with the agent's pod.
-pub(crate) async fn owned_by_node(client: &Client, node: &str) -> Result<ObjectMeta, String> {
-    let found = client
-        .get::<Value>(&Collection::of::<Node>(), node)
-        .await
-        .map_err(|error| error.to_string())?;
+/// Returns metadata that makes the Node an object's owner, so that the object outlives the agent's
+/// pod and is deleted with the Node.
+pub(crate) async fn owned_by_node(
+    client: &Client,
+    node: &str,
+) -> Result<ObjectMeta, ReconcileError> {
+    let found = client.get::<Value>(&Collection::of::<Node>(), node).await?;
     let uid = found.as_ref().and_then(|node| node["metadata"]["uid"].as_str());
-    let uid = uid.ok_or_else(|| format!("there is no Node {node:?}; check --node-name"))?.into();
+    let uid = uid.ok_or_else(|| ReconcileError::NoSuchNode(node.into()))?.into();
     let owner = OwnerReference {
         api_version: "v1".into(),
         kind: "Node".into(),
@@ -74,35 +91,36 @@ pub(crate) async fn owned_by_node(client: &Client, node: &str) -> Result<ObjectM
     })
 }
 
-pub(crate) async fn create(client: &Client, node: &str) -> Result<(), String> {
+/// Creates an empty NodeState, unless one exists.
+pub(crate) async fn create(client: &Client, node: &str) -> Result<(), ReconcileError> {
     let mut state = NodeState {
         metadata: owned_by_node(client, node).await?,
         spec: NodeStateSpec::default(),
         status: None,
     };
     match client.put(&Collection::of::<NodeState>(), &mut state).await {
-        Err(error) if error.code() != Some(409) => Err(error.to_string()),
+        Err(error) if error.code() != Some(409) => Err(error.into()),
         _ => Ok(()),
     }
 }
 
-/// Replaces the report with the serial `last`, and returns the new one. If it could land late, a need
-/// that has been met would drain the node again. A resourceVersion would also move with the spec.
+/// Replaces the status if its serial is still `last`, and returns the new serial. Without that
+/// test, a delayed write could bring back a finished drain request and drain the node again. A
+/// resourceVersion would not do, since it also changes with the spec.
 pub(crate) async fn publish(
     client: &Client,
     node: &str,
-    own: &Own,
+    state: &CachedNodeState,
     last: i64,
     report: &Report,
-) -> Result<i64, String> {
-    let path = if own.has_status || last != 0 { "/status/serial" } else { "/status" };
+) -> Result<i64, ReconcileError> {
+    let path = if state.has_status || last != 0 { "/status/serial" } else { "/status" };
     let serial = last.saturating_add(1);
     let steps = json!([
-        {"op": "test", "path": "/metadata/uid", "value": own.uid},
+        {"op": "test", "path": "/metadata/uid", "value": state.uid},
         {"op": "test", "path": path, "value": (last != 0).then_some(last)},
         {"op": "add", "path": "/status", "value": Report { serial, ..report.clone() }},
     ]);
-    let sent =
-        client.json_patch(&Collection::of::<NodeState>(), node, Some("status"), &steps).await;
-    sent.map(|()| serial).map_err(|error| error.to_string())
+    client.json_patch(&Collection::of::<NodeState>(), node, Some("status"), &steps).await?;
+    Ok(serial)
 }

@@ -1,4 +1,4 @@
-//! The work that the loop hands to threads. All of it blocks.
+//! The blocking work that the reconciler hands to worker threads.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -9,26 +9,27 @@ use nodeward_nodestate::planner;
 use nodeward_nodestate::planner::{Cause, Failure, Host, PfPlan, Record, Step};
 use nodeward_nodestate::{Configuration, Orders, Pf};
 
-use crate::crew::Activity;
+use crate::workers::Activity;
 use crate::{
     Config, Machine, Records, Survey, apply, boot, device_plugin, look_at_host, look_at_pf,
 };
 
+/// The state that worker threads share, with one method for each kind of task.
 #[derive(Clone)]
 pub(crate) struct Tasks {
     pub config: Arc<Config>,
     pub machine: Arc<dyn Machine>,
-    /// The first survey loads them.
+    /// The agent's record, which the first read of the host loads.
     pub records: Arc<OnceLock<Records>>,
-    /// Whether the spec answers the agent's need, as the loop last saw it.
+    /// Whether the node is drained for the agent's current request, as the reconciler last saw it.
     pub is_drained: Arc<AtomicBool>,
 }
 
-/// How one try at a reboot ended.
+/// How one attempt to reboot ended.
 pub(crate) enum RebootOutcome {
-    /// The reboot command was run. An error is only about this try.
-    Ran(io::Result<()>),
-    /// The configuration cannot be applied.
+    /// The reboot command was tried. An error does not keep it from being tried again.
+    CommandRan(io::Result<()>),
+    /// The kernel arguments could not be set, so the configuration cannot be applied.
     Failed(Failure),
     /// The node no longer counts as drained, so the command was not run.
     Withdrawn,
@@ -43,7 +44,7 @@ impl Tasks {
         Ok(self.records.get_or_init(|| loaded))
     }
 
-    pub fn note(&self, edit: impl FnOnce(&mut Record)) -> io::Result<()> {
+    pub fn update_record(&self, edit: impl FnOnce(&mut Record)) -> io::Result<()> {
         self.records()?.update(edit)
     }
 
@@ -55,30 +56,34 @@ impl Tasks {
         device_plugin::write_config(&*self.machine, &self.config, self.records()?, boot_id)
     }
 
-    /// Also brings the record, and the device plugin's file, up to date.
-    pub fn survey(
+    /// Reads the host, and brings the record and the device plugin's file up to date.
+    pub fn refresh_host(
         &self,
         orders: &Orders,
         is_sentinel_clear: bool,
         has_reboot_failed: bool,
     ) -> io::Result<Survey> {
-        let survey = self.look_at_host()?;
-        let cured = [
-            (Cause::Sentinel, is_sentinel_clear),
-            (Cause::KernelArguments, survey.facts.missing_kernel_arguments.is_empty()),
-        ];
-        let cured: Vec<_> =
-            cured.into_iter().filter(|(_, is_cured)| *is_cured).map(|(cause, _)| cause).collect();
-        self.note(|record| {
-            record.catch_up(orders, &survey.boot_id, &cured);
-            record.reboot.take_if(|_| has_reboot_failed);
+        let host = self.look_at_host()?;
+        let mut resolved = Vec::new();
+        if is_sentinel_clear {
+            resolved.push(Cause::Sentinel);
+        }
+        if host.facts.missing_kernel_arguments.is_empty() {
+            resolved.push(Cause::KernelArguments);
+        }
+        self.update_record(|record| {
+            record.catch_up(orders, &host.boot_id, &resolved);
+            if has_reboot_failed {
+                record.reboot = None;
+            }
         })?;
-        self.write_plugin_config(&survey.boot_id)?;
-        Ok(survey)
+        self.write_plugin_config(&host.boot_id)?;
+        Ok(host)
     }
 
-    /// Returns the PF as it is afterwards, if that can be read, and what went wrong.
-    pub fn change(
+    /// Applies a plan to one PF. Returns the PF as it is afterwards, if it can be read, and any
+    /// failure.
+    pub fn change_pf(
         &self,
         plan: &PfPlan,
         wanted: &Configuration,
@@ -98,34 +103,41 @@ impl Tasks {
         let (pf, checked) =
             match self.write_plugin_config(boot_id).and_then(|()| self.read_back(plan, wanted)) {
                 Ok((pf, None)) => (pf, Ok(())),
-                Ok((pf, Some(left))) => {
-                    (pf, Err(io::Error::other(format!("after the change, {left}"))))
+                Ok((pf, Some(remaining))) => {
+                    (pf, Err(io::Error::other(format!("after the change, {remaining}"))))
                 }
                 Err(error) => (None, Err(error)),
             };
-        let failure =
-            applied.and(checked).err().map(|error| plan.refusal(error.to_string()).to_string());
-        (pf, failure.map(|message| self.fail(wanted, message)))
+        match applied.and(checked) {
+            Ok(()) => (pf, None),
+            Err(error) => {
+                let message = plan.refusal(error.to_string()).to_string();
+                (pf, Some(self.record_failure(wanted, message)))
+            }
+        }
     }
 
-    /// The PF, and what a new plan would still want of it.
+    /// Reads the PF after a change and plans again. Returns the PF, and a description of any work
+    /// that is left.
     fn read_back(
         &self,
         PfPlan { address, .. }: &PfPlan,
         wanted: &Configuration,
     ) -> io::Result<(Option<Pf>, Option<String>)> {
         let Survey { boot_id, facts, routes, .. } = &self.look_at_host()?;
-        // As if no VF had had a driver, so that none is waited for.
+        // An empty earlier PF keeps the read from waiting for VFs that have no driver.
         let pf = look_at_pf(&*self.machine, address, routes, Some(&Pf::default()))?;
         let host = Host { facts, boot_id, pfs: pf.as_slice(), records: &self.records()?.get().pfs };
-        let left =
+        let remaining =
             planner::plan(host, &wanted.interfaces).into_iter().find_map(|planned| match planned {
                 Ok(plan) => Some(format!("it is still necessary to {}", plan.summary())),
-                Err(refusal) => Some(refusal.cause).filter(|_| !refusal.policies.is_empty()),
+                Err(refusal) if refusal.policies.is_empty() => None,
+                Err(refusal) => Some(refusal.cause),
             });
-        Ok((pf, left))
+        Ok((pf, remaining))
     }
 
+    /// Sets the kernel arguments if they are a cause, and reboots if the node is still drained.
     pub fn reboot(
         &self,
         causes: BTreeSet<Cause>,
@@ -136,9 +148,9 @@ impl Tasks {
         if causes.contains(&Cause::KernelArguments)
             && let Err(error) = boot::set_arguments(machine, &self.config)
         {
-            return RebootOutcome::Failed(self.fail(wanted, error.to_string()));
+            return RebootOutcome::Failed(self.record_failure(wanted, error.to_string()));
         }
-        // A boot loader's tool may take minutes.
+        // The boot loader's tool may take minutes, and the drain may be withdrawn meanwhile.
         if !self.is_drained.load(Ordering::Relaxed) {
             tracing::info!("not rebooting, since the drain has been withdrawn");
             return RebootOutcome::Withdrawn;
@@ -146,14 +158,14 @@ impl Tasks {
         tracing::info!(?causes, "rebooting");
         let ran =
             self.records().and_then(|it| boot::reboot(machine, &self.config, it, boot_id, causes));
-        RebootOutcome::Ran(ran.inspect_err(|error| tracing::warn!("{error}")))
+        RebootOutcome::CommandRan(ran.inspect_err(|error| tracing::warn!("{error}")))
     }
 
-    fn fail(&self, wanted: &Configuration, message: String) -> Failure {
+    fn record_failure(&self, wanted: &Configuration, message: String) -> Failure {
         tracing::warn!("{message}");
         let failure = Failure { digest: wanted.digest.clone(), message };
-        // The loop remembers it too, in case it is the disk that has failed.
-        let _ = self.note(|record| record.failure = Some(failure.clone()));
+        // The loop keeps the failure in memory too, in case the disk is what has failed.
+        let _ = self.update_record(|record| record.failure = Some(failure.clone()));
         failure
     }
 }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Need, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -111,6 +111,13 @@ pub enum Disruption {
     #[default]
     AllPods,
     Reboot,
+}
+
+impl Orders {
+    /// Whether the controller says that it has drained the node for this request of the agent's.
+    pub fn is_drained_for(&self, need: &Need) -> bool {
+        self.drained.as_ref().is_some_and(|drained| drained.token == need.token)
+    }
 }
 
 impl Disruption {

@@ -4,66 +4,71 @@ use std::collections::BTreeSet;
 use std::io;
 
 use super::cpuid::Cpu;
-use super::features::{Finder, Strings, list, list_if_there, strings};
+use super::features::{Attributes, Collector, list, list_if_there, to_attributes};
 use crate::Machine;
 use crate::machine::optional;
 
 const SYSTEM: &str = "/sys/devices/system/cpu";
 const DEVICES: &str = "/sys/bus/cpu/devices";
 
-pub(super) fn find(finder: &mut Finder) {
-    let (machine, cpu) = (finder.machine, Cpu::this());
+pub(super) fn find(collector: &mut Collector) {
+    let (machine, cpu) = (collector.machine, Cpu::detect());
     if let Some(cpu) = &cpu {
-        let mut rdt = strings(cpu.rdt.iter().map(|name| (*name, true)));
+        let mut rdt = to_attributes(cpu.rdt.iter().map(|name| (*name, true)));
         let classes = machine
             .number("/sys/fs/resctrl/info/L3/num_closids")
             .ok()
             .filter(|_| cpu.rdt.contains(&"RDTL3CA"));
-        rdt.extend(strings(classes.map(|count| ("RDTL3CA_NUM_CLOSID", count.saturating_sub(1)))));
-        finder.flags("cpu.cpuid", Ok(cpu.flags.iter().map(ToString::to_string).collect()));
-        finder.attributes(
+        rdt.extend(to_attributes(
+            classes.map(|count| ("RDTL3CA_NUM_CLOSID", count.saturating_sub(1))),
+        ));
+        collector.flags("cpu.cpuid", Ok(cpu.flags.iter().map(ToString::to_string).collect()));
+        collector.attributes(
             "cpu.cpuid",
-            Ok(strings((cpu.avx10 > 0).then_some(("AVX10_VERSION", cpu.avx10)))),
+            Ok(to_attributes((cpu.avx10 > 0).then_some(("AVX10_VERSION", cpu.avx10)))),
         );
-        finder.attributes(
+        collector.attributes(
             "cpu.model",
-            Ok(strings([
+            Ok(to_attributes([
                 ("vendor_id", cpu.vendor.into()),
                 ("family", cpu.family.to_string()),
                 ("id", cpu.model.to_string()),
             ])),
         );
-        finder.attributes("cpu.rdt", Ok(rdt));
+        collector.attributes("cpu.rdt", Ok(rdt));
     }
     let cpu = cpu.unwrap_or_default();
-    finder.attributes("cpu.cstate", idle_states(machine));
-    finder.attributes("cpu.pstate", performance_states(machine));
-    finder.attributes("cpu.security", Ok(security(machine, &cpu)));
-    finder.attributes("cpu.sst", speed_select(machine, &cpu));
-    finder.attributes("cpu.topology", topology(machine));
+    collector.attributes("cpu.cstate", idle_states(machine));
+    collector.attributes("cpu.pstate", performance_states(machine));
+    collector.attributes("cpu.security", Ok(security(machine, &cpu)));
+    collector.attributes("cpu.sst", speed_select(machine, &cpu));
+    collector.attributes("cpu.topology", topology(machine));
     let has_gzip = machine.exists("/sys/devices/vio/ibm,compression-v1/nx_gzip_caps");
-    finder.attributes(
+    collector.attributes(
         "cpu.coprocessor",
-        has_gzip.map(|has| strings(has.then_some(("nx_gzip", true)))),
+        has_gzip.map(|has| to_attributes(has.then_some(("nx_gzip", true)))),
     );
 }
 
-fn idle_states(machine: &dyn Machine) -> io::Result<Strings> {
+fn idle_states(machine: &dyn Machine) -> io::Result<Attributes> {
     if optional(machine.text(&format!("{SYSTEM}/cpuidle/current_driver")))?.as_deref()
         != Some("intel_idle")
     {
-        return Ok(Strings::new());
+        return Ok(Attributes::new());
     }
-    Ok(strings([("enabled", machine.number("/sys/module/intel_idle/parameters/max_cstate")? > 0)]))
+    Ok(to_attributes([(
+        "enabled",
+        machine.number("/sys/module/intel_idle/parameters/max_cstate")? > 0,
+    )]))
 }
 
-fn performance_states(machine: &dyn Machine) -> io::Result<Strings> {
+fn performance_states(machine: &dyn Machine) -> io::Result<Attributes> {
     let read = |file: &str| optional(machine.text(&format!("{SYSTEM}/{file}")));
     let Some(status) = read("intel_pstate/status")?.filter(|it| it != "off") else {
-        return Ok(Strings::new());
+        return Ok(Attributes::new());
     };
     let mut found =
-        strings(read("intel_pstate/no_turbo")?.map(|it| ("turbo", it.starts_with('0'))));
+        to_attributes(read("intel_pstate/no_turbo")?.map(|it| ("turbo", it.starts_with('0'))));
     let mut governors = BTreeSet::new();
     for policy in list_if_there(machine, &format!("{SYSTEM}/cpufreq"))?
         .iter()
@@ -75,14 +80,14 @@ fn performance_states(machine: &dyn Machine) -> io::Result<Strings> {
             governors.extend(read(&format!("cpufreq/{policy}/scaling_governor"))?);
         }
     }
-    found.extend(strings(
+    found.extend(to_attributes(
         governors.first().filter(|_| governors.len() == 1).map(|it| ("scaling_governor", it)),
     ));
     found.insert("status".into(), status);
     Ok(found)
 }
 
-fn security(machine: &dyn Machine, cpu: &Cpu) -> Strings {
+fn security(machine: &dyn Machine, cpu: &Cpu) -> Attributes {
     let is_on = |path: &str| machine.text(path).is_ok_and(|it| it.starts_with(['1', 'Y']));
     let limits = machine
         .text("/sys/fs/cgroup/misc.capacity")
@@ -112,35 +117,36 @@ fn security(machine: &dyn Machine, cpu: &Cpu) -> Strings {
         ("sev.snp.enabled", is_on("/sys/module/kvm_amd/parameters/sev_snp"), None),
         ("se.enabled", is_on("/sys/firmware/uv/prot_virt_host"), None),
     ];
-    let mut found = Strings::new();
-    for (name, _, count) in modes.into_iter().filter(|(_, is_on, _)| *is_on) {
-        found.extend(strings(
-            [(name, "true")]
-                .into_iter()
-                .chain(count.and_then(|(name, count)| Some((name, count?)))),
-        ));
+    let mut found = Attributes::new();
+    for (name, is_enabled, capacity) in modes {
+        if is_enabled {
+            found.insert(name.into(), "true".into());
+            if let Some((name, Some(count))) = capacity {
+                found.insert(name.into(), count.into());
+            }
+        }
     }
     found
 }
 
-fn speed_select(machine: &dyn Machine, cpu: &Cpu) -> io::Result<Strings> {
+fn speed_select(machine: &dyn Machine, cpu: &Cpu) -> io::Result<Attributes> {
     let is_faster = |name: &String| {
         let kilohertz = machine.number(&format!("{DEVICES}/{name}/cpufreq/base_frequency"));
         cpu.base_megahertz > 0 && kilohertz.is_ok_and(|it| it / 1000 > cpu.base_megahertz)
     };
-    Ok(strings(list(machine, DEVICES)?.iter().any(is_faster).then_some(("bf.enabled", true))))
+    Ok(to_attributes(list(machine, DEVICES)?.iter().any(is_faster).then_some(("bf.enabled", true))))
 }
 
-fn topology(machine: &dyn Machine) -> io::Result<Strings> {
+fn topology(machine: &dyn Machine) -> io::Result<Attributes> {
     let (mut has_threads, mut sockets) = (false, BTreeSet::new());
     for name in list(machine, DEVICES)? {
-        // One that is offline has none.
+        // A CPU that is offline has no topology files.
         let read =
             |file: &str| optional(machine.text(&format!("{DEVICES}/{name}/topology/{file}")));
         has_threads |= read("thread_siblings_list")?.is_some_and(|it| it.contains([',', '-']));
         sockets.extend(read("physical_package_id")?);
     }
-    Ok(strings([
+    Ok(to_attributes([
         ("hardware_multithreading", has_threads.to_string()),
         ("socket_count", sockets.len().to_string()),
     ]))

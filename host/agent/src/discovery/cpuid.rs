@@ -2,22 +2,26 @@
 
 use std::collections::BTreeSet;
 
+/// The CPU that the agent runs on.
 #[derive(Default)]
 pub(super) struct Cpu {
     pub vendor: &'static str,
     pub family: u32,
     pub model: u32,
     pub flags: BTreeSet<&'static str>,
+    /// The Resource Director Technology features that the CPU has.
     pub rdt: Vec<&'static str>,
-    /// Each of these is zero if it does not apply.
+    /// The AVX10 version, or zero without AVX10.
     pub avx10: u32,
+    /// The size of the SGX enclave page cache, or zero without SGX.
     pub sgx_bytes: u64,
+    /// The base frequency, or zero if the CPU does not report one.
     pub base_megahertz: u32,
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 impl Cpu {
-    pub fn this() -> Option<Self> {
+    pub fn detect() -> Option<Self> {
         None
     }
 }
@@ -34,7 +38,8 @@ mod x86 {
     const EDX: usize = 3;
     const EXTENDED: u32 = 0x8000_0000;
 
-    /// What must hold first, a leaf, a subleaf, a register, and the names of its bits.
+    /// Where each CPU flag is found. A row holds the flag or vendor that it requires, a leaf, a
+    /// subleaf, a register, and the names of that register's bits.
     #[rustfmt::skip]
     const BITS: [(&str, u32, u32, usize, &str); 32] = [
         ("", 1, 0, EDX, "0:X87 8:CMPXCHG8 11:SYSEE 15:CMOV 23:MMX 24:FXSR 25:FXSROPT 25:SSE 26:SSE2"),
@@ -84,7 +89,7 @@ mod x86 {
         ("", 1, 0, EDX, "28:HTT"),
     ];
 
-    /// A leaf that the CPU does not have is all zeros.
+    /// Returns the four registers of a CPUID leaf, or zeros if the CPU does not have that leaf.
     fn leaf(number: u32, subleaf: u32) -> [u32; 4] {
         if number > __cpuid_count(number & EXTENDED, 0).eax {
             return [0; 4];
@@ -93,13 +98,14 @@ mod x86 {
         [eax, ebx, ecx, edx]
     }
 
+    /// Returns the twelve-byte text in a leaf, such as `GenuineIntel`.
     fn signature(number: u32) -> Vec<u8> {
         let registers = leaf(number, 0);
         [EBX, EDX, ECX].iter().flat_map(|it| registers[*it].to_le_bytes()).collect()
     }
 
     impl Cpu {
-        pub fn this() -> Option<Self> {
+        pub fn detect() -> Option<Self> {
             let version = leaf(1, 0)[EAX];
             let (family, model) = (version >> 8 & 0xf, version >> 4 & 0xf);
             let mut cpu = Self {
@@ -143,15 +149,15 @@ mod x86 {
             } else {
                 self.vendor == "Intel" && matches!(version, (6, ..60))
             };
-            let is_immune =
+            let is_tsa_immune =
                 is_amd && matches!(version, (..=0x18, _) | (0x1a, ..=0x4f | 0x60..=0x7f));
             let is_tdx_guest = signature(0x21) == b"IntelTDX    ";
             let known = [
                 ("AVX", has_avx),
                 ("AVX512F", has_avx512),
                 ("AVXSLOW", has_avx && has_slow_avx),
-                ("TSA_L1_NO", is_immune),
-                ("TSA_SQ_NO", is_immune),
+                ("TSA_L1_NO", is_tsa_immune),
+                ("TSA_SQ_NO", is_tsa_immune),
                 ("TDX_GUEST", is_tdx_guest),
             ];
             self.flags

@@ -2,16 +2,17 @@
 
 use std::io;
 
-use super::features::{Finder, Strings, list, list_if_there, readable, strings};
+use super::features::{Attributes, Collector, list, list_if_there, read_attributes, to_attributes};
 use crate::Machine;
+use crate::hardware::{INTERFACES, PCI_DEVICES, driver_of, read_pci_id};
 use crate::machine::optional;
-use crate::survey::{INTERFACES, PCI_DEVICES, driver_of, identity};
 
 const USB_DEVICES: &str = "/sys/bus/usb/devices";
 
-/// Pods come and go, so their interfaces are left out: one end of a veth pair, or a VF.
-pub(super) fn find_network(finder: &mut Finder) {
-    let machine = finder.machine;
+/// Finds the network interfaces. Veth ends and VFs are left out, because they come and go with
+/// pods.
+pub(super) fn find_network(collector: &mut Collector) {
+    let machine = collector.machine;
     let find = |are_devices: bool| {
         let mut found = Vec::new();
         for name in list(machine, INTERFACES)?.into_iter().filter(|name| name != "bonding_masters")
@@ -20,7 +21,7 @@ pub(super) fn find_network(finder: &mut Finder) {
             let Some(entries) = optional(list(machine, &folder))? else { continue };
             let (is_device, indexes) = (
                 entries.iter().any(|it| it == "device"),
-                readable(machine, &folder, &["ifindex", "iflink"]),
+                read_attributes(machine, &folder, &["ifindex", "iflink"]),
             );
             let has_peer = indexes
                 .get("iflink")
@@ -31,8 +32,9 @@ pub(super) fn find_network(finder: &mut Finder) {
                 && !is_veth
                 && !machine.exists(&format!("{folder}/device/physfn"))?
             {
-                let mut instance = readable(machine, &folder, &["operstate", "speed", "mtu"]);
-                instance.extend(readable(
+                let mut instance =
+                    read_attributes(machine, &folder, &["operstate", "speed", "mtu"]);
+                instance.extend(read_attributes(
                     machine,
                     &format!("{folder}/device"),
                     &["sriov_numvfs", "sriov_totalvfs"],
@@ -43,14 +45,14 @@ pub(super) fn find_network(finder: &mut Finder) {
         }
         Ok(found)
     };
-    finder.instances("network.device", find(true));
-    finder.instances("network.virtual", find(false));
+    collector.instances("network.device", find(true));
+    collector.instances("network.virtual", find(false));
 }
 
-pub(super) fn find_storage(finder: &mut Finder) {
+pub(super) fn find_storage(collector: &mut Collector) {
     let disk = |name: String| {
-        let mut instance = readable(
-            finder.machine,
+        let mut instance = read_attributes(
+            collector.machine,
             &format!("/sys/block/{name}/queue"),
             &["dax", "rotational", "nr_zones", "zoned"],
         );
@@ -58,55 +60,56 @@ pub(super) fn find_storage(finder: &mut Finder) {
         instance
     };
     let found =
-        list(finder.machine, "/sys/block").map(|names| names.into_iter().map(disk).collect());
-    finder.instances("storage.block", found);
+        list(collector.machine, "/sys/block").map(|names| names.into_iter().map(disk).collect());
+    collector.instances("storage.block", found);
 }
 
-pub(super) fn find_pci(finder: &mut Finder) {
-    let machine = finder.machine;
-    let find = |describe: fn(&dyn Machine, &str) -> io::Result<Strings>| {
-        // One that has gone meanwhile is a VF.
+pub(super) fn find_pci(collector: &mut Collector) {
+    let machine = collector.machine;
+    let find = |describe: fn(&dyn Machine, &str) -> io::Result<Attributes>| {
+        // A device that has gone since the listing is a removed VF, and is skipped.
         let each = list(machine, PCI_DEVICES)?
             .into_iter()
             .map(|address| optional(describe(machine, &address)));
         each.filter_map(Result::transpose).collect()
     };
-    finder.instances("pci.device", find(pci_device));
-    finder.instances("nodeward.pci", find(placed_pci_device));
+    collector.instances("pci.device", find(pci_device));
+    collector.instances("nodeward.pci", find(pci_device_with_address));
 }
 
-fn identities(machine: &dyn Machine, address: &str, files: &[&str]) -> io::Result<Strings> {
-    // A class is cut to four digits, as the others are.
+fn read_pci_ids(machine: &dyn Machine, address: &str, files: &[&str]) -> io::Result<Attributes> {
+    // A class is cut to four digits, the length of the other IDs.
     let each = files.iter().map(|file| {
-        Ok((file.to_string(), identity(machine, address, file)?.chars().take(4).collect()))
+        Ok((file.to_string(), read_pci_id(machine, address, file)?.chars().take(4).collect()))
     });
     each.collect()
 }
 
-fn pci_device(machine: &dyn Machine, address: &str) -> io::Result<Strings> {
-    let mut instance = identities(
+fn pci_device(machine: &dyn Machine, address: &str) -> io::Result<Attributes> {
+    let mut instance = read_pci_ids(
         machine,
         address,
         &["class", "vendor", "device", "subsystem_vendor", "subsystem_device"],
     )?;
     let more = ["sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"];
-    instance.extend(readable(machine, &format!("{PCI_DEVICES}/{address}"), &more));
+    instance.extend(read_attributes(machine, &format!("{PCI_DEVICES}/{address}"), &more));
     Ok(instance)
 }
 
-fn placed_pci_device(machine: &dyn Machine, address: &str) -> io::Result<Strings> {
+/// Describes a device for `nodeward.pci`, which adds its address, driver, NUMA node and PF.
+fn pci_device_with_address(machine: &dyn Machine, address: &str) -> io::Result<Attributes> {
     let folder = format!("{PCI_DEVICES}/{address}");
-    let mut instance = identities(machine, address, &["class", "vendor", "device"])?;
-    instance.extend(readable(machine, &folder, &["numa_node"]));
+    let mut instance = read_pci_ids(machine, address, &["class", "vendor", "device"])?;
+    instance.extend(read_attributes(machine, &folder, &["numa_node"]));
     let pf = optional(machine.target(&format!("{folder}/physfn")))?.unwrap_or_default();
     let more =
         [("address", address.to_owned()), ("driver", driver_of(machine, address)?), ("physfn", pf)];
-    instance.extend(strings(more.into_iter().filter(|(_, value)| !value.is_empty())));
+    instance.extend(to_attributes(more.into_iter().filter(|(_, value)| !value.is_empty())));
     Ok(instance)
 }
 
-pub(super) fn find_usb(finder: &mut Finder) {
-    let machine = finder.machine;
+pub(super) fn find_usb(collector: &mut Collector) {
+    let machine = collector.machine;
     let find = || {
         let mut found = Vec::new();
         for folder in
@@ -124,10 +127,10 @@ pub(super) fn find_usb(finder: &mut Finder) {
                     machine.text(&format!("{folder}/{file}")).ok().filter(|it| !it.is_empty())?,
                 ))
             };
-            let device = strings(files.into_iter().filter_map(read));
+            let device = to_attributes(files.into_iter().filter_map(read));
             match device.get("class").map(String::as_str) {
                 _ if !device.contains_key("device") => {}
-                // Its interfaces have the classes.
+                // Class 00 means that each of the device's interfaces has its own class.
                 Some("00") => {
                     for entry in list_if_there(machine, &folder)? {
                         let class = machine.text(&format!("{folder}/{entry}/bInterfaceClass")).ok();
@@ -141,5 +144,5 @@ pub(super) fn find_usb(finder: &mut Finder) {
         }
         Ok(found)
     };
-    finder.instances("usb.device", find());
+    collector.instances("usb.device", find());
 }

@@ -4,14 +4,14 @@ use std::io::{self, Read};
 
 use flate2::read::GzDecoder;
 
-use super::features::{Finder, Strings, strings};
+use super::features::{Attributes, Collector, to_attributes};
 use crate::Machine;
-use crate::machine::{at, optional};
+use crate::machine::{error_at, optional};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
 
-pub(super) fn find(finder: &mut Finder) {
-    let machine = finder.machine;
+pub(super) fn find(collector: &mut Collector) {
+    let machine = collector.machine;
     let release = || machine.text("/proc/sys/kernel/osrelease");
     let loaded = || {
         let modules = machine.text("/proc/modules")?;
@@ -29,29 +29,30 @@ pub(super) fn find(finder: &mut Finder) {
     };
     let enforces = optional(machine.text("/sys/fs/selinux/enforce"))
         .map(|it| it.is_some_and(|it| it.starts_with('1')));
-    finder.attributes("kernel.version", release().map(|release| version(&release)));
-    finder.attributes("kernel.config", release().and_then(|release| config(machine, &release)));
-    finder.flags("kernel.loadedmodule", loaded());
-    finder.flags("kernel.enabledmodule", enabled());
-    finder.attributes("kernel.selinux", enforces.map(|it| strings([("enabled", it)])));
+    collector.attributes("kernel.version", release().map(|release| version(&release)));
+    collector.attributes("kernel.config", release().and_then(|release| config(machine, &release)));
+    collector.flags("kernel.loadedmodule", loaded());
+    collector.flags("kernel.enabledmodule", enabled());
+    collector.attributes("kernel.selinux", enforces.map(|it| to_attributes([("enabled", it)])));
 }
 
-fn version(release: &str) -> Strings {
+fn version(release: &str) -> Attributes {
     let full = release.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
     let full = full.trim_matches(['-', '_', '.']);
     let numbers: Vec<_> = full.split('-').next().unwrap_or_default().split('.').collect();
-    let mut found = strings([("full", full)]);
+    let mut found = to_attributes([("full", full)]);
     if numbers.len() <= 3
         && numbers.iter().all(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()))
     {
-        found.extend(strings(
+        found.extend(to_attributes(
             ["major", "minor", "revision"].into_iter().zip(numbers.into_iter().chain(["", ""])),
         ));
     }
     found
 }
 
-fn config(machine: &dyn Machine, release: &str) -> io::Result<Strings> {
+/// Reads the kernel's build options from the first of the usual paths that can be read.
+fn config(machine: &dyn Machine, release: &str) -> io::Result<Attributes> {
     let places = [
         "/proc/config.gz",
         "/usr/src/linux-REL/.config",
@@ -75,7 +76,7 @@ fn config(machine: &dyn Machine, release: &str) -> io::Result<Strings> {
         GzDecoder::new(&packed[..])
             .take(MAX_CONFIG_BYTES)
             .read_to_end(&mut bytes)
-            .map_err(at(&path))?;
+            .map_err(error_at(&path))?;
     }
     let text = String::from_utf8_lossy(&bytes);
     let options = text.lines().filter_map(|line| line.strip_prefix("CONFIG_")?.split_once('='));

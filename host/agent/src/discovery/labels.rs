@@ -2,20 +2,23 @@
 
 use nodeward_model::names::{check_key, check_label_value};
 
-use super::features::{Features, Strings};
+use super::features::{Attributes, Features};
 
-pub(super) type Labels = Strings;
+/// The labels in a NodeFeature's spec, keyed by name.
+pub(super) type Labels = Attributes;
 
 const PREFIX: &str = "feature.node.kubernetes.io";
 
-/// Every CPU in use has these, or they are labelled under another name.
-const UNREMARKABLE: &str = "AVX10 BMI1 BMI2 CLMUL CMOV CX16 ERMS F16C HTT LZCNT MMX MMXEXT NX POPCNT \
+/// The CPU flags that get no label, because every CPU in use has them or another label covers them.
+const UNLABELLED_CPU_FLAGS: &str = "AVX10 BMI1 BMI2 CLMUL CMOV CX16 ERMS F16C HTT LZCNT MMX MMXEXT NX POPCNT \
     RDRAND RDSEED RDTSCP SGX SGXLC SSE SSE2 SSE3 SSE4 SSE42 SSSE3 TDX_GUEST";
 
+/// A test of an attribute's name or value.
 type Filter = fn(&str) -> bool;
 
-/// A feature, what goes before each of its attributes in a label, and which of them get one.
-const COPIED: [(&str, &str, Filter); 11] = [
+/// The attributes that become labels. A row holds a feature, the start of its labels' names, and a
+/// test of which attributes get a label.
+const ATTRIBUTE_LABELS: [(&str, &str, Filter); 11] = [
     ("cpu.cpuid", "cpu-cpuid.", |_| true),
     ("cpu.model", "cpu-model.", |_| true),
     ("cpu.cstate", "cpu-cstate.", |_| true),
@@ -33,10 +36,11 @@ const COPIED: [(&str, &str, Filter); 11] = [
     ("system.osrelease", "system-os_release.", |key| key == "ID" || key.starts_with("VERSION_ID")),
 ];
 
+/// Returns the labels for these features, without any that Kubernetes would reject.
 pub(super) fn of(features: &Features) -> Labels {
     let mut built_in =
-        Labels::from_iter(facts(features).into_iter().map(|name| (name, "true".into())));
-    for (feature, start, is_labelled) in COPIED {
+        Labels::from_iter(boolean_labels(features).into_iter().map(|name| (name, "true".into())));
+    for (feature, start, is_labelled) in ATTRIBUTE_LABELS {
         for (key, value) in features.attributes(feature).filter(|(key, _)| is_labelled(key)) {
             let is_set = feature == "kernel.config" && matches!(value, "y" | "m");
             built_in.insert(format!("{start}{key}"), if is_set { "true" } else { value }.into());
@@ -45,7 +49,7 @@ pub(super) fn of(features: &Features) -> Labels {
     let mut labels: Labels =
         built_in.into_iter().map(|(name, value)| (format!("{PREFIX}/{name}"), value)).collect();
 
-    // The master puts these in its namespace, unless they name one.
+    // nfd-master adds its default prefix to the following labels, unless they have a prefix.
     let is_loaded = |module| features.flags("kernel.loadedmodule").any(|it| it == module);
     let rdma = [
         ("rdma.capable", features.instances("pci.device").any(|it| get(it, "vendor") == "15b3")),
@@ -60,8 +64,8 @@ pub(super) fn of(features: &Features) -> Labels {
     labels
 }
 
-/// The labels whose value is `true`.
-fn facts(features: &Features) -> Vec<String> {
+/// Returns the names of the labels whose value is `true`.
+fn boolean_labels(features: &Features) -> Vec<String> {
     let is_true = |feature, key| features.attributes(feature).any(|it| it == (key, "true"));
     let any =
         |feature, key, passes: Filter| features.instances(feature).any(|it| passes(get(it, key)));
@@ -76,12 +80,12 @@ fn facts(features: &Features) -> Vec<String> {
         ("network-sriov.configured", any("network.device", "sriov_numvfs", is_positive)),
         ("storage-nonrotationaldisk", any("storage.block", "rotational", |it| it == "0")),
     ];
-    let mut facts: Vec<_> =
+    let mut boolean_labels: Vec<_> =
         simple.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name.into()).collect();
-    let remarkable = features
+    let labelled = features
         .flags("cpu.cpuid")
-        .filter(|flag| UNREMARKABLE.split_whitespace().all(|it| it != *flag));
-    facts.extend(remarkable.map(|flag| format!("cpu-cpuid.{flag}")));
+        .filter(|flag| UNLABELLED_CPU_FLAGS.split_whitespace().all(|it| it != *flag));
+    boolean_labels.extend(labelled.map(|flag| format!("cpu-cpuid.{flag}")));
 
     let of_class = |feature, classes: &'static [&str]| {
         features
@@ -90,18 +94,19 @@ fn facts(features: &Features) -> Vec<String> {
     };
     for device in of_class("pci.device", &["03", "0b40", "12"]) {
         let name = format!("pci-{}_{}", get(device, "class"), get(device, "vendor"));
-        facts.extend(device.get("sriov_totalvfs").map(|_| format!("{name}.sriov.capable")));
-        facts.push(format!("{name}.present"));
+        boolean_labels
+            .extend(device.get("sriov_totalvfs").map(|_| format!("{name}.sriov.capable")));
+        boolean_labels.push(format!("{name}.present"));
     }
     for device in of_class("usb.device", &["0e", "ef", "fe", "ff"]) {
-        facts.push(format!(
+        boolean_labels.push(format!(
             "usb-{}.present",
             ["class", "vendor", "device"].map(|key| get(device, key)).join("_")
         ));
     }
-    facts
+    boolean_labels
 }
 
-fn get<'a>(instance: &'a Strings, key: &str) -> &'a str {
+fn get<'a>(instance: &'a Attributes, key: &str) -> &'a str {
     instance.get(key).map_or("", String::as_str)
 }

@@ -4,26 +4,27 @@ use std::io::{self, ErrorKind};
 
 use jiff::Timestamp;
 
-use super::features::{Finder, Strings, list_if_there};
+use super::features::{Attributes, Collector, list_if_there};
 use crate::Machine;
-use crate::machine::at;
+use crate::machine::error_at;
 
 const FOLDER: &str = "/etc/kubernetes/node-feature-discovery/features.d";
 const MAX_BYTES: usize = 65_536;
 
-pub(super) fn find(finder: &mut Finder) {
-    match read_all(finder.machine) {
+pub(super) fn find(collector: &mut Collector) {
+    match read_all(collector.machine) {
         Ok([features, labels]) => {
-            finder.attributes("local.feature", Ok(features));
-            finder.attributes("local.label", Ok(labels));
+            collector.attributes("local.feature", Ok(features));
+            collector.attributes("local.label", Ok(labels));
         }
-        Err(error) => finder.attributes("local.label", Err(error)),
+        Err(error) => collector.attributes("local.label", Err(error)),
     }
 }
 
-/// The features, and the labels. A later file wins.
-fn read_all(machine: &dyn Machine) -> io::Result<[Strings; 2]> {
-    let mut all = [Strings::new(), Strings::new()];
+/// Returns the features and the labels of all files, in that order. A later file overrides an
+/// earlier one.
+fn read_all(machine: &dyn Machine) -> io::Result<[Attributes; 2]> {
+    let mut all = [Attributes::new(), Attributes::new()];
     for name in list_if_there(machine, FOLDER)?.iter().filter(|name| !name.starts_with('.')) {
         let path = format!("{FOLDER}/{name}");
         match machine.read(&path) {
@@ -34,7 +35,7 @@ fn read_all(machine: &dyn Machine) -> io::Result<[Strings; 2]> {
             Err(error)
                 if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput) =>
             {
-                return Err(at(&path)(error));
+                return Err(error_at(&path)(error));
             }
             _ => {}
         }
@@ -42,9 +43,10 @@ fn read_all(machine: &dyn Machine) -> io::Result<[Strings; 2]> {
     Ok(all)
 }
 
-fn parse(text: &str, now: Timestamp) -> [Strings; 2] {
+/// Returns the features and the labels of one file, in that order, following its `# +` directives.
+fn parse(text: &str, now: Timestamp) -> [Attributes; 2] {
     let (mut found, mut is_left_out, mut has_expired) =
-        ([Strings::new(), Strings::new()], [false; 2], false);
+        ([Attributes::new(), Attributes::new()], [false; 2], false);
     for line in
         text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty())
     {

@@ -12,20 +12,22 @@ mod system;
 use std::sync::Arc;
 use std::time::Duration;
 
-use features::{Features, Finder};
+use features::{Collector, Features};
 use nodeward_api::NodeFeature;
 use nodeward_runtime::{Cache, Client, Collection};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::crew::Crew;
+use crate::error::ReconcileError;
+use crate::workers::KeyedWorkers;
 use crate::{Config, Machine, node_state};
 
-/// How long a round waits for a source.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a scan waits for its sources.
+const SOURCE_TIMEOUT: Duration = Duration::from_secs(10);
 
-type Source = fn(&mut Finder);
+/// A function that finds one group of features. The groups are nfd-worker's feature sources.
+type Source = fn(&mut Collector);
 
 const SOURCES: [(&str, Source); 9] = [
     ("cpu", cpu::find),
@@ -39,13 +41,15 @@ const SOURCES: [(&str, Source); 9] = [
     ("usb", devices::find_usb),
 ];
 
+/// The node's NodeFeature, as the watch last showed it.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct Stored {
+struct CachedNodeFeature {
     metadata: Value,
     spec: Spec,
 }
 
+/// The spec of a NodeFeature.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 struct Spec {
@@ -53,44 +57,45 @@ struct Spec {
     labels: labels::Labels,
 }
 
+/// Scans the host at each resync, and keeps the NodeFeature equal to the result.
 pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machine>) {
     let all = Collection::in_namespace::<NodeFeature>(&config.namespace);
     let mut cache =
         Cache::start(client, all.clone().having("metadata.name", &config.node), |json| {
-            serde_json::from_str::<Stored>(json).unwrap_or_else(|_| Stored {
+            serde_json::from_str::<CachedNodeFeature>(json).unwrap_or_else(|_| CachedNodeFeature {
                 metadata: serde_json::from_str::<Value>(json).unwrap_or_default()["metadata"]
                     .take(),
-                ..Stored::default()
+                ..CachedNodeFeature::default()
             })
         });
-    let (mut crew, mut trouble) = (Crew::new(), client.health().check("the NodeFeature"));
-    let (mut found, mut errors, mut next_round) = (Features::default(), Vec::new(), Instant::now());
-    // The version that the last write replaced, so that it is not sent again before the watch shows it.
+    let (mut workers, mut health) = (KeyedWorkers::new(), client.health().check("the NodeFeature"));
+    let (mut found, mut errors, mut next_scan) = (Features::default(), Vec::new(), Instant::now());
+    // This is the resourceVersion that the last write replaced. Nothing is written again while the
+    // watch still shows that version.
     let mut replaced = None;
     loop {
-        if Instant::now() >= next_round {
-            let earlier = std::mem::replace(
-                &mut errors,
-                round(&mut crew, &machine, &config.node, &mut found).await,
-            );
-            errors
-                .iter()
-                .filter(|it| !earlier.contains(it))
-                .for_each(|error| tracing::warn!("{error}; its last values stay"));
-            next_round = Instant::now() + config.resync;
+        if Instant::now() >= next_scan {
+            let latest = scan(&mut workers, &machine, &config.node, &mut found).await;
+            for error in latest.iter().filter(|error| !errors.contains(*error)) {
+                tracing::warn!("{error}; its last values stay");
+            }
+            errors = latest;
+            next_scan = Instant::now() + config.resync;
         }
-        let mut wake = next_round;
+        let mut wake = next_scan;
         if let Ok(snapshot) = cache.snapshot() {
             let stored = snapshot.iter().next().map(|it| &**it);
-            stored.iter().for_each(|stored| found.fill_from(&stored.spec.features));
+            if let Some(stored) = stored {
+                found.fill_from(&stored.spec.features);
+            }
             let version = Some(stored.map(|it| it.metadata["resourceVersion"].clone()));
             if version != replaced {
                 match publish(client, config, &all, stored, &found).await {
                     Ok(is_written) => {
-                        replaced = version.filter(|_| is_written);
-                        trouble.succeeded();
+                        replaced = if is_written { version } else { None };
+                        health.succeeded();
                     }
-                    Err(error) => wake = wake.min(Instant::now() + trouble.failed(&error)),
+                    Err(error) => wake = wake.min(Instant::now() + health.failed(&error)),
                 }
             }
         }
@@ -101,44 +106,46 @@ pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machi
     }
 }
 
-/// What a source fails to find stays as it was. Returns the failures.
-async fn round(
-    crew: &mut Crew<&'static str, (Features, Vec<String>)>,
+/// Runs every source and updates `found`. A feature that cannot be read keeps its last value.
+/// Returns the error messages.
+async fn scan(
+    workers: &mut KeyedWorkers<&'static str, (Features, Vec<String>)>,
     machine: &Arc<dyn Machine>,
     node: &str,
     found: &mut Features,
 ) -> Vec<String> {
     for (name, source) in SOURCES {
         let (machine, node) = (machine.clone(), node.to_owned());
-        crew.start(name, format!("find the {name} features"), move |_| {
-            let mut finder = Finder::new(&*machine, &node);
-            source(&mut finder);
-            finder.finish()
+        workers.start(name, format!("find the {name} features"), move |_| {
+            let mut collector = Collector::new(&*machine, &node);
+            source(&mut collector);
+            collector.finish()
         });
     }
-    let (deadline, mut errors) = (Instant::now() + PATIENCE, Vec::new());
-    while crew.busy().count() > 0 {
-        let Ok((_, (mut features, failures))) = timeout_at(deadline, crew.next()).await else {
+    let (deadline, mut errors) = (Instant::now() + SOURCE_TIMEOUT, Vec::new());
+    while workers.busy().count() > 0 {
+        let Ok((_, (mut features, failures))) = timeout_at(deadline, workers.next_result()).await
+        else {
             break;
         };
         std::mem::swap(found, &mut features);
         found.fill_from(&features);
         errors.extend(failures);
     }
-    errors.extend(crew.hung(PATIENCE).map(|(_, words)| words));
+    errors.extend(workers.hung(SOURCE_TIMEOUT).map(|(_, message)| message));
     errors
 }
 
-/// Returns whether it had to write.
+/// Writes the NodeFeature unless it is up to date, and returns whether it wrote.
 async fn publish(
     client: &Client,
     config: &Config,
     all: &Collection,
-    stored: Option<&Stored>,
+    stored: Option<&CachedNodeFeature>,
     features: &Features,
-) -> Result<bool, String> {
+) -> Result<bool, ReconcileError> {
     let labels = labels::of(features);
-    let is_current = |Stored { metadata, spec }: &Stored| {
+    let is_current = |CachedNodeFeature { metadata, spec }: &CachedNodeFeature| {
         let is_ours = metadata["ownerReferences"][0]["kind"] == "Node"
             && metadata["labels"][NodeFeature::NODE_LABEL] == *config.node;
         is_ours && spec.features == *features && spec.labels == labels
@@ -152,8 +159,8 @@ async fn publish(
         stored.and_then(|it| it.metadata["resourceVersion"].as_str().map(Into::into));
     let object = json!({"metadata": metadata, "spec": {"features": features, "labels": labels}});
     let mut object: NodeFeature =
-        serde_json::from_value(object).map_err(|error| error.to_string())?;
-    client.put(all, &mut object).await.map_err(|error| error.to_string())?;
+        serde_json::from_value(object).map_err(ReconcileError::EncodeNodeFeature)?;
+    client.put(all, &mut object).await?;
     tracing::info!(labels = labels.len(), "published the node's features");
     Ok(true)
 }

@@ -2,26 +2,29 @@
 
 use std::io;
 
-use super::features::{Finder, Strings, list, list_if_there, readable, strings};
+use super::features::{Attributes, Collector, list, list_if_there, read_attributes, to_attributes};
 use crate::Machine;
 
 const HUGE_PAGES: &str = "/sys/kernel/mm/hugepages";
 const NV_DEVICES: &str = "/sys/bus/nd/devices";
 
-pub(super) fn find(finder: &mut Finder) {
-    let dmi =
-        readable(finder.machine, "/sys/devices/virtual/dmi/id", &["sys_vendor", "product_name"]);
+pub(super) fn find(collector: &mut Collector) {
+    let dmi = read_attributes(
+        collector.machine,
+        "/sys/devices/virtual/dmi/id",
+        &["sys_vendor", "product_name"],
+    );
     if !dmi.is_empty() {
-        finder.attributes("system.dmiid", Ok(dmi));
+        collector.attributes("system.dmiid", Ok(dmi));
     }
-    finder.attributes("system.name", Ok(strings([("nodename", finder.node)])));
-    finder.attributes(
+    collector.attributes("system.name", Ok(to_attributes([("nodename", collector.node)])));
+    collector.attributes(
         "system.osrelease",
-        finder.machine.text("/etc/os-release").map(|text| os_release(&text)),
+        collector.machine.text("/etc/os-release").map(|text| os_release(&text)),
     );
 }
 
-fn os_release(text: &str) -> Strings {
+fn os_release(text: &str) -> Attributes {
     let is_key = |key: &str| {
         !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
@@ -29,43 +32,47 @@ fn os_release(text: &str) -> Strings {
         .lines()
         .filter_map(|line| line.split_once('='))
         .filter(|(key, value)| is_key(key) && !value.is_empty());
-    let mut found: Strings =
+    let mut found: Attributes =
         pairs.map(|(key, value)| (key.into(), value.trim_matches(['"', '\'']).into())).collect();
     let version = found.get("VERSION_ID").cloned().unwrap_or_default();
     let numbers = version
         .split('.')
         .take_while(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()));
-    found.extend(strings(["VERSION_ID.major", "VERSION_ID.minor"].into_iter().zip(numbers)));
+    found.extend(to_attributes(["VERSION_ID.major", "VERSION_ID.minor"].into_iter().zip(numbers)));
     found
 }
 
-pub(super) fn find_memory(finder: &mut Finder) {
-    let machine = finder.machine;
+pub(super) fn find_memory(collector: &mut Collector) {
+    let machine = collector.machine;
     let numa = |nodes: Vec<_>| {
-        strings([
+        to_attributes([
             ("node_count", nodes.len().to_string()),
             ("is_numa", (nodes.len() > 1).to_string()),
         ])
     };
     let swap = |text: String| {
-        strings([("enabled", text.lines().filter(|line| !line.trim().is_empty()).count() > 1)])
+        to_attributes([(
+            "enabled",
+            text.lines().filter(|line| !line.trim().is_empty()).count() > 1,
+        )])
     };
     let nv_device = |name: String| {
-        let mut instance = readable(machine, &format!("{NV_DEVICES}/{name}"), &["devtype", "mode"]);
+        let mut instance =
+            read_attributes(machine, &format!("{NV_DEVICES}/{name}"), &["devtype", "mode"]);
         instance.insert("name".into(), name);
         instance
     };
-    finder.attributes("memory.numa", list(machine, "/sys/bus/node/devices").map(numa));
-    finder.attributes("memory.swap", machine.text("/proc/swaps").map(swap));
-    finder.instances(
+    collector.attributes("memory.numa", list(machine, "/sys/bus/node/devices").map(numa));
+    collector.attributes("memory.swap", machine.text("/proc/swaps").map(swap));
+    collector.instances(
         "memory.nv",
         list_if_there(machine, NV_DEVICES).map(|all| all.into_iter().map(nv_device).collect()),
     );
-    finder.attributes("memory.hugepages", huge_pages(machine));
+    collector.attributes("memory.hugepages", huge_pages(machine));
 }
 
-fn huge_pages(machine: &dyn Machine) -> io::Result<Strings> {
-    let mut found = Strings::new();
+fn huge_pages(machine: &dyn Machine) -> io::Result<Attributes> {
+    let mut found = Attributes::new();
     for name in list_if_there(machine, HUGE_PAGES)? {
         let kilobytes = name
             .strip_prefix("hugepages-")

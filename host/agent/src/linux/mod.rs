@@ -1,4 +1,4 @@
-//! A real host, whose root may be mounted somewhere in ours.
+//! The [`Machine`] of a real Linux host.
 
 mod netlink;
 
@@ -11,33 +11,36 @@ use std::process::{Command, Stdio};
 use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 
 use crate::machine::optional;
-use crate::{Link, LinkChange, Machine, Route};
+use crate::{CommandError, Link, LinkChange, Machine, Route};
 
 const SYSFS_MAGIC: u64 = 0x6265_6572;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// Larger than any list of modules.
+/// The most that is read of one file. It is larger than any list of modules.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
+/// A Linux host, whose root file system may be mounted at some path in the agent's container.
 pub struct Linux {
     root: PathBuf,
-    /// Netlink knows nothing of roots. With a copy of sysfs it would change this machine's interfaces.
-    is_live: bool,
+    /// Whether `root` holds a mounted sysfs and not a copy. Netlink ignores `root`, so with a copy
+    /// it would change the interfaces of the wrong machine.
+    has_real_sysfs: bool,
 }
 
 impl Linux {
     pub fn new(root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
-        let is_live =
+        let has_real_sysfs =
             rustix::fs::statfs(root.join("sys")).is_ok_and(|it| it.f_type as u64 == SYSFS_MAGIC);
-        Ok(Self { root, is_live })
+        Ok(Self { root, has_real_sysfs })
     }
 
     fn path(&self, path: &str) -> PathBuf {
         self.root.join(path.trim_start_matches('/'))
     }
 
-    /// A link such as /var/run, which points to /run, must stay within the host.
+    /// Opens a path so that an absolute link, such as /var/run to /run, resolves within the host's
+    /// root.
     fn open(&self, path: &str, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::CLOEXEC;
         match rustix::fs::openat2(
@@ -47,7 +50,7 @@ impl Linux {
             Mode::empty(),
             ResolveFlags::IN_ROOT,
         ) {
-            // Before Linux 5.6, under some sandboxes, and while something is being mounted.
+            // openat2 fails before Linux 5.6, under some sandboxes, and during a mount.
             Err(rustix::io::Errno::NOSYS | rustix::io::Errno::PERM | rustix::io::Errno::AGAIN) => {
                 Ok(rustix::fs::open(self.path(path), flags, Mode::empty())?.into())
             }
@@ -71,7 +74,7 @@ impl Linux {
     }
 }
 
-/// Into a folder and a name.
+/// Splits a path into its folder and its file name.
 fn split(path: &str) -> (&str, &str) {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     (if folder.is_empty() { "/" } else { folder }, name)
@@ -128,11 +131,11 @@ impl Machine for Linux {
     }
 
     fn link(&self, name: &str) -> io::Result<Link> {
-        if self.is_live { netlink::link(name) } else { Ok(Link::default()) }
+        if self.has_real_sysfs { netlink::link(name) } else { Ok(Link::default()) }
     }
 
     fn change_link(&self, name: &str, change: LinkChange) -> io::Result<()> {
-        if !self.is_live {
+        if !self.has_real_sysfs {
             return Err(io::Error::other(format!(
                 "{} is not a real sysfs",
                 self.path("sys").display()
@@ -142,11 +145,11 @@ impl Machine for Linux {
     }
 
     fn routes(&self) -> io::Result<Vec<Route>> {
-        if self.is_live { netlink::routes() } else { Ok(Vec::new()) }
+        if self.has_real_sysfs { netlink::routes() } else { Ok(Vec::new()) }
     }
 
-    fn run(&self, words: &[String]) -> io::Result<Result<(), String>> {
-        let (program, args) = words.split_first().ok_or(ErrorKind::InvalidInput)?;
+    fn run(&self, command_line: &[String]) -> io::Result<Result<(), CommandError>> {
+        let (program, args) = command_line.split_first().ok_or(ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
         command.args(args).env_clear().env("PATH", PATH).stdin(Stdio::null()).stdout(Stdio::null());
         if self.root != Path::new("/") {
@@ -161,14 +164,12 @@ impl Machine for Linux {
             };
         }
         let output = command.stderr(Stdio::piped()).output()?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let last =
-            said.trim().lines().next_back().map(|line| format!(": {line}")).unwrap_or_default();
-        Ok(if output.status.success() {
-            Ok(())
-        } else {
-            Err(format!("it ended with {}{last}", output.status))
-        })
+        if output.status.success() {
+            return Ok(Ok(()));
+        }
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let last_line = stderr.trim().lines().next_back().map(String::from);
+        Ok(Err(CommandError { status: output.status, last_line }))
     }
 }
 

@@ -64,7 +64,7 @@ pub(super) fn routes() -> io::Result<Vec<Route>> {
     let mut routes = BTreeSet::new();
     exchange(Message::GetRoute(RouteMessage::default()), NLM_F_DUMP, |reply| {
         let Message::NewRoute(RouteMessage { header, attributes, .. }) = reply else { return };
-        // Every interface that is up has one of these.
+        // Every interface that is up has a link-local and a multicast route.
         let is_link_local = |it: &RouteAttribute| match it {
             RouteAttribute::Destination(RouteAddress::Inet6(to)) => {
                 to.is_unicast_link_local() || to.is_multicast()
@@ -93,7 +93,8 @@ fn named(name: &str) -> LinkMessage {
     message
 }
 
-/// Each request has a socket of its own, so that one that hangs holds up no other.
+/// Sends a request and passes every reply to `each`. Each request has its own socket, so that one
+/// that hangs blocks no other.
 fn exchange(request: Message, flags: u16, mut each: impl FnMut(Message)) -> io::Result<()> {
     let mut socket = Socket::new(NETLINK_ROUTE)?;
     socket.bind_auto()?;

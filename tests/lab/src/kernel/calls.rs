@@ -1,9 +1,11 @@
 //! The model's calls.
 
 use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nodeward_agent::{Link, LinkChange, Machine, Route};
+use nodeward_agent::{CommandError, Link, LinkChange, Machine, Route};
 use rustix::io::Errno;
 
 use super::files::Entry;
@@ -160,13 +162,19 @@ impl Machine for Caller {
         })
     }
 
-    fn run(&self, words: &[String]) -> io::Result<Result<(), String>> {
+    fn run(&self, words: &[String]) -> io::Result<Result<(), CommandError>> {
         self.change(format!("run {}", words.join(" ")), |state| {
             match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                 ["modprobe", name] if state.installed_modules.contains(name) => {
                     _ = state.loaded_modules.insert(name.into())
                 }
-                ["modprobe", name] => return Ok(Err(format!("module {name} not found"))),
+                ["modprobe", name] => {
+                    let last_line = Some(format!("module {name} not found"));
+                    return Ok(Err(CommandError {
+                        status: ExitStatus::from_raw(1 << 8),
+                        last_line,
+                    }));
+                }
                 ["grubby", "--update-kernel=ALL", arguments] => {
                     state.next_command_line += &arguments.replace("--args=", " ")
                 }

@@ -1,4 +1,4 @@
-//! Reads the host, and each of its PFs.
+//! Reads the host and each of its PFs from sysfs and netlink.
 
 use std::io;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use nodeward_nodestate::planner::MODULES;
 use nodeward_nodestate::{HostFacts, Pf, Routes, Vf};
 
-use crate::machine::{at, optional};
+use crate::machine::{error_at, optional};
 use crate::{Machine, Route, boot};
 
 pub(crate) const PCI_DEVICES: &str = "/sys/bus/pci/devices";
@@ -16,48 +16,53 @@ const NETWORK_CLASS: u32 = 0x02;
 const ETHERNET: u32 = 1;
 const IFF_UP: u32 = 1;
 
-/// A CNI plugin unbinds a VF for a moment, so a driver that is gone is looked for again.
-const SECOND_LOOKS: u32 = 5;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+/// How often a PF is read again after an error or when a VF has lost its driver. A CNI plugin may
+/// unbind a VF for a moment.
+const REREADS: u32 = 5;
+const REREAD_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Bonds, VLANs and bridges are stacked no deeper.
-const MAX_STACK: u32 = 8;
+/// How many layers of bonds, VLANs and bridges are followed above an interface.
+const MAX_STACK_DEPTH: u32 = 8;
 
-/// The host, less its PFs' own state.
+/// What the agent reads of the host as a whole. Each PF is read separately, by [`look_at_pf`].
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     pub boot_id: String,
     pub facts: HostFacts,
-    /// The address of each NIC that can have VFs.
+    /// The PCI address of each NIC that can have VFs.
     pub pfs: Vec<String>,
     pub routes: Vec<Route>,
 }
 
+/// Reads the boot ID and lists the PFs. Routes, modules and kernel arguments are read only if the
+/// host has a PF.
 pub fn look_at_host(machine: &dyn Machine, has_kernel_args_command: bool) -> io::Result<Survey> {
-    let mut survey =
+    let mut host =
         Survey { boot_id: machine.text("/proc/sys/kernel/random/boot_id")?, ..Survey::default() };
-    for address in optional(machine.list(PCI_DEVICES)).map_err(at(PCI_DEVICES))?.unwrap_or_default()
+    for address in
+        optional(machine.list(PCI_DEVICES)).map_err(error_at(PCI_DEVICES))?.unwrap_or_default()
     {
         let device = format!("{PCI_DEVICES}/{address}");
-        // A VF may go while it is being looked at.
+        // A VF may be removed while it is being read.
         if machine.exists(&format!("{device}/sriov_totalvfs")).unwrap_or(false)
             && machine.number(&format!("{device}/class"))? >> 16 == NETWORK_CLASS
         {
-            survey.pfs.push(address);
+            host.pfs.push(address);
         }
     }
-    if survey.pfs.is_empty() {
-        return Ok(survey);
+    if host.pfs.is_empty() {
+        return Ok(host);
     }
-    survey.routes = machine.routes().map_err(at("the routes"))?;
-    survey.facts = modules(machine)?;
-    survey.facts.missing_kernel_arguments = boot::missing_arguments(machine)?;
-    survey.facts.can_set_kernel_arguments =
-        has_kernel_args_command || boot::Tool::find(machine).is_some();
-    Ok(survey)
+    host.routes = machine.routes().map_err(error_at("the routes"))?;
+    host.facts = read_modules(machine)?;
+    host.facts.missing_kernel_arguments = boot::missing_arguments(machine)?;
+    host.facts.can_set_kernel_arguments =
+        has_kernel_args_command || boot::BootLoaderTool::find(machine).is_some();
+    Ok(host)
 }
 
-fn modules(machine: &dyn Machine) -> io::Result<HostFacts> {
+/// Finds which of the modules that a policy may need are not loaded, and which are not installed.
+fn read_modules(machine: &dyn Machine) -> io::Result<HostFacts> {
     let folder = format!("/lib/modules/{}", machine.text("/proc/sys/kernel/osrelease")?);
     let list = |name| optional(machine.text(&format!("{folder}/{name}")));
     let (built_in, loadable) = (list("modules.builtin")?, list("modules.dep")?);
@@ -71,7 +76,7 @@ fn modules(machine: &dyn Machine) -> io::Result<HostFacts> {
         {
             continue;
         }
-        // With no list, modprobe may still know better.
+        // Without modules.dep, assume that modprobe can load the module.
         match loadable.as_ref().is_none_or(|it| has(it, name)) {
             true => facts.unloaded_modules.push(name.into()),
             false => facts.missing_modules.push(name.into()),
@@ -80,7 +85,8 @@ fn modules(machine: &dyn Machine) -> io::Result<HostFacts> {
     Ok(facts)
 }
 
-/// None if it has no interface, as when it has no driver. `earlier` is how it was at the last look.
+/// Reads a PF and its VFs. Returns `None` if the PF has no network interface, as when it has no
+/// driver. `earlier` is the result of the previous read, and shows which VFs had a driver then.
 pub fn look_at_pf(
     machine: &dyn Machine,
     address: &str,
@@ -91,41 +97,41 @@ pub fn look_at_pf(
         earlier
             .is_none_or(|pf| pf.vfs.get(vf.vf_id as usize).is_some_and(|it| !it.driver.is_empty()))
     };
-    for _ in 0..SECOND_LOOKS {
-        match read_pf(machine, address, routes) {
+    for _ in 0..REREADS {
+        match read_pf_once(machine, address, routes) {
             Ok(Some(pf)) if pf.vfs.iter().any(|vf| vf.driver.is_empty() && had_driver(vf)) => {}
             Ok(pf) => return Ok(pf),
             Err(_) => {}
         }
-        std::thread::sleep(BETWEEN_LOOKS);
+        std::thread::sleep(REREAD_INTERVAL);
     }
-    read_pf(machine, address, routes)
+    read_pf_once(machine, address, routes)
 }
 
-fn read_pf(machine: &dyn Machine, address: &str, routes: &[Route]) -> io::Result<Option<Pf>> {
+fn read_pf_once(machine: &dyn Machine, address: &str, routes: &[Route]) -> io::Result<Option<Pf>> {
     let Some(name) = interface_of(machine, address)? else { return Ok(None) };
     let (device, net) = (
         |file| format!("{PCI_DEVICES}/{address}/{file}"),
         |file| format!("{INTERFACES}/{name}/{file}"),
     );
     let (link, num_vfs) =
-        (machine.link(&name).map_err(at(&name))?, machine.number(&device("sriov_numvfs"))?);
+        (machine.link(&name).map_err(error_at(&name))?, machine.number(&device("sriov_numvfs"))?);
     let vfs = (0..num_vfs).map(|id| {
         let mac = link.vf_macs.get(id as usize).filter(|mac| **mac != [0; 6]);
         Ok(Vf {
-            mac: mac.map(spell_mac).unwrap_or_default(),
+            mac: mac.map(format_mac).unwrap_or_default(),
             ..read_vf(machine, address, id, routes)?
         })
     });
     let vfs = vfs.collect::<io::Result<Vec<_>>>()?;
-    // It cannot be read while the link is down.
+    // The speed cannot be read while the link is down.
     let speed = machine.number(&net("speed")).map(|speed| format!("{speed} Mb/s"));
     Ok(Some(Pf {
         pci_address: address.into(),
         mac: machine.text(&net("address"))?,
         driver: driver_of(machine, address)?,
-        vendor: identity(machine, address, "vendor")?,
-        device_id: identity(machine, address, "device")?,
+        vendor: read_pci_id(machine, address, "vendor")?,
+        device_id: read_pci_id(machine, address, "device")?,
         mtu: machine.number(&net("mtu"))?,
         total_vfs: machine.number(&device("sriov_totalvfs"))?,
         link_speed: speed.unwrap_or_default(),
@@ -142,10 +148,10 @@ fn read_pf(machine: &dyn Machine, address: &str, routes: &[Route]) -> io::Result
         routes: vfs
             .iter()
             .map(|vf| vf.routes)
-            .fold(routes_through(machine, &name, routes, MAX_STACK)?, Routes::max),
+            .fold(routes_through(machine, &name, routes, MAX_STACK_DEPTH)?, Routes::max),
         alt_names: link.alt_names,
         max_mtu: link.max_mtu,
-        permanent_mac: link.permanent_mac.as_ref().map(spell_mac).unwrap_or_default(),
+        permanent_mac: link.permanent_mac.as_ref().map(format_mac).unwrap_or_default(),
         name: name.clone(),
         num_vfs,
         vfs,
@@ -160,27 +166,27 @@ pub(crate) fn read_vf(
     routes: &[Route],
 ) -> io::Result<Vf> {
     let link = format!("{PCI_DEVICES}/{pf}/virtfn{id}");
-    let address = machine.target(&link).map_err(at(&link))?;
+    let address = machine.target(&link).map_err(error_at(&link))?;
     let mut vf = Vf {
         vf_id: id,
         driver: driver_of(machine, &address)?,
-        device_id: identity(machine, &address, "device")?,
+        device_id: read_pci_id(machine, &address, "device")?,
         ..Vf::default()
     };
     if let Some(name) = interface_of(machine, &address)? {
         vf.mtu = Some(machine.number(&format!("{INTERFACES}/{name}/mtu"))?);
-        (vf.routes, vf.name) = (routes_through(machine, &name, routes, MAX_STACK)?, name);
+        (vf.routes, vf.name) = (routes_through(machine, &name, routes, MAX_STACK_DEPTH)?, name);
     }
     Ok(Vf { pci_address: address, ..vf })
 }
 
-/// Empty if it has none.
+/// Returns the name of a PCI device's driver, or an empty string if it has none.
 pub(crate) fn driver_of(machine: &dyn Machine, address: &str) -> io::Result<String> {
     Ok(optional(machine.target(&format!("{PCI_DEVICES}/{address}/driver")))?.unwrap_or_default())
 }
 
-/// Without its `0x`.
-pub(crate) fn identity(machine: &dyn Machine, address: &str, file: &str) -> io::Result<String> {
+/// Reads one of a PCI device's IDs, such as `vendor`, without the leading `0x`.
+pub(crate) fn read_pci_id(machine: &dyn Machine, address: &str, file: &str) -> io::Result<String> {
     Ok(machine.text(&format!("{PCI_DEVICES}/{address}/{file}"))?.trim_start_matches("0x").into())
 }
 
@@ -191,6 +197,7 @@ fn interface_of(machine: &dyn Machine, address: &str) -> io::Result<Option<Strin
         .next())
 }
 
+/// Returns the most important kind of route that uses an interface or any device stacked on it.
 fn routes_through(
     machine: &dyn Machine,
     name: &str,
@@ -217,6 +224,6 @@ fn routes_through(
     Ok(most)
 }
 
-fn spell_mac(mac: &[u8; 6]) -> String {
+fn format_mac(mac: &[u8; 6]) -> String {
     mac.map(|byte| format!("{byte:02x}")).join(":")
 }

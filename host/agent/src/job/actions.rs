@@ -1,0 +1,194 @@
+//! Asks the planner what to do next, and starts the PF changes and the reboot that it calls for.
+
+use std::time::Duration;
+
+use nodeward_nodestate::planner::{self, Course, PfPlan, PluginConfig, Record, Situation};
+use nodeward_nodestate::{Disruption, Orders, SyncStatus};
+use tokio::time::Instant;
+
+use super::Reconciler;
+use super::observed::{Problems, Task, TaskResult};
+use crate::error::ReconcileError;
+use crate::{device_plugin, node_state};
+
+/// The reboot command is run again if the host is still up after this long.
+const REBOOT_RETRY_AFTER: Duration = Duration::from_secs(300);
+
+impl Reconciler<'_> {
+    /// Plans from the observed state, starts the work that may start, and updates the report.
+    pub(super) async fn plan_and_act(&mut self, orders: &Orders) -> Result<(), ReconcileError> {
+        let config = self.tasks.config.clone();
+        let record = self.current_record(orders);
+        let hung = self.workers.hung(config.patience);
+        let hung: Vec<_> = hung.map(|(task, message)| (task.clone(), message)).collect();
+        let Problems { errors, mut warnings } = self.observed.problems(orders, &record, &hung);
+        if let Some(records) = self.tasks.records.get() {
+            warnings.extend(records.warning.clone());
+        }
+        let Some(host) = self.observed.host.clone() else {
+            if !errors.is_empty() {
+                let sync = Some(SyncStatus::Failed);
+                let failed = Course { keeps_need: true, sync, errors, ..Course::default() };
+                self.update_report(orders, failed, warnings);
+            }
+            return Ok(());
+        };
+
+        let fingerprint =
+            PluginConfig::new(&record, &host.boot_id, &config.resource_prefix).fingerprint;
+        let is_plugin_stale =
+            fingerprint != *self.plugin_fingerprint.get_or_insert(record.plugin_has.clone());
+        let is_changing = self.observed.is_changing(&hung);
+        let is_rebooting = self.workers.is_busy(&Task::Reboot);
+        let pfs = self.observed.plannable_pfs(&hung);
+        let need = self.report.need.as_ref();
+        let input = |is_plugin_stale| Situation {
+            facts: &host.facts,
+            boot_id: &host.boot_id,
+            pfs: &pfs,
+            is_busy: is_plugin_stale || is_rebooting || self.observed.is_incomplete(&hung),
+            is_changing,
+            troubles: errors.clone(),
+            record: &record,
+            is_sentinel_set: self.observed.is_sentinel_set == Some(true),
+            need,
+            has_begun: need.is_some_and(|need| self.begun_token.as_ref() == Some(&need.token)),
+            may_retry: self.may_retry,
+            orders,
+        };
+        let mut actions = planner::course(input(is_plugin_stale));
+        let mut outcome = Ok(());
+        if is_plugin_stale && !is_changing && actions.start.is_empty() {
+            match device_plugin::restart(self.client, &config).await {
+                Ok(()) => {
+                    actions = planner::course(input(false));
+                    self.plugin_fingerprint = Some(fingerprint);
+                }
+                Err(error) => {
+                    let error = ReconcileError::RestartDevicePlugin(error);
+                    warnings.push(error.to_string());
+                    outcome = Err(error);
+                }
+            }
+        }
+
+        if self.is_host_up_to_date() {
+            match self.confirm_drain(&actions).await {
+                Ok(true) => self.start_actions(orders, &actions, &record, &host.boot_id),
+                // The drain has been withdrawn, and the watch will soon show that.
+                Ok(false) => {}
+                Err(error) => outcome = Err(error),
+            }
+        }
+        self.report.boot_id = host.boot_id;
+        self.report.host = host.facts;
+        self.report.interfaces = self.observed.inventory(&record);
+        self.update_report(orders, actions, warnings);
+        outcome
+    }
+
+    /// Returns the record with the failure, stored or in memory, that belongs to the current spec.
+    /// A change that began under an earlier spec may fail after this one has arrived.
+    fn current_record(&self, orders: &Orders) -> Record {
+        let mut record = self.tasks.records.get().map(|it| it.get()).unwrap_or_default();
+        let digest = &orders.configuration.digest;
+        record.failure = match (record.failure.take(), &self.observed.failure) {
+            (Some(stored), _) if stored.digest == *digest => Some(stored),
+            (_, Some(in_memory)) if in_memory.digest == *digest => Some(in_memory.clone()),
+            _ => None,
+        };
+        record
+    }
+
+    /// Whether the last read of the host succeeded, and no newer read is due or running.
+    fn is_host_up_to_date(&self) -> bool {
+        !self.needs_host_read
+            && !self.workers.is_busy(&Task::Host)
+            && self.observed.is_host_readable()
+    }
+
+    /// Returns whether the actions may start. Before any that disrupt pods, the API server must
+    /// confirm that the node is still drained.
+    async fn confirm_drain(&mut self, actions: &Course) -> Result<bool, ReconcileError> {
+        let is_disruptive = self.is_reboot_due(actions)
+            || actions.start.iter().any(|plan| plan.disruption > Disruption::None);
+        let token = match &self.report.need {
+            Some(need) if is_disruptive => &need.token,
+            _ => return Ok(true),
+        };
+        let is_drained =
+            node_state::is_drained_for(self.client, &self.tasks.config.node, token).await?;
+        if is_drained {
+            self.begun_token = Some(token.clone());
+        }
+        Ok(is_drained)
+    }
+
+    fn is_reboot_due(&self, actions: &Course) -> bool {
+        if actions.reboot.is_empty() {
+            return false;
+        }
+        match self.reboot_started {
+            Some(started) => started.elapsed() > REBOOT_RETRY_AFTER,
+            None => self.may_retry || self.observed.reboot_error.is_none(),
+        }
+    }
+
+    /// Hands the PF changes, the reboot and any update of the record to worker threads.
+    fn start_actions(&mut self, orders: &Orders, actions: &Course, record: &Record, boot_id: &str) {
+        let is_reboot_due = self.is_reboot_due(actions);
+        let may_retry = std::mem::take(&mut self.may_retry);
+        for plan in &actions.start {
+            self.start_pf_change(orders, plan.clone(), boot_id.to_owned());
+        }
+        if is_reboot_due {
+            self.start_reboot(orders, actions, boot_id.to_owned());
+        }
+
+        let has_recovered = actions.is_settled && record.failure.is_some();
+        if has_recovered {
+            self.observed.failure = None;
+        }
+        let fingerprint = self.plugin_fingerprint.clone().flatten();
+        let is_record_stale = has_recovered || fingerprint != record.plugin_has;
+        if is_record_stale && (may_retry || self.observed.is_record_writable()) {
+            self.start_record_write(fingerprint, has_recovered);
+        }
+    }
+
+    fn start_pf_change(&mut self, orders: &Orders, plan: PfPlan, boot_id: String) {
+        let task = Task::Pf(plan.address.clone());
+        if self.workers.is_busy(&task) {
+            return;
+        }
+        let (tasks, wanted) = (self.tasks.clone(), orders.configuration.clone());
+        self.observed.changing.insert(plan.address.clone());
+        self.workers.start(task, "change it".into(), move |activity| {
+            let (pf, failure) = tasks.change_pf(&plan, &wanted, &boot_id, activity);
+            let is_restored = plan.is_restoring && !plan.policies.is_empty() && failure.is_none();
+            TaskResult::PfChanged { pf, failure, is_restored }
+        });
+    }
+
+    fn start_reboot(&mut self, orders: &Orders, actions: &Course, boot_id: String) {
+        let (tasks, wanted) = (self.tasks.clone(), orders.configuration.clone());
+        let causes = actions.reboot.clone();
+        self.reboot_started = Some(Instant::now());
+        self.workers.start(Task::Reboot, "reboot".into(), move |_| {
+            TaskResult::RebootTried(tasks.reboot(causes, &wanted, &boot_id))
+        });
+    }
+
+    /// Stores the device plugin's fingerprint, and clears the failure if the node has recovered.
+    fn start_record_write(&mut self, fingerprint: Option<String>, has_recovered: bool) {
+        let tasks = self.tasks.clone();
+        self.workers.start(Task::Record, "write the record".into(), move |_| {
+            TaskResult::RecordWritten(tasks.update_record(|record| {
+                record.plugin_has = fingerprint;
+                if has_recovered {
+                    record.failure = None;
+                }
+            }))
+        });
+    }
+}
