@@ -1,6 +1,8 @@
-//! The two halves of a NodeState: what the controller orders, and what the node's agent reports.
+//! The two halves of a NodeState: the controller's spec, and the status that the agent reports.
 //!
-//! They have a crate of their own so that the controller and the agent can both plan from them without knowing Kubernetes.
+//! They have a crate of their own so that the controller and the agent can both plan from them
+//! without knowing Kubernetes.
+//!
 //! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
 
 mod orders;

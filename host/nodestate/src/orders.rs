@@ -1,4 +1,7 @@
 //! A NodeState's spec. Interfaces have the field names of SriovNetworkNodeState.
+//!
+//! Doc comments on `JsonSchema` types become descriptions in the CRD, so comments that are only for
+//! readers of the code use `//`.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -8,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Need, is_default};
 
+// The spec of a NodeState, which the controller writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Orders {
@@ -24,6 +28,7 @@ pub struct Orders {
     pub drained: Option<Drained>,
 }
 
+// The SR-IOV configuration of one node, rendered from the policies that select the node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 pub struct Configuration {
     /// The ControllerRevision that this was rendered from. With none, the agent touches no NIC.
@@ -36,6 +41,7 @@ pub struct Configuration {
     pub interfaces: Vec<PfSpec>,
 }
 
+// The desired state of one physical function (PF).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PfSpec {
@@ -56,6 +62,7 @@ pub struct PfSpec {
     pub vf_groups: Vec<VfGroup>,
 }
 
+// A range of a PF's virtual functions (VFs), which one policy offers as one resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct VfGroup {
@@ -77,6 +84,7 @@ pub struct VfGroup {
     pub exclude_topology: bool,
 }
 
+// The kind of driver that a VF is bound to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceType {
@@ -85,7 +93,7 @@ pub enum DeviceType {
     VfioPci,
 }
 
-/// It includes both ends.
+/// A range of VF numbers that includes both ends, written as `0-3`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct VfRange {
@@ -93,6 +101,7 @@ pub struct VfRange {
     pub last: u32,
 }
 
+// The controller's confirmation that it has drained the node for one drain request.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 pub struct Drained {
     /// That of the need. The agent acts on no other.
@@ -100,7 +109,7 @@ pub struct Drained {
     pub scope: Disruption,
 }
 
-// How much of a node a change needs, least first.
+// How much of a node's workload a change disrupts. The variants are ordered from least to most.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, Serialize,
 )]
@@ -152,16 +161,21 @@ impl VfRange {
     }
 }
 
-impl TryFrom<String> for VfRange {
-    type Error = String;
+/// The text is not two VF numbers in ascending order with a hyphen between them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a range of VFs such as 0-3")]
+pub struct VfRangeError(String);
 
-    fn try_from(text: String) -> Result<Self, String> {
+impl TryFrom<String> for VfRange {
+    type Error = VfRangeError;
+
+    fn try_from(text: String) -> Result<Self, VfRangeError> {
         let number = |text: &str| text.parse::<u16>().ok().filter(|_| !text.starts_with('+'));
         match text.split_once('-').and_then(|(first, last)| number(first).zip(number(last))) {
             Some((first, last)) if first <= last => {
                 Ok(Self { first: first.into(), last: last.into() })
             }
-            _ => Err(format!("{text:?} is not a range of VFs such as 0-3")),
+            _ => Err(VfRangeError(text)),
         }
     }
 }

@@ -1,4 +1,7 @@
 //! A NodeState's status. Interfaces have the field names of SriovNetworkNodeState.
+//!
+//! Doc comments on `JsonSchema` types become descriptions in the CRD, so comments that are only for
+//! readers of the code use `//`.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -6,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Disruption, is_default};
 
+// The status of a NodeState, which the agent writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -49,6 +53,7 @@ pub struct Report {
     pub interfaces: Vec<Pf>,
 }
 
+// How far the agent has got with applying the spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 pub enum SyncStatus {
     Succeeded,
@@ -56,6 +61,7 @@ pub enum SyncStatus {
     Failed,
 }
 
+// An agent's request that the controller drain its node.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Need {
@@ -70,6 +76,7 @@ pub struct Need {
     pub since: Timestamp,
 }
 
+// What the planner must know about the host's kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HostFacts {
@@ -85,6 +92,7 @@ pub struct HostFacts {
     pub missing_modules: Vec<String>,
 }
 
+// The observed state of one physical function (PF), which is a NIC that can have VFs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Pf {
@@ -132,6 +140,7 @@ pub struct Pf {
     pub vfs: Vec<Vf>,
 }
 
+// The observed state of one virtual function (VF).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Vf {
@@ -156,6 +165,8 @@ pub struct Vf {
     pub routes: Routes,
 }
 
+// The most important kind of host route that uses an interface. It decides how disruptive a change
+// to that interface is.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, Serialize,
 )]

@@ -1,72 +1,75 @@
-//! What an agent does next: which plans it starts, whether it reboots, and what it asks for.
+//! Decides what an agent does next: which plans it starts, whether it reboots, and whether it asks
+//! for a drain.
 
 use std::collections::BTreeSet;
 
 use super::{Cause, Host, PfPlan, Record, plan};
 use crate::{Disruption, HostFacts, Need, Orders, Pf, SyncStatus};
 
+/// Everything from which the agent's next actions are decided.
 pub struct Situation<'a> {
     pub orders: &'a Orders,
     pub facts: &'a HostFacts,
     pub boot_id: &'a str,
-    /// Those that have just been looked at.
+    /// The PFs whose state has just been read.
     pub pfs: &'a [Pf],
-    /// Some PF is being changed or has yet to answer, or the device plugin has yet to hear of a change.
+    /// Whether a PF is being changed or has yet to be read, a reboot is running, or the device
+    /// plugin has yet to be restarted.
     pub is_busy: bool,
-    /// Some change is under way that has not hung. A reboot waits for that alone, as it may be the cure.
+    /// Whether a change is running that has not hung. A reboot does not wait for a hung change,
+    /// since it may be the remedy.
     pub is_changing: bool,
-    /// What has hung, or cannot be read.
+    /// The messages about what has hung or cannot be read, which keep the spec from being applied.
     pub troubles: Vec<String>,
     pub record: &'a Record,
     pub is_sentinel_set: bool,
-    /// What the status says now.
+    /// The drain request that the status holds now.
     pub need: Option<&'a Need>,
-    /// Work has begun under that need, and so goes on even if the answer is withdrawn.
+    /// Whether work has begun under that request. Such work goes on even if the drain is withdrawn.
     pub has_begun: bool,
-    /// It is time to try again what failed, as far as that disrupts nothing.
+    /// Whether failed work may be tried again, as long as it disrupts no pod.
     pub may_retry: bool,
 }
 
+/// What the agent does next, and what it reports in its status.
 #[derive(Debug, Default)]
 pub struct Course {
+    /// The plans to start now.
     pub start: Vec<PfPlan>,
-    /// Unless it is empty, reboot now.
+    /// The reasons to reboot now. The agent does not reboot if there are none.
     pub reboot: BTreeSet<Cause>,
-    /// A new need, with its reason. Otherwise the old one stays if `keeps_need`.
+    /// The scope and the reason of a new drain request. It is never set with `keeps_need`.
     pub asks: Option<(Disruption, String)>,
-    /// The new need is for the sentinel, and not for the spec.
+    /// Whether the new request is for the reboot sentinel, and not for the spec.
     pub is_for_sentinel: bool,
+    /// Whether the current drain request stays in the status.
     pub keeps_need: bool,
+    /// The `syncStatus` to report, which is absent while the spec has no revision.
     pub sync: Option<SyncStatus>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
-    /// No PF has anything left to do.
+    /// Whether every PF is in its desired state.
     pub is_settled: bool,
 }
 
-pub fn course(now: Situation) -> Course {
-    let Situation { orders, record, facts, .. } = now;
-    let mut course = Course { errors: now.troubles.clone(), ..Course::default() };
-    let (plans, is_refused) = plans(&now, &mut course);
-    course.is_settled = plans.is_empty() && !is_refused && !now.is_busy;
-    course
-        .errors
-        .extend(record.failure.iter().filter(|_| !course.is_settled).map(|it| it.message.clone()));
+/// Decides what the agent does next. It is called on every pass, and has no state of its own.
+pub fn course(input: Situation) -> Course {
+    let Situation { orders, record, facts, .. } = input;
+    let mut actions = Course { errors: input.troubles.clone(), ..Course::default() };
+    let (plans, is_refused) = plan_pfs(&input, &mut actions);
+    actions.is_settled = plans.is_empty() && !is_refused && !input.is_busy;
+    if let Some(failure) = &record.failure
+        && !actions.is_settled
+    {
+        actions.errors.push(failure.message.clone());
+    }
 
-    // What cannot end well is not worth a drain.
+    // A spec that is refused or has already failed is not worth a drain.
     let may_disrupt = !is_refused && record.failure.is_none();
     let disruptive = plans.iter().filter(|plan| may_disrupt && plan.disruption > Disruption::None);
     let worst = disruptive.max_by_key(|plan| plan.disruption);
-    let mut causes = record.reboot.clone().map(|reboot| reboot.causes).unwrap_or_default();
-    causes.extend(
-        worst.filter(|plan| plan.disruption == Disruption::Reboot).map(|_| Cause::KernelArguments),
-    );
-    if now.is_sentinel_set && record.spent.contains(&Cause::Sentinel) {
-        course.warnings.push("the reboot sentinel is still set after a reboot; it is ignored until it has been cleared".into());
-    } else if now.is_sentinel_set {
-        causes.insert(Cause::Sentinel);
-    }
-    course.is_for_sentinel = causes.first() == Some(&Cause::Sentinel);
+    let causes = reboot_causes(&input, worst, &mut actions.warnings);
+    actions.is_for_sentinel = causes.first() == Some(&Cause::Sentinel);
     let wanted = match causes.first() {
         Some(Cause::KernelArguments) => Some((
             Disruption::Reboot,
@@ -78,64 +81,97 @@ pub fn course(now: Situation) -> Course {
         }
     };
 
-    let is_answered =
-        |need: &&Need| orders.drained.as_ref().is_some_and(|it| it.token == need.token);
-    let granted = now.need.filter(is_answered).map_or(Disruption::None, |need| need.scope);
-    // A new PF waits for the others, so that a change that is withdrawn has not begun.
-    let is_held = is_refused || worst.is_some_and(|plan| plan.disruption > granted);
+    let granted = match input.need {
+        Some(need) if orders.is_drained_for(need) => need.scope,
+        _ => Disruption::None,
+    };
+    // A PF that the agent does not own yet waits for the others, so that nothing has begun if the
+    // change is withdrawn.
+    let is_blocked = is_refused || worst.is_some_and(|plan| plan.disruption > granted);
     let may_start = |plan: &&PfPlan| match plan.disruption {
-        Disruption::None if is_held && !record.pfs.contains_key(&plan.address) => false,
-        Disruption::None => record.failure.is_none() || now.may_retry,
-        _ => may_disrupt && !is_held && causes.is_empty(),
+        Disruption::None if is_blocked && !record.pfs.contains_key(&plan.address) => false,
+        Disruption::None => record.failure.is_none() || input.may_retry,
+        _ => may_disrupt && !is_blocked && causes.is_empty(),
     };
     if granted < Disruption::Reboot || causes.is_empty() {
-        course.start = plans.iter().filter(may_start).cloned().collect();
-    } else if !now.is_changing {
-        course.reboot = causes;
+        actions.start = plans.iter().filter(may_start).cloned().collect();
+    } else if !input.is_changing {
+        actions.reboot = causes;
     }
 
-    let is_working = now.is_busy || !course.start.is_empty();
-    course.keeps_need = now.need.is_some_and(|need| match &wanted {
-        // To drop the need would put the node back in service in the middle of a change.
-        _ if now.has_begun && granted == Disruption::None && now.is_busy => true,
-        Some((scope, _)) => *scope == need.scope || *scope <= granted,
-        None => granted > Disruption::None && is_working,
-    });
-    course.asks = wanted.filter(|_| !course.keeps_need);
-    course.sync = (!orders.configuration.revision.is_empty()).then_some(match () {
-        () if !course.errors.is_empty() => SyncStatus::Failed,
-        () if course.is_settled => SyncStatus::Succeeded,
-        () => SyncStatus::InProgress,
-    });
-    course
+    let is_working = input.is_busy || !actions.start.is_empty();
+    actions.keeps_need = match (input.need, &wanted) {
+        (None, _) => false,
+        // Dropping the request would put the node back in service in the middle of a change.
+        _ if input.has_begun && granted == Disruption::None && input.is_busy => true,
+        (Some(need), Some((scope, _))) => *scope == need.scope || *scope <= granted,
+        (Some(_), None) => granted > Disruption::None && is_working,
+    };
+    if !actions.keeps_need {
+        actions.asks = wanted;
+    }
+    actions.sync = if orders.configuration.revision.is_empty() {
+        None
+    } else if !actions.errors.is_empty() {
+        Some(SyncStatus::Failed)
+    } else if actions.is_settled {
+        Some(SyncStatus::Succeeded)
+    } else {
+        Some(SyncStatus::InProgress)
+    };
+    actions
 }
 
-/// Also returns whether any PF is refused what a policy asks.
-fn plans(now: &Situation, course: &mut Course) -> (Vec<PfPlan>, bool) {
-    let Situation { orders, facts, boot_id, pfs, record, .. } = *now;
+/// Returns the reasons why the host should reboot. `worst` is the most disruptive plan.
+fn reboot_causes(
+    input: &Situation,
+    worst: Option<&PfPlan>,
+    warnings: &mut Vec<String>,
+) -> BTreeSet<Cause> {
+    let mut causes = match &input.record.reboot {
+        Some(pending) => pending.causes.clone(),
+        None => BTreeSet::new(),
+    };
+    if worst.is_some_and(|plan| plan.disruption == Disruption::Reboot) {
+        causes.insert(Cause::KernelArguments);
+    }
+    if input.is_sentinel_set && input.record.spent.contains(&Cause::Sentinel) {
+        warnings.push("the reboot sentinel is still set after a reboot; it is ignored until it has been cleared".into());
+    } else if input.is_sentinel_set {
+        causes.insert(Cause::Sentinel);
+    }
+    causes
+}
+
+/// Plans every PF, and adds each refusal to the errors or the warnings. Returns the plans, and
+/// whether anything that a policy asks for was refused.
+fn plan_pfs(input: &Situation, actions: &mut Course) -> (Vec<PfPlan>, bool) {
+    let Situation { orders, facts, boot_id, pfs, record, .. } = *input;
     let (mut plans, mut is_refused) = (Vec::new(), false);
     if orders.configuration.revision.is_empty() {
         return (plans, false);
     }
-    for planned in
-        plan(Host { facts, boot_id, pfs, records: &record.pfs }, &orders.configuration.interfaces)
-    {
-        let planned = planned.and_then(|plan| match plan.disruption {
-            Disruption::Reboot if record.spent.contains(&Cause::KernelArguments) => Err(plan.refusal(format!(
-                "the kernel still lacks the arguments {} after a reboot; mend the boot loader, and then run `nodeward retry`",
-                facts.missing_kernel_arguments.join(" ")
-            ))),
-            _ => Ok(plan),
-        });
-        match planned {
-            Ok(plan) => plans.push(plan),
-            Err(refusal) if refusal.policies.is_empty() => {
-                course.warnings.push(refusal.to_string())
+    let host = Host { facts, boot_id, pfs, records: &record.pfs };
+    let has_rebooted = record.spent.contains(&Cause::KernelArguments);
+    for planned in plan(host, &orders.configuration.interfaces) {
+        let refusal = match planned {
+            Ok(plan) if plan.disruption == Disruption::Reboot && has_rebooted => {
+                plan.refusal(format!(
+                    "the kernel still lacks the arguments {} after a reboot; mend the boot loader, and then run `nodeward retry`",
+                    facts.missing_kernel_arguments.join(" ")
+                ))
             }
-            Err(refusal) => {
-                is_refused = true;
-                course.errors.push(refusal.to_string());
+            Ok(plan) => {
+                plans.push(plan);
+                continue;
             }
+            Err(refusal) => refusal,
+        };
+        if refusal.policies.is_empty() {
+            actions.warnings.push(refusal.to_string());
+        } else {
+            is_refused = true;
+            actions.errors.push(refusal.to_string());
         }
     }
     (plans, is_refused)

@@ -7,18 +7,21 @@ use serde_json::{Value, json};
 use super::{Record, digest};
 use crate::DeviceType;
 
-/// Both are none if nothing is on offer: the plugin exits on an empty list.
+/// The device plugin's configuration. Both fields are `None` if no VF is on offer, because the
+/// plugin exits when its list of resources is empty.
 #[derive(Debug, PartialEq, Eq)]
 pub struct PluginConfig {
+    /// The content of the configuration file.
     pub json: Option<String>,
-    /// The plugin reads devices only as it starts, so it is restarted when this changes.
+    /// A digest that changes whenever the plugin must be restarted, since it reads devices only
+    /// when it starts.
     pub fingerprint: Option<String>,
 }
 
 impl PluginConfig {
     pub fn new(record: &Record, boot_id: &str, resource_prefix: &str) -> Self {
         let mut resources: BTreeMap<_, (bool, Vec<Value>)> = BTreeMap::new();
-        // What was set up in an earlier boot is not there now.
+        // VFs that were set up in an earlier boot no longer exist.
         for (address, pf) in record.pfs.iter().filter(|(_, pf)| pf.boot_id == boot_id) {
             for group in &pf.offered {
                 let mut selector =

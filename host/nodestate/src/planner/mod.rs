@@ -1,10 +1,11 @@
-//! From a node's configuration to the steps that apply it. The agent takes the steps, and the
-//! controller uses the same functions to forecast them.
+//! Turns a node's configuration into the steps that apply it. The agent carries out the steps, and
+//! the controller uses the same functions to forecast them.
 
 mod course;
 mod device_plugin;
 mod plan;
 mod record;
+mod refusal;
 mod step;
 
 use serde::Serialize;
@@ -12,8 +13,9 @@ use sha2::{Digest, Sha256};
 
 pub use course::{Course, Situation, course};
 pub use device_plugin::PluginConfig;
-pub use plan::{Host, MODULES, PfPlan, Refusal, is_bound_as, plan};
+pub use plan::{Host, MODULES, PfPlan, is_bound_as, plan};
 pub use record::{Cause, Failure, PfRecord, Reboot, Record, is_later_retry};
+pub use refusal::Refusal;
 pub use step::Step;
 
 /// A hash of a value's JSON, short enough to be part of an object's name.

@@ -1,84 +1,83 @@
-//! The agent's planner: from how a PF is and how it should be, to steps and the disruption that they need.
+//! Compares each PF with its spec, and plans the steps that make the two agree.
 //!
 //! Invariant: once its steps are done, a PF's plan is empty.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use nodeward_model::text::{counted, joined};
+use nodeward_model::text::joined;
 
-use super::{PfRecord, Step};
+use super::refusal::PlanError;
+use super::{PfRecord, Refusal, Step};
 use crate::{DeviceType, Disruption, HostFacts, Pf, PfSpec, Routes, Vf, VfGroup};
 
 /// Every module that a policy may need.
 pub const MODULES: [&str; 5] = ["ib_uverbs", "rdma_ucm", "tun", "vfio_pci", "vhost_net"];
 
+/// The PCI vendor ID of Mellanox, whose cards limit the VF count in firmware.
 const MELLANOX: &str = "15b3";
 
+/// The observed state of a host, which the planner compares with the spec.
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
     pub facts: &'a HostFacts,
     pub boot_id: &'a str,
     pub pfs: &'a [Pf],
+    /// The PFs that the agent owns, keyed by PCI address.
     pub records: &'a BTreeMap<String, PfRecord>,
 }
 
+/// The steps that bring one PF to its desired state, and the disruption that they cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PfPlan {
     pub address: String,
     pub name: String,
-    /// The names of the policies that select it.
+    /// The names of the policies that select the PF.
     pub policies: Vec<String>,
-    /// With a reboot there are none yet.
+    /// The steps, in order. A plan that needs a reboot has none until after the reboot.
     pub steps: Vec<Step>,
     pub disruption: Disruption,
-    /// It is ours, and has lost its VFs to a boot.
+    /// Whether the agent owns the PF and a reboot has removed its VFs.
     pub is_restoring: bool,
 }
 
-/// Why a PF cannot be made as it should be. Nothing is done to it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub pf: String,
-    /// Empty if it is a reset that is refused.
-    pub policies: Vec<String>,
-    pub cause: String,
-}
-
-/// Those that need nothing are left out.
+/// Returns a plan or a refusal for each PF that is not in its desired state.
 pub fn plan(host: Host, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
-    let each = host.pfs.iter().map(|pf| {
-        let (spec, record) = (
-            specs.iter().find(|it| it.pci_address == pf.pci_address),
-            host.records.get(&pf.pci_address).filter(|it| it.is_of(pf)),
-        );
-        let groups = spec.iter().flat_map(|spec| &spec.vf_groups);
-        let plan = PfPlan {
-            address: pf.pci_address.clone(),
-            name: pf.name.clone(),
-            policies: groups.map(|group| group.policy_name.clone()).collect(),
-            steps: Vec::new(),
-            disruption: Disruption::None,
-            is_restoring: pf.num_vfs == 0
-                && record.is_some_and(|it| !it.boot_id.is_empty() && it.boot_id != host.boot_id),
-        };
-        let mut planner = Planner { host, pf, record, plan };
-        let planned = match (spec, record) {
-            (Some(spec), _) => planner.configure(spec),
-            (None, Some(record)) => planner.reset(record),
-            (None, None) => Ok(()),
-        };
-        let Planner { plan, .. } = planner;
-        match planned {
-            Ok(()) => Ok(plan),
-            Err(cause) => Err(Refusal { pf: plan.describe(), policies: plan.policies, cause }),
+    let mut plans = Vec::new();
+    for pf in host.pfs {
+        match plan_pf(host, pf, specs.iter().find(|spec| spec.pci_address == pf.pci_address)) {
+            Ok(plan) if plan.steps.is_empty() && plan.disruption == Disruption::None => {}
+            planned => plans.push(planned),
         }
-    });
-    each.filter(|it| !matches!(it, Ok(plan) if plan.steps.is_empty() && plan.disruption == Disruption::None))
-        .collect()
+    }
+    plans
 }
 
-/// Whether a VF with this driver, which is empty if it has none, is a device of this kind.
+/// Configures a PF that has a spec, and resets one that the agent owns and that has none.
+fn plan_pf(host: Host, pf: &Pf, spec: Option<&PfSpec>) -> Result<PfPlan, Refusal> {
+    let record = host.records.get(&pf.pci_address).filter(|it| it.is_of(pf));
+    let groups = spec.map_or(&[][..], |spec| &spec.vf_groups);
+    let plan = PfPlan {
+        address: pf.pci_address.clone(),
+        name: pf.name.clone(),
+        policies: groups.iter().map(|group| group.policy_name.clone()).collect(),
+        steps: Vec::new(),
+        disruption: Disruption::None,
+        is_restoring: pf.num_vfs == 0
+            && record.is_some_and(|it| !it.boot_id.is_empty() && it.boot_id != host.boot_id),
+    };
+    let mut planner = Planner { host, pf, record, plan };
+    let planned = match (spec, record) {
+        (Some(spec), _) => planner.configure(spec),
+        (None, Some(record)) => planner.reset(record),
+        (None, None) => Ok(()),
+    };
+    match planned {
+        Ok(()) => Ok(planner.plan),
+        Err(error) => Err(planner.plan.refusal(error.to_string())),
+    }
+}
+
+/// Whether a VF with this driver is a device of this kind. An empty name means no driver.
 pub fn is_bound_as(driver: &str, kind: DeviceType) -> bool {
     const USERSPACE: [&str; 3] = ["vfio-pci", "igb_uio", "uio_pci_generic"];
     match kind {
@@ -87,6 +86,7 @@ pub fn is_bound_as(driver: &str, kind: DeviceType) -> bool {
     }
 }
 
+/// Builds the plan for one PF.
 struct Planner<'a> {
     host: Host<'a>,
     pf: &'a Pf,
@@ -95,20 +95,21 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn configure(&mut self, spec: &PfSpec) -> Result<(), String> {
+    /// Plans the steps that make the PF match its spec.
+    fn configure(&mut self, spec: &PfSpec) -> Result<(), PlanError> {
         let modules = self.check(spec)?;
         let Self { pf, record, host, .. } = *self;
         let is_resized = !spec.externally_managed && pf.num_vfs != spec.num_vfs;
-        let raised = spec.mtu.filter(|mtu| *mtu > pf.mtu);
-        if is_resized || raised.is_some() {
+        let raised_mtu = spec.mtu.filter(|mtu| *mtu > pf.mtu);
+        if is_resized || raised_mtu.is_some() {
             self.interrupt_link("have its VF count or MTU changed")?;
         }
         if !pf.iommu && spec.vf_groups.iter().any(|group| group.device_type == DeviceType::VfioPci)
         {
-            return self.await_iommu();
+            return self.enable_iommu();
         }
 
-        let mtu_before = raised.map(|_| pf.mtu);
+        let mtu_before = raised_mtu.map(|_| pf.mtu);
         let is_recorded = |it: &PfRecord| {
             it.is_external == spec.externally_managed
                 && (mtu_before.is_none() || it.mtu_before.is_some())
@@ -127,16 +128,18 @@ impl Planner<'_> {
         if pf.link_admin_state != Pf::UP {
             self.push(Step::LinkUp);
         }
-        // Before any VF goes, so that a driver's refusal costs none.
-        self.plan.steps.extend(raised.map(Step::SetMtu));
+        // The MTU is set before any VF is removed, so that no VF is lost if the driver refuses it.
+        if let Some(mtu) = raised_mtu {
+            self.push(Step::SetMtu(mtu));
+        }
 
         let are_new = is_resized || record.is_some_and(|it| it.is_building);
         let mut on_vfs = Vec::new();
         for group in &spec.vf_groups {
             for id in group.vf_range.all() {
                 match pf.vfs.iter().find(|vf| vf.vf_id == id).filter(|_| !are_new) {
-                    Some(vf) => on_vfs.extend(self.mend(vf, group)?),
-                    None => on_vfs.extend(set_up(id, group)),
+                    Some(vf) => on_vfs.extend(self.update_vf(vf, group)?),
+                    None => on_vfs.extend(set_up_vf(id, group)),
                 }
             }
         }
@@ -146,7 +149,9 @@ impl Planner<'_> {
             self.push(Step::Withdraw);
         }
         if is_resized {
-            self.plan.steps.extend((pf.num_vfs > 0).then_some(Step::SetVfCount(0)));
+            if pf.num_vfs > 0 {
+                self.push(Step::SetVfCount(0));
+            }
             self.plan.steps.extend([Step::Build, Step::SetVfCount(spec.num_vfs)]);
         }
         self.plan.steps.extend(on_vfs);
@@ -159,121 +164,128 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// What can be known to fail. Returns the modules that it needs.
-    fn check(&self, spec: &PfSpec) -> Result<BTreeSet<&'static str>, String> {
-        let (pf, count) = (self.pf, counted(spec.num_vfs as usize, "VF"));
-        let modules: BTreeSet<_> = spec.vf_groups.iter().flat_map(modules).collect();
-        let missing =
-            self.host.facts.missing_modules.iter().find(|name| modules.contains(&name[..]));
-        let mtu = spec.mtu.unwrap_or(0);
-        let stray = spec.vf_groups.iter().find(|group| group.vf_range.last >= spec.num_vfs);
-        Err(if pf.link_type != Pf::ETHERNET {
-            "it is InfiniBand, which nodeward does not support".into()
-        } else if spec.num_vfs > pf.total_vfs {
-            let hint = if pf.vendor == MELLANOX {
-                "; nodeward does not change vendor firmware, so raise NUM_OF_VFS yourself"
-            } else {
-                ""
-            };
-            format!("it cannot have {count}, only {}{hint}", pf.total_vfs)
-        } else if let Some(group) = stray {
-            format!("the range {} goes past its {count}", group.vf_range)
-        } else if let Some(max) = pf.max_mtu.filter(|max| mtu > *max) {
-            format!("its driver, {}, takes an MTU of at most {max}, not {mtu}", pf.driver)
-        } else if spec.externally_managed && spec.num_vfs > pf.num_vfs {
-            format!("it is externally managed, and has {}, not {count}", pf.num_vfs)
-        } else if spec.externally_managed && mtu > pf.mtu {
-            format!("it is externally managed, and has the MTU {}, not {mtu}", pf.mtu)
-        } else if !pf.rdma && spec.vf_groups.iter().any(|group| group.is_rdma) {
-            "it has no RDMA device".into()
-        } else if let Some(module) = missing {
-            format!("the kernel has no module {module}")
-        } else {
-            return Ok(modules);
-        })
+    /// Refuses a spec that is certain to fail. Otherwise it returns the kernel modules that the
+    /// spec needs.
+    fn check(&self, spec: &PfSpec) -> Result<BTreeSet<&'static str>, PlanError> {
+        let pf = self.pf;
+        let (wanted, mtu) = (spec.num_vfs, spec.mtu.unwrap_or(0));
+        if pf.link_type != Pf::ETHERNET {
+            return Err(PlanError::InfiniBand);
+        }
+        if wanted > pf.total_vfs {
+            return Err(match pf.vendor.as_str() {
+                MELLANOX => PlanError::TooManyVfsForFirmware { wanted, total: pf.total_vfs },
+                _ => PlanError::TooManyVfs { wanted, total: pf.total_vfs },
+            });
+        }
+        if let Some(group) = spec.vf_groups.iter().find(|group| group.vf_range.last >= wanted) {
+            return Err(PlanError::RangeOutOfBounds { range: group.vf_range, count: wanted });
+        }
+        if let Some(max) = pf.max_mtu
+            && mtu > max
+        {
+            return Err(PlanError::MtuTooLarge { driver: pf.driver.clone(), max, wanted: mtu });
+        }
+        if spec.externally_managed && wanted > pf.num_vfs {
+            return Err(PlanError::TooFewExternalVfs { found: pf.num_vfs, wanted });
+        }
+        if spec.externally_managed && mtu > pf.mtu {
+            return Err(PlanError::ExternalMtuTooSmall { found: pf.mtu, wanted: mtu });
+        }
+        if !pf.rdma && spec.vf_groups.iter().any(|group| group.is_rdma) {
+            return Err(PlanError::NoRdmaDevice);
+        }
+        let modules: BTreeSet<_> = spec.vf_groups.iter().flat_map(required_modules).collect();
+        match self.host.facts.missing_modules.iter().find(|name| modules.contains(name.as_str())) {
+            Some(missing) => Err(PlanError::MissingModule(missing.clone())),
+            None => Ok(modules),
+        }
     }
 
-    fn await_iommu(&mut self) -> Result<(), String> {
+    /// Asks for a reboot with the IOMMU's kernel arguments, or refuses if that is impossible or
+    /// would not help.
+    fn enable_iommu(&mut self) -> Result<(), PlanError> {
         let HostFacts { missing_kernel_arguments: missing, can_set_kernel_arguments, .. } =
             self.host.facts;
         if missing.is_empty() {
-            Err("vfio-pci needs an IOMMU, and the kernel has found none; turn it on in the firmware".into())
+            Err(PlanError::NoIommu)
         } else if !can_set_kernel_arguments {
-            Err(format!(
-                "vfio-pci needs the kernel arguments {}, and the host has no grubby, update-grub or rpm-ostree; give the agent --kernel-args-command",
-                missing.join(" ")
-            ))
+            Err(PlanError::NoBootLoaderTool { arguments: missing.clone() })
         } else {
-            self.needs(Disruption::Reboot);
+            self.require(Disruption::Reboot);
             Ok(())
         }
     }
 
-    /// A new VF count or MTU makes most drivers reset the NIC. Just after a boot nothing is lost by that.
-    fn interrupt_link(&mut self, what: &str) -> Result<(), String> {
+    /// Raises the plan's disruption for a new VF count or MTU, which makes most drivers reset the
+    /// NIC. Restoring VFs after a boot disrupts nothing.
+    fn interrupt_link(&mut self, action: &'static str) -> Result<(), PlanError> {
         let is_building = self.record.is_some_and(|it| it.is_building);
         match self.pf.routes {
             _ if self.plan.is_restoring => {}
             Routes::Default => {
-                return Err(format!("it carries the node's default route, so it may not {what}"));
+                return Err(PlanError::PfHasDefaultRoute { action });
             }
-            Routes::Some => self.needs(Disruption::AllPods),
+            Routes::Some => self.require(Disruption::AllPods),
             Routes::None if self.pf.num_vfs > 0 && !is_building => {
-                self.needs(Disruption::SriovPods)
+                self.require(Disruption::SriovPods)
             }
             Routes::None => {}
         }
         Ok(())
     }
 
-    /// For a VF that a pod may have.
-    fn mend(&mut self, vf: &Vf, group: &VfGroup) -> Result<Vec<Step>, String> {
+    /// Returns the steps that correct an existing VF, which a pod may be using.
+    fn update_vf(&mut self, vf: &Vf, group: &VfGroup) -> Result<Vec<Step>, PlanError> {
         let is_bound_right = is_bound_as(&vf.driver, group.device_type);
         let mut offered = self.record.iter().flat_map(|it| &it.offered);
         let earlier = offered.find(|it| it.vf_range.all().contains(&vf.vf_id));
-        let (steps, needs) =
+        let (steps, disruption) =
             match (group.mtu.filter(|_| group.device_type == DeviceType::Netdevice), vf.mtu) {
                 _ if !is_bound_right && vf.driver.is_empty() => {
-                    (set_up(vf.vf_id, group), Disruption::None)
+                    (set_up_vf(vf.vf_id, group), Disruption::None)
                 }
-                _ if !is_bound_right => (set_up(vf.vf_id, group), Disruption::SriovPods),
+                _ if !is_bound_right => (set_up_vf(vf.vf_id, group), Disruption::SriovPods),
                 (Some(mtu), Some(found)) if found != mtu => {
                     (vec![Step::SetVfMtu { vf: vf.vf_id, mtu }], Disruption::None)
                 }
-                // A pod has it. Its MTU cannot be seen, and so counts as wrong only if the policy has changed.
+                // A pod has the VF, which hides its MTU. The MTU then counts as wrong only if the
+                // policy has changed.
                 (Some(mtu), None) if earlier.is_some_and(|it| it.mtu != Some(mtu)) => {
                     (vec![Step::SetVfMtu { vf: vf.vf_id, mtu }], Disruption::SriovPods)
                 }
                 _ => return Ok(Vec::new()),
             };
-        self.needs(match vf.routes {
+        self.require(match vf.routes {
             Routes::Default => {
-                return Err(format!(
-                    "VF {} carries the node's default route, so it may not be changed",
-                    vf.vf_id
-                ));
+                return Err(PlanError::VfHasDefaultRoute(vf.vf_id));
             }
             Routes::Some => Disruption::AllPods,
-            Routes::None => needs,
+            Routes::None => disruption,
         });
         Ok(steps)
     }
 
-    fn reset(&mut self, record: &PfRecord) -> Result<(), String> {
+    /// Plans the steps that undo the agent's changes to a PF that no policy selects any more.
+    fn reset(&mut self, record: &PfRecord) -> Result<(), PlanError> {
         let has_vfs = self.pf.num_vfs > 0 && !record.is_external;
-        let lowered = record.mtu_before.filter(|mtu| *mtu < self.pf.mtu && !record.is_external);
+        let lowered_mtu = record.mtu_before.filter(|mtu| *mtu < self.pf.mtu && !record.is_external);
         if !record.offered.is_empty() {
             self.push(Step::Withdraw);
         }
-        if has_vfs || lowered.is_some() {
+        if has_vfs || lowered_mtu.is_some() {
             self.plan.is_restoring = false;
             match self.interrupt_link("be reset") {
                 Err(_) if !self.plan.steps.is_empty() => return Ok(()),
                 allowed => allowed?,
             }
         }
-        self.plan.steps.extend(has_vfs.then_some(Step::SetVfCount(0)));
-        self.plan.steps.extend(lowered.map(Step::SetMtu));
+        if has_vfs {
+            self.push(Step::SetVfCount(0));
+        }
+        if let Some(mtu) = lowered_mtu {
+            self.push(Step::SetMtu(mtu));
+        }
         self.push(Step::Disown);
         Ok(())
     }
@@ -282,43 +294,51 @@ impl Planner<'_> {
         self.plan.steps.push(step);
     }
 
-    fn needs(&mut self, disruption: Disruption) {
+    /// Raises the plan's disruption to at least this level.
+    fn require(&mut self, disruption: Disruption) {
         self.plan.disruption = self.plan.disruption.max(disruption);
     }
 }
 
-fn set_up(vf: u32, group: &VfGroup) -> Vec<Step> {
+/// Returns the steps that set up a VF from scratch.
+fn set_up_vf(vf: u32, group: &VfGroup) -> Vec<Step> {
     let (pin, bind) = (Step::PinMac { vf }, Step::Bind { vf, driver: group.device_type });
     match group.device_type {
         DeviceType::VfioPci => vec![pin, bind],
         DeviceType::Netdevice => {
-            let rest = [
-                group.is_rdma.then_some(Step::Rebind { vf }),
-                group.mtu.map(|mtu| Step::SetVfMtu { vf, mtu }),
-            ];
-            [bind, pin].into_iter().chain(rest.into_iter().flatten()).collect()
+            let mut steps = vec![bind, pin];
+            if group.is_rdma {
+                steps.push(Step::Rebind { vf });
+            }
+            if let Some(mtu) = group.mtu {
+                steps.push(Step::SetVfMtu { vf, mtu });
+            }
+            steps
         }
     }
 }
 
-fn modules(group: &VfGroup) -> impl Iterator<Item = &'static str> + use<> {
-    let needs = [
-        (group.device_type == DeviceType::VfioPci, &["vfio_pci"][..]),
-        (group.is_rdma, &["ib_uverbs", "rdma_ucm"]),
-        (group.need_vhost_net, &["tun", "vhost_net"]),
-    ];
-    needs
-        .into_iter()
-        .filter(|(is_needed, _)| *is_needed)
-        .flat_map(|(_, names)| names.iter().copied())
+fn required_modules(group: &VfGroup) -> Vec<&'static str> {
+    let mut modules = Vec::new();
+    if group.device_type == DeviceType::VfioPci {
+        modules.push("vfio_pci");
+    }
+    if group.is_rdma {
+        modules.extend(["ib_uverbs", "rdma_ucm"]);
+    }
+    if group.need_vhost_net {
+        modules.extend(["tun", "vhost_net"]);
+    }
+    modules
 }
 
 impl PfPlan {
+    /// Names the PF for a message, as in `PF eth0 (0000:3b:00.0)`.
     pub fn describe(&self) -> String {
         format!("PF {} ({})", self.name, self.address)
     }
 
-    /// What it does, in a few words.
+    /// Says in a few words what the plan does.
     pub fn summary(&self) -> String {
         let on_vfs = |step: &&Step| {
             matches!(
@@ -340,18 +360,8 @@ impl PfPlan {
         }
     }
 
-    /// For when this has gone wrong.
+    /// Returns a refusal that names this plan's PF and policies.
     pub fn refusal(&self, cause: String) -> Refusal {
         Refusal { pf: self.describe(), policies: self.policies.clone(), cause }
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.policies[..] {
-            [] => write!(f, "{}: {}", self.pf, self.cause),
-            [only] => write!(f, "policy {only}, {}: {}", self.pf, self.cause),
-            all => write!(f, "policies {}, {}: {}", all.join(" and "), self.pf, self.cause),
-        }
     }
 }

@@ -7,80 +7,92 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Configuration, Orders, Pf, VfGroup};
 
-/// It is stored as it is, so fields may only be added.
+/// What the agent remembers about its host. It is stored as it is, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// The PFs that are ours, by address.
+    /// The PFs that the agent owns, keyed by PCI address.
     pub pfs: BTreeMap<String, PfRecord>,
-    /// Counts the times that VFs have been put on offer.
+    /// How many times VFs have been offered to the device plugin.
     pub offers: u64,
-    /// The fingerprint of what the device plugin was last restarted for.
+    /// The fingerprint of the configuration that the device plugin was last restarted with.
     pub plugin_has: Option<String>,
     pub failure: Option<Failure>,
-    /// It has been asked for, and has not happened yet.
+    /// A reboot that has been started and has not happened yet.
     pub reboot: Option<Reboot>,
-    /// What has had its one reboot.
+    /// The causes that have had a reboot and are still present. Each cause gets only one, so that
+    /// the host cannot reboot in a loop.
     pub spent: BTreeSet<Cause>,
-    /// The last that the spec had.
+    /// The latest `retry` time that the spec has had.
     pub retry: String,
 }
 
+/// What the agent remembers about one PF that it owns.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PfRecord {
-    /// Another card may come to have the address.
+    /// The identity of the card, since another card may later get the same PCI address.
     pub card: String,
+    /// Whether someone else creates the VFs and sets the PF's MTU.
     pub is_external: bool,
-    /// What it had before we raised it.
+    /// The PF's MTU before the agent raised it, which a reset restores.
     pub mtu_before: Option<u32>,
-    /// The boot in which it was last set up.
+    /// The boot in which the PF was last set up.
     #[serde(rename = "bootID")]
     pub boot_id: String,
-    /// Its VFs have never been on offer, so no pod has one.
+    /// Whether the VFs are new and have never been offered, so that no pod can have one.
     pub is_building: bool,
-    /// What the device plugin is told.
+    /// The VFs that the device plugin is told to offer.
     pub offered: Vec<VfGroup>,
 }
 
-/// No further drain is asked for until the digest or the retry changes.
+/// A failed attempt to apply a configuration. The agent asks for no further drain until the spec's
+/// digest or retry changes.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Failure {
     pub digest: String,
     pub message: String,
 }
 
+/// A reboot that the agent has started.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Reboot {
-    /// The boot that it is to end.
+    /// The boot that the reboot is to end.
     #[serde(rename = "bootID")]
     pub boot_id: String,
     pub causes: BTreeSet<Cause>,
 }
 
+/// A reason to reboot the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Cause {
+    /// The kernel must be started with the arguments that turn the IOMMU on.
     KernelArguments,
+    /// The host's reboot sentinel is set.
     Sentinel,
 }
 
 impl PfRecord {
+    /// Returns a card's identity: its vendor, device ID and permanent MAC address.
     pub fn card_of(pf: &Pf) -> String {
         format!("{}:{} {}", pf.vendor, pf.device_id, pf.permanent_mac)
     }
 
+    /// Whether this record is about the card that is at the address now.
     pub fn is_of(&self, pf: &Pf) -> bool {
         self.card == Self::card_of(pf)
     }
 }
 
 impl Record {
-    /// Takes in what has happened since it was written. `cured` are the causes that are known to be gone.
-    pub fn catch_up(&mut self, orders: &Orders, boot_id: &str, cured: &[Cause]) {
-        let done = self.reboot.take_if(|reboot| reboot.boot_id != boot_id);
-        self.spent.extend(done.into_iter().flat_map(|reboot| reboot.causes));
-        self.spent.retain(|cause| !cured.contains(cause));
-        // A NodeState that has just been made again has no spec, and so asks for nothing else.
+    /// Updates the record for a finished reboot, a new spec or a new retry. `resolved` lists the
+    /// reboot causes that are known to be gone.
+    pub fn catch_up(&mut self, orders: &Orders, boot_id: &str, resolved: &[Cause]) {
+        if let Some(finished) = self.reboot.take_if(|reboot| reboot.boot_id != boot_id) {
+            self.spent.extend(finished.causes);
+        }
+        self.spent.retain(|cause| !resolved.contains(cause));
+        // A NodeState that has just been recreated has no revision yet, and must not clear a failure.
         let Configuration { revision, digest, .. } = &orders.configuration;
         self.failure.take_if(|failure| !revision.is_empty() && failure.digest != *digest);
         if is_later_retry(&orders.retry, &self.retry) {
@@ -89,8 +101,8 @@ impl Record {
     }
 }
 
-/// Whether a retry, which is a time, came after an earlier one. An object that is restored from a
-/// backup brings an old retry back, and that asks for nothing.
+/// Whether the time `retry` is after the time `earlier`. An object that is restored from a backup
+/// brings back an old retry, which must not start another attempt.
 pub fn is_later_retry(retry: &str, earlier: &str) -> bool {
     match (retry.parse::<Timestamp>(), earlier.parse::<Timestamp>()) {
         (Ok(retry), Ok(earlier)) => retry > earlier,

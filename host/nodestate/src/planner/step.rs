@@ -1,28 +1,33 @@
-//! One thing that an agent does to a PF. Each can be done twice.
+//! The steps of which a PF's plan is made.
 
 use std::fmt;
 
 use super::{PfRecord, Record};
 use crate::{DeviceType, VfGroup};
 
+/// One thing that the agent does to a PF or to its record. Every step is safe to repeat.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    // These five change only the record.
+    /// Records that the agent owns the PF.
     Own {
         card: String,
         is_external: bool,
         mtu_before: Option<u32>,
     },
+    /// Records that the PF's VFs are no longer offered to the device plugin.
     Withdraw,
+    /// Records that the PF's VFs are about to be created, so no pod has one.
     Build,
+    /// Records that these VFs are offered to the device plugin.
     Offer(Vec<VfGroup>),
+    /// Removes the PF from the record.
     Disown,
 
     LoadModule(&'static str),
     LinkUp,
     SetMtu(u32),
     SetVfCount(u32),
-    /// Has the PF keep a VF's address, unless it does already.
+    /// Stores a VF's MAC address in the PF, unless the PF has one for it already.
     PinMac {
         vf: u32,
     },
@@ -30,7 +35,8 @@ pub enum Step {
         vf: u32,
         driver: DeviceType,
     },
-    /// An RDMA device takes its identity from the address when its driver starts.
+    /// Restarts a VF's driver, because an RDMA device takes its identity from the MAC address only
+    /// when its driver starts.
     Rebind {
         vf: u32,
     },
@@ -53,7 +59,7 @@ impl Step {
         )
     }
 
-    /// Does nothing for a step that is not about the record.
+    /// Applies the step to the record. A step that is not about the record changes nothing.
     pub fn write_down(&self, record: &mut Record, address: &str, boot_id: &str) {
         if let Self::Own { card, .. } = self
             && record.pfs.get(address).is_none_or(|it| it.card != *card)

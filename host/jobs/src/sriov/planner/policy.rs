@@ -159,7 +159,10 @@ impl Policy {
 
 fn split(entry: &str) -> Result<(&str, Option<VfRange>), String> {
     match entry.split_once('#') {
-        Some((name, range)) => Ok((name, Some(range.to_owned().try_into()?))),
+        Some((name, range)) => {
+            let range = VfRange::try_from(range.to_owned()).map_err(|error| error.to_string())?;
+            Ok((name, Some(range)))
+        }
         None => Ok((entry, None)),
     }
 }
