@@ -1,19 +1,20 @@
-//! A DaemonSet, cut down to which nodes it wants.
+//! A DaemonSet, reduced to the fields that decide which nodes it runs on.
 
 use crate::node::{Node, TaintEffect};
 use crate::selector::NodeSelector;
 use crate::text::{Pairs, Text};
 
-/// Its controller removes its pod from a node that stops matching, although a required affinity is
-/// ignored for other running pods.
+/// A DaemonSet's placement rules. They matter because the DaemonSet controller deletes its pod from
+/// a node that stops matching, whereas other running pods stay.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DaemonSet {
-    /// `namespace/name`.
+    /// The DaemonSet's name, as `namespace/name`.
     pub name: Text,
     pub node_selector: Pairs,
     pub required_affinity: Option<NodeSelector>,
     pub tolerations: Vec<Toleration>,
-    /// It is then taken to want every node, and to select by every label.
+    /// Whether the object could not be decoded. It is then assumed to select every node, and to
+    /// depend on every label.
     pub is_unreadable: bool,
 }
 
@@ -28,19 +29,20 @@ pub struct Toleration {
 }
 
 impl DaemonSet {
-    /// Whether the node has the labels that it asks for. Taints are not looked at.
+    /// Whether the node matches the node selector and the required affinity. Taints are ignored.
     pub fn selects(&self, node: &Node) -> bool {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
             && self.required_affinity.as_ref().is_none_or(|it| it.matches(node).is_some())
     }
 
+    /// Whether the DaemonSet's choice of nodes depends on this label.
     pub fn selects_by(&self, label: &str) -> bool {
         self.is_unreadable
             || self.node_selector.get(label).is_some()
             || self.required_affinity.as_ref().is_some_and(|it| it.mentions(label))
     }
 
-    /// As a hold names what depends on a change.
+    /// Returns the name under which a hold lists this DaemonSet as a dependent.
     pub fn as_dependent(&self) -> Text {
         format!("DaemonSet {}", self.name).into()
     }

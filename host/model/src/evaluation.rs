@@ -1,5 +1,5 @@
-//! Asks a policy without acting on its answers. A swap's trial, shadow mode, `plan` and the
-//! author's commands are all this, whatever the hook.
+//! Asks a policy without acting on its answers. The trial before a swap, shadow mode, `plan` and
+//! the commands for policy authors all use this module, for every hook.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -14,15 +14,17 @@ const MAX_EXAMPLE_BYTES: usize = 600;
 /// A comparison ends after this many calls that used their whole budget.
 const MAX_COSTLY_FAILURES: usize = 8;
 
-/// In each function, `name` is the policy whose part is being played.
+/// A hook whose policies can be dry-run against a snapshot of the cluster. In each function, `name`
+/// is the name under which the policy is evaluated.
 pub trait Evaluate: Hook {
-    /// The cluster at one moment, as far as the hook cares.
+    /// The part of the cluster's state that the hook needs, at one moment.
     type Snapshot: Send + Sync;
 
-    /// Everything that the policy could be asked about.
+    /// Returns every request that the policy could be given.
     fn requests(snapshot: &Self::Snapshot, name: &str) -> Vec<Self::Request>;
 
-    /// What the host would make of an answer, after the checks that a real one gets.
+    /// Checks an answer as the controller would, and returns what it would do. An error says why
+    /// the answer is refused.
     fn effect(
         snapshot: &Self::Snapshot,
         name: &str,
@@ -30,32 +32,38 @@ pub trait Evaluate: Hook {
         answer: Self::Answer,
     ) -> Result<Effect, String>;
 
-    /// The policy whose place it would take, were it new. None if it would only add to the others.
+    /// Returns the policy that a new policy called `name` would replace for this request, or `None`
+    /// if it would only add to the others.
     fn rival(snapshot: &Self::Snapshot, name: &str, request: &Self::Request) -> Option<Text>;
 }
 
+/// What the host would do with one answer.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Effect {
     pub decisions: Vec<Decided>,
-    /// Notes and warnings. They decide nothing.
+    /// Notes and warnings for the reader, which comparisons ignore.
     pub remarks: Vec<String>,
 }
 
+/// One decision in an answer, described in words.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Decided {
-    /// Two policies agree if these do.
+    /// What was decided. Two policies agree if these texts are equal.
     pub what: String,
+    /// The reason for the decision.
     pub why: String,
-    /// It would be so with no such policy.
+    /// Whether the outcome would be the same without this policy.
     pub is_already_so: bool,
 }
 
 impl Effect {
+    /// Adds a decision, and returns it so that the caller can amend it.
     pub fn decide(&mut self, what: String, why: impl Into<String>) -> &mut Decided {
         self.decisions.push_mut(Decided { what, why: why.into(), is_already_so: false })
     }
 }
 
+/// Gives a policy one request, and returns what the host would do with the answer.
 pub fn evaluate<H: Evaluate>(
     snapshot: &H::Snapshot,
     name: &str,
@@ -66,7 +74,8 @@ pub fn evaluate<H: Evaluate>(
 }
 
 /// Fails if the candidate gives no answer where the running version gives one. `should_stop` is
-/// told how many subjects have been tried. They come in a fixed, mixed order, so that any are a fair sample.
+/// told how many requests have been tried. The requests come in a fixed, shuffled order, so a trial
+/// that stops early has still seen a fair sample.
 pub fn trial<H: Evaluate>(
     snapshot: &H::Snapshot,
     candidate: &mut dyn Policy<H>,
@@ -92,22 +101,26 @@ pub fn trial<H: Evaluate>(
     Ok(())
 }
 
-/// The policies that decide, by name.
+/// The policies whose answers are acted on, keyed by name.
 pub type Enforcing<'a, H> = BTreeMap<Text, Box<dyn Policy<H> + 'a>>;
 
+/// How a candidate's decisions differ from those of the running policies.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Comparison {
+    /// The number of requests that there were to compare.
     pub subjects: usize,
-    /// Fewer than `subjects` if it was cut short.
+    /// The number that were compared, which is lower if the comparison stopped early.
     pub compared: usize,
+    /// The number for which the two sides decided differently.
     pub differing: usize,
-    /// The candidate gave no answer. These are not counted as differing.
+    /// The number for which the candidate gave no answer. These do not count as differing.
     pub failed: usize,
-    /// The first few, failures first.
+    /// The first few differences, with failures first.
     pub examples: Vec<Difference>,
 }
 
-/// The decisions that only one side makes.
+/// For one subject, the decisions that only the running policy makes and those that only the
+/// candidate makes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     pub subject: String,
@@ -115,7 +128,8 @@ pub struct Difference {
     pub candidate: String,
 }
 
-/// Compares a candidate with the running version of its name or, if there is none, with its rival.
+/// Compares a candidate with the running policy of the same name or, if there is none, with the
+/// policy that it would replace.
 pub fn compare<H: Evaluate>(
     snapshot: &H::Snapshot,
     candidate: &mut dyn Policy<H>,
@@ -124,40 +138,41 @@ pub fn compare<H: Evaluate>(
 ) -> Comparison {
     let name = candidate.name().clone();
     let requests = H::requests(snapshot, &name);
-    let mut it = Comparison { subjects: requests.len(), ..Comparison::default() };
+    let mut comparison = Comparison { subjects: requests.len(), ..Comparison::default() };
     let mut costly = 0;
     for request in &requests {
         if should_stop() || costly >= MAX_COSTLY_FAILURES {
             break;
         }
-        let ours = evaluate(snapshot, &name, request, candidate);
-        let rival = if enforcing.contains_key(&name) {
+        let result = evaluate(snapshot, &name, request, candidate);
+        costly += usize::from(result.as_ref().is_err_and(is_costly));
+        let baseline = if enforcing.contains_key(&name) {
             Some(name.clone())
         } else {
             H::rival(snapshot, &name, request)
         };
-        let theirs = rival.and_then(|rival| enforcing.get_mut(&rival));
-        let theirs = theirs.map(|policy| evaluate(snapshot, &name, request, &mut **policy));
-        costly +=
-            theirs.iter().chain([&ours]).filter(|said| said.as_ref().is_err_and(is_costly)).count();
-
-        let after = lines(&ours);
-        let before = theirs.as_ref().map(lines).unwrap_or_else(|| {
-            let kept =
-                ours.iter().flat_map(|effect| &effect.decisions).filter(|each| each.is_already_so);
-            kept.map(|each| each.what.clone()).collect()
-        });
+        let before = match (baseline.and_then(|name| enforcing.get_mut(&name)), &result) {
+            (Some(policy), _) => {
+                let result = evaluate(snapshot, &name, request, &mut **policy);
+                costly += usize::from(result.as_ref().is_err_and(is_costly));
+                lines(&result)
+            }
+            // With no policy to compare with, the baseline is what the cluster has already.
+            (None, Ok(effect)) => {
+                let unchanged = effect.decisions.iter().filter(|each| each.is_already_so);
+                unchanged.map(|each| each.what.clone()).collect()
+            }
+            (None, Err(_)) => Vec::new(),
+        };
+        let after = lines(&result);
         // A failure is worth showing even if both sides have it.
-        let shared = if ours.is_err() { &Default::default() } else { &before };
+        let shared: &[String] = if result.is_err() { &[] } else { &before };
         let (running, candidate) = (only_in(&before, &after), only_in(&after, shared));
         let is_same = running.is_empty() && candidate.is_empty();
-        it.add(
-            Difference { subject: H::subject(request), running, candidate },
-            ours.is_err(),
-            is_same,
-        );
+        let difference = Difference { subject: H::subject(request), running, candidate };
+        comparison.add(difference, result.is_err(), is_same);
     }
-    it
+    comparison
 }
 
 impl Comparison {
@@ -174,17 +189,20 @@ impl Comparison {
     }
 }
 
+/// Whether the call used up its whole budget of fuel or time.
 fn is_costly(error: &PolicyError) -> bool {
     matches!(error.fault, Fault::OutOfFuel(_) | Fault::TimedOut(_))
 }
 
-fn lines(said: &Result<Effect, PolicyError>) -> Vec<String> {
-    match said {
+/// Returns one line for each decision, or one line for a failure.
+fn lines(result: &Result<Effect, PolicyError>) -> Vec<String> {
+    match result {
         Ok(effect) => effect.decisions.iter().map(|each| each.what.clone()).collect(),
         Err(error) => vec![format!("no answer: {}", error.fault)],
     }
 }
 
+/// Summarises the lines of `these` that `those` lacks.
 fn only_in(these: &[String], those: &[String]) -> String {
     let those: HashSet<_> = those.iter().collect();
     let mut only = these.iter().filter(|line| !those.contains(line)).map(String::as_str);

@@ -27,7 +27,7 @@ impl LabelSelector {
             written.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         for requirement in &written.match_expressions {
             let key = &requirement.key;
-            parts.push(match requirement.test()? {
+            parts.push(match requirement.test().map_err(|error| error.to_string())? {
                 Test::In(values) => format!("{key} in ({})", values.join(",")),
                 Test::NotIn(values) => format!("{key} notin ({})", values.join(",")),
                 Test::Exists => key.clone(),
@@ -43,8 +43,10 @@ impl LabelSelector {
         let written = Written::deserialize(json).map_err(|error| error.to_string())?;
         let labels =
             written.match_labels.into_iter().map(|(key, value)| Ok((key, Test::In(vec![value]))));
-        let expressions =
-            written.match_expressions.iter().map(|each| Ok((each.key.clone(), each.test()?)));
+        let expressions = written
+            .match_expressions
+            .iter()
+            .map(|each| Ok((each.key.clone(), each.test().map_err(|error| error.to_string())?)));
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
 

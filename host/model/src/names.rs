@@ -1,5 +1,6 @@
 //! Kubernetes' syntax for names, keys and label values.
 
+/// Whether the text is a DNS subdomain name, as most object names must be.
 pub fn is_dns_subdomain(text: &str) -> bool {
     let is_label = |label: &str| {
         let is_allowed = |c: u8| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-';
@@ -8,7 +9,7 @@ pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_label)
 }
 
-/// A label's key: `name`, or `namespace/name`.
+/// Checks a label key, which is `name` or `prefix/name`. An error says which rule is broken.
 pub fn check_key(key: &str) -> Result<(), &'static str> {
     match key.split_once('/') {
         Some((namespace, _)) if !is_dns_subdomain(namespace) => {
@@ -19,6 +20,7 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
     }
 }
 
+/// Checks a label value, which may be empty. An error says which rule is broken.
 pub fn check_label_value(value: &str) -> Result<(), &'static str> {
     if value.is_empty() { Ok(()) } else { check_word(value) }
 }

@@ -9,11 +9,11 @@ use crate::text::{Pairs, Text};
 /// The annotation that lists the other annotations that nodeward added when it cordoned the node.
 pub const ADDED: &str = "nodeward.io/drain-added";
 
-/// The annotation which says that someone else had cordoned the node already. It tells whose the
-/// cordon is once managedFields are lost.
+/// The annotation which says that someone else had already cordoned the node. It shows who owns the
+/// cordon if managedFields are lost.
 pub const FOUND_CORDONED: &str = "nodeward.io/drain-found-cordoned";
 
-/// What tells a Node from an earlier one with the same name.
+/// A Node's UID, which tells it from an earlier Node with the same name.
 #[derive(
     Clone,
     Debug,
@@ -40,6 +40,7 @@ impl fmt::Display for Uid {
     }
 }
 
+/// The fields of a Kubernetes Node that planners and policies use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub name: Text,
@@ -47,33 +48,35 @@ pub struct Node {
     pub created: UnixTime,
     pub is_deleting: bool,
     pub is_ready: bool,
-    /// Its condition NetworkUnavailable is True.
+    /// Whether the condition NetworkUnavailable is True.
     pub is_network_unavailable: bool,
+    /// Who has cordoned the node, or `None` if it is schedulable.
     pub cordon: Option<Cordon>,
-    /// The field managers of its cordon.
+    /// The field managers of `spec.unschedulable`.
     pub cordoned_by: Box<[Text]>,
-    /// From `status.volumesAttached`. Only a drain needs them, so only a cordoned node has any.
+    /// The names in `status.volumesAttached`. Only a drain needs them, so they are kept only for a
+    /// cordoned node.
     pub attached_volumes: Box<[Text]>,
     pub labels: Pairs,
     pub annotations: Pairs,
     pub taints: Box<[Taint]>,
-    /// It changes with each reboot. Empty until the kubelet has reported one.
+    /// The boot ID, which changes with each reboot. It is empty until the kubelet has reported one.
     pub boot_id: Text,
     pub provider_id: Option<Text>,
-    /// Quantities, as written.
+    /// The quantities in `status.capacity`, unparsed.
     pub capacity: Pairs,
     pub pod_cidrs: Box<[PodCidr]>,
-    /// Why the object would not decode. Only its identity and its CIDRs are then known.
+    /// Why the object could not be decoded. Only the node's identity and its CIDRs are known then.
     pub unreadable: Option<Text>,
 }
 
 impl Node {
-    /// Whether it is Ready and has a network.
+    /// Whether the node is Ready and its network is available.
     pub fn is_working(&self) -> bool {
         self.is_ready && !self.is_network_unavailable
     }
 
-    /// The addresses that its pod CIDRs take up.
+    /// Returns the address blocks that the node's pod CIDRs take up.
     pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {
         self.pod_cidrs.iter().filter_map(|cidr| cidr.prefix)
     }
@@ -84,15 +87,16 @@ impl Node {
     }
 }
 
-/// Whose `spec.unschedulable` is, by managedFields.
+/// Who owns a node's `spec.unschedulable`, according to managedFields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cordon {
+    /// Only nodeward has cordoned the node.
     Ours,
-    /// Another's, or one that another has a share in.
+    /// Someone else has cordoned the node, alone or as well as nodeward.
     Theirs,
 }
 
-/// Whose a node's cordon is. `managers` gives the field managers of the field at a path, and
+/// Finds who owns a node's cordon. `managers` gives the field managers of the field at a path, and
 /// `ours` is nodeward's name among them.
 ///
 /// A restore from a backup leaves a Node with no managedFields, or with one manager for all of it.
@@ -109,6 +113,7 @@ pub fn whose_cordon(
     if of_cordon == [ours.into()] || was_restored { Cordon::Ours } else { Cordon::Theirs }
 }
 
+/// One of a Node's `spec.taints`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Taint {
     pub key: Text,
@@ -116,6 +121,7 @@ pub struct Taint {
     pub effect: TaintEffect,
 }
 
+/// What a taint does to pods that do not tolerate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
 pub enum TaintEffect {
     NoSchedule,
@@ -132,6 +138,7 @@ impl TaintEffect {
         }
     }
 
+    /// Parses an effect as Kubernetes spells it.
     pub fn named(name: &str) -> Option<Self> {
         let all = [Self::NoSchedule, Self::PreferNoSchedule, Self::NoExecute];
         all.into_iter().find(|effect| effect.name() == name)

@@ -8,17 +8,20 @@ use crate::text::{Text, printable};
 pub trait Hook: 'static {
     /// The value of a policy ConfigMap's `nodeward.io/hook` label.
     const NAME: &'static str;
+    /// What the host gives a policy in one call.
     type Request: Clone + Send;
+    /// What the policy returns, before the host has checked it.
     type Answer: Default + Send;
 
-    /// What the request is about, for messages: `node worker-1`.
+    /// Names what the request is about for a message, as in `node worker-1`.
     fn subject(request: &Self::Request) -> String;
 
-    /// How much there is to read, in objects. A call's budget grows with it.
+    /// Returns the number of objects in the request. A call's budget grows with this number.
     fn size(request: &Self::Request) -> usize;
 }
 
-/// Proposes. Nothing that it answers is used until the host has checked it.
+/// A policy for one hook. Its answers are only proposals, which the host checks before it uses
+/// them.
 pub trait Policy<H: Hook> {
     fn name(&self) -> &Text;
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault>;
@@ -52,7 +55,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// The reason in Events, conditions and metrics.
+    /// Returns the reason under which Events, conditions and metrics report this fault.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::OutOfFuel(_) => "PolicyOutOfFuel",
@@ -70,6 +73,7 @@ impl Fault {
     }
 }
 
+/// A [`Fault`], with the policy and the subject of the call that caused it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("policy {policy} failed for {subject}: {fault}")]
 pub struct PolicyError {
@@ -78,7 +82,8 @@ pub struct PolicyError {
     pub fault: Fault,
 }
 
-/// Asks a policy, and lets nothing out but what `check` makes of the answer.
+/// Calls a policy and passes its answer through `check`, so that no unchecked answer reaches the
+/// caller. An error from `check` becomes [`Fault::Refused`].
 pub fn ask<H: Hook, T>(
     policy: &mut dyn Policy<H>,
     request: &H::Request,
@@ -95,17 +100,17 @@ pub fn ask<H: Hook, T>(
 /// The most that is kept of one reason or message from a policy.
 pub const MAX_TEXT_BYTES: usize = 512;
 
-/// Counts the text of an answer as it arrives, against a cap.
+/// Counts the bytes of text in an answer as they arrive, and fails once they exceed `LIMIT`.
 #[derive(Debug, Default)]
 pub struct TextMeter<const LIMIT: usize>(usize);
 
 impl<const LIMIT: usize> TextMeter<LIMIT> {
-    /// Returns the text in a form that is safe to print.
+    /// Counts the text, and returns it in a form that is safe to print.
     pub fn admit(&mut self, text: &str) -> Result<String, Fault> {
         self.count(text).map(|()| printable(text, MAX_TEXT_BYTES))
     }
 
-    /// For text that is kept as it is, to be checked later.
+    /// Counts text that the caller keeps unchanged and checks later.
     pub fn count(&mut self, text: &str) -> Result<(), Fault> {
         // An empty string costs something too, or a policy could send them without end.
         self.0 = self.0.saturating_add(text.len().max(1));

@@ -9,6 +9,7 @@ use ipnet::IpNet;
 
 use crate::text::Text;
 
+/// An IP address family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
     V4,
@@ -24,7 +25,7 @@ impl Family {
         }
     }
 
-    /// The host bits of a prefix of this length, all set.
+    /// Returns a mask of the host bits of a prefix of this length.
     pub fn host_mask(self, length: u8) -> u128 {
         let host_bits = self.width().saturating_sub(length);
         u128::MAX.checked_shr(128 - u32::from(host_bits)).unwrap_or(0)
@@ -40,8 +41,8 @@ impl fmt::Display for Family {
     }
 }
 
-/// An aligned block of addresses. Two prefixes are disjoint, or one contains the other; in sort
-/// order a prefix comes just before those that it contains.
+/// A CIDR block. Two prefixes are either disjoint or nested, and a prefix sorts just before those
+/// that it contains.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Prefix {
     family: Family,
@@ -49,6 +50,7 @@ pub struct Prefix {
     length: u8,
 }
 
+/// Why a text is not a valid CIDR.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PrefixError {
     #[error("{0:?} is not a CIDR such as 10.244.0.0/16 or fd00:10::/48")]
@@ -58,7 +60,8 @@ pub enum PrefixError {
 }
 
 impl Prefix {
-    /// The prefix of this length around an address, or none if no prefix is that long.
+    /// Returns the prefix of this length that contains an address, or `None` if the length is too
+    /// large for the family.
     pub fn around(family: Family, address: u128, length: u8) -> Option<Self> {
         let first = address & !family.host_mask(length);
         (length <= family.width()).then_some(Self { family, first, length })
@@ -96,19 +99,20 @@ impl Prefix {
         other.widened_to(self.length) == Some(self)
     }
 
-    /// The addresses that both hold, which is the narrower of the two.
+    /// Returns the narrower prefix if the two overlap.
     pub fn intersection(self, other: Self) -> Option<Self> {
         let (wide, narrow) =
             if self.length <= other.length { (self, other) } else { (other, self) };
         wide.contains(narrow).then_some(narrow)
     }
 
-    /// The prefix of this length that contains this one.
+    /// Returns the prefix of this length that contains this one, or `None` if this one is shorter.
     pub fn widened_to(self, length: u8) -> Option<Self> {
         Self::around(self.family, self.first, length).filter(|_| length <= self.length)
     }
 
-    /// Its last address alone: the greatest prefix, in sort order, that it contains.
+    /// Returns the last address as a prefix of full length, which sorts last of all that this
+    /// prefix contains.
     pub fn last(self) -> Self {
         Self { first: *self.addresses().end(), length: self.family.width(), ..self }
     }
@@ -160,9 +164,9 @@ impl fmt::Debug for Prefix {
 /// One entry of a Node's `spec.podCIDRs`, whoever wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodCidr {
-    /// The addresses that it takes up.
+    /// The addresses that the entry takes up, or `None` if it cannot be parsed at all.
     pub prefix: Option<Prefix>,
-    /// What is odd about the way it is written.
+    /// Why the entry is not a CIDR in canonical form, if it is not.
     pub oddity: Option<Text>,
 }
 

@@ -1,6 +1,6 @@
 //! Kubernetes quantities, such as `110`, `500m` and `16Gi`.
 
-/// The value in its base unit, or none if this is not a quantity.
+/// Returns the value in its base unit, or `None` if the text is not a quantity.
 pub fn parse(quantity: &str) -> Option<f64> {
     let is_numeric = |c: char| c.is_ascii_digit() || matches!(c, '.' | '+' | '-');
     let digits = quantity.find(|c| !is_numeric(c)).unwrap_or(quantity.len());

@@ -4,19 +4,22 @@ use serde::Deserialize;
 
 use crate::node::Node;
 
+/// A parsed node selector, with the JSON that it was read from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeSelector {
     terms: Vec<Vec<Requirement>>,
     json: String,
 }
 
+/// One entry of a term's `matchExpressions` or `matchFields`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Requirement {
-    /// None stands for the node's name.
+    /// The key of the label to test, or `None` to test the node's name.
     label: Option<String>,
     test: Test,
 }
 
+/// A requirement's operator, with its values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     In(Vec<String>),
@@ -27,9 +30,33 @@ pub enum Test {
     Lt(i64),
 }
 
+/// Why a selector is invalid.
+#[derive(Debug, thiserror::Error)]
+pub enum SelectorError {
+    #[error(transparent)]
+    Json(serde_json::Error),
+    #[error("matchFields knows only metadata.name, not {0:?}")]
+    UnknownField(String),
+    #[error("operator {operator:?} on {key:?} {cause}")]
+    Operator { operator: String, key: String, cause: OperatorError },
+}
+
+/// What is wrong with a requirement's operator or with the values that it is given.
+#[derive(Debug, thiserror::Error)]
+pub enum OperatorError {
+    #[error("needs one whole number as its value")]
+    NeedsOneNumber,
+    #[error("needs at least one value")]
+    NeedsValues,
+    #[error("takes no values")]
+    TakesNoValues,
+    #[error("is not one of In, NotIn, Exists, DoesNotExist, Gt and Lt")]
+    Unknown,
+}
+
 impl NodeSelector {
-    pub fn from_json(json: String) -> Result<Self, String> {
-        let written: Written = serde_json::from_str(&json).map_err(|error| error.to_string())?;
+    pub fn from_json(json: String) -> Result<Self, SelectorError> {
+        let written: Written = serde_json::from_str(&json).map_err(SelectorError::Json)?;
         let terms = written.node_selector_terms.into_iter().map(|term| {
             let labels = term.match_expressions.into_iter().map(Requirement::on_label);
             labels.chain(term.match_fields.into_iter().map(Requirement::on_field)).collect()
@@ -46,8 +73,9 @@ impl NodeSelector {
         self.terms.iter().flatten().any(|requirement| requirement.label.as_deref() == Some(label))
     }
 
-    /// The number of requirements in the longest term that the node meets, or none if it is not
-    /// selected. No terms at all select every node; an empty term selects none.
+    /// Returns the number of requirements in the longest term that the node meets, or `None` if the
+    /// node is not selected. A selector with no terms selects every node, and an empty term selects
+    /// none.
     pub fn matches(&self, node: &Node) -> Option<usize> {
         if self.terms.is_empty() {
             return Some(0);
@@ -58,23 +86,27 @@ impl NodeSelector {
 }
 
 impl Requirement {
-    fn on_label(written: WrittenRequirement) -> Result<Self, String> {
+    fn on_label(written: WrittenRequirement) -> Result<Self, SelectorError> {
         Ok(Self { test: written.test()?, label: Some(written.key) })
     }
 
-    fn on_field(written: WrittenRequirement) -> Result<Self, String> {
+    fn on_field(written: WrittenRequirement) -> Result<Self, SelectorError> {
         if written.key != "metadata.name" {
-            return Err(format!("matchFields knows only metadata.name, not {:?}", written.key));
+            return Err(SelectorError::UnknownField(written.key));
         }
         Ok(Self { test: written.test()?, label: None })
     }
 
     fn holds(&self, node: &Node) -> bool {
-        self.test.passes(self.label.as_ref().map_or(Some(&*node.name), |key| node.labels.get(key)))
+        match &self.label {
+            Some(key) => self.test.passes(node.labels.get(key)),
+            None => self.test.passes(Some(&node.name)),
+        }
     }
 }
 
 impl Test {
+    /// Whether a label's value passes the test. `None` means that the label is absent.
     pub fn passes(&self, value: Option<&str>) -> bool {
         let is_among = |values: &[String]| values.iter().any(|each| Some(&**each) == value);
         let number = || value?.parse::<i64>().ok();
@@ -89,6 +121,7 @@ impl Test {
     }
 }
 
+/// A node selector as its JSON has it, before validation.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Written {
@@ -96,6 +129,7 @@ struct Written {
     node_selector_terms: Vec<WrittenTerm>,
 }
 
+/// One of `nodeSelectorTerms`, before validation.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WrittenTerm {
@@ -103,6 +137,7 @@ struct WrittenTerm {
     match_fields: Vec<WrittenRequirement>,
 }
 
+/// A requirement as its JSON has it, before validation.
 #[derive(Deserialize)]
 pub struct WrittenRequirement {
     pub key: String,
@@ -112,24 +147,28 @@ pub struct WrittenRequirement {
 }
 
 impl WrittenRequirement {
-    pub fn test(&self) -> Result<Test, String> {
+    /// Validates the operator and its values.
+    pub fn test(&self) -> Result<Test, SelectorError> {
         let Self { key, operator, values } = self;
-        let wrong = |cause: &str| format!("operator {operator:?} on {key:?} {cause}");
+        let invalid =
+            |cause| SelectorError::Operator { operator: operator.clone(), key: key.clone(), cause };
         let bound = || match values.as_slice() {
             [value] => value.parse().ok(),
             _ => None,
         };
-        let bound = || bound().ok_or_else(|| wrong("needs one whole number as its value"));
+        let bound = || bound().ok_or_else(|| invalid(OperatorError::NeedsOneNumber));
         match operator.as_str() {
-            "In" | "NotIn" if values.is_empty() => Err(wrong("needs at least one value")),
-            "Exists" | "DoesNotExist" if !values.is_empty() => Err(wrong("takes no values")),
+            "In" | "NotIn" if values.is_empty() => Err(invalid(OperatorError::NeedsValues)),
+            "Exists" | "DoesNotExist" if !values.is_empty() => {
+                Err(invalid(OperatorError::TakesNoValues))
+            }
             "In" => Ok(Test::In(values.clone())),
             "NotIn" => Ok(Test::NotIn(values.clone())),
             "Exists" => Ok(Test::Exists),
             "DoesNotExist" => Ok(Test::DoesNotExist),
             "Gt" => Ok(Test::Gt(bound()?)),
             "Lt" => Ok(Test::Lt(bound()?)),
-            _ => Err(wrong("is not one of In, NotIn, Exists, DoesNotExist, Gt and Lt")),
+            _ => Err(invalid(OperatorError::Unknown)),
         }
     }
 }
@@ -140,7 +179,7 @@ mod tests {
 
     use super::*;
 
-    fn matches(terms: Value) -> Result<Option<usize>, String> {
+    fn matches(terms: Value) -> Result<Option<usize>, SelectorError> {
         let labels = [("zone", "a"), ("cores", "8")].into_iter().collect();
         let node = Node { name: "n1".into(), labels, ..Node::default() };
         Ok(NodeSelector::from_json(json!({"nodeSelectorTerms": terms}).to_string())?.matches(&node))
@@ -166,7 +205,7 @@ mod tests {
             (is("absent", "Lt", &["10"]), false),
         ] {
             let got = matches(json!([{"matchExpressions": [requirement]}]));
-            assert_eq!(got, Ok(holds.then_some(1)), "{requirement}");
+            assert_eq!(got.unwrap(), holds.then_some(1), "{requirement}");
         }
     }
 
@@ -184,7 +223,7 @@ mod tests {
                 Some(2),
             ),
         ] {
-            assert_eq!(matches(terms.clone()), Ok(want), "{terms}");
+            assert_eq!(matches(terms.clone()).unwrap(), want, "{terms}");
         }
     }
 
@@ -197,7 +236,7 @@ mod tests {
             ("matchExpressions", is("zone", "Gt", &["x"]), "one whole number"),
             ("matchFields", is("zone", "In", &["a"]), "only metadata.name"),
         ] {
-            let error = matches(json!([{field: [requirement]}])).unwrap_err();
+            let error = matches(json!([{field: [requirement]}])).unwrap_err().to_string();
             assert!(error.contains(want) && error.contains("zone"), "{error}");
         }
     }

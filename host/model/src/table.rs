@@ -1,69 +1,72 @@
 //! Large maps of strings that are nearly the same on every node, such as a kernel's 3,000 options.
 //!
-//! A table is cut into runs of about 64 entries, at keys that are chosen by their hash. So two
-//! tables that differ in one entry share all runs but one, wherever that entry is.
+//! A table is cut into chunks of about 64 entries, at keys that are chosen by their hash. So two
+//! tables that differ in one entry share all chunks but one, wherever that entry is.
 
 use std::sync::Arc;
 
 use crate::text::Interner;
 
-const AVERAGE_RUN: u32 = 64;
+const AVERAGE_CHUNK_LEN: u32 = 64;
 
+/// An immutable sorted map of strings, which shares memory with similar tables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Table(Box<[Arc<Run>]>);
+pub struct Table(Box<[Arc<Chunk>]>);
 
-/// Sorted entries, end to end in one string. Never empty.
+/// One or more consecutive entries of a table, stored end to end in one string.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Run {
+struct Chunk {
     text: Box<str>,
-    /// Where each key and each value begins, and where the last ends.
+    /// The offset at which each key and each value begins, followed by the end of the text.
     bounds: Box<[u32]>,
 }
 
-/// Makes tables that share their runs.
+/// Builds tables, and lets them share the chunks that they have in common.
 #[derive(Debug, Default)]
-pub struct Tables(Interner<Run>);
+pub struct Tables(Interner<Chunk>);
 
 impl Tables {
-    /// The keys must differ, and all the text must be under 4 GiB.
+    /// Builds a table. The keys must be distinct, and all the text together must be under 4 GiB.
     pub fn make<S: AsRef<str>>(&mut self, mut entries: Vec<(S, S)>) -> Table {
         entries.sort_by(|(a, _), (b, _)| a.as_ref().cmp(b.as_ref()));
-        let runs = entries.split_inclusive(|(key, _)| ends_a_run(key.as_ref()));
-        Table(runs.map(|entries| self.0.adopt(Run::new(entries))).collect())
+        let chunks = entries.split_inclusive(|(key, _)| ends_a_chunk(key.as_ref()));
+        Table(chunks.map(|entries| self.0.adopt(Chunk::new(entries))).collect())
     }
 }
 
-fn ends_a_run(key: &str) -> bool {
+/// Whether a chunk ends after this key. That depends only on the key, so similar tables are cut at
+/// the same places.
+fn ends_a_chunk(key: &str) -> bool {
     let fnv = key
         .bytes()
         .fold(0x811c_9dc5, |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    (fnv >> 8).is_multiple_of(AVERAGE_RUN)
+    (fnv >> 8).is_multiple_of(AVERAGE_CHUNK_LEN)
 }
 
 impl Table {
     pub fn get(&self, key: &str) -> Option<&str> {
-        let after = self.0.partition_point(|run| run.entry(0).0 <= key);
-        let run = &self.0[after.checked_sub(1)?];
-        let (mut low, mut high) = (0, run.len());
+        let after = self.0.partition_point(|chunk| chunk.entry(0).0 <= key);
+        let chunk = &self.0[after.checked_sub(1)?];
+        let (mut low, mut high) = (0, chunk.len());
         while high - low > 1 {
             let middle = low.midpoint(high);
-            if run.entry(middle).0 <= key { low = middle } else { high = middle }
+            if chunk.entry(middle).0 <= key { low = middle } else { high = middle }
         }
-        let (found, value) = run.entry(low);
+        let (found, value) = chunk.entry(low);
         (found == key).then_some(value)
     }
 
-    /// In the order of the keys.
+    /// Iterates over the entries in the order of their keys.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().flat_map(|run| (0..run.len()).map(|index| run.entry(index)))
+        self.0.iter().flat_map(|chunk| (0..chunk.len()).map(|index| chunk.entry(index)))
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().map(|run| run.len()).sum()
+        self.0.iter().map(|chunk| chunk.len()).sum()
     }
 }
 
-impl Run {
+impl Chunk {
     fn new<S: AsRef<str>>(entries: &[(S, S)]) -> Self {
         let (mut text, mut bounds) = (String::new(), vec![0]);
         for part in entries.iter().flat_map(|(key, value)| [key, value]) {
@@ -107,15 +110,15 @@ mod tests {
     }
 
     #[test]
-    fn one_more_entry_costs_one_or_two_runs() {
+    fn one_more_entry_costs_one_or_two_chunks() {
         let mut entries: Vec<_> = (0..3000).map(|n| (format!("OPTION_{n}"), "y".into())).collect();
         let mut tables = Tables::default();
         let first = tables.make(entries.clone());
         entries.push(("OPTION_1500_TOO".into(), "m".into()));
         let second = tables.make(entries);
 
-        let is_new = |run: &&Arc<Run>| !first.0.iter().any(|old| Arc::ptr_eq(old, run));
+        let is_new = |chunk: &&Arc<Chunk>| !first.0.iter().any(|old| Arc::ptr_eq(old, chunk));
         assert!((1..=2).contains(&second.0.iter().filter(is_new).count()));
-        assert!((20..100).contains(&second.0.len()), "{} runs", second.0.len());
+        assert!((20..100).contains(&second.0.len()), "{} chunks", second.0.len());
     }
 }

@@ -1,4 +1,4 @@
-//! Strings that are shared, and strings that cannot be trusted.
+//! Helpers for sharing strings in memory, and for decoding and printing text from outside.
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -7,10 +7,11 @@ use std::sync::Arc;
 /// An immutable string that is cheap to clone.
 pub type Text = Arc<str>;
 
-/// Hands out one copy of each value, since a fleet repeats the same few.
+/// Keeps one shared copy of each value, since the nodes of a cluster repeat the same few.
 #[derive(Debug)]
 pub struct Interner<T: ?Sized = str> {
     values: HashSet<Arc<T>>,
+    /// The size at which values that nobody uses any more are next dropped.
     sweep_at: usize,
 }
 
@@ -21,12 +22,14 @@ impl<T: ?Sized> Default for Interner<T> {
 }
 
 impl Interner {
+    /// Returns the shared copy of a string.
     pub fn share(&mut self, string: &str) -> Text {
         self.values.get(string).cloned().unwrap_or_else(|| self.add(string.into()))
     }
 }
 
 impl<T: Eq + Hash> Interner<T> {
+    /// Returns the shared copy of a value. The value becomes that copy if there is none yet.
     pub fn adopt(&mut self, value: T) -> Arc<T> {
         self.values.get(&value).cloned().unwrap_or_else(|| self.add(value.into()))
     }
@@ -53,11 +56,13 @@ impl Pairs {
         self.shared(key).map(|value| &**value)
     }
 
+    /// Returns a key's value as a [`Text`], which is cheap to clone.
     pub fn shared(&self, key: &str) -> Option<&Text> {
         let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
         Some(&self.0[index].1)
     }
 
+    /// Returns a copy that lacks the keys for which `is_left_out` is true.
     pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
         Self(self.0.iter().filter(|(key, _)| !is_left_out(key)).cloned().collect())
     }
@@ -66,7 +71,7 @@ impl Pairs {
         self.0.is_empty()
     }
 
-    /// In the order of the keys.
+    /// Iterates over the entries in the order of their keys.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
@@ -101,13 +106,22 @@ pub fn printable(text: &str, max_bytes: usize) -> String {
     out
 }
 
+/// Why a file's bytes are not text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("it begins as UTF-16, but is not")]
+    InvalidUtf16,
+    #[error("line {line} is not UTF-8; save the file as UTF-8")]
+    InvalidUtf8 { line: usize },
+}
+
 /// Reads a text file that was saved as UTF-8 or, as PowerShell does, as UTF-16.
-pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, DecodeError> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks();
         let text =
             char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-        text.ok().filter(|_| rest.is_empty()).ok_or("it begins as UTF-16, but is not")
+        text.ok().filter(|_| rest.is_empty()).ok_or(DecodeError::InvalidUtf16)
     };
     let text = match bytes[..] {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes)?,
@@ -115,14 +129,14 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
         _ => String::from_utf8(bytes).map_err(|error| {
             let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = good.split(|&byte| byte == b'\n').count();
-            format!("line {line} is not UTF-8; save the file as UTF-8")
+            DecodeError::InvalidUtf8 { line }
         })?,
     };
     // Files that were joined end to end have a byte order mark in the middle too.
     Ok(if text.contains('\u{feff}') { text.replace('\u{feff}', "") } else { text })
 }
 
-/// Each item as a string.
+/// Converts each item to a string.
 pub fn texts<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
     items.into_iter().map(|item| item.to_string()).collect()
 }
@@ -132,7 +146,7 @@ pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     texts(items).join(", ")
 }
 
-/// "1 node", "2 nodes".
+/// Writes a count with its noun, as in "1 node" or "2 nodes".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,7 +2,7 @@
 
 use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
 use nodeward_model::prefix::Prefix;
-use nodeward_model::selector::NodeSelector;
+use nodeward_model::selector::{NodeSelector, SelectorError};
 use nodeward_runtime::objects::{Meta, decode};
 use serde::Deserialize;
 
@@ -41,7 +41,7 @@ impl ClusterCidrObject {
 fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
     let [ipv4, ipv6] = [&spec.ipv4, &spec.ipv6].map(|text| text.as_deref().unwrap_or_default());
     let selector = spec.node_selector.as_ref().map(|selector| {
-        let json = serde_json::to_string(selector).map_err(|error| error.to_string());
+        let json = serde_json::to_string(selector).map_err(SelectorError::Json);
         json.and_then(NodeSelector::from_json)
             .map_err(|error| format!("spec.nodeSelector: {error}"))
     });

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::Brake;
 use crate::text::Text;
 
-/// A kind that goes takes all its objects, so this many are enough to notice it.
+/// How many objects of a kind are recorded. Deleting a kind deletes all its objects, so this many
+/// are enough to notice that.
 const MAX_OBJECTS: usize = 1000;
 
-/// The objects that exist now: each one's name, as a person would read it, and its UID.
+/// The objects of one kind that exist now, as a map from each object's readable name to its UID.
 pub type Present = BTreeMap<Text, Text>;
 
+/// The objects of one kind that a job has seen, and the names of those that are missing.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct Inventory {
@@ -23,6 +25,7 @@ pub(super) struct Inventory {
     missing: BTreeSet<Text>,
 }
 
+/// The identity of an object that a job has seen.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 struct Seen {
@@ -33,7 +36,8 @@ struct Seen {
 }
 
 impl Brake {
-    /// Records these objects. One that was recorded before and is absent now becomes missing.
+    /// Records the objects that exist now. An object that was recorded before and is absent now
+    /// becomes missing.
     pub fn track(&mut self, kind: &str, present: &Present) {
         self.update(kind, present, "", |_| true);
     }
@@ -47,30 +51,32 @@ impl Brake {
         if let Some(crd) = crd {
             self.update(kind, present, crd, |seen| *seen.crd != *crd);
         } else if let Some(Inventory { objects, missing }) = self.inventory.get_mut(kind) {
-            // The objects that are left are about to go too, and are missed again when they do.
+            // The remaining objects are about to be deleted too, and become missing again then.
             missing.extend(objects.keys().cloned());
             objects.retain(|name, _| present.contains_key(name));
         }
     }
 
-    /// Records that something is missing, which is known in another way.
+    /// Records an object as missing, for a job that has learned this in some other way.
     pub fn mark_missing(&mut self, kind: &str, name: Text) {
         self.inventory.entry(kind.into()).or_default().missing.insert(name);
     }
 
+    /// Records the present objects. `counts_as_missing` decides about each recorded object that has
+    /// gone or been replaced.
     fn update(
         &mut self,
         kind: &str,
         present: &Present,
         crd: &str,
-        is_missed: impl Fn(&Seen) -> bool,
+        counts_as_missing: impl Fn(&Seen) -> bool,
     ) {
         let Inventory { mut objects, mut missing } =
             self.inventory.remove(kind).unwrap_or_default();
         for (name, seen) in
             objects.extract_if(.., |name, seen| present.get(name) != Some(&seen.uid))
         {
-            if is_missed(&seen) {
+            if counts_as_missing(&seen) {
                 missing.insert(name);
             }
         }

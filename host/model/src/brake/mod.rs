@@ -28,7 +28,7 @@ use crate::text::Text;
 use inventory::Inventory;
 use window::Window;
 
-/// These keep the ledger small.
+// These limits keep the ledger small.
 const MAX_SUBJECTS_COUNTED: usize = 2000;
 const MAX_NODES_NAMED: usize = 2000;
 const MAX_DEPENDENTS: usize = 100;
@@ -37,18 +37,20 @@ const MAX_DEPENDENTS: usize = 100;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Brake {
+    /// The subjects whose changes are held.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     engaged: BTreeMap<Text, Engaged>,
-    /// What has gone through in the last ten minutes, by subject.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "widest")]
+    /// The changes that have been let through in the last ten minutes, keyed by subject.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "serialize_widest")]
     recent: BTreeMap<Text, Window>,
     /// For each approved digest, the fingerprints of the changes that it covers.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     approved: BTreeMap<String, BTreeSet<String>>,
-    /// Approvals that have been carried out or match no hold, until they are seen to be removed.
+    /// The approvals that have been carried out or match no hold. Each stays here until it is seen
+    /// to be removed from HostStatus.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     spent: Approvals,
-    /// The objects that the job has decided from, by kind.
+    /// The objects that the job has decided from, keyed by kind.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     inventory: BTreeMap<Text, Inventory>,
 }
@@ -66,7 +68,8 @@ pub struct Engaged {
     /// The rules behind the change. Whatever else they would change is held with it.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub sources: BTreeSet<Text>,
-    /// The other subjects that are held with it. After a restart, nothing else ties them to it.
+    /// The other subjects that are held together with this one. They are stored because nothing
+    /// else links them after a restart.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub companions: BTreeSet<Text>,
 }
@@ -74,23 +77,23 @@ pub struct Engaged {
 /// Why changes are held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
-    /// They are wide, and something depends on what they would change.
+    /// The changes are wide, and something depends on what they would change.
     Brake,
-    /// They come from an answer that may be incomplete.
+    /// The changes come from a policy's answer that may be incomplete.
     Partial,
-    /// They follow from an object being gone, which nobody may have meant.
+    /// The changes follow from an object being gone, which may be an accident.
     Missing,
 }
 
 /// Changes that wait for a person, and that can be approved as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hold {
-    /// From [`Review::submit`].
+    /// The digest with which a person approves the changes, from [`Review::submit`].
     pub digest: String,
     pub reason: Reason,
     /// The policy that wants the changes, or that is held.
     pub policy: Text,
-    /// What would happen, in words.
+    /// A description of what the changes would do.
     pub message: String,
     /// The rules or objects that the changes come from.
     pub sources: BTreeSet<Text>,
@@ -106,19 +109,19 @@ impl Brake {
         self.engaged.entry(subject.into()).or_default()
     }
 
-    /// By subject.
+    /// Returns the subjects for which the brake is engaged.
     pub fn engaged(&self) -> &BTreeMap<Text, Engaged> {
         &self.engaged
     }
 
-    /// Releases each subject for which `is_wanted` says that no change is wanted any more. A job
-    /// that cannot tell must say that one is.
+    /// Releases each subject for which `is_wanted` returns false. A job that cannot tell whether a
+    /// change is still wanted must return true.
     pub fn release_unless(&mut self, mut is_wanted: impl FnMut(&str, &Engaged) -> bool) {
         self.engaged.retain(|subject, engaged| is_wanted(subject, engaged));
     }
 
-    /// How far the changes to a subject would go, together with those of the last ten minutes.
-    /// `wanted` are the nodes that would change, and `concerned` all the nodes that could.
+    /// Counts the nodes that the changes to a subject would affect, with those of the last ten
+    /// minutes. `wanted` are the nodes that would change, and `concerned` all the nodes that could.
     pub fn reach<'a>(
         &self,
         subject: &str,
@@ -138,7 +141,7 @@ impl Brake {
         self.recent.remove(subject);
     }
 
-    /// Takes up a count that was kept elsewhere.
+    /// Restores a subject's count from a total that was stored outside the ledger.
     pub fn resume_count(&mut self, subject: &str, recent: Recent) {
         self.recent.insert(subject.into(), recent.into());
     }
@@ -148,17 +151,18 @@ impl Brake {
         self.recent.retain(|_, window| window.expire(now));
     }
 
-    /// What has gone through in the last ten minutes, by subject.
+    /// Returns each subject's total of the changes let through in the last ten minutes.
     pub fn recent(&self) -> impl Iterator<Item = (&Text, Recent)> {
         self.recent.iter().map(|(subject, window)| (subject, window.total()))
     }
 
-    /// When the next count runs out. A pass at that time keeps the ledger tidy.
+    /// Returns when the next count expires, so that the job can run then and remove it from the
+    /// ledger.
     pub fn expires_at(&self) -> Option<UnixTime> {
         self.recent().map(|(_, recent)| recent.ends_at()).min()
     }
 
-    /// The approvals that should now be removed from HostStatus.
+    /// Returns the approvals that should now be removed from HostStatus.
     pub fn spent(&self) -> &Approvals {
         &self.spent
     }
@@ -166,7 +170,9 @@ impl Brake {
     /// Adds what another controller has stored to what this one knows, and releases nothing.
     pub fn merge(&mut self, other: Self) {
         fn fill<K: Ord, V>(ours: &mut BTreeMap<K, V>, theirs: BTreeMap<K, V>) {
-            theirs.into_iter().for_each(|(key, value)| _ = ours.entry(key).or_insert(value));
+            for (key, value) in theirs {
+                ours.entry(key).or_insert(value);
+            }
         }
         fill(&mut self.engaged, other.engaged);
         fill(&mut self.recent, other.recent);
@@ -190,7 +196,7 @@ impl Engaged {
 impl Reason {
     pub const ALL: [Self; 3] = [Self::Brake, Self::Partial, Self::Missing];
 
-    /// As HostStatus and the metrics spell it.
+    /// Returns the reason as HostStatus and the metrics spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Brake => "Brake",
@@ -200,8 +206,12 @@ impl Reason {
     }
 }
 
-/// Stores only the counts that are nearest to being wide, and their nodes while there is room.
-fn widest<S: serde::Serializer>(all: &BTreeMap<Text, Window>, out: S) -> Result<S::Ok, S::Error> {
+/// Serialises only the subjects with the most changed nodes. Beyond [`MAX_NODES_NAMED`], a subject
+/// keeps its total and loses its list of nodes.
+fn serialize_widest<S: serde::Serializer>(
+    all: &BTreeMap<Text, Window>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
     let mut windows: Vec<_> = all.iter().map(|(subject, it)| (subject, it, it.total())).collect();
     windows.sort_by_key(|(.., total)| std::cmp::Reverse(total.nodes));
     let mut named: usize = 0;

@@ -6,13 +6,14 @@ use sha2::{Digest, Sha256};
 
 use super::Brake;
 
-/// Digests, each with a token that tells a second approval from the first.
+/// The approved digests, each with a token that tells a repeated approval from the first.
 pub type Approvals = BTreeMap<String, String>;
 
 /// The job whose digests have no prefix.
-const UNPREFIXED: &str = "labels";
+const UNPREFIXED_JOB: &str = "labels";
 
-/// One pass's look at the approvals. Submit every group of held changes, and then finish it.
+/// Matches one pass's held changes against the approvals. Submit every group of held changes, and
+/// then call [`Self::finish`].
 pub struct Review<'a> {
     brake: &'a mut Brake,
     job: &'a str,
@@ -31,12 +32,12 @@ pub struct Held<T> {
 
 /// The job whose brake a digest comes from, such as `sriov` for `sriov-3fa1c09b7d2e4a55`.
 pub fn job_of(digest: &str) -> &str {
-    digest.rsplit_once('-').map_or(UNPREFIXED, |(job, _)| job)
+    digest.rsplit_once('-').map_or(UNPREFIXED_JOB, |(job, _)| job)
 }
 
 impl Brake {
-    /// Begins a review. `approvals` may have those of other jobs too. An approval that a person
-    /// has removed lets nothing more through.
+    /// Begins a review. `approvals` may include those of other jobs. An approval that a person has
+    /// removed lets nothing more through.
     pub fn review<'a>(&'a mut self, job: &'a str, approvals: &'a Approvals) -> Review<'a> {
         self.spent.retain(|digest, token| approvals.get(digest) == Some(token));
         self.approved.retain(|digest, _| approvals.contains_key(digest));
@@ -56,7 +57,7 @@ impl Review<'_> {
     ) -> Option<Held<T>> {
         let (mut digest, mut fingerprints, mut held) = (Sha256::new(), BTreeSet::new(), Vec::new());
         for (text, change) in changes {
-            let fingerprint = short(Sha256::new_with_prefix(&text));
+            let fingerprint = short_hex(Sha256::new_with_prefix(&text));
             match self.brake.approved.iter().find(|(_, all)| all.contains(&fingerprint)) {
                 Some((digest, _)) => {
                     self.outstanding.entry(digest.clone()).or_default().insert(fingerprint);
@@ -72,8 +73,8 @@ impl Review<'_> {
             return None;
         }
         let digest = match self.job {
-            UNPREFIXED => short(digest),
-            job => format!("{job}-{}", short(digest)),
+            UNPREFIXED_JOB => short_hex(digest),
+            job => format!("{job}-{}", short_hex(digest)),
         };
         if !self.approvals.contains_key(&digest) || self.brake.spent.contains_key(&digest) {
             return Some(Held { digest, changes: held });
@@ -84,12 +85,12 @@ impl Review<'_> {
         None
     }
 
-    /// Spends the approvals that have been carried out, or that match no hold. A pass that has not
-    /// seen all that is wanted, as while a policy loads, must drop its review instead.
+    /// Marks as spent the approvals that have been carried out or match no hold. A pass that has
+    /// not seen every wanted change, as while a policy loads, must drop its review instead.
     pub fn finish(mut self) {
         self.brake.approved.retain(|digest, all| {
             let Some(left) = self.outstanding.remove(digest) else { return false };
-            // Shrinking it at every write would rewrite a large ledger at every write.
+            // The set shrinks only by halves, or each change would rewrite a large ledger.
             if left.len() <= all.len() / 2 {
                 *all = left;
             }
@@ -103,6 +104,6 @@ impl Review<'_> {
     }
 }
 
-fn short(hash: Sha256) -> String {
+fn short_hex(hash: Sha256) -> String {
     format!("{:x}", hash.finalize())[..16].into()
 }

@@ -1,4 +1,5 @@
-//! What counts as wide. Changes are added up over ten minutes, so one that comes node by node is caught too.
+//! Decides whether a change is wide. Changes are added up over ten minutes, so that one that
+//! arrives node by node is caught too.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -9,22 +10,23 @@ use crate::node::Uid;
 
 const WINDOW_SECONDS: i64 = 600;
 
-/// How far the changes to one subject would go.
+/// How many nodes the changes to one subject would affect, and out of how many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reach {
-    /// The nodes that would change, and those that have changed in the last ten minutes.
+    /// The number of nodes that would change or have changed in the last ten minutes.
     pub nodes: usize,
-    /// All the nodes concerned.
+    /// The number of nodes that the subject applies to.
     pub among: usize,
-    /// The nodes that would stay as they are only because nothing sure is known of them.
+    /// The number of nodes that would stay unchanged only because the answer for them is uncertain.
     pub unsure: usize,
 }
 
-/// What the brake has let through for one subject in the last ten minutes.
+/// The total of the changes to one subject that the brake has let through in the last ten minutes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Recent {
+    /// The number of nodes that were changed.
     pub nodes: usize,
-    /// The nodes that those were counted against.
+    /// The number of nodes that the subject applied to at the time.
     pub among: usize,
     /// The time of the last change.
     pub at: UnixTime,
@@ -34,16 +36,18 @@ pub struct Recent {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct Window {
-    /// When each node was changed. A node that is still wanted later is not counted twice.
+    /// When each node was changed, so that a node that changes again is not counted twice.
     nodes: BTreeMap<Uid, UnixTime>,
-    /// Changes of which only the total has been stored.
+    /// Earlier changes of which only the total was stored, and not the nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     inherited: Option<Recent>,
+    /// The number of nodes that the subject applied to at the last change.
     among: usize,
 }
 
 impl Reach {
-    /// Whether it is all the nodes concerned, if more than one, or more than 10 and more than 10%.
+    /// Whether the changes affect every node out of at least two, or more than 10 nodes and more
+    /// than 10% of them. Uncertain nodes count only towards "every node".
     pub fn is_wide(self) -> bool {
         let Self { nodes, among, unsure } = self;
         (nodes.saturating_add(unsure) >= among && among > 1) || (nodes > 10 && nodes > among / 10)
@@ -51,6 +55,7 @@ impl Reach {
 }
 
 impl Recent {
+    /// Returns the time at which these changes stop counting.
     pub(super) fn ends_at(&self) -> UnixTime {
         self.at.saturating_add(WINDOW_SECONDS)
     }
@@ -84,7 +89,7 @@ impl Window {
         }
     }
 
-    /// Drops what is too old, and returns whether anything is left.
+    /// Drops the changes that are more than ten minutes old, and returns whether any are left.
     pub fn expire(&mut self, now: UnixTime) -> bool {
         self.nodes.retain(|_, at| now < *at + WINDOW_SECONDS);
         self.inherited.take_if(|recent| now >= recent.ends_at());
