@@ -9,7 +9,7 @@ use nodeward_nodestate::{DeviceType, Vf};
 
 use crate::hardware::{INTERFACES, PCI_DEVICES, driver_of, read_vf};
 use crate::machine::{error_at, run_checked};
-use crate::{LinkChange, Machine, Records};
+use crate::{LinkChange, Machine, RecordStore};
 
 /// How long a VF's interface may be absent or busy. Some drivers create it in the background or are
 /// busy while it resets, and udev renames it.
@@ -22,7 +22,7 @@ const ENODEV: i32 = 19;
 /// `before` is called before each step, and may fail too.
 pub fn apply(
     machine: &dyn Machine,
-    records: &Records,
+    records: &RecordStore,
     boot_id: &str,
     plan: &PfPlan,
     before: &dyn Fn(&Step) -> io::Result<()>,
@@ -38,7 +38,7 @@ pub fn apply(
 /// What the steps of one PF's plan need in order to run.
 struct PfChange<'a> {
     machine: &'a dyn Machine,
-    records: &'a Records,
+    records: &'a RecordStore,
     boot_id: &'a str,
     plan: &'a PfPlan,
 }
@@ -46,16 +46,19 @@ struct PfChange<'a> {
 impl PfChange<'_> {
     fn apply_step(&self, step: &Step) -> io::Result<()> {
         let Self { machine, records, plan: PfPlan { address, name, .. }, .. } = *self;
-        let write_down =
-            |step: &Step| records.update(|record| step.write_down(record, address, self.boot_id));
+        let apply_to_record = |step: &Step| {
+            records.update(|record| step.apply_to_record(record, address, self.boot_id))
+        };
         match *step {
-            Step::Own { ref card, is_external, mtu_before } => write_down(&Step::Own {
+            Step::Own { ref card, is_external, mtu_before } => apply_to_record(&Step::Own {
                 card: card.clone(),
                 is_external,
                 mtu_before: records.operator_mtu(address).or(mtu_before),
             }),
-            Step::Disown => records.remove_operator_record(address).and_then(|()| write_down(step)),
-            Step::Withdraw | Step::Build | Step::Offer(_) => write_down(step),
+            Step::Disown => {
+                records.remove_operator_record(address).and_then(|()| apply_to_record(step))
+            }
+            Step::Withdraw | Step::MarkVfsNew | Step::Offer(_) => apply_to_record(step),
             Step::LoadModule(module) => run_checked(machine, &["modprobe".into(), module.into()]),
             Step::LinkUp => machine.change_link(name, LinkChange::Up),
             Step::SetMtu(mtu) => machine.change_link(name, LinkChange::Mtu(mtu)),

@@ -6,7 +6,7 @@ use std::io;
 use nodeward_nodestate::planner::{Cause, Reboot};
 
 use crate::machine::{error_at, run_checked};
-use crate::{Config, Machine, Records};
+use crate::{Config, Machine, RecordStore};
 
 const GRUB_DEFAULTS: &str = "/etc/default/grub.d/99-nodeward.cfg";
 
@@ -111,7 +111,7 @@ pub(crate) fn is_sentinel_set(machine: &dyn Machine, config: &Config) -> io::Res
 pub(crate) fn reboot(
     machine: &dyn Machine,
     config: &Config,
-    records: &Records,
+    records: &RecordStore,
     boot_id: &str,
     causes: BTreeSet<Cause>,
 ) -> io::Result<()> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::machine::{error_at, optional};
-use crate::{Config, Machine, Records};
+use crate::{Config, Machine, RecordStore};
 
 /// How long the agent waits for a deleted device plugin pod to disappear.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,7 +21,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 pub(crate) fn write_config(
     machine: &dyn Machine,
     config: &Config,
-    records: &Records,
+    records: &RecordStore,
     boot_id: &str,
 ) -> io::Result<()> {
     let (path, mut written) = (&config.device_plugin_config, Ok(()));

@@ -24,9 +24,9 @@ const REREAD_INTERVAL: Duration = Duration::from_millis(200);
 /// How many layers of bonds, VLANs and bridges are followed above an interface.
 const MAX_STACK_DEPTH: u32 = 8;
 
-/// What the agent reads of the host as a whole. Each PF is read separately, by [`look_at_pf`].
+/// What the agent reads of the host as a whole. Each PF is read separately, by [`read_pf`].
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct HostInfo {
     pub boot_id: String,
     pub facts: HostFacts,
     /// The PCI address of each NIC that can have VFs.
@@ -36,9 +36,11 @@ pub struct Survey {
 
 /// Reads the boot ID and lists the PFs. Routes, modules and kernel arguments are read only if the
 /// host has a PF.
-pub fn look_at_host(machine: &dyn Machine, has_kernel_args_command: bool) -> io::Result<Survey> {
-    let mut host =
-        Survey { boot_id: machine.text("/proc/sys/kernel/random/boot_id")?, ..Survey::default() };
+pub fn read_host(machine: &dyn Machine, has_kernel_args_command: bool) -> io::Result<HostInfo> {
+    let mut host = HostInfo {
+        boot_id: machine.text("/proc/sys/kernel/random/boot_id")?,
+        ..HostInfo::default()
+    };
     for address in
         optional(machine.list(PCI_DEVICES)).map_err(error_at(PCI_DEVICES))?.unwrap_or_default()
     {
@@ -87,7 +89,7 @@ fn read_modules(machine: &dyn Machine) -> io::Result<HostFacts> {
 
 /// Reads a PF and its VFs. Returns `None` if the PF has no network interface, as when it has no
 /// driver. `earlier` is the result of the previous read, and shows which VFs had a driver then.
-pub fn look_at_pf(
+pub fn read_pf(
     machine: &dyn Machine,
     address: &str,
     routes: &[Route],

@@ -25,11 +25,11 @@ use futures::future::OptionFuture;
 use nodeward_runtime::Client;
 
 pub use apply::apply;
-pub use hardware::{Survey, look_at_host, look_at_pf};
+pub use hardware::{HostInfo, read_host, read_pf};
 #[cfg(target_os = "linux")]
 pub use linux::Linux;
 pub use machine::{CommandError, Link, LinkChange, Machine, Route};
-pub use record_store::Records;
+pub use record_store::RecordStore;
 
 /// The agent's settings. Paths are paths on the host, and a command is a program followed by its
 /// arguments.
@@ -58,7 +58,7 @@ pub struct Config {
     /// How often the agent reads the host again to find drift.
     pub resync: Duration,
     /// How long a call to the kernel may take before it is reported as hung.
-    pub patience: Duration,
+    pub hang_timeout: Duration,
 }
 
 /// Runs the agent until the future is dropped.

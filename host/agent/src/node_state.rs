@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use nodeward_api::{NodeState, NodeStateSpec};
-use nodeward_nodestate::{Orders, Report};
+use nodeward_nodestate::{DesiredState, Report};
 use nodeward_runtime::{Cache, Client, Collection, list_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ pub(crate) struct CachedNodeState {
     pub uid: String,
     pub generation: i64,
     /// The spec, or the reason why it cannot be read.
-    pub orders: Result<Orders, SpecError>,
+    pub desired: Result<DesiredState, SpecError>,
     /// The status, with its serial set to zero so that reports can be compared.
     pub report: Report,
     /// The serial that the status really has.
@@ -28,8 +28,8 @@ pub(crate) struct CachedNodeState {
 impl CachedNodeState {
     /// Returns the spec's digest and retry. A failure is forgotten when either of them changes.
     pub fn attempt(&self) -> Option<(&str, &str)> {
-        let orders = self.orders.as_ref().ok()?;
-        Some((&orders.configuration.digest, &orders.retry))
+        let desired = self.desired.as_ref().ok()?;
+        Some((&desired.configuration.digest, &desired.retry))
     }
 }
 
@@ -44,7 +44,8 @@ pub(crate) fn watch(client: &Client, node: &str) -> Cache<CachedNodeState> {
         CachedNodeState {
             uid: object["metadata"]["uid"].as_str().unwrap_or_default().into(),
             generation: object["metadata"]["generation"].as_i64().unwrap_or(0),
-            orders: Orders::deserialize(&object["spec"]).map_err(|error| SpecError(error.into())),
+            desired: DesiredState::deserialize(&object["spec"])
+                .map_err(|error| SpecError(error.into())),
             serial: object["status"]["serial"].as_i64().unwrap_or(0),
             has_status: !object["status"].is_null(),
             report: Report { serial: 0, ..report },

@@ -26,7 +26,7 @@ struct Stored {
 }
 
 /// The agent's [`Record`], kept both in memory and in a file on the host.
-pub struct Records {
+pub struct RecordStore {
     machine: Arc<dyn Machine>,
     /// A copy of what the file holds. This lock is never held during a write, which may hang.
     record: Mutex<Record>,
@@ -36,7 +36,7 @@ pub struct Records {
     pub(crate) warning: Option<String>,
 }
 
-impl Records {
+impl RecordStore {
     /// Loads the record. A corrupt one is moved aside and counts as empty, so the agent owns no PF
     /// and resets none.
     pub fn load(machine: Arc<dyn Machine>) -> io::Result<Self> {

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use nodeward_nodestate::planner;
 use nodeward_nodestate::planner::{Cause, Failure, Host, PfPlan, Record, Step};
-use nodeward_nodestate::{Configuration, Orders, Pf};
+use nodeward_nodestate::{Configuration, DesiredState, Pf};
 
 use crate::workers::Activity;
 use crate::{
-    Config, Machine, Records, Survey, apply, boot, device_plugin, look_at_host, look_at_pf,
+    Config, HostInfo, Machine, RecordStore, apply, boot, device_plugin, read_host, read_pf,
 };
 
 /// The state that worker threads share, with one method for each kind of task.
@@ -20,7 +20,7 @@ pub(crate) struct Tasks {
     pub config: Arc<Config>,
     pub machine: Arc<dyn Machine>,
     /// The agent's record, which the first read of the host loads.
-    pub records: Arc<OnceLock<Records>>,
+    pub records: Arc<OnceLock<RecordStore>>,
     /// Whether the node is drained for the agent's current request, as the reconciler last saw it.
     pub is_drained: Arc<AtomicBool>,
 }
@@ -36,11 +36,11 @@ pub(crate) enum RebootOutcome {
 }
 
 impl Tasks {
-    fn records(&self) -> io::Result<&Records> {
+    fn records(&self) -> io::Result<&RecordStore> {
         if let Some(records) = self.records.get() {
             return Ok(records);
         }
-        let loaded = Records::load(self.machine.clone())?;
+        let loaded = RecordStore::load(self.machine.clone())?;
         Ok(self.records.get_or_init(|| loaded))
     }
 
@@ -48,8 +48,8 @@ impl Tasks {
         self.records()?.update(edit)
     }
 
-    fn look_at_host(&self) -> io::Result<Survey> {
-        look_at_host(&*self.machine, self.config.kernel_args_command.is_some())
+    fn read_host(&self) -> io::Result<HostInfo> {
+        read_host(&*self.machine, self.config.kernel_args_command.is_some())
     }
 
     fn write_plugin_config(&self, boot_id: &str) -> io::Result<()> {
@@ -59,11 +59,11 @@ impl Tasks {
     /// Reads the host, and brings the record and the device plugin's file up to date.
     pub fn refresh_host(
         &self,
-        orders: &Orders,
+        desired: &DesiredState,
         is_sentinel_clear: bool,
         has_reboot_failed: bool,
-    ) -> io::Result<Survey> {
-        let host = self.look_at_host()?;
+    ) -> io::Result<HostInfo> {
+        let host = self.read_host()?;
         let mut resolved = Vec::new();
         if is_sentinel_clear {
             resolved.push(Cause::Sentinel);
@@ -72,7 +72,7 @@ impl Tasks {
             resolved.push(Cause::KernelArguments);
         }
         self.update_record(|record| {
-            record.catch_up(orders, &host.boot_id, &resolved);
+            record.catch_up(desired, &host.boot_id, &resolved);
             if has_reboot_failed {
                 record.reboot = None;
             }
@@ -124,9 +124,9 @@ impl Tasks {
         PfPlan { address, .. }: &PfPlan,
         wanted: &Configuration,
     ) -> io::Result<(Option<Pf>, Option<String>)> {
-        let Survey { boot_id, facts, routes, .. } = &self.look_at_host()?;
+        let HostInfo { boot_id, facts, routes, .. } = &self.read_host()?;
         // An empty earlier PF keeps the read from waiting for VFs that have no driver.
-        let pf = look_at_pf(&*self.machine, address, routes, Some(&Pf::default()))?;
+        let pf = read_pf(&*self.machine, address, routes, Some(&Pf::default()))?;
         let host = Host { facts, boot_id, pfs: pf.as_slice(), records: &self.records()?.get().pfs };
         let remaining =
             planner::plan(host, &wanted.interfaces).into_iter().find_map(|planned| match planned {

@@ -1,7 +1,7 @@
 //! NodeState: how the controller and a node's agent talk.
 
 use kube::CustomResource;
-use nodeward_nodestate::{Orders, Report};
+use nodeward_nodestate::{DesiredState, Report};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,5 +22,5 @@ use serde::{Deserialize, Serialize};
 )]
 pub struct NodeStateSpec {
     #[serde(flatten)]
-    pub orders: Orders,
+    pub desired: DesiredState,
 }

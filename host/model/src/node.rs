@@ -100,7 +100,7 @@ pub enum Cordon {
 /// `ours` is nodeward's name among them.
 ///
 /// A restore from a backup leaves a Node with no managedFields, or with one manager for all of it.
-/// The cordon is then still ours if it has the same managers as an annotation that we wrote with it.
+/// The cordon is then still nodeward's if it has the same managers as the [`ADDED`] annotation.
 pub fn whose_cordon(
     annotations: &Pairs,
     ours: &str,

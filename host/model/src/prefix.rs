@@ -167,16 +167,16 @@ pub struct PodCidr {
     /// The addresses that the entry takes up, or `None` if it cannot be parsed at all.
     pub prefix: Option<Prefix>,
     /// Why the entry is not a CIDR in canonical form, if it is not.
-    pub oddity: Option<Text>,
+    pub format_error: Option<Text>,
 }
 
 impl PodCidr {
     pub fn read(text: &str) -> Self {
         match text.parse() {
-            Ok(prefix) => Self { prefix: Some(prefix), oddity: None },
+            Ok(prefix) => Self { prefix: Some(prefix), format_error: None },
             Err(error) => Self {
                 prefix: Prefix::parse_lenient(text).ok(),
-                oddity: Some(error.to_string().into()),
+                format_error: Some(error.to_string().into()),
             },
         }
     }
@@ -203,7 +203,7 @@ mod tests {
         ] {
             let cidr = PodCidr::read(text);
             assert_eq!(cidr.prefix.map(|prefix| prefix.to_string()).as_deref(), meant, "{text}");
-            assert_eq!(cidr.oddity.is_some(), is_odd, "{text}");
+            assert_eq!(cidr.format_error.is_some(), is_odd, "{text}");
         }
     }
 

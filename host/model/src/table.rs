@@ -23,9 +23,9 @@ struct Chunk {
 
 /// Builds tables, and lets them share the chunks that they have in common.
 #[derive(Debug, Default)]
-pub struct Tables(Interner<Chunk>);
+pub struct TableInterner(Interner<Chunk>);
 
-impl Tables {
+impl TableInterner {
     /// Builds a table. The keys must be distinct, and all the text together must be under 4 GiB.
     pub fn make<S: AsRef<str>>(&mut self, mut entries: Vec<(S, S)>) -> Table {
         entries.sort_by(|(a, _), (b, _)| a.as_ref().cmp(b.as_ref()));
@@ -100,7 +100,7 @@ mod tests {
             map in prop::collection::btree_map("[a-fé]{0,4}", "[a-f]{0,2}", 0..400),
             other in "[a-fé]{0,4}",
         ) {
-            let table = Tables::default().make(map.iter().rev().collect());
+            let table = TableInterner::default().make(map.iter().rev().collect());
             let copy: BTreeMap<_, _> = table.iter().map(|(k, v)| (k.into(), v.into())).collect();
             prop_assert_eq!((&copy, table.count()), (&map, map.len()));
             for key in map.keys().chain([&other]) {
@@ -112,7 +112,7 @@ mod tests {
     #[test]
     fn one_more_entry_costs_one_or_two_chunks() {
         let mut entries: Vec<_> = (0..3000).map(|n| (format!("OPTION_{n}"), "y".into())).collect();
-        let mut tables = Tables::default();
+        let mut tables = TableInterner::default();
         let first = tables.make(entries.clone());
         entries.push(("OPTION_1500_TOO".into(), "m".into()));
         let second = tables.make(entries);

@@ -84,8 +84,8 @@ fn an_object_that_outlives_the_start_of_its_crds_deletion_is_missed_again_when_i
 #[test]
 fn a_change_that_is_still_wanted_after_a_restart_is_not_counted_twice() {
     let (nodes, mut brake) = (["a", "b"].map(Uid::from), Brake::default());
-    let reach = |brake: &Brake| brake.reach("resource", &[&nodes[0]].into(), nodes.iter());
-    let first = reach(&brake);
+    let extent = |brake: &Brake| brake.extent("resource", &[&nodes[0]].into(), nodes.iter());
+    let first = extent(&brake);
     brake.let_through("resource", &nodes[0], first, 0);
-    assert_eq!((reach(&restarted(&brake)), first.is_wide()), (first, false));
+    assert_eq!((extent(&restarted(&brake)), first.is_wide()), (first, false));
 }

@@ -5,11 +5,11 @@
 //!
 //! Invariant: these are wire formats. They may gain optional fields, and lose or rename none.
 
-mod orders;
+mod desired;
 pub mod planner;
 mod report;
 
-pub use orders::*;
+pub use desired::*;
 pub use report::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

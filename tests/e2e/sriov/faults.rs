@@ -65,7 +65,7 @@ fn an_agent_that_is_killed_at_any_step_carries_on_within_the_same_drain() {
 fn a_call_that_hangs_is_reported_and_stops_no_other_pf() {
     sriov_scenario(json!({}), async |lab| {
         let mut a = host(lab, "a").await;
-        a.config.patience = Duration::from_secs(1);
+        a.config.hang_timeout = Duration::from_secs(1);
         a.start();
         let _controller = configuring(lab).await;
         hang_at(&a, "01:00.0/sriov_numvfs 2", want(lab, 2)).await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodeward_agent::{Records, Survey, apply, look_at_host, look_at_pf};
+use nodeward_agent::{HostInfo, RecordStore, apply, read_host, read_pf};
 use nodeward_jobs::sriov::planner::{Policy, Revision, render};
 use nodeward_lab::kernel::{Nic, Vf, behaviours};
 use nodeward_nodestate::planner::{self, PfPlan, Refusal, Step};
@@ -57,19 +57,19 @@ fn policies() -> impl Strategy<Value = Vec<Value>> {
     prop::collection::vec(spec, 0..4)
 }
 
-fn look(kernel: &Kernel) -> (Survey, Vec<Pf>) {
+fn look(kernel: &Kernel) -> (HostInfo, Vec<Pf>) {
     let (machine, none) = (kernel.caller(), Pf::default());
-    let survey = look_at_host(&machine, false).unwrap();
-    let pfs = survey
+    let host_info = read_host(&machine, false).unwrap();
+    let pfs = host_info
         .pfs
         .iter()
-        .map(|it| look_at_pf(&machine, it, &survey.routes, Some(&none)).unwrap().unwrap())
+        .map(|it| read_pf(&machine, it, &host_info.routes, Some(&none)).unwrap().unwrap())
         .collect();
-    (survey, pfs)
+    (host_info, pfs)
 }
 
-fn plan(kernel: &Kernel, records: &Records, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
-    let (Survey { boot_id, facts, .. }, pfs) = look(kernel);
+fn plan(kernel: &Kernel, records: &RecordStore, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
+    let (HostInfo { boot_id, facts, .. }, pfs) = look(kernel);
     planner::plan(
         planner::Host { facts: &facts, boot_id: &boot_id, pfs: &pfs, records: &records.get().pfs },
         specs,
@@ -77,7 +77,7 @@ fn plan(kernel: &Kernel, records: &Records, specs: &[PfSpec]) -> Vec<Result<PfPl
 }
 
 /// Takes at most so many steps on each PF, after the disruption that its plan asks for.
-fn carry_out(kernel: &Kernel, records: &Records, specs: &[PfSpec], most_steps: usize) {
+fn carry_out(kernel: &Kernel, records: &RecordStore, specs: &[PfSpec], most_steps: usize) {
     for mut plan in plan(kernel, records, specs).into_iter().flatten() {
         let nic = usize::from(plan.address == pf_address(1));
         let before = kernel.with(|it| {
@@ -115,7 +115,7 @@ proptest! {
             }
             let policies = specs.iter().enumerate().filter_map(|(n, spec)| Policy::read(&format!("p{n}"), spec).ok());
             let wanted = render(&Revision::new(policies.collect()), &Default::default(), &look(&kernel).1).configuration.interfaces;
-            let records = || Records::load(Arc::new(kernel.caller())).unwrap();
+            let records = || RecordStore::load(Arc::new(kernel.caller())).unwrap();
             for most_steps in [killed_after, usize::MAX] {
                 carry_out(&kernel, &records(), &wanted, most_steps);
             }

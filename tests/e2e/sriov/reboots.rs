@@ -166,7 +166,7 @@ fn a_reboot_that_has_begun_keeps_its_slot_when_its_cause_goes() {
         no_slots(lab).await;
 
         // A reboot may be the only cure for a call that hangs.
-        a.config.patience = std::time::Duration::from_secs(1);
+        a.config.hang_timeout = std::time::Duration::from_secs(1);
         a.start();
         hang_at(&a, "sriov_numvfs 2", want(lab, 2)).await;
         set_sentinel(&a);

@@ -42,7 +42,7 @@ impl Host {
             reboot_sentinel: Some(Self::SENTINEL.into()),
             reboot_sentinel_command: None,
             resync: Duration::from_millis(300),
-            patience: Duration::from_secs(120),
+            hang_timeout: Duration::from_secs(120),
         };
         let cluster = ControlPlane::client_config(&kubeconfig).await.expect("the lab wrote it");
         Self { kernel, config, api: lab.api.clone(), cluster, agent: None }

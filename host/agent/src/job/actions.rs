@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nodeward_nodestate::planner::{self, Course, PfPlan, PluginConfig, Record, Situation};
-use nodeward_nodestate::{Disruption, Orders, SyncStatus};
+use nodeward_nodestate::planner::{self, AgentState, NextActions, PfPlan, PluginConfig, Record};
+use nodeward_nodestate::{DesiredState, Disruption, SyncStatus};
 use tokio::time::Instant;
 
 use super::Reconciler;
@@ -16,20 +16,24 @@ const REBOOT_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 impl Reconciler<'_> {
     /// Plans from the observed state, starts the work that may start, and updates the report.
-    pub(super) async fn plan_and_act(&mut self, orders: &Orders) -> Result<(), ReconcileError> {
+    pub(super) async fn plan_and_act(
+        &mut self,
+        desired: &DesiredState,
+    ) -> Result<(), ReconcileError> {
         let config = self.tasks.config.clone();
-        let record = self.current_record(orders);
-        let hung = self.workers.hung(config.patience);
+        let record = self.current_record(desired);
+        let hung = self.workers.hung(config.hang_timeout);
         let hung: Vec<_> = hung.map(|(task, message)| (task.clone(), message)).collect();
-        let Problems { errors, mut warnings } = self.observed.problems(orders, &record, &hung);
+        let Problems { errors, mut warnings } = self.observed.problems(desired, &record, &hung);
         if let Some(records) = self.tasks.records.get() {
             warnings.extend(records.warning.clone());
         }
         let Some(host) = self.observed.host.clone() else {
             if !errors.is_empty() {
                 let sync = Some(SyncStatus::Failed);
-                let failed = Course { keeps_need: true, sync, errors, ..Course::default() };
-                self.update_report(orders, failed, warnings);
+                let failed =
+                    NextActions { keeps_need: true, sync, errors, ..NextActions::default() };
+                self.update_report(desired, failed, warnings);
             }
             return Ok(());
         };
@@ -42,26 +46,26 @@ impl Reconciler<'_> {
         let is_rebooting = self.workers.is_busy(&Task::Reboot);
         let pfs = self.observed.plannable_pfs(&hung);
         let need = self.report.need.as_ref();
-        let input = |is_plugin_stale| Situation {
+        let input = |is_plugin_stale| AgentState {
             facts: &host.facts,
             boot_id: &host.boot_id,
             pfs: &pfs,
             is_busy: is_plugin_stale || is_rebooting || self.observed.is_incomplete(&hung),
             is_changing,
-            troubles: errors.clone(),
+            blocking_errors: errors.clone(),
             record: &record,
             is_sentinel_set: self.observed.is_sentinel_set == Some(true),
             need,
             has_begun: need.is_some_and(|need| self.begun_token.as_ref() == Some(&need.token)),
             may_retry: self.may_retry,
-            orders,
+            desired,
         };
-        let mut actions = planner::course(input(is_plugin_stale));
+        let mut actions = planner::next_actions(input(is_plugin_stale));
         let mut outcome = Ok(());
         if is_plugin_stale && !is_changing && actions.start.is_empty() {
             match device_plugin::restart(self.client, &config).await {
                 Ok(()) => {
-                    actions = planner::course(input(false));
+                    actions = planner::next_actions(input(false));
                     self.plugin_fingerprint = Some(fingerprint);
                 }
                 Err(error) => {
@@ -74,7 +78,7 @@ impl Reconciler<'_> {
 
         if self.is_host_up_to_date() {
             match self.confirm_drain(&actions).await {
-                Ok(true) => self.start_actions(orders, &actions, &record, &host.boot_id),
+                Ok(true) => self.start_actions(desired, &actions, &record, &host.boot_id),
                 // The drain has been withdrawn, and the watch will soon show that.
                 Ok(false) => {}
                 Err(error) => outcome = Err(error),
@@ -83,15 +87,15 @@ impl Reconciler<'_> {
         self.report.boot_id = host.boot_id;
         self.report.host = host.facts;
         self.report.interfaces = self.observed.inventory(&record);
-        self.update_report(orders, actions, warnings);
+        self.update_report(desired, actions, warnings);
         outcome
     }
 
     /// Returns the record with the failure, stored or in memory, that belongs to the current spec.
     /// A change that began under an earlier spec may fail after this one has arrived.
-    fn current_record(&self, orders: &Orders) -> Record {
+    fn current_record(&self, desired: &DesiredState) -> Record {
         let mut record = self.tasks.records.get().map(|it| it.get()).unwrap_or_default();
-        let digest = &orders.configuration.digest;
+        let digest = &desired.configuration.digest;
         record.failure = match (record.failure.take(), &self.observed.failure) {
             (Some(stored), _) if stored.digest == *digest => Some(stored),
             (_, Some(in_memory)) if in_memory.digest == *digest => Some(in_memory.clone()),
@@ -109,7 +113,7 @@ impl Reconciler<'_> {
 
     /// Returns whether the actions may start. Before any that disrupt pods, the API server must
     /// confirm that the node is still drained.
-    async fn confirm_drain(&mut self, actions: &Course) -> Result<bool, ReconcileError> {
+    async fn confirm_drain(&mut self, actions: &NextActions) -> Result<bool, ReconcileError> {
         let is_disruptive = self.is_reboot_due(actions)
             || actions.start.iter().any(|plan| plan.disruption > Disruption::None);
         let token = match &self.report.need {
@@ -124,7 +128,7 @@ impl Reconciler<'_> {
         Ok(is_drained)
     }
 
-    fn is_reboot_due(&self, actions: &Course) -> bool {
+    fn is_reboot_due(&self, actions: &NextActions) -> bool {
         if actions.reboot.is_empty() {
             return false;
         }
@@ -135,14 +139,20 @@ impl Reconciler<'_> {
     }
 
     /// Hands the PF changes, the reboot and any update of the record to worker threads.
-    fn start_actions(&mut self, orders: &Orders, actions: &Course, record: &Record, boot_id: &str) {
+    fn start_actions(
+        &mut self,
+        desired: &DesiredState,
+        actions: &NextActions,
+        record: &Record,
+        boot_id: &str,
+    ) {
         let is_reboot_due = self.is_reboot_due(actions);
         let may_retry = std::mem::take(&mut self.may_retry);
         for plan in &actions.start {
-            self.start_pf_change(orders, plan.clone(), boot_id.to_owned());
+            self.start_pf_change(desired, plan.clone(), boot_id.to_owned());
         }
         if is_reboot_due {
-            self.start_reboot(orders, actions, boot_id.to_owned());
+            self.start_reboot(desired, actions, boot_id.to_owned());
         }
 
         let has_recovered = actions.is_settled && record.failure.is_some();
@@ -156,12 +166,12 @@ impl Reconciler<'_> {
         }
     }
 
-    fn start_pf_change(&mut self, orders: &Orders, plan: PfPlan, boot_id: String) {
+    fn start_pf_change(&mut self, desired: &DesiredState, plan: PfPlan, boot_id: String) {
         let task = Task::Pf(plan.address.clone());
         if self.workers.is_busy(&task) {
             return;
         }
-        let (tasks, wanted) = (self.tasks.clone(), orders.configuration.clone());
+        let (tasks, wanted) = (self.tasks.clone(), desired.configuration.clone());
         self.observed.changing.insert(plan.address.clone());
         self.workers.start(task, "change it".into(), move |activity| {
             let (pf, failure) = tasks.change_pf(&plan, &wanted, &boot_id, activity);
@@ -170,8 +180,8 @@ impl Reconciler<'_> {
         });
     }
 
-    fn start_reboot(&mut self, orders: &Orders, actions: &Course, boot_id: String) {
-        let (tasks, wanted) = (self.tasks.clone(), orders.configuration.clone());
+    fn start_reboot(&mut self, desired: &DesiredState, actions: &NextActions, boot_id: String) {
+        let (tasks, wanted) = (self.tasks.clone(), desired.configuration.clone());
         let causes = actions.reboot.clone();
         self.reboot_started = Some(Instant::now());
         self.workers.start(Task::Reboot, "reboot".into(), move |_| {

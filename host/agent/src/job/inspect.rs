@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use nodeward_nodestate::Orders;
+use nodeward_nodestate::DesiredState;
 
 use super::Reconciler;
 use super::observed::{Task, TaskResult};
 use super::status::this_second;
 use crate::tasks::{RebootOutcome, Tasks};
-use crate::{Survey, boot, look_at_pf};
+use crate::{HostInfo, boot, read_pf};
 
 /// How long planning waits for a read of the host before it goes ahead without the result.
 pub(super) const READ_WAIT: Duration = Duration::from_secs(2);
@@ -22,16 +22,16 @@ impl Reconciler<'_> {
     }
 
     /// Starts to read the host, if a read is due and none is running.
-    pub(super) fn start_host_read(&mut self, orders: &Orders) {
+    pub(super) fn start_host_read(&mut self, desired: &DesiredState) {
         if !self.needs_host_read || self.workers.is_busy(&Task::Host) {
             return;
         }
-        let (tasks, orders) = (self.tasks.clone(), orders.clone());
+        let (tasks, desired) = (self.tasks.clone(), desired.clone());
         let is_sentinel_clear = self.observed.is_sentinel_clear();
         let has_reboot_failed =
             self.may_retry && self.reboot_started.is_none() && self.observed.reboot_error.is_some();
         self.workers.start(Task::Host, "look at the host".into(), move |_| {
-            TaskResult::HostRead(tasks.refresh_host(&orders, is_sentinel_clear, has_reboot_failed))
+            TaskResult::HostRead(tasks.refresh_host(&desired, is_sentinel_clear, has_reboot_failed))
         });
         self.needs_host_read = false;
     }
@@ -57,14 +57,14 @@ impl Reconciler<'_> {
     }
 
     /// Reads each PF on a thread of its own, so that one hung driver does not hide the other PFs.
-    fn start_pf_reads(&mut self, host: &Survey) {
+    fn start_pf_reads(&mut self, host: &HostInfo) {
         for address in &host.pfs {
             let address = address.clone();
             let machine = self.tasks.machine.clone();
             let routes = host.routes.clone();
             let earlier = self.observed.pfs.get(&address).cloned();
             self.workers.start(Task::Pf(address.clone()), "read it".into(), move |_| {
-                TaskResult::PfRead(look_at_pf(&*machine, &address, &routes, earlier.as_ref()))
+                TaskResult::PfRead(read_pf(&*machine, &address, &routes, earlier.as_ref()))
             });
         }
     }

@@ -67,7 +67,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
             Err(error) => Some(Instant::now() + reconciler.health.failed(&error)),
         };
         let slow_at = reconciler.workers.next_overdue(READ_WAIT);
-        let hung_at = reconciler.workers.next_overdue(reconciler.tasks.config.patience);
+        let hung_at = reconciler.workers.next_overdue(reconciler.tasks.config.hang_timeout);
         let wake_at = [slow_at, hung_at, retry_at].into_iter().flatten().min();
         tokio::select! {
             () = reconciler.cache.changed() => {}
@@ -112,18 +112,18 @@ impl<'a> Reconciler<'a> {
         let Some(state) = snapshot.iter().next() else { return self.create_node_state().await };
         self.observe_node_state(state);
         let mut outcome = Ok(());
-        match &state.orders {
+        match &state.desired {
             Err(error) => {
                 self.report.sync_status = Some(SyncStatus::Failed);
                 self.report.last_sync_error = error.to_string();
             }
-            Ok(orders) => {
-                self.start_host_read(orders);
+            Ok(desired) => {
+                self.start_host_read(desired);
                 if self.is_waiting_for_reads() {
                     return Ok(());
                 }
                 let earlier = self.report.clone();
-                outcome = self.plan_and_act(orders).await;
+                outcome = self.plan_and_act(desired).await;
                 self.is_sent &= self.report == earlier;
             }
         }
@@ -165,14 +165,14 @@ impl<'a> Reconciler<'a> {
                 self.is_sent = false;
             }
         }
-        let is_drained = match (&self.report.need, &state.orders) {
-            (Some(need), Ok(orders)) => orders.is_drained_for(need),
+        let is_drained = match (&self.report.need, &state.desired) {
+            (Some(need), Ok(desired)) => desired.is_drained_for(need),
             _ => false,
         };
         self.tasks.is_drained.store(is_drained, Ordering::Relaxed);
         if earlier.as_ref().and_then(CachedNodeState::attempt) != state.attempt() {
             self.observed.failure = None;
         }
-        self.needs_host_read |= earlier.is_none_or(|earlier| earlier.orders != state.orders);
+        self.needs_host_read |= earlier.is_none_or(|earlier| earlier.desired != state.desired);
     }
 }

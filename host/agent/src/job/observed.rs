@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use nodeward_nodestate::planner::{Failure, Record};
-use nodeward_nodestate::{Orders, Pf};
+use nodeward_nodestate::{DesiredState, Pf};
 
-use crate::Survey;
+use crate::HostInfo;
 use crate::tasks::RebootOutcome;
 
 /// What a worker thread works on. At most one thread runs for each task at a time.
@@ -22,7 +22,7 @@ pub(super) enum Task {
 
 /// What a worker thread returns when its task ends.
 pub(super) enum TaskResult {
-    HostRead(io::Result<Survey>),
+    HostRead(io::Result<HostInfo>),
     /// The PF is `None` if it has no network interface.
     PfRead(io::Result<Option<Pf>>),
     PfChanged {
@@ -41,7 +41,7 @@ pub(super) enum TaskResult {
 /// The latest results of all tasks. A read that fails leaves the previous value in place.
 #[derive(Default)]
 pub(super) struct ObservedState {
-    pub host: Option<Survey>,
+    pub host: Option<HostInfo>,
     /// The PFs, keyed by PCI address.
     pub pfs: BTreeMap<String, Pf>,
     /// Whether the reboot sentinel is set, or `None` until the first check has ended.
@@ -184,7 +184,7 @@ impl ObservedState {
     /// Returns every PF as the status lists it, with the record's word on who manages it.
     pub fn inventory(&self, record: &Record) -> Vec<Pf> {
         let pfs = self.pfs.iter().map(|(address, pf)| {
-            let recorded = record.pfs.get(address).filter(|it| it.is_of(pf));
+            let recorded = record.pfs.get(address).filter(|it| it.is_for_card(pf));
             Pf {
                 owned: recorded.is_some(),
                 externally_managed: recorded.is_some_and(|it| it.is_external),
@@ -196,8 +196,8 @@ impl ObservedState {
 
     /// Lists the tasks that have failed or hung, and the PFs in the spec that the host lacks. A
     /// problem with a PF is only a warning unless the spec or the record has that PF.
-    pub fn problems(&self, orders: &Orders, record: &Record, hung: &HungTasks) -> Problems {
-        let specs = &orders.configuration.interfaces;
+    pub fn problems(&self, desired: &DesiredState, record: &Record, hung: &HungTasks) -> Problems {
+        let specs = &desired.configuration.interfaces;
         let mut errors = Vec::new();
         let mut warnings = Vec::from_iter(self.reboot_error.clone());
         let hung = hung.iter().map(|(task, message)| (task, message));

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use nodeward_model::text::printable;
-use nodeward_nodestate::planner::Course;
-use nodeward_nodestate::{Need, Orders, SyncStatus};
+use nodeward_nodestate::planner::NextActions;
+use nodeward_nodestate::{DesiredState, Need, SyncStatus};
 
 use super::Reconciler;
 use crate::error::ReconcileError;
@@ -16,15 +16,15 @@ impl Reconciler<'_> {
     /// Copies the planner's verdict into the report, and adds, keeps or drops the drain request.
     pub(super) fn update_report(
         &mut self,
-        orders: &Orders,
-        actions: Course,
+        desired: &DesiredState,
+        actions: NextActions,
         warnings: Vec<String>,
     ) {
         let report = &mut self.report;
         if !actions.keeps_need {
             report.need = None;
         }
-        if let Some((scope, reason)) = actions.asks {
+        if let Some((scope, reason)) = actions.new_need {
             tracing::info!(scope = scope.name(), "asking for a drain, for {reason}");
             report.need = Some(Need {
                 token: format!("{:032x}", fastrand::u128(..)),
@@ -34,8 +34,8 @@ impl Reconciler<'_> {
                 since: this_second(),
             });
         }
-        report.digest.clone_from(&orders.configuration.digest);
-        report.retry.clone_from(&orders.retry);
+        report.digest.clone_from(&desired.configuration.digest);
+        report.retry.clone_from(&desired.retry);
         if actions.sync == Some(SyncStatus::Succeeded) {
             report.applied_digest.clone_from(&report.digest);
         }

@@ -15,7 +15,7 @@ pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<A
         let is_met = |need: &Demand| waved.contains(need) || plan.has_met(need);
         let drained = object.demand().filter(is_met).map(|it| Drained { token: it.token.to_string(), scope: it.disruption });
         let change = match drained {
-            _ if drained == object.state.orders.drained => return None,
+            _ if drained == object.state.desired.drained => return None,
             Some(drained) => json!({"op": "add", "path": "/spec/drained", "value": drained}),
             None => json!({"op": "remove", "path": "/spec/drained"}),
         };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use nodeward_api::NodeFeature;
-use nodeward_model::table::{Table, Tables};
+use nodeward_model::table::{Table, TableInterner};
 use nodeward_model::text::{Interner, Text, printable};
 use nodeward_runtime::objects::{Meta, decode};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ const MAX_ELEMENTS: usize = 50_000;
 #[derive(Debug, Default)]
 pub struct FeatureDecoder {
     names: Interner,
-    tables: Tables,
+    tables: TableInterner,
 }
 
 /// serde borrows a `Cow` only where it is a field.

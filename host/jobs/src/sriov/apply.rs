@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nodeward_api::NodeState;
 use nodeward_model::node::Uid;
-use nodeward_nodestate::Orders;
+use nodeward_nodestate::DesiredState;
 use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
@@ -14,12 +14,12 @@ use super::objects::StateObject;
 #[derive(Clone)]
 pub(super) struct Assign {
     pub object: Arc<StateObject>,
-    pub orders: Orders,
+    pub desired: DesiredState,
 }
 
 impl PartialEq for Assign {
     fn eq(&self, other: &Self) -> bool {
-        (self.object.generation, &self.orders) == (other.object.generation, &other.orders)
+        (self.object.generation, &self.desired) == (other.object.generation, &other.desired)
     }
 }
 
@@ -30,16 +30,16 @@ impl Operation for Assign {
 
     /// The generation keeps it from landing after any other change, the drain job's included.
     async fn send(&self, client: &Client) -> Result<(), ApiError> {
-        let (StateObject { uid, generation, state, .. }, orders) = (&*self.object, &self.orders);
+        let (StateObject { uid, generation, state, .. }, desired) = (&*self.object, &self.desired);
         let steps = json!([
             {"op": "test", "path": "/metadata/uid", "value": uid.to_string()},
             {"op": "test", "path": "/metadata/generation", "value": generation},
-            {"op": "add", "path": "/spec", "value": orders},
+            {"op": "add", "path": "/spec", "value": desired},
         ]);
         client.json_patch(&Collection::of::<NodeState>(), &state.name, None, &steps).await?;
         tracing::info!(
             node = &*state.name,
-            revision = orders.configuration.revision,
+            revision = desired.configuration.revision,
             "gave a node its spec"
         );
         Ok(())

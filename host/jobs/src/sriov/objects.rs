@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nodeward_model::node::Uid;
 use nodeward_model::text::printable;
-use nodeward_nodestate::{Disruption, Need, Orders, Report};
+use nodeward_nodestate::{DesiredState, Disruption, Need, Report};
 use nodeward_runtime::objects::{Meta, decode};
 use serde::Deserialize;
 use serde_json::Value;
@@ -52,7 +52,7 @@ struct Wire<S, T> {
 impl StateObject {
     /// A spec that cannot be read is none, and so is written afresh. A need still holds its node.
     pub fn decode(json: &str) -> Self {
-        let Wire { metadata, spec: orders, status: mut report } =
+        let Wire { metadata, spec: desired, status: mut report } =
             decode(json).unwrap_or_else(|bad| {
                 let (spec, status) = (&bad.raw["spec"], &bad.raw["status"]);
                 let need = status["need"]["token"].as_str().map(|token| Need {
@@ -63,7 +63,7 @@ impl StateObject {
                     since: Default::default(),
                 });
                 Wire {
-                    spec: Orders::deserialize(spec).unwrap_or_default(),
+                    spec: DesiredState::deserialize(spec).unwrap_or_default(),
                     status: Report::deserialize(status)
                         .unwrap_or(Report { need, ..Report::default() }),
                     metadata: bad.meta,
@@ -82,12 +82,12 @@ impl StateObject {
             uid: metadata.uid.as_str().into(),
             generation: metadata.generation,
             resource_version: metadata.resource_version,
-            state: NodeState { name: metadata.name.into(), orders, report }.into(),
+            state: NodeState { name: metadata.name.into(), desired, report }.into(),
         }
     }
 
     pub fn demand(&self) -> Option<Demand> {
-        let NodeState { name, orders, report } = &*self.state;
+        let NodeState { name, desired, report } = &*self.state;
         let Need { token, scope, reason, for_spec, since } = report.need.as_ref()?;
         Some(Demand {
             token: printable(token, 64).into(),
@@ -96,7 +96,7 @@ impl StateObject {
             disruption: *scope,
             vf_prefix: Some(report.resource_prefix.as_str().into()),
             is_for_spec: *for_spec,
-            is_answered: orders.drained.as_ref().is_some_and(|drained| drained.token == *token),
+            is_answered: desired.drained.as_ref().is_some_and(|drained| drained.token == *token),
             is_agent_behind: report.observed_generation < self.generation,
             since: since.as_second(),
             ..Demand::default()

@@ -246,7 +246,10 @@ impl Loop<'_> {
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
             let place =
                 objects.states.binary_search_by(|it| it.state.name.cmp(&outcome.node.name)).ok()?;
-            Some(Assign { orders: outcome.orders.clone()?, object: objects.states[place].clone() })
+            Some(Assign {
+                desired: outcome.desired.clone()?,
+                object: objects.states[place].clone(),
+            })
         }));
         let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);
         self.taints.send_only(configured.map(|it| Retaint {
@@ -294,7 +297,7 @@ impl Loop<'_> {
             self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
         let inputs = [self.job.caches.policies.version(), self.job.caches.fleet.pools.version()];
-        let told = rollout.nodes.iter().filter(|it| it.orders.is_some() && self.ledger.is_some());
+        let told = rollout.nodes.iter().filter(|it| it.desired.is_some() && self.ledger.is_some());
         self.reporter.observe(inputs.into_iter().flatten(), told.map(|it| &it.node.uid));
         self.reporter.notice(notices);
         self.reporter.report(report);

@@ -26,7 +26,7 @@ pub(super) enum Chore {
 }
 
 pub(super) fn in_use<'a>(view: &'a View, ledger: &'a Ledger) -> BTreeSet<&'a String> {
-    let given = view.states.values().map(|state| &state.orders.configuration.revision);
+    let given = view.states.values().map(|state| &state.desired.configuration.revision);
     given.chain(ledger.current.values()).chain([&ledger.target]).collect()
 }
 

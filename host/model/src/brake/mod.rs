@@ -1,12 +1,15 @@
 //! The brake, which every job shares. It holds a change that is wide, or that follows only from
 //! something being absent, until the change is no longer wanted or a person approves it.
 //!
-//! A job names each thing that it guards, such as `label example.com/gpu`: the *subject*. In each pass it
+//! Each thing that a job guards, such as `label example.com/gpu`, is a *subject*. In each pass, the
+//! job:
 //!
-//! 1. asks how far the changes to a subject [reach](Brake::reach), and [engages](Brake::engage) the brake if that is wide;
-//! 2. [releases](Brake::release_unless) the subjects that no change is wanted to any more;
-//! 3. puts the changes to engaged subjects to a [`Review`], which lets the approved ones through;
-//! 4. [counts](Brake::let_through) the changes that were not held, and stores the brake before it writes them.
+//! 1. measures the [extent](Brake::extent) of the changes to each subject, and
+//!    [engages](Brake::engage) the brake if they are wide;
+//! 2. [releases](Brake::release_unless) the subjects for which no change is wanted any more;
+//! 3. submits the changes to engaged subjects to a [`Review`], which lets approved ones through;
+//! 4. [counts](Brake::let_through) the changes that were not held, and stores the brake before it
+//!    writes them.
 //!
 //! Invariant: a brake that is engaged stays so, even if what depended on its subject has gone.
 
@@ -20,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use inventory::Present;
 pub use review::{Approvals, Held, Review, job_of};
-pub use window::{Reach, Recent};
+pub use window::{ChangeExtent, Recent};
 
 use crate::UnixTime;
 use crate::node::Uid;
@@ -122,18 +125,18 @@ impl Brake {
 
     /// Counts the nodes that the changes to a subject would affect, with those of the last ten
     /// minutes. `wanted` are the nodes that would change, and `concerned` all the nodes that could.
-    pub fn reach<'a>(
+    pub fn extent<'a>(
         &self,
         subject: &str,
         wanted: &HashSet<&Uid>,
         concerned: impl Iterator<Item = &'a Uid>,
-    ) -> Reach {
-        self.recent.get(subject).unwrap_or(&Window::default()).reach(wanted, concerned)
+    ) -> ChangeExtent {
+        self.recent.get(subject).unwrap_or(&Window::default()).extent(wanted, concerned)
     }
 
     /// Counts a change that is about to be written.
-    pub fn let_through(&mut self, subject: &str, node: &Uid, reach: Reach, now: UnixTime) {
-        self.recent.entry(subject.into()).or_default().add(node, reach, now);
+    pub fn let_through(&mut self, subject: &str, node: &Uid, extent: ChangeExtent, now: UnixTime) {
+        self.recent.entry(subject.into()).or_default().add(node, extent, now);
     }
 
     /// Starts a subject's count again, as when a person has approved the changes to it.

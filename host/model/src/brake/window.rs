@@ -12,7 +12,7 @@ const WINDOW_SECONDS: i64 = 600;
 
 /// How many nodes the changes to one subject would affect, and out of how many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reach {
+pub struct ChangeExtent {
     /// The number of nodes that would change or have changed in the last ten minutes.
     pub nodes: usize,
     /// The number of nodes that the subject applies to.
@@ -45,7 +45,7 @@ pub(super) struct Window {
     among: usize,
 }
 
-impl Reach {
+impl ChangeExtent {
     /// Whether the changes affect every node out of at least two, or more than 10 nodes and more
     /// than 10% of them. Uncertain nodes count only towards "every node".
     pub fn is_wide(self) -> bool {
@@ -68,24 +68,24 @@ impl From<Recent> for Window {
 }
 
 impl Window {
-    pub fn reach<'a>(
+    pub fn extent<'a>(
         &self,
         wanted: &HashSet<&Uid>,
         concerned: impl Iterator<Item = &'a Uid>,
-    ) -> Reach {
+    ) -> ChangeExtent {
         let is_new = |node: &&Uid| !self.nodes.contains_key(*node);
         let among = concerned.filter(is_new).count() + self.nodes.len();
-        Reach {
+        ChangeExtent {
             nodes: self.total().nodes.saturating_add(wanted.iter().copied().filter(is_new).count()),
             among: among.max(self.inherited.map_or(0, |recent| recent.among)),
             unsure: 0,
         }
     }
 
-    pub fn add(&mut self, node: &Uid, reach: Reach, now: UnixTime) {
+    pub fn add(&mut self, node: &Uid, extent: ChangeExtent, now: UnixTime) {
         if !self.nodes.contains_key(node) {
             self.nodes.insert(node.clone(), now);
-            self.among = reach.among;
+            self.among = extent.among;
         }
     }
 

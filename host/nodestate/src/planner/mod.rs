@@ -1,8 +1,8 @@
 //! Turns a node's configuration into the steps that apply it. The agent carries out the steps, and
 //! the controller uses the same functions to forecast them.
 
-mod course;
 mod device_plugin;
+mod next_actions;
 mod plan;
 mod record;
 mod refusal;
@@ -11,8 +11,8 @@ mod step;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub use course::{Course, Situation, course};
 pub use device_plugin::PluginConfig;
+pub use next_actions::{AgentState, NextActions, next_actions};
 pub use plan::{Host, MODULES, PfPlan, is_bound_as, plan};
 pub use record::{Cause, Failure, PfRecord, Reboot, Record, is_later_retry};
 pub use refusal::Refusal;

@@ -54,7 +54,7 @@ pub fn plan(host: Host, specs: &[PfSpec]) -> Vec<Result<PfPlan, Refusal>> {
 
 /// Configures a PF that has a spec, and resets one that the agent owns and that has none.
 fn plan_pf(host: Host, pf: &Pf, spec: Option<&PfSpec>) -> Result<PfPlan, Refusal> {
-    let record = host.records.get(&pf.pci_address).filter(|it| it.is_of(pf));
+    let record = host.records.get(&pf.pci_address).filter(|it| it.is_for_card(pf));
     let groups = spec.map_or(&[][..], |spec| &spec.vf_groups);
     let plan = PfPlan {
         address: pf.pci_address.clone(),
@@ -152,7 +152,7 @@ impl Planner<'_> {
             if pf.num_vfs > 0 {
                 self.push(Step::SetVfCount(0));
             }
-            self.plan.steps.extend([Step::Build, Step::SetVfCount(spec.num_vfs)]);
+            self.plan.steps.extend([Step::MarkVfsNew, Step::SetVfCount(spec.num_vfs)]);
         }
         self.plan.steps.extend(on_vfs);
         if is_rebuilt

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Configuration, Orders, Pf, VfGroup};
+use crate::{Configuration, DesiredState, Pf, VfGroup};
 
 /// What the agent remembers about its host. It is stored as it is, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -79,7 +79,7 @@ impl PfRecord {
     }
 
     /// Whether this record is about the card that is at the address now.
-    pub fn is_of(&self, pf: &Pf) -> bool {
+    pub fn is_for_card(&self, pf: &Pf) -> bool {
         self.card == Self::card_of(pf)
     }
 }
@@ -87,16 +87,16 @@ impl PfRecord {
 impl Record {
     /// Updates the record for a finished reboot, a new spec or a new retry. `resolved` lists the
     /// reboot causes that are known to be gone.
-    pub fn catch_up(&mut self, orders: &Orders, boot_id: &str, resolved: &[Cause]) {
+    pub fn catch_up(&mut self, desired: &DesiredState, boot_id: &str, resolved: &[Cause]) {
         if let Some(finished) = self.reboot.take_if(|reboot| reboot.boot_id != boot_id) {
             self.spent.extend(finished.causes);
         }
         self.spent.retain(|cause| !resolved.contains(cause));
         // A NodeState that has just been recreated has no revision yet, and must not clear a failure.
-        let Configuration { revision, digest, .. } = &orders.configuration;
+        let Configuration { revision, digest, .. } = &desired.configuration;
         self.failure.take_if(|failure| !revision.is_empty() && failure.digest != *digest);
-        if is_later_retry(&orders.retry, &self.retry) {
-            (self.retry, self.failure, self.spent) = (orders.retry.clone(), None, BTreeSet::new());
+        if is_later_retry(&desired.retry, &self.retry) {
+            (self.retry, self.failure, self.spent) = (desired.retry.clone(), None, BTreeSet::new());
         }
     }
 }

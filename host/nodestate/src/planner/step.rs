@@ -17,7 +17,7 @@ pub enum Step {
     /// Records that the PF's VFs are no longer offered to the device plugin.
     Withdraw,
     /// Records that the PF's VFs are about to be created, so no pod has one.
-    Build,
+    MarkVfsNew,
     /// Records that these VFs are offered to the device plugin.
     Offer(Vec<VfGroup>),
     /// Removes the PF from the record.
@@ -52,7 +52,7 @@ impl Step {
             self,
             Self::Own { .. }
                 | Self::Withdraw
-                | Self::Build
+                | Self::MarkVfsNew
                 | Self::Offer(_)
                 | Self::Disown
                 | Self::LoadModule(_)
@@ -60,7 +60,7 @@ impl Step {
     }
 
     /// Applies the step to the record. A step that is not about the record changes nothing.
-    pub fn write_down(&self, record: &mut Record, address: &str, boot_id: &str) {
+    pub fn apply_to_record(&self, record: &mut Record, address: &str, boot_id: &str) {
         if let Self::Own { card, .. } = self
             && record.pfs.get(address).is_none_or(|it| it.card != *card)
         {
@@ -74,7 +74,7 @@ impl Step {
                 (pf.is_external, pf.mtu_before) = (*is_external, pf.mtu_before.or(*mtu_before));
             }
             Self::Withdraw => pf.offered.clear(),
-            Self::Build => pf.is_building = true,
+            Self::MarkVfsNew => pf.is_building = true,
             Self::Offer(groups) => {
                 (pf.is_building, pf.boot_id, pf.offered) = (false, boot_id.into(), groups.clone());
                 record.offers += 1;
@@ -90,7 +90,7 @@ impl fmt::Display for Step {
         match self {
             Self::Own { .. } => f.write_str("record that it is ours"),
             Self::Withdraw => f.write_str("withdraw its VFs"),
-            Self::Build => f.write_str("record that its VFs are new"),
+            Self::MarkVfsNew => f.write_str("record that its VFs are new"),
             Self::Offer(_) => f.write_str("offer its VFs"),
             Self::Disown => f.write_str("remove its record"),
             Self::LoadModule(name) => write!(f, "load the module {name}"),

@@ -131,7 +131,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         reboot_sentinel: args.reboot_sentinel,
         reboot_sentinel_command: args.reboot_sentinel_command,
         resync: args.resync_period,
-        patience: args.hang_timeout,
+        hang_timeout: args.hang_timeout,
     };
     // The next agent carries on from wherever this one stops.
     tokio::select! {

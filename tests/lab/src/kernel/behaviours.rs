@@ -2,7 +2,7 @@
 
 use std::io;
 
-use nodeward_agent::{LinkChange, Machine, look_at_pf};
+use nodeward_agent::{LinkChange, Machine, read_pf};
 
 pub const EXPECTED: &str = "\
 the PF: igb 8086:10c9, 7 VFs at most, an MTU of at most 9216, an IOMMU
@@ -40,7 +40,7 @@ pub fn observe(machine: &dyn Machine, address: &str) -> io::Result<String> {
     let mut seen = String::new();
     let mut note = |what: &str, found: String| seen += &format!("{what}: {found}\n");
     let look = || {
-        look_at_pf(machine, address, &[], Some(&Default::default()))?
+        read_pf(machine, address, &[], Some(&Default::default()))?
             .ok_or_else(|| io::Error::other("there is no such PF"))
     };
     let vfs = || {

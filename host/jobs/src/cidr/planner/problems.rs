@@ -58,8 +58,8 @@ pub fn node_problems(view: &View) -> Vec<NodeProblem> {
         if let Some(error) = &node.unreadable {
             report(node, ProblemKind::Unreadable, format!("the Node cannot be read: {error}"));
         }
-        for oddity in node.pod_cidrs.iter().filter_map(|cidr| cidr.oddity.as_ref()) {
-            report(node, ProblemKind::Odd, format!("pod CIDR {oddity}"));
+        for format_error in node.pod_cidrs.iter().filter_map(|cidr| cidr.format_error.as_ref()) {
+            report(node, ProblemKind::Odd, format!("pod CIDR {format_error}"));
         }
         // With no ranges at all, as on a first install, every node would be foreign.
         let is_foreign = |cidr: &Prefix| !view.ranges.iter().any(|range| range.contains(*cidr));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nodeward_model::brake::{Brake, Engaged, Reach};
+use nodeward_model::brake::{Brake, ChangeExtent, Engaged};
 use nodeward_model::text::Text;
 
 use super::answers::Occasion;
@@ -30,7 +30,7 @@ pub(super) struct Wanted<'a> {
 pub(super) struct Braking<'a> {
     /// In the order of the nodes, and then of the keys.
     pub groups: BTreeMap<Cause, Vec<Wanted<'a>>>,
-    pub reaches: BTreeMap<Subject, Reach>,
+    pub extents: BTreeMap<Subject, ChangeExtent>,
 }
 
 impl<'a> Braking<'a> {
@@ -41,7 +41,7 @@ impl<'a> Braking<'a> {
         let mut all: Vec<_> = wanted(drafts, &earlier, context).collect();
         exempt_expected(&mut all, &earlier);
         count_narrow_taints_together(&mut all, &earlier, context);
-        let reaches = engage(&all, drafts, brake, context);
+        let extents = engage(&all, drafts, brake, context);
 
         let (engaged, mut groups) = (engaged_subjects(brake), BTreeMap::<_, Vec<_>>::new());
         for wanted in all {
@@ -55,14 +55,14 @@ impl<'a> Braking<'a> {
             };
             if let Some(cause) = cause {
                 groups.entry(cause).or_default().push(wanted);
-            } else if let Some((subject, reach)) =
-                wanted.subject.and_then(|subject| reaches.get_key_value(&subject))
+            } else if let Some((subject, extent)) =
+                wanted.subject.and_then(|subject| extents.get_key_value(&subject))
                 && context.is_enforcing
             {
                 brake.let_through(
                     &subject.to_string(),
                     &wanted.draft.node.uid,
-                    *reach,
+                    *extent,
                     context.now,
                 );
             }
@@ -73,7 +73,7 @@ impl<'a> Braking<'a> {
             let keys = keys.into_iter().take(MAX_COMPANIONS).map(|key| key.to_string().into());
             brake.engage(&subject.to_string()).companions = keys.collect();
         }
-        Self { groups, reaches }
+        Self { groups, extents }
     }
 }
 
@@ -141,7 +141,8 @@ fn count_narrow_taints_together(all: &mut [Wanted], engaged: &EngagedSubjects, c
         }
     }
     for subjects in taints.into_values() {
-        if !(Reach { nodes: subjects.len(), among: context.view.nodes.len(), unsure: 0 }).is_wide()
+        if !(ChangeExtent { nodes: subjects.len(), among: context.view.nodes.len(), unsure: 0 })
+            .is_wide()
         {
             subjects.into_iter().for_each(|subject| *subject = Subject::any_taint());
         }
@@ -154,7 +155,7 @@ fn engage(
     drafts: &[&Draft],
     brake: &mut Brake,
     context: Context,
-) -> BTreeMap<Subject, Reach> {
+) -> BTreeMap<Subject, ChangeExtent> {
     let Context { view, searches, unheard, .. } = context;
     let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (subject, wanted) in all.iter().filter_map(|it| Some((it.subject.as_ref()?, it))) {
@@ -183,7 +184,7 @@ fn engage(
         .collect();
     subjects.sort_by_key(|(dependents, ..)| dependents.is_empty());
 
-    let mut reaches = BTreeMap::new();
+    let mut extents = BTreeMap::new();
     for (dependents, subject, changes) in subjects {
         let (name, policy) = (subject.to_string(), &changes[0].change.policy);
         let is_held_anyway = |wanted: &&Wanted| {
@@ -203,20 +204,20 @@ fn engage(
             .nodes
             .iter()
             .filter(|node| nodes.contains(&node.uid) || subject.concerns(node, view));
-        let reach = Reach {
+        let extent = ChangeExtent {
             unsure: if subject.is_addition { 0 } else { unsure_of(subject, policy) },
-            ..brake.reach(&name, &nodes, concerned.map(|node| &node.uid))
+            ..brake.extent(&name, &nodes, concerned.map(|node| &node.uid))
         };
         // With no dependents yet, the changes wait for a search.
-        if reach.is_wide() || brake.engaged().contains_key(&*name) {
+        if extent.is_wide() || brake.engaged().contains_key(&*name) {
             let engaged = brake.engage(&name);
             engaged.add_dependents(dependents);
             engaged.sources.extend(changes.iter().flat_map(|it| it.change.source_names()));
             engaged.policy = policy.clone();
         }
-        reaches.insert(subject.clone(), reach);
+        extents.insert(subject.clone(), extent);
     }
-    reaches
+    extents
 }
 
 /// What is known to depend on a subject now, or did so earlier in its hold.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use nodeward_model::UnixTime;
-use nodeward_model::brake::{self, Brake, Held, Reach, Reason};
+use nodeward_model::brake::{self, Brake, ChangeExtent, Held, Reason};
 use nodeward_model::node::Uid;
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Text, counted};
@@ -66,7 +66,7 @@ pub(super) struct Context<'a> {
 
 pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> Verdict {
     let Context { view, searches, .. } = context;
-    let Braking { groups, reaches } = Braking::new(drafts, brake, context);
+    let Braking { groups, extents } = Braking::new(drafts, brake, context);
     let engaged = brake.engaged().clone();
     let mut verdict = Verdict::default();
     let mut review = brake.review(JOB, &view.approvals);
@@ -86,7 +86,7 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
         let changes = changes.concat();
         verdict.withhold(&changes);
 
-        let mut hold = describe(digest, cause, &changes, &reaches, context);
+        let mut hold = describe(digest, cause, &changes, &extents, context);
         hold.common.sources.extend(known.iter().flat_map(|it| it.sources.clone()));
         hold.common.dependents.extend(known.iter().flat_map(|it| it.dependents.clone()));
         // A worker's restart holds one node's keys for a moment, which is not worth a search.
@@ -94,7 +94,8 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
             |draft: &&&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
         let among = || drafts.iter().filter(has_any).count();
         if hold.common.reason != Reason::Partial
-            || (Reach { nodes: hold.common.nodes.len(), among: among(), unsure: 0 }).is_wide()
+            || (ChangeExtent { nodes: hold.common.nodes.len(), among: among(), unsure: 0 })
+                .is_wide()
         {
             let can_be_used = |key: &&Key| matches!(key.kind, Kind::Label | Kind::Resource);
             let keys = hold.keys.iter().filter(can_be_used).filter(|key| !searches.has(key));
@@ -105,7 +106,7 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
     let is_undecided = |subject: &&Subject| {
         engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
     };
-    verdict.search.extend(reaches.keys().filter(is_undecided).map(|it| it.key.clone()));
+    verdict.search.extend(extents.keys().filter(is_undecided).map(|it| it.key.clone()));
     if !context.is_incomplete && !verdict.awaits_search {
         review.finish();
     }
@@ -139,13 +140,13 @@ fn describe(
     digest: String,
     cause: Cause,
     changes: &[Wanted],
-    reaches: &BTreeMap<Subject, Reach>,
+    extents: &BTreeMap<Subject, ChangeExtent>,
     Context { view, searches, .. }: Context,
 ) -> Hold {
     let each = || changes.iter().map(|wanted| wanted.change);
     let keys: BTreeSet<_> = each().map(|change| change.key.clone()).collect();
     let (reason, message) = match &cause {
-        Cause::Brake(subject) => (Reason::Brake, brake_message(subject, changes, reaches)),
+        Cause::Brake(subject) => (Reason::Brake, brake_message(subject, changes, extents)),
         Cause::Partial { policy, why } => {
             let is_missing = view.missing.get(policy) == Some(why);
             let reason = if is_missing { Reason::Missing } else { Reason::Partial };
@@ -174,10 +175,10 @@ fn describe(
 fn brake_message(
     subject: &Subject,
     changes: &[Wanted],
-    reaches: &BTreeMap<Subject, Reach>,
+    extents: &BTreeMap<Subject, ChangeExtent>,
 ) -> String {
     let key = &subject.key;
-    let Some(Reach { nodes, among, .. }) = reaches.get(subject) else {
+    let Some(ChangeExtent { nodes, among, .. }) = extents.get(subject) else {
         return format!("it goes with a change to {key} that is held");
     };
     // A count that is inherited from an earlier leader may have some of the same nodes.

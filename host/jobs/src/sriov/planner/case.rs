@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::planner::{Host, PfPlan, PfRecord, Refusal, Step, plan};
-use nodeward_nodestate::{Configuration, Disruption, Orders, Report, SyncStatus};
+use nodeward_nodestate::{Configuration, DesiredState, Disruption, Report, SyncStatus};
 
 use super::render::Renderer;
 use super::{Rendering, UNCONFIGURED_TAINT, View};
@@ -14,7 +14,7 @@ use crate::drain::planner::{Pool, RETRY};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeState {
     pub name: Text,
-    pub orders: Orders,
+    pub desired: DesiredState,
     pub report: Report,
 }
 
@@ -39,12 +39,12 @@ pub(super) struct Case<'a> {
 
 impl Forecast {
     pub(super) fn new(
-        NodeState { orders, report, .. }: &NodeState,
+        NodeState { desired, report, .. }: &NodeState,
         wanted: &Configuration,
     ) -> Self {
         let records = report.interfaces.iter().filter(|pf| pf.owned).map(|pf| {
             let spec =
-                orders.configuration.interfaces.iter().find(|it| it.pci_address == pf.pci_address);
+                desired.configuration.interfaces.iter().find(|it| it.pci_address == pf.pci_address);
             let record = PfRecord {
                 card: PfRecord::card_of(pf),
                 is_external: pf.externally_managed,
@@ -102,7 +102,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn given(&self) -> &Configuration {
-        &self.state.orders.configuration
+        &self.state.desired.configuration
     }
 
     /// It has never been given a revision.
@@ -167,8 +167,8 @@ impl<'a> Case<'a> {
 
     /// Whether its agent speaks of the spec as it is now.
     pub fn has_reported(&self) -> bool {
-        let NodeState { orders, report, .. } = self.state;
-        report.digest == orders.configuration.digest && report.retry == self.retry()
+        let NodeState { desired, report, .. } = self.state;
+        report.digest == desired.configuration.digest && report.retry == self.retry()
     }
 
     pub fn sync(&self) -> Option<SyncStatus> {
@@ -176,14 +176,14 @@ impl<'a> Case<'a> {
     }
 
     pub fn retry(&self) -> &str {
-        self.node.annotations.get(RETRY).unwrap_or(&self.state.orders.retry)
+        self.node.annotations.get(RETRY).unwrap_or(&self.state.desired.retry)
     }
 
     /// It has asked for a drain, and has not had one.
     pub fn awaits_drain(&self) -> bool {
-        let NodeState { orders, report, .. } = self.state;
+        let NodeState { desired, report, .. } = self.state;
         let is_unanswered =
-            |token: &String| orders.drained.as_ref().is_none_or(|it| it.token != *token);
+            |token: &String| desired.drained.as_ref().is_none_or(|it| it.token != *token);
         self.sync() == Some(SyncStatus::InProgress)
             && report.need.as_ref().is_some_and(|need| is_unanswered(&need.token))
     }

@@ -66,7 +66,7 @@ impl Halts {
             known.why = halt.why;
         } else if self.0.iter().filter(|it| it.set == halt.set).count() < MAX_HALTS_OF_A_SET {
             let asked = view.nodes.iter().filter_map(|node| node.annotations.get(RETRY));
-            let retries = asked.chain(view.states.values().map(|state| &*state.orders.retry));
+            let retries = asked.chain(view.states.values().map(|state| &*state.desired.retry));
             let last = retries.filter_map(|retry| retry.parse::<Timestamp>().ok()).max();
             self.0.push(Halt { last_retry: last.unwrap_or_default().to_string(), ..halt });
             self.0.drain(..self.0.len().saturating_sub(MAX_HALTS));

@@ -1,8 +1,8 @@
 //! SR-IOV: from policies to each node's configuration, from that to steps, and who changes when.
 //!
 //! ```text
-//! policies ─► revision ─► render ─► rollout ─► NodeState ─► course ─► plan ─► steps
-//!             └───────── the controller ─────┘              └──── the agent ─────┘
+//! policies ─► revision ─► render ─► rollout ─► NodeState ─► actions ─► plan ─► steps
+//!             └───────── the controller ─────┘              └───── the agent ─────┘
 //! ```
 
 mod case;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use nodeward_model::UnixTime;
 use nodeward_model::text::Text;
-use nodeward_nodestate::{Configuration, Disruption, Orders, SyncStatus};
+use nodeward_nodestate::{Configuration, DesiredState, Disruption, SyncStatus};
 
 use super::case::Case;
 use super::{Forecast, Ledger, NewNodes, Outcome, Revision, Stage, View, render};
@@ -142,7 +142,7 @@ impl Pass<'_> {
             {
                 Some(
                     case.state
-                        .orders
+                        .desired
                         .previous
                         .clone()
                         .or_else(|| self.fallback(case))
@@ -167,13 +167,13 @@ impl Pass<'_> {
         } else {
             Err(Stage::Waiting("--node-selector leaves it out".into()))
         };
-        let old = &case.state.orders;
+        let old = &case.state.desired;
         let configuration = self.configuration(&case, admitted.is_ok());
         let is_same = configuration.digest == old.configuration.digest;
         let is_due = *configuration != old.configuration || case.retry() != old.retry;
-        let orders = (is_selected && is_due).then(|| {
+        let desired = (is_selected && is_due).then(|| {
             let replaced = (!is_same && case.has_applied()).then_some(&old.configuration);
-            Orders {
+            DesiredState {
                 configuration: configuration.into_owned(),
                 retry: case.retry().into(),
                 previous: replaced.or(old.previous.as_ref()).cloned(),
@@ -193,7 +193,7 @@ impl Pass<'_> {
                 && is_done
                 && case.is_unconfigured()
                 && case.state.report.need.is_none(),
-            orders,
+            desired,
             node: case.node.clone(),
             is_changed: case.is_changed(),
             wanted: case.wanted,

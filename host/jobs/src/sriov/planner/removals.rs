@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use nodeward_model::UnixTime;
-use nodeward_model::brake::{Brake, Hold, Reach, Reason};
+use nodeward_model::brake::{Brake, ChangeExtent, Hold, Reason};
 use nodeward_model::text::{Text, counted, joined};
 use nodeward_nodestate::Configuration;
 use serde::{Deserialize, Serialize};
@@ -60,9 +60,9 @@ struct Removal<'a> {
 }
 
 impl Removal<'_> {
-    fn reach(&self, resource: &str, brake: &Brake) -> Reach {
+    fn extent(&self, resource: &str, brake: &Brake) -> ChangeExtent {
         let losers = self.losers.iter().map(|case| &case.node.uid).collect();
-        brake.reach(resource, &losers, self.holders.iter().map(|case| &case.node.uid))
+        brake.extent(resource, &losers, self.holders.iter().map(|case| &case.node.uid))
     }
 }
 
@@ -77,15 +77,15 @@ impl Pass<'_> {
 
         let earlier = std::mem::take(&mut self.ledger.settling);
         for (resource, removal) in &removals {
-            let reach = removal.reach(resource, brake);
+            let extent = removal.extent(resource, brake);
             let is_missing = removal.policies.iter().any(|name| missing.contains(&**name));
-            if reach.is_wide() || is_fleet_wide || is_missing {
+            if extent.is_wide() || is_fleet_wide || is_missing {
                 brake.engage(resource);
             }
             let is_settled = self.has_stopped_growing(resource, removal, earlier.get(resource));
             if is_settled && !brake.engaged().contains_key(&**resource) {
                 for case in removal.losers.iter().filter(|case| !case.has_wanted()) {
-                    brake.let_through(resource, &case.node.uid, reach, self.now);
+                    brake.let_through(resource, &case.node.uid, extent, self.now);
                 }
             }
         }
@@ -124,7 +124,7 @@ impl Pass<'_> {
         let pfs = &case.state.report.interfaces;
         let is_ours =
             |it: &Offer| pfs.iter().any(|pf| pf.owned && pf.pci_address == it.pci_address);
-        match &case.state.orders.previous {
+        match &case.state.desired.previous {
             _ if case.has_lost_spec() => match self.recovered(case) {
                 Some(recovered) => offers(&recovered).collect(),
                 None => self.guessed_offers(case),
@@ -292,7 +292,7 @@ fn is_fleet_wide(removals: &BTreeMap<String, Removal>) -> bool {
         holders.extend(removal.holders.iter().map(|case| &case.node.uid));
         losers.extend(removal.losers.iter().map(|case| &case.node.uid));
     }
-    Reach { nodes: losers.len(), among: holders.len(), unsure: 0 }.is_wide()
+    ChangeExtent { nodes: losers.len(), among: holders.len(), unsure: 0 }.is_wide()
 }
 
 fn offers(configuration: &Configuration) -> impl Iterator<Item = Offer> {

@@ -8,7 +8,7 @@ use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
-use nodeward_nodestate::Orders;
+use nodeward_nodestate::DesiredState;
 
 use super::case::Case;
 use super::pass::Pass;
@@ -76,7 +76,7 @@ pub struct Outcome {
     /// The target would do something to it that it has not been through.
     pub is_changed: bool,
     /// Its new spec, if that is to change.
-    pub orders: Option<Orders>,
+    pub desired: Option<DesiredState>,
     pub loses_taint: bool,
 }
 

@@ -21,9 +21,9 @@ impl Silences {
     pub fn update(&mut self, view: &View, now: UnixTime) -> Option<UnixTime> {
         let owes_report = |node: &&Arc<Node>| {
             view.states.get(&node.name).map(Arc::as_ref).is_some_and(
-                |NodeState { orders, report, .. }| {
-                    let is_behind = report.digest != orders.configuration.digest
-                        || report.retry != orders.retry;
+                |NodeState { desired, report, .. }| {
+                    let is_behind = report.digest != desired.configuration.digest
+                        || report.retry != desired.retry;
                     node.is_ready && (report.boot_id.is_empty() || is_behind)
                 },
             )

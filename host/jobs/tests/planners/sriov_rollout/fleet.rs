@@ -9,7 +9,7 @@ use nodeward_jobs::sriov::planner::{
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Brake;
 use nodeward_model::node::Node;
-use nodeward_nodestate::{Disruption, Need, Orders, Pf, Report, SyncStatus, Vf};
+use nodeward_nodestate::{DesiredState, Disruption, Need, Pf, Report, SyncStatus, Vf};
 use serde_json::{Value, json};
 
 pub struct Fleet {
@@ -99,8 +99,8 @@ impl Fleet {
         let planned = rollout(&self.view, &self.ledger, &mut self.brake, self.now);
         self.ledger = serde_json::from_value(json!(planned.ledger)).unwrap();
         for outcome in &planned.nodes {
-            if let Some(orders) = &outcome.orders {
-                self.state(&outcome.node.name).orders = orders.clone();
+            if let Some(desired) = &outcome.desired {
+                self.state(&outcome.node.name).desired = desired.clone();
             }
         }
         planned
@@ -130,21 +130,21 @@ impl Fleet {
 
     /// The VF count in each node's spec.
     pub fn given(&self) -> Vec<u32> {
-        self.view.states.values().map(|state| count(&state.orders)).collect()
+        self.view.states.values().map(|state| count(&state.desired)).collect()
     }
 
     fn reports(&mut self, name: &str, sync: SyncStatus) -> &mut NodeState {
         let state = self.state(name);
-        state.report.digest.clone_from(&state.orders.configuration.digest);
-        state.report.retry.clone_from(&state.orders.retry);
+        state.report.digest.clone_from(&state.desired.configuration.digest);
+        state.report.retry.clone_from(&state.desired.retry);
         (state.report.sync_status, state.report.need) = (Some(sync), None);
         state
     }
 
     pub fn applies(&mut self, name: &str) {
-        let NodeState { orders, report, .. } = self.reports(name, SyncStatus::Succeeded);
+        let NodeState { desired, report, .. } = self.reports(name, SyncStatus::Succeeded);
         (report.applied_digest, report.interfaces) =
-            (report.digest.clone(), vec![pf(count(orders))]);
+            (report.digest.clone(), vec![pf(count(desired))]);
     }
 
     pub fn asks_for_drain(&mut self, name: &str) {
@@ -177,6 +177,6 @@ impl Fleet {
     }
 }
 
-fn count(orders: &Orders) -> u32 {
-    orders.configuration.interfaces.first().map_or(0, |spec| spec.num_vfs)
+fn count(desired: &DesiredState) -> u32 {
+    desired.configuration.interfaces.first().map_or(0, |spec| spec.num_vfs)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nodeward_jobs::sriov::planner::{Silences, Stage};
-use nodeward_nodestate::Orders;
+use nodeward_nodestate::DesiredState;
 use nodeward_nodestate::planner::{Failure, Record};
 use serde_json::json;
 
@@ -168,7 +168,7 @@ fn a_node_that_loses_its_node_state_keeps_what_it_has() {
     fleet.view.revisions.retain(|name, _| *name == fleet.view.target.name);
     fleet.loses_state("a");
     fleet.wait();
-    assert_eq!(fleet.state("a").orders, Orders::default());
+    assert_eq!(fleet.state("a").desired, DesiredState::default());
 
     // One that has lost its VFs to a boot as well gets those of its pool back.
     let mut fleet = Fleet::of(["a", "b"]);
@@ -187,11 +187,15 @@ fn an_agent_takes_no_empty_or_restored_spec_for_a_retry() {
     let before = Record { failure, retry: "2030-01-02T00:00:00Z".into(), ..Record::default() };
     let mut record = before.clone();
     for retry in ["", "2030-01-01T00:00:00Z"] {
-        record.catch_up(&Orders { retry: retry.into(), ..Orders::default() }, "boot", &[]);
+        record.catch_up(
+            &DesiredState { retry: retry.into(), ..DesiredState::default() },
+            "boot",
+            &[],
+        );
         assert_eq!(record, before);
     }
     record.catch_up(
-        &Orders { retry: "2030-01-03T00:00:00Z".into(), ..Orders::default() },
+        &DesiredState { retry: "2030-01-03T00:00:00Z".into(), ..DesiredState::default() },
         "boot",
         &[],
     );
@@ -220,17 +224,17 @@ fn a_pause_holds_back_a_change_that_needs_no_drain() {
     let mut fleet = Fleet::of(["a"]);
     let edit = fast(2, json!({"excludeTopology": true}));
     Arc::make_mut(&mut fleet.view.pools[0]).is_paused = true;
-    let before = fleet.state("a").orders.clone();
+    let before = fleet.state("a").desired.clone();
     // The agent would begin those parts of the first edit that need no drain.
     for edit in [fast(4, json!({})), edit] {
         fleet.want([edit]);
         fleet.wait();
-        assert_eq!(fleet.state("a").orders, before);
+        assert_eq!(fleet.state("a").desired, before);
         assert_eq!(fleet.stage("a").message(), "its pool, all, is paused");
     }
     Arc::make_mut(&mut fleet.view.pools[0]).is_paused = false;
     fleet.pass();
-    assert_ne!(fleet.state("a").orders, before);
+    assert_ne!(fleet.state("a").desired, before);
 }
 
 #[test]

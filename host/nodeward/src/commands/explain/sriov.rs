@@ -36,7 +36,7 @@ pub fn explain(
     let remarks =
         outcome.wanted.remarks.iter().map(|it| format!("Policy {}: {}", it.policy, it.message));
     Some(SriovExplanation {
-        revision: state.orders.configuration.revision.clone(),
+        revision: state.desired.configuration.revision.clone(),
         target: view.target.name.clone(),
         change: outcome.into(),
         holds: rollout

@@ -66,7 +66,7 @@ impl SriovWorld {
         (objects.nodes, objects.pools, objects.states) =
             (shared.nodes, shared.pools, shared.states);
         let has_vfs = objects.states.iter().map(|it| &it.state).any(|state| {
-            !state.orders.configuration.interfaces.is_empty()
+            !state.desired.configuration.interfaces.is_empty()
                 || state.report.interfaces.iter().any(|pf| pf.owned)
         });
         if objects.written_policies().count() == 0 && !has_vfs {

@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Host, PfPlan, Record, plan};
-use crate::{Disruption, HostFacts, Need, Orders, Pf, SyncStatus};
+use crate::{DesiredState, Disruption, HostFacts, Need, Pf, SyncStatus};
 
 /// Everything from which the agent's next actions are decided.
-pub struct Situation<'a> {
-    pub orders: &'a Orders,
+pub struct AgentState<'a> {
+    pub desired: &'a DesiredState,
     pub facts: &'a HostFacts,
     pub boot_id: &'a str,
     /// The PFs whose state has just been read.
@@ -20,7 +20,7 @@ pub struct Situation<'a> {
     /// since it may be the remedy.
     pub is_changing: bool,
     /// The messages about what has hung or cannot be read, which keep the spec from being applied.
-    pub troubles: Vec<String>,
+    pub blocking_errors: Vec<String>,
     pub record: &'a Record,
     pub is_sentinel_set: bool,
     /// The drain request that the status holds now.
@@ -33,13 +33,13 @@ pub struct Situation<'a> {
 
 /// What the agent does next, and what it reports in its status.
 #[derive(Debug, Default)]
-pub struct Course {
+pub struct NextActions {
     /// The plans to start now.
     pub start: Vec<PfPlan>,
     /// The reasons to reboot now. The agent does not reboot if there are none.
     pub reboot: BTreeSet<Cause>,
     /// The scope and the reason of a new drain request. It is never set with `keeps_need`.
-    pub asks: Option<(Disruption, String)>,
+    pub new_need: Option<(Disruption, String)>,
     /// Whether the new request is for the reboot sentinel, and not for the spec.
     pub is_for_sentinel: bool,
     /// Whether the current drain request stays in the status.
@@ -53,9 +53,10 @@ pub struct Course {
 }
 
 /// Decides what the agent does next. It is called on every pass, and has no state of its own.
-pub fn course(input: Situation) -> Course {
-    let Situation { orders, record, facts, .. } = input;
-    let mut actions = Course { errors: input.troubles.clone(), ..Course::default() };
+pub fn next_actions(input: AgentState) -> NextActions {
+    let AgentState { desired, record, facts, .. } = input;
+    let mut actions =
+        NextActions { errors: input.blocking_errors.clone(), ..NextActions::default() };
     let (plans, is_refused) = plan_pfs(&input, &mut actions);
     actions.is_settled = plans.is_empty() && !is_refused && !input.is_busy;
     if let Some(failure) = &record.failure
@@ -82,7 +83,7 @@ pub fn course(input: Situation) -> Course {
     };
 
     let granted = match input.need {
-        Some(need) if orders.is_drained_for(need) => need.scope,
+        Some(need) if desired.is_drained_for(need) => need.scope,
         _ => Disruption::None,
     };
     // A PF that the agent does not own yet waits for the others, so that nothing has begun if the
@@ -108,9 +109,9 @@ pub fn course(input: Situation) -> Course {
         (Some(_), None) => granted > Disruption::None && is_working,
     };
     if !actions.keeps_need {
-        actions.asks = wanted;
+        actions.new_need = wanted;
     }
-    actions.sync = if orders.configuration.revision.is_empty() {
+    actions.sync = if desired.configuration.revision.is_empty() {
         None
     } else if !actions.errors.is_empty() {
         Some(SyncStatus::Failed)
@@ -124,7 +125,7 @@ pub fn course(input: Situation) -> Course {
 
 /// Returns the reasons why the host should reboot. `worst` is the most disruptive plan.
 fn reboot_causes(
-    input: &Situation,
+    input: &AgentState,
     worst: Option<&PfPlan>,
     warnings: &mut Vec<String>,
 ) -> BTreeSet<Cause> {
@@ -145,15 +146,15 @@ fn reboot_causes(
 
 /// Plans every PF, and adds each refusal to the errors or the warnings. Returns the plans, and
 /// whether anything that a policy asks for was refused.
-fn plan_pfs(input: &Situation, actions: &mut Course) -> (Vec<PfPlan>, bool) {
-    let Situation { orders, facts, boot_id, pfs, record, .. } = *input;
+fn plan_pfs(input: &AgentState, actions: &mut NextActions) -> (Vec<PfPlan>, bool) {
+    let AgentState { desired, facts, boot_id, pfs, record, .. } = *input;
     let (mut plans, mut is_refused) = (Vec::new(), false);
-    if orders.configuration.revision.is_empty() {
+    if desired.configuration.revision.is_empty() {
         return (plans, false);
     }
     let host = Host { facts, boot_id, pfs, records: &record.pfs };
     let has_rebooted = record.spent.contains(&Cause::KernelArguments);
-    for planned in plan(host, &orders.configuration.interfaces) {
+    for planned in plan(host, &desired.configuration.interfaces) {
         let refusal = match planned {
             Ok(plan) if plan.disruption == Disruption::Reboot && has_rebooted => {
                 plan.refusal(format!(

@@ -14,7 +14,7 @@ use crate::{Need, is_default};
 // The spec of a NodeState, which the controller writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Orders {
+pub struct DesiredState {
     #[serde(flatten)]
     pub configuration: Configuration,
     /// What the node goes back to, if a change is withdrawn before it has begun.
@@ -122,7 +122,7 @@ pub enum Disruption {
     Reboot,
 }
 
-impl Orders {
+impl DesiredState {
     /// Whether the controller says that it has drained the node for this request of the agent's.
     pub fn is_drained_for(&self, need: &Need) -> bool {
         self.drained.as_ref().is_some_and(|drained| drained.token == need.token)
