@@ -58,7 +58,7 @@ impl SriovDryRun {
         }
         let objects = Objects::read(&source.whole(), config).await?;
         let has_vfs = objects.states.iter().map(|it| &it.state).any(|state| {
-            !state.orders.configuration.interfaces.is_empty()
+            !state.desired.configuration.interfaces.is_empty()
                 || state.report.interfaces.iter().any(|pf| pf.owned)
         });
         if objects.written_policies().count() == 0 && !has_vfs {

@@ -182,8 +182,8 @@ impl SriovReconciler {
             );
         }
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
-            let (orders, object) = (outcome.orders.clone()?, objects.state_of(&outcome.node.name)?);
-            Some(Assign { orders, object: object.clone() })
+            let (desired, object) = (outcome.desired.clone()?, objects.state_of(&outcome.node.name)?);
+            Some(Assign { desired, object: object.clone() })
         }));
         let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);
         self.taints.send_only(configured.map(|it| Retaint {
@@ -229,7 +229,7 @@ impl SriovReconciler {
         let unstored =
             self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
-        let told = rollout.nodes.iter().filter(|it| it.orders.is_some() && self.ledger.is_taken());
+        let told = rollout.nodes.iter().filter(|it| it.desired.is_some() && self.ledger.is_taken());
         reporter.observe(informers.versions(), told.map(|it| &it.node.uid));
         reporter.notice(notices);
         reporter.report(report);

@@ -1,12 +1,15 @@
 //! The brake, which every job shares. It holds a change that is wide, or that follows only from
 //! something being absent, until the change is no longer wanted or a person approves it.
 //!
-//! A job names each thing that it guards, such as `label example.com/gpu`: the *subject*. In each pass it
+//! Each thing that a job guards, such as `label example.com/gpu`, is a *subject*. In each pass, the
+//! job:
 //!
-//! 1. asks how far the changes to a subject [reach](Brake::reach), and [engages](Brake::engage) the brake if that is wide;
-//! 2. [releases](Brake::release_unless) the subjects that no change is wanted to any more;
-//! 3. puts the changes to engaged subjects to a [`Review`], which lets the approved ones through;
-//! 4. [counts](Brake::let_through) the changes that were not held, and stores the brake before it writes them.
+//! 1. measures the [extent](Brake::extent) of the changes to each subject, and
+//!    [engages](Brake::engage) the brake if they are wide;
+//! 2. [releases](Brake::release_unless) the subjects for which no change is wanted any more;
+//! 3. submits the changes to engaged subjects to a [`Review`], which lets approved ones through;
+//! 4. [counts](Brake::let_through) the changes that were not held, and stores the brake before it
+//!    writes them.
 //!
 //! Invariant: a brake that is engaged stays so, even if what depended on its subject has gone.
 
@@ -20,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use inventory::Present;
 pub use review::{Approvals, Held, Review, job_of};
-pub use window::{Reach, Recent};
+pub use window::{ChangeExtent, Recent};
 
 use crate::UnixTime;
 use crate::node::Uid;
@@ -28,7 +31,7 @@ use crate::text::Text;
 use inventory::Inventory;
 use window::Window;
 
-/// These keep the ledger small.
+// These limits keep the ledger small.
 const MAX_SUBJECTS_COUNTED: usize = 2000;
 const MAX_NODES_NAMED: usize = 2000;
 const MAX_DEPENDENTS: usize = 100;
@@ -37,18 +40,20 @@ const MAX_DEPENDENTS: usize = 100;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Brake {
+    /// The subjects whose changes are held.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     engaged: BTreeMap<Text, Engaged>,
-    /// What has gone through in the last ten minutes, by subject.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "widest")]
+    /// The changes that have been let through in the last ten minutes, keyed by subject.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", serialize_with = "serialize_widest")]
     recent: BTreeMap<Text, Window>,
     /// For each approved digest, the fingerprints of the changes that it covers.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     approved: BTreeMap<String, BTreeSet<String>>,
-    /// Approvals that have been carried out or match no hold, until they are seen to be removed.
+    /// The approvals that have been carried out or match no hold. Each stays here until it is seen
+    /// to be removed from HostStatus.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     spent: Approvals,
-    /// The objects that the job has decided from, by kind.
+    /// The objects that the job has decided from, keyed by kind.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     inventory: BTreeMap<Text, Inventory>,
 }
@@ -66,7 +71,8 @@ pub struct Engaged {
     /// The rules behind the change. Whatever else they would change is held with it.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub sources: BTreeSet<Text>,
-    /// The other subjects that are held with it. After a restart, nothing else ties them to it.
+    /// The other subjects that are held together with this one. They are stored because nothing
+    /// else links them after a restart.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub companions: BTreeSet<Text>,
 }
@@ -74,23 +80,23 @@ pub struct Engaged {
 /// Why changes are held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
-    /// They are wide, and something depends on what they would change.
+    /// The changes are wide, and something depends on what they would change.
     Brake,
-    /// They come from an answer that may be incomplete.
+    /// The changes come from a policy's answer that may be incomplete.
     Partial,
-    /// They follow from an object being gone, which nobody may have meant.
+    /// The changes follow from an object being gone, which may be an accident.
     Missing,
 }
 
 /// Changes that wait for a person, and that can be approved as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hold {
-    /// From [`Review::submit`].
+    /// The digest with which a person approves the changes, from [`Review::submit`].
     pub digest: String,
     pub reason: Reason,
     /// The policy that wants the changes, or that is held.
     pub policy: Text,
-    /// What would happen, in words.
+    /// A description of what the changes would do.
     pub message: String,
     /// The rules or objects that the changes come from.
     pub sources: BTreeSet<Text>,
@@ -106,31 +112,31 @@ impl Brake {
         self.engaged.entry(subject.into()).or_default()
     }
 
-    /// By subject.
+    /// Returns the subjects for which the brake is engaged.
     pub fn engaged(&self) -> &BTreeMap<Text, Engaged> {
         &self.engaged
     }
 
-    /// Releases each subject for which `is_wanted` says that no change is wanted any more. A job
-    /// that cannot tell must say that one is.
+    /// Releases each subject for which `is_wanted` returns false. A job that cannot tell whether a
+    /// change is still wanted must return true.
     pub fn release_unless(&mut self, mut is_wanted: impl FnMut(&str, &Engaged) -> bool) {
         self.engaged.retain(|subject, engaged| is_wanted(subject, engaged));
     }
 
-    /// How far the changes to a subject would go, together with those of the last ten minutes.
-    /// `wanted` are the nodes that would change, and `concerned` all the nodes that could.
-    pub fn reach<'a>(
+    /// Counts the nodes that the changes to a subject would affect, with those of the last ten
+    /// minutes. `wanted` are the nodes that would change, and `concerned` all the nodes that could.
+    pub fn extent<'a>(
         &self,
         subject: &str,
         wanted: &HashSet<&Uid>,
         concerned: impl Iterator<Item = &'a Uid>,
-    ) -> Reach {
-        self.recent.get(subject).unwrap_or(&Window::default()).reach(wanted, concerned)
+    ) -> ChangeExtent {
+        self.recent.get(subject).unwrap_or(&Window::default()).extent(wanted, concerned)
     }
 
     /// Counts a change that is about to be written.
-    pub fn let_through(&mut self, subject: &str, node: &Uid, reach: Reach, now: UnixTime) {
-        self.recent.entry(subject.into()).or_default().add(node, reach, now);
+    pub fn let_through(&mut self, subject: &str, node: &Uid, extent: ChangeExtent, now: UnixTime) {
+        self.recent.entry(subject.into()).or_default().add(node, extent, now);
     }
 
     /// Starts a subject's count again, as when a person has approved the changes to it.
@@ -138,7 +144,7 @@ impl Brake {
         self.recent.remove(subject);
     }
 
-    /// Takes up a count that was kept elsewhere.
+    /// Restores a subject's count from a total that was stored outside the ledger.
     pub fn resume_count(&mut self, subject: &str, recent: Recent) {
         self.recent.insert(subject.into(), recent.into());
     }
@@ -148,17 +154,18 @@ impl Brake {
         self.recent.retain(|_, window| window.expire(now));
     }
 
-    /// What has gone through in the last ten minutes, by subject.
+    /// Returns each subject's total of the changes let through in the last ten minutes.
     pub fn recent(&self) -> impl Iterator<Item = (&Text, Recent)> {
         self.recent.iter().map(|(subject, window)| (subject, window.total()))
     }
 
-    /// When the next count runs out. A pass at that time keeps the ledger tidy.
+    /// Returns when the next count expires, so that the job can run then and remove it from the
+    /// ledger.
     pub fn expires_at(&self) -> Option<UnixTime> {
         self.recent().map(|(_, recent)| recent.ends_at()).min()
     }
 
-    /// The approvals that should now be removed from HostStatus.
+    /// Returns the approvals that should now be removed from HostStatus.
     pub fn spent(&self) -> &Approvals {
         &self.spent
     }
@@ -166,7 +173,9 @@ impl Brake {
     /// Adds what another controller has stored to what this one knows, and releases nothing.
     pub fn merge(&mut self, other: Self) {
         fn fill<K: Ord, V>(ours: &mut BTreeMap<K, V>, theirs: BTreeMap<K, V>) {
-            theirs.into_iter().for_each(|(key, value)| _ = ours.entry(key).or_insert(value));
+            for (key, value) in theirs {
+                ours.entry(key).or_insert(value);
+            }
         }
         fill(&mut self.engaged, other.engaged);
         fill(&mut self.recent, other.recent);
@@ -190,7 +199,7 @@ impl Engaged {
 impl Reason {
     pub const ALL: [Self; 3] = [Self::Brake, Self::Partial, Self::Missing];
 
-    /// As HostStatus and the metrics spell it.
+    /// Returns the reason as HostStatus and the metrics spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Brake => "Brake",
@@ -200,8 +209,12 @@ impl Reason {
     }
 }
 
-/// Stores only the counts that are nearest to being wide, and their nodes while there is room.
-fn widest<S: serde::Serializer>(all: &BTreeMap<Text, Window>, out: S) -> Result<S::Ok, S::Error> {
+/// Serialises only the subjects with the most changed nodes. Beyond [`MAX_NODES_NAMED`], a subject
+/// keeps its total and loses its list of nodes.
+fn serialize_widest<S: serde::Serializer>(
+    all: &BTreeMap<Text, Window>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
     let mut windows: Vec<_> = all.iter().map(|(subject, it)| (subject, it, it.total())).collect();
     windows.sort_by_key(|(.., total)| std::cmp::Reverse(total.nodes));
     let mut named: usize = 0;

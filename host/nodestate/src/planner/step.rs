@@ -1,28 +1,33 @@
-//! One thing that an agent does to a PF. Each can be done twice.
+//! The steps of which a PF's plan is made.
 
 use std::fmt;
 
 use super::{PfRecord, Record};
 use crate::{DeviceType, VfGroup};
 
+/// One thing that the agent does to a PF or to its record. Every step is safe to repeat.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    // These five change only the record.
+    /// Records that the agent owns the PF.
     Own {
         card: String,
         is_external: bool,
         mtu_before: Option<u32>,
     },
+    /// Records that the PF's VFs are no longer offered to the device plugin.
     Withdraw,
-    Build,
+    /// Records that the PF's VFs are about to be created, so no pod has one.
+    MarkVfsNew,
+    /// Records that these VFs are offered to the device plugin.
     Offer(Vec<VfGroup>),
+    /// Removes the PF from the record.
     Disown,
 
     LoadModule(&'static str),
     LinkUp,
     SetMtu(u32),
     SetVfCount(u32),
-    /// Has the PF keep a VF's address, unless it does already.
+    /// Stores a VF's MAC address in the PF, unless the PF has one for it already.
     PinMac {
         vf: u32,
     },
@@ -30,7 +35,8 @@ pub enum Step {
         vf: u32,
         driver: DeviceType,
     },
-    /// An RDMA device takes its identity from the address when its driver starts.
+    /// Restarts a VF's driver, because an RDMA device takes its identity from the MAC address only
+    /// when its driver starts.
     Rebind {
         vf: u32,
     },
@@ -46,15 +52,15 @@ impl Step {
             self,
             Self::Own { .. }
                 | Self::Withdraw
-                | Self::Build
+                | Self::MarkVfsNew
                 | Self::Offer(_)
                 | Self::Disown
                 | Self::LoadModule(_)
         )
     }
 
-    /// Does nothing for a step that is not about the record.
-    pub fn write_down(&self, record: &mut Record, address: &str, boot_id: &str) {
+    /// Applies the step to the record. A step that is not about the record changes nothing.
+    pub fn apply_to_record(&self, record: &mut Record, address: &str, boot_id: &str) {
         if let Self::Own { card, .. } = self
             && record.pfs.get(address).is_none_or(|it| it.card != *card)
         {
@@ -68,7 +74,7 @@ impl Step {
                 (pf.is_external, pf.mtu_before) = (*is_external, pf.mtu_before.or(*mtu_before));
             }
             Self::Withdraw => pf.offered.clear(),
-            Self::Build => pf.is_building = true,
+            Self::MarkVfsNew => pf.is_building = true,
             Self::Offer(groups) => {
                 (pf.is_building, pf.boot_id, pf.offered) = (false, boot_id.into(), groups.clone());
                 record.offers += 1;
@@ -84,7 +90,7 @@ impl fmt::Display for Step {
         match self {
             Self::Own { .. } => f.write_str("record that it is ours"),
             Self::Withdraw => f.write_str("withdraw its VFs"),
-            Self::Build => f.write_str("record that its VFs are new"),
+            Self::MarkVfsNew => f.write_str("record that its VFs are new"),
             Self::Offer(_) => f.write_str("offer its VFs"),
             Self::Disown => f.write_str("remove its record"),
             Self::LoadModule(name) => write!(f, "load the module {name}"),
