@@ -31,7 +31,7 @@ impl Guard {
     }
 
     /// Begins a pass, and takes the built-in out of `stored_policies` unless it is known that it may decide.
-    /// A keeper that ran it could store it as the last good version. Returns whether it was due.
+    /// A swap that ran it could store it as the last good version. Returns whether it was due.
     pub async fn begin(
         &mut self,
         default_policy: &DefaultPolicy,

@@ -38,7 +38,7 @@ pub struct LastGood {
     /// The UID of the policy's ConfigMap.
     owner: String,
     /// None if it cannot be read.
-    kept: Option<Kept>,
+    kept: Option<LastGoodVersion>,
     pub(crate) refusal: Option<Refusal>,
 }
 
@@ -59,7 +59,7 @@ pub(crate) struct Encoded {
 }
 
 /// None if the policy was stopped, and must not come back by itself.
-pub type Kept = Option<Version>;
+pub type LastGoodVersion = Option<Version>;
 
 impl LastGood {
     pub fn collection(namespace: &str) -> Collection {
@@ -107,7 +107,7 @@ impl LastGood {
         self.name == name(policy, hook)
     }
 
-    pub(crate) fn kept_for(&self, object: &PolicyObject) -> Option<&Kept> {
+    pub(crate) fn kept_for(&self, object: &PolicyObject) -> Option<&LastGoodVersion> {
         self.kept.as_ref().filter(|_| self.owner == object.uid)
     }
 
@@ -115,7 +115,7 @@ impl LastGood {
     pub(crate) fn encode(
         object: &PolicyObject,
         hook: &str,
-        kept: &Kept,
+        kept: &LastGoodVersion,
         refusal: Option<&Refusal>,
         replaces: Option<&Self>,
     ) -> Encoded {

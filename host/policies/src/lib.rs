@@ -9,36 +9,35 @@
 //! and restarts need no rule of their own: every replica follows that record.
 
 mod aggregator;
-mod evaluations;
+
 mod guard;
 mod holds;
-mod keeper;
 mod last_good;
 mod loader;
 mod metrics;
+mod not_ready;
 mod object;
 mod observed;
-mod outlook;
 mod parts;
 mod policy_set;
 mod reads;
 mod reconciler;
 mod registry;
-mod runner;
+
 mod source;
 mod store;
 mod stored;
 mod strays;
-mod tasks;
+mod swap;
 mod version;
 pub mod yaml;
 
 pub use aggregator::StatusAggregator;
-pub use evaluations::{comparison_status, try_out};
 pub use holds::{BrakedHook, KindsRead, brake_name};
 pub use last_good::LastGood;
-pub use loader::{Allowed, Loader, Setback};
+pub use loader::{Allowed, Loader};
 pub use metrics::PolicyMetrics;
+pub use not_ready::Setback;
 pub use object::{PolicyObject, config_maps};
 pub use observed::policy_versions;
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
@@ -49,4 +48,5 @@ pub use registry::{Registries, allowed_registry};
 pub use source::{MAX_STORED_BYTES, gzip, read_file, unpack};
 pub use store::PolicyStore;
 pub use stored::{DefaultPolicy, StoredPolicy};
+pub use swap::evaluations::{comparison_status, try_out};
 pub use version::{MODE, MODULE, MODULE_GZ, PolicyMode, READS, SETTINGS, SOURCE, Version};

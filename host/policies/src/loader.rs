@@ -1,16 +1,14 @@
 //! From a version to compiled code, within what was allowed at install time.
 
-use std::fmt;
 use std::sync::Arc;
 
-use nodeward_model::policy::Fault;
 use nodeward_model::reads::{Origin, Reads};
 use nodeward_runtime::task::{blocking, while_wanted};
-use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
+use nodeward_sandbox::{Compiled, Guest, Loaded, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::source::{Source, is_gzip, sha256};
-use crate::{ReadSpec, Registries, Version, gzip, read_file, unpack};
+use crate::{ReadSpec, Registries, Setback, Version, gzip, read_file, unpack};
 
 #[derive(Clone, Debug, Default)]
 pub struct Allowed {
@@ -49,37 +47,6 @@ impl Turns {
             _ => &self.candidates,
         };
         queue.clone().acquire_owned().await.ok()
-    }
-}
-
-/// Why a version is not ready.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Setback {
-    /// What it reads has not been listed yet.
-    Listing {
-        why: String,
-        has_failed: bool,
-    },
-    /// The cause may pass, so it is tried again.
-    Waiting(String),
-    Refused(String),
-}
-
-impl fmt::Display for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Listing { why, .. } | Self::Waiting(why) | Self::Refused(why)) = self;
-        f.write_str(why)
-    }
-}
-
-impl From<LoadError> for Setback {
-    fn from(error: LoadError) -> Self {
-        match error {
-            LoadError::Interrupted(_) | LoadError::Fault(Fault::TimedOut(_)) => {
-                Self::Waiting(error.to_string())
-            }
-            _ => Self::Refused(error.to_string()),
-        }
     }
 }
 

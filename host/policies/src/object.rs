@@ -93,11 +93,14 @@ impl PolicyObject {
     }
 
     pub fn version_for<H: Hook>(&self) -> Result<&Version, String> {
-        if self.hook != H::NAME {
+        self.version_for_hook(H::NAME)
+    }
+
+    pub(crate) fn version_for_hook(&self, hook: &str) -> Result<&Version, String> {
+        if self.hook != hook {
             return Err(format!(
-                "its label {HOOK_LABEL} is {:?}, not {:?}; to change a policy's hook, delete it first",
-                self.hook,
-                H::NAME
+                "its label {HOOK_LABEL} is {:?}, not {hook:?}; to change a policy's hook, delete it first",
+                self.hook
             ));
         }
         self.version.as_ref().map_err(Clone::clone)

@@ -15,9 +15,9 @@ use tokio::sync::{Notify, watch};
 
 use crate::aggregator::{Entry, Post};
 use crate::guard::Guard;
-use crate::keeper::{Keeper, Stage};
-use crate::outlook::{Billing, Outlook};
 use crate::store::Leader;
+use crate::swap::status::{SwapStatus, Usage};
+use crate::swap::{Swap, SwapContext};
 use crate::{
     BrakedHook, DefaultPolicy, KindsRead, PolicyMetrics, PolicyMode, PolicySet, PolicyState,
     PolicyStore, StoredPolicy,
@@ -40,8 +40,8 @@ pub struct PolicyReconciler<H: BrakedHook> {
     guard: Option<Guard>,
     /// The holds of the last pass. Their dependents come from the job's snapshot.
     has_holds: bool,
-    keepers: BTreeMap<Text, Keeper<H>>,
-    news: Arc<Notify>,
+    swaps: BTreeMap<Text, Swap<H>>,
+    wake: Arc<Notify>,
     leader: watch::Receiver<Option<Leader>>,
     policy_set: watch::Sender<Result<PolicySet<H>, NotSynced>>,
     snapshot: watch::Sender<Option<Arc<H::Snapshot>>>,
@@ -89,8 +89,8 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             post: store.aggregator.post(H::NAME),
             store: store.clone(),
             named: policies.named.subscribe(),
-            keepers: BTreeMap::new(),
-            news: Arc::default(),
+            swaps: BTreeMap::new(),
+            wake: Arc::default(),
             debounce: Debounce::default(),
             guard: None,
             has_holds: false,
@@ -127,7 +127,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             }
             tokio::select! {
                 () = self.store.changed() => {}
-                () = self.news.notified() => {}
+                () = self.wake.notified() => {}
                 Ok(()) = self.leader.changed() => {}
                 Ok(()) = self.named.changed() => {}
                 () = self.debounce.ended() => {}
@@ -153,75 +153,73 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             Some(guard) => guard.begin(&self.default_policy, &mut stored_policies).await,
             None => false,
         };
-        for (name, _) in
-            self.keepers.extract_if(.., |name, _| !stored_policies.contains_key(&**name))
+        for (name, _) in self.swaps.extract_if(.., |name, _| !stored_policies.contains_key(&**name))
         {
             self.store.metrics.forget::<H>(&name);
         }
 
-        let stage = Stage {
+        let context = SwapContext {
             store: &self.store,
             leader,
             snapshots: self.snapshot.subscribe(),
             policy_sets: self.policy_set.subscribe(),
         };
-        let (mut outlooks, mut kinds) = (BTreeMap::new(), KindsRead::default());
+        let (mut statuses, mut kinds) = (BTreeMap::new(), KindsRead::default());
         for (name, stored) in &stored_policies {
-            let keeper =
-                self.keepers.entry((*name).into()).or_insert_with(|| Keeper::new(name, &self.news));
-            let outlook = keeper.pass(*stored, &stage);
-            if let (Some(version), Ok(loaded)) = (keeper.deciding(), outlook.standing.running(name))
-            {
+            let swap =
+                self.swaps.entry((*name).into()).or_insert_with(|| Swap::new(name, &self.wake));
+            let status = swap.reconcile(*stored, &context);
+            if let (Some(version), Ok(loaded)) = (swap.active(), status.state.running(name)) {
                 kinds.add(name, version, loaded);
             }
-            outlooks.insert(*name, outlook);
+            statuses.insert(*name, status);
         }
         if let Some(guard) = &mut self.guard {
             let is_complete =
-                outlooks.values().all(|it| !matches!(it.standing, PolicyState::Starting));
+                statuses.values().all(|it| !matches!(it.state, PolicyState::Starting));
             let (holds, unchecked) = guard
                 .review::<H>(&self.default_policy, &stored_policies, &kinds, is_complete)
                 .await;
             self.has_holds = !holds.is_empty();
             let snapshot = self.snapshot.borrow().clone();
-            for (name, outlook) in &mut outlooks {
+            for (name, status) in &mut statuses {
                 if unchecked.contains(*name)
                     || (is_built_in_withheld && **name == *self.default_policy.name)
                 {
                     // With no failure, it is either held below or has just been approved.
-                    outlook.standing = match &guard.failure {
+                    status.state = match &guard.failure {
                         Some(why) => PolicyState::not_loaded(name, why),
                         None => PolicyState::Starting,
                     };
                 }
                 for hold in holds.iter().filter(|hold| *hold.policy == **name) {
-                    outlook.hold(Hold {
+                    status.hold(Hold {
                         dependents: H::dependents(name, snapshot.as_deref()),
                         ..hold.clone()
                     });
                 }
             }
         }
-        Ok(self.sum_up(&stored_policies, outlooks, named.as_ref()))
+        Ok(self.sum_up(&stored_policies, statuses, named.as_ref()))
     }
 
     fn sum_up(
         &self,
         stored_policies: &BTreeMap<&str, StoredPolicy>,
-        outlooks: BTreeMap<&str, Outlook<H>>,
+        statuses: BTreeMap<&str, SwapStatus<H>>,
         named: Option<&BTreeSet<Text>>,
     ) -> Pass<H> {
         let (mut policy_set, mut entries, mut is_settled) =
             (PolicySet::new(), Vec::<Entry>::new(), true);
-        for (name, outlook) in outlooks {
+        for (name, status) in statuses {
             let stored = stored_policies[name];
             let is_unused = stored.object.is_some()
                 && stored.mode() == PolicyMode::Enforce
                 && named.is_some_and(|named| !named.contains(name));
             let is_required = self.default_policy.is_required && *name == *self.default_policy.name;
-            entries.push(outlook.entry(stored, Billing { name, is_required, is_unused }));
-            is_settled &= outlook.is_settled(stored);
-            policy_set.insert(name.into(), outlook.standing);
+            entries.push(status.entry(stored, Usage { name, is_required, is_unused }));
+            is_settled &= status.is_settled(stored);
+            policy_set.insert(name.into(), status.state);
         }
         if let Some(why) = self.guard.as_ref().and_then(|guard| guard.failure.as_ref()) {
             let degraded = Some(Finding::new("LedgerUnavailable", why));

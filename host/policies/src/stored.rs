@@ -9,7 +9,7 @@ use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
 use nodeward_sandbox::Guest;
 
-use crate::last_good::Kept;
+use crate::last_good::LastGoodVersion;
 use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version};
 
 /// The policy that a hook has whatever ConfigMaps there are.
@@ -70,12 +70,17 @@ impl<'a> StoredPolicy<'a> {
         self.object.map_or(PolicyMode::Enforce, |object| object.mode)
     }
 
-    pub fn kept(&self) -> Option<&'a Kept> {
+    pub fn kept(&self) -> Option<&'a LastGoodVersion> {
         self.record?.kept_for(self.object?)
     }
 
+    /// Returns the version in the last good record, unless there is none or the policy was off.
+    pub(crate) fn recorded_version(&self) -> Option<&'a Version> {
+        self.kept()?.as_ref()
+    }
+
     /// The version that is to decide, given what was last good. Only `off` stops one.
-    pub fn deciding<'b>(&self, kept: Option<&'b Kept>) -> Option<&'b Version>
+    pub fn deciding<'b>(&self, kept: Option<&'b LastGoodVersion>) -> Option<&'b Version>
     where
         'a: 'b,
     {

@@ -1,11 +1,14 @@
-//! How one policy stands, and that in the words of HostStatus and Events.
+//! The state of one policy's swap, and its translation into HostStatus and Events.
+
+use std::sync::Arc;
 
 use nodeward_api::{Comparison, HoldStatus, PolicyStatus, Section, ShadowStatus};
 use nodeward_model::brake::Hold;
 use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::{Finding, Report};
-use nodeward_sandbox::Guest;
+use nodeward_sandbox::{Guest, Loaded};
 
+use super::step::{Active, Candidate, Outcome, SwapState};
 use crate::aggregator::Entry;
 use crate::stored::StoredPolicy;
 use crate::{PolicyMode, PolicyState, Setback};
@@ -13,8 +16,8 @@ use crate::{PolicyMode, PolicyState, Setback};
 /// Each is an Event.
 const MAX_UNKNOWN_KEYS: usize = 8;
 
-pub(crate) struct Outlook<H: Guest> {
-    pub standing: PolicyState<H>,
+pub(crate) struct SwapStatus<H: Guest> {
+    pub state: PolicyState<H>,
     /// The digest of the version that decides.
     pub deciding: Option<String>,
     /// This replica swapped that version in, and did not merely find it.
@@ -26,7 +29,7 @@ pub(crate) struct Outlook<H: Guest> {
 }
 
 /// The version that is asked for.
-#[derive(Default)]
+
 pub(crate) struct Wanted {
     pub digest: Option<String>,
     pub setback: Option<Setback>,
@@ -34,42 +37,71 @@ pub(crate) struct Wanted {
 
 /// What others want of the policy.
 #[derive(Clone, Copy)]
-pub(crate) struct Billing<'a> {
+pub(crate) struct Usage<'a> {
     pub name: &'a str,
     pub is_required: bool,
     pub is_unused: bool,
 }
 
-impl<H: Guest> Outlook<H> {
+impl<H: Guest> SwapStatus<H> {
+    /// Sums up a step. `idle` is the policy's state if it is meant to have no active version.
+    pub(super) fn new(
+        name: &str,
+        swap: &SwapState,
+        outcome: Outcome<Arc<Loaded<H>>>,
+        idle: Option<PolicyState<H>>,
+        comparison: Option<Comparison>,
+    ) -> Self {
+        let setback = match outcome.candidate {
+            Candidate::Blocked(setback) => Some(setback),
+            _ => outcome.write_error,
+        };
+        let state = match (outcome.active, idle, &setback) {
+            (Active::Ready(loaded), ..) => PolicyState::Started(Ok(loaded)),
+            (Active::Failed(setback), ..) => PolicyState::not_loaded(name, setback),
+            (Active::Absent, Some(idle), _) => idle,
+            (Active::Absent, None, Some(setback)) if !setback.is_pending() => {
+                PolicyState::not_loaded(name, setback)
+            }
+            (Active::Absent | Active::Starting, ..) => PolicyState::Starting,
+        };
+        Self {
+            state,
+            is_fresh: outcome.active_digest.is_some() && outcome.active_digest == swap.promoted,
+            deciding: outcome.active_digest,
+            shadow: swap.shadow.as_ref().map(|version| (version.digest(), comparison)),
+            wanted: Wanted { digest: outcome.candidate_digest, setback },
+            holds: Vec::new(),
+        }
+    }
+
     /// Keeps the policy from deciding.
     pub fn hold(&mut self, hold: Hold) {
-        self.standing = PolicyState::held(&hold);
+        self.state = PolicyState::held(&hold);
         self.holds.push(hold_status(&hold));
     }
 
     /// Whether it has got as far as it will without help. Until then it is reported only if that lasts.
     pub fn is_settled(&self, stored: StoredPolicy) -> bool {
         self.phase(stored) != PolicyStatus::LOADING
-            && !matches!(self.standing, PolicyState::Starting)
+            && !matches!(self.state, PolicyState::Starting)
             && !matches!(self.wanted.setback, Some(Setback::Listing { .. }))
     }
 
-    pub fn entry(&self, stored: StoredPolicy, billing: Billing) -> Entry {
-        let (status, degraded) = (
-            self.status(stored, billing),
-            brake::finding(&self.holds).or_else(|| self.check(billing)),
-        );
+    pub fn entry(&self, stored: StoredPolicy, usage: Usage) -> Entry {
+        let (status, degraded) =
+            (self.status(stored, usage), brake::finding(&self.holds).or_else(|| self.check(usage)));
         // A shadow has yet to be compared on every standby, and after every failover.
-        let is_loading = matches!(self.standing, PolicyState::Starting)
+        let is_loading = matches!(self.state, PolicyState::Starting)
             || (status.phase == PolicyStatus::LOADING && self.shadow.is_none());
         let progressing =
-            is_loading.then(|| Finding::new("Loading", format!("loading policy {}", billing.name)));
+            is_loading.then(|| Finding::new("Loading", format!("loading policy {}", usage.name)));
         let notices = |findings: Vec<Finding>| {
             stored.object.map(|object| findings.into_iter().map(|it| object.notice(it)).collect())
         };
         let lasting = degraded.as_ref().filter(|it| it.reason != "NotSynced").cloned();
         Entry {
-            warnings: notices(lasting.into_iter().chain(self.remarks(stored, billing)).collect())
+            warnings: notices(lasting.into_iter().chain(self.remarks(stored, usage)).collect())
                 .unwrap_or_default(),
             news: notices(self.news()).unwrap_or_default(),
             report: Report {
@@ -103,15 +135,12 @@ impl<H: Guest> Outlook<H> {
         }
     }
 
-    fn status(&self, stored: StoredPolicy, billing: Billing) -> PolicyStatus {
-        let stopped = if let PolicyState::Started(Err(why)) = &self.standing {
-            Some(why.clone())
-        } else {
-            None
-        };
+    fn status(&self, stored: StoredPolicy, usage: Usage) -> PolicyStatus {
+        let stopped =
+            if let PolicyState::Started(Err(why)) = &self.state { Some(why.clone()) } else { None };
         let shadow = self.shadow.clone().and_then(|(_, comparison)| comparison);
         PolicyStatus {
-            name: billing.name.into(),
+            name: usage.name.into(),
             hook: H::NAME.into(),
             mode: stored.mode().name().into(),
             phase: self.phase(stored).into(),
@@ -126,7 +155,7 @@ impl<H: Guest> Outlook<H> {
                 .unwrap_or_default(),
             config_map_version: stored.object.map(|object| object.resource_version.clone()),
             holds: self.holds.clone(),
-            unused: billing.is_unused,
+            unused: usage.is_unused,
             shadow: shadow.map(|comparison| ShadowStatus {
                 enforcing: self.deciding.clone().unwrap_or_default(),
                 comparison,
@@ -134,7 +163,7 @@ impl<H: Guest> Outlook<H> {
         }
     }
 
-    fn check(&self, Billing { name, is_required, .. }: Billing) -> Option<Finding> {
+    fn check(&self, Usage { name, is_required, .. }: Usage) -> Option<Finding> {
         let new = self
             .wanted
             .digest
@@ -142,13 +171,13 @@ impl<H: Guest> Outlook<H> {
             .map_or("the new version".into(), |digest| format!("version {digest}"));
         let old =
             self.running().map(|digest| format!(", and {digest} still runs")).unwrap_or_default();
-        let (reason, message) = match (&self.standing, &self.wanted.setback) {
+        let (reason, message) = match (&self.state, &self.wanted.setback) {
             (_, Some(Setback::Listing { why, .. })) => {
                 ("NotSynced", format!("policy {name} is {why}"))
             }
             (PolicyState::Started(Err(why)), _) => ("PolicyNotLoaded", why.clone()),
             (PolicyState::Off | PolicyState::Shadow, _) if is_required => {
-                ("PolicyNotLoaded", self.standing.running(name).err()?)
+                ("PolicyNotLoaded", self.state.running(name).err()?)
             }
             (_, Some(Setback::Refused(why))) => {
                 ("PolicyRejected", format!("{new} of policy {name} is refused{old}: {why}"))
@@ -161,19 +190,19 @@ impl<H: Guest> Outlook<H> {
         Some(Finding::new(reason, message))
     }
 
-    fn remarks(&self, stored: StoredPolicy, billing: Billing) -> Vec<Finding> {
+    fn remarks(&self, stored: StoredPolicy, usage: Usage) -> Vec<Finding> {
         let unknown =
             stored.object.iter().flat_map(|object| &object.unknown_keys).take(MAX_UNKNOWN_KEYS);
         let mut remarks: Vec<_> = unknown
             .map(|key| Finding::new("UnknownKey", format!("the key {key} means nothing here")))
             .collect();
-        if let Ok(loaded) = self.standing.running(billing.name) {
+        if let Ok(loaded) = self.state.running(usage.name) {
             remarks.extend(
                 loaded.warnings().iter().map(|warning| Finding::new("PolicyWarning", warning)),
             );
         }
         let why = "nothing names this policy: a cidr policy is named by --cidr-policy, and a drain-order policy by a MaintenancePool";
-        remarks.extend(billing.is_unused.then(|| Finding::new("PolicyUnused", why)));
+        remarks.extend(usage.is_unused.then(|| Finding::new("PolicyUnused", why)));
         remarks
     }
 

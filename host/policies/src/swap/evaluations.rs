@@ -13,8 +13,9 @@ use nodeward_sandbox::{Guest, Loaded};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::runner::{Progress, RETRY_DELAY};
-use crate::tasks::{Latest, Voice};
+use super::step::LoadStatus;
+use super::task_set::{OutputReceiver, OutputSender};
+use super::workers::RETRY_DELAY;
 use crate::{PolicySet, PolicyState, Setback, enforcing};
 
 /// A trial takes this many subjects, and then more for as long as it has time.
@@ -57,18 +58,18 @@ pub fn try_out<H: Guest>(
     })
 }
 
-pub(crate) async fn trial<H: Guest>(
+pub(super) async fn trial<H: Guest>(
     mut snapshots: Snapshots<H>,
     candidate: Arc<Loaded<H>>,
     running: Arc<Loaded<H>>,
-    voice: Voice<Result<(), Setback>>,
+    output: OutputSender<Result<(), Setback>>,
 ) {
     while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
         let (candidate, running) = (candidate.clone(), running.clone());
         let verdict =
             while_wanted(move |is_wanted| try_out(&*snapshot, &candidate, &running, is_wanted))
                 .await;
-        voice.say(verdict.clone());
+        output.send(verdict.clone());
         if !matches!(verdict, Err(Setback::Waiting(_))) {
             return;
         }
@@ -76,16 +77,16 @@ pub(crate) async fn trial<H: Guest>(
     }
 }
 
-pub(crate) async fn shadow<H: Guest>(
+pub(super) async fn shadow<H: Guest>(
     mut snapshots: Snapshots<H>,
     mut policy_sets: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
-    mut candidates: Latest<Progress<H>>,
-    voice: Voice<Comparison>,
+    mut candidates: OutputReceiver<LoadStatus<Arc<Loaded<H>>>>,
+    output: OutputSender<Comparison>,
 ) {
     while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
         let (began, policy_set) = (Instant::now(), policy_sets.borrow_and_update().clone());
         let candidate =
-            candidates.borrow_and_update().clone().and_then(|progress| progress.state.ok());
+            candidates.borrow_and_update().clone().and_then(|status| status.result.ok());
         let is_whole = |policy_set: &PolicySet<H>| {
             !policy_set.values().any(|each| matches!(each, PolicyState::Starting))
         };
@@ -98,7 +99,7 @@ pub(crate) async fn shadow<H: Guest>(
                     &|| !is_wanted(),
                 )
             });
-            voice.say(comparison_status(compared.await));
+            output.send(comparison_status(compared.await));
             sleep((began.elapsed() * SHADOW_REST).max(SHADOW_PACE)).await;
         }
         tokio::select! {

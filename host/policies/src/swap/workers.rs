@@ -1,4 +1,5 @@
-//! The tasks that a keeper leaves I/O to: keeping one version loaded, following a file, and storing.
+//! The tasks that do a swap's I/O: keeping a version loaded, following a file, and writing the
+//! last good record.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -13,42 +14,23 @@ use nodeward_runtime::{Backoff, Client, Collection};
 use nodeward_sandbox::{Guest, Loaded};
 use tokio::time::{Instant, sleep};
 
+use super::step::LoadStatus;
+use super::task_set::OutputSender;
 use crate::last_good::Encoded;
 use crate::source::sha256;
-use crate::tasks::Voice;
 use crate::{PolicyStore, Setback, Version, read_file};
 
 /// After a load that may have failed only because this machine was short of time or memory.
-pub(crate) const RETRY_DELAY: Duration = Duration::from_secs(30);
+pub(super) const RETRY_DELAY: Duration = Duration::from_secs(30);
 
 const FILE_PERIOD: Duration = Duration::from_millis(500);
 
-pub(crate) struct Progress<H: Guest> {
-    pub state: Result<Arc<Loaded<H>>, Setback>,
-    /// It has been ready at some time.
-    pub has_loaded: bool,
-    pub copy: Option<Arc<[u8]>>,
-    /// The term as leader that had begun when it last looked at what it reads.
-    pub term: Option<u64>,
-}
-
-impl<H: Guest> Clone for Progress<H> {
-    fn clone(&self) -> Self {
-        Self {
-            state: self.state.clone(),
-            has_loaded: self.has_loaded,
-            copy: self.copy.clone(),
-            term: self.term,
-        }
-    }
-}
-
 /// Loads it again whenever what it reads changes, which may also cure a load that failed.
-pub(crate) async fn keep_loaded<H: Guest>(
+pub(super) async fn keep_loaded<H: Guest>(
     store: PolicyStore,
     name: Text,
     version: Version,
-    voice: Voice<Progress<H>>,
+    output: OutputSender<LoadStatus<Arc<Loaded<H>>>>,
 ) {
     // Listing goes on beside the compiler.
     let mut reading = store.reading(&store.loader.reads_of(&version).unwrap_or_default());
@@ -60,8 +42,8 @@ pub(crate) async fn keep_loaded<H: Guest>(
             Ok(prepared) => break prepared,
             Err(setback) => setback,
         };
-        voice.say(Progress {
-            state: Err(setback.clone()),
+        output.send(LoadStatus {
+            result: Err(setback.clone()),
             has_loaded: false,
             copy: None,
             term: None,
@@ -77,21 +59,21 @@ pub(crate) async fn keep_loaded<H: Guest>(
     loop {
         let term = leader.borrow_and_update().as_ref().map(|leader| leader.term);
         let began = Instant::now();
-        let state = match (reading.snapshot(), last.take()) {
-            (Err(waiting), earlier) => {
-                last = earlier;
+        let state = match (reading.snapshot(), &last) {
+            (Err(waiting), _) => {
                 Err(Setback::Listing { why: waiting.to_string(), has_failed: waiting.has_failed() })
             }
-            (Ok(reads), earlier) => {
-                let state = match earlier.filter(|(read, _)| *read == reads) {
-                    Some((_, loaded)) => Ok(loaded),
-                    None => {
-                        let (prepared, name, reads) =
-                            (prepared.clone(), name.clone(), reads.clone());
-                        let origin = Origin { digest: version.digest(), lists: reading.versions() };
-                        blocking(move || prepared.load_from(origin, &name, reads)).await
-                    }
-                };
+            (Ok(reads), Some((last_reads, loaded))) if reads == *last_reads => {
+                let loaded = Arc::<Loaded<H>>::clone(loaded);
+                // Equal objects may be new allocations, and only the newest should be kept.
+                last = Some((reads, loaded.clone()));
+                Ok(loaded)
+            }
+            (Ok(reads), _) => {
+                drop(last.take());
+                let (prepared, name, input) = (prepared.clone(), name.clone(), reads.clone());
+                let origin = Origin { digest: version.digest(), lists: reading.versions() };
+                let state = blocking(move || prepared.load_from(origin, &name, input)).await;
                 last = state.clone().ok().map(|loaded| (reads, loaded));
                 state
             }
@@ -100,7 +82,7 @@ pub(crate) async fn keep_loaded<H: Guest>(
             tracing::info!(policy = &*name, version = version.digest(), "loaded");
         }
         let may_pass = matches!(state, Err(Setback::Waiting(_)));
-        voice.say(Progress { state, has_loaded, copy: prepared.copy.clone(), term });
+        output.send(LoadStatus { result: state, has_loaded, copy: prepared.copy.clone(), term });
         // What it reads may never keep still.
         sleep(began.elapsed()).await;
         tokio::select! {
@@ -112,7 +94,7 @@ pub(crate) async fn keep_loaded<H: Guest>(
 }
 
 /// Says the digest of a file's contents, whenever they change.
-pub(crate) async fn follow_file(path: PathBuf, voice: Voice<Result<String, String>>) {
+pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<String, Setback>>) {
     let (mut seen, mut failed) = (None, None);
     loop {
         // The fault may not have been the file's.
@@ -130,31 +112,33 @@ pub(crate) async fn follow_file(path: PathBuf, voice: Voice<Result<String, Strin
         });
         if let Some((stamp, digest)) = read.await {
             (seen, failed) = (stamp, digest.is_err().then(Instant::now));
-            voice.say(digest);
+            output.send(digest.map_err(Setback::waiting));
         }
         sleep(FILE_PERIOD).await;
     }
 }
 
 /// Says why, for as long as it fails. Success shows in the watch.
-pub(crate) async fn store(
+pub(super) async fn write_record(
     client: Client,
     namespace: String,
     Encoded { mut record, overflow }: Encoded,
-    voice: Voice<String>,
+    output: OutputSender<Setback>,
 ) {
     let (config_maps, mut backoff) =
         (Collection::in_namespace::<ConfigMap>(&namespace), Backoff::default());
     if let Some((parts, copy)) = overflow {
         while let Err(error) = parts.write(&client, &namespace, &copy, &record).await {
-            voice.say(format!("its module cannot be stored with the last good version: {error}"));
+            let why = format!("its module cannot be stored with the last good version: {error}");
+            output.send(Setback::Waiting(why));
             sleep(backoff.delay().max(error.asked_delay())).await;
         }
     }
     while let Err(error) = client.put(&config_maps, &mut record).await {
         // A first conflict means only that the watch has yet to show the last write.
         if error.code() != Some(409) || backoff.attempts() > 3 {
-            voice.say(format!("it cannot be stored as the last good version: {error}"));
+            let why = format!("it cannot be stored as the last good version: {error}");
+            output.send(Setback::Waiting(why));
         }
         sleep(backoff.delay().max(error.asked_delay())).await;
     }
