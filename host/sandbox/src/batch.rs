@@ -5,13 +5,14 @@ use std::sync::Arc;
 use nodeward_model::policy::{Fault, MAX_TEXT_BYTES, Policy};
 use nodeward_model::reads::{Origin, Reads};
 use nodeward_model::text::{Text, printable};
-use wasmtime::component::ResourceAny;
+use wasmtime::component::{Component, InstancePre, ResourceAny};
 use wasmtime::{Store, Trap};
 
-use crate::engine::STACK_BYTES;
+use crate::config::{Limits, STACK_BYTES};
+use crate::error::describe;
 use crate::log::{Log, LogLine};
-use crate::refusal::describe;
-use crate::{Compiled, Guest, Limits, State};
+use crate::timer::Timer;
+use crate::{Guest, LoadError, State};
 
 /// A call may hold this many handles, and one more for each object of input.
 const BASE_HANDLES: usize = 10_000;
@@ -21,6 +22,27 @@ const MAX_TRANSFER_BYTES: usize = 1 << 20;
 
 /// For the budget of a load, this much of the JSON that it reads counts as one object of input.
 const BYTES_PER_OBJECT: usize = 100;
+
+/// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
+pub struct Compiled<H: Guest> {
+    pub(crate) linked: InstancePre<State<H>>,
+    pub(crate) limits: Limits,
+    pub(crate) timer: Timer,
+    pub(crate) cached: Arc<Component>,
+}
+
+impl<H: Guest> Compiled<H> {
+    /// Has the policy check its settings, which are JSON.
+    pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
+        let code = Self {
+            linked: self.linked.clone(),
+            limits: self.limits,
+            timer: self.timer.clone(),
+            cached: self.cached.clone(),
+        };
+        Ok(Loaded::new(name.into(), code, settings.into(), reads)?)
+    }
+}
 
 /// A compiled policy that has accepted its settings.
 pub struct Loaded<H: Guest> {
@@ -59,12 +81,7 @@ struct Instance<H: Guest> {
 }
 
 impl<H: Guest> Loaded<H> {
-    pub(crate) fn new(
-        name: Text,
-        code: Compiled<H>,
-        settings: String,
-        reads: Reads,
-    ) -> Result<Self, Fault> {
+    fn new(name: Text, code: Compiled<H>, settings: String, reads: Reads) -> Result<Self, Fault> {
         let mut loaded = Self {
             name,
             code,

@@ -7,3 +7,6 @@ wasmtime::component::bindgen!({
 });
 
 pub use self::nodeward::policy::{host, nodes};
+
+/// The version of `nodeward:policy` that this host implements.
+pub const CONTRACT: &str = "0.1.0";

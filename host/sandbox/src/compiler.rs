@@ -16,8 +16,8 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::LoadError;
-use crate::engine::new_engine;
-use crate::refusal::describe;
+use crate::config::new_engine;
+use crate::error::describe;
 
 /// The program's first argument when it is to call [`serve`]. The two limits follow.
 pub const SUBCOMMAND: &str = "compile-policy";

@@ -3,31 +3,16 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::Duration;
 
-use nodeward_model::reads::Reads;
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::Engine;
+use wasmtime::component::{Component, Linker};
 
 use crate::compiler::Compiler;
-use crate::refusal::describe;
+use crate::config::{Limits, new_engine};
+use crate::error::describe;
 use crate::timer::Timer;
-use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, State, wasi};
-
-/// Well below the 2 MiB of the threads that make calls; past those, the process would abort.
-pub(crate) const STACK_BYTES: usize = 512 << 10;
-
-/// What one call may use.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// About one unit per instruction, and as much again for every 1,000 objects of input.
-    pub fuel: u64,
-    /// For all of an instance's memories and tables together, in bytes.
-    pub memory: usize,
-    /// The backstop for what fuel cannot see.
-    pub timeout: Duration,
-}
+use crate::{BUILT_INS, Compiled, Guest, LoadError, Outline, wasi};
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -45,15 +30,6 @@ struct Shared {
     built_ins: Box<[OnceLock<Code>]>,
     /// By the module's digest, for as long as any version uses it.
     in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
-}
-
-pub(crate) fn new_engine() -> io::Result<Engine> {
-    let mut config = Config::new();
-    config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
-    config.wasm_memory64(false).wasm_backtrace_max_frames(None);
-    // The same input must give the same answer on every replica.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-    Engine::new(&config).map_err(|error| io::Error::other(describe(&error)))
 }
 
 impl Sandbox {
@@ -130,26 +106,5 @@ impl Sandbox {
         let mut in_use = self.shared.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use
-    }
-}
-
-/// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
-pub struct Compiled<H: Guest> {
-    pub(crate) linked: InstancePre<State<H>>,
-    pub(crate) limits: Limits,
-    pub(crate) timer: Timer,
-    pub(crate) cached: Arc<Component>,
-}
-
-impl<H: Guest> Compiled<H> {
-    /// Has the policy check its settings, which are JSON.
-    pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
-        let code = Self {
-            linked: self.linked.clone(),
-            limits: self.limits,
-            timer: self.timer.clone(),
-            cached: self.cached.clone(),
-        };
-        Ok(Loaded::new(name.into(), code, settings.into(), reads)?)
     }
 }

@@ -6,24 +6,27 @@
 mod batch;
 pub mod bindings;
 pub mod compiler;
+mod config;
 mod engine;
+mod error;
 mod guest;
 mod handles;
 mod log;
 mod nodes;
 mod outline;
-mod refusal;
 mod state;
 mod timer;
 mod wasi;
 
-pub use batch::{Batch, Cost, Loaded};
-pub use engine::{Compiled, Limits, Sandbox};
+pub use batch::{Batch, Compiled, Cost, Loaded};
+pub use bindings::CONTRACT;
+pub use config::Limits;
+pub use engine::Sandbox;
+pub use error::LoadError;
 pub use guest::Guest;
 pub use log::LogLine;
 pub use nodes::copy;
-pub use outline::{CONTRACT, Outline};
-pub use refusal::LoadError;
+pub use outline::Outline;
 pub use state::State;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.

@@ -5,10 +5,8 @@ use nodeward_model::text::{joined, printable};
 use wasmparser::{BinaryReaderError, Chunk, Parser, Payload};
 use wasmtime::Engine;
 
+use crate::bindings::CONTRACT;
 use crate::{Guest, LoadError, wasi};
-
-/// The version of `nodeward:policy` that this host implements.
-pub const CONTRACT: &str = "0.1.0";
 
 /// Versions that begin so differ only in what they add.
 const COMPATIBLE: &str = "0.1.";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use nodeward_model::policy::{Fault, MAX_TEXT_BYTES};
 use nodeward_model::text::printable;
 
-use crate::CONTRACT;
+use crate::bindings::CONTRACT;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
