@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use nodeward_model::reads::{Origin, Reads};
+use nodeward_runtime::Client;
 use nodeward_runtime::task::{blocking, while_wanted};
 use nodeward_sandbox::{Compiled, Guest, Loaded, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::source::{Source, is_gzip, sha256};
+use crate::module::{ModuleError, is_gzip, sha256};
+use crate::source::Source;
 use crate::{ReadSpec, Registries, Setback, Version, gzip, read_file, unpack};
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +52,13 @@ impl Turns {
     }
 }
 
+/// Why the controller does not load a version that is valid in itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoaderError {
+    #[error("it reads {0}, which is not among the controller's --allow-reads")]
+    ReadNotAllowed(String),
+}
+
 pub struct Prepared<H: Guest> {
     compiled: Compiled<H>,
     settings: String,
@@ -79,14 +88,14 @@ impl<H: Guest> Prepared<H> {
 impl Loader {
     /// Dropping the future ends the compiler.
     pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, Setback> {
-        let reads = self.reads_of(version).map_err(Setback::Refused)?;
+        let reads = self.reads_of(version).map_err(Setback::refused)?;
         let bytes = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
         let turn = self.turns.wait(version).await;
         while_wanted(move |is_wanted| {
             let _turn = turn;
-            let wasm = unpack(&bytes).map_err(Setback::Refused)?;
+            let wasm = unpack(&bytes).map_err(Setback::refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy =
                 is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
@@ -95,17 +104,14 @@ impl Loader {
         .await
     }
 
-    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, String> {
+    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, LoaderError> {
         let mut reads = version.reads.clone();
         let is_allowed = |spec: &&ReadSpec| {
             self.is_nfds(spec)
                 || self.allowed.reads.as_ref().is_none_or(|kinds| kinds.contains(&spec.kind()))
         };
         if let Some(spec) = reads.iter().find(|spec| !is_allowed(spec)) {
-            return Err(format!(
-                "it reads {}, which is not among the controller's --allow-reads",
-                spec.kind()
-            ));
+            return Err(LoaderError::ReadNotAllowed(spec.kind()));
         }
         if matches!(version.source, Source::BuiltIn("nfd", _)) {
             let usual = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
@@ -123,7 +129,7 @@ impl Loader {
     async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, Setback> {
         // A copy is no way around the list.
         if let Source::Oci(reference) = &version.source {
-            self.allowed.registries.protocol(reference).map_err(Setback::Refused)?;
+            self.allowed.registries.protocol(reference).map_err(Setback::refused)?;
         }
         match (&version.copy, &version.source) {
             (Some(bytes), _) | (None, Source::Inline(bytes)) => Ok(bytes.clone()),
@@ -137,10 +143,28 @@ impl Loader {
                     bytes if wanted.is_none_or(|wanted| wanted == sha256(&bytes)) => {
                         Ok(bytes.into())
                     }
-                    _ => Err(format!("{} no longer holds this version", path.display())),
+                    _ => Err(ModuleError::FileChanged(path)),
                 });
-                read.await.map_err(Setback::Waiting)
+                read.await.map_err(Setback::waiting)
             }
         }
+    }
+}
+
+impl Version {
+    /// With the copy of its module, if that is stored in parts. Should those be damaged or out of
+    /// reach, the module is still fetched from its source.
+    pub async fn with_stored_copy(&self, client: &Client, namespace: &str) -> Self {
+        let mut version = self.clone();
+        if let (Some(parts), None) = (&self.parts, &self.copy) {
+            match parts.read(client, namespace).await {
+                Ok(Some(copy)) => version.copy = Some(copy),
+                Ok(None) => {
+                    tracing::warn!("the ConfigMaps {}* are incomplete or damaged", parts.prefix)
+                }
+                Err(error) => tracing::warn!("{error}"),
+            }
+        }
+        version
     }
 }

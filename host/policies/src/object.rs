@@ -12,10 +12,12 @@ use nodeward_runtime::{Collection, Finding, Notice, ObjectRef};
 use serde::Deserialize;
 
 use crate::version::Keys;
-use crate::{MODULE, PolicyMode, Version};
+use crate::{MODULE, PolicyMode, Version, VersionError};
 
 /// A policy's name begins the names of its tracking annotations and of its last good version.
 const MAX_NAME: usize = 200;
+
+const MAX_ERROR_BYTES: usize = 600;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicyObject {
@@ -27,8 +29,23 @@ pub struct PolicyObject {
     /// It holds even if the rest is wrong.
     pub mode: PolicyMode,
     /// Or what is wrong with the ConfigMap.
-    pub version: Result<Version, String>,
+    pub version: Result<Version, ObjectError>,
     pub unknown_keys: Vec<String>,
+}
+
+/// Why a policy's ConfigMap holds no version. Text that quotes the ConfigMap is made safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ObjectError {
+    #[error("{}", printable(.0, MAX_ERROR_BYTES))]
+    Undecodable(String),
+    #[error("{}", printable(&.0.to_string(), MAX_ERROR_BYTES))]
+    Invalid(VersionError),
+    #[error("its name may be at most {MAX_NAME} characters long")]
+    NameTooLong,
+    #[error(
+        "its label {HOOK_LABEL} is {found:?}, not {wanted:?}; to change a policy's hook, delete it first"
+    )]
+    WrongHook { found: String, wanted: String },
 }
 
 #[derive(Deserialize)]
@@ -47,9 +64,11 @@ impl PolicyObject {
         match decode(json) {
             Ok(Wire { metadata, keys }) => {
                 let keys = keys.with_text_decoded();
-                Self::new(metadata, &keys, Version::from_keys(&keys))
+                Self::new(metadata, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
             }
-            Err(bad) => Self::new(bad.meta, &Keys::default(), Err(bad.cause)),
+            Err(bad) => {
+                Self::new(bad.meta, &Keys::default(), Err(ObjectError::Undecodable(bad.cause)))
+            }
         }
     }
 
@@ -72,13 +91,13 @@ impl PolicyObject {
             labels: [(HOOK_LABEL.into(), hook.into())].into(),
             ..Meta::default()
         };
-        Self::new(meta, &keys, Version::from_keys(&keys))
+        Self::new(meta, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
     }
 
-    fn new(mut meta: Meta, keys: &Keys, version: Result<Version, String>) -> Self {
+    fn new(mut meta: Meta, keys: &Keys, version: Result<Version, ObjectError>) -> Self {
         let version = match meta.name.len() {
-            ..=MAX_NAME => version.map_err(|error| printable(&error, 600)),
-            _ => Err(format!("its name may be at most {MAX_NAME} characters long")),
+            ..=MAX_NAME => version,
+            _ => Err(ObjectError::NameTooLong),
         };
         Self {
             hook: meta.labels.remove(HOOK_LABEL).unwrap_or_default(),
@@ -92,16 +111,13 @@ impl PolicyObject {
         }
     }
 
-    pub fn version_for<H: Hook>(&self) -> Result<&Version, String> {
+    pub fn version_for<H: Hook>(&self) -> Result<&Version, ObjectError> {
         self.version_for_hook(H::NAME)
     }
 
-    pub(crate) fn version_for_hook(&self, hook: &str) -> Result<&Version, String> {
+    pub(crate) fn version_for_hook(&self, hook: &str) -> Result<&Version, ObjectError> {
         if self.hook != hook {
-            return Err(format!(
-                "its label {HOOK_LABEL} is {:?}, not {hook:?}; to change a policy's hook, delete it first",
-                self.hook
-            ));
+            return Err(ObjectError::WrongHook { found: self.hook.clone(), wanted: hook.into() });
         }
         self.version.as_ref().map_err(Clone::clone)
     }

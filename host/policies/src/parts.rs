@@ -11,8 +11,7 @@ use kube::api::ObjectMeta;
 use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde::{Deserialize, Serialize};
 
-use crate::source::{MAX_MODULE_BYTES, sha256};
-use crate::{MAX_STORED_BYTES, Version};
+use crate::module::{MAX_MODULE_BYTES, MAX_STORED_BYTES, sha256};
 
 const KEY: &str = "part";
 const PART_BYTES: usize = MAX_STORED_BYTES - 1024;
@@ -21,7 +20,7 @@ const PART_BYTES: usize = MAX_STORED_BYTES - 1024;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct Parts {
     /// Each part's name is this, followed by its number.
-    prefix: String,
+    pub prefix: String,
     count: usize,
     /// Of all the parts, joined.
     digest: String,
@@ -61,7 +60,11 @@ impl Parts {
     }
 
     /// None if a part is missing or has been changed.
-    async fn read(&self, client: &Client, namespace: &str) -> Result<Option<Arc<[u8]>>, ApiError> {
+    pub async fn read(
+        &self,
+        client: &Client,
+        namespace: &str,
+    ) -> Result<Option<Arc<[u8]>>, ApiError> {
         let mut copy = Vec::new();
         for number in 0..self.count.min(MAX_MODULE_BYTES / PART_BYTES + 2) {
             let part = self.find(client, namespace, number).await?;
@@ -87,23 +90,5 @@ impl Parts {
         let named = Collection::in_namespace::<ConfigMap>(namespace)
             .having("metadata.name", &self.name(number));
         Ok(list_all(client, &named, |json| serde_json::from_str(json).ok()).await?.pop().flatten())
-    }
-}
-
-impl Version {
-    /// With the copy of its module, if that is stored in parts. Should those be damaged or out of
-    /// reach, the module is still fetched from its source.
-    pub async fn with_stored_copy(&self, client: &Client, namespace: &str) -> Self {
-        let mut version = self.clone();
-        if let (Some(parts), None) = (&self.parts, &self.copy) {
-            match parts.read(client, namespace).await {
-                Ok(Some(copy)) => version.copy = Some(copy),
-                Ok(None) => {
-                    tracing::warn!("the ConfigMaps {}* are incomplete or damaged", parts.prefix)
-                }
-                Err(error) => tracing::warn!("{error}"),
-            }
-        }
-        version
     }
 }

@@ -28,6 +28,27 @@ pub struct ReadSpec {
     pub selector: String,
 }
 
+/// Why the list in `reads.yaml` is not valid.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadsError {
+    #[error("it has more than the limit of {MAX_ENTRIES} entries")]
+    TooManyEntries,
+    #[error("two entries are named {0:?}")]
+    DuplicateName(String),
+    #[error("entry {entry:?}: apiVersion {value:?} is not of the form v1 or ceph.rook.io/v1")]
+    ApiVersion { entry: String, value: String },
+    #[error(
+        "entry {entry:?}: resource {value:?} is not a plural in lower case, such as cephclusters"
+    )]
+    Resource { entry: String, value: String },
+    #[error("entry {entry:?}: namespace {value:?} is not a name")]
+    Namespace { entry: String, value: String },
+    #[error("entry {entry:?}: no policy may read Secrets")]
+    Secrets { entry: String },
+    #[error("entry {entry:?}: selector {cause}")]
+    Selector { entry: String, cause: String },
+}
+
 pub fn node_feature_groups(nfd_namespace: &str) -> Collection {
     ReadSpec::of::<NodeFeatureGroup>(GROUPS, nfd_namespace).collection()
 }
@@ -62,38 +83,39 @@ impl ReadSpec {
     }
 
     /// Puts them in order of name.
-    pub(crate) fn checked(mut all: Vec<Self>) -> Result<Vec<Self>, String> {
+    pub(crate) fn checked(mut all: Vec<Self>) -> Result<Vec<Self>, ReadsError> {
         if all.len() > MAX_ENTRIES {
-            return Err(format!("it has more than the limit of {MAX_ENTRIES} entries"));
+            return Err(ReadsError::TooManyEntries);
         }
         all.sort_by(|a, b| a.name.cmp(&b.name));
-        if let Some([twin, _]) = all.array_windows().find(|[a, b]| a.name == b.name) {
-            return Err(format!("two entries are named {:?}", twin.name));
+        if let Some([first, _]) = all.array_windows().find(|[a, b]| a.name == b.name) {
+            return Err(ReadsError::DuplicateName(first.name.clone()));
         }
-        all.iter().try_for_each(|spec| {
-            spec.check().map_err(|why| format!("entry {:?}: {why}", spec.name))
-        })?;
+        all.iter().try_for_each(Self::check)?;
         Ok(all)
     }
 
     /// These become a path, so none may hold more than a name.
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), ReadsError> {
         let Self { api_version, resource, namespace, selector, .. } = self;
         let is_word = |text: &str| is_dns_subdomain(text) && !text.contains('.');
-        if !api_version.split_once('/').map_or(is_word(api_version), |(group, version)| {
-            is_dns_subdomain(group) && is_word(version)
-        }) {
-            Err(format!("apiVersion {api_version:?} is not of the form v1 or ceph.rook.io/v1"))
+        let is_api_version = match api_version.split_once('/') {
+            Some((group, version)) => is_dns_subdomain(group) && is_word(version),
+            None => is_word(api_version),
+        };
+        let entry = self.name.clone();
+        if !is_api_version {
+            Err(ReadsError::ApiVersion { entry, value: api_version.clone() })
         } else if !is_word(resource) {
-            Err(format!(
-                "resource {resource:?} is not a plural in lower case, such as cephclusters"
-            ))
+            Err(ReadsError::Resource { entry, value: resource.clone() })
         } else if !namespace.is_empty() && !is_word(namespace) {
-            Err(format!("namespace {namespace:?} is not a name"))
+            Err(ReadsError::Namespace { entry, value: namespace.clone() })
         } else if self.kind() == SECRETS {
-            Err("no policy may read Secrets".into())
+            Err(ReadsError::Secrets { entry })
+        } else if let Err(cause) = LabelSelector::parse(selector) {
+            Err(ReadsError::Selector { entry, cause: cause.to_string() })
         } else {
-            LabelSelector::parse(selector).map(drop).map_err(|why| format!("selector {why}"))
+            Ok(())
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,12 +13,12 @@ use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest};
 use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference};
+use oci_client::{Client, ParseError, Reference};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::Setback;
-use crate::source::{MAX_MODULE_BYTES, sha256, too_large};
+use crate::module::{MAX_MODULE_BYTES, ModuleError, sha256};
 
 const SILENCE: Duration = Duration::from_secs(20);
 const PULL_DEADLINE: Duration = Duration::from_secs(300);
@@ -28,6 +29,38 @@ pub struct Registries {
     pub allowed: Option<Vec<String>>,
     /// Docker's `config.json`, which is also what a pull Secret holds. It is read for each pull.
     pub credentials: Option<PathBuf>,
+}
+
+/// Why a module cannot be pulled from a registry or pushed to one.
+#[derive(Debug, thiserror::Error)]
+pub enum RegistryError {
+    #[error("{0} is not among the controller's --allow-registries")]
+    NotAllowed(String),
+    #[error("{text:?} is not of the form HOST/PATH[:TAG]: {cause}")]
+    BadReference { text: String, cause: ParseError },
+    #[error("--registry-config {}: {cause}", path.display())]
+    UnreadableConfig { path: PathBuf, cause: io::Error },
+    /// The parser's own message is left out, since it might quote a password.
+    #[error("--registry-config {}: line {line} is not as in Docker's config.json", path.display())]
+    InvalidConfig { path: PathBuf, line: usize },
+    #[error("{}", describe(.0))]
+    Request(Box<OciDistributionError>),
+    #[error("it took more than {PULL_DEADLINE:?}")]
+    TimedOut,
+    #[error("it is an index of images, not a module")]
+    ImageIndex,
+    #[error("it has {0} layers, and a module has one")]
+    LayerCount(usize),
+    #[error("{}", ModuleError::TooLarge)]
+    TooLarge,
+    #[error("cannot push to {reference}: {cause}")]
+    Push { reference: String, cause: Box<Self> },
+}
+
+impl From<OciDistributionError> for RegistryError {
+    fn from(error: OciDistributionError) -> Self {
+        Self::Request(error.into())
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,17 +95,19 @@ fn without_scheme(text: &str) -> &str {
 
 impl Registries {
     /// Fails if the reference is not allowed. Plain HTTP is for loopback, unless the list says otherwise.
-    pub(crate) fn protocol(&self, reference: &Reference) -> Result<ClientProtocol, String> {
+    pub(crate) fn protocol(&self, reference: &Reference) -> Result<ClientProtocol, RegistryError> {
         let (host, path) = (reference.registry(), reference.repository());
         let covers = |entry: &&String| {
             format!("{host}/{path}/").starts_with(&format!("{}/", without_scheme(entry)))
         };
-        let entry = self.allowed.as_ref().map(|allowed| {
-            allowed.iter().find(covers).ok_or_else(|| {
-                format!("{host}/{path} is not among the controller's --allow-registries")
-            })
-        });
-        let is_plain = match entry.transpose()?.and_then(|entry| entry.split_once("://")) {
+        let entry = match &self.allowed {
+            Some(allowed) => match allowed.iter().find(covers) {
+                Some(entry) => entry.as_str(),
+                None => return Err(RegistryError::NotAllowed(format!("{host}/{path}"))),
+            },
+            None => host,
+        };
+        let is_plain = match entry.split_once("://") {
             Some((scheme, _)) => scheme == "http",
             None => matches!(host.split(':').next(), Some("localhost" | "127.0.0.1")),
         };
@@ -80,44 +115,45 @@ impl Registries {
     }
 
     pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Setback> {
-        let failed = |why: String| Setback::Waiting(format!("cannot pull {reference}: {why}"));
-        let (client, login) = self.connect(reference).map_err(failed)?;
         let pull = async {
+            let (client, login) = self.connect(reference)?;
             let OciManifest::Image(OciImageManifest { layers, .. }) =
                 client.pull_manifest(reference, &login).await?.0
             else {
-                return Ok(Err("it is an index of images, not a module".into()));
+                return Err(RegistryError::ImageIndex);
             };
             let [layer] = &layers[..] else {
-                return Ok(Err(format!("it has {} layers, and a module has one", layers.len())));
+                return Err(RegistryError::LayerCount(layers.len()));
             };
             // By its digest alone, since a descriptor can send us to other hosts. The stream checks that digest.
             let (mut stream, mut bytes) =
                 (client.pull_blob_stream(reference, &*layer.digest).await?, Vec::new());
-            while let Some(chunk) = stream.try_next().await? {
+            while let Some(chunk) = stream.try_next().await.map_err(OciDistributionError::from)? {
                 bytes.extend_from_slice(&chunk);
                 if bytes.len() > MAX_MODULE_BYTES {
-                    return Ok(Err(too_large("it is")));
+                    return Err(RegistryError::TooLarge);
                 }
             }
-            Ok(Ok(bytes))
+            Ok(bytes)
         };
-        match tokio::time::timeout(PULL_DEADLINE, pull).await {
-            Ok(Ok(pulled)) => {
-                pulled.map_err(|why: String| Setback::Refused(format!("{reference}: {why}")))
+        let pulled = tokio::time::timeout(PULL_DEADLINE, pull).await;
+        pulled.unwrap_or(Err(RegistryError::TimedOut)).map_err(|error| match error {
+            RegistryError::ImageIndex | RegistryError::LayerCount(_) | RegistryError::TooLarge => {
+                Setback::Refused(format!("{reference}: {error}"))
             }
-            Ok(Err(error)) => Err(failed(in_words(&error))),
-            Err(_) => Err(failed(format!("it took more than {PULL_DEADLINE:?}"))),
-        }
+            _ => Setback::Waiting(format!("cannot pull {reference}: {error}")),
+        })
     }
 
     /// Returns the `source` that names what was pushed.
-    pub async fn push(&self, reference: &str, wasm: &[u8]) -> Result<String, String> {
+    pub async fn push(&self, reference: &str, wasm: &[u8]) -> Result<String, RegistryError> {
         let parsed = reference.trim_start_matches("oci://").parse::<Reference>();
-        let reference = parsed.map_err(|error| {
-            format!("{reference:?} is not of the form HOST/PATH[:TAG]: {error}")
-        })?;
-        let failed = |why: String| format!("cannot push to {reference}: {why}");
+        let reference = parsed
+            .map_err(|cause| RegistryError::BadReference { text: reference.into(), cause })?;
+        let failed = |cause| RegistryError::Push {
+            reference: reference.to_string(),
+            cause: Box::new(cause),
+        };
         let (client, login) = self.connect(&reference).map_err(failed)?;
 
         // With no real time in it, the same module always gets the same digest.
@@ -136,11 +172,11 @@ impl Registries {
             client.push(&reference, &layers, config, &login, Some(manifest)).await?;
             client.fetch_manifest_digest(&reference, &login).await
         };
-        let digest = push.await.map_err(|error| failed(in_words(&error)))?;
+        let digest = push.await.map_err(|error| failed(error.into()))?;
         Ok(format!("oci://{}/{}@{digest}", reference.registry(), reference.repository()))
     }
 
-    fn connect(&self, reference: &Reference) -> Result<(Client, RegistryAuth), String> {
+    fn connect(&self, reference: &Reference) -> Result<(Client, RegistryAuth), RegistryError> {
         // This fails only if it has been done before.
         #[expect(deprecated, reason = "the API client uses ring, and one TLS library is enough")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -152,19 +188,15 @@ impl Registries {
             user_agent: concat!("nodeward/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()
         };
-        Ok((
-            Client::try_from(config).map_err(|error| in_words(&error))?,
-            self.login(reference.registry())?,
-        ))
+        Ok((Client::try_from(config)?, self.login(reference.registry())?))
     }
 
-    fn login(&self, registry: &str) -> Result<RegistryAuth, String> {
+    fn login(&self, registry: &str) -> Result<RegistryAuth, RegistryError> {
         let Some(path) = &self.credentials else { return Ok(RegistryAuth::Anonymous) };
-        let failed = |why: String| format!("--registry-config {}: {why}", path.display());
-        let json = std::fs::read(path).map_err(|error| failed(error.to_string()))?;
-        // The parser's own message might quote a password.
+        let json = std::fs::read(path)
+            .map_err(|cause| RegistryError::UnreadableConfig { path: path.clone(), cause })?;
         let Credentials { auths } = serde_json::from_slice(&json).map_err(|error| {
-            failed(format!("line {} is not as in Docker's config.json", error.line()))
+            RegistryError::InvalidConfig { path: path.clone(), line: error.line() }
         })?;
         let is_for = |key: &str| {
             without_scheme(key).split('/').next().is_some_and(|host| {
@@ -184,7 +216,7 @@ impl Registries {
     }
 }
 
-fn in_words(error: &OciDistributionError) -> String {
+fn describe(error: &OciDistributionError) -> String {
     let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
     let root = causes.last().map(ToString::to_string).unwrap_or_default();
     let words = match error {

@@ -10,7 +10,7 @@ use nodeward_model::text::Text;
 use nodeward_sandbox::Guest;
 
 use crate::last_good::LastGoodVersion;
-use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version};
+use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version, VersionError};
 
 /// The policy that a hook has whatever ConfigMaps there are.
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ pub struct StoredPolicy<'a> {
 
 impl DefaultPolicy {
     /// The settings are JSON.
-    pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
+    pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         Ok(Self {
             name: name.into(),
             built_in: Some(Version::built_in(name, settings)?),

@@ -8,9 +8,11 @@ use nodeward_model::text;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::module::{MAX_STORED_BYTES, sha256};
 use crate::parts::Parts;
-use crate::source::{Source, sha256};
-use crate::{MAX_STORED_BYTES, ReadSpec, yaml};
+use crate::reads::{ReadSpec, ReadsError};
+use crate::source::{Source, SourceError};
+use crate::yaml::{self, YamlError};
 
 pub const MODULE: &str = "plugin.wasm";
 pub const MODULE_GZ: &str = "plugin.wasm.gz";
@@ -58,6 +60,31 @@ pub struct Version {
     pub(crate) rest_id: String,
 }
 
+/// Why the keys of a ConfigMap do not make a version.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VersionError {
+    #[error("{MODE} is {0:?}, not enforce, shadow or off")]
+    UnknownMode(String),
+    #[error("{0} is empty; make the ConfigMap with `nodeward plugin pack`")]
+    EmptyModule(&'static str),
+    #[error("{0} is text under data; it must be a component under binaryData")]
+    ModuleIsText(&'static str),
+    #[error("it needs {MODULE} or {MODULE_GZ} under binaryData, or a {SOURCE}")]
+    NoModule,
+    #[error("it has more than one of {MODULE}, {MODULE_GZ} and {SOURCE}; keep one")]
+    SeveralModules,
+    #[error("it has the key {key}; that should be {meant}, under data")]
+    MisspelledKey { key: String, meant: &'static str },
+    #[error("{key}: {cause}")]
+    Yaml { key: &'static str, cause: YamlError },
+    #[error("{SETTINGS} expands to more than the limit of 1 MiB")]
+    SettingsTooLarge,
+    #[error("{READS}: {0}")]
+    Reads(ReadsError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
+}
+
 /// A ConfigMap's contents.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -67,11 +94,10 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub fn mode(&self) -> Result<PolicyMode, String> {
+    pub fn mode(&self) -> Result<PolicyMode, VersionError> {
         let text = self.data.get(MODE).map_or("enforce", |text| text.trim());
         let mut all = [PolicyMode::Enforce, PolicyMode::Shadow, PolicyMode::Off].into_iter();
-        all.find(|mode| mode.name() == text)
-            .ok_or_else(|| format!("{MODE} is {text:?}, not enforce, shadow or off"))
+        all.find(|mode| mode.name() == text).ok_or_else(|| VersionError::UnknownMode(text.into()))
     }
 
     pub fn unknown(&self) -> Vec<String> {
@@ -83,14 +109,12 @@ impl Keys {
         text.chain(binary).cloned().collect()
     }
 
-    fn source(&self) -> Result<Source, String> {
+    fn source(&self) -> Result<Source, VersionError> {
         if let Some(key) = [MODULE, MODULE_GZ].into_iter().find(|key| self.data.contains_key(*key))
         {
             return Err(match self.data[key].is_empty() {
-                true => format!("{key} is empty; make the ConfigMap with `nodeward plugin pack`"),
-                false => {
-                    format!("{key} is text under data; it must be a component under binaryData")
-                }
+                true => VersionError::EmptyModule(key),
+                false => VersionError::ModuleIsText(key),
             });
         }
         match (self.binary_data.get(MODULE), self.binary_data.get(MODULE_GZ), self.data.get(SOURCE))
@@ -98,18 +122,14 @@ impl Keys {
             (Some(ByteString(bytes)), None, None) | (None, Some(ByteString(bytes)), None) => {
                 Ok(Source::Inline(bytes[..].into()))
             }
-            (None, None, Some(source)) => Source::parse(source.trim()),
-            (None, None, None) => {
-                Err(format!("it needs {MODULE} or {MODULE_GZ} under binaryData, or a {SOURCE}"))
-            }
-            _ => {
-                Err(format!("it has more than one of {MODULE}, {MODULE_GZ} and {SOURCE}; keep one"))
-            }
+            (None, None, Some(source)) => Ok(Source::parse(source.trim())?),
+            (None, None, None) => Err(VersionError::NoModule),
+            _ => Err(VersionError::SeveralModules),
         }
     }
 
     /// Other unknown keys are only reported, but to pass over one of these could do lasting harm.
-    fn check_for_slips(&self) -> Result<(), String> {
+    fn check_for_slips(&self) -> Result<(), VersionError> {
         for (stem, meant) in
             [("setting", SETTINGS), ("read.", READS), ("reads", READS), ("mode", MODE)]
         {
@@ -117,7 +137,7 @@ impl Keys {
                 key.to_lowercase().starts_with(stem) && (meant != MODE || key.len() == MODE.len())
             });
             if let Some(key) = slip.filter(|_| !self.data.contains_key(meant)) {
-                return Err(format!("it has the key {key}; that should be {meant}, under data"));
+                return Err(VersionError::MisspelledKey { key, meant });
             }
         }
         Ok(())
@@ -134,28 +154,32 @@ impl Keys {
         self
     }
 
-    fn yaml<T>(&self, key: &str, parse: fn(&str, usize) -> Result<T, String>) -> Result<T, String> {
+    fn yaml<T>(
+        &self,
+        key: &'static str,
+        parse: fn(&str, usize) -> Result<T, YamlError>,
+    ) -> Result<T, VersionError> {
         let text = self.data.get(key).map_or("", String::as_str);
-        parse(text, MAX_STORED_BYTES).map_err(|why| format!("{key}: {why}"))
+        parse(text, MAX_STORED_BYTES).map_err(|cause| VersionError::Yaml { key, cause })
     }
 }
 
 impl Version {
     /// The settings are JSON.
-    pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
+    pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         let data = [(SOURCE.into(), format!("builtin:{name}")), (SETTINGS.into(), settings.into())];
         Self::from_keys(&Keys { data: data.into(), ..Keys::default() })
     }
 
-    pub(crate) fn from_keys(keys: &Keys) -> Result<Self, String> {
+    pub(crate) fn from_keys(keys: &Keys) -> Result<Self, VersionError> {
         let (mode, source) = (keys.mode()?, keys.source()?);
         keys.check_for_slips()?;
         let settings = keys.yaml(SETTINGS, yaml::to_json)?.unwrap_or("{}".into());
         if settings.len() > MAX_STORED_BYTES {
-            return Err(format!("{SETTINGS} expands to more than the limit of 1 MiB"));
+            return Err(VersionError::SettingsTooLarge);
         }
         let reads = ReadSpec::checked(keys.yaml(READS, yaml::document)?.unwrap_or_default())
-            .map_err(|why| format!("{READS}: {why}"))?;
+            .map_err(VersionError::Reads)?;
         let mut written = keys.data.clone();
         written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
         let place = keys.data.get(SOURCE).map(|text| text.trim());
@@ -194,7 +218,7 @@ impl Version {
 mod tests {
     use super::*;
 
-    fn read(data: serde_json::Value) -> Result<Version, String> {
+    fn read(data: serde_json::Value) -> Result<Version, VersionError> {
         Version::from_keys(&Keys::deserialize(json!({"data": data})).unwrap())
     }
 
@@ -241,7 +265,7 @@ mod tests {
                 "two entries",
             ),
         ] {
-            let error = read(data).unwrap_err();
+            let error = read(data).unwrap_err().to_string();
             assert!(error.contains(want), "{want:?} is not in {error:?}");
         }
     }

@@ -8,6 +8,25 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::{Options, Spanned};
 
+/// Why a text is not the YAML that was expected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum YamlError {
+    #[error("its size, its aliases or its nesting go past the limit{}", .line.map(|line| format!(" at line {line}")).unwrap_or_default())]
+    OverLimit { line: Option<u64> },
+    /// The parser's own message.
+    #[error("{0}")]
+    Syntax(String),
+    /// A no-break space looks like a space, and comes with text that is copied from a web page.
+    #[error("{detail}; line {line} has a no-break space")]
+    NoBreakSpace { detail: String, line: usize },
+    #[error("a second document begins on line {line}; keep one")]
+    SecondDocument { line: u64 },
+    #[error("the document on line {line} and those before it must all be maps")]
+    NotAllMaps { line: u64 },
+    #[error("{key} is set on line {first} and on line {second}")]
+    DuplicateKey { key: String, first: u64, second: u64 },
+}
+
 /// A value that remembers its place in the text.
 #[derive(Debug)]
 pub struct Written {
@@ -42,35 +61,27 @@ pub fn options(max_bytes: usize) -> Options {
 }
 
 /// Every document that is not empty.
-pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
+pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, YamlError> {
     let mut options = options(max_bytes);
     // So that a zone named `no` stays a string.
     options.strict_booleans = true;
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        match error.to_string() {
-            detail if detail.contains("budget breached") => {
-                let place = error
-                    .location()
-                    .map(|it| format!(" at line {}", it.line()))
-                    .unwrap_or_default();
-                format!("its size, its aliases or its nesting go past the limit{place}")
-            }
-            // It looks like a space, and comes with text that is copied from a web page.
-            detail => match text.lines().position(|line| line.contains('\u{a0}')) {
-                Some(index) => format!("{detail}; line {} has a no-break space", index + 1),
-                None => detail,
-            },
+        let detail = error.to_string();
+        if detail.contains("budget breached") {
+            return YamlError::OverLimit { line: error.location().map(|it| it.line()) };
+        }
+        match text.lines().position(|line| line.contains('\u{a0}')) {
+            Some(index) => YamlError::NoBreakSpace { detail, line: index + 1 },
+            None => YamlError::Syntax(detail),
         }
     })
 }
 
 /// The one document that is not empty, if there is one.
-pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, String> {
+pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, YamlError> {
     let mut all = documents::<Spanned<T>>(text, max_bytes)?.into_iter();
     match (all.next(), all.next()) {
-        (_, Some(second)) => {
-            Err(format!("a second document begins on line {}; keep one", second.referenced.line()))
-        }
+        (_, Some(second)) => Err(YamlError::SecondDocument { line: second.referenced.line() }),
         (first, None) => Ok(first.map(|it| it.value)),
     }
 }
@@ -79,20 +90,17 @@ pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Opt
 ///
 /// A number keeps its spelling, so that a policy that wants a string can have `1.10`. One such as
 /// `0200` or `0x10de`, which JSON cannot spell, is a string.
-pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, String> {
+pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, YamlError> {
     let mut all = documents::<Written>(text, max_bytes)?.into_iter();
     let Some(mut whole) = all.next() else { return Ok(None) };
     for next in all {
         let (Shape::Map(fields), Shape::Map(more)) = (&mut whole.shape, next.shape) else {
-            return Err(format!(
-                "the document on line {} and those before it must all be maps",
-                next.line
-            ));
+            return Err(YamlError::NotAllMaps { line: next.line });
         };
         for (key, value) in more {
             let line = value.line;
             if let Some(first) = fields.insert(key.clone(), value) {
-                return Err(format!("{key} is set on line {} and on line {line}", first.line));
+                return Err(YamlError::DuplicateKey { key, first: first.line, second: line });
             }
         }
     }
@@ -224,8 +232,8 @@ mod tests {
         assert!(to_json(&format!("a: &a 1\nb: [{}]", "*a, ".repeat(200)), 1000).is_ok());
         assert_eq!(to_json("# nothing\n---\n", 1000), Ok(None));
         assert_eq!(
-            to_json("a: 1\n---\na: 2", 1000),
-            Err("a is set on line 1 and on line 3".into())
+            to_json("a: 1\n---\na: 2", 1000).unwrap_err().to_string(),
+            "a is set on line 1 and on line 3"
         );
     }
 }

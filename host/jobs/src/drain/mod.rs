@@ -47,7 +47,7 @@ pub struct Config {
 }
 
 pub fn spread() -> Result<DefaultPolicy, String> {
-    DefaultPolicy::built_in(Pool::SPREAD, "{}")
+    DefaultPolicy::built_in(Pool::SPREAD, "{}").map_err(|error| error.to_string())
 }
 
 /// A pool does without a policy that runs only in shadow, unless it has no other.

@@ -75,7 +75,7 @@ impl Config {
                 "nodeFeatureNamespaceSelector",
                 &flags.node_feature_namespace_selector,
             )?,
-            nfd: DefaultPolicy::built_in(NFD, settings)?,
+            nfd: DefaultPolicy::built_in(NFD, settings).map_err(|error| error.to_string())?,
             flags,
         })
     }

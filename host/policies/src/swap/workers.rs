@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::step::LoadStatus;
 use super::task_set::OutputSender;
 use crate::last_good::Encoded;
-use crate::source::sha256;
+use crate::module::sha256;
 use crate::{PolicyStore, Setback, Version, read_file};
 
 /// After a load that may have failed only because this machine was short of time or memory.

@@ -64,7 +64,7 @@ pub async fn call_project(reader: &mut Reader, project: &Project) -> Result<Call
     with_hook!(project.hook.as_str(), H => {
         let loaded = match object.version_for::<H>() {
             Ok(version) => reader.load::<H>(&object.name, version, Edition::After).await,
-            Err(why) => Err(why),
+            Err(why) => Err(why.to_string()),
         };
         call_all(&world, reader, &object.name, loaded, reader.only.as_deref()).await
     })

@@ -221,7 +221,7 @@ impl Reader {
             refusal = match (self.verdict::<H>(object).filter(|_| stored.kept().is_some()), wanted)
             {
                 (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
-                (None, Err(why)) => Some(why.clone()),
+                (None, Err(why)) => Some(why.to_string()),
                 (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
                     Ok(loaded) => return PolicyState::Started(Ok(loaded)),
                     Err(why) => Some(why),
