@@ -28,6 +28,7 @@ pub struct Compiled<H: Guest> {
     pub(crate) linked: InstancePre<State<H>>,
     pub(crate) limits: Limits,
     pub(crate) timer: Timer,
+    /// Keeps the component in the sandbox's cache, and identifies the module.
     pub(crate) cached: Arc<Component>,
 }
 
@@ -51,7 +52,7 @@ pub struct Loaded<H: Guest> {
     settings: String,
     reads: Arc<Reads>,
     warnings: Vec<String>,
-    /// For whoever loads it to fill in.
+    /// The version and the lists that it was loaded from, which the caller fills in.
     pub origin: Origin,
 }
 
@@ -59,7 +60,7 @@ pub struct Loaded<H: Guest> {
 pub struct Batch<'a, H: Guest> {
     policy: &'a Loaded<H>,
     instance: Option<Instance<H>>,
-    /// Outlives instances, so that trapping does not renew the allowance.
+    /// The log outlives instances, so that trapping does not renew the allowance of lines.
     log: Log,
     cost: Cost,
 }
@@ -70,10 +71,11 @@ pub struct Cost {
     pub fuel: u64,
     /// The fuel that it was allowed.
     pub budget: u64,
-    /// Of the whole instance, in bytes.
+    /// The memory of the whole instance, in bytes.
     pub memory: usize,
 }
 
+/// An instantiated component, with the policy resource that its `load` returned.
 struct Instance<H: Guest> {
     store: Store<State<H>>,
     exports: H::Exports,
@@ -99,16 +101,17 @@ impl<H: Guest> Loaded<H> {
         Arc::ptr_eq(&self.code.cached, &other.code.cached) && self.settings == other.settings
     }
 
-    /// What the policy reported through `context.warn` as it loaded.
+    /// Returns what the policy reported through `context.warn` as it loaded.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
+    /// Returns the objects that the policy was loaded with.
     pub fn reads(&self) -> &Reads {
         &self.reads
     }
 
-    /// Costs nothing until the first call.
+    /// Starts a batch of calls. It costs nothing until the first call.
     pub fn batch(&self) -> Batch<'_, H> {
         Batch {
             policy: self,
@@ -118,16 +121,16 @@ impl<H: Guest> Loaded<H> {
         }
     }
 
-    /// A batch whose log is kept for [`Batch::take_log`], and not written.
+    /// Starts a batch whose log is captured for [`Batch::take_log`], and not written.
     pub fn quiet_batch(&self) -> Batch<'_, H> {
         let mut batch = self.batch();
-        batch.log.kept = Some(Vec::new());
+        batch.log.captured = Some(Vec::new());
         batch
     }
 }
 
 impl<H: Guest> Batch<'_, H> {
-    /// Does now what the first call would otherwise have to.
+    /// Instantiates the policy now, so that the first call does not have to.
     pub fn warm(&mut self) -> Result<(), Fault> {
         if self.instance.is_none() {
             self.instance = Some(self.instantiate()?);
@@ -135,11 +138,12 @@ impl<H: Guest> Batch<'_, H> {
         Ok(())
     }
 
-    /// Of the last call.
+    /// Returns what the last call used.
     pub fn cost(&self) -> Cost {
         self.cost
     }
 
+    /// Takes the lines that a quiet batch has captured.
     pub fn take_log(&mut self) -> Vec<LogLine> {
         self.log.take()
     }
@@ -152,7 +156,7 @@ impl<H: Guest> Batch<'_, H> {
 
         let size =
             reads.values().flatten().map(|object| object.json.len() / BYTES_PER_OBJECT).sum();
-        let loaded = self.limited(&mut store, "its settings".into(), size, |store| {
+        let loaded = self.run_limited(&mut store, "its settings".into(), size, |store| {
             let instance = linked.instantiate(&mut *store)?;
             let exports = H::exports(store, &instance)?;
             let context = store.data_mut().handles.lend()?;
@@ -162,8 +166,9 @@ impl<H: Guest> Batch<'_, H> {
         Ok(Instance { store, exports, policy })
     }
 
-    /// Runs guest code. After an error the store is of no further use.
-    fn limited<T>(
+    /// Runs guest code within the limits for an input of this size. After an error the store is of
+    /// no further use.
+    fn run_limited<T>(
         &mut self,
         store: &mut Store<State<H>>,
         subject: String,
@@ -200,6 +205,7 @@ impl<H: Guest> Batch<'_, H> {
         }
     }
 
+    /// Turns a wasmtime error into the fault that names the limit or the cause.
     fn classify(&mut self, error: &wasmtime::Error, state: &State<H>) -> Fault {
         if let Some(fault) = error.downcast_ref::<Fault>() {
             return fault.clone();
@@ -210,7 +216,7 @@ impl<H: Guest> Batch<'_, H> {
             Some(Trap::Interrupt) => Fault::TimedOut(self.policy.code.limits.timeout),
             Some(Trap::StackOverflow) => Fault::StackOverflow(STACK_BYTES),
             Some(Trap::UnreachableCodeReached) => {
-                Fault::Trapped(self.log.last_words().unwrap_or(text))
+                Fault::Trapped(self.log.trap_message().unwrap_or(text))
             }
             // wasmtime has no public types for these two.
             _ if text.contains("too much data is being copied") => {
@@ -235,12 +241,13 @@ impl<H: Guest> Policy<H> for Batch<'_, H> {
             None => self.instantiate()?,
         };
         store.data_mut().call = Some((request.clone(), H::Answer::default()));
-        let outcome = self.limited(&mut store, H::subject(request), H::size(request), |store| {
-            H::decide(&exports, store, policy)
-        })?;
+        let outcome =
+            self.run_limited(&mut store, H::subject(request), H::size(request), |store| {
+                H::decide(&exports, store, policy)
+            })?;
 
         let (_, answer) = store.data_mut().call.take().ok_or(Fault::StaleHandle)?;
-        if !store.data().handles.is_worn() {
+        if !store.data().handles.needs_new_instance() {
             self.instance = Some(Instance { store, exports, policy });
         }
         outcome.map(|()| answer).map_err(failed)

@@ -30,9 +30,10 @@ const POLL: Duration = Duration::from_millis(2);
 /// A child that is starved of CPU is stopped after this many times its allowance.
 const WALL_CLOCK_FACTOR: u32 = 10;
 
-/// Lets decisions come first.
+/// The child's nice value, which lets decisions come first.
 const NICENESS: i32 = 5;
 
+/// Runs the compiler as a child process, with limits on its CPU time and memory.
 #[derive(Debug)]
 pub struct Compiler {
     program: PathBuf,
@@ -41,7 +42,8 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// `program` must be this very build: its output is run unchecked.
+    /// Creates a compiler that runs `program`. That must be this very build, since its output is
+    /// run unchecked.
     pub fn new(program: PathBuf, cpu_time: Duration, memory: u64) -> Self {
         let cpu_seconds = cpu_time.as_secs_f64().ceil() as u64;
         Self { program, cpu_seconds, memory }
@@ -54,10 +56,10 @@ impl Compiler {
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Component, LoadError> {
         let ran = self.run(wasm, is_wanted);
-        let (status, code, complaint) =
+        let (status, code, stderr) =
             ran.map_err(|error| LoadError::Interrupted(error.to_string()))?;
         if !status.success() {
-            return Err(self.classify(status, &String::from_utf8_lossy(&complaint)));
+            return Err(self.classify(status, &String::from_utf8_lossy(&stderr)));
         }
         // SAFETY: the bytes are the whole output of our own compiler, with the same settings.
         #[expect(unsafe_code)]
@@ -86,26 +88,27 @@ impl Compiler {
                 let _ = child.kill();
                 let _ = child.wait();
             })?;
-            let [code, complaint] = readers
+            let [code, stderr] = readers
                 .map(|reader| reader.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())));
-            Ok((status, code?, complaint?))
+            Ok((status, code?, stderr?))
         })
     }
 
     fn wait(&self, child: &mut Child, is_wanted: &dyn Fn() -> bool) -> io::Result<ExitStatus> {
-        let (began, patience) =
+        let (began, time_limit) =
             (Instant::now(), Duration::from_secs(self.cpu_seconds) * WALL_CLOCK_FACTOR);
-        while is_wanted() && began.elapsed() < patience {
+        while is_wanted() && began.elapsed() < time_limit {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
             }
             thread::sleep(POLL);
         }
-        Err(io::Error::other(format!("this machine gave it too little CPU in {patience:?}")))
+        Err(io::Error::other(format!("this machine gave it too little CPU in {time_limit:?}")))
     }
 
-    fn classify(&self, status: ExitStatus, complaint: &str) -> LoadError {
-        let said = printable(complaint.trim(), MAX_TEXT_BYTES);
+    /// Works out from a failed child's status and standard error which limit it hit, if any.
+    fn classify(&self, status: ExitStatus, stderr: &str) -> LoadError {
+        let message = printable(stderr.trim(), MAX_TEXT_BYTES);
         let is_out_of_memory = [
             "memory allocation of",
             "out of memory",
@@ -113,14 +116,14 @@ impl Compiler {
             "ThreadPoolBuildError",
         ]
         .iter()
-        .any(|sign| complaint.contains(sign));
+        .any(|sign| stderr.contains(sign));
         match (status.code(), status.signal()) {
             (_, Some(signal)) if signal == Signal::XCPU.as_raw() => {
                 LoadError::SlowToCompile(Duration::from_secs(self.cpu_seconds))
             }
             _ if is_out_of_memory => LoadError::TooBigToCompile(self.memory),
-            (Some(code), _) if code == i32::from(INVALID) => LoadError::Invalid(said),
-            _ => LoadError::Interrupted(format!("{status} {said}").trim_end().into()),
+            (Some(code), _) if code == i32::from(INVALID) => LoadError::Invalid(message),
+            _ => LoadError::Interrupted(format!("{status} {message}").trim_end().into()),
         }
     }
 }
@@ -131,7 +134,7 @@ fn read_all(pipe: Option<impl Read>) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The child's whole life. Returns its exit code.
+/// Compiles standard input to standard output in the child process, and returns its exit code.
 pub fn serve(cpu_seconds: u64, memory: u64) -> io::Result<u8> {
     confine(cpu_seconds, memory)?;
     let wasm = read_all(Some(io::stdin()))?;
@@ -141,6 +144,7 @@ pub fn serve(cpu_seconds: u64, memory: u64) -> io::Result<u8> {
     }
 }
 
+/// Applies the limits to this process.
 fn confine(cpu_seconds: u64, memory: u64) -> io::Result<()> {
     // SIGXCPU comes at the soft limit, and SIGKILL at the hard one.
     setrlimit(

@@ -7,20 +7,24 @@ use wasmtime::{Config, Engine};
 
 use crate::error::describe;
 
-/// Well below the 2 MiB of the threads that make calls; past those, the process would abort.
+/// The limit on a guest's stack. It is well below the 2 MiB of the threads that make calls, past
+/// which the process would abort.
 pub(crate) const STACK_BYTES: usize = 512 << 10;
 
 /// What one call may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// About one unit per instruction, and as much again for every 1,000 objects of input.
+    /// The fuel for a call, at about one unit per instruction. It gets as much again for every
+    /// 1,000 objects of input.
     pub fuel: u64,
-    /// For all of an instance's memories and tables together, in bytes.
+    /// The bytes that all of an instance's memories and tables may take together.
     pub memory: usize,
-    /// The backstop for what fuel cannot see.
+    /// The time that a call may take, as a backstop for what fuel cannot see.
     pub timeout: Duration,
 }
 
+/// Creates an engine. The host and the compiler process need the same settings to share machine
+/// code.
 pub(crate) fn new_engine() -> io::Result<Engine> {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);

@@ -14,26 +14,31 @@ use crate::error::describe;
 use crate::timer::Timer;
 use crate::{BUILT_INS, Compiled, Guest, LoadError, Outline, wasi};
 
+/// Compiles policies, and gives them the limits for their calls. Clones share what has been
+/// compiled.
 #[derive(Clone)]
 pub struct Sandbox {
     shared: Arc<Shared>,
     limits: Limits,
 }
 
-type Code = Result<Arc<Component>, LoadError>;
+/// A compiled component, or why it did not compile.
+type CompileResult = Result<Arc<Component>, LoadError>;
 
+/// The state that all clones of a sandbox share.
 struct Shared {
     engine: Engine,
     timer: Timer,
     compiler: Option<Compiler>,
-    /// Each is compiled once, in the order of [`BUILT_INS`].
-    built_ins: Box<[OnceLock<Code>]>,
-    /// By the module's digest, for as long as any version uses it.
+    /// The built-ins in the order of [`BUILT_INS`], each compiled on first use.
+    built_ins: Box<[OnceLock<CompileResult>]>,
+    /// The other components by their module's digest, for as long as any version uses them.
     in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
 }
 
 impl Sandbox {
-    /// With no compiler, everything is compiled in this process, so it must be trusted.
+    /// Creates a sandbox. With no compiler, every module is compiled in this process, so each must
+    /// be trusted.
     pub fn new(limits: Limits, compiler: Option<Compiler>) -> io::Result<Self> {
         let engine = new_engine()?;
         let timer = Timer::start(engine.clone())?;
@@ -42,12 +47,13 @@ impl Sandbox {
         Ok(Self { shared, limits })
     }
 
-    /// It shares what has been compiled.
+    /// Returns a sandbox with other limits, which shares what has been compiled.
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Gives up soon after `is_wanted` turns false.
+    /// Checks, compiles and links a component for this hook. It gives up soon after `is_wanted`
+    /// turns false.
     pub fn compile<H: Guest>(
         &self,
         wasm: &[u8],
@@ -75,7 +81,7 @@ impl Sandbox {
         })
     }
 
-    /// How many modules are compiled and in use, other than the built-ins.
+    /// Returns how many modules are compiled and in use, other than the built-ins.
     pub fn modules_in_use(&self) -> usize {
         self.in_use().len()
     }

@@ -7,6 +7,7 @@ use nodeward_model::text::printable;
 
 use crate::bindings::CONTRACT;
 
+/// Why a module was not compiled or loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
     #[error("it is empty; give the plugin.wasm that `nodeward plugin build` writes")]
@@ -41,14 +42,16 @@ pub enum LoadError {
     SlowToCompile(Duration),
     #[error("it takes more than {0} bytes of memory to compile (--policy-compile-memory)")]
     TooBigToCompile(u64),
-    /// The fault may be this machine's.
+    /// The compiler stopped for a reason that may lie with this machine, so it is worth another
+    /// try.
     #[error("the compiler did not finish: {0}")]
     Interrupted(String),
     #[error("{0}")]
     Fault(#[from] Fault),
 }
 
-/// The whole chain of causes. It may quote names from the component.
+/// Returns the whole chain of causes, made safe to print since it may quote names from the
+/// component.
 pub(crate) fn describe(error: &wasmtime::Error) -> String {
     printable(&format!("{error:#}"), MAX_TEXT_BYTES)
 }

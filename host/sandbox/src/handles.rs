@@ -6,13 +6,15 @@ use std::collections::HashMap;
 use nodeward_model::policy::Fault;
 use wasmtime::component::Resource;
 
+/// The table of handles that one instance holds.
 #[derive(Debug, Default)]
 pub struct Handles {
     live: HashMap<u32, usize>,
-    /// Never reused, so that a handle kept from an earlier call cannot name something else.
+    /// The last handle given out. None is reused, so that one kept from an earlier call cannot name
+    /// something else.
     next: u32,
     limit: usize,
-    /// Given out in earlier calls and never dropped. Some languages drop none.
+    /// How many handles from earlier calls were never dropped. Some languages drop none.
     abandoned: usize,
 }
 
@@ -30,17 +32,17 @@ impl Handles {
         self.limit
     }
 
-    /// Whether the instance should be replaced before its leftovers get in a call's way.
-    pub fn is_worn(&self) -> bool {
+    /// Whether the instance should be replaced, before abandoned handles make a call hit its limit.
+    pub fn needs_new_instance(&self) -> bool {
         self.abandoned > self.limit || self.next > u32::MAX / 2
     }
 
-    /// A handle for the guest to own.
+    /// Creates a handle for the guest to own.
     pub fn give<T>(&mut self, index: usize) -> Result<Resource<T>, Fault> {
         self.add(index).map(Resource::new_own)
     }
 
-    /// A handle for an argument of the call.
+    /// Creates a borrowed handle, for an argument of the call.
     pub fn lend<T>(&mut self) -> Result<Resource<T>, Fault> {
         self.add(0).map(Resource::new_borrow)
     }
@@ -52,6 +54,7 @@ impl Handles {
         Ok(self.next)
     }
 
+    /// Returns the index that a handle stands for, unless it is from an earlier call.
     pub fn index<T>(&self, handle: &Resource<T>) -> Result<usize, Fault> {
         self.live.get(&handle.rep()).copied().ok_or(Fault::StaleHandle)
     }

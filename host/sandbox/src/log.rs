@@ -8,17 +8,19 @@ use crate::bindings::host::Level;
 const LINES_PER_CALL: usize = 16;
 const LINES_PER_BATCH: usize = 256;
 
+/// One line that a policy logged, made safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogLine {
     pub level: &'static str,
     pub message: String,
 }
 
+/// The log of one batch, which limits the lines so that a policy cannot flood the controller's log.
 #[derive(Debug, Default)]
 pub(crate) struct Log {
     pub policy: Text,
-    /// If present, lines are kept here and not logged.
-    pub kept: Option<Vec<LogLine>>,
+    /// If this is present, lines are collected here and not logged.
+    pub captured: Option<Vec<LogLine>>,
     subject: String,
     lines_in_call: usize,
     lines_in_batch: usize,
@@ -27,8 +29,8 @@ pub(crate) struct Log {
     unfinished: Option<(Level, Vec<u8>)>,
     /// The SDK logs a panic's message as an error, just before the trap.
     last_error: Option<String>,
-    /// Other runtimes print it. This is the start of what the call wrote to standard error.
-    complaint: Vec<u8>,
+    /// The start of what the call wrote to standard error, where other runtimes print a panic.
+    stderr: Vec<u8>,
 }
 
 impl Log {
@@ -38,7 +40,7 @@ impl Log {
 
     pub fn begin_call(&mut self, subject: String) {
         (self.subject, self.lines_in_call, self.last_error) = (subject, 0, None);
-        self.complaint.clear();
+        self.stderr.clear();
     }
 
     pub fn end_line(&mut self) {
@@ -47,25 +49,26 @@ impl Log {
         }
     }
 
-    /// What the guest said of its trap.
-    pub fn last_words(&mut self) -> Option<String> {
-        let complaint = printable(String::from_utf8_lossy(&self.complaint).trim(), MAX_TEXT_BYTES);
-        self.last_error.take().or((!complaint.is_empty()).then_some(complaint))
+    /// Returns the guest's own explanation of its trap, if it gave one.
+    pub fn trap_message(&mut self) -> Option<String> {
+        let stderr = printable(String::from_utf8_lossy(&self.stderr).trim(), MAX_TEXT_BYTES);
+        self.last_error.take().or((!stderr.is_empty()).then_some(stderr))
     }
 
-    /// Takes the lines that were kept, and renews the allowance.
+    /// Takes the lines that were captured, and renews the allowance.
     pub fn take(&mut self) -> Vec<LogLine> {
         (self.lines_in_batch, self.has_dropped) = (0, false);
-        self.kept.as_mut().map(std::mem::take).unwrap_or_default()
+        self.captured.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    /// For standard output, at the level of information, and standard error, as warnings.
+    /// Logs the guest's standard output as information, and its standard error as warnings, line by
+    /// line.
     pub fn print(&mut self, level: Level, bytes: &[u8]) {
         let append = |to: &mut Vec<u8>, bytes: &[u8]| {
             to.extend(bytes.iter().take((MAX_TEXT_BYTES + 1).saturating_sub(to.len())));
         };
         if level == Level::Warn {
-            append(&mut self.complaint, bytes);
+            append(&mut self.stderr, bytes);
         }
         for (place, part) in bytes.split(|byte| *byte == b'\n').enumerate() {
             if place > 0 || self.unfinished.as_ref().is_some_and(|(other, _)| *other != level) {
@@ -94,10 +97,10 @@ impl Log {
 
     fn emit(&mut self, level: Level, message: &str) {
         let (policy, subject) = (&*self.policy, &*self.subject);
-        match (&mut self.kept, level) {
-            (Some(kept), _) => {
+        match (&mut self.captured, level) {
+            (Some(captured), _) => {
                 let level = ["debug", "info", "warn", "error"][level as usize];
-                kept.push(LogLine { level, message: message.into() });
+                captured.push(LogLine { level, message: message.into() });
             }
             (None, Level::Debug) => tracing::debug!(target: "policy", policy, subject, "{message}"),
             (None, Level::Info) => tracing::info!(target: "policy", policy, subject, "{message}"),

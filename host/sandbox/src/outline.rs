@@ -8,12 +8,13 @@ use wasmtime::Engine;
 use crate::bindings::CONTRACT;
 use crate::{Guest, LoadError, wasi};
 
-/// Versions that begin so differ only in what they add.
+/// The prefix of the contract versions that differ from this host's only in what they add.
 const COMPATIBLE: &str = "0.1.";
 
-/// Of imports and exports together. They are read here, outside the compiler's limits.
+/// The limit on imports and exports together, which are read here, outside the compiler's limits.
 const MAX_NAMES: usize = 1000;
 
+/// The names that a component imports and exports.
 #[derive(Debug, Default)]
 pub struct Outline {
     pub imports: Vec<String>,
@@ -21,6 +22,7 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Reads the names from a component's top-level sections, without compiling it.
     pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
         match wasm {
             [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
@@ -65,7 +67,7 @@ impl Outline {
         Ok(outline)
     }
 
-    /// The hook that it exports, and the version of the contract that it was built for.
+    /// Returns the hook that it exports, and the version of the contract that it was built for.
     pub fn hook(&self) -> Result<(&str, &str), LoadError> {
         self.hooks().next().ok_or_else(|| LoadError::NoHook(list(&self.exports)))
     }
@@ -75,6 +77,7 @@ impl Outline {
         ours.filter_map(|(name, version)| Some((name.strip_suffix("-hook")?, version)))
     }
 
+    /// Checks that it exports this hook, and imports only what that hook may.
     pub(crate) fn check<H: Guest>(&self) -> Result<(), LoadError> {
         let Some((_, version)) = self.hooks().find(|(hook, _)| *hook == H::NAME) else {
             return Err(LoadError::WrongHook {
@@ -89,8 +92,8 @@ impl Outline {
         let is_ours = |(name, version): (&str, &str)| {
             H::IMPORTS.contains(&name) && version.starts_with(COMPATIBLE)
         };
-        let strange = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
-        let forbidden: Vec<_> = strange.filter(|name| !wasi::stands_in_for(name)).collect();
+        let foreign = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
+        let forbidden: Vec<_> = foreign.filter(|name| !wasi::provides(name)).collect();
         match forbidden
             .iter()
             .find(|name| interface(name).is_some_and(|(_, version)| version != CONTRACT))
@@ -101,7 +104,7 @@ impl Outline {
         }
     }
 
-    /// It wants something that this host lacks.
+    /// Builds the error for a component that wants something that this host lacks.
     pub(crate) fn mismatch(&self, detail: String) -> LoadError {
         let mut ours = self.imports.iter().chain(&self.exports).filter_map(|name| interface(name));
         match ours.find(|(_, version)| *version != CONTRACT) {
@@ -113,7 +116,7 @@ impl Outline {
     }
 }
 
-/// `host` and `0.1.3` for `nodeward:policy/host@0.1.3`; none for another package.
+/// Splits `nodeward:policy/host@0.1.3` into `host` and `0.1.3`. Returns None for another package.
 fn interface(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("nodeward:policy/")?.split_once('@')
 }

@@ -18,11 +18,12 @@ const FUEL_PER_HOST_CALL: u64 = 100;
 const FUEL_PER_ITEM: u64 = 50;
 
 const MAX_WARNINGS: usize = 32;
-/// For each of core instances, memories and tables. A component needs a few.
+/// The limit on each of core instances, memories and tables. A component needs a few.
 const MAX_PARTS: usize = 64;
 
+/// The host's data for one instance, through which imports reach the request and are charged fuel.
 pub struct State<H: Hook> {
-    /// Present during `decide`.
+    /// The request and the answer so far, which are present only during `decide`.
     pub(crate) call: Option<(H::Request, H::Answer)>,
     pub handles: Handles,
     pub(crate) log: Log,
@@ -30,7 +31,8 @@ pub struct State<H: Hook> {
     pub(crate) memory: Memory,
     /// What the host may still spend on this call.
     pub(crate) host_fuel: u64,
-    /// Starts afresh with each call, so that no answer depends on the one before.
+    /// The source of random bytes. It starts afresh with each call, so that no answer depends on
+    /// the one before.
     pub(crate) random: fastrand::Rng,
     fuel_limit: u64,
     reads: Arc<Reads>,
@@ -64,7 +66,8 @@ impl<H: Hook> State<H> {
         self.charge(FUEL_PER_HOST_CALL + bytes as u64)
     }
 
-    /// The first step of every import: pay for it, and find what its handle stands for.
+    /// Pays for a call to the host, and returns the index that its handle stands for. Every import
+    /// begins with this.
     pub fn enter<T>(&mut self, handle: &Resource<T>) -> Result<usize, Fault> {
         self.pay(0)?;
         self.handles.index(handle)
@@ -81,6 +84,7 @@ impl<H: Hook> State<H> {
         Ok(items)
     }
 
+    /// Returns the identity of an object that the policy reads, for an answer that refers to it.
     pub fn object(&self, ObjectRef { read, index }: &ObjectRef) -> Result<Arc<ObjectId>, Fault> {
         let found = self.reads.get(read).and_then(|objects| objects.get(*index as usize));
         found.map(|object| object.id.clone()).ok_or_else(|| {
@@ -137,7 +141,7 @@ impl<H: Hook> host::HostContext for State<H> {
     }
 }
 
-/// One total for all memories and tables; wasmtime's own limits apply to each alone.
+/// Limits all memories and tables as one total, since wasmtime's own limits apply to each alone.
 pub(crate) struct Memory {
     pub used: usize,
     limit: usize,

@@ -11,7 +11,7 @@ use wasmtime::{Engine, Store};
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// Its thread ends with the last clone.
+/// Advances the engine's epoch while a policy runs. Its thread ends with the last clone.
 #[derive(Clone)]
 pub(crate) struct Timer {
     running: Arc<AtomicUsize>,

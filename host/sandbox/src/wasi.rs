@@ -19,7 +19,7 @@ const PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "soc
 
 const MAX_BYTES_AT_ONCE: u64 = 64 << 10;
 
-/// Every WASI resource. Only the two output streams are told apart.
+/// The host type of every WASI resource. Only the two output streams are told apart.
 struct Opaque;
 type Handle = Resource<Opaque>;
 const OTHER: u32 = 0;
@@ -28,6 +28,7 @@ const STDERR: u32 = 2;
 
 type Caller<'a, H> = StoreContextMut<'a, State<H>>;
 
+/// The `stream-error` of `wasi:io/streams`.
 #[derive(ComponentType, Lower)]
 #[component(variant)]
 enum StreamError {
@@ -38,6 +39,7 @@ enum StreamError {
     Closed,
 }
 
+/// The `datetime` of `wasi:clocks/wall-clock`.
 #[derive(Clone, Copy, ComponentType, Lower)]
 #[component(record)]
 struct Datetime {
@@ -45,11 +47,12 @@ struct Datetime {
     nanoseconds: u32,
 }
 
-pub(crate) fn stands_in_for(import: &str) -> bool {
+/// Whether this import is a WASI interface that has a stand-in here.
+pub(crate) fn provides(import: &str) -> bool {
     interface(import).is_some()
 }
 
-/// `io/poll` for `wasi:io/poll@0.2.6`.
+/// Returns `io/poll` for `wasi:io/poll@0.2.6`, and None for what has no stand-in.
 fn interface(import: &str) -> Option<&str> {
     let (interface, version) = import.strip_prefix("wasi:")?.split_once('@')?;
     (PACKAGES.contains(&interface.split_once('/')?.0) && version.starts_with("0.2."))
@@ -82,26 +85,32 @@ pub(crate) fn link<H: Hook>(linker: &mut Linker<State<H>>, component: &Component
 fn define<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &str) -> Result<()> {
     let open = |stream| move || Handle::new_own(stream);
     match (interface, name) {
-        ("cli/environment", "get-environment") => give(to, name, Vec::<(String, String)>::new),
-        ("cli/environment", "get-arguments") => give(to, name, Vec::<String>::new),
-        ("cli/environment", "initial-cwd") => give(to, name, || None::<String>),
-        ("cli/stdin", "get-stdin") => give(to, name, open(OTHER)),
-        ("cli/stdout", "get-stdout") => give(to, name, open(STDOUT)),
-        ("cli/stderr", "get-stderr") => give(to, name, open(STDERR)),
+        ("cli/environment", "get-environment") => {
+            define_function(to, name, Vec::<(String, String)>::new)
+        }
+        ("cli/environment", "get-arguments") => define_function(to, name, Vec::<String>::new),
+        ("cli/environment", "initial-cwd") => define_function(to, name, || None::<String>),
+        ("cli/stdin", "get-stdin") => define_function(to, name, open(OTHER)),
+        ("cli/stdout", "get-stdout") => define_function(to, name, open(STDOUT)),
+        ("cli/stderr", "get-stderr") => define_function(to, name, open(STDERR)),
         (_, "get-terminal-stdin" | "get-terminal-stdout" | "get-terminal-stderr") => {
-            give(to, name, || None::<Handle>)
+            define_function(to, name, || None::<Handle>)
         }
-        ("filesystem/preopens", "get-directories") => give(to, name, Vec::<(Handle, String)>::new),
-        ("clocks/wall-clock", "now") => give(to, name, || Datetime { seconds: 0, nanoseconds: 0 }),
+        ("filesystem/preopens", "get-directories") => {
+            define_function(to, name, Vec::<(Handle, String)>::new)
+        }
+        ("clocks/wall-clock", "now") => {
+            define_function(to, name, || Datetime { seconds: 0, nanoseconds: 0 })
+        }
         ("clocks/wall-clock", "resolution") => {
-            give(to, name, || Datetime { seconds: 1, nanoseconds: 0 })
+            define_function(to, name, || Datetime { seconds: 1, nanoseconds: 0 })
         }
-        ("clocks/monotonic-clock", "now") => give(to, name, || 0_u64),
-        ("clocks/monotonic-clock", "resolution") => give(to, name, || 1_u64),
+        ("clocks/monotonic-clock", "now") => define_function(to, name, || 0_u64),
+        ("clocks/monotonic-clock", "resolution") => define_function(to, name, || 1_u64),
         ("clocks/monotonic-clock", "subscribe-duration" | "subscribe-instant") => {
             to.func_wrap(name, sleep)
         }
-        ("random/insecure-seed", "insecure-seed") => give(to, name, || (1_u64, 2_u64)),
+        ("random/insecure-seed", "insecure-seed") => define_function(to, name, || (1_u64, 2_u64)),
         (_, "get-random-u64" | "get-insecure-random-u64") => {
             to.func_wrap(name, |mut caller: Caller<H>, ()| Ok((caller.data_mut().random.u64(..),)))
         }
@@ -121,16 +130,18 @@ fn define_io<H: Hook>(
             Ok((caller.data_mut().list((0..all.len() as u32).collect())?,))
         }),
         "pollable.block" => to.func_wrap(name, |_, _: (Handle,)| Ok(())),
-        "pollable.ready" => answer(to, name, || true),
+        "pollable.ready" => define_method(to, name, || true),
         "input-stream.subscribe" | "output-stream.subscribe" => {
-            answer(to, name, || Handle::new_own(OTHER))
+            define_method(to, name, || Handle::new_own(OTHER))
         }
         "input-stream.read" | "input-stream.blocking-read" => {
             to.func_wrap(name, |_, _: (Handle, u64)| Ok((Err::<Vec<u8>, _>(StreamError::Closed),)))
         }
-        "output-stream.check-write" => answer(to, name, || Ok::<_, StreamError>(MAX_BYTES_AT_ONCE)),
+        "output-stream.check-write" => {
+            define_method(to, name, || Ok::<_, StreamError>(MAX_BYTES_AT_ONCE))
+        }
         "output-stream.flush" | "output-stream.blocking-flush" => {
-            answer(to, name, || Ok::<_, StreamError>(()))
+            define_method(to, name, || Ok::<_, StreamError>(()))
         }
         "output-stream.write" | "output-stream.blocking-write-and-flush" => {
             to.func_wrap(name, print)
@@ -139,8 +150,8 @@ fn define_io<H: Hook>(
     }
 }
 
-/// A function that takes nothing.
-fn give<H: Hook, T: Lower + 'static>(
+/// Defines a function that takes no arguments and returns `value()`.
+fn define_function<H: Hook, T: Lower + 'static>(
     to: &mut LinkerInstance<State<H>>,
     name: &str,
     value: impl Fn() -> T + Send + Sync + 'static,
@@ -150,8 +161,8 @@ fn give<H: Hook, T: Lower + 'static>(
     })
 }
 
-/// A method that takes nothing.
-fn answer<H: Hook, T: Lower + 'static>(
+/// Defines a method that takes only its receiver and returns `value()`.
+fn define_method<H: Hook, T: Lower + 'static>(
     to: &mut LinkerInstance<State<H>>,
     name: &str,
     value: impl Fn() -> T + Send + Sync + 'static,
@@ -161,6 +172,7 @@ fn answer<H: Hook, T: Lower + 'static>(
     })
 }
 
+/// Defines a function that fails the call.
 fn deny<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &str) -> Result<()> {
     let what = printable(&format!("call {name} of wasi:{interface}"), 200);
     to.func_new(name, move |_, _, _, _| Err(Fault::Denied(what.clone()).into()))
