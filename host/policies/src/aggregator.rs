@@ -6,59 +6,67 @@ use std::sync::{Arc, Mutex, PoisonError};
 use nodeward_api::Section;
 use nodeward_runtime::{Finding, Notice, Report, Reporter};
 
+/// Merges the reports of every hook's policies, because HostStatus has one section for them all.
 #[derive(Clone)]
-pub struct StatusAggregator(Arc<Mutex<Posts>>);
+pub struct StatusAggregator(Arc<Mutex<Shared>>);
 
-struct Posts {
+/// The state that the aggregator's slots share.
+struct Shared {
     reporter: Reporter,
-    /// None until that part has had its say.
-    entries: BTreeMap<&'static str, Option<Vec<Entry>>>,
+    /// The reports of each slot, or None until it has published its first.
+    reports: BTreeMap<&'static str, Option<Vec<PolicyReport>>>,
 }
 
-/// What there is to say of one policy.
-pub(crate) struct Entry {
+/// One policy's status and Events.
+pub(crate) struct PolicyReport {
     pub report: Report,
+    /// The Warning Events for its ConfigMap.
     pub warnings: Vec<Notice>,
-    pub news: Vec<Notice>,
+    /// The Events that announce a swap, or a difference in shadow.
+    pub events: Vec<Notice>,
 }
 
-impl From<Report> for Entry {
+impl From<Report> for PolicyReport {
     fn from(report: Report) -> Self {
-        Self { report, warnings: Vec::new(), news: Vec::new() }
+        Self { report, warnings: Vec::new(), events: Vec::new() }
     }
 }
 
-/// One part's place on the aggregator. Nothing is reported until every place is filled.
-pub(crate) struct Post {
+/// One reconciler's handle on the aggregator. Nothing is reported until every hook has published,
+/// so that a partial list never replaces a whole one.
+pub(crate) struct AggregatorSlot {
     aggregator: StatusAggregator,
-    place: &'static str,
+    name: &'static str,
 }
 
 impl StatusAggregator {
-    /// `hooks` are those that will have policy reconcilers.
+    /// Creates an aggregator that waits for these hooks, which are those that will have a policy
+    /// reconciler.
     pub fn new(reporter: Reporter, hooks: &[&'static str]) -> Self {
-        let entries = hooks.iter().map(|hook| (*hook, None)).collect();
-        Self(Arc::new(Mutex::new(Posts { reporter, entries })))
+        let reports = hooks.iter().map(|hook| (*hook, None)).collect();
+        Self(Arc::new(Mutex::new(Shared { reporter, reports })))
     }
 
-    pub(crate) fn post(&self, place: &'static str) -> Post {
-        Post { aggregator: self.clone(), place }
+    pub(crate) fn slot(&self, name: &'static str) -> AggregatorSlot {
+        AggregatorSlot { aggregator: self.clone(), name }
     }
 }
 
-impl Post {
-    pub fn pin(&self, entries: Vec<Entry>) {
-        let mut posts = self.aggregator.0.lock().unwrap_or_else(PoisonError::into_inner);
-        posts.entries.insert(self.place, Some(entries));
-        if let Some(all) = posts.entries.values().map(Option::as_ref).collect::<Option<Vec<_>>>() {
+impl AggregatorSlot {
+    /// Replaces this slot's reports, and reports the merged result.
+    pub fn publish(&self, reports: Vec<PolicyReport>) {
+        let mut shared = self.aggregator.0.lock().unwrap_or_else(PoisonError::into_inner);
+        shared.reports.insert(self.name, Some(reports));
+        if let Some(all) = shared.reports.values().map(Option::as_ref).collect::<Option<Vec<_>>>() {
             let all = || all.iter().copied().flatten();
-            posts.reporter.notice(all().flat_map(|entry| &entry.warnings).cloned().collect());
-            posts.reporter.announce(all().flat_map(|entry| &entry.news).cloned().collect());
-            posts.reporter.report(join(&all().map(|entry| &entry.report).collect::<Vec<_>>()));
+            shared.reporter.notice(all().flat_map(|policy| &policy.warnings).cloned().collect());
+            shared.reporter.announce(all().flat_map(|policy| &policy.events).cloned().collect());
+            shared.reporter.report(join(&all().map(|policy| &policy.report).collect::<Vec<_>>()));
         }
     }
 }
 
+/// Merges reports into one, with the messages of each condition on separate lines.
 fn join(reports: &[&Report]) -> Report {
     let lists = reports.iter().map(|report| match &report.section {
         Section::Policies(list) => Some(list.clone()),

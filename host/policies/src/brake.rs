@@ -1,4 +1,4 @@
-//! A policy reconciler's end of the brake, for one term as leader.
+//! Applies the brake to one hook's policies, and reads and writes their BrakeLedger.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,25 +13,27 @@ use crate::holds::{KindsRead, brake_name};
 use crate::store::Leader;
 use crate::{BrakedHook, DefaultPolicy, StoredPolicy};
 
-/// A failure here stops only the policies that it leaves in doubt.
-pub(crate) struct Guard {
+/// The brake on one hook's policies, for one term as leader. A failure here stops only the policies
+/// that it leaves in doubt.
+pub(crate) struct PolicyBrake {
     pub term: u64,
     store: BrakeStore,
-    /// None until the ledger has been read in this term.
+    /// The approvals in the ledger, or None until that has been read in this term.
     approvals: Option<Approvals>,
-    /// The last failure of this pass.
+    /// The last failure to read or write the ledger in this reconcile.
     pub failure: Option<String>,
     retry_at: Option<Instant>,
 }
 
-impl Guard {
+impl PolicyBrake {
     pub fn new<H: BrakedHook>(leader: &Leader, is_enforcing: bool) -> Self {
         let store = BrakeStore::new(&leader.client, &brake_name::<H>(), is_enforcing);
         Self { term: leader.term, store, approvals: None, failure: None, retry_at: None }
     }
 
-    /// Begins a pass, and takes the built-in out of `stored_policies` unless it is known that it may decide.
-    /// A swap that ran it could store it as the last good version. Returns whether it was due.
+    /// Begins a reconcile, and takes the built-in out of `stored_policies` unless it is known that
+    /// it may decide, since a swap that ran it could store it as the last good version. Returns
+    /// whether that kept the built-in from becoming active.
     pub async fn begin(
         &mut self,
         default_policy: &DefaultPolicy,
@@ -58,7 +60,7 @@ impl Guard {
         was_due
     }
 
-    /// Ends a pass. Returns the holds, and the policies whose reads could not be checked.
+    /// Ends a reconcile. Returns the holds, and the policies whose reads could not be checked.
     pub async fn review<H: BrakedHook>(
         &mut self,
         default_policy: &DefaultPolicy,
@@ -89,6 +91,7 @@ impl Guard {
         (holds, unchecked)
     }
 
+    /// Waits until the ledger changes or a retry is due.
     pub async fn changed(&mut self) {
         tokio::select! {
             () = self.store.changed() => {}

@@ -1,6 +1,6 @@
 //! The brake on policies. A policy is held, and its decisions wait, when something that it was
 //! deciding from is gone: the ConfigMap that replaced a built-in, the last good version
-//! beside one in shadow, or a kind that it reads. The controller and the commands both go by this.
+//! beside one in shadow, or a kind that it reads. The controller and the commands both use these rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,11 +18,11 @@ const LAST_GOOD: &str = "last good versions";
 
 /// A hook whose policies the brake guards.
 pub trait BrakedHook: Guest {
-    /// The entries of `reads.yaml` for which the job itself sees to it that a kind that has gone
-    /// takes nothing away.
+    /// The entries of `reads.yaml` that need no hold, because the job itself removes nothing when
+    /// their kind has gone.
     const GUARDED_BY_JOB: &[&str] = &[];
 
-    /// What waits while this policy is held.
+    /// Returns what has to wait while this policy is held, such as pools.
     fn dependents(policy: &str, snapshot: Option<&Self::Snapshot>) -> BTreeSet<Text>;
 }
 
@@ -35,6 +35,7 @@ pub fn brake_name<H: Hook>() -> String {
 #[derive(Default)]
 pub struct KindsRead(BTreeMap<String, KindRead>);
 
+/// One kind of custom resource, with its objects and the policies that read them.
 struct KindRead {
     collection: Collection,
     present: Present,
@@ -43,6 +44,7 @@ struct KindRead {
 }
 
 impl KindsRead {
+    /// Records the custom resources that a running policy was loaded with.
     pub fn add<H: BrakedHook>(&mut self, policy: &str, version: &Version, loaded: &Loaded<H>) {
         // A kind of the core group has no CRD.
         let specs = version.reads.iter().filter(|spec| spec.api_version.contains('/'));
@@ -59,13 +61,14 @@ impl KindsRead {
         }
     }
 
-    /// Each kind with its objects, for the brake to track, and the policies that read it.
+    /// Returns each kind with its objects, for the brake to track, and the policies that read it.
     pub fn iter(&self) -> impl Iterator<Item = (&Collection, &Present, &BTreeSet<Text>)> {
         self.0.values().map(|kind| (&kind.collection, &kind.present, &kind.readers))
     }
 }
 
 impl DefaultPolicy {
+    /// Returns the name under which the brake records the ConfigMap that replaces the built-in.
     fn inventory_name(&self) -> String {
         format!("replacement of {}", self.name)
     }
@@ -73,9 +76,11 @@ impl DefaultPolicy {
     /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
     /// replaced the built-in is missing.
     pub fn track(&self, stored_policies: &BTreeMap<&str, StoredPolicy>, brake: &mut Brake) -> bool {
-        let stored = stored_policies.iter().filter(|(_, stored)| stored.kept().is_some());
-        brake
-            .track(LAST_GOOD, &stored.map(|(name, _)| ((*name).into(), Text::default())).collect());
+        let recorded = stored_policies.iter().filter(|(_, stored)| stored.kept().is_some());
+        brake.track(
+            LAST_GOOD,
+            &recorded.map(|(name, _)| ((*name).into(), Text::default())).collect(),
+        );
         if self.lost_beside_shadow(stored_policies, brake).is_empty() {
             brake.forget_missing(LAST_GOOD);
         }
@@ -89,8 +94,7 @@ impl DefaultPolicy {
         // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
         let replacement =
             stored.object.filter(|it| it.mode != PolicyMode::Shadow || stored.kept().is_some());
-        if stored.kept().and_then(Option::as_ref).is_some_and(|it| it.digest() == built_in.digest())
-        {
+        if stored.recorded_version().is_some_and(|it| it.digest() == built_in.digest()) {
             // The defaults decide already, so nothing would change if the ConfigMap went.
             brake.track(&name, &Present::new());
             brake.forget_missing(&name);
@@ -102,8 +106,9 @@ impl DefaultPolicy {
         !brake.missing(&name).is_empty()
     }
 
-    /// The policies that were deciding beside a new version in shadow, and whose record has gone. Jobs
-    /// pass over a policy that is only in shadow. Any other that lacks a version makes them wait.
+    /// Returns the policies that were deciding beside a new version in shadow, and whose record has
+    /// gone. Only these need a hold: jobs pass over a policy that is only in shadow, and wait for
+    /// any other that lacks a version.
     fn lost_beside_shadow(
         &self,
         stored_policies: &BTreeMap<&str, StoredPolicy>,
@@ -120,8 +125,8 @@ impl DefaultPolicy {
         lost
     }
 
-    /// The holds on a hook's policies, without their dependents. What is approved is no longer
-    /// missed. `is_complete` says that no policy is still on its way.
+    /// Returns the holds on a hook's policies, without their dependents, and has the brake forget
+    /// each loss that is approved. `is_complete` says that no policy is still loading.
     pub fn review<H: Hook>(
         &self,
         stored_policies: &BTreeMap<&str, StoredPolicy>,
@@ -181,6 +186,7 @@ impl DefaultPolicy {
 }
 
 impl<H: Guest> PolicyState<H> {
+    /// Returns the state of a policy under this hold, with a message that says how to end it.
     pub fn held(Hold { policy, message, digest, .. }: &Hold) -> Self {
         Self::Started(Err(format!(
             "policy {policy} is held: {message}; bring that back, or run: nodeward approve {digest}"

@@ -5,7 +5,8 @@ use nodeward_sandbox::Guest;
 
 use crate::PolicySet;
 
-/// The version of each policy that decides, and of the rules and groups that it was loaded with.
+/// Returns the version of each policy that decides, and of the rules and groups that it was loaded
+/// with.
 pub fn policy_versions<H: Guest>(policy_set: &PolicySet<H>) -> Vec<InputVersion> {
     let mut versions = Vec::new();
     for (name, state) in policy_set {

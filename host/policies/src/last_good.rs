@@ -16,33 +16,36 @@ use crate::source::Source;
 use crate::version::Keys;
 use crate::{MAX_STORED_BYTES, MODE, MODULE, PolicyMode, PolicyObject, Version};
 
-/// Its value is the hook.
+/// The label that marks a record. Its value is the hook.
 const LABEL: &str = "nodeward.io/last-good";
 
-/// The digest of a file's contents.
+/// The annotation with the digest of the module, if that came from a file.
 const MODULE_ID: &str = "nodeward.io/module";
 
-/// A [`Refusal`], as JSON.
+/// The annotation with a [`Refusal`], as JSON.
 const REFUSAL: &str = "nodeward.io/refused";
 
-/// [`Parts`], as JSON, for a module that does not fit.
+/// The annotation with [`Parts`], as JSON, for a module that does not fit.
 const PARTS: &str = "nodeward.io/parts";
 
-/// A module from a file or a registry, if it fits.
+/// The key with the gzipped module from a file or a registry, if that fits.
 const COPY: &str = "copy.gz";
 
+/// The record of a policy's last good version, which lets that version decide after a bad edit, a
+/// restart or a failover.
 #[derive(Debug, PartialEq)]
 pub struct LastGood {
     name: String,
     pub(crate) resource_version: Option<String>,
     /// The UID of the policy's ConfigMap.
     owner: String,
-    /// None if it cannot be read.
+    /// What the record holds, or None if that cannot be read.
     kept: Option<LastGoodVersion>,
     pub(crate) refusal: Option<Refusal>,
 }
 
-/// A trial that failed. It stands until the next edit, since what it met may not be there for another.
+/// A trial that failed. It stands until the next edit, since a second trial might not meet the
+/// input that it failed on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Refusal {
@@ -58,19 +61,22 @@ pub(crate) struct Encoded {
     pub overflow: Option<(Parts, Arc<[u8]>)>,
 }
 
-/// None if the policy was stopped, and must not come back by itself.
+/// A last good version, or None if the policy was turned off and must not come back by itself.
 pub type LastGoodVersion = Option<Version>;
 
 impl LastGood {
+    /// Returns the collection of all records in the namespace.
     pub fn collection(namespace: &str) -> Collection {
         Collection::in_namespace::<ConfigMap>(namespace).labelled(LABEL).in_pages_of(20)
     }
 
+    /// Whether this ConfigMap, given as JSON, is a last good record.
     pub fn is_one(json: &str) -> bool {
         serde_json::from_str::<serde_json::Value>(json)
             .is_ok_and(|it| it["metadata"]["labels"][LABEL].is_string())
     }
 
+    /// Reads a record from a ConfigMap's JSON. One that is damaged holds no version.
     pub fn decode(json: &str) -> Self {
         let ConfigMap { metadata, data, binary_data, .. } =
             serde_json::from_str(json).unwrap_or_default();
@@ -107,11 +113,21 @@ impl LastGood {
         self.name == name(policy, hook)
     }
 
-    pub(crate) fn kept_for(&self, object: &PolicyObject) -> Option<&LastGoodVersion> {
+    /// Returns what the record holds, unless it belongs to an earlier ConfigMap of the same name.
+    pub(crate) fn version_for(&self, object: &PolicyObject) -> Option<&LastGoodVersion> {
         self.kept.as_ref().filter(|_| self.owner == object.uid)
     }
 
-    /// To replace a record, or to create one.
+    /// Returns the ConfigMaps that hold the recorded version's module, if it is split.
+    fn parts(&self) -> Option<&Parts> {
+        match &self.kept {
+            Some(Some(version)) => version.parts.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Builds the ConfigMap that creates the record, or that replaces `replaces` if that is
+    /// unchanged.
     pub(crate) fn encode(
         object: &PolicyObject,
         hook: &str,
@@ -120,24 +136,30 @@ impl LastGood {
         replaces: Option<&Self>,
     ) -> Encoded {
         let name = name(&object.name, hook);
-        let overflow = kept.as_ref().and_then(|version| {
-            let texts: usize =
-                version.written.iter().map(|(key, text)| key.len() + text.len()).sum();
-            let copy =
-                version.copy.clone().filter(|copy| copy.len() + texts + 64 > MAX_STORED_BYTES)?;
-            let in_use = replaces.and_then(|it| it.kept.as_ref()?.as_ref()?.parts.as_ref());
-            Some((Parts::new(&name, &copy, in_use), copy))
-        });
-        let parts =
-            overflow.as_ref().map(|(parts, _)| parts).or_else(|| kept.as_ref()?.parts.as_ref());
+        let (mut overflow, mut parts, mut module, mut module_id) = (None, None, None, None);
+        if let Some(version) = kept {
+            let text_bytes: usize =
+                version.text_keys.iter().map(|(key, text)| key.len() + text.len()).sum();
+            parts = version.parts.clone();
+            if let Some(copy) = &version.copy
+                && copy.len() + text_bytes + 64 > MAX_STORED_BYTES
+            {
+                let in_parts = Parts::new(&name, copy, replaces.and_then(Self::parts));
+                parts = Some(in_parts.clone());
+                overflow = Some((in_parts, copy.clone()));
+            }
+            module = match (&version.source, &version.copy) {
+                (Source::Inline(bytes), _) => Some((MODULE, bytes)),
+                (_, Some(copy)) if parts.is_none() => Some((COPY, copy)),
+                _ => None,
+            };
+            if let Source::File(_) = version.source {
+                module_id = version.module_id.clone();
+            }
+        }
         let one = |key: &str, value: &str| BTreeMap::from([(key.to_owned(), value.to_owned())]);
-        let module = kept.as_ref().and_then(|version| match (&version.source, &version.copy) {
-            (Source::Inline(bytes), _) => Some((MODULE, bytes)),
-            (_, copy) => Some((COPY, copy.as_ref().filter(|_| parts.is_none())?)),
-        });
-        let file = kept.as_ref().filter(|version| matches!(version.source, Source::File(_)));
         let annotations = [
-            (MODULE_ID, file.and_then(|version| version.module_id.clone())),
+            (MODULE_ID, module_id),
             (PARTS, parts.map(|it| serde_json::json!(it).to_string())),
             (REFUSAL, refusal.map(|it| serde_json::json!(it).to_string())),
         ];
@@ -159,10 +181,10 @@ impl LastGood {
                 owner_references: Some(vec![owner]),
                 ..ObjectMeta::default()
             },
-            data: Some(kept.as_ref().map_or_else(
-                || one(MODE, PolicyMode::Off.name()),
-                |version| version.written.clone(),
-            )),
+            data: Some(match kept {
+                Some(version) => version.text_keys.clone(),
+                None => one(MODE, PolicyMode::Off.name()),
+            }),
             binary_data: module
                 .map(|(key, bytes)| [(key.into(), ByteString(bytes.to_vec()))].into()),
             ..ConfigMap::default()

@@ -10,15 +10,15 @@
 
 mod aggregator;
 
-mod guard;
+mod brake;
 mod holds;
+mod input_versions;
 mod last_good;
 mod loader;
 mod metrics;
 mod module;
 mod not_ready;
 mod object;
-mod observed;
 mod parts;
 mod policy_set;
 mod reads;
@@ -28,23 +28,23 @@ mod registry;
 mod source;
 mod store;
 mod stored;
-mod strays;
 mod swap;
+mod unserved;
 mod version;
 pub mod yaml;
 
 pub use aggregator::StatusAggregator;
 pub use holds::{BrakedHook, KindsRead, brake_name};
+pub use input_versions::policy_versions;
 pub use last_good::LastGood;
 pub use loader::{Allowed, Loader, LoaderError};
 pub use metrics::PolicyMetrics;
 pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
 pub use not_ready::Setback;
 pub use object::{ObjectError, PolicyObject, config_maps};
-pub use observed::policy_versions;
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
-pub use reads::node_feature_groups;
-pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind};
+
+pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind, node_feature_groups};
 pub use reconciler::{PolicyHandle, PolicyReconciler};
 pub use registry::{Registries, RegistryError, allowed_registry};
 pub use source::SourceError;

@@ -12,6 +12,7 @@ use crate::module::{ModuleError, is_gzip, sha256};
 use crate::source::Source;
 use crate::{ReadSpec, Registries, Setback, Version, gzip, read_file, unpack};
 
+/// What the controller's flags allow policies to read, and to be pulled from.
 #[derive(Clone, Debug, Default)]
 pub struct Allowed {
     /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
@@ -19,30 +20,32 @@ pub struct Allowed {
     pub registries: Registries,
 }
 
+/// Fetches and compiles versions, for the controller and for the commands.
 #[derive(Clone)]
 pub struct Loader {
     pub sandbox: Sandbox,
     pub allowed: Arc<Allowed>,
     pub nfd_namespace: String,
-    pub turns: Turns,
+    pub turns: CompileSlots,
 }
 
-/// Bounds the compilers, and the unpacked modules that wait for one. A last good version never
-/// waits behind a candidate.
+/// Limits how many modules are unpacked and compiled at once. Last good versions have slots of
+/// their own, so that they never wait behind a candidate.
 #[derive(Clone)]
-pub struct Turns {
+pub struct CompileSlots {
     candidates: Arc<Semaphore>,
     last_good: Arc<Semaphore>,
 }
 
-impl Default for Turns {
+impl Default for CompileSlots {
     fn default() -> Self {
         Self { candidates: Semaphore::new(2).into(), last_good: Semaphore::new(2).into() }
     }
 }
 
-impl Turns {
-    async fn wait(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
+impl CompileSlots {
+    /// Waits for a slot. A built-in needs none.
+    async fn acquire(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
         let queue = match version {
             Version { source: Source::BuiltIn(..), .. } => return None,
             Version { is_last_good: true, .. } => &self.last_good,
@@ -59,20 +62,22 @@ pub enum LoaderError {
     ReadNotAllowed(String),
 }
 
+/// A compiled version, which is cheap to load again whenever the objects that it reads change.
 pub struct Prepared<H: Guest> {
     compiled: Compiled<H>,
     settings: String,
     pub reads: Vec<ReadSpec>,
-    /// To be stored with it, so that it outlives its file or its registry.
+    /// The gzipped module, to be stored so that the version outlives its file or its registry.
     pub(crate) copy: Option<Arc<[u8]>>,
 }
 
 impl<H: Guest> Prepared<H> {
-    /// This blocks.
+    /// Has the policy check its settings, with these objects to read. This blocks.
     pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, Setback> {
         self.load_from(Origin::default(), name, reads)
     }
 
+    /// Loads the policy, and notes which version and lists it came from. This blocks.
     pub(crate) fn load_from(
         &self,
         origin: Origin,
@@ -86,15 +91,15 @@ impl<H: Guest> Prepared<H> {
 }
 
 impl Loader {
-    /// Dropping the future ends the compiler.
+    /// Fetches and compiles a version. Dropping the future ends the compiler.
     pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, Setback> {
         let reads = self.reads_of(version).map_err(Setback::refused)?;
         let bytes = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
-        let turn = self.turns.wait(version).await;
+        let slot = self.turns.acquire(version).await;
         while_wanted(move |is_wanted| {
-            let _turn = turn;
+            let _slot = slot;
             let wasm = unpack(&bytes).map_err(Setback::refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy =
@@ -104,10 +109,12 @@ impl Loader {
         .await
     }
 
+    /// Returns what a version reads, including the defaults of `nfd`, provided that all of it is
+    /// allowed.
     pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, LoaderError> {
         let mut reads = version.reads.clone();
         let is_allowed = |spec: &&ReadSpec| {
-            self.is_nfds(spec)
+            self.is_nfd_kind(spec)
                 || self.allowed.reads.as_ref().is_none_or(|kinds| kinds.contains(&spec.kind()))
         };
         if let Some(spec) = reads.iter().find(|spec| !is_allowed(spec)) {
@@ -122,10 +129,11 @@ impl Loader {
         Ok(reads)
     }
 
-    fn is_nfds(&self, spec: &ReadSpec) -> bool {
+    fn is_nfd_kind(&self, spec: &ReadSpec) -> bool {
         ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|usual| usual.kind() == spec.kind())
     }
 
+    /// Returns the module, which may be gzipped, from its stored copy or else from its source.
     async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, Setback> {
         // A copy is no way around the list.
         if let Source::Oci(reference) = &version.source {
@@ -152,8 +160,8 @@ impl Loader {
 }
 
 impl Version {
-    /// With the copy of its module, if that is stored in parts. Should those be damaged or out of
-    /// reach, the module is still fetched from its source.
+    /// Returns this version with the copy of its module, if that is stored in parts. Should those
+    /// be damaged or out of reach, the module is still fetched from its source.
     pub async fn with_stored_copy(&self, client: &Client, namespace: &str) -> Self {
         let mut version = self.clone();
         if let (Some(parts), None) = (&self.parts, &self.copy) {

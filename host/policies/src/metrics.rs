@@ -16,32 +16,36 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
+/// The names and values of a series' labels.
 type Labels<const N: usize> = [(&'static str, String); N];
 
+/// The durations and failures of calls, by hook and policy.
 #[derive(Clone, Debug)]
 pub struct PolicyMetrics {
     calls: Family<Labels<2>, Histogram, fn() -> Histogram>,
     failures: Family<Labels<3>, Counter>,
-    /// Those that have been counted, since a family cannot be searched.
+    /// The failure reasons that have been counted. Removing a policy's series needs them, since a
+    /// family cannot be searched.
     reasons: Arc<Mutex<BTreeSet<&'static str>>>,
 }
 
+/// A policy whose calls are recorded in the metrics.
 pub struct Timed<P> {
     policy: P,
     calls: Histogram,
     metrics: PolicyMetrics,
 }
 
-/// Counted when it is scraped.
-struct Modules(Sandbox);
+/// Collects the number of compiled modules at each scrape.
+struct ModuleCount(Sandbox);
 
-impl fmt::Debug for Modules {
+impl fmt::Debug for ModuleCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Modules")
     }
 }
 
-impl Collector for Modules {
+impl Collector for ModuleCount {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let (count, help) = (
             ConstGauge::new(self.0.modules_in_use() as i64),
@@ -58,7 +62,7 @@ impl Collector for Modules {
 
 impl PolicyMetrics {
     pub fn new(registry: &mut Registry, sandbox: &Sandbox) -> Self {
-        registry.register_collector(Box::new(Modules(sandbox.clone())));
+        registry.register_collector(Box::new(ModuleCount(sandbox.clone())));
         let metrics = Self {
             calls: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(1e-5, 10.0, 7))
@@ -81,6 +85,7 @@ impl PolicyMetrics {
         metrics
     }
 
+    /// Wraps a policy so that its calls are timed and its failures counted.
     pub fn timed<H: Hook, P: Policy<H>>(&self, policy: P) -> Timed<P> {
         let labels = [("hook", H::NAME.into()), ("policy", policy.name().to_string())];
         Timed { calls: self.calls.get_or_create_owned(&labels), policy, metrics: self.clone() }
@@ -102,7 +107,7 @@ impl PolicyMetrics {
         self.failures.get_or_create(&labels.map(|(name, value)| (name, value.into()))).inc();
     }
 
-    /// Calls that fail count themselves. This is for an answer that the host then refused.
+    /// Counts an answer that the host refused. Calls that fail are counted by [`Timed`].
     pub fn count_refusal<H: Hook>(&self, PolicyError { policy, fault, .. }: &PolicyError) {
         if matches!(fault, Fault::Refused(_)) {
             self.count_failure::<H>(policy, fault);

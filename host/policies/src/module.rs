@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use nodeward_sandbox::{LoadError, Outline};
 use sha2::{Digest, Sha256};
 
-/// As it is fetched, and once it is unpacked.
+/// The limit on a module's size, both as it is fetched and once it is unpacked.
 pub(crate) const MAX_MODULE_BYTES: usize = 64 << 20;
 
 /// The API server's limit on the values of one ConfigMap.
@@ -35,7 +35,8 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
     format!("sha256:{:x}", Sha256::digest(bytes))
 }
 
-/// Refuses what is neither a module nor gzip, so that no digest of a password gets out. This blocks.
+/// Reads a module from a file. It refuses what is neither a module nor gzip, so that a status never
+/// shows the digest of a password. This blocks.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, ModuleError> {
     let read = || {
         // Opening a pipe would wait for ever.
@@ -52,7 +53,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, ModuleError> {
     read().map_err(|cause| ModuleError::File { path: path.into(), cause })
 }
 
-/// Takes a module, gzipped or not. This blocks.
+/// Returns the plain bytes of a module that may be gzipped. This blocks.
 pub fn unpack(bytes: &[u8]) -> Result<Vec<u8>, ModuleError> {
     if !is_gzip(bytes) {
         return Ok(bytes.into());
@@ -61,7 +62,7 @@ pub fn unpack(bytes: &[u8]) -> Result<Vec<u8>, ModuleError> {
     wasm.ok_or(ModuleError::TooLargeUnpacked)
 }
 
-/// This blocks.
+/// Compresses a module for a ConfigMap. This blocks.
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("a Vec takes any write")
@@ -71,7 +72,7 @@ pub(crate) fn is_gzip(bytes: &[u8]) -> bool {
     bytes.starts_with(&[0x1f, 0x8b])
 }
 
-/// None if there is too much.
+/// Reads to the end, or returns None if that is past the limit on a module's size.
 fn capped(reader: impl Read) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     reader.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut bytes)?;

@@ -14,11 +14,13 @@ use serde::Deserialize;
 use crate::version::Keys;
 use crate::{MODULE, PolicyMode, Version, VersionError};
 
-/// A policy's name begins the names of its tracking annotations and of its last good version.
+/// The limit on a policy's name, which begins the names of its tracking annotations and of its last
+/// good record.
 const MAX_NAME: usize = 200;
 
 const MAX_ERROR_BYTES: usize = 600;
 
+/// A policy's ConfigMap, decoded. One that is invalid is decoded too, so that it can be reported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicyObject {
     pub namespace: String,
@@ -26,9 +28,9 @@ pub struct PolicyObject {
     pub uid: String,
     pub resource_version: String,
     pub hook: String,
-    /// It holds even if the rest is wrong.
+    /// The ConfigMap's mode, which applies even if the rest is invalid.
     pub mode: PolicyMode,
-    /// Or what is wrong with the ConfigMap.
+    /// The version that it asks for, or what is wrong with it.
     pub version: Result<Version, ObjectError>,
     pub unknown_keys: Vec<String>,
 }
@@ -48,13 +50,15 @@ pub enum ObjectError {
     WrongHook { found: String, wanted: String },
 }
 
+/// A ConfigMap as the API server sends it.
 #[derive(Deserialize)]
-struct Wire {
+struct RawConfigMap {
     metadata: Meta,
     #[serde(flatten)]
     keys: Keys,
 }
 
+/// Returns the collection of policies' ConfigMaps in the namespace.
 pub fn config_maps(namespace: &str) -> Collection {
     Collection::in_namespace::<ConfigMap>(namespace).labelled(HOOK_LABEL).in_pages_of(20)
 }
@@ -62,7 +66,7 @@ pub fn config_maps(namespace: &str) -> Collection {
 impl PolicyObject {
     pub fn decode(json: &str) -> Self {
         match decode(json) {
-            Ok(Wire { metadata, keys }) => {
+            Ok(RawConfigMap { metadata, keys }) => {
                 let keys = keys.with_text_decoded();
                 Self::new(metadata, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
             }
@@ -72,7 +76,8 @@ impl PolicyObject {
         }
     }
 
-    /// As if there were a ConfigMap with these keys, and this module.
+    /// Builds the object that a ConfigMap with these keys and this module would give, for a policy
+    /// on disk.
     pub fn local(
         name: &str,
         hook: &str,
@@ -111,6 +116,7 @@ impl PolicyObject {
         }
     }
 
+    /// Returns the version that the ConfigMap asks for, provided that it is labelled for this hook.
     pub fn version_for<H: Hook>(&self) -> Result<&Version, ObjectError> {
         self.version_for_hook(H::NAME)
     }
@@ -122,6 +128,7 @@ impl PolicyObject {
         self.version.as_ref().map_err(Clone::clone)
     }
 
+    /// Turns a finding into an Event on this ConfigMap.
     pub(crate) fn notice(&self, Finding { reason, message }: Finding) -> Notice {
         Notice {
             object: ObjectRef::new::<ConfigMap>(Some(&self.namespace), &self.name, &self.uid),

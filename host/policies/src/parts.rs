@@ -1,6 +1,6 @@
 //! The copy of a last good module that does not fit in its record is kept in further ConfigMaps.
 //!
-//! There are two banks of them. A new version is written to the bank that the record does not name,
+//! There are two sets of them. A new version is written to the set that the record does not name,
 //! and only then is the record replaced, so the record never names parts that are half written.
 
 use std::sync::Arc;
@@ -19,17 +19,17 @@ const PART_BYTES: usize = MAX_STORED_BYTES - 1024;
 /// Where a gzipped module is stored. The record has this as an annotation.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct Parts {
-    /// Each part's name is this, followed by its number.
+    /// The start of each part's name, which its number follows.
     pub prefix: String,
     count: usize,
-    /// Of all the parts, joined.
+    /// The digest of all the parts joined, which shows whether any was changed.
     digest: String,
 }
 
 impl Parts {
-    /// The place for a module, beside the record of this name, which now names `in_use`.
+    /// Chooses names for a module's parts beside this record, avoiding those that are `in_use`.
     pub fn new(record: &str, copy: &[u8], in_use: Option<&Self>) -> Self {
-        let [first, second] = ["a", "b"].map(|bank| format!("{record}.{bank}"));
+        let [first, second] = ["a", "b"].map(|set| format!("{record}.{set}"));
         let prefix = if in_use.is_some_and(|it| it.prefix == first) { second } else { first };
         Self { prefix, count: copy.len().div_ceil(PART_BYTES), digest: sha256(copy) }
     }
@@ -59,7 +59,7 @@ impl Parts {
         Ok(())
     }
 
-    /// None if a part is missing or has been changed.
+    /// Returns the gzipped module, or None if a part is missing or has been changed.
     pub async fn read(
         &self,
         client: &Client,
@@ -80,7 +80,7 @@ impl Parts {
         format!("{}{number}", self.prefix)
     }
 
-    /// This lists, since the controller's role has no `get` on ConfigMaps.
+    /// Returns one part. It uses a list, since the controller's role has no `get` on ConfigMaps.
     async fn find(
         &self,
         client: &Client,

@@ -9,22 +9,26 @@ use nodeward_model::policy::Policy;
 use nodeward_model::text::Text;
 use nodeward_sandbox::{Guest, Loaded};
 
-/// By name.
+/// The state of each of a hook's policies, by name.
 pub type PolicySet<H> = BTreeMap<Text, PolicyState<H>>;
 
 /// A loaded policy, or why decisions must wait.
 pub type Running<H> = Result<Arc<Loaded<H>>, String>;
 
+/// Whether a job can call a policy.
 pub enum PolicyState<H: Guest> {
+    /// Its mode is `off`.
     Off,
     /// It runs only in shadow.
     Shadow,
     /// Its first version is on its way.
     Starting,
+    /// It has finished starting, and either takes calls or has a reason why not.
     Started(Running<H>),
 }
 
 impl<H: Guest> PolicyState<H> {
+    /// Returns the state of a policy that has no version to call, for this reason.
     pub fn not_loaded(name: &str, why: impl Display) -> Self {
         Self::Started(Err(format!("policy {name} is not loaded: {why}")))
     }
@@ -34,7 +38,7 @@ impl<H: Guest> PolicyState<H> {
         matches!((self, other), (Self::Started(Ok(a)), Self::Started(Ok(b))) if a.is_same_version(b))
     }
 
-    /// For a decision that cannot do without it.
+    /// Returns the loaded policy, or the status message for a decision that has to wait for it.
     pub fn running(&self, name: &str) -> Result<&Arc<Loaded<H>>, String> {
         match self {
             Self::Started(running) => running.as_ref().map_err(Clone::clone),
@@ -45,7 +49,7 @@ impl<H: Guest> PolicyState<H> {
     }
 }
 
-/// Those that decide, to compare a candidate with. What they log is dropped.
+/// Returns the policies that decide, to compare a candidate with. What they log is dropped.
 pub fn enforcing<H: Guest>(policy_set: &PolicySet<H>) -> Enforcing<'_, H> {
     let each = policy_set.iter().filter_map(|(name, state)| {
         let batch: Box<dyn Policy<H>> = Box::new(state.running(name).ok()?.quiet_batch());
@@ -65,7 +69,7 @@ impl<H: Guest> Clone for PolicyState<H> {
     }
 }
 
-/// Two loads are never the same.
+/// Loaded policies are compared by identity, so that every reload wakes the job.
 impl<H: Guest> PartialEq for PolicyState<H> {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {

@@ -6,22 +6,24 @@ use nodeward_model::names::is_dns_subdomain;
 use nodeward_runtime::Collection;
 use serde::{Deserialize, Serialize};
 
-/// The names under which the built-in `nfd` is given its rules and groups.
+/// The name under which the built-in `nfd` is given its NodeFeatureRules.
 pub const RULES: &str = "rules";
+/// The name under which the built-in `nfd` is given its NodeFeatureGroups.
 pub const GROUPS: &str = "groups";
 
-/// Each is a watch.
+/// The limit on entries, since each costs a watch.
 const MAX_ENTRIES: usize = 16;
 
 const SECRETS: &str = "secrets";
 
+/// One entry of `reads.yaml`: the objects to watch, and the name that the policy asks for them by.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ReadSpec {
     pub name: String,
     pub api_version: String,
     pub resource: String,
-    /// Empty for all.
+    /// The namespace to watch, or empty for all namespaces.
     #[serde(default)]
     pub namespace: String,
     #[serde(default)]
@@ -74,7 +76,7 @@ impl ReadSpec {
         }
     }
 
-    /// What the built-in `nfd` reads. Any policy may read these kinds.
+    /// Returns what the built-in `nfd` reads. Any policy may read these kinds.
     pub fn of_nfd(nfd_namespace: &str) -> [Self; 2] {
         [
             Self::of::<NodeFeatureRule>(RULES, ""),
@@ -82,7 +84,8 @@ impl ReadSpec {
         ]
     }
 
-    /// Puts them in order of name.
+    /// Validates the entries, and sorts them by name so that their order does not change the
+    /// digest.
     pub(crate) fn checked(mut all: Vec<Self>) -> Result<Vec<Self>, ReadsError> {
         if all.len() > MAX_ENTRIES {
             return Err(ReadsError::TooManyEntries);
@@ -95,7 +98,7 @@ impl ReadSpec {
         Ok(all)
     }
 
-    /// These become a path, so none may hold more than a name.
+    /// Validates one entry. Its fields become a URL's path, so none may hold more than a name.
     fn check(&self) -> Result<(), ReadsError> {
         let Self { api_version, resource, namespace, selector, .. } = self;
         let is_word = |text: &str| is_dns_subdomain(text) && !text.contains('.');
@@ -119,7 +122,7 @@ impl ReadSpec {
         }
     }
 
-    /// As `--allow-reads` spells it.
+    /// Returns the resource and its group, as `--allow-reads` spells them.
     pub fn kind(&self) -> String {
         self.collection().to_string()
     }

@@ -13,8 +13,8 @@ use nodeward_runtime::{Finding, NotSynced, Report};
 use nodeward_sandbox::Guest;
 use tokio::sync::{Notify, watch};
 
-use crate::aggregator::{Entry, Post};
-use crate::guard::Guard;
+use crate::aggregator::{AggregatorSlot, PolicyReport};
+use crate::brake::PolicyBrake;
 use crate::store::Leader;
 use crate::swap::status::{SwapStatus, Usage};
 use crate::swap::{Swap, SwapContext};
@@ -23,7 +23,8 @@ use crate::{
     PolicyStore, StoredPolicy,
 };
 
-/// A job's end of its policy reconciler.
+/// A job's handle on its policy reconciler, through which it gets policies and supplies input for
+/// trials.
 pub struct PolicyHandle<H: Guest> {
     pub policy_set: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
     pub metrics: PolicyMetrics,
@@ -31,28 +32,32 @@ pub struct PolicyHandle<H: Guest> {
     named: watch::Sender<Option<BTreeSet<Text>>>,
 }
 
+/// Swaps one hook's policies as their ConfigMaps change, and reports their status.
 pub struct PolicyReconciler<H: BrakedHook> {
     store: PolicyStore,
     default_policy: DefaultPolicy,
-    /// That of the hook's job. One that only observes writes no BrakeLedger.
+    /// The mode of the hook's job. One that only observes writes no BrakeLedger.
     mode: Mode,
-    /// None on a standby, which decides nothing.
-    guard: Option<Guard>,
-    /// The holds of the last pass. Their dependents come from the job's snapshot.
+    /// The brake for this term, or None on a standby, which decides nothing.
+    brake: Option<PolicyBrake>,
+    /// Whether the last reconcile found holds. Their dependents come from the job's snapshot, so
+    /// each new snapshot then needs a reconcile.
     has_holds: bool,
     swaps: BTreeMap<Text, Swap<H>>,
+    /// Notified when a task of any swap has new output.
     wake: Arc<Notify>,
     leader: watch::Receiver<Option<Leader>>,
     policy_set: watch::Sender<Result<PolicySet<H>, NotSynced>>,
     snapshot: watch::Sender<Option<Arc<H::Snapshot>>>,
-    /// None if every policy is used, or if that is not known yet.
+    /// The policies that flags and pools name. It is None if every policy is used, or if that is
+    /// not known yet.
     named: watch::Receiver<Option<BTreeSet<Text>>>,
-    post: Post,
+    slot: AggregatorSlot,
     debounce: Debounce,
 }
 
-/// What the job is told, what is reported, and whether every policy has got as far as it will.
-type Pass<H> = (Result<PolicySet<H>, NotSynced>, Vec<Entry>, bool);
+/// The result of a reconcile: the job's policies, their reports, and whether all have settled.
+type Reconciled<H> = (Result<PolicySet<H>, NotSynced>, Vec<PolicyReport>, bool);
 
 impl<H: Guest> PolicyHandle<H> {
     /// Gives trials and shadows the latest snapshot.
@@ -67,6 +72,7 @@ impl<H: Guest> PolicyHandle<H> {
 }
 
 impl<H: BrakedHook> PolicyReconciler<H> {
+    /// Spawns the reconciler, and returns the job's handle on it.
     pub fn start(
         store: &PolicyStore,
         default_policy: DefaultPolicy,
@@ -78,7 +84,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             .map(|_| PolicySet::from([(default_policy.name.clone(), PolicyState::Starting)]));
         let (policy_set, (snapshot, named)) =
             (watch::Sender::new(first), (watch::Sender::new(None), watch::Sender::new(None)));
-        let policies = PolicyHandle {
+        let handle = PolicyHandle {
             policy_set: policy_set.subscribe(),
             metrics: store.metrics.clone(),
             snapshot: snapshot.clone(),
@@ -86,13 +92,13 @@ impl<H: BrakedHook> PolicyReconciler<H> {
         };
         let reconciler = Self {
             leader: store.leader.subscribe(),
-            post: store.aggregator.post(H::NAME),
+            slot: store.aggregator.slot(H::NAME),
             store: store.clone(),
-            named: policies.named.subscribe(),
+            named: handle.named.subscribe(),
             swaps: BTreeMap::new(),
             wake: Arc::default(),
             debounce: Debounce::default(),
-            guard: None,
+            brake: None,
             has_holds: false,
             mode,
             default_policy,
@@ -101,7 +107,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
         };
         store.terms_seen.send_modify(|all| _ = all.insert(H::NAME, None));
         tokio::spawn(reconciler.run());
-        policies
+        handle
     }
 
     async fn run(mut self) {
@@ -110,8 +116,8 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             snapshots.mark_unchanged();
             let leader = self.leader.borrow_and_update().clone();
             let term = leader.as_ref().map(|leader| leader.term);
-            let (policy_set, entries, is_settled) =
-                self.pass(leader).await.unwrap_or_else(|waiting| {
+            let (policy_set, reports, is_settled) =
+                self.reconcile(leader).await.unwrap_or_else(|waiting| {
                     let degraded = Some(Finding::new("NotSynced", &waiting));
                     (
                         Err(waiting),
@@ -123,7 +129,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             tell(&self.policy_set, policy_set);
             self.store.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
             if self.debounce.should_report(is_settled) {
-                self.post.pin(entries);
+                self.slot.publish(reports);
             }
             tokio::select! {
                 () = self.store.changed() => {}
@@ -131,26 +137,28 @@ impl<H: BrakedHook> PolicyReconciler<H> {
                 Ok(()) = self.leader.changed() => {}
                 Ok(()) = self.named.changed() => {}
                 () = self.debounce.ended() => {}
-                Some(()) = OptionFuture::from(self.guard.as_mut().map(Guard::changed)) => {}
+                Some(()) = OptionFuture::from(self.brake.as_mut().map(PolicyBrake::changed)) => {}
                 Ok(()) = snapshots.changed(), if self.has_holds => {}
             }
         }
     }
 
-    async fn pass(&mut self, leader: Option<Leader>) -> Result<Pass<H>, NotSynced> {
+    /// Takes one step of every policy's swap, and then applies the brake.
+    async fn reconcile(&mut self, leader: Option<Leader>) -> Result<Reconciled<H>, NotSynced> {
         let named = self.named.borrow_and_update().clone();
         if leader.is_none() {
             self.snapshot.send_replace(None);
         }
         self.has_holds = false;
-        if self.guard.as_ref().map(|guard| guard.term) != leader.as_ref().map(|leader| leader.term)
+        if self.brake.as_ref().map(|brake| brake.term) != leader.as_ref().map(|leader| leader.term)
         {
-            self.guard = leader.as_ref().map(|it| Guard::new::<H>(it, self.mode == Mode::Enforce));
+            self.brake =
+                leader.as_ref().map(|it| PolicyBrake::new::<H>(it, self.mode == Mode::Enforce));
         }
         let (objects, records) = self.store.stored()?;
         let mut stored_policies = self.default_policy.stored_policies::<H>(&objects, &records);
-        let is_built_in_withheld = match &mut self.guard {
-            Some(guard) => guard.begin(&self.default_policy, &mut stored_policies).await,
+        let is_built_in_withheld = match &mut self.brake {
+            Some(brake) => brake.begin(&self.default_policy, &mut stored_policies).await,
             None => false,
         };
         for (name, _) in self.swaps.extract_if(.., |name, _| !stored_policies.contains_key(&**name))
@@ -174,10 +182,10 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             }
             statuses.insert(*name, status);
         }
-        if let Some(guard) = &mut self.guard {
+        if let Some(brake) = &mut self.brake {
             let is_complete =
                 statuses.values().all(|it| !matches!(it.state, PolicyState::Starting));
-            let (holds, unchecked) = guard
+            let (holds, unchecked) = brake
                 .review::<H>(&self.default_policy, &stored_policies, &kinds, is_complete)
                 .await;
             self.has_holds = !holds.is_empty();
@@ -187,7 +195,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
                     || (is_built_in_withheld && **name == *self.default_policy.name)
                 {
                     // With no failure, it is either held below or has just been approved.
-                    status.state = match &guard.failure {
+                    status.state = match &brake.failure {
                         Some(why) => PolicyState::not_loaded(name, why),
                         None => PolicyState::Starting,
                     };
@@ -200,33 +208,34 @@ impl<H: BrakedHook> PolicyReconciler<H> {
                 }
             }
         }
-        Ok(self.sum_up(&stored_policies, statuses, named.as_ref()))
+        Ok(self.summarize(&stored_policies, statuses, named.as_ref()))
     }
 
-    fn sum_up(
+    /// Turns the swaps' statuses into the job's policy set and the reports.
+    fn summarize(
         &self,
         stored_policies: &BTreeMap<&str, StoredPolicy>,
         statuses: BTreeMap<&str, SwapStatus<H>>,
         named: Option<&BTreeSet<Text>>,
-    ) -> Pass<H> {
-        let (mut policy_set, mut entries, mut is_settled) =
-            (PolicySet::new(), Vec::<Entry>::new(), true);
+    ) -> Reconciled<H> {
+        let (mut policy_set, mut reports, mut is_settled) =
+            (PolicySet::new(), Vec::<PolicyReport>::new(), true);
         for (name, status) in statuses {
             let stored = stored_policies[name];
             let is_unused = stored.object.is_some()
                 && stored.mode() == PolicyMode::Enforce
                 && named.is_some_and(|named| !named.contains(name));
             let is_required = self.default_policy.is_required && *name == *self.default_policy.name;
-            entries.push(status.entry(stored, Usage { name, is_required, is_unused }));
+            reports.push(status.report(stored, Usage { name, is_required, is_unused }));
             is_settled &= status.is_settled(stored);
             policy_set.insert(name.into(), status.state);
         }
-        if let Some(why) = self.guard.as_ref().and_then(|guard| guard.failure.as_ref()) {
+        if let Some(why) = self.brake.as_ref().and_then(|brake| brake.failure.as_ref()) {
             let degraded = Some(Finding::new("LedgerUnavailable", why));
-            entries
+            reports
                 .push(Report { degraded, ..Report::healthy(Section::Policies(Vec::new())) }.into());
             is_settled = false;
         }
-        (Ok(policy_set), entries, is_settled)
+        (Ok(policy_set), reports, is_settled)
     }
 }

@@ -20,14 +20,18 @@ use serde_json::json;
 use crate::Setback;
 use crate::module::{MAX_MODULE_BYTES, ModuleError, sha256};
 
-const SILENCE: Duration = Duration::from_secs(20);
+/// How long a registry may take to accept a connection, or to send more data.
+const IO_TIMEOUT: Duration = Duration::from_secs(20);
 const PULL_DEADLINE: Duration = Duration::from_secs(300);
 
+/// The registries that modules may come from, and the credentials for them.
 #[derive(Clone, Debug, Default)]
 pub struct Registries {
-    /// Hosts, each perhaps with a scheme and the start of a path. With no list, any is allowed.
+    /// The allowed hosts, each perhaps with a scheme and the start of a path. With no list, any is
+    /// allowed.
     pub allowed: Option<Vec<String>>,
-    /// Docker's `config.json`, which is also what a pull Secret holds. It is read for each pull.
+    /// The path of Docker's `config.json`, which is also what a pull Secret holds. It is read for
+    /// each pull, so that a rotated Secret takes effect.
     pub credentials: Option<PathBuf>,
 }
 
@@ -63,16 +67,18 @@ impl From<OciDistributionError> for RegistryError {
     }
 }
 
+/// The part of Docker's `config.json` that is used.
 #[derive(Deserialize)]
 struct Credentials {
     #[serde(default)]
     auths: BTreeMap<String, Login>,
 }
 
+/// The credentials for one registry.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Login {
-    /// `USER:PASSWORD`.
+    /// The text `USER:PASSWORD`, which takes precedence over the other fields.
     auth: ByteString,
     username: String,
     password: String,
@@ -94,7 +100,8 @@ fn without_scheme(text: &str) -> &str {
 }
 
 impl Registries {
-    /// Fails if the reference is not allowed. Plain HTTP is for loopback, unless the list says otherwise.
+    /// Chooses HTTP or HTTPS, and fails if the reference is not allowed. Plain HTTP is for
+    /// loopback, unless the list says otherwise.
     pub(crate) fn protocol(&self, reference: &Reference) -> Result<ClientProtocol, RegistryError> {
         let (host, path) = (reference.registry(), reference.repository());
         let covers = |entry: &&String| {
@@ -114,6 +121,8 @@ impl Registries {
         Ok(if is_plain { ClientProtocol::Http } else { ClientProtocol::Https })
     }
 
+    /// Downloads a module. An artifact that is no module is refused, and any other failure may
+    /// pass.
     pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Setback> {
         let pull = async {
             let (client, login) = self.connect(reference)?;
@@ -145,7 +154,7 @@ impl Registries {
         })
     }
 
-    /// Returns the `source` that names what was pushed.
+    /// Uploads a module, and returns the `source` that names it by digest.
     pub async fn push(&self, reference: &str, wasm: &[u8]) -> Result<String, RegistryError> {
         let parsed = reference.trim_start_matches("oci://").parse::<Reference>();
         let reference = parsed
@@ -182,8 +191,8 @@ impl Registries {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ClientConfig {
             protocol: self.protocol(reference)?,
-            connect_timeout: Some(SILENCE),
-            read_timeout: Some(SILENCE),
+            connect_timeout: Some(IO_TIMEOUT),
+            read_timeout: Some(IO_TIMEOUT),
             use_monolithic_push: true,
             user_agent: concat!("nodeward/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()
@@ -216,10 +225,11 @@ impl Registries {
     }
 }
 
+/// Words a client error for a status, in a form that is safe to print.
 fn describe(error: &OciDistributionError) -> String {
     let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
     let root = causes.last().map(ToString::to_string).unwrap_or_default();
-    let words = match error {
+    let message = match error {
         OciDistributionError::UnauthorizedError { .. }
         | OciDistributionError::AuthenticationFailure(_) => {
             "the registry wants other credentials (--registry-config)".into()
@@ -237,7 +247,7 @@ fn describe(error: &OciDistributionError) -> String {
         }
         _ => error.to_string(),
     };
-    printable(&words, 400)
+    printable(&message, 400)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::module::sha256;
 
 const MAX_SOURCE_BYTES: usize = 1024;
 
+/// The place that a version's module is fetched from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
     BuiltIn(&'static str, &'static [u8]),
@@ -64,7 +65,8 @@ impl Source {
         }
     }
 
-    /// What tells its module from any other. A file has to be read first.
+    /// Returns the digest that identifies the module, or None for a file, which has to be read
+    /// first.
     pub fn module_id(&self) -> Option<String> {
         match self {
             Self::BuiltIn(_, wasm) => Some(sha256(wasm)),

@@ -15,6 +15,8 @@ use crate::{
     node_feature_groups,
 };
 
+/// The caches of policies' ConfigMaps, last good records and reads, which all hooks share so that
+/// nothing is watched twice.
 #[derive(Clone)]
 pub struct PolicyStore {
     pub(crate) client: Client,
@@ -24,34 +26,38 @@ pub struct PolicyStore {
     pub(crate) metrics: PolicyMetrics,
     objects: Cache<PolicyObject>,
     records: Cache<LastGood>,
-    /// Each is watched for as long as a policy reads it.
+    /// The caches of what policies read. The references are weak, so that a watch ends with its
+    /// last reader.
     reads: Arc<Mutex<HashMap<Collection, Weak<Cache<Read>>>>>,
+    /// Keeps NodeFeatureGroups watched once a job has asked for them.
     groups: Option<Arc<Cache<Read>>>,
     pub(crate) leader: watch::Sender<Option<Leader>>,
-    /// By hook, the last term that its policy reconciler has made a pass in.
+    /// The last term in which each hook's reconciler has run, which [`Self::lead`] waits on.
     pub(crate) terms_seen: watch::Sender<BTreeMap<&'static str, Option<u64>>>,
 }
 
+/// One term of this replica as leader, with the client for its writes.
 #[derive(Clone)]
 pub(crate) struct Leader {
     pub client: Client,
-    /// Tells one term from another.
+    /// A random number that tells this term from any other.
     pub term: u64,
 }
 
-/// Policies are tried and stored by this replica until it is dropped.
+/// Marks this replica as the leader, which tries and stores policies, until it is dropped.
 pub struct Leading(watch::Sender<Option<Leader>>);
 
 /// The policies' ConfigMaps, and the records of their last good versions.
-pub(crate) type Stored = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
+pub(crate) type StoredObjects = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
 
 /// The caches that one version of a policy reads, by the names that it knows them by.
-pub(crate) struct Reading {
+pub(crate) struct ReadCaches {
     caches: Vec<(String, Cache<Read>)>,
     _shared: Vec<Arc<Cache<Read>>>,
 }
 
 impl PolicyStore {
+    /// Starts the watches on the policies' ConfigMaps and on their last good records.
     pub fn start(
         client: &Client,
         namespace: &str,
@@ -89,7 +95,8 @@ impl PolicyStore {
         leading
     }
 
-    pub(crate) fn stored(&mut self) -> Result<Stored, NotSynced> {
+    /// Returns the cached ConfigMaps and records, once both have been listed.
+    pub(crate) fn stored(&mut self) -> Result<StoredObjects, NotSynced> {
         let (objects, records) = (self.objects.snapshot(), self.records.snapshot());
         Ok((objects?.iter().cloned().collect(), records?.iter().cloned().collect()))
     }
@@ -101,13 +108,14 @@ impl PolicyStore {
         }
     }
 
-    /// Watched from now on.
+    /// Returns the cache of NodeFeatureGroups, which are watched from now on.
     pub fn groups(&mut self) -> Cache<Read> {
         Cache::clone(
             self.groups.insert(self.cache(node_feature_groups(&self.loader.nfd_namespace))),
         )
     }
 
+    /// Returns the shared cache of a collection, and starts its watch if there is none.
     fn cache(&self, collection: Collection) -> Arc<Cache<Read>> {
         let mut reads = self.reads.lock().unwrap_or_else(PoisonError::into_inner);
         reads.retain(|_, cache| cache.strong_count() > 0);
@@ -127,11 +135,11 @@ impl PolicyStore {
         })
     }
 
-    pub(crate) fn reading(&self, specs: &[ReadSpec]) -> Reading {
+    pub(crate) fn read_caches(&self, specs: &[ReadSpec]) -> ReadCaches {
         let shared: Vec<_> = specs.iter().map(|spec| self.cache(spec.collection())).collect();
         let caches =
             specs.iter().zip(&shared).map(|(spec, cache)| (spec.name.clone(), Cache::clone(cache)));
-        Reading { caches: caches.collect(), _shared: shared }
+        ReadCaches { caches: caches.collect(), _shared: shared }
     }
 }
 
@@ -141,9 +149,10 @@ impl Drop for Leading {
     }
 }
 
-impl Reading {
+impl ReadCaches {
+    /// Returns the objects of every entry, once all have been listed.
     pub fn snapshot(&mut self) -> Result<Reads, NotSynced> {
-        // All are looked at before any error is returned, so that `changed` waits for news.
+        // All are looked at before any error is returned, so that `changed` waits for the next change.
         let all: Vec<_> =
             self.caches.iter_mut().map(|(name, cache)| (name.clone(), cache.snapshot())).collect();
         let objects = all.into_iter().map(|(name, snapshot)| {
@@ -152,7 +161,7 @@ impl Reading {
         objects.collect()
     }
 
-    /// The address and the version of each list of rules or groups in the last snapshot.
+    /// Returns the address and the version of each list of rules or groups in the last snapshot.
     pub fn versions(&self) -> Vec<(String, String)> {
         let versions = self.caches.iter().filter_map(|(_, cache)| cache.version());
         versions.map(|it| (it.input, it.version)).collect()

@@ -1,5 +1,5 @@
 //! Which policies a hook has, and which version of each is to decide. The controller and the
-//! commands both go by this.
+//! commands both use these rules.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,13 +16,14 @@ use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version, VersionErr
 #[derive(Clone, Debug)]
 pub struct DefaultPolicy {
     pub name: Text,
-    /// What runs if no ConfigMap has that name. With none, decisions wait: they never fall back.
+    /// The version that runs if no ConfigMap has that name. With none, decisions wait: they never
+    /// fall back.
     pub built_in: Option<Version>,
-    /// Whether it is a fault that it does not decide.
+    /// Whether the job is degraded when this policy is off or only in shadow.
     pub is_required: bool,
 }
 
-/// One policy, and all that is stored about it.
+/// One policy's ConfigMap, last good record and built-in default, any of which may be missing.
 #[derive(Clone, Copy, Default)]
 pub struct StoredPolicy<'a> {
     pub object: Option<&'a PolicyObject>,
@@ -31,7 +32,7 @@ pub struct StoredPolicy<'a> {
 }
 
 impl DefaultPolicy {
-    /// The settings are JSON.
+    /// Returns a default policy that is the built-in of this name, with these settings in JSON.
     pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         Ok(Self {
             name: name.into(),
@@ -40,7 +41,8 @@ impl DefaultPolicy {
         })
     }
 
-    /// By name. A policy stays with its hook when its label is changed, as after any other bad edit.
+    /// Returns the hook's policies by name. A policy stays with its hook when its label is changed,
+    /// as after any other bad edit.
     pub fn stored_policies<'a, H: Hook>(
         &'a self,
         objects: &'a [Arc<PolicyObject>],
@@ -55,7 +57,7 @@ impl DefaultPolicy {
             let is_named = *object.name == *self.name && self.built_in.is_none();
             if object.hook == H::NAME
                 || is_named
-                || record.is_some_and(|record| record.kept_for(object).is_some())
+                || record.is_some_and(|record| record.version_for(object).is_some())
             {
                 let stored = stored_policies.entry(&object.name).or_default();
                 (stored.object, stored.record) = (Some(&**object), record.map(Arc::as_ref));
@@ -70,8 +72,9 @@ impl<'a> StoredPolicy<'a> {
         self.object.map_or(PolicyMode::Enforce, |object| object.mode)
     }
 
+    /// Returns what the last good record holds, if there is one for this very ConfigMap.
     pub fn kept(&self) -> Option<&'a LastGoodVersion> {
-        self.record?.kept_for(self.object?)
+        self.record?.version_for(self.object?)
     }
 
     /// Returns the version in the last good record, unless there is none or the policy was off.
@@ -79,7 +82,7 @@ impl<'a> StoredPolicy<'a> {
         self.kept()?.as_ref()
     }
 
-    /// The version that is to decide, given what was last good. Only `off` stops one.
+    /// Returns the version that is to decide, given what was last good. Only `off` stops one.
     pub fn deciding<'b>(&self, kept: Option<&'b LastGoodVersion>) -> Option<&'b Version>
     where
         'a: 'b,
@@ -92,7 +95,7 @@ impl<'a> StoredPolicy<'a> {
         }
     }
 
-    /// How a policy stands that has no version to decide with, and none on its way.
+    /// Returns the state of a policy that has no active version, unless its ConfigMap asks for one.
     pub fn idle<H: Guest>(&self, name: &str, namespace: &str) -> Option<PolicyState<H>> {
         match self.mode() {
             PolicyMode::Off => Some(PolicyState::Off),

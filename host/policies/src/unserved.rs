@@ -4,19 +4,20 @@ use nodeward_api::{HOOK_LABEL, PolicyStatus, Section};
 use nodeward_model::text::joined;
 use nodeward_runtime::{Finding, Report};
 
-use crate::aggregator::Entry;
+use crate::aggregator::PolicyReport;
 use crate::{PolicyObject, PolicyStore};
 
 impl PolicyStore {
-    /// `known` are all the hooks, and `served` are those whose jobs run.
+    /// Spawns a task that reports each policy whose hook is unknown or disabled, since no
+    /// reconciler does. `known` are all the hooks, and `served` are those whose jobs run.
     pub fn report_strays(&self, known: Vec<&'static str>, served: Vec<&'static str>) {
-        let (mut store, post) = (self.clone(), self.aggregator.post("strays"));
+        let (mut store, slot) = (self.clone(), self.aggregator.slot("unserved"));
 
         tokio::spawn(async move {
             loop {
                 if let Ok((objects, _)) = store.stored() {
-                    let strays = objects.iter().filter(|object| !served.contains(&&*object.hook));
-                    post.pin(strays.map(|object| entry(object, &known)).collect());
+                    let unserved = objects.iter().filter(|object| !served.contains(&&*object.hook));
+                    slot.publish(unserved.map(|object| report(object, &known)).collect());
                 }
                 store.changed().await;
             }
@@ -24,7 +25,7 @@ impl PolicyStore {
     }
 }
 
-fn entry(object: &PolicyObject, known: &[&str]) -> Entry {
+fn report(object: &PolicyObject, known: &[&str]) -> PolicyReport {
     let PolicyObject { name, hook, .. } = object;
     let is_mistake = !known.contains(&&**hook);
     let (phase, reason, error) = match is_mistake {
@@ -50,9 +51,9 @@ fn entry(object: &PolicyObject, known: &[&str]) -> Entry {
         unused: true,
         ..PolicyStatus::default()
     };
-    let report = Report {
+    let summary = Report {
         degraded: is_mistake.then(|| finding.clone()),
         ..Report::healthy(Section::Policies(vec![status]))
     };
-    Entry { warnings: vec![object.notice(finding)], ..report.into() }
+    PolicyReport { warnings: vec![object.notice(finding)], ..summary.into() }
 }

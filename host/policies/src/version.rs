@@ -21,6 +21,7 @@ pub const MODE: &str = "mode";
 pub const SETTINGS: &str = "settings.yaml";
 pub const READS: &str = "reads.yaml";
 
+/// Whether a policy decides, is only compared, or does not run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyMode {
     #[default]
@@ -39,25 +40,26 @@ impl PolicyMode {
     }
 }
 
+/// One version of a policy: its module, settings, reads and mode.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub(crate) source: Source,
-    /// None for a file that has not been read.
+    /// The digest of the module, or None for a file that has not been read.
     pub(crate) module_id: Option<String>,
-    /// As JSON.
+    /// The settings, as JSON.
     pub(crate) settings: String,
     pub(crate) reads: Vec<ReadSpec>,
     pub(crate) mode: PolicyMode,
-    /// Its text keys, as they were written.
-    pub(crate) written: BTreeMap<String, String>,
-    /// Of a module that is kept elsewhere, gzipped.
+    /// The source, settings and reads as they were written, for the last good record.
+    pub(crate) text_keys: BTreeMap<String, String>,
+    /// The gzipped module from a file or a registry, so that the version outlives those.
     pub(crate) copy: Option<Arc<[u8]>>,
     /// Where that copy is stored, if it is too large for the record.
     pub(crate) parts: Option<Parts>,
-    /// It was read from a record of the last good version.
+    /// Whether it was read from a last good record.
     pub(crate) is_last_good: bool,
-    /// A digest of all but the module, since it is asked for on every pass.
-    pub(crate) rest_id: String,
+    /// The digest of all but the module. It is computed once, since every reconcile needs it.
+    pub(crate) config_digest: String,
 }
 
 /// Why the keys of a ConfigMap do not make a version.
@@ -100,6 +102,7 @@ impl Keys {
         all.find(|mode| mode.name() == text).ok_or_else(|| VersionError::UnknownMode(text.into()))
     }
 
+    /// Returns the keys that mean nothing in a policy's ConfigMap.
     pub fn unknown(&self) -> Vec<String> {
         let text = self.data.keys().filter(|key| {
             ![SOURCE, MODE, SETTINGS, READS, MODULE, MODULE_GZ].contains(&key.as_str())
@@ -128,22 +131,24 @@ impl Keys {
         }
     }
 
-    /// Other unknown keys are only reported, but to pass over one of these could do lasting harm.
-    fn check_for_slips(&self) -> Result<(), VersionError> {
+    /// Refuses a near miss of a known key. Other unknown keys are only reported, but to ignore one
+    /// of these could do lasting harm.
+    fn check_for_misspellings(&self) -> Result<(), VersionError> {
         for (stem, meant) in
             [("setting", SETTINGS), ("read.", READS), ("reads", READS), ("mode", MODE)]
         {
-            let slip = self.unknown().into_iter().find(|key| {
+            let misspelled = self.unknown().into_iter().find(|key| {
                 key.to_lowercase().starts_with(stem) && (meant != MODE || key.len() == MODE.len())
             });
-            if let Some(key) = slip.filter(|_| !self.data.contains_key(meant)) {
+            if let Some(key) = misspelled.filter(|_| !self.data.contains_key(meant)) {
                 return Err(VersionError::MisspelledKey { key, meant });
             }
         }
         Ok(())
     }
 
-    /// kubectl files under binaryData what is not UTF-8, as a file from PowerShell is not.
+    /// Moves settings and reads from binaryData to data. kubectl puts a file there if it is not
+    /// UTF-8, as with one from PowerShell.
     pub fn with_text_decoded(mut self) -> Self {
         for key in [SETTINGS, READS] {
             if let Some(Ok(text)) = self.binary_data.get(key).map(|it| text::decode(it.0.clone())) {
@@ -165,7 +170,7 @@ impl Keys {
 }
 
 impl Version {
-    /// The settings are JSON.
+    /// Returns the built-in of this name, with these settings in JSON.
     pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         let data = [(SOURCE.into(), format!("builtin:{name}")), (SETTINGS.into(), settings.into())];
         Self::from_keys(&Keys { data: data.into(), ..Keys::default() })
@@ -173,32 +178,32 @@ impl Version {
 
     pub(crate) fn from_keys(keys: &Keys) -> Result<Self, VersionError> {
         let (mode, source) = (keys.mode()?, keys.source()?);
-        keys.check_for_slips()?;
+        keys.check_for_misspellings()?;
         let settings = keys.yaml(SETTINGS, yaml::to_json)?.unwrap_or("{}".into());
         if settings.len() > MAX_STORED_BYTES {
             return Err(VersionError::SettingsTooLarge);
         }
         let reads = ReadSpec::checked(keys.yaml(READS, yaml::document)?.unwrap_or_default())
             .map_err(VersionError::Reads)?;
-        let mut written = keys.data.clone();
-        written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
+        let mut text_keys = keys.data.clone();
+        text_keys.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
         let place = keys.data.get(SOURCE).map(|text| text.trim());
         let rest = json!([place, settings, reads, mode.name()]);
         Ok(Self {
-            rest_id: sha256(rest.to_string().as_bytes()),
+            config_digest: sha256(rest.to_string().as_bytes()),
             is_last_good: false,
             module_id: source.module_id(),
             source,
             settings,
             reads,
             mode,
-            written,
+            text_keys,
             copy: None,
             parts: None,
         })
     }
 
-    /// As JSON.
+    /// Returns the settings, as JSON.
     pub fn settings(&self) -> &str {
         &self.settings
     }
@@ -208,9 +213,10 @@ impl Version {
         self.copy.is_some() || self.parts.is_some()
     }
 
-    /// Covers the module, its source, settings, reads and mode, by their meaning and not their layout.
+    /// Returns the digest that identifies this version. It covers the module, its source, settings,
+    /// reads and mode, by their meaning and not their layout.
     pub fn digest(&self) -> String {
-        sha256(json!([self.module_id, self.rest_id]).to_string().as_bytes())
+        sha256(json!([self.module_id, self.config_digest]).to_string().as_bytes())
     }
 }
 

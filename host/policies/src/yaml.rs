@@ -30,12 +30,13 @@ pub enum YamlError {
 /// A value that remembers its place in the text.
 #[derive(Debug)]
 pub struct Written {
-    /// For a field, that of its key.
+    /// The line that it begins on. For a field, that is the line of its key.
     pub line: u64,
     bytes: std::ops::Range<usize>,
     shape: Shape,
 }
 
+/// The contents of a value.
 #[derive(Debug)]
 enum Shape {
     Scalar(Value),
@@ -43,8 +44,8 @@ enum Shape {
     Map(BTreeMap<String, Written>),
 }
 
-/// The parser's options for a text of up to this size. Only what can be out of proportion to the
-/// size has a limit of its own: the depth, and the values that aliases expand to.
+/// Returns the parser's options for a text of up to this size. Only what can be out of proportion
+/// to the size has a limit of its own: the depth, and the values that aliases expand to.
 pub fn options(max_bytes: usize) -> Options {
     let budget = serde_saphyr::budget! {
         enforce_alias_anchor_ratio: false,
@@ -60,7 +61,7 @@ pub fn options(max_bytes: usize) -> Options {
     serde_saphyr::options! { budget: budget, emit_comments: false, with_snippet: false }
 }
 
-/// Every document that is not empty.
+/// Parses every document that is not empty.
 pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, YamlError> {
     let mut options = options(max_bytes);
     // So that a zone named `no` stays a string.
@@ -77,7 +78,7 @@ pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Ve
     })
 }
 
-/// The one document that is not empty, if there is one.
+/// Parses the one document that is not empty, if there is one.
 pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, YamlError> {
     let mut all = documents::<Spanned<T>>(text, max_bytes)?.into_iter();
     match (all.next(), all.next()) {
@@ -86,7 +87,8 @@ pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Opt
     }
 }
 
-/// As JSON. Several documents are joined, provided that they are maps with no key in common.
+/// Converts YAML to JSON. Several documents are joined, provided that they are maps with no key in
+/// common.
 ///
 /// A number keeps its spelling, so that a policy that wants a string can have `1.10`. One such as
 /// `0200` or `0x10de`, which JSON cannot spell, is a string.
@@ -122,7 +124,7 @@ impl Written {
         }
     }
 
-    /// Of a scalar, in the text that it was read from.
+    /// Returns a scalar as it is spelled in the text that it was read from.
     pub fn spelling<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.get(self.bytes.clone()).filter(|it| !it.is_empty())
     }
@@ -170,6 +172,7 @@ impl<'de> Deserialize<'de> for Shape {
     }
 }
 
+/// Builds a [`Shape`] from whatever the parser finds.
 struct ShapeVisitor;
 
 macro_rules! scalars {

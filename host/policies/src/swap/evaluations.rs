@@ -22,14 +22,16 @@ use crate::{PolicySet, PolicyState, Setback, enforcing};
 const TRIAL_SUBJECTS: usize = 64;
 const TRIAL_TIME: Duration = Duration::from_millis(200);
 
-/// A shadow rests for this many times as long as it worked, and for at least the pace.
-const SHADOW_REST: u32 = 9;
-const SHADOW_PACE: Duration = Duration::from_secs(1);
+/// After a comparison, a shadow idles this many times as long as it worked, and at least
+/// [`SHADOW_MIN_IDLE`], so that it takes a tenth of a core at most.
+const SHADOW_IDLE_FACTOR: u32 = 9;
+const SHADOW_MIN_IDLE: Duration = Duration::from_secs(1);
 
-/// None until the job has had a complete snapshot in this term.
+/// Watches the job's latest snapshot, which is None until it has had a complete one in this term.
 pub(crate) type Snapshots<H> = watch::Receiver<Option<Arc<<H as evaluation::Evaluate>::Snapshot>>>;
 
-/// This blocks.
+/// Runs one trial, which fails if the candidate fails on a subject that the running version can
+/// decide. This blocks.
 pub fn try_out<H: Guest>(
     snapshot: &H::Snapshot,
     candidate: &Loaded<H>,
@@ -58,6 +60,7 @@ pub fn try_out<H: Guest>(
     })
 }
 
+/// Runs a trial once there is a snapshot, and repeats it for as long as it times out.
 pub(super) async fn trial<H: Guest>(
     mut snapshots: Snapshots<H>,
     candidate: Arc<Loaded<H>>,
@@ -77,6 +80,7 @@ pub(super) async fn trial<H: Guest>(
     }
 }
 
+/// Compares a shadow version with the policies that decide, whenever they or the snapshot change.
 pub(super) async fn shadow<H: Guest>(
     mut snapshots: Snapshots<H>,
     mut policy_sets: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
@@ -87,10 +91,12 @@ pub(super) async fn shadow<H: Guest>(
         let (began, policy_set) = (Instant::now(), policy_sets.borrow_and_update().clone());
         let candidate =
             candidates.borrow_and_update().clone().and_then(|status| status.result.ok());
-        let is_whole = |policy_set: &PolicySet<H>| {
+        let is_complete = |policy_set: &PolicySet<H>| {
             !policy_set.values().any(|each| matches!(each, PolicyState::Starting))
         };
-        if let (Some(candidate), Some(policy_set)) = (candidate, policy_set.ok().filter(is_whole)) {
+        if let (Some(candidate), Some(policy_set)) =
+            (candidate, policy_set.ok().filter(is_complete))
+        {
             let compared = while_wanted(move |is_wanted| {
                 evaluation::compare(
                     &*snapshot,
@@ -100,7 +106,7 @@ pub(super) async fn shadow<H: Guest>(
                 )
             });
             output.send(comparison_status(compared.await));
-            sleep((began.elapsed() * SHADOW_REST).max(SHADOW_PACE)).await;
+            sleep((began.elapsed() * SHADOW_IDLE_FACTOR).max(SHADOW_MIN_IDLE)).await;
         }
         tokio::select! {
             Ok(()) = snapshots.changed() => {}
@@ -111,6 +117,7 @@ pub(super) async fn shadow<H: Guest>(
     }
 }
 
+/// Converts a comparison to its form in HostStatus.
 pub fn comparison_status(it: evaluation::Comparison) -> Comparison {
     let [subjects, compared, differing, failed] =
         [it.subjects, it.compared, it.differing, it.failed].map(|count| count as i64);

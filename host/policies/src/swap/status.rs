@@ -9,37 +9,39 @@ use nodeward_runtime::{Finding, Report};
 use nodeward_sandbox::{Guest, Loaded};
 
 use super::step::{Active, Candidate, Outcome, SwapState};
-use crate::aggregator::Entry;
+use crate::aggregator::PolicyReport;
 use crate::stored::StoredPolicy;
 use crate::{PolicyMode, PolicyState, Setback};
 
-/// Each is an Event.
+/// The limit on the unknown keys that are reported, since each is an Event.
 const MAX_UNKNOWN_KEYS: usize = 8;
 
+/// The state of one policy after a reconcile, from which its status and Events are made.
 pub(crate) struct SwapStatus<H: Guest> {
     pub state: PolicyState<H>,
     /// The digest of the version that decides.
-    pub deciding: Option<String>,
-    /// This replica swapped that version in, and did not merely find it.
-    pub is_fresh: bool,
+    pub active_digest: Option<String>,
+    /// Whether this replica swapped that version in. One that merely found it announces no swap.
+    pub was_swapped_here: bool,
     /// The digest of the version in shadow, and its comparison once there is one.
     pub shadow: Option<(String, Option<Comparison>)>,
     pub wanted: Wanted,
     pub holds: Vec<HoldStatus>,
 }
 
-/// The version that is asked for.
-
+/// The version that the ConfigMap asks for, and why it is not ready.
 pub(crate) struct Wanted {
     pub digest: Option<String>,
-    pub setback: Option<Setback>,
+    pub not_ready: Option<Setback>,
 }
 
-/// What others want of the policy.
+/// How the hook's job uses a policy, which determines what is worth a warning.
 #[derive(Clone, Copy)]
 pub(crate) struct Usage<'a> {
     pub name: &'a str,
+    /// Whether the job cannot decide without it.
     pub is_required: bool,
+    /// Whether it is enforced although no flag or pool names it.
     pub is_unused: bool,
 }
 
@@ -52,25 +54,26 @@ impl<H: Guest> SwapStatus<H> {
         idle: Option<PolicyState<H>>,
         comparison: Option<Comparison>,
     ) -> Self {
-        let setback = match outcome.candidate {
-            Candidate::Blocked(setback) => Some(setback),
+        let not_ready = match outcome.candidate {
+            Candidate::Blocked(not_ready) => Some(not_ready),
             _ => outcome.write_error,
         };
-        let state = match (outcome.active, idle, &setback) {
+        let state = match (outcome.active, idle, &not_ready) {
             (Active::Ready(loaded), ..) => PolicyState::Started(Ok(loaded)),
-            (Active::Failed(setback), ..) => PolicyState::not_loaded(name, setback),
+            (Active::Failed(not_ready), ..) => PolicyState::not_loaded(name, not_ready),
             (Active::Absent, Some(idle), _) => idle,
-            (Active::Absent, None, Some(setback)) if !setback.is_pending() => {
-                PolicyState::not_loaded(name, setback)
+            (Active::Absent, None, Some(not_ready)) if !not_ready.is_pending() => {
+                PolicyState::not_loaded(name, not_ready)
             }
             (Active::Absent | Active::Starting, ..) => PolicyState::Starting,
         };
         Self {
             state,
-            is_fresh: outcome.active_digest.is_some() && outcome.active_digest == swap.promoted,
-            deciding: outcome.active_digest,
+            was_swapped_here: outcome.active_digest.is_some()
+                && outcome.active_digest == swap.promoted,
+            active_digest: outcome.active_digest,
             shadow: swap.shadow.as_ref().map(|version| (version.digest(), comparison)),
-            wanted: Wanted { digest: outcome.candidate_digest, setback },
+            wanted: Wanted { digest: outcome.candidate_digest, not_ready },
             holds: Vec::new(),
         }
     }
@@ -81,29 +84,35 @@ impl<H: Guest> SwapStatus<H> {
         self.holds.push(hold_status(&hold));
     }
 
-    /// Whether it has got as far as it will without help. Until then it is reported only if that lasts.
+    /// Whether the swap has got as far as it will without help. Until then its status is debounced.
     pub fn is_settled(&self, stored: StoredPolicy) -> bool {
         self.phase(stored) != PolicyStatus::LOADING
             && !matches!(self.state, PolicyState::Starting)
-            && !matches!(self.wanted.setback, Some(Setback::Listing { .. }))
+            && !matches!(self.wanted.not_ready, Some(Setback::Listing { .. }))
     }
 
-    pub fn entry(&self, stored: StoredPolicy, usage: Usage) -> Entry {
-        let (status, degraded) =
-            (self.status(stored, usage), brake::finding(&self.holds).or_else(|| self.check(usage)));
+    /// Builds the policy's status, conditions and Events.
+    pub fn report(&self, stored: StoredPolicy, usage: Usage) -> PolicyReport {
+        let (status, degraded) = (
+            self.status(stored, usage),
+            brake::finding(&self.holds).or_else(|| self.degraded(usage)),
+        );
         // A shadow has yet to be compared on every standby, and after every failover.
         let is_loading = matches!(self.state, PolicyState::Starting)
             || (status.phase == PolicyStatus::LOADING && self.shadow.is_none());
         let progressing =
             is_loading.then(|| Finding::new("Loading", format!("loading policy {}", usage.name)));
-        let notices = |findings: Vec<Finding>| {
-            stored.object.map(|object| findings.into_iter().map(|it| object.notice(it)).collect())
+        let notices = |findings: Vec<Finding>| match stored.object {
+            Some(object) => findings.into_iter().map(|it| object.notice(it)).collect(),
+            None => Vec::new(),
         };
-        let lasting = degraded.as_ref().filter(|it| it.reason != "NotSynced").cloned();
-        Entry {
-            warnings: notices(lasting.into_iter().chain(self.remarks(stored, usage)).collect())
-                .unwrap_or_default(),
-            news: notices(self.news()).unwrap_or_default(),
+        let mut warnings = self.warnings(stored, usage);
+        if let Some(finding) = degraded.as_ref().filter(|it| it.reason != "NotSynced") {
+            warnings.insert(0, finding.clone());
+        }
+        PolicyReport {
+            warnings: notices(warnings),
+            events: notices(self.events()),
             report: Report {
                 degraded,
                 progressing,
@@ -113,12 +122,13 @@ impl<H: Guest> SwapStatus<H> {
         }
     }
 
+    /// Returns the digest that the status shows as running, which is the shadow's if there is one.
     fn running(&self) -> Option<&String> {
-        self.shadow.as_ref().map(|(digest, _)| digest).or(self.deciding.as_ref())
+        self.shadow.as_ref().map(|(digest, _)| digest).or(self.active_digest.as_ref())
     }
 
     fn phase(&self, stored: StoredPolicy) -> &'static str {
-        match &self.wanted.setback {
+        match &self.wanted.not_ready {
             _ if stored.mode() == PolicyMode::Off => PolicyStatus::OFF,
             _ if !self.holds.is_empty() => PolicyStatus::WAITING,
             _ if stored.object.is_none() && stored.built_in.is_none() => PolicyStatus::WAITING,
@@ -136,8 +146,11 @@ impl<H: Guest> SwapStatus<H> {
     }
 
     fn status(&self, stored: StoredPolicy, usage: Usage) -> PolicyStatus {
-        let stopped =
-            if let PolicyState::Started(Err(why)) = &self.state { Some(why.clone()) } else { None };
+        let error = match (&self.wanted.not_ready, &self.state) {
+            (Some(not_ready), _) => not_ready.to_string(),
+            (None, PolicyState::Started(Err(why))) => why.clone(),
+            (None, _) => String::new(),
+        };
         let shadow = self.shadow.clone().and_then(|(_, comparison)| comparison);
         PolicyStatus {
             name: usage.name.into(),
@@ -146,24 +159,19 @@ impl<H: Guest> SwapStatus<H> {
             phase: self.phase(stored).into(),
             wanted: self.wanted.digest.clone().unwrap_or_default(),
             running: self.running().cloned().unwrap_or_default(),
-            error: self
-                .wanted
-                .setback
-                .as_ref()
-                .map(ToString::to_string)
-                .or(stopped)
-                .unwrap_or_default(),
+            error,
             config_map_version: stored.object.map(|object| object.resource_version.clone()),
             holds: self.holds.clone(),
             unused: usage.is_unused,
             shadow: shadow.map(|comparison| ShadowStatus {
-                enforcing: self.deciding.clone().unwrap_or_default(),
+                enforcing: self.active_digest.clone().unwrap_or_default(),
                 comparison,
             }),
         }
     }
 
-    fn check(&self, Usage { name, is_required, .. }: Usage) -> Option<Finding> {
+    /// Returns the reason for the Degraded condition, apart from holds.
+    fn degraded(&self, Usage { name, is_required, .. }: Usage) -> Option<Finding> {
         let new = self
             .wanted
             .digest
@@ -171,7 +179,7 @@ impl<H: Guest> SwapStatus<H> {
             .map_or("the new version".into(), |digest| format!("version {digest}"));
         let old =
             self.running().map(|digest| format!(", and {digest} still runs")).unwrap_or_default();
-        let (reason, message) = match (&self.state, &self.wanted.setback) {
+        let (reason, message) = match (&self.state, &self.wanted.not_ready) {
             (_, Some(Setback::Listing { why, .. })) => {
                 ("NotSynced", format!("policy {name} is {why}"))
             }
@@ -190,36 +198,41 @@ impl<H: Guest> SwapStatus<H> {
         Some(Finding::new(reason, message))
     }
 
-    fn remarks(&self, stored: StoredPolicy, usage: Usage) -> Vec<Finding> {
+    /// Returns the warnings that do not make the policy degraded.
+    fn warnings(&self, stored: StoredPolicy, usage: Usage) -> Vec<Finding> {
         let unknown =
             stored.object.iter().flat_map(|object| &object.unknown_keys).take(MAX_UNKNOWN_KEYS);
-        let mut remarks: Vec<_> = unknown
+        let mut warnings: Vec<_> = unknown
             .map(|key| Finding::new("UnknownKey", format!("the key {key} means nothing here")))
             .collect();
         if let Ok(loaded) = self.state.running(usage.name) {
-            remarks.extend(
+            warnings.extend(
                 loaded.warnings().iter().map(|warning| Finding::new("PolicyWarning", warning)),
             );
         }
         let why = "nothing names this policy: a cidr policy is named by --cidr-policy, and a drain-order policy by a MaintenancePool";
-        remarks.extend(usage.is_unused.then(|| Finding::new("PolicyUnused", why)));
-        remarks
+        warnings.extend(usage.is_unused.then(|| Finding::new("PolicyUnused", why)));
+        warnings
     }
 
-    fn news(&self) -> Vec<Finding> {
-        let swapped = self.deciding.iter().filter(|_| self.is_fresh);
-        let swapped = swapped.map(|digest| {
-            Finding::new("PolicySwapped", format!("version {digest} has taken over"))
-        });
+    /// Returns the Events for a swap, and for a difference in shadow.
+    fn events(&self) -> Vec<Finding> {
+        let mut events = Vec::new();
+        if let Some(digest) = &self.active_digest
+            && self.was_swapped_here
+        {
+            events.push(Finding::new("PolicySwapped", format!("version {digest} has taken over")));
+        }
         // A status shows only how things are now, and a drain may be over by morning.
-        let differs = self.shadow.iter().filter_map(|(digest, comparison)| {
-            let it = comparison.as_ref()?.examples.first()?;
+        if let Some((digest, Some(comparison))) = &self.shadow
+            && let Some(it) = comparison.examples.first()
+        {
             let message = format!(
                 "on {}, shadow {digest} says {:?} in place of {:?}",
                 it.subject, it.candidate, it.running
             );
-            Some(Finding::new("ShadowDiffers", message))
-        });
-        swapped.chain(differs).collect()
+            events.push(Finding::new("ShadowDiffers", message));
+        }
+        events
     }
 }

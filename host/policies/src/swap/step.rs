@@ -209,7 +209,7 @@ impl<L: Clone> Step<'_, L> {
             self.actions.follow_file = Some(path.clone());
             match output(files, path) {
                 None => return Err(Candidate::Loading),
-                Some(Err(setback)) => return Err(Candidate::Blocked(setback)),
+                Some(Err(not_ready)) => return Err(Candidate::Blocked(not_ready)),
                 Some(Ok(digest)) => version.module_id = Some(digest),
             }
         }
@@ -263,7 +263,9 @@ impl<L: Clone> Step<'_, L> {
     fn advance(&mut self, version: Version) -> Candidate {
         let (loaded, copy) = match self.load(&version) {
             None => return Candidate::Loading,
-            Some(LoadStatus { result: Err(setback), .. }) => return Candidate::Blocked(setback),
+            Some(LoadStatus { result: Err(not_ready), .. }) => {
+                return Candidate::Blocked(not_ready);
+            }
             Some(LoadStatus { result: Ok(loaded), copy, .. }) => (loaded, copy),
         };
         let (policy, digest) = (self.observed.policy, version.digest());
@@ -300,7 +302,7 @@ impl<L: Clone> Step<'_, L> {
         };
         let baseline = match self.load(&active).ok_or(Candidate::AwaitingBaseline)?.result {
             Ok(baseline) => baseline,
-            Err(setback) if setback.is_pending() => return Err(Candidate::AwaitingBaseline),
+            Err(not_ready) if not_ready.is_pending() => return Err(Candidate::AwaitingBaseline),
             Err(_) => return Ok(()),
         };
         let (digest, config_map_version) = (digest.to_owned(), object.resource_version.clone());
@@ -348,7 +350,7 @@ impl<L: Clone> Step<'_, L> {
             Err(Setback::Listing { has_failed, .. }) if !has_failed || !has_loaded => {
                 Active::Starting
             }
-            Err(setback) => Active::Failed(setback),
+            Err(not_ready) => Active::Failed(not_ready),
         };
         (active, has_loaded.then(|| version.digest()))
     }

@@ -20,12 +20,13 @@ use crate::last_good::Encoded;
 use crate::module::sha256;
 use crate::{PolicyStore, Setback, Version, read_file};
 
-/// After a load that may have failed only because this machine was short of time or memory.
+/// The delay after a failure that may have come only from this machine's lack of time or memory.
 pub(super) const RETRY_DELAY: Duration = Duration::from_secs(30);
 
 const FILE_PERIOD: Duration = Duration::from_millis(500);
 
-/// Loads it again whenever what it reads changes, which may also cure a load that failed.
+/// Compiles a version, and loads it again whenever what it reads changes, which may also cure a
+/// load that failed.
 pub(super) async fn keep_loaded<H: Guest>(
     store: PolicyStore,
     name: Text,
@@ -33,22 +34,22 @@ pub(super) async fn keep_loaded<H: Guest>(
     output: OutputSender<LoadStatus<Arc<Loaded<H>>>>,
 ) {
     // Listing goes on beside the compiler.
-    let mut reading = store.reading(&store.loader.reads_of(&version).unwrap_or_default());
+    let mut read_caches = store.read_caches(&store.loader.reads_of(&version).unwrap_or_default());
     let mut backoff = Backoff::default();
     let prepared = loop {
         let began = Instant::now();
         let stored = version.with_stored_copy(&store.client, &store.namespace).await;
-        let setback = match store.loader.prepare::<H>(&stored).await {
+        let not_ready = match store.loader.prepare::<H>(&stored).await {
             Ok(prepared) => break prepared,
-            Err(setback) => setback,
+            Err(not_ready) => not_ready,
         };
         output.send(LoadStatus {
-            result: Err(setback.clone()),
+            result: Err(not_ready.clone()),
             has_loaded: false,
             copy: None,
             term: None,
         });
-        if !matches!(setback, Setback::Waiting(_)) {
+        if !matches!(not_ready, Setback::Waiting(_)) {
             return;
         }
         sleep(backoff.delay().max(began.elapsed())).await;
@@ -59,7 +60,7 @@ pub(super) async fn keep_loaded<H: Guest>(
     loop {
         let term = leader.borrow_and_update().as_ref().map(|leader| leader.term);
         let began = Instant::now();
-        let state = match (reading.snapshot(), &last) {
+        let result = match (read_caches.snapshot(), &last) {
             (Err(waiting), _) => {
                 Err(Setback::Listing { why: waiting.to_string(), has_failed: waiting.has_failed() })
             }
@@ -72,28 +73,28 @@ pub(super) async fn keep_loaded<H: Guest>(
             (Ok(reads), _) => {
                 drop(last.take());
                 let (prepared, name, input) = (prepared.clone(), name.clone(), reads.clone());
-                let origin = Origin { digest: version.digest(), lists: reading.versions() };
-                let state = blocking(move || prepared.load_from(origin, &name, input)).await;
-                last = state.clone().ok().map(|loaded| (reads, loaded));
-                state
+                let origin = Origin { digest: version.digest(), lists: read_caches.versions() };
+                let result = blocking(move || prepared.load_from(origin, &name, input)).await;
+                last = result.clone().ok().map(|loaded| (reads, loaded));
+                result
             }
         };
-        if state.is_ok() && !std::mem::replace(&mut has_loaded, true) {
+        if result.is_ok() && !std::mem::replace(&mut has_loaded, true) {
             tracing::info!(policy = &*name, version = version.digest(), "loaded");
         }
-        let may_pass = matches!(state, Err(Setback::Waiting(_)));
-        output.send(LoadStatus { result: state, has_loaded, copy: prepared.copy.clone(), term });
+        let should_retry = matches!(result, Err(Setback::Waiting(_)));
+        output.send(LoadStatus { result, has_loaded, copy: prepared.copy.clone(), term });
         // What it reads may never keep still.
         sleep(began.elapsed()).await;
         tokio::select! {
-            () = reading.changed() => {}
+            () = read_caches.changed() => {}
             Ok(()) = leader.changed() => {}
-            () = sleep(RETRY_DELAY), if may_pass => {}
+            () = sleep(RETRY_DELAY), if should_retry => {}
         }
     }
 }
 
-/// Says the digest of a file's contents, whenever they change.
+/// Sends the digest of a file's contents whenever they change.
 pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<String, Setback>>) {
     let (mut seen, mut failed) = (None, None);
     loop {
@@ -118,7 +119,8 @@ pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<Strin
     }
 }
 
-/// Says why, for as long as it fails. Success shows in the watch.
+/// Writes the last good record, and sends the reason for as long as that fails. Success shows in
+/// the watch.
 pub(super) async fn write_record(
     client: Client,
     namespace: String,
