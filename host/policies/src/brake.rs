@@ -55,7 +55,7 @@ impl PolicyBrake {
             return false;
         }
         let Some(stored) = stored_policies.get_mut(&*default_policy.name) else { return false };
-        let was_due = stored.kept().is_none() && stored.deciding(None).is_some();
+        let was_due = stored.last_good().is_none() && stored.active_version(None).is_some();
         stored.built_in = None;
         was_due
     }

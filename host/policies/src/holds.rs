@@ -76,7 +76,7 @@ impl DefaultPolicy {
     /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
     /// replaced the built-in is missing.
     pub fn track(&self, stored_policies: &BTreeMap<&str, StoredPolicy>, brake: &mut Brake) -> bool {
-        let recorded = stored_policies.iter().filter(|(_, stored)| stored.kept().is_some());
+        let recorded = stored_policies.iter().filter(|(_, stored)| stored.last_good().is_some());
         brake.track(
             LAST_GOOD,
             &recorded.map(|(name, _)| ((*name).into(), Text::default())).collect(),
@@ -92,8 +92,9 @@ impl DefaultPolicy {
         };
         let name = self.inventory_name();
         // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
-        let replacement =
-            stored.object.filter(|it| it.mode != PolicyMode::Shadow || stored.kept().is_some());
+        let replacement = stored
+            .object
+            .filter(|it| it.mode != PolicyMode::Shadow || stored.last_good().is_some());
         if stored.recorded_version().is_some_and(|it| it.digest() == built_in.digest()) {
             // The defaults decide already, so nothing would change if the ConfigMap went.
             brake.track(&name, &Present::new());

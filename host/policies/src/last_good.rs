@@ -40,7 +40,7 @@ pub struct LastGood {
     /// The UID of the policy's ConfigMap.
     owner: String,
     /// What the record holds, or None if that cannot be read.
-    kept: Option<LastGoodVersion>,
+    last_good: Option<LastGoodVersion>,
     pub(crate) refusal: Option<Refusal>,
 }
 
@@ -71,7 +71,7 @@ impl LastGood {
     }
 
     /// Whether this ConfigMap, given as JSON, is a last good record.
-    pub fn is_one(json: &str) -> bool {
+    pub fn is_record(json: &str) -> bool {
         serde_json::from_str::<serde_json::Value>(json)
             .is_ok_and(|it| it["metadata"]["labels"][LABEL].is_string())
     }
@@ -86,7 +86,7 @@ impl LastGood {
         let mut annotations = metadata.annotations.unwrap_or_default();
         let module_id = annotations.remove(MODULE_ID);
         let parts = annotations.get(PARTS).and_then(|json| serde_json::from_str(json).ok());
-        let kept = match keys.mode() {
+        let last_good = match keys.mode() {
             Ok(PolicyMode::Off) => Some(None),
             _ => Version::from_keys(&keys).ok().map(|it| {
                 let module_id = it.module_id.clone().or(module_id);
@@ -103,7 +103,7 @@ impl LastGood {
                 .map(|owner| owner.uid)
                 .next()
                 .unwrap_or_default(),
-            kept,
+            last_good,
             refusal: annotations.get(REFUSAL).and_then(|json| serde_json::from_str(json).ok()),
         }
     }
@@ -115,12 +115,12 @@ impl LastGood {
 
     /// Returns what the record holds, unless it belongs to an earlier ConfigMap of the same name.
     pub(crate) fn version_for(&self, object: &PolicyObject) -> Option<&LastGoodVersion> {
-        self.kept.as_ref().filter(|_| self.owner == object.uid)
+        self.last_good.as_ref().filter(|_| self.owner == object.uid)
     }
 
     /// Returns the ConfigMaps that hold the recorded version's module, if it is split.
     fn parts(&self) -> Option<&Parts> {
-        match &self.kept {
+        match &self.last_good {
             Some(Some(version)) => version.parts.as_ref(),
             _ => None,
         }
@@ -131,13 +131,13 @@ impl LastGood {
     pub(crate) fn encode(
         object: &PolicyObject,
         hook: &str,
-        kept: &LastGoodVersion,
+        last_good: &LastGoodVersion,
         refusal: Option<&Refusal>,
         replaces: Option<&Self>,
     ) -> Encoded {
         let name = name(&object.name, hook);
         let (mut overflow, mut parts, mut module, mut module_id) = (None, None, None, None);
-        if let Some(version) = kept {
+        if let Some(version) = last_good {
             let text_bytes: usize =
                 version.text_keys.iter().map(|(key, text)| key.len() + text.len()).sum();
             parts = version.parts.clone();
@@ -181,7 +181,7 @@ impl LastGood {
                 owner_references: Some(vec![owner]),
                 ..ObjectMeta::default()
             },
-            data: Some(match kept {
+            data: Some(match last_good {
                 Some(version) => version.text_keys.clone(),
                 None => one(MODE, PolicyMode::Off.name()),
             }),

@@ -37,10 +37,10 @@ pub use aggregator::StatusAggregator;
 pub use holds::{BrakedHook, KindsRead, brake_name};
 pub use input_versions::policy_versions;
 pub use last_good::LastGood;
-pub use loader::{Allowed, Loader, LoaderError};
+pub use loader::{Allowlist, Loader, LoaderError};
 pub use metrics::PolicyMetrics;
 pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
-pub use not_ready::Setback;
+pub use not_ready::NotReady;
 pub use object::{ObjectError, PolicyObject, config_maps};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
 
@@ -50,7 +50,7 @@ pub use registry::{Registries, RegistryError, allowed_registry};
 pub use source::SourceError;
 pub use store::PolicyStore;
 pub use stored::{DefaultPolicy, StoredPolicy};
-pub use swap::evaluations::{comparison_status, try_out};
+pub use swap::evaluations::{comparison_status, run_trial};
 pub use version::{
     MODE, MODULE, MODULE_GZ, PolicyMode, READS, SETTINGS, SOURCE, Version, VersionError,
 };

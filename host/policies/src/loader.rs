@@ -10,11 +10,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::module::{ModuleError, is_gzip, sha256};
 use crate::source::Source;
-use crate::{ReadSpec, Registries, Setback, Version, gzip, read_file, unpack};
+use crate::{NotReady, ReadSpec, Registries, Version, gzip, read_file, unpack};
 
 /// What the controller's flags allow policies to read, and to be pulled from.
 #[derive(Clone, Debug, Default)]
-pub struct Allowed {
+pub struct Allowlist {
     /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
     pub reads: Option<Vec<String>>,
     pub registries: Registries,
@@ -24,9 +24,9 @@ pub struct Allowed {
 #[derive(Clone)]
 pub struct Loader {
     pub sandbox: Sandbox,
-    pub allowed: Arc<Allowed>,
+    pub allowed: Arc<Allowlist>,
     pub nfd_namespace: String,
-    pub turns: CompileSlots,
+    pub compile_slots: CompileSlots,
 }
 
 /// Limits how many modules are unpacked and compiled at once. Last good versions have slots of
@@ -73,7 +73,7 @@ pub struct Prepared<H: Guest> {
 
 impl<H: Guest> Prepared<H> {
     /// Has the policy check its settings, with these objects to read. This blocks.
-    pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, Setback> {
+    pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, NotReady> {
         self.load_from(Origin::default(), name, reads)
     }
 
@@ -83,7 +83,7 @@ impl<H: Guest> Prepared<H> {
         origin: Origin,
         name: &str,
         reads: Reads,
-    ) -> Result<Arc<Loaded<H>>, Setback> {
+    ) -> Result<Arc<Loaded<H>>, NotReady> {
         let mut loaded = self.compiled.load(name, &self.settings, reads)?;
         loaded.origin = origin;
         Ok(loaded.into())
@@ -92,15 +92,15 @@ impl<H: Guest> Prepared<H> {
 
 impl Loader {
     /// Fetches and compiles a version. Dropping the future ends the compiler.
-    pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, Setback> {
-        let reads = self.reads_of(version).map_err(Setback::refused)?;
+    pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, NotReady> {
+        let reads = self.reads_of(version).map_err(NotReady::refused)?;
         let bytes = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
-        let slot = self.turns.acquire(version).await;
+        let slot = self.compile_slots.acquire(version).await;
         while_wanted(move |is_wanted| {
             let _slot = slot;
-            let wasm = unpack(&bytes).map_err(Setback::refused)?;
+            let wasm = unpack(&bytes).map_err(NotReady::refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy =
                 is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
@@ -134,10 +134,10 @@ impl Loader {
     }
 
     /// Returns the module, which may be gzipped, from its stored copy or else from its source.
-    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, Setback> {
+    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, NotReady> {
         // A copy is no way around the list.
         if let Source::Oci(reference) = &version.source {
-            self.allowed.registries.protocol(reference).map_err(Setback::refused)?;
+            self.allowed.registries.protocol(reference).map_err(NotReady::refused)?;
         }
         match (&version.copy, &version.source) {
             (Some(bytes), _) | (None, Source::Inline(bytes)) => Ok(bytes.clone()),
@@ -153,7 +153,7 @@ impl Loader {
                     }
                     _ => Err(ModuleError::FileChanged(path)),
                 });
-                read.await.map_err(Setback::waiting)
+                read.await.map_err(NotReady::waiting)
             }
         }
     }

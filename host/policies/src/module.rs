@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use nodeward_sandbox::{LoadError, Outline};
+use nodeward_sandbox::{ComponentInterface, LoadError};
 use sha2::{Digest, Sha256};
 
 /// The limit on a module's size, both as it is fetched and once it is unpacked.
@@ -45,7 +45,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, ModuleError> {
         }
         let bytes =
             capped(File::open(path)?)?.ok_or_else(|| io::Error::other(ModuleError::TooLarge))?;
-        match Outline::read(&bytes) {
+        match ComponentInterface::read(&bytes) {
             Err(error @ LoadError::NotWasm) if !is_gzip(&bytes) => Err(io::Error::other(error)),
             _ => Ok(bytes),
         }

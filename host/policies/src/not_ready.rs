@@ -8,7 +8,7 @@ use nodeward_sandbox::LoadError;
 /// The reason that a version cannot take calls, sorted by what the controller does about it. Each
 /// variant holds the message for the policy's status.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Setback {
+pub enum NotReady {
     /// The objects that it reads have not been listed yet.
     #[error("{why}")]
     Listing { why: String, has_failed: bool },
@@ -20,7 +20,7 @@ pub enum Setback {
     Refused(String),
 }
 
-impl Setback {
+impl NotReady {
     pub(crate) fn waiting(cause: impl Display) -> Self {
         Self::Waiting(cause.to_string())
     }
@@ -35,7 +35,7 @@ impl Setback {
     }
 }
 
-impl From<LoadError> for Setback {
+impl From<LoadError> for NotReady {
     fn from(error: LoadError) -> Self {
         match error {
             LoadError::Interrupted(_) | LoadError::Fault(Fault::TimedOut(_)) => {

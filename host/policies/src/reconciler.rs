@@ -61,7 +61,7 @@ type Reconciled<H> = (Result<PolicySet<H>, NotSynced>, Vec<PolicyReport>, bool);
 
 impl<H: Guest> PolicyHandle<H> {
     /// Gives trials and shadows the latest snapshot.
-    pub fn show(&self, snapshot: H::Snapshot) {
+    pub fn set_snapshot(&self, snapshot: H::Snapshot) {
         self.snapshot.send_replace(Some(snapshot.into()));
     }
 

@@ -17,7 +17,7 @@ use oci_client::{Client, ParseError, Reference};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::Setback;
+use crate::NotReady;
 use crate::module::{MAX_MODULE_BYTES, ModuleError, sha256};
 
 /// How long a registry may take to accept a connection, or to send more data.
@@ -123,7 +123,7 @@ impl Registries {
 
     /// Downloads a module. An artifact that is no module is refused, and any other failure may
     /// pass.
-    pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, Setback> {
+    pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, NotReady> {
         let pull = async {
             let (client, login) = self.connect(reference)?;
             let OciManifest::Image(OciImageManifest { layers, .. }) =
@@ -148,9 +148,9 @@ impl Registries {
         let pulled = tokio::time::timeout(PULL_DEADLINE, pull).await;
         pulled.unwrap_or(Err(RegistryError::TimedOut)).map_err(|error| match error {
             RegistryError::ImageIndex | RegistryError::LayerCount(_) | RegistryError::TooLarge => {
-                Setback::Refused(format!("{reference}: {error}"))
+                NotReady::Refused(format!("{reference}: {error}"))
             }
-            _ => Setback::Waiting(format!("cannot pull {reference}: {error}")),
+            _ => NotReady::Waiting(format!("cannot pull {reference}: {error}")),
         })
     }
 

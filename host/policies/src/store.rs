@@ -45,7 +45,7 @@ pub(crate) struct Leader {
 }
 
 /// Marks this replica as the leader, which tries and stores policies, until it is dropped.
-pub struct Leading(watch::Sender<Option<Leader>>);
+pub struct Leadership(watch::Sender<Option<Leader>>);
 
 /// The policies' ConfigMaps, and the records of their last good versions.
 pub(crate) type StoredObjects = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
@@ -82,17 +82,17 @@ impl PolicyStore {
 
     /// Begins a term as leader. A standby's watch may have died in silence, so everything is listed
     /// afresh, and what has been compiled stays. Once this returns, no policy set rests on the old lists.
-    pub async fn lead(&self, client: &Client) -> Leading {
+    pub async fn lead(&self, client: &Client) -> Leadership {
         self.objects.relist();
         self.records.relist();
         for cache in self.reads.lock().unwrap_or_else(PoisonError::into_inner).values() {
             cache.upgrade().inspect(|cache| cache.relist());
         }
-        let (term, leading) = (fastrand::u64(..), Leading(self.leader.clone()));
+        let (term, leadership) = (fastrand::u64(..), Leadership(self.leader.clone()));
         self.leader.send_replace(Some(Leader { client: client.clone(), term }));
         let mut reconcilers = self.terms_seen.subscribe();
         _ = reconcilers.wait_for(|all| all.values().all(|seen| *seen == Some(term))).await;
-        leading
+        leadership
     }
 
     /// Returns the cached ConfigMaps and records, once both have been listed.
@@ -143,7 +143,7 @@ impl PolicyStore {
     }
 }
 
-impl Drop for Leading {
+impl Drop for Leadership {
     fn drop(&mut self) {
         self.0.send_replace(None);
     }

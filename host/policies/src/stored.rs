@@ -73,25 +73,25 @@ impl<'a> StoredPolicy<'a> {
     }
 
     /// Returns what the last good record holds, if there is one for this very ConfigMap.
-    pub fn kept(&self) -> Option<&'a LastGoodVersion> {
+    pub fn last_good(&self) -> Option<&'a LastGoodVersion> {
         self.record?.version_for(self.object?)
     }
 
     /// Returns the version in the last good record, unless there is none or the policy was off.
     pub(crate) fn recorded_version(&self) -> Option<&'a Version> {
-        self.kept()?.as_ref()
+        self.last_good()?.as_ref()
     }
 
     /// Returns the version that is to decide, given what was last good. Only `off` stops one.
-    pub fn deciding<'b>(&self, kept: Option<&'b LastGoodVersion>) -> Option<&'b Version>
+    pub fn active_version<'b>(&self, last_good: Option<&'b LastGoodVersion>) -> Option<&'b Version>
     where
         'a: 'b,
     {
-        match (self.mode(), kept) {
+        match (self.mode(), last_good) {
             _ if self.object.is_none() => self.built_in,
             (PolicyMode::Off, _) | (PolicyMode::Enforce, None) => None,
             (PolicyMode::Shadow, None) => self.built_in,
-            (_, Some(kept)) => kept.as_ref(),
+            (_, Some(last_good)) => last_good.as_ref(),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{PolicyObject, PolicyStore};
 impl PolicyStore {
     /// Spawns a task that reports each policy whose hook is unknown or disabled, since no
     /// reconciler does. `known` are all the hooks, and `served` are those whose jobs run.
-    pub fn report_strays(&self, known: Vec<&'static str>, served: Vec<&'static str>) {
+    pub fn report_unserved(&self, known: Vec<&'static str>, served: Vec<&'static str>) {
         let (mut store, slot) = (self.clone(), self.aggregator.slot("unserved"));
 
         tokio::spawn(async move {

@@ -29,7 +29,7 @@ pub enum YamlError {
 
 /// A value that remembers its place in the text.
 #[derive(Debug)]
-pub struct Written {
+pub struct SpannedValue {
     /// The line that it begins on. For a field, that is the line of its key.
     pub line: u64,
     bytes: std::ops::Range<usize>,
@@ -40,8 +40,8 @@ pub struct Written {
 #[derive(Debug)]
 enum Shape {
     Scalar(Value),
-    List(Vec<Written>),
-    Map(BTreeMap<String, Written>),
+    List(Vec<SpannedValue>),
+    Map(BTreeMap<String, SpannedValue>),
 }
 
 /// Returns the parser's options for a text of up to this size. Only what can be out of proportion
@@ -93,7 +93,7 @@ pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Opt
 /// A number keeps its spelling, so that a policy that wants a string can have `1.10`. One such as
 /// `0200` or `0x10de`, which JSON cannot spell, is a string.
 pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, YamlError> {
-    let mut all = documents::<Written>(text, max_bytes)?.into_iter();
+    let mut all = documents::<SpannedValue>(text, max_bytes)?.into_iter();
     let Some(mut whole) = all.next() else { return Ok(None) };
     for next in all {
         let (Shape::Map(fields), Shape::Map(more)) = (&mut whole.shape, next.shape) else {
@@ -109,7 +109,7 @@ pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, YamlError
     Ok(Some(whole.json(text)))
 }
 
-impl Written {
+impl SpannedValue {
     pub fn field(&self, key: &str) -> Option<&Self> {
         match &self.shape {
             Shape::Map(fields) => fields.get(key),
@@ -156,7 +156,7 @@ impl Written {
     }
 }
 
-impl<'de> Deserialize<'de> for Written {
+impl<'de> Deserialize<'de> for SpannedValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, referenced, defined, .. } =
             Spanned::<Shape>::deserialize(deserializer)?;
@@ -208,8 +208,8 @@ impl<'de> Visitor<'de> for ShapeVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
         let mut fields = BTreeMap::new();
-        while let Some((key, value)) = entries.next_entry::<Spanned<String>, Written>()? {
-            fields.insert(key.value, Written { line: key.referenced.line(), ..value });
+        while let Some((key, value)) = entries.next_entry::<Spanned<String>, SpannedValue>()? {
+            fields.insert(key.value, SpannedValue { line: key.referenced.line(), ..value });
         }
         Ok(Shape::Map(fields))
     }

@@ -12,7 +12,7 @@ use crate::compiler::Compiler;
 use crate::config::{Limits, new_engine};
 use crate::error::describe;
 use crate::timer::Timer;
-use crate::{BUILT_INS, Compiled, Guest, LoadError, Outline, wasi};
+use crate::{BUILT_INS, Compiled, ComponentInterface, Guest, LoadError, wasi};
 
 /// Compiles policies, and gives them the limits for their calls. Clones share what has been
 /// compiled.
@@ -59,8 +59,8 @@ impl Sandbox {
         wasm: &[u8],
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Compiled<H>, LoadError> {
-        let outline = Outline::read(wasm)?;
-        outline.check::<H>()?;
+        let interface = ComponentInterface::read(wasm)?;
+        interface.check::<H>()?;
         let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
             Some(place) => self.shared.built_ins[place]
                 .get_or_init(|| self.compile_here(wasm).map(Arc::new))
@@ -72,7 +72,7 @@ impl Sandbox {
         let linked = H::link(&mut linker)
             .and_then(|()| wasi::link(&mut linker, &component))
             .and_then(|()| linker.instantiate_pre(&component));
-        let linked = linked.map_err(|error| outline.mismatch(describe(&error)))?;
+        let linked = linked.map_err(|error| interface.mismatch(describe(&error)))?;
         Ok(Compiled {
             linked,
             limits: self.limits,

@@ -11,9 +11,9 @@ mod engine;
 mod error;
 mod guest;
 mod handles;
+mod interface;
 mod log;
 mod nodes;
-mod outline;
 mod state;
 mod timer;
 mod wasi;
@@ -24,9 +24,9 @@ pub use config::Limits;
 pub use engine::Sandbox;
 pub use error::LoadError;
 pub use guest::Guest;
+pub use interface::ComponentInterface;
 pub use log::LogLine;
 pub use nodes::copy;
-pub use outline::Outline;
 pub use state::State;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.

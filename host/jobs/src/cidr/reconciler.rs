@@ -157,7 +157,7 @@ impl Loop<'_> {
             policy: name.clone(),
             only: None,
         };
-        self.job.policies.show(snapshot);
+        self.job.policies.set_snapshot(snapshot);
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());

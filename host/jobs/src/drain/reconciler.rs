@@ -203,7 +203,7 @@ impl Loop<'_> {
         self.job
             .policies
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
-        self.job.policies.show(ClusterSnapshot {
+        self.job.policies.set_snapshot(ClusterSnapshot {
             view: view.clone(),
             ledger: stored.clone(),
             now: now(),

@@ -154,7 +154,7 @@ impl Loop<'_> {
 
         let Config { mode, options, .. } = self.job.config.clone();
         let view = Arc::new(self.view(objects, approvals, &policy_set).await?);
-        self.job.policies.show(ClusterSnapshot {
+        self.job.policies.set_snapshot(ClusterSnapshot {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
-use nodeward_policies::yaml::{self, Written};
+use nodeward_policies::yaml::{self, SpannedValue};
 use serde_json::Value;
 
 use super::text::MAX_BYTES;
@@ -29,7 +29,7 @@ struct Part {
     file: Arc<(String, String)>,
     bytes: Range<usize>,
     /// A second, slower parse. A dump that has no mistake never needs it.
-    written: OnceLock<Vec<Written>>,
+    written: OnceLock<Vec<SpannedValue>>,
 }
 
 /// Each document, and where it is.
@@ -78,7 +78,7 @@ impl Place {
     }
 
     /// The document, and then each value on the way here, as far as they were written.
-    fn trail(&self) -> impl Iterator<Item = &Written> {
+    fn trail(&self) -> impl Iterator<Item = &SpannedValue> {
         let parse = || yaml::documents(self.text(), MAX_BYTES).unwrap_or_default();
         let mut steps = self.steps.iter();
         let document = self.part.written.get_or_init(parse).get(self.document);

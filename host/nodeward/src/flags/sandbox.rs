@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nodeward_api::{ControllerStatus, PolicyLimits};
-use nodeward_policies::{Allowed, Loader, Registries};
+use nodeward_policies::{Allowlist, Loader, Registries};
 use nodeward_sandbox::compiler::Compiler;
 use nodeward_sandbox::{Limits, Sandbox};
 
@@ -82,8 +82,8 @@ impl SandboxArgs {
         let registries = self.registries(controller.map(|it| it.allow_registries.clone()));
         Loader {
             sandbox: sandbox.with_limits(as_limits(self.limits(controller))),
-            turns: Default::default(),
-            allowed: Allowed { reads, registries }.into(),
+            compile_slots: Default::default(),
+            allowed: Allowlist { reads, registries }.into(),
             nfd_namespace: nfd_namespace.into(),
         }
     }

@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use super::step::LoadStatus;
 use super::task_set::{OutputReceiver, OutputSender};
 use super::workers::RETRY_DELAY;
-use crate::{PolicySet, PolicyState, Setback, enforcing};
+use crate::{NotReady, PolicySet, PolicyState, enforcing};
 
 /// A trial takes this many subjects, and then more for as long as it has time.
 const TRIAL_SUBJECTS: usize = 64;
@@ -32,12 +32,12 @@ pub(crate) type Snapshots<H> = watch::Receiver<Option<Arc<<H as evaluation::Eval
 
 /// Runs one trial, which fails if the candidate fails on a subject that the running version can
 /// decide. This blocks.
-pub fn try_out<H: Guest>(
+pub fn run_trial<H: Guest>(
     snapshot: &H::Snapshot,
     candidate: &Loaded<H>,
     running: &Loaded<H>,
     is_wanted: &dyn Fn() -> bool,
-) -> Result<(), Setback> {
+) -> Result<(), NotReady> {
     let began = Instant::now();
     let should_stop =
         |tried| !is_wanted() || (tried >= TRIAL_SUBJECTS && began.elapsed() > TRIAL_TIME);
@@ -53,9 +53,9 @@ pub fn try_out<H: Guest>(
             error.subject, error.fault
         );
         if matches!(error.fault, Fault::TimedOut(_)) {
-            Setback::Waiting(why)
+            NotReady::Waiting(why)
         } else {
-            Setback::Refused(why)
+            NotReady::Refused(why)
         }
     })
 }
@@ -65,15 +65,15 @@ pub(super) async fn trial<H: Guest>(
     mut snapshots: Snapshots<H>,
     candidate: Arc<Loaded<H>>,
     running: Arc<Loaded<H>>,
-    output: OutputSender<Result<(), Setback>>,
+    output: OutputSender<Result<(), NotReady>>,
 ) {
     while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
         let (candidate, running) = (candidate.clone(), running.clone());
         let verdict =
-            while_wanted(move |is_wanted| try_out(&*snapshot, &candidate, &running, is_wanted))
+            while_wanted(move |is_wanted| run_trial(&*snapshot, &candidate, &running, is_wanted))
                 .await;
         output.send(verdict.clone());
-        if !matches!(verdict, Err(Setback::Waiting(_))) {
+        if !matches!(verdict, Err(NotReady::Waiting(_))) {
             return;
         }
         sleep(RETRY_DELAY).await;

@@ -23,7 +23,7 @@ use self::status::SwapStatus;
 use self::step::{Actions, LoadKey, LoadStatus, Observed, SwapState, TrialKey, WriteKey, step};
 use self::task_set::TaskSet;
 use crate::store::Leader;
-use crate::{LastGood, PolicySet, PolicyStore, Setback, StoredPolicy, Version};
+use crate::{LastGood, NotReady, PolicySet, PolicyStore, StoredPolicy, Version};
 
 /// What the swaps of one hook's policies share during a reconcile.
 pub(crate) struct SwapContext<'a, H: Guest> {
@@ -38,10 +38,10 @@ pub(crate) struct SwapContext<'a, H: Guest> {
 pub(crate) struct Swap<H: Guest> {
     name: Text,
     state: SwapState,
-    files: TaskSet<PathBuf, Result<String, Setback>>,
+    files: TaskSet<PathBuf, Result<String, NotReady>>,
     loads: TaskSet<LoadKey, LoadStatus<Arc<Loaded<H>>>>,
-    trials: TaskSet<TrialKey, Result<(), Setback>>,
-    writes: TaskSet<WriteKey, Setback>,
+    trials: TaskSet<TrialKey, Result<(), NotReady>>,
+    writes: TaskSet<WriteKey, NotReady>,
     comparisons: TaskSet<(LoadKey, u64), Comparison>,
 }
 

@@ -11,7 +11,7 @@ use nodeward_sandbox::{Guest, Loaded};
 use super::step::{Active, Candidate, Outcome, SwapState};
 use crate::aggregator::PolicyReport;
 use crate::stored::StoredPolicy;
-use crate::{PolicyMode, PolicyState, Setback};
+use crate::{NotReady, PolicyMode, PolicyState};
 
 /// The limit on the unknown keys that are reported, since each is an Event.
 const MAX_UNKNOWN_KEYS: usize = 8;
@@ -32,7 +32,7 @@ pub(crate) struct SwapStatus<H: Guest> {
 /// The version that the ConfigMap asks for, and why it is not ready.
 pub(crate) struct Wanted {
     pub digest: Option<String>,
-    pub not_ready: Option<Setback>,
+    pub not_ready: Option<NotReady>,
 }
 
 /// How the hook's job uses a policy, which determines what is worth a warning.
@@ -88,7 +88,7 @@ impl<H: Guest> SwapStatus<H> {
     pub fn is_settled(&self, stored: StoredPolicy) -> bool {
         self.phase(stored) != PolicyStatus::LOADING
             && !matches!(self.state, PolicyState::Starting)
-            && !matches!(self.wanted.not_ready, Some(Setback::Listing { .. }))
+            && !matches!(self.wanted.not_ready, Some(NotReady::Listing { .. }))
     }
 
     /// Builds the policy's status, conditions and Events.
@@ -132,11 +132,11 @@ impl<H: Guest> SwapStatus<H> {
             _ if stored.mode() == PolicyMode::Off => PolicyStatus::OFF,
             _ if !self.holds.is_empty() => PolicyStatus::WAITING,
             _ if stored.object.is_none() && stored.built_in.is_none() => PolicyStatus::WAITING,
-            Some(Setback::Refused(_)) => PolicyStatus::REFUSED,
-            Some(Setback::Waiting(_) | Setback::Listing { has_failed: true, .. }) => {
+            Some(NotReady::Refused(_)) => PolicyStatus::REFUSED,
+            Some(NotReady::Waiting(_) | NotReady::Listing { has_failed: true, .. }) => {
                 PolicyStatus::WAITING
             }
-            Some(Setback::Listing { .. }) => PolicyStatus::LOADING,
+            Some(NotReady::Listing { .. }) => PolicyStatus::LOADING,
             None if matches!(self.shadow, Some((_, None))) => PolicyStatus::LOADING,
             None if self.running().is_some() && self.running() == self.wanted.digest.as_ref() => {
                 PolicyStatus::RUNNING
@@ -180,17 +180,17 @@ impl<H: Guest> SwapStatus<H> {
         let old =
             self.running().map(|digest| format!(", and {digest} still runs")).unwrap_or_default();
         let (reason, message) = match (&self.state, &self.wanted.not_ready) {
-            (_, Some(Setback::Listing { why, .. })) => {
+            (_, Some(NotReady::Listing { why, .. })) => {
                 ("NotSynced", format!("policy {name} is {why}"))
             }
             (PolicyState::Started(Err(why)), _) => ("PolicyNotLoaded", why.clone()),
             (PolicyState::Off | PolicyState::Shadow, _) if is_required => {
                 ("PolicyNotLoaded", self.state.running(name).err()?)
             }
-            (_, Some(Setback::Refused(why))) => {
+            (_, Some(NotReady::Refused(why))) => {
                 ("PolicyRejected", format!("{new} of policy {name} is refused{old}: {why}"))
             }
-            (_, Some(Setback::Waiting(why))) => {
+            (_, Some(NotReady::Waiting(why))) => {
                 ("PolicyDelayed", format!("{new} of policy {name} has to wait{old}: {why}"))
             }
             (_, None) => return None,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::last_good::{LastGoodVersion, Refusal};
 use crate::source::Source;
-use crate::{PolicyMode, PolicyObject, Setback, StoredPolicy, Version};
+use crate::{NotReady, PolicyMode, PolicyObject, StoredPolicy, Version};
 
 /// What one replica remembers about a policy from one step to the next.
 #[derive(Default)]
@@ -36,17 +36,17 @@ pub(super) struct Observed<'a, L> {
     /// The current leadership term, or None on a standby.
     pub term: Option<u64>,
     /// The digest of each followed file's contents.
-    pub files: HashMap<PathBuf, Option<Result<String, Setback>>>,
+    pub files: HashMap<PathBuf, Option<Result<String, NotReady>>>,
     pub loads: HashMap<LoadKey, Option<LoadStatus<L>>>,
-    pub trials: HashMap<TrialKey, Option<Result<(), Setback>>>,
+    pub trials: HashMap<TrialKey, Option<Result<(), NotReady>>>,
     /// Why each write is failing. One that succeeds shows in `policy` instead.
-    pub writes: HashMap<WriteKey, Option<Setback>>,
+    pub writes: HashMap<WriteKey, Option<NotReady>>,
 }
 
 /// The latest output of the task that keeps one version loaded.
 #[derive(Clone)]
 pub(super) struct LoadStatus<L> {
-    pub result: Result<L, Setback>,
+    pub result: Result<L, NotReady>,
     /// Whether the version has ever loaded, even if `result` is an error now.
     pub has_loaded: bool,
     /// The gzipped module, if it came from a file or a registry and so must be stored.
@@ -98,7 +98,7 @@ pub(super) enum Candidate {
     /// Its file is being read, or it is being compiled and loaded.
     Loading,
     /// It is invalid, or it has failed to load or to pass its trial.
-    Blocked(Setback),
+    Blocked(NotReady),
     /// It has loaded and needs no trial or record, because it is a built-in default or a shadow.
     Loaded,
     /// It has loaded on a standby, and only the leader tries and stores versions.
@@ -118,7 +118,7 @@ pub(super) enum Active<L> {
     Absent,
     Starting,
     Ready(L),
-    Failed(Setback),
+    Failed(NotReady),
 }
 
 /// What a step has concluded, for the job and for the status.
@@ -129,7 +129,7 @@ pub(super) struct Outcome<L> {
     pub candidate: Candidate,
     pub candidate_digest: Option<String>,
     /// Why the last good record cannot be written.
-    pub write_error: Option<Setback>,
+    pub write_error: Option<NotReady>,
 }
 
 /// Advances one policy's swap, and returns how it stands and which tasks it needs.
@@ -144,7 +144,7 @@ pub(super) fn step<L: Clone>(
     let last_good = step.last_good();
     let requested = step.requested(last_good.as_ref().and_then(Option::as_ref));
     step.restore_refusal();
-    step.activate(policy.deciding(last_good.as_ref()));
+    step.activate(policy.active_version(last_good.as_ref()));
     step.shadow(requested.as_ref().ok());
 
     let candidate_digest = requested.as_ref().ok().map(Version::digest);
@@ -174,7 +174,7 @@ impl<L: Clone> Step<'_, L> {
     fn last_good(&mut self) -> Option<LastGoodVersion> {
         let (policy, remembered) = (self.observed.policy, self.state.last_good.take());
         let object = policy.object?;
-        let last_good = match (policy.kept(), remembered) {
+        let last_good = match (policy.last_good(), remembered) {
             (Some(recorded), _) => recorded.clone(),
             (None, Some((uid, remembered))) if uid == object.uid => remembered,
             (None, _) => Some(self.active_built_in(object)?),
@@ -202,7 +202,7 @@ impl<L: Clone> Step<'_, L> {
             Some(object) if object.mode == PolicyMode::Off => return Err(Candidate::Absent),
             Some(object) => match object.version_for_hook(hook) {
                 Ok(version) => version.clone(),
-                Err(error) => return Err(Candidate::Blocked(Setback::refused(error))),
+                Err(error) => return Err(Candidate::Blocked(NotReady::refused(error))),
             },
         };
         if let Source::File(path) = &version.source {
@@ -280,7 +280,7 @@ impl<L: Clone> Step<'_, L> {
                 if has_copy && !recorded.has_copy() { accepted } else { Candidate::Stored }
             }
             (_, Some(refusal)) if refusal.digest == digest => {
-                Candidate::Blocked(Setback::Refused(refusal.why.clone()))
+                Candidate::Blocked(NotReady::Refused(refusal.why.clone()))
             }
             _ if self.observed.term.is_none() => Candidate::AwaitingLeader,
             _ => match self.trial(&digest, object, loaded) {
@@ -310,14 +310,14 @@ impl<L: Clone> Step<'_, L> {
             TrialKey { digest: digest.clone(), config_map_version: config_map_version.clone() };
         self.actions.trial = Some((key.clone(), loaded, baseline));
         let verdict = output(&self.observed.trials, &key).ok_or(Candidate::InTrial)?;
-        if let Err(Setback::Refused(why)) = &verdict {
+        if let Err(NotReady::Refused(why)) = &verdict {
             self.state.refusal = Some(Refusal { digest, config_map_version, why: why.clone() });
         }
         verdict.map_err(Candidate::Blocked)
     }
 
     /// Has the leader write the record unless it is up to date, and returns why that is failing.
-    fn store(&mut self, version: LastGoodVersion) -> Option<Setback> {
+    fn store(&mut self, version: LastGoodVersion) -> Option<NotReady> {
         let Observed { policy, term, writes, .. } = self.observed;
         let key = WriteKey {
             owner_uid: policy.object?.uid.clone(),
@@ -326,7 +326,7 @@ impl<L: Clone> Step<'_, L> {
             refusal: self.state.refusal.clone(),
             record_version: policy.record.and_then(|record| record.resource_version.clone()),
         };
-        if let (Some(record), Some(recorded)) = (policy.record, policy.kept()) {
+        if let (Some(record), Some(recorded)) = (policy.record, policy.last_good()) {
             let has_copy = |it: &LastGoodVersion| it.as_ref().is_some_and(Version::has_copy);
             if recorded.as_ref().map(Version::digest) == key.digest
                 && (key.refusal.is_none() || key.refusal == record.refusal)
@@ -347,7 +347,7 @@ impl<L: Clone> Step<'_, L> {
         };
         let active = match result {
             Ok(loaded) => Active::Ready(loaded),
-            Err(Setback::Listing { has_failed, .. }) if !has_failed || !has_loaded => {
+            Err(NotReady::Listing { has_failed, .. }) if !has_failed || !has_loaded => {
                 Active::Starting
             }
             Err(not_ready) => Active::Failed(not_ready),
@@ -361,7 +361,7 @@ impl<L: Clone> Step<'_, L> {
         // A task that began before the version was stored goes on, unless it needs the record's copy.
         let can_go_on = match self.observed.loads.get(&key) {
             Some(Some(status)) => {
-                status.has_loaded || matches!(status.result, Err(Setback::Listing { .. }))
+                status.has_loaded || matches!(status.result, Err(NotReady::Listing { .. }))
             }
             Some(None) => true,
             None => self.actions.load.contains_key(&key),
@@ -379,7 +379,7 @@ impl<L: Clone> Step<'_, L> {
         let is_stale = self.observed.term.is_some() && status.term != self.observed.term;
         if is_stale && status.result.is_ok() {
             let why = "waiting for a fresh list of what it reads".into();
-            status.result = Err(Setback::Listing { why, has_failed: false });
+            status.result = Err(NotReady::Listing { why, has_failed: false });
         }
         Some(status)
     }

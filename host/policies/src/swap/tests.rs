@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use self::Event::*;
 use super::step::{Actions, Active, Candidate, LoadStatus, Observed, SwapState, step};
-use crate::{LastGood, PolicyObject, SETTINGS, SOURCE, Setback, StoredPolicy, Version};
+use crate::{LastGood, NotReady, PolicyObject, SETTINGS, SOURCE, StoredPolicy, Version};
 
 /// Versions are told apart by a name in their settings. The built-in default's is `default`.
 #[derive(Clone, Copy, Debug)]
@@ -82,14 +82,14 @@ impl Replica {
                 let (key, _) = loads.iter().find(|(_, it)| name(it) == version).unwrap();
                 let has_loaded = matches!(event, Load(_));
                 let result =
-                    if has_loaded { Ok(version.into()) } else { Err(Setback::refused("load")) };
+                    if has_loaded { Ok(version.into()) } else { Err(NotReady::refused("load")) };
                 let status = LoadStatus { result, has_loaded, copy: None, term: observed.term };
                 observed.loads.insert(key.clone(), Some(status));
             }
             PassTrial => report(&mut observed.trials, Ok(())),
-            FailTrial => report(&mut observed.trials, Err(Setback::refused("trial"))),
-            TimeOutTrial => report(&mut observed.trials, Err(Setback::waiting("trial"))),
-            FailWrite => report(&mut observed.writes, Setback::waiting("forbidden")),
+            FailTrial => report(&mut observed.trials, Err(NotReady::refused("trial"))),
+            TimeOutTrial => report(&mut observed.trials, Err(NotReady::waiting("trial"))),
+            FailWrite => report(&mut observed.writes, NotReady::waiting("forbidden")),
             FinishWrite => {
                 let (key, version) = self.actions.take().unwrap().write.unwrap();
                 let (object, refusal) = (self.object.as_ref().unwrap(), key.refusal.as_ref());
@@ -131,9 +131,9 @@ impl Replica {
         let candidate = match outcome.candidate {
             Candidate::Absent => "absent",
             Candidate::Loading => "loading",
-            Candidate::Blocked(Setback::Refused(_)) => "refused",
-            Candidate::Blocked(Setback::Waiting(_)) => "waiting",
-            Candidate::Blocked(Setback::Listing { .. }) => "listing",
+            Candidate::Blocked(NotReady::Refused(_)) => "refused",
+            Candidate::Blocked(NotReady::Waiting(_)) => "waiting",
+            Candidate::Blocked(NotReady::Listing { .. }) => "listing",
             Candidate::Loaded => "loaded",
             Candidate::AwaitingLeader => "awaiting leader",
             Candidate::AwaitingBaseline => "awaiting baseline",

@@ -18,7 +18,7 @@ use super::step::LoadStatus;
 use super::task_set::OutputSender;
 use crate::last_good::Encoded;
 use crate::module::sha256;
-use crate::{PolicyStore, Setback, Version, read_file};
+use crate::{NotReady, PolicyStore, Version, read_file};
 
 /// The delay after a failure that may have come only from this machine's lack of time or memory.
 pub(super) const RETRY_DELAY: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ pub(super) async fn keep_loaded<H: Guest>(
             copy: None,
             term: None,
         });
-        if !matches!(not_ready, Setback::Waiting(_)) {
+        if !matches!(not_ready, NotReady::Waiting(_)) {
             return;
         }
         sleep(backoff.delay().max(began.elapsed())).await;
@@ -61,9 +61,10 @@ pub(super) async fn keep_loaded<H: Guest>(
         let term = leader.borrow_and_update().as_ref().map(|leader| leader.term);
         let began = Instant::now();
         let result = match (read_caches.snapshot(), &last) {
-            (Err(waiting), _) => {
-                Err(Setback::Listing { why: waiting.to_string(), has_failed: waiting.has_failed() })
-            }
+            (Err(waiting), _) => Err(NotReady::Listing {
+                why: waiting.to_string(),
+                has_failed: waiting.has_failed(),
+            }),
             (Ok(reads), Some((last_reads, loaded))) if reads == *last_reads => {
                 let loaded = Arc::<Loaded<H>>::clone(loaded);
                 // Equal objects may be new allocations, and only the newest should be kept.
@@ -82,7 +83,7 @@ pub(super) async fn keep_loaded<H: Guest>(
         if result.is_ok() && !std::mem::replace(&mut has_loaded, true) {
             tracing::info!(policy = &*name, version = version.digest(), "loaded");
         }
-        let should_retry = matches!(result, Err(Setback::Waiting(_)));
+        let should_retry = matches!(result, Err(NotReady::Waiting(_)));
         output.send(LoadStatus { result, has_loaded, copy: prepared.copy.clone(), term });
         // What it reads may never keep still.
         sleep(began.elapsed()).await;
@@ -95,7 +96,7 @@ pub(super) async fn keep_loaded<H: Guest>(
 }
 
 /// Sends the digest of a file's contents whenever they change.
-pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<String, Setback>>) {
+pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<String, NotReady>>) {
     let (mut seen, mut failed) = (None, None);
     loop {
         // The fault may not have been the file's.
@@ -113,7 +114,7 @@ pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<Strin
         });
         if let Some((stamp, digest)) = read.await {
             (seen, failed) = (stamp, digest.is_err().then(Instant::now));
-            output.send(digest.map_err(Setback::waiting));
+            output.send(digest.map_err(NotReady::waiting));
         }
         sleep(FILE_PERIOD).await;
     }
@@ -125,14 +126,14 @@ pub(super) async fn write_record(
     client: Client,
     namespace: String,
     Encoded { mut record, overflow }: Encoded,
-    output: OutputSender<Setback>,
+    output: OutputSender<NotReady>,
 ) {
     let (config_maps, mut backoff) =
         (Collection::in_namespace::<ConfigMap>(&namespace), Backoff::default());
     if let Some((parts, copy)) = overflow {
         while let Err(error) = parts.write(&client, &namespace, &copy, &record).await {
             let why = format!("its module cannot be stored with the last good version: {error}");
-            output.send(Setback::Waiting(why));
+            output.send(NotReady::Waiting(why));
             sleep(backoff.delay().max(error.asked_delay())).await;
         }
     }
@@ -140,7 +141,7 @@ pub(super) async fn write_record(
         // A first conflict means only that the watch has yet to show the last write.
         if error.code() != Some(409) || backoff.attempts() > 3 {
             let why = format!("it cannot be stored as the last good version: {error}");
-            output.send(Setback::Waiting(why));
+            output.send(NotReady::Waiting(why));
         }
         sleep(backoff.delay().max(error.asked_delay())).await;
     }

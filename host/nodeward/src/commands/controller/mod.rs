@@ -138,7 +138,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
             work.drain = drain_config
                 .map(|config| shared.drain(config, &store, &mut registry))
                 .transpose()?;
-            store.report_strays(nodeward_jobs::HOOKS.into(), hooks);
+            store.report_unserved(nodeward_jobs::HOOKS.into(), hooks);
             work.store = Some(store);
         }
     }

@@ -5,7 +5,7 @@ use nodeward_api::{Comparison, HoldStatus};
 use nodeward_jobs::HOOKS;
 use nodeward_model::brake::Hold;
 use nodeward_model::evaluation;
-use nodeward_policies::{PolicyMode, PolicyObject, comparison_status, enforcing, try_out};
+use nodeward_policies::{PolicyMode, PolicyObject, comparison_status, enforcing, run_trial};
 use nodeward_runtime::brake::hold_status;
 use nodeward_runtime::task::blocking;
 use serde::Serialize;
@@ -88,7 +88,7 @@ async fn compare_one<H: Staged>(
             &|| false,
         );
         let refusal =
-            running.and_then(|running| try_out(&snapshot, &candidate, &running, &|| true).err());
+            running.and_then(|running| run_trial(&snapshot, &candidate, &running, &|| true).err());
         Candidate {
             error: refusal.map(|it| it.to_string()),
             comparison: Some(comparison_status(comparison)),

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nodeward_policies::MODULE;
-use nodeward_sandbox::{CONTRACT, Outline};
+use nodeward_sandbox::{CONTRACT, ComponentInterface};
 use serde_json::Value;
 
 use super::kit;
@@ -38,7 +38,7 @@ pub fn run(Args { path }: &Args) -> Result<()> {
         Language::Js => javascript(&project, &hook),
         Language::Python => python(&project, &hook),
     }?;
-    let outline = Outline::read(&wasm)?;
+    let outline = ComponentInterface::read(&wasm)?;
     let (built, _) =
         outline.hook().context("the code must export a policy, with nodeward_sdk::export!")?;
     ensure!(built == hook, "the code is a {built} policy, and {} says {hook}", Manifest::FILE);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use nodeward_policies::gzip;
-use nodeward_sandbox::{CONTRACT, Outline};
+use nodeward_sandbox::{CONTRACT, ComponentInterface};
 use serde::Serialize;
 
 use crate::commands::world::{Project, with_hook};
@@ -40,8 +40,8 @@ struct Inspection {
 
 pub fn run(args: &Args) -> Result<()> {
     let wasm = Project::module(&args.path)?;
-    let outline = Outline::read(&wasm);
-    let hook = outline.as_ref().map_err(Clone::clone).and_then(Outline::hook);
+    let outline = ComponentInterface::read(&wasm);
+    let hook = outline.as_ref().map_err(Clone::clone).and_then(ComponentInterface::hook);
     let sandbox = args.sandbox.sandbox()?;
     let verdict = match &hook {
         Ok((hook, _)) => {

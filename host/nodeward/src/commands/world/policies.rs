@@ -59,7 +59,7 @@ impl Shelf {
         }
         for Document { json, .. } in documents.iter().filter(|document| Self::takes(document)) {
             let object = PolicyObject::decode(json);
-            if LastGood::is_one(json) {
+            if LastGood::is_record(json) {
                 shelf.records.insert(0, LastGood::decode(json).into());
             } else if client.is_some() || object.mode == PolicyMode::Shadow {
                 shelf.propose(object);
@@ -73,7 +73,7 @@ impl Shelf {
     pub fn takes(document: &Document) -> bool {
         document.kind == "ConfigMap"
             && (!PolicyObject::decode(&document.json).hook.is_empty()
-                || LastGood::is_one(&document.json))
+                || LastGood::is_record(&document.json))
     }
 
     /// As an edit of the ConfigMap of that name, if there is one.
@@ -218,8 +218,10 @@ impl Reader {
             (stored.object, &wanted, stored.mode())
         {
             // The controller's word spares a pull, and covers the trial.
-            refusal = match (self.verdict::<H>(object).filter(|_| stored.kept().is_some()), wanted)
-            {
+            refusal = match (
+                self.verdict::<H>(object).filter(|_| stored.last_good().is_some()),
+                wanted,
+            ) {
                 (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
                 (None, Err(why)) => Some(why.to_string()),
                 (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
@@ -228,7 +230,7 @@ impl Reader {
                 },
             };
         }
-        let Some(version) = stored.deciding(stored.kept()) else {
+        let Some(version) = stored.active_version(stored.last_good()) else {
             return stored
                 .idle(name, &self.namespace)
                 .unwrap_or_else(|| PolicyState::not_loaded(name, refusal.unwrap_or_default()));

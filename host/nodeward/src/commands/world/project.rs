@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nodeward_policies::{
     MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
 };
-use nodeward_sandbox::{BUILT_INS, Outline};
+use nodeward_sandbox::{BUILT_INS, ComponentInterface};
 use serde::Deserialize;
 
 use super::Case;
@@ -119,7 +119,8 @@ impl Project {
     /// A module named `plugin.wasm` stands for the project that it is in.
     pub fn open(path: &Path, args: &ProjectArgs) -> Result<Self> {
         let wasm = Self::module(path)?;
-        let hook = Outline::read(&wasm).and_then(|outline| Ok(outline.hook()?.0.to_owned()));
+        let hook =
+            ComponentInterface::read(&wasm).and_then(|outline| Ok(outline.hook()?.0.to_owned()));
         let hook = hook.with_context(|| path.display().to_string())?;
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
         let is_project = path.is_dir() || path.ends_with(MODULE);

@@ -16,12 +16,12 @@ const MAX_NAMES: usize = 1000;
 
 /// The names that a component imports and exports.
 #[derive(Debug, Default)]
-pub struct Outline {
+pub struct ComponentInterface {
     pub imports: Vec<String>,
     pub exports: Vec<String>,
 }
 
-impl Outline {
+impl ComponentInterface {
     /// Reads the names from a component's top-level sections, without compiling it.
     pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
         match wasm {
@@ -34,7 +34,7 @@ impl Outline {
         let invalid = |error: BinaryReaderError| {
             LoadError::Invalid(printable(&error.to_string(), MAX_TEXT_BYTES))
         };
-        let (mut outline, mut parser, mut rest) = (Self::default(), Parser::new(0), wasm);
+        let (mut names, mut parser, mut rest) = (Self::default(), Parser::new(0), wasm);
         while !rest.is_empty() {
             let Chunk::Parsed { mut consumed, payload } =
                 parser.parse(rest, false).map_err(invalid)?
@@ -48,23 +48,23 @@ impl Outline {
                 }
                 Payload::ComponentImportSection(imports) => {
                     for import in imports.into_iter().take(MAX_NAMES + 1) {
-                        outline.imports.push(import.map_err(invalid)?.name.name.into());
+                        names.imports.push(import.map_err(invalid)?.name.name.into());
                     }
                 }
                 Payload::ComponentExportSection(exports) => {
                     for export in exports.into_iter().take(MAX_NAMES + 1) {
-                        outline.exports.push(export.map_err(invalid)?.name.name.into());
+                        names.exports.push(export.map_err(invalid)?.name.name.into());
                     }
                 }
                 _ => {}
             }
-            if outline.imports.len() + outline.exports.len() > MAX_NAMES {
+            if names.imports.len() + names.exports.len() > MAX_NAMES {
                 let why = format!("it has more than {MAX_NAMES} imports and exports");
                 return Err(LoadError::Invalid(why));
             }
             rest = rest.get(consumed..).ok_or(LoadError::Truncated(wasm.len()))?;
         }
-        Ok(outline)
+        Ok(names)
     }
 
     /// Returns the hook that it exports, and the version of the contract that it was built for.
@@ -136,8 +136,9 @@ mod tests {
     fn a_flood_of_imports_is_not_read_to_its_end() {
         // A section with one import, of a function named `a`.
         let section = [10, 6, 1, 0, 1, b'a', 1, 0];
-        let with =
-            |count| Outline::read(&[&b"\0asm\x0d\0\x01\0"[..], &section.repeat(count)].concat());
+        let with = |count| {
+            ComponentInterface::read(&[&b"\0asm\x0d\0\x01\0"[..], &section.repeat(count)].concat())
+        };
         assert_eq!(with(MAX_NAMES).unwrap().imports.len(), MAX_NAMES);
         assert!(with(MAX_NAMES + 1).unwrap_err().to_string().contains("more than 1000 imports"));
     }
