@@ -9,46 +9,50 @@
 //! and restarts need no rule of their own: every replica follows that record.
 
 mod aggregator;
-mod evaluations;
-mod guard;
+
+mod brake;
 mod holds;
-mod keeper;
+mod input_versions;
 mod last_good;
 mod loader;
 mod metrics;
+mod module;
+mod not_ready;
 mod object;
-mod observed;
 mod one_shot;
-mod outlook;
 mod parts;
 mod policy_set;
 mod reads;
 mod reconciler;
 mod registry;
-mod runner;
+
 mod source;
 mod store;
 mod stored;
-mod strays;
-mod tasks;
+mod swap;
+mod unserved;
 mod version;
 pub mod yaml;
 
 pub use aggregator::StatusAggregator;
-pub use evaluations::{comparison_status, try_out};
 pub use holds::{BrakedHook, KindsRead, brake_name};
+pub use input_versions::policy_versions;
 pub use last_good::LastGood;
-pub use loader::{Allowed, Loader, Setback};
+pub use loader::{Allowlist, Loader, LoaderError};
 pub use metrics::PolicyMetrics;
-pub use object::{PolicyObject, config_maps};
-pub use observed::policy_versions;
+pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
 pub use one_shot::{Edition, OneShotPolicies};
+pub use not_ready::NotReady;
+pub use object::{ObjectError, PolicyObject, config_maps};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
-pub use reads::node_feature_groups;
-pub use reads::{GROUPS, RULES, ReadSpec, allowed_kind};
+
+pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind, node_feature_groups};
 pub use reconciler::{PolicyHandle, PolicyReconciler};
-pub use registry::{Registries, allowed_registry};
-pub use source::{MAX_STORED_BYTES, gzip, read_file, unpack};
+pub use registry::{Registries, RegistryError, allowed_registry};
+pub use source::SourceError;
 pub use store::PolicyStore;
 pub use stored::{DefaultPolicy, StoredPolicy};
-pub use version::{MODE, MODULE, MODULE_GZ, PolicyMode, READS, SETTINGS, SOURCE, Version};
+pub use swap::evaluations::{comparison_status, run_trial};
+pub use version::{
+    MODE, MODULE, MODULE_GZ, PolicyMode, READS, SETTINGS, SOURCE, Version, VersionError,
+};

@@ -1,48 +1,51 @@
 //! From a version to compiled code, within what was allowed at install time.
 
-use std::fmt;
 use std::sync::Arc;
 
-use nodeward_model::policy::Fault;
 use nodeward_model::reads::{Origin, Reads};
+use nodeward_runtime::Client;
 use nodeward_runtime::task::{blocking, while_wanted};
-use nodeward_sandbox::{Compiled, Guest, LoadError, Loaded, Sandbox};
+use nodeward_sandbox::{Compiled, Guest, Loaded, Sandbox};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::source::{Source, is_gzip, sha256};
-use crate::{ReadSpec, Registries, Version, gzip, read_file, unpack};
+use crate::module::{ModuleError, is_gzip, sha256};
+use crate::source::Source;
+use crate::{NotReady, ReadSpec, Registries, Version, gzip, read_file, unpack};
 
+/// What the controller's flags allow policies to read, and to be pulled from.
 #[derive(Clone, Debug, Default)]
-pub struct Allowed {
+pub struct Allowlist {
     /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
     pub reads: Option<Vec<String>>,
     pub registries: Registries,
 }
 
+/// Fetches and compiles versions, for the controller and for the commands.
 #[derive(Clone)]
 pub struct Loader {
     pub sandbox: Sandbox,
-    pub allowed: Arc<Allowed>,
+    pub allowed: Arc<Allowlist>,
     pub nfd_namespace: String,
-    pub turns: Turns,
+    pub compile_slots: CompileSlots,
 }
 
-/// Bounds the compilers, and the unpacked modules that wait for one. A last good version never
-/// waits behind a candidate.
+/// Limits how many modules are unpacked and compiled at once. Last good versions have slots of
+/// their own, so that they never wait behind a candidate.
 #[derive(Clone)]
-pub struct Turns {
+pub struct CompileSlots {
     candidates: Arc<Semaphore>,
     last_good: Arc<Semaphore>,
 }
 
-impl Default for Turns {
+impl Default for CompileSlots {
     fn default() -> Self {
         Self { candidates: Semaphore::new(2).into(), last_good: Semaphore::new(2).into() }
     }
 }
 
-impl Turns {
-    async fn wait(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
+impl CompileSlots {
+    /// Waits for a slot. A built-in needs none.
+    async fn acquire(&self, version: &Version) -> Option<OwnedSemaphorePermit> {
         let queue = match version {
             Version { source: Source::BuiltIn(..), .. } => return None,
             Version { is_last_good: true, .. } => &self.last_good,
@@ -52,57 +55,35 @@ impl Turns {
     }
 }
 
-/// Why a version is not ready.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Setback {
-    /// What it reads has not been listed yet.
-    Listing {
-        why: String,
-        has_failed: bool,
-    },
-    /// The cause may pass, so it is tried again.
-    Waiting(String),
-    Refused(String),
+/// Why the controller does not load a version that is valid in itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoaderError {
+    #[error("it reads {0}, which is not among the controller's --allow-reads")]
+    ReadNotAllowed(String),
 }
 
-impl fmt::Display for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Listing { why, .. } | Self::Waiting(why) | Self::Refused(why)) = self;
-        f.write_str(why)
-    }
-}
-
-impl From<LoadError> for Setback {
-    fn from(error: LoadError) -> Self {
-        match error {
-            LoadError::Interrupted(_) | LoadError::Fault(Fault::TimedOut(_)) => {
-                Self::Waiting(error.to_string())
-            }
-            _ => Self::Refused(error.to_string()),
-        }
-    }
-}
-
+/// A compiled version, which is cheap to load again whenever the objects that it reads change.
 pub struct Prepared<H: Guest> {
     compiled: Compiled<H>,
     settings: String,
     pub reads: Vec<ReadSpec>,
-    /// To be stored with it, so that it outlives its file or its registry.
+    /// The gzipped module, to be stored so that the version outlives its file or its registry.
     pub(crate) copy: Option<Arc<[u8]>>,
 }
 
 impl<H: Guest> Prepared<H> {
-    /// This blocks.
-    pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, Setback> {
+    /// Has the policy check its settings, with these objects to read. This blocks.
+    pub fn load(&self, name: &str, reads: Reads) -> Result<Arc<Loaded<H>>, NotReady> {
         self.load_from(Origin::default(), name, reads)
     }
 
+    /// Loads the policy, and notes which version and lists it came from. This blocks.
     pub(crate) fn load_from(
         &self,
         origin: Origin,
         name: &str,
         reads: Reads,
-    ) -> Result<Arc<Loaded<H>>, Setback> {
+    ) -> Result<Arc<Loaded<H>>, NotReady> {
         let mut loaded = self.compiled.load(name, &self.settings, reads)?;
         loaded.origin = origin;
         Ok(loaded.into())
@@ -110,16 +91,16 @@ impl<H: Guest> Prepared<H> {
 }
 
 impl Loader {
-    /// Dropping the future ends the compiler.
-    pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, Setback> {
-        let reads = self.reads_of(version).map_err(Setback::Refused)?;
+    /// Fetches and compiles a version. Dropping the future ends the compiler.
+    pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, NotReady> {
+        let reads = self.reads_of(version).map_err(NotReady::refused)?;
         let bytes = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
-        let turn = self.turns.wait(version).await;
+        let slot = self.compile_slots.acquire(version).await;
         while_wanted(move |is_wanted| {
-            let _turn = turn;
-            let wasm = unpack(&bytes).map_err(Setback::Refused)?;
+            let _slot = slot;
+            let wasm = unpack(&bytes).map_err(NotReady::refused)?;
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy =
                 is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
@@ -128,17 +109,16 @@ impl Loader {
         .await
     }
 
-    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, String> {
+    /// Returns what a version reads, including the defaults of `nfd`, provided that all of it is
+    /// allowed.
+    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, LoaderError> {
         let mut reads = version.reads.clone();
         let is_allowed = |spec: &&ReadSpec| {
-            self.is_nfds(spec)
+            self.is_nfd_kind(spec)
                 || self.allowed.reads.as_ref().is_none_or(|kinds| kinds.contains(&spec.kind()))
         };
         if let Some(spec) = reads.iter().find(|spec| !is_allowed(spec)) {
-            return Err(format!(
-                "it reads {}, which is not among the controller's --allow-reads",
-                spec.kind()
-            ));
+            return Err(LoaderError::ReadNotAllowed(spec.kind()));
         }
         if matches!(version.source, Source::BuiltIn("nfd", _)) {
             let usual = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
@@ -149,14 +129,15 @@ impl Loader {
         Ok(reads)
     }
 
-    fn is_nfds(&self, spec: &ReadSpec) -> bool {
+    fn is_nfd_kind(&self, spec: &ReadSpec) -> bool {
         ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|usual| usual.kind() == spec.kind())
     }
 
-    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, Setback> {
+    /// Returns the module, which may be gzipped, from its stored copy or else from its source.
+    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, NotReady> {
         // A copy is no way around the list.
         if let Source::Oci(reference) = &version.source {
-            self.allowed.registries.protocol(reference).map_err(Setback::Refused)?;
+            self.allowed.registries.protocol(reference).map_err(NotReady::refused)?;
         }
         match (&version.copy, &version.source) {
             (Some(bytes), _) | (None, Source::Inline(bytes)) => Ok(bytes.clone()),
@@ -170,10 +151,28 @@ impl Loader {
                     bytes if wanted.is_none_or(|wanted| wanted == sha256(&bytes)) => {
                         Ok(bytes.into())
                     }
-                    _ => Err(format!("{} no longer holds this version", path.display())),
+                    _ => Err(ModuleError::FileChanged(path)),
                 });
-                read.await.map_err(Setback::Waiting)
+                read.await.map_err(NotReady::waiting)
             }
         }
+    }
+}
+
+impl Version {
+    /// Returns this version with the copy of its module, if that is stored in parts. Should those
+    /// be damaged or out of reach, the module is still fetched from its source.
+    pub async fn with_stored_copy(&self, client: &Client, namespace: &str) -> Self {
+        let mut version = self.clone();
+        if let (Some(parts), None) = (&self.parts, &self.copy) {
+            match parts.read(client, namespace).await {
+                Ok(Some(copy)) => version.copy = Some(copy),
+                Ok(None) => {
+                    tracing::warn!("the ConfigMaps {}* are incomplete or damaged", parts.prefix)
+                }
+                Err(error) => tracing::warn!("{error}"),
+            }
+        }
+        version
     }
 }

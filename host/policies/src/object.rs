@@ -12,11 +12,15 @@ use nodeward_runtime::{Collection, Finding, Notice, ObjectRef};
 use serde::Deserialize;
 
 use crate::version::Keys;
-use crate::{MODULE, PolicyMode, Version};
+use crate::{MODULE, PolicyMode, Version, VersionError};
 
-/// A policy's name begins the names of its tracking annotations and of its last good version.
+/// The limit on a policy's name, which begins the names of its tracking annotations and of its last
+/// good record.
 const MAX_NAME: usize = 200;
 
+const MAX_ERROR_BYTES: usize = 600;
+
+/// A policy's ConfigMap, decoded. One that is invalid is decoded too, so that it can be reported.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicyObject {
     pub namespace: String,
@@ -24,20 +28,37 @@ pub struct PolicyObject {
     pub uid: String,
     pub resource_version: String,
     pub hook: String,
-    /// It holds even if the rest is wrong.
+    /// The ConfigMap's mode, which applies even if the rest is invalid.
     pub mode: PolicyMode,
-    /// Or what is wrong with the ConfigMap.
-    pub version: Result<Version, String>,
+    /// The version that it asks for, or what is wrong with it.
+    pub version: Result<Version, ObjectError>,
     pub unknown_keys: Vec<String>,
 }
 
+/// Why a policy's ConfigMap holds no version. Text that quotes the ConfigMap is made safe to print.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ObjectError {
+    #[error("{}", printable(.0, MAX_ERROR_BYTES))]
+    Undecodable(String),
+    #[error("{}", printable(&.0.to_string(), MAX_ERROR_BYTES))]
+    Invalid(VersionError),
+    #[error("its name may be at most {MAX_NAME} characters long")]
+    NameTooLong,
+    #[error(
+        "its label {HOOK_LABEL} is {found:?}, not {wanted:?}; to change a policy's hook, delete it first"
+    )]
+    WrongHook { found: String, wanted: String },
+}
+
+/// A ConfigMap as the API server sends it.
 #[derive(Deserialize)]
-struct Wire {
+struct RawConfigMap {
     metadata: Meta,
     #[serde(flatten)]
     keys: Keys,
 }
 
+/// Returns the collection of policies' ConfigMaps in the namespace.
 pub fn config_maps(namespace: &str) -> Collection {
     Collection::in_namespace::<ConfigMap>(namespace).labelled(HOOK_LABEL).in_pages_of(20)
 }
@@ -45,15 +66,18 @@ pub fn config_maps(namespace: &str) -> Collection {
 impl PolicyObject {
     pub fn decode(json: &str) -> Self {
         match decode(json) {
-            Ok(Wire { metadata, keys }) => {
+            Ok(RawConfigMap { metadata, keys }) => {
                 let keys = keys.with_text_decoded();
-                Self::new(metadata, &keys, Version::from_keys(&keys))
+                Self::new(metadata, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
             }
-            Err(bad) => Self::new(bad.meta, &Keys::default(), Err(bad.cause)),
+            Err(bad) => {
+                Self::new(bad.meta, &Keys::default(), Err(ObjectError::Undecodable(bad.cause)))
+            }
         }
     }
 
-    /// As if there were a ConfigMap with these keys, and this module.
+    /// Builds the object that a ConfigMap with these keys and this module would give, for a policy
+    /// on disk.
     pub fn local(
         name: &str,
         hook: &str,
@@ -72,13 +96,13 @@ impl PolicyObject {
             labels: [(HOOK_LABEL.into(), hook.into())].into(),
             ..Meta::default()
         };
-        Self::new(meta, &keys, Version::from_keys(&keys))
+        Self::new(meta, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
     }
 
-    fn new(mut meta: Meta, keys: &Keys, version: Result<Version, String>) -> Self {
+    fn new(mut meta: Meta, keys: &Keys, version: Result<Version, ObjectError>) -> Self {
         let version = match meta.name.len() {
-            ..=MAX_NAME => version.map_err(|error| printable(&error, 600)),
-            _ => Err(format!("its name may be at most {MAX_NAME} characters long")),
+            ..=MAX_NAME => version,
+            _ => Err(ObjectError::NameTooLong),
         };
         Self {
             hook: meta.labels.remove(HOOK_LABEL).unwrap_or_default(),
@@ -92,17 +116,19 @@ impl PolicyObject {
         }
     }
 
-    pub fn version_for<H: Hook>(&self) -> Result<&Version, String> {
-        if self.hook != H::NAME {
-            return Err(format!(
-                "its label {HOOK_LABEL} is {:?}, not {:?}; to change a policy's hook, delete it first",
-                self.hook,
-                H::NAME
-            ));
+    /// Returns the version that the ConfigMap asks for, provided that it is labelled for this hook.
+    pub fn version_for<H: Hook>(&self) -> Result<&Version, ObjectError> {
+        self.version_for_hook(H::NAME)
+    }
+
+    pub(crate) fn version_for_hook(&self, hook: &str) -> Result<&Version, ObjectError> {
+        if self.hook != hook {
+            return Err(ObjectError::WrongHook { found: self.hook.clone(), wanted: hook.into() });
         }
         self.version.as_ref().map_err(Clone::clone)
     }
 
+    /// Turns a finding into an Event on this ConfigMap.
     pub(crate) fn notice(&self, Finding { reason, message }: Finding) -> Notice {
         Notice {
             object: ObjectRef::new::<ConfigMap>(Some(&self.namespace), &self.name, &self.uid),

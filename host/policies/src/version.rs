@@ -8,9 +8,11 @@ use nodeward_model::text;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::module::{MAX_STORED_BYTES, sha256};
 use crate::parts::Parts;
-use crate::source::{Source, sha256};
-use crate::{MAX_STORED_BYTES, ReadSpec, yaml};
+use crate::reads::{ReadSpec, ReadsError};
+use crate::source::{Source, SourceError};
+use crate::yaml::{self, YamlError};
 
 pub const MODULE: &str = "plugin.wasm";
 pub const MODULE_GZ: &str = "plugin.wasm.gz";
@@ -19,6 +21,7 @@ pub const MODE: &str = "mode";
 pub const SETTINGS: &str = "settings.yaml";
 pub const READS: &str = "reads.yaml";
 
+/// Whether a policy decides, is only compared, or does not run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyMode {
     #[default]
@@ -37,25 +40,51 @@ impl PolicyMode {
     }
 }
 
+/// One version of a policy: its module, settings, reads and mode.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
     pub(crate) source: Source,
-    /// None for a file that has not been read.
+    /// The digest of the module, or None for a file that has not been read.
     pub(crate) module_id: Option<String>,
-    /// As JSON.
+    /// The settings, as JSON.
     pub(crate) settings: String,
     pub(crate) reads: Vec<ReadSpec>,
     pub(crate) mode: PolicyMode,
-    /// Its text keys, as they were written.
-    pub(crate) written: BTreeMap<String, String>,
-    /// Of a module that is kept elsewhere, gzipped.
+    /// The source, settings and reads as they were written, for the last good record.
+    pub(crate) text_keys: BTreeMap<String, String>,
+    /// The gzipped module from a file or a registry, so that the version outlives those.
     pub(crate) copy: Option<Arc<[u8]>>,
     /// Where that copy is stored, if it is too large for the record.
     pub(crate) parts: Option<Parts>,
-    /// It was read from a record of the last good version.
+    /// Whether it was read from a last good record.
     pub(crate) is_last_good: bool,
-    /// A digest of all but the module, since it is asked for on every pass.
-    pub(crate) rest_id: String,
+    /// The digest of all but the module. It is computed once, since every reconcile needs it.
+    pub(crate) config_digest: String,
+}
+
+/// Why the keys of a ConfigMap do not make a version.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum VersionError {
+    #[error("{MODE} is {0:?}, not enforce, shadow or off")]
+    UnknownMode(String),
+    #[error("{0} is empty; make the ConfigMap with `nodeward plugin pack`")]
+    EmptyModule(&'static str),
+    #[error("{0} is text under data; it must be a component under binaryData")]
+    ModuleIsText(&'static str),
+    #[error("it needs {MODULE} or {MODULE_GZ} under binaryData, or a {SOURCE}")]
+    NoModule,
+    #[error("it has more than one of {MODULE}, {MODULE_GZ} and {SOURCE}; keep one")]
+    SeveralModules,
+    #[error("it has the key {key}; that should be {meant}, under data")]
+    MisspelledKey { key: String, meant: &'static str },
+    #[error("{key}: {cause}")]
+    Yaml { key: &'static str, cause: YamlError },
+    #[error("{SETTINGS} expands to more than the limit of 1 MiB")]
+    SettingsTooLarge,
+    #[error("{READS}: {0}")]
+    Reads(ReadsError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
 }
 
 /// A ConfigMap's contents.
@@ -67,13 +96,13 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub fn mode(&self) -> Result<PolicyMode, String> {
+    pub fn mode(&self) -> Result<PolicyMode, VersionError> {
         let text = self.data.get(MODE).map_or("enforce", |text| text.trim());
         let mut all = [PolicyMode::Enforce, PolicyMode::Shadow, PolicyMode::Off].into_iter();
-        all.find(|mode| mode.name() == text)
-            .ok_or_else(|| format!("{MODE} is {text:?}, not enforce, shadow or off"))
+        all.find(|mode| mode.name() == text).ok_or_else(|| VersionError::UnknownMode(text.into()))
     }
 
+    /// Returns the keys that mean nothing in a policy's ConfigMap.
     pub fn unknown(&self) -> Vec<String> {
         let text = self.data.keys().filter(|key| {
             ![SOURCE, MODE, SETTINGS, READS, MODULE, MODULE_GZ].contains(&key.as_str())
@@ -83,14 +112,12 @@ impl Keys {
         text.chain(binary).cloned().collect()
     }
 
-    fn source(&self) -> Result<Source, String> {
+    fn source(&self) -> Result<Source, VersionError> {
         if let Some(key) = [MODULE, MODULE_GZ].into_iter().find(|key| self.data.contains_key(*key))
         {
             return Err(match self.data[key].is_empty() {
-                true => format!("{key} is empty; make the ConfigMap with `nodeward plugin pack`"),
-                false => {
-                    format!("{key} is text under data; it must be a component under binaryData")
-                }
+                true => VersionError::EmptyModule(key),
+                false => VersionError::ModuleIsText(key),
             });
         }
         match (self.binary_data.get(MODULE), self.binary_data.get(MODULE_GZ), self.data.get(SOURCE))
@@ -98,32 +125,30 @@ impl Keys {
             (Some(ByteString(bytes)), None, None) | (None, Some(ByteString(bytes)), None) => {
                 Ok(Source::Inline(bytes[..].into()))
             }
-            (None, None, Some(source)) => Source::parse(source.trim()),
-            (None, None, None) => {
-                Err(format!("it needs {MODULE} or {MODULE_GZ} under binaryData, or a {SOURCE}"))
-            }
-            _ => {
-                Err(format!("it has more than one of {MODULE}, {MODULE_GZ} and {SOURCE}; keep one"))
-            }
+            (None, None, Some(source)) => Ok(Source::parse(source.trim())?),
+            (None, None, None) => Err(VersionError::NoModule),
+            _ => Err(VersionError::SeveralModules),
         }
     }
 
-    /// Other unknown keys are only reported, but to pass over one of these could do lasting harm.
-    fn check_for_slips(&self) -> Result<(), String> {
+    /// Refuses a near miss of a known key. Other unknown keys are only reported, but to ignore one
+    /// of these could do lasting harm.
+    fn check_for_misspellings(&self) -> Result<(), VersionError> {
         for (stem, meant) in
             [("setting", SETTINGS), ("read.", READS), ("reads", READS), ("mode", MODE)]
         {
-            let slip = self.unknown().into_iter().find(|key| {
+            let misspelled = self.unknown().into_iter().find(|key| {
                 key.to_lowercase().starts_with(stem) && (meant != MODE || key.len() == MODE.len())
             });
-            if let Some(key) = slip.filter(|_| !self.data.contains_key(meant)) {
-                return Err(format!("it has the key {key}; that should be {meant}, under data"));
+            if let Some(key) = misspelled.filter(|_| !self.data.contains_key(meant)) {
+                return Err(VersionError::MisspelledKey { key, meant });
             }
         }
         Ok(())
     }
 
-    /// kubectl files under binaryData what is not UTF-8, as a file from PowerShell is not.
+    /// Moves settings and reads from binaryData to data. kubectl puts a file there if it is not
+    /// UTF-8, as with one from PowerShell.
     pub fn with_text_decoded(mut self) -> Self {
         for key in [SETTINGS, READS] {
             if let Some(Ok(text)) = self.binary_data.get(key).map(|it| text::decode(it.0.clone())) {
@@ -134,47 +159,51 @@ impl Keys {
         self
     }
 
-    fn yaml<T>(&self, key: &str, parse: fn(&str, usize) -> Result<T, String>) -> Result<T, String> {
+    fn yaml<T>(
+        &self,
+        key: &'static str,
+        parse: fn(&str, usize) -> Result<T, YamlError>,
+    ) -> Result<T, VersionError> {
         let text = self.data.get(key).map_or("", String::as_str);
-        parse(text, MAX_STORED_BYTES).map_err(|why| format!("{key}: {why}"))
+        parse(text, MAX_STORED_BYTES).map_err(|cause| VersionError::Yaml { key, cause })
     }
 }
 
 impl Version {
-    /// The settings are JSON.
-    pub fn built_in(name: &str, settings: &str) -> Result<Self, String> {
+    /// Returns the built-in of this name, with these settings in JSON.
+    pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         let data = [(SOURCE.into(), format!("builtin:{name}")), (SETTINGS.into(), settings.into())];
         Self::from_keys(&Keys { data: data.into(), ..Keys::default() })
     }
 
-    pub(crate) fn from_keys(keys: &Keys) -> Result<Self, String> {
+    pub(crate) fn from_keys(keys: &Keys) -> Result<Self, VersionError> {
         let (mode, source) = (keys.mode()?, keys.source()?);
-        keys.check_for_slips()?;
+        keys.check_for_misspellings()?;
         let settings = keys.yaml(SETTINGS, yaml::to_json)?.unwrap_or("{}".into());
         if settings.len() > MAX_STORED_BYTES {
-            return Err(format!("{SETTINGS} expands to more than the limit of 1 MiB"));
+            return Err(VersionError::SettingsTooLarge);
         }
         let reads = ReadSpec::checked(keys.yaml(READS, yaml::document)?.unwrap_or_default())
-            .map_err(|why| format!("{READS}: {why}"))?;
-        let mut written = keys.data.clone();
-        written.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
+            .map_err(VersionError::Reads)?;
+        let mut text_keys = keys.data.clone();
+        text_keys.retain(|key, _| [SOURCE, SETTINGS, READS].contains(&key.as_str()));
         let place = keys.data.get(SOURCE).map(|text| text.trim());
         let rest = json!([place, settings, reads, mode.name()]);
         Ok(Self {
-            rest_id: sha256(rest.to_string().as_bytes()),
+            config_digest: sha256(rest.to_string().as_bytes()),
             is_last_good: false,
             module_id: source.module_id(),
             source,
             settings,
             reads,
             mode,
-            written,
+            text_keys,
             copy: None,
             parts: None,
         })
     }
 
-    /// As JSON.
+    /// Returns the settings, as JSON.
     pub fn settings(&self) -> &str {
         &self.settings
     }
@@ -184,9 +213,10 @@ impl Version {
         self.copy.is_some() || self.parts.is_some()
     }
 
-    /// Covers the module, its source, settings, reads and mode, by their meaning and not their layout.
+    /// Returns the digest that identifies this version. It covers the module, its source, settings,
+    /// reads and mode, by their meaning and not their layout.
     pub fn digest(&self) -> String {
-        sha256(json!([self.module_id, self.rest_id]).to_string().as_bytes())
+        sha256(json!([self.module_id, self.config_digest]).to_string().as_bytes())
     }
 }
 
@@ -194,7 +224,7 @@ impl Version {
 mod tests {
     use super::*;
 
-    fn read(data: serde_json::Value) -> Result<Version, String> {
+    fn read(data: serde_json::Value) -> Result<Version, VersionError> {
         Version::from_keys(&Keys::deserialize(json!({"data": data})).unwrap())
     }
 
@@ -241,7 +271,7 @@ mod tests {
                 "two entries",
             ),
         ] {
-            let error = read(data).unwrap_err();
+            let error = read(data).unwrap_err().to_string();
             assert!(error.contains(want), "{want:?} is not in {error:?}");
         }
     }

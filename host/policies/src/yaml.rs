@@ -8,24 +8,44 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::{Options, Spanned};
 
+/// Why a text is not the YAML that was expected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum YamlError {
+    #[error("its size, its aliases or its nesting go past the limit{}", .line.map(|line| format!(" at line {line}")).unwrap_or_default())]
+    OverLimit { line: Option<u64> },
+    /// The parser's own message.
+    #[error("{0}")]
+    Syntax(String),
+    /// A no-break space looks like a space, and comes with text that is copied from a web page.
+    #[error("{detail}; line {line} has a no-break space")]
+    NoBreakSpace { detail: String, line: usize },
+    #[error("a second document begins on line {line}; keep one")]
+    SecondDocument { line: u64 },
+    #[error("the document on line {line} and those before it must all be maps")]
+    NotAllMaps { line: u64 },
+    #[error("{key} is set on line {first} and on line {second}")]
+    DuplicateKey { key: String, first: u64, second: u64 },
+}
+
 /// A value that remembers its place in the text.
 #[derive(Debug)]
-pub struct Written {
-    /// For a field, that of its key.
+pub struct SpannedValue {
+    /// The line that it begins on. For a field, that is the line of its key.
     pub line: u64,
     bytes: std::ops::Range<usize>,
     shape: Shape,
 }
 
+/// The contents of a value.
 #[derive(Debug)]
 enum Shape {
     Scalar(Value),
-    List(Vec<Written>),
-    Map(BTreeMap<String, Written>),
+    List(Vec<SpannedValue>),
+    Map(BTreeMap<String, SpannedValue>),
 }
 
-/// The parser's options for a text of up to this size. Only what can be out of proportion to the
-/// size has a limit of its own: the depth, and the values that aliases expand to.
+/// Returns the parser's options for a text of up to this size. Only what can be out of proportion
+/// to the size has a limit of its own: the depth, and the values that aliases expand to.
 pub fn options(max_bytes: usize) -> Options {
     let budget = serde_saphyr::budget! {
         enforce_alias_anchor_ratio: false,
@@ -41,65 +61,55 @@ pub fn options(max_bytes: usize) -> Options {
     serde_saphyr::options! { budget: budget, emit_comments: false, with_snippet: false }
 }
 
-/// Every document that is not empty.
-pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, String> {
+/// Parses every document that is not empty.
+pub fn documents<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Vec<T>, YamlError> {
     let mut options = options(max_bytes);
     // So that a zone named `no` stays a string.
     options.strict_booleans = true;
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        match error.to_string() {
-            detail if detail.contains("budget breached") => {
-                let place = error
-                    .location()
-                    .map(|it| format!(" at line {}", it.line()))
-                    .unwrap_or_default();
-                format!("its size, its aliases or its nesting go past the limit{place}")
-            }
-            // It looks like a space, and comes with text that is copied from a web page.
-            detail => match text.lines().position(|line| line.contains('\u{a0}')) {
-                Some(index) => format!("{detail}; line {} has a no-break space", index + 1),
-                None => detail,
-            },
+        let detail = error.to_string();
+        if detail.contains("budget breached") {
+            return YamlError::OverLimit { line: error.location().map(|it| it.line()) };
+        }
+        match text.lines().position(|line| line.contains('\u{a0}')) {
+            Some(index) => YamlError::NoBreakSpace { detail, line: index + 1 },
+            None => YamlError::Syntax(detail),
         }
     })
 }
 
-/// The one document that is not empty, if there is one.
-pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, String> {
+/// Parses the one document that is not empty, if there is one.
+pub fn document<T: DeserializeOwned>(text: &str, max_bytes: usize) -> Result<Option<T>, YamlError> {
     let mut all = documents::<Spanned<T>>(text, max_bytes)?.into_iter();
     match (all.next(), all.next()) {
-        (_, Some(second)) => {
-            Err(format!("a second document begins on line {}; keep one", second.referenced.line()))
-        }
+        (_, Some(second)) => Err(YamlError::SecondDocument { line: second.referenced.line() }),
         (first, None) => Ok(first.map(|it| it.value)),
     }
 }
 
-/// As JSON. Several documents are joined, provided that they are maps with no key in common.
+/// Converts YAML to JSON. Several documents are joined, provided that they are maps with no key in
+/// common.
 ///
 /// A number keeps its spelling, so that a policy that wants a string can have `1.10`. One such as
 /// `0200` or `0x10de`, which JSON cannot spell, is a string.
-pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, String> {
-    let mut all = documents::<Written>(text, max_bytes)?.into_iter();
+pub fn to_json(text: &str, max_bytes: usize) -> Result<Option<String>, YamlError> {
+    let mut all = documents::<SpannedValue>(text, max_bytes)?.into_iter();
     let Some(mut whole) = all.next() else { return Ok(None) };
     for next in all {
         let (Shape::Map(fields), Shape::Map(more)) = (&mut whole.shape, next.shape) else {
-            return Err(format!(
-                "the document on line {} and those before it must all be maps",
-                next.line
-            ));
+            return Err(YamlError::NotAllMaps { line: next.line });
         };
         for (key, value) in more {
             let line = value.line;
             if let Some(first) = fields.insert(key.clone(), value) {
-                return Err(format!("{key} is set on line {} and on line {line}", first.line));
+                return Err(YamlError::DuplicateKey { key, first: first.line, second: line });
             }
         }
     }
     Ok(Some(whole.json(text)))
 }
 
-impl Written {
+impl SpannedValue {
     pub fn field(&self, key: &str) -> Option<&Self> {
         match &self.shape {
             Shape::Map(fields) => fields.get(key),
@@ -114,7 +124,7 @@ impl Written {
         }
     }
 
-    /// Of a scalar, in the text that it was read from.
+    /// Returns a scalar as it is spelled in the text that it was read from.
     pub fn spelling<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.get(self.bytes.clone()).filter(|it| !it.is_empty())
     }
@@ -146,7 +156,7 @@ impl Written {
     }
 }
 
-impl<'de> Deserialize<'de> for Written {
+impl<'de> Deserialize<'de> for SpannedValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, referenced, defined, .. } =
             Spanned::<Shape>::deserialize(deserializer)?;
@@ -162,6 +172,7 @@ impl<'de> Deserialize<'de> for Shape {
     }
 }
 
+/// Builds a [`Shape`] from whatever the parser finds.
 struct ShapeVisitor;
 
 macro_rules! scalars {
@@ -197,8 +208,8 @@ impl<'de> Visitor<'de> for ShapeVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
         let mut fields = BTreeMap::new();
-        while let Some((key, value)) = entries.next_entry::<Spanned<String>, Written>()? {
-            fields.insert(key.value, Written { line: key.referenced.line(), ..value });
+        while let Some((key, value)) = entries.next_entry::<Spanned<String>, SpannedValue>()? {
+            fields.insert(key.value, SpannedValue { line: key.referenced.line(), ..value });
         }
         Ok(Shape::Map(fields))
     }
@@ -224,8 +235,8 @@ mod tests {
         assert!(to_json(&format!("a: &a 1\nb: [{}]", "*a, ".repeat(200)), 1000).is_ok());
         assert_eq!(to_json("# nothing\n---\n", 1000), Ok(None));
         assert_eq!(
-            to_json("a: 1\n---\na: 2", 1000),
-            Err("a is set on line 1 and on line 3".into())
+            to_json("a: 1\n---\na: 2", 1000).unwrap_err().to_string(),
+            "a is set on line 1 and on line 3"
         );
     }
 }

@@ -3,61 +3,42 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::Duration;
 
-use nodeward_model::reads::Reads;
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::Engine;
+use wasmtime::component::{Component, Linker};
 
 use crate::compiler::Compiler;
-use crate::refusal::describe;
+use crate::config::{Limits, new_engine};
+use crate::error::describe;
 use crate::timer::Timer;
-use crate::{BUILT_INS, Guest, LoadError, Loaded, Outline, State, wasi};
+use crate::{BUILT_INS, Compiled, ComponentInterface, Guest, LoadError, wasi};
 
-/// Well below the 2 MiB of the threads that make calls; past those, the process would abort.
-pub(crate) const STACK_BYTES: usize = 512 << 10;
-
-/// What one call may use.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// About one unit per instruction, and as much again for every 1,000 objects of input.
-    pub fuel: u64,
-    /// For all of an instance's memories and tables together, in bytes.
-    pub memory: usize,
-    /// The backstop for what fuel cannot see.
-    pub timeout: Duration,
-}
-
+/// Compiles policies, and gives them the limits for their calls. Clones share what has been
+/// compiled.
 #[derive(Clone)]
 pub struct Sandbox {
     shared: Arc<Shared>,
     limits: Limits,
 }
 
-type Code = Result<Arc<Component>, LoadError>;
+/// A compiled component, or why it did not compile.
+type CompileResult = Result<Arc<Component>, LoadError>;
 
+/// The state that all clones of a sandbox share.
 struct Shared {
     engine: Engine,
     timer: Timer,
     compiler: Option<Compiler>,
-    /// Each is compiled once, in the order of [`BUILT_INS`].
-    built_ins: Box<[OnceLock<Code>]>,
-    /// By the module's digest, for as long as any version uses it.
+    /// The built-ins in the order of [`BUILT_INS`], each compiled on first use.
+    built_ins: Box<[OnceLock<CompileResult>]>,
+    /// The other components by their module's digest, for as long as any version uses them.
     in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
 }
 
-pub(crate) fn new_engine() -> io::Result<Engine> {
-    let mut config = Config::new();
-    config.consume_fuel(true).epoch_interruption(true).max_wasm_stack(STACK_BYTES);
-    config.wasm_memory64(false).wasm_backtrace_max_frames(None);
-    // The same input must give the same answer on every replica.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-    Engine::new(&config).map_err(|error| io::Error::other(describe(&error)))
-}
-
 impl Sandbox {
-    /// With no compiler, everything is compiled in this process, so it must be trusted.
+    /// Creates a sandbox. With no compiler, every module is compiled in this process, so each must
+    /// be trusted.
     pub fn new(limits: Limits, compiler: Option<Compiler>) -> io::Result<Self> {
         let engine = new_engine()?;
         let timer = Timer::start(engine.clone())?;
@@ -66,19 +47,20 @@ impl Sandbox {
         Ok(Self { shared, limits })
     }
 
-    /// It shares what has been compiled.
+    /// Returns a sandbox with other limits, which shares what has been compiled.
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// Gives up soon after `is_wanted` turns false.
+    /// Checks, compiles and links a component for this hook. It gives up soon after `is_wanted`
+    /// turns false.
     pub fn compile<H: Guest>(
         &self,
         wasm: &[u8],
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Compiled<H>, LoadError> {
-        let outline = Outline::read(wasm)?;
-        outline.check::<H>()?;
+        let interface = ComponentInterface::read(wasm)?;
+        interface.check::<H>()?;
         let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
             Some(place) => self.shared.built_ins[place]
                 .get_or_init(|| self.compile_here(wasm).map(Arc::new))
@@ -90,7 +72,7 @@ impl Sandbox {
         let linked = H::link(&mut linker)
             .and_then(|()| wasi::link(&mut linker, &component))
             .and_then(|()| linker.instantiate_pre(&component));
-        let linked = linked.map_err(|error| outline.mismatch(describe(&error)))?;
+        let linked = linked.map_err(|error| interface.mismatch(describe(&error)))?;
         Ok(Compiled {
             linked,
             limits: self.limits,
@@ -99,7 +81,7 @@ impl Sandbox {
         })
     }
 
-    /// How many modules are compiled and in use, other than the built-ins.
+    /// Returns how many modules are compiled and in use, other than the built-ins.
     pub fn modules_in_use(&self) -> usize {
         self.in_use().len()
     }
@@ -130,26 +112,5 @@ impl Sandbox {
         let mut in_use = self.shared.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use
-    }
-}
-
-/// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
-pub struct Compiled<H: Guest> {
-    pub(crate) linked: InstancePre<State<H>>,
-    pub(crate) limits: Limits,
-    pub(crate) timer: Timer,
-    pub(crate) cached: Arc<Component>,
-}
-
-impl<H: Guest> Compiled<H> {
-    /// Has the policy check its settings, which are JSON.
-    pub fn load(&self, name: &str, settings: &str, reads: Reads) -> Result<Loaded<H>, LoadError> {
-        let code = Self {
-            linked: self.linked.clone(),
-            limits: self.limits,
-            timer: self.timer.clone(),
-            cached: self.cached.clone(),
-        };
-        Ok(Loaded::new(name.into(), code, settings.into(), reads)?)
     }
 }

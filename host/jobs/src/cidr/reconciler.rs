@@ -131,7 +131,7 @@ impl Reconciler for CidrReconciler {
             policy: name.clone(),
             only: None,
         };
-        self.job.policies.show(snapshot);
+        self.job.policies.set_snapshot(snapshot);
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());

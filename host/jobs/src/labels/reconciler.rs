@@ -124,7 +124,7 @@ impl Reconciler for LabelsReconciler {
         let Config { mode, options, .. } = self.job.config.clone();
         let now = objects.now;
         let view = Arc::new(self.view(objects, approvals, &policy_set).await?);
-        self.job.policies.show(ClusterSnapshot {
+        self.job.policies.set_snapshot(ClusterSnapshot {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,

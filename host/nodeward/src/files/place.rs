@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
-use nodeward_policies::yaml::{self, Written};
-use nodeward_runtime::text_file::MAX_BYTES;
+use nodeward_policies::yaml::{SpannedValue, self};
 use serde_json::Value;
+use nodeward_runtime::text_file::MAX_BYTES;
 
 #[derive(Clone, Debug)]
 pub struct Place {
@@ -28,7 +28,7 @@ struct Part {
     file: Arc<(String, String)>,
     bytes: Range<usize>,
     /// A second, slower parse. A dump that has no mistake never needs it.
-    written: OnceLock<Vec<Written>>,
+    written: OnceLock<Vec<SpannedValue>>,
 }
 
 /// Each document, and where it is.
@@ -77,7 +77,7 @@ impl Place {
     }
 
     /// The document, and then each value on the way here, as far as they were written.
-    fn trail(&self) -> impl Iterator<Item = &Written> {
+    fn trail(&self) -> impl Iterator<Item = &SpannedValue> {
         let parse = || yaml::documents(self.text(), MAX_BYTES).unwrap_or_default();
         let mut steps = self.steps.iter();
         let document = self.part.written.get_or_init(parse).get(self.document);

@@ -81,7 +81,7 @@ impl OneShotPolicies {
             source.documents.iter().filter(|document| Self::takes(document))
         {
             let object = PolicyObject::decode(json);
-            if LastGood::is_one(json) {
+            if LastGood::is_record(json) {
                 all.records.insert(0, LastGood::decode(json).into());
             } else if source.client.is_some() || object.mode == PolicyMode::Shadow {
                 all.propose(object);
@@ -96,7 +96,7 @@ impl OneShotPolicies {
     pub fn takes(document: &Document) -> bool {
         document.kind == "ConfigMap"
             && (!PolicyObject::decode(&document.json).hook.is_empty()
-                || LastGood::is_one(&document.json))
+                || LastGood::is_record(&document.json))
     }
 
     /// Adds a candidate, as an edit of the ConfigMap of that name, if there is one.
@@ -227,17 +227,19 @@ impl OneShotPolicies {
             (stored.object, &wanted, stored.mode())
         {
             // The controller's word spares a pull, and covers the trial.
-            refusal = match (self.verdict::<H>(object).filter(|_| stored.kept().is_some()), wanted)
-            {
+            refusal = match (
+                self.verdict::<H>(object).filter(|_| stored.last_good().is_some()),
+                wanted,
+            ) {
                 (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
-                (None, Err(why)) => Some(why.clone()),
+                (None, Err(why)) => Some(why.to_string()),
                 (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
                     Ok(loaded) => return PolicyState::Started(Ok(loaded)),
                     Err(why) => Some(why),
                 },
             };
         }
-        let Some(version) = stored.deciding(stored.kept()) else {
+        let Some(version) = stored.active_version(stored.last_good()) else {
             return stored
                 .idle(name, &self.namespace)
                 .unwrap_or_else(|| PolicyState::not_loaded(name, refusal.unwrap_or_default()));
@@ -275,10 +277,10 @@ impl OneShotPolicies {
             None => version.clone(),
         };
         let prepared =
-            self.loader.prepare::<H>(&stored).await.map_err(|setback| setback.to_string())?;
+            self.loader.prepare::<H>(&stored).await.map_err(|error| error.to_string())?;
         let reads =
             self.reads(&prepared.reads, edition).await.map_err(|error| error.to_string())?;
         self.loaded.borrow_mut().insert((H::NAME, name.into()), version.clone());
-        prepared.load(name, reads).map_err(|setback| setback.to_string())
+        prepared.load(name, reads).map_err(|error| error.to_string())
     }
 }

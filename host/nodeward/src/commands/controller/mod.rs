@@ -82,7 +82,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         runner.add::<AgentsReconciler>(namespace.into()).await;
     }
     if let Some(policies) = &policies {
-        policies.report_strays(hook_names(), served_hooks(&configs));
+        policies.report_unserved(hook_names(), served_hooks(&configs));
     }
 
     let mut election =

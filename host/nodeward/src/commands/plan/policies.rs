@@ -7,7 +7,7 @@ use nodeward_model::brake::Hold;
 use nodeward_model::evaluation;
 use nodeward_output as output;
 use nodeward_policies::{
-    Edition, PolicyMode, PolicyObject, PolicyState, comparison_status, enforcing, try_out,
+    Edition, PolicyMode, PolicyObject, PolicyState, comparison_status, enforcing, run_trial,
 };
 use nodeward_runtime::brake::hold_status;
 use serde::Serialize;
@@ -96,7 +96,7 @@ async fn compare_one<H: JobHook>(context: &Context, object: &PolicyObject) -> Re
     let running = policy_set.get(&**name).and_then(|it| it.running(name).ok());
     let running = running.filter(|_| object.mode == PolicyMode::Enforce);
     let refusal =
-        running.and_then(|running| try_out(&snapshot, &candidate, running, &|| true).err());
+        running.and_then(|running| run_trial(&snapshot, &candidate, running, &|| true).err());
     Ok(Candidate {
         error: refusal.map(|it| it.to_string()),
         comparison: Some(comparison_status(comparison)),

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use nodeward_output as output;
 use nodeward_output::Output;
 use nodeward_policies::gzip;
-use nodeward_sandbox::{CONTRACT, Outline};
+use nodeward_sandbox::{CONTRACT, ComponentInterface};
 use serde::Serialize;
 
 use crate::commands::project::Project;
@@ -42,8 +42,8 @@ struct Inspection {
 
 pub fn run(args: &Args) -> Result<()> {
     let wasm = Project::module(&args.path)?;
-    let outline = Outline::read(&wasm);
-    let hook = outline.as_ref().map_err(Clone::clone).and_then(Outline::hook);
+    let outline = ComponentInterface::read(&wasm);
+    let hook = outline.as_ref().map_err(Clone::clone).and_then(ComponentInterface::hook);
     let sandbox = args.sandbox.sandbox()?;
     let verdict = match &hook {
         Ok((hook, _)) => {

@@ -13,28 +13,31 @@ use nodeward_sandbox::{Guest, Loaded};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::runner::{Progress, RETRY_DELAY};
-use crate::tasks::{Latest, Voice};
-use crate::{PolicySet, PolicyState, Setback, enforcing};
+use super::step::LoadStatus;
+use super::task_set::{OutputReceiver, OutputSender};
+use super::workers::RETRY_DELAY;
+use crate::{NotReady, PolicySet, PolicyState, enforcing};
 
 /// A trial takes this many subjects, and then more for as long as it has time.
 const TRIAL_SUBJECTS: usize = 64;
 const TRIAL_TIME: Duration = Duration::from_millis(200);
 
-/// A shadow rests for this many times as long as it worked, and for at least the pace.
-const SHADOW_REST: u32 = 9;
-const SHADOW_PACE: Duration = Duration::from_secs(1);
+/// After a comparison, a shadow idles this many times as long as it worked, and at least
+/// [`SHADOW_MIN_IDLE`], so that it takes a tenth of a core at most.
+const SHADOW_IDLE_FACTOR: u32 = 9;
+const SHADOW_MIN_IDLE: Duration = Duration::from_secs(1);
 
-/// None until the job has had a complete snapshot in this term.
+/// Watches the job's latest snapshot, which is None until it has had a complete one in this term.
 pub(crate) type Snapshots<H> = watch::Receiver<Option<Arc<<H as evaluation::Evaluate>::Snapshot>>>;
 
-/// This blocks.
-pub fn try_out<H: Guest>(
+/// Runs one trial, which fails if the candidate fails on a subject that the running version can
+/// decide. This blocks.
+pub fn run_trial<H: Guest>(
     snapshot: &H::Snapshot,
     candidate: &Loaded<H>,
     running: &Loaded<H>,
     is_wanted: &dyn Fn() -> bool,
-) -> Result<(), Setback> {
+) -> Result<(), NotReady> {
     let began = Instant::now();
     let should_stop =
         |tried| !is_wanted() || (tried >= TRIAL_SUBJECTS && began.elapsed() > TRIAL_TIME);
@@ -50,46 +53,50 @@ pub fn try_out<H: Guest>(
             error.subject, error.fault
         );
         if matches!(error.fault, Fault::TimedOut(_)) {
-            Setback::Waiting(why)
+            NotReady::Waiting(why)
         } else {
-            Setback::Refused(why)
+            NotReady::Refused(why)
         }
     })
 }
 
-pub(crate) async fn trial<H: Guest>(
+/// Runs a trial once there is a snapshot, and repeats it for as long as it times out.
+pub(super) async fn trial<H: Guest>(
     mut snapshots: Snapshots<H>,
     candidate: Arc<Loaded<H>>,
     running: Arc<Loaded<H>>,
-    voice: Voice<Result<(), Setback>>,
+    output: OutputSender<Result<(), NotReady>>,
 ) {
     while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
         let (candidate, running) = (candidate.clone(), running.clone());
         let verdict =
-            while_wanted(move |is_wanted| try_out(&*snapshot, &candidate, &running, is_wanted))
+            while_wanted(move |is_wanted| run_trial(&*snapshot, &candidate, &running, is_wanted))
                 .await;
-        voice.say(verdict.clone());
-        if !matches!(verdict, Err(Setback::Waiting(_))) {
+        output.send(verdict.clone());
+        if !matches!(verdict, Err(NotReady::Waiting(_))) {
             return;
         }
         sleep(RETRY_DELAY).await;
     }
 }
 
-pub(crate) async fn shadow<H: Guest>(
+/// Compares a shadow version with the policies that decide, whenever they or the snapshot change.
+pub(super) async fn shadow<H: Guest>(
     mut snapshots: Snapshots<H>,
     mut policy_sets: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
-    mut candidates: Latest<Progress<H>>,
-    voice: Voice<Comparison>,
+    mut candidates: OutputReceiver<LoadStatus<Arc<Loaded<H>>>>,
+    output: OutputSender<Comparison>,
 ) {
     while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
         let (began, policy_set) = (Instant::now(), policy_sets.borrow_and_update().clone());
         let candidate =
-            candidates.borrow_and_update().clone().and_then(|progress| progress.state.ok());
-        let is_whole = |policy_set: &PolicySet<H>| {
+            candidates.borrow_and_update().clone().and_then(|status| status.result.ok());
+        let is_complete = |policy_set: &PolicySet<H>| {
             !policy_set.values().any(|each| matches!(each, PolicyState::Starting))
         };
-        if let (Some(candidate), Some(policy_set)) = (candidate, policy_set.ok().filter(is_whole)) {
+        if let (Some(candidate), Some(policy_set)) =
+            (candidate, policy_set.ok().filter(is_complete))
+        {
             let compared = while_wanted(move |is_wanted| {
                 evaluation::compare(
                     &*snapshot,
@@ -98,8 +105,8 @@ pub(crate) async fn shadow<H: Guest>(
                     &|| !is_wanted(),
                 )
             });
-            voice.say(comparison_status(compared.await));
-            sleep((began.elapsed() * SHADOW_REST).max(SHADOW_PACE)).await;
+            output.send(comparison_status(compared.await));
+            sleep((began.elapsed() * SHADOW_IDLE_FACTOR).max(SHADOW_MIN_IDLE)).await;
         }
         tokio::select! {
             Ok(()) = snapshots.changed() => {}
@@ -110,6 +117,7 @@ pub(crate) async fn shadow<H: Guest>(
     }
 }
 
+/// Converts a comparison to its form in HostStatus.
 pub fn comparison_status(it: evaluation::Comparison) -> Comparison {
     let [subjects, compared, differing, failed] =
         [it.subjects, it.compared, it.differing, it.failed].map(|count| count as i64);

@@ -5,24 +5,24 @@ use nodeward_model::text::{joined, printable};
 use wasmparser::{BinaryReaderError, Chunk, Parser, Payload};
 use wasmtime::Engine;
 
+use crate::bindings::CONTRACT;
 use crate::{Guest, LoadError, wasi};
 
-/// The version of `nodeward:policy` that this host implements.
-pub const CONTRACT: &str = "0.1.0";
-
-/// Versions that begin so differ only in what they add.
+/// The prefix of the contract versions that differ from this host's only in what they add.
 const COMPATIBLE: &str = "0.1.";
 
-/// Of imports and exports together. They are read here, outside the compiler's limits.
+/// The limit on imports and exports together, which are read here, outside the compiler's limits.
 const MAX_NAMES: usize = 1000;
 
+/// The names that a component imports and exports.
 #[derive(Debug, Default)]
-pub struct Outline {
+pub struct ComponentInterface {
     pub imports: Vec<String>,
     pub exports: Vec<String>,
 }
 
-impl Outline {
+impl ComponentInterface {
+    /// Reads the names from a component's top-level sections, without compiling it.
     pub fn read(wasm: &[u8]) -> Result<Self, LoadError> {
         match wasm {
             [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
@@ -34,7 +34,7 @@ impl Outline {
         let invalid = |error: BinaryReaderError| {
             LoadError::Invalid(printable(&error.to_string(), MAX_TEXT_BYTES))
         };
-        let (mut outline, mut parser, mut rest) = (Self::default(), Parser::new(0), wasm);
+        let (mut names, mut parser, mut rest) = (Self::default(), Parser::new(0), wasm);
         while !rest.is_empty() {
             let Chunk::Parsed { mut consumed, payload } =
                 parser.parse(rest, false).map_err(invalid)?
@@ -48,26 +48,26 @@ impl Outline {
                 }
                 Payload::ComponentImportSection(imports) => {
                     for import in imports.into_iter().take(MAX_NAMES + 1) {
-                        outline.imports.push(import.map_err(invalid)?.name.name.into());
+                        names.imports.push(import.map_err(invalid)?.name.name.into());
                     }
                 }
                 Payload::ComponentExportSection(exports) => {
                     for export in exports.into_iter().take(MAX_NAMES + 1) {
-                        outline.exports.push(export.map_err(invalid)?.name.name.into());
+                        names.exports.push(export.map_err(invalid)?.name.name.into());
                     }
                 }
                 _ => {}
             }
-            if outline.imports.len() + outline.exports.len() > MAX_NAMES {
+            if names.imports.len() + names.exports.len() > MAX_NAMES {
                 let why = format!("it has more than {MAX_NAMES} imports and exports");
                 return Err(LoadError::Invalid(why));
             }
             rest = rest.get(consumed..).ok_or(LoadError::Truncated(wasm.len()))?;
         }
-        Ok(outline)
+        Ok(names)
     }
 
-    /// The hook that it exports, and the version of the contract that it was built for.
+    /// Returns the hook that it exports, and the version of the contract that it was built for.
     pub fn hook(&self) -> Result<(&str, &str), LoadError> {
         self.hooks().next().ok_or_else(|| LoadError::NoHook(list(&self.exports)))
     }
@@ -77,6 +77,7 @@ impl Outline {
         ours.filter_map(|(name, version)| Some((name.strip_suffix("-hook")?, version)))
     }
 
+    /// Checks that it exports this hook, and imports only what that hook may.
     pub(crate) fn check<H: Guest>(&self) -> Result<(), LoadError> {
         let Some((_, version)) = self.hooks().find(|(hook, _)| *hook == H::NAME) else {
             return Err(LoadError::WrongHook {
@@ -91,8 +92,8 @@ impl Outline {
         let is_ours = |(name, version): (&str, &str)| {
             H::IMPORTS.contains(&name) && version.starts_with(COMPATIBLE)
         };
-        let strange = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
-        let forbidden: Vec<_> = strange.filter(|name| !wasi::stands_in_for(name)).collect();
+        let foreign = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
+        let forbidden: Vec<_> = foreign.filter(|name| !wasi::provides(name)).collect();
         match forbidden
             .iter()
             .find(|name| interface(name).is_some_and(|(_, version)| version != CONTRACT))
@@ -103,7 +104,7 @@ impl Outline {
         }
     }
 
-    /// It wants something that this host lacks.
+    /// Builds the error for a component that wants something that this host lacks.
     pub(crate) fn mismatch(&self, detail: String) -> LoadError {
         let mut ours = self.imports.iter().chain(&self.exports).filter_map(|name| interface(name));
         match ours.find(|(_, version)| *version != CONTRACT) {
@@ -115,7 +116,7 @@ impl Outline {
     }
 }
 
-/// `host` and `0.1.3` for `nodeward:policy/host@0.1.3`; none for another package.
+/// Splits `nodeward:policy/host@0.1.3` into `host` and `0.1.3`. Returns None for another package.
 fn interface(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("nodeward:policy/")?.split_once('@')
 }
@@ -135,8 +136,9 @@ mod tests {
     fn a_flood_of_imports_is_not_read_to_its_end() {
         // A section with one import, of a function named `a`.
         let section = [10, 6, 1, 0, 1, b'a', 1, 0];
-        let with =
-            |count| Outline::read(&[&b"\0asm\x0d\0\x01\0"[..], &section.repeat(count)].concat());
+        let with = |count| {
+            ComponentInterface::read(&[&b"\0asm\x0d\0\x01\0"[..], &section.repeat(count)].concat())
+        };
         assert_eq!(with(MAX_NAMES).unwrap().imports.len(), MAX_NAMES);
         assert!(with(MAX_NAMES + 1).unwrap_err().to_string().contains("more than 1000 imports"));
     }
