@@ -1,5 +1,6 @@
 //! Kubernetes' `NodeSelector`: terms are alternatives, and a term's requirements must all hold.
 
+use nodeward_selector::{MatchExpression, ObjectError, Operator};
 use serde::Deserialize;
 
 use crate::node::Node;
@@ -16,18 +17,7 @@ pub struct NodeSelector {
 struct Requirement {
     /// The key of the label to test, or `None` to test the node's name.
     label: Option<String>,
-    test: Test,
-}
-
-/// A requirement's operator, with its values.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Test {
-    In(Vec<String>),
-    NotIn(Vec<String>),
-    Exists,
-    DoesNotExist,
-    Gt(i64),
-    Lt(i64),
+    operator: Operator,
 }
 
 /// Why a selector is invalid.
@@ -37,21 +27,8 @@ pub enum SelectorError {
     Json(serde_json::Error),
     #[error("matchFields knows only metadata.name, not {0:?}")]
     UnknownField(String),
-    #[error("operator {operator:?} on {key:?} {cause}")]
-    Operator { operator: String, key: String, cause: OperatorError },
-}
-
-/// What is wrong with a requirement's operator or with the values that it is given.
-#[derive(Debug, thiserror::Error)]
-pub enum OperatorError {
-    #[error("needs one whole number as its value")]
-    NeedsOneNumber,
-    #[error("needs at least one value")]
-    NeedsValues,
-    #[error("takes no values")]
-    TakesNoValues,
-    #[error("is not one of In, NotIn, Exists, DoesNotExist, Gt and Lt")]
-    Unknown,
+    #[error(transparent)]
+    Operator(#[from] ObjectError),
 }
 
 impl NodeSelector {
@@ -86,37 +63,21 @@ impl NodeSelector {
 }
 
 impl Requirement {
-    fn on_label(written: WrittenRequirement) -> Result<Self, SelectorError> {
-        Ok(Self { test: written.test()?, label: Some(written.key) })
+    fn on_label(written: MatchExpression) -> Result<Self, SelectorError> {
+        Ok(Self { operator: written.operator()?, label: Some(written.key) })
     }
 
-    fn on_field(written: WrittenRequirement) -> Result<Self, SelectorError> {
+    fn on_field(written: MatchExpression) -> Result<Self, SelectorError> {
         if written.key != "metadata.name" {
             return Err(SelectorError::UnknownField(written.key));
         }
-        Ok(Self { test: written.test()?, label: None })
+        Ok(Self { operator: written.operator()?, label: None })
     }
 
     fn holds(&self, node: &Node) -> bool {
         match &self.label {
-            Some(key) => self.test.passes(node.labels.get(key)),
-            None => self.test.passes(Some(&node.name)),
-        }
-    }
-}
-
-impl Test {
-    /// Whether a label's value passes the test. `None` means that the label is absent.
-    pub fn passes(&self, value: Option<&str>) -> bool {
-        let is_among = |values: &[String]| values.iter().any(|each| Some(&**each) == value);
-        let number = || value?.parse::<i64>().ok();
-        match self {
-            Test::In(values) => is_among(values),
-            Test::NotIn(values) => !is_among(values),
-            Test::Exists => value.is_some(),
-            Test::DoesNotExist => value.is_none(),
-            Test::Gt(bound) => number().is_some_and(|number| number > *bound),
-            Test::Lt(bound) => number().is_some_and(|number| number < *bound),
+            Some(key) => self.operator.matches(node.labels.get(key)),
+            None => self.operator.matches(Some(&node.name)),
         }
     }
 }
@@ -133,44 +94,8 @@ struct Written {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WrittenTerm {
-    match_expressions: Vec<WrittenRequirement>,
-    match_fields: Vec<WrittenRequirement>,
-}
-
-/// A requirement as its JSON has it, before validation.
-#[derive(Deserialize)]
-pub struct WrittenRequirement {
-    pub key: String,
-    operator: String,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-impl WrittenRequirement {
-    /// Validates the operator and its values.
-    pub fn test(&self) -> Result<Test, SelectorError> {
-        let Self { key, operator, values } = self;
-        let invalid =
-            |cause| SelectorError::Operator { operator: operator.clone(), key: key.clone(), cause };
-        let bound = || match values.as_slice() {
-            [value] => value.parse().ok(),
-            _ => None,
-        };
-        let bound = || bound().ok_or_else(|| invalid(OperatorError::NeedsOneNumber));
-        match operator.as_str() {
-            "In" | "NotIn" if values.is_empty() => Err(invalid(OperatorError::NeedsValues)),
-            "Exists" | "DoesNotExist" if !values.is_empty() => {
-                Err(invalid(OperatorError::TakesNoValues))
-            }
-            "In" => Ok(Test::In(values.clone())),
-            "NotIn" => Ok(Test::NotIn(values.clone())),
-            "Exists" => Ok(Test::Exists),
-            "DoesNotExist" => Ok(Test::DoesNotExist),
-            "Gt" => Ok(Test::Gt(bound()?)),
-            "Lt" => Ok(Test::Lt(bound()?)),
-            _ => Err(invalid(OperatorError::Unknown)),
-        }
-    }
+    match_expressions: Vec<MatchExpression>,
+    match_fields: Vec<MatchExpression>,
 }
 
 #[cfg(test)]

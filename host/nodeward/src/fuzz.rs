@@ -94,7 +94,10 @@ fn policy_config_maps() {
             LastGood::decode(&object.to_string());
             let version = PolicyObject::decode(&object.to_string()).version;
             assert!(
-                version.err().is_none_or(|why| !why.is_empty() && !why.contains(char::is_control))
+                version
+                    .err()
+                    .map(|why| why.to_string())
+                    .is_none_or(|why| !why.is_empty() && !why.contains(char::is_control))
             );
         }
         if let Ok(Some(json)) = yaml::to_json(text, 1 << 20) {

@@ -41,9 +41,9 @@ pub use last_good::LastGood;
 pub use loader::{Allowlist, Loader, LoaderError};
 pub use metrics::PolicyMetrics;
 pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
-pub use one_shot::{Edition, OneShotPolicies};
 pub use not_ready::NotReady;
 pub use object::{ObjectError, PolicyObject, config_maps};
+pub use one_shot::{Edition, OneShotPolicies};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
 
 pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind, node_feature_groups};

@@ -16,8 +16,8 @@ pub enum TextFileError {
     Io(#[from] io::Error),
     #[error("it is larger than the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
-    #[error("{0}")]
-    Encoding(String),
+    #[error(transparent)]
+    Encoding(#[from] text::DecodeError),
 }
 
 /// Reads a file, or standard input for `-`.
@@ -31,5 +31,5 @@ fn decode(reader: impl Read) -> Result<String, TextFileError> {
     if bytes.len() > MAX_BYTES {
         return Err(TextFileError::TooLarge);
     }
-    text::decode(bytes).map_err(TextFileError::Encoding)
+    Ok(text::decode(bytes)?)
 }

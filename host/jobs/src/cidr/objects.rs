@@ -3,8 +3,8 @@
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
 use nodeward_model::prefix::Prefix;
-use nodeward_runtime::Collection;
 use nodeward_model::selector::{NodeSelector, SelectorError};
+use nodeward_runtime::Collection;
 use nodeward_runtime::objects::{Meta, decode};
 use nodeward_runtime::source::Object;
 use serde::Deserialize;

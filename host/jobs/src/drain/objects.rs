@@ -92,7 +92,8 @@ impl PoolObject {
     pub fn decode(json: &str) -> Self {
         let wire = Wire::read(json);
         let mut pool = Pool::named(&wire.metadata.name);
-        let selector = LabelSelector::from_object(&wire.spec["nodeSelector"]);
+        let selector = LabelSelector::from_object(&wire.spec["nodeSelector"])
+            .map_err(|error| error.to_string());
         pool.selector = selector.clone().ok();
         pool.selector_text =
             LabelSelector::spell(&wire.spec["nodeSelector"]).unwrap_or_default().into();

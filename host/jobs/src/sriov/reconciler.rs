@@ -182,7 +182,8 @@ impl SriovReconciler {
             );
         }
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
-            let (desired, object) = (outcome.desired.clone()?, objects.state_of(&outcome.node.name)?);
+            let (desired, object) =
+                (outcome.desired.clone()?, objects.state_of(&outcome.node.name)?);
             Some(Assign { desired, object: object.clone() })
         }));
         let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);

@@ -7,13 +7,13 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
-use nodeward_core::cidr::{
-    self as host, AddressBook, Blocks, Family, Ledger, PodCidr, Prefix, Range, ServiceRange,
-    Verdict, View, Wait,
+use nodeward_jobs::cidr::planner::{
+    self as host, AddressBook, Blocks, Ledger, Range, ServiceRange, Verdict, View, Wait,
 };
-use nodeward_core::node::Node;
-use nodeward_core::policy::{Fault, Policy};
-use nodeward_core::text::Text;
+use nodeward_model::node::Node;
+use nodeward_model::policy::{Fault, Policy};
+use nodeward_model::prefix::{Family, PodCidr, Prefix};
+use nodeward_model::text::Text;
 use nodeward_sdk::cidr as sdk;
 use nodeward_sdk::testing::cidr::{FakeNode, FakeRange, FakeRequest, load};
 use proptest::collection::vec;
@@ -103,7 +103,7 @@ struct Replies {
     held_by: Vec<String>,
 }
 
-/// Asks the address book as `host/sandbox/src/cidr.rs` does on a policy's behalf.
+/// Asks the address book as `the hook` does on a policy's behalf.
 fn ask_host(cluster: &Cluster, Query { prefix, length, rack }: &Query) -> Vec<Replies> {
     let book = AddressBook::new(&cluster.host_view(), &Ledger::default());
     let texts = |prefixes: Vec<Prefix>| prefixes.iter().map(Prefix::to_string).collect();

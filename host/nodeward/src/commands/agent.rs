@@ -86,7 +86,7 @@ fn words(text: &str) -> Result<Words, &'static str> {
 
 /// An empty one would mean every pod of the namespace.
 fn selector(text: &str) -> Result<String, String> {
-    match LabelSelector::parse(text)?.specificity() {
+    match LabelSelector::parse(text).map_err(|error| error.to_string())?.specificity() {
         0 => Err("it is empty; give labels such as app=sriov-device-plugin".into()),
         _ => Ok(text.into()),
     }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use nodeward_jobs::flags::object_name;
 use nodeward_output as output;
-use nodeward_policies::{MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml};
+use nodeward_policies::{
+    MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
+};
+use nodeward_runtime::text_file::read_text;
 use nodeward_sandbox::{BUILT_INS, ComponentInterface};
 use serde::Deserialize;
-use nodeward_runtime::text_file::read_text;
 
 use super::case::Case;
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
-use nodeward_policies::yaml::{SpannedValue, self};
-use serde_json::Value;
+use nodeward_policies::yaml::{self, SpannedValue};
 use nodeward_runtime::text_file::MAX_BYTES;
+use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct Place {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::reads::Reads;
+use nodeward_model::text::Pairs;
 use nodeward_runtime::objects::Read;
 use nodeward_runtime::source::Document;
 use nodeward_runtime::{ApiError, list_all};
@@ -59,7 +60,7 @@ fn select(spec: &ReadSpec, document: &Document) -> Option<Read> {
     });
     LabelSelector::parse(&spec.selector)
         .ok()?
-        .matches(&labels.collect())
+        .matches(&labels.collect::<Pairs>())
         .then(|| Read::decode(&object.to_string()))
 }
 

@@ -1,7 +1,7 @@
 //! What policies may set. It is fixed at install time, and no ConfigMap can widen it.
 
 use nodeward_model::label_selector::LabelSelector;
-use nodeward_model::names::{check_key, check_label_value, is_within};
+use nodeward_model::names::{NameError, check_key, check_label_value, is_within};
 use nodeward_model::quantity;
 use nodeward_model::text::printable;
 use regex_lite::Regex;
@@ -44,6 +44,21 @@ pub(super) enum Refusal {
     Key(String),
     /// The key may have had a good value before, which is then kept.
     Value(String),
+}
+
+/// Why the API server would refuse a value.
+#[derive(Debug, thiserror::Error)]
+enum ValueError {
+    #[error(transparent)]
+    Label(#[from] NameError),
+    #[error("it may be at most {MAX_ANNOTATION_BYTES} bytes long")]
+    TooLong,
+    #[error("it must be a quantity, such as 4 or 16Gi")]
+    NotQuantity,
+    #[error("it must be from 0 to 9e18")]
+    OutOfRange,
+    #[error("it must be a whole number")]
+    NotWhole,
 }
 
 impl Options {
@@ -103,18 +118,16 @@ impl Options {
 }
 
 /// Whatever the API server would refuse is dropped here, or it would fail the node's whole patch.
-fn check_value(key: &Key, value: &str) -> Result<(), &'static str> {
+fn check_value(key: &Key, value: &str) -> Result<(), ValueError> {
     match key.kind {
-        Kind::Label | Kind::Taint(_) => check_label_value(value),
-        Kind::Annotation if value.len() > MAX_ANNOTATION_BYTES => {
-            Err("it may be at most 1024 bytes long")
-        }
+        Kind::Label | Kind::Taint(_) => Ok(check_label_value(value)?),
+        Kind::Annotation if value.len() > MAX_ANNOTATION_BYTES => Err(ValueError::TooLong),
         Kind::Annotation => Ok(()),
         Kind::Resource => match quantity::parse(value) {
-            None => Err("it must be a quantity, such as 4 or 16Gi"),
-            Some(amount) if !(0.0..9e18).contains(&amount) => Err("it must be from 0 to 9e18"),
+            None => Err(ValueError::NotQuantity),
+            Some(amount) if !(0.0..9e18).contains(&amount) => Err(ValueError::OutOfRange),
             Some(amount) if amount.fract() != 0.0 && !key.name.contains("kubernetes.io/") => {
-                Err("it must be a whole number")
+                Err(ValueError::NotWhole)
             }
             Some(_) => Ok(()),
         },

@@ -68,7 +68,7 @@ fn node_name(text: &str) -> Result<String, &'static str> {
 fn selector(text: &str) -> Result<LabelSelector, String> {
     match text.trim() {
         "" => Err("it is empty; for every node, give kubernetes.io/hostname".into()),
-        text => LabelSelector::parse(text),
+        text => LabelSelector::parse(text).map_err(|error| error.to_string()),
     }
 }
 
