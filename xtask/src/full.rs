@@ -50,8 +50,8 @@ pub fn lint() -> Result<()> {
     for world in worlds {
         tool("jco", &format!("guest-types wit -q -n {world} -o {BINDINGS}/js"))?;
     }
-    tool("ruff", "check plugins")?;
-    tool("ruff", "format --check plugins")?;
+    tool("ruff", "check plugins tests/lab/download")?;
+    tool("ruff", "format --check plugins tests/lab/download")?;
     tool("mypy", "--config-file plugins/mypy.ini")?;
     tool("tsc", "-p plugins")?;
     run(Command::new(fetch(&["cargo-deny"])?.trim()).args([

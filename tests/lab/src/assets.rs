@@ -1,11 +1,12 @@
 //! The programs of Kubernetes and the tools around it, downloaded once into the user's cache.
 
-use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 
@@ -82,17 +83,16 @@ fn cache_directory() -> Result<PathBuf> {
 fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Result<()> {
     eprintln!("Fetching {file} into {}", directory.display());
     let scratch = tempfile::tempdir_in(cache_directory()?)?;
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(crate::checkout()).args([
-        "run",
-        "--locked",
-        "--manifest-path=tests/fetch/Cargo.toml",
-    ]);
-    cargo.args(["--target-dir=target/fetch", "--", file, sha256]).arg(scratch.path());
-    ensure!(
-        cargo.status()?.success(),
-        "the download failed; or name a folder of programs in KUBEBUILDER_ASSETS"
-    );
+    let (python, archive) = (python_with_rattler()?, scratch.path().join(file));
+    let conda = |action| {
+        let mut command = Command::new(&python);
+        command.arg(crate::checkout().join("tests/lab/download/conda.py")).arg(action);
+        command
+    };
+    run(conda("download").arg(file).arg(&archive))
+        .context("the download failed; or name a folder of programs in KUBEBUILDER_ASSETS")?;
+    check_digest(&archive, sha256)?;
+    run(conda("unpack").arg(&archive).arg(scratch.path()))?;
 
     // The folder appears whole or not at all.
     let kept = scratch.path().join("kept");
@@ -101,4 +101,51 @@ fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Resul
         fs::rename(scratch.path().join("bin").join(program), kept.join(program))?;
     }
     Ok(fs::rename(kept, directory)?)
+}
+
+/// The interpreter of a virtual environment in the cache, which has the client for conda-forge.
+fn python_with_rattler() -> Result<PathBuf> {
+    let environment = cache_directory()?.join("python");
+    let python = environment.join("bin/python");
+    if !python.exists() || !environment.join("bin/pip").exists() {
+        run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&environment)).context(
+            "downloads need Python 3.10 or later with venv, which Debian has in python3-venv",
+        )?;
+    }
+    let mut pip = Command::new(&python);
+    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"]);
+    run(pip.arg(crate::checkout().join("tests/lab/download/requirements.txt")))?;
+    Ok(python)
+}
+
+fn check_digest(file: &Path, pinned: &str) -> Result<()> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut File::open(file)?, &mut hasher)?;
+    let found = format!("{:x}", hasher.finalize());
+    ensure!(found == pinned, "it has SHA-256 {found}, not the pinned {pinned}");
+    Ok(())
+}
+
+/// Its output goes to the error stream, since ours may be read as a list of paths.
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdout(io::stderr()).status();
+    let status = status.with_context(|| format!("running {command:?}"))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_another_digest_is_refused() {
+        const OF_ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "abc").unwrap();
+        check_digest(file.path(), OF_ABC).unwrap();
+        fs::write(&file, "abd").unwrap();
+        let error = check_digest(file.path(), OF_ABC).unwrap_err();
+        assert!(error.to_string().contains("not the pinned"), "{error}");
+    }
 }
