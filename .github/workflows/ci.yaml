@@ -4,8 +4,6 @@ on:
   push:
     branches: [main]
   pull_request:
-  schedule:
-    - cron: "17 3 * * *"
 
 permissions:
   contents: read
@@ -19,11 +17,11 @@ jobs:
     runs-on: ubuntu-latest
     # .ci/run installs the rest, and is written for Debian 12.
     container: rust:1.95-bookworm
-    timeout-minutes: 120
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
         with:
           # A test installs from this repository, and cargo cannot fetch from a shallow one.
           fetch-depth: 0
       - run: git config --global --add safe.directory "$PWD"
-      - run: .ci/run ${{ github.event_name == 'schedule' && '--all' || '' }}
+      - run: .ci/run

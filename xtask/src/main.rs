@@ -16,6 +16,7 @@ Usage: cargo xtask COMMAND
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
   test --full       Run those that need a registry, JavaScript, Python, QEMU or a release build too;
                     with --debug, that release is not optimised, and so is much quicker to make
+  test --no-run     Only build the tests, and download the control plane
   lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
@@ -30,6 +31,12 @@ Usage: cargo xtask COMMAND
 const FULL: &str = "--full";
 const DEBUG: &str = "--debug";
 
+const CARGO_TEST: [&str; 3] = ["test", "--locked", "--workspace"];
+
+/// Samples from other projects, which most checkouts lack, and a part of the name of each test that reads them.
+const UPSTREAM_DATA: &str = "../shared/data";
+const NEEDS_UPSTREAM_DATA: &str = "upstream_data";
+
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
 fn main() -> Result<()> {
@@ -39,6 +46,7 @@ fn main() -> Result<()> {
         Some(("demo", rest)) => lab_program("demo", "dev", rest),
         Some(("chaos", rest)) => lab_program("chaos", "dev", rest),
         Some(("bench", rest)) => lab_program("bench", "release", rest),
+        Some(("test", [flag])) if flag == "--no-run" => prepare_tests(),
         Some(("test", rest)) => test(rest),
         Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),
         Some(("dist", [])) => dist("release"),
@@ -61,15 +69,26 @@ fn test(args: &[String]) -> Result<()> {
         let profile = if has(DEBUG) { "dev" } else { "release" };
         dist(profile)?;
         cargo.env("PATH", path).env("NODEWARD_DIST_PROFILE", profile).arg("--include-ignored");
+        if !Path::new(UPSTREAM_DATA).is_dir() {
+            // `--include-ignored` has no exceptions, so a run without it reports these as ignored.
+            run(self::cargo(&CARGO_TEST).args(["--test=e2e", "--", NEEDS_UPSTREAM_DATA]))?;
+            cargo.args(["--skip", NEEDS_UPSTREAM_DATA]);
+        }
     }
     run(cargo.args(args.iter().filter(|arg| *arg != FULL && *arg != DEBUG)))
 }
 
+/// Builds the tests, and downloads the programs that they run.
+fn prepare_tests() -> Result<()> {
+    fetch(&["etcd", "kube-apiserver", "kubectl", "helm"]).map(drop)
+}
+
 fn tests() -> Result<Command> {
     // Before the tests, which would swallow its progress.
-    fetch(&["etcd", "kube-apiserver", "kubectl", "helm"])?;
-    let mut cargo = cargo(&["test", "--locked", "--workspace", "--no-fail-fast", "--"]);
-    // Each end-to-end test has a control plane of its own, and spends much of its time waiting.
+    prepare_tests()?;
+    let mut cargo = cargo(&CARGO_TEST);
+    cargo.args(["--no-fail-fast", "--"]);
+    // An end-to-end test spends most of its time waiting.
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
             "RUST_TEST_THREADS",
@@ -81,7 +100,10 @@ fn tests() -> Result<Command> {
 
 /// Has the lab download these programs, and returns their paths, one on each line.
 fn fetch(programs: &[&str]) -> Result<String> {
-    build("dev")?;
+    add_wasm_target()?;
+    eprintln!("==> Building. The first time, this takes several minutes.");
+    // This builds the lab's programs too. On their own they would get other features, and build twice.
+    run(cargo(&CARGO_TEST).arg("--no-run"))?;
     let output = Command::new(built("dev", "fetch-assets")?)
         .args(programs)
         .stderr(Stdio::inherit())
@@ -102,28 +124,16 @@ fn dist(profile: &str) -> Result<()> {
     let link = ["--", "-Ctarget-feature=+crt-static", "-Cstrip=symbols"];
     run(cargo(&["rustc", "--locked", profile_flag, "--package=nodeward", "--bin=nodeward"])
         .args(link))?;
-    let mut pack = cargo(&["run", "--locked", profile_flag, "--package=nodeward-dist", "--"]);
+    // With the whole workspace selected, its dependencies have the features that are already built.
+    run(&mut cargo(&["build", "--locked", profile_flag, "--workspace", "--bin=nodeward-dist"]))?;
+    let mut pack = Command::new(built(profile, "nodeward-dist")?);
     run(pack.arg(built(profile, "nodeward")?).arg(target()?.join("dist")))
 }
 
 fn lint() -> Result<()> {
     add_wasm_target()?;
-    for (manifest, more) in
-        [("Cargo.toml", "--workspace"), ("tests/fetch/Cargo.toml", "--target-dir=target/fetch")]
-    {
-        run(&mut cargo(&["fmt", "--all", "--check", "--manifest-path", manifest]))?;
-        run(&mut cargo(&[
-            "clippy",
-            "--locked",
-            "--all-targets",
-            "--manifest-path",
-            manifest,
-            more,
-            "--",
-            "-Dwarnings",
-        ]))?;
-    }
-    Ok(())
+    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-Dwarnings"]))
 }
 
 /// Becomes one of the lab's programs, so that Ctrl-C reaches it alone.
