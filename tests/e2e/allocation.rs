@@ -166,8 +166,7 @@ fn a_node_gets_both_families_or_neither() {
 
 #[test]
 fn waiting_nodes_are_served_as_soon_as_there_is_room() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/23").await;
         let (a, _) = (join(lab, node("a")).await, join(lab, node("b")).await);
         for name in ["c", "d"] {
@@ -187,8 +186,7 @@ fn waiting_nodes_are_served_as_soon_as_there_is_room() {
 
 #[test]
 fn a_range_can_be_of_any_size() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let spec =
             json!({"ipv6": "fd01::/16", "perNodeHostBits": 8, "nodeSelector": having(&["vast"])});
         lab.api.apply(cluster_cidr("vast", spec)).await;
@@ -255,8 +253,7 @@ fn more_nodes_than_the_ledger_holds_are_served_in_batches() {
 
 #[test]
 fn observing_writes_to_no_node() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let mut leftover = ipv4_range("leftover", "10.9.0.0/16");
         leftover["metadata"]["finalizers"] = json!(["networking.x-k8s.io/cluster-cidr-finalizer"]);
         lab.api.apply(leftover).await;

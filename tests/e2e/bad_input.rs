@@ -40,8 +40,7 @@ fn a_wrong_flag_stops_the_start_and_shows_a_valid_form() {
 
 #[test]
 fn bad_ranges_and_bad_cidrs_are_reported_and_stepped_around() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let selector =
             json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "Is"}]}]});
         let bad_ranges = [

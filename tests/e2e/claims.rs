@@ -12,9 +12,8 @@ async fn claims(lab: &Lab) -> Vec<String> {
 
 #[test]
 fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
-    scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.expect_refusals();
-        lab.install_upstream_crds().await;
         lab.api.apply(ranges_with("{}")).await;
         let refusal = Refusal::impose(&lab.api, "no-cidrs", &["nodes"], "Forbidden").await;
         let controller = enforcing(lab, "--cluster-cidr=11.0.0.0/16").await;
@@ -52,8 +51,7 @@ fn a_claim_from_a_mistake_that_has_been_mended_is_not_sent_again() {
 
 #[test]
 fn a_claim_that_is_no_longer_allowed_stops_even_while_the_ledger_cannot_be_written() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.api.apply(ipv4_range("pods", "11.0.0.0/16")).await;
         let nodes_refused = lab.proxy.inject(Fault::Fail(422), |it| it.writes(NODES));
         let _controller = enforcing(lab, "").await;

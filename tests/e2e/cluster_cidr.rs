@@ -10,8 +10,7 @@ async fn held(lab: &Lab, name: &str) -> Value {
 
 #[test]
 fn a_range_that_is_pruned_with_the_ledger_keeps_its_new_nodes_until_it_is_back() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let spec =
             json!({"ipv4": "10.1.0.0/16", "perNodeHostBits": 8, "nodeSelector": having(&["gpu"])});
         lab.api.apply(cluster_cidr("gpu", spec.clone())).await;
@@ -76,8 +75,7 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
 
 #[test]
 fn a_new_range_with_a_selector_beats_the_fallback() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.api.apply(ipv4_range("fallback", "10.0.0.0/16")).await;
         let _controller = enforcing(lab, "").await;
         assert_eq!(join(lab, node("early").label("gpu", "")).await, "10.0.0.0/24");
@@ -94,8 +92,7 @@ fn a_new_range_with_a_selector_beats_the_fallback() {
 
 #[test]
 fn blocks_stay_booked_when_their_range_is_replaced() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.api.apply(ipv4_range("old", "10.0.0.0/22")).await;
         let _controller = enforcing(lab, "").await;
         lab.api.create_all(["a", "b"].map(node)).await;
@@ -112,8 +109,7 @@ fn blocks_stay_booked_when_their_range_is_replaced() {
 
 #[test]
 fn a_relabelled_node_stays_booked_and_is_released() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let spec =
             json!({"ipv4": "10.0.0.0/24", "perNodeHostBits": 8, "nodeSelector": having(&["blue"])});
         lab.api.apply(cluster_cidr("blue", spec)).await;
@@ -132,9 +128,8 @@ fn a_relabelled_node_stays_booked_and_is_released() {
 
 #[test]
 fn node_ipam_controllers_finalizer_does_not_block_deletion() {
-    scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let (theirs, other) = ("networking.x-k8s.io/cluster-cidr-finalizer", "example.com/other");
-        lab.install_upstream_crds().await;
         for (name, cidr, finalizers) in [
             ("first", "10.1.0.0/16", json!([theirs])),
             ("second", "10.2.0.0/16", json!([theirs, other])),
@@ -220,8 +215,7 @@ fn ranges_are_tried_in_node_ipam_controllers_order() {
 
 #[test]
 fn ranges_on_the_same_addresses_step_around_each_other() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         for (name, bits) in [("small", 6), ("large", 9)] {
             let spec = json!({"ipv4": "10.0.0.0/16", "ipv6": "fd00::/108", "perNodeHostBits": bits, "nodeSelector": having(&[name])});
             lab.api.apply(cluster_cidr(name, spec)).await;

@@ -190,8 +190,7 @@ fn nothing_is_written_before_the_list_is_complete() {
 
 #[test]
 fn nothing_is_decided_while_the_ranges_cannot_be_listed() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.api.apply(ipv4_range("preferred", "10.1.0.0/16")).await;
         lab.api.create(node("a")).await;
         let failing = lab.proxy.inject(Fault::Fail(504), |request| request.lists(CLUSTER_CIDRS));

@@ -26,14 +26,13 @@ async fn carriers(lab: &Lab, label: &str) -> usize {
 }
 
 async fn three_nodes(lab: &Lab) {
-    lab.install_upstream_crds().await;
     lab.api.create_all(["a", "b", "c"].map(node)).await;
     lab.api.create_all(["a", "b", "c"].map(features)).await;
 }
 
 #[test]
 fn the_gate_opens_only_once_each_job_has_acted_on_what_was_applied() {
-    scenario(async |lab| {
+    upstream_scenario(async |lab| {
         three_nodes(lab).await;
         let _controller =
             lab.controller(&format!("--enforce=all --cluster-cidr=10.0.0.0/16 {QUICK}")).await;
@@ -78,7 +77,7 @@ fn the_gate_opens_only_once_each_job_has_acted_on_what_was_applied() {
 
 #[test]
 fn the_gate_fails_at_once_on_a_policy_whose_change_is_held_and_opens_after_the_approval() {
-    scenario(async |lab| {
+    upstream_scenario(async |lab| {
         three_nodes(lab).await;
         let mut driver = workload("DaemonSet", "driver", 0);
         driver["spec"]["template"]["spec"]["nodeSelector"] = json!({GPU: "true"});

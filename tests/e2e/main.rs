@@ -1,4 +1,4 @@
-//! The real binary against a real API server. A test that needs a cluster has its own, and fails if a
+//! The real binary against a real API server. A test has a clean cluster to itself, and fails if a
 //! guarantee is broken at any event, whatever else it asserts.
 
 mod allocation;

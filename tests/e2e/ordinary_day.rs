@@ -23,8 +23,7 @@ async fn carried_by(lab: &Lab, label: &str, count: usize) {
 
 #[test]
 fn an_ordinary_day_needs_no_approval() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.allow_cordons(1);
         let mut driver = workload("DaemonSet", "driver", 0);
         driver["spec"]["template"]["spec"]["nodeSelector"] = json!({KERNEL: "5"});

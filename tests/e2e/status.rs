@@ -74,8 +74,7 @@ fn the_wait_for_degraded_survives_a_restart() {
 
 #[test]
 fn an_invalid_config_is_reported_once_and_then_nothing_moves() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let _controller = lab
             .controller(
                 "--enforce=all --cluster-cidr=10.0.0.0/16 --cidr-policy=mine --degraded-after=1s",

@@ -4,6 +4,7 @@ use std::process::Command;
 pub use nodeward_lab::components::*;
 pub use nodeward_lab::manifests::policy_config_map;
 pub use nodeward_lab::paths::*;
+use nodeward_lab::reuse::{self, Installed};
 pub use nodeward_lab::{
     Controller, Fault, Lab, RETRY_AFTER, Ran, Seen, User, node, until, until_some,
 };
@@ -24,22 +25,17 @@ pub const SHORT_LEASE: &str = "--leader-elect-renew-deadline=6s --leader-elect-l
 
 /// Runs a test on a cluster that has nodeward's roles and CRDs.
 pub fn scenario(test: impl AsyncFnOnce(&Lab)) {
-    bare_scenario(async |lab| {
-        lab.install_roles().await;
-        lab.install_crds().await;
-        test(lab).await;
-    });
+    reuse::run(&program(), Installed::OwnCrds, test);
 }
 
+/// The cluster also has the CRDs of the projects that nodeward replaces.
+pub fn upstream_scenario(test: impl AsyncFnOnce(&Lab)) {
+    reuse::run(&program(), Installed::AllCrds, test);
+}
+
+/// The cluster is new, and has nothing of nodeward's.
 pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
-    // The proxy and the watcher get a thread, so that they run on while a command blocks the test.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    runtime.block_on(async {
-        let lab = Lab::start(program()).await.unwrap();
-        test(&lab).await;
-        assert_eq!(lab.violations().await, [""; 0]);
-    });
+    reuse::run(&program(), Installed::Nothing, test);
 }
 
 pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {

@@ -63,9 +63,8 @@ fn the_controller_pulls_the_javascript_example_and_follows_it() {
     built.sh("nodeward plugin build range-by-zone").ok();
     example_passes_its_cases(&built, "range-by-zone");
 
-    scenario(async |lab| {
+    upstream_scenario(async |lab| {
         const ZONE: &str = "topology.kubernetes.io/zone";
-        lab.install_upstream_crds().await;
         for (zone, cidr) in [("east", "10.1.0.0/16"), ("west", "10.2.0.0/16")] {
             let mut range = ipv4_range(zone, cidr);
             range["metadata"]["labels"] = json!({ZONE: zone});

@@ -44,8 +44,7 @@ async fn record_and_replay(lab: &Lab, hook: &str, probe: &[u8], flags: &str) -> 
 
 #[test]
 fn a_cidr_decision_replays_with_the_same_answer_and_fuel() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let mut neighbour = Value::from(node("b").label("rack", "r1"));
         neighbour["spec"]["podCIDRs"] = json!(["10.1.0.0/24"]);
         let nodes = [node("a").label("rack", "r1").into(), neighbour];
@@ -58,8 +57,7 @@ fn a_cidr_decision_replays_with_the_same_answer_and_fuel() {
 
 #[test]
 fn a_labels_decision_replays_with_the_same_answer_and_fuel() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.api.create_all([node("a"), node("b")]).await;
         let found = features("a")
             .label("seen", "true")

@@ -39,8 +39,7 @@ fn a_job_has_only_the_permissions_of_its_mode() {
 
 #[test]
 fn an_agents_token_is_refused_on_another_nodes_objects() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.controller("--enforce=sriov").await.stop().await;
         let placed = |name: &str, node: &str| {
             let mut pod = pod(name, "sriov-device-plugin", node);
@@ -110,7 +109,10 @@ fn an_agents_token_is_refused_on_another_nodes_objects() {
 
 #[test]
 fn the_lease_is_renewed_at_the_priority_of_leader_election() {
-    scenario(async |lab| {
+    // The API server must be new, or its counter would include the requests of other tests.
+    bare_scenario(async |lab| {
+        lab.install_roles().await;
+        lab.install_crds().await;
         let _controller = enforcing(lab, "").await;
         let counted = r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="nodeward",priority_level="leader-election"}"#;
         until("the FlowSchema matches", async || {

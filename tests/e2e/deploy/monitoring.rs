@@ -56,8 +56,7 @@ fn lacking(query: &str, scrape: &str) -> Vec<String> {
 
 #[test]
 fn every_metric_in_use_is_served_and_its_generated_reference_is_current() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         let tagger = |name, mode| {
             let data = json!({"settings.yaml": "labels: {example.com/a: b}", "mode": mode});
             policy_config_map("labels", name, data, Some(TAGGER_POLICY))

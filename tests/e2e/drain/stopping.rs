@@ -48,8 +48,7 @@ fn a_request_that_a_finalizer_keeps_asks_for_nothing() {
 
 #[test]
 fn a_pause_stops_evictions_and_reboots_of_nodes_that_hold_slots_and_says_why() {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         cluster(lab, &["b"], json!({"maxParallel": 2})).await;
         let a = Host::join(lab, node("a"), Kernel::new(1)).await;
         lab.api.create(service_account("default")).await;

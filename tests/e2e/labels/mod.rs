@@ -26,10 +26,7 @@ fn full(key: &str) -> String {
 
 /// Runs a test on a cluster that has the NFD CRDs too.
 fn nfd_scenario(test: impl AsyncFnOnce(&Lab)) {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
-        test(lab).await;
-    });
+    upstream_scenario(test);
 }
 
 async fn labelling(lab: &Lab, flags: &str) -> Controller {

@@ -23,8 +23,7 @@ const PLUGIN_PODS: &str = "/api/v1/namespaces/nodeward-system/pods";
 
 /// Runs a test on a cluster with one pool, `all`, of one slot.
 fn sriov_scenario(pool_spec: Value, test: impl AsyncFnOnce(&Lab)) {
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    upstream_scenario(async |lab| {
         lab.allow_cordons(1);
         lab.api.create_all([pool("all", pool_spec), service_account("default")]).await;
         test(lab).await;

@@ -12,6 +12,7 @@ use crate::until;
 pub mod paths {
     use serde_json::Value;
 
+    pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     pub const NODES: &str = "/api/v1/nodes";
     pub const PODS: &str = "/api/v1/pods";
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
@@ -88,16 +89,19 @@ impl Api {
         reply.unwrap_or_else(|error| panic!("{method} {path}: {error}"))
     }
 
+    pub(crate) async fn text(&self, path: &str) -> kube::Result<String> {
+        self.0.request_text(Request::get(path).body(Vec::new()).expect("the path is valid")).await
+    }
+
     pub(crate) async fn is_ready(&self) -> bool {
-        let request = Request::get("/readyz").body(Vec::new()).expect("the path is valid");
         let service = "/api/v1/namespaces/default/services/kubernetes";
-        self.0.request_text(request).await.is_ok()
+        self.text("/readyz").await.is_ok()
             && self.send(Method::GET, service, "application/json", &Value::Null).await.is_ok()
     }
 
     /// Waits until every custom resource can be listed.
     pub(crate) async fn serves_all(&self) {
-        for crd in self.list("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").await {
+        for crd in self.list(paths::CRDS).await {
             self.serves(&crd).await;
         }
     }

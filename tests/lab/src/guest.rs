@@ -41,7 +41,7 @@ impl Guest {
         let runtime = fs::read_dir(kit()?.join("runtime"))?.map(|entry| Ok(entry?.path()));
         let programs = runtime.chain([assets::program("kubelet")]).collect::<Result<Vec<_>>>()?;
         let programs: Vec<_> = programs.iter().map(PathBuf::as_path).collect();
-        let mut guest = Self::pack(lab, &lab.plane.url, User::Admin, &programs)?;
+        let mut guest = Self::pack(lab, &lab.plane.servers.url, User::Admin, &programs)?;
         fs::copy(image, guest.share("image.tar"))?;
         guest.boot().await?;
         guest.sh(KUBELET).await;

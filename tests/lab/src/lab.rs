@@ -27,7 +27,7 @@ pub struct Lab {
     watcher: Watcher,
     nodeward: PathBuf,
     logs: Mutex<Vec<PathBuf>>,
-    roles: tokio::sync::Mutex<Roles>,
+    pub(crate) roles: tokio::sync::Mutex<Roles>,
     expects_refusals: AtomicBool,
 }
 

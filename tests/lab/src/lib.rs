@@ -23,7 +23,9 @@ mod node;
 mod process;
 mod proxy;
 mod registry;
+pub mod reuse;
 mod roles;
+mod servers;
 mod watcher;
 mod workloads;
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,6 +23,21 @@ impl Process {
         let child =
             command.spawn().with_context(|| format!("starting {:?}", command.get_program()))?;
         Ok(Self { child, log: log.into() })
+    }
+
+    /// The kernel kills a child when the thread that started it ends. This starts it from a thread
+    /// that lasts as long as our process, and gives the command back.
+    pub(crate) fn start_lasting(mut command: Command, log: PathBuf) -> Result<(Command, Self)> {
+        type Task = Box<dyn FnOnce() + Send>;
+        static PARENT: LazyLock<mpsc::Sender<Task>> = LazyLock::new(|| {
+            let (sender, tasks) = mpsc::channel::<Task>();
+            std::thread::spawn(move || tasks.into_iter().for_each(|task| task()));
+            sender
+        });
+        let (reply, started) = mpsc::channel();
+        let start = move || _ = reply.send(Self::start(&mut command, &log).map(|it| (command, it)));
+        PARENT.send(Box::new(start)).expect("the thread never ends");
+        started.recv()?
     }
 
     pub fn log(&self) -> String {

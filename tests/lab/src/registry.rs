@@ -9,7 +9,7 @@ use k8s_openapi::ByteString;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::control_plane::free_ports;
+use crate::servers::free_ports;
 use crate::{Process, until};
 
 /// The user `author`, whose password is `secret`.

@@ -10,6 +10,7 @@ const LEFT_OUT: [&str; 4] = ["DaemonSet", "Deployment", "MaintenancePool", "PodD
 const ADMISSION_POLICIES: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 
+#[derive(Clone)]
 pub(crate) struct Roles {
     pub values: Value,
     /// None until they are installed.

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use ipnet::IpNet;
 use serde_json::Value;
 
-use crate::control_plane::SERVICE_RANGE;
+use crate::servers::SERVICE_RANGE;
 use crate::{Api, paths, until};
 pub(crate) use audit::Audit;
 pub(crate) use fit::{CNI, OTHER_POOL};

@@ -1,0 +1,123 @@
+//! Passes control planes from one test to the next, since starting one costs more than most tests.
+//!
+//! A test has its control plane to itself. The next test gets it only if the first one passed, and
+//! only once it is back at its [`Baseline`].
+
+mod baseline;
+mod etcd;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Once};
+
+use anyhow::Result;
+
+use crate::roles::Roles;
+use crate::servers::Servers;
+use crate::{ControlPlane, Lab};
+use baseline::Baseline;
+
+/// An idle control plane still uses some CPU, so only this many are kept.
+const MOST_IDLE: usize = 4;
+
+/// The oldest comes first.
+static IDLE: Mutex<Vec<Cluster>> = Mutex::new(Vec::new());
+
+/// What a cluster has when a test begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Installed {
+    /// Such a cluster is always new.
+    Nothing,
+    /// nodeward's roles and CRDs.
+    OwnCrds,
+    /// Those, and the CRDs of the projects that nodeward replaces.
+    AllCrds,
+}
+
+struct Cluster {
+    nodeward: PathBuf,
+    installed: Installed,
+    servers: Arc<Servers>,
+    roles: Roles,
+    baseline: Baseline,
+}
+
+/// Runs a test, and fails it if a guarantee was broken meanwhile.
+pub fn run(nodeward: &Path, installed: Installed, test: impl AsyncFnOnce(&Lab)) {
+    // The proxy and the watcher get a thread, so that they run on while a command blocks the test.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let cluster = runtime.block_on(async {
+        let (lab, cluster) = prepare(nodeward, installed).await.expect("the lab starts");
+        test(&lab).await;
+        assert_eq!(lab.violations().await, [""; 0]);
+        cluster
+    });
+    // This ends the test's tasks and closes its connections, so that it can send nothing more.
+    drop(runtime);
+    if let Some(cluster) = cluster {
+        keep(cluster);
+    }
+}
+
+/// `NODEWARD_NO_REUSE` gives every test a new cluster.
+async fn prepare(nodeward: &Path, installed: Installed) -> Result<(Lab, Option<Cluster>)> {
+    while let Some(mut cluster) = take(nodeward, installed) {
+        let plane = ControlPlane::connect(cluster.servers.clone()).await?;
+        if let Err(reason) = cluster.baseline.restore(&plane).await {
+            eprintln!("A control plane is not reused: {reason:#}");
+            continue;
+        }
+        let lab = Lab::on(plane, nodeward).await?;
+        *lab.roles.lock().await = cluster.roles.clone();
+        lab.expect_crds().await;
+        return Ok((lab, Some(cluster)));
+    }
+
+    let lab = Lab::start(nodeward).await?;
+    if installed != Installed::Nothing {
+        lab.install_roles().await;
+        lab.install_crds().await;
+    }
+    if installed == Installed::AllCrds {
+        lab.install_upstream_crds().await;
+    }
+    if installed == Installed::Nothing || std::env::var_os("NODEWARD_NO_REUSE").is_some() {
+        return Ok((lab, None));
+    }
+    let cluster = Cluster {
+        nodeward: nodeward.into(),
+        installed,
+        servers: lab.plane.servers.clone(),
+        roles: lab.roles.lock().await.clone(),
+        baseline: Baseline::record(&lab.plane).await?,
+    };
+    Ok((lab, Some(cluster)))
+}
+
+fn take(nodeward: &Path, installed: Installed) -> Option<Cluster> {
+    let mut idle = IDLE.lock().unwrap();
+    let place = idle.iter().rposition(|it| it.installed == installed && it.nodeward == nodeward)?;
+    Some(idle.remove(place))
+}
+
+fn keep(cluster: Cluster) {
+    stop_idle_at_exit();
+    let mut idle = IDLE.lock().unwrap();
+    idle.push(cluster);
+    if idle.len() > MOST_IDLE {
+        idle.remove(0);
+    }
+}
+
+/// Rust drops no static. The kernel would kill the servers anyway, but their files would stay.
+#[expect(unsafe_code)]
+fn stop_idle_at_exit() {
+    extern "C" fn stop() {
+        if let Ok(mut idle) = IDLE.lock() {
+            idle.clear();
+        }
+    }
+    static REGISTERED: Once = Once::new();
+    // SAFETY: `stop` is a plain function, and touches only a static.
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(stop) });
+}
