@@ -4,6 +4,7 @@
 mod stories;
 
 use std::cell::RefCell;
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -146,11 +147,22 @@ trait Story {
     async fn end(&self, stage: &Stage<'_>) -> Value;
 }
 
-/// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one.
+/// `NODEWARD_SEED`, or else a random one. It is printed, so that a run can be repeated.
+fn seed() -> u64 {
+    let given = std::env::var("NODEWARD_SEED").map(|seed| seed.parse().expect("it is a number"));
+    let seed = given.unwrap_or_else(|_| fastrand::u64(..1_000_000));
+    let thread = std::thread::current();
+    // The harness would hide what `eprintln` prints in a test that passes.
+    let line = format!("{} runs with NODEWARD_SEED={seed}\n", thread.name().unwrap_or("a sweep"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    seed
+}
+
+/// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one. The seed picks the first write.
 fn sweep<S: Story>(story: S, victims: &[Victim]) {
     let stride = if nodeward_lab::is_full_scale() { 1 } else { 5 };
-    scenario(async |lab| {
-        lab.install_upstream_crds().await;
+    let mut random = fastrand::Rng::with_seed(seed());
+    upstream_scenario(async |lab| {
         stories::furnish(lab).await;
         let once = async |victim, fault, clean: Option<&Value>| {
             eprintln!("{victim:?}: {fault:?}");
@@ -180,10 +192,9 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
             assert!(writes > 2, "{victim:?} made {writes} writes");
             eprintln!("{victim:?} makes {writes} writes");
             let blows = [Blow::Kill, Blow::LoseReply, Blow::DeliverLate];
-            for (blow, first) in
-                blows.into_iter().take(if victim == Victim::AgentOnHost { 1 } else { 3 }).zip(0..)
-            {
-                for nth in (1..=writes).skip((2 + first) % stride).step_by(stride) {
+            for blow in blows.into_iter().take(if victim == Victim::AgentOnHost { 1 } else { 3 }) {
+                let first = random.usize(1..=stride.min(writes));
+                for nth in (first..=writes).step_by(stride) {
                     once(victim, Some((blow, nth)), Some(&clean)).await;
                 }
             }
