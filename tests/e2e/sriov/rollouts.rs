@@ -143,11 +143,14 @@ fn a_failure_after_the_proof_or_a_trial_that_times_out_halts_the_rest() {
         b.kernel.with(|it| it.refuses.clear());
         lab.nodeward(["retry", "b"]).ok();
         b.gets(0, &[NET; 4]).await;
+        // With a second to begin in, node a could lose the next trial to node b.
+        edit_pool(lab, json!({"trialTimeout": "30m"})).await;
         delete_node(lab, "c").await;
         rollout_is(lab, "Complete").await;
         no_slots(lab).await;
 
         hang_at(&a, "sriov_numvfs 6", want(lab, 6)).await;
+        edit_pool(lab, json!({"trialTimeout": "1s"})).await;
         assert_says(
             rollout_is(lab, "Halted").await["message"].to_string(),
             &["node a has not applied it", "trialTimeout"],
