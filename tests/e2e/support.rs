@@ -42,15 +42,12 @@ pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=cidr --disable=labels,drain {QUICK} {flags}")).await
 }
 
-/// Upstream's own CRDs and samples, if they are at hand. If not, says that `what` is skipped.
-pub fn upstream_data(what: &str) -> Option<PathBuf> {
+/// Upstream's own CRDs and samples, which are not in this repository. A test that reads them is
+/// marked `#[ignore]`, and has `upstream_data` in its name, by which `cargo xtask test` knows it.
+pub fn upstream_data() -> PathBuf {
     let data = nodeward_lab::checkout().join("../shared/data");
-    if !data.is_dir() {
-        // Not through eprintln, which the test harness would swallow.
-        let note = format!("skipped {what}: there is no ../shared/data\n");
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-    }
-    data.is_dir().then_some(data)
+    assert!(data.is_dir(), "there is no {}", data.display());
+    data
 }
 
 /// Runs a command with no cluster.

@@ -16,7 +16,7 @@ const LEGAL: &str = "platform.node-group";
 type Case<'a> = (&'a str, &'a [(&'a str, u8)]);
 
 fn example(file: &str, cases: &[Case], then: impl AsyncFnOnce(&Lab)) {
-    let Some(data) = upstream_data(file) else { return };
+    let data = upstream_data();
     let read = |path: &str| std::fs::read_to_string(data.join(path)).unwrap();
     let (crd, example) = (read("crds/clustercidr.yaml"), read(&format!("clustercidr/{file}")));
     let labelled = |n: usize, prefix: &str, group: &str| {
@@ -60,22 +60,26 @@ const V4: &str = "10.244.0.0/16";
 const V6: &str = "2001:db8::/110";
 
 #[test]
-fn ipv4() {
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn upstream_data_ipv4() {
     example("ipv4.yaml", &[("any", &[(V4, 24)])], async |_| {});
 }
 
 #[test]
-fn ipv6() {
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn upstream_data_ipv6() {
     example("ipv6.yaml", &[("any", &[(V6, 120)])], async |_| {});
 }
 
 #[test]
-fn dual() {
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn upstream_data_dual() {
     example("dual.yaml", &[("any", &[(V4, 24), (V6, 120)])], async |_| {});
 }
 
 #[test]
-fn different_node_groups() {
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn upstream_data_different_node_groups() {
     let cases: &[Case] = &[
         ("control-plane", &[(V4, 25)]),
         ("worker-xlarge", &[(V4, 22)]),
@@ -94,7 +98,8 @@ fn different_node_groups() {
 }
 
 #[test]
-fn different_ip_pools_for_same_node_group() {
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn upstream_data_different_ip_pools_for_same_node_group() {
     example(
         "different-ip-pools-for-same-node-group.yaml",
         &[("worker-medium", &[(V4, 24)])],

@@ -31,8 +31,9 @@ fn result(node: &Value) -> Value {
 }
 
 #[test]
-fn every_recorded_result_of_nfd_master_is_matched() {
-    let Some(data) = upstream_data("nfd-master's recorded results") else { return };
+#[ignore = "needs ../shared/data: cargo xtask test --full"]
+fn every_result_of_nfd_master_in_the_upstream_data_is_matched() {
+    let data = upstream_data();
     let read = |path: &std::path::Path| std::fs::read_to_string(data.join(path)).unwrap();
     scenario(async |lab| {
         lab.api.apply_yaml(&read("crds/nfd.yaml".as_ref())).await;
