@@ -4,6 +4,7 @@ use std::process::Command;
 pub use nodeward_lab::components::*;
 pub use nodeward_lab::manifests::policy_config_map;
 pub use nodeward_lab::paths::*;
+use nodeward_lab::reuse::{self, Installed};
 pub use nodeward_lab::{
     Controller, Fault, Lab, RETRY_AFTER, Ran, Seen, User, node, until, until_some,
 };
@@ -24,37 +25,29 @@ pub const SHORT_LEASE: &str = "--leader-elect-renew-deadline=6s --leader-elect-l
 
 /// Runs a test on a cluster that has nodeward's roles and CRDs.
 pub fn scenario(test: impl AsyncFnOnce(&Lab)) {
-    bare_scenario(async |lab| {
-        lab.install_roles().await;
-        lab.install_crds().await;
-        test(lab).await;
-    });
+    reuse::run(&program(), Installed::OwnCrds, test);
 }
 
+/// The cluster also has the CRDs of the projects that nodeward replaces.
+pub fn upstream_scenario(test: impl AsyncFnOnce(&Lab)) {
+    reuse::run(&program(), Installed::AllCrds, test);
+}
+
+/// The cluster is new, and has nothing of nodeward's.
 pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
-    // The proxy and the watcher get a thread, so that they run on while a command blocks the test.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    runtime.block_on(async {
-        let lab = Lab::start(program()).await.unwrap();
-        test(&lab).await;
-        assert_eq!(lab.violations().await, [""; 0]);
-    });
+    reuse::run(&program(), Installed::Nothing, test);
 }
 
 pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=cidr --disable=labels,drain {QUICK} {flags}")).await
 }
 
-/// Upstream's own CRDs and samples, if they are at hand. If not, says that `what` is skipped.
-pub fn upstream_data(what: &str) -> Option<PathBuf> {
+/// Upstream's own CRDs and samples, which are not in this repository. A test that reads them is
+/// marked `#[ignore]`, and has `upstream_data` in its name, by which `cargo xtask test` knows it.
+pub fn upstream_data() -> PathBuf {
     let data = nodeward_lab::checkout().join("../shared/data");
-    if !data.is_dir() {
-        // Not through eprintln, which the test harness would swallow.
-        let note = format!("skipped {what}: there is no ../shared/data\n");
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-    }
-    data.is_dir().then_some(data)
+    assert!(data.is_dir(), "there is no {}", data.display());
+    data
 }
 
 /// Runs a command with no cluster.
