@@ -3,6 +3,7 @@
 //! Invariant: no I/O, clock, async, kube or wasmtime here. Time and policies arrive as arguments.
 
 pub mod brake;
+pub mod changes;
 pub mod daemon_set;
 pub mod evaluation;
 pub mod fast;
