@@ -6,6 +6,7 @@ mod drain_simulation;
 mod labels;
 mod missing_ranges;
 mod passes;
+mod purity;
 mod sdk_allocator;
 mod sriov_digests;
 mod sriov_rollout;

@@ -48,9 +48,11 @@ pub async fn timed(
     tokio::join!(cause, effect).1
 }
 
+/// How many nodes join in [`one_more_node`].
+pub const JOINERS: usize = 50;
+
 /// The median time from asking for a Node to seeing its CIDR. One watch serves for all, or each would wait for a new connection.
 pub async fn one_more_node(api: &Api) -> Result<f64> {
-    const JOINERS: usize = 50;
     let (asked, mut delays) = (RefCell::new(HashMap::new()), Vec::new());
     let join = async {
         for name in (0..JOINERS).map(|n| format!("joiner-{n}")) {

@@ -15,7 +15,7 @@ use nodeward_lab::{
 };
 use serde_json::{Value, json};
 
-use crate::costs::{CRD_WARM_UP, DEADLINE, cluster, median, one_more_node, timed};
+use crate::costs::{CRD_WARM_UP, DEADLINE, JOINERS, cluster, median, one_more_node, timed};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.128.0.0/9";
 const REST: Duration = Duration::from_secs(30);
@@ -80,10 +80,14 @@ async fn measure(nodeward: &Path, nodes: u32, kernel_options: u32) -> Result<Fig
     for value in ["a", "b", "c"] {
         edits.push(edit(lab, rule_on("system.osrelease", "ID", value), value, nodes).await?);
     }
+    let used = leader.cpu_time()?;
+    let delay = one_more_node(&lab.api).await?;
+    let cpu_for_each = (leader.cpu_time()? - used).as_secs_f64() / JOINERS as f64;
     figures.extend([
         ("A rule edit: its first write", median(edits), "s"),
         ("The same, if no two nodes are alike", unshared, "s"),
-        ("One more node: its CIDR", one_more_node(&lab.api).await? * 1e3, "ms"),
+        ("One more node: its CIDR", delay * 1e3, "ms"),
+        ("One more node: CPU", cpu_for_each * 1e3, "ms"),
         ("Peak memory after all that", leader.peak_memory()? as f64 / 1e6, "MB"),
     ]);
     figures.extend(failover(lab, leader).await?);
