@@ -50,6 +50,11 @@ pub fn upstream_data() -> PathBuf {
     data
 }
 
+/// Picks a size by `NODEWARD_FULL_SCALE`. The full sizes take tens of minutes, and 9 GB for the API server.
+pub fn sized(usual: usize, full: usize) -> usize {
+    if nodeward_lab::is_full_scale() { full } else { usual }
+}
+
 /// Runs a command with no cluster.
 pub fn offline(args: &str, input: impl AsRef<[u8]>) -> Ran {
     Ran::new(Command::new(program()).args(args.split_whitespace()), input.as_ref())

@@ -5,11 +5,6 @@ use nodeward_lab::{FLEET_RULES, machine};
 
 use super::*;
 
-/// The full sizes take tens of minutes, and 9 GB for the API server.
-fn sized(usual: usize, full: usize) -> usize {
-    if nodeward_lab::is_full_scale() { full } else { usual }
-}
-
 fn peak_megabytes(controller: &Controller) -> u64 {
     controller.peak_memory().unwrap() / 1_000_000
 }
@@ -27,8 +22,8 @@ fn a_standby_stays_small_through_a_flood_of_updates_and_takes_over_with_no_write
             (peak_megabytes(&standby), lab.labels().await, node_writes(lab));
 
         // Kept, these would come to 40 MB or more.
-        let updates = sized(5_000, 50_000);
-        let padding = "x".repeat(40_000_000 / 5_000);
+        let updates = sized(1_000, 50_000);
+        let padding = "x".repeat(sized(40_000, 8_000));
         let flood = stream::iter(names(50)).for_each_concurrent(16, async |name| {
             for n in 0..updates / 50 {
                 let update = Value::from(features(&name).attribute(

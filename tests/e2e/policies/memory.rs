@@ -7,14 +7,16 @@ fn megabytes(controller: &Controller) -> u64 {
 }
 
 #[test]
-fn a_thousand_swaps_level_off() {
+fn memory_levels_off_over_hundreds_of_swaps() {
     scenario(async |lab| {
         let controller = enforcing(lab, FLAGS).await;
         // So that each version has a trial.
         lab.api.create(node("a")).await;
-        let wasm = Handmade::giving(25).build();
+        let [first, all] = [sized(100, 200), sized(300, 1000)].map(|count| count as u32);
+        // Kept, the later versions would come to 12 MB or more.
+        let wasm = padded(&Handmade::giving(25).build(), 60_000);
         let mut marks = Vec::new();
-        for stamps in [0..200, 200..1000] {
+        for stamps in [0..first, first..all] {
             for stamp in stamps {
                 swap(lab, module(&stamped(&wasm, stamp)), "Running").await;
             }
@@ -24,7 +26,7 @@ fn a_thousand_swaps_level_off() {
             .await;
             marks.push((megabytes(&controller), controller.mappings().unwrap()));
         }
-        eprintln!("MB and mappings after 200 swaps and after 1,000: {marks:?}");
+        eprintln!("MB and mappings after {first} swaps and after {all}: {marks:?}");
         // One module that stayed would be several mappings, and tens of KB.
         assert!(marks[1].0 < marks[0].0 + 10 && marks[1].1 < marks[0].1 + 50, "{marks:?}");
         assert_eq!(next_length(lab).await, 25);
@@ -32,7 +34,7 @@ fn a_thousand_swaps_level_off() {
 }
 
 #[test]
-fn ten_thousand_pods_come_and_go() {
+fn thousands_of_pods_come_and_go() {
     scenario(async |lab| {
         let account = service_account("default");
         // It reads every pod of the node that it holds back.
@@ -55,22 +57,23 @@ fn ten_thousand_pods_come_and_go() {
             );
         };
 
+        let each_round = sized(100, 500);
         let mut marks = Vec::new();
         for round in 0..20 {
             // Kept, the notes would come to 40 MB.
-            let pods = (0..500).map(|n| {
+            let pods = (0..each_round).map(|n| {
                 let name = format!("p{round:02}-{n:03}");
                 let mut pod = pod(&name, &name, "a");
-                pod["metadata"]["annotations"] = json!({"note": name.repeat(570)});
+                pod["metadata"]["annotations"] = json!({"note": name.repeat(285_000 / each_round)});
                 pod
             });
             lab.api.create_all(pods).await;
-            policy_sees(500).await;
+            policy_sees(each_round).await;
             lab.api.delete("/api/v1/namespaces/default/pods?gracePeriodSeconds=0").await;
             policy_sees(0).await;
             marks.push(megabytes(&controller));
         }
-        eprintln!("MB after each 500 pods: {marks:?}");
+        eprintln!("MB after each {each_round} pods: {marks:?}");
         assert!(marks[19] < marks[4] + 15, "{marks:?}");
     });
 }

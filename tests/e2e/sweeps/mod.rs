@@ -160,7 +160,7 @@ fn seed() -> u64 {
 
 /// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one. The seed picks the first write.
 fn sweep<S: Story>(story: S, victims: &[Victim]) {
-    let stride = if nodeward_lab::is_full_scale() { 1 } else { 5 };
+    let stride = sized(5, 1);
     let mut random = fastrand::Rng::with_seed(seed());
     upstream_scenario(async |lab| {
         stories::furnish(lab).await;

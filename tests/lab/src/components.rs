@@ -37,6 +37,13 @@ pub fn stamped(wasm: &[u8], stamp: u32) -> Vec<u8> {
     [wasm, &[0, 6, 1, b'n'], &stamp.to_le_bytes()].concat()
 }
 
+/// The same policy with a custom section of this many bytes, so that a copy of it shows in memory.
+pub fn padded(wasm: &[u8], bytes: usize) -> Vec<u8> {
+    let text = format!(r#"(component (@custom "padding" "{}"))"#, "x".repeat(bytes));
+    let [with, without] = [&text, "(component)"].map(|text| wat::parse_str(text).unwrap());
+    [wasm, &with[without.len()..]].concat()
+}
+
 /// A `cidr` policy of a few instructions, which gives each node a block of the flags' range.
 pub struct Handmade {
     length: u8,
