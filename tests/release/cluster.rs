@@ -31,92 +31,82 @@ async fn node_has(lab: &Lab, what: &str, passes: impl Fn(&Value) -> bool) -> Val
 #[ignore = "needs QEMU and a release build: cargo xtask test --full"]
 fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swapped() {
     let folder = tempfile::tempdir().unwrap();
-    scenario(
-        || programs::unpack(folder.path()).join("nodeward"),
-        async |lab| {
-            let (mut guest, _control) = Guest::node(lab, &released("-image.tar")).await.unwrap();
-            node_has(lab, "registered", Value::is_object).await;
+    scenario(programs::unpack(folder.path()).join("nodeward"), async |lab| {
+        let (mut guest, _control) = Guest::node(lab, &released("-image.tar")).await.unwrap();
+        node_has(lab, "registered", Value::is_object).await;
 
-            // Emulation is too slow for the usual limits on time.
-            let patient = [
-                "--policy-timeout=2m",
-                "--leader-elect-lease-duration=90s",
-                "--leader-elect-renew-deadline=60s",
-            ];
-            let values = json!({
-                "jobs": {"cidr": "enforce", "labels": "enforce", "drain": "enforce", "sriov": "enforce"},
-                "cidr": {"clusterCIDRs": ["10.244.0.0/16"]},
-                "apiServer": {"host": Guest::API_SERVER},
-                "controller": {"replicas": 1, "extraArgs": patient},
-                "agent": {"enabled": true, "discovery": true},
-            });
-            let chart = released(".tgz");
+        // Emulation is too slow for the usual limits on time.
+        let patient = [
+            "--policy-timeout=2m",
+            "--leader-elect-lease-duration=90s",
+            "--leader-elect-renew-deadline=60s",
+        ];
+        let values = json!({
+            "jobs": {"cidr": "enforce", "labels": "enforce", "drain": "enforce", "sriov": "enforce"},
+            "cidr": {"clusterCIDRs": ["10.244.0.0/16"]},
+            "apiServer": {"host": Guest::API_SERVER},
+            "controller": {"replicas": 1, "extraArgs": patient},
+            "agent": {"enabled": true, "discovery": true},
+        });
+        let chart = released(".tgz");
+        tool(
+            lab,
+            "kubectl",
+            &format!("create -f {}", chart.with_file_name("compatible-crds.yaml").display()),
+            &Value::Null,
+        );
+        let install = format!(
+            "install nodeward {} --create-namespace --values=- --wait --timeout=10m",
+            chart.display()
+        );
+        lab.expect_crds().await;
+        tool(lab, "helm", &install, &values);
+
+        let node = node_has(lab, "its CIDR", |node| !pod_cidrs(node).is_empty()).await;
+        assert_eq!(pod_cidrs(&node), ["10.244.0.0/24"]);
+        let ready = |node: &Value| {
+            node["status"]["conditions"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["type"] == "Ready" && it["status"] == "True")
+        };
+        assert!(!ready(&node), "the controller was to run before there is a network");
+        guest.sh(NETWORK).await;
+        node_has(lab, "a network", ready).await;
+
+        lab.api.create(sriov_policy("fast", "eth1", 3, json!({}))).await;
+        let configured = "feature.node.kubernetes.io/network-sriov.configured";
+        node_has(lab, "the label for VFs", |node| node["metadata"]["labels"][configured] == "true")
+            .await;
+        assert_eq!(guest.sh(VFS).await, "3\n");
+
+        for version in ["one", "two"] {
+            let settings =
+                json!({"settings.yaml": format!("labels: {{example.com/version: {version}}}")});
             tool(
                 lab,
                 "kubectl",
-                &format!("create -f {}", chart.with_file_name("compatible-crds.yaml").display()),
-                &Value::Null,
+                "apply --server-side -f -",
+                &policy_config_map("labels", "tagger", settings, Some(TAGGER_POLICY)),
             );
-            let install = format!(
-                "install nodeward {} --create-namespace --values=- --wait --timeout=10m",
-                chart.display()
-            );
-            lab.expect_crds().await;
-            tool(lab, "helm", &install, &values);
-
-            let node = node_has(lab, "its CIDR", |node| !pod_cidrs(node).is_empty()).await;
-            assert_eq!(pod_cidrs(&node), ["10.244.0.0/24"]);
-            let ready = |node: &Value| {
-                node["status"]["conditions"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .any(|it| it["type"] == "Ready" && it["status"] == "True")
-            };
-            assert!(!ready(&node), "the controller was to run before there is a network");
-            guest.sh(NETWORK).await;
-            node_has(lab, "a network", ready).await;
-
-            lab.api.create(sriov_policy("fast", "eth1", 3, json!({}))).await;
-            let configured = "feature.node.kubernetes.io/network-sriov.configured";
-            node_has(lab, "the label for VFs", |node| {
-                node["metadata"]["labels"][configured] == "true"
+            node_has(lab, "the policy's label", |node| {
+                node["metadata"]["labels"]["example.com/version"] == version
             })
             .await;
-            assert_eq!(guest.sh(VFS).await, "3\n");
+        }
+        let status = lab.nodeward(["status", "--wait", "-o", "json"]).json();
+        assert_eq!([&status["agents"]["available"], &status["sriov"]["nodes"]["updated"]], [1, 1]);
+        assert!(guest.sh("cat /run/nodeward/pcidp/config.json").await.contains("#0-2"));
 
-            for version in ["one", "two"] {
-                let settings =
-                    json!({"settings.yaml": format!("labels: {{example.com/version: {version}}}")});
-                tool(
-                    lab,
-                    "kubectl",
-                    "apply --server-side -f -",
-                    &policy_config_map("labels", "tagger", settings, Some(TAGGER_POLICY)),
-                );
-                node_has(lab, "the policy's label", |node| {
-                    node["metadata"]["labels"]["example.com/version"] == version
-                })
-                .await;
-            }
-            let status = lab.nodeward(["status", "--wait", "-o", "json"]).json();
-            assert_eq!(
-                [&status["agents"]["available"], &status["sriov"]["nodes"]["updated"]],
-                [1, 1]
-            );
-            assert!(guest.sh("cat /run/nodeward/pcidp/config.json").await.contains("#0-2"));
+        let confinement = guest.sh(CONTROLLERS_STATUS).await;
+        for line in ["Uid:\t65532", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"] {
+            assert!(confinement.contains(line), "{line:?} is not in:\n{confinement}");
+        }
 
-            let confinement = guest.sh(CONTROLLERS_STATUS).await;
-            for line in
-                ["Uid:\t65532", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"]
-            {
-                assert!(confinement.contains(line), "{line:?} is not in:\n{confinement}");
-            }
-
-            let labels = lab.labels().await;
-            tool(lab, "helm", "uninstall nodeward", &Value::Null);
-            guest.sh("while pidof nodeward; do sleep 1; done").await;
-            assert_eq!((lab.labels().await, guest.sh(VFS).await), (labels, "3\n".into()));
-        },
-    );
+        let labels = lab.labels().await;
+        tool(lab, "helm", "uninstall nodeward", &Value::Null);
+        guest.sh("while pidof nodeward; do sleep 1; done").await;
+        assert_eq!((lab.labels().await, guest.sh(VFS).await), (labels, "3\n".into()));
+    });
 }

@@ -4,7 +4,6 @@ mod cluster;
 mod programs;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use nodeward_lab::Lab;
 
@@ -18,11 +17,7 @@ fn released(ending: &str) -> PathBuf {
     file
 }
 
-/// One at a time, since a build would starve the guest.
-fn scenario(program: impl FnOnce() -> PathBuf, test: impl AsyncFnOnce(&Lab)) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let program = program();
+fn scenario(program: PathBuf, test: impl AsyncFnOnce(&Lab)) {
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let lab = Lab::start(program).await.unwrap();
         test(&lab).await;

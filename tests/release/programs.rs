@@ -49,7 +49,7 @@ fn the_program_in_the_archive_works() {
         b"",
     )
     .ok();
-    scenario(|| unpacked.join("kubectl-nodeward"), plans_and_controls);
+    scenario(unpacked.join("kubectl-nodeward"), plans_and_controls);
 }
 
 #[test]
@@ -57,7 +57,9 @@ fn the_program_in_the_archive_works() {
 fn the_program_that_cargo_installs_from_git_works() {
     let root = tempfile::tempdir().unwrap();
     let install = || {
-        let mut cargo = Command::new(env!("CARGO"));
+        // At the lowest priority, the build leaves the guest of another test all the CPU it wants.
+        let mut cargo = Command::new("nice");
+        cargo.args(["-n", "19", env!("CARGO")]);
         cargo.args([
             "install",
             "--locked",
@@ -79,5 +81,5 @@ fn the_program_that_cargo_installs_from_git_works() {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         root.path().join("bin/nodeward")
     };
-    scenario(install, plans_and_controls);
+    scenario(install(), plans_and_controls);
 }
