@@ -92,7 +92,7 @@ fn tests() -> Result<Command> {
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
             "RUST_TEST_THREADS",
-            (std::thread::available_parallelism()?.get() * 2).min(8).to_string(),
+            (std::thread::available_parallelism()?.get() * 3).min(8).to_string(),
         );
     }
     Ok(cargo)
