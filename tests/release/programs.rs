@@ -74,7 +74,7 @@ fn the_program_that_cargo_installs_from_git_works() {
             std::env::var("NODEWARD_DIST_PROFILE").as_deref().unwrap_or("release"),
         ]);
         // Optimising our own crates a second time would add minutes, and prove nothing more.
-        for part in ["", "-agent", "-api", "-cluster", "-controller", "-core", "-sandbox"] {
+        for part in ["", "-agent", "-api", "-jobs", "-model", "-policies", "-runtime", "-sandbox"] {
             cargo.arg(format!("--config=profile.release.package.nodeward{part}.opt-level=0"));
         }
         let output = cargo.arg("--root").arg(root.path()).current_dir(&root).output().unwrap();

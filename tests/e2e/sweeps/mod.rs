@@ -147,15 +147,23 @@ trait Story {
     async fn end(&self, stage: &Stage<'_>) -> Value;
 }
 
-/// `NODEWARD_SEED`, or else a random one. It is printed, so that a run can be repeated.
+/// `NODEWARD_SEED`, or else the hash of the host's committed code. So each change to the host strikes
+/// other writes, and a run of CI can be repeated. Outside git, the seed is random.
 fn seed() -> u64 {
     let given = std::env::var("NODEWARD_SEED").map(|seed| seed.parse().expect("it is a number"));
-    let seed = given.unwrap_or_else(|_| fastrand::u64(..1_000_000));
+    let seed = given.ok().or_else(hash_of_host).unwrap_or_else(|| fastrand::u64(..1_000_000));
     let thread = std::thread::current();
     // The harness would hide what `eprintln` prints in a test that passes.
     let line = format!("{} runs with NODEWARD_SEED={seed}\n", thread.name().unwrap_or("a sweep"));
     std::io::stderr().write_all(line.as_bytes()).unwrap();
     seed
+}
+
+fn hash_of_host() -> Option<u64> {
+    let mut git = std::process::Command::new("git");
+    git.current_dir(nodeward_lab::checkout()).args(["rev-parse", "HEAD:host"]);
+    let hash = String::from_utf8(git.output().ok()?.stdout).ok()?;
+    u64::from_str_radix(hash.get(..6)?, 16).ok()
 }
 
 /// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one. The seed picks the first write.
