@@ -1,4 +1,4 @@
-//! What commands print.
+//! Formats and prints the output of commands, as text, JSON or YAML.
 
 use std::io::{ErrorKind, Write};
 
@@ -22,6 +22,7 @@ pub enum PrintError {
     Write(#[from] std::io::Error),
 }
 
+/// The output formats that `--output` accepts.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -41,7 +42,8 @@ impl Output {
         self.output
     }
 
-    /// `text` returns paragraphs; empty ones are left out.
+    /// Prints the value to standard output in the chosen format. For the text format, `text` turns
+    /// the value into paragraphs, and empty paragraphs are left out.
     pub fn print<T: Serialize>(
         &self,
         value: &T,
@@ -50,6 +52,7 @@ impl Output {
         write(&self.render(value, text)?)
     }
 
+    /// Returns the text that [`Self::print`] would print.
     pub fn render<T: Serialize>(
         &self,
         value: &T,
@@ -66,17 +69,19 @@ impl Output {
     }
 }
 
-/// Colours are dropped unless this is a terminal, and NO_COLOR is not set.
+/// Writes text and one final newline to standard output. Colours are kept only if the output is a
+/// terminal and `NO_COLOR` is not set.
 pub fn write(text: &str) -> Result<(), PrintError> {
     let line = format!("{}\n", text.trim_end());
-    // Taking out colours would also take out a DEL, which JSON may hold as it is.
+    // The stream that strips colours also strips DEL characters, which JSON may contain unescaped.
     match text.contains('\x1b') {
         true => send(&mut anstream::stdout(), &line).map(drop),
         false => send(&mut std::io::stdout(), &line).map(drop),
     }
 }
 
-/// Returns whether anyone is reading. A reader that has had enough, such as `head`, is no error.
+/// Writes text to a stream, and returns false if the reader has closed the pipe. A closed pipe is
+/// not an error, because programs such as `head` stop reading early.
 pub fn send(stream: &mut impl Write, text: &str) -> Result<bool, PrintError> {
     match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
@@ -97,18 +102,19 @@ fn complain(word: &str, colour: AnsiColor, text: &str) {
     let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", safe(text));
 }
 
-/// For outside text within a line. Unlike [`safe`], it escapes newlines too.
+/// Escapes untrusted text for use within one line. Unlike [`safe`], this escapes newlines too.
 pub fn inline(text: &str) -> String {
     printable(text, MAX_LINE_BYTES)
 }
 
-/// Nothing from a file, a cluster or a policy gets to drive the terminal.
+/// Escapes control characters and shortens very long lines, so that text from a file, a cluster or
+/// a policy cannot send commands to the terminal.
 pub fn safe(text: &str) -> String {
     text.lines().map(|line| printable(line, MAX_LINE_BYTES)).collect::<Vec<_>>().join("\n")
 }
 
-/// Columns as kubectl prints them, or nothing if there are no rows. A cell stays on its row,
-/// whatever it holds.
+/// Formats rows in columns, as kubectl does, or returns an empty string if there are no rows. Cells
+/// are escaped, so that a newline in a cell cannot start another row.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -120,16 +126,17 @@ pub fn table<const N: usize>(
     if table.is_empty() { String::new() } else { table.trim_fmt() }
 }
 
+/// Describes a hold under a heading, with the digest that `nodeward approve` takes.
 pub fn hold(hold: &HoldStatus, heading: &str) -> String {
     format!("{heading} ({}): {}\n  Digest: {}", hold.reason, hold_in_full(hold), hold.digest)
 }
 
-/// A paragraph for each.
+/// Describes each hold in a paragraph of its own.
 pub fn holds(holds: &[HoldStatus], heading: &str) -> String {
     holds.iter().map(|it| hold(it, heading)).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Its message, and a line each for where it comes from and what it touches.
+/// Returns a hold's message, followed by lines for its sources, keys, nodes and dependents.
 pub fn hold_in_full(hold: &HoldStatus) -> String {
     let line = |title: &str, items: &[String], total: i64| {
         let shown = &items[..items.len().min(10)];
@@ -152,8 +159,8 @@ pub fn hold_in_full(hold: &HoldStatus) -> String {
     .concat()
 }
 
-/// Returns a summary of a comparison, and its examples. `subject` is what the hook asks about, such
-/// as `node`.
+/// Returns a one-line summary of how a candidate policy differs from the running one, and the
+/// examples. `subject` is what the hook asks about, such as `node`.
 pub fn comparison(title: &str, subject: &str, it: &Comparison) -> (String, Vec<String>) {
     let Comparison { subjects, compared, differing, failed, examples } = it;
     let all = counted(*subjects as usize, subject);
@@ -174,6 +181,7 @@ pub fn comparison(title: &str, subject: &str, it: &Comparison) -> (String, Vec<S
     )
 }
 
+/// Formats a size in KiB or MiB.
 pub fn bytes(count: usize) -> String {
     match count {
         ..0x10_0000 => format!("{} KiB", count.div_ceil(1024)),
@@ -181,12 +189,13 @@ pub fn bytes(count: usize) -> String {
     }
 }
 
-/// How long ago, such as `3m 20s`.
+/// Formats the time that has passed since a timestamp, such as `3m 20s`.
 pub fn age(since: &Time) -> String {
     let seconds = jiff::Timestamp::now().as_second() - since.0.as_second();
     format!("{:#}", jiff::SignedDuration::from_secs(seconds.max(0)))
 }
 
+/// Formats problems as a table, with `title` as the heading of the first column.
 pub fn problems(title: &str, problems: &[Problem]) -> String {
     let rows = problems.iter().map(|problem| {
         let object = format!("{}/{}", problem.kind.to_lowercase(), problem.name);

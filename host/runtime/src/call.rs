@@ -5,11 +5,12 @@ use serde::Deserialize;
 use crate::error::Cause;
 use crate::{ApiError, Collection};
 
-/// What a request is for, to name it in errors and metrics.
+/// The verb and the target of an API request, which name the request in errors and metrics.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub verb: &'static str,
     pub collection: &'a Collection,
+    /// The object's name, which is empty for a request about the whole collection.
     pub name: &'a str,
 }
 

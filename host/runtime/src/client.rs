@@ -1,4 +1,5 @@
-//! Requests to the API server: each has a deadline, and none is ever sent twice.
+//! The client for the API server. Every request has a deadline, and the client never retries one,
+//! because a write whose reply was lost may have been applied.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,16 +23,19 @@ use crate::{ApiError, Collection, Health, MANAGER, Metrics, Term, lock, transpor
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
-/// The reply to a write need not repeat the whole object.
+/// The Accept header for writes, which asks the API server to return only the object's metadata.
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
+/// A request as kube built it, or the error from building it.
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+/// A client for the API server. Clones share connections, throttling, health checks and metrics.
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
     server: Arc<str>,
+    /// The term as leader that writes are limited to. If this is None, writes are always allowed.
     pub(crate) term: Option<Term>,
     /// The Date header of the last reply.
     date: Arc<Mutex<Option<HeaderValue>>>,
@@ -55,12 +59,13 @@ impl Client {
         })
     }
 
-    /// A client that refuses to write once the term is over.
+    /// Returns a client that refuses to write once this term as leader is over.
     pub fn during(&self, term: &Term) -> Self {
         Self { term: Some(term.clone()), ..self.clone() }
     }
 
-    /// A client whose caches count for neither readiness nor the cache metrics.
+    /// Returns a client for auxiliary watches, whose caches affect neither `/readyz` nor the cache
+    /// metrics.
     pub fn aside(&self) -> Self {
         Self { health: Health::default(), metrics: self.metrics.without_caches(), ..self.clone() }
     }
@@ -69,7 +74,7 @@ impl Client {
         &self.server
     }
 
-    /// What the API server's clock said in its last reply, to the second.
+    /// Returns the API server's time, to the second, from the Date header of its last reply.
     pub fn server_time(&self) -> Option<jiff::Timestamp> {
         let date = lock(&self.date).clone()?;
         jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()
@@ -83,7 +88,7 @@ impl Client {
         &self.metrics
     }
 
-    /// None if the object, or its whole kind, is absent.
+    /// Reads one object. Returns None if the object does not exist or its kind is not installed.
     pub async fn get<K: DeserializeOwned>(
         &self,
         collection: &Collection,
@@ -98,7 +103,7 @@ impl Client {
         }
     }
 
-    /// Whether the kind is installed. This needs no permission.
+    /// Returns whether the kind is installed. This uses discovery, which needs no RBAC permission.
     pub async fn serves(&self, collection: &Collection) -> Result<bool, ApiError> {
         #[derive(Deserialize)]
         struct Discovery {
@@ -122,7 +127,8 @@ impl Client {
         }
     }
 
-    /// A version at which the kind is installed: the collection's own, if that is one.
+    /// Returns an API version at which the kind is served, preferring the collection's own, or None
+    /// if the kind is not installed.
     pub(crate) async fn version_serving(
         &self,
         collection: &Collection,
@@ -157,7 +163,9 @@ impl Client {
         Ok(None)
     }
 
-    /// Creates the object if it has no resourceVersion, and otherwise replaces that version.
+    /// Creates the object if it has no resourceVersion, and otherwise updates it on condition that
+    /// the resourceVersion is current. The object's metadata is then replaced with the stored
+    /// metadata.
     pub async fn put<K>(&self, collection: &Collection, object: &mut K) -> Result<(), ApiError>
     where
         K: kube::Resource + Serialize,
@@ -165,7 +173,7 @@ impl Client {
         self.store(collection, object, None).await
     }
 
-    /// Replaces the status of the version that was read.
+    /// Updates the object's status, on condition that its resourceVersion is current.
     pub(crate) async fn put_status<K>(
         &self,
         collection: &Collection,
@@ -205,6 +213,7 @@ impl Client {
         Ok(())
     }
 
+    /// Patches an object. A server-side apply takes over fields that other managers own.
     pub async fn patch<P: Serialize>(
         &self,
         collection: &Collection,
@@ -218,7 +227,7 @@ impl Client {
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
     }
 
-    /// Sends the steps of a JSON patch (RFC 6902) to an object, or to a subresource of it.
+    /// Sends a JSON patch (RFC 6902) to an object, or to the subresource that `part` names.
     pub async fn json_patch(
         &self,
         collection: &Collection,
@@ -239,7 +248,7 @@ impl Client {
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
     }
 
-    /// Evicts the pod with this UID, and no later one of its name.
+    /// Evicts a pod. The UID is a precondition, so that a new pod with the same name is left alone.
     pub async fn evict(&self, pods: &Collection, name: &str, uid: &str) -> Result<(), ApiError> {
         let eviction = serde_json::json!({
             "apiVersion": "policy/v1",
@@ -256,7 +265,8 @@ impl Client {
         self.write(Call { verb: "evict", collection: pods, name }, request).await.map(drop)
     }
 
-    /// Deletes the object with this UID, and no later one of its name.
+    /// Deletes an object. The UID is a precondition, so that a new object with the same name is
+    /// left alone.
     pub async fn delete(
         &self,
         collection: &Collection,
@@ -287,7 +297,7 @@ impl Client {
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
         self.within(call, deadline, async {
-            // Collecting the frames first would hold a large page twice.
+            // Frames are appended as they arrive, so that a large page is not held in memory twice.
             let (mut body, mut whole) = (self.open(call, request).await?, Vec::new());
             while let Some(frame) = body.frame().await {
                 let frame = frame.map_err(|error| self.unreachable(call, &error))?;
@@ -298,7 +308,8 @@ impl Client {
         .await
     }
 
-    /// Sends a request, and returns the body of a good reply. The caller sets the deadline.
+    /// Sends a request, and returns the body of a successful reply as a stream. The caller must set
+    /// a deadline.
     pub(crate) async fn open(&self, call: Call<'_>, request: Built) -> Result<Body, ApiError> {
         self.throttle.admit(call)?;
         let request = request.map_err(|error| call.error(Cause::Malformed(error.to_string())))?;
@@ -321,6 +332,7 @@ impl Client {
         Err(error)
     }
 
+    /// Runs `work`, and fails with a timeout error if the deadline passes first.
     pub(crate) async fn within<T>(
         &self,
         call: Call<'_>,

@@ -1,4 +1,5 @@
-//! The wall clock. Planners never read it; they are given the time.
+//! Reads the wall clock for reconcilers and commands. Planners take the time as an argument
+//! instead.
 
 use std::time::Duration;
 
@@ -9,11 +10,12 @@ pub fn now() -> UnixTime {
     jiff::Timestamp::now().as_second()
 }
 
+/// Converts seconds since the Unix epoch to a Kubernetes timestamp.
 pub fn time(at: UnixTime) -> Time {
     Time(jiff::Timestamp::from_second(at).unwrap_or_default())
 }
 
-/// Ends at that second of the clock, or never.
+/// Sleeps until the given time, but for at most an hour. If no time is given, this never returns.
 pub async fn alarm(at: Option<UnixTime>) {
     let Some(at) = at else { return std::future::pending().await };
     let millis = at.saturating_mul(1000) - jiff::Timestamp::now().as_millisecond();

@@ -1,4 +1,4 @@
-//! Where objects of one kind live in the API.
+//! Describes the sets of objects that the client and the informers read and write.
 
 use std::fmt;
 
@@ -9,6 +9,7 @@ const PAGE_SIZE: u32 = 500;
 
 const SELECTOR: &str = "?labelSelector=";
 
+/// The objects of one kind, optionally narrowed by a namespace and by selectors.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collection {
     path: String,
@@ -16,20 +17,22 @@ pub struct Collection {
     pub(crate) version: String,
     pub(crate) plural: String,
     pub(crate) namespace: Option<String>,
-    /// The namespace of an object in a file that names none.
+    /// The namespace that is assumed for an object in a file that does not name one.
     pub(crate) default_namespace: Option<String>,
     pub(crate) label_selector: Option<String>,
     pub(crate) field_selector: Option<String>,
+    /// Whether the collection counts as empty while its kind is not installed.
     pub(crate) is_optional: bool,
-    /// It is known only by name, so its objects must say what they are.
+    /// Whether the kind was given by name and not as a Rust type. `apiVersion` and `kind` are then
+    /// added to each listed object, since the reader has no other way to know them.
     pub(crate) is_untyped: bool,
-    /// Its caches keep a digest of the objects' versions.
+    /// Whether caches of this collection keep a digest of the objects' versions.
     pub(crate) is_versioned: bool,
     pub(crate) page_size: u32,
 }
 
 impl Collection {
-    /// Every object of a kind, in any namespace.
+    /// Returns the collection of every object of a kind, in all namespaces.
     pub fn of<K: Resource<DynamicType = ()>>() -> Self {
         Self::new::<K>(None)
     }
@@ -38,7 +41,8 @@ impl Collection {
         Self::new::<K>(Some(namespace))
     }
 
-    /// A kind that this program has no type for. The caller vouches that these are plain names.
+    /// Returns the collection of a kind that has no Rust type. The arguments go into the URL
+    /// unescaped, so the caller must have validated them.
     pub fn named(api_version: &str, plural: &str, namespace: Option<&str>) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let within = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
@@ -58,7 +62,8 @@ impl Collection {
         }
     }
 
-    /// The collection that has this [`Self::address`]. None if the text is not one.
+    /// Parses the result of [`Self::address`]. Returns None if the text is not a valid address
+    /// under `/apis/`.
     pub fn at(address: &str) -> Option<Self> {
         let (path, selector) = address.split_once(SELECTOR).unwrap_or((address, ""));
         let parts: Vec<_> = path.strip_prefix("/apis/")?.split('/').collect();
@@ -76,7 +81,8 @@ impl Collection {
         Some(if selector.is_empty() { all } else { all.labelled(selector) })
     }
 
-    /// Its path in the API, and its label selector.
+    /// Returns the collection's API path with its label selector, which identifies the collection
+    /// in HostStatus.
     pub fn address(&self) -> String {
         match &self.label_selector {
             Some(selector) => format!("{}{SELECTOR}{selector}", self.path),
@@ -88,32 +94,35 @@ impl Collection {
         Self { is_untyped: false, ..Self::named(&K::api_version(&()), &K::plural(&()), namespace) }
     }
 
-    /// Lists and watches only the objects that match.
+    /// Limits lists and watches to the objects that match a label selector.
     pub fn labelled(self, selector: &str) -> Self {
         Self { label_selector: Some(selector.into()), ..self }
     }
 
-    /// Lists and watches only the objects with this value in a field.
+    /// Limits lists and watches to the objects that have this value in a field.
     pub fn having(self, field: &str, value: &str) -> Self {
         Self { field_selector: Some(format!("{field}={value}")), ..self }
     }
 
-    /// An object in a file that names no namespace is taken to be in this one.
+    /// Sets the namespace that is assumed for an object in a file that does not name one.
     pub fn by_default_in(self, namespace: &str) -> Self {
         Self { default_namespace: Some(namespace.into()), ..self }
     }
 
-    /// The kind may not be installed. It is then empty, until it is.
+    /// Makes the collection count as empty while its kind is not installed.
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
     }
 
-    /// For a custom resource that configures a job. Its caches then have a [`crate::Cache::version`].
+    /// Makes caches of this collection keep a [`crate::Cache::version`]. Use this for a custom
+    /// resource that configures a job, so that `nodeward status --wait` can tell when the job has
+    /// seen an edit.
     pub fn versioned(self) -> Self {
         Self { is_versioned: true, ..self }
     }
 
-    /// For a kind whose objects are large. A list holds two pages in memory at a time.
+    /// Sets the page size of lists. A list holds two pages in memory at a time, so a kind with
+    /// large objects needs small pages.
     pub fn in_pages_of(self, page_size: u32) -> Self {
         Self { page_size, ..self }
     }
@@ -127,7 +136,7 @@ pub(crate) fn group_path(group: &str) -> String {
     if group.is_empty() { "/api".into() } else { format!("/apis/{group}") }
 }
 
-/// As kubectl and RBAC messages name it: `nodes`, `leases.coordination.k8s.io`.
+/// Names the resource as kubectl and RBAC messages do, such as `leases.coordination.k8s.io`.
 impl fmt::Display for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.group.as_str() {

@@ -1,4 +1,5 @@
-//! Listing, compiling and patching are routine, and worth reporting only if they last.
+//! Delays reports of routine work, such as listing, compiling and patching, so that the status
+//! mentions the work only if it lasts.
 
 use std::time::Duration;
 
@@ -6,16 +7,20 @@ use tokio::time::{Instant, sleep_until};
 
 const PERIOD: Duration = Duration::from_secs(3);
 
+/// Holds back a reconciler's reports for the first three seconds in which it is busy or blocked.
 #[derive(Debug, Default)]
 pub enum Debounce {
+    /// The reconciler is neither busy nor blocked, so its reports are published.
     #[default]
     Settled,
+    /// The reconciler is busy or blocked, and its reports are held back until this time.
     Until(Instant),
+    /// The reconciler is still busy or blocked after the delay, so its reports are published.
     Over,
 }
 
 impl Debounce {
-    /// Takes whether the loop is settled now, and says whether it should report.
+    /// Records whether the reconciler is settled now, and returns whether it should report.
     pub fn should_report(&mut self, is_settled: bool) -> bool {
         *self = match *self {
             _ if is_settled => Self::Settled,
@@ -30,7 +35,7 @@ impl Debounce {
         *self = Self::Settled;
     }
 
-    /// Wakes the loop when a report that was held back is due.
+    /// Waits until a report that was held back is due. If none is held back, this never returns.
     pub async fn ended(&self) {
         match self {
             Self::Until(end) => sleep_until(*end).await,

@@ -1,33 +1,38 @@
-//! Any change to a Node wakes every loop, and a pass reads the whole fleet. A lone change gets its
-//! pass at once. Under a stream of them a loop rests between passes, so that many share one.
+//! Limits the share of time that a reconciler spends on passes. A single change gets its pass at
+//! once. Under a stream of changes the reconciler rests between passes, so that one pass handles
+//! many changes.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-/// Between the passes of a `cidr` or `labels` job that only observes, since nobody is waiting for it.
+/// The pause between passes of a `cidr` or `labels` job that only observes. The pause can be long,
+/// because no node is waiting for such a job.
 pub const OBSERVER_PAUSE: Duration = Duration::from_millis(500);
 
-/// A loop that is always woken works for one part in this many.
+/// A reconciler that always has work aims to spend one part in this many of its time on passes.
 const SHARE: u32 = 10;
 
-/// How much idle time counts as rest that has been had.
+/// Up to this much idle time counts as rest already taken, so that a short burst is not delayed.
 const CREDIT: Duration = Duration::from_secs(1);
 
-/// Unless the pass itself took longer.
+/// A rest lasts at most this long, or as long as the pass took if that is longer.
 const LONGEST_REST: Duration = Duration::from_millis(250);
 
+/// Computes how long a reconciler should rest, from how long its recent passes took.
 #[derive(Debug, Default)]
 pub struct DutyCycle {
+    /// The time at which the current rest ends. A time in the past means that no rest is needed.
     rested_at: Option<Instant>,
 }
 
 impl DutyCycle {
-    /// Counts a pass that has just ended.
+    /// Records that a pass has just ended, and how long it took.
     pub fn spend(&mut self, effort: Duration) {
         self.rested_at = Some(self.next_rested_at(effort, Instant::now()));
     }
 
+    /// Sleeps until the next pass may begin.
     pub async fn rest(&self) {
         if let Some(end) = self.rested_at.filter(|end| *end > Instant::now()) {
             sleep_until(end).await;
@@ -45,7 +50,8 @@ impl DutyCycle {
 mod tests {
     use super::*;
 
-    /// The rest after each of these passes, if one is always wanted. All are in milliseconds.
+    /// Returns the rest after each of these passes, when the reconciler always has work. All times
+    /// are in milliseconds.
     fn rests(efforts: &[u64]) -> Vec<u128> {
         let (mut pace, mut now) = (DutyCycle::default(), Instant::now() + CREDIT);
         let rest_after = |effort: &u64| {

@@ -1,6 +1,7 @@
-//! Leader election on a Lease. It saves work; safety rests on the ledgers.
+//! Leader election on a Lease. The election only avoids duplicate work: conditional writes to the
+//! ledgers are what keep two leaders from conflicting.
 //!
-//! Every write is conditional, and no clock is compared with another machine's.
+//! Every write to the Lease is conditional, and no clock is compared with another machine's.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,23 +16,26 @@ use crate::{ApiError, Cache, Client, Collection, HealthCheck, lock};
 
 pub const LEASE_NAME: &str = "nodeward";
 
-/// A stop must not hang on an API server that is down.
+/// Limits the wait to release the Lease, so that shutdown does not hang if the API server is down.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 
+/// The durations of leader election, which have the same meanings as in client-go.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
-    /// How long others wait, once renewals stop.
+    /// How long a standby waits after the last renewal before it takes the Lease.
     pub lease_duration: Duration,
-    /// How long the leader carries on without a renewal.
+    /// How long the leader keeps working without a successful renewal.
     pub renew_deadline: Duration,
+    /// The pause between attempts to take or renew the Lease.
     pub retry_period: Duration,
 }
 
-/// One spell as the leader.
+/// One unbroken period in which this replica is the leader.
 #[derive(Clone, Debug)]
 pub struct Term {
-    /// Our identity in the Lease.
+    /// This replica's identity in the Lease.
     pub(crate) holder: String,
+    /// The time at which the term ends. Each renewal of the Lease moves this time forward.
     end: Arc<Mutex<Instant>>,
 }
 
@@ -45,24 +49,29 @@ impl Term {
     }
 }
 
+/// Takes, renews and releases the Lease for one replica.
 pub struct Election {
     client: Client,
     leases: Collection,
-    /// Unique to this run of the process.
+    /// The holder identity that this replica writes, which is unique to this run of the process.
     identity: String,
     timing: Timing,
     check: HealthCheck,
     marks: Marks,
-    /// What we wrote last, which saves a read before each renewal.
+    /// The Lease as this replica last wrote it, which saves a read before each renewal.
     written: Option<Lease>,
-    /// The last record that anyone wrote, and when we first saw it.
+    /// The latest spec of the Lease, and when this replica first saw that spec. Expiry is measured
+    /// from that local time.
     seen: Option<(LeaseSpec, Instant)>,
 }
 
+/// The result of one attempt to take or renew the Lease.
 enum Attempt {
-    /// With the time at which the write was sent.
+    /// This replica holds the Lease, by a write that was sent at this time.
     Won(Instant),
+    /// The replica with this identity holds the Lease.
     HeldBy(String),
+    /// The write conflicted with another replica's write.
     Raced,
 }
 
@@ -115,7 +124,8 @@ impl Election {
         }
     }
 
-    /// It only says when to look, so that a Lease that is given up is taken at once.
+    /// Watches the Lease's holder, so that a released Lease is taken at once. The watch only
+    /// triggers an attempt, and each attempt reads the Lease from the API server.
     fn watch_holder(&self) -> Cache<Option<String>> {
         let ours = self.leases.clone().having("metadata.name", LEASE_NAME);
         Cache::start(&self.client.aside(), ours, |json| {
@@ -131,7 +141,8 @@ impl Election {
                 self.attempt().await
             };
             match timeout_at(term.end(), renewal).await {
-                // After a pause, others have had time to take the ledgers, whoever has the Lease.
+                // If the process was paused past the end of its term, another replica may have
+                // taken the ledgers. The term is then over even if the renewal succeeded.
                 _ if term.is_over() => return,
                 Ok(Ok(Attempt::Won(sent))) => *lock(&term.end) = sent + self.timing.renew_deadline,
                 Ok(Ok(Attempt::Raced)) => {}
@@ -141,9 +152,10 @@ impl Election {
         }
     }
 
-    /// Lets a standby take over at once. Call it only after the leader's work has stopped.
+    /// Gives up the Lease, so that a standby can take over at once. Call this only after the
+    /// leader's work has stopped.
     pub async fn release(self) {
-        // Our last renewal may still be on its way, and then the first write loses to it.
+        // The last renewal may still be in flight and cause a conflict, so conflicts are retried.
         let release = async {
             while let Some(mut lease) = self.client.get::<Lease>(&self.leases, LEASE_NAME).await? {
                 let spec = lease.spec.get_or_insert_default();
@@ -171,7 +183,7 @@ impl Election {
     async fn attempt(&mut self) -> Result<Attempt, ApiError> {
         let (client, leases) = (self.client.clone(), self.leases.clone());
         let call = Call { verb: "take or renew", collection: &leases, name: LEASE_NAME };
-        // Short enough that one hung request leaves time for another.
+        // The deadline is short enough that one hung request leaves time for another.
         let attempt =
             client.within(call, self.timing.renew_deadline / 2, self.read_and_write()).await?;
         self.check.succeeded();
@@ -183,7 +195,8 @@ impl Election {
             Some(lease) => Some(lease),
             None => self.client.get::<Lease>(&self.leases, LEASE_NAME).await?,
         };
-        // A deleted Lease changes nothing that we have seen: its holder may well be at work.
+        // If the Lease has been deleted, its last spec still counts, because its holder may still
+        // be working.
         if let Some(spec) = lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default())
             && self.seen.as_ref().is_none_or(|(seen, _)| *seen != spec)
         {
@@ -192,7 +205,8 @@ impl Election {
         let mut lease = lease.unwrap_or_default();
         let annotations = lease.metadata.annotations.get_or_insert_default();
         if let Some(rival) = self.rival() {
-            // The mark is only for people, and is written again soon.
+            // A failure is ignored, because the annotation only informs people and is soon written
+            // again.
             if self.marks.as_standby(annotations) {
                 _ = self.client.put(&self.leases, &mut lease).await;
             }
@@ -211,7 +225,8 @@ impl Election {
         Ok(Attempt::Won(sent))
     }
 
-    /// Another holder whose record has changed within its own duration, by our clock.
+    /// Returns the other replica that holds the Lease, unless the Lease has expired by this
+    /// replica's clock.
     fn rival(&self) -> Option<String> {
         let (spec, since) = self.seen.as_ref()?;
         let holder =
@@ -221,6 +236,7 @@ impl Election {
         (since.elapsed() < duration).then_some(holder)
     }
 
+    /// Makes this replica the holder in the spec, and sets the renewal time.
     fn sign(&self, spec: &mut LeaseSpec) {
         let now = Some(MicroTime(jiff::Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {

@@ -1,4 +1,4 @@
-//! Why a request failed, in words that say what to do about it.
+//! Errors of API requests, with messages that tell the user what to do.
 
 use std::error::Error;
 use std::time::Duration;
@@ -7,28 +7,33 @@ use serde::Deserialize;
 
 const MAX_MESSAGE_CHARS: usize = 600;
 
+/// A failed request to the API server, with what was attempted and why it failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot {action}: {cause}")]
 pub struct ApiError {
-    /// Such as `list nodes`.
+    /// What was attempted, such as `list nodes`.
     pub(crate) action: String,
     pub(crate) cause: Cause,
 }
 
+/// The reason that a request failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Cause {
+    /// The API server, or a proxy in front of it, replied with an error.
     #[error("{message} (HTTP {code})")]
     Refused {
         code: u16,
         message: String,
         retry_after: Option<Duration>,
-        /// Our credentials or our permissions were refused, and not what the request holds.
+        /// Whether the request was refused for its credentials or permissions, and not for its
+        /// content.
         is_access: bool,
     },
     #[error("the API server at {server} is unreachable: {detail}")]
     Unreachable { server: String, detail: String },
     #[error("the API server at {server} did not answer within {deadline:?}")]
     TimedOut { server: String, deadline: Duration },
+    /// The request was not sent, because a 429 has paused such requests for this much longer.
     #[error("the API server has asked for fewer such requests (HTTP 429)")]
     Resting(Duration),
     #[error("this replica is no longer the leader")]
@@ -37,16 +42,19 @@ pub(crate) enum Cause {
         "the API server accepts the write, but it does not show; a mutating admission webhook or policy may be undoing it"
     )]
     WithoutEffect,
+    /// The request could not be built, or the reply was not what was expected.
     #[error("{0}")]
     Malformed(String),
 }
 
 impl ApiError {
-    /// For a write that succeeds and changes nothing. `action` is such as `patch nodes a`.
+    /// Returns the error for a write that succeeds but changes nothing. `action` says what was
+    /// attempted, such as `patch nodes a`.
     pub fn without_effect(action: String) -> Self {
         Self { action, cause: Cause::WithoutEffect }
     }
 
+    /// Returns the HTTP status code, if the server replied with an error.
     pub fn code(&self) -> Option<u16> {
         match self.cause {
             Cause::Refused { code, .. } => Some(code),
@@ -54,8 +62,9 @@ impl ApiError {
         }
     }
 
-    /// Whether the fault is in our way to the API server, and not in one request. A 403 counts only
-    /// if a permission is missing: admission and a terminating namespace give 403 too.
+    /// Returns whether the failure is one of connectivity, credentials or permissions, and so is
+    /// not specific to this request. A 403 counts only if a permission is missing, because
+    /// admission control and a terminating namespace also give 403.
     pub fn is_access(&self) -> bool {
         match self.cause {
             Cause::Refused { is_access, .. } => is_access,
@@ -66,13 +75,13 @@ impl ApiError {
         }
     }
 
-    /// Whether the API server refused this one write, so that writes to other objects may succeed.
-    /// A webhook that is down gives 500.
+    /// Returns whether the API server refused only this write, so that writes to other objects may
+    /// succeed. A 500 counts, because an admission webhook that is down causes one.
     pub(crate) fn is_about_object(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: ..429 | 500, is_access: false, .. })
     }
 
-    /// It was not sent, because of a 429 to another request.
+    /// Returns whether the request was never sent, because an earlier request got a 429.
     pub fn was_held_back(&self) -> bool {
         matches!(self.cause, Cause::Resting(_))
     }
@@ -81,7 +90,7 @@ impl ApiError {
         matches!(self.cause, Cause::TimedOut { .. } | Cause::Refused { code: 504, .. })
     }
 
-    /// How long the API server asked us to stay away, within reason.
+    /// Returns how long the API server asked clients to wait before retrying, up to one minute.
     pub fn asked_delay(&self) -> Duration {
         match self.cause {
             Cause::Refused { retry_after: Some(delay), .. } => delay.min(Duration::from_secs(60)),
@@ -98,11 +107,13 @@ pub(crate) struct Status {
     pub code: u16,
     message: String,
     details: Details,
-    /// The reply was not a Status, so it came from something in front of the API server.
+    /// Whether the reply was plain text and not a Status, as it is from a proxy in front of the API
+    /// server.
     #[serde(skip)]
     is_plain: bool,
 }
 
+/// The object that a Status is about.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Details {
@@ -111,7 +122,8 @@ struct Details {
 }
 
 impl Status {
-    /// Proxies and the API server's own throttling answer in plain text.
+    /// Parses the body of an error reply. Proxies and the API server's own throttling answer in
+    /// plain text, which then becomes the message.
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
         let plain = || Self {
             message: String::from_utf8_lossy(body).into(),
@@ -121,6 +133,8 @@ impl Status {
         Self { code, ..serde_json::from_slice(body).unwrap_or_else(|_| plain()) }
     }
 
+    /// Converts the reply to a cause, and adds advice to common errors. `group` is the API group of
+    /// the request, which shows whether a 404 means that nodeward's CRDs are missing.
     pub fn into_cause(self, group: &str, retry_after: Option<Duration>) -> Cause {
         let Self { code, message, details, is_plain } = self;
         // Every authorizer's refusal reads: User "NAME" cannot VERB resource "PLURAL" ...
@@ -143,7 +157,8 @@ impl Status {
     }
 }
 
-/// The outer layers of a transport error say only that a service failed.
+/// Returns the message of the innermost error, because the outer layers of a transport error say
+/// only that a service failed.
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -1,4 +1,4 @@
-//! What is going wrong now, for the log and `/readyz`, and how long to wait before trying again.
+//! Tracks which activities are failing, for the log and `/readyz`, and computes retry delays.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use crate::{ApiError, lock};
 
-/// The controller is ready while this is empty.
+/// The current failure of each activity. The process is ready while there is none.
 #[derive(Clone, Debug, Default)]
 pub struct Health(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Health {
-    /// One line for each thing that is wrong.
+    /// Returns one line for each activity that is failing.
     pub fn failures(&self) -> Vec<String> {
         lock(&self.0).values().cloned().collect()
     }
 
-    /// A place for one activity, named uniquely, to say that it is failing.
+    /// Returns the handle with which one activity reports its failures. Each activity needs a
+    /// unique name.
     pub fn check(&self, activity: impl Into<String>) -> HealthCheck {
         HealthCheck {
             health: self.clone(),
@@ -28,7 +29,8 @@ impl Health {
     }
 }
 
-/// Dropping it withdraws what it said.
+/// Reports one activity's failure to [`Health`], and keeps the activity's backoff. Dropping the
+/// check clears its failure.
 #[derive(Debug)]
 pub struct HealthCheck {
     health: Health,
@@ -38,7 +40,7 @@ pub struct HealthCheck {
 }
 
 impl HealthCheck {
-    /// Makes the controller unready, without logging anything.
+    /// Sets or clears the failure that `/readyz` shows for this activity, without logging anything.
     pub fn show(&self, message: Option<String>) {
         let mut failures = lock(&self.health.0);
         match message {
@@ -47,7 +49,7 @@ impl HealthCheck {
         };
     }
 
-    /// Logs and shows a failure, and returns how long to wait before the next attempt.
+    /// Logs a failure and shows it in `/readyz`. Returns how long to wait before the next attempt.
     pub fn failed(&mut self, error: &dyn Display) -> Duration {
         let delay = self.backoff.delay();
         tracing::warn!(retry_in = ?Duration::from_millis(delay.as_millis() as u64), "{error}");
@@ -56,11 +58,13 @@ impl HealthCheck {
         delay
     }
 
-    /// Like [`Self::failed`], and then waits, for as long as the API server asked if that is longer.
+    /// Calls [`Self::failed`], and then sleeps for the backoff or for the delay that the API server
+    /// asked for, whichever is longer.
     pub async fn wait_after(&mut self, error: &ApiError) {
         tokio::time::sleep(self.failed(error).max(error.asked_delay())).await;
     }
 
+    /// Clears the failure and resets the backoff.
     pub fn succeeded(&mut self) {
         if std::mem::take(&mut self.has_failed) {
             tracing::info!("{} works again", self.activity);
@@ -76,7 +80,8 @@ impl Drop for HealthCheck {
     }
 }
 
-/// Delays that double up to a cap, with jitter so that rivals fall out of step.
+/// An exponential backoff with a cap. Jitter keeps competing clients from retrying at the same
+/// moment.
 #[derive(Debug, Default)]
 pub struct Backoff {
     attempts: u32,
@@ -86,6 +91,7 @@ impl Backoff {
     const FIRST: Duration = Duration::from_millis(100);
     const LONGEST: Duration = Duration::from_secs(15);
 
+    /// Counts a failed attempt, and returns how long to wait before the next one.
     pub fn delay(&mut self) -> Duration {
         let full =
             Self::FIRST.saturating_mul(2u32.saturating_pow(self.attempts)).min(Self::LONGEST);

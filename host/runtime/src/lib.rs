@@ -44,10 +44,11 @@ pub use standby::enforced_only_by_standby;
 pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
 pub use status_metrics::StatusMetrics;
 
-/// Our name in managedFields and Events.
+/// The name that nodeward uses as field manager and as the source of Events.
 pub const MANAGER: &str = "nodeward";
 
-/// Locks a mutex whose contents are valid at every step.
+/// Locks a mutex and ignores poisoning. Use this only for data that a panic cannot leave half
+/// updated.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The shared machinery's metrics. No label grows with the fleet.
+//! The metrics that all jobs share. No label's number of values grows with the number of nodes.
 
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
@@ -9,8 +9,10 @@ use prometheus_client::registry::Registry;
 use crate::Collection;
 use crate::call::Call;
 
+/// The names and values of a fixed number of metric labels.
 type Labels<const N: usize> = [(&'static str, String); N];
 
+/// The metrics of API requests, caches, ledgers and Events. Clones share the same values.
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
@@ -55,11 +57,13 @@ impl Metrics {
         self.requests.get_or_create(&labels).inc();
     }
 
+    /// Returns a copy whose cache gauges are not exported. The other metrics are still shared.
     pub(crate) fn without_caches(&self) -> Self {
         Self { cache_synced: Family::default(), cache_objects: Family::default(), ..self.clone() }
     }
 
-    /// Whether the cache is synced, and its size.
+    /// Returns two gauges for a collection's cache: whether it is synced, and how many objects it
+    /// has.
     pub(crate) fn cache(&self, collection: &Collection) -> (Gauge, Gauge) {
         let labels = [("resource", collection.to_string())];
         (
@@ -68,6 +72,7 @@ impl Metrics {
         )
     }
 
+    /// Counts one occasion on which this replica took a ledger.
     pub(crate) fn count_take(&self, collection: &Collection) {
         self.ledger_takes.get_or_create(&[("resource", collection.to_string())]).inc();
     }

@@ -1,4 +1,4 @@
-//! What the jobs' summaries share.
+//! Helpers with which jobs build their Events and conditions.
 
 use std::borrow::Cow;
 
@@ -8,6 +8,7 @@ use nodeward_model::text::counted;
 
 use crate::{Finding, Notice, ObjectRef};
 
+/// Returns a notice about a Node.
 pub fn about_node(
     name: &str,
     uid: &Uid,
@@ -21,7 +22,8 @@ pub fn about_node(
     }
 }
 
-/// Counts the faults, and quotes the first.
+/// Summarizes problems for a condition, by counting them and quoting the first. Returns None if
+/// there are none.
 pub fn sum_up(faults: &[Notice]) -> Option<Finding> {
     let Notice { object, reason, message } = faults.first()?;
     let count = counted(faults.len(), "problem");

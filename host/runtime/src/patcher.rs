@@ -1,7 +1,8 @@
-//! Patches objects or evicts pods, a bounded number at a time.
+//! Patches objects or evicts pods in the background, with a limit on concurrent requests.
 //!
-//! A reply frees nothing and proves nothing. Each operation is sent again and again, always the same,
-//! until a plan no longer has it. One that keeps failing, or keeps having no effect, is reported.
+//! A successful reply does not finish an operation. Each operation is repeated unchanged until the
+//! job's plan no longer contains it, normally because the watch has shown its effect. An operation
+//! that keeps failing, or keeps having no effect, is reported.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,46 +16,55 @@ use tokio::time::{sleep, timeout};
 
 use crate::{ApiError, Backoff, Client, HealthCheck};
 
+/// The maximum number of requests that one patcher has in flight.
 const CONCURRENCY: usize = 32;
 
-/// How many of those requests may be repeats, so that operations which keep failing slowly starve no new one.
+/// The maximum number of requests in flight that are retries, so that slow failures cannot starve
+/// new operations.
 const REPEATS: usize = CONCURRENCY / 2;
 
-/// Enough to keep the API server busy while the next batch is planned and claimed.
+/// A backlog of this size keeps the API server busy while the job plans its next batch.
 const LOW_BACKLOG: usize = 4 * CONCURRENCY;
 
-/// A node that was just deleted fails once or twice before the watch says so.
+/// A failure is reported only after this many attempts, because a write to a node that was just
+/// deleted fails once or twice before the watch shows the deletion.
 const QUIET_ATTEMPTS: u32 = 3;
 
 /// How long to wait for the watch to confirm a patch that succeeded.
 const CONFIRMATION: Duration = Duration::from_secs(30);
 
+/// The last error of each operation that keeps failing, by the UID of its object.
 pub type Failures = BTreeMap<Uid, ApiError>;
 
-/// A write to one object. It is safe to send twice, and late.
+/// A write to one object. The write must be safe to send twice, and safe to arrive late.
 pub trait Operation: Clone + PartialEq + Send + Sync + 'static {
     fn object(&self) -> &Uid;
     fn send(&self, client: &Client) -> impl Future<Output = Result<(), ApiError>> + Send;
 }
 
+/// Sends a job's planned writes, at most one for each object, and retries them while they are
+/// planned.
 pub struct Patcher<O> {
     shared: Arc<Shared>,
-    /// Dropping the sender lets a task end after the request that it is in.
+    /// The current operation for each object. Dropping an operation's sender ends its task, once
+    /// any request in flight has finished.
     sending: HashMap<Uid, (O, oneshot::Sender<()>)>,
     tasks: JoinSet<()>,
     failures: watch::Receiver<Failures>,
     check: HealthCheck,
 }
 
+/// The state that a patcher shares with the tasks that send its operations.
 struct Shared {
     client: Client,
-    /// Such as `patching labels`.
+    /// What the operations do, for messages, such as `patching labels`.
     activity: String,
     permits: Semaphore,
     repeat_permits: Semaphore,
-    /// Operations that have not had their first turn.
+    /// The number of operations that are waiting to be sent for the first time.
     backlog: watch::Sender<usize>,
     failures: watch::Sender<Failures>,
+    /// Counts the operations that the API server has accepted.
     landed: Counter,
 }
 
@@ -79,7 +89,8 @@ impl<O: Operation> Patcher<O> {
         }
     }
 
-    /// Sends these operations from now on, and no others.
+    /// Replaces the set of operations to send. An unchanged operation keeps its task and its
+    /// backoff.
     pub fn send_only(&mut self, operations: impl IntoIterator<Item = O>) {
         let mut earlier = std::mem::take(&mut self.sending);
         for operation in operations {
@@ -103,7 +114,8 @@ impl<O: Operation> Patcher<O> {
         self.sending.retain(|uid, (operation, _)| wanted.get(uid) == Some(&&*operation));
     }
 
-    /// The operations that keep failing.
+    /// Returns the operations that keep failing. A failure to access the API server is also shown
+    /// in `/readyz`.
     pub fn failures(&mut self) -> Failures {
         let mut failures = self.failures.borrow_and_update().clone();
         failures.retain(|uid, _| self.sending.contains_key(uid));
@@ -115,7 +127,8 @@ impl<O: Operation> Patcher<O> {
         let _ = self.failures.changed().await;
     }
 
-    /// Waits while another plan could only lengthen the queue, but never for long.
+    /// Waits for up to a second for the backlog to shrink, because planning again before then would
+    /// only lengthen the queue.
     pub async fn caught_up(&self) {
         let mut backlog = self.shared.backlog.subscribe();
         let _ =
@@ -125,6 +138,7 @@ impl<O: Operation> Patcher<O> {
 }
 
 impl Shared {
+    /// Sends one operation repeatedly, until the patcher drops the sender of `dropped`.
     async fn send(self: Arc<Self>, operation: impl Operation, mut dropped: oneshot::Receiver<()>) {
         let (mut backoff, mut delay, mut was_accepted) = (Backoff::default(), None, false);
         loop {
@@ -138,7 +152,8 @@ impl Shared {
             }
             let Some(_permits) = permits else { return self.record(operation.object(), None) };
 
-            // Boxed, so that the thousands that wait for their turn have no room for a request.
+            // The request's future is boxed, so that each of thousands of waiting tasks stays
+            // small.
             delay = Some(match Box::pin(operation.send(&self.client)).await {
                 Ok(()) if was_accepted => {
                     let error = ApiError::without_effect(format!("finish {}", self.activity));
@@ -164,7 +179,8 @@ impl Shared {
         }
     }
 
-    /// Waits for room to send a request. A repeat has a delay, and needs a permit of each kind.
+    /// Waits until a request may be sent. A retry first sleeps for its delay, and also needs one of
+    /// the permits for retries.
     async fn turn(&self, delay: Option<Duration>) -> Option<Vec<SemaphorePermit<'_>>> {
         let mut permits = Vec::new();
         if let Some(delay) = delay {
@@ -175,7 +191,8 @@ impl Shared {
         Some(permits)
     }
 
-    /// Wakes the loop only when an operation starts or stops failing, or fails in another way.
+    /// Sets or clears an operation's failure. The reconciler wakes only when the operation starts
+    /// or stops failing, or fails with another status code.
     fn record(&self, uid: &Uid, error: Option<ApiError>) {
         self.failures.send_if_modified(|failures| match error {
             Some(error) => {

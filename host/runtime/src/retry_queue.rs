@@ -1,5 +1,5 @@
-//! Requests that a plan keeps asking for until it sees their effect. Each runs once at a time, and
-//! rests between tries.
+//! Retries the requests that a plan keeps asking for until it sees their effect. A request is not
+//! started again while it is running, and there is a delay between its attempts.
 
 use std::time::Duration;
 
@@ -11,19 +11,22 @@ use crate::{ApiError, Backoff};
 /// How long to wait for the watch to show what a request did, or why it was not needed.
 const CONFIRMATION: Duration = Duration::from_secs(2);
 
-/// A conflict or two is routine.
+/// A failure is reported only after this many attempts, because one or two conflicts are routine.
 const QUIET_ATTEMPTS: u32 = 3;
 
+/// Schedules the attempts at a set of requests. `K` identifies a request, and `T` is its result.
 pub struct RetryQueue<K, T> {
     wanted: Vec<Entry<K>>,
     tasks: JoinSet<(K, Result<T, ApiError>)>,
 }
 
+/// A request that the plan wants, and the history of its attempts.
 struct Entry<K> {
     key: K,
-    /// None while it is running.
+    /// The time of the next attempt, or None while an attempt is running.
     due: Option<Instant>,
     backoff: Backoff,
+    /// The last error, once the request has failed often enough to be reported.
     error: Option<ApiError>,
     successes: u32,
 }
@@ -35,7 +38,8 @@ impl<K, T> Default for RetryQueue<K, T> {
 }
 
 impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> {
-    /// Takes all that are wanted now, and returns those that are due. They then rest, unless started.
+    /// Replaces the set of wanted requests, and returns those that are due. A returned request that
+    /// the caller does not start is due again after a short delay.
     pub fn due(&mut self, keys: &[K]) -> Vec<K> {
         let now = Instant::now();
         self.wanted.retain(|entry| keys.contains(&entry.key));
@@ -58,6 +62,7 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> 
         .collect()
     }
 
+    /// Runs one attempt in the background. [`Self::next`] collects the result.
     pub fn start(
         &mut self,
         key: K,
@@ -67,6 +72,7 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> 
         self.tasks.spawn(async { (key, work.await) });
     }
 
+    /// Records a failed attempt, and schedules the next one with a backoff.
     pub fn fail(&mut self, key: &K, error: ApiError) {
         tracing::debug!("{error}");
         let Some(entry) = self.find(key) else { return };
@@ -74,17 +80,19 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> 
         entry.error = (entry.backoff.attempts() >= QUIET_ATTEMPTS).then_some(error);
     }
 
-    /// Those that keep failing.
+    /// Returns the requests that keep failing, each with its last error.
     pub fn failures(&self) -> impl Iterator<Item = (&K, &ApiError)> {
         self.wanted.iter().filter_map(|entry| Some((&entry.key, entry.error.as_ref()?)))
     }
 
-    /// Those that keep succeeding, and are wanted all the same.
+    /// Returns the requests that have succeeded several times and are still wanted, which suggests
+    /// that they have no effect.
     pub fn repeated(&self) -> impl Iterator<Item = &K> {
         self.wanted.iter().filter(|it| it.successes >= QUIET_ATTEMPTS).map(|entry| &entry.key)
     }
 
-    /// Waits until one ends or falls due. Returns the result of one that succeeded.
+    /// Waits until an attempt ends or a request becomes due. Returns the key and the result if an
+    /// attempt succeeded and its request is still wanted.
     pub async fn next(&mut self) -> Option<(K, T)> {
         let due = self.wanted.iter().filter_map(|entry| entry.due).min();
         let (key, result) = tokio::select! {

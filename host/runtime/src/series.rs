@@ -1,13 +1,14 @@
-//! Gauges that only the leader has, so that sums over replicas are right.
+//! Gauges that only the leader exports, so that a sum over all replicas counts nothing twice.
 
 use std::collections::HashMap;
 
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
+/// The names and values of one gauge's labels.
 pub type Labels = Vec<(&'static str, String)>;
 
-/// Its gauges go when it is dropped.
+/// A family of gauges that is replaced as a whole. Dropping the series removes every gauge.
 pub struct Series {
     family: Family<Labels, Gauge>,
     shown: HashMap<Labels, i64>,
@@ -18,7 +19,8 @@ impl Series {
         Self { family: family.clone(), shown: HashMap::new() }
     }
 
-    /// Never clears first, or a scrape could find nothing.
+    /// Sets these gauges and then removes all others. Clearing the family first could leave a
+    /// scrape with no values.
     pub fn replace(&mut self, values: HashMap<Labels, i64>) {
         for (labels, value) in &values {
             self.family.get_or_create(labels).set(*value);

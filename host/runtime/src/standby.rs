@@ -1,8 +1,8 @@
-//! Shows on the Lease that a standby would enforce jobs that the leader does not.
+//! Records on the Lease that a standby would enforce jobs that the leader does not.
 //!
-//! That is so while replicas are restarted with a new `--enforce`, and it lasts if one is forgotten.
-//! The standby does not take the Lease for that reason: when enforcing is being switched off, the
-//! replica that enforces is the old one.
+//! Replicas differ in this way while they are restarted with a new `--enforce`, and keep differing
+//! if one is not restarted. The standby does not take over because of the difference: when
+//! enforcement is being turned off, the replica that enforces more is the outdated one.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,23 +10,25 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::Lease;
 use tokio::time::Instant;
 
-/// The jobs that the leader enforces, separated by commas.
+/// The annotation that lists the jobs that the leader enforces, separated by commas.
 const LEADER: &str = "nodeward.io/enforces";
 
-/// `JOBS TIME`. A standby keeps changing the time, and the leader removes a mark that stands still.
+/// The annotation that a standby writes, in the form `JOBS TIME`. The standby keeps updating the
+/// time, and the leader removes the annotation once the time stops changing.
 const STANDBY: &str = "nodeward.io/standby-enforces";
 
-/// One replica's side of the two annotations.
+/// Maintains the two Lease annotations for one replica, whether it is the leader or a standby.
 pub(crate) struct Marks {
     enforced: Vec<String>,
     lease_duration: Duration,
-    /// When this replica last marked the Lease as a standby.
+    /// When this replica last wrote the standby annotation.
     marked_at: Option<Instant>,
-    /// A standby's mark, and when this replica first saw it as the leader.
+    /// The value of the standby annotation, and when this replica first saw that value as the
+    /// leader.
     seen: Option<(String, Instant)>,
 }
 
-/// The jobs that a standby would enforce and the leader does not, separated by commas.
+/// Returns the jobs that a standby would enforce and the leader does not, separated by commas.
 pub fn enforced_only_by_standby(lease: &Lease) -> Option<&str> {
     let (jobs, _) = lease.metadata.annotations.as_ref()?.get(STANDBY)?.split_once(' ')?;
     Some(jobs)
@@ -38,7 +40,8 @@ impl Marks {
         Self { enforced, lease_duration, marked_at: None, seen: None }
     }
 
-    /// Before each write as the leader.
+    /// Sets the leader's annotation, and removes a stale standby annotation. Call this before each
+    /// write of the Lease as the leader.
     pub fn as_leader(&mut self, annotations: &mut BTreeMap<String, String>) {
         let enforced = self.enforced.join(",");
         let is_new = annotations.insert(LEADER.into(), enforced.clone()) != Some(enforced);
@@ -50,7 +53,8 @@ impl Marks {
         }
     }
 
-    /// Returns whether it has changed the annotations, so that the Lease should be written.
+    /// Refreshes the standby annotation if this replica would enforce a job that the leader does
+    /// not. Returns whether the annotations changed, in which case the Lease should be written.
     pub fn as_standby(&mut self, annotations: &mut BTreeMap<String, String>) -> bool {
         let Some(leaders) = annotations.get(LEADER) else { return false };
         let mut idle = self.enforced.clone();

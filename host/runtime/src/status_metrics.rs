@@ -1,4 +1,4 @@
-//! The parts of HostStatus that alerts need, as gauges.
+//! Exports the parts of HostStatus that alerts need as gauges.
 
 use std::fmt;
 
@@ -12,7 +12,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use crate::Cache;
 use crate::series::Labels;
 
-/// It reads what is stored, so an alert and `nodeward status` always agree.
+/// Computes gauges from the stored HostStatus at each scrape, so that alerts agree with
+/// `nodeward status`. Only the leader exports them.
 #[derive(Debug)]
 pub struct StatusMetrics {
     pub stored: Cache<String>,

@@ -1,8 +1,8 @@
-//! Helpers for work that runs beside other work.
+//! Helpers for async tasks and for work that blocks a thread.
 
 use tokio::sync::watch;
 
-/// Wakes the receivers only if this is news.
+/// Stores a value in a watch channel, and wakes the receivers only if the value has changed.
 pub fn tell<T: PartialEq>(channel: &watch::Sender<T>, value: T) {
     channel.send_if_modified(|old| std::mem::replace(old, value) != *old);
 }
@@ -17,7 +17,8 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
-/// Like [`blocking`], for work that can stop early. It is told whether it is still waited for.
+/// Runs blocking work that can stop early. The work gets a function that returns false once the
+/// caller has dropped this future.
 pub async fn while_wanted<T: Send + 'static>(
     work: impl FnOnce(&dyn Fn() -> bool) -> T + Send + 'static,
 ) -> T {

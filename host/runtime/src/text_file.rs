@@ -1,4 +1,4 @@
-//! Reads a user's file as text, however it was saved.
+//! Reads a user's file as text, and detects the file's encoding.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,6 +1,8 @@
-//! When the API server answers 429, no request of that sort is sent until it has had its rest.
+//! Pauses requests after a 429 from the API server. Only requests with the same verb and resource
+//! are paused.
 //!
-//! Such a request fails at once, and does not wait here: by the end of the rest it may no longer be wanted.
+//! A paused request fails at once instead of waiting, because it may no longer be wanted when the
+//! pause ends.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -12,18 +14,21 @@ use crate::call::Call;
 use crate::error::Cause;
 use crate::{ApiError, lock};
 
-/// For a 429 that names no time.
+/// The shortest pause, which also applies when a 429 has no Retry-After header.
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 
-/// A verb and a kind, so that a limit on patches holds up no list, and one on Events no Lease.
+/// A verb and a resource. Each pair is paused separately, so that a limit on patches delays no
+/// list, and a limit on Events delays no Lease renewal.
 type Sort = (&'static str, String);
 
+/// The time until which each pair of verb and resource is paused.
 #[derive(Clone, Default)]
 pub(crate) struct Throttle(Arc<Mutex<HashMap<Sort, Instant>>>);
 
 impl Throttle {
+    /// Starts or extends a pause if the error is a 429.
     pub fn heed(&self, call: Call<'_>, error: &ApiError) {
-        // To an eviction, 429 is a disruption budget's answer about one pod.
+        // For an eviction, a 429 normally means that a PodDisruptionBudget protects that one pod.
         if error.code() == Some(429) && call.verb != "evict" {
             let end = Instant::now() + error.asked_delay().max(SHORTEST_REST);
             let mut rests = lock(&self.0);
@@ -32,6 +37,7 @@ impl Throttle {
         }
     }
 
+    /// Returns an error if requests with this verb and resource are paused.
     pub fn admit(&self, call: Call<'_>) -> Result<(), ApiError> {
         let end = lock(&self.0).get(&sort_of(call)).copied();
         match end.and_then(|end| end.checked_duration_since(Instant::now())) {

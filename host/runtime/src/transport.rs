@@ -1,7 +1,7 @@
-//! kube's HTTP stack, over sockets that send at once.
+//! Builds kube's HTTP stack with `TCP_NODELAY` set on its sockets.
 //!
-//! kube leaves Nagle's algorithm on, so the first request on each connection waits 40 ms for the
-//! acknowledgement of the TLS handshake.
+//! kube leaves Nagle's algorithm on, so the first request on each connection would wait 40 ms for
+//! the acknowledgement of the TLS handshake.
 
 use std::time::Duration;
 
@@ -11,12 +11,15 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use tower::{BoxError, ServiceBuilder};
 
-/// Finds out that an idle connection is dead, before a request is lost on it.
+/// TCP keepalive probes start after this long, to detect a dead idle connection before a request is
+/// lost on it.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
+/// Builds a client that never retries. With a proxy, kube's own stack is used.
 pub(crate) fn connect(mut config: kube::Config) -> Result<kube::Client, kube::Error> {
     if config.proxy_url.is_some() {
-        // kube would resend a write that may have landed, and for longer than a Lease lasts.
+        // kube would otherwise resend a write that may have been applied, for longer than a Lease
+        // lasts.
         config.default_retry = false;
         return config.try_into();
     }

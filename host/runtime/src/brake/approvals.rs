@@ -1,4 +1,4 @@
-//! The approvals in HostStatus's spec, which people add and the controller removes.
+//! Watches and removes the approvals in HostStatus's spec, which `nodeward approve` adds.
 
 use nodeward_api::{HostStatus, HostStatusSpec, SINGLETON};
 use nodeward_model::brake::{Approvals, job_of};
@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::{ApiError, Cache, Client, Collection};
 
-/// Watches one job's approvals. A write to the status wakes nobody.
+/// Watches one job's approvals. The cache holds nothing else of HostStatus, so a write to the
+/// status does not wake the job.
 pub(super) fn watch(client: &Client, job: &str) -> Cache<Approvals> {
     #[derive(Default, Deserialize)]
     struct Wire {
@@ -22,7 +23,8 @@ pub(super) fn watch(client: &Client, job: &str) -> Cache<Approvals> {
     })
 }
 
-/// Removes these approvals, unless one has been given afresh.
+/// Removes these approvals in one patch. The patch fails if any of them is gone or has been given
+/// again, so that a new approval is never lost.
 pub(super) async fn remove(client: &Client, spent: &Approvals) -> Result<(), ApiError> {
     let steps = spent.iter().flat_map(|(digest, token)| {
         let path = format!("/spec/approvals/{}", digest.replace('~', "~0").replace('/', "~1"));

@@ -1,4 +1,5 @@
-//! A job's end of the brake: its BrakeLedger, the approvals in HostStatus, and its holds as a status.
+//! Connects a job's brake to the cluster. The brake holds risky changes until a person approves
+//! them. Its state is stored in a BrakeLedger, and its holds and approvals are in HostStatus.
 
 mod approvals;
 mod status;
@@ -15,8 +16,8 @@ use crate::{ApiError, Client, Collection, UnreadableLedger};
 pub use status::{finding, hold_status};
 pub use store::BrakeStore;
 
-/// The brake that a ledger holds. It fails on what it does not understand, since to skip that
-/// could release a hold.
+/// Parses the brake that is stored in a ledger. A value that cannot be parsed is an error, because
+/// skipping the value could release a hold.
 pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, UnreadableLedger> {
     let name = ledger.metadata.name.as_deref().unwrap_or_default();
     serde_path_to_error::deserialize(serde_json::Value::from(ledger.spec.brake.clone())).map_err(
@@ -24,8 +25,9 @@ pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, UnreadableLedger> {
     )
 }
 
-/// The UID of a kind's CRD, or None if there is none or it is being deleted. The API server
-/// deletes a CRD's objects while it still serves the kind, so only the CRD tells why they went.
+/// Returns the UID of a kind's CRD, or None if the CRD is absent or is being deleted. The API
+/// server deletes a CRD's objects while it still serves the kind, so only the CRD shows whether the
+/// objects were deleted on purpose or along with it.
 pub async fn crd_uid(client: &Client, kind: &Collection) -> Result<Option<String>, ApiError> {
     #[derive(Deserialize)]
     struct Crd {

@@ -1,4 +1,4 @@
-//! Holds in the words of HostStatus.
+//! Converts the brake's holds to the form that HostStatus shows.
 
 use nodeward_api::HoldStatus;
 use nodeward_model::brake::Hold;
@@ -6,12 +6,13 @@ use nodeward_model::text::{counted, texts};
 
 use crate::Finding;
 
-/// These keep HostStatus small.
+/// The lists in each hold are cut to these lengths, to keep HostStatus small.
 const MAX_NAMES: usize = 20;
 const MAX_NODES: usize = 10;
 
+/// Converts a hold for HostStatus. The caller fills in the keys, if the hold has any.
 pub fn hold_status(hold: &Hold) -> HoldStatus {
-    // Pods come last, since their owners say more.
+    // Pods are listed last, because the names of their owners are more useful to a reader.
     let mut dependents: Vec<_> = hold.dependents.iter().collect();
     dependents.sort_by_key(|name| name.starts_with("Pod "));
     let daemon_sets = dependents.iter().filter_map(|name| name.strip_prefix("DaemonSet "));
@@ -29,7 +30,8 @@ pub fn hold_status(hold: &Hold) -> HoldStatus {
     }
 }
 
-/// Why a job that enforces is degraded, if it has holds.
+/// Returns the reason and message of an enforcing job's Degraded condition, or None if the job has
+/// no holds.
 pub fn finding(holds: &[HoldStatus]) -> Option<Finding> {
     let HoldStatus { message, digest, .. } = holds.first()?;
     let count = counted(holds.len(), "hold");

@@ -13,23 +13,24 @@ use crate::blocked::Blocked;
 use crate::ledger::Existence;
 use crate::{Backoff, Cache, Client, Collection, HealthCheck, WriteError};
 
-/// One job's brake, for one term as leader. In each pass, call [`Self::load`], plan with
-/// [`Self::brake`], and call [`Self::save`] before writing anything that was planned.
+/// Loads and saves one job's brake during one term as leader. In each pass, call [`Self::load`],
+/// plan with [`Self::brake`], and call [`Self::save`] before writing anything that was planned.
 pub struct BrakeStore {
     pub brake: Brake,
     client: Client,
-    /// The ledger's name, and the prefix of the job's digests.
+    /// The job's name, which is also the ledger's name and the prefix of the job's digests.
     job: String,
     /// A job that only observes reads the ledger, and never writes it.
     is_enforcing: bool,
-    /// The ledger as it was last read or written. None if it must be read.
+    /// The ledger as it was last read or written, or None if the next load must read it.
     stored: Option<BrakeLedger>,
-    /// The ledger is watched once it exists, so that one that is deleted is made again.
+    /// Watches the ledger once it exists, so that a deleted ledger is created again.
     existence: Option<Existence>,
     approvals: Cache<Approvals>,
-    /// When to try again to remove the approvals that are spent.
+    /// The time of the next attempt to remove used approvals from HostStatus, and its backoff.
     removal: Option<(Instant, Backoff)>,
-    /// The objects of each kind when its CRD was last read.
+    /// The objects that each kind had when its CRD was last read. The CRD is read again only when
+    /// they differ.
     tracked: HashMap<String, Present>,
     check: HealthCheck,
 }
@@ -50,7 +51,7 @@ impl BrakeStore {
         }
     }
 
-    /// Reads the ledger if that is due, and returns the job's approvals.
+    /// Reads the ledger unless the copy in memory is current, and returns the job's approvals.
     pub async fn load(&mut self) -> Result<Approvals, Blocked> {
         if self.existence.as_mut().is_some_and(Existence::is_replaced) {
             self.stored = None;
@@ -75,13 +76,14 @@ impl BrakeStore {
         }
     }
 
-    /// Whether the job had a ledger when it was last loaded or saved.
+    /// Returns whether the job had a ledger in the cluster when the brake was last loaded or saved.
     pub fn has_ledger(&self) -> bool {
         self.stored.as_ref().is_some_and(|ledger| ledger.metadata.uid.is_some())
     }
 
-    /// Records which objects of a custom kind exist. [`Brake::missing`], with the kind's name, then
-    /// says which went with their CRD. The CRD is read only when an object has come or gone.
+    /// Records which objects of a custom kind exist, so that [`Brake::missing`] can tell which
+    /// objects were deleted along with their CRD. The CRD is read only when an object has been
+    /// added or removed.
     pub async fn track_kind(&mut self, kind: &Collection, present: Present) -> Result<(), Blocked> {
         let name = kind.to_string();
         let is_same = match self.tracked.get(&name) {
@@ -97,7 +99,8 @@ impl BrakeStore {
         Ok(())
     }
 
-    /// Stores the brake if it has changed, and then removes the approvals that are spent.
+    /// Stores the brake if it has changed, and then removes the used approvals from HostStatus. A
+    /// job that only observes writes nothing.
     pub async fn save(&mut self) -> Result<(), Blocked> {
         if self.is_enforcing {
             self.write().await.map_err(|error| self.failed(error))?;
@@ -107,7 +110,8 @@ impl BrakeStore {
         Ok(())
     }
 
-    /// Waits until the job should plan again.
+    /// Waits until the approvals change, the ledger is deleted or replaced, or the removal of used
+    /// approvals is due to be retried.
     pub async fn changed(&mut self) {
         let removal = self.removal.as_ref().map(|(at, _)| *at).filter(|at| *at > Instant::now());
         tokio::select! {
@@ -123,7 +127,8 @@ impl BrakeStore {
         };
         if stored.spec.brake != brake {
             let mut next = BrakeLedger { spec: BrakeLedgerSpec { brake }, ..stored.clone() };
-            // Whatever the failure, the next pass reads the ledger and adds it to what is known.
+            // If the write fails, the next pass reads the ledger again and merges it into the brake
+            // in memory.
             self.stored = None;
             let written = self.client.put(&Collection::of::<BrakeLedger>(), &mut next).await;
             written.map_err(|error| WriteError::new(error, false))?;
@@ -143,7 +148,8 @@ impl BrakeStore {
         let (due, backoff) =
             self.removal.get_or_insert_with(|| (Instant::now(), Backoff::default()));
         if *due <= Instant::now() {
-            // A spent approval lets nothing through, so a failure here holds up no work.
+            // A used approval lets no further change through, so the job can carry on if the
+            // removal fails.
             if let Err(error) = approvals::remove(&self.client, self.brake.spent()).await {
                 tracing::info!("{error}");
             }

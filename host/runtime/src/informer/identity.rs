@@ -1,4 +1,4 @@
-//! What the informer itself reads of an object.
+//! Reads the few metadata fields that the informer itself needs from an object.
 
 use std::fmt;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use crate::ApiError;
 use crate::call::Call;
 
+/// An object's namespace, name and resourceVersion.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Identity {
@@ -17,16 +18,19 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    /// Reads no further than the metadata, which comes before the bulk of an object.
+    /// Parses an object only as far as the end of its metadata, which usually precedes the large
+    /// fields.
     pub fn read(call: Call<'_>, json: &str) -> Result<Self, ApiError> {
         let mut found = None;
-        // serde_json takes the early stop for an error.
+        // serde_json reports the early stop as an error, so the error counts only if no metadata
+        // was found.
         let ended = serde_json::Deserializer::from_str(json).deserialize_map(Seek(&mut found));
         found.ok_or_else(|| {
             call.unreadable(&ended.err().unwrap_or_else(|| Error::missing_field("metadata")))
         })
     }
 
+    /// Returns the object's key in the cache, which is `name` or `namespace/name`.
     pub fn key(&self) -> Box<str> {
         match self.namespace.as_str() {
             "" => self.name.as_str().into(),
@@ -35,6 +39,7 @@ impl Identity {
     }
 }
 
+/// A serde visitor that skips to the `metadata` field, stores its value and stops.
 struct Seek<'a>(&'a mut Option<Identity>);
 
 impl<'de> Visitor<'de> for Seek<'_> {

@@ -1,4 +1,4 @@
-//! Consistent lists, a page at a time.
+//! Lists a collection one page at a time, with every page from the same resourceVersion.
 
 use std::time::Duration;
 
@@ -15,15 +15,19 @@ use crate::{ApiError, Client, Collection};
 
 const PAGE_DEADLINE: Duration = Duration::from_secs(45);
 
+/// Fetches the pages of one list, and requests each page while the previous one is decoded.
 pub(super) struct Pager<'a> {
     client: &'a Client,
     collection: &'a Collection,
+    /// The page size, which shrinks after a timeout.
     size: u32,
+    /// The continue token for the next page, or None before the first page.
     token: Option<String>,
-    /// The request for the next page, if it has been sent. Dropping it ends that.
+    /// The request for the next page, if it has been sent. Dropping the set cancels the request.
     ahead: JoinSet<Result<Bytes, ApiError>>,
 }
 
+/// One page of a list, with its items left as unparsed JSON.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Page<'a> {
@@ -36,6 +40,7 @@ struct Page<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// The list metadata of a page.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageMeta {
@@ -49,12 +54,14 @@ impl<'a> Pager<'a> {
         Self { client, collection, size: collection.page_size, token: None, ahead: JoinSet::new() }
     }
 
-    /// Whether the next page is the first, so that any objects seen so far are void.
+    /// Returns whether the next page is the first. A list can restart after an error, and the
+    /// caller must then discard the objects that it has collected.
     pub fn is_at_start(&self) -> bool {
         self.token.is_none()
     }
 
-    /// Shows `each` the objects of the next page. After the last, returns the list's version.
+    /// Calls `each` for every object of the next page. Returns the list's resourceVersion if that
+    /// page was the last.
     pub async fn next(
         &mut self,
         mut each: impl FnMut(Call<'_>, &str) -> Result<(), ApiError>,
@@ -68,19 +75,21 @@ impl<'a> Pager<'a> {
             if error.is_timeout() {
                 self.size = (self.size / 4).max(1);
             } else if matches!(error.code(), Some(400 | 410)) {
-                // The token is no good. A 410 offers another, but that gives an inconsistent list.
+                // The continue token is invalid or has expired, so the list restarts. A 410 offers
+                // a new token, but using that token would give an inconsistent list.
                 self.token = None;
             }
         })?;
 
-        // The server makes the next page while we decode this one, and other tasks go on too.
+        // The server prepares the next page while this one is decoded, and other tasks keep
+        // running.
         block_in_place(|| {
             let Page { api_version, kind, metadata, items } = call.decode(&body)?;
             self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
             if self.token.is_some() {
                 self.ahead.spawn(self.fetch());
             }
-            // In a list, unlike a watch, objects of the built-in kinds do not say what they are.
+            // In a list, unlike in a watch, objects of built-in kinds have no apiVersion or kind.
             let what =
                 json!({"apiVersion": api_version, "kind": kind.strip_suffix("List")}).to_string();
             let decoded = items.into_iter().flatten().try_for_each(|item| {
@@ -96,7 +105,8 @@ impl<'a> Pager<'a> {
         })
     }
 
-    /// Lets an error pass if it means only that an optional kind is not installed.
+    /// Returns Ok if the error means only that an optional kind is not installed, and otherwise
+    /// returns an error.
     pub async fn excuse(&self, error: ApiError) -> Result<(), ApiError> {
         if error.code() != Some(404) || !self.collection.is_optional {
             return Err(error);
@@ -104,7 +114,8 @@ impl<'a> Pager<'a> {
         if !self.collection.is_untyped {
             return Ok(());
         }
-        // A kind that is served gives 404 too: at another version, or in a namespace if it has none.
+        // An installed kind also gives 404 if it is requested at the wrong version, or in a
+        // namespace although it is cluster-scoped.
         match self.client.version_serving(self.collection).await? {
             None => Ok(()),
             Some(version) if version == self.collection.version => Err(error),
@@ -136,7 +147,8 @@ impl<'a> Pager<'a> {
     }
 }
 
-/// One whole list, for a command. An optional kind that is not installed is empty.
+/// Lists a whole collection once, without watching it. An optional kind that is not installed gives
+/// an empty list.
 pub async fn list_all<T>(
     client: &Client,
     collection: &Collection,

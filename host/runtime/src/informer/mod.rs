@@ -1,4 +1,5 @@
-//! Caches that follow the API server, and that cannot be read while they are incomplete.
+//! Informers, which keep caches up to date by listing and watching. A cache cannot be read while
+//! its list is incomplete.
 
 pub(crate) mod identity;
 mod list;
@@ -17,35 +18,41 @@ pub use versions::list_version;
 
 use crate::{Client, Collection};
 
-/// By `name`, or by `namespace/name`.
+/// Cached objects, keyed by `name` or by `namespace/name`.
 type Objects<T> = BTreeMap<Box<str>, Arc<T>>;
 
-/// A handle on one informer, which runs for as long as any handle lives.
+/// A handle for reading one informer's cache. The informer runs until its last handle is dropped.
 #[derive(Debug)]
 pub struct Cache<T> {
     state: Receiver<State<T>>,
-    /// Counts the requests for a fresh list.
+    /// Counts the calls to [`Self::relist`]. Raising the count makes the informer list again.
     relists: Sender<u64>,
+    /// The resource's name, for error messages.
     resource: Arc<str>,
+    /// The [`Collection::address`], which names this input in HostStatus.
     address: Arc<str>,
     /// The digest of the last snapshot that this handle took.
     digest: Option<u64>,
 }
 
+/// The contents of a cache, which the informer publishes to every handle.
 #[derive(Debug)]
 struct State<T> {
     objects: Arc<Objects<T>>,
-    /// Of the objects' versions, if the collection is versioned.
+    /// A digest of the objects' versions, if the collection is versioned.
     digest: Option<u64>,
-    /// The number of relists that had been requested when the list began; none while listing.
+    /// How many relists had been requested when the current list began, or None while the informer
+    /// is listing.
     listed_after: Option<u64>,
+    /// The last error of the list that is in progress.
     error: Option<String>,
 }
 
-/// Every object of a kind, at one moment. Only a complete list makes one.
+/// Every object of a collection at one moment. A snapshot is never made from an incomplete list.
 #[derive(Debug)]
 pub struct Snapshot<T>(Arc<Objects<T>>);
 
+/// The error from reading a cache whose informer has not finished listing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("waiting for a complete list of {resource}{}", .error.as_ref().map(|e| format!(": {e}")).unwrap_or_default())]
 pub struct NotSynced {
@@ -54,16 +61,16 @@ pub struct NotSynced {
 }
 
 impl NotSynced {
-    /// Whether a request has failed, and not merely yet to end.
+    /// Returns whether a list request has failed, as opposed to the list still being in progress.
     pub fn has_failed(&self) -> bool {
         self.error.is_some()
     }
 }
 
 impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
-    /// Starts an informer. `decode` cuts an object's JSON down to the fields in use, and readers
-    /// wake only when those change. It cannot fail: an object that will not decode must come out as
-    /// unknown, because leaving it out would make it look deleted.
+    /// Starts an informer. `decode` reduces an object's JSON to the fields in use, and readers wake
+    /// only when those fields change. `decode` cannot fail: it must return a value marked as
+    /// unreadable for a bad object, because an object that was left out would look deleted.
     pub fn start(
         client: &Client,
         collection: Collection,
@@ -90,6 +97,7 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
 }
 
 impl<T> Cache<T> {
+    /// Returns the cached objects, or an error if the informer has not finished listing.
     pub fn snapshot(&mut self) -> Result<Snapshot<T>, NotSynced> {
         let state = self.state.borrow_and_update();
         if state.listed_after == Some(*self.relists.borrow()) {
@@ -100,20 +108,21 @@ impl<T> Cache<T> {
         }
     }
 
-    /// The version of the last snapshot that this handle took. None if it has taken none, or if the
-    /// collection is not [versioned](Collection::versioned).
+    /// Returns the version of the last snapshot that this handle took. Returns None if the handle
+    /// has taken none, or if the collection is not [versioned](Collection::versioned).
     pub fn version(&self) -> Option<InputVersion> {
         self.digest.map(|digest| versions::input_version(&self.address, digest))
     }
 
-    /// Waits until [`Self::snapshot`] may say something new.
+    /// Waits until [`Self::snapshot`] may return something new.
     pub async fn changed(&mut self) {
         if self.state.changed().await.is_err() {
             std::future::pending().await
         }
     }
 
-    /// From now on, snapshots come only from a list that began after this call.
+    /// Makes the informer list again. Until a list that began after this call is complete,
+    /// [`Self::snapshot`] fails.
     pub fn relist(&self) {
         self.relists.send_modify(|requested| *requested += 1);
     }
@@ -132,7 +141,7 @@ impl<T> Clone for Cache<T> {
 }
 
 impl<T> Snapshot<T> {
-    /// By namespace and name.
+    /// Iterates over the objects in the order of their `namespace/name` keys.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<T>> {
         self.0.values()
     }

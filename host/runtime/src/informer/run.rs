@@ -1,4 +1,4 @@
-//! The list-and-watch loop.
+//! The task behind each cache, which lists a collection and then watches it.
 //!
 //! kube's `watcher` is not used: its lists have no deadline, it skips events that will not decode,
 //! and it retries an expired version for ever.
@@ -23,21 +23,24 @@ const DISCOVERY_PERIOD: Duration = Duration::from_secs(2);
 /// A cache whose watch has ended this many times with no progress is too stale to decide from.
 const MAX_FRUITLESS_WATCHES: u32 = 4;
 
-/// A watch that ends sooner, with nothing said, counts as a failure.
+/// A watch that ends sooner than this without delivering an event counts as having made no
+/// progress.
 const HEALTHY_WATCH: Duration = Duration::from_secs(1);
 
+/// A function that reduces an object's JSON to the value that is cached.
 type Decode<T> = Box<dyn FnMut(&str) -> T + Send>;
 
+/// The task that lists and watches one collection, and publishes the objects to its caches.
 pub(super) struct Informer<T> {
     client: Client,
     collection: Collection,
     decode: Decode<T>,
     state: Sender<State<T>>,
-    /// None unless the collection is versioned.
+    /// The version of each object, if the collection is versioned.
     versions: Option<Versions>,
     listing: HealthCheck,
     watching: HealthCheck,
-    /// Paces watches that end at once, and the lists that they lead to.
+    /// The backoff after a watch that made no progress, which also delays any list that follows.
     pace: Backoff,
     is_synced: Gauge,
     size: Gauge,
@@ -68,6 +71,7 @@ impl<T: PartialEq> Informer<T> {
         }
     }
 
+    /// Lists and watches until the last cache handle is dropped. A request to relist starts over.
     pub async fn run(mut self, mut relists: Receiver<u64>) {
         loop {
             let requested = *relists.borrow_and_update();
@@ -82,7 +86,7 @@ impl<T: PartialEq> Informer<T> {
         }
     }
 
-    /// Returns when only a new list will do.
+    /// Lists the collection and then watches it. Returns when a new list is needed.
     async fn list_and_watch(&mut self, requested: u64) {
         self.withdraw();
         let (objects, version) = self.list().await;
@@ -102,13 +106,14 @@ impl<T: PartialEq> Informer<T> {
         }
     }
 
-    /// No snapshot is given out until the next list is complete.
+    /// Marks the cache as not synced, so that it gives no snapshot until the next list is complete.
     fn withdraw(&self) {
         self.is_synced.set(0);
         self.state.send_modify(|state| state.listed_after = None);
     }
 
-    /// The version is none if the kind is not installed.
+    /// Lists the collection, retrying until that succeeds. Returns the objects and the list's
+    /// resourceVersion, which is None if the kind is not installed.
     async fn list(&mut self) -> (Objects<T>, Option<String>) {
         let old = self.state.borrow().objects.clone();
         let mut objects = Objects::new();
@@ -124,7 +129,8 @@ impl<T: PartialEq> Informer<T> {
                 if let Some(versions) = &mut self.versions {
                     versions.set(&key, Some(json));
                 }
-                // Sharing what has not changed keeps a relist from doubling the memory.
+                // Unchanged objects are shared with the old cache, so that a relist does not double
+                // the memory.
                 let same = old.get(&key).filter(|old| ***old == object).cloned();
                 objects.insert(key, same.unwrap_or_else(|| Arc::new(object)));
                 Ok(())
@@ -144,6 +150,8 @@ impl<T: PartialEq> Informer<T> {
         }
     }
 
+    /// Watches from this resourceVersion, and reopens each watch that ends. Returns when the
+    /// version has expired, the kind is gone, or too many watches in a row have made no progress.
     async fn watch(&mut self, mut version: String) {
         loop {
             let (began, from) = (Instant::now(), version.clone());
@@ -191,6 +199,7 @@ impl<T: PartialEq> Informer<T> {
         }
     }
 
+    /// Polls discovery until the kind is installed.
     async fn wait_for_kind(&mut self) {
         tracing::info!("{} is not installed; carrying on without it until it is", self.collection);
         self.watching.succeeded();
@@ -205,6 +214,8 @@ impl<T: PartialEq> Informer<T> {
     }
 }
 
+/// Applies one watch event to the cache. Readers wake only if the decoded object or the digest
+/// changed.
 fn apply<T: PartialEq>(
     state: &Sender<State<T>>,
     key: Box<str>,

@@ -1,4 +1,5 @@
-//! One digest for the versions of all the objects in a collection.
+//! Computes one digest of the versions of all objects in a collection. `nodeward status --wait`
+//! compares digests to tell whether a job has seen the latest edit.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::list_all;
 use crate::{ApiError, Client, Collection};
 
-/// kubectl's copy of the object. It says nothing that the other fields do not.
+/// The annotation in which kubectl keeps a copy of the object. It adds nothing to the other fields.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The version of each object, by its key in the cache.
@@ -17,7 +18,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(super) struct Versions(HashMap<Box<str>, u64>);
 
 impl Versions {
-    /// Takes the object's JSON, or none if it has been deleted.
+    /// Records an object's version from its JSON. Pass None if the object has been deleted.
     pub fn set(&mut self, key: &str, json: Option<&str>) {
         match json {
             Some(json) => self.0.insert(key.into(), version_of(json)),
@@ -34,7 +35,7 @@ impl Versions {
     }
 }
 
-/// Lists the collection, and returns what a cache that is up to date would give as its version.
+/// Lists the collection, and returns the version that an up-to-date cache would report.
 pub async fn list_version(
     client: &Client,
     collection: &Collection,
@@ -47,13 +48,14 @@ pub(super) fn input_version(address: &str, digest: u64) -> InputVersion {
     InputVersion { input: address.into(), version: format!("{digest:016x}") }
 }
 
-/// The result does not depend on the order.
+/// Combines versions by addition, so that the result does not depend on their order.
 fn combine(versions: impl IntoIterator<Item = u64>) -> u64 {
     versions.into_iter().fold(0, u64::wrapping_add)
 }
 
-/// Covers everything that a person applies, and not the status. Labels and annotations are
-/// included because they do not raise the generation, and one of them pauses a pool.
+/// Hashes an object's UID, generation, labels and annotations, so that edits count and status
+/// updates do not. Labels and annotations are included because they do not raise the generation,
+/// and an annotation can pause a pool.
 fn version_of(json: &str) -> u64 {
     #[derive(Default, Deserialize)]
     struct Object {

@@ -1,4 +1,4 @@
-//! One watch request, as a stream of changes.
+//! Sends one watch request, and reads its reply as a stream of changes.
 
 use std::io::BufRead;
 use std::time::Duration;
@@ -15,23 +15,29 @@ use crate::call::Call;
 use crate::error::Status;
 use crate::{ApiError, Client, Collection};
 
-/// The server ends a watch after this long, so one that outlasts it is dead, and not just quiet.
+/// The server is asked to end each watch after this long, so a watch that stays open much longer
+/// has a dead connection.
 const LIFETIME: Duration = Duration::from_secs(90);
+/// The time allowed for a watch to open, and for it to end after its lifetime.
 const GRACE: Duration = Duration::from_secs(15);
 
+/// What one watch event says about an object.
 pub(super) enum Change<'a> {
+    /// The object was added or modified, and this is its JSON.
     Applied(&'a str),
     Deleted,
-    /// Only the version has moved.
+    /// No object changed, but the resourceVersion has advanced.
     Bookmark,
 }
 
+/// An open watch request.
 pub(super) struct Watch<'a> {
     call: Call<'a>,
     body: Body,
     deadline: Instant,
 }
 
+/// One line of a watch's reply, with its object left as unparsed JSON.
 #[derive(Deserialize)]
 struct Event<'a> {
     r#type: &'a str,
@@ -58,7 +64,8 @@ impl<'a> Watch<'a> {
         Ok(Self { call, body, deadline: Instant::now() + LIFETIME + GRACE })
     }
 
-    /// Shows `each` every change until the stream ends, is cut or goes dead. All three are routine.
+    /// Calls `each` for every change, until the stream ends, breaks or passes its deadline. All
+    /// three are routine, so none is an error.
     pub async fn follow(
         mut self,
         mut each: impl FnMut(Identity, Change<'_>),

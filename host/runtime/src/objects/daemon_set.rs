@@ -1,4 +1,4 @@
-//! DaemonSets.
+//! Decodes the parts of a DaemonSet that decide which nodes it runs on.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,14 @@ use serde_json::Value;
 use super::{Wire, decode};
 use crate::source::Object;
 
+/// The part of a DaemonSet's spec that is read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct DaemonSetSpec {
     template: Wire<PodSpec>,
 }
 
+/// The fields of a pod template that decide which nodes the pod can run on.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodSpec {

@@ -1,7 +1,7 @@
-//! From an object's JSON to the fields that decisions use.
+//! Decodes an object's JSON into the fields that planners use.
 //!
-//! No decoder fails. An object that cannot be read comes out as unknown, with the cause, so that it
-//! is reported and never mistaken for one that is absent.
+//! No decoder fails. An object that cannot be parsed is marked as unreadable, so that it can be
+//! reported and is never mistaken for an absent object.
 
 mod daemon_set;
 mod node;
@@ -15,6 +15,7 @@ use serde_json::Value;
 
 pub use read::Read;
 
+/// The fields of an object's metadata that nodeward reads.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
@@ -30,7 +31,7 @@ pub struct Meta {
     pub finalizers: Vec<String>,
 }
 
-/// An object whose metadata and spec are all that is read of it.
+/// An object of which only the metadata and the spec are read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Wire<S> {
@@ -39,7 +40,7 @@ pub struct Wire<S> {
 }
 
 impl<S: Default + for<'de> Deserialize<'de>> Wire<S> {
-    /// One that cannot be read has the default spec.
+    /// Decodes an object. If it cannot be parsed, the result has its metadata and the default spec.
     pub fn read(json: &str) -> Self {
         decode(json).unwrap_or_else(|bad| Self { metadata: bad.meta, spec: S::default() })
     }
@@ -52,10 +53,12 @@ pub struct Condition {
     status: String,
 }
 
+/// Returns whether the condition of this type is present and True.
 pub fn is_true(conditions: &[Condition], type_: &str) -> bool {
     conditions.iter().any(|condition| condition.r#type == type_ && condition.status == "True")
 }
 
+/// Copies a map with interned strings, so that labels which many objects share are stored once.
 pub fn share<'a>(
     strings: &mut Interner,
     map: impl IntoIterator<Item = (&'a String, &'a String)>,
@@ -63,9 +66,10 @@ pub fn share<'a>(
     map.into_iter().map(|(key, value)| (strings.share(key), strings.share(value))).collect()
 }
 
-/// Decodes a whole object. Failing that, returns what can be made out of it, and the cause.
+/// Decodes a whole object. On failure, returns the metadata that could be recovered and the cause.
 pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Box<Unreadable>> {
-    // Keeping track of the path is slow, so that is left until it is needed.
+    // Tracking the path to each field is slow, so that is done only in a second parse after a
+    // failure.
     let with_path =
         |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
     serde_json::from_str(json).or_else(with_path).map_err(|error| {
@@ -77,15 +81,17 @@ pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Box<Unreadable
             uid: text("uid"),
             ..Meta::default()
         });
-        // The position is in JSON that nobody has seen.
+        // The line and column are dropped, because they refer to JSON that the user never sees.
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause).to_owned();
         Box::new(Unreadable { meta, raw, cause })
     })
 }
 
+/// What could be recovered from an object that failed to decode.
 pub struct Unreadable {
     pub meta: Meta,
+    /// The whole object as untyped JSON, from which a decoder may recover more fields.
     pub raw: Value,
     pub cause: String,
 }

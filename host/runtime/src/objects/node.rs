@@ -1,4 +1,4 @@
-//! Nodes.
+//! Decodes a Node into the fields that planners use.
 
 use std::collections::BTreeMap;
 
@@ -25,18 +25,21 @@ impl Object for Node {
         self.unreadable.as_deref()
     }
 
-    /// Applying a file changes neither a Node's identity nor the CIDRs that it has.
+    /// Keeps the live Node's UID, creation time and pod CIDRs, because applying a file cannot
+    /// change them.
     fn applied_over(self, live: &Self) -> Self {
         let pod_cidrs = if live.pod_cidrs.is_empty() { &self.pod_cidrs } else { &live.pod_cidrs };
         Self { uid: live.uid.clone(), created: live.created, pod_cidrs: pod_cidrs.clone(), ..self }
     }
 }
 
+/// Decodes Nodes, and interns the strings that they have in common.
 #[derive(Debug, Default)]
 struct NodeDecoder {
     strings: Interner,
 }
 
+/// The parts of a Node's JSON that are read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire {
@@ -45,6 +48,7 @@ struct Wire {
     status: Status,
 }
 
+/// The parts of a Node's spec that are read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
@@ -58,6 +62,7 @@ struct Spec {
     taints: Vec<WireTaint>,
 }
 
+/// One entry of a Node's `spec.taints`.
 #[derive(Deserialize)]
 struct WireTaint {
     key: String,
@@ -66,6 +71,7 @@ struct WireTaint {
     effect: TaintEffect,
 }
 
+/// The parts of a Node's status that are read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Status {
@@ -77,12 +83,14 @@ struct Status {
     node_info: NodeInfo,
 }
 
+/// One entry of a Node's `status.volumesAttached`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct AttachedVolume {
     name: String,
 }
 
+/// The part of a Node's `status.nodeInfo` that is read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct NodeInfo {
@@ -103,7 +111,8 @@ impl NodeDecoder {
         });
         let taints = taints.collect();
 
-        // The API server keeps the two fields in step; a file may have either.
+        // The API server keeps podCIDR and podCIDRs consistent, but a file may have only one of
+        // them.
         let mut cidrs = spec.pod_cidrs;
         if !spec.pod_cidr.is_empty() && !cidrs.contains(&spec.pod_cidr) {
             cidrs.insert(0, spec.pod_cidr);
@@ -138,6 +147,7 @@ impl NodeDecoder {
     }
 }
 
+/// A Node's `metadata.managedFields`, which shows who cordoned the node.
 struct ManagedFields(Value);
 
 impl ManagedFields {
@@ -146,7 +156,7 @@ impl ManagedFields {
         Self(node["metadata"]["managedFields"].clone())
     }
 
-    /// Those who have set the field at this path.
+    /// Returns the field managers that own the field at this path.
     fn managers(&self, path: &[&str]) -> Vec<Text> {
         let has_field = |entry: &&Value| {
             path.iter()
@@ -158,7 +168,8 @@ impl ManagedFields {
     }
 }
 
-/// Whatever else is wrong with a Node, its CIDRs stay booked.
+/// Recovers the metadata and pod CIDRs of a Node that failed to decode, so that its CIDRs are not
+/// given to another node.
 fn salvage(Unreadable { meta, raw, cause }: Unreadable) -> (Wire, Option<String>) {
     let (one, many) = (&raw["spec"]["podCIDR"], &raw["spec"]["podCIDRs"]);
     let cidrs = many.as_array().map_or(std::slice::from_ref(many), Vec::as_slice);

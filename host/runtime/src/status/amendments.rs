@@ -1,4 +1,5 @@
-//! Writes to the statuses of objects other than HostStatus, and to what else is the writer's.
+//! Sends the JSON patches that reconcilers queue, mostly for the statuses of objects other than
+//! HostStatus.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,57 +11,66 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{BySource, Failures};
 use crate::{Backoff, Client, Collection};
 
-/// This many are remembered after they have landed, to notice that something undoes them.
+/// The maximum number of accepted patches that are remembered, in order to notice when something
+/// undoes one.
 const MAX_REMEMBERED: usize = 10_000;
 
-/// For how long. With no election there is no limit, so that two controllers do not fight.
+/// How long an accepted patch is remembered. Without leader election there is no time limit, so
+/// that two controllers do not keep overwriting each other.
 const MEMORY: Duration = Duration::from_secs(60);
 
-/// A patch made from a cache that lags fails too, so only this many attempts, which take about
-/// five seconds, count as a failure.
+/// A failure is reported only after this many attempts, which take about five seconds, because a
+/// patch that was made from a stale cache also fails.
 const QUIET_ATTEMPTS: u32 = 7;
 
-/// How long to wait for the loop's cache to show a patch that succeeded.
+/// How long to wait for the reconciler's cache to show an accepted patch before sending it again.
 const CONFIRMATION: Duration = Duration::from_secs(15);
 
-/// After each refusal, so that thousands of them do not flood the API server.
+/// The pause after each refused patch, so that thousands of refusals do not flood the API server.
 const PACE: Duration = Duration::from_millis(20);
 
-/// A JSON patch that tests what it was made from. A loop asks for it until its cache shows the
-/// result, and until then it is retried with a backoff. There may be one for each object and part.
+/// A JSON patch whose `test` steps check the state that it was made from. A reconciler asks for the
+/// patch until its cache shows the result, and until then the patch is retried with a backoff.
+/// There may be one patch for each object and subresource.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Amendment {
     pub collection: Collection,
     pub name: String,
-    /// Such as `status`.
+    /// The subresource to patch, such as `status`, or None for the object itself.
     pub part: Option<&'static str>,
+    /// The operations of the JSON patch (RFC 6902).
     pub steps: Value,
-    /// The version that it was made from. If that moves on and it is still wanted, it is sent again.
+    /// The resourceVersion that the patch was made from. With leader election, a patch that is
+    /// still wanted after this version has changed is sent again.
     pub seen: String,
 }
 
+/// The collection, name and subresource that a patch is sent to.
 type Target = (Collection, String, Option<&'static str>);
 
 /// An amendment that is wanted, and how its attempts have gone.
 struct Entry {
     amendment: Amendment,
     backoff: Backoff,
-    /// The end of the backoff.
+    /// The time at which the current backoff ends.
     not_before: Instant,
-    /// When it was accepted, if the last attempt was.
+    /// The time of the last attempt, if the API server accepted that attempt.
     accepted_at: Option<Instant>,
     /// Why the last attempt was not accepted.
     error: Option<String>,
 }
 
-/// Every amendment that is wanted, the most urgent first.
+/// The amendments that are wanted, with the most urgent first.
 struct Queue {
     entries: Vec<Entry>,
-    /// Those that were accepted and are no longer wanted.
+    /// The amendments that were accepted and are no longer wanted. An amendment that is wanted
+    /// again resumes its backoff.
     remembered: HashMap<Target, Entry>,
+    /// Whether leader election ensures that no other controller writes the same objects.
     is_alone: bool,
 }
 
+/// Sends the wanted amendments one at a time, and never returns.
 pub(super) async fn write_all(
     mut wanted: watch::Receiver<BySource<Vec<Amendment>>>,
     client: &Client,
@@ -71,7 +81,8 @@ pub(super) async fn write_all(
     let mut queue = Queue { entries: Vec::new(), remembered: HashMap::new(), is_alone };
     wanted.mark_changed();
     loop {
-        // What is wanted now replaces the queue, so an urgent one never waits behind a backlog.
+        // The latest list replaces the queue, so an urgent amendment never waits behind outdated
+        // ones.
         if wanted.has_changed().unwrap_or(false) {
             queue.replace(wanted.borrow_and_update().values().flatten());
         }
@@ -106,6 +117,7 @@ pub(super) async fn write_all(
 }
 
 impl Queue {
+    /// Replaces the queue, and keeps the history of each target that was queued or remembered.
     fn replace<'a>(&mut self, wanted: impl Iterator<Item = &'a Amendment>) {
         let mut earlier = std::mem::take(&mut self.remembered);
         earlier.extend(self.entries.drain(..).map(|entry| (entry.amendment.target(), entry)));
@@ -123,7 +135,8 @@ impl Queue {
         self.remembered = earlier;
     }
 
-    /// First attempts go before retries, so that those that keep failing starve no other.
+    /// Returns the due entry with the fewest attempts, so that failing patches cannot starve new
+    /// ones.
     fn next_due(&mut self) -> Option<&mut Entry> {
         let (now, is_alone) = (Instant::now(), self.is_alone);
         let is_due = |entry: &&mut Entry| entry.due(is_alone).is_some_and(|due| due <= now);
@@ -142,8 +155,8 @@ impl Entry {
         }
     }
 
-    /// The backoff carries over while the object refuses writes, or while something keeps undoing
-    /// the same change.
+    /// Returns the entry for a newer amendment to the same target. The backoff carries over while
+    /// the object refuses writes, or while something keeps undoing the same change.
     fn updated(mut self, next: &Amendment, is_alone: bool) -> Self {
         let old = &self.amendment;
         if old.steps == next.steps && (old.seen == next.seen || !is_alone) {
@@ -157,7 +170,8 @@ impl Entry {
         self
     }
 
-    /// None if it is not to be sent again, since another controller may have overwritten it.
+    /// Returns when the patch should next be sent. Without leader election an accepted patch is not
+    /// repeated, because another controller may have overwritten it.
     fn due(&self, is_alone: bool) -> Option<Instant> {
         match self.accepted_at {
             None => Some(self.not_before),
@@ -165,6 +179,8 @@ impl Entry {
         }
     }
 
+    /// Returns the message to report, once the patch has been sent too often without a lasting
+    /// effect.
     fn failure(&self) -> Option<String> {
         if self.backoff.attempts() < QUIET_ATTEMPTS {
             return None;
@@ -181,7 +197,7 @@ impl Amendment {
         (self.collection.clone(), self.name.clone(), self.part)
     }
 
-    /// The steps, without the one that ties them to a resourceVersion.
+    /// Returns the patch's steps, without the test of the resourceVersion.
     fn changes(&self) -> impl Iterator<Item = &Value> {
         let steps = self.steps.as_array().into_iter().flatten();
         steps.filter(|step| step["path"] != "/metadata/resourceVersion")

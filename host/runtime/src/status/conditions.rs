@@ -1,4 +1,5 @@
-//! Joins the loops' reports into conditions. Pure: the time is an argument.
+//! Combines the reconcilers' reports into the conditions of HostStatus. This module is pure, and
+//! takes the time as an argument.
 
 use std::time::Duration;
 
@@ -7,14 +8,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::{Finding, Report};
 
+/// The conditions of HostStatus, and the time at which they must be computed again.
 pub(super) struct Joined {
     pub conditions: Vec<Condition>,
     /// When Degraded will turn True, if nothing changes.
     pub due: Option<Timestamp>,
 }
 
-/// Each loop's own Degraded condition is stored with the rest, and its transition time is the clock
-/// for the inertia. That is how the wait survives a restart.
+/// Computes the overall conditions, and a Degraded condition for each reconciler. The overall
+/// Degraded turns True once one reconciler has been degraded for `inertia`. That time is measured
+/// from the stored transition time of the reconciler's condition, so it survives a restart.
 pub(super) fn join(
     reports: &[(&str, &Report)],
     stored: &[Condition],
@@ -73,14 +76,14 @@ pub(super) fn join(
     Joined { conditions, due: due.filter(|due| *due > now) }
 }
 
-/// A reason and a message.
+/// The reason and the message of a condition.
 type Words = (String, String);
 
 fn words(finding: &Finding) -> Words {
     (finding.reason.to_string(), finding.message.clone())
 }
 
-/// The reason of the first loop that has a finding, and a line for each.
+/// Merges findings into the reason of the first, and a message with one line for each reconciler.
 fn union<'a>(findings: impl Iterator<Item = (&'a str, Option<Words>)>) -> Option<Words> {
     let found = findings.filter_map(|(source, words)| {
         words.map(|(reason, text)| (reason, format!("{source}: {text}")))
@@ -94,7 +97,7 @@ mod tests {
 
     use super::*;
 
-    /// Plays `(second, which of two loops are degraded)` through `join`, with a 120 s inertia.
+    /// Runs `join` for each `(second, which of two jobs are degraded)`, with an inertia of 120 s.
     fn play(steps: &[(i64, [bool; 2])]) -> Joined {
         let mut joined = Joined { conditions: Vec::new(), due: None };
         for (second, degraded) in steps {

@@ -1,4 +1,4 @@
-//! Events, written one at a time from a bounded queue.
+//! Writes Kubernetes Events one at a time from a bounded queue.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -20,10 +20,12 @@ use crate::{ApiError, Backoff, Client, Collection, MANAGER, lock};
 const MAX_QUEUED: usize = 10_000;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// A fleet-wide problem is one Event per node; they must not crowd out real work.
+/// The pause after each Event. A fleet-wide problem causes one Event for each node, and those
+/// writes must not crowd out others.
 const PACE: Duration = Duration::from_millis(20);
 
-/// Half of the hour for which the API server keeps an Event by default.
+/// How often warnings that still apply are written again. This is half of the hour for which the
+/// API server keeps an Event by default.
 const REFRESH_PERIOD: Duration = Duration::from_secs(30 * 60);
 
 /// Refusals are reported after this many retries, which take about five seconds.
@@ -36,15 +38,17 @@ pub(super) enum Tone {
     Warning,
 }
 
-/// Something to say about one object.
+/// A message about one object, which is logged and becomes an Event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Notice {
     pub object: ObjectRef,
     pub reason: Cow<'static, str>,
-    /// Keep counts and clocks out of it: each new wording is a new Event.
+    /// The Event's message. Leave out counts and times, because each new wording creates a new
+    /// Event.
     pub message: String,
 }
 
+/// Identifies the object that an Event is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectRef {
     pub api_version: String,
@@ -70,7 +74,8 @@ impl ObjectRef {
     }
 }
 
-/// An Event that the API server has refused. It waits aside, so that it holds up no other.
+/// An Event that the API server has refused. Such Events are retried from a separate queue, so that
+/// they delay no others.
 #[derive(Clone)]
 struct Refused {
     notice: Notice,
@@ -78,9 +83,10 @@ struct Refused {
     error: String,
 }
 
+/// The Events that are waiting to be written.
 pub(super) struct Queue {
     notices: Mutex<VecDeque<(Notice, Tone)>>,
-    /// What is so now, by source.
+    /// The notices that currently apply, by reconciler and Event type.
     standing: Mutex<HashMap<(&'static str, Tone), HashSet<Notice>>>,
     added: Notify,
     refused: Mutex<VecDeque<Refused>>,
@@ -100,6 +106,7 @@ impl Queue {
         }
     }
 
+    /// Replaces one reconciler's current notices of one type. Each new notice is logged and queued.
     pub fn replace(&self, source: &'static str, tone: Tone, notices: Vec<Notice>) {
         let mut standing = lock(&self.standing);
         let standing = standing.entry((source, tone)).or_default();
@@ -114,7 +121,8 @@ impl Queue {
         *standing = notices.into_iter().collect();
     }
 
-    /// What came and went while we stood by was for the leader of the time to report.
+    /// Drops queued notices that no longer apply. They date from before this term, so reporting
+    /// them was up to the leader of that time.
     fn forget_what_is_over(&self) {
         let standing = lock(&self.standing);
         lock(&self.notices).retain(|(notice, _)| standing.values().any(|set| set.contains(notice)));
@@ -134,6 +142,7 @@ impl Queue {
         lock(&self.standing).values().any(|set| set.contains(notice))
     }
 
+    /// Writes, retries and refreshes Events, and never returns.
     pub async fn write_all(&self, client: &Client, failures: &Failures) {
         self.forget_what_is_over();
         tokio::join!(
@@ -146,7 +155,7 @@ impl Queue {
     async fn write_queued(&self, client: &Client) {
         let mut check = client.health.check("writing Events");
         loop {
-            // It stays queued until it is written, in case this term ends first.
+            // The notice stays queued until it is written, in case this term ends first.
             let Some((notice, tone)) = lock(&self.notices).front().cloned() else {
                 self.added.notified().await;
                 continue;
@@ -180,7 +189,8 @@ impl Queue {
         }
     }
 
-    /// Tries the refused Events in turn, with one backoff for all, for as long as each is still true.
+    /// Retries the refused Events in turn, with one shared backoff, for as long as each still
+    /// applies.
     async fn retry_refused(&self, client: &Client, failures: &Failures) {
         let mut backoff = Backoff::default();
         loop {
@@ -235,7 +245,8 @@ impl Notice {
         client.patch(&events, &name, Patch::Apply(self.event(&name, tone))).await
     }
 
-    /// The same for the same notice, so that a retry or a restart makes no second Event.
+    /// Returns a name that depends only on the notice, so that a retry or a restart creates no
+    /// second Event.
     fn event_name(&self) -> String {
         let Self { object: ObjectRef { name, uid, .. }, reason, message } = self;
         let digest = format!("{:x}", Sha256::digest(format!("{uid} {reason} {message}")));

@@ -1,4 +1,4 @@
-//! The status writer's report on itself, which becomes the condition StatusDegraded.
+//! Reports the status writer's own failures, which become the condition StatusDegraded.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -11,10 +11,11 @@ use crate::lock;
 
 const SOURCE: &str = "Status";
 
-/// The writes that keep failing. While there is none, nothing is reported.
+/// Tracks the status and Event writes that keep failing. While none does, there is no
+/// StatusDegraded condition.
 pub(super) struct Failures {
     reports: watch::Sender<Reports>,
-    /// One line for each sort of write.
+    /// The current failure message for each category of write.
     lines: Mutex<BTreeMap<&'static str, String>>,
 }
 
@@ -23,8 +24,9 @@ impl Failures {
         Self { reports, lines: Mutex::default() }
     }
 
-    /// Takes the error of each write of one sort, such as `Events`, that is failing now. It quotes
-    /// the first in alphabetical order, so that the message does not change with each retry.
+    /// Replaces the errors of one category of write, such as `Events`. The condition quotes the
+    /// error that is first in alphabetical order, so that its message does not change with each
+    /// retry.
     pub fn set(&self, sort: &'static str, errors: impl Iterator<Item = String>) {
         let line = errors.min().map(|error| format!("some {sort} cannot be written: {error}"));
         let mut lines = lock(&self.lines);

@@ -1,4 +1,4 @@
-//! Keeps `HostStatus/cluster` equal to what the loops report.
+//! Keeps `HostStatus/cluster` equal to what the reconcilers report.
 
 use std::time::Duration;
 
@@ -12,18 +12,18 @@ use crate::{ApiError, Backoff, Client, Collection};
 /// Reports that arrive within this time of a write share the next one.
 const PACE: Duration = Duration::from_millis(250);
 
-/// After this long with no repair, the next one is made at once again.
+/// The backoff between repairs is reset after this long without a repair.
 const CALM: Duration = Duration::from_secs(60);
 
-/// What came of one attempt to bring the status up to date.
+/// The result of one attempt to bring the status up to date.
 struct Written {
     is_changed: bool,
-    /// When the status will be out of date by itself.
+    /// The time at which a condition will change even if no new report arrives.
     due: Option<Timestamp>,
 }
 
-/// Paces the writes that only undo someone else's edit. A mutating webhook would otherwise have the
-/// status written over and over.
+/// Slows down repairs, which are writes that only undo someone else's edit. Without a backoff, a
+/// mutating webhook would make the controller rewrite the status continuously.
 #[derive(Default)]
 struct Repairs {
     backoff: Backoff,
@@ -31,7 +31,7 @@ struct Repairs {
 }
 
 impl Repairs {
-    /// Counts one, and returns how long to wait before the next.
+    /// Records a repair, and returns how long to wait before the next one.
     fn count(&mut self) -> Duration {
         if self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() > CALM) {
             self.backoff = Backoff::default();
@@ -43,15 +43,19 @@ impl Repairs {
     }
 }
 
+/// Updates HostStatus whenever a report changes or someone else edits the object, and never
+/// returns.
 pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alone: bool) {
     let mut reports = writer.reports.subscribe();
     let mut observed = writer.observed.subscribe();
     let mut check = client.health.check("writing HostStatus");
-    // Only to hear of an edit or a deletion. Each write starts from a fresh read, so none conflicts.
+    // The cache only signals an edit or a deletion. Each write starts from a fresh read, to avoid
+    // conflicts.
     let mut stored = writer.stored();
     let (mut repairs, mut is_repair) = (Repairs::default(), false);
     loop {
-        // In this order, since a loop publishes its inputs after the report that goes with them.
+        // The inputs are read before the reports, because a reconciler publishes its inputs after
+        // the report that goes with them.
         let inputs = observed.borrow_and_update().clone();
         let latest = reports.borrow_and_update().clone();
         let Written { is_changed, due } = match write(writer, client, &latest, inputs).await {
@@ -88,6 +92,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
     }
 }
 
+/// Reads HostStatus, creates it if it is absent, and updates its status if that differs.
 async fn write(
     writer: &StatusWriter,
     client: &Client,
@@ -104,7 +109,8 @@ async fn write(
     let stored = object.status.take().unwrap_or_default();
     let controller = Some(writer.controller.clone());
     let Some(reports) = spoken.collect::<Option<Vec<_>>>() else {
-        // The settings do not wait for the jobs, since commands plan with them.
+        // The controller's settings are written before every job has reported, because commands
+        // plan with them.
         let is_changed = stored.controller != controller;
         if is_changed {
             object.status = Some(HostState { controller, ..stored });

@@ -1,4 +1,5 @@
-//! The one writer of every status and Event. Loops leave it their latest report, and never wait.
+//! The single writer of the controller's statuses and Events. Reconcilers hand it their latest
+//! reports, and never wait for the writes.
 
 mod amendments;
 mod conditions;
@@ -24,19 +25,24 @@ use progress::{Inputs, Progress};
 
 use crate::{Cache, Client, Collection};
 
-/// How things stand for one loop. Each report replaces the last.
+/// One reconciler's current state, for HostStatus. Each report replaces the previous one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
+    /// The reconciler's own part of HostStatus.
     pub section: Section,
-    /// Why the loop cannot do its work at all.
+    /// Why the reconciler cannot do its work at all.
     pub unavailable: Option<Finding>,
+    /// The work that the reconciler has yet to finish.
     pub progressing: Option<Finding>,
+    /// What is wrong and may need a person's attention.
     pub degraded: Option<Finding>,
-    /// The loop has found nothing wrong only so far, so a stored failure is not yet over.
+    /// Whether the reconciler has yet to check everything. A stored Degraded condition then stays
+    /// True, even if this report has no failure.
     pub is_tentative: bool,
 }
 
-/// The reason and message of a condition. Keep clocks out of it, or it is rewritten for ever.
+/// The reason and message of a condition. Leave the current time and ages out of the message, or
+/// the status is rewritten endlessly.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub reason: Cow<'static, str>,
@@ -54,29 +60,33 @@ impl Report {
         Self { section, unavailable: None, progressing: None, degraded: None, is_tentative: false }
     }
 
-    /// A loop that cannot work is degraded too, if that lasts.
+    /// Returns the report of a reconciler that cannot work, which is both unavailable and degraded.
     pub fn blocked(section: Section, why: Finding) -> Self {
         Self { unavailable: Some(why.clone()), degraded: Some(why), ..Self::healthy(section) }
     }
 }
 
+/// A map from the name of each reconciler, such as `Cidr`, to a value.
 type BySource<T> = BTreeMap<&'static str, T>;
 
-/// None until a loop has had its say.
+/// The latest report of each reconciler, which is None until the reconciler first reports.
 type Reports = BySource<Option<Report>>;
 
+/// Collects the reconcilers' reports, and writes HostStatus, other objects' statuses and Events.
 pub struct StatusWriter {
     controller: ControllerStatus,
-    /// How long a loop must be degraded before the whole is.
+    /// How long one reconciler must be degraded before the overall Degraded condition turns True.
     inertia: Duration,
     reports: watch::Sender<Reports>,
+    /// The versions of the inputs that each reconciler has finished acting on.
     observed: watch::Sender<BySource<Inputs>>,
     events: Arc<events::Queue>,
     amendments: watch::Sender<BySource<Vec<Amendment>>>,
     stored: Cache<String>,
 }
 
-/// One loop's way to the writer.
+/// The handle through which one reconciler reports. Dropping the handle withdraws all that it
+/// reported.
 pub struct Reporter {
     source: &'static str,
     progress: Progress,
@@ -94,13 +104,14 @@ impl StatusWriter {
         Self { controller, inertia, reports, observed, events, amendments, stored }
     }
 
-    /// HostStatus as it is stored, in JSON.
+    /// Returns a cache of the stored HostStatus, as JSON.
     pub fn stored(&self) -> Cache<String> {
         self.stored.clone()
     }
 
-    /// `source` is in CamelCase, and names the loop's own condition. Only the settings are written until
-    /// every reporter has spoken, so that a restart shows no false recovery.
+    /// Registers a reconciler. `source` is the CamelCase prefix of its condition, such as `Cidr`.
+    /// Until every registered reconciler has reported, only the controller's settings are written,
+    /// so that a restart shows no false recovery.
     pub fn reporter(&self, source: &'static str) -> Reporter {
         self.reports.send_modify(|reports| _ = reports.insert(source, None));
         Reporter {
@@ -113,8 +124,9 @@ impl StatusWriter {
         }
     }
 
-    /// Writes for as long as it is polled. Unless it `is_alone`, it leaves what another controller
-    /// wrote until it has news of its own, so that the two do not fight.
+    /// Writes statuses and Events for as long as the future is polled. `is_alone` is false if there
+    /// is no leader election. The writer then overwrites another controller's status only when its
+    /// own reports change, so that the two do not keep undoing each other's writes.
     pub async fn run(&self, client: &Client, is_alone: bool) {
         let failures = Failures::new(self.reports.clone());
         tokio::join!(
@@ -126,6 +138,8 @@ impl StatusWriter {
 }
 
 impl Reporter {
+    /// Replaces this reconciler's report, and publishes the input versions that it has finished
+    /// with.
     pub fn report(&self, report: Report) {
         let report = Some(report);
         self.reports.send_if_modified(|reports| {
@@ -138,12 +152,13 @@ impl Reporter {
         }
     }
 
-    /// Records a whole pass, for `nodeward status --wait`. Call it after [`Self::amend`] and before
-    /// [`Self::report`]. `inputs` are the versions of the configuration that the pass was planned
-    /// from, and `pending` names each object that it still wants to write, such as by UID.
+    /// Records a complete pass, for `nodeward status --wait`. Call this after [`Self::amend`] and
+    /// before [`Self::report`]. `inputs` are the versions of the configuration that the pass was
+    /// planned from, and `pending` identifies each object that the pass still wants to write, such
+    /// as by UID.
     ///
-    /// The versions are published with a report, once the writes and amendments that were pending
-    /// when they were first seen no longer are.
+    /// The versions are published with a later report, once the writes and amendments that were
+    /// pending when those versions first appeared are no longer pending.
     pub fn observe(
         &mut self,
         inputs: impl IntoIterator<Item = InputVersion>,
@@ -156,23 +171,26 @@ impl Reporter {
         let pending = pending.into_iter().map(|write| hasher.hash_one(write)).chain(amendments);
         self.progress.record(inputs.into_iter().collect(), pending);
 
-        // An edit may be reverted, and must not then seem to have been undone already.
+        // The old versions are withdrawn at once. Otherwise, if the edit were reverted, the job
+        // would seem to have already finished acting on the revert.
         self.observed.send_if_modified(|all| {
             all.get(self.source) != self.progress.finished() && all.remove(self.source).is_some()
         });
     }
 
-    /// Takes everything that is wrong now. What is new among it is logged, and becomes an Event.
+    /// Replaces the list of current problems. Each new problem is logged and becomes a Warning
+    /// Event.
     pub fn notice(&self, notices: Vec<Notice>) {
         self.events.replace(self.source, Tone::Warning, notices);
     }
 
-    /// Likewise for what is not wrong, and yet worth an Event.
+    /// Replaces the list of current informational notices. Each new notice is logged and becomes a
+    /// Normal Event.
     pub fn announce(&self, notices: Vec<Notice>) {
         self.events.replace(self.source, Tone::Normal, notices);
     }
 
-    /// Takes every amendment that is wanted now.
+    /// Replaces the list of patches that this reconciler wants the writer to send.
     pub fn amend(&self, amendments: Vec<Amendment>) {
         self.amendments.send_modify(|wanted| _ = wanted.insert(self.source, amendments));
     }

@@ -1,22 +1,25 @@
-//! Which versions of its inputs a loop has finished acting on.
+//! Tracks which versions of its inputs a reconciler has finished acting on.
 
 use std::collections::{BTreeSet, HashSet};
 
 use nodeward_api::InputVersion;
 
+/// The versions of all the configuration that one pass was planned from.
 pub(super) type Inputs = BTreeSet<InputVersion>;
 
-/// Waits only for the writes that the first pass with these inputs wanted. Later ones are due to
-/// other changes, such as new nodes, and in a busy cluster there may always be some.
+/// Tracks the writes that the first pass with the current inputs wanted. Later writes are ignored,
+/// because they come from other changes, such as new nodes, and a busy cluster may always have
+/// some.
 #[derive(Default)]
 pub(super) struct Progress {
-    /// None until the first whole pass.
+    /// The inputs of the last complete pass, or None before the first.
     inputs: Option<Inputs>,
+    /// The hashes of the tracked writes that are still pending.
     awaited: HashSet<u64>,
 }
 
 impl Progress {
-    /// Takes a whole pass, and the hash of each write that it still wants.
+    /// Records a complete pass, with the hash of each write that the pass still wants.
     pub fn record(&mut self, inputs: Inputs, pending: impl Iterator<Item = u64>) {
         if self.inputs.as_ref() != Some(&inputs) {
             self.inputs = Some(inputs);
@@ -26,7 +29,7 @@ impl Progress {
         }
     }
 
-    /// The inputs of the last pass, once the writes that they caused have landed.
+    /// Returns the inputs of the last pass, if the writes that they caused are no longer pending.
     pub fn finished(&self) -> Option<&Inputs> {
         self.inputs.as_ref().filter(|_| self.awaited.is_empty())
     }
