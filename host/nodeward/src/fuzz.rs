@@ -1,4 +1,4 @@
-//! Fuzzes what the host parses. Nothing may panic, and what is accepted must mean one thing.
+//! Fuzzes the host's parsers. No input may cause a panic, and parsers of the same text must agree.
 
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
@@ -63,7 +63,8 @@ fn tracking_annotations() {
             };
             assert!(!has_tracked_keys(&node, &Options::default()) || !text.is_empty());
 
-            // With no policy to vouch for it, nothing that a list names may be taken away.
+            // No policy has answered, so every change to a key that the annotations list must be
+            // held.
             let view = View { nodes: vec![node.into()], ..View::default() };
             let plan = Fleet::new(Default::default(), true).plan(
                 &view,
@@ -118,7 +119,7 @@ fn snapshots() {
     fuzz(&samples, 300, |text| match files::from_text("the file", text) {
         Err(error) => assert!(error.to_string().starts_with("the file"), "{error}"),
         Ok(documents) => {
-            // Each decoder must take anything at all.
+            // No decoder may panic, whatever kind of object it is given.
             for json in documents.iter().map(|document| &*document.json) {
                 _ = (Node::decoder()(json), Pod::decoder()(json), FeatureObject::decoder()(json));
                 _ = (

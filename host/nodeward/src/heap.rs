@@ -1,23 +1,25 @@
-//! Keeps glibc's allocator from holding on to what a list, a compile or a cold start has freed.
+//! Makes glibc's allocator return the memory that is freed after a list, a compile or a cold start.
 #![expect(unsafe_code)]
 
 use std::time::Duration;
 
 const TRIM_PERIOD: Duration = Duration::from_secs(20);
 
-/// Call it before there is a second thread.
+/// Tunes the allocator. Call this before a second thread is started.
 pub fn configure() {
     // SAFETY: these only set thresholds, and no other thread is allocating.
     unsafe {
-        // Once it has freed one page of a list, it would keep the next ones.
+        // By default glibc raises these thresholds once a large block is freed, and would then keep
+        // the memory of later pages of a list.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
-        // Plans run on whichever thread is free, and each would keep an arena of its own.
+        // Planning runs on several threads, and each would otherwise keep an arena of its own.
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 
-/// By itself, it gives back only the top of the heap.
+/// Periodically returns free memory to the kernel, because glibc by itself returns only the top of
+/// the heap.
 pub async fn keep_trimmed() {
     loop {
         tokio::time::sleep(TRIM_PERIOD).await;

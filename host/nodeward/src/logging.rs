@@ -16,17 +16,19 @@ pub struct LogArgs {
     log_level: Level,
 }
 
+/// The formats that `--log-format` accepts.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum LogFormat {
     Text,
     Json,
 }
 
+/// Starts logging, and makes any panic end the process.
 pub fn start(&LogArgs { log_format: format, log_level: level }: &LogArgs) {
     let targets = Targets::new()
         .with_default(level.min(Level::WARN))
         .with_targets([("nodeward", level), ("policy", level)])
-        // It would log each failed request a second time, without saying which.
+        // kube would log each failed request a second time, without naming the request.
         .with_target("kube_client::client::builder", LevelFilter::OFF);
     let layer =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
@@ -37,7 +39,8 @@ pub fn start(&LogArgs { log_format: format, log_level: level }: &LogArgs) {
     };
     tracing_subscriber::registry().with(layer).with(targets).init();
 
-    // tokio would swallow a task's panic and leave a cache standing still. A restart is safe.
+    // tokio would swallow a task's panic and leave a cache stale, so the process exits instead. A
+    // restart is safe.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!("{panic}");
         std::process::exit(101);

@@ -1,4 +1,4 @@
-//! The `nodeward` command: flags, wiring and output.
+//! The `nodeward` binary, which parses the command line and runs one command.
 
 mod commands;
 mod files;
@@ -84,13 +84,14 @@ fn main() -> ExitCode {
 fn exit_code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref::<plan::Objection>() {
         Some(objection) => objection.exit_code(),
-        // This is what clap gives for the mistakes that it finds itself.
+        // clap also exits with 2 for the usage errors that it finds itself.
         None if matches!(error.downcast_ref(), Some(FlagError::Invalid(_))) => 2,
         None => 1,
     }
 }
 
-/// kubectl runs a program named `kubectl-nodeward` for `kubectl nodeward`.
+/// Parses the command line. kubectl runs a program named `kubectl-nodeward` for `kubectl nodeward`,
+/// and the help then uses that name.
 fn parse() -> Cli {
     let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
     let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-nodeward");
@@ -102,7 +103,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
     if let Command::Compile { cpu_seconds, memory } = command {
         return Ok(compiler::serve(cpu_seconds, memory)?.into());
     }
-    // The async side only moves bytes. More threads cost more in wake-ups than they save.
+    // One worker is enough, because the async tasks mostly do I/O. More threads cost more in
+    // wake-ups than they save.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     #[cfg(target_env = "gnu")]
@@ -124,7 +126,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Compile { .. } => Ok(()),
         }
     });
-    // A policy may be in the middle of a batch. It writes nothing, so there is no need to wait.
+    // A policy may still be running on a blocking thread. A policy writes nothing, so there is no
+    // need to wait for it.
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use nodeward_lab::generated;
 
 use crate::Cli;
 
-/// The flags under one heading, as a table.
+/// A help heading, and the Markdown table of the flags under that heading.
 type Group = (String, String);
 
 #[test]

@@ -1,4 +1,4 @@
-//! What a kubelet expects of a pod: `/healthz`, `/readyz`, `/metrics`, and a clean stop.
+//! Serves `/healthz`, `/readyz` and `/metrics`, and handles the signals that stop a pod.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -23,7 +23,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Ends at the first SIGTERM or Ctrl-C from now on.
+/// Installs the signal handlers, and returns a future that ends at the next SIGTERM or Ctrl-C.
 pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -39,6 +39,7 @@ pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("--listen {address}"))
 }
 
+/// Returns a metrics registry with the prefix `nodeward` and a metric for the version.
 pub fn registry() -> Registry {
     let mut registry = Registry::with_prefix("nodeward");
     registry.register("build", "The version that is running", Info::new([("version", VERSION)]));
@@ -49,7 +50,8 @@ pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
     let shared = Arc::new((health, registry));
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
+            // The process has most likely run out of file descriptors, so it waits before trying
+            // again.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
@@ -72,10 +74,12 @@ pub async fn serve(listener: TcpListener, health: Health, registry: Registry) {
     }
 }
 
-/// Nobody is authenticated, so the API server's errors are shown only to a client on this machine.
+/// Answers one request. Clients are not authenticated, so the reasons for being unready, which may
+/// quote the API server, are shown only to a client on the same address.
 fn respond(path: &str, is_local: bool, health: &Health, registry: &Registry) -> Response<String> {
     let (status, content_type, body) = match path {
-        // Restarting would not bring back an API server or a permission.
+        // The liveness probe always passes, because a restart would not restore the API server or a
+        // permission.
         "/healthz" => (StatusCode::OK, PLAIN, "ok\n".into()),
         "/readyz" => match health.failures() {
             failures if failures.is_empty() => (StatusCode::OK, PLAIN, "ok\n".into()),

@@ -1,4 +1,4 @@
-//! `nodeward agent`: its flags, and the wiring.
+//! `nodeward agent`, which parses the agent's flags and starts it.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -75,7 +75,8 @@ pub struct Args {
     kernel_args_command: Option<Words>,
 }
 
-/// One value, as far as clap is concerned.
+/// A program and its arguments. The alias makes clap treat the list as one value, and not as a
+/// repeated flag.
 type Words = Vec<String>;
 
 fn words(text: &str) -> Result<Words, &'static str> {
@@ -84,7 +85,8 @@ fn words(text: &str) -> Result<Words, &'static str> {
         .ok_or("give a program and its arguments, quoted as for a shell")
 }
 
-/// An empty one would mean every pod of the namespace.
+/// Validates a label selector. An empty selector is refused, because it would match every pod in
+/// the namespace.
 fn selector(text: &str) -> Result<String, String> {
     match LabelSelector::parse(text).map_err(|error| error.to_string())?.specificity() {
         0 => Err("it is empty; give labels such as app=sriov-device-plugin".into()),
@@ -134,7 +136,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         resync: args.resync_period,
         hang_timeout: args.hang_timeout,
     };
-    // The next agent carries on from wherever this one stops.
+    // Stopping at any point is safe, because the next agent resumes the work.
     tokio::select! {
         () = nodeward_agent::run(&client, config, machine) => {}
         () = stopped => tracing::info!("stopping"),

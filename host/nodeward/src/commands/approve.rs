@@ -28,6 +28,7 @@ pub struct Args {
     output: Output,
 }
 
+/// The output of `nodeward approve`.
 #[derive(Serialize)]
 struct Approved {
     approved: Vec<HoldStatus>,

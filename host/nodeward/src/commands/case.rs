@@ -1,4 +1,5 @@
-//! A test case: Kubernetes objects, and two documents of our own among them.
+//! A policy's test case, which is a YAML file of Kubernetes objects plus a `Case` document and an
+//! `Expected` document.
 
 use std::collections::BTreeMap;
 
@@ -13,44 +14,48 @@ use serde_json::{Map, Value, json};
 
 use crate::jobs::for_each_job;
 
-/// What a decision depends on, other than objects. All of it is optional.
+/// The inputs of a test case other than its Kubernetes objects. Every field is optional.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Case {
-    /// In place of the project's name.
+    /// The policy's name, which overrides the project's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
     /// The one node or pool to ask about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only: Option<String>,
+    /// The time at which the policy is asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub now: Option<Timestamp>,
-    /// The controller's.
+    /// The namespace of the controller.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// In place of the project's `settings.yaml` and `reads.yaml`.
+    /// The policy's settings, which override the project's `settings.yaml`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settings: Option<Value>,
+    /// The objects that the policy asks to read, which override the project's `reads.yaml`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reads: Option<Vec<ReadSpec>>,
-    /// The flags of jobs, by [`Job::CASE_FIELD`].
+    /// The flags of each job, keyed by [`Job::CASE_FIELD`].
     #[serde(skip)]
     pub flags: Fields,
 }
 
-/// The lines of each answer, by subject.
+/// The answers that a test case expects, as lines of text for each node or pool.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Expected {
     pub answers: BTreeMap<String, Vec<String>>,
 }
 
+/// The top-level fields of a YAML document.
 type Fields = Map<String, Value>;
 
 const CASE: &str = "Case";
 const EXPECTED: &str = "Expected";
 
 impl Case {
+    /// Parses the `Case` document among these documents, or returns the defaults if there is none.
     pub fn among(documents: &[Document]) -> Result<Self> {
         let Some((document, mut fields)) = one(documents, CASE)? else {
             return Ok(Self::default());
@@ -74,6 +79,7 @@ impl Case {
         }
     }
 
+    /// Returns whether the document is a `Case` or an `Expected`, and not a Kubernetes object.
     pub fn is_part(document: &Document) -> bool {
         [CASE, EXPECTED].contains(&&*document.kind) && document.api_version.is_empty()
     }
@@ -89,12 +95,13 @@ impl Case {
 }
 
 impl Expected {
+    /// Parses the `Expected` document among these documents, if there is one.
     pub fn among(documents: &[Document]) -> Result<Option<Self>> {
         let Some((document, fields)) = one(documents, EXPECTED)? else { return Ok(None) };
         parse(&fields.into()).with_context(|| document.to_string())
     }
 
-    /// One line for each line, however long, so that a diff is easy to read.
+    /// Formats the answers as YAML without folding long lines, so that a diff is easy to read.
     pub fn to_yaml(&self) -> String {
         let mut yaml = format!(
             "kind: {EXPECTED}\nanswers:{}\n",
@@ -108,7 +115,8 @@ impl Expected {
         yaml
     }
 
-    /// A case's text with this in place of what it expected. The rest stays as it was written.
+    /// Returns a case's text with its `Expected` document replaced by this one. The other documents
+    /// stay as they were written.
     pub fn written_into(&self, case: &str) -> String {
         let mut documents = vec![String::new()];
         for line in case.split_inclusive('\n') {
@@ -128,6 +136,8 @@ impl Expected {
     }
 }
 
+/// Formats a string as a YAML scalar, which is quoted unless it is certain to be read back
+/// unchanged.
 fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_lowercase())
         && text.chars().all(|c| c.is_ascii_graphic() || c == ' ')
@@ -136,7 +146,7 @@ fn scalar(text: &str) -> String {
     if is_plain { text.into() } else { Value::from(text).to_string() }
 }
 
-/// The document of this kind, if there is one, and its other fields.
+/// Returns the only document of this kind, if there is one, with its fields other than `kind`.
 fn one<'a>(documents: &'a [Document], kind: &str) -> Result<Option<(&'a Document, Fields)>> {
     let mut found =
         documents.iter().filter(|document| document.kind == kind && Case::is_part(document));

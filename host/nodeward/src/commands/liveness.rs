@@ -1,4 +1,4 @@
-//! Whether a controller is running, as its Lease tells.
+//! Tells from the Lease whether a controller is running.
 
 use std::time::Duration;
 
@@ -12,32 +12,35 @@ use nodeward_runtime::{
 
 use crate::flags::Connection;
 
-/// Both of the times that are compared are cut to whole seconds.
+/// The tolerance of the expiry check, which compares two times that are both cut to whole seconds.
 const ROUNDING_SECONDS: i64 = 2;
 
 /// What the Lease says of the controller.
 pub enum Liveness {
+    /// A controller holds the Lease.
     Leading(Leader),
     /// No controller holds the Lease, for this reason.
     Lapsed(&'static str),
     /// The Lease cannot be read.
     Unknown(ApiError),
-    /// The controller runs with `--leader-elect=false`, so there is nothing to go by.
+    /// The controller runs with `--leader-elect=false`, so no Lease shows whether it is alive.
     NoElection,
 }
 
 /// The holder of a Lease that has not lapsed.
 pub struct Leader {
     pub identity: String,
-    /// By the leader's clock, so it only tells one renewal from another.
+    /// The time of the last renewal. It comes from the leader's clock, so use it only to tell one
+    /// renewal from another.
     pub renewal: Option<Timestamp>,
     pub lease_duration: Duration,
-    /// Why a job that was meant to enforce does not, if that is so.
+    /// A warning, if a standby would enforce a job that the leader does not.
     pub mismatch: Option<String>,
 }
 
 impl Liveness {
-    /// `host` is the status, which is empty if no controller has reported.
+    /// Reads the controller's Lease. `host` is the stored status, which is empty if no controller
+    /// has reported.
     pub async fn read(client: &Client, connection: &Connection, host: &HostState) -> Self {
         let namespace = match &host.controller {
             Some(controller) if !controller.leader_election => return Self::NoElection,
@@ -53,8 +56,9 @@ impl Liveness {
         }
     }
 
-    /// `now` is by the API server's clock, which also dates each write in managedFields. So neither
-    /// this machine's clock nor the leader's has to be right.
+    /// Judges whether the Lease has expired. `now` comes from the API server's clock, which also
+    /// dates each write in managedFields, so neither this machine's clock nor the leader's has to
+    /// be right.
     fn of(lease: &Lease, now: Timestamp) -> Self {
         let spec = lease.spec.clone().unwrap_or_default();
         let Some(identity) = spec.holder_identity.filter(|holder| !holder.is_empty()) else {
@@ -76,13 +80,13 @@ impl Liveness {
         Self::Leading(Leader { identity, renewal, lease_duration, mismatch })
     }
 
-    /// Some if no controller is running.
+    /// Returns a message if the Lease shows that no controller is running.
     pub fn absence(&self) -> Option<String> {
         let Self::Lapsed(why) = self else { return None };
         Some(format!("no controller holds the Lease ({why})"))
     }
 
-    /// What someone who counts on the controller should know.
+    /// Returns a warning for a user who expects the controller to act, if there is cause for one.
     pub fn warning(&self) -> Option<String> {
         match self {
             Self::Leading(leader) => leader.mismatch.clone(),
@@ -103,8 +107,9 @@ impl Liveness {
     }
 }
 
-/// Warns if no controller will act on what a command writes. Returns the status, which is empty if
-/// it cannot be read: a user may be allowed to drain, and not to read it.
+/// Warns if no controller will act on what a command writes, and returns the stored status. The
+/// status is empty if it cannot be read, because a user may be allowed to drain nodes without being
+/// allowed to read HostStatus.
 pub async fn warn_if_absent(client: &Client, connection: &Connection) -> HostState {
     let object = client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await;
     let host = object.ok().flatten().and_then(|object| object.status).unwrap_or_default();

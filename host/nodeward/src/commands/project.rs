@@ -1,4 +1,4 @@
-//! A policy on an author's disk: a project's folder, a bare module, or a built-in.
+//! Reads a policy from a project's folder, a module file or the name of a built-in policy.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -37,6 +37,7 @@ pub struct Manifest {
     pub language: Language,
 }
 
+/// The languages that a policy's project can be written in.
 #[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
@@ -45,13 +46,15 @@ pub enum Language {
     Python,
 }
 
+/// A policy that was given on the command line, with its module and its settings.
 pub struct Project {
     pub name: String,
     pub hook: String,
     pub wasm: Vec<u8>,
-    /// The ConfigMap's text keys. They have a source only if it is a built-in.
+    /// The text entries of the policy's ConfigMap. There is a `source` entry only for a built-in
+    /// policy.
     pub data: BTreeMap<String, String>,
-    /// Where its cases are looked for.
+    /// The folder in which `plugin test` looks for `cases`.
     pub folder: PathBuf,
     args: ProjectArgs,
 }
@@ -59,7 +62,7 @@ pub struct Project {
 impl Manifest {
     pub const FILE: &str = "plugin.yaml";
 
-    /// A policy's name, from that of its folder or its file.
+    /// Derives a policy's name from the name of its folder or its file.
     pub fn name_after(path: &Path) -> Result<String> {
         let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let name = whole
@@ -94,7 +97,7 @@ impl Manifest {
 }
 
 impl Project {
-    /// The module of a folder, a file or `builtin:NAME`, unpacked.
+    /// Reads and decompresses the module of a project's folder, a file or `builtin:NAME`.
     pub fn module(path: &Path) -> Result<Vec<u8>> {
         if let Some(name) = built_in(path) {
             let found = BUILT_INS.iter().find(|(other, _)| *other == name);
@@ -117,7 +120,8 @@ impl Project {
         unpack(&bytes).map_err(|why| anyhow!("{}: {why}", file.display()))
     }
 
-    /// A module named `plugin.wasm` stands for the project that it is in.
+    /// Reads a policy with its settings. The path of a file named `plugin.wasm` is treated as the
+    /// project that contains the file.
     pub fn open(path: &Path, args: &ProjectArgs) -> Result<Self> {
         let wasm = Self::module(path)?;
         let hook =
@@ -140,7 +144,8 @@ impl Project {
                 );
             }
         }
-        // To pass over one of these would run the policy on its defaults.
+        // A file with the wrong extension is an error, because ignoring it would silently run the
+        // policy with its defaults.
         for key in
             [SETTINGS, READS].into_iter().filter(|key| is_project && !data.contains_key(*key))
         {
@@ -160,7 +165,8 @@ impl Project {
         Ok(Self { name, hook, wasm, data, folder: folder.into(), args: args.clone() })
     }
 
-    /// As a ConfigMap would give it. A case goes before the project's files, and flags before both.
+    /// Returns the policy as if it had been read from a ConfigMap. A case overrides the project's
+    /// files, and flags override both.
     pub fn object(&self, case: &Case) -> PolicyObject {
         let mut data = self.data.clone();
         let settings = case.settings.as_ref().filter(|_| self.args.settings.is_none());
@@ -177,6 +183,7 @@ fn built_in(path: &Path) -> Option<&str> {
     path.to_str()?.strip_prefix("builtin:")
 }
 
+/// Returns a source file that was edited after the module was built, if there is one.
 fn newer_source(folder: &Path, module: &Path) -> Option<PathBuf> {
     let built = module.metadata().ok()?.modified().ok()?;
     let files = [folder.into(), folder.join("src")]

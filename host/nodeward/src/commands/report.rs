@@ -1,9 +1,11 @@
-//! The output of `plan` and `explain`, which is made of one section for each job and a few of their own.
+//! The output of `plan` and `explain`, which has one section for each job and a few general
+//! sections.
 
 use nodeward_jobs::Section;
 use serde::{Serialize, Serializer};
 
-/// As JSON or YAML, it is one object with the fields of all its sections.
+/// The sections of a command's output. As JSON or YAML, they form one object with the fields of
+/// every section.
 pub struct Report(pub Vec<Section>);
 
 impl Report {

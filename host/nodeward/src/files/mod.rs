@@ -1,4 +1,4 @@
-//! Kubernetes objects from a user's files.
+//! Reads Kubernetes objects from a user's files, and checks them against their schemas.
 
 mod object;
 mod place;
@@ -14,6 +14,8 @@ use nodeward_runtime::source::Document;
 use object::Collector;
 pub use text::manifests_in;
 
+/// Reads the objects in these files and folders, and prints any warnings. Two differing copies of
+/// one object are an error.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut collector = Collector::default();
     let mut empty = Vec::new();
@@ -27,7 +29,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let Collector { documents, remarks, .. } = collector;
     remarks.lines().for_each(|line| output::warn(&line));
 
-    // Most likely an export that failed, which must not pass for a cluster with nothing in it.
+    // Empty input most likely comes from a failed export, and must not be mistaken for an empty
+    // cluster.
     ensure!(paths.is_empty() || !documents.is_empty(), "there is no object in what was given");
     empty.iter().for_each(|file| output::warn(&format!("there is no object in {file}")));
 
@@ -43,6 +46,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     Ok(documents)
 }
 
+/// Reads the objects in a text, and prints no warnings. `file` names the text in errors.
 pub fn from_text(file: &str, text: &str) -> Result<Vec<Document>> {
     let mut collector = Collector::default();
     collector.add_file(file, text.into())?;

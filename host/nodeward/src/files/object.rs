@@ -1,4 +1,4 @@
-//! From what people write to what the API server would have stored.
+//! Converts objects as people write them into objects as the API server would store them.
 
 use std::collections::HashMap;
 
@@ -14,11 +14,12 @@ use super::place::{self, Place, Step};
 use super::schema::{Fitter, Remarks};
 use crate::jobs::for_each_job;
 
+/// Collects the objects and the warnings from a series of files.
 #[derive(Default)]
 pub struct Collector {
     pub documents: Vec<Document>,
     pub remarks: Remarks,
-    /// By kind, for those that have been met.
+    /// The schema of each kind that has been seen so far.
     schemas: HashMap<String, Value>,
 }
 
@@ -46,7 +47,7 @@ impl Collector {
         let kind = value["kind"].as_str().unwrap_or_default().to_owned();
         if let (Some(item_kind), Some(items)) = (kind.strip_suffix("List"), value.get_mut("items"))
         {
-            // The items of a NodeList, unlike those of a List, do not say what they are.
+            // The items of a NodeList, unlike those of a List, have no kind of their own.
             let objects =
                 items.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
             objects
@@ -90,6 +91,8 @@ impl Collector {
         Ok(())
     }
 
+    /// Checks an object of a known kind against its schema, and fills in a name and a UID as the
+    /// API server would.
     fn fit(
         &mut self,
         kind: &Kind,
@@ -103,12 +106,12 @@ impl Collector {
             document.kind,
             kind.name
         );
-        // Only managedFields can tell whose a cordon is.
+        // managedFields is kept only for a cordoned node, because it shows who set the cordon.
         let is_cordoned = value["spec"]["unschedulable"] == true;
         if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.retain(|field, _| match &**field {
                 "managedFields" => is_cordoned,
-                // kubectl passes over a namespace on a kind that has none, and Helm often writes one.
+                // kubectl ignores a namespace on a cluster-scoped kind, and Helm often writes one.
                 "namespace" => kind.is_namespaced,
                 _ => true,
             });
@@ -131,7 +134,7 @@ impl Collector {
                 format_args!("read as {}", kind.api_version),
             );
         }
-        // The API server would add a random ending.
+        // For generateName, a counter takes the place of the API server's random suffix.
         let stem = metadata(value, "generateName");
         if metadata(value, "name").is_empty() && !stem.is_empty() {
             value["metadata"]["name"] = format!("{stem}{}", self.documents.len()).into();
@@ -158,7 +161,7 @@ impl Collector {
     }
 }
 
-/// The kinds that the host reads: those that all jobs share, and each job's own.
+/// Returns the kinds that nodeward reads, both those that all jobs share and each job's own.
 fn known_kinds() -> Vec<Kind> {
     let mut kinds = vec![
         Kind::of::<ConfigMap>(),

@@ -1,4 +1,4 @@
-//! Parses a file, and finds the way back from a value to its line and its spelling.
+//! Parses a file, and maps each value back to its line number and its original text.
 
 use std::fmt;
 use std::ops::Range;
@@ -9,13 +9,17 @@ use nodeward_policies::yaml::{self, SpannedValue};
 use nodeward_runtime::text_file::MAX_BYTES;
 use serde_json::Value;
 
+/// The location of a value in a file. It is displayed as `FILE:LINE`.
 #[derive(Clone, Debug)]
 pub struct Place {
     part: Arc<Part>,
+    /// The index of the YAML document within the part.
     document: usize,
+    /// The path from the root of the document to the value.
     pub steps: Vec<Step>,
 }
 
+/// One step of a path into a document, which is a map's key or a list's index.
 #[derive(Clone, Debug)]
 pub enum Step {
     Field(String),
@@ -25,19 +29,22 @@ pub enum Step {
 /// A YAML file, or one of the values in a JSON file.
 #[derive(Debug)]
 struct Part {
+    /// The name and the text of the whole file.
     file: Arc<(String, String)>,
     bytes: Range<usize>,
-    /// A second, slower parse. A dump that has no mistake never needs it.
+    /// The documents with the positions of their values. This second, slower parse runs only when a
+    /// line number or a value's original text is needed.
     written: OnceLock<Vec<SpannedValue>>,
 }
 
-/// Each document, and where it is.
+/// Parses a JSON or YAML file, and returns each document with its location.
 pub fn parse(name: &str, text: String) -> Result<Vec<(Place, Value)>> {
     let file = Arc::new((name.to_owned(), text));
     let part = |bytes| Arc::new(Part { file: file.clone(), bytes, written: OnceLock::new() });
     let place = |part, document| Place { part, document, steps: Vec::new() };
 
-    // JSON is YAML too, but this is far quicker, and takes the objects that `jq` prints in a row.
+    // JSON is also valid YAML, but the JSON parser is far quicker, and accepts the consecutive
+    // objects that `jq` prints.
     let mut stream = serde_json::Deserializer::from_str(&file.1).into_iter();
     let values = std::iter::from_fn(|| {
         let (start, value) = (stream.byte_offset(), stream.next()?);
@@ -52,13 +59,14 @@ pub fn parse(name: &str, text: String) -> Result<Vec<(Place, Value)>> {
 }
 
 impl Place {
+    /// Returns the location that these steps lead to from this one.
     pub fn and(&self, steps: impl IntoIterator<Item = Step>) -> Self {
         let mut place = self.clone();
         place.steps.extend(steps);
         place
     }
 
-    /// The way here from an object that is around it, such as `spec.taints[0]`.
+    /// Returns the path to this location from an enclosing object, such as `spec.taints[0]`.
     pub fn path_from(&self, object: &Self) -> String {
         let steps = self.steps[object.steps.len()..].iter().map(|step| match step {
             Step::Field(key) => format!(".{key}"),
@@ -67,7 +75,8 @@ impl Place {
         steps.collect::<String>().trim_start_matches('.').into()
     }
 
-    /// Of the scalar that is here: `1.10` and `0200` are not what their values would print as.
+    /// Returns the original text of the scalar at this location. Parsing loses that text for
+    /// numbers such as `1.10` and `0200`.
     pub fn spelling(&self) -> Option<&str> {
         self.trail().nth(self.steps.len())?.spelling(self.text())
     }
@@ -76,7 +85,8 @@ impl Place {
         &self.part.file.1[self.part.bytes.clone()]
     }
 
-    /// The document, and then each value on the way here, as far as they were written.
+    /// Returns the document and then each value along the path, as far as the path exists in the
+    /// file.
     fn trail(&self) -> impl Iterator<Item = &SpannedValue> {
         let parse = || yaml::documents(self.text(), MAX_BYTES).unwrap_or_default();
         let mut steps = self.steps.iter();

@@ -1,4 +1,4 @@
-//! Fits an object to its kind's schema, so that no slip goes unmentioned.
+//! Checks an object against its kind's schema, so that each typo gets an error or a warning.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +9,22 @@ use serde_json::{Map, Value};
 
 use super::place::{Place, Step};
 
-/// What is odd and yet no error. Each is said once, of its first place.
+/// The warnings about the files, by topic. Each topic is reported once, with its first location and
+/// a count.
 #[derive(Default)]
 pub struct Remarks(BTreeMap<String, (String, usize)>);
 
+/// Walks one object and its schema together, converting values where that is safe and reporting the
+/// rest.
 pub struct Fitter<'a> {
     pub document: &'a Document,
     /// Where the document begins.
     pub root: &'a Place,
-    /// Whether an unknown field in the spec is an error, and not perhaps from a later Kubernetes.
+    /// Whether an unknown field in the spec is an error. Otherwise it is a warning, because the
+    /// field may come from a later Kubernetes.
     pub has_closed_spec: bool,
     pub remarks: &'a mut Remarks,
+    /// The location of the value that is being checked.
     pub place: Place,
 }
 
@@ -33,7 +38,8 @@ impl Remarks {
 }
 
 impl Fitter<'_> {
-    /// Drops nulls, and quotes the numbers and booleans that stand for strings.
+    /// Checks a value against its schema. Null fields are dropped, and a number or a boolean is
+    /// converted where a string is expected.
     pub fn fit(&mut self, value: &mut Value, schema: &Value) -> Result<()> {
         match (wanted(schema), &mut *value) {
             ("object", Value::Object(fields)) => return self.fit_fields(fields, schema),
@@ -50,7 +56,7 @@ impl Fitter<'_> {
                     format_args!("read as {value}, which kubectl needs quoted"),
                 );
             }
-            // As kubectl reads them.
+            // kubectl follows YAML 1.1, in which these words are booleans.
             ("boolean", Value::String(word))
                 if ["yes", "on", "no", "off"].contains(&&*word.to_lowercase()) =>
             {
@@ -102,6 +108,8 @@ impl Fitter<'_> {
         pairs.try_for_each(|(key, value, schema)| self.fit_within((&**key).into(), value, schema))
     }
 
+    /// Reports an unknown field. The field is an error if it looks like a typo, is at the top level
+    /// or is in a closed spec, and is otherwise a warning.
     fn judge_unknown(
         &mut self,
         key: &str,
@@ -135,6 +143,7 @@ impl Fitter<'_> {
         anyhow!("{}: {kind} {name}: {}: {cause}", self.place, self.place.path_from(self.root))
     }
 
+    /// Records a warning at the current location, or only counts it if the topic already has one.
     pub fn remark(&mut self, topic: String, text: std::fmt::Arguments) {
         match self.remarks.0.get_mut(&topic) {
             Some((_, count)) => *count += 1,
@@ -143,14 +152,14 @@ impl Fitter<'_> {
     }
 }
 
-/// The schema's type, or nothing if it takes several.
+/// Returns the type that the schema expects, or an empty string if it accepts several.
 fn wanted(schema: &Value) -> &str {
     let is_quantity =
         || schema["description"].as_str().is_some_and(|it| it.starts_with("Quantity is"));
     match &schema["type"] {
         Value::Null if is_quantity() => "quantity",
         Value::String(name) => name,
-        // The second is null.
+        // A list of types is a nullable type, whose second entry is "null".
         Value::Array(names) => names.first().and_then(Value::as_str).unwrap_or_default(),
         _ => "",
     }

@@ -1,4 +1,4 @@
-//! From a path to text, however it was saved.
+//! Reads the text of a file, of standard input, or of the manifests in a folder.
 
 use std::fs;
 use std::io;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use nodeward_runtime::text_file::read_text;
 
-/// The name and text of a file, of standard input for `-`, or of each manifest in a folder.
+/// Returns the name and text of a file, of standard input for `-`, or of each manifest in a folder.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
     if path == Path::new("-") {
         return Ok(vec![("standard input".into(), read_text(path)?)]);
@@ -22,7 +22,7 @@ pub fn read(path: &Path) -> Result<Vec<(String, String)>> {
         .collect()
 }
 
-/// By name.
+/// Returns the YAML and JSON files in a folder, sorted by name, without any kustomization file.
 pub fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
     let mut files =
         fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;

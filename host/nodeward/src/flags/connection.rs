@@ -1,4 +1,4 @@
-//! Which cluster to talk to.
+//! The flags that choose a cluster, and the client that they lead to.
 
 use std::path::PathBuf;
 
@@ -24,17 +24,18 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// `known` is what a running controller says.
+    /// Returns the controller's namespace. `--namespace` comes first, then `known`, which is the
+    /// namespace that a running controller reports, and then the default.
     pub fn namespace<'a>(&'a self, known: Option<&'a str>) -> &'a str {
         self.namespace.as_deref().or(known).unwrap_or(DEFAULT_NAMESPACE)
     }
 
-    /// Whether the user has pointed at a cluster on this command line.
+    /// Returns whether the command line names a kubeconfig or a context.
     pub fn is_explicit(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    /// Whether there is any cluster to try, however badly it may be described.
+    /// Returns whether any cluster is configured, without checking that the configuration is valid.
     pub fn is_configured(&self) -> bool {
         let files = match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
             Some(paths) => std::env::split_paths(&paths).collect(),
@@ -64,7 +65,8 @@ impl Connection {
                 .map_err(|error| anyhow!("--context: {error}"))?,
             None => Config::infer().await.map_err(|error| anyhow!("{error}"))?,
         };
-        // A credential plugin runs here, and must not hold up a timeout.
+        // Creating the client may run a credential plugin, which must not block the timers of other
+        // tasks.
         nodeward_runtime::task::blocking(move || Client::new(config))
             .await
             .map_err(|error| anyhow!("cannot set up a client for the cluster: {error}"))

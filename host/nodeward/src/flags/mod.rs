@@ -22,6 +22,7 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a duration such as 500ms, 15s or 2m, up to 168h")
 }
 
+/// Parses a positive Kubernetes quantity, such as `64Mi`.
 fn amount(text: &str) -> Result<u64, &'static str> {
     let amount = quantity::parse(text).filter(|amount| *amount >= 1.0);
     amount
@@ -29,11 +30,13 @@ fn amount(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a positive quantity such as 1000000, 50M or 64Mi")
 }
 
+/// Parses an address to listen on. `:PORT` means every IPv4 interface.
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = match text.split_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
-        // As in Go, so that a manifest can have one form for a pod's address of either family.
+        // Brackets around an IPv4 address are accepted, as in Go, so that a manifest can use one
+        // form for a pod IP of either family.
         Some((host, port)) if host.starts_with('[') && host.ends_with(']') => {
             format!("{}:{port}", host.trim_matches(['[', ']']))
         }

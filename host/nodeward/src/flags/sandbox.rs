@@ -1,4 +1,4 @@
-//! How policies are fetched, compiled and limited.
+//! The flags that control how policies are fetched, compiled and limited.
 
 use std::env;
 use std::path::PathBuf;
@@ -40,14 +40,15 @@ pub struct SandboxArgs {
 
 impl SandboxArgs {
     pub fn sandbox(&self) -> Result<Sandbox> {
-        // On Linux this is the build that is running, even if its file has been replaced since.
+        // On Linux, /proc/self/exe is the running binary, even if its file has been replaced since.
         let program =
             if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
         let compiler = Compiler::new(program, self.policy_compile_time, self.policy_compile_memory);
         Ok(Sandbox::new(as_limits(self.limits(None)), Some(compiler))?)
     }
 
-    /// Those that are not given are the running controller's.
+    /// Returns the limits for policies. A limit that no flag gives comes from the running
+    /// controller, or else from the defaults.
     pub fn limits(&self, controller: Option<&ControllerStatus>) -> PolicyLimits {
         let usual = controller.and_then(|it| it.policy_limits).unwrap_or(DEFAULT_LIMITS);
         let or =
@@ -60,7 +61,7 @@ impl SandboxArgs {
         }
     }
 
-    /// With no list, any registry is allowed.
+    /// Returns the settings for OCI registries. If `allowed` is None, every registry is allowed.
     pub fn registries(&self, allowed: Option<Vec<String>>) -> Registries {
         let dockers = || {
             let folder = env::var_os("DOCKER_CONFIG")
@@ -71,7 +72,8 @@ impl SandboxArgs {
         Registries { allowed, credentials: self.registry_config.clone().or_else(dockers) }
     }
 
-    /// With no controller, everything is allowed.
+    /// Returns a policy loader with the running controller's allowlists. If there is no controller,
+    /// every read and every registry is allowed.
     pub fn loader(
         &self,
         sandbox: Sandbox,

@@ -21,6 +21,7 @@ use crate::files;
 use crate::flags::Connection;
 use crate::jobs::with_hook;
 
+/// The inputs of `nodeward explain --record`.
 pub struct Recording<'a> {
     pub connection: &'a Connection,
     pub jobs: &'a JobArgs,
@@ -29,6 +30,7 @@ pub struct Recording<'a> {
 }
 
 impl Recording<'_> {
+    /// Records the policy's decision as a test case in a new file.
     pub async fn write(&self, runs: &DryRuns, policy: Option<&str>, file: &Path) -> Result<()> {
         let (hook, name) = self.choose(runs, policy)?;
         let (text, fuel) = with_hook!(hook, H => self.record::<H>(&name).await)?;
@@ -61,8 +63,8 @@ impl Recording<'_> {
         }
     }
 
-    /// Returns the case, and the fuel that the call used. What the case expects comes from a replay,
-    /// so it passes even if recording has left out something that the policy read.
+    /// Returns the text of the case, and the fuel that the call used. The expected answers come
+    /// from replaying the case, so the case passes even if it lacks something that the policy read.
     async fn record<H: JobHook>(&self, name: &str) -> Result<(String, u64)> {
         let Inputs { context, namespace, .. } = self.inputs;
         let version = context.policies.version_of::<H>(name).with_context(|| {
@@ -87,7 +89,7 @@ impl Recording<'_> {
         let reads = loaded.reads().values().flatten().map(|read| serde_json::from_str(&read.json));
         let mut all = reads.collect::<Result<Vec<Value>, _>>()?;
         all.extend(objects.into_iter().map(trimmed));
-        // Of two objects with one identity, the later one stays.
+        // If two objects have the same kind, namespace and name, the later one is kept.
         let by_identity: BTreeMap<_, _> = all.iter().map(|it| (identity(it), it)).collect();
         let mut text = case.to_yaml()?;
         for object in by_identity.into_values() {
@@ -104,6 +106,7 @@ impl Recording<'_> {
         Ok((replay.expected().written_into(&text), live.calls.iter().map(|call| call.fuel).sum()))
     }
 
+    /// Runs the policy on the recorded case alone, without the cluster.
     async fn replay<H: JobHook>(&self, name: &str, version: &Version, case: &str) -> Result<Calls> {
         let (loader, now) = (&self.inputs.context.policies.loader, self.inputs.context.source.now);
         let documents = files::from_text("the recording", case)?;
@@ -121,7 +124,7 @@ fn identity(object: &Value) -> [String; 3] {
         .map(Value::to_string)
 }
 
-/// Drops what no decision reads, above all the parts of a pod that may hold secrets.
+/// Removes the fields that no decision reads, above all the parts of a pod that may hold secrets.
 fn trimmed(mut object: Value) -> Value {
     fn keep(value: Option<&mut Value>, fields: &[&str]) {
         match value {

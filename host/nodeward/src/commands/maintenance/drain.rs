@@ -72,6 +72,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Creates or updates a DrainRequest for each target node, and records each result in `outcomes`.
 async fn ask_for_all(
     client: &Client,
     connection: &Connection,
@@ -112,7 +113,8 @@ async fn create(client: &Client, args: &Args, outcome: &mut Outcome) -> Result<(
     Ok(())
 }
 
-/// Each requestor has one request for a node, so asking again changes that one.
+/// Updates the requestor's existing request for the node, so that asking again creates no second
+/// request.
 async fn update(
     client: &Client,
     args: &Args,
@@ -138,8 +140,9 @@ async fn update(
     Ok(())
 }
 
-/// Prints each change as it comes. A node that has been drained counts although it is then released,
-/// since a pool may not let them all be out at once.
+/// Prints each node's progress until every node is drained or its request is deleted. A drained
+/// node counts as done even if it is released later, because a pool may not allow all the nodes to
+/// be out of service at once.
 async fn follow(client: &Client, requestor: &str, outcomes: &mut [Outcome]) {
     if outcomes.len() > 1 {
         eprintln!(
@@ -166,7 +169,7 @@ async fn follow(client: &Client, requestor: &str, outcomes: &mut [Outcome]) {
     }
 }
 
-/// A result and a message.
+/// Returns the result and the message that describe a request's progress.
 fn progress(request: Option<&Request>, requestor: &str) -> (String, String) {
     let Some(Request { node, status, .. }) = request else {
         return ("Withdrawn".into(), "the request was deleted".into());

@@ -38,14 +38,15 @@ struct Requestor {
     requestor: String,
 }
 
+/// The requestor that is used when neither `--requestor` nor `$USER` gives a name.
 const ANYONE: &str = "cli";
 
-/// `$USER` may be set, and empty.
+/// Replaces an empty name with the default, because `$USER` may be set but empty.
 fn requestor(name: &str) -> Result<String, std::convert::Infallible> {
     Ok(if name.is_empty() { ANYONE } else { name }.into())
 }
 
-/// A DrainRequest, as these commands need it.
+/// The fields of a DrainRequest that these commands use.
 #[derive(PartialEq)]
 struct Request {
     name: String,
@@ -56,7 +57,8 @@ struct Request {
     is_urgent: bool,
     status: RequestStatus,
     created: Option<Time>,
-    /// It has been deleted, and only a finalizer keeps it. It asks for nothing any more.
+    /// Whether the request has been deleted and only a finalizer keeps it. Such a request no longer
+    /// asks for a drain.
     is_withdrawn: bool,
 }
 
@@ -64,7 +66,8 @@ fn node_name(text: &str) -> Result<String, &'static str> {
     nodeward_jobs::flags::object_name(text.strip_prefix("node/").unwrap_or(text))
 }
 
-/// An empty one, as from a variable that is not set, would mean the whole fleet.
+/// Parses a label selector. An empty selector, as from an unset shell variable, is refused because
+/// it would match every node.
 fn selector(text: &str) -> Result<LabelSelector, String> {
     match text.trim() {
         "" => Err("it is empty; for every node, give kubernetes.io/hostname".into()),
@@ -77,7 +80,8 @@ impl Targets {
         self.among(&nodes(client).await?, &[])
     }
 
-    /// A name must be a Node's, unless it is among `known`.
+    /// Returns the names of the target nodes. Each name on the command line must belong to a Node
+    /// in `all`, or be listed in `known`.
     fn among(&self, all: &[Node], known: &[&str]) -> Result<Vec<String>> {
         let Some(selector) = &self.selector else {
             let exists =
@@ -101,7 +105,8 @@ impl Targets {
 }
 
 impl Request {
-    /// Reads what it can of each part, so that a request with an unknown field can be released.
+    /// Decodes each field separately, so that a request with an unknown field can still be
+    /// released.
     fn decode(json: &str) -> Self {
         let object: Value = serde_json::from_str(json).unwrap_or_default();
         let meta = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
@@ -128,7 +133,7 @@ async fn nodes(client: &Client) -> Result<Vec<Node>> {
     Ok(list_all(client, &Node::all(), Node::decoder()).await?)
 }
 
-/// Those that still ask for their nodes.
+/// Lists the DrainRequests that have not been deleted.
 async fn requests(client: &Client) -> Result<Vec<Request>> {
     let mut all = list_all(client, &Collection::of::<DrainRequest>(), Request::decode).await?;
     all.retain(|request| !request.is_withdrawn);

@@ -1,4 +1,5 @@
-//! What a command has done about each node, kept so that it can be told even if the command is cut short.
+//! Records what a command has done to each node, so that the results can be printed even if the
+//! command is interrupted.
 
 use std::time::Duration;
 
@@ -18,10 +19,12 @@ const NOT_DONE: &str = "NotDone";
 pub(super) struct Outcome {
     pub node: String,
     pub request: Option<String>,
+    /// How the command ended for this node, as one CamelCase word such as `Requested` or `Failed`.
     pub result: String,
     pub message: String,
 }
 
+/// The output of `drain`, `release` and `retry`.
 #[derive(Serialize)]
 struct Outcomes {
     nodes: Vec<Outcome>,
@@ -37,7 +40,7 @@ impl Outcome {
         }
     }
 
-    /// For a write that is still to come.
+    /// Returns the initial outcome of a write that has not been sent yet.
     pub fn not_done(node: &str, request: Option<&str>) -> Self {
         Self::new(node, request, NOT_DONE, "the command stopped before it got this far")
     }
@@ -46,7 +49,8 @@ impl Outcome {
         (self.result, self.message) = (result.into(), message.to_string());
     }
 
-    /// Sends a write. The outcome says that it may have landed until an answer says otherwise.
+    /// Sends a write. The outcome becomes `Unknown`, or `Failed` if the API server clearly refuses
+    /// the write. After a success, the caller sets the final result.
     pub async fn attempt(
         &mut self,
         write: impl Future<Output = Result<(), ApiError>>,
@@ -60,7 +64,7 @@ impl Outcome {
     }
 }
 
-/// Does the work, unless Ctrl-C, SIGTERM or the timeout comes first.
+/// Runs the work, and abandons it with an error at Ctrl-C, SIGTERM or the timeout.
 pub(super) async fn unless_stopped(
     timeout: Option<Duration>,
     work: impl Future<Output = Result<()>>,
@@ -74,7 +78,7 @@ pub(super) async fn unless_stopped(
     }
 }
 
-/// Prints the outcomes by node, and passes on how the work ended.
+/// Prints the outcomes in the order of their nodes, and then returns the result of the work.
 pub(super) fn report(output: &Output, mut nodes: Vec<Outcome>, ended: Result<()>) -> Result<()> {
     if nodes.is_empty() && ended.is_err() {
         return ended;

@@ -37,13 +37,15 @@ pub struct Args {
     output: Output,
 }
 
-/// One write that gives a node back.
+/// One of the writes that release a node.
 enum Step<'a> {
-    /// Frees the slot even if the node does not work. It comes before the node's other steps, or the
-    /// release could pass it and leave the annotation behind.
+    /// Frees the slot even if the node is unhealthy. This step precedes the node's other steps, or
+    /// the controller could finish the release first and leave the annotation behind.
     Abandon(&'a Slot),
-    /// An agent that is gone for good cannot take its need back. One that returns makes a new NodeState.
+    /// Deletes the NodeState in which an agent asks for a drain, because an agent that is gone
+    /// cannot withdraw that need itself. An agent that returns creates a new NodeState.
     DropNeed(&'a StateObject),
+    /// Deletes a DrainRequest, if it is the user's own or `--force` is given.
     Withdraw(&'a Request),
 }
 
@@ -67,8 +69,8 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
     let requests = super::requests(&client).await?;
     let mut needs = if args.force { super::states(&client).await? } else { Vec::new() };
     needs.retain(|object| object.state.report.need.is_some());
-    // A user may be allowed to release, and not to read the ledger. The requests' phases then tell
-    // which nodes hold slots.
+    // A user may be allowed to release nodes without being allowed to read the ledger. The
+    // requests' phases then tell which nodes hold slots.
     let ledger = super::ledger(&client).await.unwrap_or_else(|error| {
         if args.force {
             output::warn(&format!("a node that does not work will keep its slot: {error:#}"));
@@ -81,12 +83,12 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
         steps.extend(ledger.slots.iter().map(Step::Abandon));
     }
     steps.extend(needs.iter().map(Step::DropNeed));
-    // The first in line may be getting a slot at this moment, so it goes last.
+    // The oldest request may be getting a slot at this moment, so it is withdrawn last.
     let mut by_age: Vec<_> = requests.iter().collect();
     by_age.sort_by_key(|request| Reverse((&request.created, &request.name)));
     steps.extend(by_age.into_iter().map(Step::Withdraw));
 
-    // These can be released although their Nodes are gone.
+    // A node that has a step can be released by name even if its Node has been deleted.
     let known: Vec<_> = steps.iter().map(Step::node).collect();
     let all = super::nodes(&client).await?;
     if args.targets.selector.is_some() {
@@ -108,7 +110,8 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
             idle.map(|node| Outcome::new(node, None, "Unchanged", "nobody has asked for it")),
         );
     }
-    // A failure stops it, since a request that is left would get the next slot that is freed.
+    // The first failure stops the command, because a request that remains would get the next free
+    // slot.
     for (step, outcome) in steps.iter().zip(outcomes) {
         step.take(&client, args, outcome).await?;
     }
@@ -164,8 +167,9 @@ impl<'a> Step<'a> {
     }
 }
 
-/// If the Node is gone or refuses the annotation, the slot is marked in the ledger. A failure here
-/// does not stop the requests from being withdrawn.
+/// Frees a slot by annotating its Node. If the Node is gone or the patch is refused, the slot is
+/// marked in the ledger instead. A failure to mark it does not stop the requests from being
+/// withdrawn.
 async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<(), ApiError> {
     let refusal =
         match outcome.attempt(super::annotate(client, &slot.node, ABANDON, &slot.id.0)).await {
@@ -188,7 +192,8 @@ async fn abandon(client: &Client, slot: &Slot, outcome: &mut Outcome) -> Result<
     Ok(())
 }
 
-/// It reads the ledger afresh, since the steps before this one may have freed other slots.
+/// Marks a slot as abandoned in the DrainLedger. The ledger is read again, because earlier steps
+/// may have freed other slots and so moved this one.
 async fn mark_in_ledger(client: &Client, slot: &Slot) -> Result<()> {
     let mut attempts = 0;
     loop {
@@ -207,7 +212,8 @@ async fn mark_in_ledger(client: &Client, slot: &Slot) -> Result<()> {
     }
 }
 
-/// A selector cannot match a Node that has been deleted, and yet its request keeps its slot.
+/// Warns about deleted Nodes that still have a request or a slot, because no selector can match
+/// them.
 fn warn_of_deleted_nodes(args: &Args, steps: &[Step], nodes: &[Node]) {
     let is_ours = |step: &&Step| match step {
         Step::Withdraw(request) => args.force || request.is_from(&args.who),
@@ -228,7 +234,7 @@ fn warn_of_deleted_nodes(args: &Args, steps: &[Step], nodes: &[Node]) {
     )));
 }
 
-/// An object that is gone already counts as deleted.
+/// Deletes an object. An object that is already gone counts as deleted.
 async fn delete(
     client: &Client,
     collection: &Collection,

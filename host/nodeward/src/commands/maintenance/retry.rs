@@ -60,8 +60,8 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
     Ok(())
 }
 
-/// A retry that is meant only for a drain ends the halt of the node's rollout too. Whoever may not
-/// read the ledger is told nothing.
+/// Warns about halted SR-IOV rollouts, because a retry that is meant only for a drain also resumes
+/// the node's rollout. A user who may not read the ledger gets no warning.
 async fn warn_of_halts(client: &Client) {
     let stored = client.get::<RolloutLedger>(&Collection::of::<RolloutLedger>(), SINGLETON).await;
     let ledger =

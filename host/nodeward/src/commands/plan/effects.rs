@@ -1,4 +1,5 @@
-//! What the changes to labels would lead to in the other jobs, whether or not they are held.
+//! Shows what the planned label changes would cause in the other jobs, whether or not they are
+//! held.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,18 +14,18 @@ use crate::commands::inputs::DryRuns;
 
 const MAX_EXAMPLES: usize = 3;
 
-/// The same thing, happening to some nodes.
+/// One change that a job would make to a number of nodes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Effect {
     job: &'static str,
     change: String,
     node_count: usize,
-    /// The first few.
+    /// The names of the first few nodes, as examples.
     nodes: Vec<String>,
 }
 
-/// None if no job would do anything about it.
+/// Returns the plan's section on these effects, or None if the new labels would affect no job.
 pub fn section(runs: &DryRuns, relabelled: &[Arc<Node>]) -> Option<Section> {
     let mut effects: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (job, run) in runs {

@@ -1,4 +1,4 @@
-//! How a candidate policy differs from the running one.
+//! Checks the policies for `nodeward plan`, and compares each candidate with the running policy.
 
 use anyhow::{Result, anyhow};
 use nodeward_api::{Comparison, HoldStatus};
@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use crate::jobs::{for_each_hook, subject_of, with_hook};
 
+/// The result of loading a candidate policy and comparing it with the running one.
 #[derive(Default, Serialize)]
 pub struct Candidate {
     name: String,
@@ -23,7 +24,8 @@ pub struct Candidate {
     comparison: Option<Comparison>,
 }
 
-/// Refuses those policies of a dump that no job has loaded, and that would not load.
+/// Records a refusal for each policy in a cluster dump that no job uses and that fails to load. No
+/// controller has checked the policies of a dump.
 pub async fn check_unused(context: &Context) {
     for PolicyObject { name, hook, .. } in context.policies.unchecked().map(|it| &**it) {
         if let Err(why) = with_hook!(hook, H => check_if_unused::<H>(context, name).await) {
@@ -42,7 +44,8 @@ async fn check_if_unused<H: JobHook>(context: &Context, name: &str) -> Result<()
     }
 }
 
-/// The policies that wait for `nodeward approve`, because something that they decided from is gone.
+/// Returns the holds of policies that wait for `nodeward approve` because an object that they
+/// decided from is gone.
 pub async fn holds(context: &Context) -> Result<Vec<HoldStatus>> {
     let mut all = Vec::new();
     for_each_hook!(H => all.extend(holds_of::<H>(context).await?));
@@ -62,6 +65,7 @@ pub fn hold_text(hold: &HoldStatus) -> String {
     output::hold(hold, &format!("Policy {} is held", hold.policy))
 }
 
+/// Compares each candidate policy that is not turned off with the policies that are running.
 pub async fn compare(context: &Context) -> Vec<Candidate> {
     let mut all = Vec::new();
     for object in context.policies.candidates().filter(|object| object.mode != PolicyMode::Off) {
@@ -104,7 +108,7 @@ async fn compare_one<H: JobHook>(context: &Context, object: &PolicyObject) -> Re
     })
 }
 
-/// The candidates that would be refused, or that fail on some subject.
+/// Returns a message for each candidate that would be refused, or that fails on a node or a pool.
 pub fn refusals(candidates: &[Candidate]) -> Vec<String> {
     let refusals =
         candidates.iter().filter_map(|Candidate { name, error, comparison, .. }| {

@@ -1,12 +1,14 @@
-//! What a plan means for the exit code.
+//! Chooses the exit code of `nodeward plan`.
 
 use nodeward_model::text::{counted, printable};
 
 /// Why a plan that was made and printed does not exit with 0.
 #[derive(Debug, thiserror::Error)]
 pub enum Objection {
+    /// The plan shows a refusal. `first` is its message, and `others` counts any further refusals.
     #[error("{first}{}", if *.others > 0 { format!(" (and {others} more)") } else { String::new() })]
     Refused { first: String, others: usize },
+    /// The plan has this many holds, and no refusal.
     #[error("the plan has {}, for a person to approve", counted(*.0, "hold"))]
     Held(usize),
 }
@@ -20,7 +22,7 @@ impl Objection {
     }
 }
 
-/// A refusal counts for more than a hold.
+/// Returns an error if the plan has refusals or holds. A refusal takes precedence over a hold.
 pub(super) fn judge(refusals: &[String], holds: usize) -> Result<(), Objection> {
     match refusals.split_first() {
         Some((first, others)) => {

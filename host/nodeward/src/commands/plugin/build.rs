@@ -16,7 +16,7 @@ use crate::commands::project::{Language, Manifest};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// What the build writes into a JavaScript or Python project, afresh each time.
+/// The folder of generated files in a JavaScript or Python project. Each build recreates it.
 const SCRATCH: &str = ".nodeward";
 
 /// Build a project into plugin.wasm
@@ -99,7 +99,7 @@ fn javascript(project: &Path, hook: &str) -> Result<Vec<u8>> {
         "http",
         "fetch-event",
     ])?;
-    // For editors alone, so the build does not depend on it.
+    // The type definitions only help editors, so a failure to generate them is ignored.
     let _ = tool("jco").run(&[
         "guest-types",
         &wit,
@@ -147,7 +147,8 @@ fn python(project: &Path, hook: &str) -> Result<Vec<u8>> {
     Ok(fs::read(project.join(built))?)
 }
 
-/// Writes the WIT and a language's glue, and returns the paths of these names beside them.
+/// Recreates the folder of generated files with the WIT and the language's glue code. Returns the
+/// path of each of `names` in that folder, relative to the project.
 fn lay_out<const N: usize>(
     project: &Path,
     language: &str,
@@ -162,15 +163,17 @@ fn lay_out<const N: usize>(
     Ok(names.map(|name| format!("{SCRATCH}/{name}")))
 }
 
+/// An external build tool, which runs in the project's folder.
 struct Tool<'a> {
     name: &'static str,
     project: &'a Path,
-    /// What to do if it is missing.
+    /// The advice to show if the tool is not installed.
     install: String,
 }
 
 impl Tool<'_> {
-    /// Returns its output. Its errors go straight to the author.
+    /// Runs the tool, and returns its standard output. Its standard error goes straight to the
+    /// user.
     fn run(&self, args: &[&str]) -> Result<String> {
         let Self { name, project, install } = self;
         let own = ["node_modules/.bin", ".venv/bin"].map(|folder| project.join(folder));

@@ -1,4 +1,4 @@
-//! Calls a policy on every subject of a snapshot, and keeps all that came of it.
+//! Calls a policy for each node or pool of a snapshot, and records the answers, logs and costs.
 
 use std::time::Instant;
 
@@ -15,29 +15,34 @@ use crate::commands::inputs::Inputs;
 use crate::commands::project::Project;
 use crate::jobs::with_hook;
 
+/// The results of loading one policy and calling it for each node or pool.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Calls {
     pub policy: String,
     pub hook: &'static str,
-    /// Why it did not load.
+    /// Why the policy failed to load.
     pub error: Option<String>,
-    /// What it said as it loaded.
+    /// The warnings that the policy gave while loading.
     pub warnings: Vec<String>,
+    /// The lines that the policy logged while loading.
     pub log: Vec<Logged>,
     pub calls: Vec<Call>,
 }
 
+/// The result of calling a policy for one node or pool.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Call {
+    /// What the call was about, such as `node worker-1`.
     pub subject: String,
     pub decisions: Vec<Decision>,
     pub remarks: Vec<String>,
     pub error: Option<String>,
-    /// The error's reason, as in Events.
+    /// The error's CamelCase reason, as Events show it.
     pub reason: Option<&'static str>,
-    /// The error as a case expects it: without the host's own words, which may change.
+    /// The error as a test case records it. The host's own wording is left out, because that may
+    /// change between releases.
     #[serde(skip)]
     pub lasting_error: Option<String>,
     pub log: Vec<Logged>,
@@ -47,12 +52,14 @@ pub struct Call {
     pub microseconds: u64,
 }
 
+/// One decision of a policy, with the reason that the policy gave.
 #[derive(Serialize)]
 pub struct Decision {
     decision: String,
     reason: String,
 }
 
+/// One line that a policy logged.
 #[derive(Serialize)]
 pub struct Logged {
     pub level: &'static str,
@@ -72,6 +79,8 @@ pub async fn call_project(inputs: &mut Inputs, project: &Project) -> Result<Call
     })
 }
 
+/// Calls a loaded policy for each node or pool of the snapshot, or just for the one that `only`
+/// names.
 pub fn call_all<H: JobHook>(
     snapshot: Option<H::Snapshot>,
     name: &str,
@@ -103,7 +112,8 @@ pub fn call_all<H: JobHook>(
 
     all.warnings = loaded.warnings().to_vec();
     for request in &requests {
-        // An instance of its own, so that fuel and memory do not depend on the calls before.
+        // Each call gets a fresh instance, so that its fuel and memory do not depend on earlier
+        // calls.
         let mut batch = loaded.quiet_batch();
         let _ = batch.warm();
         all.log = take_log(&mut batch);
@@ -159,11 +169,13 @@ impl Calls {
         self.error.is_some() || self.calls.iter().any(|call| call.error.is_some())
     }
 
+    /// Returns the warnings and the error from loading the policy, as lines of text.
     pub fn load_lines(&self) -> Vec<String> {
         let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
         warnings.chain(self.error.iter().map(|error| format!("error: {error}"))).collect()
     }
 
+    /// Returns the answers in the form that a test case records.
     pub fn expected(&self) -> Expected {
         let load = Some(("load".into(), self.load_lines())).filter(|(_, lines)| !lines.is_empty());
         Expected {

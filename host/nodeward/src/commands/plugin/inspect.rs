@@ -26,12 +26,14 @@ pub struct Args {
     sandbox: SandboxArgs,
 }
 
+/// The output of `nodeward plugin inspect`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Inspection {
     hook: Option<String>,
-    /// The version of nodeward:policy that it was built for, and the one that this host has.
+    /// The version of `nodeward:policy` that the module was built for.
     contract: Option<String>,
+    /// The version of `nodeward:policy` that this host implements.
     host_contract: &'static str,
     imports: Vec<String>,
     bytes: usize,

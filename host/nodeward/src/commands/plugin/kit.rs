@@ -1,4 +1,5 @@
-//! The files that the binary carries for authors, so that they need no checkout.
+//! The SDK, WIT and templates that are embedded in the binary, so that a policy's author needs no
+//! checkout of nodeward.
 
 use std::fs;
 use std::path::Path;
@@ -15,7 +16,7 @@ static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/template
 pub const NPM_TOOLS: &str = include_str!("../../../../../plugins/package.json");
 const PIP_TOOLS: &str = include_str!("../../../../../plugins/requirements.txt");
 
-/// Writes what is in `from` straight into `to`.
+/// Writes the contents of an embedded folder into the folder `to`.
 pub fn unpack(from: &Dir, to: &Path) -> Result<()> {
     from.entries().iter().try_for_each(|entry| {
         let path = to.join(entry.path().file_name().unwrap_or_default());
@@ -26,6 +27,7 @@ pub fn unpack(from: &Dir, to: &Path) -> Result<()> {
     })
 }
 
+/// Writes a file, and creates its parent folders if necessary.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     folder.and_then(|()| fs::write(path, contents)).with_context(|| path.display().to_string())
@@ -38,7 +40,7 @@ pub fn template(path: &str) -> Result<&'static str> {
         .with_context(|| format!("there is no template {path}"))
 }
 
-/// The line of the pinned Python tools that installs the builder.
+/// Returns the pinned pip requirement for componentize-py.
 pub fn pip_builder() -> &'static str {
     PIP_TOOLS.lines().find(|line| line.starts_with("componentize-py")).unwrap_or("componentize-py")
 }

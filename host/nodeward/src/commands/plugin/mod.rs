@@ -1,4 +1,5 @@
-//! `nodeward plugin`: the author's commands. They use the controller's own sandbox and checks.
+//! `nodeward plugin`, the commands for policy authors. They use the controller's own sandbox and
+//! checks.
 
 mod build;
 pub mod calls;

@@ -77,7 +77,8 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
     Ok(())
 }
 
-/// The SDK goes two folders below the WIT, as it is in nodeward's own source.
+/// Adds Cargo.toml, the SDK and the WIT to a Rust project. The SDK finds the WIT at `../../wit`, so
+/// both keep the relative positions that they have in nodeward's own source.
 fn add_cargo(project: &Path, name: &str) -> Result<()> {
     kit::unpack(&kit::SDK, &project.join("nodeward/sdk/rust"))?;
     kit::unpack(&kit::WIT, &project.join("nodeward/wit"))?;
@@ -85,6 +86,7 @@ fn add_cargo(project: &Path, name: &str) -> Result<()> {
     kit::write(&project.join("Cargo.toml"), manifest)
 }
 
+/// Returns the package.json of a new JavaScript project, with the pinned build tools.
 fn package() -> Result<String> {
     let mut tools = serde_json::from_str::<Value>(kit::NPM_TOOLS)?["devDependencies"].take();
     tools.as_object_mut().ok_or_else(|| anyhow!("no tools are pinned"))?.remove("typescript");

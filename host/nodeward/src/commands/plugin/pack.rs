@@ -15,7 +15,8 @@ use crate::commands::project::{Project, ProjectArgs};
 use crate::flags::{Connection, SandboxArgs};
 use crate::jobs::with_hook;
 
-/// `kubectl apply` copies the object into an annotation, and annotations are limited to this in all.
+/// The limit on the total size of an object's annotations. It matters because a client-side
+/// `kubectl apply` copies the whole object into an annotation.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// Print a policy's ConfigMap, ready to apply
@@ -88,7 +89,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// What it reads is in the cluster, so it is loaded with none of that.
+/// Checks that the policy compiles and loads. The objects that it reads are in the cluster, so it
+/// is loaded without them, and a failure to load is only a warning if it reads any.
 async fn check<H: Guest>(project: &Project, args: &SandboxArgs) -> Result<()> {
     let object = project.object(&Case::default());
     let version = object.version_for::<H>().map_err(|why| anyhow!(why))?;
@@ -106,7 +108,8 @@ async fn check<H: Guest>(project: &Project, args: &SandboxArgs) -> Result<()> {
     Ok(())
 }
 
-/// The module comes last and on one line, so that the rest can be read.
+/// Formats the ConfigMap as YAML. The module comes last and on one line, so that the rest is easy
+/// to read.
 fn yaml(config_map: &Value) -> Result<String> {
     let part = |field: &str| serde_saphyr::to_string(&json!({field: config_map[field]}));
     let mut yaml = ["apiVersion", "kind", "metadata", "data"]

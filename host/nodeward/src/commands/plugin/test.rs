@@ -18,7 +18,8 @@ use crate::files;
 use crate::flags::Connection;
 use crate::jobs::with_hook;
 
-/// The time of a case that gives none, so that it passes on any day: 2026-01-01T00:00:00Z.
+/// The time that is used for a case that gives none, so that the case passes on any day. It is
+/// 2026-01-01T00:00:00Z.
 const DEFAULT_NOW: i64 = 1_767_225_600;
 
 /// Run a policy on its cases, and compare its answers with those that they expect
@@ -46,15 +47,17 @@ pub struct Args {
     jobs: JobArgs,
 }
 
+/// The result of running one test case.
 #[derive(Serialize)]
 struct Outcome {
     case: PathBuf,
-    /// Passed, Updated or Failed.
+    /// The result is `Passed`, `Updated` or `Failed`.
     result: &'static str,
-    /// A diff, or what is wrong with the case.
+    /// The text under the result, such as a diff of the answers or an error in the case.
     detail: String,
 }
 
+/// The output of `nodeward plugin test`.
 #[derive(Serialize)]
 struct Outcomes {
     cases: Vec<Outcome>,
@@ -71,7 +74,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let sandbox = args.jobs.sandbox.sandbox()?;
 
     with_hook!(project.hook.as_str(), H => {
-        // While this lives, no case compiles it again.
+        // The sandbox reuses the compiled module while this value lives, so no case compiles it
+        // again.
         let _compiled = sandbox.compile::<H>(&project.wasm, &|| true).with_context(|| args.path.display().to_string())?;
         let mut outcomes = Outcomes { cases: Vec::new() };
         for case in cases {
@@ -86,6 +90,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     })
 }
 
+/// Runs one case, and rewrites its expected answers if `--update` is given. Returns the result and
+/// its detail.
 async fn check(
     connection: &Connection,
     args: &Args,

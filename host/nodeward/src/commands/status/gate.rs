@@ -1,5 +1,5 @@
-//! What `--wait` waits for: a live controller that has acted on the configuration as it is now, and
-//! has found nothing wrong.
+//! The checks of `nodeward status --wait`. They pass once a live controller has acted on the
+//! current configuration and has found nothing wrong.
 
 use std::collections::BTreeSet;
 
@@ -16,30 +16,33 @@ use super::Status;
 use crate::commands::liveness::{Leader, Liveness};
 use crate::jobs::for_each_job;
 
-/// These jobs are Progressing while they write to nodes, which in a busy cluster may be always.
-/// `observed` already covers the writes that the configuration caused.
+/// The prefixes of the Progressing messages that are ignored. These jobs are Progressing while they
+/// write to nodes, which in a busy cluster may be always. `status.observed` already covers the
+/// writes that the configuration caused.
 const BUSY_WITH_NODES: [&str; 2] = ["Cidr: ", "Labels: "];
 
-/// Why the gate does not open.
+/// The reason that `--wait` cannot succeed now.
 pub enum Closed {
-    /// Waiting may help.
+    /// The check may pass later, so the command keeps waiting.
     NotYet(String),
-    /// Only a person can help.
+    /// The check needs a person's action, so the command fails at once.
     Failed(String),
 }
 
-/// Remembers the Lease from one check to the next, since only a renewal proves that its holder lives.
+/// Runs the checks of `--wait`. The gate remembers the Lease between checks, because only a renewal
+/// proves that the leader is alive.
 #[derive(Default)]
 pub struct Gate {
     /// The renewal time in the Lease at the last check.
     renewal: Option<Timestamp>,
-    /// When it was last seen to change.
+    /// When the renewal time was last seen to change.
     renewed_at: Option<Instant>,
 }
 
 impl Gate {
-    /// The status must have been read before this call. The configuration is listed after it, so
-    /// whatever had been applied by then is taken into account.
+    /// Checks whether the wait is over. The status must have been read before this call. The
+    /// configuration is listed afterwards, so every edit that preceded the status is taken into
+    /// account.
     pub async fn check(
         &mut self,
         client: &Client,
@@ -87,13 +90,15 @@ fn not_yet(why: impl Into<String>) -> Result<(), Closed> {
     Err(Closed::NotYet(why.into()))
 }
 
-/// A gate that may not look must not open, and waiting brings no permission.
+/// Converts a failed read into a failed check. A 403 ends the wait, because waiting does not grant
+/// a permission.
 fn unreadable(what: &str, error: &ApiError) -> Closed {
     let why = format!("cannot tell {what}: {error}");
     if error.code() == Some(403) { Closed::Failed(why) } else { Closed::NotYet(why) }
 }
 
-/// Just after an apply, the status still describes the ConfigMaps as they were.
+/// Checks that the status describes the current policy ConfigMaps, which is not yet so just after
+/// an apply.
 async fn policies_are_seen(client: &Client, host: &HostState) -> Result<(), Closed> {
     let Some(controller) = host.controller.as_ref().filter(|_| !host.policies.is_empty()) else {
         return Ok(());
@@ -109,6 +114,7 @@ async fn policies_are_seen(client: &Client, host: &HostState) -> Result<(), Clos
     Ok(())
 }
 
+/// Checks that every policy is running or turned off. A refused policy ends the wait.
 fn policies_run(host: &HostState) -> Result<(), Closed> {
     let mut all = host.policies.iter();
     if let Some(policy) = all.clone().find(|policy| policy.phase == PolicyStatus::REFUSED) {
@@ -137,7 +143,7 @@ fn is_available(host: &HostState) -> Result<(), Closed> {
     }
 }
 
-/// Each job has finished a pass, and with the very policies that are running.
+/// Checks that each job has finished a pass with the policy versions that are now running.
 fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
     for_each_job!(J => if J::summarize(host).is_some() && !host.observed.contains_key(J::NAME) {
         return not_yet(format!("the {} job has not finished a pass and its writes", J::NAME));
@@ -156,6 +162,8 @@ fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
     }
 }
 
+/// Checks that each job has finished acting on the current versions of the objects that configure
+/// it.
 async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), Closed> {
     for (job, inputs) in &host.observed {
         for seen in inputs.iter().filter(|input| !input.is_policy()) {
@@ -177,12 +185,14 @@ async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), Closed>
     Ok(())
 }
 
-/// A job that only observes lists what it would hold, and keeps approvals until it enforces.
+/// Returns whether the job that a digest belongs to enforces. A job that only observes lists what
+/// it would hold and keeps its approvals, so neither should prolong the wait.
 fn is_enforced(host: &HostState, digest: &str) -> bool {
     host.mode_of(job_of(digest)) == Some(Mode::Enforce)
 }
 
-/// A hold that has been approved is about to go.
+/// Checks that no enforcing job holds a change. An approved hold is ignored, because it is about to
+/// end.
 fn none_is_held<'a>(
     Status { host, approvals, generation, .. }: &Status,
     holds: impl Iterator<Item = &'a HoldStatus>,
@@ -197,7 +207,7 @@ fn none_is_held<'a>(
         format!("\n  {}; fix the cause, or run: nodeward approve {digest}", output::inline(message))
     });
     let why = format!("changes are held:{}", lines.collect::<String>());
-    // A partial answer often ends by itself, as when a node's worker is restarted.
+    // A hold for a partial answer often ends by itself, as when a node's nfd-worker has restarted.
     match held.iter().all(|hold| hold.reason == Reason::Partial.name()) {
         _ if held.is_empty() => Ok(()),
         true => not_yet(why),
@@ -205,7 +215,8 @@ fn none_is_held<'a>(
     }
 }
 
-/// An approval is removed once its changes have been written.
+/// Checks that no enforcing job has an approval left. The controller removes an approval once its
+/// changes are written.
 fn approvals_are_spent(Status { host, approvals, .. }: &Status) -> Result<(), Closed> {
     match approvals.iter().find(|digest| is_enforced(host, digest)) {
         Some(digest) => not_yet(format!("the changes approved as {digest} have not been written")),
@@ -213,6 +224,8 @@ fn approvals_are_spent(Status { host, approvals, .. }: &Status) -> Result<(), Cl
     }
 }
 
+/// Checks that nothing is degraded, and that nothing is progressing apart from routine writes to
+/// nodes.
 fn nothing_fails(host: &HostState) -> Result<(), Closed> {
     let raised = || host.conditions.iter().filter(|condition| condition.status == "True");
     if let Some(failing) = raised().find(|condition| condition.type_.ends_with("Degraded")) {

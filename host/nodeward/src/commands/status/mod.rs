@@ -47,18 +47,19 @@ pub struct Args {
     output: Output,
 }
 
+/// Everything that `nodeward status` has read from the cluster.
 #[derive(PartialEq)]
 struct Status {
     host: HostState,
-    /// By name. Only the text has them.
+    /// The name and status of each MaintenancePool. Pools are read only for text output.
     pools: Vec<(String, PoolStatus)>,
     /// The digests of the holds that have been approved.
     approvals: Vec<String>,
-    /// Of HostStatus. Each approval raises it.
+    /// The generation of HostStatus, which each approval raises.
     generation: i64,
-    /// Some if no controller is running, so that the status may be out of date.
+    /// A message if no controller is running, in which case the status may be out of date.
     absence: Option<String>,
-    /// That or anything else that the Lease gives cause to say.
+    /// Any warning that the Lease gives cause for, including the absence of a controller.
     warning: Option<String>,
 }
 
@@ -74,7 +75,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     print(&status, args)
 }
 
-/// The timeout covers every request. The last status that was read is printed however it ends.
+/// Polls until the checks of `--wait` pass, fail or time out. The timeout covers every request, and
+/// the last status that was read is printed in each case.
 async fn wait(connection: &Connection, args: &Args) -> Result<()> {
     let (mut last, mut cause) = (None, "the API server has not answered".to_owned());
     let poll = async {
@@ -113,18 +115,20 @@ fn print(status: &Status, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// On a terminal, the headline has said it already.
+/// Prints the Lease's warning, except on a terminal, where the headline already shows it.
 fn warn(status: &Status, args: &Args) {
     if let Some(warning) = status.warning.as_ref().filter(|_| !is_screen(args)) {
         output::warn(warning);
     }
 }
 
+/// Returns whether the output is text that goes to a terminal.
 fn is_screen(args: &Args) -> bool {
     args.output.format() == Format::Text && std::io::stdout().is_terminal()
 }
 
-/// It outlasts a failure, since that is when someone is watching.
+/// Prints the status whenever it changes. A failed read is only a warning, because people often
+/// watch during an outage.
 async fn watch(client: &Client, connection: &Connection, args: &Args) -> Result<()> {
     let is_screen = is_screen(args);
     let separator = match args.output.format() {
@@ -136,7 +140,8 @@ async fn watch(client: &Client, connection: &Connection, args: &Args) -> Result<
     loop {
         let found = read(client, connection, args).await;
         let found = found.map(|(status, _)| status).map_err(|error| format!("{error:#}"));
-        // A screen is drawn even if nothing is new, since it shows ages, and may have been resized.
+        // A terminal is redrawn even if nothing changed, because ages advance and the window may
+        // have been resized.
         if is_screen {
             output::send(&mut std::io::stdout(), CLEAR_SCREEN)?;
         }
@@ -185,7 +190,7 @@ async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(
 
     let liveness = Liveness::read(client, connection, &host).await;
     let mut pools = Vec::new();
-    // A user may be allowed to read the status, and not the pools.
+    // Errors are ignored, because a user may be allowed to read the status but not the pools.
     if host.drain.is_some() && args.output.format() == Format::Text {
         let all = list_all(client, &Collection::of::<MaintenancePool>(), PoolObject::decode).await;
         pools.extend(all.into_iter().flatten().map(|it| (it.stored.name, it.stored.status)));

@@ -11,18 +11,20 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 const MAX_LINES_PER_ENTRY: usize = 3;
 const HINT: &str = "`nodeward status --all` shows what is left out.";
 
+/// The size of the terminal, in characters.
 #[derive(Clone, Copy)]
 pub struct Size {
     pub columns: usize,
     pub rows: usize,
 }
 
+/// A heading and its entries in the text of `nodeward status`.
 pub struct Section {
     pub heading: String,
     pub style: Style,
-    /// The one that matters most comes first.
+    /// The entries, with the most important first, because entries are dropped from the end.
     pub entries: Vec<String>,
-    /// How many of them stay, however little room there is.
+    /// The number of entries that are kept when the section is shortened to fit the terminal.
     pub least: usize,
 }
 
@@ -31,14 +33,15 @@ impl Section {
         Self { heading: heading.into(), style, entries, least: 1 }
     }
 
-    /// None if the table is empty.
+    /// Makes a section whose heading is the table's header row. Returns None if the table is empty.
     pub fn table(table: &str) -> Option<Self> {
         let mut lines = table.lines().map(str::to_owned);
         Some(Self::new(lines.next()?, HEADING, lines.collect()))
     }
 }
 
-/// With a size, it gives up blank lines, and then entries from the bottom up. It leaves a row for the prompt.
+/// Formats the sections. To fit a terminal of the given size, this first drops blank lines and then
+/// drops entries from the bottom up. One row is left for the prompt.
 pub fn draw(sections: &[Section], size: Option<Size>) -> String {
     let mut shown: Vec<_> = sections.iter().map(|section| section.entries.len()).collect();
     let mut is_spaced = true;
@@ -59,6 +62,7 @@ pub fn draw(sections: &[Section], size: Option<Size>) -> String {
     }
 }
 
+/// Returns the lines of the output, with the first `shown[i]` entries of each section.
 fn lay_out(
     sections: &[Section],
     shown: &[usize],
@@ -88,8 +92,8 @@ fn lay_out(
     lines
 }
 
-/// It leaves a column for an ellipsis. Every line but the first is indented, so that no message can
-/// pass for a heading or for another entry.
+/// Wraps text, and leaves one column for an ellipsis. Every line but the first is indented, so that
+/// no message can be mistaken for a heading or for another entry.
 fn wrap(text: &str, columns: Option<usize>) -> Vec<String> {
     let width = columns.map_or(usize::MAX, |columns| columns - 1);
     let options = textwrap::Options::new(width)

@@ -1,4 +1,4 @@
-//! What the status says, with whatever is stuck first.
+//! Builds the sections of `nodeward status`, with the problems first.
 
 use std::cmp::Reverse;
 
@@ -23,7 +23,7 @@ pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
     sections
 }
 
-/// The conditions of the parts that are failing now.
+/// Returns the True conditions of individual reconcilers, such as CidrDegraded.
 fn failing(host: &HostState) -> impl Iterator<Item = &Condition> {
     let is_of_a_part = |it: &&Condition| it.type_.ends_with("Degraded") && it.type_ != "Degraded";
     host.conditions.iter().filter(is_of_a_part).filter(|it| it.status == "True")
@@ -52,7 +52,7 @@ fn headline(Status { host, absence, warning, .. }: &Status) -> Section {
     Section::new(heading, style, entries.cloned().collect())
 }
 
-/// What is wrong with an object.
+/// One entry of the NEEDS ATTENTION section.
 struct Trouble {
     subject: String,
     reason: String,
@@ -69,6 +69,7 @@ impl Trouble {
     }
 }
 
+/// Builds the NEEDS ATTENTION section, or returns None if nothing needs attention.
 fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     let HostState { drain, policies, .. } = host;
     let (mut lists, mut unlisted) = (Vec::new(), 0);
@@ -104,7 +105,7 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     kinds.push(stopped.filter(|it| !is_listed(it)).collect());
     kinds.extend(lists.iter().map(|list| list.iter().map(Trouble::of).collect()));
 
-    // A condition usually repeats its part's first problem.
+    // A reconciler's condition usually repeats its first problem, and is then left out.
     let is_new = |it: &&Condition| {
         let mut messages =
             kinds.iter().flatten().filter_map(|trouble| trouble.message.lines().next());
@@ -115,7 +116,8 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
         .map(|it| Trouble::new(it.type_.clone(), &it.reason, &it.message));
     kinds.insert(0, conditions.collect());
 
-    // In turns, so that twenty of one kind do not hide the only one of another.
+    // The kinds of problem are interleaved, so that twenty of one kind do not hide the only one of
+    // another.
     let mut ranked: Vec<_> = kinds.iter().flat_map(|kind| kind.iter().enumerate()).collect();
     ranked.sort_by_key(|(turn, _)| *turn);
     let mut entries: Vec<_> = ranked
@@ -128,7 +130,7 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     (!entries.is_empty()).then(|| Section::new("NEEDS ATTENTION", BAD, entries))
 }
 
-/// Why a pool grants no slot, such as the reason that it was paused for.
+/// Returns the reason that a pool grants no slot, such as the reason that it was paused for.
 fn pool_trouble(name: &str, pool: &PoolStatus) -> Option<Trouble> {
     let ready =
         pool.conditions.iter().find(|it| it.type_ == "Ready" && it.reason != "AsExpected")?;
@@ -192,6 +194,7 @@ fn policies(policies: &[PolicyStatus]) -> Option<Section> {
     Section::table(&output::table(["POLICY", "HOOK", "MODE", "PHASE", "RUNNING", "WANTED"], rows))
 }
 
+/// Builds the section that compares a policy in shadow mode with the one that enforces.
 fn shadow(policy: &PolicyStatus) -> Option<Section> {
     let ShadowStatus { enforcing, comparison } = policy.shadow.as_ref()?;
     let beside =
@@ -204,6 +207,7 @@ fn shadow(policy: &PolicyStatus) -> Option<Section> {
     Some(Section { least: 0, ..Section::new(heading, HEADING, examples) })
 }
 
+/// Shortens a digest to twelve characters for a table.
 fn short(digest: &str) -> String {
     if digest.is_empty() {
         "-".into()
