@@ -48,19 +48,22 @@ pub struct HoldStatus {
 }
 
 impl HostState {
-    /// The holds of every policy and job. A job that only observes lists what it would hold.
+    /// Returns the holds of every policy and job. A job that only observes lists what it would
+    /// hold.
     pub fn holds(&self) -> impl Iterator<Item = &HoldStatus> {
         self.hold_lists().flat_map(|(_, _, holds)| holds)
     }
 
-    /// The holds that stop something, since their job enforces, with `policies` or the job's name.
+    /// Returns the lists of holds whose job enforces, so that they really stop a change. Each list
+    /// comes with its part of the status, which is `policies` or the job's name.
     pub fn holds_in_force(&self) -> impl Iterator<Item = (&'static str, &[HoldStatus])> {
         let lists =
             self.hold_lists().filter(|(_, job, _)| self.mode_of(job) == Some(Mode::Enforce));
         lists.map(|(part, _, holds)| (part, holds))
     }
 
-    /// Each list of holds, with its part of the status, and the job or the hook that it stops.
+    /// Returns each list of holds, with its part of the status and the job or the hook that it
+    /// stops.
     fn hold_lists(&self) -> impl Iterator<Item = (&'static str, &str, &[HoldStatus])> {
         let policies = self.policies.iter().map(|it| ("policies", &*it.hook, &*it.holds));
         policies
@@ -69,7 +72,8 @@ impl HostState {
             .chain(self.sriov.iter().map(|it| ("sriov", "sriov", &*it.holds)))
     }
 
-    /// The mode of the job that a hook or a BrakeLedger of this name belongs to. None if it is disabled.
+    /// Returns the mode of the job that a hook or a BrakeLedger of this name belongs to, or None if
+    /// that job is disabled.
     pub fn mode_of(&self, name: &str) -> Option<Mode> {
         match name.trim_start_matches("policies-") {
             "cidr" => self.cidr.as_ref().map(|it| it.mode),

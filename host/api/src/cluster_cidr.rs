@@ -33,6 +33,6 @@ pub struct ClusterCIDRSpec {
 }
 
 impl ClusterCIDR {
-    /// What node-ipam-controller puts on every ClusterCIDR.
+    /// The finalizer that node-ipam-controller puts on every ClusterCIDR.
     pub const FINALIZER: &str = "networking.x-k8s.io/cluster-cidr-finalizer";
 }

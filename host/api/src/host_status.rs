@@ -88,7 +88,7 @@ impl InputVersion {
     }
 }
 
-/// The part of the status that one loop reports.
+/// The part of HostStatus that one reconciler reports.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Section {
     Policies(Vec<PolicyStatus>),
@@ -97,9 +97,10 @@ pub enum Section {
     Drain(Box<DrainStatus>),
     Sriov(Box<SriovStatus>),
     Agents(Option<AgentsStatus>),
-    /// For a loop that reports only conditions.
+    /// The reconciler reports only conditions.
     Nothing,
-    // The rest keep that part as it stands, for a loop that cannot tell just now.
+    // Each remaining variant keeps the stored part unchanged, for a reconciler that cannot compute
+    // its part at the moment.
     SamePolicies,
     SameCidr,
     SameLabels,
@@ -109,6 +110,8 @@ pub enum Section {
 }
 
 impl HostState {
+    /// Sets one part of this status from a report. A `Same` variant copies the part from
+    /// `previous`.
     pub fn fill(&mut self, section: &Section, previous: &Self) {
         match section {
             Section::Policies(policies) => self.policies.clone_from(policies),

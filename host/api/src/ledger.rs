@@ -1,4 +1,5 @@
-//! The ledgers: nodeward's locks. They are internal; read them, but do not edit or delete them.
+//! The ledgers, which are the objects that nodeward uses as locks. They are internal: users may
+//! read them, but must not edit or delete them.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +10,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// A kind of ledger.
+/// A kind of ledger that one controller at a time holds, by raising its epoch.
 pub trait LedgerKind:
     Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + HasSpec<Spec: PartialEq>
 {
+    /// Returns the ledger of a cluster that has none stored yet.
     fn empty() -> Self;
 
-    /// Changes the object, so that the writes of whoever had it before fail.
+    /// Takes the ledger for a new holder. Writing the result changes the resourceVersion, so the
+    /// previous holder's conditional writes fail.
     fn raise_epoch(&mut self, holder: &str);
 }
 
@@ -54,20 +57,23 @@ pub struct AddressLedgerSpec {
     pub services: Vec<ServiceEntry>,
 }
 
-/// A ClusterCIDR that the address ledger remembers.
+/// A ClusterCIDR that the address ledger remembers, so that nodes wait for it if it goes missing.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RangeEntry {
     pub name: String,
     #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub labels: std::collections::BTreeMap<String, String>,
-    /// As JSON.
+    /// The ClusterCIDR's node selector, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<String>,
-    /// Each family's CIDR, and the length of its blocks.
+    /// The CIDR of each IP family, with the prefix length of the blocks that nodes get.
     pub families: Vec<(String, u8)>,
+    /// When the ClusterCIDR was first found to be missing, or None while it exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing_since: Option<Time>,
+    /// Whether the missing range is remembered until a person approves its loss. Otherwise it is
+    /// forgotten after a cool-down.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needs_approval: bool,
 }
@@ -83,11 +89,14 @@ pub struct ServiceEntry {
     pub missing_since: Option<Time>,
 }
 
-/// Checking a thousand claims field by field would slow every batch, and we check them anyway.
+/// Returns the schema of a list of objects that the API server does not validate. Validating a
+/// thousand claims field by field would slow every write, and nodeward checks them when it reads
+/// the ledger.
 fn unchecked_objects(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}})
 }
 
+/// Pod CIDRs that are promised to one node, and may be written to its Node at any moment.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ClaimEntry {
     pub node: String,

@@ -33,19 +33,20 @@ pub use policy_status::*;
 pub use sriov_policy::*;
 pub use sriov_status::*;
 
+/// The API group of nodeward's own kinds.
 pub const GROUP: &str = "nodeward.io";
 
 /// The name of the one HostStatus, and of the one ledger of each kind but BrakeLedger.
 pub const SINGLETON: &str = "cluster";
 
-/// Marks a ConfigMap as a policy, and says for which hook.
+/// The label that marks a ConfigMap as a policy. Its value names the policy's hook.
 pub const HOOK_LABEL: &str = "nodeward.io/hook";
 
-/// What to tell someone whose cluster lacks our CRDs.
+/// The message for a user whose cluster lacks nodeward's CRDs.
 pub const HOW_TO_INSTALL: &str =
     "nodeward's CRDs are not installed; run: nodeward crds | kubectl apply --server-side -f -";
 
-/// nodeward's own CRDs.
+/// Returns nodeward's own CRDs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let with_status =
         [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd(), NodeState::crd()];
@@ -55,7 +56,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         .collect()
 }
 
-/// CRDs for the upstream kinds, for a cluster that has never had their controllers.
+/// Returns CRDs for the upstream kinds, for a cluster that has never had their controllers.
 pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
     vec![
         ClusterCIDR::crd(),
@@ -66,7 +67,8 @@ pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-/// Flux and Argo CD take an object with no status to be healthy. This default stops that.
+/// Gives the status a default with `observedGeneration: -1`. Without that default, Flux and Argo CD
+/// would take a new object with no status to be healthy.
 fn unobserved_by_default(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
     for status in schemas
@@ -77,7 +79,8 @@ fn unobserved_by_default(mut crd: CustomResourceDefinition) -> CustomResourceDef
     crd
 }
 
-/// With any other schema, the API server would drop the fields of the objects inside it.
+/// Returns the schema of an object with arbitrary fields. With any other schema, the API server
+/// would prune the nested fields.
 fn unchecked_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -13,12 +13,14 @@ const DURATION: &str = "^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
 const TIME: &str = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
 
 impl MaintenancePool {
-    /// Pauses a pool without touching its spec, which GitOps would put back.
+    /// The annotation that pauses a pool without changing its spec, which a GitOps tool would
+    /// revert.
     pub const PAUSED: &str = "nodeward.io/paused";
 }
 
-// An unknown field stops its pool, since it may be a limit. CRDs are upgraded before controllers,
-// so a new field must have no default in the schema.
+// A pool with an unknown field grants no slots, because the field may be a limit that this
+// controller cannot apply. CRDs are upgraded before controllers, so a new field must have no
+// default in the schema.
 #[derive(Clone, Debug, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
     group = "nodeward.io",
@@ -94,10 +96,12 @@ fn one() -> IntOrString {
     IntOrString::Int(1)
 }
 
+/// Returns a CEL rule that refuses a duration of zero.
 fn not_zero() -> Value {
     json!([{"rule": "self.matches('[1-9]')", "message": "it must be at least 1s"}])
 }
 
+/// Returns the schema of a number of nodes or a percentage.
 fn amount(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-int-or-string": true, "minimum": 1, "maximum": 1_000_000, "pattern": "^([1-9][0-9]?|100)%$"})
 }

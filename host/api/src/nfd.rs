@@ -1,5 +1,5 @@
-//! node-feature-discovery's kinds. The controller reads them with leaner types of its own; these
-//! give the CRDs, and check what people write in files.
+//! The kinds of node-feature-discovery. These types generate the CRDs and validate users' files.
+//! The controller decodes the objects with smaller types of its own.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 type Strings = BTreeMap<String, String>;
 
 impl NodeFeature {
-    /// The only thing that ties a NodeFeature to its node.
+    /// The label that names a NodeFeature's node. Nothing else ties the object to the node.
     pub const NODE_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 }
 

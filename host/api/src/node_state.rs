@@ -1,4 +1,4 @@
-//! NodeState: how the controller and a node's agent talk.
+//! NodeState, the object through which the controller and a node's agent communicate.
 
 use kube::CustomResource;
 use nodeward_nodestate::{DesiredState, Report};

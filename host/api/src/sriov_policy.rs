@@ -1,4 +1,4 @@
-//! The SR-IOV network operator's policy, as it is written.
+//! The SR-IOV network operator's SriovNetworkNodePolicy, in the form that users write.
 
 use std::collections::BTreeMap;
 

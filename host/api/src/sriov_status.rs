@@ -1,4 +1,4 @@
-//! How SR-IOV stands: in HostStatus, and in a MaintenancePool's status.
+//! The state of SR-IOV rollouts, as HostStatus and a MaintenancePool's status show it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
