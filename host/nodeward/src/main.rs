@@ -82,8 +82,8 @@ fn main() -> ExitCode {
 }
 
 fn exit_code(error: &anyhow::Error) -> u8 {
-    match error.downcast_ref::<plan::Objection>() {
-        Some(objection) => objection.exit_code(),
+    match error.downcast_ref::<plan::PlanFailure>() {
+        Some(failure) => failure.exit_code(),
         // clap also exits with 2 for the usage errors that it finds itself.
         None if matches!(error.downcast_ref(), Some(FlagError::Invalid(_))) => 2,
         None => 1,

@@ -28,7 +28,7 @@ const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// A request as kube built it, or the error from building it.
-type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// A client for the API server. Clones share connections, throttling, health checks and metrics.
 #[derive(Clone)]
@@ -279,7 +279,7 @@ impl Client {
         self.write(Call { verb: "delete", collection, name }, request).await.map(drop)
     }
 
-    async fn write(&self, call: Call<'_>, mut request: Built) -> Result<Bytes, ApiError> {
+    async fn write(&self, call: Call<'_>, mut request: BuiltRequest) -> Result<Bytes, ApiError> {
         if self.term.as_ref().is_some_and(Term::is_over) {
             return Err(call.error(Cause::NotLeader));
         }
@@ -293,7 +293,7 @@ impl Client {
     pub(crate) async fn read(
         &self,
         call: Call<'_>,
-        request: Built,
+        request: BuiltRequest,
         deadline: Duration,
     ) -> Result<Bytes, ApiError> {
         self.within(call, deadline, async {
@@ -310,7 +310,11 @@ impl Client {
 
     /// Sends a request, and returns the body of a successful reply as a stream. The caller must set
     /// a deadline.
-    pub(crate) async fn open(&self, call: Call<'_>, request: Built) -> Result<Body, ApiError> {
+    pub(crate) async fn open(
+        &self,
+        call: Call<'_>,
+        request: BuiltRequest,
+    ) -> Result<Body, ApiError> {
         self.throttle.admit(call)?;
         let request = request.map_err(|error| call.error(Cause::Malformed(error.to_string())))?;
         let reply = self.inner.send(request.map(Body::from)).await;
@@ -328,7 +332,7 @@ impl Client {
         );
         let error = call
             .error(status.into_cause(&call.collection.group, retry_after.map(Duration::from_secs)));
-        self.throttle.heed(call, &error);
+        self.throttle.record_429(call, &error);
         Err(error)
     }
 

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::call::Call;
-use crate::standby::Marks;
+use crate::standby::LeaseAnnotations;
 use crate::{ApiError, Cache, Client, Collection, HealthCheck, lock};
 
 pub const LEASE_NAME: &str = "nodeward";
@@ -21,7 +21,7 @@ const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
 
 /// The durations of leader election, which have the same meanings as in client-go.
 #[derive(Clone, Copy, Debug)]
-pub struct Timing {
+pub struct LeaseTiming {
     /// How long a standby waits after the last renewal before it takes the Lease.
     pub lease_duration: Duration,
     /// How long the leader keeps working without a successful renewal.
@@ -55,9 +55,9 @@ pub struct Election {
     leases: Collection,
     /// The holder identity that this replica writes, which is unique to this run of the process.
     identity: String,
-    timing: Timing,
+    timing: LeaseTiming,
     check: HealthCheck,
-    marks: Marks,
+    marks: LeaseAnnotations,
     /// The Lease as this replica last wrote it, which saves a read before each renewal.
     written: Option<Lease>,
     /// The latest spec of the Lease, and when this replica first saw that spec. Expiry is measured
@@ -81,11 +81,11 @@ impl Election {
         client: &Client,
         namespace: &str,
         identity: &str,
-        timing: Timing,
+        timing: LeaseTiming,
         enforced: &[&str],
     ) -> Self {
         Self {
-            marks: Marks::new(enforced, timing.lease_duration),
+            marks: LeaseAnnotations::new(enforced, timing.lease_duration),
             check: client.health.check("leader election"),
             client: client.clone(),
             leases: Collection::in_namespace::<Lease>(namespace),

@@ -35,7 +35,7 @@ pub(crate) enum Cause {
     TimedOut { server: String, deadline: Duration },
     /// The request was not sent, because a 429 has paused such requests for this much longer.
     #[error("the API server has asked for fewer such requests (HTTP 429)")]
-    Resting(Duration),
+    Throttled(Duration),
     #[error("this replica is no longer the leader")]
     NotLeader,
     #[error(
@@ -69,7 +69,7 @@ impl ApiError {
         match self.cause {
             Cause::Refused { is_access, .. } => is_access,
             Cause::Unreachable { .. } | Cause::TimedOut { .. } => true,
-            Cause::Resting(_) | Cause::NotLeader | Cause::WithoutEffect | Cause::Malformed(_) => {
+            Cause::Throttled(_) | Cause::NotLeader | Cause::WithoutEffect | Cause::Malformed(_) => {
                 false
             }
         }
@@ -82,8 +82,8 @@ impl ApiError {
     }
 
     /// Returns whether the request was never sent, because an earlier request got a 429.
-    pub fn was_held_back(&self) -> bool {
-        matches!(self.cause, Cause::Resting(_))
+    pub fn was_throttled(&self) -> bool {
+        matches!(self.cause, Cause::Throttled(_))
     }
 
     pub(crate) fn is_timeout(&self) -> bool {
@@ -94,7 +94,7 @@ impl ApiError {
     pub fn asked_delay(&self) -> Duration {
         match self.cause {
             Cause::Refused { retry_after: Some(delay), .. } => delay.min(Duration::from_secs(60)),
-            Cause::Resting(left) => left,
+            Cause::Throttled(left) => left,
             _ => Duration::ZERO,
         }
     }

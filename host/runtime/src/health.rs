@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,20 +10,27 @@ use crate::{ApiError, lock};
 
 /// The current failure of each activity. The process is ready while there is none.
 #[derive(Clone, Debug, Default)]
-pub struct Health(Arc<Mutex<BTreeMap<String, String>>>);
+pub struct Health(Arc<Mutex<BTreeMap<Key, String>>>);
+
+/// An activity's name, and a number that tells apart two activities of one name, such as two
+/// informers of one kind.
+type Key = (String, u64);
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 impl Health {
     /// Returns one line for each activity that is failing.
     pub fn failures(&self) -> Vec<String> {
-        lock(&self.0).values().cloned().collect()
+        let mut failures: Vec<_> = lock(&self.0).values().cloned().collect();
+        failures.dedup();
+        failures
     }
 
-    /// Returns the handle with which one activity reports its failures. Each activity needs a
-    /// unique name.
+    /// Returns the handle with which one activity reports its failures.
     pub fn check(&self, activity: impl Into<String>) -> HealthCheck {
         HealthCheck {
             health: self.clone(),
-            activity: activity.into(),
+            key: (activity.into(), NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             backoff: Backoff::default(),
             has_failed: false,
         }
@@ -34,7 +42,7 @@ impl Health {
 #[derive(Debug)]
 pub struct HealthCheck {
     health: Health,
-    activity: String,
+    key: Key,
     backoff: Backoff,
     has_failed: bool,
 }
@@ -44,8 +52,8 @@ impl HealthCheck {
     pub fn show(&self, message: Option<String>) {
         let mut failures = lock(&self.health.0);
         match message {
-            Some(message) => failures.insert(self.activity.clone(), message),
-            None => failures.remove(&self.activity),
+            Some(message) => failures.insert(self.key.clone(), message),
+            None => failures.remove(&self.key),
         };
     }
 
@@ -67,7 +75,7 @@ impl HealthCheck {
     /// Clears the failure and resets the backoff.
     pub fn succeeded(&mut self) {
         if std::mem::take(&mut self.has_failed) {
-            tracing::info!("{} works again", self.activity);
+            tracing::info!("{} works again", self.key.0);
         }
         self.backoff = Backoff::default();
         self.show(None);
@@ -101,5 +109,21 @@ impl Backoff {
 
     pub fn attempts(&self) -> u32 {
         self.attempts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_success_does_not_hide_the_failure_of_another_activity_with_the_same_name() {
+        let health = Health::default();
+        let [mut first, second] = [(); 2].map(|()| health.check("listing configmaps"));
+        second.show(Some("it is forbidden".into()));
+        first.succeeded();
+        assert_eq!(health.failures(), ["it is forbidden"]);
+        drop(second);
+        assert_eq!(health.failures(), [""; 0]);
     }
 }

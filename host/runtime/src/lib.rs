@@ -5,6 +5,7 @@
 
 pub mod blocked;
 pub mod brake;
+mod cache_metrics;
 mod call;
 mod client;
 pub mod clock;
@@ -34,7 +35,7 @@ mod transport;
 
 pub use client::Client;
 pub use collection::Collection;
-pub use election::{Election, LEASE_NAME, Term, Timing};
+pub use election::{Election, LEASE_NAME, LeaseTiming, Term};
 pub use error::ApiError;
 pub use health::{Backoff, Health, HealthCheck};
 pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};

@@ -3,10 +3,10 @@
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::Collection;
+use crate::cache_metrics::CacheMetrics;
 use crate::call::Call;
 
 /// The names and values of a fixed number of metric labels.
@@ -16,8 +16,7 @@ type Labels<const N: usize> = [(&'static str, String); N];
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
-    cache_synced: Family<Labels<1>, Gauge>,
-    cache_objects: Family<Labels<1>, Gauge>,
+    pub(crate) caches: CacheMetrics,
     ledger_takes: Family<Labels<1>, Counter>,
     pub(crate) events_dropped: Counter,
 }
@@ -32,9 +31,9 @@ impl Metrics {
         registry.register(
             "cache_synced",
             "Whether a cache has finished listing",
-            self.cache_synced.clone(),
+            self.caches.synced.clone(),
         );
-        registry.register("cache_objects", "Objects in a cache", self.cache_objects.clone());
+        registry.register("cache_objects", "Objects in a cache", self.caches.objects.clone());
         registry.register(
             "ledger_takes",
             "Times that this replica took a ledger",
@@ -59,17 +58,7 @@ impl Metrics {
 
     /// Returns a copy whose cache gauges are not exported. The other metrics are still shared.
     pub(crate) fn without_caches(&self) -> Self {
-        Self { cache_synced: Family::default(), cache_objects: Family::default(), ..self.clone() }
-    }
-
-    /// Returns two gauges for a collection's cache: whether it is synced, and how many objects it
-    /// has.
-    pub(crate) fn cache(&self, collection: &Collection) -> (Gauge, Gauge) {
-        let labels = [("resource", collection.to_string())];
-        (
-            self.cache_synced.get_or_create_owned(&labels),
-            self.cache_objects.get_or_create_owned(&labels),
-        )
+        Self { caches: CacheMetrics::default(), ..self.clone() }
     }
 
     /// Counts one occasion on which this replica took a ledger.

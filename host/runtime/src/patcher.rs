@@ -166,7 +166,7 @@ impl Shared {
                     self.record(operation.object(), None);
                     CONFIRMATION
                 }
-                Err(error) if error.was_held_back() => error.asked_delay(),
+                Err(error) if error.was_throttled() => error.asked_delay(),
                 Err(error) => {
                     let delay = backoff.delay().max(error.asked_delay());
                     tracing::debug!("{error}");

@@ -18,7 +18,7 @@ const LEADER: &str = "nodeward.io/enforces";
 const STANDBY: &str = "nodeward.io/standby-enforces";
 
 /// Maintains the two Lease annotations for one replica, whether it is the leader or a standby.
-pub(crate) struct Marks {
+pub(crate) struct LeaseAnnotations {
     enforced: Vec<String>,
     lease_duration: Duration,
     /// When this replica last wrote the standby annotation.
@@ -34,7 +34,7 @@ pub fn enforced_only_by_standby(lease: &Lease) -> Option<&str> {
     Some(jobs)
 }
 
-impl Marks {
+impl LeaseAnnotations {
     pub fn new(enforced: &[&str], lease_duration: Duration) -> Self {
         let enforced = enforced.iter().map(ToString::to_string).collect();
         Self { enforced, lease_duration, marked_at: None, seen: None }

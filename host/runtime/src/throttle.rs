@@ -19,35 +19,35 @@ const SHORTEST_REST: Duration = Duration::from_millis(500);
 
 /// A verb and a resource. Each pair is paused separately, so that a limit on patches delays no
 /// list, and a limit on Events delays no Lease renewal.
-type Sort = (&'static str, String);
+type VerbAndResource = (&'static str, String);
 
 /// The time until which each pair of verb and resource is paused.
 #[derive(Clone, Default)]
-pub(crate) struct Throttle(Arc<Mutex<HashMap<Sort, Instant>>>);
+pub(crate) struct Throttle(Arc<Mutex<HashMap<VerbAndResource, Instant>>>);
 
 impl Throttle {
     /// Starts or extends a pause if the error is a 429.
-    pub fn heed(&self, call: Call<'_>, error: &ApiError) {
+    pub fn record_429(&self, call: Call<'_>, error: &ApiError) {
         // For an eviction, a 429 normally means that a PodDisruptionBudget protects that one pod.
         if error.code() == Some(429) && call.verb != "evict" {
             let end = Instant::now() + error.asked_delay().max(SHORTEST_REST);
             let mut rests = lock(&self.0);
-            let rest = rests.entry(sort_of(call)).or_insert(end);
+            let rest = rests.entry(key_of(call)).or_insert(end);
             *rest = end.max(*rest);
         }
     }
 
     /// Returns an error if requests with this verb and resource are paused.
     pub fn admit(&self, call: Call<'_>) -> Result<(), ApiError> {
-        let end = lock(&self.0).get(&sort_of(call)).copied();
+        let end = lock(&self.0).get(&key_of(call)).copied();
         match end.and_then(|end| end.checked_duration_since(Instant::now())) {
-            Some(left) => Err(call.error(Cause::Resting(left))),
+            Some(left) => Err(call.error(Cause::Throttled(left))),
             None => Ok(()),
         }
     }
 }
 
-fn sort_of(call: Call<'_>) -> Sort {
+fn key_of(call: Call<'_>) -> VerbAndResource {
     (call.verb, call.collection.plural.clone())
 }
 
@@ -68,11 +68,11 @@ mod tests {
                 message: "".into(),
                 retry_after: Some(minute),
             };
-            throttle.heed(busy, &busy.error(cause));
+            throttle.record_429(busy, &busy.error(cause));
         }
 
         let refusal = throttle.admit(call("patch", &nodes)).unwrap_err();
-        assert!(refusal.was_held_back() && refusal.asked_delay() > Duration::ZERO);
+        assert!(refusal.was_throttled() && refusal.asked_delay() > Duration::ZERO);
         for other in [call("get", &nodes), call("patch", &pods), call("evict", &pods)] {
             throttle.admit(other).unwrap();
         }

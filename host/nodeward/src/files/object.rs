@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::place::{self, Place, Step};
-use super::schema::{Fitter, Remarks};
+use super::schema::{Remarks, SchemaChecker};
 use crate::jobs::for_each_job;
 
 /// Collects the objects and the warnings from a series of files.
@@ -119,17 +119,17 @@ impl Collector {
 
         let schema = self.schemas.entry(kind.name.clone()).or_insert_with(|| kind.schema());
         let has_closed_spec = kind.check_spec.is_some();
-        let mut fitter = Fitter {
+        let mut checker = SchemaChecker {
             document,
             root: place,
             has_closed_spec,
             remarks: &mut self.remarks,
             place: place.clone(),
         };
-        fitter.fit(value, schema)?;
+        checker.fit(value, schema)?;
         if !["", &*kind.api_version].contains(&&*document.api_version) {
-            fitter.place = place.and(["apiVersion".into()]);
-            fitter.remark(
+            checker.place = place.and(["apiVersion".into()]);
+            checker.remark(
                 format!("{} version", kind.name),
                 format_args!("read as {}", kind.api_version),
             );
@@ -151,8 +151,8 @@ impl Collector {
                 Segment::Map { key } => Some((&**key).into()),
                 _ => None,
             });
-            fitter.place = place.and(["spec".into()]).and(steps);
-            return Err(fitter.error(format_args!("{}", error.inner())));
+            checker.place = place.and(["spec".into()]).and(steps);
+            return Err(checker.error(format_args!("{}", error.inner())));
         }
         if metadata(value, "uid").is_empty() {
             value["metadata"]["uid"] = format!("file:{name}").into();

@@ -16,7 +16,7 @@ pub struct Remarks(BTreeMap<String, (String, usize)>);
 
 /// Walks one object and its schema together, converting values where that is safe and reporting the
 /// rest.
-pub struct Fitter<'a> {
+pub struct SchemaChecker<'a> {
     pub document: &'a Document,
     /// Where the document begins.
     pub root: &'a Place,
@@ -37,7 +37,7 @@ impl Remarks {
     }
 }
 
-impl Fitter<'_> {
+impl SchemaChecker<'_> {
     /// Checks a value against its schema. Null fields are dropped, and a number or a boolean is
     /// converted where a string is expected.
     pub fn fit(&mut self, value: &mut Value, schema: &Value) -> Result<()> {

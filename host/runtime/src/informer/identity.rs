@@ -24,7 +24,8 @@ impl Identity {
         let mut found = None;
         // serde_json reports the early stop as an error, so the error counts only if no metadata
         // was found.
-        let ended = serde_json::Deserializer::from_str(json).deserialize_map(Seek(&mut found));
+        let ended =
+            serde_json::Deserializer::from_str(json).deserialize_map(MetadataVisitor(&mut found));
         found.ok_or_else(|| {
             call.unreadable(&ended.err().unwrap_or_else(|| Error::missing_field("metadata")))
         })
@@ -40,9 +41,9 @@ impl Identity {
 }
 
 /// A serde visitor that skips to the `metadata` field, stores its value and stops.
-struct Seek<'a>(&'a mut Option<Identity>);
+struct MetadataVisitor<'a>(&'a mut Option<Identity>);
 
-impl<'de> Visitor<'de> for Seek<'_> {
+impl<'de> Visitor<'de> for MetadataVisitor<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -107,7 +107,7 @@ impl<'a> Pager<'a> {
 
     /// Returns Ok if the error means only that an optional kind is not installed, and otherwise
     /// returns an error.
-    pub async fn excuse(&self, error: ApiError) -> Result<(), ApiError> {
+    pub async fn ignore_if_not_installed(&self, error: ApiError) -> Result<(), ApiError> {
         if error.code() != Some(404) || !self.collection.is_optional {
             return Err(error);
         }
@@ -163,7 +163,7 @@ pub async fn list_all<T>(
         match page.await {
             Ok(None) => {}
             Ok(Some(_)) => return Ok(objects),
-            Err(error) => return pager.excuse(error).await.map(|()| Vec::new()),
+            Err(error) => return pager.ignore_if_not_installed(error).await.map(|()| Vec::new()),
         }
     }
 }

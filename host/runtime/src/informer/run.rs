@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{Instant, sleep};
 
@@ -15,6 +14,7 @@ use super::list::Pager;
 use super::versions::Versions;
 use super::watch::{Change, Watch};
 use super::{Objects, State};
+use crate::cache_metrics::CacheGauges;
 use crate::{Backoff, Client, Collection, HealthCheck};
 
 /// How often to ask whether a missing kind has been installed.
@@ -42,8 +42,7 @@ pub(super) struct Informer<T> {
     watching: HealthCheck,
     /// The backoff after a watch that made no progress, which also delays any list that follows.
     pace: Backoff,
-    is_synced: Gauge,
-    size: Gauge,
+    gauges: CacheGauges,
 }
 
 impl<T: PartialEq> Informer<T> {
@@ -56,7 +55,7 @@ impl<T: PartialEq> Informer<T> {
         let listing = client.health.check(format!("listing {collection}"));
         listing.show(Some(format!("waiting for the first list of {collection}")));
         let watching = client.health.check(format!("watching {collection}"));
-        let (is_synced, size) = client.metrics.cache(&collection);
+        let gauges = client.metrics.caches.add(collection.to_string());
         Self {
             versions: collection.is_versioned.then(Versions::default),
             client,
@@ -66,8 +65,7 @@ impl<T: PartialEq> Informer<T> {
             listing,
             watching,
             pace: Backoff::default(),
-            is_synced,
-            size,
+            gauges,
         }
     }
 
@@ -78,8 +76,6 @@ impl<T: PartialEq> Informer<T> {
             tokio::select! {
                 () = self.list_and_watch(requested) => {}
                 asked = relists.changed() => if asked.is_err() {
-                    self.is_synced.set(0);
-                    self.size.set(0);
                     return;
                 },
             }
@@ -92,8 +88,7 @@ impl<T: PartialEq> Informer<T> {
         let (objects, version) = self.list().await;
 
         self.listing.succeeded();
-        self.is_synced.set(1);
-        self.size.set(objects.len() as i64);
+        self.gauges.set(Some(objects.len()));
         self.state.send_replace(State {
             objects: objects.into(),
             digest: self.versions.as_ref().map(Versions::digest),
@@ -108,7 +103,7 @@ impl<T: PartialEq> Informer<T> {
 
     /// Marks the cache as not synced, so that it gives no snapshot until the next list is complete.
     fn withdraw(&self) {
-        self.is_synced.set(0);
+        self.gauges.set(None);
         self.state.send_modify(|state| state.listed_after = None);
     }
 
@@ -139,7 +134,7 @@ impl<T: PartialEq> Informer<T> {
                 Ok(None) => {}
                 Ok(version) => return (objects, version),
                 Err(error) => {
-                    let Err(error) = pager.excuse(error).await else {
+                    let Err(error) = pager.ignore_if_not_installed(error).await else {
                         self.versions.iter_mut().for_each(Versions::clear);
                         return (Objects::new(), None);
                     };
@@ -167,7 +162,7 @@ impl<T: PartialEq> Informer<T> {
                                 &mut self.decode,
                                 self.versions.as_mut(),
                             );
-                            self.size.set(self.state.borrow().objects.len() as i64);
+                            self.gauges.set(Some(self.state.borrow().objects.len()));
                             version = identity.resource_version;
                         })
                         .await;

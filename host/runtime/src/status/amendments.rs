@@ -67,7 +67,7 @@ struct Queue {
     /// again resumes its backoff.
     remembered: HashMap<Target, Entry>,
     /// Whether leader election ensures that no other controller writes the same objects.
-    is_alone: bool,
+    holds_lease: bool,
 }
 
 /// Sends the wanted amendments one at a time, and never returns.
@@ -75,10 +75,10 @@ pub(super) async fn write_all(
     mut wanted: watch::Receiver<BySource<Vec<Amendment>>>,
     client: &Client,
     failures: &Failures,
-    is_alone: bool,
+    holds_lease: bool,
 ) {
     let mut check = client.health.check("writing statuses");
-    let mut queue = Queue { entries: Vec::new(), remembered: HashMap::new(), is_alone };
+    let mut queue = Queue { entries: Vec::new(), remembered: HashMap::new(), holds_lease };
     wanted.mark_changed();
     loop {
         // The latest list replaces the queue, so an urgent amendment never waits behind outdated
@@ -91,7 +91,7 @@ pub(super) async fn write_all(
             check.succeeded();
         }
         let Some(entry) = queue.next_due() else {
-            let due = queue.entries.iter().filter_map(|entry| entry.due(is_alone)).min();
+            let due = queue.entries.iter().filter_map(|entry| entry.due(holds_lease)).min();
             tokio::select! {
                 Ok(()) = wanted.changed() => wanted.mark_changed(),
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
@@ -123,13 +123,13 @@ impl Queue {
         earlier.extend(self.entries.drain(..).map(|entry| (entry.amendment.target(), entry)));
         for next in wanted {
             self.entries.push(match earlier.remove(&next.target()) {
-                Some(entry) => entry.updated(next, self.is_alone),
+                Some(entry) => entry.updated(next, self.holds_lease),
                 None => Entry::new(next),
             });
         }
         let mut room = 0..MAX_REMEMBERED;
         earlier.retain(|_, entry| {
-            let is_recent = |at: Instant| at.elapsed() < MEMORY || !self.is_alone;
+            let is_recent = |at: Instant| at.elapsed() < MEMORY || !self.holds_lease;
             entry.accepted_at.is_some_and(is_recent) && room.next().is_some()
         });
         self.remembered = earlier;
@@ -138,8 +138,8 @@ impl Queue {
     /// Returns the due entry with the fewest attempts, so that failing patches cannot starve new
     /// ones.
     fn next_due(&mut self) -> Option<&mut Entry> {
-        let (now, is_alone) = (Instant::now(), self.is_alone);
-        let is_due = |entry: &&mut Entry| entry.due(is_alone).is_some_and(|due| due <= now);
+        let (now, holds_lease) = (Instant::now(), self.holds_lease);
+        let is_due = |entry: &&mut Entry| entry.due(holds_lease).is_some_and(|due| due <= now);
         self.entries.iter_mut().filter(is_due).min_by_key(|entry| entry.backoff.attempts())
     }
 }
@@ -157,9 +157,9 @@ impl Entry {
 
     /// Returns the entry for a newer amendment to the same target. The backoff carries over while
     /// the object refuses writes, or while something keeps undoing the same change.
-    fn updated(mut self, next: &Amendment, is_alone: bool) -> Self {
+    fn updated(mut self, next: &Amendment, holds_lease: bool) -> Self {
         let old = &self.amendment;
-        if old.steps == next.steps && (old.seen == next.seen || !is_alone) {
+        if old.steps == next.steps && (old.seen == next.seen || !holds_lease) {
             return self;
         }
         if self.error.is_none() && !old.changes().eq(next.changes()) {
@@ -172,10 +172,10 @@ impl Entry {
 
     /// Returns when the patch should next be sent. Without leader election an accepted patch is not
     /// repeated, because another controller may have overwritten it.
-    fn due(&self, is_alone: bool) -> Option<Instant> {
+    fn due(&self, holds_lease: bool) -> Option<Instant> {
         match self.accepted_at {
             None => Some(self.not_before),
-            Some(accepted_at) => is_alone.then(|| accepted_at + CONFIRMATION),
+            Some(accepted_at) => holds_lease.then(|| accepted_at + CONFIRMATION),
         }
     }
 

@@ -9,25 +9,25 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::{Finding, Report};
 
 /// The conditions of HostStatus, and the time at which they must be computed again.
-pub(super) struct Joined {
+pub(super) struct JoinedConditions {
     pub conditions: Vec<Condition>,
     /// When Degraded will turn True, if nothing changes.
     pub due: Option<Timestamp>,
 }
 
 /// Computes the overall conditions, and a Degraded condition for each reconciler. The overall
-/// Degraded turns True once one reconciler has been degraded for `inertia`. That time is measured
+/// Degraded turns True once one reconciler has been degraded for `degraded_after`. That time is measured
 /// from the stored transition time of the reconciler's condition, so it survives a restart.
 pub(super) fn join(
     reports: &[(&str, &Report)],
     stored: &[Condition],
     generation: i64,
-    inertia: Duration,
+    degraded_after: Duration,
     now: Timestamp,
-) -> Joined {
+) -> JoinedConditions {
     // Stored times are whole seconds.
     let this_second = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
-    let condition = |type_: &str, true_if_bad: bool, bad: Option<Words>| {
+    let condition = |type_: &str, true_if_bad: bool, bad: Option<ReasonAndMessage>| {
         let status = if bad.is_some() == true_if_bad { "True" } else { "False" };
         let unchanged = stored.iter().find(|old| old.type_ == type_ && old.status == status);
         let (reason, message) = bad.unwrap_or_else(|| ("AsExpected".into(), String::new()));
@@ -54,7 +54,7 @@ pub(super) fn join(
     let own: Vec<_> = own.collect();
     let oldest =
         own.iter().filter(|own| own.status == "True").map(|own| own.last_transition_time.0).min();
-    let due = oldest.map(|since| since.checked_add(inertia).unwrap_or(Timestamp::MAX));
+    let due = oldest.map(|since| since.checked_add(degraded_after).unwrap_or(Timestamp::MAX));
 
     let unavailable =
         union(reports.iter().map(|(source, r)| (*source, r.unavailable.as_ref().map(words))));
@@ -73,18 +73,20 @@ pub(super) fn join(
         condition("Degraded", true, degraded),
     ];
     conditions.extend(own);
-    Joined { conditions, due: due.filter(|due| *due > now) }
+    JoinedConditions { conditions, due: due.filter(|due| *due > now) }
 }
 
 /// The reason and the message of a condition.
-type Words = (String, String);
+type ReasonAndMessage = (String, String);
 
-fn words(finding: &Finding) -> Words {
+fn words(finding: &Finding) -> ReasonAndMessage {
     (finding.reason.to_string(), finding.message.clone())
 }
 
 /// Merges findings into the reason of the first, and a message with one line for each reconciler.
-fn union<'a>(findings: impl Iterator<Item = (&'a str, Option<Words>)>) -> Option<Words> {
+fn union<'a>(
+    findings: impl Iterator<Item = (&'a str, Option<ReasonAndMessage>)>,
+) -> Option<ReasonAndMessage> {
     let found = findings.filter_map(|(source, words)| {
         words.map(|(reason, text)| (reason, format!("{source}: {text}")))
     });
@@ -98,8 +100,8 @@ mod tests {
     use super::*;
 
     /// Runs `join` for each `(second, which of two jobs are degraded)`, with an inertia of 120 s.
-    fn play(steps: &[(i64, [bool; 2])]) -> Joined {
-        let mut joined = Joined { conditions: Vec::new(), due: None };
+    fn play(steps: &[(i64, [bool; 2])]) -> JoinedConditions {
+        let mut joined = JoinedConditions { conditions: Vec::new(), due: None };
         for (second, degraded) in steps {
             let [a, b] = degraded.map(|is_degraded| Report {
                 degraded: is_degraded.then(|| Finding::new("Stuck", "stuck")),

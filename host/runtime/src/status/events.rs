@@ -33,7 +33,7 @@ const QUIET_ATTEMPTS: u32 = 6;
 
 /// An Event's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Tone {
+pub(super) enum EventType {
     Normal,
     Warning,
 }
@@ -79,15 +79,15 @@ impl ObjectRef {
 #[derive(Clone)]
 struct Refused {
     notice: Notice,
-    tone: Tone,
+    tone: EventType,
     error: String,
 }
 
 /// The Events that are waiting to be written.
 pub(super) struct Queue {
-    notices: Mutex<VecDeque<(Notice, Tone)>>,
+    notices: Mutex<VecDeque<(Notice, EventType)>>,
     /// The notices that currently apply, by reconciler and Event type.
-    standing: Mutex<HashMap<(&'static str, Tone), HashSet<Notice>>>,
+    standing: Mutex<HashMap<(&'static str, EventType), HashSet<Notice>>>,
     added: Notify,
     refused: Mutex<VecDeque<Refused>>,
     was_refused: Notify,
@@ -107,14 +107,14 @@ impl Queue {
     }
 
     /// Replaces one reconciler's current notices of one type. Each new notice is logged and queued.
-    pub fn replace(&self, source: &'static str, tone: Tone, notices: Vec<Notice>) {
+    pub fn replace(&self, source: &'static str, tone: EventType, notices: Vec<Notice>) {
         let mut standing = lock(&self.standing);
         let standing = standing.entry((source, tone)).or_default();
         for notice in notices.iter().filter(|notice| !standing.contains(notice)) {
             let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
             match tone {
-                Tone::Normal => tracing::info!(kind, name, reason = &**reason, "{message}"),
-                Tone::Warning => tracing::warn!(kind, name, reason = &**reason, "{message}"),
+                EventType::Normal => tracing::info!(kind, name, reason = &**reason, "{message}"),
+                EventType::Warning => tracing::warn!(kind, name, reason = &**reason, "{message}"),
             }
             self.push((notice.clone(), tone));
         }
@@ -128,7 +128,7 @@ impl Queue {
         lock(&self.notices).retain(|(notice, _)| standing.values().any(|set| set.contains(notice)));
     }
 
-    fn push(&self, notice: (Notice, Tone)) {
+    fn push(&self, notice: (Notice, EventType)) {
         let mut notices = lock(&self.notices);
         if notices.len() < MAX_QUEUED {
             notices.push_back(notice);
@@ -230,7 +230,7 @@ impl Queue {
     /// Queues every warning that is still true again, so that its Event does not expire.
     fn repeat_warnings(&self) {
         for ((_, tone), notices) in lock(&self.standing).iter() {
-            if *tone == Tone::Warning {
+            if *tone == EventType::Warning {
                 notices.iter().for_each(|notice| self.push((notice.clone(), *tone)));
             }
         }
@@ -238,7 +238,7 @@ impl Queue {
 }
 
 impl Notice {
-    async fn write(&self, client: &Client, tone: Tone) -> Result<(), ApiError> {
+    async fn write(&self, client: &Client, tone: EventType) -> Result<(), ApiError> {
         // Events about cluster-scoped objects go in `default`, where kubectl looks for them.
         let namespace = self.object.namespace.as_deref().unwrap_or("default");
         let (events, name) = (Collection::in_namespace::<Event>(namespace), self.event_name());
@@ -254,7 +254,7 @@ impl Notice {
         format!("{stem}.{}", &digest[..16])
     }
 
-    fn event(&self, name: &str, tone: Tone) -> Event {
+    fn event(&self, name: &str, tone: EventType) -> Event {
         let ObjectRef { api_version, kind, namespace, name: object, uid } = self.object.clone();
         let now = Some(Time(jiff::Timestamp::now()));
         Event {
@@ -305,11 +305,11 @@ mod tests {
             message: String::new(),
         });
         let queue = Queue::new(Counter::default());
-        queue.replace("Job", Tone::Normal, vec![news]);
-        queue.replace("Job", Tone::Warning, vec![lasting.clone(), over]);
-        queue.replace("Job", Tone::Warning, vec![lasting.clone()]);
+        queue.replace("Job", EventType::Normal, vec![news]);
+        queue.replace("Job", EventType::Warning, vec![lasting.clone(), over]);
+        queue.replace("Job", EventType::Warning, vec![lasting.clone()]);
         lock(&queue.notices).clear();
         queue.repeat_warnings();
-        assert_eq!(*lock(&queue.notices), [(lasting, Tone::Warning)]);
+        assert_eq!(*lock(&queue.notices), [(lasting, EventType::Warning)]);
     }
 }

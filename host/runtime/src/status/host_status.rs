@@ -45,7 +45,7 @@ impl Repairs {
 
 /// Updates HostStatus whenever a report changes or someone else edits the object, and never
 /// returns.
-pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alone: bool) {
+pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, holds_lease: bool) {
     let mut reports = writer.reports.subscribe();
     let mut observed = writer.observed.subscribe();
     let mut check = client.health.check("writing HostStatus");
@@ -76,7 +76,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, is_alon
             sleep(rest.unwrap_or_default()).await;
             loop {
                 stored.changed().await;
-                if stored.snapshot().is_ok_and(|all| is_alone || all.iter().len() == 0) {
+                if stored.snapshot().is_ok_and(|all| holds_lease || all.iter().len() == 0) {
                     break;
                 }
             }
@@ -124,7 +124,7 @@ async fn write(
         &reports,
         &stored.conditions,
         generation,
-        writer.inertia,
+        writer.degraded_after,
         Timestamp::now(),
     );
     let mut state = HostState {

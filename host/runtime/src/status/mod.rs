@@ -18,7 +18,7 @@ use nodeward_api::{ControllerStatus, HostStatus, InputVersion, Section};
 use tokio::sync::watch;
 
 pub use amendments::Amendment;
-use events::Tone;
+use events::EventType;
 pub use events::{Notice, ObjectRef};
 use failures::Failures;
 use progress::{Inputs, Progress};
@@ -76,7 +76,7 @@ type Reports = BySource<Option<Report>>;
 pub struct StatusWriter {
     controller: ControllerStatus,
     /// How long one reconciler must be degraded before the overall Degraded condition turns True.
-    inertia: Duration,
+    degraded_after: Duration,
     reports: watch::Sender<Reports>,
     /// The versions of the inputs that each reconciler has finished acting on.
     observed: watch::Sender<BySource<Inputs>>,
@@ -97,11 +97,11 @@ pub struct Reporter {
 }
 
 impl StatusWriter {
-    pub fn new(client: &Client, controller: ControllerStatus, inertia: Duration) -> Self {
+    pub fn new(client: &Client, controller: ControllerStatus, degraded_after: Duration) -> Self {
         let events = Arc::new(events::Queue::new(client.metrics.events_dropped.clone()));
         let stored = Cache::start(client, Collection::of::<HostStatus>().optional(), str::to_owned);
         let (reports, observed, amendments) = Default::default();
-        Self { controller, inertia, reports, observed, events, amendments, stored }
+        Self { controller, degraded_after, reports, observed, events, amendments, stored }
     }
 
     /// Returns a cache of the stored HostStatus, as JSON.
@@ -124,15 +124,15 @@ impl StatusWriter {
         }
     }
 
-    /// Writes statuses and Events for as long as the future is polled. `is_alone` is false if there
+    /// Writes statuses and Events for as long as the future is polled. `holds_lease` is false if there
     /// is no leader election. The writer then overwrites another controller's status only when its
     /// own reports change, so that the two do not keep undoing each other's writes.
-    pub async fn run(&self, client: &Client, is_alone: bool) {
+    pub async fn run(&self, client: &Client, holds_lease: bool) {
         let failures = Failures::new(self.reports.clone());
         tokio::join!(
-            host_status::keep_current(self, client, is_alone),
+            host_status::keep_current(self, client, holds_lease),
             self.events.write_all(client, &failures),
-            amendments::write_all(self.amendments.subscribe(), client, &failures, is_alone),
+            amendments::write_all(self.amendments.subscribe(), client, &failures, holds_lease),
         );
     }
 }
@@ -181,13 +181,13 @@ impl Reporter {
     /// Replaces the list of current problems. Each new problem is logged and becomes a Warning
     /// Event.
     pub fn notice(&self, notices: Vec<Notice>) {
-        self.events.replace(self.source, Tone::Warning, notices);
+        self.events.replace(self.source, EventType::Warning, notices);
     }
 
     /// Replaces the list of current informational notices. Each new notice is logged and becomes a
     /// Normal Event.
     pub fn announce(&self, notices: Vec<Notice>) {
-        self.events.replace(self.source, Tone::Normal, notices);
+        self.events.replace(self.source, EventType::Normal, notices);
     }
 
     /// Replaces the list of patches that this reconciler wants the writer to send.

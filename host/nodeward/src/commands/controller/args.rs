@@ -9,7 +9,7 @@ use nodeward_api::Mode;
 use nodeward_jobs::flags::{FlagError, Settings, Usage};
 use nodeward_jobs::{Configs, Job};
 use nodeward_policies::{allowed_kind, allowed_registry};
-use nodeward_runtime::Timing;
+use nodeward_runtime::LeaseTiming;
 
 use crate::flags::{self, SandboxArgs};
 use crate::jobs::{JobFlags, for_each_job, job_names};
@@ -105,8 +105,8 @@ fn jobs() -> PossibleValuesParser {
 
 impl ElectionArgs {
     /// None if there is no election.
-    pub fn timing(&self) -> Result<Option<Timing>, FlagError> {
-        let timing = Timing {
+    pub fn timing(&self) -> Result<Option<LeaseTiming>, FlagError> {
+        let timing = LeaseTiming {
             lease_duration: self.leader_elect_lease_duration,
             renew_deadline: self.leader_elect_renew_deadline,
             retry_period: self.leader_elect_retry_period,

@@ -43,15 +43,15 @@ impl Leader {
         }
     }
 
-    /// Runs the jobs and the status writer until `end`. `is_alone` says that the Lease is held.
-    async fn lead<T>(&self, client: &Client, is_alone: bool, end: impl Future<Output = T>) -> T {
+    /// Runs the jobs and the status writer until `end`. `holds_lease` says that the Lease is held.
+    async fn lead<T>(&self, client: &Client, holds_lease: bool, end: impl Future<Output = T>) -> T {
         self.is_leader.set(1);
         let mut jobs = None;
         let work = async {
             let _leading =
                 OptionFuture::from(self.policies.as_ref().map(|it| it.lead(client))).await;
             let jobs = jobs.insert(self.runner.lead(client, &self.status));
-            tokio::join!(self.status.run(client, is_alone), jobs.supervise());
+            tokio::join!(self.status.run(client, holds_lease), jobs.supervise());
         };
         let ended = tokio::select! {
             ended = end => ended,

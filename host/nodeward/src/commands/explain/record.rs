@@ -142,7 +142,7 @@ fn trimmed(mut object: Value) -> Value {
         remove("/metadata", "managedFields");
     }
     match object["kind"].as_str().unwrap_or_default() {
-        "Node" => keep(object.get_mut("status"), &["capacity", "conditions"]),
+        "Node" => keep(object.get_mut("status"), &["capacity", "conditions", "volumesAttached"]),
         "Pod" => {
             keep(
                 object.get_mut("spec"),
@@ -158,7 +158,10 @@ fn trimmed(mut object: Value) -> Value {
                 ],
             );
             keep(object.get_mut("status"), &["phase", "startTime", "conditions"]);
-            keep(object.pointer_mut("/spec/volumes"), &["name", "emptyDir"]);
+            keep(
+                object.pointer_mut("/spec/volumes"),
+                &["name", "emptyDir", "persistentVolumeClaim"],
+            );
             for containers in ["/spec/containers", "/spec/initContainers"] {
                 keep(object.pointer_mut(containers), &["name", "resources", "restartPolicy"]);
             }

@@ -14,7 +14,7 @@ use super::inputs::{Inputs, Sources};
 use super::project::{Project, ProjectArgs};
 use super::report::Report;
 use crate::flags::Connection;
-pub use verdict::Objection;
+pub use verdict::PlanFailure;
 
 /// Show what the controller would do, and write nothing
 ///

@@ -4,7 +4,7 @@ use nodeward_model::text::{counted, printable};
 
 /// Why a plan that was made and printed does not exit with 0.
 #[derive(Debug, thiserror::Error)]
-pub enum Objection {
+pub enum PlanFailure {
     /// The plan shows a refusal. `first` is its message, and `others` counts any further refusals.
     #[error("{first}{}", if *.others > 0 { format!(" (and {others} more)") } else { String::new() })]
     Refused { first: String, others: usize },
@@ -13,7 +13,7 @@ pub enum Objection {
     Held(usize),
 }
 
-impl Objection {
+impl PlanFailure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Refused { .. } => 3,
@@ -23,12 +23,12 @@ impl Objection {
 }
 
 /// Returns an error if the plan has refusals or holds. A refusal takes precedence over a hold.
-pub(super) fn judge(refusals: &[String], holds: usize) -> Result<(), Objection> {
+pub(super) fn judge(refusals: &[String], holds: usize) -> Result<(), PlanFailure> {
     match refusals.split_first() {
         Some((first, others)) => {
-            Err(Objection::Refused { first: printable(first, 1000), others: others.len() })
+            Err(PlanFailure::Refused { first: printable(first, 1000), others: others.len() })
         }
-        None if holds > 0 => Err(Objection::Held(holds)),
+        None if holds > 0 => Err(PlanFailure::Held(holds)),
         None => Ok(()),
     }
 }

@@ -26,7 +26,7 @@ pub struct Calls {
     /// The warnings that the policy gave while loading.
     pub warnings: Vec<String>,
     /// The lines that the policy logged while loading.
-    pub log: Vec<Logged>,
+    pub log: Vec<LogEntry>,
     pub calls: Vec<Call>,
 }
 
@@ -44,8 +44,8 @@ pub struct Call {
     /// The error as a test case records it. The host's own wording is left out, because that may
     /// change between releases.
     #[serde(skip)]
-    pub lasting_error: Option<String>,
-    pub log: Vec<Logged>,
+    pub stable_error: Option<String>,
+    pub log: Vec<LogEntry>,
     pub fuel: u64,
     pub fuel_budget: u64,
     pub memory_bytes: usize,
@@ -61,7 +61,7 @@ pub struct Decision {
 
 /// One line that a policy logged.
 #[derive(Serialize)]
-pub struct Logged {
+pub struct LogEntry {
     pub level: &'static str,
     pub message: String,
 }
@@ -144,7 +144,7 @@ fn call<H: JobHook>(
         remarks: effect.remarks,
         error: fault.as_ref().map(Fault::to_string),
         reason: fault.as_ref().map(Fault::reason),
-        lasting_error: fault.map(|fault| match &fault {
+        stable_error: fault.map(|fault| match &fault {
             Fault::Failed(message) => format!("{}: {message}", fault.reason()),
             _ => fault.reason().into(),
         }),
@@ -156,11 +156,11 @@ fn call<H: JobHook>(
     }
 }
 
-fn take_log<H: JobHook>(batch: &mut Batch<H>) -> Vec<Logged> {
+fn take_log<H: JobHook>(batch: &mut Batch<H>) -> Vec<LogEntry> {
     batch
         .take_log()
         .into_iter()
-        .map(|LogLine { level, message }| Logged { level, message })
+        .map(|LogLine { level, message }| LogEntry { level, message })
         .collect()
 }
 
@@ -182,7 +182,7 @@ impl Calls {
             answers: self
                 .calls
                 .iter()
-                .map(|call| (call.subject.clone(), call.lines_with(&call.lasting_error)))
+                .map(|call| (call.subject.clone(), call.lines_with(&call.stable_error)))
                 .chain(load)
                 .collect(),
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use nodeward_output as output;
 use nodeward_output::Output;
 
-use super::calls::{Calls, Logged, call_project};
+use super::calls::{Calls, LogEntry, call_project};
 use crate::commands::inputs::{Inputs, Sources};
 use crate::commands::project::{Project, ProjectArgs};
 use crate::flags::Connection;
@@ -46,8 +46,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
 }
 
 fn text(all: &Calls, source: &str) -> Vec<String> {
-    let paragraph = |title: &str, lines: Vec<String>, log: &[Logged]| {
-        let log = log.iter().map(|Logged { level, message }| format!("log {level}: {message}"));
+    let paragraph = |title: &str, lines: Vec<String>, log: &[LogEntry]| {
+        let log = log.iter().map(|LogEntry { level, message }| format!("log {level}: {message}"));
         lines
             .into_iter()
             .chain(log)

@@ -15,7 +15,7 @@ use crate::jobs::{for_each_job, subject_of};
 
 pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
     let mut sections = vec![headline(status)];
-    sections.extend(troubles(status));
+    sections.extend(attention_items(status));
     sections.extend(jobs(host));
     sections.extend(pool_table(pools));
     sections.extend(policies(&host.policies));
@@ -53,13 +53,13 @@ fn headline(Status { host, absence, warning, .. }: &Status) -> Section {
 }
 
 /// One entry of the NEEDS ATTENTION section.
-struct Trouble {
+struct AttentionItem {
     subject: String,
     reason: String,
     message: String,
 }
 
-impl Trouble {
+impl AttentionItem {
     fn new(subject: String, reason: &str, message: &str) -> Self {
         Self { subject, reason: reason.into(), message: message.into() }
     }
@@ -70,14 +70,14 @@ impl Trouble {
 }
 
 /// Builds the NEEDS ATTENTION section, or returns None if nothing needs attention.
-fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
+fn attention_items(Status { host, pools, .. }: &Status) -> Option<Section> {
     let HostState { drain, policies, .. } = host;
     let (mut lists, mut unlisted) = (Vec::new(), 0);
     for_each_job!(J => if let Some(summary) = J::summarize(host) {
         lists.extend(summary.problems);
         unlisted += summary.unlisted;
     });
-    let holds = host.holds().map(|hold| Trouble {
+    let holds = host.holds().map(|hold| AttentionItem {
         subject: format!("nodeward approve {}", hold.digest),
         reason: format!("held, {}", hold.reason),
         message: output::hold_in_full(hold),
@@ -88,22 +88,26 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     let mut kinds: Vec<Vec<_>> = vec![
         holds.collect(),
         refused
-            .map(|it| Trouble::new(format!("policy/{}", it.name), &it.phase, &it.error))
+            .map(|it| AttentionItem::new(format!("policy/{}", it.name), &it.phase, &it.error))
             .collect(),
         slots
             .map(|it| {
                 let reason = format!("{}, out for {}", it.reason, age(&it.held_since));
-                Trouble::new(format!("node/{}", it.node), &reason, &output::inline(&it.message))
+                AttentionItem::new(
+                    format!("node/{}", it.node),
+                    &reason,
+                    &output::inline(&it.message),
+                )
             })
             .collect(),
     ];
-    let is_listed = |it: &Trouble| {
-        let mut problems = drain.iter().flat_map(|drain| &drain.problems).map(Trouble::of);
+    let is_listed = |it: &AttentionItem| {
+        let mut problems = drain.iter().flat_map(|drain| &drain.problems).map(AttentionItem::of);
         problems.any(|other| other.subject == it.subject && other.reason == it.reason)
     };
-    let stopped = pools.iter().filter_map(|(name, pool)| pool_trouble(name, pool));
+    let stopped = pools.iter().filter_map(|(name, pool)| pool_attention_item(name, pool));
     kinds.push(stopped.filter(|it| !is_listed(it)).collect());
-    kinds.extend(lists.iter().map(|list| list.iter().map(Trouble::of).collect()));
+    kinds.extend(lists.iter().map(|list| list.iter().map(AttentionItem::of).collect()));
 
     // A reconciler's condition usually repeats its first problem, and is then left out.
     let is_new = |it: &&Condition| {
@@ -113,7 +117,7 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
     };
     let conditions = failing(host)
         .filter(is_new)
-        .map(|it| Trouble::new(it.type_.clone(), &it.reason, &it.message));
+        .map(|it| AttentionItem::new(it.type_.clone(), &it.reason, &it.message));
     kinds.insert(0, conditions.collect());
 
     // The kinds of problem are interleaved, so that twenty of one kind do not hide the only one of
@@ -131,11 +135,11 @@ fn troubles(Status { host, pools, .. }: &Status) -> Option<Section> {
 }
 
 /// Returns the reason that a pool grants no slot, such as the reason that it was paused for.
-fn pool_trouble(name: &str, pool: &PoolStatus) -> Option<Trouble> {
+fn pool_attention_item(name: &str, pool: &PoolStatus) -> Option<AttentionItem> {
     let ready =
         pool.conditions.iter().find(|it| it.type_ == "Ready" && it.reason != "AsExpected")?;
     let message = output::inline(&ready.message);
-    Some(Trouble::new(format!("maintenancepool/{name}"), &ready.reason, &message))
+    Some(AttentionItem::new(format!("maintenancepool/{name}"), &ready.reason, &message))
 }
 
 fn jobs(host: &HostState) -> Vec<Section> {
