@@ -702,7 +702,7 @@ spec:
                 nullable: true
                 properties:
                   flags:
-                    description: The controller's flags, which `nodeward plan` and `nodeward explain` start from.
+                    description: The flags that the job's last pass was planned with.
                     properties:
                       cidrPolicy:
                         nullable: true
@@ -1004,6 +1004,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  jobFlags:
+                    description: |-
+                      The flags of each job that is not disabled, by the job's name. They are written as soon as a
+                      controller leads, and `nodeward plan` and `nodeward explain` start from them.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   leaderElection:
                     description: Whether it holds a Lease while it works.
                     type: boolean
