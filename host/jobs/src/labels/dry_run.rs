@@ -99,7 +99,8 @@ impl LabelsDryRun {
     async fn load(&mut self, context: &Context, objects: Objects, edition: Edition) {
         self.view = objects.view(context.config::<LabelsJob>());
         self.policy_set = context.policy_set(edition, |_| true).await;
-        for (kind, present) in missing::present(&self.view, &self.policy_set) {
+        let third_party_counts = self.fleet.third_party_counts(&self.view);
+        for (kind, present) in missing::present(third_party_counts, &self.policy_set) {
             context.source.track_kind(&mut self.brake, &kind, &present).await;
         }
         self.view.missing = missing::by_policy(&self.brake, &self.policy_set);
@@ -119,7 +120,7 @@ impl LabelsDryRun {
 
     /// Every change that is wanted, whether or not it is held.
     fn changes(&self) -> HashSet<(Uid, Key, Option<Text>)> {
-        let writes = self.fleet.members().iter().flat_map(|member| &member.write);
+        let writes = self.fleet.members().flat_map(|member| &member.write);
         let changes = writes.flat_map(|write| {
             write.changes().map(|(it, _)| (write.node().uid.clone(), it.key.clone(), it.to.clone()))
         });
@@ -151,7 +152,7 @@ impl DryRun for LabelsDryRun {
     }
 
     fn relabelled(&self) -> Option<Vec<Arc<Node>>> {
-        let nodes = self.fleet.members().iter().map(|member| match &member.write {
+        let nodes = self.fleet.members().map(|member| match &member.write {
             Some(write) if member.is_selected => Arc::new(write.relabelled()),
             _ => member.node.clone(),
         });

@@ -8,7 +8,7 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::LabelsDryRun;
-use super::planner::{Cause, Item, Key, Member, Plan, Source, View};
+use super::planner::{Cause, Item, Key, Member, Plan, Source};
 use super::status::Summary;
 use super::stored::node_key;
 
@@ -55,7 +55,7 @@ struct Note {
 
 pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<LabelsExplanation> {
     let LabelsDryRun { fleet, plan, .. } = run;
-    let member = fleet.members().iter().find(|member| *member.node.name == *node)?;
+    let member = fleet.members().find(|member| *member.node.name == *node)?;
     let holds = || plan.holds.iter().filter(|hold| hold.common.nodes.contains(node));
     let why_held = |key: &Key| {
         holds().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
@@ -66,13 +66,11 @@ pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<Lab
     let mut own = Plan { holds: holds().cloned().collect(), ..Plan::default() };
     own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&member.node)).cloned());
     own.problems.iter_mut().for_each(|problem| problem.nodes = vec![member.node.clone()]);
-    let features = run.view.features.iter().filter(|it| it.node.as_deref() == Some(node));
-    let view = View {
-        nodes: vec![member.node.clone()],
-        features: features.cloned().collect(),
-        ..View::default()
-    };
-    let Summary { holds, mut problems, .. } = Summary::new(&view, &own);
+    let features = plan.unusable_features.iter().filter(|it| it.node.as_deref() == Some(node));
+    own.unusable_features.extend(features.cloned());
+    own.unreadable_nodes
+        .extend(plan.unreadable_nodes.iter().filter(|it| *it.name == *node).cloned());
+    let Summary { holds, mut problems, .. } = Summary::new(&own);
     problems.extend(run.frozen.iter().cloned());
 
     let mut it = LabelsExplanation {

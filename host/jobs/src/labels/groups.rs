@@ -8,15 +8,36 @@ use nodeward_runtime::Amendment;
 use nodeward_runtime::objects::Read;
 use serde_json::json;
 
-use super::planner::{Fleet, Labels};
+use super::planner::{Fleet, Labels, Plan};
 
-/// For each group whose status differs from what the policies that read it say.
-pub(super) fn amendments(
-    groups: &[Arc<Read>],
-    policy_set: &PolicySet<Labels>,
-    fleet: &Fleet,
-) -> Vec<Amendment> {
-    groups.iter().filter_map(|group| amendment(group, policy_set, fleet)).collect()
+/// The amendments of the last pass, with what they were made from. Making them walks every node, so
+/// they are kept until a group, a policy or a node's membership changes.
+#[derive(Default)]
+pub(super) struct GroupStatuses {
+    groups: Vec<Arc<Read>>,
+    policy_set: PolicySet<Labels>,
+    amendments: Vec<Amendment>,
+}
+
+impl GroupStatuses {
+    /// Returns an amendment for each group whose status differs from what the policies that read it
+    /// say. It must be called with every plan.
+    pub fn amendments(
+        &mut self,
+        groups: Vec<Arc<Read>>,
+        policy_set: &PolicySet<Labels>,
+        fleet: &Fleet,
+        plan: &Plan,
+    ) -> Vec<Amendment> {
+        let are_groups_same =
+            groups.iter().map(Arc::as_ptr).eq(self.groups.iter().map(Arc::as_ptr));
+        if plan.have_groups_changed || !are_groups_same || self.policy_set != *policy_set {
+            let amendments =
+                groups.iter().filter_map(|group| amendment(group, policy_set, fleet)).collect();
+            *self = Self { groups, policy_set: policy_set.clone(), amendments };
+        }
+        self.amendments.clone()
+    }
 }
 
 fn amendment(group: &Read, policy_set: &PolicySet<Labels>, fleet: &Fleet) -> Option<Amendment> {

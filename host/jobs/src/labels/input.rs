@@ -69,7 +69,16 @@ impl Objects {
         if let Some(selector) = &config.namespace_selector {
             let chosen = self.namespaces.iter().filter(|each| selector.matches(&each.labels));
             let chosen: HashSet<_> = chosen.map(|namespace| &*namespace.name).collect();
-            self.features.retain(|object| chosen.contains(&*object.namespace));
+            // The list is sorted by namespace, and the objects of one share its name. So the name is
+            // looked up once for each namespace, and not for each object.
+            let (mut namespace, mut is_chosen) = (Text::default(), chosen.contains(""));
+            self.features.retain(|object| {
+                if !Arc::ptr_eq(&namespace, &object.namespace) {
+                    namespace = object.namespace.clone();
+                    is_chosen = chosen.contains(&*namespace);
+                }
+                is_chosen
+            });
         }
         let Self { nodes, features, daemon_sets, .. } = self;
         View { nodes, features, daemon_sets, ..View::default() }

@@ -10,7 +10,7 @@ use nodeward_model::text::{Text, counted, joined};
 use nodeward_policies::{PolicySet, PolicyState, RULES};
 use nodeward_runtime::Collection;
 
-use super::planner::{Labels, NFD, View};
+use super::planner::{Labels, NFD};
 
 const MAX_NAMED: usize = 5;
 
@@ -24,14 +24,13 @@ pub(super) fn rules<'a>(name: &str, state: &'a PolicyState<Labels>) -> Option<&'
 }
 
 /// What the brake should track now, by kind.
-pub fn present(view: &View, policy_set: &PolicySet<Labels>) -> Vec<(Collection, Present)> {
+pub fn present(
+    third_party_counts: &BTreeMap<Text, usize>,
+    policy_set: &PolicySet<Labels>,
+) -> Vec<(Collection, Present)> {
     // A node's own NodeFeature is missed without any record. The others may be thousands, so they
     // are recorded as a number for each namespace, and are back once there are as many again.
-    let mut publishers: BTreeMap<_, usize> = BTreeMap::new();
-    for object in view.features.iter().filter(|it| it.node.as_ref() != Some(&it.name)) {
-        *publishers.entry(&object.namespace).or_default() += 1;
-    }
-    let features = publishers.into_iter().map(|(namespace, count)| {
+    let features = third_party_counts.iter().map(|(namespace, &count)| {
         let name = format!("{} of namespace {namespace}", counted(count, "NodeFeature"));
         (name.into(), Text::default())
     });

@@ -66,7 +66,7 @@ struct Group {
 }
 
 fn changes(fleet: &Fleet) -> impl Iterator<Item = (&Member, &Change, bool)> {
-    let selected = fleet.members().iter().filter(|member| member.is_selected);
+    let selected = fleet.members().filter(|member| member.is_selected);
     selected.flat_map(|member| {
         let changes = member.write.iter().flat_map(|write| write.changes());
         changes.map(move |(change, is_held)| (member, change, is_held))
@@ -117,7 +117,7 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
         }
     });
 
-    let Summary { nodes, holds, mut problems, .. } = Summary::new(&run.view, plan);
+    let Summary { nodes, holds, mut problems, .. } = Summary::new(plan);
     problems.extend(run.frozen.iter().cloned());
     LabelsPlan {
         policy_errors: run.policy_errors(),

@@ -26,13 +26,14 @@ use tokio::time::sleep;
 
 use super::apply::Relabel;
 use super::flags::Config;
+use super::groups::GroupStatuses;
 use super::input::{Objects, stances_with};
 use super::metrics::{Gauges, LabelMetrics};
 use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, Stance, View, Write};
 use super::rounds::Rounds;
 use super::searcher::Searcher;
 use super::status::Summary;
-use super::{groups, missing, stored};
+use super::{missing, stored};
 
 /// Changes that arrive within this time share a pass.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -64,6 +65,7 @@ pub struct LabelsReconciler {
     /// The writes that have succeeded since the last pass.
     written: (UnboundedSender<Arc<Write>>, UnboundedReceiver<Arc<Write>>),
     rounds: Rounds,
+    group_statuses: GroupStatuses,
     patcher: Patcher<Relabel>,
     gauges: Gauges,
     working: Debounce,
@@ -97,6 +99,7 @@ impl Reconciler for LabelsReconciler {
             searcher: Searcher::default(),
             written: unbounded_channel(),
             rounds: Rounds::default(),
+            group_statuses: GroupStatuses::default(),
             patcher: Patcher::new(client, "patching labels", job.metrics.patches.clone()),
             gauges: job.metrics.gauges(),
             working: Debounce::default(),
@@ -146,14 +149,14 @@ impl Reconciler for LabelsReconciler {
                 written: self.written.0.clone(),
             }));
             let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
-            reporter.amend(groups::amendments(&groups, &policy_set, &self.fleet));
+            reporter.amend(self.group_statuses.amendments(groups, &policy_set, &self.fleet, &plan));
         }
         saved?;
         if plan.unfinished.is_empty() && !plan.awaits_search {
             let writes = plan.writes.iter().filter(|_| mode == Mode::Enforce);
             reporter.observe(policy_versions(&policy_set), writes.map(|write| &write.node().uid));
         }
-        self.report(reporter, &view, &plan, &policy_set);
+        self.report(reporter, &plan, &policy_set);
         let is_due = !plan.unfinished.is_empty() || plan.is_missing_harmless;
         Ok(if is_due { Some(now) } else { plan.again_at })
     }
@@ -210,7 +213,7 @@ impl LabelsReconciler {
         policy_set: &PolicySet<Labels>,
     ) -> Result<View, Blocked> {
         let view = objects.view(&self.job.config);
-        for (kind, present) in missing::present(&view, policy_set) {
+        for (kind, present) in missing::present(self.fleet.third_party_counts(&view), policy_set) {
             self.brake.track_kind(&kind, present).await?;
         }
         let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
@@ -244,19 +247,13 @@ impl LabelsReconciler {
         let plan;
         (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
             let stances = stances(&policy_set, &earlier, &metrics, is_wanted);
-            (fleet.plan(&view, stances, &mut brake, now), fleet, brake)
+            (fleet.plan_incrementally(&view, stances, &mut brake, now), fleet, brake)
         })
         .await;
         plan
     }
 
-    fn report(
-        &mut self,
-        reporter: &Reporter,
-        view: &View,
-        plan: &Plan,
-        policy_set: &PolicySet<Labels>,
-    ) {
+    fn report(&mut self, reporter: &Reporter, plan: &Plan, policy_set: &PolicySet<Labels>) {
         let earlier_holds = self.earlier_holds.get_or_insert_default();
         earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
         let waiting = match starting(policy_set).chain(&plan.unfinished).next() {
@@ -275,7 +272,7 @@ impl LabelsReconciler {
             return;
         }
 
-        let mut summary = Summary::new(view, plan);
+        let mut summary = Summary::new(plan);
         summary.recent = stored::recent_changes(&self.brake.brake);
         summary.add_failures(plan, &failures);
         summary.add_earlier_holds(earlier_holds);

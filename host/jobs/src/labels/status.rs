@@ -11,7 +11,7 @@ use nodeward_runtime::patcher::Failures;
 use nodeward_runtime::{Finding, Notice, ObjectRef, Report, brake};
 
 use super::flags::Config;
-use super::planner::{self, Cause, Counts, FeatureObject, Hold, Plan, View};
+use super::planner::{self, Cause, Counts, FeatureObject, Hold, Plan};
 use super::stored::hold_status;
 use crate::JobSummary;
 
@@ -36,7 +36,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(view: &View, plan: &Plan) -> Self {
+    pub fn new(plan: &Plan) -> Self {
         let Counts { total, selected, differing, held, without_features } = plan.counts;
         let [total, selected, differing, held, without_features, pending] =
             [total, selected, differing, held, without_features, plan.writes.len()]
@@ -47,14 +47,14 @@ impl Summary {
             hold_notices: plan.holds.iter().flat_map(hold_notices).collect(),
             ..Self::default()
         };
-        for object in &view.features {
+        for object in &plan.unusable_features {
             if let Err(cause) = &object.content {
                 let message =
                     format!("it cannot be read, so its node keeps the keys that it has: {cause}");
                 summary.fail(about_features(object, "NodeFeatureUnreadable", message));
             }
         }
-        for node in &view.nodes {
+        for node in &plan.unreadable_nodes {
             if let Some(cause) = &node.unreadable {
                 let message =
                     format!("it cannot be read, so it is not labelled: {}", printable(cause, 600));
@@ -62,7 +62,7 @@ impl Summary {
             }
         }
         plan.problems.iter().for_each(|problem| summary.add(problem));
-        for object in view.features.iter().filter(|object| object.node.is_none()) {
+        for object in plan.unusable_features.iter().filter(|object| object.node.is_none()) {
             let message =
                 format!("it is not used, since it lacks the label {}", NodeFeature::NODE_LABEL);
             let notice = about_features(object, "NodeNameMissing", message);

@@ -8,6 +8,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::policy::{self, Fault, Policy, PolicyError};
+use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Interner, Text};
 
 use super::precedents::Precedents;
@@ -32,6 +33,9 @@ pub(super) struct Answers {
     /// What the present version should have read and could not, since it went with its CRD.
     missing: Option<Text>,
     proposals: Interner<Proposal>,
+    /// Whether the last pass left every node with a current answer from the present version. If not,
+    /// the next pass must visit every node to find those that have none.
+    pub is_up_to_date: bool,
 }
 
 /// Why a node has a new answer. The brake expects some changes, and lets those through.
@@ -55,7 +59,7 @@ pub(super) struct Asked {
     /// Each only if the policy read it.
     node: Option<Arc<Node>>,
     features: Option<Arc<Features>>,
-    retry_at: Option<UnixTime>,
+    pub retry_at: Option<UnixTime>,
 }
 
 /// The source of a value on a Node. None if it was there before we first answered, or was not cited.
@@ -73,6 +77,7 @@ impl Answers {
     pub fn follow(&mut self, is_new: bool, missing: Option<&Text>) {
         if is_new || self.missing.as_ref() != missing {
             self.version += 1;
+            self.is_up_to_date = false;
             self.missing = missing.cloned();
         }
     }
@@ -96,20 +101,30 @@ impl Answers {
         self.current.get(node)
     }
 
-    pub fn retry_at(&self) -> Option<UnixTime> {
-        self.current.values().filter_map(|asked| asked.retry_at).min()
+    /// Returns the groups that the policy puts a node in, or None if it cannot speak for the node.
+    pub fn groups_of(&self, member: &Member) -> Option<&[(Arc<ObjectId>, String)]> {
+        match &self.asked(&member.node.uid)?.outcome {
+            Ok(proposal) if !member.features.is_unreadable() => Some(&proposal.groups),
+            _ => None,
+        }
+    }
+
+    /// Drops the answers for a node that is gone.
+    pub fn forget(&mut self, node: &Uid) {
+        self.current.remove(node);
+        self.staged.remove(node);
     }
 
     /// Returns whether it got through. If not, the next call goes on from where this one stopped.
-    pub fn refresh<'a>(
+    pub fn refresh(
         &mut self,
         policy: &mut dyn Policy<Labels>,
-        members: impl Iterator<Item = &'a Member> + Clone,
+        members: &[&Member],
         round: &Round,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> bool {
         let (mut is_fresh, mut precedents) = (true, Precedents::default());
-        for member in members.clone() {
+        for member in members.iter().filter(|member| member.node.unreadable.is_none()) {
             let uid = &member.node.uid;
             let is_current = || {
                 self.current
@@ -132,16 +147,14 @@ impl Answers {
             self.staged.insert(uid.clone(), asked);
         }
 
-        let mut earlier = std::mem::take(&mut self.current);
         for member @ Member { node, .. } in members {
-            let asked = match (self.staged.remove(&node.uid), earlier.remove(&node.uid)) {
-                (Some(mut new), old) => {
-                    new.occasion = self.occasion(member, old.as_deref(), round.now);
-                    Some(new.succeeding(old.as_deref(), node).into())
-                }
-                (None, old) => old,
-            };
-            self.current.extend(asked.map(|asked| (node.uid.clone(), asked)));
+            if node.unreadable.is_some() {
+                self.current.remove(&node.uid);
+            } else if let Some(mut new) = self.staged.remove(&node.uid) {
+                let old = self.current.remove(&node.uid);
+                new.occasion = self.occasion(member, old.as_deref(), round.now);
+                self.current.insert(node.uid.clone(), new.succeeding(old.as_deref(), node).into());
+            }
         }
         (self.staged, self.current_version) = (HashMap::default(), Some(self.version));
         is_fresh

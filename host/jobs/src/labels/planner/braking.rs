@@ -41,7 +41,7 @@ impl<'a> Braking<'a> {
         let mut all: Vec<_> = wanted(drafts, &earlier, context).collect();
         exempt_expected(&mut all, &earlier);
         count_narrow_taints_together(&mut all, &earlier, context);
-        let extents = engage(&all, drafts, brake, context);
+        let extents = engage(&all, brake, context);
 
         let (engaged, mut groups) = (engaged_subjects(brake), BTreeMap::<_, Vec<_>>::new());
         for wanted in all {
@@ -150,25 +150,21 @@ fn count_narrow_taints_together(all: &mut [Wanted], engaged: &EngagedSubjects, c
 }
 
 /// Engages and releases the brake. Returns the reach of each subject that may have dependents.
-fn engage(
-    all: &[Wanted],
-    drafts: &[&Draft],
-    brake: &mut Brake,
-    context: Context,
-) -> BTreeMap<Subject, ChangeExtent> {
+fn engage(all: &[Wanted], brake: &mut Brake, context: Context) -> BTreeMap<Subject, ChangeExtent> {
     let Context { view, searches, unheard, .. } = context;
     let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (subject, wanted) in all.iter().filter_map(|it| Some((it.subject.as_ref()?, it))) {
         by_subject.entry(subject).or_default().push(wanted);
     }
     let unsure_of = |subject: &Subject, policy: &Text| {
-        drafts.iter().filter(|draft| draft.is_unsure_of(&subject.key, policy)).count()
+        context.all_drafts().filter(|draft| draft.is_unsure_of(&subject.key, policy)).count()
     };
     brake.release_unless(|name, Engaged { policy, .. }| {
         let Some(subject) = Subject::parse(name) else { return false };
-        let carriers = drafts.iter().filter(|it| subject.key.value_on(&it.node).is_some()).count();
+        let carriers =
+            context.all_drafts().filter(|it| subject.key.value_on(&it.node).is_some()).count();
         let is_unknown = if subject.is_addition || subject.key.kind.is_taint() {
-            !drafts.iter().any(|draft| draft.has_answer_of(policy))
+            !context.all_drafts().any(|draft| draft.has_answer_of(policy))
         } else {
             carriers > 0 && unsure_of(&subject, policy) == carriers
         };

@@ -44,10 +44,10 @@ pub struct Features {
 }
 
 impl Features {
-    pub fn new(node: &str, objects: &[&Arc<FeatureObject>], options: &Options) -> Self {
+    pub fn new(node: &str, objects: &[Arc<FeatureObject>], options: &Options) -> Self {
         let is_home = |object: &FeatureObject| *object.namespace == options.namespace;
         let is_named = |object: &FeatureObject| *object.name == *node;
-        let mut objects = objects.to_vec();
+        let mut objects = Vec::from_iter(objects);
         objects.sort_by_key(|&object| (!is_home(object), &object.name, &object.namespace));
         let has_own = objects
             .iter()

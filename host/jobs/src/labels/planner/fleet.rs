@@ -1,4 +1,4 @@
-//! Plans for the whole fleet, and redoes only what has changed since the last plan.
+//! Makes the plan of one pass, either from every node or from the nodes that can affect it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,22 +6,21 @@ use std::sync::Arc;
 use nodeward_model::UnixTime;
 use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::daemon_set::DaemonSet;
-use nodeward_model::fast::{HashMap, HashSet};
+use nodeward_model::fast::HashSet;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
-use nodeward_model::text::{Interner, Text};
+use nodeward_model::text::Text;
 
-use super::answers::{Answers, Asked, Round};
+use super::answers::{Answers, Round};
 use super::dependents::Searches;
-use super::draft::Said;
 use super::flapping::Flapping;
 use super::holds::{self, Context};
+use super::node_index::NodeIndex;
 use super::problems::Problems;
-use super::tracking::Tracked;
 use super::{
-    Change, Dependents, Draft, FeatureObject, Features, Hold, Key, Labels, Member, NFD, Options,
-    Problem, Proposal, Write,
+    Change, Dependents, FeatureObject, Hold, Key, Labels, Member, NFD, Options, Problem, Proposal,
+    Write,
 };
 
 /// The cluster, from complete lists.
@@ -59,12 +58,10 @@ pub struct Fleet {
     options: Arc<Options>,
     is_enforcing: bool,
     is_explaining: bool,
-    /// By name.
-    members: Vec<Member>,
+    nodes: NodeIndex,
     /// `nfd` first, and then by name.
     policies: Vec<(Text, Answers)>,
     searches: Searches,
-    tracked: Interner<Tracked>,
 }
 
 /// Only its routine writes may be made before the brake is stored.
@@ -74,6 +71,14 @@ pub struct Plan {
     pub counts: Counts,
     pub holds: Vec<Hold>,
     pub problems: Vec<Problem>,
+    /// The Nodes that cannot be read, sorted by name.
+    pub unreadable_nodes: Vec<Arc<Node>>,
+    /// The NodeFeatures that cannot be read or that name no node, sorted by namespace and name.
+    pub unusable_features: Vec<Arc<FeatureObject>>,
+    /// Whether [`Fleet::group`] may answer differently than it did after the last plan.
+    pub have_groups_changed: bool,
+    /// The number of nodes that the pass visited, which is a measure of its cost.
+    pub visited: usize,
     /// The keys whose dependents should be looked for, and then given to [`Fleet::learn`].
     pub search: BTreeSet<Key>,
     /// Some wide changes wait for that search, and are in no hold yet.
@@ -107,6 +112,8 @@ impl Fleet {
         Self { is_explaining: true, ..self }
     }
 
+    /// Plans from every node and every NodeFeature. Policies are still asked only about the nodes
+    /// whose inputs have changed.
     pub fn plan(
         &mut self,
         view: &View,
@@ -114,40 +121,85 @@ impl Fleet {
         brake: &mut Brake,
         now: UnixTime,
     ) -> Plan {
-        self.follow(view, now);
-        let mut plan = self.ask(view, policies, now);
-        let drafts = self.draft();
+        let gone = self.nodes.rebuild(view, &self.options, now);
+        self.plan_active(view, &gone, policies, brake, now)
+    }
+
+    /// Returns the same plan as [`Self::plan`], but visits only the nodes that have changed or have
+    /// something to write, hold or report. A change to a policy makes it visit them all.
+    pub fn plan_incrementally(
+        &mut self,
+        view: &View,
+        policies: BTreeMap<Text, Stance>,
+        brake: &mut Brake,
+        now: UnixTime,
+    ) -> Plan {
+        let gone = self.nodes.update(view, &self.options, now);
+        self.plan_active(view, &gone, policies, brake, now)
+    }
+
+    /// Returns, for each namespace, the number of its NodeFeatures that are not named after their node.
+    pub fn third_party_counts(&mut self, view: &View) -> &BTreeMap<Text, usize> {
+        self.nodes.features.update(&view.features);
+        &self.nodes.features.third_party_counts
+    }
+
+    fn plan_active(
+        &mut self,
+        view: &View,
+        gone: &[Member],
+        policies: BTreeMap<Text, Stance>,
+        brake: &mut Brake,
+        now: UnixTime,
+    ) -> Plan {
+        let mut plan = Plan {
+            counts: self.nodes.totals(),
+            unusable_features: self.nodes.features.unusable.values().cloned().collect(),
+            ..Plan::default()
+        };
+        for member in gone {
+            self.policies.iter_mut().for_each(|(_, answers)| answers.forget(&member.node.uid));
+            plan.have_groups_changed |= !member.groups.is_empty();
+        }
+        self.ask(view, policies, now, &mut plan);
+        self.nodes.for_each_active(|member| {
+            member.update_draft(&self.policies, &self.options);
+            plan.have_groups_changed |= member.update_groups(&self.policies);
+        });
         // An observer writes nothing, so its changes stay wanted, and it would search without end.
         if self.is_enforcing {
             self.searches.expire(now);
         }
 
-        let selected = self.members.iter().zip(&drafts).filter(|(member, _)| member.is_selected);
-        let selected: Vec<_> = selected.filter_map(|(_, draft)| draft.as_deref()).collect();
+        let active = self.nodes.active().into_iter();
+        let drafts: Vec<_> = active.filter_map(Member::selected_draft).collect();
         let is_awaited = |name| view.awaited.contains(name) || plan.unfinished.contains(name);
         let context = Context {
             view,
+            nodes: &self.nodes,
             searches: &self.searches,
             now,
             is_enforcing: self.is_enforcing,
             unheard: &plan.unheard,
             is_incomplete: plan.unheard.iter().any(is_awaited),
         };
-        let mut verdict = holds::judge(&selected, brake, context);
+        let mut verdict = holds::judge(&drafts, brake, context);
         (plan.holds, plan.search) = (verdict.holds, verdict.search);
         plan.awaits_search = verdict.awaits_search;
         self.searches.forget_old_unless(|key| plan.holds.iter().any(|it| it.keys.contains(key)));
 
         let mut alarms = Vec::from_iter(brake.expires_at());
-        for (member, draft) in self.members.iter_mut().zip(drafts) {
+        self.nodes.for_each_active(|member| {
             alarms.extend(member.flapping.expire(now));
             let held = verdict.held.remove(&member.node.uid).unwrap_or_default();
-            member.settle(draft, held, &self.options, now);
+            member.settle(held, &self.options, now);
             plan.count(member);
-        }
+            let answers = self.policies.iter().filter_map(|(_, it)| it.asked(&member.node.uid));
+            alarms.extend(answers.filter_map(|asked| asked.retry_at));
+        });
         plan.problems = self.problems();
         plan.is_missing_harmless = self.is_missing_harmless(view);
-        alarms.extend(self.policies.iter().filter_map(|(_, answers)| answers.retry_at()));
+        self.nodes.retain_active(|member| !member.is_idle());
         plan.again_at = alarms.into_iter().filter(|at| *at > now).min();
         plan
     }
@@ -159,16 +211,18 @@ impl Fleet {
 
     /// Takes note of a request of this write that has succeeded.
     pub fn wrote(&mut self, write: &Write, now: UnixTime) {
-        let place = self.members.binary_search_by(|it| it.node.name.cmp(&write.node().name));
-        if let (Ok(place), Some(part)) = (place, write.next_part()) {
-            self.members[place].flapping.record(write.changes_in(part).map(|it| &it.key), now);
+        if let Some(part) = write.next_part()
+            && let Some(member) = self.nodes.activate(&write.node().name)
+        {
+            member.flapping.record(write.changes_in(part).map(|it| &it.key), now);
         }
     }
 
     /// A person has edited a rule or a policy. So frozen keys get another try, and a wide change
     /// gets a new search.
     pub fn note_edit(&mut self) {
-        self.members.iter_mut().for_each(|member| member.flapping = Flapping::default());
+        self.nodes.activate_all();
+        self.nodes.for_each_active(|member| member.flapping = Flapping::default());
         self.searches.expire(UnixTime::MAX);
     }
 
@@ -180,84 +234,62 @@ impl Fleet {
         let follows_from_it = |(change, _): (&Change, bool)| {
             change.doubt.is_some() && change.doubt.as_ref() == view.missing.get(&change.policy)
         };
-        let writes = self.members.iter().filter(|it| it.is_selected).flat_map(|it| &it.write);
+        let writes = self.nodes.all().filter(|it| it.is_selected).flat_map(|it| &it.write);
         !view.missing.is_empty()
             && self.policies.iter().all(has_answered)
             && !writes.flat_map(|write| write.changes()).any(follows_from_it)
     }
 
-    pub(super) fn follow(&mut self, view: &View, now: UnixTime) {
-        let mut objects: HashMap<&str, Vec<_>> = HashMap::default();
-        for (node, object) in view.features.iter().filter_map(|o| Some((o.node.as_deref()?, o))) {
-            objects.entry(node).or_default().push(object);
-        }
-        let earlier = self.members.drain(..).map(|member| (member.node.uid.clone(), member));
-        let mut earlier: HashMap<_, _> = earlier.collect();
-        self.members.extend(view.nodes.iter().map(|node| {
-            let objects = objects.get(&*node.name).map_or(&[][..], Vec::as_slice);
-            let features = Features::new(&node.name, objects, &self.options);
-            let mut member = earlier.remove(&node.uid).unwrap_or_default();
-            member.follow(node, features, &mut self.tracked, &self.options, now);
-            member
-        }));
-    }
-
-    /// Asks each policy. So far the plan names only those that are unfinished or unheard.
-    fn ask(&mut self, view: &View, mut policies: BTreeMap<Text, Stance>, now: UnixTime) -> Plan {
+    /// Asks each policy about the active nodes, after activating all of them if a policy has changed.
+    fn ask(
+        &mut self,
+        view: &View,
+        mut policies: BTreeMap<Text, Stance>,
+        now: UnixTime,
+        plan: &mut Plan,
+    ) {
         let mut earlier: BTreeMap<_, _> = self.policies.drain(..).collect();
-        if !earlier.keys().eq(policies.keys()) {
-            self.members.iter_mut().for_each(|member| member.write = None);
+        let mut affects_all = !earlier.keys().eq(policies.keys());
+        if affects_all {
+            self.nodes.activate_all();
+            self.nodes.for_each_active(|member| member.draft = None);
         }
-        let round = Round { options: &self.options, is_explaining: self.is_explaining, now };
-        let members = self.members.iter().filter(|member| member.node.unreadable.is_none());
-        let mut plan = Plan::default();
+        let mut ready = Vec::new();
         for (name, stance) in policies.remove_entry(NFD).into_iter().chain(policies) {
             let mut answers = earlier.remove(&name).unwrap_or_default();
-            let is_off = matches!(stance, Stance::Off);
             match stance {
-                Stance::Off => answers = Answers::default(),
-                Stance::Waiting => {}
-                Stance::Ready { mut policy, is_new, mut should_stop } => {
+                Stance::Off => affects_all |= std::mem::take(&mut answers).has_any(),
+                Stance::Waiting => {
+                    answers.is_up_to_date = false;
+                    plan.unheard.extend((!answers.has_any()).then(|| name.clone()));
+                }
+                Stance::Ready { policy, is_new, should_stop } => {
                     answers.follow(is_new, view.missing.get(&name));
-                    if !answers.refresh(&mut *policy, members.clone(), &round, &mut should_stop) {
-                        plan.unfinished.push(name.clone());
-                    }
+                    affects_all |= !answers.is_up_to_date;
+                    ready.push((self.policies.len(), policy, should_stop));
                 }
             }
-            plan.unheard.extend((!is_off && !answers.has_any()).then(|| name.clone()));
             self.policies.push((name, answers));
         }
-        plan
-    }
+        if affects_all {
+            self.nodes.activate_all();
+            plan.have_groups_changed = true;
+        }
 
-    /// One for each member.
-    fn draft(&mut self) -> Vec<Option<Arc<Draft>>> {
-        let drafts = self.members.iter_mut().map(|member| {
-            let Member { node, tracked, drafted_from, write, .. } = member;
-            let asked = || self.policies.iter().map(|(_, answers)| answers.asked(&node.uid));
-            let address = |asked: Option<&Arc<Asked>>| asked.map(Arc::as_ptr);
-            let is_same =
-                asked().map(address).eq(drafted_from.iter().map(Option::as_ref).map(address));
-            match write {
-                _ if node.unreadable.is_some() => None,
-                Some(write) if is_same && Arc::ptr_eq(write.node(), node) => {
-                    Some(write.draft.clone())
-                }
-                _ => {
-                    *drafted_from = asked().map(Option::<&_>::cloned).collect();
-                    let said = self.policies.iter().zip(&*drafted_from);
-                    let said =
-                        said.map(|((policy, _), asked)| Said { policy, asked: asked.as_deref() });
-                    Some(Draft::new(node, tracked, &said.collect::<Vec<_>>(), &self.options).into())
-                }
-            }
-        });
-        drafts.collect()
+        let round = Round { options: &self.options, is_explaining: self.is_explaining, now };
+        let active = self.nodes.active();
+        for (index, mut policy, mut should_stop) in ready {
+            let (name, answers) = &mut self.policies[index];
+            answers.is_up_to_date =
+                answers.refresh(&mut *policy, &active, &round, &mut should_stop);
+            plan.unfinished.extend((!answers.is_up_to_date).then(|| name.clone()));
+            plan.unheard.extend((!answers.has_any()).then(|| name.clone()));
+        }
     }
 
     fn problems(&self) -> Vec<Problem> {
         let mut problems = Problems::default();
-        for member @ Member { node, write, .. } in &self.members {
+        for member @ Member { node, write, .. } in self.nodes.active() {
             for (policy, answer) in self.answers(member) {
                 match answer {
                     Ok(said) => said.warnings.iter().for_each(|w| problems.warn(node, policy, w)),
@@ -272,9 +304,9 @@ impl Fleet {
         problems.into_list()
     }
 
-    /// By name, as of the last plan.
-    pub fn members(&self) -> &[Member] {
-        &self.members
+    /// Returns every node's state as of the last plan, sorted by name.
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.nodes.all()
     }
 
     /// What each policy that has answered for a node said.
@@ -292,24 +324,20 @@ impl Fleet {
     pub fn group(&self, policy: &str, group: &ObjectId, listed: &[String]) -> Option<Vec<String>> {
         let (_, answers) = self.policies.iter().find(|(name, _)| &**name == policy)?;
         let listed: HashSet<_> = listed.iter().map(String::as_str).collect();
-        let is_in = |Member { node, features, .. }: &&Member| {
-            let said = answers.asked(&node.uid).and_then(|asked| asked.outcome.as_ref().ok());
-            match said.filter(|_| !features.is_unreadable()) {
-                Some(said) => said.groups.iter().any(|(joined, _)| **joined == *group),
-                None => listed.contains(&*node.name),
-            }
+        let is_in = |member: &&Member| match answers.groups_of(member) {
+            Some(groups) => groups.iter().any(|(joined, _)| **joined == *group),
+            None => listed.contains(&*member.node.name),
         };
-        let names = self.members.iter().filter(is_in).map(|member| member.node.name.to_string());
+        let names = self.nodes.all().filter(is_in).map(|member| member.node.name.to_string());
         answers.is_complete().then(|| names.collect())
     }
 }
 
 impl Plan {
-    fn count(&mut self, Member { is_selected, write, features, .. }: &Member) {
-        self.counts.without_features += usize::from(!features.has_own());
-        self.counts.total += 1;
-        self.counts.selected += usize::from(*is_selected);
-        let Some(write) = write else { return };
+    /// Adds what one active node contributes.
+    fn count(&mut self, Member { node, is_selected, write, .. }: &Member) {
+        self.visited += 1;
+        let Some(write) = write else { return self.unreadable_nodes.push(node.clone()) };
         self.counts.differing += usize::from(!write.is_empty() || !write.held.is_empty());
         self.counts.held += usize::from(!write.held.is_empty());
         if *is_selected && !write.is_empty() {

@@ -12,9 +12,10 @@ use serde_json::json;
 
 use super::braking::{Braking, Wanted};
 use super::dependents::Searches;
+use super::node_index::NodeIndex;
 use super::subject::{Subject, selecting_by};
 use super::write::part_of;
-use super::{Change, Draft, Key, Kind, View};
+use super::{Change, Draft, Key, Kind, Member, View};
 
 /// The name of the job's BrakeLedger.
 pub const JOB: &str = "labels";
@@ -54,6 +55,7 @@ pub(super) struct Verdict {
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub view: &'a View,
+    pub nodes: &'a NodeIndex,
     pub searches: &'a Searches,
     pub now: UnixTime,
     /// What is not held will be written.
@@ -64,6 +66,15 @@ pub(super) struct Context<'a> {
     pub is_incomplete: bool,
 }
 
+impl<'a> Context<'a> {
+    /// Returns the draft of every node that may be written, active or not. This walks the whole
+    /// cluster, so it is called only to measure a change that the brake guards or holds.
+    pub fn all_drafts(self) -> impl Iterator<Item = &'a Draft> {
+        self.nodes.all().filter_map(Member::selected_draft)
+    }
+}
+
+/// Decides which changes are held. `drafts` must include every draft that has a change.
 pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> Verdict {
     let Context { view, searches, .. } = context;
     let Braking { groups, extents } = Braking::new(drafts, brake, context);
@@ -91,8 +102,8 @@ pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> V
         hold.common.dependents.extend(known.iter().flat_map(|it| it.dependents.clone()));
         // A worker's restart holds one node's keys for a moment, which is not worth a search.
         let has_any =
-            |draft: &&&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
-        let among = || drafts.iter().filter(has_any).count();
+            |draft: &&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
+        let among = || context.all_drafts().filter(has_any).count();
         if hold.common.reason != Reason::Partial
             || (ChangeExtent { nodes: hold.common.nodes.len(), among: among(), unsure: 0 })
                 .is_wide()

@@ -6,7 +6,8 @@ use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::policy::MAX_TEXT_BYTES;
 use nodeward_model::text::{Text, printable};
 
-use super::{Answer, Fleet, Item, Labels, Options, Proposal, Request, Source, View};
+use super::node_index::NodeIndex;
+use super::{Answer, Item, Labels, Options, Proposal, Request, Source, View};
 
 #[derive(Debug)]
 pub struct ClusterSnapshot {
@@ -19,9 +20,9 @@ impl Evaluate for Labels {
     type Snapshot = ClusterSnapshot;
 
     fn requests(snapshot: &ClusterSnapshot, _: &str) -> Vec<Request> {
-        let mut fleet = Fleet::new(snapshot.options.clone(), false);
-        fleet.follow(&snapshot.view, 0);
-        let members = fleet.members().iter().filter(|member| member.node.unreadable.is_none());
+        let mut nodes = NodeIndex::default();
+        nodes.rebuild(&snapshot.view, &snapshot.options, 0);
+        let members = nodes.all().filter(|member| member.node.unreadable.is_none());
         members.map(|member| member.request(snapshot.is_explaining)).collect()
     }
 

@@ -1,6 +1,7 @@
 //! Plans for a fleet, with policies that are closures.
 
 mod dependents;
+mod incremental;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
