@@ -159,7 +159,10 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
         };
         let value = short(if row.value.is_some() { &row.value } else { &row.current });
         let source = row.source.clone().unwrap_or_else(|| format!("policy {}", row.policy));
-        let source = row.reason.iter().fold(source, |source, reason| format!("{source}: {reason}"));
+        let source = match &row.reason {
+            Some(reason) => format!("{source}: {reason}"),
+            None => source,
+        };
         [format!("{} {}", row.key.kind, row.key.key), value, source, state]
     });
     let notes = it.notes.iter().map(|Note { policy, source, message }| {
@@ -170,10 +173,12 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
         [] => format!("Node {node} has no NodeFeature."),
         objects => format!("Node {node} has its features from {}.", joined(objects)),
     }];
-    lines.extend(
-        (!it.selected).then(|| "--node-selector leaves it out, so it is only observed.".into()),
-    );
-    lines.extend((!it.groups.is_empty()).then(|| format!("Groups: {}", joined(&it.groups))));
+    if !it.selected {
+        lines.push("--node-selector leaves it out, so it is only observed.".into());
+    }
+    if !it.groups.is_empty() {
+        lines.push(format!("Groups: {}", joined(&it.groups)));
+    }
     lines.extend(it.partial.iter().map(|why| format!("Partial: {why}")));
     lines.extend(it.policy_errors.iter().cloned());
     vec![

@@ -38,28 +38,46 @@ struct Restrictions {
     allow_overwrite: Option<bool>,
 }
 
+/// Why nfd-master's configuration cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum NfdConfigError {
+    #[error(transparent)]
+    Yaml(Box<serde_saphyr::Error>),
+    #[error("it must be a map, such as {{enableTaints: true}}")]
+    NotAMap,
+    #[error(transparent)]
+    Field(#[from] serde_path_to_error::Error<serde_json::Error>),
+    #[error("nodeFeatureNamespaceSelector: {0}")]
+    Selector(Box<dyn std::error::Error + Send + Sync>),
+}
+
 impl NfdConfig {
-    pub fn parse(yaml: &str) -> Result<Self, String> {
+    pub fn parse(yaml: &str) -> Result<Self, NfdConfigError> {
         let value = serde_saphyr::from_str_with_options(yaml, yaml::options(MAX_BYTES));
-        let mut fields = match value.map_err(|error| error.to_string())? {
+        let mut fields = match value.map_err(|error| NfdConfigError::Yaml(error.into()))? {
             Value::Null => Default::default(),
             Value::Object(fields) => fields,
-            _ => return Err("it must be a map, such as {enableTaints: true}".into()),
+            _ => return Err(NfdConfigError::NotAMap),
         };
         fields.retain(|key, _| !IGNORED.contains(&key.as_str()));
-        serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
+        Ok(serde_path_to_error::deserialize(Value::Object(fields))?)
     }
 
-    pub fn apply(self, flags: &mut LabelFlags, no_publish: &mut bool) -> Result<(), String> {
+    pub fn apply(
+        self,
+        flags: &mut LabelFlags,
+        no_publish: &mut bool,
+    ) -> Result<(), NfdConfigError> {
         fn set<T>(field: &mut T, given: Option<T>) {
-            given.into_iter().for_each(|given| *field = given);
+            if let Some(given) = given {
+                *field = given;
+            }
         }
         let restrictions = self.restrictions.unwrap_or_default();
         let selector =
             restrictions.node_feature_namespace_selector.as_ref().map(LabelSelector::spell);
-        let selector = selector
-            .transpose()
-            .map_err(|error| format!("nodeFeatureNamespaceSelector: {error}"))?;
+        let selector =
+            selector.transpose().map_err(|error| NfdConfigError::Selector(error.into()))?;
 
         set(no_publish, self.no_publish);
         set(&mut flags.enable_taints, self.enable_taints);

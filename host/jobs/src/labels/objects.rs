@@ -18,6 +18,15 @@ use super::planner::{Feature, FeatureObject, FeatureSet};
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_ELEMENTS: usize = 50_000;
 
+/// Why a NodeFeature is too large to be used.
+#[derive(Debug, thiserror::Error)]
+enum LimitError {
+    #[error("it is past the limit of {MAX_ELEMENTS} elements")]
+    Elements,
+    #[error("its names and values are past the limit of {MAX_TEXT_BYTES} bytes")]
+    Bytes,
+}
+
 #[derive(Debug, Default)]
 struct FeatureDecoder {
     names: Interner,
@@ -90,7 +99,10 @@ impl FeatureDecoder {
         let (mut meta, content) = match decode(json) {
             Ok(Wire { metadata, spec }) => {
                 let mut builder = Builder { decoder: self, bytes: 0, elements: 0 };
-                (metadata, builder.set(&spec.unwrap_or_default()))
+                (
+                    metadata,
+                    builder.set(&spec.unwrap_or_default()).map_err(|error| error.to_string()),
+                )
             }
             Err(unreadable) => (unreadable.meta, Err(printable(&unreadable.cause, 600))),
         };
@@ -105,7 +117,7 @@ impl FeatureDecoder {
 }
 
 impl Builder<'_> {
-    fn set(&mut self, Spec { labels, features }: &Spec) -> Result<FeatureSet, String> {
+    fn set(&mut self, Spec { labels, features }: &Spec) -> Result<FeatureSet, LimitError> {
         let none = Kinds::default();
         let Kinds { flags, attributes, instances } = features.as_ref().unwrap_or(&none);
         let mut all: BTreeMap<Text, Feature> = BTreeMap::new();
@@ -124,29 +136,29 @@ impl Builder<'_> {
         Ok(FeatureSet { labels: self.strings(labels)?, features: all.into_iter().collect() })
     }
 
-    fn name(&mut self, name: &Str) -> Result<Text, String> {
+    fn name(&mut self, name: &Str) -> Result<Text, LimitError> {
         self.count(0, name.0.len()).map(|()| self.decoder.names.share(&name.0))
     }
 
-    fn strings(&mut self, map: &Map<Str>) -> Result<Table, String> {
+    fn strings(&mut self, map: &Map<Str>) -> Result<Table, LimitError> {
         self.table(map.iter().flatten().map(|(key, value)| (&*key.0, &*value.0)))
     }
 
     fn table<'a>(
         &mut self,
         entries: impl Iterator<Item = (&'a str, &'a str)>,
-    ) -> Result<Table, String> {
+    ) -> Result<Table, LimitError> {
         let entries: Vec<_> = entries.collect();
         let bytes = entries.iter().map(|(key, value)| key.len() + value.len()).sum();
         self.count(entries.len().max(1), bytes).map(|()| self.decoder.tables.make(entries))
     }
 
-    fn count(&mut self, elements: usize, bytes: usize) -> Result<(), String> {
+    fn count(&mut self, elements: usize, bytes: usize) -> Result<(), LimitError> {
         (self.elements, self.bytes) = (self.elements + elements, self.bytes + bytes);
         if self.elements > MAX_ELEMENTS {
-            Err(format!("it is past the limit of {MAX_ELEMENTS} elements"))
+            Err(LimitError::Elements)
         } else if self.bytes > MAX_TEXT_BYTES {
-            Err(format!("its names and values are past the limit of {MAX_TEXT_BYTES} bytes"))
+            Err(LimitError::Bytes)
         } else {
             Ok(())
         }

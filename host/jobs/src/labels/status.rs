@@ -136,9 +136,12 @@ impl Summary {
                 )
             },
         );
-        let degraded = [held, failed].into_iter().flatten().reduce(|first, second| {
-            Finding::new(first.reason, format!("{}\n{}", first.message, second.message))
-        });
+        let degraded = match (held, failed) {
+            (Some(held), Some(failed)) => {
+                Some(Finding::new(held.reason, format!("{}\n{}", held.message, failed.message)))
+            }
+            (held, failed) => held.or(failed),
+        };
         let pending = self.nodes.pending as usize;
         let updating = (is_enforcing && pending > 0)
             .then(|| Finding::new("Labelling", format!("updating {}", counted(pending, "node"))));

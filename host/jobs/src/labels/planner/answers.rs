@@ -190,16 +190,18 @@ impl Answers {
     ) -> Asked {
         let Round { options, is_explaining, now } = *round;
         let request = member.request(is_explaining);
-        let mut has_read = (false, true);
+        // A cached decision comes from a call that read only features.
+        let (mut has_read_node, mut has_read_features) = (false, true);
         let outcome = precedents.find(&request.features, options).map(Ok).unwrap_or_else(|| {
             // A call that fails may have read anything.
-            has_read = (true, true);
+            has_read_node = true;
             policy::ask(policy, &request, |mut answer| {
-                has_read = (answer.has_read_node, answer.has_read_features);
+                (has_read_node, has_read_features) =
+                    (answer.has_read_node, answer.has_read_features);
                 let looks = std::mem::take(&mut answer.looks);
                 let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
                 let proposal = self.proposals.adopt(checked);
-                if has_read == (false, true) {
+                if has_read_features && !has_read_node {
                     precedents.add(looks, &request.features, &proposal);
                 }
                 Ok(proposal)
@@ -212,8 +214,8 @@ impl Answers {
             former: BTreeMap::new(),
             occasion: Occasion::default(),
             version: self.version,
-            node: has_read.0.then_some(request.node),
-            features: has_read.1.then_some(request.features),
+            node: has_read_node.then_some(request.node),
+            features: has_read_features.then_some(request.features),
             retry_at: is_slow.then_some(now + RETRY_SECONDS),
         }
     }

@@ -84,7 +84,7 @@ impl Proposal {
             Refusal::Filtered(why) => {
                 return self.notes.push((source, format!("{named} is left out: {why}")));
             }
-            Refusal::Key(cause) => ("KeyRefused", cause),
+            Refusal::Key(cause) => ("KeyRefused", cause.to_string()),
             Refusal::Value(cause) => {
                 let reason = format!("the new value of {named} is invalid").into();
                 self.doubts.push(Doubt {

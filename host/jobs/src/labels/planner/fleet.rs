@@ -261,7 +261,9 @@ impl Fleet {
                 Stance::Off => affects_all |= std::mem::take(&mut answers).has_any(),
                 Stance::Waiting => {
                     answers.is_up_to_date = false;
-                    plan.unheard.extend((!answers.has_any()).then(|| name.clone()));
+                    if !answers.has_any() {
+                        plan.unheard.insert(name.clone());
+                    }
                 }
                 Stance::Ready { policy, is_new, should_stop } => {
                     answers.follow(is_new, view.missing.get(&name));
@@ -282,8 +284,12 @@ impl Fleet {
             let (name, answers) = &mut self.policies[index];
             answers.is_up_to_date =
                 answers.refresh(&mut *policy, &active, &round, &mut should_stop);
-            plan.unfinished.extend((!answers.is_up_to_date).then(|| name.clone()));
-            plan.unheard.extend((!answers.has_any()).then(|| name.clone()));
+            if !answers.is_up_to_date {
+                plan.unfinished.push(name.clone());
+            }
+            if !answers.has_any() {
+                plan.unheard.insert(name.clone());
+            }
         }
     }
 

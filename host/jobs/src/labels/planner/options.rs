@@ -37,13 +37,28 @@ pub struct Options {
 }
 
 /// Why an item is dropped.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(super) enum Refusal {
     /// The operator asked for this, so it is no problem.
     Filtered(&'static str),
-    Key(String),
+    Key(KeyError),
     /// The key may have had a good value before, which is then kept.
     Value(String),
+}
+
+/// Why a policy may not set a key.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum KeyError {
+    #[error("its key is invalid: {0}")]
+    Invalid(NameError),
+    #[error("its key needs a namespace, such as {FEATURE_NAMESPACE}/")]
+    NoNamespace,
+    #[error("its namespace is denied by --deny-label-ns")]
+    Denied,
+    #[error("its namespace is reserved")]
+    Reserved,
+    #[error("its namespace is reserved; --extra-label-ns would allow it")]
+    ReservedForLabels,
 }
 
 /// Why the API server would refuse a value.
@@ -65,8 +80,7 @@ impl Options {
     pub(super) fn admit(&self, key: &Key, value: &str) -> Result<(), Refusal> {
         let (namespace, name) = key.name.split_once('/').unwrap_or(("", &key.name));
         self.filter(key.kind, name).map_err(Refusal::Filtered)?;
-        check_key(&key.name)
-            .map_err(|cause| Refusal::Key(format!("its key is invalid: {cause}")))?;
+        check_key(&key.name).map_err(|cause| Refusal::Key(KeyError::Invalid(cause)))?;
         self.check_namespace(key.kind, namespace).map_err(Refusal::Key)?;
         check_value(key, value).map_err(|cause| {
             Refusal::Value(format!("its value \"{}\" is invalid: {cause}", printable(value, 80)))
@@ -89,7 +103,7 @@ impl Options {
         }
     }
 
-    fn check_namespace(&self, kind: Kind, namespace: &str) -> Result<(), String> {
+    fn check_namespace(&self, kind: Kind, namespace: &str) -> Result<(), KeyError> {
         let is_label = kind == Kind::Label;
         let is_denied = |pattern: &String| match pattern.strip_prefix('*') {
             Some(suffix) => namespace.ends_with(suffix),
@@ -105,12 +119,11 @@ impl Options {
         } else if namespace.is_empty()
             && (kind.is_taint() || kind == Kind::Resource || !self.allow_bare_keys)
         {
-            Err(format!("its key needs a namespace, such as {FEATURE_NAMESPACE}/"))
+            Err(KeyError::NoNamespace)
         } else if is_label && self.denied_label_namespaces.iter().any(is_denied) {
-            Err("its namespace is denied by --deny-label-ns".into())
+            Err(KeyError::Denied)
         } else if is_reserved {
-            let remedy = if is_label { "; --extra-label-ns would allow it" } else { "" };
-            Err(format!("its namespace is reserved{remedy}"))
+            Err(if is_label { KeyError::ReservedForLabels } else { KeyError::Reserved })
         } else {
             Ok(())
         }
@@ -143,7 +156,11 @@ mod tests {
         let (noun, rest) = item.split_once(' ').unwrap();
         let (key, value) = rest.split_once('=').unwrap();
         let key = Key::parse(noun, &key.replace("F/", "feature.node.kubernetes.io/")).unwrap();
-        options.admit(&key, value).map_or_else(|refusal| format!("{refusal:?}"), |()| "ok".into())
+        match options.admit(&key, value) {
+            Ok(()) => "ok".into(),
+            Err(Refusal::Key(cause)) => format!("Key: {cause}"),
+            Err(refusal) => format!("{refusal:?}"),
+        }
     }
 
     #[track_caller]
