@@ -12,7 +12,7 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// An object, and the keys of Nodes that it depends on.
 #[derive(Debug, PartialEq)]
 pub struct Dependent {
-    /// Such as `Deployment default/web`.
+    /// The object's kind and name, such as `Deployment default/web`.
     pub name: Text,
     pub keys: BTreeSet<Key>,
 }
@@ -65,7 +65,7 @@ fn is_over(kind: &str, object: &Value) -> bool {
     }
 }
 
-/// The labels and the resources without which a pod cannot be scheduled.
+/// Returns the labels and the resources without which a pod cannot be scheduled.
 fn pod_needs(pod: &Value) -> (Vec<&str>, Vec<&str>) {
     let affinity = &pod["affinity"];
     let neighbours =
@@ -90,7 +90,7 @@ fn pool_labels(spec: &Value) -> Vec<&str> {
     names(&selector["matchLabels"]).chain(keyed.filter_map(|it| it["key"].as_str())).collect()
 }
 
-/// The labels in a NodeSelector.
+/// Returns the label keys in a NodeSelector.
 fn terms(selector: &Value) -> impl Iterator<Item = &str> {
     let expressions =
         items(&selector["nodeSelectorTerms"]).flat_map(|term| items(&term["matchExpressions"]));

@@ -13,15 +13,16 @@ use nodeward_runtime::ApiError;
 use serde_json::Value;
 
 use super::flags::Config;
-use super::input::{Objects, stances_with};
+use super::input::{Objects, availabilities_with};
 use super::planner::{
-    ClusterSnapshot, Dependents, Fleet, JOB, KEY_FLAPPING, Key, Labels, Plan, Stance, View,
-    has_tracked_keys,
+    ClusterSnapshot, Dependents, Fleet, JOB, KEY_FLAPPING, Key, Labels, Plan, PolicyAvailability,
+    View, has_tracked_keys,
 };
 use super::search::Search;
 use super::{LabelsJob, explain, missing, plan, stored};
 use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
 
+/// One plan for all nodes, with what it was made from.
 #[derive(Default)]
 pub struct LabelsDryRun {
     pub view: View,
@@ -32,7 +33,7 @@ pub struct LabelsDryRun {
     /// The keys that the controller has frozen, which only it can know.
     pub frozen: Vec<Problem>,
     /// The changes that the cluster would have without the files, if those change something.
-    pub anyway: Option<HashSet<(Uid, Key, Option<Text>)>>,
+    pub changes_without_files: Option<HashSet<(Uid, Key, Option<Text>)>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +41,7 @@ pub struct LabelsDryRun {
 struct SearchFailed(#[source] ApiError);
 
 impl LabelsDryRun {
-    /// None if nothing bears on labels.
+    /// Plans one pass. Returns None if nothing in the cluster or the files concerns labels.
     pub async fn new(context: &Context) -> Result<Option<Self>, DryRunError> {
         if context.is_disabled::<LabelsJob>() && !is_edited(context) {
             return Ok(None);
@@ -84,12 +85,12 @@ impl LabelsDryRun {
         if source.client.is_some() && is_edited(context) {
             let before = Objects::read(&source.cluster_alone(), config, only).await?;
             run.load(context, before, Edition::Before).await;
-            run.anyway = Some(run.changes());
+            run.changes_without_files = Some(run.changes());
         }
         run.load(context, objects, Edition::After).await;
         // A search can show a hold, whose other keys are then looked for too.
         while !run.plan.search.is_empty() {
-            run.fleet.learn(search(context, run.plan.search.clone()).await?, source.now);
+            run.fleet.record_search(search(context, run.plan.search.clone()).await?, source.now);
             run.replan(context, false);
         }
         Ok(Some(run))
@@ -108,26 +109,28 @@ impl LabelsDryRun {
         self.replan(context, true);
     }
 
-    /// `is_new` says that the policies are not those of the last plan.
+    /// Plans again. `is_new` says that the policies are not those of the last plan.
     fn replan(&mut self, context: &Context, is_new: bool) {
-        let stances = stances_with(&self.policy_set, |_, loaded| Stance::Ready {
-            policy: Box::new(loaded.batch()),
-            is_new,
-            should_stop: Box::new(|| false),
-        });
-        self.plan = self.fleet.plan(&self.view, stances, &mut self.brake, context.source.now);
+        let availabilities =
+            availabilities_with(&self.policy_set, |_, loaded| PolicyAvailability::Ready {
+                policy: Box::new(loaded.batch()),
+                is_new,
+                should_stop: Box::new(|| false),
+            });
+        self.plan =
+            self.fleet.plan(&self.view, availabilities, &mut self.brake, context.source.now);
     }
 
-    /// Every change that is wanted, whether or not it is held.
+    /// Returns every change that is wanted, whether or not it is held.
     fn changes(&self) -> HashSet<(Uid, Key, Option<Text>)> {
-        let writes = self.fleet.members().flat_map(|member| &member.write);
+        let writes = self.fleet.entries().flat_map(|entry| &entry.write);
         let changes = writes.flat_map(|write| {
             write.changes().map(|(it, _)| (write.node().uid.clone(), it.key.clone(), it.to.clone()))
         });
         changes.collect()
     }
 
-    /// Why policies are not loaded.
+    /// Returns the error of each policy that failed to load.
     pub fn policy_errors(&self) -> Vec<String> {
         let errors = self.policy_set.values().filter_map(|state| match state {
             PolicyState::Started(Err(why)) => Some(why.clone()),
@@ -152,9 +155,9 @@ impl DryRun for LabelsDryRun {
     }
 
     fn relabelled(&self) -> Option<Vec<Arc<Node>>> {
-        let nodes = self.fleet.members().map(|member| match &member.write {
-            Some(write) if member.is_selected => Arc::new(write.relabelled()),
-            _ => member.node.clone(),
+        let nodes = self.fleet.entries().map(|entry| match &entry.write {
+            Some(write) if entry.is_selected => Arc::new(write.relabelled()),
+            _ => entry.node.clone(),
         });
         Some(nodes.collect()).filter(|nodes| *nodes != self.view.nodes)
     }

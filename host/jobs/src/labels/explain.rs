@@ -8,16 +8,17 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::LabelsDryRun;
-use super::planner::{Cause, Item, Key, Member, Plan, Source};
+use super::planner::{HoldCause, Item, Key, NodeEntry, Plan, Source};
 use super::status::Summary;
 use super::stored::node_key;
 
+/// The job's part of `nodeward explain`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LabelsExplanation {
     /// Whether --node-selector lets the node be written.
     selected: bool,
-    /// As `namespace/name`, in merge order.
+    /// The node's NodeFeatures as `namespace/name`, in merge order.
     node_features: Vec<String>,
     policy_errors: Vec<String>,
     keys: Vec<ExplainedKey>,
@@ -30,14 +31,16 @@ pub struct LabelsExplanation {
     problems: Vec<Problem>,
 }
 
+/// One key that the node has from a policy, or should have.
 #[derive(Serialize)]
 struct ExplainedKey {
     #[serde(flatten)]
     key: NodeKey,
-    /// What the policy wants, and what the node has.
+    /// The value that the policy wants.
     value: Option<String>,
+    /// The value that the node has.
     current: Option<String>,
-    /// Keep, Add, Change or Remove.
+    /// The action, which is Keep, Add, Change or Remove.
     action: &'static str,
     /// Why the action waits for approval.
     held: Option<String>,
@@ -46,6 +49,7 @@ struct ExplainedKey {
     reason: Option<String>,
 }
 
+/// A remark that a policy made about the node.
 #[derive(Serialize)]
 struct Note {
     policy: String,
@@ -55,17 +59,17 @@ struct Note {
 
 pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<LabelsExplanation> {
     let LabelsDryRun { fleet, plan, .. } = run;
-    let member = fleet.members().find(|member| *member.node.name == *node)?;
+    let entry = fleet.entries().find(|entry| *entry.node.name == *node)?;
     let holds = || plan.holds.iter().filter(|hold| hold.common.nodes.contains(node));
     let why_held = |key: &Key| {
         holds().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
-            Cause::Partial { why, .. } => why.to_string(),
-            Cause::Brake(subject) => format!("the brake is on for {}", subject.key),
+            HoldCause::Partial { why, .. } => why.to_string(),
+            HoldCause::Brake(subject) => format!("the brake is on for {}", subject.key),
         })
     };
     let mut own = Plan { holds: holds().cloned().collect(), ..Plan::default() };
-    own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&member.node)).cloned());
-    own.problems.iter_mut().for_each(|problem| problem.nodes = vec![member.node.clone()]);
+    own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&entry.node)).cloned());
+    own.problems.iter_mut().for_each(|problem| problem.nodes = vec![entry.node.clone()]);
     let features = plan.unusable_features.iter().filter(|it| it.node.as_deref() == Some(node));
     own.unusable_features.extend(features.cloned());
     own.unreadable_nodes
@@ -74,24 +78,24 @@ pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<Lab
     problems.extend(run.frozen.iter().cloned());
 
     let mut it = LabelsExplanation {
-        selected: member.is_selected,
-        node_features: member
+        selected: entry.is_selected,
+        node_features: entry
             .features
             .objects()
             .map(|o| format!("{}/{}", o.namespace, o.name))
             .collect(),
         policy_errors: run.policy_errors(),
-        keys: keys(member, why_held),
+        keys: keys(entry, why_held),
         holds,
         problems,
         ..LabelsExplanation::default()
     };
-    for (policy, said) in
-        fleet.answers(member).filter_map(|(policy, said)| Some((policy, said.ok()?)))
+    for (policy, proposal) in
+        fleet.answers(entry).filter_map(|(policy, proposal)| Some((policy, proposal.ok()?)))
     {
-        it.partial.extend(said.doubts());
-        it.groups.extend(said.groups.iter().map(|(group, _)| group.name.clone()));
-        it.notes.extend(said.notes.iter().map(|(source, message)| Note {
+        it.partial.extend(proposal.partial_reasons());
+        it.groups.extend(proposal.groups.iter().map(|(group, _)| group.name.clone()));
+        it.notes.extend(proposal.notes.iter().map(|(source, message)| Note {
             policy: policy.to_string(),
             source: source.as_deref().map(name),
             message: message.clone(),
@@ -120,12 +124,12 @@ fn name(source: &Source) -> String {
     source.name.to_string()
 }
 
-fn keys(member: &Member, why_held: impl Fn(&Key) -> Option<String>) -> Vec<ExplainedKey> {
-    let Some(write) = &member.write else { return Vec::new() };
+fn keys(entry: &NodeEntry, why_held: impl Fn(&Key) -> Option<String>) -> Vec<ExplainedKey> {
+    let Some(write) = &entry.write else { return Vec::new() };
     let row = |key: &Key, policy: &str| ExplainedKey {
         key: node_key(key),
         value: None,
-        current: key.value_on(&member.node).map(ToString::to_string),
+        current: key.value_on(&entry.node).map(ToString::to_string),
         action: "Keep",
         held: why_held(key),
         policy: policy.into(),

@@ -155,7 +155,7 @@ impl LabelArgs {
         Ok(texts)
     }
 
-    /// These flags, and `others` for those that are not given.
+    /// Returns these flags, with the values of `others` for those that are not given.
     fn over(self, others: LabelFlags) -> LabelFlags {
         let gate = self.feature_gates.iter().rfind(|(gate, _)| gate == "DisableAutoPrefix");
         let list = |given: Option<Vec<String>>, other| {

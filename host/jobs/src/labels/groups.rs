@@ -46,10 +46,10 @@ fn amendment(group: &Read, policy_set: &PolicySet<Labels>, fleet: &Fleet) -> Opt
         matches!(state, PolicyState::Started(Ok(policy))
             if policy.reads().get(GROUPS).is_some_and(|read| read.contains(&group.object)))
     });
-    let said: Vec<_> =
+    let by_policy: Vec<_> =
         readers.map(|(policy, _)| fleet.group(policy, id, listed)).collect::<Option<_>>()?;
-    let members: BTreeSet<_> = said.iter().flatten().collect();
-    if said.is_empty() || members == listed.iter().collect() {
+    let members: BTreeSet<_> = by_policy.iter().flatten().collect();
+    if by_policy.is_empty() || members == listed.iter().collect() {
         return None;
     }
     let nodes: Vec<_> = members.iter().map(|name| json!({"name": name})).collect();

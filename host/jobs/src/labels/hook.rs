@@ -15,7 +15,7 @@ use wasmtime::{Result, Store};
 
 use self::bindings::LabelsPolicy;
 use self::bindings::nodeward::policy::labels::{self, Answer, FeatureKinds, Features, Request};
-use super::planner::{self, Kind, Labels, Look};
+use super::planner::{self, FeatureRead, Kind, Labels};
 
 type Entries = Vec<(String, String)>;
 
@@ -75,14 +75,14 @@ impl Guest for Labels {
     }
 }
 
-/// The only way to the features, so that no look goes unrecorded.
-fn look_at(
+/// Records a read and returns the features. It is the only way to them, so no read goes unrecorded.
+fn read_features(
     state: &mut State<Labels>,
     handle: Resource<Features>,
-    look: Look,
+    read: FeatureRead,
 ) -> Result<&planner::Features, Fault> {
     state.enter(&handle)?;
-    state.answer()?.looks.add(look);
+    state.answer()?.reads.add(read);
     Ok(&state.request()?.features)
 }
 
@@ -124,13 +124,17 @@ impl labels::HostRequest for State<Labels> {
 
 impl labels::HostFeatures for State<Labels> {
     fn names(&mut self, this: Resource<Features>) -> Result<Vec<String>> {
-        let names = look_at(self, this, Look::Names)?.names().into_iter().map(Into::into).collect();
+        let names = read_features(self, this, FeatureRead::Names)?
+            .names()
+            .into_iter()
+            .map(Into::into)
+            .collect();
         self.list(names)
     }
 
     fn kinds(&mut self, this: Resource<Features>, feature: String) -> Result<FeatureKinds> {
         let [has_flags, has_attributes, has_instances] =
-            look_at(self, this, Look::Kinds(feature.clone()))?.kinds(&feature);
+            read_features(self, this, FeatureRead::Kinds(feature.clone()))?.kinds(&feature);
         Ok(FeatureKinds { has_flags, has_attributes, has_instances })
     }
 
@@ -140,12 +144,13 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         name: String,
     ) -> Result<bool> {
-        let look = Look::Element(feature.clone(), name.clone());
-        Ok(look_at(self, this, look)?.has_flag(&feature, &name))
+        let read = FeatureRead::Element(feature.clone(), name.clone());
+        Ok(read_features(self, this, read)?.has_flag(&feature, &name))
     }
 
     fn flag_names(&mut self, this: Resource<Features>, feature: String) -> Result<Vec<String>> {
-        let names = keys(look_at(self, this, Look::Whole(feature.clone()))?.flags(&feature));
+        let names =
+            keys(read_features(self, this, FeatureRead::Whole(feature.clone()))?.flags(&feature));
         self.list(names)
     }
 
@@ -155,8 +160,8 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         name: String,
     ) -> Result<Option<String>> {
-        let look = Look::Element(feature.clone(), name.clone());
-        Ok(look_at(self, this, look)?.attribute(&feature, &name).map(Into::into))
+        let read = FeatureRead::Element(feature.clone(), name.clone());
+        Ok(read_features(self, this, read)?.attribute(&feature, &name).map(Into::into))
     }
 
     fn attribute_names(
@@ -164,18 +169,21 @@ impl labels::HostFeatures for State<Labels> {
         this: Resource<Features>,
         feature: String,
     ) -> Result<Vec<String>> {
-        let names = keys(look_at(self, this, Look::Whole(feature.clone()))?.attributes(&feature));
+        let names = keys(
+            read_features(self, this, FeatureRead::Whole(feature.clone()))?.attributes(&feature),
+        );
         self.list(names)
     }
 
     fn attributes(&mut self, this: Resource<Features>, feature: String) -> Result<Entries> {
-        let attributes =
-            entries(look_at(self, this, Look::Whole(feature.clone()))?.attributes(&feature));
+        let attributes = entries(
+            read_features(self, this, FeatureRead::Whole(feature.clone()))?.attributes(&feature),
+        );
         self.list(attributes)
     }
 
     fn instance_count(&mut self, this: Resource<Features>, feature: String) -> Result<u32> {
-        Ok(look_at(self, this, Look::Whole(feature.clone()))?
+        Ok(read_features(self, this, FeatureRead::Whole(feature.clone()))?
             .instance_count(&feature)
             .try_into()
             .unwrap_or(u32::MAX))
@@ -188,8 +196,8 @@ impl labels::HostFeatures for State<Labels> {
         index: u32,
         name: String,
     ) -> Result<Option<String>> {
-        let instance =
-            look_at(self, this, Look::Whole(feature.clone()))?.instance(&feature, index as usize);
+        let instance = read_features(self, this, FeatureRead::Whole(feature.clone()))?
+            .instance(&feature, index as usize);
         Ok(instance.and_then(|instance| instance.get(&name)).map(Into::into))
     }
 
@@ -199,14 +207,14 @@ impl labels::HostFeatures for State<Labels> {
         feature: String,
         index: u32,
     ) -> Result<Entries> {
-        let instance =
-            look_at(self, this, Look::Whole(feature.clone()))?.instance(&feature, index as usize);
+        let instance = read_features(self, this, FeatureRead::Whole(feature.clone()))?
+            .instance(&feature, index as usize);
         let attributes = entries(instance.into_iter().flat_map(Table::iter));
         self.list(attributes)
     }
 
     fn requested_labels(&mut self, this: Resource<Features>) -> Result<Vec<Entries>> {
-        let objects = look_at(self, this, Look::RequestedLabels)?.requested_labels();
+        let objects = read_features(self, this, FeatureRead::RequestedLabels)?.requested_labels();
         let lists: Vec<_> =
             objects.map(|labels| entries(labels.into_iter().flat_map(Table::iter))).collect();
         lists.into_iter().map(|labels| self.list(labels)).collect()

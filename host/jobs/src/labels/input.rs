@@ -18,7 +18,7 @@ use nodeward_sandbox::Loaded;
 use serde::de::IgnoredAny;
 
 use super::flags::Config;
-use super::planner::{FeatureObject, Labels, Stance, View};
+use super::planner::{FeatureObject, Labels, PolicyAvailability, View};
 
 /// All that the job reads for one pass. Each list is whole, and sorted by namespace and name.
 #[derive(Debug)]
@@ -26,11 +26,12 @@ pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub features: Vec<Arc<FeatureObject>>,
     daemon_sets: Vec<Arc<DaemonSet>>,
-    /// These are read only if a selector needs them.
+    /// The Namespaces, which are read only if a selector needs them.
     namespaces: Vec<Arc<NamespaceObject>>,
     pub now: UnixTime,
 }
 
+/// A Namespace, cut down to what a selector needs.
 #[derive(Debug, PartialEq)]
 struct NamespaceObject {
     name: String,
@@ -38,7 +39,8 @@ struct NamespaceObject {
 }
 
 impl Objects {
-    /// With `only`, it reads the features of that one node, and drops the other nodes.
+    /// Reads the job's objects. With `only`, it reads the features of that one node, and drops the
+    /// other nodes.
     pub async fn read<S: Source>(
         source: &S,
         config: &Config,
@@ -64,7 +66,7 @@ impl Objects {
         Ok(Self { nodes, features, daemon_sets, namespaces, now: source.now() })
     }
 
-    /// With no approvals, and nothing missing.
+    /// Returns the planner's input, with no approvals and nothing marked as missing.
     pub fn view(mut self, config: &Config) -> View {
         if let Some(selector) = &config.namespace_selector {
             let chosen = self.namespaces.iter().filter(|each| selector.matches(&each.labels));
@@ -96,15 +98,15 @@ impl Object for NamespaceObject {
     }
 }
 
-/// Tells the planner how each policy stands. `ready` wraps one that can be asked.
-pub fn stances_with<'a>(
+/// Tells the planner whether each policy can be asked. `ready` wraps one that can.
+pub fn availabilities_with<'a>(
     policy_set: &'a PolicySet<Labels>,
-    ready: impl Fn(&Text, &'a Loaded<Labels>) -> Stance<'a>,
-) -> BTreeMap<Text, Stance<'a>> {
-    let stance = |name, state: &'a PolicyState<Labels>| match state {
-        PolicyState::Off | PolicyState::Shadow => Stance::Off,
-        PolicyState::Starting | PolicyState::Started(Err(_)) => Stance::Waiting,
+    ready: impl Fn(&Text, &'a Loaded<Labels>) -> PolicyAvailability<'a>,
+) -> BTreeMap<Text, PolicyAvailability<'a>> {
+    let availability = |name, state: &'a PolicyState<Labels>| match state {
+        PolicyState::Off | PolicyState::Shadow => PolicyAvailability::Off,
+        PolicyState::Starting | PolicyState::Started(Err(_)) => PolicyAvailability::Waiting,
         PolicyState::Started(Ok(loaded)) => ready(name, loaded),
     };
-    policy_set.iter().map(|(name, state)| (name.clone(), stance(name, state))).collect()
+    policy_set.iter().map(|(name, state)| (name.clone(), availability(name, state))).collect()
 }

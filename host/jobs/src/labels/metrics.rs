@@ -10,6 +10,7 @@ use prometheus_client::registry::Registry;
 
 use super::status::Summary;
 
+/// The job's metric families, which outlast a term as leader.
 #[derive(Clone, Debug, Default)]
 pub struct LabelMetrics {
     pub(super) patches: Counter,

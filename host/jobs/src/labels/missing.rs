@@ -18,12 +18,13 @@ fn kinds() -> [Collection; 2] {
     [Collection::of::<NodeFeatureRule>(), Collection::of::<NodeFeature>()]
 }
 
-/// The rules that a policy has been loaded with. None if it is not running, or reads none.
+/// Returns the rules that a policy has been loaded with, or None if it is not running or reads
+/// none.
 pub(super) fn rules<'a>(name: &str, state: &'a PolicyState<Labels>) -> Option<&'a [ReadObject]> {
     state.running(name).ok()?.reads().get(RULES).map(Vec::as_slice)
 }
 
-/// What the brake should track now, by kind.
+/// Returns the objects that the brake should track now, for each kind.
 pub fn present(
     third_party_counts: &BTreeMap<Text, usize>,
     policy_set: &PolicySet<Labels>,
@@ -51,7 +52,7 @@ pub fn present(
     present
 }
 
-/// For each policy whose input is missing, what that is.
+/// Returns a description of what is missing, for each policy that lacks some of its input.
 pub fn by_policy(brake: &Brake, policy_set: &PolicySet<Labels>) -> BTreeMap<Text, Text> {
     let [of_rules, of_features] = kinds().map(|kind| brake.missing(&kind.to_string()));
     let each = policy_set.iter().filter_map(|(name, state)| {
@@ -70,12 +71,14 @@ pub fn by_policy(brake: &Brake, policy_set: &PolicySet<Labels>) -> BTreeMap<Text
     each.collect()
 }
 
-/// For a hold that only HostStatus remembers, which does not say what has to come back.
+/// Marks input as missing for a hold that only HostStatus remembers, since that does not say which
+/// objects have to come back.
 pub(super) fn mark_unknown(brake: &mut Brake) {
     let [_, of_features] = kinds();
     brake.mark_missing(&of_features.to_string(), "some rules or NodeFeatures".into());
 }
 
+/// Stops waiting for the objects that are missing.
 pub(super) fn forget(brake: &mut Brake) {
     kinds().iter().for_each(|kind| brake.forget_missing(&kind.to_string()));
 }

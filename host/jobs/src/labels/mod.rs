@@ -2,6 +2,7 @@
 //! to nodes.
 
 mod apply;
+mod background_search;
 mod dependent;
 mod dry_run;
 mod explain;
@@ -18,7 +19,6 @@ pub mod planner;
 mod reconciler;
 mod rounds;
 mod search;
-mod searcher;
 mod status;
 mod stored;
 
@@ -40,6 +40,7 @@ use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook
 
 pub(crate) use flags::node_selector;
 
+/// The `labels` job, as the list of jobs names it.
 pub struct LabelsJob;
 
 impl Job for LabelsJob {

@@ -9,13 +9,15 @@ use nodeward_policies::yaml;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The most that a ConfigMap holds.
+/// The size limit of the file, which is the most that a ConfigMap holds.
 const MAX_BYTES: usize = 1 << 20;
 
-/// They tune what nodeward does in other ways, or has flags of its own for.
+/// These keys are accepted and ignored. They tune what nodeward does in other ways, or has flags of
+/// its own for.
 const IGNORED: [&str; 5] =
     ["informerPageSize", "klog", "leaderElection", "nfdApiParallelism", "resyncPeriod"];
 
+/// The settings of nfd-master's file that nodeward obeys.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NfdConfig {
@@ -63,6 +65,7 @@ impl NfdConfig {
         Ok(serde_path_to_error::deserialize(Value::Object(fields))?)
     }
 
+    /// Overrides the flags with the settings that are given.
     pub fn apply(
         self,
         flags: &mut LabelFlags,

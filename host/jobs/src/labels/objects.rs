@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 
 use super::planner::{Feature, FeatureObject, FeatureSet};
 
-/// Of all the names and values in one object.
+/// The limit on the total size of the names and values in one object.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_ELEMENTS: usize = 50_000;
 
@@ -27,18 +27,20 @@ enum LimitError {
     Bytes,
 }
 
+/// Decodes NodeFeatures, and shares the names and tables that nodes have in common.
 #[derive(Debug, Default)]
 struct FeatureDecoder {
     names: Interner,
     tables: TableInterner,
 }
 
-/// serde borrows a `Cow` only where it is a field.
+/// A string that is borrowed if possible. It exists because serde borrows a `Cow` only as a field.
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
 
 type Map<'a, T> = Option<BTreeMap<Str<'a>, T>>;
 
+/// A NodeFeature as the API server sends it.
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 struct Wire<'a> {
@@ -73,7 +75,7 @@ struct Instance<'a> {
     attributes: Map<'a, Str<'a>>,
 }
 
-/// One object's share of the decoder, and what it has used of its limits.
+/// Builds the features of one object, and counts them against the limits.
 struct Builder<'a> {
     decoder: &'a mut FeatureDecoder,
     bytes: usize,

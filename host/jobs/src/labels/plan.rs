@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::LabelsJob;
 use super::dry_run::LabelsDryRun;
-use super::planner::{Change, Fleet, Key, Member};
+use super::planner::{Change, Fleet, Key, NodeEntry};
 use super::status::{Summary, label_counts};
 use super::stored::node_key;
 use crate::{Job, PlanSection, Section, dry_run};
@@ -28,12 +28,13 @@ const REFUSALS: [&str; 7] = [
     "ValueRefused",
 ];
 
+/// The job's part of `nodeward plan`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct LabelsPlan {
     policy_errors: Vec<String>,
     nodes: LabelCounts,
-    /// On the nodes that --node-selector selects.
+    /// The changes to the nodes that `--node-selector` selects.
     changes: Vec<KeyChange>,
     holds: Vec<HoldStatus>,
     groups: Vec<Group>,
@@ -42,6 +43,7 @@ struct LabelsPlan {
     is_edit: bool,
 }
 
+/// One kind of change to one key, over all the nodes that would get it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct KeyChange {
@@ -49,15 +51,16 @@ struct KeyChange {
     key: NodeKey,
     action: &'static str,
     held: bool,
-    /// The cluster as it is would not have this change.
+    /// Whether the change comes from the files, so that the cluster as it is would not have it.
     from_files: bool,
     node_count: usize,
-    /// The first few of each.
+    /// The first few nodes. The values and the sources are cut short in the same way.
     nodes: Vec<String>,
     values: Vec<String>,
     sources: Vec<String>,
 }
 
+/// A NodeFeatureGroup, with the number of nodes that it would have.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Group {
@@ -65,11 +68,11 @@ struct Group {
     node_count: usize,
 }
 
-fn changes(fleet: &Fleet) -> impl Iterator<Item = (&Member, &Change, bool)> {
-    let selected = fleet.members().filter(|member| member.is_selected);
-    selected.flat_map(|member| {
-        let changes = member.write.iter().flat_map(|write| write.changes());
-        changes.map(move |(change, is_held)| (member, change, is_held))
+fn changes(fleet: &Fleet) -> impl Iterator<Item = (&NodeEntry, &Change, bool)> {
+    let selected = fleet.entries().filter(|entry| entry.is_selected);
+    selected.flat_map(|entry| {
+        let changes = entry.write.iter().flat_map(|write| write.changes());
+        changes.map(move |(change, is_held)| (entry, change, is_held))
     })
 }
 
@@ -85,16 +88,18 @@ pub fn section(run: &LabelsDryRun) -> PlanSection {
 }
 
 fn plan(run: &LabelsDryRun) -> LabelsPlan {
-    let id = |member: &Member, change: &Change| {
-        (member.node.uid.clone(), change.key.clone(), change.to.clone())
+    let id = |entry: &NodeEntry, change: &Change| {
+        (entry.node.uid.clone(), change.key.clone(), change.to.clone())
     };
-    let LabelsDryRun { fleet, plan, anyway, .. } = run;
+    let LabelsDryRun { fleet, plan, changes_without_files, .. } = run;
     let mut rows: BTreeMap<(&Key, _, _, _), Vec<_>> = BTreeMap::new();
-    for (member, change, is_held) in changes(fleet) {
-        let is_new = anyway.as_ref().is_some_and(|anyway| !anyway.contains(&id(member, change)));
+    for (entry, change, is_held) in changes(fleet) {
+        let is_new = changes_without_files.as_ref().is_some_and(|changes_without_files| {
+            !changes_without_files.contains(&id(entry, change))
+        });
         rows.entry((&change.key, change.action(), is_held, is_new))
             .or_default()
-            .push((member, change));
+            .push((entry, change));
     }
     let rows = rows.into_iter().map(|((key, action, held, from_files), all)| {
         let first = |texts: BTreeSet<String>| texts.into_iter().take(MAX_EXAMPLES).collect();
@@ -104,7 +109,7 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
             held,
             from_files,
             node_count: all.len(),
-            nodes: texts(all.iter().take(MAX_EXAMPLES).map(|(member, _)| &member.node.name)),
+            nodes: texts(all.iter().take(MAX_EXAMPLES).map(|(entry, _)| &entry.node.name)),
             values: first(
                 all.iter().filter_map(|(_, change)| Some(change.to.as_deref()?.into())).collect(),
             ),
@@ -126,7 +131,7 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
         holds,
         groups: groups(run, fleet),
         problems,
-        is_edit: anyway.is_some(),
+        is_edit: changes_without_files.is_some(),
     }
 }
 

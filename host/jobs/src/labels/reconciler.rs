@@ -1,4 +1,4 @@
-//! The loop: plan for the whole fleet, and patch the Nodes that differ.
+//! The job's pass in the controller, which plans and then patches the Nodes that differ.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -24,22 +24,22 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use super::apply::Relabel;
+use super::apply::NodePatch;
+use super::background_search::BackgroundSearch;
 use super::flags::Config;
 use super::groups::GroupStatuses;
-use super::input::{Objects, stances_with};
+use super::input::{Objects, availabilities_with};
 use super::metrics::{Gauges, LabelMetrics};
-use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, Stance, View, Write};
-use super::rounds::Rounds;
-use super::searcher::Searcher;
+use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, PolicyAvailability, View, Write};
+use super::rounds::RoundTracker;
 use super::status::Summary;
 use super::{missing, stored};
 
 /// Changes that arrive within this time share a pass.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// How long one policy may be asked in one pass, before the others get their turn.
-const TURN: Duration = Duration::from_secs(1);
+/// How long one policy may run in one pass, so that a slow policy delays only its own labels.
+const TIME_SLICE: Duration = Duration::from_secs(1);
 
 /// What lasts from one term as leader to the next.
 pub struct Shared {
@@ -50,6 +50,7 @@ pub struct Shared {
     pub metrics: LabelMetrics,
 }
 
+/// The job's state during one term as leader.
 pub struct LabelsReconciler {
     job: Arc<Shared>,
     client: Client,
@@ -58,16 +59,17 @@ pub struct LabelsReconciler {
     policy_set: watch::Receiver<Result<PolicySet<Labels>, NotSynced>>,
     fleet: Fleet,
     brake: BrakeStore,
-    /// The holds that HostStatus showed at the start, of the policies that have yet to answer.
-    /// None until the first pass.
+    /// The holds that HostStatus showed at the start of the term, for the policies that have yet to
+    /// answer. It is None until the first pass.
     earlier_holds: Option<Vec<HoldStatus>>,
-    searcher: Searcher,
+    background_search: BackgroundSearch,
     /// The writes that have succeeded since the last pass.
     written: (UnboundedSender<Arc<Write>>, UnboundedReceiver<Arc<Write>>),
-    rounds: Rounds,
+    rounds: RoundTracker,
     group_statuses: GroupStatuses,
-    patcher: Patcher<Relabel>,
+    patcher: Patcher<NodePatch>,
     gauges: Gauges,
+    /// Delays the status while writes are in progress, so that brief work is not reported.
     working: Debounce,
     /// Whether, at some time in this term, every write had landed or was known to fail.
     has_settled: bool,
@@ -85,7 +87,7 @@ impl Reconciler for LabelsReconciler {
     fn new(job: Arc<Shared>, client: &Client, informers: &Informers) -> Self {
         let is_enforcing = job.config.mode == Mode::Enforce;
         if is_enforcing {
-            // A standby's watch may have died in silence, and old features would look like a change.
+            // A standby's watch may have failed unnoticed, and old features would look like a change.
             informers.relist();
         }
         Self {
@@ -96,9 +98,9 @@ impl Reconciler for LabelsReconciler {
             fleet: Fleet::new(job.config.options.clone(), is_enforcing),
             brake: BrakeStore::new(client, JOB, is_enforcing),
             earlier_holds: None,
-            searcher: Searcher::default(),
+            background_search: BackgroundSearch::default(),
             written: unbounded_channel(),
-            rounds: Rounds::default(),
+            rounds: RoundTracker::default(),
             group_statuses: GroupStatuses::default(),
             patcher: Patcher::new(client, "patching labels", job.metrics.patches.clone()),
             gauges: job.metrics.gauges(),
@@ -134,7 +136,7 @@ impl Reconciler for LabelsReconciler {
         });
         let plan = self.plan(view.clone(), &policy_set, now).await;
         self.rounds.passed(policy_set.clone(), &plan.unfinished);
-        self.searcher.want(&plan.search, &self.client, &options);
+        self.background_search.want(&plan.search, &self.client, &options);
         if plan.is_missing_harmless {
             missing::forget(&mut self.brake.brake);
         }
@@ -143,7 +145,7 @@ impl Reconciler for LabelsReconciler {
         if mode == Mode::Enforce {
             // New nodes get their keys even while the brake cannot be stored.
             let writes = plan.writes.iter().filter(|write| saved.is_ok() || write.is_routine());
-            self.patcher.send_only(writes.map(|write| Relabel {
+            self.patcher.send_only(writes.map(|write| NodePatch {
                 write: write.clone(),
                 options: options.clone(),
                 written: self.written.0.clone(),
@@ -177,7 +179,7 @@ impl Reconciler for LabelsReconciler {
             () = self.groups.changed() => {}
             () = self.host_status.changed(), if self.earlier_holds.is_none() => {}
             () = self.brake.changed() => {}
-            () = self.searcher.ended() => {}
+            () = self.background_search.ended() => {}
             Ok(()) = self.policy_set.changed() => {}
             () = self.patcher.failures_changed() => {}
             () = self.working.ended() => {}
@@ -193,7 +195,8 @@ impl LabelsReconciler {
         Ok(ours.and_then(|object| object.status?.labels))
     }
 
-    /// At the first pass, it also takes what it needs from HostStatus.
+    /// Loads the brake and returns the approvals. The first pass also restores holds from
+    /// HostStatus.
     async fn load_brake(&mut self) -> Result<Approvals, Blocked> {
         let approvals = self.brake.load().await?;
         if self.earlier_holds.is_none() {
@@ -232,13 +235,13 @@ impl LabelsReconciler {
         now: UnixTime,
     ) -> Plan {
         while let Ok(write) = self.written.1.try_recv() {
-            self.fleet.wrote(&write, now);
+            self.fleet.record_write(&write, now);
         }
         if self.rounds.is_edited(policy_set) {
-            self.fleet.note_edit();
+            self.fleet.record_edit();
         }
-        if let Some(found) = self.searcher.found.take() {
-            self.fleet.learn(found, now);
+        if let Some(found) = self.background_search.found.take() {
+            self.fleet.record_search(found, now);
         }
 
         let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
@@ -246,8 +249,8 @@ impl LabelsReconciler {
         let metrics = self.job.policies.metrics.clone();
         let plan;
         (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
-            let stances = stances(&policy_set, &earlier, &metrics, is_wanted);
-            (fleet.plan_incrementally(&view, stances, &mut brake, now), fleet, brake)
+            let availabilities = availabilities(&policy_set, &earlier, &metrics, is_wanted);
+            (fleet.plan_incrementally(&view, availabilities, &mut brake, now), fleet, brake)
         })
         .await;
         plan
@@ -255,7 +258,7 @@ impl LabelsReconciler {
 
     fn report(&mut self, reporter: &Reporter, plan: &Plan, policy_set: &PolicySet<Labels>) {
         let earlier_holds = self.earlier_holds.get_or_insert_default();
-        earlier_holds.retain(|hold| plan.unheard.contains(&*hold.policy));
+        earlier_holds.retain(|hold| plan.unanswered.contains(&*hold.policy));
         let waiting = match starting(policy_set).chain(&plan.unfinished).next() {
             Some(policy) => Some(format!("waiting for policy {policy}")),
             None if plan.search.is_empty() => None,
@@ -278,7 +281,7 @@ impl LabelsReconciler {
         summary.add_earlier_holds(earlier_holds);
         self.gauges.show(&summary);
         let (mut report, notices) = summary.into_report(&self.job.config, waiting);
-        if let Some(error) = &self.searcher.error {
+        if let Some(error) = &self.background_search.error {
             let message = format!("a wide change waits until its dependents are known: {error}");
             report.degraded.get_or_insert(Finding::new("SearchFailed", message));
         }
@@ -287,25 +290,25 @@ impl LabelsReconciler {
     }
 }
 
-/// The policies whose first version is on its way.
+/// Returns the policies whose first version is still loading.
 fn starting(policy_set: &PolicySet<Labels>) -> impl Iterator<Item = &Text> {
     let starting = policy_set.iter().filter(|(_, state)| matches!(state, PolicyState::Starting));
     starting.map(|(name, _)| name)
 }
 
-fn stances<'a>(
+fn availabilities<'a>(
     policy_set: &'a PolicySet<Labels>,
     earlier: &PolicySet<Labels>,
     metrics: &PolicyMetrics,
     is_wanted: &'a dyn Fn() -> bool,
-) -> BTreeMap<Text, Stance<'a>> {
-    stances_with(policy_set, |name, loaded| {
+) -> BTreeMap<Text, PolicyAvailability<'a>> {
+    availabilities_with(policy_set, |name, loaded| {
         let mut began = None;
-        Stance::Ready {
+        PolicyAvailability::Ready {
             policy: Box::new(metrics.timed(loaded.batch())),
             is_new: earlier.get(name) != policy_set.get(name),
             should_stop: Box::new(move || {
-                !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TURN
+                !is_wanted() || began.get_or_insert_with(Instant::now).elapsed() > TIME_SLICE
             }),
         }
     })

@@ -1,5 +1,6 @@
-//! Which load of each policy is asked. A round, in which every node is asked about, starts again when
-//! what the policy reads changes. If that never keeps still, the round has to end on what it has.
+//! Chooses which load of each policy is asked. A round asks a policy about every node, and may take
+//! several passes. It restarts when an object that the policy reads changes, but only a few times,
+//! so that it ends even if those objects keep changing.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +10,23 @@ use nodeward_policies::PolicySet;
 use super::missing::rules;
 use super::planner::Labels;
 
+/// After this many restarts, a round ends with the objects that it has.
 const MAX_RESTARTS: u32 = 3;
 
+/// Tracks each policy's round across passes.
 #[derive(Default)]
-pub(super) struct Rounds {
-    /// Those of the last pass.
+pub(super) struct RoundTracker {
+    /// The policies that the last pass asked.
     pub asked: PolicySet<Labels>,
     /// The last load of each policy that could be asked.
     last_running: PolicySet<Labels>,
-    /// For each round that is not finished.
+    /// How often each unfinished round has been restarted.
     restarts: BTreeMap<Text, u32>,
 }
 
-impl Rounds {
+impl RoundTracker {
+    /// Returns the policies to ask. They are the latest, except where a round may not restart
+    /// again.
     pub fn choose(&mut self, mut latest: PolicySet<Labels>) -> PolicySet<Labels> {
         for (name, restarts) in &mut self.restarts {
             let Some((old, new)) = self.asked.get(name).zip(latest.get_mut(name)) else { continue };
@@ -50,6 +55,7 @@ impl Rounds {
         is_edited
     }
 
+    /// Records which policies a pass asked, and which of them did not finish.
     pub fn passed(&mut self, asked: PolicySet<Labels>, unfinished: &[Text]) {
         let restarts = |name: &Text| (name.clone(), self.restarts.get(name).copied().unwrap_or(0));
         (self.restarts, self.asked) = (unfinished.iter().map(restarts).collect(), asked);

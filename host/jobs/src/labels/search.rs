@@ -24,10 +24,10 @@ const KINDS: [(&str, &str, &str); 13] = [
     ("SriovNetworkNodePolicy", "sriovnetwork.openshift.io/v1", "sriovnetworknodepolicies"),
 ];
 
-/// So that a thousand pods do not hide the one volume.
+/// The most dependents of one kind that are kept, so that a thousand pods do not hide one volume.
 const MAX_OF_A_KIND: usize = 5;
 
-/// What has been found so far.
+/// A search for the dependents of some keys, with what it has found so far.
 pub struct Search(pub Dependents);
 
 impl Search {
@@ -39,6 +39,7 @@ impl Search {
         Self(each.collect())
     }
 
+    /// Lists every kind that can depend on a key, and looks at each object.
     pub async fn in_cluster(mut self, client: Client) -> Result<Self, ApiError> {
         for (kind, api_version, resource) in KINDS {
             let all = Collection::named(api_version, resource, None).optional();

@@ -11,23 +11,25 @@ use nodeward_runtime::patcher::Failures;
 use nodeward_runtime::{Finding, Notice, ObjectRef, Report, brake};
 
 use super::flags::Config;
-use super::planner::{self, Cause, Counts, FeatureObject, Hold, Plan};
+use super::planner::{self, Counts, FeatureObject, Hold, HoldCause, Plan};
 use super::stored::hold_status;
 use crate::JobSummary;
 
-/// These keep HostStatus small. `nodeward plan` has the rest.
+/// These limits keep HostStatus small. `nodeward plan` shows the rest.
 const MAX_HOLDS: usize = 50;
 const MAX_PROBLEMS: usize = 20;
 
 /// A problem that has no object of its own is an Event on this many of its nodes.
 const MAX_NODE_EVENTS: usize = 20;
 
+/// The counts, holds, problems and Events of one plan.
 #[derive(Debug, Default)]
 pub struct Summary {
     pub nodes: LabelCounts,
     pub holds: Vec<HoldStatus>,
-    /// Those that stop a node from being decided or written come first.
+    /// The problems. Those that stop a node from being decided or written come first.
     pub problems: Vec<Problem>,
+    /// The number of problems that stop a node from being decided or written.
     failures: usize,
     pub(super) recent: Vec<RecentChange>,
     notices: Vec<Notice>,
@@ -111,7 +113,7 @@ impl Summary {
         }
     }
 
-    /// Until a policy has answered, its holds are known only from the status.
+    /// Adds the holds of policies that have not answered yet, which are known only from the status.
     pub(super) fn add_earlier_holds(&mut self, earlier: &[HoldStatus]) {
         for hold in earlier {
             self.nodes.held = self.nodes.held.max(hold.node_count);
@@ -119,8 +121,8 @@ impl Summary {
         }
     }
 
-    /// While observing, the nodes are another controller's business: what would be held is listed,
-    /// but it raises no condition and no Event. `waiting` is why a policy cannot be asked.
+    /// Returns the report and the Events. `waiting` is why a policy cannot be asked. While the job
+    /// only observes, what would be held is listed, but raises no condition and no Event.
     pub(super) fn into_report(
         mut self,
         config: &Config,
@@ -164,9 +166,10 @@ impl Summary {
     }
 }
 
-/// Only for the brake. With a partial answer, the policy's own warning says more than this could.
+/// Returns the Events for a hold of the brake. A partial answer gets none, since the policy's own
+/// warning says more.
 fn hold_notices(hold: &Hold) -> Vec<Notice> {
-    let Cause::Brake(subject) = &hold.cause else { return Vec::new() };
+    let HoldCause::Brake(subject) = &hold.cause else { return Vec::new() };
     let message = format!(
         "a change to {} is held, since it would reach too many nodes, and this depends on it: {}; see `nodeward status`",
         subject.key,
@@ -204,6 +207,7 @@ pub fn summarize(status: &LabelsStatus) -> JobSummary<'_, LabelFlags> {
     }
 }
 
+/// Describes the counts. `pending` is the word for the nodes that have a write.
 pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
     let LabelCounts { total, selected, differing, pending: count, held, without_features } = nodes;
     let selected = if selected == total { String::new() } else { format!(" {selected} selected,") };

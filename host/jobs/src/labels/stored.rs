@@ -7,9 +7,9 @@ use nodeward_runtime::brake;
 use nodeward_runtime::clock::time;
 
 use super::missing;
-use super::planner::{Cause, Hold, Key, Subject};
+use super::planner::{Hold, HoldCause, Key, Subject};
 
-/// These keep HostStatus small.
+/// These limits keep HostStatus small.
 const MAX_KEYS: usize = 100;
 const MAX_RECENT: usize = 200;
 
@@ -19,8 +19,8 @@ pub fn node_key(key: &Key) -> NodeKey {
 
 pub(super) fn hold_status(hold: &Hold) -> HoldStatus {
     let first = match &hold.cause {
-        Cause::Brake(subject) => Some(&subject.key),
-        Cause::Partial { .. } => None,
+        HoldCause::Brake(subject) => Some(&subject.key),
+        HoldCause::Partial { .. } => None,
     };
     let keys = first.into_iter().chain(hold.keys.iter().filter(|key| Some(*key) != first));
     HoldStatus {

@@ -11,26 +11,28 @@ use nodeward_model::policy::{self, Fault, Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Interner, Text};
 
-use super::precedents::Precedents;
-use super::{Features, Item, Key, Labels, Member, Options, Proposal, Source};
+use super::decision_cache::DecisionCache;
+use super::{Features, Item, Key, Labels, NodeEntry, Options, Proposal, Source};
 
-/// A call that ran out of time may only have met a busy machine.
+/// A call that timed out is repeated after this long, since the machine may only have been busy.
 const RETRY_SECONDS: i64 = 30;
 
 /// A new node's features can take this long to arrive from all their publishers.
 const JOINING_SECONDS: i64 = 1800;
 
+/// One policy's answers, keyed by node.
 #[derive(Debug, Default)]
-pub(super) struct Answers {
-    /// What decisions rest on.
-    current: HashMap<Uid, Arc<Asked>>,
-    /// Newer, and kept back until every node has been asked, so that the brake sees a whole edit.
-    staged: HashMap<Uid, Asked>,
-    /// Counts the versions of the policy.
+pub(super) struct AnswerCache {
+    /// The answers that plans are made from.
+    current: HashMap<Uid, Arc<CachedAnswer>>,
+    /// Newer answers. They are kept back until every node has been asked, so that the brake sees
+    /// the whole of an edit at once.
+    staged: HashMap<Uid, CachedAnswer>,
+    /// A number that goes up whenever the policy, or an object that it reads, changes.
     version: u64,
     /// The version that `current` comes from.
     current_version: Option<u64>,
-    /// What the present version should have read and could not, since it went with its CRD.
+    /// What the present version should have read and could not, because its CRD was deleted.
     missing: Option<Text>,
     proposals: Interner<Proposal>,
     /// Whether the last pass left every node with a current answer from the present version. If not,
@@ -40,41 +42,46 @@ pub(super) struct Answers {
 
 /// Why a node has a new answer. The brake expects some changes, and lets those through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Occasion {
+pub(super) enum Trigger {
     /// The policy is the same, and the node has just joined.
     Joining,
     /// The policy is the same, and the node has changed during its own maintenance.
     Maintenance,
+    /// The policy has changed, or the node has changed for no known reason.
     #[default]
     Other,
 }
 
+/// The outcome of asking one policy about one node, with the inputs for which it is valid.
 #[derive(Debug)]
-pub(super) struct Asked {
+pub(super) struct CachedAnswer {
     pub outcome: Result<Arc<Proposal>, PolicyError>,
     /// The sources of values that the node still has, and that `outcome` no longer gives.
     former: BTreeMap<Key, Origin>,
-    pub occasion: Occasion,
+    pub trigger: Trigger,
     version: u64,
-    /// Each only if the policy read it.
+    /// The Node that the answer was made from, if the policy read it.
     node: Option<Arc<Node>>,
+    /// The features that the answer was made from, if the policy read them.
     features: Option<Arc<Features>>,
+    /// When to ask again, if the call timed out.
     pub retry_at: Option<UnixTime>,
 }
 
-/// The source of a value on a Node. None if it was there before we first answered, or was not cited.
+/// The source of a value on a Node. It is None if the value was there before the policy first
+/// answered, or if the policy cited no source.
 pub(super) type Origin = Option<Arc<Source>>;
 
-/// What is the same for every call of one pass.
-pub(super) struct Round<'a> {
+/// The arguments that are the same for every call of one pass.
+pub(super) struct CallContext<'a> {
     pub options: &'a Options,
     pub is_explaining: bool,
     pub now: UnixTime,
 }
 
-impl Answers {
-    /// `is_new` says that the policy, or what it reads, has changed.
-    pub fn follow(&mut self, is_new: bool, missing: Option<&Text>) {
+impl AnswerCache {
+    /// Starts a new version if the policy, what it reads, or what it is missing has changed.
+    pub fn update_version(&mut self, is_new: bool, missing: Option<&Text>) {
         if is_new || self.missing.as_ref() != missing {
             self.version += 1;
             self.is_up_to_date = false;
@@ -82,9 +89,10 @@ impl Answers {
         }
     }
 
-    /// Whether it has given answers, and they were made in the knowledge that this is missing.
+    /// Whether the policy has given answers, and they were made in the knowledge that this is
+    /// missing.
     pub fn has_answered_without(&self, missing: &Text) -> bool {
-        let has_answer = self.current.values().any(|asked| asked.outcome.is_ok());
+        let has_answer = self.current.values().any(|answer| answer.outcome.is_ok());
         self.missing.as_ref() == Some(missing) && self.is_complete() && has_answer
     }
 
@@ -93,18 +101,19 @@ impl Answers {
         self.current_version == Some(self.version)
     }
 
+    /// Whether any version of the policy has answered for every node.
     pub fn has_any(&self) -> bool {
         self.current_version.is_some()
     }
 
-    pub fn asked(&self, node: &Uid) -> Option<&Arc<Asked>> {
+    pub fn answer(&self, node: &Uid) -> Option<&Arc<CachedAnswer>> {
         self.current.get(node)
     }
 
     /// Returns the groups that the policy puts a node in, or None if it cannot speak for the node.
-    pub fn groups_of(&self, member: &Member) -> Option<&[(Arc<ObjectId>, String)]> {
-        match &self.asked(&member.node.uid)?.outcome {
-            Ok(proposal) if !member.features.is_unreadable() => Some(&proposal.groups),
+    pub fn groups_of(&self, entry: &NodeEntry) -> Option<&[(Arc<ObjectId>, String)]> {
+        match &self.answer(&entry.node.uid)?.outcome {
+            Ok(proposal) if !entry.features.is_unreadable() => Some(&proposal.groups),
             _ => None,
         }
     }
@@ -115,26 +124,28 @@ impl Answers {
         self.staged.remove(node);
     }
 
-    /// Returns whether it got through. If not, the next call goes on from where this one stopped.
+    /// Asks about each of these nodes that has no valid answer, and returns whether all now have
+    /// one. If it is stopped, the next call continues from there. `entries` must include every node
+    /// that needs an answer or has a staged one.
     pub fn refresh(
         &mut self,
         policy: &mut dyn Policy<Labels>,
-        members: &[&Member],
-        round: &Round,
+        entries: &[&NodeEntry],
+        call: &CallContext,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> bool {
-        let (mut is_fresh, mut precedents) = (true, Precedents::default());
-        for member in members.iter().filter(|member| member.node.unreadable.is_none()) {
-            let uid = &member.node.uid;
+        let (mut is_fresh, mut decision_cache) = (true, DecisionCache::default());
+        for entry in entries.iter().filter(|entry| entry.node.unreadable.is_none()) {
+            let uid = &entry.node.uid;
             let is_current = || {
                 self.current
                     .get(uid)
-                    .is_some_and(|old| old.holds_for(member, self.version, round.now))
+                    .is_some_and(|old| old.is_valid_for(entry, self.version, call.now))
             };
             // One that is staged is not asked again even if it is stale, or a round might never end.
             match self.staged.get(uid) {
                 Some(staged) if staged.version == self.version => {
-                    is_fresh &= staged.holds_for(member, self.version, round.now);
+                    is_fresh &= staged.is_valid_for(entry, self.version, call.now);
                     continue;
                 }
                 None if is_current() => continue,
@@ -143,76 +154,77 @@ impl Answers {
             if should_stop() {
                 return false;
             }
-            let asked = self.ask(policy, member, round, &mut precedents);
-            self.staged.insert(uid.clone(), asked);
+            let answer = self.ask(policy, entry, call, &mut decision_cache);
+            self.staged.insert(uid.clone(), answer);
         }
 
-        for member @ Member { node, .. } in members {
+        for entry @ NodeEntry { node, .. } in entries {
             if node.unreadable.is_some() {
                 self.current.remove(&node.uid);
             } else if let Some(mut new) = self.staged.remove(&node.uid) {
                 let old = self.current.remove(&node.uid);
-                new.occasion = self.occasion(member, old.as_deref(), round.now);
-                self.current.insert(node.uid.clone(), new.succeeding(old.as_deref(), node).into());
+                new.trigger = self.trigger(entry, old.as_deref(), call.now);
+                self.current.insert(node.uid.clone(), new.replacing(old.as_deref(), node).into());
             }
         }
         (self.staged, self.current_version) = (HashMap::default(), Some(self.version));
         is_fresh
     }
 
-    /// Why a node has been asked about again.
-    fn occasion(&self, member: &Member, old: Option<&Asked>, now: UnixTime) -> Occasion {
+    /// Works out why a node has been asked about again.
+    fn trigger(&self, entry: &NodeEntry, old: Option<&CachedAnswer>, now: UnixTime) -> Trigger {
         if !self.has_any() {
             // A new leader cannot tell why an answer differs, so it trusts only nodes that are out now.
-            let is_out = member.node.cordon == Some(Cordon::Ours);
-            return if is_out { Occasion::Maintenance } else { Occasion::Other };
+            let is_out = entry.node.cordon == Some(Cordon::Ours);
+            return if is_out { Trigger::Maintenance } else { Trigger::Other };
         }
         let earlier = old.and_then(|old| old.features.as_ref());
         let has_lost_features =
-            earlier.is_some_and(|it| it.objects().count() > member.features.objects().count());
+            earlier.is_some_and(|it| it.objects().count() > entry.features.objects().count());
         if !self.is_complete() || has_lost_features {
-            Occasion::Other
-        } else if member.is_in_maintenance(now) {
-            Occasion::Maintenance
-        } else if now < member.node.created + JOINING_SECONDS {
-            Occasion::Joining
+            Trigger::Other
+        } else if entry.is_in_maintenance(now) {
+            Trigger::Maintenance
+        } else if now < entry.node.created + JOINING_SECONDS {
+            Trigger::Joining
         } else {
-            Occasion::Other
+            Trigger::Other
         }
     }
 
     fn ask(
         &mut self,
         policy: &mut dyn Policy<Labels>,
-        member: &Member,
-        round: &Round,
-        precedents: &mut Precedents,
-    ) -> Asked {
-        let Round { options, is_explaining, now } = *round;
-        let request = member.request(is_explaining);
+        entry: &NodeEntry,
+        call: &CallContext,
+        decision_cache: &mut DecisionCache,
+    ) -> CachedAnswer {
+        let CallContext { options, is_explaining, now } = *call;
+        let request = entry.request(is_explaining);
         // A cached decision comes from a call that read only features.
         let (mut has_read_node, mut has_read_features) = (false, true);
-        let outcome = precedents.find(&request.features, options).map(Ok).unwrap_or_else(|| {
-            // A call that fails may have read anything.
-            has_read_node = true;
-            policy::ask(policy, &request, |mut answer| {
-                (has_read_node, has_read_features) =
-                    (answer.has_read_node, answer.has_read_features);
-                let looks = std::mem::take(&mut answer.looks);
-                let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
-                let proposal = self.proposals.adopt(checked);
-                if has_read_features && !has_read_node {
-                    precedents.add(looks, &request.features, &proposal);
-                }
-                Ok(proposal)
-            })
-        });
+        let outcome =
+            decision_cache.find(&request.features, options).map(Ok).unwrap_or_else(|| {
+                // A call that fails may have read anything.
+                has_read_node = true;
+                policy::ask(policy, &request, |mut answer| {
+                    (has_read_node, has_read_features) =
+                        (answer.has_read_node, answer.has_read_features);
+                    let reads = std::mem::take(&mut answer.reads);
+                    let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
+                    let proposal = self.proposals.adopt(checked);
+                    if has_read_features && !has_read_node {
+                        decision_cache.add(reads, &request.features, &proposal);
+                    }
+                    Ok(proposal)
+                })
+            });
         let is_slow =
             outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::TimedOut(_)));
-        Asked {
+        CachedAnswer {
             outcome,
             former: BTreeMap::new(),
-            occasion: Occasion::default(),
+            trigger: Trigger::default(),
             version: self.version,
             node: has_read_node.then_some(request.node),
             features: has_read_features.then_some(request.features),
@@ -221,19 +233,22 @@ impl Answers {
     }
 }
 
-impl Asked {
-    fn holds_for(&self, member: &Member, version: u64, now: UnixTime) -> bool {
+impl CachedAnswer {
+    /// Whether the policy would give this answer again, because nothing that it read has changed.
+    fn is_valid_for(&self, entry: &NodeEntry, version: u64, now: UnixTime) -> bool {
         self.version == version
             && self.retry_at.is_none_or(|at| now < at)
-            && self.node.as_ref().is_none_or(|node| Arc::ptr_eq(node, &member.untracked))
-            && self.features.as_ref().is_none_or(|read| Arc::ptr_eq(read, &member.features))
+            && self.node.as_ref().is_none_or(|node| Arc::ptr_eq(node, &entry.untracked))
+            && self.features.as_ref().is_none_or(|read| Arc::ptr_eq(read, &entry.features))
     }
 
     fn items(&self) -> &[Item] {
-        self.outcome.as_ref().map_or(&[], |said| said.items())
+        self.outcome.as_ref().map_or(&[], |proposal| proposal.items())
     }
 
-    fn succeeding(mut self, old: Option<&Self>, node: &Node) -> Self {
+    /// Takes over from the node's previous answer, and remembers the sources of the values that are
+    /// still on the node and that this answer no longer gives.
+    fn replacing(mut self, old: Option<&Self>, node: &Node) -> Self {
         let is_on_node = |item: &Item| {
             item.key.value_on(node).is_some_and(|value| item.key.kind.is_same(value, &item.value))
         };
@@ -261,8 +276,8 @@ impl Asked {
         self
     }
 
-    /// Where a value came from that the node has, and that this answer would move.
-    pub fn holder(&self, key: &Key) -> Option<&Origin> {
+    /// Returns the source of a value that the node has and that this answer would change or remove.
+    pub fn former_source(&self, key: &Key) -> Option<&Origin> {
         self.former.get(key)
     }
 }

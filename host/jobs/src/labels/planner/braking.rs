@@ -5,53 +5,55 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use nodeward_model::brake::{Brake, ChangeExtent, Engaged};
 use nodeward_model::text::Text;
 
-use super::answers::Occasion;
-use super::holds::{Cause, Context};
+use super::answers::Trigger;
+use super::holds::{HoldCause, HoldContext};
 use super::subject::{Subject, leaving, selecting_by};
-use super::{Change, Draft};
+use super::{Change, NodeDiff};
 
-/// This keeps the ledger small.
+/// The most keys that are stored as held together with one subject. This keeps the ledger small.
 const MAX_COMPANIONS: usize = 200;
 
-const UNTOLERATING: &str = "every pod that does not tolerate the taint";
+const TAINT_DEPENDENTS: &str = "every pod that does not tolerate the taint";
 
 /// One change to one node.
 #[derive(Clone)]
-pub(super) struct Wanted<'a> {
-    pub draft: &'a Draft,
+pub(super) struct NodeChange<'a> {
+    pub diff: &'a NodeDiff,
     pub change: &'a Change,
-    /// Its place in the draft's changes.
-    pub place: usize,
-    /// None if the brake does not guard it.
+    /// The index of the change in the node's diff.
+    pub index: usize,
+    /// What the brake counts the change under, or None if the brake does not guard it.
     subject: Option<Subject>,
 }
 
-/// The changes that may not simply be written.
-pub(super) struct Braking<'a> {
-    /// In the order of the nodes, and then of the keys.
-    pub groups: BTreeMap<Cause, Vec<Wanted<'a>>>,
+/// The changes that may not be written without a review, grouped by cause.
+pub(super) struct ChangeGroups<'a> {
+    /// The changes of each cause, sorted by node and then by key.
+    pub groups: BTreeMap<HoldCause, Vec<NodeChange<'a>>>,
+    /// The extent of the changes to each subject that may have dependents.
     pub extents: BTreeMap<Subject, ChangeExtent>,
 }
 
-impl<'a> Braking<'a> {
-    /// Also counts the changes that go ahead.
-    pub fn new(drafts: &[&'a Draft], brake: &mut Brake, context: Context) -> Self {
+impl<'a> ChangeGroups<'a> {
+    /// Updates the brake and groups the changes that must wait. The others are counted as let
+    /// through.
+    pub fn new(diffs: &[&'a NodeDiff], brake: &mut Brake, context: HoldContext) -> Self {
         brake.expire(context.now);
         let earlier = engaged_subjects(brake);
-        let mut all: Vec<_> = wanted(drafts, &earlier, context).collect();
+        let mut all: Vec<_> = wanted(diffs, &earlier, context).collect();
         exempt_expected(&mut all, &earlier);
         count_narrow_taints_together(&mut all, &earlier, context);
         let extents = engage(&all, brake, context);
 
         let (engaged, mut groups) = (engaged_subjects(brake), BTreeMap::<_, Vec<_>>::new());
         for wanted in all {
-            let Change { policy, doubt, .. } = wanted.change;
+            let Change { policy, partial_reason, .. } = wanted.change;
             let is_braked = wanted.subject.as_ref().is_some_and(|it| engaged.contains_key(it));
-            let cause = match doubt {
+            let cause = match partial_reason {
                 Some(why) if !is_braked => {
-                    Some(Cause::Partial { policy: policy.clone(), why: why.clone() })
+                    Some(HoldCause::Partial { policy: policy.clone(), why: why.clone() })
                 }
-                _ => held_by(&wanted, &engaged).cloned().map(Cause::Brake),
+                _ => held_by(&wanted, &engaged).cloned().map(HoldCause::Brake),
             };
             if let Some(cause) = cause {
                 groups.entry(cause).or_default().push(wanted);
@@ -61,14 +63,14 @@ impl<'a> Braking<'a> {
             {
                 brake.let_through(
                     &subject.to_string(),
-                    &wanted.draft.node.uid,
+                    &wanted.diff.node.uid,
                     *extent,
                     context.now,
                 );
             }
         }
         for (cause, changes) in &groups {
-            let Cause::Brake(subject) = cause else { continue };
+            let HoldCause::Brake(subject) = cause else { continue };
             let keys: BTreeSet<_> = changes.iter().map(|wanted| &wanted.change.key).collect();
             let keys = keys.into_iter().take(MAX_COMPANIONS).map(|key| key.to_string().into());
             brake.engage(&subject.to_string()).companions = keys.collect();
@@ -84,27 +86,28 @@ fn engaged_subjects(brake: &Brake) -> EngagedSubjects {
     all.filter_map(|(name, engaged)| Some((Subject::parse(name)?, engaged.clone()))).collect()
 }
 
-/// Every change, with its subject.
+/// Returns every change, with its subject.
 fn wanted<'a>(
-    drafts: &[&'a Draft],
+    diffs: &[&'a NodeDiff],
     engaged: &EngagedSubjects,
-    context: Context,
-) -> impl Iterator<Item = Wanted<'a>> {
-    drafts.iter().flat_map(move |&draft| {
-        draft.changes.iter().enumerate().map(move |(place, change)| {
-            let subject = counted_under(change, draft, engaged, context);
-            Wanted { draft, change, place, subject }
+    context: HoldContext,
+) -> impl Iterator<Item = NodeChange<'a>> {
+    diffs.iter().flat_map(move |&diff| {
+        diff.changes.iter().enumerate().map(move |(index, change)| {
+            let subject = counted_under(change, diff, engaged, context);
+            NodeChange { diff, change, index, subject }
         })
     })
 }
 
-/// None if the brake does not count the change. A subject that is engaged keeps all its changes,
-/// or the brake would be off as soon as they were in doubt, or had no dependent.
+/// Returns the subject that the brake counts a change under, if any. A subject that is engaged
+/// keeps all its changes, or the brake would be released as soon as they were partial or had no
+/// dependent.
 fn counted_under(
     change: &Change,
-    draft: &Draft,
+    diff: &NodeDiff,
     engaged: &EngagedSubjects,
-    context: Context,
+    context: HoldContext,
 ) -> Option<Subject> {
     let subject = Subject::of(change)?;
     if engaged.contains_key(&subject) {
@@ -114,17 +117,17 @@ fn counted_under(
         return Some(Subject::any_taint());
     }
     let is_harmless =
-        || subject.is_addition && leaving(change, draft, context.view).next().is_none();
-    (change.doubt.is_none() && !is_harmless()).then_some(subject)
+        || subject.is_addition && leaving(change, diff, context.view).next().is_none();
+    (change.partial_reason.is_none() && !is_harmless()).then_some(subject)
 }
 
 /// The changes to a subject are not counted if each comes from a node's own maintenance or from its
 /// joining. If other nodes would change too, the cause is not the nodes' own.
-fn exempt_expected(all: &mut [Wanted], engaged: &EngagedSubjects) {
-    let unexpected = all.iter().filter(|Wanted { change, .. }| match change.occasion {
-        Occasion::Maintenance => false,
-        Occasion::Joining => change.from.is_some(),
-        Occasion::Other => true,
+fn exempt_expected(all: &mut [NodeChange], engaged: &EngagedSubjects) {
+    let unexpected = all.iter().filter(|NodeChange { change, .. }| match change.trigger {
+        Trigger::Maintenance => false,
+        Trigger::Joining => change.from.is_some(),
+        Trigger::Other => true,
     });
     let counted: BTreeSet<_> = unexpected.filter_map(|wanted| wanted.subject.clone()).collect();
     for wanted in all {
@@ -133,7 +136,11 @@ fn exempt_expected(all: &mut [Wanted], engaged: &EngagedSubjects) {
 }
 
 /// A taint that is wide by itself is held by itself. The rest share one count.
-fn count_narrow_taints_together(all: &mut [Wanted], engaged: &EngagedSubjects, context: Context) {
+fn count_narrow_taints_together(
+    all: &mut [NodeChange],
+    engaged: &EngagedSubjects,
+    context: HoldContext,
+) {
     let mut taints: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for subject in all.iter_mut().filter_map(|wanted| wanted.subject.as_mut()) {
         if subject.key.kind.is_taint() && !engaged.contains_key(subject) {
@@ -149,26 +156,30 @@ fn count_narrow_taints_together(all: &mut [Wanted], engaged: &EngagedSubjects, c
     }
 }
 
-/// Engages and releases the brake. Returns the reach of each subject that may have dependents.
-fn engage(all: &[Wanted], brake: &mut Brake, context: Context) -> BTreeMap<Subject, ChangeExtent> {
-    let Context { view, searches, unheard, .. } = context;
+/// Engages and releases the brake. Returns the extent of each subject that may have dependents.
+fn engage(
+    all: &[NodeChange],
+    brake: &mut Brake,
+    context: HoldContext,
+) -> BTreeMap<Subject, ChangeExtent> {
+    let HoldContext { view, searches, unanswered, .. } = context;
     let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (subject, wanted) in all.iter().filter_map(|it| Some((it.subject.as_ref()?, it))) {
         by_subject.entry(subject).or_default().push(wanted);
     }
     let unsure_of = |subject: &Subject, policy: &Text| {
-        context.all_drafts().filter(|draft| draft.is_unsure_of(&subject.key, policy)).count()
+        context.all_diffs().filter(|diff| diff.is_unsure_of(&subject.key, policy)).count()
     };
     brake.release_unless(|name, Engaged { policy, .. }| {
         let Some(subject) = Subject::parse(name) else { return false };
         let carriers =
-            context.all_drafts().filter(|it| subject.key.value_on(&it.node).is_some()).count();
+            context.all_diffs().filter(|it| subject.key.value_on(&it.node).is_some()).count();
         let is_unknown = if subject.is_addition || subject.key.kind.is_taint() {
-            !context.all_drafts().any(|draft| draft.has_answer_of(policy))
+            !context.all_diffs().any(|diff| diff.has_answer_of(policy))
         } else {
             carriers > 0 && unsure_of(&subject, policy) == carriers
         };
-        by_subject.contains_key(&subject) || unheard.contains(policy) || is_unknown
+        by_subject.contains_key(&subject) || unanswered.contains(policy) || is_unknown
     });
 
     // Those with known dependents come first, since the others may be held with one of them.
@@ -183,9 +194,9 @@ fn engage(all: &[Wanted], brake: &mut Brake, context: Context) -> BTreeMap<Subje
     let mut extents = BTreeMap::new();
     for (dependents, subject, changes) in subjects {
         let (name, policy) = (subject.to_string(), &changes[0].change.policy);
-        let is_held_anyway = |wanted: &&Wanted| {
+        let is_held_anyway = |wanted: &&NodeChange| {
             let mut holds = brake.engaged().values().filter(|it| !it.dependents.is_empty());
-            holds.any(|engaged| goes_with(wanted.change, engaged))
+            holds.any(|engaged| is_held_with(wanted.change, engaged))
         };
         if dependents.is_empty()
             && (searches.fresh(&subject.key).is_some() || changes.iter().all(is_held_anyway))
@@ -195,7 +206,7 @@ fn engage(all: &[Wanted], brake: &mut Brake, context: Context) -> BTreeMap<Subje
             continue;
         }
 
-        let nodes: HashSet<_> = changes.iter().map(|wanted| &wanted.draft.node.uid).collect();
+        let nodes: HashSet<_> = changes.iter().map(|wanted| &wanted.diff.node.uid).collect();
         let concerned = view
             .nodes
             .iter()
@@ -216,19 +227,19 @@ fn engage(all: &[Wanted], brake: &mut Brake, context: Context) -> BTreeMap<Subje
     extents
 }
 
-/// What is known to depend on a subject now, or did so earlier in its hold.
+/// Returns what is known to depend on a subject now, or did so earlier in its hold.
 fn known_dependents(
     subject: &Subject,
-    changes: &[&Wanted],
+    changes: &[&NodeChange],
     brake: &Brake,
-    Context { view, searches, .. }: Context,
+    HoldContext { view, searches, .. }: HoldContext,
 ) -> BTreeSet<Text> {
     let earlier = brake.engaged().get(&*subject.to_string());
     let mut all = earlier.map(|it| it.dependents.clone()).unwrap_or_default();
     if subject.key.kind.is_taint() {
-        all.insert(UNTOLERATING.into());
+        all.insert(TAINT_DEPENDENTS.into());
     } else if subject.is_addition {
-        let daemon_sets = changes.iter().flat_map(|it| leaving(it.change, it.draft, view));
+        let daemon_sets = changes.iter().flat_map(|it| leaving(it.change, it.diff, view));
         all.extend(daemon_sets.map(|it| it.as_dependent()));
     } else {
         all.extend(selecting_by(&subject.key, view).map(|it| it.as_dependent()));
@@ -237,8 +248,8 @@ fn known_dependents(
     all
 }
 
-/// The subject whose brake holds this change.
-fn held_by<'e>(wanted: &Wanted, engaged: &'e EngagedSubjects) -> Option<&'e Subject> {
+/// Returns the subject whose brake holds this change.
+fn held_by<'e>(wanted: &NodeChange, engaged: &'e EngagedSubjects) -> Option<&'e Subject> {
     let found = match wanted.subject.as_ref().and_then(|subject| engaged.get(subject)) {
         // Subjects with the same cause make one hold, so that one approval lets the edit through.
         Some(own) => engaged.iter().find(|(_, other)| {
@@ -246,14 +257,15 @@ fn held_by<'e>(wanted: &Wanted, engaged: &'e EngagedSubjects) -> Option<&'e Subj
                 && other.dependents.is_empty() == own.dependents.is_empty()
                 && (!own.sources.is_empty() || std::ptr::eq(*other, own))
         }),
-        None => engaged.iter().find(|(_, other)| goes_with(wanted.change, other)),
+        None => engaged.iter().find(|(_, other)| is_held_with(wanted.change, other)),
     };
     found.map(|(subject, _)| subject)
 }
 
-/// Half an edit could do more harm than all of it. So the brake also holds what else the same rule
-/// would do, or the same policy if it cites no rule.
-fn goes_with(change: &Change, Engaged { sources, companions, .. }: &Engaged) -> bool {
+/// Whether a change is held together with an engaged subject. Half an edit could do more harm than
+/// all of it, so the brake also holds what else the same rule would do, or the same policy if it
+/// cites no rule.
+fn is_held_with(change: &Change, Engaged { sources, companions, .. }: &Engaged) -> bool {
     let mut rules = change.sources().filter(|source| source.object.is_some());
     !change.is_routine
         && (rules.any(|rule| sources.contains(&rule.name))

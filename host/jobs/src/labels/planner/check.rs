@@ -1,4 +1,4 @@
-//! From an answer to what the host is willing to write.
+//! Checks a policy's answer, and keeps what the host is willing to write.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -7,30 +7,32 @@ use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Text, printable};
 
 use super::answers::Origin;
-use super::hook::{Doubt, Scope};
+use super::hook::{PartialMark, Scope};
 use super::options::Refusal;
 use super::{Answer, Item, Key, Kind, Options, Request, Source};
 
-/// For one policy's annotations and tracking lists. The API server allows a Node twice this in all,
-/// and past that no policy's patch would land.
+/// The limit on one policy's annotations and tracking lists. The API server allows a Node twice
+/// this in all, and past that it would refuse every policy's patch.
 const MAX_ANNOTATION_BYTES: usize = 128 << 10;
 
-/// One policy's answer for one node, checked. Like nodes share one.
+/// One policy's checked answer for one node. Nodes with equal answers share one.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Proposal {
-    /// Valid and allowed, each key once, in the order given.
+    /// The valid and allowed items, each key once, in the order given.
     items: Vec<Item>,
-    /// Places in `items`, in the order of their keys.
+    /// The indexes of `items`, sorted by key.
     by_key: Vec<usize>,
-    doubts: Vec<Doubt>,
-    /// The names of the sources that were cited. They matter only beside a doubt.
+    partial_marks: Vec<PartialMark>,
+    /// The names of the sources that were cited. They are kept only if the answer is partial.
     cited: BTreeSet<Text>,
     pub warnings: Vec<Warning>,
-    /// Only while explaining.
+    /// The policy's notes, which are kept only while explaining.
     pub notes: Vec<(Option<Arc<Source>>, String)>,
+    /// The NodeFeatureGroups that the node joins, each with the policy's reason.
     pub groups: Vec<(Arc<ObjectId>, String)>,
 }
 
+/// Something that is wrong with a rule or a key, and that leaves the rest of the answer usable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Warning {
     pub source: Option<Arc<Source>>,
@@ -39,20 +41,26 @@ pub struct Warning {
 }
 
 impl Proposal {
-    /// `missing` says what the policy should have read and could not.
+    /// Drops the items that are invalid or not allowed. `missing` says what the policy should have
+    /// read and could not.
     pub(super) fn check(
         answer: Answer,
         request: &Request,
         options: &Options,
         missing: Option<&Text>,
     ) -> Self {
-        let Answer { items, doubts, warnings, notes, groups, cited, .. } = answer;
-        let gap = || request.features.gap(options).filter(|_| answer.has_read_features);
-        let gap = missing.map(ToString::to_string).or_else(gap);
-        let mut proposal =
-            Self { warnings, notes, groups, ..gap.map(Self::unsure).unwrap_or_default() };
-        proposal.doubts.extend(doubts);
-        if !proposal.doubts.is_empty() {
+        let Answer { items, partial_marks, warnings, notes, groups, cited, .. } = answer;
+        let incompleteness =
+            || request.features.incompleteness(options).filter(|_| answer.has_read_features);
+        let incompleteness = missing.map(ToString::to_string).or_else(incompleteness);
+        let mut proposal = Self {
+            warnings,
+            notes,
+            groups,
+            ..incompleteness.map(Self::unsure).unwrap_or_default()
+        };
+        proposal.partial_marks.extend(partial_marks);
+        if !proposal.partial_marks.is_empty() {
             proposal.cited = cited.iter().map(|source| source.name.clone()).collect();
         }
 
@@ -64,7 +72,7 @@ impl Proposal {
             }
         }
         proposal.by_key = (0..proposal.items.len()).collect();
-        proposal.by_key.sort_by_key(|place| &proposal.items[*place].key);
+        proposal.by_key.sort_by_key(|index| &proposal.items[*index].key);
         if !request.is_explaining {
             proposal.notes = Vec::new();
             proposal.items.iter_mut().for_each(|item| item.reason = None);
@@ -72,10 +80,11 @@ impl Proposal {
         proposal
     }
 
-    /// Sets nothing, and is partial for all keys.
+    /// Returns a proposal that sets nothing, and is partial for all keys.
     pub(super) fn unsure(reason: String) -> Self {
-        let doubt = Doubt { scope: Scope::Prefix("".into()), source: None, reason: reason.into() };
-        Self { doubts: vec![doubt], ..Self::default() }
+        let mark =
+            PartialMark { scope: Scope::Prefix("".into()), source: None, reason: reason.into() };
+        Self { partial_marks: vec![mark], ..Self::default() }
     }
 
     fn refuse(&mut self, Item { key, source, .. }: Item, refusal: Refusal) {
@@ -87,7 +96,7 @@ impl Proposal {
             Refusal::Key(cause) => ("KeyRefused", cause.to_string()),
             Refusal::Value(cause) => {
                 let reason = format!("the new value of {named} is invalid").into();
-                self.doubts.push(Doubt {
+                self.partial_marks.push(PartialMark {
                     scope: Scope::Key(key.name),
                     source: source.clone(),
                     reason,
@@ -104,58 +113,60 @@ impl Proposal {
     }
 
     pub(super) fn items_by_key(&self) -> impl Iterator<Item = &Item> {
-        self.by_key.iter().map(|place| &self.items[*place])
+        self.by_key.iter().map(|index| &self.items[*index])
     }
 
     pub(super) fn item(&self, key: &Key) -> Option<&Item> {
-        let found = self.by_key.binary_search_by_key(&key, |place| &self.items[*place].key);
+        let found = self.by_key.binary_search_by_key(&key, |index| &self.items[*index].key);
         Some(&self.items[self.by_key[found.ok()?]])
     }
 
-    /// Why the answer is partial, each reason once.
-    pub fn doubts(&self) -> BTreeSet<String> {
-        self.doubts.iter().map(Doubt::to_words).collect()
+    /// Returns the reasons why the answer is partial, each once.
+    pub fn partial_reasons(&self) -> BTreeSet<String> {
+        self.partial_marks.iter().map(PartialMark::to_words).collect()
     }
 
-    /// Why a key may not move. `item` is what this proposal says of it.
-    pub(super) fn doubt(
+    /// Returns why a key may not be changed, if the answer is partial for it. `item` is what this
+    /// proposal says of the key, and `former_source` is the source of the value that the node has.
+    pub(super) fn partial_reason(
         &self,
         key: &Key,
         item: Option<&Item>,
-        holder: Option<&Origin>,
+        former_source: Option<&Origin>,
     ) -> Option<String> {
-        let is = |source: Option<&Arc<Source>>, doubt: &Doubt| {
-            source.zip(doubt.source.as_ref()).is_some_and(|(a, b)| a.name == b.name)
+        let is = |source: Option<&Arc<Source>>, mark: &PartialMark| {
+            source.zip(mark.source.as_ref()).is_some_and(|(a, b)| a.name == b.name)
         };
-        let sources = [holder.and_then(Option::as_ref), item.and_then(|item| item.source.as_ref())];
-        let names_it = |doubt: &&Doubt| match &doubt.scope {
+        let sources =
+            [former_source.and_then(Option::as_ref), item.and_then(|item| item.source.as_ref())];
+        let names_it = |mark: &&PartialMark| match &mark.scope {
             Scope::Prefix(prefix) => key.name.starts_with(&**prefix),
             Scope::Key(name) => key.name == *name,
-            Scope::Source => sources.iter().any(|source| is(*source, doubt)),
+            Scope::Source => sources.iter().any(|source| is(*source, mark)),
         };
-        let may_own_it = |doubt: &&Doubt| {
+        let may_own_it = |mark: &&PartialMark| {
             let object = |source: &Source| source.object.as_ref().map(ToString::to_string);
-            doubt.scope == Scope::Source
-                && match holder {
+            mark.scope == Scope::Source
+                && match former_source {
                     // A source of the same object that is no longer cited may be this one, renamed.
-                    Some(Some(holder)) => {
-                        !self.cited.contains(&holder.name)
-                            && doubt.source.as_deref().and_then(object) == object(holder)
+                    Some(Some(former_source)) => {
+                        !self.cited.contains(&former_source.name)
+                            && mark.source.as_deref().and_then(object) == object(former_source)
                     }
                     Some(None) => true,
                     // Someone has changed a value of ours, or added to our list.
                     None => item.is_none(),
                 }
         };
-        let untraced = |doubt: &Doubt| {
-            format!("the keys may come from a source that failed, such as {}", doubt.to_words())
+        let untraced = |mark: &PartialMark| {
+            format!("the keys may come from a source that failed, such as {}", mark.to_words())
         };
-        let found = self.doubts.iter().find(names_it).map(Doubt::to_words);
-        found.or_else(|| self.doubts.iter().find(may_own_it).map(untraced))
+        let found = self.partial_marks.iter().find(names_it).map(PartialMark::to_words);
+        found.or_else(|| self.partial_marks.iter().find(may_own_it).map(untraced))
     }
 }
 
-impl Doubt {
+impl PartialMark {
     fn to_words(&self) -> String {
         match &self.source {
             Some(source) => format!("{}: {}", source.name, self.reason),
@@ -164,6 +175,7 @@ impl Doubt {
     }
 }
 
+/// Subtracts the bytes that an item adds to the node's annotations from `room`.
 fn take_room(room: &mut usize, Item { key, value, .. }: &Item) -> Result<(), Refusal> {
     let bytes = key.name.len()
         + 1
@@ -180,13 +192,14 @@ fn take_room(room: &mut usize, Item { key, value, .. }: &Item) -> Result<(), Ref
     Ok(())
 }
 
-/// A key that is set again keeps its first place, and takes the later value.
+/// Keeps one item for each key. A key that is set again keeps its first position, and takes the
+/// later value.
 fn last_of_each(items: Vec<Item>) -> Vec<Item> {
-    let (mut kept, mut places) = (Vec::with_capacity(items.len()), HashMap::new());
+    let (mut kept, mut indexes) = (Vec::with_capacity(items.len()), HashMap::new());
     for item in items {
-        match *places.entry(item.key.clone()).or_insert(kept.len()) {
-            place if place == kept.len() => kept.push(item),
-            place => kept[place] = item,
+        match *indexes.entry(item.key.clone()).or_insert(kept.len()) {
+            index if index == kept.len() => kept.push(item),
+            index => kept[index] = item,
         }
     }
     kept

@@ -16,16 +16,17 @@ pub type Dependents = BTreeMap<Key, BTreeSet<Text>>;
 
 /// The results of the searches so far.
 #[derive(Debug, Default)]
-pub(super) struct Searches(BTreeMap<Key, Search>);
+pub(super) struct SearchResults(BTreeMap<Key, Search>);
 
+/// The result of the last search for one key.
 #[derive(Debug)]
 struct Search {
     dependents: BTreeSet<Text>,
-    /// None once it is too old to show that the key is unused.
+    /// When the result becomes too old to show that the key is unused. It is None once it has.
     fresh_until: Option<UnixTime>,
 }
 
-impl Searches {
+impl SearchResults {
     pub fn add(&mut self, found: Dependents, now: UnixTime) {
         let fresh_until = Some(now + FRESH_SECONDS);
         self.0.extend(
@@ -40,7 +41,7 @@ impl Searches {
         }
     }
 
-    /// An old result is kept only to describe a hold.
+    /// Drops the expired results, except those that describe a hold.
     pub fn forget_old_unless(&mut self, is_held: impl Fn(&Key) -> bool) {
         self.0.retain(|key, search| search.fresh_until.is_some() || is_held(key));
     }
@@ -53,7 +54,7 @@ impl Searches {
         self.0.get(key).into_iter().flat_map(|search| &search.dependents)
     }
 
-    /// What a recent search found, or None if there has been none.
+    /// Returns what a recent search found, or None if there has been none.
     pub fn fresh(&self, key: &Key) -> Option<&BTreeSet<Text>> {
         self.0.get(key).filter(|it| it.fresh_until.is_some()).map(|it| &it.dependents)
     }

@@ -8,28 +8,30 @@ use nodeward_model::text::Text;
 
 use super::Options;
 
+/// A NodeFeature, cut down to the fields that decisions use.
 #[derive(Debug, PartialEq, Eq)]
 pub struct FeatureObject {
     pub namespace: Text,
     pub name: Text,
     pub uid: Text,
-    /// The node that its label names.
+    /// The node that the object's label names.
     pub node: Option<Text>,
-    /// Or why it cannot be read.
+    /// The object's spec, or the reason why it cannot be read.
     pub content: Result<FeatureSet, Text>,
 }
 
+/// The spec of a NodeFeature.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct FeatureSet {
     pub labels: Table,
-    /// By name.
+    /// The features, sorted by name.
     pub features: Box<[(Text, Feature)]>,
 }
 
-/// A kind that is present may still be empty.
+/// The elements of one feature. A kind of element that is present may still be empty.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Feature {
-    /// The values are empty.
+    /// The flags, as a table whose values are empty.
     pub flags: Option<Table>,
     pub attributes: Option<Table>,
     pub instances: Option<Box<[Table]>>,
@@ -38,8 +40,9 @@ pub struct Feature {
 /// One node's objects. They are merged as they are read, so nothing is copied.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Features {
-    /// In merge order, each with whether its `spec.labels` count.
+    /// The objects in merge order, each with whether its `spec.labels` count.
     objects: Vec<(Arc<FeatureObject>, bool)>,
+    /// Whether one of the objects is the one that the node's worker publishes.
     has_own: bool,
 }
 
@@ -60,8 +63,9 @@ impl Features {
         Self { objects: objects.collect(), has_own }
     }
 
-    /// Why an answer that is drawn from these is partial, in words that fit any node.
-    pub(super) fn gap(&self, options: &Options) -> Option<String> {
+    /// Returns why an answer that is made from these features is partial, in words that fit any
+    /// node.
+    pub(super) fn incompleteness(&self, options: &Options) -> Option<String> {
         if self.is_unreadable() {
             Some("one of the node's NodeFeatures cannot be read".into())
         } else if self.has_own {
@@ -89,7 +93,7 @@ impl Features {
         self.objects().flat_map(|object| &object.content).flat_map(|set| &set.features)
     }
 
-    /// What each object says of one feature, in merge order.
+    /// Returns what each object has for one feature, in merge order.
     pub fn parts(&self, name: &str) -> impl DoubleEndedIterator<Item = &Feature> {
         self.objects.iter().filter_map(move |(object, _)| {
             let features = &object.content.as_ref().ok()?.features;
@@ -102,7 +106,7 @@ impl Features {
         self.all().map(|(name, _)| &**name).collect()
     }
 
-    /// Whether it has flags, attributes and instances.
+    /// Returns whether a feature has flags, attributes and instances, in that order.
     pub fn kinds(&self, feature: &str) -> [bool; 3] {
         [
             self.parts(feature).any(|part| part.flags.is_some()),
@@ -135,14 +139,14 @@ impl Features {
         self.parts(feature).flat_map(|part| &part.instances).flatten().nth(index)
     }
 
-    /// One for each object; none where its labels do not count.
+    /// Returns each object's `spec.labels`, or None for an object whose labels do not count.
     pub fn requested_labels(&self) -> impl Iterator<Item = Option<&Table>> {
         self.objects.iter().map(|(object, may_label)| {
             object.content.as_ref().ok().filter(|_| *may_label).map(|set| &set.labels)
         })
     }
 
-    /// How many elements there are.
+    /// Returns the number of elements in all the objects.
     pub(super) fn size(&self) -> usize {
         let tables = self.all().flat_map(|(_, Feature { flags, attributes, instances })| {
             flags.iter().chain(attributes).chain(instances.iter().flatten())
@@ -151,7 +155,7 @@ impl Features {
     }
 }
 
-/// By key. The later table wins.
+/// Merges tables into a list that is sorted by key. A later table overrides an earlier one.
 fn merged(tables: Vec<&Table>) -> Vec<(&str, &str)> {
     match tables[..] {
         [only] => only.iter().collect(),

@@ -12,22 +12,24 @@ const PERIOD_SECONDS: i64 = 300;
 
 /// Most nodes get this many writes or fewer, so their keys need no count of their own.
 const UNCOUNTED_WRITES: u32 = 2;
+/// A key is frozen once this many writes of it have been counted in one period.
 const MAX_WRITES: u32 = 8;
 
-/// How long a frozen key must need no write, once it may have one, to count as calm again.
-const CALM_SECONDS: i64 = 60;
+/// A frozen key is released if it needs no write for this long after it may have one.
+const STABLE_SECONDS: i64 = 60;
 
-/// The recent writes to one node.
+/// Counts the recent writes to one node, and freezes the keys that are written too often.
 #[derive(Debug, Default)]
-pub(super) struct Flapping {
+pub(super) struct FlapDetector {
+    /// When the present period began.
     since: UnixTime,
     writes: u32,
     counts: BTreeMap<Key, u32>,
-    /// With the time at which each may next be written.
+    /// The frozen keys, each with the time at which it may next be written.
     frozen: BTreeMap<Key, UnixTime>,
 }
 
-impl Flapping {
+impl FlapDetector {
     /// Counts a write of these keys that has succeeded.
     pub fn record<'a>(&mut self, keys: impl Iterator<Item = &'a Key>, now: UnixTime) {
         if now >= self.since + PERIOD_SECONDS {
@@ -48,12 +50,13 @@ impl Flapping {
         }
     }
 
-    /// Forgets the keys that are calm again. Returns when something will next change by itself.
+    /// Releases the keys that have stopped flapping. Returns when a key may next be written or
+    /// released.
     pub fn expire(&mut self, now: UnixTime) -> Option<UnixTime> {
-        self.frozen.retain(|_, until| now < *until + CALM_SECONDS);
+        self.frozen.retain(|_, until| now < *until + STABLE_SECONDS);
         self.frozen
             .values()
-            .map(|&until| if now < until { until } else { until + CALM_SECONDS })
+            .map(|&until| if now < until { until } else { until + STABLE_SECONDS })
             .min()
     }
 

@@ -12,61 +12,68 @@ use nodeward_model::policy::{Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::Text;
 
-use super::answers::{Answers, Round};
-use super::dependents::Searches;
-use super::flapping::Flapping;
-use super::holds::{self, Context};
+use super::answers::{AnswerCache, CallContext};
+use super::dependents::SearchResults;
+use super::flapping::FlapDetector;
+use super::holds::{self, HoldContext};
 use super::node_index::NodeIndex;
 use super::problems::Problems;
 use super::{
-    Change, Dependents, FeatureObject, Hold, Key, Labels, Member, NFD, Options, Problem, Proposal,
-    Write,
+    Change, Dependents, FeatureObject, Hold, Key, Labels, NFD, NodeEntry, Options, Problem,
+    Proposal, Write,
 };
 
-/// The cluster, from complete lists.
+/// The objects that one pass plans from. Every list is complete.
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    /// By name.
+    /// The Nodes, sorted by name.
     pub nodes: Vec<Arc<Node>>,
+    /// The NodeFeatures, sorted by `namespace/name`.
     pub features: Vec<Arc<FeatureObject>>,
     pub daemon_sets: Vec<Arc<DaemonSet>>,
     pub approvals: Approvals,
-    /// For each policy whose input went with its CRD, what is missing. Its answers are partial.
+    /// For each policy that lost some of its input when a CRD was deleted, a description of what is
+    /// missing. The answers of such a policy are partial.
     pub missing: BTreeMap<Text, Text>,
     /// The policies that are expected to answer, since they are loading or had holds. No approval
     /// is spent until they have.
     pub awaited: BTreeSet<Text>,
 }
 
-/// How a policy stands. One that is not named at all is gone, and removing its keys is held.
-pub enum Stance<'a> {
-    /// Its keys are left as they are.
+/// Whether a policy can be asked in this pass. A policy that is not listed at all has been deleted,
+/// and the removal of its keys is held.
+pub enum PolicyAvailability<'a> {
+    /// The policy is turned off, so its keys are left as they are.
     Off,
-    /// It cannot be asked now. What it said last still stands.
+    /// The policy cannot be asked now, so its last answers stay in use.
     Waiting,
+    /// The policy is loaded, and can be asked.
     Ready {
         policy: Box<dyn Policy<Labels> + 'a>,
-        /// It, or what it reads, has changed since the last plan.
+        /// Whether the policy, or an object that it reads, has changed since the last plan.
         is_new: bool,
-        /// Ends its turn, so that a slow policy holds up no other.
+        /// Returns true once the policy has used its time for this pass, so that a slow policy
+        /// delays no other.
         should_stop: Box<dyn FnMut() -> bool + 'a>,
     },
 }
 
+/// Plans the keys of all nodes. It keeps answers and indexes from one pass to the next.
 #[derive(Debug, Default)]
 pub struct Fleet {
     options: Arc<Options>,
     is_enforcing: bool,
     is_explaining: bool,
     nodes: NodeIndex,
-    /// `nfd` first, and then by name.
-    policies: Vec<(Text, Answers)>,
-    searches: Searches,
+    /// Each policy's answers, in order of precedence: `nfd` first, and then by name.
+    policies: Vec<(Text, AnswerCache)>,
+    searches: SearchResults,
 }
 
-/// Only its routine writes may be made before the brake is stored.
+/// The result of one pass. Only its routine writes may be made before the brake is stored.
 #[derive(Debug, Default)]
 pub struct Plan {
+    /// The writes to the selected nodes, sorted by name.
     pub writes: Vec<Arc<Write>>,
     pub counts: Counts,
     pub holds: Vec<Hold>,
@@ -79,26 +86,32 @@ pub struct Plan {
     pub have_groups_changed: bool,
     /// The number of nodes that the pass visited, which is a measure of its cost.
     pub visited: usize,
-    /// The keys whose dependents should be looked for, and then given to [`Fleet::learn`].
+    /// The keys whose dependents should be looked for, and then given to [`Fleet::record_search`].
     pub search: BTreeSet<Key>,
-    /// Some wide changes wait for that search, and are in no hold yet.
+    /// Whether some wide changes wait for that search, and so are in no hold yet.
     pub awaits_search: bool,
-    /// The objects that are missing would change nothing, so they need no longer be waited for.
+    /// Whether the missing objects would change nothing, so that the brake need not wait for them.
     pub is_missing_harmless: bool,
-    /// The policies that ran out of time. Plan again at once.
+    /// The policies that ran out of time. If there are any, the caller should plan again at once.
     pub unfinished: Vec<Text>,
-    /// The policies that have not answered since this fleet was made.
-    pub unheard: BTreeSet<Text>,
+    /// The policies that have not answered since the planner was created.
+    pub unanswered: BTreeSet<Text>,
+    /// When the plan may change although no object has.
     pub again_at: Option<UnixTime>,
 }
 
+/// The numbers of nodes that the status shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub total: usize,
+    /// The nodes that match `--node-selector`.
     pub selected: usize,
-    /// Selected or not, and held or not.
+    /// The nodes that differ from what the policies want, including those that are held or not
+    /// selected.
     pub differing: usize,
+    /// The nodes with at least one change that is held.
     pub held: usize,
+    /// The nodes that have no NodeFeature of their own.
     pub without_features: usize,
 }
 
@@ -107,7 +120,7 @@ impl Fleet {
         Self { options, is_enforcing, ..Self::default() }
     }
 
-    /// Has policies give their reasons.
+    /// Makes the planner ask policies for their reasons too.
     pub fn explaining(self) -> Self {
         Self { is_explaining: true, ..self }
     }
@@ -117,7 +130,7 @@ impl Fleet {
     pub fn plan(
         &mut self,
         view: &View,
-        policies: BTreeMap<Text, Stance>,
+        policies: BTreeMap<Text, PolicyAvailability>,
         brake: &mut Brake,
         now: UnixTime,
     ) -> Plan {
@@ -130,7 +143,7 @@ impl Fleet {
     pub fn plan_incrementally(
         &mut self,
         view: &View,
-        policies: BTreeMap<Text, Stance>,
+        policies: BTreeMap<Text, PolicyAvailability>,
         brake: &mut Brake,
         now: UnixTime,
     ) -> Plan {
@@ -147,8 +160,8 @@ impl Fleet {
     fn plan_active(
         &mut self,
         view: &View,
-        gone: &[Member],
-        policies: BTreeMap<Text, Stance>,
+        gone: &[NodeEntry],
+        policies: BTreeMap<Text, PolicyAvailability>,
         brake: &mut Brake,
         now: UnixTime,
     ) -> Plan {
@@ -157,14 +170,14 @@ impl Fleet {
             unusable_features: self.nodes.features.unusable.values().cloned().collect(),
             ..Plan::default()
         };
-        for member in gone {
-            self.policies.iter_mut().for_each(|(_, answers)| answers.forget(&member.node.uid));
-            plan.have_groups_changed |= !member.groups.is_empty();
+        for entry in gone {
+            self.policies.iter_mut().for_each(|(_, answers)| answers.forget(&entry.node.uid));
+            plan.have_groups_changed |= !entry.groups.is_empty();
         }
         self.ask(view, policies, now, &mut plan);
-        self.nodes.for_each_active(|member| {
-            member.update_draft(&self.policies, &self.options);
-            plan.have_groups_changed |= member.update_groups(&self.policies);
+        self.nodes.for_each_active(|entry| {
+            entry.update_diff(&self.policies, &self.options);
+            plan.have_groups_changed |= entry.update_groups(&self.policies);
         });
         // An observer writes nothing, so its changes stay wanted, and it would search without end.
         if self.is_enforcing {
@@ -172,67 +185,69 @@ impl Fleet {
         }
 
         let active = self.nodes.active().into_iter();
-        let drafts: Vec<_> = active.filter_map(Member::selected_draft).collect();
+        let diffs: Vec<_> = active.filter_map(NodeEntry::selected_diff).collect();
         let is_awaited = |name| view.awaited.contains(name) || plan.unfinished.contains(name);
-        let context = Context {
+        let context = HoldContext {
             view,
             nodes: &self.nodes,
             searches: &self.searches,
             now,
             is_enforcing: self.is_enforcing,
-            unheard: &plan.unheard,
-            is_incomplete: plan.unheard.iter().any(is_awaited),
+            unanswered: &plan.unanswered,
+            is_incomplete: plan.unanswered.iter().any(is_awaited),
         };
-        let mut verdict = holds::judge(&drafts, brake, context);
-        (plan.holds, plan.search) = (verdict.holds, verdict.search);
-        plan.awaits_search = verdict.awaits_search;
+        let mut decision = holds::decide_holds(&diffs, brake, context);
+        (plan.holds, plan.search) = (decision.holds, decision.search);
+        plan.awaits_search = decision.awaits_search;
         self.searches.forget_old_unless(|key| plan.holds.iter().any(|it| it.keys.contains(key)));
 
         let mut alarms = Vec::from_iter(brake.expires_at());
-        self.nodes.for_each_active(|member| {
-            alarms.extend(member.flapping.expire(now));
-            let held = verdict.held.remove(&member.node.uid).unwrap_or_default();
-            member.settle(held, &self.options, now);
-            plan.count(member);
-            let answers = self.policies.iter().filter_map(|(_, it)| it.asked(&member.node.uid));
-            alarms.extend(answers.filter_map(|asked| asked.retry_at));
+        self.nodes.for_each_active(|entry| {
+            alarms.extend(entry.flapping.expire(now));
+            let held = decision.held.remove(&entry.node.uid).unwrap_or_default();
+            entry.update_write(held, &self.options, now);
+            plan.count(entry);
+            let answers = self.policies.iter().filter_map(|(_, it)| it.answer(&entry.node.uid));
+            alarms.extend(answers.filter_map(|answer| answer.retry_at));
         });
         plan.problems = self.problems();
         plan.is_missing_harmless = self.is_missing_harmless(view);
-        self.nodes.retain_active(|member| !member.is_idle());
+        self.nodes.retain_active(|entry| !entry.is_idle());
         plan.again_at = alarms.into_iter().filter(|at| *at > now).min();
         plan
     }
 
-    /// Takes the result of the search that a plan asked for.
-    pub fn learn(&mut self, found: Dependents, now: UnixTime) {
+    /// Records the result of the search that a plan asked for.
+    pub fn record_search(&mut self, found: Dependents, now: UnixTime) {
         self.searches.add(found, now);
     }
 
-    /// Takes note of a request of this write that has succeeded.
-    pub fn wrote(&mut self, write: &Write, now: UnixTime) {
-        if let Some(part) = write.next_part()
-            && let Some(member) = self.nodes.activate(&write.node().name)
+    /// Records that a request of this write has succeeded, so that a flapping key is noticed.
+    pub fn record_write(&mut self, write: &Write, now: UnixTime) {
+        if let Some(endpoint) = write.next_endpoint()
+            && let Some(entry) = self.nodes.activate(&write.node().name)
         {
-            member.flapping.record(write.changes_in(part).map(|it| &it.key), now);
+            entry.flapping.record(write.changes_in(endpoint).map(|it| &it.key), now);
         }
     }
 
-    /// A person has edited a rule or a policy. So frozen keys get another try, and a wide change
-    /// gets a new search.
-    pub fn note_edit(&mut self) {
+    /// Records that a person has edited a rule or a policy. Frozen keys then get another try, and a
+    /// wide change gets a new search.
+    pub fn record_edit(&mut self) {
         self.nodes.activate_all();
-        self.nodes.for_each_active(|member| member.flapping = Flapping::default());
+        self.nodes.for_each_active(|entry| entry.flapping = FlapDetector::default());
         self.searches.expire(UnixTime::MAX);
     }
 
-    /// Whether each policy whose input is missing has answered without it, and no key would move for that.
+    /// Whether each policy whose input is missing has answered without it, and no key would change
+    /// as a result.
     fn is_missing_harmless(&self, view: &View) -> bool {
-        let has_answered = |(name, answers): &(Text, Answers)| {
+        let has_answered = |(name, answers): &(Text, AnswerCache)| {
             view.missing.get(name).is_none_or(|missing| answers.has_answered_without(missing))
         };
         let follows_from_it = |(change, _): (&Change, bool)| {
-            change.doubt.is_some() && change.doubt.as_ref() == view.missing.get(&change.policy)
+            change.partial_reason.is_some()
+                && change.partial_reason.as_ref() == view.missing.get(&change.policy)
         };
         let writes = self.nodes.all().filter(|it| it.is_selected).flat_map(|it| &it.write);
         !view.missing.is_empty()
@@ -244,7 +259,7 @@ impl Fleet {
     fn ask(
         &mut self,
         view: &View,
-        mut policies: BTreeMap<Text, Stance>,
+        mut policies: BTreeMap<Text, PolicyAvailability>,
         now: UnixTime,
         plan: &mut Plan,
     ) {
@@ -252,21 +267,21 @@ impl Fleet {
         let mut affects_all = !earlier.keys().eq(policies.keys());
         if affects_all {
             self.nodes.activate_all();
-            self.nodes.for_each_active(|member| member.draft = None);
+            self.nodes.for_each_active(|entry| entry.diff = None);
         }
         let mut ready = Vec::new();
-        for (name, stance) in policies.remove_entry(NFD).into_iter().chain(policies) {
+        for (name, availability) in policies.remove_entry(NFD).into_iter().chain(policies) {
             let mut answers = earlier.remove(&name).unwrap_or_default();
-            match stance {
-                Stance::Off => affects_all |= std::mem::take(&mut answers).has_any(),
-                Stance::Waiting => {
+            match availability {
+                PolicyAvailability::Off => affects_all |= std::mem::take(&mut answers).has_any(),
+                PolicyAvailability::Waiting => {
                     answers.is_up_to_date = false;
                     if !answers.has_any() {
-                        plan.unheard.insert(name.clone());
+                        plan.unanswered.insert(name.clone());
                     }
                 }
-                Stance::Ready { policy, is_new, should_stop } => {
-                    answers.follow(is_new, view.missing.get(&name));
+                PolicyAvailability::Ready { policy, is_new, should_stop } => {
+                    answers.update_version(is_new, view.missing.get(&name));
                     affects_all |= !answers.is_up_to_date;
                     ready.push((self.policies.len(), policy, should_stop));
                 }
@@ -278,70 +293,71 @@ impl Fleet {
             plan.have_groups_changed = true;
         }
 
-        let round = Round { options: &self.options, is_explaining: self.is_explaining, now };
+        let call = CallContext { options: &self.options, is_explaining: self.is_explaining, now };
         let active = self.nodes.active();
         for (index, mut policy, mut should_stop) in ready {
             let (name, answers) = &mut self.policies[index];
-            answers.is_up_to_date =
-                answers.refresh(&mut *policy, &active, &round, &mut should_stop);
+            answers.is_up_to_date = answers.refresh(&mut *policy, &active, &call, &mut should_stop);
             if !answers.is_up_to_date {
                 plan.unfinished.push(name.clone());
             }
             if !answers.has_any() {
-                plan.unheard.insert(name.clone());
+                plan.unanswered.insert(name.clone());
             }
         }
     }
 
     fn problems(&self) -> Vec<Problem> {
         let mut problems = Problems::default();
-        for member @ Member { node, write, .. } in self.nodes.active() {
-            for (policy, answer) in self.answers(member) {
+        for entry @ NodeEntry { node, write, .. } in self.nodes.active() {
+            for (policy, answer) in self.answers(entry) {
                 match answer {
-                    Ok(said) => said.warnings.iter().for_each(|w| problems.warn(node, policy, w)),
+                    Ok(proposal) => {
+                        proposal.warnings.iter().for_each(|w| problems.warn(node, policy, w))
+                    }
                     Err(error) => problems.fail(node, error),
                 }
             }
-            for (policy, clash) in write.iter().flat_map(|write| &write.draft.clashes) {
+            for (policy, clash) in write.iter().flat_map(|write| &write.diff.clashes) {
                 problems.warn(node, policy, clash);
             }
-            member.flapping.frozen().for_each(|key| problems.freeze(node, key));
+            entry.flapping.frozen().for_each(|key| problems.freeze(node, key));
         }
         problems.into_list()
     }
 
     /// Returns every node's state as of the last plan, sorted by name.
-    pub fn members(&self) -> impl Iterator<Item = &Member> {
+    pub fn entries(&self) -> impl Iterator<Item = &NodeEntry> {
         self.nodes.all()
     }
 
-    /// What each policy that has answered for a node said.
+    /// Returns the answer or the error of each policy that has been asked about a node.
     pub fn answers(
         &self,
-        member: &Member,
+        entry: &NodeEntry,
     ) -> impl Iterator<Item = (&Text, Result<&Proposal, &PolicyError>)> {
         self.policies.iter().filter_map(|(policy, answers)| {
-            Some((policy, answers.asked(&member.node.uid)?.outcome.as_deref()))
+            Some((policy, answers.answer(&entry.node.uid)?.outcome.as_deref()))
         })
     }
 
-    /// The nodes that a policy puts in a group, by name; none until it has answered for them all.
-    /// A node that it cannot speak for stays in, or out, as `listed` has it.
+    /// Returns the sorted names of the nodes that a policy puts in a group, or None until it has
+    /// answered for every node. A node that it cannot speak for is included if `listed` has it.
     pub fn group(&self, policy: &str, group: &ObjectId, listed: &[String]) -> Option<Vec<String>> {
         let (_, answers) = self.policies.iter().find(|(name, _)| &**name == policy)?;
         let listed: HashSet<_> = listed.iter().map(String::as_str).collect();
-        let is_in = |member: &&Member| match answers.groups_of(member) {
+        let is_in = |entry: &&NodeEntry| match answers.groups_of(entry) {
             Some(groups) => groups.iter().any(|(joined, _)| **joined == *group),
-            None => listed.contains(&*member.node.name),
+            None => listed.contains(&*entry.node.name),
         };
-        let names = self.nodes.all().filter(is_in).map(|member| member.node.name.to_string());
+        let names = self.nodes.all().filter(is_in).map(|entry| entry.node.name.to_string());
         answers.is_complete().then(|| names.collect())
     }
 }
 
 impl Plan {
     /// Adds what one active node contributes.
-    fn count(&mut self, Member { node, is_selected, write, .. }: &Member) {
+    fn count(&mut self, NodeEntry { node, is_selected, write, .. }: &NodeEntry) {
         self.visited += 1;
         let Some(write) = write else { return self.unreadable_nodes.push(node.clone()) };
         self.counts.differing += usize::from(!write.is_empty() || !write.held.is_empty());

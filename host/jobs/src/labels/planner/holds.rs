@@ -10,155 +10,160 @@ use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Text, counted};
 use serde_json::json;
 
-use super::braking::{Braking, Wanted};
-use super::dependents::Searches;
+use super::braking::{ChangeGroups, NodeChange};
+use super::dependents::SearchResults;
 use super::node_index::NodeIndex;
 use super::subject::{Subject, selecting_by};
-use super::write::part_of;
-use super::{Change, Draft, Key, Kind, Member, View};
+use super::write::endpoint_of;
+use super::{Change, Key, Kind, NodeDiff, NodeEntry, View};
 
 /// The name of the job's BrakeLedger.
 pub const JOB: &str = "labels";
 
+/// Why a group of changes is held.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
+pub enum HoldCause {
     /// The changes to this subject are wide, and something depends on it.
     Brake(Subject),
-    Partial {
-        policy: Text,
-        why: Text,
-    },
+    /// The changes come from an answer of this policy that may be incomplete.
+    Partial { policy: Text, why: Text },
 }
 
-/// A hold, with what only labels have.
+/// A hold, with the details that only this job has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hold {
     pub common: brake::Hold,
-    pub cause: Cause,
+    pub cause: HoldCause,
     pub keys: BTreeSet<Key>,
     /// The objects that hold the rules behind the changes.
     pub objects: BTreeSet<Arc<ObjectId>>,
 }
 
+/// What the brake has decided in one pass.
 #[derive(Debug, Default)]
-pub(super) struct Verdict {
+pub(super) struct HoldDecision {
     pub holds: Vec<Hold>,
-    /// The changes that may not be written now, as places in each node's changes.
+    /// The changes that may not be written now, as indexes into each node's changes.
     pub held: HashMap<Uid, BTreeSet<usize>>,
     /// The keys whose dependents should be looked for.
     pub search: BTreeSet<Key>,
-    /// Some changes wait for that search.
+    /// Whether some changes wait for that search.
     pub awaits_search: bool,
 }
 
-/// What one pass judges by, other than the drafts.
+/// Everything that decides which changes are held, apart from the changes themselves.
 #[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
+pub(super) struct HoldContext<'a> {
     pub view: &'a View,
     pub nodes: &'a NodeIndex,
-    pub searches: &'a Searches,
+    pub searches: &'a SearchResults,
     pub now: UnixTime,
-    /// What is not held will be written.
+    /// Whether the changes that are not held will be written.
     pub is_enforcing: bool,
-    /// The policies that have yet to answer. What they want is not in the drafts.
-    pub unheard: &'a BTreeSet<Text>,
-    /// One of those is expected to answer, and may then match an approval.
+    /// The policies that have yet to answer. What they want is not in the diffs.
+    pub unanswered: &'a BTreeSet<Text>,
+    /// Whether one of those policies is expected to answer, since it may then match an approval.
     pub is_incomplete: bool,
 }
 
-impl<'a> Context<'a> {
-    /// Returns the draft of every node that may be written, active or not. This walks the whole
+impl<'a> HoldContext<'a> {
+    /// Returns the diff of every node that may be written, active or not. This walks the whole
     /// cluster, so it is called only to measure a change that the brake guards or holds.
-    pub fn all_drafts(self) -> impl Iterator<Item = &'a Draft> {
-        self.nodes.all().filter_map(Member::selected_draft)
+    pub fn all_diffs(self) -> impl Iterator<Item = &'a NodeDiff> {
+        self.nodes.all().filter_map(NodeEntry::selected_diff)
     }
 }
 
-/// Decides which changes are held. `drafts` must include every draft that has a change.
-pub(super) fn judge(drafts: &[&Draft], brake: &mut Brake, context: Context) -> Verdict {
-    let Context { view, searches, .. } = context;
-    let Braking { groups, extents } = Braking::new(drafts, brake, context);
+/// Decides which changes are held. `diffs` must include every diff that has a change.
+pub(super) fn decide_holds(
+    diffs: &[&NodeDiff],
+    brake: &mut Brake,
+    context: HoldContext,
+) -> HoldDecision {
+    let HoldContext { view, searches, .. } = context;
+    let ChangeGroups { groups, extents } = ChangeGroups::new(diffs, brake, context);
     let engaged = brake.engaged().clone();
-    let mut verdict = Verdict::default();
+    let mut decision = HoldDecision::default();
     let mut review = brake.review(JOB, &view.approvals);
     for (cause, changes) in groups {
         let name = match &cause {
-            Cause::Brake(subject) => subject.to_string(),
-            Cause::Partial { .. } => String::new(),
+            HoldCause::Brake(subject) => subject.to_string(),
+            HoldCause::Partial { .. } => String::new(),
         };
         let known = engaged.get(&*name);
         if known.is_some_and(|it| it.dependents.is_empty()) {
-            verdict.awaits_search = true;
-            verdict.withhold(&changes);
+            decision.awaits_search = true;
+            decision.withhold(&changes);
             continue;
         }
         let writes = changes.chunk_by(is_one_write).map(|write| (describe_write(write), write));
         let Some(Held { digest, changes }) = review.submit(&name, writes) else { continue };
         let changes = changes.concat();
-        verdict.withhold(&changes);
+        decision.withhold(&changes);
 
         let mut hold = describe(digest, cause, &changes, &extents, context);
         hold.common.sources.extend(known.iter().flat_map(|it| it.sources.clone()));
         hold.common.dependents.extend(known.iter().flat_map(|it| it.dependents.clone()));
         // A worker's restart holds one node's keys for a moment, which is not worth a search.
         let has_any =
-            |draft: &&Draft| hold.keys.iter().any(|key| key.value_on(&draft.node).is_some());
-        let among = || context.all_drafts().filter(has_any).count();
+            |diff: &&NodeDiff| hold.keys.iter().any(|key| key.value_on(&diff.node).is_some());
+        let among = || context.all_diffs().filter(has_any).count();
         if hold.common.reason != Reason::Partial
             || (ChangeExtent { nodes: hold.common.nodes.len(), among: among(), unsure: 0 })
                 .is_wide()
         {
             let can_be_used = |key: &&Key| matches!(key.kind, Kind::Label | Kind::Resource);
             let keys = hold.keys.iter().filter(can_be_used).filter(|key| !searches.has(key));
-            verdict.search.extend(keys.cloned());
+            decision.search.extend(keys.cloned());
         }
-        verdict.holds.push(hold);
+        decision.holds.push(hold);
     }
     let is_undecided = |subject: &&Subject| {
         engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
     };
-    verdict.search.extend(extents.keys().filter(is_undecided).map(|it| it.key.clone()));
-    if !context.is_incomplete && !verdict.awaits_search {
+    decision.search.extend(extents.keys().filter(is_undecided).map(|it| it.key.clone()));
+    if !context.is_incomplete && !decision.awaits_search {
         review.finish();
     }
-    verdict
+    decision
 }
 
-impl Verdict {
-    fn withhold(&mut self, changes: &[Wanted]) {
-        for Wanted { draft, place, .. } in changes {
-            self.held.entry(draft.node.uid.clone()).or_default().insert(*place);
+impl HoldDecision {
+    fn withhold(&mut self, changes: &[NodeChange]) {
+        for NodeChange { diff, index, .. } in changes {
+            self.held.entry(diff.node.uid.clone()).or_default().insert(*index);
         }
     }
 }
 
 /// Whether one request to the API server makes both changes.
-fn is_one_write(a: &Wanted, b: &Wanted) -> bool {
-    let part = |wanted: &Wanted| part_of(wanted.change.key.kind.noun());
-    std::ptr::eq(a.draft, b.draft) && part(a) == part(b)
+fn is_one_write(a: &NodeChange, b: &NodeChange) -> bool {
+    let endpoint = |wanted: &NodeChange| endpoint_of(wanted.change.key.kind.noun());
+    std::ptr::eq(a.diff, b.diff) && endpoint(a) == endpoint(b)
 }
 
-/// Digests are made from this text, and approvals are stored, so its form must not change.
-fn describe_write(changes: &[Wanted]) -> String {
+/// Describes the changes of one request. Digests are made from this text, and approvals are stored,
+/// so its form must not change.
+fn describe_write(changes: &[NodeChange]) -> String {
     let each =
-        changes.iter().map(|Wanted { draft, change: Change { key, from, to, .. }, .. }| {
-            json!([draft.node.uid.to_string(), key.to_string(), from, to]).to_string()
+        changes.iter().map(|NodeChange { diff, change: Change { key, from, to, .. }, .. }| {
+            json!([diff.node.uid.to_string(), key.to_string(), from, to]).to_string()
         });
     each.collect()
 }
 
 fn describe(
     digest: String,
-    cause: Cause,
-    changes: &[Wanted],
+    cause: HoldCause,
+    changes: &[NodeChange],
     extents: &BTreeMap<Subject, ChangeExtent>,
-    Context { view, searches, .. }: Context,
+    HoldContext { view, searches, .. }: HoldContext,
 ) -> Hold {
     let each = || changes.iter().map(|wanted| wanted.change);
     let keys: BTreeSet<_> = each().map(|change| change.key.clone()).collect();
     let (reason, message) = match &cause {
-        Cause::Brake(subject) => (Reason::Brake, brake_message(subject, changes, extents)),
-        Cause::Partial { policy, why } => {
+        HoldCause::Brake(subject) => (Reason::Brake, brake_message(subject, changes, extents)),
+        HoldCause::Partial { policy, why } => {
             let is_missing = view.missing.get(policy) == Some(why);
             let reason = if is_missing { Reason::Missing } else { Reason::Partial };
             let action = if each().all(|it| it.to.is_none()) { "be removed" } else { "change" };
@@ -177,7 +182,7 @@ fn describe(
         message,
         sources: each().flat_map(Change::source_names).collect(),
         dependents: dependents.collect(),
-        nodes: changes.iter().map(|wanted| wanted.draft.node.name.clone()).collect(),
+        nodes: changes.iter().map(|wanted| wanted.diff.node.name.clone()).collect(),
     };
     let objects = each().flat_map(Change::sources).filter_map(|it| it.object.clone()).collect();
     Hold { common, cause, keys, objects }
@@ -185,7 +190,7 @@ fn describe(
 
 fn brake_message(
     subject: &Subject,
-    changes: &[Wanted],
+    changes: &[NodeChange],
     extents: &BTreeMap<Subject, ChangeExtent>,
 ) -> String {
     let key = &subject.key;

@@ -7,12 +7,13 @@ use nodeward_model::policy::{Fault, Hook, TextMeter};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::Text;
 
-use super::{Features, Key, Kind, Looks, Warning};
+use super::{FeatureReads, Features, Key, Kind, Warning};
 
-/// Each call on the answer is an item, unless it is a note.
+/// The most calls that a policy may make on one answer, not counting notes.
 const MAX_ITEMS: usize = 16_384;
 const MAX_BYTES: usize = 2 << 20;
 
+/// The `labels` hook.
 pub enum Labels {}
 
 impl Hook for Labels {
@@ -29,9 +30,10 @@ impl Hook for Labels {
     }
 }
 
+/// What a policy is given about one node.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// Without the keys that policies have set.
+    /// The node, without the keys that policies have set.
     pub node: Arc<Node>,
     pub features: Arc<Features>,
     pub is_explaining: bool,
@@ -40,29 +42,32 @@ pub struct Request {
 /// A part of a policy, such as a rule.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Source {
-    /// `NodeFeatureRule gpu, rule nvidia`. Two with one name are the same source.
+    /// A name such as `NodeFeatureRule gpu, rule nvidia`. Two sources with one name are the same
+    /// source.
     pub name: Text,
     pub object: Option<Arc<ObjectId>>,
 }
 
+/// One key and value that a policy wants a node to have.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Item {
     pub key: Key,
     pub value: Text,
-    /// None for the policy as a whole.
+    /// The part of the policy that set the key, or None for the policy as a whole.
     pub source: Option<Arc<Source>>,
-    /// Only while explaining.
+    /// The policy's reason, which is kept only while explaining.
     pub reason: Option<Text>,
 }
 
-/// A part of the answer that may be incomplete.
+/// A policy's statement that a part of its answer may be incomplete.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Doubt {
+pub(super) struct PartialMark {
     pub scope: Scope,
     pub source: Option<Arc<Source>>,
     pub reason: Text,
 }
 
+/// Which keys are partial: those with a prefix, one key, or those of the cited source.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Scope {
     Prefix(Text),
@@ -70,23 +75,23 @@ pub(super) enum Scope {
     Source,
 }
 
-/// Unchecked. Only its size is bounded.
+/// A policy's answer as it arrives. Only its size has been checked.
 #[derive(Debug, Default)]
 pub struct Answer {
-    /// What the policy looked at. A change to anything else cannot change its answer.
+    /// Whether the policy read the Node. A change to what it did not read cannot change its answer.
     pub has_read_node: bool,
     pub has_read_features: bool,
-    pub looks: Looks,
+    pub reads: FeatureReads,
     pub(super) items: Vec<Item>,
-    pub(super) doubts: Vec<Doubt>,
+    pub(super) partial_marks: Vec<PartialMark>,
     pub(super) warnings: Vec<Warning>,
     pub(super) notes: Vec<(Option<Arc<Source>>, String)>,
     pub(super) groups: Vec<(Arc<ObjectId>, String)>,
-    /// The last is the one in force.
+    /// The sources that the policy has cited. New items belong to the last one.
     pub(super) cited: Vec<Arc<Source>>,
     count: usize,
     text: TextMeter<MAX_BYTES>,
-    /// Apart, so that explaining cannot void an answer.
+    /// Explanations have a limit of their own, so that explaining cannot make an answer too large.
     explanations: TextMeter<MAX_BYTES>,
 }
 
@@ -110,17 +115,17 @@ impl Answer {
 
     pub fn partial(&mut self, key_prefix: &str, reason: &str) -> Result<(), Fault> {
         self.text.count(key_prefix)?;
-        self.doubt(Scope::Prefix(key_prefix.into()), reason)
+        self.mark_partial(Scope::Prefix(key_prefix.into()), reason)
     }
 
     pub fn partial_key(&mut self, key: &str, reason: &str) -> Result<(), Fault> {
         self.text.count(key)?;
-        self.doubt(Scope::Key(key.into()), reason)
+        self.mark_partial(Scope::Key(key.into()), reason)
     }
 
     pub fn partial_source(&mut self, reason: &str) -> Result<(), Fault> {
         let whole = Scope::Prefix("".into());
-        self.doubt(if self.cited.is_empty() { whole } else { Scope::Source }, reason)
+        self.mark_partial(if self.cited.is_empty() { whole } else { Scope::Source }, reason)
     }
 
     pub fn cite(&mut self, part: &str, object: Option<Arc<ObjectId>>) -> Result<(), Fault> {
@@ -146,9 +151,13 @@ impl Answer {
         self.notes.extend(note);
     }
 
-    fn doubt(&mut self, scope: Scope, reason: &str) -> Result<(), Fault> {
+    fn mark_partial(&mut self, scope: Scope, reason: &str) -> Result<(), Fault> {
         let source = self.next()?;
-        self.doubts.push(Doubt { scope, source, reason: self.text.admit(reason)?.into() });
+        self.partial_marks.push(PartialMark {
+            scope,
+            source,
+            reason: self.text.admit(reason)?.into(),
+        });
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use nodeward_model::node::{Node, TaintEffect};
 use nodeward_model::quantity;
 use nodeward_model::text::Text;
 
+/// The part of a Node that a key is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Label,
@@ -15,6 +16,7 @@ pub enum Kind {
     Resource,
 }
 
+/// One label, annotation, taint or extended resource, without its value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub kind: Kind,
@@ -22,6 +24,7 @@ pub struct Key {
 }
 
 impl Kind {
+    /// Returns the word for this kind in messages, in HostStatus and in the ledger.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Label => "label",
@@ -35,7 +38,8 @@ impl Kind {
         matches!(self, Self::Taint(_))
     }
 
-    /// The API server respells quantities, and rounds them up to a thousandth.
+    /// Whether two values are equal. The API server respells quantities, and rounds them up to a
+    /// thousandth, so those are compared as numbers.
     pub(super) fn is_same(self, a: &str, b: &str) -> bool {
         let is_close = |(a, b): (f64, f64)| (a - b).abs() < 0.000_999_9;
         a == b
@@ -45,7 +49,7 @@ impl Kind {
 }
 
 impl Key {
-    /// The reverse of [`Kind::noun`] and [`Self::spelled`].
+    /// Parses the output of [`Kind::noun`] and [`Self::spelled`].
     pub fn parse(noun: &str, spelled: &str) -> Option<Self> {
         let (kind, name) = match noun {
             "label" => (Kind::Label, spelled),
@@ -59,7 +63,7 @@ impl Key {
         Some(Self { kind, name: name.into() })
     }
 
-    /// The name, and for a taint the effect too.
+    /// Returns the name, followed by the effect if this is a taint.
     pub fn spelled(&self) -> String {
         match self.kind {
             Kind::Taint(effect) => format!("{}:{}", self.name, effect.name()),
@@ -72,11 +76,11 @@ impl Key {
             Kind::Label => node.labels.shared(&self.name),
             Kind::Annotation => node.annotations.shared(&self.name),
             Kind::Resource => node.capacity.shared(&self.name),
-            Kind::Taint(_) => Some(&node.taints[self.place_among_taints(node)?].value),
+            Kind::Taint(_) => Some(&node.taints[self.taint_index(node)?].value),
         }
     }
 
-    pub(super) fn place_among_taints(&self, node: &Node) -> Option<usize> {
+    pub(super) fn taint_index(&self, node: &Node) -> Option<usize> {
         let mut taints = node.taints.iter();
         taints.position(|taint| taint.key == self.name && Kind::Taint(taint.effect) == self.kind)
     }

@@ -1,16 +1,17 @@
 //! Labels, annotations, taints and extended resources, from policies to patches.
 //!
 //! ```text
-//! features ─► policy ─► check ─► draft ─► hold ─► write
-//!             one node and       one      the
-//!             one policy         node     fleet
+//! features ─► policy ─► check ─► diff ─► hold ─► write
+//!             one node and       one     all
+//!             one policy         node    nodes
 //! ```
 
 mod answers;
 mod braking;
 mod check;
+mod decision_cache;
 mod dependents;
-mod draft;
+mod diff;
 mod feature_index;
 mod features;
 mod flapping;
@@ -19,10 +20,9 @@ mod holds;
 mod hook;
 mod key;
 mod last_list;
-mod member;
+mod node_entry;
 mod node_index;
 mod options;
-mod precedents;
 mod problems;
 mod snapshot;
 mod subject;
@@ -30,25 +30,26 @@ mod tracking;
 mod write;
 
 pub use check::{Proposal, Warning};
+pub use decision_cache::{FeatureRead, FeatureReads};
 pub use dependents::Dependents;
-pub use draft::Change;
-use draft::Draft;
+pub use diff::Change;
+use diff::NodeDiff;
 pub use features::{Feature, FeatureObject, FeatureSet, Features};
-pub use fleet::{Counts, Fleet, Plan, Stance, View};
-pub use holds::{Cause, Hold, JOB};
+pub use fleet::{Counts, Fleet, Plan, PolicyAvailability, View};
+pub use holds::{Hold, HoldCause, JOB};
 pub use hook::{Answer, Item, Labels, Request, Source};
 pub use key::{Key, Kind};
-pub use member::Member;
+pub use node_entry::NodeEntry;
 pub use options::Options;
-pub use precedents::{Look, Looks};
 pub use problems::{KEY_FLAPPING, Problem};
 pub use snapshot::ClusterSnapshot;
 pub use subject::Subject;
 pub use tracking::has_tracked_keys;
-pub use write::{Part, Write};
+pub use write::{Endpoint, Write};
 
-/// The built-in policy. Whatever runs under this name keeps nfd-master's tracking annotations.
+/// The name of the built-in policy. Whatever runs under this name keeps nfd-master's tracking
+/// annotations.
 pub const NFD: &str = "nfd";
 
-/// Where nfd-master puts keys that name no namespace.
+/// The namespace that nfd-master gives to keys that name none.
 const FEATURE_NAMESPACE: &str = "feature.node.kubernetes.io";

@@ -11,8 +11,8 @@ use nodeward_model::text::{Interner, Text};
 
 use super::feature_index::FeatureIndex;
 use super::last_list::LastList;
-use super::tracking::Tracked;
-use super::{Counts, Features, Member, Options, View};
+use super::tracking::TrackedKeys;
+use super::{Counts, Features, NodeEntry, Options, View};
 
 /// Every node's state, keyed by the node's name.
 ///
@@ -22,32 +22,32 @@ use super::{Counts, Features, Member, Options, View};
 pub(super) struct NodeIndex {
     pub features: FeatureIndex,
     listed: LastList<Node>,
-    states: BTreeMap<Text, Member>,
+    states: BTreeMap<Text, NodeEntry>,
     /// The nodes that the next pass visits. Each is a key of `states`.
     active: BTreeSet<Text>,
     selected: usize,
     without_features: usize,
-    tracked: Interner<Tracked>,
+    tracked: Interner<TrackedKeys>,
 }
 
 impl NodeIndex {
     /// Activates the nodes that have changed, or whose NodeFeatures have. Returns the states of the
     /// nodes that are gone.
-    pub fn update(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<Member> {
+    pub fn update(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<NodeEntry> {
         self.features.update(&view.features);
         let (removed, mut added) = self.listed.replace(&view.nodes, |a, b| a.name.cmp(&b.name));
         let mut earlier: Vec<_> = removed.iter().filter_map(|it| self.remove(&it.name)).collect();
         for name in take(&mut self.features.changed_nodes) {
-            if let Some(member) = self.remove(&name) {
-                added.push(member.node.clone());
-                earlier.push(member);
+            if let Some(entry) = self.remove(&name) {
+                added.push(entry.node.clone());
+                earlier.push(entry);
             }
         }
         self.insert(&added, earlier, options, now)
     }
 
     /// Does what [`Self::update`] does, but reads every object again and activates every node.
-    pub fn rebuild(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<Member> {
+    pub fn rebuild(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<NodeEntry> {
         let earlier = take(&mut self.states).into_values().collect();
         *self = Self { tracked: take(&mut self.tracked), ..Self::default() };
         self.features.update(&view.features);
@@ -56,32 +56,32 @@ impl NodeIndex {
         self.insert(&view.nodes, earlier, options, now)
     }
 
-    fn remove(&mut self, name: &str) -> Option<Member> {
-        let member = self.states.remove(name)?;
+    fn remove(&mut self, name: &str) -> Option<NodeEntry> {
+        let entry = self.states.remove(name)?;
         self.active.remove(name);
-        self.selected -= usize::from(member.is_selected);
-        self.without_features -= usize::from(!member.features.has_own());
-        Some(member)
+        self.selected -= usize::from(entry.is_selected);
+        self.without_features -= usize::from(!entry.features.has_own());
+        Some(entry)
     }
 
     /// Adds nodes, each with the earlier state that has its UID. Returns the states left over.
     fn insert(
         &mut self,
         nodes: &[Arc<Node>],
-        earlier: Vec<Member>,
+        earlier: Vec<NodeEntry>,
         options: &Options,
         now: UnixTime,
-    ) -> Vec<Member> {
+    ) -> Vec<NodeEntry> {
         let mut earlier: HashMap<_, _> =
-            earlier.into_iter().map(|member| (member.node.uid.clone(), member)).collect();
+            earlier.into_iter().map(|entry| (entry.node.uid.clone(), entry)).collect();
         for node in nodes {
             let features = Features::new(&node.name, self.features.of_node(&node.name), options);
-            let mut member = earlier.remove(&node.uid).unwrap_or_default();
-            member.follow(node, features, &mut self.tracked, options, now);
-            self.selected += usize::from(member.is_selected);
-            self.without_features += usize::from(!member.features.has_own());
+            let mut entry = earlier.remove(&node.uid).unwrap_or_default();
+            entry.update(node, features, &mut self.tracked, options, now);
+            self.selected += usize::from(entry.is_selected);
+            self.without_features += usize::from(!entry.features.has_own());
             self.active.insert(node.name.clone());
-            self.states.insert(node.name.clone(), member);
+            self.states.insert(node.name.clone(), entry);
         }
         earlier.into_values().collect()
     }
@@ -93,33 +93,33 @@ impl NodeIndex {
     }
 
     /// Returns every node's state, sorted by name.
-    pub fn all(&self) -> impl Iterator<Item = &Member> {
+    pub fn all(&self) -> impl Iterator<Item = &NodeEntry> {
         self.states.values()
     }
 
     /// Returns the states of the active nodes, sorted by name.
-    pub fn active(&self) -> Vec<&Member> {
+    pub fn active(&self) -> Vec<&NodeEntry> {
         self.active.iter().map(|name| &self.states[name]).collect()
     }
 
     /// Calls a function on each active node, in the order of their names.
-    pub fn for_each_active(&mut self, mut visit: impl FnMut(&mut Member)) {
-        self.retain_active(|member| {
-            visit(member);
+    pub fn for_each_active(&mut self, mut visit: impl FnMut(&mut NodeEntry)) {
+        self.retain_active(|entry| {
+            visit(entry);
             true
         });
     }
 
     /// Visits each active node, and deactivates those for which the function returns false.
-    pub fn retain_active(&mut self, mut stays_active: impl FnMut(&mut Member) -> bool) {
+    pub fn retain_active(&mut self, mut stays_active: impl FnMut(&mut NodeEntry) -> bool) {
         self.active.retain(|name| self.states.get_mut(name).is_some_and(&mut stays_active));
     }
 
     /// Activates one node, and returns its state for the caller to change.
-    pub fn activate(&mut self, name: &Text) -> Option<&mut Member> {
-        let member = self.states.get_mut(name)?;
+    pub fn activate(&mut self, name: &Text) -> Option<&mut NodeEntry> {
+        let entry = self.states.get_mut(name)?;
         self.active.insert(name.clone());
-        Some(member)
+        Some(entry)
     }
 
     pub fn activate_all(&mut self) {

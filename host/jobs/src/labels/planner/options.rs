@@ -11,27 +11,27 @@ use super::{FEATURE_NAMESPACE, Key, Kind};
 const MAX_ANNOTATION_BYTES: usize = 1024;
 const PROFILE_NAMESPACE: &str = "profile.node.kubernetes.io";
 
-/// The defaults are nfd-master's.
+/// The flags that limit what policies may set. The defaults are nfd-master's.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// nfd-master's own namespace: its NodeFeatures are merged first.
+    /// The namespace of nfd-master, whose NodeFeatures are merged first.
     pub namespace: String,
-    /// If not, a node's own NodeFeature may be in any namespace.
+    /// Whether a flag gave the namespace. If not, a node's own NodeFeature may be in any namespace.
     pub is_namespace_given: bool,
     /// The nodes that may be written.
     pub node_selector: LabelSelector,
-    /// Goes before the names of the tracking annotations.
+    /// The prefix of the names of nfd-master's tracking annotations.
     pub instance: String,
     pub enable_taints: bool,
     pub disable_labels: bool,
     pub disable_annotations: bool,
     pub disable_resources: bool,
     pub deny_third_party_labels: bool,
-    /// Leave alone a key that is there already and that no policy set.
+    /// Whether to leave alone a key that is there already and that no policy set.
     pub keep_foreign: bool,
     pub allow_bare_keys: bool,
     pub extra_label_namespaces: Vec<String>,
-    /// Each is exact, or `*` and a suffix.
+    /// The namespaces in which labels are refused. Each is exact, or is `*` and a suffix.
     pub denied_label_namespaces: Vec<String>,
     pub label_whitelist: Option<Regex>,
 }
@@ -39,10 +39,11 @@ pub struct Options {
 /// Why an item is dropped.
 #[derive(Debug)]
 pub(super) enum Refusal {
-    /// The operator asked for this, so it is no problem.
+    /// A flag filters the item out, so it is not reported as a problem.
     Filtered(&'static str),
+    /// The key is invalid or is not allowed.
     Key(KeyError),
-    /// The key may have had a good value before, which is then kept.
+    /// The value is invalid. The node keeps any value that the key had before.
     Value(String),
 }
 
@@ -77,6 +78,7 @@ enum ValueError {
 }
 
 impl Options {
+    /// Checks that a policy may set this key to this value.
     pub(super) fn admit(&self, key: &Key, value: &str) -> Result<(), Refusal> {
         let (namespace, name) = key.name.split_once('/').unwrap_or(("", &key.name));
         self.filter(key.kind, name).map_err(Refusal::Filtered)?;

@@ -1,4 +1,4 @@
-//! A evaluation of a `labels` policy: it is asked about every node.
+//! Evaluates a `labels` policy for a trial or a shadow run, by asking it about every node.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use nodeward_model::text::{Text, printable};
 use super::node_index::NodeIndex;
 use super::{Answer, Item, Labels, Options, Proposal, Request, Source, View};
 
+/// The objects from which the requests of a trial or a shadow run are made.
 #[derive(Debug)]
 pub struct ClusterSnapshot {
     pub view: Arc<View>,
@@ -22,8 +23,8 @@ impl Evaluate for Labels {
     fn requests(snapshot: &ClusterSnapshot, _: &str) -> Vec<Request> {
         let mut nodes = NodeIndex::default();
         nodes.rebuild(&snapshot.view, &snapshot.options, 0);
-        let members = nodes.all().filter(|member| member.node.unreadable.is_none());
-        members.map(|member| member.request(snapshot.is_explaining)).collect()
+        let entries = nodes.all().filter(|entry| entry.node.unreadable.is_none());
+        entries.map(|entry| entry.request(snapshot.is_explaining)).collect()
     }
 
     fn effect(
@@ -32,15 +33,15 @@ impl Evaluate for Labels {
         request: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
-        let (said, mut effect) =
+        let (proposal, mut effect) =
             (Proposal::check(answer, request, &snapshot.options, None), Effect::default());
         // The request's node lacks the keys that policies have set.
         let nodes = &snapshot.view.nodes;
         let node = nodes
             .binary_search_by(|node| node.name.cmp(&request.node.name))
-            .map_or(&request.node, |place| &nodes[place]);
+            .map_or(&request.node, |index| &nodes[index]);
 
-        let mut items: Vec<_> = said.items().iter().collect();
+        let mut items: Vec<_> = proposal.items().iter().collect();
         items.sort_by_key(|item| &item.key);
         for Item { key, value, source, reason } in items {
             let what = format!("{key}={}", printable(value, MAX_TEXT_BYTES));
@@ -48,17 +49,20 @@ impl Evaluate for Labels {
                 .decide(what, cited(source, reason.as_deref().unwrap_or_default()))
                 .is_already_so = key.value_on(node).is_some_and(|now| key.kind.is_same(now, value));
         }
-        for (group, reason) in &said.groups {
+        for (group, reason) in &proposal.groups {
             effect.decide(format!("joins {group}"), reason);
         }
-        effect.remarks.extend(said.doubts().iter().map(|why| format!("partial: {why}")));
+        effect
+            .remarks
+            .extend(proposal.partial_reasons().iter().map(|why| format!("partial: {why}")));
         effect.remarks.extend(
-            said.warnings
+            proposal
+                .warnings
                 .iter()
                 .map(|it| format!("warning {}: {}", it.reason, cited(&it.source, &it.message))),
         );
         effect.remarks.extend(
-            said.notes.iter().map(|(source, note)| format!("note: {}", cited(source, note))),
+            proposal.notes.iter().map(|(source, note)| format!("note: {}", cited(source, note))),
         );
         Ok(effect)
     }
@@ -68,6 +72,7 @@ impl Evaluate for Labels {
     }
 }
 
+/// Puts the name of the source, if there is one, before a text.
 fn cited(source: &Option<Arc<Source>>, text: &str) -> String {
     match (source, text) {
         (None, _) => text.into(),

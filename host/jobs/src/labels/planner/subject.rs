@@ -7,7 +7,7 @@ use nodeward_model::daemon_set::DaemonSet;
 use nodeward_model::node::{Node, TaintEffect};
 use nodeward_model::quantity;
 
-use super::{Change, Draft, Key, Kind, View};
+use super::{Change, Key, Kind, NodeDiff, View};
 
 const NO_EXECUTE: Kind = Kind::Taint(TaintEffect::NoExecute);
 const ADDITION: &str = "new ";
@@ -17,12 +17,13 @@ const ADDITION: &str = "new ";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
     pub key: Key,
-    /// Only for a label.
+    /// Whether the key is a label that would be added.
     pub is_addition: bool,
 }
 
 impl Subject {
-    /// None if the change can take nothing away from anyone.
+    /// Returns the subject of a change, or None if the change can take nothing away from a
+    /// workload.
     pub(super) fn of(change: &Change) -> Option<Self> {
         let is_guarded = match (change.key.kind, &change.from, &change.to) {
             (Kind::Label, ..) => !change.is_repair,
@@ -34,19 +35,20 @@ impl Subject {
         is_guarded.then(|| Self { key: change.key.clone(), is_addition })
     }
 
-    /// What NoExecute taints are counted under together, since many keys can evict as much as one.
+    /// Returns the subject under which NoExecute taints are counted together, since many keys can
+    /// evict as many pods as one.
     pub(super) fn any_taint() -> Self {
         Self { key: Key { kind: NO_EXECUTE, name: "*".into() }, is_addition: false }
     }
 
-    /// The reverse of its `Display`.
+    /// Parses the output of `Display`, which is how the ledger stores a subject.
     pub fn parse(text: &str) -> Option<Self> {
         let added = text.strip_prefix(ADDITION);
         let (noun, spelled) = added.unwrap_or(text).split_once(' ')?;
         Some(Self { key: Key::parse(noun, spelled)?, is_addition: added.is_some() })
     }
 
-    /// Whether a change could reach this node.
+    /// Whether a change to this subject could affect the node.
     pub(super) fn concerns(&self, node: &Node, view: &View) -> bool {
         if self.is_addition {
             selecting_by(&self.key, view).any(|daemon_set| daemon_set.selects(node))
@@ -62,7 +64,7 @@ impl fmt::Display for Subject {
     }
 }
 
-/// The DaemonSets that select nodes by this key.
+/// Returns the DaemonSets that select nodes by this key.
 pub(super) fn selecting_by<'a>(
     key: &'a Key,
     view: &'a View,
@@ -70,12 +72,12 @@ pub(super) fn selecting_by<'a>(
     view.daemon_sets.iter().filter(|it| key.kind == Kind::Label && it.selects_by(&key.name))
 }
 
-/// The DaemonSets that select by a change's label, and that would leave the node.
+/// Returns the DaemonSets that select by a change's label, and that would leave the node.
 pub(super) fn leaving<'a>(
     change: &'a Change,
-    draft: &'a Draft,
+    diff: &'a NodeDiff,
     view: &'a View,
 ) -> impl Iterator<Item = &'a Arc<DaemonSet>> {
     selecting_by(&change.key, view)
-        .filter(|it| it.selects(&draft.node) && !it.selects(&draft.relabelled()))
+        .filter(|it| it.selects(&diff.node) && !it.selects(&diff.relabelled()))
 }

@@ -15,24 +15,30 @@ const NFD_NAMESPACE: &str = "nfd.node.kubernetes.io";
 const POLICY_SUFFIX: &str = ".policies.nodeward.io";
 
 /// For each kind of key: its noun, and the name of its list for `nfd` and for other policies.
-const LISTS: [List; 4] = [
-    List { noun: "label", for_nfd: "feature-labels", for_others: "labels" },
-    List { noun: "annotation", for_nfd: "feature-annotations", for_others: "annotations" },
-    List { noun: "taint", for_nfd: "taints", for_others: "taints" },
-    List { noun: "resource", for_nfd: "extended-resources", for_others: "extended-resources" },
+const LISTS: [TrackingList; 4] = [
+    TrackingList { noun: "label", for_nfd: "feature-labels", for_others: "labels" },
+    TrackingList { noun: "annotation", for_nfd: "feature-annotations", for_others: "annotations" },
+    TrackingList { noun: "taint", for_nfd: "taints", for_others: "taints" },
+    TrackingList {
+        noun: "resource",
+        for_nfd: "extended-resources",
+        for_others: "extended-resources",
+    },
 ];
 
+/// The tracking annotation for one kind of key.
 #[derive(Clone, Copy)]
-pub(super) struct List {
+pub(super) struct TrackingList {
     pub noun: &'static str,
     for_nfd: &'static str,
     for_others: &'static str,
 }
 
-/// The keys that each policy has set, by its name.
-pub(super) type Tracked = BTreeMap<Text, BTreeSet<Key>>;
+/// The keys that each policy has set on a node, keyed by the policy's name.
+pub(super) type TrackedKeys = BTreeMap<Text, BTreeSet<Key>>;
 
-impl List {
+impl TrackingList {
+    /// Returns the name of a policy's annotation.
     pub fn annotation(self, policy: &str, options: &Options) -> String {
         match policy {
             // All instances of nfd-master share this one.
@@ -42,7 +48,7 @@ impl List {
         }
     }
 
-    /// In the order written. An entry that means nothing is passed over.
+    /// Returns the listed keys in the order written. An entry that cannot be parsed is skipped.
     pub fn read(self, policy: &str, node: &Node, options: &Options) -> Vec<Key> {
         let list = node.annotations.get(&self.annotation(policy, options)).unwrap_or_default();
         let entries = list.split(',').filter(|entry| !entry.is_empty());
@@ -66,7 +72,8 @@ impl List {
         Some(if is_bare { written } else { prefixed })
     }
 
-    /// None if the annotation should be absent. Taints keep their order, and the rest are sorted.
+    /// Returns the annotation's value, or None if it should be absent. Taints keep their order, and
+    /// the other kinds are sorted.
     pub fn write(self, entries: &[(&Key, &str)]) -> Option<String> {
         let entries = entries.iter().map(|&(key, value)| match key.kind {
             Kind::Taint(_) if value.is_empty() => key.spelled().into(),
@@ -86,12 +93,12 @@ impl List {
 
 /// The lists that we keep for a policy. All instances of `nfd` share one list of taints, so a named
 /// instance that sets no taints leaves that list, and what is on it, to the others.
-pub(super) fn lists(policy: &str, options: &Options) -> impl Iterator<Item = List> {
+pub(super) fn lists(policy: &str, options: &Options) -> impl Iterator<Item = TrackingList> {
     let leaves_taints = policy == NFD && !options.instance.is_empty() && !options.enable_taints;
     LISTS.into_iter().filter(move |list| !(leaves_taints && list.noun == "taint"))
 }
 
-/// Older versions of nfd-master wrote these, and newer ones delete them.
+/// Returns the annotations that older versions of nfd-master wrote, and that newer ones delete.
 pub(super) fn obsolete(options: &Options) -> [String; 2] {
     ["master.version", "worker.version"].map(|name| instance_annotation(name, options))
 }
@@ -107,7 +114,8 @@ fn policy_of(annotation: &str) -> Option<&str> {
     annotation.split_once('/')?.0.strip_suffix(POLICY_SUFFIX)
 }
 
-pub(super) fn read(node: &Node, options: &Options) -> Tracked {
+/// Reads all the tracking annotations of a node.
+pub(super) fn read(node: &Node, options: &Options) -> TrackedKeys {
     let others = node.annotations.iter().filter_map(|(key, _)| policy_of(key));
     let policies: BTreeSet<_> = others.chain([NFD]).collect();
     let tracked = policies.into_iter().map(|policy| {
@@ -117,12 +125,13 @@ pub(super) fn read(node: &Node, options: &Options) -> Tracked {
     tracked.filter(|(_, keys)| !keys.is_empty()).collect()
 }
 
+/// Whether a node's tracking annotations list any key.
 pub fn has_tracked_keys(node: &Node, options: &Options) -> bool {
     !read(node, options).is_empty()
 }
 
-/// The node as policies see it: the same before and after our own writes.
-pub(super) fn untracked(node: &Node, tracked: &Tracked, options: &Options) -> Node {
+/// Returns the node as policies see it, which is the same before and after this job's writes.
+pub(super) fn untracked(node: &Node, tracked: &TrackedKeys, options: &Options) -> Node {
     let keys: BTreeSet<_> = tracked.values().flatten().map(|key| (key.kind, &*key.name)).collect();
     let has = |kind: Kind, name: &str| keys.contains(&(kind, name));
     let lists = LISTS.map(|list| list.annotation(NFD, options));

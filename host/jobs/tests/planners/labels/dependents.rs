@@ -14,13 +14,20 @@ impl Cluster {
     /// The policy is the one of the last plan, so it is asked only about nodes that have changed.
     fn replan(&mut self, script: Script) -> Plan {
         let policy = Box::new(Scripted("nfd".into(), script));
-        self.plan_as(Stance::Ready { policy, is_new: false, should_stop: Box::new(|| false) })
+        self.plan_as(PolicyAvailability::Ready {
+            policy,
+            is_new: false,
+            should_stop: Box::new(|| false),
+        })
     }
 
     /// Answers the search that a plan asks for.
     fn find(&mut self, plan: &Plan, dependents: &[&str]) {
         let found = || dependents.iter().map(|&name| name.into()).collect();
-        self.fleet.learn(plan.search.iter().map(|key| (key.clone(), found())).collect(), self.now);
+        self.fleet.record_search(
+            plan.search.iter().map(|key| (key.clone(), found())).collect(),
+            self.now,
+        );
     }
 
     /// As after a failover: only the ledger is left.
@@ -188,7 +195,7 @@ fn a_change_in_doubt_stays_held_when_a_search_lets_the_others_go() {
 fn no_search_is_wanted_for_a_policy_that_has_been_turned_off() {
     let mut cluster = Cluster::new((0..20).map(|n| node(n, &[OTHER])));
     assert_eq!(cluster.plan(|_, _| Ok(())).search.len(), 1);
-    assert_eq!(cluster.plan_as(Stance::Off).search.len(), 0);
+    assert_eq!(cluster.plan_as(PolicyAvailability::Off).search.len(), 0);
 }
 
 #[test]
@@ -196,7 +203,10 @@ fn what_is_missing_is_waited_for_until_answers_without_it_change_nothing() {
     let mut cluster = Cluster::carrying(1);
     cluster.plan(|_, answer| set(answer, &[KEY]));
     cluster.view.missing.insert("nfd".into(), "the rules have gone".into());
-    assert!(!cluster.plan_as(Stance::Waiting).is_missing_harmless, "its answers are older");
+    assert!(
+        !cluster.plan_as(PolicyAvailability::Waiting).is_missing_harmless,
+        "its answers are older"
+    );
 
     let plan = cluster.plan(|_, _| Ok(()));
     assert_eq!((plan.is_missing_harmless, plan.counts.held), (false, 1));
@@ -266,7 +276,7 @@ fn a_key_that_flaps_is_frozen_and_reported_until_it_is_calm_or_a_rule_is_edited(
     let fight = |cluster: &mut Cluster| {
         let plans = (0..50).map(|_| {
             let plan = cluster.plan(wants);
-            plan.writes.iter().for_each(|write| cluster.fleet.wrote(write, cluster.now));
+            plan.writes.iter().for_each(|write| cluster.fleet.record_write(write, cluster.now));
             (plan.writes.len(), plan.problems.iter().any(|it| &*it.reason == "KeyFlapping"))
         });
         plans.reduce(|(all, _), (writes, is_reported)| (all + writes, is_reported)).unwrap()
@@ -275,7 +285,7 @@ fn a_key_that_flaps_is_frozen_and_reported_until_it_is_calm_or_a_rule_is_edited(
     assert_eq!(fight(&mut cluster), (10, true));
     cluster.now = 300;
     assert_eq!(fight(&mut cluster), (1, true));
-    cluster.fleet.note_edit();
+    cluster.fleet.record_edit();
     assert_eq!(fight(&mut cluster), (10, true));
 
     (cluster.now, cluster.view.nodes[0]) = (660, node(0, &[OTHER]));

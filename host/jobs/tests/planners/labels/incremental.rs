@@ -135,7 +135,7 @@ fn describe(plan: &Plan, options: &Options) -> String {
         (plan.counts, &plan.holds, &plan.problems, &plan.unreadable_nodes, &plan.unusable_features),
         (
             (&plan.search, plan.awaits_search, plan.is_missing_harmless),
-            (&plan.unfinished, &plan.unheard, plan.again_at),
+            (&plan.unfinished, &plan.unanswered, plan.again_at),
         ),
     )
 }
@@ -165,7 +165,7 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
                 4 => now += [31, 301, 700][random.below(3)],
                 5 if view.missing.is_empty() => _ = view.missing.insert("nfd".into(), "x".into()),
                 5..9 => view.missing.clear(),
-                9 => [&mut whole, &mut incremental].into_iter().for_each(Fleet::note_edit),
+                9 => [&mut whole, &mut incremental].into_iter().for_each(Fleet::record_edit),
                 _ => (0..random.below(3)).for_each(|_| change_an_object(&mut view, &mut random)),
             }
             let calls = if random.below(8) == 0 { random.below(4) } else { usize::MAX };
@@ -173,16 +173,16 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
                 let present = (0..2).filter(|&index| modes[index] != 0);
                 let each = present.map(|index| {
                     let (name, mut calls) = (Text::from(POLICIES[index]), 0..calls);
-                    let stance = match modes[index] {
-                        1 => Stance::Off,
-                        2 => Stance::Waiting,
-                        _ => Stance::Ready {
+                    let availability = match modes[index] {
+                        1 => PolicyAvailability::Off,
+                        2 => PolicyAvailability::Waiting,
+                        _ => PolicyAvailability::Ready {
                             policy: Box::new(ByFeatures(name.clone(), versions[index])),
                             is_new: is_new[index],
                             should_stop: Box::new(move || calls.next().is_none()),
                         },
                     };
-                    (name, stance)
+                    (name, availability)
                 });
                 each.collect()
             };
@@ -207,8 +207,8 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
             for write in &want.writes {
                 // A write that is counted many times over freezes its keys.
                 for _ in 0..[0, 1, 1, 1, 1, 10][random.below(6)] {
-                    whole.wrote(write, now);
-                    incremental.wrote(write, now);
+                    whole.record_write(write, now);
+                    incremental.record_write(write, now);
                     put(&mut view, patched(write, &options));
                 }
             }
@@ -216,7 +216,7 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
             for fleet in [&mut whole, &mut incremental] {
                 let each =
                     want.search.iter().map(|key| (key.clone(), found.iter().cloned().collect()));
-                fleet.learn(each.collect(), now);
+                fleet.record_search(each.collect(), now);
             }
             if let Some(hold) = want.holds.first().filter(|_| random.below(3) == 0) {
                 view.approvals.insert(hold.common.digest.clone(), step.to_string());
@@ -232,7 +232,8 @@ fn a_join_visits_only_the_node_that_joins() {
     let mut cluster = Cluster::new((0..500).map(|n| node(n * 2, &[KEY])));
     let pass = |Cluster { fleet, view, brake, .. }: &mut Cluster| {
         let policy = Box::new(ByFeatures("nfd".into(), 0));
-        let ready = Stance::Ready { policy, is_new: false, should_stop: Box::new(|| false) };
+        let ready =
+            PolicyAvailability::Ready { policy, is_new: false, should_stop: Box::new(|| false) };
         fleet.plan_incrementally(view, [("nfd".into(), ready)].into(), brake, 0)
     };
     let cost = |plan: &Plan| (plan.visited, plan.writes.len(), plan.have_groups_changed);

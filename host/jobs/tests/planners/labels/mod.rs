@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nodeward_jobs::labels::planner::{
-    Answer, Fleet, Kind, Labels, Options, Plan, Request, Stance, View,
+    Answer, Fleet, Kind, Labels, Options, Plan, PolicyAvailability, Request, View,
 };
 use nodeward_model::brake::Brake;
 use nodeward_model::daemon_set::DaemonSet;
@@ -74,10 +74,10 @@ impl Cluster {
         Self::new((0..count).map(|n| node(n, &[KEY])))
     }
 
-    fn plan_as(&mut self, stance: Stance) -> Plan {
+    fn plan_as(&mut self, availability: PolicyAvailability) -> Plan {
         self.fleet.plan(
             &self.view,
-            BTreeMap::from([("nfd".into(), stance)]),
+            BTreeMap::from([("nfd".into(), availability)]),
             &mut self.brake,
             self.now,
         )
@@ -85,7 +85,11 @@ impl Cluster {
 
     fn plan(&mut self, script: impl Fn(usize, &mut Answer) -> Result<(), Fault>) -> Plan {
         let policy = Box::new(Scripted("nfd".into(), &script));
-        self.plan_as(Stance::Ready { policy, is_new: true, should_stop: Box::new(|| false) })
+        self.plan_as(PolicyAvailability::Ready {
+            policy,
+            is_new: true,
+            should_stop: Box::new(|| false),
+        })
     }
 
     fn spent(&self) -> Vec<&String> {
@@ -186,11 +190,12 @@ fn a_slow_policys_edit_counts_only_once_every_node_has_been_asked() {
     for turn in 1..=6 {
         let policy = Box::new(Scripted("nfd".into(), &script));
         let should_stop = Box::new(|| asked.get() == turn * 5);
-        let plan = cluster.plan_as(Stance::Ready { policy, is_new: turn == 1, should_stop });
+        let plan =
+            cluster.plan_as(PolicyAvailability::Ready { policy, is_new: turn == 1, should_stop });
         let want = if turn < 6 { (1, 0) } else { (0, 30) };
         assert_eq!(((plan.unfinished.len(), plan.counts.held), plan.writes.len()), (want, 0));
     }
-    assert_eq!(cluster.plan_as(Stance::Waiting).counts.held, 30);
+    assert_eq!(cluster.plan_as(PolicyAvailability::Waiting).counts.held, 30);
 }
 
 #[test]
@@ -256,7 +261,11 @@ fn a_policy_that_fails_is_off_or_is_waiting_moves_nothing() {
     let mut cluster = Cluster::carrying(1);
     let failed = cluster.plan(|_, _| Err(Fault::Failed("no".into())));
     assert!(failed.problems[0].is_failure);
-    for plan in [failed, cluster.plan_as(Stance::Off), cluster.plan_as(Stance::Waiting)] {
+    for plan in [
+        failed,
+        cluster.plan_as(PolicyAvailability::Off),
+        cluster.plan_as(PolicyAvailability::Waiting),
+    ] {
         assert_eq!((plan.counts.differing, plan.writes.len()), (0, 0));
     }
 }
@@ -297,7 +306,7 @@ fn after_a_restart_a_failed_source_still_holds_the_value_that_it_had_overridden(
         Node { labels: [(KEY, "uncovered")].into_iter().collect(), ..(*tampered).clone() }.into();
     cluster.plan(script);
     cluster.view.nodes[0] = tampered;
-    assert_eq!(cluster.plan_as(Stance::Waiting).writes.len(), 1);
+    assert_eq!(cluster.plan_as(PolicyAvailability::Waiting).writes.len(), 1);
 }
 
 #[test]
@@ -326,7 +335,10 @@ fn a_round_ends_although_calls_time_out_for_longer_than_they_wait_to_be_retried(
         cluster.now += 5;
         let (policy, mut calls) = (Box::new(Scripted("nfd".into(), &script)), 0..1);
         let should_stop = Box::new(move || calls.next().is_none());
-        cluster.plan_as(Stance::Ready { policy, is_new: turn == 0, should_stop }).writes.len()
+        cluster
+            .plan_as(PolicyAvailability::Ready { policy, is_new: turn == 0, should_stop })
+            .writes
+            .len()
     });
     assert_eq!(writes.max(), Some(10));
 }
@@ -340,7 +352,10 @@ fn a_key_stays_with_an_owner_that_is_unsure_of_it() {
     );
     let ready = |name: &str, script| {
         let policy = Box::new(Scripted(name.into(), script));
-        (name.into(), Stance::Ready { policy, is_new: true, should_stop: Box::new(|| false) })
+        (
+            name.into(),
+            PolicyAvailability::Ready { policy, is_new: true, should_stop: Box::new(|| false) },
+        )
     };
     let plan = cluster.fleet.plan(
         &cluster.view,

@@ -1,4 +1,4 @@
-//! Runs the search that a plan asks for beside the loop, which goes on labelling new nodes.
+//! Runs the search that a plan asks for in the background, so that new nodes are still labelled.
 
 use std::collections::BTreeSet;
 
@@ -9,9 +9,11 @@ use tokio::time::sleep;
 use super::planner::{Dependents, Key, Options};
 use super::search::Search;
 
+/// Runs one search at a time. It is not a `RetryQueue`, because it reports the first failure and
+/// cancels a search that is no longer wanted.
 #[derive(Default)]
-pub(super) struct Searcher {
-    /// At most one.
+pub(super) struct BackgroundSearch {
+    /// The search in progress, if there is one.
     running: JoinSet<Result<Search, ApiError>>,
     /// What the last search found, until the loop takes it.
     pub found: Option<Dependents>,
@@ -20,7 +22,7 @@ pub(super) struct Searcher {
     backoff: Backoff,
 }
 
-impl Searcher {
+impl BackgroundSearch {
     /// Starts a search for these keys, unless one is running. With no keys, it ends that one.
     pub fn want(&mut self, keys: &BTreeSet<Key>, client: &Client, options: &Options) {
         if keys.is_empty() {
