@@ -3,7 +3,9 @@
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
 use nodeward_jobs::drain::planner::{DisruptionBudget, Pod};
-use nodeward_jobs::labels::planner::{FeatureObject, Fleet, Options, View, has_tracked_keys};
+use nodeward_jobs::labels::planner::{
+    FeatureObject, LabelPlanner, Options, View, has_tracked_keys,
+};
 use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
 use nodeward_lab::fuzz::fuzz;
 use nodeward_model::node::Node;
@@ -65,7 +67,7 @@ fn tracking_annotations() {
 
             // With no policy to vouch for it, nothing that a list names may be taken away.
             let view = View { nodes: vec![node.into()], ..View::default() };
-            let plan = Fleet::new(Default::default(), true).plan(
+            let plan = LabelPlanner::new(Default::default(), true).plan(
                 &view,
                 Default::default(),
                 &mut Default::default(),

@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::flags::Config;
 use super::input::{Objects, availabilities_with};
 use super::planner::{
-    ClusterSnapshot, Dependents, Fleet, JOB, KEY_FLAPPING, Key, Labels, Plan, PolicyAvailability,
-    View, has_tracked_keys,
+    ClusterSnapshot, Dependents, JOB, KEY_FLAPPING, Key, LabelPlanner, Labels, Plan,
+    PolicyAvailability, View, has_tracked_keys,
 };
 use super::search::Search;
 use super::{LabelsJob, explain, missing, plan, stored};
@@ -27,7 +27,7 @@ use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
 pub struct LabelsDryRun {
     pub view: View,
     pub policy_set: PolicySet<Labels>,
-    pub fleet: Fleet,
+    pub planner: LabelPlanner,
     pub plan: Plan,
     brake: Brake,
     /// The keys that the controller has frozen, which only it can know.
@@ -70,9 +70,9 @@ impl LabelsDryRun {
             return Ok(None);
         }
 
-        let fleet = Fleet::new(config.options.clone(), false);
-        let fleet = if context.only.is_some() { fleet.explaining() } else { fleet };
-        let mut run = Self { fleet, ..Self::default() };
+        let planner = LabelPlanner::new(config.options.clone(), false);
+        let planner = if context.only.is_some() { planner.explaining() } else { planner };
+        let mut run = Self { planner, ..Self::default() };
         match (source.brake(JOB).await?, &source.status.labels) {
             (Some(brake), _) => run.brake = brake,
             (None, Some(status)) => stored::resume(&mut run.brake, status),
@@ -90,7 +90,7 @@ impl LabelsDryRun {
         run.load(context, objects, Edition::After).await;
         // A search can show a hold, whose other keys are then looked for too.
         while !run.plan.search.is_empty() {
-            run.fleet.record_search(search(context, run.plan.search.clone()).await?, source.now);
+            run.planner.record_search(search(context, run.plan.search.clone()).await?, source.now);
             run.replan(context, false);
         }
         Ok(Some(run))
@@ -100,7 +100,7 @@ impl LabelsDryRun {
     async fn load(&mut self, context: &Context, objects: Objects, edition: Edition) {
         self.view = objects.view(context.config::<LabelsJob>());
         self.policy_set = context.policy_set(edition, |_| true).await;
-        let third_party_counts = self.fleet.third_party_counts(&self.view);
+        let third_party_counts = self.planner.third_party_counts(&self.view);
         for (kind, present) in missing::present(third_party_counts, &self.policy_set) {
             context.source.track_kind(&mut self.brake, &kind, &present).await;
         }
@@ -118,12 +118,12 @@ impl LabelsDryRun {
                 should_stop: Box::new(|| false),
             });
         self.plan =
-            self.fleet.plan(&self.view, availabilities, &mut self.brake, context.source.now);
+            self.planner.plan(&self.view, availabilities, &mut self.brake, context.source.now);
     }
 
     /// Returns every change that is wanted, whether or not it is held.
     fn changes(&self) -> HashSet<(Uid, Key, Option<Text>)> {
-        let writes = self.fleet.entries().flat_map(|entry| &entry.write);
+        let writes = self.planner.entries().flat_map(|entry| &entry.write);
         let changes = writes.flat_map(|write| {
             write.changes().map(|(it, _)| (write.node().uid.clone(), it.key.clone(), it.to.clone()))
         });
@@ -155,7 +155,7 @@ impl DryRun for LabelsDryRun {
     }
 
     fn relabelled(&self) -> Option<Vec<Arc<Node>>> {
-        let nodes = self.fleet.entries().map(|entry| match &entry.write {
+        let nodes = self.planner.entries().map(|entry| match &entry.write {
             Some(write) if entry.is_selected => Arc::new(write.relabelled()),
             _ => entry.node.clone(),
         });

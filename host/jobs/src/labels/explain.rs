@@ -58,8 +58,8 @@ struct Note {
 }
 
 pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<LabelsExplanation> {
-    let LabelsDryRun { fleet, plan, .. } = run;
-    let entry = fleet.entries().find(|entry| *entry.node.name == *node)?;
+    let LabelsDryRun { planner, plan, .. } = run;
+    let entry = planner.entries().find(|entry| *entry.node.name == *node)?;
     let holds = || plan.holds.iter().filter(|hold| hold.common.nodes.contains(node));
     let why_held = |key: &Key| {
         holds().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
@@ -91,7 +91,7 @@ pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<Lab
         ..LabelsExplanation::default()
     };
     for (policy, proposal) in
-        fleet.answers(entry).filter_map(|(policy, proposal)| Some((policy, proposal.ok()?)))
+        planner.answers(entry).filter_map(|(policy, proposal)| Some((policy, proposal.ok()?)))
     {
         it.partial.extend(proposal.partial_reasons());
         it.groups.extend(proposal.groups.iter().map(|(group, _)| group.name.clone()));

@@ -8,7 +8,7 @@ use nodeward_runtime::Amendment;
 use nodeward_runtime::objects::Read;
 use serde_json::json;
 
-use super::planner::{Fleet, Labels, Plan};
+use super::planner::{LabelPlanner, Labels, Plan};
 
 /// The amendments of the last pass, with what they were made from. Making them walks every node, so
 /// they are kept until a group, a policy or a node's membership changes.
@@ -26,28 +26,32 @@ impl GroupStatuses {
         &mut self,
         groups: Vec<Arc<Read>>,
         policy_set: &PolicySet<Labels>,
-        fleet: &Fleet,
+        planner: &LabelPlanner,
         plan: &Plan,
     ) -> Vec<Amendment> {
         let are_groups_same =
             groups.iter().map(Arc::as_ptr).eq(self.groups.iter().map(Arc::as_ptr));
         if plan.have_groups_changed || !are_groups_same || self.policy_set != *policy_set {
             let amendments =
-                groups.iter().filter_map(|group| amendment(group, policy_set, fleet)).collect();
+                groups.iter().filter_map(|group| amendment(group, policy_set, planner)).collect();
             *self = Self { groups, policy_set: policy_set.clone(), amendments };
         }
         self.amendments.clone()
     }
 }
 
-fn amendment(group: &Read, policy_set: &PolicySet<Labels>, fleet: &Fleet) -> Option<Amendment> {
+fn amendment(
+    group: &Read,
+    policy_set: &PolicySet<Labels>,
+    planner: &LabelPlanner,
+) -> Option<Amendment> {
     let (id, listed) = (&group.object.id, group.members.as_ref()?);
     let readers = policy_set.iter().filter(|(_, state)| {
         matches!(state, PolicyState::Started(Ok(policy))
             if policy.reads().get(GROUPS).is_some_and(|read| read.contains(&group.object)))
     });
     let by_policy: Vec<_> =
-        readers.map(|(policy, _)| fleet.group(policy, id, listed)).collect::<Option<_>>()?;
+        readers.map(|(policy, _)| planner.group(policy, id, listed)).collect::<Option<_>>()?;
     let members: BTreeSet<_> = by_policy.iter().flatten().collect();
     if by_policy.is_empty() || members == listed.iter().collect() {
         return None;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::LabelsJob;
 use super::dry_run::LabelsDryRun;
-use super::planner::{Change, Fleet, Key, NodeEntry};
+use super::planner::{Change, Key, LabelPlanner, NodeEntry};
 use super::status::{Summary, label_counts};
 use super::stored::node_key;
 use crate::{Job, PlanSection, Section, dry_run};
@@ -68,8 +68,8 @@ struct Group {
     node_count: usize,
 }
 
-fn changes(fleet: &Fleet) -> impl Iterator<Item = (&NodeEntry, &Change, bool)> {
-    let selected = fleet.entries().filter(|entry| entry.is_selected);
+fn changes(planner: &LabelPlanner) -> impl Iterator<Item = (&NodeEntry, &Change, bool)> {
+    let selected = planner.entries().filter(|entry| entry.is_selected);
     selected.flat_map(|entry| {
         let changes = entry.write.iter().flat_map(|write| write.changes());
         changes.map(move |(change, is_held)| (entry, change, is_held))
@@ -91,9 +91,9 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
     let id = |entry: &NodeEntry, change: &Change| {
         (entry.node.uid.clone(), change.key.clone(), change.to.clone())
     };
-    let LabelsDryRun { fleet, plan, changes_without_files, .. } = run;
+    let LabelsDryRun { planner, plan, changes_without_files, .. } = run;
     let mut rows: BTreeMap<(&Key, _, _, _), Vec<_>> = BTreeMap::new();
-    for (entry, change, is_held) in changes(fleet) {
+    for (entry, change, is_held) in changes(planner) {
         let is_new = changes_without_files.as_ref().is_some_and(|changes_without_files| {
             !changes_without_files.contains(&id(entry, change))
         });
@@ -129,18 +129,18 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
         nodes,
         changes: rows.collect(),
         holds,
-        groups: groups(run, fleet),
+        groups: groups(run, planner),
         problems,
         is_edit: changes_without_files.is_some(),
     }
 }
 
-fn groups(run: &LabelsDryRun, fleet: &Fleet) -> Vec<Group> {
+fn groups(run: &LabelsDryRun, planner: &LabelPlanner) -> Vec<Group> {
     let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for (policy, state) in &run.policy_set {
         let PolicyState::Started(Ok(loaded)) = state else { continue };
         for group in loaded.reads().get(GROUPS).into_iter().flatten() {
-            let joined = fleet.group(policy, &group.id, &[]).unwrap_or_default();
+            let joined = planner.group(policy, &group.id, &[]).unwrap_or_default();
             members.entry(&group.id.name).or_default().extend(joined);
         }
     }

@@ -30,7 +30,9 @@ use super::flags::Config;
 use super::groups::GroupStatuses;
 use super::input::{Objects, availabilities_with};
 use super::metrics::{Gauges, LabelMetrics};
-use super::planner::{ClusterSnapshot, Fleet, JOB, Labels, Plan, PolicyAvailability, View, Write};
+use super::planner::{
+    ClusterSnapshot, JOB, LabelPlanner, Labels, Plan, PolicyAvailability, View, Write,
+};
 use super::rounds::RoundTracker;
 use super::status::Summary;
 use super::{missing, stored};
@@ -57,7 +59,7 @@ pub struct LabelsReconciler {
     groups: Cache<Read>,
     host_status: Cache<String>,
     policy_set: watch::Receiver<Result<PolicySet<Labels>, NotSynced>>,
-    fleet: Fleet,
+    planner: LabelPlanner,
     brake: BrakeStore,
     /// The holds that HostStatus showed at the start of the term, for the policies that have yet to
     /// answer. It is None until the first pass.
@@ -95,7 +97,7 @@ impl Reconciler for LabelsReconciler {
             groups: job.groups.clone(),
             host_status: job.host_status.clone(),
             policy_set: job.policies.policy_set.clone(),
-            fleet: Fleet::new(job.config.options.clone(), is_enforcing),
+            planner: LabelPlanner::new(job.config.options.clone(), is_enforcing),
             brake: BrakeStore::new(client, JOB, is_enforcing),
             earlier_holds: None,
             background_search: BackgroundSearch::default(),
@@ -151,7 +153,12 @@ impl Reconciler for LabelsReconciler {
                 written: self.written.0.clone(),
             }));
             let groups = groups.ok().filter(|_| view.missing.is_empty()).unwrap_or_default();
-            reporter.amend(self.group_statuses.amendments(groups, &policy_set, &self.fleet, &plan));
+            reporter.amend(self.group_statuses.amendments(
+                groups,
+                &policy_set,
+                &self.planner,
+                &plan,
+            ));
         }
         saved?;
         if plan.unfinished.is_empty() && !plan.awaits_search {
@@ -216,7 +223,8 @@ impl LabelsReconciler {
         policy_set: &PolicySet<Labels>,
     ) -> Result<View, Blocked> {
         let view = objects.view(&self.job.config);
-        for (kind, present) in missing::present(self.fleet.third_party_counts(&view), policy_set) {
+        for (kind, present) in missing::present(self.planner.third_party_counts(&view), policy_set)
+        {
             self.brake.track_kind(&kind, present).await?;
         }
         let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
@@ -235,22 +243,22 @@ impl LabelsReconciler {
         now: UnixTime,
     ) -> Plan {
         while let Ok(write) = self.written.1.try_recv() {
-            self.fleet.record_write(&write, now);
+            self.planner.record_write(&write, now);
         }
         if self.rounds.is_edited(policy_set) {
-            self.fleet.record_edit();
+            self.planner.record_edit();
         }
         if let Some(found) = self.background_search.found.take() {
-            self.fleet.record_search(found, now);
+            self.planner.record_search(found, now);
         }
 
-        let (mut fleet, mut brake) = (take(&mut self.fleet), take(&mut self.brake.brake));
+        let (mut planner, mut brake) = (take(&mut self.planner), take(&mut self.brake.brake));
         let (policy_set, earlier) = (policy_set.clone(), self.rounds.asked.clone());
         let metrics = self.job.policies.metrics.clone();
         let plan;
-        (plan, self.fleet, self.brake.brake) = while_wanted(move |is_wanted| {
+        (plan, self.planner, self.brake.brake) = while_wanted(move |is_wanted| {
             let availabilities = availabilities(&policy_set, &earlier, &metrics, is_wanted);
-            (fleet.plan_incrementally(&view, availabilities, &mut brake, now), fleet, brake)
+            (planner.plan_incrementally(&view, availabilities, &mut brake, now), planner, brake)
         })
         .await;
         plan

@@ -24,7 +24,7 @@ impl Cluster {
     /// Answers the search that a plan asks for.
     fn find(&mut self, plan: &Plan, dependents: &[&str]) {
         let found = || dependents.iter().map(|&name| name.into()).collect();
-        self.fleet.record_search(
+        self.planner.record_search(
             plan.search.iter().map(|key| (key.clone(), found())).collect(),
             self.now,
         );
@@ -32,7 +32,7 @@ impl Cluster {
 
     /// As after a failover: only the ledger is left.
     fn restart(&mut self) {
-        self.fleet = Cluster::new([].into_iter()).fleet;
+        self.planner = Cluster::new([].into_iter()).planner;
         self.brake = serde_json::from_value(serde_json::json!(self.brake)).unwrap();
     }
 
@@ -276,7 +276,7 @@ fn a_key_that_flaps_is_frozen_and_reported_until_it_is_calm_or_a_rule_is_edited(
     let fight = |cluster: &mut Cluster| {
         let plans = (0..50).map(|_| {
             let plan = cluster.plan(wants);
-            plan.writes.iter().for_each(|write| cluster.fleet.record_write(write, cluster.now));
+            plan.writes.iter().for_each(|write| cluster.planner.record_write(write, cluster.now));
             (plan.writes.len(), plan.problems.iter().any(|it| &*it.reason == "KeyFlapping"))
         });
         plans.reduce(|(all, _), (writes, is_reported)| (all + writes, is_reported)).unwrap()
@@ -285,7 +285,7 @@ fn a_key_that_flaps_is_frozen_and_reported_until_it_is_calm_or_a_rule_is_edited(
     assert_eq!(fight(&mut cluster), (10, true));
     cluster.now = 300;
     assert_eq!(fight(&mut cluster), (1, true));
-    cluster.fleet.record_edit();
+    cluster.planner.record_edit();
     assert_eq!(fight(&mut cluster), (10, true));
 
     (cluster.now, cluster.view.nodes[0]) = (660, node(0, &[OTHER]));

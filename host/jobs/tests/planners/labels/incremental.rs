@@ -151,7 +151,7 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
         for node in view.nodes.clone() {
             publish(&mut view, features(&node.name, "a", &node.name, 0));
         }
-        let new = || (Fleet::new(options.clone(), true), Brake::default());
+        let new = || (LabelPlanner::new(options.clone(), true), Brake::default());
         let ((mut whole, mut whole_brake), (mut incremental, mut brake)) = (new(), new());
         let (mut modes, mut versions, mut last_groups) = ([9, 9], [0, 0], Vec::new());
         let listed: Vec<_> = (0..8).map(|n| format!("{:04}", n * 2)).collect();
@@ -165,7 +165,7 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
                 4 => now += [31, 301, 700][random.below(3)],
                 5 if view.missing.is_empty() => _ = view.missing.insert("nfd".into(), "x".into()),
                 5..9 => view.missing.clear(),
-                9 => [&mut whole, &mut incremental].into_iter().for_each(Fleet::record_edit),
+                9 => [&mut whole, &mut incremental].into_iter().for_each(LabelPlanner::record_edit),
                 _ => (0..random.below(3)).for_each(|_| change_an_object(&mut view, &mut random)),
             }
             let calls = if random.below(8) == 0 { random.below(4) } else { usize::MAX };
@@ -194,8 +194,8 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
             assert_eq!(describe(&got, &options), describe(&want, &options), "{at}");
             assert_eq!(json!(brake), json!(whole_brake), "{at}");
             assert_eq!(counts, *whole.third_party_counts(&view), "{at}");
-            let groups = |fleet: &Fleet| {
-                POLICIES.map(|name| fleet.group(name, &ObjectId::default(), &listed)).to_vec()
+            let groups = |planner: &LabelPlanner| {
+                POLICIES.map(|name| planner.group(name, &ObjectId::default(), &listed)).to_vec()
             };
             if got.have_groups_changed || step == 0 {
                 last_groups = groups(&incremental);
@@ -213,10 +213,10 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
                 }
             }
             let found = Vec::from_iter((random.below(2) == 0).then(|| Text::from("Pod a/b")));
-            for fleet in [&mut whole, &mut incremental] {
+            for planner in [&mut whole, &mut incremental] {
                 let each =
                     want.search.iter().map(|key| (key.clone(), found.iter().cloned().collect()));
-                fleet.record_search(each.collect(), now);
+                planner.record_search(each.collect(), now);
             }
             if let Some(hold) = want.holds.first().filter(|_| random.below(3) == 0) {
                 view.approvals.insert(hold.common.digest.clone(), step.to_string());
@@ -230,11 +230,11 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
 #[test]
 fn a_join_visits_only_the_node_that_joins() {
     let mut cluster = Cluster::new((0..500).map(|n| node(n * 2, &[KEY])));
-    let pass = |Cluster { fleet, view, brake, .. }: &mut Cluster| {
+    let pass = |Cluster { planner, view, brake, .. }: &mut Cluster| {
         let policy = Box::new(ByFeatures("nfd".into(), 0));
         let ready =
             PolicyAvailability::Ready { policy, is_new: false, should_stop: Box::new(|| false) };
-        fleet.plan_incrementally(view, [("nfd".into(), ready)].into(), brake, 0)
+        planner.plan_incrementally(view, [("nfd".into(), ready)].into(), brake, 0)
     };
     let cost = |plan: &Plan| (plan.visited, plan.writes.len(), plan.have_groups_changed);
     assert_eq!(cost(&pass(&mut cluster)), (500, 0, true));

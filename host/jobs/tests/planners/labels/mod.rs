@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nodeward_jobs::labels::planner::{
-    Answer, Fleet, Kind, Labels, Options, Plan, PolicyAvailability, Request, View,
+    Answer, Kind, LabelPlanner, Labels, Options, Plan, PolicyAvailability, Request, View,
 };
 use nodeward_model::brake::Brake;
 use nodeward_model::daemon_set::DaemonSet;
@@ -34,7 +34,7 @@ impl Policy<Labels> for Scripted<'_> {
 
 /// Nodes are named by number. A DaemonSet selects on [`KEY`].
 struct Cluster {
-    fleet: Fleet,
+    planner: LabelPlanner,
     view: View,
     brake: Brake,
     now: i64,
@@ -67,7 +67,12 @@ impl Cluster {
         let (name, node_selector) = ("default/agent".into(), [(KEY, "1")].into_iter().collect());
         view.daemon_sets.push(DaemonSet { name, node_selector, ..DaemonSet::default() }.into());
         let options = Options { enable_taints: true, ..Options::default() };
-        Self { fleet: Fleet::new(options.into(), true), view, brake: Brake::default(), now: 0 }
+        Self {
+            planner: LabelPlanner::new(options.into(), true),
+            view,
+            brake: Brake::default(),
+            now: 0,
+        }
     }
 
     fn carrying(count: usize) -> Self {
@@ -75,7 +80,7 @@ impl Cluster {
     }
 
     fn plan_as(&mut self, availability: PolicyAvailability) -> Plan {
-        self.fleet.plan(
+        self.planner.plan(
             &self.view,
             BTreeMap::from([("nfd".into(), availability)]),
             &mut self.brake,
@@ -357,7 +362,7 @@ fn a_key_stays_with_an_owner_that_is_unsure_of_it() {
             PolicyAvailability::Ready { policy, is_new: true, should_stop: Box::new(|| false) },
         )
     };
-    let plan = cluster.fleet.plan(
+    let plan = cluster.planner.plan(
         &cluster.view,
         [ready("nfd", &unsure), ready("other", &eager)].into(),
         &mut cluster.brake,

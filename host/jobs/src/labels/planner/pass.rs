@@ -60,7 +60,7 @@ pub enum PolicyAvailability<'a> {
 
 /// Plans the keys of all nodes. It keeps answers and indexes from one pass to the next.
 #[derive(Debug, Default)]
-pub struct Fleet {
+pub struct LabelPlanner {
     options: Arc<Options>,
     is_enforcing: bool,
     is_explaining: bool,
@@ -82,11 +82,11 @@ pub struct Plan {
     pub unreadable_nodes: Vec<Arc<Node>>,
     /// The NodeFeatures that cannot be read or that name no node, sorted by namespace and name.
     pub unusable_features: Vec<Arc<FeatureObject>>,
-    /// Whether [`Fleet::group`] may answer differently than it did after the last plan.
+    /// Whether [`LabelPlanner::group`] may answer differently than it did after the last plan.
     pub have_groups_changed: bool,
     /// The number of nodes that the pass visited, which is a measure of its cost.
     pub visited: usize,
-    /// The keys whose dependents should be looked for, and then given to [`Fleet::record_search`].
+    /// The keys whose dependents should be looked for, and then given to [`LabelPlanner::record_search`].
     pub search: BTreeSet<Key>,
     /// Whether some wide changes wait for that search, and so are in no hold yet.
     pub awaits_search: bool,
@@ -115,7 +115,7 @@ pub struct Counts {
     pub without_features: usize,
 }
 
-impl Fleet {
+impl LabelPlanner {
     pub fn new(options: Arc<Options>, is_enforcing: bool) -> Self {
         Self { options, is_enforcing, ..Self::default() }
     }
