@@ -3,7 +3,9 @@
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
 use nodeward_jobs::drain::planner::{DisruptionBudget, Pod};
-use nodeward_jobs::labels::planner::{FeatureObject, Fleet, Options, View, has_tracked_keys};
+use nodeward_jobs::labels::planner::{
+    FeatureObject, LabelPlanner, Options, View, has_tracked_keys,
+};
 use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
 use nodeward_lab::fuzz::fuzz;
 use nodeward_model::node::Node;
@@ -66,7 +68,7 @@ fn tracking_annotations() {
             // No policy has answered, so every change to a key that the annotations list must be
             // held.
             let view = View { nodes: vec![node.into()], ..View::default() };
-            let plan = Fleet::new(Default::default(), true).plan(
+            let plan = LabelPlanner::new(Default::default(), true).plan(
                 &view,
                 Default::default(),
                 &mut Default::default(),

@@ -8,16 +8,17 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::LabelsDryRun;
-use super::planner::{Cause, Item, Key, Member, Plan, Source, View};
+use super::planner::{HoldCause, Item, Key, NodeEntry, Plan, Source};
 use super::status::Summary;
 use super::stored::node_key;
 
+/// The job's part of `nodeward explain`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LabelsExplanation {
     /// Whether --node-selector lets the node be written.
     selected: bool,
-    /// As `namespace/name`, in merge order.
+    /// The node's NodeFeatures as `namespace/name`, in merge order.
     node_features: Vec<String>,
     policy_errors: Vec<String>,
     keys: Vec<ExplainedKey>,
@@ -30,14 +31,16 @@ pub struct LabelsExplanation {
     problems: Vec<Problem>,
 }
 
+/// One key that the node has from a policy, or should have.
 #[derive(Serialize)]
 struct ExplainedKey {
     #[serde(flatten)]
     key: NodeKey,
-    /// What the policy wants, and what the node has.
+    /// The value that the policy wants.
     value: Option<String>,
+    /// The value that the node has.
     current: Option<String>,
-    /// Keep, Add, Change or Remove.
+    /// The action, which is Keep, Add, Change or Remove.
     action: &'static str,
     /// Why the action waits for approval.
     held: Option<String>,
@@ -46,6 +49,7 @@ struct ExplainedKey {
     reason: Option<String>,
 }
 
+/// A remark that a policy made about the node.
 #[derive(Serialize)]
 struct Note {
     policy: String,
@@ -54,46 +58,44 @@ struct Note {
 }
 
 pub fn explain(run: &LabelsDryRun, node: &str, rule: Option<&str>) -> Option<LabelsExplanation> {
-    let LabelsDryRun { fleet, plan, .. } = run;
-    let member = fleet.members().iter().find(|member| *member.node.name == *node)?;
+    let LabelsDryRun { planner, plan, .. } = run;
+    let entry = planner.entries().find(|entry| *entry.node.name == *node)?;
     let holds = || plan.holds.iter().filter(|hold| hold.common.nodes.contains(node));
     let why_held = |key: &Key| {
         holds().find(|hold| hold.keys.contains(key)).map(|hold| match &hold.cause {
-            Cause::Partial { why, .. } => why.to_string(),
-            Cause::Brake(subject) => format!("the brake is on for {}", subject.key),
+            HoldCause::Partial { why, .. } => why.to_string(),
+            HoldCause::Brake(subject) => format!("the brake is on for {}", subject.key),
         })
     };
     let mut own = Plan { holds: holds().cloned().collect(), ..Plan::default() };
-    own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&member.node)).cloned());
-    own.problems.iter_mut().for_each(|problem| problem.nodes = vec![member.node.clone()]);
-    let features = run.view.features.iter().filter(|it| it.node.as_deref() == Some(node));
-    let view = View {
-        nodes: vec![member.node.clone()],
-        features: features.cloned().collect(),
-        ..View::default()
-    };
-    let Summary { holds, mut problems, .. } = Summary::new(&view, &own);
+    own.problems.extend(plan.problems.iter().filter(|it| it.nodes.contains(&entry.node)).cloned());
+    own.problems.iter_mut().for_each(|problem| problem.nodes = vec![entry.node.clone()]);
+    let features = plan.unusable_features.iter().filter(|it| it.node.as_deref() == Some(node));
+    own.unusable_features.extend(features.cloned());
+    own.unreadable_nodes
+        .extend(plan.unreadable_nodes.iter().filter(|it| *it.name == *node).cloned());
+    let Summary { holds, mut problems, .. } = Summary::new(&own);
     problems.extend(run.frozen.iter().cloned());
 
     let mut it = LabelsExplanation {
-        selected: member.is_selected,
-        node_features: member
+        selected: entry.is_selected,
+        node_features: entry
             .features
             .objects()
             .map(|o| format!("{}/{}", o.namespace, o.name))
             .collect(),
         policy_errors: run.policy_errors(),
-        keys: keys(member, why_held),
+        keys: keys(entry, why_held),
         holds,
         problems,
         ..LabelsExplanation::default()
     };
-    for (policy, said) in
-        fleet.answers(member).filter_map(|(policy, said)| Some((policy, said.ok()?)))
+    for (policy, proposal) in
+        planner.answers(entry).filter_map(|(policy, proposal)| Some((policy, proposal.ok()?)))
     {
-        it.partial.extend(said.doubts());
-        it.groups.extend(said.groups.iter().map(|(group, _)| group.name.clone()));
-        it.notes.extend(said.notes.iter().map(|(source, message)| Note {
+        it.partial.extend(proposal.partial_reasons());
+        it.groups.extend(proposal.groups.iter().map(|(group, _)| group.name.clone()));
+        it.notes.extend(proposal.notes.iter().map(|(source, message)| Note {
             policy: policy.to_string(),
             source: source.as_deref().map(name),
             message: message.clone(),
@@ -122,12 +124,12 @@ fn name(source: &Source) -> String {
     source.name.to_string()
 }
 
-fn keys(member: &Member, why_held: impl Fn(&Key) -> Option<String>) -> Vec<ExplainedKey> {
-    let Some(write) = &member.write else { return Vec::new() };
+fn keys(entry: &NodeEntry, why_held: impl Fn(&Key) -> Option<String>) -> Vec<ExplainedKey> {
+    let Some(write) = &entry.write else { return Vec::new() };
     let row = |key: &Key, policy: &str| ExplainedKey {
         key: node_key(key),
         value: None,
-        current: key.value_on(&member.node).map(ToString::to_string),
+        current: key.value_on(&entry.node).map(ToString::to_string),
         action: "Keep",
         held: why_held(key),
         policy: policy.into(),
@@ -161,7 +163,10 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
         };
         let value = short(if row.value.is_some() { &row.value } else { &row.current });
         let source = row.source.clone().unwrap_or_else(|| format!("policy {}", row.policy));
-        let source = row.reason.iter().fold(source, |source, reason| format!("{source}: {reason}"));
+        let source = match &row.reason {
+            Some(reason) => format!("{source}: {reason}"),
+            None => source,
+        };
         [format!("{} {}", row.key.kind, row.key.key), value, source, state]
     });
     let notes = it.notes.iter().map(|Note { policy, source, message }| {
@@ -172,10 +177,12 @@ pub fn text(node: &str, it: &LabelsExplanation) -> Vec<String> {
         [] => format!("Node {node} has no NodeFeature."),
         objects => format!("Node {node} has its features from {}.", joined(objects)),
     }];
-    lines.extend(
-        (!it.selected).then(|| "--node-selector leaves it out, so it is only observed.".into()),
-    );
-    lines.extend((!it.groups.is_empty()).then(|| format!("Groups: {}", joined(&it.groups))));
+    if !it.selected {
+        lines.push("--node-selector leaves it out, so it is only observed.".into());
+    }
+    if !it.groups.is_empty() {
+        lines.push(format!("Groups: {}", joined(&it.groups)));
+    }
     lines.extend(it.partial.iter().map(|why| format!("Partial: {why}")));
     lines.extend(it.policy_errors.iter().cloned());
     vec![

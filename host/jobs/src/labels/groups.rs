@@ -8,27 +8,52 @@ use nodeward_runtime::Amendment;
 use nodeward_runtime::objects::Read;
 use serde_json::json;
 
-use super::planner::{Fleet, Labels};
+use super::planner::{LabelPlanner, Labels, Plan};
 
-/// For each group whose status differs from what the policies that read it say.
-pub(super) fn amendments(
-    groups: &[Arc<Read>],
-    policy_set: &PolicySet<Labels>,
-    fleet: &Fleet,
-) -> Vec<Amendment> {
-    groups.iter().filter_map(|group| amendment(group, policy_set, fleet)).collect()
+/// The amendments of the last pass, with what they were made from. Making them walks every node, so
+/// they are kept until a group, a policy or a node's membership changes.
+#[derive(Default)]
+pub(super) struct GroupStatuses {
+    groups: Vec<Arc<Read>>,
+    policy_set: PolicySet<Labels>,
+    amendments: Vec<Amendment>,
 }
 
-fn amendment(group: &Read, policy_set: &PolicySet<Labels>, fleet: &Fleet) -> Option<Amendment> {
+impl GroupStatuses {
+    /// Returns an amendment for each group whose status differs from what the policies that read it
+    /// say. It must be called with every plan.
+    pub fn amendments(
+        &mut self,
+        groups: Vec<Arc<Read>>,
+        policy_set: &PolicySet<Labels>,
+        planner: &LabelPlanner,
+        plan: &Plan,
+    ) -> Vec<Amendment> {
+        let are_groups_same =
+            groups.iter().map(Arc::as_ptr).eq(self.groups.iter().map(Arc::as_ptr));
+        if plan.have_groups_changed || !are_groups_same || self.policy_set != *policy_set {
+            let amendments =
+                groups.iter().filter_map(|group| amendment(group, policy_set, planner)).collect();
+            *self = Self { groups, policy_set: policy_set.clone(), amendments };
+        }
+        self.amendments.clone()
+    }
+}
+
+fn amendment(
+    group: &Read,
+    policy_set: &PolicySet<Labels>,
+    planner: &LabelPlanner,
+) -> Option<Amendment> {
     let (id, listed) = (&group.object.id, group.members.as_ref()?);
     let readers = policy_set.iter().filter(|(_, state)| {
         matches!(state, PolicyState::Started(Ok(policy))
             if policy.reads().get(GROUPS).is_some_and(|read| read.contains(&group.object)))
     });
-    let said: Vec<_> =
-        readers.map(|(policy, _)| fleet.group(policy, id, listed)).collect::<Option<_>>()?;
-    let members: BTreeSet<_> = said.iter().flatten().collect();
-    if said.is_empty() || members == listed.iter().collect() {
+    let by_policy: Vec<_> =
+        readers.map(|(policy, _)| planner.group(policy, id, listed)).collect::<Option<_>>()?;
+    let members: BTreeSet<_> = by_policy.iter().flatten().collect();
+    if by_policy.is_empty() || members == listed.iter().collect() {
         return None;
     }
     let nodes: Vec<_> = members.iter().map(|name| json!({"name": name})).collect();

@@ -10,7 +10,7 @@ use nodeward_model::text::{Text, counted, joined};
 use nodeward_policies::{PolicySet, PolicyState, RULES};
 use nodeward_runtime::Collection;
 
-use super::planner::{Labels, NFD, View};
+use super::planner::{Labels, NFD};
 
 const MAX_NAMED: usize = 5;
 
@@ -18,20 +18,20 @@ fn kinds() -> [Collection; 2] {
     [Collection::of::<NodeFeatureRule>(), Collection::of::<NodeFeature>()]
 }
 
-/// The rules that a policy has been loaded with. None if it is not running, or reads none.
+/// Returns the rules that a policy has been loaded with, or None if it is not running or reads
+/// none.
 pub(super) fn rules<'a>(name: &str, state: &'a PolicyState<Labels>) -> Option<&'a [ReadObject]> {
     state.running(name).ok()?.reads().get(RULES).map(Vec::as_slice)
 }
 
-/// What the brake should track now, by kind.
-pub fn present(view: &View, policy_set: &PolicySet<Labels>) -> Vec<(Collection, Present)> {
+/// Returns the objects that the brake should track now, for each kind.
+pub fn present(
+    third_party_counts: &BTreeMap<Text, usize>,
+    policy_set: &PolicySet<Labels>,
+) -> Vec<(Collection, Present)> {
     // A node's own NodeFeature is missed without any record. The others may be thousands, so they
     // are recorded as a number for each namespace, and are back once there are as many again.
-    let mut publishers: BTreeMap<_, usize> = BTreeMap::new();
-    for object in view.features.iter().filter(|it| it.node.as_ref() != Some(&it.name)) {
-        *publishers.entry(&object.namespace).or_default() += 1;
-    }
-    let features = publishers.into_iter().map(|(namespace, count)| {
+    let features = third_party_counts.iter().map(|(namespace, &count)| {
         let name = format!("{} of namespace {namespace}", counted(count, "NodeFeature"));
         (name.into(), Text::default())
     });
@@ -52,7 +52,7 @@ pub fn present(view: &View, policy_set: &PolicySet<Labels>) -> Vec<(Collection, 
     present
 }
 
-/// For each policy whose input is missing, what that is.
+/// Returns a description of what is missing, for each policy that lacks some of its input.
 pub fn by_policy(brake: &Brake, policy_set: &PolicySet<Labels>) -> BTreeMap<Text, Text> {
     let [of_rules, of_features] = kinds().map(|kind| brake.missing(&kind.to_string()));
     let each = policy_set.iter().filter_map(|(name, state)| {
@@ -71,12 +71,14 @@ pub fn by_policy(brake: &Brake, policy_set: &PolicySet<Labels>) -> BTreeMap<Text
     each.collect()
 }
 
-/// For a hold that only HostStatus remembers, which does not say what has to come back.
+/// Marks input as missing for a hold that only HostStatus remembers, since that does not say which
+/// objects have to come back.
 pub(super) fn mark_unknown(brake: &mut Brake) {
     let [_, of_features] = kinds();
     brake.mark_missing(&of_features.to_string(), "some rules or NodeFeatures".into());
 }
 
+/// Stops waiting for the objects that are missing.
 pub(super) fn forget(brake: &mut Brake) {
     kinds().iter().for_each(|kind| brake.forget_missing(&kind.to_string()));
 }

@@ -11,23 +11,25 @@ use nodeward_runtime::patcher::Failures;
 use nodeward_runtime::{Finding, Notice, ObjectRef, Report, brake};
 
 use super::flags::Config;
-use super::planner::{self, Cause, Counts, FeatureObject, Hold, Plan, View};
+use super::planner::{self, Counts, FeatureObject, Hold, HoldCause, Plan};
 use super::stored::hold_status;
 use crate::JobSummary;
 
-/// These keep HostStatus small. `nodeward plan` has the rest.
+/// These limits keep HostStatus small. `nodeward plan` shows the rest.
 const MAX_HOLDS: usize = 50;
 const MAX_PROBLEMS: usize = 20;
 
 /// A problem that has no object of its own is an Event on this many of its nodes.
 const MAX_NODE_EVENTS: usize = 20;
 
+/// The counts, holds, problems and Events of one plan.
 #[derive(Debug, Default)]
 pub struct Summary {
     pub nodes: LabelCounts,
     pub holds: Vec<HoldStatus>,
-    /// Those that stop a node from being decided or written come first.
+    /// The problems. Those that stop a node from being decided or written come first.
     pub problems: Vec<Problem>,
+    /// The number of problems that stop a node from being decided or written.
     failures: usize,
     pub(super) recent: Vec<RecentChange>,
     notices: Vec<Notice>,
@@ -36,7 +38,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(view: &View, plan: &Plan) -> Self {
+    pub fn new(plan: &Plan) -> Self {
         let Counts { total, selected, differing, held, without_features } = plan.counts;
         let [total, selected, differing, held, without_features, pending] =
             [total, selected, differing, held, without_features, plan.writes.len()]
@@ -47,14 +49,14 @@ impl Summary {
             hold_notices: plan.holds.iter().flat_map(hold_notices).collect(),
             ..Self::default()
         };
-        for object in &view.features {
+        for object in &plan.unusable_features {
             if let Err(cause) = &object.content {
                 let message =
                     format!("it cannot be read, so its node keeps the keys that it has: {cause}");
                 summary.fail(about_features(object, "NodeFeatureUnreadable", message));
             }
         }
-        for node in &view.nodes {
+        for node in &plan.unreadable_nodes {
             if let Some(cause) = &node.unreadable {
                 let message =
                     format!("it cannot be read, so it is not labelled: {}", printable(cause, 600));
@@ -62,7 +64,7 @@ impl Summary {
             }
         }
         plan.problems.iter().for_each(|problem| summary.add(problem));
-        for object in view.features.iter().filter(|object| object.node.is_none()) {
+        for object in plan.unusable_features.iter().filter(|object| object.node.is_none()) {
             let message =
                 format!("it is not used, since it lacks the label {}", NodeFeature::NODE_LABEL);
             let notice = about_features(object, "NodeNameMissing", message);
@@ -111,7 +113,7 @@ impl Summary {
         }
     }
 
-    /// Until a policy has answered, its holds are known only from the status.
+    /// Adds the holds of policies that have not answered yet, which are known only from the status.
     pub(super) fn add_earlier_holds(&mut self, earlier: &[HoldStatus]) {
         for hold in earlier {
             self.nodes.held = self.nodes.held.max(hold.node_count);
@@ -119,8 +121,8 @@ impl Summary {
         }
     }
 
-    /// While observing, the nodes are another controller's business: what would be held is listed,
-    /// but it raises no condition and no Event. `waiting` is why a policy cannot be asked.
+    /// Returns the report and the Events. `waiting` is why a policy cannot be asked. While the job
+    /// only observes, what would be held is listed, but raises no condition and no Event.
     pub(super) fn into_report(
         mut self,
         config: &Config,
@@ -136,9 +138,12 @@ impl Summary {
                 )
             },
         );
-        let degraded = [held, failed].into_iter().flatten().reduce(|first, second| {
-            Finding::new(first.reason, format!("{}\n{}", first.message, second.message))
-        });
+        let degraded = match (held, failed) {
+            (Some(held), Some(failed)) => {
+                Some(Finding::new(held.reason, format!("{}\n{}", held.message, failed.message)))
+            }
+            (held, failed) => held.or(failed),
+        };
         let pending = self.nodes.pending as usize;
         let updating = (is_enforcing && pending > 0)
             .then(|| Finding::new("Labelling", format!("updating {}", counted(pending, "node"))));
@@ -161,9 +166,10 @@ impl Summary {
     }
 }
 
-/// Only for the brake. With a partial answer, the policy's own warning says more than this could.
+/// Returns the Events for a hold of the brake. A partial answer gets none, since the policy's own
+/// warning says more.
 fn hold_notices(hold: &Hold) -> Vec<Notice> {
-    let Cause::Brake(subject) = &hold.cause else { return Vec::new() };
+    let HoldCause::Brake(subject) = &hold.cause else { return Vec::new() };
     let message = format!(
         "a change to {} is held, since it would reach too many nodes, and this depends on it: {}; see `nodeward status`",
         subject.key,
@@ -201,6 +207,7 @@ pub fn summarize(status: &LabelsStatus) -> JobSummary<'_, LabelFlags> {
     }
 }
 
+/// Describes the counts. `pending` is the word for the nodes that have a write.
 pub fn label_counts(nodes: LabelCounts, pending: &str) -> String {
     let LabelCounts { total, selected, differing, pending: count, held, without_features } = nodes;
     let selected = if selected == total { String::new() } else { format!(" {selected} selected,") };

@@ -11,39 +11,55 @@ use super::{FEATURE_NAMESPACE, Key, Kind};
 const MAX_ANNOTATION_BYTES: usize = 1024;
 const PROFILE_NAMESPACE: &str = "profile.node.kubernetes.io";
 
-/// The defaults are nfd-master's.
+/// The flags that limit what policies may set. The defaults are nfd-master's.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// nfd-master's own namespace: its NodeFeatures are merged first.
+    /// The namespace of nfd-master, whose NodeFeatures are merged first.
     pub namespace: String,
-    /// If not, a node's own NodeFeature may be in any namespace.
+    /// Whether a flag gave the namespace. If not, a node's own NodeFeature may be in any namespace.
     pub is_namespace_given: bool,
     /// The nodes that may be written.
     pub node_selector: LabelSelector,
-    /// Goes before the names of the tracking annotations.
+    /// The prefix of the names of nfd-master's tracking annotations.
     pub instance: String,
     pub enable_taints: bool,
     pub disable_labels: bool,
     pub disable_annotations: bool,
     pub disable_resources: bool,
     pub deny_third_party_labels: bool,
-    /// Leave alone a key that is there already and that no policy set.
+    /// Whether to leave alone a key that is there already and that no policy set.
     pub keep_foreign: bool,
     pub allow_bare_keys: bool,
     pub extra_label_namespaces: Vec<String>,
-    /// Each is exact, or `*` and a suffix.
+    /// The namespaces in which labels are refused. Each is exact, or is `*` and a suffix.
     pub denied_label_namespaces: Vec<String>,
     pub label_whitelist: Option<Regex>,
 }
 
 /// Why an item is dropped.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(super) enum Refusal {
-    /// The operator asked for this, so it is no problem.
+    /// A flag filters the item out, so it is not reported as a problem.
     Filtered(&'static str),
-    Key(String),
-    /// The key may have had a good value before, which is then kept.
+    /// The key is invalid or is not allowed.
+    Key(KeyError),
+    /// The value is invalid. The node keeps any value that the key had before.
     Value(String),
+}
+
+/// Why a policy may not set a key.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum KeyError {
+    #[error("its key is invalid: {0}")]
+    Invalid(NameError),
+    #[error("its key needs a namespace, such as {FEATURE_NAMESPACE}/")]
+    NoNamespace,
+    #[error("its namespace is denied by --deny-label-ns")]
+    Denied,
+    #[error("its namespace is reserved")]
+    Reserved,
+    #[error("its namespace is reserved; --extra-label-ns would allow it")]
+    ReservedForLabels,
 }
 
 /// Why the API server would refuse a value.
@@ -62,11 +78,11 @@ enum ValueError {
 }
 
 impl Options {
+    /// Checks that a policy may set this key to this value.
     pub(super) fn admit(&self, key: &Key, value: &str) -> Result<(), Refusal> {
         let (namespace, name) = key.name.split_once('/').unwrap_or(("", &key.name));
         self.filter(key.kind, name).map_err(Refusal::Filtered)?;
-        check_key(&key.name)
-            .map_err(|cause| Refusal::Key(format!("its key is invalid: {cause}")))?;
+        check_key(&key.name).map_err(|cause| Refusal::Key(KeyError::Invalid(cause)))?;
         self.check_namespace(key.kind, namespace).map_err(Refusal::Key)?;
         check_value(key, value).map_err(|cause| {
             Refusal::Value(format!("its value \"{}\" is invalid: {cause}", printable(value, 80)))
@@ -89,7 +105,7 @@ impl Options {
         }
     }
 
-    fn check_namespace(&self, kind: Kind, namespace: &str) -> Result<(), String> {
+    fn check_namespace(&self, kind: Kind, namespace: &str) -> Result<(), KeyError> {
         let is_label = kind == Kind::Label;
         let is_denied = |pattern: &String| match pattern.strip_prefix('*') {
             Some(suffix) => namespace.ends_with(suffix),
@@ -105,12 +121,11 @@ impl Options {
         } else if namespace.is_empty()
             && (kind.is_taint() || kind == Kind::Resource || !self.allow_bare_keys)
         {
-            Err(format!("its key needs a namespace, such as {FEATURE_NAMESPACE}/"))
+            Err(KeyError::NoNamespace)
         } else if is_label && self.denied_label_namespaces.iter().any(is_denied) {
-            Err("its namespace is denied by --deny-label-ns".into())
+            Err(KeyError::Denied)
         } else if is_reserved {
-            let remedy = if is_label { "; --extra-label-ns would allow it" } else { "" };
-            Err(format!("its namespace is reserved{remedy}"))
+            Err(if is_label { KeyError::ReservedForLabels } else { KeyError::Reserved })
         } else {
             Ok(())
         }
@@ -143,7 +158,11 @@ mod tests {
         let (noun, rest) = item.split_once(' ').unwrap();
         let (key, value) = rest.split_once('=').unwrap();
         let key = Key::parse(noun, &key.replace("F/", "feature.node.kubernetes.io/")).unwrap();
-        options.admit(&key, value).map_or_else(|refusal| format!("{refusal:?}"), |()| "ok".into())
+        match options.admit(&key, value) {
+            Ok(()) => "ok".into(),
+            Err(Refusal::Key(cause)) => format!("Key: {cause}"),
+            Err(refusal) => format!("{refusal:?}"),
+        }
     }
 
     #[track_caller]
