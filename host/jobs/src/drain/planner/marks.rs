@@ -26,7 +26,7 @@ pub const RETRY: &str = "nodeward.io/retry";
 pub const ABANDON: &str = "nodeward.io/drain-abandon";
 
 /// How long a node counts as in maintenance after its release.
-const RECENT_SECONDS: i64 = 600;
+pub const MAINTENANCE_SECONDS: i64 = 600;
 
 /// A drained node looks idle, and autoscalers would remove it.
 const KEEP: [&str; 2] =
@@ -142,7 +142,7 @@ pub fn last_released(node: &Node) -> Option<UnixTime> {
 /// or was released less than ten minutes ago. What changes on it then, such as its labels after a
 /// kernel upgrade, is taken to be the work of that maintenance.
 pub fn in_maintenance(node: &Node, now: UnixTime) -> bool {
-    let is_recent = |released: UnixTime| (now - released).abs() < RECENT_SECONDS;
+    let is_recent = |released: UnixTime| (now - released).abs() < MAINTENANCE_SECONDS;
     slot_of(node).is_some() || last_released(node).is_some_and(is_recent)
 }
 

@@ -35,7 +35,8 @@ pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
-    ABANDON, Intent, NodeWrite, RETRY, in_maintenance, is_being_removed, last_released,
+    ABANDON, Intent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
+    last_released,
 };
 pub use membership::{KnownSelector, Membership, Memberships};
 pub use order::{Policies, RETRY_SECONDS};
