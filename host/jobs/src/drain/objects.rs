@@ -16,8 +16,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::planner::{Amount, Demand, Eviction, Pool, Topology, Window};
-use crate::sriov::planner::NewNodes;
+use super::planner::{Amount, Demand, Eviction, NewNodes, Pool, Topology, Window};
 
 /// What the status writer needs of an object.
 #[derive(Debug, PartialEq)]

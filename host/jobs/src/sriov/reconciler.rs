@@ -25,11 +25,11 @@ use super::dependents::Dependents;
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
 use super::metrics::{Gauges, SriovMetrics};
-use super::planner::{self, Drains, Revision, Rollout, Silences, UNCONFIGURED_TAINT, View};
+use super::planner::{self, Drains, Revision, Rollout, Silences, View};
 use super::revisions::{self, Chore};
 use super::stale_pods::StalePods;
 use super::status::{MAX_NODES, Summary};
-use crate::drain::planner::Retaint;
+use crate::drain::planner::{Retaint, UNCONFIGURED_TAINT};
 use crate::rollout_channels::RolloutChannels;
 
 /// What lasts from one term as leader to the next.

@@ -10,7 +10,6 @@ use nodeward_model::text::Text;
 
 use super::window::{Gate, gate};
 use super::{Wait, Window};
-use crate::sriov::planner::NewNodes;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pool {
@@ -36,6 +35,15 @@ pub struct Pool {
     pub trial_timeout: i64,
     /// What is wrong with it. It then grants nothing, but keeps its nodes from laxer pools.
     pub error: Option<String>,
+}
+
+/// Which SR-IOV revision a node that joins the pool starts on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NewNodes {
+    #[default]
+    WhenProven,
+    Target,
+    Current,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

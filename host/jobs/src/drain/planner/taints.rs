@@ -5,7 +5,9 @@ use std::sync::Arc;
 use nodeward_model::node::{Node, TaintEffect};
 
 use super::{Demand, Disruption, Pod, Pool, Reach, View};
-use crate::sriov::planner::UNCONFIGURED_TAINT;
+
+/// A node that joins with this taint keeps it until its agent has configured it.
+pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
 
 /// On nodes that wait for a slot.
 pub(super) const PENDING: (&str, TaintEffect) =

@@ -8,8 +8,8 @@ use nodeward_nodestate::planner::{Host, PfPlan, PfRecord, Refusal, Step, plan};
 use nodeward_nodestate::{Configuration, DesiredState, Disruption, Report, SyncStatus};
 
 use super::render::Renderer;
-use super::{Rendering, UNCONFIGURED_TAINT, View};
-use crate::drain::planner::{Pool, RETRY};
+use super::{Rendering, View};
+use crate::drain::planner::{Pool, RETRY, UNCONFIGURED_TAINT};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeState {

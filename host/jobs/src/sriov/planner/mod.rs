@@ -22,8 +22,6 @@ pub use ledger::Ledger;
 pub use policy::{Policy, Revision};
 pub use removals::{JOB, POLICY_KIND, ResourceHold};
 pub use render::{Remark, Rendering, render};
-pub use rollout::{
-    Drains, NewNodes, Outcome, PoolRollout, Rollout, Stage, UNCONFIGURED_TAINT, View, rollout,
-};
+pub use rollout::{Drains, Outcome, PoolRollout, Rollout, Stage, View, rollout};
 pub use silence::Silences;
 pub use trial::Trial;

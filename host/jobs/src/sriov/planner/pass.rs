@@ -8,7 +8,8 @@ use nodeward_model::text::Text;
 use nodeward_nodestate::{Configuration, DesiredState, Disruption, SyncStatus};
 
 use super::case::Case;
-use super::{Forecast, Ledger, NewNodes, Outcome, Revision, Stage, View, render};
+use super::{Forecast, Ledger, Outcome, Revision, Stage, View, render};
+use crate::drain::planner::NewNodes;
 
 pub(super) struct Pass<'a> {
     pub view: &'a View,

@@ -16,9 +16,6 @@ use super::render::Renderer;
 use super::{Forecast, Ledger, NodeState, Rendering, ResourceHold, Revision};
 use crate::drain::planner::Pool;
 
-/// A node that joins with it keeps it until it has been configured.
-pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
-
 /// The cluster, from complete lists.
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -46,14 +43,6 @@ pub struct Drains {
     pub unfit: BTreeSet<Text>,
     /// They hold slots for their agents, so it has not been checked yet whether they work again.
     pub unchecked: BTreeSet<Text>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum NewNodes {
-    #[default]
-    WhenProven,
-    Target,
-    Current,
 }
 
 /// Nothing in it may be done until `ledger` and the brake are stored.
