@@ -11,7 +11,7 @@ use crate::sriov::planner::Drains;
 
 /// Tells each agent whether its need has been met. `waved` are those that need no slot.
 pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<Amendment> {
-    let each = objects.states.iter().filter_map(|object| {
+    let each = objects.active_states.iter().filter_map(|object| {
         let is_met = |need: &Demand| waved.contains(need) || plan.has_met(need);
         let drained = object.demand().filter(is_met).map(|it| Drained { token: it.token.to_string(), scope: it.disruption });
         let change = match drained {

@@ -169,7 +169,7 @@ async fn snapshot(
         workloads = Some(read_workloads(context, &ledger, wants_pods || is_asked).await?);
     }
 
-    let mut view = objects.view(workloads, config);
+    let mut view = objects.view(workloads, &ledger, config);
     view.suppose(|pool| config.supposed_pools.iter().any(|name| **name == *pool.name), objects.now);
     if let Some(client) = source.client.as_ref().filter(|_| ledger.has_withdrawn_slot(&view)) {
         view.requests_since = requests_since(client).await?;

@@ -7,6 +7,7 @@ use kube::CustomResourceExt;
 use nodeward_api::DrainRequest;
 use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
+use nodeward_model::text::Text;
 use nodeward_runtime::objects::Meta;
 use nodeward_runtime::source::{Object, Source};
 use nodeward_runtime::{ApiError, Client, Collection};
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use super::flags::Config;
 use super::objects::{PoolObject, RequestObject};
-use super::planner::{Demand, View, Workloads};
+use super::planner::{Demand, Ledger, ListTracker, Replacement, View, Workloads};
 use crate::sriov::objects::StateObject;
 
 /// All that the job reads for one pass, but for the workloads. Each list is whole, and sorted by name.
@@ -23,45 +24,84 @@ pub struct Objects {
     pub nodes: Vec<Arc<Node>>,
     pub pools: Vec<Arc<PoolObject>>,
     pub requests: Vec<Arc<RequestObject>>,
-    pub states: Vec<Arc<StateObject>>,
+    states: Vec<Arc<StateObject>>,
+    /// The NodeStates in which an agent asks for a drain, or is told that it has had one.
+    pub active_states: Vec<Arc<StateObject>>,
     pub now: UnixTime,
+}
+
+/// Keeps [`Objects::active_states`] between passes, so that a pass need not read every NodeState.
+#[derive(Default)]
+pub struct ActiveStates {
+    all: ListTracker<StateObject>,
+    active: BTreeMap<Text, Arc<StateObject>>,
+}
+
+impl ActiveStates {
+    fn update(&mut self, states: &[Arc<StateObject>]) -> Vec<Arc<StateObject>> {
+        for Replacement { name, new, .. } in self.all.update(states, |object| &object.state.name) {
+            match new {
+                Some(object)
+                    if object.state.report.need.is_some()
+                        || object.state.desired.drained.is_some() =>
+                {
+                    self.active.insert(name, object)
+                }
+                _ => self.active.remove(&name),
+            };
+        }
+        self.active.values().cloned().collect()
+    }
 }
 
 impl Objects {
     /// None of these kinds is optional. With no CRD, every node would seem to have been given back.
     pub async fn read<S: Source>(source: &S) -> Result<Self, S::Error> {
+        Self::read_again(source, &mut ActiveStates::default()).await
+    }
+
+    /// Reads the objects, and examines only the NodeStates that `active` has not seen.
+    pub async fn read_again<S: Source>(
+        source: &S,
+        active: &mut ActiveStates,
+    ) -> Result<Self, S::Error> {
         let (nodes, pools, states, requests) = tokio::join!(
             source.list(Node::all()),
             source.list(PoolObject::all()),
             source.list(StateObject::all()),
             source.list(RequestObject::all()),
         );
-        Ok(Self {
-            nodes: nodes?,
-            pools: pools?,
-            states: states?,
-            requests: requests?,
-            now: source.now(),
-        })
+        let (nodes, pools, states, requests) = (nodes?, pools?, states?, requests?);
+        let active_states = active.update(&states);
+        Ok(Self { nodes, pools, requests, states, active_states, now: source.now() })
+    }
+
+    pub fn node(&self, name: &Text) -> Option<&Arc<Node>> {
+        let index = self.nodes.binary_search_by(|node| node.name.cmp(name)).ok()?;
+        Some(&self.nodes[index])
+    }
+
+    fn has_reporting_agent(&self, node: &Text) -> bool {
+        let found = self.states.binary_search_by(|object| object.state.name.cmp(node));
+        found.is_ok_and(|index| !self.states[index].state.report.boot_id.is_empty())
     }
 
     pub fn demands(&self) -> impl Iterator<Item = Demand> {
-        let needs = self.states.iter().filter_map(|object| object.demand());
+        let needs = self.active_states.iter().filter_map(|object| object.demand());
         // A NodeState outlives its Node for a moment.
-        let needs = needs
-            .filter(|need| self.nodes.binary_search_by(|node| node.name.cmp(&need.node)).is_ok());
+        let needs = needs.filter(|need| self.node(&need.node).is_some());
         let requests = self.requests.iter().filter(|object| !object.is_deleting);
         requests.map(|object| object.demand.clone()).chain(needs)
     }
 
-    pub fn view(&self, workloads: Option<Workloads>, config: &Config) -> View {
+    pub fn view(&self, workloads: Option<Workloads>, ledger: &Ledger, config: &Config) -> View {
         let mut demands: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.demands()
             .for_each(|demand| demands.entry(demand.node.clone()).or_default().push(demand));
         demands.values_mut().for_each(|all| all.sort_by_key(|demand| demand.since));
-        let reporting = self.states.iter().filter(|it| !it.state.report.boot_id.is_empty());
+        let holders = ledger.slots.iter().map(|slot| slot.node.clone());
         View {
-            reporting_agents: reporting.map(|it| it.state.name.clone()).collect(),
+            reporting_agents: holders.filter(|node| self.has_reporting_agent(node)).collect(),
             nodes: self.nodes.clone(),
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
             demands,

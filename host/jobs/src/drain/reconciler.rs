@@ -26,12 +26,12 @@ use super::abandoned::AbandonedSlots;
 use super::apply::{self, Evict, Prepared};
 use super::failures::Failures;
 use super::flags::Config;
-use super::input::{Objects, requests_since};
+use super::input::{ActiveStates, Objects, requests_since};
 use super::metrics::{DrainMetrics, Gauges};
 use super::penalties::{Penalised, Penalties};
 use super::planner::{
-    self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan,
-    Retaint, SlotId, View, Withdrawals,
+    self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, NodeIndex,
+    Phase, Plan, Retaint, SlotId, View, Withdrawals,
 };
 use super::policies::{find_policy, without_shadows};
 use super::statuses::Statuses;
@@ -64,6 +64,8 @@ pub struct DrainReconciler {
     abandoned: Option<AbandonedSlots>,
     /// Workloads are watched only while a node is asked for or holds a slot.
     workloads: Option<Informers>,
+    active_states: ActiveStates,
+    index: NodeIndex,
     emptied: Emptied,
     withdrawals: Withdrawals,
     node_writes: RetryQueue<Intent, ()>,
@@ -98,6 +100,8 @@ impl Reconciler for DrainReconciler {
             memberships: Memberships::default(),
             abandoned: (job.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
+            active_states: ActiveStates::default(),
+            index: NodeIndex::default(),
             emptied: Emptied::new(),
             withdrawals: Withdrawals::default(),
             node_writes: RetryQueue::default(),
@@ -122,7 +126,8 @@ impl Reconciler for DrainReconciler {
     ) -> Result<Option<UnixTime>, Blocked> {
         let policy_set = self.latest_policies.borrow_and_update().clone();
         let stored = self.load_ledger(informers).await?;
-        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
+        let objects = Objects::read_again(informers, &mut self.active_states).await;
+        let objects = objects.map_err(Blocked::not_synced)?;
         let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
         self.penalties.forgive_new(&self.policy_set, &policy_set);
@@ -142,11 +147,12 @@ impl Reconciler for DrainReconciler {
         };
         let is_starting = unlisted.is_some()
             || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
-        let mut view = objects.view(workloads, &self.job.config);
+        let mut view = objects.view(workloads, &stored, &self.job.config);
+        self.index.update(&view);
         let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
-        if stored.has_withdrawn_slot(&view) {
+        if self.index.has_marked_node() && stored.has_withdrawn_slot(&view) {
             view.requests_since = requests_since(&self.client)
                 .await
                 .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
@@ -255,15 +261,17 @@ impl DrainReconciler {
     ) -> Plan {
         let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
         let penalties = self.penalties.clone();
-        let plan = blocking(move || {
+        let index = std::mem::take(&mut self.index);
+        let planned = blocking(move || {
             let mut policies = |name: &str| {
                 find_policy(&policy_set, name, |batch| {
                     Penalised(metrics.timed(batch), penalties.clone())
                 })
             };
-            planner::plan(&view, &stored, &emptied, &mut policies, now)
+            (index.plan(&view, &stored, &emptied, &mut policies, now), index)
         });
-        let plan = plan.await;
+        let (plan, index) = planned.await;
+        self.index = index;
         self.ids.1 = plan.ledger.serial;
         self.memberships.clone_from(&plan.ledger.memberships);
         plan

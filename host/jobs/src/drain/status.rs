@@ -1,7 +1,6 @@
 //! A plan in the words of HostStatus and Events.
 
 use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
-use nodeward_model::node::Cordon;
 use nodeward_model::text::counted;
 use nodeward_runtime::notices::{about_node, sum_up};
 use nodeward_runtime::{Finding, NotSynced, Notice, ObjectRef, Report};
@@ -57,7 +56,7 @@ pub(super) fn report(
     faults.extend(
         stuck.iter().map(|it| about_node(&it.node, &it.uid, it.reason, it.message.clone())),
     );
-    for node in objects.nodes.iter().filter(|node| node.cordon == Some(Cordon::Ours)) {
+    for node in &plan.cordoned {
         let message = match config.mode {
             Mode::Observe => {
                 "it bears nodeward's cordon, which only a controller that enforces drains will lift"

@@ -44,9 +44,7 @@ pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> 
     // A node that was never in a pool has no membership. Its request is a mistake, and says so.
     let holders = stuck.len();
     let pools: Vec<_> = plan.pools.iter().map(|it| it.pool.clone()).collect();
-    for node in
-        objects.nodes.iter().filter(|it| plan.ledger.memberships.nodes.contains_key(&it.name))
-    {
+    for node in plan.ledger.memberships.nodes.keys().filter_map(|name| objects.node(name)) {
         let attempts = plan.ledger.backoff(&node.uid).map_or(&[][..], |it| &it.attempts);
         let (reason, message) = match (plan.waits.get(&node.name), attempts) {
             (Some(wait @ (Wait::PoolChanged { .. } | Wait::NoPool | Wait::AgentBehind)), _) => {

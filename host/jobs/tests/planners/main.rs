@@ -2,6 +2,7 @@
 
 mod allocator;
 mod drain_deadlines;
+mod drain_index;
 mod drain_simulation;
 mod labels;
 mod missing_ranges;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use nodeward_model::node::{Node, Uid};
+use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 
@@ -34,7 +34,7 @@ pub struct View {
     /// When the CRD of DrainRequests was installed. Any earlier request went with its CRD, and was
     /// not withdrawn. It is in the far future while the CRD is being deleted.
     pub requests_since: UnixTime,
-    /// The nodes that have a NodeState in which an agent has reported.
+    /// The nodes that hold slots, and have a NodeState in which an agent has reported.
     pub reporting_agents: HashSet<Text>,
     /// The tokens of requests that may be about to be deleted: see [`super::Withdrawals`].
     pub in_doubt: HashSet<Text>,
@@ -64,6 +64,8 @@ pub struct Plan {
     pub pools: Vec<PoolPlan>,
     /// The nodes that have waited for their pool's timeout for something that may never end by itself.
     pub stalled: BTreeSet<Text>,
+    /// The nodes that bear nodeward's cordon, whether or not they hold slots.
+    pub cordoned: Vec<Arc<Node>>,
     pub again_at: Option<UnixTime>,
 }
 
@@ -274,6 +276,9 @@ impl<'a> Pass<'a> {
     /// Demands that reached no pool, and taints.
     fn explain_the_rest(&mut self) {
         for node in &self.view.nodes {
+            if node.cordon == Some(Cordon::Ours) {
+                self.plan.cordoned.push(node.clone());
+            }
             let pool = self.nodes[&node.uid].1;
             let phase = self
                 .plan

@@ -39,9 +39,9 @@ impl View {
     /// In a paused pool they wait like any other.
     pub fn wave_through(&mut self, has_slot: impl Fn(&Node) -> bool) -> Vec<Demand> {
         let mut waved = Vec::new();
-        for node in
-            self.nodes.iter().filter(|node| node.has_taint(UNCONFIGURED_TAINT) && !has_slot(node))
-        {
+        let wanted = self.demands.keys().filter_map(|name| self.node(name));
+        let new = wanted.filter(|node| node.has_taint(UNCONFIGURED_TAINT) && !has_slot(node));
+        for node in &new.cloned().collect::<Vec<_>>() {
             let Some(demands) = self.demands.get_mut(&node.name) else { continue };
             let is_empty = |demand: &Demand| {
                 let reach = Reach::of(std::slice::from_ref(demand));

@@ -1,0 +1,115 @@
+//! Plans a fleet at rest at a cost that follows the change, and not the size of the fleet.
+//!
+//! While no node is asked for or holds a slot, a node that is in service and bears no mark of ours
+//! affects the plan only by being counted. The planner is then given only the other nodes, and the
+//! counts come from an index.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+
+use super::taints::{PENDING, VFS_CHANGING};
+use super::{Emptied, Ledger, ListTracker, Plan, Policies, Pool, Replacement, View, marks, plan};
+
+/// What the planner needs to know of the Nodes while nothing is being drained.
+#[derive(Debug, Default)]
+pub struct NodeIndex {
+    nodes: ListTracker<Node>,
+    pools: Vec<Arc<Pool>>,
+    /// The counts of each pool, in the order of `pools`.
+    counts: Vec<NodeCounts>,
+    /// The nodes that are unavailable, or bear a slot's annotation or a drain's taint, by name.
+    exceptions: BTreeMap<Text, Arc<Node>>,
+}
+
+/// How many nodes a pool's selector matches, and how many of those belong to the pool.
+#[derive(Clone, Copy, Debug, Default)]
+struct NodeCounts {
+    selected: usize,
+    members: usize,
+}
+
+impl NodeIndex {
+    /// Brings the index up to date with a view, and returns how many nodes it had to examine.
+    /// An edit to a pool rebuilds the index.
+    pub fn update(&mut self, view: &View) -> usize {
+        if self.pools != view.pools {
+            let counts = vec![NodeCounts::default(); view.pools.len()];
+            *self = Self { pools: view.pools.clone(), counts, ..Self::default() };
+        }
+        let changes = self.nodes.update(&view.nodes, |node| &node.name);
+        for Replacement { name, old, new } in &changes {
+            if let Some(node) = old {
+                self.count(node, |count| *count -= 1);
+                self.exceptions.remove(name);
+            }
+            if let Some(node) = new {
+                self.count(node, |count| *count += 1);
+                if is_exception(node) {
+                    self.exceptions.insert(name.clone(), node.clone());
+                }
+            }
+        }
+        changes.len()
+    }
+
+    fn count(&mut self, node: &Node, adjust: fn(&mut usize)) {
+        let own_pool = Pool::of(node, &self.pools);
+        for (pool, counts) in self.pools.iter().zip(&mut self.counts) {
+            if pool.selects(node) {
+                adjust(&mut counts.selected);
+            }
+            if own_pool.is_some_and(|own| Arc::ptr_eq(own, pool)) {
+                adjust(&mut counts.members);
+            }
+        }
+    }
+
+    /// Whether any Node bears the annotation of a slot.
+    pub fn has_marked_node(&self) -> bool {
+        self.exceptions.values().any(|node| marks::slot_of(node).is_some())
+    }
+
+    /// Returns the view that is enough to plan from, or None if the fleet is not at rest.
+    pub fn reduced_view(&self, view: &View, ledger: &Ledger) -> Option<View> {
+        let is_at_rest =
+            view.demands.is_empty() && ledger.slots.is_empty() && !self.has_marked_node();
+        is_at_rest.then(|| View {
+            nodes: self.exceptions.values().cloned().collect(),
+            pools: view.pools.clone(),
+            ..View::default()
+        })
+    }
+
+    /// Returns the same as [`plan()`]. The index must be up to date with the view's nodes and with
+    /// its pools' selectors.
+    pub fn plan(
+        &self,
+        view: &View,
+        ledger: &Ledger,
+        emptied: &Emptied,
+        policies: &mut Policies,
+        now: UnixTime,
+    ) -> Plan {
+        let Some(reduced) = self.reduced_view(view, ledger) else {
+            return plan(view, ledger, emptied, policies, now);
+        };
+        let mut plan = plan(&reduced, ledger, emptied, policies, now);
+        for (pool, counts) in plan.pools.iter_mut().zip(&self.counts) {
+            pool.size = counts.members;
+            pool.selects_nothing = counts.selected == 0;
+            (pool.max_parallel, pool.max_unavailable) = pool.pool.limits(counts.members);
+        }
+        plan
+    }
+}
+
+fn is_exception(node: &Node) -> bool {
+    marks::is_unavailable(node)
+        || marks::slot_of(node).is_some()
+        || node.has_taint(PENDING.0)
+        || node.has_taint(VFS_CHANGING.0)
+}
