@@ -100,7 +100,13 @@ impl From<Inputs> for SriovDryRun {
         let Inputs { config, objects, ledger, brake, drains, approvals } = &inputs;
         let view = objects.view(config, ledger, BTreeMap::new(), drains.clone(), approvals.clone());
         let rollout = rollout(&view, ledger, &mut brake.clone(), objects.now);
-        let Summary { faults, remarks, .. } = Summary::new(config, objects, &view, &rollout);
+        let Summary { faults, remarks, .. } = Summary::new(
+            config.mode,
+            config.has_drains,
+            objects.written_policies(),
+            &view,
+            &rollout,
+        );
         let problems = faults.iter().chain(&remarks).map(Problem::from).collect();
         Self { view, rollout, problems, inputs }
     }

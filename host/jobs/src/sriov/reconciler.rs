@@ -205,7 +205,8 @@ impl SriovReconciler {
         stale: Vec<Notice>,
     ) {
         let config = &self.job.config;
-        let mut summary = Summary::new(config, objects, view, rollout);
+        let mut summary =
+            Summary::new(config.mode, config.has_drains, objects.written_policies(), view, rollout);
         summary.remarks.extend(stale);
         summary.faults.extend(self.silences.overdue(view, objects.now).take(MAX_NODES).map(
             |node| {

@@ -1,7 +1,7 @@
 //! Reports the pods that were on a node before its VFs were made again, after a boot that no drain
 //! went before. The kubelet fails some of them for good.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodeward_model::UnixTime;
 use nodeward_model::text::{Text, joined};
@@ -42,9 +42,9 @@ impl StalePods {
             (now < at + REPORTED_SECONDS)
                 .then(|| (state.name.clone(), at, state.report.resource_prefix.clone()))
         });
-        let (known, new): (Vec<_>, Vec<_>) =
-            restores.partition(|restore| self.found.contains_key(restore));
-        self.found.retain(|restore, _| known.contains(restore));
+        let restores: BTreeSet<_> = restores.collect();
+        self.found.retain(|restore, _| restores.contains(restore));
+        let new: Vec<_> = restores.into_iter().filter(|it| !self.found.contains_key(it)).collect();
         for restore in self.lists.due(&new) {
             let (client, node) = (client.clone(), restore.0.clone());
             self.lists.start(restore, async move { pods_on(&client, &node).await });
@@ -52,7 +52,7 @@ impl StalePods {
 
         let stale = || self.found.iter().filter(|(_, pods)| !pods.is_empty());
         let notices = stale().filter_map(|((name, ..), pods)| {
-            let node = view.nodes.iter().find(|node| node.name == *name)?;
+            let node = view.node(name)?;
             let pods = joined(pods.iter().take(MAX_NAMED));
             let message = format!(
                 "it booted, and these pods lost their VFs; delete any that do not recover: {pods}"

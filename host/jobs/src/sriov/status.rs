@@ -1,6 +1,7 @@
 //! A rollout in the words of statuses and Events.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use nodeward_api::{
     HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy,
@@ -23,6 +24,8 @@ const MAX_PROBLEMS: usize = 20;
 pub(super) const MAX_NODES: usize = 100;
 const MAX_REMARKS_EACH: usize = 5;
 
+/// What one pass has to report, in HostStatus, in the statuses of pools and in Events.
+#[derive(Debug)]
 pub struct Summary {
     pub counts: RolloutCounts,
     pub pools: BTreeMap<String, RolloutStatus>,
@@ -33,10 +36,16 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(config: &Config, objects: &Objects, view: &View, rollout: &Rollout) -> Self {
+    pub fn new<'a>(
+        mode: Mode,
+        has_drains: bool,
+        policies: impl Iterator<Item = &'a Arc<SriovPolicyObject>>,
+        view: &View,
+        rollout: &Rollout,
+    ) -> Self {
         let pools = rollout.pools.iter().map(|(name, pool)| {
             let members: Vec<_> = pool.members.iter().map(|place| &rollout.nodes[*place]).collect();
-            let (phase, message) = phase(config.mode, &members);
+            let (phase, message) = phase(mode, &members);
             let (current, target) = (pool.current.clone(), view.target.name.clone());
             (
                 name.clone(),
@@ -45,25 +54,35 @@ impl Summary {
                     target,
                     phase: phase.into(),
                     message,
-                    nodes: count(config.mode, members),
+                    nodes: count(mode, members),
                 },
             )
         });
         let mut summary = Self {
-            counts: count(config.mode, &rollout.nodes),
+            counts: count(mode, &rollout.nodes),
             pools: pools.collect(),
             holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
             faults: Vec::new(),
             remarks: Vec::new(),
         };
-        objects.written_policies().for_each(|object| summary.add_policy(object, view, rollout));
-        summary.add_nodes(config, view, rollout);
+        let mut by_policy: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for outcome in &rollout.nodes {
+            for name in &outcome.wanted.policies {
+                by_policy.entry(name).or_default().push(outcome);
+            }
+        }
+        for object in policies {
+            let nodes = by_policy.remove(&object.name).unwrap_or_default();
+            summary.add_policy(object, &nodes, view, rollout);
+        }
+        summary.add_nodes(has_drains, view, rollout);
         summary
     }
 
     fn add_policy(
         &mut self,
         SriovPolicyObject { namespace, name, uid, policy }: &SriovPolicyObject,
+        nodes: &[&Outcome],
         view: &View,
         rollout: &Rollout,
     ) {
@@ -72,8 +91,7 @@ impl Summary {
             reason: reason.into(),
             message: printable(&message, 900),
         };
-        let nodes: Vec<_> =
-            rollout.nodes.iter().filter(|it| it.wanted.policies.contains(name)).collect();
+
         match policy {
             Err((reason, why)) if view.lost.contains(name) => {
                 self.faults.push(about(reason, format!("it is refused whole: {why}")))
@@ -91,7 +109,7 @@ impl Summary {
 
         // A cause that many nodes share is told of the first.
         let (mut told, mut refused) = (BTreeSet::new(), BTreeSet::new());
-        for Outcome { node, wanted, forecast, stage, .. } in &nodes {
+        for Outcome { node, wanted, forecast, stage, .. } in nodes {
             for Remark { reason, message, .. } in
                 wanted.remarks.iter().filter(|it| it.policy == *name)
             {
@@ -123,7 +141,7 @@ impl Summary {
         self.faults.extend(halt.map(|why| about("RolloutHalted", format!("{why}. {advice}"))));
     }
 
-    fn add_nodes(&mut self, config: &Config, view: &View, rollout: &Rollout) {
+    fn add_nodes(&mut self, has_drains: bool, view: &View, rollout: &Rollout) {
         let (mut faults, mut remarks) = (Vec::new(), Vec::new());
         for Outcome { node, stage, .. } in &rollout.nodes {
             let about =
@@ -132,7 +150,7 @@ impl Summary {
             if let Stage::Failed(why) = stage {
                 faults.push(about("SriovFailed", why));
             }
-            let need = report.need.as_ref().filter(|_| !config.has_drains);
+            let need = report.need.as_ref().filter(|_| !has_drains);
             faults.extend(need.map(|need| {
                 about(
                     "DrainsNotEnforced",

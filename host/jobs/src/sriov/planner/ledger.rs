@@ -103,10 +103,10 @@ impl Pass<'_> {
     pub fn follow_down_nodes(&mut self, cases: &[&Case]) {
         let mut down = Vec::new();
         for halt in std::mem::take(&mut self.ledger.down) {
-            let named = self.view.nodes.iter().find(|node| *node.name == *halt.node);
+            let named = self.view.node(&halt.node);
             if named.is_none_or(|node| node.uid.to_string() != halt.uid) {
                 self.ledger.halts.add(halt, self.view);
-            } else if cases.iter().all(|case| *case.node.name != *halt.node) {
+            } else if cases.binary_search_by(|case| (*case.node.name).cmp(&halt.node)).is_err() {
                 // Only its NodeState is missing, so nothing new is known.
                 down.push(halt);
             }

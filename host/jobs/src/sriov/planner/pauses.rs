@@ -19,9 +19,7 @@ pub(super) struct Pause {
 impl Pass<'_> {
     /// Records the nodes whose change waits on a pause, and forgets those that wait no longer.
     pub fn follow_pauses(&mut self, cases: &[&Case]) {
-        let nodes = &self.view.nodes;
-        let exists = |name: &str| nodes.binary_search_by(|node| (*node.name).cmp(name)).is_ok();
-        self.ledger.pauses.retain(|name, _| exists(name));
+        self.ledger.pauses.retain(|name, _| self.view.node(name).is_some());
         for case in cases {
             let is_waiting = case.is_changed() && !case.has_wanted();
             if is_waiting && self.lost_pause(case).is_some() {

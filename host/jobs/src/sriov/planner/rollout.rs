@@ -122,6 +122,13 @@ pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -
     Rollout { nodes, pools, holds, ledger: pass.ledger, again_at: pass.again_at }
 }
 
+impl View {
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[index])
+    }
+}
+
 impl Stage {
     pub fn name(&self) -> &'static str {
         match self {
