@@ -98,7 +98,14 @@ impl SriovDryRun {
 impl From<Inputs> for SriovDryRun {
     fn from(inputs: Inputs) -> Self {
         let Inputs { config, objects, ledger, brake, drains, approvals } = &inputs;
-        let view = objects.view(config, ledger, BTreeMap::new(), drains.clone(), approvals.clone());
+        let mut view = objects.view_without_nodes(
+            config,
+            ledger,
+            BTreeMap::new(),
+            drains.clone(),
+            approvals.clone(),
+        );
+        view.set_nodes(objects.nodes.clone(), objects.states.iter().map(|it| &it.state));
         let rollout = rollout(&view, ledger, &mut brake.clone(), objects.now);
         let Summary { faults, remarks, .. } = Summary::new(
             config.mode,

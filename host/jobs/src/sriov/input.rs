@@ -68,8 +68,9 @@ impl Objects {
             .collect()
     }
 
-    /// `known` are revisions that may have been deleted.
-    pub fn view(
+    /// Returns a view that is yet to be given its nodes and NodeStates. `known` are revisions that
+    /// may have been deleted.
+    pub fn view_without_nodes(
         &self,
         config: &Config,
         ledger: &Ledger,
@@ -92,13 +93,9 @@ impl Objects {
         let target = Arc::new(Revision::new(policies));
         known.insert(target.name.clone(), target.clone());
         View {
-            nodes: self.nodes.clone(),
+            nodes: Vec::new(),
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
-            states: self
-                .states
-                .iter()
-                .map(|it| (it.state.name.clone(), it.state.clone()))
-                .collect(),
+            states: BTreeMap::new(),
             revisions: known,
             lost: lost.into_iter().collect(),
             selector: config.node_selector.clone(),

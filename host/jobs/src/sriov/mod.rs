@@ -32,6 +32,7 @@ use crate::flags::{FlagError, Settings, Usage};
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
 pub use input::read_ledger;
+pub use status::Summary;
 
 pub struct SriovJob;
 

@@ -60,6 +60,12 @@ impl Object for StateObject {
     }
 }
 
+impl AsRef<Arc<NodeState>> for StateObject {
+    fn as_ref(&self) -> &Arc<NodeState> {
+        &self.state
+    }
+}
+
 impl StateObject {
     /// A spec that cannot be read is none, and so is written afresh. A need still holds its node.
     pub fn decode(json: &str) -> Self {

@@ -25,7 +25,8 @@ use super::dependents::Dependents;
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
 use super::metrics::{Gauges, SriovMetrics};
-use super::planner::{self, Drains, Revision, Rollout, Silences, View};
+use super::objects::StateObject;
+use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, Silences, View};
 use super::revisions::{self, Chore};
 use super::stale_pods::StalePods;
 use super::status::{MAX_NODES, Summary};
@@ -49,6 +50,7 @@ pub struct SriovReconciler {
     needs_ledger: bool,
     /// The revisions in use, so that one that is deleted can be made again.
     known: BTreeMap<String, Arc<Revision>>,
+    index: RolloutIndex<StateObject>,
     drains: watch::Receiver<Drains>,
     chores: RetryQueue<Chore, ()>,
     specs: Patcher<Assign>,
@@ -76,6 +78,7 @@ impl Reconciler for SriovReconciler {
             ledger: LedgerStore::new(client, &job.identity, "the rollout ledger"),
             needs_ledger: false,
             known: BTreeMap::new(),
+            index: RolloutIndex::default(),
             drains: job.channels.drains.subscribe(),
             chores: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
@@ -101,12 +104,22 @@ impl Reconciler for SriovReconciler {
         self.brake.track_kind(&policies(&self.job.config), objects.present_policies()).await?;
         self.dependents.tell(&mut self.brake.brake);
         let (now, began) = (objects.now, Instant::now());
-        let view = objects.view(&self.job.config, &stored, self.known.clone(), drains, approvals);
+        let mut view = objects.view_without_nodes(
+            &self.job.config,
+            &stored,
+            self.known.clone(),
+            drains,
+            approvals,
+        );
         let mut brake = std::mem::take(&mut self.brake.brake);
-        let planned =
-            blocking(move || (planner::rollout(&view, &stored, &mut brake, now), view, brake));
-        let (rollout, view, brake) = planned.await;
-        self.brake.brake = brake;
+        let mut index = std::mem::take(&mut self.index);
+        let planned = blocking(move || {
+            let Objects { nodes, states, .. } = &objects;
+            let rollout = index.rollout(&mut view, nodes, states, &stored, &mut brake, now);
+            (rollout, view, objects, brake, index)
+        });
+        let (rollout, view, objects, brake, index) = planned.await;
+        (self.brake.brake, self.index) = (brake, index);
         self.pace.spend(began.elapsed());
         self.brake.save().await?;
         self.dependents.search(&self.client, &rollout.holds, &view);

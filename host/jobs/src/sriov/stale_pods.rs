@@ -9,12 +9,10 @@ use nodeward_runtime::notices::about_node;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::{Client, Notice};
 
-use super::planner::View;
+use super::planner::{RESTORE_SECONDS, View};
 use crate::drain::planner::Pod;
 use crate::drain::pods_on;
 
-/// For how long after a restore its node is looked at, and reported.
-const REPORTED_SECONDS: i64 = 600;
 const MAX_NAMED: usize = 10;
 
 /// A node, when it was restored, and its resource prefix.
@@ -38,9 +36,8 @@ impl StalePods {
         now: UnixTime,
     ) -> (Vec<Notice>, Option<UnixTime>) {
         let restores = view.states.values().filter_map(|state| {
-            let at = state.report.restored?.as_second();
-            (now < at + REPORTED_SECONDS)
-                .then(|| (state.name.clone(), at, state.report.resource_prefix.clone()))
+            let at = state.recent_restore(now)?;
+            Some((state.name.clone(), at, state.report.resource_prefix.clone()))
         });
         let restores: BTreeSet<_> = restores.collect();
         self.found.retain(|restore, _| restores.contains(restore));
@@ -59,7 +56,7 @@ impl StalePods {
             );
             Some(about_node(name, &node.uid, "StalePods", message))
         });
-        (notices.collect(), stale().map(|((_, at, _), _)| at + REPORTED_SECONDS).min())
+        (notices.collect(), stale().map(|((_, at, _), _)| at + RESTORE_SECONDS).min())
     }
 
     /// A list that fell due with no pass to start it would wake the loop without end.

@@ -191,8 +191,9 @@ impl Summary {
 
 fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> RolloutCounts {
     let mut counts = RolloutCounts::default();
-    for Outcome { stage, is_changed, .. } in nodes {
-        counts.total += 1;
+    for Outcome { stage, is_changed, node_count, .. } in nodes {
+        let node_count = *node_count as i64;
+        counts.total += node_count;
         *match stage {
             Stage::Refused(_) | Stage::Failed(_) => &mut counts.failed,
             _ if mode == Mode::Observe && *is_changed => &mut counts.waiting,
@@ -200,7 +201,7 @@ fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> Rollou
             Stage::Updated => &mut counts.updated,
             Stage::Updating | Stage::Trying => &mut counts.updating,
             Stage::Waiting(_) | Stage::Held(_) | Stage::Halted(_) => &mut counts.waiting,
-        } += 1;
+        } += node_count;
     }
     counts
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::planner::{Host, PfPlan, PfRecord, Refusal, Step, plan};
@@ -11,6 +12,10 @@ use super::render::Renderer;
 use super::{Rendering, View};
 use crate::drain::planner::{Pool, RETRY, UNCONFIGURED_TAINT};
 
+/// For how long after a boot has restored a node's VFs its stale pods are reported.
+pub const RESTORE_SECONDS: i64 = 600;
+
+/// A node's spec, and its agent's last report.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeState {
     pub name: Text,
@@ -35,6 +40,14 @@ pub(super) struct Case<'a> {
     pub holds_slot: bool,
     is_unfit: bool,
     is_unchecked: bool,
+}
+
+impl NodeState {
+    /// When the agent made the VFs again after a boot, if that was within [`RESTORE_SECONDS`].
+    pub fn recent_restore(&self, now: UnixTime) -> Option<UnixTime> {
+        let at = self.report.restored?.as_second();
+        (now < at + RESTORE_SECONDS).then_some(at)
+    }
 }
 
 impl Forecast {
@@ -82,9 +95,16 @@ impl Forecast {
 }
 
 impl<'a> Case<'a> {
-    /// None until its agent has reported.
-    pub fn new(view: &'a View, node: &'a Arc<Node>, target: &mut Renderer<'a>) -> Option<Self> {
-        let state = view.states.get(&node.name).filter(|state| !state.report.boot_id.is_empty())?;
+    /// Returns None if the Node cannot be read, or its agent has not reported yet.
+    pub fn new(
+        view: &'a View,
+        node: &'a Arc<Node>,
+        state: &'a NodeState,
+        target: &mut Renderer<'a>,
+    ) -> Option<Self> {
+        if node.unreadable.is_some() || state.report.boot_id.is_empty() {
+            return None;
+        }
         let mut case = Self {
             node,
             state,

@@ -47,6 +47,26 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Whether it records no trial, halt, node that is down, pause or removal.
+    pub(super) fn is_at_rest(&self) -> bool {
+        let Self {
+            target: _,
+            current: _,
+            proven: _,
+            deleted_pools: _,
+            trials,
+            halts,
+            down,
+            pauses,
+            settling,
+        } = self;
+        trials.is_empty()
+            && halts.is_empty()
+            && down.is_empty()
+            && pauses.is_empty()
+            && settling.is_empty()
+    }
+
     /// Why rollouts are halted.
     pub fn halt_causes(&self) -> impl Iterator<Item = &str> {
         self.halts.causes()

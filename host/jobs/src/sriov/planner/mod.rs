@@ -7,6 +7,7 @@
 
 mod case;
 mod halt;
+mod index;
 mod ledger;
 mod pass;
 mod pauses;
@@ -17,7 +18,8 @@ mod rollout;
 mod silence;
 mod trial;
 
-pub use case::{Forecast, NodeState};
+pub use case::{Forecast, NodeState, RESTORE_SECONDS};
+pub use index::RolloutIndex;
 pub use ledger::Ledger;
 pub use policy::{Policy, Revision};
 pub use removals::{JOB, POLICY_KIND, ResourceHold};

@@ -196,6 +196,7 @@ impl Pass<'_> {
                 && case.state.report.need.is_none(),
             desired,
             node: case.node.clone(),
+            node_count: 1,
             is_changed: case.is_changed(),
             wanted: case.wanted,
             forecast: case.forecast,

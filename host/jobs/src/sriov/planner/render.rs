@@ -21,7 +21,7 @@ pub struct Rendering {
 }
 
 /// Something that a policy's author should hear.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Remark {
     pub policy: String,
     pub reason: &'static str,

@@ -59,6 +59,9 @@ pub struct Rollout {
 #[derive(Debug)]
 pub struct Outcome {
     pub node: Arc<Node>,
+    /// How many nodes have this outcome. It is 1, unless [`super::RolloutIndex`] has planned this
+    /// node in place of a group.
+    pub node_count: usize,
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub stage: Stage,
@@ -92,9 +95,12 @@ pub struct PoolRollout {
 }
 
 pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -> Rollout {
-    let readable = view.nodes.iter().filter(|node| node.unreadable.is_none());
     let mut target = Renderer::new(&view.target);
-    let cases: Vec<_> = readable.filter_map(|node| Case::new(view, node, &mut target)).collect();
+    let cases: Vec<_> = view
+        .nodes
+        .iter()
+        .filter_map(|node| Case::new(view, node, view.states.get(&node.name)?, &mut target))
+        .collect();
     let ledger = Ledger { target: view.target.name.clone(), ..ledger.clone() };
     let mut pass = Pass {
         view,
@@ -122,7 +128,24 @@ pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -
     Rollout { nodes, pools, holds, ledger: pass.ledger, again_at: pass.again_at }
 }
 
+impl Drains {
+    /// Whether no node holds a slot.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.holders.is_empty() && self.unfit.is_empty() && self.unchecked.is_empty()
+    }
+}
+
 impl View {
+    /// Replaces the nodes, which must be sorted by name, and the NodeStates.
+    pub fn set_nodes<'a>(
+        &mut self,
+        nodes: Vec<Arc<Node>>,
+        states: impl Iterator<Item = &'a Arc<NodeState>>,
+    ) {
+        self.nodes = nodes;
+        self.states = states.map(|state| (state.name.clone(), state.clone())).collect();
+    }
+
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
         let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
         Some(&self.nodes[index])

@@ -2,4 +2,5 @@
 
 mod fleet;
 mod halts;
+mod index;
 mod removals;
