@@ -8,9 +8,11 @@ use tokio::sync::watch;
 
 use crate::sriov::planner::Drains;
 
-/// By pool. None until they are known.
+/// The status of each pool's rollout, keyed by the pool's name. It is None until the SR-IOV job has
+/// planned.
 pub(crate) type Rollouts = Option<BTreeMap<String, RolloutStatus>>;
 
+/// The latest result of each of the two jobs, for the other to watch.
 #[derive(Clone, Default)]
 pub(crate) struct RolloutChannels {
     pub(crate) drains: watch::Sender<Drains>,

@@ -32,6 +32,7 @@ pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<A
     each.collect()
 }
 
+/// Returns what the SR-IOV job must know about the drains in a plan.
 pub(super) fn for_rollouts(plan: &Plan) -> Drains {
     let blocked =
         plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);

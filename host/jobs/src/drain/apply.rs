@@ -17,7 +17,7 @@ use super::pods_on;
 /// A patch for the Node as it has just been read. The ledger must be confirmed before it is sent.
 pub(super) struct Prepared(Value);
 
-/// None if the Node is no longer as the plan saw it.
+/// Reads the Node and makes its patch. Returns None if the Node is no longer as the plan saw it.
 pub(super) async fn prepare(
     client: &Client,
     intent: &Intent,
@@ -53,6 +53,7 @@ impl Prepared {
     }
 }
 
+/// The eviction of one pod, which is sent again until it succeeds.
 #[derive(Clone)]
 pub(super) struct Evict {
     pub pod: Arc<Pod>,

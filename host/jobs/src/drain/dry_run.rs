@@ -21,8 +21,9 @@ use super::workloads::{self, Scope};
 use super::{DrainJob, audit, explain, plan};
 use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
 
+/// The drain job's next pass, as `plan` and `explain` show it.
 pub struct DrainDryRun {
-    /// Its pools lack the policies that run only in shadow.
+    /// The cluster. Its pools lack the policies that run only in shadow.
     pub snapshot: ClusterSnapshot,
     policy_set: PolicySet<DrainOrder>,
     /// What the controller says of each slot. Only it knows which of its requests are failing.
@@ -33,6 +34,7 @@ pub struct DrainDryRun {
     pub is_in_use: bool,
 }
 
+/// `--drain` names a pool that does not exist.
 #[derive(Debug, thiserror::Error)]
 #[error("--drain: there is no MaintenancePool {0:?}")]
 struct NoSuchPool(String);

@@ -10,6 +10,7 @@ use super::dry_run::DrainDryRun;
 use super::planner::{self, ClusterSnapshot, Emptied, Pool, Wait};
 use super::words::{slot_status, waiting_node};
 
+/// The drain job's part of `nodeward explain`, for one node.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DrainExplanation {
@@ -24,17 +25,19 @@ pub struct DrainExplanation {
     undrainable: Option<WaitingNode>,
     requests: Vec<Request>,
     slot: Option<SlotStatus>,
-    /// It holds no slot, and nothing keeps it from one.
+    /// Whether the node holds no slot, and nothing keeps it from getting one.
     is_next: bool,
     waiting: Option<WaitingNode>,
     /// What the first policy says of its place in line.
     policy_reason: Option<String>,
-    /// Whom it waits behind: those that hold slots, that are down, and that are ahead in line.
+    /// The nodes that hold slots. The node waits behind these, those that are down, and those ahead
+    /// in line.
     holders: Vec<String>,
     down: Vec<String>,
     ahead: Vec<String>,
 }
 
+/// A DrainRequest for the node, or its agent's request for a drain.
 #[derive(Serialize)]
 struct Request {
     name: Option<String>,
@@ -102,7 +105,7 @@ fn has_failures(slot: &SlotStatus) -> bool {
     slot.reason == "RequestFailed" || slot.blockers.iter().any(|it| it.reason == "EvictionFailed")
 }
 
-/// Each follows "it is".
+/// Returns why the node counts as unavailable, as phrases that complete "it is".
 fn unavailability(node: &Node) -> Vec<String> {
     let cordon = match &*node.cordoned_by {
         [] => "cordoned by someone else (its managedFields do not say by whom)".into(),

@@ -8,9 +8,9 @@ use nodeward_runtime::retry_queue::RetryQueue;
 
 use super::planner::{Check, Intent, Ledger, View};
 
-/// The last error of each, as of one pass.
+/// The last error of each request that keeps failing, as of one pass.
 pub(super) struct Failures {
-    /// By the UID of the pod or the node.
+    /// The errors, keyed by the UID of the pod or the node.
     pub errors: BTreeMap<Uid, ApiError>,
     refused_releases: HashSet<Uid>,
 }
@@ -46,7 +46,7 @@ impl Failures {
         }
     }
 
-    /// Tells the planner of them.
+    /// Copies the failures into the view, so that the planner can take them into account.
     pub fn add_to(self, view: &mut View) {
         view.failures = self.errors.into_iter().map(|(uid, it)| (uid, it.to_string())).collect();
         view.refused_releases = self.refused_releases;

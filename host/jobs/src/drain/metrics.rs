@@ -12,6 +12,7 @@ use prometheus_client::registry::{Registry, Unit};
 use super::planner::{Phase, Plan};
 use super::stuck::Stuck;
 
+/// The drain job's metrics, which are registered once for each process.
 #[derive(Clone, Debug)]
 pub struct DrainMetrics {
     pub(super) evictions: Counter,

@@ -48,6 +48,7 @@ pub(crate) use dry_run::stored_ledger;
 pub use stored::read_ledger;
 pub(crate) use workloads::pods_on;
 
+/// The `drain` job, as the list of jobs names it.
 pub struct DrainJob;
 
 impl Job for DrainJob {

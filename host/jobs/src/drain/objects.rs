@@ -28,20 +28,24 @@ pub struct Stored<S> {
     pub status: S,
 }
 
+/// A MaintenancePool, with its stored status.
 #[derive(Debug, PartialEq)]
 pub struct PoolObject {
     pub stored: Stored<PoolStatus>,
     pub pool: Arc<Pool>,
 }
 
+/// A DrainRequest, with its stored status.
 #[derive(Debug, PartialEq)]
 pub struct RequestObject {
     pub stored: Stored<RequestStatus>,
     pub demand: Demand,
-    /// A finalizer keeps it, but it asks for nothing any more.
+    /// Whether the request is being deleted. A finalizer may keep it, but it asks for nothing any
+    /// more.
     pub is_deleting: bool,
 }
 
+/// An object whose spec and status are not decoded yet, so that an error in one spares the other.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire {

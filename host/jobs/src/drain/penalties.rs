@@ -11,13 +11,16 @@ use nodeward_policies::PolicySet;
 
 use super::planner::{Answer, DrainOrder, RETRY_SECONDS, Request};
 
+/// The policies that are not asked about a pool for now. Clones share one record.
 #[derive(Clone, Default)]
 pub(super) struct Penalties(Arc<Mutex<ByPolicyAndPool>>);
 
+/// When each back-off ends and the fault that began it, keyed by the policy's name and the pool's.
 type ByPolicyAndPool = HashMap<(Text, Text), (UnixTime, Fault)>;
 
 impl Penalties {
-    /// A new version gets a fresh start. One that has only read something new does not.
+    /// Ends the back-offs of the policies that have a new version. One that has only read new data
+    /// keeps them.
     pub fn forgive_new(&self, earlier: &PolicySet<DrainOrder>, policy_set: &PolicySet<DrainOrder>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|(name, _), _| {
             earlier
@@ -28,6 +31,7 @@ impl Penalties {
     }
 }
 
+/// A policy that repeats its last fault, without being run, while it is backing off.
 pub(super) struct Penalised<P>(pub P, pub Penalties);
 
 impl<P: Policy<DrainOrder>> Policy<DrainOrder> for Penalised<P> {

@@ -12,15 +12,17 @@ use super::words::waiting_table;
 use crate::dry_run::is_policy_failure;
 use crate::{Job, PlanSection, Section};
 
+/// The drain job's part of `nodeward plan`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct DrainPlan {
     pools: Vec<PoolForecast>,
     cannot_drain: Vec<WaitingNode>,
-    /// They are in line beyond the last wave that was worked out.
+    /// The nodes that are in line beyond the last wave that was worked out.
     later: Vec<String>,
 }
 
+/// The order in which one pool's nodes would be drained.
 #[derive(Serialize)]
 struct PoolForecast {
     name: String,
@@ -29,7 +31,7 @@ struct PoolForecast {
     error: Option<String>,
     paused: bool,
     pause_reason: Option<String>,
-    /// Its selector matches no node.
+    /// Whether the pool's selector matches no node.
     selects_nothing: bool,
 }
 

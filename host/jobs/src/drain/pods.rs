@@ -28,12 +28,14 @@ const NAMES_ITS_NODE: &str = "\"f:nodeName\"";
 /// Longer ones are copies of the spec or a network plugin's report, and differ for every pod.
 const MAX_ANNOTATION_BYTES: usize = 256;
 
+/// Decodes pods, so that the replicas of a workload share one `PodShape`.
 #[derive(Debug, Default)]
 struct PodDecoder {
     strings: Interner,
     shapes: Interner<PodShape>,
 }
 
+/// The fields of a Pod's JSON that drains use.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire<M, S, T> {
@@ -42,6 +44,7 @@ struct Wire<M, S, T> {
     status: T,
 }
 
+/// A pod's `metadata`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodMeta {
@@ -54,6 +57,7 @@ struct PodMeta {
     owner_references: Vec<Owner>,
 }
 
+/// An entry of `metadata.ownerReferences`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Owner {
@@ -63,6 +67,7 @@ struct Owner {
     controller: bool,
 }
 
+/// A pod's `spec`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodSpec {
@@ -74,6 +79,7 @@ struct PodSpec {
     tolerations: Vec<Toleration>,
 }
 
+/// A container or an init container.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
@@ -81,12 +87,14 @@ struct Container {
     restart_policy: Option<IgnoredAny>,
 }
 
+/// A container's `resources`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Resources {
     requests: BTreeMap<String, Value>,
 }
 
+/// An entry of a pod's `spec.volumes`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
@@ -96,12 +104,14 @@ struct Volume {
     persistent_volume_claim: Option<ClaimSource>,
 }
 
+/// A volume's `persistentVolumeClaim`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClaimSource {
     claim_name: String,
 }
 
+/// A pod's `status`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
@@ -219,6 +229,7 @@ impl PodSpec {
     }
 }
 
+/// A PodDisruptionBudget's `spec`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct BudgetSpec {
@@ -226,6 +237,7 @@ struct BudgetSpec {
     unhealthy_pod_eviction_policy: String,
 }
 
+/// A PodDisruptionBudget's `status`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct BudgetStatus {

@@ -51,6 +51,7 @@ pub struct Shared {
     pub channels: RolloutChannels,
 }
 
+/// The drain job's state during one term as leader.
 pub struct DrainReconciler {
     job: Arc<Shared>,
     client: Client,
@@ -58,9 +59,10 @@ pub struct DrainReconciler {
     ledger: LedgerStore<DrainLedger>,
     /// The two parts of the next slot's id.
     ids: (Text, u64),
-    /// Those of the last plan, for when the ledger turns out to have been deleted.
+    /// The memberships of the last plan. They are restored if the ledger turns out to have been
+    /// deleted.
     memberships: Memberships,
-    /// None while observing.
+    /// The watch for abandoned slots. There is none while the job only observes.
     abandoned: Option<AbandonedSlots>,
     /// Workloads are watched only while a node is asked for or holds a slot.
     workloads: Option<Informers>,
@@ -74,7 +76,7 @@ pub struct DrainReconciler {
     taints: Patcher<Retaint>,
     rollouts: watch::Receiver<Rollouts>,
     penalties: Penalties,
-    /// That of the last plan.
+    /// The policies that the last plan used, kept in order to notice a new version.
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
     gauges: Gauges,

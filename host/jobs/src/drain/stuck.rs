@@ -15,7 +15,7 @@ const YIELDS: usize = 2;
 pub(super) struct Stuck {
     pub node: Text,
     pub uid: Uid,
-    /// None if it is in no pool.
+    /// The node's pool, or None if it is in none.
     pub pool: Option<Text>,
     /// The reason of its Event.
     pub reason: &'static str,

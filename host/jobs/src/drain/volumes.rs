@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::planner::{Attachment, Claim};
 
+/// A VolumeAttachment's `spec`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct AttachmentSpec {
@@ -15,6 +16,7 @@ struct AttachmentSpec {
     source: AttachmentSource,
 }
 
+/// A VolumeAttachment's `spec.source`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct AttachmentSource {
@@ -34,6 +36,7 @@ fn decode_attachment(json: &str) -> Attachment {
     Attachment { node: node_name.into(), volume: source.persistent_volume_name.map(Into::into) }
 }
 
+/// A PersistentVolumeClaim's `spec`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClaimSpec {

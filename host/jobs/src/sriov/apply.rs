@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::objects::StateObject;
 
+/// The write of a new spec to one NodeState.
 #[derive(Clone)]
 pub(super) struct Assign {
     pub object: Arc<StateObject>,

@@ -20,6 +20,7 @@ use super::{SriovJob, explain, plan};
 use crate::drain::planner::Pod;
 use crate::{Context, DryRun, DryRunError, Job, PlanSection, Section, drain};
 
+/// The SR-IOV job's next pass, as `plan` and `explain` show it.
 pub struct SriovDryRun {
     pub view: View,
     /// The controller's next pass.

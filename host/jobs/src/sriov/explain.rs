@@ -11,13 +11,14 @@ use serde::Serialize;
 use super::dry_run::SriovDryRun;
 use super::plan::Change;
 
+/// The SR-IOV job's part of `nodeward explain`, for one node.
 #[derive(Serialize)]
 pub struct SriovExplanation {
     revision: String,
     target: String,
     #[serde(flatten)]
     change: Change,
-    /// Those that cover this node.
+    /// The holds that cover this node.
     holds: Vec<HoldStatus>,
     need: Option<Need>,
     /// What the agent finds, and what the target asks for.
@@ -26,7 +27,7 @@ pub struct SriovExplanation {
     remarks: Vec<String>,
 }
 
-/// None if it has no agent.
+/// Explains the node's rollout. Returns None if it has no agent.
 pub fn explain(
     SriovDryRun { view, rollout, .. }: &SriovDryRun,
     node: &Node,

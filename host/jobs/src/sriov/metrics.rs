@@ -6,6 +6,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
+/// The SR-IOV job's metrics, which are registered once for each process.
 pub struct SriovMetrics(Family<Labels, Gauge>);
 
 /// The gauges that only the leader has.

@@ -18,6 +18,7 @@ use crate::drain::planner::Demand;
 /// An agent's text is a node's, and a node may be compromised.
 const MAX_TEXT_BYTES: usize = 600;
 
+/// A NodeState, with the metadata that a conditional write needs.
 #[derive(Debug, PartialEq)]
 pub struct StateObject {
     pub uid: Uid,
@@ -26,24 +27,27 @@ pub struct StateObject {
     pub state: Arc<NodeState>,
 }
 
+/// A SriovNetworkNodePolicy, whether or not it is valid.
 #[derive(Debug, PartialEq)]
 pub struct SriovPolicyObject {
     pub namespace: String,
     pub name: String,
     pub uid: String,
-    /// Or a reason and a message.
+    /// The checked policy, or why it is refused, as an Event's reason and a message.
     pub policy: Result<Policy, (&'static str, String)>,
 }
 
+/// A ControllerRevision that stores a revision of the policies.
 #[derive(Debug, PartialEq)]
 pub struct RevisionObject {
     pub name: String,
     pub uid: String,
     pub number: i64,
-    /// None if it cannot be read.
+    /// The stored revision, or None if it cannot be read.
     pub revision: Option<Arc<Revision>>,
 }
 
+/// An object's JSON, with a spec of type `S` and a status of type `T`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire<S, T> {

@@ -14,16 +14,18 @@ use crate::{Job, PlanSection, Section, dry_run};
 
 const MAX_ROWS: usize = 50;
 
+/// The SR-IOV job's part of `nodeward plan`.
 #[derive(Serialize)]
 struct SriovPlan {
     target: String,
-    /// Those that have an agent.
+    /// How many nodes have an agent.
     total: usize,
     changes: Vec<Change>,
     holds: Vec<HoldStatus>,
     problems: Vec<Problem>,
 }
 
+/// What the target would do to one node.
 #[derive(Serialize)]
 pub struct Change {
     node: String,

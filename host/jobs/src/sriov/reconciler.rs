@@ -42,11 +42,13 @@ pub struct Shared {
     pub channels: RolloutChannels,
 }
 
+/// The SR-IOV job's state during one term as leader.
 pub struct SriovReconciler {
     job: Arc<Shared>,
     client: Client,
     ledger: LedgerStore<RolloutLedger>,
-    /// False while the job only observes, and until some node has an agent.
+    /// Whether to take the ledger. It is false while the job only observes, and until some node has
+    /// an agent.
     needs_ledger: bool,
     /// The revisions in use, so that one that is deleted can be made again.
     known: BTreeMap<String, Arc<Revision>>,

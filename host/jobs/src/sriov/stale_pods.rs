@@ -18,6 +18,7 @@ const MAX_NAMED: usize = 10;
 /// A node, when it was restored, and its resource prefix.
 type Restore = (Text, UnixTime, String);
 
+/// Lists the pods of each restored node once, and remembers those that are stale.
 pub(super) struct StalePods {
     lists: RetryQueue<Restore, Vec<Pod>>,
     found: BTreeMap<Restore, Vec<String>>,
@@ -28,7 +29,8 @@ impl StalePods {
         Self { lists: RetryQueue::default(), found: BTreeMap::new() }
     }
 
-    /// Also returns when one of them ends.
+    /// Returns a notice for each node that has stale pods, and when the first of those notices
+    /// ends.
     pub fn notices(
         &mut self,
         client: &Client,

@@ -20,7 +20,7 @@ use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
 
-/// Each is an Event.
+/// How many nodes are reported for one kind of trouble. There is a limit because each is an Event.
 pub(super) const MAX_NODES: usize = 100;
 const MAX_REMARKS_EACH: usize = 5;
 

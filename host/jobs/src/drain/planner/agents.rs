@@ -6,12 +6,12 @@ use nodeward_model::node::Node;
 use super::slot::{Facts, WRITE_SECONDS, write_timeout};
 use super::{Demand, Phase, Slot};
 
-/// Only its agent wants the node, and an agent on a node that is not Ready would never finish.
+/// Whether only its agent wants the node and it is not Ready, so that the agent would never finish.
 pub(super) fn is_down_with_only_needs(node: &Node, demands: &[Demand]) -> bool {
     !node.is_ready && demands.iter().all(Demand::is_need)
 }
 
-/// Only its agent wants the node, and that agent has not read what it was last told.
+/// Whether only its agent wants the node, and that agent has not read what it was last told.
 pub(super) fn is_unheard(demands: &[Demand]) -> bool {
     !demands.is_empty() && demands.iter().all(|it| it.is_need() && it.is_agent_behind)
 }

@@ -9,6 +9,7 @@ use nodeward_model::text::Text;
 use super::marks::is_unavailable;
 use super::{Pool, Slot, Topology, Wait};
 
+/// One pool's limits, and the nodes that count against them during a pass.
 pub(super) struct Budget<'a> {
     pool: &'a Pool,
     pub max_parallel: usize,
@@ -38,7 +39,7 @@ impl<'a> Budget<'a> {
         Self { pool, max_parallel, max_unavailable, holders, reserved: Vec::new(), down }
     }
 
-    /// Slots, and nodes that are down.
+    /// Counts the nodes that hold slots or are down.
     pub fn out(&self) -> usize {
         self.count_with(self.holders.iter())
     }
@@ -56,7 +57,8 @@ impl<'a> Budget<'a> {
         self.down.len() + holders.filter(|(node, _)| !self.down.contains_key(&node.uid)).count()
     }
 
-    /// A node that is down already makes nothing worse, so it needs no room in `maxUnavailable`.
+    /// Checks whether the node may get a slot. One that is down already makes nothing worse, so it
+    /// needs no room in `maxUnavailable`.
     pub fn admits(&self, node: &Node) -> Result<(), Wait> {
         if self.holders.len() >= self.max_parallel {
             return Err(Wait::NoSlot { max_parallel: self.max_parallel });

@@ -7,9 +7,11 @@ use nodeward_model::text::{Pairs, Text};
 
 use super::Pod;
 
+/// One reason to drain a node: either a DrainRequest, or an agent's need.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
-    /// Never reused, so that "drained" can say which need it answers.
+    /// The demand's identity. It is never reused, so that "drained" can say which demand it
+    /// answers.
     pub token: Text,
     /// The node's name. A demand outlives a Node that is deleted and made again.
     pub node: Text,
@@ -18,16 +20,16 @@ pub struct Demand {
     pub labels: Pairs,
     pub reason: Text,
     pub requestor: Option<Text>,
-    /// It need not wait for a window.
+    /// Whether the drain may begin outside the pool's windows.
     pub is_urgent: bool,
     pub disruption: Disruption,
     /// An agent's need takes the pods that request a resource with this prefix, whatever else it takes.
     pub vf_prefix: Option<Text>,
-    /// It is an agent's, for its node's configuration.
+    /// Whether an agent asks in order to apply its node's configuration.
     pub is_for_spec: bool,
-    /// It has been told that the node is drained.
+    /// Whether the requester has been told that the node is drained.
     pub is_answered: bool,
-    /// Its agent has not reported on the latest version of its NodeState.
+    /// Whether the agent has yet to report on the latest version of its NodeState.
     pub is_agent_behind: bool,
     pub since: UnixTime,
 }
@@ -44,12 +46,12 @@ impl Demand {
 pub struct Reach {
     all: bool,
     vf_prefix: Option<Text>,
-    /// VFs are to change under a running kernel.
+    /// Whether VFs are to change under a running kernel.
     is_live_change: bool,
 }
 
 impl Reach {
-    /// With no demand, that of a DrainRequest.
+    /// Combines a node's demands. If there are none, the result is the same as for a DrainRequest.
     pub(super) fn of(demands: &[Demand]) -> Self {
         Self {
             all: demands.is_empty()
@@ -66,7 +68,7 @@ impl Reach {
         self.is_live_change && self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix))
     }
 
-    /// Whether the node is drained only once this is gone.
+    /// Whether this pod must be gone before the node counts as drained.
     pub fn takes(&self, pod: &Pod) -> bool {
         let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
         match pod.shape.stays {

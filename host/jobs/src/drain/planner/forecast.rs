@@ -12,11 +12,13 @@ use super::{Emptied, Ledger, Policies, Pool, Reach, View, Workloads, plan};
 /// Each wave asks the policies about every node that is left.
 const MAX_WAVES: usize = 100;
 
+/// The order in which the wanted drains would happen.
 #[derive(Debug, Default)]
 pub struct Forecast {
-    /// By pool. The first wave begins with those that hold slots now.
+    /// The groups of nodes that would be out together, keyed by pool. The first group begins with
+    /// the nodes that hold slots now.
     pub waves: BTreeMap<Text, Vec<Vec<Text>>>,
-    /// By node, each with a reason and a message.
+    /// A reason and a message for each node that cannot be drained, keyed by its name.
     pub stuck: BTreeMap<Text, (&'static str, String)>,
     /// Nodes that are in line beyond the last wave.
     pub later: Vec<Text>,

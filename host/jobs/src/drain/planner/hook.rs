@@ -11,6 +11,7 @@ use super::{Attempt, Demand, Pod, Pool, Reach, Workloads, window};
 const MAX_WORDS: usize = 65_536;
 const MAX_BYTES: usize = 16 << 20;
 
+/// The `drain-order` hook, whose policies choose which of a pool's nodes go next.
 pub enum DrainOrder {}
 
 impl Hook for DrainOrder {
@@ -36,22 +37,24 @@ pub struct Request {
     pub window_end: Option<UnixTime>,
     pub max_parallel: usize,
     pub free_slots: usize,
-    /// By name.
+    /// The pool's nodes, sorted by name.
     pub members: Vec<Member>,
-    /// Like the next two, places in `members`. The longest waiting comes first.
+    /// The members that wait for a slot, longest waiting first, as indexes into `members`.
     pub waiting: Vec<usize>,
-    /// Cordoned, and about to evict unless a policy lets their pods finish.
+    /// The indexes of the members that are cordoned, and about to evict unless a policy lets their
+    /// pods finish.
     pub evicting: Vec<usize>,
-    /// Those that are down or hold a slot.
+    /// The indexes of the members that are down or hold a slot.
     pub unavailable: Vec<usize>,
     pub workloads: Arc<Workloads>,
 }
 
+/// One of a pool's nodes, as a policy sees it.
 #[derive(Debug)]
 pub struct Member {
     pub node: Arc<Node>,
     pub holds_slot: bool,
-    /// Oldest first.
+    /// The node's demands, oldest first.
     pub demands: Vec<Demand>,
     pub attempts: Vec<Attempt>,
 }
@@ -85,13 +88,14 @@ impl Request {
     }
 }
 
-/// Unchecked. Only its size is bounded.
+/// A policy's answer as it arrives. Its size is bounded, and its contents are not checked yet.
 #[derive(Debug, Default)]
 pub struct Answer {
     pub(super) words: Vec<Word>,
     text: TextMeter<MAX_BYTES>,
 }
 
+/// What a policy says about one node.
 #[derive(Debug)]
 pub(super) struct Word {
     pub node: String,
@@ -100,6 +104,7 @@ pub(super) struct Word {
     pub until: Option<UnixTime>,
 }
 
+/// What a policy wants a node to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verb {
     Go,

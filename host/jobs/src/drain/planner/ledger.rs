@@ -13,16 +13,19 @@ const MAX_ATTEMPTS: usize = 5;
 const MAX_BACKOFFS: usize = 200;
 const LONGEST_BACKOFF: i64 = 3600;
 
+/// The contents of the DrainLedger, which is what a new leader needs in order to carry on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
-    /// With `serial`, makes ids. It differs for each holder of the ledger, even if that is deleted.
+    /// The first part of new slots' ids. It differs for each holder of the ledger, even if the
+    /// ledger is deleted.
     pub term: Text,
     pub serial: u64,
-    /// Oldest first.
+    /// The slots in use, oldest first.
     pub slots: Vec<Slot>,
     pub backoffs: Vec<Backoff>,
     pub memberships: Memberships,
-    /// By name, since when a node has waited for something that may never end by itself.
+    /// Since when each node has waited for something that may never end by itself, keyed by its
+    /// name.
     pub stalls: BTreeMap<Text, UnixTime>,
 }
 
@@ -30,7 +33,8 @@ pub struct Ledger {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SlotId(pub Text);
 
-/// It belongs to the node, whatever demands come and go, and it never expires.
+/// A node's permission to be out of service. It belongs to the node, whatever demands come and go,
+/// and it never expires.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Slot {
     pub id: SlotId,
@@ -42,25 +46,28 @@ pub struct Slot {
     pub phase: Phase,
     /// When the phase began.
     pub since: UnixTime,
-    /// It counts against `maxUnavailable` whatever the node does, since our cordon may land.
+    /// Whether the slot counts against `maxUnavailable` whatever the node does, since our cordon
+    /// may land.
     pub is_charged: bool,
-    /// Someone may have begun work on the node. It never yields, and is released only once it is fit.
+    /// Whether someone may have begun work on the node. It then never yields, and is released only
+    /// once it is healthy.
     pub has_drained: bool,
     /// The tokens of the demands that have been told that the node is drained.
     pub answered: Vec<Text>,
-    /// They were told so with the pods still there, as the pool asked.
+    /// Whether the demands were answered with the pods still there, as the pool asked.
     pub has_skipped_eviction: bool,
-    /// The most that they asked for.
+    /// The greatest disruption that the answered demands asked for.
     pub scope: Disruption,
     /// Who last wanted the node.
     pub origin: Origin,
-    /// Its agent has seen that it is drained.
+    /// Whether the node's agent has seen that it is drained.
     pub is_acknowledged: bool,
     /// Since when it has been drained for an agent that has not seen that.
     pub unheard_since: Option<UnixTime>,
-    /// Its drain could not go on at the last pass, as in a pause. The phase's time starts again afterwards.
+    /// Whether the drain could not go on at the last pass, as in a pause. The phase's time starts
+    /// again afterwards.
     pub is_suspended: bool,
-    /// It had been drained and did not work at the last pass.
+    /// Whether the node had been drained and did not work at the last pass.
     pub was_unfit: bool,
     /// A person has given up on the node, with `release --force`.
     pub is_abandoned: bool,
@@ -85,6 +92,7 @@ pub struct Origin {
     pub has_need: bool,
 }
 
+/// How far a slot's node is on its way out of service and back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
     #[default]
@@ -100,6 +108,7 @@ pub enum Phase {
     Settling,
 }
 
+/// The wait of a node whose drain has failed, before it may get another slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Backoff {
     pub node: Text,
@@ -107,10 +116,11 @@ pub struct Backoff {
     pub until: UnixTime,
     /// The node's retry annotation at the time. A new one ends the wait.
     pub retry: Option<Text>,
-    /// The last few, oldest first.
+    /// The last few attempts, oldest first.
     pub attempts: Vec<Attempt>,
 }
 
+/// One drain that failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub started: UnixTime,
@@ -182,7 +192,7 @@ impl Phase {
         }
     }
 
-    /// On its way out, and not yet there.
+    /// Whether the node is on its way out of service, and is not drained yet.
     pub fn is_draining(self) -> bool {
         matches!(self, Self::Granted | Self::Cordoned | Self::Evicting)
     }

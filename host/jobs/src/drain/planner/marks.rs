@@ -37,10 +37,10 @@ const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.
 pub(super) const CONTROL_PLANE: [&str; 2] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
-/// A change that a plan wants. Only a plan makes one.
+/// A cordon or a release that a plan wants. Only a plan can make one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intent {
-    /// As the plan saw it.
+    /// The Node as the plan saw it.
     pub(super) node: Arc<Node>,
     pub(super) slot: SlotId,
     pub(super) pool: Text,
@@ -48,10 +48,11 @@ pub struct Intent {
     pub(super) is_release: bool,
 }
 
+/// The fields that a cordon or a release changes on a Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeWrite {
     pub unschedulable: Option<bool>,
-    /// None removes one.
+    /// The annotations to set. A value of None removes the annotation.
     pub annotations: BTreeMap<&'static str, Option<String>>,
 }
 
@@ -146,14 +147,14 @@ pub fn in_maintenance(node: &Node, now: UnixTime) -> bool {
     slot_of(node).is_some() || last_released(node).is_some_and(is_recent)
 }
 
-/// For a forecast.
+/// Returns the annotations that a node would have after a release, for a forecast.
 pub(super) fn as_if_released(annotations: &Pairs, at: UnixTime) -> Pairs {
     let released = format!("{} forecast", Timestamp::from_second(at).unwrap_or_default());
     let others = annotations.iter().filter(|(key, _)| ![SLOT, RELEASED].contains(key));
     others.chain([(RELEASED, &*released)]).collect()
 }
 
-/// It is being deleted, or an autoscaler is about to delete it.
+/// Whether the node is being deleted, or an autoscaler is about to delete it.
 pub fn is_being_removed(node: &Node) -> bool {
     node.is_deleting || REMOVAL_TAINTS.iter().any(|key| node.has_taint(key))
 }
@@ -162,12 +163,12 @@ pub(super) fn is_control_plane(labels: &Pairs) -> bool {
     CONTROL_PLANE.iter().any(|key| labels.get(key).is_some())
 }
 
-/// Whatever runs on it cannot be relied on.
+/// Whether the node is in such a state that what runs on it cannot be relied on.
 pub(super) fn is_broken(node: &Node) -> bool {
     !node.is_working() || is_being_removed(node)
 }
 
-/// It counts against `maxUnavailable`, whether or not it holds a slot.
+/// Whether the node counts against `maxUnavailable`, even if it holds no slot.
 pub(super) fn is_unavailable(node: &Node) -> bool {
     is_broken(node) || node.cordon.is_some()
 }

@@ -15,9 +15,10 @@ use super::{ABSENCE_SECONDS, Pool, Wait, marks};
 /// What the ledger remembers of pools and their members.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Memberships {
-    /// Those of the pools that exist, and those that have just been deleted or edited away.
+    /// The selectors of the pools that exist, and those that have just been deleted or edited away.
     pub selectors: Vec<KnownSelector>,
-    /// By name, for the nodes that are asked for, hold a slot, or are down while others are asked for.
+    /// The pools of the nodes that are asked for, hold a slot, or are down while others are asked
+    /// for, keyed by the node's name.
     pub nodes: BTreeMap<Text, Membership>,
 }
 
@@ -25,7 +26,7 @@ pub struct Memberships {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KnownSelector {
     pub pool: Text,
-    /// As kubectl's `-l` spells it.
+    /// The selector, as kubectl's `-l` spells it.
     pub selector: Text,
     pub gone_since: Option<UnixTime>,
 }

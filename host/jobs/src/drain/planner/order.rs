@@ -16,7 +16,8 @@ pub const RETRY_SECONDS: i64 = 30;
 /// Finds a policy by name, or says why it cannot be asked.
 pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> + 'a;
 
-/// What the policies want, less anything that was not theirs to say. Nodes are places in `members`.
+/// What a pool's policies want, without anything that was not theirs to say. Nodes are indexes into
+/// the request's `members`.
 #[derive(Debug, Default)]
 pub(super) struct Ordering {
     /// The first policy's order, with its reasons.
@@ -28,7 +29,8 @@ pub(super) struct Ordering {
     pub again_at: Option<UnixTime>,
 }
 
-/// Fails with why, and when to try again, if any policy gives no answer.
+/// Asks each of the pool's policies. If one gives no answer, the error says why and when to try
+/// again.
 pub(super) fn ask(
     request: &Arc<Request>,
     policies: &mut Policies,
@@ -73,10 +75,11 @@ pub(super) fn ask(
 /// One policy's answer, less anything that was not its to say.
 #[derive(Default)]
 pub(super) struct Heard {
-    /// The first word on each node, with the node's place in `members`.
+    /// The first directive for each node, with the node's index in `members`.
     pub words: Vec<(usize, Word)>,
-    /// The candidates that it did not speak of.
+    /// The candidates that the policy did not mention.
     pub unnamed: Vec<usize>,
+    /// The names that the policy gave although it was not asked about them.
     pub strangers: Vec<String>,
 }
 

@@ -16,18 +16,20 @@ use super::{
     SlotId, Unfit, Wait, Workloads, marks,
 };
 
-/// For each pool. It keeps the ledger small.
+/// How many stalled nodes are timed in each pool. The limit keeps the ledger small.
 const MAX_STALLS: usize = 100;
 
 /// The cluster, from complete lists.
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    /// Both by name.
+    /// The Nodes, sorted by name.
     pub nodes: Vec<Arc<Node>>,
+    /// The pools, sorted by name.
     pub pools: Vec<Arc<Pool>>,
-    /// By the node's name, oldest first.
+    /// Each node's demands, oldest first, keyed by the node's name.
     pub demands: BTreeMap<Text, Vec<Demand>>,
-    /// None while they are being listed. Slots can still be given back.
+    /// The pods and what concerns them, or None while they are being listed. Slots can still be
+    /// given back then.
     pub workloads: Option<Arc<Workloads>>,
     /// The node that this controller runs on.
     pub own_node: Option<Text>,
@@ -47,20 +49,22 @@ pub struct View {
 /// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
 pub type Emptied = HashMap<SlotId, Vec<Text>>;
 
-/// Nothing in it may be done, or told to anyone, until `ledger` is stored.
+/// The result of one pass. Nothing in it may be done, or told to anyone, until `ledger` is stored.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub ledger: Ledger,
     pub intents: Vec<Intent>,
-    /// Each with whether its budget seems to allow it, so that it is tried afresh when that changes.
+    /// The pods to evict, each with whether its budget seems to allow that, so that it is tried
+    /// afresh when that changes.
     pub evictions: Vec<(Arc<Pod>, bool)>,
     pub checks: Vec<Check>,
-    /// At most one for each node.
+    /// The taints to add or remove, at most one for each node.
     pub taints: Vec<Retaint>,
-    /// By the node's name.
+    /// Why each node that is asked for has no slot, keyed by its name.
     pub waits: BTreeMap<Text, Wait>,
+    /// What each node that holds a slot waits for, keyed by its name.
     pub holdings: BTreeMap<Text, Holding>,
-    /// By name.
+    /// The result for each pool, in the order of the view's pools.
     pub pools: Vec<PoolPlan>,
     /// The nodes that have waited for their pool's timeout for something that may never end by itself.
     pub stalled: BTreeSet<Text>,
@@ -100,25 +104,28 @@ pub struct Holding {
     pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
     /// A volume that is still attached, although its pod has left.
     pub volume: Option<Text>,
-    /// It has been given back, and does not work yet.
+    /// Why the node does not work yet, if it has been given back.
     pub unfit: Option<Unfit>,
-    /// Its agent may begin. It may not in a pause, or once it has ignored its answer for too long.
+    /// Whether the node's agent may begin. It may not in a pause, or once it has ignored its answer
+    /// for too long.
     pub(super) may_answer_agent: bool,
     /// Why its agent asked for it.
     pub need: Option<Text>,
-    /// It has been stuck for the pool's timeout, and cannot yield.
+    /// Whether the slot has been stuck for the pool's timeout, and cannot yield.
     pub is_overdue: bool,
 }
 
+/// One pool's part of a plan.
 #[derive(Debug)]
 pub struct PoolPlan {
     pub pool: Arc<Pool>,
     pub size: usize,
-    /// Its selector matches no node at all, and not merely none that a more specific pool leaves it.
+    /// Whether the selector matches no node at all, and not merely none that a more specific pool
+    /// leaves it.
     pub selects_nothing: bool,
     pub max_parallel: usize,
     pub max_unavailable: usize,
-    /// Slots, and nodes that are down.
+    /// How many nodes hold slots or are down.
     pub out: usize,
     /// The members that are down and hold no slot.
     pub down: Vec<Text>,
@@ -166,13 +173,14 @@ pub fn plan(
     pass.plan
 }
 
+/// The working state of one call of [`plan`].
 pub(super) struct Pass<'a> {
     pub view: &'a View,
-    /// Each with its pool. It includes stand-ins for the deleted Nodes that still hold slots.
+    /// Each node with its pool. It includes stand-ins for the deleted Nodes that still hold slots.
     pub nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
     /// The nodes that have lost their pool, and the holders whose drains are suspended.
     pub held: fast::HashMap<&'a Uid, Wait>,
-    /// For each slot that has been stepped.
+    /// The context of each slot that has been stepped, keyed by its node's UID.
     pub facts: fast::HashMap<&'a Uid, Facts<'a>>,
     pub plan: Plan,
     pub now: UnixTime,
@@ -273,7 +281,7 @@ impl<'a> Pass<'a> {
         self.plan.wake_at(next_due.into_iter().min());
     }
 
-    /// Demands that reached no pool, and taints.
+    /// Says why the demands that reached no pool wait, and works out each node's taints.
     fn explain_the_rest(&mut self) {
         for node in &self.view.nodes {
             if node.cordon == Some(Cordon::Ours) {

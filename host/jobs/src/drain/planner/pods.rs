@@ -19,6 +19,7 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// How overdue a pod's deletion must be, on a node that is not Ready, for a drain to stop waiting.
 const OVERDUE_SECONDS: i64 = 60;
 
+/// The fields of a Pod that drains use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pod {
     pub name: Text,
@@ -50,7 +51,7 @@ pub struct PodShape {
     /// The kind and name of its controller.
     pub owner: Option<(Text, Text)>,
     pub priority: i32,
-    /// Each a number, in the base unit.
+    /// The resource requests, each as a number in its base unit.
     pub requests: Pairs,
     pub has_empty_dir: bool,
     /// A DaemonSet's pod or a mirror pod, which would only come straight back.
@@ -64,6 +65,7 @@ pub struct PodShape {
     pub unreadable: Option<Text>,
 }
 
+/// A pod's `status.phase`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 pub enum PodPhase {
     #[default]
@@ -75,6 +77,7 @@ pub enum PodPhase {
     Unknown,
 }
 
+/// The fields of a PodDisruptionBudget that drains use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DisruptionBudget {
     pub namespace: Text,
@@ -110,11 +113,12 @@ pub enum Blocker {
 #[derive(Debug, Default)]
 pub struct Workloads {
     by_node: HashMap<Text, Vec<Arc<Pod>>>,
-    /// By namespace.
+    /// The disruption budgets, keyed by namespace.
     budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
-    /// By the address of a shape, so that replicas are matched against the selectors only once.
+    /// The budgets that cover each shape, keyed by its address, so that replicas are matched against
+    /// the selectors only once.
     selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
-    /// By `namespace/name`.
+    /// The DaemonSets, keyed by `namespace/name`.
     pub(super) daemon_sets: HashMap<Text, Arc<DaemonSet>>,
     pub(super) attachments: Vec<Arc<Attachment>>,
     pub(super) claims: Vec<Arc<Claim>>,
@@ -157,7 +161,7 @@ impl Pod {
         self.shape.stays && self.shape.owner.as_ref().is_none_or(|(kind, _)| &**kind != "DaemonSet")
     }
 
-    /// In any container, init containers too.
+    /// Whether any container requests a resource with this prefix. Init containers count too.
     pub fn holds_vfs(&self, resource_prefix: &str) -> bool {
         let is_vf =
             |name: &str| name.split_once('/').is_some_and(|(prefix, _)| prefix == resource_prefix);
@@ -246,7 +250,7 @@ impl Workloads {
         self.on(node).iter().filter(move |pod| !rules.skip && reach.takes(pod))
     }
 
-    /// For one of its own pods.
+    /// Returns the disruption budgets that cover a pod, which must be one of these workloads.
     pub fn budgets_of(
         &self,
         Pod { shape, .. }: &Pod,
@@ -359,7 +363,7 @@ impl Blocker {
     }
 }
 
-/// Follows the pod's name.
+/// The text is a phrase that follows the pod's name.
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -11,27 +11,29 @@ use nodeward_model::text::Text;
 use super::window::{Gate, gate};
 use super::{Wait, Window};
 
+/// A MaintenancePool's spec, checked and parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pool {
     pub name: Text,
-    /// None selects no node.
+    /// The pool's `nodeSelector`. It is None if that is invalid, and the pool then selects no node.
     pub selector: Option<LabelSelector>,
-    /// The same, as kubectl's `-l` spells it.
+    /// The selector, as kubectl's `-l` spells it.
     pub selector_text: Text,
     pub max_parallel: Amount,
     pub max_unavailable: Option<Amount>,
     pub topology: Vec<Topology>,
-    /// The first orders, and any may hold a node back. Never empty.
+    /// The pool's policies, of which there is at least one. The first orders the nodes, and any may
+    /// hold a node back.
     pub policies: Vec<Text>,
     pub is_paused: bool,
     pub pause_reason: Option<Text>,
-    /// Its control-plane nodes are limited only by its own budget.
+    /// Whether the pool's control-plane nodes are limited only by its own budget.
     pub is_control_plane_parallel: bool,
     pub windows: Vec<Window>,
     pub eviction: Eviction,
     pub taints_waiting: bool,
     pub new_nodes: NewNodes,
-    /// In seconds.
+    /// How many seconds a node has for its trial of an SR-IOV configuration.
     pub trial_timeout: i64,
     /// What is wrong with it. It then grants nothing, but keeps its nodes from laxer pools.
     pub error: Option<String>,
@@ -46,12 +48,14 @@ pub enum NewNodes {
     Current,
 }
 
+/// A limit, either as a number of nodes or as a share of the pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {
     Nodes(usize),
     Percent(usize),
 }
 
+/// A limit on how drains spread over the values of one node label.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topology {
     pub key: Text,
@@ -61,7 +65,7 @@ pub struct Topology {
     pub ignores_unavailable: bool,
 }
 
-/// Times are in seconds.
+/// A pool's rules for evicting pods. Times are in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Eviction {
     pub timeout: i64,
@@ -114,7 +118,7 @@ impl Pool {
 
     pub(crate) const TRIAL_TIMEOUT: i64 = 1800;
 
-    /// It selects every node, and has every default.
+    /// Returns a pool that selects every node, and has every default.
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -136,7 +140,8 @@ impl Pool {
         }
     }
 
-    /// The most specific that selects the node, and then the first.
+    /// Returns the node's pool, which is the most specific that selects it. The first by name wins
+    /// a tie.
     pub fn of<'a>(node: &Node, pools: &'a [Arc<Self>]) -> Option<&'a Arc<Self>> {
         pools.iter().filter(|pool| pool.selects(node)).min_by_key(|pool| pool.rank())
     }
@@ -145,7 +150,8 @@ impl Pool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels))
     }
 
-    /// Of the pools that select a node, the one with the lowest has it.
+    /// Returns the pool's precedence. Of the pools that select a node, the one with the lowest rank
+    /// has it.
     pub(super) fn rank(&self) -> (Reverse<usize>, &Text) {
         (Reverse(self.selector.as_ref().map_or(0, LabelSelector::specificity)), &self.name)
     }

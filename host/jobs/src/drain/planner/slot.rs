@@ -32,6 +32,7 @@ pub(super) struct Facts<'a> {
     pub now: UnixTime,
 }
 
+/// What happens to a slot next.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Stay,

@@ -1,4 +1,4 @@
-//! A evaluation of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
+//! An evaluation of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
 //! its nodes drained.
 
 use std::cell::RefCell;
@@ -14,6 +14,7 @@ use nodeward_model::text::Text;
 use super::hook::{Verb, Word};
 use super::{Answer, Demand, DrainOrder, Emptied, Ledger, Pool, Request, View, plan};
 
+/// The inputs of one pass, on which a new version of a policy can be tried.
 #[derive(Debug)]
 pub struct ClusterSnapshot {
     pub view: Arc<View>,
@@ -54,6 +55,7 @@ impl ClusterSnapshot {
     }
 }
 
+/// A policy that only records what it is asked.
 struct Listener<'a>(Text, &'a RefCell<Vec<Arc<Request>>>);
 
 impl Policy<DrainOrder> for Listener<'_> {
@@ -68,7 +70,7 @@ impl Policy<DrainOrder> for Listener<'_> {
     }
 }
 
-/// Its place among the pool's policies.
+/// Returns a policy's position among the pool's policies.
 fn rank(pool: &Pool, name: &str) -> Option<usize> {
     pool.policies.iter().position(|other| **other == *name)
 }

@@ -9,7 +9,7 @@ use super::{Demand, Disruption, Pod, Pool, Reach, View};
 /// A node that joins with this taint keeps it until its agent has configured it.
 pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
 
-/// On nodes that wait for a slot.
+/// The taint on nodes that wait for a slot.
 pub(super) const PENDING: (&str, TaintEffect) =
     ("nodeward.io/drain-pending", TaintEffect::PreferNoSchedule);
 

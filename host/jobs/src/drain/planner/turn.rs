@@ -14,10 +14,11 @@ use super::{
     Member, Phase, Plan, Policies, Pool, PoolPlan, Reach, Request, View, Wait, agents, marks,
 };
 
+/// The working state of one pool's part of a pass.
 pub(super) struct Turn<'a, 'b> {
     pub view: &'a View,
     pub pool: &'a Arc<Pool>,
-    /// By name.
+    /// The pool's nodes, sorted by name.
     pub members: Vec<&'a Arc<Node>>,
     /// The nodes that have lost their pool, and the holders whose drains are suspended.
     pub held: &'b fast::HashMap<&'a Uid, Wait>,
@@ -182,7 +183,8 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// Returns those that are left in line.
+    /// Grants slots in this order as far as the budget allows, and returns the nodes that are left
+    /// in line.
     fn grant(&mut self, mut next: Vec<(usize, String)>) -> Vec<(Text, String)> {
         let is_own = |node: &Node| self.view.own_node.as_ref() == Some(&node.name);
         next.sort_by_key(|(place, _)| is_own(self.members[*place]));

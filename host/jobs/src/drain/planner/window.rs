@@ -7,17 +7,18 @@ use nodeward_model::UnixTime;
 
 const DAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
+/// A recurring time in which a pool may begin drains.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Window {
     /// The days on which it opens; every day if there are none.
     days: Vec<Weekday>,
     start: Time,
-    /// On the next day, unless it is later than the start.
+    /// When it closes. That is on the next day, unless it is later than the start.
     end: Time,
     zone: TimeZone,
 }
 
-/// How a pool's windows stand at one moment.
+/// Whether a pool's windows are open at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Gate {
     Always,
@@ -82,7 +83,7 @@ pub(super) fn gate(windows: &[Window], now: UnixTime) -> Gate {
     }
 }
 
-/// In seconds east of UTC.
+/// Returns a time zone's offset, in seconds east of UTC.
 pub(super) fn utc_offset(zone: &str, now: UnixTime) -> Option<i32> {
     Some(TimeZone::get(zone).ok()?.to_offset(Timestamp::from_second(now).ok()?).seconds())
 }

@@ -30,11 +30,12 @@ pub struct Forecast {
     pub refusals: Vec<Refusal>,
 }
 
+/// All that a pass knows about one node whose agent has reported.
 pub(super) struct Case<'a> {
     pub node: &'a Arc<Node>,
     pub state: &'a NodeState,
     pub pool: Option<&'a Arc<Pool>>,
-    /// The target's.
+    /// The configuration that the target gives this node.
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub holds_slot: bool,
@@ -121,11 +122,12 @@ impl<'a> Case<'a> {
         Some(case)
     }
 
+    /// Returns the configuration in the node's spec.
     pub fn given(&self) -> &Configuration {
         &self.state.desired.configuration
     }
 
-    /// It has never been given a revision.
+    /// Whether the node has never been given a revision.
     pub fn is_new(&self) -> bool {
         self.given().revision.is_empty()
     }
@@ -134,32 +136,32 @@ impl<'a> Case<'a> {
         self.state.report.interfaces.iter().any(|pf| pf.owned)
     }
 
-    /// It has been configured, but its NodeState was deleted and no longer says how.
+    /// Whether the node has been configured, but its NodeState was deleted and no longer says how.
     pub fn has_lost_spec(&self) -> bool {
         self.is_new() && self.has_our_vfs()
     }
 
-    /// It has joined, and is yet to finish its first configuration.
+    /// Whether the node has joined, and is yet to finish its first configuration.
     pub fn is_starting(&self) -> bool {
         self.state.report.applied_digest.is_empty()
             && self.sync() != Some(SyncStatus::Failed)
             && (self.has_wanted() || !self.has_our_vfs())
     }
 
-    /// It is Ready, and has its network and the daemons that it had before its drain.
+    /// Whether the node is Ready, and has its network and the daemons that it had before its drain.
     pub fn works(&self) -> bool {
         self.node.is_working() && !self.is_unfit
     }
 
-    /// It has the target, has nothing left to do for it, and works.
+    /// Whether the node proves the target: it has it, has nothing left to do for it, and works.
     pub fn is_proof(&self) -> bool {
         let has_ended =
             self.sync() == Some(SyncStatus::Succeeded) && self.state.report.need.is_none();
         self.has_wanted() && has_ended && self.works() && !self.is_unchecked
     }
 
-    /// Its agent has said nothing of its spec, and the spec cannot be the reason: either the node
-    /// still works, or the change would have had to wait for a drain.
+    /// Whether the agent has said nothing of its spec, and the spec cannot be the reason: either
+    /// the node still works, or the change would have had to wait for a drain.
     pub fn is_silent(&self) -> bool {
         self.state.report.digest != self.given().digest
             && !self.holds_slot
@@ -170,17 +172,18 @@ impl<'a> Case<'a> {
         self.forecast.disruption() == Disruption::None || self.is_unconfigured()
     }
 
-    /// Its pool is paused, so it gets no new spec. A node that joins is still configured.
+    /// Whether the node gets no new spec because its pool is paused. A node that joins is still
+    /// configured.
     pub fn is_paused(&self) -> bool {
         self.pool.is_some_and(|pool| pool.is_paused) && !self.is_starting()
     }
 
-    /// Its spec is what the target asks for, whichever revision it names.
+    /// Whether the node's spec is what the target asks for, whichever revision it names.
     pub fn has_wanted(&self) -> bool {
         !self.is_new() && self.given().interfaces == self.wanted.configuration.interfaces
     }
 
-    /// Its spec has succeeded at some time.
+    /// Whether the node's spec has succeeded at some time.
     pub fn has_applied(&self) -> bool {
         !self.is_new() && self.state.report.applied_digest == self.given().digest
     }
@@ -199,7 +202,7 @@ impl<'a> Case<'a> {
         self.node.annotations.get(RETRY).unwrap_or(&self.state.desired.retry)
     }
 
-    /// It has asked for a drain, and has not had one.
+    /// Whether the agent has asked for a drain, and has not had one.
     pub fn awaits_drain(&self) -> bool {
         let NodeState { desired, report, .. } = self.state;
         let is_unanswered =
@@ -208,7 +211,7 @@ impl<'a> Case<'a> {
             && report.need.as_ref().is_some_and(|need| is_unanswered(&need.token))
     }
 
-    /// Its spec could still be taken back.
+    /// Whether the node's spec could still be taken back, because the agent has not begun on it.
     pub fn has_not_begun(&self) -> bool {
         self.awaits_drain() && !self.holds_slot && !self.has_applied()
     }

@@ -50,7 +50,7 @@ impl Halts {
         self.0.is_empty()
     }
 
-    /// The cause of each.
+    /// Returns the cause of each halt.
     pub fn causes(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|halt| &*halt.why)
     }

@@ -18,16 +18,17 @@ const MAX_PROOFS: usize = 1000;
 /// For how many seconds a pool that has been deleted keeps its current revision, in case it returns.
 const DELETED_POOL_SECONDS: i64 = 24 * 3600;
 
-/// It is stored as it is, so fields may only be added.
+/// The contents of the RolloutLedger. It is stored as it is, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ledger {
     pub target: String,
-    /// By pool. The nodes that are in none count as one with no name.
+    /// Each pool's current revision, keyed by the pool's name. The nodes that are in no pool count
+    /// as a pool with an empty name.
     pub current: BTreeMap<String, String>,
-    /// Sets of policies, oldest first.
+    /// The sets of policies that have worked on some node, oldest first.
     pub proven: Vec<String>,
-    /// By set.
+    /// The trials in progress, keyed by the set of policies that each one tries.
     pub trials: BTreeMap<String, Trial>,
     #[serde(skip_serializing_if = "Halts::is_empty")]
     pub(super) halts: Halts,
@@ -38,7 +39,7 @@ pub struct Ledger {
     /// When each pool that still has a current revision was found to be gone.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) deleted_pools: BTreeMap<String, UnixTime>,
-    /// By the node's name.
+    /// The pause that each node's change waits on, keyed by the node's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) pauses: BTreeMap<String, Pause>,
     /// The resources that some nodes are to lose.

@@ -11,11 +11,13 @@ use super::case::Case;
 use super::{Forecast, Ledger, Outcome, Revision, Stage, View, render};
 use crate::drain::planner::NewNodes;
 
+/// The working state of one call of [`super::rollout()`].
 pub(super) struct Pass<'a> {
     pub view: &'a View,
     pub ledger: Ledger,
-    /// Why a node must keep its VFs, by its name: the brake holds their removal, or that is too new.
+    /// Why each node must keep its VFs while the brake holds their removal, keyed by its name.
     pub held: BTreeMap<Text, String>,
+    /// Why each node must keep its VFs while their removal is too new, keyed by its name.
     pub settling: BTreeMap<Text, String>,
     pub again_at: Option<UnixTime>,
     pub now: UnixTime,
@@ -34,7 +36,7 @@ impl Pass<'_> {
         }
     }
 
-    /// Why what it has must stay, whatever the target says.
+    /// Returns why the node's configuration must stay, whatever the target says.
     pub fn frozen(&self, case: &Case) -> Option<String> {
         let mut groups = case.given().interfaces.iter().flat_map(|spec| &spec.vf_groups);
         if let Some(group) = groups.find(|group| self.view.lost.contains(&group.policy_name)) {

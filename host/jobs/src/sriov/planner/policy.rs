@@ -8,11 +8,12 @@ use nodeward_nodestate::{DeviceType, Pf, VfGroup, VfRange};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// As upstream's webhook sets it.
+/// The priority with the lowest precedence, which upstream's webhook sets by default.
 const WEAKEST: u32 = 99;
 
-/// It is stored so, in a ControllerRevision. Revisions and proofs are named by a digest of this
-/// form, so a new field must be left out while it has its default.
+/// A checked SriovNetworkNodePolicy, in the form in which a ControllerRevision stores it. Revisions
+/// and proofs are named by a digest of this form, so a new field must be left out while it has its
+/// default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {
@@ -30,6 +31,7 @@ pub struct Policy {
     pub(super) externally_managed: bool,
 }
 
+/// A policy's `nicSelector`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct NicSelector {
@@ -40,11 +42,12 @@ struct NicSelector {
     pf_names: Vec<String>,
 }
 
+/// All the policies at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Revision {
     /// It follows from the policies.
     pub name: String,
-    /// Weakest first.
+    /// The policies, lowest precedence first.
     pub policies: Vec<Policy>,
 }
 
@@ -128,7 +131,7 @@ impl Policy {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
     }
 
-    /// None if it does not select the PF.
+    /// Returns the VFs that the policy takes on a PF, or None if it does not select the PF.
     pub(super) fn range_on(&self, pf: &Pf) -> Option<VfRange> {
         let NicSelector { vendor, device_id, root_devices, pf_names } = &self.nic_selector;
         let allows = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;

@@ -37,7 +37,7 @@ pub(super) struct Settling {
 /// A hold on taking one resource's VFs away.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResourceHold {
-    /// Without its prefix. It is the brake's subject.
+    /// The resource's name without its prefix. It is the brake's subject.
     pub resource: String,
     pub hold: Hold,
 }
@@ -96,7 +96,7 @@ impl Pass<'_> {
         holds
     }
 
-    /// By resource.
+    /// Works out what the target would do to each resource, keyed by the resource's name.
     fn removals<'a>(
         &self,
         cases: &[&'a Case<'a>],

@@ -10,12 +10,14 @@ use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup, VfRange};
 
 use super::{Policy, Revision};
 
+/// What one revision means for one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rendering {
     pub configuration: Configuration,
-    /// Names the policies that apply, whichever nodes they select. Proof is by this.
+    /// A digest of the policies that apply, without their node selectors. A trial proves one such
+    /// set.
     pub set: String,
-    /// Their names.
+    /// The names of the policies that apply.
     pub policies: Vec<String>,
     pub remarks: Vec<Remark>,
 }
@@ -32,11 +34,11 @@ pub struct Remark {
 /// depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Claim<'a> {
-    /// Its place in the node's report.
+    /// The PF's index in the node's report.
     pf: usize,
     pci_address: &'a str,
     pf_name: &'a str,
-    /// Its place in the revision.
+    /// The policy's index in the revision.
     policy: usize,
     range: VfRange,
 }
@@ -62,7 +64,7 @@ pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
     resolve(revision, &claims(revision, node, pfs))
 }
 
-/// By PF, and then weakest first.
+/// Returns the node's claims, sorted by PF and then with the lowest precedence first.
 fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
     let policies = revision.policies.iter().enumerate();
     let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();

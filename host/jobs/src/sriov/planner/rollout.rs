@@ -16,11 +16,13 @@ use super::render::Renderer;
 use super::{Forecast, Ledger, NodeState, Rendering, ResourceHold, Revision};
 use crate::drain::planner::Pool;
 
-/// The cluster, from complete lists.
+/// The inputs of a pass. In a view that [`super::RolloutIndex`] has reduced, one node stands for
+/// each group of converged nodes.
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    /// Both by name.
+    /// The Nodes, sorted by name.
     pub nodes: Vec<Arc<Node>>,
+    /// The pools, sorted by name.
     pub pools: Vec<Arc<Pool>>,
     pub states: BTreeMap<Text, Arc<NodeState>>,
     pub target: Arc<Revision>,
@@ -37,25 +39,28 @@ pub struct View {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Drains {
     pub holders: BTreeSet<Text>,
-    /// They wait for something other than their turn.
+    /// The nodes that wait for something other than their turn.
     pub blocked: BTreeSet<Text>,
-    /// They hold slots, and something that worked on them before does not now, such as a CNI's pod.
+    /// The slot holders on which something that worked before does not work now, such as a CNI's
+    /// pod.
     pub unfit: BTreeSet<Text>,
-    /// They hold slots for their agents, so it has not been checked yet whether they work again.
+    /// The nodes that hold slots for their agents, so that it has not been checked yet whether they
+    /// work again.
     pub unchecked: BTreeSet<Text>,
 }
 
-/// Nothing in it may be done until `ledger` and the brake are stored.
+/// The result of one pass. Nothing in it may be done until `ledger` and the brake are stored.
 #[derive(Debug, Default)]
 pub struct Rollout {
     pub ledger: Ledger,
-    /// For each node whose agent has reported, by name.
+    /// The outcome of each node in the view whose agent has reported, sorted by name.
     pub nodes: Vec<Outcome>,
     pub pools: BTreeMap<String, PoolRollout>,
     pub holds: Vec<ResourceHold>,
     pub again_at: Option<UnixTime>,
 }
 
+/// What a pass has decided for one node.
 #[derive(Debug)]
 pub struct Outcome {
     pub node: Arc<Node>,
@@ -65,20 +70,21 @@ pub struct Outcome {
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub stage: Stage,
-    /// The target would do something to it that it has not been through.
+    /// Whether the target would do something to the node that it has not been through.
     pub is_changed: bool,
     /// Its new spec, if that is to change.
     pub desired: Option<DesiredState>,
     pub loses_taint: bool,
 }
 
+/// How far one node is in the rollout. A variant's text says why the node is in that state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
     Updated,
     Updating,
     /// It is the one that tries the target.
     Trying,
-    /// Each of these says why.
+    /// The node may not have the target yet.
     Waiting(String),
     /// It would lose VFs, and the brake holds that.
     Held(String),
@@ -87,10 +93,11 @@ pub enum Stage {
     Failed(String),
 }
 
+/// One pool's part of a rollout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolRollout {
     pub current: String,
-    /// Places in the rollout's nodes.
+    /// The pool's nodes, as indexes into [`Rollout::nodes`].
     pub members: Vec<usize>,
 }
 

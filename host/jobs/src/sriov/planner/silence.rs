@@ -9,7 +9,7 @@ use nodeward_model::text::Text;
 
 use super::{NodeState, View};
 
-/// In seconds. An agent that is being upgraded is back well within this.
+/// How many seconds an agent has to report. One that is being upgraded is back well within this.
 const PATIENCE: i64 = 120;
 
 /// Since when each node's agent has owed a report, by the node's name.

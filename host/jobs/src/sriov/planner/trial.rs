@@ -11,13 +11,14 @@ use crate::drain::planner::Pool;
 
 /// So many nodes may be passed over at once. After that, each turn lasts at least [`PACE`].
 const QUICK_PASSES: usize = 5;
-/// In seconds.
+/// The shortest turn of a trial node after the first few, in seconds.
 const PACE: i64 = 60;
 
-/// Once every node has been passed over. To move on forgets a node's back-off, and evicts afresh.
+/// The shortest turn once every node has been passed over. It is long because moving on forgets a
+/// node's back-off, and evicts afresh.
 const PACE_OF_LATER_ROUNDS: i64 = 3600;
 
-/// It is stored so, in the ledger.
+/// One node's trial of a set of policies. The ledger stores it in this form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Trial {
@@ -47,9 +48,10 @@ impl Trial {
     }
 }
 
+/// Where a set's trial stands after a pass.
 pub(super) enum Verdict {
     Proven,
-    /// And when to look again.
+    /// The trial goes on. The time says when to look at it again.
     Trying(Trial, Option<UnixTime>),
     /// No node can try it just now.
     Vacant,
@@ -58,7 +60,7 @@ pub(super) enum Verdict {
 /// The nodes whose target is one unproven set.
 pub(super) struct Field<'a> {
     pub view: &'a View,
-    /// By name.
+    /// The nodes, sorted by name.
     pub cases: Vec<&'a Case<'a>>,
     /// Whether a new node has another revision to start on.
     pub has_fallback: &'a dyn Fn(&Case) -> bool,
@@ -216,7 +218,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// It is new, and had better start on what is known to work.
+    /// Whether the node is new, and had better start on what is known to work.
     fn is_spare(&self, case: &Case) -> bool {
         case.is_new() && case.needs_no_slot() && (self.has_fallback)(case)
     }
