@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::planner::{Amount, Demand, Eviction, NewNodes, Pool, Topology, Window};
+use super::planner::{Amount, Demand, Eviction, NewNodes, Pool, Topology, Window, WindowError};
 
 /// What the status writer needs of an object.
 #[derive(Debug, PartialEq)]
@@ -100,9 +100,11 @@ impl PoolObject {
         pool.selector = selector.clone().ok();
         pool.selector_text =
             LabelSelector::spell(&wire.spec["nodeSelector"]).unwrap_or_default().into();
-        let spec = serde_path_to_error::deserialize(&wire.spec).map_err(|error| error.to_string());
-        let filled = spec.and_then(|spec| fill(&mut pool, spec)).and(selector.map(drop));
-        pool.error = filled.err().map(|error| printable(&error, 600));
+        let error = match fill(&mut pool, &wire.spec) {
+            Err(error) => Some(error.to_string()),
+            Ok(()) => selector.err(),
+        };
+        pool.error = error.map(|error| printable(&error, 600));
         match wire.metadata.annotations.get(MaintenancePool::PAUSED).map(String::as_str) {
             None | Some("false") => {}
             Some("" | "true") => pool.is_paused = true,
@@ -114,8 +116,21 @@ impl PoolObject {
     }
 }
 
+/// Why a pool's spec is refused. The text of a field's error begins with the field's path.
+#[derive(Debug, thiserror::Error)]
+enum SpecError {
+    #[error(transparent)]
+    Decode(#[from] serde_path_to_error::Error<serde_json::Error>),
+    #[error("{0} must be a number from 1, or from 1% to 100%")]
+    Amount(&'static str),
+    #[error("{field} is {text:?}, not a duration such as 90s or 1h30m")]
+    Duration { field: &'static str, text: String },
+    #[error(transparent)]
+    Window(#[from] WindowError),
+}
+
 /// The windows come last, so that slots in use keep their rules if only a time zone is wrong.
-fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
+fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
     let MaintenancePoolSpec {
         max_parallel,
         max_unavailable,
@@ -128,7 +143,7 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
         trial_timeout,
         parallel_control_plane,
         ..
-    } = spec;
+    } = serde_path_to_error::deserialize(spec)?;
     pool.max_parallel = amount("maxParallel", &max_parallel)?;
     pool.max_unavailable = max_unavailable.map(|max| amount("maxUnavailable", &max)).transpose()?;
     let limit = |limit: Option<i32>| limit.map(|limit| limit.max(1) as usize);
@@ -165,7 +180,7 @@ fn fill(pool: &mut Pool, spec: MaintenancePoolSpec) -> Result<(), String> {
     Ok(())
 }
 
-fn amount(field: &str, written: &IntOrString) -> Result<Amount, String> {
+fn amount(field: &'static str, written: &IntOrString) -> Result<Amount, SpecError> {
     let amount = match written {
         IntOrString::Int(count) => {
             usize::try_from(*count).ok().filter(|count| *count > 0).map(Amount::Nodes)
@@ -175,13 +190,13 @@ fn amount(field: &str, written: &IntOrString) -> Result<Amount, String> {
             percent.filter(|percent| (1..=100).contains(percent)).map(Amount::Percent)
         }
     };
-    amount.ok_or_else(|| format!("{field} must be a number from 1, or from 1% to 100%"))
+    amount.ok_or(SpecError::Amount(field))
 }
 
-fn seconds(field: &str, text: &str) -> Result<i64, String> {
+fn seconds(field: &'static str, text: &str) -> Result<i64, SpecError> {
     let seconds = text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs());
     let seconds = seconds.filter(|seconds| (0..=i64::from(u32::MAX)).contains(seconds));
-    seconds.ok_or_else(|| format!("{field} is {text:?}, not a duration such as 90s or 1h30m"))
+    seconds.ok_or_else(|| SpecError::Duration { field, text: text.into() })
 }
 
 impl Object for RequestObject {

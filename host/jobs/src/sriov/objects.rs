@@ -138,7 +138,7 @@ impl SriovPolicyObject {
         let Wire::<Value, Value> { metadata: Meta { namespace, name, uid, .. }, spec, .. } =
             decode(json).unwrap_or_else(|bad| Wire { metadata: bad.meta, ..Wire::default() });
         let policy = Policy::read(&name, &spec)
-            .map_err(|(reason, why)| (reason, printable(&why, MAX_TEXT_BYTES)));
+            .map_err(|error| (error.reason(), printable(&error.to_string(), MAX_TEXT_BYTES)));
         Self { namespace, name, uid, policy }
     }
 }

@@ -51,7 +51,7 @@ pub use taints::{Retaint, UNCONFIGURED_TAINT, VFS_CHANGING};
 pub use tracker::{ListTracker, Replacement};
 pub use volumes::{Attachment, Claim};
 pub use wait::Wait;
-pub use window::Window;
+pub use window::{Window, WindowError};
 pub use withdrawals::Withdrawals;
 
 /// For how long a pool or a DaemonSet that has been deleted is expected back.

@@ -26,27 +26,37 @@ pub(super) enum Gate {
     ClosedUntil(UnixTime),
 }
 
+/// Why a window in a pool's spec is refused.
+#[derive(Debug, thiserror::Error)]
+pub enum WindowError {
+    #[error("a window's days are among {}", DAYS.join(", "))]
+    Day,
+    #[error("{0:?} is not a time such as 22:00")]
+    Time(String),
+    #[error("the time zone {0:?} is unknown; give one such as Europe/Berlin")]
+    Zone(String),
+}
+
 impl Window {
-    pub fn new(days: &[String], start: &str, end: &str, zone: &str) -> Result<Self, String> {
+    pub fn new(days: &[String], start: &str, end: &str, zone: &str) -> Result<Self, WindowError> {
         let day = |day: &String| {
             let offset = DAYS.iter().position(|name| name == day).map(|offset| offset as i8);
             let day = offset.and_then(|offset| Weekday::from_monday_zero_offset(offset).ok());
-            day.ok_or_else(|| format!("a window's days are among {}", DAYS.join(", ")))
+            day.ok_or(WindowError::Day)
         };
         let time = |text: &str| {
             // As strict as the CRD's pattern, so that `plan` takes what the API server does.
             let is_plain = text.bytes().all(|byte| byte == b':' || byte.is_ascii_digit())
                 && text.split_once(':').is_some_and(|(h, m)| h.len() <= 2 && m.len() == 2);
             let time = Time::strptime("%H:%M", text).ok().filter(|_| is_plain);
-            time.ok_or_else(|| format!("{text:?} is not a time such as 22:00"))
+            time.ok_or_else(|| WindowError::Time(text.into()))
         };
-        let unknown =
-            |_| format!("the time zone {zone:?} is unknown; give one such as Europe/Berlin");
+
         Ok(Self {
             days: days.iter().map(day).collect::<Result<_, _>>()?,
             start: time(start)?,
             end: time(end)?,
-            zone: TimeZone::get(zone).map_err(unknown)?,
+            zone: TimeZone::get(zone).map_err(|_| WindowError::Zone(zone.into()))?,
         })
     }
 

@@ -21,7 +21,7 @@ mod trial;
 pub use case::{Forecast, NodeState, RESTORE_SECONDS};
 pub use index::RolloutIndex;
 pub use ledger::Ledger;
-pub use policy::{Policy, Revision};
+pub use policy::{Policy, PolicyError, Revision};
 pub use removals::{JOB, POLICY_KIND, ResourceHold};
 pub use render::{Remark, Rendering, render};
 pub use rollout::{Drains, Outcome, PoolRollout, Rollout, Stage, View, rollout};

@@ -27,12 +27,14 @@ impl Pass<'_> {
     /// The stage of a node that takes no part in the rollout just now.
     pub fn standstill(&self, case: &Case) -> Option<Stage> {
         let name = &case.node.name;
-        let waiting = || self.frozen(case).or_else(|| self.settling.get(name).cloned());
-        match self.held.get(name) {
-            Some(why) => Some(Stage::Held(why.clone())),
-            None => {
-                self.lost_pause(case).map(Stage::Halted).or_else(|| waiting().map(Stage::Waiting))
-            }
+        if let Some(why) = self.held.get(name) {
+            Some(Stage::Held(why.clone()))
+        } else if let Some(why) = self.lost_pause(case) {
+            Some(Stage::Halted(why))
+        } else if let Some(why) = self.frozen(case) {
+            Some(Stage::Waiting(why))
+        } else {
+            self.settling.get(name).cloned().map(Stage::Waiting)
         }
     }
 

@@ -51,6 +51,41 @@ pub struct Revision {
     pub policies: Vec<Policy>,
 }
 
+/// Why a SriovNetworkNodePolicy is refused.
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    #[error("nodeward does not support {0}")]
+    Unsupported(String),
+    #[error("{field} is {value}, not a number up to {max}")]
+    OutOfRange { field: &'static str, value: String, max: u32 },
+    #[error(transparent)]
+    Decode(#[from] serde_json::Error),
+    #[error("resourceName {0:?} must be at most 63 letters and digits, with - or _ between them")]
+    ResourceName(String),
+    #[error("pfNames entry {entry:?}: {why}")]
+    PfName { entry: String, why: String },
+    #[error("pfNames entry {entry:?} goes past numVfs, which is {num_vfs}")]
+    PastNumVfs { entry: String, num_vfs: u32 },
+    #[error("nicSelector is empty, and so matches no NIC")]
+    EmptyNicSelector,
+    #[error("numVfs is 0; to remove the VFs, delete the policy")]
+    NoVfs,
+    #[error("mtu is below 68, the least that IP allows")]
+    MtuTooSmall,
+    #[error("isRdma needs deviceType netdevice")]
+    RdmaWithVfio,
+}
+
+impl PolicyError {
+    /// Returns the reason of the Event that reports this error.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unsupported(_) => "Unsupported",
+            _ => "Invalid",
+        }
+    }
+}
+
 impl Revision {
     pub fn new(mut policies: Vec<Policy>) -> Self {
         policies.sort_by(|a, b| b.priority().cmp(&a.priority()).then(a.name.cmp(&b.name)));
@@ -62,65 +97,52 @@ impl Policy {
     /// Upstream's operator makes one of this name, and ignores it.
     pub const IGNORED: &str = "default";
 
-    /// The error is a reason for an Event, and a message.
-    pub fn read(name: &str, spec: &Value) -> Result<Self, (&'static str, String)> {
+    /// Decodes and checks a policy's spec.
+    pub fn read(name: &str, spec: &Value) -> Result<Self, PolicyError> {
         if let Some(what) = unsupported(spec) {
-            return Err(("Unsupported", format!("nodeward does not support {what}")));
+            return Err(PolicyError::Unsupported(what));
         }
-        let read = || {
-            for (field, max) in
-                [("numVfs", u16::MAX.into()), ("priority", WEAKEST), ("mtu", 1 << 20)]
+        for (field, max) in [("numVfs", u16::MAX.into()), ("priority", WEAKEST), ("mtu", 1 << 20)] {
+            if let Some(value) = spec.get(field)
+                && value.as_u64().is_none_or(|number| number > max.into())
             {
-                let is_within = |value: &Value| value.as_u64().is_some_and(|it| it <= max.into());
-                if spec.get(field).is_some_and(|value| !is_within(value)) {
-                    return Err(format!("{field} is {}, not a number up to {max}", spec[field]));
-                }
+                return Err(PolicyError::OutOfRange { field, value: value.to_string(), max });
             }
-            let policy = Self::deserialize(spec).map_err(|error| error.to_string())?;
-            policy.check().map(|()| Self {
-                name: name.into(),
-                priority: Some(policy.priority()),
-                ..policy
-            })
-        };
-        read().map_err(|why| ("Invalid", why))
+        }
+        let policy = Self::deserialize(spec)?;
+        policy.check()?;
+        Ok(Self { name: name.into(), priority: Some(policy.priority()), ..policy })
     }
 
-    /// What upstream's webhook checks without looking at a node.
-    fn check(&self) -> Result<(), String> {
+    /// Checks what upstream's webhook checks without looking at a node.
+    fn check(&self) -> Result<(), PolicyError> {
         let (name, is_plain) = (&self.resource_name, |c: char| c.is_ascii_alphanumeric());
         let is_name = name.len() <= 63
             && name.starts_with(is_plain)
             && name.ends_with(is_plain)
             && name.chars().all(|c| is_plain(c) || "-_".contains(c));
         if !is_name {
-            return Err(format!(
-                "resourceName {name:?} must be at most 63 letters and digits, with - or _ between them"
-            ));
+            return Err(PolicyError::ResourceName(name.clone()));
         }
         for entry in &self.nic_selector.pf_names {
-            match split(entry).map_err(|why| format!("pfNames entry {entry:?}: {why}"))? {
-                (_, Some(range)) if range.last >= self.num_vfs => {
-                    return Err(format!(
-                        "pfNames entry {entry:?} goes past numVfs, which is {}",
-                        self.num_vfs
-                    ));
-                }
-                _ => {}
+            if let (_, Some(range)) = split(entry)?
+                && range.last >= self.num_vfs
+            {
+                return Err(PolicyError::PastNumVfs {
+                    entry: entry.clone(),
+                    num_vfs: self.num_vfs,
+                });
             }
         }
-        let fault = match self {
-            _ if self.nic_selector == NicSelector::default() => {
-                "nicSelector is empty, and so matches no NIC"
-            }
-            Self { num_vfs: 0, .. } => "numVfs is 0; to remove the VFs, delete the policy",
-            Self { mtu: Some(..68), .. } => "mtu is below 68, the least that IP allows",
+        match self {
+            _ if self.nic_selector == NicSelector::default() => Err(PolicyError::EmptyNicSelector),
+            Self { num_vfs: 0, .. } => Err(PolicyError::NoVfs),
+            Self { mtu: Some(..68), .. } => Err(PolicyError::MtuTooSmall),
             Self { device_type: DeviceType::VfioPci, is_rdma: true, .. } => {
-                "isRdma needs deviceType netdevice"
+                Err(PolicyError::RdmaWithVfio)
             }
-            _ => return Ok(()),
-        };
-        Err(fault.into())
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn priority(&self) -> u32 {
@@ -160,10 +182,12 @@ impl Policy {
     }
 }
 
-fn split(entry: &str) -> Result<(&str, Option<VfRange>), String> {
+fn split(entry: &str) -> Result<(&str, Option<VfRange>), PolicyError> {
     match entry.split_once('#') {
         Some((name, range)) => {
-            let range = VfRange::try_from(range.to_owned()).map_err(|error| error.to_string())?;
+            let range = VfRange::try_from(range.to_owned()).map_err(|error| {
+                PolicyError::PfName { entry: entry.into(), why: error.to_string() }
+            })?;
             Ok((name, Some(range)))
         }
         None => Ok((entry, None)),
