@@ -9,10 +9,10 @@ use super::input::Objects;
 use super::planner::{Demand, Plan, Wait};
 use crate::sriov::planner::Drains;
 
-/// Tells each agent whether its need has been met. `waved` are those that need no slot.
-pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<Amendment> {
+/// Tells each agent whether its need has been met. `exempt` are those that need no slot.
+pub(super) fn answers(objects: &Objects, plan: &Plan, exempt: &[Demand]) -> Vec<Amendment> {
     let each = objects.active_states.iter().filter_map(|object| {
-        let is_met = |need: &Demand| waved.contains(need) || plan.has_met(need);
+        let is_met = |need: &Demand| exempt.contains(need) || plan.has_met(need);
         let drained = object.demand().filter(is_met).map(|it| Drained { token: it.token.to_string(), scope: it.disruption });
         let change = match drained {
             _ if drained == object.state.desired.drained => return None,
@@ -36,8 +36,8 @@ pub(super) fn answers(objects: &Objects, plan: &Plan, waved: &[Demand]) -> Vec<A
 pub(super) fn for_rollouts(plan: &Plan) -> Drains {
     let blocked =
         plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);
-    let unfit = plan.holdings.iter().filter(|(_, holding)| holding.unfit.is_some());
-    let unchecked = plan.holdings.iter().filter(|(_, holding)| holding.need.is_some());
+    let unfit = plan.progress.iter().filter(|(_, holding)| holding.unfit.is_some());
+    let unchecked = plan.progress.iter().filter(|(_, holding)| holding.need.is_some());
     Drains {
         holders: plan.ledger.slots.iter().map(|slot| slot.node.clone()).collect(),
         unfit: unfit.map(|(node, _)| node.clone()).collect(),

@@ -11,7 +11,7 @@ use nodeward_runtime::source::Object;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::{Value, json};
 
-use super::planner::{Check, Intent, Pod};
+use super::planner::{CordonIntent, EmptyCheck, Pod};
 use super::pods_on;
 
 /// A patch for the Node as it has just been read. The ledger must be confirmed before it is sent.
@@ -20,7 +20,7 @@ pub(super) struct Prepared(Value);
 /// Reads the Node and makes its patch. Returns None if the Node is no longer as the plan saw it.
 pub(super) async fn prepare(
     client: &Client,
-    intent: &Intent,
+    intent: &CordonIntent,
 ) -> Result<Option<Prepared>, ApiError> {
     let found: Option<Value> =
         client.get(&Collection::of::<core::Node>(), &intent.node().name).await?;
@@ -37,7 +37,7 @@ pub(super) async fn prepare(
 }
 
 /// Whether fresh reads show the node cordoned and empty.
-pub(super) async fn confirm(client: Client, check: Check) -> Result<bool, ApiError> {
+pub(super) async fn confirm(client: Client, check: EmptyCheck) -> Result<bool, ApiError> {
     let found: Option<Value> = client.get(&Collection::of::<core::Node>(), &check.node).await?;
     let node = found.map(|object| Node::decoder()(&object.to_string()));
     Ok(node.is_some_and(|node| check.is_cordoned(&node))
@@ -45,7 +45,7 @@ pub(super) async fn confirm(client: Client, check: Check) -> Result<bool, ApiErr
 }
 
 impl Prepared {
-    pub async fn send(self, client: Client, intent: Intent) -> Result<(), ApiError> {
+    pub async fn send(self, client: Client, intent: CordonIntent) -> Result<(), ApiError> {
         let node = &*intent.node().name;
         client.patch(&Collection::of::<core::Node>(), node, Patch::Merge(self.0)).await?;
         tracing::info!(node, "{}", if intent.is_release() { "released" } else { "cordoned" });

@@ -176,7 +176,7 @@ async fn snapshot(
     if let Some(client) = source.client.as_ref().filter(|_| ledger.has_withdrawn_slot(&view)) {
         view.requests_since = requests_since(client).await?;
     }
-    view.wave_through(|node| ledger.slot(&node.uid).is_some());
+    view.take_exempt_needs(|node| ledger.slot(&node.uid).is_some());
     Ok(ClusterSnapshot { view: view.into(), ledger, now: objects.now })
 }
 

@@ -7,7 +7,7 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::DrainDryRun;
-use super::planner::{self, ClusterSnapshot, Emptied, Pool, Wait};
+use super::planner::{self, ClusterSnapshot, ConfirmedEmpty, Pool, Wait};
 use super::words::{slot_status, waiting_node};
 
 /// The drain job's part of `nodeward explain`, for one node.
@@ -47,8 +47,9 @@ struct Request {
 
 pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
     let ClusterSnapshot { view, ledger, now } = &run.snapshot;
-    let plan =
-        run.with_policies(|policies| planner::plan(view, ledger, &Emptied::new(), policies, *now));
+    let plan = run.with_policies(|policies| {
+        planner::plan(view, ledger, &ConfirmedEmpty::new(), policies, *now)
+    });
     let (pool, wait) = (Pool::of(node, &view.pools), plan.waits.get(&node.name));
     let requests = view.demands_on(&node.name).iter().map(|demand| Request {
         name: demand.request.as_deref().map(Into::into),

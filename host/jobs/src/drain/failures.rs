@@ -6,7 +6,7 @@ use nodeward_model::node::Uid;
 use nodeward_runtime::ApiError;
 use nodeward_runtime::retry_queue::RetryQueue;
 
-use super::planner::{Check, Intent, Ledger, View};
+use super::planner::{CordonIntent, EmptyCheck, Ledger, View};
 
 /// The last error of each request that keeps failing, as of one pass.
 pub(super) struct Failures {
@@ -18,8 +18,8 @@ pub(super) struct Failures {
 impl Failures {
     pub fn new(
         evictions: BTreeMap<Uid, ApiError>,
-        node_writes: &RetryQueue<Intent, ()>,
-        checks: &RetryQueue<Check, bool>,
+        node_writes: &RetryQueue<CordonIntent, ()>,
+        checks: &RetryQueue<EmptyCheck, bool>,
         ledger: &Ledger,
     ) -> Self {
         let mut all = Self { errors: evictions, refused_releases: HashSet::new() };
@@ -38,7 +38,7 @@ impl Failures {
         all
     }
 
-    fn add(&mut self, intent: &Intent, error: ApiError, is_refused: bool) {
+    fn add(&mut self, intent: &CordonIntent, error: ApiError, is_refused: bool) {
         let uid = &intent.node().uid;
         self.errors.insert(uid.clone(), error);
         if is_refused && intent.is_release() {

@@ -12,17 +12,19 @@ mod hook;
 mod input;
 mod metrics;
 pub mod objects;
-mod penalties;
+
 mod plan;
 pub mod planner;
 mod pods;
 mod policies;
+mod policy_backoff;
 mod reconciler;
-mod retaint;
+
 mod status;
 mod statuses;
 mod stored;
 mod stuck;
+mod taints;
 mod volumes;
 mod words;
 mod workloads;

@@ -28,12 +28,12 @@ use super::failures::Failures;
 use super::flags::Config;
 use super::input::{ActiveStates, Objects, requests_since};
 use super::metrics::{DrainMetrics, Gauges};
-use super::penalties::{Penalised, Penalties};
 use super::planner::{
-    self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, NodeIndex,
-    Phase, Plan, Retaint, SlotId, View, Withdrawals,
+    self, ClusterSnapshot, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck,
+    Memberships, NodeIndex, Phase, Plan, SlotId, TaintChange, View, Withdrawals,
 };
 use super::policies::{find_policy, without_shadows};
+use super::policy_backoff::{PolicyBackoffs, WithBackoff};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::words::slot_status;
@@ -68,14 +68,14 @@ pub struct DrainReconciler {
     workloads: Option<Informers>,
     active_states: ActiveStates,
     index: NodeIndex,
-    emptied: Emptied,
+    confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
-    node_writes: RetryQueue<Intent, ()>,
-    checks: RetryQueue<Check, bool>,
+    node_writes: RetryQueue<CordonIntent, ()>,
+    checks: RetryQueue<EmptyCheck, bool>,
     evictions: Patcher<Evict>,
-    taints: Patcher<Retaint>,
+    taints: Patcher<TaintChange>,
     rollouts: watch::Receiver<Rollouts>,
-    penalties: Penalties,
+    policy_backoffs: PolicyBackoffs,
     /// The policies that the last plan used, kept in order to notice a new version.
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
@@ -104,14 +104,14 @@ impl Reconciler for DrainReconciler {
             workloads: None,
             active_states: ActiveStates::default(),
             index: NodeIndex::default(),
-            emptied: Emptied::new(),
+            confirmed_empty: ConfirmedEmpty::new(),
             withdrawals: Withdrawals::default(),
             node_writes: RetryQueue::default(),
             checks: RetryQueue::default(),
             evictions: Patcher::new(client, "evicting pods", job.metrics.evictions.clone()),
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
             rollouts: job.channels.rollouts.subscribe(),
-            penalties: Penalties::default(),
+            policy_backoffs: PolicyBackoffs::default(),
             policy_set: PolicySet::new(),
             statuses: Statuses::default(),
             gauges: job.metrics.gauges(),
@@ -132,7 +132,7 @@ impl Reconciler for DrainReconciler {
         let objects = objects.map_err(Blocked::not_synced)?;
         let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
-        self.penalties.forgive_new(&self.policy_set, &policy_set);
+        self.policy_backoffs.reset_for_new_versions(&self.policy_set, &policy_set);
         self.policy_set.clone_from(&policy_set);
 
         let began = Instant::now();
@@ -151,7 +151,7 @@ impl Reconciler for DrainReconciler {
             || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
         let mut view = objects.view(workloads, &stored, &self.job.config);
         self.index.update(&view);
-        let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
+        let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
         if self.index.has_marked_node() && stored.has_withdrawn_slot(&view) {
@@ -181,7 +181,7 @@ impl Reconciler for DrainReconciler {
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
-            self.report(informers, reporter, &objects, &plan, &waved, unlisted);
+            self.report(informers, reporter, &objects, &plan, &exempt, unlisted);
         }
         Ok(plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now()))
     }
@@ -209,8 +209,8 @@ impl Reconciler for DrainReconciler {
             () = self.ledger.changed() => {}
             Ok(()) = self.latest_policies.changed() => {}
             _ = self.node_writes.next() => {}
-            checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
-                self.emptied.insert(slot, tokens);
+            checked = self.checks.next() => if let Some((EmptyCheck { slot, tokens, .. }, true)) = checked {
+                self.confirmed_empty.insert(slot, tokens);
             },
             () = self.evictions.failures_changed() => {}
             () = self.taints.failures_changed() => {}
@@ -242,7 +242,7 @@ impl DrainReconciler {
         }
         let loaded = self.ledger.load(informers, read_ledger).await?;
         if loaded.is_newly_taken {
-            self.emptied.clear();
+            self.confirmed_empty.clear();
         }
         let mut stored = loaded.contents;
         if stored.memberships == Memberships::default() {
@@ -261,16 +261,17 @@ impl DrainReconciler {
         policy_set: PolicySet<DrainOrder>,
         now: UnixTime,
     ) -> Plan {
-        let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
-        let penalties = self.penalties.clone();
+        let (confirmed_empty, metrics) =
+            (self.confirmed_empty.clone(), self.job.policies.metrics.clone());
+        let policy_backoffs = self.policy_backoffs.clone();
         let index = std::mem::take(&mut self.index);
         let planned = blocking(move || {
             let mut policies = |name: &str| {
                 find_policy(&policy_set, name, |batch| {
-                    Penalised(metrics.timed(batch), penalties.clone())
+                    WithBackoff(metrics.timed(batch), policy_backoffs.clone())
                 })
             };
-            (index.plan(&view, &stored, &emptied, &mut policies, now), index)
+            (index.plan(&view, &stored, &confirmed_empty, &mut policies, now), index)
         });
         let (plan, index) = planned.await;
         self.index = index;
@@ -297,7 +298,7 @@ impl DrainReconciler {
         let is_evicting = |id: &SlotId| {
             plan.ledger.slots.iter().any(|slot| slot.id == *id && slot.phase == Phase::Evicting)
         };
-        self.emptied.retain(|id, _| is_evicting(id));
+        self.confirmed_empty.retain(|id, _| is_evicting(id));
         self.evictions.send_only(
             plan.evictions.iter().cloned().map(|(pod, seems_allowed)| Evict { pod, seems_allowed }),
         );
@@ -305,7 +306,7 @@ impl DrainReconciler {
         Ok(())
     }
 
-    async fn read_nodes(&mut self, plan: &Plan) -> Vec<(Intent, Prepared)> {
+    async fn read_nodes(&mut self, plan: &Plan) -> Vec<(CordonIntent, Prepared)> {
         let due = self.node_writes.due(&plan.intents);
         let read = join_all(due.iter().map(|intent| apply::prepare(&self.client, intent))).await;
         let writes = due.into_iter().zip(read).filter_map(|(intent, read)| {
@@ -321,7 +322,7 @@ impl DrainReconciler {
         reporter: &mut Reporter,
         objects: &Objects,
         plan: &Plan,
-        waved: &[Demand],
+        exempt: &[Demand],
         unlisted: Option<NotSynced>,
     ) {
         let failures = self.failures(&plan.ledger).errors;
@@ -336,7 +337,7 @@ impl DrainReconciler {
         let config = &self.job.config;
         let rollouts = self.rollouts.borrow_and_update().clone();
         let mut amendments = if config.mode == Mode::Enforce {
-            agents::answers(objects, plan, waved)
+            agents::answers(objects, plan, exempt)
         } else {
             Vec::new()
         };
@@ -349,13 +350,13 @@ impl DrainReconciler {
             config.mode,
         ));
         reporter.amend(amendments);
-        let retaints = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
+        let taint_changes = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
         reporter.observe(
             policy_versions(&self.policy_set).into_iter().chain(informers.versions()),
-            retaints.map(|it| &it.node.uid),
+            taint_changes.map(|it| &it.node.uid),
         );
         let refusals = self.taints.failures();
-        let refused = plan.taints.iter().filter_map(|Retaint { node, .. }| {
+        let refused = plan.taints.iter().filter_map(|TaintChange { node, .. }| {
             Some(about_node(
                 &node.name,
                 &node.uid,

@@ -44,7 +44,7 @@ pub(super) fn report(
                 format!("no node has the label {:?}, so they are all one domain", limit.key),
             )
         }));
-        others.extend(pool.stranger.as_ref().map(|(policy, node)| {
+        others.extend(pool.unknown_node.as_ref().map(|(policy, node)| {
             about(
                 "PolicyWarning",
                 format!(

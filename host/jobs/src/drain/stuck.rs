@@ -28,7 +28,7 @@ pub(super) struct Stuck {
 pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> {
     let mut stuck: Vec<Stuck> = Vec::new();
     for (slot, status) in slots.values() {
-        let is_overdue = plan.holdings.get(&slot.node).is_some_and(|holding| holding.is_overdue);
+        let is_overdue = plan.progress.get(&slot.node).is_some_and(|holding| holding.is_overdue);
         if is_overdue || status.reason == "RequestFailed" {
             stuck.push(Stuck {
                 node: slot.node.clone(),

@@ -9,7 +9,7 @@ use nodeward_output as output;
 use nodeward_runtime::ApiError;
 use nodeward_runtime::clock::time;
 
-use super::planner::{Blocker, Holding, Phase, Plan, Slot, Wait};
+use super::planner::{Blocker, Phase, Plan, Slot, SlotProgress, Wait};
 
 const MAX_BLOCKERS: usize = 10;
 
@@ -21,8 +21,8 @@ pub fn waiting_node(node: &str, wait: &Wait) -> WaitingNode {
 
 /// `failures` has the requests that keep failing, by the UID of the pod or the node.
 pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>) -> SlotStatus {
-    let none = Holding::default();
-    let holding = plan.holdings.get(&slot.node).unwrap_or(&none);
+    let none = SlotProgress::default();
+    let holding = plan.progress.get(&slot.node).unwrap_or(&none);
     let blockers = holding.pods.iter().filter_map(|(pod, why)| {
         let (reason, message) = match why {
             Some(why) => (why.reason(), format!("pod {pod} {why}")),
@@ -39,8 +39,8 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
     let blockers: Vec<_> = blockers.take(MAX_BLOCKERS).collect();
     let stubborn = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
 
-    let facts = (&holding.wait, &holding.unfit, failures.get(&slot.uid));
-    let (reason, message): (&str, String) = match (slot.phase, facts) {
+    let context = (&holding.wait, &holding.unfit, failures.get(&slot.uid));
+    let (reason, message): (&str, String) = match (slot.phase, context) {
         (_, (.., Some(error))) => ("RequestFailed", error.to_string()),
         (_, (Some(wait), ..)) => (wait.reason(), wait.to_string()),
         (phase, (_, Some(unfit), _)) => (

@@ -13,18 +13,18 @@ use super::objects::StateObject;
 
 /// The write of a new spec to one NodeState.
 #[derive(Clone)]
-pub(super) struct Assign {
+pub(super) struct SpecWrite {
     pub object: Arc<StateObject>,
     pub desired: DesiredState,
 }
 
-impl PartialEq for Assign {
+impl PartialEq for SpecWrite {
     fn eq(&self, other: &Self) -> bool {
         (self.object.generation, &self.desired) == (other.object.generation, &other.desired)
     }
 }
 
-impl Operation for Assign {
+impl Operation for SpecWrite {
     fn object(&self) -> &Uid {
         &self.object.uid
     }

@@ -80,7 +80,7 @@ impl Dependents {
     }
 
     /// A search that fell due with no pass to start it would wake the loop without end.
-    pub fn stand_down(&mut self) {
+    pub fn suspend(&mut self) {
         self.searches.due(&[]);
     }
 

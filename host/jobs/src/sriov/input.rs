@@ -53,8 +53,8 @@ impl Objects {
 
     /// The NodeState of a node, if it has an agent.
     pub fn state_of(&self, node: &str) -> Option<&Arc<StateObject>> {
-        let place = self.states.binary_search_by(|it| (*it.state.name).cmp(node)).ok()?;
-        self.states.get(place)
+        let index = self.states.binary_search_by(|it| (*it.state.name).cmp(node)).ok()?;
+        self.states.get(index)
     }
 
     pub fn written_policies(&self) -> impl Iterator<Item = &Arc<SriovPolicyObject>> {

@@ -20,17 +20,17 @@ use nodeward_runtime::{Client, Finding, LedgerStore, Loaded, Notice, Reporter};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 
-use super::apply::Assign;
+use super::apply::SpecWrite;
 use super::dependents::Dependents;
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
 use super::metrics::{Gauges, SriovMetrics};
 use super::objects::StateObject;
-use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, Silences, View};
-use super::revisions::{self, Chore};
+use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents, View};
+use super::revisions::{self, RevisionWrite};
 use super::stale_pods::StalePods;
 use super::status::{MAX_NODES, Summary};
-use crate::drain::planner::{Retaint, UNCONFIGURED_TAINT};
+use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
 use crate::rollout_channels::RolloutChannels;
 
 /// What lasts from one term as leader to the next.
@@ -54,13 +54,13 @@ pub struct SriovReconciler {
     known: BTreeMap<String, Arc<Revision>>,
     index: RolloutIndex<StateObject>,
     drains: watch::Receiver<Drains>,
-    chores: RetryQueue<Chore, ()>,
-    specs: Patcher<Assign>,
-    taints: Patcher<Retaint>,
+    revision_writes: RetryQueue<RevisionWrite, ()>,
+    specs: Patcher<SpecWrite>,
+    taints: Patcher<TaintChange>,
     stale_pods: StalePods,
     brake: BrakeStore,
     dependents: Dependents,
-    silences: Silences,
+    silent_agents: SilentAgents,
     gauges: Gauges,
     pace: DutyCycle,
 }
@@ -82,13 +82,13 @@ impl Reconciler for SriovReconciler {
             known: BTreeMap::new(),
             index: RolloutIndex::default(),
             drains: job.channels.drains.subscribe(),
-            chores: RetryQueue::default(),
+            revision_writes: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
             stale_pods: StalePods::new(),
             brake: BrakeStore::new(client, planner::JOB, job.config.mode == Mode::Enforce),
             dependents: Dependents::new(),
-            silences: Silences::default(),
+            silent_agents: SilentAgents::default(),
             gauges: job.metrics.gauges(),
             pace: DutyCycle::default(),
             job,
@@ -129,7 +129,7 @@ impl Reconciler for SriovReconciler {
             self.carry_out(&objects, &view, &rollout).await?;
         }
         let (stale, ends_at) = self.stale_pods.notices(&self.client, &view, now);
-        let overdue_at = self.silences.update(&view, now);
+        let overdue_at = self.silent_agents.update(&view, now);
         self.report(informers, reporter, &objects, &view, &rollout, stale);
         let again_at = rollout.again_at.filter(|_| self.ledger.is_taken());
         Ok([again_at, ends_at, overdue_at].into_iter().flatten().min())
@@ -137,9 +137,9 @@ impl Reconciler for SriovReconciler {
 
     fn suspend(&mut self) {
         self.specs.send_only([]);
-        self.chores.due(&[]);
-        self.stale_pods.stand_down();
-        self.dependents.stand_down();
+        self.revision_writes.due(&[]);
+        self.stale_pods.suspend();
+        self.dependents.suspend();
     }
 
     async fn rest(&mut self, _: bool) {
@@ -150,7 +150,7 @@ impl Reconciler for SriovReconciler {
         tokio::select! {
             () = self.ledger.changed() => {}
             Ok(()) = self.drains.changed() => {}
-            _ = self.chores.next() => {}
+            _ = self.revision_writes.next() => {}
             () = self.specs.failures_changed() => {}
             () = self.taints.failures_changed() => {}
             () = self.stale_pods.changed() => {}
@@ -190,19 +190,19 @@ impl SriovReconciler {
         let in_use = revisions::in_use(view, &rollout.ledger);
         self.known = view.revisions.clone();
         self.known.retain(|name, _| in_use.contains(name));
-        for chore in self.chores.due(&revisions::chores(objects, view, &in_use)) {
-            self.chores.start(
-                chore.clone(),
-                chore.send(self.client.clone(), self.job.config.namespace.clone()),
+        for write in self.revision_writes.due(&revisions::revision_writes(objects, view, &in_use)) {
+            self.revision_writes.start(
+                write.clone(),
+                write.send(self.client.clone(), self.job.config.namespace.clone()),
             );
         }
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
             let (desired, object) =
                 (outcome.desired.clone()?, objects.state_of(&outcome.node.name)?);
-            Some(Assign { desired, object: object.clone() })
+            Some(SpecWrite { desired, object: object.clone() })
         }));
         let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);
-        self.taints.send_only(configured.map(|it| Retaint {
+        self.taints.send_only(configured.map(|it| TaintChange {
             node: it.node.clone(),
             key: UNCONFIGURED_TAINT,
             effect: TaintEffect::NoSchedule,
@@ -223,7 +223,7 @@ impl SriovReconciler {
         let mut summary =
             Summary::new(config.mode, config.has_drains, objects.written_policies(), view, rollout);
         summary.remarks.extend(stale);
-        summary.faults.extend(self.silences.overdue(view, objects.now).take(MAX_NODES).map(
+        summary.faults.extend(self.silent_agents.overdue(view, objects.now).take(MAX_NODES).map(
             |node| {
                 let message = "its agent has not reported on its NodeState for two minutes; \
                 it may be down, or its writes may be refused: see its log";
@@ -243,8 +243,11 @@ impl SriovReconciler {
         self.gauges.show(summary.counts);
         tell(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
-        let unstored =
-            self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
+        let unstored = self
+            .revision_writes
+            .failures()
+            .next()
+            .map(|(_, error)| Finding::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
         let told = rollout.nodes.iter().filter(|it| it.desired.is_some() && self.ledger.is_taken());
         reporter.observe(informers.versions(), told.map(|it| &it.node.uid));

@@ -20,7 +20,7 @@ pub(super) fn collection(namespace: &str) -> Collection {
 
 /// One write that is due.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Chore {
+pub(super) enum RevisionWrite {
     Create(Box<ControllerRevision>),
     Delete { name: String, uid: String },
 }
@@ -30,7 +30,11 @@ pub(super) fn in_use<'a>(view: &'a View, ledger: &'a Ledger) -> BTreeSet<&'a Str
     given.chain(ledger.current.values()).chain([&ledger.target]).collect()
 }
 
-pub(super) fn chores(objects: &Objects, view: &View, in_use: &BTreeSet<&String>) -> Vec<Chore> {
+pub(super) fn revision_writes(
+    objects: &Objects,
+    view: &View,
+    in_use: &BTreeSet<&String>,
+) -> Vec<RevisionWrite> {
     let is_missing = |name: &&&String| objects.revisions.iter().all(|it| it.name != ***name);
     let missing = in_use.iter().filter(is_missing).filter_map(|name| view.revisions.get(*name));
     let next = objects.revisions.iter().map(|it| it.number).max().unwrap_or(0).saturating_add(1);
@@ -41,7 +45,7 @@ pub(super) fn chores(objects: &Objects, view: &View, in_use: &BTreeSet<&String>)
             ..ObjectMeta::default()
         };
         let data = Some(RawExtension(json!({"policies": revision.policies})));
-        Chore::Create(ControllerRevision { metadata, data, revision: next }.into())
+        RevisionWrite::Create(ControllerRevision { metadata, data, revision: next }.into())
     });
 
     let mut unused: Vec<_> =
@@ -50,11 +54,11 @@ pub(super) fn chores(objects: &Objects, view: &View, in_use: &BTreeSet<&String>)
     let deleted = unused
         .into_iter()
         .skip(KEPT_UNUSED)
-        .map(|it| Chore::Delete { name: it.name.clone(), uid: it.uid.clone() });
+        .map(|it| RevisionWrite::Delete { name: it.name.clone(), uid: it.uid.clone() });
     created.chain(deleted).collect()
 }
 
-impl Chore {
+impl RevisionWrite {
     pub async fn send(self, client: Client, namespace: String) -> Result<(), ApiError> {
         let all = Collection::in_namespace::<ControllerRevision>(&namespace);
         match self {

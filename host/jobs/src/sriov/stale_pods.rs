@@ -62,7 +62,7 @@ impl StalePods {
     }
 
     /// A list that fell due with no pass to start it would wake the loop without end.
-    pub fn stand_down(&mut self) {
+    pub fn suspend(&mut self) {
         self.lists.due(&[]);
     }
 

@@ -15,7 +15,7 @@ use nodeward_runtime::{Notice, ObjectRef, Report};
 use super::flags::{Config, SriovFlags};
 use super::input::Objects;
 use super::objects::SriovPolicyObject;
-use super::planner::{Outcome, Remark, Rollout, Stage, View};
+use super::planner::{NodeRolloutState, Outcome, Remark, Rollout, View};
 use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
@@ -44,7 +44,7 @@ impl Summary {
         rollout: &Rollout,
     ) -> Self {
         let pools = rollout.pools.iter().map(|(name, pool)| {
-            let members: Vec<_> = pool.members.iter().map(|place| &rollout.nodes[*place]).collect();
+            let members: Vec<_> = pool.members.iter().map(|index| &rollout.nodes[*index]).collect();
             let (phase, message) = phase(mode, &members);
             let (current, target) = (pool.current.clone(), view.target.name.clone());
             (
@@ -118,7 +118,7 @@ impl Summary {
                 }
             }
             for refusal in forecast.refusals.iter().filter(|it| it.policies.contains(name)) {
-                if matches!(stage, Stage::Refused(_))
+                if matches!(stage, NodeRolloutState::Refused(_))
                     && refused.len() < MAX_REMARKS_EACH
                     && refused.insert(&refusal.cause)
                 {
@@ -133,7 +133,7 @@ impl Summary {
             }
         }
         let halt = nodes.iter().find_map(|it| match &it.stage {
-            Stage::Halted(why) => Some(why),
+            NodeRolloutState::Halted(why) => Some(why),
             _ => rollout.ledger.trials.get(&it.wanted.set)?.failure.as_ref(),
         });
         let advice =
@@ -147,7 +147,7 @@ impl Summary {
             let about =
                 |reason, message: &str| about_node(&node.name, &node.uid, reason, message.into());
             let report = &view.states[&node.name].report;
-            if let Stage::Failed(why) = stage {
+            if let NodeRolloutState::Failed(why) = stage {
                 faults.push(about("SriovFailed", why));
             }
             let need = report.need.as_ref().filter(|_| !has_drains);
@@ -195,12 +195,14 @@ fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> Rollou
         let node_count = *node_count as i64;
         counts.total += node_count;
         *match stage {
-            Stage::Refused(_) | Stage::Failed(_) => &mut counts.failed,
+            NodeRolloutState::Refused(_) | NodeRolloutState::Failed(_) => &mut counts.failed,
             _ if mode == Mode::Observe && *is_changed => &mut counts.waiting,
             _ if mode == Mode::Observe => &mut counts.updated,
-            Stage::Updated => &mut counts.updated,
-            Stage::Updating | Stage::Trying => &mut counts.updating,
-            Stage::Waiting(_) | Stage::Held(_) | Stage::Halted(_) => &mut counts.waiting,
+            NodeRolloutState::Updated => &mut counts.updated,
+            NodeRolloutState::Updating | NodeRolloutState::Trying => &mut counts.updating,
+            NodeRolloutState::Waiting(_)
+            | NodeRolloutState::Held(_)
+            | NodeRolloutState::Halted(_) => &mut counts.waiting,
         } += node_count;
     }
     counts
@@ -211,17 +213,17 @@ fn phase(mode: Mode, members: &[&Outcome]) -> (&'static str, String) {
         _ if mode == Mode::Observe => {
             (0, "Observing", "the controller changes nothing without --enforce=sriov".into())
         }
-        Stage::Held(why) => (0, "Held", why.clone()),
-        Stage::Halted(why) => (0, "Halted", why.clone()),
-        Stage::Failed(why) | Stage::Refused(why) => {
+        NodeRolloutState::Held(why) => (0, "Held", why.clone()),
+        NodeRolloutState::Halted(why) => (0, "Halted", why.clone()),
+        NodeRolloutState::Failed(why) | NodeRolloutState::Refused(why) => {
             (1, "Halted", format!("node {}: {why}", node.name))
         }
-        Stage::Trying => {
+        NodeRolloutState::Trying => {
             (2, "Proving", format!("node {} tries the new configuration first", node.name))
         }
-        Stage::Updating => (3, "Rolling", String::new()),
-        Stage::Waiting(why) => (4, "Waiting", format!("node {}: {why}", node.name)),
-        Stage::Updated => (5, "Complete", String::new()),
+        NodeRolloutState::Updating => (3, "Rolling", String::new()),
+        NodeRolloutState::Waiting(why) => (4, "Waiting", format!("node {}: {why}", node.name)),
+        NodeRolloutState::Updated => (5, "Complete", String::new()),
     });
     each.min_by_key(|(rank, ..)| *rank)
         .map(|(_, phase, message)| (phase, message))

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nodeward_jobs::drain::planner::{
-    self, Answer, Daemon, Demand, DrainOrder, Emptied, Ledger, Phase, Plan, Pod, PodShape, Pool,
-    Request, Slot, SlotId, View, Wait, Withdrawals, Workloads,
+    self, Answer, ConfirmedEmpty, Daemon, Demand, DrainOrder, Ledger, Phase, Plan, Pod, PodShape,
+    Pool, Request, Slot, SlotId, View, Wait, Withdrawals, Workloads,
 };
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Cordon, Node};
@@ -34,7 +34,7 @@ impl Policy<DrainOrder> for Patient {
 fn plan(view: &View, ledger: &Ledger, now: i64) -> Plan {
     let mut policies =
         |name: &str| Ok(Box::new(Patient(name.into())) as Box<dyn Policy<DrainOrder>>);
-    planner::plan(view, ledger, &Emptied::new(), &mut policies, now)
+    planner::plan(view, ledger, &ConfirmedEmpty::new(), &mut policies, now)
 }
 
 fn request(token: &str) -> Demand {
@@ -132,7 +132,7 @@ fn a_node_that_breaks_while_it_settles_keeps_its_slot_and_is_reported() {
     let (mut view, ledger) = holder(Phase::Settling);
     view.demands.clear();
     view.nodes[0] = Node { name: "a".into(), ..Node::default() }.into();
-    assert!(plan(&view, &ledger, 600).holdings["a"].is_overdue);
+    assert!(plan(&view, &ledger, 600).progress["a"].is_overdue);
 }
 
 #[test]
@@ -211,9 +211,9 @@ fn a_pause_withdraws_an_answer_and_its_time_is_not_held_against_the_agent() {
     let mut paused = view.clone();
     Arc::make_mut(&mut paused.pools[0]).is_paused = true;
     let during = plan(&paused, &ledger, 9000);
-    assert!(!during.has_met(&need) && !during.holdings["a"].is_overdue);
+    assert!(!during.has_met(&need) && !during.progress["a"].is_overdue);
     let after = plan(&view, &during.ledger, 9001);
-    assert!(after.has_met(&need) && !after.holdings["a"].is_overdue);
+    assert!(after.has_met(&need) && !after.progress["a"].is_overdue);
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn a_need_that_goes_with_its_node_state_does_not_release_the_node() {
     assert!(plan(&view, &ledger, 1).intents[0].is_release());
     view.reporting_agents.clear();
     let held = plan(&view, &ledger, 1);
-    assert_eq!((held.intents.len(), &held.holdings["a"].wait), (0, &Some(Wait::DemandsLost)));
+    assert_eq!((held.intents.len(), &held.progress["a"].wait), (0, &Some(Wait::DemandsLost)));
 }
 
 #[test]
@@ -233,7 +233,7 @@ fn a_node_that_its_agent_left_broken_keeps_its_slot_when_it_is_deleted() {
     let mut broken = plan(&view, &healthy, 1).ledger;
     view.nodes.clear();
     view.demands.clear();
-    assert_eq!(plan(&view, &broken, 2).holdings["a"].wait, Some(Wait::NodeDeleted));
+    assert_eq!(plan(&view, &broken, 2).progress["a"].wait, Some(Wait::NodeDeleted));
     assert!(plan(&view, &healthy, 2).ledger.slots.is_empty());
     broken.slots[0].is_abandoned = true;
     assert!(plan(&view, &broken, 2).ledger.slots.is_empty());
@@ -296,6 +296,6 @@ fn a_pod_that_comes_back_with_vfs_that_are_to_change_blocks_the_drain() {
     ledger.slots[0].evicted_once = Some(vec!["first".into()]);
 
     let plan = plan(&view, &ledger, 1);
-    assert_eq!(plan.holdings["a"].pods[0].1, Some(planner::Blocker::Returned));
+    assert_eq!(plan.progress["a"].pods[0].1, Some(planner::Blocker::Returned));
     assert!(plan.evictions.is_empty() && plan.checks.is_empty());
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nodeward_jobs::drain::planner::{
-    self, Amount, Answer, Demand, DrainOrder, Emptied, Ledger, NodeIndex, Pool, Request, View,
+    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, NodeIndex, Pool, Request,
+    View,
 };
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Cordon, Node, Taint, TaintEffect};
@@ -101,8 +102,9 @@ fn random_changes_give_the_same_plan_with_and_without_the_index() {
                 Some(_) => reduced += 1,
                 None => whole += 1,
             }
-            let actual = index.plan(&view, &ledger, &Emptied::new(), &mut policies, now);
-            let expected = planner::plan(&view, &ledger, &Emptied::new(), &mut policies, now);
+            let actual = index.plan(&view, &ledger, &ConfirmedEmpty::new(), &mut policies, now);
+            let expected =
+                planner::plan(&view, &ledger, &ConfirmedEmpty::new(), &mut policies, now);
             assert_eq!(format!("{actual:?}"), format!("{expected:?}"), "seed {seed}, pass {now}");
             ledger = expected.ledger;
         }

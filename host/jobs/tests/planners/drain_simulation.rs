@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nodeward_jobs::drain::planner::{
-    self, Amount, Answer, Demand, DrainOrder, Emptied, Eviction, Ledger, NodeWrite, Plan, Pod,
-    PodShape, Pool, Request, View, Workloads,
+    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Eviction, Ledger, NodeWrite, Plan,
+    Pod, PodShape, Pool, Request, View, Workloads,
 };
 use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::policy::{Fault, Policy};
@@ -36,7 +36,7 @@ struct Controller {
     ledger: Ledger,
     /// How much of the history its caches of Nodes, and of the rest, have seen.
     seen: [usize; 2],
-    emptied: Emptied,
+    confirmed_empty: ConfirmedEmpty,
     stage: Stage,
 }
 
@@ -239,7 +239,8 @@ impl World {
                 let mut policies =
                     |name: &str| Ok(Box::new(Eager(name.into())) as Box<dyn Policy<DrainOrder>>);
                 let view = self.view(it.seen);
-                let plan = planner::plan(&view, &it.ledger, &it.emptied, &mut policies, self.now);
+                let plan =
+                    planner::plan(&view, &it.ledger, &it.confirmed_empty, &mut policies, self.now);
                 let is_down = |node: &Node| !node.is_ready || node.cordon.is_some();
                 let taken = plan
                     .intents
@@ -296,7 +297,7 @@ impl World {
             let State { nodes, laden, .. } = self.state();
             if nodes.iter().any(|(node, _)| check.is_cordoned(node)) && !laden.contains(&check.node)
             {
-                it.emptied.insert(check.slot, check.tokens);
+                it.confirmed_empty.insert(check.slot, check.tokens);
             }
         }
     }

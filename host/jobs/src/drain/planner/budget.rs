@@ -117,13 +117,13 @@ impl<'a> Budget<'a> {
     /// Whether a holder may be cordoned now. This is asked each time, since nodes may have gone down
     /// since the grant. Among holders that are charged the older goes first, so none waits for ever.
     pub fn lets_cordon(&self, node: &Node) -> bool {
-        let place = self.holders.iter().position(|(holder, _)| holder.uid == node.uid);
-        let is_charged = place.is_some_and(|place| self.holders[place].1);
+        let index = self.holders.iter().position(|(holder, _)| holder.uid == node.uid);
+        let is_charged = index.is_some_and(|index| self.holders[index].1);
         let rivals =
             self.holders.iter().enumerate().filter(|(other, (holder, is_rival_charged))| {
                 *is_rival_charged
-                    && Some(*other) != place
-                    && (!is_charged || Some(*other) < place || holder.cordon.is_some())
+                    && Some(*other) != index
+                    && (!is_charged || Some(*other) < index || holder.cordon.is_some())
             });
         let rivals = rivals.map(|(_, holder)| holder);
         let others = if is_unavailable(node) { rivals.count() } else { self.count_with(rivals) };

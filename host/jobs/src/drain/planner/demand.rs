@@ -43,14 +43,14 @@ impl Demand {
 
 /// The pods that a node's demands, taken together, want gone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reach {
+pub struct EvictionScope {
     all: bool,
     vf_prefix: Option<Text>,
     /// Whether VFs are to change under a running kernel.
     is_live_change: bool,
 }
 
-impl Reach {
+impl EvictionScope {
     /// Combines a node's demands. If there are none, the result is the same as for a DrainRequest.
     pub(super) fn of(demands: &[Demand]) -> Self {
         Self {

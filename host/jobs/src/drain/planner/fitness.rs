@@ -21,7 +21,7 @@ pub enum Daemon {
 
 /// Why a node does not count as back in service.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Unfit {
+pub enum Unhealthy {
     NotReady,
     NetworkUnavailable,
     /// Pods are still being listed.
@@ -68,12 +68,12 @@ impl Workloads {
         daemons
     }
 
-    fn check(&self, daemon: &Daemon, node: &Node) -> Result<(), Unfit> {
+    fn check(&self, daemon: &Daemon, node: &Node) -> Result<(), Unhealthy> {
         let pods = self.on(&node.name).iter().filter(|pod| pod.shape.stays);
         let (pods, must_run): (Vec<_>, _) = match daemon {
             Daemon::Pod(name) => (pods.filter(|pod| pod.to_string() == **name).collect(), None),
             Daemon::Set(name) => match self.daemon_sets.get(name) {
-                None => return Err(Unfit::DaemonSetMissing(name.clone())),
+                None => return Err(Unhealthy::DaemonSetMissing(name.clone())),
                 Some(set) if !set.selects(node) => return Ok(()),
                 Some(set) => {
                     let is_kept_off = node.taints.iter().any(|taint| is_kept_off(set, taint));
@@ -84,8 +84,8 @@ impl Workloads {
         };
         match (pods.first(), must_run) {
             _ if pods.iter().any(|pod| pod.is_up()) => Ok(()),
-            (Some(pod), _) => Err(Unfit::PodNotReady(pod.to_string().into())),
-            (None, Some(name)) => Err(Unfit::PodMissing(name.clone())),
+            (Some(pod), _) => Err(Unhealthy::PodNotReady(pod.to_string().into())),
+            (None, Some(name)) => Err(Unhealthy::PodMissing(name.clone())),
             (None, None) => Ok(()),
         }
     }
@@ -98,11 +98,11 @@ impl Slot {
         node: &Node,
         workloads: Option<&Workloads>,
         now: UnixTime,
-    ) -> Option<Unfit> {
+    ) -> Option<Unhealthy> {
         let mut found = Vec::new();
         match workloads {
             None if self.daemons.is_empty() => {}
-            None => found.push(Unfit::NotSynced),
+            None => found.push(Unhealthy::NotSynced),
             Some(workloads) => {
                 let is_missing = |daemon: &Daemon| matches!(daemon, Daemon::Set(name) if !workloads.daemon_sets.contains_key(name));
                 if self.daemon_missing_since.is_some_and(|since| now >= since + ABSENCE_SECONDS) {
@@ -114,9 +114,9 @@ impl Slot {
             }
         }
         if !node.is_ready {
-            Some(Unfit::NotReady)
+            Some(Unhealthy::NotReady)
         } else if node.is_network_unavailable {
-            Some(Unfit::NetworkUnavailable)
+            Some(Unhealthy::NetworkUnavailable)
         } else {
             found.into_iter().next()
         }
@@ -143,7 +143,7 @@ impl fmt::Display for Daemon {
     }
 }
 
-impl Unfit {
+impl Unhealthy {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::NotReady => "NodeNotReady",
@@ -157,7 +157,7 @@ impl Unfit {
 }
 
 /// What the node waits for. It follows "until".
-impl fmt::Display for Unfit {
+impl fmt::Display for Unhealthy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotReady => f.write_str("it is Ready"),

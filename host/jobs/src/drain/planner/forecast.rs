@@ -7,7 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::{Cordon, Node};
 use nodeward_model::text::Text;
 
-use super::{Emptied, Ledger, Policies, Pool, Reach, View, Workloads, plan};
+use super::{ConfirmedEmpty, EvictionScope, Ledger, Policies, Pool, View, Workloads, plan};
 
 /// Each wave asks the policies about every node that is left.
 const MAX_WAVES: usize = 100;
@@ -33,7 +33,7 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
         let blocker = workloads.lasting_blocker(
             node,
             &pool.eviction,
-            &Reach::of(view.demands_on(&node.name)),
+            &EvictionScope::of(view.demands_on(&node.name)),
             now,
         );
         if let Some((pod, why)) = blocker.filter(|_| view.demands.contains_key(&node.name)) {
@@ -43,7 +43,7 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
     view.demands.retain(|node, _| !forecast.stuck.contains_key(node));
 
     for wave in 0..=MAX_WAVES {
-        let plan = plan(&view, &ledger, &Emptied::new(), policies, now);
+        let plan = plan(&view, &ledger, &ConfirmedEmpty::new(), policies, now);
         if plan.ledger.slots.is_empty() {
             let waits = plan.waits.into_iter();
             forecast
@@ -94,7 +94,7 @@ pub fn lasting_obstacle(
     now: UnixTime,
 ) -> Option<(&'static str, String)> {
     let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
-    let (pod, why) = workloads.lasting_blocker(node, &rules, &Reach::of(&[]), now)?;
+    let (pod, why) = workloads.lasting_blocker(node, &rules, &EvictionScope::of(&[]), now)?;
     Some((why.reason(), format!("pod {pod} {why}")))
 }
 

@@ -7,10 +7,10 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::{Cordon, Node};
 
 use super::plan::Pass;
-use super::slot::{self, Facts, Step};
+use super::slot::{self, SlotContext, Step};
 use super::{
-    Attempt, Demand, Emptied, Eviction, Ledger, Origin, Phase, Pool, Slot, Unfit, View, Wait,
-    Workloads, marks,
+    Attempt, ConfirmedEmpty, Demand, Eviction, Ledger, Origin, Phase, Pool, Slot, Unhealthy, View,
+    Wait, Workloads, marks,
 };
 
 impl Ledger {
@@ -82,7 +82,7 @@ impl Ledger {
 
     /// A node that bears our mark and has no slot has outlived a ledger that was deleted, or
     /// restored from a backup.
-    pub(super) fn adopt_strays(&mut self, view: &View, now: UnixTime) {
+    pub(super) fn adopt_marked_nodes(&mut self, view: &View, now: UnixTime) {
         for node in view.nodes.iter().filter(|node| marks::slot_of(node).is_some()) {
             self.slots.retain(|slot| slot.uid != node.uid || slot.phase != Phase::Settling);
             if self.slot(&node.uid).is_some() {
@@ -121,25 +121,25 @@ impl Slot {
     }
 
     /// Keeps what later passes need to know of this one.
-    fn observe(&mut self, facts: &Facts) {
-        if !facts.demands.is_empty() {
-            let is_requested = facts.demands.iter().any(|demand| !demand.is_need());
+    fn observe(&mut self, context: &SlotContext) {
+        if !context.demands.is_empty() {
+            let is_requested = context.demands.iter().any(|demand| !demand.is_need());
             self.origin = Origin {
-                requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(facts.now)),
-                has_need: facts.demands.iter().any(Demand::is_need),
+                requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(context.now)),
+                has_need: context.demands.iter().any(Demand::is_need),
             };
         }
         let was_worked_on = self.has_drained || self.phase == Phase::Settling;
-        self.was_unfit = match facts.unfit {
-            Some(Unfit::NotSynced) => self.was_unfit,
-            _ => was_worked_on && facts.unfit.is_some(),
+        self.was_unfit = match context.unfit {
+            Some(Unhealthy::NotSynced) => self.was_unfit,
+            _ => was_worked_on && context.unfit.is_some(),
         };
-        let is_suspended = facts.suspension.is_some() && !facts.demands.is_empty();
+        let is_suspended = context.suspension.is_some() && !context.demands.is_empty();
         if self.is_suspended && !is_suspended {
-            self.since = facts.now;
+            self.since = context.now;
         }
         self.is_suspended = is_suspended;
-        self.follow_agent(facts);
+        self.follow_agent(context);
     }
 
     /// Keeps what the slot needs to know should its Node or its pool be deleted.
@@ -157,7 +157,7 @@ impl Slot {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn step_slots(&mut self, emptied: &'a Emptied) {
+    pub(super) fn step_slots(&mut self, confirmed_empty: &'a ConfirmedEmpty) {
         for mut slot in std::mem::take(&mut self.plan.ledger.slots) {
             let (node, pool) = self.nodes[&slot.uid];
             let has_moved = self.held.contains_key(&slot.uid);
@@ -172,24 +172,25 @@ impl<'a> Pass<'a> {
                 }
             }
 
-            let facts = Facts {
+            let context = SlotContext {
                 unfit: slot.assess(node, self.view.workloads.as_deref(), self.now),
-                emptied: emptied.get(&slot.id).map_or(&[], Vec::as_slice),
-                ..self.facts_of(&slot)
+                confirmed_empty: confirmed_empty.get(&slot.id).map_or(&[], Vec::as_slice),
+                ..self.context_of(&slot)
             };
             let is_known = node.unreadable.is_none() && self.view.node(&slot.node).is_some();
             let stepped = if is_known {
-                slot.observe(&facts);
-                self.step_until_stable(slot, &facts)
+                slot.observe(&context);
+                self.step_until_stable(slot, &context)
             } else {
-                if slot.is_abandoned && facts.demands.is_empty() && slot.phase != Phase::Releasing {
-                    slot.enter(Phase::Releasing, &facts);
+                if slot.is_abandoned && context.demands.is_empty() && slot.phase != Phase::Releasing
+                {
+                    slot.enter(Phase::Releasing, &context);
                 }
                 Some(slot)
             };
             if let Some(slot) = stepped {
-                self.held.extend(facts.suspension.clone().map(|wait| (&node.uid, wait)));
-                self.facts.insert(&node.uid, facts);
+                self.held.extend(context.suspension.clone().map(|wait| (&node.uid, wait)));
+                self.context.insert(&node.uid, context);
                 self.plan.ledger.slots.push(slot);
             }
         }
@@ -203,15 +204,15 @@ impl<'a> Pass<'a> {
     }
 
     /// All that a slot needs before its node has been cordoned.
-    pub(super) fn facts_of(&self, slot: &Slot) -> Facts<'a> {
+    pub(super) fn context_of(&self, slot: &Slot) -> SlotContext<'a> {
         let demands = self.view.demands_on(&slot.node);
-        Facts {
+        SlotContext {
             node: self.nodes[&slot.uid].0,
             demands,
             rules: self.rules(slot),
             suspension: self.suspension(slot),
             unfit: None,
-            emptied: &[],
+            confirmed_empty: &[],
             are_demands_lost: slot.has_lost_its_demands(self.view),
             is_release_refused: self.view.refused_releases.contains(&slot.uid),
             now: self.now,
@@ -239,37 +240,37 @@ impl<'a> Pass<'a> {
     }
 
     /// Steps a slot until it rests, or is gone.
-    fn step_until_stable(&mut self, mut slot: Slot, facts: &Facts) -> Option<Slot> {
+    fn step_until_stable(&mut self, mut slot: Slot, context: &SlotContext) -> Option<Slot> {
         loop {
-            match slot::step(&slot, facts) {
+            match slot::step(&slot, context) {
                 Step::Stay => return Some(slot),
                 Step::Gone => return None,
-                Step::To(phase) => slot.enter(phase, facts),
+                Step::To(phase) => slot.enter(phase, context),
                 Step::Renew => {
                     (slot.id, slot.is_abandoned) = (self.plan.ledger.new_id(), false);
-                    slot.enter(Phase::Granted, facts);
+                    slot.enter(Phase::Granted, context);
                 }
                 Step::GiveUp => {
-                    let reason = self.obstacle(&slot, facts);
-                    let attempt = Attempt { started: slot.granted, ended: facts.now, reason };
-                    let retry = marks::retry_of(facts.node);
-                    self.plan.ledger.back_off(&slot, retry, attempt, facts.rules.timeout);
+                    let reason = self.obstacle(&slot, context);
+                    let attempt = Attempt { started: slot.granted, ended: context.now, reason };
+                    let retry = marks::retry_of(context.node);
+                    self.plan.ledger.back_off(&slot, retry, attempt, context.rules.timeout);
                     slot.has_drained = false;
-                    slot.enter(Phase::Yielding, facts);
+                    slot.enter(Phase::Yielding, context);
                 }
             }
         }
     }
 
     /// Why an attempt has failed.
-    fn obstacle(&self, slot: &Slot, facts: &Facts) -> String {
+    fn obstacle(&self, slot: &Slot, context: &SlotContext) -> String {
         let cause =
             |uid| self.view.failures.get(uid).map(|it| format!(": {it}")).unwrap_or_default();
         if slot.phase == Phase::Granted {
             return format!("it could not be cordoned{}", cause(&slot.uid));
-        } else if slot.phase == Phase::Drained && facts.node.cordon.is_some() {
+        } else if slot.phase == Phase::Drained && context.node.cordon.is_some() {
             return "its agent did not respond once it was drained".into();
-        } else if facts.node.cordon.is_none() {
+        } else if context.node.cordon.is_none() {
             return "someone lifted its cordon".into();
         } else if slot.phase == Phase::Cordoned {
             return "its policies did not let evictions begin".into();
@@ -277,7 +278,7 @@ impl<'a> Pass<'a> {
         let Some(workloads) = &self.view.workloads else {
             return "its pods could not be listed".into();
         };
-        let remaining = workloads.remaining(slot, facts);
+        let remaining = workloads.remaining(slot, context);
         match (remaining.pods.first(), remaining.volume) {
             (Some((pod, Some(blocker))), _) => format!("pod {pod} {blocker}"),
             (Some((pod, None)), _) => format!("pod {pod} could not be evicted{}", cause(&pod.uid)),

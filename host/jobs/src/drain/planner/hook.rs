@@ -6,9 +6,9 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 
-use super::{Attempt, Demand, Pod, Pool, Reach, Workloads, window};
+use super::{Attempt, Demand, EvictionScope, Pod, Pool, Workloads, window};
 
-const MAX_WORDS: usize = 65_536;
+const MAX_DIRECTIVES: usize = 65_536;
 const MAX_BYTES: usize = 16 << 20;
 
 /// The `drain-order` hook, whose policies choose which of a pool's nodes go next.
@@ -70,7 +70,7 @@ impl Request {
 
     /// Whether a drain would evict the pod.
     pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
-        !self.pool.eviction.skip && Reach::of(&member.demands).takes(pod)
+        !self.pool.eviction.skip && EvictionScope::of(&member.demands).takes(pod)
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {
@@ -81,7 +81,7 @@ impl Request {
         let pods = self.workloads.blockers(
             &member.node.name,
             &self.pool.eviction,
-            &Reach::of(&member.demands),
+            &EvictionScope::of(&member.demands),
             self.now,
         );
         pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting()).count()
@@ -91,22 +91,22 @@ impl Request {
 /// A policy's answer as it arrives. Its size is bounded, and its contents are not checked yet.
 #[derive(Debug, Default)]
 pub struct Answer {
-    pub(super) words: Vec<Word>,
+    pub(super) directives: Vec<Directive>,
     text: TextMeter<MAX_BYTES>,
 }
 
 /// What a policy says about one node.
 #[derive(Debug)]
-pub(super) struct Word {
+pub(super) struct Directive {
     pub node: String,
-    pub verb: Verb,
+    pub action: Action,
     pub reason: String,
     pub until: Option<UnixTime>,
 }
 
 /// What a policy wants a node to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verb {
+pub(super) enum Action {
     Go,
     Wait,
     LetFinish,
@@ -114,11 +114,11 @@ pub(super) enum Verb {
 
 impl Answer {
     pub fn go(&mut self, node: &str, reason: &str) -> Result<(), Fault> {
-        self.say(node, Verb::Go, reason, None)
+        self.say(node, Action::Go, reason, None)
     }
 
     pub fn wait(&mut self, node: &str, reason: &str, until: Option<f64>) -> Result<(), Fault> {
-        self.say(node, Verb::Wait, reason, until)
+        self.say(node, Action::Wait, reason, until)
     }
 
     pub fn let_finish(
@@ -127,22 +127,22 @@ impl Answer {
         reason: &str,
         until: Option<f64>,
     ) -> Result<(), Fault> {
-        self.say(node, Verb::LetFinish, reason, until)
+        self.say(node, Action::LetFinish, reason, until)
     }
 
     fn say(
         &mut self,
         node: &str,
-        verb: Verb,
+        action: Action,
         reason: &str,
         until: Option<f64>,
     ) -> Result<(), Fault> {
-        if self.words.len() == MAX_WORDS {
-            return Err(Fault::AnswerTooLarge { limit: MAX_WORDS, unit: "items" });
+        if self.directives.len() == MAX_DIRECTIVES {
+            return Err(Fault::AnswerTooLarge { limit: MAX_DIRECTIVES, unit: "items" });
         }
         let (node, reason) = (self.text.admit(node)?, self.text.admit(reason)?);
         let until = until.filter(|until| until.is_finite()).map(|until| until.ceil() as UnixTime);
-        self.words.push(Word { node, verb, reason, until });
+        self.directives.push(Directive { node, action, reason, until });
         Ok(())
     }
 }

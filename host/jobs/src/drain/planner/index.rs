@@ -12,7 +12,9 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
 use super::taints::{PENDING, VFS_CHANGING};
-use super::{Emptied, Ledger, ListTracker, Plan, Policies, Pool, Replacement, View, marks, plan};
+use super::{
+    ConfirmedEmpty, Ledger, ListTracker, Plan, Policies, Pool, Replacement, View, marks, plan,
+};
 
 /// What the planner needs to know of the Nodes while nothing is being drained.
 #[derive(Debug, Default)]
@@ -90,14 +92,14 @@ impl NodeIndex {
         &self,
         view: &View,
         ledger: &Ledger,
-        emptied: &Emptied,
+        confirmed_empty: &ConfirmedEmpty,
         policies: &mut Policies,
         now: UnixTime,
     ) -> Plan {
         let Some(reduced) = self.reduced_view(view, ledger) else {
-            return plan(view, ledger, emptied, policies, now);
+            return plan(view, ledger, confirmed_empty, policies, now);
         };
-        let mut plan = plan(&reduced, ledger, emptied, policies, now);
+        let mut plan = plan(&reduced, ledger, confirmed_empty, policies, now);
         for (pool, counts) in plan.pools.iter_mut().zip(&self.counts) {
             pool.size = counts.members;
             pool.selects_nothing = counts.selected == 0;

@@ -39,7 +39,7 @@ pub(super) const CONTROL_PLANE: [&str; 2] =
 
 /// A cordon or a release that a plan wants. Only a plan can make one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Intent {
+pub struct CordonIntent {
     /// The Node as the plan saw it.
     pub(super) node: Arc<Node>,
     pub(super) slot: SlotId,
@@ -56,7 +56,7 @@ pub struct NodeWrite {
     pub annotations: BTreeMap<&'static str, Option<String>>,
 }
 
-impl Intent {
+impl CordonIntent {
     pub fn node(&self) -> &Node {
         &self.node
     }

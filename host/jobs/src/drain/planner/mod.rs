@@ -21,33 +21,34 @@ mod order;
 mod plan;
 mod pods;
 mod pool;
+mod pool_pass;
 mod slot;
 mod snapshot;
 mod taints;
 mod tracker;
-mod turn;
+
 mod volumes;
 mod wait;
 mod window;
 mod withdrawals;
 
-pub use demand::{Demand, Disruption, Reach};
-pub use fitness::{Daemon, Unfit};
+pub use demand::{Demand, Disruption, EvictionScope};
+pub use fitness::{Daemon, Unhealthy};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use index::NodeIndex;
 pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
-    ABANDON, Intent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
+    ABANDON, CordonIntent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
     last_released,
 };
 pub use membership::{KnownSelector, Membership, Memberships};
 pub use order::{Policies, RETRY_SECONDS};
-pub use plan::{Check, Emptied, Holding, Plan, PoolPlan, View, plan};
+pub use plan::{ConfirmedEmpty, EmptyCheck, Plan, PoolPlan, SlotProgress, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
 pub use snapshot::ClusterSnapshot;
-pub use taints::{Retaint, UNCONFIGURED_TAINT, VFS_CHANGING};
+pub use taints::{TaintChange, UNCONFIGURED_TAINT, VFS_CHANGING};
 pub use tracker::{ListTracker, Replacement};
 pub use volumes::{Attachment, Claim};
 pub use wait::Wait;

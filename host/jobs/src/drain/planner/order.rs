@@ -7,7 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::policy::{self, Policy};
 use nodeward_model::text::Text;
 
-use super::hook::{Verb, Word};
+use super::hook::{Action, Directive};
 use super::{Answer, DrainOrder, Request, Wait};
 
 /// A policy that failed may only have met a busy machine.
@@ -19,13 +19,13 @@ pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + '
 /// What a pool's policies want, without anything that was not theirs to say. Nodes are indexes into
 /// the request's `members`.
 #[derive(Debug, Default)]
-pub(super) struct Ordering {
+pub(super) struct PolicyOrder {
     /// The first policy's order, with its reasons.
     pub next: Vec<(usize, String)>,
     /// Candidates that wait, and holders whose pods may finish.
     pub held: HashMap<usize, Wait>,
     /// Names that a policy spoke of and that were neither.
-    pub strangers: Vec<(Text, String)>,
+    pub unknown_nodes: Vec<(Text, String)>,
     pub again_at: Option<UnixTime>,
 }
 
@@ -34,8 +34,8 @@ pub(super) struct Ordering {
 pub(super) fn ask(
     request: &Arc<Request>,
     policies: &mut Policies,
-) -> Result<Ordering, (Wait, Option<UnixTime>)> {
-    let mut ordering = Ordering::default();
+) -> Result<PolicyOrder, (Wait, Option<UnixTime>)> {
+    let mut ordering = PolicyOrder::default();
     for (rank, name) in request.pool.policies.iter().enumerate() {
         let mut policy = policies(name).map_err(|message| {
             (Wait::PolicyUnavailable { reason: "PolicyNotLoaded", message }, None)
@@ -48,57 +48,59 @@ pub(super) fn ask(
             (wait, Some(request.now + RETRY_SECONDS))
         })?;
 
-        let Heard { words, unnamed, strangers } = request.sift(answer);
-        ordering.strangers.extend(strangers.into_iter().map(|node| (name.clone(), node)));
-        for (place, Word { verb, reason, until, .. }) in words {
-            match verb {
-                Verb::Go => ordering.next.extend((rank == 0).then_some((place, reason))),
-                Verb::Wait | Verb::LetFinish => {
+        let CheckedAnswer { directives, unnamed, unknown_nodes } = request.check_answer(answer);
+        ordering.unknown_nodes.extend(unknown_nodes.into_iter().map(|node| (name.clone(), node)));
+        for (index, Directive { action, reason, until, .. }) in directives {
+            match action {
+                Action::Go => ordering.next.extend((rank == 0).then_some((index, reason))),
+                Action::Wait | Action::LetFinish => {
                     ordering
                         .held
-                        .entry(place)
+                        .entry(index)
                         .or_insert(Wait::HeldByPolicy { policy: name.clone(), reason });
                     let until = until.map(|until| until.max(request.now + 1));
                     ordering.again_at = until.into_iter().chain(ordering.again_at).min();
                 }
             }
         }
-        for place in unnamed.into_iter().filter(|_| rank == 0) {
+        for index in unnamed.into_iter().filter(|_| rank == 0) {
             let reason = "it does not name the node".into();
-            ordering.held.insert(place, Wait::HeldByPolicy { policy: name.clone(), reason });
+            ordering.held.insert(index, Wait::HeldByPolicy { policy: name.clone(), reason });
         }
     }
-    ordering.next.retain(|(place, _)| !ordering.held.contains_key(place));
+    ordering.next.retain(|(index, _)| !ordering.held.contains_key(index));
     Ok(ordering)
 }
 
 /// One policy's answer, less anything that was not its to say.
 #[derive(Default)]
-pub(super) struct Heard {
+pub(super) struct CheckedAnswer {
     /// The first directive for each node, with the node's index in `members`.
-    pub words: Vec<(usize, Word)>,
+    pub directives: Vec<(usize, Directive)>,
     /// The candidates that the policy did not mention.
     pub unnamed: Vec<usize>,
     /// The names that the policy gave although it was not asked about them.
-    pub strangers: Vec<String>,
+    pub unknown_nodes: Vec<String>,
 }
 
 impl Request {
-    pub(super) fn sift(&self, answer: Answer) -> Heard {
-        let places = |places: &[usize]| -> HashMap<&str, usize> {
-            places.iter().map(|&place| (&*self.members[place].node.name, place)).collect()
+    pub(super) fn check_answer(&self, answer: Answer) -> CheckedAnswer {
+        let indexes = |indexes: &[usize]| -> HashMap<&str, usize> {
+            indexes.iter().map(|&index| (&*self.members[index].node.name, index)).collect()
         };
-        let (waiting, evicting) = (places(&self.waiting), places(&self.evicting));
-        let (mut heard, mut spoken_of) = (Heard::default(), HashSet::new());
-        for word in answer.words {
-            let among = if word.verb == Verb::LetFinish { &evicting } else { &waiting };
-            match among.get(&*word.node) {
-                Some(&place) if spoken_of.insert(place) => heard.words.push((place, word)),
+        let (waiting, evicting) = (indexes(&self.waiting), indexes(&self.evicting));
+        let (mut checked, mut spoken_of) = (CheckedAnswer::default(), HashSet::new());
+        for directive in answer.directives {
+            let among = if directive.action == Action::LetFinish { &evicting } else { &waiting };
+            match among.get(&*directive.node) {
+                Some(&index) if spoken_of.insert(index) => {
+                    checked.directives.push((index, directive))
+                }
                 Some(_) => {}
-                None => heard.strangers.push(word.node),
+                None => checked.unknown_nodes.push(directive.node),
             }
         }
-        heard.unnamed.extend(self.waiting.iter().filter(|place| !spoken_of.contains(place)));
-        heard
+        checked.unnamed.extend(self.waiting.iter().filter(|index| !spoken_of.contains(index)));
+        checked
     }
 }

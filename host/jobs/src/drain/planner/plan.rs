@@ -8,12 +8,12 @@ use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 
 use super::budget::Budget;
-use super::slot::Facts;
+use super::pool_pass::PoolPass;
+use super::slot::SlotContext;
 use super::taints::{PENDING, VFS_CHANGING};
-use super::turn::Turn;
 use super::{
-    Blocker, Demand, Intent, Ledger, Membership, Phase, Pod, Policies, Pool, Reach, Retaint, Slot,
-    SlotId, Unfit, Wait, Workloads, marks,
+    Blocker, CordonIntent, Demand, EvictionScope, Ledger, Membership, Phase, Pod, Policies, Pool,
+    Slot, SlotId, TaintChange, Unhealthy, Wait, Workloads, marks,
 };
 
 /// How many stalled nodes are timed in each pool. The limit keeps the ledger small.
@@ -47,23 +47,23 @@ pub struct View {
 }
 
 /// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
-pub type Emptied = HashMap<SlotId, Vec<Text>>;
+pub type ConfirmedEmpty = HashMap<SlotId, Vec<Text>>;
 
 /// The result of one pass. Nothing in it may be done, or told to anyone, until `ledger` is stored.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub ledger: Ledger,
-    pub intents: Vec<Intent>,
+    pub intents: Vec<CordonIntent>,
     /// The pods to evict, each with whether its budget seems to allow that, so that it is tried
     /// afresh when that changes.
     pub evictions: Vec<(Arc<Pod>, bool)>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<EmptyCheck>,
     /// The taints to add or remove, at most one for each node.
-    pub taints: Vec<Retaint>,
+    pub taints: Vec<TaintChange>,
     /// Why each node that is asked for has no slot, keyed by its name.
     pub waits: BTreeMap<Text, Wait>,
     /// What each node that holds a slot waits for, keyed by its name.
-    pub holdings: BTreeMap<Text, Holding>,
+    pub progress: BTreeMap<Text, SlotProgress>,
     /// The result for each pool, in the order of the view's pools.
     pub pools: Vec<PoolPlan>,
     /// The nodes that have waited for their pool's timeout for something that may never end by itself.
@@ -73,31 +73,31 @@ pub struct Plan {
     pub again_at: Option<UnixTime>,
 }
 
-/// A node that looks empty. If fresh reads agree, its slot and tokens go into [`Emptied`].
+/// A node that looks empty. If fresh reads agree, its slot and tokens go into [`ConfirmedEmpty`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Check {
+pub struct EmptyCheck {
     pub node: Text,
     pub slot: SlotId,
     pub tokens: Vec<Text>,
-    pub(super) reach: Reach,
+    pub(super) scope: EvictionScope,
     /// The pods that are not waited for.
     pub(super) left: Vec<Uid>,
 }
 
-impl Check {
+impl EmptyCheck {
     /// Whether the Node, as just read, is still cordoned. The cache may not show that it was lifted.
     pub fn is_cordoned(&self, node: &Node) -> bool {
         marks::is_cordoned_for(node, &self.slot)
     }
 
     pub fn is_empty(&self, pods: &[Pod]) -> bool {
-        pods.iter().all(|pod| !self.reach.takes(pod) || self.left.contains(&pod.uid))
+        pods.iter().all(|pod| !self.scope.takes(pod) || self.left.contains(&pod.uid))
     }
 }
 
 /// What a slot's holder is waiting for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Holding {
+pub struct SlotProgress {
     /// Why it is not cordoned yet, or why its pods are not evicted yet.
     pub wait: Option<Wait>,
     /// The pods that have yet to leave, those that are blocked first.
@@ -105,7 +105,7 @@ pub struct Holding {
     /// A volume that is still attached, although its pod has left.
     pub volume: Option<Text>,
     /// Why the node does not work yet, if it has been given back.
-    pub unfit: Option<Unfit>,
+    pub unfit: Option<Unhealthy>,
     /// Whether the node's agent may begin. It may not in a pause, or once it has ignored its answer
     /// for too long.
     pub(super) may_answer_agent: bool,
@@ -135,40 +135,40 @@ pub struct PoolPlan {
     /// Why it can grant nothing, if that is a fault.
     pub stopped: Option<Wait>,
     /// A policy, and a node that it named though that was no candidate.
-    pub stranger: Option<(Text, String)>,
+    pub unknown_node: Option<(Text, String)>,
 }
 
 pub fn plan(
     view: &View,
     ledger: &Ledger,
-    emptied: &Emptied,
+    confirmed_empty: &ConfirmedEmpty,
     policies: &mut Policies,
     now: UnixTime,
 ) -> Plan {
     let mut ledger = ledger.clone();
     let absent = ledger.follow_deleted_nodes(view, now);
-    ledger.adopt_strays(view, now);
+    ledger.adopt_marked_nodes(view, now);
 
     let nodes = view.nodes.iter().map(|node| (&node.uid, (node, Pool::of(node, &view.pools))));
     let mut pass = Pass {
         view,
         nodes: nodes.chain(absent.iter().map(|node| (&node.uid, (node, None)))).collect(),
         held: fast::HashMap::default(),
-        facts: fast::HashMap::default(),
+        context: fast::HashMap::default(),
         plan: Plan { ledger, ..Plan::default() },
         now,
     };
     pass.follow_pools();
-    pass.step_slots(emptied);
+    pass.step_slots(confirmed_empty);
 
     let mut budgets: Vec<_> = view.pools.iter().map(|pool| pass.budget(pool)).collect();
     for (pool, budget) in view.pools.iter().zip(&mut budgets) {
         let members = pass.members(pool);
         let (held, plan) = (&pass.held, &mut pass.plan);
-        Turn { view, pool, members, held, budget, plan, now }.take(policies);
+        PoolPass { view, pool, members, held, budget, plan, now }.run(policies);
     }
     pass.act(&mut budgets);
-    pass.explain_the_rest();
+    pass.plan_taints_and_other_waits();
     pass.time_stalls();
     pass.plan
 }
@@ -181,15 +181,15 @@ pub(super) struct Pass<'a> {
     /// The nodes that have lost their pool, and the holders whose drains are suspended.
     pub held: fast::HashMap<&'a Uid, Wait>,
     /// The context of each slot that has been stepped, keyed by its node's UID.
-    pub facts: fast::HashMap<&'a Uid, Facts<'a>>,
+    pub context: fast::HashMap<&'a Uid, SlotContext<'a>>,
     pub plan: Plan,
     pub now: UnixTime,
 }
 
 impl View {
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        let place = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
-        Some(&self.nodes[place])
+        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[index])
     }
 
     pub fn demands_on(&self, node: &str) -> &[Demand] {
@@ -200,7 +200,7 @@ impl View {
 impl Plan {
     /// Whether an agent may act on its need. One that has begun finishes, even if this turns false.
     pub fn has_met(&self, need: &Demand) -> bool {
-        let may_begin = self.holdings.get(&need.node).is_some_and(|it| it.may_answer_agent);
+        let may_begin = self.progress.get(&need.node).is_some_and(|it| it.may_answer_agent);
         let mut slots = self.ledger.slots.iter().filter(|slot| slot.node == need.node);
         may_begin && slots.any(|slot| slot.answered.contains(&need.token))
     }
@@ -262,13 +262,13 @@ impl<'a> Pass<'a> {
         let Plan { ledger, pools, waits, stalled, .. } = &mut self.plan;
         let (earlier, mut next_due) = (std::mem::take(&mut ledger.stalls), Vec::new());
         for PoolPlan { pool, holders, waiting, .. } in pools.iter() {
-            let is_stalled = |place: usize, node: &Text| match waits.get(node) {
+            let is_stalled = |index: usize, node: &Text| match waits.get(node) {
                 Some(Wait::ProtectedPod { until, .. }) => until.is_none(),
-                Some(wait) => place == 0 && holders.is_empty() && wait.is_for_nodes_down(),
+                Some(wait) => index == 0 && holders.is_empty() && wait.is_for_nodes_down(),
                 None => false,
             };
             let nodes = waiting.iter().map(|(node, _)| node).enumerate();
-            for (_, node) in nodes.filter(|(place, node)| is_stalled(*place, node)).take(MAX_STALLS)
+            for (_, node) in nodes.filter(|(index, node)| is_stalled(*index, node)).take(MAX_STALLS)
             {
                 let since = earlier.get(node).copied().unwrap_or(self.now);
                 ledger.stalls.insert(node.clone(), since);
@@ -282,7 +282,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Says why the demands that reached no pool wait, and works out each node's taints.
-    fn explain_the_rest(&mut self) {
+    fn plan_taints_and_other_waits(&mut self) {
         for node in &self.view.nodes {
             if node.cordon == Some(Cordon::Ours) {
                 self.plan.cordoned.push(node.clone());
@@ -290,7 +290,7 @@ impl<'a> Pass<'a> {
             let pool = self.nodes[&node.uid].1;
             let phase = self
                 .plan
-                .holdings
+                .progress
                 .get(&node.name)
                 .and(self.plan.ledger.slot(&node.uid))
                 .map(|slot| slot.phase);
@@ -302,17 +302,19 @@ impl<'a> Pass<'a> {
             let is_pending = pool.is_some_and(|pool| pool.taints_waiting)
                 && self.plan.waits.contains_key(&node.name);
             let mut leaving =
-                self.plan.holdings.get(&node.name).into_iter().flat_map(|it| &it.pods);
+                self.plan.progress.get(&node.name).into_iter().flat_map(|it| &it.pods);
             let is_changing = leaving.any(|(pod, _)| pod.shape.stays && !pod.shape.is_rooted)
                 || (node.has_taint(VFS_CHANGING.0)
                     && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.
             if phase != Some(Phase::Granted) && node.unreadable.is_none() {
-                let retaint = Retaint::to(node, VFS_CHANGING, is_changing);
-                self.plan.taints.extend(retaint.or_else(|| Retaint::to(node, PENDING, is_pending)));
+                let retaint = TaintChange::to(node, VFS_CHANGING, is_changing);
+                self.plan
+                    .taints
+                    .extend(retaint.or_else(|| TaintChange::to(node, PENDING, is_pending)));
             }
         }
-        for name in self.view.demands.keys().filter(|name| !self.plan.holdings.contains_key(*name))
+        for name in self.view.demands.keys().filter(|name| !self.plan.progress.contains_key(*name))
         {
             self.plan.waits.entry(name.clone()).or_insert(Wait::NoNode);
         }

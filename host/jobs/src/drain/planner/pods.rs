@@ -10,7 +10,7 @@ use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::{Pairs, Text};
 
-use super::{Attachment, Claim, Eviction, Reach};
+use super::{Attachment, Claim, Eviction, EvictionScope};
 
 /// `"true"`, or for how long after its start a pod is not to be evicted.
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -245,9 +245,9 @@ impl Workloads {
         &'a self,
         node: &str,
         rules: &Eviction,
-        reach: &Reach,
+        scope: &EvictionScope,
     ) -> impl Iterator<Item = &'a Arc<Pod>> {
-        self.on(node).iter().filter(move |pod| !rules.skip && reach.takes(pod))
+        self.on(node).iter().filter(move |pod| !rules.skip && scope.takes(pod))
     }
 
     /// Returns the disruption budgets that cover a pod, which must be one of these workloads.
@@ -279,7 +279,7 @@ impl Workloads {
         &self,
         node: &str,
         rules: &Eviction,
-        reach: &Reach,
+        scope: &EvictionScope,
         now: UnixTime,
     ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
         let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::default();
@@ -298,7 +298,7 @@ impl Workloads {
                 }
             }
         };
-        let judged = self.leaving(node, rules, reach).map(|pod| match pod.refusal(rules, now) {
+        let judged = self.leaving(node, rules, scope).map(|pod| match pod.refusal(rules, now) {
             None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
             None => (pod, by_budget(pod)),
             refusal => (pod, refusal),
@@ -312,14 +312,14 @@ impl Workloads {
         &self,
         node: &Node,
         rules: &Eviction,
-        reach: &Reach,
+        scope: &EvictionScope,
         now: UnixTime,
     ) -> Option<(&Arc<Pod>, Blocker)> {
         let is_full = |budget: &Arc<DisruptionBudget>| {
             budget.allowed == 0 && budget.current_healthy >= budget.expected
         };
         let blocked = self
-            .blockers(&node.name, rules, reach, now)
+            .blockers(&node.name, rules, scope, now)
             .into_iter()
             .filter_map(|(pod, why)| Some((pod, why?)));
         blocked.into_iter().find(|(pod, why)| match why {

@@ -8,7 +8,7 @@ use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
-use super::window::{Gate, gate};
+use super::window::{WindowState, window_state};
 use super::{Wait, Window};
 
 /// A MaintenancePool's spec, checked and parsed.
@@ -168,7 +168,7 @@ impl Pool {
     pub(crate) fn is_open(&self, now: UnixTime) -> bool {
         self.error.is_none()
             && !self.is_paused
-            && !matches!(gate(&self.windows, now), Gate::ClosedUntil(_))
+            && !matches!(window_state(&self.windows, now), WindowState::ClosedUntil(_))
     }
 
     /// `maxParallel` and `maxUnavailable`, for a pool of this size.

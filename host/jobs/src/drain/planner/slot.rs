@@ -8,7 +8,7 @@ use nodeward_model::text::Text;
 
 use super::agents::is_down_with_only_needs;
 use super::marks::{is_cordoned_for, is_released_from, slot_of};
-use super::{Demand, Eviction, Phase, Slot, Unfit, Wait};
+use super::{Demand, Eviction, Phase, Slot, Unhealthy, Wait};
 
 /// A write to a Node is given this long to land, however short the pool's timeout is.
 pub(super) const WRITE_SECONDS: i64 = 15;
@@ -17,15 +17,15 @@ pub(super) const WRITE_SECONDS: i64 = 15;
 const FINISH_SECONDS: i64 = 3600;
 
 /// What a slot's next step depends on.
-pub(super) struct Facts<'a> {
+pub(super) struct SlotContext<'a> {
     pub node: &'a Node,
     pub demands: &'a [Demand],
     pub rules: Eviction,
     /// Why the drain may not go on: its pool is paused, stopped, gone, or no longer the node's.
     pub suspension: Option<Wait>,
-    pub unfit: Option<Unfit>,
+    pub unfit: Option<Unhealthy>,
     /// The tokens of the demands for which a fresh list has shown the node empty.
-    pub emptied: &'a [Text],
+    pub confirmed_empty: &'a [Text],
     /// The demands went with their CRD or their NodeState, and not because anyone was done.
     pub are_demands_lost: bool,
     pub is_release_refused: bool,
@@ -44,26 +44,26 @@ pub(super) enum Step {
     Gone,
 }
 
-pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
-    let Facts { node, demands, rules, emptied, now, .. } = *facts;
+pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
+    let SlotContext { node, demands, rules, confirmed_empty, now, .. } = *context;
     let is_wanted = !demands.is_empty();
     let is_cordoned = is_cordoned_for(node, &slot.id);
-    let is_suspended = facts.suspension.is_some();
-    let is_late = deadline(slot, facts).is_some_and(|at| now >= at);
+    let is_suspended = context.suspension.is_some();
+    let is_late = deadline(slot, context).is_some_and(|at| now >= at);
     let all_in = |tokens: &[Text]| demands.iter().all(|demand| tokens.contains(&demand.token));
     match slot.phase {
         Phase::Releasing | Phase::Settling if is_wanted && !slot.is_written_off(now) => Step::Renew,
         Phase::Releasing | Phase::Yielding if !is_released_from(node, &slot.id) => {
             // The cordon never landed and the Node takes no write of ours, so there is nothing to undo.
-            let is_hopeless = facts.is_release_refused || slot.is_written_off(now);
+            let is_hopeless = context.is_release_refused || slot.is_written_off(now);
             if is_hopeless && slot_of(node).is_none() { Step::Gone } else { Step::Stay }
         }
         Phase::Releasing if slot.has_drained => Step::To(Phase::Settling),
         Phase::Releasing | Phase::Yielding => Step::Gone,
-        Phase::Settling if slot.is_abandoned || (is_late && facts.unfit.is_none()) => Step::Gone,
+        Phase::Settling if slot.is_abandoned || (is_late && context.unfit.is_none()) => Step::Gone,
         Phase::Settling => Step::Stay,
 
-        _ if facts.are_demands_lost => Step::Stay,
+        _ if context.are_demands_lost => Step::Stay,
         _ if !is_wanted => Step::To(Phase::Releasing),
         _ if !slot.has_drained && is_down_with_only_needs(node, demands) => {
             Step::To(Phase::Yielding)
@@ -74,7 +74,7 @@ pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
             let has_time = slot.has_drained || now <= slot.granted + write_timeout(rules);
             if has_time { Step::Renew } else { Step::GiveUp }
         }
-        Phase::Evicting if !is_suspended && (rules.skip || all_in(emptied)) => {
+        Phase::Evicting if !is_suspended && (rules.skip || all_in(confirmed_empty)) => {
             Step::To(Phase::Drained)
         }
         Phase::Granted | Phase::Cordoned | Phase::Evicting => match (is_late, is_suspended) {
@@ -82,20 +82,20 @@ pub(super) fn step(slot: &Slot, facts: &Facts) -> Step {
             (true, false) => Step::GiveUp,
             (true, true) => Step::To(Phase::Yielding),
         },
-        Phase::Drained if slot.has_lost_its_agent(facts) => Step::GiveUp,
+        Phase::Drained if slot.has_lost_its_agent(context) => Step::GiveUp,
         Phase::Drained if all_in(&slot.answered) => Step::Stay,
         Phase::Drained => Step::To(Phase::Cordoned),
     }
 }
 
 /// When time alone moves the slot on. A node that has been drained never yields.
-pub(super) fn deadline(slot: &Slot, facts: &Facts) -> Option<UnixTime> {
-    let rules = facts.rules;
+pub(super) fn deadline(slot: &Slot, context: &SlotContext) -> Option<UnixTime> {
+    let rules = context.rules;
     let allowed = match slot.phase {
         Phase::Settling => return Some(slot.since + rules.settle),
         _ if slot.has_drained => return None,
         Phase::Granted => write_timeout(rules),
-        Phase::Cordoned if facts.suspension.is_none() => rules.timeout.max(FINISH_SECONDS),
+        Phase::Cordoned if context.suspension.is_none() => rules.timeout.max(FINISH_SECONDS),
         Phase::Cordoned | Phase::Evicting => rules.timeout,
         Phase::Drained | Phase::Releasing | Phase::Yielding => return None,
     };
@@ -108,20 +108,21 @@ pub(super) fn write_timeout(rules: Eviction) -> i64 {
 }
 
 impl Slot {
-    pub(super) fn enter(&mut self, phase: Phase, facts: &Facts) {
+    pub(super) fn enter(&mut self, phase: Phase, context: &SlotContext) {
         // Once it works again, it may yield like any other.
         if self.phase == Phase::Settling {
-            self.has_drained = facts.unfit.is_some();
+            self.has_drained = context.unfit.is_some();
         }
-        (self.phase, self.since, self.evicted_once) = (phase, facts.now, None);
+        (self.phase, self.since, self.evicted_once) = (phase, context.now, None);
         self.unheard_since = None;
         match phase {
             Phase::Drained => {
                 self.is_acknowledged = false;
-                self.origin.requested_at = self.origin.requested_at.map(|_| facts.now);
-                (self.has_drained, self.has_skipped_eviction) = (true, facts.rules.skip);
-                self.scope = facts.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
-                self.answered = facts.demands.iter().map(|demand| demand.token.clone()).collect();
+                self.origin.requested_at = self.origin.requested_at.map(|_| context.now);
+                (self.has_drained, self.has_skipped_eviction) = (true, context.rules.skip);
+                self.scope =
+                    context.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
+                self.answered = context.demands.iter().map(|demand| demand.token.clone()).collect();
             }
             Phase::Cordoned | Phase::Evicting => {}
             Phase::Settling => self.has_drained = false,

@@ -11,8 +11,8 @@ use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::policy::{Fault, Policy};
 use nodeward_model::text::Text;
 
-use super::hook::{Verb, Word};
-use super::{Answer, Demand, DrainOrder, Emptied, Ledger, Pool, Request, View, plan};
+use super::hook::{Action, Directive};
+use super::{Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, Pool, Request, View, plan};
 
 /// The inputs of one pass, on which a new version of a policy can be tried.
 #[derive(Debug)]
@@ -47,18 +47,18 @@ impl View {
 impl ClusterSnapshot {
     /// What a pass would put to each pool's first policy.
     fn questions(&self, view: &View) -> Vec<Arc<Request>> {
-        let heard = RefCell::default();
+        let asked = RefCell::default();
         let mut policies =
-            |name: &str| Ok(Box::new(Listener(name.into(), &heard)) as Box<dyn Policy<_>>);
-        plan(view, &self.ledger, &Emptied::new(), &mut policies, self.now);
-        heard.take()
+            |name: &str| Ok(Box::new(RequestRecorder(name.into(), &asked)) as Box<dyn Policy<_>>);
+        plan(view, &self.ledger, &ConfirmedEmpty::new(), &mut policies, self.now);
+        asked.take()
     }
 }
 
 /// A policy that only records what it is asked.
-struct Listener<'a>(Text, &'a RefCell<Vec<Arc<Request>>>);
+struct RequestRecorder<'a>(Text, &'a RefCell<Vec<Arc<Request>>>);
 
-impl Policy<DrainOrder> for Listener<'_> {
+impl Policy<DrainOrder> for RequestRecorder<'_> {
     fn name(&self) -> &Text {
         &self.0
     }
@@ -99,29 +99,29 @@ impl Evaluate for DrainOrder {
         answer: Answer,
     ) -> Result<Effect, String> {
         let is_first = rank(&request.pool, name).unwrap_or(0) == 0;
-        let heard = request.sift(answer);
-        let (mut effect, mut place) = (Effect::default(), 0);
-        for (_, Word { node, verb, reason, until }) in heard.words {
+        let checked = request.check_answer(answer);
+        let (mut effect, mut index) = (Effect::default(), 0);
+        for (_, Directive { node, action, reason, until }) in checked.directives {
             let until = until.and_then(|until| Timestamp::from_second(until).ok());
             let why = until.iter().fold(reason, |reason, until| format!("{reason}, until {until}"));
-            match verb {
-                Verb::Go if !is_first => {}
-                Verb::Go => {
-                    place += 1;
-                    effect.decide(format!("{node} goes as number {place}"), why);
+            match action {
+                Action::Go if !is_first => {}
+                Action::Go => {
+                    index += 1;
+                    effect.decide(format!("{node} goes as number {index}"), why);
                 }
-                Verb::Wait => _ = effect.decide(format!("{node} waits"), why),
-                Verb::LetFinish => _ = effect.decide(format!("{node} lets its pods finish"), why),
+                Action::Wait => _ = effect.decide(format!("{node} waits"), why),
+                Action::LetFinish => _ = effect.decide(format!("{node} lets its pods finish"), why),
             }
         }
-        for place in heard.unnamed.into_iter().filter(|_| is_first) {
+        for index in checked.unnamed.into_iter().filter(|_| is_first) {
             effect.decide(
-                format!("{} waits", request.members[place].node.name),
+                format!("{} waits", request.members[index].node.name),
                 "the policy does not name it",
             );
         }
         effect.remarks.extend(
-            heard.strangers.iter().map(|node| format!("ignored: {node} was not asked about")),
+            checked.unknown_nodes.iter().map(|node| format!("ignored: {node} was not asked about")),
         );
         Ok(effect)
     }

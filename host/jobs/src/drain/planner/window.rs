@@ -20,7 +20,7 @@ pub struct Window {
 
 /// Whether a pool's windows are open at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Gate {
+pub(super) enum WindowState {
     Always,
     OpenUntil(UnixTime),
     ClosedUntil(UnixTime),
@@ -76,17 +76,17 @@ impl Window {
     }
 }
 
-pub(super) fn gate(windows: &[Window], now: UnixTime) -> Gate {
+pub(super) fn window_state(windows: &[Window], now: UnixTime) -> WindowState {
     let mut openings: Vec<_> =
         windows.iter().flat_map(|window| window.openings_around(now)).collect();
     openings.retain(|(_, end)| now < *end);
     openings.sort();
     match openings.first() {
-        None => Gate::Always,
-        Some(&(start, _)) if now < start => Gate::ClosedUntil(start),
+        None => WindowState::Always,
+        Some(&(start, _)) if now < start => WindowState::ClosedUntil(start),
         // Windows that touch or overlap are one.
         Some(_) => {
-            Gate::OpenUntil(openings.iter().fold(now, |until, &(start, end)| {
+            WindowState::OpenUntil(openings.iter().fold(now, |until, &(start, end)| {
                 if start <= until { until.max(end) } else { until }
             }))
         }
@@ -113,8 +113,8 @@ mod tests {
     #[test]
     fn a_window_belongs_to_the_day_it_opens_on_and_follows_the_clocks() {
         let night = [berlin("Sat", "22:00", "04:00")];
-        let open = |time| Gate::OpenUntil(at(time));
-        let closed = |time| Gate::ClosedUntil(at(time));
+        let open = |time| WindowState::OpenUntil(at(time));
+        let closed = |time| WindowState::ClosedUntil(at(time));
         for (why, windows, now, want) in [
             ("before", &night[..], "01-10T20:59", closed("01-10T21:00")),
             ("past midnight", &night, "01-11T02:59", open("01-11T03:00")),
@@ -141,9 +141,9 @@ mod tests {
                 "01-10T22:00",
                 open("01-11T05:00"),
             ),
-            ("none", &[], "01-10T22:00", Gate::Always),
+            ("none", &[], "01-10T22:00", WindowState::Always),
         ] {
-            assert_eq!(gate(windows, at(now)), want, "{why}");
+            assert_eq!(window_state(windows, at(now)), want, "{why}");
         }
     }
 }

@@ -9,7 +9,7 @@ use nodeward_nodestate::planner::is_later_retry;
 use serde::{Deserialize, Serialize};
 
 use super::View;
-use super::case::Case;
+use super::node_context::NodeContext;
 use crate::drain::planner::RETRY;
 
 /// These two bound the size of the ledger. The oldest halts are forgotten first.
@@ -34,11 +34,11 @@ pub(super) struct Halts(Vec<Halt>);
 
 impl Halt {
     /// The halt for a failure of this node with the target.
-    pub fn new(case: &Case, why: String) -> Self {
+    pub fn new(context: &NodeContext, why: String) -> Self {
         Self {
-            set: case.wanted.set.clone(),
-            node: case.node.name.to_string(),
-            uid: case.node.uid.to_string(),
+            set: context.wanted.set.clone(),
+            node: context.node.name.to_string(),
+            uid: context.node.uid.to_string(),
             why,
             last_retry: String::new(),
         }
@@ -73,22 +73,27 @@ impl Halts {
         }
     }
 
-    /// Ends the halts of a set that are mended or retried. `cases` are the nodes that are to have
+    /// Ends the halts of a set that are mended or retried. `contexts` are the nodes that are to have
     /// the set. Returns the one on which `retry` was run, if that ended a halt.
-    pub fn lift<'a>(&mut self, set: &str, cases: &[&'a Case<'a>]) -> Option<&'a Case<'a>> {
+    pub fn lift<'a>(
+        &mut self,
+        set: &str,
+        contexts: &[&'a NodeContext<'a>],
+    ) -> Option<&'a NodeContext<'a>> {
         let mut retried = None;
         self.0.retain(|halt| {
             if halt.set != set {
                 return true;
             }
-            let asked = cases.iter().find(|case| is_later_retry(case.retry(), &halt.last_retry));
+            let asked =
+                contexts.iter().find(|context| is_later_retry(context.retry(), &halt.last_retry));
             retried = retried.or(asked.copied());
-            let is_mended = |case: &&Case| {
-                *case.node.name == *halt.node
-                    && case.is_proof()
-                    && case.node.uid.to_string() == halt.uid
+            let is_mended = |context: &&NodeContext| {
+                *context.node.name == *halt.node
+                    && context.is_proof()
+                    && context.node.uid.to_string() == halt.uid
             };
-            asked.is_none() && !cases.iter().any(is_mended)
+            asked.is_none() && !contexts.iter().any(is_mended)
         });
         retried
     }

@@ -17,7 +17,7 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::SyncStatus;
 
-use super::case::Case;
+use super::node_context::NodeContext;
 use super::render::Renderer;
 use super::{Ledger, NodeState, Remark, Revision, Rollout, View, rollout};
 use crate::drain::planner::{ListTracker, Pool};
@@ -126,10 +126,10 @@ impl<S: AsRef<Arc<NodeState>>> RolloutIndex<S> {
             self.leave_group(&name);
             let Some(state) = find_state(states, &name) else { continue };
             let node = find_node(nodes, &name);
-            let case = node.and_then(|node| Case::new(view, node, state, &mut renderer));
-            match case {
-                Some(case) if is_converged(&case, now) => {
-                    let key = Arc::new(GroupKey::new(&case, view));
+            let context = node.and_then(|node| NodeContext::new(view, node, state, &mut renderer));
+            match context {
+                Some(context) if is_converged(&context, now) => {
+                    let key = Arc::new(GroupKey::new(&context, view));
                     let group = self.groups.entry(key);
                     self.group_of.insert(name.clone(), group.key().clone());
                     group.or_default().insert(name);
@@ -150,28 +150,28 @@ impl<S: AsRef<Arc<NodeState>>> RolloutIndex<S> {
 }
 
 impl GroupKey {
-    fn new(case: &Case, view: &View) -> Self {
+    fn new(context: &NodeContext, view: &View) -> Self {
         Self {
-            pool: case.pool_name().into(),
-            is_selected: view.selector.matches(&case.node.labels),
-            works: case.works(),
-            set: case.wanted.set.clone(),
-            digest: case.wanted.configuration.digest.clone(),
-            remarks: case.wanted.remarks.clone(),
+            pool: context.pool_name().into(),
+            is_selected: view.selector.matches(&context.node.labels),
+            works: context.works(),
+            set: context.wanted.set.clone(),
+            digest: context.wanted.configuration.digest.clone(),
+            remarks: context.wanted.remarks.clone(),
         }
     }
 }
 
-fn is_converged(case: &Case, now: UnixTime) -> bool {
-    let NodeState { desired, report, .. } = case.state;
-    desired.configuration == case.wanted.configuration
-        && desired.retry == case.retry()
-        && case.has_applied()
-        && case.sync() == Some(SyncStatus::Succeeded)
-        && !case.is_unconfigured()
+fn is_converged(context: &NodeContext, now: UnixTime) -> bool {
+    let NodeState { desired, report, .. } = context.state;
+    desired.configuration == context.wanted.configuration
+        && desired.retry == context.retry()
+        && context.has_applied()
+        && context.sync() == Some(SyncStatus::Succeeded)
+        && !context.is_unconfigured()
         && report.need.is_none()
         && report.warnings.is_empty()
-        && case.state.recent_restore(now).is_none()
+        && context.state.recent_restore(now).is_none()
 }
 
 fn find_node<'a>(nodes: &'a [Arc<Node>], name: &Text) -> Option<&'a Arc<Node>> {

@@ -6,12 +6,12 @@ use nodeward_model::UnixTime;
 use serde::{Deserialize, Serialize};
 
 use super::Trial;
-use super::case::Case;
 use super::halt::{Halt, Halts};
+use super::node_context::NodeContext;
 use super::pass::Pass;
 use super::pauses::Pause;
 use super::removals::Settling;
-use super::trial::{Field, Verdict};
+use super::trial::{TrialCandidates, TrialResult};
 
 const MAX_PROOFS: usize = 1000;
 
@@ -76,20 +76,22 @@ impl Ledger {
 
 impl Pass<'_> {
     /// What every node of a pool runs is its current revision. It is proven where the node works.
-    pub fn advance_pools(&mut self, cases: &[&Case]) {
+    pub fn advance_pools(&mut self, contexts: &[&NodeContext]) {
         self.forget_deleted_pools();
         let mut pools: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        cases.iter().for_each(|case| pools.entry(case.pool_name()).or_default().push(case));
+        contexts
+            .iter()
+            .for_each(|context| pools.entry(context.pool_name()).or_default().push(context));
         for (name, members) in pools {
-            let is_done = |case: &&&Case| {
-                case.has_wanted()
-                    && case.has_applied()
-                    && !self.ledger.trials.contains_key(&case.wanted.set)
+            let is_done = |context: &&&NodeContext| {
+                context.has_wanted()
+                    && context.has_applied()
+                    && !self.ledger.trials.contains_key(&context.wanted.set)
             };
             if members.iter().all(is_done) {
                 self.ledger.current.insert(name.into(), self.view.target.name.clone());
-                for case in members.iter().filter(|case| case.works()) {
-                    self.prove(&case.wanted.set);
+                for context in members.iter().filter(|context| context.works()) {
+                    self.prove(&context.wanted.set);
                 }
             }
         }
@@ -121,43 +123,48 @@ impl Pass<'_> {
 
     /// A node that a configuration has cut off cannot report a failure. It keeps its slot, which
     /// stops the rollout, but only until an autoscaler deletes it.
-    pub fn follow_down_nodes(&mut self, cases: &[&Case]) {
+    pub fn follow_down_nodes(&mut self, contexts: &[&NodeContext]) {
         let mut down = Vec::new();
         for halt in std::mem::take(&mut self.ledger.down) {
             let named = self.view.node(&halt.node);
             if named.is_none_or(|node| node.uid.to_string() != halt.uid) {
                 self.ledger.halts.add(halt, self.view);
-            } else if cases.binary_search_by(|case| (*case.node.name).cmp(&halt.node)).is_err() {
+            } else if contexts
+                .binary_search_by(|context| (*context.node.name).cmp(&halt.node))
+                .is_err()
+            {
                 // Only its NodeState is missing, so nothing new is known.
                 down.push(halt);
             }
         }
-        for case in cases.iter().filter(|case| case.holds_slot && !case.works()) {
-            if case.has_wanted()
-                && !case.awaits_drain()
-                && self.ledger.proven.contains(&case.wanted.set)
-                && !self.is_current(case)
+        for context in contexts.iter().filter(|context| context.holds_slot && !context.works()) {
+            if context.has_wanted()
+                && !context.awaits_drain()
+                && self.ledger.proven.contains(&context.wanted.set)
+                && !self.is_current(context)
             {
                 let why = format!(
                     "node {} stopped working when it got the configuration, and was deleted",
-                    case.node.name
+                    context.node.name
                 );
-                down.push(Halt::new(case, why));
+                down.push(Halt::new(context, why));
             }
         }
         self.ledger.down = down;
     }
 
     /// Records the failures of each set that some node is to have, and moves its trial on.
-    pub fn hold_trials(&mut self, cases: &[&Case]) {
+    pub fn run_trials(&mut self, contexts: &[&NodeContext]) {
         let mut sets: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for case in cases.iter().copied().filter(|case| self.standstill(case).is_none()) {
-            sets.entry(&case.wanted.set).or_default().push(case);
+        for context in
+            contexts.iter().copied().filter(|context| self.blocked_stage(context).is_none())
+        {
+            sets.entry(&context.wanted.set).or_default().push(context);
         }
         let mut earlier = std::mem::take(&mut self.ledger.trials);
-        for (set, cases) in sets {
-            let retried = self.ledger.halts.lift(set, &cases);
-            self.record_failures(&cases);
+        for (set, contexts) in sets {
+            let retried = self.ledger.halts.lift(set, &contexts);
+            self.record_failures(&contexts);
             let trial = earlier.remove(set);
             if self.ledger.proven.contains(set) {
                 continue;
@@ -166,34 +173,38 @@ impl Pass<'_> {
                 self.ledger.trials.extend(trial.map(|trial| (set.clone(), trial.halted(why))));
                 continue;
             }
-            let has_fallback = |case: &Case| self.fallback(case).is_some();
-            let field =
-                Field { view: self.view, cases, has_fallback: &has_fallback, now: self.now };
-            match field.judge(trial, retried) {
-                Verdict::Proven => {
+            let has_fallback = |context: &NodeContext| self.fallback(context).is_some();
+            let field = TrialCandidates {
+                view: self.view,
+                contexts,
+                has_fallback: &has_fallback,
+                now: self.now,
+            };
+            match field.advance(trial, retried) {
+                TrialResult::Proven => {
                     self.prove(set);
                     // Its pool may now be complete.
                     self.again_at = Some(self.now);
                 }
-                Verdict::Trying(trial, again_at) => {
+                TrialResult::Trying(trial, again_at) => {
                     if let Some(halt) = trial.halt(set) {
                         self.ledger.halts.add(halt, self.view);
                     }
                     self.again_at = again_at.into_iter().chain(self.again_at).min();
                     self.ledger.trials.insert(set.clone(), trial);
                 }
-                Verdict::Vacant => {}
+                TrialResult::NoCandidate => {}
             }
         }
     }
 
-    fn record_failures(&mut self, cases: &[&Case]) {
-        for case in cases {
+    fn record_failures(&mut self, contexts: &[&NodeContext]) {
+        for context in contexts {
             // If a new machine fails with what its pool runs, the machine is at fault.
             let is_bad_machine =
-                case.state.report.applied_digest.is_empty() && self.is_current(case);
-            if let Some(why) = case.failure().filter(|_| !is_bad_machine) {
-                self.ledger.halts.add(Halt::new(case, why), self.view);
+                context.state.report.applied_digest.is_empty() && self.is_current(context);
+            if let Some(why) = context.failure().filter(|_| !is_bad_machine) {
+                self.ledger.halts.add(Halt::new(context, why), self.view);
             }
         }
     }

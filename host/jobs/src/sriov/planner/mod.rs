@@ -5,25 +5,25 @@
 //!             └───────── the controller ─────┘              └───── the agent ─────┘
 //! ```
 
-mod case;
 mod halt;
 mod index;
 mod ledger;
+mod node_context;
 mod pass;
 mod pauses;
 mod policy;
 mod removals;
 mod render;
 mod rollout;
-mod silence;
+mod silent_agents;
 mod trial;
 
-pub use case::{Forecast, NodeState, RESTORE_SECONDS};
 pub use index::RolloutIndex;
 pub use ledger::Ledger;
+pub use node_context::{Forecast, NodeState, RESTORE_SECONDS};
 pub use policy::{Policy, PolicyError, Revision};
 pub use removals::{JOB, POLICY_KIND, ResourceHold};
 pub use render::{Remark, Rendering, render};
-pub use rollout::{Drains, Outcome, PoolRollout, Rollout, Stage, View, rollout};
-pub use silence::Silences;
+pub use rollout::{Drains, NodeRolloutState, Outcome, PoolRollout, Rollout, View, rollout};
+pub use silent_agents::SilentAgents;
 pub use trial::Trial;

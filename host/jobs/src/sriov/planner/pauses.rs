@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
+use super::node_context::NodeContext;
 use super::pass::Pass;
 
 /// The paused pool that a node's change has waited in. It is stored in the ledger.
@@ -18,28 +18,30 @@ pub(super) struct Pause {
 
 impl Pass<'_> {
     /// Records the nodes whose change waits on a pause, and forgets those that wait no longer.
-    pub fn follow_pauses(&mut self, cases: &[&Case]) {
+    pub fn follow_pauses(&mut self, contexts: &[&NodeContext]) {
         self.ledger.pauses.retain(|name, _| self.view.node(name).is_some());
-        for case in cases {
-            let is_waiting = case.is_changed() && !case.has_wanted();
-            if is_waiting && self.lost_pause(case).is_some() {
+        for context in contexts {
+            let is_waiting = context.is_changed() && !context.has_wanted();
+            if is_waiting && self.lost_pause(context).is_some() {
                 continue;
             }
-            if is_waiting && case.is_paused() {
-                let pause = Pause { pool: case.pool_name().into(), retry: case.retry().into() };
-                self.ledger.pauses.insert(case.node.name.to_string(), pause);
+            if is_waiting && context.is_paused() {
+                let pause =
+                    Pause { pool: context.pool_name().into(), retry: context.retry().into() };
+                self.ledger.pauses.insert(context.node.name.to_string(), pause);
             } else {
-                self.ledger.pauses.remove(&*case.node.name);
+                self.ledger.pauses.remove(&*context.node.name);
             }
         }
     }
 
     /// Why the node's change must wait, if the paused pool that held it no longer selects the node.
-    pub fn lost_pause(&self, case: &Case) -> Option<String> {
-        let Pause { pool, retry } = self.ledger.pauses.get(&*case.node.name)?;
-        let is_back = self.view.pools.iter().any(|it| *it.name == **pool && it.selects(case.node));
-        (!is_back && case.retry() == retry).then(|| {
-            let node = &case.node.name;
+    pub fn lost_pause(&self, context: &NodeContext) -> Option<String> {
+        let Pause { pool, retry } = self.ledger.pauses.get(&*context.node.name)?;
+        let is_back =
+            self.view.pools.iter().any(|it| *it.name == **pool && it.selects(context.node));
+        (!is_back && context.retry() == retry).then(|| {
+            let node = &context.node.name;
             format!(
                 "node {node} waited in the paused pool {pool}, which is gone or no longer selects it; put that back, or run `nodeward retry {node}`"
             )

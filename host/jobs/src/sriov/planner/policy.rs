@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The priority with the lowest precedence, which upstream's webhook sets by default.
-const WEAKEST: u32 = 99;
+const LOWEST_PRIORITY: u32 = 99;
 
 /// A checked SriovNetworkNodePolicy, in the form in which a ControllerRevision stores it. Revisions
 /// and proofs are named by a digest of this form, so a new field must be left out while it has its
@@ -102,7 +102,9 @@ impl Policy {
         if let Some(what) = unsupported(spec) {
             return Err(PolicyError::Unsupported(what));
         }
-        for (field, max) in [("numVfs", u16::MAX.into()), ("priority", WEAKEST), ("mtu", 1 << 20)] {
+        for (field, max) in
+            [("numVfs", u16::MAX.into()), ("priority", LOWEST_PRIORITY), ("mtu", 1 << 20)]
+        {
             if let Some(value) = spec.get(field)
                 && value.as_u64().is_none_or(|number| number > max.into())
             {
@@ -146,7 +148,7 @@ impl Policy {
     }
 
     pub(super) fn priority(&self) -> u32 {
-        self.priority.unwrap_or(WEAKEST)
+        self.priority.unwrap_or(LOWEST_PRIORITY)
     }
 
     pub(super) fn selects(&self, node: &Node) -> bool {

@@ -9,7 +9,7 @@ use nodeward_model::text::{Text, counted, joined};
 use nodeward_nodestate::Configuration;
 use serde::{Deserialize, Serialize};
 
-use super::case::Case;
+use super::node_context::NodeContext;
 use super::pass::Pass;
 use super::{Policy, Revision};
 
@@ -43,7 +43,7 @@ pub struct ResourceHold {
 }
 
 /// A resource that a node has on one PF.
-struct Offer {
+struct PfResource {
     pci_address: String,
     resource: String,
     policy: String,
@@ -53,25 +53,29 @@ struct Offer {
 #[derive(Default)]
 struct Removal<'a> {
     /// Every node that has the resource, and those of them that would lose VFs of it.
-    holders: Vec<&'a Case<'a>>,
-    losers: Vec<&'a Case<'a>>,
+    holders: Vec<&'a NodeContext<'a>>,
+    losers: Vec<&'a NodeContext<'a>>,
     /// The policies that the lost VFs come from.
     policies: BTreeSet<String>,
 }
 
 impl Removal<'_> {
     fn extent(&self, resource: &str, brake: &Brake) -> ChangeExtent {
-        let losers = self.losers.iter().map(|case| &case.node.uid).collect();
-        brake.extent(resource, &losers, self.holders.iter().map(|case| &case.node.uid))
+        let losers = self.losers.iter().map(|context| &context.node.uid).collect();
+        brake.extent(resource, &losers, self.holders.iter().map(|context| &context.node.uid))
     }
 }
 
 impl Pass<'_> {
     /// Decides which nodes must keep their VFs for now, and returns the holds.
-    pub fn brake_removals(&mut self, cases: &[&Case], brake: &mut Brake) -> Vec<ResourceHold> {
+    pub fn brake_removals(
+        &mut self,
+        contexts: &[&NodeContext],
+        brake: &mut Brake,
+    ) -> Vec<ResourceHold> {
         brake.expire(self.now);
         let missing = brake.missing(POLICY_KIND);
-        let mut removals = self.removals(cases, &missing);
+        let mut removals = self.removals(contexts, &missing);
         let is_fleet_wide = is_fleet_wide(&removals);
         removals.retain(|_, removal| !removal.losers.is_empty());
 
@@ -84,14 +88,14 @@ impl Pass<'_> {
             }
             let is_settled = self.has_stopped_growing(resource, removal, earlier.get(resource));
             if is_settled && !brake.engaged().contains_key(&**resource) {
-                for case in removal.losers.iter().filter(|case| !case.has_wanted()) {
-                    brake.let_through(resource, &case.node.uid, extent, self.now);
+                for context in removal.losers.iter().filter(|context| !context.has_wanted()) {
+                    brake.let_through(resource, &context.node.uid, extent, self.now);
                 }
             }
         }
-        self.release(cases, &removals, &missing, brake);
+        self.release(contexts, &removals, &missing, brake);
         let holds = self.review(&removals, &missing, brake);
-        self.hold_new_nodes(cases, &holds);
+        self.hold_new_nodes(contexts, &holds);
         self.again_at = self.again_at.into_iter().chain(brake.expires_at()).min();
         holds
     }
@@ -99,19 +103,19 @@ impl Pass<'_> {
     /// Works out what the target would do to each resource, keyed by the resource's name.
     fn removals<'a>(
         &self,
-        cases: &[&'a Case<'a>],
+        contexts: &[&'a NodeContext<'a>],
         missing: &BTreeSet<Text>,
     ) -> BTreeMap<String, Removal<'a>> {
         let mut removals: BTreeMap<String, Removal> = BTreeMap::new();
-        for case in cases.iter().copied() {
-            for Offer { pci_address, resource, policy } in self.offers(case) {
+        for context in contexts.iter().copied() {
+            for PfResource { pci_address, resource, policy } in self.resources(context) {
                 let is_lost = missing.contains(&*policy)
-                    || !offers(&case.wanted.configuration)
+                    || !resources(&context.wanted.configuration)
                         .any(|it| it.pci_address == pci_address && it.resource == resource);
                 let removal = removals.entry(resource).or_default();
-                push_once(&mut removal.holders, case);
-                if is_lost && self.frozen(case).is_none() {
-                    push_once(&mut removal.losers, case);
+                push_once(&mut removal.holders, context);
+                if is_lost && self.must_keep_spec(context).is_none() {
+                    push_once(&mut removal.losers, context);
                     removal.policies.insert(policy);
                 }
             }
@@ -120,35 +124,35 @@ impl Pass<'_> {
     }
 
     /// What a node has. Until a new spec has succeeded, that is what the one before it gave.
-    fn offers(&self, case: &Case) -> Vec<Offer> {
-        let pfs = &case.state.report.interfaces;
+    fn resources(&self, context: &NodeContext) -> Vec<PfResource> {
+        let pfs = &context.state.report.interfaces;
         let is_ours =
-            |it: &Offer| pfs.iter().any(|pf| pf.owned && pf.pci_address == it.pci_address);
-        match &case.state.desired.previous {
-            _ if case.has_lost_spec() => match self.recovered(case) {
-                Some(recovered) => offers(&recovered).collect(),
-                None => self.guessed_offers(case),
+            |it: &PfResource| pfs.iter().any(|pf| pf.owned && pf.pci_address == it.pci_address);
+        match &context.state.desired.previous {
+            _ if context.has_lost_spec() => match self.recovered(context) {
+                Some(recovered) => resources(&recovered).collect(),
+                None => self.guessed_resources(context),
             },
-            _ if case.has_applied() => offers(case.given()).collect(),
+            _ if context.has_applied() => resources(context.given()).collect(),
             Some(previous) => {
-                offers(previous).chain(offers(case.given())).filter(is_ours).collect()
+                resources(previous).chain(resources(context.given())).filter(is_ours).collect()
             }
-            None => offers(case.given()).filter(is_ours).collect(),
+            None => resources(context.given()).filter(is_ours).collect(),
         }
     }
 
     /// For a node that has lost its spec, and that no known revision explains, as when it has lost a
     /// label too. Any policy that selects one of its PFs may be the one that made the VFs.
-    fn guessed_offers(&self, case: &Case) -> Vec<Offer> {
+    fn guessed_resources(&self, context: &NodeContext) -> Vec<PfResource> {
         let mut guesses = Vec::new();
-        for pf in case.state.report.interfaces.iter().filter(|pf| pf.owned && pf.num_vfs > 0) {
+        for pf in context.state.report.interfaces.iter().filter(|pf| pf.owned && pf.num_vfs > 0) {
             let pci_address = &pf.pci_address;
             let wanted =
-                offers(&case.wanted.configuration).find(|it| it.pci_address == *pci_address);
+                resources(&context.wanted.configuration).find(|it| it.pci_address == *pci_address);
             let mut known = self.view.revisions.values().flat_map(|revision| &revision.policies);
             guesses.push(wanted.unwrap_or_else(|| {
                 let policy = known.find(|policy| policy.range_on(pf).is_some());
-                Offer {
+                PfResource {
                     pci_address: pci_address.clone(),
                     resource: policy.map_or(UNKNOWN, |it| &it.resource_name).into(),
                     policy: policy.map_or(UNKNOWN, |it| &it.name).into(),
@@ -171,11 +175,11 @@ impl Pass<'_> {
         let ends_at = since + SETTLE_SECONDS;
         if self.now < ends_at {
             self.again_at = self.again_at.into_iter().chain([ends_at]).min();
-            for case in removal.losers.iter().filter(|case| !case.has_wanted()) {
+            for context in removal.losers.iter().filter(|context| !context.has_wanted()) {
                 let why = format!(
                     "it loses the resource {resource} once that change has stood for {SETTLE_SECONDS}s"
                 );
-                self.settling.insert(case.node.name.clone(), why);
+                self.settling.insert(context.node.name.clone(), why);
             }
         }
         self.now >= ends_at
@@ -185,7 +189,7 @@ impl Pass<'_> {
     /// Some node must be meant to have it again, or every pool must have moved on from it.
     fn release(
         &self,
-        cases: &[&Case],
+        contexts: &[&NodeContext],
         removals: &BTreeMap<String, Removal>,
         missing: &BTreeSet<Text>,
         brake: &mut Brake,
@@ -199,9 +203,9 @@ impl Pass<'_> {
         let is_current =
             |is_it: &dyn Fn(&Policy) -> bool| current.iter().flat_map(|it| &it.policies).any(is_it);
         brake.release_unless(|resource, _| {
-            let is_wanted_again = cases
+            let is_wanted_again = contexts
                 .iter()
-                .flat_map(|case| offers(&case.wanted.configuration))
+                .flat_map(|context| resources(&context.wanted.configuration))
                 .any(|it| it.resource == resource);
             removals.contains_key(resource)
                 || (!is_wanted_again && is_current(&|policy| policy.resource_name == resource))
@@ -222,8 +226,9 @@ impl Pass<'_> {
         let mut holds = Vec::new();
         for (resource, Removal { losers, policies, .. }) in removals {
             let Some(engaged) = engaged.get(&**resource) else { continue };
-            let changes =
-                losers.iter().map(|case| (format!("{} loses {resource}\n", case.node.uid), case));
+            let changes = losers
+                .iter()
+                .map(|context| (format!("{} loses {resource}\n", context.node.uid), context));
             let Some(held) = review.submit(resource, changes) else { continue };
 
             let is_missing = policies.iter().any(|name| missing.contains(&**name));
@@ -235,7 +240,7 @@ impl Pass<'_> {
                 () => "is gone",
             };
             let nodes: BTreeSet<_> =
-                held.changes.iter().map(|case| case.node.name.clone()).collect();
+                held.changes.iter().map(|context| context.node.name.clone()).collect();
             let policy = joined(policies.iter().take(3));
             let message = format!(
                 "{} would lose VFs of the resource {resource}, since policy {policy} {cause}",
@@ -266,19 +271,20 @@ impl Pass<'_> {
     }
 
     /// A node that joins during a hold starts as its pool's other nodes stay, with the resource.
-    fn hold_new_nodes(&mut self, cases: &[&Case], holds: &[ResourceHold]) {
+    fn hold_new_nodes(&mut self, contexts: &[&NodeContext], holds: &[ResourceHold]) {
         for ResourceHold { resource, hold } in holds {
-            let has_it = |it: &Configuration| offers(it).any(|offer| offer.resource == *resource);
-            for case in cases
+            let has_it =
+                |it: &Configuration| resources(it).any(|offer| offer.resource == *resource);
+            for context in contexts
                 .iter()
-                .filter(|case| case.is_starting() && !has_it(&case.wanted.configuration))
+                .filter(|context| context.is_starting() && !has_it(&context.wanted.configuration))
             {
-                if self.fallback(case).as_ref().is_some_and(has_it) {
+                if self.fallback(context).as_ref().is_some_and(has_it) {
                     let why = format!(
                         "it starts on its pool's current revision while {} is held",
                         hold.digest
                     );
-                    self.held.entry(case.node.name.clone()).or_insert(why);
+                    self.held.entry(context.node.name.clone()).or_insert(why);
                 }
             }
         }
@@ -289,15 +295,15 @@ impl Pass<'_> {
 fn is_fleet_wide(removals: &BTreeMap<String, Removal>) -> bool {
     let (mut holders, mut losers) = (HashSet::new(), HashSet::new());
     for removal in removals.values() {
-        holders.extend(removal.holders.iter().map(|case| &case.node.uid));
-        losers.extend(removal.losers.iter().map(|case| &case.node.uid));
+        holders.extend(removal.holders.iter().map(|context| &context.node.uid));
+        losers.extend(removal.losers.iter().map(|context| &context.node.uid));
     }
     ChangeExtent { nodes: losers.len(), among: holders.len(), unsure: 0 }.is_wide()
 }
 
-fn offers(configuration: &Configuration) -> impl Iterator<Item = Offer> {
+fn resources(configuration: &Configuration) -> impl Iterator<Item = PfResource> {
     configuration.interfaces.iter().flat_map(|spec| {
-        spec.vf_groups.iter().map(|group| Offer {
+        spec.vf_groups.iter().map(|group| PfResource {
             pci_address: spec.pci_address.clone(),
             resource: group.resource_name.clone(),
             policy: group.policy_name.clone(),
@@ -306,8 +312,8 @@ fn offers(configuration: &Configuration) -> impl Iterator<Item = Offer> {
 }
 
 /// Nodes come in order, so only the last can be the same.
-fn push_once<'a>(list: &mut Vec<&'a Case<'a>>, case: &'a Case<'a>) {
-    if list.last().is_none_or(|last| last.node.name != case.node.name) {
-        list.push(case);
+fn push_once<'a>(list: &mut Vec<&'a NodeContext<'a>>, context: &'a NodeContext<'a>) {
+    if list.last().is_none_or(|last| last.node.name != context.node.name) {
+        list.push(context);
     }
 }

@@ -69,27 +69,27 @@ fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>>
     let policies = revision.policies.iter().enumerate();
     let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
     let on = |(pf, nic): (usize, &'a Pf)| {
-        policies.iter().filter_map(move |&(place, policy)| {
+        policies.iter().filter_map(move |&(index, policy)| {
             let range = policy.range_on(nic)?;
             let (pci_address, pf_name) = (&nic.pci_address, &nic.name);
-            Some(Claim { pf, pci_address, pf_name, policy: place, range })
+            Some(Claim { pf, pci_address, pf_name, policy: index, range })
         })
     };
     pfs.iter().enumerate().flat_map(on).collect()
 }
 
 fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
-    let places: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
-    let policies: Vec<_> = places.into_iter().map(|place| &revision.policies[place]).collect();
+    let indexes: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
+    let policies: Vec<_> = indexes.into_iter().map(|index| &revision.policies[index]).collect();
     let mut remarks = Vec::new();
     let by_pf = claims.chunk_by(|a, b| a.pf == b.pf);
     let interfaces: Vec<_> =
         by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
-    for (place, weak) in policies.iter().enumerate() {
+    for (index, weak) in policies.iter().enumerate() {
         let clashes = |it: &&&Policy| {
             it.resource_name == weak.resource_name && it.exclude_topology != weak.exclude_topology
         };
-        remarks.extend(policies[place..].iter().rfind(clashes).map(|strong| Remark {
+        remarks.extend(policies[index..].iter().rfind(clashes).map(|strong| Remark {
             policy: weak.name.clone(),
             reason: "Conflict",
             message: format!(

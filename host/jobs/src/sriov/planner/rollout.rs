@@ -10,7 +10,7 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::DesiredState;
 
-use super::case::Case;
+use super::node_context::NodeContext;
 use super::pass::Pass;
 use super::render::Renderer;
 use super::{Forecast, Ledger, NodeState, Rendering, ResourceHold, Revision};
@@ -69,7 +69,7 @@ pub struct Outcome {
     pub node_count: usize,
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
-    pub stage: Stage,
+    pub stage: NodeRolloutState,
     /// Whether the target would do something to the node that it has not been through.
     pub is_changed: bool,
     /// Its new spec, if that is to change.
@@ -79,7 +79,7 @@ pub struct Outcome {
 
 /// How far one node is in the rollout. A variant's text says why the node is in that state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum NodeRolloutState {
     Updated,
     Updating,
     /// It is the one that tries the target.
@@ -103,10 +103,10 @@ pub struct PoolRollout {
 
 pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -> Rollout {
     let mut target = Renderer::new(&view.target);
-    let cases: Vec<_> = view
+    let contexts: Vec<_> = view
         .nodes
         .iter()
-        .filter_map(|node| Case::new(view, node, view.states.get(&node.name)?, &mut target))
+        .filter_map(|node| NodeContext::new(view, node, view.states.get(&node.name)?, &mut target))
         .collect();
     let ledger = Ledger { target: view.target.name.clone(), ..ledger.clone() };
     let mut pass = Pass {
@@ -118,20 +118,20 @@ pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -
         now,
     };
     let selected: Vec<_> =
-        cases.iter().filter(|case| view.selector.matches(&case.node.labels)).collect();
+        contexts.iter().filter(|context| view.selector.matches(&context.node.labels)).collect();
     pass.follow_down_nodes(&selected);
     pass.advance_pools(&selected);
     let holds = pass.brake_removals(&selected, brake);
     pass.follow_pauses(&selected);
-    pass.hold_trials(&selected);
+    pass.run_trials(&selected);
 
     let mut pools: BTreeMap<_, PoolRollout> = BTreeMap::new();
-    for (place, case) in cases.iter().enumerate() {
-        let pool = pools.entry(case.pool_name().to_owned()).or_default();
-        pool.current = pass.ledger.current.get(case.pool_name()).cloned().unwrap_or_default();
-        pool.members.push(place);
+    for (index, context) in contexts.iter().enumerate() {
+        let pool = pools.entry(context.pool_name().to_owned()).or_default();
+        pool.current = pass.ledger.current.get(context.pool_name()).cloned().unwrap_or_default();
+        pool.members.push(index);
     }
-    let nodes = cases.into_iter().map(|case| pass.outcome(case)).collect();
+    let nodes = contexts.into_iter().map(|context| pass.outcome(context)).collect();
     Rollout { nodes, pools, holds, ledger: pass.ledger, again_at: pass.again_at }
 }
 
@@ -159,7 +159,7 @@ impl View {
     }
 }
 
-impl Stage {
+impl NodeRolloutState {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Updated => "Updated",

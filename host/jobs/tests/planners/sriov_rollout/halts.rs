@@ -2,183 +2,184 @@
 
 use std::sync::Arc;
 
-use nodeward_jobs::sriov::planner::{Silences, Stage};
+use nodeward_jobs::sriov::planner::{NodeRolloutState, SilentAgents};
 use nodeward_nodestate::DesiredState;
 use nodeward_nodestate::planner::{Failure, Record};
 use serde_json::json;
 
-use super::fleet::{Fleet, fast};
+use super::cluster::{Cluster, fast};
 
 /// Node a has proven four VFs, and the others wait for a drain.
-fn proven() -> Fleet {
-    let mut fleet = Fleet::of(["a", "b", "c"]);
-    fleet.want([fast(4, json!({}))]);
-    fleet.pass();
-    assert_eq!(fleet.given(), [4, 2, 2]);
-    fleet.applies("a");
-    fleet.wait();
-    ["b", "c"].iter().for_each(|name| fleet.asks_for_drain(name));
-    assert_eq!(fleet.given(), [4, 4, 4]);
-    fleet
+fn proven() -> Cluster {
+    let mut cluster = Cluster::of(["a", "b", "c"]);
+    cluster.want([fast(4, json!({}))]);
+    cluster.pass();
+    assert_eq!(cluster.given(), [4, 2, 2]);
+    cluster.applies("a");
+    cluster.wait();
+    ["b", "c"].iter().for_each(|name| cluster.asks_for_drain(name));
+    assert_eq!(cluster.given(), [4, 4, 4]);
+    cluster
 }
 
 #[track_caller]
-fn assert_halted(fleet: &mut Fleet, name: &str, cause: &str) {
-    fleet.wait();
-    let stage = fleet.stage(name);
-    assert!(matches!(&stage, Stage::Halted(why) if why.contains(cause)), "{stage:?}");
+fn assert_halted(cluster: &mut Cluster, name: &str, cause: &str) {
+    cluster.wait();
+    let stage = cluster.stage(name);
+    assert!(matches!(&stage, NodeRolloutState::Halted(why) if why.contains(cause)), "{stage:?}");
 }
 
 #[test]
 fn a_halt_outlives_its_node_its_policy_and_old_retries_and_ends_with_a_new_retry() {
-    let mut fleet = proven();
-    fleet.retry("c");
-    fleet.pass();
-    fleet.asks_for_drain("c");
-    fleet.fails("b");
-    assert_halted(&mut fleet, "c", "node b failed: no luck");
-    fleet.delete("b");
-    assert_halted(&mut fleet, "c", "node b failed");
+    let mut cluster = proven();
+    cluster.retry("c");
+    cluster.pass();
+    cluster.asks_for_drain("c");
+    cluster.fails("b");
+    assert_halted(&mut cluster, "c", "node b failed: no luck");
+    cluster.delete("b");
+    assert_halted(&mut cluster, "c", "node b failed");
 
-    fleet.want([]);
-    fleet.pass();
-    fleet.want([fast(4, json!({}))]);
-    assert_halted(&mut fleet, "c", "node b failed");
+    cluster.want([]);
+    cluster.pass();
+    cluster.want([fast(4, json!({}))]);
+    assert_halted(&mut cluster, "c", "node b failed");
     // The new NodeState lacks the old retry, which is therefore copied again.
-    fleet.loses_state("c");
-    assert_halted(&mut fleet, "c", "node b failed");
-    assert_eq!(fleet.given(), [4, 2]);
+    cluster.loses_state("c");
+    assert_halted(&mut cluster, "c", "node b failed");
+    assert_eq!(cluster.given(), [4, 2]);
 
-    fleet.retry("c");
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 4]);
+    cluster.retry("c");
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 4]);
 }
 
 #[test]
 fn a_halt_ends_when_its_node_recovers_and_a_mended_policy_is_not_halted() {
-    let mut fleet = proven();
-    fleet.fails("b");
-    assert_halted(&mut fleet, "c", "node b failed");
-    fleet.applies("b");
-    assert_eq!(fleet.stage("c"), Stage::Updating);
+    let mut cluster = proven();
+    cluster.fails("b");
+    assert_halted(&mut cluster, "c", "node b failed");
+    cluster.applies("b");
+    assert_eq!(cluster.stage("c"), NodeRolloutState::Updating);
 
-    fleet.fails("c");
-    fleet.pass();
-    fleet.delete("c");
-    fleet.want([fast(3, json!({}))]);
-    fleet.roll();
-    assert_eq!(fleet.given(), [3, 3]);
+    cluster.fails("c");
+    cluster.pass();
+    cluster.delete("c");
+    cluster.want([fast(3, json!({}))]);
+    cluster.roll();
+    assert_eq!(cluster.given(), [3, 3]);
 }
 
 #[test]
 fn a_failed_trial_is_remembered_while_its_policy_is_gone() {
-    let mut fleet = Fleet::of(["a", "b"]);
-    fleet.want([fast(4, json!({}))]);
-    fleet.pass();
-    fleet.fails("a");
-    fleet.pass();
-    fleet.delete("a");
-    fleet.want([]);
-    fleet.pass();
-    fleet.want([fast(4, json!({}))]);
-    assert_halted(&mut fleet, "b", "node a failed");
-    fleet.retry("b");
-    assert_eq!(fleet.stage("b"), Stage::Trying);
+    let mut cluster = Cluster::of(["a", "b"]);
+    cluster.want([fast(4, json!({}))]);
+    cluster.pass();
+    cluster.fails("a");
+    cluster.pass();
+    cluster.delete("a");
+    cluster.want([]);
+    cluster.pass();
+    cluster.want([fast(4, json!({}))]);
+    assert_halted(&mut cluster, "b", "node a failed");
+    cluster.retry("b");
+    assert_eq!(cluster.stage("b"), NodeRolloutState::Trying);
 }
 
 #[test]
 fn a_node_that_a_proven_configuration_cuts_off_halts_it_by_being_deleted() {
-    let mut fleet = proven();
-    fleet.view.drains.holders.insert("b".into());
-    fleet.applies("b");
-    fleet.node("b").is_ready = false;
-    assert_eq!(fleet.stage("c"), Stage::Updating);
-    fleet.delete("b");
-    assert_halted(&mut fleet, "c", "node b stopped working");
+    let mut cluster = proven();
+    cluster.view.drains.holders.insert("b".into());
+    cluster.applies("b");
+    cluster.node("b").is_ready = false;
+    assert_eq!(cluster.stage("c"), NodeRolloutState::Updating);
+    cluster.delete("b");
+    assert_halted(&mut cluster, "c", "node b stopped working");
 
     // One that works may be scaled down while it is drained.
-    let mut fleet = proven();
-    fleet.view.drains.holders.insert("b".into());
-    fleet.pass();
-    fleet.delete("b");
-    assert_eq!(fleet.stage("c"), Stage::Updating);
+    let mut cluster = proven();
+    cluster.view.drains.holders.insert("b".into());
+    cluster.pass();
+    cluster.delete("b");
+    assert_eq!(cluster.stage("c"), NodeRolloutState::Updating);
 }
 
 #[test]
 fn a_node_that_does_not_work_proves_nothing() {
-    let mut fleet = Fleet::of(["a", "b"]);
-    fleet.want([fast(4, json!({}))]);
-    fleet.pass();
-    fleet.applies("a");
-    fleet.node("a").is_ready = false;
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2]);
-    fleet.node("a").is_ready = true;
-    fleet.node("a").is_network_unavailable = true;
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2]);
-    fleet.node("a").is_network_unavailable = false;
-    fleet.view.drains.unchecked.insert("a".into());
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2]);
-    fleet.view.drains.unchecked.clear();
-    fleet.view.drains.unfit.insert("a".into());
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2]);
-    fleet.view.drains.unfit.clear();
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 4]);
+    let mut cluster = Cluster::of(["a", "b"]);
+    cluster.want([fast(4, json!({}))]);
+    cluster.pass();
+    cluster.applies("a");
+    cluster.node("a").is_ready = false;
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2]);
+    cluster.node("a").is_ready = true;
+    cluster.node("a").is_network_unavailable = true;
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2]);
+    cluster.node("a").is_network_unavailable = false;
+    cluster.view.drains.unchecked.insert("a".into());
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2]);
+    cluster.view.drains.unchecked.clear();
+    cluster.view.drains.unfit.insert("a".into());
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2]);
+    cluster.view.drains.unfit.clear();
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 4]);
 }
 
 #[test]
 fn a_trial_moves_on_from_a_silent_agent_and_from_a_dead_node() {
-    let mut fleet = Fleet::of(["a", "b", "c"]);
-    let mut silences = Silences::default();
-    fleet.want([fast(4, json!({}))]);
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2, 2]);
-    let overdue_at = silences.update(&fleet.view, fleet.now).unwrap();
-    let overdue = |at| silences.overdue(&fleet.view, at).map(|it| &*it.name).collect::<Vec<_>>();
+    let mut cluster = Cluster::of(["a", "b", "c"]);
+    let mut silent_agents = SilentAgents::default();
+    cluster.want([fast(4, json!({}))]);
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2, 2]);
+    let overdue_at = silent_agents.update(&cluster.view, cluster.now).unwrap();
+    let overdue =
+        |at| silent_agents.overdue(&cluster.view, at).map(|it| &*it.name).collect::<Vec<_>>();
     assert_eq!((overdue(overdue_at - 1), overdue(overdue_at)), (vec![], vec!["a"]));
 
-    fleet.now += 60;
-    fleet.wait();
-    assert_eq!(fleet.given(), [2, 4, 2]);
+    cluster.now += 60;
+    cluster.wait();
+    assert_eq!(cluster.given(), [2, 4, 2]);
 
-    fleet.asks_for_drain("b");
-    fleet.node("b").is_ready = false;
-    fleet.wait();
-    fleet.now += 60;
-    fleet.wait();
-    assert_eq!(fleet.given(), [2, 2, 4]);
+    cluster.asks_for_drain("b");
+    cluster.node("b").is_ready = false;
+    cluster.wait();
+    cluster.now += 60;
+    cluster.wait();
+    assert_eq!(cluster.given(), [2, 2, 4]);
 }
 
 #[test]
 fn a_node_that_loses_its_node_state_keeps_what_it_has() {
     // Node a is neither at its pool's current revision nor at the target, which b is trying.
-    let mut fleet = proven();
-    fleet.view.drains.holders.insert("b".into());
-    fleet.want([fast(6, json!({}))]);
-    assert_eq!(fleet.stage("b"), Stage::Trying);
-    fleet.loses_state("a");
-    fleet.wait();
-    assert_eq!(fleet.given()[0], 4);
+    let mut cluster = proven();
+    cluster.view.drains.holders.insert("b".into());
+    cluster.want([fast(6, json!({}))]);
+    assert_eq!(cluster.stage("b"), NodeRolloutState::Trying);
+    cluster.loses_state("a");
+    cluster.wait();
+    assert_eq!(cluster.given()[0], 4);
 
     // With the revisions gone too, it gets no spec, and so its agent touches no NIC.
-    fleet.view.revisions.retain(|name, _| *name == fleet.view.target.name);
-    fleet.loses_state("a");
-    fleet.wait();
-    assert_eq!(fleet.state("a").desired, DesiredState::default());
+    cluster.view.revisions.retain(|name, _| *name == cluster.view.target.name);
+    cluster.loses_state("a");
+    cluster.wait();
+    assert_eq!(cluster.state("a").desired, DesiredState::default());
 
     // One that has lost its VFs to a boot as well gets those of its pool back.
-    let mut fleet = Fleet::of(["a", "b"]);
-    fleet.want([fast(4, json!({}))]);
-    fleet.pass();
-    let pf = &mut fleet.state("b").report.interfaces[0];
+    let mut cluster = Cluster::of(["a", "b"]);
+    cluster.want([fast(4, json!({}))]);
+    cluster.pass();
+    let pf = &mut cluster.state("b").report.interfaces[0];
     (pf.num_vfs, pf.vfs) = (0, Vec::new());
-    fleet.loses_state("b");
-    fleet.wait();
-    assert_eq!(fleet.given(), [4, 2]);
+    cluster.loses_state("b");
+    cluster.wait();
+    assert_eq!(cluster.given(), [4, 2]);
 }
 
 #[test]
@@ -204,51 +205,51 @@ fn an_agent_takes_no_empty_or_restored_spec_for_a_retry() {
 
 #[test]
 fn a_pool_that_is_deleted_for_a_moment_keeps_its_current_revision() {
-    let mut fleet = Fleet::of(["a", "b"]);
-    fleet.want([fast(4, json!({}))]);
-    let pools = std::mem::take(&mut fleet.view.pools);
-    fleet.wait();
-    fleet.view.pools = pools;
-    fleet.join("new");
-    fleet.pass();
-    assert_eq!(fleet.given(), [4, 2, 2]);
+    let mut cluster = Cluster::of(["a", "b"]);
+    cluster.want([fast(4, json!({}))]);
+    let pools = std::mem::take(&mut cluster.view.pools);
+    cluster.wait();
+    cluster.view.pools = pools;
+    cluster.join("new");
+    cluster.pass();
+    assert_eq!(cluster.given(), [4, 2, 2]);
 
-    fleet.view.pools.clear();
-    fleet.pass();
-    fleet.now += 24 * 3600;
-    assert!(!fleet.pass().ledger.current.contains_key("all"));
+    cluster.view.pools.clear();
+    cluster.pass();
+    cluster.now += 24 * 3600;
+    assert!(!cluster.pass().ledger.current.contains_key("all"));
 }
 
 #[test]
 fn a_pause_holds_back_a_change_that_needs_no_drain() {
-    let mut fleet = Fleet::of(["a"]);
+    let mut cluster = Cluster::of(["a"]);
     let edit = fast(2, json!({"excludeTopology": true}));
-    Arc::make_mut(&mut fleet.view.pools[0]).is_paused = true;
-    let before = fleet.state("a").desired.clone();
+    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = true;
+    let before = cluster.state("a").desired.clone();
     // The agent would begin those parts of the first edit that need no drain.
     for edit in [fast(4, json!({})), edit] {
-        fleet.want([edit]);
-        fleet.wait();
-        assert_eq!(fleet.state("a").desired, before);
-        assert_eq!(fleet.stage("a").message(), "its pool, all, is paused");
+        cluster.want([edit]);
+        cluster.wait();
+        assert_eq!(cluster.state("a").desired, before);
+        assert_eq!(cluster.stage("a").message(), "its pool, all, is paused");
     }
-    Arc::make_mut(&mut fleet.view.pools[0]).is_paused = false;
-    fleet.pass();
-    assert_ne!(fleet.state("a").desired, before);
+    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = false;
+    cluster.pass();
+    assert_ne!(cluster.state("a").desired, before);
 }
 
 #[test]
 fn a_change_that_waits_on_a_pause_is_not_let_go_by_the_loss_of_its_pool() {
-    let mut fleet = Fleet::of(["a", "b"]);
-    Arc::make_mut(&mut fleet.view.pools[0]).is_paused = true;
-    fleet.want([fast(4, json!({}))]);
-    fleet.wait();
-    let other = Arc::make_mut(&mut fleet.view.pools[0]);
+    let mut cluster = Cluster::of(["a", "b"]);
+    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = true;
+    cluster.want([fast(4, json!({}))]);
+    cluster.wait();
+    let other = Arc::make_mut(&mut cluster.view.pools[0]);
     (other.name, other.is_paused) = ("catch-all".into(), false);
-    assert_halted(&mut fleet, "b", "waited in the paused pool all");
-    assert_eq!(fleet.given(), [2, 2]);
+    assert_halted(&mut cluster, "b", "waited in the paused pool all");
+    assert_eq!(cluster.given(), [2, 2]);
 
-    fleet.retry("b");
-    fleet.wait();
-    assert_eq!(fleet.given(), [2, 4]);
+    cluster.retry("b");
+    cluster.wait();
+    assert_eq!(cluster.given(), [2, 4]);
 }

@@ -1,6 +1,6 @@
 //! Rollouts on the pure planner, with agents that do what a test tells them to.
 
-mod fleet;
+mod cluster;
 mod halts;
 mod index;
 mod removals;

@@ -31,7 +31,7 @@ pub struct Forecast {
 }
 
 /// All that a pass knows about one node whose agent has reported.
-pub(super) struct Case<'a> {
+pub(super) struct NodeContext<'a> {
     pub node: &'a Arc<Node>,
     pub state: &'a NodeState,
     pub pool: Option<&'a Arc<Pool>>,
@@ -95,7 +95,7 @@ impl Forecast {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> NodeContext<'a> {
     /// Returns None if the Node cannot be read, or its agent has not reported yet.
     pub fn new(
         view: &'a View,
@@ -106,7 +106,7 @@ impl<'a> Case<'a> {
         if node.unreadable.is_some() || state.report.boot_id.is_empty() {
             return None;
         }
-        let mut case = Self {
+        let mut context = Self {
             node,
             state,
             pool: Pool::of(node, &view.pools),
@@ -116,10 +116,10 @@ impl<'a> Case<'a> {
             is_unfit: view.drains.unfit.contains(&node.name),
             is_unchecked: view.drains.unchecked.contains(&node.name),
         };
-        if !(case.has_wanted() && case.has_applied()) {
-            case.forecast = Forecast::new(state, &case.wanted.configuration);
+        if !(context.has_wanted() && context.has_applied()) {
+            context.forecast = Forecast::new(state, &context.wanted.configuration);
         }
-        Some(case)
+        Some(context)
     }
 
     /// Returns the configuration in the node's spec.

@@ -10,13 +10,13 @@ use nodeward_model::text::Text;
 use super::{NodeState, View};
 
 /// How many seconds an agent has to report. One that is being upgraded is back well within this.
-const PATIENCE: i64 = 120;
+const REPORT_TIMEOUT_SECONDS: i64 = 120;
 
 /// Since when each node's agent has owed a report, by the node's name.
 #[derive(Debug, Default)]
-pub struct Silences(BTreeMap<Text, UnixTime>);
+pub struct SilentAgents(BTreeMap<Text, UnixTime>);
 
-impl Silences {
+impl SilentAgents {
     /// Returns when the next one becomes overdue. A node that is down is reported by Kubernetes.
     pub fn update(&mut self, view: &View, now: UnixTime) -> Option<UnixTime> {
         let owes_report = |node: &&Arc<Node>| {
@@ -30,7 +30,7 @@ impl Silences {
         };
         let since = |node: &Arc<Node>| (node.name.clone(), *self.0.get(&node.name).unwrap_or(&now));
         self.0 = view.nodes.iter().filter(owes_report).map(since).collect();
-        self.0.values().map(|since| since + PATIENCE).filter(|at| *at > now).min()
+        self.0.values().map(|since| since + REPORT_TIMEOUT_SECONDS).filter(|at| *at > now).min()
     }
 
     pub fn overdue<'a>(
@@ -38,7 +38,7 @@ impl Silences {
         view: &'a View,
         now: UnixTime,
     ) -> impl Iterator<Item = &'a Arc<Node>> {
-        let is_overdue = move |since: &UnixTime| now >= since + PATIENCE;
+        let is_overdue = move |since: &UnixTime| now >= since + REPORT_TIMEOUT_SECONDS;
         view.nodes.iter().filter(move |node| self.0.get(&node.name).is_some_and(is_overdue))
     }
 }

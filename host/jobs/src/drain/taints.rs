@@ -6,9 +6,9 @@ use nodeward_runtime::patcher::Operation;
 use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::{Value, json};
 
-use super::planner::Retaint;
+use super::planner::TaintChange;
 
-impl Operation for Retaint {
+impl Operation for TaintChange {
     fn object(&self) -> &Uid {
         &self.node.uid
     }

@@ -8,14 +8,15 @@ use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 
 use super::budget::Budget;
-use super::order::{self, Ordering};
-use super::window::{self, Gate};
+use super::order::{self, PolicyOrder};
+use super::window::{self, WindowState};
 use super::{
-    Member, Phase, Plan, Policies, Pool, PoolPlan, Reach, Request, View, Wait, agents, marks,
+    EvictionScope, Member, Phase, Plan, Policies, Pool, PoolPlan, Request, View, Wait, agents,
+    marks,
 };
 
 /// The working state of one pool's part of a pass.
-pub(super) struct Turn<'a, 'b> {
+pub(super) struct PoolPass<'a, 'b> {
     pub view: &'a View,
     pub pool: &'a Arc<Pool>,
     /// The pool's nodes, sorted by name.
@@ -27,26 +28,26 @@ pub(super) struct Turn<'a, 'b> {
     pub now: UnixTime,
 }
 
-impl Turn<'_, '_> {
-    pub fn take(mut self, policies: &mut Policies) {
-        let gate = window::gate(&self.pool.windows, self.now);
+impl PoolPass<'_, '_> {
+    pub fn run(mut self, policies: &mut Policies) {
+        let window_state = window::window_state(&self.pool.windows, self.now);
         let slots = self.plan.ledger.slots.iter().map(|slot| (&slot.uid, slot.phase));
         let slots: HashMap<_, _> = slots.collect();
         let phases: Vec<_> =
             self.members.iter().map(|node| slots.get(&node.uid).copied()).collect();
-        let may_evict = |&place: &usize| {
-            phases[place] == Some(Phase::Cordoned)
-                && !self.held.contains_key(&self.members[place].uid)
+        let may_evict = |&index: &usize| {
+            phases[index] == Some(Phase::Cordoned)
+                && !self.held.contains_key(&self.members[index].uid)
         };
         let evicting: Vec<_> = (0..phases.len()).filter(may_evict).collect();
-        let waiting = self.candidates(&phases, gate);
+        let waiting = self.candidates(&phases, window_state);
 
         let absent = self.pool.policies.iter().find_map(|name| policies(name).err());
         let mut stopped =
             self.pool.error.clone().map(Wait::InvalidPool).or(absent
                 .map(|message| Wait::PolicyUnavailable { reason: "PolicyNotLoaded", message }));
-        let ordering = match self.request(&phases, &waiting, &evicting, gate) {
-            _ if waiting.is_empty() && evicting.is_empty() => Ok(Ordering::default()),
+        let ordering = match self.request(&phases, &waiting, &evicting, window_state) {
+            _ if waiting.is_empty() && evicting.is_empty() => Ok(PolicyOrder::default()),
             None => Err(Wait::NotSynced),
             Some(request) => order::ask(&request.into(), policies).map_err(|(wait, again_at)| {
                 self.plan.wake_at(again_at);
@@ -55,33 +56,33 @@ impl Turn<'_, '_> {
             }),
         };
         let mut ordering = ordering.unwrap_or_else(|wait| {
-            let held = waiting.iter().chain(&evicting).map(|&place| (place, wait.clone()));
-            Ordering { held: held.collect(), ..Ordering::default() }
+            let held = waiting.iter().chain(&evicting).map(|&index| (index, wait.clone()));
+            PolicyOrder { held: held.collect(), ..PolicyOrder::default() }
         });
         self.plan.wake_at(ordering.again_at);
         self.start_evicting(&evicting, &mut ordering.held);
-        for (place, wait) in ordering.held {
-            self.plan.waits.insert(self.members[place].name.clone(), wait);
+        for (index, wait) in ordering.held {
+            self.plan.waits.insert(self.members[index].name.clone(), wait);
         }
         let line = self.grant(ordering.next);
-        self.sum_up(line, stopped, ordering.strangers.into_iter().next());
+        self.sum_up(line, stopped, ordering.unknown_nodes.into_iter().next());
     }
 
     /// The members that the pool's own rules would let go, longest waiting first.
-    fn candidates(&mut self, phases: &[Option<Phase>], gate: Gate) -> Vec<usize> {
+    fn candidates(&mut self, phases: &[Option<Phase>], window_state: WindowState) -> Vec<usize> {
         let mut candidates = Vec::new();
-        for (place, &node) in self.members.iter().enumerate() {
+        for (index, &node) in self.members.iter().enumerate() {
             let demands = self.view.demands_on(&node.name);
-            if demands.is_empty() || phases[place].is_some_and(|phase| phase != Phase::Yielding) {
+            if demands.is_empty() || phases[index].is_some_and(|phase| phase != Phase::Yielding) {
                 continue;
             }
             let backoff = self.plan.ledger.backoff(&node.uid).filter(|backoff| {
-                phases[place].is_some()
+                phases[index].is_some()
                     || (self.now < backoff.until && backoff.retry == marks::retry_of(node))
             });
             let has_yielded = self.plan.ledger.backoff(&node.uid).is_some();
             let held = self.held.get(&node.uid).cloned().or_else(|| self.pool.suspension());
-            let (wait, until) = match (held, gate, backoff) {
+            let (wait, until) = match (held, window_state, backoff) {
                 _ if node.unreadable.is_some() => (Wait::NodeUnreadable, None),
                 _ if marks::is_being_removed(node) => (Wait::BeingRemoved, None),
                 (Some(wait @ Wait::PoolMissing { until, .. }), ..) => (wait, Some(until)),
@@ -93,7 +94,7 @@ impl Turn<'_, '_> {
                         backoff.attempts.last().map(|last| last.reason.clone()).unwrap_or_default();
                     (Wait::BackingOff { until: backoff.until, after }, Some(backoff.until))
                 }
-                (_, Gate::ClosedUntil(until), _)
+                (_, WindowState::ClosedUntil(until), _)
                     if !demands.iter().any(|demand| demand.is_urgent) =>
                 {
                     (Wait::WindowClosed { until }, Some(until))
@@ -101,7 +102,7 @@ impl Turn<'_, '_> {
                 _ => match self.protected_pod(node) {
                     Some(found) => found,
                     None => {
-                        candidates.extend(phases[place].is_none().then_some(place));
+                        candidates.extend(phases[index].is_none().then_some(index));
                         continue;
                     }
                 },
@@ -109,17 +110,18 @@ impl Turn<'_, '_> {
             self.plan.wake_at(until.filter(|until| *until > self.now));
             self.plan.waits.insert(node.name.clone(), wait);
         }
-        if let (Gate::OpenUntil(end), false) = (gate, candidates.is_empty()) {
+        if let (WindowState::OpenUntil(end), false) = (window_state, candidates.is_empty()) {
             self.plan.wake_at(Some(end));
         }
-        candidates.sort_by_key(|&place| self.view.demands_on(&self.members[place].name)[0].since);
+        candidates.sort_by_key(|&index| self.view.demands_on(&self.members[index].name)[0].since);
         candidates
     }
 
     /// A pod that the node's drain would evict and that asks not to be, and when that ends.
     fn protected_pod(&self, node: &Node) -> Option<(Wait, Option<UnixTime>)> {
-        let (rules, reach) = (&self.pool.eviction, Reach::of(self.view.demands_on(&node.name)));
-        self.view.workloads.as_ref()?.leaving(&node.name, rules, &reach).find_map(|pod| {
+        let (rules, scope) =
+            (&self.pool.eviction, EvictionScope::of(self.view.demands_on(&node.name)));
+        self.view.workloads.as_ref()?.leaving(&node.name, rules, &scope).find_map(|pod| {
             let protection = pod.protection(rules, self.now)?;
             let wait = Wait::ProtectedPod {
                 pod: pod.to_string(),
@@ -135,7 +137,7 @@ impl Turn<'_, '_> {
         phases: &[Option<Phase>],
         waiting: &[usize],
         evicting: &[usize],
-        gate: Gate,
+        window_state: WindowState,
     ) -> Option<Request> {
         let workloads =
             self.view.workloads.clone().filter(|_| waiting.len() + evicting.len() > 0)?;
@@ -151,11 +153,15 @@ impl Turn<'_, '_> {
                 .unwrap_or_default(),
         });
         let is_out =
-            |&place: &usize| phases[place].is_some() || marks::is_unavailable(self.members[place]);
+            |&index: &usize| phases[index].is_some() || marks::is_unavailable(self.members[index]);
         Some(Request {
             pool: self.pool.clone(),
             now: self.now,
-            window_end: if let Gate::OpenUntil(end) = gate { Some(end) } else { None },
+            window_end: if let WindowState::OpenUntil(end) = window_state {
+                Some(end)
+            } else {
+                None
+            },
             max_parallel: self.budget.max_parallel,
             free_slots: self.budget.free_slots(),
             members: members.collect(),
@@ -168,11 +174,11 @@ impl Turn<'_, '_> {
 
     /// The timeout starts only now, so the time that pods are given to finish does not count.
     fn start_evicting(&mut self, evicting: &[usize], held: &mut HashMap<usize, Wait>) {
-        for place in evicting {
-            let node = self.members[*place];
-            match held.remove(place) {
+        for index in evicting {
+            let node = self.members[*index];
+            match held.remove(index) {
                 Some(wait) => {
-                    self.plan.holdings.entry(node.name.clone()).or_default().wait = Some(wait)
+                    self.plan.progress.entry(node.name.clone()).or_default().wait = Some(wait)
                 }
                 None => {
                     let slot =
@@ -187,10 +193,10 @@ impl Turn<'_, '_> {
     /// in line.
     fn grant(&mut self, mut next: Vec<(usize, String)>) -> Vec<(Text, String)> {
         let is_own = |node: &Node| self.view.own_node.as_ref() == Some(&node.name);
-        next.sort_by_key(|(place, _)| is_own(self.members[*place]));
+        next.sort_by_key(|(index, _)| is_own(self.members[*index]));
         let mut line = Vec::new();
-        for (place, reason) in next {
-            let node = self.members[place];
+        for (index, reason) in next {
+            let node = self.members[index];
             let is_too_soon =
                 is_own(node) && !marks::is_unavailable(node) && self.has_others_to_do(&line);
             let admitted = match is_too_soon {
@@ -250,7 +256,7 @@ impl Turn<'_, '_> {
         self,
         mut waiting: Vec<(Text, String)>,
         stopped: Option<Wait>,
-        stranger: Option<(Text, String)>,
+        unknown_node: Option<(Text, String)>,
     ) {
         self.budget.drop_reservations();
         let holders = self.budget.holders();
@@ -274,7 +280,7 @@ impl Turn<'_, '_> {
             holders,
             waiting,
             stopped,
-            stranger,
+            unknown_node,
         });
     }
 }

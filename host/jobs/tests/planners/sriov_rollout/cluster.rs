@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nodeward_jobs::drain::planner::{Pool, RETRY};
 use nodeward_jobs::sriov::planner::{
-    Ledger, NodeState, Policy, Revision, Rollout, Stage, View, rollout,
+    Ledger, NodeRolloutState, NodeState, Policy, Revision, Rollout, View, rollout,
 };
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Brake;
@@ -12,7 +12,7 @@ use nodeward_model::node::Node;
 use nodeward_nodestate::{DesiredState, Disruption, Need, Pf, Report, SyncStatus, Vf};
 use serde_json::{Value, json};
 
-pub struct Fleet {
+pub struct Cluster {
     pub view: View,
     pub ledger: Ledger,
     pub brake: Brake,
@@ -43,16 +43,16 @@ fn pf(num_vfs: u32) -> Pf {
     }
 }
 
-impl Fleet {
+impl Cluster {
     /// Each node has two VFs of `fast`.
     pub fn of<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Self {
         let view = View { pools: vec![Pool::named("all").into()], ..View::default() };
-        let mut fleet =
+        let mut cluster =
             Self { view, ledger: Ledger::default(), brake: Brake::default(), now: 1_000_000 };
-        names.into_iter().for_each(|name| fleet.join(name.as_ref()));
-        fleet.want([fast(2, json!({}))]);
-        fleet.roll();
-        fleet
+        names.into_iter().for_each(|name| cluster.join(name.as_ref()));
+        cluster.want([fast(2, json!({}))]);
+        cluster.roll();
+        cluster
     }
 
     pub fn join(&mut self, name: &str) {
@@ -124,7 +124,7 @@ impl Fleet {
         self.pass()
     }
 
-    pub fn stage(&mut self, name: &str) -> Stage {
+    pub fn stage(&mut self, name: &str) -> NodeRolloutState {
         self.pass().nodes.into_iter().find(|it| *it.node.name == *name).unwrap().stage
     }
 
