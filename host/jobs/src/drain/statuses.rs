@@ -43,7 +43,8 @@ struct Conditions<'a> {
 }
 
 impl Statuses {
-    /// Those of requests whose nodes are out come first, since someone is waiting on each.
+    /// Returns the status writes that are due. Requests whose nodes are out come first, since
+    /// someone is waiting on each.
     pub fn amendments(
         &mut self,
         objects: &Objects,

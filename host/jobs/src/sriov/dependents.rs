@@ -32,7 +32,7 @@ impl Search {
         Self { digest: hold.digest.clone(), resource: resource.clone(), nodes: nodes.collect() }
     }
 
-    /// Those of these pods that would lose their VFs, as a hold names them.
+    /// Returns the pods among these that would lose their VFs, as a hold names them.
     pub fn among<'a>(&self, pods: impl IntoIterator<Item = &'a Pod>) -> BTreeSet<Text> {
         let is_user = |pod: &&Pod| {
             self.nodes.iter().any(|(node, resource)| {
@@ -60,7 +60,7 @@ pub(super) struct Dependents {
     searches: RetryQueue<Search, BTreeSet<Text>>,
     /// The digests of the holds that have had theirs.
     done: BTreeSet<String>,
-    /// By resource, until the brake has been told.
+    /// Each resource's users, kept until the brake has been told of them.
     found: Vec<(String, BTreeSet<Text>)>,
 }
 

@@ -13,7 +13,7 @@ use super::{ABSENCE_SECONDS, Pod, Slot, Workloads};
 /// Something that ran on a node and was Ready when the node got its slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Daemon {
-    /// By `namespace/name`. It must have a Ready pod there for as long as it wants the node.
+    /// A DaemonSet, by `namespace/name`. It must have a Ready pod there while it wants the node.
     Set(Text),
     /// A static pod, by `namespace/name`. It must be Ready if it is there.
     Pod(Text),

@@ -223,8 +223,8 @@ impl<'a> Pass<'a> {
         self.view.pools.iter().find(|pool| pool.name == slot.pool).map(|pool| &**pool)
     }
 
-    /// Those of the pool that granted the slot. If the node has moved since, a pod that either
-    /// pool protects is protected.
+    /// Returns the eviction rules of the pool that granted the slot. If the node has moved since,
+    /// a pod that either pool protects is protected.
     fn rules(&self, slot: &Slot) -> Eviction {
         let granted = match self.granting_pool(slot) {
             Some(pool) => pool.eviction,

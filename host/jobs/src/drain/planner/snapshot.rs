@@ -100,15 +100,15 @@ impl Evaluate for DrainOrder {
     ) -> Result<Effect, String> {
         let is_first = rank(&request.pool, name).unwrap_or(0) == 0;
         let checked = request.check_answer(answer);
-        let (mut effect, mut index) = (Effect::default(), 0);
+        let (mut effect, mut number) = (Effect::default(), 0);
         for (_, Directive { node, action, reason, until }) in checked.directives {
             let until = until.and_then(|until| Timestamp::from_second(until).ok());
             let why = until.iter().fold(reason, |reason, until| format!("{reason}, until {until}"));
             match action {
                 Action::Go if !is_first => {}
                 Action::Go => {
-                    index += 1;
-                    effect.decide(format!("{node} goes as number {index}"), why);
+                    number += 1;
+                    effect.decide(format!("{node} goes as number {number}"), why);
                 }
                 Action::Wait => _ = effect.decide(format!("{node} waits"), why),
                 Action::LetFinish => _ = effect.decide(format!("{node} lets its pods finish"), why),

@@ -1,4 +1,4 @@
-//! A fleet whose nodes have one PF each, and are all in the pool `all`.
+//! A cluster whose nodes have one PF each, and are all in the pool `all`.
 
 use std::sync::Arc;
 
