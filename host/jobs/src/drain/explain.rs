@@ -7,9 +7,10 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::DrainDryRun;
-use super::planner::{self, ClusterSnapshot, Emptied, Pool, Wait};
+use super::planner::{self, ClusterSnapshot, ConfirmedEmpty, Pool, Wait};
 use super::words::{slot_status, waiting_node};
 
+/// The drain job's part of `nodeward explain`, for one node.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DrainExplanation {
@@ -24,17 +25,19 @@ pub struct DrainExplanation {
     undrainable: Option<WaitingNode>,
     requests: Vec<Request>,
     slot: Option<SlotStatus>,
-    /// It holds no slot, and nothing keeps it from one.
+    /// Whether the node holds no slot, and nothing keeps it from getting one.
     is_next: bool,
     waiting: Option<WaitingNode>,
     /// What the first policy says of its place in line.
     policy_reason: Option<String>,
-    /// Whom it waits behind: those that hold slots, that are down, and that are ahead in line.
+    /// The nodes that hold slots. The node waits behind these, those that are down, and those ahead
+    /// in line.
     holders: Vec<String>,
     down: Vec<String>,
     ahead: Vec<String>,
 }
 
+/// A DrainRequest for the node, or its agent's request for a drain.
 #[derive(Serialize)]
 struct Request {
     name: Option<String>,
@@ -44,8 +47,9 @@ struct Request {
 
 pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
     let ClusterSnapshot { view, ledger, now } = &run.snapshot;
-    let plan =
-        run.with_policies(|policies| planner::plan(view, ledger, &Emptied::new(), policies, *now));
+    let plan = run.with_policies(|policies| {
+        planner::plan(view, ledger, &ConfirmedEmpty::new(), policies, *now)
+    });
     let (pool, wait) = (Pool::of(node, &view.pools), plan.waits.get(&node.name));
     let requests = view.demands_on(&node.name).iter().map(|demand| Request {
         name: demand.request.as_deref().map(Into::into),
@@ -102,7 +106,7 @@ fn has_failures(slot: &SlotStatus) -> bool {
     slot.reason == "RequestFailed" || slot.blockers.iter().any(|it| it.reason == "EvictionFailed")
 }
 
-/// Each follows "it is".
+/// Returns why the node counts as unavailable, as phrases that complete "it is".
 fn unavailability(node: &Node) -> Vec<String> {
     let cordon = match &*node.cordoned_by {
         [] => "cordoned by someone else (its managedFields do not say by whom)".into(),

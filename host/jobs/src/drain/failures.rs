@@ -6,11 +6,11 @@ use nodeward_model::node::Uid;
 use nodeward_runtime::ApiError;
 use nodeward_runtime::retry_queue::RetryQueue;
 
-use super::planner::{Check, Intent, Ledger, View};
+use super::planner::{CordonIntent, EmptyCheck, Ledger, View};
 
-/// The last error of each, as of one pass.
+/// The last error of each request that keeps failing, as of one pass.
 pub(super) struct Failures {
-    /// By the UID of the pod or the node.
+    /// The errors, keyed by the UID of the pod or the node.
     pub errors: BTreeMap<Uid, ApiError>,
     refused_releases: HashSet<Uid>,
 }
@@ -18,8 +18,8 @@ pub(super) struct Failures {
 impl Failures {
     pub fn new(
         evictions: BTreeMap<Uid, ApiError>,
-        node_writes: &RetryQueue<Intent, ()>,
-        checks: &RetryQueue<Check, bool>,
+        node_writes: &RetryQueue<CordonIntent, ()>,
+        checks: &RetryQueue<EmptyCheck, bool>,
         ledger: &Ledger,
     ) -> Self {
         let mut all = Self { errors: evictions, refused_releases: HashSet::new() };
@@ -38,7 +38,7 @@ impl Failures {
         all
     }
 
-    fn add(&mut self, intent: &Intent, error: ApiError, is_refused: bool) {
+    fn add(&mut self, intent: &CordonIntent, error: ApiError, is_refused: bool) {
         let uid = &intent.node().uid;
         self.errors.insert(uid.clone(), error);
         if is_refused && intent.is_release() {
@@ -46,7 +46,7 @@ impl Failures {
         }
     }
 
-    /// Tells the planner of them.
+    /// Copies the failures into the view, so that the planner can take them into account.
     pub fn add_to(self, view: &mut View) {
         view.failures = self.errors.into_iter().map(|(uid, it)| (uid, it.to_string())).collect();
         view.refused_releases = self.refused_releases;

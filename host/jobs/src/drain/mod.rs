@@ -12,17 +12,19 @@ mod hook;
 mod input;
 mod metrics;
 pub mod objects;
-mod penalties;
+
 mod plan;
 pub mod planner;
 mod pods;
 mod policies;
+mod policy_backoff;
 mod reconciler;
-mod retaint;
+
 mod status;
 mod statuses;
 mod stored;
 mod stuck;
+mod taints;
 mod volumes;
 mod words;
 mod workloads;
@@ -48,6 +50,7 @@ pub(crate) use dry_run::stored_ledger;
 pub use stored::read_ledger;
 pub(crate) use workloads::pods_on;
 
+/// The `drain` job, as the list of jobs names it.
 pub struct DrainJob;
 
 impl Job for DrainJob {

@@ -26,14 +26,14 @@ use super::abandoned::AbandonedSlots;
 use super::apply::{self, Evict, Prepared};
 use super::failures::Failures;
 use super::flags::Config;
-use super::input::{Objects, requests_since};
+use super::input::{ActiveStates, Objects, requests_since};
 use super::metrics::{DrainMetrics, Gauges};
-use super::penalties::{Penalised, Penalties};
 use super::planner::{
-    self, Check, ClusterSnapshot, Demand, DrainOrder, Emptied, Intent, Memberships, Phase, Plan,
-    Retaint, SlotId, View, Withdrawals,
+    self, ClusterSnapshot, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck,
+    Memberships, NodeIndex, Phase, Plan, SlotId, TaintChange, View, Withdrawals,
 };
 use super::policies::{find_policy, without_shadows};
+use super::policy_backoff::{PolicyBackoffs, WithBackoff};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::words::slot_status;
@@ -51,6 +51,7 @@ pub struct Shared {
     pub channels: RolloutChannels,
 }
 
+/// The drain job's state during one term as leader.
 pub struct DrainReconciler {
     job: Arc<Shared>,
     client: Client,
@@ -58,21 +59,24 @@ pub struct DrainReconciler {
     ledger: LedgerStore<DrainLedger>,
     /// The two parts of the next slot's id.
     ids: (Text, u64),
-    /// Those of the last plan, for when the ledger turns out to have been deleted.
+    /// The memberships of the last plan. They are restored if the ledger turns out to have been
+    /// deleted.
     memberships: Memberships,
-    /// None while observing.
+    /// The watch for abandoned slots. There is none while the job only observes.
     abandoned: Option<AbandonedSlots>,
     /// Workloads are watched only while a node is asked for or holds a slot.
     workloads: Option<Informers>,
-    emptied: Emptied,
+    active_states: ActiveStates,
+    index: NodeIndex,
+    confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
-    node_writes: RetryQueue<Intent, ()>,
-    checks: RetryQueue<Check, bool>,
+    node_writes: RetryQueue<CordonIntent, ()>,
+    checks: RetryQueue<EmptyCheck, bool>,
     evictions: Patcher<Evict>,
-    taints: Patcher<Retaint>,
+    taints: Patcher<TaintChange>,
     rollouts: watch::Receiver<Rollouts>,
-    penalties: Penalties,
-    /// That of the last plan.
+    policy_backoffs: PolicyBackoffs,
+    /// The policies that the last plan used, kept in order to notice a new version.
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
     gauges: Gauges,
@@ -98,14 +102,16 @@ impl Reconciler for DrainReconciler {
             memberships: Memberships::default(),
             abandoned: (job.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
-            emptied: Emptied::new(),
+            active_states: ActiveStates::default(),
+            index: NodeIndex::default(),
+            confirmed_empty: ConfirmedEmpty::new(),
             withdrawals: Withdrawals::default(),
             node_writes: RetryQueue::default(),
             checks: RetryQueue::default(),
             evictions: Patcher::new(client, "evicting pods", job.metrics.evictions.clone()),
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
             rollouts: job.channels.rollouts.subscribe(),
-            penalties: Penalties::default(),
+            policy_backoffs: PolicyBackoffs::default(),
             policy_set: PolicySet::new(),
             statuses: Statuses::default(),
             gauges: job.metrics.gauges(),
@@ -122,10 +128,11 @@ impl Reconciler for DrainReconciler {
     ) -> Result<Option<UnixTime>, Blocked> {
         let policy_set = self.latest_policies.borrow_and_update().clone();
         let stored = self.load_ledger(informers).await?;
-        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
+        let objects = Objects::read_again(informers, &mut self.active_states).await;
+        let objects = objects.map_err(Blocked::not_synced)?;
         let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
-        self.penalties.forgive_new(&self.policy_set, &policy_set);
+        self.policy_backoffs.reset_for_new_versions(&self.policy_set, &policy_set);
         self.policy_set.clone_from(&policy_set);
 
         let began = Instant::now();
@@ -142,11 +149,12 @@ impl Reconciler for DrainReconciler {
         };
         let is_starting = unlisted.is_some()
             || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
-        let mut view = objects.view(workloads, &self.job.config);
-        let waved = view.wave_through(|node| stored.slot(&node.uid).is_some());
+        let mut view = objects.view(workloads, &stored, &self.job.config);
+        self.index.update(&view);
+        let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
-        if stored.has_withdrawn_slot(&view) {
+        if self.index.has_marked_node() && stored.has_withdrawn_slot(&view) {
             view.requests_since = requests_since(&self.client)
                 .await
                 .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
@@ -173,7 +181,7 @@ impl Reconciler for DrainReconciler {
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
-            self.report(informers, reporter, &objects, &plan, &waved, unlisted);
+            self.report(informers, reporter, &objects, &plan, &exempt, unlisted);
         }
         Ok(plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now()))
     }
@@ -201,8 +209,8 @@ impl Reconciler for DrainReconciler {
             () = self.ledger.changed() => {}
             Ok(()) = self.latest_policies.changed() => {}
             _ = self.node_writes.next() => {}
-            checked = self.checks.next() => if let Some((Check { slot, tokens, .. }, true)) = checked {
-                self.emptied.insert(slot, tokens);
+            checked = self.checks.next() => if let Some((EmptyCheck { slot, tokens, .. }, true)) = checked {
+                self.confirmed_empty.insert(slot, tokens);
             },
             () = self.evictions.failures_changed() => {}
             () = self.taints.failures_changed() => {}
@@ -234,7 +242,7 @@ impl DrainReconciler {
         }
         let loaded = self.ledger.load(informers, read_ledger).await?;
         if loaded.is_newly_taken {
-            self.emptied.clear();
+            self.confirmed_empty.clear();
         }
         let mut stored = loaded.contents;
         if stored.memberships == Memberships::default() {
@@ -253,17 +261,20 @@ impl DrainReconciler {
         policy_set: PolicySet<DrainOrder>,
         now: UnixTime,
     ) -> Plan {
-        let (emptied, metrics) = (self.emptied.clone(), self.job.policies.metrics.clone());
-        let penalties = self.penalties.clone();
-        let plan = blocking(move || {
+        let (confirmed_empty, metrics) =
+            (self.confirmed_empty.clone(), self.job.policies.metrics.clone());
+        let policy_backoffs = self.policy_backoffs.clone();
+        let index = std::mem::take(&mut self.index);
+        let planned = blocking(move || {
             let mut policies = |name: &str| {
                 find_policy(&policy_set, name, |batch| {
-                    Penalised(metrics.timed(batch), penalties.clone())
+                    WithBackoff(metrics.timed(batch), policy_backoffs.clone())
                 })
             };
-            planner::plan(&view, &stored, &emptied, &mut policies, now)
+            (index.plan(&view, &stored, &confirmed_empty, &mut policies, now), index)
         });
-        let plan = plan.await;
+        let (plan, index) = planned.await;
+        self.index = index;
         self.ids.1 = plan.ledger.serial;
         self.memberships.clone_from(&plan.ledger.memberships);
         plan
@@ -287,7 +298,7 @@ impl DrainReconciler {
         let is_evicting = |id: &SlotId| {
             plan.ledger.slots.iter().any(|slot| slot.id == *id && slot.phase == Phase::Evicting)
         };
-        self.emptied.retain(|id, _| is_evicting(id));
+        self.confirmed_empty.retain(|id, _| is_evicting(id));
         self.evictions.send_only(
             plan.evictions.iter().cloned().map(|(pod, seems_allowed)| Evict { pod, seems_allowed }),
         );
@@ -295,7 +306,7 @@ impl DrainReconciler {
         Ok(())
     }
 
-    async fn read_nodes(&mut self, plan: &Plan) -> Vec<(Intent, Prepared)> {
+    async fn read_nodes(&mut self, plan: &Plan) -> Vec<(CordonIntent, Prepared)> {
         let due = self.node_writes.due(&plan.intents);
         let read = join_all(due.iter().map(|intent| apply::prepare(&self.client, intent))).await;
         let writes = due.into_iter().zip(read).filter_map(|(intent, read)| {
@@ -311,7 +322,7 @@ impl DrainReconciler {
         reporter: &mut Reporter,
         objects: &Objects,
         plan: &Plan,
-        waved: &[Demand],
+        exempt: &[Demand],
         unlisted: Option<NotSynced>,
     ) {
         let failures = self.failures(&plan.ledger).errors;
@@ -326,7 +337,7 @@ impl DrainReconciler {
         let config = &self.job.config;
         let rollouts = self.rollouts.borrow_and_update().clone();
         let mut amendments = if config.mode == Mode::Enforce {
-            agents::answers(objects, plan, waved)
+            agents::answers(objects, plan, exempt)
         } else {
             Vec::new()
         };
@@ -339,13 +350,13 @@ impl DrainReconciler {
             config.mode,
         ));
         reporter.amend(amendments);
-        let retaints = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
+        let taint_changes = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
         reporter.observe(
             policy_versions(&self.policy_set).into_iter().chain(informers.versions()),
-            retaints.map(|it| &it.node.uid),
+            taint_changes.map(|it| &it.node.uid),
         );
         let refusals = self.taints.failures();
-        let refused = plan.taints.iter().filter_map(|Retaint { node, .. }| {
+        let refused = plan.taints.iter().filter_map(|TaintChange { node, .. }| {
             Some(about_node(
                 &node.name,
                 &node.uid,

@@ -15,7 +15,7 @@ const YIELDS: usize = 2;
 pub(super) struct Stuck {
     pub node: Text,
     pub uid: Uid,
-    /// None if it is in no pool.
+    /// The node's pool, or None if it is in none.
     pub pool: Option<Text>,
     /// The reason of its Event.
     pub reason: &'static str,
@@ -28,7 +28,7 @@ pub(super) struct Stuck {
 pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> {
     let mut stuck: Vec<Stuck> = Vec::new();
     for (slot, status) in slots.values() {
-        let is_overdue = plan.holdings.get(&slot.node).is_some_and(|holding| holding.is_overdue);
+        let is_overdue = plan.progress.get(&slot.node).is_some_and(|holding| holding.is_overdue);
         if is_overdue || status.reason == "RequestFailed" {
             stuck.push(Stuck {
                 node: slot.node.clone(),
@@ -44,9 +44,7 @@ pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> 
     // A node that was never in a pool has no membership. Its request is a mistake, and says so.
     let holders = stuck.len();
     let pools: Vec<_> = plan.pools.iter().map(|it| it.pool.clone()).collect();
-    for node in
-        objects.nodes.iter().filter(|it| plan.ledger.memberships.nodes.contains_key(&it.name))
-    {
+    for node in plan.ledger.memberships.nodes.keys().filter_map(|name| objects.node(name)) {
         let attempts = plan.ledger.backoff(&node.uid).map_or(&[][..], |it| &it.attempts);
         let (reason, message) = match (plan.waits.get(&node.name), attempts) {
             (Some(wait @ (Wait::PoolChanged { .. } | Wait::NoPool | Wait::AgentBehind)), _) => {

@@ -20,6 +20,7 @@ use super::{SriovJob, explain, plan};
 use crate::drain::planner::Pod;
 use crate::{Context, DryRun, DryRunError, Job, PlanSection, Section, drain};
 
+/// The SR-IOV job's next pass, as `plan` and `explain` show it.
 pub struct SriovDryRun {
     pub view: View,
     /// The controller's next pass.
@@ -98,9 +99,22 @@ impl SriovDryRun {
 impl From<Inputs> for SriovDryRun {
     fn from(inputs: Inputs) -> Self {
         let Inputs { config, objects, ledger, brake, drains, approvals } = &inputs;
-        let view = objects.view(config, ledger, BTreeMap::new(), drains.clone(), approvals.clone());
+        let mut view = objects.view_without_nodes(
+            config,
+            ledger,
+            BTreeMap::new(),
+            drains.clone(),
+            approvals.clone(),
+        );
+        view.set_nodes(objects.nodes.clone(), objects.states.iter().map(|it| &it.state));
         let rollout = rollout(&view, ledger, &mut brake.clone(), objects.now);
-        let Summary { faults, remarks, .. } = Summary::new(config, objects, &view, &rollout);
+        let Summary { faults, remarks, .. } = Summary::new(
+            config.mode,
+            config.has_drains,
+            objects.written_policies(),
+            &view,
+            &rollout,
+        );
         let problems = faults.iter().chain(&remarks).map(Problem::from).collect();
         Self { view, rollout, problems, inputs }
     }

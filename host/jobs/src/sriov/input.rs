@@ -53,8 +53,8 @@ impl Objects {
 
     /// The NodeState of a node, if it has an agent.
     pub fn state_of(&self, node: &str) -> Option<&Arc<StateObject>> {
-        let place = self.states.binary_search_by(|it| (*it.state.name).cmp(node)).ok()?;
-        self.states.get(place)
+        let index = self.states.binary_search_by(|it| (*it.state.name).cmp(node)).ok()?;
+        self.states.get(index)
     }
 
     pub fn written_policies(&self) -> impl Iterator<Item = &Arc<SriovPolicyObject>> {
@@ -68,8 +68,9 @@ impl Objects {
             .collect()
     }
 
-    /// `known` are revisions that may have been deleted.
-    pub fn view(
+    /// Returns a view that is yet to be given its nodes and NodeStates. `known` are revisions that
+    /// may have been deleted.
+    pub fn view_without_nodes(
         &self,
         config: &Config,
         ledger: &Ledger,
@@ -92,13 +93,9 @@ impl Objects {
         let target = Arc::new(Revision::new(policies));
         known.insert(target.name.clone(), target.clone());
         View {
-            nodes: self.nodes.clone(),
+            nodes: Vec::new(),
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
-            states: self
-                .states
-                .iter()
-                .map(|it| (it.state.name.clone(), it.state.clone()))
-                .collect(),
+            states: BTreeMap::new(),
             revisions: known,
             lost: lost.into_iter().collect(),
             selector: config.node_selector.clone(),

@@ -32,7 +32,9 @@ use crate::flags::{FlagError, Settings, Usage};
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
 pub use input::read_ledger;
+pub use status::Summary;
 
+/// The `sriov` job, as the list of jobs names it.
 pub struct SriovJob;
 
 impl Job for SriovJob {

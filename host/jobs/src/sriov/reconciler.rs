@@ -20,16 +20,17 @@ use nodeward_runtime::{Client, Finding, LedgerStore, Loaded, Notice, Reporter};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 
-use super::apply::Assign;
+use super::apply::SpecWrite;
 use super::dependents::Dependents;
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
 use super::metrics::{Gauges, SriovMetrics};
-use super::planner::{self, Drains, Revision, Rollout, Silences, UNCONFIGURED_TAINT, View};
-use super::revisions::{self, Chore};
+use super::objects::StateObject;
+use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents, View};
+use super::revisions::{self, RevisionWrite};
 use super::stale_pods::StalePods;
 use super::status::{MAX_NODES, Summary};
-use crate::drain::planner::Retaint;
+use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
 use crate::rollout_channels::RolloutChannels;
 
 /// What lasts from one term as leader to the next.
@@ -41,22 +42,25 @@ pub struct Shared {
     pub channels: RolloutChannels,
 }
 
+/// The SR-IOV job's state during one term as leader.
 pub struct SriovReconciler {
     job: Arc<Shared>,
     client: Client,
     ledger: LedgerStore<RolloutLedger>,
-    /// False while the job only observes, and until some node has an agent.
+    /// Whether to take the ledger. It is false while the job only observes, and until some node has
+    /// an agent.
     needs_ledger: bool,
     /// The revisions in use, so that one that is deleted can be made again.
     known: BTreeMap<String, Arc<Revision>>,
+    index: RolloutIndex<StateObject>,
     drains: watch::Receiver<Drains>,
-    chores: RetryQueue<Chore, ()>,
-    specs: Patcher<Assign>,
-    taints: Patcher<Retaint>,
+    revision_writes: RetryQueue<RevisionWrite, ()>,
+    specs: Patcher<SpecWrite>,
+    taints: Patcher<TaintChange>,
     stale_pods: StalePods,
     brake: BrakeStore,
     dependents: Dependents,
-    silences: Silences,
+    silent_agents: SilentAgents,
     gauges: Gauges,
     pace: DutyCycle,
 }
@@ -76,14 +80,15 @@ impl Reconciler for SriovReconciler {
             ledger: LedgerStore::new(client, &job.identity, "the rollout ledger"),
             needs_ledger: false,
             known: BTreeMap::new(),
+            index: RolloutIndex::default(),
             drains: job.channels.drains.subscribe(),
-            chores: RetryQueue::default(),
+            revision_writes: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
             stale_pods: StalePods::new(),
             brake: BrakeStore::new(client, planner::JOB, job.config.mode == Mode::Enforce),
             dependents: Dependents::new(),
-            silences: Silences::default(),
+            silent_agents: SilentAgents::default(),
             gauges: job.metrics.gauges(),
             pace: DutyCycle::default(),
             job,
@@ -101,12 +106,22 @@ impl Reconciler for SriovReconciler {
         self.brake.track_kind(&policies(&self.job.config), objects.present_policies()).await?;
         self.dependents.tell(&mut self.brake.brake);
         let (now, began) = (objects.now, Instant::now());
-        let view = objects.view(&self.job.config, &stored, self.known.clone(), drains, approvals);
+        let mut view = objects.view_without_nodes(
+            &self.job.config,
+            &stored,
+            self.known.clone(),
+            drains,
+            approvals,
+        );
         let mut brake = std::mem::take(&mut self.brake.brake);
-        let planned =
-            blocking(move || (planner::rollout(&view, &stored, &mut brake, now), view, brake));
-        let (rollout, view, brake) = planned.await;
-        self.brake.brake = brake;
+        let mut index = std::mem::take(&mut self.index);
+        let planned = blocking(move || {
+            let Objects { nodes, states, .. } = &objects;
+            let rollout = index.rollout(&mut view, nodes, states, &stored, &mut brake, now);
+            (rollout, view, objects, brake, index)
+        });
+        let (rollout, view, objects, brake, index) = planned.await;
+        (self.brake.brake, self.index) = (brake, index);
         self.pace.spend(began.elapsed());
         self.brake.save().await?;
         self.dependents.search(&self.client, &rollout.holds, &view);
@@ -114,7 +129,7 @@ impl Reconciler for SriovReconciler {
             self.carry_out(&objects, &view, &rollout).await?;
         }
         let (stale, ends_at) = self.stale_pods.notices(&self.client, &view, now);
-        let overdue_at = self.silences.update(&view, now);
+        let overdue_at = self.silent_agents.update(&view, now);
         self.report(informers, reporter, &objects, &view, &rollout, stale);
         let again_at = rollout.again_at.filter(|_| self.ledger.is_taken());
         Ok([again_at, ends_at, overdue_at].into_iter().flatten().min())
@@ -122,9 +137,9 @@ impl Reconciler for SriovReconciler {
 
     fn suspend(&mut self) {
         self.specs.send_only([]);
-        self.chores.due(&[]);
-        self.stale_pods.stand_down();
-        self.dependents.stand_down();
+        self.revision_writes.due(&[]);
+        self.stale_pods.suspend();
+        self.dependents.suspend();
     }
 
     async fn rest(&mut self, _: bool) {
@@ -135,7 +150,7 @@ impl Reconciler for SriovReconciler {
         tokio::select! {
             () = self.ledger.changed() => {}
             Ok(()) = self.drains.changed() => {}
-            _ = self.chores.next() => {}
+            _ = self.revision_writes.next() => {}
             () = self.specs.failures_changed() => {}
             () = self.taints.failures_changed() => {}
             () = self.stale_pods.changed() => {}
@@ -175,19 +190,19 @@ impl SriovReconciler {
         let in_use = revisions::in_use(view, &rollout.ledger);
         self.known = view.revisions.clone();
         self.known.retain(|name, _| in_use.contains(name));
-        for chore in self.chores.due(&revisions::chores(objects, view, &in_use)) {
-            self.chores.start(
-                chore.clone(),
-                chore.send(self.client.clone(), self.job.config.namespace.clone()),
+        for write in self.revision_writes.due(&revisions::revision_writes(objects, view, &in_use)) {
+            self.revision_writes.start(
+                write.clone(),
+                write.send(self.client.clone(), self.job.config.namespace.clone()),
             );
         }
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
             let (desired, object) =
                 (outcome.desired.clone()?, objects.state_of(&outcome.node.name)?);
-            Some(Assign { desired, object: object.clone() })
+            Some(SpecWrite { desired, object: object.clone() })
         }));
         let configured = rollout.nodes.iter().filter(|outcome| outcome.loses_taint);
-        self.taints.send_only(configured.map(|it| Retaint {
+        self.taints.send_only(configured.map(|it| TaintChange {
             node: it.node.clone(),
             key: UNCONFIGURED_TAINT,
             effect: TaintEffect::NoSchedule,
@@ -205,9 +220,10 @@ impl SriovReconciler {
         stale: Vec<Notice>,
     ) {
         let config = &self.job.config;
-        let mut summary = Summary::new(config, objects, view, rollout);
+        let mut summary =
+            Summary::new(config.mode, config.has_drains, objects.written_policies(), view, rollout);
         summary.remarks.extend(stale);
-        summary.faults.extend(self.silences.overdue(view, objects.now).take(MAX_NODES).map(
+        summary.faults.extend(self.silent_agents.overdue(view, objects.now).take(MAX_NODES).map(
             |node| {
                 let message = "its agent has not reported on its NodeState for two minutes; \
                 it may be down, or its writes may be refused: see its log";
@@ -227,8 +243,11 @@ impl SriovReconciler {
         self.gauges.show(summary.counts);
         tell(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
-        let unstored =
-            self.chores.failures().next().map(|(_, error)| Finding::new("RequestFailed", error));
+        let unstored = self
+            .revision_writes
+            .failures()
+            .next()
+            .map(|(_, error)| Finding::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
         let told = rollout.nodes.iter().filter(|it| it.desired.is_some() && self.ledger.is_taken());
         reporter.observe(informers.versions(), told.map(|it| &it.node.uid));

@@ -1,6 +1,7 @@
 //! A rollout in the words of statuses and Events.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use nodeward_api::{
     HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy,
@@ -14,15 +15,17 @@ use nodeward_runtime::{Notice, ObjectRef, Report};
 use super::flags::{Config, SriovFlags};
 use super::input::Objects;
 use super::objects::SriovPolicyObject;
-use super::planner::{Outcome, Remark, Rollout, Stage, View};
+use super::planner::{NodeRolloutState, Outcome, Remark, Rollout, View};
 use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
 
-/// Each is an Event.
+/// How many nodes are reported for one kind of trouble. There is a limit because each is an Event.
 pub(super) const MAX_NODES: usize = 100;
 const MAX_REMARKS_EACH: usize = 5;
 
+/// What one pass has to report, in HostStatus, in the statuses of pools and in Events.
+#[derive(Debug)]
 pub struct Summary {
     pub counts: RolloutCounts,
     pub pools: BTreeMap<String, RolloutStatus>,
@@ -33,10 +36,16 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(config: &Config, objects: &Objects, view: &View, rollout: &Rollout) -> Self {
+    pub fn new<'a>(
+        mode: Mode,
+        has_drains: bool,
+        policies: impl Iterator<Item = &'a Arc<SriovPolicyObject>>,
+        view: &View,
+        rollout: &Rollout,
+    ) -> Self {
         let pools = rollout.pools.iter().map(|(name, pool)| {
-            let members: Vec<_> = pool.members.iter().map(|place| &rollout.nodes[*place]).collect();
-            let (phase, message) = phase(config.mode, &members);
+            let members: Vec<_> = pool.members.iter().map(|index| &rollout.nodes[*index]).collect();
+            let (phase, message) = phase(mode, &members);
             let (current, target) = (pool.current.clone(), view.target.name.clone());
             (
                 name.clone(),
@@ -45,25 +54,35 @@ impl Summary {
                     target,
                     phase: phase.into(),
                     message,
-                    nodes: count(config.mode, members),
+                    nodes: count(mode, members),
                 },
             )
         });
         let mut summary = Self {
-            counts: count(config.mode, &rollout.nodes),
+            counts: count(mode, &rollout.nodes),
             pools: pools.collect(),
             holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
             faults: Vec::new(),
             remarks: Vec::new(),
         };
-        objects.written_policies().for_each(|object| summary.add_policy(object, view, rollout));
-        summary.add_nodes(config, view, rollout);
+        let mut by_policy: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for outcome in &rollout.nodes {
+            for name in &outcome.wanted.policies {
+                by_policy.entry(name).or_default().push(outcome);
+            }
+        }
+        for object in policies {
+            let nodes = by_policy.remove(&object.name).unwrap_or_default();
+            summary.add_policy(object, &nodes, view, rollout);
+        }
+        summary.add_nodes(has_drains, view, rollout);
         summary
     }
 
     fn add_policy(
         &mut self,
         SriovPolicyObject { namespace, name, uid, policy }: &SriovPolicyObject,
+        nodes: &[&Outcome],
         view: &View,
         rollout: &Rollout,
     ) {
@@ -72,8 +91,7 @@ impl Summary {
             reason: reason.into(),
             message: printable(&message, 900),
         };
-        let nodes: Vec<_> =
-            rollout.nodes.iter().filter(|it| it.wanted.policies.contains(name)).collect();
+
         match policy {
             Err((reason, why)) if view.lost.contains(name) => {
                 self.faults.push(about(reason, format!("it is refused whole: {why}")))
@@ -91,7 +109,7 @@ impl Summary {
 
         // A cause that many nodes share is told of the first.
         let (mut told, mut refused) = (BTreeSet::new(), BTreeSet::new());
-        for Outcome { node, wanted, forecast, stage, .. } in &nodes {
+        for Outcome { node, wanted, forecast, stage, .. } in nodes {
             for Remark { reason, message, .. } in
                 wanted.remarks.iter().filter(|it| it.policy == *name)
             {
@@ -100,7 +118,7 @@ impl Summary {
                 }
             }
             for refusal in forecast.refusals.iter().filter(|it| it.policies.contains(name)) {
-                if matches!(stage, Stage::Refused(_))
+                if matches!(stage, NodeRolloutState::Refused(_))
                     && refused.len() < MAX_REMARKS_EACH
                     && refused.insert(&refusal.cause)
                 {
@@ -115,7 +133,7 @@ impl Summary {
             }
         }
         let halt = nodes.iter().find_map(|it| match &it.stage {
-            Stage::Halted(why) => Some(why),
+            NodeRolloutState::Halted(why) => Some(why),
             _ => rollout.ledger.trials.get(&it.wanted.set)?.failure.as_ref(),
         });
         let advice =
@@ -123,16 +141,16 @@ impl Summary {
         self.faults.extend(halt.map(|why| about("RolloutHalted", format!("{why}. {advice}"))));
     }
 
-    fn add_nodes(&mut self, config: &Config, view: &View, rollout: &Rollout) {
+    fn add_nodes(&mut self, has_drains: bool, view: &View, rollout: &Rollout) {
         let (mut faults, mut remarks) = (Vec::new(), Vec::new());
         for Outcome { node, stage, .. } in &rollout.nodes {
             let about =
                 |reason, message: &str| about_node(&node.name, &node.uid, reason, message.into());
             let report = &view.states[&node.name].report;
-            if let Stage::Failed(why) = stage {
+            if let NodeRolloutState::Failed(why) = stage {
                 faults.push(about("SriovFailed", why));
             }
-            let need = report.need.as_ref().filter(|_| !config.has_drains);
+            let need = report.need.as_ref().filter(|_| !has_drains);
             faults.extend(need.map(|need| {
                 about(
                     "DrainsNotEnforced",
@@ -173,16 +191,19 @@ impl Summary {
 
 fn count<'a>(mode: Mode, nodes: impl IntoIterator<Item = &'a Outcome>) -> RolloutCounts {
     let mut counts = RolloutCounts::default();
-    for Outcome { stage, is_changed, .. } in nodes {
-        counts.total += 1;
+    for Outcome { stage, is_changed, node_count, .. } in nodes {
+        let node_count = *node_count as i64;
+        counts.total += node_count;
         *match stage {
-            Stage::Refused(_) | Stage::Failed(_) => &mut counts.failed,
+            NodeRolloutState::Refused(_) | NodeRolloutState::Failed(_) => &mut counts.failed,
             _ if mode == Mode::Observe && *is_changed => &mut counts.waiting,
             _ if mode == Mode::Observe => &mut counts.updated,
-            Stage::Updated => &mut counts.updated,
-            Stage::Updating | Stage::Trying => &mut counts.updating,
-            Stage::Waiting(_) | Stage::Held(_) | Stage::Halted(_) => &mut counts.waiting,
-        } += 1;
+            NodeRolloutState::Updated => &mut counts.updated,
+            NodeRolloutState::Updating | NodeRolloutState::Trying => &mut counts.updating,
+            NodeRolloutState::Waiting(_)
+            | NodeRolloutState::Held(_)
+            | NodeRolloutState::Halted(_) => &mut counts.waiting,
+        } += node_count;
     }
     counts
 }
@@ -192,17 +213,17 @@ fn phase(mode: Mode, members: &[&Outcome]) -> (&'static str, String) {
         _ if mode == Mode::Observe => {
             (0, "Observing", "the controller changes nothing without --enforce=sriov".into())
         }
-        Stage::Held(why) => (0, "Held", why.clone()),
-        Stage::Halted(why) => (0, "Halted", why.clone()),
-        Stage::Failed(why) | Stage::Refused(why) => {
+        NodeRolloutState::Held(why) => (0, "Held", why.clone()),
+        NodeRolloutState::Halted(why) => (0, "Halted", why.clone()),
+        NodeRolloutState::Failed(why) | NodeRolloutState::Refused(why) => {
             (1, "Halted", format!("node {}: {why}", node.name))
         }
-        Stage::Trying => {
+        NodeRolloutState::Trying => {
             (2, "Proving", format!("node {} tries the new configuration first", node.name))
         }
-        Stage::Updating => (3, "Rolling", String::new()),
-        Stage::Waiting(why) => (4, "Waiting", format!("node {}: {why}", node.name)),
-        Stage::Updated => (5, "Complete", String::new()),
+        NodeRolloutState::Updating => (3, "Rolling", String::new()),
+        NodeRolloutState::Waiting(why) => (4, "Waiting", format!("node {}: {why}", node.name)),
+        NodeRolloutState::Updated => (5, "Complete", String::new()),
     });
     each.min_by_key(|(rank, ..)| *rank)
         .map(|(_, phase, message)| (phase, message))

@@ -9,6 +9,7 @@ use nodeward_model::text::Text;
 use super::marks::is_unavailable;
 use super::{Pool, Slot, Topology, Wait};
 
+/// One pool's limits, and the nodes that count against them during a pass.
 pub(super) struct Budget<'a> {
     pool: &'a Pool,
     pub max_parallel: usize,
@@ -38,7 +39,7 @@ impl<'a> Budget<'a> {
         Self { pool, max_parallel, max_unavailable, holders, reserved: Vec::new(), down }
     }
 
-    /// Slots, and nodes that are down.
+    /// Counts the nodes that hold slots or are down.
     pub fn out(&self) -> usize {
         self.count_with(self.holders.iter())
     }
@@ -56,7 +57,8 @@ impl<'a> Budget<'a> {
         self.down.len() + holders.filter(|(node, _)| !self.down.contains_key(&node.uid)).count()
     }
 
-    /// A node that is down already makes nothing worse, so it needs no room in `maxUnavailable`.
+    /// Checks whether the node may get a slot. One that is down already makes nothing worse, so it
+    /// needs no room in `maxUnavailable`.
     pub fn admits(&self, node: &Node) -> Result<(), Wait> {
         if self.holders.len() >= self.max_parallel {
             return Err(Wait::NoSlot { max_parallel: self.max_parallel });
@@ -115,13 +117,13 @@ impl<'a> Budget<'a> {
     /// Whether a holder may be cordoned now. This is asked each time, since nodes may have gone down
     /// since the grant. Among holders that are charged the older goes first, so none waits for ever.
     pub fn lets_cordon(&self, node: &Node) -> bool {
-        let place = self.holders.iter().position(|(holder, _)| holder.uid == node.uid);
-        let is_charged = place.is_some_and(|place| self.holders[place].1);
+        let index = self.holders.iter().position(|(holder, _)| holder.uid == node.uid);
+        let is_charged = index.is_some_and(|index| self.holders[index].1);
         let rivals =
             self.holders.iter().enumerate().filter(|(other, (holder, is_rival_charged))| {
                 *is_rival_charged
-                    && Some(*other) != place
-                    && (!is_charged || Some(*other) < place || holder.cordon.is_some())
+                    && Some(*other) != index
+                    && (!is_charged || Some(*other) < index || holder.cordon.is_some())
             });
         let rivals = rivals.map(|(_, holder)| holder);
         let others = if is_unavailable(node) { rivals.count() } else { self.count_with(rivals) };

@@ -6,11 +6,12 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 
-use super::{Attempt, Demand, Pod, Pool, Reach, Workloads, window};
+use super::{Attempt, Demand, EvictionScope, Pod, Pool, Workloads, window};
 
-const MAX_WORDS: usize = 65_536;
+const MAX_DIRECTIVES: usize = 65_536;
 const MAX_BYTES: usize = 16 << 20;
 
+/// The `drain-order` hook, whose policies choose which of a pool's nodes go next.
 pub enum DrainOrder {}
 
 impl Hook for DrainOrder {
@@ -36,22 +37,24 @@ pub struct Request {
     pub window_end: Option<UnixTime>,
     pub max_parallel: usize,
     pub free_slots: usize,
-    /// By name.
+    /// The pool's nodes, sorted by name.
     pub members: Vec<Member>,
-    /// Like the next two, places in `members`. The longest waiting comes first.
+    /// The members that wait for a slot, longest waiting first, as indexes into `members`.
     pub waiting: Vec<usize>,
-    /// Cordoned, and about to evict unless a policy lets their pods finish.
+    /// The indexes of the members that are cordoned, and about to evict unless a policy lets their
+    /// pods finish.
     pub evicting: Vec<usize>,
-    /// Those that are down or hold a slot.
+    /// The indexes of the members that are down or hold a slot.
     pub unavailable: Vec<usize>,
     pub workloads: Arc<Workloads>,
 }
 
+/// One of a pool's nodes, as a policy sees it.
 #[derive(Debug)]
 pub struct Member {
     pub node: Arc<Node>,
     pub holds_slot: bool,
-    /// Oldest first.
+    /// The node's demands, oldest first.
     pub demands: Vec<Demand>,
     pub attempts: Vec<Attempt>,
 }
@@ -67,7 +70,7 @@ impl Request {
 
     /// Whether a drain would evict the pod.
     pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
-        !self.pool.eviction.skip && Reach::of(&member.demands).takes(pod)
+        !self.pool.eviction.skip && EvictionScope::of(&member.demands).takes(pod)
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {
@@ -78,30 +81,32 @@ impl Request {
         let pods = self.workloads.blockers(
             &member.node.name,
             &self.pool.eviction,
-            &Reach::of(&member.demands),
+            &EvictionScope::of(&member.demands),
             self.now,
         );
         pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting()).count()
     }
 }
 
-/// Unchecked. Only its size is bounded.
+/// A policy's answer as it arrives. Its size is bounded, and its contents are not checked yet.
 #[derive(Debug, Default)]
 pub struct Answer {
-    pub(super) words: Vec<Word>,
+    pub(super) directives: Vec<Directive>,
     text: TextMeter<MAX_BYTES>,
 }
 
+/// What a policy says about one node.
 #[derive(Debug)]
-pub(super) struct Word {
+pub(super) struct Directive {
     pub node: String,
-    pub verb: Verb,
+    pub action: Action,
     pub reason: String,
     pub until: Option<UnixTime>,
 }
 
+/// What a policy wants a node to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verb {
+pub(super) enum Action {
     Go,
     Wait,
     LetFinish,
@@ -109,11 +114,11 @@ pub(super) enum Verb {
 
 impl Answer {
     pub fn go(&mut self, node: &str, reason: &str) -> Result<(), Fault> {
-        self.say(node, Verb::Go, reason, None)
+        self.say(node, Action::Go, reason, None)
     }
 
     pub fn wait(&mut self, node: &str, reason: &str, until: Option<f64>) -> Result<(), Fault> {
-        self.say(node, Verb::Wait, reason, until)
+        self.say(node, Action::Wait, reason, until)
     }
 
     pub fn let_finish(
@@ -122,22 +127,22 @@ impl Answer {
         reason: &str,
         until: Option<f64>,
     ) -> Result<(), Fault> {
-        self.say(node, Verb::LetFinish, reason, until)
+        self.say(node, Action::LetFinish, reason, until)
     }
 
     fn say(
         &mut self,
         node: &str,
-        verb: Verb,
+        action: Action,
         reason: &str,
         until: Option<f64>,
     ) -> Result<(), Fault> {
-        if self.words.len() == MAX_WORDS {
-            return Err(Fault::AnswerTooLarge { limit: MAX_WORDS, unit: "items" });
+        if self.directives.len() == MAX_DIRECTIVES {
+            return Err(Fault::AnswerTooLarge { limit: MAX_DIRECTIVES, unit: "items" });
         }
         let (node, reason) = (self.text.admit(node)?, self.text.admit(reason)?);
         let until = until.filter(|until| until.is_finite()).map(|until| until.ceil() as UnixTime);
-        self.words.push(Word { node, verb, reason, until });
+        self.directives.push(Directive { node, action, reason, until });
         Ok(())
     }
 }

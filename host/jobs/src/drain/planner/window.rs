@@ -7,45 +7,56 @@ use nodeward_model::UnixTime;
 
 const DAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
+/// A recurring time in which a pool may begin drains.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Window {
     /// The days on which it opens; every day if there are none.
     days: Vec<Weekday>,
     start: Time,
-    /// On the next day, unless it is later than the start.
+    /// When it closes. That is on the next day, unless it is later than the start.
     end: Time,
     zone: TimeZone,
 }
 
-/// How a pool's windows stand at one moment.
+/// Whether a pool's windows are open at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Gate {
+pub(super) enum WindowState {
     Always,
     OpenUntil(UnixTime),
     ClosedUntil(UnixTime),
 }
 
+/// Why a window in a pool's spec is refused.
+#[derive(Debug, thiserror::Error)]
+pub enum WindowError {
+    #[error("a window's days are among {}", DAYS.join(", "))]
+    Day,
+    #[error("{0:?} is not a time such as 22:00")]
+    Time(String),
+    #[error("the time zone {0:?} is unknown; give one such as Europe/Berlin")]
+    Zone(String),
+}
+
 impl Window {
-    pub fn new(days: &[String], start: &str, end: &str, zone: &str) -> Result<Self, String> {
+    pub fn new(days: &[String], start: &str, end: &str, zone: &str) -> Result<Self, WindowError> {
         let day = |day: &String| {
             let offset = DAYS.iter().position(|name| name == day).map(|offset| offset as i8);
             let day = offset.and_then(|offset| Weekday::from_monday_zero_offset(offset).ok());
-            day.ok_or_else(|| format!("a window's days are among {}", DAYS.join(", ")))
+            day.ok_or(WindowError::Day)
         };
         let time = |text: &str| {
             // As strict as the CRD's pattern, so that `plan` takes what the API server does.
             let is_plain = text.bytes().all(|byte| byte == b':' || byte.is_ascii_digit())
                 && text.split_once(':').is_some_and(|(h, m)| h.len() <= 2 && m.len() == 2);
             let time = Time::strptime("%H:%M", text).ok().filter(|_| is_plain);
-            time.ok_or_else(|| format!("{text:?} is not a time such as 22:00"))
+            time.ok_or_else(|| WindowError::Time(text.into()))
         };
-        let unknown =
-            |_| format!("the time zone {zone:?} is unknown; give one such as Europe/Berlin");
+
         Ok(Self {
             days: days.iter().map(day).collect::<Result<_, _>>()?,
             start: time(start)?,
             end: time(end)?,
-            zone: TimeZone::get(zone).map_err(unknown)?,
+            zone: TimeZone::get(zone).map_err(|_| WindowError::Zone(zone.into()))?,
         })
     }
 
@@ -65,24 +76,24 @@ impl Window {
     }
 }
 
-pub(super) fn gate(windows: &[Window], now: UnixTime) -> Gate {
+pub(super) fn window_state(windows: &[Window], now: UnixTime) -> WindowState {
     let mut openings: Vec<_> =
         windows.iter().flat_map(|window| window.openings_around(now)).collect();
     openings.retain(|(_, end)| now < *end);
     openings.sort();
     match openings.first() {
-        None => Gate::Always,
-        Some(&(start, _)) if now < start => Gate::ClosedUntil(start),
+        None => WindowState::Always,
+        Some(&(start, _)) if now < start => WindowState::ClosedUntil(start),
         // Windows that touch or overlap are one.
         Some(_) => {
-            Gate::OpenUntil(openings.iter().fold(now, |until, &(start, end)| {
+            WindowState::OpenUntil(openings.iter().fold(now, |until, &(start, end)| {
                 if start <= until { until.max(end) } else { until }
             }))
         }
     }
 }
 
-/// In seconds east of UTC.
+/// Returns a time zone's offset, in seconds east of UTC.
 pub(super) fn utc_offset(zone: &str, now: UnixTime) -> Option<i32> {
     Some(TimeZone::get(zone).ok()?.to_offset(Timestamp::from_second(now).ok()?).seconds())
 }
@@ -102,8 +113,8 @@ mod tests {
     #[test]
     fn a_window_belongs_to_the_day_it_opens_on_and_follows_the_clocks() {
         let night = [berlin("Sat", "22:00", "04:00")];
-        let open = |time| Gate::OpenUntil(at(time));
-        let closed = |time| Gate::ClosedUntil(at(time));
+        let open = |time| WindowState::OpenUntil(at(time));
+        let closed = |time| WindowState::ClosedUntil(at(time));
         for (why, windows, now, want) in [
             ("before", &night[..], "01-10T20:59", closed("01-10T21:00")),
             ("past midnight", &night, "01-11T02:59", open("01-11T03:00")),
@@ -130,9 +141,9 @@ mod tests {
                 "01-10T22:00",
                 open("01-11T05:00"),
             ),
-            ("none", &[], "01-10T22:00", Gate::Always),
+            ("none", &[], "01-10T22:00", WindowState::Always),
         ] {
-            assert_eq!(gate(windows, at(now)), want, "{why}");
+            assert_eq!(window_state(windows, at(now)), want, "{why}");
         }
     }
 }

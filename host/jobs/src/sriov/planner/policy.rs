@@ -8,11 +8,12 @@ use nodeward_nodestate::{DeviceType, Pf, VfGroup, VfRange};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// As upstream's webhook sets it.
-const WEAKEST: u32 = 99;
+/// The priority with the lowest precedence, which upstream's webhook sets by default.
+const LOWEST_PRIORITY: u32 = 99;
 
-/// It is stored so, in a ControllerRevision. Revisions and proofs are named by a digest of this
-/// form, so a new field must be left out while it has its default.
+/// A checked SriovNetworkNodePolicy, in the form in which a ControllerRevision stores it. Revisions
+/// and proofs are named by a digest of this form, so a new field must be left out while it has its
+/// default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {
@@ -30,6 +31,7 @@ pub struct Policy {
     pub(super) externally_managed: bool,
 }
 
+/// A policy's `nicSelector`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct NicSelector {
@@ -40,12 +42,48 @@ struct NicSelector {
     pf_names: Vec<String>,
 }
 
+/// All the policies at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Revision {
     /// It follows from the policies.
     pub name: String,
-    /// Weakest first.
+    /// The policies, lowest precedence first.
     pub policies: Vec<Policy>,
+}
+
+/// Why a SriovNetworkNodePolicy is refused.
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    #[error("nodeward does not support {0}")]
+    Unsupported(String),
+    #[error("{field} is {value}, not a number up to {max}")]
+    OutOfRange { field: &'static str, value: String, max: u32 },
+    #[error(transparent)]
+    Decode(#[from] serde_json::Error),
+    #[error("resourceName {0:?} must be at most 63 letters and digits, with - or _ between them")]
+    ResourceName(String),
+    #[error("pfNames entry {entry:?}: {why}")]
+    PfName { entry: String, why: String },
+    #[error("pfNames entry {entry:?} goes past numVfs, which is {num_vfs}")]
+    PastNumVfs { entry: String, num_vfs: u32 },
+    #[error("nicSelector is empty, and so matches no NIC")]
+    EmptyNicSelector,
+    #[error("numVfs is 0; to remove the VFs, delete the policy")]
+    NoVfs,
+    #[error("mtu is below 68, the least that IP allows")]
+    MtuTooSmall,
+    #[error("isRdma needs deviceType netdevice")]
+    RdmaWithVfio,
+}
+
+impl PolicyError {
+    /// Returns the reason of the Event that reports this error.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unsupported(_) => "Unsupported",
+            _ => "Invalid",
+        }
+    }
 }
 
 impl Revision {
@@ -59,76 +97,65 @@ impl Policy {
     /// Upstream's operator makes one of this name, and ignores it.
     pub const IGNORED: &str = "default";
 
-    /// The error is a reason for an Event, and a message.
-    pub fn read(name: &str, spec: &Value) -> Result<Self, (&'static str, String)> {
+    /// Decodes and checks a policy's spec.
+    pub fn read(name: &str, spec: &Value) -> Result<Self, PolicyError> {
         if let Some(what) = unsupported(spec) {
-            return Err(("Unsupported", format!("nodeward does not support {what}")));
+            return Err(PolicyError::Unsupported(what));
         }
-        let read = || {
-            for (field, max) in
-                [("numVfs", u16::MAX.into()), ("priority", WEAKEST), ("mtu", 1 << 20)]
+        for (field, max) in
+            [("numVfs", u16::MAX.into()), ("priority", LOWEST_PRIORITY), ("mtu", 1 << 20)]
+        {
+            if let Some(value) = spec.get(field)
+                && value.as_u64().is_none_or(|number| number > max.into())
             {
-                let is_within = |value: &Value| value.as_u64().is_some_and(|it| it <= max.into());
-                if spec.get(field).is_some_and(|value| !is_within(value)) {
-                    return Err(format!("{field} is {}, not a number up to {max}", spec[field]));
-                }
+                return Err(PolicyError::OutOfRange { field, value: value.to_string(), max });
             }
-            let policy = Self::deserialize(spec).map_err(|error| error.to_string())?;
-            policy.check().map(|()| Self {
-                name: name.into(),
-                priority: Some(policy.priority()),
-                ..policy
-            })
-        };
-        read().map_err(|why| ("Invalid", why))
+        }
+        let policy = Self::deserialize(spec)?;
+        policy.check()?;
+        Ok(Self { name: name.into(), priority: Some(policy.priority()), ..policy })
     }
 
-    /// What upstream's webhook checks without looking at a node.
-    fn check(&self) -> Result<(), String> {
+    /// Checks what upstream's webhook checks without looking at a node.
+    fn check(&self) -> Result<(), PolicyError> {
         let (name, is_plain) = (&self.resource_name, |c: char| c.is_ascii_alphanumeric());
         let is_name = name.len() <= 63
             && name.starts_with(is_plain)
             && name.ends_with(is_plain)
             && name.chars().all(|c| is_plain(c) || "-_".contains(c));
         if !is_name {
-            return Err(format!(
-                "resourceName {name:?} must be at most 63 letters and digits, with - or _ between them"
-            ));
+            return Err(PolicyError::ResourceName(name.clone()));
         }
         for entry in &self.nic_selector.pf_names {
-            match split(entry).map_err(|why| format!("pfNames entry {entry:?}: {why}"))? {
-                (_, Some(range)) if range.last >= self.num_vfs => {
-                    return Err(format!(
-                        "pfNames entry {entry:?} goes past numVfs, which is {}",
-                        self.num_vfs
-                    ));
-                }
-                _ => {}
+            if let (_, Some(range)) = split(entry)?
+                && range.last >= self.num_vfs
+            {
+                return Err(PolicyError::PastNumVfs {
+                    entry: entry.clone(),
+                    num_vfs: self.num_vfs,
+                });
             }
         }
-        let fault = match self {
-            _ if self.nic_selector == NicSelector::default() => {
-                "nicSelector is empty, and so matches no NIC"
-            }
-            Self { num_vfs: 0, .. } => "numVfs is 0; to remove the VFs, delete the policy",
-            Self { mtu: Some(..68), .. } => "mtu is below 68, the least that IP allows",
+        match self {
+            _ if self.nic_selector == NicSelector::default() => Err(PolicyError::EmptyNicSelector),
+            Self { num_vfs: 0, .. } => Err(PolicyError::NoVfs),
+            Self { mtu: Some(..68), .. } => Err(PolicyError::MtuTooSmall),
             Self { device_type: DeviceType::VfioPci, is_rdma: true, .. } => {
-                "isRdma needs deviceType netdevice"
+                Err(PolicyError::RdmaWithVfio)
             }
-            _ => return Ok(()),
-        };
-        Err(fault.into())
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn priority(&self) -> u32 {
-        self.priority.unwrap_or(WEAKEST)
+        self.priority.unwrap_or(LOWEST_PRIORITY)
     }
 
     pub(super) fn selects(&self, node: &Node) -> bool {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
     }
 
-    /// None if it does not select the PF.
+    /// Returns the VFs that the policy takes on a PF, or None if it does not select the PF.
     pub(super) fn range_on(&self, pf: &Pf) -> Option<VfRange> {
         let NicSelector { vendor, device_id, root_devices, pf_names } = &self.nic_selector;
         let allows = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
@@ -157,10 +184,12 @@ impl Policy {
     }
 }
 
-fn split(entry: &str) -> Result<(&str, Option<VfRange>), String> {
+fn split(entry: &str) -> Result<(&str, Option<VfRange>), PolicyError> {
     match entry.split_once('#') {
         Some((name, range)) => {
-            let range = VfRange::try_from(range.to_owned()).map_err(|error| error.to_string())?;
+            let range = VfRange::try_from(range.to_owned()).map_err(|error| {
+                PolicyError::PfName { entry: entry.into(), why: error.to_string() }
+            })?;
             Ok((name, Some(range)))
         }
         None => Ok((entry, None)),

@@ -10,18 +10,20 @@ use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup, VfRange};
 
 use super::{Policy, Revision};
 
+/// What one revision means for one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rendering {
     pub configuration: Configuration,
-    /// Names the policies that apply, whichever nodes they select. Proof is by this.
+    /// A digest of the policies that apply, without their node selectors. A trial proves one such
+    /// set.
     pub set: String,
-    /// Their names.
+    /// The names of the policies that apply.
     pub policies: Vec<String>,
     pub remarks: Vec<Remark>,
 }
 
 /// Something that a policy's author should hear.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Remark {
     pub policy: String,
     pub reason: &'static str,
@@ -32,11 +34,11 @@ pub struct Remark {
 /// depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Claim<'a> {
-    /// Its place in the node's report.
+    /// The PF's index in the node's report.
     pf: usize,
     pci_address: &'a str,
     pf_name: &'a str,
-    /// Its place in the revision.
+    /// The policy's index in the revision.
     policy: usize,
     range: VfRange,
 }
@@ -62,32 +64,32 @@ pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
     resolve(revision, &claims(revision, node, pfs))
 }
 
-/// By PF, and then weakest first.
+/// Returns the node's claims, sorted by PF and then with the lowest precedence first.
 fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
     let policies = revision.policies.iter().enumerate();
     let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
     let on = |(pf, nic): (usize, &'a Pf)| {
-        policies.iter().filter_map(move |&(place, policy)| {
+        policies.iter().filter_map(move |&(index, policy)| {
             let range = policy.range_on(nic)?;
             let (pci_address, pf_name) = (&nic.pci_address, &nic.name);
-            Some(Claim { pf, pci_address, pf_name, policy: place, range })
+            Some(Claim { pf, pci_address, pf_name, policy: index, range })
         })
     };
     pfs.iter().enumerate().flat_map(on).collect()
 }
 
 fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
-    let places: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
-    let policies: Vec<_> = places.into_iter().map(|place| &revision.policies[place]).collect();
+    let indexes: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
+    let policies: Vec<_> = indexes.into_iter().map(|index| &revision.policies[index]).collect();
     let mut remarks = Vec::new();
     let by_pf = claims.chunk_by(|a, b| a.pf == b.pf);
     let interfaces: Vec<_> =
         by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
-    for (place, weak) in policies.iter().enumerate() {
+    for (index, weak) in policies.iter().enumerate() {
         let clashes = |it: &&&Policy| {
             it.resource_name == weak.resource_name && it.exclude_topology != weak.exclude_topology
         };
-        remarks.extend(policies[place..].iter().rfind(clashes).map(|strong| Remark {
+        remarks.extend(policies[index..].iter().rfind(clashes).map(|strong| Remark {
             policy: weak.name.clone(),
             reason: "Conflict",
             message: format!(

@@ -10,20 +10,19 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::DesiredState;
 
-use super::case::Case;
+use super::node_context::NodeContext;
 use super::pass::Pass;
 use super::render::Renderer;
 use super::{Forecast, Ledger, NodeState, Rendering, ResourceHold, Revision};
 use crate::drain::planner::Pool;
 
-/// A node that joins with it keeps it until it has been configured.
-pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
-
-/// The cluster, from complete lists.
+/// The inputs of a pass. In a view that [`super::RolloutIndex`] has reduced, one node stands for
+/// each group of converged nodes.
 #[derive(Clone, Debug, Default)]
 pub struct View {
-    /// Both by name.
+    /// The Nodes, sorted by name.
     pub nodes: Vec<Arc<Node>>,
+    /// The pools, sorted by name.
     pub pools: Vec<Arc<Pool>>,
     pub states: BTreeMap<Text, Arc<NodeState>>,
     pub target: Arc<Revision>,
@@ -40,53 +39,52 @@ pub struct View {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Drains {
     pub holders: BTreeSet<Text>,
-    /// They wait for something other than their turn.
+    /// The nodes that wait for something other than their turn.
     pub blocked: BTreeSet<Text>,
-    /// They hold slots, and something that worked on them before does not now, such as a CNI's pod.
+    /// The slot holders on which something that worked before does not work now, such as a CNI's
+    /// pod.
     pub unfit: BTreeSet<Text>,
-    /// They hold slots for their agents, so it has not been checked yet whether they work again.
+    /// The nodes that hold slots for their agents, so that it has not been checked yet whether they
+    /// work again.
     pub unchecked: BTreeSet<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum NewNodes {
-    #[default]
-    WhenProven,
-    Target,
-    Current,
-}
-
-/// Nothing in it may be done until `ledger` and the brake are stored.
+/// The result of one pass. Nothing in it may be done until `ledger` and the brake are stored.
 #[derive(Debug, Default)]
 pub struct Rollout {
     pub ledger: Ledger,
-    /// For each node whose agent has reported, by name.
+    /// The outcome of each node in the view whose agent has reported, sorted by name.
     pub nodes: Vec<Outcome>,
     pub pools: BTreeMap<String, PoolRollout>,
     pub holds: Vec<ResourceHold>,
     pub again_at: Option<UnixTime>,
 }
 
+/// What a pass has decided for one node.
 #[derive(Debug)]
 pub struct Outcome {
     pub node: Arc<Node>,
+    /// How many nodes have this outcome. It is 1, unless [`super::RolloutIndex`] has planned this
+    /// node in place of a group.
+    pub node_count: usize,
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
-    pub stage: Stage,
-    /// The target would do something to it that it has not been through.
+    pub stage: NodeRolloutState,
+    /// Whether the target would do something to the node that it has not been through.
     pub is_changed: bool,
     /// Its new spec, if that is to change.
     pub desired: Option<DesiredState>,
     pub loses_taint: bool,
 }
 
+/// How far one node is in the rollout. A variant's text says why the node is in that state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum NodeRolloutState {
     Updated,
     Updating,
     /// It is the one that tries the target.
     Trying,
-    /// Each of these says why.
+    /// The node may not have the target yet.
     Waiting(String),
     /// It would lose VFs, and the brake holds that.
     Held(String),
@@ -95,17 +93,21 @@ pub enum Stage {
     Failed(String),
 }
 
+/// One pool's part of a rollout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolRollout {
     pub current: String,
-    /// Places in the rollout's nodes.
+    /// The pool's nodes, as indexes into [`Rollout::nodes`].
     pub members: Vec<usize>,
 }
 
 pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -> Rollout {
-    let readable = view.nodes.iter().filter(|node| node.unreadable.is_none());
     let mut target = Renderer::new(&view.target);
-    let cases: Vec<_> = readable.filter_map(|node| Case::new(view, node, &mut target)).collect();
+    let contexts: Vec<_> = view
+        .nodes
+        .iter()
+        .filter_map(|node| NodeContext::new(view, node, view.states.get(&node.name)?, &mut target))
+        .collect();
     let ledger = Ledger { target: view.target.name.clone(), ..ledger.clone() };
     let mut pass = Pass {
         view,
@@ -116,24 +118,48 @@ pub fn rollout(view: &View, ledger: &Ledger, brake: &mut Brake, now: UnixTime) -
         now,
     };
     let selected: Vec<_> =
-        cases.iter().filter(|case| view.selector.matches(&case.node.labels)).collect();
+        contexts.iter().filter(|context| view.selector.matches(&context.node.labels)).collect();
     pass.follow_down_nodes(&selected);
     pass.advance_pools(&selected);
     let holds = pass.brake_removals(&selected, brake);
     pass.follow_pauses(&selected);
-    pass.hold_trials(&selected);
+    pass.run_trials(&selected);
 
     let mut pools: BTreeMap<_, PoolRollout> = BTreeMap::new();
-    for (place, case) in cases.iter().enumerate() {
-        let pool = pools.entry(case.pool_name().to_owned()).or_default();
-        pool.current = pass.ledger.current.get(case.pool_name()).cloned().unwrap_or_default();
-        pool.members.push(place);
+    for (index, context) in contexts.iter().enumerate() {
+        let pool = pools.entry(context.pool_name().to_owned()).or_default();
+        pool.current = pass.ledger.current.get(context.pool_name()).cloned().unwrap_or_default();
+        pool.members.push(index);
     }
-    let nodes = cases.into_iter().map(|case| pass.outcome(case)).collect();
+    let nodes = contexts.into_iter().map(|context| pass.outcome(context)).collect();
     Rollout { nodes, pools, holds, ledger: pass.ledger, again_at: pass.again_at }
 }
 
-impl Stage {
+impl Drains {
+    /// Whether no node holds a slot.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.holders.is_empty() && self.unfit.is_empty() && self.unchecked.is_empty()
+    }
+}
+
+impl View {
+    /// Replaces the nodes, which must be sorted by name, and the NodeStates.
+    pub fn set_nodes<'a>(
+        &mut self,
+        nodes: Vec<Arc<Node>>,
+        states: impl Iterator<Item = &'a Arc<NodeState>>,
+    ) {
+        self.nodes = nodes;
+        self.states = states.map(|state| (state.name.clone(), state.clone())).collect();
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[index])
+    }
+}
+
+impl NodeRolloutState {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Updated => "Updated",
