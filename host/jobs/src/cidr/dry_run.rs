@@ -92,8 +92,9 @@ async fn read(
     // As in the controller, the ledger comes before the Nodes, so that no claim falls between.
     let stored = source.get::<AddressLedger>(SINGLETON).await?;
     let stored = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?;
-    let objects = Objects::read(&source.whole()).await?;
-    let view = objects.view(&config.network).map_err(|error| DryRunError::Job(error.into()))?;
+    let mut objects = Objects::read(&source.whole()).await?;
+    let view =
+        objects.take_view(&config.network).map_err(|error| DryRunError::Job(error.into()))?;
 
     let mut ledger = stored.settled(&[], &view.nodes, objects.now);
     // Whether the CRD has gone matters only to how long a hold lasts.

@@ -9,7 +9,9 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::CidrDryRun;
-use super::planner::{self, ClusterSnapshot, Considered, Outcome, PolicyOrWhyNot, Verdict};
+use super::planner::{
+    self, ClusterSnapshot, Considered, NodeIndex, Outcome, PolicyOrWhyNot, Verdict,
+};
 use super::status::Problems;
 
 #[derive(Serialize)]
@@ -62,7 +64,7 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
         .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
 
     // A bad ClusterCIDR may be just the one that was meant for a node that waits.
-    let problems = Problems::new(&run.objects, view).all;
+    let problems = Problems::new(&run.objects, &NodeIndex::new(view.clone())).all;
     let problems = problems.iter().filter(|problem| {
         if problem.object.kind == "Node" {
             *problem.object.name == *node.name

@@ -12,7 +12,7 @@ use super::planner::{Network, View};
 /// All that the job reads for one pass. Each list is whole, and sorted by name.
 #[derive(Debug)]
 pub struct Objects {
-    pub nodes: Vec<Arc<Node>>,
+    nodes: Vec<Arc<Node>>,
     pub cluster_cidrs: Vec<Arc<ClusterCidrObject>>,
     pub service_cidrs: Vec<Arc<ServiceCidrObject>>,
     pub now: UnixTime,
@@ -42,7 +42,9 @@ impl Objects {
     }
 
     /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR: any block might overlap that.
-    pub fn view(&self, network: &Network) -> Result<View, UnreadableServiceCidr> {
+    ///
+    /// The nodes move into the view, which saves a copy of the list in every pass.
+    pub fn take_view(&mut self, network: &Network) -> Result<View, UnreadableServiceCidr> {
         let mut services = network.services.clone();
         for ServiceCidrObject { name, ranges } in self.service_cidrs.iter().map(|object| &**object)
         {
@@ -54,6 +56,6 @@ impl Objects {
         }
         let ranges = self.cluster_cidrs.iter().filter_map(|object| object.range.as_ref().ok());
         let ranges = network.range.iter().chain(ranges).cloned().collect();
-        Ok(View { nodes: self.nodes.clone(), ranges, services })
+        Ok(View { nodes: std::mem::take(&mut self.nodes), ranges, services })
     }
 }

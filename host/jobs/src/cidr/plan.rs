@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use super::CidrJob;
 use super::dry_run::CidrDryRun;
-use super::planner::{self, Caps, ClusterSnapshot, Plan, PolicyOrWhyNot, Setbacks, Verdict};
+use super::planner::{
+    self, Caps, ClusterSnapshot, NodeIndex, Plan, PolicyOrWhyNot, Setbacks, Verdict,
+};
 use super::status::{Summary, node_counts, range_table};
 use crate::{Job, PlanSection, Section, dry_run};
 
@@ -57,10 +59,17 @@ pub fn section(run: &CidrDryRun) -> PlanSection {
 
 fn plan(run: &CidrDryRun, policy: PolicyOrWhyNot) -> CidrPlan {
     let ClusterSnapshot { view, ledger, policy: name, .. } = &run.snapshot;
-    let plan =
-        planner::plan(view, ledger, &Setbacks::default(), policy, Caps::NONE, run.objects.now);
+    let index = NodeIndex::new(view.clone());
+    let plan = planner::plan_indexed(
+        &index,
+        ledger,
+        &Setbacks::default(),
+        policy,
+        Caps::NONE,
+        run.objects.now,
+    );
     let holds = run.unapproved.iter().filter_map(|it| it.hold(&plan, name));
-    let summary = Summary::new(&run.objects, view, &plan, holds);
+    let summary = Summary::new(&run.objects, &index, &plan, holds);
     CidrPlan {
         policy: name.to_string(),
         policy_error: run.policy.as_ref().err().cloned(),

@@ -25,7 +25,7 @@ use super::input::Objects;
 use super::metrics::{CidrMetrics, Gauges};
 use super::objects::ClusterCidrObject;
 use super::planner::{
-    self, Caps, Cidr, ClusterSnapshot, Grant, Plan, PolicyOrWhyNot, Setbacks, View,
+    self, Caps, Cidr, ClusterSnapshot, Grant, NodeIndex, Plan, PolicyOrWhyNot, Setbacks, View,
 };
 use super::status::Summary;
 use super::stored::{read_ledger, write_ledger};
@@ -52,6 +52,8 @@ pub struct CidrReconciler {
     patcher: Patcher<Grant>,
     /// The task that removes finalizers, which ends when this is dropped.
     _finalizers: JoinSet<()>,
+    /// The last view that was read, whether or not its pass was blocked.
+    index: Arc<NodeIndex>,
     /// The last view that was acted on, to see which nodes have gone since.
     earlier: Arc<View>,
     /// The policy that the setbacks are due to.
@@ -88,6 +90,7 @@ impl Reconciler for CidrReconciler {
             brake: BrakeStore::new(client, planner::JOB, is_enforcing),
             patcher: Patcher::new(client, "patching pod CIDRs", job.metrics.assigned.clone()),
             _finalizers: finalizers,
+            index: Arc::default(),
             earlier: Arc::default(),
             state: None,
             setbacks: Setbacks::default(),
@@ -112,13 +115,14 @@ impl Reconciler for CidrReconciler {
             false => planner::Ledger::default(),
         };
         let approvals = self.brake.load().await?;
-        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
-        let view = objects.view(&self.job.config.network);
+        let mut objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
+        let view = objects.take_view(&self.job.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
+        Arc::make_mut(&mut self.index).update(view.clone());
         if is_enforcing {
             let has_crd = self.has_crd(&objects, &ledger).await;
-            ledger = ledger.settled(&self.earlier.nodes, &view.nodes, objects.now);
+            ledger = ledger.settled_indexed(&self.earlier.nodes, &self.index, objects.now);
             ledger.note_ranges(&view, has_crd, objects.now);
         }
         let known = ledger.ranges.len();
@@ -135,7 +139,7 @@ impl Reconciler for CidrReconciler {
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());
-        let mut plan = self.plan(&view, ledger, failing, policy.clone(), objects.now).await;
+        let mut plan = self.plan(ledger, failing, policy.clone(), objects.now).await;
         // Nodes that queue are not kept waiting for a rest.
         if plan.queued == 0 {
             self.pace.spend(began.elapsed());
@@ -159,7 +163,7 @@ impl Reconciler for CidrReconciler {
         self.has_settled |= is_settled;
         if self.assigning.should_report(is_settled) {
             let holds = unapproved.iter().filter_map(|range| range.hold(&plan, &name));
-            let mut summary = Summary::new(&objects, &view, &plan, holds);
+            let mut summary = Summary::new(&objects, &self.index, &plan, holds);
             summary.add_failures(&plan, &failures);
             self.gauges.show(&summary);
             let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
@@ -239,16 +243,15 @@ impl CidrReconciler {
 
     async fn plan(
         &mut self,
-        view: &Arc<View>,
         ledger: planner::Ledger,
         failing: usize,
         policy: Running<Cidr>,
         now: UnixTime,
     ) -> Plan {
-        if view.ranges != self.earlier.ranges {
+        if self.index.view().ranges != self.earlier.ranges {
             self.setbacks.expire();
         }
-        let (view, setbacks) = (view.clone(), std::mem::take(&mut self.setbacks));
+        let (index, setbacks) = (self.index.clone(), std::mem::take(&mut self.setbacks));
         let (caps, deadline) = match self.job.config.mode {
             Mode::Enforce => (Caps::ENFORCING, Some(Instant::now() + PASS_TIME)),
             // An observer stores nothing, so it could not go on from where it stopped.
@@ -269,7 +272,7 @@ impl CidrReconciler {
                 Err(why) => Err(why),
             };
             let caps = Caps { grants, should_stop, ..caps };
-            let plan = planner::plan(&view, &ledger, &setbacks, policy, caps, now);
+            let plan = planner::plan_indexed(&index, &ledger, &setbacks, policy, caps, now);
             plan.failures.iter().for_each(|error| metrics.count_refusal::<Cidr>(error));
             plan
         })

@@ -14,7 +14,7 @@ use nodeward_runtime::{Finding, Notice, ObjectRef, Report};
 
 use super::flags::Config;
 use super::input::Objects;
-use super::planner::{Blocks, Plan, Usage, Verdict, View, node_problems};
+use super::planner::{Blocks, NodeIndex, Plan, Usage, Verdict};
 use crate::JobSummary;
 
 /// These keep HostStatus small. Events and `nodeward plan` have the rest.
@@ -40,7 +40,7 @@ pub struct Problems {
 }
 
 impl Problems {
-    pub fn new(objects: &Objects, view: &View) -> Self {
+    pub fn new(objects: &Objects, index: &NodeIndex) -> Self {
         let mut problems = Vec::new();
         for object in &objects.cluster_cidrs {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
@@ -49,15 +49,10 @@ impl Problems {
                 message: format!("it is not used: {}", printable(error, 600)),
             }));
         }
-        let on_nodes = node_problems(view);
-        let harmful =
-            problems.len() + on_nodes.iter().filter(|problem| problem.kind.is_harmful()).count();
-        problems.extend(
-            on_nodes
-                .into_iter()
-                .map(|p| about_node(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
-        );
-
+        let harmful = problems.len() + index.problems().filter(|it| it.kind.is_harmful()).count();
+        problems.extend(index.problems().map(|it| {
+            about_node(&it.node.name, &it.node.uid, it.kind.reason(), it.message.clone())
+        }));
         Self { all: problems, harmful }
     }
 }
@@ -65,7 +60,7 @@ impl Problems {
 impl Summary {
     pub fn new(
         objects: &Objects,
-        view: &View,
+        index: &NodeIndex,
         plan: &Plan,
         holds: impl Iterator<Item = Hold>,
     ) -> Self {
@@ -81,6 +76,7 @@ impl Summary {
         let mut waiting: Vec<_> = waiting.collect();
         waiting.sort_by(|a, b| a.object.name.cmp(&b.object.name));
 
+        let view = index.view();
         let ranges = view.ranges.iter().zip(&plan.usage).map(|(range, usage)| RangeStatus {
             name: range.name.to_string(),
             closed: range.is_closed,
@@ -88,7 +84,7 @@ impl Summary {
         });
         let nodes = NodeCounts {
             total: view.nodes.len() as i64,
-            assigned: view.nodes.iter().filter(|node| !node.pod_cidrs.is_empty()).count() as i64,
+            assigned: index.assigned() as i64,
             pending: (plan.grants.len() + plan.queued) as i64,
             waiting: waiting.len() as i64,
         };
@@ -97,7 +93,7 @@ impl Summary {
             ranges: ranges.collect(),
             holds: holds.map(|hold| hold_status(&hold)).collect(),
             waiting,
-            problems: Problems::new(objects, view),
+            problems: Problems::new(objects, index),
         }
     }
 

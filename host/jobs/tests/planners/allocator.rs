@@ -54,12 +54,12 @@ fn free_blocks(blocks: Blocks, used: &BTreeSet<(bool, u32)>) -> Vec<Prefix> {
         .collect()
 }
 
-fn any_prefix(host_bits: std::ops::Range<u8>) -> impl Strategy<Value = Prefix> {
+pub fn any_prefix(host_bits: std::ops::Range<u8>) -> impl Strategy<Value = Prefix> {
     let family = prop_oneof![Just(Family::V4), Just(Family::V6)];
     (family, any::<u8>(), host_bits).prop_map(|(family, offset, bits)| prefix(family, offset, bits))
 }
 
-fn any_ranges() -> impl Strategy<Value = Vec<Range>> {
+pub fn any_ranges() -> impl Strategy<Value = Vec<Range>> {
     let blocks = (any_prefix(5..9), 2..6u8)
         .prop_map(|(prefix, bits)| Blocks { prefix, length: prefix.family().width() - bits });
     vec(vec(blocks, 1..3), 1..4).prop_map(|ranges| {
@@ -198,7 +198,7 @@ impl Simulation {
 }
 
 /// As the API server does: only to that UID, and only once.
-fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
+pub fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
     if let Some(node) =
         nodes.iter_mut().find(|node| node.uid == claim.uid && node.pod_cidrs.is_empty())
     {
@@ -206,7 +206,7 @@ fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
     }
 }
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(0x6e6f6465);

@@ -1,6 +1,7 @@
 //! The planners, with policies that are closures. They are one program, so that it is linked once.
 
 mod allocator;
+mod cidr_incremental;
 mod drain_deadlines;
 mod drain_simulation;
 mod labels;

@@ -1,5 +1,6 @@
 //! Which addresses are in use, during one pass.
 
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -8,13 +9,16 @@ use nodeward_model::prefix::Prefix;
 
 use super::neighbours::Neighbours;
 use super::space::Space;
-use super::{Blocks, Claim, Cooling, Ledger, Range, View};
+use super::{Blocks, Claim, Cooling, Ledger, NodeIndex, Range, View};
 
 #[derive(Clone, Debug)]
 pub struct AddressBook {
     ranges: Vec<Range>,
     cooling: Vec<Cooling>,
-    neighbours: Neighbours,
+    /// The CIDRs on Nodes, by label.
+    assigned: Arc<Neighbours>,
+    /// The claimed CIDRs, by label.
+    claimed: Neighbours,
     /// On a Node, or claimed for one.
     held: Space,
     /// `held`, and the service ranges: never given out.
@@ -41,11 +45,11 @@ impl AddressBook {
     /// Books every Node's CIDRs, whoever set them and whatever the ranges say.
     /// The ledger's claims are left to the caller.
     pub fn new(view: &View, ledger: &Ledger) -> Self {
-        let (mut held, mut neighbours) = (Space::default(), Neighbours::default());
-        for node in &view.nodes {
-            held.extend(node.prefixes());
-            node.prefixes().for_each(|prefix| neighbours.add(node, prefix));
-        }
+        Self::from_index(&NodeIndex::new(view.clone().into()), ledger)
+    }
+
+    pub(super) fn from_index(index: &NodeIndex, ledger: &Ledger) -> Self {
+        let (view, held) = (index.view(), index.held.clone());
         let mut taken = held.clone();
         taken.extend(view.services.iter().map(|service| service.prefix));
         taken.extend(ledger.known_services());
@@ -60,7 +64,8 @@ impl AddressBook {
             ledger.missing_ranges().map(|it| Range { is_closed: true, ..it.range.clone() });
         let mut ranges: Vec<_> = open.chain(missing).collect();
         ranges.sort_by(|a, b| a.name.cmp(&b.name));
-        Self { ranges, cooling, neighbours, held, taken, avoided }
+        let (assigned, claimed) = (index.by_label.clone(), Neighbours::default());
+        Self { ranges, cooling, assigned, claimed, held, taken, avoided }
     }
 
     pub(super) fn book(&mut self, node: Option<&Arc<Node>>, cidrs: &[Prefix]) {
@@ -68,7 +73,7 @@ impl AddressBook {
             space.extend(cidrs.iter().copied());
         }
         if let Some(node) = node {
-            cidrs.iter().for_each(|cidr| self.neighbours.add(node, *cidr));
+            cidrs.iter().for_each(|cidr| self.claimed.add(node, *cidr));
         }
     }
 
@@ -105,7 +110,7 @@ impl AddressBook {
     }
 
     pub(super) fn holdings(&self) -> usize {
-        self.neighbours.len()
+        self.assigned.len() + self.claimed.len()
     }
 
     pub(super) fn are_free(&self, cidrs: &[Prefix]) -> bool {
@@ -156,12 +161,12 @@ impl AddressBook {
 
     /// The CIDRs held or claimed by nodes with this label, in address order.
     pub fn held_by(&self, key: &str, value: &str) -> Vec<Prefix> {
-        self.neighbours.read(key, Some(value), |held| held.iter().copied().collect())
+        self.by_label(key, Some(value), |held| held.iter().copied().collect())
     }
 
     /// The blocks that contain such CIDRs. With no value: those of nodes that lack the label.
     pub fn blocks_held_by(&self, blocks: Blocks, key: &str, value: Option<&str>) -> Vec<Prefix> {
-        self.neighbours.read(key, value, |held| {
+        self.by_label(key, value, |held| {
             let mut found = Vec::new();
             let (mut from, to) =
                 (Bound::Included(blocks.prefix), Bound::Included(blocks.prefix.last()));
@@ -173,6 +178,20 @@ impl AddressBook {
             }
             found
         })
+    }
+
+    /// Merges what `find` finds among the assigned CIDRs with this label, and among the claimed ones.
+    fn by_label(
+        &self,
+        key: &str,
+        value: Option<&str>,
+        find: impl Fn(&BTreeSet<Prefix>) -> Vec<Prefix>,
+    ) -> Vec<Prefix> {
+        let mut found = self.assigned.read(key, value, &find);
+        found.extend(self.claimed.read(key, value, &find));
+        found.sort();
+        found.dedup();
+        found
     }
 
     pub fn usage(&self, blocks: Blocks) -> Usage {

@@ -8,8 +8,9 @@ use nodeward_model::node::{Node, Uid};
 use nodeward_model::prefix::Prefix;
 use nodeward_model::text::Text;
 
+use super::index::differing_nodes;
 use super::space::Space;
-use super::{KnownRange, KnownService};
+use super::{KnownRange, KnownService, NodeIndex};
 
 /// How long a deleted node's blocks are kept for it, in seconds.
 pub const COOL_DOWN: UnixTime = 600;
@@ -53,13 +54,32 @@ impl Ledger {
     /// `nodes` must come from a list that began after the ledger was taken; an older one could
     /// lack a claim's node only because it had not been created yet. `earlier` is any older view.
     pub fn settled(&self, earlier: &[Arc<Node>], nodes: &[Arc<Node>], now: UnixTime) -> Self {
-        let by_uid: HashMap<&Uid, &Node> = nodes.iter().map(|node| (&node.uid, &**node)).collect();
+        let by_uid = nodes.iter().map(|node| (node.uid.clone(), node.clone())).collect();
+        let mut in_use = Space::default();
+        in_use.extend(nodes.iter().flat_map(|node| node.prefixes()));
+        self.settle(earlier.iter(), &by_uid, &in_use, now)
+    }
+
+    /// Returns what [`Self::settled`] does for the index's nodes, and reads only those that changed.
+    pub fn settled_indexed(&self, earlier: &[Arc<Node>], index: &NodeIndex, now: UnixTime) -> Self {
+        let (removed, _) = differing_nodes(earlier, &index.view().nodes);
+        self.settle(removed.into_iter(), &index.by_uid, &index.held, now)
+    }
+
+    /// `earlier` must include every node that has gone. The next two describe the present nodes.
+    fn settle<'a>(
+        &self,
+        earlier: impl Iterator<Item = &'a Arc<Node>>,
+        by_uid: &HashMap<Uid, Arc<Node>>,
+        in_use: &Space,
+        now: UnixTime,
+    ) -> Self {
         let is_gone = |uid: &Uid| !by_uid.contains_key(uid);
         let is_bare = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
 
         // A gone node's claim cools too, for its patch may have landed unseen.
         let claimed = self.claims.iter().filter(|claim| is_gone(&claim.uid));
-        let held = earlier.iter().filter(|node| is_gone(&node.uid));
+        let held = earlier.filter(|node| is_gone(&node.uid));
         let left = claimed
             .map(|claim| (&claim.node, claim.cidrs.clone()))
             .chain(held.map(|node| (&node.name, node.prefixes().collect())));
@@ -72,8 +92,6 @@ impl Ledger {
             }
         }
 
-        let mut in_use = Space::default();
-        in_use.extend(nodes.iter().flat_map(|node| node.prefixes()));
         let mut left_unseen = Space::default();
         left_unseen.extend(self.in_use.iter().copied());
         left_unseen.remove(in_use.prefixes());

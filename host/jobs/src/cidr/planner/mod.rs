@@ -3,12 +3,16 @@
 //! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight,
 //! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
 //! [`Ledger::note_ranges`] and then [`plan`].
+//!
+//! `settled` and `plan` read every node. The controller keeps a [`NodeIndex`], and gets the same
+//! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
 mod book;
 mod check;
 mod flags;
 mod holds;
 mod hook;
+mod index;
 mod known;
 mod ledger;
 mod neighbours;
@@ -26,9 +30,12 @@ pub use check::{Considered, Outcome};
 pub use flags::{FlagError, Flags, Network};
 pub use holds::{JOB, Unapproved};
 pub use hook::{Answer, Cidr, Request};
+pub use index::NodeIndex;
 pub use known::{KnownRange, KnownService, Missing};
 pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
-pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
+pub use plan::{
+    Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
+};
 pub use problems::{NodeProblem, ProblemKind, node_problems};
 pub use range::{Blocks, Range, ServiceRange};
 pub use setbacks::Setbacks;

@@ -1,6 +1,6 @@
 //! Who holds what, by label, so that a policy can keep a rack together without reading the fleet.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nodeward_model::node::Node;
@@ -14,7 +14,9 @@ type Index = HashMap<Option<String>, BTreeSet<Prefix>>;
 
 #[derive(Debug, Default)]
 pub(super) struct Neighbours {
-    holdings: Vec<(Arc<Node>, Prefix)>,
+    /// The nodes that hold each prefix. There is more than one only if they overlap.
+    holders: BTreeMap<Prefix, Vec<Arc<Node>>>,
+    len: usize,
     /// Built when a key is first asked for.
     indexes: Mutex<HashMap<String, Index>>,
 }
@@ -24,11 +26,27 @@ impl Neighbours {
         for (key, index) in self.indexes.get_mut().unwrap_or_else(PoisonError::into_inner) {
             file(index, key, node, prefix);
         }
-        self.holdings.push((node.clone(), prefix));
+        self.holders.entry(prefix).or_default().push(node.clone());
+        self.len += 1;
+    }
+
+    /// Removes a prefix from every node that holds it.
+    pub fn remove(&mut self, prefix: Prefix) {
+        for node in self.holders.remove(&prefix).unwrap_or_default() {
+            self.len -= 1;
+            for (key, index) in self.indexes.get_mut().unwrap_or_else(PoisonError::into_inner) {
+                let value = node.labels.get(key).map(str::to_owned);
+                let Some(prefixes) = index.get_mut(&value) else { continue };
+                prefixes.remove(&prefix);
+                if prefixes.is_empty() {
+                    index.remove(&value);
+                }
+            }
+        }
     }
 
     pub fn len(&self) -> usize {
-        self.holdings.len()
+        self.len
     }
 
     pub fn read<T>(
@@ -43,7 +61,9 @@ impl Neighbours {
         }
         let index = indexes.entry(key.to_owned()).or_insert_with(|| {
             let mut index = Index::new();
-            self.holdings.iter().for_each(|(node, prefix)| file(&mut index, key, node, *prefix));
+            for (prefix, nodes) in &self.holders {
+                nodes.iter().for_each(|node| file(&mut index, key, node, *prefix));
+            }
             index
         });
         read(index.get(&value.map(str::to_owned)).unwrap_or(&BTreeSet::new()))
@@ -56,6 +76,6 @@ fn file(index: &mut Index, key: &str, node: &Node, prefix: Prefix) {
 
 impl Clone for Neighbours {
     fn clone(&self) -> Self {
-        Self { holdings: self.holdings.clone(), indexes: Mutex::default() }
+        Self { holders: self.holders.clone(), len: self.len, indexes: Mutex::default() }
     }
 }

@@ -12,7 +12,8 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::{
-    AddressBook, Cidr, Claim, Considered, Cooling, Ledger, Request, Setbacks, Usage, View,
+    AddressBook, Cidr, Claim, Considered, Cooling, Ledger, NodeIndex, Request, Setbacks, Usage,
+    View,
 };
 
 /// The policy to ask, or why there is none.
@@ -42,7 +43,7 @@ impl Caps<'_> {
     };
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Plan {
     /// To be stored before any grant is acted on.
     pub ledger: Ledger,
@@ -134,11 +135,24 @@ pub fn plan(
     view: &View,
     ledger: &Ledger,
     setbacks: &Setbacks,
+    policy: PolicyOrWhyNot<'_>,
+    caps: Caps<'_>,
+    now: UnixTime,
+) -> Plan {
+    plan_indexed(&NodeIndex::new(view.clone().into()), ledger, setbacks, policy, caps, now)
+}
+
+/// Returns what [`plan`] does for the index's view, and reads only the nodes that lack CIDRs.
+pub fn plan_indexed(
+    index: &NodeIndex,
+    ledger: &Ledger,
+    setbacks: &Setbacks,
     mut policy: PolicyOrWhyNot<'_>,
     caps: Caps<'_>,
     now: UnixTime,
 ) -> Plan {
-    let (book, claims) = open_book(view, ledger);
+    let view: &View = index.view();
+    let (book, claims) = open_book(index, ledger);
     let usage =
         view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
     let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
@@ -149,7 +163,7 @@ pub fn plan(
         }
     }
 
-    let queue = queue(view, &plan.grants, &claims, &book, setbacks);
+    let queue = queue(index, &plan.grants, &claims, &book, setbacks);
     let mut book = Arc::new(book);
     let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
     let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
@@ -246,17 +260,20 @@ pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     }
 
     let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
-    Request { node, book: open_book(&view, &ledger).0.into() }
+    Request { node, book: open_book(&NodeIndex::new(view.into()), &ledger).0.into() }
 }
 
 /// For each node that wants CIDRs, its claims on which nothing foreign has appeared, oldest first.
 type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
 
 /// Books the Nodes and all the claims, and picks out the claims that are still safe to write.
-pub(super) fn open_book<'a>(view: &View, ledger: &'a Ledger) -> (AddressBook, SafeClaims<'a>) {
-    let mut book = AddressBook::new(view, ledger);
-    let bare = view.nodes.iter().filter(|node| wants_cidrs(node));
-    let bare: HashMap<&Uid, &Arc<Node>> = bare.map(|node| (&node.uid, node)).collect();
+pub(super) fn open_book<'a>(
+    index: &NodeIndex,
+    ledger: &'a Ledger,
+) -> (AddressBook, SafeClaims<'a>) {
+    let mut book = AddressBook::from_index(index, ledger);
+    let bare: HashMap<&Uid, &Arc<Node>> =
+        index.unassigned.values().map(|node| (&node.uid, node)).collect();
     let mut by_node = SafeClaims::new();
     for claim in &ledger.claims {
         by_node.entry(&claim.uid).or_default().push(claim);
@@ -280,7 +297,7 @@ pub(super) fn open_book<'a>(view: &View, ledger: &'a Ledger) -> (AddressBook, Sa
 /// Nodes with claims go first. Next are those that are coming back, before another can take their
 /// blocks, and then the oldest.
 fn queue<'a>(
-    view: &'a View,
+    index: &'a NodeIndex,
     grants: &[Grant],
     claims: &SafeClaims,
     book: &AddressBook,
@@ -288,11 +305,8 @@ fn queue<'a>(
 ) -> Vec<&'a Arc<Node>> {
     let granted: HashSet<&Uid> = grants.iter().map(|grant| &grant.0.uid).collect();
     let returning: HashSet<&Text> = book.still_cooling().map(|entry| &entry.node).collect();
-    let mut queue: Vec<_> = view
-        .nodes
-        .iter()
-        .filter(|node| wants_cidrs(node) && !granted.contains(&node.uid))
-        .collect();
+    let mut queue: Vec<_> =
+        index.unassigned.values().filter(|node| !granted.contains(&node.uid)).collect();
     queue.sort_by_cached_key(|&node| {
         let (has_claim, is_back) = (claims.contains_key(&node.uid), returning.contains(&node.name));
         (setbacks.due(node), !has_claim, !is_back, node.created, &node.name)
@@ -335,8 +349,4 @@ fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
         notes: Vec::new(),
         verdict: Verdict::Wait(wait),
     }
-}
-
-fn wants_cidrs(node: &Node) -> bool {
-    node.pod_cidrs.is_empty() && !node.is_deleting && node.unreadable.is_none()
 }

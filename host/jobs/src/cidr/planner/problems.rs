@@ -6,14 +6,22 @@ use std::sync::Arc;
 
 use nodeward_model::node::Node;
 use nodeward_model::prefix::Prefix;
+use nodeward_model::text::Text;
 
-use super::{ServiceRange, View};
+use super::{Range, ServiceRange, View};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeProblem {
     pub node: Arc<Node>,
     pub kind: ProblemKind,
     pub message: String,
+}
+
+impl NodeProblem {
+    /// The order in which problems are listed. No two have the same key.
+    pub(super) fn key(&self) -> (ProblemKind, Text) {
+        (self.kind, self.node.name.clone())
+    }
 }
 
 /// The worst comes first.
@@ -43,32 +51,40 @@ impl ProblemKind {
 
 /// At most one problem of each kind per node; the worst first, and then by name.
 pub fn node_problems(view: &View) -> Vec<NodeProblem> {
+    let overlapping = overlaps(view).into_iter().map(|(node, cidr, other)| NodeProblem {
+        node: node.clone(),
+        kind: ProblemKind::Overlap,
+        message: format!("pod CIDR {cidr} overlaps {other}; delete a node to give it new CIDRs"),
+    });
+    let others = view.nodes.iter().flat_map(|node| own_problems(node, &view.ranges));
     let mut found = BTreeMap::new();
-    let mut report = |node: &Arc<Node>, kind, message| {
-        let problem = NodeProblem { node: node.clone(), kind, message };
-        found.entry((kind, node.name.clone())).or_insert(problem);
-    };
-
-    for (node, cidr, other) in overlaps(view) {
-        let message =
-            format!("pod CIDR {cidr} overlaps {other}; delete a node to give it new CIDRs");
-        report(node, ProblemKind::Overlap, message);
-    }
-    for node in &view.nodes {
-        if let Some(error) = &node.unreadable {
-            report(node, ProblemKind::Unreadable, format!("the Node cannot be read: {error}"));
-        }
-        for format_error in node.pod_cidrs.iter().filter_map(|cidr| cidr.format_error.as_ref()) {
-            report(node, ProblemKind::Odd, format!("pod CIDR {format_error}"));
-        }
-        // With no ranges at all, as on a first install, every node would be foreign.
-        let is_foreign = |cidr: &Prefix| !view.ranges.iter().any(|range| range.contains(*cidr));
-        if let Some(cidr) = node.prefixes().find(is_foreign).filter(|_| !view.ranges.is_empty()) {
-            let message = format!("pod CIDR {cidr} is not inside any range; it stays booked");
-            report(node, ProblemKind::Foreign, message);
-        }
+    for problem in overlapping.chain(others) {
+        found.entry(problem.key()).or_insert(problem);
     }
     found.into_values().collect()
+}
+
+/// Returns the problems of a node that do not depend on any other node, at most one of each kind.
+pub(super) fn own_problems(
+    node: &Arc<Node>,
+    ranges: &[Range],
+) -> impl Iterator<Item = NodeProblem> {
+    let mut found = Vec::new();
+    if let Some(error) = &node.unreadable {
+        found.push((ProblemKind::Unreadable, format!("the Node cannot be read: {error}")));
+    }
+    if let Some(error) = node.pod_cidrs.iter().find_map(|cidr| cidr.format_error.as_ref()) {
+        found.push((ProblemKind::Odd, format!("pod CIDR {error}")));
+    }
+    // With no ranges at all, as on a first install, every node would be reported.
+    let is_outside = |cidr: &Prefix| !ranges.iter().any(|range| range.contains(*cidr));
+    if !ranges.is_empty()
+        && let Some(cidr) = node.prefixes().find(is_outside)
+    {
+        let message = format!("pod CIDR {cidr} is not inside any range; it stays booked");
+        found.push((ProblemKind::Foreign, message));
+    }
+    found.into_iter().map(|(kind, message)| NodeProblem { node: node.clone(), kind, message })
 }
 
 #[derive(Clone, Copy)]

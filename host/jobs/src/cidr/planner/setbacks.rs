@@ -16,7 +16,7 @@ use super::{Claim, View, Wait};
 const FIRST_DELAY: UnixTime = 5;
 const MAX_DELAY: UnixTime = 600;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Setbacks {
     by_node: HashMap<Uid, Setback>,
     /// The claim of each node that the policy and the ranges, as they are now, have chosen.
@@ -25,14 +25,14 @@ pub struct Setbacks {
     pub(super) round: Option<View>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Setback {
     pub wait: Wait,
     node: Arc<Node>,
     retry: Retry,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Retry {
     Now,
     NextRound,

@@ -7,7 +7,7 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::plan::{as_if_new, open_book};
-use super::{Answer, Cidr, Ledger, Outcome, Request, View, Wait};
+use super::{Answer, Cidr, Ledger, NodeIndex, Outcome, Request, View, Wait};
 
 #[derive(Debug)]
 pub struct ClusterSnapshot {
@@ -26,7 +26,7 @@ impl Evaluate for Cidr {
         ClusterSnapshot { view, ledger, only, .. }: &ClusterSnapshot,
         _: &str,
     ) -> Vec<Request> {
-        let book = Arc::new(open_book(view, ledger).0);
+        let book = Arc::new(open_book(&NodeIndex::new(view.clone()), ledger).0);
         let nodes =
             view.nodes.iter().filter(|node| node.unreadable.is_none() && !book.ranges().is_empty());
         match only {
