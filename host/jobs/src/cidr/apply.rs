@@ -1,4 +1,4 @@
-//! A grant, as a patch.
+//! Writes a grant to its Node.
 
 use k8s_openapi::api::core::v1::Node;
 use kube::api::Patch;
@@ -15,7 +15,7 @@ impl Operation for Grant {
         &self.claim().uid
     }
 
-    /// All families at once, and only to the Node with this UID.
+    /// Patches all families at once, and only on the Node with this UID.
     async fn send(&self, client: &Client) -> Result<(), ApiError> {
         let Claim { node, uid, cidrs } = self.claim();
         let cidrs = texts(cidrs);

@@ -11,17 +11,19 @@ use serde_json::Value;
 
 use super::flags::Config;
 use super::input::Objects;
-use super::planner::{Cidr, ClusterSnapshot, JOB, PolicyOrWhyNot, Unapproved};
+use super::planner::{Cidr, ClusterSnapshot, JOB, PolicyOrWhyNot, UnapprovedRange};
 use super::stored::read_ledger;
 use super::{CidrJob, explain, plan};
 use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
 
+/// What `plan` and `explain` need to decide as the controller would.
 pub struct CidrDryRun {
     pub objects: Objects,
     pub snapshot: ClusterSnapshot,
     /// The ClusterCIDRs that have gone missing.
-    pub unapproved: Vec<Unapproved>,
+    pub unapproved: Vec<UnapprovedRange>,
     pub policy: Running<Cidr>,
+    /// Whether the command is an audit, which also reports on a cluster that has no range.
     pub is_audit: bool,
 }
 
@@ -34,6 +36,7 @@ impl CidrDryRun {
         Ok(Self { objects, snapshot, unapproved, policy, is_audit: context.is_audit })
     }
 
+    /// Calls `decide` with an instance of the policy, or with the reason why there is none.
     pub fn with_policy<T>(&self, decide: impl FnOnce(PolicyOrWhyNot) -> T) -> T {
         match &self.policy {
             Ok(loaded) => decide(Ok(&mut loaded.batch())),
@@ -85,9 +88,10 @@ impl JobHook for Cidr {
     }
 }
 
+/// Reads the inputs, and brings the ledger up to date as the start of a pass does.
 async fn read(
     context: &Context,
-) -> Result<(Objects, ClusterSnapshot, Vec<Unapproved>), DryRunError> {
+) -> Result<(Objects, ClusterSnapshot, Vec<UnapprovedRange>), DryRunError> {
     let (source, config) = (&context.source, context.config::<CidrJob>());
     // As in the controller, the ledger comes before the Nodes, so that no claim falls between.
     let stored = source.get::<AddressLedger>(SINGLETON).await?;

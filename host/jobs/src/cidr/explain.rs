@@ -1,4 +1,4 @@
-//! A node's pod CIDRs, explained as if it were next in line.
+//! Explains a node's pod CIDRs, as if the node were next in line.
 
 use std::sync::Arc;
 
@@ -10,27 +10,30 @@ use serde::Serialize;
 
 use super::dry_run::CidrDryRun;
 use super::planner::{
-    self, ClusterSnapshot, Considered, NodeIndex, Outcome, PolicyOrWhyNot, Verdict,
+    self, CheckedChoice, ClusterSnapshot, NodeIndex, Outcome, PolicyOrWhyNot, Verdict,
 };
 use super::status::Problems;
 
+/// The job's part of `nodeward explain`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CidrExplanation {
-    /// What the Node has.
+    /// The CIDRs that the Node has.
     cidrs: Vec<String>,
-    /// What is on its way to the Node.
+    /// The CIDRs that are claimed for the Node, and not yet on it.
     claimed: Vec<String>,
-    /// The ranges that those lie in.
+    /// The ranges that contain any of those CIDRs.
     ranges: Vec<String>,
     problems: Vec<Problem>,
     policy: String,
-    /// For a node that has CIDRs, these three say what would happen if it registered again.
+    /// The policy's choices. For a node that has CIDRs, they, the notes and the decision say what
+    /// would happen if it registered again.
     choices: Vec<Choice>,
     notes: Vec<String>,
     decision: Decision,
 }
 
+/// One of the policy's choices, and what came of it.
 #[derive(Serialize)]
 struct Choice {
     range: String,
@@ -39,6 +42,7 @@ struct Choice {
     reason: String,
 }
 
+/// The prefix in which a block of one family was looked for.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Window {
@@ -46,6 +50,7 @@ struct Window {
     block_length: u8,
 }
 
+/// Whether the node would get CIDRs or wait.
 #[derive(Serialize)]
 #[serde(tag = "action")]
 enum Decision {
@@ -96,13 +101,13 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
     }
 }
 
-fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice {
+fn choice(CheckedChoice { range, reason, windows, outcome }: CheckedChoice) -> Choice {
     let blocks = windows
         .iter()
         .map(|window| Window { within: window.prefix.to_string(), block_length: window.length });
     let outcome = match outcome {
         Outcome::Taken => "Used",
-        Outcome::TakenBack => "UsedAgain",
+        Outcome::Reused => "UsedAgain",
         Outcome::TakenWhileCooling => "UsedWhileCooling",
         Outcome::Full => "Full",
         Outcome::NotNeeded => "NotNeeded",

@@ -1,6 +1,6 @@
 //! Lets a ClusterCIDR be deleted although node-ipam-controller left its finalizer on it.
 //!
-//! That finalizer protected blocks in use. We book those from the Nodes, so it can go at once.
+//! That finalizer protected blocks in use. This job reads those from the Nodes, so it can go at once.
 
 use kube::api::Patch;
 use nodeward_api::ClusterCIDR;
@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::objects::ClusterCidrObject;
 
+/// Removes the finalizer from each ClusterCIDR that is being deleted. It never returns.
 pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<ClusterCidrObject>) {
     let mut check = client.health().check("removing finalizers");
     loop {

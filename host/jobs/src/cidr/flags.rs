@@ -7,8 +7,10 @@ use nodeward_policies::{DefaultPolicy, Version};
 use super::planner::{Flags, Network};
 use crate::flags::{FlagError, Settings};
 
+/// The name of the built-in policy.
 const RANGES: &str = "ranges";
 
+// The flags of the controller and the commands. A doc comment here would become clap's help text.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pod CIDRs")]
 pub struct CidrArgs {
@@ -33,6 +35,7 @@ pub struct CidrArgs {
     cidr_policy: Option<String>,
 }
 
+// The flags that only the controller takes.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ControllerArgs {
@@ -75,13 +78,14 @@ impl Config {
     }
 }
 
+/// Returns the flag that turns the job off, if it was given.
 pub fn disabled_by(args: &ArgMatches) -> Option<&'static str> {
     let is_on = ControllerArgs::from_arg_matches(args).ok()?.allocate_node_cidrs;
     (!is_on).then_some("--allocate-node-cidrs=false")
 }
 
 impl CidrArgs {
-    /// These flags, and `others` for those that are not given.
+    /// Returns these flags, with the values of `others` for those that were not given.
     pub fn over(self, mut others: CidrFlags) -> CidrFlags {
         // Sizes belong to a range, and the single-stack flag excludes the other two.
         if self.cluster_cidr.is_some() || self.node_cidr_mask_size.is_some() {

@@ -79,6 +79,7 @@ impl From<Family> for prefix::Family {
     }
 }
 
+/// Returns the range that a handle stands for, and the request that it belongs to.
 fn range_of(
     state: &mut State<Cidr>,
     handle: Resource<ClusterRange>,
@@ -88,8 +89,8 @@ fn range_of(
     Ok((request.book.ranges().get(index).ok_or(Fault::StaleHandle)?, request))
 }
 
-/// One family of a range, cut to another length.
-fn recut(range: &Range, family: Family, length: u8) -> Option<Blocks> {
+/// Returns one family of a range, with another block length.
+fn with_length(range: &Range, family: Family, length: u8) -> Option<Blocks> {
     range.family(family.into()).map(|blocks| Blocks { length, ..blocks })
 }
 
@@ -190,7 +191,8 @@ impl cidr::HostClusterRange for State<Cidr> {
         length: u8,
     ) -> Result<Option<String>> {
         let (range, planner::Request { node, book }) = range_of(self, range)?;
-        let empty = recut(range, family, length).and_then(|blocks| book.first_empty(blocks, node));
+        let empty =
+            with_length(range, family, length).and_then(|blocks| book.first_empty(blocks, node));
         Ok(empty.map(|prefix| prefix.to_string()))
     }
 
@@ -204,7 +206,7 @@ impl cidr::HostClusterRange for State<Cidr> {
     ) -> Result<Vec<String>> {
         let (range, request) = range_of(self, range)?;
         let held = |blocks| request.book.blocks_held_by(blocks, &key, value.as_deref());
-        let held = recut(range, family, length).map(held).unwrap_or_default();
+        let held = with_length(range, family, length).map(held).unwrap_or_default();
         self.list(texts(held))
     }
 

@@ -11,6 +11,7 @@ use prometheus_client::registry::Registry;
 
 use super::status::Summary;
 
+/// The job's metric families, which are registered once for the process.
 #[derive(Clone, Debug, Default)]
 pub struct CidrMetrics {
     pub(super) assigned: Counter,
@@ -54,6 +55,7 @@ impl CidrMetrics {
 }
 
 impl Gauges {
+    /// Sets every gauge from the summary, and removes the series that it no longer has.
     pub fn show(&mut self, summary: &Summary) {
         let mut blocks = HashMap::new();
         for range in &summary.ranges {

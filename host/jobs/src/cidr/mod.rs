@@ -27,6 +27,7 @@ use self::reconciler::{CidrReconciler, Shared};
 use crate::flags::{FlagError, Settings, Usage};
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
+/// The job's entry in the list of jobs.
 pub struct CidrJob;
 
 impl Job for CidrJob {

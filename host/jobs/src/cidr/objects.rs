@@ -1,4 +1,4 @@
-//! ClusterCIDRs and ServiceCIDRs.
+//! Decodes ClusterCIDRs and ServiceCIDRs.
 
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
@@ -11,11 +11,12 @@ use serde::Deserialize;
 
 use super::planner::{Range, ServiceRange};
 
+/// A ClusterCIDR, cut down to the fields that the job uses.
 #[derive(Debug, PartialEq)]
 pub struct ClusterCidrObject {
     pub name: String,
     pub uid: String,
-    /// Or what is wrong with it.
+    /// The range, or what is wrong with the object.
     pub range: Result<Range, String>,
     /// If node-ipam-controller's finalizer is holding up its deletion: its resourceVersion, and its
     /// other finalizers.
@@ -70,7 +71,8 @@ fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
     })
 }
 
-/// It counts until it is gone: Services keep their addresses while it is being deleted.
+/// A ServiceCIDR. It counts until it is gone, since Services keep their addresses while it is being
+/// deleted.
 #[derive(Debug, PartialEq)]
 pub struct ServiceCidrObject {
     pub name: String,

@@ -1,4 +1,4 @@
-//! The plan for pod CIDRs.
+//! The job's part of `nodeward plan`.
 
 use std::collections::HashMap;
 
@@ -10,11 +10,12 @@ use serde::Serialize;
 use super::CidrJob;
 use super::dry_run::CidrDryRun;
 use super::planner::{
-    self, Caps, ClusterSnapshot, NodeIndex, Plan, PolicyOrWhyNot, Setbacks, Verdict,
+    self, ClusterSnapshot, Limits, NodeIndex, Plan, PolicyOrWhyNot, RetryState, Verdict,
 };
 use super::status::{Summary, node_counts, range_table};
 use crate::{Job, PlanSection, Section, dry_run};
 
+/// What the next pass would do, in the form that is printed as JSON.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct CidrPlan {
@@ -22,7 +23,7 @@ struct CidrPlan {
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_error: Option<String>,
     nodes: NodeCounts,
-    /// Before the assignments.
+    /// The usage of each range before the assignments.
     ranges: Vec<RangeStatus>,
     assignments: Vec<Assignment>,
     waiting: Vec<Problem>,
@@ -30,11 +31,12 @@ struct CidrPlan {
     holds: Vec<HoldStatus>,
 }
 
+/// The CIDRs that one node would get.
 #[derive(Serialize)]
 struct Assignment {
     node: String,
     cidrs: Vec<String>,
-    /// None for a claim that is already in the ledger.
+    /// The range that they come from, or `None` for a claim that is already in the ledger.
     range: Option<String>,
 }
 
@@ -63,9 +65,9 @@ fn plan(run: &CidrDryRun, policy: PolicyOrWhyNot) -> CidrPlan {
     let plan = planner::plan_indexed(
         &index,
         ledger,
-        &Setbacks::default(),
+        &RetryState::default(),
         policy,
-        Caps::NONE,
+        Limits::NONE,
         run.objects.now,
     );
     let holds = run.unapproved.iter().filter_map(|it| it.hold(&plan, name));
@@ -96,7 +98,8 @@ fn assignments(plan: &Plan) -> Vec<Assignment> {
     assignments.collect()
 }
 
-/// For a cluster that has no range, where each node would otherwise be said to wait.
+/// Returns the text for a cluster that has no range, where each node would otherwise be said to
+/// wait.
 fn text_without_ranges(CidrPlan { nodes, problems, .. }: &CidrPlan) -> Vec<String> {
     let (assigned, total) = (nodes.assigned, nodes.total);
     let verdict = if problems.is_empty() && assigned > 0 { ", and none overlaps" } else { "" };

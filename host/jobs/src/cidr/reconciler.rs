@@ -25,7 +25,7 @@ use super::input::Objects;
 use super::metrics::{CidrMetrics, Gauges};
 use super::objects::ClusterCidrObject;
 use super::planner::{
-    self, Caps, Cidr, ClusterSnapshot, Grant, NodeIndex, Plan, PolicyOrWhyNot, Setbacks, View,
+    self, Cidr, ClusterSnapshot, Grant, Limits, NodeIndex, Plan, PolicyOrWhyNot, RetryState, View,
 };
 use super::status::Summary;
 use super::stored::{read_ledger, write_ledger};
@@ -43,6 +43,7 @@ pub struct Shared {
     pub metrics: CidrMetrics,
 }
 
+/// The job's state during one term as leader.
 pub struct CidrReconciler {
     job: Arc<Shared>,
     client: Client,
@@ -52,16 +53,19 @@ pub struct CidrReconciler {
     patcher: Patcher<Grant>,
     /// The task that removes finalizers, which ends when this is dropped.
     _finalizers: JoinSet<()>,
-    /// The last view that was read, whether or not its pass was blocked.
+    /// The index of the last view that was read, whether or not its pass was blocked.
     index: Arc<NodeIndex>,
     /// The last view that was acted on, to see which nodes have gone since.
-    earlier: Arc<View>,
-    /// The policy that the setbacks are due to.
-    state: Option<PolicyState<Cidr>>,
-    setbacks: Setbacks,
+    previous_view: Arc<View>,
+    /// The policy as the last pass saw it. When it changes, every waiting node is due again.
+    policy_state: Option<PolicyState<Cidr>>,
+    retries: RetryState,
     gauges: Gauges,
+    /// Delays the report while patches are in flight, so that a quick assignment causes no extra
+    /// status write.
     assigning: Debounce,
-    pace: DutyCycle,
+    /// Limits the share of time that is spent on planning.
+    duty_cycle: DutyCycle,
     /// Whether, at some time in this term, every grant had landed or was known to fail.
     has_settled: bool,
 }
@@ -91,12 +95,12 @@ impl Reconciler for CidrReconciler {
             patcher: Patcher::new(client, "patching pod CIDRs", job.metrics.assigned.clone()),
             _finalizers: finalizers,
             index: Arc::default(),
-            earlier: Arc::default(),
-            state: None,
-            setbacks: Setbacks::default(),
+            previous_view: Arc::default(),
+            policy_state: None,
+            retries: RetryState::default(),
             gauges: job.metrics.gauges(),
             assigning: Debounce::default(),
-            pace: DutyCycle::default(),
+            duty_cycle: DutyCycle::default(),
             has_settled: false,
             job,
         }
@@ -122,7 +126,7 @@ impl Reconciler for CidrReconciler {
         Arc::make_mut(&mut self.index).update(view.clone());
         if is_enforcing {
             let has_crd = self.has_crd(&objects, &ledger).await;
-            ledger = ledger.settled_indexed(&self.earlier.nodes, &self.index, objects.now);
+            ledger = ledger.settled_indexed(&self.previous_view.nodes, &self.index, objects.now);
             ledger.note_ranges(&view, has_crd, objects.now);
         }
         let known = ledger.ranges.len();
@@ -142,9 +146,9 @@ impl Reconciler for CidrReconciler {
         let mut plan = self.plan(ledger, failing, policy.clone(), objects.now).await;
         // Nodes that queue are not kept waiting for a rest.
         if plan.queued == 0 {
-            self.pace.spend(began.elapsed());
+            self.duty_cycle.spend(began.elapsed());
         }
-        self.setbacks = std::mem::take(&mut plan.setbacks);
+        self.retries = std::mem::take(&mut plan.retries);
         if is_enforcing {
             // A claim that is no longer allowed must stop even if the ledger cannot be written.
             self.patcher.keep_only(&plan.grants);
@@ -170,7 +174,7 @@ impl Reconciler for CidrReconciler {
             reporter.notice(notices);
             reporter.report(Report { is_tentative: !self.has_settled, ..report });
         }
-        self.earlier = view;
+        self.previous_view = view;
         // The next pass removes that approval, or gives the room that new failures make to other nodes.
         let has_more = has_used_approval || (plan.queued > 0 && failures.len() > failing);
         Ok(if has_more { Some(objects.now) } else { plan.again_at })
@@ -189,7 +193,7 @@ impl Reconciler for CidrReconciler {
             Mode::Enforce => self.patcher.caught_up().await,
             Mode::Observe => sleep(OBSERVER_PAUSE).await,
         }
-        self.pace.rest().await;
+        self.duty_cycle.rest().await;
     }
 
     async fn changed(&mut self) {
@@ -204,7 +208,8 @@ impl Reconciler for CidrReconciler {
 }
 
 impl CidrReconciler {
-    /// If the ledger was deleted, its claims may still be in flight, so they are put back.
+    /// Loads the ledger. If it was deleted, its claims may still be in flight, so they are put
+    /// back.
     async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
         let Loaded { mut contents, deleted, .. } = self.ledger.load(informers, read_ledger).await?;
         if let Some(deleted) = deleted {
@@ -213,16 +218,17 @@ impl CidrReconciler {
         Ok(contents)
     }
 
+    /// Returns the policy or why it cannot run, and blocks the pass while the policy is loading.
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (policy_set, name) =
             (self.policy_set.borrow_and_update(), &self.job.config.policy.name);
         let policy_set =
             policy_set.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
-        if self.state.as_ref() != policy_set.get(name) {
-            self.state = policy_set.get(name).cloned();
-            self.setbacks.expire();
+        if self.policy_state.as_ref() != policy_set.get(name) {
+            self.policy_state = policy_set.get(name).cloned();
+            self.retries.expire();
         }
-        match &self.state {
+        match &self.policy_state {
             None | Some(PolicyState::Starting) => {
                 Err(Blocked::until_change("PolicyLoading", format!("waiting for policy {name}")))
             }
@@ -230,8 +236,9 @@ impl CidrReconciler {
         }
     }
 
-    /// False if the ClusterCIDRs that the ledger knows have gone with their CRD. It asks only if
-    /// that would make a difference, and asks again in the next pass if it gets no answer.
+    /// Returns false if the ClusterCIDRs that the ledger knows have gone with their CRD. It asks
+    /// the API server only if that would make a difference, and asks again in the next pass if it
+    /// gets no answer.
     async fn has_crd(&self, objects: &Objects, ledger: &planner::Ledger) -> bool {
         let may_expire =
             |known: &planner::KnownRange| known.missing.is_none_or(|it| !it.needs_approval);
@@ -241,6 +248,7 @@ impl CidrReconciler {
         !matches!(crd_uid(&self.client, &ClusterCidrObject::all()).await, Ok(None))
     }
 
+    /// Plans on a blocking thread. `failing` is the number of claims whose patches keep failing.
     async fn plan(
         &mut self,
         ledger: planner::Ledger,
@@ -248,22 +256,22 @@ impl CidrReconciler {
         policy: Running<Cidr>,
         now: UnixTime,
     ) -> Plan {
-        if self.index.view().ranges != self.earlier.ranges {
-            self.setbacks.expire();
+        if self.index.view().ranges != self.previous_view.ranges {
+            self.retries.expire();
         }
-        let (index, setbacks) = (self.index.clone(), std::mem::take(&mut self.setbacks));
-        let (caps, deadline) = match self.job.config.mode {
-            Mode::Enforce => (Caps::ENFORCING, Some(Instant::now() + PASS_TIME)),
+        let (index, retries) = (self.index.clone(), std::mem::take(&mut self.retries));
+        let (limits, deadline) = match self.job.config.mode {
+            Mode::Enforce => (Limits::ENFORCING, Some(Instant::now() + PASS_TIME)),
             // An observer stores nothing, so it could not go on from where it stopped.
-            Mode::Observe => (Caps::OBSERVING, None),
+            Mode::Observe => (Limits::OBSERVING, None),
         };
         // A claim whose patch keeps failing takes no other node's place.
-        let grants = caps.grants.saturating_add(failing);
-        let (metrics, swaps) = (self.job.policies.metrics.clone(), self.policy_set.clone());
+        let grants = limits.grants.saturating_add(failing);
+        let (metrics, policy_set) = (self.job.policies.metrics.clone(), self.policy_set.clone());
         while_wanted(move |is_wanted| {
             let should_stop = &|| {
                 !is_wanted()
-                    || swaps.has_changed().unwrap_or(true)
+                    || policy_set.has_changed().unwrap_or(true)
                     || deadline.is_some_and(|deadline| Instant::now() > deadline)
             };
             let mut batch = policy.as_ref().map(|loaded| metrics.timed(loaded.batch()));
@@ -271,8 +279,8 @@ impl CidrReconciler {
                 Ok(batch) => Ok(batch),
                 Err(why) => Err(why),
             };
-            let caps = Caps { grants, should_stop, ..caps };
-            let plan = planner::plan_indexed(&index, &ledger, &setbacks, policy, caps, now);
+            let limits = Limits { grants, should_stop, ..limits };
+            let plan = planner::plan_indexed(&index, &ledger, &retries, policy, limits, now);
             plan.failures.iter().for_each(|error| metrics.count_refusal::<Cidr>(error));
             plan
         })

@@ -1,4 +1,4 @@
-//! A plan in the words of HostStatus, Events and `nodeward plan`.
+//! Describes a plan for HostStatus, Events and `nodeward plan`.
 
 use nodeward_api::{
     BlockUsage, CidrFlags, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem,
@@ -17,16 +17,19 @@ use super::input::Objects;
 use super::planner::{Blocks, NodeIndex, Plan, Usage, Verdict};
 use crate::JobSummary;
 
-/// These keep HostStatus small. Events and `nodeward plan` have the rest.
+/// The most holds, waiting nodes or problems in HostStatus. Events and `nodeward plan` have the
+/// rest.
 const MAX_LISTED: usize = 20;
+/// The most ranges in HostStatus.
 const MAX_RANGES: usize = 500;
 
+/// What one pass found, from which the status, the gauges and the Events are made.
 #[derive(Debug)]
 pub struct Summary {
     pub nodes: NodeCounts,
     pub ranges: Vec<RangeStatus>,
     pub holds: Vec<HoldStatus>,
-    /// By name.
+    /// The nodes that get no CIDRs for now, sorted by name.
     pub waiting: Vec<Notice>,
     pub problems: Problems,
 }
@@ -34,8 +37,9 @@ pub struct Summary {
 /// What is wrong with the objects themselves, whatever is planned.
 #[derive(Debug)]
 pub struct Problems {
-    /// The harmful ones come first.
+    /// Every problem, with the harmful ones first.
     pub all: Vec<Notice>,
+    /// How many of the problems are harmful.
     harmful: usize,
 }
 
@@ -113,8 +117,9 @@ impl Summary {
         }
     }
 
-    /// While observing, a node without CIDRs is another allocator's business: it is counted and
-    /// listed, but it raises no condition and no Event.
+    /// Returns the status and the notices for Events. While the job only observes, another
+    /// allocator serves the nodes without CIDRs, so they are counted and listed, but raise no
+    /// condition and no Event.
     pub(super) fn into_report(
         self,
         config: &Config,

@@ -1,4 +1,4 @@
-//! Between the ledger that `core` works on and the one that is stored.
+//! Converts between the planner's ledger and the AddressLedger that is stored.
 
 use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry, RangeEntry, ServiceEntry};
 use nodeward_model::prefix::Prefix;
@@ -11,7 +11,8 @@ use super::planner::{
     Blocks, Claim, Cooling, KnownRange, KnownService, Ledger, Missing, Range, ServiceRange,
 };
 
-/// Fails on a claim that cannot be read, since its patch could be for any block.
+/// Reads the stored ledger. It fails on a claim that cannot be read, since its patch could be for
+/// any block.
 pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, UnreadableLedger> {
     let claims = stored.claims.iter().map(|ClaimEntry { node, uid, cidrs }| {
         let cidrs = prefixes(cidrs).map_err(|cause| {

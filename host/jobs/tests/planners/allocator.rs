@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    AddressBook, Blocks, COOL_DOWN, Caps, Claim, Ledger, ProblemKind, Range, ServiceRange,
-    Setbacks, Verdict, View, Wait, node_problems, plan,
+    AddressBook, Blocks, COOL_DOWN, Claim, Ledger, Limits, ProblemKind, Range, RetryState,
+    ServiceRange, Verdict, View, Wait, node_problems, plan,
 };
 use nodeward_model::node::Node;
 use nodeward_model::prefix::{Family, Prefix};
@@ -173,16 +173,16 @@ impl Simulation {
             services: Vec::new(),
         };
         let ledger = self.ledger.settled(&self.earlier, &view.nodes, self.now);
-        let caps = Caps { grants: 4, ..Caps::ENFORCING };
+        let limits = Limits { grants: 4, ..Limits::ENFORCING };
         let plan = plan(
             &view,
             &ledger,
-            &Setbacks::default(),
+            &RetryState::default(),
             Ok(&mut Scripted::in_order()),
-            caps,
+            limits,
             self.now,
         );
-        assert!(plan.grants.len() <= caps.grants);
+        assert!(plan.grants.len() <= limits.grants);
         self.sent.extend(plan.grants.iter().map(|grant| grant.claim().clone()));
         (self.ledger, self.earlier) = (plan.ledger, view.nodes);
     }
@@ -219,7 +219,7 @@ proptest! {
 
     #[test]
     fn each_node_gets_the_lowest_free_blocks_of_the_first_range_with_room(view in any_view()) {
-        let plan = plan(&view, &Ledger::default(), &Setbacks::default(), Ok(&mut Scripted::in_order()), Caps::NONE, 0);
+        let plan = plan(&view, &Ledger::default(), &RetryState::default(), Ok(&mut Scripted::in_order()), Limits::NONE, 0);
         prop_assert_eq!(plan.decisions.len(), view.nodes.iter().filter(|node| node.pod_cidrs.is_empty()).count());
 
         let mut used = in_use(&view);
@@ -250,7 +250,7 @@ proptest! {
             }
             Ok(())
         });
-        let plan = plan(&view, &Ledger::default(), &Setbacks::default(), Ok(&mut policy), Caps::NONE, 0);
+        let plan = plan(&view, &Ledger::default(), &RetryState::default(), Ok(&mut policy), Limits::NONE, 0);
 
         let mut used = in_use(&view);
         for decision in &plan.decisions {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    Blocks, COOL_DOWN, Caps, Cidr, Claim, NodeIndex, Plan, Range, ServiceRange, View,
+    Blocks, COOL_DOWN, Cidr, Claim, Limits, NodeIndex, Plan, Range, ServiceRange, View,
     node_problems, plan, plan_indexed,
 };
 use nodeward_model::node::Node;
@@ -136,7 +136,7 @@ impl Simulation {
             Step::Relist => nodes.iter_mut().for_each(|node| *node = Node::clone(node).into()),
             Step::SetRanges(ranges) => {
                 self.view.ranges = ranges;
-                self.last.setbacks.expire();
+                self.last.retries.expire();
             }
             Step::SetServices(prefixes) => {
                 let service = |prefix| ServiceRange { source: "s".into(), prefix };
@@ -156,22 +156,22 @@ impl Simulation {
         assert_eq!(ledger, last.ledger.settled(earlier, &view.nodes, *now));
         ledger.note_ranges(view, true, *now);
 
-        let caps = Caps { grants: 4, should_stop: &|| is_cut_short, ..Caps::ENFORCING };
+        let limits = Limits { grants: 4, should_stop: &|| is_cut_short, ..Limits::ENFORCING };
         let (mut seen, mut seen_by_oracle) = (Vec::new(), Vec::new());
         let got = plan_indexed(
             index,
             &ledger,
-            &last.setbacks,
+            &last.retries,
             Ok(&mut recording_policy(&mut seen)),
-            caps,
+            limits,
             *now,
         );
         let want = plan(
             view,
             &ledger,
-            &last.setbacks,
+            &last.retries,
             Ok(&mut recording_policy(&mut seen_by_oracle)),
-            caps,
+            limits,
             *now,
         );
         assert_eq!(got, want);

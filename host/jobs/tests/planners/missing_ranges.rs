@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    Blocks, COOL_DOWN, Caps, Ledger, Plan, Range, ServiceRange, Verdict, View, plan,
+    Blocks, COOL_DOWN, Ledger, Limits, Plan, Range, ServiceRange, Verdict, View, plan,
 };
 use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::node::Node;
@@ -24,19 +24,19 @@ fn holder(name: &str, cidr: &str) -> Arc<Node> {
 struct Allocator {
     view: View,
     has_crd: bool,
-    caps: Caps<'static>,
+    limits: Limits<'static>,
     last: Plan,
 }
 
 impl Allocator {
     fn new(ranges: Vec<Range>, nodes: Vec<Arc<Node>>) -> Self {
         let view = View { nodes, ranges, services: Vec::new() };
-        Self { view, has_crd: true, caps: Caps::ENFORCING, last: Plan::default() }
+        Self { view, has_crd: true, limits: Limits::ENFORCING, last: Plan::default() }
     }
 
     fn set_ranges(&mut self, ranges: Vec<Range>) {
         self.view.ranges = ranges;
-        self.last.setbacks.expire();
+        self.last.retries.expire();
     }
 
     /// Returns what is sent, and why the other nodes wait.
@@ -44,7 +44,7 @@ impl Allocator {
         let mut ledger = self.last.ledger.settled(&[], &self.view.nodes, now);
         ledger.note_ranges(&self.view, self.has_crd, now);
         let policy = &mut Scripted::in_order();
-        self.last = plan(&self.view, &ledger, &self.last.setbacks, Ok(policy), self.caps, now);
+        self.last = plan(&self.view, &ledger, &self.last.retries, Ok(policy), self.limits, now);
         let sent = self.last.grants.iter().map(|grant| joined(&grant.claim().cidrs));
         let waits = self.last.decisions.iter().filter_map(|decision| match &decision.verdict {
             Verdict::Wait(wait) => Some(wait.reason().to_owned()),
@@ -162,11 +162,11 @@ fn blocks_that_were_left_while_no_controller_led_cool_too() {
 fn a_full_ledger_takes_no_more_claims_and_a_new_leader_still_sends_those_that_it_has() {
     let nodes = ["a", "b", "c"].map(node).into();
     let mut allocator = Allocator::new(vec![range("r", "10.0.0.0/16", 24)], nodes);
-    allocator.caps.claim_bytes = 200;
+    allocator.limits.claim_bytes = 200;
     for _ in 0..2 {
         assert_eq!(allocator.pass(0), "10.0.0.0/24, 10.0.1.0/24");
         assert_eq!((allocator.last.queued, allocator.last.again_at), (1, None));
-        allocator.last.setbacks = Default::default();
+        allocator.last.retries = Default::default();
     }
 }
 

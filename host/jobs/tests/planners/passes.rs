@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    Blocks, COOL_DOWN, Caps, Cooling, Ledger, Plan, Range, Setbacks, Verdict, View, plan,
+    Blocks, COOL_DOWN, Cooling, Ledger, Limits, Plan, Range, RetryState, Verdict, View, plan,
 };
 use nodeward_model::node::Node;
 use nodeward_model::policy::Fault;
@@ -58,9 +58,9 @@ fn cooling_blocks_go_to_their_own_nodes_first_and_to_others_last() {
         let plan = plan(
             &view,
             &ledger,
-            &Setbacks::default(),
+            &RetryState::default(),
             Ok(&mut Scripted::in_order()),
-            Caps::NONE,
+            Limits::NONE,
             0,
         );
         assert_eq!(outcomes(&plan), want, "{why}");
@@ -96,9 +96,9 @@ fn a_node_that_is_being_deleted_or_cannot_be_read_gets_nothing() {
     let plan = plan(
         &view,
         &Ledger::default(),
-        &Setbacks::default(),
+        &RetryState::default(),
         Ok(&mut Scripted::in_order()),
-        Caps::NONE,
+        Limits::NONE,
         0,
     );
     assert_eq!(outcomes(&plan), "c 10.0.0.0/24");
@@ -115,9 +115,9 @@ fn a_failing_policy_is_asked_less_and_less_and_starves_nobody() {
         }
     });
     let mut view = view(&["10.0.0.0/16"], ["bad1", "bad2", "bad3", "good"].map(node).into());
-    let (caps, mut last) = (Caps { failures: 2, ..Caps::ENFORCING }, Plan::default());
+    let (limits, mut last) = (Limits { failures: 2, ..Limits::ENFORCING }, Plan::default());
     let mut pass = |view: &View, now| {
-        last = plan(view, &last.ledger, &last.setbacks, Ok(&mut policy), caps, now);
+        last = plan(view, &last.ledger, &last.retries, Ok(&mut policy), limits, now);
         (calls.replace(0), last.grants.len(), last.again_at)
     };
     assert_eq!(pass(&view, 100), (2, 0, Some(100)), "the cap ends the pass, and asks for another");
@@ -140,9 +140,10 @@ fn a_slow_policy_reaches_every_node_and_then_sees_what_changed_meanwhile() {
         assert_eq!(asked.replace(Some(request.node.name.to_string())), None);
         if &*request.node.name == "a" { answer.prefer("10.0.0.0/24", "").map(drop) } else { Ok(()) }
     });
-    let (caps, mut last) = (Caps { should_stop: &|| true, ..Caps::ENFORCING }, Plan::default());
+    let (limits, mut last) =
+        (Limits { should_stop: &|| true, ..Limits::ENFORCING }, Plan::default());
     let mut pass = |view: &View| {
-        last = plan(view, &last.ledger, &last.setbacks, Ok(&mut policy), caps, 7);
+        last = plan(view, &last.ledger, &last.retries, Ok(&mut policy), limits, 7);
         (asked.take().unwrap(), last.grants.len(), last.again_at.is_some())
     };
     assert_eq!(pass(&view), ("a".into(), 0, true));
@@ -169,6 +170,6 @@ fn a_node_that_comes_back_gets_all_its_families_if_any_choice_allows() {
         })
     });
     let ledger = Ledger { cooling: vec![left], ..Ledger::default() };
-    let plan = plan(&view, &ledger, &Setbacks::default(), Ok(&mut policy), Caps::NONE, 0);
+    let plan = plan(&view, &ledger, &RetryState::default(), Ok(&mut policy), Limits::NONE, 0);
     assert_eq!(outcomes(&plan), "a 10.0.16.0/24, fd00:0:0:7::/64");
 }

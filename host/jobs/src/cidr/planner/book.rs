@@ -1,4 +1,4 @@
-//! Which addresses are in use, during one pass.
+//! Which addresses are in use during one pass, and which blocks are free.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
@@ -7,47 +7,50 @@ use std::sync::Arc;
 use nodeward_model::node::Node;
 use nodeward_model::prefix::Prefix;
 
-use super::neighbours::Neighbours;
-use super::space::Space;
+use super::address_set::AddressSet;
+use super::label_index::LabelIndex;
 use super::{Blocks, Claim, Cooling, Ledger, NodeIndex, Range, View};
 
+/// The addresses that are assigned, claimed, reserved for Services or cooling. A pass adds each new
+/// claim to it, so that the next node cannot get the same block.
 #[derive(Clone, Debug)]
 pub struct AddressBook {
     ranges: Vec<Range>,
     cooling: Vec<Cooling>,
-    /// The CIDRs on Nodes, by label.
-    assigned: Arc<Neighbours>,
-    /// The claimed CIDRs, by label.
-    claimed: Neighbours,
-    /// On a Node, or claimed for one.
-    held: Space,
-    /// `held`, and the service ranges: never given out.
-    taken: Space,
-    /// `taken`, and what is cooling: given out last.
-    avoided: Space,
+    /// The CIDRs that are on Nodes, indexed by label.
+    assigned: Arc<LabelIndex>,
+    /// The CIDRs that are claimed for nodes, indexed by label.
+    claimed: LabelIndex,
+    /// The addresses that are on a Node, or claimed for one.
+    held: AddressSet,
+    /// The addresses in `held` and the service ranges. They are never given out.
+    taken: AddressSet,
+    /// The addresses in `taken` and those that are cooling, which are given out last.
+    taken_or_cooling: AddressSet,
 }
 
-/// One family of one range, counted in its own blocks. Counts saturate.
+/// How much of one family of one range is in use, counted in its own blocks. Counts saturate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {
     pub total: u128,
-    /// Wholly or partly held by nodes, or claimed for them.
+    /// The blocks that nodes hold or have claimed, wholly or in part.
     pub used: u128,
-    /// Otherwise free, but overlapping a service range.
+    /// The blocks that would be free if they did not overlap a service range.
     pub reserved: u128,
-    /// Free, but given out only when nothing else is.
+    /// The free blocks that are given out only when no other is free.
     pub cooling: u128,
-    /// `cooling` included.
+    /// The free blocks, including those that are cooling.
     pub free: u128,
 }
 
 impl AddressBook {
-    /// Books every Node's CIDRs, whoever set them and whatever the ranges say.
-    /// The ledger's claims are left to the caller.
+    /// Counts every Node's CIDRs as held, whoever set them and whatever the ranges say. The caller
+    /// must add the ledger's claims.
     pub fn new(view: &View, ledger: &Ledger) -> Self {
         Self::from_index(&NodeIndex::new(view.clone().into()), ledger)
     }
 
+    /// Returns what [`Self::new`] does for the index's view, without reading its nodes.
     pub(super) fn from_index(index: &NodeIndex, ledger: &Ledger) -> Self {
         let (view, held) = (index.view(), index.held.clone());
         let mut taken = held.clone();
@@ -56,30 +59,31 @@ impl AddressBook {
 
         let is_free = |entry: &&Cooling| !entry.cidrs.iter().any(|cidr| taken.overlaps(*cidr));
         let cooling: Vec<_> = ledger.cooling.iter().filter(is_free).cloned().collect();
-        let mut avoided = taken.clone();
-        avoided.extend(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
+        let mut taken_or_cooling = taken.clone();
+        taken_or_cooling.extend(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
 
         let open = view.ranges.iter().filter(|range| !range.is_closed).cloned();
         let missing =
             ledger.missing_ranges().map(|it| Range { is_closed: true, ..it.range.clone() });
         let mut ranges: Vec<_> = open.chain(missing).collect();
         ranges.sort_by(|a, b| a.name.cmp(&b.name));
-        let (assigned, claimed) = (index.by_label.clone(), Neighbours::default());
-        Self { ranges, cooling, assigned, claimed, held, taken, avoided }
+        let (assigned, claimed) = (index.by_label.clone(), LabelIndex::default());
+        Self { ranges, cooling, assigned, claimed, held, taken, taken_or_cooling }
     }
 
-    pub(super) fn book(&mut self, node: Option<&Arc<Node>>, cidrs: &[Prefix]) {
-        for space in [&mut self.held, &mut self.taken, &mut self.avoided] {
-            space.extend(cidrs.iter().copied());
+    /// Marks claimed CIDRs as held. If a node is given, policies also find them under its labels.
+    pub(super) fn allocate(&mut self, node: Option<&Arc<Node>>, cidrs: &[Prefix]) {
+        for set in [&mut self.held, &mut self.taken, &mut self.taken_or_cooling] {
+            set.extend(cidrs.iter().copied());
         }
         if let Some(node) = node {
             cidrs.iter().for_each(|cidr| self.claimed.add(node, *cidr));
         }
     }
 
-    /// Shows `decide` the book as it is for the node that has these claims, which overlap nothing else.
-    ///
-    /// Only one patch can land on a node, so its own claims are free to it. It prefers the newest.
+    /// Calls `decide` with one node's claims freed, which must overlap nothing else. Only one patch
+    /// can land on a node, so it may use the blocks of its own claims again, and it prefers the
+    /// newest.
     pub(super) fn without_claims<T>(
         book: &mut Arc<Self>,
         claims: &[&Claim],
@@ -88,15 +92,15 @@ impl AddressBook {
         let Some(Claim { node, cidrs, .. }) = claims.last() else { return decide(book) };
         let claimed: Vec<_> = claims.iter().flat_map(|claim| claim.cidrs.clone()).collect();
         let own = Arc::make_mut(book);
-        for space in [&mut own.held, &mut own.taken, &mut own.avoided] {
-            space.remove(claimed.iter().copied());
+        for set in [&mut own.held, &mut own.taken, &mut own.taken_or_cooling] {
+            set.remove(claimed.iter().copied());
         }
         own.cooling.insert(0, Cooling { node: node.clone(), cidrs: cidrs.clone(), until: 0 });
 
         let decision = decide(book);
         let own = Arc::make_mut(book);
         own.cooling.remove(0);
-        own.book(None, &claimed);
+        own.allocate(None, &claimed);
         decision
     }
 
@@ -105,11 +109,13 @@ impl AddressBook {
         &self.ranges
     }
 
+    /// Whether the range with this name is a ClusterCIDR that has gone missing.
     pub(super) fn is_missing(&self, name: &str) -> bool {
         self.ranges.iter().any(|range| range.is_closed && *range.name == *name)
     }
 
-    pub(super) fn holdings(&self) -> usize {
+    /// How many CIDRs a policy can find by label, which sets the budget of a call.
+    pub(super) fn cidr_count(&self) -> usize {
         self.assigned.len() + self.claimed.len()
     }
 
@@ -122,20 +128,21 @@ impl AddressBook {
         self.cooling.iter().filter(|entry| self.are_free(&entry.cidrs))
     }
 
-    /// What a deleted node of this name left, if it can still have it.
-    pub(super) fn left_by(&self, name: &str) -> Option<&[Prefix]> {
+    /// Returns the blocks that a deleted node of this name left, if they are all still free.
+    pub(super) fn cooling_for(&self, name: &str) -> Option<&[Prefix]> {
         let entry = self.cooling.iter().find(|entry| &*entry.node == name)?;
         self.are_free(&entry.cidrs).then_some(&entry.cidrs)
     }
 
     /// The lowest free block that is not cooling.
-    pub(super) fn first_cold(&self, blocks: Blocks) -> Option<Prefix> {
-        self.avoided.first_free(blocks.prefix, blocks.length)
+    pub(super) fn first_not_cooling(&self, blocks: Blocks) -> Option<Prefix> {
+        self.taken_or_cooling.first_free(blocks.prefix, blocks.length)
     }
 
-    /// That, or failing it a free block from those that have been cooling for longest.
+    /// Returns the lowest free block that is not cooling. If there is none, it returns a free block
+    /// from those that have been cooling for longest.
     pub(super) fn first_free(&self, blocks: Blocks) -> Option<Prefix> {
-        self.first_cold(blocks).or_else(|| {
+        self.first_not_cooling(blocks).or_else(|| {
             self.cooling.iter().flat_map(|entry| &entry.cidrs).find_map(|cidr| {
                 let around = cidr.widened_to(blocks.length).unwrap_or(*cidr);
                 self.taken.first_free(around.intersection(blocks.prefix)?, blocks.length)
@@ -151,9 +158,10 @@ impl AddressBook {
         self.taken.count_free(blocks.prefix, blocks.length)
     }
 
-    /// A block in which nothing is in use; for a node that is coming back, the one that it was in.
+    /// Returns a block in which nothing is in use. A node that registers again gets the block that
+    /// its CIDR was in, if that is still empty.
     pub fn first_empty(&self, blocks: Blocks, node: &Node) -> Option<Prefix> {
-        let left = self.left_by(&node.name).into_iter().flatten();
+        let left = self.cooling_for(&node.name).into_iter().flatten();
         left.filter_map(|cidr| cidr.widened_to(blocks.length))
             .find(|around| blocks.prefix.contains(*around) && self.are_free(&[*around]))
             .or_else(|| self.first_free(blocks))
@@ -164,7 +172,8 @@ impl AddressBook {
         self.by_label(key, Some(value), |held| held.iter().copied().collect())
     }
 
-    /// The blocks that contain such CIDRs. With no value: those of nodes that lack the label.
+    /// Returns the blocks that contain a CIDR of a node with this label. With no value, it returns
+    /// those of the nodes that lack the label.
     pub fn blocks_held_by(&self, blocks: Blocks, key: &str, value: Option<&str>) -> Vec<Prefix> {
         self.by_label(key, value, |held| {
             let mut found = Vec::new();
@@ -195,9 +204,15 @@ impl AddressBook {
     }
 
     pub fn usage(&self, blocks: Blocks) -> Usage {
-        let [total, unheld, free, cold] =
-            [&Space::default(), &self.held, &self.taken, &self.avoided]
-                .map(|space| space.count_free(blocks.prefix, blocks.length));
-        Usage { total, used: total - unheld, reserved: unheld - free, cooling: free - cold, free }
+        let [total, unheld, free, not_cooling] =
+            [&AddressSet::default(), &self.held, &self.taken, &self.taken_or_cooling]
+                .map(|set| set.count_free(blocks.prefix, blocks.length));
+        Usage {
+            total,
+            used: total - unheld,
+            reserved: unheld - free,
+            cooling: free - not_cooling,
+            free,
+        }
     }
 }

@@ -10,44 +10,49 @@ use super::{AddressBook, Answer, Blocks};
 
 /// One of the policy's choices, and what came of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Considered {
+pub struct CheckedChoice {
     pub range: Text,
     pub reason: String,
-    /// Where to look, for every family of the range.
+    /// The prefix in which to look for a block, for every family of the range.
     pub windows: Vec<Blocks>,
     pub outcome: Outcome,
 }
 
+/// What came of one of the policy's choices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It gave blocks that nobody had lately.
     Taken,
     /// It gave back what a node of this name had.
-    TakenBack,
+    Reused,
     /// It gave cooling blocks, as nothing else was free.
     TakenWhileCooling,
+    /// At least one family has no free block.
     Full,
+    /// It has room, but another choice was used.
     NotNeeded,
 }
 
 /// An answer whose every choice lies inside a range that gives out blocks.
 #[derive(Debug)]
-pub(super) struct Checked {
-    pub choices: Vec<Considered>,
-    pub why_wait: String,
+pub(super) struct CheckedAnswer {
+    pub choices: Vec<CheckedChoice>,
+    /// The policy's reason for the node to wait if no choice has room. It may be empty.
+    pub wait_reason: String,
     pub notes: Vec<String>,
 }
 
-pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<Checked, String> {
+/// Refuses an answer unless every choice fits inside a range that the policy was shown.
+pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer, String> {
     let choices = answer.choices.into_iter().map(|choice| check_choice(choice, book));
-    Ok(Checked {
+    Ok(CheckedAnswer {
         choices: choices.collect::<Result<_, _>>()?,
-        why_wait: answer.why_wait,
+        wait_reason: answer.wait_reason,
         notes: answer.notes,
     })
 }
 
-fn check_choice(choice: Choice, book: &AddressBook) -> Result<Considered, String> {
+fn check_choice(choice: Choice, book: &AddressBook) -> Result<CheckedChoice, String> {
     let range = book.ranges().iter().find(|range| *range.name == choice.range);
     let range = range.ok_or_else(|| format!("there is no range named \"{}\"", choice.range))?;
 
@@ -69,32 +74,33 @@ fn check_choice(choice: Choice, book: &AddressBook) -> Result<Considered, String
         }
     }
     let outcome = Outcome::NotNeeded;
-    Ok(Considered { range: range.name.clone(), reason: choice.reason, windows, outcome })
+    Ok(CheckedChoice { range: range.name.clone(), reason: choice.reason, windows, outcome })
 }
 
-impl Checked {
+impl CheckedAnswer {
     /// Finds free blocks for all the families of one choice, or none at all.
     pub fn place(&mut self, node: &str, book: &AddressBook) -> Option<(Text, Vec<Prefix>)> {
-        let left = book.left_by(node).unwrap_or_default();
-        let take_back = |window: Blocks| {
+        let left = book.cooling_for(node).unwrap_or_default();
+        let reuse = |window: Blocks| {
             let fits =
                 |cidr: &Prefix| window.prefix.contains(*cidr) && cidr.length() == window.length;
             left.iter().copied().find(fits)
         };
 
-        let all_back = |windows: &[Blocks]| windows.iter().copied().map(take_back).collect();
+        let reuse_all = |windows: &[Blocks]| windows.iter().copied().map(reuse).collect();
         // A node that comes back to a range that has gained a family keeps the block that it had.
-        let some_back = |windows: &[Blocks]| {
-            windows.iter().copied().find_map(take_back)?;
-            windows.iter().map(|w| take_back(*w).or_else(|| book.first_free(*w))).collect()
+        let reuse_some = |windows: &[Blocks]| {
+            windows.iter().copied().find_map(reuse)?;
+            windows.iter().map(|w| reuse(*w).or_else(|| book.first_free(*w))).collect()
         };
-        let cold = |windows: &[Blocks]| windows.iter().map(|w| book.first_cold(*w)).collect();
+        let not_cooling =
+            |windows: &[Blocks]| windows.iter().map(|w| book.first_not_cooling(*w)).collect();
         let cooling = |windows: &[Blocks]| windows.iter().map(|w| book.first_free(*w)).collect();
 
         let placed = self
-            .first_with(Outcome::TakenBack, all_back)
-            .or_else(|| self.first_with(Outcome::TakenBack, some_back))
-            .or_else(|| self.first_with(Outcome::Taken, cold))
+            .first_with(Outcome::Reused, reuse_all)
+            .or_else(|| self.first_with(Outcome::Reused, reuse_some))
+            .or_else(|| self.first_with(Outcome::Taken, not_cooling))
             .or_else(|| self.first_with(Outcome::TakenWhileCooling, cooling));
         for choice in &mut self.choices {
             if !choice.windows.iter().all(|window| book.has_room(*window)) {
@@ -104,6 +110,7 @@ impl Checked {
         placed
     }
 
+    /// Takes the first choice in which `find` finds blocks, and records the outcome on it.
     fn first_with(
         &mut self,
         outcome: Outcome,

@@ -27,6 +27,7 @@ pub struct Network {
     pub services: Vec<ServiceRange>,
 }
 
+/// Why the value of a flag cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{flag}: {cause}")]
 pub struct FlagError {
@@ -35,6 +36,7 @@ pub struct FlagError {
 }
 
 impl Flags {
+    /// Parses the flags, and refuses the combinations that kube-controller-manager refuses.
     pub fn check(&self) -> Result<Network, FlagError> {
         let prefixes = one_per_family(CLUSTER, &self.cluster_cidr)?;
         self.check_masks_apply(&prefixes)?;

@@ -1,4 +1,4 @@
-//! A missing ClusterCIDR, as a hold of the brake.
+//! Turns a missing ClusterCIDR into a hold of the brake.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ pub const JOB: &str = "cidr";
 
 /// A missing range whose absence nobody has approved.
 #[derive(Debug)]
-pub struct Unapproved {
+pub struct UnapprovedRange {
     known: KnownRange,
     digest: String,
 }
@@ -22,14 +22,14 @@ impl Ledger {
     ///
     /// A digest covers the range and the time at which it went, and not the nodes that wait. So it
     /// stays valid while more of them join.
-    pub fn review(&mut self, brake: &mut Brake, approvals: &Approvals) -> Vec<Unapproved> {
+    pub fn review(&mut self, brake: &mut Brake, approvals: &Approvals) -> Vec<UnapprovedRange> {
         let (mut review, mut unapproved) = (brake.review(JOB, approvals), Vec::new());
         self.ranges.retain(|known| {
             let Some(missing) = known.missing else { return true };
             let subject = format!("ClusterCIDR {}", known.range.name);
             let change = format!("{subject} missing since {}", missing.since);
             let Some(held) = review.submit(&subject, [(change, ())]) else { return false };
-            unapproved.push(Unapproved { known: known.clone(), digest: held.digest });
+            unapproved.push(UnapprovedRange { known: known.clone(), digest: held.digest });
             true
         });
         review.finish();
@@ -37,8 +37,9 @@ impl Ledger {
     }
 }
 
-impl Unapproved {
-    /// None for a range that will be forgotten by itself, and that no node waits for.
+impl UnapprovedRange {
+    /// Returns the hold to report. There is none for a range that will be forgotten by itself, and
+    /// that no node waits for.
     pub fn hold(&self, plan: &Plan, policy: &Text) -> Option<Hold> {
         let KnownRange { range, missing } = &self.known;
         let waits = Verdict::Wait(Wait::RangeMissing(range.name.clone()));

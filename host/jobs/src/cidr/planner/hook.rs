@@ -28,30 +28,34 @@ impl Hook for Cidr {
 
     fn size(request: &Request) -> usize {
         // A range has about ten things to read, and a neighbour one.
-        10 * request.book.ranges().len() + request.book.holdings()
+        10 * request.book.ranges().len() + request.book.cidr_count()
     }
 }
 
+/// The node that a policy is asked about, and the addresses that are in use at that moment.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub node: Arc<Node>,
     pub book: Arc<AddressBook>,
 }
 
-/// Bounded, but not yet checked.
+/// A policy's answer. Its size is bounded, but its contents have not been checked yet.
 #[derive(Debug, Default)]
 pub struct Answer {
     pub(super) choices: Vec<Choice>,
-    pub(super) why_wait: String,
+    pub(super) wait_reason: String,
     pub(super) notes: Vec<String>,
     meter: TextMeter<MAX_ANSWER_BYTES>,
 }
 
+/// One range that the policy prefers, as the policy gave it.
 #[derive(Debug, Default)]
 pub(super) struct Choice {
     pub range: String,
     pub reason: String,
+    /// The block lengths that replace the range's own.
     pub lengths: BTreeMap<Family, u8>,
+    /// The prefixes that the blocks must lie in, not yet parsed.
     pub within: Vec<String>,
 }
 
@@ -66,12 +70,13 @@ impl Answer {
         Ok(self.choices.len() - 1)
     }
 
+    /// Sets the reason that is reported if no choice has room.
     pub fn wait(&mut self, reason: &str) -> Result<(), Fault> {
-        self.why_wait = self.meter.admit(reason)?;
+        self.wait_reason = self.meter.admit(reason)?;
         Ok(())
     }
 
-    /// Notes past the first few are dropped: they change no decision.
+    /// Adds a note. Notes past the first few are dropped, since they change no decision.
     pub fn note(&mut self, message: &str) -> Result<(), Fault> {
         let note = self.meter.admit(message)?;
         if self.notes.len() < MAX_NOTES {

@@ -8,31 +8,36 @@ use nodeward_model::node::{Node, Uid};
 use nodeward_model::prefix::Prefix;
 use nodeward_model::text::Text;
 
-use super::index::differing_nodes;
-use super::space::Space;
+use super::address_set::AddressSet;
+use super::node_index::differing_nodes;
 use super::{KnownRange, KnownService, NodeIndex};
 
 /// How long a deleted node's blocks are kept for it, in seconds.
 pub const COOL_DOWN: UnixTime = 600;
 
-/// Keeps the stored ledger small. The entries that would expire first make way.
+/// The most cooling entries, which keeps the stored ledger small. Those that would expire first are
+/// dropped.
 const MAX_COOLING: usize = 1000;
 
 /// The most prefixes in [`Ledger::in_use`]. Blocks that are given in order merge into a few prefixes.
 const MAX_IN_USE: usize = 2000;
 
+/// The contents of the AddressLedger, which the controller stores before it patches any Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
     pub claims: Vec<Claim>,
-    /// The first to expire comes first.
+    /// The blocks that deleted nodes left, in the order in which they expire.
     pub cooling: Vec<Cooling>,
     /// The addresses that nodes held at the last pass, merged. It shows the next leader which blocks
     /// were left while no controller led.
     pub in_use: Vec<Prefix>,
+    /// The ClusterCIDRs as they were last seen, so that a missing one is noticed.
     pub ranges: Vec<KnownRange>,
+    /// The service ranges as they were last seen, so that a missing one stays reserved for a while.
     pub services: Vec<KnownService>,
 }
 
+/// Blocks that have been chosen for a node. They stay allocated for as long as a patch could land.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     pub node: Text,
@@ -40,9 +45,11 @@ pub struct Claim {
     pub cidrs: Vec<Prefix>,
 }
 
+/// Blocks that a deleted node left. They are kept in case it registers again, so other nodes get
+/// them last.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cooling {
-    /// Empty if no controller saw the node go.
+    /// The node's name, which is empty if no controller saw the node go.
     pub node: Text,
     pub cidrs: Vec<Prefix>,
     pub until: UnixTime,
@@ -55,7 +62,7 @@ impl Ledger {
     /// lack a claim's node only because it had not been created yet. `earlier` is any older view.
     pub fn settled(&self, earlier: &[Arc<Node>], nodes: &[Arc<Node>], now: UnixTime) -> Self {
         let by_uid = nodes.iter().map(|node| (node.uid.clone(), node.clone())).collect();
-        let mut in_use = Space::default();
+        let mut in_use = AddressSet::default();
         in_use.extend(nodes.iter().flat_map(|node| node.prefixes()));
         self.settle(earlier.iter(), &by_uid, &in_use, now)
     }
@@ -66,16 +73,17 @@ impl Ledger {
         self.settle(removed.into_iter(), &index.by_uid, &index.held, now)
     }
 
-    /// `earlier` must include every node that has gone. The next two describe the present nodes.
+    /// Settles the ledger against the present nodes, which `by_uid` and `in_use` describe.
+    /// `earlier` must include every node that has gone.
     fn settle<'a>(
         &self,
         earlier: impl Iterator<Item = &'a Arc<Node>>,
         by_uid: &HashMap<Uid, Arc<Node>>,
-        in_use: &Space,
+        in_use: &AddressSet,
         now: UnixTime,
     ) -> Self {
         let is_gone = |uid: &Uid| !by_uid.contains_key(uid);
-        let is_bare = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
+        let lacks_cidrs = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
 
         // A gone node's claim cools too, for its patch may have landed unseen.
         let claimed = self.claims.iter().filter(|claim| is_gone(&claim.uid));
@@ -92,7 +100,7 @@ impl Ledger {
             }
         }
 
-        let mut left_unseen = Space::default();
+        let mut left_unseen = AddressSet::default();
         left_unseen.extend(self.in_use.iter().copied());
         left_unseen.remove(in_use.prefixes());
         left_unseen.remove(cooling.iter().flat_map(|entry| entry.cidrs.iter().copied()));
@@ -110,7 +118,7 @@ impl Ledger {
         let mut cooling: Vec<_> = newest_first.take(MAX_COOLING).collect();
         cooling.reverse();
 
-        let claims = self.claims.iter().filter(|claim| is_bare(&claim.uid)).cloned().collect();
+        let claims = self.claims.iter().filter(|claim| lacks_cidrs(&claim.uid)).cloned().collect();
         let in_use = in_use.prefixes().take(MAX_IN_USE).collect();
         Self {
             claims,

@@ -7,38 +7,38 @@
 //! `settled` and `plan` read every node. The controller keeps a [`NodeIndex`], and gets the same
 //! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
+mod address_set;
 mod book;
 mod check;
 mod flags;
 mod holds;
 mod hook;
-mod index;
-mod known;
+mod known_ranges;
+mod label_index;
 mod ledger;
-mod neighbours;
+mod node_index;
 mod plan;
 mod problems;
 mod range;
-mod setbacks;
+mod retries;
 mod snapshot;
-mod space;
 
 use std::sync::Arc;
 
 pub use book::{AddressBook, Usage};
-pub use check::{Considered, Outcome};
+pub use check::{CheckedChoice, Outcome};
 pub use flags::{FlagError, Flags, Network};
-pub use holds::{JOB, Unapproved};
+pub use holds::{JOB, UnapprovedRange};
 pub use hook::{Answer, Cidr, Request};
-pub use index::NodeIndex;
-pub use known::{KnownRange, KnownService, Missing};
+pub use known_ranges::{KnownRange, KnownService, Missing};
 pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
+pub use node_index::NodeIndex;
 pub use plan::{
-    Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
+    Decision, Grant, Limits, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
 };
 pub use problems::{NodeProblem, ProblemKind, node_problems};
 pub use range::{Blocks, Range, ServiceRange};
-pub use setbacks::Setbacks;
+pub use retries::RetryState;
 pub use snapshot::ClusterSnapshot;
 
 use nodeward_model::node::Node;
@@ -47,7 +47,7 @@ use nodeward_model::node::Node;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
     pub nodes: Vec<Arc<Node>>,
-    /// The valid ranges, those being deleted included, by name.
+    /// The valid ranges, including those that are being deleted, sorted by name.
     pub ranges: Vec<Range>,
     pub services: Vec<ServiceRange>,
 }

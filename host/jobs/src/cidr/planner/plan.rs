@@ -12,8 +12,8 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::{
-    AddressBook, Cidr, Claim, Considered, Cooling, Ledger, NodeIndex, Request, Setbacks, Usage,
-    View,
+    AddressBook, CheckedChoice, Cidr, Claim, Cooling, Ledger, NodeIndex, Request, RetryState,
+    Usage, View,
 };
 
 /// The policy to ask, or why there is none.
@@ -21,18 +21,19 @@ pub type PolicyOrWhyNot<'a> = Result<&'a mut dyn Policy<Cidr>, &'a str>;
 
 /// Bounds on one pass. What they leave undone is [`Plan::queued`].
 #[derive(Clone, Copy)]
-pub struct Caps<'a> {
-    /// Claims that are being sent at once.
+pub struct Limits<'a> {
+    /// The most claims that may be sent at once.
     pub grants: usize,
     /// The size of all claims in the stored ledger, past which no other node gets one.
     pub claim_bytes: usize,
-    /// Failed policy calls, each of which may have used its whole budget.
+    /// The most policy calls that may fail, since each may have used its whole budget.
     pub failures: usize,
-    /// Asked after each call, since a policy may be slow and yet within its limits.
+    /// Whether to end the pass. It is asked after each call, since a policy may be slow and yet
+    /// within its limits.
     pub should_stop: &'a dyn Fn() -> bool,
 }
 
-impl Caps<'_> {
+impl Limits<'_> {
     pub const ENFORCING: Self = Self { grants: 1000, claim_bytes: 900_000, ..Self::OBSERVING };
     pub const OBSERVING: Self = Self { failures: 8, ..Self::NONE };
     pub const NONE: Self = Self {
@@ -43,21 +44,24 @@ impl Caps<'_> {
     };
 }
 
+/// The result of one pass.
 #[derive(Debug, Default, PartialEq)]
 pub struct Plan {
-    /// To be stored before any grant is acted on.
+    /// The new ledger, which must be stored before any grant is acted on.
     pub ledger: Ledger,
     /// Every claim that should be written to its Node, old ones included.
     pub grants: Vec<Grant>,
-    /// For the nodes that get a new claim or wait, in the order decided.
+    /// The decisions for the nodes that get a new claim or wait, in the order in which they were
+    /// made.
     pub decisions: Vec<Decision>,
     /// How many nodes without CIDRs were left for a later pass.
     pub queued: usize,
-    /// For each range of the view and each of its families, before this pass's decisions.
+    /// The usage of each family of each range of the view, before this pass's decisions.
     pub usage: Vec<Vec<Usage>>,
     /// The policy calls that failed in this pass.
     pub failures: Vec<PolicyError>,
-    pub setbacks: Setbacks,
+    /// What the next pass must be given, to know which nodes are due.
+    pub retries: RetryState,
     /// When to plan again even if nothing changes.
     pub again_at: Option<UnixTime>,
 }
@@ -73,20 +77,23 @@ impl Grant {
     }
 }
 
+/// What was decided for one node, with the choices and notes that explain it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub node: Arc<Node>,
-    pub choices: Vec<Considered>,
+    pub choices: Vec<CheckedChoice>,
     pub notes: Vec<String>,
     pub verdict: Verdict,
 }
 
+/// Whether a node gets CIDRs or waits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Assign { range: Text, cidrs: Vec<Prefix> },
     Wait(Wait),
 }
 
+/// Why a node gets no CIDRs for now.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
     NoRanges,
@@ -98,6 +105,7 @@ pub enum Wait {
 }
 
 impl Wait {
+    /// The reason in Events and in HostStatus.
     pub fn reason(&self) -> &'static str {
         match self {
             // kube-controller-manager's reason, which existing alerts match on.
@@ -129,56 +137,56 @@ impl fmt::Display for Wait {
 ///
 /// A claim is sent only while the policy and the ranges are those that chose it. After a change, or under
 /// a new leader, its node is asked about again. If the answer no longer allows the claim, that stays
-/// booked, as its patch may still land, and the node gets a second one. Only one of the two can
+/// allocated, as its patch may still land, and the node gets a second one. Only one of the two can
 /// succeed, since a Node's CIDRs can be set only once.
 pub fn plan(
     view: &View,
     ledger: &Ledger,
-    setbacks: &Setbacks,
+    retries: &RetryState,
     policy: PolicyOrWhyNot<'_>,
-    caps: Caps<'_>,
+    limits: Limits<'_>,
     now: UnixTime,
 ) -> Plan {
-    plan_indexed(&NodeIndex::new(view.clone().into()), ledger, setbacks, policy, caps, now)
+    plan_indexed(&NodeIndex::new(view.clone().into()), ledger, retries, policy, limits, now)
 }
 
 /// Returns what [`plan`] does for the index's view, and reads only the nodes that lack CIDRs.
 pub fn plan_indexed(
     index: &NodeIndex,
     ledger: &Ledger,
-    setbacks: &Setbacks,
+    retries: &RetryState,
     mut policy: PolicyOrWhyNot<'_>,
-    caps: Caps<'_>,
+    limits: Limits<'_>,
     now: UnixTime,
 ) -> Plan {
     let view: &View = index.view();
-    let (book, claims) = open_book(index, ledger);
+    let (book, claims) = allocate_claims(index, ledger);
     let usage =
         view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
     let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
     let claims_of = |uid: &Uid| claims.get(uid).map_or(&[][..], Vec::as_slice);
     for claim in &ledger.claims {
-        if setbacks.is_confirmed(claim) && claims_of(&claim.uid).contains(&claim) {
+        if retries.is_confirmed(claim) && claims_of(&claim.uid).contains(&claim) {
             plan.grant(claim);
         }
     }
 
-    let queue = queue(index, &plan.grants, &claims, &book, setbacks);
+    let queue = queue(index, &plan.grants, &claims, &book, retries);
     let mut book = Arc::new(book);
     let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
     let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
     for node in queue {
-        let (earlier, is_due) = (setbacks.get(node), setbacks.due(node) <= now);
+        let (earlier, is_due) = (retries.get(node), retries.due(node) <= now);
         let claims = claims_of(&node.uid);
-        let lacks_room = plan.grants.len() >= caps.grants
-            || (claim_bytes >= caps.claim_bytes && claims.is_empty());
+        let lacks_room = plan.grants.len() >= limits.grants
+            || (claim_bytes >= limits.claim_bytes && claims.is_empty());
         if !is_due || has_stopped || lacks_room {
             is_full |= lacks_room && !has_stopped;
             is_cut_short |= is_due;
             match earlier {
-                Some(setback) => {
-                    plan.setbacks.keep(setback);
-                    plan.decisions.push(waiting(node, setback.wait.clone()));
+                Some(waiting_node) => {
+                    plan.retries.keep(waiting_node);
+                    plan.decisions.push(waiting(node, waiting_node.wait.clone()));
                 }
                 None => plan.queued += 1,
             }
@@ -193,14 +201,14 @@ pub fn plan_indexed(
                     Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
                 plan.grant(&claim);
                 if !claims.contains(&&claim) {
-                    Arc::make_mut(&mut book).book(Some(node), cidrs);
+                    Arc::make_mut(&mut book).allocate(Some(node), cidrs);
                     claim_bytes += claim.stored_size();
                     plan.ledger.claims.push(claim);
                     plan.decisions.push(decision);
                 }
             }
             Verdict::Wait(wait) => {
-                plan.setbacks.add(node, wait, earlier, now);
+                plan.retries.add(node, wait, earlier, now);
                 match wait {
                     Wait::PolicyFailed(error) => plan.failures.push(error.clone()),
                     Wait::RangeMissing(range) => plan.ledger.require_approval(range),
@@ -209,18 +217,18 @@ pub fn plan_indexed(
                 plan.decisions.push(decision);
             }
         }
-        has_stopped = plan.failures.len() >= caps.failures || (caps.should_stop)();
+        has_stopped = plan.failures.len() >= limits.failures || (limits.should_stop)();
     }
 
-    let began_with = setbacks.round.as_ref().unwrap_or(view);
+    let began_with = retries.round.as_ref().unwrap_or(view);
     if is_cut_short {
-        plan.setbacks.round = Some(began_with.clone());
+        plan.retries.round = Some(began_with.clone());
     } else {
-        plan.setbacks.end_round();
+        plan.retries.end_round();
     }
     // Those who were asked early in a round have not seen what has changed since.
     let has_more = is_cut_short || began_with != view;
-    let ask_at = if has_more { Some(now) } else { plan.setbacks.next_retry() };
+    let ask_at = if has_more { Some(now) } else { plan.retries.next_retry() };
     // With the ledger full, only a patch that lands or fails lets anyone be asked.
     let ask_at = ask_at.filter(|_| !is_full);
     plan.ledger.cooling = book.still_cooling().cloned().collect();
@@ -231,7 +239,7 @@ pub fn plan_indexed(
 
 impl Plan {
     fn grant(&mut self, claim: &Claim) {
-        self.setbacks.confirm(claim);
+        self.retries.confirm(claim);
         self.grants.push(Grant(claim.clone()));
     }
 }
@@ -247,6 +255,7 @@ pub fn explain(
     decide(&node, &book, &mut policy)
 }
 
+/// Makes the request that the policy would get if this node were deleted and registered again.
 pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     let (mut view, mut ledger) = (view.clone(), ledger.clone());
     view.nodes.retain(|other| other.uid != node.uid);
@@ -260,19 +269,20 @@ pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     }
 
     let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
-    Request { node, book: open_book(&NodeIndex::new(view.into()), &ledger).0.into() }
+    Request { node, book: allocate_claims(&NodeIndex::new(view.into()), &ledger).0.into() }
 }
 
 /// For each node that wants CIDRs, its claims on which nothing foreign has appeared, oldest first.
 type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
 
-/// Books the Nodes and all the claims, and picks out the claims that are still safe to write.
-pub(super) fn open_book<'a>(
+/// Counts the Nodes' CIDRs and all the claims as allocated, and picks out the claims that are still
+/// safe to write.
+pub(super) fn allocate_claims<'a>(
     index: &NodeIndex,
     ledger: &'a Ledger,
 ) -> (AddressBook, SafeClaims<'a>) {
     let mut book = AddressBook::from_index(index, ledger);
-    let bare: HashMap<&Uid, &Arc<Node>> =
+    let unassigned: HashMap<&Uid, &Arc<Node>> =
         index.unassigned.values().map(|node| (&node.uid, node)).collect();
     let mut by_node = SafeClaims::new();
     for claim in &ledger.claims {
@@ -281,39 +291,41 @@ pub(super) fn open_book<'a>(
 
     let mut safe = SafeClaims::new();
     for Claim { uid, .. } in &ledger.claims {
-        // A node's own claims may overlap each other, so all are checked before any is booked.
+        // A node's own claims may overlap each other, so all are checked before any is allocated.
         let Some(claims) = by_node.remove(uid) else { continue };
         let mut free = claims.clone();
         free.retain(|claim| book.are_free(&claim.cidrs));
-        claims.iter().for_each(|claim| book.book(None, &claim.cidrs));
-        if let (Some(node), Some(newest)) = (bare.get(uid), free.last()) {
-            book.book(Some(node), &newest.cidrs);
+        claims.iter().for_each(|claim| book.allocate(None, &claim.cidrs));
+        if let (Some(node), Some(newest)) = (unassigned.get(uid), free.last()) {
+            book.allocate(Some(node), &newest.cidrs);
             safe.insert(uid, free);
         }
     }
     (book, safe)
 }
 
-/// Nodes with claims go first. Next are those that are coming back, before another can take their
-/// blocks, and then the oldest.
+/// Returns the nodes to decide for, in order. Nodes with claims go first. Next are those that
+/// register again, before another can take their blocks, and then the oldest.
 fn queue<'a>(
     index: &'a NodeIndex,
     grants: &[Grant],
     claims: &SafeClaims,
     book: &AddressBook,
-    setbacks: &Setbacks,
+    retries: &RetryState,
 ) -> Vec<&'a Arc<Node>> {
     let granted: HashSet<&Uid> = grants.iter().map(|grant| &grant.0.uid).collect();
     let returning: HashSet<&Text> = book.still_cooling().map(|entry| &entry.node).collect();
     let mut queue: Vec<_> =
         index.unassigned.values().filter(|node| !granted.contains(&node.uid)).collect();
     queue.sort_by_cached_key(|&node| {
-        let (has_claim, is_back) = (claims.contains_key(&node.uid), returning.contains(&node.name));
-        (setbacks.due(node), !has_claim, !is_back, node.created, &node.name)
+        let (has_claim, is_returning) =
+            (claims.contains_key(&node.uid), returning.contains(&node.name));
+        (retries.due(node), !has_claim, !is_returning, node.created, &node.name)
     });
     queue
 }
 
+/// Asks the policy about one node, and finds the blocks that its answer leads to.
 fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot<'_>) -> Decision {
     let policy = match policy {
         Err(why) => return waiting(node, Wait::NoPolicy((*why).to_owned())),
@@ -331,7 +343,7 @@ fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot
     let verdict = match checked.place(&node.name, book) {
         Some((range, _)) if book.is_missing(&range) => Verdict::Wait(Wait::RangeMissing(range)),
         Some((range, cidrs)) => Verdict::Assign { range, cidrs },
-        None => Verdict::Wait(Wait::NoRoom(match (checked.why_wait, &checked.choices[..]) {
+        None => Verdict::Wait(Wait::NoRoom(match (checked.wait_reason, &checked.choices[..]) {
             (why, _) if !why.is_empty() => why,
             (_, []) => format!("policy {} chose no range", policy.name()),
             (_, choices) => {

@@ -10,6 +10,7 @@ use nodeward_model::text::Text;
 
 use super::{Range, ServiceRange, View};
 
+/// Something that is wrong with one Node or its CIDRs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeProblem {
     pub node: Arc<Node>,
@@ -24,13 +25,13 @@ impl NodeProblem {
     }
 }
 
-/// The worst comes first.
+/// The kinds of problem, with the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ProblemKind {
     Overlap,
     Unreadable,
-    Odd,
-    Foreign,
+    Malformed,
+    OutsideRanges,
 }
 
 impl ProblemKind {
@@ -38,18 +39,19 @@ impl ProblemKind {
         match self {
             Self::Overlap => "CIDROverlap",
             Self::Unreadable => "NodeUnreadable",
-            Self::Odd => "CIDRMalformed",
-            Self::Foreign => "CIDROutsideRanges",
+            Self::Malformed => "CIDRMalformed",
+            Self::OutsideRanges => "CIDROutsideRanges",
         }
     }
 
-    /// Whether traffic or a decision suffers. An odd or foreign CIDR works well enough.
+    /// Whether traffic or a decision suffers. A CIDR that is malformed or outside the ranges works
+    /// well enough.
     pub fn is_harmful(self) -> bool {
         self <= Self::Unreadable
     }
 }
 
-/// At most one problem of each kind per node; the worst first, and then by name.
+/// Returns at most one problem of each kind for each node, sorted by kind and then by name.
 pub fn node_problems(view: &View) -> Vec<NodeProblem> {
     let overlapping = overlaps(view).into_iter().map(|(node, cidr, other)| NodeProblem {
         node: node.clone(),
@@ -74,7 +76,7 @@ pub(super) fn own_problems(
         found.push((ProblemKind::Unreadable, format!("the Node cannot be read: {error}")));
     }
     if let Some(error) = node.pod_cidrs.iter().find_map(|cidr| cidr.format_error.as_ref()) {
-        found.push((ProblemKind::Odd, format!("pod CIDR {error}")));
+        found.push((ProblemKind::Malformed, format!("pod CIDR {error}")));
     }
     // With no ranges at all, as on a first install, every node would be reported.
     let is_outside = |cidr: &Prefix| !ranges.iter().any(|range| range.contains(*cidr));
@@ -82,11 +84,12 @@ pub(super) fn own_problems(
         && let Some(cidr) = node.prefixes().find(is_outside)
     {
         let message = format!("pod CIDR {cidr} is not inside any range; it stays booked");
-        found.push((ProblemKind::Foreign, message));
+        found.push((ProblemKind::OutsideRanges, message));
     }
     found.into_iter().map(|(kind, message)| NodeProblem { node: node.clone(), kind, message })
 }
 
+/// What a prefix belongs to.
 #[derive(Clone, Copy)]
 enum Owner<'a> {
     Node(&'a Arc<Node>),

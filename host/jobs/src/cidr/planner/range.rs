@@ -1,4 +1,4 @@
-//! Where blocks come from, and where they must not.
+//! The ranges that blocks come from, and the service ranges that they must avoid.
 
 use nodeward_model::node::Node;
 use nodeward_model::prefix::{Family, Prefix};
@@ -13,7 +13,7 @@ pub struct Range {
     pub selector: Option<NodeSelector>,
     /// One entry per family, in the order that a node's CIDRs will have.
     pub families: Vec<Blocks>,
-    /// It is being deleted, and gives out nothing more.
+    /// Whether the ClusterCIDR is being deleted, and so gives out nothing more.
     pub is_closed: bool,
 }
 
@@ -70,6 +70,7 @@ impl Range {
         Ok(families)
     }
 
+    /// Makes the range of `--cluster-cidr`, which selects every node.
     pub fn from_flags(families: Vec<Blocks>) -> Self {
         let name = Self::FROM_FLAGS.into();
         Self { name, labels: Pairs::default(), selector: None, families, is_closed: false }

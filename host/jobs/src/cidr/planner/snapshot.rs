@@ -1,4 +1,4 @@
-//! A evaluation of a `cidr` policy: each node is asked about as if it were the next to join.
+//! Evaluates a `cidr` policy by asking about each node as if it were the next to join.
 
 use std::sync::Arc;
 
@@ -6,16 +6,18 @@ use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::text::{Text, joined};
 
 use super::check::check;
-use super::plan::{as_if_new, open_book};
+use super::plan::{allocate_claims, as_if_new};
 use super::{Answer, Cidr, Ledger, NodeIndex, Outcome, Request, View, Wait};
 
+/// The cluster as a pass saw it, against which a new version of a policy is tried.
 #[derive(Debug)]
 pub struct ClusterSnapshot {
     pub view: Arc<View>,
     pub ledger: Ledger,
     /// The policy that decides.
     pub policy: Text,
-    /// Asks about this node alone, as `explain` does: as if it had been deleted, and were back.
+    /// If this is set, only this node is asked about, as if it had been deleted and had registered
+    /// again.
     pub only: Option<Text>,
 }
 
@@ -26,7 +28,7 @@ impl Evaluate for Cidr {
         ClusterSnapshot { view, ledger, only, .. }: &ClusterSnapshot,
         _: &str,
     ) -> Vec<Request> {
-        let book = Arc::new(open_book(&NodeIndex::new(view.clone()), ledger).0);
+        let book = Arc::new(allocate_claims(&NodeIndex::new(view.clone()), ledger).0);
         let nodes =
             view.nodes.iter().filter(|node| node.unreadable.is_none() && !book.ranges().is_empty());
         match only {
@@ -57,7 +59,7 @@ impl Evaluate for Cidr {
                 let why = taken.map(|choice| choice.reason.clone()).unwrap_or_default();
                 effect.decide(format!("gets {} from {range}", joined(cidrs)), why)
             }
-            None => effect.decide("waits".into(), checked.why_wait),
+            None => effect.decide("waits".into(), checked.wait_reason),
         };
         let full = checked.choices.iter().filter(|choice| choice.outcome == Outcome::Full);
         effect.remarks.extend(full.map(|choice| format!("no room in {}", choice.range)));

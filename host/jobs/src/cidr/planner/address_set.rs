@@ -3,13 +3,14 @@
 use nodeward_model::prefix::{Family, Prefix};
 use rangemap::RangeInclusiveSet;
 
+/// A set of IPv4 and IPv6 addresses, kept as runs of consecutive addresses.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Space {
+pub(super) struct AddressSet {
     v4: RangeInclusiveSet<u128>,
     v6: RangeInclusiveSet<u128>,
 }
 
-impl Space {
+impl AddressSet {
     fn of(&self, family: Family) -> &RangeInclusiveSet<u128> {
         match family {
             Family::V4 => &self.v4,
@@ -80,7 +81,7 @@ impl Space {
     }
 }
 
-impl Extend<Prefix> for Space {
+impl Extend<Prefix> for AddressSet {
     fn extend<I: IntoIterator<Item = Prefix>>(&mut self, prefixes: I) {
         for prefix in prefixes {
             self.of_mut(prefix.family()).insert(prefix.addresses());

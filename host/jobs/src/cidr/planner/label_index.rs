@@ -1,4 +1,4 @@
-//! Who holds what, by label, so that a policy can keep a rack together without reading the fleet.
+//! Indexes CIDRs by their nodes' labels, so that a policy can keep a rack together cheaply.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,22 +9,24 @@ use nodeward_model::prefix::Prefix;
 /// A policy chooses the keys, so the number of indexes needs a bound.
 const MAX_INDEXES: usize = 8;
 
-/// For one label key: the prefixes held under each value, and by nodes that lack the label.
-type Index = HashMap<Option<String>, BTreeSet<Prefix>>;
+/// The prefixes that are held under each value of one label key. `None` is for nodes that lack the
+/// label.
+type ByValue = HashMap<Option<String>, BTreeSet<Prefix>>;
 
+/// CIDRs and the nodes that hold them, which can be looked up by any label.
 #[derive(Debug, Default)]
-pub(super) struct Neighbours {
+pub(super) struct LabelIndex {
     /// The nodes that hold each prefix. There is more than one only if they overlap.
     holders: BTreeMap<Prefix, Vec<Arc<Node>>>,
     len: usize,
-    /// Built when a key is first asked for.
-    indexes: Mutex<HashMap<String, Index>>,
+    /// An index for each label key, which is built when a policy first asks for that key.
+    indexes: Mutex<HashMap<String, ByValue>>,
 }
 
-impl Neighbours {
+impl LabelIndex {
     pub fn add(&mut self, node: &Arc<Node>, prefix: Prefix) {
         for (key, index) in self.indexes.get_mut().unwrap_or_else(PoisonError::into_inner) {
-            file(index, key, node, prefix);
+            insert(index, key, node, prefix);
         }
         self.holders.entry(prefix).or_default().push(node.clone());
         self.len += 1;
@@ -49,6 +51,8 @@ impl Neighbours {
         self.len
     }
 
+    /// Calls `read` with the prefixes of the nodes that have this label, or that lack it if there
+    /// is no value.
     pub fn read<T>(
         &self,
         key: &str,
@@ -60,9 +64,9 @@ impl Neighbours {
             indexes.clear();
         }
         let index = indexes.entry(key.to_owned()).or_insert_with(|| {
-            let mut index = Index::new();
+            let mut index = ByValue::new();
             for (prefix, nodes) in &self.holders {
-                nodes.iter().for_each(|node| file(&mut index, key, node, *prefix));
+                nodes.iter().for_each(|node| insert(&mut index, key, node, *prefix));
             }
             index
         });
@@ -70,11 +74,11 @@ impl Neighbours {
     }
 }
 
-fn file(index: &mut Index, key: &str, node: &Node, prefix: Prefix) {
+fn insert(index: &mut ByValue, key: &str, node: &Node, prefix: Prefix) {
     index.entry(node.labels.get(key).map(str::to_owned)).or_default().insert(prefix);
 }
 
-impl Clone for Neighbours {
+impl Clone for LabelIndex {
     fn clone(&self) -> Self {
         Self { holders: self.holders.clone(), len: self.len, indexes: Mutex::default() }
     }

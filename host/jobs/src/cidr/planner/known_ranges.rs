@@ -12,7 +12,7 @@ use super::{COOL_DOWN, Ledger, Range, ServiceRange, View};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KnownRange {
     pub range: Range,
-    /// Set while it is absent, invalid or being deleted.
+    /// This is set while the ClusterCIDR is absent, invalid or being deleted.
     pub missing: Option<Missing>,
 }
 
@@ -20,8 +20,9 @@ pub struct KnownRange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Missing {
     pub since: UnixTime,
-    /// Nodes held blocks from it, a node has waited for it, or its CRD went too. Any other range is
-    /// forgotten after [`COOL_DOWN`].
+    /// Whether only an approval ends the hold. That is so if nodes held blocks from the range, a
+    /// node has waited for it, or its CRD went too. Any other range is forgotten after
+    /// [`COOL_DOWN`].
     pub needs_approval: bool,
 }
 
@@ -78,7 +79,7 @@ impl Ledger {
         self.ranges.iter().filter(|known| known.missing.is_some())
     }
 
-    /// A node waits for this range, so time alone must not end its hold.
+    /// Records that a node waits for this range, so that time alone does not end its hold.
     pub(super) fn require_approval(&mut self, range: &str) {
         let known = self.ranges.iter_mut().find(|known| *known.range.name == *range);
         if let Some(KnownRange { missing: Some(missing), .. }) = known {

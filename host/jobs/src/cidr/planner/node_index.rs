@@ -8,9 +8,9 @@ use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::Text;
 
-use super::neighbours::Neighbours;
+use super::address_set::AddressSet;
+use super::label_index::LabelIndex;
 use super::problems::{ProblemKind, own_problems};
-use super::space::Space;
 use super::{NodeProblem, View, node_problems};
 
 /// A [`View`], with indexes over its nodes, so that a pass reads only the nodes that have changed.
@@ -24,9 +24,9 @@ pub struct NodeIndex {
     /// The nodes that should be given CIDRs.
     pub(super) unassigned: BTreeMap<(Text, Uid), Arc<Node>>,
     /// The addresses of every Node's CIDRs, whoever set them and whatever the ranges say.
-    pub(super) held: Space,
+    pub(super) held: AddressSet,
     /// The same CIDRs by their nodes' labels. A pass shares this, and does not copy it.
-    pub(super) by_label: Arc<Neighbours>,
+    pub(super) by_label: Arc<LabelIndex>,
     assigned: usize,
     problems: BTreeMap<(ProblemKind, Text), NodeProblem>,
 }

@@ -16,37 +16,42 @@ use super::{Claim, View, Wait};
 const FIRST_DELAY: UnixTime = 5;
 const MAX_DELAY: UnixTime = 600;
 
+/// Which nodes wait and when the policy is next asked about each, and which claims need no asking.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Setbacks {
-    by_node: HashMap<Uid, Setback>,
+pub struct RetryState {
+    by_node: HashMap<Uid, WaitingNode>,
     /// The claim of each node that the policy and the ranges, as they are now, have chosen.
     confirmed: HashMap<Uid, Vec<Prefix>>,
     /// The view with which the unfinished round began.
     pub(super) round: Option<View>,
 }
 
+/// A node that got no CIDRs when the policy was last asked about it.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Setback {
+pub(super) struct WaitingNode {
     pub wait: Wait,
+    /// The node as it was then. If it has changed since, it is due at once.
     node: Arc<Node>,
     retry: Retry,
 }
 
+/// When the policy is next asked about a waiting node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Retry {
     Now,
     NextRound,
-    /// With the delay that led there.
+    /// The time of the retry and the delay before it, which doubles with each failure.
     At(UnixTime, UnixTime),
 }
 
-impl Setbacks {
+impl RetryState {
     /// Makes every node due, for when the policy or the ranges have changed.
     pub fn expire(&mut self) {
         self.confirmed.clear();
-        self.by_node.values_mut().for_each(|setback| setback.retry = Retry::Now);
+        self.by_node.values_mut().for_each(|waiting_node| waiting_node.retry = Retry::Now);
     }
 
+    /// Records that the present policy and ranges chose this claim, so that it may be sent again.
     pub(super) fn confirm(&mut self, claim: &Claim) {
         self.confirmed.insert(claim.uid.clone(), claim.cidrs.clone());
     }
@@ -55,54 +60,61 @@ impl Setbacks {
         self.confirmed.get(&claim.uid) == Some(&claim.cidrs)
     }
 
+    /// Makes the nodes that were asked about in this round due again.
     pub(super) fn end_round(&mut self) {
         let asked = self.by_node.values_mut().filter(|s| matches!(s.retry, Retry::NextRound));
-        asked.for_each(|setback| setback.retry = Retry::Now);
+        asked.for_each(|waiting_node| waiting_node.retry = Retry::Now);
     }
 
-    pub(super) fn get(&self, node: &Node) -> Option<&Setback> {
+    pub(super) fn get(&self, node: &Node) -> Option<&WaitingNode> {
         self.by_node.get(&node.uid)
     }
 
     /// When the policy may be asked about this node. Those that it failed for come after the rest.
     pub(super) fn due(&self, node: &Node) -> UnixTime {
-        let Some(setback) = self.get(node) else { return -1 };
-        match if *setback.node == *node { setback.retry } else { Retry::Now } {
-            Retry::Now if matches!(setback.wait, Wait::PolicyFailed(_)) => 0,
+        let Some(waiting_node) = self.get(node) else { return -1 };
+        match if *waiting_node.node == *node { waiting_node.retry } else { Retry::Now } {
+            Retry::Now if matches!(waiting_node.wait, Wait::PolicyFailed(_)) => 0,
             Retry::Now => -1,
             Retry::NextRound => UnixTime::MAX,
             Retry::At(time, _) => time,
         }
     }
 
+    /// The earliest time at which a failed call is to be repeated.
     pub(super) fn next_retry(&self) -> Option<UnixTime> {
-        let times = self.by_node.values().filter_map(|setback| match setback.retry {
+        let times = self.by_node.values().filter_map(|waiting_node| match waiting_node.retry {
             Retry::At(time, _) => Some(time),
             Retry::Now | Retry::NextRound => None,
         });
         times.min()
     }
 
-    pub(super) fn keep(&mut self, setback: &Setback) {
-        self.by_node.insert(setback.node.uid.clone(), setback.clone());
+    /// Carries over a node that this pass did not ask about.
+    pub(super) fn keep(&mut self, waiting_node: &WaitingNode) {
+        self.by_node.insert(waiting_node.node.uid.clone(), waiting_node.clone());
     }
 
+    /// Records that a node waits. `earlier` is its entry from the last pass, which sets the
+    /// backoff.
     pub(super) fn add(
         &mut self,
         node: &Arc<Node>,
         wait: &Wait,
-        earlier: Option<&Setback>,
+        earlier: Option<&WaitingNode>,
         now: UnixTime,
     ) {
         let delay = match earlier {
-            Some(Setback { retry: Retry::At(_, delay), .. }) => (delay * 2).min(MAX_DELAY),
+            Some(WaitingNode { retry: Retry::At(_, delay), .. }) => (delay * 2).min(MAX_DELAY),
             _ => FIRST_DELAY,
         };
         let retry = match wait {
             Wait::PolicyFailed(_) => Retry::At(now + delay, delay),
             _ => Retry::NextRound,
         };
-        self.by_node
-            .insert(node.uid.clone(), Setback { wait: wait.clone(), node: node.clone(), retry });
+        self.by_node.insert(
+            node.uid.clone(),
+            WaitingNode { wait: wait.clone(), node: node.clone(), retry },
+        );
     }
 }
