@@ -7,7 +7,7 @@ use nodeward_api::ClusterCIDR;
 use nodeward_runtime::{ApiError, Cache, Client, Collection};
 use serde_json::json;
 
-use super::objects::ClusterCidrObject;
+use super::objects::{ClusterCidrObject, FinalizerRemoval};
 
 /// Removes the finalizer from each ClusterCIDR that is being deleted. It never returns.
 pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<ClusterCidrObject>) {
@@ -16,7 +16,9 @@ pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<Clust
         let mut failure = None;
         let all = objects.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
         for object in all.unwrap_or_default() {
-            failure = remove(&client, &object).await.err().or(failure);
+            if let Err(error) = remove(&client, &object).await {
+                failure = Some(error);
+            }
         }
         match failure {
             Some(error) => check.wait_after(&error).await,
@@ -29,8 +31,10 @@ pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<Clust
 }
 
 async fn remove(client: &Client, object: &ClusterCidrObject) -> Result<(), ApiError> {
-    let Some((version, others)) = &object.held_up else { return Ok(()) };
-    let patch = json!({"metadata": {"resourceVersion": version, "finalizers": others}});
+    let Some(FinalizerRemoval { resource_version, remaining }) = &object.finalizer_removal else {
+        return Ok(());
+    };
+    let patch = json!({"metadata": {"resourceVersion": resource_version, "finalizers": remaining}});
     match client.patch(&Collection::of::<ClusterCIDR>(), &object.name, Patch::Merge(patch)).await {
         // It has changed or gone, and the watch will say how.
         Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),

@@ -2,14 +2,37 @@
 
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use nodeward_api::{ClusterCIDR, ClusterCIDRSpec};
-use nodeward_model::prefix::Prefix;
+use nodeward_model::prefix::{Prefix, PrefixError};
 use nodeward_model::selector::{NodeSelector, SelectorError};
 use nodeward_runtime::Collection;
 use nodeward_runtime::objects::{Meta, decode};
 use nodeward_runtime::source::Object;
 use serde::Deserialize;
 
-use super::planner::{Range, ServiceRange};
+use super::planner::{Range, RangeError, ServiceRange};
+
+/// Why a ClusterCIDR or a ServiceCIDR cannot be used.
+///
+/// Informers compare objects, and JSON errors cannot be compared, so those are kept as text.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum InvalidObject {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("spec.nodeSelector: {0}")]
+    NodeSelector(String),
+    #[error(transparent)]
+    Range(#[from] RangeError),
+    #[error("spec.cidrs: {0}")]
+    ServiceCidrs(PrefixError),
+}
+
+/// What is needed to remove node-ipam-controller's finalizer from a ClusterCIDR.
+#[derive(Debug, PartialEq)]
+pub(super) struct FinalizerRemoval {
+    pub resource_version: String,
+    /// The object's other finalizers, which must stay.
+    pub remaining: Vec<String>,
+}
 
 /// A ClusterCIDR, cut down to the fields that the job uses.
 #[derive(Debug, PartialEq)]
@@ -17,10 +40,9 @@ pub struct ClusterCidrObject {
     pub name: String,
     pub uid: String,
     /// The range, or what is wrong with the object.
-    pub range: Result<Range, String>,
-    /// If node-ipam-controller's finalizer is holding up its deletion: its resourceVersion, and its
-    /// other finalizers.
-    pub(crate) held_up: Option<(String, Vec<String>)>,
+    pub range: Result<Range, InvalidObject>,
+    /// This is set while node-ipam-controller's finalizer blocks the object's deletion.
+    pub(super) finalizer_removal: Option<FinalizerRemoval>,
 }
 
 impl Object for ClusterCidrObject {
@@ -45,22 +67,25 @@ impl ClusterCidrObject {
         }
         let (range, mut meta) = match decode(json) {
             Ok(Wire { metadata, spec }) => (range(&metadata, &spec), metadata),
-            Err(unreadable) => (Err(unreadable.cause), unreadable.meta),
+            Err(unreadable) => (Err(InvalidObject::Unreadable(unreadable.cause)), unreadable.meta),
         };
         let upstream =
             meta.finalizers.extract_if(.., |name| name == ClusterCIDR::FINALIZER).count();
-        let is_held_up = upstream > 0 && meta.deletion_timestamp.is_some();
-        let held_up = is_held_up.then_some((meta.resource_version, meta.finalizers));
-        Self { name: meta.name, uid: meta.uid, range, held_up }
+        let is_blocked = upstream > 0 && meta.deletion_timestamp.is_some();
+        let finalizer_removal = is_blocked.then_some(FinalizerRemoval {
+            resource_version: meta.resource_version,
+            remaining: meta.finalizers,
+        });
+        Self { name: meta.name, uid: meta.uid, range, finalizer_removal }
     }
 }
 
-fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
+fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, InvalidObject> {
     let [ipv4, ipv6] = [&spec.ipv4, &spec.ipv6].map(|text| text.as_deref().unwrap_or_default());
     let selector = spec.node_selector.as_ref().map(|selector| {
         let json = serde_json::to_string(selector).map_err(SelectorError::Json);
         json.and_then(NodeSelector::from_json)
-            .map_err(|error| format!("spec.nodeSelector: {error}"))
+            .map_err(|error| InvalidObject::NodeSelector(error.to_string()))
     });
     Ok(Range {
         name: meta.name.as_str().into(),
@@ -76,7 +101,7 @@ fn range(meta: &Meta, spec: &ClusterCIDRSpec) -> Result<Range, String> {
 #[derive(Debug, PartialEq)]
 pub struct ServiceCidrObject {
     pub name: String,
-    pub ranges: Result<Vec<ServiceRange>, String>,
+    pub ranges: Result<Vec<ServiceRange>, InvalidObject>,
 }
 
 impl Object for ServiceCidrObject {
@@ -106,13 +131,16 @@ impl ServiceCidrObject {
         match decode(json) {
             Ok(Wire { metadata: Meta { name, .. }, spec }) => {
                 let ranges = spec.cidrs.iter().map(|text| {
-                    let prefix = Prefix::parse_lenient(text)
-                        .map_err(|error| format!("spec.cidrs: {error}"))?;
+                    let prefix =
+                        Prefix::parse_lenient(text).map_err(InvalidObject::ServiceCidrs)?;
                     Ok(ServiceRange { source: format!("ServiceCIDR {name}").into(), prefix })
                 });
                 Self { ranges: ranges.collect(), name }
             }
-            Err(unreadable) => Self { name: unreadable.meta.name, ranges: Err(unreadable.cause) },
+            Err(unreadable) => Self {
+                name: unreadable.meta.name,
+                ranges: Err(InvalidObject::Unreadable(unreadable.cause)),
+            },
         }
     }
 }

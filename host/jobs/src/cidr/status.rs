@@ -50,7 +50,7 @@ impl Problems {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
                 object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
                 reason: "InvalidClusterCIDR".into(),
-                message: format!("it is not used: {}", printable(error, 600)),
+                message: format!("it is not used: {}", printable(&error.to_string(), 600)),
             }));
         }
         let harmful = problems.len() + index.problems().filter(|it| it.kind.is_harmful()).count();

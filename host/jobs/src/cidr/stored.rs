@@ -1,7 +1,7 @@
 //! Converts between the planner's ledger and the AddressLedger that is stored.
 
 use nodeward_api::{AddressLedgerSpec, ClaimEntry, CoolingEntry, RangeEntry, ServiceEntry};
-use nodeward_model::prefix::Prefix;
+use nodeward_model::prefix::{Prefix, PrefixError};
 use nodeward_model::selector::NodeSelector;
 use nodeward_model::text::texts;
 use nodeward_runtime::UnreadableLedger;
@@ -16,7 +16,9 @@ use super::planner::{
 pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, UnreadableLedger> {
     let claims = stored.claims.iter().map(|ClaimEntry { node, uid, cidrs }| {
         let cidrs = prefixes(cidrs).map_err(|cause| {
-            format!("AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it")
+            UnreadableLedger(format!(
+                "AddressLedger cluster has a bad claim for node {node:?}: {cause}; correct it"
+            ))
         })?;
         Ok(Claim { node: node.as_str().into(), uid: uid.as_str().into(), cidrs })
     });
@@ -26,7 +28,7 @@ pub fn read_ledger(stored: &AddressLedgerSpec) -> Result<Ledger, UnreadableLedge
         Some(Cooling { node: node.as_str().into(), cidrs, until: until.0.as_second() })
     });
     Ok(Ledger {
-        claims: claims.collect::<Result<_, _>>().map_err(UnreadableLedger)?,
+        claims: claims.collect::<Result<_, UnreadableLedger>>()?,
         cooling: cooling.collect(),
         in_use: stored.in_use.iter().filter_map(|cidr| cidr.parse().ok()).collect(),
         ranges: stored.ranges.iter().filter_map(read_range).collect(),
@@ -103,9 +105,18 @@ fn service_entry(KnownService { range, missing_since }: &KnownService) -> Servic
     }
 }
 
-fn prefixes(cidrs: &[String]) -> Result<Vec<Prefix>, String> {
+/// Why the CIDRs of an entry in the stored ledger cannot be read.
+#[derive(Debug, thiserror::Error)]
+enum EntryError {
+    #[error("it has no CIDRs")]
+    Empty,
+    #[error(transparent)]
+    Prefix(PrefixError),
+}
+
+fn prefixes(cidrs: &[String]) -> Result<Vec<Prefix>, EntryError> {
     if cidrs.is_empty() {
-        return Err("it has no CIDRs".into());
+        return Err(EntryError::Empty);
     }
-    cidrs.iter().map(|cidr| cidr.parse().map_err(|error| format!("{error}"))).collect()
+    cidrs.iter().map(|cidr| cidr.parse().map_err(EntryError::Prefix)).collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! A policy never names an address to hand out. It narrows where to look, and the host looks.
 
-use nodeward_model::prefix::Prefix;
+use nodeward_model::prefix::{Prefix, PrefixError};
 use nodeward_model::text::Text;
 
 use super::hook::Choice;
@@ -42,8 +42,21 @@ pub(super) struct CheckedAnswer {
     pub notes: Vec<String>,
 }
 
+/// Why one of a policy's choices is refused, and with it the whole answer.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ChoiceError {
+    #[error("there is no range named \"{0}\"")]
+    UnknownRange(String),
+    #[error(transparent)]
+    Prefix(#[from] PrefixError),
+    #[error("{within} is outside range {range}")]
+    OutsideRange { within: Prefix, range: Text },
+    #[error("a /{length} block does not fit in {prefix} of range {range}")]
+    BlockDoesNotFit { length: u8, prefix: Prefix, range: Text },
+}
+
 /// Refuses an answer unless every choice fits inside a range that the policy was shown.
-pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer, String> {
+pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer, ChoiceError> {
     let choices = answer.choices.into_iter().map(|choice| check_choice(choice, book));
     Ok(CheckedAnswer {
         choices: choices.collect::<Result<_, _>>()?,
@@ -52,25 +65,28 @@ pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer,
     })
 }
 
-fn check_choice(choice: Choice, book: &AddressBook) -> Result<CheckedChoice, String> {
-    let range = book.ranges().iter().find(|range| *range.name == choice.range);
-    let range = range.ok_or_else(|| format!("there is no range named \"{}\"", choice.range))?;
+fn check_choice(choice: Choice, book: &AddressBook) -> Result<CheckedChoice, ChoiceError> {
+    let Some(range) = book.ranges().iter().find(|range| *range.name == choice.range) else {
+        return Err(ChoiceError::UnknownRange(choice.range));
+    };
 
     let mut windows = range.families.clone();
     for text in &choice.within {
-        let within: Prefix = text.parse().map_err(|error| format!("{error}"))?;
+        let within: Prefix = text.parse()?;
         let narrowed = windows.iter_mut().find_map(|w| Some((w.prefix.intersection(within)?, w)));
-        let (prefix, window) =
-            narrowed.ok_or_else(|| format!("{within} is outside range {}", range.name))?;
+        let Some((prefix, window)) = narrowed else {
+            return Err(ChoiceError::OutsideRange { within, range: range.name.clone() });
+        };
         window.prefix = prefix;
     }
     for Blocks { prefix, length } in &mut windows {
         *length = choice.lengths.get(&prefix.family()).copied().unwrap_or(*length);
         if !(prefix.length()..=prefix.family().width()).contains(length) {
-            return Err(format!(
-                "a /{length} block does not fit in {prefix} of range {}",
-                range.name
-            ));
+            return Err(ChoiceError::BlockDoesNotFit {
+                length: *length,
+                prefix: *prefix,
+                range: range.name.clone(),
+            });
         }
     }
     let outcome = Outcome::NotNeeded;

@@ -37,7 +37,7 @@ pub use plan::{
     Decision, Grant, Limits, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
 };
 pub use problems::{NodeProblem, ProblemKind, node_problems};
-pub use range::{Blocks, Range, ServiceRange};
+pub use range::{Blocks, Range, RangeError, ServiceRange};
 pub use retries::RetryState;
 pub use snapshot::ClusterSnapshot;
 

@@ -335,7 +335,9 @@ fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot
         Ok(policy) => &mut **policy,
     };
     let request = Request { node: node.clone(), book: book.clone() };
-    let mut checked = match ask(policy, &request, |answer| check(answer, book)) {
+    let mut checked = match ask(policy, &request, |answer| {
+        check(answer, book).map_err(|error| error.to_string())
+    }) {
         Ok(checked) => checked,
         Err(error) => return waiting(node, Wait::PolicyFailed(error)),
     };

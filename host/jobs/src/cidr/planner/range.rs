@@ -1,7 +1,7 @@
 //! The ranges that blocks come from, and the service ranges that they must avoid.
 
 use nodeward_model::node::Node;
-use nodeward_model::prefix::{Family, Prefix};
+use nodeward_model::prefix::{Family, Prefix, PrefixError};
 use nodeward_model::selector::NodeSelector;
 use nodeward_model::text::{Pairs, Text};
 
@@ -32,6 +32,22 @@ pub struct ServiceRange {
     pub prefix: Prefix,
 }
 
+/// Why the addresses of a ClusterCIDR cannot be used.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RangeError {
+    #[error("spec.{field}: {cause}")]
+    Prefix { field: &'static str, cause: PrefixError },
+    #[error("spec.{field}: {text:?} is not an {family} CIDR")]
+    WrongFamily { field: &'static str, text: String, family: Family },
+    #[error(
+        "spec.perNodeHostBits is {host_bits}; it must be at least {least}, and at most the {most} \
+         host bits of {prefix}"
+    )]
+    HostBits { host_bits: i32, least: u8, most: u8, prefix: Prefix },
+    #[error("it needs spec.ipv4, spec.ipv6 or both")]
+    NoFamily,
+}
+
 impl Range {
     /// The name of the range that comes from flags. No ClusterCIDR can have it.
     pub(super) const FROM_FLAGS: &'static str = "--cluster-cidr";
@@ -44,28 +60,26 @@ impl Range {
         ipv4: &str,
         ipv6: &str,
         host_bits: i32,
-    ) -> Result<Vec<Blocks>, String> {
+    ) -> Result<Vec<Blocks>, RangeError> {
         let mut families = Vec::new();
         for (field, text, family) in [("ipv4", ipv4, Family::V4), ("ipv6", ipv6, Family::V6)] {
             if text.is_empty() {
                 continue;
             }
-            let prefix = Prefix::parse_lenient(text).map_err(|e| format!("spec.{field}: {e}"))?;
+            let prefix =
+                Prefix::parse_lenient(text).map_err(|cause| RangeError::Prefix { field, cause })?;
             if prefix.family() != family {
-                return Err(format!("spec.{field}: {text:?} is not an {family} CIDR"));
+                return Err(RangeError::WrongFamily { field, text: text.into(), family });
             }
             let (least, most) = (Self::MIN_HOST_BITS, family.width() - prefix.length());
-            let bits = u8::try_from(host_bits).ok().filter(|bits| (least..=most).contains(bits));
-            let bits = bits.ok_or_else(|| {
-                format!(
-                    "spec.perNodeHostBits is {host_bits}; it must be at least {least}, and at most \
-                     the {most} host bits of {prefix}"
-                )
-            })?;
+            let bits = match u8::try_from(host_bits) {
+                Ok(bits) if (least..=most).contains(&bits) => bits,
+                _ => return Err(RangeError::HostBits { host_bits, least, most, prefix }),
+            };
             families.push(Blocks { prefix, length: family.width() - bits });
         }
         if families.is_empty() {
-            return Err("it needs spec.ipv4, spec.ipv6 or both".into());
+            return Err(RangeError::NoFamily);
         }
         Ok(families)
     }
@@ -116,7 +130,7 @@ mod tests {
             ("10.0.0.0/16", "", 264, "perNodeHostBits is 264"),
             ("10.0.0.0/16", "fd00::/120", 9, "the 8 host bits of fd00::/120"),
         ] {
-            let error = Range::families_of_cluster_cidr(ipv4, ipv6, bits).unwrap_err();
+            let error = Range::families_of_cluster_cidr(ipv4, ipv6, bits).unwrap_err().to_string();
             assert!(error.contains(want), "{error}");
         }
     }

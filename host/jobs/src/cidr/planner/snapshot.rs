@@ -46,7 +46,8 @@ impl Evaluate for Cidr {
         Request { node, book }: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
-        let (mut checked, mut effect) = (check(answer, book)?, Effect::default());
+        let mut checked = check(answer, book).map_err(|error| error.to_string())?;
+        let mut effect = Effect::default();
         match checked.place(&node.name, book) {
             Some((range, _)) if book.is_missing(&range) => {
                 effect.decide("waits".into(), Wait::RangeMissing(range).to_string())
