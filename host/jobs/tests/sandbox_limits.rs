@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use nodeward_jobs::cidr::planner::{AddressBook, Blocks, Cidr, Range, Request, View};
+use nodeward_jobs::cidr::planner::{Allocations, Blocks, Cidr, Range, Request, View};
 use nodeward_lab::components::{Handmade, UNRULY_POLICY};
 use nodeward_model::node::{Node, Taint, TaintEffect};
 use nodeward_model::policy::{Fault, Policy};
@@ -41,7 +41,7 @@ fn request_for(node: Node, neighbours: u16) -> Request {
         ranges: vec![range],
         services: Vec::new(),
     };
-    Request { node: node.into(), book: AddressBook::new(&view, &Default::default()).into() }
+    Request { node: node.into(), allocations: Allocations::new(&view, &Default::default()).into() }
 }
 
 fn request(misbehave: &str) -> Request {
@@ -108,9 +108,9 @@ fn a_call_lets_go_of_its_request() {
     for request in ["", "error", "panic"].map(request) {
         let _ = batch.decide(&request);
         assert_eq!(
-            Arc::strong_count(&request.book),
+            Arc::strong_count(&request.allocations),
             1,
-            "the planner would copy the book for each node"
+            "the planner would copy the allocations for each node"
         );
     }
 }

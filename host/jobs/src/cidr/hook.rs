@@ -86,7 +86,7 @@ fn range_of(
 ) -> Result<(&Range, &planner::Request), Fault> {
     let index = state.enter(&handle)?;
     let request = state.request()?;
-    Ok((request.book.ranges().get(index).ok_or(Fault::StaleHandle)?, request))
+    Ok((request.allocations.ranges().get(index).ok_or(Fault::StaleHandle)?, request))
 }
 
 /// Returns one family of a range, with another block length.
@@ -104,7 +104,7 @@ impl cidr::HostRequest for State<Cidr> {
 
     fn ranges(&mut self, request: Resource<Request>) -> Result<Vec<Resource<ClusterRange>>> {
         self.enter(&request)?;
-        let count = self.request()?.book.ranges().len();
+        let count = self.request()?.allocations.ranges().len();
         let ranges = (0..count).map(|index| self.handles.give(index)).collect::<Result<_, _>>()?;
         self.list(ranges)
     }
@@ -116,7 +116,7 @@ impl cidr::HostRequest for State<Cidr> {
         value: String,
     ) -> Result<Vec<String>> {
         self.enter(&request)?;
-        self.list(texts(self.request()?.book.held_by(&key, &value)))
+        self.list(texts(self.request()?.allocations.held_by(&key, &value)))
     }
 
     fn drop(&mut self, request: Resource<Request>) -> Result<()> {
@@ -168,7 +168,8 @@ impl cidr::HostClusterRange for State<Cidr> {
 
     fn free_blocks(&mut self, range: Resource<ClusterRange>, family: Family) -> Result<u64> {
         let (range, request) = range_of(self, range)?;
-        let free = range.family(family.into()).map_or(0, |blocks| request.book.count_free(blocks));
+        let free =
+            range.family(family.into()).map_or(0, |blocks| request.allocations.count_free(blocks));
         Ok(free.try_into().unwrap_or(u64::MAX))
     }
 
@@ -181,7 +182,7 @@ impl cidr::HostClusterRange for State<Cidr> {
         let (range, request) = range_of(self, range)?;
         let inside = |prefix: Prefix| range.family(prefix.family())?.prefix.intersection(prefix);
         let prefix = prefix.parse().ok().and_then(inside);
-        Ok(prefix.is_some_and(|prefix| request.book.has_room(Blocks { prefix, length })))
+        Ok(prefix.is_some_and(|prefix| request.allocations.has_room(Blocks { prefix, length })))
     }
 
     fn first_empty(
@@ -190,9 +191,9 @@ impl cidr::HostClusterRange for State<Cidr> {
         family: Family,
         length: u8,
     ) -> Result<Option<String>> {
-        let (range, planner::Request { node, book }) = range_of(self, range)?;
-        let empty =
-            with_length(range, family, length).and_then(|blocks| book.first_empty(blocks, node));
+        let (range, planner::Request { node, allocations }) = range_of(self, range)?;
+        let empty = with_length(range, family, length)
+            .and_then(|blocks| allocations.first_empty(blocks, node));
         Ok(empty.map(|prefix| prefix.to_string()))
     }
 
@@ -205,7 +206,7 @@ impl cidr::HostClusterRange for State<Cidr> {
         value: Option<String>,
     ) -> Result<Vec<String>> {
         let (range, request) = range_of(self, range)?;
-        let held = |blocks| request.book.blocks_held_by(blocks, &key, value.as_deref());
+        let held = |blocks| request.allocations.blocks_held_by(blocks, &key, value.as_deref());
         let held = with_length(range, family, length).map(held).unwrap_or_default();
         self.list(texts(held))
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    AddressBook, Blocks, COOL_DOWN, Claim, Ledger, Limits, ProblemKind, Range, RetryState,
+    Allocations, Blocks, COOL_DOWN, Claim, Ledger, Limits, ProblemKind, Range, RetryState,
     ServiceRange, Verdict, View, Wait, node_problems, plan,
 };
 use nodeward_model::node::Node;
@@ -267,12 +267,12 @@ proptest! {
 
     #[test]
     fn usage_counts_what_the_model_counts(view in any_view()) {
-        let book = AddressBook::new(&view, &Ledger::default());
+        let allocations = Allocations::new(&view, &Ledger::default());
         let held = all_addresses(view.nodes.iter().flat_map(|node| node.prefixes()));
         for blocks in view.ranges.iter().flat_map(|range| range.families.clone()) {
             let [total, unheld, free] = [&BTreeSet::new(), &held, &in_use(&view)]
                 .map(|used| free_blocks(blocks, used).len() as u128);
-            let usage = book.usage(blocks);
+            let usage = allocations.usage(blocks);
             prop_assert_eq!(
                 (usage.total, usage.used, usage.reserved, usage.free),
                 (total, total - unheld, unheld - free, free)
@@ -281,7 +281,7 @@ proptest! {
             let cidrs = view.nodes.iter().flat_map(|node| node.prefixes());
             let around = cidrs.filter_map(|cidr| cidr.widened_to(blocks.length));
             let around: BTreeSet<_> = around.filter(|block| blocks.prefix.contains(*block)).collect();
-            prop_assert_eq!(book.blocks_held_by(blocks, "absent", None), Vec::from_iter(around));
+            prop_assert_eq!(allocations.blocks_held_by(blocks, "absent", None), Vec::from_iter(around));
         }
     }
 

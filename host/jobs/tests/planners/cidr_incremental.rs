@@ -73,13 +73,16 @@ fn any_step() -> impl Strategy<Value = Step> {
 /// Prefers every range, fails for rack 3, and writes down all that it can learn about other nodes.
 fn recording_policy(seen: &mut Vec<String>) -> Scripted<'_> {
     Scripted::new(|request, answer| {
-        let (rack, book) = (request.node.labels.get("rack"), &request.book);
+        let (rack, allocations) = (request.node.labels.get("rack"), &request.allocations);
         let size = Cidr::size(request);
-        seen.push(format!("{size} {:?}", ["0", "1", "2"].map(|it| book.held_by("rack", it))));
-        for range in book.ranges() {
+        seen.push(format!(
+            "{size} {:?}",
+            ["0", "1", "2"].map(|it| allocations.held_by("rack", it))
+        ));
+        for range in allocations.ranges() {
             for &blocks in &range.families {
-                let held = book.blocks_held_by(blocks, "rack", rack);
-                seen.push(format!("{held:?} {:?}", book.usage(blocks)));
+                let held = allocations.blocks_held_by(blocks, "rack", rack);
+                seen.push(format!("{held:?} {:?}", allocations.usage(blocks)));
             }
             answer.prefer(&range.name, "")?;
         }

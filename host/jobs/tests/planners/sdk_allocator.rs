@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    self as host, AddressBook, Blocks, Ledger, Range, ServiceRange, Verdict, View, Wait,
+    self as host, Allocations, Blocks, Ledger, Range, ServiceRange, Verdict, View, Wait,
 };
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Policy};
@@ -103,26 +103,28 @@ struct Replies {
     held_by: Vec<String>,
 }
 
-/// Asks the address book as `the hook` does on a policy's behalf.
+/// Reads the allocations as the hook does on a policy's behalf.
 fn ask_host(cluster: &Cluster, Query { prefix, length, rack }: &Query) -> Vec<Replies> {
-    let book = AddressBook::new(&cluster.host_view(), &Ledger::default());
+    let allocations = Allocations::new(&cluster.host_view(), &Ledger::default());
     let texts = |prefixes: Vec<Prefix>| prefixes.iter().map(Prefix::to_string).collect();
     let mut replies = Vec::new();
-    for range in book.ranges() {
+    for range in allocations.ranges() {
         let inside = |prefix: Prefix| range.family(prefix.family())?.prefix.intersection(prefix);
         let window = prefix.parse().ok().and_then(inside);
         for (family, _) in FAMILIES {
-            let free = range.family(family).map_or(0, |blocks| book.count_free(blocks));
+            let free = range.family(family).map_or(0, |blocks| allocations.count_free(blocks));
             let recut = range.family(family).map(|blocks| Blocks { length: *length, ..blocks });
-            let first_empty = recut.and_then(|blocks| book.first_empty(blocks, &host_node("new")));
-            let held = recut.map(|blocks| book.blocks_held_by(blocks, RACK, rack.as_deref()));
+            let first_empty =
+                recut.and_then(|blocks| allocations.first_empty(blocks, &host_node("new")));
+            let held =
+                recut.map(|blocks| allocations.blocks_held_by(blocks, RACK, rack.as_deref()));
             replies.push(Replies {
                 free_blocks: free.try_into().unwrap_or(u64::MAX),
                 has_room: window
-                    .is_some_and(|prefix| book.has_room(Blocks { prefix, length: *length })),
+                    .is_some_and(|prefix| allocations.has_room(Blocks { prefix, length: *length })),
                 first_empty: first_empty.map(|prefix| prefix.to_string()),
                 prefixes_held_by: texts(held.unwrap_or_default()),
-                held_by: texts(book.held_by(RACK, rack.as_deref().unwrap_or_default())),
+                held_by: texts(allocations.held_by(RACK, rack.as_deref().unwrap_or_default())),
             });
         }
     }

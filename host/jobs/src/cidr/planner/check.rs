@@ -6,7 +6,7 @@ use nodeward_model::prefix::{Prefix, PrefixError};
 use nodeward_model::text::Text;
 
 use super::hook::Choice;
-use super::{AddressBook, Answer, Blocks};
+use super::{Allocations, Answer, Blocks};
 
 /// One of the policy's choices, and what came of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,8 +56,11 @@ pub(super) enum ChoiceError {
 }
 
 /// Refuses an answer unless every choice fits inside a range that the policy was shown.
-pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer, ChoiceError> {
-    let choices = answer.choices.into_iter().map(|choice| check_choice(choice, book));
+pub(super) fn check(
+    answer: Answer,
+    allocations: &Allocations,
+) -> Result<CheckedAnswer, ChoiceError> {
+    let choices = answer.choices.into_iter().map(|choice| check_choice(choice, allocations));
     Ok(CheckedAnswer {
         choices: choices.collect::<Result<_, _>>()?,
         wait_reason: answer.wait_reason,
@@ -65,8 +68,8 @@ pub(super) fn check(answer: Answer, book: &AddressBook) -> Result<CheckedAnswer,
     })
 }
 
-fn check_choice(choice: Choice, book: &AddressBook) -> Result<CheckedChoice, ChoiceError> {
-    let Some(range) = book.ranges().iter().find(|range| *range.name == choice.range) else {
+fn check_choice(choice: Choice, allocations: &Allocations) -> Result<CheckedChoice, ChoiceError> {
+    let Some(range) = allocations.ranges().iter().find(|range| *range.name == choice.range) else {
         return Err(ChoiceError::UnknownRange(choice.range));
     };
 
@@ -95,8 +98,8 @@ fn check_choice(choice: Choice, book: &AddressBook) -> Result<CheckedChoice, Cho
 
 impl CheckedAnswer {
     /// Finds free blocks for all the families of one choice, or none at all.
-    pub fn place(&mut self, node: &str, book: &AddressBook) -> Option<(Text, Vec<Prefix>)> {
-        let left = book.cooling_for(node).unwrap_or_default();
+    pub fn place(&mut self, node: &str, allocations: &Allocations) -> Option<(Text, Vec<Prefix>)> {
+        let left = allocations.cooling_for(node).unwrap_or_default();
         let reuse = |window: Blocks| {
             let fits =
                 |cidr: &Prefix| window.prefix.contains(*cidr) && cidr.length() == window.length;
@@ -107,11 +110,13 @@ impl CheckedAnswer {
         // A node that comes back to a range that has gained a family keeps the block that it had.
         let reuse_some = |windows: &[Blocks]| {
             windows.iter().copied().find_map(reuse)?;
-            windows.iter().map(|w| reuse(*w).or_else(|| book.first_free(*w))).collect()
+            windows.iter().map(|w| reuse(*w).or_else(|| allocations.first_free(*w))).collect()
         };
-        let not_cooling =
-            |windows: &[Blocks]| windows.iter().map(|w| book.first_not_cooling(*w)).collect();
-        let cooling = |windows: &[Blocks]| windows.iter().map(|w| book.first_free(*w)).collect();
+        let not_cooling = |windows: &[Blocks]| {
+            windows.iter().map(|w| allocations.first_not_cooling(*w)).collect()
+        };
+        let cooling =
+            |windows: &[Blocks]| windows.iter().map(|w| allocations.first_free(*w)).collect();
 
         let placed = self
             .first_with(Outcome::Reused, reuse_all)
@@ -119,7 +124,7 @@ impl CheckedAnswer {
             .or_else(|| self.first_with(Outcome::Taken, not_cooling))
             .or_else(|| self.first_with(Outcome::TakenWhileCooling, cooling));
         for choice in &mut self.choices {
-            if !choice.windows.iter().all(|window| book.has_room(*window)) {
+            if !choice.windows.iter().all(|window| allocations.has_room(*window)) {
                 choice.outcome = Outcome::Full;
             }
         }

@@ -7,7 +7,7 @@ use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 use nodeward_model::prefix::Family;
 
-use super::AddressBook;
+use super::Allocations;
 
 const MAX_CHOICES: usize = 256;
 const MAX_NOTES: usize = 16;
@@ -27,8 +27,8 @@ impl Hook for Cidr {
     }
 
     fn size(request: &Request) -> usize {
-        // A range has about ten things to read, and a neighbour one.
-        10 * request.book.ranges().len() + request.book.cidr_count()
+        // A range has about ten things to read, and the CIDR of another node has one.
+        10 * request.allocations.ranges().len() + request.allocations.cidr_count()
     }
 }
 
@@ -36,7 +36,7 @@ impl Hook for Cidr {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub node: Arc<Node>,
-    pub book: Arc<AddressBook>,
+    pub allocations: Arc<Allocations>,
 }
 
 /// A policy's answer. Its size is bounded, but its contents have not been checked yet.

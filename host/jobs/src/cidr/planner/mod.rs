@@ -8,7 +8,7 @@
 //! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
 mod address_set;
-mod book;
+mod allocations;
 mod check;
 mod flags;
 mod holds;
@@ -25,7 +25,7 @@ mod snapshot;
 
 use std::sync::Arc;
 
-pub use book::{AddressBook, Usage};
+pub use allocations::{Allocations, Usage};
 pub use check::{CheckedChoice, Outcome};
 pub use flags::{FlagError, Flags, Network};
 pub use holds::{JOB, UnapprovedRange};

@@ -12,7 +12,7 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::{
-    AddressBook, CheckedChoice, Cidr, Claim, Cooling, Ledger, NodeIndex, Request, RetryState,
+    Allocations, CheckedChoice, Cidr, Claim, Cooling, Ledger, NodeIndex, Request, RetryState,
     Usage, View,
 };
 
@@ -160,9 +160,11 @@ pub fn plan_indexed(
     now: UnixTime,
 ) -> Plan {
     let view: &View = index.view();
-    let (book, claims) = allocate_claims(index, ledger);
-    let usage =
-        view.ranges.iter().map(|range| range.families.iter().map(|f| book.usage(*f)).collect());
+    let (allocations, claims) = allocate_claims(index, ledger);
+    let usage = view
+        .ranges
+        .iter()
+        .map(|range| range.families.iter().map(|f| allocations.usage(*f)).collect());
     let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
     let claims_of = |uid: &Uid| claims.get(uid).map_or(&[][..], Vec::as_slice);
     for claim in &ledger.claims {
@@ -171,8 +173,8 @@ pub fn plan_indexed(
         }
     }
 
-    let queue = queue(index, &plan.grants, &claims, &book, retries);
-    let mut book = Arc::new(book);
+    let queue = queue(index, &plan.grants, &claims, &allocations, retries);
+    let mut allocations = Arc::new(allocations);
     let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
     let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
     for node in queue {
@@ -193,15 +195,16 @@ pub fn plan_indexed(
             continue;
         }
 
-        let decision =
-            AddressBook::without_claims(&mut book, claims, |book| decide(node, book, &mut policy));
+        let decision = Allocations::without_claims(&mut allocations, claims, |allocations| {
+            decide(node, allocations, &mut policy)
+        });
         match &decision.verdict {
             Verdict::Assign { cidrs, .. } => {
                 let claim =
                     Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
                 plan.grant(&claim);
                 if !claims.contains(&&claim) {
-                    Arc::make_mut(&mut book).allocate(Some(node), cidrs);
+                    Arc::make_mut(&mut allocations).allocate(Some(node), cidrs);
                     claim_bytes += claim.stored_size();
                     plan.ledger.claims.push(claim);
                     plan.decisions.push(decision);
@@ -231,7 +234,7 @@ pub fn plan_indexed(
     let ask_at = if has_more { Some(now) } else { plan.retries.next_retry() };
     // With the ledger full, only a patch that lands or fails lets anyone be asked.
     let ask_at = ask_at.filter(|_| !is_full);
-    plan.ledger.cooling = book.still_cooling().cloned().collect();
+    plan.ledger.cooling = allocations.still_cooling().cloned().collect();
     let cooled = plan.ledger.cooling.iter().map(|entry| entry.until);
     plan.again_at = cooled.chain(plan.ledger.expiries()).chain(ask_at).min();
     plan
@@ -251,8 +254,8 @@ pub fn explain(
     node: &Node,
     mut policy: PolicyOrWhyNot<'_>,
 ) -> Decision {
-    let Request { node, book } = as_if_new(view, ledger, node);
-    decide(&node, &book, &mut policy)
+    let Request { node, allocations } = as_if_new(view, ledger, node);
+    decide(&node, &allocations, &mut policy)
 }
 
 /// Makes the request that the policy would get if this node were deleted and registered again.
@@ -269,10 +272,10 @@ pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     }
 
     let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
-    Request { node, book: allocate_claims(&NodeIndex::new(view.into()), &ledger).0.into() }
+    Request { node, allocations: allocate_claims(&NodeIndex::new(view.into()), &ledger).0.into() }
 }
 
-/// For each node that wants CIDRs, its claims on which nothing foreign has appeared, oldest first.
+/// The claims of each node that wants CIDRs, oldest first, without those that overlap anything else.
 type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
 
 /// Counts the Nodes' CIDRs and all the claims as allocated, and picks out the claims that are still
@@ -280,8 +283,8 @@ type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
 pub(super) fn allocate_claims<'a>(
     index: &NodeIndex,
     ledger: &'a Ledger,
-) -> (AddressBook, SafeClaims<'a>) {
-    let mut book = AddressBook::from_index(index, ledger);
+) -> (Allocations, SafeClaims<'a>) {
+    let mut allocations = Allocations::from_index(index, ledger);
     let unassigned: HashMap<&Uid, &Arc<Node>> =
         index.unassigned.values().map(|node| (&node.uid, node)).collect();
     let mut by_node = SafeClaims::new();
@@ -294,14 +297,14 @@ pub(super) fn allocate_claims<'a>(
         // A node's own claims may overlap each other, so all are checked before any is allocated.
         let Some(claims) = by_node.remove(uid) else { continue };
         let mut free = claims.clone();
-        free.retain(|claim| book.are_free(&claim.cidrs));
-        claims.iter().for_each(|claim| book.allocate(None, &claim.cidrs));
+        free.retain(|claim| allocations.are_free(&claim.cidrs));
+        claims.iter().for_each(|claim| allocations.allocate(None, &claim.cidrs));
         if let (Some(node), Some(newest)) = (unassigned.get(uid), free.last()) {
-            book.allocate(Some(node), &newest.cidrs);
+            allocations.allocate(Some(node), &newest.cidrs);
             safe.insert(uid, free);
         }
     }
-    (book, safe)
+    (allocations, safe)
 }
 
 /// Returns the nodes to decide for, in order. Nodes with claims go first. Next are those that
@@ -310,11 +313,11 @@ fn queue<'a>(
     index: &'a NodeIndex,
     grants: &[Grant],
     claims: &SafeClaims,
-    book: &AddressBook,
+    allocations: &Allocations,
     retries: &RetryState,
 ) -> Vec<&'a Arc<Node>> {
     let granted: HashSet<&Uid> = grants.iter().map(|grant| &grant.0.uid).collect();
-    let returning: HashSet<&Text> = book.still_cooling().map(|entry| &entry.node).collect();
+    let returning: HashSet<&Text> = allocations.still_cooling().map(|entry| &entry.node).collect();
     let mut queue: Vec<_> =
         index.unassigned.values().filter(|node| !granted.contains(&node.uid)).collect();
     queue.sort_by_cached_key(|&node| {
@@ -326,24 +329,30 @@ fn queue<'a>(
 }
 
 /// Asks the policy about one node, and finds the blocks that its answer leads to.
-fn decide(node: &Arc<Node>, book: &Arc<AddressBook>, policy: &mut PolicyOrWhyNot<'_>) -> Decision {
+fn decide(
+    node: &Arc<Node>,
+    allocations: &Arc<Allocations>,
+    policy: &mut PolicyOrWhyNot<'_>,
+) -> Decision {
     let policy = match policy {
         Err(why) => return waiting(node, Wait::NoPolicy((*why).to_owned())),
-        Ok(_) if book.ranges().iter().all(|range| range.is_closed) => {
+        Ok(_) if allocations.ranges().iter().all(|range| range.is_closed) => {
             return waiting(node, Wait::NoRanges);
         }
         Ok(policy) => &mut **policy,
     };
-    let request = Request { node: node.clone(), book: book.clone() };
+    let request = Request { node: node.clone(), allocations: allocations.clone() };
     let mut checked = match ask(policy, &request, |answer| {
-        check(answer, book).map_err(|error| error.to_string())
+        check(answer, allocations).map_err(|error| error.to_string())
     }) {
         Ok(checked) => checked,
         Err(error) => return waiting(node, Wait::PolicyFailed(error)),
     };
 
-    let verdict = match checked.place(&node.name, book) {
-        Some((range, _)) if book.is_missing(&range) => Verdict::Wait(Wait::RangeMissing(range)),
+    let verdict = match checked.place(&node.name, allocations) {
+        Some((range, _)) if allocations.is_missing(&range) => {
+            Verdict::Wait(Wait::RangeMissing(range))
+        }
         Some((range, cidrs)) => Verdict::Assign { range, cidrs },
         None => Verdict::Wait(Wait::NoRoom(match (checked.wait_reason, &checked.choices[..]) {
             (why, _) if !why.is_empty() => why,

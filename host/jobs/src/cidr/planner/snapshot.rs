@@ -28,28 +28,32 @@ impl Evaluate for Cidr {
         ClusterSnapshot { view, ledger, only, .. }: &ClusterSnapshot,
         _: &str,
     ) -> Vec<Request> {
-        let book = Arc::new(allocate_claims(&NodeIndex::new(view.clone()), ledger).0);
-        let nodes =
-            view.nodes.iter().filter(|node| node.unreadable.is_none() && !book.ranges().is_empty());
+        let allocations = Arc::new(allocate_claims(&NodeIndex::new(view.clone()), ledger).0);
+        let nodes = view
+            .nodes
+            .iter()
+            .filter(|node| node.unreadable.is_none() && !allocations.ranges().is_empty());
         match only {
             Some(name) => nodes
                 .filter(|node| node.name == *name)
                 .map(|node| as_if_new(view, ledger, node))
                 .collect(),
-            None => nodes.map(|node| Request { node: node.clone(), book: book.clone() }).collect(),
+            None => nodes
+                .map(|node| Request { node: node.clone(), allocations: allocations.clone() })
+                .collect(),
         }
     }
 
     fn effect(
         _: &ClusterSnapshot,
         _: &str,
-        Request { node, book }: &Request,
+        Request { node, allocations }: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
-        let mut checked = check(answer, book).map_err(|error| error.to_string())?;
+        let mut checked = check(answer, allocations).map_err(|error| error.to_string())?;
         let mut effect = Effect::default();
-        match checked.place(&node.name, book) {
-            Some((range, _)) if book.is_missing(&range) => {
+        match checked.place(&node.name, allocations) {
+            Some((range, _)) if allocations.is_missing(&range) => {
                 effect.decide("waits".into(), Wait::RangeMissing(range).to_string())
             }
             Some((range, cidrs)) => {

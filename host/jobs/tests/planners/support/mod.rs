@@ -28,7 +28,11 @@ impl<'a> Scripted<'a> {
     /// Prefers every range, as they come.
     pub fn in_order() -> Self {
         Self::new(|request, answer| {
-            request.book.ranges().iter().try_for_each(|r| answer.prefer(&r.name, "").map(drop))
+            request
+                .allocations
+                .ranges()
+                .iter()
+                .try_for_each(|r| answer.prefer(&r.name, "").map(drop))
         })
     }
 }

@@ -14,7 +14,7 @@ use super::{Blocks, Claim, Cooling, Ledger, NodeIndex, Range, View};
 /// The addresses that are assigned, claimed, reserved for Services or cooling. A pass adds each new
 /// claim to it, so that the next node cannot get the same block.
 #[derive(Clone, Debug)]
-pub struct AddressBook {
+pub struct Allocations {
     ranges: Vec<Range>,
     cooling: Vec<Cooling>,
     /// The CIDRs that are on Nodes, indexed by label.
@@ -43,7 +43,7 @@ pub struct Usage {
     pub free: u128,
 }
 
-impl AddressBook {
+impl Allocations {
     /// Counts every Node's CIDRs as held, whoever set them and whatever the ranges say. The caller
     /// must add the ledger's claims.
     pub fn new(view: &View, ledger: &Ledger) -> Self {
@@ -85,20 +85,20 @@ impl AddressBook {
     /// can land on a node, so it may use the blocks of its own claims again, and it prefers the
     /// newest.
     pub(super) fn without_claims<T>(
-        book: &mut Arc<Self>,
+        allocations: &mut Arc<Self>,
         claims: &[&Claim],
         decide: impl FnOnce(&Arc<Self>) -> T,
     ) -> T {
-        let Some(Claim { node, cidrs, .. }) = claims.last() else { return decide(book) };
+        let Some(Claim { node, cidrs, .. }) = claims.last() else { return decide(allocations) };
         let claimed: Vec<_> = claims.iter().flat_map(|claim| claim.cidrs.clone()).collect();
-        let own = Arc::make_mut(book);
+        let own = Arc::make_mut(allocations);
         for set in [&mut own.held, &mut own.taken, &mut own.taken_or_cooling] {
             set.remove(claimed.iter().copied());
         }
         own.cooling.insert(0, Cooling { node: node.clone(), cidrs: cidrs.clone(), until: 0 });
 
-        let decision = decide(book);
-        let own = Arc::make_mut(book);
+        let decision = decide(allocations);
+        let own = Arc::make_mut(allocations);
         own.cooling.remove(0);
         own.allocate(None, &claimed);
         decision
