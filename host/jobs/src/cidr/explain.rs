@@ -1,4 +1,4 @@
-//! A node's pod CIDRs, explained as if it were next in line.
+//! Explains a node's pod CIDRs, as if the node were next in line.
 
 use std::sync::Arc;
 
@@ -9,26 +9,31 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::CidrDryRun;
-use super::planner::{self, ClusterSnapshot, Considered, Outcome, PolicyOrWhyNot, Verdict};
+use super::planner::{
+    self, CheckedChoice, ClusterSnapshot, NodeIndex, Outcome, PolicyOrWhyNot, Verdict,
+};
 use super::status::Problems;
 
+/// The job's part of `nodeward explain`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CidrExplanation {
-    /// What the Node has.
+    /// The CIDRs that the Node has.
     cidrs: Vec<String>,
-    /// What is on its way to the Node.
+    /// The CIDRs that are claimed for the Node, and not yet on it.
     claimed: Vec<String>,
-    /// The ranges that those lie in.
+    /// The ranges that contain any of those CIDRs.
     ranges: Vec<String>,
     problems: Vec<Problem>,
     policy: String,
-    /// For a node that has CIDRs, these three say what would happen if it registered again.
+    /// The policy's choices. For a node that has CIDRs, they, the notes and the decision say what
+    /// would happen if it registered again.
     choices: Vec<Choice>,
     notes: Vec<String>,
     decision: Decision,
 }
 
+/// One of the policy's choices, and what came of it.
 #[derive(Serialize)]
 struct Choice {
     range: String,
@@ -37,6 +42,7 @@ struct Choice {
     reason: String,
 }
 
+/// The prefix in which a block of one family was looked for.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Window {
@@ -44,6 +50,7 @@ struct Window {
     block_length: u8,
 }
 
+/// Whether the node would get CIDRs or wait.
 #[derive(Serialize)]
 #[serde(tag = "action")]
 enum Decision {
@@ -62,7 +69,7 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
         .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
 
     // A bad ClusterCIDR may be just the one that was meant for a node that waits.
-    let problems = Problems::new(&run.objects, view).all;
+    let problems = Problems::new(&run.objects, &NodeIndex::new(view.clone())).all;
     let problems = problems.iter().filter(|problem| {
         if problem.object.kind == "Node" {
             *problem.object.name == *node.name
@@ -94,13 +101,13 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
     }
 }
 
-fn choice(Considered { range, reason, windows, outcome }: Considered) -> Choice {
+fn choice(CheckedChoice { range, reason, windows, outcome }: CheckedChoice) -> Choice {
     let blocks = windows
         .iter()
         .map(|window| Window { within: window.prefix.to_string(), block_length: window.length });
     let outcome = match outcome {
         Outcome::Taken => "Used",
-        Outcome::TakenBack => "UsedAgain",
+        Outcome::Reused => "UsedAgain",
         Outcome::TakenWhileCooling => "UsedWhileCooling",
         Outcome::Full => "Full",
         Outcome::NotNeeded => "NotNeeded",

@@ -1,4 +1,4 @@
-//! A plan in the words of HostStatus, Events and `nodeward plan`.
+//! Describes a plan for HostStatus, Events and `nodeward plan`.
 
 use nodeward_api::{
     BlockUsage, CidrFlags, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem,
@@ -14,19 +14,22 @@ use nodeward_runtime::{Finding, Notice, ObjectRef, Report};
 
 use super::flags::Config;
 use super::input::Objects;
-use super::planner::{Blocks, Plan, Usage, Verdict, View, node_problems};
+use super::planner::{Blocks, NodeIndex, Plan, Usage, Verdict};
 use crate::JobSummary;
 
-/// These keep HostStatus small. Events and `nodeward plan` have the rest.
+/// The most holds, waiting nodes or problems in HostStatus. Events and `nodeward plan` have the
+/// rest.
 const MAX_LISTED: usize = 20;
+/// The most ranges in HostStatus.
 const MAX_RANGES: usize = 500;
 
+/// What one pass found, from which the status, the gauges and the Events are made.
 #[derive(Debug)]
 pub struct Summary {
     pub nodes: NodeCounts,
     pub ranges: Vec<RangeStatus>,
     pub holds: Vec<HoldStatus>,
-    /// By name.
+    /// The nodes that get no CIDRs for now, sorted by name.
     pub waiting: Vec<Notice>,
     pub problems: Problems,
 }
@@ -34,30 +37,26 @@ pub struct Summary {
 /// What is wrong with the objects themselves, whatever is planned.
 #[derive(Debug)]
 pub struct Problems {
-    /// The harmful ones come first.
+    /// Every problem, with the harmful ones first.
     pub all: Vec<Notice>,
+    /// How many of the problems are harmful.
     harmful: usize,
 }
 
 impl Problems {
-    pub fn new(objects: &Objects, view: &View) -> Self {
+    pub fn new(objects: &Objects, index: &NodeIndex) -> Self {
         let mut problems = Vec::new();
         for object in &objects.cluster_cidrs {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
                 object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
                 reason: "InvalidClusterCIDR".into(),
-                message: format!("it is not used: {}", printable(error, 600)),
+                message: format!("it is not used: {}", printable(&error.to_string(), 600)),
             }));
         }
-        let on_nodes = node_problems(view);
-        let harmful =
-            problems.len() + on_nodes.iter().filter(|problem| problem.kind.is_harmful()).count();
-        problems.extend(
-            on_nodes
-                .into_iter()
-                .map(|p| about_node(&p.node.name, &p.node.uid, p.kind.reason(), p.message)),
-        );
-
+        let harmful = problems.len() + index.problems().filter(|it| it.kind.is_harmful()).count();
+        problems.extend(index.problems().map(|it| {
+            about_node(&it.node.name, &it.node.uid, it.kind.reason(), it.message.clone())
+        }));
         Self { all: problems, harmful }
     }
 }
@@ -65,7 +64,7 @@ impl Problems {
 impl Summary {
     pub fn new(
         objects: &Objects,
-        view: &View,
+        index: &NodeIndex,
         plan: &Plan,
         holds: impl Iterator<Item = Hold>,
     ) -> Self {
@@ -81,6 +80,7 @@ impl Summary {
         let mut waiting: Vec<_> = waiting.collect();
         waiting.sort_by(|a, b| a.object.name.cmp(&b.object.name));
 
+        let view = index.view();
         let ranges = view.ranges.iter().zip(&plan.usage).map(|(range, usage)| RangeStatus {
             name: range.name.to_string(),
             closed: range.is_closed,
@@ -88,7 +88,7 @@ impl Summary {
         });
         let nodes = NodeCounts {
             total: view.nodes.len() as i64,
-            assigned: view.nodes.iter().filter(|node| !node.pod_cidrs.is_empty()).count() as i64,
+            assigned: index.assigned() as i64,
             pending: (plan.grants.len() + plan.queued) as i64,
             waiting: waiting.len() as i64,
         };
@@ -97,7 +97,7 @@ impl Summary {
             ranges: ranges.collect(),
             holds: holds.map(|hold| hold_status(&hold)).collect(),
             waiting,
-            problems: Problems::new(objects, view),
+            problems: Problems::new(objects, index),
         }
     }
 
@@ -117,8 +117,9 @@ impl Summary {
         }
     }
 
-    /// While observing, a node without CIDRs is another allocator's business: it is counted and
-    /// listed, but it raises no condition and no Event.
+    /// Returns the status and the notices for Events. While the job only observes, another
+    /// allocator serves the nodes without CIDRs, so they are counted and listed, but raise no
+    /// condition and no Event.
     pub(super) fn into_report(
         self,
         config: &Config,

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    AddressBook, Blocks, COOL_DOWN, Caps, Claim, Ledger, ProblemKind, Range, ServiceRange,
-    Setbacks, Verdict, View, Wait, node_problems, plan,
+    Allocations, Blocks, COOL_DOWN, Claim, Ledger, Limits, ProblemKind, Range, RetryState,
+    ServiceRange, Verdict, View, Wait, node_problems, plan,
 };
 use nodeward_model::node::Node;
 use nodeward_model::prefix::{Family, Prefix};
@@ -54,12 +54,12 @@ fn free_blocks(blocks: Blocks, used: &BTreeSet<(bool, u32)>) -> Vec<Prefix> {
         .collect()
 }
 
-fn any_prefix(host_bits: std::ops::Range<u8>) -> impl Strategy<Value = Prefix> {
+pub fn any_prefix(host_bits: std::ops::Range<u8>) -> impl Strategy<Value = Prefix> {
     let family = prop_oneof![Just(Family::V4), Just(Family::V6)];
     (family, any::<u8>(), host_bits).prop_map(|(family, offset, bits)| prefix(family, offset, bits))
 }
 
-fn any_ranges() -> impl Strategy<Value = Vec<Range>> {
+pub fn any_ranges() -> impl Strategy<Value = Vec<Range>> {
     let blocks = (any_prefix(5..9), 2..6u8)
         .prop_map(|(prefix, bits)| Blocks { prefix, length: prefix.family().width() - bits });
     vec(vec(blocks, 1..3), 1..4).prop_map(|ranges| {
@@ -173,16 +173,16 @@ impl Simulation {
             services: Vec::new(),
         };
         let ledger = self.ledger.settled(&self.earlier, &view.nodes, self.now);
-        let caps = Caps { grants: 4, ..Caps::ENFORCING };
+        let limits = Limits { grants: 4, ..Limits::ENFORCING };
         let plan = plan(
             &view,
             &ledger,
-            &Setbacks::default(),
+            &RetryState::default(),
             Ok(&mut Scripted::in_order()),
-            caps,
+            limits,
             self.now,
         );
-        assert!(plan.grants.len() <= caps.grants);
+        assert!(plan.grants.len() <= limits.grants);
         self.sent.extend(plan.grants.iter().map(|grant| grant.claim().clone()));
         (self.ledger, self.earlier) = (plan.ledger, view.nodes);
     }
@@ -198,7 +198,7 @@ impl Simulation {
 }
 
 /// As the API server does: only to that UID, and only once.
-fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
+pub fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
     if let Some(node) =
         nodes.iter_mut().find(|node| node.uid == claim.uid && node.pod_cidrs.is_empty())
     {
@@ -206,7 +206,7 @@ fn land(nodes: &mut [Arc<Node>], claim: &Claim) {
     }
 }
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(0x6e6f6465);
@@ -219,7 +219,7 @@ proptest! {
 
     #[test]
     fn each_node_gets_the_lowest_free_blocks_of_the_first_range_with_room(view in any_view()) {
-        let plan = plan(&view, &Ledger::default(), &Setbacks::default(), Ok(&mut Scripted::in_order()), Caps::NONE, 0);
+        let plan = plan(&view, &Ledger::default(), &RetryState::default(), Ok(&mut Scripted::in_order()), Limits::NONE, 0);
         prop_assert_eq!(plan.decisions.len(), view.nodes.iter().filter(|node| node.pod_cidrs.is_empty()).count());
 
         let mut used = in_use(&view);
@@ -250,7 +250,7 @@ proptest! {
             }
             Ok(())
         });
-        let plan = plan(&view, &Ledger::default(), &Setbacks::default(), Ok(&mut policy), Caps::NONE, 0);
+        let plan = plan(&view, &Ledger::default(), &RetryState::default(), Ok(&mut policy), Limits::NONE, 0);
 
         let mut used = in_use(&view);
         for decision in &plan.decisions {
@@ -267,12 +267,12 @@ proptest! {
 
     #[test]
     fn usage_counts_what_the_model_counts(view in any_view()) {
-        let book = AddressBook::new(&view, &Ledger::default());
+        let allocations = Allocations::new(&view, &Ledger::default());
         let held = all_addresses(view.nodes.iter().flat_map(|node| node.prefixes()));
         for blocks in view.ranges.iter().flat_map(|range| range.families.clone()) {
             let [total, unheld, free] = [&BTreeSet::new(), &held, &in_use(&view)]
                 .map(|used| free_blocks(blocks, used).len() as u128);
-            let usage = book.usage(blocks);
+            let usage = allocations.usage(blocks);
             prop_assert_eq!(
                 (usage.total, usage.used, usage.reserved, usage.free),
                 (total, total - unheld, unheld - free, free)
@@ -281,7 +281,7 @@ proptest! {
             let cidrs = view.nodes.iter().flat_map(|node| node.prefixes());
             let around = cidrs.filter_map(|cidr| cidr.widened_to(blocks.length));
             let around: BTreeSet<_> = around.filter(|block| blocks.prefix.contains(*block)).collect();
-            prop_assert_eq!(book.blocks_held_by(blocks, "absent", None), Vec::from_iter(around));
+            prop_assert_eq!(allocations.blocks_held_by(blocks, "absent", None), Vec::from_iter(around));
         }
     }
 

@@ -3,35 +3,42 @@
 //! The Nodes are the record. The [`Ledger`] adds only what they cannot show: claims in flight,
 //! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
 //! [`Ledger::note_ranges`] and then [`plan`].
+//!
+//! `settled` and `plan` read every node. The controller keeps a [`NodeIndex`], and gets the same
+//! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
-mod book;
+mod address_set;
+mod allocations;
 mod check;
 mod flags;
 mod holds;
 mod hook;
-mod known;
+mod known_ranges;
+mod label_index;
 mod ledger;
-mod neighbours;
+mod node_index;
 mod plan;
 mod problems;
 mod range;
-mod setbacks;
+mod retries;
 mod snapshot;
-mod space;
 
 use std::sync::Arc;
 
-pub use book::{AddressBook, Usage};
-pub use check::{Considered, Outcome};
+pub use allocations::{Allocations, Usage};
+pub use check::{CheckedChoice, Outcome};
 pub use flags::{FlagError, Flags, Network};
-pub use holds::{JOB, Unapproved};
+pub use holds::{JOB, UnapprovedRange};
 pub use hook::{Answer, Cidr, Request};
-pub use known::{KnownRange, KnownService, Missing};
+pub use known_ranges::{KnownRange, KnownService, Missing};
 pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
-pub use plan::{Caps, Decision, Grant, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan};
+pub use node_index::NodeIndex;
+pub use plan::{
+    Decision, Grant, Limits, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
+};
 pub use problems::{NodeProblem, ProblemKind, node_problems};
-pub use range::{Blocks, Range, ServiceRange};
-pub use setbacks::Setbacks;
+pub use range::{Blocks, Range, RangeError, ServiceRange};
+pub use retries::RetryState;
 pub use snapshot::ClusterSnapshot;
 
 use nodeward_model::node::Node;
@@ -40,7 +47,7 @@ use nodeward_model::node::Node;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
     pub nodes: Vec<Arc<Node>>,
-    /// The valid ranges, those being deleted included, by name.
+    /// The valid ranges, including those that are being deleted, sorted by name.
     pub ranges: Vec<Range>,
     pub services: Vec<ServiceRange>,
 }
