@@ -42,8 +42,10 @@ pub(crate) fn write_config(
 /// when it starts.
 pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiError> {
     let all = Collection::in_namespace::<Pod>(&config.device_plugin_namespace);
-    let here =
-        all.clone().labelled(&config.device_plugin_selector).having("spec.nodeName", &config.node);
+    let here = all
+        .clone()
+        .labelled(&config.device_plugin_selector)
+        .with_field("spec.nodeName", &config.node);
     for pod in
         list_all(client, &here, |json| serde_json::from_str::<Value>(json).unwrap_or_default())
             .await?

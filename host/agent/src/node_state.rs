@@ -34,7 +34,7 @@ impl CachedNodeState {
 }
 
 fn collection(node: &str) -> Collection {
-    Collection::of::<NodeState>().having("metadata.name", node)
+    Collection::of::<NodeState>().with_field("metadata.name", node)
 }
 
 pub(crate) fn watch(client: &Client, node: &str) -> Cache<CachedNodeState> {

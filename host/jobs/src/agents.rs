@@ -11,7 +11,7 @@ use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::{Informers, Object, Source};
-use nodeward_runtime::{Client, Collection, Finding, NotSynced, Report, Reporter};
+use nodeward_runtime::{Client, Collection, ConditionDetail, NotSynced, Report, Reporter};
 
 const SELECTOR: &str = "app.kubernetes.io/name=nodeward-agent";
 
@@ -51,7 +51,7 @@ impl Reconciler for AgentsReconciler {
         let report = self.report(informers).await;
         if self.listing.should_report(report.is_ok()) {
             reporter.report(report.unwrap_or_else(|waiting| Report {
-                degraded: Some(Finding::new("NotSynced", waiting)),
+                degraded: Some(ConditionDetail::new("NotSynced", waiting)),
                 ..Report::healthy(Self::UNCHANGED)
             }));
         }
@@ -90,10 +90,13 @@ impl AgentsReconciler {
         let lacking = usize::try_from(desired - available - down).ok().filter(|count| *count > 0);
         Ok(Report {
             progressing: is_rolling.then(|| {
-                Finding::new("AgentsUpdating", format!("{updated} of {desired} agents are updated"))
+                ConditionDetail::new(
+                    "AgentsUpdating",
+                    format!("{updated} of {desired} agents are updated"),
+                )
             }),
             degraded: lacking.filter(|_| !is_rolling || available == 0).map(|count| {
-                Finding::new(
+                ConditionDetail::new(
                     "AgentsUnavailable",
                     format!(
                         "the agent is not available on {}; see its pods",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nodeward_api::Section;
-use nodeward_runtime::{Finding, Notice, Report, Reporter};
+use nodeward_runtime::{ConditionDetail, Notice, Report, Reporter};
 
 /// Merges the reports of every hook's policies, because HostStatus has one section for them all.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ fn join(reports: &[&Report]) -> Report {
         _ => None,
     });
     let section = lists.collect::<Option<Vec<_>>>().map(|lists| Section::Policies(lists.concat()));
-    let union = |of: fn(&Report) -> &Option<Finding>| {
+    let union = |of: fn(&Report) -> &Option<ConditionDetail>| {
         reports.iter().filter_map(|report| of(report).clone()).reduce(|mut all, next| {
             if !all.message.contains(&next.message) {
                 all.message = format!("{}\n{}", all.message, next.message);

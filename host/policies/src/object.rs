@@ -8,7 +8,7 @@ use nodeward_api::HOOK_LABEL;
 use nodeward_model::policy::Hook;
 use nodeward_model::text::printable;
 use nodeward_runtime::objects::{Meta, decode};
-use nodeward_runtime::{Collection, Finding, Notice, ObjectRef};
+use nodeward_runtime::{Collection, ConditionDetail, Notice, ObjectRef};
 use serde::Deserialize;
 
 use crate::version::Keys;
@@ -129,7 +129,7 @@ impl PolicyObject {
     }
 
     /// Turns a finding into an Event on this ConfigMap.
-    pub(crate) fn notice(&self, Finding { reason, message }: Finding) -> Notice {
+    pub(crate) fn notice(&self, ConditionDetail { reason, message }: ConditionDetail) -> Notice {
         Notice {
             object: ObjectRef::new::<ConfigMap>(Some(&self.namespace), &self.name, &self.uid),
             reason,

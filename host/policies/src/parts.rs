@@ -88,7 +88,7 @@ impl Parts {
         number: usize,
     ) -> Result<Option<ConfigMap>, ApiError> {
         let named = Collection::in_namespace::<ConfigMap>(namespace)
-            .having("metadata.name", &self.name(number));
+            .with_field("metadata.name", &self.name(number));
         Ok(list_all(client, &named, |json| serde_json::from_str(json).ok()).await?.pop().flatten())
     }
 }

@@ -8,8 +8,8 @@ use nodeward_api::{Mode, Section};
 use nodeward_model::brake::Hold;
 use nodeward_model::text::Text;
 use nodeward_runtime::debounce::Debounce;
-use nodeward_runtime::task::tell;
-use nodeward_runtime::{Finding, NotSynced, Report};
+use nodeward_runtime::task::send_if_changed;
+use nodeward_runtime::{ConditionDetail, NotSynced, Report};
 use nodeward_sandbox::Guest;
 use tokio::sync::{Notify, watch};
 
@@ -67,7 +67,7 @@ impl<H: Guest> PolicyHandle<H> {
 
     /// Says which policies are asked for, so that the others can be reported.
     pub fn set_named(&self, names: BTreeSet<Text>) {
-        tell(&self.named, Some(names));
+        send_if_changed(&self.named, Some(names));
     }
 }
 
@@ -118,7 +118,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             let term = leader.as_ref().map(|leader| leader.term);
             let (policy_set, reports, is_settled) =
                 self.reconcile(leader).await.unwrap_or_else(|waiting| {
-                    let degraded = Some(Finding::new("NotSynced", &waiting));
+                    let degraded = Some(ConditionDetail::new("NotSynced", &waiting));
                     (
                         Err(waiting),
                         vec![Report { degraded, ..Report::healthy(Section::SamePolicies) }.into()],
@@ -126,7 +126,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
                     )
                 });
             // Calls go to a version before the status says so.
-            tell(&self.policy_set, policy_set);
+            send_if_changed(&self.policy_set, policy_set);
             self.store.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
             if self.debounce.should_report(is_settled) {
                 self.slot.publish(reports);
@@ -231,7 +231,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             policy_set.insert(name.into(), status.state);
         }
         if let Some(why) = self.brake.as_ref().and_then(|brake| brake.failure.as_ref()) {
-            let degraded = Some(Finding::new("LedgerUnavailable", why));
+            let degraded = Some(ConditionDetail::new("LedgerUnavailable", why));
             reports
                 .push(Report { degraded, ..Report::healthy(Section::Policies(Vec::new())) }.into());
             is_settled = false;

@@ -123,7 +123,8 @@ impl PolicyStore {
             // What one ConfigMap asks to read must not make the whole controller unready.
             let usual = ReadSpec::of_nfd(&self.loader.nfd_namespace);
             let is_usual = usual.iter().any(|usual| usual.collection() == collection);
-            let client = if is_usual { self.client.clone() } else { self.client.aside() };
+            let client =
+                if is_usual { self.client.clone() } else { self.client.without_readiness() };
             // Rules and groups are configuration. Other kinds are state, and may never keep still.
             let watched = match usual.iter().any(|usual| usual.kind() == collection.to_string()) {
                 true => collection.clone().versioned(),

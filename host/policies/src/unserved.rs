@@ -2,7 +2,7 @@
 
 use nodeward_api::{HOOK_LABEL, PolicyStatus, Section};
 use nodeward_model::text::joined;
-use nodeward_runtime::{Finding, Report};
+use nodeward_runtime::{ConditionDetail, Report};
 
 use crate::aggregator::PolicyReport;
 use crate::{PolicyObject, PolicyStore};
@@ -40,7 +40,7 @@ fn report(object: &PolicyObject, known: &[&str]) -> PolicyReport {
             format!("the job that asks {hook} policies is disabled"),
         ),
     };
-    let finding = Finding::new(reason, format!("policy {name} is not loaded: {error}"));
+    let finding = ConditionDetail::new(reason, format!("policy {name} is not loaded: {error}"));
     let status = PolicyStatus {
         name: name.clone(),
         hook: hook.clone(),

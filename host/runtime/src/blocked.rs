@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::{Finding, HealthCheck, NotSynced, UnreadableLedger, WriteError};
+use crate::{ConditionDetail, HealthCheck, NotSynced, UnreadableLedger, WriteError};
 
 /// Says why a reconciler could not finish a pass, and when the runner should try again.
 pub struct Blocked {
-    pub why: Finding,
+    pub why: ConditionDetail,
     /// The delay before the next attempt. If this is None, the runner waits for an input to change.
     pub retry_in: Option<Duration>,
 }
@@ -14,7 +14,7 @@ pub struct Blocked {
 impl Blocked {
     /// Blocks the job until one of its inputs changes.
     pub fn until_change(reason: &'static str, message: impl ToString) -> Self {
-        Self { why: Finding::new(reason, message), retry_in: None }
+        Self { why: ConditionDetail::new(reason, message), retry_in: None }
     }
 
     /// Blocks the job until an informer has finished listing.
@@ -25,7 +25,7 @@ impl Blocked {
     /// Records on the health check that a ledger cannot be parsed, and retries with a backoff.
     pub fn by_unreadable_ledger(error: &UnreadableLedger, check: &mut HealthCheck) -> Self {
         let retry_in = Some(check.failed(error));
-        Self { why: Finding::new("LedgerUnreadable", error), retry_in }
+        Self { why: ConditionDetail::new("LedgerUnreadable", error), retry_in }
     }
 
     /// Records on the health check that a ledger request failed, and retries with a backoff.
@@ -35,6 +35,6 @@ impl Blocked {
             WriteError::Lost(_) => ("LedgerContended", delay),
             WriteError::Failed(error) => ("LedgerUnavailable", delay.max(error.asked_delay())),
         };
-        Self { why: Finding::new(reason, error), retry_in: Some(delay) }
+        Self { why: ConditionDetail::new(reason, error), retry_in: Some(delay) }
     }
 }

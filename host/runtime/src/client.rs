@@ -60,13 +60,13 @@ impl Client {
     }
 
     /// Returns a client that refuses to write once this term as leader is over.
-    pub fn during(&self, term: &Term) -> Self {
+    pub fn for_term(&self, term: &Term) -> Self {
         Self { term: Some(term.clone()), ..self.clone() }
     }
 
     /// Returns a client for auxiliary watches, whose caches affect neither `/readyz` nor the cache
     /// metrics.
-    pub fn aside(&self) -> Self {
+    pub fn without_readiness(&self) -> Self {
         Self { health: Health::default(), metrics: self.metrics.without_caches(), ..self.clone() }
     }
 

@@ -100,7 +100,7 @@ impl Collection {
     }
 
     /// Limits lists and watches to the objects that have this value in a field.
-    pub fn having(self, field: &str, value: &str) -> Self {
+    pub fn with_field(self, field: &str, value: &str) -> Self {
         Self { field_selector: Some(format!("{field}={value}")), ..self }
     }
 

@@ -127,8 +127,8 @@ impl Election {
     /// Watches the Lease's holder, so that a released Lease is taken at once. The watch only
     /// triggers an attempt, and each attempt reads the Lease from the API server.
     fn watch_holder(&self) -> Cache<Option<String>> {
-        let ours = self.leases.clone().having("metadata.name", LEASE_NAME);
-        Cache::start(&self.client.aside(), ours, |json| {
+        let ours = self.leases.clone().with_field("metadata.name", LEASE_NAME);
+        Cache::start(&self.client.without_readiness(), ours, |json| {
             serde_json::from_str::<Lease>(json).ok()?.spec?.holder_identity
         })
     }

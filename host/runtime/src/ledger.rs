@@ -165,11 +165,12 @@ pub(crate) struct Existence {
 
 impl Existence {
     pub fn watch<K: kube::Resource<DynamicType = ()>>(client: &Client, object: &K) -> Self {
-        let named = Collection::of::<K>().optional().having("metadata.name", &object.name_any());
+        let named =
+            Collection::of::<K>().optional().with_field("metadata.name", &object.name_any());
         let uid_of = |json: &str| Wire::<serde::de::IgnoredAny>::read(json).metadata.uid;
         Self {
             uid: object.uid().unwrap_or_default(),
-            namesake: Cache::start(&client.aside(), named, uid_of),
+            namesake: Cache::start(&client.without_readiness(), named, uid_of),
         }
     }
 

@@ -42,7 +42,7 @@ pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};
 pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError};
 pub use metrics::Metrics;
 pub use standby::enforced_only_by_standby;
-pub use status::{Amendment, Finding, Notice, ObjectRef, Report, Reporter, StatusWriter};
+pub use status::{Amendment, ConditionDetail, Notice, ObjectRef, Report, Reporter, StatusWriter};
 pub use status_metrics::StatusMetrics;
 
 /// The name that nodeward uses as field manager and as the source of Events.

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Node;
 use nodeward_model::node::Uid;
 use nodeward_model::text::counted;
 
-use crate::{Finding, Notice, ObjectRef};
+use crate::{ConditionDetail, Notice, ObjectRef};
 
 /// Returns a notice about a Node.
 pub fn about_node(
@@ -24,10 +24,10 @@ pub fn about_node(
 
 /// Summarizes problems for a condition, by counting them and quoting the first. Returns None if
 /// there are none.
-pub fn sum_up(faults: &[Notice]) -> Option<Finding> {
+pub fn summarize_problems(faults: &[Notice]) -> Option<ConditionDetail> {
     let Notice { object, reason, message } = faults.first()?;
     let count = counted(faults.len(), "problem");
-    Some(Finding::new(
+    Some(ConditionDetail::new(
         reason.clone(),
         format!("{count}; {} {}: {message}", object.kind, object.name),
     ))

@@ -9,12 +9,12 @@ use prometheus_client::metrics::gauge::Gauge;
 pub type Labels = Vec<(&'static str, String)>;
 
 /// A family of gauges that is replaced as a whole. Dropping the series removes every gauge.
-pub struct Series {
+pub struct GaugeSet {
     family: Family<Labels, Gauge>,
     shown: HashMap<Labels, i64>,
 }
 
-impl Series {
+impl GaugeSet {
     pub fn new(family: &Family<Labels, Gauge>) -> Self {
         Self { family: family.clone(), shown: HashMap::new() }
     }
@@ -32,7 +32,7 @@ impl Series {
     }
 }
 
-impl Drop for Series {
+impl Drop for GaugeSet {
     fn drop(&mut self) {
         self.family.clear();
     }

@@ -3,7 +3,7 @@
 use tokio::sync::watch;
 
 /// Stores a value in a watch channel, and wakes the receivers only if the value has changed.
-pub fn tell<T: PartialEq>(channel: &watch::Sender<T>, value: T) {
+pub fn send_if_changed<T: PartialEq>(channel: &watch::Sender<T>, value: T) {
     channel.send_if_modified(|old| std::mem::replace(old, value) != *old);
 }
 

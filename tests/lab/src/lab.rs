@@ -229,8 +229,10 @@ impl Lab {
 
     /// Waits for a `status` of HostStatus that passes, and returns it.
     pub async fn status(&self, what: &str, passes: impl Fn(&Value) -> bool) -> Value {
+        let mut last = LastStatus(Value::Null);
         until_some(what, async || {
-            Some(self.api.get(paths::STATUS).await["status"].clone()).filter(&passes)
+            last.0 = self.api.get(paths::STATUS).await["status"].take();
+            passes(&last.0).then(|| last.0.clone())
         })
         .await
     }
@@ -321,5 +323,16 @@ impl Drop for Lab {
             .take(MOST_LOGS_ON_FAILURE)
             .rev()
             .for_each(|log| show_on_failure(log));
+    }
+}
+
+/// Prints the status that was last read, if the wait for another one fails.
+struct LastStatus(Value);
+
+impl Drop for LastStatus {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the last status\n{}", self.0);
+        }
     }
 }

@@ -61,7 +61,7 @@ struct Spec {
 pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machine>) {
     let all = Collection::in_namespace::<NodeFeature>(&config.namespace);
     let mut cache =
-        Cache::start(client, all.clone().having("metadata.name", &config.node), |json| {
+        Cache::start(client, all.clone().with_field("metadata.name", &config.node), |json| {
             serde_json::from_str::<CachedNodeFeature>(json).unwrap_or_else(|_| CachedNodeFeature {
                 metadata: serde_json::from_str::<Value>(json).unwrap_or_default()["metadata"]
                     .take(),

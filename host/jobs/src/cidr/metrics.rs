@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use nodeward_api::{BlockUsage, NodeCounts};
-use nodeward_runtime::series::{Labels, Series};
+use nodeward_runtime::series::{GaugeSet, Labels};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,7 +21,7 @@ pub struct CidrMetrics {
 }
 
 /// The gauges of one term. They go when it is dropped.
-pub(super) struct Gauges([Series; 3]);
+pub(super) struct Gauges([GaugeSet; 3]);
 
 impl CidrMetrics {
     pub fn new(registry: &mut Registry) -> Self {
@@ -50,7 +50,7 @@ impl CidrMetrics {
     }
 
     pub(super) fn gauges(&self) -> Gauges {
-        Gauges([&self.blocks, &self.nodes, &self.problems].map(Series::new))
+        Gauges([&self.blocks, &self.nodes, &self.problems].map(GaugeSet::new))
     }
 }
 

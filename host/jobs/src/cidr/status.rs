@@ -10,7 +10,7 @@ use nodeward_output as output;
 use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Failures;
-use nodeward_runtime::{Finding, Notice, ObjectRef, Report};
+use nodeward_runtime::{ConditionDetail, Notice, ObjectRef, Report};
 
 use super::flags::Config;
 use super::input::Objects;
@@ -146,15 +146,15 @@ impl Summary {
 
         let pending = self.nodes.pending as usize;
         let report = Report {
-            unavailable: no_policy.map(|why| Finding::new("PolicyNotLoaded", why)),
+            unavailable: no_policy.map(|why| ConditionDetail::new("PolicyNotLoaded", why)),
             progressing: (is_enforcing && pending > 0).then(|| {
-                Finding::new(
+                ConditionDetail::new(
                     "Assigning",
                     format!("giving pod CIDRs to {}", counted(pending, "node")),
                 )
             }),
             is_tentative: false,
-            degraded: reason.map(|reason| Finding::new(reason, message)),
+            degraded: reason.map(|reason| ConditionDetail::new(reason, message)),
             section: Section::Cidr(Box::new(CidrStatus {
                 mode: config.mode,
                 flags: config.flags.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nodeward_runtime::series::{Labels, Series};
+use nodeward_runtime::series::{GaugeSet, Labels};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -24,9 +24,9 @@ pub struct DrainMetrics {
 
 /// The gauges of one term. They go when it is dropped.
 pub(super) struct Gauges {
-    nodes: Series,
-    oldest: Series,
-    stuck: Series,
+    nodes: GaugeSet,
+    oldest: GaugeSet,
+    stuck: GaugeSet,
 }
 
 impl DrainMetrics {
@@ -58,9 +58,9 @@ impl DrainMetrics {
 
     pub(super) fn gauges(&self) -> Gauges {
         Gauges {
-            nodes: Series::new(&self.nodes),
-            oldest: Series::new(&self.oldest),
-            stuck: Series::new(&self.stuck),
+            nodes: GaugeSet::new(&self.nodes),
+            oldest: GaugeSet::new(&self.oldest),
+            stuck: GaugeSet::new(&self.stuck),
         }
     }
 }

@@ -16,7 +16,7 @@ use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::{InformerPool, Informers, Source};
-use nodeward_runtime::task::{blocking, tell};
+use nodeward_runtime::task::{blocking, send_if_changed};
 use nodeward_runtime::{Client, LedgerStore, NotSynced, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
@@ -177,7 +177,7 @@ impl Reconciler for DrainReconciler {
 
         if self.ledger.is_taken() {
             self.carry_out(&plan).await?;
-            tell(&self.job.channels.drains, agents::for_rollouts(&plan));
+            send_if_changed(&self.job.channels.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {

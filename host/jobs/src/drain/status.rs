@@ -2,8 +2,8 @@
 
 use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
 use nodeward_model::text::counted;
-use nodeward_runtime::notices::{about_node, sum_up};
-use nodeward_runtime::{Finding, NotSynced, Notice, ObjectRef, Report};
+use nodeward_runtime::notices::{about_node, summarize_problems};
+use nodeward_runtime::{ConditionDetail, NotSynced, Notice, ObjectRef, Report};
 
 use super::flags::{Config, DrainFlags};
 use super::input::Objects;
@@ -88,7 +88,7 @@ pub(super) fn report(
         );
     }
 
-    let degraded = sum_up(&faults);
+    let degraded = summarize_problems(&faults);
     let notices = [faults, others].concat();
     let status = DrainStatus {
         mode: config.mode,
@@ -101,7 +101,7 @@ pub(super) fn report(
     };
     let section = Section::Drain(status.into());
     let report = match unlisted {
-        Some(waiting) => Report::blocked(section, Finding::new("NotSynced", waiting)),
+        Some(waiting) => Report::blocked(section, ConditionDetail::new("NotSynced", waiting)),
         None => Report { degraded, ..Report::healthy(section) },
     };
     (report, notices)

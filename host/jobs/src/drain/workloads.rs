@@ -48,5 +48,5 @@ pub async fn pods_on(client: &Client, node: &str) -> Result<Vec<Pod>, ApiError> 
 }
 
 fn on_node(node: &str) -> Collection {
-    Pod::all().having("spec.nodeName", node)
+    Pod::all().with_field("spec.nodeName", node)
 }

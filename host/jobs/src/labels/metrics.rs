@@ -2,7 +2,7 @@
 
 use nodeward_api::LabelCounts;
 use nodeward_model::brake::Reason;
-use nodeward_runtime::series::{Labels, Series};
+use nodeward_runtime::series::{GaugeSet, Labels};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,9 +21,9 @@ pub struct LabelMetrics {
 
 /// The gauges of one term. They go when it is dropped.
 pub(super) struct Gauges {
-    nodes: Series,
-    holds: Series,
-    problems: Series,
+    nodes: GaugeSet,
+    holds: GaugeSet,
+    problems: GaugeSet,
 }
 
 impl LabelMetrics {
@@ -49,7 +49,8 @@ impl LabelMetrics {
     }
 
     pub(super) fn gauges(&self) -> Gauges {
-        let [nodes, holds, problems] = [&self.nodes, &self.holds, &self.problems].map(Series::new);
+        let [nodes, holds, problems] =
+            [&self.nodes, &self.holds, &self.problems].map(GaugeSet::new);
         Gauges { nodes, holds, problems }
     }
 }

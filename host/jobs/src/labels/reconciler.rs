@@ -19,7 +19,7 @@ use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::Informers;
 use nodeward_runtime::task::while_wanted;
-use nodeward_runtime::{Cache, Client, Finding, NotSynced, Report, Reporter};
+use nodeward_runtime::{Cache, Client, ConditionDetail, NotSynced, Report, Reporter};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -272,7 +272,7 @@ impl LabelsReconciler {
             None if plan.search.is_empty() => None,
             None => Some("looking for what depends on the keys of a wide change".into()),
         };
-        let waiting = waiting.map(|message| Finding::new("Planning", message));
+        let waiting = waiting.map(|message| ConditionDetail::new("Planning", message));
 
         let failures = self.patcher.failures();
         let is_written =
@@ -291,7 +291,7 @@ impl LabelsReconciler {
         let (mut report, notices) = summary.into_report(&self.job.config, waiting);
         if let Some(error) = &self.background_search.error {
             let message = format!("a wide change waits until its dependents are known: {error}");
-            report.degraded.get_or_insert(Finding::new("SearchFailed", message));
+            report.degraded.get_or_insert(ConditionDetail::new("SearchFailed", message));
         }
         reporter.notice(notices);
         reporter.report(Report { is_tentative: !self.has_settled, ..report });

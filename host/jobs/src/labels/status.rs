@@ -8,7 +8,7 @@ use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{counted, joined, printable};
 use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Failures;
-use nodeward_runtime::{Finding, Notice, ObjectRef, Report, brake};
+use nodeward_runtime::{ConditionDetail, Notice, ObjectRef, Report, brake};
 
 use super::flags::Config;
 use super::planner::{self, Counts, FeatureObject, Hold, HoldCause, Plan};
@@ -126,27 +126,29 @@ impl Summary {
     pub(super) fn into_report(
         mut self,
         config: &Config,
-        waiting: Option<Finding>,
+        waiting: Option<ConditionDetail>,
     ) -> (Report, Vec<Notice>) {
         let is_enforcing = config.mode == Mode::Enforce;
         let held = brake::finding(&self.holds).filter(|_| is_enforcing);
         let failed = self.problems[..self.failures].first().map(
             |Problem { kind, name, reason, message }| {
-                Finding::new(
+                ConditionDetail::new(
                     reason.clone(),
                     format!("{}; {kind} {name}: {message}", counted(self.failures, "failure")),
                 )
             },
         );
         let degraded = match (held, failed) {
-            (Some(held), Some(failed)) => {
-                Some(Finding::new(held.reason, format!("{}\n{}", held.message, failed.message)))
-            }
+            (Some(held), Some(failed)) => Some(ConditionDetail::new(
+                held.reason,
+                format!("{}\n{}", held.message, failed.message),
+            )),
             (held, failed) => held.or(failed),
         };
         let pending = self.nodes.pending as usize;
-        let updating = (is_enforcing && pending > 0)
-            .then(|| Finding::new("Labelling", format!("updating {}", counted(pending, "node"))));
+        let updating = (is_enforcing && pending > 0).then(|| {
+            ConditionDetail::new("Labelling", format!("updating {}", counted(pending, "node")))
+        });
         if is_enforcing {
             self.notices.append(&mut self.hold_notices);
         }

@@ -84,7 +84,7 @@ impl Dependents {
         self.searches.due(&[]);
     }
 
-    pub fn tell(&mut self, brake: &mut Brake) {
+    pub fn add_to(&mut self, brake: &mut Brake) {
         for (resource, users) in self.found.drain(..) {
             if brake.engaged().contains_key(&*resource) {
                 brake.engage(&resource).add_dependents(users);

@@ -1,7 +1,7 @@
 //! The job's metrics.
 
 use nodeward_api::RolloutCounts;
-use nodeward_runtime::series::{Labels, Series};
+use nodeward_runtime::series::{GaugeSet, Labels};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 pub struct SriovMetrics(Family<Labels, Gauge>);
 
 /// The gauges that only the leader has.
-pub struct Gauges(Series);
+pub struct Gauges(GaugeSet);
 
 impl SriovMetrics {
     pub fn new(registry: &mut Registry) -> Self {
@@ -24,7 +24,7 @@ impl SriovMetrics {
     }
 
     pub fn gauges(&self) -> Gauges {
-        Gauges(Series::new(&self.0))
+        Gauges(GaugeSet::new(&self.0))
     }
 }
 

@@ -15,8 +15,8 @@ use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::Informers;
-use nodeward_runtime::task::{blocking, tell};
-use nodeward_runtime::{Client, Finding, LedgerStore, Loaded, Notice, Reporter};
+use nodeward_runtime::task::{blocking, send_if_changed};
+use nodeward_runtime::{Client, ConditionDetail, LedgerStore, Loaded, Notice, Reporter};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 
@@ -104,7 +104,7 @@ impl Reconciler for SriovReconciler {
         let approvals = self.brake.load().await;
         let ((stored, objects), approvals) = (self.read(informers).await?, approvals?);
         self.brake.track_kind(&policies(&self.job.config), objects.present_policies()).await?;
-        self.dependents.tell(&mut self.brake.brake);
+        self.dependents.add_to(&mut self.brake.brake);
         let (now, began) = (objects.now, Instant::now());
         let mut view = objects.view_without_nodes(
             &self.job.config,
@@ -241,13 +241,13 @@ impl SriovReconciler {
         }
 
         self.gauges.show(summary.counts);
-        tell(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
+        send_if_changed(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
         let unstored = self
             .revision_writes
             .failures()
             .next()
-            .map(|(_, error)| Finding::new("RequestFailed", error));
+            .map(|(_, error)| ConditionDetail::new("RequestFailed", error));
         report.degraded = report.degraded.or(unstored);
         let told = rollout.nodes.iter().filter(|it| it.desired.is_some() && self.ledger.is_taken());
         reporter.observe(informers.versions(), told.map(|it| &it.node.uid));

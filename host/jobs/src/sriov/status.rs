@@ -9,7 +9,7 @@ use nodeward_api::{
 };
 use nodeward_model::text::printable;
 use nodeward_runtime::brake::{self, hold_status};
-use nodeward_runtime::notices::{about_node, sum_up};
+use nodeward_runtime::notices::{about_node, summarize_problems};
 use nodeward_runtime::{Notice, ObjectRef, Report};
 
 use super::flags::{Config, SriovFlags};
@@ -171,8 +171,9 @@ impl Summary {
         view: &View,
     ) -> (Report, Vec<Notice>) {
         let Self { counts, holds, faults, remarks, .. } = self;
-        let degraded =
-            brake::finding(&holds).or(sum_up(&faults)).filter(|_| config.mode == Mode::Enforce);
+        let degraded = brake::finding(&holds)
+            .or(summarize_problems(&faults))
+            .filter(|_| config.mode == Mode::Enforce);
         let notices = [faults, remarks].concat();
         let status = SriovStatus {
             mode: config.mode,

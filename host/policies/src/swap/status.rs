@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nodeward_api::{Comparison, HoldStatus, PolicyStatus, Section, ShadowStatus};
 use nodeward_model::brake::Hold;
 use nodeward_runtime::brake::{self, hold_status};
-use nodeward_runtime::{Finding, Report};
+use nodeward_runtime::{ConditionDetail, Report};
 use nodeward_sandbox::{Guest, Loaded};
 
 use super::step::{Active, Candidate, Outcome, SwapState};
@@ -100,9 +100,9 @@ impl<H: Guest> SwapStatus<H> {
         // A shadow has yet to be compared on every standby, and after every failover.
         let is_loading = matches!(self.state, PolicyState::Starting)
             || (status.phase == PolicyStatus::LOADING && self.shadow.is_none());
-        let progressing =
-            is_loading.then(|| Finding::new("Loading", format!("loading policy {}", usage.name)));
-        let notices = |findings: Vec<Finding>| match stored.object {
+        let progressing = is_loading
+            .then(|| ConditionDetail::new("Loading", format!("loading policy {}", usage.name)));
+        let notices = |findings: Vec<ConditionDetail>| match stored.object {
             Some(object) => findings.into_iter().map(|it| object.notice(it)).collect(),
             None => Vec::new(),
         };
@@ -171,7 +171,7 @@ impl<H: Guest> SwapStatus<H> {
     }
 
     /// Returns the reason for the Degraded condition, apart from holds.
-    fn degraded(&self, Usage { name, is_required, .. }: Usage) -> Option<Finding> {
+    fn degraded(&self, Usage { name, is_required, .. }: Usage) -> Option<ConditionDetail> {
         let new = self
             .wanted
             .digest
@@ -195,33 +195,41 @@ impl<H: Guest> SwapStatus<H> {
             }
             (_, None) => return None,
         };
-        Some(Finding::new(reason, message))
+        Some(ConditionDetail::new(reason, message))
     }
 
     /// Returns the warnings that do not make the policy degraded.
-    fn warnings(&self, stored: StoredPolicy, usage: Usage) -> Vec<Finding> {
+    fn warnings(&self, stored: StoredPolicy, usage: Usage) -> Vec<ConditionDetail> {
         let unknown =
             stored.object.iter().flat_map(|object| &object.unknown_keys).take(MAX_UNKNOWN_KEYS);
         let mut warnings: Vec<_> = unknown
-            .map(|key| Finding::new("UnknownKey", format!("the key {key} means nothing here")))
+            .map(|key| {
+                ConditionDetail::new("UnknownKey", format!("the key {key} means nothing here"))
+            })
             .collect();
         if let Ok(loaded) = self.state.running(usage.name) {
             warnings.extend(
-                loaded.warnings().iter().map(|warning| Finding::new("PolicyWarning", warning)),
+                loaded
+                    .warnings()
+                    .iter()
+                    .map(|warning| ConditionDetail::new("PolicyWarning", warning)),
             );
         }
         let why = "nothing names this policy: a cidr policy is named by --cidr-policy, and a drain-order policy by a MaintenancePool";
-        warnings.extend(usage.is_unused.then(|| Finding::new("PolicyUnused", why)));
+        warnings.extend(usage.is_unused.then(|| ConditionDetail::new("PolicyUnused", why)));
         warnings
     }
 
     /// Returns the Events for a swap, and for a difference in shadow.
-    fn events(&self) -> Vec<Finding> {
+    fn events(&self) -> Vec<ConditionDetail> {
         let mut events = Vec::new();
         if let Some(digest) = &self.active_digest
             && self.was_swapped_here
         {
-            events.push(Finding::new("PolicySwapped", format!("version {digest} has taken over")));
+            events.push(ConditionDetail::new(
+                "PolicySwapped",
+                format!("version {digest} has taken over"),
+            ));
         }
         // A status shows only how things are now, and a drain may be over by morning.
         if let Some((digest, Some(comparison))) = &self.shadow
@@ -231,7 +239,7 @@ impl<H: Guest> SwapStatus<H> {
                 "on {}, shadow {digest} says {:?} in place of {:?}",
                 it.subject, it.candidate, it.running
             );
-            events.push(Finding::new("ShadowDiffers", message));
+            events.push(ConditionDetail::new("ShadowDiffers", message));
         }
         events
     }

@@ -15,8 +15,8 @@ pub(super) fn watch(client: &Client, job: &str) -> Cache<Approvals> {
         spec: HostStatusSpec,
     }
     let job = job.to_owned();
-    let ours = Collection::of::<HostStatus>().optional().having("metadata.name", SINGLETON);
-    Cache::start(&client.aside(), ours, move |json| {
+    let ours = Collection::of::<HostStatus>().optional().with_field("metadata.name", SINGLETON);
+    Cache::start(&client.without_readiness(), ours, move |json| {
         let mut approvals = serde_json::from_str::<Wire>(json).unwrap_or_default().spec.approvals;
         approvals.retain(|digest, _| job_of(digest) == job);
         approvals

@@ -4,7 +4,7 @@ use nodeward_api::HoldStatus;
 use nodeward_model::brake::Hold;
 use nodeward_model::text::{counted, texts};
 
-use crate::Finding;
+use crate::ConditionDetail;
 
 /// The lists in each hold are cut to these lengths, to keep HostStatus small.
 const MAX_NAMES: usize = 20;
@@ -32,9 +32,9 @@ pub fn hold_status(hold: &Hold) -> HoldStatus {
 
 /// Returns the reason and message of an enforcing job's Degraded condition, or None if the job has
 /// no holds.
-pub fn finding(holds: &[HoldStatus]) -> Option<Finding> {
+pub fn finding(holds: &[HoldStatus]) -> Option<ConditionDetail> {
     let HoldStatus { message, digest, .. } = holds.first()?;
     let count = counted(holds.len(), "hold");
     let advice = format!("fix the cause, or run: nodeward approve {digest}");
-    Some(Finding::new("ChangesHeld", format!("{count}; {message}; {advice}")))
+    Some(ConditionDetail::new("ChangesHeld", format!("{count}; {message}; {advice}")))
 }

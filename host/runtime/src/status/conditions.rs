@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::{Finding, Report};
+use super::{ConditionDetail, Report};
 
 /// The conditions of HostStatus, and the time at which they must be computed again.
 pub(super) struct JoinedConditions {
@@ -79,7 +79,7 @@ pub(super) fn join(
 /// The reason and the message of a condition.
 type ReasonAndMessage = (String, String);
 
-fn words(finding: &Finding) -> ReasonAndMessage {
+fn words(finding: &ConditionDetail) -> ReasonAndMessage {
     (finding.reason.to_string(), finding.message.clone())
 }
 
@@ -104,7 +104,7 @@ mod tests {
         let mut joined = JoinedConditions { conditions: Vec::new(), due: None };
         for (second, degraded) in steps {
             let [a, b] = degraded.map(|is_degraded| Report {
-                degraded: is_degraded.then(|| Finding::new("Stuck", "stuck")),
+                degraded: is_degraded.then(|| ConditionDetail::new("Stuck", "stuck")),
                 ..Report::healthy(Section::SameCidr)
             });
             let now = Timestamp::from_second(*second).unwrap();

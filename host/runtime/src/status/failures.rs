@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use nodeward_api::Section;
 use tokio::sync::watch;
 
-use super::{Finding, Report, Reports};
+use super::{ConditionDetail, Report, Reports};
 use crate::lock;
 
 const SOURCE: &str = "Status";
@@ -45,7 +45,7 @@ impl Failures {
             if message.is_empty() {
                 reports.remove(SOURCE);
             } else {
-                let degraded = Some(Finding::new("WriteFailed", message));
+                let degraded = Some(ConditionDetail::new("WriteFailed", message));
                 let report = Report { degraded, ..Report::healthy(Section::Nothing) };
                 reports.insert(SOURCE, Some(report));
             }

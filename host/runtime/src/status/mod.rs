@@ -31,11 +31,11 @@ pub struct Report {
     /// The reconciler's own part of HostStatus.
     pub section: Section,
     /// Why the reconciler cannot do its work at all.
-    pub unavailable: Option<Finding>,
+    pub unavailable: Option<ConditionDetail>,
     /// The work that the reconciler has yet to finish.
-    pub progressing: Option<Finding>,
+    pub progressing: Option<ConditionDetail>,
     /// What is wrong and may need a person's attention.
-    pub degraded: Option<Finding>,
+    pub degraded: Option<ConditionDetail>,
     /// Whether the reconciler has yet to check everything. A stored Degraded condition then stays
     /// True, even if this report has no failure.
     pub is_tentative: bool,
@@ -44,12 +44,12 @@ pub struct Report {
 /// The reason and message of a condition. Leave the current time and ages out of the message, or
 /// the status is rewritten endlessly.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct ConditionDetail {
     pub reason: Cow<'static, str>,
     pub message: String,
 }
 
-impl Finding {
+impl ConditionDetail {
     pub fn new(reason: impl Into<Cow<'static, str>>, message: impl ToString) -> Self {
         Self { reason: reason.into(), message: message.to_string() }
     }
@@ -61,7 +61,7 @@ impl Report {
     }
 
     /// Returns the report of a reconciler that cannot work, which is both unavailable and degraded.
-    pub fn blocked(section: Section, why: Finding) -> Self {
+    pub fn blocked(section: Section, why: ConditionDetail) -> Self {
         Self { unavailable: Some(why.clone()), degraded: Some(why), ..Self::healthy(section) }
     }
 }

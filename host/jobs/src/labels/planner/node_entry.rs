@@ -13,10 +13,7 @@ use super::diff::PolicyAnswer;
 use super::flapping::FlapDetector;
 use super::tracking::{self, TrackedKeys};
 use super::{Features, NodeDiff, Options, Request, Write};
-use crate::drain::planner::in_maintenance;
-
-/// A node's new features can take this long to arrive after its reboot or its return to service.
-const MAINTENANCE_SECONDS: i64 = 600;
+use crate::drain::planner::{MAINTENANCE_SECONDS, in_maintenance};
 
 /// A node, with what the planner remembers about it.
 #[derive(Debug, Default)]

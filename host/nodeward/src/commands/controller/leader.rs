@@ -36,7 +36,7 @@ impl Leader {
                     () = &mut stopped => true,
                 }
             };
-            if self.lead(&client.during(&term), true, end).await {
+            if self.lead(&client.for_term(&term), true, end).await {
                 return;
             }
             tracing::warn!("lost the Lease; standing by");
