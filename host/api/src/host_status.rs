@@ -110,6 +110,12 @@ pub enum Section {
 }
 
 impl HostState {
+    /// Whether the jobs of a controller have reported. A controller writes its settings first, and
+    /// its conditions only then.
+    pub fn has_reported(&self) -> bool {
+        self.controller.is_some() && !self.conditions.is_empty()
+    }
+
     /// Sets one part of this status from a report. A `Same` variant copies the part from
     /// `previous`.
     pub fn fill(&mut self, section: &Section, previous: &Self) {

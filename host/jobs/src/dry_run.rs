@@ -41,6 +41,11 @@ pub enum DryRunError {
 
 /// The pass that a job would make now. These methods may call policies, so they block.
 pub trait DryRun {
+    /// Whether anything in the cluster suggests that this job is wanted.
+    fn is_in_use(&self) -> bool {
+        true
+    }
+
     /// The job's part of `nodeward plan`.
     fn plan(&self) -> PlanSection;
 
@@ -70,8 +75,8 @@ pub struct Section {
     pub fields: Vec<(&'static str, Box<dyn erased_serde::Serialize>)>,
     /// The paragraphs of the text.
     pub text: Vec<String>,
-    /// Whether the text is worth showing only if no other job has any.
-    pub is_fallback: bool,
+    /// Whether `explain` leaves the text out for someone who uses only other jobs, or asks about a rule.
+    pub is_optional: bool,
 }
 
 /// One job's part of a plan, and what it means for the exit code.
@@ -115,7 +120,7 @@ impl Context {
 
 impl Section {
     pub fn new(field: &'static str, text: Vec<String>, value: impl Serialize + 'static) -> Self {
-        Self { fields: vec![(field, Box::new(value))], text, is_fallback: false }
+        Self { fields: vec![(field, Box::new(value))], text, is_optional: false }
     }
 }
 

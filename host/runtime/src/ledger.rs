@@ -8,7 +8,6 @@ use nodeward_api::{LedgerKind, SINGLETON};
 
 use crate::blocked::Blocked;
 use crate::objects::Wire;
-use crate::source::Informers;
 use crate::{ApiError, Cache, Client, Collection, HealthCheck};
 
 /// Holds one job's ledger for one term as leader. It takes the ledger again whenever it has been
@@ -87,21 +86,26 @@ impl<K: LedgerKind> LedgerStore<K> {
 
     /// Takes the ledger unless it is ours already, and returns its contents.
     ///
-    /// Taking it raises its epoch, and *then* restarts the job's informers from a fresh list. In that
-    /// order, whatever an earlier holder did is in the ledger, or in all that the job reads next.
+    /// Taking it raises its epoch, and *then* calls `relist`, which must restart the job's informers
+    /// from a fresh list. In that order, whatever an earlier holder did is in the ledger, or in all
+    /// that the job reads next.
     pub async fn load<T>(
         &mut self,
-        informers: &Informers,
+        relist: impl FnOnce(),
         read: fn(&K::Spec) -> Result<T, UnreadableLedger>,
     ) -> Result<Loaded<T>, Blocked> {
         self.taken.take_if(|taken| taken.existence.is_replaced());
         let is_newly_taken = self.taken.is_none();
         let taken = match self.taken.take() {
             Some(taken) => taken,
-            None => self.take(informers).await.map_err(|error| self.failed(error))?,
+            None => self.take().await.map_err(|error| self.failed(error))?,
         };
         let contents = read(taken.stored.spec())
             .map_err(|error| Blocked::by_unreadable_ledger(&error, &mut self.check))?;
+        // Other jobs share these informers, so a ledger that cannot be read must not keep restarting them.
+        if is_newly_taken {
+            relist();
+        }
         let deleted = self.last_saved.as_ref().filter(|it| it.uid() != taken.stored.uid());
         let deleted = deleted.and_then(|ledger| read(ledger.spec()).ok());
         self.taken = Some(taken);
@@ -141,7 +145,7 @@ impl<K: LedgerKind> LedgerStore<K> {
         Blocked::by_ledger(&error, &mut self.check)
     }
 
-    async fn take(&self, informers: &Informers) -> Result<Taken<K>, WriteError> {
+    async fn take(&self) -> Result<Taken<K>, WriteError> {
         let (client, ledgers) = (&self.client, Collection::of::<K>());
         let found = client.get::<K>(&ledgers, SINGLETON).await.map_err(WriteError::Failed)?;
         let existed = found.is_some();
@@ -149,7 +153,6 @@ impl<K: LedgerKind> LedgerStore<K> {
         stored.raise_epoch(&self.identity);
         client.put(&ledgers, &mut stored).await.map_err(|error| WriteError::new(error, existed))?;
 
-        informers.relist();
         client.metrics.count_take(&ledgers);
         self.check.show(None);
         Ok(Taken { existence: Existence::watch(client, &stored), stored, is_in_doubt: false })

@@ -147,3 +147,23 @@ fn the_commands_use_the_controllers_flags_before_any_job_has_reported() {
         );
     });
 }
+
+#[test]
+fn a_candidate_is_compared_on_every_node_whichever_one_a_case_names() {
+    let nodes = [node("a"), node("b")].map(Value::from);
+    let objects = json!([{"kind": "Case", "only": "a"}, nodes[0], nodes[1]]).to_string();
+    let plan = from_files("plan --policy=builtin:nfd", &objects);
+    assert_eq!(plan["candidates"][0]["comparison"]["subjects"], 2);
+}
+
+#[test]
+fn a_cluster_that_cannot_be_read_is_not_blamed_on_the_candidate() {
+    scenario(async |lab| {
+        lab.api.create_all([node("a").into(), pool("all", json!({}))]).await;
+        let proxy = lab.another_proxy().await;
+        let _refused = proxy.inject(Fault::Fail(403), |request| request.lists(PODS));
+        let kubeconfig = lab.plane.kubeconfig_via(&proxy.url, User::Admin);
+        let command = format!("plan --policy=builtin:spread --kubeconfig={}", kubeconfig.display());
+        assert_says(offline(&command, "").exits(1).stderr, &["cannot list pods"]);
+    });
+}

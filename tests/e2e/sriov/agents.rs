@@ -39,10 +39,13 @@ fn the_status_follows_a_daemon_set_that_comes_and_goes_while_all_else_churns() {
         let mut agents = workload("DaemonSet", "agent", 0);
         agents["metadata"] = json!({"name": "agent", "namespace": "nodeward-system", "labels": {"app.kubernetes.io/name": "nodeward-agent"}});
         for round in 0..8 {
-            lab.api.create(agents.clone()).await;
+            // Kubernetes' own controller may ignore a DaemonSet for minutes if a namesake has just gone.
+            let mut passing = agents.clone();
+            passing["metadata"]["name"] = format!("agent-{round}").into();
+            lab.api.create(passing).await;
             lab.api.join(node(format!("n{round}"))).await;
             want(lab, 1 + round % 3).await;
-            lab.api.delete(DAEMON_SET).await;
+            lab.api.delete(&format!("{DAEMON_SET}-{round}")).await;
             delete_node(lab, &format!("n{round}")).await;
         }
         a.gets(0, &[NET; 2]).await;

@@ -43,25 +43,23 @@ impl CidrDryRun {
             Err(why) => decide(Err(why)),
         }
     }
+}
 
-    /// Whether anything here suggests that nodeward is meant to hand out CIDRs.
-    pub fn is_in_use(&self) -> bool {
+impl DryRun for CidrDryRun {
+    fn is_in_use(&self) -> bool {
         !self.snapshot.view.ranges.is_empty()
             || !self.objects.cluster_cidrs.is_empty()
             || !self.unapproved.is_empty()
     }
-}
 
-impl DryRun for CidrDryRun {
     fn plan(&self) -> PlanSection {
         plan::section(self)
     }
 
-    fn explain(&self, node: &Arc<Node>, rule: Option<&str>) -> Option<Section> {
+    fn explain(&self, node: &Arc<Node>, _: Option<&str>) -> Option<Section> {
         let it = self.with_policy(|policy| explain::explain(self, node, policy));
         let section = Section::new(CidrJob::NAME, explain::text(&node.name, &it), it);
-        // Someone who uses only other jobs, or asks about a rule, need not read that no node gets a CIDR.
-        Some(Section { is_fallback: !self.is_in_use() || rule.is_some(), ..section })
+        Some(Section { is_optional: true, ..section })
     }
 
     fn policies_asked(&self, _: &Node) -> Vec<(&'static str, Text)> {

@@ -27,7 +27,7 @@ use self::reconciler::{CidrReconciler, Shared};
 use crate::flags::{FlagError, Settings, Usage};
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
 
-/// The job's entry in the list of jobs.
+/// The marker type that implements [`Job`] for `cidr`. The binary lists it in `for_each_job!`.
 pub struct CidrJob;
 
 impl Job for CidrJob {

@@ -13,7 +13,7 @@ use super::planner::{
     self, ClusterSnapshot, Limits, NodeIndex, Plan, PolicyOrWhyNot, RetryState, Verdict,
 };
 use super::status::{Summary, node_counts, range_table};
-use crate::{Job, PlanSection, Section, dry_run};
+use crate::{DryRun, Job, PlanSection, Section, dry_run};
 
 /// What the next pass would do, in the form that is printed as JSON.
 #[derive(Serialize)]

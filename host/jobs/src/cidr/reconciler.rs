@@ -211,7 +211,8 @@ impl CidrReconciler {
     /// Loads the ledger. If it was deleted, its claims may still be in flight, so they are put
     /// back.
     async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
-        let Loaded { mut contents, deleted, .. } = self.ledger.load(informers, read_ledger).await?;
+        let Loaded { mut contents, deleted, .. } =
+            self.ledger.load(|| informers.relist(), read_ledger).await?;
         if let Some(deleted) = deleted {
             contents.restore(&deleted);
         }

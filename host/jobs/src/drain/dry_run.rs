@@ -69,6 +69,10 @@ impl DrainDryRun {
 }
 
 impl DryRun for DrainDryRun {
+    fn is_in_use(&self) -> bool {
+        self.is_in_use
+    }
+
     fn plan(&self) -> PlanSection {
         let mut plan = if self.is_in_use { plan::section(self) } else { PlanSection::default() };
         if let Some(nodes) = &self.undrainable {

@@ -50,7 +50,7 @@ pub(crate) use dry_run::stored_ledger;
 pub use stored::read_ledger;
 pub(crate) use workloads::pods_on;
 
-/// The `drain` job, as the list of jobs names it.
+/// The marker type that implements [`Job`] for `drain`. The binary lists it in `for_each_job!`.
 pub struct DrainJob;
 
 impl Job for DrainJob {

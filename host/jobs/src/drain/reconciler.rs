@@ -240,7 +240,7 @@ impl DrainReconciler {
         if self.job.config.mode == Mode::Observe {
             return Ok(planner::Ledger { term, serial, ..planner::Ledger::default() });
         }
-        let loaded = self.ledger.load(informers, read_ledger).await?;
+        let loaded = self.ledger.load(|| informers.relist(), read_ledger).await?;
         if loaded.is_newly_taken {
             self.confirmed_empty.clear();
         }

@@ -173,8 +173,9 @@ impl JobHook for Labels {
 
     async fn snapshot(context: &Context) -> Result<Option<ClusterSnapshot>, DryRunError> {
         let config = context.config::<LabelsJob>();
-        let objects =
-            Objects::read(&context.source.whole(), config, context.only.as_deref()).await?;
+        // A case may name one node, and a candidate is still compared on all of its nodes.
+        let only = context.only.as_deref().filter(|_| context.source.documents.is_empty());
+        let objects = Objects::read(&context.source.whole(), config, only).await?;
         let (view, options) = (objects.view(config).into(), config.options.clone());
         Ok(Some(ClusterSnapshot { view, options, is_explaining: true }))
     }

@@ -40,7 +40,7 @@ use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook
 
 pub(crate) use flags::node_selector;
 
-/// The `labels` job, as the list of jobs names it.
+/// The marker type that implements [`Job`] for `labels`. The binary lists it in `for_each_job!`.
 pub struct LabelsJob;
 
 impl Job for LabelsJob {

@@ -68,8 +68,12 @@ impl SriovDryRun {
 
         let stored = source.get::<RolloutLedger>(SINGLETON).await?;
         let ledger = read_ledger(&stored.map(|it| it.spec).unwrap_or_default())?;
-        let holders = drain::stored_ledger(source).await?.slots.into_iter().map(|slot| slot.node);
-        let drains = Drains { holders: holders.collect(), ..Drains::default() };
+        let mut drains = Drains::default();
+        // A user who has no use for drains may not be allowed to read their ledger.
+        if !objects.pools.is_empty() || objects.states.iter().any(|it| it.demand().is_some()) {
+            let slots = drain::stored_ledger(source).await?.slots;
+            drains.holders = slots.into_iter().map(|slot| slot.node).collect();
+        }
         let mut brake = source.brake(JOB).await?.unwrap_or_default();
         source.track_kind(&mut brake, &policies(config), &objects.present_policies()).await;
         let (config, approvals) = (config.clone(), source.approvals.clone());

@@ -34,7 +34,7 @@ use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook
 pub use input::read_ledger;
 pub use status::Summary;
 
-/// The `sriov` job, as the list of jobs names it.
+/// The marker type that implements [`Job`] for `sriov`. The binary lists it in `for_each_job!`.
 pub struct SriovJob;
 
 impl Job for SriovJob {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use nodeward_api::{Mode, RolloutLedger, Section};
 use nodeward_model::UnixTime;
-use nodeward_model::node::TaintEffect;
+use nodeward_model::node::{Node, TaintEffect};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::brake::BrakeStore;
 use nodeward_runtime::duty_cycle::DutyCycle;
@@ -14,7 +14,7 @@ use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
-use nodeward_runtime::source::Informers;
+use nodeward_runtime::source::{Informers, Object};
 use nodeward_runtime::task::{blocking, send_if_changed};
 use nodeward_runtime::{Client, ConditionDetail, LedgerStore, Loaded, Notice, Reporter};
 use prometheus_client::metrics::counter::Counter;
@@ -30,6 +30,7 @@ use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents
 use super::revisions::{self, RevisionWrite};
 use super::stale_pods::StalePods;
 use super::status::{MAX_NODES, Summary};
+use crate::drain::objects::PoolObject;
 use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
 use crate::rollout_channels::RolloutChannels;
 
@@ -172,7 +173,12 @@ impl SriovReconciler {
             }
             self.needs_ledger = true;
         }
-        let Loaded { contents, deleted, .. } = self.ledger.load(informers, read_ledger).await?;
+        // The drain job has relisted these as it took its own ledger. A second list of the Nodes
+        // would hold up every job.
+        let shared =
+            if config.has_drains { vec![Node::all(), PoolObject::all()] } else { Vec::new() };
+        let relist = || informers.relist_except(&shared);
+        let Loaded { contents, deleted, .. } = self.ledger.load(relist, read_ledger).await?;
         let objects = Objects::read(informers, config).await.map_err(Blocked::not_synced)?;
         Ok((deleted.unwrap_or(contents), objects))
     }

@@ -38,7 +38,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (client, statuses) = (connection.client().await?, Collection::of::<HostStatus>());
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
     super::liveness::warn_if_absent(&client, connection).await;
-    let state = object.and_then(|object| object.status).filter(|it| it.controller.is_some());
+    let state = object.and_then(|object| object.status).filter(|it| it.has_reported());
     let state = state.context("there is no hold to approve, since no controller has written HostStatus; see `nodeward status`")?;
 
     let (mut approved, mut approvals) = (Vec::new(), Map::new());

@@ -3,7 +3,7 @@
 mod reads;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -47,6 +47,8 @@ pub struct OneShotPolicies {
     holds: RefCell<BTreeMap<(&'static str, Text, String), Hold>>,
     /// The versions that were refused, and that only a warning has told of.
     pub refusals: RefCell<Vec<String>>,
+    /// The warnings that have been printed.
+    warnings: RefCell<BTreeSet<String>>,
 }
 
 impl OneShotPolicies {
@@ -56,7 +58,7 @@ impl OneShotPolicies {
         namespace: &str,
         loader: Loader,
     ) -> Result<Self, ApiError> {
-        let (stored, records, candidates, loaded, holds, refusals) = Default::default();
+        let (stored, records, candidates, loaded, holds, refusals, warnings) = Default::default();
         let mut all = Self {
             source: source.clone(),
             namespace: namespace.into(),
@@ -67,6 +69,7 @@ impl OneShotPolicies {
             loaded,
             holds,
             refusals,
+            warnings,
         };
         if let Some(client) = &source.client {
             all.stored =
@@ -135,8 +138,18 @@ impl OneShotPolicies {
 
     /// Warns of a refusal, and keeps it for the exit code.
     pub fn refuse(&self, why: String) {
-        output::warn(&why);
-        self.refusals.borrow_mut().push(why);
+        if self.warn(&why) {
+            self.refusals.borrow_mut().push(why);
+        }
+    }
+
+    /// Prints a warning, unless an earlier load has printed it. Returns whether it is new.
+    fn warn(&self, text: &str) -> bool {
+        let is_new = self.warnings.borrow_mut().insert(text.into());
+        if is_new {
+            output::warn(text);
+        }
+        is_new
     }
 
     /// Loads those of a hook's policies that are needed.
@@ -215,7 +228,7 @@ impl OneShotPolicies {
     ) -> PolicyState<H> {
         let warn = |text: String| {
             if edition == Edition::After {
-                output::warn(&text);
+                self.warn(&text);
             }
         };
         for key in stored.object.iter().flat_map(|object| &object.unknown_keys) {

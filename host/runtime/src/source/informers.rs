@@ -60,7 +60,14 @@ impl Informers {
     /// From now on, each collection that has been read comes from a list that began after this
     /// call. A new leader needs that, since a standby's watch may have died in silence.
     pub fn relist(&self) {
-        self.read.borrow().values().for_each(|cache| cache.relist());
+        self.relist_except(&[]);
+    }
+
+    /// Relists all collections but these, which another job relists.
+    pub fn relist_except(&self, others: &[Collection]) {
+        let read = self.read.borrow();
+        let ours = read.iter().filter(|((_, collection), _)| !others.contains(collection));
+        ours.for_each(|(_, cache)| cache.relist());
     }
 
     /// The version at which each [versioned](Collection::versioned) collection was last read.

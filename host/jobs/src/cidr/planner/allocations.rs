@@ -11,15 +11,16 @@ use super::address_set::AddressSet;
 use super::label_index::LabelIndex;
 use super::{Blocks, Claim, Cooling, Ledger, NodeIndex, Range, View};
 
-/// The addresses that are assigned, claimed, reserved for Services or cooling. A pass adds each new
-/// claim to it, so that the next node cannot get the same block.
+/// The addresses that are on Nodes, claimed (chosen for a node, but not yet seen on it), reserved
+/// for Services, or cooling (recently left by a deleted node, and so given to other nodes last).
+/// A pass adds each new claim, so that the next node cannot get the same block.
 #[derive(Clone, Debug)]
 pub struct Allocations {
     ranges: Vec<Range>,
     cooling: Vec<Cooling>,
-    /// The CIDRs that are on Nodes, indexed by label.
+    /// The CIDRs that are on Nodes, indexed by their nodes' labels.
     assigned: Arc<LabelIndex>,
-    /// The CIDRs that are claimed for nodes, indexed by label.
+    /// The CIDRs that are claimed for nodes, indexed by their nodes' labels.
     claimed: LabelIndex,
     /// The addresses that are on a Node, or claimed for one.
     held: AddressSet,

@@ -56,7 +56,8 @@ pub struct Plan {
     pub decisions: Vec<Decision>,
     /// How many nodes without CIDRs were left for a later pass.
     pub queued: usize,
-    /// The usage of each family of each range of the view, before this pass's decisions.
+    /// How full each range was before this pass's decisions. `usage[i][j]` is for IP family `j` of
+    /// range `i` in [`View::ranges`].
     pub usage: Vec<Vec<Usage>>,
     /// The policy calls that failed in this pass.
     pub failures: Vec<PolicyError>,

@@ -15,7 +15,8 @@ use crate::drain::planner::{Pool, RETRY, UNCONFIGURED_TAINT};
 /// For how long after a boot has restored a node's VFs its stale pods are reported.
 pub const RESTORE_SECONDS: i64 = 600;
 
-/// A node's spec, and its agent's last report.
+/// The planner's copy of a NodeState object: the SR-IOV configuration that the controller has given
+/// a node (`desired`, the object's spec), and the last report of that node's agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeState {
     pub name: Text,

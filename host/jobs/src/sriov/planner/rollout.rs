@@ -96,6 +96,8 @@ pub enum NodeRolloutState {
 /// One pool's part of a rollout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolRollout {
+    /// The name of the last revision that all the pool's nodes had applied, or empty if there is
+    /// none yet. During a rollout this is the old revision, and not the target.
     pub current: String,
     /// The pool's nodes, as indexes into [`Rollout::nodes`].
     pub members: Vec<usize>,

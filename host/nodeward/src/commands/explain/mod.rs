@@ -5,7 +5,8 @@ mod record;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use nodeward_jobs::Section;
+use nodeward_jobs::labels::LabelsJob;
+use nodeward_jobs::{Job, Section};
 use nodeward_model::node::Node;
 use nodeward_output::Output;
 use nodeward_runtime::source::{Object, Source};
@@ -54,10 +55,15 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         recording.write(&runs, args.of.as_deref(), file).await?;
     }
 
-    let mut jobs: Vec<_> =
-        runs.iter().filter_map(|(_, run)| run.explain(node, args.rule.as_deref())).collect();
-    if !jobs.iter().all(|section| section.is_fallback) {
-        jobs.iter_mut().filter(|it| it.is_fallback).for_each(|section| section.text.clear());
+    let is_any_in_use = runs.iter().any(|(_, run)| run.is_in_use());
+    let is_about_rule = args.rule.is_some() && runs.iter().any(|(job, _)| *job == LabelsJob::NAME);
+    let mut jobs = Vec::new();
+    for (_, run) in &runs {
+        let Some(mut section) = run.explain(node, args.rule.as_deref()) else { continue };
+        if section.is_optional && (is_about_rule || (is_any_in_use && !run.is_in_use())) {
+            section.text.clear();
+        }
+        jobs.push(section);
     }
     let ending = Section { text: vec![format!("Explained from {source}.")], ..Section::default() };
     let mut sections = vec![Section::new("source", Vec::new(), source)];

@@ -63,7 +63,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
 async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>) -> Result<()> {
     let client = connection.client().await?;
     let host = liveness::warn_if_absent(&client, connection).await;
-    if host.controller.is_some() && host.drain.is_none_or(|drain| drain.mode == Mode::Observe) {
+    if host.has_reported() && host.drain.is_none_or(|drain| drain.mode == Mode::Observe) {
         output::warn("the controller does not enforce drains, so it lifts no cordon");
     }
     let requests = super::requests(&client).await?;

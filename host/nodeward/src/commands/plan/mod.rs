@@ -52,8 +52,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     inputs.context.is_audit = args.policy.is_none() && inputs.is_whole_cluster();
     let (context, runs) = (&inputs.context, inputs.dry_runs().await?);
     policies::check_unused(context).await;
-    let candidates = policies::compare(context).await;
-    let policy_holds = policies::holds(context).await?;
+    let candidates = policies::compare(context).await?;
+    let policy_holds = policies::holds(context).await;
 
     let source = inputs.describe();
     let heading = format!("Planned from {source}. Nothing was written.");

@@ -46,19 +46,25 @@ async fn check_if_unused<H: JobHook>(context: &Context, name: &str) -> Result<()
 
 /// Returns the holds of policies that wait for `nodeward approve` because an object that they
 /// decided from is gone.
-pub async fn holds(context: &Context) -> Result<Vec<HoldStatus>> {
+pub async fn holds(context: &Context) -> Vec<HoldStatus> {
     let mut all = Vec::new();
-    for_each_hook!(H => all.extend(holds_of::<H>(context).await?));
-    Ok(all)
+    for_each_hook!(H => all.extend(holds_of::<H>(context).await));
+    all
 }
 
-async fn holds_of<H: JobHook>(context: &Context) -> Result<Vec<HoldStatus>> {
+async fn holds_of<H: JobHook>(context: &Context) -> Vec<HoldStatus> {
     let holds = context.policies.holds::<H>(context.default_policy::<H>()).await;
-    let snapshot = if holds.is_empty() { None } else { H::snapshot(context).await? };
+    if holds.is_empty() {
+        return Vec::new();
+    }
+    let snapshot = H::snapshot(context).await.unwrap_or_else(|error| {
+        output::warn(&format!("what depends on a held policy is not shown: {error}"));
+        None
+    });
     let each = holds.into_iter().map(|hold| {
         hold_status(&Hold { dependents: H::dependents(&hold.policy, snapshot.as_ref()), ..hold })
     });
-    Ok(each.collect())
+    each.collect()
 }
 
 pub fn hold_text(hold: &HoldStatus) -> String {
@@ -66,25 +72,33 @@ pub fn hold_text(hold: &HoldStatus) -> String {
 }
 
 /// Compares each candidate policy that is not turned off with the policies that are running.
-pub async fn compare(context: &Context) -> Vec<Candidate> {
+/// It fails only if the cluster cannot be read, which is no fault of a candidate.
+pub async fn compare(context: &Context) -> Result<Vec<Candidate>> {
     let mut all = Vec::new();
     for object in context.policies.candidates().filter(|object| object.mode != PolicyMode::Off) {
-        let compared = with_hook!(&object.hook, H => compare_one::<H>(context, object).await);
+        let compared = with_hook!(&object.hook, H => {
+            let snapshot = H::snapshot(context).await?;
+            compare_one::<H>(context, object, snapshot).await
+        });
         let candidate = compared.unwrap_or_else(|error| Candidate {
             error: Some(error.to_string()),
             ..Candidate::default()
         });
         all.push(Candidate { name: object.name.clone(), hook: object.hook.clone(), ..candidate });
     }
-    all
+    Ok(all)
 }
 
-async fn compare_one<H: JobHook>(context: &Context, object: &PolicyObject) -> Result<Candidate> {
+async fn compare_one<H: JobHook>(
+    context: &Context,
+    object: &PolicyObject,
+    snapshot: Option<H::Snapshot>,
+) -> Result<Candidate> {
     let name = &object.name;
     let version = object.version_for::<H>().map_err(|why| anyhow!(why))?;
     let candidate = context.policies.load::<H>(name, version, Edition::After).await;
     let candidate = candidate.map_err(|why| anyhow!(why))?;
-    let Some(snapshot) = H::snapshot(context).await? else { return Ok(Candidate::default()) };
+    let Some(snapshot) = snapshot else { return Ok(Candidate::default()) };
 
     let requests = H::requests(&snapshot, name);
     let rivals: Vec<_> = requests.iter().filter_map(|it| H::rival(&snapshot, name, it)).collect();

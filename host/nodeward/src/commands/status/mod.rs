@@ -176,9 +176,7 @@ fn render(status: &Status, args: &Args) -> Result<String> {
 async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(Status, Liveness)> {
     let statuses = Collection::of::<HostStatus>();
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
-    // A controller writes its settings first, and its conditions once its jobs have reported.
-    let has_reported = |host: &HostState| host.controller.is_some() && !host.conditions.is_empty();
-    let object = object.filter(|it| it.status.as_ref().is_some_and(has_reported));
+    let object = object.filter(|it| it.status.as_ref().is_some_and(HostState::has_reported));
     let Some(HostStatus { metadata, spec, status: Some(host) }) = object else {
         if !client.serves(&statuses).await? {
             bail!(
