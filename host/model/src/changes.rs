@@ -41,6 +41,27 @@ pub fn between<'a, T>(
     changes
 }
 
+/// Returns the objects that only `old` has, and those that only `new` has, as [`between`] finds
+/// them. An updated object is in both.
+pub fn removed_and_added<'a, T>(
+    old: &'a [Arc<T>],
+    new: &'a [Arc<T>],
+    order: impl Fn(&T, &T) -> Ordering,
+) -> (Vec<&'a Arc<T>>, Vec<&'a Arc<T>>) {
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
+    for change in between(old, new, order) {
+        match change {
+            Change::Removed(old) => removed.push(old),
+            Change::Added(new) => added.push(new),
+            Change::Updated { old, new } => {
+                removed.push(old);
+                added.push(new);
+            }
+        }
+    }
+    (removed, added)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,5 +78,6 @@ mod tests {
         );
         assert_eq!(between(&new, &old, Ord::cmp).last(), Some(&Change::Removed(&f)));
         assert_eq!(between(&old, &old, Ord::cmp), []);
+        assert_eq!(removed_and_added(&old, &new, Ord::cmp), (vec![&a, &c], vec![&new_c, &d, &f]));
     }
 }

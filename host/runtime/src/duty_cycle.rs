@@ -53,13 +53,13 @@ mod tests {
     /// Returns the rest after each of these passes, when the reconciler always has work. All times
     /// are in milliseconds.
     fn rests(efforts: &[u64]) -> Vec<u128> {
-        let (mut pace, mut now) = (DutyCycle::default(), Instant::now() + CREDIT);
+        let (mut duty_cycle, mut now) = (DutyCycle::default(), Instant::now() + CREDIT);
         let rest_after = |effort: &u64| {
             let effort = Duration::from_millis(*effort);
             now += effort;
-            let end = pace.next_rested_at(effort, now);
+            let end = duty_cycle.next_rested_at(effort, now);
             let rest = end.saturating_duration_since(now);
-            (pace.rested_at, now) = (Some(end), now + rest);
+            (duty_cycle.rested_at, now) = (Some(end), now + rest);
             rest.as_millis()
         };
         efforts.iter().map(rest_after).collect()

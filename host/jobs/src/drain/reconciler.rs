@@ -81,7 +81,7 @@ pub struct DrainReconciler {
     statuses: Statuses,
     gauges: Gauges,
     starting: Debounce,
-    pace: DutyCycle,
+    duty_cycle: DutyCycle,
 }
 
 impl Reconciler for DrainReconciler {
@@ -116,7 +116,7 @@ impl Reconciler for DrainReconciler {
             statuses: Statuses::default(),
             gauges: job.metrics.gauges(),
             starting: Debounce::default(),
-            pace: DutyCycle::default(),
+            duty_cycle: DutyCycle::default(),
             job,
         }
     }
@@ -172,7 +172,7 @@ impl Reconciler for DrainReconciler {
             self.plan(without_shadows(view, &policy_set), stored, policy_set, objects.now).await;
         self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty()).await;
         let effort = began.elapsed();
-        self.pace.spend(effort);
+        self.duty_cycle.spend(effort);
         self.job.metrics.decisions.observe(effort.as_secs_f64());
 
         if self.ledger.is_taken() {
@@ -197,7 +197,7 @@ impl Reconciler for DrainReconciler {
     }
 
     async fn rest(&mut self, _: bool) {
-        self.pace.rest().await;
+        self.duty_cycle.rest().await;
     }
 
     async fn changed(&mut self) {

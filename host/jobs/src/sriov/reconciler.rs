@@ -63,7 +63,7 @@ pub struct SriovReconciler {
     dependents: Dependents,
     silent_agents: SilentAgents,
     gauges: Gauges,
-    pace: DutyCycle,
+    duty_cycle: DutyCycle,
 }
 
 impl Reconciler for SriovReconciler {
@@ -91,7 +91,7 @@ impl Reconciler for SriovReconciler {
             dependents: Dependents::new(),
             silent_agents: SilentAgents::default(),
             gauges: job.metrics.gauges(),
-            pace: DutyCycle::default(),
+            duty_cycle: DutyCycle::default(),
             job,
         }
     }
@@ -123,7 +123,7 @@ impl Reconciler for SriovReconciler {
         });
         let (rollout, view, objects, brake, index) = planned.await;
         (self.brake.brake, self.index) = (brake, index);
-        self.pace.spend(began.elapsed());
+        self.duty_cycle.spend(began.elapsed());
         self.brake.save().await?;
         self.dependents.search(&self.client, &rollout.holds, &view);
         if self.ledger.is_taken() {
@@ -144,7 +144,7 @@ impl Reconciler for SriovReconciler {
     }
 
     async fn rest(&mut self, _: bool) {
-        self.pace.rest().await;
+        self.duty_cycle.rest().await;
     }
 
     async fn changed(&mut self) {

@@ -41,7 +41,7 @@ pub(super) struct Informer<T> {
     listing: HealthCheck,
     watching: HealthCheck,
     /// The backoff after a watch that made no progress, which also delays any list that follows.
-    pace: Backoff,
+    backoff: Backoff,
     gauges: CacheGauges,
 }
 
@@ -64,7 +64,7 @@ impl<T: PartialEq> Informer<T> {
             state,
             listing,
             watching,
-            pace: Backoff::default(),
+            backoff: Backoff::default(),
             gauges,
         }
     }
@@ -167,15 +167,15 @@ impl<T: PartialEq> Informer<T> {
                         })
                         .await;
                     if version != from || began.elapsed() > HEALTHY_WATCH {
-                        self.pace = Backoff::default();
+                        self.backoff = Backoff::default();
                     }
                     ended
                 }
                 Err(error) => Err(error),
             };
 
-            let mut delay = self.pace.delay();
-            let mut is_lost = self.pace.attempts() >= MAX_FRUITLESS_WATCHES;
+            let mut delay = self.backoff.delay();
+            let mut is_lost = self.backoff.attempts() >= MAX_FRUITLESS_WATCHES;
             match ended {
                 Ok(()) => {}
                 Err(error) if matches!(error.code(), Some(404 | 410)) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_model::changes::{self, Change};
+use nodeward_model::changes;
 use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::Text;
@@ -122,18 +122,7 @@ pub(super) fn differing_nodes<'a>(
     old: &'a [Arc<Node>],
     new: &'a [Arc<Node>],
 ) -> (Vec<&'a Arc<Node>>, Vec<&'a Arc<Node>>) {
-    let (mut removed, mut added) = (Vec::new(), Vec::new());
-    for change in changes::between(old, new, |a, b| a.name.cmp(&b.name)) {
-        match change {
-            Change::Removed(node) => removed.push(node),
-            Change::Added(node) => added.push(node),
-            Change::Updated { old, new } => {
-                removed.push(old);
-                added.push(new);
-            }
-        }
-    }
-    (removed, added)
+    changes::removed_and_added(old, new, |a, b| a.name.cmp(&b.name))
 }
 
 fn wants_cidrs(node: &Node) -> bool {

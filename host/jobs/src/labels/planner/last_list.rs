@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use nodeward_model::changes::{self, Change};
+use nodeward_model::changes;
 
 /// The objects that were listed last.
 #[derive(Debug)]
@@ -31,17 +31,9 @@ impl<T> LastList<T> {
         let tail = from_the_end.take_while(is_same).count();
         let (replaced, middle) = (head..self.0.len() - tail, &next[head..next.len() - tail]);
 
-        let (mut removed, mut added) = (Vec::new(), Vec::new());
-        for change in changes::between(&self.0[replaced.clone()], middle, order) {
-            match change {
-                Change::Added(new) => added.push(new.clone()),
-                Change::Removed(old) => removed.push(old.clone()),
-                Change::Updated { old, new } => {
-                    removed.push(old.clone());
-                    added.push(new.clone());
-                }
-            }
-        }
+        let (removed, added) = changes::removed_and_added(&self.0[replaced.clone()], middle, order);
+        let removed = removed.into_iter().cloned().collect();
+        let added = added.into_iter().cloned().collect();
         self.0.splice(replaced, middle.iter().cloned());
         (removed, added)
     }
