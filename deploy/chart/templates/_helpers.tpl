@@ -17,8 +17,8 @@ metadata:
 {{/* Takes the root and a mode, and gives the jobs in that mode, with commas. */}}
 {{- define "nodeward.jobs" -}}
 {{- $found := list -}}
-{{- range $job := list "cidr" "labels" "drain" "sriov" -}}
-{{- if eq (get (index $ 0).Values.jobs $job) (index $ 1) }}{{ $found = append $found $job }}{{ end -}}
+{{- range $job, $_ := (index $ 0).Files.Get "files/jobs.yaml" | fromYaml -}}
+{{- if eq (get (index $ 0).Values.jobs $job | default "observe") (index $ 1) }}{{ $found = append $found $job }}{{ end -}}
 {{- end -}}
 {{- join "," $found -}}
 {{- end }}

@@ -1,5 +1,11 @@
 {{- /* What the schema cannot say in words that help. */ -}}
 {{- with .Values }}
+{{- $jobs := $.Files.Get "files/jobs.yaml" | fromYaml }}
+{{- range $job, $_ := .jobs }}
+{{- if not (hasKey $jobs $job) }}
+{{- fail (printf "jobs.%s is not a job; the jobs are %s" $job (keys $jobs | sortAlpha | join ", ")) }}
+{{- end }}
+{{- end }}
 {{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
 {{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
 {{- end }}

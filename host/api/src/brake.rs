@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HostState, Mode, NodeKey};
+use crate::NodeKey;
 
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
 #[kube(
@@ -45,42 +45,4 @@ pub struct HoldStatus {
     /// The first 10.
     pub nodes: Vec<String>,
     pub node_count: i64,
-}
-
-impl HostState {
-    /// Returns the holds of every policy and job. A job that only observes lists what it would
-    /// hold.
-    pub fn holds(&self) -> impl Iterator<Item = &HoldStatus> {
-        self.hold_lists().flat_map(|(_, _, holds)| holds)
-    }
-
-    /// Returns the lists of holds whose job enforces, so that they really stop a change. Each list
-    /// comes with its part of the status, which is `policies` or the job's name.
-    pub fn holds_in_force(&self) -> impl Iterator<Item = (&'static str, &[HoldStatus])> {
-        let lists =
-            self.hold_lists().filter(|(_, job, _)| self.mode_of(job) == Some(Mode::Enforce));
-        lists.map(|(part, _, holds)| (part, holds))
-    }
-
-    /// Returns each list of holds, with its part of the status and the job or the hook that it
-    /// stops.
-    fn hold_lists(&self) -> impl Iterator<Item = (&'static str, &str, &[HoldStatus])> {
-        let policies = self.policies.iter().map(|it| ("policies", &*it.hook, &*it.holds));
-        policies
-            .chain(self.cidr.iter().map(|it| ("cidr", "cidr", &*it.holds)))
-            .chain(self.labels.iter().map(|it| ("labels", "labels", &*it.holds)))
-            .chain(self.sriov.iter().map(|it| ("sriov", "sriov", &*it.holds)))
-    }
-
-    /// Returns the mode of the job that a hook or a BrakeLedger of this name belongs to, or None if
-    /// that job is disabled.
-    pub fn mode_of(&self, name: &str) -> Option<Mode> {
-        match name.trim_start_matches("policies-") {
-            "cidr" => self.cidr.as_ref().map(|it| it.mode),
-            "labels" => self.labels.as_ref().map(|it| it.mode),
-            "drain-order" => self.drain.as_ref().map(|it| it.mode),
-            "sriov" => self.sriov.as_ref().map(|it| it.mode),
-            _ => None,
-        }
-    }
 }

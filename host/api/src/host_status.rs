@@ -88,52 +88,11 @@ impl InputVersion {
     }
 }
 
-/// The part of HostStatus that one reconciler reports.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Section {
-    Policies(Vec<PolicyStatus>),
-    Cidr(Box<CidrStatus>),
-    Labels(Box<LabelsStatus>),
-    Drain(Box<DrainStatus>),
-    Sriov(Box<SriovStatus>),
-    Agents(Option<AgentsStatus>),
-    /// The reconciler reports only conditions.
-    Nothing,
-    // Each remaining variant keeps the stored part unchanged, for a reconciler that cannot compute
-    // its part at the moment.
-    SamePolicies,
-    SameCidr,
-    SameLabels,
-    SameDrain,
-    SameSriov,
-    SameAgents,
-}
-
 impl HostState {
     /// Whether the jobs of a controller have reported. A controller writes its settings first, and
     /// its conditions only then.
     pub fn has_reported(&self) -> bool {
         self.controller.is_some() && !self.conditions.is_empty()
-    }
-
-    /// Sets one part of this status from a report. A `Same` variant copies the part from
-    /// `previous`.
-    pub fn fill(&mut self, section: &Section, previous: &Self) {
-        match section {
-            Section::Policies(policies) => self.policies.clone_from(policies),
-            Section::Cidr(cidr) => self.cidr = Some(*cidr.clone()),
-            Section::Labels(labels) => self.labels = Some(*labels.clone()),
-            Section::Drain(drain) => self.drain = Some(*drain.clone()),
-            Section::Sriov(sriov) => self.sriov = Some(*sriov.clone()),
-            Section::Agents(agents) => self.agents = *agents,
-            Section::Nothing => {}
-            Section::SamePolicies => self.policies.clone_from(&previous.policies),
-            Section::SameCidr => self.cidr.clone_from(&previous.cidr),
-            Section::SameLabels => self.labels.clone_from(&previous.labels),
-            Section::SameDrain => self.drain.clone_from(&previous.drain),
-            Section::SameSriov => self.sriov.clone_from(&previous.sriov),
-            Section::SameAgents => self.agents = previous.agents,
-        }
     }
 }
 

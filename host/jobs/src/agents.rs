@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use nodeward_api::{AgentsStatus, Section};
+use nodeward_api::AgentsStatus;
 use nodeward_model::UnixTime;
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_model::text::counted;
 use nodeward_runtime::blocked::Blocked;
@@ -30,9 +31,8 @@ struct DaemonSetProgress {
 }
 
 impl Reconciler for AgentsReconciler {
-    type Job = String;
+    type Setup = String;
     const CONDITION: &'static str = "Agents";
-    const UNCHANGED: Section = Section::SameAgents;
 
     async fn subscribe(informers: &Informers, namespace: &String) {
         _ = daemon_sets(informers, namespace).await;
@@ -52,7 +52,7 @@ impl Reconciler for AgentsReconciler {
         if self.listing.should_report(report.is_ok()) {
             reporter.report(report.unwrap_or_else(|waiting| Report {
                 degraded: Some(ConditionDetail::new("NotSynced", waiting)),
-                ..Report::healthy(Self::UNCHANGED)
+                ..Report::default()
             }));
         }
         Ok(None)
@@ -66,7 +66,7 @@ impl Reconciler for AgentsReconciler {
 async fn daemon_sets(
     informers: &Informers,
     namespace: &str,
-) -> Result<Vec<Arc<DaemonSetProgress>>, NotSynced> {
+) -> Result<List<DaemonSetProgress>, NotSynced> {
     informers.list(Collection::in_namespace::<DaemonSet>(namespace).labelled(SELECTOR)).await
 }
 
@@ -80,7 +80,7 @@ impl AgentsReconciler {
             available: sum(|it| it.available),
         };
         if all.is_empty() {
-            return Ok(Report::healthy(Section::Agents(None)));
+            return Ok(Report::healthy(None::<AgentsStatus>));
         }
 
         // No pod can start on a node that is down, as one that reboots is.
@@ -104,7 +104,7 @@ impl AgentsReconciler {
                     ),
                 )
             }),
-            ..Report::healthy(Section::Agents(Some(counts)))
+            ..Report::healthy(counts)
         })
     }
 }

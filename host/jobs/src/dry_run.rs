@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nodeward_api::Problem;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
-use nodeward_policies::{DefaultPolicy, Edition, OneShotPolicies, PolicySet};
+use nodeward_policies::{DefaultPolicy, EditStage, OneShotPolicies, PolicySet};
 use nodeward_runtime::source::{OneShot, SourceError};
 use nodeward_runtime::{ApiError, UnreadableLedger};
 use serde::Serialize;
@@ -101,10 +101,10 @@ impl Context {
     /// Loads those of a hook's policies that are needed.
     pub async fn policy_set<H: JobHook>(
         &self,
-        edition: Edition,
+        stage: EditStage,
         is_needed: impl Fn(&str) -> bool,
     ) -> PolicySet<H> {
-        self.policies.policy_set(self.default_policy::<H>(), edition, is_needed).await
+        self.policies.policy_set(self.default_policy::<H>(), stage, is_needed).await
     }
 
     /// Whether a controller has reported, and runs without this job.

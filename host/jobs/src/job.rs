@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use clap::{ArgMatches, Command};
-use nodeward_api::{HostState, Mode, Problem};
+use nodeward_api::{HoldStatus, HostState, Mode, Problem};
 use nodeward_model::node::Node;
 use nodeward_policies::{BrakedHook, DefaultPolicy, Loader};
 use nodeward_runtime::source::Kind;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Replica, UnlistedHook};
+use crate::{Context, DryRun, DryRunError, Replica};
 
 /// One thing that nodeward does for a fleet, such as giving out pod CIDRs.
 #[expect(async_fn_in_trait, reason = "no caller sends these futures to another thread")]
@@ -44,9 +44,8 @@ pub trait Job: 'static {
 
     fn configure(settings: Settings<'_, Self::Flags>) -> Result<Self::Config, FlagError>;
 
-    fn mode(config: &Self::Config) -> Mode;
-
-    fn flags(config: &Self::Config) -> Self::Flags;
+    /// Returns the job's mode and its flags, as the controller publishes them.
+    fn settings(config: &Self::Config) -> (Mode, &Self::Flags);
 
     /// Tells the loader of policies about any flag of the job's that concerns it.
     fn configure_loader(_config: &Self::Config, _loader: &mut Loader) {}
@@ -57,7 +56,7 @@ pub trait Job: 'static {
     }
 
     /// Registers the job's metrics, starts its policies, and adds its reconciler to the replica.
-    async fn start(config: Self::Config, replica: &mut Replica) -> Result<(), UnlistedHook>;
+    async fn start(config: Self::Config, replica: &mut Replica);
 
     /// Plans one pass for `plan` or `explain`, and writes nothing. None if the job has nothing to say.
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError>;
@@ -73,6 +72,8 @@ pub struct JobSummary<'a, F> {
     pub flags: F,
     /// The counts of nodes, in words.
     pub nodes: String,
+    /// What waits for `nodeward approve`, or None if the job has no brake.
+    pub holds: Option<&'a [HoldStatus]>,
     /// Lists of what needs attention. The status has room only for the first few of each.
     pub problems: Vec<&'a [Problem]>,
     /// How many problems and holds the status had no room for.
@@ -123,6 +124,6 @@ impl Configs {
 
     /// None if the job is disabled.
     pub fn mode<J: Job>(&self) -> Option<Mode> {
-        self.get::<J>().map(J::mode)
+        self.get::<J>().map(|config| J::settings(config).0)
     }
 }

@@ -17,4 +17,4 @@ mod rollout_channels;
 
 pub use dry_run::{Context, DryRun, DryRunError, PlanSection, Section};
 pub use job::{Configs, Job, JobHook, JobSummary};
-pub use replica::{Replica, UnlistedHook};
+pub use replica::Replica;

@@ -6,14 +6,13 @@ use std::collections::HashMap;
 use nodeward_policies::{PolicyHandle, PolicyReconciler, PolicyStore};
 use nodeward_runtime::Cache;
 use nodeward_runtime::runner::Runner;
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 
 use crate::{Configs, Job, JobHook};
 
 /// One process of the controller.
 pub struct Replica {
-    /// This process, as the holder of the Lease and of ledgers.
-    pub identity: String,
     pub configs: Configs,
     pub runner: Runner,
     pub registry: Registry,
@@ -25,19 +24,27 @@ pub struct Replica {
     pub shared: HashMap<TypeId, Box<dyn Any>>,
 }
 
-/// A job asks the policies of a hook that was left out of the list of hooks.
-#[derive(Debug, thiserror::Error)]
-#[error("the hook {0} is not in the list of hooks")]
-pub struct UnlistedHook(pub &'static str);
-
 impl Replica {
     /// Starts to load the policies of a hook, and to follow their ConfigMaps.
     pub fn start_policies<H: JobHook>(
-        &self,
+        &mut self,
         config: &<H::Job as Job>::Config,
-    ) -> Result<PolicyHandle<H>, UnlistedHook> {
-        let store = self.policies.as_ref().ok_or(UnlistedHook(H::NAME))?;
-        Ok(PolicyReconciler::start(store, H::default_policy(config).clone(), H::Job::mode(config)))
+    ) -> PolicyHandle<H> {
+        let (default_policy, mode) =
+            (H::default_policy(config).clone(), H::Job::settings(config).0);
+        PolicyReconciler::start(self.policy_store(), default_policy, mode)
+    }
+
+    /// Returns the store of policies. A job may call this only if its hook is in the list.
+    pub fn policy_store(&mut self) -> &mut PolicyStore {
+        self.policies.as_mut().expect("the job's hook is in the list")
+    }
+
+    /// Registers a counter.
+    pub fn counter(&mut self, name: &str, help: &str) -> Counter {
+        let counter = Counter::default();
+        self.registry.register(name, help, counter.clone());
+        counter
     }
 
     /// Returns the one value of this type that all jobs share, such as a channel between two of them.

@@ -3,11 +3,11 @@
 //! Invariant: no I/O, clock, async, kube or wasmtime here. Time and policies arrive as arguments.
 
 pub mod brake;
-pub mod changes;
 pub mod daemon_set;
 pub mod evaluation;
 pub mod fast;
 pub mod label_selector;
+pub mod list;
 pub mod names;
 pub mod node;
 pub mod policy;

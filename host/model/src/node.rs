@@ -71,6 +71,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Orders nodes as an informer lists them.
+    pub fn by_name(&self, other: &Self) -> std::cmp::Ordering {
+        self.name.cmp(&other.name)
+    }
+
     /// Whether the node is Ready and its network is available.
     pub fn is_working(&self) -> bool {
         self.is_ready && !self.is_network_unavailable

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::node::Node;
 use crate::text::{Text, printable};
 
 /// One kind of question that the host puts to policies.
@@ -18,6 +19,9 @@ pub trait Hook: 'static {
 
     /// Returns the number of objects in the request. A call's budget grows with this number.
     fn size(request: &Self::Request) -> usize;
+
+    /// Returns the node that has this index in the request.
+    fn node(request: &Self::Request, index: usize) -> Option<&Node>;
 }
 
 /// A policy for one hook. Its answers are only proposals, which the host checks before it uses

@@ -7,6 +7,7 @@ mod flags;
 mod fuzz;
 #[cfg(target_env = "gnu")]
 mod heap;
+mod holds;
 mod jobs;
 mod logging;
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use nodeward_api::Section;
 use nodeward_runtime::{ConditionDetail, Notice, Report, Reporter};
 
 /// Merges the reports of every hook's policies, because HostStatus has one section for them all.
@@ -68,11 +67,8 @@ impl AggregatorSlot {
 
 /// Merges reports into one, with the messages of each condition on separate lines.
 fn join(reports: &[&Report]) -> Report {
-    let lists = reports.iter().map(|report| match &report.section {
-        Section::Policies(list) => Some(list.clone()),
-        _ => None,
-    });
-    let section = lists.collect::<Option<Vec<_>>>().map(|lists| Section::Policies(lists.concat()));
+    let lists = reports.iter().map(|report| report.section.as_ref()?.as_array().cloned());
+    let section = lists.collect::<Option<Vec<_>>>().map(|lists| lists.concat().into());
     let union = |of: fn(&Report) -> &Option<ConditionDetail>| {
         reports.iter().filter_map(|report| of(report).clone()).reduce(|mut all, next| {
             if !all.message.contains(&next.message) {
@@ -82,7 +78,7 @@ fn join(reports: &[&Report]) -> Report {
         })
     };
     Report {
-        section: section.unwrap_or(Section::SamePolicies),
+        section,
         unavailable: union(|report| &report.unavailable),
         progressing: union(|report| &report.progressing),
         degraded: union(|report| &report.degraded),

@@ -43,7 +43,7 @@ pub use metrics::PolicyMetrics;
 pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
 pub use not_ready::NotReady;
 pub use object::{ObjectError, PolicyObject, config_maps};
-pub use one_shot::{Edition, OneShotPolicies};
+pub use one_shot::{EditStage, OneShotPolicies};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
 
 pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind, node_feature_groups};

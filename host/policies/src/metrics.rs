@@ -1,18 +1,15 @@
 //! Counts and times calls, whatever the hook.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use nodeward_model::policy::{Fault, Hook, Policy, PolicyError};
 use nodeward_model::text::Text;
+use nodeward_runtime::gauges::{self, Gauges};
 use nodeward_sandbox::Sandbox;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
@@ -36,33 +33,18 @@ pub struct Timed<P> {
     metrics: PolicyMetrics,
 }
 
-/// Collects the number of compiled modules at each scrape.
-struct ModuleCount(Sandbox);
-
-impl fmt::Debug for ModuleCount {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Modules")
-    }
-}
-
-impl Collector for ModuleCount {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let (count, help) = (
-            ConstGauge::new(self.0.modules_in_use() as i64),
-            "Compiled modules in memory, other than the built-ins.",
-        );
-        count.encode(encoder.encode_descriptor(
-            "policy_modules",
-            help,
-            None,
-            count.metric_type(),
-        )?)
-    }
-}
-
 impl PolicyMetrics {
     pub fn new(registry: &mut Registry, sandbox: &Sandbox) -> Self {
-        registry.register_collector(Box::new(ModuleCount(sandbox.clone())));
+        let sandbox = sandbox.clone();
+        registry.register_collector(gauges::collector(move || {
+            let help = "Compiled modules in memory, other than the built-ins.";
+            vec![Gauges::new(
+                "policy_modules",
+                help,
+                [],
+                [([""; 0], sandbox.modules_in_use() as i64)],
+            )]
+        }));
         let metrics = Self {
             calls: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(1e-5, 10.0, 7))

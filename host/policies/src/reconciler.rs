@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use nodeward_api::{Mode, Section};
+use nodeward_api::Mode;
 use nodeward_model::brake::Hold;
 use nodeward_model::text::Text;
 use nodeward_runtime::debounce::Debounce;
@@ -119,11 +119,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             let (policy_set, reports, is_settled) =
                 self.reconcile(leader).await.unwrap_or_else(|waiting| {
                     let degraded = Some(ConditionDetail::new("NotSynced", &waiting));
-                    (
-                        Err(waiting),
-                        vec![Report { degraded, ..Report::healthy(Section::SamePolicies) }.into()],
-                        false,
-                    )
+                    (Err(waiting), vec![Report { degraded, ..Report::default() }.into()], false)
                 });
             // Calls go to a version before the status says so.
             send_if_changed(&self.policy_set, policy_set);
@@ -232,8 +228,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
         }
         if let Some(why) = self.brake.as_ref().and_then(|brake| brake.failure.as_ref()) {
             let degraded = Some(ConditionDetail::new("LedgerUnavailable", why));
-            reports
-                .push(Report { degraded, ..Report::healthy(Section::Policies(Vec::new())) }.into());
+            reports.push(Report { degraded, ..Report::healthy([(); 0]) }.into());
             is_settled = false;
         }
         (Ok(policy_set), reports, is_settled)

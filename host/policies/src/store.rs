@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use futures::future::select_all;
+use nodeward_model::list::List;
 use nodeward_model::reads::Reads;
 use nodeward_runtime::objects::Read;
 use nodeward_runtime::{Cache, Client, Collection, NotSynced};
@@ -48,7 +49,7 @@ pub(crate) struct Leader {
 pub struct Leadership(watch::Sender<Option<Leader>>);
 
 /// The policies' ConfigMaps, and the records of their last good versions.
-pub(crate) type StoredObjects = (Vec<Arc<PolicyObject>>, Vec<Arc<LastGood>>);
+pub(crate) type StoredObjects = (List<PolicyObject>, List<LastGood>);
 
 /// The caches that one version of a policy reads, by the names that it knows them by.
 pub(crate) struct ReadCaches {
@@ -98,7 +99,7 @@ impl PolicyStore {
     /// Returns the cached ConfigMaps and records, once both have been listed.
     pub(crate) fn stored(&mut self) -> Result<StoredObjects, NotSynced> {
         let (objects, records) = (self.objects.snapshot(), self.records.snapshot());
-        Ok((objects?.iter().cloned().collect(), records?.iter().cloned().collect()))
+        Ok((objects?, records?))
     }
 
     pub(crate) async fn changed(&mut self) {

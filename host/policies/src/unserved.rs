@@ -1,6 +1,6 @@
 //! Reports the ConfigMaps that no policy reconciler looks after.
 
-use nodeward_api::{HOOK_LABEL, PolicyStatus, Section};
+use nodeward_api::{HOOK_LABEL, PolicyStatus};
 use nodeward_model::text::joined;
 use nodeward_runtime::{ConditionDetail, Report};
 
@@ -51,9 +51,7 @@ fn report(object: &PolicyObject, known: &[&str]) -> PolicyReport {
         unused: true,
         ..PolicyStatus::default()
     };
-    let summary = Report {
-        degraded: is_mistake.then(|| finding.clone()),
-        ..Report::healthy(Section::Policies(vec![status]))
-    };
+    let summary =
+        Report { degraded: is_mistake.then(|| finding.clone()), ..Report::healthy([status]) };
     PolicyReport { warnings: vec![object.notice(finding)], ..summary.into() }
 }

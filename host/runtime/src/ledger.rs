@@ -8,14 +8,12 @@ use nodeward_api::{LedgerKind, SINGLETON};
 
 use crate::blocked::Blocked;
 use crate::objects::Wire;
-use crate::{ApiError, Cache, Client, Collection, HealthCheck};
+use crate::{ApiError, Cache, Client, Collection, HealthCheck, identity};
 
 /// Holds one job's ledger for one term as leader. It takes the ledger again whenever it has been
 /// lost, and makes it again if it is deleted.
 pub struct LedgerStore<K: LedgerKind> {
     client: Client,
-    /// This process, as the ledger's holder.
-    identity: String,
     taken: Option<Taken<K>>,
     /// The ledger as this process last saved it, in case someone deletes it.
     last_saved: Option<K>,
@@ -69,10 +67,9 @@ impl WriteError {
 
 impl<K: LedgerKind> LedgerStore<K> {
     /// `name` is for the log and `/readyz`, such as `the drain ledger`.
-    pub fn new(client: &Client, identity: &str, name: &str) -> Self {
+    pub fn new(client: &Client, name: &str) -> Self {
         Self {
             client: client.clone(),
-            identity: identity.into(),
             taken: None,
             last_saved: None,
             check: client.health().check(name),
@@ -150,7 +147,7 @@ impl<K: LedgerKind> LedgerStore<K> {
         let found = client.get::<K>(&ledgers, SINGLETON).await.map_err(WriteError::Failed)?;
         let existed = found.is_some();
         let mut stored = found.unwrap_or_else(K::empty);
-        stored.raise_epoch(&self.identity);
+        stored.raise_epoch(identity());
         client.put(&ledgers, &mut stored).await.map_err(|error| WriteError::new(error, existed))?;
 
         client.metrics.count_take(&ledgers);

@@ -14,20 +14,20 @@ pub mod debounce;
 pub mod duty_cycle;
 mod election;
 mod error;
+pub mod gauges;
 mod health;
 mod informer;
 mod ledger;
+pub mod lookups;
 mod metrics;
 pub mod notices;
 pub mod objects;
 pub mod patcher;
 pub mod retry_queue;
 pub mod runner;
-pub mod series;
 pub mod source;
 mod standby;
 mod status;
-mod status_metrics;
 pub mod task;
 pub mod text_file;
 mod throttle;
@@ -38,15 +38,25 @@ pub use collection::Collection;
 pub use election::{Election, LEASE_NAME, LeaseTiming, Term};
 pub use error::ApiError;
 pub use health::{Backoff, Health, HealthCheck};
-pub use informer::{Cache, NotSynced, Snapshot, list_all, list_version};
+pub use informer::{Cache, NotSynced, list_all, list_version};
 pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError};
 pub use metrics::Metrics;
 pub use standby::enforced_only_by_standby;
 pub use status::{Amendment, ConditionDetail, Notice, ObjectRef, Report, Reporter, StatusWriter};
-pub use status_metrics::StatusMetrics;
 
 /// The name that nodeward uses as field manager and as the source of Events.
 pub const MANAGER: &str = "nodeward";
+
+/// Names this process as the holder of the Lease and of ledgers. It is unique to this run, so a
+/// Lease that bears it is ours.
+pub fn identity() -> &'static str {
+    static IDENTITY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+        let host = std::env::var("HOSTNAME")
+            .or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
+        format!("{}_{:016x}", host.as_deref().unwrap_or("nodeward").trim(), fastrand::u64(..))
+    });
+    &IDENTITY
+}
 
 /// Locks a mutex and ignores poisoning. Use this only for data that a panic cannot leave half
 /// updated.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::future::LocalBoxFuture;
-use nodeward_api::Section;
 use nodeward_model::UnixTime;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -18,22 +16,20 @@ use crate::{Client, Report, Reporter, StatusWriter};
 
 /// One job's work during one term as leader. Dropping it stops every request that it has begun.
 #[expect(async_fn_in_trait, reason = "a reconciler stays on the thread that made it")]
-pub trait Reconciler {
-    /// What lasts from one term to the next, such as settings, policies and metrics.
-    type Job: Send + Sync + 'static;
+pub trait Reconciler: 'static {
+    /// What a reconciler is made from at the start of each term, such as settings and policies.
+    type Setup: Send + Sync + 'static;
 
-    /// The job's name in its own condition, such as `Cidr` in `CidrDegraded`.
+    /// The job's name in its own condition, such as `Cidr` in `CidrDegraded`. In lower case, it is
+    /// the job's field in HostStatus.
     const CONDITION: &'static str;
-
-    /// What the job reports while it is blocked, which keeps its part of HostStatus as it is.
-    const UNCHANGED: Section;
 
     /// Reads the job's inputs, and drops them. That starts their informers, so a standby has warm
     /// caches, and it tells the runner which changes concern the job.
-    async fn subscribe(informers: &Informers, job: &Self::Job);
+    async fn subscribe(informers: &Informers, setup: &Self::Setup);
 
     /// Begins a term. The client refuses to write once the term is over.
-    fn new(job: Arc<Self::Job>, client: &Client, informers: &Informers) -> Self;
+    fn new(setup: Arc<Self::Setup>, client: &Client, informers: &Informers) -> Self;
 
     /// Makes one pass: reads, plans, writes and reports. Returns when the next pass is due, should
     /// nothing change.
@@ -57,8 +53,11 @@ pub trait Reconciler {
 /// The jobs of one replica, whether or not it leads.
 pub struct Runner {
     pool: InformerPool,
-    jobs: Vec<Arc<dyn Runnable>>,
+    jobs: Vec<Box<StartJob>>,
 }
+
+/// Starts one job for a term, on a thread of its own.
+type StartJob = dyn Fn(&mut Running, &Client, &StatusWriter);
 
 /// The jobs of one term. Each has a thread of its own, so a busy job delays neither the Lease nor
 /// another job.
@@ -78,19 +77,24 @@ impl Runner {
     }
 
     /// Adds a job, and starts its informers.
-    pub async fn add<R: Reconciler + 'static>(&mut self, job: R::Job) {
-        R::subscribe(&self.pool.informers(), &job).await;
-        self.jobs.push(Arc::new(Added::<R>(job.into())));
+    pub async fn add<R: Reconciler>(&mut self, setup: R::Setup) {
+        R::subscribe(&self.pool.informers(), &setup).await;
+        let (setup, pool) = (Arc::new(setup), self.pool.clone());
+        self.jobs.push(Box::new(move |running, client, status| {
+            let (setup, pool, client) = (setup.clone(), pool.clone(), client.clone());
+            let reporter = status.reporter(R::CONDITION);
+            running.spawn(async move || {
+                let informers = pool.informers();
+                R::subscribe(&informers, &setup).await;
+                run(R::new(setup, &client, &informers), informers, reporter).await;
+            });
+        }));
     }
 
     /// Starts every job for one term.
     pub fn lead(&self, client: &Client, status: &StatusWriter) -> Running {
         let mut running = Running::new();
-        for job in &self.jobs {
-            let (job, client, pool) = (job.clone(), client.clone(), self.pool.clone());
-            let reporter = status.reporter(job.condition());
-            running.spawn(async move || job.run(client, pool.informers(), reporter).await);
-        }
+        self.jobs.iter().for_each(|start| start(&mut running, client, status));
         running
     }
 }
@@ -130,37 +134,6 @@ impl Running {
     }
 }
 
-/// A job, without the type of its reconciler.
-trait Runnable: Send + Sync {
-    fn condition(&self) -> &'static str;
-    fn run(
-        &self,
-        client: Client,
-        informers: Informers,
-        reporter: Reporter,
-    ) -> LocalBoxFuture<'_, ()>;
-}
-
-struct Added<R: Reconciler>(Arc<R::Job>);
-
-impl<R: Reconciler> Runnable for Added<R> {
-    fn condition(&self) -> &'static str {
-        R::CONDITION
-    }
-
-    fn run(
-        &self,
-        client: Client,
-        informers: Informers,
-        reporter: Reporter,
-    ) -> LocalBoxFuture<'_, ()> {
-        Box::pin(async move {
-            R::subscribe(&informers, &self.0).await;
-            run(R::new(self.0.clone(), &client, &informers), informers, reporter).await;
-        })
-    }
-}
-
 async fn run<R: Reconciler>(mut reconciler: R, mut informers: Informers, mut reporter: Reporter) {
     let mut blocked = Debounce::default();
     loop {
@@ -172,7 +145,7 @@ async fn run<R: Reconciler>(mut reconciler: R, mut informers: Informers, mut rep
             Err(Blocked { why, retry_in }) => {
                 reconciler.suspend();
                 if blocked.should_report(false) {
-                    reporter.report(Report::blocked(R::UNCHANGED, why));
+                    reporter.report(Report::default().blocked(why));
                 }
                 if let Some(delay) = retry_in {
                     sleep(delay).await;

@@ -159,8 +159,7 @@ impl<H: Guest> Batch<'_, H> {
         let loaded = self.run_limited(&mut store, "its settings".into(), size, |store| {
             let instance = linked.instantiate(&mut *store)?;
             let exports = H::exports(store, &instance)?;
-            let context = store.data_mut().handles.lend()?;
-            Ok(H::load(&exports, store, settings, context)?.map(|policy| (exports, policy)))
+            Ok(H::load(&exports, store, settings)?.map(|policy| (exports, policy)))
         })?;
         let (exports, policy) = loaded.map_err(failed)?;
         Ok(Instance { store, exports, policy })

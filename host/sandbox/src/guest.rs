@@ -1,17 +1,19 @@
 //! What differs from hook to hook.
 
 use nodeward_model::evaluation::Evaluate;
-use nodeward_model::node::Node;
-use wasmtime::component::{Instance, Linker, Resource, ResourceAny};
+use wasmtime::component::{Instance, Linker, ResourceAny};
 use wasmtime::{Result, Store};
 
 use crate::State;
-use crate::bindings::host::Context;
 
-/// A hook that a component can implement.
+/// The result of a call into a guest. The outer error is a trap, and the inner one is the policy's
+/// own message.
+pub type Called<T> = Result<Result<T, String>>;
+
+/// A hook that a component can implement. [`guest!`](crate::guest) implements this.
 pub trait Guest: Evaluate + Sized {
-    /// The interfaces of the contract that it may import.
-    const IMPORTS: &'static [&'static str];
+    /// The interface of the contract that it may import, besides `host` and `nodes`.
+    const INTERFACE: &'static str;
 
     /// The typed functions that the component exports for this hook.
     type Exports: Send;
@@ -22,22 +24,17 @@ pub trait Guest: Evaluate + Sized {
     /// Looks up the hook's functions in an instance.
     fn exports(store: &mut Store<State<Self>>, instance: &Instance) -> Result<Self::Exports>;
 
-    /// Calls the guest's `load`. The outer error is a trap, and the inner one is the policy's own
-    /// message.
+    /// Has the guest check its settings, and returns its policy resource.
     fn load(
         exports: &Self::Exports,
         store: &mut Store<State<Self>>,
         settings: &str,
-        context: Resource<Context>,
-    ) -> Result<Result<ResourceAny, String>>;
+    ) -> Called<ResourceAny>;
 
-    /// Asks the guest about the request in the store. The errors are as for [`Self::load`].
+    /// Asks the guest about the request in the store.
     fn decide(
         exports: &Self::Exports,
         store: &mut Store<State<Self>>,
         policy: ResourceAny,
-    ) -> Result<Result<(), String>>;
-
-    /// Returns the node that a `node` handle stands for.
-    fn node(request: &Self::Request, index: usize) -> Option<&Node>;
+    ) -> Called<()>;
 }

@@ -90,7 +90,7 @@ impl ComponentInterface {
             return Err(LoadError::OtherContract { version, detail });
         }
         let is_ours = |(name, version): (&str, &str)| {
-            H::IMPORTS.contains(&name) && version.starts_with(COMPATIBLE)
+            ["host", "nodes", H::INTERFACE].contains(&name) && version.starts_with(COMPATIBLE)
         };
         let foreign = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
         let forbidden: Vec<_> = foreign.filter(|name| !wasi::provides(name)).collect();

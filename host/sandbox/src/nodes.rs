@@ -8,11 +8,11 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use crate::bindings::nodes::{self, Node, Taint};
-use crate::{Guest, State};
+use crate::{Guest, State, methods};
 
 impl<H: Guest> State<H> {
-    fn node_of(&mut self, handle: Resource<Node>) -> Result<&node::Node, Fault> {
-        let index = self.enter(&handle)?;
+    fn node_of(&mut self, handle: &Resource<Node>) -> Result<&node::Node, Fault> {
+        let index = self.enter(handle)?;
         H::node(self.request()?, index).ok_or(Fault::StaleHandle)
     }
 }
@@ -25,55 +25,24 @@ pub fn copy(pairs: &Pairs) -> Vec<(String, String)> {
 impl<H: Guest> nodes::Host for State<H> {}
 
 impl<H: Guest> nodes::HostNode for State<H> {
-    fn name(&mut self, node: Resource<Node>) -> Result<String> {
-        Ok(self.node_of(node)?.name.to_string())
+    methods! { Node, Self::node_of;
+        name(node) -> String = node.name.to_string();
+        created(node) -> f64 = node.created as f64;
+        label(node, key: String) -> Option<String> = node.labels.get(&key).map(Into::into);
+        labels(node) -> Vec<(String, String)> = copy(&node.labels);
+        annotation(node, key: String) -> Option<String> = node.annotations.get(&key).map(Into::into);
+        annotations(node) -> Vec<(String, String)> = copy(&node.annotations);
+        taints(node) -> Vec<Taint> = node.taints.iter().map(taint).collect();
+        provider_id(node) -> Option<String> = node.provider_id.as_deref().map(Into::into);
+        capacity(node, name: String) -> Option<f64> = node.capacity.get(&name).and_then(quantity::parse);
     }
+}
 
-    fn created(&mut self, node: Resource<Node>) -> Result<f64> {
-        Ok(self.node_of(node)?.created as f64)
-    }
-
-    fn label(&mut self, node: Resource<Node>, key: String) -> Result<Option<String>> {
-        Ok(self.node_of(node)?.labels.get(&key).map(Into::into))
-    }
-
-    fn labels(&mut self, node: Resource<Node>) -> Result<Vec<(String, String)>> {
-        let labels = copy(&self.node_of(node)?.labels);
-        self.list(labels)
-    }
-
-    fn annotation(&mut self, node: Resource<Node>, key: String) -> Result<Option<String>> {
-        Ok(self.node_of(node)?.annotations.get(&key).map(Into::into))
-    }
-
-    fn annotations(&mut self, node: Resource<Node>) -> Result<Vec<(String, String)>> {
-        let annotations = copy(&self.node_of(node)?.annotations);
-        self.list(annotations)
-    }
-
-    fn taints(&mut self, node: Resource<Node>) -> Result<Vec<Taint>> {
-        let taints = self.node_of(node)?.taints.iter().map(|taint| Taint {
-            key: taint.key.to_string(),
-            value: taint.value.to_string(),
-            effect: match taint.effect {
-                TaintEffect::NoSchedule => nodes::TaintEffect::NoSchedule,
-                TaintEffect::PreferNoSchedule => nodes::TaintEffect::PreferNoSchedule,
-                TaintEffect::NoExecute => nodes::TaintEffect::NoExecute,
-            },
-        });
-        let taints = taints.collect();
-        self.list(taints)
-    }
-
-    fn provider_id(&mut self, node: Resource<Node>) -> Result<Option<String>> {
-        Ok(self.node_of(node)?.provider_id.as_deref().map(Into::into))
-    }
-
-    fn capacity(&mut self, node: Resource<Node>, name: String) -> Result<Option<f64>> {
-        Ok(self.node_of(node)?.capacity.get(&name).and_then(quantity::parse))
-    }
-
-    fn drop(&mut self, node: Resource<Node>) -> Result<()> {
-        self.handles.release(node)
-    }
+fn taint(node::Taint { key, value, effect }: &node::Taint) -> Taint {
+    let effect = match effect {
+        TaintEffect::NoSchedule => nodes::TaintEffect::NoSchedule,
+        TaintEffect::PreferNoSchedule => nodes::TaintEffect::PreferNoSchedule,
+        TaintEffect::NoExecute => nodes::TaintEffect::NoExecute,
+    };
+    Taint { key: key.to_string(), value: value.to_string(), effect }
 }

@@ -92,6 +92,32 @@ impl<H: Hook> State<H> {
         })
     }
 
+    /// Pays for a call to a method of the request, and returns the request.
+    pub fn enter_request<T>(&mut self, handle: &Resource<T>) -> Result<&H::Request, Fault> {
+        self.enter(handle)?;
+        self.request()
+    }
+
+    /// Pays for a call to a method of the answer, and returns the answer.
+    pub fn enter_answer<T>(&mut self, handle: &Resource<T>) -> Result<&mut H::Answer, Fault> {
+        self.enter(handle)?;
+        self.answer()
+    }
+
+    /// Pays for a call, and returns the state with the index that the handle stands for.
+    pub fn enter_at<T>(&mut self, handle: &Resource<T>) -> Result<(&mut Self, usize), Fault> {
+        let index = self.enter(handle)?;
+        Ok((self, index))
+    }
+
+    /// Creates a handle for each of these indexes.
+    pub fn give_all<T>(
+        &mut self,
+        indexes: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<Resource<T>>, Fault> {
+        indexes.into_iter().map(|index| self.handles.give(index)).collect()
+    }
+
     pub fn request(&self) -> Result<&H::Request, Fault> {
         self.call.as_ref().map(|(request, _)| request).ok_or(Fault::StaleHandle)
     }

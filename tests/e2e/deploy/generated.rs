@@ -29,6 +29,18 @@ fn documents(yaml: &str) -> Vec<String> {
     format!("\n{yaml}").split("\n---\n").map(without_source).filter(|it| !it.is_empty()).collect()
 }
 
+/// Joins the `rbac.yaml` of each job's folder into one map.
+fn permissions_of_jobs() -> String {
+    let folders = nodeward_lab::checkout().join("host/jobs/src").read_dir().unwrap().flatten();
+    let each = folders.filter_map(|folder| {
+        let rules = std::fs::read_to_string(folder.path().join("rbac.yaml")).ok()?;
+        let lines = rules.lines().filter(|line| !line.starts_with('#'));
+        let job = format!("{}:\n", folder.file_name().display());
+        Some(lines.fold(job, |text, line| format!("{text}  {line}\n")))
+    });
+    std::collections::BTreeSet::from_iter(each).into_iter().collect()
+}
+
 #[test]
 fn generated_manifests_are_current() {
     let own = documents(&offline("crds", "").ok());
@@ -36,6 +48,7 @@ fn generated_manifests_are_current() {
     check("deploy/chart/crds/nodeward.yaml", &format!("{MADE}{}", own.join("---\n")));
     check("deploy/compatible-crds.yaml", &format!("{MADE}{}", upstream.join("---\n")));
 
+    check("deploy/chart/files/jobs.yaml", &format!("{MADE}{}", permissions_of_jobs()));
     let rendered = chart::template(&json!({"drain": {"defaultPool": {"enabled": false}}})).ok();
     let (first, rest): (Vec<_>, Vec<_>) = documents(&rendered)
         .into_iter()

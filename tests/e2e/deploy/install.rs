@@ -30,6 +30,7 @@ fn values_that_make_no_sense_are_refused_by_name() {
     for (values, says) in [
         (json!({"job": {"cidr": "enforce"}}), "'job' not allowed"),
         (json!({"jobs": {"cidr": false}}), "/jobs/cidr"),
+        (json!({"jobs": {"label": "enforce"}}), "jobs.label is not a job"),
         (json!({"cidr": {"clusterCIDRs": ["10.244.0.0"]}}), "/cidr/clusterCIDRs/0"),
         (json!({"policies": {"mine": {"hook": "cidr"}}}), "/policies/mine"),
         (json!({"sandbox": {"allowReads": ["secrets"]}}), "/sandbox/allowReads/0"),

@@ -6,7 +6,7 @@ use nodeward_api::{AddressLedger, SINGLETON};
 use nodeward_model::node::Node;
 use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
-use nodeward_policies::{DefaultPolicy, Edition, Running};
+use nodeward_policies::{DefaultPolicy, EditStage, Running};
 use serde_json::Value;
 
 use super::flags::Config;
@@ -31,7 +31,8 @@ impl CidrDryRun {
     pub async fn new(context: &Context) -> Result<Self, DryRunError> {
         let (objects, snapshot, unapproved) = read(context).await?;
         let name = &snapshot.policy;
-        let policy_set = context.policy_set::<Cidr>(Edition::After, |other| *other == **name).await;
+        let policy_set =
+            context.policy_set::<Cidr>(EditStage::After, |other| *other == **name).await;
         let policy = policy_set[name].running(name).cloned();
         Ok(Self { objects, snapshot, unapproved, policy, is_audit: context.is_audit })
     }
@@ -94,9 +95,8 @@ async fn read(
     // As in the controller, the ledger comes before the Nodes, so that no claim falls between.
     let stored = source.get::<AddressLedger>(SINGLETON).await?;
     let stored = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?;
-    let mut objects = Objects::read(&source.whole()).await?;
-    let view =
-        objects.take_view(&config.network).map_err(|error| DryRunError::Job(error.into()))?;
+    let objects = Objects::read(&source.whole()).await?;
+    let view = objects.view(&config.network).map_err(|error| DryRunError::Job(error.into()))?;
 
     let mut ledger = stored.settled(&[], &view.nodes, objects.now);
     // Whether the CRD has gone matters only to how long a hold lasts.

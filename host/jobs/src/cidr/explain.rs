@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::dry_run::CidrDryRun;
 use super::planner::{
-    self, CheckedChoice, ClusterSnapshot, NodeIndex, Outcome, PolicyOrWhyNot, Verdict,
+    self, AddressIndex, CheckedChoice, ClusterSnapshot, Outcome, PolicyOrWhyNot, Verdict,
 };
 use super::status::Problems;
 
@@ -69,7 +69,7 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
         .filter(|range| held.iter().chain(&claimed).any(|cidr| range.contains(*cidr)));
 
     // A bad ClusterCIDR may be just the one that was meant for a node that waits.
-    let problems = Problems::new(&run.objects, &NodeIndex::new(view.clone())).all;
+    let problems = Problems::new(&run.objects, &AddressIndex::new(view.clone())).all;
     let problems = problems.iter().filter(|problem| {
         if problem.object.kind == "Node" {
             *problem.object.name == *node.name

@@ -14,9 +14,8 @@ pub(super) async fn remove_from_deleted(client: Client, mut objects: Cache<Clust
     let mut check = client.health().check("removing finalizers");
     loop {
         let mut failure = None;
-        let all = objects.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
-        for object in all.unwrap_or_default() {
-            if let Err(error) = remove(&client, &object).await {
+        for object in objects.snapshot().unwrap_or_default().iter() {
+            if let Err(error) = remove(&client, object).await {
                 failure = Some(error);
             }
         }

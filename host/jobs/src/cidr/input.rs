@@ -1,8 +1,7 @@
 //! The objects that CIDRs are decided from.
 
-use std::sync::Arc;
-
 use nodeward_model::UnixTime;
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_runtime::source::{Object, Source};
 
@@ -12,9 +11,9 @@ use super::planner::{Network, View};
 /// All that the job reads for one pass. Each list is whole, and sorted by name.
 #[derive(Debug)]
 pub struct Objects {
-    nodes: Vec<Arc<Node>>,
-    pub cluster_cidrs: Vec<Arc<ClusterCidrObject>>,
-    pub service_cidrs: Vec<Arc<ServiceCidrObject>>,
+    nodes: List<Node>,
+    pub cluster_cidrs: List<ClusterCidrObject>,
+    pub service_cidrs: List<ServiceCidrObject>,
     pub now: UnixTime,
 }
 
@@ -42,9 +41,7 @@ impl Objects {
     }
 
     /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR: any block might overlap that.
-    ///
-    /// The nodes move into the view, which saves a copy of the list in every pass.
-    pub fn take_view(&mut self, network: &Network) -> Result<View, UnreadableServiceCidr> {
+    pub fn view(&self, network: &Network) -> Result<View, UnreadableServiceCidr> {
         let mut services = network.services.clone();
         for ServiceCidrObject { name, ranges } in self.service_cidrs.iter().map(|object| &**object)
         {
@@ -56,6 +53,6 @@ impl Objects {
         }
         let ranges = self.cluster_cidrs.iter().filter_map(|object| object.range.as_ref().ok());
         let ranges = network.range.iter().chain(ranges).cloned().collect();
-        Ok(View { nodes: std::mem::take(&mut self.nodes), ranges, services })
+        Ok(View { nodes: self.nodes.clone(), ranges, services })
     }
 }

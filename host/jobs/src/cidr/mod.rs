@@ -22,10 +22,9 @@ use nodeward_runtime::source::Kind;
 
 use self::dry_run::CidrDryRun;
 use self::flags::Config;
-use self::metrics::CidrMetrics;
-use self::reconciler::{CidrReconciler, Shared};
+use self::reconciler::{CidrReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
 /// The marker type that implements [`Job`] for `cidr`. The binary lists it in `for_each_job!`.
 pub struct CidrJob;
@@ -52,28 +51,23 @@ impl Job for CidrJob {
         Config::new(settings)
     }
 
-    fn mode(config: &Config) -> Mode {
-        config.mode
-    }
-
-    fn flags(config: &Config) -> CidrFlags {
-        config.flags.clone()
+    fn settings(config: &Config) -> (Mode, &CidrFlags) {
+        (config.mode, &config.flags)
     }
 
     fn disabled_by(args: &ArgMatches) -> Option<&'static str> {
         flags::disabled_by(args)
     }
 
-    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
-        let shared = Shared {
-            policies: replica.start_policies(&config)?,
-            identity: replica.identity.clone(),
-            metrics: CidrMetrics::new(&mut replica.registry),
+    async fn start(config: Config, replica: &mut Replica) {
+        let setup = Setup {
+            policies: replica.start_policies(&config),
+            assignments: replica
+                .counter("cidr_assignments", "Patches that gave a node its pod CIDRs"),
             pool: replica.runner.pool().clone(),
             config,
         };
-        replica.runner.add::<CidrReconciler>(shared).await;
-        Ok(())
+        replica.runner.add::<CidrReconciler>(setup).await;
     }
 
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {

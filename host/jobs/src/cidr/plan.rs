@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::CidrJob;
 use super::dry_run::CidrDryRun;
 use super::planner::{
-    self, ClusterSnapshot, Limits, NodeIndex, Plan, PolicyOrWhyNot, RetryState, Verdict,
+    self, AddressIndex, ClusterSnapshot, Limits, Plan, PolicyOrWhyNot, RetryState, Verdict,
 };
 use super::status::{Summary, node_counts, range_table};
 use crate::{DryRun, Job, PlanSection, Section, dry_run};
@@ -61,7 +61,7 @@ pub fn section(run: &CidrDryRun) -> PlanSection {
 
 fn plan(run: &CidrDryRun, policy: PolicyOrWhyNot) -> CidrPlan {
     let ClusterSnapshot { view, ledger, policy: name, .. } = &run.snapshot;
-    let index = NodeIndex::new(view.clone());
+    let index = AddressIndex::new(view.clone());
     let plan = planner::plan_indexed(
         &index,
         ledger,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nodeward_api::{AddressLedger, Mode, Section};
+use nodeward_api::{AddressLedger, Mode};
 use nodeward_model::UnixTime;
 use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, Running, policy_versions};
 use nodeward_runtime::blocked::Blocked;
-use nodeward_runtime::brake::{BrakeStore, crd_uid};
+use nodeward_runtime::brake::{BrakeStore, installed_crd};
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::{DutyCycle, OBSERVER_PAUSE};
 use nodeward_runtime::patcher::Patcher;
@@ -15,6 +15,7 @@ use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::{InformerPool, Informers, Object};
 use nodeward_runtime::task::while_wanted;
 use nodeward_runtime::{Client, LedgerStore, Loaded, NotSynced, Report, Reporter};
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -22,10 +23,11 @@ use tokio::time::sleep;
 use super::finalizers::remove_from_deleted;
 use super::flags::Config;
 use super::input::Objects;
-use super::metrics::{CidrMetrics, Gauges};
+use super::metrics;
 use super::objects::ClusterCidrObject;
 use super::planner::{
-    self, Cidr, ClusterSnapshot, Grant, Limits, NodeIndex, Plan, PolicyOrWhyNot, RetryState, View,
+    self, AddressIndex, Cidr, ClusterSnapshot, Grant, Limits, Plan, PolicyOrWhyNot, RetryState,
+    View,
 };
 use super::status::Summary;
 use super::stored::{read_ledger, write_ledger};
@@ -33,19 +35,17 @@ use super::stored::{read_ledger, write_ledger};
 /// After this long a pass stores what it has, so that a slow policy holds up no status or swap.
 const PASS_TIME: Duration = Duration::from_secs(1);
 
-/// What lasts from one term as leader to the next.
-pub struct Shared {
+/// What the reconciler is made from at the start of each term as leader.
+pub struct Setup {
     pub config: Config,
-    /// This process, as the ledger's holder.
-    pub identity: String,
     pub pool: InformerPool,
     pub policies: PolicyHandle<Cidr>,
-    pub metrics: CidrMetrics,
+    pub assignments: Counter,
 }
 
 /// The job's state during one term as leader.
 pub struct CidrReconciler {
-    job: Arc<Shared>,
+    setup: Arc<Setup>,
     client: Client,
     policy_set: watch::Receiver<Result<PolicySet<Cidr>, NotSynced>>,
     ledger: LedgerStore<AddressLedger>,
@@ -54,55 +54,49 @@ pub struct CidrReconciler {
     /// The task that removes finalizers, which ends when this is dropped.
     _finalizers: JoinSet<()>,
     /// The index of the last view that was read, whether or not its pass was blocked.
-    index: Arc<NodeIndex>,
+    index: Arc<AddressIndex>,
     /// The last view that was acted on, to see which nodes have gone since.
     previous_view: Arc<View>,
     /// The policy as the last pass saw it. When it changes, every waiting node is due again.
     policy_state: Option<PolicyState<Cidr>>,
     retries: RetryState,
-    gauges: Gauges,
     /// Delays the report while patches are in flight, so that a quick assignment causes no extra
     /// status write.
     assigning: Debounce,
     /// Limits the share of time that is spent on planning.
     duty_cycle: DutyCycle,
-    /// Whether, at some time in this term, every grant had landed or was known to fail.
-    has_settled: bool,
 }
 
 impl Reconciler for CidrReconciler {
-    type Job = Shared;
+    type Setup = Setup;
     const CONDITION: &'static str = "Cidr";
-    const UNCHANGED: Section = Section::SameCidr;
 
-    async fn subscribe(informers: &Informers, _: &Shared) {
+    async fn subscribe(informers: &Informers, _: &Setup) {
         _ = Objects::read(informers).await;
     }
 
-    fn new(job: Arc<Shared>, client: &Client, _: &Informers) -> Self {
-        let is_enforcing = job.config.mode == Mode::Enforce;
-        job.policies.set_named([job.config.policy.name.clone()].into());
+    fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
+        let is_enforcing = setup.config.mode == Mode::Enforce;
+        setup.policies.set_named([setup.config.policy.name.clone()].into());
         let mut finalizers = JoinSet::new();
         if is_enforcing {
-            let ranges = job.pool.cache(ClusterCidrObject::all());
+            let ranges = setup.pool.cache(ClusterCidrObject::all());
             finalizers.spawn(remove_from_deleted(client.clone(), ranges));
         }
         Self {
             client: client.clone(),
-            policy_set: job.policies.policy_set.clone(),
-            ledger: LedgerStore::new(client, &job.identity, "the address ledger"),
+            policy_set: setup.policies.policy_set.clone(),
+            ledger: LedgerStore::new(client, "the address ledger"),
             brake: BrakeStore::new(client, planner::JOB, is_enforcing),
-            patcher: Patcher::new(client, "patching pod CIDRs", job.metrics.assigned.clone()),
+            patcher: Patcher::new(client, "patching pod CIDRs", setup.assignments.clone()),
             _finalizers: finalizers,
             index: Arc::default(),
             previous_view: Arc::default(),
             policy_state: None,
             retries: RetryState::default(),
-            gauges: job.metrics.gauges(),
             assigning: Debounce::default(),
             duty_cycle: DutyCycle::default(),
-            has_settled: false,
-            job,
+            setup,
         }
     }
 
@@ -113,14 +107,14 @@ impl Reconciler for CidrReconciler {
     ) -> Result<Option<UnixTime>, Blocked> {
         let mut inputs = self.policy_set.borrow().as_ref().map(policy_versions).unwrap_or_default();
         let policy = self.policy();
-        let is_enforcing = self.job.config.mode == Mode::Enforce;
+        let is_enforcing = self.setup.config.mode == Mode::Enforce;
         let mut ledger = match is_enforcing {
             true => self.load_ledger(informers).await?,
             false => planner::Ledger::default(),
         };
         let approvals = self.brake.load().await?;
-        let mut objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
-        let view = objects.take_view(&self.job.config.network);
+        let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
+        let view = objects.view(&self.setup.config.network);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
         Arc::make_mut(&mut self.index).update(view.clone());
@@ -132,14 +126,14 @@ impl Reconciler for CidrReconciler {
         let known = ledger.ranges.len();
         let unapproved = ledger.review(&mut self.brake.brake, &approvals);
         let has_used_approval = ledger.ranges.len() < known;
-        let name = self.job.config.policy.name.clone();
+        let name = self.setup.config.policy.name.clone();
         let snapshot = ClusterSnapshot {
             view: view.clone(),
             ledger: ledger.clone(),
             policy: name.clone(),
             only: None,
         };
-        self.job.policies.set_snapshot(snapshot);
+        self.setup.policies.set_snapshot(snapshot);
         let policy = policy?;
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());
@@ -164,15 +158,15 @@ impl Reconciler for CidrReconciler {
         }
         let failures = self.patcher.failures();
         let is_settled = !is_enforcing || plan.grants.len() + plan.queued == failures.len();
-        self.has_settled |= is_settled;
         if self.assigning.should_report(is_settled) {
             let holds = unapproved.iter().filter_map(|range| range.hold(&plan, &name));
             let mut summary = Summary::new(&objects, &self.index, &plan, holds);
             summary.add_failures(&plan, &failures);
-            self.gauges.show(&summary);
-            let (report, notices) = summary.into_report(&self.job.config, policy.err().as_deref());
+            reporter.show(metrics::gauges(&summary));
+            let (report, notices) =
+                summary.into_report(&self.setup.config, policy.err().as_deref());
             reporter.notice(notices);
-            reporter.report(Report { is_tentative: !self.has_settled, ..report });
+            reporter.report(Report { is_tentative: !self.assigning.has_settled, ..report });
         }
         self.previous_view = view;
         // The next pass removes that approval, or gives the room that new failures make to other nodes.
@@ -189,7 +183,7 @@ impl Reconciler for CidrReconciler {
     }
 
     async fn rest(&mut self, _: bool) {
-        match self.job.config.mode {
+        match self.setup.config.mode {
             Mode::Enforce => self.patcher.caught_up().await,
             Mode::Observe => sleep(OBSERVER_PAUSE).await,
         }
@@ -222,7 +216,7 @@ impl CidrReconciler {
     /// Returns the policy or why it cannot run, and blocks the pass while the policy is loading.
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (policy_set, name) =
-            (self.policy_set.borrow_and_update(), &self.job.config.policy.name);
+            (self.policy_set.borrow_and_update(), &self.setup.config.policy.name);
         let policy_set =
             policy_set.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
         if self.policy_state.as_ref() != policy_set.get(name) {
@@ -246,7 +240,7 @@ impl CidrReconciler {
         if !objects.cluster_cidrs.is_empty() || !ledger.ranges.iter().any(may_expire) {
             return true;
         }
-        !matches!(crd_uid(&self.client, &ClusterCidrObject::all()).await, Ok(None))
+        !matches!(installed_crd(&self.client, &ClusterCidrObject::all()).await, Ok(None))
     }
 
     /// Plans on a blocking thread. `failing` is the number of claims whose patches keep failing.
@@ -261,14 +255,14 @@ impl CidrReconciler {
             self.retries.expire();
         }
         let (index, retries) = (self.index.clone(), std::mem::take(&mut self.retries));
-        let (limits, deadline) = match self.job.config.mode {
+        let (limits, deadline) = match self.setup.config.mode {
             Mode::Enforce => (Limits::ENFORCING, Some(Instant::now() + PASS_TIME)),
             // An observer stores nothing, so it could not go on from where it stopped.
             Mode::Observe => (Limits::OBSERVING, None),
         };
         // A claim whose patch keeps failing takes no other node's place.
         let grants = limits.grants.saturating_add(failing);
-        let (metrics, policy_set) = (self.job.policies.metrics.clone(), self.policy_set.clone());
+        let (metrics, policy_set) = (self.setup.policies.metrics.clone(), self.policy_set.clone());
         while_wanted(move |is_wanted| {
             let should_stop = &|| {
                 !is_wanted()

@@ -2,7 +2,7 @@
 
 use nodeward_api::{
     BlockUsage, CidrFlags, CidrStatus, ClusterCIDR, HoldStatus, Mode, NodeCounts, Problem,
-    RangeStatus, Section,
+    RangeStatus,
 };
 use nodeward_model::brake::Hold;
 use nodeward_model::text::{counted, printable};
@@ -14,7 +14,7 @@ use nodeward_runtime::{ConditionDetail, Notice, ObjectRef, Report};
 
 use super::flags::Config;
 use super::input::Objects;
-use super::planner::{Blocks, NodeIndex, Plan, Usage, Verdict};
+use super::planner::{AddressIndex, Blocks, Plan, Usage, Verdict};
 use crate::JobSummary;
 
 /// The most holds, waiting nodes or problems in HostStatus. Events and `nodeward plan` have the
@@ -44,9 +44,9 @@ pub struct Problems {
 }
 
 impl Problems {
-    pub fn new(objects: &Objects, index: &NodeIndex) -> Self {
+    pub fn new(objects: &Objects, index: &AddressIndex) -> Self {
         let mut problems = Vec::new();
-        for object in &objects.cluster_cidrs {
+        for object in objects.cluster_cidrs.iter() {
             problems.extend(object.range.as_ref().err().map(|error| Notice {
                 object: ObjectRef::new::<ClusterCIDR>(None, &object.name, &object.uid),
                 reason: "InvalidClusterCIDR".into(),
@@ -64,7 +64,7 @@ impl Problems {
 impl Summary {
     pub fn new(
         objects: &Objects,
-        index: &NodeIndex,
+        index: &AddressIndex,
         plan: &Plan,
         holds: impl Iterator<Item = Hold>,
     ) -> Self {
@@ -153,9 +153,8 @@ impl Summary {
                     format!("giving pod CIDRs to {}", counted(pending, "node")),
                 )
             }),
-            is_tentative: false,
             degraded: reason.map(|reason| ConditionDetail::new(reason, message)),
-            section: Section::Cidr(Box::new(CidrStatus {
+            ..Report::healthy(CidrStatus {
                 mode: config.mode,
                 flags: config.flags.clone(),
                 nodes: self.nodes,
@@ -164,7 +163,7 @@ impl Summary {
                 waiting: self.waiting.iter().take(MAX_LISTED).map(Problem::from).collect(),
                 problems: problems.iter().take(MAX_LISTED).map(Problem::from).collect(),
                 problem_count: problems.len() as i64,
-            })),
+            })
         };
         (report, [waiting, problems].concat())
     }
@@ -197,6 +196,7 @@ pub fn summarize(status: &CidrStatus) -> JobSummary<'_, CidrFlags> {
     let pending = if status.mode == Mode::Enforce { "pending" } else { "would get them" };
     JobSummary {
         mode: status.mode,
+        holds: Some(&status.holds),
         flags: status.flags.clone(),
         nodes: node_counts(status.nodes, pending),
         problems,

@@ -8,7 +8,7 @@ use nodeward_model::node::Node;
 use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
 use nodeward_output as output;
-use nodeward_policies::{DefaultPolicy, Edition, PolicySet};
+use nodeward_policies::{DefaultPolicy, EditStage, PolicySet};
 use nodeward_runtime::source::{OneShot, SourceError};
 use serde_json::Value;
 
@@ -47,7 +47,7 @@ impl DrainDryRun {
         let named: BTreeSet<_> = named.map(|name| &**name).collect();
         let policy_set = match named.is_empty() {
             true => PolicySet::new(),
-            false => context.policy_set(Edition::After, |name| named.contains(name)).await,
+            false => context.policy_set(EditStage::After, |name| named.contains(name)).await,
         };
         snapshot.view = without_shadows(snapshot.view, &policy_set);
         Ok(Self {

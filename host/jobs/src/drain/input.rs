@@ -3,28 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::CustomResourceExt;
-use nodeward_api::DrainRequest;
 use nodeward_model::UnixTime;
+use nodeward_model::list::{Changes, List};
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
-use nodeward_runtime::objects::Meta;
+use nodeward_runtime::brake::installed_crd;
 use nodeward_runtime::source::{Object, Source};
-use nodeward_runtime::{ApiError, Client, Collection};
-use serde::Deserialize;
+use nodeward_runtime::{ApiError, Client};
 
 use super::flags::Config;
 use super::objects::{PoolObject, RequestObject};
-use super::planner::{Demand, Ledger, ListTracker, Replacement, View, Workloads};
+use super::planner::{Demand, Ledger, View, Workloads};
 use crate::sriov::objects::StateObject;
 
 /// All that the job reads for one pass, but for the workloads. Each list is whole, and sorted by name.
 #[derive(Debug)]
 pub struct Objects {
-    pub nodes: Vec<Arc<Node>>,
-    pub pools: Vec<Arc<PoolObject>>,
-    pub requests: Vec<Arc<RequestObject>>,
-    states: Vec<Arc<StateObject>>,
+    pub nodes: List<Node>,
+    pub pools: List<PoolObject>,
+    pub requests: List<RequestObject>,
+    states: List<StateObject>,
     /// The NodeStates in which an agent asks for a drain, or is told that it has had one.
     pub active_states: Vec<Arc<StateObject>>,
     pub now: UnixTime,
@@ -33,23 +31,17 @@ pub struct Objects {
 /// Keeps [`Objects::active_states`] between passes, so that a pass need not read every NodeState.
 #[derive(Default)]
 pub struct ActiveStates {
-    all: ListTracker<StateObject>,
+    all: List<StateObject>,
     active: BTreeMap<Text, Arc<StateObject>>,
 }
 
 impl ActiveStates {
-    fn update(&mut self, states: &[Arc<StateObject>]) -> Vec<Arc<StateObject>> {
-        for Replacement { name, new, .. } in self.all.update(states, |object| &object.state.name) {
-            match new {
-                Some(object)
-                    if object.state.report.need.is_some()
-                        || object.state.desired.drained.is_some() =>
-                {
-                    self.active.insert(name, object)
-                }
-                _ => self.active.remove(&name),
-            };
-        }
+    fn update(&mut self, states: &List<StateObject>) -> Vec<Arc<StateObject>> {
+        let Changes { removed, mut added } =
+            self.all.replace(states, |a, b| a.state.name.cmp(&b.state.name));
+        removed.iter().for_each(|it| _ = self.active.remove(&it.state.name));
+        added.retain(|it| it.state.report.need.is_some() || it.state.desired.drained.is_some());
+        self.active.extend(added.into_iter().map(|it| (it.state.name.clone(), it)));
         self.active.values().cloned().collect()
     }
 }
@@ -116,14 +108,6 @@ impl Objects {
 /// marks a CRD before it deletes its objects, so one that went with its CRD is always told from one
 /// that was withdrawn.
 pub async fn requests_since(client: &Client) -> Result<UnixTime, ApiError> {
-    #[derive(Deserialize)]
-    struct Crd {
-        metadata: Meta,
-    }
-    let crds = Collection::named("apiextensions.k8s.io/v1", "customresourcedefinitions", None);
-    let crd = client.get::<Crd>(&crds, DrainRequest::crd_name()).await?;
-    let installed = crd.and_then(|Crd { metadata }| {
-        metadata.creation_timestamp.filter(|_| metadata.deletion_timestamp.is_none())
-    });
-    Ok(installed.map_or(UnixTime::MAX, |time| time.as_second()))
+    let crd = installed_crd(client, &RequestObject::all()).await?;
+    Ok(crd.and_then(|it| it.creation_timestamp).map_or(UnixTime::MAX, |time| time.0.as_second()))
 }

@@ -39,12 +39,11 @@ use nodeward_runtime::source::Kind;
 
 use self::dry_run::DrainDryRun;
 use self::flags::{Config, DrainFlags};
-use self::metrics::DrainMetrics;
-use self::reconciler::{DrainReconciler, Shared};
+use self::reconciler::{DrainReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
 use crate::rollout_channels::RolloutChannels;
 use crate::sriov::SriovJob;
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
 pub(crate) use dry_run::stored_ledger;
 pub use stored::read_ledger;
@@ -84,32 +83,27 @@ impl Job for DrainJob {
         Config::new(settings)
     }
 
-    fn mode(config: &Config) -> Mode {
-        config.mode
-    }
-
-    fn flags(config: &Config) -> DrainFlags {
-        config.flags.clone()
+    fn settings(config: &Config) -> (Mode, &DrainFlags) {
+        (config.mode, &config.flags)
     }
 
     fn is_hypothetical(config: &Config) -> bool {
         !config.supposed_pools.is_empty()
     }
 
-    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+    async fn start(config: Config, replica: &mut Replica) {
         let channels: RolloutChannels = replica.shared();
         if replica.configs.mode::<SriovJob>().is_none() {
             channels.rollouts.send_replace(Some(Default::default()));
         }
-        let shared = Shared {
-            policies: replica.start_policies(&config)?,
-            identity: replica.identity.clone(),
-            metrics: DrainMetrics::new(&mut replica.registry),
+        let setup = Setup {
+            policies: replica.start_policies(&config),
+            evictions: replica.counter("drain_evictions", "Pods evicted"),
+            decision_durations: metrics::decision_durations(&mut replica.registry),
             channels,
             config,
         };
-        replica.runner.add::<DrainReconciler>(shared).await;
-        Ok(())
+        replica.runner.add::<DrainReconciler>(setup).await;
     }
 
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {

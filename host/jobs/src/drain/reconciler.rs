@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
-use nodeward_api::{DrainLedger, Mode, Section};
+use nodeward_api::{DrainLedger, Mode};
 use nodeward_model::UnixTime;
 use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, policy_versions};
@@ -19,6 +19,7 @@ use nodeward_runtime::source::{InformerPool, Informers, Source};
 use nodeward_runtime::task::{blocking, send_if_changed};
 use nodeward_runtime::{Client, LedgerStore, NotSynced, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::watch;
 use tokio::time::sleep_until;
 
@@ -27,10 +28,10 @@ use super::apply::{self, Evict, Prepared};
 use super::failures::Failures;
 use super::flags::Config;
 use super::input::{ActiveStates, Objects, requests_since};
-use super::metrics::{DrainMetrics, Gauges};
+use super::metrics;
 use super::planner::{
     self, ClusterSnapshot, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck,
-    Memberships, NodeIndex, Phase, Plan, SlotId, TaintChange, View, Withdrawals,
+    Memberships, Phase, Plan, PoolIndex, SlotId, TaintChange, View, Withdrawals,
 };
 use super::policies::{find_policy, without_shadows};
 use super::policy_backoff::{PolicyBackoffs, WithBackoff};
@@ -41,19 +42,18 @@ use super::workloads::{self, Scope};
 use super::{agents, status, stuck};
 use crate::rollout_channels::{RolloutChannels, Rollouts};
 
-/// What lasts from one term as leader to the next.
-pub struct Shared {
+/// What the reconciler is made from at the start of each term as leader.
+pub struct Setup {
     pub config: Config,
-    /// This process, as the ledger's holder.
-    pub identity: String,
     pub policies: PolicyHandle<DrainOrder>,
-    pub metrics: DrainMetrics,
+    pub evictions: Counter,
+    pub decision_durations: Histogram,
     pub channels: RolloutChannels,
 }
 
 /// The drain job's state during one term as leader.
 pub struct DrainReconciler {
-    job: Arc<Shared>,
+    setup: Arc<Setup>,
     client: Client,
     latest_policies: watch::Receiver<Result<PolicySet<DrainOrder>, NotSynced>>,
     ledger: LedgerStore<DrainLedger>,
@@ -67,7 +67,7 @@ pub struct DrainReconciler {
     /// Workloads are watched only while a node is asked for or holds a slot.
     workloads: Option<Informers>,
     active_states: ActiveStates,
-    index: NodeIndex,
+    index: PoolIndex,
     confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
     node_writes: RetryQueue<CordonIntent, ()>,
@@ -79,45 +79,42 @@ pub struct DrainReconciler {
     /// The policies that the last plan used, kept in order to notice a new version.
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
-    gauges: Gauges,
     starting: Debounce,
     duty_cycle: DutyCycle,
 }
 
 impl Reconciler for DrainReconciler {
-    type Job = Shared;
+    type Setup = Setup;
     const CONDITION: &'static str = "Drain";
-    const UNCHANGED: Section = Section::SameDrain;
 
-    async fn subscribe(informers: &Informers, _: &Shared) {
+    async fn subscribe(informers: &Informers, _: &Setup) {
         _ = Objects::read(informers).await;
     }
 
-    fn new(job: Arc<Shared>, client: &Client, _: &Informers) -> Self {
+    fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
         Self {
             client: client.clone(),
-            latest_policies: job.policies.policy_set.clone(),
-            ledger: LedgerStore::new(client, &job.identity, "the drain ledger"),
+            latest_policies: setup.policies.policy_set.clone(),
+            ledger: LedgerStore::new(client, "the drain ledger"),
             ids: (format!("{:016x}", fastrand::u64(..)).into(), 0),
             memberships: Memberships::default(),
-            abandoned: (job.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
+            abandoned: (setup.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
             active_states: ActiveStates::default(),
-            index: NodeIndex::default(),
+            index: PoolIndex::default(),
             confirmed_empty: ConfirmedEmpty::new(),
             withdrawals: Withdrawals::default(),
             node_writes: RetryQueue::default(),
             checks: RetryQueue::default(),
-            evictions: Patcher::new(client, "evicting pods", job.metrics.evictions.clone()),
+            evictions: Patcher::new(client, "evicting pods", setup.evictions.clone()),
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
-            rollouts: job.channels.rollouts.subscribe(),
+            rollouts: setup.channels.rollouts.subscribe(),
             policy_backoffs: PolicyBackoffs::default(),
             policy_set: PolicySet::new(),
             statuses: Statuses::default(),
-            gauges: job.metrics.gauges(),
             starting: Debounce::default(),
             duty_cycle: DutyCycle::default(),
-            job,
+            setup,
         }
     }
 
@@ -149,7 +146,7 @@ impl Reconciler for DrainReconciler {
         };
         let is_starting = unlisted.is_some()
             || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
-        let mut view = objects.view(workloads, &stored, &self.job.config);
+        let mut view = objects.view(workloads, &stored, &self.setup.config);
         self.index.update(&view);
         let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
@@ -160,10 +157,10 @@ impl Reconciler for DrainReconciler {
                 .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
         }
         let view = Arc::new(view);
-        self.job
+        self.setup
             .policies
             .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
-        self.job.policies.set_snapshot(ClusterSnapshot {
+        self.setup.policies.set_snapshot(ClusterSnapshot {
             view: view.clone(),
             ledger: stored.clone(),
             now: objects.now,
@@ -173,11 +170,11 @@ impl Reconciler for DrainReconciler {
         self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty()).await;
         let effort = began.elapsed();
         self.duty_cycle.spend(effort);
-        self.job.metrics.decisions.observe(effort.as_secs_f64());
+        self.setup.decision_durations.observe(effort.as_secs_f64());
 
         if self.ledger.is_taken() {
             self.carry_out(&plan).await?;
-            send_if_changed(&self.job.channels.drains, agents::for_rollouts(&plan));
+            send_if_changed(&self.setup.channels.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
         if self.starting.should_report(!is_starting) {
@@ -237,7 +234,7 @@ impl DrainReconciler {
     /// While the job only observes, the ledger is empty.
     async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
         let (term, serial) = self.ids.clone();
-        if self.job.config.mode == Mode::Observe {
+        if self.setup.config.mode == Mode::Observe {
             return Ok(planner::Ledger { term, serial, ..planner::Ledger::default() });
         }
         let loaded = self.ledger.load(|| informers.relist(), read_ledger).await?;
@@ -262,7 +259,7 @@ impl DrainReconciler {
         now: UnixTime,
     ) -> Plan {
         let (confirmed_empty, metrics) =
-            (self.confirmed_empty.clone(), self.job.policies.metrics.clone());
+            (self.confirmed_empty.clone(), self.setup.policies.metrics.clone());
         let policy_backoffs = self.policy_backoffs.clone();
         let index = std::mem::take(&mut self.index);
         let planned = blocking(move || {
@@ -334,7 +331,7 @@ impl DrainReconciler {
         let slots = slots.collect();
         let stuck = stuck::find(objects, plan, &slots);
 
-        let config = &self.job.config;
+        let config = &self.setup.config;
         let rollouts = self.rollouts.borrow_and_update().clone();
         let mut amendments = if config.mode == Mode::Enforce {
             agents::answers(objects, plan, exempt)
@@ -368,6 +365,6 @@ impl DrainReconciler {
             status::report(config, objects, plan, &slots, &stuck, refused.collect(), unlisted);
         reporter.notice(notices);
         reporter.report(report);
-        self.gauges.show(plan, &stuck);
+        reporter.show(metrics::gauges(plan, &stuck));
     }
 }

@@ -1,6 +1,6 @@
 //! A plan in the words of HostStatus and Events.
 
-use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, Section};
+use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem};
 use nodeward_model::text::counted;
 use nodeward_runtime::notices::{about_node, summarize_problems};
 use nodeward_runtime::{ConditionDetail, NotSynced, Notice, ObjectRef, Report};
@@ -99,10 +99,11 @@ pub(super) fn report(
         problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
         problem_count: notices.len() as i64,
     };
-    let section = Section::Drain(status.into());
     let report = match unlisted {
-        Some(waiting) => Report::blocked(section, ConditionDetail::new("NotSynced", waiting)),
-        None => Report { degraded, ..Report::healthy(section) },
+        Some(waiting) => {
+            Report::healthy(status).blocked(ConditionDetail::new("NotSynced", waiting))
+        }
+        None => Report { degraded, ..Report::healthy(status) },
     };
     (report, notices)
 }
@@ -113,6 +114,7 @@ pub fn summarize(status: &DrainStatus) -> JobSummary<'_, DrainFlags> {
     let pools = counted(status.pool_count.try_into().unwrap_or(0), "pool");
     JobSummary {
         mode: status.mode,
+        holds: None,
         flags: DrainFlags { node_name: status.node_name.clone() },
         nodes: format!("{} waiting, {} {holding}; {pools}", status.waiting, status.holding),
         problems: vec![&status.problems],

@@ -1,6 +1,7 @@
 //! What runs on the nodes: pods, their disruption budgets, DaemonSets and volumes.
 
 use nodeward_model::daemon_set::DaemonSet;
+use nodeward_model::list::List;
 use nodeward_runtime::source::{Object, Source};
 use nodeward_runtime::{ApiError, Client, Collection, list_all};
 
@@ -36,7 +37,7 @@ pub async fn read<S: Source>(source: &S, scope: Scope<'_>) -> Result<Workloads, 
     let (pods, budgets, for_holders) =
         tokio::join!(source.list(pods), source.list(DisruptionBudget::all()), for_holders);
     let workloads = Workloads::new(pods?.iter(), budgets?.iter());
-    let (daemon_sets, attachments, claims): (Vec<_>, Vec<_>, Vec<_>) = for_holders?;
+    let (daemon_sets, attachments, claims): (List<_>, List<_>, List<_>) = for_holders?;
     Ok(workloads
         .with_daemon_sets(daemon_sets.iter())
         .with_volumes(attachments.iter(), claims.iter()))

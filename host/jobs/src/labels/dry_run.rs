@@ -8,7 +8,7 @@ use nodeward_model::brake::Brake;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
-use nodeward_policies::{DefaultPolicy, Edition, PolicySet, PolicyState, ReadSpec};
+use nodeward_policies::{DefaultPolicy, EditStage, PolicySet, PolicyState, ReadSpec};
 use nodeward_runtime::ApiError;
 use serde_json::Value;
 
@@ -63,9 +63,9 @@ impl LabelsDryRun {
         let objects = Objects::read(&source.whole(), config, only).await?;
         let rules = ReadSpec::of_nfd(&config.options.namespace);
         if objects.features.is_empty()
-            && !context.policies.has(Labels::NAME, Edition::After)
+            && !context.policies.has(Labels::NAME, EditStage::After)
             && !objects.nodes.iter().any(|node| has_tracked_keys(node, &config.options))
-            && context.policies.reads(&rules, Edition::After).await?.values().all(Vec::is_empty)
+            && context.policies.reads(&rules, EditStage::After).await?.values().all(Vec::is_empty)
         {
             return Ok(None);
         }
@@ -84,10 +84,10 @@ impl LabelsDryRun {
         // Planning the cluster first also tells the planner which rule each key comes from now.
         if source.client.is_some() && is_edited(context) {
             let before = Objects::read(&source.cluster_alone(), config, only).await?;
-            run.load(context, before, Edition::Before).await;
+            run.load(context, before, EditStage::Before).await;
             run.changes_without_files = Some(run.changes());
         }
-        run.load(context, objects, Edition::After).await;
+        run.load(context, objects, EditStage::After).await;
         // A search can show a hold, whose other keys are then looked for too.
         while !run.plan.search.is_empty() {
             run.planner.record_search(search(context, run.plan.search.clone()).await?, source.now);
@@ -97,9 +97,9 @@ impl LabelsDryRun {
     }
 
     /// Loads the policies, and plans for these objects.
-    async fn load(&mut self, context: &Context, objects: Objects, edition: Edition) {
+    async fn load(&mut self, context: &Context, objects: Objects, stage: EditStage) {
         self.view = objects.view(context.config::<LabelsJob>());
-        self.policy_set = context.policy_set(edition, |_| true).await;
+        self.policy_set = context.policy_set(stage, |_| true).await;
         let third_party_counts = self.planner.third_party_counts(&self.view);
         for (kind, present) in missing::present(third_party_counts, &self.policy_set) {
             context.source.track_kind(&mut self.brake, &kind, &present).await;
@@ -159,7 +159,7 @@ impl DryRun for LabelsDryRun {
             Some(write) if entry.is_selected => Arc::new(write.relabelled()),
             _ => entry.node.clone(),
         });
-        Some(nodes.collect()).filter(|nodes| *nodes != self.view.nodes)
+        Some(nodes.collect()).filter(|nodes| *nodes != *self.view.nodes)
     }
 }
 

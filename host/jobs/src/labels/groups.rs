@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use nodeward_model::list::List;
 use nodeward_policies::{GROUPS, PolicySet, PolicyState, node_feature_groups};
 use nodeward_runtime::Amendment;
 use nodeward_runtime::objects::Read;
@@ -14,7 +15,7 @@ use super::planner::{LabelPlanner, Labels, Plan};
 /// they are kept until a group, a policy or a node's membership changes.
 #[derive(Default)]
 pub(super) struct GroupStatuses {
-    groups: Vec<Arc<Read>>,
+    groups: List<Read>,
     policy_set: PolicySet<Labels>,
     amendments: Vec<Amendment>,
 }
@@ -24,14 +25,12 @@ impl GroupStatuses {
     /// say. It must be called with every plan.
     pub fn amendments(
         &mut self,
-        groups: Vec<Arc<Read>>,
+        groups: List<Read>,
         policy_set: &PolicySet<Labels>,
         planner: &LabelPlanner,
         plan: &Plan,
     ) -> Vec<Amendment> {
-        let are_groups_same =
-            groups.iter().map(Arc::as_ptr).eq(self.groups.iter().map(Arc::as_ptr));
-        if plan.have_groups_changed || !are_groups_same || self.policy_set != *policy_set {
+        if plan.have_groups_changed || groups != self.groups || self.policy_set != *policy_set {
             let amendments =
                 groups.iter().filter_map(|group| amendment(group, policy_set, planner)).collect();
             *self = Self { groups, policy_set: policy_set.clone(), amendments };

@@ -5,31 +5,18 @@ use std::collections::BTreeSet;
 use nodeward_model::node::TaintEffect;
 use nodeward_model::policy::Fault;
 use nodeward_model::table::Table;
-use nodeward_model::text::Text;
+use nodeward_model::text::{Text, texts};
 use nodeward_policies::{BrakedHook, GROUPS, RULES};
-use nodeward_sandbox::bindings::host::{Context, ObjectRef};
+use nodeward_sandbox::bindings::host::ObjectRef;
 use nodeward_sandbox::bindings::nodes::{self, Node, Taint};
-use nodeward_sandbox::{Guest, State};
-use wasmtime::component::{HasSelf, Instance, Linker, Resource, ResourceAny};
-use wasmtime::{Result, Store};
+use nodeward_sandbox::{State, guest, methods};
+use wasmtime::Result;
+use wasmtime::component::Resource;
 
-use self::bindings::LabelsPolicy;
 use self::bindings::nodeward::policy::labels::{self, Answer, FeatureKinds, Features, Request};
 use super::planner::{self, FeatureRead, Kind, Labels};
 
-type Entries = Vec<(String, String)>;
-
-mod bindings {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "labels-policy",
-        imports: { default: trappable },
-        with: {
-            "nodeward:policy/host": nodeward_sandbox::bindings::host,
-            "nodeward:policy/nodes": nodeward_sandbox::bindings::nodes,
-        },
-    });
-}
+guest!(Labels, world: "labels-policy", imports: "labels", exports: LabelsPolicy::nodeward_policy_labels_hook);
 
 impl BrakedHook for Labels {
     const GUARDED_BY_JOB: &[&str] = &[RULES, GROUPS];
@@ -39,62 +26,34 @@ impl BrakedHook for Labels {
     }
 }
 
-impl Guest for Labels {
-    const IMPORTS: &'static [&'static str] = &["host", "nodes", "labels"];
-    type Exports = LabelsPolicy;
+/// The only way to a node's features, so that no read goes unrecorded.
+struct FeatureReader<'a>(&'a mut State<Labels>);
 
-    fn link(linker: &mut Linker<State<Self>>) -> Result<()> {
-        LabelsPolicy::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+impl<'a> FeatureReader<'a> {
+    fn new(state: &'a mut State<Labels>, handle: &Resource<Features>) -> Result<Self, Fault> {
+        state.enter(handle)?;
+        Ok(Self(state))
     }
 
-    fn exports(store: &mut Store<State<Self>>, instance: &Instance) -> Result<LabelsPolicy> {
-        LabelsPolicy::new(store, instance)
+    fn read(self, read: FeatureRead) -> Result<&'a planner::Features, Fault> {
+        self.0.answer()?.reads.add(read);
+        Ok(&self.0.request()?.features)
     }
 
-    fn load(
-        exports: &LabelsPolicy,
-        store: &mut Store<State<Self>>,
-        settings: &str,
-        context: Resource<Context>,
-    ) -> Result<Result<ResourceAny, String>> {
-        exports.nodeward_policy_labels_hook().policy().call_load(store, settings, context)
+    fn whole(self, feature: &str) -> Result<&'a planner::Features, Fault> {
+        self.read(FeatureRead::Whole(feature.into()))
     }
 
-    fn decide(
-        exports: &LabelsPolicy,
-        store: &mut Store<State<Self>>,
-        policy: ResourceAny,
-    ) -> Result<Result<(), String>> {
-        let handles = &mut store.data_mut().handles;
-        let (request, answer) = (handles.lend()?, handles.lend()?);
-        exports.nodeward_policy_labels_hook().policy().call_decide(store, policy, request, answer)
-    }
-
-    fn node(request: &planner::Request, _: usize) -> Option<&nodeward_model::node::Node> {
-        Some(&request.node)
+    fn element(self, feature: &str, name: &str) -> Result<&'a planner::Features, Fault> {
+        self.read(FeatureRead::Element(feature.into(), name.into()))
     }
 }
 
-/// Records a read and returns the features. It is the only way to them, so no read goes unrecorded.
-fn read_features(
-    state: &mut State<Labels>,
-    handle: Resource<Features>,
-    read: FeatureRead,
-) -> Result<&planner::Features, Fault> {
-    state.enter(&handle)?;
-    state.answer()?.reads.add(read);
-    Ok(&state.request()?.features)
+fn entries(table: Option<&Table>) -> Vec<(String, String)> {
+    owned(table.into_iter().flat_map(Table::iter))
 }
 
-fn answer_of(
-    state: &mut State<Labels>,
-    handle: Resource<Answer>,
-) -> Result<&mut planner::Answer, Fault> {
-    state.enter(&handle)?;
-    state.answer()
-}
-
-fn entries<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Entries {
+fn owned<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<(String, String)> {
     entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
@@ -102,169 +61,60 @@ fn keys(entries: Vec<(&str, &str)>) -> Vec<String> {
     entries.into_iter().map(|(key, _)| key.into()).collect()
 }
 
+fn kind_of(taint: &Taint) -> Kind {
+    Kind::Taint(match taint.effect {
+        nodes::TaintEffect::NoSchedule => TaintEffect::NoSchedule,
+        nodes::TaintEffect::PreferNoSchedule => TaintEffect::PreferNoSchedule,
+        nodes::TaintEffect::NoExecute => TaintEffect::NoExecute,
+    })
+}
+
 impl labels::Host for State<Labels> {}
 
 impl labels::HostRequest for State<Labels> {
-    fn node(&mut self, request: Resource<Request>) -> Result<Resource<Node>> {
-        self.enter(&request)?;
-        self.answer()?.has_read_node = true;
-        Ok(self.handles.give(0)?)
-    }
-
-    fn features(&mut self, request: Resource<Request>) -> Result<Resource<Features>> {
-        self.enter(&request)?;
-        self.answer()?.has_read_features = true;
-        Ok(self.handles.give(0)?)
-    }
-
-    fn drop(&mut self, request: Resource<Request>) -> Result<()> {
-        self.handles.release(request)
+    methods! { Request, Self::enter_at;
+        node((state, _)) -> Resource<Node> = {
+            state.answer()?.has_read_node = true;
+            state.handles.give(0)?
+        };
+        features((state, _)) -> Resource<Features> = {
+            state.answer()?.has_read_features = true;
+            state.handles.give(0)?
+        };
     }
 }
 
 impl labels::HostFeatures for State<Labels> {
-    fn names(&mut self, this: Resource<Features>) -> Result<Vec<String>> {
-        let names = read_features(self, this, FeatureRead::Names)?
-            .names()
-            .into_iter()
-            .map(Into::into)
-            .collect();
-        self.list(names)
-    }
-
-    fn kinds(&mut self, this: Resource<Features>, feature: String) -> Result<FeatureKinds> {
-        let [has_flags, has_attributes, has_instances] =
-            read_features(self, this, FeatureRead::Kinds(feature.clone()))?.kinds(&feature);
-        Ok(FeatureKinds { has_flags, has_attributes, has_instances })
-    }
-
-    fn has_flag(
-        &mut self,
-        this: Resource<Features>,
-        feature: String,
-        name: String,
-    ) -> Result<bool> {
-        let read = FeatureRead::Element(feature.clone(), name.clone());
-        Ok(read_features(self, this, read)?.has_flag(&feature, &name))
-    }
-
-    fn flag_names(&mut self, this: Resource<Features>, feature: String) -> Result<Vec<String>> {
-        let names =
-            keys(read_features(self, this, FeatureRead::Whole(feature.clone()))?.flags(&feature));
-        self.list(names)
-    }
-
-    fn attribute(
-        &mut self,
-        this: Resource<Features>,
-        feature: String,
-        name: String,
-    ) -> Result<Option<String>> {
-        let read = FeatureRead::Element(feature.clone(), name.clone());
-        Ok(read_features(self, this, read)?.attribute(&feature, &name).map(Into::into))
-    }
-
-    fn attribute_names(
-        &mut self,
-        this: Resource<Features>,
-        feature: String,
-    ) -> Result<Vec<String>> {
-        let names = keys(
-            read_features(self, this, FeatureRead::Whole(feature.clone()))?.attributes(&feature),
-        );
-        self.list(names)
-    }
-
-    fn attributes(&mut self, this: Resource<Features>, feature: String) -> Result<Entries> {
-        let attributes = entries(
-            read_features(self, this, FeatureRead::Whole(feature.clone()))?.attributes(&feature),
-        );
-        self.list(attributes)
-    }
-
-    fn instance_count(&mut self, this: Resource<Features>, feature: String) -> Result<u32> {
-        Ok(read_features(self, this, FeatureRead::Whole(feature.clone()))?
-            .instance_count(&feature)
-            .try_into()
-            .unwrap_or(u32::MAX))
-    }
-
-    fn instance_attribute(
-        &mut self,
-        this: Resource<Features>,
-        feature: String,
-        index: u32,
-        name: String,
-    ) -> Result<Option<String>> {
-        let instance = read_features(self, this, FeatureRead::Whole(feature.clone()))?
-            .instance(&feature, index as usize);
-        Ok(instance.and_then(|instance| instance.get(&name)).map(Into::into))
-    }
-
-    fn instance_attributes(
-        &mut self,
-        this: Resource<Features>,
-        feature: String,
-        index: u32,
-    ) -> Result<Entries> {
-        let instance = read_features(self, this, FeatureRead::Whole(feature.clone()))?
-            .instance(&feature, index as usize);
-        let attributes = entries(instance.into_iter().flat_map(Table::iter));
-        self.list(attributes)
-    }
-
-    fn requested_labels(&mut self, this: Resource<Features>) -> Result<Vec<Entries>> {
-        let objects = read_features(self, this, FeatureRead::RequestedLabels)?.requested_labels();
-        let lists: Vec<_> =
-            objects.map(|labels| entries(labels.into_iter().flat_map(Table::iter))).collect();
+    fn requested_labels(&mut self, this: Resource<Features>) -> Result<Vec<Vec<(String, String)>>> {
+        let features = FeatureReader::new(self, &this)?.read(FeatureRead::RequestedLabels)?;
+        let lists: Vec<_> = features.requested_labels().map(entries).collect();
         lists.into_iter().map(|labels| self.list(labels)).collect()
     }
 
-    fn drop(&mut self, this: Resource<Features>) -> Result<()> {
-        self.handles.release(this)
+    methods! { Features, FeatureReader::new;
+        names(it) -> Vec<String> = texts(it.read(FeatureRead::Names)?.names());
+        kinds(it, feature: String) -> FeatureKinds = {
+            let [has_flags, has_attributes, has_instances] =
+                it.read(FeatureRead::Kinds(feature.clone()))?.kinds(&feature);
+            FeatureKinds { has_flags, has_attributes, has_instances }
+        };
+        has_flag(it, feature: String, name: String) -> bool =
+            it.element(&feature, &name)?.has_flag(&feature, &name);
+        flag_names(it, feature: String) -> Vec<String> = keys(it.whole(&feature)?.flags(&feature));
+        attribute(it, feature: String, name: String) -> Option<String> =
+            it.element(&feature, &name)?.attribute(&feature, &name).map(Into::into);
+        attribute_names(it, feature: String) -> Vec<String> = keys(it.whole(&feature)?.attributes(&feature));
+        attributes(it, feature: String) -> Vec<(String, String)> = owned(it.whole(&feature)?.attributes(&feature));
+        instance_count(it, feature: String) -> u32 =
+            it.whole(&feature)?.instance_count(&feature).try_into().unwrap_or(u32::MAX);
+        instance_attribute(it, feature: String, index: u32, name: String) -> Option<String> =
+            it.whole(&feature)?.instance(&feature, index as usize).and_then(|it| it.get(&name)).map(Into::into);
+        instance_attributes(it, feature: String, index: u32) -> Vec<(String, String)> =
+            entries(it.whole(&feature)?.instance(&feature, index as usize));
     }
 }
 
 impl labels::HostAnswer for State<Labels> {
-    fn label(
-        &mut self,
-        this: Resource<Answer>,
-        key: String,
-        value: String,
-        reason: String,
-    ) -> Result<()> {
-        Ok(answer_of(self, this)?.set(Kind::Label, &key, &value, &reason)?)
-    }
-
-    fn annotation(
-        &mut self,
-        this: Resource<Answer>,
-        key: String,
-        value: String,
-        reason: String,
-    ) -> Result<()> {
-        Ok(answer_of(self, this)?.set(Kind::Annotation, &key, &value, &reason)?)
-    }
-
-    fn taint(&mut self, this: Resource<Answer>, taint: Taint, reason: String) -> Result<()> {
-        let kind = Kind::Taint(match taint.effect {
-            nodes::TaintEffect::NoSchedule => TaintEffect::NoSchedule,
-            nodes::TaintEffect::PreferNoSchedule => TaintEffect::PreferNoSchedule,
-            nodes::TaintEffect::NoExecute => TaintEffect::NoExecute,
-        });
-        Ok(answer_of(self, this)?.set(kind, &taint.key, &taint.value, &reason)?)
-    }
-
-    fn extended_resource(
-        &mut self,
-        this: Resource<Answer>,
-        name: String,
-        quantity: String,
-        reason: String,
-    ) -> Result<()> {
-        Ok(answer_of(self, this)?.set(Kind::Resource, &name, &quantity, &reason)?)
-    }
-
     fn join_group(
         &mut self,
         this: Resource<Answer>,
@@ -272,19 +122,7 @@ impl labels::HostAnswer for State<Labels> {
         reason: String,
     ) -> Result<()> {
         let group = self.object(&group)?;
-        Ok(answer_of(self, this)?.join_group(group, &reason)?)
-    }
-
-    fn partial(&mut self, this: Resource<Answer>, prefix: String, reason: String) -> Result<()> {
-        Ok(answer_of(self, this)?.partial(&prefix, &reason)?)
-    }
-
-    fn partial_key(&mut self, this: Resource<Answer>, key: String, reason: String) -> Result<()> {
-        Ok(answer_of(self, this)?.partial_key(&key, &reason)?)
-    }
-
-    fn partial_source(&mut self, this: Resource<Answer>, reason: String) -> Result<()> {
-        Ok(answer_of(self, this)?.partial_source(&reason)?)
+        Ok(self.enter_answer(&this)?.join_group(group, &reason)?)
     }
 
     fn cite(
@@ -294,24 +132,26 @@ impl labels::HostAnswer for State<Labels> {
         object: Option<ObjectRef>,
     ) -> Result<()> {
         let object = object.map(|object| self.object(&object)).transpose()?;
-        Ok(answer_of(self, this)?.cite(&source, object)?)
-    }
-
-    fn warn(&mut self, this: Resource<Answer>, reason: String, message: String) -> Result<()> {
-        Ok(answer_of(self, this)?.warn(&reason, &message)?)
-    }
-
-    fn note(&mut self, this: Resource<Answer>, message: String) -> Result<()> {
-        answer_of(self, this)?.note(&message);
-        Ok(())
+        Ok(self.enter_answer(&this)?.cite(&source, object)?)
     }
 
     fn is_explaining(&mut self, this: Resource<Answer>) -> Result<bool> {
-        self.enter(&this)?;
-        Ok(self.request()?.is_explaining)
+        Ok(self.enter_request(&this)?.is_explaining)
     }
 
-    fn drop(&mut self, this: Resource<Answer>) -> Result<()> {
-        self.handles.release(this)
+    methods! { Answer, Self::enter_answer;
+        label(answer, key: String, value: String, reason: String) -> () =
+            answer.set(Kind::Label, &key, &value, &reason)?;
+        annotation(answer, key: String, value: String, reason: String) -> () =
+            answer.set(Kind::Annotation, &key, &value, &reason)?;
+        taint(answer, taint: Taint, reason: String) -> () =
+            answer.set(kind_of(&taint), &taint.key, &taint.value, &reason)?;
+        extended_resource(answer, name: String, quantity: String, reason: String) -> () =
+            answer.set(Kind::Resource, &name, &quantity, &reason)?;
+        partial(answer, prefix: String, reason: String) -> () = answer.partial(&prefix, &reason)?;
+        partial_key(answer, key: String, reason: String) -> () = answer.partial_key(&key, &reason)?;
+        partial_source(answer, reason: String) -> () = answer.partial_source(&reason)?;
+        warn(answer, reason: String, message: String) -> () = answer.warn(&reason, &message)?;
+        note(answer, message: String) -> () = answer.note(&message);
     }
 }

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::NodeFeature;
 use nodeward_model::UnixTime;
 use nodeward_model::daemon_set::DaemonSet;
+use nodeward_model::list::List;
 use nodeward_model::names::check_label_value;
 use nodeward_model::node::Node;
 use nodeward_model::text::{Pairs, Text};
@@ -23,11 +24,11 @@ use super::planner::{FeatureObject, Labels, PolicyAvailability, View};
 /// All that the job reads for one pass. Each list is whole, and sorted by namespace and name.
 #[derive(Debug)]
 pub struct Objects {
-    pub nodes: Vec<Arc<Node>>,
-    pub features: Vec<Arc<FeatureObject>>,
-    daemon_sets: Vec<Arc<DaemonSet>>,
+    pub nodes: List<Node>,
+    pub features: List<FeatureObject>,
+    daemon_sets: List<DaemonSet>,
     /// The Namespaces, which are read only if a selector needs them.
-    namespaces: Vec<Arc<NamespaceObject>>,
+    namespaces: List<NamespaceObject>,
     pub now: UnixTime,
 }
 

@@ -26,17 +26,14 @@ use clap::{Args as _, Command};
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Namespace;
 use nodeward_api::{HostState, LabelFlags, Mode, NodeFeature, NodeFeatureGroup, NodeFeatureRule};
-use nodeward_model::policy::Hook;
 use nodeward_policies::Loader;
 use nodeward_runtime::source::Kind;
 
 use self::dry_run::LabelsDryRun;
 use self::flags::Config;
-use self::metrics::LabelMetrics;
-use self::planner::Labels;
-use self::reconciler::{LabelsReconciler, Shared};
+use self::reconciler::{LabelsReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
 pub(crate) use flags::node_selector;
 
@@ -71,28 +68,23 @@ impl Job for LabelsJob {
         Config::new(settings)
     }
 
-    fn mode(config: &Config) -> Mode {
-        config.mode
-    }
-
-    fn flags(config: &Config) -> LabelFlags {
-        config.flags.clone()
+    fn settings(config: &Config) -> (Mode, &LabelFlags) {
+        (config.mode, &config.flags)
     }
 
     fn configure_loader(config: &Config, loader: &mut Loader) {
         loader.nfd_namespace.clone_from(&config.options.namespace);
     }
 
-    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
-        let shared = Shared {
-            groups: replica.policies.as_mut().ok_or(UnlistedHook(Labels::NAME))?.groups(),
-            policies: replica.start_policies(&config)?,
+    async fn start(config: Config, replica: &mut Replica) {
+        let setup = Setup {
+            groups: replica.policy_store().groups(),
+            policies: replica.start_policies(&config),
             host_status: replica.host_status.clone(),
-            metrics: LabelMetrics::new(&mut replica.registry),
+            patches: replica.counter("label_patches", "Patches that changed a node's keys"),
             config,
         };
-        replica.runner.add::<LabelsReconciler>(shared).await;
-        Ok(())
+        replica.runner.add::<LabelsReconciler>(setup).await;
     }
 
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, Mode, SINGLETON, Section};
+use nodeward_api::{HoldStatus, HostStatus, LabelsStatus, Mode, SINGLETON};
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Approvals;
 use nodeward_model::text::Text;
@@ -20,6 +20,7 @@ use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::Informers;
 use nodeward_runtime::task::while_wanted;
 use nodeward_runtime::{Cache, Client, ConditionDetail, NotSynced, Report, Reporter};
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -29,7 +30,7 @@ use super::background_search::BackgroundSearch;
 use super::flags::Config;
 use super::groups::GroupStatuses;
 use super::input::{Objects, availabilities_with};
-use super::metrics::{Gauges, LabelMetrics};
+use super::metrics;
 use super::planner::{
     ClusterSnapshot, JOB, LabelPlanner, Labels, Plan, PolicyAvailability, View, Write,
 };
@@ -43,18 +44,18 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// How long one policy may run in one pass, so that a slow policy delays only its own labels.
 const TIME_SLICE: Duration = Duration::from_secs(1);
 
-/// What lasts from one term as leader to the next.
-pub struct Shared {
+/// What the reconciler is made from at the start of each term as leader.
+pub struct Setup {
     pub config: Config,
     pub groups: Cache<Read>,
     pub policies: PolicyHandle<Labels>,
     pub host_status: Cache<String>,
-    pub metrics: LabelMetrics,
+    pub patches: Counter,
 }
 
 /// The job's state during one term as leader.
 pub struct LabelsReconciler {
-    job: Arc<Shared>,
+    setup: Arc<Setup>,
     client: Client,
     groups: Cache<Read>,
     host_status: Cache<String>,
@@ -70,45 +71,39 @@ pub struct LabelsReconciler {
     rounds: RoundTracker,
     group_statuses: GroupStatuses,
     patcher: Patcher<NodePatch>,
-    gauges: Gauges,
     /// Delays the status while writes are in progress, so that brief work is not reported.
     working: Debounce,
-    /// Whether, at some time in this term, every write had landed or was known to fail.
-    has_settled: bool,
 }
 
 impl Reconciler for LabelsReconciler {
-    type Job = Shared;
+    type Setup = Setup;
     const CONDITION: &'static str = "Labels";
-    const UNCHANGED: Section = Section::SameLabels;
 
-    async fn subscribe(informers: &Informers, job: &Shared) {
-        _ = Objects::read(informers, &job.config, None).await;
+    async fn subscribe(informers: &Informers, setup: &Setup) {
+        _ = Objects::read(informers, &setup.config, None).await;
     }
 
-    fn new(job: Arc<Shared>, client: &Client, informers: &Informers) -> Self {
-        let is_enforcing = job.config.mode == Mode::Enforce;
+    fn new(setup: Arc<Setup>, client: &Client, informers: &Informers) -> Self {
+        let is_enforcing = setup.config.mode == Mode::Enforce;
         if is_enforcing {
             // A standby's watch may have failed unnoticed, and old features would look like a change.
             informers.relist();
         }
         Self {
             client: client.clone(),
-            groups: job.groups.clone(),
-            host_status: job.host_status.clone(),
-            policy_set: job.policies.policy_set.clone(),
-            planner: LabelPlanner::new(job.config.options.clone(), is_enforcing),
+            groups: setup.groups.clone(),
+            host_status: setup.host_status.clone(),
+            policy_set: setup.policies.policy_set.clone(),
+            planner: LabelPlanner::new(setup.config.options.clone(), is_enforcing),
             brake: BrakeStore::new(client, JOB, is_enforcing),
             earlier_holds: None,
             background_search: BackgroundSearch::default(),
             written: unbounded_channel(),
             rounds: RoundTracker::default(),
             group_statuses: GroupStatuses::default(),
-            patcher: Patcher::new(client, "patching labels", job.metrics.patches.clone()),
-            gauges: job.metrics.gauges(),
+            patcher: Patcher::new(client, "patching labels", setup.patches.clone()),
             working: Debounce::default(),
-            has_settled: false,
-            job,
+            setup,
         }
     }
 
@@ -117,8 +112,8 @@ impl Reconciler for LabelsReconciler {
         informers: &Informers,
         reporter: &mut Reporter,
     ) -> Result<Option<UnixTime>, Blocked> {
-        let objects = Objects::read(informers, &self.job.config, None).await;
-        let groups = self.groups.snapshot().map(|all| all.iter().cloned().collect::<Vec<_>>());
+        let objects = Objects::read(informers, &self.setup.config, None).await;
+        let groups = self.groups.snapshot();
         let latest = self.policy_set.borrow_and_update().clone();
         let approvals = self.load_brake().await?;
         let objects = objects.map_err(Blocked::not_synced)?;
@@ -128,10 +123,10 @@ impl Reconciler for LabelsReconciler {
             self.policy_set.mark_changed();
         }
 
-        let Config { mode, options, .. } = self.job.config.clone();
+        let Config { mode, options, .. } = self.setup.config.clone();
         let now = objects.now;
         let view = Arc::new(self.view(objects, approvals, &policy_set).await?);
-        self.job.policies.set_snapshot(ClusterSnapshot {
+        self.setup.policies.set_snapshot(ClusterSnapshot {
             view: view.clone(),
             options: options.clone(),
             is_explaining: false,
@@ -176,7 +171,8 @@ impl Reconciler for LabelsReconciler {
 
     async fn rest(&mut self, is_due: bool) {
         if !is_due {
-            sleep(if self.job.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE }).await;
+            sleep(if self.setup.config.mode == Mode::Enforce { PAUSE } else { OBSERVER_PAUSE })
+                .await;
             self.patcher.caught_up().await;
         }
     }
@@ -222,7 +218,7 @@ impl LabelsReconciler {
         approvals: Approvals,
         policy_set: &PolicySet<Labels>,
     ) -> Result<View, Blocked> {
-        let view = objects.view(&self.job.config);
+        let view = objects.view(&self.setup.config);
         for (kind, present) in missing::present(self.planner.third_party_counts(&view), policy_set)
         {
             self.brake.track_kind(&kind, present).await?;
@@ -254,7 +250,7 @@ impl LabelsReconciler {
 
         let (mut planner, mut brake) = (take(&mut self.planner), take(&mut self.brake.brake));
         let (policy_set, earlier) = (policy_set.clone(), self.rounds.asked.clone());
-        let metrics = self.job.policies.metrics.clone();
+        let metrics = self.setup.policies.metrics.clone();
         let plan;
         (plan, self.planner, self.brake.brake) = while_wanted(move |is_wanted| {
             let availabilities = availabilities(&policy_set, &earlier, &metrics, is_wanted);
@@ -276,9 +272,8 @@ impl LabelsReconciler {
 
         let failures = self.patcher.failures();
         let is_written =
-            self.job.config.mode == Mode::Observe || plan.writes.len() == failures.len();
+            self.setup.config.mode == Mode::Observe || plan.writes.len() == failures.len();
         let is_settled = is_written && waiting.is_none();
-        self.has_settled |= is_settled;
         if !self.working.should_report(is_settled) {
             return;
         }
@@ -287,14 +282,14 @@ impl LabelsReconciler {
         summary.recent = stored::recent_changes(&self.brake.brake);
         summary.add_failures(plan, &failures);
         summary.add_earlier_holds(earlier_holds);
-        self.gauges.show(&summary);
-        let (mut report, notices) = summary.into_report(&self.job.config, waiting);
+        reporter.show(metrics::gauges(&summary));
+        let (mut report, notices) = summary.into_report(&self.setup.config, waiting);
         if let Some(error) = &self.background_search.error {
             let message = format!("a wide change waits until its dependents are known: {error}");
             report.degraded.get_or_insert(ConditionDetail::new("SearchFailed", message));
         }
         reporter.notice(notices);
-        reporter.report(Report { is_tentative: !self.has_settled, ..report });
+        reporter.report(Report { is_tentative: !self.working.has_settled, ..report });
     }
 }
 

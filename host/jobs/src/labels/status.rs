@@ -2,7 +2,6 @@
 
 use nodeward_api::{
     HoldStatus, LabelCounts, LabelFlags, LabelsStatus, Mode, NodeFeature, Problem, RecentChange,
-    Section,
 };
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{counted, joined, printable};
@@ -163,8 +162,10 @@ impl Summary {
             problem_count: self.problems.len() as i64,
             problems: self.problems.into_iter().take(MAX_PROBLEMS).collect(),
         };
-        let report = Report::healthy(Section::Labels(status.into()));
-        (Report { progressing: waiting.or(updating), degraded, ..report }, self.notices)
+        (
+            Report { progressing: waiting.or(updating), degraded, ..Report::healthy(status) },
+            self.notices,
+        )
     }
 }
 
@@ -201,6 +202,7 @@ pub fn summarize(status: &LabelsStatus) -> JobSummary<'_, LabelFlags> {
     let pending = if status.mode == Mode::Enforce { "pending" } else { "would change" };
     JobSummary {
         mode: status.mode,
+        holds: Some(&status.holds),
         flags: status.flags.clone(),
         nodes: label_counts(status.nodes, pending),
         problems: vec![&status.problems],

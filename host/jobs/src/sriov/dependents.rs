@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nodeward_model::brake::Brake;
 use nodeward_model::text::Text;
-use nodeward_runtime::retry_queue::RetryQueue;
+use nodeward_runtime::lookups::Lookups;
 use nodeward_runtime::{ApiError, Client};
 
 use super::planner::{ResourceHold, View};
@@ -16,7 +16,7 @@ const MAX_NODES: usize = 50;
 const MAX_PODS: usize = 20;
 
 /// One search for the users of a held resource.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Search {
     digest: String,
     resource: String,
@@ -56,46 +56,13 @@ impl Search {
 }
 
 /// The job's searches, one for each hold. No hold waits for its search.
-pub(super) struct Dependents {
-    searches: RetryQueue<Search, BTreeSet<Text>>,
-    /// The digests of the holds that have had theirs.
-    done: BTreeSet<String>,
-    /// Each resource's users, kept until the brake has been told of them.
-    found: Vec<(String, BTreeSet<Text>)>,
-}
+pub(super) type Dependents = Lookups<Search, BTreeSet<Text>>;
 
-impl Dependents {
-    pub fn new() -> Self {
-        Self { searches: RetryQueue::default(), done: BTreeSet::new(), found: Vec::new() }
-    }
-
-    /// Searches for these holds, and no others.
-    pub fn search(&mut self, client: &Client, holds: &[ResourceHold], view: &View) {
-        self.done.retain(|digest| holds.iter().any(|it| it.hold.digest == *digest));
-        let new = holds.iter().filter(|it| !self.done.contains(&it.hold.digest));
-        let wanted: Vec<_> = new.map(|hold| Search::new(hold, view)).collect();
-        for search in self.searches.due(&wanted) {
-            self.searches.start(search.clone(), search.run(client.clone()));
-        }
-    }
-
-    /// A search that fell due with no pass to start it would wake the loop without end.
-    pub fn suspend(&mut self) {
-        self.searches.due(&[]);
-    }
-
-    pub fn add_to(&mut self, brake: &mut Brake) {
-        for (resource, users) in self.found.drain(..) {
-            if brake.engaged().contains_key(&*resource) {
-                brake.engage(&resource).add_dependents(users);
-            }
-        }
-    }
-
-    pub async fn changed(&mut self) {
-        if let Some((search, users)) = self.searches.next().await {
-            self.done.insert(search.digest);
-            self.found.push((search.resource, users));
+/// Tells the brake what the searches have found.
+pub(super) fn add_to(brake: &mut Brake, dependents: &Dependents) {
+    for (Search { resource, .. }, users) in &dependents.found {
+        if brake.engaged().contains_key(&**resource) {
+            brake.engage(resource).add_dependents(users.iter().cloned());
         }
     }
 }

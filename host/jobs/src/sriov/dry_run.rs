@@ -110,7 +110,7 @@ impl From<Inputs> for SriovDryRun {
             drains.clone(),
             approvals.clone(),
         );
-        view.set_nodes(objects.nodes.clone(), objects.states.iter().map(|it| &it.state));
+        view.set_nodes(objects.nodes.to_vec(), objects.states.iter().map(|it| &it.state));
         let rollout = rollout(&view, ledger, &mut brake.clone(), objects.now);
         let Summary { faults, remarks, .. } = Summary::new(
             config.mode,
@@ -136,7 +136,7 @@ impl DryRun for SriovDryRun {
 
     fn effects(&self, relabelled: &[Arc<Node>]) -> Vec<(String, Text)> {
         let mut inputs = self.inputs.clone();
-        inputs.objects.nodes = relabelled.to_vec();
+        inputs.objects.nodes = relabelled.iter().cloned().collect();
         let mut effects = Vec::new();
         for (old, new) in self.rollout.nodes.iter().zip(&Self::from(inputs).rollout.nodes) {
             let anyway = Change::from(old).steps;

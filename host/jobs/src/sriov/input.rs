@@ -6,6 +6,7 @@ use std::sync::Arc;
 use nodeward_api::{RolloutLedgerSpec, SriovNetworkNodePolicy};
 use nodeward_model::UnixTime;
 use nodeward_model::brake::{Approvals, Present};
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_runtime::source::{Object, Source};
 use nodeward_runtime::{Collection, UnreadableLedger};
@@ -19,11 +20,11 @@ use crate::drain::objects::PoolObject;
 /// All that the job reads for one pass. Each list is whole, and sorted by name.
 #[derive(Clone, Debug)]
 pub struct Objects {
-    pub nodes: Vec<Arc<Node>>,
-    pub pools: Vec<Arc<PoolObject>>,
-    pub states: Vec<Arc<StateObject>>,
-    pub policies: Vec<Arc<SriovPolicyObject>>,
-    pub revisions: Vec<Arc<RevisionObject>>,
+    pub nodes: List<Node>,
+    pub pools: List<PoolObject>,
+    pub states: List<StateObject>,
+    pub policies: List<SriovPolicyObject>,
+    pub revisions: List<RevisionObject>,
     pub now: UnixTime,
 }
 

@@ -25,11 +25,10 @@ use nodeward_runtime::source::Kind;
 
 use self::dry_run::SriovDryRun;
 use self::flags::{Config, SriovFlags};
-use self::metrics::SriovMetrics;
-use self::reconciler::{Shared, SriovReconciler};
+use self::reconciler::{Setup, SriovReconciler};
 use crate::drain::DrainJob;
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, UnlistedHook};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
 pub use input::read_ledger;
 pub use status::Summary;
@@ -62,24 +61,14 @@ impl Job for SriovJob {
         Config::new(settings)
     }
 
-    fn mode(config: &Config) -> Mode {
-        config.mode
+    fn settings(config: &Config) -> (Mode, &SriovFlags) {
+        (config.mode, &config.flags)
     }
 
-    fn flags(config: &Config) -> SriovFlags {
-        config.flags.clone()
-    }
-
-    async fn start(config: Config, replica: &mut Replica) -> Result<(), UnlistedHook> {
+    async fn start(config: Config, replica: &mut Replica) {
         let has_drains = replica.configs.mode::<DrainJob>() == Some(Mode::Enforce);
-        let shared = Shared {
-            config: Config { has_drains, ..config },
-            identity: replica.identity.clone(),
-            metrics: SriovMetrics::new(&mut replica.registry),
-            channels: replica.shared(),
-        };
-        replica.runner.add::<SriovReconciler>(shared).await;
-        Ok(())
+        let setup = Setup { config: Config { has_drains, ..config }, channels: replica.shared() };
+        replica.runner.add::<SriovReconciler>(setup).await;
     }
 
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nodeward_api::{Mode, RolloutLedger, Section};
+use nodeward_api::{Mode, RolloutLedger};
 use nodeward_model::UnixTime;
 use nodeward_model::node::{Node, TaintEffect};
 use nodeward_runtime::blocked::Blocked;
@@ -21,31 +21,28 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 
 use super::apply::SpecWrite;
-use super::dependents::Dependents;
+use super::dependents::{self, Dependents, Search};
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
-use super::metrics::{Gauges, SriovMetrics};
+use super::metrics;
 use super::objects::StateObject;
 use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents, View};
 use super::revisions::{self, RevisionWrite};
-use super::stale_pods::StalePods;
+use super::stale_pods::{self, StalePods};
 use super::status::{MAX_NODES, Summary};
 use crate::drain::objects::PoolObject;
 use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
 use crate::rollout_channels::RolloutChannels;
 
-/// What lasts from one term as leader to the next.
-pub struct Shared {
+/// What the reconciler is made from at the start of each term as leader.
+pub struct Setup {
     pub config: Config,
-    /// This process, as the ledger's holder.
-    pub identity: String,
-    pub metrics: SriovMetrics,
     pub channels: RolloutChannels,
 }
 
 /// The SR-IOV job's state during one term as leader.
 pub struct SriovReconciler {
-    job: Arc<Shared>,
+    setup: Arc<Setup>,
     client: Client,
     ledger: LedgerStore<RolloutLedger>,
     /// Whether to take the ledger. It is false while the job only observes, and until some node has
@@ -62,37 +59,34 @@ pub struct SriovReconciler {
     brake: BrakeStore,
     dependents: Dependents,
     silent_agents: SilentAgents,
-    gauges: Gauges,
     duty_cycle: DutyCycle,
 }
 
 impl Reconciler for SriovReconciler {
-    type Job = Shared;
+    type Setup = Setup;
     const CONDITION: &'static str = "Sriov";
-    const UNCHANGED: Section = Section::SameSriov;
 
-    async fn subscribe(informers: &Informers, job: &Shared) {
-        _ = Objects::read(informers, &job.config).await;
+    async fn subscribe(informers: &Informers, setup: &Setup) {
+        _ = Objects::read(informers, &setup.config).await;
     }
 
-    fn new(job: Arc<Shared>, client: &Client, _: &Informers) -> Self {
+    fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
         Self {
             client: client.clone(),
-            ledger: LedgerStore::new(client, &job.identity, "the rollout ledger"),
+            ledger: LedgerStore::new(client, "the rollout ledger"),
             needs_ledger: false,
             known: BTreeMap::new(),
             index: RolloutIndex::default(),
-            drains: job.channels.drains.subscribe(),
+            drains: setup.channels.drains.subscribe(),
             revision_writes: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
-            stale_pods: StalePods::new(),
-            brake: BrakeStore::new(client, planner::JOB, job.config.mode == Mode::Enforce),
-            dependents: Dependents::new(),
+            stale_pods: StalePods::default(),
+            brake: BrakeStore::new(client, planner::JOB, setup.config.mode == Mode::Enforce),
+            dependents: Dependents::default(),
             silent_agents: SilentAgents::default(),
-            gauges: job.metrics.gauges(),
             duty_cycle: DutyCycle::default(),
-            job,
+            setup,
         }
     }
 
@@ -104,11 +98,11 @@ impl Reconciler for SriovReconciler {
         let drains = self.drains.borrow_and_update().clone();
         let approvals = self.brake.load().await;
         let ((stored, objects), approvals) = (self.read(informers).await?, approvals?);
-        self.brake.track_kind(&policies(&self.job.config), objects.present_policies()).await?;
-        self.dependents.add_to(&mut self.brake.brake);
+        self.brake.track_kind(&policies(&self.setup.config), objects.present_policies()).await?;
+        dependents::add_to(&mut self.brake.brake, &self.dependents);
         let (now, began) = (objects.now, Instant::now());
         let mut view = objects.view_without_nodes(
-            &self.job.config,
+            &self.setup.config,
             &stored,
             self.known.clone(),
             drains,
@@ -125,11 +119,12 @@ impl Reconciler for SriovReconciler {
         (self.brake.brake, self.index) = (brake, index);
         self.duty_cycle.spend(began.elapsed());
         self.brake.save().await?;
-        self.dependents.search(&self.client, &rollout.holds, &view);
+        let searches = rollout.holds.iter().map(|hold| Search::new(hold, &view));
+        self.dependents.want(searches.collect(), |search| search.run(self.client.clone()));
         if self.ledger.is_taken() {
             self.carry_out(&objects, &view, &rollout).await?;
         }
-        let (stale, ends_at) = self.stale_pods.notices(&self.client, &view, now);
+        let (stale, ends_at) = stale_pods::notices(&mut self.stale_pods, &self.client, &view, now);
         let overdue_at = self.silent_agents.update(&view, now);
         self.report(informers, reporter, &objects, &view, &rollout, stale);
         let again_at = rollout.again_at.filter(|_| self.ledger.is_taken());
@@ -165,7 +160,7 @@ impl SriovReconciler {
     /// Takes the ledger if it is needed, and then reads the objects. A ledger that was deleted, or
     /// replaced from a backup, gets its contents back.
     async fn read(&mut self, informers: &Informers) -> Result<(planner::Ledger, Objects), Blocked> {
-        let config = &self.job.config;
+        let config = &self.setup.config;
         if !self.needs_ledger {
             let objects = Objects::read(informers, config).await.map_err(Blocked::not_synced)?;
             if config.mode == Mode::Observe || objects.states.is_empty() {
@@ -199,7 +194,7 @@ impl SriovReconciler {
         for write in self.revision_writes.due(&revisions::revision_writes(objects, view, &in_use)) {
             self.revision_writes.start(
                 write.clone(),
-                write.send(self.client.clone(), self.job.config.namespace.clone()),
+                write.send(self.client.clone(), self.setup.config.namespace.clone()),
             );
         }
         self.specs.send_only(rollout.nodes.iter().filter_map(|outcome| {
@@ -225,7 +220,7 @@ impl SriovReconciler {
         rollout: &Rollout,
         stale: Vec<Notice>,
     ) {
-        let config = &self.job.config;
+        let config = &self.setup.config;
         let mut summary =
             Summary::new(config.mode, config.has_drains, objects.written_policies(), view, rollout);
         summary.remarks.extend(stale);
@@ -246,8 +241,8 @@ impl SriovReconciler {
             }));
         }
 
-        self.gauges.show(summary.counts);
-        send_if_changed(&self.job.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
+        reporter.show(metrics::gauges(summary.counts));
+        send_if_changed(&self.setup.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
         let unstored = self
             .revision_writes

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nodeward_api::{
-    HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, Section, SriovNetworkNodePolicy,
-    SriovStatus,
+    HoldStatus, Mode, Problem, RolloutCounts, RolloutStatus, SriovNetworkNodePolicy, SriovStatus,
 };
 use nodeward_model::text::printable;
 use nodeward_runtime::brake::{self, hold_status};
@@ -186,7 +185,7 @@ impl Summary {
             problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
             problem_count: notices.len() as i64,
         };
-        (Report { degraded, ..Report::healthy(Section::Sriov(status.into())) }, notices)
+        (Report { degraded, ..Report::healthy(status) }, notices)
     }
 }
 
@@ -236,6 +235,7 @@ pub fn summarize(status: &SriovStatus) -> JobSummary<'_, SriovFlags> {
     let RolloutCounts { total, updated, updating, waiting, failed } = status.nodes;
     JobSummary {
         mode: status.mode,
+        holds: Some(&status.holds),
         flags: SriovFlags {
             sriov_namespace: Some(status.namespace.clone()),
             node_selector: status.node_selector.clone(),

@@ -168,7 +168,7 @@ impl Simulation {
 
     fn pass(&mut self) {
         let view = View {
-            nodes: self.history[self.cached].clone(),
+            nodes: self.history[self.cached].iter().cloned().collect(),
             ranges: self.ranges.clone(),
             services: Vec::new(),
         };
@@ -184,7 +184,7 @@ impl Simulation {
         );
         assert!(plan.grants.len() <= limits.grants);
         self.sent.extend(plan.grants.iter().map(|grant| grant.claim().clone()));
-        (self.ledger, self.earlier) = (plan.ledger, view.nodes);
+        (self.ledger, self.earlier) = (plan.ledger, view.nodes.to_vec());
     }
 
     /// No more faults: the cache is current, and every patch arrives.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{
-    Blocks, COOL_DOWN, Cidr, Claim, Limits, NodeIndex, Plan, Range, ServiceRange, View,
+    AddressIndex, Blocks, COOL_DOWN, Cidr, Claim, Limits, Plan, Range, ServiceRange, View,
     node_problems, plan, plan_indexed,
 };
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Hook};
 use nodeward_model::prefix::{Family, PodCidr, Prefix};
@@ -94,9 +95,9 @@ fn recording_policy(seen: &mut Vec<String>) -> Scripted<'_> {
 #[derive(Default)]
 struct Simulation {
     view: View,
-    index: NodeIndex,
+    index: AddressIndex,
     /// The nodes that the last complete pass saw.
-    earlier: Vec<Arc<Node>>,
+    earlier: List<Node>,
     last: Plan,
     sent: Vec<Claim>,
     joins: usize,
@@ -105,7 +106,7 @@ struct Simulation {
 
 impl Simulation {
     fn step(&mut self, step: Step) {
-        let nodes = &mut self.view.nodes;
+        let nodes = &mut *self.view.nodes;
         match step {
             Step::Join(name, cidrs) => {
                 self.joins += 1;

@@ -9,6 +9,7 @@ use nodeward_jobs::drain::planner::{
     Pool, Request, Slot, SlotId, View, Wait, Withdrawals, Workloads,
 };
 use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::list::List;
 use nodeward_model::node::{Cordon, Node};
 use nodeward_model::policy::{Fault, Policy};
 use nodeward_model::text::Text;
@@ -51,7 +52,7 @@ fn holder(phase: Phase) -> (View, Ledger) {
         ..Node::default()
     };
     let view = View {
-        nodes: vec![node.into()],
+        nodes: List::from_iter([node.into()]),
         pools: vec![Pool::named("all").into()],
         demands: [("a".into(), vec![request("one")])].into(),
         workloads: Some(Arc::default()),
@@ -158,7 +159,7 @@ fn a_pool_that_only_nodes_down_have_stopped_is_stalled_after_its_timeout() {
         is_ready,
         ..Node::default()
     };
-    view.nodes = vec![node("a", true).into(), node("b", false).into()];
+    *view.nodes = vec![node("a", true).into(), node("b", false).into()];
     let began = plan(&view, &Ledger::default(), 1000).ledger;
     let is_stalled = |now| plan(&view, &began, now).stalled.contains("a");
     assert_eq!((is_stalled(1599), is_stalled(1600)), (false, true));

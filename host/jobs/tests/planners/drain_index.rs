@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nodeward_jobs::drain::planner::{
-    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, NodeIndex, Pool, Request,
+    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, Pool, PoolIndex, Request,
     View,
 };
 use nodeward_model::label_selector::LabelSelector;
@@ -76,7 +76,7 @@ fn random_changes_give_the_same_plan_with_and_without_the_index() {
     let (mut reduced, mut whole) = (0, 0);
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
-        let (mut index, mut ledger) = (NodeIndex::default(), Ledger::default());
+        let (mut index, mut ledger) = (PoolIndex::default(), Ledger::default());
         let mut view =
             View { pools: random_pools(rng), workloads: Some(Arc::default()), ..View::default() };
         for now in 0..60 {
@@ -116,12 +116,12 @@ fn random_changes_give_the_same_plan_with_and_without_the_index() {
 fn a_join_examines_and_plans_only_the_new_node() {
     let nodes = (0..500).map(|n| healthy_node(&format!("n{n:03}")).into()).collect();
     let mut view = View { nodes, pools: vec![Pool::named("all").into()], ..View::default() };
-    let mut index = NodeIndex::default();
+    let mut index = PoolIndex::default();
     assert_eq!(index.update(&view), 500);
 
     view.nodes.insert(0, Node { is_ready: false, ..healthy_node("joins") }.into());
     // The pool's status counts its nodes, so a join makes the informer decode the pool again.
     view.pools = vec![Pool::named("all").into()];
     assert_eq!(index.update(&view), 1);
-    assert_eq!(index.reduced_view(&view, &Ledger::default()).unwrap().nodes, view.nodes[..1]);
+    assert_eq!(index.reduced_view(&view, &Ledger::default()).unwrap().nodes[..], view.nodes[..1]);
 }

@@ -30,7 +30,7 @@ struct Allocator {
 
 impl Allocator {
     fn new(ranges: Vec<Range>, nodes: Vec<Arc<Node>>) -> Self {
-        let view = View { nodes, ranges, services: Vec::new() };
+        let view = View { nodes: nodes.into_iter().collect(), ranges, services: Vec::new() };
         Self { view, has_crd: true, limits: Limits::ENFORCING, last: Plan::default() }
     }
 
@@ -88,7 +88,7 @@ fn a_node_waits_for_its_missing_range_until_that_is_back_replaced_or_approved() 
         allocator.set_ranges(vec![Range { is_closed: true, ..gpu.clone() }, other.clone()]);
         allocator.pass(1);
         // The node that showed the range to be in use goes too.
-        allocator.view.nodes = vec![node("b")];
+        *allocator.view.nodes = vec![node("b")];
         allocator.set_ranges(vec![other.clone()]);
         allocator.pass(2);
         assert_eq!(allocator.pass(10 * COOL_DOWN), "ClusterCIDRMissing");

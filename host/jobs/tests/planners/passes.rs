@@ -22,7 +22,11 @@ fn view(ranges: &[&str], nodes: Vec<Arc<Node>>) -> View {
         name: (*text).into(),
         ..Range::from_flags(vec![Blocks { prefix: cidr(text), length: 24 }])
     };
-    View { nodes, ranges: ranges.iter().map(range).collect(), services: Vec::new() }
+    View {
+        nodes: nodes.into_iter().collect(),
+        ranges: ranges.iter().map(range).collect(),
+        services: Vec::new(),
+    }
 }
 
 fn outcomes(plan: &Plan) -> String {

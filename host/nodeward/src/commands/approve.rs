@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::{Map, json};
 
 use crate::flags::Connection;
+use crate::holds::{holds, mode_behind};
 
 /// Let held changes through
 ///
@@ -43,8 +44,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
 
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
-        let Some(hold) = state.holds().find(|hold| hold.digest == *digest) else {
-            let held: Vec<_> = state.holds().map(|it| output::hold(it, "Held")).collect();
+        let Some(hold) = holds(&state).find(|hold| hold.digest == *digest) else {
+            let held: Vec<_> = holds(&state).map(|it| output::hold(it, "Held")).collect();
             let held = if held.is_empty() { "Nothing is held.".into() } else { held.join("\n\n") };
             bail!(
                 "nothing was approved: no hold has the digest {digest:?}. A digest changes when what is held does.\n\n{held}"
@@ -58,12 +59,12 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         .patch(&statuses, SINGLETON, Patch::Merge(json!({"spec": {"approvals": approvals}})))
         .await?;
 
-    for job in approved.iter().map(|hold| job_of(&hold.digest)).collect::<BTreeSet<_>>() {
-        if state.mode_of(job) == Some(Mode::Observe) {
-            output::warn(&format!(
-                "the job behind the holds of {job} only observes; the approval waits until it enforces"
-            ));
-        }
+    let observed =
+        approved.iter().filter(|it| mode_behind(&state, &it.digest) == Some(Mode::Observe));
+    for job in observed.map(|hold| job_of(&hold.digest)).collect::<BTreeSet<_>>() {
+        output::warn(&format!(
+            "the job behind the holds of {job} only observes; the approval waits until it enforces"
+        ));
     }
     args.output.print(&Approved { approved }, |Approved { approved }| {
         approved.iter().map(|hold| output::hold(hold, "Approved")).collect()

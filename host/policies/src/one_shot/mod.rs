@@ -20,9 +20,10 @@ use crate::{
     PolicyState, Running, StoredPolicy, Version, brake_name, config_maps,
 };
 
-/// Says how much of the edit that a command was given is taken into account.
+/// How much of an edit is applied. The edit is the files and the candidate policies that a command
+/// was given. `plan` loads policies at more than one stage, to show what the edit changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Edition {
+pub enum EditStage {
     /// The cluster's policies, reading the cluster alone.
     Before,
     /// The cluster's policies, reading the files too.
@@ -41,14 +42,20 @@ pub struct OneShotPolicies {
     records: Vec<Arc<LastGood>>,
     /// The policies that the command was given to try, by name.
     candidates: BTreeMap<String, Arc<PolicyObject>>,
+    notes: RefCell<Notes>,
+}
+
+/// What the loading of policies has shown so far.
+#[derive(Default)]
+struct Notes {
     /// What each policy was last loaded from, by hook and name.
-    loaded: RefCell<BTreeMap<(&'static str, String), Version>>,
-    /// The holds that have been found so far, by hook, policy and digest.
-    holds: RefCell<BTreeMap<(&'static str, Text, String), Hold>>,
+    loaded: BTreeMap<(&'static str, String), Version>,
+    /// The holds, by hook, policy and digest.
+    holds: BTreeMap<(&'static str, Text, String), Hold>,
     /// The versions that were refused, and that only a warning has told of.
-    pub refusals: RefCell<Vec<String>>,
+    refusals: Vec<String>,
     /// The warnings that have been printed.
-    warnings: RefCell<BTreeSet<String>>,
+    warnings: BTreeSet<String>,
 }
 
 impl OneShotPolicies {
@@ -58,28 +65,20 @@ impl OneShotPolicies {
         namespace: &str,
         loader: Loader,
     ) -> Result<Self, ApiError> {
-        let (stored, records, candidates, loaded, holds, refusals, warnings) = Default::default();
-        let mut all = Self {
-            source: source.clone(),
-            namespace: namespace.into(),
-            loader,
-            stored,
-            records,
-            candidates,
-            loaded,
-            holds,
-            refusals,
-            warnings,
+        let (stored, records) = match &source.client {
+            Some(client) => (
+                list_all(client, &config_maps(namespace), |it| PolicyObject::decode(it).into())
+                    .await?,
+                list_all(client, &LastGood::collection(namespace), |it| {
+                    LastGood::decode(it).into()
+                })
+                .await?,
+            ),
+            None => Default::default(),
         };
-        if let Some(client) = &source.client {
-            all.stored =
-                list_all(client, &config_maps(namespace), |json| PolicyObject::decode(json).into())
-                    .await?;
-            all.records = list_all(client, &LastGood::collection(namespace), |json| {
-                LastGood::decode(json).into()
-            })
-            .await?;
-        }
+        let (namespace, (candidates, notes)) = (namespace.into(), Default::default());
+        let mut all =
+            Self { source: source.clone(), namespace, loader, stored, records, candidates, notes };
         for Document { json, .. } in
             source.documents.iter().filter(|document| Self::takes(document))
         {
@@ -111,15 +110,15 @@ impl OneShotPolicies {
         self.candidates.insert(object.name.clone(), object.into());
     }
 
-    fn objects(&self, edition: Edition) -> Vec<Arc<PolicyObject>> {
-        let candidates = self.candidates().filter(|_| edition == Edition::After);
+    fn objects(&self, stage: EditStage) -> Vec<Arc<PolicyObject>> {
+        let candidates = self.candidates().filter(|_| stage == EditStage::After);
         let by_name = self.stored.iter().chain(candidates).map(|it| (&it.name, it.clone()));
         by_name.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     /// Whether any ConfigMap is for this hook.
-    pub fn has(&self, hook: &str, edition: Edition) -> bool {
-        self.objects(edition).iter().any(|object| object.hook == hook)
+    pub fn has(&self, hook: &str, stage: EditStage) -> bool {
+        self.objects(stage).iter().any(|object| object.hook == hook)
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &Arc<PolicyObject>> {
@@ -128,7 +127,7 @@ impl OneShotPolicies {
 
     /// The version that a policy was last loaded from.
     pub fn version_of<H: Guest>(&self, name: &str) -> Option<Version> {
-        self.loaded.borrow().get(&(H::NAME, name.into())).cloned()
+        self.notes.borrow().loaded.get(&(H::NAME, name.into())).cloned()
     }
 
     /// The policies of a dump. Unlike a cluster's, they have not been checked by any controller.
@@ -136,16 +135,21 @@ impl OneShotPolicies {
         self.stored.iter().filter(|_| self.source.client.is_none())
     }
 
+    /// Returns the refusals that only a warning has told of.
+    pub fn refusals(&self) -> Vec<String> {
+        self.notes.borrow().refusals.clone()
+    }
+
     /// Warns of a refusal, and keeps it for the exit code.
     pub fn refuse(&self, why: String) {
         if self.warn(&why) {
-            self.refusals.borrow_mut().push(why);
+            self.notes.borrow_mut().refusals.push(why);
         }
     }
 
     /// Prints a warning, unless an earlier load has printed it. Returns whether it is new.
     fn warn(&self, text: &str) -> bool {
-        let is_new = self.warnings.borrow_mut().insert(text.into());
+        let is_new = self.notes.borrow_mut().warnings.insert(text.into());
         if is_new {
             output::warn(text);
         }
@@ -156,14 +160,14 @@ impl OneShotPolicies {
     pub async fn policy_set<H: BrakedHook>(
         &self,
         default_policy: &DefaultPolicy,
-        edition: Edition,
+        stage: EditStage,
         is_needed: impl Fn(&str) -> bool,
     ) -> PolicySet<H> {
-        let (objects, mut policy_set) = (self.objects(edition), PolicySet::new());
+        let (objects, mut policy_set) = (self.objects(stage), PolicySet::new());
         let (stored_policies, mut kinds) =
             (default_policy.stored_policies::<H>(&objects, &self.records), KindsRead::default());
         for (name, stored) in stored_policies.iter().filter(|(name, _)| is_needed(name)) {
-            let state = self.state(name, *stored, edition).await;
+            let state = self.state(name, *stored, stage).await;
             if let (Some(version), Ok(loaded)) = (self.version_of::<H>(name), state.running(name)) {
                 kinds.add(name, &version, loaded);
             }
@@ -173,9 +177,10 @@ impl OneShotPolicies {
             policy_set
                 .entry(hold.policy.clone())
                 .and_modify(|state| *state = PolicyState::held(&hold));
-            if edition == Edition::After {
-                self.holds
+            if stage == EditStage::After {
+                self.notes
                     .borrow_mut()
+                    .holds
                     .insert((H::NAME, hold.policy.clone(), hold.digest.clone()), hold);
             }
         }
@@ -184,12 +189,9 @@ impl OneShotPolicies {
 
     /// The holds on a hook's built-in, and on those of its policies that have been loaded.
     pub async fn holds<H: BrakedHook>(&self, default_policy: &DefaultPolicy) -> Vec<Hold> {
-        self.policy_set::<H>(default_policy, Edition::After, |_| false).await;
-        let all = self.holds.borrow();
-        all.iter()
-            .filter(|((hook, ..), _)| *hook == H::NAME)
-            .map(|(_, hold)| hold.clone())
-            .collect()
+        self.policy_set::<H>(default_policy, EditStage::After, |_| false).await;
+        let all = &self.notes.borrow().holds;
+        all.iter().filter(|(key, _)| key.0 == H::NAME).map(|(_, hold)| hold.clone()).collect()
     }
 
     /// Puts the policies to the brake, as the controller does.
@@ -224,10 +226,10 @@ impl OneShotPolicies {
         &self,
         name: &str,
         stored: StoredPolicy<'_>,
-        edition: Edition,
+        stage: EditStage,
     ) -> PolicyState<H> {
         let warn = |text: String| {
-            if edition == Edition::After {
+            if stage == EditStage::After {
                 self.warn(&text);
             }
         };
@@ -246,7 +248,7 @@ impl OneShotPolicies {
             ) {
                 (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
                 (None, Err(why)) => Some(why.to_string()),
-                (None, Ok(wanted)) => match self.load(name, wanted, edition).await {
+                (None, Ok(wanted)) => match self.load(name, wanted, stage).await {
                     Ok(loaded) => return PolicyState::Started(Ok(loaded)),
                     Err(why) => Some(why),
                 },
@@ -257,13 +259,13 @@ impl OneShotPolicies {
                 .idle(name, &self.namespace)
                 .unwrap_or_else(|| PolicyState::not_loaded(name, refusal.unwrap_or_default()));
         };
-        if let Some(why) = refusal.filter(|_| edition == Edition::After) {
+        if let Some(why) = refusal.filter(|_| stage == EditStage::After) {
             self.refuse(format!(
                 "the controller still decides with {} of policy {name}, and so does this: {why}",
                 version.digest()
             ));
         }
-        match self.load(name, version, edition).await {
+        match self.load(name, version, stage).await {
             Ok(loaded) => PolicyState::Started(Ok(loaded)),
             Err(why) => PolicyState::not_loaded(name, why),
         }
@@ -283,7 +285,7 @@ impl OneShotPolicies {
         &self,
         name: &str,
         version: &Version,
-        edition: Edition,
+        stage: EditStage,
     ) -> Running<H> {
         let stored = match &self.source.client {
             Some(client) => version.with_stored_copy(client, &self.namespace).await,
@@ -291,9 +293,8 @@ impl OneShotPolicies {
         };
         let prepared =
             self.loader.prepare::<H>(&stored).await.map_err(|error| error.to_string())?;
-        let reads =
-            self.reads(&prepared.reads, edition).await.map_err(|error| error.to_string())?;
-        self.loaded.borrow_mut().insert((H::NAME, name.into()), version.clone());
+        let reads = self.reads(&prepared.reads, stage).await.map_err(|error| error.to_string())?;
+        self.notes.borrow_mut().loaded.insert((H::NAME, name.into()), version.clone());
         prepared.load(name, reads).map_err(|error| error.to_string())
     }
 }

@@ -10,19 +10,19 @@ use nodeward_runtime::source::Document;
 use nodeward_runtime::{ApiError, list_all};
 use serde_json::Value;
 
-use super::{Edition, OneShotPolicies};
+use super::{EditStage, OneShotPolicies};
 use crate::ReadSpec;
 
 impl OneShotPolicies {
-    /// Lists what a policy reads, with the files laid over it unless the edition is `Before`.
-    pub async fn reads(&self, specs: &[ReadSpec], edition: Edition) -> Result<Reads, ApiError> {
+    /// Lists what a policy reads, with the files laid over it unless the stage is `Before`.
+    pub async fn reads(&self, specs: &[ReadSpec], stage: EditStage) -> Result<Reads, ApiError> {
         let mut reads = Reads::new();
         for spec in specs {
             let mut objects = match &self.source.client {
                 Some(client) => list_all(client, &spec.collection(), Read::decode).await?,
                 None => Vec::new(),
             };
-            for document in self.source.documents.iter().filter(|_| edition != Edition::Before) {
+            for document in self.source.documents.iter().filter(|_| stage != EditStage::Before) {
                 if let Some(read) = select(spec, document) {
                     self.source.kinds_read.borrow_mut().insert(document.kind.clone());
                     objects.push(read);

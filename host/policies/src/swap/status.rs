@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nodeward_api::{Comparison, HoldStatus, PolicyStatus, Section, ShadowStatus};
+use nodeward_api::{Comparison, HoldStatus, PolicyStatus, ShadowStatus};
 use nodeward_model::brake::Hold;
 use nodeward_runtime::brake::{self, hold_status};
 use nodeward_runtime::{ConditionDetail, Report};
@@ -117,7 +117,7 @@ impl<H: Guest> SwapStatus<H> {
                 degraded,
                 progressing,
                 is_tentative: is_loading,
-                ..Report::healthy(Section::Policies(vec![status]))
+                ..Report::healthy([status])
             },
         }
     }

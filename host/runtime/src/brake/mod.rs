@@ -25,15 +25,18 @@ pub fn read_ledger(ledger: &BrakeLedger) -> Result<Brake, UnreadableLedger> {
     )
 }
 
-/// Returns the UID of a kind's CRD, or None if the CRD is absent or is being deleted. The API
+/// Returns the metadata of a kind's CRD, or None if the CRD is absent or is being deleted. The API
 /// server deletes a CRD's objects while it still serves the kind, so only the CRD shows whether the
 /// objects were deleted on purpose or along with it.
-pub async fn crd_uid(client: &Client, kind: &Collection) -> Result<Option<String>, ApiError> {
+pub async fn installed_crd(
+    client: &Client,
+    kind: &Collection,
+) -> Result<Option<ObjectMeta>, ApiError> {
     #[derive(Deserialize)]
     struct Crd {
         metadata: ObjectMeta,
     }
     let crds = Collection::of::<CustomResourceDefinition>();
     let found = client.get::<Crd>(&crds, &kind.to_string()).await?.map(|crd| crd.metadata);
-    Ok(found.filter(|meta| meta.deletion_timestamp.is_none()).and_then(|meta| meta.uid))
+    Ok(found.filter(|meta| meta.deletion_timestamp.is_none()))
 }

@@ -8,7 +8,7 @@ use nodeward_model::brake::{Approvals, Brake, Present};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::{approvals, crd_uid, read_ledger};
+use super::{approvals, installed_crd, read_ledger};
 use crate::blocked::Blocked;
 use crate::ledger::Existence;
 use crate::{Backoff, Cache, Client, Collection, HealthCheck, WriteError};
@@ -91,9 +91,9 @@ impl BrakeStore {
             None => present.is_empty() && !self.brake.tracks(&name),
         };
         if !is_same {
-            let crd = crd_uid(&self.client, kind).await;
+            let crd = installed_crd(&self.client, kind).await;
             let crd = crd.map_err(|error| self.failed(WriteError::Failed(error)))?;
-            self.brake.track_kind(&name, &present, crd.as_deref());
+            self.brake.track_kind(&name, &present, crd.and_then(|it| it.uid).as_deref());
             self.tracked.insert(name, present);
         }
         Ok(())

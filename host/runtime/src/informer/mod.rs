@@ -8,9 +8,10 @@ mod versions;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nodeward_api::InputVersion;
+use nodeward_model::list::List;
 use tokio::sync::watch::{Receiver, Sender};
 
 pub use list::list_all;
@@ -38,7 +39,9 @@ pub struct Cache<T> {
 /// The contents of a cache, which the informer publishes to every handle.
 #[derive(Debug)]
 struct State<T> {
-    objects: Arc<Objects<T>>,
+    objects: Objects<T>,
+    /// The same objects as a list, which is made for the first reader after each change.
+    list: OnceLock<List<T>>,
     /// A digest of the objects' versions, if the collection is versioned.
     digest: Option<u64>,
     /// How many relists had been requested when the current list began, or None while the informer
@@ -47,10 +50,6 @@ struct State<T> {
     /// The last error of the list that is in progress.
     error: Option<String>,
 }
-
-/// Every object of a collection at one moment. A snapshot is never made from an incomplete list.
-#[derive(Debug)]
-pub struct Snapshot<T>(Arc<Objects<T>>);
 
 /// The error from reading a cache whose informer has not finished listing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,7 +76,8 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         decode: impl FnMut(&str) -> T + Send + 'static,
     ) -> Self {
         let state = Sender::new(State {
-            objects: Arc::default(),
+            objects: Objects::new(),
+            list: OnceLock::new(),
             digest: None,
             listed_after: None,
             error: None,
@@ -97,12 +97,13 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
 }
 
 impl<T> Cache<T> {
-    /// Returns the cached objects, or an error if the informer has not finished listing.
-    pub fn snapshot(&mut self) -> Result<Snapshot<T>, NotSynced> {
+    /// Returns the cached objects in the order of their `namespace/name` keys, or an error if the
+    /// informer has not finished listing.
+    pub fn snapshot(&mut self) -> Result<List<T>, NotSynced> {
         let state = self.state.borrow_and_update();
         if state.listed_after == Some(*self.relists.borrow()) {
             self.digest = state.digest;
-            Ok(Snapshot(state.objects.clone()))
+            Ok(state.list.get_or_init(|| state.objects.values().cloned().collect()).clone())
         } else {
             Err(NotSynced { resource: self.resource.clone(), error: state.error.clone() })
         }
@@ -137,12 +138,5 @@ impl<T> Clone for Cache<T> {
             address: self.address.clone(),
             digest: self.digest,
         }
-    }
-}
-
-impl<T> Snapshot<T> {
-    /// Iterates over the objects in the order of their `namespace/name` keys.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<T>> {
-        self.0.values()
     }
 }

@@ -90,7 +90,8 @@ impl<T: PartialEq> Informer<T> {
         self.listing.succeeded();
         self.gauges.set(Some(objects.len()));
         self.state.send_replace(State {
-            objects: objects.into(),
+            objects,
+            list: Default::default(),
             digest: self.versions.as_ref().map(Versions::digest),
             listed_after: Some(requested),
             error: None,
@@ -110,7 +111,6 @@ impl<T: PartialEq> Informer<T> {
     /// Lists the collection, retrying until that succeeds. Returns the objects and the list's
     /// resourceVersion, which is None if the kind is not installed.
     async fn list(&mut self) -> (Objects<T>, Option<String>) {
-        let old = self.state.borrow().objects.clone();
         let mut objects = Objects::new();
         let mut pager = Pager::new(&self.client, &self.collection);
         loop {
@@ -126,7 +126,8 @@ impl<T: PartialEq> Informer<T> {
                 }
                 // Unchanged objects are shared with the old cache, so that a relist does not double
                 // the memory.
-                let same = old.get(&key).filter(|old| ***old == object).cloned();
+                let same =
+                    self.state.borrow().objects.get(&key).filter(|old| ***old == object).cloned();
                 objects.insert(key, same.unwrap_or_else(|| Arc::new(object)));
                 Ok(())
             });
@@ -233,10 +234,10 @@ fn apply<T: PartialEq>(
         if state.objects.get(&key).map(|old| &**old) == object.as_ref() {
             return is_new_version;
         }
-        let objects = Arc::make_mut(&mut state.objects);
+        state.list.take();
         match object {
-            Some(object) => objects.insert(key, Arc::new(object)),
-            None => objects.remove(&key),
+            Some(object) => state.objects.insert(key, Arc::new(object)),
+            None => state.objects.remove(&key),
         };
         true
     });

@@ -6,7 +6,7 @@ use nodeward_output as output;
 
 use super::{OneShot, SourceError};
 use crate::Collection;
-use crate::brake::{crd_uid, read_ledger};
+use crate::brake::{installed_crd, read_ledger};
 
 impl OneShot {
     /// Returns the brake in the BrakeLedger of this name, or None if there is no such ledger.
@@ -25,8 +25,8 @@ impl OneShot {
     pub async fn track_kind(&self, brake: &mut Brake, kind: &Collection, present: &Present) {
         let name = kind.to_string();
         let Some(client) = self.client.as_ref().filter(|_| brake.tracks(&name)) else { return };
-        match crd_uid(client, kind).await {
-            Ok(crd) => brake.track_kind(&name, present, crd.as_deref()),
+        match installed_crd(client, kind).await {
+            Ok(crd) => brake.track_kind(&name, present, crd.and_then(|it| it.uid).as_deref()),
             Err(error) => {
                 output::warn(&format!("the holds that are shown may be out of date: {error}"))
             }

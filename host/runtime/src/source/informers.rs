@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use futures::future::{LocalBoxFuture, select_all};
 use nodeward_api::InputVersion;
 use nodeward_model::UnixTime;
+use nodeward_model::list::List;
 
 use super::{Object, Source};
 use crate::{Cache, Client, Collection, NotSynced, clock, lock};
@@ -79,7 +80,7 @@ impl Informers {
 impl Source for Informers {
     type Error = NotSynced;
 
-    async fn list<T: Object>(&self, collection: Collection) -> Result<Vec<Arc<T>>, NotSynced> {
+    async fn list<T: Object>(&self, collection: Collection) -> Result<List<T>, NotSynced> {
         let mut read = self.read.borrow_mut();
         let cache: &mut dyn Any = read
             .entry((TypeId::of::<T>(), collection))
@@ -87,8 +88,7 @@ impl Source for Informers {
                 Box::new(self.pool.cache::<T>(collection.clone()))
             })
             .as_mut();
-        let cache = cache.downcast_mut::<Cache<T>>().expect("the key has the type");
-        Ok(cache.snapshot()?.iter().cloned().collect())
+        cache.downcast_mut::<Cache<T>>().expect("the key has the type").snapshot()
     }
 
     fn now(&self) -> UnixTime {

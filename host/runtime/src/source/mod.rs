@@ -9,10 +9,9 @@ mod informers;
 mod kind;
 mod one_shot;
 
-use std::sync::Arc;
-
 use kube::Resource;
 use nodeward_model::UnixTime;
+use nodeward_model::list::List;
 
 pub use informers::{InformerPool, Informers};
 pub use kind::Kind;
@@ -29,7 +28,7 @@ pub trait Source {
     ///
     /// To read several collections, join the calls. An informer starts with the first call for its
     /// collection, so a `?` between two calls would make one list wait for the other.
-    async fn list<T: Object>(&self, collection: Collection) -> Result<Vec<Arc<T>>, Self::Error>;
+    async fn list<T: Object>(&self, collection: Collection) -> Result<List<T>, Self::Error>;
 
     fn now(&self) -> UnixTime;
 }

@@ -11,6 +11,7 @@ use kube::Resource;
 use nodeward_api::{HostState, HostStatus, SINGLETON};
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Approvals;
+use nodeward_model::list::List;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -195,7 +196,7 @@ impl OneShot {
 impl Source for Layer<'_> {
     type Error = SourceError;
 
-    async fn list<T: Object>(&self, collection: Collection) -> Result<Vec<Arc<T>>, SourceError> {
+    async fn list<T: Object>(&self, collection: Collection) -> Result<List<T>, SourceError> {
         let Self { source, has_cluster, has_files } = *self;
         let mut objects = if has_cluster { source.live(&collection).await? } else { Keyed::new() };
         let mut decoder = T::decoder();

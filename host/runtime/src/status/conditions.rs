@@ -95,7 +95,6 @@ fn union<'a>(
 
 #[cfg(test)]
 mod tests {
-    use nodeward_api::Section;
 
     use super::*;
 
@@ -105,7 +104,7 @@ mod tests {
         for (second, degraded) in steps {
             let [a, b] = degraded.map(|is_degraded| Report {
                 degraded: is_degraded.then(|| ConditionDetail::new("Stuck", "stuck")),
-                ..Report::healthy(Section::SameCidr)
+                ..Report::default()
             });
             let now = Timestamp::from_second(*second).unwrap();
             joined =

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use nodeward_api::Section;
 use tokio::sync::watch;
 
 use super::{ConditionDetail, Report, Reports};
@@ -46,7 +45,7 @@ impl Failures {
                 reports.remove(SOURCE);
             } else {
                 let degraded = Some(ConditionDetail::new("WriteFailed", message));
-                let report = Report { degraded, ..Report::healthy(Section::Nothing) };
+                let report = Report { degraded, ..Report::default() };
                 reports.insert(SOURCE, Some(report));
             }
         });

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nodeward_api::{HostState, HostStatus, HostStatusSpec, SINGLETON};
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{BySource, Inputs, Reports, StatusWriter, conditions};
+use super::{BySource, Inputs, Report, Reports, StatusWriter, conditions};
 use crate::{ApiError, Backoff, Client, Collection};
 
 /// Reports that arrive within this time of a write share the next one.
@@ -46,8 +47,8 @@ impl Repairs {
 /// Updates HostStatus whenever a report changes or someone else edits the object, and never
 /// returns.
 pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, holds_lease: bool) {
-    let mut reports = writer.reports.subscribe();
-    let mut observed = writer.observed.subscribe();
+    let mut reports = writer.channels.reports.subscribe();
+    let mut observed = writer.channels.observed.subscribe();
     let mut check = client.health.check("writing HostStatus");
     // The cache only signals an edit or a deletion. Each write starts from a fresh read, to avoid
     // conflicts.
@@ -76,7 +77,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, holds_l
             sleep(rest.unwrap_or_default()).await;
             loop {
                 stored.changed().await;
-                if stored.snapshot().is_ok_and(|all| holds_lease || all.iter().len() == 0) {
+                if stored.snapshot().is_ok_and(|all| holds_lease || all.is_empty()) {
                     break;
                 }
             }
@@ -127,7 +128,7 @@ async fn write(
         writer.degraded_after,
         Timestamp::now(),
     );
-    let mut state = HostState {
+    let state = HostState {
         observed_generation: generation,
         conditions: joined.conditions,
         controller,
@@ -135,9 +136,14 @@ async fn write(
         observed: observed.into_iter().map(|(job, inputs)| (job.to_lowercase(), inputs)).collect(),
         ..HostState::default()
     };
-    reports.iter().for_each(|(_, report)| state.fill(&report.section, &stored));
+    let (mut fields, mut before) = (json!(state), json!(stored));
+    for (source, Report { section, .. }) in reports {
+        let field = source.to_lowercase();
+        fields[&field] = section.clone().unwrap_or_else(|| before[&field].take());
+    }
+    let state = serde_json::from_value(fields).expect("each section has the type of its field");
 
-    let is_changed = state != stored;
+    let is_changed = stored != state;
     if is_changed {
         object.status = Some(state);
         client.put_status(&statuses, &mut object).await?;

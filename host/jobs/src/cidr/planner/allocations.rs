@@ -9,7 +9,7 @@ use nodeward_model::prefix::Prefix;
 
 use super::address_set::AddressSet;
 use super::label_index::LabelIndex;
-use super::{Blocks, Claim, Cooling, Ledger, NodeIndex, Range, View};
+use super::{AddressIndex, Blocks, Claim, Cooling, Ledger, Range, View};
 
 /// The addresses that are on Nodes, claimed (chosen for a node, but not yet seen on it), reserved
 /// for Services, or cooling (recently left by a deleted node, and so given to other nodes last).
@@ -48,11 +48,11 @@ impl Allocations {
     /// Counts every Node's CIDRs as held, whoever set them and whatever the ranges say. The caller
     /// must add the ledger's claims.
     pub fn new(view: &View, ledger: &Ledger) -> Self {
-        Self::from_index(&NodeIndex::new(view.clone().into()), ledger)
+        Self::from_index(&AddressIndex::new(view.clone().into()), ledger)
     }
 
     /// Returns what [`Self::new`] does for the index's view, without reading its nodes.
-    pub(super) fn from_index(index: &NodeIndex, ledger: &Ledger) -> Self {
+    pub(super) fn from_index(index: &AddressIndex, ledger: &Ledger) -> Self {
         let (view, held) = (index.view(), index.held.clone());
         let mut taken = held.clone();
         taken.extend(view.services.iter().map(|service| service.prefix));

@@ -30,6 +30,10 @@ impl Hook for Cidr {
         // A range has about ten things to read, and the CIDR of another node has one.
         10 * request.allocations.ranges().len() + request.allocations.cidr_count()
     }
+
+    fn node(request: &Request, _: usize) -> Option<&Node> {
+        Some(&request.node)
+    }
 }
 
 /// The node that a policy is asked about, and the addresses that are in use at that moment.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use nodeward_model::UnixTime;
 use nodeward_model::fast::{HashMap, HashSet};
+use nodeward_model::list::List;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::prefix::Prefix;
 use nodeward_model::text::Text;
 
 use super::address_set::AddressSet;
-use super::node_index::differing_nodes;
-use super::{KnownRange, KnownService, NodeIndex};
+use super::{AddressIndex, KnownRange, KnownService};
 
 /// How long a deleted node's blocks are kept for it, in seconds.
 pub const COOL_DOWN: UnixTime = 600;
@@ -68,9 +68,14 @@ impl Ledger {
     }
 
     /// Returns what [`Self::settled`] does for the index's nodes, and reads only those that changed.
-    pub fn settled_indexed(&self, earlier: &[Arc<Node>], index: &NodeIndex, now: UnixTime) -> Self {
-        let (removed, _) = differing_nodes(earlier, &index.view().nodes);
-        self.settle(removed.into_iter(), &index.by_uid, &index.held, now)
+    pub fn settled_indexed(
+        &self,
+        earlier: &List<Node>,
+        index: &AddressIndex,
+        now: UnixTime,
+    ) -> Self {
+        let changes = earlier.clone().replace(&index.view().nodes, Node::by_name);
+        self.settle(changes.removed.iter(), &index.by_uid, &index.held, now)
     }
 
     /// Settles the ledger against the present nodes, which `by_uid` and `in_use` describe.

@@ -4,9 +4,10 @@
 //! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
 //! [`Ledger::note_ranges`] and then [`plan`].
 //!
-//! `settled` and `plan` read every node. The controller keeps a [`NodeIndex`], and gets the same
+//! `settled` and `plan` read every node. The controller keeps a [`AddressIndex`], and gets the same
 //! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
+mod address_index;
 mod address_set;
 mod allocations;
 mod check;
@@ -16,15 +17,13 @@ mod hook;
 mod known_ranges;
 mod label_index;
 mod ledger;
-mod node_index;
 mod plan;
 mod problems;
 mod range;
 mod retries;
 mod snapshot;
 
-use std::sync::Arc;
-
+pub use address_index::AddressIndex;
 pub use allocations::{Allocations, Usage};
 pub use check::{CheckedChoice, Outcome};
 pub use flags::{FlagError, Flags, Network};
@@ -32,7 +31,6 @@ pub use holds::{JOB, UnapprovedRange};
 pub use hook::{Answer, Cidr, Request};
 pub use known_ranges::{KnownRange, KnownService, Missing};
 pub use ledger::{COOL_DOWN, Claim, Cooling, Ledger};
-pub use node_index::NodeIndex;
 pub use plan::{
     Decision, Grant, Limits, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
 };
@@ -41,12 +39,13 @@ pub use range::{Blocks, Range, RangeError, ServiceRange};
 pub use retries::RetryState;
 pub use snapshot::ClusterSnapshot;
 
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 
 /// The cluster at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
-    pub nodes: Vec<Arc<Node>>,
+    pub nodes: List<Node>,
     /// The valid ranges, including those that are being deleted, sorted by name.
     pub ranges: Vec<Range>,
     pub services: Vec<ServiceRange>,

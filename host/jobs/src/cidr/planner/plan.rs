@@ -12,7 +12,7 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::{
-    Allocations, CheckedChoice, Cidr, Claim, Cooling, Ledger, NodeIndex, Request, RetryState,
+    AddressIndex, Allocations, CheckedChoice, Cidr, Claim, Cooling, Ledger, Request, RetryState,
     Usage, View,
 };
 
@@ -148,12 +148,12 @@ pub fn plan(
     limits: Limits<'_>,
     now: UnixTime,
 ) -> Plan {
-    plan_indexed(&NodeIndex::new(view.clone().into()), ledger, retries, policy, limits, now)
+    plan_indexed(&AddressIndex::new(view.clone().into()), ledger, retries, policy, limits, now)
 }
 
 /// Returns what [`plan`] does for the index's view, and reads only the nodes that lack CIDRs.
 pub fn plan_indexed(
-    index: &NodeIndex,
+    index: &AddressIndex,
     ledger: &Ledger,
     retries: &RetryState,
     mut policy: PolicyOrWhyNot<'_>,
@@ -273,7 +273,10 @@ pub(super) fn as_if_new(view: &View, ledger: &Ledger, node: &Node) -> Request {
     }
 
     let node = Arc::new(Node { pod_cidrs: Box::default(), ..node.clone() });
-    Request { node, allocations: allocate_claims(&NodeIndex::new(view.into()), &ledger).0.into() }
+    Request {
+        node,
+        allocations: allocate_claims(&AddressIndex::new(view.into()), &ledger).0.into(),
+    }
 }
 
 /// The claims of each node that wants CIDRs, oldest first, without those that overlap anything else.
@@ -282,7 +285,7 @@ type SafeClaims<'a> = HashMap<&'a Uid, Vec<&'a Claim>>;
 /// Counts the Nodes' CIDRs and all the claims as allocated, and picks out the claims that are still
 /// safe to write.
 pub(super) fn allocate_claims<'a>(
-    index: &NodeIndex,
+    index: &AddressIndex,
     ledger: &'a Ledger,
 ) -> (Allocations, SafeClaims<'a>) {
     let mut allocations = Allocations::from_index(index, ledger);
@@ -311,7 +314,7 @@ pub(super) fn allocate_claims<'a>(
 /// Returns the nodes to decide for, in order. Nodes with claims go first. Next are those that
 /// register again, before another can take their blocks, and then the oldest.
 fn queue<'a>(
-    index: &'a NodeIndex,
+    index: &'a AddressIndex,
     grants: &[Grant],
     claims: &SafeClaims,
     allocations: &Allocations,

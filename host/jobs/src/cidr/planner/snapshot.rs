@@ -7,7 +7,7 @@ use nodeward_model::text::{Text, joined};
 
 use super::check::check;
 use super::plan::{allocate_claims, as_if_new};
-use super::{Answer, Cidr, Ledger, NodeIndex, Outcome, Request, View, Wait};
+use super::{AddressIndex, Answer, Cidr, Ledger, Outcome, Request, View, Wait};
 
 /// The cluster as a pass saw it, against which a new version of a policy is tried.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl Evaluate for Cidr {
         ClusterSnapshot { view, ledger, only, .. }: &ClusterSnapshot,
         _: &str,
     ) -> Vec<Request> {
-        let allocations = Arc::new(allocate_claims(&NodeIndex::new(view.clone()), ledger).0);
+        let allocations = Arc::new(allocate_claims(&AddressIndex::new(view.clone()), ledger).0);
         let nodes = view
             .nodes
             .iter()

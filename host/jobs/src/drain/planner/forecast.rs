@@ -26,7 +26,7 @@ pub struct Forecast {
 
 pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: UnixTime) -> Forecast {
     let (mut view, mut ledger, mut forecast) = (view.clone(), ledger.clone(), Forecast::default());
-    for node in &view.nodes {
+    for node in view.nodes.iter() {
         let (Some(pool), Some(workloads)) = (Pool::of(node, &view.pools), &view.workloads) else {
             continue;
         };

@@ -27,6 +27,10 @@ impl Hook for DrainOrder {
         let pods = |member: &Member| request.workloads.on(&member.node.name).len();
         request.members.iter().map(|member| 4 + 2 * pods(member)).sum()
     }
+
+    fn node(request: &Arc<Request>, index: usize) -> Option<&Node> {
+        Some(&request.members.get(index)?.node)
+    }
 }
 
 /// One pool, at one moment.

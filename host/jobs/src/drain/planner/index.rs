@@ -8,18 +8,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nodeward_model::UnixTime;
+use nodeward_model::list::{Changes, List};
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
 use super::taints::{PENDING, VFS_CHANGING};
-use super::{
-    ConfirmedEmpty, Ledger, ListTracker, Plan, Policies, Pool, Replacement, View, marks, plan,
-};
+use super::{ConfirmedEmpty, Ledger, Plan, Policies, Pool, View, marks, plan};
 
 /// What the planner needs to know of the Nodes while nothing is being drained.
 #[derive(Debug, Default)]
-pub struct NodeIndex {
-    nodes: ListTracker<Node>,
+pub struct PoolIndex {
+    nodes: List<Node>,
     pools: Vec<Arc<Pool>>,
     /// The counts of each pool, in the order of `pools`.
     counts: Vec<NodeCounts>,
@@ -34,7 +33,7 @@ struct NodeCounts {
     members: usize,
 }
 
-impl NodeIndex {
+impl PoolIndex {
     /// Brings the index up to date with a view, and returns how many nodes it had to examine.
     /// An edit to a pool rebuilds the index.
     pub fn update(&mut self, view: &View) -> usize {
@@ -42,20 +41,18 @@ impl NodeIndex {
             let counts = vec![NodeCounts::default(); view.pools.len()];
             *self = Self { pools: view.pools.clone(), counts, ..Self::default() };
         }
-        let changes = self.nodes.update(&view.nodes, |node| &node.name);
-        for Replacement { name, old, new } in &changes {
-            if let Some(node) = old {
-                self.count(node, |count| *count -= 1);
-                self.exceptions.remove(name);
-            }
-            if let Some(node) = new {
-                self.count(node, |count| *count += 1);
-                if is_exception(node) {
-                    self.exceptions.insert(name.clone(), node.clone());
-                }
+        let Changes { removed, added } = self.nodes.replace(&view.nodes, Node::by_name);
+        for node in &removed {
+            self.count(node, |count| *count -= 1);
+            self.exceptions.remove(&node.name);
+        }
+        for node in &added {
+            self.count(node, |count| *count += 1);
+            if is_exception(node) {
+                self.exceptions.insert(node.name.clone(), node.clone());
             }
         }
-        changes.len()
+        removed.len().max(added.len())
     }
 
     fn count(&mut self, node: &Node, adjust: fn(&mut usize)) {

@@ -25,7 +25,6 @@ mod pool_pass;
 mod slot;
 mod snapshot;
 mod taints;
-mod tracker;
 
 mod volumes;
 mod wait;
@@ -36,7 +35,7 @@ pub use demand::{Demand, Disruption, EvictionScope};
 pub use fitness::{Daemon, Unhealthy};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use hook::{Answer, DrainOrder, Member, Request};
-pub use index::NodeIndex;
+pub use index::PoolIndex;
 pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
     ABANDON, CordonIntent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
@@ -49,7 +48,6 @@ pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
 pub use snapshot::ClusterSnapshot;
 pub use taints::{TaintChange, UNCONFIGURED_TAINT, VFS_CHANGING};
-pub use tracker::{ListTracker, Replacement};
 pub use volumes::{Attachment, Claim};
 pub use wait::Wait;
 pub use window::{Window, WindowError};

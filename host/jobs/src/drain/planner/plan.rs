@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use nodeward_model::list::List;
 use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
@@ -23,7 +24,7 @@ const MAX_STALLS: usize = 100;
 #[derive(Clone, Debug, Default)]
 pub struct View {
     /// The Nodes, sorted by name.
-    pub nodes: Vec<Arc<Node>>,
+    pub nodes: List<Node>,
     /// The pools, sorted by name.
     pub pools: Vec<Arc<Pool>>,
     /// Each node's demands, oldest first, keyed by the node's name.
@@ -218,7 +219,7 @@ impl<'a> Pass<'a> {
         memberships.note_pools(pools, self.now);
         let mut earlier = std::mem::take(&mut memberships.nodes);
         let slots: fast::HashMap<_, _> = slots.iter().map(|slot| (&slot.uid, &slot.pool)).collect();
-        for node in nodes {
+        for node in nodes.iter() {
             let granting = slots.get(&node.uid);
             let is_in_the_way = !demands.is_empty() && marks::is_unavailable(node);
             if granting.is_none() && !is_in_the_way && !demands.contains_key(&node.name) {
@@ -283,7 +284,7 @@ impl<'a> Pass<'a> {
 
     /// Says why the demands that reached no pool wait, and works out each node's taints.
     fn plan_taints_and_other_waits(&mut self) {
-        for node in &self.view.nodes {
+        for node in self.view.nodes.iter() {
             if node.cordon == Some(Cordon::Ours) {
                 self.plan.cordoned.push(node.clone());
             }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nodeward_model::fast::HashMap;
+use nodeward_model::list::{Changes, List};
 use nodeward_model::text::Text;
 
 use super::FeatureObject;
-use super::last_list::LastList;
 
 /// What the planner and the status need to know about all NodeFeatures.
 #[derive(Debug, Default)]
 pub(super) struct FeatureIndex {
-    listed: LastList<FeatureObject>,
+    listed: List<FeatureObject>,
     by_node: HashMap<Text, Vec<Arc<FeatureObject>>>,
     /// The nodes whose objects have changed since this set was last taken.
     pub changed_nodes: BTreeSet<Text>,
@@ -24,8 +24,8 @@ pub(super) struct FeatureIndex {
 
 impl FeatureIndex {
     /// Brings the index up to date with a complete list.
-    pub fn update(&mut self, objects: &[Arc<FeatureObject>]) {
-        let (removed, added) = self.listed.replace(objects, |a, b| id(a).cmp(&id(b)));
+    pub fn update(&mut self, objects: &List<FeatureObject>) {
+        let Changes { removed, added } = self.listed.replace(objects, |a, b| id(a).cmp(&id(b)));
         removed.iter().for_each(|object| self.remove(object));
         added.iter().for_each(|object| self.add(object));
     }

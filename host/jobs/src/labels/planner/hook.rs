@@ -28,6 +28,10 @@ impl Hook for Labels {
     fn size(request: &Request) -> usize {
         request.features.size()
     }
+
+    fn node(request: &Request, _: usize) -> Option<&Node> {
+        Some(&request.node)
+    }
 }
 
 /// What a policy is given about one node.

@@ -18,7 +18,6 @@ mod flapping;
 mod holds;
 mod hook;
 mod key;
-mod last_list;
 mod node_entry;
 mod node_index;
 mod options;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use nodeward_model::UnixTime;
 use nodeward_model::fast::HashMap;
+use nodeward_model::list::{Changes, List};
 use nodeward_model::node::Node;
 use nodeward_model::text::{Interner, Text};
 
 use super::feature_index::FeatureIndex;
-use super::last_list::LastList;
 use super::tracking::TrackedKeys;
 use super::{Counts, Features, NodeEntry, Options, View};
 
@@ -21,7 +21,7 @@ use super::{Counts, Features, NodeEntry, Options, View};
 #[derive(Debug, Default)]
 pub(super) struct NodeIndex {
     pub features: FeatureIndex,
-    listed: LastList<Node>,
+    listed: List<Node>,
     states: BTreeMap<Text, NodeEntry>,
     /// The nodes that the next pass visits. Each is a key of `states`.
     active: BTreeSet<Text>,
@@ -35,7 +35,7 @@ impl NodeIndex {
     /// nodes that are gone.
     pub fn update(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<NodeEntry> {
         self.features.update(&view.features);
-        let (removed, mut added) = self.listed.replace(&view.nodes, |a, b| a.name.cmp(&b.name));
+        let Changes { removed, mut added } = self.listed.replace(&view.nodes, Node::by_name);
         let mut earlier: Vec<_> = removed.iter().filter_map(|it| self.remove(&it.name)).collect();
         for name in take(&mut self.features.changed_nodes) {
             if let Some(entry) = self.remove(&name) {
@@ -52,7 +52,7 @@ impl NodeIndex {
         *self = Self { tracked: take(&mut self.tracked), ..Self::default() };
         self.features.update(&view.features);
         self.features.changed_nodes.clear();
-        self.listed.replace(&view.nodes, |a, b| a.name.cmp(&b.name));
+        self.listed = view.nodes.clone();
         self.insert(&view.nodes, earlier, options, now)
     }
 

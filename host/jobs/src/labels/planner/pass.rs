@@ -7,6 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::daemon_set::DaemonSet;
 use nodeward_model::fast::HashSet;
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
@@ -27,10 +28,10 @@ use super::{
 #[derive(Clone, Debug, Default)]
 pub struct View {
     /// The Nodes, sorted by name.
-    pub nodes: Vec<Arc<Node>>,
+    pub nodes: List<Node>,
     /// The NodeFeatures, sorted by `namespace/name`.
-    pub features: Vec<Arc<FeatureObject>>,
-    pub daemon_sets: Vec<Arc<DaemonSet>>,
+    pub features: List<FeatureObject>,
+    pub daemon_sets: List<DaemonSet>,
     pub approvals: Approvals,
     /// For each policy that lost some of its input when a CRD was deleted, a description of what is
     /// missing. The answers of such a policy are partial.

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Brake;
 use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::SyncStatus;
@@ -20,15 +21,15 @@ use nodeward_nodestate::SyncStatus;
 use super::node_context::NodeContext;
 use super::render::Renderer;
 use super::{Ledger, NodeState, Remark, Revision, Rollout, View, rollout};
-use crate::drain::planner::{ListTracker, Pool};
+use crate::drain::planner::Pool;
 
 /// Sorts the NodeStates into groups, and keeps those from one pass to the next. `S` is the
 /// informer's object for a NodeState.
 pub struct RolloutIndex<S> {
     /// What the groups were made for. A change to any of it rebuilds the index.
     basis: (Arc<Revision>, Vec<Arc<Pool>>, LabelSelector),
-    nodes: ListTracker<Node>,
-    states: ListTracker<S>,
+    nodes: List<Node>,
+    states: List<S>,
     /// The names of the nodes in each group. No group is empty.
     groups: BTreeMap<Arc<GroupKey>, BTreeSet<Text>>,
     group_of: BTreeMap<Text, Arc<GroupKey>>,
@@ -54,8 +55,8 @@ impl<S> Default for RolloutIndex<S> {
     fn default() -> Self {
         Self {
             basis: Default::default(),
-            nodes: ListTracker::default(),
-            states: ListTracker::default(),
+            nodes: List::default(),
+            states: List::default(),
             groups: BTreeMap::new(),
             group_of: BTreeMap::new(),
             unconverged: BTreeSet::new(),
@@ -71,8 +72,8 @@ impl<S: AsRef<Arc<NodeState>>> RolloutIndex<S> {
     pub fn rollout(
         &mut self,
         view: &mut View,
-        nodes: &[Arc<Node>],
-        states: &[Arc<S>],
+        nodes: &List<Node>,
+        states: &List<S>,
         ledger: &Ledger,
         brake: &mut Brake,
         now: UnixTime,
@@ -109,16 +110,16 @@ impl<S: AsRef<Arc<NodeState>>> RolloutIndex<S> {
         self.examined
     }
 
-    fn update(&mut self, view: &View, nodes: &[Arc<Node>], states: &[Arc<S>], now: UnixTime) {
+    fn update(&mut self, view: &View, nodes: &List<Node>, states: &List<S>, now: UnixTime) {
         let basis = (view.target.clone(), view.pools.clone(), view.selector.clone());
         if self.basis != basis {
             *self = Self { basis, ..Self::default() };
         }
         // Time alone can make a node converge, so those that have not are examined in every pass.
         let mut names = std::mem::take(&mut self.unconverged);
-        names.extend(self.nodes.update(nodes, |node| &node.name).into_iter().map(|it| it.name));
-        let changed_states = self.states.update(states, |object| &object.as_ref().name);
-        names.extend(changed_states.into_iter().map(|it| it.name));
+        names.extend(self.nodes.replace(nodes, Node::by_name).all().map(|node| node.name.clone()));
+        let changes = self.states.replace(states, |a, b| a.as_ref().name.cmp(&b.as_ref().name));
+        names.extend(changes.all().map(|object| S::as_ref(object).name.clone()));
         self.examined = names.len();
 
         let mut renderer = Renderer::new(&view.target);

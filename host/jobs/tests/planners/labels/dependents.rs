@@ -174,7 +174,7 @@ fn a_node_feature_that_disappears_is_no_part_of_a_nodes_maintenance() {
     cluster.publish("own");
     let own = cluster.view.features.clone();
     cluster.publish("vendor");
-    cluster.view.features.extend(own.clone());
+    cluster.view.features.extend(own.iter().cloned());
     cluster.plan(from_features(&[KEY]));
     cluster.view.features = own;
     assert_eq!(cluster.replan(&from_features(&[])).counts.held, 20);

@@ -210,7 +210,7 @@ fn a_braked_rule_still_labels_new_nodes_and_repairs_old_ones() {
     cluster.plan(|_, answer| cite(answer, "rule").and_then(|()| set(answer, &[KEY, b])));
     let mut damaged = Node::clone(&cluster.view.nodes[1]);
     damaged.labels = damaged.labels.without(|key| key == b);
-    cluster.view.nodes = vec![node(0, &[KEY, b]), damaged.into(), node(2, &[])];
+    *cluster.view.nodes = vec![node(0, &[KEY, b]), damaged.into(), node(2, &[])];
 
     let plan = cluster.plan(|_, answer| cite(answer, "rule").and_then(|()| set(answer, &[b, c])));
     let written = plan.writes.iter().flat_map(|write| {

@@ -14,6 +14,7 @@ use nodeward_jobs::sriov::planner::{
 use nodeward_model::UnixTime;
 use nodeward_model::brake::Brake;
 use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::list::List;
 use nodeward_model::node::{Taint, TaintEffect};
 use serde_json::json;
 
@@ -23,7 +24,7 @@ use super::cluster::{Cluster, fast};
 #[derive(Default)]
 struct Indexed {
     index: RolloutIndex<StateObject>,
-    states: Vec<Arc<StateObject>>,
+    states: List<StateObject>,
 }
 
 impl Indexed {
@@ -47,7 +48,7 @@ impl Indexed {
         let (mut reduced, mut next_brake) = (view.clone(), brake.clone());
         let planned = self.index.rollout(
             &mut reduced,
-            &view.nodes,
+            &view.nodes.iter().cloned().collect(),
             &self.states,
             ledger,
             &mut next_brake,

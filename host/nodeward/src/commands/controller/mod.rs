@@ -4,6 +4,7 @@
 
 mod args;
 mod leader;
+mod status_metrics;
 
 use anyhow::Result;
 use nodeward_api::{ControllerStatus, Mode};
@@ -12,7 +13,7 @@ use nodeward_jobs::{Configs, Job, JobHook, Replica};
 use nodeward_model::policy::Hook;
 use nodeward_policies::{Loader, PolicyMetrics, PolicyStore, StatusAggregator};
 use nodeward_runtime::runner::Runner;
-use nodeward_runtime::{Client, Election, StatusMetrics, StatusWriter};
+use nodeward_runtime::{Client, Election, StatusWriter, identity};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -49,7 +50,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     };
     let mut loader = args.sandbox.loader(sandbox, Some(&settings), namespace);
     for_each_job!(J => if let Some(config) = configs.get::<J>() {
-        settings.job_flags.insert(J::NAME.into(), serde_json::to_value(J::flags(config))?);
+        settings.job_flags.insert(J::NAME.into(), serde_json::to_value(J::settings(config).1)?);
         J::configure_loader(config, &mut loader);
     });
     let has_jobs = !settings.job_flags.is_empty();
@@ -59,15 +60,12 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let mut registry = server::registry();
     registry.register("leader", "Whether this replica does the work", is_leader.clone());
     client.metrics().register(&mut registry);
-    registry.register_collector(Box::new(StatusMetrics {
-        stored: status.stored(),
-        is_leader: is_leader.clone(),
-    }));
+    registry.register_collector(status_metrics::collector(status.stored(), is_leader.clone()));
+    registry.register_collector(status.gauges());
     let enforced = announce(&configs, &mut registry);
 
     let mut replica = Replica {
         policies: start_policies(&client, namespace, &configs, loader, &status, &mut registry),
-        identity: identity.clone(),
         configs: configs.clone(),
         runner: Runner::new(&client),
         registry,
@@ -75,7 +73,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         shared: Default::default(),
     };
     for_each_job!(J => if let Some(config) = configs.get::<J>() {
-        J::start(config.clone(), &mut replica).await?;
+        J::start(config.clone(), &mut replica).await;
     });
     let Replica { mut runner, policies, registry, .. } = replica;
     if has_jobs {
@@ -86,7 +84,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     }
 
     let mut election =
-        timing.map(|timing| Election::new(&client, namespace, &identity, timing, &enforced));
+        timing.map(|timing| Election::new(&client, namespace, identity, timing, &enforced));
     tokio::spawn(server::serve(listener, client.health().clone(), registry));
     let leader = Leader { status, policies, runner, is_leader };
     leader.whenever_elected(&client, election.as_mut(), stopped).await;
@@ -138,11 +136,4 @@ fn announce(configs: &Configs, registry: &mut Registry) -> Vec<&'static str> {
         gauges,
     );
     enforced
-}
-
-/// Unique to this run: a Lease that bears our identity is taken to be ours.
-fn identity() -> String {
-    let host =
-        std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
-    format!("{}_{:016x}", host.as_deref().unwrap_or("nodeward").trim(), fastrand::u64(..))
 }

@@ -10,7 +10,7 @@ use nodeward_jobs::{Job, JobHook};
 use nodeward_model::node::Node;
 use nodeward_model::text::joined;
 use nodeward_output as output;
-use nodeward_policies::{Edition, Version};
+use nodeward_policies::{EditStage, Version};
 use nodeward_sandbox::BUILT_INS;
 use serde_json::Value;
 
@@ -70,7 +70,7 @@ impl Recording<'_> {
         let version = context.policies.version_of::<H>(name).with_context(|| {
             format!("policy {name} does not decide, so there is nothing to record")
         })?;
-        let loaded = context.policies.load::<H>(name, &version, Edition::After).await;
+        let loaded = context.policies.load::<H>(name, &version, EditStage::After).await;
         let loaded = loaded.map_err(|why| anyhow!("policy {name}: {why}"))?;
         let (snapshot, mut objects) = context.source.record(H::snapshot(context)).await;
         let snapshot = snapshot?.context("there is nothing to record")?;
@@ -85,7 +85,7 @@ impl Recording<'_> {
             reads: Some(context.policies.loader.reads_of(&version).map_err(|why| anyhow!(why))?),
             ..Case::default()
         };
-        case.set_flags::<H::Job>(&H::Job::flags(context.config::<H::Job>()));
+        case.set_flags::<H::Job>(H::Job::settings(context.config::<H::Job>()).1);
         let reads = loaded.reads().values().flatten().map(|read| serde_json::from_str(&read.json));
         let mut all = reads.collect::<Result<Vec<Value>, _>>()?;
         all.extend(objects.into_iter().map(trimmed));
@@ -114,7 +114,7 @@ impl Recording<'_> {
             Inputs::new(self.connection, None, documents, self.jobs, loader.sandbox.clone(), now);
         let mut context = inputs.await?.context;
         context.policies.loader = loader.clone();
-        let loaded = context.policies.load::<H>(name, version, Edition::After).await;
+        let loaded = context.policies.load::<H>(name, version, EditStage::After).await;
         calls::call_all(H::snapshot(&context).await?, name, loaded, context.only.as_deref())
     }
 }

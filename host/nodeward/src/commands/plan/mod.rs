@@ -66,7 +66,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         refusals.extend(more);
         holds += count;
     }
-    refusals.extend(context.policies.refusals.take());
+    refusals.extend(context.policies.refusals());
     // A policy that is held gives no answers, and says so with its hold's digest.
     refusals.retain(|why| !policy_holds.iter().any(|hold| why.contains(&hold.digest)));
 

@@ -7,7 +7,7 @@ use nodeward_model::brake::Hold;
 use nodeward_model::evaluation;
 use nodeward_output as output;
 use nodeward_policies::{
-    Edition, PolicyMode, PolicyObject, PolicyState, comparison_status, enforcing, run_trial,
+    EditStage, PolicyMode, PolicyObject, PolicyState, comparison_status, enforcing, run_trial,
 };
 use nodeward_runtime::brake::hold_status;
 use serde::Serialize;
@@ -37,7 +37,7 @@ pub async fn check_unused(context: &Context) {
 async fn check_if_unused<H: JobHook>(context: &Context, name: &str) -> Result<()> {
     let is_unused = context.policies.version_of::<H>(name).is_none();
     let policy_set =
-        context.policy_set::<H>(Edition::After, |other| is_unused && other == name).await;
+        context.policy_set::<H>(EditStage::After, |other| is_unused && other == name).await;
     match policy_set.get(name) {
         Some(PolicyState::Started(Err(why))) => Err(anyhow!(why.clone())),
         _ => Ok(()),
@@ -96,14 +96,14 @@ async fn compare_one<H: JobHook>(
 ) -> Result<Candidate> {
     let name = &object.name;
     let version = object.version_for::<H>().map_err(|why| anyhow!(why))?;
-    let candidate = context.policies.load::<H>(name, version, Edition::After).await;
+    let candidate = context.policies.load::<H>(name, version, EditStage::After).await;
     let candidate = candidate.map_err(|why| anyhow!(why))?;
     let Some(snapshot) = snapshot else { return Ok(Candidate::default()) };
 
     let requests = H::requests(&snapshot, name);
     let rivals: Vec<_> = requests.iter().filter_map(|it| H::rival(&snapshot, name, it)).collect();
     let is_needed = |other: &str| other == name || rivals.iter().any(|rival| **rival == *other);
-    let policy_set = context.policy_set::<H>(Edition::Baseline, is_needed).await;
+    let policy_set = context.policy_set::<H>(EditStage::Baseline, is_needed).await;
     let comparison = evaluation::compare(
         &snapshot,
         &mut candidate.quiet_batch(),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use nodeward_jobs::JobHook;
 use nodeward_model::evaluation::{Decided, evaluate};
 use nodeward_model::policy::Fault;
-use nodeward_policies::{Edition, Running};
+use nodeward_policies::{EditStage, Running};
 use nodeward_sandbox::{Batch, Cost, LogLine};
 use serde::Serialize;
 
@@ -72,7 +72,7 @@ pub async fn call_project(inputs: &mut Inputs, project: &Project) -> Result<Call
     with_hook!(&project.hook, H => {
         let snapshot = H::snapshot(context).await?;
         let loaded = match object.version_for::<H>() {
-            Ok(version) => context.policies.load::<H>(&object.name, version, Edition::After).await,
+            Ok(version) => context.policies.load::<H>(&object.name, version, EditStage::After).await,
             Err(why) => Err(why.to_string()),
         };
         call_all(snapshot, &object.name, loaded, context.only.as_deref())

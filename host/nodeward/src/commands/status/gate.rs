@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::Status;
 use crate::commands::liveness::{Leader, Liveness};
+use crate::holds::{holds, mode_behind};
 use crate::jobs::for_each_job;
 
 /// The prefixes of the Progressing messages that are ignored. These jobs are Progressing while they
@@ -57,7 +58,7 @@ impl Gate {
         is_available(host)?;
         jobs_have_finished(host).or_else(|closed| nothing_fails(host).and(Err(closed)))?;
         lists_are_seen(client, host).await?;
-        none_is_held(status, host.holds())?;
+        none_is_held(status, holds(host))?;
         approvals_are_spent(status)?;
         nothing_fails(host)
     }
@@ -188,7 +189,7 @@ async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), Closed>
 /// Returns whether the job that a digest belongs to enforces. A job that only observes lists what
 /// it would hold and keeps its approvals, so neither should prolong the wait.
 fn is_enforced(host: &HostState, digest: &str) -> bool {
-    host.mode_of(job_of(digest)) == Some(Mode::Enforce)
+    mode_behind(host, digest) == Some(Mode::Enforce)
 }
 
 /// Checks that no enforcing job holds a change. An approved hold is ignored, because it is about to

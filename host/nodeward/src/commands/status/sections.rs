@@ -11,6 +11,7 @@ use nodeward_output::age;
 
 use super::Status;
 use super::screen::{BAD, GOOD, HEADING, Section, UNSETTLED};
+use crate::holds::holds;
 use crate::jobs::{for_each_job, subject_of};
 
 pub fn all(status @ Status { host, pools, .. }: &Status) -> Vec<Section> {
@@ -77,7 +78,7 @@ fn attention_items(Status { host, pools, .. }: &Status) -> Option<Section> {
         lists.extend(summary.problems);
         unlisted += summary.unlisted;
     });
-    let holds = host.holds().map(|hold| AttentionItem {
+    let holds = holds(host).map(|hold| AttentionItem {
         subject: format!("nodeward approve {}", hold.digest),
         reason: format!("held, {}", hold.reason),
         message: output::hold_in_full(hold),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_model::changes;
 use nodeward_model::fast::HashMap;
+use nodeward_model::list::Changes;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::Text;
 
@@ -18,7 +18,7 @@ use super::{NodeProblem, View, node_problems};
 /// It depends on the view alone, and holds no claim and no decision. So a pass that fails, or a
 /// ledger that is lost, cannot leave anything stale in it.
 #[derive(Clone, Debug, Default)]
-pub struct NodeIndex {
+pub struct AddressIndex {
     view: Arc<View>,
     pub(super) by_uid: HashMap<Uid, Arc<Node>>,
     /// The nodes that should be given CIDRs.
@@ -31,7 +31,7 @@ pub struct NodeIndex {
     problems: BTreeMap<(ProblemKind, Text), NodeProblem>,
 }
 
-impl NodeIndex {
+impl AddressIndex {
     /// Indexes every node of the view.
     pub fn new(view: Arc<View>) -> Self {
         let problems = node_problems(&view).into_iter().map(|problem| (problem.key(), problem));
@@ -48,7 +48,7 @@ impl NodeIndex {
     pub fn update(&mut self, view: Arc<View>) -> usize {
         let old = std::mem::replace(&mut self.view, view.clone());
         if old.ranges == view.ranges && old.services == view.services {
-            let (removed, added) = differing_nodes(&old.nodes, &view.nodes);
+            let Changes { removed, added } = old.nodes.clone().replace(&view.nodes, Node::by_name);
             if removed.iter().all(|node| self.try_remove(node))
                 && added.iter().all(|node| self.try_add(node))
             {
@@ -115,14 +115,6 @@ impl NodeIndex {
         }
         true
     }
-}
-
-/// Returns the nodes that only `old` has, and those that only `new` has. An updated node is in both.
-pub(super) fn differing_nodes<'a>(
-    old: &'a [Arc<Node>],
-    new: &'a [Arc<Node>],
-) -> (Vec<&'a Arc<Node>>, Vec<&'a Arc<Node>>) {
-    changes::removed_and_added(old, new, |a, b| a.name.cmp(&b.name))
 }
 
 fn wants_cidrs(node: &Node) -> bool {

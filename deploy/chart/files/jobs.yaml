@@ -1,0 +1,55 @@
+# This file is made by `cargo xtask generate`.
+cidr:
+  hasPolicies: true
+  observe:
+    - {group: networking.k8s.io, resources: servicecidrs, verbs: list watch}
+    - {group: networking.x-k8s.io, resources: clustercidrs, verbs: list watch}
+  enforce:
+    - {group: "", resources: nodes, verbs: patch}
+    - {group: networking.x-k8s.io, resources: clustercidrs, verbs: patch}
+    - {group: nodeward.io, resources: addressledgers, verbs: get list watch create update}
+drain:
+  hasPolicies: true
+  observe:
+    - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
+    - {group: nodeward.io, resources: drainrequests, verbs: list watch}
+    - {group: nodeward.io, resources: maintenancepools/status drainrequests/status, verbs: patch}
+    - {group: apps, resources: daemonsets, verbs: list watch}
+    - {group: "", resources: pods persistentvolumeclaims, verbs: list watch}
+    - {group: storage.k8s.io, resources: volumeattachments, verbs: list watch}
+    - {group: policy, resources: poddisruptionbudgets, verbs: list watch}
+  enforce:
+    - {group: "", resources: nodes, verbs: patch}
+    - {group: "", resources: nodes, verbs: get}
+    - {group: nodeward.io, resources: nodestates, verbs: patch}
+    - {group: "", resources: pods/eviction, verbs: create}
+    - {group: nodeward.io, resources: drainledgers, verbs: get list watch create update}
+labels:
+  hasPolicies: true
+  observe:
+    - {group: nfd.k8s-sigs.io, resources: nodefeatures nodefeaturerules nodefeaturegroups, verbs: list watch}
+    - {group: "", resources: namespaces, verbs: list watch}
+    - {group: apps, resources: daemonsets, verbs: list watch}
+    - {group: "", resources: pods persistentvolumes replicationcontrollers, verbs: list}
+    - {group: apps, resources: deployments statefulsets replicasets, verbs: list}
+    - {group: batch, resources: jobs cronjobs, verbs: list}
+    - {group: node.k8s.io, resources: runtimeclasses, verbs: list}
+    - {group: nodeward.io, resources: maintenancepools, verbs: list}
+    - {group: networking.x-k8s.io, resources: clustercidrs, verbs: list}
+    - {group: sriovnetwork.openshift.io, resources: sriovnetworknodepolicies, verbs: list}
+  enforce:
+    - {group: "", resources: nodes, verbs: patch}
+    - {group: "", resources: nodes/status, verbs: patch}
+    - {group: nfd.k8s-sigs.io, resources: nodefeaturegroups/status, verbs: patch, namespace: nfdNamespace}
+sriov:
+  hasPolicies: false
+  observe:
+    - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
+    - {group: "", resources: pods, verbs: list}
+    - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}
+    - {group: sriovnetwork.openshift.io, resources: sriovnetworknodepolicies, verbs: list watch, namespace: namespace}
+  enforce:
+    - {group: "", resources: nodes, verbs: patch}
+    - {group: nodeward.io, resources: nodestates, verbs: patch}
+    - {group: nodeward.io, resources: rolloutledgers, verbs: get list watch create update}
+    - {group: apps, resources: controllerrevisions, verbs: create delete, namespace: own}

@@ -1,0 +1,12 @@
+# What the sriov job may do. `cargo xtask generate` copies this into the chart.
+hasPolicies: false
+observe:
+  - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
+  - {group: "", resources: pods, verbs: list}
+  - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}
+  - {group: sriovnetwork.openshift.io, resources: sriovnetworknodepolicies, verbs: list watch, namespace: namespace}
+enforce:
+  - {group: "", resources: nodes, verbs: patch}
+  - {group: nodeward.io, resources: nodestates, verbs: patch}
+  - {group: nodeward.io, resources: rolloutledgers, verbs: get list watch create update}
+  - {group: apps, resources: controllerrevisions, verbs: create delete, namespace: own}
