@@ -5,6 +5,7 @@ conda.py unpack ARCHIVE FOLDER
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -24,3 +25,6 @@ match sys.argv[1:]:
         extract(Path(archive), Path(folder))
     case _:
         sys.exit(__doc__)
+
+# rattler's threads can crash an interpreter that is shutting down, so skip the shutdown.
+os._exit(0)
