@@ -88,6 +88,8 @@ fn tests() -> Result<Command> {
     prepare_tests()?;
     let mut cargo = cargo(&CARGO_TEST);
     cargo.args(["--no-fail-fast", "--"]);
+    // Otherwise compiling the same policies in every process would take a third of the time.
+    cargo.env("NODEWARD_COMPILE_CACHE", target()?.join("tmp/compiled"));
     // An end-to-end test spends most of its time waiting.
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(

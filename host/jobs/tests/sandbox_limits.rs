@@ -17,7 +17,7 @@ static UNRULY: LazyLock<Loaded<Cidr>> =
     LazyLock::new(|| load(LIMITS, UNRULY_POLICY, "{}").unwrap());
 
 fn load(limits: Limits, wasm: &[u8], settings: &str) -> Result<Loaded<Cidr>, LoadError> {
-    Sandbox::new(limits, None).unwrap().compile(wasm, &|| true)?.load(
+    Sandbox::new(limits, None, None).unwrap().compile(wasm, &|| true)?.load(
         "unruly",
         settings,
         Default::default(),
@@ -171,7 +171,7 @@ fn loading_is_limited_too() {
 #[test]
 fn a_module_that_is_cut_anywhere_is_refused() {
     let wasm = Handmade::giving(24).build();
-    let sandbox = Sandbox::new(LIMITS, None).unwrap();
+    let sandbox = Sandbox::new(LIMITS, None, None).unwrap();
     let shortest = (0..).find(|length| sandbox.compile::<Cidr>(&wasm[..*length], &|| true).is_ok());
     // Only custom sections, such as names, may be lost.
     let lost = wasmparser::Parser::new(0).parse_all(&wasm).map(Result::unwrap);

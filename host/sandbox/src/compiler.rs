@@ -12,8 +12,6 @@ use std::time::{Duration, Instant};
 use nodeward_model::policy::MAX_TEXT_BYTES;
 use nodeward_model::text::printable;
 use rustix::process::{Resource, Rlimit, Signal, setrlimit};
-use wasmtime::Engine;
-use wasmtime::component::Component;
 
 use crate::LoadError;
 use crate::config::new_engine;
@@ -34,7 +32,7 @@ const WALL_CLOCK_FACTOR: u32 = 10;
 const NICENESS: i32 = 5;
 
 /// Runs the compiler as a child process, with limits on its CPU time and memory.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct Compiler {
     program: PathBuf,
     cpu_seconds: u64,
@@ -49,22 +47,19 @@ impl Compiler {
         Self { program, cpu_seconds, memory }
     }
 
+    /// Returns the machine code of a component.
     pub(crate) fn compile(
         &self,
-        engine: &Engine,
         wasm: &[u8],
         is_wanted: &dyn Fn() -> bool,
-    ) -> Result<Component, LoadError> {
+    ) -> Result<Vec<u8>, LoadError> {
         let ran = self.run(wasm, is_wanted);
         let (status, code, stderr) =
             ran.map_err(|error| LoadError::Interrupted(error.to_string()))?;
         if !status.success() {
             return Err(self.classify(status, &String::from_utf8_lossy(&stderr)));
         }
-        // SAFETY: the bytes are the whole output of our own compiler, with the same settings.
-        #[expect(unsafe_code)]
-        let component = unsafe { Component::deserialize(engine, code) };
-        component.map_err(|error| LoadError::Interrupted(describe(&error)))
+        Ok(code)
     }
 
     /// Returns how the child ended, and what it wrote to its output and to its error stream.

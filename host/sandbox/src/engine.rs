@@ -12,7 +12,7 @@ use crate::compiler::Compiler;
 use crate::config::{Limits, new_engine};
 use crate::error::describe;
 use crate::timer::Timer;
-use crate::{BUILT_INS, Compiled, ComponentInterface, Guest, LoadError, wasi};
+use crate::{BUILT_INS, CodeCache, Compiled, ComponentInterface, Guest, LoadError, wasi};
 
 /// Compiles policies, and gives them the limits for their calls. Clones share what has been
 /// compiled.
@@ -30,6 +30,7 @@ struct Shared {
     engine: Engine,
     timer: Timer,
     compiler: Option<Compiler>,
+    code_cache: Option<CodeCache>,
     /// The built-ins in the order of [`BUILT_INS`], each compiled on first use.
     built_ins: Box<[OnceLock<CompileResult>]>,
     /// The other components by their module's digest, for as long as any version uses them.
@@ -39,11 +40,17 @@ struct Shared {
 impl Sandbox {
     /// Creates a sandbox. With no compiler, every module is compiled in this process, so each must
     /// be trusted.
-    pub fn new(limits: Limits, compiler: Option<Compiler>) -> io::Result<Self> {
+    pub fn new(
+        limits: Limits,
+        compiler: Option<Compiler>,
+        code_cache: Option<CodeCache>,
+    ) -> io::Result<Self> {
         let engine = new_engine()?;
         let timer = Timer::start(engine.clone())?;
         let built_ins = BUILT_INS.iter().map(|_| OnceLock::new()).collect();
-        let shared = Shared { engine, timer, compiler, built_ins, in_use: Mutex::default() }.into();
+        let shared =
+            Shared { engine, timer, compiler, code_cache, built_ins, in_use: Mutex::default() }
+                .into();
         Ok(Self { shared, limits })
     }
 
@@ -63,7 +70,7 @@ impl Sandbox {
         interface.check::<H>()?;
         let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
             Some(place) => self.shared.built_ins[place]
-                .get_or_init(|| self.compile_here(wasm).map(Arc::new))
+                .get_or_init(|| self.build(wasm, None, is_wanted))
                 .clone()?,
             None => self.compile_once(wasm, is_wanted)?,
         };
@@ -95,17 +102,35 @@ impl Sandbox {
         if let Some(component) = self.in_use().get(&digest).and_then(Weak::upgrade) {
             return Ok(component);
         }
-        let component = Arc::new(match &self.shared.compiler {
-            Some(compiler) => compiler.compile(&self.shared.engine, wasm, is_wanted)?,
-            None => self.compile_here(wasm)?,
-        });
+        let component = self.build(wasm, self.shared.compiler.as_ref(), is_wanted)?;
         self.in_use().insert(digest, Arc::downgrade(&component));
         Ok(component)
     }
 
-    fn compile_here(&self, wasm: &[u8]) -> Result<Component, LoadError> {
-        Component::from_binary(&self.shared.engine, wasm)
-            .map_err(|error| LoadError::Invalid(describe(&error)))
+    /// Compiles a module, unless its code is cached. With no compiler, that is done in this process.
+    fn build(
+        &self,
+        wasm: &[u8],
+        compiler: Option<&Compiler>,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> CompileResult {
+        let Shared { engine, code_cache, .. } = &*self.shared;
+        let compile = || match compiler {
+            Some(compiler) => compiler.compile(wasm, is_wanted),
+            None => engine
+                .precompile_component(wasm)
+                .map_err(|error| LoadError::Invalid(describe(&error))),
+        };
+        // The compiler's limits count as settings, so that the cache is no way around them.
+        let settings = (engine.precompile_compatibility_hash(), compiler);
+        let code = match code_cache {
+            Some(cache) => cache.get_or_compile(wasm, settings, compile)?,
+            None => compile()?,
+        };
+        // SAFETY: the bytes are the whole output of our own compiler, with the same settings.
+        #[expect(unsafe_code)]
+        let component = unsafe { Component::deserialize(engine, code) };
+        component.map(Arc::new).map_err(|error| LoadError::Interrupted(describe(&error)))
     }
 
     fn in_use(&self) -> std::sync::MutexGuard<'_, HashMap<[u8; 32], Weak<Component>>> {

@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod bindings;
+mod code_cache;
 pub mod compiler;
 mod config;
 mod engine;
@@ -21,6 +22,7 @@ mod wasi;
 
 pub use batch::{Batch, Compiled, Cost, Loaded};
 pub use bindings::CONTRACT;
+pub use code_cache::CodeCache;
 pub use config::Limits;
 pub use engine::Sandbox;
 pub use error::LoadError;

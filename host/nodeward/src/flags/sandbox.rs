@@ -1,6 +1,7 @@
 //! The flags that control how policies are fetched, compiled and limited.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 use nodeward_api::{ControllerStatus, PolicyLimits};
 use nodeward_policies::{Allowlist, Loader, Registries};
 use nodeward_sandbox::compiler::Compiler;
-use nodeward_sandbox::{Limits, Sandbox};
+use nodeward_sandbox::{CodeCache, Limits, Sandbox};
 
 use super::{amount, duration};
 
@@ -33,18 +34,31 @@ pub struct SandboxArgs {
     /// Memory for compiling one module
     #[arg(long, value_name = "BYTES", default_value = "2Gi", value_parser = amount)]
     policy_compile_memory: u64,
+    /// A folder that keeps compiled modules, and that nobody else can write to; empty for none [default: none for the controller, and nodeward in your cache folder for commands]
+    #[arg(long, value_name = "DIR", env = "NODEWARD_COMPILE_CACHE", hide_env_values = true)]
+    compile_cache: Option<OsString>,
     /// Credentials for registries: Docker's config.json, or a mounted pull Secret [default: Docker's own]
     #[arg(long, value_name = "FILE")]
     registry_config: Option<PathBuf>,
 }
 
 impl SandboxArgs {
+    /// Returns the sandbox of a command, which keeps compiled modules in the user's cache folder.
     pub fn sandbox(&self) -> Result<Sandbox> {
+        let given = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let caches = given.or_else(|| Some(env::home_dir()?.join(".cache")));
+        self.sandbox_with(caches.map(|folder| folder.join("nodeward")))
+    }
+
+    /// Returns a sandbox that keeps compiled modules in this folder, unless the flag names another.
+    pub fn sandbox_with(&self, default_cache: Option<PathBuf>) -> Result<Sandbox> {
+        let folder = self.compile_cache.clone().map(PathBuf::from).or(default_cache);
+        let cache = folder.filter(|folder| !folder.as_os_str().is_empty()).map(CodeCache);
         // On Linux, /proc/self/exe is the running binary, even if its file has been replaced since.
         let program =
             if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
         let compiler = Compiler::new(program, self.policy_compile_time, self.policy_compile_memory);
-        Ok(Sandbox::new(as_limits(self.limits(None)), Some(compiler))?)
+        Ok(Sandbox::new(as_limits(self.limits(None)), Some(compiler), cache)?)
     }
 
     /// Returns the limits for policies. A limit that no flag gives comes from the running

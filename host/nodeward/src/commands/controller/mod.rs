@@ -32,7 +32,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let client = connection.client().await?;
     let listener = server::listen(args.listen).await?;
     let stopped = server::stop_signal()?;
-    let sandbox = args.sandbox.sandbox()?;
+    let sandbox = args.sandbox.sandbox_with(None)?;
 
     logging::start(&args.log);
     let identity = identity();
