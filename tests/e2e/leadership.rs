@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use nodeward_lab::manifests::{drain_request, pool};
+
 use crate::support::*;
 
 const RANGE: &str = "--enforce=cidr --cluster-cidr=10.0.0.0/16";
@@ -236,5 +238,27 @@ fn a_lease_that_is_given_up_is_taken_without_waiting_for_the_next_try() {
         standby.logged("standing by").await;
         leader.stop().await;
         assert_eq!(join(lab, node("a")).await, "10.0.0.0/24");
+    });
+}
+
+#[test]
+fn a_job_that_is_busy_delays_neither_the_lease_nor_another_job() {
+    scenario(async |lab| {
+        lab.api.create_all([node("a").into(), pool("all", json!({}))]).await;
+        lab.api.create(policy(json!({}), Some(UNRULY_POLICY))).await;
+        // These limits let one call keep the cidr job busy for longer than the test lasts.
+        let limits = "--cidr-policy=mine --policy-fuel=1E --policy-timeout=1h";
+        let flags = format!("--enforce=cidr,drain --cluster-cidr=10.0.0.0/16 {limits} {QUICK}");
+        let controller = lab.controller(&flags).await;
+        lab.served("a").await;
+        lab.api.create(node("endless").label("misbehave", "log-and-loop")).await;
+        controller.logged("this call never ends").await;
+
+        lab.api.create(drain_request("a", "a")).await;
+        until("the drain job has acted", async || lab.cordons().await == ["a"]).await;
+        lab.renewals(50).await;
+        assert_eq!(lab.cidrs().await["endless"], "");
+        assert_eq!(controller.metric("nodeward_policy_failures").await, 0.0);
+        assert_eq!(lab.api.get(LEASE).await["spec"]["leaseTransitions"], 0);
     });
 }

@@ -67,7 +67,7 @@ fn tracking_annotations() {
 
             // No policy has answered, so every change to a key that the annotations list must be
             // held.
-            let view = View { nodes: vec![node.into()], ..View::default() };
+            let view = View { nodes: [node.into()].into_iter().collect(), ..View::default() };
             let plan = LabelPlanner::new(Default::default(), true).plan(
                 &view,
                 Default::default(),

@@ -42,7 +42,7 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     assert_eq!(jobs(&from_files("plan", &files)), jobs(&plan));
 
     // The first worker is next in line for a CIDR, as `explain` supposes.
-    let first = explain_in_every_way(lab, &workers[0], &files);
+    let first = explain_in_every_way(lab, &workers[0], &files, &plan);
     let nic = live(lab, "explain nic", "");
     assert_eq!(jobs(&from_files("explain nic", &files)), jobs(&nic));
 
@@ -86,20 +86,34 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     assert_eq!(status["labels"]["holds"][0]["digest"], hold["digest"]);
 }
 
-/// Explains a node from the cluster, from the dump, and from a recorded case of each hook.
-fn explain_in_every_way(lab: &Lab, node: &str, files: &str) -> Value {
+/// Explains a node from the cluster, from the dump, and from a recorded case of each hook. The
+/// plan of each case must agree with the plan of the cluster.
+fn explain_in_every_way(lab: &Lab, node: &str, files: &str, plan: &Value) -> Value {
     let explained = from_files(&format!("explain {node}"), files);
     for (job, policy) in [("cidr", "ranges"), ("labels", "nfd"), ("drain", "spread")] {
         let case = lab.plane.directory().join(format!("{policy}.yaml"));
         let _ = std::fs::remove_file(&case);
         let command = format!("explain {node} --of={policy} --record={}", case.display());
         assert_eq!(jobs(&live(lab, &command, "")), jobs(&explained));
-        let replayed =
-            from_files(&format!("explain {node}"), &std::fs::read_to_string(case).unwrap());
+        let case = std::fs::read_to_string(case).unwrap();
+        let replayed = from_files(&format!("explain {node}"), &case);
         assert!(replayed[job].is_object(), "{job} of {replayed}");
         assert_eq!(replayed[job], explained[job], "{job}");
+        assert_eq!(concerning_case(job, &from_files("plan", &case)), concerning_case(job, plan));
     }
     explained
+}
+
+/// The part of a job's plan that a case of the first worker has all the objects for.
+fn concerning_case(job: &str, plan: &Value) -> Value {
+    let each = |list: &str| plan[job][list].as_array().unwrap().iter();
+    let parts: Vec<_> = match job {
+        "cidr" => each("assignments").cloned().collect(),
+        "labels" => each("changes").map(|it| json!([it["key"], it["to"]])).collect(),
+        _ => each("pools").filter(|pool| pool["name"] == "workers").cloned().collect(),
+    };
+    assert!(!parts.is_empty(), "{job} of {plan}");
+    parts.into()
 }
 
 /// Runs a command on the cluster, with `input` as its standard input.

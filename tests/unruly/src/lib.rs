@@ -44,6 +44,10 @@ impl Policy for Unruly {
         let how = node.label("misbehave").or(self.settings.misbehave.clone());
         match how.unwrap_or_default().as_str() {
             "loop" => spin(),
+            "log-and-loop" => {
+                log(Level::Warn, "this call never ends");
+                spin()
+            }
             "toil" => (0..5_000_000).for_each(|n| _ = black_box(n)),
             "dawdle" => {
                 (0..200_000_000).for_each(|n| _ = black_box(n));

@@ -1,7 +1,6 @@
 //! The statuses of NodeFeatureGroups.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use nodeward_model::list::List;
 use nodeward_policies::{GROUPS, PolicySet, PolicyState, node_feature_groups};

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use nodeward_api::{HoldStatus, HostState, InputVersion, Mode, PolicyStatus};
 use nodeward_jobs::Job;
-use nodeward_model::brake::{Reason, job_of};
+use nodeward_model::brake::Reason;
 use nodeward_output as output;
 use nodeward_policies::{PolicyObject, config_maps};
 use nodeward_runtime::{ApiError, Client, Collection, list_all, list_version};
