@@ -1016,6 +1016,10 @@ spec:
                       clusterCidr:
                         nullable: true
                         type: string
+                      maxCidrBlockMultiple:
+                        format: int32
+                        nullable: true
+                        type: integer
                       nodeCidrMaskSize:
                         format: int32
                         nullable: true
@@ -1300,6 +1304,11 @@ spec:
               controller:
                 nullable: true
                 properties:
+                  allowFiles:
+                    description: --allow-files
+                    items:
+                      type: string
+                    type: array
                   allowReads:
                     description: --allow-reads
                     items:
@@ -1322,6 +1331,11 @@ spec:
                   namespace:
                     description: Where its Lease and its policies are.
                     type: string
+                  policyKeys:
+                    description: The public keys of --policy-keys, each as PEM.
+                    items:
+                      type: string
+                    type: array
                   policyLimits:
                     description: --policy-fuel, --policy-memory and --policy-timeout.
                     nullable: true

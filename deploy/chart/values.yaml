@@ -58,12 +58,18 @@ sriov:
 policies: {}
 
 sandbox:
-  # The kinds that a policy may read, such as cephclusters.ceph.rook.io. The controller's role gains them.
+  # The kinds that a policy may read, such as cephclusters.ceph.rook.io, or team-a/configmaps for one
+  # namespace. The controller's role gains them.
   allowReads: []
   # Where an oci:// source may point: hosts, each perhaps with the start of a path.
   allowRegistries: []
   # A Secret of the type kubernetes.io/dockerconfigjson, for those registries.
   registrySecret: ""
+  # The folders that a file:// source may point into. Mount them with controller.extraVolumes.
+  allowFiles: []
+  # cosign public keys, as PEM, such as from --set-file sandbox.policyKeys=cosign.pub. With any, only
+  # built-ins and artifacts that one of them has signed run.
+  policyKeys: ""
 
 # For a cluster whose service network does not work until its nodes have CIDRs.
 apiServer:

@@ -1,6 +1,6 @@
 fn main() -> anyhow::Result<()> {
     nodeward_plugin_builder::embed(
-        &["nfd", "ranges", "spread"],
-        &["plugins/nfd", "plugins/ranges", "plugins/spread"],
+        &["cel", "nfd", "ranges", "spread"],
+        &["plugins/cel", "plugins/nfd", "plugins/ranges", "plugins/spread"],
     )
 }

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use nodeward_sdk::{Context, Node};
+use nodeward_sdk::{Condition, Context, Node};
 
 /// Leaves room for the hash, under the 512 bytes that the host keeps of one text.
 const MAX_READABLE_BYTES: usize = 400;
@@ -16,6 +16,9 @@ pub fn fold(readable: &str, rest: impl Hash) -> String {
 
 /// The probe's name and how many `things` it reads, and whether there are any.
 pub fn read_context(context: &Context) -> (String, bool) {
+    #[cfg(target_family = "wasm")]
+    check_parsers();
+    assert!(context.has_time_zone("UTC") && !context.has_time_zone("Europe/Nowhere"));
     let things = context.objects("things").ok();
     let count = things.as_ref().map_or(0, Vec::len);
     let text = fold(&format!("{} reads {count} things", context.name()), &things);
@@ -42,7 +45,30 @@ pub fn read_node(node: &Node) -> String {
         cpus.unwrap_or_default() as u64
     );
     let numbers = (node.created().to_bits(), cpus.map(f64::to_bits));
-    fold(&readable, (labels, label, annotations, annotation, taints, node.provider_id(), numbers))
+    let metadata = (labels, label, annotations, annotation, node.uid());
+    fold(&readable, (metadata, taints, node.provider_id(), numbers, read_status(node)))
+}
+
+fn read_status(node: &Node) -> impl Hash + use<> {
+    let read = |it: Condition| (it.kind, it.status, it.reason, it.since.map(f64::to_bits));
+    let conditions: Vec<_> = node.conditions().into_iter().map(read).collect();
+    let versions =
+        [node.kubelet_version(), node.kernel_version(), node.container_runtime_version()];
+    let resources = (node.resource_names(), node.allocatable("cpu").map(f64::to_bits));
+    let ready = node.condition("Ready").map(read);
+    (conditions, ready, versions, node.os_image(), node.addresses(), resources)
+}
+
+/// The host's parsers are for other languages, so the SDK does not offer them. They must agree with
+/// the SDK's own.
+#[cfg(target_family = "wasm")]
+fn check_parsers() {
+    use nodeward_sdk::bindings::cidr::nodeward::policy::host;
+
+    assert_eq!(host::parse_quantity("1.5Gi"), nodeward_sdk::quantity::parse("1.5Gi"));
+    let version = host::parse_version("v1.31.2-eks").map(|it| (it.major, it.minor, it.patch));
+    assert_eq!(version, Some((1, 31, 2)));
+    assert_eq!(host::compare_versions("v1.9.0", "v1.10.0"), Some(-1));
 }
 
 struct Fnv(u32);

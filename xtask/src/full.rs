@@ -54,6 +54,10 @@ pub fn lint() -> Result<()> {
     tool("ruff", "format --check plugins tests/lab/download")?;
     tool("mypy", "--config-file plugins/mypy.ini")?;
     tool("tsc", "-p plugins")?;
+    // The tests run `go vet`, on the projects that they make from the templates.
+    let gofmt = Command::new(fetch(&["gofmt"])?.trim()).args(["-l", "plugins"]).output()?;
+    let complaints = String::from_utf8([gofmt.stdout, gofmt.stderr].concat())?;
+    ensure!(complaints.is_empty(), "gofmt would change:\n{complaints}");
     run(Command::new(fetch(&["cargo-deny"])?.trim()).args([
         "--locked",
         "--workspace",

@@ -14,10 +14,10 @@ Usage: cargo xtask COMMAND
 
   demo [--keep]     Show nodeward at work on a real control plane
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
-  test --full       Run those that need a registry, JavaScript, Python, QEMU or a release build too;
+  test --full       Run those that need a registry, Go, JavaScript, Python, QEMU or a release build too;
                     with --debug, that release is not optimised, and so is much quicker to make
   test --no-run     Only build the tests, and download the control plane
-  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, ruff, mypy, tsc and cargo-deny too
+  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
   chaos [--seed S]  Run all four jobs under random faults; --steps N or --minutes N sets its length
@@ -26,6 +26,7 @@ Usage: cargo xtask COMMAND
   bench fleet       Run all jobs on 500 and 5,000 nodes: at rest, under edits, and in a failover
   bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
   bench policy      Time a swap, a simple call, and the label rules in wasm and natively
+  bench cel         Time a CEL label policy on 5,000 nodes, and a start without one
   bench agent       Weigh an idle agent, and time a change that needs no drain";
 
 const FULL: &str = "--full";
@@ -65,7 +66,7 @@ fn test(args: &[String]) -> Result<()> {
     let path = has(FULL).then(|| full::path_with(&full::FOR_TESTS)).transpose()?;
     let mut cargo = tests()?;
     if let Some(path) = path {
-        fetch(&["kubelet"])?;
+        fetch(&["kubelet", "cosign", "go"])?;
         let profile = if has(DEBUG) { "dev" } else { "release" };
         dist(profile)?;
         cargo.env("PATH", path).env("NODEWARD_DIST_PROFILE", profile).arg("--include-ignored");

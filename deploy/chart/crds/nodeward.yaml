@@ -710,6 +710,10 @@ spec:
                       clusterCidr:
                         nullable: true
                         type: string
+                      maxCidrBlockMultiple:
+                        format: int32
+                        nullable: true
+                        type: integer
                       nodeCidrMaskSize:
                         format: int32
                         nullable: true
@@ -994,6 +998,11 @@ spec:
               controller:
                 nullable: true
                 properties:
+                  allowFiles:
+                    description: --allow-files
+                    items:
+                      type: string
+                    type: array
                   allowReads:
                     description: --allow-reads
                     items:
@@ -1016,6 +1025,11 @@ spec:
                   namespace:
                     description: Where its Lease and its policies are.
                     type: string
+                  policyKeys:
+                    description: The public keys of --policy-keys, each as PEM.
+                    items:
+                      type: string
+                    type: array
                   policyLimits:
                     description: --policy-fuel, --policy-memory and --policy-timeout.
                     nullable: true

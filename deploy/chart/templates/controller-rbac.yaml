@@ -37,9 +37,15 @@ Each job's rules are in files/jobs.yaml. A rule applies in every namespace, unle
   (list $brakes "nodeward.io" "hoststatuses" "patch")
 }}
 {{- $cluster = concat $cluster (get $ofJobs "") }}
+{{- $reads := dict }}
 {{- range .Values.sandbox.allowReads }}
-{{- $kind := splitn "." 2 . }}
-{{- $cluster = append $cluster (list $hooks ($kind._1 | default "") $kind._0 "list watch") }}
+{{- $kind := splitn "." 2 (base .) }}
+{{- $rule := list $hooks ($kind._1 | default "") $kind._0 "list watch" }}
+{{- if contains "/" . }}
+{{- $_ := set $reads (dir .) (append (get $reads (dir .) | default list) $rule) }}
+{{- else }}
+{{- $cluster = append $cluster $rule }}
+{{- end }}
 {{- end }}
 
 {{- $own := list
@@ -53,3 +59,6 @@ kind: ServiceAccount
 {{- include "nodeward.grant" (list . "nodeward" "nodeward" "" $cluster) }}
 {{- include "nodeward.grant" (list . "nodeward" "nodeward" .Release.Namespace (concat $own $ofJobs.own)) }}
 {{- $jobRoles }}
+{{- range $namespace, $rules := $reads }}
+{{- include "nodeward.grant" (list $ "nodeward" "nodeward-reads" $namespace $rules) }}
+{{- end }}

@@ -1,4 +1,8 @@
 {{- $own := .Values.controller }}
+{{- with .Values.sandbox.policyKeys }}
+{{- /* The keys are part of the pod, since whoever may write policies could edit a ConfigMap of them. */}}
+{{- $own = mergeOverwrite (deepCopy $own) (dict "podAnnotations" (dict "nodeward.io/policy-keys" .)) }}
+{{- end }}
 {{- $context := list . $own }}
 apiVersion: apps/v1
 kind: Deployment
@@ -72,6 +76,8 @@ spec:
               "sriov-namespace" .sriov.namespace
               "allow-reads" (join "," .sandbox.allowReads)
               "allow-registries" (join "," .sandbox.allowRegistries)
+              "allow-files" (join "," .sandbox.allowFiles)
+              "policy-keys" (and .sandbox.policyKeys "/etc/nodeward/keys/cosign.pub")
               "registry-config" (and .sandbox.registrySecret "/etc/nodeward/registry/.dockerconfigjson")
             ) | trim | nindent 12 }}
             {{- end }}
@@ -88,6 +94,11 @@ spec:
       {{- with .Values.sandbox.registrySecret }}
       {{- $mounts = append $mounts (dict "name" "registry" "mountPath" "/etc/nodeward/registry" "readOnly" true) }}
       {{- $volumes = append $volumes (dict "name" "registry" "secret" (dict "secretName" .)) }}
+      {{- end }}
+      {{- if .Values.sandbox.policyKeys }}
+      {{- $keys := dict "path" "cosign.pub" "fieldRef" (dict "fieldPath" "metadata.annotations['nodeward.io/policy-keys']") }}
+      {{- $mounts = append $mounts (dict "name" "policy-keys" "mountPath" "/etc/nodeward/keys" "readOnly" true) }}
+      {{- $volumes = append $volumes (dict "name" "policy-keys" "downwardAPI" (dict "items" (list $keys))) }}
       {{- end }}
       {{- with $mounts }}
           volumeMounts: {{ toJson . }}

@@ -110,6 +110,12 @@ pub struct ControllerStatus {
     /// --allow-registries
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_registries: Vec<String>,
+    /// --allow-files
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_files: Vec<String>,
+    /// The public keys of --policy-keys, each as PEM.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policy_keys: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy_limits: Option<PolicyLimits>,
     /// The flags of each job that is not disabled, by the job's name. They are written as soon as a
@@ -170,6 +176,8 @@ pub struct CidrFlags {
     pub node_cidr_mask_size_ipv6: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cidr_policy: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cidr_block_multiple: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize)]

@@ -94,6 +94,9 @@ pub trait JobHook: BrakedHook {
     /// What there must be for a policy to be asked anything, to end the words "a policy needs".
     const NEEDS: &'static str;
 
+    /// The top-level keys of `builtin:cel`'s settings that only this hook has.
+    const CEL_KEYS: &'static [&'static str];
+
     fn default_policy(config: &<Self::Job as Job>::Config) -> &DefaultPolicy;
 
     /// Reads all that the hook's requests are made from. None if there is nothing to ask about.

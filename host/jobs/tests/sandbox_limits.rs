@@ -39,7 +39,7 @@ fn request_for(node: Node, neighbours: u16) -> Request {
     let view = View {
         nodes: (0..neighbours).map(holder).map(Arc::new).collect(),
         ranges: vec![range],
-        services: Vec::new(),
+        ..View::default()
     };
     Request { node: node.into(), allocations: Allocations::new(&view, &Default::default()).into() }
 }
@@ -145,7 +145,7 @@ fn what_is_not_a_cidr_policy_is_refused_by_name() {
         ))
         .unwrap()
     };
-    let hook = "nodeward:policy/cidr-hook@0.1.0";
+    let hook = "nodeward:policy/cidr-hook@0.1.1";
     let importing = |name: &str| {
         exporting(hook, &format!(r#"(import "{name}" (instance (export "later" (func))))"#))
     };
@@ -153,7 +153,7 @@ fn what_is_not_a_cidr_policy_is_refused_by_name() {
     for (wasm, want) in [
         (engine.precompile_component(&exporting(hook, "")).unwrap(), "precompiled machine code"),
         (exporting("run", ""), "it is no policy: it exports run"),
-        (importing("nodeward:policy/drain@0.1.0"), "it imports nodeward:policy/drain@0.1.0"),
+        (importing("nodeward:policy/drain@0.1.1"), "it imports nodeward:policy/drain@0.1.1"),
         (importing("nodeward:policy/ledger@0.1.7"), "it imports nodeward:policy/ledger@0.1.7"),
         (exporting(hook, ""), "[static]policy.load"),
     ] {

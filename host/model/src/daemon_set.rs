@@ -19,13 +19,13 @@ pub struct DaemonSet {
 }
 
 /// A pod's toleration. An empty key or effect matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
 #[serde(default)]
 pub struct Toleration {
-    key: String,
-    operator: String,
-    value: String,
-    effect: String,
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
 }
 
 impl DaemonSet {

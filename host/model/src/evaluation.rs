@@ -20,6 +20,11 @@ pub trait Evaluate: Hook {
     /// The part of the cluster's state that the hook needs, at one moment.
     type Snapshot: Send + Sync;
 
+    /// Whether the snapshot has everything that a policy can read. A trial waits for one that has.
+    fn is_whole(_snapshot: &Self::Snapshot) -> bool {
+        true
+    }
+
     /// Returns every request that the policy could be given.
     fn requests(snapshot: &Self::Snapshot, name: &str) -> Vec<Self::Request>;
 
@@ -43,6 +48,8 @@ pub struct Effect {
     pub decisions: Vec<Decided>,
     /// Notes and warnings for the reader, which comparisons ignore.
     pub remarks: Vec<String>,
+    /// The first thing that went wrong in an answer which applies all the same.
+    pub warning: Option<String>,
 }
 
 /// One decision in an answer, described in words.
@@ -57,6 +64,12 @@ pub struct Decided {
 }
 
 impl Effect {
+    /// Returns an effect with no decisions yet, whose remarks show the warning if there is one.
+    pub fn with_warning(warning: Option<String>) -> Self {
+        let remarks = warning.iter().map(|it| format!("warning: {it}")).collect();
+        Self { decisions: Vec::new(), remarks, warning }
+    }
+
     /// Adds a decision, and returns it so that the caller can amend it.
     pub fn decide(&mut self, what: String, why: impl Into<String>) -> &mut Decided {
         self.decisions.push_mut(Decided { what, why: why.into(), is_already_so: false })
@@ -73,13 +86,16 @@ pub fn evaluate<H: Evaluate>(
     ask(policy, request, |answer| H::effect(snapshot, name, request, answer))
 }
 
-/// Fails if the candidate gives no answer where the running version gives one. `should_stop` is
-/// told how many requests have been tried. The requests come in a fixed, shuffled order, so a trial
-/// that stops early has still seen a fair sample.
+/// Fails if the candidate gives no answer where the running version gives one. With no running
+/// version, it fails if the candidate gives no answer at all for some request, unless that is an
+/// error of the policy's own for at most a tenth of them.
+///
+/// `should_stop` is told how many requests have been tried. The requests come in a fixed, shuffled
+/// order, so a trial that stops early has still seen a fair sample.
 pub fn trial<H: Evaluate>(
     snapshot: &H::Snapshot,
     candidate: &mut dyn Policy<H>,
-    running: &mut dyn Policy<H>,
+    mut running: Option<&mut dyn Policy<H>>,
     should_stop: &dyn Fn(usize) -> bool,
 ) -> Result<(), PolicyError> {
     let name = candidate.name().clone();
@@ -87,18 +103,23 @@ pub fn trial<H: Evaluate>(
     requests.sort_by_cached_key(|request| {
         BuildHasherDefault::<DefaultHasher>::new().hash_one(H::subject(request))
     });
-    let mut costly = 0;
-    for (tried, request) in requests.iter().enumerate() {
+    let (mut tried, mut costly, mut errors) = (0, 0, Vec::new());
+    for request in &requests {
         if should_stop(tried) || costly == MAX_COSTLY_FAILURES {
             break;
         }
-        match evaluate(snapshot, &name, request, candidate) {
-            Err(error) if evaluate(snapshot, &name, request, running).is_ok() => return Err(error),
-            Err(error) => costly += usize::from(is_costly(&error)),
-            Ok(_) => {}
+        tried += 1;
+        let Err(error) = evaluate(snapshot, &name, request, candidate) else { continue };
+        match &mut running {
+            Some(running) => match evaluate(snapshot, &name, request, *running) {
+                Ok(_) => return Err(error),
+                Err(_) => costly += usize::from(is_costly(&error)),
+            },
+            None if matches!(error.fault, Fault::Failed(_)) => errors.push(error),
+            None => return Err(error),
         }
     }
-    Ok(())
+    if errors.len() * 10 > tried { Err(errors.swap_remove(0)) } else { Ok(()) }
 }
 
 /// The policies whose answers are acted on, keyed by name.
@@ -113,7 +134,8 @@ pub struct Comparison {
     pub compared: usize,
     /// The number for which the two sides decided differently.
     pub differing: usize,
-    /// The number for which the candidate gave no answer. These do not count as differing.
+    /// The number for which the candidate gave no answer, or an answer with a warning. These do not
+    /// count as differing.
     pub failed: usize,
     /// The first few differences, with failures first.
     pub examples: Vec<Difference>,
@@ -164,13 +186,16 @@ pub fn compare<H: Evaluate>(
             }
             (None, Err(_)) => Vec::new(),
         };
-        let after = lines(&result);
+        let warning = result.as_ref().ok().and_then(|effect| effect.warning.as_ref());
+        let has_failed = result.is_err() || warning.is_some();
+        let after: Vec<_> =
+            warning.map(|it| format!("warning: {it}")).into_iter().chain(lines(&result)).collect();
         // A failure is worth showing even if both sides have it.
         let shared: &[String] = if result.is_err() { &[] } else { &before };
         let (running, candidate) = (only_in(&before, &after), only_in(&after, shared));
         let is_same = running.is_empty() && candidate.is_empty();
         let difference = Difference { subject: H::subject(request), running, candidate };
-        comparison.add(difference, result.is_err(), is_same);
+        comparison.add(difference, has_failed, is_same);
     }
     comparison
 }

@@ -10,13 +10,16 @@ pub mod label_selector;
 pub mod list;
 pub mod names;
 pub mod node;
+pub mod node_reads;
 pub mod policy;
 pub mod prefix;
-pub mod quantity;
 pub mod reads;
 pub mod selector;
 pub mod table;
 pub mod text;
+
+// The host and its policies share these parsers, so that they always agree.
+pub use nodeward_sdk::{Version, quantity};
 
 /// Seconds since the Unix epoch.
 pub type UnixTime = i64;

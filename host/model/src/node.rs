@@ -1,6 +1,7 @@
 //! A Node, cut down to the fields that decisions use.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::UnixTime;
 use crate::prefix::{PodCidr, Prefix};
@@ -65,12 +66,44 @@ pub struct Node {
     pub provider_id: Option<Text>,
     /// The quantities in `status.capacity`, unparsed.
     pub capacity: Pairs,
+    /// The quantities in `status.allocatable`, unparsed.
+    pub allocatable: Pairs,
+    /// The conditions, sorted by type.
+    pub conditions: Arc<[Condition]>,
+    pub software: Arc<Software>,
+    /// The type and the value of each of `status.addresses`.
+    pub addresses: Arc<[(Text, Text)]>,
     pub pod_cidrs: Box<[PodCidr]>,
     /// Why the object could not be decoded. Only the node's identity and its CIDRs are known then.
     pub unreadable: Option<Text>,
 }
 
+/// One of a Node's `status.conditions`. It lacks the message and the time of the last heartbeat, so
+/// that a heartbeat wakes no job.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Condition {
+    pub kind: Text,
+    pub status: Text,
+    pub reason: Text,
+    /// When the status last changed.
+    pub since: Option<UnixTime>,
+}
+
+/// What a node runs, from `status.nodeInfo`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Software {
+    pub kubelet_version: String,
+    pub kernel_version: String,
+    pub container_runtime_version: String,
+    pub os_image: String,
+}
+
 impl Node {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| *condition.kind == *kind)
+    }
+
     /// Orders nodes as an informer lists them.
     pub fn by_name(&self, other: &Self) -> std::cmp::Ordering {
         self.name.cmp(&other.name)

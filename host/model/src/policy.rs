@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use crate::UnixTime;
 use crate::node::Node;
+use crate::node_reads::NodeReads;
 use crate::text::{Text, printable};
 
 /// One kind of question that the host puts to policies.
@@ -22,13 +24,46 @@ pub trait Hook: 'static {
 
     /// Returns the node that has this index in the request.
     fn node(request: &Self::Request, index: usize) -> Option<&Node>;
+
+    /// Returns the answer's record of what the policy read of nodes. The sandbox keeps it. With
+    /// None, the policy may have read anything.
+    fn node_reads(answer: &mut Self::Answer) -> &mut Option<NodeReads>;
+
+    /// Returns the request's time if it has one, and records that the answer depends on it.
+    fn read_time(_request: &Self::Request, _answer: &mut Self::Answer) -> Option<UnixTime> {
+        None
+    }
 }
 
 /// A policy for one hook. Its answers are only proposals, which the host checks before it uses
 /// them.
 pub trait Policy<H: Hook> {
     fn name(&self) -> &Text;
+
+    /// Returns the digest of the policy's version, for the log.
+    fn version(&self) -> &str {
+        ""
+    }
+
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault>;
+}
+
+/// Which version of which policy made a decision, and the reason that it gave.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rationale {
+    pub policy: Text,
+    pub version: Text,
+    pub reason: Text,
+}
+
+impl Rationale {
+    pub fn new<H: Hook>(policy: &dyn Policy<H>, reason: &str) -> Self {
+        Self {
+            policy: policy.name().clone(),
+            version: policy.version().into(),
+            reason: reason.into(),
+        }
+    }
 }
 
 /// Why a call gave no usable answer.
@@ -105,7 +140,7 @@ pub fn ask<H: Hook, T>(
 pub const MAX_TEXT_BYTES: usize = 512;
 
 /// Counts the bytes of text in an answer as they arrive, and fails once they exceed `LIMIT`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TextMeter<const LIMIT: usize>(usize);
 
 impl<const LIMIT: usize> TextMeter<LIMIT> {

@@ -19,7 +19,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::maintenance::{drain, release, retry};
-use commands::{agent, approve, completion, controller, crds, explain, plan, plugin, status};
+use commands::{
+    agent, approve, completion, controller, crds, explain, plan, plugin, rollback, status,
+};
 use nodeward_jobs::flags::FlagError;
 use nodeward_output as output;
 use nodeward_sandbox::compiler;
@@ -57,6 +59,7 @@ enum Command {
     Status(status::Args),
     Explain(explain::Args),
     Approve(approve::Args),
+    Rollback(rollback::Args),
     Drain(drain::Args),
     Release(release::Args),
     Retry(retry::Args),
@@ -118,6 +121,7 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Plan(args) => plan::run(&connection, args).await,
             Command::Status(args) => status::run(&connection, &args).await,
             Command::Approve(args) => approve::run(&connection, &args).await,
+            Command::Rollback(args) => rollback::run(&connection, &args).await,
             Command::Drain(args) => drain::run(&connection, &args).await,
             Command::Release(args) => release::run(&connection, &args).await,
             Command::Retry(args) => retry::run(&connection, &args).await,

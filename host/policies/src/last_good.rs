@@ -1,6 +1,7 @@
 //! The host's own ConfigMap for each policy, which holds the version that decides.
 //!
-//! It has the keys of a policy's ConfigMap, and is owned by that, so that the two go together.
+//! It has the keys of a policy's ConfigMap, and is owned by that, so that the two go together. A
+//! second one of the same form holds the version before, for `nodeward rollback`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,6 +29,9 @@ const REFUSAL: &str = "nodeward.io/refused";
 /// The annotation with [`Parts`], as JSON, for a module that does not fit.
 const PARTS: &str = "nodeward.io/parts";
 
+/// The annotation with the [`Proof`](crate::signature::Proof) that the module was signed, as JSON.
+const PROOF: &str = "nodeward.io/signature";
+
 /// The key with the gzipped module from a file or a registry, if that fits.
 const COPY: &str = "copy.gz";
 
@@ -44,8 +48,15 @@ pub struct LastGood {
     pub(crate) refusal: Option<Refusal>,
 }
 
-/// A trial that failed. It stands until the next edit, since a second trial might not meet the
-/// input that it failed on.
+/// Which of a policy's two records is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Record {
+    LastGood,
+    Previous,
+}
+
+/// A version that failed its trial, or that was rolled back. That stands until the next edit, since
+/// a second trial might not meet the input that it failed on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Refusal {
@@ -86,11 +97,12 @@ impl LastGood {
         let mut annotations = metadata.annotations.unwrap_or_default();
         let module_id = annotations.remove(MODULE_ID);
         let parts = annotations.get(PARTS).and_then(|json| serde_json::from_str(json).ok());
+        let proof = annotations.get(PROOF).and_then(|json| serde_json::from_str(json).ok());
         let last_good = match keys.mode() {
             Ok(PolicyMode::Off) => Some(None),
             _ => Version::from_keys(&keys).ok().map(|it| {
                 let module_id = it.module_id.clone().or(module_id);
-                Some(Version { module_id, copy, parts, is_last_good: true, ..it })
+                Some(Version { module_id, copy, parts, proof, is_last_good: true, ..it })
             }),
         };
         Self {
@@ -109,13 +121,18 @@ impl LastGood {
     }
 
     /// Whether it has the name that this policy's record has. It may be an earlier ConfigMap's.
-    pub(crate) fn is_named_for(&self, policy: &str, hook: &str) -> bool {
-        self.name == name(policy, hook)
+    pub(crate) fn is_named_for(&self, which: Record, policy: &str, hook: &str) -> bool {
+        self.name == which.name(policy, hook)
     }
 
     /// Returns what the record holds, unless it belongs to an earlier ConfigMap of the same name.
     pub(crate) fn version_for(&self, object: &PolicyObject) -> Option<&LastGoodVersion> {
         self.last_good.as_ref().filter(|_| self.owner == object.uid)
+    }
+
+    /// Returns the refusal that stands for the ConfigMap as it is now.
+    pub(crate) fn refusal_of(&self, object: &PolicyObject) -> Option<&Refusal> {
+        self.refusal.as_ref().filter(|it| it.config_map_version == object.resource_version)
     }
 
     /// Returns the ConfigMaps that hold the recorded version's module, if it is split.
@@ -127,17 +144,19 @@ impl LastGood {
     }
 
     /// Builds the ConfigMap that creates the record, or that replaces `replaces` if that is
-    /// unchanged.
+    /// unchanged. A policy whose first version was refused has a record with no `last_good`.
     pub(crate) fn encode(
+        which: Record,
         object: &PolicyObject,
         hook: &str,
-        last_good: &LastGoodVersion,
+        last_good: Option<&LastGoodVersion>,
         refusal: Option<&Refusal>,
         replaces: Option<&Self>,
     ) -> Encoded {
-        let name = name(&object.name, hook);
+        let name = which.name(&object.name, hook);
         let (mut overflow, mut parts, mut module, mut module_id) = (None, None, None, None);
-        if let Some(version) = last_good {
+        let version = last_good.and_then(Option::as_ref);
+        if let Some(version) = version {
             let text_bytes: usize =
                 version.text_keys.iter().map(|(key, text)| key.len() + text.len()).sum();
             parts = version.parts.clone();
@@ -161,6 +180,12 @@ impl LastGood {
         let annotations = [
             (MODULE_ID, module_id),
             (PARTS, parts.map(|it| serde_json::json!(it).to_string())),
+            (
+                PROOF,
+                version
+                    .and_then(|it| it.proof.as_ref())
+                    .map(|it| serde_json::json!(it).to_string()),
+            ),
             (REFUSAL, refusal.map(|it| serde_json::json!(it).to_string())),
         ];
         let annotations =
@@ -181,7 +206,7 @@ impl LastGood {
                 owner_references: Some(vec![owner]),
                 ..ObjectMeta::default()
             },
-            data: Some(match last_good {
+            data: last_good.map(|last_good| match last_good {
                 Some(version) => version.text_keys.clone(),
                 None => one(MODE, PolicyMode::Off.name()),
             }),
@@ -193,6 +218,9 @@ impl LastGood {
     }
 }
 
-fn name(policy: &str, hook: &str) -> String {
-    format!("{policy}.{hook}.last-good")
+impl Record {
+    fn name(self, policy: &str, hook: &str) -> String {
+        let suffix = if self == Self::LastGood { "last-good" } else { "previous" };
+        format!("{policy}.{hook}.{suffix}")
+    }
 }

@@ -9,7 +9,7 @@
 //! and restarts need no rule of their own: every replica follows that record.
 
 mod aggregator;
-
+mod allowlist;
 mod brake;
 mod holds;
 mod input_versions;
@@ -25,7 +25,8 @@ mod policy_set;
 mod reads;
 mod reconciler;
 mod registry;
-
+mod rollback;
+mod signature;
 mod source;
 mod store;
 mod stored;
@@ -35,20 +36,22 @@ mod version;
 pub mod yaml;
 
 pub use aggregator::StatusAggregator;
+pub use allowlist::{Allowlist, NotAllowed, allowed_folder, allowed_kind};
 pub use holds::{BrakedHook, KindsRead, brake_name};
 pub use input_versions::policy_versions;
 pub use last_good::LastGood;
-pub use loader::{Allowlist, Loader, LoaderError};
+pub use loader::Loader;
 pub use metrics::PolicyMetrics;
 pub use module::{MAX_STORED_BYTES, ModuleError, gzip, read_file, unpack};
 pub use not_ready::NotReady;
 pub use object::{ObjectError, PolicyObject, config_maps};
 pub use one_shot::{EditStage, OneShotPolicies};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
-
-pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, allowed_kind, node_feature_groups};
+pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, node_feature_groups};
 pub use reconciler::{PolicyHandle, PolicyReconciler};
 pub use registry::{Registries, RegistryError, allowed_registry};
+pub use rollback::{Rollback, RollbackError};
+pub use signature::{KeysError, PublicKeys};
 pub use source::SourceError;
 pub use store::PolicyStore;
 pub use stored::{DefaultPolicy, StoredPolicy};

@@ -6,19 +6,13 @@ use nodeward_model::reads::{Origin, Reads};
 use nodeward_runtime::Client;
 use nodeward_runtime::task::{blocking, while_wanted};
 use nodeward_sandbox::{Compiled, Guest, Loaded, Sandbox};
+use oci_client::Reference;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::module::{ModuleError, is_gzip, sha256};
+use crate::signature::Proof;
 use crate::source::Source;
-use crate::{NotReady, ReadSpec, Registries, Version, gzip, read_file, unpack};
-
-/// What the controller's flags allow policies to read, and to be pulled from.
-#[derive(Clone, Debug, Default)]
-pub struct Allowlist {
-    /// The kinds that may be read, beyond those of the built-in `nfd`. With no list, any may.
-    pub reads: Option<Vec<String>>,
-    pub registries: Registries,
-}
+use crate::{Allowlist, NotAllowed, NotReady, ReadSpec, Version, gzip, unpack};
 
 /// Fetches and compiles versions, for the controller and for the commands.
 #[derive(Clone)]
@@ -55,13 +49,6 @@ impl CompileSlots {
     }
 }
 
-/// Why the controller does not load a version that is valid in itself.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum LoaderError {
-    #[error("it reads {0}, which is not among the controller's --allow-reads")]
-    ReadNotAllowed(String),
-}
-
 /// A compiled version, which is cheap to load again whenever the objects that it reads change.
 pub struct Prepared<H: Guest> {
     compiled: Compiled<H>,
@@ -69,7 +56,11 @@ pub struct Prepared<H: Guest> {
     pub reads: Vec<ReadSpec>,
     /// The gzipped module, to be stored so that the version outlives its file or its registry.
     pub(crate) copy: Option<Arc<[u8]>>,
+    pub(crate) proof: Option<Arc<Proof>>,
 }
+
+/// A module, which may be gzipped, with the proof that it was signed if that was checked.
+type Fetched = (Arc<[u8]>, Option<Arc<Proof>>);
 
 impl<H: Guest> Prepared<H> {
     /// Has the policy check its settings, with these objects to read. This blocks.
@@ -94,7 +85,7 @@ impl Loader {
     /// Fetches and compiles a version. Dropping the future ends the compiler.
     pub async fn prepare<H: Guest>(&self, version: &Version) -> Result<Arc<Prepared<H>>, NotReady> {
         let reads = self.reads_of(version).map_err(NotReady::refused)?;
-        let bytes = self.fetch(version).await?;
+        let (bytes, proof) = self.fetch(version).await?;
         let is_elsewhere = matches!(version.source, Source::File(_) | Source::Oci(_));
         let (sandbox, settings) = (self.sandbox.clone(), version.settings.clone());
         let slot = self.compile_slots.acquire(version).await;
@@ -104,22 +95,17 @@ impl Loader {
             let compiled = sandbox.compile(&wasm, is_wanted)?;
             let copy =
                 is_elsewhere.then(|| if is_gzip(&bytes) { bytes } else { gzip(&bytes).into() });
-            Ok(Arc::new(Prepared { compiled, settings, reads, copy }))
+            Ok(Arc::new(Prepared { compiled, settings, reads, copy, proof }))
         })
         .await
     }
 
     /// Returns what a version reads, including the defaults of `nfd`, provided that all of it is
     /// allowed.
-    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, LoaderError> {
+    pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, NotAllowed> {
         let mut reads = version.reads.clone();
-        let is_allowed = |spec: &&ReadSpec| {
-            self.is_nfd_kind(spec)
-                || self.allowed.reads.as_ref().is_none_or(|kinds| kinds.contains(&spec.kind()))
-        };
-        if let Some(spec) = reads.iter().find(|spec| !is_allowed(spec)) {
-            return Err(LoaderError::ReadNotAllowed(spec.kind()));
-        }
+        let mut unusual = reads.iter().filter(|spec| !self.is_nfd_kind(spec));
+        unusual.try_for_each(|spec| self.allowed.check_read(spec))?;
         if matches!(version.source, Source::BuiltIn("nfd", _)) {
             let usual = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
             reads.extend(
@@ -133,29 +119,59 @@ impl Loader {
         ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|usual| usual.kind() == spec.kind())
     }
 
-    /// Returns the module, which may be gzipped, from its stored copy or else from its source.
-    async fn fetch(&self, version: &Version) -> Result<Arc<[u8]>, NotReady> {
-        // A copy is no way around the list.
-        if let Source::Oci(reference) = &version.source {
-            self.allowed.registries.protocol(reference).map_err(NotReady::refused)?;
-        }
-        match (&version.copy, &version.source) {
-            (Some(bytes), _) | (None, Source::Inline(bytes)) => Ok(bytes.clone()),
-            (None, Source::BuiltIn(_, wasm)) => Ok((*wasm).into()),
-            (None, Source::Oci(reference)) => {
-                Ok(self.allowed.registries.pull(reference).await?.into())
+    /// Returns the module from its stored copy, or else from its source. Anyone who may write
+    /// ConfigMaps can forge a record, so a copy is no way around the keys or the list of registries.
+    async fn fetch(&self, version: &Version) -> Result<Fetched, NotReady> {
+        let bytes = match (&version.source, &version.copy) {
+            (Source::BuiltIn(_, wasm), _) => (*wasm).into(),
+            (Source::Oci(reference), _) => return self.fetch_artifact(reference, version).await,
+            _ if self.allowed.keys.is_some() && !version.is_local => {
+                return Err(NotReady::refused(NotAllowed::UnsignedSource));
             }
-            (None, Source::File(path)) => {
-                let (path, wanted) = (path.clone(), version.module_id.clone());
-                let read = blocking(move || match read_file(&path)? {
+            (Source::Inline(bytes), _) | (Source::File(_), Some(bytes)) => bytes.clone(),
+            (Source::File(path), None) => {
+                let (allowed, path, wanted) =
+                    (self.allowed.clone(), path.clone(), version.module_id.clone());
+                let read = blocking(move || match allowed.read_file(&path)? {
                     bytes if wanted.is_none_or(|wanted| wanted == sha256(&bytes)) => {
                         Ok(bytes.into())
                     }
-                    _ => Err(ModuleError::FileChanged(path)),
+                    _ => Err(NotReady::waiting(ModuleError::FileChanged(path))),
                 });
-                read.await.map_err(NotReady::waiting)
+                read.await?
+            }
+        };
+        Ok((bytes, None))
+    }
+
+    async fn fetch_artifact(
+        &self,
+        reference: &Reference,
+        version: &Version,
+    ) -> Result<Fetched, NotReady> {
+        let Allowlist { registries, keys, .. } = &*self.allowed;
+        registries.protocol(reference).map_err(NotReady::refused)?;
+        if let Some(copy) = &version.copy {
+            let stored = (copy.clone(), version.proof.clone());
+            if self.is_trusted(reference, stored.clone()).await {
+                return Ok(stored);
             }
         }
+        let (bytes, proof) = registries.pull(reference, keys.as_ref()).await?;
+        let pulled = (bytes.into(), proof.map(Arc::new));
+        match self.is_trusted(reference, pulled.clone()).await {
+            true => Ok(pulled),
+            false => Err(NotReady::Waiting(format!(
+                "what the registry sent for {reference} is not what was signed"
+            ))),
+        }
+    }
+
+    /// Whether there are no keys, or the module is that of this artifact and one of them has signed it.
+    async fn is_trusted(&self, reference: &Reference, (module, proof): Fetched) -> bool {
+        let Some(keys) = self.allowed.keys.clone() else { return true };
+        let digest = reference.digest().unwrap_or_default().to_owned();
+        blocking(move || proof.is_some_and(|proof| proof.holds(&digest, &module, &keys))).await
     }
 }
 

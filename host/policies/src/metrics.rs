@@ -102,6 +102,10 @@ impl<H: Hook, P: Policy<H>> Policy<H> for Timed<P> {
         self.policy.name()
     }
 
+    fn version(&self) -> &str {
+        self.policy.version()
+    }
+
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
         let began = Instant::now();
         let answer = self.policy.decide(request);

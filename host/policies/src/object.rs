@@ -96,7 +96,8 @@ impl PolicyObject {
             labels: [(HOOK_LABEL.into(), hook.into())].into(),
             ..Meta::default()
         };
-        Self::new(meta, &keys, Version::from_keys(&keys).map_err(ObjectError::Invalid))
+        let version = Version::from_keys(&keys).map(|it| Version { is_local: true, ..it });
+        Self::new(meta, &keys, version.map_err(ObjectError::Invalid))
     }
 
     fn new(mut meta: Meta, keys: &Keys, version: Result<Version, ObjectError>) -> Self {

@@ -55,15 +55,6 @@ pub fn node_feature_groups(nfd_namespace: &str) -> Collection {
     ReadSpec::of::<NodeFeatureGroup>(GROUPS, nfd_namespace).collection()
 }
 
-/// Checks an entry of `--allow-reads`.
-pub fn allowed_kind(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        SECRETS => Err("no policy may read Secrets"),
-        kind if is_dns_subdomain(kind) => Ok(kind.into()),
-        _ => Err("give a resource and its group, such as cephclusters.ceph.rook.io, or configmaps"),
-    }
-}
-
 impl ReadSpec {
     fn of<K: kube::Resource<DynamicType = ()>>(name: &str, namespace: &str) -> Self {
         let (api_version, resource) = (K::api_version(&()).into(), K::plural(&()).into());

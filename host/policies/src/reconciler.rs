@@ -28,6 +28,8 @@ use crate::{
 pub struct PolicyHandle<H: Guest> {
     pub policy_set: watch::Receiver<Result<PolicySet<H>, NotSynced>>,
     pub metrics: PolicyMetrics,
+    /// Whether a trial waits for its verdict, and so needs a snapshot that is whole.
+    pub has_trial: watch::Receiver<bool>,
     snapshot: watch::Sender<Option<Arc<H::Snapshot>>>,
     named: watch::Sender<Option<BTreeSet<Text>>>,
 }
@@ -52,6 +54,7 @@ pub struct PolicyReconciler<H: BrakedHook> {
     /// The policies that flags and pools name. It is None if every policy is used, or if that is
     /// not known yet.
     named: watch::Receiver<Option<BTreeSet<Text>>>,
+    has_trial: watch::Sender<bool>,
     slot: AggregatorSlot,
     debounce: Debounce,
 }
@@ -84,7 +87,9 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             .map(|_| PolicySet::from([(default_policy.name.clone(), PolicyState::Starting)]));
         let (policy_set, (snapshot, named)) =
             (watch::Sender::new(first), (watch::Sender::new(None), watch::Sender::new(None)));
+        let has_trial = watch::Sender::new(false);
         let handle = PolicyHandle {
+            has_trial: has_trial.subscribe(),
             policy_set: policy_set.subscribe(),
             metrics: store.metrics.clone(),
             snapshot: snapshot.clone(),
@@ -100,6 +105,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             debounce: Debounce::default(),
             brake: None,
             has_holds: false,
+            has_trial,
             mode,
             default_policy,
             policy_set,
@@ -123,6 +129,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
                 });
             // Calls go to a version before the status says so.
             send_if_changed(&self.policy_set, policy_set);
+            send_if_changed(&self.has_trial, self.swaps.values().any(Swap::is_in_trial));
             self.store.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
             if self.debounce.should_report(is_settled) {
                 self.slot.publish(reports);

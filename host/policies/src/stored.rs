@@ -9,7 +9,7 @@ use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
 use nodeward_sandbox::Guest;
 
-use crate::last_good::LastGoodVersion;
+use crate::last_good::{LastGoodVersion, Record};
 use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version, VersionError};
 
 /// The policy that a hook has whatever ConfigMaps there are.
@@ -28,6 +28,8 @@ pub struct DefaultPolicy {
 pub struct StoredPolicy<'a> {
     pub object: Option<&'a PolicyObject>,
     pub record: Option<&'a LastGood>,
+    /// The record of the version before the last good one.
+    pub previous: Option<&'a LastGood>,
     pub built_in: Option<&'a Version>,
 }
 
@@ -53,14 +55,14 @@ impl DefaultPolicy {
             StoredPolicy { built_in: self.built_in.as_ref(), ..StoredPolicy::default() },
         )]);
         for object in objects {
-            let record = records.iter().find(|record| record.is_named_for(&object.name, H::NAME));
+            let StoredPolicy { record, previous, .. } = StoredPolicy::new(object, H::NAME, records);
             let is_named = *object.name == *self.name && self.built_in.is_none();
             if object.hook == H::NAME
                 || is_named
                 || record.is_some_and(|record| record.version_for(object).is_some())
             {
                 let stored = stored_policies.entry(&object.name).or_default();
-                (stored.object, stored.record) = (Some(&**object), record.map(Arc::as_ref));
+                *stored = StoredPolicy { object: Some(object), record, previous, ..*stored };
             }
         }
         stored_policies
@@ -68,6 +70,24 @@ impl DefaultPolicy {
 }
 
 impl<'a> StoredPolicy<'a> {
+    /// Finds the records of a policy's ConfigMap.
+    pub fn new(object: &'a PolicyObject, hook: &str, records: &'a [Arc<LastGood>]) -> Self {
+        let find = |which| {
+            records.iter().map(Arc::as_ref).find(|it| it.is_named_for(which, &object.name, hook))
+        };
+        Self {
+            object: Some(object),
+            record: find(Record::LastGood),
+            previous: find(Record::Previous),
+            built_in: None,
+        }
+    }
+
+    /// Returns the version that decided before the last good one did, if that is known.
+    pub(crate) fn previous_version(&self) -> Option<&'a Version> {
+        self.previous?.version_for(self.object?)?.as_ref()
+    }
+
     pub fn mode(&self) -> PolicyMode {
         self.object.map_or(PolicyMode::Enforce, |object| object.mode)
     }

@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::module::{MAX_STORED_BYTES, sha256};
 use crate::parts::Parts;
 use crate::reads::{ReadSpec, ReadsError};
+use crate::signature::Proof;
 use crate::source::{Source, SourceError};
 use crate::yaml::{self, YamlError};
 
@@ -56,6 +57,10 @@ pub struct Version {
     pub(crate) copy: Option<Arc<[u8]>>,
     /// Where that copy is stored, if it is too large for the record.
     pub(crate) parts: Option<Parts>,
+    /// The proof that the copy is a signed artifact's module.
+    pub(crate) proof: Option<Arc<Proof>>,
+    /// Whether a command is trying it from the author's disk, before it could have been signed.
+    pub(crate) is_local: bool,
     /// Whether it was read from a last good record.
     pub(crate) is_last_good: bool,
     /// The digest of all but the module. It is computed once, since every reconcile needs it.
@@ -200,6 +205,8 @@ impl Version {
             text_keys,
             copy: None,
             parts: None,
+            proof: None,
+            is_local: false,
         })
     }
 
@@ -208,9 +215,12 @@ impl Version {
         &self.settings
     }
 
-    /// Whether it can do without its file or registry.
-    pub(crate) fn has_copy(&self) -> bool {
-        self.copy.is_some() || self.parts.is_some()
+    /// Whether it has a copy or a proof that the record of the same version lacks. 0.1.0 kept no
+    /// copy of a large module, and a proof is made only once there are keys to check it with.
+    pub(crate) fn adds_to(&self, recorded: &Self) -> bool {
+        let lacks_copy = recorded.copy.is_none() && recorded.parts.is_none();
+        (self.copy.is_some() && lacks_copy)
+            || (self.proof.is_some() && self.proof != recorded.proof)
     }
 
     /// Returns the digest that identifies this version. It covers the module, its source, settings,
@@ -236,7 +246,7 @@ mod tests {
             (json!({}), "it needs plugin.wasm"),
             (json!({"plugin.wasm": "AGFzbQ=="}), "under binaryData"),
             (json!({"plugin.wasm": ""}), "plugin.wasm is empty"),
-            (json!({"source": "builtin:rangez"}), "the built-ins are: nfd, ranges, spread"),
+            (json!({"source": "builtin:rangez"}), "the built-ins are: cel, nfd, ranges, spread"),
             (json!({"source": "builtin:ranges", "settings.yml": ""}), "should be settings.yaml"),
             (json!({"source": "builtin:ranges", "reads.yml": ""}), "should be reads.yaml"),
             (json!({"source": "builtin:ranges", "Mode": "shadow"}), "should be mode"),

@@ -234,12 +234,18 @@ impl<H: Guest> Policy<H> for Batch<'_, H> {
         &self.policy.name
     }
 
+    fn version(&self) -> &str {
+        &self.policy.origin.digest
+    }
+
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
         let Instance { mut store, exports, policy } = match self.instance.take() {
             Some(instance) => instance,
             None => self.instantiate()?,
         };
-        store.data_mut().call = Some((request.clone(), H::Answer::default()));
+        let mut answer = H::Answer::default();
+        *H::node_reads(&mut answer) = Some(Default::default());
+        store.data_mut().call = Some((request.clone(), answer));
         let outcome =
             self.run_limited(&mut store, H::subject(request), H::size(request), |store| {
                 H::decide(&exports, store, policy)

@@ -2,11 +2,11 @@
 
 wasmtime::component::bindgen!({
     path: "../../wit",
-    interfaces: "import nodeward:policy/host@0.1.0; import nodeward:policy/nodes@0.1.0;",
+    interfaces: "import nodeward:policy/host@0.1.1; import nodeward:policy/nodes@0.1.1;",
     imports: { default: trappable },
 });
 
 pub use self::nodeward::policy::{host, nodes};
 
 /// The version of `nodeward:policy` that this host implements.
-pub const CONTRACT: &str = "0.1.0";
+pub const CONTRACT: &str = "0.1.1";

@@ -11,6 +11,7 @@ use wasmtime::component::{Component, Linker};
 use crate::compiler::Compiler;
 use crate::config::{Limits, new_engine};
 use crate::error::describe;
+use crate::interface::link_other_hooks;
 use crate::timer::Timer;
 use crate::{BUILT_INS, CodeCache, Compiled, ComponentInterface, Guest, LoadError, wasi};
 
@@ -77,6 +78,7 @@ impl Sandbox {
 
         let mut linker = Linker::new(&self.shared.engine);
         let linked = H::link(&mut linker)
+            .and_then(|()| link_other_hooks(&mut linker, &component))
             .and_then(|()| wasi::link(&mut linker, &component))
             .and_then(|()| linker.instantiate_pre(&component));
         let linked = linked.map_err(|error| interface.mismatch(describe(&error)))?;

@@ -1,12 +1,15 @@
 //! What a component imports and exports, and so what can be refused before it is compiled.
 
-use nodeward_model::policy::MAX_TEXT_BYTES;
+use nodeward_model::Version;
+use nodeward_model::policy::{Fault, MAX_TEXT_BYTES};
 use nodeward_model::text::{joined, printable};
 use wasmparser::{BinaryReaderError, Chunk, Parser, Payload};
 use wasmtime::Engine;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, Linker, ResourceType};
 
 use crate::bindings::CONTRACT;
-use crate::{Guest, LoadError, wasi};
+use crate::{Guest, LoadError, State, wasi};
 
 /// The prefix of the contract versions that differ from this host's only in what they add.
 const COMPATIBLE: &str = "0.1.";
@@ -72,12 +75,14 @@ impl ComponentInterface {
         self.hooks().next().ok_or_else(|| LoadError::NoHook(list(&self.exports)))
     }
 
-    fn hooks(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// Returns every hook that it exports, each with the version of the contract.
+    pub fn hooks(&self) -> impl Iterator<Item = (&str, &str)> {
         let ours = self.exports.iter().filter_map(|name| interface(name));
         ours.filter_map(|(name, version)| Some((name.strip_suffix("-hook")?, version)))
     }
 
-    /// Checks that it exports this hook, and imports only what that hook may.
+    /// Checks that it exports this hook, and imports only what that hook may. One that answers
+    /// several hooks may import the whole contract.
     pub(crate) fn check<H: Guest>(&self) -> Result<(), LoadError> {
         let Some((_, version)) = self.hooks().find(|(hook, _)| *hook == H::NAME) else {
             return Err(LoadError::WrongHook {
@@ -90,13 +95,13 @@ impl ComponentInterface {
             return Err(LoadError::OtherContract { version, detail });
         }
         let is_ours = |(name, version): (&str, &str)| {
-            ["host", "nodes", H::INTERFACE].contains(&name) && version.starts_with(COMPATIBLE)
+            (is_of::<H>(name) || self.hooks().count() > 1) && version.starts_with(COMPATIBLE)
         };
         let foreign = self.imports.iter().filter(|name| !interface(name).is_some_and(is_ours));
         let forbidden: Vec<_> = foreign.filter(|name| !wasi::provides(name)).collect();
         match forbidden
             .iter()
-            .find(|name| interface(name).is_some_and(|(_, version)| version != CONTRACT))
+            .find(|name| interface(name).is_some_and(|(_, version)| !is_known(version)))
         {
             Some(later) => Err(self.mismatch(format!("it imports {}", list(&[later])))),
             None if forbidden.is_empty() => Ok(()),
@@ -107,13 +112,56 @@ impl ComponentInterface {
     /// Builds the error for a component that wants something that this host lacks.
     pub(crate) fn mismatch(&self, detail: String) -> LoadError {
         let mut ours = self.imports.iter().chain(&self.exports).filter_map(|name| interface(name));
-        match ours.find(|(_, version)| *version != CONTRACT) {
+        match ours.find(|(_, version)| !is_known(version)) {
             Some((_, version)) => {
                 LoadError::OtherContract { version: printable(version, 80), detail }
             }
             None => LoadError::Mismatch(detail),
         }
     }
+}
+
+/// Whether this version of the contract is the host's, or an earlier one that it includes.
+fn is_known(version: &str) -> bool {
+    version.starts_with(COMPATIBLE) && Version::parse(version) <= Version::parse(CONTRACT)
+}
+
+/// Whether this interface of the contract is one that the hook provides.
+fn is_of<H: Guest>(interface: &str) -> bool {
+    ["host", "nodes", H::INTERFACE].contains(&interface)
+}
+
+/// Defines the interfaces of other hooks, for a module that answers several. They cannot be used,
+/// since only a call of such a hook supplies their handles.
+pub(crate) fn link_other_hooks<H: Guest>(
+    linker: &mut Linker<State<H>>,
+    component: &Component,
+) -> wasmtime::Result<()> {
+    let (engine, mut resources) = (component.engine(), Vec::new());
+    for (import, item) in component.component_type().imports(engine) {
+        let (Some((name, _)), ComponentItem::ComponentInstance(items)) =
+            (interface(import), item.ty)
+        else {
+            continue;
+        };
+        let mut other = if is_of::<H>(name) { None } else { Some(linker.instance(import)?) };
+        for (name, item) in items.exports(engine) {
+            match (item.ty, &mut other) {
+                // A resource that was seen before belongs to an interface that this one uses.
+                (ComponentItem::Resource(resource), other) if !resources.contains(&resource) => {
+                    resources.push(resource);
+                    if let Some(other) = other {
+                        other.resource(name, ResourceType::host::<()>(), |_, _| Ok(()))?;
+                    }
+                }
+                (ComponentItem::ComponentFunc(_), Some(other)) => {
+                    other.func_new(name, |_, _, _, _| Err(Fault::StaleHandle.into()))?
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Splits `nodeward:policy/host@0.1.3` into `host` and `0.1.3`. Returns None for another package.

@@ -34,6 +34,7 @@ pub use state::State;
 
 /// The policies that are built from `plugins/` with the public SDK, by name.
 pub const BUILT_INS: &[(&str, &[u8])] = &[
+    ("cel", include_bytes!(concat!(env!("OUT_DIR"), "/cel.wasm"))),
     ("nfd", include_bytes!(concat!(env!("OUT_DIR"), "/nfd.wasm"))),
     ("ranges", include_bytes!(concat!(env!("OUT_DIR"), "/ranges.wasm"))),
     ("spread", include_bytes!(concat!(env!("OUT_DIR"), "/spread.wasm"))),

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+use nodeward_model::node_reads::Field;
 use nodeward_model::policy::{Fault, Hook, MAX_TEXT_BYTES};
 use nodeward_model::reads::{ObjectId, Reads};
 use nodeward_model::text::printable;
+use nodeward_model::{UnixTime, Version, quantity};
 use wasmtime::component::Resource;
 use wasmtime::{ResourceLimiter, Result};
 
@@ -110,6 +113,17 @@ impl<H: Hook> State<H> {
         Ok((self, index))
     }
 
+    /// Records that the answer depends on one key of a field of nodes, or on the whole field.
+    pub fn record_read(&mut self, field: Field, key: Option<&str>) -> Result<(), Fault> {
+        H::node_reads(self.answer()?).iter_mut().for_each(|reads| reads.add(field, key));
+        Ok(())
+    }
+
+    /// Returns the time of the request, if this is a call of a hook whose requests have one.
+    pub fn read_time(&mut self) -> Option<UnixTime> {
+        self.call.as_mut().and_then(|(request, answer)| H::read_time(request, answer))
+    }
+
     /// Creates a handle for each of these indexes.
     pub fn give_all<T>(
         &mut self,
@@ -132,6 +146,25 @@ impl<H: Hook> host::Host for State<H> {
         self.pay(message.len())?;
         self.log.write(level, &message);
         Ok(())
+    }
+
+    fn parse_quantity(&mut self, text: String) -> Result<Option<f64>> {
+        self.pay(text.len())?;
+        Ok(quantity::parse(&text))
+    }
+
+    fn parse_version(&mut self, text: String) -> Result<Option<host::Version>> {
+        self.pay(text.len())?;
+        Ok(Version::parse(&text).map(|Version { major, minor, patch }| host::Version {
+            major,
+            minor,
+            patch,
+        }))
+    }
+
+    fn compare_versions(&mut self, a: String, b: String) -> Result<Option<i8>> {
+        self.pay(a.len() + b.len())?;
+        Ok(Version::parse(&a).zip(Version::parse(&b)).map(|(a, b)| a.cmp(&b) as i8))
     }
 }
 
@@ -160,6 +193,12 @@ impl<H: Hook> host::HostContext for State<H> {
             self.warnings.push(printable(&message, MAX_TEXT_BYTES));
         }
         Ok(())
+    }
+
+    fn has_time_zone(&mut self, context: Resource<Context>, name: String) -> Result<bool> {
+        self.enter(&context)?;
+        self.pay(name.len())?;
+        Ok(TimeZone::get(&name).is_ok())
     }
 
     fn drop(&mut self, context: Resource<Context>) -> Result<()> {

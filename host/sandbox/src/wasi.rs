@@ -19,6 +19,9 @@ const PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "soc
 
 const MAX_BYTES_AT_ONCE: u64 = 64 << 10;
 
+/// Where the monotonic clock stands, in nanoseconds. Go's runtime refuses to start at zero.
+const MONOTONIC_NOW: u64 = 1;
+
 /// The host type of every WASI resource. Only the two output streams are told apart.
 struct Opaque;
 type Handle = Resource<Opaque>;
@@ -99,16 +102,17 @@ fn define<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &st
         ("filesystem/preopens", "get-directories") => {
             define_function(to, name, Vec::<(Handle, String)>::new)
         }
-        ("clocks/wall-clock", "now") => {
-            define_function(to, name, || Datetime { seconds: 0, nanoseconds: 0 })
-        }
+        ("clocks/wall-clock", "now") => to.func_wrap(name, wall_clock),
         ("clocks/wall-clock", "resolution") => {
             define_function(to, name, || Datetime { seconds: 1, nanoseconds: 0 })
         }
-        ("clocks/monotonic-clock", "now") => define_function(to, name, || 0_u64),
+        ("clocks/monotonic-clock", "now") => define_function(to, name, || MONOTONIC_NOW),
         ("clocks/monotonic-clock", "resolution") => define_function(to, name, || 1_u64),
-        ("clocks/monotonic-clock", "subscribe-duration" | "subscribe-instant") => {
-            to.func_wrap(name, sleep)
+        ("clocks/monotonic-clock", "subscribe-duration") => {
+            to.func_wrap(name, |_, (duration,)| sleep(duration))
+        }
+        ("clocks/monotonic-clock", "subscribe-instant") => {
+            to.func_wrap(name, |_, (until,): (u64,)| sleep(until.saturating_sub(MONOTONIC_NOW)))
         }
         ("random/insecure-seed", "insecure-seed") => define_function(to, name, || (1_u64, 2_u64)),
         (_, "get-random-u64" | "get-insecure-random-u64") => {
@@ -178,9 +182,15 @@ fn deny<H: Hook>(to: &mut LinkerInstance<State<H>>, interface: &str, name: &str)
     to.func_new(name, move |_, _, _, _| Err(Fault::Denied(what.clone()).into()))
 }
 
-/// The clock stands at zero, so a duration and an instant are the same.
-fn sleep<H: Hook>(_: Caller<H>, (until,): (u64,)) -> Result<(Handle,)> {
-    if until > 0 {
+/// Returns the request's time where the hook has one, and otherwise the start of 1970.
+fn wall_clock<H: Hook>(mut caller: Caller<H>, (): ()) -> Result<(Datetime,)> {
+    caller.data_mut().pay(0)?;
+    let seconds = caller.data_mut().read_time().unwrap_or(0).try_into().unwrap_or(0);
+    Ok((Datetime { seconds, nanoseconds: 0 },))
+}
+
+fn sleep(nanoseconds: u64) -> Result<(Handle,)> {
+    if nanoseconds > 0 {
         Err(Fault::Denied("sleep".into()).into())
     } else {
         Ok((Handle::new_own(OTHER),))

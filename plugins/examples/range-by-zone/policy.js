@@ -1,6 +1,6 @@
 // Gives each node a block from a range in its own zone, so that one route covers the zone.
 
-/** @import { Answer, Request } from "nodeward:policy/cidr@0.1.0" */
+/** @import { Answer, Request } from "nodeward:policy/cidr@0.1.1" */
 
 export const defaults = { zoneLabel: "topology.kubernetes.io/zone", fallback: false };
 

@@ -4,7 +4,7 @@ import { Policy as Authored, defaults } from "../policy.js";
 import { describe } from "./errors.js";
 import { parse } from "./settings.js";
 
-/** @import { Context } from "nodeward:policy/host@0.1.0" */
+/** @import { Context } from "nodeward:policy/host@0.1.1" */
 
 class Policy {
   #authored = new Authored();

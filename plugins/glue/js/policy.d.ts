@@ -1,6 +1,6 @@
 // What the glue expects of an author's policy.js. Only the type checker reads this.
 
-import type { Context } from "nodeward:policy/host@0.1.0";
+import type { Context } from "nodeward:policy/host@0.1.1";
 
 export const defaults: object;
 

@@ -6,6 +6,7 @@ pub mod cidr {
         world: "cidr-policy",
         pub_export_macro: true,
         additional_derives: [PartialEq, Eq],
+        additional_derives_ignore: ["condition"],
     });
 }
 
@@ -16,8 +17,8 @@ pub mod labels {
         pub_export_macro: true,
         additional_derives: [PartialEq, Eq],
         with: {
-            "nodeward:policy/host@0.1.0": crate::bindings::cidr::nodeward::policy::host,
-            "nodeward:policy/nodes@0.1.0": crate::bindings::cidr::nodeward::policy::nodes,
+            "nodeward:policy/host@0.1.1": crate::bindings::cidr::nodeward::policy::host,
+            "nodeward:policy/nodes@0.1.1": crate::bindings::cidr::nodeward::policy::nodes,
         },
     });
 }
@@ -27,9 +28,10 @@ pub mod drain_order {
         path: "../../wit",
         world: "drain-order-policy",
         pub_export_macro: true,
+        additional_derives: [PartialEq],
         with: {
-            "nodeward:policy/host@0.1.0": crate::bindings::cidr::nodeward::policy::host,
-            "nodeward:policy/nodes@0.1.0": crate::bindings::cidr::nodeward::policy::nodes,
+            "nodeward:policy/host@0.1.1": crate::bindings::cidr::nodeward::policy::host,
+            "nodeward:policy/nodes@0.1.1": crate::bindings::cidr::nodeward::policy::nodes,
         },
     });
 }

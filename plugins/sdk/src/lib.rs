@@ -46,6 +46,7 @@
 pub mod cidr;
 pub mod drain_order;
 pub mod labels;
+pub mod quantity;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 
@@ -59,6 +60,7 @@ mod identity;
 mod json;
 mod lenient;
 mod logging;
+mod version;
 
 #[cfg(target_family = "wasm")]
 use bindings::imports;
@@ -66,7 +68,8 @@ use bindings::imports;
 use fake as imports;
 
 pub use imports::host::{Context, Level, ObjectRef, log};
-pub use imports::nodes::{Node, Taint, TaintEffect};
+pub use imports::nodes::{Condition, Node, Taint, TaintEffect};
+pub use version::Version;
 
 /// The error of a policy. Any error converts to it, a string included, and the operator sees its
 /// message.

@@ -1,5 +1,6 @@
 //! The built-in `drain-order` policy. It takes first the nodes whose disruption budgets let them
-//! drain now, finishes one zone before the next, and prefers the node with least to evict.
+//! drain now and whose pods fit elsewhere, finishes one zone before the next, and prefers the node
+//! with least to evict.
 
 mod pod_selector;
 #[cfg(test)]
@@ -13,6 +14,10 @@ use pod_selector::PodSelector;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// A mere preference is not worth a search of the whole pool, so it ends after this many nodes
+/// whose pods do not fit.
+const MAX_MISFITS: usize = 64;
+
 /// The policy, which is also its own settings.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -21,6 +26,8 @@ struct Spread {
     blocking_pod_selectors: Vec<PodSelector>,
     /// The label that makes a zone. By default, the pool's first topology key, or else [`ZONE`].
     zone_label: Option<String>,
+    /// Whether a node waits for as long as one of its pods would fit on no other node.
+    wait_for_room: bool,
 }
 
 nodeward_sdk::export!(drain_order, Spread);
@@ -29,6 +36,7 @@ nodeward_sdk::export!(drain_order, Spread);
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     evictability: Evictability,
+    leaves_pods_pending: bool,
     attempts: usize,
     is_in_another_zone: bool,
     zone: Option<String>,
@@ -75,22 +83,53 @@ impl Policy for Spread {
             let zone = member.node().label(&key);
             let rank = Rank {
                 evictability: evictability(&member),
+                leaves_pods_pending: false,
                 attempts: member.attempts().len(),
                 is_in_another_zone: current_zone.as_ref() != Some(&zone),
                 zone,
                 pods: member.pod_count(),
             };
-            order.push((rank, member.name()));
+            order.push((rank, member));
         }
         order.sort_by(|(a, _), (b, _)| a.cmp(b));
-        for (rank, name) in &order {
-            answer.go(name, &rank.reason());
+        self.look_for_room(&mut order, request.free_slots() as usize, answer);
+        order.sort_by(|(a, _), (b, _)| a.cmp(b));
+        for (rank, member) in &order {
+            answer.go(&member.name(), &rank.reason());
         }
         Ok(())
     }
 }
 
 impl Spread {
+    /// Marks the nodes whose pods would not fit elsewhere, or has them wait. Nodes that would go
+    /// out together need room together.
+    fn look_for_room(&self, order: &mut Vec<(Rank, Member)>, free_slots: usize, answer: &Answer) {
+        let (mut fitting, mut misfits) = (Vec::new(), 0);
+        order.retain_mut(|(rank, member)| {
+            if !self.wait_for_room && (fitting.len() >= free_slots.max(1) || misfits == MAX_MISFITS)
+            {
+                return true;
+            }
+            let along_with = &fitting[..fitting.len().min(free_slots.saturating_sub(1))];
+            match member.pods_left_pending(along_with).first() {
+                Some(pod) if self.wait_for_room => {
+                    let reason = format!(
+                        "pod {}/{} would fit on no other node",
+                        pod.namespace(),
+                        pod.name()
+                    );
+                    answer.wait(&member.name(), &reason, None);
+                    return false;
+                }
+                Some(_) => (rank.leaves_pods_pending, misfits) = (true, misfits + 1),
+                None if member.held_back().is_none() => fitting.push(member.name()),
+                None => {}
+            }
+            true
+        });
+    }
+
     /// Returns why the node must wait, if it runs a pod that `blockingPodSelectors` matches.
     fn blocking_reason(&self, member: &Member) -> Option<String> {
         let selectors = &self.blocking_pod_selectors;
@@ -154,6 +193,7 @@ impl Rank {
             Some(zone) => format!("zone {zone}, "),
             None => String::new(),
         };
-        format!("{zone}pods to evict: {}{evictability}", self.pods)
+        let room = if self.leaves_pods_pending { "; some would fit on no other node" } else { "" };
+        format!("{zone}pods to evict: {}{evictability}{room}", self.pods)
     }
 }

@@ -71,3 +71,19 @@ fn an_invalid_blocking_selector_refuses_the_settings() {
         assert_eq!(loaded.err(), Some(format!("settings.yaml: blockingPodSelectors[0]: {cause}")));
     }
 }
+
+#[test]
+fn a_node_whose_pods_fit_elsewhere_goes_first_and_a_setting_makes_the_others_wait() {
+    let pod = |name| FakePod::new("shop", name);
+    let members = [
+        FakeMember::waiting("a").pod(pod("huge").fits_nowhere()),
+        FakeMember::waiting("b").pod(pod("web")).pod(pod("cart")),
+    ];
+    let decision = decide("{}", members.clone());
+    assert_eq!(decision.go, ["b", "a"]);
+    assert_eq!(decision.reasons["a"], "pods to evict: 1; some would fit on no other node");
+
+    let decision = decide(r#"{"waitForRoom": true}"#, members);
+    assert_eq!([decision.go, decision.wait], [["b"], ["a"]]);
+    assert_eq!(decision.reasons["a"], "pod shop/huge would fit on no other node");
+}

@@ -1,6 +1,6 @@
 // Gives each node a block from the range that has the most free.
 
-/** @import { Answer, Request } from "nodeward:policy/cidr@0.1.0" */
+/** @import { Answer, Request } from "nodeward:policy/cidr@0.1.1" */
 
 /** The keys of settings.yaml. Any other key, or a value of another type, is refused. */
 export const defaults = {
@@ -14,7 +14,7 @@ export class Policy {
   /**
    * Throw here to refuse the settings: the running policy then stays.
    * @param {typeof defaults} settings
-   * @param {import("nodeward:policy/host@0.1.0").Context} context
+   * @param {import("nodeward:policy/host@0.1.1").Context} context
    */
   load(settings, context) {
     this.settings = settings;

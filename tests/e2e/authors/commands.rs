@@ -41,7 +41,7 @@ fn new_leaves_a_folder_that_is_in_use_alone() {
 fn inspect_says_what_a_module_is_and_why_it_is_refused() {
     let desk = unruly("");
     let good = desk.sh("nodeward plugin inspect").ok();
-    assert_says(good, &["cidr", "0.1.0", "nodeward:policy/nodes@0.1.0", "KiB", "Accepted:  yes"]);
+    assert_says(good, &["cidr", "0.1.1", "nodeward:policy/nodes@0.1.1", "KiB", "Accepted:  yes"]);
     for (wasm, cause) in [
         (Handmade::giving(24).importing_http().build(), "wasi:http"),
         (Handmade::giving(24).for_contract("0.2.0").build(), "0.2.0"),
@@ -152,4 +152,14 @@ fn commands_take_the_limits_of_the_running_controller() {
         assert_says(desk.fails("nodeward plugin run mine.wasm"), &["--policy-fuel is 2000000"]);
         desk.sh("nodeward plugin run mine.wasm --policy-fuel=1G").ok();
     });
+}
+
+#[test]
+fn run_asks_a_paused_pool_only_about_the_nodes_that_are_requested() {
+    let nodes = ["a", "b", "c", "d"].map(|name| Value::from(node(name)));
+    let others =
+        [pool("all", json!({"paused": true})), drain_request("a", "a"), drain_request("b", "b")];
+    let objects = Value::from_iter(nodes.into_iter().chain(others)).to_string();
+    let answers = offline("plugin run builtin:spread -f -", objects).ok();
+    assert_eq!(answers.matches("goes as number").count(), 2, "{answers}");
 }

@@ -7,11 +7,43 @@ use super::*;
 /// Compiling an interpreter takes long in a debug build.
 const PATIENT: &str = "--policy-compile-time=10m";
 
-fn template_passes_its_case(language: &str, hook: &str) -> Desk {
+const HOOKS: [&str; 3] = ["cidr", "labels", "drain-order"];
+
+/// Makes a project named after its hook. Returns its folder, and what `plugin new` printed.
+fn template_passes_its_case(language: &str, hook: &str) -> (Desk, String) {
     let desk = Desk::new();
-    desk.sh(&format!("nodeward plugin new --name {hook} --hook {hook} --lang {language}")).ok();
+    if language == "go" {
+        desk.install(&assets::program("go").unwrap());
+    }
+    let steps =
+        desk.sh(&format!("nodeward plugin new --name {hook} --hook {hook} --lang {language}")).ok();
     let tested = desk.sh(&format!("nodeward plugin build; nodeward plugin test {PATIENT}")).ok();
     assert_says(tested, &["1 passed"]);
+    (desk, steps)
+}
+
+/// Ships the `labels` template by the last step that `plugin new` prints, and sees it set a label.
+fn the_printed_step_ships_the_labels_template(language: &str) -> Desk {
+    let (mut desk, steps) = template_passes_its_case(language, "labels");
+    scenario(async |lab| {
+        let registry = Registry::start().await.unwrap();
+        let login = desk.home.path().join("config.json");
+        registry.log_in(&login, "secret").unwrap();
+        desk.point_at(lab);
+        let step = steps.lines().last().unwrap().replace("REGISTRY", &registry.host);
+        desk.sh(&step.replace(" |", &format!(" {PATIENT} |"))).ok();
+        lab.api.patch(&format!("{CONFIG_MAPS}/labels"), json!({"data": {"mode": "enforce"}})).await;
+
+        let mut large = Value::from(node("a"));
+        large["status"]["capacity"]["cpu"] = "64".into();
+        lab.api.create(large).await;
+        let access =
+            format!("--allow-registries={} --registry-config={}", registry.host, login.display());
+        let flags = format!("--enforce=labels --disable=cidr,drain {QUICK} {PATIENT} {access}");
+        let _controller = lab.controller(&flags).await;
+        desk.sh("nodeward status --wait --timeout=10m").ok();
+        assert_eq!(lab.labels().await["a"]["example.com/size"], "large");
+    });
     desk
 }
 
@@ -21,11 +53,33 @@ fn example_passes_its_cases(desk: &Desk, name: &str) {
     assert_says(tested, &[&format!("{count} passed")]);
 }
 
-/// The tutorial uses the third.
+/// The tutorial runs the `labels` template in a controller.
 #[test]
 fn the_rust_templates_pass_their_cases() {
-    for hook in ["cidr", "drain-order"] {
+    for hook in HOOKS {
         template_passes_its_case("rust", hook);
+    }
+}
+
+#[test]
+fn a_rust_policy_has_the_same_bytes_in_any_folder() {
+    let [first, second] = [(); 2].map(|()| template_passes_its_case("rust", "cidr").0);
+    let wasm = fs::read(first.path("plugin.wasm")).unwrap();
+    assert!(wasm == fs::read(second.path("plugin.wasm")).unwrap());
+    let text = String::from_utf8_lossy(&wasm);
+    assert!(text.contains("/crates/serde_json-"), "a dependency's files are named");
+    for folder in [".cargo", ".rustup", first.home.path().to_str().unwrap()] {
+        assert!(!text.contains(folder), "the module names {folder}");
+    }
+}
+
+#[test]
+fn the_cel_examples_pass_their_cases() {
+    let desk = Desk::new();
+    for name in ["kernel-and-health", "oldest-kubelet-first"] {
+        desk.copy_example(name);
+        let test = format!("cd {name}; nodeward plugin test builtin:cel --settings settings.yaml");
+        assert_says(desk.sh(&test).ok(), &["1 passed"]);
     }
 }
 
@@ -34,6 +88,7 @@ fn the_rust_examples_pass_their_cases() {
     let desk = Desk::new();
     for (name, wasm) in [
         ("numa-aligned", NUMA_ALIGNED),
+        ("one-of-a-quorum", ONE_OF_A_QUORUM),
         ("rack-by-rack", RACK_BY_RACK),
         ("storage-healthy", STORAGE_HEALTHY),
     ] {
@@ -43,16 +98,61 @@ fn the_rust_examples_pass_their_cases() {
     }
 }
 
+const GO_VET: &str = "GOOS=wasip1 GOARCH=wasm go vet . nodeward.io/sdk/policy";
+
 #[test]
-#[ignore = "needs componentize-js: cargo xtask test --full"]
-fn a_javascript_template_passes_its_case() {
-    template_passes_its_case("js", "labels");
+#[ignore = "needs Go and docker-registry: cargo xtask test --full"]
+fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
+    for hook in ["cidr", "drain-order"] {
+        template_passes_its_case("go", hook).0.sh(GO_VET).ok();
+    }
+    let desk = the_printed_step_ships_the_labels_template("go");
+    desk.sh(GO_VET).ok();
+
+    for (settings, error) in [
+        ("minCores: 8", "settings.yaml: json: unknown field \"minCores\""),
+        ("minCpus: many", "settings.yaml: minCpus: expected float64, found string"),
+    ] {
+        desk.write("wrong.yaml", settings);
+        assert_says(
+            desk.fails("nodeward plugin pack --settings wrong.yaml --push localhost:1/a"),
+            &[error],
+        );
+    }
+    desk.write("policy.go", desk.read("policy.go").replace("cpus.IsNone()", "cpus.Some() < 0"));
+    let failed = desk.fails("nodeward plugin build; nodeward plugin test");
+    assert_says(failed, &["panic: tag mismatch (policy.go:"]);
+}
+
+/// Go's collector runs in the middle of calls to the host, and drops handles of earlier calls.
+#[test]
+#[ignore = "needs Go: cargo xtask test --full"]
+fn a_go_policy_gets_through_a_large_fleet_with_the_default_limits() {
+    let (desk, _) = template_passes_its_case("go", "drain-order");
+    let pools = (0..8).map(|n| {
+        pool(&format!("p{n}"), json!({"nodeSelector": {"matchLabels": {"pool": n.to_string()}}}))
+    });
+    let nodes = (0..8000).map(|n| node(format!("n{n}")).label("pool", &(n % 8).to_string()).into());
+    desk.write("fleet.json", Value::from_iter(pools.chain(nodes)).to_string());
+    let answers = desk.sh("nodeward plugin run -f fleet.json").ok();
+    assert_eq!(answers.matches("goes as number").count(), 8000);
 }
 
 #[test]
-#[ignore = "needs componentize-py: cargo xtask test --full"]
-fn a_python_template_passes_its_case() {
-    template_passes_its_case("python", "cidr");
+#[ignore = "needs componentize-js: cargo xtask test --full"]
+fn the_javascript_templates_pass_their_cases() {
+    for hook in HOOKS {
+        template_passes_its_case("js", hook);
+    }
+}
+
+#[test]
+#[ignore = "needs componentize-py and docker-registry: cargo xtask test --full"]
+fn the_python_templates_pass_their_cases_and_the_printed_step_ships_one() {
+    for hook in ["cidr", "drain-order"] {
+        template_passes_its_case("python", hook);
+    }
+    the_printed_step_ships_the_labels_template("python");
 }
 
 #[test]
@@ -108,7 +208,10 @@ fn the_controller_reads_the_python_example_from_a_file_and_follows_it() {
         lab.api.patch("/api/v1/namespaces/default/pods/batch/status", running).await;
 
         lab.allow_cordons(1);
-        let flags = format!("--enforce=drain --disable=cidr,labels {QUICK} {PATIENT}");
+        let flags = format!(
+            "--enforce=drain --disable=cidr,labels {QUICK} {PATIENT} --allow-files={}",
+            built.path("").display()
+        );
         let _controller = lab.controller(&flags).await;
         Desk::at(lab).sh("nodeward status --wait --timeout=10m").ok();
         lab.api.create(drain_request("a", "a")).await;

@@ -33,9 +33,14 @@ impl Desk {
 
     /// With `kubectl` too, and both pointed at the lab.
     fn at(lab: &Lab) -> Self {
-        let desk = Self { kubeconfig: Some(lab.plane.kubeconfig(User::Admin)), ..Self::new() };
-        desk.install(&assets::program("kubectl").unwrap());
+        let mut desk = Self::new();
+        desk.point_at(lab);
         desk
+    }
+
+    fn point_at(&mut self, lab: &Lab) {
+        self.kubeconfig = Some(lab.plane.kubeconfig(User::Admin));
+        self.install(&assets::program("kubectl").unwrap());
     }
 
     fn install(&self, program: &Path) {

@@ -35,6 +35,9 @@ fn values_that_make_no_sense_are_refused_by_name() {
         (json!({"policies": {"mine": {"hook": "cidr"}}}), "/policies/mine"),
         (json!({"sandbox": {"allowReads": ["secrets"]}}), "/sandbox/allowReads/0"),
         (json!({"sandbox": {"allowReads": ["secrets."]}}), "/sandbox/allowReads/0"),
+        (json!({"sandbox": {"allowReads": ["team-a/secrets"]}}), "/sandbox/allowReads/0"),
+        (json!({"sandbox": {"allowFiles": ["policies"]}}), "/sandbox/allowFiles/0"),
+        (json!({"sandbox": {"policyKeys": "cosign.pub"}}), "/sandbox/policyKeys"),
         (json!({"labels": {"config": {"enableTaint": true}}}), "'enableTaint' not allowed"),
         (
             json!({"drain": {"defaultPool": {"spec": {"maxParalel": 2}}}}),
@@ -53,6 +56,27 @@ fn values_that_make_no_sense_are_refused_by_name() {
         assert_eq!(ran.code, Some(1), "{values}");
         assert_says(ran.stderr, &[says]);
     }
+}
+
+#[test]
+fn the_policy_keys_reach_the_file_that_the_flag_names() {
+    const KEY: &str = "-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n";
+    bare_scenario(async |lab| {
+        let values = json!({"sandbox": {"policyKeys": KEY, "allowFiles": ["/a", "/b"]}, "drain": {"defaultPool": {"enabled": false}}});
+        helm(lab, "install nodeward CHART --create-namespace", &values);
+        let pod = lab.api.get(DEPLOYMENT).await["spec"]["template"].take();
+        assert_eq!(pod["metadata"]["annotations"]["nodeward.io/policy-keys"], KEY);
+        let (container, volume) = (&pod["spec"]["containers"][0], &pod["spec"]["volumes"][0]);
+        let (mount, item) = (&container["volumeMounts"][0], &volume["downwardAPI"]["items"][0]);
+        assert_eq!(mount["name"], volume["name"]);
+        assert_eq!(
+            item["fieldRef"]["fieldPath"],
+            "metadata.annotations['nodeward.io/policy-keys']"
+        );
+        let [folder, file] = [&mount["mountPath"], &item["path"]].map(|it| it.as_str().unwrap());
+        let flags = [&format!("--policy-keys={folder}/{file}"), "--allow-files=/a,/b"];
+        assert_says(container["args"].to_string(), &flags);
+    });
 }
 
 #[test]

@@ -61,8 +61,7 @@ fn every_metric_in_use_is_served_and_its_generated_reference_is_current() {
             let data = json!({"settings.yaml": "labels: {example.com/a: b}", "mode": mode});
             policy_config_map("labels", name, data, Some(TAGGER_POLICY))
         };
-        let twins = ["worker-1", "worker-2"]
-            .map(|name| node(name).cidrs(&["10.0.0.0/24"]).label("misbehave", "panic").into());
+        let twins = ["worker-1", "worker-2"].map(|name| node(name).cidrs(&["10.0.0.0/24"]).into());
         let others = [
             tagger("live", "enforce"),
             tagger("next", "shadow"),
@@ -74,6 +73,10 @@ fn every_metric_in_use_is_served_and_its_generated_reference_is_current() {
         let leader = lab.controller(&flags).await;
         leader.leading().await;
         let standby = lab.controller(&flags).await;
+        // A policy that failed from the start would be refused.
+        until("it runs", async || lab.labels().await["worker-2"]["example.com/a"] == "b").await;
+        let misbehave = json!({"metadata": {"labels": {"misbehave": "panic"}}});
+        lab.api.patch(&format!("{NODES}/worker-2"), misbehave).await;
 
         let file = serde_saphyr::from_str(ALERTS).unwrap();
         let mut queries = dashboard_queries();

@@ -8,6 +8,7 @@ mod faults;
 mod fitness;
 mod policies;
 mod pools;
+mod room;
 mod slots;
 mod stopping;
 mod stuck;

@@ -153,3 +153,16 @@ fn what_a_policy_does_not_read_costs_it_nothing_and_its_budget_grows_with_its_in
     assert!(sorting.is_sorted_by(|a, b| a[0] < b[0] && a[1] < b[1]), "{sorting:?}");
     assert!(sorting[2][0] > FUEL, "it would not have passed on the bare budget: {sorting:?}");
 }
+
+#[test]
+fn a_block_of_more_than_sixteen_times_the_ranges_own_needs_a_flag() {
+    let explain = |length: u8, flags: &str| {
+        let objects = json!([giving(length), Value::from(node("a"))]).to_string();
+        offline(&format!("explain a -f - {FLAGS} {flags}"), objects).ok()
+    };
+    assert_says(explain(20, ""), &["would get 10.0.0.0/20"]);
+    let refused = explain(19, "");
+    assert_says(&refused, &["--max-cidr-block-multiple"]);
+    assert!(!refused.contains("would get"), "{refused}");
+    assert_says(explain(19, "--max-cidr-block-multiple=32"), &["would get 10.0.0.0/19"]);
+}

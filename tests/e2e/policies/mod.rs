@@ -1,11 +1,15 @@
 //! Policies in ConfigMaps, good and bad, under the real controller.
 
 mod absence;
+mod cel;
 mod limits;
 mod memory;
 mod reads;
+mod reasons;
 mod refusals;
+mod rollback;
 mod shadow;
+mod signatures;
 mod sources;
 mod swaps;
 

@@ -119,3 +119,21 @@ fn a_slow_label_policy_gets_through_the_fleet_although_its_reads_never_keep_stil
         .await;
     });
 }
+
+#[test]
+fn a_kind_can_be_allowed_in_one_namespace() {
+    scenario(async |lab| {
+        lab.allow_reading("default/services").await;
+        let flags = format!("--disable=cidr,labels --allow-reads=default/services {QUICK}");
+        let _controller = lab.controller(&flags).await;
+        let reading =
+            |more| gate(&format!("[{{name: ceph, apiVersion: v1, resource: services{more}}}]"));
+        for (more, named) in
+            [("", "services in every namespace"), (", namespace: other", "other/services")]
+        {
+            assert_error(&swap(lab, reading(more), "Refused").await, &[named, "--allow-reads"]);
+        }
+        swap(lab, reading(", namespace: default"), "Running").await;
+        assert!(!may(lab, "nodeward", "list services --namespace=kube-system"));
+    });
+}

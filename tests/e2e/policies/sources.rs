@@ -6,8 +6,13 @@ use nodeward_lab::Registry;
 
 use super::*;
 
-fn from(source: &str) -> Value {
+pub(super) fn from(source: &str) -> Value {
     policy(json!({"source": source}), None)
+}
+
+/// Starts a controller that may read modules from the control plane's folder.
+async fn reading_files(lab: &Lab) -> Controller {
+    enforcing(lab, &format!("{FLAGS} --allow-files={}", lab.plane.directory().display())).await
 }
 
 #[test]
@@ -23,7 +28,7 @@ fn a_module_may_be_gzipped() {
 fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
     scenario(async |lab| {
         let file = lab.plane.directory().join("policy.wasm");
-        let controller = enforcing(lab, FLAGS).await;
+        let controller = reading_files(lab).await;
         let absent = swap(lab, from(&format!("file://{}", file.display())), "Waiting").await;
         assert_error(&absent, &["policy.wasm", "No such file"]);
 
@@ -37,7 +42,7 @@ fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
 
         controller.stop().await;
         fs::write(&file, "a password").unwrap();
-        let _controller = enforcing(lab, FLAGS).await;
+        let _controller = reading_files(lab).await;
         assert_eq!(next_length(lab).await, 26);
         let other = stands(lab, "mine", "waits", |it| it["phase"] == "Waiting").await;
         assert_error(&other, &["not WebAssembly"]);
@@ -52,7 +57,7 @@ fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
         // A custom section of 2 MiB, named `n`, that gzip cannot shrink.
         let noise = (0..(2 << 20) - 2).map(|_| fastrand::u8(..));
         let ballast: Vec<_> = [0, 0x80, 0x80, 0x80, 1, 1, b'n'].into_iter().chain(noise).collect();
-        let controller = enforcing(lab, FLAGS).await;
+        let controller = reading_files(lab).await;
         lab.api.apply(from(&format!("file://{}", file.display()))).await;
         let mut running = json!("");
         for length in [25, 26] {
@@ -63,7 +68,7 @@ fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
 
         controller.stop().await;
         fs::remove_file(&file).unwrap();
-        let _controller = enforcing(lab, FLAGS).await;
+        let _controller = reading_files(lab).await;
         assert_eq!(next_length(lab).await, 26);
         let node = lab.cidrs().await.into_keys().next().unwrap();
         assert_says(lab.nodeward(["explain", &node]).ok(), &["/26"]);
@@ -71,7 +76,7 @@ fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
 }
 
 /// Pushes a policy that gives blocks of this length, and returns its source.
-fn push(lab: &Lab, registry: &Registry, length: u8) -> String {
+pub(super) fn push(lab: &Lab, registry: &Registry, length: u8) -> String {
     let [wasm, login] = ["mine.wasm", "author.json"].map(|name| lab.plane.directory().join(name));
     fs::write(&wasm, Handmade::giving(length).build()).unwrap();
     registry.log_in(&login, "secret").unwrap();
@@ -85,7 +90,7 @@ fn push(lab: &Lab, registry: &Registry, length: u8) -> String {
 }
 
 /// The controller's flags.
-fn pulling(lab: &Lab, registry: &Registry, password: &str) -> String {
+pub(super) fn pulling(lab: &Lab, registry: &Registry, password: &str) -> String {
     let login = lab.plane.directory().join("pull-secret.json");
     registry.log_in(&login, password).unwrap();
     format!(
@@ -161,5 +166,29 @@ fn nothing_runs_but_what_the_digest_names_from_where_the_flag_allows() {
         swap(lab, from(&other.replace("/policies/", "/elsewhere/")), "Refused").await;
         swap(lab, from(&other), "Running").await;
         assert_eq!(next_length(lab).await, 28);
+    });
+}
+
+#[test]
+fn a_file_outside_the_allowed_folders_is_refused_however_it_is_named() {
+    scenario(async |lab| {
+        let (allowed, outside) =
+            (tempfile::tempdir().unwrap(), lab.plane.directory().join("a.wasm"));
+        fs::write(&outside, Handmade::giving(25).build()).unwrap();
+        std::os::unix::fs::symlink(&outside, allowed.path().join("link")).unwrap();
+        let (allowed, outside) = (allowed.path().display(), outside.display());
+        let _controller = enforcing(lab, &format!("{FLAGS} --allow-files={allowed}")).await;
+        for path in [
+            format!("{outside}"),
+            format!("{outside}.absent"),
+            format!("{allowed}/../../../../..{outside}"),
+            format!("{allowed}/link"),
+        ] {
+            let refused = swap(lab, from(&format!("file://{path}")), "Refused").await;
+            assert_error(
+                &refused,
+                &[&path, "is not in a folder of the controller's --allow-files"],
+            );
+        }
     });
 }

@@ -175,6 +175,43 @@ fn a_version_that_fails_where_the_running_one_does_not_is_refused() {
 }
 
 #[test]
+fn a_first_version_that_fails_on_half_the_nodes_is_refused_each_time_that_it_is_applied() {
+    scenario(async |lab| {
+        lab.api.create_all([node("sound"), node("cursed").label("misbehave", "panic")]).await;
+        let _controller = enforcing(lab, FLAGS).await;
+        for _ in 0..2 {
+            let refused = swap(lab, unruly("length: 25"), "Refused").await;
+            assert_error(&refused, &["failed its trial on node cursed", "no thanks, cursed"]);
+            assert_eq!(refused["running"], "");
+            waits(lab, "sound", "PolicyNotLoaded").await;
+            lab.api.delete(&format!("{CONFIG_MAPS}/mine")).await;
+        }
+        swap(lab, giving(26), "Running").await;
+        assert_eq!(lab.all_served().await.len(), 2);
+    });
+}
+
+#[test]
+fn a_drain_order_trial_sees_pods_although_no_drain_is_requested() {
+    scenario(async |lab| {
+        let pool = pool("all", json!({"policies": ["mine"]}));
+        lab.api.create_all([service_account("default"), node("a").into(), pool]).await;
+        lab.api.create(pod("web-0", "web", "a")).await;
+        let controller = lab.controller(&format!("--disable=cidr,labels {QUICK}")).await;
+        // It looks at the first pod's first budget, and panics if either is missing.
+        let settings = json!({"settings.yaml": "echo: true"});
+        let echo = policy_config_map("drain-order", "mine", settings, Some(GREEDY_POLICY));
+        assert_error(&swap(lab, echo.clone(), "Refused").await, &["failed its trial on pool all"]);
+        lab.api.create(disruption_budget("web", 1)).await;
+        swap(lab, in_mode("enforce", echo), "Running").await;
+        until("it has stopped watching pods", async || {
+            controller.metric("nodeward_cache_objects{resource=\"pods\"}").await == 0.0
+        })
+        .await;
+    });
+}
+
+#[test]
 fn no_decision_fails_or_is_lost_while_versions_change() {
     scenario(async |lab| {
         let controller = enforcing(lab, FLAGS).await;

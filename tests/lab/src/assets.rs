@@ -1,6 +1,7 @@
 //! The programs of Kubernetes and the tools around it, downloaded once into the user's cache.
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
@@ -11,7 +12,7 @@ use sha2::{Digest, Sha256};
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 
 /// A conda-forge file for linux-64, its SHA-256, and the programs that we keep from it.
-const PACKAGES: [(&str, &str, &[&str]); 6] = [
+const PACKAGES: [(&str, &str, &[&str]); 8] = [
     (
         "etcd-3.4.16-ha8f183a_0.tar.bz2",
         "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
@@ -41,6 +42,16 @@ const PACKAGES: [(&str, &str, &[&str]); 6] = [
         "cargo-deny-0.19.0-hb17b654_0.conda",
         "2fde7b941f0dbffabd1bbf73bd28bc7f68b122b3aa096fb8da26feca76000ce8",
         &["cargo-deny"],
+    ),
+    (
+        "cosign-3.0.4-ha1ccbab_0.conda",
+        "047e710de2ebe65c847d811f9f9d8cc39fec1ecca160ef2d38522bd5e825793b",
+        &["cosign"],
+    ),
+    (
+        "go-1.26.3-h1a1113d_0.conda",
+        "79ca91d63d14f0eb151a6e3e199b880e277e8485083f7001321b6c3178f877da",
+        &["go", "gofmt"],
     ),
 ];
 
@@ -97,8 +108,16 @@ fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Resul
     // The folder appears whole or not at all.
     let kept = scratch.path().join("kept");
     fs::create_dir(&kept)?;
-    for program in programs {
-        fs::rename(scratch.path().join("bin").join(program), kept.join(program))?;
+    // Go finds its standard library by where its programs are, so its folder is kept whole.
+    let go = scratch.path().join("go");
+    if go.is_dir() {
+        fs::rename(go, kept.join("goroot"))?;
+        programs
+            .iter()
+            .try_for_each(|name| symlink(format!("goroot/bin/{name}"), kept.join(name)))?;
+    } else {
+        let bin = scratch.path().join("bin");
+        programs.iter().try_for_each(|name| fs::rename(bin.join(name), kept.join(name)))?;
     }
     Ok(fs::rename(kept, directory)?)
 }

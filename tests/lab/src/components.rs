@@ -17,6 +17,7 @@ built! {
     DRAIN_PROBE = "probe-drain",
     LABELS_PROBE = "probe-labels",
     NUMA_ALIGNED = "numa-aligned",
+    ONE_OF_A_QUORUM = "one-of-a-quorum",
     RACK_BY_RACK = "rack-by-rack",
     STORAGE_HEALTHY = "storage-healthy",
 }
@@ -61,7 +62,7 @@ impl Handmade {
     pub fn giving(length: u8) -> Self {
         Self {
             length,
-            version: "0.1.0",
+            version: "0.1.1",
             host_gains: "",
             world_imports: "",
             imports: String::new(),
@@ -114,7 +115,7 @@ impl Handmade {
 
     pub fn build(&self) -> Vec<u8> {
         let wit = WIT
-            .replace("policy@0.1.0;", &format!("policy@{};", self.version))
+            .replace("policy@0.1.1;", &format!("policy@{};", self.version))
             .replace("interface host {", &format!("interface host {{ {}", self.host_gains))
             .replace(
                 "world cidr-policy {",

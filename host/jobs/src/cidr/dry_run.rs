@@ -71,6 +71,7 @@ impl DryRun for CidrDryRun {
 impl JobHook for Cidr {
     type Job = CidrJob;
     const NEEDS: &'static str = "a Node, and a ClusterCIDR or --cluster-cidr";
+    const CEL_KEYS: &'static [&'static str] = &["range"];
 
     fn default_policy(config: &Config) -> &DefaultPolicy {
         &config.policy
@@ -96,7 +97,7 @@ async fn read(
     let stored = source.get::<AddressLedger>(SINGLETON).await?;
     let stored = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?;
     let objects = Objects::read(&source.whole()).await?;
-    let view = objects.view(&config.network).map_err(|error| DryRunError::Job(error.into()))?;
+    let view = objects.view(config).map_err(|error| DryRunError::Job(error.into()))?;
 
     let mut ledger = stored.settled(&[], &view.nodes, objects.now);
     // Whether the CRD has gone matters only to how long a hold lasts.

@@ -9,6 +9,7 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::CidrDryRun;
+use super::given::Given;
 use super::planner::{
     self, AddressIndex, CheckedChoice, ClusterSnapshot, Outcome, PolicyOrWhyNot, Verdict,
 };
@@ -20,6 +21,9 @@ use super::status::Problems;
 pub struct CidrExplanation {
     /// The CIDRs that the Node has.
     cidrs: Vec<String>,
+    /// Why the Node got them, as that was recorded when nodeward gave them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    given: Option<Given>,
     /// The CIDRs that are claimed for the Node, and not yet on it.
     claimed: Vec<String>,
     /// The ranges that contain any of those CIDRs.
@@ -91,6 +95,7 @@ pub fn explain(run: &CidrDryRun, node: &Arc<Node>, policy: PolicyOrWhyNot) -> Ci
     };
     CidrExplanation {
         cidrs: texts(&held),
+        given: Given::of_node(node),
         claimed: texts(&claimed),
         ranges: ranges.map(|range| range.name.to_string()).collect(),
         problems: problems.map(Problem::from).collect(),
@@ -145,8 +150,12 @@ pub fn text(node: &str, cidr: &CidrExplanation) -> Vec<String> {
         [choice.range.clone(), joined(blocks), choice.outcome.into(), choice.reason.clone()]
     });
     let choices = output::table(["RANGE", "BLOCKS", "OUTCOME", "WHY"], choices);
+    let given = cidr.given.iter().map(|Given { policy, version, reason, .. }| {
+        let reason = if reason.is_empty() { "it gave no reason" } else { reason };
+        format!("Policy {policy} chose that, in version {version}: {reason}\n")
+    });
     vec![
-        format!("Node {node} {state}.\n{decision}"),
+        format!("Node {node} {state}.\n{}{decision}", given.collect::<String>()),
         if choices.is_empty() {
             choices
         } else {

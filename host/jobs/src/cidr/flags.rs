@@ -30,6 +30,9 @@ pub struct CidrArgs {
     /// The prefix length of a node's IPv6 block [default: 64]
     #[arg(long, value_name = "LENGTH", value_parser = prefix_length)]
     node_cidr_mask_size_ipv6: Option<i32>,
+    /// The largest block that a policy may give to a node, as a multiple of its range's own block [default: 16]
+    #[arg(long, value_name = "TIMES", value_parser = clap::value_parser!(i32).range(1..))]
+    max_cidr_block_multiple: Option<i32>,
     /// The ConfigMap of the policy that chooses ranges [default: the built-in, or a ConfigMap named ranges]
     #[arg(long, value_name = "NAME", value_parser = policy)]
     cidr_policy: Option<String>,
@@ -109,6 +112,9 @@ impl CidrArgs {
                 .node_cidr_mask_size_ipv6
                 .or(others.node_cidr_mask_size_ipv6),
             cidr_policy: self.cidr_policy.or(others.cidr_policy),
+            max_cidr_block_multiple: self
+                .max_cidr_block_multiple
+                .or(others.max_cidr_block_multiple),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use nodeward_model::node_reads::Field;
 use nodeward_model::policy::Fault;
 use nodeward_model::prefix::{self, Prefix};
 use nodeward_model::text::{Text, texts};
@@ -60,19 +61,40 @@ impl cidr::HostRequest for State<Cidr> {
         node((state, _)) -> Resource<Node> = state.handles.give(0)?;
         ranges((state, _)) -> Vec<Resource<ClusterRange>> =
             state.give_all(0..state.request()?.allocations.ranges().len())?;
-        held_by((state, _), key: String, value: String) -> Vec<String> =
-            texts(state.request()?.allocations.held_by(&key, &value));
+        held_by((state, _), key: String, value: String) -> Vec<String> = {
+            state.answer()?.node_reads = None;
+            texts(state.request()?.allocations.held_by(&key, &value))
+        };
     }
 }
 
 impl cidr::HostClusterRange for State<Cidr> {
+    fn selector_matches(&mut self, this: Resource<ClusterRange>) -> Result<Option<u32>> {
+        self.record_read(Field::Labels, None)?;
+        let (range, request) = range_of(self, &this)?;
+        Ok(range.selects(&request.node).map(|count| count.try_into().unwrap_or(u32::MAX)))
+    }
+
+    fn prefixes_held_by(
+        &mut self,
+        this: Resource<ClusterRange>,
+        family: Family,
+        length: u8,
+        key: String,
+        value: Option<String>,
+    ) -> Result<Vec<String>> {
+        self.answer()?.node_reads = None;
+        let (range, request) = range_of(self, &this)?;
+        let held = |blocks| request.allocations.blocks_held_by(blocks, &key, value.as_deref());
+        let held = texts(with_length(range, family, length).map(held).unwrap_or_default());
+        self.list(held)
+    }
+
     methods! { ClusterRange, range_of;
         name((range, _)) -> String = range.name.to_string();
         label((range, _), key: String) -> Option<String> = range.labels.get(&key).map(Into::into);
         is_default((range, _)) -> bool = range.is_from_flags();
         selector((range, _)) -> Option<String> = range.selector.as_ref().map(|it| it.json().into());
-        selector_matches((range, request)) -> Option<u32> =
-            range.selects(&request.node).map(|count| count.try_into().unwrap_or(u32::MAX));
         families((range, _)) -> Vec<Family> = range.families.iter().map(family_of).collect();
         prefix((range, _), family: Family) -> Option<String> =
             range.family(family.into()).map(|blocks| blocks.prefix.to_string());
@@ -91,10 +113,6 @@ impl cidr::HostClusterRange for State<Cidr> {
             let find = |blocks| request.allocations.first_empty(blocks, &request.node);
             with_length(range, family, length).and_then(find).map(|prefix| prefix.to_string())
         };
-        prefixes_held_by((range, request), family: Family, length: u8, key: String, value: Option<String>) -> Vec<String> = {
-            let held = |blocks| request.allocations.blocks_held_by(blocks, &key, value.as_deref());
-            texts(with_length(range, family, length).map(held).unwrap_or_default())
-        };
     }
 }
 
@@ -112,6 +130,7 @@ impl cidr::HostAnswer for State<Cidr> {
     methods! { Answer, Self::enter_answer;
         wait(answer, reason: String) -> () = answer.wait(&reason)?;
         note(answer, message: String) -> () = answer.note(&message)?;
+        warn(answer, message: String) -> () = answer.warn(&message)?;
     }
 }
 

@@ -5,8 +5,9 @@ use nodeward_model::list::List;
 use nodeward_model::node::Node;
 use nodeward_runtime::source::{Object, Source};
 
+use super::flags::Config;
 use super::objects::{ClusterCidrObject, ServiceCidrObject};
-use super::planner::{Network, View};
+use super::planner::{MaxBlock, View};
 
 /// All that the job reads for one pass. Each list is whole, and sorted by name.
 #[derive(Debug)]
@@ -41,7 +42,10 @@ impl Objects {
     }
 
     /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR: any block might overlap that.
-    pub fn view(&self, network: &Network) -> Result<View, UnreadableServiceCidr> {
+    pub fn view(
+        &self,
+        Config { network, flags, .. }: &Config,
+    ) -> Result<View, UnreadableServiceCidr> {
         let mut services = network.services.clone();
         for ServiceCidrObject { name, ranges } in self.service_cidrs.iter().map(|object| &**object)
         {
@@ -53,6 +57,12 @@ impl Objects {
         }
         let ranges = self.cluster_cidrs.iter().filter_map(|object| object.range.as_ref().ok());
         let ranges = network.range.iter().chain(ranges).cloned().collect();
-        Ok(View { nodes: self.nodes.clone(), ranges, services })
+        let max_block = flags.max_cidr_block_multiple.map(|times| MaxBlock(times.unsigned_abs()));
+        Ok(View {
+            nodes: self.nodes.clone(),
+            ranges,
+            services,
+            max_block: max_block.unwrap_or_default(),
+        })
     }
 }

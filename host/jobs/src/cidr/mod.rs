@@ -5,6 +5,7 @@ mod dry_run;
 mod explain;
 mod finalizers;
 mod flags;
+mod given;
 mod hook;
 mod input;
 mod metrics;

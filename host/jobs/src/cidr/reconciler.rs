@@ -114,7 +114,7 @@ impl Reconciler for CidrReconciler {
         };
         let approvals = self.brake.load().await?;
         let objects = Objects::read(informers).await.map_err(Blocked::not_synced)?;
-        let view = objects.view(&self.setup.config.network);
+        let view = objects.view(&self.setup.config);
         let view =
             Arc::new(view.map_err(|error| Blocked::until_change("InvalidServiceCIDR", error))?);
         Arc::make_mut(&mut self.index).update(view.clone());
@@ -163,6 +163,8 @@ impl Reconciler for CidrReconciler {
             let mut summary = Summary::new(&objects, &self.index, &plan, holds);
             summary.add_failures(&plan, &failures);
             reporter.show(metrics::gauges(&summary));
+            self.brake
+                .log_holds(&summary.holds, |_| Some(policy.as_ref().ok()?.origin.digest.clone()));
             let (report, notices) =
                 summary.into_report(&self.setup.config, policy.err().as_deref());
             reporter.notice(notices);

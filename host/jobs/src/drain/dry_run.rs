@@ -111,6 +111,7 @@ impl JobHook for DrainOrder {
     type Job = DrainJob;
     const SUBJECT: &'static str = "pool";
     const NEEDS: &'static str = "a MaintenancePool, and a Node that it selects";
+    const CEL_KEYS: &'static [&'static str] = &["wait", "orderBy"];
 
     fn default_policy(config: &Config) -> &DefaultPolicy {
         &config.spread

@@ -6,6 +6,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use jiff::civil::DateTime;
+use nodeward_model::daemon_set;
+use nodeward_model::node_reads::Field;
 use nodeward_model::policy::Fault;
 use nodeward_model::text::{Text, texts};
 use nodeward_policies::BrakedHook;
@@ -15,7 +18,8 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use self::bindings::nodeward::policy::drain::{
-    self, Answer, Attempt, Demand, DisruptionBudget, Member, Pod, Request,
+    self, Answer, Attempt, Demand, DisruptionBudget, Hold, LocalTime, Member, Pod, Request,
+    Toleration, Weekday,
 };
 use super::planner::{self, DrainOrder};
 
@@ -47,7 +51,7 @@ fn count(count: usize) -> u32 {
 }
 
 fn member_at(state: &State<DrainOrder>, index: usize) -> Result<&planner::Member, Fault> {
-    state.request()?.members.get(index).ok_or(Fault::StaleHandle)
+    state.request()?.member(index).ok_or(Fault::StaleHandle)
 }
 
 fn pod_at(state: &State<DrainOrder>, index: usize) -> Result<&planner::Pod, Fault> {
@@ -60,6 +64,7 @@ fn scan_pods(
     state: &mut State<DrainOrder>,
     index: usize,
 ) -> Result<(&planner::Request, &planner::Member), Fault> {
+    state.answer()?.reads.pods = true;
     state.scan(state.request()?.pods_on(member_at(state, index)?).len())?;
     Ok((state.request()?, member_at(state, index)?))
 }
@@ -108,13 +113,54 @@ fn budget_of<'a>(
     state.request()?.workloads.budgets_of(pod_at(state, pod)?).nth(place).ok_or(Fault::StaleHandle)
 }
 
+/// Returns the indexes of the member's pods that would fit on no other node.
+fn left_pending(
+    state: &mut State<DrainOrder>,
+    index: usize,
+    along_with: &[String],
+) -> Result<Vec<usize>, Fault> {
+    for field in [Field::Labels, Field::Taints, Field::Allocatable] {
+        state.record_read(field, None)?;
+    }
+    let reads = &mut state.answer()?.reads;
+    (reads.room, reads.other_nodes) = (true, true);
+    let (request, member) = scan_pods(state, index)?;
+    let (all, (pending, steps)) =
+        (request.pods_on(member), request.pods_left_pending(member, along_with));
+    let all = parts(index, all.len()).zip(all);
+    let indexes = all.filter(|(_, pod)| pending.contains(pod)).map(|it| it.0).collect();
+    state.scan(steps + along_with.len())?;
+    Ok(indexes)
+}
+
+/// Returns the request, for an answer that depends on its time.
+fn timed(state: &mut State<DrainOrder>) -> Result<&planner::Request, Fault> {
+    state.read_time();
+    Ok(state.request()?)
+}
+
+fn local_time(time: DateTime) -> LocalTime {
+    use Weekday::*;
+    let days = [Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday];
+    let weekday = days[time.weekday().to_monday_zero_offset() as usize];
+    let [month, day, hour, minute] =
+        [time.month(), time.day(), time.hour(), time.minute()].map(i8::unsigned_abs);
+    LocalTime { year: time.year(), month, day, weekday, hour, minute }
+}
+
+fn toleration(toleration: &daemon_set::Toleration) -> Toleration {
+    let daemon_set::Toleration { key, operator, value, effect } = toleration.clone();
+    Toleration { key, operator, value, effect }
+}
+
 impl drain::Host for State<DrainOrder> {}
 
 impl drain::HostRequest for State<DrainOrder> {
     methods! { Request, Self::enter_at;
         pool_name((it, _)) -> String = it.request()?.pool.name.to_string();
-        now((it, _)) -> f64 = it.request()?.now as f64;
-        utc_offset((it, _), zone: String) -> Option<i32> = it.request()?.utc_offset(&zone);
+        now((it, _)) -> f64 = timed(it)?.now as f64;
+        utc_offset((it, _), zone: String) -> Option<i32> = timed(it)?.utc_offset(&zone);
+        local_time((it, _), zone: String) -> Option<LocalTime> = timed(it)?.local_time(&zone).map(local_time);
         window_end((it, _)) -> Option<f64> = it.request()?.window_end.map(|end| end as f64);
         max_parallel((it, _)) -> u32 = count(it.request()?.max_parallel);
         free_slots((it, _)) -> u32 = count(it.request()?.free_slots);
@@ -123,6 +169,11 @@ impl drain::HostRequest for State<DrainOrder> {
         evicting((it, _)) -> Vec<Resource<Member>> = it.give_all(it.request()?.evicting.clone())?;
         unavailable((it, _)) -> Vec<Resource<Member>> = it.give_all(it.request()?.unavailable.clone())?;
         members((it, _)) -> Vec<Resource<Member>> = it.give_all(0..it.request()?.members.len())?;
+        other_nodes((it, _)) -> Vec<Resource<Member>> = {
+            it.answer()?.reads.other_nodes = true;
+            let first = it.request()?.members.len();
+            it.give_all(first..first + it.request()?.other_nodes().len())?
+        };
     }
 }
 
@@ -145,6 +196,12 @@ impl drain::HostMember for State<DrainOrder> {
         pod_count((it, index)) -> u32 = count(pods(it, index, true)?.len());
         blocked_pod_count((it, index)) -> u32 =
             scan_pods(it, index).map(|(request, member)| count(request.blocked_pod_count(member)))?;
+        pods_left_pending((it, index), along_with: Vec<String>) -> Vec<Resource<Pod>> =
+            left_pending(it, index, &along_with).and_then(|all| it.give_all(all))?;
+        held_back((it, index)) -> Option<Hold> = {
+            let hold = it.request()?.held_back.get(&index);
+            hold.map(|(policy, reason)| Hold { policy: policy.to_string(), reason: reason.clone() })
+        };
     }
 }
 
@@ -195,6 +252,10 @@ impl drain::HostPod for State<DrainOrder> {
         phase(pod) -> String = format!("{:?}", pod.phase);
         is_ready(pod) -> bool = pod.is_ready;
         has_empty_dir(pod) -> bool = pod.shape.has_empty_dir;
+        node_selector(pod) -> Vec<(String, String)> = copy(&pod.shape.node_selector);
+        affinity(pod) -> Option<String> = pod.affinity.as_deref().map(Into::into);
+        tolerations(pod) -> Vec<Toleration> = pod.shape.tolerations.iter().map(toleration).collect();
+        claims(pod) -> Vec<String> = texts(pod.claims.iter().filter_map(|claim| claim.rsplit('/').next()));
     }
 }
 
@@ -216,5 +277,6 @@ impl drain::HostAnswer for State<DrainOrder> {
             answer.wait(&node, &reason, until)?;
         let_finish(answer, node: String, reason: String, until: Option<f64>) -> () =
             answer.let_finish(&node, &reason, until)?;
+        warn(answer, message: String) -> () = answer.warn(&message)?;
     }
 }

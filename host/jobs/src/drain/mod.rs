@@ -10,16 +10,15 @@ mod failures;
 mod flags;
 mod hook;
 mod input;
+mod last_answers;
 mod metrics;
 pub mod objects;
-
 mod plan;
 pub mod planner;
 mod pods;
 mod policies;
 mod policy_backoff;
 mod reconciler;
-
 mod status;
 mod statuses;
 mod stored;

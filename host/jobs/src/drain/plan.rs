@@ -18,8 +18,18 @@ use crate::{Job, PlanSection, Section};
 struct DrainPlan {
     pools: Vec<PoolForecast>,
     cannot_drain: Vec<WaitingNode>,
+    /// The pods that would fit on no other node while their own is out.
+    left_pending: Vec<PendingPod>,
     /// The nodes that are in line beyond the last wave that was worked out.
     later: Vec<String>,
+}
+
+/// A pod that a drain would leave Pending.
+#[derive(Serialize)]
+struct PendingPod {
+    node: String,
+    /// The pod, as `namespace/name`.
+    pod: String,
 }
 
 /// The order in which one pool's nodes would be drained.
@@ -71,7 +81,15 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         reason: reason.into(),
         message,
     });
-    DrainPlan { pools, cannot_drain: stuck.collect(), later: texts(forecast.later) }
+    let pending = forecast.pending.iter().flat_map(|(node, pods)| {
+        pods.iter().map(|pod| PendingPod { node: node.to_string(), pod: pod.to_string() })
+    });
+    DrainPlan {
+        pools,
+        cannot_drain: stuck.collect(),
+        left_pending: pending.collect(),
+        later: texts(forecast.later),
+    }
 }
 
 /// Why a pool drains nothing, if it does not.
@@ -94,6 +112,7 @@ fn text(plan: &DrainPlan) -> Vec<String> {
             .map(|(nodes, wave)| [pool.name.clone(), format!("{wave}"), joined(nodes)])
     });
     let waves = output::table(["POOL", "WAVE", "NODES"], waves);
+    let pending = plan.left_pending.iter().map(|it| [it.pod.clone(), it.node.clone()]);
     let remarks = plan.pools.iter().filter_map(remark);
     vec![
         match (waves.is_empty(), plan.cannot_drain.is_empty()) {
@@ -112,6 +131,7 @@ fn text(plan: &DrainPlan) -> Vec<String> {
             format!("… and {} after those", counted(plan.later.len(), "node"))
         },
         remarks.collect::<Vec<_>>().join("\n"),
+        output::table(["WOULD BE LEFT PENDING", "BY THE DRAIN OF"], pending),
         waiting_table("CANNOT DRAIN NOW", &plan.cannot_drain),
     ]
 }

@@ -33,6 +33,7 @@ const MAX_ANNOTATION_BYTES: usize = 256;
 struct PodDecoder {
     strings: Interner,
     shapes: Interner<PodShape>,
+    tolerations: Interner<Vec<Toleration>>,
 }
 
 /// The fields of a Pod's JSON that drains use.
@@ -77,6 +78,10 @@ struct PodSpec {
     init_containers: Vec<Container>,
     volumes: Vec<Volume>,
     tolerations: Vec<Toleration>,
+    node_selector: BTreeMap<String, String>,
+    affinity: Option<Value>,
+    overhead: BTreeMap<String, Value>,
+    resources: Resources,
 }
 
 /// A container or an init container.
@@ -183,6 +188,8 @@ impl PodDecoder {
                 .map(|owner| (self.strings.share(&owner.kind), self.strings.share(&owner.name))),
             priority: spec.priority,
             requests: share(&mut self.strings, &spec.requests()),
+            node_selector: share(&mut self.strings, &spec.node_selector),
+            tolerations: self.tolerations.adopt(spec.tolerations.clone()),
             has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
             stays,
             is_rooted: is_mirror || (is_daemon && tolerates(VFS_CHANGING)),
@@ -204,29 +211,37 @@ impl PodDecoder {
             is_ready: is_true(&status.conditions, "Ready"),
             deletion_due: metadata.deletion_timestamp.map(|time| time.as_second()),
             claims,
+            affinity: spec.affinity.map(|json| self.strings.share(&json.to_string())),
         }
     }
 }
 
 impl PodSpec {
-    /// Containers and sidecars run together; other init containers run alone.
+    /// Returns what the scheduler counts. Containers run together with all sidecars, and any other
+    /// init container runs with the sidecars before it. A request of the pod as a whole replaces
+    /// theirs, and the overhead of its runtime comes on top.
     fn requests(&self) -> BTreeMap<String, String> {
+        // For each resource: what runs to the end, and the peak while init containers run.
         let mut totals: BTreeMap<&String, (f64, f64)> = BTreeMap::new();
         let init = self.init_containers.iter().map(|each| (each, each.restart_policy.is_none()));
-        for (container, runs_alone) in self.containers.iter().map(|each| (each, false)).chain(init)
-        {
-            for (name, amount) in &container.resources.requests {
-                let amount =
-                    amount.as_str().and_then(quantity::parse).or(amount.as_f64()).unwrap_or(0.0);
-                let (sum, most) = totals.entry(name).or_default();
-                if runs_alone { *most = most.max(amount) } else { *sum += amount }
+        for (container, ends) in init.chain(self.containers.iter().map(|each| (each, false))) {
+            for (name, amount) in amounts(&container.resources.requests) {
+                let (lasting, peak) = totals.entry(name).or_default();
+                if ends { *peak = peak.max(*lasting + amount) } else { *lasting += amount }
             }
         }
-        totals
-            .into_iter()
-            .map(|(name, (sum, most))| (name.clone(), sum.max(most).to_string()))
-            .collect()
+        let mut totals: BTreeMap<_, _> =
+            totals.into_iter().map(|(name, (lasting, peak))| (name, lasting.max(peak))).collect();
+        totals.extend(amounts(&self.resources.requests));
+        amounts(&self.overhead)
+            .for_each(|(name, amount)| *totals.entry(name).or_default() += amount);
+        totals.into_iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect()
     }
+}
+
+fn amounts(quantities: &BTreeMap<String, Value>) -> impl Iterator<Item = (&String, f64)> {
+    let amount = |it: &Value| it.as_str().and_then(quantity::parse).or(it.as_f64()).unwrap_or(0.0);
+    quantities.iter().map(move |(name, quantity)| (name, amount(quantity)))
 }
 
 /// A PodDisruptionBudget's `spec`.
@@ -262,5 +277,33 @@ fn decode_disruption_budget(json: &str) -> DisruptionBudget {
         desired_healthy: status.desired_healthy,
         expected: status.expected_pods,
         always_allows_unhealthy: spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn requests_are_what_the_scheduler_counts() {
+        let asking = |cpu: &str| json!({"resources": {"requests": {"cpu": cpu}}});
+        let sidecar = json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": "1"}}});
+        let containers = [asking("500m"), asking("1500m")];
+        for (spec, want) in [
+            (json!({"containers": containers}), "2"),
+            (json!({"containers": containers, "overhead": {"cpu": "250m"}}), "2.25"),
+            (json!({"containers": containers, "initContainers": [sidecar, asking("4")]}), "5"),
+            (json!({"containers": containers, "initContainers": [asking("4"), sidecar]}), "4"),
+            (json!({"containers": containers, "initContainers": [sidecar, asking("1")]}), "3"),
+            (
+                json!({"containers": containers, "resources": {"requests": {"cpu": 8}}, "overhead": {"cpu": 1}}),
+                "9",
+            ),
+        ] {
+            let pod = PodDecoder::default().decode(&json!({"spec": spec}).to_string());
+            assert_eq!(pod.shape.requests.get("cpu"), Some(want), "{spec}");
+        }
     }
 }

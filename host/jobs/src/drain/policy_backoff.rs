@@ -43,6 +43,10 @@ impl<P: Policy<DrainOrder>> Policy<DrainOrder> for WithBackoff<P> {
         self.0.name()
     }
 
+    fn version(&self) -> &str {
+        self.0.version()
+    }
+
     fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
         let Self(policy, PolicyBackoffs(policy_backoffs)) = self;
         let mut policy_backoffs = policy_backoffs.lock().unwrap_or_else(PoisonError::into_inner);

@@ -6,6 +6,7 @@ use std::time::Instant;
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode};
 use nodeward_model::UnixTime;
+use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, policy_versions};
 use nodeward_runtime::blocked::Blocked;
@@ -28,6 +29,7 @@ use super::apply::{self, Evict, Prepared};
 use super::failures::Failures;
 use super::flags::Config;
 use super::input::{ActiveStates, Objects, requests_since};
+use super::last_answers::{LastAnswers, Remembering};
 use super::metrics;
 use super::planner::{
     self, ClusterSnapshot, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck,
@@ -64,7 +66,7 @@ pub struct DrainReconciler {
     memberships: Memberships,
     /// The watch for abandoned slots. There is none while the job only observes.
     abandoned: Option<AbandonedSlots>,
-    /// Workloads are watched only while a node is asked for or holds a slot.
+    /// Workloads are watched only while a node is asked for or holds a slot, and during a trial.
     workloads: Option<Informers>,
     active_states: ActiveStates,
     index: PoolIndex,
@@ -76,6 +78,9 @@ pub struct DrainReconciler {
     taints: Patcher<TaintChange>,
     rollouts: watch::Receiver<Rollouts>,
     policy_backoffs: PolicyBackoffs,
+    last_answers: LastAnswers,
+    /// Whether a new version of a policy is on trial, for which it must see the pods.
+    has_trial: watch::Receiver<bool>,
     /// The policies that the last plan used, kept in order to notice a new version.
     policy_set: PolicySet<DrainOrder>,
     statuses: Statuses,
@@ -110,6 +115,8 @@ impl Reconciler for DrainReconciler {
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
             rollouts: setup.channels.rollouts.subscribe(),
             policy_backoffs: PolicyBackoffs::default(),
+            last_answers: LastAnswers::default(),
+            has_trial: setup.policies.has_trial.clone(),
             policy_set: PolicySet::new(),
             statuses: Statuses::default(),
             starting: Debounce::default(),
@@ -130,12 +137,16 @@ impl Reconciler for DrainReconciler {
         let policy_set = policy_set.map_err(Blocked::not_synced)?;
 
         self.policy_backoffs.reset_for_new_versions(&self.policy_set, &policy_set);
-        self.policy_set.clone_from(&policy_set);
+        if std::mem::replace(&mut self.policy_set, policy_set.clone()) != policy_set {
+            self.last_answers = LastAnswers::default();
+        }
 
         let began = Instant::now();
         // A node that has not entered service is answered even if it is in no pool.
         let is_wanted =
             objects.demands().any(|demand| demand.is_need() || !objects.pools.is_empty());
+        let is_tried = *self.has_trial.borrow_and_update() && !objects.pools.is_empty();
+        let is_wanted = is_wanted || is_tried;
         self.watch_workloads(is_wanted || !stored.slots.is_empty()).await;
         let (workloads, unlisted) = match &self.workloads {
             None => (None, None),
@@ -213,6 +224,7 @@ impl Reconciler for DrainReconciler {
             () = self.taints.failures_changed() => {}
             () = self.starting.ended() => {}
             Ok(()) = self.rollouts.changed() => {}
+            Ok(()) = self.has_trial.changed() => {}
         }
     }
 }
@@ -260,18 +272,21 @@ impl DrainReconciler {
     ) -> Plan {
         let (confirmed_empty, metrics) =
             (self.confirmed_empty.clone(), self.setup.policies.metrics.clone());
-        let policy_backoffs = self.policy_backoffs.clone();
+        let (policy_backoffs, last_answers) =
+            (self.policy_backoffs.clone(), self.last_answers.clone());
         let index = std::mem::take(&mut self.index);
         let planned = blocking(move || {
             let mut policies = |name: &str| {
                 find_policy(&policy_set, name, |batch| {
-                    WithBackoff(metrics.timed(batch), policy_backoffs.clone())
+                    let policy = WithBackoff(metrics.timed(batch), policy_backoffs.clone());
+                    Remembering(policy, last_answers.clone())
                 })
             };
             (index.plan(&view, &stored, &confirmed_empty, &mut policies, now), index)
         });
         let (plan, index) = planned.await;
         self.index = index;
+        self.last_answers.end_pass();
         self.ids.1 = plan.ledger.serial;
         self.memberships.clone_from(&plan.ledger.memberships);
         plan
@@ -285,6 +300,10 @@ impl DrainReconciler {
             spec.confirmations = spec.confirmations.wrapping_add(i64::from(!writes.is_empty()));
         });
         saved.await?;
+        for (node, Rationale { policy, version, reason }) in &plan.rationales {
+            let [node, policy, version, reason] = [node, policy, version, reason].map(|it| &**it);
+            tracing::info!(node, policy, version, reason, "granted a slot");
+        }
 
         for (intent, write) in writes {
             self.node_writes.start(intent.clone(), write.send(self.client.clone(), intent));

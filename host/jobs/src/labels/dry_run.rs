@@ -166,6 +166,8 @@ impl DryRun for LabelsDryRun {
 impl JobHook for Labels {
     type Job = LabelsJob;
     const NEEDS: &'static str = "a Node";
+    const CEL_KEYS: &'static [&'static str] =
+        &["labels", "annotations", "taints", "extendedResources"];
 
     fn default_policy(config: &Config) -> &DefaultPolicy {
         &config.nfd

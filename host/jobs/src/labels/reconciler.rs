@@ -283,6 +283,9 @@ impl LabelsReconciler {
         summary.add_failures(plan, &failures);
         summary.add_earlier_holds(earlier_holds);
         reporter.show(metrics::gauges(&summary));
+        self.brake.log_holds(&summary.holds, |name| {
+            Some(policy_set.get(name)?.running(name).ok()?.origin.digest.clone())
+        });
         let (mut report, notices) = summary.into_report(&self.setup.config, waiting);
         if let Some(error) = &self.background_search.error {
             let message = format!("a wide change waits until its dependents are known: {error}");

@@ -242,6 +242,7 @@ impl SriovReconciler {
         }
 
         reporter.show(metrics::gauges(summary.counts));
+        self.brake.log_holds(&summary.holds, |_| None);
         send_if_changed(&self.setup.channels.rollouts, Some(std::mem::take(&mut summary.pools)));
         let (mut report, notices) = summary.into_report(config, objects, view);
         let unstored = self

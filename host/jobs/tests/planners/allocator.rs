@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use nodeward_jobs::cidr::planner::MaxBlock;
 use nodeward_jobs::cidr::planner::{
     Allocations, Blocks, COOL_DOWN, Claim, Ledger, Limits, ProblemKind, Range, RetryState,
     ServiceRange, Verdict, View, Wait, node_problems, plan,
@@ -86,6 +87,7 @@ fn any_view() -> impl Strategy<Value = View> {
                     .into_iter()
                     .map(|prefix| ServiceRange { source: "s".into(), prefix })
                     .collect(),
+                max_block: MaxBlock(u32::MAX),
             }
         },
     )
@@ -170,7 +172,7 @@ impl Simulation {
         let view = View {
             nodes: self.history[self.cached].iter().cloned().collect(),
             ranges: self.ranges.clone(),
-            services: Vec::new(),
+            ..View::default()
         };
         let ledger = self.ledger.settled(&self.earlier, &view.nodes, self.now);
         let limits = Limits { grants: 4, ..Limits::ENFORCING };

@@ -24,7 +24,7 @@ impl Policy<DrainOrder> for Patient {
 
     fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
         let mut answer = Answer::default();
-        for member in &request.members {
+        for member in request.members.iter() {
             answer.go(&member.node.name, "")?;
             answer.let_finish(&member.node.name, "", None)?;
         }

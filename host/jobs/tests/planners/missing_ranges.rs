@@ -30,7 +30,7 @@ struct Allocator {
 
 impl Allocator {
     fn new(ranges: Vec<Range>, nodes: Vec<Arc<Node>>) -> Self {
-        let view = View { nodes: nodes.into_iter().collect(), ranges, services: Vec::new() };
+        let view = View { nodes: nodes.into_iter().collect(), ranges, ..View::default() };
         Self { view, has_crd: true, limits: Limits::ENFORCING, last: Plan::default() }
     }
 

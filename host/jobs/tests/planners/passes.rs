@@ -25,7 +25,7 @@ fn view(ranges: &[&str], nodes: Vec<Arc<Node>>) -> View {
     View {
         nodes: nodes.into_iter().collect(),
         ranges: ranges.iter().map(range).collect(),
-        services: Vec::new(),
+        ..View::default()
     }
 }
 

@@ -55,6 +55,7 @@ impl Cluster {
             ranges: self.ranges.iter().enumerate().map(range).collect(),
             nodes: self.nodes.iter().enumerate().map(node).collect(),
             services: self.services.iter().map(service).collect(),
+            ..View::default()
         }
     }
 

@@ -14,4 +14,5 @@ pub mod plan;
 pub mod plugin;
 mod project;
 mod report;
+pub mod rollback;
 pub mod status;

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nodeward_jobs::JobHook;
 use nodeward_jobs::flags::object_name;
+use nodeward_model::policy::Hook;
+use nodeward_model::text::joined;
 use nodeward_output as output;
 use nodeward_policies::{
     MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
@@ -12,14 +15,19 @@ use nodeward_policies::{
 use nodeward_runtime::text_file::read_text;
 use nodeward_sandbox::{BUILT_INS, ComponentInterface};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::case::Case;
+use crate::jobs::{for_each_hook, hook_names};
 
 #[derive(Clone, clap::Args)]
 pub struct ProjectArgs {
     /// The policy's name [default: the project's, or the file's]
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     name: Option<String>,
+    /// The hook to answer, for a module that answers several [default: for builtin:cel, the one that the settings are for]
+    #[arg(long, value_parser = hook_names())]
+    hook: Option<String>,
     /// In place of the project's settings.yaml, or - for standard input
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
@@ -42,6 +50,7 @@ pub struct Manifest {
 #[serde(rename_all = "lowercase")]
 pub enum Language {
     Rust,
+    Go,
     Js,
     Python,
 }
@@ -124,9 +133,6 @@ impl Project {
     /// project that contains the file.
     pub fn open(path: &Path, args: &ProjectArgs) -> Result<Self> {
         let wasm = Self::module(path)?;
-        let hook =
-            ComponentInterface::read(&wasm).and_then(|outline| Ok(outline.hook()?.0.to_owned()));
-        let hook = hook.with_context(|| path.display().to_string())?;
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
         let is_project = path.is_dir() || path.ends_with(MODULE);
 
@@ -162,6 +168,8 @@ impl Project {
             args.name.clone().or(manifest.map(|it| it.name)).or(built_in(path).map(Into::into));
         let named_after = if is_project { folder.join(".") } else { path.into() };
         let name = given.map_or_else(|| Manifest::name_after(&named_after), Ok)?;
+        let hook = choose_hook(&wasm, args.hook.as_deref(), data.get(SETTINGS));
+        let hook = hook.with_context(|| path.display().to_string())?;
         Ok(Self { name, hook, wasm, data, folder: folder.into(), args: args.clone() })
     }
 
@@ -179,6 +187,25 @@ impl Project {
     }
 }
 
+/// Returns the hook that is asked for, or else the module's only one, or else the one that the
+/// settings of `builtin:cel` are for.
+fn choose_hook(wasm: &[u8], given: Option<&str>, settings: Option<&String>) -> Result<String> {
+    let interface = ComponentInterface::read(wasm)?;
+    let (first, _) = interface.hook()?;
+    if let Some(hook) = given.or((interface.hooks().count() == 1).then_some(first)) {
+        return Ok(hook.into());
+    }
+    let settings = yaml::document::<Value>(settings.map_or("", String::as_str), MAX_STORED_BYTES);
+    let settings = settings.context(SETTINGS)?.unwrap_or_default();
+    for_each_hook!(H => if H::CEL_KEYS.iter().any(|key| settings.get(key).is_some()) {
+        return Ok(H::NAME.into());
+    });
+    let hooks = joined(interface.hooks().map(|(hook, _)| hook));
+    anyhow::bail!(
+        "it answers several hooks, and no --settings say which is meant; pass --hook with one of {hooks}"
+    )
+}
+
 fn built_in(path: &Path) -> Option<&str> {
     path.to_str()?.strip_prefix("builtin:")
 }
@@ -190,7 +217,7 @@ fn newer_source(folder: &Path, module: &Path) -> Option<PathBuf> {
         .into_iter()
         .flat_map(|folder: PathBuf| folder.read_dir().into_iter().flatten());
     files.flatten().map(|entry| entry.path()).find(|file| {
-        file.extension().is_some_and(|it| ["rs", "js", "py"].iter().any(|code| it == *code))
+        file.extension().is_some_and(|it| ["rs", "go", "js", "py"].iter().any(|code| it == *code))
             && file.metadata().and_then(|it| it.modified()).is_ok_and(|edited| edited > built)
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nodeward_api::{ControllerStatus, PolicyLimits};
-use nodeward_policies::{Allowlist, Loader, Registries};
+use nodeward_policies::{Allowlist, Loader, PublicKeys, Registries};
 use nodeward_sandbox::compiler::Compiler;
 use nodeward_sandbox::{CodeCache, Limits, Sandbox};
 
@@ -87,7 +87,7 @@ impl SandboxArgs {
     }
 
     /// Returns a policy loader with the running controller's allowlists. If there is no controller,
-    /// every read and every registry is allowed.
+    /// everything is allowed.
     pub fn loader(
         &self,
         sandbox: Sandbox,
@@ -96,10 +96,14 @@ impl SandboxArgs {
     ) -> Loader {
         let reads = controller.map(|it| it.allow_reads.clone());
         let registries = self.registries(controller.map(|it| it.allow_registries.clone()));
+        let folders = controller.map(|it| it.allow_files.iter().map(PathBuf::from).collect());
+        // Keys that cannot be read verify nothing.
+        let keys = controller.filter(|it| !it.policy_keys.is_empty());
+        let keys = keys.map(|it| PublicKeys::parse(&it.policy_keys.concat()).unwrap_or_default());
         Loader {
             sandbox: sandbox.with_limits(as_limits(self.limits(controller))),
             compile_slots: Default::default(),
-            allowed: Allowlist { reads, registries }.into(),
+            allowed: Allowlist { reads, folders, registries, keys }.into(),
             nfd_namespace: nfd_namespace.into(),
         }
     }

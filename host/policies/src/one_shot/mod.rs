@@ -242,11 +242,10 @@ impl OneShotPolicies {
             (stored.object, &wanted, stored.mode())
         {
             // The controller's word spares a pull, and covers the trial.
-            refusal = match (
-                self.verdict::<H>(object).filter(|_| stored.last_good().is_some()),
-                wanted,
-            ) {
-                (Some(verdict), _) => Some(verdict.error.clone()).filter(|error| !error.is_empty()),
+            let recorded = stored.record.and_then(|it| it.refusal_of(object)).map(|it| &it.why);
+            let verdict = self.verdict::<H>(object).filter(|_| stored.last_good().is_some());
+            refusal = match (recorded.or(verdict.map(|it| &it.error)), wanted) {
+                (Some(error), _) => Some(error.clone()).filter(|error| !error.is_empty()),
                 (None, Err(why)) => Some(why.to_string()),
                 (None, Ok(wanted)) => match self.load(name, wanted, stage).await {
                     Ok(loaded) => return PolicyState::Started(Ok(loaded)),

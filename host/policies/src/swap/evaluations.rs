@@ -30,12 +30,11 @@ const SHADOW_MIN_IDLE: Duration = Duration::from_secs(1);
 /// Watches the job's latest snapshot, which is None until it has had a complete one in this term.
 pub(crate) type Snapshots<H> = watch::Receiver<Option<Arc<<H as evaluation::Evaluate>::Snapshot>>>;
 
-/// Runs one trial, which fails if the candidate fails on a subject that the running version can
-/// decide. This blocks.
+/// Runs one trial of a candidate, against the running version if there is one. This blocks.
 pub fn run_trial<H: Guest>(
     snapshot: &H::Snapshot,
     candidate: &Loaded<H>,
-    running: &Loaded<H>,
+    running: Option<&Loaded<H>>,
     is_wanted: &dyn Fn() -> bool,
 ) -> Result<(), NotReady> {
     let began = Instant::now();
@@ -44,14 +43,12 @@ pub fn run_trial<H: Guest>(
     evaluation::trial(
         snapshot,
         &mut candidate.quiet_batch(),
-        &mut running.quiet_batch(),
+        running.map(Loaded::quiet_batch).as_mut().map(|batch| batch as _),
         &should_stop,
     )
     .map_err(|error| {
-        let why = format!(
-            "it failed its trial on {}, which the running version can decide: {}",
-            error.subject, error.fault
-        );
+        let rival = if running.is_some() { ", which the running version can decide" } else { "" };
+        let why = format!("it failed its trial on {}{rival}: {}", error.subject, error.fault);
         if matches!(error.fault, Fault::TimedOut(_)) {
             NotReady::Waiting(why)
         } else {
@@ -60,18 +57,19 @@ pub fn run_trial<H: Guest>(
     })
 }
 
-/// Runs a trial once there is a snapshot, and repeats it for as long as it times out.
+/// Runs a trial once there is a whole snapshot, and repeats it for as long as it times out.
 pub(super) async fn trial<H: Guest>(
     mut snapshots: Snapshots<H>,
     candidate: Arc<Loaded<H>>,
-    running: Arc<Loaded<H>>,
+    running: Option<Arc<Loaded<H>>>,
     output: OutputSender<Result<(), NotReady>>,
 ) {
-    while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
+    while let Some(snapshot) = next_snapshot::<H>(&mut snapshots, H::is_whole).await {
         let (candidate, running) = (candidate.clone(), running.clone());
-        let verdict =
-            while_wanted(move |is_wanted| run_trial(&*snapshot, &candidate, &running, is_wanted))
-                .await;
+        let verdict = while_wanted(move |is_wanted| {
+            run_trial(&*snapshot, &candidate, running.as_deref(), is_wanted)
+        })
+        .await;
         output.send(verdict.clone());
         if !matches!(verdict, Err(NotReady::Waiting(_))) {
             return;
@@ -87,7 +85,7 @@ pub(super) async fn shadow<H: Guest>(
     mut candidates: OutputReceiver<LoadStatus<Arc<Loaded<H>>>>,
     output: OutputSender<Comparison>,
 ) {
-    while let Some(snapshot) = next_snapshot::<H>(&mut snapshots).await {
+    while let Some(snapshot) = next_snapshot::<H>(&mut snapshots, |_| true).await {
         let (began, policy_set) = (Instant::now(), policy_sets.borrow_and_update().clone());
         let candidate =
             candidates.borrow_and_update().clone().and_then(|status| status.result.ok());
@@ -128,6 +126,9 @@ pub fn comparison_status(it: evaluation::Comparison) -> Comparison {
     Comparison { subjects, compared, differing, failed, examples: examples.collect() }
 }
 
-async fn next_snapshot<H: Guest>(snapshots: &mut Snapshots<H>) -> Option<Arc<H::Snapshot>> {
-    snapshots.wait_for(Option::is_some).await.ok()?.clone()
+async fn next_snapshot<H: Guest>(
+    snapshots: &mut Snapshots<H>,
+    will_do: fn(&H::Snapshot) -> bool,
+) -> Option<Arc<H::Snapshot>> {
+    snapshots.wait_for(|it| it.as_deref().is_some_and(will_do)).await.ok()?.clone()
 }

@@ -22,6 +22,7 @@ use self::evaluations::Snapshots;
 use self::status::SwapStatus;
 use self::step::{Actions, LoadKey, LoadStatus, Observed, SwapState, TrialKey, WriteKey, step};
 use self::task_set::TaskSet;
+use crate::last_good::Record;
 use crate::store::Leader;
 use crate::{LastGood, NotReady, PolicySet, PolicyStore, StoredPolicy, Version};
 
@@ -64,6 +65,14 @@ impl<H: Guest> Swap<H> {
         self.state.active.as_ref()
     }
 
+    /// Whether a trial has yet to give its verdict.
+    pub fn is_in_trial(&self) -> bool {
+        self.trials
+            .outputs()
+            .values()
+            .any(|it| matches!(it, None | Some(Err(NotReady::Waiting(_)))))
+    }
+
     /// Takes one step, and starts and stops tasks to match. It never waits.
     pub fn reconcile(&mut self, policy: StoredPolicy, context: &SwapContext<H>) -> SwapStatus<H> {
         let observed = Observed {
@@ -88,11 +97,11 @@ impl<H: Guest> Swap<H> {
         policy: StoredPolicy,
         SwapContext { store, leader, snapshots, policy_sets }: &SwapContext<H>,
     ) -> Option<Comparison> {
-        self.files.run_only(
-            actions
-                .follow_file
-                .map(|path| (path.clone(), |output| workers::follow_file(path, output))),
-        );
+        self.files.run_only(actions.follow_file.map(|path| {
+            (path.clone(), |output| {
+                workers::follow_file(store.loader.allowed.clone(), path, output)
+            })
+        }));
         self.loads.run_only(actions.load.into_iter().map(|(key, version)| {
             let name = &self.name;
             (key, |output| workers::keep_loaded((*store).clone(), name.clone(), version, output))
@@ -104,7 +113,16 @@ impl<H: Guest> Swap<H> {
             let (object, client) = (policy.object?, leader.as_ref()?.client.clone());
             Some((key.clone(), move |output| {
                 let refusal = key.refusal.as_ref();
-                let record = LastGood::encode(object, H::NAME, &version, refusal, policy.record);
+                let replaces =
+                    if key.record == Record::Previous { policy.previous } else { policy.record };
+                let record = LastGood::encode(
+                    key.record,
+                    object,
+                    H::NAME,
+                    version.as_ref(),
+                    refusal,
+                    replaces,
+                );
                 workers::write_record(client, object.namespace.clone(), record, output)
             }))
         }));

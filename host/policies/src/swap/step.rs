@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::last_good::{LastGoodVersion, Refusal};
+use crate::last_good::{LastGoodVersion, Record, Refusal};
+use crate::signature::Proof;
 use crate::source::Source;
 use crate::{NotReady, PolicyMode, PolicyObject, StoredPolicy, Version};
 
@@ -51,6 +52,8 @@ pub(super) struct LoadStatus<L> {
     pub has_loaded: bool,
     /// The gzipped module, if it came from a file or a registry and so must be stored.
     pub copy: Option<Arc<[u8]>>,
+    /// The proof that the module was signed, if that was checked. It is stored with the copy.
+    pub proof: Option<Arc<Proof>>,
     /// The leadership term in which the task last looked at the objects that the policy reads.
     pub term: Option<u64>,
 }
@@ -70,9 +73,10 @@ pub(super) struct TrialKey {
     config_map_version: String,
 }
 
-/// Identifies one write of the last good record, so that any change restarts the write.
+/// Identifies one write of a record, so that any change restarts the write.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct WriteKey {
+    pub record: Record,
     owner_uid: String,
     digest: Option<String>,
     pub refusal: Option<Refusal>,
@@ -84,9 +88,10 @@ pub(super) struct WriteKey {
 pub(super) struct Actions<L> {
     pub follow_file: Option<PathBuf>,
     pub load: HashMap<LoadKey, Version>,
-    /// A trial, with the candidate and then the active version that it is measured against.
-    pub trial: Option<(TrialKey, L, L)>,
-    pub write: Option<(WriteKey, LastGoodVersion)>,
+    /// A trial, with the candidate and then the active version, if there is one that works.
+    pub trial: Option<(TrialKey, L, Option<L>)>,
+    /// A write, with the version to store. It has none if it stores only a refusal.
+    pub write: Option<(WriteKey, Option<LastGoodVersion>)>,
     /// The load task of the shadow version to compare, and the leadership term.
     pub compare: Option<(LoadKey, u64)>,
 }
@@ -152,12 +157,12 @@ pub(super) fn step<L: Clone>(
         Ok(version) => step.advance(version),
         Err(candidate) => candidate,
     };
-    let write_error = match (&candidate, last_good) {
-        _ if policy.mode() == PolicyMode::Off => step.store(None),
-        (Candidate::Accepted(version), _) => step.store(Some(Version::clone(version))),
-        (_, Some(last_good)) => step.store(last_good),
-        (_, None) => None,
+    let next = match &candidate {
+        _ if policy.mode() == PolicyMode::Off => Some(None),
+        Candidate::Accepted(version) => Some(Some(Version::clone(version))),
+        _ => last_good.clone(),
     };
+    let write_error = step.store(last_good.flatten(), next);
     let (active, active_digest) = step.active();
     (Outcome { active, active_digest, candidate, candidate_digest, write_error }, step.actions)
 }
@@ -220,14 +225,16 @@ impl<L: Clone> Step<'_, L> {
         }
     }
 
-    /// Drops a refusal once the ConfigMap is edited, and adopts one that an earlier leader recorded.
+    /// Drops a refusal once the ConfigMap is edited, and adopts one that an earlier leader or
+    /// `nodeward rollback` has recorded.
     fn restore_refusal(&mut self) {
         let StoredPolicy { object, record, .. } = self.observed.policy;
-        let is_current = |refusal: &Refusal| {
-            object.is_some_and(|object| object.resource_version == refusal.config_map_version)
+        let is_current = |it: &Refusal| {
+            object.is_some_and(|object| object.resource_version == it.config_map_version)
         };
         if !self.state.refusal.as_ref().is_some_and(is_current) {
-            self.state.refusal = record.and_then(|it| it.refusal.clone()).filter(is_current);
+            self.state.refusal =
+                record.zip(object).and_then(|(it, object)| it.refusal_of(object)).cloned();
         }
     }
 
@@ -261,24 +268,23 @@ impl<L: Clone> Step<'_, L> {
 
     /// Takes the requested version through its load and its trial.
     fn advance(&mut self, version: Version) -> Candidate {
-        let (loaded, copy) = match self.load(&version) {
+        let (loaded, copy, proof) = match self.load(&version) {
             None => return Candidate::Loading,
             Some(LoadStatus { result: Err(not_ready), .. }) => {
                 return Candidate::Blocked(not_ready);
             }
-            Some(LoadStatus { result: Ok(loaded), copy, .. }) => (loaded, copy),
+            Some(LoadStatus { result: Ok(loaded), copy, proof, .. }) => (loaded, copy, proof),
         };
         let (policy, digest) = (self.observed.policy, version.digest());
         let (Some(object), PolicyMode::Enforce) = (policy.object, version.mode) else {
             return Candidate::Loaded;
         };
-        let has_copy = copy.is_some();
-        let accepted = Candidate::Accepted(Version { copy, ..version }.into());
+        let version = Version { copy, proof: proof.or(version.proof), ..version };
         match (policy.recorded_version(), &self.state.refusal) {
-            (Some(recorded), _) if recorded.digest() == digest => {
-                // An earlier release kept no copy of a large module.
-                if has_copy && !recorded.has_copy() { accepted } else { Candidate::Stored }
-            }
+            (Some(recorded), _) if recorded.digest() == digest => match version.adds_to(recorded) {
+                true => Candidate::Accepted(version.into()),
+                false => Candidate::Stored,
+            },
             (_, Some(refusal)) if refusal.digest == digest => {
                 Candidate::Blocked(NotReady::Refused(refusal.why.clone()))
             }
@@ -287,23 +293,24 @@ impl<L: Clone> Step<'_, L> {
                 Err(candidate) => candidate,
                 Ok(()) => {
                     self.state.promoted = Some(digest);
-                    accepted
+                    Candidate::Accepted(version.into())
                 }
             },
         }
     }
 
-    /// Succeeds once the candidate has passed its trial. With no other version that works, there is
-    /// nothing to lose and nothing to measure it by, so it needs none.
+    /// Succeeds once the candidate has passed its trial, which is against the active version if
+    /// that works.
     fn trial(&mut self, digest: &str, object: &PolicyObject, loaded: L) -> Result<(), Candidate> {
-        let active = match &self.state.active {
-            Some(active) if active.digest() != digest => active.clone(),
-            _ => return Ok(()),
-        };
-        let baseline = match self.load(&active).ok_or(Candidate::AwaitingBaseline)?.result {
-            Ok(baseline) => baseline,
-            Err(not_ready) if not_ready.is_pending() => return Err(Candidate::AwaitingBaseline),
-            Err(_) => return Ok(()),
+        let baseline = match self.state.active.clone() {
+            None => None,
+            Some(active) if active.digest() == digest => return Ok(()),
+            Some(active) => match self.load(&active).ok_or(Candidate::AwaitingBaseline)?.result {
+                Err(not_ready) if not_ready.is_pending() => {
+                    return Err(Candidate::AwaitingBaseline);
+                }
+                result => result.ok(),
+            },
         };
         let (digest, config_map_version) = (digest.to_owned(), object.resource_version.clone());
         let key =
@@ -316,25 +323,39 @@ impl<L: Clone> Step<'_, L> {
         verdict.map_err(Candidate::Blocked)
     }
 
-    /// Has the leader write the record unless it is up to date, and returns why that is failing.
-    fn store(&mut self, version: LastGoodVersion) -> Option<NotReady> {
+    /// Has the leader bring the records up to date, and returns why that is failing. A version
+    /// that `next` replaces is stored as the previous one first, so that no crash can lose it.
+    fn store(&mut self, old: Option<Version>, next: Option<LastGoodVersion>) -> Option<NotReady> {
         let Observed { policy, term, writes, .. } = self.observed;
+        let digest = |version: Option<&Version>| version.map(Version::digest);
+        let (new, refusal) = (next.as_ref().and_then(Option::as_ref), self.state.refusal.clone());
+        let is_replaced = old.is_some() && digest(old.as_ref()) != digest(new);
+        let is_stored = match (policy.last_good(), &next) {
+            (Some(Some(recorded)), Some(Some(new))) => {
+                recorded.digest() == new.digest() && !new.adds_to(recorded)
+            }
+            (Some(None), Some(None)) | (_, None) => true,
+            _ => false,
+        };
+        let (record, stored, version, refusal) =
+            if is_replaced && digest(policy.previous_version()) != digest(old.as_ref()) {
+                (Record::Previous, policy.previous, Some(old), None)
+            } else if !is_stored
+                || (refusal.is_some()
+                    && refusal.as_ref() != policy.record.and_then(|it| it.refusal.as_ref()))
+            {
+                (Record::LastGood, policy.record, next, refusal)
+            } else {
+                return None;
+            };
         let key = WriteKey {
+            record,
             owner_uid: policy.object?.uid.clone(),
             term: (*term)?,
-            digest: version.as_ref().map(Version::digest),
-            refusal: self.state.refusal.clone(),
-            record_version: policy.record.and_then(|record| record.resource_version.clone()),
+            digest: digest(version.as_ref().and_then(Option::as_ref)),
+            refusal,
+            record_version: stored.and_then(|it| it.resource_version.clone()),
         };
-        if let (Some(record), Some(recorded)) = (policy.record, policy.last_good()) {
-            let has_copy = |it: &LastGoodVersion| it.as_ref().is_some_and(Version::has_copy);
-            if recorded.as_ref().map(Version::digest) == key.digest
-                && (key.refusal.is_none() || key.refusal == record.refusal)
-                && (has_copy(recorded) || !has_copy(&version))
-            {
-                return None;
-            }
-        }
         self.actions.write = Some((key.clone(), version));
         output(writes, &key)
     }

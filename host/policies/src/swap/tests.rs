@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use k8s_openapi::api::core::v1::ConfigMap;
+
 use self::Event::*;
 use super::step::{Actions, Active, Candidate, LoadStatus, Observed, SwapState, step};
+use crate::last_good::Record;
 use crate::{LastGood, NotReady, PolicyObject, SETTINGS, SOURCE, StoredPolicy, Version};
 
 /// Versions are told apart by a name in their settings. The built-in default's is `default`.
@@ -22,6 +25,8 @@ enum Event {
     FinishWrite,
     FailWrite,
     DeleteRecord,
+    /// Someone runs `nodeward rollback`.
+    RollBack,
     /// The replica loses its memory and its tasks.
     Restart,
     /// The replica begins this term as leader, or becomes a standby.
@@ -35,6 +40,7 @@ struct Replica {
     actions: Option<Actions<String>>,
     object: Option<PolicyObject>,
     record: Option<LastGood>,
+    previous: Option<LastGood>,
     built_in: Option<Version>,
     resource_version: u32,
 }
@@ -57,13 +63,28 @@ fn report<K, T>(tasks: &mut HashMap<K, Option<T>>, output: T) {
     *tasks.values_mut().next().unwrap() = Some(output);
 }
 
+fn stored(mut record: ConfigMap, resource_version: String) -> LastGood {
+    record.metadata.resource_version = Some(resource_version);
+    LastGood::decode(&serde_json::to_string(&record).unwrap())
+}
+
 impl Replica {
+    fn policy(&self) -> StoredPolicy<'_> {
+        let (record, previous) = (self.record.as_ref(), self.previous.as_ref());
+        StoredPolicy {
+            object: self.object.as_ref(),
+            record,
+            previous,
+            built_in: self.built_in.as_ref(),
+        }
+    }
+
     fn leader() -> Self {
         let (policy, files, loads, trials, writes) = Default::default();
-        let (state, actions, object, record, built_in) = Default::default();
+        let (state, actions, object, record, previous, built_in) = Default::default();
         let observed =
             Observed { hook: "cidr", policy, term: Some(1), files, loads, trials, writes };
-        Self { state, observed, actions, object, record, built_in, resource_version: 0 }
+        Self { state, observed, actions, object, record, previous, built_in, resource_version: 0 }
     }
 
     fn handle(&mut self, event: Event) {
@@ -83,7 +104,8 @@ impl Replica {
                 let has_loaded = matches!(event, Load(_));
                 let result =
                     if has_loaded { Ok(version.into()) } else { Err(NotReady::refused("load")) };
-                let status = LoadStatus { result, has_loaded, copy: None, term: observed.term };
+                let status =
+                    LoadStatus { result, has_loaded, copy: None, proof: None, term: observed.term };
                 observed.loads.insert(key.clone(), Some(status));
             }
             PassTrial => report(&mut observed.trials, Ok(())),
@@ -93,9 +115,20 @@ impl Replica {
             FinishWrite => {
                 let (key, version) = self.actions.take().unwrap().write.unwrap();
                 let (object, refusal) = (self.object.as_ref().unwrap(), key.refusal.as_ref());
-                let mut record = LastGood::encode(object, "cidr", &version, refusal, None).record;
-                record.metadata.resource_version = Some(resource_version);
-                self.record = Some(LastGood::decode(&serde_json::to_string(&record).unwrap()));
+                let encoded =
+                    LastGood::encode(key.record, object, "cidr", version.as_ref(), refusal, None);
+                let place = if key.record == Record::Previous {
+                    &mut self.previous
+                } else {
+                    &mut self.record
+                };
+                *place = Some(stored(encoded.record, resource_version));
+            }
+            RollBack => {
+                let record = self.policy().rollback("cidr").unwrap().record;
+                record
+                    .into_iter()
+                    .for_each(|it| self.record = Some(stored(it, resource_version.clone())));
             }
             DeleteRecord => self.record = None,
             Restart => {
@@ -107,17 +140,17 @@ impl Replica {
 
     /// Takes a step, and describes it as "active version; candidate; loaded versions; other tasks".
     fn step(&mut self) -> String {
-        let (object, record, built_in) =
-            (self.object.as_ref(), self.record.as_ref(), self.built_in.as_ref());
+        let mut state = std::mem::take(&mut self.state);
         let observed = Observed {
-            policy: StoredPolicy { object, record, built_in },
+            policy: self.policy(),
             files: self.observed.files.clone(),
             loads: self.observed.loads.clone(),
             trials: self.observed.trials.clone(),
             writes: self.observed.writes.clone(),
             ..self.observed
         };
-        let (outcome, actions) = step(&mut self.state, &observed);
+        let (outcome, actions) = step(&mut state, &observed);
+        self.state = state;
         run_only(&mut self.observed.loads, actions.load.keys());
         run_only(&mut self.observed.trials, actions.trial.iter().map(|(key, ..)| key));
         run_only(&mut self.observed.writes, actions.write.iter().map(|(key, _)| key));
@@ -145,11 +178,14 @@ impl Replica {
         loads.sort();
         let mut parts = vec![active, candidate.into(), format!("[{}]", loads.join(" "))];
         if let Some((_, candidate, active)) = &actions.trial {
-            parts.push(format!("try {candidate} against {active}"));
+            parts.push(format!("try {candidate} against {}", active.as_deref().unwrap_or("none")));
         }
         if let Some((key, version)) = &actions.write {
             let refusal = if key.refusal.is_some() { " with refusal" } else { "" };
-            parts.push(format!("write {}{refusal}", version.as_ref().map_or("off".into(), name)));
+            let verb = if key.record == Record::Previous { "keep" } else { "write" };
+            let what =
+                version.as_ref().map_or("none".into(), |it| it.as_ref().map_or("off".into(), name));
+            parts.push(format!("{verb} {what}{refusal}"));
         }
         parts.extend(outcome.write_error.map(|error| error.to_string()));
         parts.extend(
@@ -173,7 +209,8 @@ fn check(tables: &[Table]) {
 
 const A_RUNS: Table = &[
     (Apply("a", "enforce"), "none; loading; [a]"),
-    (Load("a"), "none; accepted; [a]; write a"),
+    (Load("a"), "none; in trial; [a]; try a against none"),
+    (PassTrial, "none; accepted; [a]; try a against none; write a"),
     (FinishWrite, "a; stored; [a]"),
 ];
 
@@ -182,9 +219,58 @@ const B_IS_IN_TRIAL: Table = &[
     (Load("b"), "a; in trial; [a b]; try b against a"),
 ];
 
+const B_TAKES_OVER: Table = &[
+    (PassTrial, "a; accepted; [a b]; try b against a; keep a"),
+    (FinishWrite, "a; accepted; [a b]; try b against a; write b"),
+    (FinishWrite, "b; stored; [b]"),
+];
+
 #[test]
-fn a_first_version_has_no_trial_and_decides_once_it_is_stored() {
-    check(&[A_RUNS]);
+fn a_first_version_that_fails_its_trial_stays_refused_until_an_edit() {
+    check(&[
+        &A_RUNS[..2],
+        &[
+            (FailTrial, "none; refused; [a]; try a against none; write none with refusal"),
+            (FinishWrite, "none; refused; [a]"),
+            (Restart, "none; loading; [a]"),
+            (Load("a"), "none; refused; [a]"),
+            (Apply("a", "enforce"), "none; in trial; [a]; try a against none"),
+        ],
+        &A_RUNS[2..],
+    ]);
+}
+
+#[test]
+fn a_rollback_survives_a_restart_goes_back_only_once_and_ends_with_an_edit() {
+    check(&[
+        A_RUNS,
+        B_IS_IN_TRIAL,
+        B_TAKES_OVER,
+        &[
+            (RollBack, "b; refused; [a b]"),
+            (Load("a"), "a; refused; [a b]"),
+            (RollBack, "a; refused; [a b]"),
+            (Restart, "starting; loading; [a b]"),
+            (Load("b"), "starting; refused; [a b]"),
+            (Load("a"), "a; refused; [a b]"),
+            (Apply("b", "enforce"), "a; in trial; [a b]; try b against a"),
+            (PassTrial, "a; accepted; [a b]; try b against a; write b"),
+        ],
+    ]);
+}
+
+#[test]
+fn a_rollback_of_a_version_that_has_not_taken_over_keeps_the_one_that_runs() {
+    check(&[
+        A_RUNS,
+        B_IS_IN_TRIAL,
+        B_TAKES_OVER,
+        &[
+            (Apply("c", "enforce"), "b; loading; [b c]"),
+            (RollBack, "b; loading; [b c]"),
+            (Load("c"), "b; refused; [b c]"),
+        ],
+    ]);
 }
 
 #[test]
@@ -193,7 +279,8 @@ fn a_version_that_passes_its_trial_takes_over_only_once_it_is_stored() {
         A_RUNS,
         B_IS_IN_TRIAL,
         &[
-            (PassTrial, "a; accepted; [a b]; try b against a; write b"),
+            (PassTrial, "a; accepted; [a b]; try b against a; keep a"),
+            (FinishWrite, "a; accepted; [a b]; try b against a; write b"),
             (FailWrite, "a; accepted; [a b]; try b against a; write b; forbidden"),
             (FinishWrite, "b; stored; [b]"),
         ],
@@ -222,10 +309,7 @@ fn a_trial_that_times_out_is_no_refusal() {
     check(&[
         A_RUNS,
         B_IS_IN_TRIAL,
-        &[
-            (TimeOutTrial, "a; waiting; [a b]; try b against a"),
-            (PassTrial, "a; accepted; [a b]; try b against a; write b"),
-        ],
+        &[(TimeOutTrial, "a; waiting; [a b]; try b against a"), B_TAKES_OVER[0]],
     ]);
 }
 
@@ -253,7 +337,7 @@ fn a_trial_waits_for_the_active_version_unless_that_cannot_load() {
         &[
             (Restart, "starting; loading; [a b]"),
             (Load("b"), "starting; awaiting baseline; [a b]"),
-            (FailLoad("a"), "failed; accepted; [a b]; write b"),
+            (FailLoad("a"), "failed; in trial; [a b]; try b against none"),
         ],
     ]);
 }
@@ -278,10 +362,11 @@ fn off_is_recorded_so_that_the_old_version_does_not_return() {
     check(&[
         A_RUNS,
         &[
-            (Apply("a", "off"), "none; absent; []; write off"),
+            (Apply("a", "off"), "none; absent; []; keep a"),
+            (FinishWrite, "none; absent; []; write off"),
             (FinishWrite, "none; absent; []"),
             (Apply("b", "enforce"), "none; loading; [b]"),
-            (Load("b"), "none; accepted; [b]; write b"),
+            (Load("b"), "none; in trial; [b]; try b against none"),
         ],
     ]);
 }
@@ -311,7 +396,8 @@ fn a_built_in_goes_on_until_its_replacement_is_stored() {
         (Apply("a", "enforce"), "default; loading; [a default]; write default"),
         (FinishWrite, "default; loading; [a default]"),
         (Load("a"), "default; in trial; [a default]; try a against default"),
-        (PassTrial, "default; accepted; [a default]; try a against default; write a"),
+        (PassTrial, "default; accepted; [a default]; try a against default; keep default"),
+        (FinishWrite, "default; accepted; [a default]; try a against default; write a"),
         (FinishWrite, "a; stored; [a]"),
     ]]);
 }

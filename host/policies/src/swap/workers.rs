@@ -18,7 +18,7 @@ use super::step::LoadStatus;
 use super::task_set::OutputSender;
 use crate::last_good::Encoded;
 use crate::module::sha256;
-use crate::{NotReady, PolicyStore, Version, read_file};
+use crate::{Allowlist, NotReady, PolicyStore, Version};
 
 /// The delay after a failure that may have come only from this machine's lack of time or memory.
 pub(super) const RETRY_DELAY: Duration = Duration::from_secs(30);
@@ -47,6 +47,7 @@ pub(super) async fn keep_loaded<H: Guest>(
             result: Err(not_ready.clone()),
             has_loaded: false,
             copy: None,
+            proof: None,
             term: None,
         });
         if !matches!(not_ready, NotReady::Waiting(_)) {
@@ -84,7 +85,8 @@ pub(super) async fn keep_loaded<H: Guest>(
             tracing::info!(policy = &*name, version = version.digest(), "loaded");
         }
         let should_retry = matches!(result, Err(NotReady::Waiting(_)));
-        output.send(LoadStatus { result, has_loaded, copy: prepared.copy.clone(), term });
+        let (copy, proof) = (prepared.copy.clone(), prepared.proof.clone());
+        output.send(LoadStatus { result, has_loaded, copy, proof, term });
         // What it reads may never keep still.
         sleep(began.elapsed()).await;
         tokio::select! {
@@ -96,25 +98,29 @@ pub(super) async fn keep_loaded<H: Guest>(
 }
 
 /// Sends the digest of a file's contents whenever they change.
-pub(super) async fn follow_file(path: PathBuf, output: OutputSender<Result<String, NotReady>>) {
+pub(super) async fn follow_file(
+    allowed: Arc<Allowlist>,
+    path: PathBuf,
+    output: OutputSender<Result<String, NotReady>>,
+) {
     let (mut seen, mut failed) = (None, None);
     loop {
         // The fault may not have been the file's.
         if failed.take_if(|at: &mut Instant| at.elapsed() > RETRY_DELAY).is_some() {
             seen = None;
         }
-        let path = path.clone();
+        let (allowed, path) = (allowed.clone(), path.clone());
         let read = blocking(move || {
             let stamp = Some(
                 path.metadata()
                     .ok()
                     .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())),
             );
-            (stamp != seen).then(|| (stamp, read_file(&path).map(|bytes| sha256(&bytes))))
+            (stamp != seen).then(|| (stamp, allowed.read_file(&path).map(|bytes| sha256(&bytes))))
         });
         if let Some((stamp, digest)) = read.await {
             (seen, failed) = (stamp, digest.is_err().then(Instant::now));
-            output.send(digest.map_err(NotReady::waiting));
+            output.send(digest);
         }
         sleep(FILE_PERIOD).await;
     }

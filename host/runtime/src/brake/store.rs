@@ -1,9 +1,9 @@
 //! Keeps one job's brake in its BrakeLedger.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures::future::OptionFuture;
-use nodeward_api::{BrakeLedger, BrakeLedgerSpec};
+use nodeward_api::{BrakeLedger, BrakeLedgerSpec, HoldStatus};
 use nodeward_model::brake::{Approvals, Brake, Present};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
@@ -32,6 +32,8 @@ pub struct BrakeStore {
     /// The objects that each kind had when its CRD was last read. The CRD is read again only when
     /// they differ.
     tracked: HashMap<String, Present>,
+    /// The digests of the holds that have been logged, and still stand.
+    logged: HashSet<String>,
     check: HealthCheck,
 }
 
@@ -47,6 +49,7 @@ impl BrakeStore {
             approvals: approvals::watch(client, job),
             removal: None,
             tracked: HashMap::new(),
+            logged: HashSet::new(),
             check: client.health().check(format!("the brake ledger of {job}")),
         }
     }
@@ -108,6 +111,27 @@ impl BrakeStore {
         }
         self.check.succeeded();
         Ok(())
+    }
+
+    /// Logs each of these holds once, if the job enforces. `version_of` gives the digest of a
+    /// policy's version.
+    pub fn log_holds(&mut self, holds: &[HoldStatus], version_of: impl Fn(&str) -> Option<String>) {
+        let is_new = |hold: &&HoldStatus| self.is_enforcing && !self.logged.contains(&hold.digest);
+        for HoldStatus { digest, policy, message, sources, node_count, .. } in
+            holds.iter().filter(is_new)
+        {
+            let (version, sources) = (version_of(policy), sources.join("; "));
+            tracing::warn!(
+                hold = digest,
+                policy,
+                version,
+                reason = message,
+                sources,
+                nodes = node_count,
+                "held a change"
+            );
+        }
+        self.logged = holds.iter().map(|hold| hold.digest.clone()).collect();
     }
 
     /// Waits until the approvals change, the ledger is deleted or replaced, or the removal of used

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1 as core;
-use nodeward_model::node::{Node, Taint, TaintEffect, whose_cordon};
+use nodeward_model::node::{Condition, Node, Software, Taint, TaintEffect, whose_cordon};
 use nodeward_model::prefix::PodCidr;
 use nodeward_model::text::{Interner, Text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Condition, Meta, Unreadable, decode, is_true, share};
+use super::{Meta, Unreadable, decode, share};
 use crate::MANAGER;
 use crate::source::Object;
 
@@ -37,6 +37,7 @@ impl Object for Node {
 #[derive(Debug, Default)]
 struct NodeDecoder {
     strings: Interner,
+    software: Interner<Software>,
 }
 
 /// The parts of a Node's JSON that are read.
@@ -76,11 +77,31 @@ struct WireTaint {
 #[serde(default)]
 struct Status {
     capacity: BTreeMap<String, String>,
-    conditions: Vec<Condition>,
+    allocatable: Option<BTreeMap<String, String>>,
+    conditions: Vec<WireCondition>,
+    addresses: Vec<Address>,
     #[serde(rename = "volumesAttached")]
     volumes_attached: Vec<AttachedVolume>,
     #[serde(rename = "nodeInfo")]
     node_info: NodeInfo,
+}
+
+/// One entry of a Node's `status.conditions`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireCondition {
+    r#type: String,
+    status: String,
+    reason: Option<String>,
+    last_transition_time: Option<jiff::Timestamp>,
+}
+
+/// One entry of a Node's `status.addresses`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Address {
+    r#type: String,
+    address: String,
 }
 
 /// One entry of a Node's `status.volumesAttached`.
@@ -96,6 +117,8 @@ struct AttachedVolume {
 struct NodeInfo {
     #[serde(rename = "bootID")]
     boot_id: String,
+    #[serde(flatten)]
+    software: Software,
 }
 
 impl NodeDecoder {
@@ -121,13 +144,28 @@ impl NodeDecoder {
         // Few nodes are cordoned, so managedFields is parsed only for those.
         let cordoned = spec.unschedulable.then(|| ManagedFields::read(json));
         let volumes = status.volumes_attached.into_iter().filter(|_| spec.unschedulable);
+        let is_true =
+            |kind| status.conditions.iter().any(|it| it.r#type == kind && it.status == "True");
+        let mut conditions = Vec::from_iter(status.conditions.iter().map(|it| self.condition(it)));
+        conditions.sort_by(|a, b| a.kind.cmp(&b.kind));
+        let addresses = status.addresses.iter();
+        let addresses =
+            addresses.map(|it| (self.strings.share(&it.r#type), it.address.as_str().into()));
         Node {
+            addresses: addresses.collect(),
+            conditions: conditions.into(),
+            software: self.software.adopt(status.node_info.software),
+            // The API server has the same default.
+            allocatable: share(
+                &mut self.strings,
+                status.allocatable.as_ref().unwrap_or(&status.capacity),
+            ),
             name: metadata.name.into(),
             uid: metadata.uid.as_str().into(),
             created: metadata.creation_timestamp.map_or(0, |time| time.as_second()),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            is_ready: is_true(&status.conditions, "Ready"),
-            is_network_unavailable: is_true(&status.conditions, "NetworkUnavailable"),
+            is_ready: is_true("Ready"),
+            is_network_unavailable: is_true("NetworkUnavailable"),
             cordon: (cordoned.as_ref())
                 .map(|fields| whose_cordon(&annotations, MANAGER, |path| fields.managers(path))),
             cordoned_by: cordoned
@@ -143,6 +181,15 @@ impl NodeDecoder {
             capacity: share(&mut self.strings, &status.capacity),
             pod_cidrs: cidrs.iter().map(|text| PodCidr::read(text)).collect(),
             unreadable: unreadable.map(Into::into),
+        }
+    }
+
+    fn condition(&mut self, wire: &WireCondition) -> Condition {
+        Condition {
+            kind: self.strings.share(&wire.r#type),
+            status: self.strings.share(&wire.status),
+            reason: self.strings.share(wire.reason.as_deref().unwrap_or_default()),
+            since: wire.last_transition_time.map(|time| time.as_second()),
         }
     }
 }

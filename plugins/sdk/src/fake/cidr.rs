@@ -141,6 +141,7 @@ pub(crate) struct Recorded {
     pub choices: Vec<Rc<RefCell<Preference>>>,
     pub why_wait: String,
     pub notes: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// One call of [`Answer::prefer`], with the constraints that were added through its [`Choice`].
@@ -169,6 +170,12 @@ impl Answer {
     /// Explains something that led to no choice, such as a range that was passed over.
     pub fn note(&self, message: &str) {
         self.0.borrow_mut().notes.push(message.into());
+    }
+
+    /// Reports that the policy has failed to work out a part of its answer. The rest still
+    /// applies, but `plan --policy` and a shadow count the call as failed.
+    pub fn warn(&self, message: &str) {
+        self.0.borrow_mut().warnings.push(message.into());
     }
 }
 

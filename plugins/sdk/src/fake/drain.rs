@@ -8,7 +8,9 @@ use super::fixtures::member::{DrainState, FakeDemand, FakeMember};
 use super::fixtures::pod::{FakeBudget, FakePod};
 use super::fixtures::pool::FakePool;
 use super::nodes::Node;
-use super::{count, list};
+pub use super::time::{LocalTime, Weekday};
+pub use super::values::{Hold, Toleration};
+use super::{count, list, time};
 
 /// The question that a `drain-order` policy answers, which is about one MaintenancePool at one
 /// moment.
@@ -77,6 +79,16 @@ impl Request {
         self.members_where(|_| true)
     }
 
+    /// The time in an IANA time zone; none if the zone is unknown.
+    pub fn local_time(&self, time_zone: &str) -> Option<LocalTime> {
+        Some(time::local_time(self.now() + f64::from(self.utc_offset(time_zone)?)))
+    }
+
+    /// Every node outside the pool. In a cluster, these have no demands and no attempts here.
+    pub fn other_nodes(&self) -> Vec<Member> {
+        self.0.other_nodes.values().cloned().map(Member).collect()
+    }
+
     fn members_where(&self, is_wanted: impl Fn(&Member) -> bool) -> Vec<Member> {
         self.0.members.values().cloned().map(Member).filter(is_wanted).collect()
     }
@@ -140,6 +152,19 @@ impl Member {
     /// The length of `pods`, without making the list.
     pub fn pod_count(&self) -> u32 {
         count(self.pods().len())
+    }
+
+    /// Those of `pods` whose replacements would fit on no other node, if this node were drained
+    /// after the slot holders and the nodes in `along_with`. The host goes by requests, node
+    /// selectors, required affinity and taints.
+    pub fn pods_left_pending(&self, _along_with: &[String]) -> Vec<Pod> {
+        self.pods().into_iter().filter(|pod| !pod.0.fits_elsewhere).collect()
+    }
+
+    /// Why another of the pool's policies holds the node back. Policies are asked from the last to
+    /// the first, and each sees the answers of those after it.
+    pub fn held_back(&self) -> Option<Hold> {
+        self.0.held_back.clone()
     }
 
     /// How many of `pods` could not be evicted right now.
@@ -257,7 +282,7 @@ impl Pod {
         self.0.priority
     }
 
-    /// What its containers request of a resource in all, in the base unit.
+    /// Its request for a resource as the scheduler counts it, in the base unit.
     pub fn requested(&self, name: &str) -> Option<f64> {
         self.0.requests.get(name).copied()
     }
@@ -288,6 +313,24 @@ impl Pod {
     pub fn budgets(&self) -> Vec<DisruptionBudget> {
         let budgets = self.0.budgets.values().cloned();
         budgets.map(|budget| DisruptionBudget { namespace: self.namespace(), budget }).collect()
+    }
+
+    pub fn node_selector(&self) -> Vec<(String, String)> {
+        list(&self.0.node_selector)
+    }
+
+    /// `spec.affinity`, as JSON.
+    pub fn affinity(&self) -> Option<String> {
+        self.0.affinity.clone()
+    }
+
+    pub fn tolerations(&self) -> Vec<Toleration> {
+        self.0.tolerations.clone()
+    }
+
+    /// The names of its PersistentVolumeClaims, in the order of its volumes.
+    pub fn claims(&self) -> Vec<String> {
+        self.0.claims.clone()
     }
 
     /// Whether a drain leaves the pod alone. A mirror pod's controller is its Node.
@@ -340,7 +383,10 @@ impl DisruptionBudget {
 /// pool's rules forbid or that any of its policies holds back. A candidate that the first policy
 /// does not name waits. If a policy names a node twice, the first call counts.
 #[derive(Debug)]
-pub struct Answer(pub(crate) RefCell<Vec<Directive>>);
+pub struct Answer {
+    pub(crate) directives: RefCell<Vec<Directive>>,
+    pub(crate) warnings: RefCell<Vec<String>>,
+}
 
 /// One call that a policy has made on its [`Answer`].
 #[derive(Debug)]
@@ -365,19 +411,26 @@ impl Answer {
         self.record(Action::Go, node_name, reason, None);
     }
 
-    /// Holds a candidate back. The policy is asked again on any change, and at `until`.
+    /// Holds a candidate back. The policy is asked again when something that it read changes, and
+    /// at `until`.
     pub fn wait(&self, node_name: &str, reason: &str, until: Option<f64>) {
         self.record(Action::Wait, node_name, reason, until);
     }
 
-    /// Keeps a node in `evicting` cordoned with its pods running. The policy is asked again on any
-    /// change, and at `until`.
+    /// Keeps a node in `evicting` cordoned with its pods running. The policy is asked again as for
+    /// [`Self::wait`].
     pub fn let_finish(&self, node_name: &str, reason: &str, until: Option<f64>) {
         self.record(Action::LetFinish, node_name, reason, until);
     }
 
+    /// Reports that the policy has failed to work out a part of its answer. The rest still
+    /// applies, but `plan --policy` and a shadow count the call as failed.
+    pub fn warn(&self, message: &str) {
+        self.warnings.borrow_mut().push(message.into());
+    }
+
     fn record(&self, action: Action, node: &str, reason: &str, until: Option<f64>) {
-        self.0.borrow_mut().push(Directive {
+        self.directives.borrow_mut().push(Directive {
             action,
             node: node.into(),
             reason: reason.into(),

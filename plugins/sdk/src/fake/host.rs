@@ -56,4 +56,9 @@ impl Context {
     pub fn warn(&self, message: &str) {
         self.warnings.borrow_mut().push(message.into());
     }
+
+    /// Whether the host knows this IANA time zone.
+    pub fn has_time_zone(&self, name: &str) -> bool {
+        self.given.time_zones.contains(name)
+    }
 }

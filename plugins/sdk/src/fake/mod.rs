@@ -11,6 +11,7 @@ pub mod labels;
 pub(crate) mod labels_decision;
 pub mod nodes;
 pub(crate) mod prefix;
+mod time;
 mod values;
 
 use std::collections::BTreeMap;

@@ -30,3 +30,32 @@ pub struct ObjectRef {
     pub read: String,
     pub index: u32,
 }
+
+/// One of a Node's `status.conditions`. It lacks the message and the time of the last heartbeat,
+/// which change when nothing else has.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    /// The condition's type, such as `Ready`.
+    pub kind: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    pub reason: String,
+    /// When the status last changed.
+    pub since: Option<f64>,
+}
+
+/// One of a pod's `spec.tolerations`. A field that is not written is empty.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Toleration {
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
+}
+
+/// Another policy's answer that a node must wait.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    pub policy: String,
+    pub reason: String,
+}

@@ -26,6 +26,7 @@ pub struct Decision {
     /// The reason that the policy gave to `wait`, or empty if it gave none.
     pub why_wait: String,
     pub notes: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl<P: Policy> Loaded<P> {
@@ -35,8 +36,8 @@ impl<P: Policy> Loaded<P> {
         let asked = self.policy.decide(&Request(Arc::new(request.clone())), &answer);
         asked.map_err(|error| error.to_string())?;
 
-        let Recorded { choices, why_wait, notes } = answer.0.take();
-        let mut decision = Decision { why_wait, notes, ..Decision::default() };
+        let Recorded { choices, why_wait, notes, warnings } = answer.0.take();
+        let mut decision = Decision { why_wait, notes, warnings, ..Decision::default() };
         for choice in choices.iter().map(|choice| choice.take()) {
             let families = allowed_blocks(request, &choice).map_err(|error| error.to_string())?;
             if decision.cidrs.is_empty()
@@ -72,11 +73,20 @@ fn allowed_blocks(
         }
     }
     for blocks in &mut families {
+        let (own, max) = (blocks.length, request.max_block_multiple);
         if let Some(length) = choice.lengths.get(&blocks.prefix.family) {
             blocks.length = *length;
         }
         if !blocks.fit() {
             return Err(InvalidAnswer::BlockDoesNotFit { blocks: *blocks, range: name() });
+        }
+        if u32::from(own.saturating_sub(blocks.length)) > max.max(1).ilog2() {
+            return Err(InvalidAnswer::BlockTooLarge {
+                length: blocks.length,
+                own,
+                max,
+                range: name(),
+            });
         }
     }
     Ok(families)

@@ -30,16 +30,17 @@ pub struct Decision {
     pub reasons: BTreeMap<String, String>,
     /// For each node, when the policy would be asked again. That is a whole second, and after now.
     pub until: BTreeMap<String, f64>,
+    pub warnings: Vec<String>,
 }
 
 impl<P: Policy> Loaded<P> {
     /// Fails if the policy does.
     pub fn decide(&self, pool: &FakePool) -> Result<Decision, String> {
-        let answer = Answer(Default::default());
+        let answer = Answer { directives: Default::default(), warnings: Default::default() };
         self.policy.decide(&Request(pool.clone()), &answer).map_err(|error| error.to_string())?;
 
-        let mut decision = Decision::default();
-        for Directive { action, node, reason, until } in answer.0.take() {
+        let mut decision = Decision { warnings: answer.warnings.take(), ..Decision::default() };
+        for Directive { action, node, reason, until } in answer.directives.take() {
             let (state, names) = match action {
                 Action::Go => (DrainState::Waiting, &mut decision.go),
                 Action::Wait => (DrainState::Waiting, &mut decision.wait),

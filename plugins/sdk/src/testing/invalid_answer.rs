@@ -12,6 +12,7 @@ pub enum InvalidAnswer {
     InvalidPrefix(InvalidPrefix),
     OutsideRange { prefix: Prefix, range: String },
     BlockDoesNotFit { blocks: Blocks, range: String },
+    BlockTooLarge { length: u8, own: u8, max: u32, range: String },
     UnknownObject(ObjectRef),
 }
 
@@ -24,6 +25,10 @@ impl fmt::Display for InvalidAnswer {
             Self::BlockDoesNotFit { blocks: Blocks { prefix, length }, range } => {
                 write!(f, "a /{length} block does not fit in {prefix} of range {range}")
             }
+            Self::BlockTooLarge { length, own, max, range } => write!(
+                f,
+                "a /{length} block is more than {max} times the /{own} of range {range} (--max-cidr-block-multiple)"
+            ),
             Self::UnknownObject(ObjectRef { read, index }) => {
                 write!(f, "it reads no object {index} of {read:?}")
             }

@@ -26,6 +26,9 @@ impl Policy for Probe {
         answer.note(&self.0);
         answer.note(&read_node(&node));
         answer.note(&fold(&format!("its rack holds {} CIDRs", held.len()), held));
+        if node.label("probe/warn").is_some() {
+            answer.warn("the node asks for a warning");
+        }
         answer.wait("the first range is full, or there is none");
 
         let Some(range) = ranges.first() else { return Ok(()) };

@@ -46,6 +46,7 @@ impl Policy for Probe {
         }
         for member in request.evicting().into_iter().filter(is_held) {
             answer.let_finish(&member.name(), &reason(&member), until(&member));
+            answer.warn("it lets a node finish for no good reason");
         }
         Ok(())
     }
@@ -61,7 +62,9 @@ fn read_pool(request: &Request) -> String {
         request.max_parallel()
     );
     let times = (request.utc_offset("Asia/Tokyo"), request.window_end().map(f64::to_bits));
-    fold(&readable, (times, request.topology_keys()))
+    let year = request.local_time("Asia/Tokyo").map(|time| time.year);
+    let others: Vec<_> = request.other_nodes().iter().map(Member::name).collect();
+    fold(&readable, (times, year, request.topology_keys(), others))
 }
 
 fn read_member(member: &Member) -> String {
@@ -79,7 +82,9 @@ fn read_member(member: &Member) -> String {
     );
     let state = (member.is_ready(), member.is_cordoned(), member.holds_slot());
     let released = member.last_released().map(f64::to_bits);
-    fold(&readable, (state, released, demands, attempts, pods, staying))
+    let pending = member.pods_left_pending(&[]).len();
+    let hold = member.held_back().map(|hold| (hold.policy, hold.reason));
+    fold(&readable, (state, released, demands, attempts, pods, staying, pending, hold))
 }
 
 fn read_demand(demand: &Demand) -> impl Hash + use<> {
@@ -92,11 +97,15 @@ fn read_attempt(attempt: &Attempt) -> impl Hash + use<> {
 }
 
 fn read_pod(pod: &Pod) -> impl Hash + use<> {
+    let tolerations = pod.tolerations().into_iter();
+    let tolerations: Vec<_> =
+        tolerations.map(|it| (it.key, it.operator, it.value, it.effect)).collect();
     (
         (pod.namespace(), pod.name(), pod.label("app"), pod.labels(), pod.annotation("note")),
         (pod.owner(), pod.priority(), pod.requested("cpu").map(f64::to_bits)),
         (pod.started().map(f64::to_bits), pod.phase(), pod.is_ready(), pod.has_empty_dir()),
         pod.is_evictable(),
+        (pod.node_selector(), pod.affinity(), tolerations, pod.claims()),
         pod.budgets().iter().map(read_budget).collect::<Vec<_>>(),
     )
 }

@@ -4,7 +4,7 @@ use nodeward_model::prefix::{Family, Prefix};
 use rangemap::RangeInclusiveSet;
 
 /// A set of IPv4 and IPv6 addresses, kept as runs of consecutive addresses.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct AddressSet {
     v4: RangeInclusiveSet<u128>,
     v6: RangeInclusiveSet<u128>,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nodeward_model::node::Node;
 use nodeward_model::prefix::Prefix;
 
+use super::MaxBlock;
 use super::address_set::AddressSet;
 use super::label_index::LabelIndex;
 use super::{AddressIndex, Blocks, Claim, Cooling, Ledger, Range, View};
@@ -28,6 +29,15 @@ pub struct Allocations {
     taken: AddressSet,
     /// The addresses in `taken` and those that are cooling, which are given out last.
     taken_or_cooling: AddressSet,
+    pub(super) max_block: MaxBlock,
+}
+
+/// All of [`Allocations`] that a policy can read, but for which nodes hold which addresses.
+#[derive(Debug, PartialEq)]
+pub(super) struct FreeSpace {
+    ranges: Vec<Range>,
+    cooling: Vec<Cooling>,
+    taken: AddressSet,
 }
 
 /// How much of one family of one range is in use, counted in its own blocks. Counts saturate.
@@ -69,7 +79,25 @@ impl Allocations {
         let mut ranges: Vec<_> = open.chain(missing).collect();
         ranges.sort_by(|a, b| a.name.cmp(&b.name));
         let (assigned, claimed) = (index.by_label.clone(), LabelIndex::default());
-        Self { ranges, cooling, assigned, claimed, held, taken, taken_or_cooling }
+        Self {
+            ranges,
+            cooling,
+            assigned,
+            claimed,
+            held,
+            taken,
+            taken_or_cooling,
+            max_block: view.max_block,
+        }
+    }
+
+    pub(super) fn free_space(&self) -> Arc<FreeSpace> {
+        FreeSpace {
+            ranges: self.ranges.clone(),
+            cooling: self.cooling.clone(),
+            taken: self.taken.clone(),
+        }
+        .into()
     }
 
     /// Marks claimed CIDRs as held. If a node is given, policies also find them under its labels.

@@ -2,6 +2,7 @@
 //!
 //! A policy never names an address to hand out. It narrows where to look, and the host looks.
 
+use nodeward_model::node_reads::NodeReads;
 use nodeward_model::prefix::{Prefix, PrefixError};
 use nodeward_model::text::Text;
 
@@ -40,6 +41,7 @@ pub(super) struct CheckedAnswer {
     /// The policy's reason for the node to wait if no choice has room. It may be empty.
     pub wait_reason: String,
     pub notes: Vec<String>,
+    pub node_reads: Option<NodeReads>,
 }
 
 /// Why one of a policy's choices is refused, and with it the whole answer.
@@ -53,6 +55,10 @@ pub(super) enum ChoiceError {
     OutsideRange { within: Prefix, range: Text },
     #[error("a /{length} block does not fit in {prefix} of range {range}")]
     BlockDoesNotFit { length: u8, prefix: Prefix, range: Text },
+    #[error(
+        "a /{length} block is more than {max} times the /{own} of range {range} (--max-cidr-block-multiple)"
+    )]
+    BlockTooLarge { length: u8, own: u8, max: u32, range: Text },
 }
 
 /// Refuses an answer unless every choice fits inside a range that the policy was shown.
@@ -65,6 +71,7 @@ pub(super) fn check(
         choices: choices.collect::<Result<_, _>>()?,
         wait_reason: answer.wait_reason,
         notes: answer.notes,
+        node_reads: answer.node_reads,
     })
 }
 
@@ -83,6 +90,7 @@ fn check_choice(choice: Choice, allocations: &Allocations) -> Result<CheckedChoi
         window.prefix = prefix;
     }
     for Blocks { prefix, length } in &mut windows {
+        let own = *length;
         *length = choice.lengths.get(&prefix.family()).copied().unwrap_or(*length);
         if !(prefix.length()..=prefix.family().width()).contains(length) {
             return Err(ChoiceError::BlockDoesNotFit {
@@ -90,6 +98,10 @@ fn check_choice(choice: Choice, allocations: &Allocations) -> Result<CheckedChoi
                 prefix: *prefix,
                 range: range.name.clone(),
             });
+        }
+        if !allocations.max_block.allows(*length, own) {
+            let (length, max, range) = (*length, allocations.max_block.0, range.name.clone());
+            return Err(ChoiceError::BlockTooLarge { length, own, max, range });
         }
     }
     let outcome = Outcome::NotNeeded;
@@ -129,6 +141,13 @@ impl CheckedAnswer {
             }
         }
         placed
+    }
+
+    /// Returns the policy's reason for the choice that [`Self::place`] has used.
+    pub fn reason(&self) -> &str {
+        let is_used =
+            |choice: &&CheckedChoice| !matches!(choice.outcome, Outcome::Full | Outcome::NotNeeded);
+        self.choices.iter().find(is_used).map_or("", |choice| &choice.reason)
     }
 
     /// Takes the first choice in which `find` finds blocks, and records the outcome on it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nodeward_model::node::Node;
+use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 use nodeward_model::prefix::Family;
 
@@ -34,6 +35,10 @@ impl Hook for Cidr {
     fn node(request: &Request, _: usize) -> Option<&Node> {
         Some(&request.node)
     }
+
+    fn node_reads(answer: &mut Answer) -> &mut Option<NodeReads> {
+        &mut answer.node_reads
+    }
 }
 
 /// The node that a policy is asked about, and the addresses that are in use at that moment.
@@ -49,6 +54,9 @@ pub struct Answer {
     pub(super) choices: Vec<Choice>,
     pub(super) wait_reason: String,
     pub(super) notes: Vec<String>,
+    pub(super) warning: Option<String>,
+    /// It is None if the policy has looked at other nodes too.
+    pub node_reads: Option<NodeReads>,
     meter: TextMeter<MAX_ANSWER_BYTES>,
 }
 
@@ -86,6 +94,12 @@ impl Answer {
         if self.notes.len() < MAX_NOTES {
             self.notes.push(note);
         }
+        Ok(())
+    }
+
+    /// Records a warning. Only the first is kept.
+    pub fn warn(&mut self, message: &str) -> Result<(), Fault> {
+        self.warning.get_or_insert(self.meter.admit(message)?);
         Ok(())
     }
 

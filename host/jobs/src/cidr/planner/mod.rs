@@ -35,7 +35,7 @@ pub use plan::{
     Decision, Grant, Limits, Plan, PolicyOrWhyNot, Verdict, Wait, explain, plan, plan_indexed,
 };
 pub use problems::{NodeProblem, ProblemKind, node_problems};
-pub use range::{Blocks, Range, RangeError, ServiceRange};
+pub use range::{Blocks, MaxBlock, Range, RangeError, ServiceRange};
 pub use retries::RetryState;
 pub use snapshot::ClusterSnapshot;
 
@@ -49,4 +49,5 @@ pub struct View {
     /// The valid ranges, including those that are being deleted, sorted by name.
     pub ranges: Vec<Range>,
     pub services: Vec<ServiceRange>,
+    pub max_block: MaxBlock,
 }

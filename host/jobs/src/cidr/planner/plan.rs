@@ -1,11 +1,14 @@
 //! One pass of the allocator.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use nodeward_model::UnixTime;
 use nodeward_model::node::{Node, Uid};
+use nodeward_model::node_reads::NodeReads;
+use nodeward_model::policy::Rationale;
 use nodeward_model::policy::{Policy, PolicyError, ask};
 use nodeward_model::prefix::Prefix;
 use nodeward_model::text::{Text, joined};
@@ -70,11 +73,15 @@ pub struct Plan {
 /// A claim whose blocks overlap nothing else. Only [`plan`] makes one, and a Node's CIDRs are
 /// written from nothing else.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grant(Claim);
+pub struct Grant(Claim, Rationale);
 
 impl Grant {
     pub fn claim(&self) -> &Claim {
         &self.0
+    }
+
+    pub fn rationale(&self) -> &Rationale {
+        &self.1
     }
 }
 
@@ -85,6 +92,9 @@ pub struct Decision {
     pub choices: Vec<CheckedChoice>,
     pub notes: Vec<String>,
     pub verdict: Verdict,
+    /// It is empty if no policy has answered.
+    pub rationale: Rationale,
+    node_reads: Option<NodeReads>,
 }
 
 /// Whether a node gets CIDRs or waits.
@@ -169,17 +179,25 @@ pub fn plan_indexed(
     let mut plan = Plan { ledger: ledger.clone(), usage: usage.collect(), ..Plan::default() };
     let claims_of = |uid: &Uid| claims.get(uid).map_or(&[][..], Vec::as_slice);
     for claim in &ledger.claims {
-        if retries.is_confirmed(claim) && claims_of(&claim.uid).contains(&claim) {
-            plan.grant(claim);
+        if let Some(rationale) = retries.confirmation(claim)
+            && claims_of(&claim.uid).contains(&claim)
+        {
+            plan.grant(claim, rationale);
         }
     }
 
     let queue = queue(index, &plan.grants, &claims, &allocations, retries);
+    // It is copied only when a node that waits needs it, and each new claim makes it stale.
+    let mut free_space = OnceCell::new();
     let mut allocations = Arc::new(allocations);
     let mut claim_bytes: usize = ledger.claims.iter().map(Claim::stored_size).sum();
     let (mut has_stopped, mut is_cut_short, mut is_full) = (false, false, false);
     for node in queue {
-        let (earlier, is_due) = (retries.get(node), retries.due(node) <= now);
+        let earlier = retries.get(node);
+        let is_due = retries.due(node) <= now
+            && !earlier.is_some_and(|it| {
+                it.stands(node, free_space.get_or_init(|| allocations.free_space()))
+            });
         let claims = claims_of(&node.uid);
         let lacks_room = plan.grants.len() >= limits.grants
             || (claim_bytes >= limits.claim_bytes && claims.is_empty());
@@ -203,16 +221,23 @@ pub fn plan_indexed(
             Verdict::Assign { cidrs, .. } => {
                 let claim =
                     Claim { node: node.name.clone(), uid: node.uid.clone(), cidrs: cidrs.clone() };
-                plan.grant(&claim);
+                plan.grant(&claim, &decision.rationale);
                 if !claims.contains(&&claim) {
                     Arc::make_mut(&mut allocations).allocate(Some(node), cidrs);
                     claim_bytes += claim.stored_size();
+                    free_space.take();
                     plan.ledger.claims.push(claim);
                     plan.decisions.push(decision);
                 }
             }
             Verdict::Wait(wait) => {
-                plan.retries.add(node, wait, earlier, now);
+                let reads = decision
+                    .node_reads
+                    .clone()
+                    .filter(|_| claims.is_empty() && matches!(wait, Wait::NoRoom(_)));
+                let basis = reads
+                    .map(|it| (it, free_space.get_or_init(|| allocations.free_space()).clone()));
+                plan.retries.add(node, wait, basis, earlier, now);
                 match wait {
                     Wait::PolicyFailed(error) => plan.failures.push(error.clone()),
                     Wait::RangeMissing(range) => plan.ledger.require_approval(range),
@@ -242,9 +267,9 @@ pub fn plan_indexed(
 }
 
 impl Plan {
-    fn grant(&mut self, claim: &Claim) {
-        self.retries.confirm(claim);
-        self.grants.push(Grant(claim.clone()));
+    fn grant(&mut self, claim: &Claim, rationale: &Rationale) {
+        self.retries.confirm(claim, rationale);
+        self.grants.push(Grant(claim.clone(), rationale.clone()));
     }
 }
 
@@ -353,7 +378,9 @@ fn decide(
         Err(error) => return waiting(node, Wait::PolicyFailed(error)),
     };
 
-    let verdict = match checked.place(&node.name, allocations) {
+    let placed = checked.place(&node.name, allocations);
+    let rationale = Rationale::new(policy, checked.reason());
+    let verdict = match placed {
         Some((range, _)) if allocations.is_missing(&range) => {
             Verdict::Wait(Wait::RangeMissing(range))
         }
@@ -366,7 +393,8 @@ fn decide(
             }
         })),
     };
-    Decision { node: node.clone(), choices: checked.choices, notes: checked.notes, verdict }
+    let (choices, notes, node_reads) = (checked.choices, checked.notes, checked.node_reads);
+    Decision { node: node.clone(), choices, notes, verdict, rationale, node_reads }
 }
 
 fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
@@ -375,5 +403,7 @@ fn waiting(node: &Arc<Node>, wait: Wait) -> Decision {
         choices: Vec::new(),
         notes: Vec::new(),
         verdict: Verdict::Wait(wait),
+        rationale: Rationale::default(),
+        node_reads: None,
     }
 }

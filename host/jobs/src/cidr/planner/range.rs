@@ -24,6 +24,24 @@ pub struct Blocks {
     pub length: u8,
 }
 
+/// How many times the size of a range's own block a policy may give to one node. A node keeps its
+/// CIDRs for life, so one wrong answer could otherwise use up a range for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaxBlock(pub u32);
+
+impl Default for MaxBlock {
+    fn default() -> Self {
+        Self(16)
+    }
+}
+
+impl MaxBlock {
+    /// Whether a block of this prefix length may be given where the usual length is `own`.
+    pub fn allows(self, length: u8, own: u8) -> bool {
+        u32::from(own.saturating_sub(length)) <= self.0.max(1).ilog2()
+    }
+}
+
 /// Addresses of Services, which no node may get.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServiceRange {

@@ -9,8 +9,11 @@ use std::sync::Arc;
 
 use nodeward_model::UnixTime;
 use nodeward_model::node::{Node, Uid};
+use nodeward_model::node_reads::NodeReads;
+use nodeward_model::policy::Rationale;
 use nodeward_model::prefix::Prefix;
 
+use super::allocations::FreeSpace;
 use super::{Claim, View, Wait};
 
 const FIRST_DELAY: UnixTime = 5;
@@ -21,7 +24,7 @@ const MAX_DELAY: UnixTime = 600;
 pub struct RetryState {
     by_node: HashMap<Uid, WaitingNode>,
     /// The claim of each node that the policy and the ranges, as they are now, have chosen.
-    confirmed: HashMap<Uid, Vec<Prefix>>,
+    confirmed: HashMap<Uid, (Vec<Prefix>, Rationale)>,
     /// The view with which the unfinished round began.
     pub(super) round: Option<View>,
 }
@@ -33,6 +36,17 @@ pub(super) struct WaitingNode {
     /// The node as it was then. If it has changed since, it is due at once.
     node: Arc<Node>,
     retry: Retry,
+    /// What the answer was made from, if that is known. It stands for as long as that is the same.
+    basis: Option<(NodeReads, Arc<FreeSpace>)>,
+}
+
+impl WaitingNode {
+    /// Whether the policy would say the same again.
+    pub fn stands(&self, node: &Node, free_space: &FreeSpace) -> bool {
+        self.basis
+            .as_ref()
+            .is_some_and(|(reads, then)| reads.are_same(&self.node, node) && **then == *free_space)
+    }
 }
 
 /// When the policy is next asked about a waiting node.
@@ -48,16 +62,17 @@ impl RetryState {
     /// Makes every node due, for when the policy or the ranges have changed.
     pub fn expire(&mut self) {
         self.confirmed.clear();
-        self.by_node.values_mut().for_each(|waiting_node| waiting_node.retry = Retry::Now);
+        self.by_node.values_mut().for_each(|it| (it.retry, it.basis) = (Retry::Now, None));
     }
 
     /// Records that the present policy and ranges chose this claim, so that it may be sent again.
-    pub(super) fn confirm(&mut self, claim: &Claim) {
-        self.confirmed.insert(claim.uid.clone(), claim.cidrs.clone());
+    pub(super) fn confirm(&mut self, claim: &Claim, rationale: &Rationale) {
+        self.confirmed.insert(claim.uid.clone(), (claim.cidrs.clone(), rationale.clone()));
     }
 
-    pub(super) fn is_confirmed(&self, claim: &Claim) -> bool {
-        self.confirmed.get(&claim.uid) == Some(&claim.cidrs)
+    /// Returns why the claim was chosen, if it is confirmed.
+    pub(super) fn confirmation(&self, claim: &Claim) -> Option<&Rationale> {
+        self.confirmed.get(&claim.uid).filter(|(cidrs, _)| *cidrs == claim.cidrs).map(|it| &it.1)
     }
 
     /// Makes the nodes that were asked about in this round due again.
@@ -101,6 +116,7 @@ impl RetryState {
         &mut self,
         node: &Arc<Node>,
         wait: &Wait,
+        basis: Option<(NodeReads, Arc<FreeSpace>)>,
         earlier: Option<&WaitingNode>,
         now: UnixTime,
     ) {
@@ -114,7 +130,7 @@ impl RetryState {
         };
         self.by_node.insert(
             node.uid.clone(),
-            WaitingNode { wait: wait.clone(), node: node.clone(), retry },
+            WaitingNode { wait: wait.clone(), node: node.clone(), retry, basis },
         );
     }
 }

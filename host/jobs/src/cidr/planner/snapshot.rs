@@ -50,19 +50,14 @@ impl Evaluate for Cidr {
         Request { node, allocations }: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
+        let mut effect = Effect::with_warning(answer.warning.clone());
         let mut checked = check(answer, allocations).map_err(|error| error.to_string())?;
-        let mut effect = Effect::default();
         match checked.place(&node.name, allocations) {
             Some((range, _)) if allocations.is_missing(&range) => {
                 effect.decide("waits".into(), Wait::RangeMissing(range).to_string())
             }
             Some((range, cidrs)) => {
-                let taken = checked
-                    .choices
-                    .iter()
-                    .find(|choice| !matches!(choice.outcome, Outcome::Full | Outcome::NotNeeded));
-                let why = taken.map(|choice| choice.reason.clone()).unwrap_or_default();
-                effect.decide(format!("gets {} from {range}", joined(cidrs)), why)
+                effect.decide(format!("gets {} from {range}", joined(cidrs)), checked.reason())
             }
             None => effect.decide("waits".into(), checked.wait_reason),
         };

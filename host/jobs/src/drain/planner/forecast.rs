@@ -7,7 +7,10 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::{Cordon, Node};
 use nodeward_model::text::Text;
 
-use super::{ConfirmedEmpty, EvictionScope, Ledger, Policies, Pool, View, Workloads, plan};
+use super::fleet::Fleet;
+use super::{
+    ConfirmedEmpty, EvictionScope, Ledger, Pod, Policies, Pool, Room, View, Workloads, plan,
+};
 
 /// Each wave asks the policies about every node that is left.
 const MAX_WAVES: usize = 100;
@@ -20,6 +23,8 @@ pub struct Forecast {
     pub waves: BTreeMap<Text, Vec<Vec<Text>>>,
     /// A reason and a message for each node that cannot be drained, keyed by its name.
     pub stuck: BTreeMap<Text, (&'static str, String)>,
+    /// The pods that would fit on no other node while their wave is out, keyed by their node.
+    pub pending: BTreeMap<Text, Vec<Arc<Pod>>>,
     /// Nodes that are in line beyond the last wave.
     pub later: Vec<Text>,
 }
@@ -53,6 +58,7 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
         } else if wave == MAX_WAVES {
             break;
         }
+        forecast.pending.extend(left_pending(&view, &plan.ledger));
         let mut going: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for slot in &plan.ledger.slots {
             if view.demands.remove(&slot.node).is_some() {
@@ -70,6 +76,20 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
     }
     forecast.later = view.demands.into_keys().collect();
     forecast
+}
+
+/// Returns the pods that the ledger's drains would leave Pending, with their nodes.
+fn left_pending(view: &View, ledger: &Ledger) -> Vec<(Text, Vec<Arc<Pod>>)> {
+    let Some(workloads) = &view.workloads else { return Vec::new() };
+    let Fleet { drains, .. } = Fleet::new(view, ledger, workloads);
+    let pending =
+        Room::new(view.nodes.clone(), workloads.clone()).left_pending(&Vec::from_iter(&drains));
+    drains
+        .into_iter()
+        .map(|drain| drain.node)
+        .zip(pending)
+        .filter(|(_, pods)| !pods.is_empty())
+        .collect()
 }
 
 /// The nodes that no full drain would empty, each with a reason and a message.

@@ -1,12 +1,18 @@
 //! What a `drain-order` policy is asked, and its answer as it arrives.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::civil::DateTime;
 use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
+use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
+use nodeward_model::text::Text;
 
-use super::{Attempt, Demand, EvictionScope, Pod, Pool, Workloads, window};
+use super::fleet::Fleet;
+use super::same_answer::Reads;
+use super::{Attempt, Demand, Drain, EvictionScope, Pod, Pool, Workloads, window};
 
 const MAX_DIRECTIVES: usize = 65_536;
 const MAX_BYTES: usize = 16 << 20;
@@ -24,17 +30,25 @@ impl Hook for DrainOrder {
     }
 
     fn size(request: &Arc<Request>) -> usize {
-        let pods = |member: &Member| request.workloads.on(&member.node.name).len();
-        request.members.iter().map(|member| 4 + 2 * pods(member)).sum()
+        4 * request.fleet.nodes.len() + 2 * request.workloads.pod_count
     }
 
     fn node(request: &Arc<Request>, index: usize) -> Option<&Node> {
-        Some(&request.members.get(index)?.node)
+        Some(&request.member(index)?.node)
+    }
+
+    fn node_reads(answer: &mut Answer) -> &mut Option<NodeReads> {
+        &mut answer.node_reads
+    }
+
+    fn read_time(request: &Arc<Request>, answer: &mut Answer) -> Option<UnixTime> {
+        answer.reads.time = true;
+        Some(request.now)
     }
 }
 
 /// One pool, at one moment.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub pool: Arc<Pool>,
     pub now: UnixTime,
@@ -42,7 +56,7 @@ pub struct Request {
     pub max_parallel: usize,
     pub free_slots: usize,
     /// The pool's nodes, sorted by name.
-    pub members: Vec<Member>,
+    pub members: Arc<[Member]>,
     /// The members that wait for a slot, longest waiting first, as indexes into `members`.
     pub waiting: Vec<usize>,
     /// The indexes of the members that are cordoned, and about to evict unless a policy lets their
@@ -50,7 +64,10 @@ pub struct Request {
     pub evicting: Vec<usize>,
     /// The indexes of the members that are down or hold a slot.
     pub unavailable: Vec<usize>,
+    /// The members that the policies asked so far hold back, by index, each with a policy and its reason.
+    pub held_back: BTreeMap<usize, (Text, String)>,
     pub workloads: Arc<Workloads>,
+    pub(super) fleet: Arc<Fleet>,
 }
 
 /// One of a pool's nodes, as a policy sees it.
@@ -66,6 +83,45 @@ pub struct Member {
 impl Request {
     pub fn utc_offset(&self, zone: &str) -> Option<i32> {
         window::utc_offset(zone, self.now)
+    }
+
+    pub fn local_time(&self, zone: &str) -> Option<DateTime> {
+        window::local_time(zone, self.now)
+    }
+
+    /// Returns the nodes outside the pool. Their indexes follow those of `members`.
+    pub fn other_nodes(&self) -> &[Member] {
+        self.fleet.others(&self.members)
+    }
+
+    /// Returns a member, or one of the other nodes.
+    pub fn member(&self, index: usize) -> Option<&Member> {
+        self.members.get(index).or_else(|| self.other_nodes().get(index - self.members.len()))
+    }
+
+    /// Returns the member's pods that would fit on no other node, if it were drained after the slot
+    /// holders and the named nodes. It also returns how many steps that took to work out.
+    pub fn pods_left_pending(
+        &self,
+        member: &Member,
+        along_with: &[String],
+    ) -> (Vec<Arc<Pod>>, usize) {
+        let find = |name: &str| {
+            let position =
+                |all: &[Member]| all.binary_search_by(|it| (*it.node.name).cmp(name)).ok();
+            let other = || Some(self.members.len() + position(self.other_nodes())?);
+            position(&self.members).or_else(other)
+        };
+        let others = along_with
+            .iter()
+            .filter(|name| ***name != *member.node.name)
+            .filter_map(|name| find(name));
+        let others = BTreeSet::from_iter(others).into_iter().filter_map(|index| self.member(index));
+        let drains = others.chain([member]).map(|member| {
+            let pods = self.pods_on(member).iter().filter(|pod| self.evicts(member, pod));
+            Drain { node: member.node.name.clone(), pods: pods.cloned().collect() }
+        });
+        self.fleet.left_pending(&Vec::from_iter(drains))
     }
 
     pub fn pods_on(&self, member: &Member) -> &[Arc<Pod>] {
@@ -93,14 +149,17 @@ impl Request {
 }
 
 /// A policy's answer as it arrives. Its size is bounded, and its contents are not checked yet.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Answer {
+    pub reads: Reads,
+    pub node_reads: Option<NodeReads>,
     pub(super) directives: Vec<Directive>,
+    pub(super) warning: Option<String>,
     text: TextMeter<MAX_BYTES>,
 }
 
 /// What a policy says about one node.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Directive {
     pub node: String,
     pub action: Action,
@@ -132,6 +191,12 @@ impl Answer {
         until: Option<f64>,
     ) -> Result<(), Fault> {
         self.say(node, Action::LetFinish, reason, until)
+    }
+
+    /// Records a warning. Only the first is kept.
+    pub fn warn(&mut self, message: &str) -> Result<(), Fault> {
+        self.warning.get_or_insert(self.text.admit(message)?);
+        Ok(())
     }
 
     fn say(

@@ -6,10 +6,12 @@
 //! ```
 
 mod actions;
+mod affinity;
 mod agents;
 mod budget;
 mod demand;
 mod fitness;
+mod fleet;
 mod forecast;
 mod holders;
 mod hook;
@@ -22,10 +24,11 @@ mod plan;
 mod pods;
 mod pool;
 mod pool_pass;
+mod room;
+mod same_answer;
 mod slot;
 mod snapshot;
 mod taints;
-
 mod volumes;
 mod wait;
 mod window;
@@ -46,6 +49,7 @@ pub use order::{Policies, RETRY_SECONDS};
 pub use plan::{ConfirmedEmpty, EmptyCheck, Plan, PoolPlan, SlotProgress, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
+pub use room::{Drain, Room};
 pub use snapshot::ClusterSnapshot;
 pub use taints::{TaintChange, UNCONFIGURED_TAINT, VFS_CHANGING};
 pub use volumes::{Attachment, Claim};

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use nodeward_model::UnixTime;
-use nodeward_model::policy::{self, Policy};
+use nodeward_model::policy::{self, Policy, Rationale};
 use nodeward_model::text::Text;
 
 use super::hook::{Action, Directive};
@@ -21,7 +21,7 @@ pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + '
 #[derive(Debug, Default)]
 pub(super) struct PolicyOrder {
     /// The first policy's order, with its reasons.
-    pub next: Vec<(usize, String)>,
+    pub next: Vec<(usize, Rationale)>,
     /// Candidates that wait, and holders whose pods may finish.
     pub held: HashMap<usize, Wait>,
     /// Names that a policy spoke of and that were neither.
@@ -29,35 +29,36 @@ pub(super) struct PolicyOrder {
     pub again_at: Option<UnixTime>,
 }
 
-/// Asks each of the pool's policies. If one gives no answer, the error says why and when to try
-/// again.
+/// Asks each of the pool's policies, from the last to the first, so that the one which sets the
+/// order knows what the others hold back. If one gives no answer, the error says why and when to
+/// try again.
 pub(super) fn ask(
-    request: &Arc<Request>,
+    mut request: Request,
     policies: &mut Policies,
 ) -> Result<PolicyOrder, (Wait, Option<UnixTime>)> {
     let mut ordering = PolicyOrder::default();
-    for (rank, name) in request.pool.policies.iter().enumerate() {
+    for (rank, name) in request.pool.clone().policies.iter().enumerate().rev() {
         let mut policy = policies(name).map_err(|message| {
             (Wait::PolicyUnavailable { reason: "PolicyNotLoaded", message }, None)
         })?;
-        let answer = policy::ask(&mut *policy, request, Ok).map_err(|error| {
-            let wait = Wait::PolicyUnavailable {
-                reason: error.fault.reason(),
-                message: error.to_string(),
-            };
-            (wait, Some(request.now + RETRY_SECONDS))
-        })?;
+        let answer =
+            policy::ask(&mut *policy, &Arc::new(request.clone()), Ok).map_err(|error| {
+                let wait = Wait::PolicyUnavailable {
+                    reason: error.fault.reason(),
+                    message: error.to_string(),
+                };
+                (wait, Some(request.now + RETRY_SECONDS))
+            })?;
 
         let CheckedAnswer { directives, unnamed, unknown_nodes } = request.check_answer(answer);
         ordering.unknown_nodes.extend(unknown_nodes.into_iter().map(|node| (name.clone(), node)));
         for (index, Directive { action, reason, until, .. }) in directives {
             match action {
-                Action::Go => ordering.next.extend((rank == 0).then_some((index, reason))),
+                Action::Go => ordering
+                    .next
+                    .extend((rank == 0).then(|| (index, Rationale::new(&*policy, &reason)))),
                 Action::Wait | Action::LetFinish => {
-                    ordering
-                        .held
-                        .entry(index)
-                        .or_insert(Wait::HeldByPolicy { policy: name.clone(), reason });
+                    request.held_back.insert(index, (name.clone(), reason));
                     let until = until.map(|until| until.max(request.now + 1));
                     ordering.again_at = until.into_iter().chain(ordering.again_at).min();
                 }
@@ -65,9 +66,14 @@ pub(super) fn ask(
         }
         for index in unnamed.into_iter().filter(|_| rank == 0) {
             let reason = "it does not name the node".into();
-            ordering.held.insert(index, Wait::HeldByPolicy { policy: name.clone(), reason });
+            // A policy that passes over what others hold back has no reason of its own.
+            request.held_back.entry(index).or_insert((name.clone(), reason));
         }
     }
+    let held = request.held_back.into_iter();
+    ordering.held = held
+        .map(|(index, (policy, reason))| (index, Wait::HeldByPolicy { policy, reason }))
+        .collect();
     ordering.next.retain(|(index, _)| !ordering.held.contains_key(index));
     Ok(ordering)
 }

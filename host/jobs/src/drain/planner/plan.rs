@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nodeward_model::list::List;
 use nodeward_model::node::{Cordon, Node, Uid};
+use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 
@@ -63,6 +64,8 @@ pub struct Plan {
     pub taints: Vec<TaintChange>,
     /// Why each node that is asked for has no slot, keyed by its name.
     pub waits: BTreeMap<Text, Wait>,
+    /// Why each node that got its slot in this pass was chosen, keyed by its name.
+    pub rationales: BTreeMap<Text, Rationale>,
     /// What each node that holds a slot waits for, keyed by its name.
     pub progress: BTreeMap<Text, SlotProgress>,
     /// The result for each pool, in the order of the view's pools.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use nodeward_model::UnixTime;
-use nodeward_model::daemon_set::DaemonSet;
+use nodeward_model::daemon_set::{DaemonSet, Toleration};
 use nodeward_model::fast::HashMap;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Node, Uid};
@@ -33,6 +33,8 @@ pub struct Pod {
     pub deletion_due: Option<UnixTime>,
     /// Its PersistentVolumeClaims, each as `namespace/name`.
     pub claims: Box<[Text]>,
+    /// Its `spec.affinity` as JSON. It is not in the shape, since a DaemonSet gives each pod its own.
+    pub affinity: Option<Text>,
 }
 
 /// A pod's request not to be evicted.
@@ -53,6 +55,8 @@ pub struct PodShape {
     pub priority: i32,
     /// The resource requests, each as a number in its base unit.
     pub requests: Pairs,
+    pub node_selector: Pairs,
+    pub tolerations: Arc<Vec<Toleration>>,
     pub has_empty_dir: bool,
     /// A DaemonSet's pod or a mirror pod, which would only come straight back.
     pub stays: bool,
@@ -113,8 +117,12 @@ pub enum Blocker {
 #[derive(Debug, Default)]
 pub struct Workloads {
     by_node: HashMap<Text, Vec<Arc<Pod>>>,
+    /// The pods that wait for the scheduler.
+    pub(super) unscheduled: Vec<Arc<Pod>>,
+    /// The number of pods that are on nodes.
+    pub(super) pod_count: usize,
     /// The disruption budgets, keyed by namespace.
-    budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
+    pub(super) budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
     /// The budgets that cover each shape, keyed by its address, so that replicas are matched against
     /// the selectors only once.
     selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
@@ -204,7 +212,13 @@ impl Workloads {
         budgets: impl Iterator<Item = &'a Arc<DisruptionBudget>>,
     ) -> Self {
         let mut all = Self::default();
-        for (node, pod) in pods.filter_map(|pod| Some((pod.node.as_ref()?, pod))) {
+        for pod in pods {
+            let Some(node) = &pod.node else {
+                all.unscheduled
+                    .extend((!pod.is_finished() && !pod.is_deleting()).then(|| pod.clone()));
+                continue;
+            };
+            all.pod_count += 1;
             all.selecting.entry(Arc::as_ptr(&pod.shape).addr()).or_default();
             match all.by_node.get_mut(node) {
                 Some(pods) => pods.push(pod.clone()),

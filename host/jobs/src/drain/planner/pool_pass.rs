@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use nodeward_model::node::{Node, Uid};
+use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 
 use super::budget::Budget;
+use super::fleet::Fleet;
 use super::order::{self, PolicyOrder};
 use super::window::{self, WindowState};
 use super::{
@@ -49,7 +51,7 @@ impl PoolPass<'_, '_> {
         let ordering = match self.request(&phases, &waiting, &evicting, window_state) {
             _ if waiting.is_empty() && evicting.is_empty() => Ok(PolicyOrder::default()),
             None => Err(Wait::NotSynced),
-            Some(request) => order::ask(&request.into(), policies).map_err(|(wait, again_at)| {
+            Some(request) => order::ask(request, policies).map_err(|(wait, again_at)| {
                 self.plan.wake_at(again_at);
                 stopped.get_or_insert(wait.clone());
                 wait
@@ -168,6 +170,8 @@ impl PoolPass<'_, '_> {
             waiting: waiting.to_vec(),
             evicting: evicting.to_vec(),
             unavailable: (0..phases.len()).filter(is_out).collect(),
+            held_back: Default::default(),
+            fleet: Fleet::new(self.view, &self.plan.ledger, &workloads).into(),
             workloads,
         })
     }
@@ -191,11 +195,11 @@ impl PoolPass<'_, '_> {
 
     /// Grants slots in this order as far as the budget allows, and returns the nodes that are left
     /// in line.
-    fn grant(&mut self, mut next: Vec<(usize, String)>) -> Vec<(Text, String)> {
+    fn grant(&mut self, mut next: Vec<(usize, Rationale)>) -> Vec<(Text, String)> {
         let is_own = |node: &Node| self.view.own_node.as_ref() == Some(&node.name);
         next.sort_by_key(|(index, _)| is_own(self.members[*index]));
         let mut line = Vec::new();
-        for (index, reason) in next {
+        for (index, rationale) in next {
             let node = self.members[index];
             let is_too_soon =
                 is_own(node) && !marks::is_unavailable(node) && self.has_others_to_do(&line);
@@ -214,12 +218,13 @@ impl PoolPass<'_, '_> {
                 Ok(()) => {
                     let workloads = self.view.workloads.as_deref();
                     self.plan.ledger.grant(node, Some(self.pool), workloads, self.now);
+                    self.plan.rationales.insert(node.name.clone(), rationale);
                     self.budget.add(node);
                     continue;
                 }
             };
             self.plan.waits.insert(node.name.clone(), wait);
-            line.push((node.name.clone(), reason));
+            line.push((node.name.clone(), rationale.reason.to_string()));
         }
         line
     }

@@ -23,11 +23,16 @@ pub struct ClusterSnapshot {
 }
 
 impl View {
-    /// As if every node of these pools were asked for, and they were unpaused and their windows open.
-    pub fn suppose(&mut self, is_meant: impl Fn(&Pool) -> bool, now: UnixTime) {
+    /// As if these pools were unpaused and their windows open.
+    fn open(&mut self, is_meant: impl Fn(&Pool) -> bool) {
         for pool in self.pools.iter_mut().filter(|pool| is_meant(pool)) {
             *pool = Pool { is_paused: false, windows: Vec::new(), ..Pool::clone(pool) }.into();
         }
+    }
+
+    /// As if every node of these pools were asked for, and they were unpaused and their windows open.
+    pub fn suppose(&mut self, is_meant: impl Fn(&Pool) -> bool, now: UnixTime) {
+        self.open(&is_meant);
         for node in self
             .nodes
             .iter()
@@ -78,12 +83,22 @@ fn rank(pool: &Pool, name: &str) -> Option<usize> {
 impl Evaluate for DrainOrder {
     type Snapshot = ClusterSnapshot;
 
+    /// Pods are not watched while nothing is drained.
+    fn is_whole(snapshot: &ClusterSnapshot) -> bool {
+        snapshot.view.workloads.is_some() || snapshot.view.pools.is_empty()
+    }
+
     /// For the pools that name the policy or, if none does, for all.
     fn requests(snapshot: &ClusterSnapshot, name: &str) -> Vec<Arc<Request>> {
         let mut view = View::clone(&snapshot.view);
         view.workloads.get_or_insert_default();
-        let busy: HashSet<_> =
-            snapshot.questions(&view).iter().map(|request| request.pool.name.clone()).collect();
+        let busy = |view: &View| -> HashSet<_> {
+            snapshot.questions(view).iter().map(|request| request.pool.name.clone()).collect()
+        };
+        // A pool that is paused or closed is asked about the nodes that wait for it to open.
+        let open = busy(&view);
+        view.open(|pool| !open.contains(&pool.name));
+        let busy = busy(&view);
         view.suppose(|pool| !busy.contains(&pool.name), snapshot.now);
 
         let is_named = view.pools.iter().any(|pool| rank(pool, name).is_some());
@@ -99,8 +114,8 @@ impl Evaluate for DrainOrder {
         answer: Answer,
     ) -> Result<Effect, String> {
         let is_first = rank(&request.pool, name).unwrap_or(0) == 0;
+        let (mut effect, mut number) = (Effect::with_warning(answer.warning.clone()), 0);
         let checked = request.check_answer(answer);
-        let (mut effect, mut number) = (Effect::default(), 0);
         for (_, Directive { node, action, reason, until }) in checked.directives {
             let until = until.and_then(|until| Timestamp::from_second(until).ok());
             let why = until.iter().fold(reason, |reason, until| format!("{reason}, until {until}"));

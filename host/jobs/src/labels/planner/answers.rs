@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nodeward_model::UnixTime;
 use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Cordon, Node, Uid};
+use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{self, Fault, Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Interner, Text};
@@ -35,6 +36,7 @@ pub(super) struct AnswerCache {
     /// What the present version should have read and could not, because its CRD was deleted.
     missing: Option<Text>,
     proposals: Interner<Proposal>,
+    node_reads: Interner<NodeReads>,
     /// Whether the last pass left every node with a current answer from the present version. If not,
     /// the next pass must visit every node to find those that have none.
     pub is_up_to_date: bool,
@@ -62,6 +64,8 @@ pub(super) struct CachedAnswer {
     version: u64,
     /// The Node that the answer was made from, if the policy read it.
     node: Option<Arc<Node>>,
+    /// What the policy read of that Node, or None if it may have read anything.
+    node_reads: Option<Arc<NodeReads>>,
     /// The features that the answer was made from, if the policy read them.
     features: Option<Arc<Features>>,
     /// When to ask again, if the call timed out.
@@ -202,7 +206,7 @@ impl AnswerCache {
         let CallContext { options, is_explaining, now } = *call;
         let request = entry.request(is_explaining);
         // A cached decision comes from a call that read only features.
-        let (mut has_read_node, mut has_read_features) = (false, true);
+        let (mut has_read_node, mut has_read_features, mut node_reads) = (false, true, None);
         let outcome =
             decision_cache.find(&request.features, options).map(Ok).unwrap_or_else(|| {
                 // A call that fails may have read anything.
@@ -210,6 +214,7 @@ impl AnswerCache {
                 policy::ask(policy, &request, |mut answer| {
                     (has_read_node, has_read_features) =
                         (answer.has_read_node, answer.has_read_features);
+                    node_reads = answer.node_reads.take().map(|it| self.node_reads.adopt(it));
                     let reads = std::mem::take(&mut answer.reads);
                     let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
                     let proposal = self.proposals.adopt(checked);
@@ -226,6 +231,7 @@ impl AnswerCache {
             former: BTreeMap::new(),
             trigger: Trigger::default(),
             version: self.version,
+            node_reads,
             node: has_read_node.then_some(request.node),
             features: has_read_features.then_some(request.features),
             retry_at: is_slow.then_some(now + RETRY_SECONDS),
@@ -236,9 +242,13 @@ impl AnswerCache {
 impl CachedAnswer {
     /// Whether the policy would give this answer again, because nothing that it read has changed.
     fn is_valid_for(&self, entry: &NodeEntry, version: u64, now: UnixTime) -> bool {
+        let is_same = |node: &Arc<Node>| {
+            Arc::ptr_eq(node, &entry.untracked)
+                || self.node_reads.as_ref().is_some_and(|it| it.are_same(node, &entry.untracked))
+        };
         self.version == version
             && self.retry_at.is_none_or(|at| now < at)
-            && self.node.as_ref().is_none_or(|node| Arc::ptr_eq(node, &entry.untracked))
+            && self.node.as_ref().is_none_or(is_same)
             && self.features.as_ref().is_none_or(|read| Arc::ptr_eq(read, &entry.features))
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nodeward_model::node::Node;
+use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::Text;
@@ -31,6 +32,10 @@ impl Hook for Labels {
 
     fn node(request: &Request, _: usize) -> Option<&Node> {
         Some(&request.node)
+    }
+
+    fn node_reads(answer: &mut Answer) -> &mut Option<NodeReads> {
+        &mut answer.node_reads
     }
 }
 
@@ -84,6 +89,7 @@ pub(super) enum Scope {
 pub struct Answer {
     /// Whether the policy read the Node. A change to what it did not read cannot change its answer.
     pub has_read_node: bool,
+    pub node_reads: Option<NodeReads>,
     pub has_read_features: bool,
     pub reads: FeatureReads,
     pub(super) items: Vec<Item>,

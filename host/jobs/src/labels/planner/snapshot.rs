@@ -64,6 +64,7 @@ impl Evaluate for Labels {
         effect.remarks.extend(
             proposal.notes.iter().map(|(source, note)| format!("note: {}", cited(source, note))),
         );
+        effect.warning = proposal.warnings.first().map(|it| cited(&it.source, &it.message));
         Ok(effect)
     }
 

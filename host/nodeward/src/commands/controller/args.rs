@@ -1,6 +1,7 @@
 //! The controller's flags.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ArgAction;
@@ -8,8 +9,9 @@ use clap::builder::PossibleValuesParser;
 use nodeward_api::Mode;
 use nodeward_jobs::flags::{FlagError, Settings, Usage};
 use nodeward_jobs::{Configs, Job};
-use nodeward_policies::{allowed_kind, allowed_registry};
+use nodeward_policies::{PublicKeys, allowed_folder, allowed_kind, allowed_registry};
 use nodeward_runtime::LeaseTiming;
+use nodeward_runtime::text_file::read_text;
 
 use crate::flags::{self, SandboxArgs};
 use crate::jobs::{JobFlags, for_each_job, job_names};
@@ -47,12 +49,18 @@ pub struct Args {
     pub election: ElectionArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
-    /// The kinds that a policy may read, beyond NodeFeatureRules and NodeFeatureGroups, such as cephclusters.ceph.rook.io
+    /// The kinds that a policy may read, beyond NodeFeatureRules and NodeFeatureGroups, such as cephclusters.ceph.rook.io, or team-a/configmaps for one namespace
     #[arg(long, value_name = "RESOURCES", value_delimiter = ',', value_parser = allowed_kind)]
     pub allow_reads: Vec<String>,
     /// Where an oci:// source may point: hosts, each perhaps with the start of a path, and with http:// for one that has no TLS
     #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = allowed_registry)]
     pub allow_registries: Vec<String>,
+    /// The folders that a file:// source may point into
+    #[arg(long, value_name = "DIRS", value_delimiter = ',', value_parser = allowed_folder)]
+    pub allow_files: Vec<String>,
+    /// A file of cosign public keys. With it, only built-ins and oci:// artifacts that one of them has signed run
+    #[arg(long, value_name = "FILE")]
+    policy_keys: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -82,6 +90,23 @@ impl Args {
             configs.insert::<J>(J::configure(Settings { usage, args, mode, namespace, base })?);
         });
         Ok(configs)
+    }
+
+    /// Reads the files of `--policy-keys`, and returns each key as PEM.
+    pub fn policy_keys(&self) -> Result<Vec<String>, FlagError> {
+        let mut all = Vec::new();
+        for path in &self.policy_keys {
+            let flag = "--policy-keys";
+            let text = read_text(path).map_err(|source| FlagError::Unreadable {
+                flag,
+                path: path.clone(),
+                source,
+            })?;
+            let keys = PublicKeys::parse(&text)
+                .map_err(|why| FlagError::Invalid(format!("{flag} {}: {why}", path.display())));
+            all.extend(keys?.to_pem());
+        }
+        Ok(all)
     }
 
     /// None if the job is disabled.

@@ -29,6 +29,7 @@ use crate::server::{self, VERSION};
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let namespace = connection.namespace(None);
     let (configs, timing) = (args.configs(namespace)?, args.election.timing()?);
+    let policy_keys = args.policy_keys()?;
     let client = connection.client().await?;
     let listener = server::listen(args.listen).await?;
     let stopped = server::stop_signal()?;
@@ -45,6 +46,8 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
         leader_election: timing.is_some(),
         allow_reads: args.allow_reads,
         allow_registries: args.allow_registries,
+        allow_files: args.allow_files,
+        policy_keys,
         policy_limits: Some(args.sandbox.limits(None)),
         job_flags: Default::default(),
     };

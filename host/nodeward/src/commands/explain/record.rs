@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use nodeward_jobs::{Job, JobHook};
 use nodeward_model::node::Node;
 use nodeward_model::text::joined;
-use nodeward_output as output;
 use nodeward_policies::{EditStage, Version};
 use nodeward_sandbox::BUILT_INS;
 use serde_json::Value;
@@ -63,8 +62,8 @@ impl Recording<'_> {
         }
     }
 
-    /// Returns the text of the case, and the fuel that the call used. The expected answers come
-    /// from replaying the case, so the case passes even if it lacks something that the policy read.
+    /// Returns the text of the case, and the fuel that the call used. The case has only the objects
+    /// that concern the node, unless the policy needs the others to give the same answer.
     async fn record<H: JobHook>(&self, name: &str) -> Result<(String, u64)> {
         let Inputs { context, namespace, .. } = self.inputs;
         let version = context.policies.version_of::<H>(name).with_context(|| {
@@ -72,9 +71,11 @@ impl Recording<'_> {
         })?;
         let loaded = context.policies.load::<H>(name, &version, EditStage::After).await;
         let loaded = loaded.map_err(|why| anyhow!("policy {name}: {why}"))?;
-        let (snapshot, mut objects) = context.source.record(H::snapshot(context)).await;
+        let (snapshot, objects) = context.source.record(H::snapshot(context)).await;
         let snapshot = snapshot?.context("there is nothing to record")?;
-        objects.retain(H::case_filter(&snapshot, self.node));
+        let all: Vec<_> = objects.into_iter().map(trimmed).collect();
+        let mut concerned = all.clone();
+        concerned.retain(H::case_filter(&snapshot, self.node));
 
         let mut case = Case {
             policy: Some(name.into()),
@@ -87,23 +88,21 @@ impl Recording<'_> {
         };
         case.set_flags::<H::Job>(H::Job::settings(context.config::<H::Job>()).1);
         let reads = loaded.reads().values().flatten().map(|read| serde_json::from_str(&read.json));
-        let mut all = reads.collect::<Result<Vec<Value>, _>>()?;
-        all.extend(objects.into_iter().map(trimmed));
-        // If two objects have the same kind, namespace and name, the later one is kept.
-        let by_identity: BTreeMap<_, _> = all.iter().map(|it| (identity(it), it)).collect();
-        let mut text = case.to_yaml()?;
-        for object in by_identity.into_values() {
-            text += &format!("---\n{}", serde_saphyr::to_string(object)?);
-        }
+        let reads = reads.collect::<Result<Vec<Value>, _>>()?;
 
         let live = calls::call_all(Some(snapshot), name, Ok(loaded), case.only.as_deref())?;
-        let replay = self.replay::<H>(name, &version, &text).await?;
-        if replay.expected() != live.expected() {
-            output::warn(
-                "the case gives another answer than the cluster does, and expects its own",
-            );
+        for objects in [concerned, all] {
+            let text = case_text(&case, objects, &reads)?;
+            if self.replay::<H>(name, &version, &text).await?.expected() == live.expected() {
+                return Ok((
+                    live.expected().written_into(&text),
+                    live.calls.iter().map(|call| call.fuel).sum(),
+                ));
+            }
         }
-        Ok((replay.expected().written_into(&text), live.calls.iter().map(|call| call.fuel).sum()))
+        bail!(
+            "nothing was recorded, since policy {name} answers a copy of these objects otherwise than it answers the cluster"
+        )
     }
 
     /// Runs the policy on the recorded case alone, without the cluster.
@@ -117,6 +116,25 @@ impl Recording<'_> {
         let loaded = context.policies.load::<H>(name, version, EditStage::After).await;
         calls::call_all(H::snapshot(&context).await?, name, loaded, context.only.as_deref())
     }
+}
+
+/// Writes a case. An object that the policy reads is kept whole, even if the hook reads it too.
+fn case_text(case: &Case, objects: Vec<Value>, reads: &[Value]) -> Result<String> {
+    // If two objects have the same kind, namespace and name, the later one is kept.
+    let mut by_identity: BTreeMap<_, _> =
+        objects.into_iter().map(|it| (identity(&it), it)).collect();
+    for read in reads {
+        let object = by_identity.entry(identity(read)).or_default();
+        // A policy never sees these, and they say whose cordon a Node has.
+        let managed_fields =
+            std::mem::replace(object, read.clone()).pointer("/metadata/managedFields").cloned();
+        managed_fields.into_iter().for_each(|fields| object["metadata"]["managedFields"] = fields);
+    }
+    let mut text = case.to_yaml()?;
+    for object in by_identity.values() {
+        text += &format!("---\n{}", serde_saphyr::to_string(object)?);
+    }
+    Ok(text)
 }
 
 fn identity(object: &Value) -> [String; 3] {
@@ -142,12 +160,17 @@ fn trimmed(mut object: Value) -> Value {
         remove("/metadata", "managedFields");
     }
     match object["kind"].as_str().unwrap_or_default() {
-        "Node" => keep(object.get_mut("status"), &["capacity", "conditions", "volumesAttached"]),
+        "Node" => keep(
+            object.get_mut("status"),
+            &["addresses", "allocatable", "capacity", "conditions", "nodeInfo", "volumesAttached"],
+        ),
         "Pod" => {
             keep(
                 object.get_mut("spec"),
                 &[
                     "nodeName",
+                    "nodeSelector",
+                    "affinity",
                     "priority",
                     "containers",
                     "initContainers",
@@ -160,7 +183,7 @@ fn trimmed(mut object: Value) -> Value {
             keep(object.get_mut("status"), &["phase", "startTime", "conditions"]);
             keep(
                 object.pointer_mut("/spec/volumes"),
-                &["name", "emptyDir", "persistentVolumeClaim"],
+                &["name", "emptyDir", "ephemeral", "persistentVolumeClaim"],
             );
             for containers in ["/spec/containers", "/spec/initContainers"] {
                 keep(object.pointer_mut(containers), &["name", "resources", "restartPolicy"]);

@@ -112,9 +112,8 @@ async fn compare_one<H: JobHook>(
     );
 
     let running = policy_set.get(&**name).and_then(|it| it.running(name).ok());
-    let running = running.filter(|_| object.mode == PolicyMode::Enforce);
-    let refusal =
-        running.and_then(|running| run_trial(&snapshot, &candidate, running, &|| true).err());
+    let trial = || run_trial(&snapshot, &candidate, running.map(|it| &**it), &|| true).err();
+    let refusal = (object.mode == PolicyMode::Enforce).then(trial).flatten();
     Ok(Candidate {
         error: refusal.map(|it| it.to_string()),
         comparison: Some(comparison_status(comparison)),

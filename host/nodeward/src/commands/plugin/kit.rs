@@ -10,6 +10,8 @@ use include_dir::{Dir, DirEntry, include_dir};
 pub static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
 pub static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/sdk");
 pub static GLUE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/glue");
+/// The Go module that generated bindings import. The build script finds it.
+pub static GO_RUNTIME: Dir = include_dir!("$OUT_DIR/go-runtime");
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/templates");
 
 /// The pinned versions of the tools that build JavaScript and Python.

@@ -8,6 +8,7 @@ use nodeward_output as output;
 use nodeward_policies::SETTINGS;
 use serde_json::{Value, json};
 
+use super::build::go;
 use super::kit::{self, template};
 use crate::commands::project::{Language, Manifest};
 use crate::jobs::hook_names;
@@ -44,6 +45,7 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
     let write = |file: &str, contents: &str| kit::write(&path.join(file), contents);
     let (language, source, litter) = match lang {
         Language::Rust => ("rust", "src/lib.rs", "/target"),
+        Language::Go => ("go", "policy.go", "/.nodeward"),
         Language::Js => ("js", "policy.js", "/.nodeward\n/node_modules"),
         Language::Python => ("python", "policy.py", "/.nodeward\n__pycache__"),
     };
@@ -55,6 +57,13 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
         Language::Rust => {
             write(source, template(&format!("rust/{hook}.rs"))?)?;
             add_cargo(path, &name)?;
+            String::new()
+        }
+        Language::Go => {
+            write(source, template(&format!("go/{hook}/policy.go"))?)?;
+            write("go.mod", &template("go/project.mod")?.replace("NAME", &name))?;
+            // An editor needs the SDK before the first build.
+            go::write_sdk(path, hook)?;
             String::new()
         }
         Language::Js => {
@@ -71,10 +80,24 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
     };
     let enter =
         if path == Path::new(".") { String::new() } else { format!("  cd {}\n", path.display()) };
+    let ship = shipping_step(*lang, &name);
     output::write(&format!(
-        "Made the {hook} policy {name}. Its code is in {source}. Next:\n\n{enter}{install}  nodeward plugin build\n  nodeward plugin test\n  nodeward plugin pack --mode shadow | kubectl apply -f -"
+        "Made the {hook} policy {name}. Its code is in {source}. Next:\n\n{enter}{install}  nodeward plugin build\n  nodeward plugin test\n{ship}"
     ))?;
     Ok(())
+}
+
+/// Returns the step that puts the policy in a cluster, which depends on the size of its module.
+fn shipping_step(language: Language, name: &str) -> String {
+    const PACK: &str = "nodeward plugin pack --mode shadow";
+    match language {
+        Language::Rust => format!("  {PACK} | kubectl apply -f -"),
+        Language::Go | Language::Js | Language::Python => format!(
+            "\nThe module holds its language's runtime, so it is too large for a ConfigMap. To run it\n\
+             in a cluster, push it to a REGISTRY that the controller's --allow-registries names:\n\n  \
+             {PACK} --push REGISTRY/{name} | kubectl apply -f -"
+        ),
+    }
 }
 
 /// Adds Cargo.toml, the SDK and the WIT to a Rust project. The SDK finds the WIT at `../../wit`, so

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. Only ratios within one run mean anything.
 
 mod agent;
+mod cel;
 mod cidr;
 mod costs;
 mod drain;
@@ -64,6 +65,12 @@ enum Benchmark {
     },
     /// A live swap, a simple call, and the built-in label rules in wasm and natively
     Policy,
+    /// A CEL label policy on 5,000 nodes, and the start of a controller that has none
+    Cel {
+        /// Another build of nodeward, whose start is measured by turns with this one's
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
+    },
     /// An idle agent's memory and requests, and a change that needs no drain
     Agent,
     /// The floors, as processes of their own so that they can be measured like the others
@@ -98,6 +105,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Fleet { nodes, kernel_options } => {
             fleet::run(&nodeward, nodes, kernel_options).await
         }
+        Benchmark::Cel { baseline } => cel::run(&nodeward, baseline.as_deref()).await,
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,

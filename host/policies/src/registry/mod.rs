@@ -1,6 +1,8 @@
 //! Modules in OCI registries, as Wasm OCI artifacts.
 
-use std::collections::BTreeMap;
+mod login;
+mod signatures;
+
 use std::error::Error;
 use std::io;
 use std::path::PathBuf;
@@ -11,18 +13,31 @@ use k8s_openapi::ByteString;
 use nodeward_model::text::printable;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest};
+use oci_client::manifest::{
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest,
+};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, ParseError, Reference};
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::NotReady;
 use crate::module::{MAX_MODULE_BYTES, ModuleError, sha256};
+use crate::signature::{Proof, PublicKeys};
 
 /// How long a registry may take to accept a connection, or to send more data.
 const IO_TIMEOUT: Duration = Duration::from_secs(20);
 const PULL_DEADLINE: Duration = Duration::from_secs(300);
+
+const MANIFEST_TYPES: [&str; 4] = [
+    OCI_IMAGE_MEDIA_TYPE,
+    OCI_IMAGE_INDEX_MEDIA_TYPE,
+    IMAGE_MANIFEST_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+];
+
+/// The limit on a signed manifest, and on each signature. Both are stored in one annotation.
+const MAX_PROOF_PART_BYTES: usize = 64 << 10;
 
 /// The registries that modules may come from, and the credentials for them.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +72,14 @@ pub enum RegistryError {
     LayerCount(usize),
     #[error("{}", ModuleError::TooLarge)]
     TooLarge,
+    #[error("its manifest cannot be read, or is more than the limit of 64 KiB for a signed one")]
+    BadManifest,
+    #[error(
+        "it is not signed, and the controller has --policy-keys; sign it with `cosign sign --key`"
+    )]
+    Unsigned,
+    #[error("it is signed, but not by any of the controller's --policy-keys")]
+    SignedByOthers,
     #[error("cannot push to {reference}: {cause}")]
     Push { reference: String, cause: Box<Self> },
 }
@@ -65,23 +88,6 @@ impl From<OciDistributionError> for RegistryError {
     fn from(error: OciDistributionError) -> Self {
         Self::Request(error.into())
     }
-}
-
-/// The part of Docker's `config.json` that is used.
-#[derive(Deserialize)]
-struct Credentials {
-    #[serde(default)]
-    auths: BTreeMap<String, Login>,
-}
-
-/// The credentials for one registry.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Login {
-    /// The text `USER:PASSWORD`, which takes precedence over the other fields.
-    auth: ByteString,
-    username: String,
-    password: String,
 }
 
 /// Checks an entry of `--allow-registries`.
@@ -121,35 +127,47 @@ impl Registries {
         Ok(if is_plain { ClientProtocol::Http } else { ClientProtocol::Https })
     }
 
-    /// Downloads a module. An artifact that is no module is refused, and any other failure may
-    /// pass.
-    pub(crate) async fn pull(&self, reference: &Reference) -> Result<Vec<u8>, NotReady> {
+    /// Downloads a module, provided that one of the keys has signed it, if there are keys. An
+    /// artifact that is no module is refused. Any other failure may pass, a missing signature too.
+    pub(crate) async fn pull(
+        &self,
+        reference: &Reference,
+        keys: Option<&PublicKeys>,
+    ) -> Result<(Vec<u8>, Option<Proof>), NotReady> {
         let pull = async {
             let (client, login) = self.connect(reference)?;
-            let OciManifest::Image(OciImageManifest { layers, .. }) =
-                client.pull_manifest(reference, &login).await?.0
-            else {
-                return Err(RegistryError::ImageIndex);
+            let (manifest, _) =
+                client.pull_manifest_raw(reference, &login, &MANIFEST_TYPES).await?;
+            let layers = match serde_json::from_slice(&manifest) {
+                Ok(OciManifest::Image(OciImageManifest { layers, .. })) => layers,
+                Ok(OciManifest::ImageIndex(_)) => return Err(RegistryError::ImageIndex),
+                Err(_) => return Err(RegistryError::BadManifest),
             };
             let [layer] = &layers[..] else {
                 return Err(RegistryError::LayerCount(layers.len()));
             };
-            // By its digest alone, since a descriptor can send us to other hosts. The stream checks that digest.
-            let (mut stream, mut bytes) =
-                (client.pull_blob_stream(reference, &*layer.digest).await?, Vec::new());
-            while let Some(chunk) = stream.try_next().await.map_err(OciDistributionError::from)? {
-                bytes.extend_from_slice(&chunk);
-                if bytes.len() > MAX_MODULE_BYTES {
-                    return Err(RegistryError::TooLarge);
+            let proof = match keys {
+                None => None,
+                Some(_) if manifest.len() > MAX_PROOF_PART_BYTES => {
+                    return Err(RegistryError::BadManifest);
                 }
-            }
-            Ok(bytes)
+                Some(keys) => {
+                    let signature = signatures::find(&client, &login, reference, keys).await?;
+                    Some(Proof { manifest: ByteString(manifest.into()), signature })
+                }
+            };
+            let module = pull_blob(&client, reference, &layer.digest, MAX_MODULE_BYTES).await?;
+            Ok((module.ok_or(RegistryError::TooLarge)?, proof))
         };
         let pulled = tokio::time::timeout(PULL_DEADLINE, pull).await;
         pulled.unwrap_or(Err(RegistryError::TimedOut)).map_err(|error| match error {
-            RegistryError::ImageIndex | RegistryError::LayerCount(_) | RegistryError::TooLarge => {
-                NotReady::Refused(format!("{reference}: {error}"))
+            RegistryError::Unsigned | RegistryError::SignedByOthers => {
+                NotReady::Waiting(format!("source {reference}: {error}"))
             }
+            RegistryError::ImageIndex
+            | RegistryError::LayerCount(_)
+            | RegistryError::TooLarge
+            | RegistryError::BadManifest => NotReady::Refused(format!("{reference}: {error}")),
             _ => NotReady::Waiting(format!("cannot pull {reference}: {error}")),
         })
     }
@@ -197,32 +215,29 @@ impl Registries {
             user_agent: concat!("nodeward/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()
         };
-        Ok((Client::try_from(config)?, self.login(reference.registry())?))
+        Ok((
+            Client::try_from(config)?,
+            login::for_reference(self.credentials.as_deref(), reference)?,
+        ))
     }
+}
 
-    fn login(&self, registry: &str) -> Result<RegistryAuth, RegistryError> {
-        let Some(path) = &self.credentials else { return Ok(RegistryAuth::Anonymous) };
-        let json = std::fs::read(path)
-            .map_err(|cause| RegistryError::UnreadableConfig { path: path.clone(), cause })?;
-        let Credentials { auths } = serde_json::from_slice(&json).map_err(|error| {
-            RegistryError::InvalidConfig { path: path.clone(), line: error.line() }
-        })?;
-        let is_for = |key: &str| {
-            without_scheme(key).split('/').next().is_some_and(|host| {
-                host == registry || host.strip_prefix("index.") == Some(registry)
-            })
-        };
-        let Some((_, Login { auth, username, password })) =
-            auths.into_iter().find(|(key, _)| is_for(key))
-        else {
-            return Ok(RegistryAuth::Anonymous);
-        };
-        Ok(match String::from_utf8_lossy(&auth.0).split_once(':') {
-            Some((username, password)) => RegistryAuth::Basic(username.into(), password.into()),
-            None if username.is_empty() => RegistryAuth::Anonymous,
-            None => RegistryAuth::Basic(username, password),
-        })
+/// Downloads a blob, or returns None if it is past the limit. It goes by the digest alone, since a
+/// descriptor can send us to other hosts. The stream checks that digest.
+async fn pull_blob(
+    client: &Client,
+    reference: &Reference,
+    digest: &str,
+    limit: usize,
+) -> Result<Option<Vec<u8>>, RegistryError> {
+    let (mut stream, mut bytes) = (client.pull_blob_stream(reference, digest).await?, Vec::new());
+    while let Some(chunk) = stream.try_next().await.map_err(OciDistributionError::from)? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > limit {
+            return Ok(None);
+        }
     }
+    Ok(Some(bytes))
 }
 
 /// Words a client error for a status, in a form that is safe to print.

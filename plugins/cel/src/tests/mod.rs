@@ -1,0 +1,4 @@
+mod cidr;
+mod drain_order;
+mod labels;
+mod refusals;

@@ -1,0 +1,44 @@
+use nodeward_sdk::testing::drain_order::load;
+
+use crate::drain_order::DrainRules;
+
+fn refusal(settings: &str) -> String {
+    load::<DrainRules>(settings).err().expect(settings)
+}
+
+#[test]
+fn a_mistake_is_refused_with_its_position() {
+    for (expression, message) in [
+        ("true || nod.name == 1", "line 1, column 9: unknown name nod; the variables are node,"),
+        (
+            "'é' == 'é' &&\n  node.lables",
+            "line 2, column 8: node has no field lables; it has name,",
+        ),
+        ("'é' == large", "line 1, column 8: unknown name large"),
+        ("node['nmae']", "line 1, column 6: node has no field nmae"),
+        ("has(node.spec)", "line 1, column 10: node has no field spec"),
+        ("false && semver('1')", "line 1, column 10: unknown function semver"),
+        ("node.name.beginsWith('a')", "line 1, column 11: unknown function beginsWith"),
+        ("node.name.startsWith()", "line 1, column 11: startsWith cannot be called"),
+        ("[1].all(x, x > 0) && x", "line 1, column 22: unknown name x"),
+        ("now.weekday == 'friday'", "line 1, column 16: now.weekday is never equal to this"),
+        ("now.weekday in ['Friday', 6]", "line 1, column 27: now.weekday is never"),
+        ("1 +", "line 1, column 4: Syntax error"),
+        ("", "line 1, column 1: Syntax error"),
+        (&"1+".repeat(3000), "the expression is longer than 4096 bytes"),
+    ] {
+        let said = refusal(&format!(r#"{{"wait": [{{"when": {expression:?}}}]}}"#));
+        assert!(said.starts_with(&format!("settings.yaml: wait[0].when: {message}")), "{said}");
+    }
+}
+
+#[test]
+fn settings_that_could_not_work_are_refused() {
+    for (settings, cause) in [
+        ("{}", "write one under wait or orderBy"),
+        (r#"{"labels": {}}"#, "unknown field `labels`"),
+        (r#"{"orderBy": "1", "timeZone": "Berlin"}"#, r#""Berlin" is not an IANA time zone"#),
+    ] {
+        assert!(refusal(settings).contains(cause), "{}", refusal(settings));
+    }
+}

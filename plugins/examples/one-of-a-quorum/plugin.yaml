@@ -1,0 +1,3 @@
+name: one-of-a-quorum
+hook: drain-order
+language: rust
