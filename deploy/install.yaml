@@ -590,15 +590,20 @@ spec:
                 type: array
               slots:
                 items:
+                  description: >-
+                    One node's permission to be out of service. A DrainRequest or the node's agent
+                    can ask for it.
                   properties:
                     abandoned:
                       description: A person has given up on the node, with nodeward release --force.
                       type: boolean
                     acknowledged:
-                      description: Its agent has seen that it is drained.
+                      description: Whether the node's agent has seen that the node is drained.
                       type: boolean
                     answered:
-                      description: The demands that have been told so.
+                      description: >-
+                        The DrainRequests and the agent's requests for which the node is reported as
+                        drained.
                       items:
                         properties:
                           scope:
@@ -613,7 +618,9 @@ spec:
                         type: object
                       type: array
                     charged:
-                      description: A cordon of ours has been paid for.
+                      description: >-
+                        Whether the controller has reserved room in maxUnavailable for its cordon. It
+                        does that before it writes the cordon.
                       type: boolean
                     daemonMissingSince:
                       description: Since when one of those DaemonSets has not existed.
@@ -628,25 +635,29 @@ spec:
                         type: string
                       type: array
                     evictedOnce:
-                      description: The UIDs of the pods that ignore the cordon and were there when evictions began.
+                      description: >-
+                        The UIDs of the pods that ignore the cordon and were on the node when evictions
+                        began. Their replacements are not evicted.
                       items:
                         type: string
                       nullable: true
                       type: array
                     granted:
-                      description: >-
-                        Time is a wrapper around time.Time which supports correct marshaling to YAML
-                        and JSON.  Wrappers are provided for many of the factory methods that the time
-                        package offers.
+                      description: When the slot was granted.
                       format: date-time
                       type: string
                     hasDrained:
-                      description: Someone may have begun work on the node.
+                      description: >-
+                        Whether maintenance may have begun on the node. If so, the node keeps its slot
+                        until it works again.
                       type: boolean
                     hasNeed:
-                      description: A need of its agent was among its last demands.
+                      description: Whether the node's agent was among those last asking for the drain.
                       type: boolean
                     id:
+                      description: >-
+                        The ID that the controller writes on the Node when it cordons or releases it.
+                        It is never reused.
                       type: string
                     labels:
                       additionalProperties:
@@ -663,8 +674,8 @@ spec:
                       type: string
                     requestedAt:
                       description: >-
-                        A time at which a DrainRequest for the node existed, if one was among its last
-                        demands.
+                        A time at which a DrainRequest for the node existed. It is unset if only the
+                        agent was last asking for the drain.
                       format: date-time
                       nullable: true
                       type: string
@@ -674,14 +685,13 @@ spec:
                       nullable: true
                       type: integer
                     since:
-                      description: >-
-                        Time is a wrapper around time.Time which supports correct marshaling to YAML
-                        and JSON.  Wrappers are provided for many of the factory methods that the time
-                        package offers.
+                      description: When the current phase began.
                       format: date-time
                       type: string
                     suspended:
-                      description: Its drain cannot go on, as in a pause.
+                      description: >-
+                        Whether the drain is suspended because its pool is paused, stopped or deleted,
+                        or no longer selects the node.
                       type: boolean
                     timeoutSeconds:
                       description: The pool's drain.timeout, for when the pool has been deleted.
@@ -689,12 +699,13 @@ spec:
                       nullable: true
                       type: integer
                     uid:
+                      description: The Node's UID.
                       type: string
                     unfit:
-                      description: It has been drained, and does not work.
+                      description: Whether the node has been drained, and did not work at the last check.
                       type: boolean
                     unheardSince:
-                      description: Since when it has been drained for an agent that has not seen that.
+                      description: When the controller began to wait for the agent to see that the node is drained.
                       format: date-time
                       nullable: true
                       type: string

@@ -162,39 +162,44 @@ pub struct MembersEntry {
     pub nodes: Vec<String>,
 }
 
+/// One node's permission to be out of service. A DrainRequest or the node's agent can ask for it.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SlotEntry {
+    /// The ID that the controller writes on the Node when it cordons or releases it. It is never reused.
     pub id: String,
     pub node: String,
+    /// The Node's UID.
     pub uid: String,
     pub pool: String,
+    /// When the slot was granted.
     pub granted: Time,
     pub phase: String,
+    /// When the current phase began.
     pub since: Time,
-    /// A cordon of ours has been paid for.
+    /// Whether the controller has reserved room in maxUnavailable for its cordon. It does that before it writes the cordon.
     pub charged: bool,
-    /// Someone may have begun work on the node.
+    /// Whether maintenance may have begun on the node. If so, the node keeps its slot until it works again.
     pub has_drained: bool,
-    /// The demands that have been told so.
+    /// The DrainRequests and the agent's requests for which the node is reported as drained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<AnswerEntry>,
-    /// A time at which a DrainRequest for the node existed, if one was among its last demands.
+    /// A time at which a DrainRequest for the node existed. It is unset if only the agent was last asking for the drain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested_at: Option<Time>,
-    /// A need of its agent was among its last demands.
+    /// Whether the node's agent was among those last asking for the drain.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_need: bool,
-    /// Its agent has seen that it is drained.
+    /// Whether the node's agent has seen that the node is drained.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub acknowledged: bool,
-    /// Since when it has been drained for an agent that has not seen that.
+    /// When the controller began to wait for the agent to see that the node is drained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unheard_since: Option<Time>,
-    /// Its drain cannot go on, as in a pause.
+    /// Whether the drain is suspended because its pool is paused, stopped or deleted, or no longer selects the node.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspended: bool,
-    /// It has been drained, and does not work.
+    /// Whether the node has been drained, and did not work at the last check.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfit: bool,
     /// A person has given up on the node, with nodeward release --force.
@@ -206,7 +211,7 @@ pub struct SlotEntry {
     /// Since when one of those DaemonSets has not existed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub daemon_missing_since: Option<Time>,
-    /// The UIDs of the pods that ignore the cordon and were there when evictions began.
+    /// The UIDs of the pods that ignore the cordon and were on the node when evictions began. Their replacements are not evicted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evicted_once: Option<Vec<String>>,
     /// The node's topology and control-plane labels, for when its Node has been deleted.

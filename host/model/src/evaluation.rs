@@ -50,6 +50,8 @@ pub struct Effect {
     pub remarks: Vec<String>,
     /// The first thing that went wrong in an answer which applies all the same.
     pub warning: Option<String>,
+    /// Whether that warning is of a failure on this node, or on every waiting node of this pool.
+    pub is_failure: bool,
 }
 
 /// One decision in an answer, described in words.
@@ -65,9 +67,14 @@ pub struct Decided {
 
 impl Effect {
     /// Returns an effect with no decisions yet, whose remarks show the warning if there is one.
-    pub fn with_warning(warning: Option<String>) -> Self {
+    pub fn with_warning(warning: Option<String>, is_about_all: bool) -> Self {
         let remarks = warning.iter().map(|it| format!("warning: {it}")).collect();
-        Self { decisions: Vec::new(), remarks, warning }
+        Self {
+            decisions: Vec::new(),
+            remarks,
+            is_failure: is_about_all && warning.is_some(),
+            warning,
+        }
     }
 
     /// Adds a decision, and returns it so that the caller can amend it.
@@ -88,7 +95,8 @@ pub fn evaluate<H: Evaluate>(
 
 /// Fails if the candidate gives no answer where the running version gives one. With no running
 /// version, it fails if the candidate gives no answer at all for some request, unless that is an
-/// error of the policy's own for at most a tenth of them.
+/// error of the policy's own for at most a tenth of them. It also fails if every answer of the
+/// candidate reports a failure, and the running version does better on some request.
 ///
 /// `should_stop` is told how many requests have been tried. The requests come in a fixed, shuffled
 /// order, so a trial that stops early has still seen a fair sample.
@@ -104,12 +112,30 @@ pub fn trial<H: Evaluate>(
         BuildHasherDefault::<DefaultHasher>::new().hash_one(H::subject(request))
     });
     let (mut tried, mut costly, mut errors) = (0, 0, Vec::new());
+    let (mut has_succeeded, mut reported) = (false, None);
     for request in &requests {
         if should_stop(tried) || costly == MAX_COSTLY_FAILURES {
             break;
         }
         tried += 1;
-        let Err(error) = evaluate(snapshot, &name, request, candidate) else { continue };
+        let error = match evaluate(snapshot, &name, request, candidate) {
+            Err(error) => error,
+            Ok(Effect { is_failure: true, warning: Some(why), .. }) => {
+                let does_better = |running: &mut &mut dyn Policy<H>| {
+                    evaluate(snapshot, &name, request, *running).is_ok_and(|it| !it.is_failure)
+                };
+                if reported.is_none() && !has_succeeded && running.as_mut().is_none_or(does_better)
+                {
+                    let (policy, subject) = (name.clone(), H::subject(request));
+                    reported = Some(PolicyError { policy, subject, fault: Fault::Failed(why) });
+                }
+                continue;
+            }
+            Ok(_) => {
+                has_succeeded = true;
+                continue;
+            }
+        };
         match &mut running {
             Some(running) => match evaluate(snapshot, &name, request, *running) {
                 Ok(_) => return Err(error),
@@ -119,7 +145,10 @@ pub fn trial<H: Evaluate>(
             None => return Err(error),
         }
     }
-    if errors.len() * 10 > tried { Err(errors.swap_remove(0)) } else { Ok(()) }
+    if errors.len() * 10 > tried {
+        return Err(errors.swap_remove(0));
+    }
+    reported.filter(|_| !has_succeeded).map_or(Ok(()), Err)
 }
 
 /// The policies whose answers are acted on, keyed by name.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::parts::Parts;
 use crate::source::Source;
 use crate::version::Keys;
-use crate::{MAX_STORED_BYTES, MODE, MODULE, PolicyMode, PolicyObject, Version};
+use crate::{MAX_STORED_BYTES, MODE, MODULE, PolicyMode, PolicyObject, StoredPolicy, Version};
 
 /// The label that marks a record. Its value is the hook.
 const LABEL: &str = "nodeward.io/last-good";
@@ -143,7 +143,7 @@ impl LastGood {
         }
     }
 
-    /// Builds the ConfigMap that creates the record, or that replaces `replaces` if that is
+    /// Builds the ConfigMap that creates the record, or that replaces the `stored` one if that is
     /// unchanged. A policy whose first version was refused has a record with no `last_good`.
     pub(crate) fn encode(
         which: Record,
@@ -151,8 +151,9 @@ impl LastGood {
         hook: &str,
         last_good: Option<&LastGoodVersion>,
         refusal: Option<&Refusal>,
-        replaces: Option<&Self>,
+        stored: &StoredPolicy,
     ) -> Encoded {
+        let replaces = if which == Record::Previous { stored.previous } else { stored.record };
         let name = which.name(&object.name, hook);
         let (mut overflow, mut parts, mut module, mut module_id) = (None, None, None, None);
         let version = last_good.and_then(Option::as_ref);
@@ -163,7 +164,9 @@ impl LastGood {
             if let Some(copy) = &version.copy
                 && copy.len() + text_bytes + 64 > MAX_STORED_BYTES
             {
-                let in_parts = Parts::new(&name, copy, replaces.and_then(Self::parts));
+                let in_use =
+                    [replaces, stored.previous].into_iter().flatten().find_map(Self::parts);
+                let in_parts = Parts::new(&name, copy, in_use);
                 parts = Some(in_parts.clone());
                 overflow = Some((in_parts, copy.clone()));
             }

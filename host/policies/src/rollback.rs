@@ -68,14 +68,8 @@ impl<'a> StoredPolicy<'a> {
             why: ROLLED_BACK.into(),
         };
         let version = Some(to.clone());
-        let encoded = LastGood::encode(
-            Record::LastGood,
-            object,
-            hook,
-            Some(&version),
-            Some(&refusal),
-            Some(record),
-        );
+        let encoded =
+            LastGood::encode(Record::LastGood, object, hook, Some(&version), Some(&refusal), self);
         Ok(Rollback { from, to, record: Some(encoded.record) })
     }
 }

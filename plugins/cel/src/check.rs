@@ -33,12 +33,18 @@ pub fn check(program: &Program, env: &Env, variables: &[Variable]) -> Checked<Us
     Ok(checker.uses)
 }
 
+/// Walks an expression's syntax tree. It checks each name and function call, and records which
+/// variables and fields the expression uses.
 struct Checker<'a> {
     program: &'a Program,
+    /// The functions and types that an expression may use.
     env: &'a Env,
+    /// The variables that the hook provides.
     variables: &'a [Variable],
-    /// The names that enclosing macros have bound, such as `k` in `labels.all(k, ...)`.
-    locals: Vec<&'a str>,
+    /// The names that enclosing macros have bound, such as `k` in `labels.all(k, ...)`, each with
+    /// its type if that is known.
+    locals: Vec<(&'a str, Option<&'a Variable>)>,
+    /// The variables and fields found so far.
     uses: Uses,
 }
 
@@ -59,8 +65,9 @@ impl<'a> Checker<'a> {
                 self.visit(&it.iter_range)?;
                 self.visit(&it.accu_init)?;
                 let outer = self.locals.len();
-                self.locals.extend([it.iter_var.as_str(), it.accu_var.as_str()]);
-                self.locals.extend(it.iter_var2.as_deref());
+                let item = self.item_of(&it.iter_range).filter(|_| it.iter_var2.is_none());
+                self.locals.extend([(it.iter_var.as_str(), item), (it.accu_var.as_str(), None)]);
+                self.locals.extend(it.iter_var2.as_deref().map(|name| (name, None)));
                 for part in [&it.loop_cond, &it.loop_step, &it.result] {
                     self.visit(part)?;
                 }
@@ -73,17 +80,20 @@ impl<'a> Checker<'a> {
     fn name(&mut self, it: &IdedExpr, name: &str) -> Checked {
         if let Some(variable) = self.variable(it) {
             self.uses.0.extend(variable.fields.iter().map(|field| (variable.name, *field)));
-        } else if !self.locals.contains(&name) && self.env.types().find_type(name).is_none() {
+        } else if self.local(name).is_none() && self.env.types().find_type(name).is_none() {
             return Err(self.unknown_name(it, name));
         }
         Ok(())
     }
 
     fn field(&mut self, operand: &'a IdedExpr, name: &str) -> Checked {
-        let Some(variable) = self.variable(operand) else { return self.visit(operand) };
+        let (Expr::Ident(operand_name), Some(variable)) = (&operand.expr, self.variable(operand))
+        else {
+            return self.visit(operand);
+        };
         let Some(field) = variable.fields.iter().find(|field| **field == name) else {
-            let offset = self.offset(operand) + variable.name.len() + 1;
-            let (variable, known) = (variable.name.into(), variable.fields.join(", "));
+            let offset = self.offset(operand) + operand_name.len() + 1;
+            let (variable, known) = (operand_name.clone(), variable.fields.join(", "));
             return Err((offset, Mistake::Field { variable, name: name.into(), known }));
         };
         self.uses.0.insert((variable.name, field));
@@ -100,6 +110,13 @@ impl<'a> Checker<'a> {
             }
             (operators::EQUALS | operators::NOT_EQUALS | operators::IN, [a, b]) => {
                 self.weekday(a, b).and(self.weekday(b, a))?;
+                self.optional(a, b).and(self.optional(b, a))?;
+                // The interpreter's own maps are equal to none of ours, although ours can equal them.
+                if name != operators::IN
+                    && matches!((&a.expr, &b.expr), (Expr::Map(_), Expr::Select(_)))
+                {
+                    return Err((self.offset(a), Mistake::MapOnTheLeft));
+                }
             }
             _ => {}
         }
@@ -126,7 +143,7 @@ impl<'a> Checker<'a> {
         if forms.any(|form| form == wanted) { Ok(()) } else { Err(Mistake::Arguments(name)) }
     }
 
-    /// Refuses `now.weekday == "friday"`, which would be false on every day without a word.
+    /// Refuses `now.weekday == "friday"`, which would be false on every day with no error.
     fn weekday(&self, a: &IdedExpr, b: &IdedExpr) -> Checked {
         let Expr::Select(SelectExpr { operand, field, .. }) = &a.expr else { return Ok(()) };
         if field != "weekday" || self.variable(operand).is_none_or(|it| it.name != NOW) {
@@ -143,11 +160,29 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Returns the hook's variable that this is, unless a macro has bound the same name.
+    /// Refuses `node.labels[?"tier"] == "db"`, which would be false for every node with no error.
+    fn optional(&self, a: &IdedExpr, b: &IdedExpr) -> Checked {
+        let is_optional = matches!(&a.expr, Expr::Call(call) if [operators::OPT_INDEX, operators::OPT_SELECT].contains(&&*call.func_name));
+        match is_optional && matches!(b.expr, Expr::Literal(_) | Expr::List(_)) {
+            true => Err((self.offset(b), Mistake::Optional)),
+            false => Ok(()),
+        }
+    }
+
+    /// Returns the type of a name that has fields. A macro's name hides the hook's variable.
     fn variable(&self, it: &IdedExpr) -> Option<&'a Variable> {
         let Expr::Ident(name) = &it.expr else { return None };
-        let variable = self.variables.iter().find(|variable| variable.name == name);
-        variable.filter(|_| !self.locals.contains(&name.as_str()))
+        self.local(name).unwrap_or_else(|| self.variables.iter().find(|it| it.name == name))
+    }
+
+    fn local(&self, name: &str) -> Option<Option<&'a Variable>> {
+        self.locals.iter().rfind(|(other, _)| *other == name).map(|(_, variable)| *variable)
+    }
+
+    /// Returns the type of the items of a list such as `node.taints`.
+    fn item_of(&self, list: &IdedExpr) -> Option<&'a Variable> {
+        let Expr::Select(SelectExpr { operand, field, .. }) = &list.expr else { return None };
+        self.variable(operand)?.lists.iter().find(|(name, _)| name == field).map(|(_, item)| item)
     }
 
     fn unknown_name(&self, it: &IdedExpr, name: &str) -> (usize, Mistake) {

@@ -33,6 +33,10 @@ pub enum Mistake {
     Arguments(String),
     #[error("now.weekday is never equal to this; it is one of {0}")]
     Weekday(String),
+    #[error("an optional value is never equal to this; put .orValue(...) after the optional")]
+    Optional,
+    #[error("write the map on the right of the comparison")]
+    MapOnTheLeft,
 }
 
 /// Why an expression gave no usable result for one node.

@@ -21,6 +21,7 @@ pub fn environment() -> Result<Env, DeclarationError> {
     env.add_overload("version", "version_string", vec![STRING_TYPE], parse_version)?;
     // The interpreter's own `matches` would add a far larger regex engine to the module.
     env.add_member_overload("matches", "matches_string", STRING_TYPE, vec![STRING_TYPE], matches)?;
+    env.add_overload("matches", "matches", vec![STRING_TYPE, STRING_TYPE], matches)?;
     Ok(env)
 }
 
@@ -37,7 +38,7 @@ fn parse_version<'b, 'v>(arguments: Arguments<'b, 'v>) -> Returned<'b, 'v> {
 
 fn matches<'b, 'v>(arguments: Arguments<'b, 'v>) -> Returned<'b, 'v> {
     let pattern = regex_lite::Regex::new(text(&arguments, 1)?);
-    let pattern = pattern.map_err(|error| ExecutionError::function_error("matches", error))?;
+    let pattern = pattern.map_err(|error| ExecutionError::function_error("matches", format!("the pattern of matches is invalid: {error}")))?;
     Ok(CowVal::owned(CelBool::from(pattern.is_match(text(&arguments, 0)?))))
 }
 

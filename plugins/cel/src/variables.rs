@@ -18,6 +18,8 @@ pub const WEEKDAYS: [&str; 7] =
 pub struct Variable {
     pub name: &'static str,
     pub fields: Vec<&'static str>,
+    /// The type of the items of each field that is a list of records.
+    pub lists: Vec<(&'static str, Variable)>,
 }
 
 /// A field's name, and the function that reads it.
@@ -29,8 +31,13 @@ pub trait Record: Sized + Send + Sync + 'static {
     const NAME: &str = "";
     const FIELDS: &[Field<Self>];
 
+    fn lists() -> Vec<(&'static str, Variable)> {
+        Vec::new()
+    }
+
     fn variable() -> Variable {
-        Variable { name: Self::NAME, fields: Self::FIELDS.iter().map(|(name, _)| *name).collect() }
+        let fields = Self::FIELDS.iter().map(|(name, _)| *name).collect();
+        Variable { name: Self::NAME, fields, lists: Self::lists() }
     }
 
     fn bind(self, context: &mut cel::Context) {
@@ -65,6 +72,10 @@ impl Record for Node {
         ("uid", |it| text(it.uid())),
         ("created", |it| int(it.created() as i64)),
     ];
+
+    fn lists() -> Vec<(&'static str, Variable)> {
+        vec![("taints", Taint::variable())]
+    }
 }
 
 impl Record for Taint {
@@ -97,6 +108,10 @@ impl Record for Drain {
         ("pods", |it| records(it.member.pods())),
         ("podsLeftPending", |it| records(it.member.pods_left_pending(&[]))),
     ];
+
+    fn lists() -> Vec<(&'static str, Variable)> {
+        vec![("pods", Pod::variable()), ("podsLeftPending", Pod::variable())]
+    }
 }
 
 impl Record for Pod {

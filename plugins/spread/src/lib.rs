@@ -16,7 +16,11 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// A mere preference is not worth a search of the whole pool, so it ends after this many nodes
 /// whose pods do not fit.
-const MAX_MISFITS: usize = 64;
+const MAX_MISFITS: usize = 16;
+
+/// With `waitForRoom`, the search ends after this many more nodes than there are free slots have
+/// been found to fit. The spare ones are for when the pool's rules skip some.
+const SPARE_FITS: usize = 64;
 
 /// The policy, which is also its own settings.
 #[derive(Default, Deserialize)]
@@ -110,6 +114,10 @@ impl Spread {
             if !self.wait_for_room && (fitting.len() >= free_slots.max(1) || misfits == MAX_MISFITS)
             {
                 return true;
+            }
+            if fitting.len() >= free_slots + SPARE_FITS {
+                answer.wait(&member.name(), "other nodes go first", None);
+                return false;
             }
             let along_with = &fitting[..fitting.len().min(free_slots.saturating_sub(1))];
             match member.pods_left_pending(along_with).first() {

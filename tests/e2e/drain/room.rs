@@ -2,6 +2,8 @@
 
 use super::*;
 
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
 /// A node that is in service, and has room for this many CPUs.
 fn machine(name: &str, cpus: u32) -> Value {
     let mut node = Value::from(node(name).label("host", name));
@@ -41,7 +43,6 @@ fn left_pending(plan: &Value) -> Vec<&str> {
 
 #[test]
 fn plan_names_a_pod_that_no_other_node_would_take() {
-    const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
     let on_host = |host| json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [{"key": "host", "operator": "In", "values": [host]}]}]}}}});
     let beside = |kind: &str, app| json!({"affinity": {kind: {REQUIRED: [{"topologyKey": "host", "labelSelector": {"matchLabels": {"app": app}}}]}}});
     let tainted = |effect| json!({"taints": [{"key": "gpu", "effect": effect}]});
@@ -96,6 +97,34 @@ fn nodes_that_are_out_together_need_room_together() {
     };
     assert_eq!(left_pending(&fleet(1)), [""; 0]);
     assert_eq!(left_pending(&fleet(2)), ["default/y"]);
+}
+
+#[test]
+fn a_pod_that_moved_to_a_node_of_the_same_wave_has_to_move_again() {
+    let all = pool("all", json!({"maxParallel": 2}));
+    let plan = plan("all", [all, machine("a", 4), machine("b", 4), needing("x", "a", 1)]);
+    assert_eq!(left_pending(&plan), ["default/x"]);
+}
+
+#[test]
+fn the_search_for_room_stays_within_the_default_fuel_with_many_slots_and_much_affinity() {
+    let pods = (0..3000).map(|n| {
+        let (app, node) = (format!("app-{}", n / 3), format!("n{}", n % 200));
+        let term = json!({"topologyKey": "host", "labelSelector": {"matchLabels": {"app": app}}});
+        let affinity = json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}});
+        let mut pod = edited(needing(&format!("p{n}"), &node, 1), affinity);
+        pod["metadata"]["labels"]["app"] = app.into();
+        pod
+    });
+    let nodes = (0..200).map(|n| machine(&format!("n{n}"), 32));
+    let objects =
+        Value::from_iter(nodes.chain(pods).chain([pool("all", json!({"maxParallel": 60}))]));
+    let settings = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&settings, "waitForRoom: true").unwrap();
+    for flags in [String::new(), format!("--settings {}", settings.path().display())] {
+        let run = format!("plugin run builtin:spread -f - --policy-timeout=10m {flags}");
+        assert_says(offline(&run, objects.to_string()).ok(), &["goes as number 60 "]);
+    }
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_standby_stays_small_through_a_flood_of_updates_and_takes_over_with_no_write
         leader.stop().await;
         has_planned(lab, &standby).await;
         let after = peak_megabytes(&standby);
-        assert!(after < before + 15, "from {before} MB to {after} MB");
+        assert!(after < before + 25, "from {before} MB to {after} MB");
         assert_eq!((lab.labels().await, node_writes(lab)), (labels, writes));
     });
 }

@@ -42,6 +42,11 @@ fn the_readmes_policy_labels_nodes_and_goes_on_after_a_wrong_edit() {
         assert_says(lab.event("ConfigMap/size", "PolicyRejected").await, &["lables"]);
 
         lab.api.create(node("a")).await;
+        has_label(lab, "a", "example.com/size", "small").await;
+
+        // A double cannot be multiplied by an integer, which shows only when the expression runs.
+        let mistyped = with("labels", "size", "labels: {example.com/size: node.capacity.cpu * 2}");
+        assert_error(&swap(lab, mistyped, "Refused").await, &["failed its trial on node a"]);
         report(lab, "a", json!({"capacity": {"cpu": "64"}})).await;
         has_label(lab, "a", "example.com/size", "large").await;
     });
@@ -154,6 +159,9 @@ fn plan_is_a_gate_for_expressions_that_are_wrong_or_fail_on_a_node() {
         ("wait: [{when: 'node.labels[?\"rack\"].hasValue()'}]", 0, "fails on 0 of 1"),
         ("wait: [{when: 'node.labels[\"rack\"] == \"r2\"'}]", 3, "rack"),
         ("range: 'node.labels[\"rack\"]'", 3, "rack"),
+        ("range: 'node.labels[\"row\"]'", 3, "would be refused: it failed its trial"),
+        ("orderBy: 'node.labels[\"row\"]'", 3, "would be refused: it failed its trial"),
+        ("orderBy: 'node.labels[\"rack\"]'", 3, "policy cel fails on 1 of 1"),
     ] {
         std::fs::write(&file, settings).unwrap();
         let plan = format!(

@@ -43,11 +43,11 @@ fn what_is_no_policy_for_this_host_says_what_it_is_and_what_to_do() {
             (relabelled, &["its label nodeward.io/hook is \"drain-order\"", "delete it first"]),
             (
                 handmade(Handmade::giving(24).for_contract("0.2.0")),
-                &["nodeward:policy@0.2.0, and this host has 0.1.0"],
+                &["nodeward:policy@0.2.0, and this host has 0.1.1"],
             ),
             (
                 handmade(Handmade::giving(24).for_grown_contract("0.1.7")),
-                &["nodeward:policy@0.1.7, and this host has 0.1.0", "`later`"],
+                &["nodeward:policy@0.1.7, and this host has 0.1.1", "`later`"],
             ),
             (
                 handmade(Handmade::giving(24).importing_http()),

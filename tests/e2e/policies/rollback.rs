@@ -1,5 +1,6 @@
 //! `nodeward rollback`.
 
+use super::sources::{from, reading_files, too_large_for_a_config_map};
 use super::*;
 
 #[test]
@@ -37,5 +38,31 @@ fn a_rollback_outlasts_a_failover_and_ends_when_the_config_map_changes() {
         assert_eq!(rollback("mine").json()["to"], first["running"]);
         let _controller = enforcing(lab, FLAGS).await;
         assert_eq!(next_length(lab).await, 25);
+    });
+}
+
+#[test]
+fn a_large_module_from_a_file_can_be_rolled_back_again_and_after_it_was_off() {
+    scenario(async |lab| {
+        let file = lab.plane.directory().join("policy.wasm");
+        let source = from(&format!("file://{}", file.display()));
+        let _controller = reading_files(lab).await;
+        let save = |length| std::fs::write(&file, too_large_for_a_config_map(length)).unwrap();
+        let rolls_back_from = async |length| {
+            stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+            assert_eq!(next_length(lab).await, length);
+            assert_says(lab.nodeward(["rollback", "mine"]).ok(), &["Rolled policy mine back"]);
+            assert_eq!(next_length(lab).await, 25);
+        };
+        save(25);
+        swap(lab, source.clone(), "Running").await;
+        swap(lab, in_mode("off", source.clone()), "Off").await;
+        let record = format!("{CONFIG_MAPS}/mine.cidr.last-good");
+        until("that is stored", async || lab.api.get(&record).await["data"]["mode"] == "off").await;
+        save(26);
+        swap(lab, in_mode("enforce", source), "Running").await;
+        rolls_back_from(26).await;
+        save(27);
+        rolls_back_from(27).await;
     });
 }

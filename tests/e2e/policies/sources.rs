@@ -11,8 +11,15 @@ pub(super) fn from(source: &str) -> Value {
 }
 
 /// Starts a controller that may read modules from the control plane's folder.
-async fn reading_files(lab: &Lab) -> Controller {
+pub(super) async fn reading_files(lab: &Lab) -> Controller {
     enforcing(lab, &format!("{FLAGS} --allow-files={}", lab.plane.directory().display())).await
+}
+
+/// A policy with a custom section of 2 MiB, named `n`, that gzip cannot shrink.
+pub(super) fn too_large_for_a_config_map(length: u8) -> Vec<u8> {
+    let noise = (0..(2 << 20) - 2).map(|_| fastrand::u8(..));
+    let section = [0, 0x80, 0x80, 0x80, 1, 1, b'n'].into_iter().chain(noise);
+    Handmade::giving(length).build().into_iter().chain(section).collect()
 }
 
 #[test]
@@ -54,14 +61,11 @@ fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
 fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
     scenario(async |lab| {
         let file = lab.plane.directory().join("policy.wasm");
-        // A custom section of 2 MiB, named `n`, that gzip cannot shrink.
-        let noise = (0..(2 << 20) - 2).map(|_| fastrand::u8(..));
-        let ballast: Vec<_> = [0, 0x80, 0x80, 0x80, 1, 1, b'n'].into_iter().chain(noise).collect();
         let controller = reading_files(lab).await;
         lab.api.apply(from(&format!("file://{}", file.display()))).await;
         let mut running = json!("");
         for length in [25, 26] {
-            fs::write(&file, [Handmade::giving(length).build(), ballast.clone()].concat()).unwrap();
+            fs::write(&file, too_large_for_a_config_map(length)).unwrap();
             let is_new = |it: &Value| it["phase"] == "Running" && it["running"] != running;
             running = stands(lab, "mine", "runs the new file", is_new).await["running"].take();
         }

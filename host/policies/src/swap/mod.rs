@@ -22,7 +22,6 @@ use self::evaluations::Snapshots;
 use self::status::SwapStatus;
 use self::step::{Actions, LoadKey, LoadStatus, Observed, SwapState, TrialKey, WriteKey, step};
 use self::task_set::TaskSet;
-use crate::last_good::Record;
 use crate::store::Leader;
 use crate::{LastGood, NotReady, PolicySet, PolicyStore, StoredPolicy, Version};
 
@@ -113,15 +112,13 @@ impl<H: Guest> Swap<H> {
             let (object, client) = (policy.object?, leader.as_ref()?.client.clone());
             Some((key.clone(), move |output| {
                 let refusal = key.refusal.as_ref();
-                let replaces =
-                    if key.record == Record::Previous { policy.previous } else { policy.record };
                 let record = LastGood::encode(
                     key.record,
                     object,
                     H::NAME,
                     version.as_ref(),
                     refusal,
-                    replaces,
+                    &policy,
                 );
                 workers::write_record(client, object.namespace.clone(), record, output)
             }))

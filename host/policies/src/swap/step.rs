@@ -225,17 +225,17 @@ impl<L: Clone> Step<'_, L> {
         }
     }
 
-    /// Drops a refusal once the ConfigMap is edited, and adopts one that an earlier leader or
-    /// `nodeward rollback` has recorded.
+    /// Takes the refusal that a leader or `nodeward rollback` has recorded, or else remembers one
+    /// while the record is missing. Either ends when the ConfigMap is edited.
     fn restore_refusal(&mut self) {
         let StoredPolicy { object, record, .. } = self.observed.policy;
         let is_current = |it: &Refusal| {
             object.is_some_and(|object| object.resource_version == it.config_map_version)
         };
-        if !self.state.refusal.as_ref().is_some_and(is_current) {
-            self.state.refusal =
-                record.zip(object).and_then(|(it, object)| it.refusal_of(object)).cloned();
-        }
+        self.state.refusal = match record {
+            Some(record) => object.and_then(|object| record.refusal_of(object)).cloned(),
+            None => self.state.refusal.take().filter(is_current),
+        };
     }
 
     /// Makes `next` the active version, unless the old one has loaded and `next` has not.
@@ -292,7 +292,8 @@ impl<L: Clone> Step<'_, L> {
             _ => match self.trial(&digest, object, loaded) {
                 Err(candidate) => candidate,
                 Ok(()) => {
-                    self.state.promoted = Some(digest);
+                    // A file can change to a new version with no edit of the ConfigMap.
+                    (self.state.promoted, self.state.refusal) = (Some(digest), None);
                     Candidate::Accepted(version.into())
                 }
             },

@@ -115,8 +115,14 @@ impl Replica {
             FinishWrite => {
                 let (key, version) = self.actions.take().unwrap().write.unwrap();
                 let (object, refusal) = (self.object.as_ref().unwrap(), key.refusal.as_ref());
-                let encoded =
-                    LastGood::encode(key.record, object, "cidr", version.as_ref(), refusal, None);
+                let encoded = LastGood::encode(
+                    key.record,
+                    object,
+                    "cidr",
+                    version.as_ref(),
+                    refusal,
+                    &self.policy(),
+                );
                 let place = if key.record == Record::Previous {
                     &mut self.previous
                 } else {
@@ -294,7 +300,7 @@ fn a_refusal_is_recorded_survives_a_restart_and_ends_with_an_edit() {
         B_IS_IN_TRIAL,
         &[
             (FailTrial, "a; refused; [a b]; try b against a; write a with refusal"),
-            (FailWrite, "a; refused; [a b]; write a with refusal; forbidden"),
+            (FailWrite, "a; refused; [a b]; try b against a; write a with refusal; forbidden"),
             (FinishWrite, "a; refused; [a b]"),
             (Restart, "starting; loading; [a b]"),
             (Load("a"), "a; loading; [a b]"),

@@ -400,8 +400,11 @@ pub(crate) struct Directive {
 /// The method of [`Answer`] that was called.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
+    /// Puts the node next in the drain order.
     Go,
+    /// Keeps the node from getting a slot.
     Wait,
+    /// Delays evictions on a cordoned node, so that its pods can finish.
     LetFinish,
 }
 

@@ -14,7 +14,7 @@ use super::{AddressIndex, Answer, Cidr, Ledger, Outcome, Request, View, Wait};
 pub struct ClusterSnapshot {
     pub view: Arc<View>,
     pub ledger: Ledger,
-    /// The policy that decides.
+    /// The name of the active `cidr` policy, which the policy under test would replace.
     pub policy: Text,
     /// If this is set, only this node is asked about, as if it had been deleted and had registered
     /// again.
@@ -50,7 +50,7 @@ impl Evaluate for Cidr {
         Request { node, allocations }: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
-        let mut effect = Effect::with_warning(answer.warning.clone());
+        let mut effect = Effect::with_warning(answer.warning.clone(), answer.choices.is_empty());
         let mut checked = check(answer, allocations).map_err(|error| error.to_string())?;
         match checked.place(&node.name, allocations) {
             Some((range, _)) if allocations.is_missing(&range) => {

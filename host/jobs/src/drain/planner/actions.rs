@@ -140,7 +140,7 @@ impl Pass<'_> {
         }
     }
 
-    /// A cordon of ours is paid for first, in every pool that the slot counts in.
+    /// Reserves room in `maxUnavailable` for the cordon, in every pool that the slot counts in.
     fn charge(&mut self, index: usize, budgets: &mut [Budget]) -> Result<(), Wait> {
         let slot = &self.plan.ledger.slots[index];
         let node = self.nodes[&slot.uid].0;

@@ -1,51 +1,45 @@
-//! The required terms of a pod's `spec.affinity`.
+//! The required terms of a pod's affinity and anti-affinity, and the pods that they select.
 
+use std::sync::Arc;
+
+use nodeward_model::fast::{HashMap, HashSet};
 use nodeward_model::label_selector::LabelSelector;
-use nodeward_model::selector::NodeSelector;
+use nodeward_model::list::List;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
 use serde_json::Value;
 
-use super::Pod;
+use super::{Pod, Workloads};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
-/// Where a pod must run. A term that cannot be read requires nothing.
-#[derive(Debug, Default)]
-pub(super) struct Affinity {
-    pub nodes: Option<NodeSelector>,
-    pub pods: Vec<PodTerm>,
+/// A pod, with the index of its node if it has one.
+type Placed = (Arc<Pod>, Option<usize>);
+
+/// Returns the required part of one field of a pod's `spec.affinity`.
+pub(super) fn required(pod: &Pod, field: &str) -> Option<Value> {
+    let json =
+        pod.affinity.as_ref().filter(|json| json.contains(field) && json.contains(REQUIRED))?;
+    let mut affinity: Value = serde_json::from_str(json).ok()?;
+    Some(affinity.get_mut(field)?.get_mut(REQUIRED)?.take())
 }
 
 /// A term of `podAffinity` or of `podAntiAffinity`.
 #[derive(Debug)]
 pub(super) struct PodTerm {
-    pub is_anti: bool,
+    is_anti: bool,
     /// The node label whose values are the domains that pods share, or keep apart in.
     pub topology_key: String,
     selector: LabelSelector,
     /// The namespaces of the pods that count. It is None for a `namespaceSelector`, which is taken
     /// to select all.
     namespaces: Option<Vec<String>>,
-}
-
-impl Affinity {
-    pub fn of(pod: &Pod) -> Self {
-        let Some(json) = &pod.affinity else { return Self::default() };
-        let json: Value = serde_json::from_str(json).unwrap_or_default();
-        let terms = [("podAffinity", false), ("podAntiAffinity", true)].map(|(field, is_anti)| {
-            let terms = json[field][REQUIRED].as_array().into_iter().flatten();
-            terms.filter_map(move |term| PodTerm::read(term, is_anti, pod))
-        });
-        Self {
-            nodes: NodeSelector::from_json(json["nodeAffinity"][REQUIRED].to_string()).ok(),
-            pods: terms.into_iter().flatten().collect(),
-        }
-    }
+    pub selected: Vec<Placed>,
 }
 
 impl PodTerm {
     fn read(term: &Value, is_anti: bool, pod: &Pod) -> Option<Self> {
-        let named = term["namespaces"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let mut named: Vec<_> = named.map(String::from).collect();
+        let mut named: Vec<_> = texts(&term["namespaces"]).map(String::from).collect();
         if named.is_empty() {
             named.push(pod.shape.namespace.to_string());
         }
@@ -54,11 +48,113 @@ impl PodTerm {
             topology_key: term["topologyKey"].as_str()?.into(),
             selector: LabelSelector::from_object(term.get("labelSelector")?).ok()?,
             namespaces: term["namespaceSelector"].is_null().then_some(named),
+            selected: Vec::new(),
         })
     }
 
-    pub fn selects(&self, Pod { shape, .. }: &Pod) -> bool {
+    fn selects(&self, Pod { shape, .. }: &Pod) -> bool {
         self.namespaces.as_ref().is_none_or(|all| all.iter().any(|it| **it == *shape.namespace))
             && self.selector.matches(&shape.labels)
     }
+
+    /// Whether the term lets its pod onto a node, given the domains that have a selected pod.
+    pub fn is_met(&self, domains: &HashSet<&str>, pod: &Pod, node: &Node) -> bool {
+        match node.labels.get(&self.topology_key) {
+            None => self.is_anti,
+            Some(domain) if self.is_anti => !domains.contains(domain),
+            // The first of some pods that want to be together may go anywhere.
+            Some(domain) => domains.contains(domain) || (domains.is_empty() && self.selects(pod)),
+        }
+    }
+}
+
+/// Finds the pods that terms select, and remembers what it has found.
+#[derive(Debug)]
+pub(super) struct Selections {
+    nodes: List<Node>,
+    workloads: Arc<Workloads>,
+    /// For each label key, the pods that have it, keyed by their namespace and the label's value.
+    by_label: HashMap<String, HashMap<(Text, Text), Vec<Placed>>>,
+    /// The terms of each affinity, keyed by its pod's namespace and its JSON.
+    terms: HashMap<(Text, Text), Arc<[PodTerm]>>,
+}
+
+impl Selections {
+    pub fn new(nodes: List<Node>, workloads: Arc<Workloads>) -> Self {
+        Self { nodes, workloads, by_label: HashMap::default(), terms: HashMap::default() }
+    }
+
+    /// Returns a pod's terms, and adds the number of pods that it has looked at to `steps`. A term
+    /// that cannot be read requires nothing.
+    pub fn terms_of(&mut self, pod: &Pod, steps: &mut usize) -> Arc<[PodTerm]> {
+        let Some(json) = &pod.affinity else { return Arc::default() };
+        let key = (pod.shape.namespace.clone(), json.clone());
+        if let Some(terms) = self.terms.get(&key) {
+            return terms.clone();
+        }
+        let mut terms = Vec::new();
+        for (field, is_anti) in [("podAffinity", false), ("podAntiAffinity", true)] {
+            for json in required(pod, field).iter().filter_map(Value::as_array).flatten() {
+                let Some(term) = PodTerm::read(json, is_anti, pod) else { continue };
+                let mut selected = self.candidates(&json["labelSelector"], &term, steps);
+                *steps += selected.len();
+                selected.retain(|(pod, _)| term.selects(pod));
+                terms.push(PodTerm { selected, ..term });
+            }
+        }
+        self.terms.entry(key).or_insert(terms.into()).clone()
+    }
+
+    /// Returns some pods among which are all that the term selects. A selector usually asks for a
+    /// label's value, and then few pods need to be looked at.
+    fn candidates(&mut self, selector: &Value, term: &PodTerm, steps: &mut usize) -> Vec<Placed> {
+        let (nodes, workloads) = (&self.nodes, &self.workloads);
+        let all = || {
+            let scheduled = nodes.iter().enumerate().flat_map(|(index, node)| {
+                workloads.on(&node.name).iter().map(move |pod| (pod, Some(index)))
+            });
+            let pods = scheduled.chain(workloads.unscheduled.iter().map(|pod| (pod, None)));
+            pods.filter(|(pod, _)| !pod.is_finished())
+        };
+        let choices = wanted_labels(selector).map(|(key, values)| {
+            let index = self.by_label.entry(key.into()).or_insert_with(|| {
+                *steps += workloads.pod_count;
+                let mut index = HashMap::<_, Vec<_>>::default();
+                for (pod, place) in all() {
+                    let Some(value) = pod.shape.labels.get(key) else { continue };
+                    let pods = index.entry((pod.shape.namespace.clone(), value.into()));
+                    pods.or_default().push((pod.clone(), place));
+                }
+                index
+            });
+            let is_wanted = |(_, value): &&(Text, Text)| values.contains(&&**value);
+            let keys: Vec<(Text, Text)> = match &term.namespaces {
+                None => index.keys().filter(is_wanted).cloned().collect(),
+                Some(all) => all
+                    .iter()
+                    .flat_map(|namespace| {
+                        values.iter().map(|&it| (namespace.as_str().into(), it.into()))
+                    })
+                    .collect(),
+            };
+            Vec::from_iter(keys.iter().filter_map(|key| index.get(key)).flatten().cloned())
+        });
+        let fewest = choices.min_by_key(Vec::len);
+        fewest.unwrap_or_else(|| all().map(|(pod, place)| (pod.clone(), place)).collect())
+    }
+}
+
+/// Returns each label that a selector requires, with the values that it allows.
+fn wanted_labels(selector: &Value) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    let labels = selector["matchLabels"].as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(key, value)| Some((&**key, vec![value.as_str()?])));
+    let expressions = selector["matchExpressions"].as_array().into_iter().flatten();
+    let expressions = expressions.filter(|it| it["operator"] == "In");
+    labels.chain(
+        expressions.filter_map(|it| Some((it["key"].as_str()?, texts(&it["values"]).collect()))),
+    )
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }

@@ -60,13 +60,22 @@ impl Fleet {
         })
     }
 
-    /// Returns the pods that the last of these drains would leave Pending, if they all came after
-    /// those that are under way. It also returns how many steps that took to work out.
-    pub(super) fn left_pending(&self, drains: &[Drain]) -> (Vec<Arc<Pod>>, usize) {
-        let under_way =
-            self.drains.iter().filter(|it| drains.iter().all(|drain| drain.node != it.node));
+    /// Returns the pods that the last of these nodes would leave Pending, if they were all drained
+    /// after those whose drains are under way. `pods_of` gives the pods that the drain at a position
+    /// takes. It also returns how many steps that took to work out.
+    pub(super) fn left_pending(
+        &self,
+        nodes: &[&Text],
+        pods_of: impl Fn(usize) -> Vec<Arc<Pod>>,
+    ) -> (Vec<Arc<Pod>>, usize) {
+        let asked: HashSet<_> = nodes.iter().copied().collect();
+        let under_way = Vec::from_iter(self.drains.iter().filter(|it| !asked.contains(&it.node)));
+        let all = Vec::from_iter(under_way.iter().map(|it| &it.node).chain(nodes.iter().copied()));
         let mut room = self.room.lock().unwrap_or_else(PoisonError::into_inner);
-        let pending = room.left_pending(&Vec::from_iter(under_way.chain(drains))).pop();
-        (pending.unwrap_or_default(), std::mem::take(&mut room.steps))
+        room.simulate(&all, |position| match under_way.get(position) {
+            Some(drain) => drain.pods.clone(),
+            None => pods_of(position - under_way.len()),
+        });
+        (room.left_pending(all.len().saturating_sub(1)), std::mem::take(&mut room.steps))
     }
 }

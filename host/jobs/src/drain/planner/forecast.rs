@@ -82,14 +82,12 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
 fn left_pending(view: &View, ledger: &Ledger) -> Vec<(Text, Vec<Arc<Pod>>)> {
     let Some(workloads) = &view.workloads else { return Vec::new() };
     let Fleet { drains, .. } = Fleet::new(view, ledger, workloads);
+    let mut room = Room::new(view.nodes.clone(), workloads.clone());
+    let nodes = Vec::from_iter(drains.iter().map(|drain| &drain.node));
+    room.simulate(&nodes, |position| drains[position].pods.clone());
     let pending =
-        Room::new(view.nodes.clone(), workloads.clone()).left_pending(&Vec::from_iter(&drains));
-    drains
-        .into_iter()
-        .map(|drain| drain.node)
-        .zip(pending)
-        .filter(|(_, pods)| !pods.is_empty())
-        .collect()
+        (0..).zip(nodes).map(|(position, node)| (node.clone(), room.left_pending(position)));
+    pending.filter(|(_, pods)| !pods.is_empty()).collect()
 }
 
 /// The nodes that no full drain would empty, each with a reason and a message.

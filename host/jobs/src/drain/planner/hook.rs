@@ -12,7 +12,7 @@ use nodeward_model::text::Text;
 
 use super::fleet::Fleet;
 use super::same_answer::Reads;
-use super::{Attempt, Demand, Drain, EvictionScope, Pod, Pool, Workloads, window};
+use super::{Attempt, Demand, EvictionScope, Pod, Pool, Workloads, window};
 
 const MAX_DIRECTIVES: usize = 65_536;
 const MAX_BYTES: usize = 16 << 20;
@@ -112,16 +112,15 @@ impl Request {
             let other = || Some(self.members.len() + position(self.other_nodes())?);
             position(&self.members).or_else(other)
         };
-        let others = along_with
-            .iter()
-            .filter(|name| ***name != *member.node.name)
-            .filter_map(|name| find(name));
-        let others = BTreeSet::from_iter(others).into_iter().filter_map(|index| self.member(index));
-        let drains = others.chain([member]).map(|member| {
-            let pods = self.pods_on(member).iter().filter(|pod| self.evicts(member, pod));
-            Drain { node: member.node.name.clone(), pods: pods.cloned().collect() }
-        });
-        self.fleet.left_pending(&Vec::from_iter(drains))
+        let mut seen = BTreeSet::from([&*member.node.name]);
+        let others = along_with.iter().filter(|name| seen.insert(name));
+        let members =
+            Vec::from_iter(others.filter_map(|name| self.member(find(name)?)).chain([member]));
+        let nodes = Vec::from_iter(members.iter().map(|member| &member.node.name));
+        self.fleet.left_pending(&nodes, |position| {
+            let member = members[position];
+            self.pods_on(member).iter().filter(|pod| self.evicts(member, pod)).cloned().collect()
+        })
     }
 
     pub fn pods_on(&self, member: &Member) -> &[Arc<Pod>] {
@@ -155,6 +154,7 @@ pub struct Answer {
     pub node_reads: Option<NodeReads>,
     pub(super) directives: Vec<Directive>,
     pub(super) warning: Option<String>,
+    pub(super) warning_count: usize,
     text: TextMeter<MAX_BYTES>,
 }
 
@@ -170,8 +170,11 @@ pub(super) struct Directive {
 /// What a policy wants a node to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
+    /// Puts the node next in the drain order.
     Go,
+    /// Keeps the node from getting a slot.
     Wait,
+    /// Delays evictions on a cordoned node, so that its pods can finish.
     LetFinish,
 }
 
@@ -195,6 +198,7 @@ impl Answer {
 
     /// Records a warning. Only the first is kept.
     pub fn warn(&mut self, message: &str) -> Result<(), Fault> {
+        self.warning_count += 1;
         self.warning.get_or_insert(self.text.admit(message)?);
         Ok(())
     }

@@ -19,6 +19,7 @@ mod index;
 mod ledger;
 mod marks;
 mod membership;
+mod needs;
 mod order;
 mod plan;
 mod pods;

@@ -1,24 +1,20 @@
 //! Works out whether the replacements of evicted pods would fit on other nodes.
 //!
-//! It puts each pod, the largest first, on the first node that suits it by requests, node selector,
-//! required affinity and taints. It knows nothing of volumes' zones, host ports, topology spread
-//! constraints, preemption or autoscalers.
+//! It simulates drains one after another. Each pod, the largest first, goes to the next node that
+//! suits it by requests, node selector, required affinity and taints. It knows nothing of volumes'
+//! zones, host ports, topology spread constraints, preemption or autoscalers.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use nodeward_model::daemon_set::Toleration;
 use nodeward_model::fast::{HashMap, HashSet};
 use nodeward_model::list::List;
-use nodeward_model::node::{Node, Taint, TaintEffect};
-use nodeward_model::quantity;
-use nodeward_model::text::{Pairs, Text};
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
 
-use super::affinity::{Affinity, PodTerm};
+use super::affinity::{PodTerm, Selections};
+use super::needs::{Amounts, Needs};
 use super::{Pod, Workloads};
-
-/// Sums of decimal fractions are not exact, and a node that is just full must still take its last pod.
-const ROUNDING: f64 = 1e-6;
 
 /// A node, and the pods that a drain would take off it.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,160 +23,181 @@ pub struct Drain {
     pub pods: Vec<Arc<Pod>>,
 }
 
-/// The room that a cluster's nodes have for more pods. It remembers what it has worked out.
+/// A cluster in which some drains have been simulated. A policy asks many questions that begin with
+/// the same drains, so only the drains that differ from the last question's are undone and redone.
+/// Nodes are known by their index.
 #[derive(Debug)]
 pub struct Room {
     nodes: List<Node>,
     workloads: Arc<Workloads>,
-    /// What the pods on a node request in all, keyed by the node's index.
-    requested: HashMap<usize, Amounts>,
-    needs: HashMap<NeedsKey, Arc<Needs>>,
+    selections: Selections,
+    /// What each node has free before any pod is moved.
+    free: HashMap<usize, Amounts>,
+    /// Whether any node has room for these needs before any pod is moved.
+    is_possible: HashMap<Needs, bool>,
+
+    /// The simulation so far. The first stage places the pods that wait for the scheduler.
+    stages: Vec<Stage>,
+    drained: HashSet<usize>,
+    /// Where each pod that has moved is now, keyed by its [`address`]. None means that it is Pending.
+    places: HashMap<usize, Option<usize>>,
+    /// The pods that have moved to each node, and what they request in all.
+    arrivals: HashMap<usize, (Vec<Arc<Pod>>, Amounts)>,
+    /// The needs that no node has room for any more.
+    exhausted: HashSet<Needs>,
+    /// The node at which the next search begins.
+    next: usize,
+
     /// How many nodes and pods have been looked at, so that a policy can be charged for that.
     pub steps: usize,
 }
 
-/// The amount of each resource, in its base unit.
-type Amounts = HashMap<Text, f64>;
-
-/// All of a pod that says where it may run: its namespace, requests, node selector, tolerations
-/// and affinity.
-type NeedsKey = (Text, Pairs, Pairs, Arc<Vec<Toleration>>, Option<Text>);
-
-/// What all the pods with one [`NeedsKey`] need of a node.
-#[derive(Debug)]
-struct Needs {
-    requests: Amounts,
-    affinity: Affinity,
-    /// For each of the affinity's terms, the pods that it selects, each with its node's index.
-    selected: Vec<Vec<(Arc<Pod>, usize)>>,
-    /// No node before this index has room for such a pod, even before any pod is moved.
-    first: usize,
-}
-
-/// The state of one simulated set of drains.
-#[derive(Default)]
-struct Moves<'a> {
-    drained: HashSet<&'a Text>,
-    /// The addresses of the pods that the drains take. A pod in a file may have no UID.
-    evicted: HashSet<*const Pod>,
-    /// The pods that have been placed, each with its new node's index.
-    placed: Vec<(&'a Pod, usize)>,
-    /// What the placed pods request of each node.
-    added: HashMap<usize, Amounts>,
+/// One simulated drain, with what it takes to undo it.
+#[derive(Debug, Default)]
+struct Stage {
+    node: Option<Text>,
+    pods: Vec<Arc<Pod>>,
+    /// Each pod that was moved, with its earlier entry in `places`.
+    moved: Vec<(Arc<Pod>, Option<Option<usize>>)>,
+    exhausted: Vec<Needs>,
+    earlier_next: usize,
 }
 
 impl Room {
     pub fn new(nodes: List<Node>, workloads: Arc<Workloads>) -> Self {
         Self {
+            selections: Selections::new(nodes.clone(), workloads.clone()),
             nodes,
             workloads,
-            requested: HashMap::default(),
-            needs: HashMap::default(),
+            free: HashMap::default(),
+            is_possible: HashMap::default(),
+            stages: Vec::new(),
+            drained: HashSet::default(),
+            places: HashMap::default(),
+            arrivals: HashMap::default(),
+            exhausted: HashSet::default(),
+            next: 0,
             steps: 0,
         }
     }
 
-    /// Returns, for each of these drains, the pods that would be left Pending. Pods that wait for
-    /// the scheduler already are placed first, and then the drains' in this order.
-    pub fn left_pending(&mut self, drains: &[&Drain]) -> Vec<Vec<Arc<Pod>>> {
-        let workloads = self.workloads.clone();
-        let mut moves = Moves {
-            drained: drains.iter().map(|drain| &drain.node).collect(),
-            evicted: drains.iter().flat_map(|drain| &drain.pods).map(Arc::as_ptr).collect(),
-            ..Moves::default()
-        };
-        workloads.unscheduled.iter().for_each(|pod| _ = self.place(pod, &mut moves));
-        let pending = drains.iter().map(|drain| {
-            let mut pods: Vec<_> =
-                drain.pods.iter().filter(|pod| needs_another_node(pod)).collect();
-            pods.sort_by_cached_key(|pod| Reverse(size(pod)));
-            let pending: Vec<_> =
-                pods.into_iter().filter(|pod| !self.place(pod, &mut moves)).collect();
-            drain.pods.iter().filter(|pod| pending.contains(pod)).cloned().collect()
-        });
-        pending.collect()
-    }
-
-    /// Puts a pod on the first node that suits it, and returns whether there is one.
-    fn place<'a>(&mut self, pod: &'a Pod, moves: &mut Moves<'a>) -> bool {
-        let (needs, nodes) = (self.needs(pod), self.nodes.clone());
-        let terms = needs.affinity.pods.iter().zip(&needs.selected);
-        let terms: Vec<_> =
-            terms.map(|(term, pods)| (term, domains(term, pods, moves, &nodes))).collect();
-        self.steps +=
-            1 + needs.selected.iter().map(|pods| pods.len() + moves.placed.len()).sum::<usize>();
-        let found = (needs.first..nodes.len()).find(|&index| {
-            let node = &nodes[index];
-            self.takes(index, pod, &needs, moves.added.get(&index))
-                && !moves.drained.contains(&node.name)
-                && terms.iter().all(|(term, domains)| is_met(term, domains, pod, node))
-        });
-        if let Some(index) = found {
-            add(moves.added.entry(index).or_default(), &needs.requests);
-            moves.placed.push((pod, index));
+    /// Makes these the drains that have happened. `pods_of` gives the pods that the drain at a
+    /// position takes, and must always give the same ones for one node.
+    pub fn simulate(&mut self, nodes: &[&Text], pods_of: impl Fn(usize) -> Vec<Arc<Pod>>) {
+        if self.stages.is_empty() {
+            self.add_stage(None, self.workloads.unscheduled.to_vec());
         }
-        found.is_some()
-    }
-
-    fn needs(&mut self, pod: &Pod) -> Arc<Needs> {
-        let shape = &pod.shape;
-        let key = (
-            shape.namespace.clone(),
-            shape.requests.clone(),
-            shape.node_selector.clone(),
-            shape.tolerations.clone(),
-            pod.affinity.clone(),
-        );
-        if let Some(needs) = self.needs.get(&key) {
-            return needs.clone();
+        let pairs = self.stages[1..].iter().zip(nodes);
+        let kept = pairs.take_while(|(stage, node)| stage.node.as_ref() == Some(node)).count();
+        self.stages.split_off(1 + kept).into_iter().rev().for_each(|stage| self.undo(stage));
+        for (position, &node) in nodes.iter().enumerate().skip(kept) {
+            let pods = pods_of(position).into_iter().filter(|pod| needs_another_node(pod));
+            self.add_stage(Some(node.clone()), pods.collect());
         }
-        let affinity = Affinity::of(pod);
-        let selected = affinity.pods.iter().map(|term| self.selected_by(term)).collect();
-        let mut needs = Needs { requests: requests(pod), affinity, selected, first: 0 };
-        let count = self.nodes.len();
-        needs.first =
-            (0..count).find(|&index| self.takes(index, pod, &needs, None)).unwrap_or(count);
-        self.needs.entry(key).or_insert(needs.into()).clone()
     }
 
-    fn selected_by(&mut self, term: &PodTerm) -> Vec<(Arc<Pod>, usize)> {
-        self.steps += self.workloads.pod_count;
-        let nodes = self.nodes.iter().enumerate();
-        let pods = nodes.flat_map(|(index, node)| {
-            self.workloads.on(&node.name).iter().map(move |pod| (pod, index))
-        });
-        let selected = pods.filter(|(pod, _)| !pod.is_finished() && term.selects(pod));
-        selected.map(|(pod, index)| (pod.clone(), index)).collect()
+    /// Returns the pods of the simulated drain at this position that are left Pending.
+    pub fn left_pending(&self, position: usize) -> Vec<Arc<Pod>> {
+        let pods = self.stages.get(1 + position).into_iter().flat_map(|stage| &stage.pods);
+        pods.filter(|pod| self.places.get(&address(pod)) == Some(&None)).cloned().collect()
     }
 
-    /// Whether a node suits a pod and has room for it, besides what has been `added` to the node.
-    fn takes(&mut self, index: usize, pod: &Pod, needs: &Needs, added: Option<&Amounts>) -> bool {
-        self.steps += 1;
-        let node = &self.nodes[index];
-        if !suits(node, pod, &needs.affinity) {
-            return false;
+    fn add_stage(&mut self, node: Option<Text>, pods: Vec<Arc<Pod>>) {
+        let index = self.index_of(node.as_ref());
+        self.drained.extend(index);
+        // What earlier stages have moved to this node must move again, and goes first.
+        let arrivals = index.and_then(|index| self.arrivals.get(&index));
+        let mut moving = arrivals.map(|(pods, _)| pods.clone()).unwrap_or_default();
+        let own = moving.len();
+        moving.extend_from_slice(&pods);
+        moving[own..].sort_by_cached_key(|pod| Reverse(size(pod)));
+
+        let mut stage = Stage { node, pods, earlier_next: self.next, ..Stage::default() };
+        for pod in &moving {
+            stage.moved.push((pod.clone(), self.places.insert(address(pod), None)));
         }
-        let requested = self.requested.entry(index).or_insert_with(|| {
-            let (mut total, pods) = (Amounts::default(), self.workloads.on(&node.name));
-            self.steps += pods.len();
-            pods.iter()
-                .filter(|pod| !pod.is_finished())
-                .for_each(|pod| add(&mut total, &requests(pod)));
-            total
-        });
-        needs.requests.iter().all(|(name, amount)| {
-            let used: f64 = [Some(&*requested), added]
-                .into_iter()
-                .flatten()
-                .filter_map(|it| it.get(name))
-                .sum();
-            match node.allocatable.get(name).and_then(quantity::parse) {
-                Some(allocatable) => used + amount <= allocatable + ROUNDING,
-                // Only a Node that was written by hand has no limit on pods.
-                None => &**name == "pods",
+        for pod in moving {
+            let Some(index) = self.find(&pod, &Needs::of(&pod), &mut stage) else { continue };
+            self.places.insert(address(&pod), Some(index));
+            let (pods, requested) = self.arrivals.entry(index).or_default();
+            requested.add(&Amounts::requested_by(&pod), 1);
+            pods.push(pod);
+            self.next = index;
+        }
+        self.stages.push(stage);
+    }
+
+    fn undo(&mut self, stage: Stage) {
+        for (pod, earlier) in stage.moved.into_iter().rev() {
+            let place = self.places.remove(&address(&pod)).flatten();
+            if let Some((pods, requested)) = place.and_then(|index| self.arrivals.get_mut(&index)) {
+                pods.pop();
+                requested.add(&Amounts::requested_by(&pod), -1);
             }
-        })
+            self.places.extend(earlier.map(|place| (address(&pod), place)));
+        }
+        stage.exhausted.iter().for_each(|needs| _ = self.exhausted.remove(needs));
+        if let Some(index) = self.index_of(stage.node.as_ref()) {
+            self.drained.remove(&index);
+        }
+        self.next = stage.earlier_next;
     }
+
+    /// Returns the next node that would take the pod.
+    fn find(&mut self, pod: &Pod, needs: &Needs, stage: &mut Stage) -> Option<usize> {
+        self.steps += 1;
+        if self.exhausted.contains(needs) || self.is_possible.get(needs) == Some(&false) {
+            return None;
+        }
+        let (nodes, amounts, suits) =
+            (self.nodes.clone(), Amounts::requested_by(pod), needs.node_filter());
+        let terms = self.selections.terms_of(pod, &mut self.steps);
+        let terms = Vec::from_iter(terms.iter().map(|term| (term, self.domains(term, &nodes))));
+        let (mut is_possible, mut has_room) = (false, false);
+        for index in (self.next..nodes.len()).chain(0..self.next) {
+            self.steps += 1;
+            let node = &nodes[index];
+            if !suits(node) {
+                continue;
+            }
+            let free = self.free.entry(index).or_insert_with(|| {
+                let pods = self.workloads.on(&node.name);
+                self.steps += pods.len();
+                Amounts::free_on(node, pods)
+            });
+            is_possible |= free.covers(&amounts, None);
+            let arrived = self.arrivals.get(&index).map(|(_, requested)| requested);
+            if free.covers(&amounts, arrived) && !self.drained.contains(&index) {
+                if terms.iter().all(|(term, domains)| term.is_met(domains, pod, node)) {
+                    return Some(index);
+                }
+                has_room = true;
+            }
+        }
+        self.is_possible.insert(needs.clone(), is_possible);
+        if !has_room {
+            self.exhausted.insert(needs.clone());
+            stage.exhausted.push(needs.clone());
+        }
+        None
+    }
+
+    /// Returns the topology domains that now have a pod which the term selects.
+    fn domains<'a>(&mut self, term: &PodTerm, nodes: &'a [Arc<Node>]) -> HashSet<&'a str> {
+        self.steps += term.selected.len();
+        let now = |(pod, first): &(Arc<Pod>, _)| *self.places.get(&address(pod)).unwrap_or(first);
+        let indexes = term.selected.iter().filter_map(now);
+        indexes.filter_map(|index| nodes[index].labels.get(&term.topology_key)).collect()
+    }
+
+    fn index_of(&self, name: Option<&Text>) -> Option<usize> {
+        name.and_then(|name| self.nodes.binary_search_by(|node| node.name.cmp(name)).ok())
+    }
+}
+
+/// Identifies a pod. One in a file may have no UID.
+fn address(pod: &Arc<Pod>) -> usize {
+    Arc::as_ptr(pod).addr()
 }
 
 /// Whether a controller would replace the evicted pod, and could not do so on the same node.
@@ -190,57 +207,60 @@ fn needs_another_node(pod: &Pod) -> bool {
         && !(shape.stays || shape.ignores_cordon || pod.is_finished() || pod.is_deleting())
 }
 
-/// Whether the scheduler would consider this node for the pod at all.
-fn suits(node: &Node, Pod { shape, .. }: &Pod, affinity: &Affinity) -> bool {
-    let is_tolerated = |Taint { key, value, effect }: &Taint| {
-        *effect == TaintEffect::PreferNoSchedule
-            || shape.tolerations.iter().any(|it| it.tolerates(key, value, *effect))
-    };
-    node.is_working()
-        && node.cordon.is_none()
-        && !node.is_deleting
-        && shape.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
-        && affinity.nodes.as_ref().is_none_or(|selector| selector.matches(node).is_some())
-        && node.taints.iter().all(is_tolerated)
+fn size(pod: &Pod) -> [i128; 2] {
+    let requested = Amounts::requested_by(pod);
+    [requested.get("cpu"), requested.get("memory")]
 }
 
-/// Returns the topology domains that have a pod which the term selects, after the moves so far.
-fn domains<'a>(
-    term: &PodTerm,
-    selected: &[(Arc<Pod>, usize)],
-    moves: &Moves,
-    nodes: &'a [Arc<Node>],
-) -> HashSet<&'a str> {
-    let staying = selected.iter().filter(|(pod, _)| !moves.evicted.contains(&Arc::as_ptr(pod)));
-    let moved = moves.placed.iter().filter(|(pod, _)| term.selects(pod));
-    let indexes = staying.map(|it| it.1).chain(moved.map(|it| it.1));
-    indexes.filter_map(|index| nodes[index].labels.get(&term.topology_key)).collect()
-}
+#[cfg(test)]
+mod tests {
+    use super::super::PodShape;
+    use super::*;
 
-fn is_met(term: &PodTerm, domains: &HashSet<&str>, pod: &Pod, node: &Node) -> bool {
-    match node.labels.get(&term.topology_key) {
-        None => term.is_anti,
-        Some(domain) if term.is_anti => !domains.contains(domain),
-        // The first of some pods that want to be together may go anywhere.
-        Some(domain) => domains.contains(domain) || (domains.is_empty() && term.selects(pod)),
+    /// Whatever has been asked before, a question has the answer that a new simulation gives.
+    #[test]
+    fn undoing_a_drain_leaves_no_trace() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let cpus = |count: u32| [("cpu".to_owned(), count.to_string())].into_iter().collect();
+        let node = |n| Node {
+            name: format!("n{n}").into(),
+            is_ready: true,
+            allocatable: cpus(8),
+            ..Node::default()
+        };
+        let nodes: List<_> = (0..6).map(node).map(Arc::new).collect();
+        let mut pending = 0;
+        for _ in 0..50 {
+            let pods = (0..14).map(|n| {
+                let owner = Some(("ReplicaSet".into(), "a".into()));
+                let shape =
+                    PodShape { owner, requests: cpus(random.u32(1..5)), ..Default::default() };
+                let node = nodes.get(random.usize(..7)).map(|node| node.name.clone());
+                Arc::new(Pod {
+                    name: format!("p{n}").into(),
+                    node,
+                    shape: shape.into(),
+                    ..Pod::default()
+                })
+            });
+            let workloads = Arc::new(Workloads::new(Vec::from_iter(pods).iter(), [].iter()));
+            let mut used = Room::new(nodes.clone(), workloads.clone());
+            let mut order = Vec::from_iter(nodes.iter().map(|node| &node.name));
+            for _ in 0..10 {
+                let from = random.usize(..4);
+                random.shuffle(&mut order[from..]);
+                let drains = &order[..random.usize(1..5)];
+                let ask = |room: &mut Room| {
+                    room.simulate(drains, |position| workloads.on(drains[position]).to_vec());
+                    Vec::from_iter(
+                        (0..drains.len()).flat_map(|position| room.left_pending(position)),
+                    )
+                };
+                let answer = ask(&mut used);
+                assert_eq!(answer, ask(&mut Room::new(nodes.clone(), workloads.clone())));
+                pending += answer.len();
+            }
+        }
+        assert!(pending > 100, "the cases are too easy");
     }
-}
-
-/// Returns what a pod requests, which includes one of a node's `pods`.
-fn requests(pod: &Pod) -> Amounts {
-    let amounts = pod
-        .shape
-        .requests
-        .iter()
-        .filter_map(|(name, amount)| Some((name.into(), amount.parse().ok()?)));
-    amounts.filter(|(_, amount)| *amount > 0.0).chain([("pods".into(), 1.0)]).collect()
-}
-
-fn size(pod: &Pod) -> [u64; 2] {
-    let amount = |name| pod.shape.requests.get(name).and_then(|it| it.parse().ok()).unwrap_or(0.0);
-    [(amount("cpu") * 1000.0) as u64, amount("memory") as u64]
-}
-
-fn add(total: &mut Amounts, more: &Amounts) {
-    more.iter().for_each(|(name, amount)| *total.entry(name.clone()).or_default() += amount);
 }

@@ -114,7 +114,9 @@ impl Evaluate for DrainOrder {
         answer: Answer,
     ) -> Result<Effect, String> {
         let is_first = rank(&request.pool, name).unwrap_or(0) == 0;
-        let (mut effect, mut number) = (Effect::with_warning(answer.warning.clone()), 0);
+        let is_about_all = answer.warning_count >= request.waiting.len().max(1);
+        let (mut effect, mut number) =
+            (Effect::with_warning(answer.warning.clone(), is_about_all), 0);
         let checked = request.check_answer(answer);
         for (_, Directive { node, action, reason, until }) in checked.directives {
             let until = until.and_then(|until| Timestamp::from_second(until).ok());

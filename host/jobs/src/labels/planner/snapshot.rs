@@ -33,8 +33,14 @@ impl Evaluate for Labels {
         request: &Request,
         answer: Answer,
     ) -> Result<Effect, String> {
-        let (proposal, mut effect) =
-            (Proposal::check(answer, request, &snapshot.options, None), Effect::default());
+        // A warning about an object, such as a broken rule, is no fault of the policy's version.
+        let mut sources = answer.warnings.iter().map(|warning| warning.source.as_ref());
+        let is_failure = !answer.partial_marks.is_empty()
+            && sources.any(|it| it.is_none_or(|it| it.object.is_none()));
+        let (proposal, mut effect) = (
+            Proposal::check(answer, request, &snapshot.options, None),
+            Effect { is_failure, ..Effect::default() },
+        );
         // The request's node lacks the keys that policies have set.
         let nodes = &snapshot.view.nodes;
         let node = nodes

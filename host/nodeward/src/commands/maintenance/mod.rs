@@ -33,7 +33,7 @@ struct Targets {
 
 #[derive(clap::Args)]
 struct Requestor {
-    /// Who is asking
+    /// The requestor's name. `drain` records it, and `release` deletes only the requests that have it
     #[arg(long, value_name = "NAME", env = "USER", default_value = ANYONE, value_parser = requestor)]
     requestor: String,
 }
