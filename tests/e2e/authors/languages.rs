@@ -103,11 +103,13 @@ const GO_VET: &str = "GOOS=wasip1 GOARCH=wasm go vet . nodeward.io/sdk/policy";
 #[test]
 #[ignore = "needs Go and docker-registry: cargo xtask test --full"]
 fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
-    for hook in ["cidr", "drain-order"] {
-        template_passes_its_case("go", hook).0.sh(GO_VET).ok();
-    }
+    let [cidr, drain_order] =
+        ["cidr", "drain-order"].map(|it| template_passes_its_case("go", it).0);
     let desk = the_printed_step_ships_the_labels_template("go");
-    desk.sh(GO_VET).ok();
+    for project in [&cidr, &drain_order, &desk] {
+        project.sh(GO_VET).ok();
+    }
+    gets_through_a_large_fleet_with_the_default_limits(&drain_order);
 
     for (settings, error) in [
         ("minCores: 8", "settings.yaml: json: unknown field \"minCores\""),
@@ -125,10 +127,7 @@ fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
 }
 
 /// Go's collector runs in the middle of calls to the host, and drops handles of earlier calls.
-#[test]
-#[ignore = "needs Go: cargo xtask test --full"]
-fn a_go_policy_gets_through_a_large_fleet_with_the_default_limits() {
-    let (desk, _) = template_passes_its_case("go", "drain-order");
+fn gets_through_a_large_fleet_with_the_default_limits(desk: &Desk) {
     let pools = (0..8).map(|n| {
         pool(&format!("p{n}"), json!({"nodeSelector": {"matchLabels": {"pool": n.to_string()}}}))
     });

@@ -7,14 +7,14 @@ fn megabytes(controller: &Controller) -> u64 {
 }
 
 #[test]
-fn memory_levels_off_over_hundreds_of_swaps() {
+fn memory_levels_off_over_many_swaps() {
     scenario(async |lab| {
         let controller = enforcing(lab, FLAGS).await;
         // So that each version has a trial.
         lab.api.create(node("a")).await;
-        let [first, all] = [sized(100, 200), sized(300, 1000)].map(|count| count as u32);
-        // Kept, the later versions would come to 12 MB or more.
-        let wasm = padded(&Handmade::giving(25).build(), 60_000);
+        let [first, all] = [sized(30, 200), sized(100, 1000)].map(|count| count as u32);
+        // Kept, the later versions would come to 14 MB or more.
+        let wasm = padded(&Handmade::giving(25).build(), 200_000);
         let mut marks = Vec::new();
         for stamps in [0..first, first..all] {
             for stamp in stamps {

@@ -83,7 +83,7 @@ pub async fn until_within<T>(
         }
         assert!(began.elapsed() < patience, "timed out waiting until {what}");
         tokio::time::sleep(
-            (began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+            (began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_millis(200)),
         )
         .await;
     }

@@ -148,7 +148,7 @@ fn random_changes_give_the_same_plans_incrementally_as_from_the_whole_fleet() {
     for seed in 0..20 {
         let mut random = Random(seed);
         let Cluster { mut view, mut now, .. } = Cluster::carrying(12);
-        for node in view.nodes.to_vec() {
+        for node in view.nodes.clone().iter() {
             publish(&mut view, features(&node.name, "a", &node.name, 0));
         }
         let new = || (LabelPlanner::new(options.clone(), true), Brake::default());
