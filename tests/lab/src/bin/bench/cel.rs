@@ -76,7 +76,11 @@ fn version(edit: usize) -> Value {
 
 /// Nothing is written until the new version has passed its trial and the whole fleet is planned.
 async fn plan_time(lab: &Lab) -> Result<f64> {
-    let nodes = stream::iter(0..NODES).map(|n| node(format!("node-{n}")).in_full());
+    let nodes = stream::iter(0..NODES).map(|n| {
+        let mut node = Value::from(node(format!("node-{n}")).in_full());
+        node["status"]["nodeInfo"] = json!({"kernelVersion": format!("6.{}.0-generic", n % 13)});
+        node
+    });
     nodes.for_each_concurrent(16, async |node| _ = lab.api.create(node).await).await;
     let flags = "--enforce=labels --leader-elect=false";
     let _controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), flags).await;

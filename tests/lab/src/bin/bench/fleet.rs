@@ -34,7 +34,7 @@ pub async fn run(nodeward: &Path, nodes: u32, kernel_options: u32) -> Result<()>
     let [small, large] = [nodes / 10, nodes].map(|count| format!("{count} nodes"));
     table.load_style(presets::ASCII_MARKDOWN).set_header(["Figure", &small, &large, "Ratio"]);
     for ((name, few, unit), (_, many, _)) in few.into_iter().zip(many) {
-        let ratio = if few > 0.0 { format!("{:.1}", many / few) } else { String::new() };
+        let ratio = if few > 0.0 { format!("{:.2}", many / few) } else { String::new() };
         table.add_row([
             name.into(),
             format!("{few:.2} {unit}"),
