@@ -55,14 +55,34 @@ pub enum Record {
     Previous,
 }
 
-/// A version that failed its trial, or that was rolled back. That stands until the next edit, since
-/// a second trial might not meet the input that it failed on.
+/// A version that failed its trial, or that was rolled back. A failed trial stands until the next
+/// edit, since a second trial might not meet the input that it failed on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Refusal {
     pub digest: String,
     pub config_map_version: String,
+    /// For a rollback, the digest of what the ConfigMap asked for. The rollback stands for as long
+    /// as that does, since tools that sync a ConfigMap also edit its metadata.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<String>,
     pub why: String,
+}
+
+impl Refusal {
+    /// Whether it applies to the ConfigMap as that is now.
+    pub fn stands_for(&self, object: &PolicyObject) -> bool {
+        self.config_map_version == object.resource_version
+            || object.version.as_ref().is_ok_and(|it| Some(it.digest()) == self.contents)
+    }
+
+    /// Whether it is a rollback that a later edit has ended. It must then be removed, or it would
+    /// apply again if the same version returned. A cache that lags shows an earlier edit.
+    pub fn has_ended(&self, object: &PolicyObject) -> bool {
+        let [then, now] =
+            [&self.config_map_version, &object.resource_version].map(|it| it.parse::<u64>().ok());
+        self.contents.is_some() && !self.stands_for(object) && now > then
+    }
 }
 
 /// A record to be written.
@@ -132,7 +152,7 @@ impl LastGood {
 
     /// Returns the refusal that stands for the ConfigMap as it is now.
     pub(crate) fn refusal_of(&self, object: &PolicyObject) -> Option<&Refusal> {
-        self.refusal.as_ref().filter(|it| it.config_map_version == object.resource_version)
+        self.refusal.as_ref().filter(|it| self.owner == object.uid && it.stands_for(object))
     }
 
     /// Returns the ConfigMaps that hold the recorded version's module, if it is split.

@@ -45,7 +45,7 @@ pub enum ObjectError {
     #[error("its name may be at most {MAX_NAME} characters long")]
     NameTooLong,
     #[error(
-        "its label {HOOK_LABEL} is {found:?}, not {wanted:?}; to change a policy's hook, delete it first"
+        "its label {HOOK_LABEL} is {found:?}, not {wanted:?}; mend the label, or to change a policy's hook, delete it first"
     )]
     WrongHook { found: String, wanted: String },
 }

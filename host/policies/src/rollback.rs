@@ -8,7 +8,7 @@ use crate::{LastGood, PolicyMode, StoredPolicy, Version};
 
 /// The error that the policy's status shows meanwhile.
 const ROLLED_BACK: &str =
-    "it was rolled back with `nodeward rollback`; any change to the ConfigMap ends that";
+    "it was rolled back with `nodeward rollback`; a change to the ConfigMap's data ends that";
 
 /// What `nodeward rollback` does for one policy.
 pub struct Rollback<'a> {
@@ -65,6 +65,7 @@ impl<'a> StoredPolicy<'a> {
         let refusal = Refusal {
             digest,
             config_map_version: object.resource_version.clone(),
+            contents: object.version.as_ref().ok().map(Version::digest),
             why: ROLLED_BACK.into(),
         };
         let version = Some(to.clone());

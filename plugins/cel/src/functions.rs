@@ -38,7 +38,12 @@ fn parse_version<'b, 'v>(arguments: Arguments<'b, 'v>) -> Returned<'b, 'v> {
 
 fn matches<'b, 'v>(arguments: Arguments<'b, 'v>) -> Returned<'b, 'v> {
     let pattern = regex_lite::Regex::new(text(&arguments, 1)?);
-    let pattern = pattern.map_err(|error| ExecutionError::function_error("matches", format!("the pattern of matches is invalid: {error}")))?;
+    let pattern = pattern.map_err(|error| {
+        ExecutionError::function_error(
+            "matches",
+            format!("the pattern of matches is invalid: {error}"),
+        )
+    })?;
     Ok(CowVal::owned(CelBool::from(pattern.is_match(text(&arguments, 0)?))))
 }
 

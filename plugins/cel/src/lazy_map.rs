@@ -132,7 +132,7 @@ impl Indexer for LazyMap {
     where
         Self: 'v,
     {
-        Ok(self.find(key)?)
+        self.find(key)
     }
 }
 

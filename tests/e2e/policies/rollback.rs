@@ -29,7 +29,9 @@ fn a_rollback_outlasts_a_failover_and_ends_when_the_config_map_changes() {
         assert_eq!(next_length(lab).await, 25);
         // Neither a second rollback nor a sync of the same ConfigMap changes anything.
         assert_eq!(rollback("mine").json()["to"], first["running"]);
-        assert_error(&swap(lab, giving(26), "Refused").await, &["rolled back"]);
+        let mut synced = giving(26);
+        synced["metadata"]["annotations"] = json!({"synced": "today"});
+        assert_error(&swap(lab, synced, "Refused").await, &["rolled back"]);
         assert_eq!(next_length(lab).await, 25);
 
         swap(lab, giving(27), "Running").await;

@@ -18,7 +18,7 @@ use crate::jobs::with_hook;
 
 const POLL: Duration = Duration::from_millis(250);
 
-/// Return a policy to the version before, until its ConfigMap is next changed
+/// Return a policy to the version before, until the data of its ConfigMap changes
 ///
 /// The ConfigMap stays as it is, so a tool that syncs it does not undo this. Running the command
 /// again goes no further back.
@@ -98,7 +98,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
             ),
             (true, false) => format!("Rolled policy {policy} back from {from} to {to}."),
         };
-        vec![format!("{what}\nThat lasts until the ConfigMap is next changed.")]
+        vec![format!("{what}\nThat lasts until the ConfigMap's data changes.")]
     };
     Ok(args.output.print(&RolledBack { policy: name, from, to }, text)?)
 }

@@ -177,8 +177,11 @@ impl<H: Guest> SwapStatus<H> {
             .digest
             .as_ref()
             .map_or("the new version".into(), |digest| format!("version {digest}"));
-        let old =
-            self.running().map(|digest| format!(", and {digest} still runs")).unwrap_or_default();
+        let old = self
+            .running()
+            .filter(|digest| !new.ends_with(&**digest))
+            .map(|digest| format!(", and {digest} still runs"))
+            .unwrap_or_default();
         let (reason, message) = match (&self.state, &self.wanted.not_ready) {
             (_, Some(NotReady::Listing { why, .. })) => {
                 ("NotSynced", format!("policy {name} is {why}"))

@@ -229,9 +229,7 @@ impl<L: Clone> Step<'_, L> {
     /// while the record is missing. Either ends when the ConfigMap is edited.
     fn restore_refusal(&mut self) {
         let StoredPolicy { object, record, .. } = self.observed.policy;
-        let is_current = |it: &Refusal| {
-            object.is_some_and(|object| object.resource_version == it.config_map_version)
-        };
+        let is_current = |it: &Refusal| object.is_some_and(|object| it.stands_for(object));
         self.state.refusal = match record {
             Some(record) => object.and_then(|object| record.refusal_of(object)).cloned(),
             None => self.state.refusal.take().filter(is_current),
@@ -319,7 +317,8 @@ impl<L: Clone> Step<'_, L> {
         self.actions.trial = Some((key.clone(), loaded, baseline));
         let verdict = output(&self.observed.trials, &key).ok_or(Candidate::InTrial)?;
         if let Err(NotReady::Refused(why)) = &verdict {
-            self.state.refusal = Some(Refusal { digest, config_map_version, why: why.clone() });
+            self.state.refusal =
+                Some(Refusal { digest, config_map_version, contents: None, why: why.clone() });
         }
         verdict.map_err(Candidate::Blocked)
     }
@@ -338,13 +337,15 @@ impl<L: Clone> Step<'_, L> {
             (Some(None), Some(None)) | (_, None) => true,
             _ => false,
         };
+        let recorded = policy.record.and_then(|it| it.refusal.as_ref());
+        let is_refusal_stored = match &refusal {
+            Some(refusal) => Some(refusal) == recorded,
+            None => !recorded.zip(policy.object).is_some_and(|(it, object)| it.has_ended(object)),
+        };
         let (record, stored, version, refusal) =
             if is_replaced && digest(policy.previous_version()) != digest(old.as_ref()) {
                 (Record::Previous, policy.previous, Some(old), None)
-            } else if !is_stored
-                || (refusal.is_some()
-                    && refusal.as_ref() != policy.record.and_then(|it| it.refusal.as_ref()))
-            {
+            } else if !is_stored || !is_refusal_stored {
                 (Record::LastGood, policy.record, next, refusal)
             } else {
                 return None;

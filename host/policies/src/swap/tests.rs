@@ -247,7 +247,7 @@ fn a_first_version_that_fails_its_trial_stays_refused_until_an_edit() {
 }
 
 #[test]
-fn a_rollback_survives_a_restart_goes_back_only_once_and_ends_with_an_edit() {
+fn a_rollback_survives_a_restart_goes_back_only_once_and_ends_with_other_data() {
     check(&[
         A_RUNS,
         B_IS_IN_TRIAL,
@@ -259,7 +259,11 @@ fn a_rollback_survives_a_restart_goes_back_only_once_and_ends_with_an_edit() {
             (Restart, "starting; loading; [a b]"),
             (Load("b"), "starting; refused; [a b]"),
             (Load("a"), "a; refused; [a b]"),
-            (Apply("b", "enforce"), "a; in trial; [a b]; try b against a"),
+            (Apply("b", "enforce"), "a; refused; [a b]"),
+            (Apply("a", "enforce"), "a; stored; [a]; write a"),
+            (FinishWrite, "a; stored; [a]"),
+            (Apply("b", "enforce"), "a; loading; [a b]"),
+            (Load("b"), "a; in trial; [a b]; try b against a"),
             (PassTrial, "a; accepted; [a b]; try b against a; write b"),
         ],
     ]);

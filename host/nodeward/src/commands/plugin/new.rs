@@ -93,8 +93,8 @@ fn shipping_step(language: Language, name: &str) -> String {
     match language {
         Language::Rust => format!("  {PACK} | kubectl apply -f -"),
         Language::Go | Language::Js | Language::Python => format!(
-            "\nThe module holds its language's runtime, so it is too large for a ConfigMap. To run it\n\
-             in a cluster, push it to a REGISTRY that the controller's --allow-registries names:\n\n  \
+            "\nThe module holds its language's runtime, so it needs more room than a ConfigMap has to spare.\n\
+             To run it in a cluster, push it to a REGISTRY that the controller's --allow-registries names:\n\n  \
              {PACK} --push REGISTRY/{name} | kubectl apply -f -"
         ),
     }
