@@ -76,7 +76,9 @@ fn a_list_that_expires_half_way_is_begun_again() {
             (lab.proxy.inject_times(2, Fault::Fail(410), is_later_page), first_pages());
         let controller = labelling(lab, "").await;
         has_planned(lab, &controller).await;
-        assert_eq!(first_pages() - before, 3);
+        expiry.caught(2).await;
+        // The list also starts over if it has begun before the controller leads.
+        assert!((3..=4).contains(&(first_pages() - before)), "{}", first_pages() - before);
         expiry.heal();
 
         let (_expiry, before) =

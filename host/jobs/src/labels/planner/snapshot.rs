@@ -6,6 +6,7 @@ use nodeward_model::evaluation::{Effect, Evaluate};
 use nodeward_model::policy::MAX_TEXT_BYTES;
 use nodeward_model::text::{Text, printable};
 
+use super::check::Warning;
 use super::node_index::NodeIndex;
 use super::{Answer, Item, Labels, Options, Proposal, Request, Source, View};
 
@@ -34,9 +35,11 @@ impl Evaluate for Labels {
         answer: Answer,
     ) -> Result<Effect, String> {
         // A warning about an object, such as a broken rule, is no fault of the policy's version.
-        let mut sources = answer.warnings.iter().map(|warning| warning.source.as_ref());
-        let is_failure = !answer.partial_marks.is_empty()
-            && sources.any(|it| it.is_none_or(|it| it.object.is_none()));
+        let is_own_failure = |Warning { source, reason, .. }: &Warning| {
+            reason.ends_with("Failed") && source.as_ref().is_none_or(|it| it.object.is_none())
+        };
+        let is_failure =
+            !answer.partial_marks.is_empty() && answer.warnings.iter().any(is_own_failure);
         let (proposal, mut effect) = (
             Proposal::check(answer, request, &snapshot.options, None),
             Effect { is_failure, ..Effect::default() },
