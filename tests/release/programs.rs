@@ -60,6 +60,14 @@ fn the_program_that_cargo_installs_from_git_works() {
         // At the lowest priority, the build leaves the guest of another test all the CPU it wants.
         let mut cargo = Command::new("nice");
         cargo.args(["-n", "19", env!("CARGO")]);
+        // These describe this test. Build scripts that watch them would run again, and replace
+        // libraries that later tests link with.
+        let own = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
+        for (name, _) in std::env::vars_os() {
+            if own.iter().any(|own| name.to_string_lossy().starts_with(own)) {
+                cargo.env_remove(name);
+            }
+        }
         cargo.args([
             "install",
             "--locked",
