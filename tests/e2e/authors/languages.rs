@@ -110,6 +110,7 @@ fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
         project.sh(GO_VET).ok();
     }
     gets_through_a_large_fleet_with_the_default_limits(&drain_order);
+    sees_the_requests_time_on_the_wall_clock(&drain_order);
 
     for (settings, error) in [
         ("minCores: 8", "settings.yaml: json: unknown field \"minCores\""),
@@ -124,6 +125,16 @@ fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
     desk.write("policy.go", desk.read("policy.go").replace("cpus.IsNone()", "cpus.Some() < 0"));
     let failed = desk.fails("nodeward plugin build; nodeward plugin test");
     assert_says(failed, &["panic: tag mismatch (policy.go:"]);
+}
+
+/// Every language's own clock reads the same WASI function.
+fn sees_the_requests_time_on_the_wall_clock(desk: &Desk) {
+    let source = desk.read("policy.go").replace("\"slices\"", "\"slices\"\n\t\"time\"");
+    let reason = "time.Now().UTC().Format(time.RFC3339)";
+    desk.write("policy.go", source.replace("\"it has the label \"+label", reason));
+    desk.write("now.yaml", "kind: Case\nnow: 2026-03-06T12:34:56Z\n");
+    let run = "nodeward plugin build; nodeward plugin run -f cases/basic.yaml -f now.yaml";
+    assert_says(desk.sh(run).ok(), &["held waits (2026-03-06T12:34:56Z)"]);
 }
 
 /// Go's collector runs in the middle of calls to the host, and drops handles of earlier calls.

@@ -8,13 +8,25 @@ const THINGS: &str = "[{name: things, apiVersion: v1, resource: configmaps, name
 
 /// Records what the probe says about node `a`, and replays that with no cluster. Returns the case.
 async fn record_and_replay(lab: &Lab, hook: &str, probe: &[u8], flags: &str) -> String {
-    assert_eq!(imports_left_out(probe, &format!("{hook}-policy")), [""; 0]);
-    lab.allow_reading("configmaps").await;
     let metadata = json!({"name": "thing", "namespace": "default"});
-    let thing = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-    let probing = policy_config_map(hook, "probe", json!({"reads.yaml": THINGS}), Some(probe));
-    lab.api.create_all([thing, probing]).await;
-    let controller = lab.controller(&format!("--allow-reads=configmaps {QUICK} {flags}")).await;
+    lab.api.create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).await;
+    record_and_replay_reading(("configmaps", THINGS), lab, hook, probe, flags).await
+}
+
+/// Does the same for a probe whose `reads.yaml` selects one object of this resource.
+async fn record_and_replay_reading(
+    (resource, reads): (&str, &str),
+    lab: &Lab,
+    hook: &str,
+    probe: &[u8],
+    flags: &str,
+) -> String {
+    assert_eq!(imports_left_out(probe, &format!("{hook}-policy")), [""; 0]);
+    lab.allow_reading(resource).await;
+    lab.api
+        .create(policy_config_map(hook, "probe", json!({"reads.yaml": reads}), Some(probe)))
+        .await;
+    let controller = lab.controller(&format!("--allow-reads={resource} {QUICK} {flags}")).await;
     let is_running = |it: &Value| it["name"] == "probe" && it["phase"] == "Running";
     lab.status("the probe runs", |status| {
         status["policies"].as_array().is_some_and(|all| all.iter().any(is_running))
@@ -52,6 +64,17 @@ fn a_cidr_decision_replays_with_the_same_answer_and_fuel() {
         let flags = "--cidr-policy=probe --disable=labels,drain";
         let case = record_and_replay(lab, "cidr", CIDR_PROBE, flags).await;
         assert_says(case, &["10.1.1.0/24", "its rack holds 1 CIDRs"]);
+    });
+}
+
+#[test]
+fn a_node_that_the_policy_reads_is_recorded_whole() {
+    scenario(async |lab| {
+        lab.api.create(node("a").in_full()).await;
+        let reads = ("nodes", "[{name: things, apiVersion: v1, resource: nodes}]");
+        let flags = "--cidr-policy=probe --cluster-cidr=10.0.0.0/16 --disable=labels,drain";
+        let case = record_and_replay_reading(reads, lab, "cidr", CIDR_PROBE, flags).await;
+        assert_says(case, &["images:", "lastHeartbeatTime"]);
     });
 }
 
