@@ -67,6 +67,7 @@ pub struct Decided {
 
 impl Effect {
     /// Returns an effect with no decisions yet, whose remarks show the warning if there is one.
+    /// `is_about_all` says whether the warning covers the node, or every waiting node of the pool.
     pub fn with_warning(warning: Option<String>, is_about_all: bool) -> Self {
         let remarks = warning.iter().map(|it| format!("warning: {it}")).collect();
         Self {
@@ -93,10 +94,12 @@ pub fn evaluate<H: Evaluate>(
     ask(policy, request, |answer| H::effect(snapshot, name, request, answer))
 }
 
-/// Fails if the candidate gives no answer where the running version gives one. With no running
-/// version, it fails if the candidate gives no answer at all for some request, unless that is an
-/// error of the policy's own for at most a tenth of them. It also fails if every answer of the
-/// candidate reports a failure, and the running version does better on some request.
+/// Tries a candidate version, and fails in any of these cases:
+///
+/// - The candidate gives no answer to a request that the running version answers.
+/// - There is no running version, and the sandbox or the host's check stops one of the candidate's
+///   calls, or the candidate returns an error for more than a tenth of the requests.
+/// - Every answer of the candidate reports a failure, unless the running version does no better.
 ///
 /// `should_stop` is told how many requests have been tried. The requests come in a fixed, shuffled
 /// order, so a trial that stops early has still seen a fair sample.

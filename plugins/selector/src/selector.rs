@@ -66,6 +66,14 @@ impl LabelSelector {
         self.0.len()
     }
 
+    /// Returns each label that an object must have, with the values that are allowed for it.
+    pub fn required_values(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.0.iter().filter_map(|(key, operator)| match operator {
+            Operator::In(values) => Some((&**key, &**values)),
+            _ => None,
+        })
+    }
+
     /// Returns the operator of each requirement, for a caller that supports only some of them.
     pub fn operators(&self) -> impl Iterator<Item = &Operator> {
         self.0.iter().map(|(_, operator)| operator)

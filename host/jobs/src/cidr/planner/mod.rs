@@ -4,7 +4,7 @@
 //! blocks that are cooling, and ranges that have gone missing. One pass is [`Ledger::settled`],
 //! [`Ledger::note_ranges`] and then [`plan`].
 //!
-//! `settled` and `plan` read every node. The controller keeps a [`AddressIndex`], and gets the same
+//! `settled` and `plan` read every node. The controller keeps an [`AddressIndex`], and gets the same
 //! results from [`Ledger::settled_indexed`] and [`plan_indexed`].
 
 mod address_index;

@@ -39,7 +39,8 @@ pub(super) struct PodTerm {
 
 impl PodTerm {
     fn read(term: &Value, is_anti: bool, pod: &Pod) -> Option<Self> {
-        let mut named: Vec<_> = texts(&term["namespaces"]).map(String::from).collect();
+        let named = term["namespaces"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut named: Vec<_> = named.map(String::from).collect();
         if named.is_empty() {
             named.push(pod.shape.namespace.to_string());
         }
@@ -96,7 +97,7 @@ impl Selections {
         for (field, is_anti) in [("podAffinity", false), ("podAntiAffinity", true)] {
             for json in required(pod, field).iter().filter_map(Value::as_array).flatten() {
                 let Some(term) = PodTerm::read(json, is_anti, pod) else { continue };
-                let mut selected = self.candidates(&json["labelSelector"], &term, steps);
+                let mut selected = self.candidates(&term, steps);
                 *steps += selected.len();
                 selected.retain(|(pod, _)| term.selects(pod));
                 terms.push(PodTerm { selected, ..term });
@@ -105,9 +106,9 @@ impl Selections {
         self.terms.entry(key).or_insert(terms.into()).clone()
     }
 
-    /// Returns some pods among which are all that the term selects. A selector usually asks for a
+    /// Returns a list that includes every pod that the term selects. A selector usually asks for a
     /// label's value, and then few pods need to be looked at.
-    fn candidates(&mut self, selector: &Value, term: &PodTerm, steps: &mut usize) -> Vec<Placed> {
+    fn candidates(&mut self, term: &PodTerm, steps: &mut usize) -> Vec<Placed> {
         let (nodes, workloads) = (&self.nodes, &self.workloads);
         let all = || {
             let scheduled = nodes.iter().enumerate().flat_map(|(index, node)| {
@@ -116,7 +117,7 @@ impl Selections {
             let pods = scheduled.chain(workloads.unscheduled.iter().map(|pod| (pod, None)));
             pods.filter(|(pod, _)| !pod.is_finished())
         };
-        let choices = wanted_labels(selector).map(|(key, values)| {
+        let choices = term.selector.required_values().map(|(key, values)| {
             let index = self.by_label.entry(key.into()).or_insert_with(|| {
                 *steps += workloads.pod_count;
                 let mut index = HashMap::<_, Vec<_>>::default();
@@ -127,13 +128,13 @@ impl Selections {
                 }
                 index
             });
-            let is_wanted = |(_, value): &&(Text, Text)| values.contains(&&**value);
+            let is_wanted = |(_, value): &&(Text, Text)| values.iter().any(|it| **it == **value);
             let keys: Vec<(Text, Text)> = match &term.namespaces {
                 None => index.keys().filter(is_wanted).cloned().collect(),
                 Some(all) => all
                     .iter()
                     .flat_map(|namespace| {
-                        values.iter().map(|&it| (namespace.as_str().into(), it.into()))
+                        values.iter().map(|it| (namespace.as_str().into(), it.as_str().into()))
                     })
                     .collect(),
             };
@@ -142,19 +143,4 @@ impl Selections {
         let fewest = choices.min_by_key(Vec::len);
         fewest.unwrap_or_else(|| all().map(|(pod, place)| (pod.clone(), place)).collect())
     }
-}
-
-/// Returns each label that a selector requires, with the values that it allows.
-fn wanted_labels(selector: &Value) -> impl Iterator<Item = (&str, Vec<&str>)> {
-    let labels = selector["matchLabels"].as_object().into_iter().flatten();
-    let labels = labels.filter_map(|(key, value)| Some((&**key, vec![value.as_str()?])));
-    let expressions = selector["matchExpressions"].as_array().into_iter().flatten();
-    let expressions = expressions.filter(|it| it["operator"] == "In");
-    labels.chain(
-        expressions.filter_map(|it| Some((it["key"].as_str()?, texts(&it["values"]).collect()))),
-    )
-}
-
-fn texts(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }

@@ -108,9 +108,9 @@ impl Room {
         // What earlier stages have moved to this node must move again, and goes first.
         let arrivals = index.and_then(|index| self.arrivals.get(&index));
         let mut moving = arrivals.map(|(pods, _)| pods.clone()).unwrap_or_default();
-        let own = moving.len();
+        let first_own = moving.len();
         moving.extend_from_slice(&pods);
-        moving[own..].sort_by_cached_key(|pod| Reverse(size(pod)));
+        moving[first_own..].sort_by_cached_key(|pod| Reverse(size(pod)));
 
         let mut stage = Stage { node, pods, earlier_next: self.next, ..Stage::default() };
         for pod in &moving {

@@ -101,7 +101,7 @@ impl Recording<'_> {
             }
         }
         bail!(
-            "nothing was recorded, since policy {name} answers a copy of these objects otherwise than it answers the cluster"
+            "nothing was recorded, since policy {name} gives another answer for a copy of these objects than for the cluster"
         )
     }
 
