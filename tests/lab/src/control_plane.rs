@@ -10,6 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::etcd::Seed;
 use crate::servers::Servers;
 use crate::{Api, Process, assets, until};
 
@@ -36,13 +37,17 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub async fn start() -> Result<Self> {
-        Self::start_with([&["--unsafe-no-fsync"], &[]]).await
+        Self::start_from(&Seed::default()).await
+    }
+
+    pub(crate) async fn start_from(seed: &Seed) -> Result<Self> {
+        Self::start_with([&["--unsafe-no-fsync"], &[]], seed).await
     }
 
     /// etcd loses nothing when it is killed. The API server has no cache, with which it would
     /// forget the events that the watcher has yet to see.
     pub(crate) async fn start_restartable() -> Result<Self> {
-        Self::start_with([&[], &["--watch-cache=false"]]).await
+        Self::start_with([&[], &["--watch-cache=false"]], &Seed::default()).await
     }
 
     /// Kills etcd or the API server, starts it again, and waits until the cluster works.
@@ -53,10 +58,10 @@ impl ControlPlane {
         self.api.serves_all().await;
     }
 
-    async fn start_with(flags: [&[&str]; 2]) -> Result<Self> {
+    async fn start_with(flags: [&[&str]; 2], seed: &Seed) -> Result<Self> {
         let mut log = String::new();
         for _ in 0..ATTEMPTS {
-            let plane = Self::connect(Servers::spawn(flags)?.into()).await?;
+            let plane = Self::connect(Servers::spawn(flags, seed).await?.into()).await?;
             until("the API server is ready", async || {
                 plane.servers.has_died() || plane.api.is_ready().await
             })

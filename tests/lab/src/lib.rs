@@ -11,6 +11,7 @@ pub mod chart;
 pub mod components;
 mod control_plane;
 mod controller;
+mod etcd;
 mod features;
 pub mod fuzz;
 pub mod generated;
@@ -50,6 +51,10 @@ pub use workloads::Workloads;
 /// Long enough that a slow machine passes; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+const SHORTEST_POLL: Duration = Duration::from_millis(20);
+const USUAL_POLL: Duration = Duration::from_millis(200);
+const LONGEST_POLL: Duration = Duration::from_secs(2);
+
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the lab is in tests/lab")
 }
@@ -78,14 +83,14 @@ pub async fn until_within<T>(
 ) -> T {
     let began = std::time::Instant::now();
     loop {
+        let asked = std::time::Instant::now();
         if let Some(value) = check().await {
             return value;
         }
         assert!(began.elapsed() < patience, "timed out waiting until {what}");
-        tokio::time::sleep(
-            (began.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_millis(200)),
-        )
-        .await;
+        let usual = (began.elapsed() / 4).clamp(SHORTEST_POLL, USUAL_POLL);
+        // A costly check, such as a list of many nodes, must leave CPU for the work that it awaits.
+        tokio::time::sleep((asked.elapsed() * 3).clamp(usual, LONGEST_POLL)).await;
     }
 }
 

@@ -9,7 +9,8 @@ use std::sync::Mutex;
 use anyhow::{Result, bail};
 use tempfile::TempDir;
 
-use crate::{Guest, Process, User, assets, roles};
+use crate::etcd::{Etcd, Seed};
+use crate::{Guest, Process, User, assets, roles, until};
 
 pub(crate) const SERVICE_RANGE: &str = "10.96.0.0/16";
 
@@ -24,8 +25,8 @@ pub(crate) struct Servers {
 }
 
 impl Servers {
-    /// Does not wait for them to be ready. `flags` are further ones for etcd and the API server.
-    pub fn spawn(flags: [&[&str]; 2]) -> Result<Self> {
+    /// Does not wait for the API server. `flags` are further ones for etcd and for it.
+    pub async fn spawn(flags: [&[&str]; 2], seed: &Seed) -> Result<Self> {
         let [etcd, api_server] = [assets::program("etcd")?, assets::program("kube-apiserver")?];
         let directory = tempfile::Builder::new().prefix("nodeward-servers-").tempdir()?;
         let at = directory.path();
@@ -62,10 +63,14 @@ impl Servers {
         ]);
         etcd.args(flags[0]);
         api_server.args(flags[1]);
-        let processes = Mutex::new([
-            Process::start_lasting(etcd, at.join("etcd.log"))?,
-            Process::start_lasting(api_server, at.join("kube-apiserver.log"))?,
-        ]);
+        let mut etcd = Process::start_lasting(etcd, at.join("etcd.log"))?;
+        let client = Etcd::new(&clients)?;
+        until("etcd is ready", async || {
+            etcd.1.exit_status().is_some() || client.load(seed).await.is_ok()
+        })
+        .await;
+        let api_server = Process::start_lasting(api_server, at.join("kube-apiserver.log"))?;
+        let processes = Mutex::new([etcd, api_server]);
         let url = format!("https://127.0.0.1:{port}");
         Ok(Self { url, etcd_url: clients, secret, processes, directory })
     }

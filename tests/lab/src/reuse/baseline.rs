@@ -8,28 +8,37 @@ use anyhow::{Context, Result, ensure};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::etcd::{Entry, Etcd};
+use crate::etcd::{Entry, Etcd, Seed};
 use crate::{Api, ControlPlane, User, chart, paths, until};
 
 /// The built-in resources that can be put back: each one's prefix in etcd, and its path in the API.
-/// Others, such as CRDs, namespaces and admission policies, leave state in the API server's memory.
-const RESTORABLE: [(&str, &str); 16] = [
+/// Others, such as CRDs and admission policies, leave state in the API server's memory.
+const RESTORABLE: [(&str, &str); 25] = [
     ("clusterrolebindings/", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"),
     ("clusterroles/", "/apis/rbac.authorization.k8s.io/v1/clusterroles"),
     ("configmaps/", "/api/v1/configmaps"),
     ("controllerrevisions/", "/apis/apps/v1/controllerrevisions"),
+    ("cronjobs/", "/apis/batch/v1/cronjobs"),
     ("daemonsets/", "/apis/apps/v1/daemonsets"),
     ("deployments/", "/apis/apps/v1/deployments"),
     ("events/", paths::EVENTS),
+    ("jobs/", "/apis/batch/v1/jobs"),
     ("leases/", "/apis/coordination.k8s.io/v1/leases"),
     ("minions/", paths::NODES),
+    ("namespaces/", "/api/v1/namespaces"),
+    ("persistentvolumeclaims/", "/api/v1/persistentvolumeclaims"),
+    ("persistentvolumes/", "/api/v1/persistentvolumes"),
     ("poddisruptionbudgets/", "/apis/policy/v1/poddisruptionbudgets"),
     ("pods/", paths::PODS),
     ("replicasets/", "/apis/apps/v1/replicasets"),
     ("rolebindings/", "/apis/rbac.authorization.k8s.io/v1/rolebindings"),
     ("roles/", "/apis/rbac.authorization.k8s.io/v1/roles"),
+    ("runtimeclasses/", "/apis/node.k8s.io/v1/runtimeclasses"),
+    ("secrets/", "/api/v1/secrets"),
     ("serviceaccounts/", "/api/v1/serviceaccounts"),
     ("statefulsets/", "/apis/apps/v1/statefulsets"),
+    ("storageclasses/", "/apis/storage.k8s.io/v1/storageclasses"),
+    ("volumeattachments/", "/apis/storage.k8s.io/v1/volumeattachments"),
 ];
 
 /// The API server writes these keys for itself, at any time.
@@ -64,6 +73,13 @@ impl Baseline {
             permissions: permissions(&as_controller(plane).await).await?,
             revision: etcd.revision().await?,
         })
+    }
+
+    /// What a new etcd needs to begin with this baseline. The Service names the API server's port.
+    pub fn seed(&self) -> Seed {
+        let is_portable = |key: &str| !key.starts_with("services/") && !key.starts_with("ipaddr");
+        let entries = self.entries.iter().filter(|(key, _)| is_portable(key));
+        Seed(entries.map(|(key, entry)| (key.clone(), entry.value.clone())).collect())
     }
 
     /// When this succeeds, etcd, the API server's caches and its authorizer all show the baseline.

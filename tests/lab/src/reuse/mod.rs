@@ -4,23 +4,33 @@
 //! only once it is back at its [`Baseline`].
 
 mod baseline;
-mod etcd;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
 
 use anyhow::Result;
 
+use crate::etcd::Seed;
 use crate::roles::Roles;
 use crate::servers::Servers;
 use crate::{ControlPlane, Lab};
 use baseline::Baseline;
 
 /// An idle control plane still uses some CPU, so only this many are kept.
-const MOST_IDLE: usize = 4;
+const MOST_IDLE: usize = 6;
 
 /// The oldest comes first.
 static IDLE: Mutex<Vec<Cluster>> = Mutex::new(Vec::new());
+
+/// How the first cluster of each kind began, so that later ones need not install it all again.
+static TEMPLATES: Mutex<Vec<Arc<Template>>> = Mutex::new(Vec::new());
+
+struct Template {
+    nodeward: PathBuf,
+    installed: Installed,
+    seed: Seed,
+    roles: Roles,
+}
 
 /// What a cluster has when a test begins.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,12 +77,33 @@ async fn prepare(nodeward: &Path, installed: Installed) -> Result<(Lab, Option<C
             eprintln!("A control plane is not reused: {reason:#}");
             continue;
         }
-        let lab = Lab::on(plane, nodeward).await?;
-        *lab.roles.lock().await = cluster.roles.clone();
-        lab.expect_crds().await;
-        return Ok((lab, Some(cluster)));
+        return Ok((adopt(plane, nodeward, &cluster.roles).await?, Some(cluster)));
     }
 
+    if installed == Installed::Nothing || std::env::var_os("NODEWARD_NO_REUSE").is_some() {
+        return Ok((install(nodeward, installed).await?, None));
+    }
+    let is_alike = |it: &&Arc<Template>| it.installed == installed && it.nodeward == nodeward;
+    let template = TEMPLATES.lock().unwrap().iter().find(is_alike).cloned();
+    let lab = match &template {
+        Some(template) => {
+            let plane = ControlPlane::start_from(&template.seed).await?;
+            plane.api.serves_all().await;
+            adopt(plane, nodeward, &template.roles).await?
+        }
+        None => install(nodeward, installed).await?,
+    };
+    let (baseline, roles) = (Baseline::record(&lab.plane).await?, lab.roles.lock().await.clone());
+    let nodeward = nodeward.to_owned();
+    if template.is_none() {
+        let (nodeward, seed, roles) = (nodeward.clone(), baseline.seed(), roles.clone());
+        TEMPLATES.lock().unwrap().push(Template { nodeward, installed, seed, roles }.into());
+    }
+    let servers = lab.plane.servers.clone();
+    Ok((lab, Some(Cluster { nodeward, installed, servers, roles, baseline })))
+}
+
+async fn install(nodeward: &Path, installed: Installed) -> Result<Lab> {
     let lab = Lab::start(nodeward).await?;
     if installed != Installed::Nothing {
         lab.install_roles().await;
@@ -81,17 +112,15 @@ async fn prepare(nodeward: &Path, installed: Installed) -> Result<(Lab, Option<C
     if installed == Installed::AllCrds {
         lab.install_upstream_crds().await;
     }
-    if installed == Installed::Nothing || std::env::var_os("NODEWARD_NO_REUSE").is_some() {
-        return Ok((lab, None));
-    }
-    let cluster = Cluster {
-        nodeward: nodeward.into(),
-        installed,
-        servers: lab.plane.servers.clone(),
-        roles: lab.roles.lock().await.clone(),
-        baseline: Baseline::record(&lab.plane).await?,
-    };
-    Ok((lab, Some(cluster)))
+    Ok(lab)
+}
+
+/// Makes a lab of a control plane that has the CRDs and these roles already.
+async fn adopt(plane: ControlPlane, nodeward: &Path, roles: &Roles) -> Result<Lab> {
+    let lab = Lab::on(plane, nodeward).await?;
+    *lab.roles.lock().await = roles.clone();
+    lab.expect_crds().await;
+    Ok(lab)
 }
 
 fn take(nodeward: &Path, installed: Installed) -> Option<Cluster> {

@@ -18,6 +18,10 @@ const AFTER_ROOT: &str = "/registry0";
 
 pub struct Etcd(Api);
 
+/// Keys and values for a new etcd. An API server that finds them starts with much less work.
+#[derive(Default)]
+pub struct Seed(pub Vec<(String, ByteString)>);
+
 pub struct Entry {
     /// The revision of its last write, which is the object's `resourceVersion`.
     pub revision: u64,
@@ -57,6 +61,17 @@ impl Etcd {
     pub async fn put(&self, key: &str, value: &ByteString) -> Result<u64> {
         let request = json!({"key": encode(&format!("{ROOT}{key}")), "value": value});
         revision(&self.call("put", request).await?)
+    }
+
+    pub async fn load(&self, seed: &Seed) -> Result<()> {
+        const MOST_IN_A_TRANSACTION: usize = 128;
+        for entries in seed.0.chunks(MOST_IN_A_TRANSACTION) {
+            let puts = entries.iter().map(|(key, value)| {
+                json!({"request_put": {"key": encode(&format!("{ROOT}{key}")), "value": value}})
+            });
+            self.call("txn", json!({"success": Value::from_iter(puts)})).await?;
+        }
+        Ok(())
     }
 
     /// Returns the revision of the write, or nothing if the key was absent.
