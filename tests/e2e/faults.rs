@@ -248,7 +248,7 @@ fn a_claim_outlasts_its_patch_until_the_cache_shows_it() {
         let cut = lab.proxy.cut_watch(NODES).await;
         held.heal();
         controller.logged("assigned pod CIDRs").await;
-        lab.renewals(5).await;
+        lab.renewals(2).await;
         assert_eq!(lab.api.get(LEDGER).await["spec"]["claims"][0]["node"], "a");
 
         cut.heal();
@@ -269,7 +269,7 @@ fn a_cold_start_sends_32_patches_at_a_time_and_rests_when_it_is_told_to() {
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/15").await;
         let patches = || lab.proxy.seen(|request| request.writes(NODES));
         stalled.caught(32).await;
-        lab.renewals(3).await;
+        lab.renewals(2).await;
         // They are not given up on for 15 seconds.
         let first = patches();
         assert_eq!(first.iter().filter(|it| it.at < first[0].at + RETRY_AFTER * 10).count(), 32);

@@ -256,7 +256,7 @@ fn a_job_that_is_busy_delays_neither_the_lease_nor_another_job() {
 
         lab.api.create(drain_request("a", "a")).await;
         until("the drain job has acted", async || lab.cordons().await == ["a"]).await;
-        lab.renewals(50).await;
+        lab.renewals(20).await;
         assert_eq!(lab.cidrs().await["endless"], "");
         assert_eq!(controller.metric("nodeward_policy_failures").await, 0.0);
         assert_eq!(lab.api.get(LEASE).await["spec"]["leaseTransitions"], 0);

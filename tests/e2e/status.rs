@@ -32,7 +32,7 @@ fn degraded_ignores_a_short_failure_and_reports_a_long_one_on_time() {
         condition_is(lab, "CidrDegraded", "True").await;
         delete_node(lab, "brief").await;
         condition_is(lab, "CidrDegraded", "False").await;
-        lab.renewals(10).await;
+        lab.renewals(4).await;
 
         lab.api.create(node("lasting")).await;
         let began = condition_is(lab, "CidrDegraded", "True").await;

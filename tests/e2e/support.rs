@@ -17,8 +17,8 @@ pub fn program() -> PathBuf {
     std::env::var_os("NODEWARD_PROGRAM").map_or(NODEWARD.into(), PathBuf::from)
 }
 
-/// Renews five times a second, and yet survives a busy machine.
-pub const QUICK: &str = "--leader-elect-retry-period=200ms";
+/// Renews twice a second, and yet survives a busy machine.
+pub const QUICK: &str = "--leader-elect-retry-period=500ms";
 
 /// For tests that wait for a Lease to run out. With less, a busy machine would lose it unasked.
 pub const SHORT_LEASE: &str = "--leader-elect-renew-deadline=6s --leader-elect-lease-duration=8s";
@@ -133,7 +133,7 @@ pub async fn writes_during(lab: &Lab, renewals: usize) -> Vec<Seen> {
 }
 
 pub async fn goes_quiet(lab: &Lab) {
-    until("only the Lease is written", async || writes_during(lab, 20).await.is_empty()).await;
+    until("only the Lease is written", async || writes_during(lab, 8).await.is_empty()).await;
 }
 
 /// Waits until the API server has answered every write to a Node that the proxy has held up.

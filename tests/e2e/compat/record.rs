@@ -143,5 +143,5 @@ async fn leave_slots_and_a_back_off(lab: &Lab) {
             && request["status"]["phase"] == "Pending"
     })
     .await;
-    lab.renewals(10).await;
+    lab.renewals(4).await;
 }

@@ -65,7 +65,7 @@ fn a_drained_node_stays_out_when_its_request_goes_with_the_crd() {
         let controller = draining(lab, "").await;
         drained(lab, "a").await;
         // Times are whole seconds, and the new CRD must be seen to be later than the drain.
-        lab.renewals(6).await;
+        lab.renewals(3).await;
         let crd =
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/drainrequests.nodeward.io";
         lab.api.delete(crd).await;

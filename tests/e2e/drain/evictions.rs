@@ -79,7 +79,7 @@ fn a_blocked_pod_is_named_and_retried_at_a_pace_and_its_replacement_is_untouched
 
         until("it has tried a few times", async || evictions(lab) >= 7).await;
         let tries = evictions(lab);
-        lab.renewals(10).await;
+        lab.renewals(4).await;
         assert!(evictions(lab) <= tries + 2);
         assert_eq!(lab.api.get(&pod_path("web-0")).await["metadata"]["uid"], uid);
 

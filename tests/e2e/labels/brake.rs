@@ -3,25 +3,29 @@
 use super::*;
 
 #[test]
-fn an_edit_that_would_strip_every_carrier_among_5000_nodes_changes_none() {
+fn an_edit_that_would_strip_every_carrier_in_a_large_fleet_changes_none() {
+    // The carriers are under a tenth of the fleet, and more than ten.
+    let (all, count) = (sized(500, 5000), sized(30, 300));
     nfd_scenario(async |lab| {
-        lab.api.create_all(names(5000).map(node)).await;
+        lab.api.create_all(names(all).map(node)).await;
         // Only the carriers have anything to be written.
-        let own = names(5000).enumerate().map(|(n, name)| {
-            features(name).attribute("gpu.kind", "name", if n < 300 { "a" } else { "b" })
+        let own = names(all).enumerate().map(|(n, name)| {
+            features(name).attribute("gpu.kind", "name", if n < count { "a" } else { "b" })
         });
         lab.api.create_all(own).await;
         lab.api.apply(gpu_rule("{gpu: 'true', gpu-extra: '1'}", "a")).await;
         lab.api.create(daemon_set("driver", "F/gpu", false)).await;
         let controller = labelling(lab, "").await;
-        carried_by(lab, "F/gpu", 300).await;
-        settled(lab, 5000).await;
+        carried_by(lab, "F/gpu", count).await;
+        settled(lab, all).await;
 
         lab.api.apply(gpu_rule("{gpu-renamed: 'true'}", "a")).await;
-        let hold = held(lab, "Brake", 300).await;
+        let hold = held(lab, "Brake", count).await;
         assert_eq!(
             hold["message"],
-            full("label F/gpu would be removed from 300 of the 300 nodes that have it")
+            full(&format!(
+                "label F/gpu would be removed from {count} of the {count} nodes that have it"
+            ))
         );
         assert_eq!(hold["sources"], json!(["NodeFeatureRule gpu, rule cards"]));
         assert_eq!(
@@ -34,10 +38,10 @@ fn an_edit_that_would_strip_every_carrier_among_5000_nodes_changes_none() {
         let controller = labelling(lab, "").await;
         has_planned(lab, &controller).await;
         goes_quiet(lab).await;
-        assert_eq!((held(lab, "Brake", 300).await, node_writes(lab)), (hold.clone(), 300));
+        assert_eq!((held(lab, "Brake", count).await, node_writes(lab)), (hold.clone(), count));
 
         approve(lab, &hold);
-        carried_by(lab, "F/gpu-renamed", 300).await;
+        carried_by(lab, "F/gpu-renamed", count).await;
         assert_eq!(carriers(lab, "F/gpu").await + carriers(lab, "F/gpu-extra").await, 0);
     });
 }

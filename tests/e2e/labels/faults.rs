@@ -227,18 +227,19 @@ fn a_node_that_cannot_be_written_is_reported_and_holds_up_no_other() {
 }
 
 #[test]
-fn renewals_do_not_queue_behind_2000_patches_and_a_lost_lease_stops_them() {
+fn renewals_do_not_queue_behind_many_patches_and_a_lost_lease_stops_them() {
+    let count = sized(600, 2000);
     nfd_scenario(async |lab| {
-        fleet(lab, 2000, 2000).await;
+        fleet(lab, count, count).await;
         lab.api.apply(gpu_rule("{gpu: old}", "a")).await;
         let controller = labelling(lab, SHORT_LEASE).await;
-        carried_by(lab, "F/gpu", 2000).await;
+        carried_by(lab, "F/gpu", count).await;
 
         let slow =
-            lab.proxy.inject(Fault::Delay(Duration::from_secs(2)), |request| request.writes(NODES));
+            lab.proxy.inject(Fault::Delay(Duration::from_secs(8)), |request| request.writes(NODES));
         lab.api.apply(gpu_rule("{gpu: new}", "a")).await;
         slow.caught(64).await;
-        lab.renewals(40).await;
+        lab.renewals(16).await;
         assert!(!controller.log().contains("lost the Lease"));
 
         let blocked = lab.proxy.inject(Fault::STALL, |request| request.path == LEASE);
@@ -247,10 +248,10 @@ fn renewals_do_not_queue_behind_2000_patches_and_a_lost_lease_stops_them() {
         node_writes_land(lab).await;
         let (writes, done) = (node_writes(lab), carriers(lab, "F/gpu=new").await);
         blocked.caught(lab.proxy.seen(|r| r.path == LEASE && r.status.is_none()).len() + 1).await;
-        assert!(0 < done && done < 2000, "{done}");
-        assert_eq!((node_writes(lab), carriers(lab, "F/gpu").await), (writes, 2000));
+        assert!(0 < done && done < count, "{done}");
+        assert_eq!((node_writes(lab), carriers(lab, "F/gpu").await), (writes, count));
 
         blocked.heal();
-        carried_by(lab, "F/gpu=new", 2000).await;
+        carried_by(lab, "F/gpu=new", count).await;
     });
 }

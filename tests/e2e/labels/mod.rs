@@ -149,5 +149,5 @@ async fn has_planned(lab: &Lab, controller: &Controller) {
     until("it has asked a policy", async || controller.metric(asked).await > 0.0).await;
     until("it has reported", async || controller.http("/metrics").await.1.contains("label_nodes{"))
         .await;
-    lab.renewals(5).await;
+    lab.renewals(2).await;
 }

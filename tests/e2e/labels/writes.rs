@@ -154,7 +154,7 @@ fn at_rest_nothing_is_listed_or_written() {
                 )
                 .await;
         }
-        lab.renewals(25).await;
+        lab.renewals(10).await;
         assert_eq!((requests(), asked().await), before);
     });
 }

@@ -58,7 +58,7 @@ fn the_clock_stops_what_fuel_does_not_and_sigterm_does_not_wait_for_it() {
             controller.http("/metrics").await.1.contains("policy=\"mine\"")
         })
         .await;
-        lab.renewals(3).await;
+        lab.renewals(2).await;
         controller.stop().await;
     });
 }

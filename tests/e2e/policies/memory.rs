@@ -12,9 +12,9 @@ fn memory_levels_off_over_many_swaps() {
         let controller = enforcing(lab, FLAGS).await;
         // So that each version has a trial.
         lab.api.create(node("a")).await;
-        let [first, all] = [sized(30, 200), sized(100, 1000)].map(|count| count as u32);
+        let [first, all] = [sized(15, 200), sized(50, 1000)].map(|count| count as u32);
         // Kept, the later versions would come to 14 MB or more.
-        let wasm = padded(&Handmade::giving(25).build(), 200_000);
+        let wasm = padded(&Handmade::giving(25).build(), 400_000);
         let mut marks = Vec::new();
         for stamps in [0..first, first..all] {
             for stamp in stamps {

@@ -23,7 +23,7 @@ fn a_named_policy_never_falls_back() {
 
         // What was turned off does not come back for want of something better.
         swap(lab, module(b"broken"), "Refused").await;
-        lab.renewals(5).await;
+        lab.renewals(2).await;
         until("it names the new cause", async || {
             waits(lab, "b", "PolicyNotLoaded").await.contains("not WebAssembly")
         })
@@ -166,7 +166,7 @@ fn a_version_that_fails_where_the_running_one_does_not_is_refused() {
         controller.stop().await;
         delete_node(lab, "sound").await;
         let _controller = enforcing(lab, FLAGS).await;
-        lab.renewals(10).await;
+        lab.renewals(4).await;
         assert_eq!(next_length(lab).await, 25);
         // That both fail for one node is no reason to keep the old one.
         swap(lab, unruly("length: 26"), "Running").await;

@@ -26,7 +26,7 @@ fn idle_agents_and_an_idle_controller_neither_list_nor_write() {
                 .len()
         };
         let before = requests();
-        lab.renewals(15).await;
+        lab.renewals(6).await;
         assert_eq!(requests(), before);
     });
 }

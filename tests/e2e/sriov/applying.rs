@@ -218,7 +218,7 @@ fn drift_is_repaired_and_a_driver_that_is_gone_for_a_moment_is_not_drift() {
         hang_at(&a, "eth0/mtu", async { a.kernel.with(|it| it.nics[0].vfs[0].driver = None) })
             .await;
         a.kernel.with(|it| (it.nics[0].vfs[0].driver, it.hangs) = (Some(NET), Vec::new()));
-        lab.renewals(15).await;
+        lab.renewals(6).await;
         assert_eq!(
             (changes(&a), lab.proxy.seen(|it| it.writes(STATES)).len(), plugin_restarts(lab)),
             before

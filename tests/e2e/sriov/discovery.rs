@@ -150,7 +150,7 @@ fn features_are_published_once_and_outlive_failing_sources_pod_churn_and_the_age
             second.log().contains("pci.device: /sys/bus/pci/devices")
         })
         .await;
-        lab.renewals(10).await;
+        lab.renewals(4).await;
         assert_eq!(lab.api.get(&path).await, published);
 
         put(&root, &format!("{LOCAL}/mine"), "plain|more");

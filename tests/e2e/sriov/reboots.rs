@@ -89,7 +89,7 @@ fn a_sentinel_gets_one_reboot_and_the_slot_outlives_a_slow_boot_and_both_program
         assert_says(lab.event("Node/a", "SlotStuck").await, &["its agent", "the reboot sentinel"]);
         controller.stop().await;
         let _controller = lab.controller(&flags).await;
-        lab.renewals(10).await;
+        lab.renewals(4).await;
         assert_eq!((lab.cordons().await, reboots(&b)), (vec!["a".into()], 0));
 
         a.kernel.boot();

@@ -190,7 +190,7 @@ fn a_target_that_changes_while_events_are_late_never_disrupts_two_nodes() {
                 // The controller hears nothing of its agents while the target changes.
                 let deaf = lab.proxy.cut_watch(STATES).await;
                 want(lab, next).await;
-                lab.renewals(3).await;
+                lab.renewals(2).await;
                 deaf.heal();
             }
             hosts.iter().all(|host| host.kernel.drivers(0).len() == 6)
