@@ -2,10 +2,10 @@
 
 mod full;
 
-use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -66,9 +66,14 @@ fn test(args: &[String]) -> Result<()> {
     let path = has(FULL).then(|| full::path_with(&full::FOR_TESTS)).transpose()?;
     let mut cargo = tests()?;
     if let Some(path) = path {
-        fetch(&["kubelet", "cosign", "go"])?;
         let profile = if has(DEBUG) { "dev" } else { "release" };
-        dist(profile)?;
+        // Neither keeps all the cores busy.
+        let (fetched, packed) = thread::scope(|scope| {
+            let fetched = scope.spawn(|| download(&["kubelet", "cosign", "go"]));
+            let packed = dist(profile);
+            (fetched.join().expect("it returns its errors"), packed)
+        });
+        fetched.and(packed)?;
         cargo.env("PATH", path).env("NODEWARD_DIST_PROFILE", profile).arg("--include-ignored");
         if !Path::new(UPSTREAM_DATA).is_dir() {
             // `--include-ignored` has no exceptions, so a run without it reports these as ignored.
@@ -95,7 +100,7 @@ fn tests() -> Result<Command> {
     if env::var_os("RUST_TEST_THREADS").is_none() {
         cargo.env(
             "RUST_TEST_THREADS",
-            (std::thread::available_parallelism()?.get() * 3).min(8).to_string(),
+            (thread::available_parallelism()?.get() * 3).min(8).to_string(),
         );
     }
     Ok(cargo)
@@ -107,6 +112,11 @@ fn fetch(programs: &[&str]) -> Result<String> {
     eprintln!("==> Building. The first time, this takes several minutes.");
     // This builds the lab's programs too. On their own they would get other features, and build twice.
     run(cargo(&CARGO_TEST).arg("--no-run"))?;
+    download(programs)
+}
+
+/// Like [`fetch`], once the lab is built.
+fn download(programs: &[&str]) -> Result<String> {
     let output = Command::new(built("dev", "fetch-assets")?)
         .args(programs)
         .stderr(Stdio::inherit())

@@ -4,9 +4,9 @@ mod archive;
 mod image;
 
 use std::env::{self, consts};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, thread};
 
 use anyhow::{Result, bail, ensure};
 
@@ -18,9 +18,14 @@ fn main() -> Result<()> {
     let args: Vec<PathBuf> = env::args_os().skip(1).map(Into::into).collect();
     let [program, folder] = &args[..] else { bail!("usage: nodeward-dist PROGRAM FOLDER") };
     let (bytes, platform) = (fs::read(program)?, format!("{}-{}", consts::ARCH, consts::OS));
+    // Each of the two compresses the program, which is most of the work.
+    let (archive, image) = thread::scope(|scope| {
+        let image = scope.spawn(|| image::build(&bytes));
+        (release_archive(program, &bytes), image.join().expect("it returns its errors"))
+    });
     let files = [
-        (format!("nodeward-{VERSION}-{platform}.tar.gz"), release_archive(program, &bytes)?),
-        (format!("nodeward-{VERSION}-image.tar"), image::build(&bytes)?),
+        (format!("nodeward-{VERSION}-{platform}.tar.gz"), archive?),
+        (format!("nodeward-{VERSION}-image.tar"), image?),
         (format!("nodeward-{VERSION}.tgz"), chart()?),
         ("install.yaml".into(), fs::read("deploy/install.yaml")?),
         ("compatible-crds.yaml".into(), fs::read("deploy/compatible-crds.yaml")?),
