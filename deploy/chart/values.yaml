@@ -15,6 +15,8 @@ jobs:
   labels: observe
   drain: observe
   sriov: observe
+  # While this enforces, whoever may make a MaintenanceRun is root on the nodes. It needs drain to enforce too.
+  run: disabled
 
 # Write labels and VFs only on the nodes that match, such as pool=canary.
 enforceOn: ""
@@ -48,9 +50,15 @@ sriov:
   # What goes before a policy's resourceName in a pod's request.
   resourcePrefix: openshift.io
 
+run:
+  # Where the pods of MaintenanceRuns are made. It cannot be the release's namespace.
+  namespace: nodeward-run
+  # Make that namespace while jobs.run is enforce. It admits privileged pods, and is kept at an uninstall.
+  createNamespace: true
+
 # Each becomes a policy's ConfigMap. For example:
 #   spread:
-#     hook: drain-order       # or cidr, labels
+#     hook: drain-order       # or cidr, labels, node-health
 #     source: builtin:spread  # or oci://…, file:///…; or instead `module`, a plugin.wasm in base64
 #     mode: enforce           # or shadow, "off"
 #     settings: {blockingPodSelectors: [app=backup]}

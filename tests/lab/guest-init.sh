@@ -9,7 +9,7 @@ if [ "$1" != again ]; then
 fi
 /bin/busybox --install -s /bin
 export PATH=/bin
-mkdir -p /proc /sys /dev /tmp /run /share /var/lib/nodeward
+mkdir -p /proc /sys /dev /tmp /run /share /srv /var/lib/nodeward
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
@@ -18,7 +18,9 @@ mount -t tmpfs run /run
 # In this order, so that eth0 is the way out, and eth1 and eth2 have the VFs.
 for module in e1000 igb igbvf virtio_pci 9pnet_virtio 9p vfio_iommu_type1; do modprobe $module; done
 mount -t 9p -o trans=virtio share /share
+# These two outlast a reboot.
 mount --bind /share/state /var/lib/nodeward
+mount --bind /share/disk /srv
 # The host's root, as an agent's pod has it.
 mkdir /host
 cp -al /bin /lib /host

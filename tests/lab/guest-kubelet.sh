@@ -19,6 +19,7 @@ containerd > /share/containerd.log 2>&1 &
 
 cd /tmp/pause
 cp /bin/busybox root/bin/sleep
+ln -s sleep root/bin/sh
 tar -cf layer.tar -C root bin
 cat > config.json <<END
 {"architecture": "amd64", "os": "linux", "config": {"Entrypoint": ["/bin/sleep", "999999"]},

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use nodeward_lab::components::TAGGER_POLICY;
-use nodeward_lab::manifests::{policy_config_map, sriov_policy};
-use nodeward_lab::paths::NODES;
+use nodeward_lab::manifests::{maintenance_run, policy_config_map, sriov_policy};
+use nodeward_lab::paths::{NODES, RUNS};
 use nodeward_lab::{Guest, Lab, assets, pod_cidrs, until_within};
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ async fn node_has(lab: &Lab, what: &str, passes: impl Fn(&Value) -> bool) -> Val
 
 #[test]
 #[ignore = "needs QEMU and a release build: cargo xtask test --full"]
-fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swapped() {
+fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_run_patches_it() {
     let folder = tempfile::tempdir().unwrap();
     scenario(programs::unpack(folder.path()).join("nodeward"), async |lab| {
         let (mut guest, _control) = Guest::node(lab, &released("-image.tar")).await.unwrap();
@@ -42,11 +42,11 @@ fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swappe
             "--leader-elect-renew-deadline=60s",
         ];
         let values = json!({
-            "jobs": {"cidr": "enforce", "labels": "enforce", "drain": "enforce", "sriov": "enforce"},
+            "jobs": {"cidr": "enforce", "labels": "enforce", "drain": "enforce", "sriov": "enforce", "run": "enforce"},
             "cidr": {"clusterCIDRs": ["10.244.0.0/16"]},
             "apiServer": {"host": Guest::API_SERVER},
             "controller": {"replicas": 1, "extraArgs": patient},
-            "agent": {"enabled": true, "discovery": true},
+            "agent": {"enabled": true, "discovery": true, "extraArgs": ["--reboot-command=reboot -f"]},
         });
         let chart = released(".tgz");
         tool(
@@ -104,9 +104,50 @@ fn helm_install_gives_a_real_node_its_cidr_labels_and_vfs_and_a_policy_is_swappe
             assert!(confinement.contains(line), "{line:?} is not in:\n{confinement}");
         }
 
+        a_run_changes_a_file_reboots_and_verifies(lab, &mut guest).await;
+
         let labels = lab.labels().await;
         tool(lab, "helm", "uninstall nodeward", &Value::Null);
         guest.sh("while pidof nodeward; do sleep 1; done").await;
         assert_eq!((lab.labels().await, guest.sh(VFS).await), (labels, "3\n".into()));
     });
+}
+
+/// A pod template that runs a script with the host's root at /host.
+fn on_the_host(script: &str) -> Value {
+    let container = json!({
+        "name": "main",
+        "image": "localhost/pause:1",
+        "command": ["/bin/sh", "-ec", script],
+        "volumeMounts": [{"name": "host", "mountPath": "/host"}],
+    });
+    let volume = json!({"name": "host", "hostPath": {"path": "/"}});
+    json!({"spec": {"hostNetwork": true, "containers": [container], "volumes": [volume]}})
+}
+
+async fn a_run_changes_a_file_reboots_and_verifies(lab: &Lab, guest: &mut Guest) {
+    // The cluster has no other node for the controller to move to.
+    tool(lab, "kubectl", "scale deployment nodeward --replicas=0", &Value::Null);
+    let controller = lab.controller("--enforce=drain,run --disable=cidr,labels,sriov").await;
+    controller.leading().await;
+    let boot_id = async |guest: &mut Guest| guest.sh("cat /proc/sys/kernel/random/boot_id").await;
+    let first_boot = boot_id(guest).await;
+
+    let work = on_the_host("echo patched >> /host/srv/version; : > /host/run/reboot-required");
+    let verify =
+        on_the_host("[ ! -e /host/run/reboot-required ]; echo verified >> /host/srv/version");
+    let spec = json!({"work": work, "reboot": "IfRequired", "verify": verify});
+    lab.api.create(maintenance_run("patch", spec)).await;
+    guest.goes_down().await;
+    assert_eq!(std::fs::read_to_string(guest.share("disk/version")).unwrap(), "patched\n");
+    assert_eq!(node_has(lab, "a state", Value::is_object).await["spec"]["unschedulable"], true);
+
+    guest.boot_as_node().await.unwrap();
+    guest.sh(NETWORK).await;
+    lab.nodeward(["run", "watch", "patch", "--timeout=10m"]).ok();
+    node_has(lab, "been given back", |node| node["spec"]["unschedulable"].is_null()).await;
+    assert_eq!(guest.sh("cat /srv/version").await, "patched\nverified\n");
+    assert_ne!(boot_id(guest).await, first_boot);
+    assert_eq!(lab.api.get(&format!("{RUNS}/patch")).await["status"]["attempts"], 1);
+    controller.stop().await;
 }

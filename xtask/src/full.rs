@@ -41,7 +41,7 @@ pub fn lint() -> Result<()> {
     let path = path_with(&FOR_LINTS)?;
     let tool = |name, args: &str| run(Command::new(name).env("PATH", &path).args(args.split(' ')));
     let _ = fs::remove_dir_all(BINDINGS);
-    let worlds = ["cidr-policy", "labels-policy", "drain-order-policy"];
+    let worlds = ["cidr-policy", "labels-policy", "drain-order-policy", "node-health-policy"];
     let all = worlds.map(|world| format!("-w {world}")).join(" ");
     tool(
         "componentize-py",

@@ -25,6 +25,7 @@ Usage: cargo xtask COMMAND
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
   bench fleet       Run all jobs on 500 and 5,000 nodes: at rest, under edits, and in a failover
   bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
+  bench run         Measure how long slots stand idle in a run over 1,000 nodes
   bench policy      Time a swap, a simple call, and the label rules in wasm and natively
   bench cel         Time a CEL label policy on 5,000 nodes, and a start without one
   bench agent       Weigh an idle agent, and time a change that needs no drain";

@@ -83,6 +83,27 @@ groups:
         annotations:
           summary: "A node of the pool {{ $labels.pool }} has been out of service for {{ $value | humanizeDuration }}."
           runbook_url: docs/guides/runbook.md#nodewardslotheldlong
+      - alert: NodewardRepairHalted
+        expr: max by (pool) (nodeward_repair_halted) == 1 and on () nodeward_job_enforcing{name="drain"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "So many nodes of the pool {{ $labels.pool }} are unfit that none is repaired."
+          runbook_url: docs/guides/runbook.md#nodewardrepairhalted
+      - alert: NodewardNodesUnfit
+        expr: max by (pool, state) (nodeward_unfit_nodes{state=~"stuck|unknown"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The repair or the health check of {{ $value }} nodes of the pool {{ $labels.pool }} needs a person."
+          runbook_url: docs/guides/runbook.md#nodewardnodesunfit
+      - alert: NodewardRunStuck
+        expr: max by (run) (nodeward_run_stuck) == 1 and on () nodeward_job_enforcing{name="run"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The MaintenanceRun {{ $labels.run }} cannot go on until a person acts."
+          runbook_url: docs/guides/runbook.md#nodewardrunstuck
       - alert: NodewardRolloutFailed
         expr: max(nodeward_sriov_nodes{state="failed"}) > 0 and on () nodeward_job_enforcing{name="sriov"} == 1
         for: 15m

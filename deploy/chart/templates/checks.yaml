@@ -6,6 +6,11 @@
 {{- fail (printf "jobs.%s is not a job; the jobs are %s" $job (keys $jobs | sortAlpha | join ", ")) }}
 {{- end }}
 {{- end }}
+{{- if eq (.jobs.run | default "") "enforce" }}
+{{- if has (dig "run" "namespace" "" .AsMap) (list "" $.Release.Namespace) }}
+{{- fail "run.namespace must name a namespace other than the release's, since a run's pod there could use the controller's service account" }}
+{{- end }}
+{{- end }}
 {{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
 {{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
 {{- end }}
@@ -22,7 +27,7 @@
 {{- fail "cidr.maskSizeIPv4 and cidr.maskSizeIPv6 apply to cidr.clusterCIDRs, which is empty" }}
 {{- end }}
 {{- range .controller.extraArgs }}
-{{- if regexMatch "^(-n|--(enforce|disable|listen|namespace|nfd-namespace|sriov-namespace|allow-reads)(=|$))" . }}
+{{- if regexMatch "^(-n|--(enforce|disable|listen|namespace|nfd-namespace|sriov-namespace|run-namespace|allow-reads)(=|$))" . }}
 {{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
 {{- end }}
 {{- end }}

@@ -74,6 +74,7 @@ spec:
               "nfd-namespace" .labels.nfdNamespace
               "options" (and .labels.config (toJson .labels.config | replace "$" "$$"))
               "sriov-namespace" .sriov.namespace
+              "run-namespace" (and (eq (.jobs.run | default "") "enforce") .run.namespace)
               "allow-reads" (join "," .sandbox.allowReads)
               "allow-registries" (join "," .sandbox.allowRegistries)
               "allow-files" (join "," .sandbox.allowFiles)

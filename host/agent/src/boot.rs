@@ -106,6 +106,16 @@ pub(crate) fn is_sentinel_set(machine: &dyn Machine, config: &Config) -> io::Res
     }
 }
 
+/// Whether the host asks for a reboot after a run's work. With no sentinel configured, this looks
+/// for the file that Debian and Ubuntu make.
+pub(crate) fn is_reboot_required(machine: &dyn Machine, config: &Config) -> io::Result<bool> {
+    const USUAL: &str = "/run/reboot-required";
+    match (&config.reboot_sentinel_command, &config.reboot_sentinel) {
+        (None, None) => machine.exists(USUAL).map_err(error_at(USUAL)),
+        _ => is_sentinel_set(machine, config),
+    }
+}
+
 /// Runs the reboot command. The causes are recorded first, so that the agent knows them after the
 /// boot.
 pub(crate) fn reboot(

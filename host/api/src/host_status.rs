@@ -64,6 +64,9 @@ pub struct HostState {
     /// Absent while the job is disabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sriov: Option<SriovStatus>,
+    /// Absent while the job is disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<crate::RunJobStatus>,
     /// Absent if there is no DaemonSet of agents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agents: Option<AgentsStatus>,

@@ -9,6 +9,7 @@ use kube::{CustomResource, Resource};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// A kind of ledger that one controller at a time holds, by raising its epoch.
 pub trait LedgerKind:
@@ -142,6 +143,18 @@ pub struct DrainLedgerSpec {
     /// By name, since when a node has waited for something that may never end by itself.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stalls: BTreeMap<String, Time>,
+    /// The nodes that are unfit or lately were, with the repair steps that each has had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
+    pub repairs: Vec<Value>,
+    /// The runs and repairs that a person has taken a node from, with nodeward release --force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
+    pub overridden: Vec<Value>,
+    /// The trips out of service that have ended, until they are in their nodes' histories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
+    pub ended: Vec<Value>,
 }
 
 /// A pool's node selector, as it is or recently was.
@@ -223,6 +236,22 @@ pub struct SlotEntry {
     /// The pool's drain.settle, for when the pool has been deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settle_seconds: Option<i64>,
+    /// Whether a MaintenanceRun was among those last asking for the drain.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_run: bool,
+    /// The token of a run that has asked whether the node is fit, while it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fit_for: Option<String>,
+    /// What the node waits for, if it has been drained and is not fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfit_until: Option<String>,
+    /// Why a node-health policy last found the node unfit, for when its pool has been deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+    /// What the node's history will say of this slot.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "crate::unchecked_object")]
+    pub trip: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
@@ -268,7 +297,32 @@ pub struct RolloutLedgerSpec {
     /// The target, each pool's current revision, the proven sets of policies, and the trials.
     #[serde(default)]
     #[schemars(schema_with = "crate::unchecked_object")]
-    pub rollouts: serde_json::Map<String, serde_json::Value>,
+    pub rollouts: Map<String, Value>,
+}
+
+/// How far each MaintenanceRun has got, and the nodes that the runs ask the drain job for.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, JsonSchema, Serialize)]
+#[kube(
+    group = "nodeward.io",
+    version = "v1alpha1",
+    kind = "RunLedger",
+    doc = "The lock on runs. Internal to nodeward: do not edit or delete it.",
+    printcolumn = r#"{"name": "Epoch", "type": "integer", "jsonPath": ".spec.epoch"}"#,
+    printcolumn = r#"{"name": "Holder", "type": "string", "jsonPath": ".spec.holder"}"#
+)]
+pub struct RunLedgerSpec {
+    /// Raised each time that a controller takes the ledger.
+    pub epoch: i64,
+    /// The controller that took it last.
+    pub holder: String,
+    /// What the runs ask of the drain job. It is absent until the run job has planned.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "crate::unchecked_object")]
+    pub requests: Map<String, Value>,
+    /// The nodes that each run has finished, and the work that is under way.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "crate::unchecked_object")]
+    pub progress: Map<String, Value>,
 }
 
 macro_rules! ledger_kinds {
@@ -286,4 +340,4 @@ macro_rules! ledger_kinds {
     )*};
 }
 
-ledger_kinds!(AddressLedger: AddressLedgerSpec, DrainLedger: DrainLedgerSpec, RolloutLedger: RolloutLedgerSpec);
+ledger_kinds!(AddressLedger: AddressLedgerSpec, DrainLedger: DrainLedgerSpec, RolloutLedger: RolloutLedgerSpec, RunLedger: RunLedgerSpec);

@@ -9,14 +9,16 @@ mod host_status;
 mod labels_status;
 mod ledger;
 mod maintenance_pool;
+mod maintenance_run;
 mod nfd;
+mod node_history;
 mod node_state;
 mod policy_status;
 mod sriov_policy;
 mod sriov_status;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSON,
+    CustomResourceDefinition, JSON, JSONSchemaProps,
 };
 use kube::CustomResourceExt;
 
@@ -27,7 +29,9 @@ pub use host_status::*;
 pub use labels_status::*;
 pub use ledger::*;
 pub use maintenance_pool::*;
+pub use maintenance_run::*;
 pub use nfd::*;
+pub use node_history::*;
 pub use node_state::*;
 pub use policy_status::*;
 pub use sriov_policy::*;
@@ -48,12 +52,22 @@ pub const HOW_TO_INSTALL: &str =
 
 /// Returns nodeward's own CRDs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let with_status =
-        [DrainRequest::crd(), HostStatus::crd(), MaintenancePool::crd(), NodeState::crd()];
-    [AddressLedger::crd(), BrakeLedger::crd(), DrainLedger::crd(), RolloutLedger::crd()]
-        .into_iter()
-        .chain(with_status.map(unobserved_by_default))
-        .collect()
+    let without_status = [
+        AddressLedger::crd(),
+        BrakeLedger::crd(),
+        DrainLedger::crd(),
+        NodeHistory::crd(),
+        RolloutLedger::crd(),
+        RunLedger::crd(),
+    ];
+    let with_status = [
+        DrainRequest::crd(),
+        HostStatus::crd(),
+        MaintenancePool::crd(),
+        with_name_limit(MaintenanceRun::crd(), MaintenanceRun::MAX_NAME_LENGTH),
+        NodeState::crd(),
+    ];
+    without_status.into_iter().chain(with_status.map(unobserved_by_default)).collect()
 }
 
 /// Returns CRDs for the upstream kinds, for a cluster that has never had their controllers.
@@ -75,6 +89,19 @@ fn unobserved_by_default(mut crd: CustomResourceDefinition) -> CustomResourceDef
         .filter_map(|s| s.open_api_v3_schema.as_mut()?.properties.as_mut()?.get_mut("status"))
     {
         status.default = Some(JSON(serde_json::json!({"observedGeneration": -1})));
+    }
+    crd
+}
+
+/// Has the API server refuse an object whose name is longer than this.
+fn with_name_limit(mut crd: CustomResourceDefinition, length: i64) -> CustomResourceDefinition {
+    let of_type = |name: &str| JSONSchemaProps { type_: Some(name.into()), ..Default::default() };
+    let name = JSONSchemaProps { max_length: Some(length), ..of_type("string") };
+    let metadata =
+        JSONSchemaProps { properties: Some([("name".into(), name)].into()), ..of_type("object") };
+    let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
+    for fields in schemas.filter_map(|it| it.open_api_v3_schema.as_mut()?.properties.as_mut()) {
+        fields.insert("metadata".into(), metadata.clone());
     }
     crd
 }

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-const DURATION: &str = "^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
+pub(crate) const DURATION: &str = "^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$";
 const TIME: &str = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
 
 impl MaintenancePool {
@@ -47,7 +47,7 @@ pub struct MaintenancePoolSpec {
     #[serde(default = "one")]
     #[schemars(schema_with = "amount")]
     pub max_parallel: IntOrString,
-    /// Bounds those, plus the nodes that are NotReady, without a network, cordoned by others or
+    /// Bounds those, plus the nodes that are NotReady, without a network, unfit, cordoned by others or
     /// being removed. By default, the larger of maxParallel and 10%.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "amount")]
@@ -83,6 +83,46 @@ pub struct MaintenancePoolSpec {
     #[schemars(pattern(DURATION), length(min = 2, max = 20))]
     #[schemars(extend("x-kubernetes-validations" = not_zero()))]
     pub trial_timeout: Option<String>,
+    /// node-health ConfigMaps. A node that any of them finds unfit counts as unavailable, and is not given back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub health: Vec<String>,
+    /// What to do about nodes that are unfit. With none, nothing is repaired.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<RepairSpec>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RepairSpec {
+    /// How long a node must be unfit before the first step, and how long it has to recover after each. By default, 5m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION), length(min = 2, max = 20))]
+    #[schemars(extend("x-kubernetes-validations" = not_zero()))]
+    pub after: Option<String>,
+    /// Each is Reboot, {run: NAME} or Quarantine, and gets one try. Quarantine keeps the node drained for a person.
+    #[schemars(schema_with = "repair_steps")]
+    pub steps: Vec<Value>,
+    /// With more unfit nodes than this, no repair begins: a number, or a percentage that is rounded up. By default, 20%.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "amount")]
+    pub halt_above: Option<IntOrString>,
+    /// How long a reboot may take, or a run may take to begin. By default, 30m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION), length(min = 2, max = 20))]
+    #[schemars(extend("x-kubernetes-validations" = not_zero()))]
+    pub timeout: Option<String>,
+    /// Do not wait for a maintenance window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub urgent: Option<bool>,
+}
+
+/// Returns the schema of a repair's steps. A CRD cannot say "a string or an object", so the
+/// controller checks the objects.
+fn repair_steps(_: &mut SchemaGenerator) -> Schema {
+    let step =
+        json!({"x-kubernetes-preserve-unknown-fields": true, "pattern": "^(Reboot|Quarantine)$"});
+    json_schema!({"type": "array", "minItems": 1, "maxItems": 8, "items": step})
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
@@ -97,7 +137,7 @@ fn one() -> IntOrString {
 }
 
 /// Returns a CEL rule that refuses a duration of zero.
-fn not_zero() -> Value {
+pub(crate) fn not_zero() -> Value {
     json!([{"rule": "self.matches('[1-9]')", "message": "it must be at least 1s"}])
 }
 
@@ -235,6 +275,9 @@ pub struct PoolStatus {
     /// The first 20, with the next to go at the top.
     #[serde(default)]
     pub waiting: Vec<WaitingNode>,
+    /// The first 20 nodes that are unfit or under repair, with what is being done about each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfit: Vec<WaitingNode>,
     /// Of SR-IOV policies. Absent if none of its nodes has an agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<crate::RolloutStatus>,
@@ -247,7 +290,7 @@ pub struct PoolCounts {
     pub waiting: i64,
     /// They hold a slot.
     pub holding: i64,
-    /// Those, and the nodes that are NotReady, without a network, cordoned or being removed.
+    /// Those, and the nodes that are NotReady, without a network, unfit, cordoned or being removed.
     pub unavailable: i64,
     /// The limits, as numbers of nodes.
     pub max_parallel: i64,

@@ -6,12 +6,14 @@
 pub mod cidr;
 pub mod drain;
 pub mod labels;
+pub mod run;
 pub mod sriov;
 
 pub mod agents;
 mod dry_run;
 pub mod flags;
 mod job;
+mod object_status;
 mod replica;
 mod rollout_channels;
 

@@ -23,3 +23,9 @@ pub use nodeward_sdk::{Version, quantity};
 
 /// Seconds since the Unix epoch.
 pub type UnixTime = i64;
+
+/// Parses a duration such as `90s` or `1h30m`. One that is negative or lasts for centuries is refused.
+pub fn parse_seconds(text: &str) -> Option<i64> {
+    let seconds = text.parse::<jiff::SignedDuration>().ok()?.as_secs();
+    (0..=i64::from(u32::MAX)).contains(&seconds).then_some(seconds)
+}

@@ -26,6 +26,23 @@ pub struct DesiredState {
     /// The node has been drained for one need of its agent's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drained: Option<Drained>,
+    /// A run or a repair wants the node rebooted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reboot: Option<RebootOrder>,
+}
+
+// The controller's order to reboot. The agent then asks for a drain, as it does for any reboot.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RebootOrder {
+    /// The status echoes it, if no reboot is required.
+    pub token: String,
+    /// The boot to end. In any other the order means nothing, so it causes one reboot at most.
+    #[serde(rename = "bootID")]
+    pub boot_id: String,
+    /// Reboot only if the host's reboot sentinel is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_required: bool,
 }
 
 // The SR-IOV configuration of one node, rendered from the policies that select the node.

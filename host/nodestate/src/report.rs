@@ -39,6 +39,9 @@ pub struct Report {
     /// The agent wants the node drained, and holds its slot for as long as this is here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub need: Option<Need>,
+    /// The token of the spec's order to reboot if that is required, once the agent has found that it is not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reboot_not_required: String,
     /// A pod holds VFs if it requests a resource with this prefix.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resource_prefix: String,

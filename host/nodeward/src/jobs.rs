@@ -14,6 +14,7 @@ macro_rules! for_each_job {
             nodeward_jobs::labels::LabelsJob,
             nodeward_jobs::drain::DrainJob,
             nodeward_jobs::sriov::SriovJob,
+            nodeward_jobs::run::RunJob,
         )
     };
 }
@@ -25,6 +26,7 @@ macro_rules! for_each_hook {
             nodeward_jobs::cidr::planner::Cidr,
             nodeward_jobs::labels::planner::Labels,
             nodeward_jobs::drain::planner::DrainOrder,
+            nodeward_jobs::drain::planner::NodeHealth,
         )
     };
 }

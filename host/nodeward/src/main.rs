@@ -20,7 +20,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::maintenance::{drain, release, retry};
 use commands::{
-    agent, approve, completion, controller, crds, explain, plan, plugin, rollback, status,
+    agent, approve, completion, controller, crds, explain, history, plan, plugin, rollback, status,
 };
 use nodeward_jobs::flags::FlagError;
 use nodeward_output as output;
@@ -63,6 +63,8 @@ enum Command {
     Drain(drain::Args),
     Release(release::Args),
     Retry(retry::Args),
+    Run(commands::run::Args),
+    History(history::Args),
     Plugin(plugin::Args),
     Completion(completion::Args),
     /// What the sandbox runs as its child.
@@ -125,6 +127,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Drain(args) => drain::run(&connection, &args).await,
             Command::Release(args) => release::run(&connection, &args).await,
             Command::Retry(args) => retry::run(&connection, &args).await,
+            Command::Run(args) => commands::run::run(&connection, &args).await,
+            Command::History(args) => history::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,
             Command::Plugin(args) => plugin::run(&connection, args).await,
             Command::Completion(args) => completion::run(&args),

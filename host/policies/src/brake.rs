@@ -54,7 +54,8 @@ impl PolicyBrake {
         {
             return false;
         }
-        let Some(stored) = stored_policies.get_mut(&*default_policy.name) else { return false };
+        let stored = default_policy.name.as_deref().and_then(|it| stored_policies.get_mut(it));
+        let Some(stored) = stored else { return false };
         let was_due = stored.last_good().is_none() && stored.active_version(None).is_some();
         stored.built_in = None;
         was_due

@@ -70,7 +70,7 @@ impl KindsRead {
 impl DefaultPolicy {
     /// Returns the name under which the brake records the ConfigMap that replaces the built-in.
     fn inventory_name(&self) -> String {
-        format!("replacement of {}", self.name)
+        format!("replacement of {}", self.name.as_deref().unwrap_or_default())
     }
 
     /// Records the policies' ConfigMaps and last good versions. Returns whether the ConfigMap that
@@ -86,7 +86,7 @@ impl DefaultPolicy {
         }
 
         let Some(stored @ StoredPolicy { built_in: Some(built_in), .. }) =
-            stored_policies.get(&*self.name)
+            self.name.as_deref().and_then(|name| stored_policies.get(name))
         else {
             return false;
         };
@@ -117,7 +117,7 @@ impl DefaultPolicy {
     ) -> BTreeSet<Text> {
         let mut lost = brake.missing(LAST_GOOD);
         lost.retain(|name| {
-            let is_built_in = *name == self.name && self.built_in.is_some();
+            let is_built_in = self.is_named(name) && self.built_in.is_some();
             !is_built_in
                 && stored_policies
                     .get(&**name)
@@ -140,9 +140,9 @@ impl DefaultPolicy {
         if self.built_in.is_some() {
             let message = format!(
                 "the ConfigMap {} has gone, or lost its label {HOOK_LABEL}, and the built-in's defaults would take over",
-                self.name
+                self.name.as_deref().unwrap_or_default()
             );
-            losses.push((self.inventory_name(), [self.name.clone()].into(), message));
+            losses.push((self.inventory_name(), self.name.iter().cloned().collect(), message));
         }
         let shadowed = self.lost_beside_shadow(stored_policies, brake);
         let message = format!(

@@ -81,10 +81,10 @@ impl<H: BrakedHook> PolicyReconciler<H> {
         default_policy: DefaultPolicy,
         mode: Mode,
     ) -> PolicyHandle<H> {
-        let first = store
-            .clone()
-            .stored()
-            .map(|_| PolicySet::from([(default_policy.name.clone(), PolicyState::Starting)]));
+        let first = store.clone().stored().map(|(objects, records)| {
+            let names = default_policy.stored_policies::<H>(&objects, &records).into_keys();
+            names.map(|name| (name.into(), PolicyState::Starting)).collect()
+        });
         let (policy_set, (snapshot, named)) =
             (watch::Sender::new(first), (watch::Sender::new(None), watch::Sender::new(None)));
         let has_trial = watch::Sender::new(false);
@@ -195,7 +195,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             let snapshot = self.snapshot.borrow().clone();
             for (name, status) in &mut statuses {
                 if unchecked.contains(*name)
-                    || (is_built_in_withheld && **name == *self.default_policy.name)
+                    || (is_built_in_withheld && self.default_policy.is_named(name))
                 {
                     // With no failure, it is either held below or has just been approved.
                     status.state = match &brake.failure {
@@ -228,7 +228,7 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             let is_unused = stored.object.is_some()
                 && stored.mode() == PolicyMode::Enforce
                 && named.is_some_and(|named| !named.contains(name));
-            let is_required = self.default_policy.is_required && *name == *self.default_policy.name;
+            let is_required = self.default_policy.is_required && self.default_policy.is_named(name);
             reports.push(status.report(stored, Usage { name, is_required, is_unused }));
             is_settled &= status.is_settled(stored);
             policy_set.insert(name.into(), status.state);

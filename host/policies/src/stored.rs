@@ -12,10 +12,10 @@ use nodeward_sandbox::Guest;
 use crate::last_good::{LastGoodVersion, Record};
 use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version, VersionError};
 
-/// The policy that a hook has whatever ConfigMaps there are.
-#[derive(Clone, Debug)]
+/// The policy that a hook has whatever ConfigMaps there are, if it has one.
+#[derive(Clone, Debug, Default)]
 pub struct DefaultPolicy {
-    pub name: Text,
+    pub name: Option<Text>,
     /// The version that runs if no ConfigMap has that name. With none, decisions wait: they never
     /// fall back.
     pub built_in: Option<Version>,
@@ -37,10 +37,14 @@ impl DefaultPolicy {
     /// Returns a default policy that is the built-in of this name, with these settings in JSON.
     pub fn built_in(name: &str, settings: &str) -> Result<Self, VersionError> {
         Ok(Self {
-            name: name.into(),
+            name: Some(name.into()),
             built_in: Some(Version::built_in(name, settings)?),
             is_required: false,
         })
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name.as_deref() == Some(name)
     }
 
     /// Returns the hook's policies by name. A policy stays with its hook when its label is changed,
@@ -50,13 +54,11 @@ impl DefaultPolicy {
         objects: &'a [Arc<PolicyObject>],
         records: &'a [Arc<LastGood>],
     ) -> BTreeMap<&'a str, StoredPolicy<'a>> {
-        let mut stored_policies = BTreeMap::from([(
-            &*self.name,
-            StoredPolicy { built_in: self.built_in.as_ref(), ..StoredPolicy::default() },
-        )]);
+        let default = StoredPolicy { built_in: self.built_in.as_ref(), ..StoredPolicy::default() };
+        let mut stored_policies = BTreeMap::from_iter(self.name.as_deref().zip(Some(default)));
         for object in objects {
             let StoredPolicy { record, previous, .. } = StoredPolicy::new(object, H::NAME, records);
-            let is_named = *object.name == *self.name && self.built_in.is_none();
+            let is_named = self.is_named(&object.name) && self.built_in.is_none();
             if object.hook == H::NAME
                 || is_named
                 || record.is_some_and(|record| record.version_for(object).is_some())

@@ -227,6 +227,19 @@ impl Client {
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
     }
 
+    /// Sends a strategic merge patch to an object's status.
+    pub async fn patch_status(
+        &self,
+        collection: &Collection,
+        name: &str,
+        patch: serde_json::Value,
+    ) -> Result<(), ApiError> {
+        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let patch = Patch::Strategic(patch);
+        let request = collection.request().patch_subresource("status", name, &params, &patch);
+        self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
+    }
+
     /// Sends a JSON patch (RFC 6902) to an object, or to the subresource that `part` names.
     pub async fn json_patch(
         &self,
@@ -246,6 +259,43 @@ impl Client {
             request.headers_mut().insert(CONTENT_TYPE, json_patch);
         }
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
+    }
+
+    /// Creates an object that a user has written, or with `dry_run` only has it checked. The API
+    /// server refuses a field that it does not know, and does not just drop it.
+    pub async fn create_strictly(
+        &self,
+        collection: &Collection,
+        object: &serde_json::Value,
+        dry_run: bool,
+    ) -> Result<(), ApiError> {
+        let params = PostParams { field_manager: Some(MANAGER.into()), dry_run };
+        let request = collection.request().create(&params, object.to_string().into());
+        let request = request.and_then(|request| {
+            let uri = format!("{}&fieldValidation=Strict", request.uri());
+            let strict = http::Request::post(uri).header(CONTENT_TYPE, "application/json");
+            strict.body(request.into_body()).map_err(kube::core::request::Error::BuildRequest)
+        });
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        self.write(Call { verb: "create", collection, name }, request).await.map(drop)
+    }
+
+    /// Binds a pod to a node. The UID is a precondition, and a pod can be bound only once.
+    pub async fn bind(
+        &self,
+        pods: &Collection,
+        (name, uid): (&str, &str),
+        node: &str,
+    ) -> Result<(), ApiError> {
+        let binding = serde_json::json!({
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": name, "uid": uid},
+            "target": {"kind": "Node", "name": node},
+        });
+        let (params, body) = (PostParams::default(), binding.to_string().into());
+        let request = pods.request().create_subresource("binding", name, &params, body);
+        self.write(Call { verb: "bind", collection: pods, name }, request).await.map(drop)
     }
 
     /// Evicts a pod. The UID is a precondition, so that a new pod with the same name is left alone.

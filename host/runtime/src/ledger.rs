@@ -156,6 +156,15 @@ impl<K: LedgerKind> LedgerStore<K> {
     }
 }
 
+/// Converts a struct to the fields of a ledger's unchecked object. Those that are null are left out.
+pub fn to_fields(value: &impl serde::Serialize) -> serde_json::Map<String, serde_json::Value> {
+    let serde_json::Value::Object(mut fields) = serde_json::json!(value) else {
+        return Default::default();
+    };
+    fields.retain(|_, value| !value.is_null());
+    fields
+}
+
 /// Watches whether one stored object is still there.
 pub(crate) struct Existence {
     uid: String,

@@ -39,7 +39,7 @@ pub use election::{Election, LEASE_NAME, LeaseTiming, Term};
 pub use error::ApiError;
 pub use health::{Backoff, Health, HealthCheck};
 pub use informer::{Cache, NotSynced, list_all, list_version};
-pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError};
+pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError, to_fields};
 pub use metrics::Metrics;
 pub use standby::enforced_only_by_standby;
 pub use status::{Amendment, ConditionDetail, Notice, ObjectRef, Report, Reporter, StatusWriter};

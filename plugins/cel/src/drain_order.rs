@@ -7,24 +7,17 @@ use serde::Deserialize;
 use crate::error::{Failure, LoadError};
 use crate::expression::{Compiler, Expression};
 use crate::results::{self, SortPart};
+use crate::rules::{Rule, compile_rules};
 use crate::variables::{Drain, NOW, Record};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Settings {
-    wait: Vec<WaitSettings>,
+    wait: Vec<Rule>,
     /// The node with the least result goes first. By default, the one that has waited longest does.
     order_by: Option<String>,
     /// The IANA time zone of `now`. It is UTC by default.
     time_zone: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WaitSettings {
-    when: String,
-    /// Plain text. By default, the expression itself is the reason.
-    reason: Option<String>,
 }
 
 pub struct DrainRules {
@@ -57,12 +50,7 @@ impl Policy for DrainRules {
         }
         let compiler =
             Compiler::new(vec![Node::variable(), Drain::variable(), LocalTime::variable()])?;
-        let wait = (0..).zip(wait).map(|(place, WaitSettings { when, reason })| {
-            let when = compiler.compile(format!("wait[{place}].when"), &when)?;
-            let reason = reason.unwrap_or_else(|| when.source());
-            Ok((when, reason))
-        });
-        let wait = wait.collect::<Result<_>>()?;
+        let wait = compile_rules(&compiler, "wait", wait)?;
         let order_by = order_by.map(|it| compiler.compile("orderBy".into(), &it)).transpose()?;
         Ok(Self { compiler, wait, order_by, time_zone })
     }

@@ -11,7 +11,9 @@ mod expression;
 mod functions;
 mod labels;
 mod lazy_map;
+mod node_health;
 mod results;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -19,3 +21,4 @@ mod variables;
 nodeward_sdk::export!(cidr, cidr::RangeRule);
 nodeward_sdk::export!(drain_order, drain_order::DrainRules);
 nodeward_sdk::export!(labels, labels::LabelRules);
+nodeward_sdk::export!(node_health, node_health::HealthRules);

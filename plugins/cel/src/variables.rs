@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelString};
 use nodeward_sdk::drain_order::{Demand, LocalTime, Member, Pod};
-use nodeward_sdk::{Node, Taint, TaintEffect};
+use nodeward_sdk::{Node, Taint, TaintEffect, node_health};
 
 use crate::lazy_map::{Boxed, LazyMap};
 
@@ -45,11 +45,19 @@ pub trait Record: Sized + Send + Sync + 'static {
     }
 
     fn into_value(self) -> Boxed {
-        LazyMap::boxed(
-            &Arc::new(self),
-            |_| Self::FIELDS.iter().map(|(name, _)| (*name).into()).collect(),
-            |it, key| Self::FIELDS.iter().find(|(name, _)| *name == key).map(|(_, read)| read(it)),
-        )
+        Self::shared_value(&Arc::new(self))
+    }
+
+    fn shared_value(this: &Arc<Self>) -> Boxed {
+        LazyMap::boxed(this, Self::keys, Self::field)
+    }
+
+    fn keys(&self) -> Vec<String> {
+        Self::FIELDS.iter().map(|(name, _)| (*name).into()).collect()
+    }
+
+    fn field(this: &Arc<Self>, key: &str) -> Option<Boxed> {
+        Self::FIELDS.iter().find(|(name, _)| *name == key).map(|(_, read)| read(this))
     }
 }
 
@@ -61,7 +69,7 @@ impl Record for Node {
         ("annotations", |it| text_map(it, Node::annotations, Node::annotation)),
         ("capacity", |it| resources(it, Node::capacity)),
         ("allocatable", |it| resources(it, Node::allocatable)),
-        ("conditions", conditions),
+        ("conditions", |it| Box::new(conditions(it))),
         ("taints", |it| records(it.taints())),
         ("addresses", addresses),
         ("kubeletVersion", |it| text(it.kubelet_version())),
@@ -125,6 +133,45 @@ impl Record for Pod {
     ];
 }
 
+/// What a health check sees besides the node.
+pub struct Health {
+    pub pool: String,
+    pub pods: Vec<Arc<node_health::Pod>>,
+}
+
+impl Record for Health {
+    const NAME: &str = "health";
+    const FIELDS: &[Field<Self>] = &[
+        ("pool", |it| text(&it.pool)),
+        ("pods", |it| list(it.pods.iter().map(Record::shared_value))),
+    ];
+
+    fn lists() -> Vec<(&'static str, Variable)> {
+        vec![("pods", node_health::Pod::variable())]
+    }
+}
+
+impl Record for node_health::Pod {
+    const FIELDS: &[Field<Self>] = &[
+        ("namespace", |it| text(it.namespace())),
+        ("name", |it| text(it.name())),
+        ("labels", |it| text_map(it, Self::labels, Self::label)),
+        ("ownerKind", |it| text(it.owner().unwrap_or_default().0)),
+        ("phase", |it| text(it.phase())),
+        ("ready", |it| Box::new(CelBool::from(it.is_ready()))),
+    ];
+}
+
+/// Binds `node` so that a condition which it lacks reads as `Unknown`, as Kubernetes defines it. A
+/// detector often reports on some nodes only, and an error would keep the others out of service.
+pub fn bind_with_unknown_conditions(node: Node, context: &mut cel::Context) {
+    let node = LazyMap::boxed(&Arc::new(node), Node::keys, |node, key| match key {
+        "conditions" => Some(Box::new(conditions(node).or("Unknown"))),
+        _ => Node::field(node, key),
+    });
+    context.add_variable_as_val(Node::NAME, node);
+}
+
 impl Record for LocalTime {
     const NAME: &str = NOW;
     const FIELDS: &[Field<Self>] = &[
@@ -159,11 +206,11 @@ fn resources(node: &Arc<Node>, amount: fn(&Node, &str) -> Option<f64>) -> Boxed 
 }
 
 /// Each condition's status, by its type.
-fn conditions(node: &Arc<Node>) -> Boxed {
-    text_map(
+fn conditions(node: &Arc<Node>) -> LazyMap {
+    LazyMap::new(
         node,
-        |node| node.conditions().into_iter().map(|it| (it.kind, it.status)).collect(),
-        |node, kind| node.condition(kind).map(|it| it.status),
+        |node| node.conditions().into_iter().map(|it| it.kind).collect(),
+        |node, kind| Some(text(node.condition(kind)?.status)),
     )
 }
 

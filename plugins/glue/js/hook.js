@@ -45,4 +45,4 @@ function refusePromise(method, result) {
 }
 
 const hook = { Policy };
-export { hook as cidrHook, hook as drainOrderHook, hook as labelsHook };
+export { hook as cidrHook, hook as drainOrderHook, hook as labelsHook, hook as nodeHealthHook };

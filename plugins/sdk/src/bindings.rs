@@ -36,9 +36,22 @@ pub mod drain_order {
     });
 }
 
+pub mod node_health {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "node-health-policy",
+        pub_export_macro: true,
+        with: {
+            "nodeward:policy/host@0.1.1": crate::bindings::cidr::nodeward::policy::host,
+            "nodeward:policy/nodes@0.1.1": crate::bindings::cidr::nodeward::policy::nodes,
+        },
+    });
+}
+
 /// One module for each imported interface, as in `fake`.
 pub(crate) mod imports {
     pub use super::cidr::nodeward::policy::{cidr, host, nodes};
     pub use super::drain_order::nodeward::policy::drain;
     pub use super::labels::nodeward::policy::labels;
+    pub use super::node_health::nodeward::policy::health;
 }

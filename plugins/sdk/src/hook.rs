@@ -1,7 +1,7 @@
-//! What the three hooks have in common: the `Policy` trait, and how a policy is exported.
+//! What the hooks have in common: the `Policy` trait, and how a policy is exported.
 
 /// Makes a type the component's policy for a hook: `export!(cidr, MyPolicy)`. The hook is named as
-/// its module is: `cidr`, `labels` or `drain_order`.
+/// its module is: `cidr`, `labels`, `drain_order` or `node_health`.
 #[macro_export]
 macro_rules! export {
     ($hook:ident, $policy:ty) => {

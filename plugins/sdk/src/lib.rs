@@ -46,6 +46,7 @@
 pub mod cidr;
 pub mod drain_order;
 pub mod labels;
+pub mod node_health;
 pub mod quantity;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;

@@ -7,7 +7,7 @@ use super::*;
 /// Compiling an interpreter takes long in a debug build.
 const PATIENT: &str = "--policy-compile-time=10m";
 
-const HOOKS: [&str; 3] = ["cidr", "labels", "drain-order"];
+const HOOKS: [&str; 4] = ["cidr", "labels", "drain-order", "node-health"];
 
 /// Makes a project named after its hook. Returns its folder, and what `plugin new` printed.
 fn template_passes_its_case(language: &str, hook: &str) -> (Desk, String) {
@@ -76,7 +76,7 @@ fn a_rust_policy_has_the_same_bytes_in_any_folder() {
 #[test]
 fn the_cel_examples_pass_their_cases() {
     let desk = Desk::new();
-    for name in ["kernel-and-health", "oldest-kubelet-first"] {
+    for name in ["kernel-and-health", "node-problem-detector", "oldest-kubelet-first"] {
         desk.copy_example(name);
         let test = format!("cd {name}; nodeward plugin test builtin:cel --settings settings.yaml");
         assert_says(desk.sh(&test).ok(), &["1 passed"]);
@@ -103,10 +103,10 @@ const GO_VET: &str = "GOOS=wasip1 GOARCH=wasm go vet . nodeward.io/sdk/policy";
 #[test]
 #[ignore = "needs Go and docker-registry: cargo xtask test --full"]
 fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
-    let [cidr, drain_order] =
-        ["cidr", "drain-order"].map(|it| template_passes_its_case("go", it).0);
+    let [cidr, drain_order, health] =
+        ["cidr", "drain-order", "node-health"].map(|it| template_passes_its_case("go", it).0);
     let desk = the_printed_step_ships_the_labels_template("go");
-    for project in [&cidr, &drain_order, &desk] {
+    for project in [&cidr, &drain_order, &health, &desk] {
         project.sh(GO_VET).ok();
     }
     gets_through_a_large_fleet_with_the_default_limits(&drain_order);
@@ -159,7 +159,7 @@ fn the_javascript_templates_pass_their_cases() {
 #[test]
 #[ignore = "needs componentize-py and docker-registry: cargo xtask test --full"]
 fn the_python_templates_pass_their_cases_and_the_printed_step_ships_one() {
-    for hook in ["cidr", "drain-order"] {
+    for hook in ["cidr", "drain-order", "node-health"] {
         template_passes_its_case("python", hook);
     }
     the_printed_step_ships_the_labels_template("python");

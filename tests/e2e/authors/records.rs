@@ -33,7 +33,7 @@ async fn record_and_replay_reading(
     })
     .await;
     // Each job reports on its own, and `explain` takes the controller's flags from that report.
-    let job = hook.trim_end_matches("-order");
+    let job = if ["cidr", "labels"].contains(&hook) { hook } else { "drain" };
     lab.status("the job has reported", |status| status[job].is_object()).await;
 
     let online = Desk::at(lab);
@@ -111,5 +111,17 @@ fn a_drain_decision_replays_with_the_same_answer_and_fuel_and_leaves_secrets_out
             &["pool all: 2 members", "1 demands, 0 attempts, 1 pods", "kind: NodeState"],
         );
         assert!(!case.contains("hunter2"));
+    });
+}
+
+#[test]
+fn a_health_check_replays_with_the_same_answer_and_fuel() {
+    scenario(async |lab| {
+        let pool = pool("all", json!({"health": ["probe"]}));
+        lab.api.create_all([service_account("default"), pool, node("a").into()]).await;
+        lab.api.create(pod("web", "web", "a")).await;
+        let case =
+            record_and_replay(lab, "node-health", HEALTH_PROBE, "--disable=cidr,labels").await;
+        assert_says(case, &["1 pods in all"]);
     });
 }

@@ -9,12 +9,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nodeward_lab::kernel::Kernel;
-use nodeward_lab::{Host, Proxy};
+use nodeward_lab::{Host, Proxy, RunPods};
 
 use crate::support::*;
 
 /// What a telling leaves behind.
-const LEFTOVERS: [&str; 9] = [
+const LEFTOVERS: [&str; 13] = [
+    RUNS,
+    RUN_PODS,
+    RUN_LEDGERS,
+    HISTORIES,
     NODES,
     STATES,
     OWN_FEATURES,
@@ -52,6 +56,7 @@ struct Stage<'a> {
     controller: RefCell<Option<Controller>>,
     kernel: Kernel,
     host: RefCell<Option<Host>>,
+    run_pods: RunPods,
 }
 
 impl Stage<'_> {
@@ -166,9 +171,9 @@ fn hash_of_host() -> Option<u64> {
     u64::from_str_radix(hash.get(..6)?, 16).ok()
 }
 
-/// Strikes every fifth write, or with `NODEWARD_FULL_SCALE` each one. The seed picks the first write.
+/// With each kind of fault, strikes up to three writes that are evenly apart, or with
+/// `NODEWARD_FULL_SCALE` every write. The seed picks the first.
 fn sweep<S: Story>(story: S, victims: &[Victim]) {
-    let stride = sized(5, 1);
     let mut random = fastrand::Rng::with_seed(seed());
     upstream_scenario(async |lab| {
         stories::furnish(lab).await;
@@ -181,6 +186,7 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
                 controller: RefCell::default(),
                 kernel: Kernel::new(1),
                 host: RefCell::default(),
+                run_pods: RunPods::start(lab).await,
             };
             let writes = stage.tell(&story, victim, fault).await;
             let what = format!("it ends as {clean:?}");
@@ -199,6 +205,7 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
             let (clean, writes) = once(victim, None, None).await;
             assert!(writes > 2, "{victim:?} made {writes} writes");
             eprintln!("{victim:?} makes {writes} writes");
+            let stride = sized(writes.div_ceil(3).max(5), 1);
             let blows = [Blow::Kill, Blow::LoseReply, Blow::DeliverLate];
             for blow in blows.into_iter().take(if victim == Victim::AgentOnHost { 1 } else { 3 }) {
                 let first = random.usize(1..=stride.min(writes));
@@ -223,6 +230,16 @@ fn labels_survive_a_fault_at_any_write() {
 #[test]
 fn drains_survive_a_fault_at_any_write() {
     sweep(stories::Drains, &[Victim::Controller]);
+}
+
+#[test]
+fn runs_survive_a_fault_at_any_write() {
+    sweep(stories::Runs, &[Victim::Controller]);
+}
+
+#[test]
+fn repairs_survive_a_fault_at_any_write() {
+    sweep(stories::Repairs, &[Victim::Controller]);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! What each job is asked to do.
 
-use nodeward_lab::features;
 use nodeward_lab::kernel::VF_DRIVER;
 use nodeward_lab::manifests::*;
+use nodeward_lab::{Ending, features};
 
 use super::*;
 
@@ -33,6 +33,23 @@ async fn ledger_empties(lab: &Lab, ledger: &str, field: &str) {
         lab.api.get(ledger).await["spec"][field].as_array().is_none_or(Vec::is_empty)
     })
     .await;
+}
+
+/// With no grace, its eviction needs no kubelet.
+fn app_on(node: &str) -> Value {
+    let mut pod = pod(node, "app", node);
+    pod["spec"]["terminationGracePeriodSeconds"] = 0.into();
+    pod
+}
+
+/// The nodes, the work that was started, and each node's trips with who asked for them.
+async fn work_done(Stage { lab, run_pods, .. }: &Stage<'_>) -> Value {
+    let trips = |history: Value| {
+        let trips = history["spec"]["trips"].as_array().unwrap().iter();
+        Value::from_iter(trips.map(|trip| json!([trip["outcome"], trip["askedBy"]])))
+    };
+    let histories = Value::from_iter(lab.api.list(HISTORIES).await.into_iter().map(trips));
+    json!([nodes(lab).await, run_pods.started(), histories])
 }
 
 pub struct Cidrs;
@@ -92,10 +109,7 @@ impl Story for Drains {
 
     async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
         for name in ["a", "b"] {
-            // With no grace, an eviction needs no kubelet.
-            let mut pod = pod(name, "app", name);
-            pod["spec"]["terminationGracePeriodSeconds"] = 0.into();
-            lab.api.create_all([node(name).into(), pod, drain_request(name, name)]).await;
+            lab.api.create_all([node(name).into(), app_on(name), drain_request(name, name)]).await;
         }
         stage.start_controller().await;
         for name in ["a", "b"] {
@@ -116,6 +130,63 @@ impl Story for Drains {
 
     async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
         nodes(lab).await
+    }
+}
+
+pub struct Runs;
+
+impl Story for Runs {
+    const FLAGS: &str = "--enforce=drain,run --disable=cidr,labels,sriov";
+
+    async fn tell(&self, stage @ Stage { lab, run_pods, .. }: &Stage<'_>) {
+        for name in ["a", "b"] {
+            lab.api.join(node(name)).await;
+            lab.api.create(app_on(name)).await;
+        }
+        lab.api.create(maintenance_run("patch", json!({"verify": run_step("check")}))).await;
+        stage.start_controller().await;
+        let run = async || lab.api.get(&format!("{RUNS}/patch")).await["status"].take();
+        until("the run has succeeded", async || run().await["phase"] == "Succeeded").await;
+        assert_eq!(
+            run_pods.started(),
+            ["patch work a", "patch verify a", "patch work b", "patch verify b"]
+        );
+        until("both trips are on record", async || lab.api.list(HISTORIES).await.len() == 2).await;
+    }
+
+    async fn end(&self, stage: &Stage<'_>) -> Value {
+        work_done(stage).await
+    }
+}
+
+/// A reboot does not mend the node, and then a run does.
+pub struct Repairs;
+
+impl Story for Repairs {
+    const FLAGS: &str = "--enforce=drain,run --disable=cidr,labels,sriov";
+
+    async fn tell(&self, stage @ Stage { lab, kernel, run_pods, .. }: &Stage<'_>) {
+        let repair = json!({"after": "1s", "steps": ["Reboot", {"run": "mend"}]});
+        edit_pool(lab, json!({"repair": repair})).await;
+        let mut host = Host::join(lab, node("a"), kernel.clone()).await;
+        let mend = maintenance_run("mend", json!({"nodeSelector": null}));
+        lab.api.create_all([app_on("a"), mend]).await;
+        let path = format!("{NODES}/a");
+        lab.api.set_condition(&path, "NetworkUnavailable", "True").await.unwrap();
+        run_pods.set("mend work a", Ending::Never);
+        stage.start_controller().await;
+
+        host.goes_down().await;
+        host.boot().await;
+        run_pods.running("mend work a").await;
+        lab.api.set_condition(&path, "NetworkUnavailable", "False").await.unwrap();
+        run_pods.end("mend work a", Ending::SUCCESS).await;
+        until("the trip is on record", async || !lab.api.list(HISTORIES).await.is_empty()).await;
+        assert_eq!(kernel.with(|it| it.changes.clone()), ["run systemctl reboot"]);
+    }
+
+    async fn end(&self, stage: &Stage<'_>) -> Value {
+        work_done(stage).await
     }
 }
 

@@ -34,6 +34,17 @@ fn a_job_has_only_the_permissions_of_its_mode() {
         ] {
             assert!(!may(lab, "nodeward", what), "the cidr job may {what}");
         }
+
+        let namespace = "/api/v1/namespaces/nodeward-run";
+        assert!(lab.api.get(namespace).await.is_null());
+        helm(lab, "upgrade nodeward CHART", &json!({"jobs": {"run": "enforce"}}));
+        until("it may work", async || may(lab, "nodeward", "create pods -n nodeward-run")).await;
+        assert!(lab.api.get(namespace).await.is_object());
+        for what in
+            ["create pods -n nodeward-system", "create pods -n default", "create maintenanceruns"]
+        {
+            assert!(!may(lab, "nodeward", what), "the run job may {what}");
+        }
     });
 }
 

@@ -43,6 +43,10 @@ fn values_that_make_no_sense_are_refused_by_name() {
             json!({"drain": {"defaultPool": {"spec": {"maxParalel": 2}}}}),
             "'maxParalel' not allowed",
         ),
+        (
+            json!({"jobs": {"run": "enforce"}, "run": {"namespace": "nodeward-system"}}),
+            "run.namespace",
+        ),
         (json!({"controller": {"replicas": null}}), "replicas"),
         (json!({"agent": {"discovery": true}}), "need agent.enabled"),
         (

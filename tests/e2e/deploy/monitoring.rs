@@ -65,10 +65,13 @@ fn every_metric_in_use_is_served_and_its_generated_reference_is_current() {
         let others = [
             tagger("live", "enforce"),
             tagger("next", "shadow"),
-            pool("all", json!({})),
+            pool("all", json!({"health": ["gpus"], "repair": {"steps": ["Quarantine"]}})),
+            health_policy("gpus"),
+            maintenance_run("patch", json!({"suspend": true})),
             drain_request("one", "worker-1"),
         ];
         lab.api.create_all(twins.into_iter().chain(others)).await;
+        let _pods = nodeward_lab::RunPods::start(lab).await;
         let flags = format!("--enforce=all --cluster-cidr=10.0.0.0/16 {QUICK}");
         let leader = lab.controller(&flags).await;
         leader.leading().await;
@@ -170,7 +173,10 @@ fn prometheus_takes_every_query_and_alerts_only_for_a_job_that_enforces() {
             (r#"nodeward_job_enforcing{name="cidr"}"#, is_enforcing),
             (r#"nodeward_holds{part="cidr",reason="Missing"}"#, is_enforcing),
             (r#"nodeward_drain_stuck_nodes{pool="p"}"#, 1),
+            (r#"nodeward_repair_halted{pool="p"}"#, 1),
             (r#"nodeward_job_enforcing{name="drain"}"#, is_enforcing),
+            (r#"nodeward_run_stuck{run="r"}"#, 1),
+            (r#"nodeward_job_enforcing{name="run"}"#, is_enforcing),
         ];
         let firing: Vec<_> = firing
             .iter()
@@ -183,7 +189,7 @@ fn prometheus_takes_every_query_and_alerts_only_for_a_job_that_enforces() {
         })
     };
     let full = "NodewardRangeNearlyFull";
-    let cases = json!({"rule_files": ["alerts.yaml"], "tests": [case(0, &[full]), case(1, &[full, "NodewardNodesWithoutCIDR", "NodewardChangesHeld", "NodewardDrainStuck"])]});
+    let cases = json!({"rule_files": ["alerts.yaml"], "tests": [case(0, &[full]), case(1, &[full, "NodewardNodesWithoutCIDR", "NodewardChangesHeld", "NodewardDrainStuck", "NodewardRepairHalted", "NodewardRunStuck"])]});
     let panels = json!({"groups": [{"name": "panels", "rules": recorded}]});
     for (name, text) in [
         ("alerts.yaml", ALERTS.into()),

@@ -1,4 +1,4 @@
-//! The `drain` job.
+//! The `drain` job, and the `run` job that works on the nodes which it drains.
 
 mod absence;
 mod commands;
@@ -6,15 +6,20 @@ mod decisions;
 mod evictions;
 mod faults;
 mod fitness;
+mod health;
+mod history;
 mod policies;
 mod pools;
+mod repairs;
 mod room;
+mod runs;
 mod slots;
 mod stopping;
 mod stuck;
 
-pub use nodeward_lab::Workloads;
+pub use nodeward_lab::kernel::Kernel;
 pub use nodeward_lab::manifests::*;
+pub use nodeward_lab::{Ending, Host, RunPods, Workloads};
 
 pub use crate::support::*;
 
@@ -22,6 +27,39 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 
 async fn draining(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=drain --disable=cidr,labels {QUICK} {flags}")).await
+}
+
+/// Starts a controller that also does runs, and a kubelet for their pods.
+async fn working(lab: &Lab) -> (Controller, RunPods) {
+    let pods = RunPods::start(lab).await;
+    (draining(lab, "--enforce=run").await, pods)
+}
+
+/// Sets the label by which `health_policy` judges a node. `1` is unfit, and a word makes it fail.
+async fn set_broken(lab: &Lab, node: &str, value: Option<&str>) {
+    lab.api
+        .patch(&format!("{NODES}/{node}"), json!({"metadata": {"labels": {BROKEN: value}}}))
+        .await;
+}
+
+/// Waits until the pool lists a node as unfit with this reason, and returns the message.
+async fn unfit(lab: &Lab, node: &str, reason: &str) -> String {
+    let entry = |status: &Value| {
+        let mut all = status["unfit"].as_array()?.iter();
+        let entry = all.find(|it| it["node"] == node && it["reason"] == reason)?;
+        Some(entry["message"].as_str()?.to_owned())
+    };
+    entry(&pool_status(lab, &format!("{node} is {reason}"), |it| entry(it).is_some()).await)
+        .unwrap()
+}
+
+/// Waits until a node has ended this many trips, and returns them as `nodeward history` does.
+async fn trips(lab: &Lab, node: &str, count: usize) -> Value {
+    until(&format!("{node} has made {count} trips"), async || {
+        lab.api.get(&format!("{HISTORIES}/{node}")).await["spec"]["trips"][count - 1].is_object()
+    })
+    .await;
+    lab.nodeward(["history", node, "-o", "json"]).json()["trips"].take()
 }
 
 /// The nodes, and a pool named `all`. The watcher holds nodeward to its `maxParallel`.

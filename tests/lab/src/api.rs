@@ -18,6 +18,10 @@ pub mod paths {
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
     pub const REQUESTS: &str = "/apis/nodeward.io/v1alpha1/drainrequests";
     pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
+    pub const HISTORIES: &str = "/apis/nodeward.io/v1alpha1/nodehistories";
+    pub const RUNS: &str = "/apis/nodeward.io/v1alpha1/maintenanceruns";
+    pub const RUN_LEDGERS: &str = "/apis/nodeward.io/v1alpha1/runledgers";
+    pub const RUN_PODS: &str = "/api/v1/namespaces/nodeward-run/pods";
     pub const STATES: &str = "/apis/nodeward.io/v1alpha1/nodestates";
     pub const ROLLOUT_LEDGER: &str = "/apis/nodeward.io/v1alpha1/rolloutledgers/cluster";
     pub const REVISIONS: &str = "/apis/apps/v1/namespaces/nodeward-system/controllerrevisions";

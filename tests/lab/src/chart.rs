@@ -35,8 +35,7 @@ pub fn objects(values: &Value) -> Vec<Value> {
 
 /// No job, and an agent with all that it can do.
 pub(crate) fn least_values() -> Value {
-    let jobs =
-        json!({"cidr": "disabled", "labels": "disabled", "drain": "disabled", "sriov": "disabled"});
+    let jobs = json!({"cidr": "disabled", "labels": "disabled", "drain": "disabled", "sriov": "disabled", "run": "disabled"});
     json!({"jobs": jobs, "agent": {"enabled": true, "discovery": true}, "sandbox": {"allowReads": []}})
 }
 
@@ -56,9 +55,11 @@ pub(crate) fn allow_for(values: &mut Value, flags: &str) {
             *mode = if names("--enforce") { "enforce" } else { "observe" }.into();
         }
     }
-    for (name, section, key) in
-        [("--nfd-namespace", "labels", "nfdNamespace"), ("--sriov-namespace", "sriov", "namespace")]
-    {
+    for (name, section, key) in [
+        ("--nfd-namespace", "labels", "nfdNamespace"),
+        ("--sriov-namespace", "sriov", "namespace"),
+        ("--run-namespace", "run", "namespace"),
+    ] {
         flag(name).iter().for_each(|namespace| values[section][key] = (*namespace).into());
     }
 }

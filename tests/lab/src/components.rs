@@ -15,6 +15,7 @@ built! {
     GREEDY_POLICY = "greedy",
     CIDR_PROBE = "probe-cidr",
     DRAIN_PROBE = "probe-drain",
+    HEALTH_PROBE = "probe-health",
     LABELS_PROBE = "probe-labels",
     NUMA_ALIGNED = "numa-aligned",
     ONE_OF_A_QUORUM = "one-of-a-quorum",

@@ -43,8 +43,7 @@ impl Guest {
         let programs: Vec<_> = programs.iter().map(PathBuf::as_path).collect();
         let mut guest = Self::pack(lab, &lab.plane.servers.url, User::Admin, &programs)?;
         fs::copy(image, guest.share("image.tar"))?;
-        guest.boot().await?;
-        guest.sh(KUBELET).await;
+        guest.boot_as_node().await?;
 
         let controllers = format!("{CONTROLLERS},garbagecollector,root-ca-cert-publisher");
         let root = format!("--root-ca-file={}", guest.share("server.crt").display());
@@ -62,6 +61,7 @@ impl Guest {
             asked: 0,
         };
         fs::create_dir_all(guest.share("state"))?;
+        fs::create_dir_all(guest.share("disk"))?;
         let inside = format!("{}:6443", host.replace("127.0.0.1", Self::API_SERVER));
         let kubeconfig = fs::read_to_string(lab.plane.kubeconfig_via(&inside, user))?;
         fs::write(
@@ -125,6 +125,13 @@ impl Guest {
         ]);
         self.qemu = Some(Process::start(&mut qemu, &self.folder.join("console.log"))?);
         self.sh("true").await;
+        Ok(())
+    }
+
+    /// Boots it, and starts containerd and the kubelet.
+    pub async fn boot_as_node(&mut self) -> Result<()> {
+        self.boot().await?;
+        self.sh(KUBELET).await;
         Ok(())
     }
 

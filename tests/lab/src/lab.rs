@@ -277,6 +277,11 @@ impl Lab {
         self.watcher.history.lock().unwrap().most_cordons = Some(count);
     }
 
+    /// Turns on the watcher's checks of the pods of runs.
+    pub(crate) async fn check_work(&self) {
+        self.watcher.follow_pods().await;
+    }
+
     /// Tells the watcher of a change to a Node that must never be seen.
     pub(crate) fn forbid_on_nodes(&self, what: &'static str, is_such: fn(&Value, &Value) -> bool) {
         self.watcher.history.lock().unwrap().taboos.push((what, is_such));

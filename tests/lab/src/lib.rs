@@ -26,6 +26,7 @@ mod proxy;
 mod registry;
 pub mod reuse;
 mod roles;
+mod run_pods;
 mod servers;
 mod watcher;
 mod workloads;
@@ -45,6 +46,7 @@ pub use node::{SimulatedNode, node};
 pub use process::Process;
 pub use proxy::{Fault, Injected, Proxy, RETRY_AFTER, Seen};
 pub use registry::Registry;
+pub use run_pods::{Ending, RunPods};
 pub use watcher::pod_cidrs;
 pub use workloads::Workloads;
 

@@ -25,6 +25,30 @@ pub fn drain_request(name: &str, node: &str) -> Value {
     object("nodeward.io/v1alpha1", "DrainRequest", name, json!({"nodeName": node}))
 }
 
+/// A run of every node, with work and nothing else. `more` goes into the spec, where null removes a field.
+pub fn maintenance_run(name: &str, more: Value) -> Value {
+    let mut spec = json!({"nodeSelector": {}, "work": run_step("patch")});
+    more.as_object().into_iter().flatten().for_each(|(field, value)| spec[field] = value.clone());
+    spec.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
+    object("nodeward.io/v1alpha1", "MaintenanceRun", name, spec)
+}
+
+/// A pod template for a run's `work` or `verify`.
+pub fn run_step(image: &str) -> Value {
+    json!({"spec": {"containers": [{"name": "main", "image": format!("example.com/{image}")}]}})
+}
+
+/// The label by which [`health_policy`] knows a node that is unfit.
+pub const BROKEN: &str = "example.com/broken";
+
+/// A `node-health` policy. It fails on a node whose label [`BROKEN`] is not a number.
+pub fn health_policy(name: &str) -> Value {
+    let when = format!("int(node.labels[?'{BROKEN}'].orValue('0')) > 0");
+    let settings = json!({"unfit": [{"when": when, "reason": "a GPU has failed"}]});
+    let data = json!({"source": "builtin:cel", "settings.yaml": settings.to_string()});
+    policy_config_map("node-health", name, data, None)
+}
+
 fn template(app: &str) -> Value {
     json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": "main", "image": "example.com/app"}]}})
 }

@@ -81,6 +81,10 @@ impl Workloads {
 /// Starts a pod, or finishes deleting it. The pod may have moved on, so a failure is no matter.
 async fn tend(api: &Api, pod: &Value) {
     let meta = &pod["metadata"];
+    // `RunPods` looks after these.
+    if meta["labels"].get("nodeward.io/run").is_some() {
+        return;
+    }
     let [namespace, name] =
         ["namespace", "name"].map(|field| meta[field].as_str().unwrap_or_default());
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");

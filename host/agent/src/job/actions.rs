@@ -55,6 +55,7 @@ impl Reconciler<'_> {
             blocking_errors: errors.clone(),
             record: &record,
             is_sentinel_set: self.observed.is_sentinel_set == Some(true),
+            is_reboot_required: self.observed.is_reboot_required(desired) == Some(true),
             need,
             has_begun: need.is_some_and(|need| self.begun_token.as_ref() == Some(&need.token)),
             may_retry: self.may_retry,

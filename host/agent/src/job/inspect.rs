@@ -21,6 +21,20 @@ impl Reconciler<'_> {
         });
     }
 
+    /// Starts to check whether an ordered reboot is required, unless that has been done for this
+    /// order. The last check of the sentinel will not do, since it may precede the run's work.
+    pub(super) fn start_order_check(&mut self, desired: &DesiredState) {
+        let Some(order) = desired.reboot.as_ref().filter(|it| it.if_required) else { return };
+        let is_checked = self.observed.checked_order.as_ref().is_some_and(|it| it.0 == order.token);
+        if is_checked || self.workers.is_busy(&Task::Order) {
+            return;
+        }
+        let (Tasks { config, machine, .. }, token) = (self.tasks.clone(), order.token.clone());
+        self.workers.start(Task::Order, "look for the reboot sentinel".into(), move |_| {
+            TaskResult::OrderChecked(token, boot::is_reboot_required(&*machine, &config))
+        });
+    }
+
     /// Starts to read the host, if a read is due and none is running.
     pub(super) fn start_host_read(&mut self, desired: &DesiredState) {
         if !self.needs_host_read || self.workers.is_busy(&Task::Host) {

@@ -78,6 +78,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
                 reconciler.needs_host_read = true;
                 reconciler.may_retry = true;
                 reconciler.is_sent = false;
+                reconciler.observed.checked_order.take_if(|(_, found)| found.is_none());
                 reconciler.start_sentinel_check();
             }
             Some(()) = OptionFuture::from(wake_at.map(sleep_until)) => {}
@@ -119,6 +120,7 @@ impl<'a> Reconciler<'a> {
             }
             Ok(desired) => {
                 self.start_host_read(desired);
+                self.start_order_check(desired);
                 if self.is_waiting_for_reads() {
                     return Ok(());
                 }

@@ -16,6 +16,8 @@ pub(super) enum Task {
     /// The thread reads or changes the PF at this PCI address.
     Pf(String),
     Sentinel,
+    /// The thread checks whether the reboot that the spec orders is required.
+    Order,
     Reboot,
     Record,
 }
@@ -34,6 +36,8 @@ pub(super) enum TaskResult {
     },
     /// The value says whether the reboot sentinel is set.
     SentinelChecked(io::Result<bool>),
+    /// The order's token, and whether a reboot is required.
+    OrderChecked(String, io::Result<bool>),
     RebootTried(RebootOutcome),
     RecordWritten(io::Result<()>),
 }
@@ -46,6 +50,9 @@ pub(super) struct ObservedState {
     pub pfs: BTreeMap<String, Pf>,
     /// Whether the reboot sentinel is set, or `None` until the first check has ended.
     pub is_sentinel_set: Option<bool>,
+    /// The token of the last order that was checked, and whether a reboot was required, unless
+    /// the check failed.
+    pub checked_order: Option<(String, Option<bool>)>,
     /// The addresses of the PFs that are being changed.
     pub changing: BTreeSet<String>,
     /// The last failure to apply the spec. It is kept here too in case the record is unwritable.
@@ -114,6 +121,10 @@ impl ObservedState {
                 }
                 error = Some(cause);
             }
+            TaskResult::OrderChecked(token, result) => {
+                self.checked_order = Some((token, result.as_ref().ok().copied()));
+                error = result.err();
+            }
             TaskResult::RebootTried(RebootOutcome::CommandRan(ran)) => {
                 self.reboot_error = ran.err().map(|error| error.to_string());
             }
@@ -134,7 +145,7 @@ impl ObservedState {
     /// Whether a running task is a read, which planning waits for, and not a change.
     pub fn is_read(&self, task: &Task) -> bool {
         match task {
-            Task::Host | Task::Sentinel => true,
+            Task::Host | Task::Sentinel | Task::Order => true,
             Task::Pf(address) => !self.changing.contains(address),
             Task::Reboot | Task::Record => false,
         }
@@ -144,6 +155,12 @@ impl ObservedState {
     /// is still set after its reboot would cause another reboot.
     pub fn is_sentinel_clear(&self) -> bool {
         self.is_sentinel_set == Some(false) && !self.errors.contains_key(&Task::Sentinel)
+    }
+
+    /// Returns what the check for the spec's order to reboot has found, if there has been one.
+    pub fn is_reboot_required(&self, desired: &DesiredState) -> Option<bool> {
+        let (token, is_required) = self.checked_order.as_ref()?;
+        is_required.filter(|_| desired.reboot.as_ref().is_some_and(|it| it.token == *token))
     }
 
     pub fn is_host_readable(&self) -> bool {
@@ -213,7 +230,9 @@ impl ObservedState {
                         || specs.iter().any(|spec| spec.pci_address == *address);
                     if is_managed { errors.push(message) } else { warnings.push(message) }
                 }
-                Task::Sentinel | Task::Reboot | Task::Record => warnings.push(message.clone()),
+                Task::Sentinel | Task::Order | Task::Reboot | Task::Record => {
+                    warnings.push(message.clone())
+                }
             }
         }
         for spec in specs.iter().filter(|spec| self.is_gone(&spec.pci_address)) {

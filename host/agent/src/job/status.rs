@@ -30,10 +30,13 @@ impl Reconciler<'_> {
                 token: format!("{:032x}", fastrand::u128(..)),
                 scope,
                 reason,
-                for_spec: !actions.is_for_sentinel,
+                for_spec: !actions.is_for_host,
                 since: this_second(),
             });
         }
+        let is_spared = self.observed.is_reboot_required(desired) == Some(false);
+        let spared = desired.reboot.as_ref().filter(|_| is_spared);
+        report.reboot_not_required = spared.map(|it| it.token.clone()).unwrap_or_default();
         report.digest.clone_from(&desired.configuration.digest);
         report.retry.clone_from(&desired.retry);
         if actions.sync == Some(SyncStatus::Succeeded) {

@@ -104,6 +104,6 @@ async fn read(
     ledger.note_ranges(&view, true, objects.now);
     let mut brake = source.brake(JOB).await?.unwrap_or_default();
     let unapproved = ledger.review(&mut brake, &source.approvals);
-    let (policy, only) = (config.policy.name.clone(), context.only.as_deref().map(Into::into));
+    let (policy, only) = (config.policy_name.clone(), context.only.as_deref().map(Into::into));
     Ok((objects, ClusterSnapshot { view: view.into(), ledger, policy, only }, unapproved))
 }

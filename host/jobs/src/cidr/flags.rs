@@ -2,6 +2,7 @@
 
 use clap::{ArgAction, ArgMatches, FromArgMatches};
 use nodeward_api::{CidrFlags, Mode};
+use nodeward_model::text::Text;
 use nodeward_policies::{DefaultPolicy, Version};
 
 use super::planner::{Flags, Network};
@@ -58,6 +59,7 @@ pub struct Config {
     pub flags: CidrFlags,
     pub network: Network,
     pub policy: DefaultPolicy,
+    pub policy_name: Text,
 }
 
 impl Config {
@@ -76,8 +78,15 @@ impl Config {
         let built_in = Version::built_in(RANGES, "{}")
             .ok()
             .filter(|_| flags.cidr_policy.is_none() || name.starts_with("builtin:"));
-        let policy = DefaultPolicy { name: name.into(), built_in, is_required: true };
-        Ok(Self { mode, network: network.check().map_err(FlagError::invalid)?, flags, policy })
+        let policy_name = Text::from(name);
+        let policy = DefaultPolicy { name: Some(policy_name.clone()), built_in, is_required: true };
+        Ok(Self {
+            mode,
+            network: network.check().map_err(FlagError::invalid)?,
+            flags,
+            policy,
+            policy_name,
+        })
     }
 }
 

@@ -77,7 +77,7 @@ impl Reconciler for CidrReconciler {
 
     fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
         let is_enforcing = setup.config.mode == Mode::Enforce;
-        setup.policies.set_named([setup.config.policy.name.clone()].into());
+        setup.policies.set_named([setup.config.policy_name.clone()].into());
         let mut finalizers = JoinSet::new();
         if is_enforcing {
             let ranges = setup.pool.cache(ClusterCidrObject::all());
@@ -126,7 +126,7 @@ impl Reconciler for CidrReconciler {
         let known = ledger.ranges.len();
         let unapproved = ledger.review(&mut self.brake.brake, &approvals);
         let has_used_approval = ledger.ranges.len() < known;
-        let name = self.setup.config.policy.name.clone();
+        let name = self.setup.config.policy_name.clone();
         let snapshot = ClusterSnapshot {
             view: view.clone(),
             ledger: ledger.clone(),
@@ -218,7 +218,7 @@ impl CidrReconciler {
     /// Returns the policy or why it cannot run, and blocks the pass while the policy is loading.
     fn policy(&mut self) -> Result<Running<Cidr>, Blocked> {
         let (policy_set, name) =
-            (self.policy_set.borrow_and_update(), &self.setup.config.policy.name);
+            (self.policy_set.borrow_and_update(), &self.setup.config.policy_name);
         let policy_set =
             policy_set.as_ref().map_err(|waiting| Blocked::not_synced(waiting.clone()))?;
         if self.policy_state.as_ref() != policy_set.get(name) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use nodeward_api::{DrainLedger, SINGLETON, SlotStatus, WaitingNode};
+use nodeward_api::{DrainLedger, Mode, SINGLETON, SlotStatus, WaitingNode};
 use nodeward_model::node::Node;
 use nodeward_model::policy::Hook;
 use nodeward_model::text::Text;
@@ -13,12 +13,17 @@ use nodeward_runtime::source::{OneShot, SourceError};
 use serde_json::Value;
 
 use super::flags::Config;
+use super::health::health_policies;
 use super::input::{Objects, requests_since};
-use super::planner::{ClusterSnapshot, DrainOrder, Ledger, Policies, Pool, Workloads};
+use super::planner::{
+    ClusterSnapshot, DrainOrder, HealthIndex, Ledger, NodeHealth, Policies, Pool, PoolIndex, View,
+    Workloads,
+};
 use super::policies::{find_policy, without_shadows};
 use super::stored::read_ledger;
 use super::workloads::{self, Scope};
 use super::{DrainJob, audit, explain, plan};
+use crate::run::RunJob;
 use crate::{Context, DryRun, DryRunError, Job, JobHook, PlanSection, Section};
 
 /// The drain job's next pass, as `plan` and `explain` show it.
@@ -40,9 +45,10 @@ pub struct DrainDryRun {
 struct NoSuchPool(String);
 
 impl DrainDryRun {
-    pub async fn new(context: &Context) -> Result<Self, DryRunError> {
+    /// `wants_pods` has all pods listed even if no node is asked for.
+    pub async fn new(context: &Context, wants_pods: bool) -> Result<Self, DryRunError> {
         let objects = Objects::read(&context.source.whole()).await?;
-        let mut snapshot = snapshot(context, &objects, false).await?;
+        let mut snapshot = snapshot(context, &objects, wants_pods).await?;
         let named = snapshot.view.pools.iter().flat_map(|pool| &pool.policies);
         let named: BTreeSet<_> = named.map(|name| &**name).collect();
         let policy_set = match named.is_empty() {
@@ -57,7 +63,7 @@ impl DrainDryRun {
                 None
             },
             reported: objects.pools.iter().flat_map(|it| it.stored.status.slots.clone()).collect(),
-            is_in_use: is_in_use(&objects),
+            is_in_use: is_in_use(context, &objects),
             snapshot,
             policy_set,
         })
@@ -88,9 +94,9 @@ impl DryRun for DrainDryRun {
     }
 
     fn policies_asked(&self, node: &Node) -> Vec<(&'static str, Text)> {
-        let names =
-            Pool::of(node, &self.snapshot.view.pools).into_iter().flat_map(|it| &it.policies);
-        names.map(|name| (DrainOrder::NAME, name.clone())).collect()
+        let Some(pool) = Pool::of(node, &self.snapshot.view.pools) else { return Vec::new() };
+        let order = pool.policies.iter().map(|name| (DrainOrder::NAME, name.clone()));
+        order.chain(pool.health.iter().map(|name| (NodeHealth::NAME, name.clone()))).collect()
     }
 
     fn effects(&self, relabelled: &[Arc<Node>]) -> Vec<(String, Text)> {
@@ -120,7 +126,7 @@ impl JobHook for DrainOrder {
     async fn snapshot(context: &Context) -> Result<Option<ClusterSnapshot>, DryRunError> {
         let objects = Objects::read(&context.source.whole()).await?;
         let snapshot = snapshot(context, &objects, true).await?;
-        Ok(is_in_use(&objects).then_some(snapshot))
+        Ok(is_in_use(context, &objects).then_some(snapshot))
     }
 
     fn subject_of(snapshot: &ClusterSnapshot, node: &Node) -> String {
@@ -154,8 +160,8 @@ pub async fn stored_ledger(source: &OneShot) -> Result<Ledger, SourceError> {
     Ok(read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?)
 }
 
-fn is_in_use(objects: &Objects) -> bool {
-    !objects.pools.is_empty() || objects.demands().next().is_some()
+fn is_in_use(context: &Context, objects: &Objects) -> bool {
+    !objects.pools.is_empty() || objects.demands(context.config::<DrainJob>()).next().is_some()
 }
 
 /// `wants_pods` has all pods listed even if no node is asked for.
@@ -170,9 +176,13 @@ async fn snapshot(
         return Err(DryRunError::Job(NoSuchPool(name.clone()).into()));
     }
     let (mut ledger, mut workloads) = (Ledger::default(), None);
-    if is_in_use(objects) {
+    if is_in_use(context, objects) {
         ledger = stored_ledger(source).await?;
-        let is_asked = objects.demands().next().is_some() || !config.supposed_pools.is_empty();
+        let has_checks =
+            objects.pools.iter().any(|it| !it.pool.health.is_empty() || it.pool.repair.is_some());
+        let is_asked = has_checks
+            || objects.demands(config).next().is_some()
+            || !config.supposed_pools.is_empty();
         workloads = Some(read_workloads(context, &ledger, wants_pods || is_asked).await?);
     }
 
@@ -182,7 +192,26 @@ async fn snapshot(
         view.requests_since = requests_since(client).await?;
     }
     view.take_exempt_needs(|node| ledger.slot(&node.uid).is_some());
+    check_health(context, objects, &mut view, &mut ledger).await;
     Ok(ClusterSnapshot { view: view.into(), ledger, now: objects.now })
+}
+
+/// Asks the pools' `node-health` policies, and settles the demands, as the controller does.
+async fn check_health(context: &Context, objects: &Objects, view: &mut View, ledger: &mut Ledger) {
+    let named =
+        BTreeSet::from_iter(objects.pools.iter().flat_map(|it| &it.pool.health).map(|it| &**it));
+    if !named.is_empty() {
+        let policy_set = context.policy_set(EditStage::After, |name| named.contains(name)).await;
+        let mut policies = health_policies(&policy_set, |batch| batch);
+        HealthIndex::default().update(view, &mut policies, objects.now);
+    }
+    let mut index = PoolIndex::default();
+    index.update(view);
+    let run = context.source.status.run.as_ref();
+    view.has_run_job =
+        !context.is_disabled::<RunJob>() && run.is_none_or(|it| it.mode == Mode::Enforce);
+    view.boot_ids = objects.boot_ids(view, ledger, &index);
+    view.prepare(ledger, &index, objects.now);
 }
 
 /// Lists no more of the cluster than the command needs.

@@ -7,8 +7,8 @@ use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::DrainDryRun;
-use super::planner::{self, ClusterSnapshot, ConfirmedEmpty, Pool, Wait};
-use super::words::{slot_status, waiting_node};
+use super::planner::{self, ClusterSnapshot, ConfirmedEmpty, Pool, Verdict, View, Wait};
+use super::words::{slot_status, unfit_node, waiting_node};
 
 /// The drain job's part of `nodeward explain`, for one node.
 #[derive(Default, Serialize)]
@@ -19,6 +19,8 @@ pub struct DrainExplanation {
     pool_suspended: Option<String>,
     /// Each reason, other than a slot, for which it counts against its pool's budget.
     unavailable: Vec<String>,
+    /// What is wrong with its health, and what is being done about that.
+    health: Option<WaitingNode>,
     /// The field managers of a cordon that is not nodeward's.
     cordoned_by: Vec<String>,
     /// Why no drain would empty it.
@@ -37,7 +39,7 @@ pub struct DrainExplanation {
     ahead: Vec<String>,
 }
 
-/// A DrainRequest for the node, or its agent's request for a drain.
+/// A DrainRequest for the node, or the request of its agent, a run or a repair.
 #[derive(Serialize)]
 struct Request {
     name: Option<String>,
@@ -61,7 +63,8 @@ pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
         .and_then(|workloads| planner::lasting_obstacle(node, &view.pools, workloads, *now));
     let mut it = DrainExplanation {
         pool_suspended: pool.and_then(|pool| pool.suspension()).map(|wait| wait.to_string()),
-        unavailable: unavailability(node),
+        unavailable: unavailability(node, view.is_unfit(node)),
+        health: health(view, node),
         cordoned_by: texts(node.cordoned_by.iter().filter(|_| node.cordon == Some(Cordon::Theirs))),
         undrainable: obstacle.map(|(reason, message)| WaitingNode {
             node: node.name.to_string(),
@@ -102,12 +105,21 @@ pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
     it
 }
 
+fn health(view: &View, node: &Node) -> Option<WaitingNode> {
+    let mut unfit = view.health.pools.values().flat_map(|pool| &pool.nodes);
+    unfit.find(|it| it.node.name == node.name).map(unfit_node).or_else(|| {
+        let Verdict::Unknown(why) = view.verdicts.get(&node.name)? else { return None };
+        let (node, reason) = (node.name.to_string(), "HealthUnknown".into());
+        Some(WaitingNode { node, reason, message: why.to_string() })
+    })
+}
+
 fn has_failures(slot: &SlotStatus) -> bool {
     slot.reason == "RequestFailed" || slot.blockers.iter().any(|it| it.reason == "EvictionFailed")
 }
 
 /// Returns why the node counts as unavailable, as phrases that complete "it is".
-fn unavailability(node: &Node) -> Vec<String> {
+fn unavailability(node: &Node, is_unfit: bool) -> Vec<String> {
     let cordon = match &*node.cordoned_by {
         [] => "cordoned by someone else (its managedFields do not say by whom)".into(),
         managers => format!("cordoned by {}", joined(managers)),
@@ -115,6 +127,7 @@ fn unavailability(node: &Node) -> Vec<String> {
     let causes = [
         (!node.is_ready, "NotReady".into()),
         (node.is_network_unavailable, "without a network (NetworkUnavailable)".into()),
+        (is_unfit, "unfit".into()),
         (node.cordon == Some(Cordon::Theirs), cordon),
         (planner::is_being_removed(node), "being removed".into()),
     ];
@@ -138,6 +151,7 @@ pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
     if !it.unavailable.is_empty() {
         lines.push(format!("It counts as unavailable: it is {}.", it.unavailable.join(", and ")));
     }
+    lines.extend(it.health.iter().map(|it| format!("Its health ({}): {}", it.reason, it.message)));
     if let Some(why) = it.pool_suspended.as_ref().filter(|why| !lines[1].contains(*why)) {
         lines.push(format!("No drain would begin now, since {why}"));
     }

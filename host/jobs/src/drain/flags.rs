@@ -42,6 +42,10 @@ pub struct Config {
     /// The pools of `--drain`, which only commands take.
     pub supposed_pools: Vec<String>,
     pub spread: DefaultPolicy,
+    /// `node-health` has no default policy.
+    pub no_health_policy: DefaultPolicy,
+    /// Whether the `run` job enforces.
+    pub has_run_job: bool,
 }
 
 impl Config {
@@ -54,6 +58,13 @@ impl Config {
             Usage::Command => (settings.base.clone(), settings.parse::<CommandArgs>()?.drain),
         };
         let spread = DefaultPolicy::built_in(Pool::SPREAD, "{}").map_err(FlagError::invalid)?;
-        Ok(Self { mode: settings.mode, flags, supposed_pools, spread })
+        Ok(Self {
+            mode: settings.mode,
+            flags,
+            supposed_pools,
+            spread,
+            no_health_policy: DefaultPolicy::default(),
+            has_run_job: true,
+        })
     }
 }

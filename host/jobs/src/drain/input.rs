@@ -12,8 +12,8 @@ use nodeward_runtime::source::{Object, Source};
 use nodeward_runtime::{ApiError, Client};
 
 use super::flags::Config;
-use super::objects::{PoolObject, RequestObject};
-use super::planner::{Demand, Ledger, View, Workloads};
+use super::objects::{PoolObject, RequestObject, RunRequestsObject};
+use super::planner::{Demand, Ledger, PoolIndex, RunRequests, Verdict, View, Workloads};
 use crate::sriov::objects::StateObject;
 
 /// All that the job reads for one pass, but for the workloads. Each list is whole, and sorted by name.
@@ -22,8 +22,9 @@ pub struct Objects {
     pub nodes: List<Node>,
     pub pools: List<PoolObject>,
     pub requests: List<RequestObject>,
+    runs: List<RunRequestsObject>,
     states: List<StateObject>,
-    /// The NodeStates in which an agent asks for a drain, or is told that it has had one.
+    /// The NodeStates in which an agent asks for a drain, is told that it has had one, or is to reboot.
     pub active_states: Vec<Arc<StateObject>>,
     pub now: UnixTime,
 }
@@ -40,14 +41,17 @@ impl ActiveStates {
         let Changes { removed, mut added } =
             self.all.replace(states, |a, b| a.state.name.cmp(&b.state.name));
         removed.iter().for_each(|it| _ = self.active.remove(&it.state.name));
-        added.retain(|it| it.state.report.need.is_some() || it.state.desired.drained.is_some());
+        added.retain(|it| {
+            let desired = &it.state.desired;
+            it.state.report.need.is_some() || desired.drained.is_some() || desired.reboot.is_some()
+        });
         self.active.extend(added.into_iter().map(|it| (it.state.name.clone(), it)));
         self.active.values().cloned().collect()
     }
 }
 
 impl Objects {
-    /// None of these kinds is optional. With no CRD, every node would seem to have been given back.
+    /// Only the RunLedger is optional. With any other CRD gone, every node would seem to have been given back.
     pub async fn read<S: Source>(source: &S) -> Result<Self, S::Error> {
         Self::read_again(source, &mut ActiveStates::default()).await
     }
@@ -57,7 +61,10 @@ impl Objects {
         source: &S,
         active: &mut ActiveStates,
     ) -> Result<Self, S::Error> {
-        let (nodes, pools, states, requests) = tokio::join!(
+        // The runs come first, so that the Nodes are no older than those that a run has acted on.
+        let (runs, nodes, pools, states, requests) = tokio::join!(
+            biased;
+            source.list(RunRequestsObject::all()),
             source.list(Node::all()),
             source.list(PoolObject::all()),
             source.list(StateObject::all()),
@@ -65,7 +72,7 @@ impl Objects {
         );
         let (nodes, pools, states, requests) = (nodes?, pools?, states?, requests?);
         let active_states = active.update(&states);
-        Ok(Self { nodes, pools, requests, states, active_states, now: source.now() })
+        Ok(Self { nodes, pools, requests, runs: runs?, states, active_states, now: source.now() })
     }
 
     pub fn node(&self, name: &Text) -> Option<&Arc<Node>> {
@@ -73,32 +80,59 @@ impl Objects {
         Some(&self.nodes[index])
     }
 
-    fn has_reporting_agent(&self, node: &Text) -> bool {
-        let found = self.states.binary_search_by(|object| object.state.name.cmp(node));
-        found.is_ok_and(|index| !self.states[index].state.report.boot_id.is_empty())
+    pub fn state(&self, node: &Text) -> Option<&Arc<StateObject>> {
+        let index = self.states.binary_search_by(|object| object.state.name.cmp(node)).ok()?;
+        Some(&self.states[index])
     }
 
-    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+    /// Returns the boot that the node's agent reports, if it has one that has.
+    fn boot_id(&self, node: &Text) -> Option<&String> {
+        Some(&self.state(node)?.state.report.boot_id).filter(|id| !id.is_empty())
+    }
+
+    fn run_requests(&self) -> Option<&RunRequests> {
+        self.runs.first()?.0.as_ref()
+    }
+
+    /// Returns the boots that [`View::boot_ids`] needs. The view must have its verdicts.
+    pub fn boot_ids(
+        &self,
+        view: &View,
+        ledger: &Ledger,
+        index: &PoolIndex,
+    ) -> BTreeMap<Text, String> {
+        let unfit = view.verdicts.iter().filter(|(_, it)| matches!(it, Verdict::Unfit(_)));
+        let nodes = index.exceptions().chain(unfit.map(|(node, _)| node));
+        let nodes = nodes.chain(ledger.repairs.iter().map(|repair| &repair.node));
+        nodes.filter_map(|node| Some((node.clone(), self.boot_id(node)?.clone()))).collect()
+    }
+
+    /// Returns the demands of DrainRequests, agents and runs. Those of repairs are planned.
+    pub fn demands(&self, config: &Config) -> impl Iterator<Item = Demand> {
         let needs = self.active_states.iter().filter_map(|object| object.demand());
         // A NodeState outlives its Node for a moment.
         let needs = needs.filter(|need| self.node(&need.node).is_some());
         let requests = self.requests.iter().filter(|object| !object.is_deleting);
-        requests.map(|object| object.demand.clone()).chain(needs)
+        let has_run_job = config.has_run_job;
+        let runs = self.run_requests().into_iter().flat_map(move |it| it.demands(has_run_job));
+        requests.map(|object| object.demand.clone()).chain(needs).chain(runs)
     }
 
     pub fn view(&self, workloads: Option<Workloads>, ledger: &Ledger, config: &Config) -> View {
         let mut demands: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        self.demands()
+        self.demands(config)
             .for_each(|demand| demands.entry(demand.node.clone()).or_default().push(demand));
         demands.values_mut().for_each(|all| all.sort_by_key(|demand| demand.since));
         let holders = ledger.slots.iter().map(|slot| slot.node.clone());
         View {
-            reporting_agents: holders.filter(|node| self.has_reporting_agent(node)).collect(),
+            reporting_agents: holders.filter(|node| self.boot_id(node).is_some()).collect(),
             nodes: self.nodes.clone(),
             pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
             demands,
             workloads: workloads.map(Into::into),
             own_node: config.flags.node_name.as_deref().map(Into::into),
+            has_run_job: config.has_run_job,
+            are_runs_lost: self.run_requests().is_none(),
             ..View::default()
         }
     }

@@ -6,7 +6,7 @@ use nodeward_runtime::gauges::Gauges;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
-use super::planner::{Phase, Plan};
+use super::planner::{Phase, Plan, PoolHealth};
 use super::stuck::Stuck;
 
 /// Registers the histogram of how long a pass takes to decide.
@@ -36,7 +36,36 @@ pub fn gauges(plan: &Plan, stuck: &[Stuck]) -> Vec<Gauges> {
     // The oldest comes last, and so stays.
     let oldest =
         BTreeMap::from_iter(plan.ledger.slots.iter().rev().map(|it| ([&it.pool], it.granted)));
+    let none = PoolHealth::default();
+    let health = || {
+        plan.pools
+            .iter()
+            .map(|it| (&*it.pool.name, plan.health.pools.get(&it.pool.name).unwrap_or(&none)))
+    };
+    let unfit = health().flat_map(|(pool, it)| {
+        let repairing = it.nodes.iter().filter(|it| it.reason == "Repairing").count();
+        let stuck = it.nodes.iter().filter(|it| it.is_stuck).count();
+        [
+            ("waiting", it.nodes.len() - repairing - stuck),
+            ("repairing", repairing),
+            ("stuck", stuck),
+            ("unknown", it.unknown_count),
+        ]
+        .map(|(state, count)| ([pool, state], count as i64))
+    });
     vec![
+        Gauges::new(
+            "unfit_nodes",
+            "Unfit nodes that are waiting, repairing or stuck, and nodes whose health is unknown.",
+            ["pool", "state"],
+            unfit,
+        ),
+        Gauges::new(
+            "repair_halted",
+            "1 while a pool has too many unfit nodes for any repair to begin.",
+            ["pool"],
+            health().map(|(pool, it)| ([pool], it.halted.is_some().into())),
+        ),
         Gauges::new(
             "drain_nodes",
             "Nodes that are waiting, draining, drained or returning.",

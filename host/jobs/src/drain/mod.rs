@@ -4,10 +4,15 @@ mod abandoned;
 mod agents;
 mod apply;
 mod audit;
+mod conditions;
+mod decide;
 mod dry_run;
+mod events;
 mod explain;
 mod failures;
 mod flags;
+mod health;
+mod history;
 mod hook;
 mod input;
 mod last_answers;
@@ -33,18 +38,21 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::VolumeAttachment;
-use nodeward_api::{DrainLedger, DrainRequest, HostState, MaintenancePool, Mode, NodeState};
+use nodeward_api::{
+    DrainLedger, DrainRequest, HostState, MaintenancePool, Mode, NodeState, RunLedger,
+};
 use nodeward_runtime::source::Kind;
 
-use self::dry_run::DrainDryRun;
 use self::flags::{Config, DrainFlags};
 use self::reconciler::{DrainReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
 use crate::rollout_channels::RolloutChannels;
+use crate::run::RunJob;
 use crate::sriov::SriovJob;
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
-pub(crate) use dry_run::stored_ledger;
+pub(crate) use dry_run::{DrainDryRun, stored_ledger};
+pub use history::{open_trip, trip_record};
 pub use stored::read_ledger;
 pub(crate) use workloads::pods_on;
 
@@ -62,6 +70,7 @@ impl Job for DrainJob {
             Kind::written::<DrainRequest>(),
             Kind::written::<MaintenancePool>(),
             Kind::of::<DrainLedger>(),
+            Kind::of::<RunLedger>(),
             Kind::of::<NodeState>(),
             Kind::of::<Pod>(),
             Kind::of::<PodDisruptionBudget>(),
@@ -95,8 +104,11 @@ impl Job for DrainJob {
         if replica.configs.mode::<SriovJob>().is_none() {
             channels.rollouts.send_replace(Some(Default::default()));
         }
+        let has_run_job = replica.configs.mode::<RunJob>() == Some(Mode::Enforce);
+        let config = Config { has_run_job, ..config };
         let setup = Setup {
             policies: replica.start_policies(&config),
+            health_policies: replica.start_policies(&config),
             evictions: replica.counter("drain_evictions", "Pods evicted"),
             decision_durations: metrics::decision_durations(&mut replica.registry),
             channels,
@@ -106,7 +118,7 @@ impl Job for DrainJob {
     }
 
     async fn dry_run(context: &Context) -> Result<Option<impl DryRun + 'static>, DryRunError> {
-        DrainDryRun::new(context).await.map(Some)
+        DrainDryRun::new(context, false).await.map(Some)
     }
 
     fn summarize(status: &HostState) -> Option<JobSummary<'_, DrainFlags>> {

@@ -1,32 +1,27 @@
-//! MaintenancePools and DrainRequests.
+//! MaintenancePools, DrainRequests, and the requests in the RunLedger.
 
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nodeward_api::{
-    DrainRequest, DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RequestPhase,
-    RequestStatus,
+    DrainRequest, DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RepairSpec,
+    RequestPhase, RequestStatus, RunLedger,
 };
 use nodeward_model::label_selector::LabelSelector;
+use nodeward_model::names::is_dns_subdomain;
+use nodeward_model::parse_seconds;
 use nodeward_model::text::printable;
 use nodeward_runtime::Collection;
-use nodeward_runtime::objects::{Meta, decode};
+use nodeward_runtime::objects::{Meta, Wire};
 use nodeward_runtime::source::Object;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::planner::{Amount, Demand, Eviction, NewNodes, Pool, Topology, Window, WindowError};
-
-/// What the status writer needs of an object.
-#[derive(Debug, PartialEq)]
-pub struct Stored<S> {
-    pub name: String,
-    pub uid: String,
-    pub generation: i64,
-    pub resource_version: String,
-    pub status: S,
-}
+use super::planner::{
+    Amount, Demand, Eviction, NewNodes, Pool, RepairRules, RepairStep, RunRequests, Topology,
+    Window, WindowError,
+};
+use crate::object_status::{RawObject, Stored};
 
 /// A MaintenancePool, with its stored status.
 #[derive(Debug, PartialEq)]
@@ -43,36 +38,6 @@ pub struct RequestObject {
     /// Whether the request is being deleted. A finalizer may keep it, but it asks for nothing any
     /// more.
     pub is_deleting: bool,
-}
-
-/// An object whose spec and status are not decoded yet, so that an error in one spares the other.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Wire {
-    metadata: Meta,
-    spec: Value,
-    status: Value,
-}
-
-impl Wire {
-    fn read(json: &str) -> Self {
-        decode(json).unwrap_or_else(|bad| Self {
-            metadata: bad.meta,
-            spec: bad.raw["spec"].clone(),
-            status: Value::Null,
-        })
-    }
-
-    fn stored<S: Default + DeserializeOwned>(&self) -> Stored<S> {
-        let Meta { name, uid, generation, resource_version, .. } = &self.metadata;
-        Stored {
-            name: name.clone(),
-            uid: uid.clone(),
-            generation: *generation,
-            resource_version: resource_version.clone(),
-            status: S::deserialize(&self.status).unwrap_or_default(),
-        }
-    }
 }
 
 impl Object for PoolObject {
@@ -93,7 +58,7 @@ impl Object for PoolObject {
 
 impl PoolObject {
     pub fn decode(json: &str) -> Self {
-        let wire = Wire::read(json);
+        let wire = RawObject::read(json);
         let mut pool = Pool::named(&wire.metadata.name);
         let selector = LabelSelector::from_object(&wire.spec["nodeSelector"])
             .map_err(|error| error.to_string());
@@ -125,6 +90,8 @@ enum SpecError {
     Amount(&'static str),
     #[error("{field} is {text:?}, not a duration such as 90s or 1h30m")]
     Duration { field: &'static str, text: String },
+    #[error("repair.steps[{place}] {problem}")]
+    RepairStep { place: usize, problem: &'static str },
     #[error(transparent)]
     Window(#[from] WindowError),
 }
@@ -142,6 +109,8 @@ fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
         new_nodes,
         trial_timeout,
         parallel_control_plane,
+        health,
+        repair,
         ..
     } = serde_path_to_error::deserialize(spec)?;
     pool.max_parallel = amount("maxParallel", &max_parallel)?;
@@ -174,10 +143,44 @@ fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
     if let Some(text) = trial_timeout {
         pool.trial_timeout = seconds("trialTimeout", &text)?;
     }
+    pool.health = health.into_iter().map(Into::into).collect();
+    pool.repair = repair.map(repair_rules).transpose()?;
     let windows =
         windows.iter().map(|each| Window::new(&each.days, &each.start, &each.end, &each.time_zone));
     pool.windows = windows.collect::<Result<_, _>>()?;
     Ok(())
+}
+
+fn repair_rules(spec: RepairSpec) -> Result<RepairRules, SpecError> {
+    let mut rules = RepairRules { is_urgent: spec.urgent == Some(true), ..RepairRules::default() };
+    if let Some(text) = spec.after {
+        rules.after = seconds("repair.after", &text)?;
+    }
+    if let Some(text) = spec.timeout {
+        rules.timeout = seconds("repair.timeout", &text)?;
+    }
+    if let Some(written) = spec.halt_above {
+        rules.halt_above = amount("repair.haltAbove", &written)?;
+    }
+    for (place, step) in spec.steps.iter().enumerate() {
+        let step = RepairStep::deserialize(step).ok().filter(|step| match step {
+            RepairStep::Run(name) => is_dns_subdomain(name),
+            RepairStep::Reboot | RepairStep::Quarantine => true,
+        });
+        let problem = match step {
+            None => "must be Reboot, Quarantine or {run: NAME}",
+            Some(step) if rules.steps.contains(&step) => "repeats a step, and each gets one try",
+            Some(_) if rules.steps.contains(&RepairStep::Quarantine) => {
+                "follows Quarantine, which only a person ends"
+            }
+            Some(step) => {
+                rules.steps.push(step);
+                continue;
+            }
+        };
+        return Err(SpecError::RepairStep { place, problem });
+    }
+    Ok(rules)
 }
 
 fn amount(field: &'static str, written: &IntOrString) -> Result<Amount, SpecError> {
@@ -194,9 +197,7 @@ fn amount(field: &'static str, written: &IntOrString) -> Result<Amount, SpecErro
 }
 
 fn seconds(field: &'static str, text: &str) -> Result<i64, SpecError> {
-    let seconds = text.parse::<jiff::SignedDuration>().ok().map(|duration| duration.as_secs());
-    let seconds = seconds.filter(|seconds| (0..=i64::from(u32::MAX)).contains(seconds));
-    seconds.ok_or_else(|| SpecError::Duration { field, text: text.into() })
+    parse_seconds(text).ok_or_else(|| SpecError::Duration { field, text: text.into() })
 }
 
 impl Object for RequestObject {
@@ -210,7 +211,7 @@ impl Object for RequestObject {
 impl RequestObject {
     /// One that cannot be read in full still holds its node.
     pub fn decode(json: &str) -> Self {
-        let wire = Wire::read(json);
+        let wire = RawObject::read(json);
         let spec = DrainRequestSpec::deserialize(&wire.spec).unwrap_or_else(|_| DrainRequestSpec {
             node_name: wire.spec["nodeName"].as_str().unwrap_or_default().into(),
             ..DrainRequestSpec::default()
@@ -230,5 +231,27 @@ impl RequestObject {
             ..Demand::default()
         };
         Self { stored, demand, is_deleting: deletion_timestamp.is_some() }
+    }
+}
+
+/// What the RunLedger asks for, or None if it says nothing that can be read.
+#[derive(Debug, PartialEq)]
+pub struct RunRequestsObject(pub Option<RunRequests>);
+
+impl Object for RunRequestsObject {
+    type Kind = RunLedger;
+
+    fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
+        #[derive(Default, Deserialize)]
+        struct Spec {
+            requests: Option<RunRequests>,
+        }
+        |json| Self(Wire::<Spec>::read(json).spec.requests)
+    }
+
+    fn all() -> Collection {
+        Collection::of::<RunLedger>()
+            .optional()
+            .with_field("metadata.name", nodeward_api::SINGLETON)
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::DrainJob;
 use super::dry_run::DrainDryRun;
 use super::planner::{self, ClusterSnapshot};
-use super::words::waiting_table;
+use super::words::{health_problem, unfit_node, waiting_table};
 use crate::dry_run::is_policy_failure;
 use crate::{Job, PlanSection, Section};
 
@@ -22,6 +22,8 @@ struct DrainPlan {
     left_pending: Vec<PendingPod>,
     /// The nodes that are in line beyond the last wave that was worked out.
     later: Vec<String>,
+    /// The nodes that are unfit or under repair.
+    unfit: Vec<WaitingNode>,
 }
 
 /// A pod that a drain would leave Pending.
@@ -34,6 +36,7 @@ struct PendingPod {
 
 /// The order in which one pool's nodes would be drained.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct PoolForecast {
     name: String,
     /// The nodes that would be out together, in order.
@@ -43,6 +46,8 @@ struct PoolForecast {
     pause_reason: Option<String>,
     /// Whether the pool's selector matches no node.
     selects_nothing: bool,
+    /// Why repairs are halted, or why the health of some of its nodes is not known.
+    health_problem: Option<String>,
 }
 
 pub fn section(run: &DrainDryRun) -> PlanSection {
@@ -50,8 +55,11 @@ pub fn section(run: &DrainDryRun) -> PlanSection {
     let stopped = plan.pools.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)));
     let stopped = stopped.map(|(name, error)| format!("pool {name} is stopped: {error}"));
     let failed = plan.cannot_drain.iter().filter(|node| is_policy_failure(&node.reason));
-    let refusals =
-        stopped.chain(failed.map(|it| format!("node {}: {}", it.node, it.message))).collect();
+    let failed = failed.map(|it| format!("node {}: {}", it.node, it.message));
+    let unknown = run.snapshot.view.health.pools.iter();
+    let unknown =
+        unknown.filter_map(|(name, it)| Some(format!("pool {name}: {}", it.failure.as_ref()?)));
+    let refusals = stopped.chain(failed).chain(unknown).collect();
     PlanSection { refusals, holds: 0, section: Section::new(DrainJob::NAME, text(&plan), plan) }
 }
 
@@ -74,6 +82,7 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         paused: pool.is_paused,
         pause_reason: pool.pause_reason.as_deref().map(Into::into),
         selects_nothing: !view.nodes.iter().any(|node| pool.selects(node)),
+        health_problem: view.health.pools.get(&pool.name).and_then(health_problem).map(|it| it.1),
     });
     let pools = pools.collect();
     let stuck = forecast.stuck.into_iter().map(|(node, (reason, message))| WaitingNode {
@@ -89,6 +98,7 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         cannot_drain: stuck.collect(),
         left_pending: pending.collect(),
         later: texts(forecast.later),
+        unfit: view.health.pools.values().flat_map(|it| &it.nodes).map(unfit_node).collect(),
     }
 }
 
@@ -99,7 +109,7 @@ fn remark(pool: &PoolForecast) -> Option<String> {
         (_, Some(reason)) if pool.paused => format!("is paused: {reason}"),
         _ if pool.paused => "is paused.".into(),
         _ if pool.selects_nothing => "selects no node.".into(),
-        _ => return None,
+        _ => format!("has a problem: {}", pool.health_problem.as_ref()?),
     };
     Some(format!("Pool {} {state}", pool.name))
 }
@@ -133,5 +143,6 @@ fn text(plan: &DrainPlan) -> Vec<String> {
         remarks.collect::<Vec<_>>().join("\n"),
         output::table(["WOULD BE LEFT PENDING", "BY THE DRAIN OF"], pending),
         waiting_table("CANNOT DRAIN NOW", &plan.cannot_drain),
+        waiting_table("UNFIT", &plan.unfit),
     ]
 }

@@ -8,7 +8,7 @@ use nodeward_api::{DrainLedger, Mode};
 use nodeward_model::UnixTime;
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
-use nodeward_policies::{PolicyHandle, PolicySet, PolicyState, policy_versions};
+use nodeward_policies::{PolicyHandle, PolicySet, policy_versions};
 use nodeward_runtime::blocked::Blocked;
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::DutyCycle;
@@ -18,7 +18,7 @@ use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::{InformerPool, Informers, Source};
 use nodeward_runtime::task::{blocking, send_if_changed};
-use nodeward_runtime::{Client, LedgerStore, NotSynced, Reporter, WriteError};
+use nodeward_runtime::{Client, ConditionDetail, LedgerStore, NotSynced, Reporter, WriteError};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::watch;
@@ -26,28 +26,29 @@ use tokio::time::sleep_until;
 
 use super::abandoned::AbandonedSlots;
 use super::apply::{self, Evict, Prepared};
+use super::conditions::ConditionWrite;
+use super::decide::Decider;
 use super::failures::Failures;
 use super::flags::Config;
+use super::history::HistoryWriter;
 use super::input::{ActiveStates, Objects, requests_since};
-use super::last_answers::{LastAnswers, Remembering};
 use super::metrics;
 use super::planner::{
-    self, ClusterSnapshot, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck,
-    Memberships, Phase, Plan, PoolIndex, SlotId, TaintChange, View, Withdrawals,
+    self, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck, Memberships, NodeHealth,
+    Phase, Plan, Repair, SlotId, TaintChange, View, Withdrawals,
 };
-use super::policies::{find_policy, without_shadows};
-use super::policy_backoff::{PolicyBackoffs, WithBackoff};
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::words::slot_status;
 use super::workloads::{self, Scope};
-use super::{agents, status, stuck};
+use super::{agents, events, status, stuck};
 use crate::rollout_channels::{RolloutChannels, Rollouts};
 
 /// What the reconciler is made from at the start of each term as leader.
 pub struct Setup {
     pub config: Config,
     pub policies: PolicyHandle<DrainOrder>,
+    pub health_policies: PolicyHandle<NodeHealth>,
     pub evictions: Counter,
     pub decision_durations: Histogram,
     pub channels: RolloutChannels,
@@ -58,18 +59,22 @@ pub struct DrainReconciler {
     setup: Arc<Setup>,
     client: Client,
     latest_policies: watch::Receiver<Result<PolicySet<DrainOrder>, NotSynced>>,
+    latest_health_policies: watch::Receiver<Result<PolicySet<NodeHealth>, NotSynced>>,
     ledger: LedgerStore<DrainLedger>,
     /// The two parts of the next slot's id.
     ids: (Text, u64),
     /// The memberships of the last plan. They are restored if the ledger turns out to have been
     /// deleted.
     memberships: Memberships,
+    /// The repairs of the last plan, for a job that only observes and so stores none.
+    repairs: Vec<Repair>,
     /// The watch for abandoned slots. There is none while the job only observes.
     abandoned: Option<AbandonedSlots>,
-    /// Workloads are watched only while a node is asked for or holds a slot, and during a trial.
+    /// Workloads are watched only while a node is asked for or holds a slot, during a trial, and
+    /// for a `node-health` policy that reads them.
     workloads: Option<Informers>,
     active_states: ActiveStates,
-    index: PoolIndex,
+    decider: Decider,
     confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
     node_writes: RetryQueue<CordonIntent, ()>,
@@ -77,12 +82,11 @@ pub struct DrainReconciler {
     evictions: Patcher<Evict>,
     taints: Patcher<TaintChange>,
     rollouts: watch::Receiver<Rollouts>,
-    policy_backoffs: PolicyBackoffs,
-    last_answers: LastAnswers,
-    /// Whether a new version of a policy is on trial, for which it must see the pods.
+    conditions: Patcher<ConditionWrite>,
+    history: HistoryWriter,
+    /// For each hook, whether a new version of a policy is on trial, for which it must see the pods.
     has_trial: watch::Receiver<bool>,
-    /// The policies that the last plan used, kept in order to notice a new version.
-    policy_set: PolicySet<DrainOrder>,
+    has_health_trial: watch::Receiver<bool>,
     statuses: Statuses,
     starting: Debounce,
     duty_cycle: DutyCycle,
@@ -100,13 +104,15 @@ impl Reconciler for DrainReconciler {
         Self {
             client: client.clone(),
             latest_policies: setup.policies.policy_set.clone(),
+            latest_health_policies: setup.health_policies.policy_set.clone(),
             ledger: LedgerStore::new(client, "the drain ledger"),
             ids: (format!("{:016x}", fastrand::u64(..)).into(), 0),
             memberships: Memberships::default(),
             abandoned: (setup.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
             active_states: ActiveStates::default(),
-            index: PoolIndex::default(),
+            decider: Decider::default(),
+            repairs: Vec::new(),
             confirmed_empty: ConfirmedEmpty::new(),
             withdrawals: Withdrawals::default(),
             node_writes: RetryQueue::default(),
@@ -114,10 +120,10 @@ impl Reconciler for DrainReconciler {
             evictions: Patcher::new(client, "evicting pods", setup.evictions.clone()),
             taints: Patcher::new(client, "tainting nodes", Counter::default()),
             rollouts: setup.channels.rollouts.subscribe(),
-            policy_backoffs: PolicyBackoffs::default(),
-            last_answers: LastAnswers::default(),
+            conditions: Patcher::new(client, "setting conditions on nodes", Counter::default()),
+            history: HistoryWriter::new(client),
             has_trial: setup.policies.has_trial.clone(),
-            policy_set: PolicySet::new(),
+            has_health_trial: setup.health_policies.has_trial.clone(),
             statuses: Statuses::default(),
             starting: Debounce::default(),
             duty_cycle: DutyCycle::default(),
@@ -130,24 +136,26 @@ impl Reconciler for DrainReconciler {
         informers: &Informers,
         reporter: &mut Reporter,
     ) -> Result<Option<UnixTime>, Blocked> {
-        let policy_set = self.latest_policies.borrow_and_update().clone();
+        let order_policies = self.latest_policies.borrow_and_update().clone();
+        let health_policies = self.latest_health_policies.borrow_and_update().clone();
         let stored = self.load_ledger(informers).await?;
         let objects = Objects::read_again(informers, &mut self.active_states).await;
-        let objects = objects.map_err(Blocked::not_synced)?;
-        let policy_set = policy_set.map_err(Blocked::not_synced)?;
-
-        self.policy_backoffs.reset_for_new_versions(&self.policy_set, &policy_set);
-        if std::mem::replace(&mut self.policy_set, policy_set.clone()) != policy_set {
-            self.last_answers = LastAnswers::default();
-        }
+        let objects = Arc::new(objects.map_err(Blocked::not_synced)?);
+        let read_pods = self.decider.health.reads_pods();
+        self.decider.use_policies(
+            order_policies.map_err(Blocked::not_synced)?,
+            health_policies.map_err(Blocked::not_synced)?,
+        );
 
         let began = Instant::now();
         // A node that has not entered service is answered even if it is in no pool.
-        let is_wanted =
-            objects.demands().any(|demand| demand.is_need() || !objects.pools.is_empty());
-        let is_tried = *self.has_trial.borrow_and_update() && !objects.pools.is_empty();
-        let is_wanted = is_wanted || is_tried;
-        self.watch_workloads(is_wanted || !stored.slots.is_empty()).await;
+        let has_pools = !objects.pools.is_empty();
+        let is_tried =
+            *self.has_trial.borrow_and_update() | *self.has_health_trial.borrow_and_update();
+        let is_wanted = objects.demands(&self.setup.config).any(|it| it.is_need() || has_pools)
+            || (is_tried && has_pools);
+        let is_busy = self.decider.has_demands || !stored.slots.is_empty();
+        self.watch_workloads(is_wanted || read_pods || is_busy).await;
         let (workloads, unlisted) = match &self.workloads {
             None => (None, None),
             Some(informers) => match workloads::read(informers, Scope::Everything).await {
@@ -155,36 +163,27 @@ impl Reconciler for DrainReconciler {
                 Err(waiting) => (None, Some(waiting)),
             },
         };
-        let is_starting = unlisted.is_some()
-            || policy_set.values().any(|each| matches!(each, PolicyState::Starting));
+        let is_starting = unlisted.is_some() || self.decider.is_starting();
         let mut view = objects.view(workloads, &stored, &self.setup.config);
-        self.index.update(&view);
+        self.decider.pools.update(&view);
         let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
-        if self.index.has_marked_node() && stored.has_withdrawn_slot(&view) {
+        if self.decider.pools.has_marked_node() && stored.has_withdrawn_slot(&view) {
             view.requests_since = requests_since(&self.client)
                 .await
                 .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
         }
-        let view = Arc::new(view);
-        self.setup
-            .policies
-            .set_named(view.pools.iter().flat_map(|pool| &pool.policies).cloned().collect());
-        self.setup.policies.set_snapshot(ClusterSnapshot {
-            view: view.clone(),
-            ledger: stored.clone(),
-            now: objects.now,
-        });
-        let plan =
-            self.plan(without_shadows(view, &policy_set), stored, policy_set, objects.now).await;
-        self.watch_workloads(is_wanted || !plan.ledger.slots.is_empty()).await;
+        let plan = self.plan(objects.clone(), view, stored).await;
+        let is_busy = self.decider.has_demands || !plan.ledger.slots.is_empty();
+        self.watch_workloads(is_wanted || self.decider.health.reads_pods() || is_busy).await;
         let effort = began.elapsed();
         self.duty_cycle.spend(effort);
         self.setup.decision_durations.observe(effort.as_secs_f64());
 
         if self.ledger.is_taken() {
             self.carry_out(&plan).await?;
+            self.history.write(&plan.ledger.ended, &objects.nodes, objects.now);
             send_if_changed(&self.setup.channels.drains, agents::for_rollouts(&plan));
         }
         // A start would otherwise rewrite every status twice.
@@ -198,6 +197,8 @@ impl Reconciler for DrainReconciler {
     fn suspend(&mut self) {
         self.evictions.send_only([]);
         self.taints.send_only([]);
+        self.conditions.send_only([]);
+        self.history.suspend();
         self.node_writes.due(&[]);
         self.checks.due(&[]);
         self.withdrawals.expire(Instant::now());
@@ -216,15 +217,19 @@ impl Reconciler for DrainReconciler {
             Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
             () = self.ledger.changed() => {}
             Ok(()) = self.latest_policies.changed() => {}
+            Ok(()) = self.latest_health_policies.changed() => {}
+            () = self.history.changed() => {}
             _ = self.node_writes.next() => {}
             checked = self.checks.next() => if let Some((EmptyCheck { slot, tokens, .. }, true)) = checked {
                 self.confirmed_empty.insert(slot, tokens);
             },
             () = self.evictions.failures_changed() => {}
             () = self.taints.failures_changed() => {}
+            () = self.conditions.failures_changed() => {}
             () = self.starting.ended() => {}
             Ok(()) = self.rollouts.changed() => {}
             Ok(()) = self.has_trial.changed() => {}
+            Ok(()) = self.has_health_trial.changed() => {}
         }
     }
 }
@@ -247,7 +252,12 @@ impl DrainReconciler {
     async fn load_ledger(&mut self, informers: &Informers) -> Result<planner::Ledger, Blocked> {
         let (term, serial) = self.ids.clone();
         if self.setup.config.mode == Mode::Observe {
-            return Ok(planner::Ledger { term, serial, ..planner::Ledger::default() });
+            return Ok(planner::Ledger {
+                term,
+                serial,
+                repairs: self.repairs.clone(),
+                ..planner::Ledger::default()
+            });
         }
         let loaded = self.ledger.load(|| informers.relist(), read_ledger).await?;
         if loaded.is_newly_taken {
@@ -257,38 +267,27 @@ impl DrainReconciler {
         if stored.memberships == Memberships::default() {
             stored.memberships.clone_from(&self.memberships);
         }
+        if let Some(planner::Ledger { repairs, overrides, ended, .. }) = loaded.deleted {
+            (stored.repairs, stored.overrides, stored.ended) = (repairs, overrides, ended);
+        }
+        self.history.forget_written(&mut stored);
         if let Some(abandoned) = &mut self.abandoned {
             abandoned.mark(&mut stored);
         }
         Ok(planner::Ledger { term, serial, ..stored })
     }
 
-    async fn plan(
-        &mut self,
-        view: Arc<View>,
-        stored: planner::Ledger,
-        policy_set: PolicySet<DrainOrder>,
-        now: UnixTime,
-    ) -> Plan {
-        let (confirmed_empty, metrics) =
-            (self.confirmed_empty.clone(), self.setup.policies.metrics.clone());
-        let (policy_backoffs, last_answers) =
-            (self.policy_backoffs.clone(), self.last_answers.clone());
-        let index = std::mem::take(&mut self.index);
+    async fn plan(&mut self, objects: Arc<Objects>, view: View, stored: planner::Ledger) -> Plan {
+        let (setup, confirmed_empty) = (self.setup.clone(), self.confirmed_empty.clone());
+        let mut decider = std::mem::take(&mut self.decider);
         let planned = blocking(move || {
-            let mut policies = |name: &str| {
-                find_policy(&policy_set, name, |batch| {
-                    let policy = WithBackoff(metrics.timed(batch), policy_backoffs.clone());
-                    Remembering(policy, last_answers.clone())
-                })
-            };
-            (index.plan(&view, &stored, &confirmed_empty, &mut policies, now), index)
+            (decider.plan(&setup, &objects, (view, stored), &confirmed_empty), decider)
         });
-        let (plan, index) = planned.await;
-        self.index = index;
-        self.last_answers.end_pass();
+        let plan;
+        (plan, self.decider) = planned.await;
         self.ids.1 = plan.ledger.serial;
         self.memberships.clone_from(&plan.ledger.memberships);
+        self.repairs.clone_from(&plan.ledger.repairs);
         plan
     }
 
@@ -319,6 +318,7 @@ impl DrainReconciler {
             plan.evictions.iter().cloned().map(|(pod, seems_allowed)| Evict { pod, seems_allowed }),
         );
         self.taints.send_only(plan.taints.iter().cloned());
+        self.conditions.send_only(plan.conditions.iter().cloned().map(ConditionWrite));
         Ok(())
     }
 
@@ -368,20 +368,26 @@ impl DrainReconciler {
         reporter.amend(amendments);
         let taint_changes = plan.taints.iter().filter(|_| config.mode == Mode::Enforce);
         reporter.observe(
-            policy_versions(&self.policy_set).into_iter().chain(informers.versions()),
+            (policy_versions(&self.decider.order_policies).into_iter())
+                .chain(policy_versions(&self.decider.health_policies))
+                .chain(informers.versions()),
             taint_changes.map(|it| &it.node.uid),
         );
-        let refusals = self.taints.failures();
-        let refused = plan.taints.iter().filter_map(|TaintChange { node, .. }| {
-            Some(about_node(
-                &node.name,
-                &node.uid,
-                "RequestFailed",
-                refusals.get(&node.uid)?.to_string(),
-            ))
+        let mut refusals = self.taints.failures();
+        refusals.extend(self.conditions.failures());
+        let written = plan.taints.iter().map(|it| &it.node);
+        let refused = written.chain(plan.conditions.iter().map(|it| &it.node)).filter_map(|node| {
+            let error = refusals.remove(&node.uid)?;
+            Some(about_node(&node.name, &node.uid, "RequestFailed", error.to_string()))
         });
-        let (report, notices) =
+        let (mut report, notices) =
             status::report(config, objects, plan, &slots, &stuck, refused.collect(), unlisted);
+        let unrecorded =
+            self.history.failure().map(|it| ConditionDetail::new("HistoryUnwritable", it));
+        report.degraded = report.degraded.or(unrecorded);
+        if config.mode == Mode::Enforce {
+            reporter.announce(events::announcements(objects, plan));
+        }
         reporter.notice(notices);
         reporter.report(report);
         reporter.show(metrics::gauges(plan, &stuck));

@@ -11,7 +11,7 @@ use super::objects::RequestObject;
 use super::planner::{Plan, Wait};
 use super::statuses::Slots;
 use super::stuck::Stuck;
-use super::words::NO_NODES;
+use super::words::{NO_NODES, health_problem};
 use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
@@ -34,6 +34,15 @@ pub(super) fn report(
             Notice { object, reason: reason.into(), message }
         };
         faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        let health = plan.health.pools.get(&pool.pool.name);
+        faults.extend(
+            health.and_then(health_problem).map(|(reason, message)| about(reason, message)),
+        );
+        let unfit =
+            health.iter().flat_map(|it| &it.nodes).filter(|it| !it.is_stuck).take(MAX_PROBLEMS);
+        others.extend(
+            unfit.map(|it| about_node(&it.node.name, &it.node.uid, it.reason, it.message.clone())),
+        );
         others.extend(pool.selects_nothing.then(|| about("NoNodes", NO_NODES.into())));
         let is_unused = |key: &str| objects.nodes.iter().all(|node| node.labels.get(key).is_none());
         let unused =

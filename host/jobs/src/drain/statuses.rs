@@ -7,18 +7,15 @@ use nodeward_api::{
     DrainRequest, MaintenancePool, Mode, PoolCounts, PoolStatus, RequestPhase, RequestStatus,
     SlotStatus,
 };
-use nodeward_model::UnixTime;
 use nodeward_model::text::counted;
-use nodeward_runtime::clock::time;
 use nodeward_runtime::{Amendment, Collection};
-use serde::Serialize;
-use serde_json::json;
 
 use super::input::Objects;
-use super::objects::{RequestObject, Stored};
+use super::objects::RequestObject;
 use super::planner::{Phase, Plan, PoolPlan, Slot, Wait};
 use super::stuck::Stuck;
-use super::words::{NO_NODES, waiting_node};
+use super::words::{NO_NODES, health_problem, unfit_node, waiting_node};
+use crate::object_status::{Conditions, amendment};
 use crate::rollout_channels::Rollouts;
 
 const MAX_SLOTS: usize = 100;
@@ -33,14 +30,6 @@ pub(super) type Slots<'a> = BTreeMap<&'a str, (&'a Slot, SlotStatus)>;
 /// Remembers the conditions that it has asked for, since the cache may not show them yet.
 #[derive(Default)]
 pub(super) struct Statuses(HashMap<String, Vec<Condition>>);
-
-/// One object's conditions, as they are made.
-struct Conditions<'a> {
-    /// Those that are stored, and those that were last asked for.
-    earlier: [&'a [Condition]; 2],
-    generation: i64,
-    now: UnixTime,
-}
 
 impl Statuses {
     /// Returns the status writes that are due. Requests whose nodes are out come first, since
@@ -114,38 +103,14 @@ impl Statuses {
     }
 }
 
-/// A test that fails is no conflict. The generation keeps a late one from going back, and one that
-/// someone will act on `is_exact`: it cannot land after any other write.
-fn amendment<S: PartialEq + Serialize>(
-    collection: fn() -> Collection,
-    stored: &Stored<S>,
-    status: S,
-    is_exact: bool,
-) -> Option<Amendment> {
-    let (field, value) = match is_exact {
-        true => ("resourceVersion", json!(stored.resource_version)),
-        false => ("generation", json!(stored.generation)),
-    };
-    (status != stored.status).then(|| Amendment {
-        collection: collection(),
-        name: stored.name.clone(),
-        part: Some("status"),
-        steps: json!([
-            {"op": "test", "path": "/metadata/uid", "value": stored.uid},
-            {"op": "test", "path": format!("/metadata/{field}"), "value": value},
-            {"op": "add", "path": "/status", "value": status},
-        ]),
-        seen: stored.resource_version.clone(),
-    })
-}
-
 fn progress(
     RequestObject { demand, is_deleting, .. }: &RequestObject,
     plan: &Plan,
     slots: &Slots,
     mode: Mode,
 ) -> (RequestPhase, String, String) {
-    match (slots.get(&*demand.node), plan.waits.get(&demand.node)) {
+    let wait = plan.waits.get(&demand.node).or(plan.turns.get(&demand.token));
+    match (slots.get(&*demand.node), wait) {
         _ if *is_deleting => (
             RequestPhase::Pending,
             "Withdrawn".into(),
@@ -193,6 +158,8 @@ fn pool_status(
         let (node, wait) = waiting().find(|(_, wait)| matches!(wait, Wait::BackingOff { .. }))?;
         Some(("DrainBlocked", format!("node {node}: {wait}")))
     };
+    let health = plan.health.pools.get(&pool.pool.name);
+    let unfit = health.iter().flat_map(|it| &it.nodes).take(MAX_WAITING).map(unfit_node);
     let count = holders.len() + supposed + pool.waiting.len();
     let busy =
         (count > 0).then(|| ("Draining", format!("{} asked for or out", counted(count, "node"))));
@@ -214,7 +181,7 @@ fn pool_status(
         conditions: vec![
             readiness(pool, conditions),
             make("Progressing", busy),
-            make("Degraded", stuck.or_else(gave_up)),
+            make("Degraded", stuck.or_else(|| health_problem(health?)).or_else(gave_up)),
         ],
         nodes: PoolCounts {
             total,
@@ -227,6 +194,7 @@ fn pool_status(
         paused: pool.pool.is_paused,
         pause_reason: pool.pool.pause_reason.as_deref().map(Into::into),
         rollout: None,
+        unfit: unfit.collect(),
         slots: holders.into_iter().take(MAX_SLOTS).cloned().collect(),
         waiting: waiting().take(MAX_WAITING).map(|(node, wait)| waiting_node(node, wait)).collect(),
     }
@@ -244,24 +212,4 @@ fn readiness(pool: &PoolPlan, conditions: &Conditions) -> Condition {
         _ => (true, "AsExpected", String::new()),
     };
     conditions.make("Ready", is_ready, reason, &message)
-}
-
-impl Conditions<'_> {
-    fn make(&self, type_: &str, is_true: bool, reason: &str, message: &str) -> Condition {
-        let status = if is_true { "True" } else { "False" };
-        let same = self
-            .earlier
-            .into_iter()
-            .flatten()
-            .find(|old| old.type_ == type_ && old.status == status);
-        Condition {
-            type_: type_.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message: message.into(),
-            observed_generation: Some(self.generation),
-            last_transition_time: same
-                .map_or_else(|| time(self.now), |old| old.last_transition_time.clone()),
-        }
-    }
 }

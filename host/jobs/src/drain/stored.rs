@@ -9,10 +9,14 @@ use nodeward_api::{
 use nodeward_model::text::texts;
 use nodeward_runtime::UnreadableLedger;
 use nodeward_runtime::clock::time;
+use nodeward_runtime::to_fields;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::planner::{
-    Attempt, Backoff, Daemon, Disruption, Eviction, KnownSelector, Ledger, Membership, Memberships,
-    Origin, Phase, Slot, SlotId,
+    Attempt, Backoff, Daemon, Disruption, EndedTrip, Eviction, KnownSelector, Ledger, Membership,
+    Memberships, Origin, Phase, Slot, SlotId, Trip,
 };
 
 /// The scope of an answer under `drain.skipEviction`.
@@ -44,6 +48,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
             origin: Origin {
                 requested_at: entry.requested_at.as_ref().map(|at| at.0.as_second()),
                 has_need: entry.has_need,
+                has_run: entry.has_run,
             },
             is_acknowledged: entry.acknowledged,
             unheard_since: entry.unheard_since.as_ref().map(|at| at.0.as_second()),
@@ -57,6 +62,14 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
             labels: entry.labels.clone().into_iter().collect(),
             timeout: entry.timeout_seconds.unwrap_or(Eviction::default().timeout),
             settle: entry.settle_seconds.unwrap_or(0),
+            fit_for: entry.fit_for.as_deref().map(Into::into),
+            unfit_until: entry.unfit_until.clone(),
+            verdict: entry.verdict.as_deref().map(Into::into),
+            trip: match Trip::deserialize(&entry.trip) {
+                Ok(trip) if !trip.id.is_empty() => trip,
+                // 0.1.0 kept no history, and a damaged one is no reason to stop.
+                _ => Trip { id: entry.id.as_str().into(), ..Trip::default() },
+            },
         })
     });
     let attempt = |entry: &AttemptEntry| Attempt {
@@ -80,6 +93,9 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
             .map(|(node, at)| (node.as_str().into(), at.0.as_second()))
             .collect(),
         memberships: read_memberships(spec),
+        repairs: read_all("repairs", &spec.repairs)?,
+        overrides: read_all("overridden", &spec.overridden)?,
+        ended: spec.ended.iter().filter_map(|it| EndedTrip::deserialize(it).ok()).collect(),
         ..Ledger::default()
     })
 }
@@ -113,6 +129,11 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         labels: slot.labels.iter().map(|(key, value)| (key.into(), value.into())).collect(),
         timeout_seconds: Some(slot.timeout),
         settle_seconds: Some(slot.settle),
+        has_run: slot.origin.has_run,
+        fit_for: slot.fit_for.as_deref().map(Into::into),
+        unfit_until: slot.unfit_until.clone(),
+        verdict: slot.verdict.as_deref().map(Into::into),
+        trip: to_fields(&slot.trip),
     });
     let attempt = |each: &Attempt| AttemptEntry {
         started: time(each.started),
@@ -129,6 +150,16 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
     (spec.slots, spec.backoffs) = (slots.collect(), backoffs.collect());
     spec.stalls = ledger.stalls.iter().map(|(node, at)| (node.to_string(), time(*at))).collect();
     write_memberships(&ledger.memberships, spec);
+    spec.repairs = ledger.repairs.iter().map(|it| to_fields(it).into()).collect();
+    spec.overridden = ledger.overrides.iter().map(|it| to_fields(it).into()).collect();
+    spec.ended = ledger.ended.iter().map(|it| to_fields(it).into()).collect();
+}
+
+fn read_all<T: DeserializeOwned>(field: &str, all: &[Value]) -> Result<Vec<T>, UnreadableLedger> {
+    let each = all.iter().map(T::deserialize).collect::<Result<_, _>>();
+    each.map_err(|error| {
+        UnreadableLedger(format!("the DrainLedger's {field} cannot be read: {error}"))
+    })
 }
 
 fn read_memberships(spec: &DrainLedgerSpec) -> Memberships {

@@ -24,10 +24,24 @@ pub(super) struct Stuck {
     pub message: String,
 }
 
-/// Each node is listed once, those that hold slots first.
+/// Each node is listed once, those whose repair is stuck first, and then those that hold slots.
 pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> {
     let mut stuck: Vec<Stuck> = Vec::new();
+    for (pool, health) in &plan.health.pools {
+        stuck.extend(health.nodes.iter().filter(|it| it.is_stuck).map(|it| Stuck {
+            node: it.node.name.clone(),
+            uid: it.node.uid.clone(),
+            pool: Some(pool.clone()),
+            reason: it.reason,
+            cause: it.reason.into(),
+            message: it.message.clone(),
+        }));
+    }
+    let repairs = stuck.len();
     for (slot, status) in slots.values() {
+        if stuck[..repairs].iter().any(|it| it.uid == slot.uid) {
+            continue;
+        }
         let is_overdue = plan.progress.get(&slot.node).is_some_and(|holding| holding.is_overdue);
         if is_overdue || status.reason == "RequestFailed" {
             stuck.push(Stuck {
@@ -53,7 +67,9 @@ pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> 
             (_, [.., last]) if attempts.len() >= YIELDS => {
                 ("DrainBlocked", format!("it keeps giving up its turn, since {}", last.reason))
             }
-            (Some(wait @ Wait::ProtectedPod { .. }), _) if plan.stalled.contains(&node.name) => {
+            (Some(wait @ (Wait::ProtectedPod { .. } | Wait::Unfit)), _)
+                if plan.stalled.contains(&node.name) =>
+            {
                 (wait.reason(), wait.to_string())
             }
             (Some(wait), _) if plan.stalled.contains(&node.name) => {

@@ -9,7 +9,9 @@ use nodeward_output as output;
 use nodeward_runtime::ApiError;
 use nodeward_runtime::clock::time;
 
-use super::planner::{Blocker, Phase, Plan, Slot, SlotProgress, Wait};
+use super::planner::{
+    Blocker, Demand, Phase, Plan, PoolHealth, Slot, SlotProgress, UnfitNode, Wait,
+};
 
 const MAX_BLOCKERS: usize = 10;
 
@@ -17,6 +19,23 @@ pub(super) const NO_NODES: &str = "its nodeSelector matches no node";
 
 pub fn waiting_node(node: &str, wait: &Wait) -> WaitingNode {
     WaitingNode { node: node.into(), reason: wait.reason().into(), message: wait.to_string() }
+}
+
+pub fn unfit_node(it: &UnfitNode) -> WaitingNode {
+    WaitingNode {
+        node: it.node.name.to_string(),
+        reason: it.reason.into(),
+        message: it.message.clone(),
+    }
+}
+
+/// Returns a reason and a message if a pool's repairs are halted, or its health is not known.
+pub fn health_problem(health: &PoolHealth) -> Option<(&'static str, String)> {
+    let halted = health.halted.clone().map(|why| ("RepairHalted", why));
+    halted.or_else(|| {
+        let effect = "a node that is out stays out, and no repair begins";
+        Some(("HealthUnknown", format!("{}; so {effect}", health.failure.as_ref()?)))
+    })
 }
 
 /// `failures` has the requests that keep failing, by the UID of the pod or the node.
@@ -62,9 +81,15 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
         },
         (Phase::Drained, ..) => (
             "Drained",
-            match &holding.need {
-                Some(need) => format!("it is cordoned until its agent has dealt with {need}"),
-                None => "it is cordoned, and stays so until every request for it is deleted".into(),
+            match (&holding.work, &holding.need) {
+                (Some(Demand { reason, failure: Some(why), .. }), _) => {
+                    format!("it stays drained after {reason}: {why}")
+                }
+                (Some(work), _) => format!("it is cordoned for {} ({})", work.asker(), work.reason),
+                (_, Some(need)) => format!("it is cordoned until its agent has dealt with {need}"),
+                (None, None) => {
+                    "it is cordoned, and stays so until every request for it is deleted".into()
+                }
             },
         ),
         (Phase::Releasing | Phase::Yielding, ..) => {

@@ -23,6 +23,8 @@ pub struct AgentState<'a> {
     pub blocking_errors: Vec<String>,
     pub record: &'a Record,
     pub is_sentinel_set: bool,
+    /// Whether the host has asked for a reboot since the spec's order to reboot if required.
+    pub is_reboot_required: bool,
     /// The drain request that the status holds now.
     pub need: Option<&'a Need>,
     /// Whether work has begun under that request. Such work goes on even if the drain is withdrawn.
@@ -40,8 +42,8 @@ pub struct NextActions {
     pub reboot: BTreeSet<Cause>,
     /// The scope and the reason of a new drain request. It is never set with `keeps_need`.
     pub new_need: Option<(Disruption, String)>,
-    /// Whether the new request is for the reboot sentinel, and not for the spec.
-    pub is_for_sentinel: bool,
+    /// Whether the new request is for the reboot sentinel or an order, and not for the NICs.
+    pub is_for_host: bool,
     /// Whether the current drain request stays in the status.
     pub keeps_need: bool,
     /// The `syncStatus` to report, which is absent while the spec has no revision.
@@ -70,13 +72,14 @@ pub fn next_actions(input: AgentState) -> NextActions {
     let disruptive = plans.iter().filter(|plan| may_disrupt && plan.disruption > Disruption::None);
     let worst = disruptive.max_by_key(|plan| plan.disruption);
     let causes = reboot_causes(&input, worst, &mut actions.warnings);
-    actions.is_for_sentinel = causes.first() == Some(&Cause::Sentinel);
+    actions.is_for_host = matches!(causes.first(), Some(Cause::Sentinel | Cause::Order));
     let wanted = match causes.first() {
         Some(Cause::KernelArguments) => Some((
             Disruption::Reboot,
             format!("the kernel arguments {}", facts.missing_kernel_arguments.join(" ")),
         )),
         Some(Cause::Sentinel) => Some((Disruption::Reboot, "the reboot sentinel".into())),
+        Some(Cause::Order) => Some((Disruption::Reboot, "the controller's order to reboot".into())),
         None => {
             worst.map(|plan| (plan.disruption, format!("{}: {}", plan.describe(), plan.summary())))
         }
@@ -135,6 +138,10 @@ fn reboot_causes(
     };
     if worst.is_some_and(|plan| plan.disruption == Disruption::Reboot) {
         causes.insert(Cause::KernelArguments);
+    }
+    let order = input.desired.reboot.as_ref().filter(|order| order.boot_id == input.boot_id);
+    if order.is_some_and(|order| !order.if_required || input.is_reboot_required) {
+        causes.insert(Cause::Order);
     }
     if input.is_sentinel_set && input.record.spent.contains(&Cause::Sentinel) {
         warnings.push("the reboot sentinel is still set after a reboot; it is ignored until it has been cleared".into());

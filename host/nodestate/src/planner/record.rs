@@ -70,6 +70,8 @@ pub enum Cause {
     KernelArguments,
     /// The host's reboot sentinel is set.
     Sentinel,
+    /// A run or a repair has ordered a reboot.
+    Order,
 }
 
 impl PfRecord {
@@ -91,7 +93,8 @@ impl Record {
         if let Some(finished) = self.reboot.take_if(|reboot| reboot.boot_id != boot_id) {
             self.spent.extend(finished.causes);
         }
-        self.spent.retain(|cause| !resolved.contains(cause));
+        // An order names its boot, so it cannot outlast it.
+        self.spent.retain(|cause| !resolved.contains(cause) && *cause != Cause::Order);
         // A NodeState that has just been recreated has no revision yet, and must not clear a failure.
         let Configuration { revision, digest, .. } = &desired.configuration;
         self.failure.take_if(|failure| !revision.is_empty() && failure.digest != *digest);

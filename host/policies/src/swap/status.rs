@@ -218,7 +218,7 @@ impl<H: Guest> SwapStatus<H> {
                     .map(|warning| ConditionDetail::new("PolicyWarning", warning)),
             );
         }
-        let why = "nothing names this policy: a cidr policy is named by --cidr-policy, and a drain-order policy by a MaintenancePool";
+        let why = "nothing names this policy: a cidr policy is named by --cidr-policy, and a drain-order or node-health policy by a MaintenancePool";
         warnings.extend(usage.is_unused.then(|| ConditionDetail::new("PolicyUnused", why)));
         warnings
     }

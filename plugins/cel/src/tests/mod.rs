@@ -1,4 +1,5 @@
 mod cidr;
 mod drain_order;
 mod labels;
+mod node_health;
 mod refusals;

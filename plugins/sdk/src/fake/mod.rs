@@ -6,6 +6,7 @@
 pub mod cidr;
 pub mod drain;
 pub(crate) mod fixtures;
+pub mod health;
 pub mod host;
 pub mod labels;
 pub(crate) mod labels_decision;

@@ -10,6 +10,7 @@
 pub mod cidr;
 pub mod drain_order;
 pub mod labels;
+pub mod node_health;
 
 mod invalid_answer;
 mod runner;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::paths::{
-    CLUSTER_CIDRS, CONFIG_MAPS, FEATURES, LEASE, LEDGERS, POOLS, REQUESTS, REVISIONS, RULES,
+    CLUSTER_CIDRS, CONFIG_MAPS, FEATURES, LEASE, LEDGERS, POOLS, REQUESTS, REVISIONS, RULES, RUNS,
     SRIOV_POLICIES, STATES, STATUSES,
 };
 use crate::watcher::Loss;
@@ -22,6 +22,7 @@ pub enum Target {
     /// The pool that protects a pod, or the one that selects every node.
     Pool(&'static str),
     Requests,
+    Runs,
     SriovPolicies,
     PolicyConfigMaps,
     LastGoodRecords,
@@ -56,6 +57,7 @@ impl Target {
             Self::NodeFeatures => FEATURES.into(),
             Self::Pool(name) => named(POOLS, name),
             Self::Requests => REQUESTS.into(),
+            Self::Runs => RUNS.into(),
             Self::SriovPolicies => SRIOV_POLICIES.into(),
             Self::PolicyConfigMaps => format!("{CONFIG_MAPS}?labelSelector=nodeward.io/hook"),
             Self::LastGoodRecords => format!("{CONFIG_MAPS}?labelSelector=nodeward.io/last-good"),

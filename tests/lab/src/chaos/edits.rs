@@ -17,7 +17,7 @@ impl World<'_> {
         let (name, is_good) = (worker(number), random.u8(..3) > 0);
         let good = if is_good { "a good" } else { "a bad" };
         self.version += 1;
-        match random.u8(..12) {
+        match random.u8(..16) {
             0..=5 if !self.workers.contains(&number) => {
                 self.add_worker(number).await;
                 format!("{name} joins")
@@ -62,6 +62,11 @@ impl World<'_> {
                 let count = if is_good { random.u32(1..TOO_MANY_VFS) } else { TOO_MANY_VFS };
                 self.edit_vfs(count).await;
                 format!("{count} VFs are wanted")
+            }
+            11 | 12 => self.start_run(random, is_good).await,
+            13 | 14 => {
+                self.set_broken(&name, true).await;
+                format!("{name} becomes unfit, if it is there")
             }
             _ => {
                 let host = &self.hosts[random.usize(..self.hosts.len())];

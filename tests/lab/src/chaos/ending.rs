@@ -122,6 +122,9 @@ impl World<'_> {
         {
             return Some("live: a drain has not ended".into());
         }
+        if let Some(left) = self.work_left().await {
+            return Some(left);
+        }
         let conditions = api.get(STATUS).await["status"]["conditions"].take();
         conditions
             .as_array()

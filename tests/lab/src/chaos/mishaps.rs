@@ -31,12 +31,13 @@ pub enum Breakage {
 }
 
 /// A run meets each of these once, in an order that its seed chooses, before it meets any again.
-pub const MISHAPS: [Mishap; 30] = [
+pub const MISHAPS: [Mishap; 32] = [
     Mishap::Delete(Target::Rule),
     Mishap::Delete(Target::NodeFeatures),
     Mishap::Delete(Target::Pool("all")),
     Mishap::Delete(Target::Pool("careful")),
     Mishap::Delete(Target::Requests),
+    Mishap::Delete(Target::Runs),
     Mishap::Delete(Target::SriovPolicies),
     Mishap::Delete(Target::PolicyConfigMaps),
     Mishap::Delete(Target::LastGoodRecords),
@@ -49,6 +50,7 @@ pub const MISHAPS: [Mishap; 30] = [
     Mishap::Delete(Target::Ledger("brakeledgers")),
     Mishap::Delete(Target::Ledger("drainledgers")),
     Mishap::Delete(Target::Ledger("rolloutledgers")),
+    Mishap::Delete(Target::Ledger("runledgers")),
     Mishap::Delete(Target::Crd(CLUSTER_CIDRS)),
     Mishap::Delete(Target::Crd(FEATURES)),
     Mishap::Delete(Target::Crd(RULES)),
@@ -57,15 +59,22 @@ pub const MISHAPS: [Mishap; 30] = [
     Mishap::DeleteAndApprove(Target::SriovPolicies, Loss::Vfs),
     Mishap::DeleteAndApprove(Target::ClusterCidrs, Loss::Range),
     Mishap::StripManagedFields,
-    Mishap::Refuse(&["nodes", "nodes/status", "pods/eviction", "nodestates"]),
+    Mishap::Refuse(&["nodes", "nodes/status", "pods/eviction", "pods/binding", "nodestates"]),
     Mishap::Refuse(&[
         "addressledgers",
         "brakeledgers",
         "drainledgers",
         "rolloutledgers",
+        "runledgers",
+        "nodehistories",
         "configmaps",
     ]),
-    Mishap::Refuse(&["hoststatuses/status", "maintenancepools/status", "drainrequests/status"]),
+    Mishap::Refuse(&[
+        "hoststatuses/status",
+        "maintenancepools/status",
+        "drainrequests/status",
+        "maintenanceruns/status",
+    ]),
     Mishap::Break(Breakage::NetworkUnavailable),
     Mishap::Break(Breakage::DaemonSetPodNotReady),
 ];

@@ -1,4 +1,4 @@
-//! All four jobs at once, under faults, edits and mishaps that a seed chooses.
+//! All the jobs at once, under faults, edits and mishaps that a seed chooses.
 //!
 //! The seed fixes what is done and in which order, but not how that falls against the controllers' own work.
 
@@ -8,6 +8,7 @@ mod ending;
 mod faults;
 mod history;
 mod mishaps;
+mod work;
 mod world;
 
 use std::path::Path;

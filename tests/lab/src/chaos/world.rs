@@ -11,13 +11,14 @@ use super::Sample;
 use super::faults::Lasting;
 use super::history::History;
 use super::mishaps::Breakage;
+use super::work::MEND;
 use crate::kernel::Kernel;
 use crate::manifests::{
     disruption_budget, drain_request, feature_rules, pod, policy_config_map, pool, workload,
 };
 use crate::paths::REQUESTS;
 use crate::watcher::{CNI, OTHER_POOL, PROTECTED, USED_LABEL, WORKER, WORKER_RANGE};
-use crate::{Controller, Host, Lab, Proxy, Workloads, features, node};
+use crate::{Controller, Host, Lab, Proxy, RunPods, Workloads, features, node};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/19 --cidr-policy=mine \
     --leader-elect-retry-period=300ms --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
@@ -55,6 +56,9 @@ pub enum Guard {
 pub struct World<'a> {
     pub lab: &'a Lab,
     pub workloads: Workloads,
+    pub run_pods: RunPods,
+    /// How many of those have been looked after.
+    pub pods_tended: usize,
     /// The first is never killed, so that a leak would show.
     pub replicas: Vec<(Proxy, Controller)>,
     pub hosts: Vec<Host>,
@@ -96,6 +100,8 @@ impl<'a> World<'a> {
         let mut world = Self {
             lab,
             workloads,
+            run_pods: RunPods::start(lab).await,
+            pods_tended: 0,
             replicas: Vec::new(),
             hosts: Vec::new(),
             workers: BTreeSet::new(),
@@ -107,7 +113,13 @@ impl<'a> World<'a> {
         let mut theirs = Value::from(node("theirs").label(FOREIGN, "yes"));
         theirs["spec"] =
             json!({"unschedulable": true, "taints": [{"key": FOREIGN, "effect": "NoSchedule"}]});
-        let spec = json!({"maxUnavailable": 6, "policies": ["order", "spread"], "drain": {"timeout": "20s", "taintWaiting": true}});
+        let spec = json!({
+            "maxUnavailable": 6,
+            "policies": ["order", "spread"],
+            "drain": {"timeout": "20s", "taintWaiting": true},
+            "health": ["gpus"],
+            "repair": {"after": "2s", "steps": [{"run": MEND}], "haltAbove": "50%"},
+        });
         lab.api
             .create_all([
                 theirs,
@@ -126,6 +138,7 @@ impl<'a> World<'a> {
             world.hosts.push(Host::join(lab, node(name), kernel).await);
         }
         world.add_what_must_not_be_lost().await;
+        world.add_repairs().await;
         world.put_inputs_right().await;
         for _ in 0..2 {
             let proxy = lab.another_proxy().await;
@@ -224,6 +237,7 @@ impl<'a> World<'a> {
     pub async fn tend(&mut self) {
         self.age_faults().await;
         self.approve_holds().await;
+        self.tend_work().await;
         for (index, name) in SRIOV_HOSTS.into_iter().enumerate() {
             if self.hosts[index].kernel.with(|it| it.is_rebooting) {
                 self.hosts[index].goes_down().await;

@@ -5,6 +5,7 @@ mod fit;
 mod honest;
 mod meant;
 mod timeline;
+mod work;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
@@ -51,6 +52,7 @@ pub(crate) struct History {
     /// The digest of each node's VFs as they are to be, and those that some node has applied.
     orders: HashMap<String, String>,
     proven: HashSet<String>,
+    work: work::Work,
     /// The checks that only a chaos run has.
     pub audit: Option<Audit>,
     pub violations: Vec<String>,
@@ -72,8 +74,15 @@ impl Watcher {
     pub async fn begin_audit(&self, budget: usize) {
         self.history.lock().unwrap().audit = Some(Audit::new(budget));
         self.follow(paths::STATES, History::node_state).await;
-        for path in [paths::PODS, paths::POOLS, paths::REQUESTS] {
+        self.follow_pods().await;
+        for path in [paths::POOLS, paths::REQUESTS] {
             self.follow(path, |_, _, _| {}).await;
+        }
+    }
+
+    pub async fn follow_pods(&self) {
+        if !self.history.lock().unwrap().seen.contains_key(paths::PODS) {
+            self.follow(paths::PODS, |history, pod, is_gone| history.work.pod(pod, is_gone)).await;
         }
     }
 
@@ -127,7 +136,13 @@ impl Watcher {
         let unclaimed = unclaimed.map(|((uid, cidrs), _)| {
             format!("resumable: node {uid} got {cidrs:?} before the ledger had it")
         });
-        history.violations.iter().cloned().chain(unclaimed).collect()
+        history
+            .violations
+            .iter()
+            .cloned()
+            .chain(unclaimed)
+            .chain(history.work.violations())
+            .collect()
     }
 }
 
@@ -137,6 +152,7 @@ impl History {
         self.check_tracking(&name, node);
         self.check_budget(&name, node, is_deleted);
         self.check_taboos(&name, node, is_deleted);
+        self.work.node(node, is_deleted);
         let before = self.nodes.remove(&uid);
         let cidrs = pod_cidrs(node);
         let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();

@@ -11,8 +11,8 @@ use super::plan::Pass;
 use super::slot::{self, SlotContext};
 use super::taints::VFS_CHANGING;
 use super::{
-    ABSENCE_SECONDS, Blocker, CordonIntent, EmptyCheck, EvictionScope, Phase, Pod, Slot,
-    SlotProgress, Unhealthy, Wait, Workloads, marks,
+    ABSENCE_SECONDS, Activity, Blocker, CordonIntent, Demand, EmptyCheck, EvictionScope, Phase,
+    Pod, Slot, SlotProgress, Unhealthy, Wait, Workloads, marks,
 };
 
 /// What stands between a node that is evicting and `Drained`.
@@ -68,10 +68,16 @@ impl Pass<'_> {
                 context.demands.iter().find(|it| it.is_need()).map(|it| it.reason.clone());
             let [withdrawn_at, yields_at] =
                 slot.agent_deadlines(&context).map_or([None; 2], |it| it.map(Some));
+            progress.work = context.demands.iter().find(|it| it.activity.is_some()).cloned();
             progress.may_answer_agent = context.suspension.is_none()
                 && withdrawn_at.is_none_or(|at| self.now < at)
-                && (node.is_ready
-                    || context.demands.iter().any(|it| it.is_need() && it.is_answered));
+                && may_agent_begin(&context, progress.work.as_ref());
+            if let Some(Demand { activity: Some(Activity::Rebooting(order)), token, .. }) =
+                &progress.work
+                && slot.answered.contains(token)
+            {
+                self.plan.reboots.insert(slot.node.clone(), order.clone());
+            }
             // Whoever was told that the node is drained counts on its cordon, whatever the pool says.
             let suspension = (context.suspension.clone())
                 .filter(|_| slot.phase != Phase::Granted || !slot.has_drained);
@@ -90,6 +96,10 @@ impl Pass<'_> {
                 Phase::Cordoned => {}
                 Phase::Evicting => self.evict(index, &context, &mut progress),
                 Phase::Drained if progress.need.is_some() => progress.wait = suspension,
+                // A run that has yet to begin waits for the node to be fit.
+                Phase::Drained if progress.work.as_ref().is_some_and(Demand::is_unbegun_run) => {
+                    progress.unfit = context.unfit.clone();
+                }
                 Phase::Drained => {}
                 Phase::Releasing | Phase::Yielding if self.may_release(&slot, &context) => {
                     self.write(node, &slot, true)
@@ -188,6 +198,17 @@ impl Pass<'_> {
     }
 }
 
+/// Whether the node's agent may act on its need. It must not reboot under a run's pod, and on a
+/// node that is not Ready it acts only on an order. An answer that it has had stands.
+fn may_agent_begin(context: &SlotContext, work: Option<&Demand>) -> bool {
+    let may_begin = match work.and_then(|demand| demand.activity.as_ref()) {
+        Some(Activity::Working) => false,
+        Some(Activity::Rebooting(_)) => true,
+        _ => context.node.is_ready,
+    };
+    may_begin || context.demands.iter().any(|it| it.is_need() && it.is_answered)
+}
+
 /// When a slot that cannot get on by yielding counts as stuck.
 fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Option<UnixTime> {
     let timeout = context.rules.timeout;
@@ -198,7 +219,7 @@ fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Op
         _ if progress.unfit.is_some() => timeout,
         (Phase::Evicting, None) if slot.has_drained => timeout,
         // An agent is expected back, but a person may take days.
-        (Phase::Drained, None) if progress.need.is_some() => timeout,
+        (Phase::Drained, None) if progress.need.is_some() && progress.work.is_none() => timeout,
         (Phase::Granted | Phase::Releasing | Phase::Yielding, None) => {
             slot::write_timeout(context.rules)
         }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::Text;
 
-use super::marks::is_unavailable;
-use super::{Pool, Slot, Topology, Wait};
+use super::{Pool, Slot, Topology, View, Wait};
 
 /// One pool's limits, and the nodes that count against them during a pass.
 pub(super) struct Budget<'a> {
@@ -18,7 +17,7 @@ pub(super) struct Budget<'a> {
     holders: Vec<(&'a Node, bool)>,
     /// Those among them that hold no slot yet, and only have their place kept.
     reserved: Vec<&'a Uid>,
-    /// Members and holders that are NotReady, without a network, cordoned or being removed.
+    /// Members and holders that are NotReady, without a network, unfit, cordoned or being removed.
     down: HashMap<&'a Uid, &'a Node>,
 }
 
@@ -26,6 +25,7 @@ impl<'a> Budget<'a> {
     /// `holders` has the pool's members that hold slots, and former members that got theirs here.
     /// `former` has the nodes that the pool has lost, which count for as long as they are down.
     pub fn new(
+        view: &View,
         pool: &'a Pool,
         members: &[&'a Arc<Node>],
         former: impl Iterator<Item = &'a Node>,
@@ -34,7 +34,7 @@ impl<'a> Budget<'a> {
         let (max_parallel, max_unavailable) = pool.limits(members.len());
         let holders: Vec<_> = holders.iter().map(|(node, slot)| (*node, slot.is_charged)).collect();
         let all = members.iter().map(|&node| &**node).chain(holders.iter().map(|(node, _)| *node));
-        let down = all.chain(former).filter(|node| is_unavailable(node));
+        let down = all.chain(former).filter(|node| view.is_unavailable(node));
         let down = down.map(|node| (&node.uid, node)).collect();
         Self { pool, max_parallel, max_unavailable, holders, reserved: Vec::new(), down }
     }
@@ -53,6 +53,10 @@ impl<'a> Budget<'a> {
         by_slots.min(self.max_unavailable.saturating_sub(self.out()))
     }
 
+    fn is_down(&self, node: &Node) -> bool {
+        self.down.contains_key(&node.uid)
+    }
+
     fn count_with<'b>(&self, holders: impl Iterator<Item = &'b (&'b Node, bool)>) -> usize {
         self.down.len() + holders.filter(|(node, _)| !self.down.contains_key(&node.uid)).count()
     }
@@ -63,7 +67,7 @@ impl<'a> Budget<'a> {
         if self.holders.len() >= self.max_parallel {
             return Err(Wait::NoSlot { max_parallel: self.max_parallel });
         }
-        if !is_unavailable(node) && self.out() >= self.max_unavailable {
+        if !self.is_down(node) && self.out() >= self.max_unavailable {
             return Err(Wait::TooManyUnavailable { max_unavailable: self.max_unavailable });
         }
         self.pool.topology.iter().try_for_each(|topology| self.fits(node, topology))
@@ -126,7 +130,7 @@ impl<'a> Budget<'a> {
                     && (!is_charged || Some(*other) < index || holder.cordon.is_some())
             });
         let rivals = rivals.map(|(_, holder)| holder);
-        let others = if is_unavailable(node) { rivals.count() } else { self.count_with(rivals) };
+        let others = if self.is_down(node) { rivals.count() } else { self.count_with(rivals) };
         others < self.max_unavailable
     }
 

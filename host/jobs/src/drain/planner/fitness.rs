@@ -7,8 +7,8 @@ use nodeward_model::daemon_set::DaemonSet;
 use nodeward_model::node::{Node, Taint, TaintEffect};
 use nodeward_model::text::Text;
 
-use super::taints::VFS_CHANGING;
-use super::{ABSENCE_SECONDS, Pod, Slot, Workloads};
+use super::taints::{UNFIT, VFS_CHANGING};
+use super::{ABSENCE_SECONDS, Pod, Slot, Verdict, Workloads};
 
 /// Something that ran on a node and was Ready when the node got its slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +31,9 @@ pub enum Unhealthy {
     PodMissing(Text),
     /// It may only be being replaced, so it is waited for briefly.
     DaemonSetMissing(Text),
+    /// A `node-health` policy finds it unfit, or has failed. The text says which.
+    Policy(Text),
+    PolicyFailed(Text),
 }
 
 /// Whether a taint keeps a DaemonSet's pod off a node for good. Taints that only mirror the node's
@@ -38,7 +41,7 @@ pub enum Unhealthy {
 fn is_kept_off(set: &DaemonSet, Taint { key, value, effect }: &Taint) -> bool {
     *effect != TaintEffect::PreferNoSchedule
         && !key.starts_with("node.kubernetes.io/")
-        && **key != *VFS_CHANGING.0
+        && ![VFS_CHANGING.0, UNFIT.0].contains(&&**key)
         && !set.tolerations.iter().any(|it| it.tolerates(key, value, *effect))
 }
 
@@ -97,9 +100,14 @@ impl Slot {
         &mut self,
         node: &Node,
         workloads: Option<&Workloads>,
+        verdict: Option<&Verdict>,
         now: UnixTime,
     ) -> Option<Unhealthy> {
-        let mut found = Vec::new();
+        let mut found = Vec::from_iter(verdict.map(|verdict| match verdict {
+            Verdict::Pending => Unhealthy::NotSynced,
+            Verdict::Unknown(why) => Unhealthy::PolicyFailed(why.clone()),
+            Verdict::Unfit(why) => Unhealthy::Policy(why.clone()),
+        }));
         match workloads {
             None if self.daemons.is_empty() => {}
             None => found.push(Unhealthy::NotSynced),
@@ -149,6 +157,8 @@ impl Unhealthy {
             Self::NotReady => "NodeNotReady",
             Self::NetworkUnavailable => "NetworkUnavailable",
             Self::NotSynced => "NotSynced",
+            Self::Policy(_) => "NodeUnfit",
+            Self::PolicyFailed(_) => "HealthUnknown",
             Self::PodNotReady(_) | Self::PodMissing(_) | Self::DaemonSetMissing(_) => {
                 "DaemonNotReady"
             }
@@ -163,6 +173,8 @@ impl fmt::Display for Unhealthy {
             Self::NotReady => f.write_str("it is Ready"),
             Self::NetworkUnavailable => f.write_str("its condition NetworkUnavailable clears"),
             Self::NotSynced => f.write_str("its pods have been listed"),
+            Self::Policy(why) => write!(f, "it is fit ({why})"),
+            Self::PolicyFailed(why) => write!(f, "its health is known ({why})"),
             Self::PodNotReady(pod) => write!(f, "pod {pod} is Ready again"),
             Self::PodMissing(name) => write!(f, "DaemonSet {name} has a Ready pod on it again"),
             Self::DaemonSetMissing(name) => {

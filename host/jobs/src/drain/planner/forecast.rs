@@ -9,7 +9,8 @@ use nodeward_model::text::Text;
 
 use super::fleet::Fleet;
 use super::{
-    ConfirmedEmpty, EvictionScope, Ledger, Pod, Policies, Pool, Room, View, Workloads, plan,
+    Activity, ConfirmedEmpty, EvictionScope, Ledger, Pod, Policies, Pool, Room, View, Workloads,
+    plan,
 };
 
 /// Each wave asks the policies about every node that is left.
@@ -21,6 +22,8 @@ pub struct Forecast {
     /// The groups of nodes that would be out together, keyed by pool. The first group begins with
     /// the nodes that hold slots now.
     pub waves: BTreeMap<Text, Vec<Vec<Text>>>,
+    /// The same groups, with those that would be out together in different pools joined.
+    pub in_all_pools: Vec<Vec<Text>>,
     /// A reason and a message for each node that cannot be drained, keyed by its name.
     pub stuck: BTreeMap<Text, (&'static str, String)>,
     /// The pods that would fit on no other node while their wave is out, keyed by their node.
@@ -69,10 +72,15 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
                 *node = back_in_service(node, slot.has_drained, now + wave as i64)
             });
         }
+        forecast.in_all_pools.push(going.values().flatten().cloned().collect());
+        view.verdicts.retain(|node, _| !going.values().flatten().any(|it| it == node));
         going
             .into_iter()
             .for_each(|(pool, nodes)| forecast.waves.entry(pool).or_default().push(nodes));
         ledger = Ledger { slots: Vec::new(), ..plan.ledger };
+        for demand in view.demands.values_mut().flatten().filter(|it| it.is_unbegun_run()) {
+            demand.activity = Some(Activity::Waiting { is_trial: false });
+        }
     }
     forecast.later = view.demands.into_keys().collect();
     forecast
@@ -114,6 +122,17 @@ pub fn lasting_obstacle(
     let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
     let (pod, why) = workloads.lasting_blocker(node, &rules, &EvictionScope::of(&[]), now)?;
     Some((why.reason(), format!("pod {pod} {why}")))
+}
+
+impl View {
+    /// Returns the view as it would be if every node that holds a slot were back in service.
+    pub fn as_if_idle(&self, now: UnixTime) -> Self {
+        let each = self.nodes.iter().map(|node| match super::marks::slot_of(node) {
+            Some(_) => back_in_service(node, true, now),
+            None => node.clone(),
+        });
+        Self { nodes: each.collect(), ..self.clone() }
+    }
 }
 
 fn back_in_service(node: &Node, was_worked_on: bool, at: UnixTime) -> Arc<Node> {

@@ -9,8 +9,8 @@ use nodeward_model::node::{Cordon, Node};
 use super::plan::Pass;
 use super::slot::{self, SlotContext, Step};
 use super::{
-    Attempt, ConfirmedEmpty, Demand, Eviction, Ledger, Origin, Phase, Pool, Slot, Unhealthy, View,
-    Wait, Workloads, marks,
+    Activity, Attempt, ConfirmedEmpty, Demand, Eviction, Ledger, Origin, Phase, Pool, Slot, Trip,
+    Unhealthy, Verdict, View, Wait, Workloads, marks,
 };
 
 impl Ledger {
@@ -33,6 +33,7 @@ impl Ledger {
     ) -> &mut Slot {
         let id = self.new_id();
         let slot = self.slots.push_mut(Slot {
+            trip: Trip { id: id.0.clone(), ..Trip::default() },
             id,
             node: node.name.clone(),
             uid: node.uid.clone(),
@@ -111,22 +112,23 @@ impl Slot {
 
     /// Whether a node that is out has no demand only because the object that held it was lost.
     fn has_lost_its_demands(&self, view: &View) -> bool {
-        let Origin { requested_at, has_need } = self.origin;
+        let Origin { requested_at, has_need, has_run } = self.origin;
         let is_request_lost = requested_at.is_some_and(|at| at < view.requests_since);
         let is_need_lost = has_need && !view.reporting_agents.contains(&self.node);
         self.is_out()
             && !self.is_abandoned
             && !view.demands.contains_key(&self.node)
-            && (is_request_lost || is_need_lost)
+            && (is_request_lost || is_need_lost || (has_run && view.are_runs_lost))
     }
 
     /// Keeps what later passes need to know of this one.
     fn observe(&mut self, context: &SlotContext) {
         if !context.demands.is_empty() {
-            let is_requested = context.demands.iter().any(|demand| !demand.is_need());
+            let is_requested = context.demands.iter().any(Demand::is_request);
             self.origin = Origin {
                 requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(context.now)),
                 has_need: context.demands.iter().any(Demand::is_need),
+                has_run: context.demands.iter().any(Demand::is_run),
             };
         }
         let was_worked_on = self.has_drained || self.phase == Phase::Settling;
@@ -134,12 +136,31 @@ impl Slot {
             Some(Unhealthy::NotSynced) => self.was_unfit,
             _ => was_worked_on && context.unfit.is_some(),
         };
+        self.unfit_until =
+            context.unfit.as_ref().filter(|_| was_worked_on).map(ToString::to_string);
+        let asks = |it: &&Demand| {
+            matches!(it.activity, Some(Activity::Waiting { .. } | Activity::Recovering))
+        };
+        let asking = context.demands.iter().find(asks).filter(|_| context.unfit.is_none());
+        self.fit_for = asking.map(|demand| demand.token.clone());
         let is_suspended = context.suspension.is_some() && !context.demands.is_empty();
         if self.is_suspended && !is_suspended {
             self.since = context.now;
         }
         self.is_suspended = is_suspended;
         self.follow_agent(context);
+    }
+
+    /// Returns the verdict that counts. A node that has lost its pool has lost its policies too,
+    /// which does not make it fit.
+    fn remember_verdict(&mut self, verdict: Option<&Verdict>, has_moved: bool) -> Option<Verdict> {
+        match verdict {
+            Some(Verdict::Unfit(why) | Verdict::Unknown(why)) => self.verdict = Some(why.clone()),
+            Some(Verdict::Pending) => {}
+            None if has_moved => return self.verdict.clone().map(Verdict::Unfit),
+            None => self.verdict = None,
+        }
+        verdict.cloned()
     }
 
     /// Keeps what the slot needs to know should its Node or its pool be deleted.
@@ -172,8 +193,14 @@ impl<'a> Pass<'a> {
                 }
             }
 
+            let verdict = slot.remember_verdict(self.view.verdicts.get(&slot.node), has_moved);
             let context = SlotContext {
-                unfit: slot.assess(node, self.view.workloads.as_deref(), self.now),
+                unfit: slot.assess(
+                    node,
+                    self.view.workloads.as_deref(),
+                    verdict.as_ref(),
+                    self.now,
+                ),
                 confirmed_empty: confirmed_empty.get(&slot.id).map_or(&[], Vec::as_slice),
                 ..self.context_of(&slot)
             };

@@ -12,7 +12,8 @@ use nodeward_model::list::{Changes, List};
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
-use super::taints::{PENDING, VFS_CHANGING};
+use super::conditions::has_our_condition;
+use super::taints::{PENDING, UNFIT, VFS_CHANGING};
 use super::{ConfirmedEmpty, Ledger, Plan, Policies, Pool, View, marks, plan};
 
 /// What the planner needs to know of the Nodes while nothing is being drained.
@@ -22,7 +23,7 @@ pub struct PoolIndex {
     pools: Vec<Arc<Pool>>,
     /// The counts of each pool, in the order of `pools`.
     counts: Vec<NodeCounts>,
-    /// The nodes that are unavailable, or bear a slot's annotation or a drain's taint, by name.
+    /// The nodes that are unavailable, or bear a drain's annotation, taint or condition, by name.
     exceptions: BTreeMap<Text, Arc<Node>>,
 }
 
@@ -67,6 +68,16 @@ impl PoolIndex {
         }
     }
 
+    /// Returns the names of the nodes that are unavailable, or bear a mark of ours.
+    pub fn exceptions(&self) -> impl Iterator<Item = &Text> {
+        self.exceptions.keys()
+    }
+
+    pub(super) fn size_of(&self, pool: &str) -> usize {
+        let mut all = self.pools.iter().zip(&self.counts);
+        all.find(|(it, _)| *it.name == *pool).map_or(0, |(_, counts)| counts.members)
+    }
+
     /// Whether any Node bears the annotation of a slot.
     pub fn has_marked_node(&self) -> bool {
         self.exceptions.values().any(|node| marks::slot_of(node).is_some())
@@ -77,8 +88,17 @@ impl PoolIndex {
         let is_at_rest =
             view.demands.is_empty() && ledger.slots.is_empty() && !self.has_marked_node();
         is_at_rest.then(|| View {
-            nodes: self.exceptions.values().cloned().collect(),
+            nodes: {
+                let mut nodes = self.exceptions.clone();
+                let judged = view.verdicts.keys().filter_map(|name| view.node(name));
+                nodes.extend(
+                    judged.filter(|it| view.is_unfit(it)).map(|it| (it.name.clone(), it.clone())),
+                );
+                nodes.into_values().collect()
+            },
             pools: view.pools.clone(),
+            verdicts: view.verdicts.clone(),
+            health: view.health.clone(),
             ..View::default()
         })
     }
@@ -109,6 +129,8 @@ impl PoolIndex {
 fn is_exception(node: &Node) -> bool {
     marks::is_unavailable(node)
         || marks::slot_of(node).is_some()
+        || has_our_condition(node)
+        || node.has_taint(UNFIT.0)
         || node.has_taint(PENDING.0)
         || node.has_taint(VFS_CHANGING.0)
 }

@@ -7,7 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::Uid;
 use nodeward_model::text::{Pairs, Text};
 
-use super::{Daemon, Disruption, Memberships};
+use super::{Daemon, Disruption, EndedTrip, Memberships, Override, Repair, Trip};
 
 const MAX_ATTEMPTS: usize = 5;
 const MAX_BACKOFFS: usize = 200;
@@ -27,6 +27,10 @@ pub struct Ledger {
     /// Since when each node has waited for something that may never end by itself, keyed by its
     /// name.
     pub stalls: BTreeMap<Text, UnixTime>,
+    pub repairs: Vec<Repair>,
+    pub overrides: Vec<Override>,
+    /// The trips that have yet to be written to their nodes' histories, oldest first.
+    pub ended: Vec<EndedTrip>,
 }
 
 /// Names one cordon, and the release that ends it. It is written on the Node, and never reused.
@@ -82,6 +86,13 @@ pub struct Slot {
     /// The pool's `drain.timeout` and `drain.settle` in seconds, for when the pool has been deleted.
     pub timeout: i64,
     pub settle: i64,
+    /// The token of a run that has asked whether the node is fit, while it is.
+    pub fit_for: Option<Text>,
+    /// What the node waits for, if it has been drained and is not fit. It follows "until".
+    pub unfit_until: Option<String>,
+    /// Why a policy last found the node unfit, for when its pool has been deleted.
+    pub verdict: Option<Text>,
+    pub trip: Trip,
 }
 
 /// The kinds of demand that a slot last had, to tell one that was lost from one that was withdrawn.
@@ -90,6 +101,7 @@ pub struct Origin {
     /// A time at which a DrainRequest for it existed.
     pub requested_at: Option<UnixTime>,
     pub has_need: bool,
+    pub has_run: bool,
 }
 
 /// How far a slot's node is on its way out of service and back.

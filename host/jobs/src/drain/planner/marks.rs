@@ -117,7 +117,7 @@ pub(super) fn slot_of(node: &Node) -> Option<SlotId> {
     node.annotations.shared(SLOT).cloned().map(SlotId)
 }
 
-pub(super) fn is_cordoned_for(node: &Node, slot: &SlotId) -> bool {
+pub fn is_cordoned_for(node: &Node, slot: &SlotId) -> bool {
     node.cordon.is_some() && slot_of(node).as_ref() == Some(slot)
 }
 
@@ -168,7 +168,7 @@ pub(super) fn is_broken(node: &Node) -> bool {
     !node.is_working() || is_being_removed(node)
 }
 
-/// Whether the node counts against `maxUnavailable`, even if it holds no slot.
+/// Whether the Node itself shows that it is out of service. A policy may find others unfit.
 pub(super) fn is_unavailable(node: &Node) -> bool {
     is_broken(node) || node.cordon.is_some()
 }

@@ -9,10 +9,12 @@ mod actions;
 mod affinity;
 mod agents;
 mod budget;
+mod conditions;
 mod demand;
 mod fitness;
 mod fleet;
 mod forecast;
+mod health;
 mod holders;
 mod hook;
 mod index;
@@ -25,34 +27,47 @@ mod plan;
 mod pods;
 mod pool;
 mod pool_pass;
+mod repair;
 mod room;
+mod run_requests;
 mod same_answer;
 mod slot;
 mod snapshot;
 mod taints;
+mod trips;
+mod turns;
 mod volumes;
 mod wait;
 mod window;
 mod withdrawals;
 
-pub use demand::{Demand, Disruption, EvictionScope};
+pub use conditions::{CONDITION_REASON, ConditionChange};
+pub use demand::{ATTEMPT_LABEL, Activity, Demand, Disruption, EvictionScope};
 pub use fitness::{Daemon, Unhealthy};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
+pub use health::{
+    HealthAnswer, HealthIndex, HealthPolicies, HealthPolicy, HealthRequest, HealthSnapshot,
+    NodeHealth, Verdict,
+};
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use index::PoolIndex;
 pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
     ABANDON, CordonIntent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
-    last_released,
+    is_cordoned_for, last_released,
 };
 pub use membership::{KnownSelector, Membership, Memberships};
 pub use order::{Policies, RETRY_SECONDS};
 pub use plan::{ConfirmedEmpty, EmptyCheck, Plan, PoolPlan, SlotProgress, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
+pub use repair::{HealthReview, PoolHealth, REPAIR, Repair, RepairRules, RepairStep, UnfitNode};
 pub use room::{Drain, Room};
+pub use run_requests::{RunQueue, RunRequest, RunRequests, run_requestor};
 pub use snapshot::ClusterSnapshot;
 pub use taints::{TaintChange, UNCONFIGURED_TAINT, VFS_CHANGING};
+pub use trips::{EndedTrip, Outcome, Trip};
+pub use turns::Override;
 pub use volumes::{Attachment, Claim};
 pub use wait::Wait;
 pub use window::{Window, WindowError};

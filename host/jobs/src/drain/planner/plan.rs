@@ -8,14 +8,16 @@ use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
+use nodeward_nodestate::RebootOrder;
 
 use super::budget::Budget;
 use super::pool_pass::PoolPass;
 use super::slot::SlotContext;
-use super::taints::{PENDING, VFS_CHANGING};
+use super::taints::{PENDING, UNFIT, VFS_CHANGING};
 use super::{
-    Blocker, CordonIntent, Demand, EvictionScope, Ledger, Membership, Phase, Pod, Policies, Pool,
-    Slot, SlotId, TaintChange, Unhealthy, Wait, Workloads, marks,
+    Blocker, ConditionChange, CordonIntent, Demand, EvictionScope, HealthReview, Ledger,
+    Membership, Phase, Pod, Policies, Pool, PoolIndex, Slot, SlotId, TaintChange, Unhealthy,
+    Verdict, Wait, Workloads, marks, repair, trips,
 };
 
 /// How many stalled nodes are timed in each pool. The limit keeps the ledger small.
@@ -46,6 +48,18 @@ pub struct View {
     pub failures: BTreeMap<Uid, String>,
     /// The nodes whose release is refused outright, as by admission.
     pub refused_releases: HashSet<Uid>,
+    /// Whether the `run` job enforces.
+    pub has_run_job: bool,
+    /// Whether the RunLedger is absent or was made anew, so that what the runs ask for is not known.
+    pub are_runs_lost: bool,
+    /// The boot that each agent reports, for the nodes that hold slots or may need a repair.
+    pub boot_ids: BTreeMap<Text, String>,
+    /// What the `node-health` policies have found, by node. A node that they find fit has no entry.
+    pub verdicts: BTreeMap<Text, Verdict>,
+    /// [`View::prepare`] fills in these two. `turns` has the DrainRequests that wait for a run or
+    /// a repair to finish with their node, by token.
+    pub health: Arc<HealthReview>,
+    pub turns: BTreeMap<Text, Wait>,
 }
 
 /// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
@@ -62,6 +76,12 @@ pub struct Plan {
     pub checks: Vec<EmptyCheck>,
     /// The taints to add or remove, at most one for each node.
     pub taints: Vec<TaintChange>,
+    pub conditions: Vec<ConditionChange>,
+    /// The view's own, for the statuses.
+    pub health: Arc<HealthReview>,
+    pub turns: BTreeMap<Text, Wait>,
+    /// The reboots that are ordered, by node.
+    pub reboots: BTreeMap<Text, RebootOrder>,
     /// Why each node that is asked for has no slot, keyed by its name.
     pub waits: BTreeMap<Text, Wait>,
     /// Why each node that got its slot in this pass was chosen, keyed by its name.
@@ -115,6 +135,8 @@ pub struct SlotProgress {
     pub(super) may_answer_agent: bool,
     /// Why its agent asked for it.
     pub need: Option<Text>,
+    /// The run or the repair that has the node.
+    pub work: Option<Demand>,
     /// Whether the slot has been stuck for the pool's timeout, and cannot yield.
     pub is_overdue: bool,
 }
@@ -149,7 +171,7 @@ pub fn plan(
     policies: &mut Policies,
     now: UnixTime,
 ) -> Plan {
-    let mut ledger = ledger.clone();
+    let (before, mut ledger) = (&ledger.slots, ledger.clone());
     let absent = ledger.follow_deleted_nodes(view, now);
     ledger.adopt_marked_nodes(view, now);
 
@@ -159,7 +181,13 @@ pub fn plan(
         nodes: nodes.chain(absent.iter().map(|node| (&node.uid, (node, None)))).collect(),
         held: fast::HashMap::default(),
         context: fast::HashMap::default(),
-        plan: Plan { ledger, ..Plan::default() },
+        plan: Plan {
+            ledger,
+            health: view.health.clone(),
+            turns: view.turns.clone(),
+            again_at: view.health.again_at,
+            ..Plan::default()
+        },
         now,
     };
     pass.follow_pools();
@@ -174,6 +202,7 @@ pub fn plan(
     pass.act(&mut budgets);
     pass.plan_taints_and_other_waits();
     pass.time_stalls();
+    trips::follow(view, before, &mut pass.plan, now);
     pass.plan
 }
 
@@ -191,6 +220,15 @@ pub(super) struct Pass<'a> {
 }
 
 impl View {
+    /// Settles which demands a pass is to serve. It advances the repairs in the ledger and adds
+    /// their demands, and takes out those that are overridden or whose turn it is not. The index
+    /// and the verdicts must be up to date.
+    pub fn prepare(&mut self, ledger: &mut Ledger, index: &PoolIndex, now: UnixTime) {
+        repair::review(self, ledger, index, now);
+        self.drop_overridden(ledger);
+        self.take_turns(ledger);
+    }
+
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
         let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
         Some(&self.nodes[index])
@@ -209,7 +247,7 @@ impl Plan {
         may_begin && slots.any(|slot| slot.answered.contains(&need.token))
     }
 
-    pub(super) fn wake_at(&mut self, at: Option<UnixTime>) {
+    pub fn wake_at(&mut self, at: Option<UnixTime>) {
         self.again_at = at.into_iter().chain(self.again_at).min();
     }
 }
@@ -224,7 +262,7 @@ impl<'a> Pass<'a> {
         let slots: fast::HashMap<_, _> = slots.iter().map(|slot| (&slot.uid, &slot.pool)).collect();
         for node in nodes.iter() {
             let granting = slots.get(&node.uid);
-            let is_in_the_way = !demands.is_empty() && marks::is_unavailable(node);
+            let is_in_the_way = !demands.is_empty() && self.view.is_unavailable(node);
             if granting.is_none() && !is_in_the_way && !demands.contains_key(&node.name) {
                 continue;
             }
@@ -257,17 +295,18 @@ impl<'a> Pass<'a> {
         let holders: Vec<_> = slots.map(|slot| (&**self.nodes[&slot.uid].0, slot)).collect();
         let held = self.held.keys().map(|uid| &**self.nodes[*uid].0);
         let former = held.filter(|node| memberships.pool_of(&node.name) == Some(&pool.name));
-        Budget::new(pool, &self.members(pool), former, &holders)
+        Budget::new(self.view, pool, &self.members(pool), former, &holders)
     }
 
-    /// Times the waits that may need a person: for a pod that asks not to be disrupted, and, in a
-    /// pool where no drain is going on, for other nodes to recover.
+    /// Times the waits that may need a person: for a pod that asks not to be disrupted, for an unfit
+    /// node to recover, and, in a pool where no drain is going on, for other nodes to recover.
     fn time_stalls(&mut self) {
         let Plan { ledger, pools, waits, stalled, .. } = &mut self.plan;
         let (earlier, mut next_due) = (std::mem::take(&mut ledger.stalls), Vec::new());
         for PoolPlan { pool, holders, waiting, .. } in pools.iter() {
             let is_stalled = |index: usize, node: &Text| match waits.get(node) {
                 Some(Wait::ProtectedPod { until, .. }) => until.is_none(),
+                Some(Wait::Unfit) => true,
                 Some(wait) => index == 0 && holders.is_empty() && wait.is_for_nodes_down(),
                 None => false,
             };
@@ -285,7 +324,7 @@ impl<'a> Pass<'a> {
         self.plan.wake_at(next_due.into_iter().min());
     }
 
-    /// Says why the demands that reached no pool wait, and works out each node's taints.
+    /// Says why the demands that reached no pool wait, and works out each node's taints and conditions.
     fn plan_taints_and_other_waits(&mut self) {
         for node in self.view.nodes.iter() {
             if node.cordon == Some(Cordon::Ours) {
@@ -312,10 +351,17 @@ impl<'a> Pass<'a> {
                     && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.
             if phase != Some(Phase::Granted) && node.unreadable.is_none() {
-                let retaint = TaintChange::to(node, VFS_CHANGING, is_changing);
-                self.plan
-                    .taints
-                    .extend(retaint.or_else(|| TaintChange::to(node, PENDING, is_pending)));
+                let is_closed = self.view.health.closed.contains(&node.name);
+                let taints =
+                    [(VFS_CHANGING, is_changing), (UNFIT, is_closed), (PENDING, is_pending)];
+                let change = |(taint, is_wanted)| TaintChange::to(node, taint, is_wanted);
+                self.plan.taints.extend(taints.into_iter().find_map(change));
+                let slot = phase.and_then(|_| self.plan.ledger.slot(&node.uid));
+                let is_written =
+                    slot.is_some() && self.plan.intents.iter().any(|it| it.node.uid == node.uid);
+                let is_wanted = pool.is_some() && self.view.demands.contains_key(&node.name);
+                let change = ConditionChange::of(node, is_wanted, slot);
+                self.plan.conditions.extend(change.filter(|_| !is_written));
             }
         }
         for name in self.view.demands.keys().filter(|name| !self.plan.progress.contains_key(*name))

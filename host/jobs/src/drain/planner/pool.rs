@@ -9,7 +9,7 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
 use super::window::{WindowState, window_state};
-use super::{Wait, Window};
+use super::{RepairRules, Wait, Window};
 
 /// A MaintenancePool's spec, checked and parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,9 @@ pub struct Pool {
     pub new_nodes: NewNodes,
     /// How many seconds a node has for its trial of an SR-IOV configuration.
     pub trial_timeout: i64,
+    /// The names of its `node-health` policies.
+    pub health: Vec<Text>,
+    pub repair: Option<RepairRules>,
     /// What is wrong with it. It then grants nothing, but keeps its nodes from laxer pools.
     pub error: Option<String>,
 }
@@ -136,6 +139,8 @@ impl Pool {
             taints_waiting: false,
             new_nodes: NewNodes::default(),
             trial_timeout: Self::TRIAL_TIMEOUT,
+            health: Vec::new(),
+            repair: None,
             error: None,
         }
     }
@@ -148,6 +153,10 @@ impl Pool {
 
     pub fn selects(&self, node: &Node) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels))
+    }
+
+    pub fn checks_health_by(&self, policy: &str) -> bool {
+        self.health.iter().any(|name| **name == *policy)
     }
 
     /// Returns the pool's precedence. Of the pools that select a node, the one with the lowest rank

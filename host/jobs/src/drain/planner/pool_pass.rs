@@ -1,5 +1,6 @@
 //! One pool's part of a pass: who may start evicting, and who gets a slot.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -13,8 +14,8 @@ use super::fleet::Fleet;
 use super::order::{self, PolicyOrder};
 use super::window::{self, WindowState};
 use super::{
-    EvictionScope, Member, Phase, Plan, Policies, Pool, PoolPlan, Request, View, Wait, agents,
-    marks,
+    Activity, Demand, EvictionScope, Member, Phase, Plan, Policies, Pool, PoolPlan, Request, Slot,
+    Verdict, View, Wait, agents, marks,
 };
 
 /// The working state of one pool's part of a pass.
@@ -91,6 +92,11 @@ impl PoolPass<'_, '_> {
                 (Some(wait), ..) => (wait, None),
                 _ if agents::is_down_with_only_needs(node, demands) => (Wait::AgentSilent, None),
                 _ if has_yielded && agents::is_unheard(demands) => (Wait::AgentBehind, None),
+                _ if demands.iter().all(Demand::is_unbegun_run)
+                    && (!node.is_working() || self.view.is_unfit(node)) =>
+                {
+                    (Wait::Unfit, None)
+                }
                 (.., Some(backoff)) => {
                     let after =
                         backoff.attempts.last().map(|last| last.reason.clone()).unwrap_or_default();
@@ -154,8 +160,9 @@ impl PoolPass<'_, '_> {
                 .map(|b| b.attempts.clone())
                 .unwrap_or_default(),
         });
-        let is_out =
-            |&index: &usize| phases[index].is_some() || marks::is_unavailable(self.members[index]);
+        let is_out = |&index: &usize| {
+            phases[index].is_some() || self.view.is_unavailable(self.members[index])
+        };
         Some(Request {
             pool: self.pool.clone(),
             now: self.now,
@@ -197,15 +204,28 @@ impl PoolPass<'_, '_> {
     /// in line.
     fn grant(&mut self, mut next: Vec<(usize, Rationale)>) -> Vec<(Text, String)> {
         let is_own = |node: &Node| self.view.own_node.as_ref() == Some(&node.name);
-        next.sort_by_key(|(index, _)| is_own(self.members[*index]));
+        let priority =
+            |node: &Node| self.view.demands_on(&node.name).iter().map(|it| it.priority).max();
+        next.sort_by_cached_key(|(index, _)| {
+            (Reverse(priority(self.members[*index])), is_own(self.members[*index]))
+        });
+        // A node that may be unfit cannot be counted, so the budget is not known.
+        let is_unchecked = !self.view.verdicts.is_empty()
+            && self
+                .members
+                .iter()
+                .any(|it| self.view.verdicts.get(&it.name) == Some(&Verdict::Pending));
         let mut line = Vec::new();
         for (index, rationale) in next {
             let node = self.members[index];
             let is_too_soon =
-                is_own(node) && !marks::is_unavailable(node) && self.has_others_to_do(&line);
+                is_own(node) && !self.view.is_unavailable(node) && self.has_others_to_do(&line);
             let admitted = match is_too_soon {
+                _ if is_unchecked => Err(Wait::HealthPending),
                 true => Err(Wait::OwnNode),
-                false => self.budget.admits(node).and_then(|()| self.control_plane_admits(node)),
+                false => (self.budget.admits(node))
+                    .and_then(|()| self.control_plane_admits(node))
+                    .and_then(|()| self.trial_admits(node)),
             };
             let demands = self.view.demands_on(&node.name);
             let wait = match admitted {
@@ -246,6 +266,19 @@ impl PoolPass<'_, '_> {
         }
     }
 
+    /// Until a run has succeeded on one node, only one gets a slot for it, across all pools.
+    fn trial_admits(&self, node: &Node) -> Result<(), Wait> {
+        let [only] = self.view.demands_on(&node.name) else { return Ok(()) };
+        let mut slots = self.plan.ledger.slots.iter().filter(|slot| slot.phase != Phase::Yielding);
+        let is_for_run = |slot: &Slot| {
+            self.view.demands_on(&slot.node).iter().any(|it| it.requestor == only.requestor)
+        };
+        match only.activity == Some(Activity::Waiting { is_trial: true }) && slots.any(is_for_run) {
+            true => Err(Wait::Trial),
+            false => Ok(()),
+        }
+    }
+
     /// A node that has yielded before does not count, or the controller's own might never get a turn.
     fn has_others_to_do(&self, line: &[(Text, String)]) -> bool {
         let ledger = &self.plan.ledger;
@@ -273,7 +306,7 @@ impl PoolPass<'_, '_> {
         let down = self
             .members
             .iter()
-            .filter(|node| marks::is_unavailable(node) && !holders.contains(&node.name));
+            .filter(|node| self.view.is_unavailable(node) && !holders.contains(&node.name));
         self.plan.pools.push(PoolPlan {
             pool: self.pool.clone(),
             size: self.members.len(),

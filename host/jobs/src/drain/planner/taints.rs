@@ -13,6 +13,9 @@ pub const UNCONFIGURED_TAINT: &str = "nodeward.io/unconfigured";
 pub(super) const PENDING: (&str, TaintEffect) =
     ("nodeward.io/drain-pending", TaintEffect::PreferNoSchedule);
 
+/// The taint on unfit nodes that wait for a repair.
+pub(super) const UNFIT: (&str, TaintEffect) = ("nodeward.io/unfit", TaintEffect::NoSchedule);
+
 /// A DaemonSet ignores a cordon, so this keeps its pods from coming straight back for more VFs.
 pub const VFS_CHANGING: (&str, TaintEffect) = ("nodeward.io/vfs-changing", TaintEffect::NoSchedule);
 

@@ -78,6 +78,16 @@ pub enum Wait {
     /// It is next, unless the deletions of requests that have just begun reach its own.
     Withdrawals,
     OwnNode,
+    /// The `node-health` policies have yet to check the pool's nodes.
+    HealthPending,
+    /// Only a run wants it, and it is not fit.
+    Unfit,
+    /// Its run is being tried on another node.
+    Trial,
+    /// A run or a repair has the node to itself.
+    Turn {
+        holder: Text,
+    },
 }
 
 impl Wait {
@@ -106,6 +116,10 @@ impl Wait {
             Self::ControlPlaneBusy | Self::ControlPlaneDown => "ControlPlaneLimit",
             Self::Withdrawals => "RequestsBeingDeleted",
             Self::OwnNode => "ControllersNode",
+            Self::HealthPending => "NotSynced",
+            Self::Unfit => "NodeUnfit",
+            Self::Trial => "RunOnTrial",
+            Self::Turn { .. } => "NodeInUse",
         }
     }
 
@@ -121,6 +135,8 @@ impl Wait {
                 | Self::ControlPlaneDown
                 | Self::Withdrawals
                 | Self::OwnNode
+                | Self::HealthPending
+                | Self::Trial
         )
     }
 
@@ -149,7 +165,7 @@ impl fmt::Display for Wait {
                 "its Node was deleted while it was out, so it counts as unavailable until it returns; if it never will, run `nodeward release --force`",
             ),
             Self::DemandsLost => f.write_str(
-                "its requests were deleted along with their CRD, or its NodeState is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
+                "its requests were deleted along with their CRD, or its NodeState or the RunLedger is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
             ),
             Self::PoolChanged { from } => write!(
                 f,
@@ -206,6 +222,10 @@ impl fmt::Display for Wait {
                 write!(f, "the pool's limit on {key} is reached ({field} is {max})")
             }
             Self::OwnNode => f.write_str("the controller runs on this node, so it goes last"),
+Self::HealthPending => f.write_str("the pool's node-health policies have yet to check its nodes"),
+Self::Unfit => f.write_str("it is not fit, and a run begins only on a node that is"),
+Self::Trial => f.write_str("its run is being tried on one node first"),
+Self::Turn { holder } => write!(f, "{holder} has the node to itself, and this follows in the same slot"),
         }
     }
 }

@@ -31,7 +31,7 @@ impl Withdrawals {
     /// Returns the tokens of the requests that may not be given a slot just now.
     pub fn observe(&mut self, view: &View, ledger: &Ledger, now: Instant) -> HashSet<Text> {
         let answered: HashSet<_> = ledger.slots.iter().flat_map(|slot| &slot.answered).collect();
-        let requests = view.demands.values().flatten().filter(|demand| !demand.is_need());
+        let requests = view.demands.values().flatten().filter(|demand| demand.is_request());
         let standing: HashMap<_, _> =
             requests.map(|it| (it.token.clone(), answered.contains(&it.token))).collect();
         self.expire(now);

@@ -20,6 +20,8 @@ use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(super) use outcomes::unless_stopped;
+
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Targets {
@@ -62,7 +64,7 @@ struct Request {
     is_withdrawn: bool,
 }
 
-fn node_name(text: &str) -> Result<String, &'static str> {
+pub(super) fn node_name(text: &str) -> Result<String, &'static str> {
     nodeward_jobs::flags::object_name(text.strip_prefix("node/").unwrap_or(text))
 }
 
@@ -140,7 +142,7 @@ async fn requests(client: &Client) -> Result<Vec<Request>> {
     Ok(all)
 }
 
-async fn ledger(client: &Client) -> Result<Ledger> {
+pub(super) async fn ledger(client: &Client) -> Result<Ledger> {
     let stored = client.get::<DrainLedger>(&Collection::of::<DrainLedger>(), SINGLETON).await?;
     Ok(read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?)
 }

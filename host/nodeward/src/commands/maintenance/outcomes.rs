@@ -65,7 +65,7 @@ impl Outcome {
 }
 
 /// Runs the work, and abandons it with an error at Ctrl-C, SIGTERM or the timeout.
-pub(super) async fn unless_stopped(
+pub(crate) async fn unless_stopped(
     timeout: Option<Duration>,
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {

@@ -30,7 +30,7 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     who: Requestor,
-    /// Drop the requests of others and its agent's need too, and free the slot even if the node never comes back
+    /// Drop the requests of others, its agent's need and any run or repair too, and free the slot even if the node never comes back
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -107,7 +107,7 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
     if args.targets.selector.is_none() {
         let idle = nodes.iter().filter(|node| !known.contains(&node.as_str()));
         outcomes.extend(
-            idle.map(|node| Outcome::new(node, None, "Unchanged", "nobody has asked for it")),
+            idle.map(|node| Outcome::new(node, None, "Unchanged", why_unchanged(node, &ledger))),
         );
     }
     // The first failure stops the command, because a request that remains would get the next free
@@ -116,6 +116,22 @@ async fn release(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcom
         step.take(&client, args, outcome).await?;
     }
     Ok(())
+}
+
+/// Says why there is nothing to release on a node that has no DrainRequest.
+fn why_unchanged(node: &str, ledger: &Ledger) -> String {
+    let slot = ledger.slots.iter().find(|slot| *slot.node == *node);
+    if ledger.repairs.iter().any(|it| *it.node == *node && it.token().is_some()) {
+        format!(
+            "a repair has it; `nodeward retry {node}` ends a quarantine, and --force ends the repair"
+        )
+    } else if slot.is_some_and(|slot| slot.origin.has_run) {
+        format!(
+            "a run has it; `nodeward retry {node}` repeats work that failed, and --force skips the node"
+        )
+    } else {
+        "nobody has asked for it".into()
+    }
 }
 
 impl<'a> Step<'a> {

@@ -13,7 +13,10 @@ use super::outcomes::{self, Outcome};
 use crate::commands::liveness;
 use crate::flags::Connection;
 
-/// Let nodes that gave up their turn get back in line now, and have their agents try again what failed
+/// Try again whatever has failed on these nodes
+///
+/// A node that gave up its turn gets back in line, its agent tries again what failed, a run does its
+/// work again, and a quarantine ends. A node that is still unfit is repaired from the first step.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nodeward retry worker-1")]
 pub struct Args {
@@ -44,6 +47,7 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
         let has_agent = states.iter().any(|it| *it.state.name == **node);
         // A retry also lets a node that has lost its pool be drained in its new one.
         let is_waiting = ledger.memberships.nodes.contains_key(node.as_str())
+            || ledger.repairs.iter().any(|repair| *repair.node == **node)
             || ledger.backoffs.iter().any(|backoff| *backoff.node == **node);
         if !has_agent && !is_waiting {
             outcome.set("Unchanged", "it is not waiting, and has no agent");

@@ -9,6 +9,7 @@ mod fleet;
 mod floor;
 mod labels;
 mod policy;
+mod run;
 
 use std::path::PathBuf;
 
@@ -63,6 +64,14 @@ enum Benchmark {
         #[arg(long)]
         decision_only: bool,
     },
+    /// How long slots stand idle in a MaintenanceRun whose work takes no time
+    Run {
+        #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=5000))]
+        nodes: u32,
+        /// The pool's maxParallel
+        #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
+        slots: u32,
+    },
     /// A live swap, a simple call, and the built-in label rules in wasm and natively
     Policy,
     /// A CEL label policy on 5,000 nodes, and the start of a controller that has none
@@ -106,6 +115,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
             fleet::run(&nodeward, nodes, kernel_options).await
         }
         Benchmark::Cel { baseline } => cel::run(&nodeward, baseline.as_deref()).await,
+        Benchmark::Run { nodes, slots } => run::run(&nodeward, nodes, slots).await,
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,

@@ -5,6 +5,7 @@ mod drains;
 mod labels;
 mod policies;
 mod rollouts;
+mod runs;
 
 use std::path::PathBuf;
 
@@ -49,6 +50,7 @@ async fn demo(args: &Args) -> Result<()> {
     let controller = labels::tell(&lab, &kubectl, controller).await?;
     let _workloads = drains::tell(&lab, &kubectl).await?;
     policies::tell(&lab).await?;
+    let _pods = runs::tell(&lab, &kubectl).await?;
     let _hosts = rollouts::tell(&lab, &kubectl).await?;
     for command in [&["status"][..], &["explain", "worker-5"]] {
         step(&format!("nodeward {}", command.join(" ")));

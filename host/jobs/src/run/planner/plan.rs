@@ -1,0 +1,309 @@
+//! One pass: step every task, let each run begin what it may, and ask the drain job for the rest.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nodeward_model::UnixTime;
+use nodeward_model::list::List;
+use nodeward_model::node::Node;
+use nodeward_model::text::Text;
+use nodeward_nodestate::planner::is_later_retry;
+
+use super::task::TaskContext;
+use super::{Failure, Ledger, PodAction, PodState, Progress, Run, RunPlan, RunPod, Stage, Task};
+use crate::drain::planner::{self as drain, REPAIR, run_requestor};
+
+/// So many of a run's finished pods are kept, for their logs.
+const KEPT_PODS: usize = 20;
+
+/// A pass deletes no more pods than this. Their going causes the next.
+const MAX_DELETIONS: usize = 32;
+
+/// The cluster, from complete lists.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// The Nodes, sorted by name.
+    pub nodes: List<Node>,
+    /// The runs that are not being deleted, oldest first.
+    pub runs: Vec<Arc<Run>>,
+    /// The pods in the runs' namespace, sorted by name.
+    pub pods: List<RunPod>,
+    /// What each node's agent reports, if any run has use for that.
+    pub agents: BTreeMap<Text, Agent>,
+    /// The drain job's ledger, as it was last seen.
+    pub drains: Arc<drain::Ledger>,
+    /// What the API server has said of each run's pods: nothing against them, or why it refuses
+    /// them. The key is the run's digest. A run whose pods have not been checked yet begins nothing.
+    pub checked: BTreeMap<Text, Result<(), String>>,
+    /// Why requests about a pod keep failing, by its name.
+    pub errors: BTreeMap<Text, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Agent {
+    pub boot_id: Text,
+    /// The token of the order for which it has found no reboot to be required.
+    pub reboot_not_required: Text,
+    pub warning: Option<String>,
+}
+
+/// The result of one pass. Nothing in it may be done, or told to anyone, until `ledger` is stored.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub ledger: Ledger,
+    pub actions: Vec<PodAction>,
+    /// The result for each of the view's runs, by name.
+    pub runs: BTreeMap<Text, RunPlan>,
+    /// What each task waits for, by its node.
+    pub waits: BTreeMap<Text, String>,
+    pub again_at: Option<UnixTime>,
+}
+
+/// The working state of one call of [`plan`].
+pub(super) struct Pass<'a> {
+    pub view: &'a View,
+    pub plan: Plan,
+    pub now: UnixTime,
+}
+
+pub fn plan(view: &View, ledger: &Ledger, now: UnixTime) -> Plan {
+    let mut progress = ledger.progress.clone();
+    progress.follow_runs(view, now);
+    let tasks = std::mem::take(&mut progress.tasks);
+    let mut pass = Pass { view, plan: Plan::default(), now };
+    pass.plan.ledger.progress = progress;
+    tasks.into_iter().for_each(|task| pass.step(task));
+    pass.adopt_stray_pods();
+    pass.begin_repairs();
+    for run in &view.runs {
+        let earlier = ledger.requests.queues.iter().find(|queue| queue.run == run.name);
+        pass.plan_run(run, earlier);
+    }
+    pass.delete_old_pods();
+    let Ledger { progress, requests } = &mut pass.plan.ledger;
+    requests.begun = progress.tasks.iter().map(|task| task.request(view)).collect();
+    pass.plan
+}
+
+impl View {
+    pub fn run(&self, name: &str) -> Option<&Arc<Run>> {
+        self.runs.iter().find(|run| *run.name == *name)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
+        Some(&self.nodes[index])
+    }
+
+    pub(super) fn pod(&self, name: &str) -> Option<&RunPod> {
+        let index = self.pods.binary_search_by(|pod| (*pod.name).cmp(name)).ok()?;
+        Some(&self.pods[index])
+    }
+
+    pub(super) fn context<'a>(
+        &'a self,
+        run: &'a Run,
+        node: &'a Node,
+        now: UnixTime,
+    ) -> TaskContext<'a> {
+        let (slot, agent) = (self.drains.slot(&node.uid), self.agents.get(&node.name));
+        TaskContext { view: self, run, node, slot, agent, now }
+    }
+
+    /// Returns what is wrong with a run's spec or its pods.
+    pub(super) fn refusal<'a>(&'a self, run: &'a Run) -> Option<&'a String> {
+        run.error.as_ref().or_else(|| self.checked.get(&run.digest)?.as_ref().err())
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn progress(&mut self) -> &mut Progress {
+        &mut self.plan.ledger.progress
+    }
+
+    /// Returns the task's run, unless that has been deleted, or its repair has moved on.
+    fn run_of(&self, task: &Task) -> Option<&'a Run> {
+        let run = self.view.run(&task.run)?;
+        let is_wanted = match &task.record {
+            Some(id) => self.plan.ledger.progress.record(run).is_some_and(|it| it.id == *id),
+            None => self.is_step_of_repair(task),
+        };
+        is_wanted.then_some(run)
+    }
+
+    fn is_step_of_repair(&self, task: &Task) -> bool {
+        self.view.drains.repairs.iter().any(|repair| repair.token() == Some(&task.token))
+    }
+
+    /// Moves one task on, and puts it back in the ledger unless it is over.
+    pub fn step(&mut self, mut task: Task) {
+        let (view, now) = (self.view, self.now);
+        let requestors = [&*run_requestor(&task.run), REPAIR].map(Text::from);
+        if requestors.iter().any(|requestor| view.drains.is_overridden(&task.node, requestor)) {
+            self.plan
+                .actions
+                .extend(task.pods(view).filter(|it| it.is_at_work()).filter_map(RunPod::delete));
+            if task.pods(view).any(|pod| pod.is_at_work() && !pod.is_deleting) {
+                return self.progress().tasks.push(task);
+            }
+            return self.finish(&task, false);
+        }
+        let Some(run) = self.run_of(&task) else { return self.wind_up(task) };
+        let Some(node) = view.node(&task.node) else {
+            if task.stage != Stage::Failed {
+                task.fail(
+                    Failure::new("NodeDeleted", "its Node was deleted"),
+                    run.retry.clone(),
+                    now,
+                );
+            }
+            return self.progress().tasks.push(task);
+        };
+        let context = view.context(run, node, now);
+        if task.stage == Stage::Failed && is_later_retry(&context.retry(), &task.retry) {
+            self.retry(&mut task);
+        }
+        // A spec that cannot be read says nothing of what comes next, so the task waits for it.
+        let waiting = match &run.error {
+            Some(error) if task.is_under_way() => {
+                format!("it waits for the run to be mended: {error}")
+            }
+            _ => task.advance(&context, &mut self.plan.actions),
+        };
+        if task.stage == Stage::Succeeded && task.record.is_some() {
+            return self.finish(&task, true);
+        }
+        self.plan.again_at = task.deadline(run, now).into_iter().chain(self.plan.again_at).min();
+        self.plan.waits.insert(task.node.clone(), waiting);
+        self.progress().tasks.push(task);
+    }
+
+    /// Makes a failed task a new attempt, once nothing of the last one runs.
+    fn retry(&mut self, task: &mut Task) {
+        let (running, now) =
+            (Vec::from_iter(task.pods(self.view).filter(|it| it.is_at_work())), self.now);
+        self.plan.actions.extend(running.iter().filter_map(|pod| pod.delete()));
+        let mut records = self.progress().runs.iter_mut();
+        let record = records.find(|record| Some(&record.id) == task.record.as_ref());
+        if let Some(record) = record.filter(|_| running.is_empty()) {
+            (task.token, task.failure) = (record.new_token(), None);
+            task.enter(Stage::Draining, now);
+        }
+    }
+
+    /// Counts a node as succeeded or skipped.
+    fn finish(&mut self, task: &Task, has_succeeded: bool) {
+        let mut records = self.progress().runs.iter_mut();
+        let Some(record) = records.find(|it| Some(&it.id) == task.record.as_ref()) else { return };
+        record.done.insert(&task.node);
+        if has_succeeded {
+            (record.succeeded, record.proven) = (record.succeeded + 1, task.digest.clone());
+        } else {
+            record.skipped += 1;
+        }
+    }
+
+    /// Keeps the node of a task that nobody wants any more, for as long as its pod may run. A pod
+    /// that is not bound yet may still be, so that has to be gone too.
+    fn wind_up(&mut self, mut task: Task) {
+        let view = self.view;
+        // A repair waits for the failure of a step whose run is missing.
+        if task.record.is_none() && self.is_step_of_repair(&task) && task.stage != Stage::Failed {
+            let message = format!("MaintenanceRun {} was deleted", task.run);
+            if !task.pods(view).any(RunPod::is_at_work) {
+                task.fail(Failure::new("RunDeleted", message), Text::default(), self.now);
+            }
+        }
+        let may_finish = task.stage != Stage::Failed;
+        let left =
+            Vec::from_iter(task.pods(view).filter(|pod| pod.node.is_none() || pod.is_at_work()));
+        let cannot_start = |pod: &RunPod| matches!(pod.state, PodState::Waiting(_));
+        let to_delete =
+            left.iter().filter(|pod| pod.node.is_none() || !may_finish || cannot_start(pod));
+        self.plan.actions.extend(to_delete.filter_map(|pod| pod.delete()));
+        let is_busy = !left.is_empty() && view.node(&task.node).is_some();
+        if is_busy || (task.record.is_none() && self.is_step_of_repair(&task)) {
+            self.progress().tasks.push(task);
+        }
+    }
+
+    /// A pod that is at work and has no task has outlived a ledger that was lost. Its node stays
+    /// drained until it ends.
+    fn adopt_stray_pods(&mut self) {
+        let (view, now) = (self.view, self.now);
+        for pod in view.pods.iter().filter(|pod| pod.is_at_work() && !pod.is_deleting) {
+            let Some(node) = pod.node.clone().filter(|it| view.node(it).is_some()) else {
+                continue;
+            };
+            let (run, token) = (pod.run.clone(), pod.token.clone());
+            let task = Task { run, node, token, began: now, since: now, ..Task::default() };
+            let is_ours = task.pods(view).any(|it| it.name == pod.name);
+            if is_ours && self.progress().tasks.iter().all(|other| other.node != task.node) {
+                self.progress().tasks.push(task);
+            }
+        }
+    }
+
+    /// Begins the work of each repair whose step is a run.
+    fn begin_repairs(&mut self) {
+        let (view, now) = (self.view, self.now);
+        for repair in &view.drains.repairs {
+            let (Some((name, token)), Some(node)) = (repair.due_run(), view.node(&repair.node))
+            else {
+                continue;
+            };
+            if self.progress().tasks.iter().any(|task| task.node == node.name) {
+                continue;
+            }
+            let mut task = Task {
+                run: name.clone(),
+                node: node.name.clone(),
+                token: token.clone(),
+                began: now,
+                ..Task::default()
+            };
+            let refusal = match view.run(name) {
+                None => "does not exist".into(),
+                Some(run) if run.selector.is_some() => {
+                    "has a nodeSelector, so it is no template".into()
+                }
+                Some(run) if !view.can_reboot(run, node) => {
+                    "reboots, and the node has no agent".into()
+                }
+                Some(run) => match view.refusal(run) {
+                    Some(why) => format!("is refused: {why}"),
+                    None => {
+                        let context = view.context(run, node, now);
+                        if !run.is_suspended && context.may_begin(token, false) {
+                            task.begin(&context);
+                            self.step(task);
+                        }
+                        continue;
+                    }
+                },
+            };
+            let message = format!("MaintenanceRun {name} {refusal}");
+            task.fail(Failure::new("RunRefused", message), Text::default(), now);
+            self.progress().tasks.push(task);
+        }
+    }
+
+    /// Deletes the pods that no task has, but for the last few that each run has finished.
+    fn delete_old_pods(&mut self) {
+        let view = self.view;
+        let in_use = Vec::from_iter(self.progress().tasks.iter().flat_map(|it| it.pods(view)));
+        let is_spare =
+            |pod: &&RunPod| !pod.is_at_work() && !in_use.iter().any(|it| it.name == pod.name);
+        let mut spare = Vec::from_iter(view.pods.iter().map(|pod| &**pod).filter(is_spare));
+        spare.sort_by_key(|pod| Reverse(pod.created));
+        let mut kept: BTreeMap<&Text, usize> = BTreeMap::new();
+        spare.retain(|pod| {
+            let count = kept.entry(&pod.run).or_default();
+            *count += 1;
+            !pod.token.is_empty()
+                && (pod.node.is_none() || view.run(&pod.run).is_none() || *count > KEPT_PODS)
+        });
+        self.plan.actions.extend(spare.iter().filter_map(|pod| pod.delete()).take(MAX_DELETIONS));
+    }
+}

@@ -1,0 +1,2 @@
+# A node is unfit while this condition is True.
+condition: KernelDeadlock
