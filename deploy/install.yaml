@@ -93,6 +93,9 @@ rules:
   - apiGroups: ["nodeward.io"]
     resources: [maintenancepools/status, drainrequests/status]
     verbs: [patch]
+  - apiGroups: ["nodeward.io"]
+    resources: [runledgers]
+    verbs: [list, watch]
   - apiGroups: ["apps"]
     resources: [daemonsets]
     verbs: [list, watch]
@@ -257,6 +260,7 @@ spec:
         - name: controller
           args:
             - controller
+            - "--disable=run"
             - "--listen=[$(HOST_IP)]:9440"
             - "--log-format=text"
             - "--namespace=nodeward-system"
@@ -538,6 +542,14 @@ spec:
                   still ours.
                 format: int64
                 type: integer
+              ended:
+                description: >-
+                  The trips out of service that have ended, until they are in their nodes'
+                  histories.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               epoch:
                 description: Raised each time that a controller takes the ledger.
                 format: int64
@@ -565,6 +577,22 @@ spec:
                   - nodes
                   - pool
                   type: object
+                type: array
+              overridden:
+                description: >-
+                  The runs and repairs that a person has taken a node from, with nodeward release
+                  --force.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              repairs:
+                description: >-
+                  The nodes that are unfit or lately were, with the repair steps that each has
+                  had.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               selectors:
                 description: The pools' node selectors, and those that have just been deleted or edited away.
@@ -642,6 +670,10 @@ spec:
                         type: string
                       nullable: true
                       type: array
+                    fitFor:
+                      description: The token of a run that has asked whether the node is fit, while it is.
+                      nullable: true
+                      type: string
                     granted:
                       description: When the slot was granted.
                       format: date-time
@@ -653,6 +685,9 @@ spec:
                       type: boolean
                     hasNeed:
                       description: Whether the node's agent was among those last asking for the drain.
+                      type: boolean
+                    hasRun:
+                      description: Whether a MaintenanceRun was among those last asking for the drain.
                       type: boolean
                     id:
                       description: >-
@@ -698,15 +733,29 @@ spec:
                       format: int64
                       nullable: true
                       type: integer
+                    trip:
+                      description: What the node's history will say of this slot.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     uid:
                       description: The Node's UID.
                       type: string
                     unfit:
                       description: Whether the node has been drained, and did not work at the last check.
                       type: boolean
+                    unfitUntil:
+                      description: What the node waits for, if it has been drained and is not fit.
+                      nullable: true
+                      type: string
                     unheardSince:
                       description: When the controller began to wait for the agent to see that the node is drained.
                       format: date-time
+                      nullable: true
+                      type: string
+                    verdict:
+                      description: >-
+                        Why a node-health policy last found the node unfit, for when its pool has been
+                        deleted.
                       nullable: true
                       type: string
                   required:
@@ -740,6 +789,107 @@ spec:
         required:
         - spec
         title: DrainLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodehistories.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: NodeHistory
+    plural: nodehistories
+    singular: nodehistory
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The last 20 times that one node was out of service. The controller writes it,
+          and `nodeward history` prints it.
+        properties:
+          spec:
+            properties:
+              trips:
+                default: []
+                description: Oldest first.
+                items:
+                  description: One trip out of service, from the grant of a slot until that is free again.
+                  properties:
+                    askedBy:
+                      description: The last five who asked for the node.
+                      items:
+                        properties:
+                          failure:
+                            description: What went wrong with the work of a run or a repair.
+                            type: string
+                          reason:
+                            type: string
+                          requestor:
+                            description: A DrainRequest's requestor or its name, run/NAME, repair, or agent.
+                            type: string
+                        required:
+                        - reason
+                        - requestor
+                        type: object
+                      type: array
+                    began:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    drained:
+                      description: Absent if the node was never emptied.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    ended:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    evicted:
+                      description: The first ten, each as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    evictedCount:
+                      format: int64
+                      type: integer
+                    id:
+                      type: string
+                    message:
+                      type: string
+                    outcome:
+                      description: >-
+                        Returned, Cancelled, Yielded, Abandoned or NodeDeleted. A trip that has not
+                        ended has its slot's phase.
+                      type: string
+                    pool:
+                      type: string
+                  required:
+                  - askedBy
+                  - began
+                  - evicted
+                  - evictedCount
+                  - id
+                  - outcome
+                  - pool
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: NodeHistory
         type: object
     served: true
     storage: true
@@ -794,6 +944,61 @@ spec:
         required:
         - spec
         title: RolloutLedger
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runledgers.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    kind: RunLedger
+    plural: runledgers
+    singular: runledger
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.epoch
+      name: Epoch
+      type: integer
+    - jsonPath: .spec.holder
+      name: Holder
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "The lock on runs. Internal to nodeward: do not edit or delete it."
+        properties:
+          spec:
+            description: >-
+              How far each MaintenanceRun has got, and the nodes that the runs ask the drain
+              job for.
+            properties:
+              epoch:
+                description: Raised each time that a controller takes the ledger.
+                format: int64
+                type: integer
+              holder:
+                description: The controller that took it last.
+                type: string
+              progress:
+                description: The nodes that each run has finished, and the work that is under way.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              requests:
+                description: What the runs ask of the drain job. It is absent until the run job has planned.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - epoch
+            - holder
+            type: object
+        required:
+        - spec
+        title: RunLedger
         type: object
     served: true
     storage: true
@@ -1863,6 +2068,94 @@ spec:
                   - wanted
                   type: object
                 type: array
+              run:
+                description: Absent while the job is disabled.
+                nullable: true
+                properties:
+                  mode:
+                    description: Whether a job writes, or only reports what it would do.
+                    enum:
+                    - observe
+                    - enforce
+                    type: string
+                  problemCount:
+                    format: int64
+                    type: integer
+                  problems:
+                    description: The first 20.
+                    items:
+                      description: Something that is wrong with one object.
+                      properties:
+                        kind:
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - kind
+                      - message
+                      - name
+                      - reason
+                      type: object
+                    type: array
+                  unfinished:
+                    description: The first 20 runs that have nodes left to do.
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        nodes:
+                          properties:
+                            active:
+                              format: int64
+                              type: integer
+                            failed:
+                              format: int64
+                              type: integer
+                            skipped:
+                              description: A person has given up on them, with nodeward release --force.
+                              format: int64
+                              type: integer
+                            succeeded:
+                              format: int64
+                              type: integer
+                            total:
+                              format: int64
+                              type: integer
+                            waiting:
+                              description: Their work has not begun.
+                              format: int64
+                              type: integer
+                          required:
+                          - active
+                          - failed
+                          - skipped
+                          - succeeded
+                          - total
+                          - waiting
+                          type: object
+                        phase:
+                          enum:
+                          - Pending
+                          - Running
+                          - Succeeded
+                          - Halted
+                          type: string
+                      required:
+                      - name
+                      - nodes
+                      - phase
+                      type: object
+                    type: array
+                required:
+                - mode
+                - problemCount
+                - problems
+                - unfinished
+                type: object
               sriov:
                 description: Absent while the job is disabled.
                 nullable: true
@@ -2134,6 +2427,14 @@ spec:
                     - message: it must be at least 1s
                       rule: self.matches('[1-9]')
                 type: object
+              health:
+                description: >-
+                  node-health ConfigMaps. A node that any of them finds unfit counts as
+                  unavailable, and is not given back.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
               maxParallel:
                 default: 1
                 description: "How many nodes may hold a slot: a number, or a percentage that is rounded down to at least 1."
@@ -2144,7 +2445,7 @@ spec:
                 x-kubernetes-int-or-string: true
               maxUnavailable:
                 description: |-
-                  Bounds those, plus the nodes that are NotReady, without a network, cordoned by others or
+                  Bounds those, plus the nodes that are NotReady, without a network, unfit, cordoned by others or
                   being removed. By default, the larger of maxParallel and 10%.
                 maximum: 1000000.0
                 minimum: 1.0
@@ -2219,6 +2520,54 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              repair:
+                description: What to do about nodes that are unfit. With none, nothing is repaired.
+                nullable: true
+                properties:
+                  after:
+                    description: >-
+                      How long a node must be unfit before the first step, and how long it has to
+                      recover after each. By default, 5m.
+                    maxLength: 20
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be at least 1s
+                      rule: self.matches('[1-9]')
+                  haltAbove:
+                    description: "With more unfit nodes than this, no repair begins: a number, or a percentage that is rounded up. By default, 20%."
+                    maximum: 1000000.0
+                    minimum: 1.0
+                    nullable: true
+                    pattern: ^([1-9][0-9]?|100)%$
+                    x-kubernetes-int-or-string: true
+                  steps:
+                    description: "Each is Reboot, {run: NAME} or Quarantine, and gets one try. Quarantine keeps the node drained for a person."
+                    items:
+                      pattern: ^(Reboot|Quarantine)$
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                  timeout:
+                    description: How long a reboot may take, or a run may take to begin. By default, 30m.
+                    maxLength: 20
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be at least 1s
+                      rule: self.matches('[1-9]')
+                  urgent:
+                    description: Do not wait for a maintenance window.
+                    nullable: true
+                    type: boolean
+                required:
+                - steps
+                type: object
               topology:
                 description: >-
                   Limits on where the slots may be. Nodes that lack the label are a domain of
@@ -2384,8 +2733,8 @@ spec:
                     type: integer
                   unavailable:
                     description: >-
-                      Those, and the nodes that are NotReady, without a network, cordoned or being
-                      removed.
+                      Those, and the nodes that are NotReady, without a network, unfit, cordoned or
+                      being removed.
                     format: int64
                     type: integer
                   waiting:
@@ -2527,6 +2876,24 @@ spec:
                   - reason
                   type: object
                 type: array
+              unfit:
+                description: >-
+                  The first 20 nodes that are unfit or under repair, with what is being done
+                  about each.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    node:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  type: object
+                type: array
               waiting:
                 default: []
                 description: The first 20, with the next to go at the top.
@@ -2550,6 +2917,385 @@ spec:
         required:
         - spec
         title: MaintenancePool
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenanceruns.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: MaintenanceRun
+    plural: maintenanceruns
+    singular: maintenancerun
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.nodes.total
+      name: Nodes
+      type: integer
+    - jsonPath: .status.nodes.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.nodes.failed
+      name: Failed
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Drains each selected node, runs a pod on it, and gives it back. Whoever may
+          make one is root on the nodes.
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            properties:
+              maxFailures:
+                default: 0
+                description: >-
+                  With more failed nodes than this, no other is begun. A node that fails stays
+                  drained.
+                format: int32
+                minimum: 0.0
+                type: integer
+              nodeSelector:
+                description: "{} selects every node. With none, the run does nothing by itself, and a pool's repair step can name it."
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and the other operators take none
+                        rule: >-
+                          (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                          size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              order:
+                description: Finish the nodes that have one value of a label before those that have the next.
+                nullable: true
+                properties:
+                  key:
+                    description: >-
+                      A node label, such as topology.kubernetes.io/zone. Its values go in sorted
+                      order, and nodes that lack it go last.
+                    minLength: 1
+                    type: string
+                required:
+                - key
+                type: object
+              reboot:
+                description: Whether the node's agent reboots it after the work. By default, Never.
+                enum:
+                - Never
+                - IfRequired
+                - Always
+                - null
+                nullable: true
+                type: string
+              suspend:
+                default: false
+                description: Begin no further node. Those that have begun are finished.
+                type: boolean
+              timeout:
+                description: >-
+                  How long each of the work, the reboot, the node's recovery and the verification
+                  may take. By default, 1h.
+                maxLength: 20
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                type: string
+                x-kubernetes-validations:
+                - message: it must be at least 1s
+                  rule: self.matches('[1-9]')
+              verify:
+                description: >-
+                  A pod template, which is run once the node is fit again. The node is given back
+                  only if it succeeds.
+                nullable: true
+                properties:
+                  metadata:
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  spec:
+                    description: A pod's spec. It may not name a node, and it tolerates every taint.
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        minItems: 1
+                        type: array
+                      restartPolicy:
+                        enum:
+                        - Never
+                        type: string
+                    required:
+                    - containers
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+              work:
+                description: A pod template, which is run once on each drained node.
+                properties:
+                  metadata:
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  spec:
+                    description: A pod's spec. It may not name a node, and it tolerates every taint.
+                    properties:
+                      containers:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        minItems: 1
+                        type: array
+                      restartPolicy:
+                        enum:
+                        - Never
+                        type: string
+                    required:
+                    - containers
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+            required:
+            - work
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              active:
+                description: The first 50 nodes that are being worked on.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    node:
+                      type: string
+                    since:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      type: string
+                    stage:
+                      description: Draining, Working, Rebooting, Recovering or Verifying.
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - since
+                  - stage
+                  type: object
+                type: array
+              attempts:
+                default: 0
+                description: How many times work has been begun on a node.
+                format: int64
+                type: integer
+              conditions:
+                default: []
+                description: "Ready: the run has succeeded, and until then it says what the run is doing. Degraded: it needs a person."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failed:
+                description: The first 20 nodes that have failed.
+                items:
+                  properties:
+                    exitCode:
+                      format: int32
+                      nullable: true
+                      type: integer
+                    log:
+                      description: The end of the failed container's log, or its termination message.
+                      type: string
+                    message:
+                      type: string
+                    node:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - message
+                  - node
+                  - reason
+                  type: object
+                type: array
+              nodes:
+                default:
+                  active: 0
+                  failed: 0
+                  skipped: 0
+                  succeeded: 0
+                  total: 0
+                  waiting: 0
+                properties:
+                  active:
+                    format: int64
+                    type: integer
+                  failed:
+                    format: int64
+                    type: integer
+                  skipped:
+                    description: A person has given up on them, with nodeward release --force.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    format: int64
+                    type: integer
+                  total:
+                    format: int64
+                    type: integer
+                  waiting:
+                    description: Their work has not begun.
+                    format: int64
+                    type: integer
+                required:
+                - active
+                - failed
+                - skipped
+                - succeeded
+                - total
+                - waiting
+                type: object
+              observedGeneration:
+                format: int64
+                type: integer
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Halted
+                - null
+                nullable: true
+                type: string
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: MaintenanceRun
         type: object
     served: true
     storage: true
@@ -2749,6 +3495,25 @@ spec:
                       touches no NIC.
                     type: string
                 type: object
+              reboot:
+                description: A run or a repair wants the node rebooted.
+                nullable: true
+                properties:
+                  bootID:
+                    description: >-
+                      The boot to end. In any other the order means nothing, so it causes one reboot
+                      at most.
+                    type: string
+                  ifRequired:
+                    description: Reboot only if the host's reboot sentinel is set.
+                    type: boolean
+                  token:
+                    description: The status echoes it, if no reboot is required.
+                    type: string
+                required:
+                - bootID
+                - token
+                type: object
               retry:
                 description: A time. A later one makes the agent try again what it has given up on.
                 type: string
@@ -2934,6 +3699,11 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              rebootNotRequired:
+                description: >-
+                  The token of the spec's order to reboot if that is required, once the agent has
+                  found that it is not.
+                type: string
               resourcePrefix:
                 description: A pod holds VFs if it requests a resource with this prefix.
                 type: string

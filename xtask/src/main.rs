@@ -20,7 +20,7 @@ Usage: cargo xtask COMMAND
   lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
-  chaos [--seed S]  Run all four jobs under random faults; --steps N or --minutes N sets its length
+  chaos [--seed S]  Run all the jobs under random faults; --steps N or --minutes N sets its length
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
   bench fleet       Run all jobs on 500 and 5,000 nodes: at rest, under edits, and in a failover

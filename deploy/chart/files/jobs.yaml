@@ -15,7 +15,7 @@ drain:
     - {group: nodeward.io, resources: drainrequests, verbs: list watch}
     - {group: nodeward.io, resources: maintenancepools/status drainrequests/status, verbs: patch}
     - {group: nodeward.io, resources: runledgers, verbs: list watch}
-  - {group: apps, resources: daemonsets, verbs: list watch}
+    - {group: apps, resources: daemonsets, verbs: list watch}
     - {group: "", resources: pods persistentvolumeclaims, verbs: list watch}
     - {group: storage.k8s.io, resources: volumeattachments, verbs: list watch}
     - {group: policy, resources: poddisruptionbudgets, verbs: list watch}
@@ -23,8 +23,8 @@ drain:
     - {group: "", resources: nodes, verbs: patch}
     - {group: "", resources: nodes, verbs: get}
     - {group: "", resources: nodes/status, verbs: patch}
-  - {group: nodeward.io, resources: nodehistories, verbs: get list create update delete}
-  - {group: nodeward.io, resources: nodestates, verbs: patch}
+    - {group: nodeward.io, resources: nodehistories, verbs: get list create update delete}
+    - {group: nodeward.io, resources: nodestates, verbs: patch}
     - {group: "", resources: pods/eviction, verbs: create}
     - {group: nodeward.io, resources: drainledgers, verbs: get list watch create update}
 labels:
@@ -47,15 +47,15 @@ labels:
 run:
   hasPolicies: false
   observe:
-  - {group: nodeward.io, resources: maintenanceruns, verbs: list watch}
-  - {group: nodeward.io, resources: maintenanceruns/status, verbs: patch}
+    - {group: nodeward.io, resources: maintenanceruns, verbs: list watch}
+    - {group: nodeward.io, resources: maintenanceruns/status, verbs: patch}
   enforce:
-  - {group: "", resources: nodes, verbs: get}
-  - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
-  - {group: nodeward.io, resources: drainledgers, verbs: get list watch}
-  - {group: nodeward.io, resources: runledgers, verbs: get list watch create update}
-  - {group: "", resources: pods, verbs: list watch create delete, namespace: namespace}
-  - {group: "", resources: pods/binding, verbs: create, namespace: namespace}
+    - {group: "", resources: nodes, verbs: get}
+    - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
+    - {group: nodeward.io, resources: drainledgers, verbs: get list watch}
+    - {group: nodeward.io, resources: runledgers, verbs: get list watch create update}
+    - {group: "", resources: pods, verbs: list watch create delete, namespace: namespace}
+    - {group: "", resources: pods/binding, verbs: create, namespace: namespace}
 sriov:
   hasPolicies: false
   observe:

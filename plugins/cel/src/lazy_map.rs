@@ -21,8 +21,6 @@ pub struct LazyMap {
     lookup: Arc<Lookup>,
     list_keys: Arc<dyn Fn() -> Vec<String> + Send + Sync>,
     keys: OnceLock<Vec<CelString<'static>>>,
-    /// What indexing gives for a key that the map lacks. With none, that is an error.
-    default: Option<&'static str>,
 }
 
 impl LazyMap {
@@ -31,33 +29,12 @@ impl LazyMap {
         keys: impl Fn(&T) -> Vec<String> + Send + Sync + 'static,
         lookup: impl Fn(&Arc<T>, &str) -> Option<Boxed> + Send + Sync + 'static,
     ) -> Boxed {
-        Box::new(Self::new(of, keys, lookup))
-    }
-
-    pub fn new<T: Send + Sync + 'static>(
-        of: &Arc<T>,
-        keys: impl Fn(&T) -> Vec<String> + Send + Sync + 'static,
-        lookup: impl Fn(&Arc<T>, &str) -> Option<Boxed> + Send + Sync + 'static,
-    ) -> Self {
         let (for_lookup, for_keys) = (of.clone(), of.clone());
-        Self {
+        Box::new(Self {
             lookup: Arc::new(move |key| lookup(&for_lookup, key)),
             list_keys: Arc::new(move || keys(&for_keys)),
             keys: OnceLock::new(),
-            default: None,
-        }
-    }
-
-    /// Makes indexing give this text for a key that the map lacks. `in` still says that it does.
-    pub fn or(self, default: &'static str) -> Self {
-        Self { default: Some(default), ..self }
-    }
-
-    fn index(&self, key: &dyn Val) -> Result<Boxed, ExecutionError> {
-        match (self.find(key), self.default) {
-            (Err(ExecutionError::NoSuchKey(_)), Some(text)) => Ok(Box::new(CelString::from(text))),
-            (found, _) => found,
-        }
+        })
     }
 
     fn keys(&self) -> &[CelString<'static>] {
@@ -148,14 +125,14 @@ impl Indexer for LazyMap {
     where
         Self: 'v,
     {
-        Ok(CowVal::Owned(self.index(key)?))
+        Ok(CowVal::Owned(self.find(key)?))
     }
 
     fn steal<'v>(self: Box<Self>, key: &dyn Val) -> Result<Box<dyn Val + 'v>, ExecutionError>
     where
         Self: 'v,
     {
-        self.index(key)
+        self.find(key)
     }
 }
 

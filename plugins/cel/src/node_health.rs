@@ -8,7 +8,7 @@ use crate::error::LoadError;
 use crate::expression::{Compiler, Expression};
 use crate::results;
 use crate::rules::{Rule, compile_rules};
-use crate::variables::{Health, Record, bind_with_unknown_conditions};
+use crate::variables::{Health, Record};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,7 +35,7 @@ impl Policy for HealthRules {
 
     fn decide(&self, request: &Request, answer: &Answer) -> Result<()> {
         let mut context = self.compiler.context();
-        bind_with_unknown_conditions(request.node(), &mut context);
+        request.node().bind(&mut context);
         // Reading pods makes the host watch them all, so that is done only if a rule needs them.
         let needs_pods = self.unfit.iter().any(|(when, _)| when.uses.field(Health::NAME, "pods"));
         let pods = if needs_pods { request.pods() } else { Vec::new() };

@@ -49,15 +49,11 @@ pub trait Record: Sized + Send + Sync + 'static {
     }
 
     fn shared_value(this: &Arc<Self>) -> Boxed {
-        LazyMap::boxed(this, Self::keys, Self::field)
-    }
-
-    fn keys(&self) -> Vec<String> {
-        Self::FIELDS.iter().map(|(name, _)| (*name).into()).collect()
-    }
-
-    fn field(this: &Arc<Self>, key: &str) -> Option<Boxed> {
-        Self::FIELDS.iter().find(|(name, _)| *name == key).map(|(_, read)| read(this))
+        LazyMap::boxed(
+            this,
+            |_| Self::FIELDS.iter().map(|(name, _)| (*name).into()).collect(),
+            |it, key| Self::FIELDS.iter().find(|(name, _)| *name == key).map(|(_, read)| read(it)),
+        )
     }
 }
 
@@ -69,7 +65,7 @@ impl Record for Node {
         ("annotations", |it| text_map(it, Node::annotations, Node::annotation)),
         ("capacity", |it| resources(it, Node::capacity)),
         ("allocatable", |it| resources(it, Node::allocatable)),
-        ("conditions", |it| Box::new(conditions(it))),
+        ("conditions", conditions),
         ("taints", |it| records(it.taints())),
         ("addresses", addresses),
         ("kubeletVersion", |it| text(it.kubelet_version())),
@@ -162,16 +158,6 @@ impl Record for node_health::Pod {
     ];
 }
 
-/// Binds `node` so that a condition which it lacks reads as `Unknown`, as Kubernetes defines it. A
-/// detector often reports on some nodes only, and an error would keep the others out of service.
-pub fn bind_with_unknown_conditions(node: Node, context: &mut cel::Context) {
-    let node = LazyMap::boxed(&Arc::new(node), Node::keys, |node, key| match key {
-        "conditions" => Some(Box::new(conditions(node).or("Unknown"))),
-        _ => Node::field(node, key),
-    });
-    context.add_variable_as_val(Node::NAME, node);
-}
-
 impl Record for LocalTime {
     const NAME: &str = NOW;
     const FIELDS: &[Field<Self>] = &[
@@ -206,11 +192,11 @@ fn resources(node: &Arc<Node>, amount: fn(&Node, &str) -> Option<f64>) -> Boxed 
 }
 
 /// Each condition's status, by its type.
-fn conditions(node: &Arc<Node>) -> LazyMap {
-    LazyMap::new(
+fn conditions(node: &Arc<Node>) -> Boxed {
+    text_map(
         node,
-        |node| node.conditions().into_iter().map(|it| it.kind).collect(),
-        |node, kind| Some(text(node.condition(kind)?.status)),
+        |node| node.conditions().into_iter().map(|it| (it.kind, it.status)).collect(),
+        |node, kind| node.condition(kind).map(|it| it.status),
     )
 }
 

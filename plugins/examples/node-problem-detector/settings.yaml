@@ -1,13 +1,13 @@
 # Settings for builtin:cel, as a node-health policy. node-problem-detector sets these conditions, and
-# True is bad. On a node where it does not report one, that one reads as Unknown.
+# True is bad. A node on which it does not run has none of them, and is fit.
 unfit:
-  - when: node.conditions["KernelDeadlock"] == "True"
+  - when: node.conditions[?"KernelDeadlock"].orValue("") == "True"
     reason: a task has hung in the kernel
-  - when: node.conditions["ReadonlyFilesystem"] == "True" || node.conditions["XfsShutdown"] == "True"
+  - when: '["ReadonlyFilesystem", "XfsShutdown"].exists(it, node.conditions[?it].orValue("") == "True")'
     reason: a file system can no longer be written
-  - when: node.conditions["CperHardwareErrorFatal"] == "True"
+  - when: node.conditions[?"CperHardwareErrorFatal"].orValue("") == "True"
     reason: the firmware has reported a fatal hardware error
-  - when: node.conditions["ContainerRuntimeUnhealthy"] == "True" || node.conditions["FrequentContainerdRestart"] == "True"
+  - when: '["ContainerRuntimeUnhealthy", "FrequentContainerdRestart"].exists(it, node.conditions[?it].orValue("") == "True")'
     reason: the container runtime keeps failing
-  - when: node.conditions["KubeletUnhealthy"] == "True" || node.conditions["FrequentKubeletRestart"] == "True"
+  - when: '["KubeletUnhealthy", "FrequentKubeletRestart"].exists(it, node.conditions[?it].orValue("") == "True")'
     reason: the kubelet keeps failing

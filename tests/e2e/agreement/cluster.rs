@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use nodeward_lab::kernel::Kernel;
-use nodeward_lab::manifests::{drain_request, feature_rules, pool, sriov_policy, workload};
+use nodeward_lab::manifests::{
+    drain_request, feature_rules, maintenance_run, pool, sriov_policy, workload,
+};
 use nodeward_lab::{Host, features};
 
 use crate::support::*;
@@ -19,7 +21,7 @@ pub struct Cluster {
     pub workers: Vec<String>,
     /// The one node with an agent. It has a pool of its own.
     pub host: Host,
-    /// The ranges, rules, requests and SR-IOV policies, which are not in the cluster yet.
+    /// The ranges, rules, requests, runs and SR-IOV policies, which are not in the cluster yet.
     pub configuration: Vec<Value>,
 }
 
@@ -58,7 +60,16 @@ impl Cluster {
             pool("nics", json!({"nodeSelector": selecting("nics")})),
         ];
         lab.api.create_all(pools.into_iter().chain([driver])).await;
-        lab.allow_cordons(slots + 1);
+        lab.allow_cordons(slots + 3);
+
+        for n in 0..random.usize(3..6) {
+            let zone = ["a", "b"][random.usize(..2)];
+            lab.api.join(node(format!("p{n}")).label("pool", "patched").label(ZONE, zone)).await;
+        }
+        let patched = json!({"nodeSelector": selecting("patched"), "maxParallel": 2});
+        lab.api.create(pool("patched", patched)).await;
+        let run = json!({"nodeSelector": selecting("patched"), "order": {"key": ZONE}});
+        configuration.push(maintenance_run("patch", run));
 
         let edge = json!({"ipv4": "10.8.0.0/16", "perNodeHostBits": random.u8(5..9), "nodeSelector": having(&["edge"])});
         configuration.extend([
@@ -83,6 +94,6 @@ pub fn gpu_rule(value: &str) -> Value {
 /// Every object that a job reads, as a file would have it.
 pub fn dump(lab: &Lab) -> String {
     let kinds = "nodes,daemonsets,servicecidrs,clustercidrs,nodefeatures,nodefeaturerules,\
-        maintenancepools,drainrequests,nodestates,sriovnetworknodepolicies,hoststatuses";
+        maintenancepools,maintenanceruns,drainrequests,nodestates,sriovnetworknodepolicies,hoststatuses";
     tool(lab, "kubectl", &format!("get {kinds} --all-namespaces -o json"), "").ok()
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use cluster::{Cluster, GPU, dump, gpu_rule};
 use fastrand::Rng;
 use nodeward_lab::manifests::{drain_request, pool};
+use nodeward_lab::{Ending, RunPods};
 
 use crate::support::*;
 
@@ -34,7 +35,9 @@ async fn agree(lab: &Lab, random: &mut Rng) {
         lab.api.create(object).await;
     }
     let plan = live(lab, "plan", "");
-    for part in ["/cidr/assignments", "/labels/nodes", "/drain/pools", "/sriov/changes"] {
+    for part in
+        ["/cidr/assignments", "/labels/nodes", "/drain/pools", "/sriov/changes", "/runs/0/waves"]
+    {
         assert!(plan.pointer(part).is_some_and(|it| *it != json!([])), "{part} of {plan}");
         assert_eq!(laid_over.pointer(part), plan.pointer(part), "{part}");
     }
@@ -46,7 +49,16 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     let nic = live(lab, "explain nic", "");
     assert_eq!(jobs(&from_files("explain nic", &files)), jobs(&nic));
 
+    let patched = live(lab, "explain p0", "");
+    assert_eq!(jobs(&from_files("explain p0", &files)), jobs(&patched));
+
     observer.stop().await;
+    let (pods, waves) = (RunPods::start(lab).await, plan["runs"][0]["waves"].as_array().unwrap());
+    let work_on = |wave: &Value| {
+        let nodes = wave.as_array().unwrap().iter();
+        BTreeSet::from_iter(nodes.map(|node| format!("patch work {}", node.as_str().unwrap())))
+    };
+    waves.iter().flat_map(work_on).for_each(|pod| pods.set(&pod, Ending::Never));
     let _controller = lab.controller(&format!("--enforce=all {flags} {QUICK}")).await;
     lab.nodeward(["status", "--wait"]).ok();
 
@@ -67,10 +79,15 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     let pools = plan["drain"]["pools"].as_array().unwrap();
     let wave = &pools.iter().find(|pool| pool["name"] == "workers").unwrap()["waves"][0];
     let wave: BTreeSet<String> = serde_json::from_value(wave.clone()).unwrap();
-    let cordoned = async || lab.cordons().await.into_iter().filter(|name| name != "nic");
+    let cordoned = async || lab.cordons().await.into_iter().filter(|name| workers.contains(name));
     until("the first wave is out", async || cordoned().await.count() >= wave.len()).await;
     assert_eq!(cordoned().await.collect::<BTreeSet<_>>(), wave);
     assert_eq!(first["drain"]["isNext"], wave.contains(&workers[0]));
+
+    pods.end(work_on(&waves[0]).first().unwrap(), Ending::SUCCESS).await;
+    let second = work_on(&waves[1]);
+    until("the second wave is at work", async || pods.started().len() > second.len()).await;
+    assert_eq!(BTreeSet::from_iter(pods.started().split_off(1)), second);
 
     let state = host.reports("it has been told", |it| it["spec"]["interfaces"].is_array()).await;
     assert_eq!(state["spec"]["revision"], plan["sriov"]["target"]);
@@ -126,8 +143,8 @@ fn from_files(command: &str, files: &str) -> Value {
 }
 
 /// The jobs' parts of an output, without those that say where it came from.
-fn jobs(output: &Value) -> [&Value; 4] {
-    ["cidr", "labels", "drain", "sriov"].map(|job| &output[job])
+fn jobs(output: &Value) -> [&Value; 5] {
+    ["cidr", "labels", "drain", "sriov", "runs"].map(|job| &output[job])
 }
 
 #[test]

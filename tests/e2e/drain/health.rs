@@ -32,9 +32,9 @@ fn an_unfit_node_counts_as_unavailable_and_is_not_given_back_even_if_its_policy_
         .await;
 
         lab.api.delete(&format!("{CONFIG_MAPS}/gpus")).await;
-        set_broken(lab, "b", Some("1")).await;
-        stays_out("a GPU has failed").await;
+        stays_out("there is no ConfigMap").await;
         set_broken(lab, "b", None).await;
+        lab.api.create(health_policy("gpus")).await;
         no_slots(lab).await;
     });
 }
@@ -53,7 +53,7 @@ fn a_policy_that_is_missing_holds_a_node_out_and_one_in_shadow_only_reports() {
         shadow["data"]["mode"] = "shadow".into();
         lab.api.create(shadow).await;
         lab.status("the shadow has found it", |it| {
-            it["policies"].to_string().contains("a GPU has failed")
+            it["policies"].to_string().contains(r#""differing":1"#)
         })
         .await;
         let status = pool_status(lab, "all is well", |it| !is_named(it)).await;

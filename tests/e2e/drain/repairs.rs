@@ -174,7 +174,7 @@ fn steps_that_make_no_sense_stop_the_pool_and_name_the_field() {
         ] {
             edit_pool(lab, json!({"repair": {"steps": steps}})).await;
             pool_status(lab, field, |it| {
-                condition(it, "Degraded")["message"].to_string().contains(field)
+                condition(it, "Ready")["message"].to_string().contains(field)
             })
             .await;
         }

@@ -40,8 +40,9 @@ pub(super) struct Summary {
 
 impl Update {
     pub fn amendment(&self) -> Option<Amendment> {
-        // A late write must not take back how far the run has got.
-        amendment(Collection::of::<MaintenanceRun>, &self.object.stored, self.status.clone(), true)
+        // A write that lands after a retry must not say that the run has halted again.
+        let (status, is_exact) = (self.status.clone(), self.status.phase == Some(RunPhase::Halted));
+        amendment(Collection::of::<MaintenanceRun>, &self.object.stored, status, is_exact)
     }
 }
 

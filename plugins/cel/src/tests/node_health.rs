@@ -11,11 +11,10 @@ fn decide(rules: &[&str]) -> Decision {
 }
 
 #[test]
-fn a_rule_sees_conditions_and_pods_and_a_condition_that_is_absent_is_unknown() {
+fn a_rule_sees_conditions_and_pods() {
     for (rule, is_unfit) in [
         ("node.conditions['GpuUnhealthy'] == 'True'", true),
-        ("node.conditions['KernelDeadlock'] == 'True'", false),
-        ("node.conditions.KernelDeadlock == 'Unknown'", true),
+        ("node.conditions[?'KernelDeadlock'].orValue('') == 'True'", false),
         ("'KernelDeadlock' in node.conditions", false),
         ("has(node.conditions.KernelDeadlock)", false),
         ("health.pods.exists(p, p.labels.app == 'driver' && !p.ready)", true),

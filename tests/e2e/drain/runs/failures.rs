@@ -104,9 +104,9 @@ fn a_node_that_is_deleted_under_its_work_has_failed() {
             run_says(lab, "patch", "TooManyFailures").await["failed"][0]["reason"],
             "NodeDeleted"
         );
-        assert_eq!(trips(lab, "b", 1).await[0]["outcome"], "NodeDeleted");
 
         lab.nodeward(["run", "retry", "patch"]).ok();
         assert_eq!(succeeds(lab).await["nodes"]["succeeded"], 1);
+        assert_eq!(trips(lab, "b", 1).await[0]["outcome"], "NodeDeleted");
     });
 }

@@ -1,4 +1,4 @@
-//! All four jobs and two replicas, on a fleet and on a tenth of it.
+//! All the jobs and two replicas, on a fleet and on a tenth of it.
 
 use std::collections::HashSet;
 use std::path::Path;
