@@ -151,10 +151,13 @@ fn crds_prints_upstream_kinds_only_when_asked() {
         "addressledgers",
         "brakeledgers",
         "drainledgers",
+        "nodehistories",
         "rolloutledgers",
+        "runledgers",
         "drainrequests",
         "hoststatuses",
         "maintenancepools",
+        "maintenanceruns",
         "nodestates",
     ];
     assert_eq!(names("crds -o json"), own.map(|plural| format!("{plural}.nodeward.io")));

@@ -335,6 +335,10 @@ spec:
                         - token
                         type: object
                       type: array
+                    awaitedState:
+                      description: What the node waits for, if it has been drained and is not fit.
+                      nullable: true
+                      type: string
                     charged:
                       description: >-
                         Whether the controller has reserved room in maxUnavailable for its cordon. It
@@ -433,10 +437,6 @@ spec:
                     unfit:
                       description: Whether the node has been drained, and did not work at the last check.
                       type: boolean
-                    unfitUntil:
-                      description: What the node waits for, if it has been drained and is not fit.
-                      nullable: true
-                      type: string
                     unheardSince:
                       description: When the controller began to wait for the agent to see that the node is drained.
                       format: date-time
@@ -2723,11 +2723,14 @@ spec:
                 - key
                 type: object
               reboot:
-                description: Whether the node's agent reboots it after the work. By default, Never.
+                description: >-
+                  Whether the node's agent reboots it after the work. ByWork waits for a reboot
+                  that the work itself asks for. By default, Never.
                 enum:
                 - Never
                 - IfRequired
                 - Always
+                - ByWork
                 - null
                 nullable: true
                 type: string

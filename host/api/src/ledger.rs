@@ -244,7 +244,7 @@ pub struct SlotEntry {
     pub fit_for: Option<String>,
     /// What the node waits for, if it has been drained and is not fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unfit_until: Option<String>,
+    pub awaited_state: Option<String>,
     /// Why a node-health policy last found the node unfit, for when its pool has been deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<String>,

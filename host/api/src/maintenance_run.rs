@@ -32,7 +32,7 @@ pub struct MaintenanceRunSpec {
     pub node_selector: Option<Selector>,
     /// A pod template, which is run once on each drained node.
     pub work: PodTemplate,
-    /// Whether the node's agent reboots it after the work. By default, Never.
+    /// Whether the node's agent reboots it after the work. ByWork waits for a reboot that the work itself asks for. By default, Never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reboot: Option<RebootPolicy>,
     /// A pod template, which is run once the node is fit again. The node is given back only if it succeeds.
@@ -97,6 +97,7 @@ pub enum RebootPolicy {
     Never,
     IfRequired,
     Always,
+    ByWork,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]

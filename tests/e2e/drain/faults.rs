@@ -29,7 +29,7 @@ fn a_dead_controllers_cordon_cannot_land_after_the_release() {
     scenario(async |lab| {
         cluster(lab, &["a", "b"], json!({})).await;
         ask(lab, &["a"]).await;
-        let late = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
+        let late = lab.proxy.inject(Fault::STALL, patches_node);
         let first = lab.controller(ALONE).await;
         late.caught(1).await;
         first.kill();
@@ -51,7 +51,7 @@ fn a_dead_controllers_release_cannot_land_once_a_new_demand_is_answered() {
         ask(lab, &["a"]).await;
         let first = lab.controller(ALONE).await;
         drained(lab, "a").await;
-        let late = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
+        let late = lab.proxy.inject(Fault::STALL, patches_node);
         release(lab, "a").await;
         late.caught(1).await;
         first.kill();

@@ -51,7 +51,10 @@ fn a_drain_sets_the_nodes_conditions_leaves_events_and_is_remembered_after_its_r
         let shown = lab.nodeward(["history", "a"]).ok();
         assert_says(&shown, &["Asked by ops: new", "firmware", "Evicted: default/web"]);
         assert!(!shown.contains('\x1b'));
-        assert_says(lab.nodeward(["history", "--pool", "all"]).ok(), &["\na |", "\nb |", "█"]);
+        assert_says(
+            lab.nodeward(["history", "--pool", "all", "--since=30d"]).ok(),
+            &["\na |", "\nb |", "█"],
+        );
         assert_says(&lab.nodeward(["history", "c"]).exits(1).stderr, &["no node \"c\""]);
     });
 }

@@ -163,6 +163,11 @@ async fn immovable(lab: &Lab, node: &str) {
     healthy(lab, "stuck", 1).await;
 }
 
+/// Whether it writes a Node itself, as a cordon does, and not its conditions.
+fn patches_node(request: &Seen) -> bool {
+    request.writes(NODES) && !request.path.ends_with("/status")
+}
+
 fn evictions(lab: &Lab) -> usize {
     lab.proxy.seen(|request| request.path.ends_with("/eviction")).len()
 }

@@ -54,7 +54,7 @@ fn a_blocking_pod_holds_its_node_back_and_one_that_starts_late_is_let_finish() {
         cluster(lab, &["a", "b"], json!({"policies": ["by-name", "jobs"], "drain": drain})).await;
         lab.api.create(pod("early", "batch", "a")).await;
         ask(lab, &["a", "b"]).await;
-        let slow = lab.proxy.inject(Fault::STALL, |request| request.writes(NODES));
+        let slow = lab.proxy.inject(Fault::STALL, patches_node);
         let controller = draining(lab, "").await;
         slow.caught(1).await;
         lab.api.create(pod("late", "batch", "b")).await;

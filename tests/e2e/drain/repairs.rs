@@ -180,3 +180,54 @@ fn steps_that_make_no_sense_stop_the_pool_and_name_the_field() {
         }
     });
 }
+
+#[test]
+fn a_step_that_waits_for_its_slot_gives_way_to_a_person_who_cordons_the_node() {
+    scenario(async |lab| {
+        let (_controller, _pods) =
+            repairing(lab, &["a", "b"], json!({"steps": ["Quarantine"]})).await;
+        pause(lab, "now".into()).await;
+        set_broken(lab, "a", Some("1")).await;
+        unfit(lab, "a", "RepairWaiting").await;
+        cordon(lab, "a", true).await;
+        assert_says(unfit(lab, "a", "Unfit").await, &["someone else"]);
+        pause(lab, Value::Null).await;
+        goes_quiet(lab).await;
+        assert!(lab.api.get(DRAIN_LEDGER).await["spec"]["slots"].is_null());
+    });
+}
+
+#[test]
+fn a_node_that_recovers_too_late_to_be_verified_by_its_last_step_stays_drained() {
+    scenario(async |lab| {
+        let steps = json!({"steps": [{"run": "mend"}]});
+        let (_controller, pods) = repairing(lab, &["a", "b"], steps).await;
+        lab.api
+            .patch(&format!("{RUNS}/mend"), json!({"spec": {"verify": run_step("check")}}))
+            .await;
+        pods.set("mend verify a", Ending::Exit(1, ""));
+        set_broken(lab, "a", Some("1")).await;
+        until("the work has run", async || !pods.started().is_empty()).await;
+        assert_says(
+            unfit(lab, "a", "RepairStepFailed").await,
+            &["still unfit", "nodeward retry a"],
+        );
+        set_broken(lab, "a", None).await;
+        goes_quiet(lab).await;
+        assert!(is_cordoned(lab, "a").await);
+    });
+}
+
+#[test]
+fn a_step_whose_run_is_misspelt_drains_no_node_and_is_not_passed_over() {
+    scenario(async |lab| {
+        let steps = json!({"steps": [{"run": "mnd"}, "Quarantine"]});
+        let (_controller, pods) = repairing(lab, &["a", "b"], steps).await;
+        set_broken(lab, "a", Some("1")).await;
+        assert_says(unfit(lab, "a", "RepairRunMissing").await, &["run mnd"]);
+        goes_quiet(lab).await;
+        assert_eq!(lab.cordons().await, [""; 0]);
+        lab.api.create(maintenance_run("mnd", json!({"nodeSelector": null}))).await;
+        until("it has run", async || pods.started() == ["mnd work a"]).await;
+    });
+}

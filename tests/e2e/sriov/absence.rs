@@ -70,6 +70,10 @@ fn a_halt_outlives_the_node_that_failed_the_ledger_and_the_controller() {
         c.reports("it has its earlier spec back", is_withdrawn).await;
         lab.api.delete("/api/v1/namespaces/default/pods/stuck?gracePeriodSeconds=0").await;
 
+        // It may have been cordoned for a moment, before its agent dropped its need.
+        no_slots(lab).await;
+        let cordons = lab.cordons().await;
+
         b.kill();
         delete_node(lab, "b").await;
         lab.api.delete(&format!("{STATES}/b")).await;
@@ -88,7 +92,7 @@ fn a_halt_outlives_the_node_that_failed_the_ledger_and_the_controller() {
         let _controller = configuring(lab).await;
         c.gets(0, &[NET; 2]).await;
         goes_quiet(lab).await;
-        assert_eq!(lab.cordons().await, ["a", "b"]);
+        assert_eq!(lab.cordons().await, cordons);
 
         lab.nodeward(["retry", "c"]).ok();
         c.gets(0, &[NET; 4]).await;

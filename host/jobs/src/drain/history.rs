@@ -15,7 +15,7 @@ use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::planner::{EndedTrip, Ledger, Slot, Trip};
+use super::planner::{EndedTrip, Ledger, Phase, Slot, Trip};
 
 const MAX_TRIPS: usize = 20;
 
@@ -126,8 +126,9 @@ pub fn trip_record(ended: &EndedTrip) -> TripRecord {
 
 /// Returns the trip of a slot that is still held.
 pub fn open_trip(slot: &Slot) -> TripRecord {
+    let awaited = slot.awaited_state.as_ref().filter(|_| slot.phase != Phase::Drained);
     TripRecord {
-        message: slot.unfit_until.iter().map(|it| format!("it stays out until {it}")).collect(),
+        message: awaited.map(|it| format!("it stays out until {it}")).unwrap_or_default(),
         ..record(&slot.trip, &slot.pool, slot.granted, slot.phase.name().into())
     }
 }

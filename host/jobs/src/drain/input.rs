@@ -132,6 +132,7 @@ impl Objects {
             workloads: workloads.map(Into::into),
             own_node: config.flags.node_name.as_deref().map(Into::into),
             has_run_job: config.has_run_job,
+            run_templates: self.run_requests().map(|it| it.templates.clone()).unwrap_or_default(),
             are_runs_lost: self.run_requests().is_none(),
             ..View::default()
         }

@@ -63,7 +63,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
             timeout: entry.timeout_seconds.unwrap_or(Eviction::default().timeout),
             settle: entry.settle_seconds.unwrap_or(0),
             fit_for: entry.fit_for.as_deref().map(Into::into),
-            unfit_until: entry.unfit_until.clone(),
+            awaited_state: entry.awaited_state.clone(),
             verdict: entry.verdict.as_deref().map(Into::into),
             trip: match Trip::deserialize(&entry.trip) {
                 Ok(trip) if !trip.id.is_empty() => trip,
@@ -131,7 +131,7 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         settle_seconds: Some(slot.settle),
         has_run: slot.origin.has_run,
         fit_for: slot.fit_for.as_deref().map(Into::into),
-        unfit_until: slot.unfit_until.clone(),
+        awaited_state: slot.awaited_state.clone(),
         verdict: slot.verdict.as_deref().map(Into::into),
         trip: to_fields(&slot.trip),
     });

@@ -53,6 +53,13 @@ impl Checks {
         }
     }
 
+    /// Notes that a real pod was not made. If it was refused, its run stops until a check passes again.
+    pub fn note_failure(&mut self, run: &RunObject, step: Step, error: &ApiError) {
+        if is_refusal(error) {
+            self.verdicts.insert(run.run.digest.clone(), Err(format!("{}: {error}", step.name())));
+        }
+    }
+
     /// Waits until a check has ended.
     pub async fn changed(&mut self) {
         let Some(Ok((digest, verdict))) = self.tasks.join_next().await else {

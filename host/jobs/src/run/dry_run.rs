@@ -119,7 +119,7 @@ impl RunDryRun {
             is_trial,
             nodes,
         };
-        let requests = RunRequests { queues: vec![queue], begun: Vec::new() };
+        let requests = RunRequests { queues: vec![queue], ..RunRequests::default() };
         let mut view = view.as_if_idle(*now);
         view.demands = requests.demands(true).map(|it| (it.node.clone(), vec![it])).collect();
         let found = self

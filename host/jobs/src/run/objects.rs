@@ -79,9 +79,16 @@ impl RunObject {
             uid: raw.metadata.uid.as_str().into(),
             created: raw.metadata.creation_timestamp.map_or(0, |time| time.as_second()),
             digest: short_hash(&json!([spec["work"], reboot, spec["verify"]]).to_string()).into(),
+            selector_digest: short_hash(&spec["nodeSelector"].to_string()).into(),
             retry: raw.metadata.annotations.get(RETRY).map_or("", |it| it).into(),
             timeout: Run::TIMEOUT,
             reported_attempts: count(attempts) as u64,
+            reported_failures: stored
+                .status
+                .failed
+                .iter()
+                .map(|it| it.node.as_str().into())
+                .collect(),
             reported_successes: (phase == Some(RunPhase::Succeeded))
                 .then(|| count(nodes.succeeded)),
             ..Run::default()
@@ -113,6 +120,7 @@ fn fill(run: &mut Run, written: &Value) -> Result<(), SpecError> {
         None | Some(RebootPolicy::Never) => Reboot::Never,
         Some(RebootPolicy::IfRequired) => Reboot::IfRequired,
         Some(RebootPolicy::Always) => Reboot::Always,
+        Some(RebootPolicy::ByWork) => Reboot::ByWork,
     };
     (run.has_verify, run.is_suspended) = (spec.verify.is_some(), spec.suspend);
     run.order_key = spec.order.map(|order| order.key.into());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use nodeward_api::{ActiveNode, FailedNode, MaintenanceRun, RunCounts, RunPhase, RunStatus};
 use nodeward_model::UnixTime;
-use nodeward_model::text::counted;
+use nodeward_model::text::{counted, joined};
 use nodeward_runtime::clock::time;
 use nodeward_runtime::{Amendment, Collection};
 
@@ -206,9 +206,16 @@ fn summarize(
             let message = format!("the RunLedger was deleted or restored, so some finished nodes are forgotten; to go on and do those again, run `nodeward run retry {name}`");
             (Halted, "ProgressLost", message, true)
         }
+        RunState::Interrupted(nodes) => {
+            let message = format!("it was deleted before it had finished with {}; to go on and do the work there again, run `nodeward run retry {name}`", joined(nodes));
+            (Halted, "Interrupted", message, true)
+        }
         RunState::TrialFailed => (Halted, "TrialFailed", failure("no node has succeeded with these templates, and one has failed"), true),
         RunState::TooManyFailures => (Halted, "TooManyFailures", failure("more nodes have failed than maxFailures allows"), true),
         RunState::NodesFailed => (Halted, "NodesFailed", failure("only nodes that have failed are left"), true),
+        RunState::EditedTooLate => {
+            (Halted, "EditedTooLate", "it was edited after it had succeeded, and does nothing more; for other work or other nodes, use a new name".into(), true)
+        }
         RunState::Succeeded if is_inherited => {
             (Succeeded, "Succeeded", "a run with this name and these templates has succeeded before; to do the work again, use a new name".into(), false)
         }

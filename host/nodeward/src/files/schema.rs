@@ -97,10 +97,19 @@ impl SchemaChecker<'_> {
                 .iter_mut()
                 .try_for_each(|(key, value)| self.fit_within((&**key).into(), value, each));
         };
-        for key in fields.keys().filter(|key| !known.contains_key(*key)) {
+        let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true;
+        for key in fields.keys().filter(|key| !is_open && !known.contains_key(*key)) {
             self.place.steps.push((&**key).into());
             self.judge_unknown(key, fields, known)?;
             self.place.steps.pop();
+        }
+        // With its last label commented out, a run's selector would take in the whole cluster.
+        if self.document.kind == "MaintenanceRun"
+            && known.contains_key("matchLabels")
+            && !fields.is_empty()
+            && fields.values().all(Value::is_null)
+        {
+            return Err(self.error(format_args!("it is blank; to select every node, write {{}}")));
         }
         fields.retain(|_, value| !value.is_null());
         let mut pairs =

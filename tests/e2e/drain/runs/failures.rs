@@ -30,6 +30,11 @@ fn a_first_node_that_fails_stays_drained_shows_its_log_and_halts_the_run_until_a
         let on_a = ["patch work a", "patch verify a"];
         assert_eq!(pods.started(), [on_a, on_a, ["patch work b", "patch verify b"]].concat());
         assert_eq!(lab.cordons().await, ["a", "b"]);
+        assert_eq!(
+            (lab.api.list(RUN_PODS).await.len(), evictions(lab)),
+            (6, 0),
+            "the logs are kept"
+        );
         assert_says(
             trips(lab, "a", 1).await[0]["askedBy"][0]["failure"].to_string(),
             &["exited with 100"],
@@ -108,5 +113,16 @@ fn a_node_that_is_deleted_under_its_work_has_failed() {
         lab.nodeward(["run", "retry", "patch"]).ok();
         assert_eq!(succeeds(lab).await["nodes"]["succeeded"], 1);
         assert_eq!(trips(lab, "b", 1).await[0]["outcome"], "NodeDeleted");
+    });
+}
+
+#[test]
+fn no_node_is_drained_for_a_run_while_its_health_is_unknown() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({"maxParallel": 2, "health": ["absent"]})).await;
+        let (_controller, _pods) = working(lab).await;
+        start(lab, json!({})).await;
+        pool_status(lab, "they wait", |it| it["waiting"][1]["reason"] == "NodeUnfit").await;
+        assert_eq!(lab.cordons().await, [""; 0]);
     });
 }

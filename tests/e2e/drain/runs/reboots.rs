@@ -105,3 +105,17 @@ fn work_that_reboots_its_own_host_has_not_failed_and_is_not_repeated() {
         assert_eq!(run_says(lab, "killed", "TrialFailed").await["failed"][0]["exitCode"], 143);
     });
 }
+
+#[test]
+fn work_that_asks_for_a_reboot_and_exits_keeps_its_slot_until_the_new_boot() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({})).await;
+        report_boot(lab, "one").await;
+        let (_controller, pods) = working(lab).await;
+        start(lab, json!({"reboot": "ByWork"})).await;
+        waits_for(lab, "the reboot that its work has asked for").await;
+        assert_eq!(lab.cordons().await, ["a"]);
+        report_boot(lab, "two").await;
+        until("b is next", async || pods.started() == ["patch work a", "patch work b"]).await;
+    });
+}

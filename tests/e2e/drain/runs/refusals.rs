@@ -74,3 +74,67 @@ fn the_pods_of_runs_are_never_in_the_controllers_namespace() {
     assert_says(&ran.stderr, &["--run-namespace", "service account"]);
     assert_ne!(ran.code, Some(0));
 }
+
+#[test]
+fn the_example_in_the_guide_is_planned_and_started_and_a_blank_selector_is_not() {
+    let guide = include_str!("../../../../docs/guides/runs.md");
+    let example = guide.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    scenario(async |lab| {
+        cluster(lab, &[], json!({})).await;
+        let _host = Host::join(lab, node("a").label("role", "worker"), Kernel::new(1)).await;
+        let (_controller, pods) = working(lab).await;
+        pods.set("patch-2027-01 work a", Ending::Never);
+        let with = |args: &str, file: &str| lab.run(lab.program(), args.split(' '), file);
+        assert_says(with("plan -f -", example).ok(), &["1 of 1 node left"]);
+        let blank = example.replace("{matchLabels: {role: worker}}", "{matchLabels: null}");
+        assert_says(with("run start -f -", &blank).exits(1).stderr, &["nodeSelector: it is blank"]);
+
+        assert_says(
+            with("run start -f -", &example.replace("command", "comand")).exits(1).ok(),
+            &["comand"],
+        );
+        with("run start --detach -f -", example).ok();
+        assert_eq!(pods.running("patch-2027-01 work a").await["spec"]["hostPID"], true);
+    });
+}
+
+#[test]
+fn a_run_whose_pods_come_to_be_refused_halts_until_they_are_not() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b", "c"], json!({})).await;
+        let (_controller, pods) = working(lab).await;
+        pods.set("patch work a", Ending::Never);
+        start(lab, json!({})).await;
+        pods.running("patch work a").await;
+        lab.expect_refusals();
+        let refusal = lab.proxy.inject(Fault::Fail(403), |request| request.writes(RUN_PODS));
+        pods.end("patch work a", Ending::SUCCESS).await;
+        assert_eq!(
+            condition(&run_says(lab, "patch", "Invalid").await, "Degraded")["status"],
+            "True"
+        );
+        refusal.heal();
+        succeeds(lab).await;
+    });
+}
+
+#[test]
+fn a_run_that_has_succeeded_does_not_say_so_of_other_nodes_or_other_work() {
+    scenario(async |lab| {
+        cluster(lab, &["a", "b"], json!({})).await;
+        let (_controller, pods) = working(lab).await;
+        let on = |node| json!({"nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node}}});
+        start(lab, on("a")).await;
+        succeeds(lab).await;
+        for edit in [on("b"), verified()] {
+            lab.api.patch(&format!("{RUNS}/patch"), json!({"spec": edit})).await;
+            run_says(lab, "patch", "EditedTooLate").await;
+            lab.nodeward(["run", "watch", "patch"]).exits(1);
+            lab.api.patch(&format!("{RUNS}/patch"), json!({"spec": on("a")})).await;
+        }
+        lab.nodeward(["run", "abort", "patch"]).ok();
+        start(lab, on("b")).await;
+        succeeds(lab).await;
+        assert_eq!(pods.started(), ["patch work a", "patch work b"]);
+    });
+}

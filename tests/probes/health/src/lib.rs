@@ -32,8 +32,8 @@ impl Policy for Probe {
         }
         answer.check_again(request.now() + 3600.0);
         let pods = Vec::from_iter(request.pods().iter().map(read_pod));
-        let readable = format!("{} pods in {}", pods.len(), request.pool_name());
-        answer.unfit(&fold(&readable, (&self.0, read_node(&node), pods)));
+        let readable = format!("{}; {} pods in {}", self.0, pods.len(), request.pool_name());
+        answer.unfit(&fold(&readable, (read_node(&node), pods)));
         Ok(())
     }
 }

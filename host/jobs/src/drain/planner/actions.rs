@@ -218,6 +218,7 @@ fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Op
         (_, Some(_)) => timeout,
         _ if progress.unfit.is_some() => timeout,
         (Phase::Evicting, None) if slot.has_drained => timeout,
+        (Phase::Drained, None) if progress.work.as_ref().is_some_and(Demand::has_hung) => 0,
         // An agent is expected back, but a person may take days.
         (Phase::Drained, None) if progress.need.is_some() && progress.work.is_none() => timeout,
         (Phase::Granted | Phase::Releasing | Phase::Yielding, None) => {

@@ -85,6 +85,11 @@ impl Demand {
             && matches!(self.activity, Some(Activity::Waiting { .. }))
     }
 
+    /// Whether its pod has outlasted the run's timeout, and is still at work.
+    pub(super) fn has_hung(&self) -> bool {
+        self.activity == Some(Activity::Working) && self.failure.is_some()
+    }
+
     /// Names whoever asks, for people.
     pub fn asker(&self) -> Text {
         let named = self.requestor.as_ref().or(self.request.as_ref());
@@ -131,6 +136,8 @@ impl EvictionScope {
         let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
         let attempt = || pod.shape.labels.shared(ATTEMPT_LABEL);
         match pod.shape.stays {
+            // A run's pod that has ended is kept for its log.
+            _ if pod.is_finished() && attempt().is_some() => false,
             _ if self.attempts.iter().any(|token| Some(token) == attempt()) => false,
             true => holds_vfs() && (self.is_live_change || !pod.shape.is_rooted),
             false => self.all || pod.shape.unreadable.is_some() || holds_vfs(),

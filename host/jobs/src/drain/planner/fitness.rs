@@ -8,7 +8,7 @@ use nodeward_model::node::{Node, Taint, TaintEffect};
 use nodeward_model::text::Text;
 
 use super::taints::{UNFIT, VFS_CHANGING};
-use super::{ABSENCE_SECONDS, Pod, Slot, Verdict, Workloads};
+use super::{ABSENCE_SECONDS, ATTEMPT_LABEL, Pod, Slot, Verdict, Workloads};
 
 /// Something that ran on a node and was Ready when the node got its slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub enum Unhealthy {
     /// A `node-health` policy finds it unfit, or has failed. The text says which.
     Policy(Text),
     PolicyFailed(Text),
+    /// This pod of a run has not ended, although nobody asks for the node any more.
+    WorkRunning(Text),
 }
 
 /// Whether a taint keeps a DaemonSet's pod off a node for good. Taints that only mirror the node's
@@ -95,6 +97,16 @@ impl Workloads {
 }
 
 impl Slot {
+    /// Looks for work that no demand speaks for, as after an old RunLedger has been restored.
+    pub(super) fn stray_work(&self, workloads: Option<&Workloads>) -> Option<Unhealthy> {
+        let Some(workloads) = workloads else {
+            return self.origin.has_run.then_some(Unhealthy::NotSynced);
+        };
+        let mut pods = workloads.on(&self.node).iter().filter(|pod| !pod.is_finished());
+        let pod = pods.find(|pod| pod.shape.labels.get(ATTEMPT_LABEL).is_some())?;
+        Some(Unhealthy::WorkRunning(pod.to_string().into()))
+    }
+
     /// Says why the node is not fit, if it is not. Forgets a DaemonSet that has been gone for a while.
     pub(super) fn assess(
         &mut self,
@@ -159,6 +171,7 @@ impl Unhealthy {
             Self::NotSynced => "NotSynced",
             Self::Policy(_) => "NodeUnfit",
             Self::PolicyFailed(_) => "HealthUnknown",
+            Self::WorkRunning(_) => "WorkRunning",
             Self::PodNotReady(_) | Self::PodMissing(_) | Self::DaemonSetMissing(_) => {
                 "DaemonNotReady"
             }
@@ -175,6 +188,7 @@ impl fmt::Display for Unhealthy {
             Self::NotSynced => f.write_str("its pods have been listed"),
             Self::Policy(why) => write!(f, "it is fit ({why})"),
             Self::PolicyFailed(why) => write!(f, "its health is known ({why})"),
+            Self::WorkRunning(pod) => write!(f, "pod {pod} of a run has ended"),
             Self::PodNotReady(pod) => write!(f, "pod {pod} is Ready again"),
             Self::PodMissing(name) => write!(f, "DaemonSet {name} has a Ready pod on it again"),
             Self::DaemonSetMissing(name) => {

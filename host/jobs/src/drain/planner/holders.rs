@@ -136,7 +136,7 @@ impl Slot {
             Some(Unhealthy::NotSynced) => self.was_unfit,
             _ => was_worked_on && context.unfit.is_some(),
         };
-        self.unfit_until =
+        self.awaited_state =
             context.unfit.as_ref().filter(|_| was_worked_on).map(ToString::to_string);
         let asks = |it: &&Demand| {
             matches!(it.activity, Some(Activity::Waiting { .. } | Activity::Recovering))
@@ -194,13 +194,11 @@ impl<'a> Pass<'a> {
             }
 
             let verdict = slot.remember_verdict(self.view.verdicts.get(&slot.node), has_moved);
+            let workloads = self.view.workloads.as_deref();
+            let unfit = slot.assess(node, workloads, verdict.as_ref(), self.now);
+            let is_wanted = self.view.demands.contains_key(&slot.node);
             let context = SlotContext {
-                unfit: slot.assess(
-                    node,
-                    self.view.workloads.as_deref(),
-                    verdict.as_ref(),
-                    self.now,
-                ),
+                unfit: if is_wanted { unfit } else { slot.stray_work(workloads).or(unfit) },
                 confirmed_empty: confirmed_empty.get(&slot.id).map_or(&[], Vec::as_slice),
                 ..self.context_of(&slot)
             };

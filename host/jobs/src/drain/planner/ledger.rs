@@ -88,8 +88,8 @@ pub struct Slot {
     pub settle: i64,
     /// The token of a run that has asked whether the node is fit, while it is.
     pub fit_for: Option<Text>,
-    /// What the node waits for, if it has been drained and is not fit. It follows "until".
-    pub unfit_until: Option<String>,
+    /// What the node waits for, such as "it is Ready", if it has been drained and is not fit.
+    pub awaited_state: Option<String>,
     /// Why a policy last found the node unfit, for when its pool has been deleted.
     pub verdict: Option<Text>,
     pub trip: Trip,

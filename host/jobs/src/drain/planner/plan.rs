@@ -50,6 +50,8 @@ pub struct View {
     pub refused_releases: HashSet<Uid>,
     /// Whether the `run` job enforces.
     pub has_run_job: bool,
+    /// The MaintenanceRuns that a repair can use.
+    pub run_templates: Vec<Text>,
     /// Whether the RunLedger is absent or was made anew, so that what the runs ask for is not known.
     pub are_runs_lost: bool,
     /// The boot that each agent reports, for the nodes that hold slots or may need a repair.

@@ -93,7 +93,7 @@ impl PoolPass<'_, '_> {
                 _ if agents::is_down_with_only_needs(node, demands) => (Wait::AgentSilent, None),
                 _ if has_yielded && agents::is_unheard(demands) => (Wait::AgentBehind, None),
                 _ if demands.iter().all(Demand::is_unbegun_run)
-                    && (!node.is_working() || self.view.is_unfit(node)) =>
+                    && (!node.is_working() || self.view.is_unfit_or_unknown(node)) =>
                 {
                     (Wait::Unfit, None)
                 }

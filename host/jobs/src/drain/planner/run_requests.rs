@@ -11,6 +11,8 @@ use super::{Activity, Demand};
 pub struct RunRequests {
     pub queues: Vec<RunQueue>,
     pub begun: Vec<RunRequest>,
+    /// The runs that a repair can use: they have no selector, and are valid.
+    pub templates: Vec<Text>,
 }
 
 /// The nodes that one run wants next. A node is in one queue at most.

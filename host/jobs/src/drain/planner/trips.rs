@@ -10,8 +10,8 @@ const MAX_ASKERS: usize = 5;
 const MAX_PODS: usize = 10;
 const MAX_TEXT_BYTES: usize = 200;
 
-/// If histories cannot be written, the ledger keeps only this many of the latest trips.
-const MAX_ENDED: usize = 300;
+/// If histories cannot be written, the ledger keeps only the latest trips that fit in this.
+const MAX_ENDED_BYTES: usize = 400 << 10;
 
 /// One trip out of service.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -82,7 +82,24 @@ pub(super) fn follow(view: &View, before: &[Slot], plan: &mut Plan, now: UnixTim
             ledger.ended.push(slot.end_trip(view, ledger, now));
         }
     }
-    ledger.ended.drain(..ledger.ended.len().saturating_sub(MAX_ENDED));
+    let mut bytes = 0;
+    let too_old = ledger.ended.iter().rposition(|ended| {
+        bytes += ended.bytes();
+        bytes > MAX_ENDED_BYTES
+    });
+    ledger.ended.drain(..too_old.map_or(0, |last| last + 1));
+}
+
+impl EndedTrip {
+    /// About how much room it takes in the ledger.
+    fn bytes(&self) -> usize {
+        let asker = |it: &Asker| {
+            100 + it.requestor.len() + it.reason.len() + it.failure.as_ref().map_or(0, String::len)
+        };
+        let pods = self.trip.evicted.names.iter().map(String::len);
+        let own = 300 + self.node.len() + self.pool.len() + self.message.len();
+        own + self.trip.askers.iter().map(asker).chain(pods).sum::<usize>()
+    }
 }
 
 impl Trip {

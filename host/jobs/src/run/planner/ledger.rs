@@ -31,9 +31,10 @@ pub struct Progress {
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     pub name: Text,
-    /// The UID and the digest of the run as it was last seen.
     pub(super) uid: Text,
+    /// The run's digests as they were last seen, or as they were when it succeeded.
     pub(super) digest: Text,
+    pub(super) selector_digest: Text,
     /// The first part of its tokens. No other record has it.
     pub(super) id: Text,
     /// Counts its tokens.
@@ -43,7 +44,7 @@ pub struct Record {
     /// How many times work has been begun.
     pub attempts: u64,
     /// The digest with which a node has last succeeded.
-    pub(super) proven: Text,
+    pub(super) proven_digest: Text,
     /// The nodes that have succeeded or were skipped. It is emptied once the run has succeeded.
     pub(super) done: NodeSet,
     pub succeeded: usize,
@@ -51,8 +52,13 @@ pub struct Record {
     pub(super) is_finished: bool,
     /// Whether it was finished by an earlier object of this name.
     pub is_inherited: bool,
-    /// The run's retry annotation when its progress was found to be lost. A later one accepts that.
-    pub(super) lost: Option<Text>,
+    /// Whether the run neither reboots nor verifies, so that a node is done when its work is.
+    pub(super) is_work_only: bool,
+    /// Some of the nodes that were given back unfinished, because the run was deleted.
+    pub(super) interrupted: Vec<Text>,
+    /// It is set while the run is halted because it would repeat work: its progress was lost, or
+    /// it was interrupted. It is the run's retry annotation then, and a later one ends the halt.
+    pub(super) retry_at_halt: Option<Text>,
     pub(super) deleted: Option<UnixTime>,
 }
 

@@ -6,6 +6,7 @@
 //! ```
 
 mod ledger;
+mod leftovers;
 mod plan;
 mod pod;
 mod queue;

@@ -11,7 +11,7 @@ use nodeward_model::text::Text;
 use nodeward_nodestate::planner::is_later_retry;
 
 use super::task::TaskContext;
-use super::{Failure, Ledger, PodAction, PodState, Progress, Run, RunPlan, RunPod, Stage, Task};
+use super::{Failure, Ledger, PodAction, Progress, Record, Run, RunPlan, RunPod, Stage, Task};
 use crate::drain::planner::{self as drain, REPAIR, run_requestor};
 
 /// So many of a run's finished pods are kept, for their logs.
@@ -78,11 +78,15 @@ pub fn plan(view: &View, ledger: &Ledger, now: UnixTime) -> Plan {
     pass.begin_repairs();
     for run in &view.runs {
         let earlier = ledger.requests.queues.iter().find(|queue| queue.run == run.name);
+        pass.adopt_failed_nodes(run);
         pass.plan_run(run, earlier);
     }
     pass.delete_old_pods();
     let Ledger { progress, requests } = &mut pass.plan.ledger;
     requests.begun = progress.tasks.iter().map(|task| task.request(view)).collect();
+    let templates =
+        view.runs.iter().filter(|it| it.selector.is_none() && view.refusal(it).is_none());
+    requests.templates = templates.map(|run| run.name.clone()).collect();
     pass.plan
 }
 
@@ -132,7 +136,15 @@ impl<'a> Pass<'a> {
         is_wanted.then_some(run)
     }
 
-    fn is_step_of_repair(&self, task: &Task) -> bool {
+    pub fn record_of(&mut self, task: &Task) -> Option<&mut Record> {
+        self.progress().runs.iter_mut().find(|record| Some(&record.id) == task.record.as_ref())
+    }
+
+    pub fn has_task_on(&self, node: &Text) -> bool {
+        self.plan.ledger.progress.tasks.iter().any(|task| task.node == *node)
+    }
+
+    pub fn is_step_of_repair(&self, task: &Task) -> bool {
         self.view.drains.repairs.iter().any(|repair| repair.token() == Some(&task.token))
     }
 
@@ -149,7 +161,7 @@ impl<'a> Pass<'a> {
             }
             return self.finish(&task, false);
         }
-        let Some(run) = self.run_of(&task) else { return self.wind_up(task) };
+        let Some(run) = self.run_of(&task) else { return self.end_unwanted(task) };
         let Some(node) = view.node(&task.node) else {
             if task.stage != Stage::Failed {
                 task.fail(
@@ -158,7 +170,9 @@ impl<'a> Pass<'a> {
                     now,
                 );
             }
-            return self.progress().tasks.push(task);
+            // A retry forgets the node. A Node that later has its name is a new one to the run.
+            let is_forgotten = is_later_retry(&run.retry, &task.retry);
+            return self.progress().tasks.extend((!is_forgotten).then_some(task));
         };
         let context = view.context(run, node, now);
         if task.stage == Stage::Failed && is_later_retry(&context.retry(), &task.retry) {
@@ -184,64 +198,20 @@ impl<'a> Pass<'a> {
         let (running, now) =
             (Vec::from_iter(task.pods(self.view).filter(|it| it.is_at_work())), self.now);
         self.plan.actions.extend(running.iter().filter_map(|pod| pod.delete()));
-        let mut records = self.progress().runs.iter_mut();
-        let record = records.find(|record| Some(&record.id) == task.record.as_ref());
-        if let Some(record) = record.filter(|_| running.is_empty()) {
+        if let Some(record) = self.record_of(task).filter(|_| running.is_empty()) {
             (task.token, task.failure) = (record.new_token(), None);
             task.enter(Stage::Draining, now);
         }
     }
 
     /// Counts a node as succeeded or skipped.
-    fn finish(&mut self, task: &Task, has_succeeded: bool) {
-        let mut records = self.progress().runs.iter_mut();
-        let Some(record) = records.find(|it| Some(&it.id) == task.record.as_ref()) else { return };
+    pub fn finish(&mut self, task: &Task, has_succeeded: bool) {
+        let Some(record) = self.record_of(task) else { return };
         record.done.insert(&task.node);
         if has_succeeded {
-            (record.succeeded, record.proven) = (record.succeeded + 1, task.digest.clone());
+            (record.succeeded, record.proven_digest) = (record.succeeded + 1, task.digest.clone());
         } else {
             record.skipped += 1;
-        }
-    }
-
-    /// Keeps the node of a task that nobody wants any more, for as long as its pod may run. A pod
-    /// that is not bound yet may still be, so that has to be gone too.
-    fn wind_up(&mut self, mut task: Task) {
-        let view = self.view;
-        // A repair waits for the failure of a step whose run is missing.
-        if task.record.is_none() && self.is_step_of_repair(&task) && task.stage != Stage::Failed {
-            let message = format!("MaintenanceRun {} was deleted", task.run);
-            if !task.pods(view).any(RunPod::is_at_work) {
-                task.fail(Failure::new("RunDeleted", message), Text::default(), self.now);
-            }
-        }
-        let may_finish = task.stage != Stage::Failed;
-        let left =
-            Vec::from_iter(task.pods(view).filter(|pod| pod.node.is_none() || pod.is_at_work()));
-        let cannot_start = |pod: &RunPod| matches!(pod.state, PodState::Waiting(_));
-        let to_delete =
-            left.iter().filter(|pod| pod.node.is_none() || !may_finish || cannot_start(pod));
-        self.plan.actions.extend(to_delete.filter_map(|pod| pod.delete()));
-        let is_busy = !left.is_empty() && view.node(&task.node).is_some();
-        if is_busy || (task.record.is_none() && self.is_step_of_repair(&task)) {
-            self.progress().tasks.push(task);
-        }
-    }
-
-    /// A pod that is at work and has no task has outlived a ledger that was lost. Its node stays
-    /// drained until it ends.
-    fn adopt_stray_pods(&mut self) {
-        let (view, now) = (self.view, self.now);
-        for pod in view.pods.iter().filter(|pod| pod.is_at_work() && !pod.is_deleting) {
-            let Some(node) = pod.node.clone().filter(|it| view.node(it).is_some()) else {
-                continue;
-            };
-            let (run, token) = (pod.run.clone(), pod.token.clone());
-            let task = Task { run, node, token, began: now, since: now, ..Task::default() };
-            let is_ours = task.pods(view).any(|it| it.name == pod.name);
-            if is_ours && self.progress().tasks.iter().all(|other| other.node != task.node) {
-                self.progress().tasks.push(task);
-            }
         }
     }
 
@@ -253,7 +223,7 @@ impl<'a> Pass<'a> {
             else {
                 continue;
             };
-            if self.progress().tasks.iter().any(|task| task.node == node.name) {
+            if self.has_task_on(&node.name) {
                 continue;
             }
             let mut task = Task {

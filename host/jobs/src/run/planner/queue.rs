@@ -8,7 +8,7 @@ use nodeward_model::node::Node;
 use nodeward_model::text::Text;
 
 use super::plan::Pass;
-use super::{Progress, Reboot, Record, Run, Stage, Task, View};
+use super::{Progress, Record, Run, Stage, Task, View};
 use crate::drain::planner::{RunQueue, run_requestor};
 
 /// Each run that is under way has its set of finished nodes in the ledger, whose size is limited.
@@ -41,17 +41,21 @@ pub enum RunState {
     Running,
     /// The ledger has lost which nodes are done.
     ProgressLost,
+    /// It was deleted and made again, and these nodes were given back unfinished meanwhile.
+    Interrupted(Vec<Text>),
     /// The node that went first has failed.
     TrialFailed,
     TooManyFailures,
     /// Only nodes that have failed are left.
     NodesFailed,
     Succeeded,
+    /// Its work or its selector was changed after it had succeeded.
+    EditedTooLate,
 }
 
 impl View {
     pub fn can_reboot(&self, run: &Run, node: &Node) -> bool {
-        run.reboot == Reboot::Never || self.agents.contains_key(&node.name)
+        !run.reboot.needs_agent() || self.agents.contains_key(&node.name)
     }
 
     /// Returns the selected nodes that are not done, and on which this run has no task.
@@ -106,7 +110,7 @@ impl Pass<'_> {
         if state == RunState::Succeeded {
             (record.is_finished, record.done) = (true, Default::default());
         }
-        let is_trial = record.proven != run.digest;
+        let is_trial = record.proven_digest != run.digest;
 
         // A person has asked for each retry, so those go ahead even in a run that has halted.
         if matches!(state, RunState::Running | RunState::TrialFailed | RunState::TooManyFailures) {
@@ -159,10 +163,14 @@ impl Pass<'_> {
         let under_way = progress.runs.iter().filter(is_under_way).count()
             + self.plan.ledger.requests.queues.iter().filter(has_not_begun).count();
         match self.view.refusal(run) {
+            _ if record.is_finished && !record.is_continued_by(run) => RunState::EditedTooLate,
             _ if record.is_finished => RunState::Succeeded,
-            _ if record.lost.is_some() => RunState::ProgressLost,
+            _ if !record.interrupted.is_empty() => {
+                RunState::Interrupted(record.interrupted.clone())
+            }
+            _ if record.retry_at_halt.is_some() => RunState::ProgressLost,
             Some(why) => RunState::Invalid(why.clone()),
-            _ if failed > 0 && record.proven != run.digest => RunState::TrialFailed,
+            _ if failed > 0 && record.proven_digest != run.digest => RunState::TrialFailed,
             _ if failed > run.max_failures => RunState::TooManyFailures,
             _ if has_begun_all && failed > 0 && failed == tasks => RunState::NodesFailed,
             _ if has_begun_all && tasks == 0 && record.succeeded + record.skipped == 0 => {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use nodeward_model::UnixTime;
 use nodeward_nodestate::planner::is_later_retry;
 
-use super::{Progress, Record, Run, View, short_hash};
+use super::{Progress, Reboot, Record, Run, View, short_hash};
 
 /// How many deleted runs are remembered. One that was not finished has its set of nodes, and so is large.
 const MAX_DELETED_FINISHED: usize = 100;
@@ -19,9 +19,9 @@ impl Progress {
     /// Gives every run that selects nodes a record, and forgets the runs that were deleted longest ago.
     pub(super) fn follow_runs(&mut self, view: &View, now: UnixTime) {
         for run in view.runs.iter().filter(|run| run.selector.is_some()) {
-            // A run with other work is a new one, whatever its name.
+            // A run with other work, or with other nodes than a finished one, is new whatever its name.
             self.runs
-                .retain(|it| it.name != run.name || it.uid == run.uid || it.digest == run.digest);
+                .retain(|it| it.name != run.name || it.uid == run.uid || it.is_continued_by(run));
             match self.runs.iter_mut().find(|record| record.name == run.name) {
                 Some(record) => record.follow(run),
                 None => self.runs.push_mut(Record::new(run, now)).follow(run),
@@ -50,22 +50,40 @@ impl Record {
         record
     }
 
+    /// Whether the run asks for nothing but what this has done, or was doing.
+    pub(super) fn is_continued_by(&self, run: &Run) -> bool {
+        self.digest == run.digest
+            && (!self.is_finished || self.selector_digest == run.selector_digest)
+    }
+
     fn follow(&mut self, run: &Run) {
         if self.uid != run.uid {
             (self.uid, self.is_inherited) = (run.uid.clone(), self.is_finished);
             self.token = self.new_token();
         }
-        self.digest = run.digest.clone();
+        if !self.is_finished {
+            (self.digest, self.selector_digest) = (run.digest.clone(), run.selector_digest.clone());
+        }
+        self.is_work_only = run.reboot == Reboot::Never && !run.has_verify;
         // The status is written after the ledger, so it is ahead only of a ledger that was lost.
         if let Some(succeeded) = run.reported_successes.filter(|_| !self.is_finished) {
             (self.is_finished, self.succeeded) = (true, succeeded);
+            self.disown_tasks(run);
         } else if run.reported_attempts > self.attempts && !self.is_finished {
-            self.lost = Some(run.retry.clone());
-            // The lost ledger may have used the next tokens.
-            self.id = short_hash(&format!("{} {}", self.id, run.reported_attempts)).into();
-            self.token = self.new_token();
+            self.retry_at_halt = Some(run.retry.clone());
+            self.disown_tasks(run);
+        } else if !self.interrupted.is_empty() {
+            self.retry_at_halt.get_or_insert_with(|| run.retry.clone());
         }
         self.attempts = self.attempts.max(run.reported_attempts);
-        self.lost.take_if(|retry| is_later_retry(&run.retry, retry));
+        if self.retry_at_halt.take_if(|retry| is_later_retry(&run.retry, retry)).is_some() {
+            self.interrupted.clear();
+        }
+    }
+
+    /// Takes a new id. The tasks of an old ledger are over, and its next tokens may have been used.
+    fn disown_tasks(&mut self, run: &Run) {
+        self.id = short_hash(&format!("{} {}", self.id, run.reported_attempts)).into();
+        self.token = self.new_token();
     }
 }

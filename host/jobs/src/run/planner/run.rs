@@ -15,6 +15,8 @@ pub struct Run {
     pub selector: Option<LabelSelector>,
     /// The digest of `work`, `reboot` and `verify`, which say what is done to a node.
     pub digest: Text,
+    /// The digest of `nodeSelector`.
+    pub selector_digest: Text,
     pub reboot: Reboot,
     pub has_verify: bool,
     pub order_key: Option<Text>,
@@ -29,6 +31,7 @@ pub struct Run {
     /// What its status says, which shows whether the ledger has lost its progress.
     pub reported_attempts: u64,
     pub reported_successes: Option<usize>,
+    pub reported_failures: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +40,14 @@ pub enum Reboot {
     Never,
     IfRequired,
     Always,
+    /// The work reboots the host, and may have exited by the time that it goes down.
+    ByWork,
+}
+
+impl Reboot {
+    pub fn needs_agent(self) -> bool {
+        matches!(self, Self::IfRequired | Self::Always)
+    }
 }
 
 impl Run {

@@ -29,6 +29,8 @@ pub struct Task {
     pub(super) digest: Text,
     pub(super) node_boot: Text,
     pub(super) agent_boot: Text,
+    /// The run's timeout as it was last seen, for when the run has been deleted.
+    pub(super) timeout: i64,
     /// The UID of the stage's pod. No other pod is ever bound for it.
     pub(super) pod: Option<Text>,
     /// When the work's pod was seen to end as if by a reboot.
@@ -159,6 +161,7 @@ impl Task {
 
     /// Steps the task until it rests, and says what it waits for.
     pub(super) fn advance(&mut self, it: &TaskContext, actions: &mut Vec<PodAction>) -> String {
+        self.timeout = it.run.timeout;
         // In a paused pool nothing is rebooted or begun, so the time does not count.
         let is_paused = it.slot.is_some_and(|slot| slot.is_suspended);
         if is_paused && matches!(self.stage, Stage::Rebooting | Stage::Recovering) {
@@ -270,6 +273,8 @@ impl Task {
             }
         } else if it.run.reboot == Reboot::Never || is_spared {
             Next::To(Stage::Recovering)
+        } else if it.run.reboot == Reboot::ByWork {
+            Next::Stay("it waits for the reboot that its work has asked for".into())
         } else {
             let warning = it.agent.and_then(|agent| agent.warning.as_ref());
             let warning = warning.map(|it| format!(" (the agent says: {it})")).unwrap_or_default();
@@ -279,7 +284,7 @@ impl Task {
 
     fn recover(&self, it: &TaskContext) -> Next {
         let is_fit = it.slot.is_some_and(|slot| slot.fit_for.as_ref() == Some(&self.token));
-        match it.slot.and_then(|slot| slot.unfit_until.as_ref()) {
+        match it.slot.and_then(|slot| slot.awaited_state.as_ref()) {
             _ if it.run.has_verify && it.may_begin(&self.token, true) => Next::To(Stage::Verifying),
             _ if !it.run.has_verify && is_fit => Next::To(Stage::Succeeded),
             Some(until) => Next::Stay(format!("it waits until {until}")),
@@ -296,16 +301,18 @@ impl Task {
 
     /// Returns what the task asks of the drain job.
     pub(super) fn request(&self, view: &View) -> RunRequest {
+        let reboot = view.run(&self.run).map(|run| run.reboot);
         let order = || RebootOrder {
             token: self.token.to_string(),
             boot_id: self.agent_boot.to_string(),
-            if_required: view.run(&self.run).is_some_and(|run| run.reboot != Reboot::Always),
+            if_required: reboot.is_some_and(|it| it != Reboot::Always),
         };
         let activity = match self.stage {
             Stage::Draining => Activity::Waiting { is_trial: false },
             Stage::Working | Stage::Verifying => Activity::Working,
             // Its pod may have outlasted the timeout.
             Stage::Failed if self.pods(view).any(RunPod::is_at_work) => Activity::Working,
+            Stage::Rebooting if reboot == Some(Reboot::ByWork) => Activity::Working,
             Stage::Rebooting => Activity::Rebooting(order()),
             Stage::Recovering => Activity::Recovering,
             Stage::Succeeded => Activity::Finished,

@@ -18,11 +18,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::maintenance;
-use crate::flags::{self, Connection};
+use crate::flags::Connection;
 
 /// List the times that nodes were out of service: who asked, why, what was evicted and how it ended
 ///
-/// The last 20 trips of each node are kept, until 30 days after its Node has been deleted.
+/// The last 20 trips of each node are kept. Those of a deleted Node go 30 days after its last trip.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nodeward history worker-1
@@ -34,8 +34,8 @@ pub struct Args {
     /// Show this pool alone, and draw its timeline
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     pool: Option<String>,
-    /// Leave out the trips that ended longer ago than this
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    /// Leave out the trips that ended longer ago than this, such as 12h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = age)]
     since: Option<Duration>,
     #[command(flatten)]
     output: Output,
@@ -52,6 +52,12 @@ struct Trip {
     node: String,
     #[serde(flatten)]
     record: TripRecord,
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    let signed = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
+    signed.and_then(Duration::try_from).map_err(|_| "give a duration such as 90m, 12h or 30d")
 }
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {

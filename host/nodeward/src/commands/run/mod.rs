@@ -87,7 +87,12 @@ pub async fn run(connection: &Connection, Args { command }: &Args) -> Result<()>
         }
         Command::Resume(Name { name }) => {
             patch(client, name, json!({"spec": {"suspend": false}})).await?;
-            say(format!("Run {name} is no longer suspended."))
+            say(match get(client, name).await?.stored.status.phase {
+                Some(RunPhase::Halted) => format!(
+                    "Run {name} is not suspended, but it has halted. To see why: nodeward run watch {name}"
+                ),
+                _ => format!("Run {name} is not suspended."),
+            })
         }
         Command::Retry(Name { name }) => retry(client, name).await,
         Command::Abort(Name { name }) => abort(client, name).await,
@@ -141,7 +146,16 @@ async fn start(client: &Client, file: &Path) -> Result<String> {
         wanted.selector.is_some(),
         "{document}: it has no nodeSelector, so it would do nothing; {{}} selects every node"
     );
-    match find(client, name).await? {
+    let mut found = find(client, name).await?;
+    // A run that was refused before it began anything gives way to its correction.
+    let is_refused = |it: &mut RunObject| {
+        let status = &it.stored.status;
+        status.attempts == 0 && status.conditions.iter().any(|it| it.reason == "Invalid")
+    };
+    if let Some(refused) = found.take_if(is_refused) {
+        client.delete(&runs(), name, &refused.stored.uid).await?;
+    }
+    match found {
         Some(there)
             if (&there.run.digest, &there.run.selector) == (&wanted.digest, &wanted.selector) =>
         {
@@ -165,8 +179,8 @@ async fn start(client: &Client, file: &Path) -> Result<String> {
 
 async fn retry(client: &Client, name: &str) -> Result<()> {
     let status = get(client, name).await?.stored.status;
-    let is_lost = status.conditions.iter().any(|condition| condition.reason == "ProgressLost");
-    if status.nodes.failed == 0 && !is_lost {
+    let awaits_retry = |reason: &str| ["ProgressLost", "Interrupted"].contains(&reason);
+    if status.nodes.failed == 0 && !status.conditions.iter().any(|it| awaits_retry(&it.reason)) {
         return say(format!("No node of run {name} has failed, so there is nothing to try again."));
     }
     let annotations = json!({RETRY: jiff::Timestamp::now()});

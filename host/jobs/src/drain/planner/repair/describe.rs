@@ -45,6 +45,10 @@ impl Repair {
                 ("RepairHalted", false, "too many nodes are unfit for it to be repaired".into())
             }
             (None, Some(rules)) => match self.next_step(it) {
+                Some(step) if it.lacks_run_for(step) => {
+                    let why = "needs a valid MaintenanceRun of that name, with no nodeSelector";
+                    ("RepairRunMissing", true, format!("the step {step} {why}"))
+                }
                 Some(step) => {
                     let at = self.unfit_since.unwrap_or(it.now) + it.after() + 1;
                     let at = Timestamp::from_second(at).unwrap_or_default();

@@ -73,6 +73,11 @@ impl View {
         matches!(self.verdicts.get(&node.name), Some(Verdict::Unfit(_)))
     }
 
+    /// Whether a policy would keep the node out of service, were it drained.
+    pub(super) fn is_unfit_or_unknown(&self, node: &Node) -> bool {
+        matches!(self.verdicts.get(&node.name), Some(Verdict::Unfit(_) | Verdict::Unknown(_)))
+    }
+
     /// Whether the node counts against `maxUnavailable`, even if it holds no slot.
     pub(super) fn is_unavailable(&self, node: &Node) -> bool {
         marks::is_unavailable(node) || self.is_unfit(node)
@@ -93,10 +98,12 @@ impl View {
     fn is_in_other_hands(&self, node: &Node, ledger: &Ledger, repair: Option<&Repair>) -> bool {
         let (slot, token) = (ledger.slot(&node.uid), repair.and_then(Repair::token));
         let mut others = self.demands_on(&node.name).iter().filter(|it| Some(&it.token) != token);
-        token.is_none()
-            && (node.cordon == Some(Cordon::Theirs)
-                || marks::is_being_removed(node)
-                || others.any(|demand| has_node(demand, slot)))
+        let is_taken = node.cordon == Some(Cordon::Theirs) || marks::is_being_removed(node);
+        match token {
+            // A step that still waits for its slot gives way to a person.
+            Some(_) => is_taken && slot.is_none(),
+            None => is_taken || others.any(|demand| has_node(demand, slot)),
+        }
     }
 }
 

@@ -96,6 +96,12 @@ impl Circumstances<'_> {
         self.view.demands_on(&self.node.name).iter().find(|demand| demand.token == *token)
     }
 
+    /// Whether a step names a run that is missing or invalid. That is a mistake, so the repair
+    /// neither drains the node for the step nor passes on to a harsher one.
+    pub(super) fn lacks_run_for(&self, step: &RepairStep) -> bool {
+        matches!(step, RepairStep::Run(name) if !self.view.run_templates.contains(name))
+    }
+
     /// Says why a step cannot be carried out on this node, so that the node is not drained for it.
     pub(super) fn obstacle(&self, step: &RepairStep) -> Option<&'static str> {
         match step {
@@ -171,11 +177,15 @@ impl Repair {
         steps.find(|step| !self.tried.contains(step) && it.obstacle(step).is_none())
     }
 
+    fn due_step<'a>(&self, it: &Circumstances<'a>) -> Option<&'a RepairStep> {
+        self.next_step(it).filter(|step| !it.lacks_run_for(step))
+    }
+
     fn ask_for_next_step(&mut self, it: &Circumstances, ledger: &mut Ledger) {
         if let Health::Unfit(cause) = &it.health {
             self.cause = printable(cause, MAX_CAUSE_BYTES).into();
         }
-        self.current = self.next_step(it).map(|step| Attempt {
+        self.current = self.due_step(it).map(|step| Attempt {
             step: step.clone(),
             token: format!("repair-{}", ledger.new_id()).into(),
             asked: it.now,
@@ -218,10 +228,12 @@ impl Repair {
                 Progress::UnderWay => {}
                 Progress::Failed(why) => (attempt.failure, attempt.ended) = (Some(why), None),
                 Progress::Ended { is_verified: true } if it.health == Health::Fit => return,
-                Progress::Ended { .. } => {
+                Progress::Ended { is_verified } => {
                     let is_late = it.now > *attempt.ended.get_or_insert(it.now) + it.after();
                     if is_late && matches!(it.health, Health::Unfit(_)) {
                         attempt.failure = Some("the node was still unfit afterwards".into());
+                        // A run that never got to verify the node has not ended.
+                        attempt.ended.take_if(|_| !is_verified);
                     }
                 }
             }
@@ -237,7 +249,7 @@ impl Repair {
         let is_failed_run = matches!(failed.step, RepairStep::Run(_)) && failed.ended.is_none();
         it.may_begin_step()
             && it.health != Health::Unknown
-            && !(is_failed_run && self.next_step(it).is_none())
+            && !(is_failed_run && self.due_step(it).is_none())
     }
 
     pub(super) fn demand(&self, it: &Circumstances) -> Option<Demand> {
