@@ -100,6 +100,17 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> 
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => return None,
             else => std::future::pending().await,
         };
+        self.record(key, result)
+    }
+
+    /// Collects every attempt that has ended, without waiting. A pass that begins with this takes
+    /// in all of them, where [`Self::next`] alone would need a pass for each.
+    pub fn finished(&mut self) -> Vec<(K, T)> {
+        let ended = Vec::from_iter(std::iter::from_fn(|| self.tasks.try_join_next()).flatten());
+        ended.into_iter().filter_map(|(key, result)| self.record(key, result)).collect()
+    }
+
+    fn record(&mut self, key: K, result: Result<T, ApiError>) -> Option<(K, T)> {
         let value = result.map_err(|error| self.fail(&key, error)).ok()?;
         let entry = self.find(&key)?;
         (entry.due, entry.error) = (Some(Instant::now() + CONFIRMATION), None);
@@ -109,5 +120,23 @@ impl<K: Clone + PartialEq + Send + 'static, T: Send + 'static> RetryQueue<K, T> 
 
     fn find(&mut self, key: &K) -> Option<&mut Entry<K>> {
         self.wanted.iter_mut().find(|entry| entry.key == *key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn one_call_collects_every_attempt_that_has_ended() {
+        let mut queue = RetryQueue::default();
+        for key in queue.due(&[1, 2, 3]) {
+            queue.start(key, async move { Ok(key * 10) });
+        }
+        tokio::task::yield_now().await;
+        let mut finished = queue.finished();
+        finished.sort();
+        assert_eq!(finished, [(1, 10), (2, 20), (3, 30)]);
+        assert_eq!(queue.due(&[1, 2, 3]), [0; 0]);
     }
 }

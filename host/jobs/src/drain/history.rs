@@ -45,6 +45,7 @@ impl HistoryWriter {
 
     /// Takes the trips that have been written out of the ledger.
     pub fn forget_written(&mut self, ledger: &mut Ledger) {
+        self.written.extend(self.writes.finished().into_iter().map(|(id, ())| id));
         self.written.retain(|id| ledger.ended.iter().any(|ended| ended.trip.id == *id));
         ledger.ended.retain(|ended| !self.written.contains(&ended.trip.id));
     }

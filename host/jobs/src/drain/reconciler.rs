@@ -136,6 +136,9 @@ impl Reconciler for DrainReconciler {
         informers: &Informers,
         reporter: &mut Reporter,
     ) -> Result<Option<UnixTime>, Blocked> {
+        self.node_writes.finished();
+        let checked = self.checks.finished();
+        self.note_checks(checked);
         let order_policies = self.latest_policies.borrow_and_update().clone();
         let health_policies = self.latest_health_policies.borrow_and_update().clone();
         let stored = self.load_ledger(informers).await?;
@@ -220,9 +223,7 @@ impl Reconciler for DrainReconciler {
             Ok(()) = self.latest_health_policies.changed() => {}
             () = self.history.changed() => {}
             _ = self.node_writes.next() => {}
-            checked = self.checks.next() => if let Some((EmptyCheck { slot, tokens, .. }, true)) = checked {
-                self.confirmed_empty.insert(slot, tokens);
-            },
+            checked = self.checks.next() => self.note_checks(checked),
             () = self.evictions.failures_changed() => {}
             () = self.taints.failures_changed() => {}
             () = self.conditions.failures_changed() => {}
@@ -235,6 +236,11 @@ impl Reconciler for DrainReconciler {
 }
 
 impl DrainReconciler {
+    fn note_checks(&mut self, checked: impl IntoIterator<Item = (EmptyCheck, bool)>) {
+        let empty = checked.into_iter().filter(|(_, is_empty)| *is_empty);
+        self.confirmed_empty.extend(empty.map(|(check, _)| (check.slot, check.tokens)));
+    }
+
     async fn watch_workloads(&mut self, is_needed: bool) {
         if !is_needed {
             self.workloads = None;

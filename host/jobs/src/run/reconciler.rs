@@ -104,6 +104,7 @@ impl RunReconciler {
         let loaded = self.ledger.load(|| informers.relist_except(&shared), read_ledger).await?;
         let stored = loaded.deleted.unwrap_or(loaded.contents);
         let objects = Objects::read(informers, &self.config).await.map_err(Blocked::not_synced)?;
+        self.requests.finished();
         for (action, error) in self.requests.failures() {
             if let PodAction::Create { run, step, .. } = action
                 && let Some(run) = objects.run(run)
