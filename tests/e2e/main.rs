@@ -1,6 +1,7 @@
 //! The real binary against a real API server. A test has a clean cluster to itself, and fails if a
 //! guarantee is broken at any event, whatever else it asserts.
 
+mod agent_in_guest;
 mod agreement;
 mod allocation;
 mod authors;

@@ -6,7 +6,6 @@ mod applying;
 mod bad_input;
 mod discovery;
 mod faults;
-mod guest;
 mod planner;
 mod reboots;
 mod rollouts;
@@ -17,12 +16,12 @@ pub use nodeward_lab::manifests::*;
 
 pub use crate::support::*;
 
-const VFIO: &str = "vfio-pci";
+pub const VFIO: &str = "vfio-pci";
 const FLAGS: &str = "--enforce=sriov,drain --disable=cidr,labels";
 const PLUGIN_PODS: &str = "/api/v1/namespaces/nodeward-system/pods";
 
 /// Runs a test on a cluster with one pool, `all`, of one slot.
-fn sriov_scenario(pool_spec: Value, test: impl AsyncFnOnce(&Lab)) {
+pub fn sriov_scenario(pool_spec: Value, test: impl AsyncFnOnce(&Lab)) {
     upstream_scenario(async |lab| {
         lab.allow_cordons(1);
         lab.api.create_all([pool("all", pool_spec), service_account("default")]).await;
@@ -30,7 +29,7 @@ fn sriov_scenario(pool_spec: Value, test: impl AsyncFnOnce(&Lab)) {
     });
 }
 
-async fn configuring(lab: &Lab) -> Controller {
+pub async fn configuring(lab: &Lab) -> Controller {
     lab.controller(&format!("{FLAGS} {QUICK}")).await
 }
 
@@ -43,11 +42,11 @@ async fn want(lab: &Lab, vfs: u32) {
     lab.api.apply(sriov_policy("fast", "eth0", vfs, json!({}))).await;
 }
 
-fn vfio() -> Value {
+pub fn vfio() -> Value {
     json!({"deviceType": VFIO})
 }
 
-async fn delete_policy(lab: &Lab, name: &str) {
+pub async fn delete_policy(lab: &Lab, name: &str) {
     lab.api.delete(&format!("{SRIOV_POLICIES}/{name}")).await;
 }
 

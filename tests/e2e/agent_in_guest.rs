@@ -1,4 +1,4 @@
-//! The real binary on a real kernel.
+//! The real agent on a real kernel. This is the slowest test, and its name makes it start first.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use nodeward_lab::kernel::behaviours;
 use nodeward_lab::{Guest, until_within};
 
-use super::*;
+use crate::sriov::*;
 
 const START_AGENT: &str = r#"
 nodeward agent --kubeconfig=/share/kubeconfig --node-name=guest --host-root=/host --discovery \
