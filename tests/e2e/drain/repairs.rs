@@ -198,14 +198,14 @@ fn a_step_that_waits_for_its_slot_gives_way_to_a_person_who_cordons_the_node() {
 }
 
 #[test]
-fn a_node_that_recovers_too_late_to_be_verified_by_its_last_step_stays_drained() {
+fn a_node_that_recovers_late_from_its_last_step_is_given_back_only_once_it_is_verified() {
     scenario(async |lab| {
         let steps = json!({"steps": [{"run": "mend"}]});
         let (_controller, pods) = repairing(lab, &["a", "b"], steps).await;
         lab.api
             .patch(&format!("{RUNS}/mend"), json!({"spec": {"verify": run_step("check")}}))
             .await;
-        pods.set("mend verify a", Ending::Exit(1, ""));
+        pods.set("mend verify a", Ending::Never);
         set_broken(lab, "a", Some("1")).await;
         until("the work has run", async || !pods.started().is_empty()).await;
         assert_says(
@@ -215,19 +215,24 @@ fn a_node_that_recovers_too_late_to_be_verified_by_its_last_step_stays_drained()
         set_broken(lab, "a", None).await;
         goes_quiet(lab).await;
         assert!(is_cordoned(lab, "a").await);
+        pods.end("mend verify a", Ending::SUCCESS).await;
+        no_slots(lab).await;
     });
 }
 
 #[test]
-fn a_step_whose_run_is_misspelt_drains_no_node_and_is_not_passed_over() {
+fn a_step_whose_run_is_misspelt_or_invalid_drains_no_node_and_is_not_passed_over() {
     scenario(async |lab| {
         let steps = json!({"steps": [{"run": "mnd"}, "Quarantine"]});
         let (_controller, pods) = repairing(lab, &["a", "b"], steps).await;
         set_broken(lab, "a", Some("1")).await;
         assert_says(unfit(lab, "a", "RepairRunMissing").await, &["run mnd"]);
+        let refused =
+            json!({"nodeSelector": null, "work": {"spec": {"containers": [{"name": "a"}]}}});
+        lab.api.apply(maintenance_run("mnd", refused)).await;
         goes_quiet(lab).await;
         assert_eq!(lab.cordons().await, [""; 0]);
-        lab.api.create(maintenance_run("mnd", json!({"nodeSelector": null}))).await;
+        lab.api.apply(maintenance_run("mnd", json!({"nodeSelector": null}))).await;
         until("it has run", async || pods.started() == ["mnd work a"]).await;
     });
 }

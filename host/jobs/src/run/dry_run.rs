@@ -195,7 +195,9 @@ fn text(it: &RunForecast) -> Vec<String> {
         format!("\n… and {} after those", counted(it.later.len(), "node"))
     };
     vec![
-        format!("{}\n{}{later}", output::inline(&heading), output::table(["WAVE", "NODES"], waves)),
+        format!("{}\n{}{later}", output::inline(&heading), output::table(["WAVE", "NODES"], waves))
+            .trim_end()
+            .into(),
         output::table(["CANNOT BEGIN NOW", "REASON", "MESSAGE"], stuck),
     ]
 }

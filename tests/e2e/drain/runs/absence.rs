@@ -158,15 +158,28 @@ fn an_old_ledger_gives_back_no_node_under_its_work_and_revives_no_run_that_has_s
 
 #[test]
 fn a_node_that_has_failed_stays_drained_when_the_ledger_is_lost() {
-    scenario(async |lab| {
-        let (controller, pods) = half_way(lab).await;
-        pods.end("patch work b", Ending::Exit(1, "")).await;
-        run_says(lab, "patch", "TooManyFailures").await;
-        controller.stop().await;
-        lab.api.delete(RUN_LEDGERS).await;
-        let _controller = draining(lab, "--enforce=run").await;
-        assert_eq!(run_says(lab, "patch", "ProgressLost").await["failed"][0]["node"], "b");
-        goes_quiet(lab).await;
-        assert!(is_cordoned(lab, "b").await);
-    });
+    for has_hung in [false, true] {
+        scenario(async |lab| {
+            let (controller, pods) = half_way(lab).await;
+            match has_hung {
+                true => {
+                    _ = lab
+                        .api
+                        .patch(&format!("{RUNS}/patch"), json!({"spec": {"timeout": "1s"}}))
+                        .await
+                }
+                false => pods.end("patch work b", Ending::Exit(1, "")).await,
+            }
+            run_says(lab, "patch", "TooManyFailures").await;
+            controller.stop().await;
+            lab.api.delete(RUN_LEDGERS).await;
+            let _controller = draining(lab, "--enforce=run").await;
+            assert_eq!(run_says(lab, "patch", "ProgressLost").await["failed"][0]["node"], "b");
+            if has_hung {
+                pods.end("patch work b", Ending::SUCCESS).await;
+            }
+            goes_quiet(lab).await;
+            assert!(is_cordoned(lab, "b").await);
+        });
+    }
 }

@@ -117,5 +117,14 @@ fn work_that_asks_for_a_reboot_and_exits_keeps_its_slot_until_the_new_boot() {
         assert_eq!(lab.cordons().await, ["a"]);
         report_boot(lab, "two").await;
         until("b is next", async || pods.started() == ["patch work a", "patch work b"]).await;
+
+        // An abort does not call off the reboot that has been asked for.
+        waits_for(lab, "the reboot that its work has asked for").await;
+        lab.nodeward(["run", "abort", "patch"]).ok();
+        goes_quiet(lab).await;
+        assert!(is_cordoned(lab, "b").await);
+        let rebooted = json!({"status": {"nodeInfo": {"bootID": "new"}}});
+        lab.api.patch(&format!("{NODES}/b/status"), rebooted).await;
+        no_slots(lab).await;
     });
 }

@@ -3,14 +3,15 @@
 use nodeward_model::text::Text;
 
 use super::plan::Pass;
-use super::{Failure, PodState, Run, RunPod, Stage, Task};
+use super::{Failure, PodState, Progress, Record, Run, RunPod, Stage, Task};
 
 /// A record names no more nodes than this. One is enough to halt its run.
 const MAX_INTERRUPTED: usize = 20;
 
 impl Pass<'_> {
-    /// Keeps the node of a task that nobody wants any more, for as long as its pod may run. A pod
-    /// that is not bound yet may still be, so that has to be gone too.
+    /// Keeps the node of a task that nobody wants any more, for as long as its pod may run or
+    /// the reboot that the pod has asked for may come. A pod that is not bound yet may still be,
+    /// so that has to be gone too.
     pub(super) fn end_unwanted(&mut self, mut task: Task) {
         let (view, now) = (self.view, self.now);
         // A repair waits for the failure of a step whose run is missing.
@@ -28,30 +29,36 @@ impl Pass<'_> {
             .actions
             .extend(left.iter().filter(|it| !may_finish(it)).filter_map(|it| it.delete()));
 
-        let Some(pod) = left.first().filter(|_| view.node(&task.node).is_some()) else {
-            return if is_awaited {
-                self.progress().tasks.push(task)
-            } else {
-                self.remember(&task)
-            };
-        };
-        // No run is left to say that it is stuck, so its slot must.
-        let due = task.since + task.timeout + 1;
-        if now >= due {
+        let (node, due) = (view.node(&task.node), task.since + task.timeout + 1);
+        let pod = left.first().filter(|_| node.is_some());
+        let is_going_down = node.is_some_and(|node| node.boot_id == task.node_boot)
+            && task.does_work_reboot
+            && (task.stage == Stage::Rebooting
+                || (task.stage == Stage::Working && self.has_pod_succeeded(&task)));
+        if now < due && (pod.is_some() || is_going_down) {
+            self.plan.again_at = self.plan.again_at.into_iter().chain([due]).min();
+        } else if let Some(pod) = pod {
+            // No run is left to say that it is stuck, so its slot must.
             let message =
                 format!("its run is gone, and pod {} has outlasted the timeout", pod.name);
             task.failure.get_or_insert_with(|| Failure::new("TimedOut", message));
-        } else {
-            self.plan.again_at = self.plan.again_at.into_iter().chain([due]).min();
+        } else if !is_awaited {
+            return self.remember(&task);
         }
         self.progress().tasks.push(task);
     }
 
+    /// Whether the pod of the task's present stage has succeeded.
+    fn has_pod_succeeded(&self, task: &Task) -> bool {
+        let is_its_own = |pod: &RunPod| task.pod.as_ref() == Some(&pod.uid);
+        task.pods(self.view).any(|pod| is_its_own(pod) && pod.state == PodState::Succeeded)
+    }
+
     /// Notes how far a deleted run got on a node, so that it repeats nothing unasked if it returns.
     fn remember(&mut self, task: &Task) {
-        let has_succeeded = task.pods(self.view).last().is_some_and(|pod| {
-            task.pod.as_ref() == Some(&pod.uid) && pod.state == PodState::Succeeded
-        });
+        let mut slots = self.view.drains.slots.iter();
+        let is_fit = slots.any(|slot| slot.node == task.node && !slot.was_unfit);
+        let has_succeeded = is_fit && self.has_pod_succeeded(task);
         let Some(record) = self.record_of(task) else { return };
         if has_succeeded && (task.stage == Stage::Verifying || record.is_work_only) {
             self.finish(task, true);
@@ -84,23 +91,28 @@ impl Pass<'_> {
         let (view, now) = (self.view, self.now);
         let slots = view.drains.slots.iter().filter(|it| it.has_drained && !it.is_abandoned);
         for slot in slots.filter(|slot| run.reported_failures.contains(&slot.node)) {
-            let is_free = !self.has_task_on(&slot.node);
-            let mut records = self.progress().runs.iter_mut().filter(|it| it.uid == run.uid);
-            let Some(record) = records.find(|it| it.retry_at_halt.is_some()) else { return };
-            if is_free && !record.done.contains(&slot.node) {
-                let mut task = Task {
-                    run: run.name.clone(),
-                    record: Some(record.id.clone()),
-                    node: slot.node.clone(),
-                    token: record.new_token(),
-                    began: now,
-                    ..Task::default()
-                };
-                let failure =
-                    Failure::new("ProgressLost", "it had failed before the RunLedger was lost");
-                task.fail(failure, run.retry.clone(), now);
-                self.progress().tasks.push(task);
-            }
+            let Progress { runs, tasks } = self.progress();
+            let is_halted = |it: &&mut Record| it.uid == run.uid && it.retry_at_halt.is_some();
+            let Some(record) = runs.iter_mut().find(is_halted) else { return };
+            let is_left = !record.done.contains(&slot.node);
+            let Some(node) = view.node(&slot.node).filter(|_| is_left) else { continue };
+            // A pod that has outlasted the timeout has a task already, which is of no record.
+            let mut task = match tasks.iter().position(|task| task.node == node.name) {
+                Some(at) if tasks[at].run == run.name && tasks[at].record.is_none() => {
+                    tasks.remove(at)
+                }
+                Some(_) => continue,
+                None => {
+                    let (run, node, token) =
+                        (run.name.clone(), node.name.clone(), record.new_token());
+                    Task { run, node, token, began: now, ..Task::default() }
+                }
+            };
+            task.record = Some(record.id.clone());
+            let failure =
+                Failure::new("ProgressLost", "it had failed before the RunLedger was lost");
+            task.fail(failure, view.context(run, node, now).retry(), now);
+            tasks.push(task);
         }
     }
 }

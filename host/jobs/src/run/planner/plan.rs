@@ -84,8 +84,13 @@ pub fn plan(view: &View, ledger: &Ledger, now: UnixTime) -> Plan {
     pass.delete_old_pods();
     let Ledger { progress, requests } = &mut pass.plan.ledger;
     requests.begun = progress.tasks.iter().map(|task| task.request(view)).collect();
-    let templates =
-        view.runs.iter().filter(|it| it.selector.is_none() && view.refusal(it).is_none());
+    // Until a template has been checked, as after a restart, the last word on it stands.
+    let is_usable = |run: &&Arc<Run>| match view.checked.get(&run.digest) {
+        _ if run.selector.is_some() || run.error.is_some() => false,
+        Some(verdict) => verdict.is_ok(),
+        None => ledger.requests.templates.contains(&run.name),
+    };
+    let templates = view.runs.iter().filter(is_usable);
     requests.templates = templates.map(|run| run.name.clone()).collect();
     pass.plan
 }

@@ -29,8 +29,9 @@ pub struct Task {
     pub(super) digest: Text,
     pub(super) node_boot: Text,
     pub(super) agent_boot: Text,
-    /// The run's timeout as it was last seen, for when the run has been deleted.
+    /// The run's timeout and whether its work reboots, for when the run has been deleted.
     pub(super) timeout: i64,
+    pub(super) does_work_reboot: bool,
     /// The UID of the stage's pod. No other pod is ever bound for it.
     pub(super) pod: Option<Text>,
     /// When the work's pod was seen to end as if by a reboot.
@@ -161,7 +162,9 @@ impl Task {
 
     /// Steps the task until it rests, and says what it waits for.
     pub(super) fn advance(&mut self, it: &TaskContext, actions: &mut Vec<PodAction>) -> String {
-        self.timeout = it.run.timeout;
+        (self.timeout, self.does_work_reboot) = (it.run.timeout, it.run.reboot == Reboot::ByWork);
+        // A task can be marked as overdue while its run is deleted.
+        self.failure.take_if(|_| self.stage != Stage::Failed);
         // In a paused pool nothing is rebooted or begun, so the time does not count.
         let is_paused = it.slot.is_some_and(|slot| slot.is_suspended);
         if is_paused && matches!(self.stage, Stage::Rebooting | Stage::Recovering) {
@@ -301,18 +304,17 @@ impl Task {
 
     /// Returns what the task asks of the drain job.
     pub(super) fn request(&self, view: &View) -> RunRequest {
-        let reboot = view.run(&self.run).map(|run| run.reboot);
         let order = || RebootOrder {
             token: self.token.to_string(),
             boot_id: self.agent_boot.to_string(),
-            if_required: reboot.is_some_and(|it| it != Reboot::Always),
+            if_required: view.run(&self.run).is_some_and(|run| run.reboot != Reboot::Always),
         };
         let activity = match self.stage {
             Stage::Draining => Activity::Waiting { is_trial: false },
             Stage::Working | Stage::Verifying => Activity::Working,
             // Its pod may have outlasted the timeout.
             Stage::Failed if self.pods(view).any(RunPod::is_at_work) => Activity::Working,
-            Stage::Rebooting if reboot == Some(Reboot::ByWork) => Activity::Working,
+            Stage::Rebooting if self.does_work_reboot => Activity::Working,
             Stage::Rebooting => Activity::Rebooting(order()),
             Stage::Recovering => Activity::Recovering,
             Stage::Succeeded => Activity::Finished,

@@ -208,7 +208,8 @@ impl Repair {
         }
         // A later step takes over a node that is out already.
         let is_out = slot.is_some() || ledger.slot(&self.uid).is_some_and(|it| it.has_drained);
-        self.current = (is_out || self.unfit_since.is_some()).then_some(attempt);
+        let is_due = self.unfit_since.is_some() && !it.lacks_run_for(&attempt.step);
+        self.current = (is_out || is_due).then_some(attempt);
     }
 
     fn await_recovery(&mut self, mut attempt: Attempt, it: &Circumstances, ledger: &mut Ledger) {
@@ -218,7 +219,8 @@ impl Repair {
         }
         // A failure is shown for one pass before the next step, so that the history gets it.
         if attempt.failure.is_some() {
-            if it.health == Health::Fit && attempt.step == RepairStep::Reboot {
+            let is_verified = matches!(attempt.progress(it), Progress::Ended { is_verified: true });
+            if it.health == Health::Fit && (is_verified || attempt.step == RepairStep::Reboot) {
                 return;
             } else if self.may_leave(&attempt, it) {
                 return self.ask_for_next_step(it, ledger);
