@@ -35,6 +35,9 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Make the run in a file, and show its progress until it succeeds or halts
+    #[command(after_help = "Examples:
+  nodeward run start -f patch.yaml
+  nodeward run start -f patch.yaml --detach")]
     Start {
         /// A YAML or JSON file with one MaintenanceRun, or - for standard input
         #[arg(long = "filename", short, value_name = "FILE")]
@@ -46,6 +49,9 @@ enum Command {
         watch: watch::Args,
     },
     /// Show a run's progress until it succeeds, or exit with 1 once it halts. Ctrl-C leaves it running
+    #[command(after_help = "Examples:
+  nodeward run watch patch-2027-01
+  nodeward run watch patch-2027-01 --timeout 8h -o json")]
     Watch {
         #[command(flatten)]
         run: Name,
@@ -53,12 +59,20 @@ enum Command {
         watch: watch::Args,
     },
     /// Begin no further node. Those that have begun are finished
+    #[command(after_help = "Examples:
+  nodeward run suspend patch-2027-01")]
     Suspend(Name),
     /// Let a suspended run go on
+    #[command(after_help = "Examples:
+  nodeward run resume patch-2027-01")]
     Resume(Name),
     /// Do the work again on every node that has failed. `nodeward retry NODE` does that for one
+    #[command(after_help = "Examples:
+  nodeward run retry patch-2027-01")]
     Retry(Name),
     /// Delete a run. Work that is running finishes, and then all its nodes are given back, even those that failed
+    #[command(after_help = "Examples:
+  nodeward run abort patch-2027-01")]
     Abort(Name),
 }
 
