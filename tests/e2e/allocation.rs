@@ -299,7 +299,7 @@ fn it_runs_with_no_flags_and_with_the_job_disabled() {
         let controller = lab
             .controller_via(
                 &proxy,
-                "--enforce=all --cluster-cidr=10.0.0.0/16 --allocate-node-cidrs=false --disable=labels,drain,sriov",
+                "--enforce=all --cluster-cidr=10.0.0.0/16 --allocate-node-cidrs=false --disable=labels,drain,sriov,run",
             )
             .await;
         let status = lab.status("the job is gone", |status| status["cidr"].is_null()).await;

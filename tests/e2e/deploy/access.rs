@@ -7,7 +7,7 @@ const REFUSAL: &str = "the agent of node a may";
 #[test]
 fn a_job_has_only_the_permissions_of_its_mode() {
     bare_scenario(async |lab| {
-        helm(lab, "install nodeward CHART --create-namespace", &json!({}));
+        install_with_pool(lab, &json!({})).await;
         until("the roles are in force", async || may(lab, "nodeward", "list nodes")).await;
         let (evict, claim) = ("create pods --subresource=eviction -A", "update addressledgers");
         for what in [

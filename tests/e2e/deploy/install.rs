@@ -128,7 +128,7 @@ fn values_reach_the_controller_and_uninstalling_changes_no_label_cidr_or_vf() {
                 "nfd": {"hook": "labels", "source": "builtin:nfd", "settings": "disableAutoPrefix: true"},
             },
         });
-        helm(lab, "install nodeward CHART --create-namespace", &values);
+        install_with_pool(lab, &values).await;
         outlives_its_removal(lab, "example.com/rack", || {
             _ = helm(lab, "uninstall nodeward", &Value::Null)
         })

@@ -16,6 +16,19 @@ fn helm(lab: &Lab, args: &str, values: &Value) -> String {
     tool(lab, "helm", &format!("{args} --namespace={}", chart::NAMESPACE), &values.to_string()).ok()
 }
 
+/// Installs the chart with its MaintenancePool, and does not wait for pods. Without `--wait`, Helm
+/// can look for that kind before a busy API server serves it, so the CRDs are applied first.
+async fn install_with_pool(lab: &Lab, values: &Value) {
+    lab.api.apply_yaml(&offline("crds", "").ok()).await;
+    until("discovery has the kind", async || {
+        tool(lab, "kubectl", "api-resources --api-group=nodeward.io", "")
+            .stdout
+            .contains("MaintenancePool")
+    })
+    .await;
+    helm(lab, "install nodeward CHART --create-namespace", values);
+}
+
 fn all_jobs(mode: &str) -> Value {
     json!({"cidr": mode, "labels": mode, "drain": mode, "sriov": mode})
 }

@@ -84,7 +84,7 @@ impl Contender {
                 &[
                     "controller",
                     "--enforce=cidr",
-                    "--disable=labels,drain,sriov",
+                    "--disable=labels,drain,sriov,run",
                     RANGE,
                     "--namespace=kube-system",
                     "--listen=127.0.0.1:0",

@@ -95,7 +95,7 @@ fn commands(
     let ours = [
         "controller",
         "--enforce=labels",
-        "--disable=cidr,drain,sriov",
+        "--disable=cidr,drain,sriov,run",
         "--leader-elect=false",
         "--listen=127.0.0.1:0",
         "--kubeconfig",
