@@ -183,3 +183,28 @@ fn a_node_that_has_failed_stays_drained_when_the_ledger_is_lost() {
         });
     }
 }
+
+#[test]
+fn a_new_leader_does_not_give_back_a_node_that_is_being_drained_while_it_checks_the_pods() {
+    scenario(async |lab| {
+        cluster(lab, &["a"], json!({})).await;
+        lab.api.create(service_account("default")).await;
+        let mut slow = owned_pod("web", "ReplicaSet", "a");
+        slow["spec"]["terminationGracePeriodSeconds"] = 30.into();
+        lab.api.create(slow).await;
+        let (controller, _pods) = working(lab).await;
+        start(lab, json!({})).await;
+        until("it is evicted", async || evictions(lab) > 0).await;
+        controller.stop().await;
+
+        let checks = lab.proxy.inject(Fault::STALL, |request| request.writes(RUN_PODS));
+        let _controller = draining(lab, "--enforce=run").await;
+        checks.caught(1).await;
+        lab.renewals(4).await;
+        assert!(is_cordoned(lab, "a").await);
+        checks.heal();
+        lab.api.delete(&format!("{}?gracePeriodSeconds=0", pod_path("web"))).await;
+        succeeds(lab).await;
+        assert_eq!(lab.cordons().await, ["a"]);
+    });
+}

@@ -43,6 +43,9 @@ pub struct Record {
     pub(super) token: Text,
     /// How many times work has been begun.
     pub attempts: u64,
+    /// The digest whose pods the API server last accepted. A new leader checks them again, and
+    /// keeps the run's queue meanwhile, so that no node which is being drained is given back.
+    pub(super) accepted_digest: Text,
     /// The digest with which a node has last succeeded.
     pub(super) proven_digest: Text,
     /// The nodes that have succeeded or were skipped. It is emptied once the run has succeeded.

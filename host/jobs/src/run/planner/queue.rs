@@ -103,6 +103,9 @@ impl Pass<'_> {
             self.plan.runs.insert(run.name.clone(), RunPlan { state, ..RunPlan::default() });
             return;
         };
+        if view.checked.get(&run.digest).is_some_and(Result::is_ok) {
+            self.progress().runs[place].accepted_digest = run.digest.clone();
+        }
         self.skip_overridden(place, earlier);
         let mut left = view.nodes_left(run, self.progress());
         let state = self.state(run, place, left.is_empty());
@@ -178,7 +181,7 @@ impl Pass<'_> {
             }
             _ if has_begun_all && tasks == 0 => RunState::Succeeded,
             _ if run.is_suspended => RunState::Suspended,
-            _ if !self.view.checked.contains_key(&run.digest) => RunState::Checking,
+            _ if record.accepted_digest != run.digest => RunState::Checking,
             _ if record.attempts == 0 && under_way >= MAX_RUNS_UNDER_WAY => RunState::TooManyRuns,
             _ => RunState::Running,
         }
