@@ -7,9 +7,9 @@ use super::absences::{Absence, Target};
 use super::faults::{Kind, Lasting};
 use super::world::World;
 use crate::manifests::drain_request;
-use crate::paths::{CLUSTER_CIDRS, FEATURES, NODES, PODS, RULES, SRIOV_POLICIES};
+use crate::paths::{CLUSTER_CIDRS, FEATURES, LEDGER, NODES, PODS, RULES, SRIOV_POLICIES};
 use crate::watcher::{CNI, Loss};
-use crate::{Api, Host, Refusal};
+use crate::{Api, Host, Refusal, until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mishap {
@@ -118,6 +118,13 @@ impl World<'_> {
         let conflicts =
             |fault: &Lasting| fault.absence().is_some_and(|it| !it.target.may_overlap(target));
         self.end_faults(conflicts).await;
+        // A ledger that went during a failover is made anew, and has yet to learn of the range.
+        let knows_range = async |api: &Api| api.get(LEDGER).await.to_string().contains("workers");
+        let is_range = matches!(target, Target::ClusterCidrs | Target::Crd(CLUSTER_CIDRS));
+        if is_range && !knows_range(&self.lab.api).await {
+            self.end_faults(|_| true).await;
+            until("the ledger knows the range", async || knows_range(&self.lab.api).await).await;
+        }
         let absence = Absence::begin(&self.lab.api, target, to_approve).await;
         self.lasting.push(Lasting::new(Kind::Absence(absence), steps));
         format!("{target:?} is deleted, for {steps} steps")
