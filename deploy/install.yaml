@@ -48,6 +48,103 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: "nodeward-viewer"
+  labels:
+    app.kubernetes.io/name: nodeward
+    app.kubernetes.io/part-of: nodeward
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: ["nodeward.io"]
+    resources: ['*']
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: ["apiextensions.k8s.io"]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+  - apiGroups: ["networking.k8s.io"]
+    resources: [servicecidrs]
+    verbs: [get, list]
+  - apiGroups: ["networking.x-k8s.io"]
+    resources: [clustercidrs]
+    verbs: [get, list]
+  - apiGroups: ["apps"]
+    resources: [daemonsets]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims]
+    verbs: [get, list]
+  - apiGroups: ["storage.k8s.io"]
+    resources: [volumeattachments]
+    verbs: [get, list]
+  - apiGroups: ["policy"]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list]
+  - apiGroups: ["maintenance.nvidia.com"]
+    resources: [nodemaintenances]
+    verbs: [get, list]
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, list]
+    resourceNames: ["a9620a8f.nvidia.com"]
+  - apiGroups: ["nodemaintenance.medik8s.io"]
+    resources: [nodemaintenances]
+    verbs: [get, list]
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, list]
+    resourceNames: ["135b1886.medik8s.io"]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovnetworknodestates]
+    verbs: [get, list]
+  - apiGroups: ["nfd.k8s-sigs.io"]
+    resources: [nodefeatures, nodefeaturerules, nodefeaturegroups]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes, replicationcontrollers]
+    verbs: [get, list]
+  - apiGroups: ["apps"]
+    resources: [deployments, statefulsets, replicasets]
+    verbs: [get, list]
+  - apiGroups: ["batch"]
+    resources: [jobs, cronjobs]
+    verbs: [get, list]
+  - apiGroups: ["node.k8s.io"]
+    resources: [runtimeclasses]
+    verbs: [get, list]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovnetworknodepolicies]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "nodeward-requestor"
+  labels:
+    app.kubernetes.io/name: nodeward
+    app.kubernetes.io/part-of: nodeward
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: ["nodeward.io"]
+    resources: [drainrequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["nodeward.io"]
+    resources: [drainledgers, hoststatuses, maintenancepools, maintenancepauses]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: "nodeward"
   labels:
     app.kubernetes.io/name: nodeward
@@ -86,6 +183,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: ["nodeward.io"]
     resources: [maintenancepools, nodestates]
+    verbs: [list, watch]
+  - apiGroups: ["nodeward.io"]
+    resources: [maintenancepauses]
     verbs: [list, watch]
   - apiGroups: ["nodeward.io"]
     resources: [drainrequests]
@@ -138,6 +238,40 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "nodeward-viewer"
+  namespace: "nodeward-system"
+  labels:
+    app.kubernetes.io/name: nodeward
+    app.kubernetes.io/part-of: nodeward
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list]
+  - apiGroups: ["apps"]
+    resources: [controllerrevisions]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "nodeward-requestor"
+  namespace: "nodeward-system"
+  labels:
+    app.kubernetes.io/name: nodeward
+    app.kubernetes.io/part-of: nodeward
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -635,7 +769,7 @@ spec:
                       items:
                         properties:
                           scope:
-                            description: "What the node was emptied for: sriov-pods, all-pods, reboot, or no-pods."
+                            description: "What the node was emptied for: sriov-pods, all-pods, reboot, some-pods or no-pods."
                             type: string
                           token:
                             description: For a DrainRequest, its UID.
@@ -709,6 +843,12 @@ spec:
                       type: string
                     phase:
                       type: string
+                    podWaits:
+                      description: The demands that wait for pods to end before any is evicted, or have done so.
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     pool:
                       type: string
                     requestedAt:
@@ -737,10 +877,21 @@ spec:
                       format: int64
                       nullable: true
                       type: integer
+                    tool:
+                      description: The tool of --serve that was last asking for the drain, if one was.
+                      nullable: true
+                      type: string
                     trip:
                       description: What the node's history will say of this slot.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    turn:
+                      description: >-
+                        The tokens of the demands whose turn it has been since before a cordon was
+                        lifted.
+                      items:
+                        type: string
+                      type: array
                     uid:
                       description: The Node's UID.
                       type: string
@@ -1044,6 +1195,17 @@ spec:
         properties:
           spec:
             properties:
+              exclusive:
+                description: >-
+                  Share the node with no other request, run or repair. They take turns while it
+                  stays drained.
+                nullable: true
+                type: boolean
+              expires:
+                description: From this time the request asks for nothing, even if its node is drained.
+                format: date-time
+                nullable: true
+                type: string
               nodeName:
                 maxLength: 253
                 minLength: 1
@@ -1051,6 +1213,32 @@ spec:
                 x-kubernetes-validations:
                 - message: it cannot be changed; make a new request
                   rule: self == oldSelf
+              podResources:
+                description: >-
+                  Evict only the pods that request a resource whose name matches one of these
+                  regular expressions.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                minItems: 1
+                nullable: true
+                type: array
+              podSelector:
+                description: Evict only the pods that match this label selector, such as app!=storage.
+                maxLength: 1024
+                nullable: true
+                type: string
+              priority:
+                description: >-
+                  A higher priority gets a slot first. By default, 0. Repairs go before any
+                  request.
+                format: int32
+                maximum: 1000.0
+                minimum: -1000.0
+                nullable: true
+                type: integer
               reason:
                 description: Why, for people and policies.
                 maxLength: 1024
@@ -1065,9 +1253,40 @@ spec:
                 default: false
                 description: Do not wait for a maintenance window. Everything else still holds.
                 type: boolean
+              waitForPods:
+                description: Once the node is cordoned, evict nothing until these pods have ended.
+                nullable: true
+                properties:
+                  selector:
+                    description: A label selector, such as app=training.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  timeout:
+                    description: After this long, the drain goes on all the same. By default, there is no limit.
+                    maxLength: 20
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: it must be at least 1s
+                      rule: self.matches('[1-9]')
+                required:
+                - selector
+                type: object
             required:
             - nodeName
             type: object
+            x-kubernetes-validations:
+            - message: podSelector cannot be changed; make a new request
+              rule: "has(self.podSelector) ? has(oldSelf.podSelector) && self.podSelector == oldSelf.podSelector : !has(oldSelf.podSelector)"
+            - message: podResources cannot be changed; make a new request
+              rule: "has(self.podResources) ? has(oldSelf.podResources) && self.podResources == oldSelf.podResources : !has(oldSelf.podResources)"
+            - message: waitForPods cannot be changed; make a new request
+              rule: "has(self.waitForPods) ? has(oldSelf.waitForPods) && self.waitForPods == oldSelf.waitForPods : !has(oldSelf.waitForPods)"
+            - message: exclusive cannot be changed; make a new request
+              rule: "has(self.exclusive) ? has(oldSelf.exclusive) && self.exclusive == oldSelf.exclusive : !has(oldSelf.exclusive)"
           status:
             default:
               observedGeneration: -1
@@ -1595,6 +1814,44 @@ spec:
                     description: The node that the controller runs on, which is drained last.
                     nullable: true
                     type: string
+                  pauses:
+                    description: The first 20 pauses of pools.
+                    items:
+                      description: One reason for which a pool is paused.
+                      properties:
+                        holder:
+                          nullable: true
+                          type: string
+                        name:
+                          description: The name of the MaintenancePause, or the query of pauseWhen.
+                          nullable: true
+                          type: string
+                        pool:
+                          type: string
+                        reason:
+                          nullable: true
+                          type: string
+                        source:
+                          enum:
+                          - MaintenancePause
+                          - Annotation
+                          - Spec
+                          - Query
+                          - QueryFailed
+                          type: string
+                        until:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          nullable: true
+                          type: string
+                      required:
+                      - pool
+                      - source
+                      type: object
+                    type: array
                   poolCount:
                     format: int64
                     type: integer
@@ -1619,6 +1876,22 @@ spec:
                       - message
                       - name
                       - reason
+                      type: object
+                    type: array
+                  takenByOthers:
+                    description: The first 20 nodes that someone other than nodeward has taken out of service.
+                    items:
+                      properties:
+                        by:
+                          description: >-
+                            The tool that has cordoned it or is removing it, or else the field manager of
+                            its cordon.
+                          type: string
+                        node:
+                          type: string
+                      required:
+                      - by
+                      - node
                       type: object
                     type: array
                   waiting:
@@ -2397,6 +2670,22 @@ spec:
                       cluster-autoscaler.kubernetes.io/safe-to-evict: "false". By default their nodes wait.
                     nullable: true
                     type: boolean
+                  loadBalancerDelay:
+                    description: |-
+                      Take the node out of cloud load balancers as it is cordoned, and wait this long before the first
+                      eviction. By default, it stays in them.
+                    maxLength: 20
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                  podSelector:
+                    description: |-
+                      Evict only the pods that match this label selector, such as app!=storage. Pods that use a device
+                      which is to change are evicted all the same.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
                   settle:
                     default: 0s
                     description: How long a node keeps its slot after it is back in service.
@@ -2506,6 +2795,16 @@ spec:
                   across all pools, and none goes while another is down.
                 nullable: true
                 type: boolean
+              pauseWhen:
+                description: >-
+                  PromQL queries for the server in --prometheus-url. The pool is paused while one
+                  has a result, or fails.
+                items:
+                  maxLength: 2048
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
               paused:
                 default: false
                 description: |-
@@ -2751,13 +3050,47 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
-              pauseReason:
-                description: The value of the annotation nodeward.io/paused, if it gives a reason.
-                nullable: true
-                type: string
               paused:
                 default: false
                 type: boolean
+              pauses:
+                description: Each reason for which it is paused.
+                items:
+                  description: One reason for which a pool is paused.
+                  properties:
+                    holder:
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name of the MaintenancePause, or the query of pauseWhen.
+                      nullable: true
+                      type: string
+                    pool:
+                      type: string
+                    reason:
+                      nullable: true
+                      type: string
+                    source:
+                      enum:
+                      - MaintenancePause
+                      - Annotation
+                      - Spec
+                      - Query
+                      - QueryFailed
+                      type: string
+                    until:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - pool
+                  - source
+                  type: object
+                type: array
               rollout:
                 description: Of SR-IOV policies. Absent if none of its nodes has an agent.
                 nullable: true
@@ -3745,3 +4078,73 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: maintenancepauses.nodeward.io
+spec:
+  group: nodeward.io
+  names:
+    categories:
+    - nodeward
+    kind: MaintenancePause
+    plural: maintenancepauses
+    singular: maintenancepause
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.pools
+      name: Pools
+      type: string
+    - jsonPath: .spec.holder
+      name: Holder
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Pauses pools, so that no new maintenance begins in them. Delete it to resume.
+        properties:
+          spec:
+            properties:
+              holder:
+                description: Who. `nodeward resume` leaves the pauses of others alone.
+                maxLength: 253
+                nullable: true
+                type: string
+              pools:
+                description: >-
+                  The names of the pools. With none, every pool is paused, including those that
+                  are made later.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                type: array
+              reason:
+                description: Why, for whoever finds their drain waiting.
+                maxLength: 1024
+                nullable: true
+                type: string
+              until:
+                description: When the pause ends by itself. By default, it lasts until it is deleted.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: MaintenancePause
+        type: object
+    served: true
+    storage: true

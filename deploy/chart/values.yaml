@@ -43,11 +43,32 @@ drain:
     enabled: true
     # Its fields other than nodeSelector, such as {maxParallel: 2}.
     spec: {}
+  # More MaintenancePools, each a name and its spec. For example:
+  #   gpu: {nodeSelector: {matchLabels: {pool: gpu}}, maxParallel: 2}
+  pools: {}
+  # Limits across all pools: a number of nodes, or a percentage such as 5%. Default: none.
+  clusterMaxParallel: null
+  clusterMaxUnavailable: null
+  # The tools whose drains nodeward does, in place of their own drainers: nvidia, medik8s, sriov-operator.
+  serve: []
+  # The server that answers the pools' pauseWhen. With it, the controller uses the cluster's DNS, unless
+  # apiServer.host is set.
+  prometheus:
+    url: ""
+    # A file in the pod with a bearer token, such as /var/run/secrets/kubernetes.io/serviceaccount/token.
+    tokenFile: ""
+
+# Who is bound to the roles for people, each as an RBAC subject such as {kind: Group, name: sre}.
+access:
+  # nodeward-viewer may run status, plan, explain and history. For that it reads every pod.
+  viewers: []
+  # nodeward-requestor may run drain and release.
+  requestors: []
 
 sriov:
   # Where the SriovNetworkNodePolicies are. Default: the release's namespace.
   namespace: ""
-  # What goes before a policy's resourceName in a pod's request.
+  # What goes before a policy's resourceName in a pod's request. With the SR-IOV operator, give its own.
   resourcePrefix: openshift.io
 
 run:

@@ -159,8 +159,10 @@ fn crds_prints_upstream_kinds_only_when_asked() {
         "maintenancepools",
         "maintenanceruns",
         "nodestates",
+        "maintenancepauses",
     ];
     assert_eq!(names("crds -o json"), own.map(|plural| format!("{plural}.nodeward.io")));
+    assert_eq!(names("crds -o json --serve=nvidia"), ["nodemaintenances.maintenance.nvidia.com"]);
     let nfd = ["nodefeatures", "nodefeaturegroups", "nodefeaturerules"];
     let upstream = names("crds -o json --compatible").split_off(own.len());
     assert_eq!(upstream[0], "clustercidrs.networking.x-k8s.io");

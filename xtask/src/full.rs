@@ -8,8 +8,14 @@ use anyhow::{Result, ensure};
 
 use crate::{fetch, run};
 
-pub const FOR_TESTS: [&str; 5] =
-    ["qemu-system-x86_64", "promtool", "docker-registry", "componentize-py", "componentize-js"];
+pub const FOR_TESTS: [&str; 6] = [
+    "qemu-system-x86_64",
+    "prometheus",
+    "promtool",
+    "docker-registry",
+    "componentize-py",
+    "componentize-js",
+];
 const FOR_LINTS: [&str; 5] = ["componentize-py", "jco", "mypy", "ruff", "tsc"];
 
 /// Where `.ci/tools` installs them.
@@ -20,7 +26,7 @@ const HOW_TO_INSTALL: &str = "\
 On Debian 12, `.ci/tools` installs all of them, and the guest's kernel. Elsewhere, put these on the path:
   qemu-system-x86_64, 8.1 or later
   docker-registry, the CNCF Distribution server
-  promtool, from Prometheus
+  prometheus and promtool
   the packages of plugins/requirements.txt, from pip
   the packages of plugins/package.json, from npm";
 

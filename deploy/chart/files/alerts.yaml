@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "A node of the pool {{ $labels.pool }} has been out of service for {{ $value | humanizeDuration }}."
           runbook_url: docs/guides/runbook.md#nodewardslotheldlong
+      - alert: NodewardPoolPausedLong
+        expr: max by (pool) (nodeward_pool_paused) == 1 and on () nodeward_job_enforcing{name="drain"} == 1
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool {{ $labels.pool }} has been paused for a day, so its nodes get no patches or repairs."
+          runbook_url: docs/guides/runbook.md#nodewardpoolpausedlong
       - alert: NodewardRepairHalted
         expr: max by (pool) (nodeward_repair_halted) == 1 and on () nodeward_job_enforcing{name="drain"} == 1
         for: 5m

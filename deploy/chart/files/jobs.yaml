@@ -12,6 +12,7 @@ drain:
   hasPolicies: true
   observe:
     - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
+    - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
     - {group: nodeward.io, resources: drainrequests, verbs: list watch}
     - {group: nodeward.io, resources: maintenancepools/status drainrequests/status, verbs: patch}
     - {group: nodeward.io, resources: runledgers, verbs: list watch}
@@ -19,6 +20,11 @@ drain:
     - {group: "", resources: pods persistentvolumeclaims, verbs: list watch}
     - {group: storage.k8s.io, resources: volumeattachments, verbs: list watch}
     - {group: policy, resources: poddisruptionbudgets, verbs: list watch}
+    - {serve: nvidia, group: maintenance.nvidia.com, resources: nodemaintenances, verbs: list watch}
+    - {serve: nvidia, group: coordination.k8s.io, resources: leases, verbs: list watch, name: a9620a8f.nvidia.com}
+    - {serve: medik8s, group: nodemaintenance.medik8s.io, resources: nodemaintenances, verbs: list watch}
+    - {serve: medik8s, group: coordination.k8s.io, resources: leases, verbs: list watch, name: 135b1886.medik8s.io}
+    - {serve: sriov-operator, group: sriovnetwork.openshift.io, resources: sriovnetworknodestates, verbs: list watch}
   enforce:
     - {group: "", resources: nodes, verbs: patch}
     - {group: "", resources: nodes, verbs: get}
@@ -27,6 +33,11 @@ drain:
     - {group: nodeward.io, resources: nodestates, verbs: patch}
     - {group: "", resources: pods/eviction, verbs: create}
     - {group: nodeward.io, resources: drainledgers, verbs: get list watch create update}
+    - {serve: nvidia, group: maintenance.nvidia.com, resources: nodemaintenances nodemaintenances/status, verbs: patch}
+    # Admission may allow a change to ownerReferences only to whoever may delete the object.
+    - {serve: nvidia, group: maintenance.nvidia.com, resources: nodemaintenances, verbs: delete}
+    - {serve: medik8s, group: nodemaintenance.medik8s.io, resources: nodemaintenances nodemaintenances/status, verbs: patch}
+    - {serve: sriov-operator, group: sriovnetwork.openshift.io, resources: sriovnetworknodestates, verbs: patch}
 labels:
   hasPolicies: true
   observe:
@@ -59,6 +70,7 @@ run:
 sriov:
   hasPolicies: false
   observe:
+    - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
     - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
     - {group: "", resources: pods, verbs: list}
     - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}

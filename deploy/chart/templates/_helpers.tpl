@@ -47,7 +47,7 @@ annotations: {{ toJson . }}
 {{- $root := index . 0 }}{{ $own := index . 1 -}}
 # A pod network needs the CIDRs that nodeward hands out, and so does the cluster's DNS.
 hostNetwork: true
-dnsPolicy: Default
+dnsPolicy: {{ $own.dnsPolicy | default "Default" }}
 enableServiceLinks: false
 priorityClassName: {{ toJson $own.priorityClassName }}
 nodeSelector: {{ merge (dict) $own.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
@@ -92,8 +92,8 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{/*
-Takes the root, a service account, a role's name, its namespace or none, and its rules. A rule is
-a condition, a group, and the resources and the verbs, each separated by spaces.
+Takes the root, a service account or a list of subjects, a role's name, its namespace or none, and its rules. A rule is
+a condition, a group, the resources and the verbs, each separated by spaces, and perhaps the name of one object.
 */}}
 {{- define "nodeward.grant" -}}
 {{- $root := index . 0 }}{{ $name := index . 2 }}{{ $namespace := index . 3 }}{{ $rules := list -}}
@@ -109,14 +109,23 @@ rules:
   - apiGroups: [{{ index . 0 | toJson }}]
     resources: [{{ index . 1 | replace " " ", " }}]
     verbs: [{{ index . 2 | replace " " ", " }}]
+    {{- with slice . 3 | compact }}
+    resourceNames: {{ toJson . }}
+    {{- end }}
   {{- end }}
+{{- with index . 1 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 {{ include "nodeward.metadata" (list $root $name $namespace) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ index . 1 }}, namespace: {{ toJson $root.Release.Namespace }}}
+  {{- if kindIs "string" . }}
+  - {kind: ServiceAccount, name: {{ . }}, namespace: {{ toJson $root.Release.Namespace }}}
+  {{- else }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 

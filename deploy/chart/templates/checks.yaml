@@ -11,6 +11,20 @@
 {{- fail "run.namespace must name a namespace other than the release's, since a run's pod there could use the controller's service account" }}
 {{- end }}
 {{- end }}
+{{- range $name, $spec := .drain.pools }}
+{{- if not (hasKey $spec "nodeSelector") }}
+{{- fail (printf "drain.pools.%s needs a nodeSelector" $name) }}
+{{- end }}
+{{- if and (eq $name "default") $.Values.drain.defaultPool.enabled }}
+{{- fail "drain.pools.default is the name of drain.defaultPool; rename it, or set drain.defaultPool.enabled=false" }}
+{{- end }}
+{{- end }}
+{{- if hasKey (.drain.defaultPool.spec | default dict) "nodeSelector" }}
+{{- fail "drain.defaultPool.spec takes no nodeSelector; put a pool that has one in drain.pools" }}
+{{- end }}
+{{- if and (has "sriov-operator" (.drain.serve | default list)) (eq .jobs.sriov "enforce") }}
+{{- fail "drain.serve has sriov-operator, whose daemon configures the VFs, so jobs.sriov cannot be enforce" }}
+{{- end }}
 {{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
 {{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
 {{- end }}
@@ -27,7 +41,7 @@
 {{- fail "cidr.maskSizeIPv4 and cidr.maskSizeIPv6 apply to cidr.clusterCIDRs, which is empty" }}
 {{- end }}
 {{- range .controller.extraArgs }}
-{{- if regexMatch "^(-n|--(enforce|disable|listen|namespace|nfd-namespace|sriov-namespace|run-namespace|allow-reads)(=|$))" . }}
+{{- if regexMatch "^(-n|--(enforce|disable|listen|namespace|nfd-namespace|sriov-namespace|run-namespace|allow-reads|serve)(=|$))" . }}
 {{- fail (printf "controller.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
 {{- end }}
 {{- end }}

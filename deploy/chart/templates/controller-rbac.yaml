@@ -1,6 +1,7 @@
 {{- /*
 Each job's rules are in files/jobs.yaml. A rule applies in every namespace, unless its `namespace` is
-`own`, for the release's, or is the key among the job's values that names another.
+`own`, for the release's, or is the key among the job's values that names another. A rule with `serve`
+applies only while drain.serve has that tool.
 */ -}}
 {{- $any := false }}{{ $hooks := false }}{{ $brakes := false }}
 {{- $ofJobs := dict "" list "own" list }}
@@ -13,7 +14,7 @@ Each job's rules are in files/jobs.yaml. A rule applies in every namespace, unle
 {{- $brakes = or $brakes $needs.hasPolicies (eq $mode "enforce") }}
 {{- $elsewhere := list }}{{ $namespace := "" }}
 {{- range concat $needs.observe (eq $mode "enforce" | ternary $needs.enforce list) }}
-{{- $rule := list true .group .resources .verbs }}
+{{- $rule := list (or (not .serve) (has .serve ($.Values.drain.serve | default list))) .group .resources .verbs (.name | default "") }}
 {{- $where := .namespace | default "" }}
 {{- if hasKey $ofJobs $where }}
 {{- $_ := set $ofJobs $where (append (get $ofJobs $where) $rule | uniq) }}

@@ -3,6 +3,11 @@
 {{- /* The keys are part of the pod, since whoever may write policies could edit a ConfigMap of them. */}}
 {{- $own = mergeOverwrite (deepCopy $own) (dict "podAnnotations" (dict "nodeward.io/policy-keys" .)) }}
 {{- end }}
+{{- $prometheus := .Values.drain.prometheus | default dict }}
+{{- if and $prometheus.url (not .Values.apiServer.host) }}
+{{- $own = set (deepCopy $own) "dnsPolicy" "ClusterFirstWithHostNet" }}
+{{- end }}
+{{- $serve := .Values.drain.serve | default list }}
 {{- $context := list . $own }}
 apiVersion: apps/v1
 kind: Deployment
@@ -73,6 +78,12 @@ spec:
               "cidr-policy" .cidr.policy
               "nfd-namespace" .labels.nfdNamespace
               "options" (and .labels.config (toJson .labels.config | replace "$" "$$"))
+              "serve" (join "," $serve)
+              "sriov-operator-resource-prefix" (and (has "sriov-operator" $serve) .sriov.resourcePrefix)
+              "cluster-max-parallel" .drain.clusterMaxParallel
+              "cluster-max-unavailable" .drain.clusterMaxUnavailable
+              "prometheus-url" $prometheus.url
+              "prometheus-token-file" (and $prometheus.url $prometheus.tokenFile)
               "sriov-namespace" .sriov.namespace
               "run-namespace" (and (eq (.jobs.run | default "") "enforce") .run.namespace)
               "allow-reads" (join "," .sandbox.allowReads)

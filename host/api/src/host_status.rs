@@ -232,9 +232,22 @@ pub struct DrainStatus {
     pub waiting: i64,
     /// Nodes that hold a slot or, while observing, would get one.
     pub holding: i64,
+    /// The first 20 pauses of pools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<crate::PauseStatus>,
+    /// The first 20 nodes that someone other than nodeward has taken out of service.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub taken_by_others: Vec<TakenNode>,
     /// The first 20.
     pub problems: Vec<Problem>,
     pub problem_count: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
+pub struct TakenNode {
+    pub node: String,
+    /// The tool that has cordoned it or is removing it, or else the field manager of its cordon.
+    pub by: String,
 }
 
 /// Something that is wrong with one object.

@@ -197,6 +197,16 @@ pub struct SlotEntry {
     /// The DrainRequests and the agent's requests for which the node is reported as drained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<AnswerEntry>,
+    /// The tokens of the demands whose turn it has been since before a cordon was lifted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turn: Vec<String>,
+    /// The demands that wait for pods to end before any is evicted, or have done so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "unchecked_objects")]
+    pub pod_waits: Vec<Value>,
+    /// The tool of --serve that was last asking for the drain, if one was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
     /// A time at which a DrainRequest for the node existed. It is unset if only the agent was last asking for the drain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested_at: Option<Time>,
@@ -258,7 +268,7 @@ pub struct SlotEntry {
 pub struct AnswerEntry {
     /// For a DrainRequest, its UID.
     pub token: String,
-    /// What the node was emptied for: sriov-pods, all-pods, reboot, or no-pods.
+    /// What the node was emptied for: sriov-pods, all-pods, reboot, some-pods or no-pods.
     pub scope: String,
 }
 

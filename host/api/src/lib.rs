@@ -8,10 +8,12 @@ mod drain_request;
 mod host_status;
 mod labels_status;
 mod ledger;
+mod maintenance_pause;
 mod maintenance_pool;
 mod maintenance_run;
 mod nfd;
 mod node_history;
+mod node_maintenance;
 mod node_state;
 mod policy_status;
 mod sriov_policy;
@@ -28,10 +30,12 @@ pub use drain_request::*;
 pub use host_status::*;
 pub use labels_status::*;
 pub use ledger::*;
+pub use maintenance_pause::*;
 pub use maintenance_pool::*;
 pub use maintenance_run::*;
 pub use nfd::*;
 pub use node_history::*;
+pub use node_maintenance::*;
 pub use node_state::*;
 pub use policy_status::*;
 pub use sriov_policy::*;
@@ -67,7 +71,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         with_name_limit(MaintenanceRun::crd(), MaintenanceRun::MAX_NAME_LENGTH),
         NodeState::crd(),
     ];
-    without_status.into_iter().chain(with_status.map(unobserved_by_default)).collect()
+    let all = without_status.into_iter().chain(with_status.map(unobserved_by_default));
+    // It is last, so that `kubectl delete` of this list removes the pools before their pauses.
+    all.chain([MaintenancePause::crd()]).collect()
 }
 
 /// Returns CRDs for the upstream kinds, for a cluster that has never had their controllers.
@@ -110,4 +116,9 @@ fn with_name_limit(mut crd: CustomResourceDefinition, length: i64) -> CustomReso
 /// would prune the nested fields.
 fn unchecked_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// Returns a CEL rule that refuses any change to a field.
+fn immutable() -> serde_json::Value {
+    serde_json::json!([{"rule": "self == oldSelf", "message": "it cannot be changed; make a new request"}])
 }

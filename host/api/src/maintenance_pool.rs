@@ -68,6 +68,10 @@ pub struct MaintenancePoolSpec {
     /// nodeward.io/paused does the same, and its value is shown as the reason.
     #[serde(default)]
     pub paused: bool,
+    /// PromQL queries for the server in --prometheus-url. The pool is paused while one has a result, or fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), inner(length(min = 1, max = 2048)))]
+    pub pause_when: Vec<String>,
     /// When slots may be granted. With none, always.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
@@ -238,6 +242,16 @@ pub struct DrainSpec {
     pub skip_eviction: bool,
     /// Give nodes that wait for a slot the taint nodeward.io/drain-pending:PreferNoSchedule.
     pub taint_waiting: bool,
+    /// Evict only the pods that match this label selector, such as app!=storage. Pods that use a device
+    /// which is to change are evicted all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub pod_selector: Option<String>,
+    /// Take the node out of cloud load balancers as it is cordoned, and wait this long before the first
+    /// eviction. By default, it stays in them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION), length(min = 2, max = 20))]
+    pub load_balancer_delay: Option<String>,
 }
 
 impl Default for DrainSpec {
@@ -250,6 +264,8 @@ impl Default for DrainSpec {
             ignore_do_not_disrupt: None,
             skip_eviction: false,
             taint_waiting: false,
+            pod_selector: None,
+            load_balancer_delay: None,
         }
     }
 }
@@ -266,9 +282,9 @@ pub struct PoolStatus {
     pub nodes: PoolCounts,
     #[serde(default)]
     pub paused: bool,
-    /// The value of the annotation nodeward.io/paused, if it gives a reason.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pause_reason: Option<String>,
+    /// Each reason for which it is paused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<crate::PauseStatus>,
     /// The first 100.
     #[serde(default)]
     pub slots: Vec<SlotStatus>,

@@ -1,6 +1,7 @@
 //! What the jobs' flags share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ArgMatches, FromArgMatches};
 use nodeward_api::Mode;
@@ -56,4 +57,15 @@ pub fn object_name(text: &str) -> Result<String, &'static str> {
     is_dns_subdomain(text)
         .then(|| text.into())
         .ok_or("give a Kubernetes name, of lower-case letters, digits, - and ., such as my-name")
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| Duration::try_from(signed).ok());
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(7 * 24 * 3600);
+    duration
+        .filter(|duration| sensible.contains(duration))
+        .ok_or("give a duration such as 500ms, 15s or 2m, up to 168h")
 }

@@ -7,7 +7,7 @@ use crate::UnixTime;
 use crate::prefix::{PodCidr, Prefix};
 use crate::text::{Pairs, Text};
 
-/// The annotation that lists the other annotations that nodeward added when it cordoned the node.
+/// The annotation that lists the labels and the other annotations that nodeward added when it cordoned the node.
 pub const ADDED: &str = "nodeward.io/drain-added";
 
 /// The annotation which says that someone else had already cordoned the node. It shows who owns the
@@ -123,6 +123,11 @@ impl Node {
     pub fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| &*taint.key == key)
     }
+}
+
+/// Finds a node in a list that is sorted by name, as an informer's is.
+pub fn find_node<'a>(nodes: &'a [Arc<Node>], name: &str) -> Option<&'a Arc<Node>> {
+    nodes.binary_search_by(|node| (*node.name).cmp(name)).ok().map(|index| &nodes[index])
 }
 
 /// Who owns a node's `spec.unschedulable`, according to managedFields.

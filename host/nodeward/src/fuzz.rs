@@ -1,7 +1,11 @@
 //! Fuzzes the host's parsers. No input may cause a panic, and parsers of the same text must agree.
 
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
+use nodeward_jobs::drain::adapters::medik8s::Medik8sObject;
+use nodeward_jobs::drain::adapters::nvidia::NvidiaObject;
+use nodeward_jobs::drain::adapters::sriov_operator::SriovStateObject;
 use nodeward_jobs::drain::objects::{PoolObject, RequestObject};
+use nodeward_jobs::drain::pauses::PauseObject;
 use nodeward_jobs::drain::planner::{DisruptionBudget, Pod};
 use nodeward_jobs::labels::planner::{
     FeatureObject, LabelPlanner, Options, View, has_tracked_keys,
@@ -115,6 +119,9 @@ fn snapshots() {
         include_str!("../../../tests/compat/0.1.0/cidr.yaml"),
         include_str!("../../../tests/compat/0.1.0/drain-order.yaml"),
         include_str!("../../../tests/compat/0.1.0/labels.yaml"),
+        r#"[{"apiVersion": "maintenance.nvidia.com/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": "a"}, "spec": {"nodeName": "a",
+            "requestorID": "b", "drainSpec": {"podSelector": "a in (b)", "podEvictionFilters": [{"byResourceNameRegex": "a.com/(b|c){2}"}]}}},
+            {"kind": "MaintenancePause", "metadata": {"name": "a"}, "spec": {"pools": ["a"], "until": "2027-01-02T08:00:00Z"}}]"#,
         r#"{"kind": "List", "items": [{"kind": "SriovNetworkNodePolicy", "metadata": {"name": 7}, "spec":
             {"resourceName": "a", "nodeSelector": {"a": true}, "numVfs": 4, "nicSelector": {"pfNames": ["eth0#0-1"], "vendor": 8086}}}]}"#,
     ];
@@ -129,6 +136,8 @@ fn snapshots() {
                     RequestObject::decode(json),
                     DisruptionBudget::decoder()(json),
                 );
+                _ = (NvidiaObject::decoder()(json), Medik8sObject::decoder()(json));
+                _ = (SriovStateObject::decoder()(json), PauseObject::decoder()(json));
                 _ = (
                     ClusterCidrObject::decode(json),
                     SriovPolicyObject::decode(json),

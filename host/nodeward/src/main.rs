@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use commands::maintenance::{drain, release, retry};
+use commands::maintenance::{drain, pause, release, resume, retry};
 use commands::{
     agent, approve, completion, controller, crds, explain, history, plan, plugin, rollback, status,
 };
@@ -63,6 +63,8 @@ enum Command {
     Drain(drain::Args),
     Release(release::Args),
     Retry(retry::Args),
+    Pause(pause::Args),
+    Resume(resume::Args),
     Run(commands::run::Args),
     History(history::Args),
     Plugin(plugin::Args),
@@ -127,6 +129,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Drain(args) => drain::run(&connection, &args).await,
             Command::Release(args) => release::run(&connection, &args).await,
             Command::Retry(args) => retry::run(&connection, &args).await,
+            Command::Pause(args) => pause::run(&connection, &args).await,
+            Command::Resume(args) => resume::run(&connection, &args).await,
             Command::Run(args) => commands::run::run(&connection, &args).await,
             Command::History(args) => history::run(&connection, &args).await,
             Command::Explain(args) => explain::run(&connection, args).await,

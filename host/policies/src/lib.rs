@@ -49,7 +49,7 @@ pub use one_shot::{EditStage, OneShotPolicies};
 pub use policy_set::{PolicySet, PolicyState, Running, enforcing};
 pub use reads::{GROUPS, RULES, ReadSpec, ReadsError, node_feature_groups};
 pub use reconciler::{PolicyHandle, PolicyReconciler};
-pub use registry::{Registries, RegistryError, allowed_registry};
+pub use registry::{Registries, RegistryError, allowed_registry, install_tls_provider};
 pub use rollback::{Rollback, RollbackError};
 pub use signature::{KeysError, PublicKeys};
 pub use source::SourceError;

@@ -159,7 +159,7 @@ impl Status {
 
 /// Returns the message of the innermost error, because the outer layers of a transport error say
 /// only that a service failed.
-pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 

@@ -36,7 +36,7 @@ mod transport;
 pub use client::Client;
 pub use collection::Collection;
 pub use election::{Election, LEASE_NAME, LeaseTiming, Term};
-pub use error::ApiError;
+pub use error::{ApiError, root_cause};
 pub use health::{Backoff, Health, HealthCheck};
 pub use informer::{Cache, NotSynced, list_all, list_version};
 pub use ledger::{LedgerStore, Loaded, UnreadableLedger, WriteError, to_fields};

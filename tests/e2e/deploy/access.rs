@@ -132,3 +132,79 @@ fn the_lease_is_renewed_at_the_priority_of_leader_election() {
         .await;
     });
 }
+
+#[test]
+fn a_viewer_can_run_the_commands_that_read_and_a_requestor_can_drain_and_release() {
+    upstream_scenario(async |lab| {
+        let subject = |name: &str| json!([{"kind": "User", "name": name}]);
+        let pools = json!({"gpu": {"nodeSelector": {"matchLabels": {"gpu": "true"}}, "pauseWhen": ["ALERTS"]}});
+        let values = json!({"access": {"viewers": subject("vera"), "requestors": subject("remy")}, "drain": {"pools": pools}});
+        for object in chart::objects(&values) {
+            let name = object["metadata"]["name"].to_string();
+            if object["kind"] == "MaintenancePool"
+                || name.contains("viewer")
+                || name.contains("requestor")
+            {
+                lab.api.apply(object).await;
+            }
+        }
+        assert_eq!(
+            lab.api.get(&format!("{POOLS}/gpu")).await["spec"]["pauseWhen"],
+            json!(["ALERTS"])
+        );
+        lab.api
+            .create_all([
+                node("a").into(),
+                features("a").into(),
+                sriov_policy("fast", "eth0", 2, json!({})),
+            ])
+            .await;
+        let _controller = lab
+            .controller("--enforce=drain --serve=nvidia,medik8s,sriov-operator --disable=cidr,run")
+            .await;
+        let run_as = |user: &str, args: &str| {
+            let admin = std::fs::read_to_string(lab.plane.kubeconfig(User::Admin)).unwrap();
+            let file = lab.plane.directory().join(user);
+            std::fs::write(
+                &file,
+                admin.replace("\"token\"", &format!("\"as\": \"{user}\", \"token\"")),
+            )
+            .unwrap();
+            lab.nodeward(format!("--kubeconfig={} {args}", file.display()).split(' '))
+        };
+        lab.status("it has reported", |it| it["drain"].is_object()).await;
+        for (user, args) in [
+            ("remy", "drain a --wait --timeout=5m"),
+            ("vera", "status"),
+            ("vera", "plan"),
+            ("vera", "explain a"),
+            ("vera", "history a"),
+            ("remy", "release a"),
+        ] {
+            let ran = run_as(user, args).planned();
+            assert!(!ran.stderr.contains("forbidden"), "{user} {args}: {}", ran.stderr);
+            ran.ok();
+        }
+        for (user, args) in
+            [("vera", "drain a"), ("vera", "pause --reason=x"), ("remy", "pause --reason=x")]
+        {
+            assert_says(run_as(user, args).exits(1).stderr, &["forbidden"]);
+        }
+    });
+}
+
+#[test]
+fn a_tool_is_served_only_by_name_and_written_to_only_by_a_job_that_enforces() {
+    let rendered = |drain: &str, serve: &[&str]| {
+        let values = json!({"jobs": {"drain": drain}, "drain": {"serve": serve, "clusterMaxParallel": "5%"}});
+        let is_the_controllers = |it: &Value| it["metadata"]["name"] == "nodeward";
+        Value::from_iter(chart::objects(&values).into_iter().filter(is_the_controllers)).to_string()
+    };
+    assert!(!rendered("enforce", &[]).contains("nodemaintenances"));
+    let observing = rendered("observe", &["nvidia"]);
+    assert_says(
+        &observing,
+        &["--serve=nvidia", "--cluster-max-parallel=5%", "maintenance.nvidia.com"],
+    );
+    assert!(!observing.contains("nodemaintenances/status") && !observing.contains("medik8s"));
+}

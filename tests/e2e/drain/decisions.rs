@@ -28,21 +28,6 @@ fn evicting(mut node: Value) -> Vec<Value> {
     vec![node, ledger, pool("all", json!({})), drain_request("a", "a")]
 }
 
-fn run(args: &str, objects: &[Value]) -> Ran {
-    offline(&format!("{args} -f -"), json!(objects).to_string())
-}
-
-fn explained(node: &str, objects: &[Value]) -> Value {
-    run(&format!("explain {node} -o json"), objects).json()["drain"].take()
-}
-
-/// Why the node waits, or nothing if it is next.
-fn wait_of(node: &str, objects: &[Value]) -> String {
-    let it = explained(node, objects);
-    assert_eq!(it["isNext"], it["waiting"].is_null(), "{it}");
-    it["waiting"]["message"].as_str().unwrap_or_default().into()
-}
-
 #[test]
 fn a_node_without_a_network_counts_as_unavailable() {
     let broken = with_condition(node("a"), "NetworkUnavailable", "True");
@@ -77,7 +62,7 @@ fn control_plane_nodes_go_one_at_a_time_across_pools_unless_a_pool_opts_out() {
     };
     let waves = |spec: Value| {
         let mut plan =
-            run("plan --drain all --drain other -o json", &cluster(member("c"), spec)).json();
+            on_files("plan --drain all --drain other -o json", &cluster(member("c"), spec)).json();
         plan["drain"]["pools"][0]["waves"].take()
     };
     assert_eq!(waves(json!({"maxParallel": 2})), json!([["a"], ["b"]]));
@@ -123,7 +108,8 @@ fn a_pod_whose_deletion_is_overdue_is_waited_for_only_on_a_node_that_is_ready() 
         .map(|node| [evicting(node), vec![pod.clone()]].concat());
     assert_eq!(explained("a", &dead)["slot"]["podCount"], 0);
     assert_eq!(explained("a", &alive)["slot"]["podCount"], 1);
-    let cannot_drain = |objects| run("plan -o json", objects).json()["drain"]["cannotDrain"].take();
+    let cannot_drain =
+        |objects| on_files("plan -o json", objects).json()["drain"]["cannotDrain"].take();
     assert_eq!(cannot_drain(&dead), json!([]));
     assert_eq!(cannot_drain(&alive)[0]["message"], "pod default/stuck is terminating");
 }
@@ -155,7 +141,7 @@ fn explain_says_what_is_wrong_with_a_node_that_nobody_has_asked_for() {
     paused["metadata"]["annotations"] = json!({"nodeward.io/paused": "verify failed"});
     let objects = [node, paused, pod("bare", "bare", "a")];
     assert_says(
-        run("explain a", &objects).ok(),
+        on_files("explain a", &objects).ok(),
         &[
             "is NotReady",
             "cordoned by kubectl-cordon",
@@ -164,7 +150,7 @@ fn explain_says_what_is_wrong_with_a_node_that_nobody_has_asked_for() {
             "verify failed",
         ],
     );
-    assert_says(run("plan", &objects).ok(), &["Pool all is paused: verify failed"]);
+    assert_says(on_files("plan", &objects).ok(), &["Pool all is paused: verify failed"]);
 }
 
 #[test]
@@ -174,7 +160,7 @@ fn a_requests_text_cannot_start_a_line_of_output() {
     let objects =
         [node("a").into(), pool("all", json!({})), request, drain_request("b", "b\nForged")];
     for command in ["explain a", "plan"] {
-        let text = run(command, &objects).ok();
+        let text = on_files(command, &objects).ok();
         assert_says(&text, &["\\nForged"]);
         assert!(!text.lines().any(|line| line.trim_start().starts_with("Forged")), "{text}");
     }

@@ -1,6 +1,7 @@
 //! The `drain` job, and the `run` job that works on the nodes which it drains.
 
 mod absence;
+mod cluster_limit;
 mod commands;
 mod decisions;
 mod evictions;
@@ -8,6 +9,8 @@ mod faults;
 mod fitness;
 mod health;
 mod history;
+mod manners;
+mod pauses;
 mod policies;
 mod pools;
 mod repairs;
@@ -16,6 +19,8 @@ mod runs;
 mod slots;
 mod stopping;
 mod stuck;
+mod terms;
+mod tools;
 
 pub use nodeward_lab::kernel::Kernel;
 pub use nodeward_lab::manifests::*;
@@ -179,4 +184,46 @@ fn order_policy(name: &str, settings: &str, wasm: Option<&[u8]>) -> Value {
         object["data"]["source"] = "builtin:spread".into();
     }
     object
+}
+
+/// Runs a command on these objects, with no cluster.
+fn on_files(args: &str, objects: &[Value]) -> Ran {
+    offline(&format!("{args} -f -"), json!(objects).to_string())
+}
+
+fn explained(node: &str, objects: &[Value]) -> Value {
+    on_files(&format!("explain {node} -o json"), objects).json()["drain"].take()
+}
+
+/// Why the node waits, or nothing if it is next.
+fn wait_of(node: &str, objects: &[Value]) -> String {
+    let it = explained(node, objects);
+    assert_eq!(it["isNext"], it["waiting"].is_null(), "{it}");
+    it["waiting"]["message"].as_str().unwrap_or_default().into()
+}
+
+/// A pod of a ReplicaSet that requests one of this resource.
+fn pod_using(name: &str, resource: &str, node: &str) -> Value {
+    let mut pod = owned_pod(name, "ReplicaSet", node);
+    pod["spec"]["containers"][0]["resources"] =
+        json!({"limits": {resource: "1"}, "requests": {resource: "1"}});
+    pod
+}
+
+/// Makes pods, and the account that they need.
+async fn place(lab: &Lab, pods: impl IntoIterator<Item = Value>) {
+    lab.api.apply(service_account("default")).await;
+    lab.api.create_all(pods).await;
+}
+
+async fn pod_names(lab: &Lab) -> Vec<Value> {
+    lab.api.list(PODS).await.into_iter().map(|mut pod| pod["metadata"]["name"].take()).collect()
+}
+
+/// A DrainRequest that has these further fields.
+fn request_with(name: &str, node: &str, mut spec: Value) -> Value {
+    let mut request = drain_request(name, node);
+    spec["nodeName"] = node.into();
+    request["spec"] = spec;
+    request
 }

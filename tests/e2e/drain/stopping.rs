@@ -68,7 +68,7 @@ fn a_pause_stops_evictions_and_reboots_of_nodes_that_hold_slots_and_says_why() {
             (0..2).all(|n| status["slots"][n]["reason"] == "Paused")
         })
         .await;
-        assert_eq!(status["pauseReason"], "verify failed");
+        assert_eq!(status["pauses"][0]["reason"], "verify failed");
         goes_quiet(lab).await;
         assert_eq!((a.kernel.with(|it| it.is_rebooting), evictions(lab)), (false, 0));
         drained(lab, "a").await;

@@ -17,6 +17,12 @@ pub mod paths {
     pub const PODS: &str = "/api/v1/pods";
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";
     pub const REQUESTS: &str = "/apis/nodeward.io/v1alpha1/drainrequests";
+    pub const PAUSES: &str = "/apis/nodeward.io/v1alpha1/maintenancepauses";
+    pub const NVIDIA: &str =
+        "/apis/maintenance.nvidia.com/v1alpha1/namespaces/default/nodemaintenances";
+    pub const MEDIK8S: &str = "/apis/nodemaintenance.medik8s.io/v1beta1/nodemaintenances";
+    pub const OPERATOR_STATES: &str =
+        "/apis/sriovnetwork.openshift.io/v1/namespaces/default/sriovnetworknodestates";
     pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
     pub const HISTORIES: &str = "/apis/nodeward.io/v1alpha1/nodehistories";
     pub const RUNS: &str = "/apis/nodeward.io/v1alpha1/maintenanceruns";

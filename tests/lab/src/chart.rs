@@ -55,6 +55,11 @@ pub(crate) fn allow_for(values: &mut Value, flags: &str) {
             *mode = if names("--enforce") { "enforce" } else { "observe" }.into();
         }
     }
+    for tool in flag("--serve").iter().flat_map(|list| list.split(',')) {
+        let served = values["drain"]["serve"].as_array().into_iter().flatten();
+        let others = served.filter_map(Value::as_str).filter(|it| *it != tool);
+        values["drain"]["serve"] = others.chain([tool]).collect();
+    }
     for (name, section, key) in [
         ("--nfd-namespace", "labels", "nfdNamespace"),
         ("--sriov-namespace", "sriov", "namespace"),

@@ -132,6 +132,8 @@ impl Lab {
 
     pub async fn install_upstream_crds(&self) {
         self.api.apply_yaml(&self.nodeward(["crds", "--compatible"]).ok()).await;
+        self.api.apply_yaml(&self.nodeward(["crds", "--serve=nvidia,medik8s"]).ok()).await;
+        self.api.apply(crate::SriovDaemon::crd()).await;
     }
 
     pub fn program(&self) -> &Path {
@@ -280,6 +282,11 @@ impl Lab {
     /// Turns on the watcher's checks of the pods of runs.
     pub(crate) async fn check_work(&self) {
         self.watcher.follow_pods().await;
+    }
+
+    /// Turns on the watcher's checks of the demands that want a node to themselves.
+    pub async fn check_turns(&self) {
+        self.watcher.follow_turns().await;
     }
 
     /// Tells the watcher of a change to a Node that must never be seen.

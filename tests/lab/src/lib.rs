@@ -22,12 +22,14 @@ mod lab;
 pub mod manifests;
 mod node;
 mod process;
+mod prometheus;
 mod proxy;
 mod registry;
 pub mod reuse;
 mod roles;
 mod run_pods;
 mod servers;
+mod sriov_daemon;
 mod watcher;
 mod workloads;
 
@@ -44,9 +46,11 @@ pub use host::Host;
 pub use lab::{Lab, Ran};
 pub use node::{SimulatedNode, node};
 pub use process::Process;
+pub use prometheus::Prometheus;
 pub use proxy::{Fault, Injected, Proxy, RETRY_AFTER, Seen};
 pub use registry::Registry;
 pub use run_pods::{Ending, RunPods};
+pub use sriov_daemon::SriovDaemon;
 pub use watcher::pod_cidrs;
 pub use workloads::Workloads;
 

@@ -25,6 +25,21 @@ pub fn drain_request(name: &str, node: &str) -> Value {
     object("nodeward.io/v1alpha1", "DrainRequest", name, json!({"nodeName": node}))
 }
 
+/// NVIDIA's NodeMaintenance, whose requestor has its name. `spec` has any further fields.
+pub fn nvidia_maintenance(name: &str, node: &str, mut spec: Value) -> Value {
+    (spec["requestorID"], spec["nodeName"]) = (name.into(), node.into());
+    namespaced("maintenance.nvidia.com/v1alpha1", "NodeMaintenance", name, spec)
+}
+
+pub fn medik8s_maintenance(name: &str, node: &str) -> Value {
+    let spec = json!({"nodeName": node, "reason": "a new disk"});
+    object("nodemaintenance.medik8s.io/v1beta1", "NodeMaintenance", name, spec)
+}
+
+pub fn maintenance_pause(name: &str, spec: Value) -> Value {
+    object("nodeward.io/v1alpha1", "MaintenancePause", name, spec)
+}
+
 /// A run of every node, with work and nothing else. `more` goes into the spec, where null removes a field.
 pub fn maintenance_run(name: &str, more: Value) -> Value {
     let mut spec = json!({"nodeSelector": {}, "work": run_step("patch")});

@@ -7,6 +7,8 @@ use crate::{Api, chart, until};
 /// The lab starts the programs itself, and each test makes its own pools.
 const LEFT_OUT: [&str; 4] = ["DaemonSet", "Deployment", "MaintenancePool", "PodDisruptionBudget"];
 
+const FOR_PEOPLE: [&str; 2] = ["nodeward-viewer", "nodeward-requestor"];
+
 const ADMISSION_POLICIES: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 
@@ -33,6 +35,7 @@ impl Roles {
         let Some(applied) = &mut self.applied else { return };
         let mut objects = chart::objects(&self.values);
         objects.retain(|it| !LEFT_OUT.iter().any(|kind| it["kind"] == *kind));
+        objects.retain(|it| !FOR_PEOPLE.iter().any(|name| it["metadata"]["name"] == *name));
         // Kubernetes 1.29 has none, so there the agents are not confined.
         if api.get(ADMISSION_POLICIES).await.is_null() {
             objects.retain(|it| !it["kind"].to_string().contains("ValidatingAdmissionPolicy"));
@@ -70,6 +73,7 @@ async fn in_force(api: &Api, role: &Value) {
             "group": rule["apiGroups"][0],
             "resource": resource,
             "subresource": subresource,
+            "name": rule["resourceNames"][0],
             "verb": rule["verbs"].as_array().and_then(|verbs| verbs.last()),
         });
         let spec = json!({"user": user, "resourceAttributes": attributes});

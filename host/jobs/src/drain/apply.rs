@@ -29,6 +29,9 @@ pub(super) async fn prepare(
         let version = &object["metadata"]["resourceVersion"];
         let mut patch =
             json!({"metadata": {"resourceVersion": version, "annotations": write.annotations}});
+        if !write.labels.is_empty() {
+            patch["metadata"]["labels"] = json!(write.labels);
+        }
         if let Some(unschedulable) = write.unschedulable {
             patch["spec"]["unschedulable"] = unschedulable.into();
         }

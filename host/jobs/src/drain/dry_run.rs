@@ -3,21 +3,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use nodeward_api::{DrainLedger, Mode, SINGLETON, SlotStatus, WaitingNode};
+use nodeward_api::{
+    DrainLedger, Mode, Problem, SINGLETON, SlotStatus, WaitingNode, medik8s, nvidia, sriov_operator,
+};
 use nodeward_model::node::Node;
 use nodeward_model::policy::Hook;
-use nodeward_model::text::Text;
+use nodeward_model::text::{Text, counted};
 use nodeward_output as output;
 use nodeward_policies::{DefaultPolicy, EditStage, PolicySet};
-use nodeward_runtime::source::{OneShot, SourceError};
+use nodeward_runtime::source::{Object, OneShot, SourceError};
 use serde_json::Value;
 
 use super::flags::Config;
 use super::health::health_policies;
-use super::input::{Objects, requests_since};
+use super::input::{Objects, installed_since};
+use super::objects::RequestObject;
+use super::pauses::reported_results;
 use super::planner::{
-    ClusterSnapshot, DrainOrder, HealthIndex, Ledger, NodeHealth, Policies, Pool, PoolIndex, View,
-    Workloads,
+    ClusterSnapshot, DrainOrder, HealthIndex, Ledger, NodeHealth, Policies, Pool, PoolIndex, Tool,
+    View, Workloads,
 };
 use super::policies::{find_policy, without_shadows};
 use super::stored::read_ledger;
@@ -35,6 +39,8 @@ pub struct DrainDryRun {
     pub reported: Vec<SlotStatus>,
     /// The nodes that could never drain. They are looked for only in an audit.
     pub undrainable: Option<Vec<WaitingNode>>,
+    /// The objects that are refused, and the tools whose own drainers are active.
+    pub problems: Vec<Problem>,
     /// Whether there is a pool or a demand.
     pub is_in_use: bool,
 }
@@ -47,7 +53,10 @@ struct NoSuchPool(String);
 impl DrainDryRun {
     /// `wants_pods` has all pods listed even if no node is asked for.
     pub async fn new(context: &Context, wants_pods: bool) -> Result<Self, DryRunError> {
-        let objects = Objects::read(&context.source.whole()).await?;
+        let objects = read_objects(context).await?;
+        if !wants_pods {
+            warn_of_unserved(context);
+        }
         let mut snapshot = snapshot(context, &objects, wants_pods).await?;
         let named = snapshot.view.pools.iter().flat_map(|pool| &pool.policies);
         let named: BTreeSet<_> = named.map(|name| &**name).collect();
@@ -63,6 +72,12 @@ impl DrainDryRun {
                 None
             },
             reported: objects.pools.iter().flat_map(|it| it.stored.status.slots.clone()).collect(),
+            problems: objects
+                .tools
+                .rivals()
+                .chain(objects.problems())
+                .map(|it| Problem::from(&it))
+                .collect(),
             is_in_use: is_in_use(context, &objects),
             snapshot,
             policy_set,
@@ -124,7 +139,7 @@ impl JobHook for DrainOrder {
     }
 
     async fn snapshot(context: &Context) -> Result<Option<ClusterSnapshot>, DryRunError> {
-        let objects = Objects::read(&context.source.whole()).await?;
+        let objects = read_objects(context).await?;
         let snapshot = snapshot(context, &objects, true).await?;
         Ok(is_in_use(context, &objects).then_some(snapshot))
     }
@@ -147,9 +162,12 @@ impl JobHook for DrainOrder {
         let is_member =
             move |name: &Value| name.as_str().is_some_and(|name| members.contains(name));
         move |object| match object["kind"].as_str().unwrap_or_default() {
-            "Node" | "NodeState" => is_member(&object["metadata"]["name"]),
-            "Pod" | "DrainRequest" => is_member(&object["spec"]["nodeName"]),
-            kind => ["PodDisruptionBudget", "MaintenancePool", "DrainLedger"].contains(&kind),
+            "Node" | "NodeState" | "SriovNetworkNodeState" => {
+                is_member(&object["metadata"]["name"])
+            }
+            "Pod" | "DrainRequest" | "NodeMaintenance" => is_member(&object["spec"]["nodeName"]),
+            kind => ["PodDisruptionBudget", "MaintenancePool", "MaintenancePause", "DrainLedger"]
+                .contains(&kind),
         }
     }
 }
@@ -161,7 +179,32 @@ pub async fn stored_ledger(source: &OneShot) -> Result<Ledger, SourceError> {
 }
 
 fn is_in_use(context: &Context, objects: &Objects) -> bool {
-    !objects.pools.is_empty() || objects.demands(context.config::<DrainJob>()).next().is_some()
+    let has_demands =
+        objects.demands(context.config::<DrainJob>(), &Ledger::default()).next().is_some();
+    !objects.pools.is_empty() || has_demands || objects.problems().next().is_some()
+}
+
+async fn read_objects(context: &Context) -> Result<Objects, SourceError> {
+    let (source, config) = (&context.source, context.config::<DrainJob>());
+    Objects::read(&source.whole(), config, reported_results(source).await?).await
+}
+
+/// Warns if the files have objects that the controller would not look at.
+fn warn_of_unserved(context: &Context) {
+    let source = &context.source;
+    let counts = [
+        (Tool::Nvidia, source.of_kind::<nvidia::NodeMaintenance>().count()),
+        (Tool::Medik8s, source.of_kind::<medik8s::NodeMaintenance>().count()),
+        (Tool::SriovOperator, source.of_kind::<sriov_operator::SriovNetworkNodeState>().count()),
+    ];
+    for (tool, count) in counts {
+        if count > 0 && !context.config::<DrainJob>().flags.serve.contains(&tool) {
+            output::warn(&format!(
+                "without --serve={tool}, nodeward ignores {} of that tool",
+                counted(count, "object")
+            ));
+        }
+    }
 }
 
 /// `wants_pods` has all pods listed even if no node is asked for.
@@ -181,7 +224,7 @@ async fn snapshot(
         let has_checks =
             objects.pools.iter().any(|it| !it.pool.health.is_empty() || it.pool.repair.is_some());
         let is_asked = has_checks
-            || objects.demands(config).next().is_some()
+            || objects.demands(config, &ledger).next().is_some()
             || !config.supposed_pools.is_empty();
         workloads = Some(read_workloads(context, &ledger, wants_pods || is_asked).await?);
     }
@@ -189,8 +232,9 @@ async fn snapshot(
     let mut view = objects.view(workloads, &ledger, config);
     view.suppose(|pool| config.supposed_pools.iter().any(|name| **name == *pool.name), objects.now);
     if let Some(client) = source.client.as_ref().filter(|_| ledger.has_withdrawn_slot(&view)) {
-        view.requests_since = requests_since(client).await?;
+        view.requests_since = installed_since(client, &RequestObject::all()).await?;
     }
+    view.lost_to_tools = objects.tools.lost_nodes(source.client.as_ref(), &view, &ledger).await?;
     view.take_exempt_needs(|node| ledger.slot(&node.uid).is_some());
     check_health(context, objects, &mut view, &mut ledger).await;
     Ok(ClusterSnapshot { view: view.into(), ledger, now: objects.now })

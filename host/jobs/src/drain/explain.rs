@@ -1,12 +1,13 @@
 //! A node's drain, explained.
 
-use nodeward_api::{SlotStatus, WaitingNode};
+use nodeward_api::{PauseStatus, SlotStatus, WaitingNode};
 use nodeward_model::node::{Cordon, Node};
 use nodeward_model::text::{joined, texts};
 use nodeward_output as output;
 use serde::Serialize;
 
 use super::dry_run::DrainDryRun;
+use super::pauses::pause_statuses;
 use super::planner::{self, ClusterSnapshot, ConfirmedEmpty, Pool, Verdict, View, Wait};
 use super::words::{slot_status, unfit_node, waiting_node};
 
@@ -17,6 +18,8 @@ pub struct DrainExplanation {
     pool: Option<String>,
     /// Why its pool begins nothing new, if it is paused or stopped.
     pool_suspended: Option<String>,
+    /// Who has paused its pool, why, and until when.
+    pauses: Vec<PauseStatus>,
     /// Each reason, other than a slot, for which it counts against its pool's budget.
     unavailable: Vec<String>,
     /// What is wrong with its health, and what is being done about that.
@@ -39,12 +42,15 @@ pub struct DrainExplanation {
     ahead: Vec<String>,
 }
 
-/// A DrainRequest for the node, or the request of its agent, a run or a repair.
+/// A DrainRequest for the node, or the request of a tool, its agent, a run or a repair.
 #[derive(Serialize)]
 struct Request {
     name: Option<String>,
     requestor: Option<String>,
     reason: String,
+    /// Why it is not its turn, if it is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting: Option<String>,
 }
 
 pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
@@ -53,16 +59,23 @@ pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
         planner::plan(view, ledger, &ConfirmedEmpty::new(), policies, *now)
     });
     let (pool, wait) = (Pool::of(node, &view.pools), plan.waits.get(&node.name));
-    let requests = view.demands_on(&node.name).iter().map(|demand| Request {
-        name: demand.request.as_deref().map(Into::into),
-        requestor: demand.requestor.as_deref().map(Into::into),
-        reason: demand.reason.to_string(),
-    });
+    let later = view.turns.values().filter(|(demand, _)| demand.node == node.name);
+    let demands = view.demands_on(&node.name).iter().map(|demand| (demand, None));
+    let requests =
+        demands.chain(later.map(|(demand, wait)| (demand, Some(wait)))).map(|(demand, wait)| {
+            Request {
+                waiting: wait.map(ToString::to_string),
+                name: demand.request.as_deref().map(Into::into),
+                requestor: demand.requestor.as_deref().map(Into::into),
+                reason: demand.reason.to_string(),
+            }
+        });
     let (held, holds) = (ledger.slot(&node.uid), plan.ledger.slot(&node.uid));
     let obstacle = (view.workloads.as_ref())
         .and_then(|workloads| planner::lasting_obstacle(node, &view.pools, workloads, *now));
     let mut it = DrainExplanation {
         pool_suspended: pool.and_then(|pool| pool.suspension()).map(|wait| wait.to_string()),
+        pauses: pool.into_iter().flat_map(|pool| pause_statuses(pool)).collect(),
         unavailable: unavailability(node, view.is_unfit(node)),
         health: health(view, node),
         cordoned_by: texts(node.cordoned_by.iter().filter(|_| node.cordon == Some(Cordon::Theirs))),
@@ -173,10 +186,14 @@ pub fn text(node: &str, it: &DrainExplanation) -> Vec<String> {
     }
     lines.extend(it.policy_reason.iter().map(|reason| format!("Its policy says: {reason}")));
     let or_dash = |text: &Option<String>| text.clone().unwrap_or_else(|| "-".into());
-    let requests = it
-        .requests
-        .iter()
-        .map(|each| [or_dash(&each.name), or_dash(&each.requestor), each.reason.clone()]);
+    let requests = it.requests.iter().map(|each| {
+        let waiting = each.waiting.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+        [
+            or_dash(&each.name),
+            or_dash(&each.requestor),
+            format!("{}{waiting}", each.reason).trim().into(),
+        ]
+    });
     let blockers = it
         .slot
         .iter()

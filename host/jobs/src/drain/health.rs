@@ -56,7 +56,8 @@ impl JobHook for NodeHealth {
 
     async fn snapshot(context: &Context) -> Result<Option<HealthSnapshot>, DryRunError> {
         let source = context.source.whole();
-        let Objects { nodes, pools, now, .. } = Objects::read(&source).await?;
+        let Objects { nodes, pools, now, .. } =
+            Objects::read(&source, context.config::<DrainJob>(), Default::default()).await?;
         if pools.is_empty() {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ use nodeward_api::{Asker, NodeHistory, NodeHistorySpec, TripRecord};
 use nodeward_model::UnixTime;
 use nodeward_model::list::List;
 use nodeward_model::node::Node;
+use nodeward_model::node::find_node;
 use nodeward_model::text::Text;
 use nodeward_runtime::clock::time;
 use nodeward_runtime::retry_queue::RetryQueue;
@@ -114,7 +115,7 @@ fn is_expired(history: &NodeHistory, nodes: &List<Node>, now: UnixTime) -> bool 
     let name = history.name_any();
     let last = history.spec.trips.iter().filter_map(|trip| trip.ended.as_ref()).max();
     last.is_none_or(|last| now > last.0.as_second() + KEEP_SECONDS)
-        && nodes.binary_search_by(|node| (*node.name).cmp(&name)).is_err()
+        && find_node(nodes, &name).is_none()
 }
 
 pub fn trip_record(ended: &EndedTrip) -> TripRecord {

@@ -67,6 +67,12 @@ pub fn gauges(plan: &Plan, stuck: &[Stuck]) -> Vec<Gauges> {
             health().map(|(pool, it)| ([pool], it.halted.is_some().into())),
         ),
         Gauges::new(
+            "pool_paused",
+            "1 while a pool is paused, for any reason.",
+            ["pool"],
+            plan.pools.iter().map(|it| ([&*it.pool.name], it.pool.is_paused().into())),
+        ),
+        Gauges::new(
             "drain_nodes",
             "Nodes that are waiting, draining, drained or returning.",
             ["pool", "state"],

@@ -1,6 +1,7 @@
 //! The `drain` job takes nodes out of service and brings them back, within their pools' budgets.
 
 mod abandoned;
+pub mod adapters;
 mod agents;
 mod apply;
 mod audit;
@@ -18,12 +19,16 @@ mod input;
 mod last_answers;
 mod metrics;
 pub mod objects;
+pub mod pauses;
 mod plan;
 pub mod planner;
+mod pod_rules;
 mod pods;
 mod policies;
 mod policy_backoff;
+pub(crate) mod prometheus;
 mod reconciler;
+mod stage;
 mod status;
 mod statuses;
 mod stored;
@@ -39,11 +44,13 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use nodeward_api::{
-    DrainLedger, DrainRequest, HostState, MaintenancePool, Mode, NodeState, RunLedger,
+    DrainLedger, DrainRequest, HostState, MaintenancePause, MaintenancePool, Mode, NodeState,
+    RunLedger, medik8s, nvidia, sriov_operator,
 };
-use nodeward_runtime::source::Kind;
+use nodeward_runtime::source::{Kind, Object};
 
 use self::flags::{Config, DrainFlags};
+use self::objects::PoolObject;
 use self::reconciler::{DrainReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
 use crate::rollout_channels::RolloutChannels;
@@ -69,6 +76,10 @@ impl Job for DrainJob {
         vec![
             Kind::written::<DrainRequest>(),
             Kind::written::<MaintenancePool>(),
+            Kind::written::<MaintenancePause>(),
+            Kind::written::<nvidia::NodeMaintenance>(),
+            Kind::written::<medik8s::NodeMaintenance>(),
+            Kind::of::<sriov_operator::SriovNetworkNodeState>(),
             Kind::of::<DrainLedger>(),
             Kind::of::<RunLedger>(),
             Kind::of::<NodeState>(),
@@ -106,11 +117,14 @@ impl Job for DrainJob {
         }
         let has_run_job = replica.configs.mode::<RunJob>() == Some(Mode::Enforce);
         let config = Config { has_run_job, ..config };
+        let pools = replica.runner.pool().cache(PoolObject::all());
+        tokio::spawn(prometheus::poll(config.prometheus.clone(), pools, replica.shared()));
         let setup = Setup {
             policies: replica.start_policies(&config),
             health_policies: replica.start_policies(&config),
             evictions: replica.counter("drain_evictions", "Pods evicted"),
             decision_durations: metrics::decision_durations(&mut replica.registry),
+            queries: replica.shared(),
             channels,
             config,
         };

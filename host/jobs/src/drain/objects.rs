@@ -5,8 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use nodeward_api::{
     DrainRequest, DrainRequestSpec, MaintenancePool, MaintenancePoolSpec, PoolStatus, RepairSpec,
-    RequestPhase, RequestStatus, RunLedger,
+    RequestPhase, RequestStatus, RunLedger, WaitForPods,
 };
+use nodeward_model::UnixTime;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::names::is_dns_subdomain;
 use nodeward_model::parse_seconds;
@@ -18,10 +19,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::planner::{
-    Amount, Demand, Eviction, NewNodes, Pool, RepairRules, RepairStep, RunRequests, Topology,
-    Window, WindowError,
+    Amount, AwaitedPods, Demand, Eviction, NewNodes, Pause, PodRules, Pool, RepairRules,
+    RepairStep, RunRequests, Topology, Window, WindowError,
 };
+use super::pod_rules::{self, FieldError};
 use crate::object_status::{RawObject, Stored};
+
+/// The reason of a request or a tool's object that has a field which cannot be honoured.
+pub const REFUSED: &str = "Refused";
 
 /// A MaintenancePool, with its stored status.
 #[derive(Debug, PartialEq)]
@@ -38,6 +43,9 @@ pub struct RequestObject {
     /// Whether the request is being deleted. A finalizer may keep it, but it asks for nothing any
     /// more.
     pub is_deleting: bool,
+    pub expires: Option<UnixTime>,
+    /// Why it cannot be honoured. It then asks for nothing.
+    pub error: Option<String>,
 }
 
 impl Object for PoolObject {
@@ -72,9 +80,9 @@ impl PoolObject {
         pool.error = error.map(|error| printable(&error, 600));
         match wire.metadata.annotations.get(MaintenancePool::PAUSED).map(String::as_str) {
             None | Some("false") => {}
-            Some("" | "true") => pool.is_paused = true,
+            Some("" | "true") => pool.pauses.push(Pause::Annotation(None)),
             Some(reason) => {
-                (pool.is_paused, pool.pause_reason) = (true, Some(printable(reason, 300).into()))
+                pool.pauses.push(Pause::Annotation(Some(printable(reason, 300).into())))
             }
         }
         Self { stored: wire.stored(), pool: pool.into() }
@@ -94,6 +102,8 @@ enum SpecError {
     RepairStep { place: usize, problem: &'static str },
     #[error(transparent)]
     Window(#[from] WindowError),
+    #[error(transparent)]
+    Field(#[from] FieldError),
 }
 
 /// The windows come last, so that slots in use keep their rules if only a time zone is wrong.
@@ -104,6 +114,7 @@ fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
         topology,
         policies,
         paused,
+        pause_when,
         windows,
         drain,
         new_nodes,
@@ -125,7 +136,9 @@ fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
     if !policies.is_empty() {
         pool.policies = policies.into_iter().map(Into::into).collect();
     }
-    (pool.is_paused, pool.taints_waiting) = (paused, drain.taint_waiting);
+    pool.pauses.extend(paused.then_some(Pause::Spec));
+    pool.pause_when = pause_when.into_iter().map(Into::into).collect();
+    pool.taints_waiting = drain.taint_waiting;
     pool.is_control_plane_parallel = parallel_control_plane == Some(true);
     pool.eviction = Eviction {
         timeout: seconds("drain.timeout", &drain.timeout)?,
@@ -134,7 +147,13 @@ fn fill(pool: &mut Pool, spec: &Value) -> Result<(), SpecError> {
         delete_empty_dir_data: drain.delete_empty_dir_data,
         ignore_do_not_disrupt: drain.ignore_do_not_disrupt == Some(true),
         skip: drain.skip_eviction,
+        load_balancer_delay: drain
+            .load_balancer_delay
+            .map(|text| seconds("drain.loadBalancerDelay", &text))
+            .transpose()?,
     };
+    pool.pod_selector =
+        pod_rules::selector("drain.podSelector", &drain.pod_selector.unwrap_or_default())?;
     pool.new_nodes = match new_nodes {
         None | Some(nodeward_api::NewNodes::WhenProven) => NewNodes::WhenProven,
         Some(nodeward_api::NewNodes::Target) => NewNodes::Target,
@@ -185,13 +204,8 @@ fn repair_rules(spec: RepairSpec) -> Result<RepairRules, SpecError> {
 
 fn amount(field: &'static str, written: &IntOrString) -> Result<Amount, SpecError> {
     let amount = match written {
-        IntOrString::Int(count) => {
-            usize::try_from(*count).ok().filter(|count| *count > 0).map(Amount::Nodes)
-        }
-        IntOrString::String(text) => {
-            let percent = text.strip_suffix('%').and_then(|percent| percent.parse().ok());
-            percent.filter(|percent| (1..=100).contains(percent)).map(Amount::Percent)
-        }
+        IntOrString::Int(count) => Amount::parse(&count.to_string()),
+        IntOrString::String(text) => Amount::parse(text).filter(|_| text.ends_with('%')),
     };
     amount.ok_or(SpecError::Amount(field))
 }
@@ -206,9 +220,21 @@ impl Object for RequestObject {
     fn decoder() -> impl FnMut(&str) -> Self + Send + 'static {
         Self::decode
     }
+
+    fn refusal(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
 }
 
 impl RequestObject {
+    pub fn has_expired(&self, now: UnixTime) -> bool {
+        self.expires.is_some_and(|expires| now >= expires)
+    }
+
+    pub fn asks(&self, now: UnixTime) -> bool {
+        !self.is_deleting && self.error.is_none() && !self.has_expired(now)
+    }
+
     /// One that cannot be read in full still holds its node.
     pub fn decode(json: &str) -> Self {
         let wire = RawObject::read(json);
@@ -218,6 +244,10 @@ impl RequestObject {
         });
         let stored: Stored<RequestStatus> = wire.stored();
         let Meta { name, uid, labels, creation_timestamp, deletion_timestamp, .. } = wire.metadata;
+        let (pods, error) = match request_rules(&spec) {
+            Ok(rules) => (rules, None),
+            Err(error) => (PodRules::default(), Some(error.describe())),
+        };
         let demand = Demand {
             token: uid.into(),
             node: spec.node_name.into(),
@@ -226,12 +256,39 @@ impl RequestObject {
             reason: spec.reason.unwrap_or_default().into(),
             requestor: spec.requestor.map(Into::into),
             is_urgent: spec.urgent,
+            pods: pods.into(),
+            is_exclusive: spec.exclusive == Some(true),
+            priority: spec.priority.unwrap_or(0),
             is_answered: stored.status.phase == Some(RequestPhase::Drained),
             since: creation_timestamp.map_or(0, |time| time.as_second()),
             ..Demand::default()
         };
-        Self { stored, demand, is_deleting: deletion_timestamp.is_some() }
+        let expires = spec.expires.map(|time| time.0.as_second());
+        Self { stored, demand, is_deleting: deletion_timestamp.is_some(), expires, error }
     }
+}
+
+/// Returns the rules by which a DrainRequest chooses pods.
+fn request_rules(spec: &DrainRequestSpec) -> Result<PodRules, FieldError> {
+    let mut rules = PodRules {
+        selector: pod_rules::selector(
+            "podSelector",
+            spec.pod_selector.as_deref().unwrap_or_default(),
+        )?,
+        resources: pod_rules::resources(
+            "podResources",
+            spec.pod_resources.as_deref().unwrap_or_default(),
+        )?,
+        ..PodRules::default()
+    };
+    if let Some(WaitForPods { selector, timeout }) = &spec.wait_for_pods {
+        let selector = pod_rules::selector("waitForPods.selector", selector)?.unwrap_or_default();
+        let invalid =
+            || FieldError::new("waitForPods.timeout", "it is not a duration such as 90s or 1h30m");
+        let timeout = timeout.as_ref().map(|text| parse_seconds(text).ok_or_else(invalid));
+        rules.wait_for = Some(AwaitedPods { selector, timeout: timeout.transpose()? });
+    }
+    Ok(rules)
 }
 
 /// What the RunLedger asks for, or None if it says nothing that can be read.

@@ -1,15 +1,16 @@
 //! The forecast for drains.
 
-use nodeward_api::WaitingNode;
+use nodeward_api::{Problem, WaitingNode};
 use nodeward_model::text::{counted, joined, texts};
 use nodeward_output as output;
 use serde::Serialize;
 
 use super::DrainJob;
 use super::dry_run::DrainDryRun;
+use super::objects::REFUSED;
 use super::planner::{self, ClusterSnapshot};
 use super::words::{health_problem, unfit_node, waiting_table};
-use crate::dry_run::is_policy_failure;
+use crate::dry_run::{is_policy_failure, refusals};
 use crate::{Job, PlanSection, Section};
 
 /// The drain job's part of `nodeward plan`.
@@ -24,6 +25,7 @@ struct DrainPlan {
     later: Vec<String>,
     /// The nodes that are unfit or under repair.
     unfit: Vec<WaitingNode>,
+    problems: Vec<Problem>,
 }
 
 /// A pod that a drain would leave Pending.
@@ -59,7 +61,8 @@ pub fn section(run: &DrainDryRun) -> PlanSection {
     let unknown = run.snapshot.view.health.pools.iter();
     let unknown =
         unknown.filter_map(|(name, it)| Some(format!("pool {name}: {}", it.failure.as_ref()?)));
-    let refusals = stopped.chain(failed).chain(unknown).collect();
+    let refusals =
+        stopped.chain(failed).chain(unknown).chain(refusals(&plan.problems, &[REFUSED])).collect();
     PlanSection { refusals, holds: 0, section: Section::new(DrainJob::NAME, text(&plan), plan) }
 }
 
@@ -79,8 +82,8 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         error: pool.error.clone().or_else(|| {
             run.with_policies(|policies| pool.policies.iter().find_map(|name| policies(name).err()))
         }),
-        paused: pool.is_paused,
-        pause_reason: pool.pause_reason.as_deref().map(Into::into),
+        paused: pool.is_paused(),
+        pause_reason: pool.pause_reason(),
         selects_nothing: !view.nodes.iter().any(|node| pool.selects(node)),
         health_problem: view.health.pools.get(&pool.name).and_then(health_problem).map(|it| it.1),
     });
@@ -98,6 +101,7 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         cannot_drain: stuck.collect(),
         left_pending: pending.collect(),
         later: texts(forecast.later),
+        problems: run.problems.clone(),
         unfit: view.health.pools.values().flat_map(|it| &it.nodes).map(unfit_node).collect(),
     }
 }
@@ -106,8 +110,7 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
 fn remark(pool: &PoolForecast) -> Option<String> {
     let state = match (&pool.error, &pool.pause_reason) {
         (Some(error), _) => format!("is stopped: {error}"),
-        (_, Some(reason)) if pool.paused => format!("is paused: {reason}"),
-        _ if pool.paused => "is paused.".into(),
+        (_, Some(reason)) => format!("is paused: {reason}"),
         _ if pool.selects_nothing => "selects no node.".into(),
         _ => format!("has a problem: {}", pool.health_problem.as_ref()?),
     };
@@ -144,5 +147,6 @@ fn text(plan: &DrainPlan) -> Vec<String> {
         output::table(["WOULD BE LEFT PENDING", "BY THE DRAIN OF"], pending),
         waiting_table("CANNOT DRAIN NOW", &plan.cannot_drain),
         waiting_table("UNFIT", &plan.unfit),
+        output::problems("PROBLEM", &plan.problems),
     ]
 }

@@ -4,21 +4,25 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
-use nodeward_api::{DrainLedger, Mode};
+use nodeward_api::{DrainLedger, HOW_TO_INSTALL, Mode};
 use nodeward_model::UnixTime;
+use nodeward_model::list::List;
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicySet, policy_versions};
 use nodeward_runtime::blocked::Blocked;
+use nodeward_runtime::brake::installed_crd;
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::DutyCycle;
 use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
-use nodeward_runtime::source::{InformerPool, Informers, Source};
+use nodeward_runtime::source::{InformerPool, Informers, Object, Source};
 use nodeward_runtime::task::{blocking, send_if_changed};
-use nodeward_runtime::{Client, ConditionDetail, LedgerStore, NotSynced, Reporter, WriteError};
+use nodeward_runtime::{
+    ApiError, Client, ConditionDetail, LedgerStore, NotSynced, Reporter, WriteError,
+};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::watch;
@@ -31,12 +35,15 @@ use super::decide::Decider;
 use super::failures::Failures;
 use super::flags::Config;
 use super::history::HistoryWriter;
-use super::input::{ActiveStates, Objects, requests_since};
+use super::input::{ActiveStates, Objects, installed_since};
 use super::metrics;
+use super::objects::RequestObject;
+use super::pauses::{PauseObject, QueryResults};
 use super::planner::{
     self, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck, Memberships, NodeHealth,
     Phase, Plan, Repair, SlotId, TaintChange, View, Withdrawals,
 };
+use super::prometheus::QueryChannel;
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::words::slot_status;
@@ -52,6 +59,7 @@ pub struct Setup {
     pub evictions: Counter,
     pub decision_durations: Histogram,
     pub channels: RolloutChannels,
+    pub queries: QueryChannel,
 }
 
 /// The drain job's state during one term as leader.
@@ -74,6 +82,9 @@ pub struct DrainReconciler {
     /// for a `node-health` policy that reads them.
     workloads: Option<Informers>,
     active_states: ActiveStates,
+    query_results: watch::Receiver<QueryResults>,
+    /// The MaintenancePauses of the last pass.
+    pauses: List<PauseObject>,
     decider: Decider,
     confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
@@ -96,8 +107,8 @@ impl Reconciler for DrainReconciler {
     type Setup = Setup;
     const CONDITION: &'static str = "Drain";
 
-    async fn subscribe(informers: &Informers, _: &Setup) {
-        _ = Objects::read(informers).await;
+    async fn subscribe(informers: &Informers, setup: &Setup) {
+        _ = Objects::read(informers, &setup.config, QueryResults::default()).await;
     }
 
     fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
@@ -111,6 +122,8 @@ impl Reconciler for DrainReconciler {
             abandoned: (setup.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
             active_states: ActiveStates::default(),
+            query_results: setup.queries.0.subscribe(),
+            pauses: List::default(),
             decider: Decider::default(),
             repairs: Vec::new(),
             confirmed_empty: ConfirmedEmpty::new(),
@@ -142,8 +155,7 @@ impl Reconciler for DrainReconciler {
         let order_policies = self.latest_policies.borrow_and_update().clone();
         let health_policies = self.latest_health_policies.borrow_and_update().clone();
         let stored = self.load_ledger(informers).await?;
-        let objects = Objects::read_again(informers, &mut self.active_states).await;
-        let objects = Arc::new(objects.map_err(Blocked::not_synced)?);
+        let objects = Arc::new(self.read(informers).await?);
         let read_pods = self.decider.health.reads_pods();
         self.decider.use_policies(
             order_policies.map_err(Blocked::not_synced)?,
@@ -155,8 +167,9 @@ impl Reconciler for DrainReconciler {
         let has_pools = !objects.pools.is_empty();
         let is_tried =
             *self.has_trial.borrow_and_update() | *self.has_health_trial.borrow_and_update();
-        let is_wanted = objects.demands(&self.setup.config).any(|it| it.is_need() || has_pools)
-            || (is_tried && has_pools);
+        let is_wanted =
+            objects.demands(&self.setup.config, &stored).any(|it| it.is_need() || has_pools)
+                || (is_tried && has_pools);
         let is_busy = self.decider.has_demands || !stored.slots.is_empty();
         self.watch_workloads(is_wanted || read_pods || is_busy).await;
         let (workloads, unlisted) = match &self.workloads {
@@ -172,11 +185,9 @@ impl Reconciler for DrainReconciler {
         let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
         self.failures(&stored).add_to(&mut view);
-        if self.decider.pools.has_marked_node() && stored.has_withdrawn_slot(&view) {
-            view.requests_since = requests_since(&self.client)
-                .await
-                .map_err(|error| self.ledger.failed(WriteError::Failed(error)))?;
-        }
+        self.find_lost_requests(&objects, &stored, &mut view)
+            .await
+            .map_err(|error| self.failed(error))?;
         let plan = self.plan(objects.clone(), view, stored).await;
         let is_busy = self.decider.has_demands || !plan.ledger.slots.is_empty();
         self.watch_workloads(is_wanted || self.decider.health.reads_pods() || is_busy).await;
@@ -193,7 +204,8 @@ impl Reconciler for DrainReconciler {
         if self.starting.should_report(!is_starting) {
             self.report(informers, reporter, &objects, &plan, &exempt, unlisted);
         }
-        Ok(plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now()))
+        let again_at = plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now());
+        Ok(again_at.into_iter().chain(objects.next_deadline()).min())
     }
 
     /// With no plan, a request may have been withdrawn unseen, so nothing more is evicted.
@@ -229,6 +241,7 @@ impl Reconciler for DrainReconciler {
             () = self.conditions.failures_changed() => {}
             () = self.starting.ended() => {}
             Ok(()) = self.rollouts.changed() => {}
+            Ok(()) = self.query_results.changed() => {}
             Ok(()) = self.has_trial.changed() => {}
             Ok(()) = self.has_health_trial.changed() => {}
         }
@@ -236,6 +249,42 @@ impl Reconciler for DrainReconciler {
 }
 
 impl DrainReconciler {
+    /// Reads the objects. A pause that has gone with its CRD was not resumed, so it blocks the pass.
+    async fn read(&mut self, informers: &Informers) -> Result<Objects, Blocked> {
+        let (config, results) =
+            (&self.setup.config, self.query_results.borrow_and_update().clone());
+        let objects =
+            Objects::read_again(informers, config, results, &mut self.active_states).await;
+        let objects = objects.map_err(Blocked::not_synced)?;
+        let pauses = &objects.pauses.objects;
+        if self.pauses.iter().any(|old| pauses.iter().all(|new| new.uid != old.uid)) {
+            let crd = installed_crd(&self.client, &PauseObject::all()).await;
+            if crd.map_err(|error| self.failed(error))?.is_none() {
+                return Err(Blocked::until_change("NotSynced", HOW_TO_INSTALL));
+            }
+        }
+        self.pauses = pauses.clone();
+        Ok(objects)
+    }
+
+    /// Finds out whether the requests that a drained node has lost were withdrawn, or only went missing.
+    async fn find_lost_requests(
+        &self,
+        objects: &Objects,
+        stored: &planner::Ledger,
+        view: &mut View,
+    ) -> Result<(), ApiError> {
+        if self.decider.pools.has_marked_node() && stored.has_withdrawn_slot(view) {
+            view.requests_since = installed_since(&self.client, &RequestObject::all()).await?;
+        }
+        view.lost_to_tools = objects.tools.lost_nodes(Some(&self.client), view, stored).await?;
+        Ok(())
+    }
+
+    fn failed(&mut self, error: ApiError) -> Blocked {
+        self.ledger.failed(WriteError::Failed(error))
+    }
+
     fn note_checks(&mut self, checked: impl IntoIterator<Item = (EmptyCheck, bool)>) {
         let empty = checked.into_iter().filter(|(_, is_empty)| *is_empty);
         self.confirmed_empty.extend(empty.map(|(check, _)| (check.slot, check.tokens)));
@@ -359,7 +408,8 @@ impl DrainReconciler {
         let config = &self.setup.config;
         let rollouts = self.rollouts.borrow_and_update().clone();
         let mut amendments = if config.mode == Mode::Enforce {
-            agents::answers(objects, plan, exempt)
+            let tools = objects.tools.answers(config, &objects.nodes, plan, &slots, objects.now);
+            [agents::answers(objects, plan, exempt), tools].concat()
         } else {
             Vec::new()
         };

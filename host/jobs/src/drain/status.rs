@@ -1,17 +1,19 @@
 //! A plan in the words of HostStatus and Events.
 
-use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem};
-use nodeward_model::text::counted;
+use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, TakenNode};
+use nodeward_model::text::{counted, printable};
+use nodeward_output as output;
 use nodeward_runtime::notices::{about_node, summarize_problems};
 use nodeward_runtime::{ConditionDetail, NotSynced, Notice, ObjectRef, Report};
 
 use super::flags::{Config, DrainFlags};
 use super::input::Objects;
 use super::objects::RequestObject;
+use super::pauses::pause_statuses;
 use super::planner::{Plan, Wait};
 use super::statuses::Slots;
 use super::stuck::Stuck;
-use super::words::{NO_NODES, health_problem};
+use super::words::{NO_NODES, health_problem, query_failure};
 use crate::JobSummary;
 
 const MAX_PROBLEMS: usize = 20;
@@ -26,7 +28,10 @@ pub(super) fn report(
     mut faults: Vec<Notice>,
     unlisted: Option<NotSynced>,
 ) -> (Report, Vec<Notice>) {
-    let mut others = Vec::new();
+    let mut others = Vec::from_iter(objects.problems());
+    // Until the job enforces, the tools' own drainers are meant to be at work.
+    (if config.mode == Mode::Enforce { &mut faults } else { &mut others })
+        .extend(objects.tools.rivals());
     for (object, pool) in objects.pools.iter().zip(&plan.pools) {
         let about = |reason: &'static str, message| {
             let object =
@@ -34,6 +39,7 @@ pub(super) fn report(
             Notice { object, reason: reason.into(), message }
         };
         faults.extend(pool.stopped.as_ref().map(|wait| about(wait.reason(), wait.to_string())));
+        faults.extend(query_failure(&pool.pool).map(|(reason, message)| about(reason, message)));
         let health = plan.health.pools.get(&pool.pool.name);
         faults.extend(
             health.and_then(health_problem).map(|(reason, message)| about(reason, message)),
@@ -99,12 +105,19 @@ pub(super) fn report(
 
     let degraded = summarize_problems(&faults);
     let notices = [faults, others].concat();
+    let pauses = plan.pools.iter().flat_map(|it| pause_statuses(&it.pool));
+    let taken = plan
+        .taken
+        .iter()
+        .map(|(node, by)| TakenNode { node: node.to_string(), by: printable(by, 200) });
     let status = DrainStatus {
         mode: config.mode,
         node_name: config.flags.node_name.clone(),
         pool_count: plan.pools.len() as i64,
         waiting: plan.waits.len() as i64,
         holding: slots.len() as i64,
+        pauses: pauses.take(MAX_PROBLEMS).collect(),
+        taken_by_others: taken.take(MAX_PROBLEMS).collect(),
         problems: notices.iter().take(MAX_PROBLEMS).map(Problem::from).collect(),
         problem_count: notices.len() as i64,
     };
@@ -121,13 +134,14 @@ pub(super) fn report(
 pub fn summarize(status: &DrainStatus) -> JobSummary<'_, DrainFlags> {
     let holding = if status.mode == Mode::Enforce { "holding slots" } else { "would get slots" };
     let pools = counted(status.pool_count.try_into().unwrap_or(0), "pool");
+    let taken = status.taken_by_others.iter().map(|it| [it.node.clone(), it.by.clone()]);
     JobSummary {
         mode: status.mode,
         holds: None,
-        flags: DrainFlags { node_name: status.node_name.clone() },
+        flags: DrainFlags { node_name: status.node_name.clone(), ..DrainFlags::default() },
         nodes: format!("{} waiting, {} {holding}; {pools}", status.waiting, status.holding),
         problems: vec![&status.problems],
         unlisted: status.problem_count - status.problems.len() as i64,
-        table: String::new(),
+        table: output::table(["TAKEN OUT BY OTHERS", "BY"], taken),
     }
 }

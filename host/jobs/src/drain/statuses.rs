@@ -7,14 +7,17 @@ use nodeward_api::{
     DrainRequest, MaintenancePool, Mode, PoolCounts, PoolStatus, RequestPhase, RequestStatus,
     SlotStatus,
 };
+use nodeward_model::UnixTime;
 use nodeward_model::text::counted;
 use nodeward_runtime::{Amendment, Collection};
 
 use super::input::Objects;
-use super::objects::RequestObject;
-use super::planner::{Phase, Plan, PoolPlan, Slot, Wait};
+use super::objects::{REFUSED, RequestObject};
+use super::pauses::pause_statuses;
+use super::planner::{Emptied, Plan, PoolPlan, Slot, Wait};
+use super::stage::Stage;
 use super::stuck::Stuck;
-use super::words::{NO_NODES, health_problem, unfit_node, waiting_node};
+use super::words::{NO_NODES, health_problem, query_failure, unfit_node, waiting_node};
 use crate::object_status::{Conditions, amendment};
 use crate::rollout_channels::Rollouts;
 
@@ -78,7 +81,8 @@ impl Statuses {
                 earlier.get(&stored.uid).map_or(&[], Vec::as_slice),
             ];
             let conditions = Conditions { earlier, generation: stored.generation, now };
-            let (phase, reason, message) = progress(request, plan, slots, mode);
+            let (phase, reason, message) =
+                progress(request, Stage::of(demand, plan, slots), mode, objects.now);
             let both = ["Drained", "Ready"].map(|type_| {
                 conditions.make(type_, phase == RequestPhase::Drained, &reason, &message)
             });
@@ -103,36 +107,34 @@ impl Statuses {
     }
 }
 
+/// Returns a request's phase, and the reason and the message of its conditions.
 fn progress(
-    RequestObject { demand, is_deleting, .. }: &RequestObject,
-    plan: &Plan,
-    slots: &Slots,
+    request: &RequestObject,
+    stage: Stage,
     mode: Mode,
+    now: UnixTime,
 ) -> (RequestPhase, String, String) {
-    let wait = plan.waits.get(&demand.node).or(plan.turns.get(&demand.token));
-    match (slots.get(&*demand.node), wait) {
-        _ if *is_deleting => (
-            RequestPhase::Pending,
-            "Withdrawn".into(),
-            "it is being deleted, so it asks for nothing".into(),
-        ),
-        (Some((slot, _)), _) if slot.answered.contains(&demand.token) => {
-            let reason = if slot.has_skipped_eviction { "EvictionSkipped" } else { "Drained" };
-            (
-                RequestPhase::Drained,
-                reason.into(),
-                "delete this request to give the node back".into(),
-            )
+    use RequestPhase::{Drained, Draining, Pending};
+    let (phase, reason, message) = match (stage, &request.error) {
+        _ if request.is_deleting => {
+            (Pending, "Withdrawn", "it is being deleted, so it asks for nothing".into())
         }
-        (_, Some(wait)) => (RequestPhase::Pending, wait.reason().into(), wait.to_string()),
-        (Some((slot, status)), None) if mode == Mode::Enforce && slot.phase != Phase::Yielding => {
-            (RequestPhase::Draining, status.reason.clone(), status.message.clone())
+        _ if request.has_expired(now) => {
+            (Pending, "Expired", "it has expired, so it asks for nothing; delete it".into())
         }
-        (Some((_, status)), None) if mode == Mode::Enforce => {
-            (RequestPhase::Pending, status.reason.clone(), status.message.clone())
+        (_, Some(error)) => (Pending, REFUSED, error.clone()),
+        (Stage::Drained(it), _) => {
+            let reason =
+                if it.slot.emptied == Emptied::NotAtAll { "EvictionSkipped" } else { "Drained" };
+            (Drained, reason, "delete this request to give the node back".into())
         }
-        _ => (RequestPhase::Pending, "Observing".into(), OBSERVING.into()),
-    }
+        (Stage::Waiting { reason, message }, _) => (Pending, reason, message),
+        (Stage::Draining(_), _) if mode == Mode::Observe => {
+            (Pending, "Observing", OBSERVING.into())
+        }
+        (Stage::Draining(it), _) => (Draining, &*it.status.reason, it.status.message.clone()),
+    };
+    (phase, reason.into(), message)
 }
 
 fn pool_status(
@@ -159,6 +161,7 @@ fn pool_status(
         Some(("DrainBlocked", format!("node {node}: {wait}")))
     };
     let health = plan.health.pools.get(&pool.pool.name);
+    let problem = stuck.or_else(|| health_problem(health?));
     let unfit = health.iter().flat_map(|it| &it.nodes).take(MAX_WAITING).map(unfit_node);
     let count = holders.len() + supposed + pool.waiting.len();
     let busy =
@@ -181,7 +184,7 @@ fn pool_status(
         conditions: vec![
             readiness(pool, conditions),
             make("Progressing", busy),
-            make("Degraded", stuck.or_else(|| health_problem(health?)).or_else(gave_up)),
+            make("Degraded", problem.or_else(|| query_failure(&pool.pool)).or_else(gave_up)),
         ],
         nodes: PoolCounts {
             total,
@@ -191,8 +194,8 @@ fn pool_status(
             max_parallel,
             max_unavailable,
         },
-        paused: pool.pool.is_paused,
-        pause_reason: pool.pool.pause_reason.as_deref().map(Into::into),
+        paused: pool.pool.is_paused(),
+        pauses: pause_statuses(&pool.pool).collect(),
         rollout: None,
         unfit: unfit.collect(),
         slots: holders.into_iter().take(MAX_SLOTS).cloned().collect(),

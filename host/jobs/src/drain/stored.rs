@@ -15,12 +15,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::planner::{
-    Attempt, Backoff, Daemon, Disruption, EndedTrip, Eviction, KnownSelector, Ledger, Membership,
-    Memberships, Origin, Phase, Slot, SlotId, Trip,
+    Attempt, Backoff, Daemon, Disruption, Emptied, EndedTrip, Eviction, KnownSelector, Ledger,
+    Membership, Memberships, Origin, Phase, PodWait, Slot, SlotId, Tool, Trip,
 };
 
-/// The scope of an answer under `drain.skipEviction`.
+/// The scopes of answers that left pods running.
 const NO_PODS: &str = "no-pods";
+const SOME_PODS: &str = "some-pods";
 
 /// Fails on a slot that it does not understand, since passing over one could exceed the budget.
 pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
@@ -39,7 +40,17 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
             since: entry.since.0.as_second(),
             is_charged: entry.charged,
             has_drained: entry.has_drained,
-            has_skipped_eviction: entry.answered.iter().any(|answer| answer.scope == NO_PODS),
+            emptied: match entry.answered.first().map(|answer| &*answer.scope) {
+                Some(NO_PODS) => Emptied::NotAtAll,
+                Some(SOME_PODS) => Emptied::Partly,
+                _ => Emptied::Fully,
+            },
+            turn: entry.turn.iter().map(|token| token.as_str().into()).collect(),
+            pod_waits: entry
+                .pod_waits
+                .iter()
+                .filter_map(|it| PodWait::deserialize(it).ok())
+                .collect(),
             scope: Disruption::ALL
                 .into_iter()
                 .find(|it| entry.answered.iter().any(|answer| answer.scope == it.name()))
@@ -49,6 +60,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
                 requested_at: entry.requested_at.as_ref().map(|at| at.0.as_second()),
                 has_need: entry.has_need,
                 has_run: entry.has_run,
+                tool: entry.tool.as_deref().and_then(Tool::named),
             },
             is_acknowledged: entry.acknowledged,
             unheard_since: entry.unheard_since.as_ref().map(|at| at.0.as_second()),
@@ -102,7 +114,11 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
 
 pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
     let answer = |slot: &Slot, token: &str| {
-        let scope = if slot.has_skipped_eviction { NO_PODS } else { slot.scope.name() };
+        let scope = match slot.emptied {
+            Emptied::Fully => slot.scope.name(),
+            Emptied::Partly => SOME_PODS,
+            Emptied::NotAtAll => NO_PODS,
+        };
         AnswerEntry { token: token.into(), scope: scope.into() }
     };
     let slots = ledger.slots.iter().map(|slot| SlotEntry {
@@ -130,6 +146,9 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         timeout_seconds: Some(slot.timeout),
         settle_seconds: Some(slot.settle),
         has_run: slot.origin.has_run,
+        tool: slot.origin.tool.map(|tool| tool.name().into()),
+        turn: texts(&slot.turn),
+        pod_waits: slot.pod_waits.iter().map(|it| to_fields(it).into()).collect(),
         fit_for: slot.fit_for.as_deref().map(Into::into),
         awaited_state: slot.awaited_state.clone(),
         verdict: slot.verdict.as_deref().map(Into::into),

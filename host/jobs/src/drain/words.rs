@@ -10,7 +10,7 @@ use nodeward_runtime::ApiError;
 use nodeward_runtime::clock::time;
 
 use super::planner::{
-    Blocker, Demand, Phase, Plan, PoolHealth, Slot, SlotProgress, UnfitNode, Wait,
+    Blocker, Demand, Pause, Phase, Plan, Pool, PoolHealth, Slot, SlotProgress, UnfitNode, Wait,
 };
 
 const MAX_BLOCKERS: usize = 10;
@@ -36,6 +36,12 @@ pub fn health_problem(health: &PoolHealth) -> Option<(&'static str, String)> {
         let effect = "a node that is out stays out, and no repair begins";
         Some(("HealthUnknown", format!("{}; so {effect}", health.failure.as_ref()?)))
     })
+}
+
+/// Returns a reason and a message if a query of a pool's `pauseWhen` fails, which pauses the pool.
+pub fn query_failure(pool: &Pool) -> Option<(&'static str, String)> {
+    let failed = pool.pauses.iter().find(|pause| matches!(pause, Pause::QueryFailed { .. }))?;
+    Some(("PauseQueryFailed", format!("it is paused, since {failed}")))
 }
 
 /// `failures` has the requests that keep failing, by the UID of the pod or the node.

@@ -17,6 +17,7 @@ use super::plan::Change;
 use super::planner::{Drains, JOB, Ledger, Rollout, View, rollout};
 use super::status::Summary;
 use super::{SriovJob, explain, plan};
+use crate::drain::pauses::reported_results;
 use crate::drain::planner::Pod;
 use crate::{Context, DryRun, DryRunError, Job, PlanSection, Section, drain};
 
@@ -57,7 +58,8 @@ impl SriovDryRun {
                 return Err(stray.error(why).into());
             }
         }
-        let objects = Objects::read(&source.whole(), config).await?;
+        let objects =
+            Objects::read(&source.whole(), config, reported_results(source).await?).await?;
         let has_vfs = objects.states.iter().map(|it| &it.state).any(|state| {
             !state.desired.configuration.interfaces.is_empty()
                 || state.report.interfaces.iter().any(|pf| pf.owned)

@@ -16,12 +16,14 @@ use super::objects::{RevisionObject, SriovPolicyObject, StateObject};
 use super::planner::{Drains, Ledger, Policy, Revision, View};
 use super::revisions;
 use crate::drain::objects::PoolObject;
+use crate::drain::pauses::{Pauses, QueryResults};
 
 /// All that the job reads for one pass. Each list is whole, and sorted by name.
 #[derive(Clone, Debug)]
 pub struct Objects {
     pub nodes: List<Node>,
     pub pools: List<PoolObject>,
+    pub pauses: Pauses,
     pub states: List<StateObject>,
     pub policies: List<SriovPolicyObject>,
     pub revisions: List<RevisionObject>,
@@ -34,10 +36,15 @@ pub fn policies(config: &Config) -> Collection {
 }
 
 impl Objects {
-    pub async fn read<S: Source>(source: &S, config: &Config) -> Result<Self, S::Error> {
-        let (nodes, pools, states, policies, revisions) = tokio::join!(
+    pub async fn read<S: Source>(
+        source: &S,
+        config: &Config,
+        results: QueryResults,
+    ) -> Result<Self, S::Error> {
+        let (nodes, pools, pauses, states, policies, revisions) = tokio::join!(
             source.list(Node::all()),
             source.list(PoolObject::all()),
+            Pauses::read(source, results),
             source.list(StateObject::all()),
             source.list(policies(config).versioned()),
             source.list(revisions::collection(&config.namespace)),
@@ -45,6 +52,7 @@ impl Objects {
         Ok(Self {
             nodes: nodes?,
             pools: pools?,
+            pauses: pauses?,
             states: states?,
             policies: policies?,
             revisions: revisions?,
@@ -95,7 +103,7 @@ impl Objects {
         known.insert(target.name.clone(), target.clone());
         View {
             nodes: Vec::new(),
-            pools: self.pools.iter().map(|object| object.pool.clone()).collect(),
+            pools: self.pauses.apply_to(&self.pools),
             states: BTreeMap::new(),
             revisions: known,
             lost: lost.into_iter().collect(),

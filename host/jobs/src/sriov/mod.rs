@@ -67,7 +67,8 @@ impl Job for SriovJob {
 
     async fn start(config: Config, replica: &mut Replica) {
         let has_drains = replica.configs.mode::<DrainJob>() == Some(Mode::Enforce);
-        let setup = Setup { config: Config { has_drains, ..config }, channels: replica.shared() };
+        let (channels, queries) = (replica.shared(), replica.shared());
+        let setup = Setup { config: Config { has_drains, ..config }, channels, queries };
         replica.runner.add::<SriovReconciler>(setup).await;
     }
 

@@ -1,6 +1,7 @@
 # What the sriov job may do. `cargo xtask generate` copies this into the chart.
 hasPolicies: false
 observe:
+  - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
   - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
   - {group: "", resources: pods, verbs: list}
   - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}

@@ -31,13 +31,16 @@ use super::revisions::{self, RevisionWrite};
 use super::stale_pods::{self, StalePods};
 use super::status::{MAX_NODES, Summary};
 use crate::drain::objects::PoolObject;
+use crate::drain::pauses::{PauseObject, QueryResults};
 use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
+use crate::drain::prometheus::QueryChannel;
 use crate::rollout_channels::RolloutChannels;
 
 /// What the reconciler is made from at the start of each term as leader.
 pub struct Setup {
     pub config: Config,
     pub channels: RolloutChannels,
+    pub queries: QueryChannel,
 }
 
 /// The SR-IOV job's state during one term as leader.
@@ -52,6 +55,7 @@ pub struct SriovReconciler {
     known: BTreeMap<String, Arc<Revision>>,
     index: RolloutIndex<StateObject>,
     drains: watch::Receiver<Drains>,
+    query_results: watch::Receiver<QueryResults>,
     revision_writes: RetryQueue<RevisionWrite, ()>,
     specs: Patcher<SpecWrite>,
     taints: Patcher<TaintChange>,
@@ -67,7 +71,7 @@ impl Reconciler for SriovReconciler {
     const CONDITION: &'static str = "Sriov";
 
     async fn subscribe(informers: &Informers, setup: &Setup) {
-        _ = Objects::read(informers, &setup.config).await;
+        _ = Objects::read(informers, &setup.config, QueryResults::default()).await;
     }
 
     fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
@@ -78,6 +82,7 @@ impl Reconciler for SriovReconciler {
             known: BTreeMap::new(),
             index: RolloutIndex::default(),
             drains: setup.channels.drains.subscribe(),
+            query_results: setup.queries.0.subscribe(),
             revision_writes: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
@@ -128,7 +133,11 @@ impl Reconciler for SriovReconciler {
         let overdue_at = self.silent_agents.update(&view, now);
         self.report(informers, reporter, &objects, &view, &rollout, stale);
         let again_at = rollout.again_at.filter(|_| self.ledger.is_taken());
-        Ok([again_at, ends_at, overdue_at].into_iter().flatten().min())
+        Ok([again_at, ends_at, overdue_at]
+            .into_iter()
+            .flatten()
+            .chain(objects.pauses.deadlines())
+            .min())
     }
 
     fn suspend(&mut self) {
@@ -146,6 +155,7 @@ impl Reconciler for SriovReconciler {
         tokio::select! {
             () = self.ledger.changed() => {}
             Ok(()) = self.drains.changed() => {}
+            Ok(()) = self.query_results.changed() => {}
             _ = self.revision_writes.next() => {}
             () = self.specs.failures_changed() => {}
             () = self.taints.failures_changed() => {}
@@ -161,8 +171,11 @@ impl SriovReconciler {
     /// replaced from a backup, gets its contents back.
     async fn read(&mut self, informers: &Informers) -> Result<(planner::Ledger, Objects), Blocked> {
         let config = &self.setup.config;
+        let results = self.query_results.borrow_and_update().clone();
         if !self.needs_ledger {
-            let objects = Objects::read(informers, config).await.map_err(Blocked::not_synced)?;
+            let objects = Objects::read(informers, config, results.clone())
+                .await
+                .map_err(Blocked::not_synced)?;
             if config.mode == Mode::Observe || objects.states.is_empty() {
                 return Ok((planner::Ledger::default(), objects));
             }
@@ -170,11 +183,15 @@ impl SriovReconciler {
         }
         // The drain job has relisted these as it took its own ledger. A second list of the Nodes
         // would hold up every job.
-        let shared =
-            if config.has_drains { vec![Node::all(), PoolObject::all()] } else { Vec::new() };
+        let shared = if config.has_drains {
+            vec![Node::all(), PoolObject::all(), PauseObject::all()]
+        } else {
+            Vec::new()
+        };
         let relist = || informers.relist_except(&shared);
         let Loaded { contents, deleted, .. } = self.ledger.load(relist, read_ledger).await?;
-        let objects = Objects::read(informers, config).await.map_err(Blocked::not_synced)?;
+        let objects =
+            Objects::read(informers, config, results.clone()).await.map_err(Blocked::not_synced)?;
         Ok((deleted.unwrap_or(contents), objects))
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use nodeward_jobs::drain::planner::Pause;
 use nodeward_jobs::drain::planner::{
     self, Answer, ConfirmedEmpty, Daemon, Demand, DrainOrder, Ledger, Phase, Plan, Pod, PodShape,
     Pool, Request, Slot, SlotId, View, Wait, Withdrawals, Workloads,
@@ -75,7 +76,7 @@ fn a_policy_may_let_pods_finish_for_an_hour() {
 #[test]
 fn a_node_that_a_pause_catches_half_drained_yields_at_the_timeout_with_no_back_off() {
     let (mut view, ledger) = holder(Phase::Evicting);
-    Arc::make_mut(&mut view.pools[0]).is_paused = true;
+    Arc::make_mut(&mut view.pools[0]).pauses = vec![Pause::Spec];
     assert!(plan(&view, &ledger, 600).checks.is_empty());
     let Ledger { slots, backoffs, .. } = plan(&view, &ledger, 601).ledger;
     assert_eq!((slots[0].phase, backoffs.len()), (Phase::Yielding, 0));
@@ -210,7 +211,7 @@ fn an_answer_that_the_agent_never_reads_is_withdrawn_and_then_its_node_yields() 
 fn a_pause_withdraws_an_answer_and_its_time_is_not_held_against_the_agent() {
     let (view, ledger, need) = drained_for_agent(false);
     let mut paused = view.clone();
-    Arc::make_mut(&mut paused.pools[0]).is_paused = true;
+    Arc::make_mut(&mut paused.pools[0]).pauses = vec![Pause::Spec];
     let during = plan(&paused, &ledger, 9000);
     assert!(!during.has_met(&need) && !during.progress["a"].is_overdue);
     let after = plan(&view, &during.ledger, 9001);

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use nodeward_jobs::drain::planner::Pause;
 use nodeward_jobs::drain::planner::{
     self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, Pool, PoolIndex, Request,
     View,
@@ -61,7 +62,7 @@ fn random_pools(rng: &mut Rng) -> Vec<Arc<Pool>> {
             selector: LabelSelector::parse(selector).ok(),
             selector_text: selector.into(),
             max_parallel: Amount::Percent(50),
-            is_paused: rng.u8(..5) == 0,
+            pauses: Vec::from_iter((rng.u8(..5) == 0).then_some(Pause::Spec)),
             taints_waiting: rng.bool(),
             ..Pool::named(name)
         }));

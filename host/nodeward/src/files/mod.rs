@@ -36,9 +36,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
 
     let mut seen = HashMap::new();
     for document in documents.iter().filter(|document| document.is_known) {
-        if let Some(first) =
-            seen.insert((&document.kind, &document.namespace, &document.name), document)
-            && first.json != document.json
+        if let Some(first) = seen.insert(
+            (&document.api_version, &document.kind, &document.namespace, &document.name),
+            document,
+        ) && first.json != document.json
         {
             bail!("{document} differs from the one at {}; keep one of them", first.place);
         }

@@ -19,8 +19,8 @@ use crate::jobs::for_each_job;
 pub struct Collector {
     pub documents: Vec<Document>,
     pub remarks: Remarks,
-    /// The schema of each kind that has been seen so far.
-    schemas: HashMap<String, Value>,
+    /// The schema of each kind that has been seen so far, by its API version and its name.
+    schemas: HashMap<(String, String), Value>,
 }
 
 impl Collector {
@@ -83,6 +83,7 @@ impl Collector {
         };
         if let Some(kind) = known {
             self.fit(kind, &document, &place, &mut value)?;
+            document.api_version.clone_from(&kind.api_version);
         }
         [document.namespace, document.name] =
             ["namespace", "name"].map(|field| metadata(&value, field));
@@ -117,7 +118,10 @@ impl Collector {
             });
         }
 
-        let schema = self.schemas.entry(kind.name.clone()).or_insert_with(|| kind.schema());
+        let schema = self
+            .schemas
+            .entry((kind.api_version.clone(), kind.name.clone()))
+            .or_insert_with(|| kind.schema());
         let has_closed_spec = kind.check_spec.is_some();
         let mut checker = SchemaChecker {
             document,

@@ -4,23 +4,12 @@ mod connection;
 mod sandbox;
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use nodeward_model::quantity;
 
 pub use connection::Connection;
+pub use nodeward_jobs::flags::duration;
 pub use sandbox::SandboxArgs;
-
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .and_then(|signed| Duration::try_from(signed).ok());
-    let sensible = Duration::from_millis(1)..=Duration::from_secs(7 * 24 * 3600);
-    duration
-        .filter(|duration| sensible.contains(duration))
-        .ok_or("give a duration such as 500ms, 15s or 2m, up to 168h")
-}
 
 /// Parses a positive Kubernetes quantity, such as `64Mi`.
 fn amount(text: &str) -> Result<u64, &'static str> {

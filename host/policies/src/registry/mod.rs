@@ -204,9 +204,7 @@ impl Registries {
     }
 
     fn connect(&self, reference: &Reference) -> Result<(Client, RegistryAuth), RegistryError> {
-        // This fails only if it has been done before.
-        #[expect(deprecated, reason = "the API client uses ring, and one TLS library is enough")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_tls_provider();
         let config = ClientConfig {
             protocol: self.protocol(reference)?,
             connect_timeout: Some(IO_TIMEOUT),
@@ -220,6 +218,13 @@ impl Registries {
             login::for_reference(self.credentials.as_deref(), reference)?,
         ))
     }
+}
+
+/// Tells rustls which cryptography to use. Every client other than the API server's needs that first.
+pub fn install_tls_provider() {
+    // This fails only if it has been done before.
+    #[expect(deprecated, reason = "the API client uses ring, and one TLS library is enough")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// Downloads a blob, or returns None if it is past the limit. It goes by the digest alone, since a

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use read::Read;
 
 /// The fields of an object's metadata that nodeward reads.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
     pub namespace: String,

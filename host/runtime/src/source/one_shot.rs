@@ -23,6 +23,7 @@ use crate::{ApiError, Client, Collection, UnreadableLedger, list_all};
 /// One object from a file, as the API server would have sent it.
 pub struct Document {
     pub kind: String,
+    /// For a kind that the host reads, this is the version that it reads, whatever the file says.
     pub api_version: String,
     /// Whether the host reads this kind. A policy may read others.
     pub is_known: bool,
@@ -136,7 +137,9 @@ impl OneShot {
 
     /// The documents of a kind that the host reads.
     pub fn of_kind<K: Resource<DynamicType = ()>>(&self) -> impl Iterator<Item = &Document> {
-        self.documents.iter().filter(|it| it.is_known && it.kind == K::kind(&()))
+        let is_of_kind =
+            |it: &&Document| it.kind == K::kind(&()) && it.api_version == K::api_version(&());
+        self.documents.iter().filter(|it| it.is_known).filter(is_of_kind)
     }
 
     /// Returns one cluster-scoped object, such as a ledger. One in the files comes first.

@@ -5,6 +5,7 @@ mod fit;
 mod honest;
 mod meant;
 mod timeline;
+mod turns;
 mod work;
 
 use std::collections::{HashMap, HashSet};
@@ -53,6 +54,8 @@ pub(crate) struct History {
     orders: HashMap<String, String>,
     proven: HashSet<String>,
     work: work::Work,
+    /// None until a test turns these checks on.
+    turns: Option<turns::Turns>,
     /// The checks that only a chaos run has.
     pub audit: Option<Audit>,
     pub violations: Vec<String>,
@@ -80,9 +83,17 @@ impl Watcher {
         }
     }
 
+    pub async fn follow_turns(&self) {
+        self.history.lock().unwrap().turns = Some(Default::default());
+        self.follow_pods().await;
+        for path in [paths::NVIDIA, paths::MEDIK8S, paths::OPERATOR_STATES, paths::REQUESTS] {
+            self.follow(path, History::turn).await;
+        }
+    }
+
     pub async fn follow_pods(&self) {
         if !self.history.lock().unwrap().seen.contains_key(paths::PODS) {
-            self.follow(paths::PODS, |history, pod, is_gone| history.work.pod(pod, is_gone)).await;
+            self.follow(paths::PODS, History::pod).await;
         }
     }
 
@@ -142,6 +153,7 @@ impl Watcher {
             .cloned()
             .chain(unclaimed)
             .chain(history.work.violations())
+            .chain(history.turns.iter().flat_map(turns::Turns::violations))
             .collect()
     }
 }
@@ -153,6 +165,7 @@ impl History {
         self.check_budget(&name, node, is_deleted);
         self.check_taboos(&name, node, is_deleted);
         self.work.node(node, is_deleted);
+        self.turns.iter_mut().for_each(|turns| turns.node(node, is_deleted));
         let before = self.nodes.remove(&uid);
         let cidrs = pod_cidrs(node);
         let nets: Vec<IpNet> = cidrs.iter().filter_map(|cidr| cidr.parse().ok()).collect();
@@ -184,6 +197,15 @@ impl History {
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
         }
+    }
+
+    fn pod(&mut self, pod: &Value, is_deleted: bool) {
+        self.work.pod(pod, is_deleted);
+        self.turn(pod, is_deleted);
+    }
+
+    fn turn(&mut self, object: &Value, is_deleted: bool) {
+        self.turns.iter_mut().for_each(|turns| turns.object(object, is_deleted));
     }
 
     fn check_taboos(&mut self, name: &str, node: &Value, is_deleted: bool) {

@@ -6,13 +6,14 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::Text;
 
-use super::budget::Budget;
+use super::budget::Budgets;
+use super::marks::NodeChange;
 use super::plan::Pass;
 use super::slot::{self, SlotContext};
 use super::taints::VFS_CHANGING;
 use super::{
-    ABSENCE_SECONDS, Activity, Blocker, CordonIntent, Demand, EmptyCheck, EvictionScope, Phase,
-    Pod, Slot, SlotProgress, Unhealthy, Wait, Workloads, marks,
+    ABSENCE_SECONDS, Activity, Blocker, CordonIntent, Demand, EmptyCheck, Phase, Pod, Slot,
+    SlotProgress, Tool, Unhealthy, Wait, Workloads, marks,
 };
 
 /// What stands between a node that is evicting and `Drained`.
@@ -32,8 +33,8 @@ pub(super) struct Remaining {
 impl Workloads {
     pub(super) fn remaining(&self, slot: &Slot, context: &SlotContext) -> Remaining {
         let SlotContext { node, now, .. } = *context;
-        let (scope, mut remaining) = (EvictionScope::of(context.demands), Remaining::default());
-        for (pod, why) in self.blockers(&node.name, &context.rules, &scope, now) {
+        let (scope, mut remaining) = (&context.scope, Remaining::default());
+        for (pod, why) in self.blockers(&node.name, &context.rules, scope, now) {
             let has_returned = pod.shape.ignores_cordon
                 && slot.evicted_once.as_ref().is_some_and(|first| !first.contains(&pod.uid));
             let given_up_at = pod.given_up_at(node);
@@ -58,7 +59,7 @@ impl Workloads {
 
 impl Pass<'_> {
     /// Says what each slot needs done.
-    pub(super) fn act(&mut self, budgets: &mut [Budget]) {
+    pub(super) fn act(&mut self, budgets: &mut Budgets) {
         for index in 0..self.plan.ledger.slots.len() {
             let slot = self.plan.ledger.slots[index].clone();
             let context = self.context.remove(&slot.uid).unwrap_or_else(|| self.context_of(&slot));
@@ -68,7 +69,9 @@ impl Pass<'_> {
                 context.demands.iter().find(|it| it.is_need()).map(|it| it.reason.clone());
             let [withdrawn_at, yields_at] =
                 slot.agent_deadlines(&context).map_or([None; 2], |it| it.map(Some));
-            progress.work = context.demands.iter().find(|it| it.activity.is_some()).cloned();
+            let is_work = |it: &&Demand| it.activity.is_some() || it.tool.is_some();
+            progress.work = context.demands.iter().find(is_work).cloned();
+            progress.pod_count = context.workloads.map_or(0, |all| all.on(&slot.node).len());
             progress.may_answer_agent = context.suspension.is_none()
                 && withdrawn_at.is_none_or(|at| self.now < at)
                 && may_agent_begin(&context, progress.work.as_ref());
@@ -81,6 +84,8 @@ impl Pass<'_> {
             // Whoever was told that the node is drained counts on its cordon, whatever the pool says.
             let suspension = (context.suspension.clone())
                 .filter(|_| slot.phase != Phase::Granted || !slot.has_drained);
+            let leaves_load_balancers = context.rules.load_balancer_delay.is_some();
+            let cordon = NodeChange::Cordon { leaves_load_balancers };
             match slot.phase {
                 _ if node.unreadable.is_some() => progress.wait = Some(Wait::NodeUnreadable),
                 _ if self.view.node(&slot.node).is_none() => {
@@ -88,12 +93,12 @@ impl Pass<'_> {
                 }
                 _ if context.are_demands_lost => progress.wait = Some(Wait::DemandsLost),
                 phase if phase.is_draining() && suspension.is_some() => progress.wait = suspension,
-                Phase::Granted if node.cordon.is_some() => self.write(node, &slot, false),
+                Phase::Granted if node.cordon.is_some() => self.write(node, &slot, cordon),
                 Phase::Granted => match self.charge(index, budgets) {
-                    Ok(()) => self.write(node, &slot, false),
+                    Ok(()) => self.write(node, &slot, cordon),
                     Err(wait) => progress.wait = Some(wait),
                 },
-                Phase::Cordoned => {}
+                Phase::Cordoned => progress.wait = slot.preparation(&context).or(progress.wait),
                 Phase::Evicting => self.evict(index, &context, &mut progress),
                 Phase::Drained if progress.need.is_some() => progress.wait = suspension,
                 // A run that has yet to begin waits for the node to be fit.
@@ -102,7 +107,7 @@ impl Pass<'_> {
                 }
                 Phase::Drained => {}
                 Phase::Releasing | Phase::Yielding if self.may_release(&slot, &context) => {
-                    self.write(node, &slot, true)
+                    self.write(node, &slot, NodeChange::Release)
                 }
                 Phase::Releasing | Phase::Yielding | Phase::Settling => {
                     progress.unfit = context.unfit.clone()
@@ -113,6 +118,7 @@ impl Pass<'_> {
             progress.is_overdue = overdue_at.is_some_and(|at| self.now >= at);
             let forgotten_at = slot.daemon_missing_since.map(|since| since + ABSENCE_SECONDS);
             for at in [
+                progress.wait.as_ref().and_then(Wait::ends_at),
                 overdue_at,
                 slot::deadline(&slot, &context),
                 slot.written_off_at(),
@@ -126,13 +132,13 @@ impl Pass<'_> {
         }
     }
 
-    fn write(&mut self, node: &Arc<Node>, slot: &Slot, is_release: bool) {
+    fn write(&mut self, node: &Arc<Node>, slot: &Slot, change: NodeChange) {
         self.plan.intents.push(CordonIntent {
             node: node.clone(),
             slot: slot.id.clone(),
             pool: slot.pool.clone(),
             daemons: slot.daemons.clone(),
-            is_release,
+            change,
         });
     }
 
@@ -150,17 +156,20 @@ impl Pass<'_> {
         }
     }
 
-    /// Reserves room in `maxUnavailable` for the cordon, in every pool that the slot counts in.
-    fn charge(&mut self, index: usize, budgets: &mut [Budget]) -> Result<(), Wait> {
+    /// Reserves room for the cordon in the cluster's limit, and in the `maxUnavailable` of every pool
+    /// that the slot counts in.
+    fn charge(&mut self, index: usize, budgets: &mut Budgets) -> Result<(), Wait> {
         let slot = &self.plan.ledger.slots[index];
         let node = self.nodes[&slot.uid].0;
-        let counted =
-            self.view.pools.iter().zip(budgets).filter(|(pool, _)| self.counts_in(slot, pool));
-        let mut counted: Vec<_> = counted.map(|(_, budget)| budget).collect();
-        if let Some(full) = counted.iter().find(|budget| !budget.lets_cordon(node)) {
-            return Err(Wait::TooManyUnavailable { max_unavailable: full.max_unavailable });
-        }
-        counted.iter_mut().for_each(|budget| budget.charge(&node.uid));
+        let pools = self.view.pools.iter().zip(&mut budgets.pools);
+        let counted = pools.filter(|(pool, _)| self.counts_in(slot, pool));
+        let counted: Vec<_> = counted.map(|(_, budget)| budget).collect();
+        counted.iter().try_for_each(|budget| budget.lets_cordon(node))?;
+        budgets
+            .cluster
+            .iter()
+            .try_for_each(|it| it.lets_cordon(node).map_err(Wait::for_cluster))?;
+        counted.into_iter().chain(&mut budgets.cluster).for_each(|budget| budget.charge(&node.uid));
         self.plan.ledger.slots[index].is_charged = true;
         Ok(())
     }
@@ -184,7 +193,7 @@ impl Pass<'_> {
                 node: node.name.clone(),
                 slot: slot.id.clone(),
                 tokens: demands.iter().map(|demand| demand.token.clone()).collect(),
-                scope: EvictionScope::of(demands),
+                scope: context.scope.clone(),
                 left,
             });
         } else if !pods.iter().any(|(_, why)| why.as_ref().is_some_and(Blocker::is_refusal)) {
@@ -214,13 +223,13 @@ fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Op
     let timeout = context.rules.timeout;
     let allowed = match (slot.phase, &progress.wait) {
         (_, Some(Wait::Paused(_) | Wait::HeldByPolicy { .. } | Wait::NotSynced)) => return None,
+        (_, Some(Wait::PodsFinishing { .. } | Wait::LoadBalancers { .. })) => return None,
         (_, Some(Wait::DemandsLost)) => 0,
         (_, Some(_)) => timeout,
         _ if progress.unfit.is_some() => timeout,
         (Phase::Evicting, None) if slot.has_drained => timeout,
         (Phase::Drained, None) if progress.work.as_ref().is_some_and(Demand::has_hung) => 0,
-        // An agent is expected back, but a person may take days.
-        (Phase::Drained, None) if progress.need.is_some() && progress.work.is_none() => timeout,
+        (Phase::Drained, None) if is_expected_back(progress) => timeout,
         (Phase::Granted | Phase::Releasing | Phase::Yielding, None) => {
             slot::write_timeout(context.rules)
         }
@@ -229,4 +238,14 @@ fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Op
         }
     };
     Some(slot.since + allowed)
+}
+
+/// Whether a node that is drained should be given back soon. An agent or the SR-IOV operator's daemon
+/// takes minutes, and a tool that has failed needs a person. A person may take days.
+fn is_expected_back(progress: &SlotProgress) -> bool {
+    match &progress.work {
+        Some(Demand { tool: None, .. }) => false,
+        Some(it) if it.tool == Some(Tool::SriovOperator) || it.failure.is_some() => true,
+        _ => progress.need.is_some(),
+    }
 }

@@ -8,6 +8,13 @@ use nodeward_model::text::Text;
 
 use super::{Pool, Slot, Topology, View, Wait};
 
+/// The budgets of one pass.
+pub(super) struct Budgets<'a> {
+    /// In the order of the view's pools.
+    pub pools: Vec<Budget<'a>>,
+    pub cluster: Option<Budget<'a>>,
+}
+
 /// One pool's limits, and the nodes that count against them during a pass.
 pub(super) struct Budget<'a> {
     pool: &'a Pool,
@@ -118,9 +125,9 @@ impl<'a> Budget<'a> {
         self.holders.retain(|(node, _)| !reserved.contains(&&node.uid));
     }
 
-    /// Whether a holder may be cordoned now. This is asked each time, since nodes may have gone down
+    /// Checks whether a holder may be cordoned now. This is asked each time, since nodes may have gone down
     /// since the grant. Among holders that are charged the older goes first, so none waits for ever.
-    pub fn lets_cordon(&self, node: &Node) -> bool {
+    pub fn lets_cordon(&self, node: &Node) -> Result<(), Wait> {
         let index = self.holders.iter().position(|(holder, _)| holder.uid == node.uid);
         let is_charged = index.is_some_and(|index| self.holders[index].1);
         let rivals =
@@ -131,7 +138,12 @@ impl<'a> Budget<'a> {
             });
         let rivals = rivals.map(|(_, holder)| holder);
         let others = if self.is_down(node) { rivals.count() } else { self.count_with(rivals) };
-        others < self.max_unavailable
+        let max_unavailable = self.max_unavailable;
+        if others < max_unavailable {
+            Ok(())
+        } else {
+            Err(Wait::TooManyUnavailable { max_unavailable })
+        }
     }
 
     pub fn charge(&mut self, node: &Uid) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nodeward_model::node::Node;
 
-use super::{Phase, Slot};
+use super::{Emptied, Phase, Slot};
 
 const PLANNED: &str = "MaintenancePlanned";
 const DRAINING: &str = "DrainInProgress";
@@ -31,7 +31,9 @@ impl ConditionChange {
     /// Returns the change that a node needs, if any. A condition that someone else has True stays theirs.
     pub(super) fn of(node: &Arc<Node>, is_wanted: bool, slot: Option<&Slot>) -> Option<Self> {
         let wanted: &[_] = match slot.map(|slot| (slot.phase, slot)) {
-            Some((Phase::Drained, slot)) if !slot.has_skipped_eviction => &[DRAINED, IN_PROGRESS],
+            Some((Phase::Drained, slot)) if slot.emptied == Emptied::Fully => {
+                &[DRAINED, IN_PROGRESS]
+            }
             Some((Phase::Evicting, slot)) if slot.has_drained => &[DRAINING, IN_PROGRESS],
             Some((_, slot)) if slot.has_drained => &[IN_PROGRESS],
             Some((Phase::Evicting, _)) => &[PLANNED, DRAINING],

@@ -2,14 +2,17 @@
 
 pub use nodeward_nodestate::Disruption;
 
+use std::fmt;
+use std::sync::Arc;
+
 use nodeward_model::UnixTime;
 use nodeward_model::text::{Pairs, Text};
 use nodeward_nodestate::RebootOrder;
 use serde::{Deserialize, Serialize};
 
-use super::Pod;
+use super::PodRules;
 
-/// One reason to drain a node: a DrainRequest, an agent's need, a run or a repair.
+/// One reason to drain a node: a DrainRequest, another tool's object, an agent's need, a run or a repair.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
     /// The demand's identity. It is never reused, so that "drained" can say which demand it
@@ -25,6 +28,13 @@ pub struct Demand {
     /// Whether the drain may begin outside the pool's windows.
     pub is_urgent: bool,
     pub disruption: Disruption,
+    pub pods: Arc<PodRules>,
+    /// The tool whose object this is, if it is one.
+    pub tool: Option<Tool>,
+    /// Whether a DrainRequest or a tool wants the node to itself.
+    pub is_exclusive: bool,
+    /// Whether the requester has been told that its turn has begun, so that nobody may go before it.
+    pub has_turn: bool,
     /// An agent's need takes the pods that request a resource with this prefix, whatever else it takes.
     pub vf_prefix: Option<Text>,
     /// Whether an agent asks in order to apply its node's configuration.
@@ -38,8 +48,40 @@ pub struct Demand {
     pub priority: i32,
     /// What a run or a repair is doing with the node. Such a demand has the node to itself.
     pub activity: Option<Activity>,
-    /// What has gone wrong with that.
+    /// What has gone wrong with the work on the node.
     pub failure: Option<Text>,
+}
+
+/// Another project whose objects ask for drains, if `--serve` names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tool {
+    Nvidia,
+    Medik8s,
+    SriovOperator,
+}
+
+impl Tool {
+    pub const ALL: [Self; 3] = [Self::Nvidia, Self::Medik8s, Self::SriovOperator];
+
+    /// Returns the tool's name in `--serve`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvidia => "nvidia",
+            Self::Medik8s => "medik8s",
+            Self::SriovOperator => "sriov-operator",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|tool| tool.name() == name)
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 /// How far a run or a repair has got with a node.
@@ -69,7 +111,7 @@ impl Demand {
         self.vf_prefix.is_some()
     }
 
-    /// Whether it is a DrainRequest.
+    /// Whether it is a DrainRequest or a tool's object.
     pub fn is_request(&self) -> bool {
         !self.is_need() && self.activity.is_none()
     }
@@ -94,53 +136,5 @@ impl Demand {
     pub fn asker(&self) -> Text {
         let named = self.requestor.as_ref().or(self.request.as_ref());
         named.cloned().unwrap_or_else(|| "agent".into())
-    }
-}
-
-/// The pods that a node's demands, taken together, want gone.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EvictionScope {
-    all: bool,
-    vf_prefix: Option<Text>,
-    /// Whether VFs are to change under a running kernel.
-    is_live_change: bool,
-    /// The tokens of the runs and repairs, whose own pods stay.
-    attempts: Vec<Text>,
-}
-
-impl EvictionScope {
-    /// Combines a node's demands. If there are none, the result is the same as for a DrainRequest.
-    pub(super) fn of(demands: &[Demand]) -> Self {
-        Self {
-            all: demands.is_empty()
-                || demands.iter().any(|it| it.disruption >= Disruption::AllPods),
-            is_live_change: demands
-                .iter()
-                .any(|it| it.is_need() && it.disruption < Disruption::Reboot),
-            vf_prefix: demands.iter().find_map(|it| it.vf_prefix.clone()),
-            attempts: demands
-                .iter()
-                .filter(|it| it.activity.is_some())
-                .map(|it| it.token.clone())
-                .collect(),
-        }
-    }
-
-    /// Whether the pod's VFs would change under it, were it left running.
-    pub(super) fn changes_vfs_of(&self, pod: &Pod) -> bool {
-        self.is_live_change && self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix))
-    }
-
-    /// Whether this pod must be gone before the node counts as drained.
-    pub fn takes(&self, pod: &Pod) -> bool {
-        let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
-        let attempt = || pod.shape.labels.shared(ATTEMPT_LABEL);
-        match pod.shape.stays {
-            // A run's pod that has ended is kept for its log.
-            _ if pod.is_finished() && attempt().is_some() => false,
-            _ if self.attempts.iter().any(|token| Some(token) == attempt()) => false,
-            true => holds_vfs() && (self.is_live_change || !pod.shape.is_rooted),
-            false => self.all || pod.shape.unreadable.is_some() || holds_vfs(),
-        }
     }
 }

@@ -26,7 +26,7 @@ impl View {
     /// Returns what a drain for the node's demands would take off it.
     pub(super) fn drain_of(&self, node: &Text, pool: Option<&Arc<Pool>>) -> Drain {
         let rules = pool.map(|pool| pool.eviction).unwrap_or_default();
-        let scope = EvictionScope::of(self.demands_on(node));
+        let scope = EvictionScope::new(self.demands_on(node), pool.map(|pool| &**pool));
         let pods = self.workloads.iter().flat_map(|all| all.leaving(node, &rules, &scope));
         Drain { node: node.clone(), pods: pods.cloned().collect() }
     }

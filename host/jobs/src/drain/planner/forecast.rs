@@ -41,7 +41,7 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
         let blocker = workloads.lasting_blocker(
             node,
             &pool.eviction,
-            &EvictionScope::of(view.demands_on(&node.name)),
+            &EvictionScope::new(view.demands_on(&node.name), [&**pool]),
             now,
         );
         if let Some((pod, why)) = blocker.filter(|_| view.demands.contains_key(&node.name)) {
@@ -119,8 +119,10 @@ pub fn lasting_obstacle(
     workloads: &Workloads,
     now: UnixTime,
 ) -> Option<(&'static str, String)> {
-    let rules = Pool::of(node, pools).map(|pool| pool.eviction).unwrap_or_default();
-    let (pod, why) = workloads.lasting_blocker(node, &rules, &EvictionScope::of(&[]), now)?;
+    let pool = Pool::of(node, pools).map(|pool| &**pool);
+    let rules = pool.map(|pool| pool.eviction).unwrap_or_default();
+    let (pod, why) =
+        workloads.lasting_blocker(node, &rules, &EvictionScope::new(&[], pool), now)?;
     Some((why.reason(), format!("pod {pod} {why}")))
 }
 

@@ -9,8 +9,8 @@ use nodeward_model::node::{Cordon, Node};
 use super::plan::Pass;
 use super::slot::{self, SlotContext, Step};
 use super::{
-    Activity, Attempt, ConfirmedEmpty, Demand, Eviction, Ledger, Origin, Phase, Pool, Slot, Trip,
-    Unhealthy, Verdict, View, Wait, Workloads, marks,
+    Activity, Attempt, ConfirmedEmpty, Demand, Eviction, EvictionScope, Ledger, Origin, Phase,
+    Pool, Slot, Trip, Unhealthy, Verdict, View, Wait, Workloads, marks,
 };
 
 impl Ledger {
@@ -66,7 +66,7 @@ impl Ledger {
                     (slot.id, slot.uid) = (self.new_id(), node.uid.clone());
                     (slot.phase, slot.since, slot.is_abandoned) = (Phase::Granted, now, false);
                     slot.has_drained |= has_died;
-                    slot.answered.clear();
+                    slot.turn.append(&mut slot.answered);
                 }
                 None if is_out => absent.push(Arc::new(Node {
                     name: slot.node.clone(),
@@ -105,15 +105,23 @@ impl Ledger {
 }
 
 impl Slot {
-    /// It has been drained, and not given back.
-    fn is_out(&self) -> bool {
-        self.has_drained && (self.phase.is_draining() || self.phase == Phase::Drained)
+    /// Whether the node is being drained or is drained, and is not on its way back.
+    pub fn is_wanted(&self) -> bool {
+        self.phase.is_draining() || self.phase == Phase::Drained
+    }
+
+    /// Whether the node has been drained, and not given back.
+    pub fn is_out(&self) -> bool {
+        self.has_drained && self.is_wanted()
     }
 
     /// Whether a node that is out has no demand only because the object that held it was lost.
     fn has_lost_its_demands(&self, view: &View) -> bool {
-        let Origin { requested_at, has_need, has_run } = self.origin;
-        let is_request_lost = requested_at.is_some_and(|at| at < view.requests_since);
+        let Origin { requested_at, has_need, has_run, tool } = self.origin;
+        let is_request_lost = match tool {
+            Some(_) => view.lost_to_tools.contains(&self.node),
+            None => requested_at.is_some_and(|at| at < view.requests_since),
+        };
         let is_need_lost = has_need && !view.reporting_agents.contains(&self.node);
         self.is_out()
             && !self.is_abandoned
@@ -129,6 +137,7 @@ impl Slot {
                 requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(context.now)),
                 has_need: context.demands.iter().any(Demand::is_need),
                 has_run: context.demands.iter().any(Demand::is_run),
+                tool: context.demands.iter().find_map(|it| it.tool),
             };
         }
         let was_worked_on = self.has_drained || self.phase == Phase::Settling;
@@ -214,7 +223,8 @@ impl<'a> Pass<'a> {
                 Some(slot)
             };
             if let Some(slot) = stepped {
-                self.held.extend(context.suspension.clone().map(|wait| (&node.uid, wait)));
+                let wait = context.suspension.clone().or_else(|| slot.preparation(&context));
+                self.held.extend(wait.map(|wait| (&node.uid, wait)));
                 self.context.insert(&node.uid, context);
                 self.plan.ledger.slots.push(slot);
             }
@@ -231,10 +241,16 @@ impl<'a> Pass<'a> {
     /// All that a slot needs before its node has been cordoned.
     pub(super) fn context_of(&self, slot: &Slot) -> SlotContext<'a> {
         let demands = self.view.demands_on(&slot.node);
+        let (node, pool) = self.nodes[&slot.uid];
+        let pools = self.granting_pool(slot).into_iter().chain(pool.map(|pool| &**pool));
+        let (rules, own_timeout) =
+            (self.rules(slot), demands.iter().filter_map(|it| it.pods.timeout).max());
         SlotContext {
-            node: self.nodes[&slot.uid].0,
+            node,
             demands,
-            rules: self.rules(slot),
+            rules: Eviction { timeout: own_timeout.unwrap_or(rules.timeout), ..rules },
+            scope: EvictionScope::new(demands, pools),
+            workloads: self.view.workloads.as_deref(),
             suspension: self.suspension(slot),
             unfit: None,
             confirmed_empty: &[],
@@ -267,6 +283,7 @@ impl<'a> Pass<'a> {
     /// Steps a slot until it rests, or is gone.
     fn step_until_stable(&mut self, mut slot: Slot, context: &SlotContext) -> Option<Slot> {
         loop {
+            slot.follow_pod_waits(context);
             match slot::step(&slot, context) {
                 Step::Stay => return Some(slot),
                 Step::Gone => return None,

@@ -129,7 +129,7 @@ impl Request {
 
     /// Whether a drain would evict the pod.
     pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
-        !self.pool.eviction.skip && EvictionScope::of(&member.demands).takes(pod)
+        !self.pool.eviction.skip && EvictionScope::new(&member.demands, [&*self.pool]).takes(pod)
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {
@@ -140,7 +140,7 @@ impl Request {
         let pods = self.workloads.blockers(
             &member.node.name,
             &self.pool.eviction,
-            &EvictionScope::of(&member.demands),
+            &EvictionScope::new(&member.demands, [&*self.pool]),
             self.now,
         );
         pods.iter().filter(|(pod, why)| why.is_some() && !pod.is_deleting()).count()

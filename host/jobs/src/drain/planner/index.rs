@@ -14,7 +14,7 @@ use nodeward_model::text::Text;
 
 use super::conditions::has_our_condition;
 use super::taints::{PENDING, UNFIT, VFS_CHANGING};
-use super::{ConfirmedEmpty, Ledger, Plan, Policies, Pool, View, marks, plan};
+use super::{ConfirmedEmpty, Ledger, Plan, Policies, Pool, View, marks, plan, taken_by};
 
 /// What the planner needs to know of the Nodes while nothing is being drained.
 #[derive(Debug, Default)]
@@ -129,6 +129,7 @@ impl PoolIndex {
 fn is_exception(node: &Node) -> bool {
     marks::is_unavailable(node)
         || marks::slot_of(node).is_some()
+        || taken_by(node).is_some()
         || has_our_condition(node)
         || node.has_taint(UNFIT.0)
         || node.has_taint(PENDING.0)

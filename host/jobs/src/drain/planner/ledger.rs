@@ -7,7 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::Uid;
 use nodeward_model::text::{Pairs, Text};
 
-use super::{Daemon, Disruption, EndedTrip, Memberships, Override, Repair, Trip};
+use super::{Daemon, Disruption, EndedTrip, Memberships, Override, PodWait, Repair, Tool, Trip};
 
 const MAX_ATTEMPTS: usize = 5;
 const MAX_BACKOFFS: usize = 200;
@@ -58,8 +58,11 @@ pub struct Slot {
     pub has_drained: bool,
     /// The tokens of the demands that have been told that the node is drained.
     pub answered: Vec<Text>,
-    /// Whether the demands were answered with the pods still there, as the pool asked.
-    pub has_skipped_eviction: bool,
+    /// The tokens that were answered before someone lifted the cordon. It is still their turn.
+    pub turn: Vec<Text>,
+    /// Which pods were gone when the demands were answered.
+    pub emptied: Emptied,
+    pub pod_waits: Vec<PodWait>,
     /// The greatest disruption that the answered demands asked for.
     pub scope: Disruption,
     /// Who last wanted the node.
@@ -98,10 +101,23 @@ pub struct Slot {
 /// The kinds of demand that a slot last had, to tell one that was lost from one that was withdrawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
-    /// A time at which a DrainRequest for it existed.
+    /// A time at which a DrainRequest or a tool's object for it existed.
     pub requested_at: Option<UnixTime>,
     pub has_need: bool,
     pub has_run: bool,
+    pub tool: Option<Tool>,
+}
+
+/// How many of its pods a node has been drained of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Emptied {
+    /// All that the pool evicts for the slot's [`Disruption`].
+    #[default]
+    Fully,
+    /// Only those that the demands' filters chose.
+    Partly,
+    /// None, as the pool's `drain.skipEviction` asks.
+    NotAtAll,
 }
 
 /// How far a slot's node is on its way out of service and back.

@@ -31,6 +31,11 @@ pub const MAINTENANCE_SECONDS: i64 = 600;
 /// A drained node looks idle, and autoscalers would remove it.
 const KEEP: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+/// The label that keeps medik8s from remediating a node, which would cut a planned reboot short.
+const NO_REMEDIATION: &str = "remediation.medik8s.io/exclude-from-remediation";
+
+const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 /// The labels of control-plane nodes.
@@ -45,7 +50,13 @@ pub struct CordonIntent {
     pub(super) slot: SlotId,
     pub(super) pool: Text,
     pub(super) daemons: Vec<Daemon>,
-    pub(super) is_release: bool,
+    pub(super) change: NodeChange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum NodeChange {
+    Cordon { leaves_load_balancers: bool },
+    Release,
 }
 
 /// The fields that a cordon or a release changes on a Node.
@@ -54,6 +65,8 @@ pub struct NodeWrite {
     pub unschedulable: Option<bool>,
     /// The annotations to set. A value of None removes the annotation.
     pub annotations: BTreeMap<&'static str, Option<String>>,
+    /// The same for labels.
+    pub labels: BTreeMap<&'static str, Option<String>>,
 }
 
 impl CordonIntent {
@@ -62,7 +75,7 @@ impl CordonIntent {
     }
 
     pub fn is_release(&self) -> bool {
-        self.is_release
+        self.change == NodeChange::Release
     }
 
     /// What to write to the Node as it has just been read. None if it is no longer as planned for.
@@ -75,24 +88,21 @@ impl CordonIntent {
         if state(live) != state(&self.node) {
             return None;
         }
-        let was_added = |key: &str| {
-            live.annotations.get(ADDED).is_some_and(|all| all.split(',').any(|k| k == key))
-        };
         let mut write = NodeWrite::default();
         let time = Timestamp::from_second(now).unwrap_or_default();
-        if self.is_release {
-            write.unschedulable = (live.cordon == Some(Cordon::Ours)).then_some(false);
-            let ours = [SLOT, ADDED, GRANT, FOUND_CORDONED, ABANDON];
-            let added = KEEP.into_iter().filter(|key| was_added(key));
-            write.annotations.extend(added.chain(ours).map(|key| (key, None)));
-            write.annotations.insert(RELEASED, Some(format!("{time} {}", self.slot)));
-        } else {
-            let added = KEEP
+        let (labels, is_ours) =
+            ([NO_REMEDIATION, NO_LOAD_BALANCERS], |key: &&str| was_added(live, key));
+        if let NodeChange::Cordon { leaves_load_balancers } = self.change {
+            let is_wanted = |key: &str| key == NO_REMEDIATION || leaves_load_balancers;
+            let labels = labels
                 .into_iter()
-                .filter(|key| was_added(key) || live.annotations.get(key).is_none());
-            let added: Vec<_> = added.collect();
+                .filter(|key| is_ours(key) || (is_wanted(key) && live.labels.get(key).is_none()));
+            let annotations =
+                KEEP.into_iter().filter(|key| is_ours(key) || live.annotations.get(key).is_none());
+            write.labels.extend(labels.map(|key| (key, Some("true".into()))));
+            write.annotations.extend(annotations.map(|key| (key, Some("true".into()))));
+            let added = texts(write.annotations.keys().chain(write.labels.keys()));
             write.unschedulable = live.cordon.is_none().then_some(true);
-            write.annotations.extend(added.iter().map(|key| (*key, Some("true".into()))));
             let grant =
                 [vec![time.to_string(), self.pool.to_string()], texts(&self.daemons)].concat();
             write.annotations.extend([
@@ -101,9 +111,29 @@ impl CordonIntent {
                 (GRANT, Some(grant.join(" "))),
                 (FOUND_CORDONED, (live.cordon == Some(Cordon::Theirs)).then(|| "true".into())),
             ]);
+        } else {
+            write.unschedulable = (live.cordon == Some(Cordon::Ours)).then_some(false);
+            let ours = [SLOT, ADDED, GRANT, FOUND_CORDONED, ABANDON];
+            write.labels.extend(labels.into_iter().filter(is_ours).map(|key| (key, None)));
+            write
+                .annotations
+                .extend(KEEP.into_iter().filter(is_ours).chain(ours).map(|key| (key, None)));
+            write.annotations.insert(RELEASED, Some(format!("{time} {}", self.slot)));
         }
         Some(write)
     }
+}
+
+/// Whether a label or an annotation came with our cordon, and so goes with it.
+fn was_added(node: &Node, key: &str) -> bool {
+    node.annotations.get(ADDED).is_some_and(|all| all.split(',').any(|added| added == key))
+}
+
+/// When our cordon took the node out of load balancers, if it did.
+pub(super) fn left_load_balancers_at(node: &Node) -> Option<UnixTime> {
+    grant_of(node)
+        .filter(|_| was_added(node, NO_LOAD_BALANCERS))
+        .map(|(cordoned_at, ..)| cordoned_at)
 }
 
 /// When the node was cordoned, and the pool and the daemons of its slot.
@@ -113,7 +143,8 @@ pub(super) fn grant_of(node: &Node) -> Option<(UnixTime, Text, Vec<Daemon>)> {
     Some((time.as_second(), words.next()?.into(), words.filter_map(Daemon::parse).collect()))
 }
 
-pub(super) fn slot_of(node: &Node) -> Option<SlotId> {
+/// Returns the slot whose annotation the node bears.
+pub fn slot_of(node: &Node) -> Option<SlotId> {
     node.annotations.shared(SLOT).cloned().map(SlotId)
 }
 

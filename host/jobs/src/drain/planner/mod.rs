@@ -9,6 +9,7 @@ mod actions;
 mod affinity;
 mod agents;
 mod budget;
+mod cluster_limit;
 mod conditions;
 mod demand;
 mod fitness;
@@ -23,14 +24,19 @@ mod marks;
 mod membership;
 mod needs;
 mod order;
+mod others;
+mod overrides;
+mod pause;
 mod plan;
 mod pods;
 mod pool;
 mod pool_pass;
+mod preparation;
 mod repair;
 mod room;
 mod run_requests;
 mod same_answer;
+mod scope;
 mod slot;
 mod snapshot;
 mod taints;
@@ -42,7 +48,7 @@ mod window;
 mod withdrawals;
 
 pub use conditions::{CONDITION_REASON, ConditionChange};
-pub use demand::{ATTEMPT_LABEL, Activity, Demand, Disruption, EvictionScope};
+pub use demand::{ATTEMPT_LABEL, Activity, Demand, Disruption, Tool};
 pub use fitness::{Daemon, Unhealthy};
 pub use forecast::{Forecast, forecast, lasting_obstacle, undrainable};
 pub use health::{
@@ -51,23 +57,27 @@ pub use health::{
 };
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use index::PoolIndex;
-pub use ledger::{Attempt, Backoff, Ledger, Origin, Phase, Slot, SlotId};
+pub use ledger::{Attempt, Backoff, Emptied, Ledger, Origin, Phase, Slot, SlotId};
 pub use marks::{
     ABANDON, CordonIntent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
-    is_cordoned_for, last_released,
+    is_cordoned_for, last_released, slot_of,
 };
 pub use membership::{KnownSelector, Membership, Memberships};
 pub use order::{Policies, RETRY_SECONDS};
+pub use others::{SRIOV_NODE_STATE, taken_by};
+pub use overrides::Override;
+pub use pause::Pause;
 pub use plan::{ConfirmedEmpty, EmptyCheck, Plan, PoolPlan, SlotProgress, View, plan};
 pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
+pub use preparation::PodWait;
 pub use repair::{HealthReview, PoolHealth, REPAIR, Repair, RepairRules, RepairStep, UnfitNode};
 pub use room::{Drain, Room};
 pub use run_requests::{RunQueue, RunRequest, RunRequests, run_requestor};
+pub use scope::{AwaitedPods, EvictionScope, PodRules, ResourcePattern};
 pub use snapshot::ClusterSnapshot;
 pub use taints::{TaintChange, UNCONFIGURED_TAINT, VFS_CHANGING};
 pub use trips::{EndedTrip, Outcome, Trip};
-pub use turns::Override;
 pub use volumes::{Attachment, Claim};
 pub use wait::Wait;
 pub use window::{Window, WindowError};

@@ -4,20 +4,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use nodeward_model::list::List;
+use nodeward_model::node::find_node;
 use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_model::{UnixTime, fast};
 use nodeward_nodestate::RebootOrder;
 
-use super::budget::Budget;
+use super::budget::{Budget, Budgets};
 use super::pool_pass::PoolPass;
 use super::slot::SlotContext;
 use super::taints::{PENDING, UNFIT, VFS_CHANGING};
 use super::{
     Blocker, ConditionChange, CordonIntent, Demand, EvictionScope, HealthReview, Ledger,
     Membership, Phase, Pod, Policies, Pool, PoolIndex, Slot, SlotId, TaintChange, Unhealthy,
-    Verdict, Wait, Workloads, marks, repair, trips,
+    Verdict, Wait, Workloads, marks, repair, taken_by, trips,
 };
 
 /// How many stalled nodes are timed in each pool. The limit keeps the ledger small.
@@ -30,6 +31,8 @@ pub struct View {
     pub nodes: List<Node>,
     /// The pools, sorted by name.
     pub pools: Vec<Arc<Pool>>,
+    /// The limit across all pools, as a pool of every node.
+    pub cluster_limit: Option<Arc<Pool>>,
     /// Each node's demands, oldest first, keyed by the node's name.
     pub demands: BTreeMap<Text, Vec<Demand>>,
     /// The pods and what concerns them, or None while they are being listed. Slots can still be
@@ -40,6 +43,8 @@ pub struct View {
     /// When the CRD of DrainRequests was installed. Any earlier request went with its CRD, and was
     /// not withdrawn. It is in the far future while the CRD is being deleted.
     pub requests_since: UnixTime,
+    /// The nodes that are drained for a tool whose object is gone although nobody has withdrawn it.
+    pub lost_to_tools: HashSet<Text>,
     /// The nodes that hold slots, and have a NodeState in which an agent has reported.
     pub reporting_agents: HashSet<Text>,
     /// The tokens of requests that may be about to be deleted: see [`super::Withdrawals`].
@@ -58,10 +63,10 @@ pub struct View {
     pub boot_ids: BTreeMap<Text, String>,
     /// What the `node-health` policies have found, by node. A node that they find fit has no entry.
     pub verdicts: BTreeMap<Text, Verdict>,
-    /// [`View::prepare`] fills in these two. `turns` has the DrainRequests that wait for a run or
-    /// a repair to finish with their node, by token.
+    /// [`View::prepare`] fills in these two. `turns` has the requests that wait for another demand to
+    /// finish with their node, by token.
     pub health: Arc<HealthReview>,
-    pub turns: BTreeMap<Text, Wait>,
+    pub turns: BTreeMap<Text, (Demand, Wait)>,
 }
 
 /// For a slot, the tokens of the demands that it had when a fresh list showed its node empty.
@@ -81,7 +86,7 @@ pub struct Plan {
     pub conditions: Vec<ConditionChange>,
     /// The view's own, for the statuses.
     pub health: Arc<HealthReview>,
-    pub turns: BTreeMap<Text, Wait>,
+    pub turns: BTreeMap<Text, (Demand, Wait)>,
     /// The reboots that are ordered, by node.
     pub reboots: BTreeMap<Text, RebootOrder>,
     /// Why each node that is asked for has no slot, keyed by its name.
@@ -96,6 +101,8 @@ pub struct Plan {
     pub stalled: BTreeSet<Text>,
     /// The nodes that bear nodeward's cordon, whether or not they hold slots.
     pub cordoned: Vec<Arc<Node>>,
+    /// The nodes that someone else has out of service, each with who that is.
+    pub taken: Vec<(Text, String)>,
     pub again_at: Option<UnixTime>,
 }
 
@@ -137,7 +144,9 @@ pub struct SlotProgress {
     pub(super) may_answer_agent: bool,
     /// Why its agent asked for it.
     pub need: Option<Text>,
-    /// The run or the repair that has the node.
+    /// How many pods the node has, including those that stay.
+    pub pod_count: usize,
+    /// The run, the repair or the tool that has the node.
     pub work: Option<Demand>,
     /// Whether the slot has been stuck for the pool's timeout, and cannot yield.
     pub is_overdue: bool,
@@ -195,13 +204,15 @@ pub fn plan(
     pass.follow_pools();
     pass.step_slots(confirmed_empty);
 
+    let first_new = pass.plan.ledger.slots.len();
     let mut budgets: Vec<_> = view.pools.iter().map(|pool| pass.budget(pool)).collect();
     for (pool, budget) in view.pools.iter().zip(&mut budgets) {
         let members = pass.members(pool);
         let (held, plan) = (&pass.held, &mut pass.plan);
         PoolPass { view, pool, members, held, budget, plan, now }.run(policies);
     }
-    pass.act(&mut budgets);
+    let cluster = pass.apply_cluster_limit(first_new);
+    pass.act(&mut Budgets { pools: budgets, cluster });
     pass.plan_taints_and_other_waits();
     pass.time_stalls();
     trips::follow(view, before, &mut pass.plan, now);
@@ -213,7 +224,7 @@ pub(super) struct Pass<'a> {
     pub view: &'a View,
     /// Each node with its pool. It includes stand-ins for the deleted Nodes that still hold slots.
     pub nodes: fast::HashMap<&'a Uid, (&'a Arc<Node>, Option<&'a Arc<Pool>>)>,
-    /// The nodes that have lost their pool, and the holders whose drains are suspended.
+    /// The nodes that have lost their pool, and the holders that may not begin to evict.
     pub held: fast::HashMap<&'a Uid, Wait>,
     /// The context of each slot that has been stepped, keyed by its node's UID.
     pub context: fast::HashMap<&'a Uid, SlotContext<'a>>,
@@ -232,8 +243,7 @@ impl View {
     }
 
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
-        Some(&self.nodes[index])
+        find_node(&self.nodes, name)
     }
 
     pub fn demands_on(&self, node: &str) -> &[Demand] {
@@ -304,11 +314,13 @@ impl<'a> Pass<'a> {
     /// node to recover, and, in a pool where no drain is going on, for other nodes to recover.
     fn time_stalls(&mut self) {
         let Plan { ledger, pools, waits, stalled, .. } = &mut self.plan;
+        let is_idle = ledger.slots.is_empty();
         let (earlier, mut next_due) = (std::mem::take(&mut ledger.stalls), Vec::new());
         for PoolPlan { pool, holders, waiting, .. } in pools.iter() {
             let is_stalled = |index: usize, node: &Text| match waits.get(node) {
                 Some(Wait::ProtectedPod { until, .. }) => until.is_none(),
                 Some(Wait::Unfit) => true,
+                Some(Wait::ClusterLimit { .. }) => index == 0 && is_idle,
                 Some(wait) => index == 0 && holders.is_empty() && wait.is_for_nodes_down(),
                 None => false,
             };
@@ -332,6 +344,7 @@ impl<'a> Pass<'a> {
             if node.cordon == Some(Cordon::Ours) {
                 self.plan.cordoned.push(node.clone());
             }
+            self.plan.taken.extend(taken_by(node).map(|who| (node.name.clone(), who)));
             let pool = self.nodes[&node.uid].1;
             let phase = self
                 .plan

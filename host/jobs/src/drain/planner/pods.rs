@@ -312,7 +312,8 @@ impl Workloads {
                 }
             }
         };
-        let judged = self.leaving(node, rules, scope).map(|pod| match pod.refusal(rules, now) {
+        let refusal = |pod: &Pod| pod.refusal(&scope.rules_for(pod, rules), now);
+        let judged = self.leaving(node, rules, scope).map(|pod| match refusal(pod) {
             None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
             None => (pod, by_budget(pod)),
             refusal => (pod, refusal),

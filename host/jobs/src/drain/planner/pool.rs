@@ -6,10 +6,10 @@ use std::sync::Arc;
 use nodeward_model::UnixTime;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
-use nodeward_model::text::Text;
+use nodeward_model::text::{Text, texts};
 
 use super::window::{WindowState, window_state};
-use super::{RepairRules, Wait, Window};
+use super::{Pause, RepairRules, Wait, Window};
 
 /// A MaintenancePool's spec, checked and parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,12 +25,16 @@ pub struct Pool {
     /// The pool's policies, of which there is at least one. The first orders the nodes, and any may
     /// hold a node back.
     pub policies: Vec<Text>,
-    pub is_paused: bool,
-    pub pause_reason: Option<Text>,
+    /// Each reason for which the pool is paused.
+    pub pauses: Vec<Pause>,
+    /// The PromQL queries that pause the pool while they have a result.
+    pub pause_when: Vec<Text>,
     /// Whether the pool's control-plane nodes are limited only by its own budget.
     pub is_control_plane_parallel: bool,
     pub windows: Vec<Window>,
     pub eviction: Eviction,
+    /// With one, only the pods that match it are evicted.
+    pub pod_selector: Option<LabelSelector>,
     pub taints_waiting: bool,
     pub new_nodes: NewNodes,
     /// How many seconds a node has for its trial of an SR-IOV configuration.
@@ -78,6 +82,8 @@ pub struct Eviction {
     pub delete_empty_dir_data: bool,
     pub ignore_do_not_disrupt: bool,
     pub skip: bool,
+    /// With one, the node leaves cloud load balancers this long before its first eviction.
+    pub load_balancer_delay: Option<i64>,
 }
 
 impl Default for Eviction {
@@ -89,6 +95,7 @@ impl Default for Eviction {
             delete_empty_dir_data: true,
             ignore_do_not_disrupt: false,
             skip: false,
+            load_balancer_delay: None,
         }
     }
 }
@@ -106,6 +113,16 @@ impl Eviction {
 }
 
 impl Amount {
+    /// Parses a number from 1, or a percentage from 1% to 100%.
+    pub fn parse(text: &str) -> Option<Self> {
+        match text.strip_suffix('%') {
+            Some(percent) => {
+                percent.parse().ok().filter(|it| (1..=100).contains(it)).map(Self::Percent)
+            }
+            None => text.parse().ok().filter(|count| *count > 0).map(Self::Nodes),
+        }
+    }
+
     /// A percentage is rounded down, to at least 1.
     fn of(self, total: usize) -> usize {
         match self {
@@ -131,8 +148,9 @@ impl Pool {
             max_unavailable: None,
             topology: Vec::new(),
             policies: vec![Self::SPREAD.into()],
-            is_paused: false,
-            pause_reason: None,
+            pauses: Vec::new(),
+            pause_when: Vec::new(),
+            pod_selector: None,
             is_control_plane_parallel: false,
             windows: Vec::new(),
             eviction: Eviction::default(),
@@ -165,18 +183,27 @@ impl Pool {
         (Reverse(self.selector.as_ref().map_or(0, LabelSelector::specificity)), &self.name)
     }
 
+    pub fn is_paused(&self) -> bool {
+        !self.pauses.is_empty()
+    }
+
+    /// Describes all of the pool's pauses, if it has any.
+    pub fn pause_reason(&self) -> Option<String> {
+        self.is_paused().then(|| texts(&self.pauses).join("; "))
+    }
+
     /// Why it may not cordon, evict or answer anyone, not even for the slots in use.
     pub fn suspension(&self) -> Option<Wait> {
         match &self.error {
             Some(error) => Some(Wait::InvalidPool(error.clone())),
-            None => self.is_paused.then(|| Wait::Paused(self.pause_reason.clone())),
+            None => self.pause_reason().map(|reason| Wait::Paused(reason.into())),
         }
     }
 
     /// Whether its own rules let it grant slots just now.
     pub(crate) fn is_open(&self, now: UnixTime) -> bool {
         self.error.is_none()
-            && !self.is_paused
+            && !self.is_paused()
             && !matches!(window_state(&self.windows, now), WindowState::ClosedUntil(_))
     }
 

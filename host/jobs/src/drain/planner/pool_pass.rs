@@ -24,7 +24,7 @@ pub(super) struct PoolPass<'a, 'b> {
     pub pool: &'a Arc<Pool>,
     /// The pool's nodes, sorted by name.
     pub members: Vec<&'a Arc<Node>>,
-    /// The nodes that have lost their pool, and the holders whose drains are suspended.
+    /// The nodes that have lost their pool, and the holders that may not begin to evict.
     pub held: &'b fast::HashMap<&'a Uid, Wait>,
     pub budget: &'b mut Budget<'a>,
     pub plan: &'b mut Plan,
@@ -127,8 +127,10 @@ impl PoolPass<'_, '_> {
 
     /// A pod that the node's drain would evict and that asks not to be, and when that ends.
     fn protected_pod(&self, node: &Node) -> Option<(Wait, Option<UnixTime>)> {
-        let (rules, scope) =
-            (&self.pool.eviction, EvictionScope::of(self.view.demands_on(&node.name)));
+        let (rules, scope) = (
+            &self.pool.eviction,
+            EvictionScope::new(self.view.demands_on(&node.name), [&**self.pool]),
+        );
         self.view.workloads.as_ref()?.leaving(&node.name, rules, &scope).find_map(|pod| {
             let protection = pod.protection(rules, self.now)?;
             let wait = Wait::ProtectedPod {

@@ -8,7 +8,7 @@ use nodeward_model::text::Text;
 
 use super::agents::is_down_with_only_needs;
 use super::marks::{is_cordoned_for, is_released_from, slot_of};
-use super::{Demand, Eviction, Phase, Slot, Unhealthy, Wait};
+use super::{Demand, Emptied, Eviction, EvictionScope, Phase, Slot, Unhealthy, Wait, Workloads};
 
 /// A write to a Node is given this long to land, however short the pool's timeout is.
 pub(super) const WRITE_SECONDS: i64 = 15;
@@ -21,6 +21,9 @@ pub(super) struct SlotContext<'a> {
     pub node: &'a Node,
     pub demands: &'a [Demand],
     pub rules: Eviction,
+    pub scope: EvictionScope,
+    /// None while they are being listed.
+    pub workloads: Option<&'a Workloads>,
     /// Why the drain may not go on: its pool is paused, stopped, gone, or no longer the node's.
     pub suspension: Option<Wait>,
     pub unfit: Option<Unhealthy>,
@@ -74,6 +77,7 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
             let has_time = slot.has_drained || now <= slot.granted + write_timeout(rules);
             if has_time { Step::Renew } else { Step::GiveUp }
         }
+        Phase::Evicting if slot.awaits_pods() => Step::To(Phase::Cordoned),
         Phase::Evicting if !is_suspended && (rules.skip || all_in(confirmed_empty)) => {
             Step::To(Phase::Drained)
         }
@@ -95,7 +99,10 @@ pub(super) fn deadline(slot: &Slot, context: &SlotContext) -> Option<UnixTime> {
         Phase::Settling => return Some(slot.since + rules.settle),
         _ if slot.has_drained => return None,
         Phase::Granted => write_timeout(rules),
-        Phase::Cordoned if context.suspension.is_none() => rules.timeout.max(FINISH_SECONDS),
+        Phase::Cordoned if context.suspension.is_none() && slot.awaits_pods() => return None,
+        Phase::Cordoned if context.suspension.is_none() => {
+            rules.timeout.max(FINISH_SECONDS) + rules.load_balancer_delay.unwrap_or(0)
+        }
         Phase::Cordoned | Phase::Evicting => rules.timeout,
         Phase::Drained | Phase::Releasing | Phase::Yielding => return None,
     };
@@ -119,14 +126,23 @@ impl Slot {
             Phase::Drained => {
                 self.is_acknowledged = false;
                 self.origin.requested_at = self.origin.requested_at.map(|_| context.now);
-                (self.has_drained, self.has_skipped_eviction) = (true, context.rules.skip);
+                self.has_drained = true;
+                self.emptied = match (context.rules.skip, context.scope.is_filtered()) {
+                    (true, _) => Emptied::NotAtAll,
+                    (false, true) => Emptied::Partly,
+                    (false, false) => Emptied::Fully,
+                };
+                self.turn.clear();
                 self.scope =
                     context.demands.iter().map(|it| it.disruption).max().unwrap_or_default();
                 self.answered = context.demands.iter().map(|demand| demand.token.clone()).collect();
             }
             Phase::Cordoned | Phase::Evicting => {}
             Phase::Settling => self.has_drained = false,
-            Phase::Granted | Phase::Releasing | Phase::Yielding => self.answered.clear(),
+            Phase::Granted => self.turn.append(&mut self.answered),
+            Phase::Releasing | Phase::Yielding => {
+                (self.answered, self.turn, self.pod_waits) = Default::default()
+            }
         }
     }
 

@@ -26,7 +26,7 @@ impl View {
     /// As if these pools were unpaused and their windows open.
     fn open(&mut self, is_meant: impl Fn(&Pool) -> bool) {
         for pool in self.pools.iter_mut().filter(|pool| is_meant(pool)) {
-            *pool = Pool { is_paused: false, windows: Vec::new(), ..Pool::clone(pool) }.into();
+            *pool = Pool { pauses: Vec::new(), windows: Vec::new(), ..Pool::clone(pool) }.into();
         }
     }
 

@@ -47,7 +47,7 @@ impl View {
         for node in &new.cloned().collect::<Vec<_>>() {
             let Some(demands) = self.demands.get_mut(&node.name) else { continue };
             let is_empty = |demand: &Demand| {
-                let scope = EvictionScope::of(std::slice::from_ref(demand));
+                let scope = EvictionScope::new(std::slice::from_ref(demand), None);
                 // A static pod may be a part of the control plane.
                 let is_lost =
                     |pod: &Pod| demand.disruption == Disruption::Reboot && pod.is_static();
@@ -55,7 +55,7 @@ impl View {
                     !all.on(&node.name).iter().any(|pod| scope.takes(pod) || is_lost(pod))
                 })
             };
-            let is_paused = Pool::of(node, &self.pools).is_some_and(|pool| pool.is_paused);
+            let is_paused = Pool::of(node, &self.pools).is_some_and(|pool| pool.is_paused());
             exempt.extend(demands.extract_if(.., |it| {
                 it.is_for_spec && !is_paused && (it.is_answered || is_empty(it))
             }));

@@ -151,7 +151,8 @@ impl Slot {
                 self.trip.evicting = Some(PodList { count: pods.len(), names });
             }
         } else if let Some(PodList { count, mut names }) = self.trip.evicting.take() {
-            let scope = EvictionScope::of(view.demands_on(&self.node));
+            let pool = view.pools.iter().find(|pool| pool.name == self.pool);
+            let scope = EvictionScope::new(view.demands_on(&self.node), pool.map(|pool| &**pool));
             let pods = view.workloads.iter().flat_map(|all| all.on(&self.node));
             let left = pods.filter(|pod| scope.takes(pod) && !pod.is_deleting());
             let left = if self.phase == Phase::Drained { Vec::new() } else { texts(left) };

@@ -1,10 +1,16 @@
 //! Every reason that a node may have to wait.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use nodeward_model::UnixTime;
-use nodeward_model::text::Text;
+use nodeward_model::text::{Text, joined};
+
+use super::Pod;
+
+/// How many pods a message names.
+const MAX_PODS: usize = 3;
 
 /// Why a node has no slot, or why its drain does not go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +18,7 @@ pub enum Wait {
     NoNode,
     /// It was drained, and its Node has been deleted.
     NodeDeleted,
-    /// It was drained, and its demands were deleted along with their CRD or their NodeState.
+    /// It was drained, and its demands are gone although nobody has withdrawn them.
     DemandsLost,
     NoPool,
     /// The pool that it was asked for in has gone, or no longer selects it.
@@ -27,8 +33,8 @@ pub enum Wait {
     NodeUnreadable,
     BeingRemoved,
     InvalidPool(String),
-    /// With the reason that was given, if any.
-    Paused(Option<Text>),
+    /// With the text of the pool's pauses.
+    Paused(Text),
     /// Only its agent wants it, and it is not Ready.
     AgentSilent,
     /// It has yielded, and its agent has not reported since.
@@ -84,9 +90,23 @@ pub enum Wait {
     Unfit,
     /// Its run is being tried on another node.
     Trial,
-    /// A run or a repair has the node to itself.
+    /// It is the turn of a demand that cannot share the node with this one.
     Turn {
         holder: Text,
+    },
+    /// The limit across all pools that this flag sets is reached.
+    ClusterLimit {
+        flag: &'static str,
+        max: usize,
+    },
+    /// It is cordoned, and a demand has asked that these pods are let finish.
+    PodsFinishing {
+        pods: Vec<Arc<Pod>>,
+        until: Option<UnixTime>,
+    },
+    /// It is cordoned, and cloud load balancers are given time to stop using it.
+    LoadBalancers {
+        until: UnixTime,
     },
 }
 
@@ -120,6 +140,18 @@ impl Wait {
             Self::Unfit => "NodeUnfit",
             Self::Trial => "RunOnTrial",
             Self::Turn { .. } => "NodeInUse",
+            Self::ClusterLimit { .. } => "ClusterLimit",
+            Self::PodsFinishing { .. } => "WaitingForPods",
+            Self::LoadBalancers { .. } => "LeavingLoadBalancers",
+        }
+    }
+
+    /// When a cordoned node's wait ends by time alone.
+    pub(super) fn ends_at(&self) -> Option<UnixTime> {
+        match self {
+            Self::PodsFinishing { until, .. } => *until,
+            Self::LoadBalancers { until } => Some(*until),
+            _ => None,
         }
     }
 
@@ -137,6 +169,7 @@ impl Wait {
                 | Self::OwnNode
                 | Self::HealthPending
                 | Self::Trial
+                | Self::ClusterLimit { .. }
         )
     }
 
@@ -165,7 +198,7 @@ impl fmt::Display for Wait {
                 "its Node was deleted while it was out, so it counts as unavailable until it returns; if it never will, run `nodeward release --force`",
             ),
             Self::DemandsLost => f.write_str(
-                "its requests were deleted along with their CRD, or its NodeState or the RunLedger is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
+                "its requests were deleted along with their CRD, their tool is no longer in --serve, or its NodeState or the RunLedger is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
             ),
             Self::PoolChanged { from } => write!(
                 f,
@@ -174,8 +207,7 @@ impl fmt::Display for Wait {
             Self::PoolMissing { pool, until } => {
                 write!(f, "pool {pool} has only just lost it, and is waited for until {}", time(until))
             }
-            Self::Paused(None) => f.write_str("the pool is paused"),
-            Self::Paused(Some(reason)) => write!(f, "the pool is paused: {reason}"),
+                        Self::Paused(reason) => write!(f, "the pool is paused: {reason}"),
             Self::AgentSilent => {
                 f.write_str("only its agent asks for it, and cannot act until the node is Ready")
             }
@@ -225,7 +257,17 @@ impl fmt::Display for Wait {
 Self::HealthPending => f.write_str("the pool's node-health policies have yet to check its nodes"),
 Self::Unfit => f.write_str("it is not fit, and a run begins only on a node that is"),
 Self::Trial => f.write_str("its run is being tried on one node first"),
-Self::Turn { holder } => write!(f, "{holder} has the node to itself, and this follows in the same slot"),
+Self::Turn { holder } => write!(f, "{holder} has the node first, and this follows in the same slot"),
+            Self::ClusterLimit { flag, max } => write!(f, "the limit across all pools is reached ({flag} is {max})"),
+            Self::PodsFinishing { pods, until } => {
+                f.write_str("it is cordoned, and nothing is evicted until these pods end")?;
+                until.iter().try_for_each(|until| write!(f, ", or until {}", time(until)))?;
+                let more = if pods.len() > MAX_PODS { ", …" } else { "" };
+                write!(f, ": {}{more}", joined(pods.iter().take(MAX_PODS)))
+            }
+            Self::LoadBalancers { until } => {
+                write!(f, "it is cordoned, and load balancers have until {} to stop using it", time(until))
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nodeward_model::UnixTime;
 use nodeward_model::list::List;
 use nodeward_model::node::Node;
+use nodeward_model::node::find_node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::planner::is_later_retry;
 
@@ -101,8 +102,7 @@ impl View {
     }
 
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
-        Some(&self.nodes[index])
+        find_node(&self.nodes, name)
     }
 
     pub(super) fn pod(&self, name: &str) -> Option<&RunPod> {

@@ -15,6 +15,7 @@ use nodeward_model::brake::Brake;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::list::List;
 use nodeward_model::node::Node;
+use nodeward_model::node::find_node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::SyncStatus;
 
@@ -173,11 +174,6 @@ fn is_converged(context: &NodeContext, now: UnixTime) -> bool {
         && report.need.is_none()
         && report.warnings.is_empty()
         && context.state.recent_restore(now).is_none()
-}
-
-fn find_node<'a>(nodes: &'a [Arc<Node>], name: &Text) -> Option<&'a Arc<Node>> {
-    let index = nodes.binary_search_by(|node| node.name.cmp(name)).ok()?;
-    Some(&nodes[index])
 }
 
 fn find_state<'a, S: AsRef<Arc<NodeState>>>(

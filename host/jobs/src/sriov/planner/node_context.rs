@@ -176,7 +176,7 @@ impl<'a> NodeContext<'a> {
     /// Whether the node gets no new spec because its pool is paused. A node that joins is still
     /// configured.
     pub fn is_paused(&self) -> bool {
-        self.pool.is_some_and(|pool| pool.is_paused) && !self.is_starting()
+        self.pool.is_some_and(|pool| pool.is_paused()) && !self.is_starting()
     }
 
     /// Whether the node's spec is what the target asks for, whichever revision it names.

@@ -7,6 +7,7 @@ use nodeward_model::UnixTime;
 use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
+use nodeward_model::node::find_node;
 use nodeward_model::text::Text;
 use nodeward_nodestate::DesiredState;
 
@@ -156,8 +157,7 @@ impl View {
     }
 
     pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
-        let index = self.nodes.binary_search_by(|node| (*node.name).cmp(name)).ok()?;
-        Some(&self.nodes[index])
+        find_node(&self.nodes, name)
     }
 }
 

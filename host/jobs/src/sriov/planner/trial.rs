@@ -221,7 +221,7 @@ impl<'a> TrialCandidates<'a> {
         match context.needs_no_slot() {
             true if context.forecast.disruption() == Disruption::None => !context.is_paused(),
             // An unconfigured node needs no slot, but it does need an answer.
-            true => context.pool.is_none_or(|pool| !pool.is_paused),
+            true => context.pool.is_none_or(|pool| !pool.is_paused()),
             false => context.pool.is_some_and(|pool| pool.is_open(self.now)),
         }
     }

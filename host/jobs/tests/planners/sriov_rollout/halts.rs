@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use nodeward_jobs::drain::planner::Pause;
 use nodeward_jobs::sriov::planner::{NodeRolloutState, SilentAgents};
 use nodeward_nodestate::DesiredState;
 use nodeward_nodestate::planner::{Failure, Record};
@@ -224,7 +225,7 @@ fn a_pool_that_is_deleted_for_a_moment_keeps_its_current_revision() {
 fn a_pause_holds_back_a_change_that_needs_no_drain() {
     let mut cluster = Cluster::of(["a"]);
     let edit = fast(2, json!({"excludeTopology": true}));
-    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = true;
+    Arc::make_mut(&mut cluster.view.pools[0]).pauses = vec![Pause::Spec];
     let before = cluster.state("a").desired.clone();
     // The agent would begin those parts of the first edit that need no drain.
     for edit in [fast(4, json!({})), edit] {
@@ -233,7 +234,7 @@ fn a_pause_holds_back_a_change_that_needs_no_drain() {
         assert_eq!(cluster.state("a").desired, before);
         assert_eq!(cluster.stage("a").message(), "its pool, all, is paused");
     }
-    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = false;
+    Arc::make_mut(&mut cluster.view.pools[0]).pauses.clear();
     cluster.pass();
     assert_ne!(cluster.state("a").desired, before);
 }
@@ -241,11 +242,11 @@ fn a_pause_holds_back_a_change_that_needs_no_drain() {
 #[test]
 fn a_change_that_waits_on_a_pause_is_not_let_go_by_the_loss_of_its_pool() {
     let mut cluster = Cluster::of(["a", "b"]);
-    Arc::make_mut(&mut cluster.view.pools[0]).is_paused = true;
+    Arc::make_mut(&mut cluster.view.pools[0]).pauses = vec![Pause::Spec];
     cluster.want([fast(4, json!({}))]);
     cluster.wait();
     let other = Arc::make_mut(&mut cluster.view.pools[0]);
-    (other.name, other.is_paused) = ("catch-all".into(), false);
+    (other.name, other.pauses) = ("catch-all".into(), Vec::new());
     assert_halted(&mut cluster, "b", "waited in the paused pool all");
     assert_eq!(cluster.given(), [2, 2]);
 

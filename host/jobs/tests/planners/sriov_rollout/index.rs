@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nodeward_api::Mode;
+use nodeward_jobs::drain::planner::Pause;
 use nodeward_jobs::drain::planner::{Pool, UNCONFIGURED_TAINT};
 use nodeward_jobs::sriov::Summary;
 use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
@@ -94,7 +95,11 @@ fn change_configuration(cluster: &mut Cluster, rng: &mut Rng) {
         2 => cluster.want([]),
         3 | 4 => {
             let selector = LabelSelector::parse("tier=gold").ok();
-            let gold = Pool { selector, is_paused: rng.bool(), ..Pool::named("gold") };
+            let gold = Pool {
+                selector,
+                pauses: Vec::from_iter(rng.bool().then_some(Pause::Spec)),
+                ..Pool::named("gold")
+            };
             cluster.view.pools = vec![Pool::named("all").into(), gold.into()];
             cluster.view.pools.truncate(rng.usize(..3));
         }

@@ -6,13 +6,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use kube::api::Patch;
 use nodeward_api::{DrainRequest, DrainRequestSpec, RequestPhase};
+use nodeward_jobs::drain::objects::REFUSED;
 use nodeward_model::text::counted;
 use nodeward_output as output;
 use nodeward_output::Output;
+use nodeward_runtime::clock;
 use nodeward_runtime::{ApiError, Cache, Client, Collection};
 use serde_json::{Map, json};
 
 use super::outcomes::{self, Outcome};
+use super::terms::{Terms, are_alike};
 use super::{Request, Requestor, Targets};
 use crate::commands::liveness;
 use crate::flags::{self, Connection};
@@ -24,18 +27,15 @@ use crate::flags::{self, Connection};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   nodeward drain worker-1 --reason firmware --wait
-  nodeward drain -l topology.kubernetes.io/zone=a")]
+  nodeward drain -l topology.kubernetes.io/zone=a
+  nodeward drain gpu-1 --exclusive --pod-resource nvidia.com/gpu --wait-for-pods app=training")]
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// Why, for people and policies. It replaces the reason of a request that you have made already
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    #[command(flatten)]
+    terms: Terms,
     #[command(flatten)]
     who: Requestor,
-    /// Do not wait for a maintenance window
-    #[arg(long)]
-    urgent: bool,
     /// Show each node's progress until it has been drained
     #[arg(long)]
     wait: bool,
@@ -66,7 +66,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     outcomes::report(&args.output, outcomes, ended)?;
     ensure!(
         withdrawn == 0,
-        "{} deleted before the node was drained",
+        "{} deleted, expired or refused before the node was drained",
         counted(withdrawn, "request")
     );
     Ok(())
@@ -80,29 +80,33 @@ async fn ask_for_all(
     outcomes: &mut Vec<Outcome>,
 ) -> Result<()> {
     let existing = super::requests(client).await?;
-    let ours = existing.iter().filter(|request| request.is_from(&args.who));
-    let ours: HashMap<_, _> = ours.map(|request| (&request.node, request)).collect();
+    let mut ours: HashMap<_, Vec<_>> = HashMap::new();
+    for request in existing.iter().filter(|request| request.is_from(&args.who)) {
+        ours.entry(&request.node).or_default().push(request);
+    }
     let nodes = args.targets.names(client).await?;
     liveness::warn_if_absent(client, connection).await;
 
     outcomes.extend(nodes.iter().map(|node| Outcome::not_done(node, None)));
     for outcome in outcomes {
-        match ours.get(&outcome.node) {
-            Some(request) => update(client, args, request, outcome).await?,
-            None => create(client, args, outcome).await?,
+        let spec = args.terms.spec(&outcome.node, &args.who.requestor, clock::now());
+        let mut same_node = ours.get(&outcome.node).into_iter().flatten();
+        match same_node
+            .find_map(|it| Some((&it.name, it.spec.as_ref().filter(|old| are_alike(old, &spec))?)))
+        {
+            Some((name, old)) => update(client, name, old, spec, outcome).await?,
+            None => create(client, spec, outcome).await?,
         }
     }
     Ok(())
 }
 
-async fn create(client: &Client, args: &Args, outcome: &mut Outcome) -> Result<(), ApiError> {
+async fn create(
+    client: &Client,
+    spec: DrainRequestSpec,
+    outcome: &mut Outcome,
+) -> Result<(), ApiError> {
     let node = &outcome.node;
-    let spec = DrainRequestSpec {
-        node_name: node.clone(),
-        reason: args.reason.clone(),
-        requestor: Some(args.who.requestor.clone()),
-        urgent: args.urgent,
-    };
     let stem = node[..node.floor_char_boundary(200)].trim_end_matches(['.', '-']);
     let name = format!("{stem}-{:06x}", fastrand::u32(..1 << 24));
     let (requests, mut request) =
@@ -117,24 +121,36 @@ async fn create(client: &Client, args: &Args, outcome: &mut Outcome) -> Result<(
 /// request.
 async fn update(
     client: &Client,
-    args: &Args,
-    request: &Request,
+    name: &str,
+    old: &DrainRequestSpec,
+    new: DrainRequestSpec,
     outcome: &mut Outcome,
 ) -> Result<(), ApiError> {
     let (mut changes, mut message) = (Map::new(), "it had been asked for already".to_owned());
-    if args.urgent && !request.is_urgent {
+    if new.urgent && !old.urgent {
         changes.insert("urgent".into(), true.into());
         message += ", and is now urgent";
     }
-    if let Some(reason) = args.reason.as_ref().filter(|_| args.reason != request.reason) {
-        changes.insert("reason".into(), reason.as_str().into());
+    if let Some(reason) = new.reason.filter(|new| Some(new) != old.reason.as_ref()) {
         message += &format!("; its reason is now {reason:?}");
-        message.extend(request.reason.iter().map(|old| format!(", and was {old:?}")));
+        message.extend(old.reason.iter().map(|old| format!(", and was {old:?}")));
+        changes.insert("reason".into(), reason.into());
     }
-    outcome.request = Some(request.name.clone());
+    if let Some(priority) = new.priority.filter(|new| Some(*new) != old.priority) {
+        changes.insert("priority".into(), priority.into());
+        message += &format!("; its priority is now {priority}");
+    }
+    // Whoever asks with no expiry counts on the node staying out.
+    if new.expires != old.expires {
+        changes.insert("expires".into(), json!(new.expires));
+        message += &new
+            .expires
+            .map_or("; it no longer expires".into(), |at| format!("; it now expires at {}", at.0));
+    }
+    outcome.request = Some(name.into());
     if !changes.is_empty() {
         let (requests, patch) = (Collection::of::<DrainRequest>(), json!({"spec": changes}));
-        outcome.attempt(client.patch(&requests, &request.name, Patch::Merge(patch))).await?;
+        outcome.attempt(client.patch(&requests, name, Patch::Merge(patch))).await?;
     }
     outcome.set("Requested", message);
     Ok(())
@@ -171,10 +187,16 @@ async fn follow(client: &Client, requestor: &str, outcomes: &mut [Outcome]) {
 
 /// Returns the result and the message that describe a request's progress.
 fn progress(request: Option<&Request>, requestor: &str) -> (String, String) {
-    let Some(Request { node, status, .. }) = request else {
+    let Some(Request { node, status, generation, .. }) = request else {
         return ("Withdrawn".into(), "the request was deleted".into());
     };
-    match (status.phase, status.conditions.first()) {
+    match (
+        status.phase.filter(|_| status.observed_generation >= *generation),
+        status.conditions.first(),
+    ) {
+        (Some(_), Some(it)) if ["Expired", REFUSED].contains(&&*it.reason) => {
+            ("Withdrawn".into(), it.message.clone())
+        }
         (Some(RequestPhase::Drained), _) => {
             let command = format!("nodeward release {node} --requestor {requestor}");
             ("Drained".into(), format!("to give it back, run: {command}"))

@@ -1,15 +1,20 @@
-//! `nodeward drain`, `release` and `retry`.
+//! `nodeward drain`, `release`, `retry`, `pause` and `resume`.
 
 pub mod drain;
 mod outcomes;
+pub mod pause;
 pub mod release;
+pub mod resume;
 pub mod retry;
+mod terms;
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ObjectMeta, Patch};
-use nodeward_api::{DrainLedger, DrainRequest, NodeState, RequestStatus, SINGLETON};
+use nodeward_api::{
+    DrainLedger, DrainRequest, DrainRequestSpec, NodeState, RequestStatus, SINGLETON,
+};
 use nodeward_jobs::drain::planner::Ledger;
 use nodeward_jobs::drain::read_ledger;
 use nodeward_jobs::sriov::objects::StateObject;
@@ -54,9 +59,10 @@ struct Request {
     name: String,
     uid: String,
     node: String,
-    reason: Option<String>,
     requestor: Option<String>,
-    is_urgent: bool,
+    /// None if it has a field that this version does not know.
+    spec: Option<DrainRequestSpec>,
+    generation: i64,
     status: RequestStatus,
     created: Option<Time>,
     /// Whether the request has been deleted and only a finalizer keeps it. Such a request no longer
@@ -117,9 +123,9 @@ impl Request {
             name: meta.name.unwrap_or_default(),
             uid: meta.uid.unwrap_or_default(),
             node: text("nodeName").unwrap_or_default(),
-            reason: text("reason"),
             requestor: text("requestor"),
-            is_urgent: object["spec"]["urgent"] == true,
+            spec: DrainRequestSpec::deserialize(&object["spec"]).ok(),
+            generation: meta.generation.unwrap_or_default(),
             status: RequestStatus::deserialize(&object["status"]).unwrap_or_default(),
             created: meta.creation_timestamp,
             is_withdrawn: meta.deletion_timestamp.is_some(),
@@ -145,6 +151,19 @@ async fn requests(client: &Client) -> Result<Vec<Request>> {
 pub(super) async fn ledger(client: &Client) -> Result<Ledger> {
     let stored = client.get::<DrainLedger>(&Collection::of::<DrainLedger>(), SINGLETON).await?;
     Ok(read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?)
+}
+
+/// Deletes an object. An object that is already gone counts as deleted.
+async fn delete(
+    client: &Client,
+    collection: &Collection,
+    name: &str,
+    uid: &str,
+) -> Result<(), ApiError> {
+    match client.delete(collection, name, uid).await {
+        Err(error) if error.code() == Some(404) => Ok(()),
+        result => result,
+    }
 }
 
 async fn annotate(client: &Client, node: &str, key: &str, value: &str) -> Result<(), ApiError> {

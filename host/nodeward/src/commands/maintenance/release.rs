@@ -14,7 +14,7 @@ use nodeward_runtime::{ApiError, Client, Collection};
 use serde_json::json;
 
 use super::outcomes::{self, Outcome};
-use super::{Request, Requestor, Targets};
+use super::{Request, Requestor, Targets, delete};
 use crate::commands::liveness;
 use crate::flags::Connection;
 
@@ -30,7 +30,7 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     who: Requestor,
-    /// Drop the requests of others, its agent's need and any run or repair too, and free the slot even if the node never comes back
+    /// Drop the requests of others, its agent's need and any tool, run or repair too, and free the slot even if the node never comes back
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -124,6 +124,10 @@ fn why_unchanged(node: &str, ledger: &Ledger) -> String {
     if ledger.repairs.iter().any(|it| *it.node == *node && it.token().is_some()) {
         format!(
             "a repair has it; `nodeward retry {node}` ends a quarantine, and --force ends the repair"
+        )
+    } else if let Some(tool) = slot.and_then(|slot| slot.origin.tool.filter(|_| slot.is_wanted())) {
+        format!(
+            "{tool} has it, until that tool is done or its object is deleted; --force takes it back"
         )
     } else if slot.is_some_and(|slot| slot.origin.has_run) {
         format!(
@@ -248,17 +252,4 @@ fn warn_of_deleted_nodes(args: &Args, steps: &[Step], nodes: &[Node]) {
     output::warn(&output::inline(&format!(
         "a selector cannot match Nodes that have been deleted; to release those, run: nodeward release {names} {flag}"
     )));
-}
-
-/// Deletes an object. An object that is already gone counts as deleted.
-async fn delete(
-    client: &Client,
-    collection: &Collection,
-    name: &str,
-    uid: &str,
-) -> Result<(), ApiError> {
-    match client.delete(collection, name, uid).await {
-        Err(error) if error.code() == Some(404) => Ok(()),
-        result => result,
-    }
 }

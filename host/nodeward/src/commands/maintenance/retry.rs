@@ -48,6 +48,7 @@ async fn retry(connection: &Connection, args: &Args, outcomes: &mut Vec<Outcome>
         // A retry also lets a node that has lost its pool be drained in its new one.
         let is_waiting = ledger.memberships.nodes.contains_key(node.as_str())
             || ledger.repairs.iter().any(|repair| *repair.node == **node)
+            || ledger.overrides.iter().any(|it| *it.node == **node)
             || ledger.backoffs.iter().any(|backoff| *backoff.node == **node);
         if !has_agent && !is_waiting {
             outcome.set("Unchanged", "it is not waiting, and has no agent");

@@ -19,7 +19,7 @@ use nodeward_model::node::{Cordon, Node};
 use nodeward_model::text::Text;
 
 use super::taints::UNFIT;
-use super::turns::has_node;
+use super::turns::was_told;
 use super::{Ledger, Pool, PoolIndex, Verdict, View, marks};
 use node_repair::Circumstances;
 pub use node_repair::{REPAIR, Repair};
@@ -102,7 +102,7 @@ impl View {
         match token {
             // A step that still waits for its slot gives way to a person.
             Some(_) => is_taken && slot.is_none(),
-            None => is_taken || others.any(|demand| has_node(demand, slot)),
+            None => is_taken || others.any(|demand| was_told(demand, slot)),
         }
     }
 }

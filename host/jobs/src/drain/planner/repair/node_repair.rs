@@ -281,7 +281,7 @@ impl Repair {
             disruption: if is_reboot { Disruption::Reboot } else { Disruption::AllPods },
             is_answered: attempt.began.is_some(),
             since: attempt.asked,
-            priority: 1,
+            priority: i32::MAX,
             activity: Some(activity),
             failure: attempt.failure.clone(),
             ..Demand::default()
