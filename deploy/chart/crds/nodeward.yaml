@@ -209,6 +209,13 @@ spec:
                     retry:
                       nullable: true
                       type: string
+                    tokens:
+                      description: >-
+                        The demands whose drains failed, the latest last. The node's other demands go
+                        before them.
+                      items:
+                        type: string
+                      type: array
                     uid:
                       type: string
                     until:

@@ -26,6 +26,8 @@ drain:
     - {serve: medik8s, group: coordination.k8s.io, resources: leases, verbs: list watch, name: 135b1886.medik8s.io}
     - {serve: sriov-operator, group: sriovnetwork.openshift.io, resources: sriovnetworknodestates, verbs: list watch}
   enforce:
+    # It creates again the pauses that were deleted along with their CRD.
+    - {group: nodeward.io, resources: maintenancepauses, verbs: create}
     - {group: "", resources: nodes, verbs: patch}
     - {group: "", resources: nodes, verbs: get}
     - {group: "", resources: nodes/status, verbs: patch}
@@ -76,6 +78,8 @@ sriov:
     - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}
     - {group: sriovnetwork.openshift.io, resources: sriovnetworknodepolicies, verbs: list watch, namespace: namespace}
   enforce:
+    # It creates again the pauses that were deleted along with their CRD.
+    - {group: nodeward.io, resources: maintenancepauses, verbs: create}
     - {group: "", resources: nodes, verbs: patch}
     - {group: nodeward.io, resources: nodestates, verbs: patch}
     - {group: nodeward.io, resources: rolloutledgers, verbs: get list watch create update}

@@ -280,6 +280,9 @@ pub struct BackoffEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<String>,
     pub attempts: Vec<AttemptEntry>,
+    /// The demands whose drains failed, the latest last. The node's other demands go before them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]

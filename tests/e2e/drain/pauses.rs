@@ -31,10 +31,11 @@ fn a_pause_of_all_pools_covers_later_ones_and_lasts_until_every_holder_has_resum
 
         let typo = command(lab, "pause al --reason typo").exits(1);
         assert_says(typo.stderr, &["no MaintenancePool \"al\"", "the pools are: all"]);
-        for reason in ["first", "second"] {
-            command(lab, &format!("pause all --reason {reason} --holder bob")).ok();
+        // A later pause of the same holder does not shorten an earlier one.
+        for more in ["", "", "--for 1s"] {
+            command(lab, &format!("pause all --reason second --holder bob {more}")).ok();
         }
-        assert_eq!(lab.api.list(PAUSES).await.len(), 2);
+        assert_eq!(lab.api.list(PAUSES).await.len(), 3);
         assert_says(
             command(lab, "resume all --holder alice").exits(1).ok(),
             &["it pauses all pools", "second (by bob"],
@@ -72,8 +73,20 @@ fn deleting_the_crd_of_pauses_resumes_nothing() {
             it["conditions"].to_string().contains("nodeward crds")
         })
         .await;
+        tool(lab, "kubectl", "apply --server-side -f -", &lab.nodeward(["crds"]).ok()).ok();
+        tool(
+            lab,
+            "kubectl",
+            "wait --for=condition=Established crd/maintenancepauses.nodeward.io",
+            "",
+        )
+        .ok();
+        until("the pause is back", async || lab.api.list(PAUSES).await.len() == 1).await;
+        lab.nodeward(["status", "--wait"]).ok();
         assert_eq!(lab.api.get(DRAIN_LEDGER).await["spec"]["slots"], Value::Null);
         assert_eq!(lab.cordons().await, [""; 0]);
+        command(lab, "resume --force").ok();
+        drained(lab, "a").await;
     });
 }
 

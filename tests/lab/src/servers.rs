@@ -108,10 +108,14 @@ fn token(user: User, secret: u128) -> String {
 }
 
 fn write_credentials(at: &Path, secret: u128) -> Result<()> {
-    let certified =
-        rcgen::generate_simple_self_signed(["127.0.0.1", Guest::API_SERVER].map(Into::into))?;
-    fs::write(at.join("server.crt"), certified.cert.pem())?;
-    fs::write(at.join("server.key"), certified.signing_key.serialize_pem())?;
+    // The default curve, P-384, makes each handshake several times as costly.
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let names = ["127.0.0.1", Guest::API_SERVER].map(Into::into);
+    fs::write(
+        at.join("server.crt"),
+        rcgen::CertificateParams::new(names)?.self_signed(&key)?.pem(),
+    )?;
+    fs::write(at.join("server.key"), key.serialize_pem())?;
     let [admin, nodeward] = [User::Admin, User::Nodeward].map(|user| token(user, secret));
     let account = roles::account("nodeward");
     let users =

@@ -76,6 +76,11 @@ impl DrainDryRun {
                 .tools
                 .rivals()
                 .chain(objects.problems())
+                .chain(objects.tools.overridden(
+                    context.config::<DrainJob>(),
+                    &snapshot.ledger,
+                    objects.now,
+                ))
                 .map(|it| Problem::from(&it))
                 .collect(),
             is_in_use: is_in_use(context, &objects),

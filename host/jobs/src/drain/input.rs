@@ -146,7 +146,10 @@ impl Objects {
             let object = ObjectRef::new::<DrainRequest>(None, &it.stored.name, &it.stored.uid);
             Some(Notice { object, reason: REFUSED.into(), message: it.error.clone()? })
         });
-        self.pauses.unknown_pools(&self.pools).chain(self.tools.problems()).chain(requests)
+        self.pauses
+            .unknown_pools(&self.pools)
+            .chain(self.tools.problems(&self.nodes))
+            .chain(requests)
     }
 
     pub fn view(&self, workloads: Option<Workloads>, ledger: &Ledger, config: &Config) -> View {

@@ -17,6 +17,7 @@ mod history;
 mod hook;
 mod input;
 mod last_answers;
+pub mod lost_pauses;
 mod metrics;
 pub mod objects;
 pub mod pauses;

@@ -10,6 +10,7 @@ use nodeward_model::text::{Text, printable};
 use nodeward_runtime::clock::time;
 use nodeward_runtime::source::{Object, OneShot, Source, SourceError};
 use nodeward_runtime::{Collection, Notice, ObjectRef};
+use serde_json::Value;
 
 use super::objects::PoolObject;
 use super::planner::{Pause, Pool};
@@ -28,6 +29,7 @@ pub struct PauseObject {
     pub pools: Vec<String>,
     pub holder: Option<String>,
     pub pause: Pause,
+    pub spec: Value,
     /// Whether it has been deleted, and only a finalizer keeps it.
     is_deleting: bool,
 }
@@ -61,6 +63,7 @@ impl Object for PauseObject {
                 pools: serde_json::from_value(spec["pools"].clone()).unwrap_or_default(),
                 holder: text("holder").map(Into::into),
                 is_deleting: metadata.deletion_timestamp.is_some(),
+                spec,
                 name: metadata.name,
                 uid: metadata.uid,
                 resource_version: metadata.resource_version,
@@ -88,7 +91,7 @@ impl Pauses {
         Ok(Self { objects: source.list(PauseObject::all()).await?, results, now: source.now() })
     }
 
-    fn in_force(&self) -> impl Iterator<Item = &Arc<PauseObject>> {
+    pub(super) fn in_force(&self) -> impl Iterator<Item = &Arc<PauseObject>> {
         self.objects.iter().filter(|object| object.is_in_force(self.now))
     }
 

@@ -122,6 +122,7 @@ fn text(plan: &DrainPlan) -> Vec<String> {
         pool.waves
             .iter()
             .zip(1..)
+            .filter(|(nodes, _)| !nodes.is_empty())
             .map(|(nodes, wave)| [pool.name.clone(), format!("{wave}"), joined(nodes)])
     });
     let waves = output::table(["POOL", "WAVE", "NODES"], waves);

@@ -16,6 +16,8 @@ observe:
   - {serve: medik8s, group: coordination.k8s.io, resources: leases, verbs: list watch, name: 135b1886.medik8s.io}
   - {serve: sriov-operator, group: sriovnetwork.openshift.io, resources: sriovnetworknodestates, verbs: list watch}
 enforce:
+  # It creates again the pauses that were deleted along with their CRD.
+  - {group: nodeward.io, resources: maintenancepauses, verbs: create}
   - {group: "", resources: nodes, verbs: patch}
   - {group: "", resources: nodes, verbs: get}
   - {group: "", resources: nodes/status, verbs: patch}

@@ -4,14 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
-use nodeward_api::{DrainLedger, HOW_TO_INSTALL, Mode};
+use nodeward_api::{DrainLedger, Mode};
 use nodeward_model::UnixTime;
-use nodeward_model::list::List;
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
 use nodeward_policies::{PolicyHandle, PolicySet, policy_versions};
 use nodeward_runtime::blocked::Blocked;
-use nodeward_runtime::brake::installed_crd;
 use nodeward_runtime::debounce::Debounce;
 use nodeward_runtime::duty_cycle::DutyCycle;
 use nodeward_runtime::notices::about_node;
@@ -36,9 +34,10 @@ use super::failures::Failures;
 use super::flags::Config;
 use super::history::HistoryWriter;
 use super::input::{ActiveStates, Objects, installed_since};
+use super::lost_pauses::LostPauses;
 use super::metrics;
 use super::objects::RequestObject;
-use super::pauses::{PauseObject, QueryResults};
+use super::pauses::QueryResults;
 use super::planner::{
     self, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck, Memberships, NodeHealth,
     Phase, Plan, Repair, SlotId, TaintChange, View, Withdrawals,
@@ -83,8 +82,7 @@ pub struct DrainReconciler {
     workloads: Option<Informers>,
     active_states: ActiveStates,
     query_results: watch::Receiver<QueryResults>,
-    /// The MaintenancePauses of the last pass.
-    pauses: List<PauseObject>,
+    lost_pauses: LostPauses,
     decider: Decider,
     confirmed_empty: ConfirmedEmpty,
     withdrawals: Withdrawals,
@@ -123,7 +121,7 @@ impl Reconciler for DrainReconciler {
             workloads: None,
             active_states: ActiveStates::default(),
             query_results: setup.queries.0.subscribe(),
-            pauses: List::default(),
+            lost_pauses: LostPauses::default(),
             decider: Decider::default(),
             repairs: Vec::new(),
             confirmed_empty: ConfirmedEmpty::new(),
@@ -249,21 +247,15 @@ impl Reconciler for DrainReconciler {
 }
 
 impl DrainReconciler {
-    /// Reads the objects. A pause that has gone with its CRD was not resumed, so it blocks the pass.
     async fn read(&mut self, informers: &Informers) -> Result<Objects, Blocked> {
         let (config, results) =
             (&self.setup.config, self.query_results.borrow_and_update().clone());
         let objects =
             Objects::read_again(informers, config, results, &mut self.active_states).await;
         let objects = objects.map_err(Blocked::not_synced)?;
-        let pauses = &objects.pauses.objects;
-        if self.pauses.iter().any(|old| pauses.iter().all(|new| new.uid != old.uid)) {
-            let crd = installed_crd(&self.client, &PauseObject::all()).await;
-            if crd.map_err(|error| self.failed(error))?.is_none() {
-                return Err(Blocked::until_change("NotSynced", HOW_TO_INSTALL));
-            }
-        }
-        self.pauses = pauses.clone();
+        let restored =
+            self.lost_pauses.restore(&self.client, &objects.pauses, self.setup.config.mode).await;
+        restored.map_err(|error| self.failed(error))??;
         Ok(objects)
     }
 

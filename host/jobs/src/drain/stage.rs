@@ -34,16 +34,17 @@ impl<'a> Stage<'a> {
     /// The reason of a tool's object from which a person has taken the node.
     pub const OVERRIDDEN: &'static str = "ReleasedByForce";
 
+    pub fn how_to_retry(node: &str) -> String {
+        format!("the node was released by force; to drain it again, run: nodeward retry {node}")
+    }
+
     pub fn of(demand: &Demand, plan: &'a Plan, slots: &'a Slots) -> Self {
         let Demand { node, token, .. } = demand;
-        let wait = plan.turns.get(token).map(|(_, wait)| wait).or(plan.waits.get(node));
+        let wait = plan.waits.get(node).or(plan.turns.get(token).map(|(_, wait)| wait));
         match (Holder::of(node, plan, slots), wait) {
-            _ if plan.ledger.is_overridden(node, token) => Self::Waiting {
-                reason: Self::OVERRIDDEN,
-                message: format!(
-                    "the node was released by force; to drain it again, run: nodeward retry {node}"
-                ),
-            },
+            _ if plan.ledger.is_overridden(node, token) => {
+                Self::Waiting { reason: Self::OVERRIDDEN, message: Self::how_to_retry(node) }
+            }
             (Some(it), _) if it.slot.answered.contains(token) => Self::Drained(it),
             (Some(it), None) if it.slot.phase != Phase::Yielding => Self::Draining(it),
             (Some(it), None) => {

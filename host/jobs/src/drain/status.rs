@@ -29,6 +29,7 @@ pub(super) fn report(
     unlisted: Option<NotSynced>,
 ) -> (Report, Vec<Notice>) {
     let mut others = Vec::from_iter(objects.problems());
+    others.extend(objects.tools.overridden(config, &plan.ledger, objects.now));
     // Until the job enforces, the tools' own drainers are meant to be at work.
     (if config.mode == Mode::Enforce { &mut faults } else { &mut others })
         .extend(objects.tools.rivals());

@@ -95,6 +95,7 @@ pub fn read_ledger(spec: &DrainLedgerSpec) -> Result<Ledger, UnreadableLedger> {
         until: entry.until.0.as_second(),
         retry: entry.retry.as_deref().map(Into::into),
         attempts: entry.attempts.iter().map(attempt).collect(),
+        tokens: entry.tokens.iter().map(|token| token.as_str().into()).collect(),
     });
     Ok(Ledger {
         slots: slots.collect::<Result<_, _>>().map_err(UnreadableLedger)?,
@@ -165,6 +166,7 @@ pub(super) fn write_ledger(ledger: &Ledger, spec: &mut DrainLedgerSpec) {
         until: time(backoff.until),
         retry: backoff.retry.as_deref().map(Into::into),
         attempts: backoff.attempts.iter().map(attempt).collect(),
+        tokens: texts(&backoff.tokens),
     });
     (spec.slots, spec.backoffs) = (slots.collect(), backoffs.collect());
     spec.stalls = ledger.stalls.iter().map(|(node, at)| (node.to_string(), time(*at))).collect();

@@ -10,7 +10,8 @@ use nodeward_runtime::ApiError;
 use nodeward_runtime::clock::time;
 
 use super::planner::{
-    Blocker, Demand, Pause, Phase, Plan, Pool, PoolHealth, Slot, SlotProgress, UnfitNode, Wait,
+    Blocker, Demand, Emptied, Pause, Phase, Plan, Pool, PoolHealth, Slot, SlotProgress, UnfitNode,
+    Wait,
 };
 
 const MAX_BLOCKERS: usize = 10;
@@ -93,6 +94,10 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
                 }
                 (Some(work), _) => format!("it is cordoned for {} ({})", work.asker(), work.reason),
                 (_, Some(need)) => format!("it is cordoned until its agent has dealt with {need}"),
+                (None, None) if slot.emptied == Emptied::Partly => format!(
+                    "it is cordoned, and only the pods that the requests' filters chose were evicted; it still has {}",
+                    counted(holding.pod_count, "pod")
+                ),
                 (None, None) => {
                     "it is cordoned, and stays so until every request for it is deleted".into()
                 }

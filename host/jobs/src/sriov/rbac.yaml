@@ -7,6 +7,8 @@ observe:
   - {group: apps, resources: controllerrevisions, verbs: list watch, namespace: own}
   - {group: sriovnetwork.openshift.io, resources: sriovnetworknodepolicies, verbs: list watch, namespace: namespace}
 enforce:
+  # It creates again the pauses that were deleted along with their CRD.
+  - {group: nodeward.io, resources: maintenancepauses, verbs: create}
   - {group: "", resources: nodes, verbs: patch}
   - {group: nodeward.io, resources: nodestates, verbs: patch}
   - {group: nodeward.io, resources: rolloutledgers, verbs: get list watch create update}

@@ -16,7 +16,9 @@ use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
 use nodeward_runtime::source::{Informers, Object};
 use nodeward_runtime::task::{blocking, send_if_changed};
-use nodeward_runtime::{Client, ConditionDetail, LedgerStore, Loaded, Notice, Reporter};
+use nodeward_runtime::{
+    Client, ConditionDetail, LedgerStore, Loaded, Notice, Reporter, WriteError,
+};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 
@@ -30,6 +32,7 @@ use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents
 use super::revisions::{self, RevisionWrite};
 use super::stale_pods::{self, StalePods};
 use super::status::{MAX_NODES, Summary};
+use crate::drain::lost_pauses::LostPauses;
 use crate::drain::objects::PoolObject;
 use crate::drain::pauses::{PauseObject, QueryResults};
 use crate::drain::planner::{TaintChange, UNCONFIGURED_TAINT};
@@ -56,6 +59,7 @@ pub struct SriovReconciler {
     index: RolloutIndex<StateObject>,
     drains: watch::Receiver<Drains>,
     query_results: watch::Receiver<QueryResults>,
+    lost_pauses: LostPauses,
     revision_writes: RetryQueue<RevisionWrite, ()>,
     specs: Patcher<SpecWrite>,
     taints: Patcher<TaintChange>,
@@ -83,6 +87,7 @@ impl Reconciler for SriovReconciler {
             index: RolloutIndex::default(),
             drains: setup.channels.drains.subscribe(),
             query_results: setup.queries.0.subscribe(),
+            lost_pauses: LostPauses::default(),
             revision_writes: RetryQueue::default(),
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
@@ -103,6 +108,9 @@ impl Reconciler for SriovReconciler {
         let drains = self.drains.borrow_and_update().clone();
         let approvals = self.brake.load().await;
         let ((stored, objects), approvals) = (self.read(informers).await?, approvals?);
+        let restored =
+            self.lost_pauses.restore(&self.client, &objects.pauses, self.setup.config.mode).await;
+        restored.map_err(|error| self.ledger.failed(WriteError::Failed(error)))??;
         self.brake.track_kind(&policies(&self.setup.config), objects.present_policies()).await?;
         dependents::add_to(&mut self.brake.brake, &self.dependents);
         let (now, began) = (objects.now, Instant::now());

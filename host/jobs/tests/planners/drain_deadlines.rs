@@ -33,18 +33,18 @@ impl Policy<DrainOrder> for Patient {
     }
 }
 
-fn plan(view: &View, ledger: &Ledger, now: i64) -> Plan {
+pub fn plan(view: &View, ledger: &Ledger, now: i64) -> Plan {
     let mut policies =
         |name: &str| Ok(Box::new(Patient(name.into())) as Box<dyn Policy<DrainOrder>>);
     planner::plan(view, ledger, &ConfirmedEmpty::new(), &mut policies, now)
 }
 
-fn request(token: &str) -> Demand {
+pub fn request(token: &str) -> Demand {
     Demand { token: token.into(), node: "a".into(), ..Demand::default() }
 }
 
 /// Node `a` is asked for, and has been cordoned and in this phase since the time 0.
-fn holder(phase: Phase) -> (View, Ledger) {
+pub fn holder(phase: Phase) -> (View, Ledger) {
     let node = Node {
         name: "a".into(),
         is_ready: true,
@@ -225,7 +225,8 @@ fn a_need_that_goes_with_its_node_state_does_not_release_the_node() {
     assert!(plan(&view, &ledger, 1).intents[0].is_release());
     view.reporting_agents.clear();
     let held = plan(&view, &ledger, 1);
-    assert_eq!((held.intents.len(), &held.progress["a"].wait), (0, &Some(Wait::DemandsLost)));
+    let reason = held.progress["a"].wait.as_ref().map(Wait::reason);
+    assert_eq!((held.intents.len(), reason), (0, Some("RequestsLost")));
 }
 
 #[test]

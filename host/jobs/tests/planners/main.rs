@@ -5,6 +5,7 @@ mod cidr_incremental;
 mod drain_deadlines;
 mod drain_index;
 mod drain_simulation;
+mod drain_turns;
 mod labels;
 mod missing_ranges;
 mod passes;

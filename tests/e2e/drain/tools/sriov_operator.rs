@@ -71,13 +71,23 @@ fn a_drain_can_be_withdrawn_half_way_and_a_deleted_state_gives_no_node_back() {
         lab.api.delete(&daemon.path).await;
         pool_status(lab, "its request is lost", |it| it["slots"][0]["reason"] == "RequestsLost")
             .await;
-        SriovDaemon::start(&lab.api, "a").await;
+        // The Node still says that a reboot is required, whatever the new object says.
+        let daemon = SriovDaemon::start(&lab.api, "a").await;
+        lab.nodeward(["status", "--wait"]);
+        assert!(is_cordoned(lab, "a").await);
+        daemon.asks("Reboot_Required").await;
+        daemon.sees("DrainComplete").await;
+
+        // A drain that has begun is finished, although the daemon changes drainers.
+        let unset = json!({"metadata": {"annotations": {"sriovnetwork.openshift.io/use-external-drainer": null}}});
+        lab.api.patch(&daemon.path, unset).await;
+        daemon.finishes().await;
         no_slots(lab).await;
         assert_eq!(lab.cordons().await, ["a"]);
         assert_eq!(lab.api.get(&format!("{OPERATOR_STATES}/theirs")).await, theirs);
         assert_says(
             lab.nodeward(["status"]).ok(),
-            &["drains 1 node itself", "USE_EXTERNAL_DRAINER"],
+            &["drains 2 nodes itself", "USE_EXTERNAL_DRAINER"],
         );
     });
 }

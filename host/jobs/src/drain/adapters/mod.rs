@@ -30,7 +30,7 @@ use self::sriov_operator::SriovStateObject;
 use super::flags::Config;
 use super::input::installed_since;
 use super::objects::REFUSED;
-use super::planner::{Demand, Ledger, Phase, Plan, Tool, View, slot_of};
+use super::planner::{Demand, Ledger, Phase, Plan, Tool, View, Wait, slot_of};
 use super::stage::{Holder, Stage};
 use super::statuses::Slots;
 
@@ -48,6 +48,12 @@ trait Adapter: Debug + Send + Sync {
 
     /// Why nodeward cannot do as the object says. The text names the field.
     fn problem(&self) -> Option<&str>;
+
+    /// Whether its client may be at work on the node although the object asks for nothing, as after the
+    /// object was made anew.
+    fn may_hide_work(&self, _: &Node) -> bool {
+        false
+    }
 
     /// When its demand ends by time alone.
     fn expires(&self) -> Option<UnixTime> {
@@ -161,15 +167,16 @@ impl Tools {
     ) -> Result<HashSet<Text>, ApiError> {
         let mut lost = HashSet::new();
         for slot in ledger.slots.iter().filter(|slot| slot.is_out() && !slot.is_abandoned) {
-            let Some(tool) = slot.origin.tool.filter(|_| view.node(&slot.node).is_some()) else {
+            let Some((tool, node)) = slot.origin.tool.zip(view.node(&slot.node)) else {
                 continue;
             };
             let is_lost = match (self.0.get(&tool), client) {
                 _ if view.demands_on(&slot.node).iter().any(|it| it.tool == Some(tool)) => false,
                 (None, _) => true,
-                (Some(served), _) if tool == Tool::SriovOperator => {
-                    served.objects.iter().all(|it| *it.node() != slot.node)
-                }
+                (Some(served), _) if tool == Tool::SriovOperator => served
+                    .objects
+                    .iter()
+                    .all(|it| *it.node() != slot.node || it.may_hide_work(node)),
                 (_, Some(client)) => {
                     slot.origin.requested_at
                         < Some(installed_since(client, &collection(tool)).await?)
@@ -216,12 +223,28 @@ impl Tools {
         self.0.values().filter_map(|served| Some(served.rival.as_ref()?.notice.clone()))
     }
 
-    /// Returns a notice for each object that is refused or left to its tool.
-    pub fn problems(&self) -> impl Iterator<Item = Notice> {
+    /// Returns a notice for each object that is refused, is left to its tool, or names no Node.
+    pub fn problems(&self, nodes: &List<Node>) -> impl Iterator<Item = Notice> {
         let objects = self.0.values().flat_map(|served| &served.objects);
-        let refused =
-            objects.filter_map(|it| Some(it.metadata().notice(REFUSED, it.problem()?.into())));
+        let refused = objects.filter_map(|it| match it.problem() {
+            Some(problem) => Some(it.metadata().notice(REFUSED, problem.into())),
+            None if find_node(nodes, it.node()).is_some() => None,
+            None => Some(it.metadata().notice(Wait::NoNode.reason(), Wait::NoNode.to_string())),
+        });
         self.0.values().filter_map(|served| served.remark.clone()).chain(refused)
+    }
+
+    /// Returns a notice for each object that still asks for a node which a person has taken from it.
+    pub fn overridden(&self, config: &Config, ledger: &Ledger, now: UnixTime) -> Vec<Notice> {
+        let objects = self.0.values().flat_map(|served| &served.objects);
+        let candidates =
+            objects.filter(|it| ledger.overrides.iter().any(|each| each.node == *it.node()));
+        let notices = candidates.filter_map(|object| {
+            let Demand { node, token, .. } = object.demand(config, now)?;
+            let notice = object.metadata().notice(Stage::OVERRIDDEN, Stage::how_to_retry(&node));
+            ledger.is_overridden(&node, &token).then_some(notice)
+        });
+        notices.collect()
     }
 
     /// Returns the times at which what the tools ask for changes by time alone.

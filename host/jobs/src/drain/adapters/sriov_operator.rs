@@ -48,8 +48,7 @@ pub struct SriovStateObject {
     metadata: Metadata,
     node: Text,
     request: Option<Request>,
-    /// Whether `status.syncStatus` is `InProgress`.
-    is_configuring: bool,
+    sync_status: Option<Text>,
     last_error: Option<Text>,
     /// The names of the node's resources, without their prefix.
     resources: Vec<String>,
@@ -96,8 +95,11 @@ impl SriovStateObject {
             list.as_array().into_iter().flatten()
         }
         let object: Value = serde_json::from_str(json).unwrap_or_default();
-        let path = ["f:metadata", "f:annotations", &format!("f:{CURRENT}")];
-        let metadata = Metadata::read::<SriovNetworkNodeState>(&object, &path);
+        let read = |annotation: &str| {
+            let path = ["f:metadata", "f:annotations", &format!("f:{annotation}")];
+            Metadata::read::<SriovNetworkNodeState>(&object, &path)
+        };
+        let metadata = read(CURRENT);
         let groups = items(&object["spec"]["interfaces"]).flat_map(|it| items(&it["vfGroups"]));
         let last_error = object["status"]["lastSyncError"].as_str().filter(|it| !it.is_empty());
         let unknown = metadata
@@ -106,7 +108,7 @@ impl SriovStateObject {
         let mut it = Self {
             node: metadata.meta.name.as_str().into(),
             request: metadata.annotation(REQUEST).and_then(|json| serde_json::from_str(json).ok()),
-            is_configuring: object["status"]["syncStatus"] == "InProgress",
+            sync_status: object["status"]["syncStatus"].as_str().map(Into::into),
             last_error: last_error.map(|error| printable(error, 300).into()),
             resources: groups.filter_map(|it| Some(it["resourceName"].as_str()?.into())).collect(),
             problem: unknown.map(|it| {
@@ -115,15 +117,18 @@ impl SriovStateObject {
             metadata,
         };
         // The operator's own drainer may still write to the nodes that are not ours, and an `Idle` from it is no drain.
-        if !it.is_served() || it.current() == IDLE {
+        // Whoever has written our own annotation too has restored a backup.
+        if !it.is_served() || it.current() == IDLE || read(REQUEST).foreign_write.is_some() {
             it.metadata.foreign_write = None;
         }
         it.problem = it.problem.take().filter(|_| it.is_served());
         it
     }
 
+    /// A drain that nodeward has begun is finished, even if the daemon has changed drainers since.
     fn is_served(&self) -> bool {
         self.metadata.annotation(EXTERNAL) == Some("true")
+            || (self.request.is_some() && self.current() != IDLE)
     }
 
     fn current(&self) -> &str {
@@ -142,7 +147,8 @@ impl SriovStateObject {
 
     /// Returns the drain that the daemon has withdrawn, while it may be about to ask for a reboot.
     fn kept(&self, now: UnixTime) -> Option<Request> {
-        let request = self.request.filter(|it| !it.reboot && self.is_configuring)?;
+        let is_configuring = self.sync_status.as_deref() == Some("InProgress");
+        let request = self.request.filter(|it| !it.reboot && is_configuring)?;
         let until = if self.current() == IDLE { request.kept_until? } else { now + KEEP_SECONDS };
         (now < until).then_some(Request { kept_until: Some(until), ..request })
     }
@@ -229,6 +235,13 @@ impl Adapter for SriovStateObject {
 
     fn problem(&self) -> Option<&str> {
         self.problem.as_deref()
+    }
+
+    /// The daemon also writes what it asks for on the Node.
+    fn may_hide_work(&self, node: &Node) -> bool {
+        let asked = node.annotations.get(SRIOV_NODE_STATE);
+        self.sync_status.is_none()
+            || asked.is_some_and(|it| [DRAIN_REQUIRED, REBOOT_REQUIRED].contains(&it))
     }
 
     fn expires(&self) -> Option<UnixTime> {

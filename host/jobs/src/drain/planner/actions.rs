@@ -91,7 +91,9 @@ impl Pass<'_> {
                 _ if self.view.node(&slot.node).is_none() => {
                     progress.wait = Some(Wait::NodeDeleted)
                 }
-                _ if context.are_demands_lost => progress.wait = Some(Wait::DemandsLost),
+                _ if let Some(loss) = context.loss => {
+                    progress.wait = Some(Wait::DemandsLost { node: slot.node.clone(), loss })
+                }
                 phase if phase.is_draining() && suspension.is_some() => progress.wait = suspension,
                 Phase::Granted if node.cordon.is_some() => self.write(node, &slot, cordon),
                 Phase::Granted => match self.charge(index, budgets) {
@@ -224,7 +226,7 @@ fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Op
     let allowed = match (slot.phase, &progress.wait) {
         (_, Some(Wait::Paused(_) | Wait::HeldByPolicy { .. } | Wait::NotSynced)) => return None,
         (_, Some(Wait::PodsFinishing { .. } | Wait::LoadBalancers { .. })) => return None,
-        (_, Some(Wait::DemandsLost)) => 0,
+        (_, Some(Wait::DemandsLost { .. })) => 0,
         (_, Some(_)) => timeout,
         _ if progress.unfit.is_some() => timeout,
         (Phase::Evicting, None) if slot.has_drained => timeout,

@@ -45,18 +45,21 @@ impl Wait {
 }
 
 impl<'a> Pass<'a> {
-    /// Takes back the slots from index `first_new` on for which the cluster has no room, and returns
-    /// the cluster's budget.
-    pub(super) fn apply_cluster_limit(&mut self, first_new: usize) -> Option<Budget<'a>> {
+    /// Returns the cluster's budget with the slots that exist, or None if it has no limit.
+    pub(super) fn cluster_budget(&self) -> Option<Budget<'a>> {
         let limit = self.view.cluster_limit.as_ref()?;
+        let slots = self.plan.ledger.slots.iter().filter(|slot| !slot.is_written_off(self.now));
+        let holders = Vec::from_iter(slots.map(|slot| (&**self.nodes[&slot.uid].0, slot)));
+        let nodes = Vec::from_iter(self.view.nodes.iter());
+        Some(Budget::new(self.view, limit, &nodes, std::iter::empty(), &holders))
+    }
+
+    /// Takes back the slots from index `first_new` on for which the cluster has no room.
+    pub(super) fn apply_cluster_limit(&mut self, first_new: usize, budget: &mut Budget<'a>) {
         let mut new: BTreeMap<Text, VecDeque<Slot>> = BTreeMap::new();
         for slot in self.plan.ledger.slots.split_off(first_new) {
             new.entry(slot.pool.clone()).or_default().push_back(slot);
         }
-        let slots = self.plan.ledger.slots.iter().filter(|slot| !slot.is_written_off(self.now));
-        let holders = Vec::from_iter(slots.map(|slot| (&**self.nodes[&slot.uid].0, slot)));
-        let nodes = Vec::from_iter(self.view.nodes.iter());
-        let mut budget = Budget::new(self.view, limit, &nodes, std::iter::empty(), &holders);
         let mut refused = Vec::new();
         while let Some(slot) = self.next_in_line(&mut new) {
             let node = self.nodes[&slot.uid].0;
@@ -69,7 +72,6 @@ impl<'a> Pass<'a> {
             }
         }
         refused.into_iter().rev().for_each(|(slot, wait)| self.put_back_in_line(&slot, wait));
-        Some(budget)
     }
 
     /// Each pool keeps its own order. Between pools, the higher priority goes first, then the pool that

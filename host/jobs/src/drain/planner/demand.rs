@@ -127,6 +127,11 @@ impl Demand {
             && matches!(self.activity, Some(Activity::Waiting { .. }))
     }
 
+    /// Whether it is a run or a repair that does nothing until it is told that the node is fit.
+    pub(super) fn awaits_fitness(&self) -> bool {
+        matches!(self.activity, Some(Activity::Waiting { .. } | Activity::Recovering))
+    }
+
     /// Whether its pod has outlasted the run's timeout, and is still at work.
     pub(super) fn has_hung(&self) -> bool {
         self.activity == Some(Activity::Working) && self.failure.is_some()

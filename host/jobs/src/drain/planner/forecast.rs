@@ -20,7 +20,7 @@ const MAX_WAVES: usize = 100;
 #[derive(Debug, Default)]
 pub struct Forecast {
     /// The groups of nodes that would be out together, keyed by pool. The first group begins with
-    /// the nodes that hold slots now.
+    /// the nodes that hold slots now. A group is empty if the cluster's limit gives the pool no slot.
     pub waves: BTreeMap<Text, Vec<Vec<Text>>>,
     /// The same groups, with those that would be out together in different pools joined.
     pub in_all_pools: Vec<Vec<Text>>,
@@ -74,9 +74,13 @@ pub fn forecast(view: &View, ledger: &Ledger, policies: &mut Policies, now: Unix
         }
         forecast.in_all_pools.push(going.values().flatten().cloned().collect());
         view.verdicts.retain(|node, _| !going.values().flatten().any(|it| it == node));
-        going
-            .into_iter()
-            .for_each(|(pool, nodes)| forecast.waves.entry(pool).or_default().push(nodes));
+        for (pool, nodes) in going {
+            let waves = forecast.waves.entry(pool).or_default();
+            if view.cluster_limit.is_some() {
+                waves.resize(wave, Vec::new());
+            }
+            waves.push(nodes);
+        }
         ledger = Ledger { slots: Vec::new(), ..plan.ledger };
         for demand in view.demands.values_mut().flatten().filter(|it| it.is_unbegun_run()) {
             demand.activity = Some(Activity::Waiting { is_trial: false });

@@ -9,21 +9,11 @@ use nodeward_model::node::{Cordon, Node};
 use super::plan::Pass;
 use super::slot::{self, SlotContext, Step};
 use super::{
-    Activity, Attempt, ConfirmedEmpty, Demand, Eviction, EvictionScope, Ledger, Origin, Phase,
-    Pool, Slot, Trip, Unhealthy, Verdict, View, Wait, Workloads, marks,
+    Attempt, ConfirmedEmpty, Demand, Eviction, EvictionScope, Ledger, Origin, Phase, Pool, Slot,
+    Trip, Unhealthy, Verdict, View, Wait, Workloads, marks,
 };
 
 impl Ledger {
-    /// Whether a node that is out has lost its last request. Only then does
-    /// [`View::requests_since`] matter.
-    pub fn has_withdrawn_slot(&self, view: &View) -> bool {
-        let marked = view.nodes.iter().filter(|node| marks::slot_of(node).is_some());
-        marked.filter(|node| !view.demands.contains_key(&node.name)).any(|node| {
-            let slot = self.slots.iter().find(|slot| slot.node == node.name);
-            slot.is_none_or(|slot| slot.is_out() && slot.origin.requested_at.is_some())
-        })
-    }
-
     pub(super) fn grant(
         &mut self,
         node: &Node,
@@ -115,30 +105,25 @@ impl Slot {
         self.has_drained && self.is_wanted()
     }
 
-    /// Whether a node that is out has no demand only because the object that held it was lost.
-    fn has_lost_its_demands(&self, view: &View) -> bool {
-        let Origin { requested_at, has_need, has_run, tool } = self.origin;
-        let is_request_lost = match tool {
-            Some(_) => view.lost_to_tools.contains(&self.node),
-            None => requested_at.is_some_and(|at| at < view.requests_since),
-        };
-        let is_need_lost = has_need && !view.reporting_agents.contains(&self.node);
-        self.is_out()
-            && !self.is_abandoned
-            && !view.demands.contains_key(&self.node)
-            && (is_request_lost || is_need_lost || (has_run && view.are_runs_lost))
-    }
-
     /// Keeps what later passes need to know of this one.
     fn observe(&mut self, context: &SlotContext) {
-        if !context.demands.is_empty() {
-            let is_requested = context.demands.iter().any(Demand::is_request);
+        let SlotContext { demands, now, .. } = *context;
+        let tool = demands.iter().find_map(|it| it.tool);
+        if !demands.is_empty() {
+            let requested_at = self.origin.requested_at.filter(|_| tool == self.origin.tool);
             self.origin = Origin {
-                requested_at: is_requested.then(|| self.origin.requested_at.unwrap_or(context.now)),
-                has_need: context.demands.iter().any(Demand::is_need),
-                has_run: context.demands.iter().any(Demand::is_run),
-                tool: context.demands.iter().find_map(|it| it.tool),
+                requested_at: demands
+                    .iter()
+                    .any(Demand::is_request)
+                    .then(|| requested_at.unwrap_or(now)),
+                has_need: demands.iter().any(Demand::is_need),
+                has_run: demands.iter().any(Demand::is_run),
+                tool,
             };
+            // An object that asks again under the same token must wait for a new answer.
+            for told in [&mut self.answered, &mut self.turn] {
+                told.retain(|token| demands.iter().any(|it| it.token == *token));
+            }
         }
         let was_worked_on = self.has_drained || self.phase == Phase::Settling;
         self.was_unfit = match context.unfit {
@@ -147,14 +132,14 @@ impl Slot {
         };
         self.awaited_state =
             context.unfit.as_ref().filter(|_| was_worked_on).map(ToString::to_string);
-        let asks = |it: &&Demand| {
-            matches!(it.activity, Some(Activity::Waiting { .. } | Activity::Recovering))
-        };
-        let asking = context.demands.iter().find(asks).filter(|_| context.unfit.is_none());
+        let is_fit = context.unfit.is_none() && tool.is_none();
+        let asking = demands.iter().find(|it| is_fit && it.awaits_fitness());
         self.fit_for = asking.map(|demand| demand.token.clone());
-        let is_suspended = context.suspension.is_some() && !context.demands.is_empty();
-        if self.is_suspended && !is_suspended {
-            self.since = context.now;
+        let is_suspended = context.suspension.is_some() && !demands.is_empty();
+        // A cordoned node may have waited long for its pods, and must not yield as soon as a pause begins.
+        if self.is_suspended != is_suspended && (self.is_suspended || self.phase == Phase::Cordoned)
+        {
+            self.since = now;
         }
         self.is_suspended = is_suspended;
         self.follow_agent(context);
@@ -254,7 +239,7 @@ impl<'a> Pass<'a> {
             suspension: self.suspension(slot),
             unfit: None,
             confirmed_empty: &[],
-            are_demands_lost: slot.has_lost_its_demands(self.view),
+            loss: slot.loss(self.view).filter(|_| demands.is_empty()),
             is_release_refused: self.view.refused_releases.contains(&slot.uid),
             now: self.now,
         }
@@ -295,8 +280,7 @@ impl<'a> Pass<'a> {
                 Step::GiveUp => {
                     let reason = self.obstacle(&slot, context);
                     let attempt = Attempt { started: slot.granted, ended: context.now, reason };
-                    let retry = marks::retry_of(context.node);
-                    self.plan.ledger.back_off(&slot, retry, attempt, context.rules.timeout);
+                    self.plan.ledger.back_off(&slot, attempt, context);
                     slot.has_drained = false;
                     slot.enter(Phase::Yielding, context);
                 }

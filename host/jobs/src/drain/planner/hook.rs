@@ -133,7 +133,7 @@ impl Request {
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {
-        pod.refusal(&self.pool.eviction, self.now).is_none()
+        pod.refusal(&self.pool.eviction, &EvictionScope::new(&[], []), self.now).is_none()
     }
 
     pub fn blocked_pod_count(&self, member: &Member) -> usize {

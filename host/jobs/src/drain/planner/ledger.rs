@@ -7,9 +7,13 @@ use nodeward_model::UnixTime;
 use nodeward_model::node::Uid;
 use nodeward_model::text::{Pairs, Text};
 
-use super::{Daemon, Disruption, EndedTrip, Memberships, Override, PodWait, Repair, Tool, Trip};
+use super::slot::SlotContext;
+use super::{
+    Daemon, Disruption, EndedTrip, Memberships, Override, PodWait, Repair, Tool, Trip, marks,
+};
 
 const MAX_ATTEMPTS: usize = 5;
+const MAX_FAILED_DEMANDS: usize = 8;
 const MAX_BACKOFFS: usize = 200;
 const LONGEST_BACKOFF: i64 = 3600;
 
@@ -146,6 +150,8 @@ pub struct Backoff {
     pub retry: Option<Text>,
     /// The last few attempts, oldest first.
     pub attempts: Vec<Attempt>,
+    /// The tokens of the demands whose drains failed, the latest last.
+    pub tokens: Vec<Text>,
 }
 
 /// One drain that failed.
@@ -171,17 +177,14 @@ impl Ledger {
     }
 
     /// The first wait is the pool's timeout, and it doubles for each attempt that is remembered.
-    pub(super) fn back_off(
-        &mut self,
-        slot: &Slot,
-        retry: Option<Text>,
-        attempt: Attempt,
-        timeout: i64,
-    ) {
-        let mut attempts =
-            self.backoff(&slot.uid).map(|old| old.attempts.clone()).unwrap_or_default();
-        let wait =
-            timeout.saturating_mul(1 << attempts.len().min(MAX_ATTEMPTS)).clamp(1, LONGEST_BACKOFF);
+    pub(super) fn back_off(&mut self, slot: &Slot, attempt: Attempt, context: &SlotContext) {
+        let old = self.backoff(&slot.uid).map(|old| (old.attempts.clone(), old.tokens.clone()));
+        let (mut attempts, mut tokens) = old.unwrap_or_default();
+        tokens.retain(|token| context.demands.iter().all(|it| it.token != *token));
+        tokens.extend(context.demands.iter().map(|it| it.token.clone()));
+        tokens.drain(..tokens.len().saturating_sub(MAX_FAILED_DEMANDS));
+        let factor = 1 << attempts.len().min(MAX_ATTEMPTS);
+        let wait = context.rules.timeout.saturating_mul(factor).clamp(1, LONGEST_BACKOFF);
         let until = attempt.ended + wait;
         attempts.push(attempt);
         attempts.drain(..attempts.len().saturating_sub(MAX_ATTEMPTS));
@@ -190,8 +193,9 @@ impl Ledger {
             node: slot.node.clone(),
             uid: slot.uid.clone(),
             until,
-            retry,
+            retry: marks::retry_of(context.node),
             attempts,
+            tokens,
         });
         self.backoffs.drain(..self.backoffs.len().saturating_sub(MAX_BACKOFFS));
     }

@@ -20,6 +20,7 @@ mod holders;
 mod hook;
 mod index;
 mod ledger;
+mod loss;
 mod marks;
 mod membership;
 mod needs;
@@ -58,6 +59,7 @@ pub use health::{
 pub use hook::{Answer, DrainOrder, Member, Request};
 pub use index::PoolIndex;
 pub use ledger::{Attempt, Backoff, Emptied, Ledger, Origin, Phase, Slot, SlotId};
+pub use loss::Loss;
 pub use marks::{
     ABANDON, CordonIntent, MAINTENANCE_SECONDS, NodeWrite, RETRY, in_maintenance, is_being_removed,
     is_cordoned_for, last_released, slot_of,

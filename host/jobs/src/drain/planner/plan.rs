@@ -205,13 +205,17 @@ pub fn plan(
     pass.step_slots(confirmed_empty);
 
     let first_new = pass.plan.ledger.slots.len();
+    let mut cluster = pass.cluster_budget();
     let mut budgets: Vec<_> = view.pools.iter().map(|pool| pass.budget(pool)).collect();
     for (pool, budget) in view.pools.iter().zip(&mut budgets) {
         let members = pass.members(pool);
         let (held, plan) = (&pass.held, &mut pass.plan);
-        PoolPass { view, pool, members, held, budget, plan, now }.run(policies);
+        PoolPass { view, pool, members, held, budget, cluster: cluster.as_ref(), plan, now }
+            .run(policies);
     }
-    let cluster = pass.apply_cluster_limit(first_new);
+    if let Some(budget) = &mut cluster {
+        pass.apply_cluster_limit(first_new, budget);
+    }
     pass.act(&mut Budgets { pools: budgets, cluster });
     pass.plan_taints_and_other_waits();
     pass.time_stalls();

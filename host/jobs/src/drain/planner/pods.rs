@@ -105,8 +105,9 @@ pub enum Blocker {
     Returned,
     /// With the annotation that says so.
     DoNotDisrupt(&'static str),
-    NoController,
-    EmptyDir,
+    /// These two have the setting that would let the pod be evicted.
+    NoController(&'static str),
+    EmptyDir(&'static str),
     /// The API server refuses to evict such a pod, whatever the budgets allow.
     SeveralBudgets(Vec<Text>),
     Budget(Text),
@@ -177,7 +178,12 @@ impl Pod {
     }
 
     /// As with kubectl, while one pod is refused none on its node is evicted.
-    pub(super) fn refusal(&self, rules: &Eviction, now: UnixTime) -> Option<Blocker> {
+    pub(super) fn refusal(
+        &self,
+        rules: &Eviction,
+        scope: &EvictionScope,
+        now: UnixTime,
+    ) -> Option<Blocker> {
         if let Some(Protection { annotation, .. }) = self.protection(rules, now) {
             return Some(Blocker::DoNotDisrupt(annotation));
         }
@@ -186,8 +192,14 @@ impl Pod {
             Some(cause) => Some(Blocker::Unreadable(cause.clone())),
             None if self.is_finished() || self.is_deleting() => None,
             None if self.shape.is_rooted => Some(Blocker::Rooted),
-            None if *has_empty_dir && !rules.delete_empty_dir_data => Some(Blocker::EmptyDir),
-            None => (owner.is_none() && !rules.force).then_some(Blocker::NoController),
+            None => {
+                let empty_dir = has_empty_dir.then(|| scope.keeps_empty_dir(self, rules));
+                let bare = owner.is_none().then(|| scope.keeps_bare_pod(self, rules));
+                empty_dir
+                    .flatten()
+                    .map(Blocker::EmptyDir)
+                    .or(bare.flatten().map(Blocker::NoController))
+            }
         }
     }
 
@@ -312,12 +324,12 @@ impl Workloads {
                 }
             }
         };
-        let refusal = |pod: &Pod| pod.refusal(&scope.rules_for(pod, rules), now);
-        let judged = self.leaving(node, rules, scope).map(|pod| match refusal(pod) {
-            None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
-            None => (pod, by_budget(pod)),
-            refusal => (pod, refusal),
-        });
+        let judged =
+            self.leaving(node, rules, scope).map(|pod| match pod.refusal(rules, scope, now) {
+                None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
+                None => (pod, by_budget(pod)),
+                refusal => (pod, refusal),
+            });
         judged.collect()
     }
 
@@ -356,8 +368,8 @@ impl Blocker {
             Self::Unreadable(_) => "PodUnreadable",
             Self::Rooted | Self::Returned => "CannotLeave",
             Self::DoNotDisrupt(_) => "DoNotDisrupt",
-            Self::NoController => "NoController",
-            Self::EmptyDir => "EmptyDir",
+            Self::NoController(_) => "NoController",
+            Self::EmptyDir(_) => "EmptyDir",
             Self::SeveralBudgets(_) => "SeveralDisruptionBudgets",
             Self::Budget(_) => "DisruptionBudget",
             Self::Terminating => "Terminating",
@@ -386,12 +398,8 @@ impl fmt::Display for Blocker {
             Self::Rooted => f.write_str("holds VFs, and is a static pod or tolerates the taint nodeward.io/vfs-changing; take it off the node yourself"),
             Self::Returned => f.write_str("holds VFs, and came back in spite of the cordon; take it off the node yourself"),
             Self::DoNotDisrupt(annotation) => write!(f, "asks not to be disrupted, with the annotation {annotation} (drain.ignoreDoNotDisrupt would evict it)"),
-            Self::NoController => {
-                f.write_str("has no controller to make it again (drain.force would evict it)")
-            }
-            Self::EmptyDir => {
-                f.write_str("has an emptyDir (drain.deleteEmptyDirData would evict it)")
-            }
+            Self::NoController(setting) => write!(f, "has no controller to make it again ({setting} would evict it)"),
+            Self::EmptyDir(setting) => write!(f, "has an emptyDir ({setting} would evict it)"),
             Self::SeveralBudgets(names) => {
                 write!(f, "has more than one PodDisruptionBudget: {}", names.join(", "))
             }

@@ -27,6 +27,8 @@ pub(super) struct PoolPass<'a, 'b> {
     /// The nodes that have lost their pool, and the holders that may not begin to evict.
     pub held: &'b fast::HashMap<&'a Uid, Wait>,
     pub budget: &'b mut Budget<'a>,
+    /// The cluster's budget, without the slots that this pass grants.
+    pub cluster: Option<&'b Budget<'a>>,
     pub plan: &'b mut Plan,
     pub now: UnixTime,
 }
@@ -226,6 +228,7 @@ impl PoolPass<'_, '_> {
                 _ if is_unchecked => Err(Wait::HealthPending),
                 true => Err(Wait::OwnNode),
                 false => (self.budget.admits(node))
+                    .and_then(|()| self.cluster_admits(node))
                     .and_then(|()| self.control_plane_admits(node))
                     .and_then(|()| self.trial_admits(node)),
             };
@@ -249,6 +252,10 @@ impl PoolPass<'_, '_> {
             line.push((node.name.clone(), rationale.reason.to_string()));
         }
         line
+    }
+
+    fn cluster_admits(&self, node: &Node) -> Result<(), Wait> {
+        self.cluster.map_or(Ok(()), |budget| budget.admits(node).map_err(Wait::for_cluster))
     }
 
     /// Control-plane nodes go one at a time across all pools, since two that are out may cost etcd

@@ -126,13 +126,19 @@ impl EvictionScope {
         }
     }
 
-    /// Returns the pool's rules, as the demands that want this pod gone have changed them.
-    pub(super) fn rules_for(&self, pod: &Pod, of_pool: &Eviction) -> Eviction {
-        let keeps_empty_dir = self.taking(pod).any(|it| it.keeps_empty_dir);
-        Eviction {
-            force: self.taking(pod).find_map(|it| it.force).unwrap_or(of_pool.force),
-            delete_empty_dir_data: of_pool.delete_empty_dir_data && !keeps_empty_dir,
-            ..*of_pool
+    /// Returns the setting that forbids evicting this pod, which has no controller, if one does.
+    pub(super) fn keeps_bare_pod(&self, pod: &Pod, of_pool: &Eviction) -> Option<&'static str> {
+        match self.taking(pod).find_map(|it| it.force) {
+            Some(force) => (!force).then_some("the NodeMaintenance's drainSpec.force"),
+            None => (!of_pool.force).then_some("drain.force"),
+        }
+    }
+
+    /// Returns the setting that forbids evicting this pod, which has an emptyDir, if one does.
+    pub(super) fn keeps_empty_dir(&self, pod: &Pod, of_pool: &Eviction) -> Option<&'static str> {
+        match self.taking(pod).any(|it| it.keeps_empty_dir) {
+            true => Some("the NodeMaintenance's drainSpec.deleteEmptyDir"),
+            false => (!of_pool.delete_empty_dir_data).then_some("drain.deleteEmptyDirData"),
         }
     }
 

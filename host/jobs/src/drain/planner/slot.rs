@@ -8,7 +8,10 @@ use nodeward_model::text::Text;
 
 use super::agents::is_down_with_only_needs;
 use super::marks::{is_cordoned_for, is_released_from, slot_of};
-use super::{Demand, Emptied, Eviction, EvictionScope, Phase, Slot, Unhealthy, Wait, Workloads};
+use super::turns::was_told;
+use super::{
+    Demand, Emptied, Eviction, EvictionScope, Loss, Phase, Slot, Tool, Unhealthy, Wait, Workloads,
+};
 
 /// A write to a Node is given this long to land, however short the pool's timeout is.
 pub(super) const WRITE_SECONDS: i64 = 15;
@@ -29,8 +32,8 @@ pub(super) struct SlotContext<'a> {
     pub unfit: Option<Unhealthy>,
     /// The tokens of the demands for which a fresh list has shown the node empty.
     pub confirmed_empty: &'a [Text],
-    /// The demands went with their CRD or their NodeState, and not because anyone was done.
-    pub are_demands_lost: bool,
+    /// Why the node has no demand, if that is not because anyone was done.
+    pub loss: Option<Loss>,
     pub is_release_refused: bool,
     pub now: UnixTime,
 }
@@ -66,7 +69,7 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
         Phase::Settling if slot.is_abandoned || (is_late && context.unfit.is_none()) => Step::Gone,
         Phase::Settling => Step::Stay,
 
-        _ if context.are_demands_lost => Step::Stay,
+        _ if context.loss.is_some() => Step::Stay,
         _ if !is_wanted => Step::To(Phase::Releasing),
         _ if !slot.has_drained && is_down_with_only_needs(node, demands) => {
             Step::To(Phase::Yielding)
@@ -92,12 +95,12 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
     }
 }
 
-/// When time alone moves the slot on. A node that has been drained never yields.
+/// When time alone moves the slot on. A node on which someone may be at work never yields.
 pub(super) fn deadline(slot: &Slot, context: &SlotContext) -> Option<UnixTime> {
     let rules = context.rules;
     let allowed = match slot.phase {
         Phase::Settling => return Some(slot.since + rules.settle),
-        _ if slot.has_drained => return None,
+        _ if slot.has_drained && !is_new_turn(slot, context) => return None,
         Phase::Granted => write_timeout(rules),
         Phase::Cordoned if context.suspension.is_none() && slot.awaits_pods() => return None,
         Phase::Cordoned if context.suspension.is_none() => {
@@ -108,6 +111,19 @@ pub(super) fn deadline(slot: &Slot, context: &SlotContext) -> Option<UnixTime> {
     };
     // A second more, as the phase may have begun at the end of one.
     Some(slot.since + allowed + 1)
+}
+
+/// Whether the work for which the node was drained is over, and those who now want it have not begun.
+/// An agent or the SR-IOV operator's daemon may be asking for more in the middle of a change.
+fn is_new_turn(slot: &Slot, context: &SlotContext) -> bool {
+    let is_new = |it: &Demand| {
+        let is_request = it.is_request() && it.tool != Some(Tool::SriovOperator);
+        (is_request || it.is_unbegun_run()) && !was_told(it, Some(slot))
+    };
+    matches!(slot.phase, Phase::Cordoned | Phase::Evicting)
+        && context.unfit.is_none()
+        && !context.demands.is_empty()
+        && context.demands.iter().all(is_new)
 }
 
 pub(super) fn write_timeout(rules: Eviction) -> i64 {

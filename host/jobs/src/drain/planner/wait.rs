@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use nodeward_model::UnixTime;
 use nodeward_model::text::{Text, joined};
 
+use super::Loss;
 use super::Pod;
 
 /// How many pods a message names.
@@ -19,7 +20,10 @@ pub enum Wait {
     /// It was drained, and its Node has been deleted.
     NodeDeleted,
     /// It was drained, and its demands are gone although nobody has withdrawn them.
-    DemandsLost,
+    DemandsLost {
+        node: Text,
+        loss: Loss,
+    },
     NoPool,
     /// The pool that it was asked for in has gone, or no longer selects it.
     PoolChanged {
@@ -115,7 +119,7 @@ impl Wait {
         match self {
             Self::NoNode => "NodeNotFound",
             Self::NodeDeleted => "NodeDeleted",
-            Self::DemandsLost => "RequestsLost",
+            Self::DemandsLost { .. } => "RequestsLost",
             Self::NoPool => "NoPool",
             Self::PoolChanged { .. } => "PoolChanged",
             Self::PoolMissing { .. } => "PoolMissing",
@@ -197,9 +201,7 @@ impl fmt::Display for Wait {
             Self::NodeDeleted => f.write_str(
                 "its Node was deleted while it was out, so it counts as unavailable until it returns; if it never will, run `nodeward release --force`",
             ),
-            Self::DemandsLost => f.write_str(
-                "its requests were deleted along with their CRD, their tool is no longer in --serve, or its NodeState or the RunLedger is gone, so work on it may still be going on; put them back, or run `nodeward release --force`",
-            ),
+            Self::DemandsLost { node, loss } => write!(f, "{loss}, so work on it may still be going on; undo that, or run: nodeward release --force {node}"),
             Self::PoolChanged { from } => write!(
                 f,
                 "it was in pool {from}, which is gone or no longer selects it; put that back, or run `nodeward retry` to drain it under its new pool's rules"

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::Patch;
 use nodeward_api::{MaintenancePause, MaintenancePauseSpec, Mode};
 use nodeward_jobs::drain::objects::PoolObject;
 use nodeward_jobs::drain::pauses::PauseObject;
@@ -34,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     scope: Scope,
     /// Why, for whoever finds their drain waiting
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     reason: String,
     /// Resume after this long
     #[arg(long = "for", value_name = "DURATION", value_parser = flags::duration)]
@@ -97,17 +97,17 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Updates the holder's pause of the same pools, so that pausing twice takes only one `resume`.
+/// Creates a pause, unless the same one exists. It changes no other, since that could end one early. The
+/// holder's pauses that have ended by themselves are deleted.
 async fn store(client: &Client, spec: &MaintenancePauseSpec) -> Result<String> {
     let (pauses, now) = (PauseObject::all(), clock::now());
-    let existing = list_all(client, &pauses, PauseObject::decoder()).await?;
-    let is_same = |it: &PauseObject| {
-        it.is_in_force(now) && (&it.pools, &it.holder) == (&spec.pools, &spec.holder)
-    };
-    if let Some(PauseObject { name, .. }) = existing.into_iter().find(is_same) {
-        let patch = json!({"spec": {"reason": spec.reason, "until": spec.until}});
-        client.patch(&pauses, &name, Patch::Merge(patch)).await?;
-        return Ok(name);
+    let mut existing = list_all(client, &pauses, PauseObject::decoder()).await?;
+    existing.retain(|it| it.holder == spec.holder);
+    for ended in existing.extract_if(.., |it| !it.is_in_force(now)).collect::<Vec<_>>() {
+        super::delete(client, &pauses, &ended.name, &ended.uid).await?;
+    }
+    if let Some(same) = existing.into_iter().find(|it| it.spec == json!(spec)) {
+        return Ok(same.name);
     }
     let name = format!("pause-{:06x}", fastrand::u32(..1 << 24));
     client.put(&pauses, &mut MaintenancePause::new(&name, spec.clone())).await?;

@@ -92,7 +92,13 @@ async fn resume(
     } else if !is_ours {
         (KEPT, format!("{}; to end it, pass its --holder or --force", pause.pause))
     } else if pause.pools.is_empty() && !named.is_empty() {
-        (KEPT, "it pauses all pools; pause those that are to stay paused, and then delete it with kubectl".into())
+        (
+            KEPT,
+            format!(
+                "it pauses all pools; pause those that are to stay paused, and then run: kubectl delete maintenancepause {}",
+                pause.name
+            ),
+        )
     } else if rest.is_empty() {
         super::delete(client, &pauses, &pause.name, &pause.uid).await?;
         ("Resumed", "it is deleted".into())
