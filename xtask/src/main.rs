@@ -1,5 +1,6 @@
 //! The project's chores. This crate stays tiny, so that it is running within seconds of a clone.
 
+mod clippy;
 mod full;
 
 use std::os::unix::process::CommandExt;
@@ -16,8 +17,10 @@ Usage: cargo xtask COMMAND
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
   test --full       Run those that need a registry, Go, JavaScript, Python, QEMU or a release build too;
                     with --debug, that release is not optimised, and so is much quicker to make
+  test --clippy     Run clippy too, in the time that the tests leave idle
   test --no-run     Only build the tests, and download the control plane
-  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too
+  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too;
+                    --no-clippy leaves that to the tests
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
   chaos [--seed S]  Run all the jobs under random faults; --steps N or --minutes N sets its length
@@ -32,8 +35,12 @@ Usage: cargo xtask COMMAND
 
 const FULL: &str = "--full";
 const DEBUG: &str = "--debug";
+const WITH_CLIPPY: &str = "--clippy";
+const NO_CLIPPY: &str = "--no-clippy";
 
 const CARGO_TEST: [&str; 3] = ["test", "--locked", "--workspace"];
+const CARGO_CLIPPY: [&str; 6] =
+    ["clippy", "--locked", "--workspace", "--all-targets", "--", "-Dwarnings"];
 
 /// Samples from other projects, which most checkouts lack, and a part of the name of each test that reads them.
 const UPSTREAM_DATA: &str = "../shared/data";
@@ -52,8 +59,9 @@ fn main() -> Result<()> {
         Some(("test", rest)) => test(rest),
         Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),
         Some(("dist", [])) => dist("release"),
-        Some(("lint", [])) => lint(),
-        Some(("lint", [flag])) if flag == FULL => full::lint().and_then(|()| lint()),
+        Some(("lint", flags)) if flags.iter().all(|it| it == FULL || it == NO_CLIPPY) => {
+            lint(flags)
+        }
         None | Some(("help" | "--help" | "-h", _)) => {
             println!("{USAGE}");
             Ok(())
@@ -82,7 +90,8 @@ fn test(args: &[String]) -> Result<()> {
             cargo.args(["--skip", NEEDS_UPSTREAM_DATA]);
         }
     }
-    run(cargo.args(args.iter().filter(|arg| *arg != FULL && *arg != DEBUG)))
+    cargo.args(args.iter().filter(|arg| ![FULL, DEBUG, WITH_CLIPPY].contains(&arg.as_str())));
+    if has(WITH_CLIPPY) { clippy::beside(cargo) } else { run(&mut cargo) }
 }
 
 /// Builds the tests, and downloads the programs that they run.
@@ -144,10 +153,14 @@ fn dist(profile: &str) -> Result<()> {
     run(pack.arg(built(profile, "nodeward")?).arg(target()?.join("dist")))
 }
 
-fn lint() -> Result<()> {
+fn lint(flags: &[String]) -> Result<()> {
+    let has = |flag| flags.iter().any(|it| it == flag);
     add_wasm_target()?;
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-Dwarnings"]))
+    if has(FULL) {
+        full::lint()?;
+    }
+    if has(NO_CLIPPY) { Ok(()) } else { run(&mut cargo(&CARGO_CLIPPY)) }
 }
 
 /// Becomes one of the lab's programs, so that Ctrl-C reaches it alone.

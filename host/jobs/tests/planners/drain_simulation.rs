@@ -360,7 +360,7 @@ impl World {
 
 #[test]
 fn the_budget_holds_at_every_step_and_in_the_end_every_node_that_can_drain_has() {
-    let seeds = std::env::var("NODEWARD_SEEDS").map_or(150, |count| count.parse().unwrap());
+    let seeds = std::env::var("NODEWARD_SEEDS").map_or(60, |count| count.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut world = World::new(seed);

@@ -73,7 +73,7 @@ fn a_drain_can_be_withdrawn_half_way_and_a_deleted_state_gives_no_node_back() {
             .await;
         // The Node still says that a reboot is required, whatever the new object says.
         let daemon = SriovDaemon::start(&lab.api, "a").await;
-        lab.nodeward(["status", "--wait"]);
+        lab.renewals(2).await;
         assert!(is_cordoned(lab, "a").await);
         daemon.asks("Reboot_Required").await;
         daemon.sees("DrainComplete").await;

@@ -7,6 +7,7 @@ mod baseline;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -16,11 +17,11 @@ use crate::servers::Servers;
 use crate::{ControlPlane, Lab};
 use baseline::Baseline;
 
-/// An idle control plane still uses some CPU, so only this many are kept.
-const MOST_IDLE: usize = 6;
+/// An idle control plane still uses some CPU, so it is kept only this long.
+const LONGEST_IDLE: Duration = Duration::from_secs(45);
 
-/// The oldest comes first.
-static IDLE: Mutex<Vec<Cluster>> = Mutex::new(Vec::new());
+/// Each with the time at which its last test ended. The oldest comes first.
+static IDLE: Mutex<Vec<(Instant, Cluster)>> = Mutex::new(Vec::new());
 
 /// How the first cluster of each kind began, so that later ones need not install it all again.
 static TEMPLATES: Mutex<Vec<Arc<Template>>> = Mutex::new(Vec::new());
@@ -125,17 +126,16 @@ async fn adopt(plane: ControlPlane, nodeward: &Path, roles: &Roles) -> Result<La
 
 fn take(nodeward: &Path, installed: Installed) -> Option<Cluster> {
     let mut idle = IDLE.lock().unwrap();
-    let place = idle.iter().rposition(|it| it.installed == installed && it.nodeward == nodeward)?;
-    Some(idle.remove(place))
+    let place =
+        idle.iter().rposition(|(_, it)| it.installed == installed && it.nodeward == nodeward)?;
+    Some(idle.remove(place).1)
 }
 
 fn keep(cluster: Cluster) {
     stop_idle_at_exit();
     let mut idle = IDLE.lock().unwrap();
-    idle.push(cluster);
-    if idle.len() > MOST_IDLE {
-        idle.remove(0);
-    }
+    idle.retain(|(since, _)| since.elapsed() < LONGEST_IDLE);
+    idle.push((Instant::now(), cluster));
 }
 
 /// Rust drops no static. The kernel would kill the servers anyway, but their files would stay.
