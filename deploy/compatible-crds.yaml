@@ -136,6 +136,39 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: network-attachment-definitions.k8s.cni.cncf.io
+spec:
+  group: k8s.cni.cncf.io
+  names:
+    kind: NetworkAttachmentDefinition
+    plural: network-attachment-definitions
+    shortNames:
+    - net-attach-def
+    singular: network-attachment-definition
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A further network for pods, which Multus attaches.
+        properties:
+          spec:
+            properties:
+              config:
+                description: The CNI configuration, as JSON.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: NetworkAttachmentDefinition
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: nodefeatures.nfd.k8s-sigs.io
 spec:
   group: nfd.k8s-sigs.io
@@ -686,6 +719,105 @@ spec:
         required:
         - spec
         title: NodeFeatureRule
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sriovnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetwork
+    plural: sriovnetworks
+    singular: sriovnetwork
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A network that pods join with a VF. It becomes a NetworkAttachmentDefinition of
+          the same name.
+        properties:
+          spec:
+            properties:
+              capabilities:
+                description: "JSON such as {\"mac\": true}."
+                nullable: true
+                type: string
+              ipam:
+                description: The IPAM configuration, as JSON.
+                nullable: true
+                type: string
+              linkState:
+                nullable: true
+                pattern: ^(auto|enable|disable)$
+                type: string
+              logFile:
+                nullable: true
+                type: string
+              logLevel:
+                description: The CNI plugin's log level. By default, info.
+                nullable: true
+                type: string
+              maxTxRate:
+                description: In Mbit/s.
+                format: int64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              metaPlugins:
+                description: >-
+                  The configurations of chained CNI plugins, as JSON objects with commas between
+                  them.
+                nullable: true
+                type: string
+              minTxRate:
+                description: In Mbit/s.
+                format: int64
+                minimum: 0.0
+                nullable: true
+                type: integer
+              networkNamespace:
+                description: Where the definition goes. Only a network in the policies' namespace may set it.
+                nullable: true
+                type: string
+              resourceName:
+                description: The resourceName of the policies that make its VFs.
+                type: string
+              spoofChk:
+                nullable: true
+                pattern: ^(on|off)$
+                type: string
+              trust:
+                nullable: true
+                pattern: ^(on|off)$
+                type: string
+              vlan:
+                format: int64
+                maximum: 4094.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              vlanProto:
+                nullable: true
+                pattern: ^802\.1(q|Q|ad|AD)$
+                type: string
+              vlanQoS:
+                format: int64
+                maximum: 7.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+            required:
+            - resourceName
+            type: object
+        required:
+        - spec
+        title: SriovNetwork
         type: object
     served: true
     storage: true

@@ -60,6 +60,12 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  - apiGroups: ["nfd.openshift.io"]
+    resources: [nodefeaturerules]
+    verbs: [list]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovibnetworks, ovsnetworks, sriovnetworkpoolconfigs, sriovoperatorconfigs]
+    verbs: [list]
   - apiGroups: ["apiextensions.k8s.io"]
     resources: [customresourcedefinitions]
     verbs: [get]
@@ -121,6 +127,12 @@ rules:
     verbs: [get, list]
   - apiGroups: [""]
     resources: [pods]
+    verbs: [get, list]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovnetworks]
+    verbs: [get, list]
+  - apiGroups: ["k8s.cni.cncf.io"]
+    resources: [network-attachment-definitions]
     verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -238,6 +250,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  - apiGroups: ["sriovnetwork.openshift.io"]
+    resources: [sriovnetworks]
+    verbs: [list, watch]
+  - apiGroups: ["k8s.cni.cncf.io"]
+    resources: [network-attachment-definitions]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -359,8 +377,8 @@ spec:
         app.kubernetes.io/name: nodeward
     spec:
       serviceAccountName: nodeward
-      # A pod network needs the CIDRs that nodeward hands out, and so does the cluster's DNS.
       hostNetwork: true
+      # The cluster's DNS needs the CIDRs that nodeward hands out.
       dnsPolicy: Default
       enableServiceLinks: false
       priorityClassName: "system-cluster-critical"
@@ -402,7 +420,7 @@ spec:
           imagePullPolicy: IfNotPresent
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP }}}
           ports:
             - {name: metrics, containerPort: 9440}
           livenessProbe:
@@ -3893,6 +3911,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  needsPciRealloc:
+                    description: >-
+                      The kernel has had no address space for VFs, and was not started with
+                      pci=realloc.
+                    type: boolean
                   unloadedModules:
                     description: "Of the modules that a policy may need: those that could be loaded, and those that could not."
                     items:
@@ -3996,6 +4019,9 @@ spec:
                       - Some
                       - Default
                       type: string
+                    switchdev:
+                      description: Its VFs have representors. The agent changes nothing on such a PF.
+                      type: boolean
                     totalvfs:
                       default: 0
                       format: int32
@@ -4030,6 +4056,13 @@ spec:
                     type: string
                   since:
                     type: string
+                  sparedResources:
+                    description: >-
+                      Pods that hold VFs only under these resource names, without the prefix, may
+                      stay.
+                    items:
+                      type: string
+                    type: array
                   token:
                     description: It is never used again.
                     type: string

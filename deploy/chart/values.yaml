@@ -105,13 +105,25 @@ apiServer:
   host: ""
   port: 6443
 
+# gke, openshift or other. Default: whichever the cluster seems to be, which `helm template` cannot see.
+platform: ""
+
+# For every object of the chart but the CRDs, and for its pods.
+commonLabels: {}
+commonAnnotations: {}
+
+# More objects to install. One that is given as a string is a template.
+extraObjects: []
+
 # text or json.
 logFormat: text
 
 controller:
   # Each needs a node of its own.
   replicas: 2
-  # On the node's address, for probes and metrics.
+  # Default: true, unless jobs.cidr is disabled.
+  hostNetwork: null
+  # For probes and metrics.
   port: 9440
   priorityClassName: system-cluster-critical
   # A memory limit must leave room to compile a policy: see --policy-compile-memory.
@@ -133,6 +145,8 @@ agent:
   enabled: false
   # Publish each node's NodeFeature, in place of nfd-worker.
   discovery: false
+  # nfd-worker's configuration, as a map or as text. In NFD's chart, that is worker.config.
+  discoveryConfig: null
   # A file on the host that asks for a reboot, such as /var/run/reboot-required.
   rebootSentinel: ""
   port: 9441

@@ -102,7 +102,7 @@ fn on_a_real_kernel_vfs_are_made_split_resized_and_reset_through_a_reboot_and_a_
 
         let address = last["status"]["interfaces"][0]["pciAddress"].as_str().unwrap();
         let suite = format!(
-            "kill -9 $(cat /run/agent.pid); ip link set eth1 down; kernel-behaviours {address}"
+            "kill -9 $(cat /run/agent.pid); ip link set eth1 down; modprobe igbvf; kernel-behaviours {address}"
         );
         assert_eq!(guest.sh(&suite).await, behaviours::EXPECTED);
     });

@@ -15,8 +15,8 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
 mount -t tmpfs run /run
 
-# In this order, so that eth0 is the way out, and eth1 and eth2 have the VFs.
-for module in e1000 igb igbvf virtio_pci 9pnet_virtio 9p vfio_iommu_type1; do modprobe $module; done
+# In this order, so that eth0 is the way out, and eth1 and eth2 have the VFs. The agent must load the VFs' driver.
+for module in e1000 igb virtio_pci 9pnet_virtio 9p vfio_iommu_type1; do modprobe $module; done
 mount -t 9p -o trans=virtio share /share
 # These two outlast a reboot.
 mount --bind /share/state /var/lib/nodeward

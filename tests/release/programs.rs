@@ -43,6 +43,10 @@ fn the_program_in_the_archive_works() {
     let folder = tempfile::tempdir().unwrap();
     let unpacked = unpack(folder.path());
     assert!(unpacked.join("completions/nodeward.bash").exists());
+    let notices = std::fs::read_to_string(unpacked.join("THIRD-PARTY-NOTICES")).unwrap();
+    for part in ["\nwasmtime v", "\ngotmpl v", "Apache License", "Permission is hereby granted"] {
+        assert!(notices.contains(part), "{part}");
+    }
     let mut sums = Command::new("sha256sum");
     Ran::new(
         sums.args(["--check", "SHA256SUMS"]).current_dir(released(".tgz").parent().unwrap()),

@@ -3449,6 +3449,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  needsPciRealloc:
+                    description: >-
+                      The kernel has had no address space for VFs, and was not started with
+                      pci=realloc.
+                    type: boolean
                   unloadedModules:
                     description: "Of the modules that a policy may need: those that could be loaded, and those that could not."
                     items:
@@ -3552,6 +3557,9 @@ spec:
                       - Some
                       - Default
                       type: string
+                    switchdev:
+                      description: Its VFs have representors. The agent changes nothing on such a PF.
+                      type: boolean
                     totalvfs:
                       default: 0
                       format: int32
@@ -3586,6 +3594,13 @@ spec:
                     type: string
                   since:
                     type: string
+                  sparedResources:
+                    description: >-
+                      Pods that hold VFs only under these resource names, without the prefix, may
+                      stay.
+                    items:
+                      type: string
+                    type: array
                   token:
                     description: It is never used again.
                     type: string

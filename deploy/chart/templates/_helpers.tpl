@@ -1,6 +1,6 @@
 {{/* Names are fixed, since a cluster has one nodeward. */}}
 
-{{/* Takes the root, a name, and a namespace or none. */}}
+{{/* Takes the root, a name, a namespace or none, and perhaps annotations. It ends with the labels, so that more can follow. */}}
 {{- define "nodeward.metadata" -}}
 {{- $root := index . 0 -}}
 metadata:
@@ -8,7 +8,13 @@ metadata:
   {{- with index . 2 }}
   namespace: {{ toJson . }}
   {{- end }}
+  {{- with merge (dict) (slice . 3 | first | default dict) ($root.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
   labels:
+    {{- with $root.Values.commonLabels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
     app.kubernetes.io/name: {{ regexFind "^nodeward-(agent|device-plugin)" (index . 1) | default "nodeward" }}
     app.kubernetes.io/part-of: nodeward
     app.kubernetes.io/version: {{ quote $root.Chart.AppVersion }}
@@ -23,6 +29,20 @@ metadata:
 {{- join "," $found -}}
 {{- end }}
 
+{{/* Takes the root, and gives gke, openshift or other. */}}
+{{- define "nodeward.platform" -}}
+{{- if .Values.platform }}{{ .Values.platform }}
+{{- else if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}openshift
+{{- else if contains "-gke" .Capabilities.KubeVersion.Version }}gke
+{{- else }}other
+{{- end }}
+{{- end }}
+
+{{/* Takes the root, and gives text if the controller is on the host's network. A pod network needs the CIDRs that it hands out. */}}
+{{- define "nodeward.hostNetwork" -}}
+{{- if kindIs "bool" .Values.controller.hostNetwork | ternary .Values.controller.hostNetwork (ne .Values.jobs.cidr "disabled") }}true{{ end }}
+{{- end }}
+
 {{/* Takes a map of flags, and lists those that have a value. */}}
 {{- define "nodeward.flags" -}}
 {{- range $name, $value := . }}
@@ -35,18 +55,18 @@ metadata:
 {{/* The next three take the root, and the values of the controller or of the agent. */}}
 
 {{- define "nodeward.podMetadata" -}}
-{{- with (index . 1).podLabels }}
+{{- with merge (dict) ((index . 1).podLabels | default dict) ((index . 0).Values.commonLabels | default dict) }}
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with (index . 1).podAnnotations }}
+{{- with merge (dict) ((index . 1).podAnnotations | default dict) ((index . 0).Values.commonAnnotations | default dict) }}
 annotations: {{ toJson . }}
 {{- end }}
 {{- end }}
 
 {{- define "nodeward.pod" -}}
 {{- $root := index . 0 }}{{ $own := index . 1 -}}
-# A pod network needs the CIDRs that nodeward hands out, and so does the cluster's DNS.
-hostNetwork: true
+hostNetwork: {{ not $own.hasPodNetwork }}
+# The cluster's DNS needs the CIDRs that nodeward hands out.
 dnsPolicy: {{ $own.dnsPolicy | default "Default" }}
 enableServiceLinks: false
 priorityClassName: {{ toJson $own.priorityClassName }}
@@ -67,7 +87,7 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 env:
   - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-  - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+  - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.{{ $own.hasPodNetwork | default false | ternary "podIP" "hostIP" }} }}}
   {{- with $root.Values.apiServer }}
   {{- if .host }}
   - {name: KUBERNETES_SERVICE_HOST, value: {{ toJson .host }}}

@@ -5,6 +5,8 @@
   "cluster" (list
     (list true "nodeward.io" "'*'" "get list watch")
     (list true "" "nodes" "get list watch")
+    (list true "nfd.openshift.io" "nodefeaturerules" "list")
+    (list true "sriovnetwork.openshift.io" "sriovibnetworks ovsnetworks sriovnetworkpoolconfigs sriovoperatorconfigs" "list")
     (list true "apiextensions.k8s.io" "customresourcedefinitions" "get"))
   "own" (list $lease (list true "" "configmaps" "get list"))
 }}

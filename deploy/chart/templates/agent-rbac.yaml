@@ -4,9 +4,10 @@
   (list true "nodeward.io" "nodestates" "list watch create")
   (list true "nodeward.io" "nodestates/status" "patch")
 }}
-{{- $features := list (list .Values.agent.discovery "nfd.k8s-sigs.io" "nodefeatures" "list watch create update") }}
-{{- /* An agent goes on applying its last spec while the job only observes. */}}
-{{- $pods := list (list (ne .Values.jobs.sriov "disabled") "" "pods" "get list delete") }}
+{{- /* Admission may ask for `delete` when an agent takes over from nfd-worker, since the owner changes. The policy below refuses any real deletion. */}}
+{{- $features := list (list .Values.agent.discovery "nfd.k8s-sigs.io" "nodefeatures" "list watch create update delete") }}
+{{- /* An agent goes on applying its last spec while the job only observes, and then reports a device plugin that it could not restart. */}}
+{{- $pods := list (list (ne .Values.jobs.sriov "disabled") "" "pods" (eq .Values.jobs.sriov "enforce" | ternary "get list delete" "get list")) }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "nodeward.metadata" (list . "nodeward-agent" .Release.Namespace) }}

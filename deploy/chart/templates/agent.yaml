@@ -1,4 +1,10 @@
 {{- $own := .Values.agent }}
+{{- $config := and $own.discovery $own.discoveryConfig }}
+{{- with $config }}
+{{- /* The file is part of the pod, so that an edit restarts the agents. */}}
+{{- $file := kindIs "string" . | ternary . (toYaml .) }}
+{{- $own = mergeOverwrite (deepCopy $own) (dict "podAnnotations" (dict "nodeward.io/discovery-config" $file)) }}
+{{- end }}
 {{- $context := list . $own }}
 {{- if $own.enabled }}
 apiVersion: apps/v1
@@ -35,6 +41,7 @@ spec:
             {{- include "nodeward.flags" (dict
               "namespace" (.Values.labels.nfdNamespace | default .Release.Namespace)
               "host-root" "/host"
+              "discovery-config" (and $config "/etc/nodeward/discovery/nfd-worker.conf")
               "listen" (printf "[$(HOST_IP)]:%d" (int $own.port))
               "log-format" .Values.logFormat
               "reboot-sentinel" $own.rebootSentinel
@@ -53,6 +60,15 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: host, mountPath: /host, mountPropagation: HostToContainer}
+            {{- if $config }}
+            - {name: discovery, mountPath: /etc/nodeward/discovery, readOnly: true}
+            {{- end }}
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
+        {{- if $config }}
+        - name: discovery
+          downwardAPI:
+            items:
+              - {path: nfd-worker.conf, fieldRef: {fieldPath: "metadata.annotations['nodeward.io/discovery-config']"}}
+        {{- end }}
 {{- end }}

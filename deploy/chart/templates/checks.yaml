@@ -28,13 +28,21 @@
 {{- if and (not .agent.enabled) (or .agent.discovery .agent.rebootSentinel .devicePlugin.enabled) }}
 {{- fail "agent.discovery, agent.rebootSentinel and devicePlugin.enabled each need agent.enabled=true" }}
 {{- end }}
+{{- if and (kindIs "string" .agent.discoveryConfig) (hasKey (fromYaml (toString .agent.discoveryConfig)) "Error") }}
+{{- fail "agent.discoveryConfig is not a YAML map; to pass a file, use --set-file" }}
+{{- end }}
+{{- range $key, $_ := .commonLabels }}
+{{- if has $key (list "app" "app.kubernetes.io/name" "app.kubernetes.io/part-of" "app.kubernetes.io/version" "nodeward.io/hook") }}
+{{- fail (printf "commonLabels has %s, which the chart sets itself" $key) }}
+{{- end }}
+{{- end }}
 {{- if and .agent.enabled (semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version) }}
 {{- fail "agent.enabled needs Kubernetes 1.30: only from then can an agent be confined to its own node" }}
 {{- end }}
 {{- if and .devicePlugin.enabled (not .devicePlugin.image) }}
 {{- fail "devicePlugin.enabled needs devicePlugin.image, an image of the SR-IOV network device plugin" }}
 {{- end }}
-{{- if and .agent.enabled (eq (int .agent.port) (int .controller.port)) }}
+{{- if and .agent.enabled (include "nodeward.hostNetwork" $) (eq (int .agent.port) (int .controller.port)) }}
 {{- fail "agent.port and controller.port must differ, since both are on the host's network" }}
 {{- end }}
 {{- if and (or .cidr.maskSizeIPv4 .cidr.maskSizeIPv6) (not .cidr.clusterCIDRs) }}
@@ -46,7 +54,7 @@
 {{- end }}
 {{- end }}
 {{- range .agent.extraArgs }}
-{{- if regexMatch "^(-n|--(discovery|listen|namespace|device-plugin-namespace)(=|$))" . }}
+{{- if regexMatch "^(-n|--(discovery|discovery-config|listen|namespace|device-plugin-namespace)(=|$))" . }}
 {{- fail (printf "agent.extraArgs has %s; use the value for it, so that the roles and probes follow" .) }}
 {{- end }}
 {{- end }}

@@ -7,6 +7,7 @@
 {{- if and $prometheus.url (not .Values.apiServer.host) }}
 {{- $own = set (deepCopy $own) "dnsPolicy" "ClusterFirstWithHostNet" }}
 {{- end }}
+{{- $own = set (deepCopy $own) "hasPodNetwork" (not (include "nodeward.hostNetwork" .)) }}
 {{- $serve := .Values.drain.serve | default list }}
 {{- $context := list . $own }}
 apiVersion: apps/v1
@@ -56,8 +57,11 @@ spec:
         {{- end }}
       securityContext:
         runAsNonRoot: true
+        {{- /* OpenShift chooses the user. */}}
+        {{- if ne (include "nodeward.platform" .) "openshift" }}
         runAsUser: 65532
         runAsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller

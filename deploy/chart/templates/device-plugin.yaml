@@ -1,5 +1,14 @@
 {{- $own := .Values.devicePlugin }}
+{{- /*
+The plugin tells the kubelet that its socket is below /var/lib/kubelet/plugins_registry. With a kubelet that lives
+elsewhere, that folder is left out, and the plugin then registers through device-plugins, which never moves.
+*/}}
+{{- $hasRegistry := eq (clean $own.kubeletDirectory) "/var/lib/kubelet" }}
 {{- if $own.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "nodeward.metadata" (list . "nodeward-device-plugin" .Release.Namespace) }}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "nodeward.metadata" (list . "nodeward-device-plugin" .Release.Namespace) }}
@@ -14,7 +23,9 @@ spec:
       labels:
         app.kubernetes.io/name: nodeward-device-plugin
         app: sriov-device-plugin
+      {{- with include "nodeward.podMetadata" (list . dict) }}{{ replace "\n" "\n      " . }}{{ end }}
     spec:
+      serviceAccountName: nodeward-device-plugin
       automountServiceAccountToken: false
       {{- include "nodeward.pod" (list . .Values.agent) | nindent 6 }}
       {{- with .Values.agent.nodeAffinity }}
@@ -38,11 +49,15 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/pcidp, readOnly: true}
             - {name: sockets, mountPath: /var/lib/kubelet/device-plugins}
+            {{- if $hasRegistry }}
             - {name: registry, mountPath: /var/lib/kubelet/plugins_registry}
+            {{- end }}
             - {name: device-info, mountPath: /var/run/k8s.cni.cncf.io/devinfo/dp}
       volumes:
         - {name: config, hostPath: {path: /run/nodeward/pcidp, type: DirectoryOrCreate}}
         - {name: sockets, hostPath: {path: /var/lib/kubelet/device-plugins}}
-        - {name: registry, hostPath: {path: {{ printf "%s/plugins_registry" $own.kubeletDirectory | toJson }}}}
+        {{- if $hasRegistry }}
+        - {name: registry, hostPath: {path: /var/lib/kubelet/plugins_registry}}
+        {{- end }}
         - {name: device-info, hostPath: {path: /var/run/k8s.cni.cncf.io/devinfo/dp, type: DirectoryOrCreate}}
 {{- end }}

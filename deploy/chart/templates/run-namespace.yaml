@@ -1,9 +1,7 @@
 {{- if and (eq (.Values.jobs.run | default "") "enforce") .Values.run.createNamespace }}
 apiVersion: v1
 kind: Namespace
-{{ include "nodeward.metadata" (list . .Values.run.namespace "") }}
+# It is kept at an uninstall, since deleting it would stop work half way through.
+{{ include "nodeward.metadata" (list . .Values.run.namespace "" (dict "helm.sh/resource-policy" "keep")) }}
     pod-security.kubernetes.io/enforce: privileged
-  annotations:
-    # Deleting it would stop work half way through.
-    helm.sh/resource-policy: keep
 {{- end }}

@@ -5,14 +5,14 @@ use std::env::consts::ARCH;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::VERSION;
 use crate::archive::{Archive, gzip, sha256};
+use crate::{NOTICES, VERSION};
 
 /// No registry has it, so nobody can pull a stranger's image by mistake. The chart has the same.
 const REPOSITORY: &str = "localhost/nodeward";
 
-pub fn build(program: &[u8]) -> Result<Vec<u8>> {
-    let layer = layer(program)?;
+pub fn build(program: &[u8], notices: &str) -> Result<Vec<u8>> {
+    let layer = layer(program, notices)?;
     let architecture = match ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -64,19 +64,21 @@ pub fn build(program: &[u8]) -> Result<Vec<u8>> {
     archive.finish()
 }
 
-fn layer(program: &[u8]) -> Result<Vec<u8>> {
+fn layer(program: &[u8], notices: &str) -> Result<Vec<u8>> {
     // Mozilla's roots, for policies in registries. This machine's own might include a private one.
     let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS
         .iter()
         .map(|der| pem::Pem::new("CERTIFICATE", der.to_vec()));
     let mut layer = Archive::below("");
-    for folder in ["etc/", "etc/ssl/", "etc/ssl/certs/", "usr/", "usr/bin/"] {
+    for folder in ["etc/", "etc/ssl/", "etc/ssl/certs/", "licenses/", "usr/", "usr/bin/"] {
         layer.folder(folder)?;
     }
     layer.file(
         "etc/ssl/certs/ca-certificates.crt",
         pem::encode_many(&roots.collect::<Vec<_>>()).as_bytes(),
     )?;
+    layer.copy("licenses/LICENSE", "LICENSE".as_ref())?;
+    layer.file(&format!("licenses/{NOTICES}"), notices.as_bytes())?;
     layer.program("usr/bin/nodeward", program)?;
     layer.finish()
 }

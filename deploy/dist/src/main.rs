@@ -2,6 +2,7 @@
 
 mod archive;
 mod image;
+mod notices;
 
 use std::env::{self, consts};
 use std::path::{Path, PathBuf};
@@ -14,14 +15,18 @@ use archive::{Archive, gzip, sha256};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The name of the file of licence notices, in the archive and in the image.
+const NOTICES: &str = "THIRD-PARTY-NOTICES";
+
 fn main() -> Result<()> {
     let args: Vec<PathBuf> = env::args_os().skip(1).map(Into::into).collect();
     let [program, folder] = &args[..] else { bail!("usage: nodeward-dist PROGRAM FOLDER") };
     let (bytes, platform) = (fs::read(program)?, format!("{}-{}", consts::ARCH, consts::OS));
+    let notices = notices::collect()?;
     // Each of the two compresses the program, which is most of the work.
     let (archive, image) = thread::scope(|scope| {
-        let image = scope.spawn(|| image::build(&bytes));
-        (release_archive(program, &bytes), image.join().expect("it returns its errors"))
+        let image = scope.spawn(|| image::build(&bytes, &notices));
+        (release_archive(program, &bytes, &notices), image.join().expect("it returns its errors"))
     });
     let files = [
         (format!("nodeward-{VERSION}-{platform}.tar.gz"), archive?),
@@ -41,9 +46,10 @@ fn main() -> Result<()> {
     Ok(fs::write(folder.join("SHA256SUMS"), sums)?)
 }
 
-fn release_archive(program: &Path, bytes: &[u8]) -> Result<Vec<u8>> {
+fn release_archive(program: &Path, bytes: &[u8], notices: &str) -> Result<Vec<u8>> {
     let mut archive = Archive::below(&format!("nodeward-{VERSION}/"));
     archive.program("nodeward", bytes)?;
+    archive.file(NOTICES, notices.as_bytes())?;
     archive.link("kubectl-nodeward", "nodeward")?;
     for (shell, name) in
         [("bash", "nodeward.bash"), ("zsh", "_nodeward"), ("fish", "nodeward.fish")]

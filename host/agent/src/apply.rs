@@ -9,9 +9,9 @@ use nodeward_nodestate::{DeviceType, Vf};
 
 use crate::hardware::{INTERFACES, PCI_DEVICES, driver_of, read_vf};
 use crate::machine::{error_at, run_checked};
-use crate::{LinkChange, Machine, RecordStore};
+use crate::{LinkChange, Machine, RecordStore, udev};
 
-/// How long a VF's interface may be absent or busy. Some drivers create it in the background or are
+/// How long a VF's driver or interface may be absent or busy. Some drivers create it in the background or are
 /// busy while it resets, and udev renames it.
 const INTERFACE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -27,6 +27,7 @@ pub fn apply(
     plan: &PfPlan,
     before: &dyn Fn(&Step) -> io::Result<()>,
 ) -> io::Result<()> {
+    udev::update_rules(machine, plan)?;
     let change = PfChange { machine, records, boot_id, plan };
     plan.steps.iter().try_for_each(|step| {
         before(step)
@@ -135,15 +136,29 @@ impl PfChange<'_> {
         // This succeeds whether or not any driver takes the device.
         machine.write("/sys/bus/pci/drivers_probe", address)?;
         set_driver_override("\n")?;
+        let is_bound = || Ok::<_, io::Error>(is_bound_as(&driver_of(machine, address)?, kind));
         match kind {
-            _ if is_bound_as(&driver_of(machine, address)?, kind) => Ok(()),
+            _ if is_bound()? => Ok(()),
             DeviceType::Netdevice => {
-                Err(io::Error::other("no driver of the kernel's took it; see the kernel's log"))
+                let loaded = self.load_driver(address).err().map(|error| format!(" ({error})"));
+                let message = format!(
+                    "no driver of the kernel's took it{}; see the kernel's log",
+                    loaded.unwrap_or_default()
+                );
+                retry_transient(|| {
+                    if is_bound()? { Ok(()) } else { Err(io::Error::new(NotFound, &*message)) }
+                })
             }
             DeviceType::VfioPci => {
                 Err(io::Error::other("vfio-pci did not take it; see the kernel's log"))
             }
         }
+    }
+
+    /// Loads the module for a device. udev does the same once the first VF exists, but may take a while.
+    fn load_driver(&self, address: &str) -> io::Result<()> {
+        let alias = self.machine.text(&format!("{PCI_DEVICES}/{address}/modalias"))?;
+        run_checked(self.machine, &["modprobe".into(), alias])
     }
 
     fn unbind(&self, Vf { driver, pci_address, .. }: &Vf) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::io;
 
 use nodeward_nodestate::planner::{Cause, Reboot};
 
-use crate::machine::{error_at, run_checked};
+use crate::machine::{error_at, has_program, optional, run_checked};
 use crate::{Config, Machine, RecordStore};
 
 const GRUB_DEFAULTS: &str = "/etc/default/grub.d/99-nodeward.cfg";
@@ -21,11 +21,7 @@ pub(crate) enum BootLoaderTool {
 impl BootLoaderTool {
     pub fn find(machine: &dyn Machine) -> Option<Self> {
         let exists = |path: &str| machine.exists(path).unwrap_or(false);
-        let has = |name| {
-            ["/usr/sbin", "/usr/bin", "/sbin"]
-                .iter()
-                .any(|folder| exists(&format!("{folder}/{name}")))
-        };
+        let has = |name| has_program(machine, name);
         if exists("/run/ostree-booted") && has("rpm-ostree") {
             Some(Self::RpmOstree)
         } else if has("grubby") {
@@ -50,11 +46,12 @@ impl BootLoaderTool {
                 vec![format!("--args={}", arguments.join(" "))],
             ),
             Self::UpdateGrub => {
-                let line = format!(
-                    "GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX {}\"\n",
-                    wanted_arguments(machine)?.join(" ")
-                );
-                machine.replace(GRUB_DEFAULTS, line.as_bytes()).map_err(error_at(GRUB_DEFAULTS))?;
+                let line =
+                    format!("GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX {}\"", arguments.join(" "));
+                let earlier = optional(machine.text(GRUB_DEFAULTS))?.unwrap_or_default();
+                let lines = earlier.lines().filter(|it| *it != line).chain([&*line]);
+                let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
+                machine.replace(GRUB_DEFAULTS, text.as_bytes()).map_err(error_at(GRUB_DEFAULTS))?;
                 (&["update-grub"], Vec::new())
             }
         };
@@ -83,12 +80,29 @@ pub(crate) fn missing_arguments(machine: &dyn Machine) -> io::Result<Vec<String>
     Ok(wanted_arguments(machine)?.into_iter().filter(|it| !is_given(it)).map(Into::into).collect())
 }
 
-/// Adds the missing IOMMU arguments to the boot loader's configuration.
-pub(crate) fn set_arguments(machine: &dyn Machine, config: &Config) -> io::Result<()> {
-    let missing = missing_arguments(machine)?;
+/// Whether the command line turns `pci=realloc` on or off.
+pub(crate) fn mentions_pci_realloc(machine: &dyn Machine) -> io::Result<bool> {
+    let line = machine.text("/proc/cmdline")?;
+    Ok(line.split_whitespace().any(|it| it.starts_with("pci=") && it.contains("realloc")))
+}
+
+/// Says why the reboot command cannot work, if the host lacks its program.
+pub(crate) fn reboot_obstacle(machine: &dyn Machine, config: &Config) -> Option<String> {
+    let program = config.reboot_command.first().filter(|it| !has_program(machine, it))?;
+    Some(format!(
+        "the host has no program {program}, so the agent cannot reboot it; set --reboot-command"
+    ))
+}
+
+/// Adds kernel arguments to the boot loader's configuration.
+pub(crate) fn set_arguments(
+    machine: &dyn Machine,
+    config: &Config,
+    missing: &[String],
+) -> io::Result<()> {
     let command = match (&config.kernel_args_command, BootLoaderTool::find(machine)) {
-        (Some(given), _) => [given, &missing[..]].concat(),
-        (None, Some(tool)) => tool.command(machine, &missing)?,
+        (Some(given), _) => [given, missing].concat(),
+        (None, Some(tool)) => tool.command(machine, missing)?,
         (None, None) => return Err(io::Error::other("the host has no tool for that")),
     };
     run_checked(machine, &command)

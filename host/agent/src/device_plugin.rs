@@ -46,10 +46,15 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiE
         .clone()
         .labelled(&config.device_plugin_selector)
         .with_field("spec.nodeName", &config.node);
-    for pod in
+    let pods =
         list_all(client, &here, |json| serde_json::from_str::<Value>(json).unwrap_or_default())
-            .await?
-    {
+            .await?;
+    if pods.is_empty() {
+        let (namespace, selector) =
+            (&config.device_plugin_namespace, &config.device_plugin_selector);
+        tracing::warn!(namespace, selector, "no device plugin runs here, so none was restarted");
+    }
+    for pod in pods {
         let [name, uid] =
             ["name", "uid"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
         if pod["metadata"]["deletionTimestamp"].is_string() {

@@ -32,6 +32,8 @@ pub struct HostInfo {
     /// The PCI address of each NIC that can have VFs.
     pub pfs: Vec<String>,
     pub routes: Vec<Route>,
+    /// Why the reboot command cannot work, if that is known.
+    pub cannot_reboot: Option<String>,
 }
 
 /// Reads the boot ID and lists the PFs. Routes, modules and kernel arguments are read only if the
@@ -145,6 +147,7 @@ fn read_pf_once(machine: &dyn Machine, address: &str, routes: &[Route]) -> io::R
             "down"
         }
         .into(),
+        switchdev: interfaces_of(machine, address)?.iter().any(|it| is_representor(machine, it)),
         iommu: machine.exists(&device("iommu_group"))?,
         rdma: machine.exists(&device("infiniband"))?,
         routes: vfs
@@ -192,11 +195,18 @@ pub(crate) fn read_pci_id(machine: &dyn Machine, address: &str, file: &str) -> i
     Ok(machine.text(&format!("{PCI_DEVICES}/{address}/{file}"))?.trim_start_matches("0x").into())
 }
 
+fn interfaces_of(machine: &dyn Machine, address: &str) -> io::Result<Vec<String>> {
+    Ok(optional(machine.list(&format!("{PCI_DEVICES}/{address}/net")))?.unwrap_or_default())
+}
+
 fn interface_of(machine: &dyn Machine, address: &str) -> io::Result<Option<String>> {
-    Ok(optional(machine.list(&format!("{PCI_DEVICES}/{address}/net")))?
-        .into_iter()
-        .flatten()
-        .next())
+    Ok(interfaces_of(machine, address)?.into_iter().find(|it| !is_representor(machine, it)))
+}
+
+/// In switchdev mode, a PF has one more interface for each VF, with a port name such as `pf0vf3`.
+fn is_representor(machine: &dyn Machine, interface: &str) -> bool {
+    let port = machine.text(&format!("{INTERFACES}/{interface}/phys_port_name"));
+    port.is_ok_and(|name| name.contains("pf") && name.contains("vf"))
 }
 
 /// Returns the most important kind of route that uses an interface or any device stacked on it.

@@ -16,15 +16,16 @@ mod machine;
 mod node_state;
 mod record_store;
 mod tasks;
+mod udev;
 mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
 use nodeward_runtime::Client;
 
 pub use apply::apply;
+pub use discovery::{DiscoveryConfig, DiscoveryConfigError};
 pub use hardware::{HostInfo, read_host, read_pf};
 #[cfg(target_os = "linux")]
 pub use linux::Linux;
@@ -39,8 +40,8 @@ pub struct Config {
     pub node: String,
     /// The namespace in which the agent publishes its NodeFeature.
     pub namespace: String,
-    /// Whether the agent discovers features in place of nfd-worker.
-    pub discovery: bool,
+    /// How the agent discovers features in place of nfd-worker, if it does.
+    pub discovery: Option<DiscoveryConfig>,
     /// The prefix of the extended resources under which the device plugin offers VFs.
     pub resource_prefix: String,
     /// The path of the device plugin's configuration file.
@@ -64,6 +65,6 @@ pub struct Config {
 /// Runs the agent until the future is dropped.
 pub async fn run(client: &Client, config: Config, machine: Arc<dyn Machine>) {
     let config = Arc::new(config);
-    let discovery = config.discovery.then(|| discovery::run(client, &config, machine.clone()));
-    tokio::join!(job::run(client, config.clone(), machine), OptionFuture::from(discovery));
+    let discovery = discovery::run(client, &config, machine.clone());
+    tokio::join!(job::run(client, config.clone(), machine), discovery);
 }

@@ -3,6 +3,9 @@
 use std::io::{self, ErrorKind};
 use std::process::ExitStatus;
 
+/// Where programs are looked for on the host.
+pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 /// Everything that the agent does to its host, so that tests can supply a fake kernel. Any call may
 /// block for ever.
 pub trait Machine: Send + Sync {
@@ -99,4 +102,13 @@ pub(crate) fn error_at(place: &str) -> impl FnOnce(io::Error) -> io::Error {
 pub(crate) fn run_checked(machine: &dyn Machine, command: &[String]) -> io::Result<()> {
     let line = format!("`{}`", command.join(" "));
     machine.run(command).and_then(|ran| ran.map_err(io::Error::other)).map_err(error_at(&line))
+}
+
+/// Whether [`Machine::run`] would find this program.
+pub(crate) fn has_program(machine: &dyn Machine, program: &str) -> bool {
+    let exists = |path: &str| machine.exists(path).unwrap_or(false);
+    match program.contains('/') {
+        true => exists(program),
+        false => PATH.split(':').any(|folder| exists(&format!("{folder}/{program}"))),
+    }
 }

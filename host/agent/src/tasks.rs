@@ -49,7 +49,12 @@ impl Tasks {
     }
 
     fn read_host(&self) -> io::Result<HostInfo> {
-        read_host(&*self.machine, self.config.kernel_args_command.is_some())
+        let machine = &*self.machine;
+        let mut host = read_host(machine, self.config.kernel_args_command.is_some())?;
+        host.cannot_reboot = boot::reboot_obstacle(machine, &self.config);
+        host.facts.needs_pci_realloc = self.records()?.get().lacks_pci_space.is_some()
+            && !boot::mentions_pci_realloc(machine)?;
+        Ok(host)
     }
 
     fn write_plugin_config(&self, boot_id: &str) -> io::Result<()> {
@@ -63,7 +68,7 @@ impl Tasks {
         is_sentinel_clear: bool,
         has_reboot_failed: bool,
     ) -> io::Result<HostInfo> {
-        let host = self.read_host()?;
+        let mut host = self.read_host()?;
         let mut resolved = Vec::new();
         if is_sentinel_clear {
             resolved.push(Cause::Sentinel);
@@ -71,12 +76,16 @@ impl Tasks {
         if host.facts.missing_kernel_arguments.is_empty() {
             resolved.push(Cause::KernelArguments);
         }
+        if !host.facts.needs_pci_realloc {
+            resolved.push(Cause::PciRealloc);
+        }
         self.update_record(|record| {
             record.catch_up(desired, &host.boot_id, &resolved);
             if has_reboot_failed {
                 record.reboot = None;
             }
         })?;
+        host.facts.needs_pci_realloc &= self.records()?.get().lacks_pci_space.is_some();
         self.write_plugin_config(&host.boot_id)?;
         Ok(host)
     }
@@ -110,11 +119,31 @@ impl Tasks {
             };
         match applied.and(checked) {
             Ok(()) => (pf, None),
+            Err(error) if self.notes_lack_of_pci_space(plan, wanted, &error) => (pf, None),
             Err(error) => {
                 let message = plan.refusal(error.to_string()).to_string();
                 (pf, Some(self.record_failure(wanted, message)))
             }
         }
+    }
+
+    /// Records that the kernel had no address space for new VFs, if `pci=realloc` may cure that. The next
+    /// plan then asks for a reboot.
+    fn notes_lack_of_pci_space(
+        &self,
+        plan: &PfPlan,
+        wanted: &Configuration,
+        error: &io::Error,
+    ) -> bool {
+        error.kind() == io::ErrorKind::OutOfMemory
+            && plan.steps.contains(&Step::MarkVfsNew)
+            && boot::mentions_pci_realloc(&*self.machine).is_ok_and(|is_set| !is_set)
+            && self
+                .records()
+                .is_ok_and(|it| it.get().pfs.get(&plan.address).is_some_and(|pf| pf.is_building))
+            && self
+                .update_record(|record| record.lacks_pci_space = Some(wanted.digest.clone()))
+                .is_ok()
     }
 
     /// Reads the PF after a change and plans again. Returns the PF, and a description of any work
@@ -142,11 +171,12 @@ impl Tasks {
         &self,
         causes: BTreeSet<Cause>,
         wanted: &Configuration,
-        boot_id: &str,
+        HostInfo { boot_id, facts, .. }: &HostInfo,
     ) -> RebootOutcome {
         let machine = &*self.machine;
-        if causes.contains(&Cause::KernelArguments)
-            && let Err(error) = boot::set_arguments(machine, &self.config)
+        let arguments = Vec::from_iter(causes.iter().flat_map(|it| it.kernel_arguments(facts)));
+        if !arguments.is_empty()
+            && let Err(error) = boot::set_arguments(machine, &self.config, &arguments)
         {
             return RebootOutcome::Failed(self.record_failure(wanted, error.to_string()));
         }

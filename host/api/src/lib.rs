@@ -16,6 +16,7 @@ mod node_history;
 mod node_maintenance;
 mod node_state;
 mod policy_status;
+mod sriov_network;
 mod sriov_policy;
 mod sriov_status;
 
@@ -38,6 +39,7 @@ pub use node_history::*;
 pub use node_maintenance::*;
 pub use node_state::*;
 pub use policy_status::*;
+pub use sriov_network::*;
 pub use sriov_policy::*;
 pub use sriov_status::*;
 
@@ -80,9 +82,11 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 pub fn compatible_crds() -> Vec<CustomResourceDefinition> {
     vec![
         ClusterCIDR::crd(),
+        NetworkAttachmentDefinition::crd(),
         NodeFeature::crd(),
         NodeFeatureGroup::crd(),
         NodeFeatureRule::crd(),
+        SriovNetwork::crd(),
         SriovNetworkNodePolicy::crd(),
     ]
 }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Replica};
+use crate::{Context, DryRun, DryRunError, Replica, Unread};
 
 /// One thing that nodeward does for a fleet, such as giving out pod CIDRs.
 #[expect(async_fn_in_trait, reason = "no caller sends these futures to another thread")]
@@ -26,13 +26,18 @@ pub trait Job: 'static {
     const CASE_FIELD: &'static str;
 
     /// The flags as the controller publishes them, and as a test case records them.
-    type Flags: Default + Serialize + DeserializeOwned;
+    type Flags: 'static + Default + Serialize + DeserializeOwned;
 
     /// The flags once they have been checked and parsed.
     type Config: Clone + 'static;
 
     /// The kinds that the job reads, besides Nodes. Objects of these kinds in files are checked and used.
     fn kinds() -> Vec<Kind>;
+
+    /// The kinds of which the job leaves some objects or fields unread.
+    fn unread() -> &'static [Unread<Self::Flags>] {
+        &[]
+    }
 
     /// Adds the job's flags to a command line.
     fn add_args(command: Command, usage: Usage) -> Command;

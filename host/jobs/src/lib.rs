@@ -16,7 +16,9 @@ mod job;
 mod object_status;
 mod replica;
 mod rollout_channels;
+mod unread;
 
 pub use dry_run::{Context, DryRun, DryRunError, PlanSection, Section};
 pub use job::{Configs, Job, JobHook, JobSummary};
 pub use replica::Replica;
+pub use unread::Unread;

@@ -72,6 +72,9 @@ pub struct Need {
     pub token: String,
     pub scope: Disruption,
     pub reason: String,
+    /// Pods that hold VFs only under these resource names, without the prefix, may stay.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spared_resources: Vec<String>,
     /// The spec cannot be applied without it. Otherwise it is the host's own, as for a reboot sentinel.
     #[serde(default)]
     pub for_spec: bool,
@@ -88,6 +91,9 @@ pub struct HostFacts {
     pub missing_kernel_arguments: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub can_set_kernel_arguments: bool,
+    /// The kernel has had no address space for VFs, and was not started with pci=realloc.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_pci_realloc: bool,
     /// Of the modules that a policy may need: those that could be loaded, and those that could not.
     #[serde(skip_serializing_if = "is_default")]
     pub unloaded_modules: Vec<String>,
@@ -131,6 +137,9 @@ pub struct Pf {
     pub iommu: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub rdma: bool,
+    /// Its VFs have representors. The agent changes nothing on such a PF.
+    #[serde(skip_serializing_if = "is_default")]
+    pub switchdev: bool,
     /// The host's routes that go through it: itself, a device on top of it, or one of its VFs.
     #[serde(skip_serializing_if = "is_default")]
     pub routes: Routes,

@@ -20,7 +20,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::maintenance::{drain, pause, release, resume, retry};
 use commands::{
-    agent, approve, completion, controller, crds, explain, history, plan, plugin, rollback, status,
+    agent, approve, completion, controller, crds, explain, history, migrate, plan, plugin,
+    rollback, status,
 };
 use nodeward_jobs::flags::FlagError;
 use nodeward_output as output;
@@ -55,6 +56,7 @@ enum Command {
     Controller(controller::Args),
     Agent(agent::Args),
     Crds(crds::Args),
+    Migrate(migrate::Args),
     Plan(plan::Args),
     Status(status::Args),
     Explain(explain::Args),
@@ -122,6 +124,7 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
             Command::Controller(args) => controller::run(&connection, args).await,
             Command::Agent(args) => agent::run(&connection, args).await,
             Command::Crds(args) => crds::run(&args),
+            Command::Migrate(args) => migrate::run(&connection, &args).await,
             Command::Plan(args) => plan::run(&connection, args).await,
             Command::Status(args) => status::run(&connection, &args).await,
             Command::Approve(args) => approve::run(&connection, &args).await,

@@ -43,7 +43,7 @@ fn generated_reference_of_commands_is_current() {
 fn every_command_has_an_example_that_parses() {
     for (name, command) in commands("nodeward", &Cli::command()) {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        let parts = help.split(['\n', '|', '&', '(', ')']).map(str::trim);
+        let parts = help.split(['\n', '>', '|', '&', '(', ')']).map(str::trim);
         let examples: Vec<_> = parts.filter(|part| part.starts_with(&name)).collect();
         assert!(!examples.is_empty(), "{name} has no example");
         for example in examples {

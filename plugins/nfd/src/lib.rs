@@ -9,6 +9,7 @@
 //! `fuel`, and output through `decision::KeyQuota`.
 
 mod backrefs;
+pub mod custom;
 mod decision;
 mod engine;
 mod explain;
@@ -33,4 +34,5 @@ mod version;
 #[cfg(test)]
 mod tests;
 
+pub use features::{Features, Kinds, Pairs};
 pub use policy::Nfd;

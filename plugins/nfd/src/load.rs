@@ -121,7 +121,7 @@ fn unique_name(name: &str, place: usize, taken: &mut BTreeSet<String>) -> String
     unique
 }
 
-fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, LoadError> {
+pub fn decode<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, LoadError> {
     serde_json::from_str(json).map_err(|error| {
         // The position is in JSON that the rule's author never saw.
         let message = error.to_string();

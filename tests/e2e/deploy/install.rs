@@ -11,7 +11,7 @@ use super::*;
 const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/nodeward-system/deployments/nodeward";
 
 /// The real binary, with the arguments that its pod would have.
-async fn deployed(lab: &Lab) -> Process {
+pub async fn deployed(lab: &Lab) -> Process {
     let args =
         lab.api.get(DEPLOYMENT).await["spec"]["template"]["spec"]["containers"][0]["args"].take();
     let args = args.as_array().unwrap().iter().map(|it| {
@@ -47,6 +47,7 @@ fn values_that_make_no_sense_are_refused_by_name() {
             json!({"jobs": {"run": "enforce"}, "run": {"namespace": "nodeward-system"}}),
             "run.namespace",
         ),
+        (json!({"agent": {"discoveryConfig": "worker.conf"}}), "--set-file"),
         (json!({"controller": {"replicas": null}}), "replicas"),
         (json!({"agent": {"discovery": true}}), "need agent.enabled"),
         (

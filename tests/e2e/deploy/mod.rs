@@ -3,7 +3,9 @@
 mod access;
 mod generated;
 mod install;
+mod migrate;
 mod monitoring;
+mod platforms;
 
 pub use nodeward_lab::manifests::*;
 pub use nodeward_lab::{Host, chart, checkout, features, kernel::Kernel};
@@ -16,9 +18,14 @@ fn helm(lab: &Lab, args: &str, values: &Value) -> String {
     tool(lab, "helm", &format!("{args} --namespace={}", chart::NAMESPACE), &values.to_string()).ok()
 }
 
-/// Installs the chart with its MaintenancePool, and does not wait for pods. Without `--wait`, Helm
-/// can look for that kind before a busy API server serves it, so the CRDs are applied first.
+/// Installs the chart with its MaintenancePool, and does not wait for pods.
 async fn install_with_pool(lab: &Lab, values: &Value) {
+    install_crds_first(lab).await;
+    helm(lab, "install nodeward CHART --create-namespace", values);
+}
+
+/// Without `--wait`, Helm can look for the kind of pools before a busy API server serves it.
+async fn install_crds_first(lab: &Lab) {
     lab.api.apply_yaml(&offline("crds", "").ok()).await;
     until("discovery has the kind", async || {
         tool(lab, "kubectl", "api-resources --api-group=nodeward.io", "")
@@ -26,7 +33,6 @@ async fn install_with_pool(lab: &Lab, values: &Value) {
             .contains("MaintenancePool")
     })
     .await;
-    helm(lab, "install nodeward CHART --create-namespace", values);
 }
 
 fn all_jobs(mode: &str) -> Value {

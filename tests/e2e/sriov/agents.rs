@@ -13,7 +13,7 @@ fn idle_agents_and_an_idle_controller_neither_list_nor_write() {
         let mut hosts = Vec::new();
         for n in 0..10 {
             let host = hosts.push_mut(host(lab, &format!("n{n}")).await);
-            host.config.discovery = true;
+            host.config.discovery = Some(Default::default());
             host.start();
         }
         let _controller = configuring(lab).await;

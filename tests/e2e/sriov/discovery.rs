@@ -62,6 +62,10 @@ fn lay_out(lab: &Lab) -> PathBuf {
 }
 
 fn agent(lab: &Lab, root: &Path) -> Process {
+    agent_with(lab, root, &[])
+}
+
+fn agent_with(lab: &Lab, root: &Path, flags: &[&str]) -> Process {
     let mut command = Command::new(NODEWARD);
     command
         .args([
@@ -72,7 +76,8 @@ fn agent(lab: &Lab, root: &Path) -> Process {
             "--listen=127.0.0.1:0",
             "--host-root",
         ])
-        .arg(root);
+        .arg(root)
+        .args(flags);
     command.arg("--kubeconfig").arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Agent("a")));
     Process::start(&mut command, &lab.plane.directory().join("agent.log")).unwrap()
 }
@@ -172,7 +177,7 @@ fn an_agents_objects_go_with_its_node_and_one_that_is_early_waits_for_it() {
         for name in &names {
             let host = hosts.push_mut(Host::new(lab, name, Kernel::new(1)).await);
             (host.config.discovery, host.config.resync) =
-                (true, std::time::Duration::from_secs(30));
+                (Some(Default::default()), std::time::Duration::from_secs(30));
             host.start();
         }
         let flags = format!("--enforce=labels,sriov --disable=cidr,drain {QUICK}");
@@ -190,5 +195,77 @@ fn an_agents_objects_go_with_its_node_and_one_that_is_early_waits_for_it() {
         let _controller = lab.controller(&flags).await;
         until("they are gone", async || objects().await == (0, 0)).await;
         goes_quiet(lab).await;
+    });
+}
+
+#[test]
+fn the_workers_configuration_chooses_the_labels_and_its_custom_rules_add_some() {
+    const CONFIGURED: [(&str, &str); 3] = [
+        (
+            "core: {sources: [pci, usb], sleepInterval: 60s, klog: {v: 1}}\nsources:\n  cpu:\n  pci: {deviceClassWhitelist: [0302, 12], deviceLabelFields: [device, vendor]}\n  usb: {deviceClassWhitelist: []}",
+            "pci-10de_20b0.present",
+        ),
+        (
+            "core: {featureSources: [all, -usb, -pci], labelWhiteList: '^(kernel-config|usb|pci|cpu-cpuid|plain)'}\nsources: {kernel: {configOpts: [NO_HZ, NAME]}, cpu: {cpuid: {attributeWhitelist: [SSE2, X86_64_V1]}}}",
+            "cpu-cpuid.SSE2 cpu-cpuid.X86_64_V1 kernel-config.NO_HZ plain",
+        ),
+        (
+            r#"core: {labelSources: [custom]}
+sources:
+  custom:
+    - {name: old, matchOn: [{loadedKMod: [ib_uverbs]}]}
+    - name: short forms
+      vars: {rdma: true}
+      matchFeatures:
+        - {feature: kernel.loadedmodule, matchExpressions: [ib_uverbs]}
+        - {feature: kernel.version, matchExpressions: {major: 6, minor: {op: Gt, value: 7}, full: }}
+    - name: template
+      labelsTemplate: "{{range .pci.device}}example.com/gpu={{.device}}{{end}}"
+      matchFeatures:
+        - {feature: rule.matched, matchExpressions: [rdma=true]}
+        - {feature: pci.device, matchExpressions: {class: [0302]}}"#,
+            "example.com/gpu=20b0 rdma.available",
+        ),
+    ];
+    sriov_scenario(json!({}), async |lab| {
+        let (root, file) = (lay_out(lab), lab.plane.directory().join("nfd-worker.conf"));
+        let flag = format!("--discovery-config={}", file.display());
+        lab.api.create(node("a")).await;
+        for (config, expected) in CONFIGURED {
+            fs::write(&file, config).unwrap();
+            let agent = agent_with(lab, &root, &[&flag]);
+            until(expected, async || {
+                let all = lab.api.list(OWN_FEATURES).await;
+                let labels = all.iter().filter_map(|it| it["spec"]["labels"].as_object()).flatten();
+                let labels = Vec::from_iter(
+                    labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap())),
+                );
+                labels.join(" ").replace("feature.node.kubernetes.io/", "").replace("=true", "")
+                    == expected
+            })
+            .await;
+            assert_eq!(agent.log().contains("dropped matchOn"), config.contains("matchOn"));
+        }
+
+        for (config, says) in [
+            (
+                "sources: {pci: {deviceClassWhiteList: []}}",
+                "sources.pci.deviceClassWhiteList: unknown field",
+            ),
+            ("core: {labelSources: [gpu]}", "no source \"gpu\""),
+            (
+                "sources: {custom: [{matchFeatures: [{feature: a.b, matchName: {op: Near}}]}]}",
+                "sources.custom[0]",
+            ),
+        ] {
+            fs::write(&file, config).unwrap();
+            let host = format!("--host-root={}", root.display());
+            assert_says(
+                lab.nodeward(["agent", "--node-name=a", "--discovery", &flag, &host])
+                    .exits(1)
+                    .stderr,
+                &[says],
+            );
+        }
     });
 }

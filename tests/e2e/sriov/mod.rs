@@ -6,6 +6,8 @@ mod applying;
 mod bad_input;
 mod discovery;
 mod faults;
+mod hosts;
+mod networks;
 mod planner;
 mod reboots;
 mod rollouts;

@@ -30,7 +30,7 @@ fn nics() -> impl Strategy<Value = Vec<Nic>> {
     let route = select(vec![None, None, Some(false), Some(true)]);
     let nic = (any::<bool>(), select(vec![1500, 9000]), route, prop::collection::vec(vf, 0..5));
     prop::collection::vec(
-        nic.prop_map(|(is_up, mtu, route, vfs)| Nic { has_driver: true, is_up, mtu, route, vfs }),
+        nic.prop_map(|(is_up, mtu, route, vfs)| Nic { is_up, mtu, route, vfs, ..Nic::default() }),
         2,
     )
 }

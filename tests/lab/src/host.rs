@@ -32,7 +32,7 @@ impl Host {
         let config = Config {
             node: node.into(),
             namespace: "nodeward-system".into(),
-            discovery: false,
+            discovery: None,
             resource_prefix: "openshift.io".into(),
             device_plugin_config: Self::PLUGIN_CONFIG.into(),
             device_plugin_namespace: "nodeward-system".into(),

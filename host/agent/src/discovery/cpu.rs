@@ -33,6 +33,7 @@ pub(super) fn find(collector: &mut Collector) {
                 ("vendor_id", cpu.vendor.into()),
                 ("family", cpu.family.to_string()),
                 ("id", cpu.model.to_string()),
+                ("hypervisor", cpu.hypervisor.clone()),
             ])),
         );
         collector.attributes("cpu.rdt", Ok(rdt));

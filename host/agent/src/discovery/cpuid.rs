@@ -8,6 +8,8 @@ pub(super) struct Cpu {
     pub vendor: &'static str,
     pub family: u32,
     pub model: u32,
+    /// Its name, or `none` on bare metal.
+    pub hypervisor: String,
     pub flags: BTreeSet<&'static str>,
     /// The Resource Director Technology features that the CPU has.
     pub rdt: Vec<&'static str>,
@@ -89,6 +91,30 @@ mod x86 {
         ("", 1, 0, EDX, "28:HTT"),
     ];
 
+    /// The microarchitecture levels of x86-64, each with the flags that it needs.
+    const LEVELS: [(&str, &str); 4] = [
+        ("X86_64_V1", "CMOV CMPXCHG8 X87 MMX SSE SSE2"),
+        ("X86_64_V2", "X86_64_V1 CX16 LAHF POPCNT SSE3 SSE4 SSE42 SSSE3"),
+        ("X86_64_V3", "X86_64_V2 AVX AVX2 BMI1 BMI2 F16C FMA3 LZCNT MOVBE OSXSAVE"),
+        ("X86_64_V4", "X86_64_V3 AVX512F AVX512BW AVX512CD AVX512DQ AVX512VL"),
+    ];
+
+    /// Returns the name of the hypervisor, which has a leaf of its own outside the usual ranges.
+    fn hypervisor() -> String {
+        let CpuidResult { ebx, ecx, edx, .. } = __cpuid_count(0x4000_0000, 0);
+        let signature = [ebx, ecx, edx].map(u32::to_le_bytes).concat();
+        match String::from_utf8_lossy(&signature).trim_end_matches('\0') {
+            "KVMKVMKVM" | "Linux KVM Hv" => "kvm".into(),
+            "Microsoft Hv" => "msvm".into(),
+            "VMwareVMware" => "vmware".into(),
+            "XenVMMXenVMM" => "xenhvm".into(),
+            "bhyve bhyve " => "bhyve".into(),
+            "TCGTCGTCGTCG" => "qemu".into(),
+            "" => "unknown".into(),
+            other => other.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_"),
+        }
+    }
+
     /// Returns the four registers of a CPUID leaf, or zeros if the CPU does not have that leaf.
     fn leaf(number: u32, subleaf: u32) -> [u32; 4] {
         if number > __cpuid_count(number & EXTENDED, 0).eax {
@@ -127,6 +153,13 @@ mod x86 {
                 ..Self::default()
             };
             cpu.find_flags();
+            for (level, needs) in LEVELS {
+                if needs.split_whitespace().all(|flag| cpu.flags.contains(flag)) {
+                    cpu.flags.insert(level);
+                }
+            }
+            cpu.hypervisor =
+                if cpu.flags.contains("HYPERVISOR") { hypervisor() } else { "none".into() };
             if cpu.flags.contains("AVX10") {
                 cpu.avx10 = leaf(0x24, 0)[EBX] & 0xff;
             }

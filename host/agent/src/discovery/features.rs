@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use nodeward_nfd::{Kinds, Pairs};
 use serde::{Deserialize, Serialize};
 
-use crate::Machine;
 use crate::machine::{error_at, optional};
+use crate::{Config, Machine};
 
 /// The names and values of one feature's attributes.
 pub(super) type Attributes = BTreeMap<String, String>;
@@ -49,6 +50,16 @@ impl Features {
         fill(&mut self.instances, &earlier.instances);
     }
 
+    /// Keeps the features whose source passes the test. nodeward's own feature belongs to `pci`.
+    pub fn retain(&mut self, has_source: impl Fn(&str) -> bool) {
+        let is_kept = |name: &str| {
+            has_source(name.trim_start_matches("nodeward.").split('.').next().unwrap_or_default())
+        };
+        self.flags.retain(|name, _| is_kept(name));
+        self.attributes.retain(|name, _| is_kept(name));
+        self.instances.retain(|name, _| is_kept(name));
+    }
+
     pub fn flags(&self, feature: &str) -> impl Iterator<Item = &str> {
         self.flags.get(feature).into_iter().flat_map(|it| it.elements.keys().map(String::as_str))
     }
@@ -66,17 +77,59 @@ impl Features {
     }
 }
 
+impl nodeward_nfd::Features for Features {
+    fn kinds(&self, feature: &str) -> Kinds {
+        Kinds {
+            flags: self.flags.contains_key(feature),
+            attributes: self.attributes.contains_key(feature),
+            instances: self.instances.contains_key(feature),
+        }
+    }
+
+    fn has_flag(&self, feature: &str, name: &str) -> bool {
+        self.flags.get(feature).is_some_and(|it| it.elements.contains_key(name))
+    }
+
+    fn flag_names(&self, feature: &str) -> Vec<String> {
+        self.flags(feature).map(Into::into).collect()
+    }
+
+    fn attribute(&self, feature: &str, name: &str) -> Option<String> {
+        self.attributes.get(feature)?.elements.get(name).cloned()
+    }
+
+    fn attributes(&self, feature: &str) -> Pairs {
+        self.attributes(feature).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    fn instance_count(&self, feature: &str) -> u32 {
+        self.instances(feature).count() as u32
+    }
+
+    fn instance_attribute(&self, feature: &str, index: u32, name: &str) -> Option<String> {
+        self.instances.get(feature)?.elements.get(index as usize)?.attributes.get(name).cloned()
+    }
+
+    fn instance_attributes(&self, feature: &str, index: u32) -> Pairs {
+        self.instances(feature).nth(index as usize).cloned().into_iter().flatten().collect()
+    }
+
+    fn requested_labels(&self) -> Vec<Pairs> {
+        Vec::new()
+    }
+}
+
 /// Collects the features that one source finds, and the errors for those that it cannot read.
 pub(super) struct Collector<'a> {
     pub machine: &'a dyn Machine,
-    pub node: &'a str,
+    pub config: &'a Config,
     features: Features,
     errors: Vec<String>,
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(machine: &'a dyn Machine, node: &'a str) -> Self {
-        Self { machine, node, features: Features::default(), errors: Vec::new() }
+    pub fn new(machine: &'a dyn Machine, config: &'a Config) -> Self {
+        Self { machine, config, features: Features::default(), errors: Vec::new() }
     }
 
     pub fn flags(&mut self, name: &str, found: io::Result<Vec<String>>) {

@@ -29,8 +29,16 @@ pub(super) fn find(collector: &mut Collector) {
     };
     let enforces = optional(machine.text("/sys/fs/selinux/enforce"))
         .map(|it| it.is_some_and(|it| it.starts_with('1')));
+    let named = collector
+        .config
+        .discovery
+        .as_ref()
+        .and_then(|it| it.sources.kernel.kconfig_file.as_deref());
     collector.attributes("kernel.version", release().map(|release| version(&release)));
-    collector.attributes("kernel.config", release().and_then(|release| config(machine, &release)));
+    collector.attributes(
+        "kernel.config",
+        release().and_then(|release| config(machine, named, &release)),
+    );
     collector.flags("kernel.loadedmodule", loaded());
     collector.flags("kernel.enabledmodule", enabled());
     collector.attributes("kernel.selinux", enforces.map(|it| to_attributes([("enabled", it)])));
@@ -51,8 +59,9 @@ fn version(release: &str) -> Attributes {
     found
 }
 
-/// Reads the kernel's build options from the first of the usual paths that can be read.
-fn config(machine: &dyn Machine, release: &str) -> io::Result<Attributes> {
+/// Reads the kernel's build options from the file that is named, or else from the first of the usual
+/// paths that can be read.
+fn config(machine: &dyn Machine, named: Option<&str>, release: &str) -> io::Result<Attributes> {
     let places = [
         "/proc/config.gz",
         "/usr/src/linux-REL/.config",
@@ -64,9 +73,11 @@ fn config(machine: &dyn Machine, release: &str) -> io::Result<Attributes> {
         "/lib/modules/REL/build/.config",
         "/boot/config-REL",
     ];
-    let found = places
-        .iter()
-        .map(|it| it.replace("REL", release))
+    // nfd-worker has the host's folders under names such as /host-boot.
+    let named = named
+        .map(|path| path.strip_prefix("/host-").map_or(path.into(), |rest| format!("/{rest}")));
+    let found = (named.into_iter())
+        .chain(places.iter().map(|it| it.replace("REL", release)))
         .find_map(|path| Some((machine.read(&path).ok()?, path)));
     let (mut bytes, path) = found.ok_or_else(|| {
         io::Error::other("the kernel's configuration is in none of its usual places")

@@ -1,7 +1,9 @@
 //! Publishes the node's NodeFeature, as nfd-worker does.
 
+mod config;
 mod cpu;
 mod cpuid;
+mod custom;
 mod devices;
 mod features;
 mod kernel;
@@ -12,6 +14,7 @@ mod system;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use config::{DiscoveryConfig, DiscoveryConfigError};
 use features::{Collector, Features};
 use nodeward_api::NodeFeature;
 use nodeward_runtime::{Cache, Client, Collection};
@@ -58,7 +61,10 @@ struct Spec {
 }
 
 /// Scans the host at each resync, and keeps the NodeFeature equal to the result.
-pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machine>) {
+pub(crate) async fn run(client: &Client, config: &Arc<Config>, machine: Arc<dyn Machine>) {
+    let Some(discovery) = config.discovery.as_ref().filter(|it| !it.core.no_publish) else {
+        return;
+    };
     let all = Collection::in_namespace::<NodeFeature>(&config.namespace);
     let mut cache =
         Cache::start(client, all.clone().with_field("metadata.name", &config.node), |json| {
@@ -73,24 +79,35 @@ pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machi
     // This is the resourceVersion that the last write replaced. Nothing is written again while the
     // watch still shows that version.
     let mut replaced = None;
+    let mut rule_failures = Vec::new();
     loop {
         if Instant::now() >= next_scan {
-            let latest = scan(&mut workers, &machine, &config.node, &mut found).await;
+            let latest = scan(&mut workers, &machine, config, &mut found).await;
             for error in latest.iter().filter(|error| !errors.contains(*error)) {
                 tracing::warn!("{error}; its last values stay");
             }
             errors = latest;
-            next_scan = Instant::now() + config.resync;
+            next_scan = Instant::now() + discovery.interval.unwrap_or(config.resync);
         }
         let mut wake = next_scan;
         if let Ok(snapshot) = cache.snapshot() {
             let stored = snapshot.iter().next().map(|it| &**it);
             if let Some(stored) = stored {
                 found.fill_from(&stored.spec.features);
+                found.retain(|source| discovery.finds(source));
             }
+            let (mut labels, failures) = labels::of(&found, discovery);
+            // A rule that fails may have set any label, so none is removed.
+            if let (Some(stored), [_, ..]) = (stored, &failures[..]) {
+                labels = stored.spec.labels.clone().into_iter().chain(labels).collect();
+            }
+            for failure in failures.iter().filter(|it| !rule_failures.contains(*it)) {
+                tracing::warn!("{failure}; no label is removed meanwhile");
+            }
+            rule_failures = failures;
             let version = Some(stored.map(|it| it.metadata["resourceVersion"].clone()));
             if version != replaced {
-                match publish(client, config, &all, stored, &found).await {
+                match publish(client, config, &all, stored, &found, labels).await {
                     Ok(is_written) => {
                         replaced = if is_written { version } else { None };
                         health.succeeded();
@@ -111,13 +128,14 @@ pub(crate) async fn run(client: &Client, config: &Config, machine: Arc<dyn Machi
 async fn scan(
     workers: &mut KeyedWorkers<&'static str, (Features, Vec<String>)>,
     machine: &Arc<dyn Machine>,
-    node: &str,
+    config: &Arc<Config>,
     found: &mut Features,
 ) -> Vec<String> {
-    for (name, source) in SOURCES {
-        let (machine, node) = (machine.clone(), node.to_owned());
+    let is_enabled = |name| config.discovery.as_ref().is_some_and(|it| it.finds(name));
+    for (name, source) in SOURCES.into_iter().filter(|(name, _)| is_enabled(name)) {
+        let (machine, config) = (machine.clone(), config.clone());
         workers.start(name, format!("find the {name} features"), move |_| {
-            let mut collector = Collector::new(&*machine, &node);
+            let mut collector = Collector::new(&*machine, &config);
             source(&mut collector);
             collector.finish()
         });
@@ -143,8 +161,8 @@ async fn publish(
     all: &Collection,
     stored: Option<&CachedNodeFeature>,
     features: &Features,
+    labels: labels::Labels,
 ) -> Result<bool, ReconcileError> {
-    let labels = labels::of(features);
     let is_current = |CachedNodeFeature { metadata, spec }: &CachedNodeFeature| {
         let is_ours = metadata["ownerReferences"][0]["kind"] == "Node"
             && metadata["labels"][NodeFeature::NODE_LABEL] == *config.node;

@@ -17,7 +17,7 @@ pub(super) fn find(collector: &mut Collector) {
     if !dmi.is_empty() {
         collector.attributes("system.dmiid", Ok(dmi));
     }
-    collector.attributes("system.name", Ok(to_attributes([("nodename", collector.node)])));
+    collector.attributes("system.name", Ok(to_attributes([("nodename", &collector.config.node)])));
     collector.attributes(
         "system.osrelease",
         collector.machine.text("/etc/os-release").map(|text| os_release(&text)),

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::Reconciler;
 use super::observed::{Problems, Task, TaskResult};
 use crate::error::ReconcileError;
-use crate::{device_plugin, node_state};
+use crate::{HostInfo, device_plugin, node_state};
 
 /// The reboot command is run again if the host is still up after this long.
 const REBOOT_RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -38,6 +38,10 @@ impl Reconciler<'_> {
             return Ok(());
         };
 
+        let has_sentinel =
+            config.reboot_sentinel.is_some() || config.reboot_sentinel_command.is_some();
+        warnings.extend(host.cannot_reboot.clone().filter(|_| has_sentinel));
+
         let fingerprint =
             PluginConfig::new(&record, &host.boot_id, &config.resource_prefix).fingerprint;
         let is_plugin_stale =
@@ -54,6 +58,7 @@ impl Reconciler<'_> {
             is_changing,
             blocking_errors: errors.clone(),
             record: &record,
+            cannot_reboot: host.cannot_reboot.as_deref(),
             is_sentinel_set: self.observed.is_sentinel_set == Some(true),
             is_reboot_required: self.observed.is_reboot_required(desired) == Some(true),
             need,
@@ -69,6 +74,15 @@ impl Reconciler<'_> {
                     actions = planner::next_actions(input(false));
                     self.plugin_fingerprint = Some(fingerprint);
                 }
+                // While the job only observes, the agent may delete no pod. That must not keep a node
+                // whose spec is unchanged out of service after a reboot.
+                Err(error)
+                    if error.code() == Some(403)
+                        && self.report.applied_digest == desired.configuration.digest =>
+                {
+                    actions = planner::next_actions(input(false));
+                    warnings.push(ReconcileError::RestartDevicePlugin(error).to_string());
+                }
                 Err(error) => {
                     let error = ReconcileError::RestartDevicePlugin(error);
                     warnings.push(error.to_string());
@@ -79,7 +93,7 @@ impl Reconciler<'_> {
 
         if self.is_host_up_to_date() {
             match self.confirm_drain(&actions).await {
-                Ok(true) => self.start_actions(desired, &actions, &record, &host.boot_id),
+                Ok(true) => self.start_actions(desired, &actions, &record, &host),
                 // The drain has been withdrawn, and the watch will soon show that.
                 Ok(false) => {}
                 Err(error) => outcome = Err(error),
@@ -145,15 +159,15 @@ impl Reconciler<'_> {
         desired: &DesiredState,
         actions: &NextActions,
         record: &Record,
-        boot_id: &str,
+        host: &HostInfo,
     ) {
         let is_reboot_due = self.is_reboot_due(actions);
         let may_retry = std::mem::take(&mut self.may_retry);
         for plan in &actions.start {
-            self.start_pf_change(desired, plan.clone(), boot_id.to_owned());
+            self.start_pf_change(desired, plan.clone(), host.boot_id.clone());
         }
         if is_reboot_due {
-            self.start_reboot(desired, actions, boot_id.to_owned());
+            self.start_reboot(desired, actions, host.clone());
         }
 
         let has_recovered = actions.is_settled && record.failure.is_some();
@@ -181,12 +195,12 @@ impl Reconciler<'_> {
         });
     }
 
-    fn start_reboot(&mut self, desired: &DesiredState, actions: &NextActions, boot_id: String) {
+    fn start_reboot(&mut self, desired: &DesiredState, actions: &NextActions, host: HostInfo) {
         let (tasks, wanted) = (self.tasks.clone(), desired.configuration.clone());
         let causes = actions.reboot.clone();
         self.reboot_started = Some(Instant::now());
         self.workers.start(Task::Reboot, "reboot".into(), move |_| {
-            TaskResult::RebootTried(tasks.reboot(causes, &wanted, &boot_id))
+            TaskResult::RebootTried(tasks.reboot(causes, &wanted, &host))
         });
     }
 

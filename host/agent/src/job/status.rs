@@ -30,6 +30,7 @@ impl Reconciler<'_> {
                 token: format!("{:032x}", fastrand::u128(..)),
                 scope,
                 reason,
+                spared_resources: actions.spared_resources,
                 for_spec: !actions.is_for_host,
                 since: this_second(),
             });

@@ -5,19 +5,21 @@ mod netlink;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 
-use crate::machine::optional;
+use crate::machine::{PATH, optional};
 use crate::{CommandError, Link, LinkChange, Machine, Route};
 
 const SYSFS_MAGIC: u64 = 0x6265_6572;
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// The most that is read of one file. It is larger than any list of modules.
 const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// A path that takes more steps than this to resolve has a loop of links.
+const MAX_PATH_STEPS: usize = 256;
 
 /// A Linux host, whose root file system may be mounted at some path in the agent's container.
 pub struct Linux {
@@ -52,10 +54,31 @@ impl Linux {
         ) {
             // openat2 fails before Linux 5.6, under some sandboxes, and during a mount.
             Err(rustix::io::Errno::NOSYS | rustix::io::Errno::PERM | rustix::io::Errno::AGAIN) => {
-                Ok(rustix::fs::open(self.path(path), flags, Mode::empty())?.into())
+                Ok(rustix::fs::open(self.resolve(path)?, flags, Mode::empty())?.into())
             }
             opened => Ok(opened?.into()),
         }
+    }
+
+    /// Follows the links in a path by hand, as if the host's root were the root.
+    fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        let (mut found, mut rest) = (self.root.clone(), PathBuf::from(path));
+        for _ in 0..MAX_PATH_STEPS {
+            let mut components = rest.components();
+            let Some(next) = components.next() else { return Ok(found) };
+            let mut after = components.as_path().to_owned();
+            match next {
+                Component::RootDir => found.clone_from(&self.root),
+                Component::ParentDir if found != self.root => _ = found.pop(),
+                Component::Normal(name) => match fs::read_link(found.join(name)) {
+                    Ok(target) => after = target.join(after),
+                    Err(_) => found.push(name),
+                },
+                _ => {}
+            }
+            rest = after;
+        }
+        Err(rustix::io::Errno::LOOP.into())
     }
 
     fn folder(&self, path: &str) -> io::Result<File> {
@@ -187,6 +210,8 @@ mod tests {
         let host = Linux::new(root.path()).unwrap();
         host.replace("/run/a/b/config.json", b"{}").unwrap();
         assert_eq!(fs::read(inside.join("a/b/config.json")).unwrap(), b"{}");
+        let resolved = host.resolve("/../run/a/./b/config.json").unwrap();
+        assert_eq!(resolved, inside.join("a/b/config.json").canonicalize().unwrap());
         host.remove("/run/a/b/config.json").unwrap();
         assert_eq!(host.list("/run/a/b").unwrap(), [""; 0]);
         assert_eq!(fs::read_dir(outside.path()).unwrap().count(), 0);

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use kube::Resource;
 use nodeward_api::{HOW_TO_INSTALL, MaintenancePause, Mode};
+use nodeward_model::UnixTime;
 use nodeward_runtime::blocked::Blocked;
-use nodeward_runtime::brake::installed_crd;
 use nodeward_runtime::source::Object;
 use nodeward_runtime::{ApiError, Client};
 use serde_json::json;
 
+use super::input::installed_since;
 use super::pauses::{PauseObject, Pauses};
 
 #[derive(Default)]
@@ -32,11 +33,11 @@ impl LostPauses {
             |old: &Arc<PauseObject>| pauses.objects.iter().all(|new| new.name != old.name);
         let collection = PauseObject::all();
         self.lost.retain(is_gone);
-        let may_be_lost = mode == Mode::Enforce && self.known.iter().chain(&self.lost).any(is_gone);
-        if may_be_lost && installed_crd(client, &collection).await?.is_none() {
-            self.lost.extend(self.known.extract_if(.., |old| is_gone(old)));
-        } else {
-            for pause in &self.lost {
+        if mode == Mode::Enforce && self.known.iter().chain(&self.lost).any(is_gone) {
+            // A pause that is older than the CRD went with an earlier one.
+            let since = installed_since(client, &collection).await?;
+            self.lost.extend(self.known.extract_if(.., |old| is_gone(old) && old.created < since));
+            for pause in self.lost.iter().filter(|_| since < UnixTime::MAX) {
                 let (version, kind) =
                     (MaintenancePause::api_version(&()), MaintenancePause::kind(&()));
                 let object = json!({"apiVersion": version, "kind": kind, "metadata": {"name": pause.name}, "spec": pause.spec});

@@ -15,7 +15,7 @@ mod flags;
 mod health;
 mod history;
 mod hook;
-mod input;
+pub(crate) mod input;
 mod last_answers;
 pub mod lost_pauses;
 mod metrics;

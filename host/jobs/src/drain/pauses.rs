@@ -30,6 +30,7 @@ pub struct PauseObject {
     pub holder: Option<String>,
     pub pause: Pause,
     pub spec: Value,
+    pub created: UnixTime,
     /// Whether it has been deleted, and only a finalizer keeps it.
     is_deleting: bool,
 }
@@ -64,6 +65,7 @@ impl Object for PauseObject {
                 holder: text("holder").map(Into::into),
                 is_deleting: metadata.deletion_timestamp.is_some(),
                 spec,
+                created: metadata.creation_timestamp.map_or(0, |it| it.as_second()),
                 name: metadata.name,
                 uid: metadata.uid,
                 resource_version: metadata.resource_version,

@@ -21,6 +21,7 @@ mod rounds;
 mod search;
 mod status;
 mod stored;
+mod unread;
 
 use clap::{Args as _, Command};
 use k8s_openapi::api::apps::v1::DaemonSet;
@@ -33,9 +34,10 @@ use self::dry_run::LabelsDryRun;
 use self::flags::Config;
 use self::reconciler::{LabelsReconciler, Setup};
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, Unread};
 
 pub(crate) use flags::node_selector;
+pub use nfd_config::NfdConfig;
 
 /// The marker type that implements [`Job`] for `labels`. The binary lists it in `for_each_job!`.
 pub struct LabelsJob;
@@ -54,6 +56,10 @@ impl Job for LabelsJob {
             Kind::of::<DaemonSet>(),
             Kind::of::<Namespace>(),
         ]
+    }
+
+    fn unread() -> &'static [Unread<LabelFlags>] {
+        &unread::KINDS
     }
 
     fn add_args(command: Command, usage: Usage) -> Command {

@@ -34,6 +34,8 @@ pub struct NfdConfig {
 struct Restrictions {
     node_feature_namespace_selector: Option<Value>,
     disable_labels: Option<bool>,
+    /// It is in NFD's example configuration, although nfd-master does not read it.
+    disable_taints: Option<bool>,
     disable_annotations: Option<bool>,
     disable_extended_resources: Option<bool>,
     deny_node_feature_labels: Option<bool>,
@@ -84,6 +86,7 @@ impl NfdConfig {
 
         set(no_publish, self.no_publish);
         set(&mut flags.enable_taints, self.enable_taints);
+        flags.enable_taints &= restrictions.disable_taints != Some(true);
         set(&mut flags.extra_label_ns, self.extra_label_ns);
         set(&mut flags.deny_label_ns, self.deny_label_ns);
         set(&mut flags.label_whitelist, self.label_white_list.map(Some));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nodeward_api::{Problem, RolloutLedger, SINGLETON, SriovNetworkNodePolicy};
+use nodeward_api::{Problem, RolloutLedger, SINGLETON, SriovNetwork, SriovNetworkNodePolicy};
 use nodeward_model::brake::{Approvals, Brake};
 use nodeward_model::node::Node;
 use nodeward_model::text::Text;
@@ -13,6 +13,7 @@ use nodeward_runtime::source::{Object, Source};
 use super::dependents::Search;
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
+use super::networks::{self, Networks};
 use super::plan::Change;
 use super::planner::{Drains, JOB, Ledger, Rollout, View, rollout};
 use super::status::Summary;
@@ -27,6 +28,7 @@ pub struct SriovDryRun {
     /// The controller's next pass.
     pub rollout: Rollout,
     pub problems: Vec<Problem>,
+    pub network_changes: Vec<String>,
     inputs: Inputs,
 }
 
@@ -42,7 +44,7 @@ struct Inputs {
 }
 
 impl SriovDryRun {
-    /// None if there is no policy, and no node has VFs of ours.
+    /// None if there is no policy, no node has VFs of ours, and the networks need nothing.
     pub async fn new(context: &Context) -> Result<Option<Self>, DryRunError> {
         let (source, config) = (&context.source, context.config::<SriovJob>());
         if source.client.is_some() {
@@ -64,7 +66,10 @@ impl SriovDryRun {
             !state.desired.configuration.interfaces.is_empty()
                 || state.report.interfaces.iter().any(|pf| pf.owned)
         });
-        if objects.written_policies().count() == 0 && !has_vfs {
+        let networks = Networks::read(&source.whole(), config).await?;
+        let (writes, notices) =
+            networks.plan(&for_networks(context), &objects, &Default::default());
+        if objects.written_policies().count() + writes.len() + notices.len() == 0 && !has_vfs {
             return Ok(None);
         }
 
@@ -80,6 +85,8 @@ impl SriovDryRun {
         source.track_kind(&mut brake, &policies(config), &objects.present_policies()).await;
         let (config, approvals) = (config.clone(), source.approvals.clone());
         let mut run = Self::from(Inputs { config, objects, ledger, brake, drains, approvals });
+        run.network_changes = writes.iter().map(networks::describe).collect();
+        run.problems.extend(notices.iter().map(Problem::from));
         run.find_dependents(context).await?;
         Ok(Some(run))
     }
@@ -102,6 +109,21 @@ impl SriovDryRun {
     }
 }
 
+/// With nothing but files and no `--sriov-namespace`, the networks are taken to be in that namespace, as
+/// the policies are.
+fn for_networks(context: &Context) -> Config {
+    let (source, mut config) = (&context.source, context.config::<SriovJob>().clone());
+    let is_known = source.client.is_some()
+        || source.status.controller.is_some()
+        || config.flags.sriov_namespace.is_some();
+    if let Some(first) =
+        source.of_kind::<SriovNetwork>().find(|it| !is_known && !it.namespace.is_empty())
+    {
+        config.policy_namespace.clone_from(&first.namespace);
+    }
+    config
+}
+
 impl From<Inputs> for SriovDryRun {
     fn from(inputs: Inputs) -> Self {
         let Inputs { config, objects, ledger, brake, drains, approvals } = &inputs;
@@ -122,7 +144,7 @@ impl From<Inputs> for SriovDryRun {
             &rollout,
         );
         let problems = faults.iter().chain(&remarks).map(Problem::from).collect();
-        Self { view, rollout, problems, inputs }
+        Self { view, rollout, problems, network_changes: Vec::new(), inputs }
     }
 }
 

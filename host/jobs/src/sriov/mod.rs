@@ -7,6 +7,7 @@ mod explain;
 mod flags;
 mod input;
 mod metrics;
+mod networks;
 pub mod objects;
 mod plan;
 pub mod planner;
@@ -14,12 +15,14 @@ mod reconciler;
 mod revisions;
 mod stale_pods;
 mod status;
+mod unread;
 
 use clap::{Args as _, Command};
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::api::core::v1::Pod;
 use nodeward_api::{
-    HostState, MaintenancePool, Mode, NodeState, RolloutLedger, SriovNetworkNodePolicy,
+    HostState, MaintenancePool, Mode, NetworkAttachmentDefinition, NodeState, RolloutLedger,
+    SriovNetwork, SriovNetworkNodePolicy,
 };
 use nodeward_runtime::source::Kind;
 
@@ -28,7 +31,7 @@ use self::flags::{Config, SriovFlags};
 use self::reconciler::{Setup, SriovReconciler};
 use crate::drain::DrainJob;
 use crate::flags::{FlagError, Settings, Usage};
-use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
+use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica, Unread};
 
 pub use input::read_ledger;
 pub use status::Summary;
@@ -45,12 +48,18 @@ impl Job for SriovJob {
     fn kinds() -> Vec<Kind> {
         vec![
             Kind::written::<SriovNetworkNodePolicy>(),
+            Kind::written::<SriovNetwork>(),
+            Kind::of::<NetworkAttachmentDefinition>(),
             Kind::written::<MaintenancePool>(),
             Kind::of::<ControllerRevision>(),
             Kind::of::<NodeState>(),
             Kind::of::<Pod>(),
             Kind::of::<RolloutLedger>(),
         ]
+    }
+
+    fn unread() -> &'static [Unread<SriovFlags>] {
+        &unread::KINDS
     }
 
     fn add_args(command: Command, _: Usage) -> Command {

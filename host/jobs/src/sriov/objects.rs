@@ -80,6 +80,7 @@ impl StateObject {
                     token: token.into(),
                     scope: Disruption::Reboot,
                     reason: format!("its NodeState cannot be read: {}", bad.cause),
+                    spared_resources: Vec::new(),
                     for_spec: false,
                     since: Default::default(),
                 });
@@ -109,13 +110,15 @@ impl StateObject {
 
     pub fn demand(&self) -> Option<Demand> {
         let NodeState { name, desired, report } = &*self.state;
-        let Need { token, scope, reason, for_spec, since } = report.need.as_ref()?;
+        let Need { token, scope, reason, spared_resources, for_spec, since } =
+            report.need.as_ref()?;
         Some(Demand {
             token: printable(token, 64).into(),
             node: name.clone(),
             reason: reason.as_str().into(),
             disruption: *scope,
             vf_prefix: Some(report.resource_prefix.as_str().into()),
+            spared_resources: spared_resources.clone(),
             is_for_spec: *for_spec,
             is_answered: desired.drained.as_ref().is_some_and(|drained| drained.token == *token),
             is_agent_behind: report.observed_generation < self.generation,

@@ -21,6 +21,9 @@ struct SriovPlan {
     /// How many nodes have an agent.
     total: usize,
     changes: Vec<Change>,
+    /// What would be done to NetworkAttachmentDefinitions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    networks: Vec<String>,
     holds: Vec<HoldStatus>,
     problems: Vec<Problem>,
 }
@@ -63,17 +66,20 @@ pub fn section(run: &SriovDryRun) -> PlanSection {
     }
 }
 
-fn plan(SriovDryRun { view, rollout, problems, .. }: &SriovDryRun) -> SriovPlan {
+fn plan(SriovDryRun { view, rollout, problems, network_changes, .. }: &SriovDryRun) -> SriovPlan {
     SriovPlan {
         target: view.target.name.clone(),
         total: rollout.nodes.len(),
         changes: rollout.nodes.iter().filter(|it| it.is_changed).map(Change::from).collect(),
         holds: rollout.holds.iter().map(|it| hold_status(&it.hold)).collect(),
+        networks: network_changes.clone(),
         problems: problems.clone(),
     }
 }
 
-fn text(SriovPlan { target, total, changes, holds, problems }: &SriovPlan) -> Vec<String> {
+fn text(
+    SriovPlan { target, total, changes, networks, holds, problems }: &SriovPlan,
+) -> Vec<String> {
     let rows = changes.iter().take(MAX_ROWS).map(|it| {
         let what = if it.refusals.is_empty() { &it.steps } else { &it.refusals };
         [it.node.clone(), it.stage.into(), it.disruption.name().into(), what.join("; ")]
@@ -87,6 +93,7 @@ fn text(SriovPlan { target, total, changes, holds, problems }: &SriovPlan) -> Ve
         ),
         output::table(["NODE", "AT FIRST", "DISRUPTION", "CHANGE"], rows),
         more.map(|count| format!("And {count} more; -o json has them all.")).unwrap_or_default(),
+        output::table(["FOR THE NETWORKS"], networks.iter().map(|it| [it.clone()])),
         output::holds(holds, "Would be held"),
         output::problems("PROBLEM", problems),
     ]

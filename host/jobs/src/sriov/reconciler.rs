@@ -27,6 +27,7 @@ use super::dependents::{self, Dependents, Search};
 use super::flags::Config;
 use super::input::{Objects, policies, read_ledger};
 use super::metrics;
+use super::networks::{NetworkWriter, Networks};
 use super::objects::StateObject;
 use super::planner::{self, Drains, Revision, Rollout, RolloutIndex, SilentAgents, View};
 use super::revisions::{self, RevisionWrite};
@@ -64,6 +65,7 @@ pub struct SriovReconciler {
     specs: Patcher<SpecWrite>,
     taints: Patcher<TaintChange>,
     stale_pods: StalePods,
+    networks: NetworkWriter,
     brake: BrakeStore,
     dependents: Dependents,
     silent_agents: SilentAgents,
@@ -76,6 +78,7 @@ impl Reconciler for SriovReconciler {
 
     async fn subscribe(informers: &Informers, setup: &Setup) {
         _ = Objects::read(informers, &setup.config, QueryResults::default()).await;
+        _ = Networks::read(informers, &setup.config).await;
     }
 
     fn new(setup: Arc<Setup>, client: &Client, _: &Informers) -> Self {
@@ -92,6 +95,7 @@ impl Reconciler for SriovReconciler {
             specs: Patcher::new(client, "writing NodeStates", Counter::default()),
             taints: Patcher::new(client, "untainting configured nodes", Counter::default()),
             stale_pods: StalePods::default(),
+            networks: NetworkWriter::default(),
             brake: BrakeStore::new(client, planner::JOB, setup.config.mode == Mode::Enforce),
             dependents: Dependents::default(),
             silent_agents: SilentAgents::default(),
@@ -137,9 +141,10 @@ impl Reconciler for SriovReconciler {
         if self.ledger.is_taken() {
             self.carry_out(&objects, &view, &rollout).await?;
         }
+        let of_networks = self.reconcile_networks(informers, &objects).await?;
         let (stale, ends_at) = stale_pods::notices(&mut self.stale_pods, &self.client, &view, now);
         let overdue_at = self.silent_agents.update(&view, now);
-        self.report(informers, reporter, &objects, &view, &rollout, stale);
+        self.report(informers, reporter, &objects, &view, &rollout, [stale, of_networks].concat());
         let again_at = rollout.again_at.filter(|_| self.ledger.is_taken());
         Ok([again_at, ends_at, overdue_at]
             .into_iter()
@@ -151,6 +156,7 @@ impl Reconciler for SriovReconciler {
     fn suspend(&mut self) {
         self.specs.send_only([]);
         self.revision_writes.due(&[]);
+        self.networks.writes.due(&[]);
         self.stale_pods.suspend();
         self.dependents.suspend();
     }
@@ -167,6 +173,7 @@ impl Reconciler for SriovReconciler {
             _ = self.revision_writes.next() => {}
             () = self.specs.failures_changed() => {}
             () = self.taints.failures_changed() => {}
+            _ = self.networks.writes.next() => {}
             () = self.stale_pods.changed() => {}
             () = self.brake.changed() => {}
             () = self.dependents.changed() => {}
@@ -201,6 +208,26 @@ impl SriovReconciler {
         let objects =
             Objects::read(informers, config, results.clone()).await.map_err(Blocked::not_synced)?;
         Ok((deleted.unwrap_or(contents), objects))
+    }
+
+    /// VFs do not depend on the definitions, so a rollout goes on while those cannot be listed.
+    async fn reconcile_networks(
+        &mut self,
+        informers: &Informers,
+        objects: &Objects,
+    ) -> Result<Vec<Notice>, Blocked> {
+        let config = &self.setup.config;
+        match Networks::read(informers, config).await {
+            Ok(all) if config.mode == Mode::Enforce => {
+                let notices = self.networks.reconcile(&self.client, config, objects, &all).await;
+                notices.map_err(|error| self.ledger.failed(WriteError::Failed(error)))
+            }
+            Ok(all) => Ok(all.plan(config, objects, &Default::default()).1),
+            Err(_) => {
+                self.networks.writes.due(&[]);
+                Ok(Vec::new())
+            }
+        }
     }
 
     async fn carry_out(
@@ -243,12 +270,19 @@ impl SriovReconciler {
         objects: &Objects,
         view: &View,
         rollout: &Rollout,
-        stale: Vec<Notice>,
+        remarks: Vec<Notice>,
     ) {
         let config = &self.setup.config;
         let mut summary =
             Summary::new(config.mode, config.has_drains, objects.written_policies(), view, rollout);
-        summary.remarks.extend(stale);
+        // A mistake in a tenant's own network must not make the job Degraded.
+        let is_fault = |it: &Notice| {
+            ["Invalid", "RequestFailed"].contains(&&*it.reason)
+                && it.object.namespace.as_ref() == Some(&config.policy_namespace)
+        };
+        let (faults, remarks): (Vec<_>, Vec<_>) = remarks.into_iter().partition(is_fault);
+        summary.faults.extend(faults);
+        summary.remarks.extend(remarks);
         summary.faults.extend(self.silent_agents.overdue(view, objects.now).take(MAX_NODES).map(
             |node| {
                 let message = "its agent has not reported on its NodeState for two minutes; \

@@ -45,7 +45,7 @@ pub(super) fn notices(
 
 async fn find(client: Client, (node, at, prefix): Restore) -> Result<Vec<String>, ApiError> {
     let is_stale = |pod: &&Pod| {
-        pod.holds_vfs(&prefix)
+        pod.resources_with_prefix(&prefix).next().is_some()
             && !pod.is_deleting()
             && pod.started.is_some_and(|started| started < at)
     };

@@ -99,10 +99,16 @@ impl Summary {
                 reason,
                 format!("it is refused, and its last valid version stays: {why}"),
             )),
-            Ok(_) if nodes.is_empty() => self.remarks.push(about(
-                "MatchesNothing",
-                "it selects no NIC of any node that has an agent".into(),
-            )),
+            Ok(policy) if nodes.is_empty() => {
+                let all = rollout
+                    .nodes
+                    .iter()
+                    .map(|it| (&*it.node, &view.states[&it.node.name].report.interfaces[..]));
+                self.remarks.push(about(
+                    "MatchesNothing",
+                    format!("it selects no NIC: {}", policy.mismatch(all)),
+                ))
+            }
             Ok(_) => {}
         }
 

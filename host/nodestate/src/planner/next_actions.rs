@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Cause, Host, PfPlan, Record, plan};
+use super::{Cause, Host, PfPlan, PfRecord, Record, plan};
 use crate::{DesiredState, Disruption, HostFacts, Need, Pf, SyncStatus};
 
 /// Everything from which the agent's next actions are decided.
@@ -22,6 +22,8 @@ pub struct AgentState<'a> {
     /// The messages about what has hung or cannot be read, which keep the spec from being applied.
     pub blocking_errors: Vec<String>,
     pub record: &'a Record,
+    /// Why the reboot command would fail, if that is known.
+    pub cannot_reboot: Option<&'a str>,
     pub is_sentinel_set: bool,
     /// Whether the host has asked for a reboot since the spec's order to reboot if required.
     pub is_reboot_required: bool,
@@ -42,6 +44,8 @@ pub struct NextActions {
     pub reboot: BTreeSet<Cause>,
     /// The scope and the reason of a new drain request. It is never set with `keeps_need`.
     pub new_need: Option<(Disruption, String)>,
+    /// The resources whose pods the new request lets stay.
+    pub spared_resources: Vec<String>,
     /// Whether the new request is for the reboot sentinel or an order, and not for the NICs.
     pub is_for_host: bool,
     /// Whether the current drain request stays in the status.
@@ -74,9 +78,9 @@ pub fn next_actions(input: AgentState) -> NextActions {
     let causes = reboot_causes(&input, worst, &mut actions.warnings);
     actions.is_for_host = matches!(causes.first(), Some(Cause::Sentinel | Cause::Order));
     let wanted = match causes.first() {
-        Some(Cause::KernelArguments) => Some((
+        Some(cause @ (Cause::KernelArguments | Cause::PciRealloc)) => Some((
             Disruption::Reboot,
-            format!("the kernel arguments {}", facts.missing_kernel_arguments.join(" ")),
+            format!("the kernel arguments {}", cause.kernel_arguments(facts).join(" ")),
         )),
         Some(Cause::Sentinel) => Some((Disruption::Reboot, "the reboot sentinel".into())),
         Some(Cause::Order) => Some((Disruption::Reboot, "the controller's order to reboot".into())),
@@ -85,8 +89,18 @@ pub fn next_actions(input: AgentState) -> NextActions {
         }
     };
 
+    let is_partial = wanted.as_ref().is_some_and(|(scope, _)| *scope == Disruption::SriovPods);
+    if is_partial {
+        actions.spared_resources = spared_resources(record, &plans);
+    }
+    // A later spec may change a PF whose pods the drain has left.
+    let covers = |need: &Need| {
+        wanted.is_none()
+            || need.spared_resources.iter().all(|it| actions.spared_resources.contains(it))
+    };
+    let is_covered = input.need.is_none_or(covers);
     let granted = match input.need {
-        Some(need) if desired.is_drained_for(need) => need.scope,
+        Some(need) if desired.is_drained_for(need) && is_covered => need.scope,
         _ => Disruption::None,
     };
     // A PF that the agent does not own yet waits for the others, so that nothing has begun if the
@@ -108,7 +122,7 @@ pub fn next_actions(input: AgentState) -> NextActions {
         (None, _) => false,
         // Dropping the request would put the node back in service in the middle of a change.
         _ if input.has_begun && granted == Disruption::None && input.is_busy => true,
-        (Some(need), Some((scope, _))) => *scope == need.scope || *scope <= granted,
+        (Some(need), Some((scope, _))) => is_covered && (*scope == need.scope || *scope <= granted),
         (Some(_), None) => granted > Disruption::None && is_working,
     };
     if !actions.keeps_need {
@@ -126,6 +140,19 @@ pub fn next_actions(input: AgentState) -> NextActions {
     actions
 }
 
+/// Returns the resources that have no VF on a PF which these plans disrupt. A PF that the agent has not
+/// offered may have pods under any name.
+fn spared_resources(record: &Record, plans: &[PfPlan]) -> Vec<String> {
+    let mut spared = BTreeSet::from_iter(record.pfs.values().flat_map(PfRecord::resources));
+    for plan in plans.iter().filter(|plan| plan.disruption > Disruption::None) {
+        match record.pfs.get(&plan.address).filter(|pf| pf.resources().next().is_some()) {
+            Some(pf) => pf.resources().for_each(|name| _ = spared.remove(name)),
+            None => spared.clear(),
+        }
+    }
+    spared.into_iter().cloned().collect()
+}
+
 /// Returns the reasons why the host should reboot. `worst` is the most disruptive plan.
 fn reboot_causes(
     input: &AgentState,
@@ -136,9 +163,7 @@ fn reboot_causes(
         Some(pending) => pending.causes.clone(),
         None => BTreeSet::new(),
     };
-    if worst.is_some_and(|plan| plan.disruption == Disruption::Reboot) {
-        causes.insert(Cause::KernelArguments);
-    }
+    causes.extend(worst.and_then(|plan| plan.reboot));
     let order = input.desired.reboot.as_ref().filter(|order| order.boot_id == input.boot_id);
     if order.is_some_and(|order| !order.if_required || input.is_reboot_required) {
         causes.insert(Cause::Order);
@@ -147,6 +172,11 @@ fn reboot_causes(
         warnings.push("the reboot sentinel is still set after a reboot; it is ignored until it has been cleared".into());
     } else if input.is_sentinel_set {
         causes.insert(Cause::Sentinel);
+    }
+    // A drain would be for nothing.
+    if let Some(why) = input.cannot_reboot.filter(|_| !causes.is_empty()) {
+        warnings.push(format!("a reboot is due, but {why}"));
+        causes.clear();
     }
     causes
 }
@@ -160,15 +190,20 @@ fn plan_pfs(input: &AgentState, actions: &mut NextActions) -> (Vec<PfPlan>, bool
         return (plans, false);
     }
     let host = Host { facts, boot_id, pfs, records: &record.pfs };
-    let has_rebooted = record.spent.contains(&Cause::KernelArguments);
+    let reboot_obstacle = |cause: Cause| {
+        let arguments = cause.kernel_arguments(facts).join(" ");
+        match input.cannot_reboot {
+            _ if record.spent.contains(&cause) => Some(format!(
+                "the kernel still lacks the arguments {arguments} after a reboot; mend the boot loader, and then run `nodeward retry`"
+            )),
+            why => why.map(|why| {
+                format!("it needs a reboot with the kernel arguments {arguments}, but {why}")
+            }),
+        }
+    };
     for planned in plan(host, &desired.configuration.interfaces) {
         let refusal = match planned {
-            Ok(plan) if plan.disruption == Disruption::Reboot && has_rebooted => {
-                plan.refusal(format!(
-                    "the kernel still lacks the arguments {} after a reboot; mend the boot loader, and then run `nodeward retry`",
-                    facts.missing_kernel_arguments.join(" ")
-                ))
-            }
+            Ok(plan) if let Some(why) = plan.reboot.and_then(reboot_obstacle) => plan.refusal(why),
             Ok(plan) => {
                 plans.push(plan);
                 continue;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nodeward_model::text::joined;
 
 use super::refusal::PlanError;
-use super::{PfRecord, Refusal, Step};
+use super::{Cause, PfRecord, Refusal, Step};
 use crate::{DeviceType, Disruption, HostFacts, Pf, PfSpec, Routes, Vf, VfGroup};
 
 /// Every module that a policy may need.
@@ -36,6 +36,8 @@ pub struct PfPlan {
     /// The steps, in order. A plan that needs a reboot has none until after the reboot.
     pub steps: Vec<Step>,
     pub disruption: Disruption,
+    /// Why the host must reboot first, if the disruption is a reboot.
+    pub reboot: Option<Cause>,
     /// Whether the agent owns the PF and a reboot has removed its VFs.
     pub is_restoring: bool,
 }
@@ -62,6 +64,7 @@ fn plan_pf(host: Host, pf: &Pf, spec: Option<&PfSpec>) -> Result<PfPlan, Refusal
         policies: groups.iter().map(|group| group.policy_name.clone()).collect(),
         steps: Vec::new(),
         disruption: Disruption::None,
+        reboot: None,
         is_restoring: pf.num_vfs == 0
             && record.is_some_and(|it| !it.boot_id.is_empty() && it.boot_id != host.boot_id),
     };
@@ -106,7 +109,10 @@ impl Planner<'_> {
         }
         if !pf.iommu && spec.vf_groups.iter().any(|group| group.device_type == DeviceType::VfioPci)
         {
-            return self.enable_iommu();
+            return self.reboot_for(Cause::KernelArguments);
+        }
+        if is_resized && host.facts.needs_pci_realloc && record.is_some_and(|it| it.is_building) {
+            return self.reboot_for(Cause::PciRealloc);
         }
 
         let mtu_before = raised_mtu.map(|_| pf.mtu);
@@ -172,6 +178,9 @@ impl Planner<'_> {
         if pf.link_type != Pf::ETHERNET {
             return Err(PlanError::InfiniBand);
         }
+        if pf.switchdev {
+            return Err(PlanError::Switchdev);
+        }
         if wanted > pf.total_vfs {
             return Err(match pf.vendor.as_str() {
                 MELLANOX => PlanError::TooManyVfsForFirmware { wanted, total: pf.total_vfs },
@@ -202,17 +211,16 @@ impl Planner<'_> {
         }
     }
 
-    /// Asks for a reboot with the IOMMU's kernel arguments, or refuses if that is impossible or
-    /// would not help.
-    fn enable_iommu(&mut self) -> Result<(), PlanError> {
-        let HostFacts { missing_kernel_arguments: missing, can_set_kernel_arguments, .. } =
-            self.host.facts;
-        if missing.is_empty() {
+    /// Asks for a reboot with more kernel arguments, or refuses if that is impossible or would not help.
+    fn reboot_for(&mut self, cause: Cause) -> Result<(), PlanError> {
+        let arguments = cause.kernel_arguments(self.host.facts);
+        if arguments.is_empty() {
             Err(PlanError::NoIommu)
-        } else if !can_set_kernel_arguments {
-            Err(PlanError::NoBootLoaderTool { arguments: missing.clone() })
+        } else if !self.host.facts.can_set_kernel_arguments {
+            Err(PlanError::NoBootLoaderTool { arguments })
         } else {
             self.require(Disruption::Reboot);
+            self.plan.reboot = Some(cause);
             Ok(())
         }
     }
@@ -222,6 +230,7 @@ impl Planner<'_> {
     fn interrupt_link(&mut self, action: &'static str) -> Result<(), PlanError> {
         let is_building = self.record.is_some_and(|it| it.is_building);
         match self.pf.routes {
+            _ if self.pf.switchdev => return Err(PlanError::Switchdev),
             _ if self.plan.is_restoring => {}
             Routes::Default => {
                 return Err(PlanError::PfHasDefaultRoute { action });
@@ -352,6 +361,7 @@ impl PfPlan {
         let (on_vfs, others): (Vec<_>, Vec<_>) =
             self.steps.iter().filter(|it| it.touches_hardware()).partition(on_vfs);
         match (&others[..], &on_vfs[..]) {
+            _ if self.reboot == Some(Cause::PciRealloc) => "find address space for its VFs".into(),
             _ if self.disruption == Disruption::Reboot => "turn the IOMMU on".into(),
             ([], []) => "change what the device plugin offers".into(),
             ([], [only]) => only.to_string(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Configuration, DesiredState, Pf, VfGroup};
+use crate::{Configuration, DesiredState, HostFacts, Pf, VfGroup};
 
 /// What the agent remembers about its host. It is stored as it is, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -23,6 +23,9 @@ pub struct Record {
     /// The causes that have had a reboot and are still present. Each cause gets only one, so that
     /// the host cannot reboot in a loop.
     pub spent: BTreeSet<Cause>,
+    /// The digest of the configuration for whose VFs the kernel has had no address space.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub lacks_pci_space: Option<String>,
     /// The latest `retry` time that the spec has had.
     pub retry: String,
 }
@@ -44,6 +47,9 @@ pub struct PfRecord {
     pub is_building: bool,
     /// The VFs that the device plugin is told to offer.
     pub offered: Vec<VfGroup>,
+    /// The other resources under which these VFs have been offered since they were made.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub earlier_resources: BTreeSet<String>,
 }
 
 /// A failed attempt to apply a configuration. The agent asks for no further drain until the spec's
@@ -68,13 +74,39 @@ pub struct Reboot {
 pub enum Cause {
     /// The kernel must be started with the arguments that turn the IOMMU on.
     KernelArguments,
+    /// The kernel must be started with `pci=realloc`, to find address space for VFs.
+    PciRealloc,
     /// The host's reboot sentinel is set.
     Sentinel,
     /// A run or a repair has ordered a reboot.
     Order,
 }
 
+impl Cause {
+    /// Returns the kernel arguments that a reboot for this cause is to add.
+    pub fn kernel_arguments(self, facts: &HostFacts) -> Vec<String> {
+        match self {
+            Self::KernelArguments => facts.missing_kernel_arguments.clone(),
+            Self::PciRealloc => vec!["pci=realloc".into()],
+            Self::Sentinel | Self::Order => Vec::new(),
+        }
+    }
+}
+
 impl PfRecord {
+    /// Returns each resource under which a pod may hold one of the PF's VFs.
+    pub fn resources(&self) -> impl Iterator<Item = &String> {
+        self.offered.iter().map(|group| &group.resource_name).chain(&self.earlier_resources)
+    }
+
+    /// Replaces what is on offer. Pods keep the VFs that they got under the old names.
+    pub(super) fn offer(&mut self, groups: Vec<VfGroup>) {
+        let earlier = std::mem::replace(&mut self.offered, groups);
+        self.earlier_resources.extend(earlier.into_iter().map(|group| group.resource_name));
+        self.earlier_resources
+            .retain(|name| self.offered.iter().all(|it| it.resource_name != *name));
+    }
+
     /// Returns a card's identity: its vendor, device ID and permanent MAC address.
     pub fn card_of(pf: &Pf) -> String {
         format!("{}:{} {}", pf.vendor, pf.device_id, pf.permanent_mac)
@@ -98,7 +130,9 @@ impl Record {
         // A NodeState that has just been recreated has no revision yet, and must not clear a failure.
         let Configuration { revision, digest, .. } = &desired.configuration;
         self.failure.take_if(|failure| !revision.is_empty() && failure.digest != *digest);
+        self.lacks_pci_space.take_if(|failed| !revision.is_empty() && failed != digest);
         if is_later_retry(&desired.retry, &self.retry) {
+            self.lacks_pci_space = None;
             (self.retry, self.failure, self.spent) = (desired.retry.clone(), None, BTreeSet::new());
         }
     }

@@ -21,6 +21,8 @@ pub struct Refusal {
 pub(super) enum PlanError {
     #[error("it is InfiniBand, which nodeward does not support")]
     InfiniBand,
+    #[error("it is in switchdev mode, which nodeward does not support")]
+    Switchdev,
     #[error("it cannot have {}, only {total}", vfs(*.wanted))]
     TooManyVfs { wanted: u32, total: u32 },
     #[error(
@@ -43,7 +45,7 @@ pub(super) enum PlanError {
     #[error("vfio-pci needs an IOMMU, and the kernel has found none; turn it on in the firmware")]
     NoIommu,
     #[error(
-        "vfio-pci needs the kernel arguments {}, and the host has no grubby, update-grub or rpm-ostree; give the agent --kernel-args-command",
+        "it needs the kernel arguments {}, and the host has no grubby, update-grub or rpm-ostree; give the agent --kernel-args-command",
         .arguments.join(" ")
     )]
     NoBootLoaderTool { arguments: Vec<String> },

@@ -73,10 +73,11 @@ impl Step {
             Self::Own { is_external, mtu_before, .. } => {
                 (pf.is_external, pf.mtu_before) = (*is_external, pf.mtu_before.or(*mtu_before));
             }
-            Self::Withdraw => pf.offered.clear(),
-            Self::MarkVfsNew => pf.is_building = true,
+            Self::Withdraw => pf.offer(Vec::new()),
+            Self::MarkVfsNew => (pf.is_building, pf.earlier_resources) = (true, Default::default()),
             Self::Offer(groups) => {
-                (pf.is_building, pf.boot_id, pf.offered) = (false, boot_id.into(), groups.clone());
+                (pf.is_building, pf.boot_id) = (false, boot_id.into());
+                pf.offer(groups.clone());
                 record.offers += 1;
             }
             Self::Disown => _ = record.pfs.remove(address),

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nodeward_agent::{Config, Machine};
+use nodeward_agent::{Config, DiscoveryConfig, Machine};
 use nodeward_jobs::flags::object_name;
 use nodeward_model::label_selector::LabelSelector;
+use nodeward_runtime::text_file::read_text;
 
 use crate::flags::{self, Connection};
 use crate::logging::{self, LogArgs};
-use crate::server;
+use crate::{files, server};
 
 /// Run a node's agent
 ///
@@ -36,6 +37,9 @@ pub struct Args {
     /// Publish the node's NodeFeature, in place of nfd-worker
     #[arg(long)]
     discovery: bool,
+    /// nfd-worker's configuration file, which is read once. The path is not below --host-root
+    #[arg(long, value_name = "FILE", requires = "discovery")]
+    discovery_config: Option<PathBuf>,
     /// How often to look for drift, features and the reboot sentinel
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = flags::duration)]
     resync_period: Duration,
@@ -108,7 +112,18 @@ fn machine(_: &Path) -> Result<Arc<dyn Machine>> {
     anyhow::bail!("the agent runs only on Linux")
 }
 
+fn discovery_config(path: &Path) -> Result<DiscoveryConfig> {
+    Ok(DiscoveryConfig::new(files::settings(&read_text(path)?)?)?)
+}
+
 pub async fn run(connection: &Connection, args: Args) -> Result<()> {
+    let discovery = match &args.discovery_config {
+        Some(path) => Some(
+            discovery_config(path)
+                .with_context(|| format!("--discovery-config {}", path.display()))?,
+        ),
+        None => args.discovery.then(DiscoveryConfig::default),
+    };
     let machine = machine(&args.host_root)
         .with_context(|| format!("--host-root {}", args.host_root.display()))?;
     let (client, namespace) = (connection.client().await?, connection.namespace(None));
@@ -117,6 +132,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     logging::start(&args.log);
     let (version, listen) = (server::VERSION, listener.local_addr()?);
     tracing::info!(version, node = args.node_name, server = client.server(), %listen, "starting");
+    discovery.iter().flat_map(|it| &it.warnings).for_each(|warning| tracing::warn!("{warning}"));
 
     let mut registry = server::registry();
     client.metrics().register(&mut registry);
@@ -124,7 +140,7 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     let config = Config {
         node: args.node_name,
         namespace: namespace.into(),
-        discovery: args.discovery,
+        discovery,
         resource_prefix: args.resource_prefix,
         device_plugin_config: args.device_plugin_config,
         device_plugin_namespace: args.device_plugin_namespace.unwrap_or(namespace.into()),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
-use nodeward_api::{HostState, HostStatus, Mode};
+use nodeward_api::{HostState, HostStatus, Mode, Problem};
 use nodeward_jobs::flags::{Settings, Usage};
 use nodeward_jobs::{Configs, Context, DryRun, Job};
 use nodeward_model::UnixTime;
@@ -20,6 +20,7 @@ use nodeward_sandbox::Sandbox;
 use super::case::Case;
 use super::liveness::Liveness;
 use super::project::Project;
+use super::unread;
 use crate::files;
 use crate::flags::{Connection, SandboxArgs};
 use crate::jobs::{JobFlags, for_each_job};
@@ -134,6 +135,16 @@ impl Inputs {
         Ok(runs)
     }
 
+    /// Returns what the jobs leave unread.
+    pub async fn unread(&self) -> Vec<Problem> {
+        let (OneShot { client, documents, .. }, mut all) = (&*self.context.source, Vec::new());
+        for_each_job!(J => if client.is_none() || !self.context.is_disabled::<J>() {
+            let (_, flags) = J::settings(self.context.config::<J>());
+            all.extend(unread::find::<J>(client.as_ref(), documents, flags, &self.namespace).await);
+        });
+        all
+    }
+
     /// Whether this is a cluster or a dump as it stands, and not an edit of one.
     pub fn is_whole_cluster(&self) -> bool {
         let source = &self.context.source;
@@ -186,7 +197,7 @@ impl Inputs {
 }
 
 /// The flags that the running controller has for a job.
-fn published_flags<J: Job>(status: &HostState) -> Option<J::Flags> {
+pub(super) fn published_flags<J: Job>(status: &HostState) -> Option<J::Flags> {
     match status.controller.as_ref().and_then(|it| it.job_flags.get(J::NAME)) {
         Some(flags) => serde_json::from_value(flags.clone()).ok(),
         None => J::summarize(status).map(|summary| summary.flags),

@@ -10,8 +10,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use nodeward_output as output;
+use nodeward_policies::yaml;
 use nodeward_runtime::source::Document;
 use object::Collector;
+use serde_json::Value;
 pub use text::manifests_in;
 
 /// Reads the objects in these files and folders, and prints any warnings. Two differing copies of
@@ -52,4 +54,34 @@ pub fn from_text(file: &str, text: &str) -> Result<Vec<Document>> {
     let mut collector = Collector::default();
     collector.add_file(file, text.into())?;
     Ok(collector.documents)
+}
+
+/// Parses a program's configuration file. A number such as `0200` keeps its spelling, as a string.
+pub fn settings(text: &str) -> Result<Value> {
+    /// The most that a ConfigMap holds.
+    const MAX_BYTES: usize = 1 << 20;
+    ensure!(text.len() <= MAX_BYTES, "it is larger than the limit of 1 MiB");
+    Ok(yaml::to_json(text, MAX_BYTES)?
+        .map(|json| serde_json::from_str(&json))
+        .transpose()?
+        .unwrap_or_default())
+}
+
+/// Returns every YAML or JSON document in these files and folders, whether or not it is a Kubernetes
+/// object. A list gives its items.
+pub fn values(paths: &[PathBuf]) -> Result<Vec<Value>> {
+    let mut values = Vec::new();
+    for path in paths {
+        for (file, text) in text::read(path).with_context(|| path.display().to_string())? {
+            for (place, mut value) in place::parse(&file, text)? {
+                place.respell(&mut value);
+                let items = match value.get_mut("items").map(Value::take) {
+                    Some(Value::Array(items)) => items,
+                    _ => vec![value],
+                };
+                values.extend(items.into_iter().filter(Value::is_object));
+            }
+        }
+    }
+    Ok(values)
 }

@@ -68,7 +68,11 @@ impl Collector {
                 .strip_suffix("List")
                 .filter(|of| of.is_empty() || kinds.iter().any(|it| it.name == *of));
             ensure!(listed.is_none(), "{place}: the {kind} has no items");
-            if let Some(meant) = kinds.iter().find(|it| it.is_misspelt_as(&kind, &api_version)) {
+            let mut is_real = false;
+            for_each_job!(J => is_real |= J::unread().iter().any(|it| it.kind == kind));
+            if let Some(meant) =
+                kinds.iter().find(|it| !is_real && it.is_misspelt_as(&kind, &api_version))
+            {
                 bail!("{place}: kind {kind:?} should be {}", meant.name);
             }
         }

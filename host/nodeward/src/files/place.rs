@@ -81,6 +81,27 @@ impl Place {
         self.trail().nth(self.steps.len())?.spelling(self.text())
     }
 
+    /// Turns each number in the value at this location that was written with a leading zero, such as the
+    /// PCI class `0200`, into that text.
+    pub fn respell(&self, value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter_mut().for_each(|(key, it)| self.and([(&**key).into()]).respell(it))
+            }
+            Value::Array(items) => items
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, it)| self.and([Step::Item(index)]).respell(it)),
+            Value::Number(_) => {
+                let padded = self
+                    .spelling()
+                    .filter(|it| it.len() > 1 && it.starts_with('0') && !it.contains('.'));
+                *value = padded.map_or(value.take(), Value::from);
+            }
+            _ => {}
+        }
+    }
+
     fn text(&self) -> &str {
         &self.part.file.1[self.part.bytes.clone()]
     }

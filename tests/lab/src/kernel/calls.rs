@@ -178,6 +178,7 @@ impl Machine for Caller {
                 ["grubby", "--update-kernel=ALL", arguments] => {
                     state.next_command_line += &arguments.replace("--args=", " ")
                 }
+                ["udevadm", "control", "--reload"] => {}
                 ["systemctl", "reboot"] => state.is_rebooting = true,
                 _ => return Err(Errno::NOENT.into()),
             }
@@ -230,12 +231,14 @@ impl State {
     }
 
     fn set_vf_count(&mut self, nic: usize, count: u32) -> Result<(), Errno> {
+        let has_space = !self.lacks_pci_space || self.command_line.contains("pci=realloc");
         let nic = &mut self.nics[nic];
         match count as usize {
             _ if count > TOTAL_VFS => Err(Errno::RANGE),
             count if count == nic.vfs.len() => Ok(()),
             _ if !nic.has_driver => Err(Errno::NOENT),
             count if count > 0 && !nic.vfs.is_empty() => Err(Errno::BUSY),
+            1.. if !has_space => Err(Errno::NOMEM),
             count => {
                 nic.vfs = vec![Vf::default(); count];
                 Ok(())

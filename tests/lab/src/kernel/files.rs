@@ -6,6 +6,9 @@ use rustix::io::Errno;
 
 use super::{State, TOTAL_VFS, VF_DRIVER, pf_address};
 
+/// The one further interface of a NIC in switchdev mode. igb has no such mode.
+const REPRESENTOR: &str = "enr0";
+
 pub(super) enum Entry {
     File(String),
     Folder(Vec<String>),
@@ -77,6 +80,7 @@ impl State {
             ["sys", "bus", "pci", "devices", address, name] => {
                 self.at(address).and_then(|it| self.of_device(it, name))
             }
+            ["sys", "class", "net", REPRESENTOR, "phys_port_name"] => file("pf0vf0"),
             ["sys", "class", "net", interface] => {
                 self.named(interface).map(|_| Entry::Folder(Vec::new()))
             }
@@ -92,9 +96,13 @@ impl State {
         let vfs = &self.nics[nic].vfs;
         Some(match (name, vf) {
             ("class", _) => Entry::File("0x020000".into()),
-            ("vendor", _) => Entry::File("0x8086".into()),
+            ("subsystem_device", _) => Entry::File("0x0000".into()),
+            ("vendor" | "subsystem_vendor", _) => Entry::File("0x8086".into()),
             ("device", _) => Entry::File(if vf.is_some() { "0x10ca" } else { "0x10c9" }.into()),
             ("driver", _) => Entry::Link(self.driver(function)?.into()),
+            ("net", None) if self.nics[nic].is_switchdev => {
+                Entry::Folder(vec![REPRESENTOR.into(), self.interface(function)?])
+            }
             ("net", _) => Entry::Folder(vec![self.interface(function)?]),
             ("iommu_group", _) if self.has_iommu() => {
                 Entry::Link(Self::index(function).to_string())

@@ -28,6 +28,8 @@ pub struct State {
     pub command_line: String,
     /// What the boot loader will pass next time.
     pub next_command_line: String,
+    /// Whether VFs can be made only with `pci=realloc`.
+    pub lacks_pci_space: bool,
     pub loaded_modules: BTreeSet<String>,
     pub installed_modules: BTreeSet<String>,
     /// Other than sysfs and /proc.
@@ -51,6 +53,7 @@ pub struct Nic {
     pub mtu: u32,
     /// Whether it is the default route, if there is one through it.
     pub route: Option<bool>,
+    pub is_switchdev: bool,
     pub vfs: Vec<Vf>,
 }
 
@@ -66,7 +69,14 @@ pub struct Vf {
 
 impl Default for Nic {
     fn default() -> Self {
-        Self { has_driver: true, is_up: false, mtu: 1500, route: None, vfs: Vec::new() }
+        Self {
+            has_driver: true,
+            is_up: false,
+            mtu: 1500,
+            route: None,
+            is_switchdev: false,
+            vfs: Vec::new(),
+        }
     }
 }
 
@@ -95,7 +105,9 @@ impl Kernel {
             command_line: IOMMU_ARGUMENTS.into(),
             next_command_line: IOMMU_ARGUMENTS.into(),
             installed_modules: ["tun", "vfio_pci", "vhost_net"].map(Into::into).into(),
-            files: [("/usr/sbin/grubby".into(), Vec::new())].into(),
+            files: ["/usr/sbin/grubby", "/usr/bin/systemctl"]
+                .map(|it| (it.into(), Vec::new()))
+                .into(),
             ..State::default()
         };
         Self(Arc::new((state.into(), Condvar::new())))

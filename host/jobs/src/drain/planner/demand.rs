@@ -37,6 +37,8 @@ pub struct Demand {
     pub has_turn: bool,
     /// An agent's need takes the pods that request a resource with this prefix, whatever else it takes.
     pub vf_prefix: Option<Text>,
+    /// The resources with that prefix that do not count, since their PFs do not change.
+    pub spared_resources: Vec<String>,
     /// Whether an agent asks in order to apply its node's configuration.
     pub is_for_spec: bool,
     /// Whether the requester has been told that the node is drained.

@@ -170,11 +170,11 @@ impl Pod {
         self.shape.stays && self.shape.owner.as_ref().is_none_or(|(kind, _)| &**kind != "DaemonSet")
     }
 
-    /// Whether any container requests a resource with this prefix. Init containers count too.
-    pub fn holds_vfs(&self, resource_prefix: &str) -> bool {
-        let is_vf =
-            |name: &str| name.split_once('/').is_some_and(|(prefix, _)| prefix == resource_prefix);
-        self.shape.requests.iter().any(|(name, amount)| is_vf(name) && amount != "0")
+    /// Returns the rest of the name of each resource with this prefix that a container requests. Init
+    /// containers count too.
+    pub fn resources_with_prefix(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        let requested = self.shape.requests.iter().filter(|(_, amount)| *amount != "0");
+        requested.filter_map(move |(name, _)| name.strip_prefix(prefix)?.strip_prefix('/'))
     }
 
     /// As with kubectl, while one pod is refused none on its node is evicted.

@@ -77,6 +77,7 @@ pub struct EvictionScope {
     /// The `drain.podSelector` of each pool that the node counts in.
     of_pools: Vec<LabelSelector>,
     vf_prefix: Option<Text>,
+    spared_resources: Vec<String>,
     /// Whether VFs are to change under a running kernel.
     is_live_change: bool,
     /// The tokens of the runs and repairs, whose own pods stay.
@@ -97,6 +98,7 @@ impl EvictionScope {
                 .iter()
                 .any(|it| it.is_need() && it.disruption < Disruption::Reboot),
             vf_prefix: demands.iter().find_map(|it| it.vf_prefix.clone()),
+            spared_resources: demands.iter().flat_map(|it| it.spared_resources.clone()).collect(),
             attempts: work.map(|it| it.token.clone()).collect(),
         }
     }
@@ -108,12 +110,17 @@ impl EvictionScope {
 
     /// Whether the pod's VFs would change under it, were it left running.
     pub(super) fn changes_vfs_of(&self, pod: &Pod) -> bool {
-        self.is_live_change && self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix))
+        self.is_live_change && self.takes_vfs_of(pod)
+    }
+
+    fn takes_vfs_of(&self, pod: &Pod) -> bool {
+        let mut held = self.vf_prefix.iter().flat_map(|prefix| pod.resources_with_prefix(prefix));
+        held.any(|name| self.spared_resources.iter().all(|spared| spared != name))
     }
 
     /// Whether this pod must be gone before the node counts as drained.
     pub fn takes(&self, pod: &Pod) -> bool {
-        let holds_vfs = || self.vf_prefix.as_ref().is_some_and(|prefix| pod.holds_vfs(prefix));
+        let holds_vfs = || self.takes_vfs_of(pod);
         let attempt = || pod.shape.labels.shared(ATTEMPT_LABEL);
         match pod.shape.stays {
             // A run's pod that has ended is kept for its log.

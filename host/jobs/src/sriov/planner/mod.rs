@@ -5,9 +5,11 @@
 //!             └───────── the controller ─────┘              └───── the agent ─────┘
 //! ```
 
+mod cni;
 mod halt;
 mod index;
 mod ledger;
+pub mod networks;
 mod node_context;
 mod pass;
 mod pauses;

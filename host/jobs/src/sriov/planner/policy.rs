@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The priority with the lowest precedence, which upstream's webhook sets by default.
-const LOWEST_PRIORITY: u32 = 99;
+pub(super) const LOWEST_PRIORITY: u32 = 99;
 
 /// A checked SriovNetworkNodePolicy, in the form in which a ControllerRevision stores it. Revisions
 /// and proofs are named by a digest of this form, so a new field must be left out while it has its
@@ -155,19 +155,43 @@ impl Policy {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
     }
 
+    /// Says which part of its selectors matches nothing among these nodes, each with its PFs.
+    pub fn mismatch<'a>(
+        &self,
+        nodes: impl Iterator<Item = (&'a Node, &'a [Pf])> + Clone,
+    ) -> String {
+        if nodes.clone().next().is_none() {
+            return "no node has an agent".into();
+        }
+        let lacks = |(key, value): &(&String, &String)| {
+            nodes.clone().all(|(node, _)| node.labels.get(key) != Some(value))
+        };
+        if let Some((key, value)) = self.node_selector.iter().find(lacks) {
+            return format!("no node with an agent has the label {key}={value}");
+        }
+        let selected = nodes.filter(|(node, _)| self.selects(node));
+        let pfs = selected.clone().flat_map(|(node, pfs)| {
+            pfs.iter().map(move |pf| (node, pf, self.nic_selector.mismatches(pf)))
+        });
+        match pfs.min_by_key(|(.., mismatches)| mismatches.len()) {
+            Some((node, pf, why)) => format!(
+                "the nearest is {} on node {}, but {}",
+                pf.name,
+                node.name,
+                why.join(", and ")
+            ),
+            None if selected.count() == 0 => {
+                "no node with an agent has all the labels of its nodeSelector".into()
+            }
+            None => "the nodes that it selects have no NIC that can have VFs".into(),
+        }
+    }
+
     /// Returns the VFs that the policy takes on a PF, or None if it does not select the PF.
     pub(super) fn range_on(&self, pf: &Pf) -> Option<VfRange> {
-        let NicSelector { vendor, device_id, root_devices, pf_names } = &self.nic_selector;
-        let allows = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
-        let is_named = |name: &str| pf.name == name || pf.alt_names.iter().any(|alt| alt == name);
-        let named =
-            pf_names.iter().filter_map(|entry| split(entry).ok()).find(|(name, _)| is_named(name));
-        let is_selected = allows(vendor, &pf.vendor)
-            && allows(device_id, &pf.device_id)
-            && (root_devices.is_empty() || root_devices.contains(&pf.pci_address))
-            && (pf_names.is_empty() || named.is_some());
         let all = VfRange { first: 0, last: self.num_vfs.checked_sub(1)? };
-        is_selected.then(|| named.and_then(|(_, range)| range).unwrap_or(all))
+        let is_selected = self.nic_selector.matches(pf) == [true; 4];
+        is_selected.then(|| self.nic_selector.entry_for(pf).flatten().unwrap_or(all))
     }
 
     pub(super) fn group(&self, vf_range: VfRange) -> VfGroup {
@@ -181,6 +205,36 @@ impl Policy {
             need_vhost_net: self.need_vhost_net,
             exclude_topology: self.exclude_topology,
         }
+    }
+}
+
+impl NicSelector {
+    /// Returns the range of the first entry of `pfNames` that names the PF, if one does.
+    fn entry_for(&self, pf: &Pf) -> Option<Option<VfRange>> {
+        let is_named = |name: &str| pf.name == name || pf.alt_names.iter().any(|alt| alt == name);
+        let mut entries = self.pf_names.iter().filter_map(|entry| split(entry).ok());
+        entries.find(|(name, _)| is_named(name)).map(|(_, range)| range)
+    }
+
+    /// Returns whether the PF passes `vendor`, `deviceID`, `rootDevices` and `pfNames`.
+    fn matches(&self, pf: &Pf) -> [bool; 4] {
+        [
+            self.vendor.is_empty() || self.vendor == pf.vendor,
+            self.device_id.is_empty() || self.device_id == pf.device_id,
+            self.root_devices.is_empty() || self.root_devices.contains(&pf.pci_address),
+            self.pf_names.is_empty() || self.entry_for(pf).is_some(),
+        ]
+    }
+
+    fn mismatches(&self, pf: &Pf) -> Vec<String> {
+        let fields = [
+            ("vendor", &pf.vendor),
+            ("deviceID", &pf.device_id),
+            ("rootDevices", &pf.pci_address),
+            ("pfNames", &pf.name),
+        ];
+        let failed = fields.into_iter().zip(self.matches(pf)).filter(|(_, passes)| !passes);
+        failed.map(|((field, value), _)| format!("{field} does not allow {value}")).collect()
     }
 }
 

@@ -8,6 +8,7 @@ use nodeward_model::node::Node;
 use nodeward_nodestate::planner::digest;
 use nodeward_nodestate::{Configuration, Pf, PfSpec, VfGroup, VfRange};
 
+use super::policy::LOWEST_PRIORITY;
 use super::{Policy, Revision};
 
 /// What one revision means for one node.
@@ -137,7 +138,13 @@ fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Op
                     remarks.push(Remark { policy: weaker.policy_name.clone(), reason, message });
                 };
                 if let Some(why) = displaces(&group, &weaker) {
-                    remark("Overridden", format!("wins, since {why}"));
+                    let hint = match priority == LOWEST_PRIORITY && policy.priority() < priority {
+                        true => {
+                            "; an absent priority is 99 here, and 0 for the operator without its webhook"
+                        }
+                        false => "",
+                    };
+                    remark("Overridden", format!("wins, since {why}{hint}"));
                     continue;
                 }
                 if earlier.externally_managed != policy.externally_managed {

@@ -149,6 +149,7 @@ impl Cluster {
 
     pub fn asks_for_drain(&mut self, name: &str) {
         self.reports(name, SyncStatus::InProgress).report.need = Some(Need {
+            spared_resources: Vec::new(),
             token: "token".into(),
             scope: Disruption::SriovPods,
             reason: String::new(),

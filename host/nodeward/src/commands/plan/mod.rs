@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use nodeward_jobs::{PlanSection, Section};
+use nodeward_output as output;
 use nodeward_output::Output;
 
 use super::inputs::{Inputs, Sources};
@@ -70,6 +71,10 @@ pub async fn run(connection: &Connection, args: Args) -> Result<()> {
     // A policy that is held gives no answers, and says so with its hold's digest.
     refusals.retain(|why| !policy_holds.iter().any(|hold| why.contains(&hold.digest)));
 
+    let unread = inputs.unread().await;
+    if !unread.is_empty() {
+        report.0.push(Section::new("notRead", vec![output::problems("NOT READ", &unread)], unread));
+    }
     report.add_list("policyHolds", policy_holds, |hold| vec![policies::hold_text(hold)]);
     report.add_list("candidates", candidates, policies::text);
     args.output.print(&report, Report::text)?;

@@ -9,16 +9,23 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use gate::{Closed, Gate};
-use nodeward_api::{HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, SINGLETON};
+use nodeward_api::{
+    HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, Problem, SINGLETON,
+};
+use nodeward_jobs::Job;
 use nodeward_jobs::drain::objects::PoolObject;
 use nodeward_output as output;
 use nodeward_output::{Format, Output};
 use nodeward_runtime::{Client, Collection, list_all};
 use screen::Size;
+use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
+use super::inputs::published_flags;
 use super::liveness::Liveness;
+use super::unread;
 use crate::flags::{self, Connection};
+use crate::jobs::for_each_job;
 
 const WAIT_POLL: Duration = Duration::from_millis(500);
 const WATCH_POLL: Duration = Duration::from_secs(1);
@@ -45,6 +52,8 @@ pub struct Args {
     timeout: Duration,
     #[command(flatten)]
     output: Output,
+    #[arg(skip)]
+    unread: OnceCell<Vec<Problem>>,
 }
 
 /// Everything that `nodeward status` has read from the cluster.
@@ -53,6 +62,8 @@ struct Status {
     host: HostState,
     /// The name and status of each MaintenancePool. Pools are read only for text output.
     pools: Vec<(String, PoolStatus)>,
+    /// What the jobs leave unread. It is looked for only once, even with `--watch`.
+    unread: Vec<Problem>,
     /// The digests of the holds that have been approved.
     approvals: Vec<String>,
     /// The generation of HostStatus, which each approval raises.
@@ -115,10 +126,14 @@ fn print(status: &Status, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Prints the Lease's warning, except on a terminal, where the headline already shows it.
+/// Prints the Lease's warning, except on a terminal, where the headline already shows it. JSON and
+/// YAML have no place for what is not read, so that becomes warnings too.
 fn warn(status: &Status, args: &Args) {
     if let Some(warning) = status.warning.as_ref().filter(|_| !is_screen(args)) {
         output::warn(warning);
+    }
+    for it in status.unread.iter().filter(|_| args.output.format() != Format::Text) {
+        output::warn(&format!("{} {}: {}", it.kind, it.name, it.message));
     }
 }
 
@@ -194,6 +209,7 @@ async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(
         pools.extend(all.into_iter().flatten().map(|it| (it.stored.name, it.stored.status)));
     }
     let status = Status {
+        unread: args.unread.get_or_init(|| find_unread(client, connection, &host)).await.clone(),
         host,
         pools,
         approvals: spec.approvals.into_keys().collect(),
@@ -202,4 +218,13 @@ async fn read(client: &Client, connection: &Connection, args: &Args) -> Result<(
         warning: liveness.warning(),
     };
     Ok((status, liveness))
+}
+
+async fn find_unread(client: &Client, connection: &Connection, host: &HostState) -> Vec<Problem> {
+    let namespace = connection.namespace(host.controller.as_ref().map(|it| &*it.namespace));
+    let mut all = Vec::new();
+    for_each_job!(J => if let Some(flags) = J::summarize(host).and(published_flags::<J>(host)) {
+        all.extend(unread::find::<J>(Some(client), &[], &flags, namespace).await);
+    });
+    all
 }

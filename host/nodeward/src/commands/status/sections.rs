@@ -71,13 +71,14 @@ impl AttentionItem {
 }
 
 /// Builds the NEEDS ATTENTION section, or returns None if nothing needs attention.
-fn attention_items(Status { host, pools, .. }: &Status) -> Option<Section> {
+fn attention_items(Status { host, pools, unread, .. }: &Status) -> Option<Section> {
     let HostState { drain, policies, .. } = host;
     let (mut lists, mut unlisted) = (Vec::new(), 0);
     for_each_job!(J => if let Some(summary) = J::summarize(host) {
         lists.extend(summary.problems);
         unlisted += summary.unlisted;
     });
+    lists.push(unread);
     let holds = holds(host).map(|hold| AttentionItem {
         subject: format!("nodeward approve {}", hold.digest),
         reason: format!("held, {}", hold.reason),
