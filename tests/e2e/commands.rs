@@ -166,6 +166,8 @@ fn crds_prints_upstream_kinds_only_when_asked() {
     let nfd = ["nodefeatures", "nodefeaturegroups", "nodefeaturerules"];
     let upstream = names("crds -o json --compatible").split_off(own.len());
     assert_eq!(upstream[0], "clustercidrs.networking.x-k8s.io");
-    assert_eq!(upstream[1..4], nfd.map(|plural| format!("{plural}.nfd.k8s-sigs.io")));
-    assert_eq!(upstream[4..], ["sriovnetworknodepolicies.sriovnetwork.openshift.io"]);
+    assert_eq!(upstream[1], "network-attachment-definitions.k8s.cni.cncf.io");
+    assert_eq!(upstream[2..5], nfd.map(|plural| format!("{plural}.nfd.k8s-sigs.io")));
+    let sriov = ["sriovnetworks", "sriovnetworknodepolicies"];
+    assert_eq!(upstream[5..], sriov.map(|plural| format!("{plural}.sriovnetwork.openshift.io")));
 }
