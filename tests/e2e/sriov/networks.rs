@@ -117,7 +117,7 @@ fn plan_names_each_kind_and_field_that_is_not_read() {
         {"apiVersion": "sriovnetwork.openshift.io/v1", "kind": "SriovNetwork", "metadata": {"name": "theirs", "namespace": "operator"}, "spec": {"resourceName": "fast", "networkNamespace": "default"}},
         Value::from(node("a")),
     ]);
-    let plan = offline("plan -f - -o json", &objects.to_string()).json();
+    let plan = offline("plan -f - -o json", objects.to_string()).json();
     assert_eq!(plan["sriov"]["problems"][0]["reason"], "NoAgent");
     let messages =
         plan["notRead"].as_array().unwrap().iter().map(|it| it["message"].as_str().unwrap());
