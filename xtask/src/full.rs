@@ -5,8 +5,9 @@ use std::process::Command;
 use std::{env, fs, path};
 
 use anyhow::{Result, ensure};
+use nodeward_assets::program;
 
-use crate::{fetch, run};
+use crate::run;
 
 pub const FOR_TESTS: [&str; 6] = [
     "qemu-system-x86_64",
@@ -56,15 +57,15 @@ pub fn lint() -> Result<()> {
     for world in worlds {
         tool("jco", &format!("guest-types wit -q -n {world} -o {BINDINGS}/js"))?;
     }
-    tool("ruff", "check plugins tests/lab/download")?;
-    tool("ruff", "format --check plugins tests/lab/download")?;
+    tool("ruff", "check plugins tests/assets/download")?;
+    tool("ruff", "format --check plugins tests/assets/download")?;
     tool("mypy", "--config-file plugins/mypy.ini")?;
     tool("tsc", "-p plugins")?;
     // The tests run `go vet`, on the projects that they make from the templates.
-    let gofmt = Command::new(fetch(&["gofmt"])?.trim()).args(["-l", "plugins"]).output()?;
+    let gofmt = Command::new(program("gofmt")?).args(["-l", "plugins"]).output()?;
     let complaints = String::from_utf8([gofmt.stdout, gofmt.stderr].concat())?;
     ensure!(complaints.is_empty(), "gofmt would change:\n{complaints}");
-    run(Command::new(fetch(&["cargo-deny"])?.trim()).args([
+    run(Command::new(program("cargo-deny")?).args([
         "--locked",
         "--workspace",
         "check",

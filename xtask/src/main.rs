@@ -1,14 +1,15 @@
 //! The project's chores. This crate stays tiny, so that it is running within seconds of a clone.
 
-mod clippy;
 mod full;
+mod lint;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use nodeward_assets::program;
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
@@ -17,10 +18,9 @@ Usage: cargo xtask COMMAND
   test [ARGS]...    Run the tests that need only Rust; ARGS go to them, such as a name to filter by
   test --full       Run those that need a registry, Go, JavaScript, Python, QEMU or a release build too;
                     with --debug, that release is not optimised, and so is much quicker to make
-  test --clippy     Run clippy too, in the time that the tests leave idle
-  test --no-run     Only build the tests, and download the control plane
-  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too;
-                    --no-clippy leaves that to the tests
+  test --lint       Run the lints too, in the time that the tests leave idle
+  test --no-run     Only build the tests, and download the programs that they run
+  lint [--full]     Run rustfmt, and clippy with warnings denied; with --full, gofmt, ruff, mypy, tsc and cargo-deny too
   generate          Rewrite the CRDs, install.yaml and docs/reference from the code
   dist              Make the release archive, the chart and the image, in target/dist
   chaos [--seed S]  Run all the jobs under random faults; --steps N or --minutes N sets its length
@@ -35,12 +35,14 @@ Usage: cargo xtask COMMAND
 
 const FULL: &str = "--full";
 const DEBUG: &str = "--debug";
-const WITH_CLIPPY: &str = "--clippy";
-const NO_CLIPPY: &str = "--no-clippy";
+const LINT: &str = "--lint";
+const NO_RUN: &str = "--no-run";
 
 const CARGO_TEST: [&str; 3] = ["test", "--locked", "--workspace"];
-const CARGO_CLIPPY: [&str; 6] =
-    ["clippy", "--locked", "--workspace", "--all-targets", "--", "-Dwarnings"];
+
+/// The programs to download for the tests, and the further ones for `--full`.
+const PROGRAMS: [&str; 4] = ["etcd", "kube-apiserver", "kubectl", "helm"];
+const FULL_PROGRAMS: [&str; 3] = ["kubelet", "cosign", "go"];
 
 /// Samples from other projects, which most checkouts lack, and a part of the name of each test that reads them.
 const UPSTREAM_DATA: &str = "../shared/data";
@@ -55,13 +57,14 @@ fn main() -> Result<()> {
         Some(("demo", rest)) => lab_program("demo", "dev", rest),
         Some(("chaos", rest)) => lab_program("chaos", "dev", rest),
         Some(("bench", rest)) => lab_program("bench", "release", rest),
-        Some(("test", [flag])) if flag == "--no-run" => prepare_tests(),
         Some(("test", rest)) => test(rest),
-        Some(("generate", [])) => run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1")),
-        Some(("dist", [])) => dist("release"),
-        Some(("lint", flags)) if flags.iter().all(|it| it == FULL || it == NO_CLIPPY) => {
-            lint(flags)
+        Some(("generate", [])) => {
+            prepare_tests(false)?;
+            run(tests()?.arg("generated").env("NODEWARD_GENERATE", "1"))
         }
+        Some(("dist", [])) => dist("release"),
+        Some(("lint", [])) => lint::all(false),
+        Some(("lint", [flag])) if flag == FULL => lint::all(true),
         None | Some(("help" | "--help" | "-h", _)) => {
             println!("{USAGE}");
             Ok(())
@@ -72,17 +75,15 @@ fn main() -> Result<()> {
 
 fn test(args: &[String]) -> Result<()> {
     let has = |flag| args.iter().any(|arg| arg == flag);
+    if has(NO_RUN) {
+        return prepare_tests(has(FULL));
+    }
     let path = has(FULL).then(|| full::path_with(&full::FOR_TESTS)).transpose()?;
+    prepare_tests(has(FULL))?;
     let mut cargo = tests()?;
     if let Some(path) = path {
         let profile = if has(DEBUG) { "dev" } else { "release" };
-        // Neither keeps all the cores busy.
-        let (fetched, packed) = thread::scope(|scope| {
-            let fetched = scope.spawn(|| download(&["kubelet", "cosign", "go"]));
-            let packed = dist(profile);
-            (fetched.join().expect("it returns its errors"), packed)
-        });
-        fetched.and(packed)?;
+        dist(profile)?;
         cargo.env("PATH", path).env("NODEWARD_DIST_PROFILE", profile).arg("--include-ignored");
         if !Path::new(UPSTREAM_DATA).is_dir() {
             // `--include-ignored` has no exceptions, so a run without it reports these as ignored.
@@ -90,18 +91,23 @@ fn test(args: &[String]) -> Result<()> {
             cargo.args(["--skip", NEEDS_UPSTREAM_DATA]);
         }
     }
-    cargo.args(args.iter().filter(|arg| ![FULL, DEBUG, WITH_CLIPPY].contains(&arg.as_str())));
-    if has(WITH_CLIPPY) { clippy::beside(cargo) } else { run(&mut cargo) }
+    cargo.args(args.iter().filter(|arg| ![FULL, DEBUG, LINT].contains(&arg.as_str())));
+    if has(LINT) { lint::beside(cargo, has(FULL)) } else { run(&mut cargo) }
 }
 
-/// Builds the tests, and downloads the programs that they run.
-fn prepare_tests() -> Result<()> {
-    fetch(&["etcd", "kube-apiserver", "kubectl", "helm"]).map(drop)
+/// Builds the tests, and meanwhile downloads the programs that they run.
+fn prepare_tests(is_full: bool) -> Result<()> {
+    add_wasm_target()?;
+    eprintln!("==> Building. The first time, this takes several minutes.");
+    let mut programs = PROGRAMS.iter().chain(FULL_PROGRAMS.iter().filter(|_| is_full));
+    thread::scope(|scope| {
+        let downloads = scope.spawn(|| programs.try_for_each(|it| program(it).map(drop)));
+        run(cargo(&CARGO_TEST).arg(NO_RUN))?;
+        downloads.join().expect("it returns its errors")
+    })
 }
 
 fn tests() -> Result<Command> {
-    // Before the tests, which would swallow its progress.
-    prepare_tests()?;
     let mut cargo = cargo(&CARGO_TEST);
     cargo.args(["--no-fail-fast", "--"]);
     // Otherwise compiling the same policies in every process would take a third of the time.
@@ -114,25 +120,6 @@ fn tests() -> Result<Command> {
         );
     }
     Ok(cargo)
-}
-
-/// Has the lab download these programs, and returns their paths, one on each line.
-fn fetch(programs: &[&str]) -> Result<String> {
-    add_wasm_target()?;
-    eprintln!("==> Building. The first time, this takes several minutes.");
-    // This builds the lab's programs too. On their own they would get other features, and build twice.
-    run(cargo(&CARGO_TEST).arg("--no-run"))?;
-    download(programs)
-}
-
-/// Like [`fetch`], once the lab is built.
-fn download(programs: &[&str]) -> Result<String> {
-    let output = Command::new(built("dev", "fetch-assets")?)
-        .args(programs)
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "cannot fetch {}", programs.join(", "));
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 fn dist(profile: &str) -> Result<()> {
@@ -151,16 +138,6 @@ fn dist(profile: &str) -> Result<()> {
     run(&mut cargo(&["build", "--locked", profile_flag, "--workspace", "--bin=nodeward-dist"]))?;
     let mut pack = Command::new(built(profile, "nodeward-dist")?);
     run(pack.arg(built(profile, "nodeward")?).arg(target()?.join("dist")))
-}
-
-fn lint(flags: &[String]) -> Result<()> {
-    let has = |flag| flags.iter().any(|it| it == flag);
-    add_wasm_target()?;
-    run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    if has(FULL) {
-        full::lint()?;
-    }
-    if has(NO_CLIPPY) { Ok(()) } else { run(&mut cargo(&CARGO_CLIPPY)) }
 }
 
 /// Becomes one of the lab's programs, so that Ctrl-C reaches it alone.

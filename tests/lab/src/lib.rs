@@ -5,7 +5,6 @@
 
 mod admission;
 mod api;
-pub mod assets;
 pub mod chaos;
 pub mod chart;
 pub mod components;
@@ -45,6 +44,7 @@ pub use guest::Guest;
 pub use host::Host;
 pub use lab::{Lab, Ran};
 pub use node::{SimulatedNode, node};
+pub use nodeward_assets as assets;
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use proxy::{Fault, Injected, Proxy, RETRY_AFTER, Seen};

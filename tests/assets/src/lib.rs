@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 
 pub const KUBERNETES_VERSION: &str = "1.34.3";
 
+const DOWNLOADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/download");
+
 /// A conda-forge file for linux-64, its SHA-256, and the programs that we keep from it.
 const PACKAGES: [(&str, &str, &[&str]); 8] = [
     (
@@ -97,7 +99,7 @@ fn fetch(file: &str, sha256: &str, programs: &[&str], directory: &Path) -> Resul
     let (python, archive) = (python_with_rattler()?, scratch.path().join(file));
     let conda = |action| {
         let mut command = Command::new(&python);
-        command.arg(crate::checkout().join("tests/lab/download/conda.py")).arg(action);
+        command.arg(Path::new(DOWNLOADER).join("conda.py")).arg(action);
         command
     };
     run(conda("download").arg(file).arg(&archive))
@@ -133,7 +135,7 @@ fn python_with_rattler() -> Result<PathBuf> {
     }
     let mut pip = Command::new(&python);
     pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"]);
-    run(pip.arg(crate::checkout().join("tests/lab/download/requirements.txt")))?;
+    run(pip.arg(Path::new(DOWNLOADER).join("requirements.txt")))?;
     Ok(python)
 }
 
@@ -145,9 +147,8 @@ fn check_digest(file: &Path, pinned: &str) -> Result<()> {
     Ok(())
 }
 
-/// Its output goes to the error stream, since ours may be read as a list of paths.
 fn run(command: &mut Command) -> Result<()> {
-    let status = command.stdout(io::stderr()).status();
+    let status = command.status();
     let status = status.with_context(|| format!("running {command:?}"))?;
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(())
