@@ -1,5 +1,6 @@
 //! Fuzzes the host's parsers. No input may cause a panic, and parsers of the same text must agree.
 
+use nodeward_agent::DiscoveryConfig;
 use nodeward_jobs::cidr::objects::ClusterCidrObject;
 use nodeward_jobs::drain::adapters::medik8s::Medik8sObject;
 use nodeward_jobs::drain::adapters::nvidia::NvidiaObject;
@@ -10,12 +11,14 @@ use nodeward_jobs::drain::planner::{DisruptionBudget, Pod};
 use nodeward_jobs::labels::planner::{
     FeatureObject, LabelPlanner, Options, View, has_tracked_keys,
 };
+use nodeward_jobs::run::objects::RunObject;
 use nodeward_jobs::sriov::objects::{SriovPolicyObject, StateObject};
 use nodeward_lab::fuzz::fuzz;
+use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::Node;
 use nodeward_model::prefix::{PodCidr, Prefix};
 use nodeward_nodestate::VfRange;
-use nodeward_policies::{LastGood, PolicyObject, yaml};
+use nodeward_policies::{LastGood, PolicyObject, PublicKeys, yaml};
 use nodeward_runtime::source::Object;
 use serde_json::{Value, json};
 
@@ -114,6 +117,48 @@ fn policy_config_maps() {
 }
 
 #[test]
+fn label_selectors() {
+    fuzz(&["a=b,c!=d,!e,example.com/f", "a in (b, c),d notin (e),f>1,g<2"], 20_000, |text| {
+        if let Ok(selector) = LabelSelector::parse(text) {
+            let twice = LabelSelector::parse(&format!("{text},{text}")).ok();
+            assert!(twice.is_some() || selector.specificity() == 0);
+        }
+    });
+}
+
+#[test]
+fn public_keys() {
+    let key = "-----BEGIN PUBLIC KEY-----\n\
+        MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEn1m0SP86dHWsQMIcENtZcnkVpf70\n\
+        RHvQzhozJclJ3Xw//RFc31Eqfna41MgONoNfud+z9DbWTeV0NPWt7xt8Ug==\n-----END PUBLIC KEY-----\n";
+    PublicKeys::parse(key).unwrap();
+    fuzz(&[key, &key.repeat(2)], 5_000, |text| {
+        if let Ok(keys) = PublicKeys::parse(text) {
+            assert_eq!(PublicKeys::parse(&keys.to_pem().concat()).unwrap().to_pem(), keys.to_pem());
+        }
+    });
+}
+
+#[test]
+fn discovery_configurations() {
+    let sample = "
+core: {labelSources: [all, -usb], labelWhiteList: '^(cpu|pci).*', sleepInterval: 1m30s}
+sources:
+  pci: {deviceClassWhitelist: ['03', 0200], deviceLabelFields: [class, vendor]}
+  kernel: {configOpts: [NO_HZ]}
+  custom:
+    - name: a
+      labels: {a: '@kernel.version.major'}
+      labelsTemplate: '{{ range .pci.device }}b-{{ .vendor }}=true{{ end }}'
+      matchFeatures: [{feature: pci.device, matchExpressions: {vendor: {op: In, value: ['10de']}}}]";
+    let read = |text: &str| anyhow::Ok(DiscoveryConfig::new(files::settings(text)?)?);
+    read(sample).unwrap();
+    fuzz(&[sample], 1_000, |text| {
+        assert!(read(text).err().is_none_or(|error| !error.to_string().is_empty()));
+    });
+}
+
+#[test]
 fn snapshots() {
     let samples = [
         include_str!("../../../tests/compat/0.1.0/cidr.yaml"),
@@ -122,6 +167,10 @@ fn snapshots() {
         r#"[{"apiVersion": "maintenance.nvidia.com/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": "a"}, "spec": {"nodeName": "a",
             "requestorID": "b", "drainSpec": {"podSelector": "a in (b)", "podEvictionFilters": [{"byResourceNameRegex": "a.com/(b|c){2}"}]}}},
             {"kind": "MaintenancePause", "metadata": {"name": "a"}, "spec": {"pools": ["a"], "until": "2027-01-02T08:00:00Z"}}]"#,
+        r#"[{"kind": "MaintenanceRun", "metadata": {"name": "a"}, "spec": {"nodeSelector": {"matchLabels": {"a": "b"}}, "order": {"key": "zone"},
+            "reboot": "Always", "work": {"timeout": "10m", "template": {"spec": {"containers": [{"name": "a", "image": "b"}]}}}}},
+            {"kind": "MaintenancePool", "metadata": {"name": "a"}, "spec": {"maxParallel": "10%", "health": ["a"],
+            "repair": {"after": "5m", "steps": [{"run": "a"}], "haltAbove": "50%"}, "windows": [{"start": "02:00", "end": "03:00", "timeZone": "UTC"}]}}]"#,
         r#"{"kind": "List", "items": [{"kind": "SriovNetworkNodePolicy", "metadata": {"name": 7}, "spec":
             {"resourceName": "a", "nodeSelector": {"a": true}, "numVfs": 4, "nicSelector": {"pfNames": ["eth0#0-1"], "vendor": 8086}}}]}"#,
     ];
@@ -136,6 +185,7 @@ fn snapshots() {
                     RequestObject::decode(json),
                     DisruptionBudget::decoder()(json),
                 );
+                _ = RunObject::decode(json);
                 _ = (NvidiaObject::decoder()(json), Medik8sObject::decoder()(json));
                 _ = (SriovStateObject::decoder()(json), PauseObject::decoder()(json));
                 _ = (

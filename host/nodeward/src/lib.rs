@@ -27,6 +27,10 @@ use nodeward_jobs::flags::FlagError;
 use nodeward_output as output;
 use nodeward_sandbox::compiler;
 
+/// Each thread gets the stack that the main one has, since YAML at its deepest can take more than the
+/// default. Only the part that is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
 /// A WebAssembly plugin host for Kubernetes node policies. Plugins propose; the host checks and
 /// writes.
 #[derive(Parser)]
@@ -116,8 +120,8 @@ fn run(Cli { connection, command }: Cli) -> Result<ExitCode> {
     heap::configure();
     // One worker is enough, because the async tasks mostly do I/O. More threads cost more in
     // wake-ups than they save.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).thread_stack_size(STACK_BYTES).enable_all().build()?;
     #[cfg(target_env = "gnu")]
     runtime.spawn(heap::keep_trimmed());
     let result = runtime.block_on(async {

@@ -7,7 +7,7 @@ use wasmtime::{Config, Engine};
 
 use crate::error::describe;
 
-/// The limit on a guest's stack. It is well below the 2 MiB of the threads that make calls, past
+/// The limit on a guest's stack. It is well below that of the threads that make calls, past
 /// which the process would abort.
 pub(crate) const STACK_BYTES: usize = 512 << 10;
 

@@ -169,3 +169,18 @@ fn a_block_of_more_than_sixteen_times_the_ranges_own_needs_a_flag() {
     assert!(!refused.contains("would get"), "{refused}");
     assert_says(explain(19, "--max-cidr-block-multiple=32"), &["would get 10.0.0.0/19"]);
 }
+
+#[test]
+fn settings_that_are_nested_up_to_the_limit_or_past_it_are_refused_and_the_controller_runs_on() {
+    scenario(async |lab| {
+        let _controller = enforcing(lab, FLAGS).await;
+        swap(lab, giving(25), "Running").await;
+        for (depth, why) in [(63, "unknown field"), (100, "nesting")] {
+            let settings = format!("{}1{}", "{a: ".repeat(depth), "}".repeat(depth));
+            let data = json!({"source": "builtin:ranges", "settings.yaml": settings});
+            lab.api.apply(policy(data, None)).await;
+            stands(lab, "mine", why, |it| it["error"].to_string().contains(why)).await;
+        }
+        assert_eq!(next_length(lab).await, 25);
+    });
+}

@@ -1,6 +1,7 @@
 //! Feeds a parser its own samples, damaged at random. `NODEWARD_SEED` and `NODEWARD_CASES` explore further.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
 
 use fastrand::Rng;
 
@@ -45,7 +46,15 @@ const TOKENS: [&str; 36] = [
 ];
 
 /// Fails with the input, if `check` panics for any.
-pub fn fuzz(samples: &[&str], usual_cases: u64, mut check: impl FnMut(&str)) {
+pub fn fuzz(samples: &[&str], usual_cases: u64, check: impl FnMut(&str) + Send) {
+    // The program's threads have this much stack, and a test's has less.
+    let thread = thread::Builder::new().stack_size(8 << 20);
+    thread::scope(|scope| {
+        thread.spawn_scoped(scope, || try_inputs(samples, usual_cases, check)).expect("it starts");
+    });
+}
+
+fn try_inputs(samples: &[&str], usual_cases: u64, mut check: impl FnMut(&str)) {
     let given = |name| std::env::var(name).ok().map(|it| it.parse().expect("it is a number"));
     let mut random = Rng::with_seed(given("NODEWARD_SEED").unwrap_or(0));
     samples.iter().for_each(|sample| check(sample));

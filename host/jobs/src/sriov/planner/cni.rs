@@ -68,3 +68,20 @@ pub fn means_the_same(text: &str, config: &Value) -> bool {
     };
     serde_json::from_str(text).is_ok_and(|found| plain(found) == plain(config.clone()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_of_the_fields_that_hold_json_keeps_the_plugin_first() {
+        let samples = [r#"{"type": "host-local", "subnet": "10.0.0.0/24"}"#, r#"{"a": true}, {}"#];
+        nodeward_lab::fuzz::fuzz(&samples, 5_000, |text| {
+            for field in ["ipam", "capabilities", "metaPlugins"] {
+                let Ok(config) = cni_config("a", &json!({field: text})) else { continue };
+                assert_eq!(config.pointer("/plugins/0").unwrap_or(&config)["type"], "sriov");
+                assert!(means_the_same(&config.to_string(), &config));
+            }
+        });
+    }
+}

@@ -110,3 +110,20 @@ fn text(Migration { found, no_counterpart, steps, .. }: &Migration, values: Stri
         ),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_leaves_every_line_a_comment_but_those_of_the_values() {
+        let sample = include_str!("../../../../../tests/e2e/deploy/old-controllers.yaml");
+        nodeward_lab::fuzz::fuzz(&Vec::from_iter(sample.split("\n---\n")), 2_000, |input| {
+            let objects = nodeward_policies::yaml::documents(input, 1 << 20).unwrap_or_default();
+            if let Ok(migration) = plan(&objects, "nodeward-system") {
+                let printed = text(&migration, String::new()).join("\n");
+                assert!(printed.lines().all(|line| line.is_empty() || line.starts_with('#')));
+            }
+        });
+    }
+}
