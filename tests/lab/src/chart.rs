@@ -35,7 +35,9 @@ pub fn objects(values: &Value) -> Vec<Value> {
 
 /// No job, and an agent with all that it can do.
 pub(crate) fn least_values() -> Value {
-    let jobs = json!({"cidr": "disabled", "labels": "disabled", "drain": "disabled", "sriov": "disabled", "run": "disabled"});
+    let roles = include_str!("../../../deploy/chart/files/jobs.yaml");
+    let roles: BTreeMap<String, Value> = serde_saphyr::from_str(roles).expect("it is YAML");
+    let jobs = Value::from_iter(roles.into_keys().map(|job| (job, "disabled")));
     json!({"jobs": jobs, "agent": {"enabled": true, "discovery": true}, "sandbox": {"allowReads": []}})
 }
 
@@ -56,6 +58,10 @@ pub(crate) fn allow_for(values: &mut Value, flags: &str) {
         }
     }
     for tool in flag("--serve").iter().flat_map(|list| list.split(',')) {
+        // The chart refuses this pair, so a test that wants it must grant the role itself.
+        if tool == "sriov-operator" && values["jobs"]["sriov"] == "enforce" {
+            continue;
+        }
         let served = values["drain"]["serve"].as_array().into_iter().flatten();
         let others = served.filter_map(Value::as_str).filter(|it| *it != tool);
         values["drain"]["serve"] = others.chain([tool]).collect();

@@ -117,6 +117,18 @@ impl ControlPlane {
         self.run("kube-controller-manager", &["--controllers=garbagecollector,namespace"])
     }
 
+    /// Copies the log of every process that has run here, even of one that has been replaced.
+    pub(crate) fn copy_logs(&self, to: &Path) -> Result<()> {
+        fs::create_dir_all(to)?;
+        for entry in self.directory().read_dir()?.chain(self.servers.directory().read_dir()?) {
+            let entry = entry?;
+            if entry.path().extension().is_some_and(|it| it == "log") {
+                fs::copy(entry.path(), to.join(entry.file_name()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Removed with the control plane.
     pub fn directory(&self) -> &Path {
         self.directory.path()

@@ -91,6 +91,10 @@ impl Servers {
         self.processes.lock().unwrap().iter().map(|(_, server)| server.log()).collect()
     }
 
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
     pub fn certificate(&self) -> Result<Vec<u8>> {
         Ok(fs::read(self.directory.path().join("server.crt"))?)
     }

@@ -45,15 +45,21 @@ impl SriovDaemon {
 
     /// Starts with an external drainer, and waits until that has set its annotations.
     pub async fn start(api: &Api, node: &str) -> Self {
-        api.create(Self::state(
-            node,
-            json!({"sriovnetwork.openshift.io/use-external-drainer": "true"}),
-        ))
-        .await;
-        let daemon =
-            Self { api: api.clone(), node: node.into(), path: format!("{OPERATOR_STATES}/{node}") };
+        let daemon = Self::create(api, node).await;
         daemon.sees("Idle").await;
         daemon
+    }
+
+    pub(crate) async fn create(api: &Api, node: &str) -> Self {
+        let external = json!({"sriovnetwork.openshift.io/use-external-drainer": "true"});
+        api.create(Self::state(node, external)).await;
+        Self { api: api.clone(), node: node.into(), path: format!("{OPERATOR_STATES}/{node}") }
+    }
+
+    /// Whether it asks for nothing, and its drainer agrees.
+    pub(crate) async fn is_idle(&self) -> bool {
+        let annotations = self.api.get(&self.path).await["metadata"]["annotations"].take();
+        annotations[CURRENT] == "Idle" && annotations[DESIRED] == "Idle"
     }
 
     pub async fn current(&self) -> Value {
@@ -82,8 +88,13 @@ impl SriovDaemon {
     }
 
     pub async fn finishes(&self) {
+        self.withdraws().await;
+        self.sees("Idle").await;
+    }
+
+    /// Says that its change is done.
+    pub(crate) async fn withdraws(&self) {
         self.asks("Idle").await;
         self.api.patch(&self.path, json!({"status": {"syncStatus": "Succeeded"}})).await;
-        self.sees("Idle").await;
     }
 }

@@ -21,7 +21,7 @@ pub struct Workloads {
     api: Api,
     /// The nodes whose kubelets do nothing.
     down: Arc<Mutex<HashSet<String>>>,
-    _programs: [Process; 2],
+    programs: [Process; 2],
     _kubelet: JoinSet<()>,
 }
 
@@ -58,7 +58,11 @@ impl Workloads {
         });
         let account = "/api/v1/namespaces/default/serviceaccounts/default";
         until("pods can be made", async || !api.get(account).await.is_null()).await;
-        Ok(Self { api, down, _programs: programs, _kubelet: kubelet })
+        Ok(Self { api, down, programs, _kubelet: kubelet })
+    }
+
+    pub(crate) fn has_died(&mut self) -> bool {
+        self.programs.iter_mut().any(|program| program.exit_status().is_some())
     }
 
     /// A node that is down finishes no pod's deletion.

@@ -17,7 +17,7 @@ impl World<'_> {
         let (name, is_good) = (worker(number), random.u8(..3) > 0);
         let good = if is_good { "a good" } else { "a bad" };
         self.version += 1;
-        match random.u8(..16) {
+        match random.u8(..20) {
             0..=5 if !self.workers.contains(&number) => {
                 self.add_worker(number).await;
                 format!("{name} joins")
@@ -68,6 +68,7 @@ impl World<'_> {
                 self.set_broken(&name, true).await;
                 format!("{name} becomes unfit, if it is there")
             }
+            15..=18 => self.ask_as_a_tool(random).await,
             _ => {
                 let host = &self.hosts[random.usize(..self.hosts.len())];
                 host.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));

@@ -122,7 +122,7 @@ impl World<'_> {
         {
             return Some("live: a drain has not ended".into());
         }
-        if let Some(left) = self.work_left().await {
+        if let Some(left) = self.work_left().await.or(self.tools_left().await) {
             return Some(left);
         }
         let conditions = api.get(STATUS).await["status"]["conditions"].take();

@@ -89,7 +89,7 @@ impl World<'_> {
                 (Kind::Pause(replica), format!("replica {replica} is paused"))
             }
             30..=33 => {
-                self.assert_no_replica_has_exited();
+                self.assert_nothing_has_exited();
                 self.replicas[1].1.kill_in_place();
                 self.replicas[1].1 = self.controller(&self.replicas[1].0).await;
                 return "replica 1 is killed".into();
@@ -101,6 +101,7 @@ impl World<'_> {
             }
             _ => {
                 let is_etcd = random.bool();
+                self.assert_nothing_has_exited();
                 self.lab.plane.restart(is_etcd).await;
                 return format!("{} is killed", if is_etcd { "etcd" } else { "the API server" });
             }

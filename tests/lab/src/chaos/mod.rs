@@ -8,6 +8,7 @@ mod ending;
 mod faults;
 mod history;
 mod mishaps;
+mod tools;
 mod work;
 mod world;
 

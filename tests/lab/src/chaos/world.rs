@@ -1,7 +1,6 @@
 //! The cluster that chaos is let loose on.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,9 +17,10 @@ use crate::manifests::{
 };
 use crate::paths::REQUESTS;
 use crate::watcher::{CNI, OTHER_POOL, PROTECTED, USED_LABEL, WORKER, WORKER_RANGE};
-use crate::{Controller, Host, Lab, Proxy, RunPods, Workloads, features, node};
+use crate::{Controller, Host, Lab, Proxy, RunPods, SriovDaemon, Workloads, features, node};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/19 --cidr-policy=mine \
+    --serve=nvidia,medik8s,sriov-operator \
     --leader-elect-retry-period=300ms --leader-elect-renew-deadline=3s --leader-elect-lease-duration=4s";
 
 pub const WORKERS: usize = 12;
@@ -37,6 +37,9 @@ pub const KEPT: [&str; 2] = ["feature.node.kubernetes.io/seen", "example.com/ver
 const FOREIGN: &str = "example.com/foreign";
 
 const SRIOV_HOSTS: [&str; 3] = ["nic-0", "nic-1", "nic-2"];
+
+/// The node on which the SR-IOV operator's daemon runs.
+pub const OPERATED: &str = "operated";
 
 /// These nodes are asked for throughout, and each has a pod that must never be evicted.
 pub const GUARDED: [(&str, Guard); 3] =
@@ -56,6 +59,7 @@ pub enum Guard {
 pub struct World<'a> {
     pub lab: &'a Lab,
     pub workloads: Workloads,
+    pub daemon: SriovDaemon,
     pub run_pods: RunPods,
     /// How many of those have been looked after.
     pub pods_tended: usize,
@@ -97,9 +101,11 @@ impl<'a> World<'a> {
         });
 
         let workloads = Workloads::start(&lab.plane).await?;
+        lab.api.join(node(OPERATED)).await;
         let mut world = Self {
             lab,
             workloads,
+            daemon: SriovDaemon::create(&lab.api, OPERATED).await,
             run_pods: RunPods::start(lab).await,
             pods_tended: 0,
             replicas: Vec::new(),
@@ -139,6 +145,7 @@ impl<'a> World<'a> {
         }
         world.add_what_must_not_be_lost().await;
         world.add_repairs().await;
+        world.allow_serving_the_operator().await;
         world.put_inputs_right().await;
         for _ in 0..2 {
             let proxy = lab.another_proxy().await;
@@ -202,7 +209,8 @@ impl<'a> World<'a> {
 
     /// The name of every node that can ever exist.
     pub fn all_node_names() -> impl Iterator<Item = String> {
-        let others = SRIOV_HOSTS.into_iter().chain(GUARDED.map(|(node, _)| node)).chain(["theirs"]);
+        let others = SRIOV_HOSTS.into_iter().chain(GUARDED.map(|(node, _)| node));
+        let others = others.chain(["theirs", OPERATED]);
         (0..WORKERS).map(worker).chain(others.map(String::from))
     }
 
@@ -238,6 +246,7 @@ impl<'a> World<'a> {
         self.age_faults().await;
         self.approve_holds().await;
         self.tend_work().await;
+        self.tend_tools().await;
         for (index, name) in SRIOV_HOSTS.into_iter().enumerate() {
             if self.hosts[index].kernel.with(|it| it.is_rebooting) {
                 self.hosts[index].goes_down().await;
@@ -253,14 +262,16 @@ impl<'a> World<'a> {
                 self.lab.api.delete(&format!("{REQUESTS}/{name}")).await;
             }
         }
-        self.assert_no_replica_has_exited();
+        self.assert_nothing_has_exited();
         assert_eq!(self.lab.violations_so_far(), [""; 0]);
     }
 
-    pub fn assert_no_replica_has_exited(&mut self) {
+    pub fn assert_nothing_has_exited(&mut self) {
         for (replica, (_, controller)) in self.replicas.iter_mut().enumerate() {
             assert_eq!(controller.exit_status(), None, "contained: replica {replica} has exited");
         }
+        assert!(!self.lab.plane.servers.has_died(), "etcd or the API server has exited");
+        assert!(!self.workloads.has_died(), "the controller manager or the scheduler has exited");
     }
 
     pub fn sample(&self, after: Duration) -> Result<Sample> {
@@ -274,20 +285,14 @@ impl<'a> World<'a> {
     }
 }
 
-/// A failed run leaves each replica's whole log behind, since the lab's own folder goes with it.
+/// A failed run leaves the log of every process behind, since the lab's own folders go with it.
 impl Drop for World<'_> {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            return;
-        }
-        let folder = crate::checkout().join("target/chaos");
-        for (replica, (_, controller)) in self.replicas.iter().enumerate() {
-            let path = folder.join(format!("seed-{}-replica-{replica}.log", self.history.seed));
-            match fs::create_dir_all(&folder).and_then(|()| fs::write(&path, controller.log())) {
-                Ok(()) => {
-                    eprintln!("--- the log of replica {replica} is kept in {}", path.display())
-                }
-                Err(error) => eprintln!("--- cannot write {}: {error}", path.display()),
+        if std::thread::panicking() {
+            let folder = crate::checkout().join(format!("target/chaos/seed-{}", self.history.seed));
+            match self.lab.plane.copy_logs(&folder) {
+                Ok(()) => eprintln!("--- the logs are kept in {}", folder.display()),
+                Err(error) => eprintln!("--- cannot write to {}: {error}", folder.display()),
             }
         }
     }

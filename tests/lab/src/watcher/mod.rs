@@ -20,6 +20,7 @@ use crate::{Api, paths, until};
 pub(crate) use audit::Audit;
 pub(crate) use fit::{CNI, OTHER_POOL};
 pub(crate) use meant::{Loss, PROTECTED, USED_LABEL, WORKER, WORKER_RANGE};
+pub(crate) use turns::node_of;
 
 pub(crate) struct Watcher {
     api: Api,
@@ -78,9 +79,8 @@ impl Watcher {
         self.history.lock().unwrap().audit = Some(Audit::new(budget));
         self.follow(paths::STATES, History::node_state).await;
         self.follow_pods().await;
-        for path in [paths::POOLS, paths::REQUESTS] {
-            self.follow(path, |_, _, _| {}).await;
-        }
+        self.follow(paths::POOLS, |_, _, _| {}).await;
+        self.follow_turns().await;
     }
 
     pub async fn follow_turns(&self) {

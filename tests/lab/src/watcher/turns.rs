@@ -26,7 +26,7 @@ struct Turn {
 }
 
 /// Returns the node that the object has to itself, if it has one.
-fn node_of(object: &Value) -> Option<String> {
+pub(crate) fn node_of(object: &Value) -> Option<String> {
     let (meta, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
     let is_any_of = |value: &Value, all: &[&str]| all.iter().any(|it| value == it);
     let is_live = meta["deletionTimestamp"].is_null();
