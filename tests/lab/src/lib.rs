@@ -16,6 +16,7 @@ pub mod fuzz;
 pub mod generated;
 mod guest;
 mod host;
+pub mod host_tree;
 pub mod kernel;
 mod lab;
 pub mod manifests;

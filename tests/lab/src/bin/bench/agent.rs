@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nodeward_lab::kernel::Kernel;
 use nodeward_lab::manifests::sriov_policy;
-use nodeward_lab::{Host, Lab, Process, User, node, paths, until};
+use nodeward_lab::{Host, Lab, Process, User, host_tree, node, paths, until};
 use serde_json::json;
 
 use crate::costs::{CRD_WARM_UP, cluster, median};
@@ -27,9 +27,10 @@ pub async fn run(nodeward: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The real binary reads this machine. No controller gives it a spec, so it changes nothing.
+/// The real binary, on a small tree of files that stands for a host.
 async fn idle(lab: &Lab, nodeward: &Path) -> Result<()> {
     lab.api.create(node("real")).await;
+    let root = host_tree::lay_out(lab);
     let mut command = Command::new(nodeward);
     command.args([
         "agent",
@@ -37,6 +38,7 @@ async fn idle(lab: &Lab, nodeward: &Path) -> Result<()> {
         "--discovery",
         "--resync-period=1s",
         "--listen=127.0.0.1:0",
+        &format!("--host-root={}", root.display()),
         "--kubeconfig",
     ]);
     let agent = Process::start(

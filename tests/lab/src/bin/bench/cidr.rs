@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use nodeward_lab::{ControlPlane, Process, Ran, User, assets, node, paths, pod_cidrs};
+use nodeward_lab::{ControlPlane, Process, User, assets, node, paths, pod_cidrs};
 
-use crate::costs::{self, CRD_WARM_UP, Cost};
+use crate::costs::{self, CRD_WARM_UP, Cost, install_crds, one_more_node};
 
 const RANGE: &str = "--cluster-cidr=10.128.0.0/9";
 
@@ -27,16 +27,28 @@ pub async fn run(nodeward: &Path, nodes: u32, rounds: u32) -> Result<()> {
     let medians = costs::compare(&title, &names, rounds, run).await?;
     costs::print_ratios("kube-controller-manager", medians[0], medians[1]);
 
-    let (_, plane) = measure(Contender::Nodeward, nodeward, nodes).await?;
-    let mut command = Contender::Nodeward.command(nodeward, &plane.kubeconfig(User::Admin))?;
-    // The last was killed, and its Lease has yet to expire.
-    plane.api.delete(&paths::LEASE.replace("nodeward-system", "kube-system")).await;
-    let _controller = Process::start(&mut command, &plane.directory().join("again.log"))?;
+    let (_, plane) = measure(Contender::Floor, nodeward, nodes).await?;
+    let kubeconfig = plane.kubeconfig(User::Admin);
+    let mut floor = Command::new(std::env::current_exe()?);
+    floor.arg("join-floor").arg(&kubeconfig);
+    let floor = time_joins(&plane, floor).await?;
+    let ours = time_joins(&plane, Contender::Nodeward.command(nodeward, &kubeconfig)?).await?;
     println!(
-        "One more node has its CIDR in {:.1} ms.",
-        costs::one_more_node(&plane.api).await? * 1e3
+        "One more node has its CIDR in {:.1} ms, which is {:.2} times the floor's {:.1} ms.",
+        ours * 1e3,
+        ours / floor,
+        floor * 1e3
     );
     Ok(())
+}
+
+/// Returns the median time of a join, and leaves the cluster with the nodes that it had.
+async fn time_joins(plane: &ControlPlane, mut command: Command) -> Result<f64> {
+    let program = Process::start(&mut command, &plane.directory().join("joins.log"))?;
+    let delay = one_more_node(&plane.api).await?;
+    drop(program);
+    plane.api.delete(&format!("{}?labelSelector={}", paths::NODES, costs::JOINER)).await;
+    Ok(delay)
 }
 
 /// Every run has a new control plane, so that none inherits another's history.
@@ -47,7 +59,7 @@ async fn measure(
 ) -> Result<(Cost, ControlPlane)> {
     let plane = ControlPlane::start().await?;
     let mut command = contender.command(nodeward, &plane.kubeconfig(User::Admin))?;
-    plane.api.apply_yaml(&Ran::new(Command::new(nodeward).arg("crds"), b"").ok()).await;
+    install_crds(&plane, nodeward).await;
     let warm_up = tokio::time::sleep(CRD_WARM_UP);
     plane.api.create_all((0..nodes).map(|n| node(format!("node-{n:05}")))).await;
     warm_up.await;
@@ -81,15 +93,7 @@ impl Contender {
         let (program, args): (_, &[&str]) = match self {
             Self::Nodeward => (
                 nodeward.into(),
-                &[
-                    "controller",
-                    "--enforce=cidr",
-                    "--disable=labels,drain,sriov,run",
-                    RANGE,
-                    "--namespace=kube-system",
-                    "--listen=127.0.0.1:0",
-                    "--kubeconfig",
-                ],
+                &["controller", "--enforce=all", RANGE, "--listen=127.0.0.1:0", "--kubeconfig"],
             ),
             Self::ControllerManager => (
                 assets::program("kube-controller-manager")?,

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use comfy_table::{Table, presets};
-use nodeward_lab::{Api, ControlPlane, Lab, Process, node, paths, pod_cidrs};
-use serde_json::Value;
+use nodeward_lab::{Api, ControlPlane, Lab, Process, Ran, chart, node, paths, pod_cidrs};
+use serde_json::{Value, json};
 
 pub const DEADLINE: Duration = Duration::from_secs(1200);
 
@@ -27,6 +27,15 @@ pub async fn cluster(nodeward: &Path) -> Result<Lab> {
     lab.install_crds().await;
     tokio::time::sleep(CRD_WARM_UP).await;
     Ok(lab)
+}
+
+/// Installs what every job reads, for a program that runs as the administrator.
+pub async fn install_crds(plane: &ControlPlane, nodeward: &Path) {
+    for args in [&["crds"][..], &["crds", "--compatible"]] {
+        plane.api.apply_yaml(&Ran::new(Command::new(nodeward).args(args), b"").ok()).await;
+    }
+    let metadata = json!({"name": chart::NAMESPACE});
+    plane.api.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await;
 }
 
 /// The seconds from beginning `cause` until `is_done` has seen enough changes to Nodes.
@@ -48,8 +57,9 @@ pub async fn timed(
     tokio::join!(cause, effect).1
 }
 
-/// How many nodes join in [`one_more_node`].
+/// How many nodes join in [`one_more_node`], and a label that they have.
 pub const JOINERS: usize = 50;
+pub const JOINER: &str = "example.com/joiner";
 
 /// The median time from asking for a Node to seeing its CIDR. One watch serves for all, or each would wait for a new connection.
 pub async fn one_more_node(api: &Api) -> Result<f64> {
@@ -59,7 +69,7 @@ pub async fn one_more_node(api: &Api) -> Result<f64> {
             // Each finds the controller idle.
             tokio::time::sleep(Duration::from_millis(500)).await;
             asked.borrow_mut().insert(Value::from(&*name), Instant::now());
-            api.create(node(name)).await;
+            api.create(node(name).label(JOINER, "")).await;
         }
     };
     let all = timed(api, join, |node| {
@@ -136,8 +146,10 @@ pub async fn compare(
 }
 
 pub fn print_ratios(peer: &str, ours: Cost, theirs: Cost) {
-    let [time, memory] = [0, 1].map(|figure| ours[figure] / theirs[figure]);
-    println!("nodeward takes {time:.2} of {peer}'s time, and {memory:.2} of its memory.");
+    let [time, memory, cpu] = [0, 1, 2].map(|figure| ours[figure] / theirs[figure]);
+    println!(
+        "nodeward takes {time:.2} of {peer}'s time, {memory:.2} of its memory and {cpu:.2} of its CPU."
+    );
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

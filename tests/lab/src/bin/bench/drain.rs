@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::costs::{cluster, median};
 
-const FLAGS: &str = "--enforce=drain --disable=cidr,labels --leader-elect=false";
+const FLAGS: &str = "--enforce=all --leader-elect=false";
 const ROLLED: usize = 50;
 
 /// Every tenth node has a pod that its budget will not let go.

@@ -3,13 +3,14 @@
 //! It has nodeward's own HTTP client, so that no ratio is owed to a better one.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::Patch;
-use nodeward_lab::ControlPlane;
+use nodeward_lab::{Api, ControlPlane, paths, pod_cidrs};
 use nodeward_runtime::{Client, Collection, list_all};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -43,6 +44,26 @@ pub async fn assign_cidrs(kubeconfig: &Path) -> Result<()> {
         json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}})
     })
     .await
+}
+
+/// Watches the nodes, and patches each new one.
+pub async fn serve_joins(kubeconfig: &Path) -> Result<()> {
+    let config = ControlPlane::client_config(kubeconfig).await?;
+    let (api, client) = (Api::new(config.clone().try_into()?), Client::new(config)?);
+    let mut served = 0;
+    let each = |node: Value, _| {
+        if pod_cidrs(&node).is_empty() {
+            served += 1;
+            let (client, cidr) = (client.clone(), format!("10.255.{served}.0/24"));
+            tokio::spawn(async move {
+                let name = node["metadata"]["name"].as_str().unwrap_or_default();
+                let patch = json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}});
+                client.patch(&nodes(), name, Patch::Merge(patch)).await
+            });
+        }
+        ControlFlow::Continue(())
+    };
+    api.watch(paths::NODES, api.version(paths::NODES).await, each).await
 }
 
 /// Lists the features, and gives each node the labels that its own asks for. It runs no rule.

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use nodeward_lab::{ControlPlane, FLEET_RULES, Ran, User, machine, node, paths};
-use serde_json::{Value, json};
+use nodeward_lab::chart::NAMESPACE;
+use nodeward_lab::{ControlPlane, FLEET_RULES, User, machine, node, paths};
+use serde_json::Value;
 
-use crate::costs::{self, CRD_WARM_UP};
+use crate::costs::{self, CRD_WARM_UP, install_crds};
 
-const NAMESPACE: &str = "nodeward-system";
 const FLOOR: &str = "the floor";
 
 /// Every program gives every node this label, in the same patch as the rest.
@@ -34,14 +34,7 @@ pub async fn run(
         Value::from(machine(&name(0), 0)).to_string().len() / 1000
     );
     let plane = ControlPlane::start().await?;
-    plane
-        .api
-        .apply_yaml(&Ran::new(Command::new(nodeward).args(["crds", "--compatible"]), b"").ok())
-        .await;
-    plane
-        .api
-        .create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}))
-        .await;
+    install_crds(&plane, nodeward).await;
     tokio::time::sleep(CRD_WARM_UP).await;
     plane.api.apply_yaml(FLEET_RULES).await;
     plane.api.create_all((0..nodes).map(|n| machine(&name(n), n))).await;
@@ -94,8 +87,8 @@ fn commands(
     };
     let ours = [
         "controller",
-        "--enforce=labels",
-        "--disable=cidr,drain,sriov,run",
+        "--enforce=all",
+        "--cluster-cidr=10.128.0.0/9",
         "--leader-elect=false",
         "--listen=127.0.0.1:0",
         "--kubeconfig",
@@ -117,7 +110,13 @@ async fn reset(plane: &ControlPlane, nodes: u32) {
     plane.api.delete(paths::NODES).await;
     // A kubelet sets this one, and nfd-master cannot patch a Node that has no annotation at all.
     let annotation = "volumes.kubernetes.io/controller-managed-attach-detach";
-    plane.api.create_all((0..nodes).map(|n| node(name(n)).annotation(annotation, "true"))).await;
+    let each = |n| {
+        // Each has its CIDR, so that labels are the only work.
+        let mut node = Value::from(node(name(n)).annotation(annotation, "true"));
+        node["spec"]["podCIDR"] = format!("10.{}.{}.0/24", 128 + n / 256, n % 256).into();
+        node
+    };
+    plane.api.create_all((0..nodes).map(each)).await;
 }
 
 async fn outcome(plane: &ControlPlane) -> Outcome {

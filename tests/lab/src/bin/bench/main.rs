@@ -49,7 +49,7 @@ enum Benchmark {
     /// All jobs and two replicas: a cold start, rest, rule edits, joins and a failover
     Fleet {
         /// It runs with a tenth as many too
-        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=6000))]
+        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=15_000))]
         nodes: u32,
         /// In each NodeFeature. With the default, the API server needs about 15 GB
         #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(..=10_000))]
@@ -86,6 +86,8 @@ enum Benchmark {
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
     #[command(hide = true)]
+    JoinFloor { kubeconfig: PathBuf },
+    #[command(hide = true)]
     LabelsFloor { kubeconfig: PathBuf },
 }
 
@@ -119,6 +121,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
+        Benchmark::JoinFloor { kubeconfig } => floor::serve_joins(&kubeconfig).await,
         Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,
     }
 }
