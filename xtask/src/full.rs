@@ -48,8 +48,9 @@ pub fn lint() -> Result<()> {
     let path = path_with(&FOR_LINTS)?;
     let tool = |name, args: &str| run(Command::new(name).env("PATH", &path).args(args.split(' ')));
     let _ = fs::remove_dir_all(BINDINGS);
-    let worlds = ["cidr-policy", "labels-policy", "drain-order-policy", "node-health-policy"];
-    let all = worlds.map(|world| format!("-w {world}")).join(" ");
+    let wit = fs::read_to_string("wit/policy.wit")?;
+    let worlds = wit.lines().filter_map(|line| line.strip_prefix("world ")?.strip_suffix(" {"));
+    let all = Vec::from_iter(worlds.clone().map(|world| format!("-w {world}"))).join(" ");
     tool(
         "componentize-py",
         &format!("-q -d wit {all} --world-module nodeward bindings {BINDINGS}/python"),

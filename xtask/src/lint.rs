@@ -1,7 +1,8 @@
 //! Runs the lints, alone or in the time that the tests leave idle.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -26,12 +27,18 @@ pub fn beside(mut tests: Command, is_full: bool) -> Result<()> {
     let mut tests = tests.stdout(Stdio::piped()).spawn().context("cannot run the tests")?;
     let mut output = BufReader::new(tests.stdout.take().context("the tests have no output")?);
     output.fill_buf()?;
-    let lints = thread::spawn(move || lints.output());
+    let began = Instant::now();
+    let lints = thread::spawn(move || lints.output().map(|output| (output, began.elapsed())));
     io::copy(&mut output, &mut io::stdout())?;
-    let (tested, linted) = (tests.wait()?, lints.join().expect("it returns its errors")?);
-    let complaints = [linted.stdout, linted.stderr].concat();
-    ensure!(linted.status.success(), "a lint failed:\n{}", String::from_utf8_lossy(&complaints));
-    eprintln!("==> The lints have passed.");
-    ensure!(tested.success(), "some tests failed");
+    let tested = tests.wait()?;
+    let (linted, took) = lints.join().expect("it returns its errors")?;
+    if linted.status.success() {
+        eprintln!("==> The lints passed, in the first {} s of the tests.", took.as_secs());
+    } else {
+        io::stderr().write_all(&[linted.stdout, linted.stderr].concat())?;
+    }
+    let outcomes = [("some tests failed", tested), ("a lint failed", linted.status)];
+    let failures = Vec::from_iter(outcomes.iter().filter(|it| !it.1.success()).map(|it| it.0));
+    ensure!(failures.is_empty(), "{}", failures.join(", and "));
     Ok(())
 }

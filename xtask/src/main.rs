@@ -1,4 +1,4 @@
-//! The project's chores. This crate stays tiny, so that it is running within seconds of a clone.
+//! The project's chores. This crate has few dependencies, so that it is running soon after a clone.
 
 mod full;
 mod lint;
@@ -76,6 +76,7 @@ fn main() -> Result<()> {
 fn test(args: &[String]) -> Result<()> {
     let has = |flag| args.iter().any(|arg| arg == flag);
     if has(NO_RUN) {
+        ensure!(args.iter().all(|it| it == NO_RUN || it == FULL), "{NO_RUN} goes only with {FULL}");
         return prepare_tests(has(FULL));
     }
     let path = has(FULL).then(|| full::path_with(&full::FOR_TESTS)).transpose()?;

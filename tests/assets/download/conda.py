@@ -1,4 +1,4 @@
-"""Fetches a package from conda-forge with rattler, its client library. The lab runs this.
+"""Fetches a package from conda-forge with rattler, its client library.
 
 conda.py download FILE ARCHIVE
 conda.py unpack ARCHIVE FOLDER
