@@ -372,7 +372,9 @@ spec:
                       nullable: true
                       type: array
                     fitFor:
-                      description: The token of a run that has asked whether the node is fit, while it is.
+                      description: >-
+                        The ID of the run or repair that waits for the node to be healthy. It is set
+                        only while the node is healthy.
                       nullable: true
                       type: string
                     granted:
@@ -405,9 +407,10 @@ spec:
                     node:
                       type: string
                     phase:
+                      description: How far the drain has got, such as Granted, Cordoned, Evicting or Releasing.
                       type: string
                     podWaits:
-                      description: The demands that wait for pods to end before any is evicted, or have done so.
+                      description: "For each request that lets pods finish before evictions begin: when that wait began, and whether it is over."
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -450,8 +453,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     turn:
                       description: >-
-                        The tokens of the demands whose turn it has been since before a cordon was
-                        lifted.
+                        The IDs of the requests that were told that the node is drained before someone
+                        lifted its cordon. They keep their turn while it is drained again.
                       items:
                         type: string
                       type: array
@@ -3038,16 +3041,15 @@ spec:
               active:
                 description: The first 50 nodes that are being worked on.
                 items:
+                  description: A node on which the run has begun, and has neither succeeded nor failed.
                   properties:
                     message:
+                      description: What the node waits for.
                       type: string
                     node:
                       type: string
                     since:
-                      description: >-
-                        Time is a wrapper around time.Time which supports correct marshaling to YAML
-                        and JSON.  Wrappers are provided for many of the factory methods that the time
-                        package offers.
+                      description: When the stage began.
                       format: date-time
                       type: string
                     stage:

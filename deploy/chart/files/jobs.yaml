@@ -1,6 +1,6 @@
 # This file is made by `cargo xtask generate`.
 cidr:
-  hasPolicies: true
+  hooks: [cidr]
   observe:
     - {group: networking.k8s.io, resources: servicecidrs, verbs: list watch}
     - {group: networking.x-k8s.io, resources: clustercidrs, verbs: list watch}
@@ -9,7 +9,7 @@ cidr:
     - {group: networking.x-k8s.io, resources: clustercidrs, verbs: patch}
     - {group: nodeward.io, resources: addressledgers, verbs: get list watch create update}
 drain:
-  hasPolicies: true
+  hooks: [drain-order, node-health]
   observe:
     - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
     - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
@@ -41,7 +41,7 @@ drain:
     - {serve: medik8s, group: nodemaintenance.medik8s.io, resources: nodemaintenances nodemaintenances/status, verbs: patch}
     - {serve: sriov-operator, group: sriovnetwork.openshift.io, resources: sriovnetworknodestates, verbs: patch}
 labels:
-  hasPolicies: true
+  hooks: [labels]
   observe:
     - {group: nfd.k8s-sigs.io, resources: nodefeatures nodefeaturerules nodefeaturegroups, verbs: list watch}
     - {group: "", resources: namespaces, verbs: list watch}
@@ -58,7 +58,7 @@ labels:
     - {group: "", resources: nodes/status, verbs: patch}
     - {group: nfd.k8s-sigs.io, resources: nodefeaturegroups/status, verbs: patch, namespace: nfdNamespace}
 run:
-  hasPolicies: false
+  hooks: []
   observe:
     - {group: nodeward.io, resources: maintenanceruns, verbs: list watch}
     - {group: nodeward.io, resources: maintenanceruns/status, verbs: patch}
@@ -70,7 +70,7 @@ run:
     - {group: "", resources: pods, verbs: list watch create delete, namespace: namespace}
     - {group: "", resources: pods/binding, verbs: create, namespace: namespace}
 sriov:
-  hasPolicies: false
+  hooks: []
   observe:
     - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
     - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}

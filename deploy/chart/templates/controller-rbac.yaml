@@ -10,8 +10,8 @@ applies only while drain.serve has that tool.
 {{- $mode := get $.Values.jobs $job | default "observe" }}
 {{- if ne $mode "disabled" }}
 {{- $any = true }}
-{{- $hooks = or $hooks $needs.hasPolicies }}
-{{- $brakes = or $brakes $needs.hasPolicies (eq $mode "enforce") }}
+{{- $hooks = or $hooks (not (empty $needs.hooks)) }}
+{{- $brakes = or $brakes (not (empty $needs.hooks)) (eq $mode "enforce") }}
 {{- $elsewhere := list }}{{ $namespace := "" }}
 {{- range concat $needs.observe (eq $mode "enforce" | ternary $needs.enforce list) }}
 {{- $rule := list (or (not .serve) (has .serve ($.Values.drain.serve | default list))) .group .resources .verbs (.name | default "") }}

@@ -1,4 +1,9 @@
+{{- $hooks := list }}
+{{- range .Files.Get "files/jobs.yaml" | fromYaml }}{{ $hooks = concat $hooks .hooks }}{{ end }}
 {{- range $name, $policy := .Values.policies }}
+{{- if not (has .hook $hooks) }}
+{{- fail (printf "policies.%s.hook is %q, and must be one of %s" $name .hook (join ", " $hooks)) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -187,6 +187,7 @@ pub struct SlotEntry {
     pub pool: String,
     /// When the slot was granted.
     pub granted: Time,
+    /// How far the drain has got, such as Granted, Cordoned, Evicting or Releasing.
     pub phase: String,
     /// When the current phase began.
     pub since: Time,
@@ -197,10 +198,10 @@ pub struct SlotEntry {
     /// The DrainRequests and the agent's requests for which the node is reported as drained.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<AnswerEntry>,
-    /// The tokens of the demands whose turn it has been since before a cordon was lifted.
+    /// The IDs of the requests that were told that the node is drained before someone lifted its cordon. They keep their turn while it is drained again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turn: Vec<String>,
-    /// The demands that wait for pods to end before any is evicted, or have done so.
+    /// For each request that lets pods finish before evictions begin: when that wait began, and whether it is over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "unchecked_objects")]
     pub pod_waits: Vec<Value>,
@@ -249,7 +250,7 @@ pub struct SlotEntry {
     /// Whether a MaintenanceRun was among those last asking for the drain.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_run: bool,
-    /// The token of a run that has asked whether the node is fit, while it is.
+    /// The ID of the run or repair that waits for the node to be healthy. It is set only while the node is healthy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fit_for: Option<String>,
     /// What the node waits for, if it has been drained and is not fit.

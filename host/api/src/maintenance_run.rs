@@ -151,12 +151,15 @@ pub struct RunCounts {
     pub skipped: i64,
 }
 
+/// A node on which the run has begun, and has neither succeeded nor failed.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
 pub struct ActiveNode {
     pub node: String,
     /// Draining, Working, Rebooting, Recovering or Verifying.
     pub stage: String,
+    /// When the stage began.
     pub since: Time,
+    /// What the node waits for.
     pub message: String,
 }
 

@@ -8,8 +8,9 @@ use crate::module::ModuleError;
 use crate::signature::PublicKeys;
 use crate::{NotReady, ReadSpec, Registries, read_file};
 
-/// The limits that were set at install time. With None in place of a list, everything is allowed,
-/// as it is for a command that has no controller to go by.
+/// Where policies may be loaded from, and which kinds of object they may read, as the controller's
+/// `--allow-*` flags and `--policy-keys` say. A field that is None restricts nothing, as for a
+/// command that has no controller to go by.
 #[derive(Clone, Debug, Default)]
 pub struct Allowlist {
     /// The kinds that may be read, beyond those of the built-in `nfd`. One that begins with a

@@ -1,4 +1,4 @@
-// The component's entry: it exports the author's policy as the hook that the world asks for.
+// Wraps the author's policy as a hook. `plugin build` exports it under the name that the world asks for.
 
 import { Policy as Authored, defaults } from "../policy.js";
 import { describe } from "./errors.js";
@@ -44,5 +44,4 @@ function refusePromise(method, result) {
   if (result instanceof Promise) throw new Error(`${method} must not be async`);
 }
 
-const hook = { Policy };
-export { hook as cidrHook, hook as drainOrderHook, hook as labelsHook, hook as nodeHealthHook };
+export const hook = { Policy };

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use nodeward_lab::kernel::Kernel;
 use nodeward_lab::manifests::{
-    drain_request, feature_rules, maintenance_run, pool, sriov_policy, workload,
+    BROKEN, drain_request, feature_rules, health_policy, maintenance_run, pool, sriov_policy,
+    workload,
 };
 use nodeward_lab::{Host, features};
 
@@ -71,6 +72,14 @@ impl Cluster {
         let run = json!({"nodeSelector": selecting("patched"), "order": {"key": ZONE}});
         configuration.push(maintenance_run("patch", run));
 
+        for (name, faults) in [("sick", random.u8(1..)), ("well", 0)] {
+            lab.api
+                .join(node(name).label("pool", "checked").label(BROKEN, &faults.to_string()))
+                .await;
+        }
+        let checked = json!({"nodeSelector": selecting("checked"), "health": ["gpus"]});
+        lab.api.create_all([health_policy("gpus"), pool("checked", checked)]).await;
+
         let edge = json!({"ipv4": "10.8.0.0/16", "perNodeHostBits": random.u8(5..9), "nodeSelector": having(&["edge"])});
         configuration.extend([
             cluster_cidr("edge", edge),
@@ -93,7 +102,7 @@ pub fn gpu_rule(value: &str) -> Value {
 
 /// Every object that a job reads, as a file would have it.
 pub fn dump(lab: &Lab) -> String {
-    let kinds = "nodes,daemonsets,servicecidrs,clustercidrs,nodefeatures,nodefeaturerules,\
+    let kinds = "nodes,configmaps,daemonsets,servicecidrs,clustercidrs,nodefeatures,nodefeaturerules,\
         maintenancepools,maintenanceruns,drainrequests,nodestates,sriovnetworknodepolicies,hoststatuses";
     tool(lab, "kubectl", &format!("get {kinds} --all-namespaces -o json"), "").ok()
 }

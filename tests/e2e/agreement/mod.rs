@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use cluster::{Cluster, GPU, dump, gpu_rule};
 use fastrand::Rng;
-use nodeward_lab::manifests::{drain_request, pool};
+use nodeward_lab::manifests::{drain_request, health_policy, pool};
 use nodeward_lab::{Ending, RunPods};
 
 use crate::support::*;
@@ -51,6 +51,10 @@ async fn agree(lab: &Lab, random: &mut Rng) {
 
     let patched = live(lab, "explain p0", "");
     assert_eq!(jobs(&from_files("explain p0", &files)), jobs(&patched));
+    assert_says(patched["runs"].to_string(), &["patch"]);
+
+    let is_unfit = ["sick", "well"].map(|node| is_unfit_in_every_way(lab, node, &files));
+    assert_eq!(is_unfit, [true, false]);
 
     observer.stop().await;
     let (pods, waves) = (RunPods::start(lab).await, plan["runs"][0]["waves"].as_array().unwrap());
@@ -84,6 +88,9 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     assert_eq!(cordoned().await.collect::<BTreeSet<_>>(), wave);
     assert_eq!(first["drain"]["isNext"], wave.contains(&workers[0]));
 
+    let unfit = lab.api.get(&format!("{POOLS}/checked")).await["status"]["unfit"].take();
+    assert_eq!((&unfit[0]["node"], &unfit[1]), (&json!("sick"), &Value::Null));
+
     pods.end(work_on(&waves[0]).first().unwrap(), Ending::SUCCESS).await;
     let second = work_on(&waves[1]);
     until("the second wave is at work", async || pods.started().len() > second.len()).await;
@@ -103,8 +110,8 @@ async fn agree(lab: &Lab, random: &mut Rng) {
     assert_eq!(status["labels"]["holds"][0]["digest"], hold["digest"]);
 }
 
-/// Explains a node from the cluster, from the dump, and from a recorded case of each hook. The
-/// plan of each case must agree with the plan of the cluster.
+/// Explains a node from the cluster, from the dump, and from a recorded case of each built-in
+/// policy. The plan of each case must agree with the plan of the cluster.
 fn explain_in_every_way(lab: &Lab, node: &str, files: &str, plan: &Value) -> Value {
     let explained = from_files(&format!("explain {node}"), files);
     for (job, policy) in [("cidr", "ranges"), ("labels", "nfd"), ("drain", "spread")] {
@@ -119,6 +126,17 @@ fn explain_in_every_way(lab: &Lab, node: &str, files: &str, plan: &Value) -> Val
         assert_eq!(concerning_case(job, &from_files("plan", &case)), concerning_case(job, plan));
     }
     explained
+}
+
+/// Explains a node's health from the cluster, from the dump, and from a recorded case.
+fn is_unfit_in_every_way(lab: &Lab, node: &str, files: &str) -> bool {
+    let (explain, case) = (format!("explain {node}"), lab.plane.directory().join(node));
+    let explained = live(lab, &format!("{explain} --of=gpus --record={}", case.display()), "");
+    assert_eq!(jobs(&from_files(&explain, files)), jobs(&explained));
+    let case =
+        format!("{}\n---\n{}", std::fs::read_to_string(case).unwrap(), health_policy("gpus"));
+    assert_eq!(from_files(&explain, &case)["drain"], explained["drain"]);
+    explained["drain"].to_string().contains("a GPU has failed")
 }
 
 /// The part of a job's plan that a case of the first worker has all the objects for.

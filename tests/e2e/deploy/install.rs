@@ -33,6 +33,10 @@ fn values_that_make_no_sense_are_refused_by_name() {
         (json!({"jobs": {"label": "enforce"}}), "jobs.label is not a job"),
         (json!({"cidr": {"clusterCIDRs": ["10.244.0.0"]}}), "/cidr/clusterCIDRs/0"),
         (json!({"policies": {"mine": {"hook": "cidr"}}}), "/policies/mine"),
+        (
+            json!({"policies": {"mine": {"hook": "drain", "source": "builtin:spread"}}}),
+            "policies.mine.hook is \"drain\", and must be one of cidr, drain-order,",
+        ),
         (json!({"sandbox": {"allowReads": ["secrets"]}}), "/sandbox/allowReads/0"),
         (json!({"sandbox": {"allowReads": ["secrets."]}}), "/sandbox/allowReads/0"),
         (json!({"sandbox": {"allowReads": ["team-a/secrets"]}}), "/sandbox/allowReads/0"),

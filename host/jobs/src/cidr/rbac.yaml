@@ -1,5 +1,5 @@
 # What the cidr job may do. `cargo xtask generate` copies this into the chart.
-hasPolicies: true
+hooks: [cidr]
 observe:
   - {group: networking.k8s.io, resources: servicecidrs, verbs: list watch}
   - {group: networking.x-k8s.io, resources: clustercidrs, verbs: list watch}

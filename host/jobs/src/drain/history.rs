@@ -29,6 +29,8 @@ const KEEP_SECONDS: i64 = 30 * 86_400;
 /// How often such histories are looked for.
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
+/// Appends each finished trip, which is one period that a node spent out of service, to that node's
+/// NodeHistory. It also deletes the old histories of Nodes that are gone.
 pub(super) struct HistoryWriter {
     client: Client,
     writes: RetryQueue<Text, ()>,

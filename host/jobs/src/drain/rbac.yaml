@@ -1,5 +1,5 @@
 # What the drain job may do. `cargo xtask generate` copies this into the chart.
-hasPolicies: true
+hooks: [drain-order, node-health]
 observe:
   - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}
   - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}

@@ -1,5 +1,5 @@
 # What the labels job may do. `cargo xtask generate` copies this into the chart.
-hasPolicies: true
+hooks: [labels]
 observe:
   - {group: nfd.k8s-sigs.io, resources: nodefeatures nodefeaturerules nodefeaturegroups, verbs: list watch}
   - {group: "", resources: namespaces, verbs: list watch}

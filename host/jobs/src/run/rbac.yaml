@@ -1,5 +1,5 @@
 # What the run job may do. `cargo xtask generate` copies this into the chart.
-hasPolicies: false
+hooks: []
 observe:
   - {group: nodeward.io, resources: maintenanceruns, verbs: list watch}
   - {group: nodeward.io, resources: maintenanceruns/status, verbs: patch}

@@ -1,5 +1,5 @@
 # What the sriov job may do. `cargo xtask generate` copies this into the chart.
-hasPolicies: false
+hooks: []
 observe:
   - {group: nodeward.io, resources: maintenancepauses, verbs: list watch}
   - {group: nodeward.io, resources: maintenancepools nodestates, verbs: list watch}

@@ -13,7 +13,8 @@ use crate::{ApiError, Client, Collection};
 /// The annotation in which kubectl keeps a copy of the object. It adds nothing to the other fields.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// The version of each object, by its key in the cache.
+/// A hash of each object's UID, generation, labels and annotations, by its key in the cache. Unlike
+/// a resourceVersion, it does not change when only the status does.
 #[derive(Default)]
 pub(super) struct Versions(HashMap<Box<str>, u64>);
 

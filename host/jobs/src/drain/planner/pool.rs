@@ -49,9 +49,12 @@ pub struct Pool {
 /// Which SR-IOV revision a node that joins the pool starts on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum NewNodes {
+    /// The revision that is being rolled out, once a trial on one node has proven it.
     #[default]
     WhenProven,
+    /// The revision that is being rolled out, even before a trial has proven it.
     Target,
+    /// The revision from before the rollout. The node is then updated like any other.
     Current,
 }
 

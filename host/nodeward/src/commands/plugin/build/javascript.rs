@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use heck::ToLowerCamelCase;
 use nodeward_policies::MODULE;
 
-use super::lay_out;
 use super::tool::Tool;
+use super::{kit, lay_out};
 
 pub fn build(project: &Path, hook: &str) -> Result<Vec<u8>> {
     let (world, tool) = (format!("{hook}-policy"), |name| Tool {
@@ -16,6 +17,9 @@ pub fn build(project: &Path, hook: &str) -> Result<Vec<u8>> {
         install: "run `npm install`".into(),
     });
     let [wit, entry, types, built] = lay_out(project, "js", ["wit", "hook.js", "types", MODULE])?;
+    let glue = fs::read_to_string(project.join(&entry))?;
+    let name = format!("{hook}-hook").to_lower_camel_case();
+    kit::write(&project.join(&entry), format!("{glue}export {{ hook as {name} }};\n"))?;
     tool("componentize-js").run(&[
         &entry,
         "--wit",
