@@ -16,6 +16,11 @@ pub struct Changes<T> {
 }
 
 impl<T> List<T> {
+    /// Whether it has a clone, so that a change would copy it.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Becomes `next`, and returns what has changed. Both lists must be sorted by `order`.
     ///
     /// An informer keeps the `Arc` of an object that has not changed, so this compares addresses,

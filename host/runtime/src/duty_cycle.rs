@@ -13,6 +13,9 @@ pub const OBSERVER_PAUSE: Duration = Duration::from_millis(500);
 /// A reconciler that always has work aims to spend one part in this many of its time on passes.
 const SHARE: u32 = 10;
 
+/// A pass counts as at least this long, or quick passes would only become more frequent.
+const LEAST_EFFORT: Duration = Duration::from_millis(2);
+
 /// Up to this much idle time counts as rest already taken, so that a short burst is not delayed.
 const CREDIT: Duration = Duration::from_secs(1);
 
@@ -42,7 +45,7 @@ impl DutyCycle {
     fn next_rested_at(&self, effort: Duration, now: Instant) -> Instant {
         let earliest = now.checked_sub(CREDIT).unwrap_or(now);
         let from = self.rested_at.map_or(earliest, |at| at.max(earliest));
-        (from + effort * SHARE).min(now + effort.max(LONGEST_REST))
+        (from + effort.max(LEAST_EFFORT) * SHARE).min(now + effort.max(LONGEST_REST))
     }
 }
 
@@ -71,7 +74,12 @@ mod tests {
     }
 
     #[test]
+    fn a_stream_of_quick_passes_slows_to_fifty_a_second() {
+        assert_eq!(rests(&[0; 53])[48..], [0, 0, 20, 20, 20]);
+    }
+
+    #[test]
     fn a_slow_pass_rests_only_for_as_long_as_it_took() {
-        assert_eq!(rests(&[130, 2000, 1]), [250, 2000, 9]);
+        assert_eq!(rests(&[130, 2000, 3]), [250, 2000, 27]);
     }
 }

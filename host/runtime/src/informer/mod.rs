@@ -3,24 +3,22 @@
 
 pub(crate) mod identity;
 mod list;
+mod objects;
 mod run;
 mod versions;
 mod watch;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use nodeward_api::InputVersion;
 use nodeward_model::list::List;
 use tokio::sync::watch::{Receiver, Sender};
 
 pub use list::list_all;
+use objects::Objects;
 pub use versions::list_version;
 
 use crate::{Client, Collection};
-
-/// Cached objects, keyed by `name` or by `namespace/name`.
-type Objects<T> = BTreeMap<Box<str>, Arc<T>>;
 
 /// A handle for reading one informer's cache. The informer runs until its last handle is dropped.
 #[derive(Debug)]
@@ -40,8 +38,6 @@ pub struct Cache<T> {
 #[derive(Debug)]
 struct State<T> {
     objects: Objects<T>,
-    /// The same objects as a list, which is made for the first reader after each change.
-    list: OnceLock<List<T>>,
     /// A digest of the objects' versions, if the collection is versioned.
     digest: Option<u64>,
     /// How many relists had been requested when the current list began, or None while the informer
@@ -76,8 +72,7 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         decode: impl FnMut(&str) -> T + Send + 'static,
     ) -> Self {
         let state = Sender::new(State {
-            objects: Objects::new(),
-            list: OnceLock::new(),
+            objects: Objects::new(Default::default()),
             digest: None,
             listed_after: None,
             error: None,
@@ -103,7 +98,7 @@ impl<T> Cache<T> {
         let state = self.state.borrow_and_update();
         if state.listed_after == Some(*self.relists.borrow()) {
             self.digest = state.digest;
-            Ok(state.list.get_or_init(|| state.objects.values().cloned().collect()).clone())
+            Ok(state.objects.list().clone())
         } else {
             Err(NotSynced { resource: self.resource.clone(), error: state.error.clone() })
         }

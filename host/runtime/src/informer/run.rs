@@ -3,6 +3,7 @@
 //! kube's `watcher` is not used: its lists have no deadline, it skips events that will not decode,
 //! and it retries an expired version for ever.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,8 +91,7 @@ impl<T: PartialEq> Informer<T> {
         self.listing.succeeded();
         self.gauges.set(Some(objects.len()));
         self.state.send_replace(State {
-            objects,
-            list: Default::default(),
+            objects: Objects::new(objects),
             digest: self.versions.as_ref().map(Versions::digest),
             listed_after: Some(requested),
             error: None,
@@ -110,8 +110,8 @@ impl<T: PartialEq> Informer<T> {
 
     /// Lists the collection, retrying until that succeeds. Returns the objects and the list's
     /// resourceVersion, which is None if the kind is not installed.
-    async fn list(&mut self) -> (Objects<T>, Option<String>) {
-        let mut objects = Objects::new();
+    async fn list(&mut self) -> (BTreeMap<Box<str>, Arc<T>>, Option<String>) {
+        let mut objects = BTreeMap::new();
         let mut pager = Pager::new(&self.client, &self.collection);
         loop {
             if pager.is_at_start() {
@@ -137,7 +137,7 @@ impl<T: PartialEq> Informer<T> {
                 Err(error) => {
                     let Err(error) = pager.ignore_if_not_installed(error).await else {
                         self.versions.iter_mut().for_each(Versions::clear);
-                        return (Objects::new(), None);
+                        return (BTreeMap::new(), None);
                     };
                     self.state.send_modify(|state| state.error = Some(error.to_string()));
                     self.listing.wait_after(&error).await;
@@ -163,7 +163,7 @@ impl<T: PartialEq> Informer<T> {
                                 &mut self.decode,
                                 self.versions.as_mut(),
                             );
-                            self.gauges.set(Some(self.state.borrow().objects.len()));
+                            self.gauges.set(Some(self.state.borrow().objects.list().len()));
                             version = identity.resource_version;
                         })
                         .await;
@@ -234,11 +234,7 @@ fn apply<T: PartialEq>(
         if state.objects.get(&key).map(|old| &**old) == object.as_ref() {
             return is_new_version;
         }
-        state.list.take();
-        match object {
-            Some(object) => state.objects.insert(key, Arc::new(object)),
-            None => state.objects.remove(&key),
-        };
+        state.objects.set(key, object);
         true
     });
 }
