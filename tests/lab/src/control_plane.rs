@@ -119,6 +119,7 @@ impl ControlPlane {
 
     /// Copies the log of every process that has run here, even of one that has been replaced.
     pub(crate) fn copy_logs(&self, to: &Path) -> Result<()> {
+        let _ = fs::remove_dir_all(to);
         fs::create_dir_all(to)?;
         for entry in self.directory().read_dir()?.chain(self.servers.directory().read_dir()?) {
             let entry = entry?;

@@ -56,6 +56,12 @@ impl SriovDaemon {
         Self { api: api.clone(), node: node.into(), path: format!("{OPERATOR_STATES}/{node}") }
     }
 
+    /// Whether it has been given the drain that it still asks for.
+    pub(crate) async fn has_its_node(&self) -> bool {
+        let annotations = self.api.get(&self.path).await["metadata"]["annotations"].take();
+        annotations[CURRENT] == "DrainComplete" && annotations[DESIRED] != "Idle"
+    }
+
     /// Whether it asks for nothing, and its drainer agrees.
     pub(crate) async fn is_idle(&self) -> bool {
         let annotations = self.api.get(&self.path).await["metadata"]["annotations"].take();

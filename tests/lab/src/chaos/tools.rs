@@ -68,12 +68,13 @@ impl World<'_> {
     pub async fn tend_tools(&mut self) {
         let api = &self.lab.api;
         for object in [api.list(NVIDIA).await, api.list(MEDIK8S).await].concat() {
-            if let Some(node) = node_of(&object) {
+            let is_deleted = object["metadata"]["deletionTimestamp"].is_string();
+            if let Some(node) = node_of(&object).filter(|_| !is_deleted) {
                 self.history.note(format!("{} is done with {node}", object["metadata"]["name"]));
                 api.discard(&crate::paths::of(&object)).await;
             }
         }
-        if self.daemon.current().await == "DrainComplete" {
+        if self.daemon.has_its_node().await {
             self.history.note("the SR-IOV operator is done".into());
             self.daemon.withdraws().await;
         }

@@ -10,8 +10,8 @@ use crate::sriov_daemon::CURRENT;
 
 #[derive(Default)]
 pub(super) struct Turns {
-    /// Whether each node is schedulable.
-    schedulable: Timeline<bool>,
+    /// Whether each node is schedulable, or None once it is deleted.
+    schedulable: Timeline<Option<bool>>,
     /// The turns that have not ended, by the UID of their object.
     open: HashMap<String, Turn>,
     ended: Vec<Turn>,
@@ -53,7 +53,7 @@ impl Turns {
         self.schedulable.record(
             &name(node),
             revision(node),
-            !is_deleted && node["spec"]["unschedulable"] != true,
+            (!is_deleted).then(|| node["spec"]["unschedulable"] != true),
         );
     }
 
@@ -71,8 +71,10 @@ impl Turns {
     pub fn violations(&self) -> Vec<String> {
         let (all, mut found) = (|| self.open.values().chain(&self.ended), Vec::new());
         for Turn { holder, node, from, to } in all() {
-            if self.schedulable.at(node, *from) == Some(true)
-                || self.schedulable.entered(node, true, *from, *to)
+            let became = |state| self.schedulable.entered(node, state, *from, *to);
+            // A Node that joins under a deleted one's name is another node.
+            if self.schedulable.at(node, *from) == Some(Some(true))
+                || (became(Some(true)) && !became(None))
             {
                 found.push(format!("exclusive: {node} was in service while {holder} had it"));
             }
