@@ -1,7 +1,6 @@
 //! Reads SriovNetworks and NetworkAttachmentDefinitions, and writes what the planner calls for.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
@@ -132,9 +131,10 @@ fn about(Network { key, uid, .. }: &Network, reason: &'static str, why: &str) ->
 /// What the controller keeps between passes in order to write definitions.
 #[derive(Default)]
 pub struct NetworkWriter {
-    /// The networks of the last pass, by [`Network::owner`].
-    known: BTreeMap<String, Arc<NetworkObject>>,
-    /// The networks that someone has deleted.
+    /// The networks of the last pass.
+    known: List<NetworkObject>,
+    /// The [`Network::owner`] of each network that someone has deleted, while a definition names
+    /// it.
     deleted: BTreeSet<String>,
     pub writes: RetryQueue<NetworkWrite, ()>,
 }
@@ -174,29 +174,37 @@ impl NetworkWriter {
         Ok(notices)
     }
 
-    /// A network that has gone with its CRD or its namespace does not count as deleted.
+    /// Updates the set of deleted networks. A network that has gone with its CRD or its namespace
+    /// does not count as deleted.
     async fn note_deletions(&mut self, client: &Client, all: &Networks) -> Result<(), ApiError> {
-        let owners = |is_deleting| {
-            let networks = all.networks.iter().filter(move |it| it.0.is_deleting == is_deleting);
-            networks.map(|it| (it.0.owner(), it.clone()))
-        };
-        let present = BTreeMap::from_iter(owners(false));
-        let mut gone = Vec::from_iter(self.known.clone().into_iter().chain(owners(true)));
-        gone.retain(|(owner, _)| !present.contains_key(owner) && !self.deleted.contains(owner));
-        for (owner, network) in gone {
+        let live = || all.networks.iter().filter(|it| !it.0.is_deleting);
+        let live_keys: BTreeSet<_> = live().map(|it| &it.0.key).collect();
+        let earlier = self.known.iter().filter(|it| !it.0.is_deleting);
+        let gone: Vec<_> = earlier
+            .chain(all.networks.iter().filter(|it| it.0.is_deleting))
+            .filter(|it| !live_keys.contains(&it.0.key) && !self.deleted.contains(&it.0.owner()))
+            .cloned()
+            .collect();
+        for network in gone {
             let Network { key: (namespace, _), created, .. } = &network.0;
             let namespace =
                 client.get::<Namespace>(&Collection::of::<Namespace>(), namespace).await?;
             if namespace.is_some_and(|it| it.metadata.deletion_timestamp.is_none())
                 && *created >= installed_since(client, &NetworkObject::all()).await?
             {
-                self.deleted.insert(owner);
+                self.deleted.insert(network.0.owner());
             }
         }
         let has_definition =
             |owner: &String| all.definitions.iter().any(|it| it.0.owner.as_ref() == Some(owner));
-        self.deleted.retain(|owner| !present.contains_key(owner) && has_definition(owner));
-        self.known = present;
+        self.deleted.retain(has_definition);
+        if !self.deleted.is_empty() {
+            // A network that has been created again is no longer deleted.
+            for network in live() {
+                self.deleted.remove(&network.0.owner());
+            }
+        }
+        self.known = all.networks.clone();
         Ok(())
     }
 }
