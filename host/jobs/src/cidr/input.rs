@@ -41,7 +41,7 @@ impl Objects {
         })
     }
 
-    /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR: any block might overlap that.
+    /// Leaves out a bad ClusterCIDR, but fails on a bad ServiceCIDR.
     pub fn view(
         &self,
         Config { network, flags, .. }: &Config,

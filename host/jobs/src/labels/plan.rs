@@ -129,18 +129,18 @@ fn plan(run: &LabelsDryRun) -> LabelsPlan {
         nodes,
         changes: rows.collect(),
         holds,
-        groups: groups(run, planner),
+        groups: groups(run),
         problems,
         is_edit: changes_without_files.is_some(),
     }
 }
 
-fn groups(run: &LabelsDryRun, planner: &LabelPlanner) -> Vec<Group> {
+fn groups(run: &LabelsDryRun) -> Vec<Group> {
     let mut members: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for (policy, state) in &run.policy_set {
         let PolicyState::Started(Ok(loaded)) = state else { continue };
         for group in loaded.reads().get(GROUPS).into_iter().flatten() {
-            let joined = planner.group(policy, &group.id, &[]).unwrap_or_default();
+            let joined = run.planner.group(policy, &group.id, &[]).unwrap_or_default();
             members.entry(&group.id.name).or_default().extend(joined);
         }
     }

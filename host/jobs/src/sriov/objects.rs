@@ -110,8 +110,8 @@ impl StateObject {
 
     pub fn demand(&self) -> Option<Demand> {
         let NodeState { name, desired, report } = &*self.state;
-        let Need { token, scope, reason, spared_resources, for_spec, since } =
-            report.need.as_ref()?;
+        let need = report.need.as_ref()?;
+        let Need { token, scope, reason, spared_resources, for_spec, since } = need;
         Some(Demand {
             token: printable(token, 64).into(),
             node: name.clone(),
@@ -120,7 +120,7 @@ impl StateObject {
             vf_prefix: Some(report.resource_prefix.as_str().into()),
             spared_resources: spared_resources.clone(),
             is_for_spec: *for_spec,
-            is_answered: desired.drained.as_ref().is_some_and(|drained| drained.token == *token),
+            is_answered: desired.is_drained_for(need),
             is_agent_behind: report.observed_generation < self.generation,
             since: since.as_second(),
             ..Demand::default()

@@ -206,10 +206,8 @@ impl<'a> NodeContext<'a> {
     /// Whether the agent has asked for a drain, and has not had one.
     pub fn awaits_drain(&self) -> bool {
         let NodeState { desired, report, .. } = self.state;
-        let is_unanswered =
-            |token: &String| desired.drained.as_ref().is_none_or(|it| it.token != *token);
         self.sync() == Some(SyncStatus::InProgress)
-            && report.need.as_ref().is_some_and(|need| is_unanswered(&need.token))
+            && report.need.as_ref().is_some_and(|need| !desired.is_drained_for(need))
     }
 
     /// Whether the node's spec could still be taken back, because the agent has not begun on it.
