@@ -83,7 +83,7 @@ pub struct Section {
 #[derive(Default)]
 pub struct PlanSection {
     pub section: Section,
-    /// What is written down and is not used, or fails.
+    /// A message for each piece of configuration that is refused or fails.
     pub refusals: Vec<String>,
     /// How many holds wait for an approval.
     pub holds: usize,
@@ -112,6 +112,7 @@ impl Context {
         let status = &self.source.status;
         match &status.controller {
             None => false,
+            // A status that 0.1.0 stored has no `jobFlags`.
             Some(it) if it.job_flags.is_empty() => J::summarize(status).is_none(),
             Some(it) => !it.job_flags.contains_key(J::NAME),
         }

@@ -19,7 +19,8 @@ pub struct Stored<S> {
     pub status: S,
 }
 
-/// An object whose spec and status are not decoded yet, so that an error in one spares the other.
+/// An object whose spec and status are not decoded yet, so that an error in one does not lose the
+/// other.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct RawObject {
@@ -28,7 +29,7 @@ pub(crate) struct RawObject {
     status: Value,
 }
 
-/// One object's conditions, as they are made.
+/// Builds one object's conditions, and keeps the transition time of each whose status is unchanged.
 pub(crate) struct Conditions<'a> {
     /// Those that are stored, and those that were last asked for.
     pub earlier: [&'a [Condition]; 2],
@@ -58,7 +59,8 @@ impl RawObject {
 }
 
 /// Returns the write that gives an object this status, unless it has it. A test of the generation
-/// keeps a late write from going back. One that `is_exact` cannot land after any other write.
+/// keeps a late write from restoring an old status. With `is_exact` it tests the resourceVersion,
+/// and so fails after any other write.
 pub(crate) fn amendment<S: PartialEq + Serialize>(
     collection: fn() -> Collection,
     stored: &Stored<S>,

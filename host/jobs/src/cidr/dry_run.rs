@@ -93,7 +93,8 @@ async fn read(
     context: &Context,
 ) -> Result<(Objects, ClusterSnapshot, Vec<UnapprovedRange>), DryRunError> {
     let (source, config) = (&context.source, context.config::<CidrJob>());
-    // As in the controller, the ledger comes before the Nodes, so that no claim falls between.
+    // As in the controller, the ledger comes before the Nodes, so that a claim that is retired
+    // meanwhile shows on its Node.
     let stored = source.get::<AddressLedger>(SINGLETON).await?;
     let stored = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?;
     let objects = Objects::read(&source.whole()).await?;

@@ -138,7 +138,7 @@ impl Reconciler for CidrReconciler {
 
         let (began, failing) = (Instant::now(), self.patcher.failures().len());
         let mut plan = self.plan(ledger, failing, policy.clone(), objects.now).await;
-        // Nodes that queue are not kept waiting for a rest.
+        // The job does not pause between passes while nodes are queued.
         if plan.queued == 0 {
             self.duty_cycle.spend(began.elapsed());
         }

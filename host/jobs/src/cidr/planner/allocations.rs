@@ -32,7 +32,7 @@ pub struct Allocations {
     pub(super) max_block: MaxBlock,
 }
 
-/// All of [`Allocations`] that a policy can read, but for which nodes hold which addresses.
+/// What a policy can read of [`Allocations`], except which nodes hold which addresses.
 #[derive(Debug, PartialEq)]
 pub(super) struct FreeSpace {
     ranges: Vec<Range>,

@@ -22,7 +22,7 @@ pub struct CheckedChoice {
 /// What came of one of the policy's choices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// It gave blocks that nobody had lately.
+    /// It gave free blocks that were not cooling.
     Taken,
     /// It gave back what a node of this name had.
     Reused,

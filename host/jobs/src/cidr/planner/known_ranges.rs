@@ -16,7 +16,7 @@ pub struct KnownRange {
     pub missing: Option<Missing>,
 }
 
-/// Since when a ClusterCIDR has been missing, and what ends that other than its return.
+/// Since when a ClusterCIDR has been missing, and whether its hold expires.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Missing {
     pub since: UnixTime,

@@ -56,7 +56,8 @@ pub struct Cooling {
 }
 
 impl Ledger {
-    /// Retires the claims that `nodes` has answered, and cools what deleted nodes left.
+    /// Drops each claim whose node has CIDRs or is gone, and marks the blocks of deleted nodes as
+    /// cooling.
     ///
     /// `nodes` must come from a list that began after the ledger was taken; an older one could
     /// lack a claim's node only because it had not been created yet. `earlier` is any older view.
@@ -90,7 +91,7 @@ impl Ledger {
         let is_gone = |uid: &Uid| !by_uid.contains_key(uid);
         let lacks_cidrs = |uid: &Uid| by_uid.get(uid).is_some_and(|node| node.pod_cidrs.is_empty());
 
-        // A gone node's claim cools too, for its patch may have landed unseen.
+        // The claim of a deleted node cools too, since its patch may have landed unseen.
         let claimed = self.claims.iter().filter(|claim| is_gone(&claim.uid));
         let held = earlier.filter(|node| is_gone(&node.uid));
         let left = claimed
@@ -134,7 +135,7 @@ impl Ledger {
         }
     }
 
-    /// Adds what a ledger that has been deleted had, and this one lacks.
+    /// Adds the entries of a deleted ledger that this one lacks.
     pub fn restore(&mut self, deleted: &Self) {
         fn add<T: Clone>(kept: &mut Vec<T>, lost: &[T], is_same: impl Fn(&T, &T) -> bool) {
             let lacking = lost.iter().filter(|entry| !kept.iter().any(|it| is_same(it, entry)));

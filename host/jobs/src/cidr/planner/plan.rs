@@ -70,8 +70,8 @@ pub struct Plan {
     pub again_at: Option<UnixTime>,
 }
 
-/// A claim whose blocks overlap nothing else. Only [`plan`] makes one, and a Node's CIDRs are
-/// written from nothing else.
+/// A claim whose blocks overlap nothing else. Only [`plan_indexed`] makes one, and a Node's CIDRs
+/// are written from nothing else.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant(Claim, Rationale);
 
@@ -196,7 +196,7 @@ pub fn plan_indexed(
         let earlier = retries.get(node);
         let is_due = retries.due(node) <= now
             && !earlier.is_some_and(|it| {
-                it.stands(node, free_space.get_or_init(|| allocations.free_space()))
+                it.is_still_valid(node, free_space.get_or_init(|| allocations.free_space()))
             });
         let claims = claims_of(&node.uid);
         let lacks_room = plan.grants.len() >= limits.grants
@@ -255,10 +255,10 @@ pub fn plan_indexed(
     } else {
         plan.retries.end_round();
     }
-    // Those who were asked early in a round have not seen what has changed since.
+    // The nodes that were asked about early in a round have not seen what has changed since.
     let has_more = is_cut_short || began_with != view;
     let ask_at = if has_more { Some(now) } else { plan.retries.next_retry() };
-    // With the ledger full, only a patch that lands or fails lets anyone be asked.
+    // While the ledger is full, no node can be asked about until a patch succeeds or fails.
     let ask_at = ask_at.filter(|_| !is_full);
     plan.ledger.cooling = allocations.still_cooling().cloned().collect();
     let cooled = plan.ledger.cooling.iter().map(|entry| entry.until);

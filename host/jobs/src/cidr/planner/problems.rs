@@ -1,5 +1,5 @@
 //! What is wrong with the CIDRs that Nodes already have. They cannot be changed, so they are
-//! reported and stepped around.
+//! reported, and no other node gets those addresses.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -96,7 +96,7 @@ enum Owner<'a> {
     Services(&'a ServiceRange),
 }
 
-/// Pairs each prefix with the widest one around it, which finds everyone who is in any overlap.
+/// Pairs each prefix with the widest one around it, which finds every node that is in an overlap.
 fn overlaps(view: &View) -> Vec<(&Arc<Node>, Prefix, String)> {
     let services = view.services.iter().map(|service| (service.prefix, Owner::Services(service)));
     let nodes =

@@ -1,8 +1,8 @@
 //! What one pass tells the next about the nodes that lack CIDRs.
 //!
-//! A call that loops burns all its fuel, so it is not repeated on every pass. And a pass that is cut
-//! short leaves a *round* unfinished: the next goes on from there, so that a slow policy reaches
-//! every node.
+//! A failed call may have used its whole fuel budget, so it is repeated only after a backoff. A
+//! *round* asks about each node once. If a pass is cut short, the next one continues its round, so
+//! that a slow policy reaches every node.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -36,13 +36,13 @@ pub(super) struct WaitingNode {
     /// The node as it was then. If it has changed since, it is due at once.
     node: Arc<Node>,
     retry: Retry,
-    /// What the answer was made from, if that is known. It stands for as long as that is the same.
+    /// What the answer was made from, if that is known. The answer is valid until that changes.
     basis: Option<(NodeReads, Arc<FreeSpace>)>,
 }
 
 impl WaitingNode {
     /// Whether the policy would say the same again.
-    pub fn stands(&self, node: &Node, free_space: &FreeSpace) -> bool {
+    pub fn is_still_valid(&self, node: &Node, free_space: &FreeSpace) -> bool {
         self.basis
             .as_ref()
             .is_some_and(|(reads, then)| reads.are_same(&self.node, node) && **then == *free_space)
@@ -85,7 +85,8 @@ impl RetryState {
         self.by_node.get(&node.uid)
     }
 
-    /// When the policy may be asked about this node. Those that it failed for come after the rest.
+    /// When the policy may be asked about this node. This also orders the queue, so a node that is
+    /// due at once gets -1, or 0 if the policy failed for it.
     pub(super) fn due(&self, node: &Node) -> UnixTime {
         let Some(waiting_node) = self.get(node) else { return -1 };
         match if *waiting_node.node == *node { waiting_node.retry } else { Retry::Now } {
