@@ -72,8 +72,8 @@ impl Objects {
         if let Some(selector) = &config.namespace_selector {
             let chosen = self.namespaces.iter().filter(|each| selector.matches(&each.labels));
             let chosen: HashSet<_> = chosen.map(|namespace| &*namespace.name).collect();
-            // The list is sorted by namespace, and the objects of one share its name. So the name is
-            // looked up once for each namespace, and not for each object.
+            // The list is sorted by namespace, and the objects in one namespace share one `Arc` for
+            // its name. So the name is looked up once for each namespace, and not for each object.
             let (mut namespace, mut is_chosen) = (Text::default(), chosen.contains(""));
             self.features.retain(|object| {
                 if !Arc::ptr_eq(&namespace, &object.namespace) {

@@ -29,8 +29,9 @@ pub fn present(
     third_party_counts: &BTreeMap<Text, usize>,
     policy_set: &PolicySet<Labels>,
 ) -> Vec<(Collection, Present)> {
-    // A node's own NodeFeature is missed without any record. The others may be thousands, so they
-    // are recorded as a number for each namespace, and are back once there are as many again.
+    // The absence of a node's own NodeFeature is noticed without any record. The others may be
+    // thousands, so they are recorded as a number for each namespace, and are back once there are
+    // as many again.
     let features = third_party_counts.iter().map(|(namespace, &count)| {
         let name = format!("{} of namespace {namespace}", counted(count, "NodeFeature"));
         (name.into(), Text::default())

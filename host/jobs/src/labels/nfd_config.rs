@@ -1,7 +1,7 @@
 //! nfd-master's configuration file.
 //!
-//! nfd-master passes over a key that it does not know. Here that is an error, since a misspelt
-//! restriction would restrict nothing. The keys in `IGNORED` are accepted, and have no effect.
+//! nfd-master ignores a key that it does not know. Here that is an error, since a misspelt
+//! restriction would restrict nothing.
 
 use nodeward_api::LabelFlags;
 use nodeward_model::label_selector::LabelSelector;

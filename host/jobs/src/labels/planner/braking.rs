@@ -40,7 +40,7 @@ impl<'a> ChangeGroups<'a> {
     pub fn new(diffs: &[&'a NodeDiff], brake: &mut Brake, context: HoldContext) -> Self {
         brake.expire(context.now);
         let earlier = engaged_subjects(brake);
-        let mut all: Vec<_> = wanted(diffs, &earlier, context).collect();
+        let mut all: Vec<_> = node_changes(diffs, &earlier, context).collect();
         exempt_expected(&mut all, &earlier);
         count_narrow_taints_together(&mut all, &earlier, context);
         let extents = engage(&all, brake, context);
@@ -87,7 +87,7 @@ fn engaged_subjects(brake: &Brake) -> EngagedSubjects {
 }
 
 /// Returns every change, with its subject.
-fn wanted<'a>(
+fn node_changes<'a>(
     diffs: &[&'a NodeDiff],
     engaged: &EngagedSubjects,
     context: HoldContext,
@@ -135,7 +135,8 @@ fn exempt_expected(all: &mut [NodeChange], engaged: &EngagedSubjects) {
     }
 }
 
-/// A taint that is wide by itself is held by itself. The rest share one count.
+/// A taint that reaches enough nodes to engage the brake keeps its own subject. The other taints
+/// are counted under one shared subject.
 fn count_narrow_taints_together(
     all: &mut [NodeChange],
     engaged: &EngagedSubjects,
@@ -172,12 +173,12 @@ fn engage(
     };
     brake.release_unless(|name, Engaged { policy, .. }| {
         let Some(subject) = Subject::parse(name) else { return false };
-        let carriers =
+        let nodes_with_key =
             context.all_diffs().filter(|it| subject.key.value_on(&it.node).is_some()).count();
         let is_unknown = if subject.is_addition || subject.key.kind.is_taint() {
             !context.all_diffs().any(|diff| diff.has_answer_of(policy))
         } else {
-            carriers > 0 && unsure_of(&subject, policy) == carriers
+            nodes_with_key > 0 && unsure_of(&subject, policy) == nodes_with_key
         };
         by_subject.contains_key(&subject) || unanswered.contains(policy) || is_unknown
     });

@@ -1,4 +1,4 @@
-//! How one node differs from what its policies want, and whose each key is.
+//! How one node differs from what its policies want, and which policy owns each key.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -156,7 +156,8 @@ impl NodeDiff {
         let from = key.value_on(&self.node).cloned();
         let contributor =
             |policy: &Text| contributors.iter().find(|contributor| contributor.policy == *policy);
-        // Should two lists have the key, it is left to one that we do not keep.
+        // If two tracking lists have the key, its owner is the policy whose list this pass leaves
+        // alone.
         let owners =
             tracked.iter().filter(|(_, keys)| keys.contains(key)).map(|(policy, _)| policy);
         let owner = owners.min_by_key(|policy| contributor(policy).is_some());

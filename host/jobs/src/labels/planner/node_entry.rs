@@ -32,8 +32,8 @@ pub struct NodeEntry {
     pub(super) diff: Option<Arc<NodeDiff>>,
     /// The answers that `diff` was made from, in the order of the policies.
     diffed_from: Vec<Option<Arc<CachedAnswer>>>,
-    /// Each group that a policy puts the node in, with that policy's index. None in place of a group
-    /// means that the policy cannot speak for the node.
+    /// Each group that a policy puts the node in, with that policy's index. None in place of a
+    /// group means that the policy has no usable answer for the node.
     pub(super) groups: Vec<(usize, Option<Arc<ObjectId>>)>,
     pub(super) flapping: FlapDetector,
     /// When the node was last seen to reboot or to be uncordoned, whoever did that.

@@ -1,4 +1,4 @@
-//! The state of every node, and the set of nodes that a pass has to visit.
+//! The entry of every node, and the set of nodes that a pass has to visit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -14,7 +14,7 @@ use super::feature_index::FeatureIndex;
 use super::tracking::TrackedKeys;
 use super::{Counts, Features, NodeEntry, Options, View};
 
-/// Every node's state, keyed by the node's name.
+/// Every node's entry, keyed by the node's name.
 ///
 /// Invariant: a node that is not active has nothing to write, hold, retry or report. So it adds
 /// nothing to a plan but its share of [`Self::totals`].
@@ -22,8 +22,8 @@ use super::{Counts, Features, NodeEntry, Options, View};
 pub(super) struct NodeIndex {
     pub features: FeatureIndex,
     listed: List<Node>,
-    states: BTreeMap<Text, NodeEntry>,
-    /// The nodes that the next pass visits. Each is a key of `states`.
+    entries: BTreeMap<Text, NodeEntry>,
+    /// The nodes that the next pass visits. Each is a key of `entries`.
     active: BTreeSet<Text>,
     selected: usize,
     without_features: usize,
@@ -31,8 +31,8 @@ pub(super) struct NodeIndex {
 }
 
 impl NodeIndex {
-    /// Activates the nodes that have changed, or whose NodeFeatures have. Returns the states of the
-    /// nodes that are gone.
+    /// Activates the nodes that have changed, or whose NodeFeatures have. Returns the entries of
+    /// the nodes that are gone.
     pub fn update(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<NodeEntry> {
         self.features.update(&view.features);
         let Changes { removed, mut added } = self.listed.replace(&view.nodes, Node::by_name);
@@ -48,7 +48,7 @@ impl NodeIndex {
 
     /// Does what [`Self::update`] does, but reads every object again and activates every node.
     pub fn rebuild(&mut self, view: &View, options: &Options, now: UnixTime) -> Vec<NodeEntry> {
-        let earlier = take(&mut self.states).into_values().collect();
+        let earlier = take(&mut self.entries).into_values().collect();
         *self = Self { tracked: take(&mut self.tracked), ..Self::default() };
         self.features.update(&view.features);
         self.features.changed_nodes.clear();
@@ -57,14 +57,14 @@ impl NodeIndex {
     }
 
     fn remove(&mut self, name: &str) -> Option<NodeEntry> {
-        let entry = self.states.remove(name)?;
+        let entry = self.entries.remove(name)?;
         self.active.remove(name);
         self.selected -= usize::from(entry.is_selected);
         self.without_features -= usize::from(!entry.features.has_own());
         Some(entry)
     }
 
-    /// Adds nodes, each with the earlier state that has its UID. Returns the states left over.
+    /// Adds nodes, each with the earlier entry that has its UID. Returns the entries left over.
     fn insert(
         &mut self,
         nodes: &[Arc<Node>],
@@ -81,7 +81,7 @@ impl NodeIndex {
             self.selected += usize::from(entry.is_selected);
             self.without_features += usize::from(!entry.features.has_own());
             self.active.insert(node.name.clone());
-            self.states.insert(node.name.clone(), entry);
+            self.entries.insert(node.name.clone(), entry);
         }
         earlier.into_values().collect()
     }
@@ -89,17 +89,17 @@ impl NodeIndex {
     /// Returns the counts that cover all nodes. The others are zero.
     pub fn totals(&self) -> Counts {
         let Self { selected, without_features, .. } = *self;
-        Counts { total: self.states.len(), selected, without_features, ..Counts::default() }
+        Counts { total: self.entries.len(), selected, without_features, ..Counts::default() }
     }
 
-    /// Returns every node's state, sorted by name.
+    /// Returns every node's entry, sorted by name.
     pub fn all(&self) -> impl Iterator<Item = &NodeEntry> {
-        self.states.values()
+        self.entries.values()
     }
 
-    /// Returns the states of the active nodes, sorted by name.
+    /// Returns the entries of the active nodes, sorted by name.
     pub fn active(&self) -> Vec<&NodeEntry> {
-        self.active.iter().map(|name| &self.states[name]).collect()
+        self.active.iter().map(|name| &self.entries[name]).collect()
     }
 
     /// Calls a function on each active node, in the order of their names.
@@ -112,17 +112,17 @@ impl NodeIndex {
 
     /// Visits each active node, and deactivates those for which the function returns false.
     pub fn retain_active(&mut self, mut stays_active: impl FnMut(&mut NodeEntry) -> bool) {
-        self.active.retain(|name| self.states.get_mut(name).is_some_and(&mut stays_active));
+        self.active.retain(|name| self.entries.get_mut(name).is_some_and(&mut stays_active));
     }
 
-    /// Activates one node, and returns its state for the caller to change.
+    /// Activates one node, and returns its entry for the caller to change.
     pub fn activate(&mut self, name: &Text) -> Option<&mut NodeEntry> {
-        let entry = self.states.get_mut(name)?;
+        let entry = self.entries.get_mut(name)?;
         self.active.insert(name.clone());
         Some(entry)
     }
 
     pub fn activate_all(&mut self) {
-        self.active = self.states.keys().cloned().collect();
+        self.active = self.entries.keys().cloned().collect();
     }
 }

@@ -202,19 +202,19 @@ impl LabelPlanner {
         plan.awaits_search = decision.awaits_search;
         self.searches.forget_old_unless(|key| plan.holds.iter().any(|it| it.keys.contains(key)));
 
-        let mut alarms = Vec::from_iter(brake.expires_at());
+        let mut deadlines = Vec::from_iter(brake.expires_at());
         self.nodes.for_each_active(|entry| {
-            alarms.extend(entry.flapping.expire(now));
+            deadlines.extend(entry.flapping.expire(now));
             let held = decision.held.remove(&entry.node.uid).unwrap_or_default();
             entry.update_write(held, &self.options, now);
             plan.count(entry);
             let answers = self.policies.iter().filter_map(|(_, it)| it.answer(&entry.node.uid));
-            alarms.extend(answers.filter_map(|answer| answer.retry_at));
+            deadlines.extend(answers.filter_map(|answer| answer.retry_at));
         });
         plan.problems = self.problems();
         plan.is_missing_harmless = self.is_missing_harmless(view);
         self.nodes.retain_active(|entry| !entry.is_idle());
-        plan.again_at = alarms.into_iter().filter(|at| *at > now).min();
+        plan.again_at = deadlines.into_iter().filter(|at| *at > now).min();
         plan
     }
 
@@ -327,7 +327,7 @@ impl LabelPlanner {
         problems.into_list()
     }
 
-    /// Returns every node's state as of the last plan, sorted by name.
+    /// Returns every node's entry as of the last plan, sorted by name.
     pub fn entries(&self) -> impl Iterator<Item = &NodeEntry> {
         self.nodes.all()
     }
@@ -343,7 +343,8 @@ impl LabelPlanner {
     }
 
     /// Returns the sorted names of the nodes that a policy puts in a group, or None until it has
-    /// answered for every node. A node that it cannot speak for is included if `listed` has it.
+    /// answered for every node. A node for which it has no usable answer is included if `listed`
+    /// has it.
     pub fn group(&self, policy: &str, group: &ObjectId, listed: &[String]) -> Option<Vec<String>> {
         let (_, answers) = self.policies.iter().find(|(name, _)| &**name == policy)?;
         let listed: HashSet<_> = listed.iter().map(String::as_str).collect();

@@ -1,4 +1,4 @@
-//! The annotations that say which keys on a Node are whose. They are the only record of that.
+//! The annotations that say which policy owns each key on a Node. They are the only record of that.
 //!
 //! `nfd` has nfd-master's four, in its exact format. Each other policy has four of its own, which
 //! nfd-master ignores.

@@ -227,7 +227,7 @@ impl Patch<'_> {
             _ => None,
         });
         let mut taints: Vec<_> = taints.collect();
-        // From the end, so that a removal moves nothing that is still to come.
+        // The highest index goes first, so that a removal shifts no taint that a later step names.
         taints.sort_by_key(|(index, ..)| std::cmp::Reverse(*index));
         for (index, Change { key, to, .. }, effect) in taints {
             let taint = json!({"key": key.name, "value": to, "effect": effect.name()});
