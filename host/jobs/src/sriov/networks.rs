@@ -92,7 +92,7 @@ impl Networks {
         Ok(Self { networks: networks?, definitions: definitions? })
     }
 
-    /// Returns the writes that are due, and a notice for each thing that is amiss.
+    /// Returns the writes that are due, and a notice for each problem.
     pub fn plan(
         &self,
         config: &Config,

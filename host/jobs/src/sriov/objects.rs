@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::planner::{NodeState, Policy, Revision};
 use crate::drain::planner::Demand;
 
-/// An agent's text is a node's, and a node may be compromised.
+/// The limit on each text from an agent, whose node may be compromised, and on a policy's error.
 const MAX_TEXT_BYTES: usize = 600;
 
 /// A NodeState, with the metadata that a conditional write needs.
@@ -71,7 +71,8 @@ impl AsRef<Arc<NodeState>> for StateObject {
 }
 
 impl StateObject {
-    /// A spec that cannot be read is none, and so is written afresh. A need still holds its node.
+    /// A spec that cannot be read counts as empty, and so is written again. A drain request in a
+    /// status that cannot be read is kept, so that the node stays drained.
     pub fn decode(json: &str) -> Self {
         let Wire { metadata, spec: desired, status: mut report } =
             decode(json).unwrap_or_else(|bad| {

@@ -1,4 +1,4 @@
-//! Which nodes the SR-IOV policies would change, and what each would suffer.
+//! Which nodes the SR-IOV policies would change, and how each would be disrupted.
 
 use nodeward_api::{HoldStatus, Problem};
 use nodeward_model::text::{counted, texts};

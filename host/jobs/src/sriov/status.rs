@@ -112,13 +112,13 @@ impl Summary {
             Ok(_) => {}
         }
 
-        // A cause that many nodes share is told of the first.
-        let (mut told, mut refused) = (BTreeSet::new(), BTreeSet::new());
+        // A cause that many nodes share is reported only for the first of them.
+        let (mut reported, mut refused) = (BTreeSet::new(), BTreeSet::new());
         for Outcome { node, wanted, forecast, stage, .. } in nodes {
             for Remark { reason, message, .. } in
                 wanted.remarks.iter().filter(|it| it.policy == *name)
             {
-                if told.len() < MAX_REMARKS_EACH && told.insert(message) {
+                if reported.len() < MAX_REMARKS_EACH && reported.insert(message) {
                     self.remarks.push(about(reason, format!("node {}: {message}", node.name)));
                 }
             }

@@ -2,7 +2,8 @@
 //!
 //! A halt is stored, because its evidence may go: an autoscaler deletes a broken node, and the next
 //! node would then break in the same way. It ends only when the node that failed has the
-//! configuration and works, or when someone runs `nodeward retry`. A mended policy is another set.
+//! configuration and works, or when someone runs `nodeward retry`. An edited policy makes another
+//! set.
 
 use jiff::Timestamp;
 use nodeward_nodestate::planner::is_later_retry;
@@ -60,7 +61,7 @@ impl Halts {
         self.0.iter().find(|halt| halt.set == set).map(|halt| &halt.why)
     }
 
-    /// A node's failure that is known already only has its words brought up to date.
+    /// Adds a halt. If this node has one for the set already, only its message is updated.
     pub fn add(&mut self, halt: Halt, view: &View) {
         if let Some(known) = self.0.iter_mut().find(|it| it.set == halt.set && it.uid == halt.uid) {
             known.why = halt.why;
@@ -73,8 +74,9 @@ impl Halts {
         }
     }
 
-    /// Ends the halts of a set that are mended or retried. `contexts` are the nodes that are to have
-    /// the set. Returns the one on which `retry` was run, if that ended a halt.
+    /// Ends the halts of a set whose node has recovered, or that have been retried. `contexts` are
+    /// the nodes that are to have the set. Returns the one on which `retry` was run, if that ended
+    /// a halt.
     pub fn lift<'a>(
         &mut self,
         set: &str,
@@ -88,12 +90,12 @@ impl Halts {
             let asked =
                 contexts.iter().find(|context| is_later_retry(context.retry(), &halt.last_retry));
             retried = retried.or(asked.copied());
-            let is_mended = |context: &&NodeContext| {
+            let has_recovered = |context: &&NodeContext| {
                 *context.node.name == *halt.node
                     && context.is_proof()
                     && context.node.uid.to_string() == halt.uid
             };
-            asked.is_none() && !contexts.iter().any(is_mended)
+            asked.is_none() && !contexts.iter().any(has_recovered)
         });
         retried
     }

@@ -75,7 +75,8 @@ impl Ledger {
 }
 
 impl Pass<'_> {
-    /// What every node of a pool runs is its current revision. It is proven where the node works.
+    /// Makes the target a pool's current revision once all its nodes have applied it. The set of
+    /// each of those nodes that works is then proven.
     pub fn advance_pools(&mut self, contexts: &[&NodeContext]) {
         self.forget_deleted_pools();
         let mut pools: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -121,8 +122,9 @@ impl Pass<'_> {
         }
     }
 
-    /// A node that a configuration has cut off cannot report a failure. It keeps its slot, which
-    /// stops the rollout, but only until an autoscaler deletes it.
+    /// Halts a set if a node that stopped working with it is deleted. A node that has lost its
+    /// network cannot report a failure. It keeps its slot, which stops the rollout, but only until
+    /// an autoscaler deletes it.
     pub fn follow_down_nodes(&mut self, contexts: &[&NodeContext]) {
         let mut down = Vec::new();
         for halt in std::mem::take(&mut self.ledger.down) {
@@ -174,13 +176,13 @@ impl Pass<'_> {
                 continue;
             }
             let has_fallback = |context: &NodeContext| self.fallback(context).is_some();
-            let field = TrialCandidates {
+            let candidates = TrialCandidates {
                 view: self.view,
                 contexts,
                 has_fallback: &has_fallback,
                 now: self.now,
             };
-            match field.advance(trial, retried) {
+            match candidates.advance(trial, retried) {
                 TrialResult::Proven => {
                     self.prove(set);
                     // Its pool may now be complete.

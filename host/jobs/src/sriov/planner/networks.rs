@@ -116,7 +116,7 @@ impl<'a> NetworkView<'a> {
                 }
             }
         }
-        let mut in_use = BTreeSet::new();
+        let mut with_definitions = BTreeSet::new();
         for &definition in &self.definitions {
             let Some(owner) = definition.owner.as_ref().filter(|it| it.starts_with(OWNER_KIND))
             else {
@@ -127,14 +127,14 @@ impl<'a> NetworkView<'a> {
                 None => self.deleted.contains(owner),
             };
             if is_unwanted {
-                in_use.insert(owner);
+                with_definitions.insert(owner);
                 writes.push(NetworkWrite::Delete(definition.clone()));
             } else if !settled.contains_key(owner) {
                 remarks.push(NetworkRemark::Orphan(definition));
             }
         }
         let leaving = self.networks.iter().filter(|it| it.is_deleting && it.finalizer.is_some());
-        let done = leaving.filter(|it| !in_use.contains(&it.owner()));
+        let done = leaving.filter(|it| !with_definitions.contains(&it.owner()));
         writes.extend(done.map(|it| NetworkWrite::RemoveFinalizer(Network::clone(it))));
         (writes, remarks)
     }

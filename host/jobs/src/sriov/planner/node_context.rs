@@ -189,7 +189,7 @@ impl<'a> NodeContext<'a> {
         !self.is_new() && self.state.report.applied_digest == self.given().digest
     }
 
-    /// Whether its agent speaks of the spec as it is now.
+    /// Whether the agent's report is about the present spec.
     pub fn has_reported(&self) -> bool {
         let NodeState { desired, report, .. } = self.state;
         report.digest == desired.configuration.digest && report.retry == self.retry()
@@ -199,6 +199,7 @@ impl<'a> NodeContext<'a> {
         self.state.report.sync_status.filter(|_| self.has_reported())
     }
 
+    /// Returns the time of the last `nodeward retry` for the node, or an empty string.
     pub fn retry(&self) -> &str {
         self.node.annotations.get(RETRY).unwrap_or(&self.state.desired.retry)
     }
@@ -215,7 +216,7 @@ impl<'a> NodeContext<'a> {
         self.awaits_drain() && !self.holds_slot && !self.has_applied()
     }
 
-    /// Whether the target would do something to it that it has not been through.
+    /// Whether the target would change the node.
     pub fn is_changed(&self) -> bool {
         let is_other = self.state.report.applied_digest != self.wanted.configuration.digest;
         match () {

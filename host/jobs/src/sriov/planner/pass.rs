@@ -77,7 +77,8 @@ impl Pass<'_> {
         Forecast::new(context.state, &current).refusals.is_empty().then_some(current)
     }
 
-    /// For a node that has lost its spec: that of a known revision which its NICs match already.
+    /// For a node that has lost its spec, returns the configuration of a known revision that its
+    /// NICs match already.
     pub fn recovered(&self, context: &NodeContext) -> Option<Configuration> {
         let pfs = &context.state.report.interfaces;
         let others = self.view.revisions.values().map(|revision| &**revision);
@@ -99,7 +100,7 @@ impl Pass<'_> {
         self.is_current(context) || (is_undisturbed && self.fallback(context).is_none())
     }
 
-    /// Whether it may have the target, and otherwise why not.
+    /// Returns the node's stage, as `Ok` if it may have the target and as `Err` if it may not.
     fn admit(&self, context: &NodeContext) -> Result<NodeRolloutState, NodeRolloutState> {
         let (set, name) = (&context.wanted.set, &*context.node.name);
         let (trial, new_nodes) = (
@@ -142,6 +143,7 @@ impl Pass<'_> {
         }
     }
 
+    /// Returns the configuration that the node's spec should have after this pass.
     fn configuration<'c>(
         &self,
         context: &'c NodeContext,
@@ -150,9 +152,9 @@ impl Pass<'_> {
         let trial = self.ledger.trials.get(&context.wanted.set);
         let is_successor =
             trial.is_some_and(|trial| trial.successor.as_deref() == Some(&context.node.name));
-        let gives_way = trial
+        let hands_over = trial
             .is_some_and(|trial| trial.successor.is_some() && trial.node == *context.node.name);
-        let is_recalled = gives_way || self.held.contains_key(&context.node.name);
+        let is_recalled = hands_over || self.held.contains_key(&context.node.name);
         let other = match () {
             () if is_admitted => return Cow::Borrowed(&context.wanted.configuration),
             () if context.has_not_begun()
@@ -169,7 +171,7 @@ impl Pass<'_> {
                 )
             }
             () if context.has_lost_spec() => self.recovered(context).or_else(|| {
-                // As when a boot has taken its VFs meanwhile.
+                // No revision matches if a reboot has removed its VFs meanwhile.
                 self.fallback(context)
                     .filter(|it| Forecast::new(context.state, it).disruption() == Disruption::None)
             }),

@@ -45,7 +45,7 @@ struct NicSelector {
 /// All the policies at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Revision {
-    /// It follows from the policies.
+    /// The name has a digest of the policies.
     pub name: String,
     /// The policies, lowest precedence first.
     pub policies: Vec<Policy>,

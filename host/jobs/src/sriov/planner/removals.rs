@@ -54,15 +54,15 @@ struct PfResource {
 struct Removal<'a> {
     /// Every node that has the resource, and those of them that would lose VFs of it.
     holders: Vec<&'a NodeContext<'a>>,
-    losers: Vec<&'a NodeContext<'a>>,
+    losing: Vec<&'a NodeContext<'a>>,
     /// The policies that the lost VFs come from.
     policies: BTreeSet<String>,
 }
 
 impl Removal<'_> {
     fn extent(&self, resource: &str, brake: &Brake) -> ChangeExtent {
-        let losers = self.losers.iter().map(|context| &context.node.uid).collect();
-        brake.extent(resource, &losers, self.holders.iter().map(|context| &context.node.uid))
+        let losing = self.losing.iter().map(|context| &context.node.uid).collect();
+        brake.extent(resource, &losing, self.holders.iter().map(|context| &context.node.uid))
     }
 }
 
@@ -77,7 +77,7 @@ impl Pass<'_> {
         let missing = brake.missing(POLICY_KIND);
         let mut removals = self.removals(contexts, &missing);
         let is_fleet_wide = is_fleet_wide(&removals);
-        removals.retain(|_, removal| !removal.losers.is_empty());
+        removals.retain(|_, removal| !removal.losing.is_empty());
 
         let earlier = std::mem::take(&mut self.ledger.settling);
         for (resource, removal) in &removals {
@@ -88,7 +88,7 @@ impl Pass<'_> {
             }
             let is_settled = self.has_stopped_growing(resource, removal, earlier.get(resource));
             if is_settled && !brake.engaged().contains_key(&**resource) {
-                for context in removal.losers.iter().filter(|context| !context.has_wanted()) {
+                for context in removal.losing.iter().filter(|context| !context.has_wanted()) {
                     brake.let_through(resource, &context.node.uid, extent, self.now);
                 }
             }
@@ -115,7 +115,7 @@ impl Pass<'_> {
                 let removal = removals.entry(resource).or_default();
                 push_once(&mut removal.holders, context);
                 if is_lost && self.must_keep_spec(context).is_none() {
-                    push_once(&mut removal.losers, context);
+                    push_once(&mut removal.losing, context);
                     removal.policies.insert(policy);
                 }
             }
@@ -169,13 +169,13 @@ impl Pass<'_> {
         removal: &Removal,
         earlier: Option<&Settling>,
     ) -> bool {
-        let nodes = removal.losers.len();
+        let nodes = removal.losing.len();
         let since = earlier.filter(|it| nodes <= it.nodes).map_or(self.now, |it| it.since);
         self.ledger.settling.insert(resource.into(), Settling { nodes, since });
         let ends_at = since + SETTLE_SECONDS;
         if self.now < ends_at {
             self.again_at = self.again_at.into_iter().chain([ends_at]).min();
-            for context in removal.losers.iter().filter(|context| !context.has_wanted()) {
+            for context in removal.losing.iter().filter(|context| !context.has_wanted()) {
                 let why = format!(
                     "it loses the resource {resource} once that change has stood for {SETTLE_SECONDS}s"
                 );
@@ -185,8 +185,9 @@ impl Pass<'_> {
         self.now >= ends_at
     }
 
-    /// That no node is seen to lose a resource is not enough, since their NodeStates may be missing.
-    /// Some node must be meant to have it again, or every pool must have moved on from it.
+    /// Releases the brake for the resources that are no longer being removed. It is not enough that
+    /// no node is seen to lose one, since NodeStates may be missing. Some node must be meant to
+    /// have it again, or every pool must have moved on from it.
     fn release(
         &self,
         contexts: &[&NodeContext],
@@ -215,6 +216,7 @@ impl Pass<'_> {
         }
     }
 
+    /// Applies the approvals, and returns a hold for each braked removal that is not approved.
     fn review(
         &mut self,
         removals: &BTreeMap<String, Removal>,
@@ -224,9 +226,9 @@ impl Pass<'_> {
         let engaged = brake.engaged().clone();
         let mut review = brake.review(JOB, &self.view.approvals);
         let mut holds = Vec::new();
-        for (resource, Removal { losers, policies, .. }) in removals {
+        for (resource, Removal { losing, policies, .. }) in removals {
             let Some(engaged) = engaged.get(&**resource) else { continue };
-            let changes = losers
+            let changes = losing
                 .iter()
                 .map(|context| (format!("{} loses {resource}\n", context.node.uid), context));
             let Some(held) = review.submit(resource, changes) else { continue };
@@ -270,7 +272,8 @@ impl Pass<'_> {
         holds
     }
 
-    /// A node that joins during a hold starts as its pool's other nodes stay, with the resource.
+    /// A node that joins during a hold gets the held resource too, like the other nodes of its
+    /// pool.
     fn hold_new_nodes(&mut self, contexts: &[&NodeContext], holds: &[ResourceHold]) {
         for ResourceHold { resource, hold } in holds {
             let has_it =
@@ -291,14 +294,15 @@ impl Pass<'_> {
     }
 }
 
-/// Whether it is wide to count all resources as one, as when each node has a resource of its own.
+/// Whether the removals are wide when all resources are counted together. This matters when each
+/// node has a resource of its own.
 fn is_fleet_wide(removals: &BTreeMap<String, Removal>) -> bool {
-    let (mut holders, mut losers) = (HashSet::new(), HashSet::new());
+    let (mut holders, mut losing) = (HashSet::new(), HashSet::new());
     for removal in removals.values() {
         holders.extend(removal.holders.iter().map(|context| &context.node.uid));
-        losers.extend(removal.losers.iter().map(|context| &context.node.uid));
+        losing.extend(removal.losing.iter().map(|context| &context.node.uid));
     }
-    ChangeExtent { nodes: losers.len(), among: holders.len(), unsure: 0 }.is_wide()
+    ChangeExtent { nodes: losing.len(), among: holders.len(), unsure: 0 }.is_wide()
 }
 
 fn resources(configuration: &Configuration) -> impl Iterator<Item = PfResource> {

@@ -23,7 +23,7 @@ pub struct Rendering {
     pub remarks: Vec<Remark>,
 }
 
-/// Something that a policy's author should hear.
+/// A warning about a policy, such as that another one overrides it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Remark {
     pub policy: String,
@@ -31,10 +31,10 @@ pub struct Remark {
     pub message: String,
 }
 
-/// A policy that selects a PF. Within one revision, a node's claims are all that its rendering
+/// A policy that selects a PF. Within one revision, a node's matches are all that its rendering
 /// depends on.
 #[derive(PartialEq, Eq, Hash)]
-struct Claim<'a> {
+struct PfMatch<'a> {
     /// The PF's index in the node's report.
     pf: usize,
     pci_address: &'a str,
@@ -44,69 +44,69 @@ struct Claim<'a> {
     range: VfRange,
 }
 
-/// Renders one revision for many nodes. Those with the same claims share the result.
+/// Renders one revision for many nodes. Those with the same matches share the result.
 pub(super) struct Renderer<'a> {
     revision: &'a Revision,
-    done: HashMap<Vec<Claim<'a>>, Arc<Rendering>>,
+    cache: HashMap<Vec<PfMatch<'a>>, Arc<Rendering>>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(revision: &'a Revision) -> Self {
-        Self { revision, done: HashMap::default() }
+        Self { revision, cache: HashMap::default() }
     }
 
     pub fn render(&mut self, node: &Node, pfs: &'a [Pf]) -> Arc<Rendering> {
-        let entry = self.done.entry(claims(self.revision, node, pfs));
-        entry.or_insert_with_key(|claims| resolve(self.revision, claims).into()).clone()
+        let entry = self.cache.entry(pf_matches(self.revision, node, pfs));
+        entry.or_insert_with_key(|pf_matches| resolve(self.revision, pf_matches).into()).clone()
     }
 }
 
 pub fn render(revision: &Revision, node: &Node, pfs: &[Pf]) -> Rendering {
-    resolve(revision, &claims(revision, node, pfs))
+    resolve(revision, &pf_matches(revision, node, pfs))
 }
 
-/// Returns the node's claims, sorted by PF and then with the lowest precedence first.
-fn claims<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<Claim<'a>> {
+/// Returns the node's matches, sorted by PF and then with the lowest precedence first.
+fn pf_matches<'a>(revision: &Revision, node: &Node, pfs: &'a [Pf]) -> Vec<PfMatch<'a>> {
     let policies = revision.policies.iter().enumerate();
     let policies: Vec<_> = policies.filter(|(_, policy)| policy.selects(node)).collect();
     let on = |(pf, nic): (usize, &'a Pf)| {
         policies.iter().filter_map(move |&(index, policy)| {
             let range = policy.range_on(nic)?;
             let (pci_address, pf_name) = (&nic.pci_address, &nic.name);
-            Some(Claim { pf, pci_address, pf_name, policy: index, range })
+            Some(PfMatch { pf, pci_address, pf_name, policy: index, range })
         })
     };
     pfs.iter().enumerate().flat_map(on).collect()
 }
 
-fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
-    let indexes: BTreeSet<_> = claims.iter().map(|claim| claim.policy).collect();
+fn resolve(revision: &Revision, pf_matches: &[PfMatch]) -> Rendering {
+    let indexes: BTreeSet<_> = pf_matches.iter().map(|pf_match| pf_match.policy).collect();
     let policies: Vec<_> = indexes.into_iter().map(|index| &revision.policies[index]).collect();
     let mut remarks = Vec::new();
-    let by_pf = claims.chunk_by(|a, b| a.pf == b.pf);
+    let by_pf = pf_matches.chunk_by(|a, b| a.pf == b.pf);
     let interfaces: Vec<_> =
-        by_pf.filter_map(|claims| merge(revision, claims, &mut remarks)).collect();
-    for (index, weak) in policies.iter().enumerate() {
+        by_pf.filter_map(|pf_matches| merge(revision, pf_matches, &mut remarks)).collect();
+    for (index, lower) in policies.iter().enumerate() {
         let clashes = |it: &&&Policy| {
-            it.resource_name == weak.resource_name && it.exclude_topology != weak.exclude_topology
+            it.resource_name == lower.resource_name && it.exclude_topology != lower.exclude_topology
         };
-        remarks.extend(policies[index..].iter().rfind(clashes).map(|strong| Remark {
-            policy: weak.name.clone(),
+        remarks.extend(policies[index..].iter().rfind(clashes).map(|higher| Remark {
+            policy: lower.name.clone(),
             reason: "Conflict",
             message: format!(
                 "policy {} has the same resourceName and another excludeTopology",
-                strong.name
+                higher.name
             ),
         }));
     }
 
-    let anywhere = |policy: &&Policy| {
+    let without_node_selector = |policy: &&Policy| {
         let mut policy = Policy::clone(policy);
         policy.node_selector.clear();
         policy
     };
     Rendering {
-        set: digest(&policies.iter().map(anywhere).collect::<Vec<_>>()),
+        set: digest(&policies.iter().map(without_node_selector).collect::<Vec<_>>()),
         policies: policies.iter().map(|policy| policy.name.clone()).collect(),
         configuration: Configuration {
             revision: revision.name.clone(),
@@ -117,10 +117,10 @@ fn resolve(revision: &Revision, claims: &[Claim]) -> Rendering {
     }
 }
 
-/// The claims on one PF come weakest first, and a later one wins.
-fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Option<PfSpec> {
+/// Merges the policies that select one PF. They come lowest precedence first, so a later one wins.
+fn merge(revision: &Revision, pf_matches: &[PfMatch], remarks: &mut Vec<Remark>) -> Option<PfSpec> {
     let mut merged: Option<(PfSpec, u32)> = None;
-    for &Claim { pci_address, pf_name, policy, range, .. } in claims {
+    for &PfMatch { pci_address, pf_name, policy, range, .. } in pf_matches {
         let policy = &revision.policies[policy];
         let group = policy.group(range);
         let mut spec = PfSpec {
@@ -132,12 +132,16 @@ fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Op
             vf_groups: vec![group.clone()],
         };
         if let Some((earlier, priority)) = merged {
-            for weaker in earlier.vf_groups {
+            for lower_group in earlier.vf_groups {
                 let mut remark = |reason, what: String| {
                     let message = format!("on {pf_name}, policy {} {what}", policy.name);
-                    remarks.push(Remark { policy: weaker.policy_name.clone(), reason, message });
+                    remarks.push(Remark {
+                        policy: lower_group.policy_name.clone(),
+                        reason,
+                        message,
+                    });
                 };
-                if let Some(why) = displaces(&group, &weaker) {
+                if let Some(why) = displaces(&group, &lower_group) {
                     let hint = match priority == LOWEST_PRIORITY && policy.priority() < priority {
                         true => {
                             "; an absent priority is 99 here, and 0 for the operator without its webhook"
@@ -150,7 +154,7 @@ fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Op
                 if earlier.externally_managed != policy.externally_managed {
                     remark("Conflict", "has another externallyManaged, which wins".into());
                 }
-                spec.vf_groups.push(weaker);
+                spec.vf_groups.push(lower_group);
             }
             if spec.vf_groups.len() > 1 || priority == policy.priority() {
                 (spec.num_vfs, spec.mtu) =
@@ -162,11 +166,12 @@ fn merge(revision: &Revision, claims: &[Claim], remarks: &mut Vec<Remark>) -> Op
     merged.map(|(spec, _)| spec)
 }
 
-fn displaces(strong: &VfGroup, weak: &VfGroup) -> Option<String> {
-    if strong.vf_range.overlaps(weak.vf_range) {
-        Some(format!("its VFs {} overlap {}", strong.vf_range, weak.vf_range))
+/// Returns why the group of higher precedence replaces the other, if it does.
+fn displaces(higher: &VfGroup, lower: &VfGroup) -> Option<String> {
+    if higher.vf_range.overlaps(lower.vf_range) {
+        Some(format!("its VFs {} overlap {}", higher.vf_range, lower.vf_range))
     } else {
-        (strong.resource_name == weak.resource_name).then(|| "it has the same resourceName".into())
+        (higher.resource_name == lower.resource_name).then(|| "it has the same resourceName".into())
     }
 }
 
@@ -210,6 +215,6 @@ mod tests {
             assert_eq!(**shared, render(&revision, node, pfs));
         }
         assert!(Arc::ptr_eq(&shared[0], &shared[1]));
-        assert_eq!(renderer.done.len(), 5);
+        assert_eq!(renderer.cache.len(), 5);
     }
 }

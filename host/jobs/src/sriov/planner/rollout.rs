@@ -71,7 +71,7 @@ pub struct Outcome {
     pub wanted: Arc<Rendering>,
     pub forecast: Forecast,
     pub stage: NodeRolloutState,
-    /// Whether the target would do something to the node that it has not been through.
+    /// Whether the target would change the node.
     pub is_changed: bool,
     /// Its new spec, if that is to change.
     pub desired: Option<DesiredState>,

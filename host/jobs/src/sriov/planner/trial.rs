@@ -1,4 +1,5 @@
-//! The one node that tries a set of policies, and how it gives way if it cannot be drained.
+//! The one node that tries a set of policies, and how it hands the trial over to another if it
+//! cannot be drained.
 
 use nodeward_model::UnixTime;
 use nodeward_nodestate::{Disruption, SyncStatus};
@@ -9,13 +10,14 @@ use super::halt::Halt;
 use super::node_context::NodeContext;
 use crate::drain::planner::Pool;
 
-/// So many nodes may be passed over at once. After that, each turn lasts at least [`MIN_TURN_SECONDS`].
-const QUICK_PASSES: usize = 5;
+/// This many handovers may happen without a delay. After that, each turn lasts at least
+/// [`MIN_TURN_SECONDS`].
+const QUICK_HANDOVERS: usize = 5;
 /// The shortest turn of a trial node after the first few, in seconds.
 const MIN_TURN_SECONDS: i64 = 60;
 
-/// The shortest turn once every node has been passed over. It is long because moving on forgets a
-/// node's back-off, and evicts afresh.
+/// The shortest turn once every node has had one. It is long because a handover forgets a node's
+/// back-off, and evicts afresh.
 const LATER_TURN_SECONDS: i64 = 3600;
 
 /// One node's trial of a set of policies. The ledger stores it in this form.
@@ -25,10 +27,10 @@ pub struct Trial {
     pub node: String,
     uid: String,
     since: UnixTime,
-    /// When it stopped waiting for a drain, or began to give way.
+    /// When it stopped waiting for a drain, or began to hand over.
     started: Option<UnixTime>,
     retry: String,
-    /// How many nodes have given way.
+    /// How many handovers there have been.
     passed: usize,
     /// The node that takes over, once this one has its earlier spec back.
     pub(super) successor: Option<String>,
@@ -68,7 +70,8 @@ pub(super) struct TrialCandidates<'a> {
 }
 
 impl<'a> TrialCandidates<'a> {
-    /// `retried` is the node on which `nodeward retry` has just ended a halt.
+    /// Starts the trial, or brings it up to date. `retried` is the node on which `nodeward retry`
+    /// has just ended a halt.
     pub fn advance(&self, trial: Option<Trial>, retried: Option<&NodeContext>) -> TrialResult {
         let Some(mut trial) = trial else { return self.begin(self.first(), 0) };
         match self.contexts.iter().find(|context| context.node.uid.to_string() == trial.uid) {
@@ -80,7 +83,8 @@ impl<'a> TrialCandidates<'a> {
             {
                 self.begin(self.first(), trial.passed)
             }
-            // An autoscaler that removes each node that breaks must not lead to the next.
+            // The trial does not move on, or it would break node after node while an autoscaler
+            // removes them.
             _ => match retried {
                 None => {
                     let why = format!(
@@ -105,9 +109,9 @@ impl<'a> TrialCandidates<'a> {
         }
         if let Some(name) = &trial.successor {
             // An agent that is down cannot confirm it, and was never told to go ahead.
-            let patience = *trial.started.get_or_insert(self.now) + MIN_TURN_SECONDS;
+            let confirm_deadline = *trial.started.get_or_insert(self.now) + MIN_TURN_SECONDS;
             if !context.has_wanted()
-                && (context.has_reported() || (self.now >= patience && !context.holds_slot))
+                && (context.has_reported() || (self.now >= confirm_deadline && !context.holds_slot))
             {
                 let successor = self.candidates().find(|context| *context.node.name == **name);
                 return self.begin(successor.or_else(|| self.first()), trial.passed + 1);
@@ -116,11 +120,11 @@ impl<'a> TrialCandidates<'a> {
             trial.successor.take_if(|_| {
                 context.has_wanted() && !context.has_not_begun() && !context.is_silent()
             });
-            return TrialResult::Trying(trial, Some(patience).filter(|at| *at > self.now));
+            return TrialResult::Trying(trial, Some(confirm_deadline).filter(|at| *at > self.now));
         }
 
-        let is_untold = !context.has_wanted() && trial.started.is_none();
-        let is_waiting = is_untold || context.awaits_drain() || context.is_silent();
+        let lacks_target = !context.has_wanted() && trial.started.is_none();
+        let is_waiting = lacks_target || context.awaits_drain() || context.is_silent();
         if is_waiting || trial.retry != context.retry() {
             (trial.started, trial.retry) = (None, context.retry().into());
         }
@@ -141,20 +145,20 @@ impl<'a> TrialCandidates<'a> {
         // Its pool may have no room for days, while another has.
         let turn_ends = trial.since + timeout;
         let is_blocked = self.view.drains.blocked.contains(&context.node.name)
-            || !self.can_go(context)
+            || !self.can_change_now(context)
             || !context.works()
             || self.now >= turn_ends;
         let silence_ends = trial.since + MIN_TURN_SECONDS;
-        let gives_way = match () {
-            () if is_untold => context.is_paused() || self.now >= silence_ends,
+        let hands_over = match () {
+            () if lacks_target => context.is_paused() || self.now >= silence_ends,
             () if context.has_wanted() && context.is_silent() => self.now >= silence_ends,
             () => context.has_wanted() && context.has_not_begun() && is_blocked,
         };
-        if gives_way {
+        if hands_over {
             trial.successor = self.successor(&trial).map(|context| context.node.name.to_string());
             return TrialResult::Trying(trial, Some(self.now + MIN_TURN_SECONDS));
         }
-        let again_at = if is_untold || context.is_silent() {
+        let again_at = if lacks_target || context.is_silent() {
             silence_ends
         } else {
             deadline.unwrap_or(turn_ends)
@@ -183,7 +187,8 @@ impl<'a> TrialCandidates<'a> {
         })
     }
 
-    /// A node that has been disturbed already comes first, and then the one that would suffer least.
+    /// Chooses the node that starts a trial. One that has been disturbed already comes first, and
+    /// then the one with the least disruption.
     fn first(&self) -> Option<&'a NodeContext<'a>> {
         self.candidates().min_by_key(|context| {
             let is_disturbed = [
@@ -193,31 +198,33 @@ impl<'a> TrialCandidates<'a> {
             ];
             (
                 is_disturbed.map(|is| !is),
-                !self.can_go(context),
+                !self.can_change_now(context),
                 self.prefers_fallback(context),
                 context.forecast.disruption(),
             )
         })
     }
 
-    /// The next old node by name, round and round. Once each has had a turn, an empty new one will do.
+    /// Chooses the node that takes over: the next by name, wrapping around. A new node that has a
+    /// fallback is chosen only once all the others have had a turn.
     fn successor(&self, trial: &Trial) -> Option<&'a NodeContext<'a>> {
         let others = self
             .candidates()
-            .filter(|context| *context.node.name != *trial.node && self.can_go(context));
-        let (spare, old): (Vec<_>, Vec<_>) =
+            .filter(|context| *context.node.name != *trial.node && self.can_change_now(context));
+        let (new_nodes, old): (Vec<_>, Vec<_>) =
             others.partition(|context| self.prefers_fallback(context));
-        let pace = match trial.passed {
+        let min_turn = match trial.passed {
             passed if passed >= old.len() => LATER_TURN_SECONDS,
-            ..QUICK_PASSES => 0,
+            ..QUICK_HANDOVERS => 0,
             _ => MIN_TURN_SECONDS,
         };
-        let is_due = self.now >= trial.since + pace;
+        let is_due = self.now >= trial.since + min_turn;
         let next = old.iter().find(|context| *context.node.name > *trial.node).or(old.first());
-        spare.first().filter(|_| trial.passed >= old.len()).or(next.filter(|_| is_due)).copied()
+        new_nodes.first().filter(|_| trial.passed >= old.len()).or(next.filter(|_| is_due)).copied()
     }
 
-    fn can_go(&self, context: &NodeContext) -> bool {
+    /// Whether the node's pool lets it have this change now.
+    fn can_change_now(&self, context: &NodeContext) -> bool {
         match context.needs_no_slot() {
             true if context.forecast.disruption() == Disruption::None => !context.is_paused(),
             // An unconfigured node needs no slot, but it does need an answer.
@@ -226,7 +233,7 @@ impl<'a> TrialCandidates<'a> {
         }
     }
 
-    /// Whether the node is new, and had better start on what is known to work.
+    /// Whether the node is new, and should start on its pool's current revision.
     fn prefers_fallback(&self, context: &NodeContext) -> bool {
         context.is_new() && context.needs_no_slot() && (self.has_fallback)(context)
     }
