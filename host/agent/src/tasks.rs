@@ -119,7 +119,7 @@ impl Tasks {
             };
         match applied.and(checked) {
             Ok(()) => (pf, None),
-            Err(error) if self.notes_lack_of_pci_space(plan, wanted, &error) => (pf, None),
+            Err(error) if self.record_lack_of_pci_space(plan, wanted, &error) => (pf, None),
             Err(error) => {
                 let message = plan.refusal(error.to_string()).to_string();
                 (pf, Some(self.record_failure(wanted, message)))
@@ -127,9 +127,9 @@ impl Tasks {
         }
     }
 
-    /// Records that the kernel had no address space for new VFs, if `pci=realloc` may cure that. The next
-    /// plan then asks for a reboot.
-    fn notes_lack_of_pci_space(
+    /// Records that the kernel had no address space for new VFs, if `pci=realloc` may fix that.
+    /// Returns whether it recorded it, in which case the next plan asks for a reboot.
+    fn record_lack_of_pci_space(
         &self,
         plan: &PfPlan,
         wanted: &Configuration,

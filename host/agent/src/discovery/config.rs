@@ -1,7 +1,7 @@
 //! nfd-worker's configuration file.
 //!
-//! nfd-worker passes over a key that it does not know. Here that is an error, since a misspelt key would
-//! lose labels in silence.
+//! nfd-worker ignores a key that it does not know. Here that is an error, since a misspelt key
+//! would silently lose labels.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub struct DiscoveryConfig {
     /// The time between scans, if the file sets one.
     pub(super) interval: Option<Duration>,
     pub(super) rules: Vec<CustomRule>,
-    /// What the file asks for in vain, here as with nfd-worker.
+    /// A message for each setting that has no effect, here or in nfd-worker.
     pub warnings: Vec<String>,
 }
 
@@ -58,13 +58,13 @@ struct File {
 pub(super) struct Core {
     feature_sources: Option<Vec<String>>,
     label_sources: Option<Vec<String>>,
-    /// The older name of `labelSources`, which wins.
+    /// The older name of `labelSources`. If both are given, this one is used.
     sources: Option<Vec<String>>,
     label_white_list: Option<String>,
     pub no_publish: bool,
     #[serde(deserialize_with = "text")]
     sleep_interval: Option<String>,
-    // These tune what the agent does in other ways.
+    // These are accepted and ignored, since the agent does those things in other ways.
     klog: IgnoredAny,
     no_owner_refs: IgnoredAny,
     owner_refs: IgnoredAny,
@@ -202,7 +202,7 @@ fn is_enabled(entries: Option<&[String]>, source: &str) -> bool {
     last.is_some_and(|it| !it.starts_with('-'))
 }
 
-/// Zero or less means that there is only one scan, for which a year stands in.
+/// Zero or less means that there is only one scan, so the interval is then a year.
 fn interval(text: &str) -> Result<Duration, DiscoveryConfigError> {
     const YEAR: Duration = Duration::from_secs(365 * 86_400);
     let duration = if text == "0" { Ok(SignedDuration::ZERO) } else { text.parse() };

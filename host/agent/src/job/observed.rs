@@ -198,7 +198,7 @@ impl ObservedState {
             .collect()
     }
 
-    /// Returns every PF as the status lists it, with the record's word on who manages it.
+    /// Returns every PF as the status lists it, with its ownership taken from the record.
     pub fn inventory(&self, record: &Record) -> Vec<Pf> {
         let pfs = self.pfs.iter().map(|(address, pf)| {
             let recorded = record.pfs.get(address).filter(|it| it.is_for_card(pf));

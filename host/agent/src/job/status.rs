@@ -35,9 +35,9 @@ impl Reconciler<'_> {
                 since: this_second(),
             });
         }
-        let is_spared = self.observed.is_reboot_required(desired) == Some(false);
-        let spared = desired.reboot.as_ref().filter(|_| is_spared);
-        report.reboot_not_required = spared.map(|it| it.token.clone()).unwrap_or_default();
+        let is_unneeded = self.observed.is_reboot_required(desired) == Some(false);
+        let unneeded_order = desired.reboot.as_ref().filter(|_| is_unneeded);
+        report.reboot_not_required = unneeded_order.map(|it| it.token.clone()).unwrap_or_default();
         report.digest.clone_from(&desired.configuration.digest);
         report.retry.clone_from(&desired.retry);
         if actions.sync == Some(SyncStatus::Succeeded) {

@@ -173,7 +173,7 @@ fn reboot_causes(
     } else if input.is_sentinel_set {
         causes.insert(Cause::Sentinel);
     }
-    // A drain would be for nothing.
+    // The node is not drained for a reboot that would fail.
     if let Some(why) = input.cannot_reboot.filter(|_| !causes.is_empty()) {
         warnings.push(format!("a reboot is due, but {why}"));
         causes.clear();

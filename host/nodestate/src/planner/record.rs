@@ -125,7 +125,7 @@ impl Record {
         if let Some(finished) = self.reboot.take_if(|reboot| reboot.boot_id != boot_id) {
             self.spent.extend(finished.causes);
         }
-        // An order names its boot, so it cannot outlast it.
+        // An order applies to one boot only, so it need not be remembered as spent.
         self.spent.retain(|cause| !resolved.contains(cause) && *cause != Cause::Order);
         // A NodeState that has just been recreated has no revision yet, and must not clear a failure.
         let Configuration { revision, digest, .. } = &desired.configuration;
