@@ -13,7 +13,7 @@ use super::slot::{self, SlotContext};
 use super::taints::VFS_CHANGING;
 use super::{
     ABSENCE_SECONDS, Activity, Blocker, CordonIntent, Demand, EmptyCheck, Phase, Pod, Slot,
-    SlotProgress, Tool, Unhealthy, Wait, Workloads, marks,
+    SlotProgress, Tool, Unhealthy, Wait, Workloads, earliest, marks,
 };
 
 /// What stands between a node that is evicting and `Drained`.
@@ -42,7 +42,7 @@ impl Workloads {
                 remaining.left.push(pod.uid.clone());
             } else if !has_returned {
                 remaining.pods.push((pod.clone(), why));
-                remaining.again_at = given_up_at.into_iter().chain(remaining.again_at).min();
+                remaining.again_at = earliest(remaining.again_at, given_up_at);
             } else if scope.changes_vfs_of(pod) {
                 remaining.pods.push((pod.clone(), Some(Blocker::Returned)));
             } else {

@@ -85,5 +85,12 @@ pub use wait::Wait;
 pub use window::{Window, WindowError};
 pub use withdrawals::Withdrawals;
 
+use nodeward_model::UnixTime;
+
 /// For how long a pool or a DaemonSet that has been deleted is expected back.
 const ABSENCE_SECONDS: i64 = 30;
+
+/// Returns the earlier of two deadlines. None means that there is no deadline.
+pub(crate) fn earliest(a: Option<UnixTime>, b: Option<UnixTime>) -> Option<UnixTime> {
+    a.into_iter().chain(b).min()
+}

@@ -8,7 +8,7 @@ use nodeward_model::policy::{self, Policy, Rationale};
 use nodeward_model::text::Text;
 
 use super::hook::{Action, Directive};
-use super::{Answer, DrainOrder, Request, Wait};
+use super::{Answer, DrainOrder, Request, Wait, earliest};
 
 /// A policy that failed may only have met a busy machine.
 pub const RETRY_SECONDS: i64 = 30;
@@ -60,7 +60,7 @@ pub(super) fn ask(
                 Action::Wait | Action::LetFinish => {
                     request.held_back.insert(index, (name.clone(), reason));
                     let until = until.map(|until| until.max(request.now + 1));
-                    ordering.again_at = until.into_iter().chain(ordering.again_at).min();
+                    ordering.again_at = earliest(ordering.again_at, until);
                 }
             }
         }

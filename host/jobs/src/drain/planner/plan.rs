@@ -264,7 +264,7 @@ impl Plan {
     }
 
     pub fn wake_at(&mut self, at: Option<UnixTime>) {
-        self.again_at = at.into_iter().chain(self.again_at).min();
+        self.again_at = super::earliest(self.again_at, at);
     }
 }
 

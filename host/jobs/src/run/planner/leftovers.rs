@@ -4,6 +4,7 @@ use nodeward_model::text::Text;
 
 use super::plan::Pass;
 use super::{Failure, PodState, Progress, Record, Run, RunPod, Stage, Task};
+use crate::drain::planner::earliest;
 
 /// A record names no more nodes than this. One is enough to halt its run.
 const MAX_INTERRUPTED: usize = 20;
@@ -36,7 +37,7 @@ impl Pass<'_> {
             && (task.stage == Stage::Rebooting
                 || (task.stage == Stage::Working && self.has_pod_succeeded(&task)));
         if now < due && (pod.is_some() || is_going_down) {
-            self.plan.again_at = self.plan.again_at.into_iter().chain([due]).min();
+            self.plan.again_at = earliest(self.plan.again_at, Some(due));
         } else if let Some(pod) = pod {
             // No run is left to say that it is stuck, so its slot must.
             let message =

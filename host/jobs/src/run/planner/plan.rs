@@ -13,7 +13,7 @@ use nodeward_nodestate::planner::is_later_retry;
 
 use super::task::TaskContext;
 use super::{Failure, Ledger, PodAction, Progress, Record, Run, RunPlan, RunPod, Stage, Task};
-use crate::drain::planner::{self as drain, REPAIR, run_requestor};
+use crate::drain::planner::{self as drain, REPAIR, earliest, run_requestor};
 
 /// So many of a run's finished pods are kept, for their logs.
 const KEPT_PODS: usize = 20;
@@ -193,7 +193,7 @@ impl<'a> Pass<'a> {
         if task.stage == Stage::Succeeded && task.record.is_some() {
             return self.finish(&task, true);
         }
-        self.plan.again_at = task.deadline(run, now).into_iter().chain(self.plan.again_at).min();
+        self.plan.again_at = earliest(self.plan.again_at, task.deadline(run, now));
         self.plan.waits.insert(task.node.clone(), waiting);
         self.progress().tasks.push(task);
     }

@@ -10,7 +10,7 @@ use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{Fault, Hook, TextMeter};
 use nodeward_model::text::Text;
 
-use crate::drain::planner::{Pod, Pool, Workloads};
+use crate::drain::planner::{Pod, Pool, Workloads, earliest};
 
 const MAX_BYTES: usize = 64 << 10;
 
@@ -96,7 +96,7 @@ impl HealthAnswer {
 
     pub fn check_again(&mut self, at: f64) {
         let at = at.is_finite().then_some(at.ceil() as UnixTime);
-        self.check_again = at.into_iter().chain(self.check_again).min();
+        self.check_again = earliest(self.check_again, at);
     }
 }
 

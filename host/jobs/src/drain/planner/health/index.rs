@@ -12,7 +12,7 @@ use nodeward_model::policy::{self, Fault, Policy};
 use nodeward_model::text::Text;
 
 use super::{HealthRequest, NodeHealth};
-use crate::drain::planner::{Pod, Pool, RETRY_SECONDS, View};
+use crate::drain::planner::{Pod, Pool, RETRY_SECONDS, View, earliest};
 
 /// A policy that has read the time is asked again after this long at the latest.
 const CLOCK_SECONDS: i64 = 60;
@@ -132,7 +132,7 @@ impl HealthIndex {
             self.checks.insert(name.clone(), check);
         }
         let check = &self.checks[&name];
-        self.next_due = check.due.into_iter().chain(self.next_due).min();
+        self.next_due = earliest(self.next_due, check.due);
         self.reads_pods |= check.pods != PodsRead::NotAsked;
     }
 }
@@ -150,7 +150,7 @@ impl Check {
     }
 
     fn repeat_at(&mut self, at: UnixTime) {
-        self.due = self.due.into_iter().chain([at.max(self.request.now + 1)]).min();
+        self.due = earliest(self.due, Some(at.max(self.request.now + 1)));
     }
 }
 

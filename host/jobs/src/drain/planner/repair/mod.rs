@@ -20,7 +20,7 @@ use nodeward_model::text::Text;
 
 use super::taints::UNFIT;
 use super::turns::was_told;
-use super::{Ledger, Pool, PoolIndex, Verdict, View, marks};
+use super::{Ledger, Pool, PoolIndex, Verdict, View, earliest, marks};
 use node_repair::Circumstances;
 pub use node_repair::{REPAIR, Repair};
 pub use rules::{RepairRules, RepairStep};
@@ -157,7 +157,7 @@ pub(super) fn review(view: &mut View, ledger: &mut Ledger, index: &PoolIndex, no
             demands.extend(repair.demand(&circumstances));
             if has_room && repair.is_worth_keeping(now) {
                 let due = repair.next_due(&circumstances).filter(|due| *due > now);
-                review.again_at = due.into_iter().chain(review.again_at).min();
+                review.again_at = earliest(review.again_at, due);
                 ledger.repairs.push(repair);
             }
         }
