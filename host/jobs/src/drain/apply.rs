@@ -39,10 +39,15 @@ pub(super) async fn prepare(
     }))
 }
 
+/// Reads a Node from the API server, and not from a cache.
+pub(crate) async fn read_node(client: &Client, name: &str) -> Result<Option<Node>, ApiError> {
+    let found: Option<Value> = client.get(&Collection::of::<core::Node>(), name).await?;
+    Ok(found.map(|object| Node::decoder()(&object.to_string())))
+}
+
 /// Whether fresh reads show the node cordoned and empty.
 pub(super) async fn confirm(client: Client, check: EmptyCheck) -> Result<bool, ApiError> {
-    let found: Option<Value> = client.get(&Collection::of::<core::Node>(), &check.node).await?;
-    let node = found.map(|object| Node::decoder()(&object.to_string()));
+    let node = read_node(&client, &check.node).await?;
     Ok(node.is_some_and(|node| check.is_cordoned(&node))
         && check.is_empty(&pods_on(&client, &check.node).await?))
 }

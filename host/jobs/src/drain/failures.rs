@@ -54,7 +54,7 @@ impl Failures {
 }
 
 /// Whether a write was turned down, as by admission, and so has certainly not landed.
-fn is_refusal(error: &ApiError) -> bool {
+pub(crate) fn is_refusal(error: &ApiError) -> bool {
     match error.code() {
         Some(400 | 403 | 422) => true,
         Some(500) => error.to_string().contains("webhook"),

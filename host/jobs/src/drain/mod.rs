@@ -59,7 +59,9 @@ use crate::run::RunJob;
 use crate::sriov::SriovJob;
 use crate::{Context, DryRun, DryRunError, Job, JobSummary, Replica};
 
+pub(crate) use apply::read_node;
 pub(crate) use dry_run::{DrainDryRun, stored_ledger};
+pub(crate) use failures::is_refusal;
 pub use history::{open_trip, trip_record};
 pub use stored::read_ledger;
 pub(crate) use workloads::pods_on;

@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1 as core;
 use nodeward_api::{DrainLedger, SINGLETON};
-use nodeward_model::node::Node;
 use nodeward_model::text::Text;
-use nodeward_runtime::source::Object;
 use nodeward_runtime::{ApiError, Client, Collection};
-use serde_json::Value;
 
 use super::objects::RunObject;
 use super::planner::{PodAction, is_drained_for};
@@ -48,13 +44,12 @@ fn unless_done(code: u16, result: Result<(), ApiError>) -> Result<(), ApiError> 
 
 /// Whether fresh reads show the node drained for this token. A cache may not show that its cordon was lifted.
 async fn is_drained(client: &Client, node: &str, token: &Text) -> Result<bool, ApiError> {
-    let (ledgers, nodes) = (Collection::of::<DrainLedger>(), Collection::of::<core::Node>());
+    let ledgers = Collection::of::<DrainLedger>();
     let (ledger, node) = tokio::try_join!(
         client.get::<DrainLedger>(&ledgers, SINGLETON),
-        client.get::<Value>(&nodes, node)
+        drain::read_node(client, node)
     )?;
     let ledger = ledger.and_then(|it| drain::read_ledger(&it.spec).ok()).unwrap_or_default();
-    let node = node.map(|object| Node::decoder()(&object.to_string()));
     Ok(node.is_some_and(|node| {
         ledger.slot(&node.uid).is_some_and(|it| is_drained_for(it, &node, token))
     }))

@@ -13,6 +13,7 @@ use tokio::time::sleep;
 use super::objects::RunObject;
 use super::planner::Step;
 use super::pods;
+use crate::drain;
 
 /// A refusal may end without an edit of the run, as when its namespace is made.
 const AGAIN_AFTER: Duration = Duration::from_secs(10);
@@ -87,7 +88,7 @@ async fn check(client: &Client, namespace: &str, object: &RunObject) -> Result<(
     Ok(())
 }
 
+/// Whether the API server has refused a pod. A 404 means that its namespace does not exist.
 fn is_refusal(error: &ApiError) -> bool {
-    matches!(error.code(), Some(400 | 403 | 404 | 422))
-        || (error.code() == Some(500) && error.to_string().contains("webhook"))
+    error.code() == Some(404) || drain::is_refusal(error)
 }

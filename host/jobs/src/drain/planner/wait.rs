@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use nodeward_model::UnixTime;
 use nodeward_model::text::{Text, joined};
 
-use super::Loss;
-use super::Pod;
+use super::{Loss, Pod};
 
 /// How many pods a message names.
 const MAX_PODS: usize = 3;
@@ -131,7 +130,7 @@ impl Wait {
             Self::ProtectedPod { .. } => "DoNotDisrupt",
             Self::WindowClosed { .. } => "WindowClosed",
             Self::BackingOff { .. } => "BackingOff",
-            Self::NotSynced => "NotSynced",
+            Self::NotSynced | Self::HealthPending => "NotSynced",
             Self::PolicyUnavailable { reason, .. } => reason,
             Self::HeldByPolicy { .. } => "HeldByPolicy",
             Self::NoSlot { .. } => "NoFreeSlot",
@@ -140,7 +139,6 @@ impl Wait {
             Self::ControlPlaneBusy | Self::ControlPlaneDown => "ControlPlaneLimit",
             Self::Withdrawals => "RequestsBeingDeleted",
             Self::OwnNode => "ControllersNode",
-            Self::HealthPending => "NotSynced",
             Self::Unfit => "NodeUnfit",
             Self::Trial => "RunOnTrial",
             Self::Turn { .. } => "NodeInUse",

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use nodeward_model::UnixTime;
 use nodeward_model::list::List;
-use nodeward_model::node::Node;
-use nodeward_model::node::find_node;
+use nodeward_model::node::{Node, find_node};
 use nodeward_model::text::Text;
 use nodeward_nodestate::planner::is_later_retry;
 

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::{Agent, PodAction, PodState, Reboot, Run, RunPod, Step, Termination, View};
 use crate::drain::planner::{Activity, Phase, RETRY, RunRequest, Slot, is_cordoned_for};
 
-/// A host that is shutting down has this long to be seen NotReady, or in a new boot.
-const SHUTDOWN_SECONDS: i64 = 300;
+/// Returns how long a host that is shutting down has to be seen NotReady, or in a new boot.
+fn shutdown_seconds(run: &Run) -> i64 {
+    (run.timeout / 2).min(300)
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -206,14 +208,9 @@ impl Task {
         let since = *self.interrupted.get_or_insert(it.now);
         match is_cut_off {
             true if self.has_rebooted(it) => Next::To(Stage::Rebooting),
-            true if !it.node.is_ready
-                || it.now <= since + SHUTDOWN_SECONDS.min(it.run.timeout / 2) =>
-            {
-                Next::Stay(format!(
-                    "{}, and it waits to see whether that was a reboot",
-                    failure.message
-                ))
-            }
+            true if !it.node.is_ready || it.now <= since + shutdown_seconds(it.run) => Next::Stay(
+                format!("{}, and it waits to see whether that was a reboot", failure.message),
+            ),
             _ => Next::Fail(failure),
         }
     }
@@ -229,13 +226,13 @@ impl Task {
         let (node, token) = (self.node.clone(), self.token.clone());
         let pod =
             it.view.pod(&name).filter(|pod| self.pod.as_ref().is_none_or(|uid| *uid == pod.uid));
+        let error = it.view.errors.get(&name).map(|it| format!(": {it}")).unwrap_or_default();
         let Some(pod) = pod else {
             if self.pod.is_some() {
                 let message =
                     format!("the {} pod {name} was deleted before it was seen to end", step.name());
                 return Next::Fail(Failure::new("PodDeleted", message));
             }
-            let error = it.view.errors.get(&name).map(|it| format!(": {it}")).unwrap_or_default();
             let waiting = format!("it waits for pod {name} to be created{error}");
             actions.push(PodAction::Create { name, run: self.run.clone(), step, node, token });
             return Next::Stay(waiting);
@@ -245,8 +242,6 @@ impl Task {
             PodState::Succeeded => Next::To(then),
             PodState::Failed(ended) => Next::Fail(Failure::of_pod(step, pod, ended)),
             _ if pod.node.is_none() => {
-                let error =
-                    it.view.errors.get(&name).map(|it| format!(": {it}")).unwrap_or_default();
                 let waiting = format!("it waits for pod {name} to be bound{error}");
                 if it.slot.is_some_and(|slot| is_drained_for(slot, it.node, &token)) {
                     actions.push(PodAction::Bind { name, uid: pod.uid.clone(), node, token });
@@ -297,7 +292,7 @@ impl Task {
 
     /// When time alone could move the task on.
     pub(super) fn deadline(&self, run: &Run, now: UnixTime) -> Option<UnixTime> {
-        let shutdown = self.interrupted.map(|since| since + SHUTDOWN_SECONDS.min(run.timeout / 2));
+        let shutdown = self.interrupted.map(|since| since + shutdown_seconds(run));
         let deadlines = shutdown.into_iter().chain([self.since + run.timeout]).map(|at| at + 1);
         deadlines.filter(|at| *at > now && self.is_under_way()).min()
     }
