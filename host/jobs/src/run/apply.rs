@@ -24,21 +24,23 @@ pub(super) async fn send(
                 return Ok(());
             };
             let pod = pods::from_template(template, [name, run_name, node, token]);
-            unless_done(409, client.create_strictly(&pods, &pod, false).await)
+            ignore_status(409, client.create_strictly(&pods, &pod, false).await)
         }
         PodAction::Bind { name, uid, node, token } => {
             if is_drained(&client, node, token).await? {
-                unless_done(409, client.bind(&pods, (name, uid), node).await)?;
+                ignore_status(409, client.bind(&pods, (name, uid), node).await)?;
                 tracing::info!(pod = &**name, node = &**node, "started");
             }
             Ok(())
         }
-        PodAction::Delete { name, uid } => unless_done(404, client.delete(&pods, name, uid).await),
+        PodAction::Delete { name, uid } => {
+            ignore_status(404, client.delete(&pods, name, uid).await)
+        }
     }
 }
 
-/// Takes the status code which says that an earlier request has landed as a success.
-fn unless_done(code: u16, result: Result<(), ApiError>) -> Result<(), ApiError> {
+/// Treats an error with this HTTP status as a success. It means that an earlier request has landed.
+fn ignore_status(code: u16, result: Result<(), ApiError>) -> Result<(), ApiError> {
     result.or_else(|error| if error.code() == Some(code) { Ok(()) } else { Err(error) })
 }
 

@@ -70,7 +70,7 @@ impl RunDryRun {
         let stored = context.source.get::<RunLedger>(SINGLETON).await?;
         let ledger = read_ledger(&stored.map(|ledger| ledger.spec).unwrap_or_default())?;
         let mut view = objects.view(&ledger);
-        // Only the controller can have pods checked, so its last word on them stands.
+        // Only the controller can have pods checked, so use the result in each run's status.
         view.checked.extend(objects.runs.iter().map(|it| {
             let refused = it.stored.status.conditions.iter().find(|it| it.reason == "Invalid");
             (it.run.digest.clone(), refused.map_or(Ok(()), |it| Err(it.message.clone())))

@@ -1,6 +1,6 @@
 //! The `run` job does a MaintenanceRun's work on each of its nodes, while that node is drained.
 //!
-//! It asks the `drain` job for nodes in its own ledger, and reads the answers in that job's.
+//! It asks the `drain` job for nodes in the RunLedger, and reads the answers in the DrainLedger.
 
 mod apply;
 mod checks;

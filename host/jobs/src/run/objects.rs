@@ -132,7 +132,7 @@ fn fill(run: &mut Run, written: &Value) -> Result<(), SpecError> {
     spec.verify.map_or(Ok(()), |verify| check_template(Step::Verify, &verify.0))
 }
 
-/// Refuses what a run cannot honour. The API server checks all else, when the pod is tried.
+/// Refuses the fields that a run cannot support. The API server checks the rest in a dry run.
 fn check_template(step: Step, template: &Value) -> Result<(), SpecError> {
     let spec = &template["spec"];
     let (field, problem) = if spec["containers"].as_array().is_none_or(Vec::is_empty) {

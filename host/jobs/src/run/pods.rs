@@ -18,7 +18,7 @@ const NODE_ANNOTATION: &str = "nodeward.io/node";
 /// No scheduler has this name, so none binds the pod.
 const SCHEDULER: &str = "nodeward";
 
-/// So much of the end of a log is kept, in the ledger and in the run's status.
+/// This much of the end of a log is kept, in the ledger and in the run's status.
 const MAX_LOG_BYTES: usize = 1024;
 
 pub fn collection(namespace: &str) -> Collection {
@@ -99,10 +99,10 @@ fn state(status: &Value, is_deleting: bool) -> PodState {
             })
         }
         "Pending" if states.clone().all(|state| state["running"].is_null()) => {
-            let is_news = |it: &&Value| {
+            let is_problem = |it: &&Value| {
                 !["", "ContainerCreating", "PodInitializing"].contains(&text(&it["reason"]))
             };
-            let waiting = states.find_map(|state| Some(&state["waiting"]).filter(is_news));
+            let waiting = states.find_map(|state| Some(&state["waiting"]).filter(is_problem));
             waiting.map_or(PodState::Running, |it| {
                 PodState::Waiting(printable(
                     &format!("{}: {}", text(&it["reason"]), text(&it["message"])),
@@ -114,7 +114,7 @@ fn state(status: &Value, is_deleting: bool) -> PodState {
     }
 }
 
-/// Keeps the last lines, with nothing in them that a terminal would obey.
+/// Keeps the last lines, with control characters escaped.
 fn log_tail(log: &str) -> String {
     let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..];
     Vec::from_iter(tail.trim_end().lines().map(|line| printable(line, MAX_LOG_BYTES))).join("\n")

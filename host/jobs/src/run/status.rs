@@ -1,4 +1,4 @@
-//! The runs' statuses in the words of HostStatus and Events.
+//! Reports the runs in HostStatus and in Events.
 
 use nodeward_api::{MaintenanceRun, Mode, Problem, RunJobStatus, RunPhase, RunSummary};
 use nodeward_model::text::counted;

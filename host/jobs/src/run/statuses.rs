@@ -119,7 +119,7 @@ impl Summary {
     }
 }
 
-/// Returns a run's status, but for its phase and conditions, and what those are to say.
+/// Returns a run's status without its phase and conditions, and the summary that those are made from.
 pub(super) fn describe(
     objects: &Objects,
     plan: &Plan,

@@ -17,6 +17,7 @@ pub struct Ledger {
     pub requests: RunRequests,
 }
 
+/// How far every run and every task has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Progress {
@@ -37,7 +38,7 @@ pub struct Record {
     pub(super) selector_digest: Text,
     /// The first part of its tokens. No other record has it.
     pub(super) id: Text,
-    /// Counts its tokens.
+    /// How many tokens it has issued. It is the second part of each.
     pub(super) serial: u64,
     /// The token of the nodes in its queue.
     pub(super) token: Text,
@@ -59,9 +60,10 @@ pub struct Record {
     pub(super) is_work_only: bool,
     /// Some of the nodes that were given back unfinished, because the run was deleted.
     pub(super) interrupted: Vec<Text>,
-    /// It is set while the run is halted because it would repeat work: its progress was lost, or
-    /// it was interrupted. It is the run's retry annotation then, and a later one ends the halt.
+    /// The run's retry annotation when it halted so as not to repeat work, because its progress
+    /// was lost or it was interrupted. A later annotation ends the halt.
     pub(super) retry_at_halt: Option<Text>,
+    /// When the run was first seen to be deleted.
     pub(super) deleted: Option<UnixTime>,
 }
 

@@ -6,14 +6,14 @@ use super::plan::Pass;
 use super::{Failure, PodState, Progress, Record, Run, RunPod, Stage, Task};
 use crate::drain::planner::earliest;
 
-/// A record names no more nodes than this. One is enough to halt its run.
+/// A record lists at most this many interrupted nodes. One is enough to halt its run.
 const MAX_INTERRUPTED: usize = 20;
 
 impl Pass<'_> {
-    /// Keeps the node of a task that nobody wants any more, for as long as its pod may run or
-    /// the reboot that the pod has asked for may come. A pod that is not bound yet may still be,
-    /// so that has to be gone too.
-    pub(super) fn end_unwanted(&mut self, mut task: Task) {
+    /// Ends an orphaned task once that is safe. The node stays drained while the task's pod may run,
+    /// or while a reboot that the pod has asked for may still come. An unbound pod must be deleted
+    /// first, since a late request could still bind it.
+    pub(super) fn end_orphaned(&mut self, mut task: Task) {
         let (view, now) = (self.view, self.now);
         // A repair waits for the failure of a step whose run is missing.
         let is_awaited = task.record.is_none() && self.is_step_of_repair(&task);
@@ -32,31 +32,32 @@ impl Pass<'_> {
 
         let (node, due) = (view.node(&task.node), task.since + task.timeout + 1);
         let pod = left.first().filter(|_| node.is_some());
-        let is_going_down = node.is_some_and(|node| node.boot_id == task.node_boot)
+        let is_rebooting = node.is_some_and(|node| node.boot_id == task.node_boot)
             && task.does_work_reboot
             && (task.stage == Stage::Rebooting
                 || (task.stage == Stage::Working && self.has_pod_succeeded(&task)));
-        if now < due && (pod.is_some() || is_going_down) {
+        if now < due && (pod.is_some() || is_rebooting) {
             self.plan.again_at = earliest(self.plan.again_at, Some(due));
         } else if let Some(pod) = pod {
-            // No run is left to say that it is stuck, so its slot must.
+            // There is no run status to report this, so the drain slot reports it.
             let message =
                 format!("its run is gone, and pod {} has outlasted the timeout", pod.name);
             task.failure.get_or_insert_with(|| Failure::new("TimedOut", message));
         } else if !is_awaited {
-            return self.remember(&task);
+            return self.record_outcome(&task);
         }
         self.progress().tasks.push(task);
     }
 
     /// Whether the pod of the task's present stage has succeeded.
     fn has_pod_succeeded(&self, task: &Task) -> bool {
-        let is_its_own = |pod: &RunPod| task.pod.as_ref() == Some(&pod.uid);
-        task.pods(self.view).any(|pod| is_its_own(pod) && pod.state == PodState::Succeeded)
+        let is_stage_pod = |pod: &RunPod| task.pod.as_ref() == Some(&pod.uid);
+        task.pods(self.view).any(|pod| is_stage_pod(pod) && pod.state == PodState::Succeeded)
     }
 
-    /// Notes how far a deleted run got on a node, so that it repeats nothing unasked if it returns.
-    fn remember(&mut self, task: &Task) {
+    /// Records how far a deleted run got on a node. If the run is created again, it then repeats no
+    /// work until a person retries it.
+    fn record_outcome(&mut self, task: &Task) {
         let mut slots = self.view.drains.slots.iter();
         let is_fit = slots.any(|slot| slot.node == task.node && !slot.was_unfit);
         let has_succeeded = is_fit && self.has_pod_succeeded(task);
@@ -97,7 +98,8 @@ impl Pass<'_> {
             let Some(record) = runs.iter_mut().find(is_halted) else { return };
             let is_left = !record.done.contains(&slot.node);
             let Some(node) = view.node(&slot.node).filter(|_| is_left) else { continue };
-            // A pod that has outlasted the timeout has a task already, which is of no record.
+            // If the node's pod is still running, `adopt_stray_pods` has made an orphaned task for it.
+            // The record takes over that task.
             let mut task = match tasks.iter().position(|task| task.node == node.name) {
                 Some(at) if tasks[at].run == run.name && tasks[at].record.is_none() => {
                     tasks.remove(at)

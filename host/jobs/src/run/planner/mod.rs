@@ -4,6 +4,20 @@
 //! queued ─► drained ─► Working ─► Rebooting ─► Recovering ─► Verifying ─► given back
 //!                         └───────────┴────────────┴────────────┴─► Failed ─► retried
 //! ```
+//!
+//! The planner uses these terms:
+//!
+//! - A *record* ([`Record`]) is one run's progress in the ledger. A run with no `nodeSelector` is
+//!   a *template* for repairs, and has no record.
+//! - A *task* ([`Task`]) is one attempt at the work on one node. It belongs to a record or to a
+//!   step of a repair.
+//! - A task is *orphaned* if its run was deleted, its repair has moved on, or it was rebuilt from a
+//!   pod after the ledger was lost.
+//! - A *token* identifies a request to the drain job. That job repeats the token in its own ledger
+//!   once the node is drained.
+//! - A run's *digest* is a hash of its `work`, `reboot` and `verify`.
+//! - A run is on *trial* until a node has succeeded with its current digest. Until then it works on
+//!   one node at a time.
 
 mod ledger;
 mod leftovers;

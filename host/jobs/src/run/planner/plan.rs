@@ -14,10 +14,10 @@ use super::task::TaskContext;
 use super::{Failure, Ledger, PodAction, Progress, Record, Run, RunPlan, RunPod, Stage, Task};
 use crate::drain::planner::{self as drain, REPAIR, earliest, run_requestor};
 
-/// So many of a run's finished pods are kept, for their logs.
+/// How many of a run's finished pods are kept, for their logs.
 const KEPT_PODS: usize = 20;
 
-/// A pass deletes no more pods than this. Their going causes the next.
+/// A pass deletes at most this many old pods. Their deletion triggers the next pass.
 const MAX_DELETIONS: usize = 32;
 
 /// The cluster, from complete lists.
@@ -29,17 +29,18 @@ pub struct View {
     pub runs: Vec<Arc<Run>>,
     /// The pods in the runs' namespace, sorted by name.
     pub pods: List<RunPod>,
-    /// What each node's agent reports, if any run has use for that.
+    /// What each node's agent reports. It is empty while no run needs it.
     pub agents: BTreeMap<Text, Agent>,
     /// The drain job's ledger, as it was last seen.
     pub drains: Arc<drain::Ledger>,
-    /// What the API server has said of each run's pods: nothing against them, or why it refuses
-    /// them. The key is the run's digest. A run whose pods have not been checked yet begins nothing.
+    /// The result of the API server's dry run of each run's pods, keyed by the run's digest. A run
+    /// whose pods have not been checked yet begins nothing.
     pub checked: BTreeMap<Text, Result<(), String>>,
     /// Why requests about a pod keep failing, by its name.
     pub errors: BTreeMap<Text, String>,
 }
 
+/// What a node's agent reports.
 #[derive(Clone, Debug, Default)]
 pub struct Agent {
     pub boot_id: Text,
@@ -69,7 +70,7 @@ pub(super) struct Pass<'a> {
 
 pub fn plan(view: &View, ledger: &Ledger, now: UnixTime) -> Plan {
     let mut progress = ledger.progress.clone();
-    progress.follow_runs(view, now);
+    progress.sync_records(view, now);
     let tasks = std::mem::take(&mut progress.tasks);
     let mut pass = Pass { view, plan: Plan::default(), now };
     pass.plan.ledger.progress = progress;
@@ -84,7 +85,7 @@ pub fn plan(view: &View, ledger: &Ledger, now: UnixTime) -> Plan {
     pass.delete_old_pods();
     let Ledger { progress, requests } = &mut pass.plan.ledger;
     requests.begun = progress.tasks.iter().map(|task| task.request(view)).collect();
-    // Until a template has been checked, as after a restart, the last word on it stands.
+    // After a restart a template has not been checked yet, so the result in the ledger is used.
     let is_usable = |run: &&Arc<Run>| match view.checked.get(&run.digest) {
         _ if run.selector.is_some() || run.error.is_some() => false,
         Some(verdict) => verdict.is_ok(),
@@ -130,7 +131,7 @@ impl<'a> Pass<'a> {
         &mut self.plan.ledger.progress
     }
 
-    /// Returns the task's run, unless that has been deleted, or its repair has moved on.
+    /// Returns the task's run, or None if the task is orphaned.
     fn run_of(&self, task: &Task) -> Option<&'a Run> {
         let run = self.view.run(&task.run)?;
         let is_wanted = match &task.record {
@@ -165,7 +166,7 @@ impl<'a> Pass<'a> {
             }
             return self.finish(&task, false);
         }
-        let Some(run) = self.run_of(&task) else { return self.end_unwanted(task) };
+        let Some(run) = self.run_of(&task) else { return self.end_orphaned(task) };
         let Some(node) = view.node(&task.node) else {
             if task.stage != Stage::Failed {
                 task.fail(
@@ -182,7 +183,7 @@ impl<'a> Pass<'a> {
         if task.stage == Stage::Failed && is_later_retry(&context.retry(), &task.retry) {
             self.retry(&mut task);
         }
-        // A spec that cannot be read says nothing of what comes next, so the task waits for it.
+        // The next stage depends on the spec, so the task waits while the spec is invalid.
         let waiting = match &run.error {
             Some(error) if task.is_under_way() => {
                 format!("it waits for the run to be mended: {error}")
@@ -197,7 +198,7 @@ impl<'a> Pass<'a> {
         self.progress().tasks.push(task);
     }
 
-    /// Makes a failed task a new attempt, once nothing of the last one runs.
+    /// Turns a failed task into a new attempt, once its pods have stopped.
     fn retry(&mut self, task: &mut Task) {
         let (running, now) =
             (Vec::from_iter(task.pods(self.view).filter(|it| it.is_at_work())), self.now);
@@ -263,21 +264,21 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Deletes the pods that no task has, but for the last few that each run has finished.
+    /// Deletes the pods that belong to no task, except each run's latest finished ones.
     fn delete_old_pods(&mut self) {
         let view = self.view;
         let in_use = Vec::from_iter(self.progress().tasks.iter().flat_map(|it| it.pods(view)));
-        let is_spare =
+        let is_unused =
             |pod: &&RunPod| !pod.is_at_work() && !in_use.iter().any(|it| it.name == pod.name);
-        let mut spare = Vec::from_iter(view.pods.iter().map(|pod| &**pod).filter(is_spare));
-        spare.sort_by_key(|pod| Reverse(pod.created));
+        let mut unused = Vec::from_iter(view.pods.iter().map(|pod| &**pod).filter(is_unused));
+        unused.sort_by_key(|pod| Reverse(pod.created));
         let mut kept: BTreeMap<&Text, usize> = BTreeMap::new();
-        spare.retain(|pod| {
+        unused.retain(|pod| {
             let count = kept.entry(&pod.run).or_default();
             *count += 1;
             !pod.token.is_empty()
                 && (pod.node.is_none() || view.run(&pod.run).is_none() || *count > KEPT_PODS)
         });
-        self.plan.actions.extend(spare.iter().filter_map(|pod| pod.delete()).take(MAX_DELETIONS));
+        self.plan.actions.extend(unused.iter().filter_map(|pod| pod.delete()).take(MAX_DELETIONS));
     }
 }

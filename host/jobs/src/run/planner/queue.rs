@@ -90,26 +90,27 @@ pub fn groups_left(view: &View, run: &Run, progress: &Progress) -> Vec<Vec<Text>
 }
 
 impl Pass<'_> {
-    /// `earlier` is the run's queue as the drain job knows it.
+    /// Plans one run. `earlier` is its queue as the drain job knows it. In the methods below, `index`
+    /// is the position of the run's record in [`Progress::runs`].
     pub(super) fn plan_run(&mut self, run: &Run, earlier: Option<&RunQueue>) {
         let view = self.view;
-        let place =
+        let index =
             self.progress().runs.iter().position(|it| it.uid == run.uid && it.name == run.name);
-        let Some(place) = place.filter(|_| run.selector.is_some()) else {
+        let Some(index) = index.filter(|_| run.selector.is_some()) else {
             let state = view.refusal(run).cloned().map_or(RunState::Template, RunState::Invalid);
-            if let Some(place) = place {
-                self.withdraw_from_queue(place, earlier, &[]);
+            if let Some(index) = index {
+                self.withdraw_from_queue(index, earlier, &[]);
             }
             self.plan.runs.insert(run.name.clone(), RunPlan { state, ..RunPlan::default() });
             return;
         };
         if view.checked.get(&run.digest).is_some_and(Result::is_ok) {
-            self.progress().runs[place].accepted_digest = run.digest.clone();
+            self.progress().runs[index].accepted_digest = run.digest.clone();
         }
-        self.skip_overridden(place, earlier);
+        self.skip_overridden(index, earlier);
         let mut left = view.nodes_left(run, self.progress());
-        let state = self.state(run, place, left.is_empty());
-        let record = &mut self.progress().runs[place];
+        let state = self.state(run, index, left.is_empty());
+        let record = &mut self.progress().runs[index];
         if state == RunState::Succeeded {
             (record.is_finished, record.done) = (true, Default::default());
         }
@@ -117,11 +118,11 @@ impl Pass<'_> {
 
         // A person has asked for each retry, so those go ahead even in a run that has halted.
         if matches!(state, RunState::Running | RunState::TrialFailed | RunState::TooManyFailures) {
-            self.begin_retries(run, place, is_trial);
+            self.begin_retries(run, index, is_trial);
         }
         let mut queue =
-            if state == RunState::Running { self.queue(run, place, &left) } else { Vec::new() };
-        let token = self.progress().runs[place].token.clone();
+            if state == RunState::Running { self.queue(run, index, &left) } else { Vec::new() };
+        let token = self.progress().runs[index].token.clone();
         let mut begun = HashSet::default();
         for node in queue.extract_if(.., |node| {
             let task = Task {
@@ -130,16 +131,16 @@ impl Pass<'_> {
                 token: token.clone(),
                 ..Task::default()
             };
-            self.try_to_begin(run, place, is_trial, task).is_ok()
+            self.try_to_begin(run, index, is_trial, task).is_ok()
         }) {
             begun.insert(&node.name);
         }
         left.retain(|node| !begun.contains(&node.name));
 
         let nodes = Vec::from_iter(queue.iter().map(|node| node.name.clone()));
-        self.withdraw_from_queue(place, earlier, &nodes);
+        self.withdraw_from_queue(index, earlier, &nodes);
         if !nodes.is_empty() {
-            let token = self.progress().runs[place].token.clone();
+            let token = self.progress().runs[index].token.clone();
             let queue =
                 RunQueue { run: run.name.clone(), token, since: run.created, is_trial, nodes };
             self.plan.ledger.requests.queues.push(queue);
@@ -152,9 +153,9 @@ impl Pass<'_> {
             .insert(run.name.clone(), RunPlan { state, waiting, without_agent, is_trial });
     }
 
-    fn state(&self, run: &Run, place: usize, has_begun_all: bool) -> RunState {
+    fn state(&self, run: &Run, index: usize, has_begun_all: bool) -> RunState {
         let progress = &self.plan.ledger.progress;
-        let record = &progress.runs[place];
+        let record = &progress.runs[index];
         let tasks = progress.tasks_of(record).count();
         let failed = progress.tasks_of(record).filter(|task| task.stage == Stage::Failed).count();
         // A run that has not begun waits behind those that have, and behind older ones.
@@ -188,10 +189,10 @@ impl Pass<'_> {
     }
 
     /// Counts as skipped the queued nodes that a person has released by force.
-    fn skip_overridden(&mut self, place: usize, earlier: Option<&RunQueue>) {
+    fn skip_overridden(&mut self, index: usize, earlier: Option<&RunQueue>) {
         let Some(queue) = earlier else { return };
         let (view, requestor) = (self.view, run_requestor(&queue.run));
-        let record = &mut self.progress().runs[place];
+        let record = &mut self.progress().runs[index];
         for it in view.drains.overrides.iter().filter(|it| it.requestor == requestor) {
             if queue.nodes.contains(&it.node) && !record.done.contains(&it.node) {
                 record.done.insert(&it.node);
@@ -202,11 +203,11 @@ impl Pass<'_> {
 
     /// Returns the nodes that the run wants now: those with the value of `order` whose turn it is,
     /// less those that another run has or wants, and those that could not be worked on.
-    fn queue<'a>(&self, run: &Run, place: usize, left: &[&'a Arc<Node>]) -> Vec<&'a Arc<Node>> {
+    fn queue<'a>(&self, run: &Run, index: usize, left: &[&'a Arc<Node>]) -> Vec<&'a Arc<Node>> {
         let (view, ledger) = (self.view, &self.plan.ledger);
         let active = ledger
             .progress
-            .tasks_of(&ledger.progress.runs[place])
+            .tasks_of(&ledger.progress.runs[index])
             .filter(|it| it.stage != Stage::Failed);
         let active =
             active.filter_map(|task| view.node(&task.node)).map(|node| run.rank(node)).min();
@@ -225,9 +226,9 @@ impl Pass<'_> {
 
     /// Changes the queue's token if a node has left it without being begun. The drain job may still
     /// answer the old one, which must not count should the node be queued again.
-    fn withdraw_from_queue(&mut self, place: usize, earlier: Option<&RunQueue>, nodes: &[Text]) {
+    fn withdraw_from_queue(&mut self, index: usize, earlier: Option<&RunQueue>, nodes: &[Text]) {
         let Progress { runs, tasks } = self.progress();
-        let record = &mut runs[place];
+        let record = &mut runs[index];
         let has_begun =
             |node: &Text| tasks.iter().any(|it| it.node == *node && it.token == record.token);
         let mut queued = earlier.iter().flat_map(|queue| &queue.nodes);
@@ -236,13 +237,13 @@ impl Pass<'_> {
         }
     }
 
-    fn begin_retries(&mut self, run: &Run, place: usize, is_trial: bool) {
+    fn begin_retries(&mut self, run: &Run, index: usize, is_trial: bool) {
         let Progress { runs, tasks } = self.progress();
         let is_retry = |it: &mut Task| {
-            it.stage == Stage::Draining && it.record.as_ref() == Some(&runs[place].id)
+            it.stage == Stage::Draining && it.record.as_ref() == Some(&runs[index].id)
         };
         for task in Vec::from_iter(tasks.extract_if(.., is_retry)) {
-            if let Err(task) = self.try_to_begin(run, place, is_trial, task) {
+            if let Err(task) = self.try_to_begin(run, index, is_trial, task) {
                 self.progress().tasks.push(*task);
             }
         }
@@ -252,7 +253,7 @@ impl Pass<'_> {
     fn try_to_begin(
         &mut self,
         run: &Run,
-        place: usize,
+        index: usize,
         is_trial: bool,
         mut task: Task,
     ) -> Result<(), Box<Task>> {
@@ -261,12 +262,12 @@ impl Pass<'_> {
         // A retry may be what mends the node.
         let context = context.filter(|it| it.may_begin(&task.token, task.stage != Stage::Draining));
         let is_free =
-            || !is_trial || !progress.tasks_of(&progress.runs[place]).any(Task::is_under_way);
+            || !is_trial || !progress.tasks_of(&progress.runs[index]).any(Task::is_under_way);
         let is_allowed = !run.is_suspended && view.checked.contains_key(&run.digest);
         let Some(context) = context.filter(|_| is_allowed && is_free()) else {
             return Err(task.into());
         };
-        let record = &mut self.progress().runs[place];
+        let record = &mut self.progress().runs[index];
         (record.attempts, task.record) = (record.attempts + 1, Some(record.id.clone()));
         task.begin(&context);
         self.step(task);

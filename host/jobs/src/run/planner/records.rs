@@ -17,7 +17,7 @@ impl Progress {
     }
 
     /// Gives every run that selects nodes a record, and forgets the runs that were deleted longest ago.
-    pub(super) fn follow_runs(&mut self, view: &View, now: UnixTime) {
+    pub(super) fn sync_records(&mut self, view: &View, now: UnixTime) {
         for run in view.runs.iter().filter(|run| run.selector.is_some()) {
             // A run with other work, or with other nodes than a finished one, is new whatever its name.
             self.runs
@@ -50,7 +50,7 @@ impl Record {
         record
     }
 
-    /// Whether the run asks for nothing but what this has done, or was doing.
+    /// Whether the run has the same work as this record and, if that is finished, the same selector.
     pub(super) fn is_continued_by(&self, run: &Run) -> bool {
         self.digest == run.digest
             && (!self.is_finished || self.selector_digest == run.selector_digest)
@@ -68,10 +68,10 @@ impl Record {
         // The status is written after the ledger, so it is ahead only of a ledger that was lost.
         if let Some(succeeded) = run.reported_successes.filter(|_| !self.is_finished) {
             (self.is_finished, self.succeeded) = (true, succeeded);
-            self.disown_tasks(run);
+            self.renew_id(run);
         } else if run.reported_attempts > self.attempts && !self.is_finished {
             self.retry_at_halt = Some(run.retry.clone());
-            self.disown_tasks(run);
+            self.renew_id(run);
         } else if !self.interrupted.is_empty() {
             self.retry_at_halt.get_or_insert_with(|| run.retry.clone());
         }
@@ -81,8 +81,9 @@ impl Record {
         }
     }
 
-    /// Takes a new id. The tasks of an old ledger are over, and its next tokens may have been used.
-    fn disown_tasks(&mut self, run: &Run) {
+    /// Takes a new id after the ledger was lost or restored. That orphans the record's old tasks,
+    /// and avoids tokens that may already have been used.
+    fn renew_id(&mut self, run: &Run) {
         self.id = short_hash(&format!("{} {}", self.id, run.reported_attempts)).into();
         self.token = self.new_token();
     }

@@ -11,7 +11,7 @@ pub struct Run {
     pub name: Text,
     pub uid: Text,
     pub created: UnixTime,
-    /// With none, the run only lends its templates to repairs.
+    /// If it is None, the run is only a template for repairs.
     pub selector: Option<LabelSelector>,
     /// The digest of `work`, `reboot` and `verify`, which say what is done to a node.
     pub digest: Text,

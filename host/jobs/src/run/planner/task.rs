@@ -15,11 +15,12 @@ fn shutdown_seconds(run: &Run) -> i64 {
     (run.timeout / 2).min(300)
 }
 
+/// One attempt at a run's work on one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Task {
     pub run: Text,
-    /// The id of the run's record. A repair's task has none.
+    /// The id of the run's record. It is None for a repair's task, and for one rebuilt from a pod.
     pub(super) record: Option<Text>,
     pub node: Text,
     pub(super) token: Text,
@@ -77,7 +78,7 @@ pub(super) struct TaskContext<'a> {
 
 /// What happens to a task next.
 enum Next {
-    /// With what it waits for, in words.
+    /// The text says what it waits for.
     Stay(String),
     To(Stage),
     Fail(Failure),
@@ -162,10 +163,10 @@ impl Task {
         names.into_iter().filter_map(|name| view.pod(&name))
     }
 
-    /// Steps the task until it rests, and says what it waits for.
+    /// Advances the task as far as it can go, and returns what it then waits for.
     pub(super) fn advance(&mut self, it: &TaskContext, actions: &mut Vec<PodAction>) -> String {
         (self.timeout, self.does_work_reboot) = (it.run.timeout, it.run.reboot == Reboot::ByWork);
-        // A task can be marked as overdue while its run is deleted.
+        // `end_orphaned` may have set a failure while the run was deleted. The run is back, so clear it.
         self.failure.take_if(|_| self.stage != Stage::Failed);
         // In a paused pool nothing is rebooted or begun, so the time does not count.
         let is_paused = it.slot.is_some_and(|slot| slot.is_suspended);
@@ -196,17 +197,17 @@ impl Task {
         }
     }
 
-    /// Work that reboots its own host is cut off by that, and has not failed.
+    /// Runs the work's pod. A pod that is killed because it rebooted its own host has not failed.
     fn work(&mut self, it: &TaskContext, actions: &mut Vec<PodAction>) -> Next {
         let failure = match self.run_pod(Step::Work, Stage::Rebooting, it, actions) {
             Next::Fail(failure) => failure,
             next => return next,
         };
-        let is_cut_off = self.pods(it.view).next().is_some_and(
+        let may_be_a_reboot = self.pods(it.view).next().is_some_and(
             |pod| matches!(&pod.state, PodState::Failed(ended) if ended.may_be_a_reboot()),
         );
         let since = *self.interrupted.get_or_insert(it.now);
-        match is_cut_off {
+        match may_be_a_reboot {
             true if self.has_rebooted(it) => Next::To(Stage::Rebooting),
             true if !it.node.is_ready || it.now <= since + shutdown_seconds(it.run) => Next::Stay(
                 format!("{}, and it waits to see whether that was a reboot", failure.message),
@@ -263,13 +264,13 @@ impl Task {
 
     /// Until the kubelet reports the new boot, what the Node says of its health is from the old one.
     fn reboot(&self, it: &TaskContext) -> Next {
-        let is_spared = it.agent.is_some_and(|agent| agent.reboot_not_required == self.token);
+        let needs_no_reboot = it.agent.is_some_and(|agent| agent.reboot_not_required == self.token);
         if self.has_rebooted(it) {
             match self.node_boot.is_empty() || it.node.boot_id != self.node_boot {
                 true => Next::To(Stage::Recovering),
                 false => Next::Stay("it waits for the kubelet to report the new boot".into()),
             }
-        } else if it.run.reboot == Reboot::Never || is_spared {
+        } else if it.run.reboot == Reboot::Never || needs_no_reboot {
             Next::To(Stage::Recovering)
         } else if it.run.reboot == Reboot::ByWork {
             Next::Stay("it waits for the reboot that its work has asked for".into())
