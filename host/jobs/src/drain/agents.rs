@@ -61,8 +61,8 @@ fn change<T: PartialEq + Serialize>(
 pub(super) fn for_rollouts(plan: &Plan) -> Drains {
     let blocked =
         plan.waits.iter().filter(|(_, wait)| !wait.is_in_line() && **wait != Wait::NotSynced);
-    let unfit = plan.progress.iter().filter(|(_, holding)| holding.unfit.is_some());
-    let unchecked = plan.progress.iter().filter(|(_, holding)| holding.need.is_some());
+    let unfit = plan.progress.iter().filter(|(_, progress)| progress.unfit.is_some());
+    let unchecked = plan.progress.iter().filter(|(_, progress)| progress.need.is_some());
     Drains {
         holders: plan.ledger.slots.iter().map(|slot| slot.node.clone()).collect(),
         unfit: unfit.map(|(node, _)| node.clone()).collect(),

@@ -1,4 +1,4 @@
-//! The part of a pass that calls policies, and so blocks. It also keeps what spares them calls.
+//! The part of a pass that calls policies, and so blocks. It also holds the caches that avoid calls.
 
 use std::sync::Arc;
 

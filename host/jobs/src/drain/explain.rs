@@ -53,9 +53,9 @@ struct Request {
     waiting: Option<String>,
 }
 
-pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
-    let ClusterSnapshot { view, ledger, now } = &run.snapshot;
-    let plan = run.with_policies(|policies| {
+pub fn explain(dry_run: &DrainDryRun, node: &Node) -> DrainExplanation {
+    let ClusterSnapshot { view, ledger, now } = &dry_run.snapshot;
+    let plan = dry_run.with_policies(|policies| {
         planner::plan(view, ledger, &ConfirmedEmpty::new(), policies, *now)
     });
     let (pool, wait) = (Pool::of(node, &view.pools), plan.waits.get(&node.name));
@@ -89,7 +89,8 @@ pub fn explain(run: &DrainDryRun, node: &Node) -> DrainExplanation {
         slot: held.and(holds).map(|slot| {
             let planned = slot_status(slot, &plan, &Default::default());
             let is_same = |it: &&SlotStatus| it.node == planned.node && it.phase == planned.phase;
-            run.reported
+            dry_run
+                .reported
                 .iter()
                 .find(is_same)
                 .filter(|it| has_failures(it))

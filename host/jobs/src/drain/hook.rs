@@ -1,6 +1,7 @@
 //! The `drain-order` hook's imports and exports.
 //!
-//! A handle for a part of a member, such as a pod, stands for the member's place and the part's.
+//! The handle of a member's pod, demand or attempt packs two numbers: the member's index, and the
+//! item's position in that member.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -52,13 +52,13 @@ struct PoolForecast {
     health_problem: Option<String>,
 }
 
-pub fn section(run: &DrainDryRun) -> PlanSection {
-    let plan = plan(run);
+pub fn section(dry_run: &DrainDryRun) -> PlanSection {
+    let plan = plan(dry_run);
     let stopped = plan.pools.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?)));
     let stopped = stopped.map(|(name, error)| format!("pool {name} is stopped: {error}"));
     let failed = plan.cannot_drain.iter().filter(|node| is_policy_failure(&node.reason));
     let failed = failed.map(|it| format!("node {}: {}", it.node, it.message));
-    let unknown = run.snapshot.view.health.pools.iter();
+    let unknown = dry_run.snapshot.view.health.pools.iter();
     let unknown =
         unknown.filter_map(|(name, it)| Some(format!("pool {name}: {}", it.failure.as_ref()?)));
     let refusals =
@@ -66,10 +66,10 @@ pub fn section(run: &DrainDryRun) -> PlanSection {
     PlanSection { refusals, holds: 0, section: Section::new(DrainJob::NAME, text(&plan), plan) }
 }
 
-fn plan(run: &DrainDryRun) -> DrainPlan {
-    let ClusterSnapshot { view, ledger, now } = &run.snapshot;
+fn plan(dry_run: &DrainDryRun) -> DrainPlan {
+    let ClusterSnapshot { view, ledger, now } = &dry_run.snapshot;
     let mut forecast =
-        run.with_policies(|policies| planner::forecast(view, ledger, policies, *now));
+        dry_run.with_policies(|policies| planner::forecast(view, ledger, policies, *now));
     let pools = view.pools.iter().map(|pool| PoolForecast {
         name: pool.name.to_string(),
         waves: forecast
@@ -80,7 +80,9 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
             .map(texts)
             .collect(),
         error: pool.error.clone().or_else(|| {
-            run.with_policies(|policies| pool.policies.iter().find_map(|name| policies(name).err()))
+            dry_run.with_policies(|policies| {
+                pool.policies.iter().find_map(|name| policies(name).err())
+            })
         }),
         paused: pool.is_paused(),
         pause_reason: pool.pause_reason(),
@@ -101,7 +103,7 @@ fn plan(run: &DrainDryRun) -> DrainPlan {
         cannot_drain: stuck.collect(),
         left_pending: pending.collect(),
         later: texts(forecast.later),
-        problems: run.problems.clone(),
+        problems: dry_run.problems.clone(),
         unfit: view.health.pools.values().flat_map(|it| &it.nodes).map(unfit_node).collect(),
     }
 }

@@ -1,5 +1,5 @@
 //! A policy that ran out of fuel or time is not asked about that pool again for a while. All pools
-//! share one pass, and pods never keep still, so it would slow every other pool's every step.
+//! share one pass, and pods cause frequent passes, so it would slow down every other pool.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};

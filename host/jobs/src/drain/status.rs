@@ -1,4 +1,4 @@
-//! A plan in the words of HostStatus and Events.
+//! Reports a plan in HostStatus and in Events.
 
 use nodeward_api::{DrainRequest, DrainStatus, MaintenancePool, Mode, Problem, TakenNode};
 use nodeward_model::text::{counted, printable};

@@ -42,7 +42,7 @@ pub(super) fn find(objects: &Objects, plan: &Plan, slots: &Slots) -> Vec<Stuck> 
         if stuck[..repairs].iter().any(|it| it.uid == slot.uid) {
             continue;
         }
-        let is_overdue = plan.progress.get(&slot.node).is_some_and(|holding| holding.is_overdue);
+        let is_overdue = plan.progress.get(&slot.node).is_some_and(|progress| progress.is_overdue);
         if is_overdue || status.reason == "RequestFailed" {
             stuck.push(Stuck {
                 node: slot.node.clone(),

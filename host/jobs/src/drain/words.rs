@@ -1,4 +1,4 @@
-//! Slots and waits, in the words that statuses and commands share.
+//! The descriptions of slots and waits that statuses and commands share.
 
 use std::collections::BTreeMap;
 
@@ -48,8 +48,8 @@ pub fn query_failure(pool: &Pool) -> Option<(&'static str, String)> {
 /// `failures` has the requests that keep failing, by the UID of the pod or the node.
 pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>) -> SlotStatus {
     let none = SlotProgress::default();
-    let holding = plan.progress.get(&slot.node).unwrap_or(&none);
-    let blockers = holding.pods.iter().filter_map(|(pod, why)| {
+    let progress = plan.progress.get(&slot.node).unwrap_or(&none);
+    let blockers = progress.pods.iter().filter_map(|(pod, why)| {
         let (reason, message) = match why {
             Some(why) => (why.reason(), format!("pod {pod} {why}")),
             None => ("EvictionFailed", failures.get(&pod.uid)?.to_string()),
@@ -63,9 +63,9 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
         })
     });
     let blockers: Vec<_> = blockers.take(MAX_BLOCKERS).collect();
-    let stubborn = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
+    let blocking = blockers.iter().find(|blocker| blocker.reason != Blocker::Terminating.reason());
 
-    let context = (&holding.wait, &holding.unfit, failures.get(&slot.uid));
+    let context = (&progress.wait, &progress.unfit, failures.get(&slot.uid));
     let (reason, message): (&str, String) = match (slot.phase, context) {
         (_, (.., Some(error))) => ("RequestFailed", error.to_string()),
         (_, (Some(wait), ..)) => (wait.reason(), wait.to_string()),
@@ -80,15 +80,15 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
         (Phase::Granted | Phase::Cordoned, ..) => {
             ("Cordoning", "it waits for the controller to cordon it".into())
         }
-        (Phase::Evicting, ..) => match (stubborn, &blockers[..], &holding.volume) {
+        (Phase::Evicting, ..) => match (blocking, &blockers[..], &progress.volume) {
             (.., Some(volume)) => ("VolumeAttached", format!("volume {volume} is still attached")),
             (Some(blocker), ..) => ("Blocked", blocker.message.clone()),
-            (None, [only], _) if holding.pods.len() == 1 => ("Evicting", only.message.clone()),
-            (None, ..) => ("Evicting", format!("{} left", counted(holding.pods.len(), "pod"))),
+            (None, [only], _) if progress.pods.len() == 1 => ("Evicting", only.message.clone()),
+            (None, ..) => ("Evicting", format!("{} left", counted(progress.pods.len(), "pod"))),
         },
         (Phase::Drained, ..) => (
             "Drained",
-            match (&holding.work, &holding.need) {
+            match (&progress.work, &progress.need) {
                 (Some(Demand { reason, failure: Some(why), .. }), _) => {
                     format!("it stays drained after {reason}: {why}")
                 }
@@ -96,7 +96,7 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
                 (_, Some(need)) => format!("it is cordoned until its agent has dealt with {need}"),
                 (None, None) if slot.emptied == Emptied::Partly => format!(
                     "it is cordoned, and only the pods that the requests' filters chose were evicted; it still has {}",
-                    counted(holding.pod_count, "pod")
+                    counted(progress.pod_count, "pod")
                 ),
                 (None, None) => {
                     "it is cordoned, and stays so until every request for it is deleted".into()
@@ -117,7 +117,7 @@ pub fn slot_status(slot: &Slot, plan: &Plan, failures: &BTreeMap<Uid, ApiError>)
         phase_since: time(slot.since),
         reason: reason.into(),
         message,
-        pod_count: holding.pods.len() as i64,
+        pod_count: progress.pods.len() as i64,
         blockers,
     }
 }

@@ -22,7 +22,7 @@ use crate::drain::stage::Stage;
 const FINALIZER: &str = "foregroundDeleteNodeMaintenance";
 
 /// The node whose slot the object has. Without the operator's webhook, nothing else keeps an edit of
-/// `spec.nodeName` from giving that node back under someone's hands.
+/// `spec.nodeName` from giving that node back while someone works on it.
 const HELD_NODE: &str = "nodeward.io/node";
 
 const SUCCEEDED: &str = "Succeeded";

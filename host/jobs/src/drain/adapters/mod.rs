@@ -84,7 +84,8 @@ struct Served {
     objects: Vec<Arc<dyn Adapter>>,
     /// The tool's own drainer, if it is active.
     rival: Option<Rival>,
-    remark: Option<Notice>,
+    /// A notice about the nodes that the tool still drains itself.
+    unserved: Option<Notice>,
 }
 
 fn collection(tool: Tool) -> Collection {
@@ -101,7 +102,7 @@ impl Served {
             all.iter().map(|object| object.clone() as _).collect()
         }
         let leases = rivals::leases(source, tool).await;
-        let (objects, remark) = match tool {
+        let (objects, unserved) = match tool {
             Tool::Nvidia => (adapters::<NvidiaObject>(&source.list(collection(tool)).await?), None),
             Tool::Medik8s => {
                 (adapters::<Medik8sObject>(&source.list(collection(tool)).await?), None)
@@ -113,7 +114,7 @@ impl Served {
         };
         let rival =
             Rival::find(tool, &leases?, objects.iter().map(|it| it.metadata()), source.now());
-        Ok(Self { objects, rival, remark })
+        Ok(Self { objects, rival, unserved })
     }
 }
 
@@ -231,7 +232,7 @@ impl Tools {
             None if find_node(nodes, it.node()).is_some() => None,
             None => Some(it.metadata().notice(Wait::NoNode.reason(), Wait::NoNode.to_string())),
         });
-        self.0.values().filter_map(|served| served.remark.clone()).chain(refused)
+        self.0.values().filter_map(|served| served.unserved.clone()).chain(refused)
     }
 
     /// Returns a notice for each object that still asks for a node which a person has taken from it.

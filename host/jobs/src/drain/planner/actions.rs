@@ -16,14 +16,14 @@ use super::{
     SlotProgress, Tool, Unhealthy, Wait, Workloads, earliest, marks,
 };
 
-/// What stands between a node that is evicting and `Drained`.
+/// What must still leave a node before it is `Drained`.
 #[derive(Default)]
 pub(super) struct Remaining {
-    /// The pods that have yet to leave, the most stubborn first.
+    /// The pods that have yet to leave, those that are blocked first.
     pub pods: Vec<(Arc<Pod>, Option<Blocker>)>,
     /// Once there are none, a volume that is still attached.
     pub volume: Option<Text>,
-    /// Pods that are not waited for: those that a dead kubelet will never confirm as gone, and those
+    /// Pods that are not waited for: those that an unreachable kubelet will never confirm as gone, and those
     /// that came back in spite of the cordon.
     left: Vec<Uid>,
     /// When the next terminating pod will no longer be waited for.
@@ -220,7 +220,7 @@ fn may_agent_begin(context: &SlotContext, work: Option<&Demand>) -> bool {
     may_begin || context.demands.iter().any(|it| it.is_need() && it.is_answered)
 }
 
-/// When a slot that cannot get on by yielding counts as stuck.
+/// Returns when a slot that cannot yield counts as stuck.
 fn overdue_at(slot: &Slot, progress: &SlotProgress, context: &SlotContext) -> Option<UnixTime> {
     let timeout = context.rules.timeout;
     let allowed = match (slot.phase, &progress.wait) {

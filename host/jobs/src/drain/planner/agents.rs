@@ -35,7 +35,7 @@ impl Slot {
     }
 
     /// Whether the answer has been withdrawn unread, so that no work can have begun.
-    pub(super) fn has_lost_its_agent(&self, context: &SlotContext) -> bool {
+    pub(super) fn has_agent_timed_out(&self, context: &SlotContext) -> bool {
         self.agent_deadlines(context).is_some_and(|[_, yields_at]| context.now >= yields_at)
             && context.demands.iter().all(|demand| !demand.is_answered)
     }

@@ -97,7 +97,7 @@ impl Workloads {
 }
 
 impl Slot {
-    /// Looks for work that no demand speaks for, as after an old RunLedger has been restored.
+    /// Looks for a run's pod that has no demand, as after an old RunLedger has been restored.
     pub(super) fn stray_work(&self, workloads: Option<&Workloads>) -> Option<Unhealthy> {
         let Some(workloads) = workloads else {
             return self.origin.has_run.then_some(Unhealthy::NotSynced);
@@ -179,7 +179,7 @@ impl Unhealthy {
     }
 }
 
-/// What the node waits for. It follows "until".
+/// The text says what the node waits for, and follows the word "until".
 impl fmt::Display for Unhealthy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -48,14 +48,14 @@ impl Ledger {
         let mut absent = Vec::new();
         for mut slot in std::mem::take(&mut self.slots) {
             let is_requested = view.demands_on(&slot.node).iter().any(|it| !it.is_need());
-            let has_died = slot.origin.has_need && slot.was_unfit && !slot.is_abandoned;
-            let is_out = (slot.has_drained && is_requested) || has_died;
+            let is_broken_by_agent = slot.origin.has_need && slot.was_unfit && !slot.is_abandoned;
+            let is_out = (slot.has_drained && is_requested) || is_broken_by_agent;
             match view.node(&slot.node) {
                 Some(node) if node.uid == slot.uid => {}
                 Some(node) if is_out || marks::slot_of(node).is_some() => {
                     (slot.id, slot.uid) = (self.new_id(), node.uid.clone());
                     (slot.phase, slot.since, slot.is_abandoned) = (Phase::Granted, now, false);
-                    slot.has_drained |= has_died;
+                    slot.has_drained |= is_broken_by_agent;
                     slot.turn.append(&mut slot.answered);
                 }
                 None if is_out => absent.push(Arc::new(Node {
@@ -265,7 +265,7 @@ impl<'a> Pass<'a> {
         self.held.get(&slot.uid).cloned().or_else(|| pools.find_map(Pool::suspension))
     }
 
-    /// Steps a slot until it rests, or is gone.
+    /// Steps a slot until its phase stops changing. Returns None if the slot is freed.
     fn step_until_stable(&mut self, mut slot: Slot, context: &SlotContext) -> Option<Slot> {
         loop {
             slot.follow_pod_waits(context);

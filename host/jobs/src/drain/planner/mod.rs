@@ -4,6 +4,18 @@
 //! waiting ─► granted ─► cordoned ─► evicting ─► drained ─► releasing ─► settling ─► gone
 //!               └──────────┴──────────┴─ past its deadline, never yet drained: yield, and back off
 //! ```
+//!
+//! The planner uses these terms:
+//!
+//! - A *demand* ([`Demand`]) is one reason to drain a node, and its *token* identifies it. An
+//!   agent's demand is called a *need*.
+//! - A *slot* ([`Slot`]) is a node's permission to be out of service. A *holder* is a node that has
+//!   one.
+//! - A demand is *answered* once its requester has been told that the node is drained.
+//! - Demands that cannot share a node take *turns* in its slot.
+//! - A node *yields* when it gives up its slot although it still has demands.
+//! - A *mark* is an annotation that a drain writes on a Node.
+//! - A *trip* ([`Trip`]) is one period that a node spends out of service.
 
 mod actions;
 mod affinity;

@@ -1,4 +1,4 @@
-//! What a pod needs of a node, whichever other pods are there.
+//! A pod's scheduling requirements that do not depend on other pods. An agent's need is unrelated.
 
 use std::sync::Arc;
 

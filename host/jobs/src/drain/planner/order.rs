@@ -10,21 +10,21 @@ use nodeward_model::text::Text;
 use super::hook::{Action, Directive};
 use super::{Answer, DrainOrder, Request, Wait, earliest};
 
-/// A policy that failed may only have met a busy machine.
+/// A policy that failed is asked again after this long, since the machine may only have been busy.
 pub const RETRY_SECONDS: i64 = 30;
 
 /// Finds a policy by name, or says why it cannot be asked.
 pub type Policies<'a> = dyn FnMut(&str) -> Result<Box<dyn Policy<DrainOrder> + 'a>, String> + 'a;
 
-/// What a pool's policies want, without anything that was not theirs to say. Nodes are indexes into
-/// the request's `members`.
+/// The checked answers of a pool's policies, combined. Nodes are indexes into the request's
+/// `members`.
 #[derive(Debug, Default)]
 pub(super) struct PolicyOrder {
     /// The first policy's order, with its reasons.
     pub next: Vec<(usize, Rationale)>,
     /// Candidates that wait, and holders whose pods may finish.
     pub held: HashMap<usize, Wait>,
-    /// Names that a policy spoke of and that were neither.
+    /// Each name that a policy gave although it was not asked about that node, with the policy.
     pub unknown_nodes: Vec<(Text, String)>,
     pub again_at: Option<UnixTime>,
 }
@@ -78,7 +78,7 @@ pub(super) fn ask(
     Ok(ordering)
 }
 
-/// One policy's answer, less anything that was not its to say.
+/// One policy's answer, checked against the nodes that it was asked about.
 #[derive(Default)]
 pub(super) struct CheckedAnswer {
     /// The first directive for each node, with the node's index in `members`.

@@ -11,7 +11,7 @@ pub struct Override {
     pub node: Text,
     /// The requestor of a run or a repair, or the token of a tool's demand.
     pub requestor: Text,
-    /// The node's retry annotation at the time. After a new one, a tool is heard again.
+    /// The node's retry annotation at the time. After a new one, a tool's demand counts again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     retry: Option<Text>,
 }

@@ -370,7 +370,7 @@ impl<'a> Pass<'a> {
                     && matches!(phase, Some(Phase::Cordoned | Phase::Evicting | Phase::Drained)));
             // A change to the Node just now would make its cordon fail.
             if phase != Some(Phase::Granted) && node.unreadable.is_none() {
-                let is_closed = self.view.health.closed.contains(&node.name);
+                let is_closed = self.view.health.tainted.contains(&node.name);
                 let taints =
                     [(VFS_CHANGING, is_changing), (UNFIT, is_closed), (PENDING, is_pending)];
                 let change = |(taint, is_wanted)| TaintChange::to(node, taint, is_wanted);

@@ -70,7 +70,7 @@ impl PoolPass<'_, '_> {
             self.plan.waits.insert(self.members[index].name.clone(), wait);
         }
         let line = self.grant(ordering.next);
-        self.summarize_problems(line, stopped, ordering.unknown_nodes.into_iter().next());
+        self.finish(line, stopped, ordering.unknown_nodes.into_iter().next());
     }
 
     /// The members that the pool's own rules would let go, longest waiting first.
@@ -299,7 +299,7 @@ impl PoolPass<'_, '_> {
         others.any(|node| ledger.backoffs.iter().all(|backoff| backoff.node != *node))
     }
 
-    fn summarize_problems(
+    fn finish(
         self,
         mut waiting: Vec<(Text, String)>,
         stopped: Option<Wait>,

@@ -1,6 +1,6 @@
 //! One slot's state machine.
 //!
-//! A phase moves on only when the view shows what the last one asked for. A reply proves nothing.
+//! A slot moves on only when the Node cache shows the last write. The reply to that write is ignored.
 
 use nodeward_model::UnixTime;
 use nodeward_model::node::Node;
@@ -32,7 +32,7 @@ pub(super) struct SlotContext<'a> {
     pub unfit: Option<Unhealthy>,
     /// The tokens of the demands for which a fresh list has shown the node empty.
     pub confirmed_empty: &'a [Text],
-    /// Why the node has no demand, if that is not because anyone was done.
+    /// What went missing, if the node's demands were lost and not withdrawn.
     pub loss: Option<Loss>,
     pub is_release_refused: bool,
     pub now: UnixTime,
@@ -61,8 +61,8 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
         Phase::Releasing | Phase::Settling if is_wanted && !slot.is_written_off(now) => Step::Renew,
         Phase::Releasing | Phase::Yielding if !is_released_from(node, &slot.id) => {
             // The cordon never landed and the Node takes no write of ours, so there is nothing to undo.
-            let is_hopeless = context.is_release_refused || slot.is_written_off(now);
-            if is_hopeless && slot_of(node).is_none() { Step::Gone } else { Step::Stay }
+            let cannot_release = context.is_release_refused || slot.is_written_off(now);
+            if cannot_release && slot_of(node).is_none() { Step::Gone } else { Step::Stay }
         }
         Phase::Releasing if slot.has_drained => Step::To(Phase::Settling),
         Phase::Releasing | Phase::Yielding => Step::Gone,
@@ -75,7 +75,7 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
             Step::To(Phase::Yielding)
         }
         Phase::Granted if is_cordoned => Step::To(Phase::Cordoned),
-        // Someone has lifted the cordon, so pods may have come. If they keep doing that, they win.
+        // Someone has lifted the cordon, so pods may have come. If they keep doing that, the node yields.
         Phase::Cordoned | Phase::Evicting | Phase::Drained if !is_cordoned => {
             let has_time = slot.has_drained || now <= slot.granted + write_timeout(rules);
             if has_time { Step::Renew } else { Step::GiveUp }
@@ -89,7 +89,7 @@ pub(super) fn step(slot: &Slot, context: &SlotContext) -> Step {
             (true, false) => Step::GiveUp,
             (true, true) => Step::To(Phase::Yielding),
         },
-        Phase::Drained if slot.has_lost_its_agent(context) => Step::GiveUp,
+        Phase::Drained if slot.has_agent_timed_out(context) => Step::GiveUp,
         Phase::Drained if all_in(&slot.answered) => Step::Stay,
         Phase::Drained => Step::To(Phase::Cordoned),
     }

@@ -1,5 +1,5 @@
-//! An evaluation of a `drain-order` policy. A pool that has nothing to ask is supposed to want all
-//! its nodes drained.
+//! Evaluates a `drain-order` policy. If a pool has no node waiting, the evaluation assumes that all
+//! of its nodes are to be drained.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -50,7 +50,7 @@ impl View {
 }
 
 impl ClusterSnapshot {
-    /// What a pass would put to each pool's first policy.
+    /// Returns the request that a pass would make for each pool, before any policy has held a node back.
     fn questions(&self, view: &View) -> Vec<Arc<Request>> {
         let asked = RefCell::default();
         let mut policies =

@@ -12,7 +12,7 @@ use super::{Activity, Demand, Ledger, Slot, Tool, View, Wait};
 impl View {
     /// Takes out the demands whose turn it is not, and notes what each request waits for.
     pub(super) fn take_turns(&mut self, ledger: &Ledger) {
-        // Whoever is no longer heard may still be at work, so that turn has not ended.
+        // A requester whose demand was lost may still be at work, so its turn has not ended.
         for slot in &ledger.slots {
             let Some(loss) = slot.loss(self) else { continue };
             for demand in self.demands.remove(&slot.node).into_iter().flatten() {

@@ -207,7 +207,7 @@ impl fmt::Display for Wait {
             Self::PoolMissing { pool, until } => {
                 write!(f, "pool {pool} has only just lost it, and is waited for until {}", time(until))
             }
-                        Self::Paused(reason) => write!(f, "the pool is paused: {reason}"),
+            Self::Paused(reason) => write!(f, "the pool is paused: {reason}"),
             Self::AgentSilent => {
                 f.write_str("only its agent asks for it, and cannot act until the node is Ready")
             }
@@ -254,10 +254,10 @@ impl fmt::Display for Wait {
                 write!(f, "the pool's limit on {key} is reached ({field} is {max})")
             }
             Self::OwnNode => f.write_str("the controller runs on this node, so it goes last"),
-Self::HealthPending => f.write_str("the pool's node-health policies have yet to check its nodes"),
-Self::Unfit => f.write_str("it is not fit, and a run begins only on a node that is"),
-Self::Trial => f.write_str("its run is being tried on one node first"),
-Self::Turn { holder } => write!(f, "{holder} has the node first, and this follows in the same slot"),
+            Self::HealthPending => f.write_str("the pool's node-health policies have yet to check its nodes"),
+            Self::Unfit => f.write_str("it is not fit, and a run begins only on a node that is"),
+            Self::Trial => f.write_str("its run is being tried on one node first"),
+            Self::Turn { holder } => write!(f, "{holder} has the node first, and this follows in the same slot"),
             Self::ClusterLimit { flag, max } => write!(f, "the limit across all pools is reached ({flag} is {max})"),
             Self::PodsFinishing { pods, until } => {
                 f.write_str("it is cordoned, and nothing is evicted until these pods end")?;

@@ -93,11 +93,12 @@ pub(super) fn window_state(windows: &[Window], now: UnixTime) -> WindowState {
     }
 }
 
-/// Returns a time zone's offset, in seconds east of UTC.
+/// Returns the date and the time in a time zone.
 pub(super) fn local_time(zone: &str, now: UnixTime) -> Option<jiff::civil::DateTime> {
     Some(TimeZone::get(zone).ok()?.to_datetime(Timestamp::from_second(now).ok()?))
 }
 
+/// Returns a time zone's offset, in seconds east of UTC.
 pub(super) fn utc_offset(zone: &str, now: UnixTime) -> Option<i32> {
     Some(TimeZone::get(zone).ok()?.to_offset(Timestamp::from_second(now).ok()?).seconds())
 }

@@ -1,4 +1,4 @@
-//! Notices a roll that is being cancelled.
+//! Notices that many DrainRequests are being deleted together.
 //!
 //! `kubectl delete --all` and a prune delete requests one at a time, in any order. The first
 //! deletions free slots, which must not go to nodes whose requests are about to be deleted too.

@@ -23,7 +23,7 @@ pub struct HealthRequest {
     pub node: Arc<Node>,
     pub pool: Text,
     pub now: UnixTime,
-    /// None while pods are not watched. The answer of a policy that asks for them is then void.
+    /// None while pods are not watched. The answer of a policy that asks for them is then ignored.
     pub(super) workloads: Option<Arc<Workloads>>,
 }
 

@@ -23,7 +23,7 @@ const MAX_COSTLY_FAILURES: usize = 3;
 const POSTPONED_SECONDS: i64 = 5;
 const COSTLY_SECONDS: i64 = 300;
 
-/// What a node's policies have found, unless they all find it fit. The gravest comes last.
+/// What a node's policies have found, unless they all find it fit. The most severe comes last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     /// A policy is being loaded, or waits for the pods to be listed.
@@ -203,8 +203,12 @@ impl Asking<'_, '_> {
                 if !is_costly {
                     check.pods = PodsRead::of(request);
                 }
-                let is_void = !is_costly && request.workloads.is_none();
-                return if is_void { Some(Verdict::Pending) } else { unknown(error.to_string()) };
+                let lacks_pods = !is_costly && request.workloads.is_none();
+                return if lacks_pods {
+                    Some(Verdict::Pending)
+                } else {
+                    unknown(error.to_string())
+                };
             }
         };
         check.reads.push(answer.node_reads);

@@ -1,19 +1,19 @@
-//! A repair, in the words of a pool's status.
+//! Describes a repair for its pool's status.
 
 use jiff::Timestamp;
 use nodeward_model::text::joined;
 
-use super::node_repair::{Attempt, Circumstances};
+use super::node_repair::{Attempt, RepairContext};
 use super::{Health, Repair, RepairStep, UnfitNode};
 
 impl Repair {
     /// Says what is wrong with the node, and what is being done about it.
-    pub(super) fn describe(&self, it: &Circumstances) -> Option<UnfitNode> {
+    pub(super) fn describe(&self, it: &RepairContext) -> Option<UnfitNode> {
         let node = &self.node;
         let cause = match (&it.health, &self.current) {
             (_, Some(_)) => &self.cause,
             (Health::Unfit(cause), _) if it.view.is_unfit(it.node) => cause,
-            (Health::Unfit(cause), _) if it.rules.is_some() && !it.is_in_other_hands => cause,
+            (Health::Unfit(cause), _) if it.rules.is_some() && !it.is_taken_by_others => cause,
             _ => return None,
         };
         let (reason, is_stuck, state) = match (&self.current, it.rules) {
@@ -38,7 +38,7 @@ impl Repair {
                 ("Repairing", false, format!("the step {step} is under way"))
             }
             (None, None) => ("Unfit", false, "its pool repairs nothing".into()),
-            _ if it.is_in_other_hands => {
+            _ if it.is_taken_by_others => {
                 ("Unfit", false, "someone else has it out of service".into())
             }
             _ if it.is_halted => {

@@ -1,5 +1,5 @@
-//! Repairs: which unfit nodes get a step, which are closed to new pods, and when a pool has too
-//! many for the signal to be believed.
+//! Repairs: which unfit nodes get a step, which are tainted against new pods, and when a pool
+//! has so many that its repairs halt.
 //!
 //! ```text
 //! unfit for `after` ─► step asked for ─► drained ─► step done ─┬─► fit: given back
@@ -21,7 +21,7 @@ use nodeward_model::text::Text;
 use super::taints::UNFIT;
 use super::turns::was_told;
 use super::{Ledger, Pool, PoolIndex, Verdict, View, earliest, marks};
-use node_repair::Circumstances;
+use node_repair::RepairContext;
 pub use node_repair::{REPAIR, Repair};
 pub use rules::{RepairRules, RepairStep};
 
@@ -34,7 +34,7 @@ pub struct HealthReview {
     /// Only the pools that have something to report, by name.
     pub pools: BTreeMap<Text, PoolHealth>,
     /// The nodes that are to have the taint that keeps new pods away.
-    pub(super) closed: BTreeSet<Text>,
+    pub(super) tainted: BTreeSet<Text>,
     pub(super) again_at: Option<UnixTime>,
 }
 
@@ -95,7 +95,7 @@ impl View {
     }
 
     /// Whether someone else is at work on the node, so that it is expected not to be fit.
-    fn is_in_other_hands(&self, node: &Node, ledger: &Ledger, repair: Option<&Repair>) -> bool {
+    fn is_taken_by_others(&self, node: &Node, ledger: &Ledger, repair: Option<&Repair>) -> bool {
         let (slot, token) = (ledger.slot(&node.uid), repair.and_then(Repair::token));
         let mut others = self.demands_on(&node.name).iter().filter(|it| Some(&it.token) != token);
         let is_taken = node.cordon == Some(Cordon::Theirs) || marks::is_being_removed(node);
@@ -122,17 +122,17 @@ pub(super) fn review(view: &mut View, ledger: &mut Ledger, index: &PoolIndex, no
     for (name, nodes) in by_pool {
         let pool = view.pools.iter().find(|pool| Some(&pool.name) == name.as_ref());
         let rules = pool.filter(|it| it.error.is_none()).and_then(|it| it.repair.as_ref());
-        let is_signal = |node: &&Arc<Node>| {
+        let counts_as_unfit = |node: &&Arc<Node>| {
             matches!(view.health_of(node), Health::Unfit(_))
-                && !view.is_in_other_hands(node, ledger, repairs.get(&node.name))
+                && !view.is_taken_by_others(node, ledger, repairs.get(&node.name))
         };
-        let unfit = Vec::from_iter(nodes.iter().filter(is_signal));
+        let unfit = Vec::from_iter(nodes.iter().filter(counts_as_unfit));
         let size = name.as_ref().map_or(0, |name| index.size_of(name));
         let halted = rules.and_then(|rules| rules.halt(unfit.len(), size));
         let mut health = PoolHealth { halted, ..PoolHealth::default() };
         if let Some(rules) = rules {
-            let limit = rules.most_closed(size);
-            review.closed.extend(to_close(view, &unfit, limit, health.halted.is_some()));
+            let limit = rules.max_tainted(size);
+            review.tainted.extend(to_taint(view, &unfit, limit, health.halted.is_some()));
         }
 
         for node in &nodes {
@@ -142,27 +142,27 @@ pub(super) fn review(view: &mut View, ledger: &mut Ledger, index: &PoolIndex, no
             }
             let earlier = repairs.remove(&node.name);
             let has_room = earlier.is_some() || ledger.repairs.len() + repairs.len() < MAX_REPAIRS;
-            let circumstances = Circumstances {
+            let context = RepairContext {
                 view,
                 node,
                 rules,
                 health: view.health_of(node),
                 is_halted: health.halted.is_some(),
-                is_in_other_hands: view.is_in_other_hands(node, ledger, earlier.as_ref()),
+                is_taken_by_others: view.is_taken_by_others(node, ledger, earlier.as_ref()),
                 now,
             };
             let mut repair = earlier.unwrap_or_else(|| Repair::new(node));
-            repair.advance(&circumstances, ledger);
-            health.nodes.extend(repair.describe(&circumstances));
-            demands.extend(repair.demand(&circumstances));
+            repair.advance(&context, ledger);
+            health.nodes.extend(repair.describe(&context));
+            demands.extend(repair.demand(&context));
             if has_room && repair.is_worth_keeping(now) {
-                let due = repair.next_due(&circumstances).filter(|due| *due > now);
+                let due = repair.next_due(&context).filter(|due| *due > now);
                 review.again_at = earliest(review.again_at, due);
                 ledger.repairs.push(repair);
             }
         }
-        let has_news = !health.nodes.is_empty() || health.failure.is_some();
-        review.pools.extend(name.filter(|_| has_news).map(|name| (name, health)));
+        let has_problems = !health.nodes.is_empty() || health.failure.is_some();
+        review.pools.extend(name.filter(|_| has_problems).map(|name| (name, health)));
     }
 
     for demand in demands {
@@ -174,11 +174,12 @@ pub(super) fn review(view: &mut View, ledger: &mut Ledger, index: &PoolIndex, no
     view.health = review.into();
 }
 
-/// Chooses the unfit nodes that take no new pods. Those that are closed stay so, and while repairs
-/// are halted no other is added. Kubernetes itself closes a node that is NotReady.
-fn to_close(view: &View, unfit: &[&Arc<Node>], limit: usize, is_halted: bool) -> Vec<Text> {
-    let open = unfit.iter().filter(|node| view.is_unfit(node) && node.cordon.is_none());
-    let (closed, others): (Vec<&&Arc<Node>>, _) = open.partition(|node| node.has_taint(UNFIT.0));
-    let all = closed.into_iter().chain(others.into_iter().filter(|_| !is_halted));
+/// Chooses the unfit nodes to taint. Those that have the taint keep it, and while repairs are
+/// halted no other gets it. Kubernetes itself taints a node that is NotReady.
+fn to_taint(view: &View, unfit: &[&Arc<Node>], limit: usize, is_halted: bool) -> Vec<Text> {
+    let schedulable = unfit.iter().filter(|node| view.is_unfit(node) && node.cordon.is_none());
+    let (tainted, others): (Vec<&&Arc<Node>>, _) =
+        schedulable.partition(|node| node.has_taint(UNFIT.0));
+    let all = tainted.into_iter().chain(others.into_iter().filter(|_| !is_halted));
     all.take(limit).map(|node| node.name.clone()).collect()
 }

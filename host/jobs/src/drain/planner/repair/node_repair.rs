@@ -57,14 +57,14 @@ pub(super) struct Attempt {
 }
 
 /// What a repair's next move depends on.
-pub(super) struct Circumstances<'a> {
+pub(super) struct RepairContext<'a> {
     pub view: &'a View,
     pub node: &'a Arc<Node>,
     /// None if the node's pool repairs nothing, is stopped or is gone. A step that has begun still finishes.
     pub rules: Option<&'a RepairRules>,
     pub health: Health,
     pub is_halted: bool,
-    pub is_in_other_hands: bool,
+    pub is_taken_by_others: bool,
     pub now: UnixTime,
 }
 
@@ -78,9 +78,9 @@ enum Progress {
     Failed(Text),
 }
 
-impl Circumstances<'_> {
+impl RepairContext<'_> {
     pub(super) fn may_begin_step(&self) -> bool {
-        self.rules.is_some() && !self.is_halted && !self.is_in_other_hands
+        self.rules.is_some() && !self.is_halted && !self.is_taken_by_others
     }
 
     pub(super) fn after(&self) -> i64 {
@@ -133,14 +133,14 @@ impl Repair {
     }
 
     pub(super) fn is_worth_keeping(&self, now: UnixTime) -> bool {
-        let has_a_past = !self.tried.is_empty() || self.is_overridden;
+        let has_history = !self.tried.is_empty() || self.is_overridden;
         self.current.is_some()
             || self.unfit_since.is_some()
-            || (has_a_past && self.fit_since.is_none_or(|since| now < since + MEMORY_SECONDS))
+            || (has_history && self.fit_since.is_none_or(|since| now < since + MEMORY_SECONDS))
     }
 
-    pub(super) fn advance(&mut self, it: &Circumstances, ledger: &mut Ledger) {
-        self.obey_people(it, ledger);
+    pub(super) fn advance(&mut self, it: &RepairContext, ledger: &mut Ledger) {
+        self.apply_override_and_retry(it, ledger);
         let is_timed = matches!(it.health, Health::Unfit(_)) && it.may_begin_step();
         self.unfit_since = is_timed.then(|| self.unfit_since.unwrap_or(it.now));
         self.fit_since = match it.health {
@@ -158,7 +158,7 @@ impl Repair {
         }
     }
 
-    fn obey_people(&mut self, it: &Circumstances, ledger: &Ledger) {
+    fn apply_override_and_retry(&mut self, it: &RepairContext, ledger: &Ledger) {
         if ledger.is_overridden(&self.node, REPAIR) {
             (self.current, self.is_overridden) = (None, true);
         }
@@ -172,16 +172,16 @@ impl Repair {
         }
     }
 
-    pub(super) fn next_step<'a>(&self, it: &Circumstances<'a>) -> Option<&'a RepairStep> {
+    pub(super) fn next_step<'a>(&self, it: &RepairContext<'a>) -> Option<&'a RepairStep> {
         let mut steps = it.rules.filter(|_| !self.is_overridden)?.steps.iter();
         steps.find(|step| !self.tried.contains(step) && it.obstacle(step).is_none())
     }
 
-    fn due_step<'a>(&self, it: &Circumstances<'a>) -> Option<&'a RepairStep> {
+    fn due_step<'a>(&self, it: &RepairContext<'a>) -> Option<&'a RepairStep> {
         self.next_step(it).filter(|step| !it.lacks_run_for(step))
     }
 
-    fn ask_for_next_step(&mut self, it: &Circumstances, ledger: &mut Ledger) {
+    fn ask_for_next_step(&mut self, it: &RepairContext, ledger: &mut Ledger) {
         if let Health::Unfit(cause) = &it.health {
             self.cause = printable(cause, MAX_CAUSE_BYTES).into();
         }
@@ -198,7 +198,7 @@ impl Repair {
 
     /// Once the node is being drained, the step goes ahead even if the node then looks fit. A fault
     /// often shows only under load, and the node would otherwise be drained in a loop.
-    fn await_drain(&mut self, mut attempt: Attempt, it: &Circumstances, ledger: &Ledger) {
+    fn await_drain(&mut self, mut attempt: Attempt, it: &RepairContext, ledger: &Ledger) {
         let slot = ledger.slot(&self.uid).filter(|slot| slot.has_asker(&attempt.token));
         let is_answered = slot.is_some_and(|it| it.answered.contains(&attempt.token));
         if is_answered && slot.is_some_and(|slot| !slot.is_suspended) {
@@ -212,7 +212,7 @@ impl Repair {
         self.current = (is_out || is_due).then_some(attempt);
     }
 
-    fn await_recovery(&mut self, mut attempt: Attempt, it: &Circumstances, ledger: &mut Ledger) {
+    fn await_recovery(&mut self, mut attempt: Attempt, it: &RepairContext, ledger: &mut Ledger) {
         if ledger.slot(&self.uid).is_some_and(|slot| slot.is_suspended) && attempt.ended.is_none() {
             // In a paused pool nothing is rebooted or begun, so the time does not count.
             attempt.began = Some(it.now - it.now % 60).max(attempt.began);
@@ -247,14 +247,14 @@ impl Repair {
 
     /// Whether the repair may move on from a step that has failed. If that was a run and no step is
     /// left, the node stays drained, since the run may have left it worse than its health shows.
-    pub(super) fn may_leave(&self, failed: &Attempt, it: &Circumstances) -> bool {
+    pub(super) fn may_leave(&self, failed: &Attempt, it: &RepairContext) -> bool {
         let is_failed_run = matches!(failed.step, RepairStep::Run(_)) && failed.ended.is_none();
         it.may_begin_step()
             && it.health != Health::Unknown
             && !(is_failed_run && self.due_step(it).is_none())
     }
 
-    pub(super) fn demand(&self, it: &Circumstances) -> Option<Demand> {
+    pub(super) fn demand(&self, it: &RepairContext) -> Option<Demand> {
         let attempt = self.current.as_ref()?;
         let order = || RebootOrder {
             token: attempt.token.to_string(),
@@ -289,7 +289,7 @@ impl Repair {
     }
 
     /// Returns when time alone could move the repair on.
-    pub(super) fn next_due(&self, it: &Circumstances) -> Option<UnixTime> {
+    pub(super) fn next_due(&self, it: &RepairContext) -> Option<UnixTime> {
         let due = match &self.current {
             Some(failed @ Attempt { failure: Some(_), .. }) if self.may_leave(failed, it) => it.now,
             Some(Attempt { ended: Some(ended), .. }) => ended + it.after(),
@@ -304,7 +304,7 @@ impl Repair {
 }
 
 impl Attempt {
-    fn progress(&self, it: &Circumstances) -> Progress {
+    fn progress(&self, it: &RepairContext) -> Progress {
         let is_late = self.began.is_some_and(|began| it.now > began + it.timeout());
         let boot_id = it.view.boot_ids.get(&it.node.name);
         match (&self.step, it.run(&self.token)) {

@@ -51,8 +51,8 @@ impl RepairRules {
         })
     }
 
-    /// How many nodes may be closed to new pods. However high `haltAbove` is, half the pool stays open.
-    pub(super) fn most_closed(&self, size: usize) -> usize {
+    /// How many nodes may be tainted as unfit. It is at most half the pool, whatever `haltAbove` is.
+    pub(super) fn max_tainted(&self, size: usize) -> usize {
         self.limit(size).min(size / 2)
     }
 }
