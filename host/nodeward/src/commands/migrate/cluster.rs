@@ -8,29 +8,27 @@ use super::workload::{items, running};
 
 const SRIOV: &str = "sriovnetwork.openshift.io/v1";
 
-/// Each with its API version and its plural.
-const KINDS: [(&str, &str, &str); 7] = [
-    ("DaemonSet", "apps/v1", "daemonsets"),
-    ("Deployment", "apps/v1", "deployments"),
-    ("SriovNetworkNodePolicy", SRIOV, "sriovnetworknodepolicies"),
-    ("SriovNetworkPoolConfig", SRIOV, "sriovnetworkpoolconfigs"),
-    ("SriovOperatorConfig", SRIOV, "sriovoperatorconfigs"),
-    ("SriovIBNetwork", SRIOV, "sriovibnetworks"),
-    ("OVSNetwork", SRIOV, "ovsnetworks"),
+/// The API version and the plural of each kind that is listed in all namespaces.
+const KINDS: [(&str, &str); 7] = [
+    ("apps/v1", "daemonsets"),
+    ("apps/v1", "deployments"),
+    (SRIOV, "sriovnetworknodepolicies"),
+    (SRIOV, "sriovnetworkpoolconfigs"),
+    (SRIOV, "sriovoperatorconfigs"),
+    (SRIOV, "sriovibnetworks"),
+    (SRIOV, "ovsnetworks"),
 ];
 
 pub async fn read(client: &Client) -> Result<Vec<Value>> {
     let managers = Collection::named("v1", "pods", Some("kube-system"))
         .labelled("component=kube-controller-manager");
-    let kinds = KINDS
-        .map(|(kind, version, plural)| (kind, Collection::named(version, plural, None).optional()));
+    let kinds = KINDS.map(|(version, plural)| Collection::named(version, plural, None).optional());
     let mut objects = Vec::new();
-    for (kind, collection) in kinds.into_iter().chain([("Pod", managers)]) {
+    for collection in kinds.into_iter().chain([managers]) {
         for object in
             list_all(client, &collection, |json| serde_json::from_str::<Value>(json)).await?
         {
-            // In a list, objects of the built-in kinds do not say what they are.
-            objects.push_mut(object?)["kind"] = kind.into();
+            objects.push(object?);
         }
     }
     let mut config_maps = Vec::new();
