@@ -11,7 +11,7 @@ const MAX_EXAMPLES: usize = 5;
 const LINES_PER_EXAMPLE: usize = 3;
 const MAX_EXAMPLE_BYTES: usize = 600;
 
-/// A comparison ends after this many calls that used their whole budget.
+/// A trial or a comparison ends after this many calls that used their whole budget.
 const MAX_COSTLY_FAILURES: usize = 8;
 
 /// A hook whose policies can be dry-run against a snapshot of the cluster. In each function, `name`
@@ -114,44 +114,86 @@ pub fn trial<H: Evaluate>(
     requests.sort_by_cached_key(|request| {
         BuildHasherDefault::<DefaultHasher>::new().hash_one(H::subject(request))
     });
-    let (mut tried, mut costly, mut errors) = (0, 0, Vec::new());
-    let (mut has_succeeded, mut reported) = (false, None);
+    let mut ask_running = |request: &H::Request| -> RunningResult {
+        running.as_mut().map(|running| evaluate(snapshot, &name, request, *running))
+    };
+    let (mut tried, mut unanswered, mut answered) = (0, Unanswered::default(), Answered::default());
     for request in &requests {
-        if should_stop(tried) || costly == MAX_COSTLY_FAILURES {
+        if should_stop(tried) || unanswered.costly == MAX_COSTLY_FAILURES {
             break;
         }
         tried += 1;
-        let error = match evaluate(snapshot, &name, request, candidate) {
-            Err(error) => error,
+        match evaluate(snapshot, &name, request, candidate) {
+            Err(error) => unanswered.add(error, ask_running(request))?,
             Ok(Effect { is_failure: true, warning: Some(why), .. }) => {
-                let does_better = |running: &mut &mut dyn Policy<H>| {
-                    evaluate(snapshot, &name, request, *running).is_ok_and(|it| !it.is_failure)
-                };
-                if reported.is_none() && !has_succeeded && running.as_mut().is_none_or(does_better)
-                {
-                    let (policy, subject) = (name.clone(), H::subject(request));
-                    reported = Some(PolicyError { policy, subject, fault: Fault::Failed(why) });
-                }
-                continue;
+                let (policy, subject) = (name.clone(), H::subject(request));
+                let failure = PolicyError { policy, subject, fault: Fault::Failed(why) };
+                answered.add_failure(failure, || ask_running(request));
             }
-            Ok(_) => {
-                has_succeeded = true;
-                continue;
-            }
-        };
-        match &mut running {
-            Some(running) => match evaluate(snapshot, &name, request, *running) {
-                Ok(_) => return Err(error),
-                Err(_) => costly += usize::from(is_costly(&error)),
-            },
-            None if matches!(error.fault, Fault::Failed(_)) => errors.push(error),
-            None => return Err(error),
+            Ok(_) => answered.has_succeeded = true,
         }
     }
-    if errors.len() * 10 > tried {
-        return Err(errors.swap_remove(0));
+    unanswered.verdict(tried)?;
+    answered.verdict()
+}
+
+/// The running version's result for one request, or None if there is no running version.
+type RunningResult = Option<Result<Effect, PolicyError>>;
+
+/// The requests of a trial to which the candidate gave no answer.
+#[derive(Default)]
+struct Unanswered {
+    /// How many of those calls used their whole budget.
+    costly: usize,
+    /// The errors that the candidate returned, if there is no running version.
+    errors: Vec<PolicyError>,
+}
+
+impl Unanswered {
+    /// Records one such request, and returns its error if that alone fails the trial.
+    fn add(&mut self, error: PolicyError, running: RunningResult) -> Result<(), PolicyError> {
+        match running {
+            Some(Err(_)) => self.costly += usize::from(is_costly(&error)),
+            None if matches!(error.fault, Fault::Failed(_)) => self.errors.push(error),
+            Some(Ok(_)) | None => return Err(error),
+        }
+        Ok(())
     }
-    reported.filter(|_| !has_succeeded).map_or(Ok(()), Err)
+
+    /// Fails if the candidate returned an error for more than a tenth of the requests.
+    fn verdict(mut self, tried: usize) -> Result<(), PolicyError> {
+        if self.errors.len() * 10 > tried { Err(self.errors.swap_remove(0)) } else { Ok(()) }
+    }
+}
+
+/// The requests of a trial that the candidate answered.
+#[derive(Default)]
+struct Answered {
+    /// Whether any answer reported no failure.
+    has_succeeded: bool,
+    /// The first reported failure that the running version does not share.
+    failure: Option<PolicyError>,
+}
+
+impl Answered {
+    /// Records an answer that reports a failure. The running version is asked only while its result
+    /// can change the verdict.
+    fn add_failure(&mut self, failure: PolicyError, ask_running: impl FnOnce() -> RunningResult) {
+        if self.failure.is_none()
+            && !self.has_succeeded
+            && ask_running().is_none_or(|result| result.is_ok_and(|effect| !effect.is_failure))
+        {
+            self.failure = Some(failure);
+        }
+    }
+
+    /// Fails if every answer reported a failure, unless the running version did no better.
+    fn verdict(self) -> Result<(), PolicyError> {
+        match self.failure {
+            Some(failure) if !self.has_succeeded => Err(failure),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The policies whose answers are acted on, keyed by name.
