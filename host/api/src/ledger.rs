@@ -63,8 +63,8 @@ pub struct AddressLedgerSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct RangeEntry {
     pub name: String,
-    #[serde(skip_serializing_if = "std::collections::BTreeMap::is_empty")]
-    pub labels: std::collections::BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// The ClusterCIDR's node selector, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<String>,

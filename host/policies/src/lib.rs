@@ -37,7 +37,8 @@ pub mod yaml;
 
 pub use aggregator::StatusAggregator;
 pub use allowlist::{Allowlist, NotAllowed, allowed_folder, allowed_kind};
-pub use holds::{BrakedHook, KindsRead, brake_name};
+pub use holds::BrakedHook;
+use holds::{KindsRead, brake_name};
 pub use input_versions::policy_versions;
 pub use last_good::LastGood;
 pub use loader::Loader;

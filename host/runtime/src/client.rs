@@ -221,8 +221,7 @@ impl Client {
         patch: Patch<P>,
     ) -> Result<(), ApiError> {
         let force = matches!(patch, Patch::Apply(_));
-        let params =
-            PatchParams { field_manager: Some(MANAGER.into()), force, ..PatchParams::default() };
+        let params = PatchParams { force, ..patch_params() };
         let request = collection.request().patch(name, &params, &patch);
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
     }
@@ -234,7 +233,7 @@ impl Client {
         name: &str,
         patch: serde_json::Value,
     ) -> Result<(), ApiError> {
-        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let params = patch_params();
         let patch = Patch::Strategic(patch);
         let request = collection.request().patch_subresource("status", name, &params, &patch);
         self.write(Call { verb: "patch", collection, name }, request).await.map(drop)
@@ -248,7 +247,7 @@ impl Client {
         part: Option<&str>,
         steps: &serde_json::Value,
     ) -> Result<(), ApiError> {
-        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let params = patch_params();
         let (request, body) = (collection.request(), Patch::Merge(steps));
         let mut request = match part {
             Some(part) => request.patch_subresource(part, name, &params, &body),
@@ -404,4 +403,8 @@ impl Client {
             detail: root_cause(error),
         })
     }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() }
 }

@@ -107,12 +107,17 @@ impl Liveness {
     }
 }
 
+/// Returns the status of HostStatus, which is empty if no controller has written one.
+pub async fn host_state(client: &Client) -> Result<HostState, ApiError> {
+    let object = client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await?;
+    Ok(object.and_then(|object| object.status).unwrap_or_default())
+}
+
 /// Warns if no controller will act on what a command writes, and returns the stored status. The
 /// status is empty if it cannot be read, because a user may be allowed to drain nodes without being
 /// allowed to read HostStatus.
 pub async fn warn_if_absent(client: &Client, connection: &Connection) -> HostState {
-    let object = client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await;
-    let host = object.ok().flatten().and_then(|object| object.status).unwrap_or_default();
+    let host = host_state(client).await.unwrap_or_default();
     Liveness::read(client, connection, &host).await.warn();
     host
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
-use nodeward_api::{HOOK_LABEL, HostState, HostStatus, PolicyStatus, SINGLETON};
+use nodeward_api::{HOOK_LABEL, PolicyStatus};
 use nodeward_jobs::flags::object_name;
 use nodeward_output::Output;
 use nodeward_policies::{LastGood, PolicyObject, Rollback, StoredPolicy, config_maps};
@@ -12,7 +12,7 @@ use nodeward_runtime::{Client, Collection, list_all};
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
-use super::liveness::Liveness;
+use super::liveness::{Liveness, host_state};
 use crate::flags::{self, Connection, SandboxArgs};
 use crate::jobs::with_hook;
 
@@ -101,11 +101,6 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         vec![format!("{what}\nThat lasts until the ConfigMap's data changes.")]
     };
     Ok(args.output.print(&RolledBack { policy: name, from, to }, text)?)
-}
-
-async fn host_state(client: &Client) -> Result<HostState> {
-    let object = client.get::<HostStatus>(&Collection::of::<HostStatus>(), SINGLETON).await?;
-    Ok(object.and_then(|object| object.status).unwrap_or_default())
 }
 
 /// Waits until the controller decides with this version, or does not use the policy at all.
