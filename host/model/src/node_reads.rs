@@ -7,6 +7,8 @@ use crate::text::Pairs;
 
 /// Past this many keys of one map, a call is taken to have read the whole map.
 const MAX_KEYS: usize = 64;
+/// A read of a longer key also counts as a read of the whole field. No valid key is this long.
+const MAX_KEY_BYTES: usize = 320;
 
 /// The fields that a policy read in one call. It may cover more than was read, but never less.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,7 +37,7 @@ pub enum Field {
 impl NodeReads {
     /// Records a read of one key of a field, or of the whole field.
     pub fn add(&mut self, field: Field, key: Option<&str>) {
-        let key = key.filter(|key| self.fields.len() < MAX_KEYS && key.len() <= 320);
+        let key = key.filter(|key| self.fields.len() < MAX_KEYS && key.len() <= MAX_KEY_BYTES);
         self.fields.insert((field, key.map(Into::into)));
     }
 

@@ -90,14 +90,14 @@ pub fn send(stream: &mut impl Write, text: &str) -> Result<bool, PrintError> {
 }
 
 pub fn warn(text: &str) {
-    complain("warning", AnsiColor::Yellow, text);
+    print_diagnostic("warning", AnsiColor::Yellow, text);
 }
 
 pub fn error(text: &str) {
-    complain("error", AnsiColor::Red, text);
+    print_diagnostic("error", AnsiColor::Red, text);
 }
 
-fn complain(word: &str, colour: AnsiColor, text: &str) {
+fn print_diagnostic(word: &str, colour: AnsiColor, text: &str) {
     let style = colour.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}{word}:{style:#} {}", safe(text));
 }

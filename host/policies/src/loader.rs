@@ -104,19 +104,19 @@ impl Loader {
     /// allowed.
     pub fn reads_of(&self, version: &Version) -> Result<Vec<ReadSpec>, NotAllowed> {
         let mut reads = version.reads.clone();
-        let mut unusual = reads.iter().filter(|spec| !self.is_nfd_kind(spec));
-        unusual.try_for_each(|spec| self.allowed.check_read(spec))?;
+        let mut restricted = reads.iter().filter(|spec| !self.is_nfd_kind(spec));
+        restricted.try_for_each(|spec| self.allowed.check_read(spec))?;
         if matches!(version.source, Source::BuiltIn("nfd", _)) {
-            let usual = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
+            let defaults = ReadSpec::of_nfd(&self.nfd_namespace).into_iter();
             reads.extend(
-                usual.filter(|usual| version.reads.iter().all(|spec| spec.name != usual.name)),
+                defaults.filter(|it| version.reads.iter().all(|spec| spec.name != it.name)),
             );
         }
         Ok(reads)
     }
 
     fn is_nfd_kind(&self, spec: &ReadSpec) -> bool {
-        ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|usual| usual.kind() == spec.kind())
+        ReadSpec::of_nfd(&self.nfd_namespace).iter().any(|it| it.kind() == spec.kind())
     }
 
     /// Returns the module from its stored copy, or else from its source. Anyone who may write

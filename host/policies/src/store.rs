@@ -122,12 +122,12 @@ impl PolicyStore {
         reads.retain(|_, cache| cache.strong_count() > 0);
         reads.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
             // What one ConfigMap asks to read must not make the whole controller unready.
-            let usual = ReadSpec::of_nfd(&self.loader.nfd_namespace);
-            let is_usual = usual.iter().any(|usual| usual.collection() == collection);
+            let nfd_reads = ReadSpec::of_nfd(&self.loader.nfd_namespace);
+            let is_nfd_read = nfd_reads.iter().any(|spec| spec.collection() == collection);
             let client =
-                if is_usual { self.client.clone() } else { self.client.without_readiness() };
+                if is_nfd_read { self.client.clone() } else { self.client.without_readiness() };
             // Rules and groups are configuration. Other kinds are state, and may never keep still.
-            let watched = match usual.iter().any(|usual| usual.kind() == collection.to_string()) {
+            let watched = match nfd_reads.iter().any(|spec| spec.kind() == collection.to_string()) {
                 true => collection.clone().versioned(),
                 false => collection.clone(),
             };

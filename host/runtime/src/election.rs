@@ -57,7 +57,7 @@ pub struct Election {
     identity: String,
     timing: LeaseTiming,
     check: HealthCheck,
-    marks: LeaseAnnotations,
+    annotator: LeaseAnnotations,
     /// The Lease as this replica last wrote it, which saves a read before each renewal.
     written: Option<Lease>,
     /// The latest spec of the Lease, and when this replica first saw that spec. Expiry is measured
@@ -85,7 +85,7 @@ impl Election {
         enforced: &[&str],
     ) -> Self {
         Self {
-            marks: LeaseAnnotations::new(enforced, timing.lease_duration),
+            annotator: LeaseAnnotations::new(enforced, timing.lease_duration),
             check: client.health.check("leader election"),
             client: client.clone(),
             leases: Collection::in_namespace::<Lease>(namespace),
@@ -204,18 +204,18 @@ impl Election {
         }
         let mut lease = lease.unwrap_or_default();
         let annotations = lease.metadata.annotations.get_or_insert_default();
-        if let Some(rival) = self.rival() {
+        if let Some(other_holder) = self.other_holder() {
             // A failure is ignored, because the annotation only informs people and is soon written
             // again.
-            if self.marks.as_standby(annotations) {
+            if self.annotator.as_standby(annotations) {
                 _ = self.client.put(&self.leases, &mut lease).await;
             }
-            return Ok(Attempt::HeldBy(rival));
+            return Ok(Attempt::HeldBy(other_holder));
         }
 
-        self.marks.as_leader(annotations);
+        self.annotator.as_leader(annotations);
         lease.metadata.name = Some(LEASE_NAME.into());
-        self.sign(lease.spec.get_or_insert_default());
+        self.set_holder(lease.spec.get_or_insert_default());
         let sent = Instant::now();
         match self.client.put(&self.leases, &mut lease).await {
             Ok(()) => self.written = Some(lease),
@@ -227,7 +227,7 @@ impl Election {
 
     /// Returns the other replica that holds the Lease, unless the Lease has expired by this
     /// replica's clock.
-    fn rival(&self) -> Option<String> {
+    fn other_holder(&self) -> Option<String> {
         let (spec, since) = self.seen.as_ref()?;
         let holder =
             spec.holder_identity.clone().filter(|id| !id.is_empty() && *id != self.identity)?;
@@ -237,7 +237,7 @@ impl Election {
     }
 
     /// Makes this replica the holder in the spec, and sets the renewal time.
-    fn sign(&self, spec: &mut LeaseSpec) {
+    fn set_holder(&self, spec: &mut LeaseSpec) {
         let now = Some(MicroTime(jiff::Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.holder_identity = Some(self.identity.clone());

@@ -57,13 +57,13 @@ impl LeaseAnnotations {
     /// not. Returns whether the annotations changed, in which case the Lease should be written.
     pub fn as_standby(&mut self, annotations: &mut BTreeMap<String, String>) -> bool {
         let Some(leaders) = annotations.get(LEADER) else { return false };
-        let mut idle = self.enforced.clone();
-        idle.retain(|job| !leaders.split(',').any(|other| other == job));
+        let mut unenforced = self.enforced.clone();
+        unenforced.retain(|job| !leaders.split(',').any(|other| other == job));
         let is_fresh = self.marked_at.is_some_and(|at| at.elapsed() < self.lease_duration / 3);
-        if idle.is_empty() || is_fresh {
+        if unenforced.is_empty() || is_fresh {
             return false;
         }
-        let jobs = idle.join(",");
+        let jobs = unenforced.join(",");
         if self.marked_at.replace(Instant::now()).is_none() {
             tracing::warn!(
                 "the leader does not enforce {jobs}; restart it with this replica's flags"

@@ -15,7 +15,7 @@ use crate::error::Cause;
 use crate::{ApiError, lock};
 
 /// The shortest pause, which also applies when a 429 has no Retry-After header.
-const SHORTEST_REST: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// A verb and a resource. Each pair is paused separately, so that a limit on patches delays no
 /// list, and a limit on Events delays no Lease renewal.
@@ -30,10 +30,10 @@ impl Throttle {
     pub fn record_429(&self, call: Call<'_>, error: &ApiError) {
         // For an eviction, a 429 normally means that a PodDisruptionBudget protects that one pod.
         if error.code() == Some(429) && call.verb != "evict" {
-            let end = Instant::now() + error.asked_delay().max(SHORTEST_REST);
-            let mut rests = lock(&self.0);
-            let rest = rests.entry(key_of(call)).or_insert(end);
-            *rest = end.max(*rest);
+            let end = Instant::now() + error.asked_delay().max(SHORTEST_PAUSE);
+            let mut pauses = lock(&self.0);
+            let paused_until = pauses.entry(key_of(call)).or_insert(end);
+            *paused_until = end.max(*paused_until);
         }
     }
 

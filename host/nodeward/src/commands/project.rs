@@ -155,10 +155,10 @@ impl Project {
         for key in
             [SETTINGS, READS].into_iter().filter(|key| is_project && !data.contains_key(*key))
         {
-            let mut slips =
+            let mut misnamed =
                 ["yml", "json"].map(|it| folder.join(key).with_extension(it)).into_iter();
-            if let Some(slip) = slips.find(|file| file.exists()) {
-                anyhow::bail!("{} should be named {key}", slip.display());
+            if let Some(wrong) = misnamed.find(|file| file.exists()) {
+                anyhow::bail!("{} should be named {key}", wrong.display());
             }
         }
         let manifest = (is_project && folder.join(Manifest::FILE).exists())

@@ -64,26 +64,26 @@ impl SandboxArgs {
     /// Returns the limits for policies. A limit that no flag gives comes from the running
     /// controller, or else from the defaults.
     pub fn limits(&self, controller: Option<&ControllerStatus>) -> PolicyLimits {
-        let usual = controller.and_then(|it| it.policy_limits).unwrap_or(DEFAULT_LIMITS);
+        let base = controller.and_then(|it| it.policy_limits).unwrap_or(DEFAULT_LIMITS);
         let or =
-            |given: Option<u64>, usual| given.map_or(usual, |it| it.try_into().unwrap_or(i64::MAX));
+            |given: Option<u64>, base| given.map_or(base, |it| it.try_into().unwrap_or(i64::MAX));
         let timeout = self.policy_timeout.map(|it| it.as_millis() as u64);
         PolicyLimits {
-            fuel: or(self.policy_fuel, usual.fuel),
-            memory_bytes: or(self.policy_memory, usual.memory_bytes),
-            timeout_milliseconds: or(timeout, usual.timeout_milliseconds),
+            fuel: or(self.policy_fuel, base.fuel),
+            memory_bytes: or(self.policy_memory, base.memory_bytes),
+            timeout_milliseconds: or(timeout, base.timeout_milliseconds),
         }
     }
 
     /// Returns the settings for OCI registries. If `allowed` is None, every registry is allowed.
     pub fn registries(&self, allowed: Option<Vec<String>>) -> Registries {
-        let dockers = || {
+        let docker_config = || {
             let folder = env::var_os("DOCKER_CONFIG")
                 .map(PathBuf::from)
                 .or_else(|| Some(env::home_dir()?.join(".docker")));
             folder.map(|folder| folder.join("config.json")).filter(|file| file.is_file())
         };
-        Registries { allowed, credentials: self.registry_config.clone().or_else(dockers) }
+        Registries { allowed, credentials: self.registry_config.clone().or_else(docker_config) }
     }
 
     /// Returns a policy loader with the running controller's allowlists. If there is no controller,

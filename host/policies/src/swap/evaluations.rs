@@ -47,8 +47,9 @@ pub fn run_trial<H: Guest>(
         &should_stop,
     )
     .map_err(|error| {
-        let rival = if running.is_some() { ", which the running version can decide" } else { "" };
-        let why = format!("it failed its trial on {}{rival}: {}", error.subject, error.fault);
+        let contrast =
+            if running.is_some() { ", which the running version can decide" } else { "" };
+        let why = format!("it failed its trial on {}{contrast}: {}", error.subject, error.fault);
         if matches!(error.fault, Fault::TimedOut(_)) {
             NotReady::Waiting(why)
         } else {
@@ -128,7 +129,7 @@ pub fn comparison_status(it: evaluation::Comparison) -> Comparison {
 
 async fn next_snapshot<H: Guest>(
     snapshots: &mut Snapshots<H>,
-    will_do: fn(&H::Snapshot) -> bool,
+    is_usable: fn(&H::Snapshot) -> bool,
 ) -> Option<Arc<H::Snapshot>> {
-    snapshots.wait_for(|it| it.as_deref().is_some_and(will_do)).await.ok()?.clone()
+    snapshots.wait_for(|it| it.as_deref().is_some_and(is_usable)).await.ok()?.clone()
 }

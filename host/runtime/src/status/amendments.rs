@@ -17,7 +17,7 @@ const MAX_REMEMBERED: usize = 10_000;
 
 /// How long an accepted patch is remembered. Without leader election there is no time limit, so
 /// that two controllers do not keep overwriting each other.
-const MEMORY: Duration = Duration::from_secs(60);
+const REMEMBER_FOR: Duration = Duration::from_secs(60);
 
 /// A failure is reported only after this many attempts, which take about five seconds, because a
 /// patch that was made from a stale cache also fails.
@@ -129,7 +129,7 @@ impl Queue {
         }
         let mut room = 0..MAX_REMEMBERED;
         earlier.retain(|_, entry| {
-            let is_recent = |at: Instant| at.elapsed() < MEMORY || !self.holds_lease;
+            let is_recent = |at: Instant| at.elapsed() < REMEMBER_FOR || !self.holds_lease;
             entry.accepted_at.is_some_and(is_recent) && room.next().is_some()
         });
         self.remembered = earlier;

@@ -49,17 +49,19 @@ pub(super) fn join(
         let old = old
             .filter(|_| report.is_tentative)
             .map(|old| (old.reason.clone(), old.message.clone()));
-        condition(&type_, true, report.degraded.as_ref().map(words).or(old))
+        condition(&type_, true, report.degraded.as_ref().map(reason_and_message).or(old))
     });
     let own: Vec<_> = own.collect();
     let oldest =
         own.iter().filter(|own| own.status == "True").map(|own| own.last_transition_time.0).min();
     let due = oldest.map(|since| since.checked_add(degraded_after).unwrap_or(Timestamp::MAX));
 
-    let unavailable =
-        union(reports.iter().map(|(source, r)| (*source, r.unavailable.as_ref().map(words))));
-    let progressing =
-        union(reports.iter().map(|(source, r)| (*source, r.progressing.as_ref().map(words))));
+    let unavailable = union(
+        reports.iter().map(|(source, r)| (*source, r.unavailable.as_ref().map(reason_and_message))),
+    );
+    let progressing = union(
+        reports.iter().map(|(source, r)| (*source, r.progressing.as_ref().map(reason_and_message))),
+    );
     let degraded = union(reports.iter().zip(&own).map(|((source, _), own)| {
         (*source, (own.status == "True").then(|| (own.reason.clone(), own.message.clone())))
     }));
@@ -79,7 +81,7 @@ pub(super) fn join(
 /// The reason and the message of a condition.
 type ReasonAndMessage = (String, String);
 
-fn words(finding: &ConditionDetail) -> ReasonAndMessage {
+fn reason_and_message(finding: &ConditionDetail) -> ReasonAndMessage {
     (finding.reason.to_string(), finding.message.clone())
 }
 
@@ -87,8 +89,8 @@ fn words(finding: &ConditionDetail) -> ReasonAndMessage {
 fn union<'a>(
     findings: impl Iterator<Item = (&'a str, Option<ReasonAndMessage>)>,
 ) -> Option<ReasonAndMessage> {
-    let found = findings.filter_map(|(source, words)| {
-        words.map(|(reason, text)| (reason, format!("{source}: {text}")))
+    let found = findings.filter_map(|(source, reason_and_message)| {
+        reason_and_message.map(|(reason, text)| (reason, format!("{source}: {text}")))
     });
     found.reduce(|(reason, lines), (_, line)| (reason, format!("{lines}\n{line}")))
 }
@@ -114,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn degraded_waits_for_one_loop_to_be_bad_throughout() {
+    fn degraded_waits_until_one_job_has_failed_for_the_whole_delay() {
         let (none, a, b, both) = ([false; 2], [true, false], [false, true], [true; 2]);
         for (why, steps, status, since, due) in [
             ("healthy", vec![(0, none), (500, none)], "False", 0, None),
@@ -142,7 +144,7 @@ mod tests {
     }
 
     #[test]
-    fn once_degraded_every_bad_loop_is_named() {
+    fn once_degraded_every_failing_job_is_named() {
         let ready = play(&[(0, [true, false]), (120, [true; 2])]).conditions.remove(0);
         assert_eq!(
             (&*ready.status, &*ready.reason, &*ready.message),

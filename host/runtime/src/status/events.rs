@@ -79,7 +79,7 @@ impl ObjectRef {
 #[derive(Clone)]
 struct Refused {
     notice: Notice,
-    tone: EventType,
+    event_type: EventType,
     error: String,
 }
 
@@ -107,23 +107,23 @@ impl Queue {
     }
 
     /// Replaces one reconciler's current notices of one type. Each new notice is logged and queued.
-    pub fn replace(&self, source: &'static str, tone: EventType, notices: Vec<Notice>) {
+    pub fn replace(&self, source: &'static str, event_type: EventType, notices: Vec<Notice>) {
         let mut standing = lock(&self.standing);
-        let standing = standing.entry((source, tone)).or_default();
+        let standing = standing.entry((source, event_type)).or_default();
         for notice in notices.iter().filter(|notice| !standing.contains(notice)) {
             let Notice { object: ObjectRef { kind, name, .. }, reason, message } = notice;
-            match tone {
+            match event_type {
                 EventType::Normal => tracing::info!(kind, name, reason = &**reason, "{message}"),
                 EventType::Warning => tracing::warn!(kind, name, reason = &**reason, "{message}"),
             }
-            self.push((notice.clone(), tone));
+            self.push((notice.clone(), event_type));
         }
         *standing = notices.into_iter().collect();
     }
 
     /// Drops queued notices that no longer apply. They date from before this term, so reporting
     /// them was up to the leader of that time.
-    fn forget_what_is_over(&self) {
+    fn drop_outdated(&self) {
         let standing = lock(&self.standing);
         lock(&self.notices).retain(|(notice, _)| standing.values().any(|set| set.contains(notice)));
     }
@@ -144,7 +144,7 @@ impl Queue {
 
     /// Writes, retries and refreshes Events, and never returns.
     pub async fn write_all(&self, client: &Client, failures: &Failures) {
-        self.forget_what_is_over();
+        self.drop_outdated();
         tokio::join!(
             self.write_queued(client),
             self.retry_refused(client, failures),
@@ -156,14 +156,14 @@ impl Queue {
         let mut check = client.health.check("writing Events");
         loop {
             // The notice stays queued until it is written, in case this term ends first.
-            let Some((notice, tone)) = lock(&self.notices).front().cloned() else {
+            let Some((notice, event_type)) = lock(&self.notices).front().cloned() else {
                 self.added.notified().await;
                 continue;
             };
-            match notice.write(client, tone).await {
+            match notice.write(client, event_type).await {
                 Ok(()) => {}
                 Err(error) if error.is_about_object() => {
-                    self.set_aside(Refused { notice, tone, error: error.to_string() });
+                    self.queue_for_retry(Refused { notice, event_type, error: error.to_string() });
                 }
                 Err(error) => {
                     check.wait_after(&error).await;
@@ -176,7 +176,7 @@ impl Queue {
         }
     }
 
-    fn set_aside(&self, event: Refused) {
+    fn queue_for_retry(&self, event: Refused) {
         let mut refused = lock(&self.refused);
         if refused.iter().any(|other| other.notice == event.notice) {
             return;
@@ -199,16 +199,19 @@ impl Queue {
                 self.was_refused.notified().await;
             }
             sleep(backoff.delay()).await;
-            let Some(Refused { notice, tone, .. }) = lock(&self.refused).front().cloned() else {
+            let Some(Refused { notice, event_type, .. }) = lock(&self.refused).front().cloned()
+            else {
                 continue;
             };
-            let result = notice.write(client, tone).await;
+            let result = notice.write(client, event_type).await;
 
             let mut refused = std::mem::take(&mut *lock(&self.refused));
             refused.pop_front();
             match result {
                 Ok(()) => backoff = Backoff::default(),
-                Err(error) => refused.push_back(Refused { notice, tone, error: error.to_string() }),
+                Err(error) => {
+                    refused.push_back(Refused { notice, event_type, error: error.to_string() })
+                }
             }
             let count = refused.len();
             refused.retain(|event| self.is_standing(&event.notice));
@@ -229,20 +232,20 @@ impl Queue {
 
     /// Queues every warning that is still true again, so that its Event does not expire.
     fn repeat_warnings(&self) {
-        for ((_, tone), notices) in lock(&self.standing).iter() {
-            if *tone == EventType::Warning {
-                notices.iter().for_each(|notice| self.push((notice.clone(), *tone)));
+        for ((_, event_type), notices) in lock(&self.standing).iter() {
+            if *event_type == EventType::Warning {
+                notices.iter().for_each(|notice| self.push((notice.clone(), *event_type)));
             }
         }
     }
 }
 
 impl Notice {
-    async fn write(&self, client: &Client, tone: EventType) -> Result<(), ApiError> {
+    async fn write(&self, client: &Client, event_type: EventType) -> Result<(), ApiError> {
         // Events about cluster-scoped objects go in `default`, where kubectl looks for them.
         let namespace = self.object.namespace.as_deref().unwrap_or("default");
         let (events, name) = (Collection::in_namespace::<Event>(namespace), self.event_name());
-        client.patch(&events, &name, Patch::Apply(self.event(&name, tone))).await
+        client.patch(&events, &name, Patch::Apply(self.event(&name, event_type))).await
     }
 
     /// Returns a name that depends only on the notice, so that a retry or a restart creates no
@@ -254,7 +257,7 @@ impl Notice {
         format!("{stem}.{}", &digest[..16])
     }
 
-    fn event(&self, name: &str, tone: EventType) -> Event {
+    fn event(&self, name: &str, event_type: EventType) -> Event {
         let ObjectRef { api_version, kind, namespace, name: object, uid } = self.object.clone();
         let now = Some(Time(jiff::Timestamp::now()));
         Event {
@@ -267,7 +270,7 @@ impl Notice {
                 uid: Some(uid),
                 ..ObjectReference::default()
             },
-            type_: Some(format!("{tone:?}")),
+            type_: Some(format!("{event_type:?}")),
             reason: Some(self.reason.to_string()),
             message: Some(
                 self.message[..self.message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),

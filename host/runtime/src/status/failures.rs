@@ -26,18 +26,18 @@ impl Failures {
     /// Replaces the errors of one category of write, such as `Events`. The condition quotes the
     /// error that is first in alphabetical order, so that its message does not change with each
     /// retry.
-    pub fn set(&self, sort: &'static str, errors: impl Iterator<Item = String>) {
-        let line = errors.min().map(|error| format!("some {sort} cannot be written: {error}"));
+    pub fn set(&self, category: &'static str, errors: impl Iterator<Item = String>) {
+        let line = errors.min().map(|error| format!("some {category} cannot be written: {error}"));
         let mut lines = lock(&self.lines);
-        if lines.get(sort) == line.as_ref() {
+        if lines.get(category) == line.as_ref() {
             return;
         }
         match line {
             Some(line) => {
                 tracing::warn!("{line}");
-                lines.insert(sort, line);
+                lines.insert(category, line);
             }
-            None => _ = lines.remove(sort),
+            None => _ = lines.remove(category),
         }
         let message = lines.values().cloned().collect::<Vec<_>>().join("\n");
         self.reports.send_modify(|reports| {

@@ -14,7 +14,7 @@ use crate::{ApiError, Backoff, Client, Collection};
 const PACE: Duration = Duration::from_millis(250);
 
 /// The backoff between repairs is reset after this long without a repair.
-const CALM: Duration = Duration::from_secs(60);
+const BACKOFF_RESET: Duration = Duration::from_secs(60);
 
 /// The result of one attempt to bring the status up to date.
 struct Written {
@@ -34,7 +34,7 @@ struct Repairs {
 impl Repairs {
     /// Records a repair, and returns how long to wait before the next one.
     fn count(&mut self) -> Duration {
-        if self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() > CALM) {
+        if self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() > BACKOFF_RESET) {
             self.backoff = Backoff::default();
         }
         if self.backoff.attempts() == 5 {
@@ -73,7 +73,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, holds_l
         sleep(PACE).await;
 
         let rest = (is_repair && is_changed).then(|| repairs.count());
-        let tampered = async {
+        let edited_by_others = async {
             sleep(rest.unwrap_or_default()).await;
             loop {
                 stored.changed().await;
@@ -87,7 +87,7 @@ pub(super) async fn keep_current(writer: &StatusWriter, client: &Client, holds_l
         is_repair = tokio::select! {
             _ = reports.changed() => false,
             _ = observed.changed() => false,
-            () = tampered => true,
+            () = edited_by_others => true,
             () = sleep(wait.unwrap_or_default()), if wait.is_some() => false,
         };
     }
@@ -106,10 +106,10 @@ async fn write(
     if object.metadata.resource_version.is_none() {
         client.put(&statuses, &mut object).await?;
     }
-    let spoken = reports.iter().map(|(source, report)| Some((*source, report.as_ref()?)));
+    let reported = reports.iter().map(|(source, report)| Some((*source, report.as_ref()?)));
     let stored = object.status.take().unwrap_or_default();
     let controller = Some(writer.controller.clone());
-    let Some(reports) = spoken.collect::<Option<Vec<_>>>() else {
+    let Some(reports) = reported.collect::<Option<Vec<_>>>() else {
         // The controller's settings are written before every job has reported, because commands
         // plan with them.
         let is_changed = stored.controller != controller;

@@ -53,9 +53,9 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let mut outcomes = Vec::new();
     let ended = outcomes::unless_stopped(None, release(connection, args, &mut outcomes)).await;
     let has = |result: &str| outcomes.iter().any(|outcome| outcome.result == result);
-    let (is_futile, has_failed) = (has("Kept") && !has("Released"), has("Failed"));
+    let (kept_all, has_failed) = (has("Kept") && !has("Released"), has("Failed"));
     outcomes::report(&args.output, outcomes, ended)?;
-    ensure!(!is_futile, "no request has the requestor {}", args.who.requestor);
+    ensure!(!kept_all, "no request has the requestor {}", args.who.requestor);
     ensure!(!has_failed, "a slot could not be abandoned; its requests are withdrawn all the same");
     Ok(())
 }

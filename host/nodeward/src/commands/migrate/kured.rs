@@ -10,7 +10,7 @@ use super::workload::{REPLACED, Workload, items, running, split};
 use crate::flags::duration;
 
 /// The flags that concern only kured's own workings.
-const OWN: [&str; 11] = [
+const INTERNAL: [&str; 11] = [
     "ds-name",
     "ds-namespace",
     "lock-annotation",
@@ -116,7 +116,7 @@ fn add_flag(
         duration(value).map(|it| format!("{}s", it.as_secs().max(1))).map_err(anyhow::Error::msg)
     };
     match name {
-        _ if OWN.contains(&name) || COMBINED.contains(&name) || name == "reboot-sentinel" => {}
+        _ if INTERNAL.contains(&name) || COMBINED.contains(&name) || name == "reboot-sentinel" => {}
         "concurrency" => {
             migration.set("drain.defaultPool.spec.maxParallel", value.parse::<NonZeroU32>()?.get())
         }

@@ -10,7 +10,7 @@ use super::workload::{Workload, running, split, text};
 use crate::files;
 
 /// The flags that concern only NFD's own workings.
-const OWN: [&str; 12] = [
+const INTERNAL: [&str; 12] = [
     "config",
     "crd-controller",
     "enable-leader-election",
@@ -139,7 +139,8 @@ fn add_flags(
                         migration
                             .push("controller.extraArgs", "--feature-gates=DisableAutoPrefix=true")
                     }
-                    _ if OWN.contains(&other) || ["options", "feature-gates"].contains(&other) => {}
+                    _ if INTERNAL.contains(&other)
+                        || ["options", "feature-gates"].contains(&other) => {}
                     _ => migration.lacks(program, format_args!("-{name}")),
                 }
                 continue;

@@ -129,11 +129,11 @@ fn call<H: JobHook>(
     batch: &mut Batch<H>,
 ) -> Call {
     let began = Instant::now();
-    let said = evaluate(snapshot, name, request, batch);
+    let result = evaluate(snapshot, name, request, batch);
     let (microseconds, Cost { fuel, budget, memory }) =
         (began.elapsed().as_micros() as u64, batch.cost());
-    let fault = said.as_ref().err().map(|error| error.fault.clone());
-    let effect = said.unwrap_or_default();
+    let fault = result.as_ref().err().map(|error| error.fault.clone());
+    let effect = result.unwrap_or_default();
     let decisions = effect
         .decisions
         .into_iter()

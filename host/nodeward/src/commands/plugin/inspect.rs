@@ -44,8 +44,8 @@ struct Inspection {
 
 pub fn run(args: &Args) -> Result<()> {
     let wasm = Project::module(&args.path)?;
-    let outline = ComponentInterface::read(&wasm);
-    let hook = outline.as_ref().map_err(Clone::clone).and_then(ComponentInterface::hook);
+    let interface = ComponentInterface::read(&wasm);
+    let hook = interface.as_ref().map_err(Clone::clone).and_then(ComponentInterface::hook);
     let sandbox = args.sandbox.sandbox()?;
     let verdict = match &hook {
         Ok((hook, _)) => {
@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
         hook,
         contract,
         host_contract: CONTRACT,
-        imports: outline.unwrap_or_default().imports,
+        imports: interface.unwrap_or_default().imports,
         bytes: wasm.len(),
         gzipped_bytes: gzip(&wasm).len(),
         accepted: verdict.is_ok(),

@@ -43,14 +43,14 @@ pub fn run(Args { path, hook, lang, name }: &Args) -> Result<()> {
     );
 
     let write = |file: &str, contents: &str| kit::write(&path.join(file), contents);
-    let (language, source, litter) = match lang {
+    let (language, source, ignored) = match lang {
         Language::Rust => ("rust", "src/lib.rs", "/target"),
         Language::Go => ("go", "policy.go", "/.nodeward"),
         Language::Js => ("js", "policy.js", "/.nodeward\n/node_modules"),
         Language::Python => ("python", "policy.py", "/.nodeward\n__pycache__"),
     };
     write(Manifest::FILE, &format!("name: {name}\nhook: {hook}\nlanguage: {language}\n"))?;
-    write(".gitignore", &format!("/plugin.wasm\n{litter}\n"))?;
+    write(".gitignore", &format!("/plugin.wasm\n{ignored}\n"))?;
     write(SETTINGS, template(&format!("settings/{hook}.yaml"))?)?;
     write("cases/basic.yaml", template(&format!("cases/{hook}.yaml"))?)?;
     let install = match lang {

@@ -23,7 +23,7 @@ use crate::jobs::for_each_job;
 const BUSY_WITH_NODES: [&str; 2] = ["Cidr: ", "Labels: "];
 
 /// The reason that `--wait` cannot succeed now.
-pub enum Closed {
+pub enum CheckError {
     /// The check may pass later, so the command keeps waiting.
     NotYet(String),
     /// The check needs a person's action, so the command fails at once.
@@ -49,7 +49,7 @@ impl Gate {
         client: &Client,
         status: &Status,
         liveness: &Liveness,
-    ) -> Result<(), Closed> {
+    ) -> Result<(), CheckError> {
         let host = &status.host;
         self.leader_is_alive(host, liveness)?;
         policies_are_seen(client, host).await?;
@@ -63,7 +63,7 @@ impl Gate {
         nothing_fails(host)
     }
 
-    fn leader_is_alive(&mut self, host: &HostState, liveness: &Liveness) -> Result<(), Closed> {
+    fn leader_is_alive(&mut self, host: &HostState, liveness: &Liveness) -> Result<(), CheckError> {
         let Leader { identity, renewal, lease_duration, mismatch } = match liveness {
             Liveness::Leading(leader) => leader,
             Liveness::NoElection => return Ok(()),
@@ -87,20 +87,20 @@ impl Gate {
     }
 }
 
-fn not_yet(why: impl Into<String>) -> Result<(), Closed> {
-    Err(Closed::NotYet(why.into()))
+fn not_yet(why: impl Into<String>) -> Result<(), CheckError> {
+    Err(CheckError::NotYet(why.into()))
 }
 
 /// Converts a failed read into a failed check. A 403 ends the wait, because waiting does not grant
 /// a permission.
-fn unreadable(what: &str, error: &ApiError) -> Closed {
+fn unreadable(what: &str, error: &ApiError) -> CheckError {
     let why = format!("cannot tell {what}: {error}");
-    if error.code() == Some(403) { Closed::Failed(why) } else { Closed::NotYet(why) }
+    if error.code() == Some(403) { CheckError::Failed(why) } else { CheckError::NotYet(why) }
 }
 
 /// Checks that the status describes the current policy ConfigMaps, which is not yet so just after
 /// an apply.
-async fn policies_are_seen(client: &Client, host: &HostState) -> Result<(), Closed> {
+async fn policies_are_seen(client: &Client, host: &HostState) -> Result<(), CheckError> {
     let Some(controller) = host.controller.as_ref().filter(|_| !host.policies.is_empty()) else {
         return Ok(());
     };
@@ -116,13 +116,13 @@ async fn policies_are_seen(client: &Client, host: &HostState) -> Result<(), Clos
 }
 
 /// Checks that every policy is running or turned off. A refused policy ends the wait.
-fn policies_run(host: &HostState) -> Result<(), Closed> {
+fn policies_run(host: &HostState) -> Result<(), CheckError> {
     let mut all = host.policies.iter();
     if let Some(policy) = all.clone().find(|policy| policy.phase == PolicyStatus::REFUSED) {
         let PolicyStatus { name, wanted, error, .. } = policy;
         let version =
             if wanted.is_empty() { String::new() } else { format!(" (version {wanted})") };
-        return Err(Closed::Failed(format!(
+        return Err(CheckError::Failed(format!(
             "policy {name} is refused: {}{version}",
             output::inline(error)
         )));
@@ -136,7 +136,7 @@ fn policies_run(host: &HostState) -> Result<(), Closed> {
     }
 }
 
-fn is_available(host: &HostState) -> Result<(), Closed> {
+fn is_available(host: &HostState) -> Result<(), CheckError> {
     match host.conditions.iter().find(|condition| condition.type_ == "Available") {
         Some(available) if available.status == "True" => Ok(()),
         Some(available) => not_yet(&available.message),
@@ -145,7 +145,7 @@ fn is_available(host: &HostState) -> Result<(), Closed> {
 }
 
 /// Checks that each job has finished a pass with the policy versions that are now running.
-fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
+fn jobs_have_finished(host: &HostState) -> Result<(), CheckError> {
     for_each_job!(J => if J::summarize(host).is_some() && !host.observed.contains_key(J::NAME) {
         return not_yet(format!("the {} job has not finished a pass and its writes", J::NAME));
     });
@@ -165,12 +165,12 @@ fn jobs_have_finished(host: &HostState) -> Result<(), Closed> {
 
 /// Checks that each job has finished acting on the current versions of the objects that configure
 /// it.
-async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), Closed> {
+async fn lists_are_seen(client: &Client, host: &HostState) -> Result<(), CheckError> {
     for (job, inputs) in &host.observed {
         for seen in inputs.iter().filter(|input| !input.is_policy()) {
             let Some(collection) = Collection::at(&seen.input) else {
                 let input = output::inline(&seen.input);
-                return Err(Closed::Failed(format!(
+                return Err(CheckError::Failed(format!(
                     "the {job} job reads {input}, which this program cannot check; use one as new as the controller"
                 )));
             };
@@ -197,7 +197,7 @@ fn is_enforced(host: &HostState, digest: &str) -> bool {
 fn none_is_held<'a>(
     Status { host, approvals, generation, .. }: &Status,
     holds: impl Iterator<Item = &'a HoldStatus>,
-) -> Result<(), Closed> {
+) -> Result<(), CheckError> {
     if host.observed_generation != *generation {
         return not_yet("the controller has not seen the latest approval");
     }
@@ -212,13 +212,13 @@ fn none_is_held<'a>(
     match held.iter().all(|hold| hold.reason == Reason::Partial.name()) {
         _ if held.is_empty() => Ok(()),
         true => not_yet(why),
-        false => Err(Closed::Failed(why)),
+        false => Err(CheckError::Failed(why)),
     }
 }
 
 /// Checks that no enforcing job has an approval left. The controller removes an approval once its
 /// changes are written.
-fn approvals_are_spent(Status { host, approvals, .. }: &Status) -> Result<(), Closed> {
+fn approvals_are_spent(Status { host, approvals, .. }: &Status) -> Result<(), CheckError> {
     match approvals.iter().find(|digest| is_enforced(host, digest)) {
         Some(digest) => not_yet(format!("the changes approved as {digest} have not been written")),
         None => Ok(()),
@@ -227,7 +227,7 @@ fn approvals_are_spent(Status { host, approvals, .. }: &Status) -> Result<(), Cl
 
 /// Checks that nothing is degraded, and that nothing is progressing apart from routine writes to
 /// nodes.
-fn nothing_fails(host: &HostState) -> Result<(), Closed> {
+fn nothing_fails(host: &HostState) -> Result<(), CheckError> {
     let raised = || host.conditions.iter().filter(|condition| condition.status == "True");
     if let Some(failing) = raised().find(|condition| condition.type_.ends_with("Degraded")) {
         return not_yet(&failing.message);

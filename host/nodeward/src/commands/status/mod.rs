@@ -8,7 +8,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use gate::{Closed, Gate};
+use gate::{CheckError, Gate};
 use nodeward_api::{
     HOW_TO_INSTALL, HostState, HostStatus, MaintenancePool, PoolStatus, Problem, SINGLETON,
 };
@@ -97,8 +97,8 @@ async fn wait(connection: &Connection, args: &Args) -> Result<()> {
                 Ok((status, liveness)) => {
                     match gate.check(&client, last.insert(status), &liveness).await {
                         Ok(()) => break,
-                        Err(Closed::NotYet(why)) => cause = why,
-                        Err(Closed::Failed(why)) => bail!(why),
+                        Err(CheckError::NotYet(why)) => cause = why,
+                        Err(CheckError::Failed(why)) => bail!(why),
                     }
                 }
                 Err(error) => cause = format!("{error:#}"),

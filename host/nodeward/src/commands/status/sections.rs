@@ -113,8 +113,7 @@ fn attention_items(Status { host, pools, unread, .. }: &Status) -> Option<Sectio
 
     // A reconciler's condition usually repeats its first problem, and is then left out.
     let is_new = |it: &&Condition| {
-        let mut messages =
-            kinds.iter().flatten().filter_map(|trouble| trouble.message.lines().next());
+        let mut messages = kinds.iter().flatten().filter_map(|item| item.message.lines().next());
         !messages.any(|message| it.message.contains(message))
     };
     let conditions = failing(host)

@@ -40,9 +40,9 @@ pub fn run(Args { path }: &Args) -> Result<()> {
         Language::Js => javascript::build(&project, &hook),
         Language::Python => python::build(&project, &hook),
     }?;
-    let outline = ComponentInterface::read(&wasm)?;
+    let interface = ComponentInterface::read(&wasm)?;
     let (built, _) =
-        outline.hook().context("the code must export a policy, with nodeward_sdk::export!")?;
+        interface.hook().context("the code must export a policy, with nodeward_sdk::export!")?;
     ensure!(built == hook, "the code is a {built} policy, and {} says {hook}", Manifest::FILE);
     let file = path.join(MODULE);
     kit::write(&file, &wasm)?;
