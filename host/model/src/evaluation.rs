@@ -20,7 +20,7 @@ pub trait Evaluate: Hook {
     /// The part of the cluster's state that the hook needs, at one moment.
     type Snapshot: Send + Sync;
 
-    /// Whether the snapshot has everything that a policy can read. A trial waits for one that has.
+    /// Whether the snapshot has everything that a policy can read. A trial waits until it does.
     fn is_whole(_snapshot: &Self::Snapshot) -> bool {
         true
     }
@@ -48,9 +48,10 @@ pub struct Effect {
     pub decisions: Vec<Decided>,
     /// Notes and warnings for the reader, which comparisons ignore.
     pub remarks: Vec<String>,
-    /// The first thing that went wrong in an answer which applies all the same.
+    /// The first warning of an answer that the host accepts.
     pub warning: Option<String>,
-    /// Whether that warning is of a failure on this node, or on every waiting node of this pool.
+    /// Whether the warning reports a failure for the whole subject: the node, or every waiting node
+    /// of the pool.
     pub is_failure: bool,
 }
 

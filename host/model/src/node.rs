@@ -139,8 +139,8 @@ pub enum Cordon {
     Theirs,
 }
 
-/// Finds who owns a node's cordon. `managers` gives the field managers of the field at a path, and
-/// `ours` is nodeward's name among them.
+/// Finds who owns a node's cordon. `managers` returns the field managers of the field at a path,
+/// and `ours` is the name of nodeward's field manager.
 ///
 /// A restore from a backup leaves a Node with no managedFields, or with one manager for all of it.
 /// The cordon is then still nodeward's if it has the same managers as the [`ADDED`] annotation.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::node::Node;
 use crate::text::Pairs;
 
-/// Past this many keys of one map, a call is taken to have read the whole map.
+/// Once this many reads are recorded, a read of a key counts as a read of its whole field.
 const MAX_KEYS: usize = 64;
 /// A read of a longer key also counts as a read of the whole field. No valid key is this long.
 const MAX_KEY_BYTES: usize = 320;

@@ -13,8 +13,8 @@ use crate::holds::{KindsRead, brake_name};
 use crate::store::Leader;
 use crate::{BrakedHook, DefaultPolicy, StoredPolicy};
 
-/// The brake on one hook's policies, for one term as leader. A failure here stops only the policies
-/// that it leaves in doubt.
+/// The brake on one hook's policies, for one term as leader. A failed request stops only the
+/// policies that could not be checked because of it.
 pub(crate) struct PolicyBrake {
     pub term: u64,
     store: BrakeStore,
@@ -31,9 +31,9 @@ impl PolicyBrake {
         Self { term: leader.term, store, approvals: None, failure: None, retry_at: None }
     }
 
-    /// Begins a reconcile, and takes the built-in out of `stored_policies` unless it is known that
-    /// it may decide, since a swap that ran it could store it as the last good version. Returns
-    /// whether that kept the built-in from becoming active.
+    /// Begins a reconcile. It removes the built-in from `stored_policies` if that is held or the
+    /// ledger has not been read, because a swap could otherwise store it as the last good version.
+    /// Returns whether the built-in would have become active.
     pub async fn begin(
         &mut self,
         default_policy: &DefaultPolicy,

@@ -1,6 +1,7 @@
-//! The brake on policies. A policy is held, and its decisions wait, when something that it was
-//! deciding from is gone: the ConfigMap that replaced a built-in, the last good version
-//! beside one in shadow, or a kind that it reads. The controller and the commands both use these rules.
+//! The brake on policies. A policy is held, and its decisions wait, when one of these has gone: the
+//! ConfigMap that replaced a built-in, the last good version of a policy whose ConfigMap is in
+//! shadow mode, or a kind that the policy reads. The controller and the commands both use these
+//! rules.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -91,7 +92,7 @@ impl DefaultPolicy {
             return false;
         };
         let name = self.inventory_name();
-        // Beside a ConfigMap that has only ever been in shadow, the built-in decides.
+        // If the ConfigMap has only ever been in shadow mode, the built-in still decides.
         let replacement = stored
             .object
             .filter(|it| it.mode != PolicyMode::Shadow || stored.last_good().is_some());
@@ -107,9 +108,9 @@ impl DefaultPolicy {
         !brake.missing(&name).is_empty()
     }
 
-    /// Returns the policies that were deciding beside a new version in shadow, and whose record has
-    /// gone. Only these need a hold: jobs pass over a policy that is only in shadow, and wait for
-    /// any other that lacks a version.
+    /// Returns the policies whose ConfigMap is in shadow mode and whose last good record has gone.
+    /// Only these need a hold, because jobs skip a policy that runs only in shadow. They wait for
+    /// any other policy that lacks a version.
     fn lost_beside_shadow(
         &self,
         stored_policies: &BTreeMap<&str, StoredPolicy>,

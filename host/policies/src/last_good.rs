@@ -1,7 +1,7 @@
 //! The host's own ConfigMap for each policy, which holds the version that decides.
 //!
-//! It has the keys of a policy's ConfigMap, and is owned by that, so that the two go together. A
-//! second one of the same form holds the version before, for `nodeward rollback`.
+//! This record has the same keys as the policy's ConfigMap. That ConfigMap owns it, so they are
+//! deleted together. A second record holds the previous version, for `nodeward rollback`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -140,7 +140,8 @@ impl LastGood {
         }
     }
 
-    /// Whether it has the name that this policy's record has. It may be an earlier ConfigMap's.
+    /// Whether it is named for this policy. It may still belong to an earlier ConfigMap of that
+    /// name.
     pub(crate) fn is_named_for(&self, which: Record, policy: &str, hook: &str) -> bool {
         self.name == which.name(policy, hook)
     }

@@ -1,4 +1,4 @@
-//! From a version to compiled code, within what was allowed at install time.
+//! Fetches and compiles a version, if the controller's flags allow it.
 
 use std::sync::Arc;
 
@@ -120,7 +120,8 @@ impl Loader {
     }
 
     /// Returns the module from its stored copy, or else from its source. Anyone who may write
-    /// ConfigMaps can forge a record, so a copy is no way around the keys or the list of registries.
+    /// ConfigMaps can forge a record, so a copy is also checked against the keys and the allowed
+    /// registries.
     async fn fetch(&self, version: &Version) -> Result<Fetched, NotReady> {
         let bytes = match (&version.source, &version.copy) {
             (Source::BuiltIn(_, wasm), _) => (*wasm).into(),

@@ -39,7 +39,7 @@ pub enum SourceError {
 
 impl Source {
     pub fn parse(text: &str) -> Result<Self, SourceError> {
-        // Errors about the module quote it.
+        // The source is quoted in error messages, so it must be safe to print.
         if text.len() > MAX_SOURCE_BYTES || text.contains(char::is_control) {
             Err(SourceError::Unprintable)
         } else if let Some(name) = text.strip_prefix("builtin:") {

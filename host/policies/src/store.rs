@@ -81,8 +81,8 @@ impl PolicyStore {
         }
     }
 
-    /// Begins a term as leader. A standby's watch may have died in silence, so everything is listed
-    /// afresh, and what has been compiled stays. Once this returns, no policy set rests on the old lists.
+    /// Begins a term as leader. A standby's watch may have failed silently, so everything is listed
+    /// again. Compiled modules are kept. Once this returns, no policy set comes from the old lists.
     pub async fn lead(&self, client: &Client) -> Leadership {
         self.objects.relist();
         self.records.relist();
@@ -126,7 +126,8 @@ impl PolicyStore {
             let is_nfd_read = nfd_reads.iter().any(|spec| spec.collection() == collection);
             let client =
                 if is_nfd_read { self.client.clone() } else { self.client.without_readiness() };
-            // Rules and groups are configuration. Other kinds are state, and may never keep still.
+            // Only rules and groups are versioned. Other kinds may change all the time, so `status
+            // --wait` would never end.
             let watched = match nfd_reads.iter().any(|spec| spec.kind() == collection.to_string()) {
                 true => collection.clone().versioned(),
                 false => collection.clone(),

@@ -12,7 +12,7 @@ use nodeward_sandbox::Guest;
 use crate::last_good::{LastGoodVersion, Record};
 use crate::{LastGood, PolicyMode, PolicyObject, PolicyState, Version, VersionError};
 
-/// The policy that a hook has whatever ConfigMaps there are, if it has one.
+/// A hook's default policy, if it has one. It exists even if no ConfigMap has its name.
 #[derive(Clone, Debug, Default)]
 pub struct DefaultPolicy {
     pub name: Option<Text>,

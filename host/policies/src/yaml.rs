@@ -1,4 +1,4 @@
-//! YAML as people write it: its limits, and where and how each value was written.
+//! Parses YAML within limits on its size, and records the line and the original text of each value.
 
 use std::collections::BTreeMap;
 use std::fmt;

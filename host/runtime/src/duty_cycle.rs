@@ -13,7 +13,8 @@ pub const OBSERVER_PAUSE: Duration = Duration::from_millis(500);
 /// A reconciler that always has work aims to spend one part in this many of its time on passes.
 const SHARE: u32 = 10;
 
-/// A pass counts as at least this long, or quick passes would only become more frequent.
+/// A shorter pass is counted as taking this long. With [`SHARE`], this limits a steady stream of
+/// passes to 50 a second, however quick each is.
 const LEAST_EFFORT: Duration = Duration::from_millis(2);
 
 /// Up to this much idle time counts as rest already taken, so that a short burst is not delayed.

@@ -47,8 +47,8 @@ pub use status::{Amendment, ConditionDetail, Notice, ObjectRef, Report, Reporter
 /// The name that nodeward uses as field manager and as the source of Events.
 pub const MANAGER: &str = "nodeward";
 
-/// Names this process as the holder of the Lease and of ledgers. It is unique to this run, so a
-/// Lease that bears it is ours.
+/// Names this process as the holder of the Lease and of ledgers. The name differs after each
+/// restart, so only this process can have written it.
 pub fn identity() -> &'static str {
     static IDENTITY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
         let host = std::env::var("HOSTNAME")

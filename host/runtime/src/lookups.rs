@@ -31,7 +31,8 @@ impl<K: Clone + Ord + Send + 'static, T: Send + 'static> Lookups<K, T> {
         }
     }
 
-    /// Stops the retries. One that fell due with no pass to start it would wake the job without end.
+    /// Stops the retries. Call this while no pass runs, or a retry that is due would keep waking
+    /// the job.
     pub fn suspend(&mut self) {
         self.queue.due(&[]);
     }

@@ -42,8 +42,8 @@ impl Brake {
         self.update(kind, present, "", |_| true);
     }
 
-    /// Records custom resources. One that is absent now becomes missing only if it went with its
-    /// CRD: to delete a single object is an instruction, and to delete its kind is not.
+    /// Records custom resources. One that is absent now becomes missing only if it was deleted with
+    /// its CRD. The deletion of a single object is taken to be deliberate.
     ///
     /// `crd` is the CRD's UID, or None if the CRD is absent or being deleted. It must have been
     /// read after `present` was.

@@ -144,7 +144,7 @@ impl Brake {
         self.recent.remove(subject);
     }
 
-    /// Restores a subject's count from a total that was stored outside the ledger.
+    /// Restores a subject's count from a total in HostStatus, for a job that has no ledger.
     pub fn resume_count(&mut self, subject: &str, recent: Recent) {
         self.recent.insert(subject.into(), recent.into());
     }

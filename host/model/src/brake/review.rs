@@ -90,7 +90,8 @@ impl Review<'_> {
     pub fn finish(mut self) {
         self.brake.approved.retain(|digest, all| {
             let Some(left) = self.outstanding.remove(digest) else { return false };
-            // The set shrinks only by halves, or each change would rewrite a large ledger.
+            // The set is replaced only once it has halved. Otherwise each change would rewrite a
+            // large ledger.
             if left.len() <= all.len() / 2 {
                 *all = left;
             }

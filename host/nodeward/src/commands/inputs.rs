@@ -46,7 +46,7 @@ pub struct JobArgs {
     pub sandbox: SandboxArgs,
 }
 
-/// What the jobs are given, and what only the commands need to know about it.
+/// The context for the jobs, and the further inputs that only the commands use.
 pub struct Inputs {
     pub context: Context,
     pub case: Case,
@@ -154,7 +154,7 @@ impl Inputs {
         !is_hypothetical && (is_dump || source.documents.is_empty())
     }
 
-    /// Lays a policy on disk over the rest.
+    /// Adds a policy from disk as a candidate, and returns it.
     pub fn add(&mut self, project: &Project) -> PolicyObject {
         let object = project.object(&self.case);
         self.context.policies.propose(object.clone());
@@ -177,7 +177,7 @@ impl Inputs {
         skipped.into_iter()
     }
 
-    /// Where it all came from, in words.
+    /// Describes the source of the objects, for the output.
     pub fn describe(&self) -> String {
         let skipped: BTreeMap<_, _> = self.skipped().collect();
         let read = counted(
@@ -196,7 +196,8 @@ impl Inputs {
     }
 }
 
-/// The flags that the running controller has for a job.
+/// Returns the flags that the running controller has for a job. If it has published none, they come
+/// from the job's own status.
 pub(super) fn published_flags<J: Job>(status: &HostState) -> Option<J::Flags> {
     match status.controller.as_ref().and_then(|it| it.job_flags.get(J::NAME)) {
         Some(flags) => serde_json::from_value(flags.clone()).ok(),

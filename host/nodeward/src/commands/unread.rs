@@ -19,7 +19,7 @@ pub async fn find<J: Job>(
 ) -> Vec<Problem> {
     let decode = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();
     let of_kind = async |Unread { api_version, kind, plural, why }: &Unread<J::Flags>| {
-        // Without a cluster, the jobs take a file's object wherever it says that it is.
+        // Without a cluster, the jobs read every object of a known kind, whatever its namespace.
         let in_files =
             documents.iter().filter(|it| it.kind == *kind && it.api_version == *api_version);
         let in_files = in_files.filter(|it| client.is_some() || !it.is_known);

@@ -103,7 +103,8 @@ impl SchemaChecker<'_> {
             self.judge_unknown(key, fields, known)?;
             self.place.steps.pop();
         }
-        // With its last label commented out, a run's selector would take in the whole cluster.
+        // A run's selector is blank if its last label is commented out, and would then select every
+        // node.
         if self.document.kind == "MaintenanceRun"
             && known.contains_key("matchLabels")
             && !fields.is_empty()

@@ -97,7 +97,7 @@ impl SandboxArgs {
         let reads = controller.map(|it| it.allow_reads.clone());
         let registries = self.registries(controller.map(|it| it.allow_registries.clone()));
         let folders = controller.map(|it| it.allow_files.iter().map(PathBuf::from).collect());
-        // Keys that cannot be read verify nothing.
+        // If the keys cannot be parsed, the set is empty and no signature passes.
         let keys = controller.filter(|it| !it.policy_keys.is_empty());
         let keys = keys.map(|it| PublicKeys::parse(&it.policy_keys.concat()).unwrap_or_default());
         Loader {

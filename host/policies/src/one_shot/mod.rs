@@ -28,7 +28,7 @@ pub enum EditStage {
     Before,
     /// The cluster's policies, reading the files too.
     Baseline,
-    /// The candidates in place of their namesakes, reading the files too.
+    /// The candidates in place of the policies with the same names, reading the files too.
     After,
 }
 
@@ -52,7 +52,7 @@ struct Notes {
     loaded: BTreeMap<(&'static str, String), Version>,
     /// The holds, by hook, policy and digest.
     holds: BTreeMap<(&'static str, Text, String), Hold>,
-    /// The versions that were refused, and that only a warning has told of.
+    /// Why each refused version was refused. These have been printed only as warnings.
     refusals: Vec<String>,
     /// The warnings that have been printed.
     warnings: BTreeSet<String>,
@@ -135,7 +135,7 @@ impl OneShotPolicies {
         self.stored.iter().filter(|_| self.source.client.is_none())
     }
 
-    /// Returns the refusals that only a warning has told of.
+    /// Returns the refusals that have been printed only as warnings.
     pub fn refusals(&self) -> Vec<String> {
         self.notes.borrow().refusals.clone()
     }
@@ -194,7 +194,7 @@ impl OneShotPolicies {
         all.iter().filter(|(key, _)| key.0 == H::NAME).map(|(_, hold)| hold.clone()).collect()
     }
 
-    /// Puts the policies to the brake, as the controller does.
+    /// Returns the holds that the controller would put on these policies.
     async fn review<H: BrakedHook>(
         &self,
         default_policy: &DefaultPolicy,
@@ -241,7 +241,8 @@ impl OneShotPolicies {
         if let (Some(object), Some(wanted), PolicyMode::Enforce) =
             (stored.object, &wanted, stored.mode())
         {
-            // The controller's word spares a pull, and covers the trial.
+            // A refusal by the controller is used if there is one. That saves a pull, and includes
+            // the result of the trial.
             let recorded = stored.record.and_then(|it| it.refusal_of(object)).map(|it| &it.why);
             let verdict = self.verdict::<H>(object).filter(|_| stored.last_good().is_some());
             refusal = match (recorded.or(verdict.map(|it| &it.error)), wanted) {
@@ -270,7 +271,8 @@ impl OneShotPolicies {
         }
     }
 
-    /// What the controller has made of this very ConfigMap.
+    /// Returns the controller's status for this resourceVersion of the ConfigMap, unless it is
+    /// still loading.
     fn verdict<H: Guest>(&self, object: &PolicyObject) -> Option<&PolicyStatus> {
         self.source.status.policies.iter().find(|it| {
             (&*it.name, &*it.hook) == (&*object.name, H::NAME)

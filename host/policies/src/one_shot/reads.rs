@@ -28,7 +28,8 @@ impl OneShotPolicies {
                     objects.push(read);
                 }
             }
-            // This is the order of the controller's cache. A file's object replaces its namesake.
+            // This is the order of the controller's cache. An object in a file replaces the live
+            // one with the same key.
             let by_key = objects.into_iter().map(|Read { object, .. }| {
                 (format!("{}/{}", object.id.namespace, object.id.name), object)
             });
@@ -39,7 +40,8 @@ impl OneShotPolicies {
     }
 }
 
-/// An object with no namespace is taken to be in the one that is read.
+/// Decodes the document if this entry of `reads.yaml` selects it. An object with no namespace is
+/// taken to be in the one that is read.
 fn select(spec: &ReadSpec, document: &Document) -> Option<Read> {
     let is_in =
         |given: &str, wanted: &str| given.is_empty() || wanted.is_empty() || given == wanted;
@@ -64,7 +66,8 @@ fn select(spec: &ReadSpec, document: &Document) -> Option<Read> {
         .then(|| Read::decode(&object.to_string()))
 }
 
-/// A file does not say what its kind's resource is called, so this goes by English.
+/// Whether the resource's name is the English plural of the kind. A file does not name the
+/// resource.
 fn is_plural(resource: &str, kind: &str) -> bool {
     let kind = kind.to_lowercase();
     resource.strip_prefix(&kind).is_some_and(|ending| ["", "s", "es"].contains(&ending))

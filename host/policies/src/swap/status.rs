@@ -234,7 +234,8 @@ impl<H: Guest> SwapStatus<H> {
                 format!("version {digest} has taken over"),
             ));
         }
-        // A status shows only how things are now, and a drain may be over by morning.
+        // The status shows only the current differences, so an Event keeps a record of one that
+        // passes.
         if let Some((digest, Some(comparison))) = &self.shadow
             && let Some(it) = comparison.examples.first()
         {

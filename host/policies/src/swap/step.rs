@@ -25,7 +25,7 @@ pub(super) struct SwapState {
     last_good: Option<(String, LastGoodVersion)>,
     /// The digest of the last version that this replica accepted as last good.
     pub promoted: Option<String>,
-    /// The failed trial of the ConfigMap as it is now. Any edit clears it.
+    /// The failed trial or the rollback that applies to the ConfigMap as it is now.
     refusal: Option<Refusal>,
 }
 
@@ -66,7 +66,7 @@ pub(super) struct LoadKey {
     from_record: bool,
 }
 
-/// Identifies a trial. It includes the resourceVersion, so that any edit earns another trial.
+/// Identifies a trial. It includes the resourceVersion, so that any edit starts another trial.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct TrialKey {
     digest: String,
@@ -225,8 +225,8 @@ impl<L: Clone> Step<'_, L> {
         }
     }
 
-    /// Takes the refusal that a leader or `nodeward rollback` has recorded, or else remembers one
-    /// while the record is missing. Either ends when the ConfigMap is edited.
+    /// Takes the refusal that a leader or `nodeward rollback` has recorded, or keeps the one in
+    /// memory while the record is missing. [`Refusal::stands_for`] says how long it applies.
     fn restore_refusal(&mut self) {
         let StoredPolicy { object, record, .. } = self.observed.policy;
         let is_current = |it: &Refusal| object.is_some_and(|object| it.stands_for(object));

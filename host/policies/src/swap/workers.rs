@@ -33,7 +33,7 @@ pub(super) async fn keep_loaded<H: Guest>(
     version: Version,
     output: OutputSender<LoadStatus<Arc<Loaded<H>>>>,
 ) {
-    // Listing goes on beside the compiler.
+    // The watches start first, so that they list while the module compiles.
     let mut read_caches = store.read_caches(&store.loader.reads_of(&version).unwrap_or_default());
     let mut backoff = Backoff::default();
     let prepared = loop {
@@ -87,7 +87,7 @@ pub(super) async fn keep_loaded<H: Guest>(
         let should_retry = matches!(result, Err(NotReady::Waiting(_)));
         let (copy, proof) = (prepared.copy.clone(), prepared.proof.clone());
         output.send(LoadStatus { result, has_loaded, copy, proof, term });
-        // What it reads may never keep still.
+        // What it reads may change all the time, so loading gets at most half of the time.
         sleep(began.elapsed()).await;
         tokio::select! {
             () = read_caches.changed() => {}
@@ -105,7 +105,7 @@ pub(super) async fn follow_file(
 ) {
     let (mut seen, mut failed) = (None, None);
     loop {
-        // The fault may not have been the file's.
+        // A failed read is retried even if the file is unchanged, since the cause may have passed.
         if failed.take_if(|at: &mut Instant| at.elapsed() > RETRY_DELAY).is_some() {
             seen = None;
         }

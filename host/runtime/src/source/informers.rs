@@ -58,8 +58,8 @@ impl Informers {
         select_all(caches.values_mut().map(|cache| cache.changed())).await;
     }
 
-    /// From now on, each collection that has been read comes from a list that began after this
-    /// call. A new leader needs that, since a standby's watch may have died in silence.
+    /// Lists again each collection that has been read, so that later reads come from the new lists.
+    /// A new leader needs that, since a standby's watch may have failed silently.
     pub fn relist(&self) {
         self.relist_except(&[]);
     }

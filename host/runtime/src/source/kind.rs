@@ -17,7 +17,8 @@ pub struct Kind {
     group: String,
     pub is_namespaced: bool,
     schema: fn(&mut SchemaGenerator) -> Schema,
-    /// For a custom resource that people write. Its spec has no field that we do not know.
+    /// Decodes the spec and refuses unknown fields. It is set only for a custom resource that
+    /// people write.
     pub check_spec: Option<SpecCheck>,
 }
 
@@ -50,7 +51,8 @@ impl Kind {
         Self { check_spec: Some(check), ..Self::of::<K>() }
     }
 
-    /// Other projects have a Node too. A group that is left out, or nearly ours, means ours.
+    /// Whether this API version belongs to another project's kind of the same name. A group that is
+    /// left out or slightly misspelt counts as this kind's.
     pub fn is_foreign(&self, api_version: &str) -> bool {
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         group.contains('.') && strsim::damerau_levenshtein(group, &self.group) > 2
@@ -60,7 +62,7 @@ impl Kind {
         api_version == self.api_version && strsim::damerau_levenshtein(kind, &self.name) <= 2
     }
 
-    /// With no references in it.
+    /// Returns the kind's JSON schema, with every `$ref` inlined.
     pub fn schema(&self) -> Value {
         let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
         let mut generator = settings.into_generator();

@@ -56,7 +56,7 @@ pub struct OneShot {
     pub now: UnixTime,
     /// Each value is a [`Keyed`] of the type in its key.
     listed: RefCell<HashMap<(TypeId, Collection), Rc<dyn Any>>>,
-    /// The kinds in the files that the host does not know, and that something has read all the same.
+    /// The kinds in the files that a policy or a job has read, even if the host has no schema for them.
     pub kinds_read: RefCell<BTreeSet<String>>,
     /// While a recording is made, every object that is read is added here.
     recording: RefCell<Option<Vec<Value>>>,
@@ -84,7 +84,8 @@ impl Document {
         SourceError::Document { document: self.to_string(), cause: cause.to_string() }
     }
 
-    /// Its key in a collection, and its JSON once it has been applied to that collection.
+    /// Returns the document's key in a collection, and its JSON with the namespace that it would
+    /// have there.
     fn applied_to(&self, collection: &Collection) -> (Box<str>, String) {
         let namespace = match (&collection.namespace, &collection.default_namespace) {
             (Some(only), _) => only,

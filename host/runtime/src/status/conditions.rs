@@ -100,7 +100,8 @@ mod tests {
 
     use super::*;
 
-    /// Runs `join` for each `(second, which of two jobs are degraded)`, with an inertia of 120 s.
+    /// Runs `join` for each `(second, which of two jobs are degraded)`, with `degraded_after` at
+    /// 120 s.
     fn play(steps: &[(i64, [bool; 2])]) -> JoinedConditions {
         let mut joined = JoinedConditions { conditions: Vec::new(), due: None };
         for (second, degraded) in steps {

@@ -84,7 +84,7 @@ pub struct StatusWriter {
     stored: Cache<String>,
 }
 
-/// The latest of all that the reconcilers have handed to the writer.
+/// The latest values that the reconcilers have given to the writer.
 struct Channels {
     reports: watch::Sender<Reports>,
     /// The versions of the inputs that each reconciler has finished acting on.

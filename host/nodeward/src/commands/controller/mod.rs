@@ -1,4 +1,4 @@
-//! `nodeward controller`: the wiring.
+//! `nodeward controller`, which starts the jobs, the policies and the leader election.
 //!
 //! Caches and policies are kept on every replica. Jobs and the status writer run only on the leader.
 

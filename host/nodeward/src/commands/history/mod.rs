@@ -95,7 +95,8 @@ async fn ensure_exists(
     Ok(())
 }
 
-/// The ledger is read first. A trip moves from it to a history, so none is missed in between.
+/// Reads the trips, oldest first. A trip moves from the ledger to a NodeHistory, so the ledger is
+/// read first and none is missed.
 async fn read(client: &Client, node: Option<&str>) -> Result<Vec<Trip>> {
     let ledger = maintenance::ledger(client).await.unwrap_or_else(|error| {
         output::warn(&format!("the nodes that are out now are not shown: {error:#}"));

@@ -140,7 +140,7 @@ async fn update(
         changes.insert("priority".into(), priority.into());
         message += &format!("; its priority is now {priority}");
     }
-    // Whoever asks with no expiry counts on the node staying out.
+    // The expiry is replaced even by none, since the caller then expects the node to stay out.
     if new.expires != old.expires {
         changes.insert("expires".into(), json!(new.expires));
         message += &new

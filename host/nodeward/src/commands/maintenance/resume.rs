@@ -74,7 +74,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Ends one pause for the pools that are named. A pause that has ended by itself is deleted in silence.
+/// Ends one pause for the pools that are named. A pause that has expired is not reported, and is
+/// deleted if it is the user's.
 async fn resume(
     client: &Client,
     args: &Args,

@@ -9,7 +9,7 @@ use super::migration::Migration;
 use super::workload::{REPLACED, Workload, items, running, split};
 use crate::flags::duration;
 
-/// The flags that concern only kured's own workings.
+/// The flags that affect only how kured itself runs, and so need no counterpart.
 const INTERNAL: [&str; 11] = [
     "ds-name",
     "ds-namespace",

@@ -53,7 +53,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     Ok(args.output.print(&migration, |migration| text(migration, values))?)
 }
 
-/// The order is that of the steps. The allocator is last, since nodes that join meanwhile wait.
+/// Builds the migration. The steps follow the order of these calls. The allocator is last, because
+/// new nodes get no CIDR while it is replaced.
 fn plan(objects: &[Value], namespace: &str) -> Result<Migration> {
     let mut migration = Migration::new(namespace);
     let workloads =

@@ -9,7 +9,7 @@ use super::migration::Migration;
 use super::workload::{Workload, running, split, text};
 use crate::files;
 
-/// The flags that concern only NFD's own workings.
+/// The flags that affect only how NFD itself runs, and so need no counterpart.
 const INTERNAL: [&str; 12] = [
     "config",
     "crd-controller",

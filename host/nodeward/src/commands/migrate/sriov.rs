@@ -81,7 +81,8 @@ fn add_object(object: &Value, has_kured: bool, migration: &mut Migration) {
     }
 }
 
-/// A pool also governs reboots, so beside kured all pools together keep kured's limit.
+/// Adds the pool for a SriovNetworkPoolConfig. A pool also limits reboots, so with kured its limit
+/// applies to all pools together.
 fn add_pool(name: &str, spec: &Value, has_kured: bool, migration: &mut Migration) {
     if !text(&spec["ovsHardwareOffloadConfig"]["name"]).is_empty() {
         return;
@@ -109,7 +110,8 @@ fn add_pool(name: &str, spec: &Value, has_kured: bool, migration: &mut Migration
     }
 }
 
-/// The operator's device plugin cannot be kept. It reads another file, and waits for the config daemon.
+/// Adds the steps that replace the operator. Its device plugin is replaced too, because that reads
+/// another file and waits for the config daemon.
 fn add_steps(objects: &[Value], operators: &[Workload], migration: &mut Migration) {
     let daemons = running(objects, "sriov-network-config-daemon");
     migration.stop(

@@ -161,7 +161,8 @@ async fn start(client: &Client, file: &Path) -> Result<String> {
         "{document}: it has no nodeSelector, so it would do nothing; {{}} selects every node"
     );
     let mut found = find(client, name).await?;
-    // A run that was refused before it began anything gives way to its correction.
+    // A run that was refused before it began any work is deleted, so that a corrected one can have
+    // its name.
     let is_refused = |it: &mut RunObject| {
         let status = &it.stored.status;
         status.attempts == 0 && status.conditions.iter().any(|it| it.reason == "Invalid")
