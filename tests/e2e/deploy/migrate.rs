@@ -10,6 +10,9 @@ use super::*;
 
 const OLD: &str = include_str!("old-controllers.yaml");
 
+/// The file that the printed steps install.
+const CHART: &str = concat!("nodeward-", env!("CARGO_PKG_VERSION"), ".tgz");
+
 fn migrate(input: &str) -> Value {
     offline("migrate -f - -o json", input).json()
 }
@@ -42,7 +45,7 @@ fn the_steps_lead_from_the_old_controllers_to_enforcing_with_no_label_lost_and_n
         {
             let (program, args) = command.as_str().unwrap().split_once(' ').unwrap();
             let args = args
-                .replace("nodeward-0.1.0.tgz", chart::folder().to_str().unwrap())
+                .replace(CHART, chart::folder().to_str().unwrap())
                 .replace("values.yaml", file.to_str().unwrap());
             if program == "nodeward" {
                 lab.nodeward(args.split(' ')).ok();
