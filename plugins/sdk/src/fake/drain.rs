@@ -252,30 +252,11 @@ impl Attempt {
 pub struct Pod(Arc<FakePod>);
 
 impl Pod {
-    pub fn namespace(&self) -> String {
-        self.0.namespace.clone()
-    }
-
-    pub fn name(&self) -> String {
-        self.0.name.clone()
-    }
-
-    pub fn label(&self, key: &str) -> Option<String> {
-        self.0.labels.get(key).cloned()
-    }
-
-    pub fn labels(&self) -> Vec<(String, String)> {
-        list(&self.0.labels)
-    }
+    super::define_pod_getters!();
 
     /// An annotation of the pod. The host keeps only those whose value has at most 256 bytes.
     pub fn annotation(&self, key: &str) -> Option<String> {
         self.0.annotations.get(key).cloned()
-    }
-
-    /// The kind and name of its controller.
-    pub fn owner(&self) -> Option<(String, String)> {
-        self.0.owner.clone()
     }
 
     pub fn priority(&self) -> i32 {
@@ -285,19 +266,6 @@ impl Pod {
     /// Its request for a resource as the scheduler counts it, in the base unit.
     pub fn requested(&self, name: &str) -> Option<f64> {
         self.0.requests.get(name).copied()
-    }
-
-    pub fn started(&self) -> Option<f64> {
-        self.0.started
-    }
-
-    /// `Pending`, `Running`, `Succeeded`, `Failed` or `Unknown`.
-    pub fn phase(&self) -> String {
-        self.0.phase.clone()
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.0.is_ready && self.0.phase == "Running"
     }
 
     pub fn has_empty_dir(&self) -> bool {

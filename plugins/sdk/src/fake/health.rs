@@ -4,7 +4,6 @@ use std::cell::RefCell;
 
 use super::fixtures::health::FakeRequest;
 use super::fixtures::pod::FakePod;
-use super::list;
 use super::nodes::Node;
 
 /// The question that a `node-health` policy answers, which is about one node of a pool.
@@ -37,39 +36,7 @@ impl Request {
 pub struct Pod(FakePod);
 
 impl Pod {
-    pub fn namespace(&self) -> String {
-        self.0.namespace.clone()
-    }
-
-    pub fn name(&self) -> String {
-        self.0.name.clone()
-    }
-
-    pub fn label(&self, key: &str) -> Option<String> {
-        self.0.labels.get(key).cloned()
-    }
-
-    pub fn labels(&self) -> Vec<(String, String)> {
-        list(&self.0.labels)
-    }
-
-    /// The kind and name of its controller.
-    pub fn owner(&self) -> Option<(String, String)> {
-        self.0.owner.clone()
-    }
-
-    /// `Pending`, `Running`, `Succeeded`, `Failed` or `Unknown`.
-    pub fn phase(&self) -> String {
-        self.0.phase.clone()
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.0.is_ready && self.0.phase == "Running"
-    }
-
-    pub fn started(&self) -> Option<f64> {
-        self.0.started
-    }
+    super::define_pod_getters!();
 }
 
 /// The node is fit unless a policy says otherwise.

@@ -27,3 +27,44 @@ fn list(pairs: &Pairs) -> Vec<(String, String)> {
 fn count(count: usize) -> u32 {
     count.try_into().unwrap_or(u32::MAX)
 }
+
+/// Defines the methods that `drain::Pod` and `health::Pod` have in common. Each wraps a `FakePod`.
+macro_rules! define_pod_getters {
+    () => {
+        pub fn namespace(&self) -> String {
+            self.0.namespace.clone()
+        }
+
+        pub fn name(&self) -> String {
+            self.0.name.clone()
+        }
+
+        pub fn label(&self, key: &str) -> Option<String> {
+            self.0.labels.get(key).cloned()
+        }
+
+        pub fn labels(&self) -> Vec<(String, String)> {
+            $crate::fake::list(&self.0.labels)
+        }
+
+        /// The kind and name of its controller.
+        pub fn owner(&self) -> Option<(String, String)> {
+            self.0.owner.clone()
+        }
+
+        /// `Pending`, `Running`, `Succeeded`, `Failed` or `Unknown`.
+        pub fn phase(&self) -> String {
+            self.0.phase.clone()
+        }
+
+        pub fn is_ready(&self) -> bool {
+            self.0.is_ready && self.0.phase == "Running"
+        }
+
+        pub fn started(&self) -> Option<f64> {
+            self.0.started
+        }
+    };
+}
+
+use define_pod_getters;
