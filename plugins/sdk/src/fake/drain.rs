@@ -187,12 +187,13 @@ impl Member {
     }
 }
 
-/// One reason to take a node out of service: a DrainRequest, or a need that the agent reported.
+/// One reason to take a node out of service: a DrainRequest, a run, a repair, another tool's
+/// object, or a need that the agent reported.
 #[derive(Debug)]
 pub struct Demand(FakeDemand);
 
 impl Demand {
-    /// The DrainRequest's name; none for a need that the agent reported.
+    /// The DrainRequest's name; none for any other demand.
     pub fn request_name(&self) -> Option<String> {
         self.0.request_name.clone()
     }
