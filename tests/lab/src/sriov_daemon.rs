@@ -58,18 +58,23 @@ impl SriovDaemon {
 
     /// Whether it has been given the drain that it still asks for.
     pub(crate) async fn has_its_node(&self) -> bool {
-        let annotations = self.api.get(&self.path).await["metadata"]["annotations"].take();
+        let annotations = self.annotations().await;
         annotations[CURRENT] == "DrainComplete" && annotations[DESIRED] != "Idle"
     }
 
     /// Whether it asks for nothing, and its drainer agrees.
     pub(crate) async fn is_idle(&self) -> bool {
-        let annotations = self.api.get(&self.path).await["metadata"]["annotations"].take();
+        let annotations = self.annotations().await;
         annotations[CURRENT] == "Idle" && annotations[DESIRED] == "Idle"
     }
 
+    /// The state that the drainer last wrote.
     pub async fn current(&self) -> Value {
-        self.api.get(&self.path).await["metadata"]["annotations"][CURRENT].take()
+        self.annotations().await[CURRENT].take()
+    }
+
+    async fn annotations(&self) -> Value {
+        self.api.get(&self.path).await["metadata"]["annotations"].take()
     }
 
     /// Waits until the drainer says this.
