@@ -58,8 +58,7 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
         observed(lab, "10.1.0.0/16").await;
         assert_eq!(join(lab, node("b")).await, "10.1.0.0/24");
 
-        let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        lab.api.delete(&format!("{crds}/clustercidrs.networking.x-k8s.io")).await;
+        lab.api.delete(&format!("{CRDS}/clustercidrs.networking.x-k8s.io")).await;
         lab.status("the range is gone", |status| usage(status, "10.1.0.0/16").is_null()).await;
         lab.api.create(node("c")).await;
         lab.nodeward(["approve", held(lab, "c").await["digest"].as_str().unwrap()]).ok();

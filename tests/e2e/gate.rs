@@ -3,6 +3,7 @@
 use nodeward_lab::features;
 use nodeward_lab::manifests::{feature_rules, pool, sriov_policy, workload};
 
+use crate::labels::carriers;
 use crate::support::*;
 
 const GPU: &str = "feature.node.kubernetes.io/gpu";
@@ -19,10 +20,6 @@ async fn stays_closed(lab: &Lab, cause: &str) {
 
 fn rule(label: &str) -> Value {
     feature_rules("gpu", json!([{"name": "all", "labels": {label: "true"}}]))
-}
-
-async fn carriers(lab: &Lab, label: &str) -> usize {
-    lab.api.list(&format!("{NODES}?labelSelector={label}")).await.len()
 }
 
 async fn three_nodes(lab: &Lab) {

@@ -4,6 +4,7 @@ use nodeward_lab::kernel::{Kernel, VF_DRIVER};
 use nodeward_lab::manifests::{feature_rules, pool, service_account, sriov_policy, workload};
 use nodeward_lab::{Host, features};
 
+use crate::labels::carried_by;
 use crate::support::*;
 
 const KERNEL: &str = "feature.node.kubernetes.io/kernel-version.major";
@@ -11,14 +12,6 @@ const GPU: &str = "feature.node.kubernetes.io/gpu";
 
 fn running(name: &str, kernel: &str) -> Value {
     features(name).label("kernel-version.major", kernel).into()
-}
-
-async fn carried_by(lab: &Lab, label: &str, count: usize) {
-    let path = format!("{NODES}?labelSelector={}", label.replace('=', "%3D"));
-    until(&format!("{count} nodes have {label}"), async || {
-        lab.api.list(&path).await.len() == count
-    })
-    .await;
 }
 
 #[test]
@@ -73,7 +66,7 @@ fn an_ordinary_day_needs_no_approval() {
 
         // Each node reboots into a new kernel, and its worker reports that once it is back in service.
         for host in &hosts {
-            host.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+            host.set_sentinel();
         }
         for upgraded in 1..=hosts.len() {
             let is_next = |host: &Host| host.kernel.with(|it| it.is_rebooting);

@@ -66,8 +66,7 @@ fn a_drained_node_stays_out_when_its_request_goes_with_the_crd() {
         drained(lab, "a").await;
         // Times are whole seconds, and the new CRD must be seen to be later than the drain.
         lab.renewals(3).await;
-        let crd =
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/drainrequests.nodeward.io";
+        let crd = &format!("{CRDS}/drainrequests.nodeward.io");
         lab.api.delete(crd).await;
         until("the CRD is gone", async || lab.api.get(crd).await.is_null()).await;
         lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;
@@ -157,8 +156,7 @@ fn the_loss_of_the_pools_crd_is_reported_and_an_old_ledger_cordons_nothing() {
         let mut backup = lab.api.get(DRAIN_LEDGER).await;
         backup["metadata"] = json!({"name": "cluster"});
 
-        let crd =
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/maintenancepools.nodeward.io";
+        let crd = &format!("{CRDS}/maintenancepools.nodeward.io");
         lab.api.delete(crd).await;
         until("the CRD is gone", async || lab.api.get(crd).await.is_null()).await;
         lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;

@@ -63,7 +63,7 @@ fn a_pause_stops_evictions_and_reboots_of_nodes_that_hold_slots_and_says_why() {
         pause(lab, "verify failed".into()).await;
         assert_says(says(lab, "b", "Paused").await, &["verify failed"]);
         edit_pool(lab, json!({"drain": {"force": true}})).await;
-        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.set_sentinel();
         let status = pool_status(lab, "both wait", |status| {
             (0..2).all(|n| status["slots"][n]["reason"] == "Paused")
         })

@@ -2,8 +2,6 @@
 
 use super::*;
 
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-
 async fn delete_crd(lab: &Lab, plural: &str) {
     let path = format!("{CRDS}/{plural}.nfd.k8s-sigs.io");
     lab.api.delete(&path).await;
@@ -12,7 +10,7 @@ async fn delete_crd(lab: &Lab, plural: &str) {
 
 #[test]
 fn deleting_the_rules_crd_keeps_every_label_until_the_rules_return_or_it_is_approved() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 3, 3).await;
         let both =
             [gpu_rule("{gpu: 'true'}", "a"), rules("other", "[{name: r, labels: {other: '1'}}]")];
@@ -61,7 +59,7 @@ fn deleting_the_rules_crd_keeps_every_label_until_the_rules_return_or_it_is_appr
 
 #[test]
 fn deleting_the_features_crd_keeps_a_third_partys_labels_while_the_workers_return() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.api.create_all(["a", "b"].map(node)).await;
         let vendors =
             |name| features(name).named("default", &format!("vendor-{name}")).label("card", "1");
@@ -83,7 +81,7 @@ fn deleting_the_features_crd_keeps_a_third_partys_labels_while_the_workers_retur
 
 #[test]
 fn without_its_ledger_the_job_labels_new_nodes_changes_no_key_and_says_so() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.api.delete(&format!("{CRDS}/brakeledgers.nodeward.io")).await;
         fleet(lab, 2, 2).await;
         lab.api.create(gpu_rule("{gpu: 'true'}", "a")).await;
@@ -102,7 +100,7 @@ fn without_its_ledger_the_job_labels_new_nodes_changes_no_key_and_says_so() {
 
 #[test]
 fn a_new_leader_does_not_act_on_the_rules_and_features_of_a_dead_watch() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 1).await;
         lab.api.create(gpu_rule("{gpu: old}", "a")).await;
         let leader = labelling(lab, "").await;

@@ -9,7 +9,7 @@ fn pair(first: &str, second: &str) -> Value {
 
 #[test]
 fn a_rule_that_starts_to_fail_keeps_its_keys_while_others_keep_changing() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 1).await;
         let templated = |template: &str| {
             format!("labelsTemplate: '{template}', matchFeatures: [{{feature: gpu.kind}}]")
@@ -67,7 +67,7 @@ fn a_rule_that_starts_to_fail_keeps_its_keys_while_others_keep_changing() {
 
 #[test]
 fn a_rule_that_depends_on_a_failed_one_keeps_its_keys_too() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 1).await;
         let chain = |test: &str| {
             rules("chain", &format!("
@@ -85,7 +85,7 @@ fn a_rule_that_depends_on_a_failed_one_keeps_its_keys_too() {
 
 #[test]
 fn an_invalid_key_or_value_is_dropped_alone_and_two_rules_for_one_key_are_named() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         lab.api.apply(rules("a", "[{name: one, labels: {shared: a, was-good: '1'}}]")).await;
         let _controller = labelling(lab, "--enable-taints").await;
@@ -127,10 +127,9 @@ fn an_invalid_key_or_value_is_dropped_alone_and_two_rules_for_one_key_are_named(
 
 #[test]
 fn a_node_feature_that_is_oversized_or_will_not_decode_makes_the_answer_partial() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         // A CRD that checks nothing, as an older or a patched one might.
-        let crd =
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodefeatures.nfd.k8s-sigs.io";
+        let crd = &format!("{CRDS}/nodefeatures.nfd.k8s-sigs.io");
         let mut versions = lab.api.get(crd).await["spec"]["versions"].take();
         versions[0]["schema"]["openAPIV3Schema"] =
             json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

@@ -6,7 +6,7 @@ use super::*;
 fn an_edit_that_would_strip_every_carrier_in_a_large_fleet_changes_none() {
     // The carriers are under a tenth of the fleet, and more than ten.
     let (all, count) = (sized(500, 5000), sized(30, 300));
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.api.create_all(names(all).map(node)).await;
         // Only the carriers have anything to be written.
         let own = names(all).enumerate().map(|(n, name)| {
@@ -48,7 +48,7 @@ fn an_edit_that_would_strip_every_carrier_in_a_large_fleet_changes_none() {
 
 #[test]
 fn a_hold_ends_with_its_cause_and_holds_up_nothing_else() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 4, 3).await;
         lab.api.apply(gpu_rule("{gpu: 'true'}", "a")).await;
         lab.api.create(daemon_set("driver", "F/gpu", true)).await;
@@ -71,7 +71,7 @@ fn a_hold_ends_with_its_cause_and_holds_up_nothing_else() {
 
 #[test]
 fn a_wipe_that_comes_node_by_node_is_stopped_even_across_a_restart() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 40, 0).await;
         lab.api.create(daemon_set("agent", "F/seen", false)).await;
         let mut controller = labelling(lab, "").await;
@@ -100,7 +100,7 @@ fn a_wipe_that_comes_node_by_node_is_stopped_even_across_a_restart() {
 
 #[test]
 fn a_no_execute_taint_for_the_whole_fleet_is_held() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 3, 1).await;
         let _controller = labelling(lab, "--enable-taints").await;
         let tainted = async |key: &str| {

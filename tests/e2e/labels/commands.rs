@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 5, 3).await;
         lab.api.apply(gpu_rule("{gpu: 'true', tier: old}", "a")).await;
         lab.api.create(daemon_set("driver", "F/gpu", false)).await;
@@ -66,7 +66,7 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
 
 #[test]
 fn explain_says_which_rule_set_each_key_and_why_another_did_not_match() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 2, 2).await;
         let picky = "[{name: picky, labels: {p: '1'}, matchFeatures: [{feature: gpu.kind, matchExpressions: {name: {op: In, value: [wanted]}}}]}]";
         lab.api.create_all([gpu_rule("{gpu: 'true'}", "a"), rules("other", picky)]).await;

@@ -116,7 +116,7 @@ fn plan_shows_what_a_held_label_would_lead_to_in_other_jobs() {
 
 #[test]
 fn a_typo_is_held_for_a_deployment_in_every_command_and_an_unused_key_goes() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 4, 4).await;
         lab.api
             .create_all([
@@ -153,7 +153,7 @@ fn a_typo_is_held_for_a_deployment_in_every_command_and_an_unused_key_goes() {
 
 #[test]
 fn a_hold_outlasts_its_daemon_set_the_status_and_the_ledger() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 4, 4).await;
         lab.api
             .create_all([gpu_rule("{gpu: 'true'}", "a"), daemon_set("driver", "F/gpu", false)])

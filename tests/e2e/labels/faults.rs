@@ -21,7 +21,7 @@ async fn assert_nothing_was_ever_held(lab: &Lab) {
 
 #[test]
 fn no_node_is_written_until_every_input_is_listed() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         labelled(lab, 50).await.stop().await;
         let before = (lab.labels().await, node_writes(lab));
         for (path, type_) in [(FEATURES, "LabelsDegraded"), (RULES, "PoliciesDegraded")] {
@@ -50,7 +50,7 @@ fn no_node_is_written_until_every_input_is_listed() {
 
 #[test]
 fn cidrs_are_handed_out_while_node_features_are_still_listing() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let stall = lab.proxy.inject(Fault::STALL, |request| request.lists(FEATURES));
         let _controller = lab.controller("--enforce=all --cluster-cidr=10.0.0.0/16").await;
         fleet(lab, 1, 0).await;
@@ -65,7 +65,7 @@ fn cidrs_are_handed_out_while_node_features_are_still_listing() {
 
 #[test]
 fn a_list_that_expires_half_way_is_begun_again() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         labelled(lab, 60).await.stop().await;
         let writes = node_writes(lab);
         let is_later_page = |request: &Seen| request.lists(FEATURES) && request.is_later_page();
@@ -95,7 +95,7 @@ fn a_list_that_expires_half_way_is_begun_again() {
 
 #[test]
 fn a_deletion_that_the_watch_missed_is_found_by_the_relist() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let vendor = |node: &str| {
             features(node).named("default", &format!("vendor-{node}")).label("vendor", "1")
         };
@@ -119,7 +119,7 @@ fn a_deletion_that_the_watch_missed_is_found_by_the_relist() {
 /// The watcher checks at every event that no resource is untracked.
 #[test]
 fn a_resource_is_never_left_untracked() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         let is_status =
             |request: &Seen| request.is_write() && request.path == format!("{NODES}/n0000/status");
@@ -160,7 +160,7 @@ fn a_resource_is_never_left_untracked() {
 
 #[test]
 fn a_late_patch_fails_whole_and_others_taints_are_left_alone() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         let _controller = labelling(lab, "--enable-taints").await;
         gets_labels(lab, "n0000", "F/seen=true").await;
@@ -213,7 +213,7 @@ fn a_late_patch_fails_whole_and_others_taints_are_left_alone() {
 
 #[test]
 fn a_node_that_cannot_be_written_is_reported_and_holds_up_no_other() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 3, 0).await;
         let refusal =
             lab.proxy.inject(Fault::Fail(500), |request| request.writes(&format!("{NODES}/n0000")));
@@ -229,7 +229,7 @@ fn a_node_that_cannot_be_written_is_reported_and_holds_up_no_other() {
 #[test]
 fn renewals_do_not_queue_behind_many_patches_and_a_lost_lease_stops_them() {
     let count = sized(600, 2000);
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, count, count).await;
         lab.api.apply(gpu_rule("{gpu: old}", "a")).await;
         let controller = labelling(lab, SHORT_LEASE).await;

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_taint_that_another_instance_keeps_removing_is_frozen_and_reported() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 1).await;
         let rule = "[{name: r, taints: [{key: example.com/t, effect: NoSchedule}], matchFeatures: [{feature: gpu.kind}]}]";
         lab.api.create(rules("taints", rule)).await;

@@ -24,11 +24,6 @@ fn full(key: &str) -> String {
     key.replace("F/", FEATURE_PREFIX)
 }
 
-/// Runs a test on a cluster that has the NFD CRDs too.
-fn nfd_scenario(test: impl AsyncFnOnce(&Lab)) {
-    upstream_scenario(test);
-}
-
 async fn labelling(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=labels --disable=cidr,drain {QUICK} {flags}")).await
 }
@@ -97,12 +92,12 @@ async fn gets_labels(lab: &Lab, name: &str, wanted: &str) {
         .await;
 }
 
-async fn carriers(lab: &Lab, label: &str) -> usize {
+pub async fn carriers(lab: &Lab, label: &str) -> usize {
     let path = format!("{NODES}?labelSelector={}", full(label).replace('=', "%3D"));
     lab.api.list(&path).await.len()
 }
 
-async fn carried_by(lab: &Lab, label: &str, count: usize) {
+pub async fn carried_by(lab: &Lab, label: &str, count: usize) {
     until(&format!("{count} nodes have {label}"), async || carriers(lab, label).await == count)
         .await;
 }

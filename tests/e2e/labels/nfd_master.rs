@@ -109,7 +109,7 @@ fn labelled_by_nfd() -> Value {
 
 #[test]
 fn adopting_a_node_writes_nothing_and_a_new_one_comes_out_the_same() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let adopted = lab.api.create(labelled_by_nfd()).await;
         lab.api.create_all(["a", "b"].map(|name| features(name).label("cpu-model.id", "85"))).await;
         lab.api.create(rules("all", EVERYTHING)).await;
@@ -142,7 +142,7 @@ fn adopting_a_node_writes_nothing_and_a_new_one_comes_out_the_same() {
 
 #[test]
 fn features_are_merged_in_nfd_masters_order() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let device = |class: &str| json!({"class": class});
         lab.api.create(node("a")).await;
         lab.api
@@ -189,7 +189,7 @@ fn features_are_merged_in_nfd_masters_order() {
 
 #[test]
 fn a_template_runs_once_for_each_branch_and_sees_every_term() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let own = ["0200", "0300", "0600"]
             .iter()
             .fold(features("a"), |own, class| own.instance("pci.device", json!({"class": class})));
@@ -214,7 +214,7 @@ fn a_template_runs_once_for_each_branch_and_sees_every_term() {
 
 #[test]
 fn nfd_masters_flags_and_restrictions_apply() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let namespace = |name: &str| format!("/api/v1/namespaces/{name}");
         let trust = json!({"metadata": {"labels": {"nfd": "yes"}}});
         lab.api.patch(&namespace("kube-system"), trust.clone()).await;
@@ -269,7 +269,7 @@ fn nfd_masters_flags_and_restrictions_apply() {
 
 #[test]
 fn with_no_prefixing_a_bare_key_is_set_and_later_removed() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.api.create_all([Value::from(node("a")), features("a").label("bare", "1").into()]).await;
         let _controller = labelling(lab, "--feature-gates=DisableAutoPrefix=true").await;
         gets_labels(lab, "a", "bare=1").await;
@@ -280,7 +280,7 @@ fn with_no_prefixing_a_bare_key_is_set_and_later_removed() {
 
 #[test]
 fn a_group_lists_its_nodes_and_a_change_to_one_node_asks_about_one() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 20, 2).await;
         let rule = json!({"name": "r", "matchFeatures": [{"feature": "gpu.kind"}]});
         let group = |namespace: &str| {

@@ -16,7 +16,7 @@ fn tagger(name: &str, labels: &str) -> Value {
 
 #[test]
 fn each_policy_owns_what_it_set_and_a_clash_is_reported() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         let _controller = labelling(lab, "").await;
         gets_labels(lab, "n0000", "F/seen=true").await;
@@ -71,7 +71,7 @@ fn each_policy_owns_what_it_set_and_a_clash_is_reported() {
 
 #[test]
 fn a_policy_that_fails_or_will_not_load_keeps_its_keys_and_stops_no_other() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 4, 0).await;
         lab.api.apply(tagger("mine", "{example.com/a: '1'}")).await;
         let controller = labelling(lab, "").await;
@@ -111,7 +111,7 @@ fn a_policy_that_fails_or_will_not_load_keeps_its_keys_and_stops_no_other() {
 
 #[test]
 fn a_config_map_named_nfd_replaces_the_built_in_or_turns_it_off() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         let _controller = labelling(lab, "").await;
         gets_labels(lab, "n0000", "F/seen=true").await;

@@ -11,7 +11,7 @@ fn peak_megabytes(controller: &Controller) -> u64 {
 
 #[test]
 fn a_standby_stays_small_through_a_flood_of_updates_and_takes_over_with_no_write() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 50, 0).await;
         let leader = labelling(lab, "").await;
         carried_by(lab, "F/seen", 50).await;
@@ -47,7 +47,7 @@ fn a_standby_stays_small_through_a_flood_of_updates_and_takes_over_with_no_write
 
 #[test]
 fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         lab.api.apply_yaml(FLEET_RULES).await;
         let mut published = 0;
         let mut peaks = Vec::new();
@@ -89,7 +89,7 @@ fn full_size_features_are_shared_and_a_relist_does_not_double_them() {
 
 #[test]
 fn nodes_come_and_go_and_features_that_come_early_are_used() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let controller = labelling(lab, "").await;
         let remove = async |skip: usize, take: usize| {
             let each = stream::iter(names(500).skip(skip).take(take));

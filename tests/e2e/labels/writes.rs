@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_label_that_is_removed_by_hand_is_put_back_and_so_are_a_recreated_nodes() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 1, 0).await;
         let _controller = labelling(lab, "").await;
         gets_labels(lab, "n0000", "F/seen=true").await;
@@ -23,7 +23,7 @@ fn a_label_that_is_removed_by_hand_is_put_back_and_so_are_a_recreated_nodes() {
 
 #[test]
 fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_writes() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 3, 0).await;
         let agrees =
             json!({"labels": {full("F/seen"): "true"}, "annotations": {TRACKED_LABELS: "seen"}});
@@ -52,7 +52,7 @@ fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_wri
 
 #[test]
 fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let tracked = node("a")
             .label(&full("F/gpu"), "true")
             .label("example.com/site", "oslo")
@@ -104,14 +104,14 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
 
 #[test]
 fn deleting_every_node_feature_or_their_crd_strips_nothing() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 5, 5).await;
         lab.api.create(gpu_rule("{gpu: 'true'}", "a")).await;
         let _controller = labelling(lab, "").await;
         carried_by(lab, "F/gpu", 5).await;
         let before = (lab.labels().await, node_writes(lab));
 
-        lab.api.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodefeatures.nfd.k8s-sigs.io").await;
+        lab.api.delete(&format!("{CRDS}/nodefeatures.nfd.k8s-sigs.io")).await;
         held(lab, "Partial", 5).await;
         until("the kind is gone", async || lab.api.get(FEATURES).await.is_null()).await;
         goes_quiet(lab).await;
@@ -121,7 +121,7 @@ fn deleting_every_node_feature_or_their_crd_strips_nothing() {
 
 #[test]
 fn at_rest_nothing_is_listed_or_written() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         fleet(lab, 50, 10).await;
         lab.api
             .create_all([gpu_rule("{gpu: 'true'}", "a"), daemon_set("driver", "F/gpu", false)])
@@ -161,7 +161,7 @@ fn at_rest_nothing_is_listed_or_written() {
 
 #[test]
 fn nodes_share_a_call_unless_they_differ_in_something_that_was_read() {
-    nfd_scenario(async |lab| {
+    upstream_scenario(async |lab| {
         let tests = [
             ("flag", "cpu.id, matchExpressions: {x: {op: Exists}}"),
             ("name", "cpu.more, matchName: {op: InRegexp, value: [x]}"),

@@ -110,11 +110,7 @@ fn a_kind_that_has_gone_is_missing_input() {
         let _controller = lab.controller(&format!("{flags} {QUICK}")).await;
         request_says(lab, "main reports HEALTH_WARN").await;
 
-        lab.api
-            .delete(
-                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/cephclusters.ceph.rook.io",
-            )
-            .await;
+        lab.api.delete(&format!("{CRDS}/cephclusters.ceph.rook.io")).await;
         let held = hold(lab, "gate", "MaintenancePool all").await;
         assert_eq!(held["sources"], json!(["CephCluster rook-ceph/main"]));
         request_says(lab, "the CRD cephclusters.ceph.rook.io has gone").await;
@@ -138,8 +134,7 @@ fn a_labels_policy_keeps_its_keys_when_a_kind_that_it_reads_has_gone() {
         let _controller = lab.controller(&format!("{flags} {QUICK}")).await;
         lab.nodeward(["status", "--wait"]).ok();
 
-        let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        lab.api.delete(&format!("{crds}/cephclusters.ceph.rook.io")).await;
+        lab.api.delete(&format!("{CRDS}/cephclusters.ceph.rook.io")).await;
         let held = hold(lab, "tags", "Every key that policy tags sets on Nodes").await;
         assert_eq!(held["sources"], json!(["CephCluster rook-ceph/main"]));
     });

@@ -3,8 +3,6 @@
 use super::rollouts::fleet;
 use super::*;
 
-const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/sriovnetworknodepolicies.sriovnetwork.openshift.io";
-
 /// Waits for a hold that has this text anywhere in it.
 async fn hold(lab: &Lab, text: &str) -> Value {
     let has_it = |status: &Value| status["sriov"]["holds"][0].to_string().contains(text);
@@ -23,7 +21,7 @@ fn no_node_loses_its_vfs_to_a_deletion_or_a_typo_until_that_is_approved() {
         user["spec"] = holding_vfs(user["spec"].take(), "containers");
         lab.api.create_all([user, pod("bystander", "bystander", "b")]).await;
 
-        lab.api.delete(CRD).await;
+        lab.api.delete(&format!("{CRDS}/sriovnetworknodepolicies.sriovnetwork.openshift.io")).await;
         let held = hold(lab, "Pod default/user").await;
         assert_says(
             held.to_string(),

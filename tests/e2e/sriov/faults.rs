@@ -146,7 +146,7 @@ fn a_need_that_arrives_after_it_was_met_drains_nothing() {
         goes_quiet(lab).await;
         let is_report = |request: &Seen| request.writes(&format!("{STATES}/a/status"));
         let late = lab.proxy.inject_times(1, Fault::DELIVER_ON_HEAL, is_report);
-        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.set_sentinel();
         a.goes_down().await;
         a.boot().await;
         no_slots(lab).await;

@@ -2,14 +2,6 @@
 
 use super::*;
 
-fn reboots(host: &Host) -> usize {
-    changes(host).iter().filter(|it| it.contains("systemctl reboot")).count()
-}
-
-fn set_sentinel(host: &Host) {
-    host.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
-}
-
 #[test]
 fn a_second_policy_that_arrives_during_a_reboot_joins_that_nodes_slot() {
     sriov_scenario(json!({}), async |lab| {
@@ -35,7 +27,7 @@ fn a_second_policy_that_arrives_during_a_reboot_joins_that_nodes_slot() {
         b.boot().await;
         for host in [&a, &b] {
             host.gets(1, &[VFIO; 3]).await;
-            assert_eq!((host.kernel.drivers(0), reboots(host)), (vec![VFIO; 2], 1));
+            assert_eq!((host.kernel.drivers(0), host.reboots()), (vec![VFIO; 2], 1));
         }
         no_slots(lab).await;
         assert_eq!(lab.cordons().await, ["a", "b"]);
@@ -66,7 +58,7 @@ fn a_reboot_that_changes_nothing_is_not_repeated() {
         })
         .await;
         goes_quiet(lab).await;
-        assert_eq!(reboots(&a), 1);
+        assert_eq!(a.reboots(), 1);
 
         lab.nodeward(["retry", "a"]).ok();
         a.goes_down().await;
@@ -81,19 +73,19 @@ fn a_sentinel_gets_one_reboot_and_the_slot_outlives_a_slow_boot_and_both_program
         let flags = format!("--enforce=drain --disable=cidr,labels,sriov {QUICK}");
         let (mut a, mut b) = (host(lab, "a").await, host(lab, "b").await);
         let controller = lab.controller(&flags).await;
-        set_sentinel(&a);
+        a.set_sentinel();
         a.goes_down().await;
         // Not earlier, or a slow drain would yield, and the node be cordoned twice.
         edit_pool(lab, json!({"drain": {"timeout": "2s"}})).await;
-        set_sentinel(&b);
+        b.set_sentinel();
         assert_says(lab.event("Node/a", "SlotStuck").await, &["its agent", "the reboot sentinel"]);
         controller.stop().await;
         let _controller = lab.controller(&flags).await;
         lab.renewals(4).await;
-        assert_eq!((lab.cordons().await, reboots(&b)), (vec!["a".into()], 0));
+        assert_eq!((lab.cordons().await, b.reboots()), (vec!["a".into()], 0));
 
         a.kernel.boot();
-        set_sentinel(&a);
+        a.set_sentinel();
         a.start();
         a.reports("it is still set", |it| {
             it["status"]["warnings"].to_string().contains("still set after a reboot")
@@ -113,7 +105,7 @@ fn a_sentinel_gets_one_reboot_and_the_slot_outlives_a_slow_boot_and_both_program
         assert!(
             lab.api.list(NODES).await.iter().all(|node| node["spec"]["unschedulable"].is_null())
         );
-        assert_eq!(reboots(&a), 1);
+        assert_eq!(a.reboots(), 1);
     });
 }
 
@@ -169,7 +161,7 @@ fn a_reboot_that_has_begun_keeps_its_slot_when_its_cause_goes() {
         a.config.hang_timeout = std::time::Duration::from_secs(1);
         a.start();
         hang_at(&a, "sriov_numvfs 2", want(lab, 2)).await;
-        set_sentinel(&a);
+        a.set_sentinel();
         a.goes_down().await;
     });
 }

@@ -12,7 +12,7 @@ use crate::until;
 pub mod paths {
     use serde_json::Value;
 
-    pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     pub const NODES: &str = "/api/v1/nodes";
     pub const PODS: &str = "/api/v1/pods";
     pub const POOLS: &str = "/apis/nodeward.io/v1alpha1/maintenancepools";

@@ -73,6 +73,17 @@ impl Host {
         self.agent.take().inspect(|(caller, _)| caller.kill());
     }
 
+    /// Creates the file that asks for a reboot, as a package manager does.
+    pub fn set_sentinel(&self) {
+        self.kernel.with(|it| it.files.insert(Self::SENTINEL.into(), Vec::new()));
+    }
+
+    /// How many times the agent has run the reboot command.
+    pub fn reboots(&self) -> usize {
+        self.kernel
+            .with(|it| it.changes.iter().filter(|it| it.contains("systemctl reboot")).count())
+    }
+
     /// Waits for the agent to ask for a reboot, and takes the node down.
     pub async fn goes_down(&mut self) {
         until(&format!("{} reboots", self.config.node), async || {

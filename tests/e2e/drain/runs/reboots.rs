@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn reboots(host: &Host) -> usize {
-    host.kernel.with(|it| it.changes.iter().filter(|it| it.contains("systemctl reboot")).count())
-}
-
 /// As the kubelet does.
 async fn report_boot(lab: &Lab, id: &str) {
     lab.api
@@ -30,7 +26,7 @@ fn a_node_is_verified_only_once_it_is_back_from_its_reboot_and_the_next_waits() 
         assert_says(message(&run_says(lab, "patch", "NoAgent").await), &["node b has no agent"]);
         no_slots(lab).await;
         assert_eq!(pods.started(), ["patch work a", "patch verify a"]);
-        assert_eq!((reboots(&a), lab.cordons().await), (1, vec!["a".into()]));
+        assert_eq!((a.reboots(), lab.cordons().await), (1, vec!["a".into()]));
     });
 }
 
@@ -46,12 +42,12 @@ fn if_required_reboots_only_the_node_whose_work_has_set_the_sentinel() {
         pods.set("patch work a", Ending::Never);
         start(lab, json!({"reboot": "IfRequired"})).await;
         pods.running("patch work a").await;
-        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.set_sentinel();
         pods.end("patch work a", Ending::SUCCESS).await;
         a.goes_down().await;
         a.boot().await;
         succeeds(lab).await;
-        assert_eq!([reboots(&a), reboots(&b)], [1, 0]);
+        assert_eq!([a.reboots(), b.reboots()], [1, 0]);
     });
 }
 
@@ -64,17 +60,17 @@ fn a_sentinel_does_not_reboot_a_node_under_its_work() {
         pods.set("patch work a", Ending::Never);
         start(lab, verified()).await;
         pods.running("patch work a").await;
-        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.set_sentinel();
         a.reports("it wants a reboot", |it| it["status"]["need"]["scope"] == "reboot").await;
         goes_quiet(lab).await;
-        assert_eq!(reboots(&a), 0);
+        assert_eq!(a.reboots(), 0);
 
         pods.end("patch work a", Ending::SUCCESS).await;
         a.goes_down().await;
         assert_eq!(pods.started(), ["patch work a"]);
         a.boot().await;
         succeeds(lab).await;
-        assert_eq!((reboots(&a), lab.cordons().await), (1, vec!["a".into()]));
+        assert_eq!((a.reboots(), lab.cordons().await), (1, vec!["a".into()]));
     });
 }
 

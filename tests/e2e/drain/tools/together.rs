@@ -63,7 +63,7 @@ fn three_tools_a_run_a_repair_and_a_reboot_share_the_budget_through_a_failover()
         for daemon in &daemons {
             daemon.asks("Drain_Required").await;
         }
-        a.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+        a.set_sentinel();
         a.reports("it needs a reboot", |state| state["status"]["need"].is_object()).await;
         set_broken(lab, "b", Some("1")).await;
         unfit(lab, "b", "RepairWaiting").await;
