@@ -6,28 +6,13 @@ use std::sync::Arc;
 use fastrand::Rng;
 use nodeward_jobs::drain::planner::Pause;
 use nodeward_jobs::drain::planner::{
-    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Ledger, Pool, PoolIndex, Request,
-    View,
+    self, Amount, ConfirmedEmpty, Demand, DrainOrder, Ledger, Pool, PoolIndex, View,
 };
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Cordon, Node, Taint, TaintEffect};
-use nodeward_model::policy::{Fault, Policy};
-use nodeward_model::text::Text;
+use nodeward_model::policy::Policy;
 
-/// A policy that lets every node go.
-struct AllowAll(Text);
-
-impl Policy<DrainOrder> for AllowAll {
-    fn name(&self) -> &Text {
-        &self.0
-    }
-
-    fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
-        let mut answer = Answer::default();
-        request.members.iter().try_for_each(|member| answer.go(&member.node.name, ""))?;
-        Ok(answer)
-    }
-}
+use crate::support::AllowAll;
 
 fn healthy_node(name: &str) -> Node {
     Node { name: name.into(), uid: name.into(), is_ready: true, ..Node::default() }

@@ -8,12 +8,14 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use nodeward_jobs::drain::planner::{
-    self, Amount, Answer, ConfirmedEmpty, Demand, DrainOrder, Eviction, Ledger, NodeWrite, Plan,
-    Pod, PodShape, Pool, Request, View, Workloads,
+    self, Amount, ConfirmedEmpty, Demand, DrainOrder, Eviction, Ledger, NodeWrite, Plan, Pod,
+    PodShape, Pool, View, Workloads,
 };
 use nodeward_model::node::{Cordon, Node, Uid};
-use nodeward_model::policy::{Fault, Policy};
+use nodeward_model::policy::Policy;
 use nodeward_model::text::Text;
+
+use crate::support::AllowAll;
 
 const NODES: usize = 6;
 
@@ -69,21 +71,6 @@ struct World {
     own_node: Text,
     now: i64,
     serial: u64,
-}
-
-/// Names every node of the pool, so it proposes far more than it may.
-struct Eager(Text);
-
-impl Policy<DrainOrder> for Eager {
-    fn name(&self) -> &Text {
-        &self.0
-    }
-
-    fn decide(&mut self, request: &Arc<Request>) -> Result<Answer, Fault> {
-        let mut answer = Answer::default();
-        request.members.iter().try_for_each(|member| answer.go(&member.node.name, ""))?;
-        Ok(answer)
-    }
 }
 
 impl World {
@@ -237,7 +224,7 @@ impl World {
             Stage::Idle => {
                 it.seen = it.seen.map(|seen| self.rng.usize(seen..=latest));
                 let mut policies =
-                    |name: &str| Ok(Box::new(Eager(name.into())) as Box<dyn Policy<DrainOrder>>);
+                    |name: &str| Ok(Box::new(AllowAll(name.into())) as Box<dyn Policy<DrainOrder>>);
                 let view = self.view(it.seen);
                 let plan =
                     planner::plan(&view, &it.ledger, &it.confirmed_empty, &mut policies, self.now);

@@ -20,7 +20,6 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use serde::{Deserialize, Serialize};
 
 const RACK: &str = "rack";
@@ -352,12 +351,8 @@ fn any_choice() -> impl Strategy<Value = Choice> {
 }
 
 fn config() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    config.cases = config.cases.max(2_000);
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(0x6e6f6465);
-    }
-    config
+    let usual = crate::allocator::config();
+    ProptestConfig { cases: usual.cases.max(2_000), ..usual }
 }
 
 proptest! {

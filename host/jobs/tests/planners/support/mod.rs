@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use nodeward_jobs::cidr::planner::{Answer, Cidr, Request};
+use nodeward_jobs::drain::planner as drain;
 use nodeward_model::node::Node;
 use nodeward_model::policy::{Fault, Policy};
 use nodeward_model::prefix::{PodCidr, Prefix};
@@ -17,7 +18,7 @@ pub fn with_cidrs(node: &Node, cidrs: &[Prefix]) -> Arc<Node> {
 
 type Script<'a> = Box<dyn FnMut(&Request, &mut Answer) -> Result<(), Fault> + 'a>;
 
-/// A policy that is a closure.
+/// A `cidr` policy that is a closure.
 pub struct Scripted<'a>(Text, Script<'a>);
 
 impl<'a> Scripted<'a> {
@@ -45,5 +46,20 @@ impl Policy<Cidr> for Scripted<'_> {
     fn decide(&mut self, request: &Request) -> Result<Answer, Fault> {
         let mut answer = Answer::default();
         (self.1)(request, &mut answer).map(|()| answer)
+    }
+}
+
+/// A `drain-order` policy that lets every node of the pool go, whatever the budget.
+pub struct AllowAll(pub Text);
+
+impl Policy<drain::DrainOrder> for AllowAll {
+    fn name(&self) -> &Text {
+        &self.0
+    }
+
+    fn decide(&mut self, request: &Arc<drain::Request>) -> Result<drain::Answer, Fault> {
+        let mut answer = drain::Answer::default();
+        request.members.iter().try_for_each(|member| answer.go(&member.node.name, ""))?;
+        Ok(answer)
     }
 }
