@@ -1,7 +1,7 @@
-//! Each job's story is told once cleanly, and then again with a fault at each of its writes.
-//! Every telling must end as the clean one did.
+//! Each job's script runs once with no fault, and then again with a fault at one of its writes.
+//! Every run must end in the same state as the first.
 
-mod stories;
+mod scripts;
 
 use std::cell::RefCell;
 use std::io::Write;
@@ -13,7 +13,7 @@ use nodeward_lab::{Host, Proxy, RunPods};
 
 use crate::support::*;
 
-/// What a telling leaves behind.
+/// The collections that are emptied after each run.
 const LEFTOVERS: [&str; 13] = [
     RUNS,
     RUN_PODS,
@@ -30,8 +30,9 @@ const LEFTOVERS: [&str; 13] = [
     "/apis/nodeward.io/v1alpha1/rolloutledgers",
 ];
 
+/// The process whose writes get the fault.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Victim {
+enum Target {
     Controller,
     Agent,
     /// The agent, at a write to sysfs, netlink or its own files.
@@ -39,16 +40,16 @@ enum Victim {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Blow {
+enum WriteFault {
     /// The write lands, and the process dies before it hears of that.
     Kill,
     LoseReply,
-    /// The process dies, and the write lands only when its successor has finished the story.
+    /// The process dies, and the write lands only when its successor has finished the script.
     DeliverLate,
 }
 
-/// The processes of one telling.
-struct Stage<'a> {
+/// The processes of one run of a script.
+struct Processes<'a> {
     lab: &'a Lab,
     flags: String,
     /// The controller's own, since agents use the lab's.
@@ -59,51 +60,51 @@ struct Stage<'a> {
     run_pods: RunPods,
 }
 
-impl Stage<'_> {
+impl Processes<'_> {
     async fn start_controller(&self) {
         self.controller.take();
         let controller = self.lab.controller_via(&self.proxy, &self.flags).await;
         self.controller.replace(Some(controller));
     }
 
-    fn kill(&self, victim: Victim) {
-        match victim {
-            Victim::Controller => drop(self.controller.take()),
+    fn kill(&self, target: Target) {
+        match target {
+            Target::Controller => drop(self.controller.take()),
             _ => self.host.borrow_mut().as_mut().unwrap().kill(),
         }
     }
 
-    async fn restart(&self, victim: Victim) {
-        match victim {
-            Victim::Controller => self.start_controller().await,
+    async fn restart(&self, target: Target) {
+        match target {
+            Target::Controller => self.start_controller().await,
             _ => self.host.borrow_mut().as_mut().unwrap().start(),
         }
     }
 
-    fn proxy_of(&self, victim: Victim) -> &Proxy {
-        if victim == Victim::Controller { &self.proxy } else { &self.lab.proxy }
+    fn proxy_of(&self, target: Target) -> &Proxy {
+        if target == Target::Controller { &self.proxy } else { &self.lab.proxy }
     }
 
-    fn writes(&self, victim: Victim) -> usize {
-        match victim {
-            Victim::AgentOnHost => self.kernel.with(|it| it.writes),
-            _ => self.proxy_of(victim).seen(Seen::is_write).len(),
+    fn writes(&self, target: Target) -> usize {
+        match target {
+            Target::AgentOnHost => self.kernel.with(|it| it.writes),
+            _ => self.proxy_of(target).seen(Seen::is_write).len(),
         }
     }
 
-    /// Tells the story with this fault at the victim's nth write, if it makes that many. Returns how many it made.
-    async fn tell(
+    /// Runs the script with this fault at the target's nth write, if it makes that many. Returns how many it made.
+    async fn run(
         &self,
-        story: &impl Story,
-        victim: Victim,
-        fault: Option<(Blow, usize)>,
+        script: &impl Script,
+        target: Target,
+        fault: Option<(WriteFault, usize)>,
     ) -> usize {
-        let (proxy, before) = (self.proxy_of(victim), self.writes(victim));
-        let (blow, nth) = fault.unwrap_or((Blow::LoseReply, usize::MAX));
-        let (is_on_host, count) = (victim == Victim::AgentOnHost, Arc::new(AtomicUsize::new(0)));
+        let (proxy, before) = (self.proxy_of(target), self.writes(target));
+        let (kind, nth) = fault.unwrap_or((WriteFault::LoseReply, usize::MAX));
+        let (is_on_host, count) = (target == Target::AgentOnHost, Arc::new(AtomicUsize::new(0)));
         let counter = count.clone();
         let struck = proxy.inject(
-            if blow == Blow::DeliverLate { Fault::DELIVER_ON_HEAL } else { Fault::DropReply },
+            if kind == WriteFault::DeliverLate { Fault::DELIVER_ON_HEAL } else { Fault::DropReply },
             move |request| {
                 request.is_write()
                     && !is_on_host
@@ -111,45 +112,48 @@ impl Stage<'_> {
             },
         );
         let dead = proxy.inject(Fault::Fail(503), move |request| {
-            request.is_write() && blow != Blow::LoseReply && count.load(Ordering::SeqCst) > nth
+            request.is_write()
+                && kind != WriteFault::LoseReply
+                && count.load(Ordering::SeqCst) > nth
         });
         self.kernel.with(|it| it.last_write = is_on_host.then_some(nth));
 
         let is_over = std::cell::Cell::new(false);
-        let sabotage = async {
-            let is_struck = || self.writes(victim) - before >= nth;
+        let crashing = async {
+            let is_struck = || self.writes(target) - before >= nth;
             while !is_struck() && !is_over.get() {
                 tokio::time::sleep(std::time::Duration::from_millis(5)).await;
             }
-            let dies = is_struck() && blow != Blow::LoseReply;
+            let dies = is_struck() && kind != WriteFault::LoseReply;
             if dies {
-                self.kill(victim);
+                self.kill(target);
             }
             dead.heal();
             if dies {
-                self.restart(victim).await;
+                self.restart(target).await;
             }
         };
-        let telling = async {
-            story.tell(self).await;
+        let running = async {
+            script.run(self).await;
             is_over.set(true);
         };
-        tokio::join!(sabotage, telling);
+        tokio::join!(crashing, running);
 
         struck.heal();
         until("the late write has landed", async || !proxy.is_delivering()).await;
-        self.writes(victim) - before
+        self.writes(target) - before
     }
 }
 
-trait Story {
+/// What a job is asked to do in a sweep.
+trait Script {
     const FLAGS: &str;
 
-    /// It starts the processes, and returns when they have done all that it asks.
-    async fn tell(&self, stage: &Stage<'_>);
+    /// Starts the processes, and returns when they have done all that it asks.
+    async fn run(&self, processes: &Processes<'_>);
 
-    /// What must be the same each time.
-    async fn end(&self, stage: &Stage<'_>) -> Value;
+    /// Returns the state that must be the same after every run.
+    async fn end(&self, processes: &Processes<'_>) -> Value;
 }
 
 /// `NODEWARD_SEED`, or else the hash of the host's committed code. So each change to the host strikes
@@ -173,13 +177,13 @@ fn hash_of_host() -> Option<u64> {
 
 /// With each kind of fault, strikes up to three writes that are evenly apart, or with
 /// `NODEWARD_FULL_SCALE` every write. The seed picks the first.
-fn sweep<S: Story>(story: S, victims: &[Victim]) {
+fn sweep<S: Script>(script: S, targets: &[Target]) {
     let mut random = fastrand::Rng::with_seed(seed());
     upstream_scenario(async |lab| {
-        stories::furnish(lab).await;
-        let once = async |victim, fault, clean: Option<&Value>| {
-            eprintln!("{victim:?}: {fault:?}");
-            let stage = Stage {
+        scripts::set_up(lab).await;
+        let once = async |target, fault, clean: Option<&Value>| {
+            eprintln!("{target:?}: {fault:?}");
+            let processes = Processes {
                 lab,
                 flags: format!("--leader-elect=false {}", S::FLAGS),
                 proxy: lab.another_proxy().await,
@@ -188,29 +192,30 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
                 host: RefCell::default(),
                 run_pods: RunPods::start(lab).await,
             };
-            let writes = stage.tell(&story, victim, fault).await;
+            let writes = processes.run(&script, target, fault).await;
             let what = format!("it ends as {clean:?}");
             let end = async || {
-                Some(story.end(&stage).await).filter(|end| clean.is_none_or(|clean| end == clean))
+                Some(script.end(&processes).await)
+                    .filter(|end| clean.is_none_or(|clean| end == clean))
             };
             let result = (until_some(&what, end).await, writes);
-            assert_eq!(lab.violations().await, [""; 0], "{victim:?}: {fault:?}");
-            drop(stage);
+            assert_eq!(lab.violations().await, [""; 0], "{target:?}: {fault:?}");
+            drop(processes);
             for path in LEFTOVERS {
                 lab.api.delete(path).await;
             }
             result
         };
-        for &victim in victims {
-            let (clean, writes) = once(victim, None, None).await;
-            assert!(writes > 2, "{victim:?} made {writes} writes");
-            eprintln!("{victim:?} makes {writes} writes");
+        for &target in targets {
+            let (clean, writes) = once(target, None, None).await;
+            assert!(writes > 2, "{target:?} made {writes} writes");
+            eprintln!("{target:?} makes {writes} writes");
             let stride = sized(writes.div_ceil(3).max(5), 1);
-            let blows = [Blow::Kill, Blow::LoseReply, Blow::DeliverLate];
-            for blow in blows.into_iter().take(if victim == Victim::AgentOnHost { 1 } else { 3 }) {
+            let kinds = [WriteFault::Kill, WriteFault::LoseReply, WriteFault::DeliverLate];
+            for kind in kinds.into_iter().take(if target == Target::AgentOnHost { 1 } else { 3 }) {
                 let first = random.usize(1..=stride.min(writes));
                 for nth in (first..=writes).step_by(stride) {
-                    once(victim, Some((blow, nth)), Some(&clean)).await;
+                    once(target, Some((kind, nth)), Some(&clean)).await;
                 }
             }
         }
@@ -219,35 +224,35 @@ fn sweep<S: Story>(story: S, victims: &[Victim]) {
 
 #[test]
 fn cidrs_survive_a_fault_at_any_write() {
-    sweep(stories::Cidrs, &[Victim::Controller]);
+    sweep(scripts::Cidrs, &[Target::Controller]);
 }
 
 #[test]
 fn labels_survive_a_fault_at_any_write() {
-    sweep(stories::Labels, &[Victim::Controller]);
+    sweep(scripts::Labels, &[Target::Controller]);
 }
 
 #[test]
 fn drains_survive_a_fault_at_any_write() {
-    sweep(stories::Drains, &[Victim::Controller]);
+    sweep(scripts::Drains, &[Target::Controller]);
 }
 
 #[test]
 fn runs_survive_a_fault_at_any_write() {
-    sweep(stories::Runs, &[Victim::Controller]);
+    sweep(scripts::Runs, &[Target::Controller]);
 }
 
 #[test]
 fn repairs_survive_a_fault_at_any_write() {
-    sweep(stories::Repairs, &[Victim::Controller]);
+    sweep(scripts::Repairs, &[Target::Controller]);
 }
 
 #[test]
 fn rollouts_survive_a_fault_at_any_write_of_the_controller() {
-    sweep(stories::Rollouts, &[Victim::Controller]);
+    sweep(scripts::Rollouts, &[Target::Controller]);
 }
 
 #[test]
 fn rollouts_survive_a_fault_at_any_write_of_the_agent() {
-    sweep(stories::Rollouts, &[Victim::Agent, Victim::AgentOnHost]);
+    sweep(scripts::Rollouts, &[Target::Agent, Target::AgentOnHost]);
 }

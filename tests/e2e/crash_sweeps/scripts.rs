@@ -6,14 +6,14 @@ use nodeward_lab::{Ending, features};
 
 use super::*;
 
-/// What stays from one telling to the next.
-pub async fn furnish(lab: &Lab) {
+/// Creates the objects that stay from one run to the next.
+pub async fn set_up(lab: &Lab) {
     lab.allow_cordons(1);
     let spec = json!({"drain": {"force": true, "taintWaiting": true}});
     lab.api.create_all([pool("all", spec), service_account("default")]).await;
 }
 
-/// Each node, less what differs from one run to the next.
+/// Each node, without what differs from one run to the next.
 async fn nodes(lab: &Lab) -> Value {
     let lasting = |mut node: Value| {
         let annotations = node["metadata"]["annotations"].as_object_mut();
@@ -43,7 +43,7 @@ fn app_on(node: &str) -> Value {
 }
 
 /// The nodes, the work that was started, and each node's trips with who asked for them.
-async fn work_done(Stage { lab, run_pods, .. }: &Stage<'_>) -> Value {
+async fn work_done(Processes { lab, run_pods, .. }: &Processes<'_>) -> Value {
     let trips = |history: Value| {
         let trips = history["spec"]["trips"].as_array().unwrap().iter();
         Value::from_iter(trips.map(|trip| json!([trip["outcome"], trip["askedBy"]])))
@@ -54,30 +54,30 @@ async fn work_done(Stage { lab, run_pods, .. }: &Stage<'_>) -> Value {
 
 pub struct Cidrs;
 
-impl Story for Cidrs {
+impl Script for Cidrs {
     const FLAGS: &str = "--enforce=cidr --disable=labels,drain,sriov --cluster-cidr=10.0.0.0/22";
 
-    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, .. }: &Processes<'_>) {
         for name in ["a", "b", "c"] {
             lab.api.create(node(name)).await;
         }
-        stage.start_controller().await;
+        processes.start_controller().await;
         lab.all_served().await;
         join(lab, node("d")).await;
         ledger_empties(lab, LEDGER, "claims").await;
     }
 
-    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+    async fn end(&self, Processes { lab, .. }: &Processes<'_>) -> Value {
         nodes(lab).await
     }
 }
 
 pub struct Labels;
 
-impl Story for Labels {
+impl Script for Labels {
     const FLAGS: &str = "--enforce=labels --disable=cidr,drain,sriov --enable-taints";
 
-    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, .. }: &Processes<'_>) {
         lab.api.create_all([Value::from(node("a")), features("a").into()]).await;
         for name in ["old", "new"] {
             let key = format!("feature.node.kubernetes.io/{name}");
@@ -85,7 +85,7 @@ impl Story for Labels {
             let rule = json!({"name": "r", "labels": {&key: "1", "age": name}, "extendedResources": {&key: "1"}, "taints": taints});
             lab.api.apply(feature_rules("only", json!([rule]))).await;
             if name == "old" {
-                stage.start_controller().await;
+                processes.start_controller().await;
             }
             until(&format!("the node has just the {name} keys"), async || {
                 let node = nodes(lab).await;
@@ -97,21 +97,21 @@ impl Story for Labels {
         }
     }
 
-    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+    async fn end(&self, Processes { lab, .. }: &Processes<'_>) -> Value {
         nodes(lab).await
     }
 }
 
 pub struct Drains;
 
-impl Story for Drains {
+impl Script for Drains {
     const FLAGS: &str = "--enforce=drain --disable=cidr,labels,sriov";
 
-    async fn tell(&self, stage @ Stage { lab, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, .. }: &Processes<'_>) {
         for name in ["a", "b"] {
             lab.api.create_all([node(name).into(), app_on(name), drain_request(name, name)]).await;
         }
-        stage.start_controller().await;
+        processes.start_controller().await;
         for name in ["a", "b"] {
             let request = format!("{REQUESTS}/{name}");
             until(&format!("{name} is drained"), async || {
@@ -128,23 +128,23 @@ impl Story for Drains {
         ledger_empties(lab, DRAIN_LEDGER, "slots").await;
     }
 
-    async fn end(&self, Stage { lab, .. }: &Stage<'_>) -> Value {
+    async fn end(&self, Processes { lab, .. }: &Processes<'_>) -> Value {
         nodes(lab).await
     }
 }
 
 pub struct Runs;
 
-impl Story for Runs {
+impl Script for Runs {
     const FLAGS: &str = "--enforce=drain,run --disable=cidr,labels,sriov";
 
-    async fn tell(&self, stage @ Stage { lab, run_pods, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, run_pods, .. }: &Processes<'_>) {
         for name in ["a", "b"] {
             lab.api.join(node(name)).await;
             lab.api.create(app_on(name)).await;
         }
         lab.api.create(maintenance_run("patch", json!({"verify": run_step("check")}))).await;
-        stage.start_controller().await;
+        processes.start_controller().await;
         let run = async || lab.api.get(&format!("{RUNS}/patch")).await["status"].take();
         until("the run has succeeded", async || run().await["phase"] == "Succeeded").await;
         assert_eq!(
@@ -154,18 +154,18 @@ impl Story for Runs {
         until("both trips are on record", async || lab.api.list(HISTORIES).await.len() == 2).await;
     }
 
-    async fn end(&self, stage: &Stage<'_>) -> Value {
-        work_done(stage).await
+    async fn end(&self, processes: &Processes<'_>) -> Value {
+        work_done(processes).await
     }
 }
 
 /// A reboot does not mend the node, and then a run does.
 pub struct Repairs;
 
-impl Story for Repairs {
+impl Script for Repairs {
     const FLAGS: &str = "--enforce=drain,run --disable=cidr,labels,sriov";
 
-    async fn tell(&self, stage @ Stage { lab, kernel, run_pods, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, kernel, run_pods, .. }: &Processes<'_>) {
         let repair = json!({"after": "1s", "steps": ["Reboot", {"run": "mend"}]});
         edit_pool(lab, json!({"repair": repair})).await;
         let mut host = Host::join(lab, node("a"), kernel.clone()).await;
@@ -174,7 +174,7 @@ impl Story for Repairs {
         let path = format!("{NODES}/a");
         lab.api.set_condition(&path, "NetworkUnavailable", "True").await.unwrap();
         run_pods.set("mend work a", Ending::Never);
-        stage.start_controller().await;
+        processes.start_controller().await;
 
         host.goes_down().await;
         host.boot().await;
@@ -185,35 +185,35 @@ impl Story for Repairs {
         assert_eq!(kernel.with(|it| it.changes.clone()), ["run systemctl reboot"]);
     }
 
-    async fn end(&self, stage: &Stage<'_>) -> Value {
-        work_done(stage).await
+    async fn end(&self, processes: &Processes<'_>) -> Value {
+        work_done(processes).await
     }
 }
 
 pub struct Rollouts;
 
-impl Story for Rollouts {
+impl Script for Rollouts {
     const FLAGS: &str = "--enforce=sriov,drain --disable=cidr,labels";
 
-    async fn tell(&self, stage @ Stage { lab, kernel, .. }: &Stage<'_>) {
+    async fn run(&self, processes @ Processes { lab, kernel, .. }: &Processes<'_>) {
         lab.api.join(node("a")).await;
         let mut host = Host::new(lab, "a", kernel.clone()).await;
         host.start();
-        stage.host.replace(Some(host));
-        // It only looks, so the other can be killed meanwhile.
-        let onlooker = Host::new(lab, "a", kernel.clone()).await;
+        processes.host.replace(Some(host));
+        // This one starts no agent and only reads, so the other can be killed meanwhile.
+        let reader = Host::new(lab, "a", kernel.clone()).await;
 
         lab.api.apply(sriov_policy("fast", "eth0", 1, json!({}))).await;
-        stage.start_controller().await;
-        onlooker.gets(0, &[VF_DRIVER]).await;
+        processes.start_controller().await;
+        reader.gets(0, &[VF_DRIVER]).await;
         lab.api
             .apply(sriov_policy("fast", "eth0", 2, json!({"deviceType": "vfio-pci", "mtu": 9000})))
             .await;
-        onlooker.gets(0, &["vfio-pci"; 2]).await;
+        reader.gets(0, &["vfio-pci"; 2]).await;
         ledger_empties(lab, DRAIN_LEDGER, "slots").await;
     }
 
-    async fn end(&self, Stage { lab, kernel, .. }: &Stage<'_>) -> Value {
+    async fn end(&self, Processes { lab, kernel, .. }: &Processes<'_>) -> Value {
         let spec = lab.api.get(&format!("{STATES}/a")).await["spec"]["interfaces"].take();
         json!([
             nodes(lab).await,
