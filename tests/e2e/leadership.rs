@@ -1,4 +1,4 @@
-//! More than one controller: by election, by accident, and back from the dead.
+//! More than one controller: with an election, without one, and after a leader has been paused.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! HostStatus says the truth once, and then holds still.
+//! HostStatus is correct, and is not written again until something changes.
 
 use nodeward_lab::manifests::{drain_request, pool};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -38,6 +38,7 @@ pub fn bare_scenario(test: impl AsyncFnOnce(&Lab)) {
     reuse::run(&program(), Installed::Nothing, test);
 }
 
+/// Starts a controller that enforces the `cidr` job.
 pub async fn enforcing(lab: &Lab, flags: &str) -> Controller {
     lab.controller(&format!("--enforce=cidr --disable=labels,drain {QUICK} {flags}")).await
 }
@@ -132,6 +133,7 @@ pub async fn writes_during(lab: &Lab, renewals: usize) -> Vec<Seen> {
     writes().split_off(before)
 }
 
+/// Waits until nothing but the Lease has been written for eight renewals.
 pub async fn goes_quiet(lab: &Lab) {
     until("only the Lease is written", async || writes_during(lab, 8).await.is_empty()).await;
 }

@@ -6,17 +6,17 @@ const RANGE: &str =
     "kind: ClusterCIDR\nmetadata: {name: main}\nspec: {ipv4: 10.1.0.0/16, perNodeHostBits: 8}\n";
 
 /// A folder with the unruly policy, and a case of one node that behaves so.
-fn unruly(misbehave: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write("plugin.yaml", "{name: mine, hook: cidr, language: rust}");
-    desk.write("plugin.wasm", UNRULY_POLICY);
+fn unruly(misbehave: &str) -> Workdir {
+    let dir = Workdir::new();
+    dir.write("plugin.yaml", "{name: mine, hook: cidr, language: rust}");
+    dir.write("plugin.wasm", UNRULY_POLICY);
     let node = format!("kind: Node\nmetadata: {{name: a, labels: {{misbehave: '{misbehave}'}}}}\n");
-    desk.write("cases/a.yaml", format!("# Kept.\n{node}---\n{RANGE}"));
-    desk
+    dir.write("cases/a.yaml", format!("# Kept.\n{node}---\n{RANGE}"));
+    dir
 }
 
-/// A module that gzip cannot shrink.
-fn weighing(kilobytes: usize) -> Vec<u8> {
+/// A module of about this size, which gzip cannot shrink.
+fn module_of_size(kilobytes: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
     let stamps = 0..kilobytes * 1024 / 4;
     let mut wasm = Handmade::giving(24).build();
@@ -26,29 +26,29 @@ fn weighing(kilobytes: usize) -> Vec<u8> {
 
 #[test]
 fn new_leaves_a_folder_that_is_in_use_alone() {
-    let desk = Desk::new();
-    desk.write("mine/notes.txt", "keep");
-    assert_says(desk.fails("nodeward plugin new mine --hook cidr"), &["mine is not empty"]);
-    assert_eq!(desk.sh("ls -A mine").ok(), "notes.txt\n");
-    assert_says(desk.fails("nodeward plugin new 'Bad!' --hook cidr"), &["bad!", "--name"]);
-    assert_says(desk.fails("nodeward plugin build mine"), &["plugin.yaml", "plugin new"]);
-    desk.sh("nodeward plugin new My_Policy --hook cidr").ok();
-    assert_says(desk.read("My_Policy/plugin.yaml"), &["name: my-policy"]);
-    assert_says(desk.fails("nodeward plugin test My_Policy"), &["run `nodeward plugin build`"]);
+    let dir = Workdir::new();
+    dir.write("mine/notes.txt", "keep");
+    assert_says(dir.fails("nodeward plugin new mine --hook cidr"), &["mine is not empty"]);
+    assert_eq!(dir.sh("ls -A mine").ok(), "notes.txt\n");
+    assert_says(dir.fails("nodeward plugin new 'Bad!' --hook cidr"), &["bad!", "--name"]);
+    assert_says(dir.fails("nodeward plugin build mine"), &["plugin.yaml", "plugin new"]);
+    dir.sh("nodeward plugin new My_Policy --hook cidr").ok();
+    assert_says(dir.read("My_Policy/plugin.yaml"), &["name: my-policy"]);
+    assert_says(dir.fails("nodeward plugin test My_Policy"), &["run `nodeward plugin build`"]);
 }
 
 #[test]
 fn inspect_says_what_a_module_is_and_why_it_is_refused() {
-    let desk = unruly("");
-    let good = desk.sh("nodeward plugin inspect").ok();
+    let dir = unruly("");
+    let good = dir.sh("nodeward plugin inspect").ok();
     assert_says(good, &["cidr", "0.1.1", "nodeward:policy/nodes@0.1.1", "KiB", "Accepted:  yes"]);
     for (wasm, cause) in [
         (Handmade::giving(24).importing_http().build(), "wasi:http"),
         (Handmade::giving(24).for_contract("0.2.0").build(), "0.2.0"),
         (UNRULY_POLICY[..999].into(), "cut short"),
     ] {
-        desk.write("bad.wasm", wasm);
-        let said = desk.fails("nodeward plugin inspect bad.wasm");
+        dir.write("bad.wasm", wasm);
+        let said = dir.fails("nodeward plugin inspect bad.wasm");
         assert_says(said, &["Accepted:  no", cause, "does not accept bad.wasm"]);
     }
 }
@@ -68,52 +68,52 @@ fn run_prints_the_answer_the_log_and_the_cost_as_text() {
 
 #[test]
 fn test_shows_a_diff_and_update_changes_only_what_is_expected() {
-    let desk = unruly("");
-    let written = desk.read("cases/a.yaml");
-    assert_says(desk.fails("nodeward plugin test"), &["it expects nothing yet", "--update"]);
-    assert_says(desk.sh("nodeward plugin test --update").ok(), &["1 updated"]);
-    assert_says(desk.sh("nodeward plugin test").ok(), &["1 passed"]);
+    let dir = unruly("");
+    let written = dir.read("cases/a.yaml");
+    assert_says(dir.fails("nodeward plugin test"), &["it expects nothing yet", "--update"]);
+    assert_says(dir.sh("nodeward plugin test --update").ok(), &["1 updated"]);
+    assert_says(dir.sh("nodeward plugin test").ok(), &["1 passed"]);
 
-    desk.write("settings.yaml", "length: 26");
-    desk.write("cases/broken.yaml", "kind: Case\nnoww: 1\n");
-    let failed = desk.fails("nodeward plugin test");
+    dir.write("settings.yaml", "length: 26");
+    dir.write("cases/broken.yaml", "kind: Case\nnoww: 1\n");
+    let failed = dir.fails("nodeward plugin test");
     assert_says(&failed, &["cases/broken.yaml", "noww", "2 cases failed"]);
     let has = |sign: char, cidr: &str| {
         failed.lines().any(|line| line.trim_start().starts_with(sign) && line.contains(cidr))
     };
     assert!(has('-', "10.1.0.0/24") && has('+', "10.1.0.0/26"), "{failed}");
 
-    desk.fails("nodeward plugin test --update");
-    let updated = desk.read("cases/a.yaml");
+    dir.fails("nodeward plugin test --update");
+    let updated = dir.read("cases/a.yaml");
     assert!(updated.starts_with(&written) && !updated.contains("/24"), "{updated}");
-    assert_eq!(desk.read("cases/broken.yaml"), "kind: Case\nnoww: 1\n");
+    assert_eq!(dir.read("cases/broken.yaml"), "kind: Case\nnoww: 1\n");
 }
 
 #[test]
 fn pack_refuses_what_the_controller_would() {
-    let desk = unruly("");
-    desk.write("settings.yaml", "length: long");
-    let Ran { code, stdout, stderr } = desk.sh("nodeward plugin pack");
+    let dir = unruly("");
+    dir.write("settings.yaml", "length: long");
+    let Ran { code, stdout, stderr } = dir.sh("nodeward plugin pack");
     assert_eq!((code, &*stdout), (Some(1), ""));
     assert_says(stderr, &["would refuse policy mine", "length"]);
-    let slip = desk.fails("mv settings.yaml settings.yml; nodeward plugin pack");
+    let slip = dir.fails("mv settings.yaml settings.yml; nodeward plugin pack");
     assert_says(slip, &["settings.yml should be named settings.yaml"]);
 }
 
 #[test]
 fn pack_says_when_it_needs_a_server_side_apply_or_a_registry() {
     scenario(async |lab| {
-        let desk = Desk::at(lab);
+        let dir = Workdir::at(lab);
         for (name, kilobytes) in [("small", 100), ("large", 300), ("huge", 1100)] {
-            desk.write(&format!("{name}.wasm"), weighing(kilobytes));
+            dir.write(&format!("{name}.wasm"), module_of_size(kilobytes));
         }
-        let small = desk.sh("nodeward plugin pack small.wasm --mode off | kubectl apply -f -");
+        let small = dir.sh("nodeward plugin pack small.wasm --mode off | kubectl apply -f -");
         assert_eq!((small.code, &*small.stderr), (Some(0), ""));
 
-        let large = desk.fails("nodeward plugin pack large.wasm | kubectl apply -f -");
+        let large = dir.fails("nodeward plugin pack large.wasm | kubectl apply -f -");
         assert_says(large, &["use `kubectl apply --server-side`", "Too long"]);
-        desk.sh("nodeward plugin pack large.wasm | kubectl apply --server-side -f -").ok();
-        assert_says(desk.fails("nodeward plugin pack huge.wasm"), &["1 MiB", "--push"]);
+        dir.sh("nodeward plugin pack large.wasm | kubectl apply --server-side -f -").ok();
+        assert_says(dir.fails("nodeward plugin pack huge.wasm"), &["1 MiB", "--push"]);
     });
 }
 
@@ -122,10 +122,10 @@ fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
     scenario(async |lab| {
         lab.api.create_all([node("a"), node("b").label("misbehave", "panic")]).await;
         lab.api.create(policy(json!({}), Some(&Handmade::giving(25).build()))).await;
-        let desk = Desk::at(lab);
-        desk.write("new.wasm", UNRULY_POLICY);
+        let dir = Workdir::at(lab);
+        dir.write("new.wasm", UNRULY_POLICY);
         let plan = "nodeward plan --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
-        let planned = desk.sh(&format!("{plan} --policy new.wasm --name mine")).exits(3).ok();
+        let planned = dir.sh(&format!("{plan} --policy new.wasm --name mine")).exits(3).ok();
         let parts = ["differs on 1 and fails on 1 of 2 nodes", "10.0.0.0/25", "10.0.0.0/24"];
         assert_says(&planned, &parts);
         assert_says(&planned, &["would be refused", "no thanks, b"]);
@@ -134,10 +134,10 @@ fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
 
 #[test]
 fn a_case_expects_a_failure_by_its_reason_whatever_the_limit() {
-    let desk = unruly("loop");
-    assert_says(desk.fails("nodeward plugin test"), &["node a: it ran out of fuel"]);
-    assert_says(desk.sh("nodeward plugin test --update").ok(), &["error: PolicyOutOfFuel"]);
-    desk.sh("nodeward plugin test --policy-fuel=1M").ok();
+    let dir = unruly("loop");
+    assert_says(dir.fails("nodeward plugin test"), &["node a: it ran out of fuel"]);
+    assert_says(dir.sh("nodeward plugin test --update").ok(), &["error: PolicyOutOfFuel"]);
+    dir.sh("nodeward plugin test --policy-fuel=1M").ok();
 }
 
 #[test]
@@ -147,10 +147,10 @@ fn commands_take_the_limits_of_the_running_controller() {
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/8 --policy-fuel=2M").await;
         lab.served("a").await;
         condition_is(lab, "Ready", "True").await;
-        let desk = Desk::at(lab);
-        desk.write("mine.wasm", UNRULY_POLICY);
-        assert_says(desk.fails("nodeward plugin run mine.wasm"), &["--policy-fuel is 2000000"]);
-        desk.sh("nodeward plugin run mine.wasm --policy-fuel=1G").ok();
+        let dir = Workdir::at(lab);
+        dir.write("mine.wasm", UNRULY_POLICY);
+        assert_says(dir.fails("nodeward plugin run mine.wasm"), &["--policy-fuel is 2000000"]);
+        dir.sh("nodeward plugin run mine.wasm --policy-fuel=1G").ok();
     });
 }
 

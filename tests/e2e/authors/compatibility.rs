@@ -9,10 +9,10 @@ fn modules_built_against_0_1_0_give_the_answers_that_they_gave() {
     for hook in HOOKS {
         let [module, case] = ["wasm", "yaml"]
             .map(|kind| checkout().join(format!("tests/compat/0.1.0/{hook}.{kind}")));
-        let (desk, module, case) = (Desk::new(), module.display(), case.display());
-        let inspected = desk.sh(&format!("nodeward plugin inspect '{module}' -o json")).json();
+        let (dir, module, case) = (Workdir::new(), module.display(), case.display());
+        let inspected = dir.sh(&format!("nodeward plugin inspect '{module}' -o json")).json();
         assert_eq!((&inspected["hook"], &inspected["contract"]), (&json!(hook), &json!("0.1.0")));
-        let tested = desk.sh(&format!("nodeward plugin test '{module}' --cases '{case}'")).ok();
+        let tested = dir.sh(&format!("nodeward plugin test '{module}' --cases '{case}'")).ok();
         assert_says(tested, &["1 passed"]);
     }
 }

@@ -10,28 +10,28 @@ const PATIENT: &str = "--policy-compile-time=10m";
 const HOOKS: [&str; 4] = ["cidr", "labels", "drain-order", "node-health"];
 
 /// Makes a project named after its hook. Returns its folder, and what `plugin new` printed.
-fn template_passes_its_case(language: &str, hook: &str) -> (Desk, String) {
-    let desk = Desk::new();
+fn template_passes_its_case(language: &str, hook: &str) -> (Workdir, String) {
+    let dir = Workdir::new();
     if language == "go" {
-        desk.install(&assets::program("go").unwrap());
+        dir.install(&assets::program("go").unwrap());
     }
     let steps =
-        desk.sh(&format!("nodeward plugin new --name {hook} --hook {hook} --lang {language}")).ok();
-    let tested = desk.sh(&format!("nodeward plugin build; nodeward plugin test {PATIENT}")).ok();
+        dir.sh(&format!("nodeward plugin new --name {hook} --hook {hook} --lang {language}")).ok();
+    let tested = dir.sh(&format!("nodeward plugin build; nodeward plugin test {PATIENT}")).ok();
     assert_says(tested, &["1 passed"]);
-    (desk, steps)
+    (dir, steps)
 }
 
 /// Ships the `labels` template by the last step that `plugin new` prints, and sees it set a label.
-fn the_printed_step_ships_the_labels_template(language: &str) -> Desk {
-    let (mut desk, steps) = template_passes_its_case(language, "labels");
+fn the_printed_step_ships_the_labels_template(language: &str) -> Workdir {
+    let (mut dir, steps) = template_passes_its_case(language, "labels");
     scenario(async |lab| {
         let registry = Registry::start().await.unwrap();
-        let login = desk.home.path().join("config.json");
+        let login = dir.home.path().join("config.json");
         registry.log_in(&login, "secret").unwrap();
-        desk.point_at(lab);
+        dir.point_at(lab);
         let step = steps.lines().last().unwrap().replace("REGISTRY", &registry.host);
-        desk.sh(&step.replace(" |", &format!(" {PATIENT} |"))).ok();
+        dir.sh(&step.replace(" |", &format!(" {PATIENT} |"))).ok();
         lab.api.patch(&format!("{CONFIG_MAPS}/labels"), json!({"data": {"mode": "enforce"}})).await;
 
         let mut large = Value::from(node("a"));
@@ -41,15 +41,15 @@ fn the_printed_step_ships_the_labels_template(language: &str) -> Desk {
             format!("--allow-registries={} --registry-config={}", registry.host, login.display());
         let flags = format!("--enforce=labels --disable=cidr,drain {QUICK} {PATIENT} {access}");
         let _controller = lab.controller(&flags).await;
-        desk.sh("nodeward status --wait --timeout=10m").ok();
+        dir.sh("nodeward status --wait --timeout=10m").ok();
         assert_eq!(lab.labels().await["a"]["example.com/size"], "large");
     });
-    desk
+    dir
 }
 
-fn example_passes_its_cases(desk: &Desk, name: &str) {
-    let count = fs::read_dir(desk.path(name).join("cases")).unwrap().count();
-    let tested = desk.sh(&format!("nodeward plugin test {name} {PATIENT}")).ok();
+fn example_passes_its_cases(dir: &Workdir, name: &str) {
+    let count = fs::read_dir(dir.path(name).join("cases")).unwrap().count();
+    let tested = dir.sh(&format!("nodeward plugin test {name} {PATIENT}")).ok();
     assert_says(tested, &[&format!("{count} passed")]);
 }
 
@@ -75,26 +75,26 @@ fn a_rust_policy_has_the_same_bytes_in_any_folder() {
 
 #[test]
 fn the_cel_examples_pass_their_cases() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for name in ["kernel-and-health", "node-problem-detector", "oldest-kubelet-first"] {
-        desk.copy_example(name);
+        dir.copy_example(name);
         let test = format!("cd {name}; nodeward plugin test builtin:cel --settings settings.yaml");
-        assert_says(desk.sh(&test).ok(), &["1 passed"]);
+        assert_says(dir.sh(&test).ok(), &["1 passed"]);
     }
 }
 
 #[test]
 fn the_rust_examples_pass_their_cases() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for (name, wasm) in [
         ("numa-aligned", NUMA_ALIGNED),
         ("one-of-a-quorum", ONE_OF_A_QUORUM),
         ("rack-by-rack", RACK_BY_RACK),
         ("storage-healthy", STORAGE_HEALTHY),
     ] {
-        desk.copy_example(name);
-        desk.write(&format!("{name}/plugin.wasm"), wasm);
-        example_passes_its_cases(&desk, name);
+        dir.copy_example(name);
+        dir.write(&format!("{name}/plugin.wasm"), wasm);
+        example_passes_its_cases(&dir, name);
     }
 }
 
@@ -105,8 +105,8 @@ const GO_VET: &str = "GOOS=wasip1 GOARCH=wasm go vet . nodeward.io/sdk/policy";
 fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
     let [cidr, drain_order, health] =
         ["cidr", "drain-order", "node-health"].map(|it| template_passes_its_case("go", it).0);
-    let desk = the_printed_step_ships_the_labels_template("go");
-    for project in [&cidr, &drain_order, &health, &desk] {
+    let dir = the_printed_step_ships_the_labels_template("go");
+    for project in [&cidr, &drain_order, &health, &dir] {
         project.sh(GO_VET).ok();
     }
     gets_through_a_large_fleet_with_the_default_limits(&drain_order);
@@ -116,35 +116,35 @@ fn the_go_templates_pass_their_cases_and_one_runs_in_a_controller() {
         ("minCores: 8", "settings.yaml: json: unknown field \"minCores\""),
         ("minCpus: many", "settings.yaml: minCpus: expected float64, found string"),
     ] {
-        desk.write("wrong.yaml", settings);
+        dir.write("wrong.yaml", settings);
         assert_says(
-            desk.fails("nodeward plugin pack --settings wrong.yaml --push localhost:1/a"),
+            dir.fails("nodeward plugin pack --settings wrong.yaml --push localhost:1/a"),
             &[error],
         );
     }
-    desk.write("policy.go", desk.read("policy.go").replace("cpus.IsNone()", "cpus.Some() < 0"));
-    let failed = desk.fails("nodeward plugin build; nodeward plugin test");
+    dir.write("policy.go", dir.read("policy.go").replace("cpus.IsNone()", "cpus.Some() < 0"));
+    let failed = dir.fails("nodeward plugin build; nodeward plugin test");
     assert_says(failed, &["panic: tag mismatch (policy.go:"]);
 }
 
 /// Every language's own clock reads the same WASI function.
-fn sees_the_requests_time_on_the_wall_clock(desk: &Desk) {
-    let source = desk.read("policy.go").replace("\"slices\"", "\"slices\"\n\t\"time\"");
+fn sees_the_requests_time_on_the_wall_clock(dir: &Workdir) {
+    let source = dir.read("policy.go").replace("\"slices\"", "\"slices\"\n\t\"time\"");
     let reason = "time.Now().UTC().Format(time.RFC3339)";
-    desk.write("policy.go", source.replace("\"it has the label \"+label", reason));
-    desk.write("now.yaml", "kind: Case\nnow: 2026-03-06T12:34:56Z\n");
+    dir.write("policy.go", source.replace("\"it has the label \"+label", reason));
+    dir.write("now.yaml", "kind: Case\nnow: 2026-03-06T12:34:56Z\n");
     let run = "nodeward plugin build; nodeward plugin run -f cases/basic.yaml -f now.yaml";
-    assert_says(desk.sh(run).ok(), &["held waits (2026-03-06T12:34:56Z)"]);
+    assert_says(dir.sh(run).ok(), &["held waits (2026-03-06T12:34:56Z)"]);
 }
 
 /// Go's collector runs in the middle of calls to the host, and drops handles of earlier calls.
-fn gets_through_a_large_fleet_with_the_default_limits(desk: &Desk) {
+fn gets_through_a_large_fleet_with_the_default_limits(dir: &Workdir) {
     let pools = (0..8).map(|n| {
         pool(&format!("p{n}"), json!({"nodeSelector": {"matchLabels": {"pool": n.to_string()}}}))
     });
     let nodes = (0..8000).map(|n| node(format!("n{n}")).label("pool", &(n % 8).to_string()).into());
-    desk.write("fleet.json", Value::from_iter(pools.chain(nodes)).to_string());
-    let answers = desk.sh("nodeward plugin run -f fleet.json").ok();
+    dir.write("fleet.json", Value::from_iter(pools.chain(nodes)).to_string());
+    let answers = dir.sh("nodeward plugin run -f fleet.json").ok();
     assert_eq!(answers.matches("goes as number").count(), 8000);
 }
 
@@ -168,7 +168,7 @@ fn the_python_templates_pass_their_cases_and_the_printed_step_ships_one() {
 #[test]
 #[ignore = "needs componentize-js and docker-registry: cargo xtask test --full"]
 fn the_controller_pulls_the_javascript_example_and_follows_it() {
-    let built = Desk::new();
+    let built = Workdir::new();
     built.copy_example("range-by-zone");
     built.sh("nodeward plugin build range-by-zone").ok();
     example_passes_its_cases(&built, "range-by-zone");
@@ -180,17 +180,17 @@ fn the_controller_pulls_the_javascript_example_and_follows_it() {
             range["metadata"]["labels"] = json!({ZONE: zone});
             lab.api.create(range).await;
         }
-        let (desk, registry) = (Desk::at(lab), Registry::start().await.unwrap());
-        let (host, login) = (&registry.host, desk.path("login.json"));
+        let (dir, registry) = (Workdir::at(lab), Registry::start().await.unwrap());
+        let (host, login) = (&registry.host, dir.path("login.json"));
         registry.log_in(&login, "secret").unwrap();
         let common = format!("{PATIENT} --registry-config={}", login.display());
         let project = built.path("range-by-zone");
         let pack = format!("nodeward plugin pack {} --push {host}/zones", project.display());
-        desk.sh(&format!("{pack} {common} | kubectl apply -f -")).ok();
+        dir.sh(&format!("{pack} {common} | kubectl apply -f -")).ok();
 
         let flags = format!("--cidr-policy=range-by-zone --allow-registries={host} {common}");
         let _controller = enforcing(lab, &flags).await;
-        desk.sh("nodeward status --wait --timeout=10m").ok();
+        dir.sh("nodeward status --wait --timeout=10m").ok();
         assert_eq!(join(lab, node("a").label(ZONE, "west")).await, "10.2.0.0/24");
         assert_eq!(join(lab, node("b").label(ZONE, "east")).await, "10.1.0.0/24");
     });
@@ -199,7 +199,7 @@ fn the_controller_pulls_the_javascript_example_and_follows_it() {
 #[test]
 #[ignore = "needs componentize-py: cargo xtask test --full"]
 fn the_controller_reads_the_python_example_from_a_file_and_follows_it() {
-    let built = Desk::new();
+    let built = Workdir::new();
     built.copy_example("young-jobs");
     built.sh("nodeward plugin build young-jobs").ok();
     example_passes_its_cases(&built, "young-jobs");
@@ -223,7 +223,7 @@ fn the_controller_reads_the_python_example_from_a_file_and_follows_it() {
             built.path("").display()
         );
         let _controller = lab.controller(&flags).await;
-        Desk::at(lab).sh("nodeward status --wait --timeout=10m").ok();
+        Workdir::at(lab).sh("nodeward status --wait --timeout=10m").ok();
         lab.api.create(drain_request("a", "a")).await;
         until("the job is left to finish", async || {
             let request = lab.api.get(&format!("{REQUESTS}/a")).await;

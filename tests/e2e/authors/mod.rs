@@ -17,25 +17,25 @@ use tempfile::TempDir;
 pub use crate::support::*;
 
 /// An empty folder outside the checkout, with `nodeward` on the path.
-struct Desk {
+struct Workdir {
     home: TempDir,
     kubeconfig: Option<PathBuf>,
 }
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
-        let desk = Self { home: tempfile::tempdir().unwrap(), kubeconfig: None };
-        fs::create_dir(desk.path("")).unwrap();
-        fs::create_dir(desk.home.path().join("bin")).unwrap();
-        desk.install(Path::new(NODEWARD));
-        desk
+        let dir = Self { home: tempfile::tempdir().unwrap(), kubeconfig: None };
+        fs::create_dir(dir.path("")).unwrap();
+        fs::create_dir(dir.home.path().join("bin")).unwrap();
+        dir.install(Path::new(NODEWARD));
+        dir
     }
 
     /// With `kubectl` too, and both pointed at the lab.
     fn at(lab: &Lab) -> Self {
-        let mut desk = Self::new();
-        desk.point_at(lab);
-        desk
+        let mut dir = Self::new();
+        dir.point_at(lab);
+        dir
     }
 
     fn point_at(&mut self, lab: &Lab) {
@@ -49,7 +49,7 @@ impl Desk {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.home.path().join("desk").join(name)
+        self.home.path().join("dir").join(name)
     }
 
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) {

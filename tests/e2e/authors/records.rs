@@ -36,7 +36,7 @@ async fn record_and_replay_reading(
     let job = if ["cidr", "labels"].contains(&hook) { hook } else { "drain" };
     lab.status("the job has reported", |status| status[job].is_object()).await;
 
-    let online = Desk::at(lab);
+    let online = Workdir::at(lab);
     let recorded = online.sh("nodeward explain a --record case.yaml");
     let said = recorded.stderr.clone();
     recorded.ok();
@@ -44,7 +44,7 @@ async fn record_and_replay_reading(
     assert_says(online.fails("nodeward explain a --record case.yaml"), &["case.yaml", "exists"]);
     controller.stop().await;
 
-    let (offline, case) = (Desk::new(), online.read("case.yaml"));
+    let (offline, case) = (Workdir::new(), online.read("case.yaml"));
     offline.write("probe.wasm", probe);
     offline.write("cases/a.yaml", &case);
     assert_says(offline.sh("nodeward plugin test probe.wasm").ok(), &["1 passed"]);

@@ -30,9 +30,9 @@ fn the_tutorial_does_what_it_says() {
     scenario(async |lab| {
         lab.api.create_all((1..=8).map(|n| node(format!("worker-{n}")))).await;
         let _controller = lab.controller(&format!("--enforce=labels {QUICK} --disable=cidr")).await;
-        let (desk, mut folder) = (Desk::at(lab), ".");
+        let (dir, mut folder) = (Workdir::at(lab), ".");
         for (script, expected) in steps() {
-            let run = || desk.sh(&format!("exec 2>&1; cd {folder}; {script}"));
+            let run = || dir.sh(&format!("exec 2>&1; cd {folder}; {script}"));
             let mut ran = run();
             // What only looks at the cluster may have looked too early.
             if script.starts_with("kubectl get") {

@@ -149,7 +149,7 @@ fn values_reach_the_controller_and_uninstalling_changes_no_label_cidr_or_vf() {
 #[test]
 fn install_yaml_applies_at_once_and_deleting_it_changes_no_label_cidr_or_vf() {
     bare_scenario(async |lab| {
-        let _janitors = lab.plane.garbage_collector().unwrap();
+        let _collector = lab.plane.garbage_collector().unwrap();
         let file = checkout().join("deploy/install.yaml");
         tool(lab, "kubectl", &format!("apply --server-side -f {}", file.display()), "").ok();
         let observer = deployed(lab).await;

@@ -1,4 +1,4 @@
-//! Rivals, and writes that land late.
+//! Two controllers at once, and writes that land late.
 
 use super::*;
 
@@ -17,7 +17,7 @@ fn two_controllers_at_once_keep_one_budget() {
         for name in nodes {
             assert!(!is_cordoned(lab, name).await, "{name}");
         }
-        // A third, with no job, holds the Lease that measures the quiet.
+        // A third, with no job, renews the Lease, whose renewals `goes_quiet` counts.
         let _clock = lab.controller(&format!("--disable=all {QUICK}")).await;
         goes_quiet(lab).await;
         assert!(rivals.iter().any(|rival| rival.log().contains("lost the ledger")));

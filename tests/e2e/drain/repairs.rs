@@ -14,11 +14,11 @@ async fn repairing(lab: &Lab, nodes: &[&str], mut repair: Value) -> (Controller,
 }
 
 /// The nodes that take no new pods because they are unfit.
-async fn closed(lab: &Lab) -> Vec<Value> {
+async fn tainted_unfit(lab: &Lab) -> Vec<Value> {
     let nodes = lab.api.list(NODES).await.into_iter();
-    let closed =
+    let tainted =
         nodes.filter(|node| node["spec"]["taints"].to_string().contains("nodeward.io/unfit"));
-    closed.map(|mut node| node["metadata"]["name"].take()).collect()
+    tainted.map(|mut node| node["metadata"]["name"].take()).collect()
 }
 
 /// The node is fit by the time that the pod ends.
@@ -72,7 +72,7 @@ fn a_node_that_flaps_goes_on_to_the_next_step_and_is_then_left_alone() {
         assert_says(unfit(lab, "a", "NoRepairLeft").await, &["run mend", "run replace"]);
         goes_quiet(lab).await;
         assert_eq!((pods.started().len(), lab.cordons().await.len()), (2, 2));
-        assert_eq!(closed(lab).await, ["a"]);
+        assert_eq!(tainted_unfit(lab).await, ["a"]);
     });
 }
 
@@ -87,13 +87,13 @@ fn a_repair_waits_within_the_budget_takes_no_new_pods_meanwhile_and_goes_before_
         pods.set("mend work c", Ending::Never);
         set_broken(lab, "c", Some("1")).await;
         unfit(lab, "c", "RepairWaiting").await;
-        until("c is closed", async || closed(lab).await == ["c"]).await;
+        until("c is tainted", async || tainted_unfit(lab).await == ["c"]).await;
 
         release(lab, "a").await;
         is_mended_by(lab, &pods, "mend work c").await;
         drained(lab, "b").await;
         assert_eq!(
-            (lab.cordons().await, closed(lab).await),
+            (lab.cordons().await, tainted_unfit(lab).await),
             (["a", "c", "b"].map(String::from).into(), vec![])
         );
     });
@@ -121,7 +121,7 @@ fn a_false_signal_closes_few_nodes_stops_no_release_and_is_not_replayed() {
         is_mended_by(lab, &pods, "mend work a").await;
         trips(lab, "a", 1).await;
         goes_quiet(lab).await;
-        assert!(closed(lab).await.len() <= 2);
+        assert!(tainted_unfit(lab).await.len() <= 2);
 
         // The signal ends while no controller looks, so no node is seen to be unfit alone.
         controller.stop().await;
@@ -133,7 +133,7 @@ fn a_false_signal_closes_few_nodes_stops_no_release_and_is_not_replayed() {
         is_mended_by(lab, &pods, "mend work f").await;
         trips(lab, "f", 1).await;
         assert_eq!(
-            (lab.cordons().await, closed(lab).await),
+            (lab.cordons().await, tainted_unfit(lab).await),
             (["a", "f"].map(String::from).into(), vec![])
         );
     });

@@ -1,4 +1,4 @@
-//! A CRD or a flag that is gone is no instruction.
+//! The loss of a CRD or of a flag removes no key.
 
 use super::*;
 

@@ -153,7 +153,7 @@ fn a_standby_whose_watches_have_died_takes_over_with_fresh_lists() {
         );
         let leader = lab.controller(&flags).await;
         swap(lab, giving(25), "Running").await;
-        stands(lab, "gate", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "gate", "runs", |it| it["phase"] == "Running").await;
         let proxy = lab.another_proxy().await;
         let standby = lab.controller_via(&proxy, &flags).await;
         let loads = |policy: &str| {

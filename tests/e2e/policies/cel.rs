@@ -33,7 +33,7 @@ fn the_readmes_policy_labels_nodes_and_goes_on_after_a_wrong_edit() {
         let _controller =
             lab.controller(&format!("--enforce=labels --disable=cidr,drain {QUICK}")).await;
         tool(lab, "kubectl", "apply -f -", first_yaml(README)).ok();
-        stands(lab, "size", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "size", "runs", |it| it["phase"] == "Running").await;
 
         let typo =
             with("labels", "size", "labels: {example.com/size: 'node.name + node.lables.a'}");

@@ -8,7 +8,7 @@ fn a_policy_that_misbehaves_holds_up_only_the_node_that_it_fails_for() {
         lab.api.apply(policy(json!({}), Some(UNRULY_POLICY))).await;
         let controller =
             enforcing(lab, &format!("{FLAGS} --policy-fuel=5M --policy-memory=16Mi")).await;
-        stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
         for (n, (how, reason, detail)) in [
             ("loop", "PolicyOutOfFuel", "--policy-fuel is 5000000"),
             ("panic", "PolicyTrapped", "no thanks, panic"),
@@ -47,7 +47,7 @@ fn the_clock_stops_what_fuel_does_not_and_sigterm_does_not_wait_for_it() {
         lab.api.apply(policy(json!({}), Some(UNRULY_POLICY))).await;
         let controller =
             enforcing(lab, &format!("{FLAGS} --policy-fuel=1E --policy-timeout=1s")).await;
-        stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
         lab.api.create(node("a").label("misbehave", "loop")).await;
         assert_says(waits(lab, "a", "PolicyTimedOut").await, &["policy mine", "node a", "1s"]);
         controller.stop().await;
@@ -122,7 +122,7 @@ fn a_policy_that_sleeps_holds_no_thread() {
     scenario(async |lab| {
         lab.api.apply(module(&Handmade::giving(24).sleeping().build())).await;
         let controller = enforcing(lab, &format!("{FLAGS} --policy-timeout=1h")).await;
-        stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
         lab.api.create(node("a")).await;
         assert_says(waits(lab, "a", "PolicyDenied").await, &["node a", "it tried to sleep"]);
 
@@ -179,7 +179,7 @@ fn settings_that_are_nested_up_to_the_limit_or_past_it_are_refused_and_the_contr
             let settings = format!("{}1{}", "{a: ".repeat(depth), "}".repeat(depth));
             let data = json!({"source": "builtin:ranges", "settings.yaml": settings});
             lab.api.apply(policy(data, None)).await;
-            stands(lab, "mine", why, |it| it["error"].to_string().contains(why)).await;
+            policy_status(lab, "mine", why, |it| it["error"].to_string().contains(why)).await;
         }
         assert_eq!(next_length(lab).await, 25);
     });

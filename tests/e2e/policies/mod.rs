@@ -60,8 +60,13 @@ fn entry<'a>(status: &'a Value, name: &str) -> &'a Value {
     policies.find(|policy| policy["name"] == name).unwrap_or(&Value::Null)
 }
 
-/// Waits until the status speaks of the policy's ConfigMap as it is now, and passes.
-async fn stands(lab: &Lab, name: &str, what: &str, passes: impl Fn(&Value) -> bool) -> Value {
+/// Waits until the policy's entry in HostStatus is about the current ConfigMap and passes, and returns it.
+async fn policy_status(
+    lab: &Lab,
+    name: &str,
+    what: &str,
+    passes: impl Fn(&Value) -> bool,
+) -> Value {
     let version =
         lab.api.get(&format!("{CONFIG_MAPS}/{name}")).await["metadata"]["resourceVersion"].take();
     let is_so = |it: &Value| it["configMapVersion"] == version && passes(it);
@@ -76,7 +81,7 @@ async fn stands(lab: &Lab, name: &str, what: &str, passes: impl Fn(&Value) -> bo
 async fn swap(lab: &Lab, config_map: Value, phase: &str) -> Value {
     let name = config_map["metadata"]["name"].as_str().unwrap().to_owned();
     lab.api.apply(config_map).await;
-    stands(lab, &name, &format!("is {phase}"), |it| it["phase"] == phase).await
+    policy_status(lab, &name, &format!("is {phase}"), |it| it["phase"] == phase).await
 }
 
 /// The length of the block that a new node gets.

@@ -56,7 +56,7 @@ fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
         let flags = "--enforce=drain --disable=cidr,labels --allow-reads=cephclusters.ceph.rook.io";
         let controller = lab.controller(&format!("{flags} {QUICK}")).await;
 
-        let waiting = stands(lab, "gate", "waits", |it| it["phase"] == "Waiting").await;
+        let waiting = policy_status(lab, "gate", "waits", |it| it["phase"] == "Waiting").await;
         assert_error(&waiting, &["cephclusters.ceph.rook.io", "forbidden"]);
         request_says(lab, "cephclusters.ceph.rook.io").await;
         controller.ready().await;

@@ -51,7 +51,7 @@ fn a_large_module_from_a_file_can_be_rolled_back_again_and_after_it_was_off() {
         let _controller = reading_files(lab).await;
         let save = |length| std::fs::write(&file, too_large_for_a_config_map(length)).unwrap();
         let rolls_back_from = async |length| {
-            stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+            policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
             assert_eq!(next_length(lab).await, length);
             assert_says(lab.nodeward(["rollback", "mine"]).ok(), &["Rolled policy mine back"]);
             assert_eq!(next_length(lab).await, 25);

@@ -4,7 +4,7 @@ use super::*;
 
 /// Waits for a comparison of this many subjects.
 async fn compared(lab: &Lab, name: &str, subjects: usize) -> Value {
-    stands(lab, name, "has been compared", |it| {
+    policy_status(lab, name, "has been compared", |it| {
         it["phase"] == "Running" && it["shadow"]["subjects"] == subjects
     })
     .await["shadow"]

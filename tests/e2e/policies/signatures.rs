@@ -68,7 +68,8 @@ fn only_built_ins_and_what_a_key_has_signed_run_in_either_layout() {
             assert_eq!(waiting["running"], running);
             ours.sign(&source, as_bundle);
             running =
-                stands(lab, "mine", "runs", |it| it["phase"] == "Running").await["running"].take();
+                policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await["running"]
+                    .take();
             assert_eq!(next_length(lab).await, length);
         }
 

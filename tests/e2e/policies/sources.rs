@@ -43,7 +43,8 @@ fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
         for length in [25, 26] {
             fs::write(&file, Handmade::giving(length).build()).unwrap();
             let is_new = |it: &Value| it["phase"] == "Running" && it["running"] != running;
-            running = stands(lab, "mine", "runs the new file", is_new).await["running"].take();
+            running =
+                policy_status(lab, "mine", "runs the new file", is_new).await["running"].take();
             assert_eq!(next_length(lab).await, length);
         }
 
@@ -51,7 +52,7 @@ fn a_file_is_followed_and_its_last_good_contents_outlive_it() {
         fs::write(&file, "a password").unwrap();
         let _controller = reading_files(lab).await;
         assert_eq!(next_length(lab).await, 26);
-        let other = stands(lab, "mine", "waits", |it| it["phase"] == "Waiting").await;
+        let other = policy_status(lab, "mine", "waits", |it| it["phase"] == "Waiting").await;
         assert_error(&other, &["not WebAssembly"]);
         assert_eq!((&other["running"], &other["wanted"]), (&running, &json!("")));
     });
@@ -67,7 +68,8 @@ fn a_last_good_module_that_is_too_large_for_one_config_map_outlives_its_file() {
         for length in [25, 26] {
             fs::write(&file, too_large_for_a_config_map(length)).unwrap();
             let is_new = |it: &Value| it["phase"] == "Running" && it["running"] != running;
-            running = stands(lab, "mine", "runs the new file", is_new).await["running"].take();
+            running =
+                policy_status(lab, "mine", "runs the new file", is_new).await["running"].take();
         }
 
         controller.stop().await;
@@ -132,7 +134,7 @@ fn a_module_is_pulled_with_credentials_and_outlives_its_registry() {
         assert_eq!(next_length(lab).await, 25);
 
         registry.resume().await.unwrap();
-        stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+        policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
         assert_eq!(next_length(lab).await, 26);
     });
 }

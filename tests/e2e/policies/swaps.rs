@@ -61,10 +61,13 @@ fn the_last_good_version_outlives_a_restart_and_a_failover_beside_another_policy
             })
             .await;
             assert_eq!(
-                stands(lab, "mine", "is refused", |it| it["phase"] == "Refused").await,
+                policy_status(lab, "mine", "is refused", |it| it["phase"] == "Refused").await,
                 refused
             );
-            assert_eq!(stands(lab, "tagger", "runs", |it| it["phase"] == "Running").await, tagging);
+            assert_eq!(
+                policy_status(lab, "tagger", "runs", |it| it["phase"] == "Running").await,
+                tagging
+            );
         };
         first.stop().await;
         let second = lab.controller(&flags).await;
@@ -120,7 +123,7 @@ fn a_version_does_not_decide_until_it_is_stored() {
         assert_eq!((&waiting["running"], next_length(lab).await), (&old, 25));
 
         denied.heal();
-        let new = stands(lab, "mine", "runs", |it| it["phase"] == "Running").await;
+        let new = policy_status(lab, "mine", "runs", |it| it["phase"] == "Running").await;
         assert_eq!(next_length(lab).await, 26);
         let swapped = async || {
             lab.api.list(EVENTS).await.iter().any(|event| {
@@ -263,7 +266,7 @@ fn a_policy_that_nothing_would_ask_is_reported() {
     scenario(async |lab| {
         let _controller = enforcing(lab, "--cluster-cidr=10.0.0.0/8").await;
         lab.api.apply(giving(25)).await;
-        stands(lab, "mine", "is unused", |it| it["unused"] == true).await;
+        policy_status(lab, "mine", "is unused", |it| it["unused"] == true).await;
         assert_says(lab.event("ConfigMap/mine", "PolicyUnused").await, &["--cidr-policy"]);
         assert_eq!(next_length(lab).await, 24);
 

@@ -1,4 +1,4 @@
-//! The planner and the agent's hands, on the model alone.
+//! The planner and the agent's `apply`, on the model of a kernel, with no cluster.
 
 use std::sync::Arc;
 
@@ -88,7 +88,10 @@ fn carry_out(kernel: &Kernel, records: &RecordStore, specs: &[PfSpec], most_step
             it.nics[nic].clone()
         });
         let is_reset = plan.steps.contains(&Step::SetVfCount(0));
-        assert!(!(is_reset && before.route == Some(true)), "{plan:?} resets the way out");
+        assert!(
+            !(is_reset && before.route == Some(true)),
+            "{plan:?} resets the PF of the default route"
+        );
         plan.steps.truncate(most_steps);
         apply(&kernel.caller(), records, &look(kernel).0.boot_id, &plan, &|_| Ok(())).unwrap();
         let in_pods =

@@ -190,7 +190,7 @@ impl Simulation {
     }
 
     /// No more faults: the cache is current, and every patch arrives.
-    fn calm_round(&mut self) {
+    fn round_without_faults(&mut self) {
         self.cached = self.history.len() - 1;
         self.pass();
         let mut nodes = self.nodes();
@@ -306,7 +306,7 @@ proptest! {
     ) {
         let mut simulation = Simulation { ranges, history: vec![Vec::new()], ..Simulation::default() };
         steps.iter().for_each(|step| simulation.step(step));
-        (0..6).for_each(|_| simulation.calm_round());
+        (0..6).for_each(|_| simulation.round_without_faults());
 
         simulation.history.dedup();
         for nodes in &simulation.history {
@@ -322,7 +322,7 @@ proptest! {
         let is_waiting = nodes.iter().any(|node| node.pod_cidrs.is_empty());
         prop_assert!(!(is_waiting && simulation.ranges.iter().any(has_room)), "a block has leaked");
 
-        simulation.calm_round();
+        simulation.round_without_faults();
         prop_assert_eq!(simulation.ledger, ledger, "at rest, the ledger changes");
     }
 

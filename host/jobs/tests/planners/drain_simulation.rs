@@ -1,4 +1,4 @@
-//! Drives the planner through crashes, rivals, stale reads, late writes and demands at any moment.
+//! Drives the planner through crashes, a second controller, stale reads, late writes and demands at any moment.
 //!
 //! The model keeps to the controller's order of steps: plan, read the Nodes, store the ledger by
 //! compare-and-swap, and only then send. Anything may happen between any two of those.
@@ -28,7 +28,7 @@ struct State {
     nodes: Vec<(Arc<Node>, u64)>,
     demands: Vec<Demand>,
     /// The nodes that have a pod.
-    laden: BTreeSet<Text>,
+    with_pods: BTreeSet<Text>,
 }
 
 #[derive(Default)]
@@ -66,6 +66,7 @@ struct World {
     in_flight: Vec<Patch>,
     /// The tokens that the ledger has said "drained" to.
     told: BTreeSet<Text>,
+    /// The tokens whose answer may have become false, because someone else has changed their node.
     excused: BTreeSet<Text>,
     max_unavailable: usize,
     own_node: Text,
@@ -104,7 +105,7 @@ impl World {
             serial: 0,
         };
         world.history[0].nodes = (0..NODES).map(|n| (world.new_node(n), 0)).collect();
-        world.history[0].laden = (0..NODES).map(|n| format!("n{n}").into()).collect();
+        world.history[0].with_pods = (0..NODES).map(|n| format!("n{n}").into()).collect();
         world
     }
 
@@ -152,7 +153,7 @@ impl World {
     }
 
     /// Someone has undone the cordon, so what was said to the node's demands need no longer hold.
-    fn meddle(&mut self, n: usize) {
+    fn excuse_demands(&mut self, n: usize) {
         let name = &self.state().nodes[n].0.name;
         let theirs = self.state().demands.iter().filter(|demand| demand.node == *name);
         self.excused.extend(theirs.map(|demand| demand.token.clone()).collect::<Vec<_>>());
@@ -170,11 +171,11 @@ impl World {
             6 | 7 => self.edit_node(n, |node| node.is_ready = true),
             8 => self.edit_node(n, |node| _ = node.cordon.get_or_insert(Cordon::Theirs)),
             9 => {
-                self.meddle(n);
+                self.excuse_demands(n);
                 self.edit_node(n, |node| node.cordon = None);
             }
             10 if which == 0 => {
-                self.meddle(n);
+                self.excuse_demands(n);
                 let node = self.new_node(n);
                 self.edit_node(n, |old| *old = Node::clone(&node));
             }
@@ -194,7 +195,7 @@ impl World {
                 ..Pod::default()
             })
         };
-        let pods: Vec<_> = self.history[rest].laden.iter().map(pod).collect();
+        let pods: Vec<_> = self.history[rest].with_pods.iter().map(pod).collect();
         View {
             nodes: self.history[nodes].nodes.iter().map(|(node, _)| node.clone()).collect(),
             pools: vec![self.pool.clone()],
@@ -278,11 +279,12 @@ impl World {
             .filter_map(|(pod, _)| pod.node.clone())
             .filter(|node| &**node != BLOCKED)
         {
-            self.change(|state| _ = state.laden.remove(&node));
+            self.change(|state| _ = state.with_pods.remove(&node));
         }
         for check in plan.checks {
-            let State { nodes, laden, .. } = self.state();
-            if nodes.iter().any(|(node, _)| check.is_cordoned(node)) && !laden.contains(&check.node)
+            let State { nodes, with_pods, .. } = self.state();
+            if nodes.iter().any(|(node, _)| check.is_cordoned(node))
+                && !with_pods.contains(&check.node)
             {
                 it.confirmed_empty.insert(check.slot, check.tokens);
             }
@@ -325,20 +327,20 @@ impl World {
         }) {
             let is_out = nodes().any(|node| node.name == demand.node && node.cordon.is_some());
             assert!(
-                is_out && !self.state().laden.contains(&demand.node),
-                "{demand:?} was told a lie"
+                is_out && !self.state().with_pods.contains(&demand.node),
+                "{demand:?} was told that its node is drained"
             );
         }
     }
 
-    fn step(&mut self, is_stormy: bool) {
+    fn step(&mut self, has_faults: bool) {
         match self.rng.usize(..20) {
-            0 if is_stormy => self.disturb(),
+            0 if has_faults => self.disturb(),
             1 => self.now += 1,
-            2..=4 if !self.in_flight.is_empty() && (!is_stormy || self.rng.bool()) => {
+            2..=4 if !self.in_flight.is_empty() && (!has_faults || self.rng.bool()) => {
                 self.deliver()
             }
-            5 if is_stormy => self.advance(1),
+            5 if has_faults => self.advance(1),
             _ => self.advance(0),
         }
         self.check();

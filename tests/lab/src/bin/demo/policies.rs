@@ -23,28 +23,28 @@ pub async fn tell(lab: &Lab) -> Result<()> {
     step("A new drain order, rack by rack, is tried in shadow");
     upload("shadow", RACK_BY_RACK).await;
     use_in_pool(json!([NAME, "spread"])).await;
-    stands(lab, |it| it["shadow"]["compared"] == 1).await;
+    policy_status(lab, |it| it["shadow"]["compared"] == 1).await;
     print_from(&lab.nodeward(["status"]).ok(), "POLICY");
 
     step("It is swapped in, with no restart");
     upload("enforce", RACK_BY_RACK).await;
-    let good = stands(lab, |it| it["mode"] == "enforce" && it["phase"] == "Running").await;
+    let good = policy_status(lab, |it| it["mode"] == "enforce" && it["phase"] == "Running").await;
     print_from(&lab.nodeward(["plan", "--drain", "workers"]).ok(), "Drains");
 
     step("Half a file is uploaded in its place");
     upload("enforce", &RACK_BY_RACK[..RACK_BY_RACK.len() / 2]).await;
-    let refused = stands(lab, |it| it["phase"] == "Refused").await;
+    let refused = policy_status(lab, |it| it["phase"] == "Refused").await;
     ensure!(refused["running"] == good["running"], "the good version is gone: {refused}");
     println!("{}", lab.event(&format!("ConfigMap/{NAME}"), "PolicyRejected").await);
 
     step("The whole file is put back");
     upload("enforce", RACK_BY_RACK).await;
-    stands(lab, |it| it["phase"] == "Running").await;
+    policy_status(lab, |it| it["phase"] == "Running").await;
     Ok(())
 }
 
 /// Waits for an entry in HostStatus that passes.
-async fn stands(lab: &Lab, passes: impl Fn(&Value) -> bool) -> Value {
+async fn policy_status(lab: &Lab, passes: impl Fn(&Value) -> bool) -> Value {
     let entry = |status: &Value| {
         status["policies"].as_array()?.iter().find(|it| it["name"] == NAME && passes(it)).cloned()
     };
