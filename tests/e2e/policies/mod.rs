@@ -22,7 +22,7 @@ pub use crate::support::*;
 
 const FLAGS: &str = "--cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
 
-/// For [`Handmade::tangled`].
+/// For [`Handmade::slow_to_compile`].
 const MINUTES_TO_COMPILE: usize = 20;
 
 fn module(wasm: &[u8]) -> Value {

@@ -76,10 +76,10 @@ fn a_bomb_and_a_module_that_takes_minutes_to_compile_cost_the_controller_little(
         let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::best());
         encoder.write_all(&[0; 1 << 20]).unwrap();
         let bomb = encoder.finish().unwrap().repeat(900);
-        let tangle = gzip(&Handmade::giving(24).tangled(MINUTES_TO_COMPILE).build());
+        let slow = gzip(&Handmade::giving(24).slow_to_compile(MINUTES_TO_COMPILE).build());
         let uploads: Vec<(_, &[_])> = vec![
             (gzipped(&bomb), &["it unpacks to more than the limit of 64 MiB"]),
-            (gzipped(&tangle), &["more than 2s of CPU time to compile (--policy-compile-time)"]),
+            (gzipped(&slow), &["more than 2s of CPU time to compile (--policy-compile-time)"]),
         ];
         refuses(lab, uploads).await;
         assert!(controller.peak_memory().unwrap() < 400 << 20);
@@ -87,6 +87,6 @@ fn a_bomb_and_a_module_that_takes_minutes_to_compile_cost_the_controller_little(
 
         let _controller = enforcing(lab, &format!("{FLAGS} --policy-compile-memory=100Mi")).await;
         let reason: &[_] = &["104857600 bytes of memory to compile (--policy-compile-memory)"];
-        refuses(lab, vec![(gzipped(&tangle), reason)]).await;
+        refuses(lab, vec![(gzipped(&slow), reason)]).await;
     });
 }

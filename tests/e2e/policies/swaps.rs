@@ -93,7 +93,8 @@ fn the_running_digest_changes_only_once_calls_use_it() {
     scenario(async |lab| {
         let controller = enforcing(lab, &format!("{FLAGS} --policy-compile-time=1h")).await;
         let old = swap(lab, giving(25), "Running").await["running"].take();
-        let endless = gzipped(&gzip(&Handmade::giving(26).tangled(MINUTES_TO_COMPILE).build()));
+        let endless =
+            gzipped(&gzip(&Handmade::giving(26).slow_to_compile(MINUTES_TO_COMPILE).build()));
         assert_eq!(swap(lab, endless, "Loading").await["running"], old);
         assert_eq!((controller.children().unwrap(), next_length(lab).await), (1, 25));
 

@@ -23,8 +23,9 @@ built! {
     STORAGE_HEALTHY = "storage-healthy",
 }
 
-/// The time grows faster than the square of this, and so does the memory.
-const TANGLE_SIZE: usize = 2500;
+/// The number of locals and of nested loops in a function that is slow to compile. The compiler's
+/// time and memory grow faster than the square of this.
+const LOOP_DEPTH: usize = 2500;
 
 const WIT: &str = include_str!("../../../wit/policy.wit");
 
@@ -50,13 +51,13 @@ pub fn padded(wasm: &[u8], bytes: usize) -> Vec<u8> {
 pub struct Handmade {
     length: u8,
     version: &'static str,
-    /// WIT.
-    host_gains: &'static str,
+    /// WIT that is added to the interface `host`, and to the world.
+    host_functions: &'static str,
     world_imports: &'static str,
-    /// WebAssembly text.
+    /// WebAssembly text that is added to the module.
     imports: String,
-    first: &'static str,
-    ballast: String,
+    decide_prologue: &'static str,
+    slow_functions: String,
 }
 
 impl Handmade {
@@ -64,11 +65,11 @@ impl Handmade {
         Self {
             length,
             version: "0.1.1",
-            host_gains: "",
+            host_functions: "",
             world_imports: "",
             imports: String::new(),
-            first: "",
-            ballast: String::new(),
+            decide_prologue: "",
+            slow_functions: String::new(),
         }
     }
 
@@ -79,7 +80,7 @@ impl Handmade {
     /// It imports `host.later`, which this contract is supposed to have added.
     pub fn for_grown_contract(self, version: &'static str) -> Self {
         let imports = format!(r#"(import "nodeward:policy/host@{version}" "later" (func))"#);
-        Self { version, host_gains: "later: func();", imports, ..self }
+        Self { version, host_functions: "later: func();", imports, ..self }
     }
 
     /// For an hour, in each call.
@@ -89,7 +90,7 @@ impl Handmade {
             imports: r#"(import "wasi:clocks/monotonic-clock@0.2.0" "subscribe-duration"
                 (func $sleep (param i64) (result i32)))"#
                 .into(),
-            first: "(drop (call $sleep (i64.const 3600000000000)))",
+            decide_prologue: "(drop (call $sleep (i64.const 3600000000000)))",
             ..self
         }
     }
@@ -102,22 +103,22 @@ impl Handmade {
         }
     }
 
-    /// Adds so many functions that are slow to compile: each has many locals, all alive in as many nested loops.
-    pub fn tangled(self, functions: usize) -> Self {
-        let size = TANGLE_SIZE;
+    /// Adds this many functions that are slow to compile: each has many locals, all alive in as many nested loops.
+    pub fn slow_to_compile(self, functions: usize) -> Self {
+        let size = LOOP_DEPTH;
         let each = |text: &dyn Fn(usize) -> String| (0..size).map(text).collect::<String>();
         let locals = "(local i32) ".repeat(size);
         let open = each(&|n| format!("loop (local.set {n} (i32.load (local.get {}))) ", n + 1));
         let close = each(&|n| format!("(br_if 0 (local.get {n})) end "));
         let function =
             |n| format!(r#"(func (export "tangle{n}") (param i32) {locals}{open}{close})"#);
-        Self { ballast: (0..functions).map(function).collect(), ..self }
+        Self { slow_functions: (0..functions).map(function).collect(), ..self }
     }
 
     pub fn build(&self) -> Vec<u8> {
         let wit = WIT
             .replace("policy@0.1.1;", &format!("policy@{};", self.version))
-            .replace("interface host {", &format!("interface host {{ {}", self.host_gains))
+            .replace("interface host {", &format!("interface host {{ {}", self.host_functions))
             .replace(
                 "world cidr-policy {",
                 &format!("world cidr-policy {{ {}", self.world_imports),
@@ -132,7 +133,7 @@ impl Handmade {
 
     /// Results are returned by address: `load`'s is at 16, and `decide`'s, all zeros, at 32.
     fn text(&self) -> String {
-        let Self { length, version, imports, first, ballast, .. } = self;
+        let Self { length, version, imports, decide_prologue, slow_functions, .. } = self;
         let [host, cidr, hook] =
             ["host", "cidr", "cidr-hook"].map(|name| format!("nodeward:policy/{name}@{version}"));
         format!(
@@ -151,13 +152,13 @@ impl Handmade {
                 (i32.store (i32.const 20) (call $new (i32.const 0)))
                 (i32.const 16))
               (func (export "{hook}#[method]policy.decide") (param i32) (param $request i32) (param $answer i32) (result i32)
-                {first}
+                {decide_prologue}
                 (call $prefer (local.get $answer) (i32.const 0) (i32.const 14) (i32.const 0) (i32.const 0))
                 (call $set-length (i32.const 0) (i32.const {length}))
                 (call $drop-request (local.get $request))
                 (call $drop-answer (local.get $answer))
                 (i32.const 32))
-              {ballast})"#
+              {slow_functions})"#
         )
     }
 }

@@ -22,8 +22,8 @@ pub enum User<'a> {
     Admin,
     /// The chart's service account for the controller.
     Nodeward,
-    /// The chart's for the agent, on this node. It works only through the proxy, which vouches for
-    /// the node as a pod's token would.
+    /// The chart's service account for the agent, on this node. It works only through the proxy,
+    /// which adds the node's name as a pod's token would.
     Agent(&'a str),
 }
 

@@ -19,7 +19,7 @@ const KUBELET: &str = include_str!("../guest-kubelet.sh");
 
 pub struct Guest {
     /// What `.ci/tools` has unpacked: `vmlinuz`, `root` with busybox and the modules, and `runtime`.
-    kit: PathBuf,
+    boot_files: PathBuf,
     folder: PathBuf,
     /// On loopback, where its connections to [`Self::API_SERVER`] go.
     port: String,
@@ -38,7 +38,7 @@ impl Guest {
 
     /// Boots it as the node `guest`, which has this image. Also returns the controller manager and the scheduler.
     pub async fn node(lab: &Lab, image: &Path) -> Result<(Self, [Process; 2])> {
-        let runtime = fs::read_dir(kit()?.join("runtime"))?.map(|entry| Ok(entry?.path()));
+        let runtime = fs::read_dir(boot_files()?.join("runtime"))?.map(|entry| Ok(entry?.path()));
         let programs = runtime.chain([assets::program("kubelet")]).collect::<Result<Vec<_>>>()?;
         let programs: Vec<_> = programs.iter().map(PathBuf::as_path).collect();
         let mut guest = Self::pack(lab, &lab.plane.servers.url, User::Admin, &programs)?;
@@ -54,7 +54,7 @@ impl Guest {
     fn pack(lab: &Lab, url: &str, user: User, programs: &[&Path]) -> Result<Self> {
         let (host, port) = url.rsplit_once(':').context("the address has no port")?;
         let guest = Self {
-            kit: kit()?,
+            boot_files: boot_files()?,
             folder: lab.plane.directory().join("guest"),
             port: port.into(),
             qemu: None,
@@ -79,7 +79,7 @@ impl Guest {
             cd root; find . | bin/busybox cpio -o -H newc > ../initrd"#;
         let packed = Command::new("sh")
             .args(["-ec", pack])
-            .arg(&guest.kit)
+            .arg(&guest.boot_files)
             .args(programs)
             .current_dir(&guest.folder)
             .output()?;
@@ -100,8 +100,11 @@ impl Guest {
     pub async fn boot(&mut self) -> Result<()> {
         let arguments =
             fs::read_to_string(self.share("arguments")).unwrap_or_default().replace('\n', " ");
-        let forward =
-            format!("{} nc 127.0.0.1 {}", self.kit.join("root/bin/busybox").display(), self.port);
+        let forward = format!(
+            "{} nc 127.0.0.1 {}",
+            self.boot_files.join("root/bin/busybox").display(),
+            self.port
+        );
         let machine = "-nodefaults -no-reboot -display none -serial stdio -m 3072 -smp 2 -accel tcg -cpu max,vendor=GenuineIntel \
             -M q35,kernel-irqchip=split -device intel-iommu,intremap=on -device e1000,netdev=lab,romfile= \
             -device pcie-root-port,id=first,slot=1 -device igb,bus=first,romfile= \
@@ -111,7 +114,7 @@ impl Guest {
         qemu.current_dir(&self.folder)
             .args(machine.split_whitespace())
             .arg("-kernel")
-            .arg(self.kit.join("vmlinuz"));
+            .arg(self.boot_files.join("vmlinuz"));
         qemu.args([
             "-netdev",
             &format!(
@@ -165,7 +168,7 @@ impl Guest {
     }
 }
 
-fn kit() -> Result<PathBuf> {
+fn boot_files() -> Result<PathBuf> {
     checkout()
         .join("target/tools/guest")
         .canonicalize()

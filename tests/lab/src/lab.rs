@@ -262,7 +262,7 @@ impl Lab {
         until_some(&format!("{object} has the Event {reason}"), message).await
     }
 
-    /// Waits while the leader renews its Lease this many times: the clock by which it is seen to rest.
+    /// Waits while the leader renews its Lease this many times. Tests count these instead of sleeping.
     pub async fn renewals(&self, count: usize) {
         let renewed = || self.proxy.seen(|request| request.writes(paths::LEASE)).len();
         let wanted = renewed() + count;
@@ -291,7 +291,7 @@ impl Lab {
 
     /// Tells the watcher of a change to a Node that must never be seen.
     pub(crate) fn forbid_on_nodes(&self, what: &'static str, is_such: fn(&Value, &Value) -> bool) {
-        self.watcher.history.lock().unwrap().taboos.push((what, is_such));
+        self.watcher.history.lock().unwrap().forbidden_changes.push((what, is_such));
     }
 
     /// Turns on the watcher's checks for a chaos run. `budget` is the most slots that its main pool ever has.
@@ -299,7 +299,7 @@ impl Lab {
         self.watcher.begin_audit(budget).await;
     }
 
-    /// Tells those checks something.
+    /// Gives access to the checks of a chaos run.
     pub(crate) fn audit(&self, tell: impl FnOnce(&mut Audit)) {
         self.watcher.history.lock().unwrap().audit.as_mut().map(tell).expect("the audit has begun");
     }

@@ -1,6 +1,6 @@
 //! A real control plane on loopback, for tests, benchmarks and the demo.
 //!
-//! The lab sees the controller as a user does, and judges it by its own arithmetic. Only simulated
+//! The lab sees the controller as a user does, and checks it with code of its own. Only simulated
 //! hosts link the product's code, to run the agent. Helpers panic, as a test's would.
 
 mod admission;

@@ -1,4 +1,4 @@
-//! A model of Linux with igb NICs, for the agent's real logic to run on. [`behaviours`] keeps it true.
+//! A model of Linux with igb NICs, for the agent's real logic to run on. [`behaviours`] compares it with a real one.
 
 pub mod behaviours;
 mod calls;
@@ -36,13 +36,15 @@ pub struct State {
     pub files: BTreeMap<String, Vec<u8>>,
     /// Each call that changed anything but a file, in words.
     pub changes: Vec<String>,
-    /// A call whose words contain one of these waits until it is gone, or fails.
+    /// A call whose description contains one of these waits until that entry is removed.
     pub hangs: Vec<String>,
+    /// A call whose description contains one of these fails.
     pub refuses: Vec<String>,
-    /// How many calls are waiting so.
+    /// How many calls are waiting because of `hangs`.
     pub hanging: usize,
-    /// How many calls have changed anything, files included; and the one after which its caller dies.
+    /// How many calls have changed anything, files included.
     pub writes: usize,
+    /// The value of `writes` at which the caller is killed.
     pub last_write: Option<usize>,
 }
 
@@ -92,7 +94,7 @@ impl Default for Vf {
     }
 }
 
-/// That of `ethN`.
+/// The PCI address of `ethN`.
 pub fn pf_address(nic: usize) -> String {
     format!("0000:{:02x}:00.0", nic + 1)
 }

@@ -173,7 +173,7 @@ impl Shared {
 
     async fn forward(&self, mut request: Request<Bytes>, index: usize) -> Result<Reply> {
         request.headers_mut().remove(http::header::HOST);
-        vouch_for_agent(request.headers_mut())?;
+        impersonate_agent(request.headers_mut())?;
         let (head, body) = self.upstream.send(request.map(Into::into)).await?.into_parts();
         let seen = {
             let seen = &mut self.seen.lock().unwrap()[index];
@@ -193,7 +193,7 @@ impl Shared {
 
 /// A real agent's token is bound to its pod, and a simulated host has none. So its token is the
 /// administrator's with the node's name after a dot, and here becomes the identity that the pod's would give.
-fn vouch_for_agent(headers: &mut HeaderMap) -> Result<()> {
+fn impersonate_agent(headers: &mut HeaderMap) -> Result<()> {
     let bearer =
         headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()).unwrap_or_default().to_owned();
     if let Some((admin, node)) = bearer.split_once('.') {

@@ -27,7 +27,7 @@ pub(crate) struct Watcher {
     pub history: Arc<Mutex<History>>,
 }
 
-type Taboo = fn(&Value, &Value) -> bool;
+type IsForbidden = fn(&Value, &Value) -> bool;
 type Observe = fn(&mut History, &Value, bool);
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub(crate) struct History {
     /// For each collection that is watched: the versions of its objects that have been seen.
     seen: HashMap<&'static str, HashMap<String, u64>>,
     /// Changes to a Node, from and to, that break a guarantee; and each Node as it last was, by UID.
-    pub taboos: Vec<(&'static str, Taboo)>,
+    pub forbidden_changes: Vec<(&'static str, IsForbidden)>,
     last: HashMap<String, Value>,
     /// The digest of each node's VFs as they are to be, and those that some node has applied.
     orders: HashMap<String, String>,
@@ -116,7 +116,11 @@ impl Watcher {
                 ControlFlow::Continue(())
             });
             if let Err(error) = watch.await {
-                history.lock().unwrap().violations.push(format!("the watcher went blind: {error}"));
+                history
+                    .lock()
+                    .unwrap()
+                    .violations
+                    .push(format!("the watcher has missed events: {error}"));
             }
         });
     }
@@ -163,7 +167,7 @@ impl History {
         let (name, uid) = (text(&node["metadata"]["name"]), text(&node["metadata"]["uid"]));
         self.check_tracking(&name, node);
         self.check_budget(&name, node, is_deleted);
-        self.check_taboos(&name, node, is_deleted);
+        self.check_forbidden_changes(&name, node, is_deleted);
         self.work.node(node, is_deleted);
         self.turns.iter_mut().for_each(|turns| turns.node(node, is_deleted));
         let before = self.nodes.remove(&uid);
@@ -208,13 +212,14 @@ impl History {
         self.turns.iter_mut().for_each(|turns| turns.object(object, is_deleted));
     }
 
-    fn check_taboos(&mut self, name: &str, node: &Value, is_deleted: bool) {
+    fn check_forbidden_changes(&mut self, name: &str, node: &Value, is_deleted: bool) {
         let uid = text(&node["metadata"]["uid"]);
         if let Some(before) = self.last.remove(&uid) {
-            let broken = self.taboos.iter().filter(|(_, is_such)| is_such(&before, node));
+            let broken =
+                self.forbidden_changes.iter().filter(|(_, is_such)| is_such(&before, node));
             self.violations.extend(broken.map(|(what, _)| format!("{what} on {name}")));
         }
-        if !is_deleted && !self.taboos.is_empty() {
+        if !is_deleted && !self.forbidden_changes.is_empty() {
             self.last.insert(uid, node.clone());
         }
     }

@@ -24,7 +24,7 @@ data:
 ";
 
 /// Returns the controller that is left.
-pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Controller> {
+pub async fn run(lab: &Lab, kubectl: &Path) -> Result<Controller> {
     step("Starting two controllers, with a policy that sizes blocks and keeps racks together");
     println!("{POLICY}");
     lab.api.apply_yaml(POLICY).await;

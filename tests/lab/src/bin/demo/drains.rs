@@ -24,7 +24,7 @@ spec:
 ";
 
 /// The pods go on being looked after for as long as the result is kept.
-pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Workloads> {
+pub async fn run(lab: &Lab, kubectl: &Path) -> Result<Workloads> {
     step(
         "The real scheduler and controller manager start. A Deployment may lose one pod at a time, and a database none",
     );

@@ -25,7 +25,7 @@ spec:
 ";
 
 /// Stops the controller that it is given, and returns the next.
-pub async fn tell(lab: &Lab, kubectl: &Path, controller: Controller) -> Result<Controller> {
+pub async fn run(lab: &Lab, kubectl: &Path, controller: Controller) -> Result<Controller> {
     step("The nodes publish their features, and a NodeFeatureRule turns those into labels");
     println!("{RULE}");
     lab.api.apply_yaml(RULE).await;

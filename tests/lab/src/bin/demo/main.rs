@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: outages that do not happen, on a real control plane.
+//! `cargo xtask demo`: shows each job, and some faults, on a real control plane.
 
 mod cidrs;
 mod drains;
@@ -46,12 +46,12 @@ async fn demo(args: &Args) -> Result<()> {
     lab.install_crds().await;
     lab.install_upstream_crds().await;
 
-    let controller = cidrs::tell(&lab, &kubectl).await?;
-    let controller = labels::tell(&lab, &kubectl, controller).await?;
-    let _workloads = drains::tell(&lab, &kubectl).await?;
-    policies::tell(&lab).await?;
-    let _pods = runs::tell(&lab, &kubectl).await?;
-    let _hosts = rollouts::tell(&lab, &kubectl).await?;
+    let controller = cidrs::run(&lab, &kubectl).await?;
+    let controller = labels::run(&lab, &kubectl, controller).await?;
+    let _workloads = drains::run(&lab, &kubectl).await?;
+    policies::run(&lab).await?;
+    let _pods = runs::run(&lab, &kubectl).await?;
+    let _hosts = rollouts::run(&lab, &kubectl).await?;
     for command in [&["status"][..], &["explain", "worker-5"]] {
         step(&format!("nodeward {}", command.join(" ")));
         print!("{}", lab.nodeward(command).ok());

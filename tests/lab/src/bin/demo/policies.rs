@@ -10,7 +10,7 @@ use crate::{print_from, step};
 
 const NAME: &str = "rack-by-rack";
 
-pub async fn tell(lab: &Lab) -> Result<()> {
+pub async fn run(lab: &Lab) -> Result<()> {
     let upload = async |mode: &str, wasm: &[u8]| {
         let data = json!({"mode": mode, "settings.yaml": "rackLabel: rack"});
         lab.api.apply(policy_config_map("drain-order", NAME, data, Some(wasm))).await;

@@ -13,7 +13,7 @@ use crate::{print_from, step};
 const VFIO: &str = "vfio-pci";
 
 /// Their agents run for as long as the result is kept.
-pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<Vec<Host>> {
+pub async fn run(lab: &Lab, kubectl: &Path) -> Result<Vec<Host>> {
     let join =
         async |name: &str, kernel| Host::join(lab, node(name).label("nic", "igb"), kernel).await;
     let policy = |name, pf, vfs| sriov_policy(name, pf, vfs, json!({"deviceType": VFIO}));

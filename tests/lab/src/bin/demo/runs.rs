@@ -25,7 +25,7 @@ spec:
 ";
 
 /// The pods of runs go on being started for as long as the result is kept.
-pub async fn tell(lab: &Lab, kubectl: &Path) -> Result<RunPods> {
+pub async fn run(lab: &Lab, kubectl: &Path) -> Result<RunPods> {
     step(
         "Six nodes in three zones run a shop, which may lose one pod at a time. They are to be patched",
     );
