@@ -8,7 +8,7 @@ use nodeward_lab::components::{Handmade, UNRULY_POLICY};
 use nodeward_model::node::{Node, Taint, TaintEffect};
 use nodeward_model::policy::{Fault, Policy};
 use nodeward_model::prefix::PodCidr;
-use nodeward_sandbox::{Limits, LoadError, Loaded, Sandbox};
+use nodeward_sandbox::{Batch, Limits, LoadError, Loaded, Sandbox};
 
 const LIMITS: Limits =
     Limits { fuel: 20_000_000, memory: 16 << 20, timeout: Duration::from_secs(100) };
@@ -46,6 +46,27 @@ fn request_for(node: Node, neighbours: u16) -> Request {
 
 fn request(misbehave: &str) -> Request {
     request_for(labelled("misbehave", misbehave), 0)
+}
+
+#[test]
+fn the_instances_of_a_split_batch_stay_within_its_memory_limit_together() {
+    // On a busy machine, a load can be too slow for the batch to be split.
+    let is_split = |batch: &Batch<Cidr>| !batch.split().is_empty();
+    let loaded = || {
+        let mut batch = UNRULY.batch();
+        batch.decide(&request("")).unwrap();
+        batch
+    };
+    let batch = (0..100).map(|_| loaded()).find(is_split).unwrap_or_else(loaded);
+    let limit_of = |mut instance: Box<dyn Policy<Cidr> + Send + '_>| match instance
+        .decide(&request("hoard-memory"))
+    {
+        Err(Fault::OutOfMemory(limit)) => limit,
+        other => panic!("{other:?}"),
+    };
+    let limits = Vec::from_iter(batch.split().into_iter().map(limit_of));
+    assert!(limits.len() > 1 || std::thread::available_parallelism().unwrap().get() == 1);
+    assert!(limits.iter().sum::<usize>() + batch.cost().memory <= LIMITS.memory, "{limits:?}");
 }
 
 #[test]

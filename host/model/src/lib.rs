@@ -11,6 +11,7 @@ pub mod list;
 pub mod names;
 pub mod node;
 pub mod node_reads;
+pub mod parallel;
 pub mod policy;
 pub mod prefix;
 pub mod reads;

@@ -46,6 +46,26 @@ pub trait Policy<H: Hook> {
     }
 
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault>;
+
+    /// Returns further instances that can be called in parallel, if it has any. They divide its
+    /// memory limit between them, so only this instance can tell whether a call truly fails.
+    fn split(&self) -> Vec<Box<dyn Policy<H> + Send + '_>> {
+        Vec::new()
+    }
+}
+
+impl<H: Hook> Policy<H> for Box<dyn Policy<H> + Send + '_> {
+    fn name(&self) -> &Text {
+        (**self).name()
+    }
+
+    fn version(&self) -> &str {
+        (**self).version()
+    }
+
+    fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault> {
+        (**self).decide(request)
+    }
 }
 
 /// Which version of which policy made a decision, and the reason that it gave.

@@ -30,7 +30,8 @@ pub struct PolicyMetrics {
 pub struct Timed<P> {
     policy: P,
     calls: Histogram,
-    metrics: PolicyMetrics,
+    /// Where failures are counted. It is None for an instance whose failed calls are repeated.
+    failures: Option<PolicyMetrics>,
 }
 
 impl PolicyMetrics {
@@ -70,7 +71,11 @@ impl PolicyMetrics {
     /// Wraps a policy so that its calls are timed and its failures counted.
     pub fn timed<H: Hook, P: Policy<H>>(&self, policy: P) -> Timed<P> {
         let labels = [("hook", H::NAME.into()), ("policy", policy.name().to_string())];
-        Timed { calls: self.calls.get_or_create_owned(&labels), policy, metrics: self.clone() }
+        Timed {
+            calls: self.calls.get_or_create_owned(&labels),
+            policy,
+            failures: Some(self.clone()),
+        }
     }
 
     /// Drops the series of a policy that is gone.
@@ -110,6 +115,15 @@ impl<H: Hook, P: Policy<H>> Policy<H> for Timed<P> {
         let began = Instant::now();
         let answer = self.policy.decide(request);
         self.calls.observe(began.elapsed().as_secs_f64());
-        answer.inspect_err(|fault| self.metrics.count_failure::<H>(self.policy.name(), fault))
+        if let (Err(fault), Some(metrics)) = (&answer, &self.failures) {
+            metrics.count_failure::<H>(self.policy.name(), fault);
+        }
+        answer
+    }
+
+    fn split(&self) -> Vec<Box<dyn Policy<H> + Send + '_>> {
+        let timed =
+            |policy| Box::new(Timed { policy, calls: self.calls.clone(), failures: None }) as _;
+        self.policy.split().into_iter().map(timed).collect()
     }
 }

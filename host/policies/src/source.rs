@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nodeward_model::text::joined;
-use nodeward_sandbox::BUILT_INS;
+use nodeward_sandbox::{BUILT_INS, BuiltIn};
 use oci_client::Reference;
 
 use crate::module::sha256;
@@ -25,7 +25,7 @@ pub(crate) enum Source {
 pub enum SourceError {
     #[error("source is longer than {MAX_SOURCE_BYTES} bytes, or has a control character")]
     Unprintable,
-    #[error("there is no built-in policy named {0:?}; the built-ins are: {known}", known = joined(BUILT_INS.iter().map(|(name, _)| name)))]
+    #[error("there is no built-in policy named {0:?}; the built-ins are: {known}", known = joined(BUILT_INS.iter().map(|it| it.name)))]
     UnknownBuiltIn(String),
     #[error("source {0:?} must end in @sha256:DIGEST, since a tag can move")]
     NoDigest(String),
@@ -43,8 +43,8 @@ impl Source {
         if text.len() > MAX_SOURCE_BYTES || text.contains(char::is_control) {
             Err(SourceError::Unprintable)
         } else if let Some(name) = text.strip_prefix("builtin:") {
-            match BUILT_INS.iter().find(|(other, _)| *other == name) {
-                Some(&(name, wasm)) => Ok(Self::BuiltIn(name, wasm)),
+            match BuiltIn::named(name) {
+                Some(BuiltIn { name, wasm, .. }) => Ok(Self::BuiltIn(name, wasm)),
                 None => Err(SourceError::UnknownBuiltIn(name.into())),
             }
         } else if let Some(path) = text.strip_prefix("file://").filter(|path| path.starts_with('/'))

@@ -1,6 +1,8 @@
 //! Instances, and calls within their limits.
 
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use nodeward_model::policy::{Fault, MAX_TEXT_BYTES, Policy};
 use nodeward_model::reads::{Origin, Reads};
@@ -8,7 +10,7 @@ use nodeward_model::text::{Text, printable};
 use wasmtime::component::{Component, InstancePre, ResourceAny};
 use wasmtime::{Store, Trap};
 
-use crate::config::{Limits, STACK_BYTES};
+use crate::config::STACK_BYTES;
 use crate::error::describe;
 use crate::log::{Log, LogLine};
 use crate::timer::Timer;
@@ -22,6 +24,21 @@ const MAX_TRANSFER_BYTES: usize = 1 << 20;
 
 /// For the budget of a load, this much of the JSON that it reads counts as one object of input.
 const BYTES_PER_OBJECT: usize = 100;
+
+/// A policy that takes longer than this to load gets no further instances, which would each load too.
+const MAX_SPLIT_LOAD: Duration = Duration::from_millis(250);
+
+/// What one call may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The fuel for a call, at about one unit per instruction. It gets as much again for every
+    /// 1,000 objects of input.
+    pub fuel: u64,
+    /// The bytes that all of an instance's memories and tables may take together.
+    pub memory: usize,
+    /// The time that a call may take, as a backstop for what fuel cannot see.
+    pub timeout: Duration,
+}
 
 /// A component that fits its hook. Loading it is cheap, so it is kept for when its reads change.
 pub struct Compiled<H: Guest> {
@@ -63,6 +80,10 @@ pub struct Batch<'a, H: Guest> {
     /// The log outlives instances, so that trapping does not renew the allowance of lines.
     log: Log,
     cost: Cost,
+    /// The bytes that its instance may take.
+    memory_limit: usize,
+    /// How long its latest instance took to load.
+    load_time: Duration,
 }
 
 /// What one call used.
@@ -118,6 +139,8 @@ impl<H: Guest> Loaded<H> {
             instance: None,
             log: Log::new(self.name.clone()),
             cost: Cost::default(),
+            memory_limit: self.code.limits.memory,
+            load_time: Duration::ZERO,
         }
     }
 
@@ -150,10 +173,12 @@ impl<H: Guest> Batch<'_, H> {
 
     fn instantiate(&mut self) -> Result<Instance<H>, Fault> {
         let Loaded { code: Compiled { linked, limits, .. }, settings, reads, .. } = self.policy;
-        let mut store = Store::new(linked.engine(), State::new(reads.clone(), limits));
+        let limits = Limits { memory: self.memory_limit, ..*limits };
+        let mut store = Store::new(linked.engine(), State::new(reads.clone(), &limits));
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
 
+        let began = Instant::now();
         let size =
             reads.values().flatten().map(|object| object.json.len() / BYTES_PER_OBJECT).sum();
         let loaded = self.run_limited(&mut store, "its settings".into(), size, |store| {
@@ -161,6 +186,7 @@ impl<H: Guest> Batch<'_, H> {
             let exports = H::exports(store, &instance)?;
             Ok(H::load(&exports, store, settings)?.map(|policy| (exports, policy)))
         })?;
+        self.load_time = began.elapsed();
         let (exports, policy) = loaded.map_err(failed)?;
         Ok(Instance { store, exports, policy })
     }
@@ -256,6 +282,19 @@ impl<H: Guest> Policy<H> for Batch<'_, H> {
             self.instance = Some(Instance { store, exports, policy });
         }
         outcome.map(|()| answer).map_err(failed)
+    }
+
+    /// Makes one instance for each core, as far as the unused memory gives each of them room to
+    /// grow to twice the size of this one. A quiet batch is not split, since its log is read in order.
+    fn split(&self) -> Vec<Box<dyn Policy<H> + Send + '_>> {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let unused = self.memory_limit.saturating_sub(self.cost.memory);
+        let count = cores.min(unused / (2 * self.cost.memory).max(1));
+        if count < 2 || self.load_time > MAX_SPLIT_LOAD || self.log.captured.is_some() {
+            return Vec::new();
+        }
+        let part = |_| Box::new(Batch { memory_limit: unused / count, ..self.policy.batch() }) as _;
+        (0..count).map(part).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use nodeward_model::text::printable;
 use rustix::process::{Resource, Rlimit, Signal, setrlimit};
 
 use crate::LoadError;
-use crate::config::new_engine;
+use crate::engine::new_engine;
 use crate::error::describe;
 
 /// The program's first argument when it is to call [`serve`]. The two limits follow.

@@ -9,11 +9,11 @@ use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 use crate::compiler::Compiler;
-use crate::config::{Limits, new_engine};
+use crate::config::config;
 use crate::error::describe;
 use crate::interface::link_other_hooks;
 use crate::timer::Timer;
-use crate::{BUILT_INS, CodeCache, Compiled, ComponentInterface, Guest, LoadError, wasi};
+use crate::{BUILT_INS, CodeCache, Compiled, ComponentInterface, Guest, Limits, LoadError, wasi};
 
 /// Compiles policies, and gives them the limits for their calls. Clones share what has been
 /// compiled.
@@ -32,7 +32,7 @@ struct Shared {
     timer: Timer,
     compiler: Option<Compiler>,
     code_cache: Option<CodeCache>,
-    /// The built-ins in the order of [`BUILT_INS`], each compiled on first use.
+    /// The built-ins in the order of [`BUILT_INS`], each loaded on first use.
     built_ins: Box<[OnceLock<CompileResult>]>,
     /// The other components by their module's digest, for as long as any version uses them.
     in_use: Mutex<HashMap<[u8; 32], Weak<Component>>>,
@@ -69,9 +69,9 @@ impl Sandbox {
     ) -> Result<Compiled<H>, LoadError> {
         let interface = ComponentInterface::read(wasm)?;
         interface.check::<H>()?;
-        let component = match BUILT_INS.iter().position(|(_, built_in)| *built_in == wasm) {
+        let component = match BUILT_INS.iter().position(|built_in| built_in.wasm == wasm) {
             Some(place) => self.shared.built_ins[place]
-                .get_or_init(|| self.build(wasm, None, is_wanted))
+                .get_or_init(|| self.deserialize(BUILT_INS[place].code))
                 .clone()?,
             None => self.compile_once(wasm, is_wanted)?,
         };
@@ -104,19 +104,14 @@ impl Sandbox {
         if let Some(component) = self.in_use().get(&digest).and_then(Weak::upgrade) {
             return Ok(component);
         }
-        let component = self.build(wasm, self.shared.compiler.as_ref(), is_wanted)?;
+        let component = self.build(wasm, is_wanted)?;
         self.in_use().insert(digest, Arc::downgrade(&component));
         Ok(component)
     }
 
     /// Compiles a module, unless its code is cached. With no compiler, that is done in this process.
-    fn build(
-        &self,
-        wasm: &[u8],
-        compiler: Option<&Compiler>,
-        is_wanted: &dyn Fn() -> bool,
-    ) -> CompileResult {
-        let Shared { engine, code_cache, .. } = &*self.shared;
+    fn build(&self, wasm: &[u8], is_wanted: &dyn Fn() -> bool) -> CompileResult {
+        let Shared { engine, compiler, code_cache, .. } = &*self.shared;
         let compile = || match compiler {
             Some(compiler) => compiler.compile(wasm, is_wanted),
             None => engine
@@ -129,9 +124,13 @@ impl Sandbox {
             Some(cache) => cache.get_or_compile(wasm, settings, compile)?,
             None => compile()?,
         };
-        // SAFETY: the bytes are the whole output of our own compiler, with the same settings.
+        self.deserialize(&code)
+    }
+
+    fn deserialize(&self, code: &[u8]) -> CompileResult {
+        // SAFETY: both callers pass the whole output of our own compiler, with the same settings.
         #[expect(unsafe_code)]
-        let component = unsafe { Component::deserialize(engine, code) };
+        let component = unsafe { Component::deserialize(&self.shared.engine, code) };
         component.map(Arc::new).map_err(|error| LoadError::Interrupted(describe(&error)))
     }
 
@@ -140,4 +139,8 @@ impl Sandbox {
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use
     }
+}
+
+pub(crate) fn new_engine() -> io::Result<Engine> {
+    Engine::new(&config()).map_err(|error| io::Error::other(describe(&error)))
 }

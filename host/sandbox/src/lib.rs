@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod bindings;
+mod built_in;
 mod code_cache;
 pub mod compiler;
 mod config;
@@ -20,10 +21,10 @@ mod state;
 mod timer;
 mod wasi;
 
-pub use batch::{Batch, Compiled, Cost, Loaded};
+pub use batch::{Batch, Compiled, Cost, Limits, Loaded};
 pub use bindings::CONTRACT;
+pub use built_in::{BUILT_INS, BuiltIn};
 pub use code_cache::CodeCache;
-pub use config::Limits;
 pub use engine::Sandbox;
 pub use error::LoadError;
 pub use guest::{Called, Guest};
@@ -31,11 +32,3 @@ pub use interface::ComponentInterface;
 pub use log::LogLine;
 pub use nodes::copy;
 pub use state::State;
-
-/// The policies that are built from `plugins/` with the public SDK, by name.
-pub const BUILT_INS: &[(&str, &[u8])] = &[
-    ("cel", include_bytes!(concat!(env!("OUT_DIR"), "/cel.wasm"))),
-    ("nfd", include_bytes!(concat!(env!("OUT_DIR"), "/nfd.wasm"))),
-    ("ranges", include_bytes!(concat!(env!("OUT_DIR"), "/ranges.wasm"))),
-    ("spread", include_bytes!(concat!(env!("OUT_DIR"), "/spread.wasm"))),
-];

@@ -13,7 +13,7 @@ use nodeward_policies::{
     MAX_STORED_BYTES, MODULE, PolicyObject, READS, SETTINGS, SOURCE, read_file, unpack, yaml,
 };
 use nodeward_runtime::text_file::read_text;
-use nodeward_sandbox::{BUILT_INS, ComponentInterface};
+use nodeward_sandbox::{BuiltIn, ComponentInterface};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -109,9 +109,8 @@ impl Project {
     /// Reads and decompresses the module of a project's folder, a file or `builtin:NAME`.
     pub fn module(path: &Path) -> Result<Vec<u8>> {
         if let Some(name) = built_in(path) {
-            let found = BUILT_INS.iter().find(|(other, _)| *other == name);
-            return found
-                .map(|(_, wasm)| wasm.to_vec())
+            return BuiltIn::named(name)
+                .map(|built_in| built_in.wasm.to_vec())
                 .with_context(|| format!("there is no built-in policy named {name:?}"));
         }
         let file = if path.is_dir() { path.join(MODULE) } else { path.into() };

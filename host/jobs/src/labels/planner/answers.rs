@@ -2,15 +2,16 @@
 //! that the policy read has changed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use nodeward_model::UnixTime;
 use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Cordon, Node, Uid};
 use nodeward_model::node_reads::NodeReads;
 use nodeward_model::policy::{self, Fault, Policy, PolicyError};
 use nodeward_model::reads::ObjectId;
 use nodeward_model::text::{Interner, Text};
+use nodeward_model::{UnixTime, parallel};
 
 use super::decision_cache::DecisionCache;
 use super::{Features, Item, Key, Labels, NodeEntry, Options, Proposal, Source};
@@ -35,8 +36,8 @@ pub(super) struct AnswerCache {
     current_version: Option<u64>,
     /// What the present version should have read and could not, because its CRD was deleted.
     missing: Option<Text>,
-    proposals: Interner<Proposal>,
-    node_reads: Interner<NodeReads>,
+    proposals: Mutex<Interner<Proposal>>,
+    node_reads: Mutex<Interner<NodeReads>>,
     /// Whether the last pass left every node with a current answer from the present version. If not,
     /// the next pass must visit every node to find those that have none.
     pub is_up_to_date: bool,
@@ -138,28 +139,18 @@ impl AnswerCache {
         call: &CallContext,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> bool {
-        let (mut is_fresh, mut decision_cache) = (true, DecisionCache::default());
-        for entry in entries.iter().filter(|entry| entry.node.unreadable.is_none()) {
-            let uid = &entry.node.uid;
-            let is_current = || {
-                self.current
-                    .get(uid)
-                    .is_some_and(|old| old.is_valid_for(entry, self.version, call.now))
-            };
+        let (mut is_fresh, mut due) = (true, Vec::new());
+        for &entry in entries.iter().filter(|entry| entry.node.unreadable.is_none()) {
+            let is_valid = |old: &CachedAnswer| old.is_valid_for(entry, self.version, call.now);
             // One that is staged is not asked again even if it is stale, or a round might never end.
-            match self.staged.get(uid) {
-                Some(staged) if staged.version == self.version => {
-                    is_fresh &= staged.is_valid_for(entry, self.version, call.now);
-                    continue;
-                }
-                None if is_current() => continue,
-                _ => {}
+            match self.staged.get(&entry.node.uid) {
+                Some(staged) if staged.version == self.version => is_fresh &= is_valid(staged),
+                None if self.current.get(&entry.node.uid).is_some_and(|old| is_valid(old)) => {}
+                _ => due.push(entry),
             }
-            if should_stop() {
-                return false;
-            }
-            let answer = self.ask(policy, entry, call, &mut decision_cache);
-            self.staged.insert(uid.clone(), answer);
+        }
+        if !self.stage(policy, &due, call, should_stop) {
+            return false;
         }
 
         for entry @ NodeEntry { node, .. } in entries {
@@ -173,6 +164,37 @@ impl AnswerCache {
         }
         (self.staged, self.current_version) = (HashMap::default(), Some(self.version));
         is_fresh
+    }
+
+    /// Asks about these nodes, and returns false if it was stopped. Once it is clear that they do
+    /// not share calls, it asks about the rest on several cores.
+    fn stage(
+        &mut self,
+        policy: &mut dyn Policy<Labels>,
+        due: &[&NodeEntry],
+        call: &CallContext,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let (mut decision_cache, mut is_split) = (DecisionCache::default(), false);
+        for (position, entry) in due.iter().enumerate() {
+            if decision_cache.has_given_up() && !std::mem::replace(&mut is_split, true) {
+                let rest = &due[position..];
+                let answers = parallel::ask_all(policy, rest, should_stop, |instance, entry| {
+                    let answer = self.ask(instance, entry, call, None);
+                    answer.outcome.is_ok().then(|| (entry.node.uid.clone(), answer))
+                });
+                self.staged.extend(answers);
+            }
+            if self.staged.get(&entry.node.uid).is_some_and(|it| it.version == self.version) {
+                continue;
+            }
+            if should_stop() {
+                return false;
+            }
+            let answer = self.ask(policy, entry, call, Some(&mut decision_cache));
+            self.staged.insert(entry.node.uid.clone(), answer);
+        }
+        true
     }
 
     /// Works out why a node has been asked about again.
@@ -197,33 +219,34 @@ impl AnswerCache {
     }
 
     fn ask(
-        &mut self,
+        &self,
         policy: &mut dyn Policy<Labels>,
         entry: &NodeEntry,
         call: &CallContext,
-        decision_cache: &mut DecisionCache,
+        mut decision_cache: Option<&mut DecisionCache>,
     ) -> CachedAnswer {
         let CallContext { options, is_explaining, now } = *call;
         let request = entry.request(is_explaining);
         // A cached decision comes from a call that read only features.
         let (mut has_read_node, mut has_read_features, mut node_reads) = (false, true, None);
-        let outcome =
-            decision_cache.find(&request.features, options).map(Ok).unwrap_or_else(|| {
-                // A call that fails may have read anything.
-                has_read_node = true;
-                policy::ask(policy, &request, |mut answer| {
-                    (has_read_node, has_read_features) =
-                        (answer.has_read_node, answer.has_read_features);
-                    node_reads = answer.node_reads.take().map(|it| self.node_reads.adopt(it));
-                    let reads = std::mem::take(&mut answer.reads);
-                    let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
-                    let proposal = self.proposals.adopt(checked);
-                    if has_read_features && !has_read_node {
-                        decision_cache.add(reads, &request.features, &proposal);
-                    }
-                    Ok(proposal)
-                })
-            });
+        let cached = decision_cache.as_mut().and_then(|it| it.find(&request.features, options));
+        let outcome = cached.map(Ok).unwrap_or_else(|| {
+            // A call that fails may have read anything.
+            has_read_node = true;
+            policy::ask(policy, &request, |mut answer| {
+                (has_read_node, has_read_features) =
+                    (answer.has_read_node, answer.has_read_features);
+                node_reads = answer.node_reads.take().map(|it| adopt(&self.node_reads, it));
+                let reads = std::mem::take(&mut answer.reads);
+                let checked = Proposal::check(answer, &request, options, self.missing.as_ref());
+                let proposal = adopt(&self.proposals, checked);
+                if let Some(cache) = decision_cache.filter(|_| has_read_features && !has_read_node)
+                {
+                    cache.add(reads, &request.features, &proposal);
+                }
+                Ok(proposal)
+            })
+        });
         let is_slow =
             outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::TimedOut(_)));
         CachedAnswer {
@@ -237,6 +260,10 @@ impl AnswerCache {
             retry_at: is_slow.then_some(now + RETRY_SECONDS),
         }
     }
+}
+
+fn adopt<T: Eq + Hash>(interner: &Mutex<Interner<T>>, value: T) -> Arc<T> {
+    interner.lock().unwrap_or_else(PoisonError::into_inner).adopt(value)
 }
 
 impl CachedAnswer {

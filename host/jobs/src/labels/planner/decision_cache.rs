@@ -91,9 +91,14 @@ impl DecisionCache {
         found.map(|(_, _, proposal)| proposal.clone())
     }
 
+    /// Whether so many nodes in a row have matched no call that it keeps none.
+    pub fn has_given_up(&self) -> bool {
+        self.misses >= MAX_MISSES
+    }
+
     /// Caches a call. The call must have read nothing but `features`.
     pub fn add(&mut self, reads: FeatureReads, features: &Arc<Features>, proposal: &Arc<Proposal>) {
-        if self.misses >= MAX_MISSES {
+        if self.has_given_up() {
             self.latest.clear();
         } else if reads.is_complete() {
             self.latest.truncate(MAX_DECISIONS - 1);

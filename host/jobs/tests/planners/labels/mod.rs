@@ -2,6 +2,7 @@
 
 mod dependents;
 mod incremental;
+mod parallel;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

@@ -10,7 +10,7 @@ use nodeward_jobs::{Job, JobHook};
 use nodeward_model::node::Node;
 use nodeward_model::text::joined;
 use nodeward_policies::{EditStage, Version};
-use nodeward_sandbox::BUILT_INS;
+use nodeward_sandbox::BuiltIn;
 use serde_json::Value;
 
 use crate::commands::case::Case;
@@ -43,9 +43,8 @@ impl Recording<'_> {
     /// Returns the hook and the name of the policy to record.
     fn choose(&self, runs: &DryRuns, wanted: Option<&str>) -> Result<(&'static str, String)> {
         let all: Vec<_> = runs.iter().flat_map(|(_, run)| run.policies_asked(self.node)).collect();
-        let is_built_in = |name: &str| {
-            name.starts_with("builtin:") || BUILT_INS.iter().any(|(other, _)| *other == name)
-        };
+        let is_built_in =
+            |name: &str| name.starts_with("builtin:") || BuiltIn::named(name).is_some();
         let is_meant = |name: &str| {
             wanted.map_or(all.len() == 1 || !is_built_in(name), |wanted| wanted == name)
         };
