@@ -17,6 +17,7 @@ mod drain;
 mod faults;
 mod files;
 mod gate;
+mod informers;
 mod labels;
 mod leadership;
 mod ordinary_day;

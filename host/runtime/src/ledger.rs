@@ -83,8 +83,8 @@ impl<K: LedgerKind> LedgerStore<K> {
 
     /// Takes the ledger unless it is ours already, and returns its contents.
     ///
-    /// Taking it raises its epoch, and *then* calls `relist`, which must restart the job's informers
-    /// from a fresh list. In that order, whatever an earlier holder did is in the ledger, or in all
+    /// Taking it raises its epoch, and *then* calls `relist`, which must make the job's informers
+    /// list again. In that order, whatever an earlier holder did is in the ledger, or in all
     /// that the job reads next.
     pub async fn load<T>(
         &mut self,

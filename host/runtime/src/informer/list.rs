@@ -21,8 +21,8 @@ pub(super) struct Pager<'a> {
     collection: &'a Collection,
     /// The page size, which shrinks after a timeout.
     size: u32,
-    /// The continue token for the next page, or None before the first page.
-    token: Option<String>,
+    /// The metadata of the previous page, or None if the next page is the first.
+    last: Option<PageMeta>,
     /// The request for the next page, if it has been sent. Dropping the set cancels the request.
     ahead: JoinSet<Result<Bytes, ApiError>>,
 }
@@ -51,33 +51,38 @@ struct PageMeta {
 
 impl<'a> Pager<'a> {
     pub fn new(client: &'a Client, collection: &'a Collection) -> Self {
-        Self { client, collection, size: collection.page_size, token: None, ahead: JoinSet::new() }
+        Self { client, collection, size: collection.page_size, last: None, ahead: JoinSet::new() }
     }
 
-    /// Returns whether the next page is the first. A list can restart after an error, and the
-    /// caller must then discard the objects that it has collected.
-    pub fn is_at_start(&self) -> bool {
-        self.token.is_none()
+    /// Returns the list's resourceVersion, or None if the next page is the first. A list can
+    /// restart after an error, and the caller must then discard the objects that it has collected.
+    pub fn version(&self) -> Option<&str> {
+        self.last.as_ref().map(|page| &*page.resource_version)
     }
 
-    /// Calls `each` for every object of the next page. Returns the list's resourceVersion if that
-    /// page was the last.
-    pub async fn next(
+    /// Waits for the next page.
+    pub async fn receive(&mut self) -> Result<Bytes, ApiError> {
+        match self.ahead.join_next().await {
+            Some(Ok(reply)) => reply,
+            _ => self.fetch().await,
+        }
+    }
+
+    /// Calls `each` for every object of the page just received. Returns the list's resourceVersion
+    /// if that page was the last.
+    pub fn decode(
         &mut self,
+        reply: Result<Bytes, ApiError>,
         mut each: impl FnMut(Call<'_>, &str) -> Result<(), ApiError>,
     ) -> Result<Option<String>, ApiError> {
         let call = Call { verb: "list", collection: self.collection, name: "" };
-        let reply = match self.ahead.join_next().await {
-            Some(Ok(reply)) => reply,
-            _ => self.fetch().await,
-        };
         let body = reply.inspect_err(|error| {
             if error.is_timeout() {
                 self.size = (self.size / 4).max(1);
             } else if matches!(error.code(), Some(400 | 410)) {
                 // The continue token is invalid or has expired, so the list restarts. A 410 offers
                 // a new token, but using that token would give an inconsistent list.
-                self.token = None;
+                self.last = None;
             }
         })?;
 
@@ -85,8 +90,9 @@ impl<'a> Pager<'a> {
         // running.
         block_in_place(|| {
             let Page { api_version, kind, metadata, items } = call.decode(&body)?;
-            self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
-            if self.token.is_some() {
+            let version = metadata.resource_version.clone();
+            self.last = Some(metadata).filter(|page| !page.r#continue.is_empty());
+            if self.last.is_some() {
                 self.ahead.spawn(self.fetch());
             }
             // In a list, unlike in a watch, objects of built-in kinds have no apiVersion or kind.
@@ -100,8 +106,8 @@ impl<'a> Pager<'a> {
                     _ => each(call, item.get()),
                 }
             });
-            decoded.inspect_err(|_| (self.token, self.ahead) = (None, JoinSet::new()))?;
-            Ok(self.token.is_none().then_some(metadata.resource_version))
+            decoded.inspect_err(|_| (self.last, self.ahead) = (None, JoinSet::new()))?;
+            Ok(self.last.is_none().then_some(version))
         })
     }
 
@@ -132,7 +138,7 @@ impl<'a> Pager<'a> {
             label_selector: collection.label_selector.clone(),
             field_selector: collection.field_selector.clone(),
             limit: Some(self.size),
-            continue_token: self.token.clone(),
+            continue_token: self.last.as_ref().map(|page| page.r#continue.clone()),
             ..ListParams::default()
         });
         async move {
@@ -156,11 +162,12 @@ pub async fn list_all<T>(
 ) -> Result<Vec<T>, ApiError> {
     let (mut pager, mut objects) = (Pager::new(client, collection), Vec::new());
     loop {
-        let page = pager.next(|_, json| {
+        let reply = pager.receive().await;
+        let page = pager.decode(reply, |_, json| {
             objects.push(decode(json));
             Ok(())
         });
-        match page.await {
+        match page {
             Ok(None) => {}
             Ok(Some(_)) => return Ok(objects),
             Err(error) => return pager.ignore_if_not_installed(error).await.map(|()| Vec::new()),

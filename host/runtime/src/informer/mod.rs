@@ -5,6 +5,7 @@ pub(crate) mod identity;
 mod list;
 mod objects;
 mod run;
+mod store;
 mod versions;
 mod watch;
 
@@ -117,8 +118,8 @@ impl<T> Cache<T> {
         }
     }
 
-    /// Makes the informer list again. Until a list that began after this call is complete,
-    /// [`Self::snapshot`] fails.
+    /// Makes the informer list again. [`Self::snapshot`] fails until the cache has all that a list
+    /// begun after this call would give.
     pub fn relist(&self) {
         self.relists.send_modify(|requested| *requested += 1);
     }

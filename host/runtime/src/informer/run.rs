@@ -3,19 +3,16 @@
 //! kube's `watcher` is not used: its lists have no deadline, it skips events that will not decode,
 //! and it retries an expired version for ever.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{Instant, sleep};
 
+use super::State;
 use super::identity::Identity;
 use super::list::Pager;
-use super::versions::Versions;
+use super::store::{Decode, Store};
 use super::watch::{Change, Watch};
-use super::{Objects, State};
-use crate::cache_metrics::CacheGauges;
 use crate::{Backoff, Client, Collection, HealthCheck};
 
 /// How often to ask whether a missing kind has been installed.
@@ -28,22 +25,17 @@ const MAX_FRUITLESS_WATCHES: u32 = 4;
 /// progress.
 const HEALTHY_WATCH: Duration = Duration::from_secs(1);
 
-/// A function that reduces an object's JSON to the value that is cached.
-type Decode<T> = Box<dyn FnMut(&str) -> T + Send>;
-
 /// The task that lists and watches one collection, and publishes the objects to its caches.
 pub(super) struct Informer<T> {
     client: Client,
     collection: Collection,
-    decode: Decode<T>,
-    state: Sender<State<T>>,
-    /// The version of each object, if the collection is versioned.
-    versions: Option<Versions>,
+    store: Store<T>,
+    /// The watch that keeps the store up to date. It outlasts a request to relist.
+    watch: Option<Watch>,
     listing: HealthCheck,
     watching: HealthCheck,
     /// The backoff after a watch that made no progress, which also delays any list that follows.
     backoff: Backoff,
-    gauges: CacheGauges,
 }
 
 impl<T: PartialEq> Informer<T> {
@@ -58,15 +50,13 @@ impl<T: PartialEq> Informer<T> {
         let watching = client.health.check(format!("watching {collection}"));
         let gauges = client.metrics.caches.add(collection.to_string());
         Self {
-            versions: collection.is_versioned.then(Versions::default),
+            store: Store::new(decode, state, collection.is_versioned, gauges),
+            watch: None,
             client,
             collection,
-            decode,
-            state,
             listing,
             watching,
             backoff: Backoff::default(),
-            gauges,
         }
     }
 
@@ -85,95 +75,78 @@ impl<T: PartialEq> Informer<T> {
 
     /// Lists the collection and then watches it. Returns when a new list is needed.
     async fn list_and_watch(&mut self, requested: u64) {
-        self.withdraw();
-        let (objects, version) = self.list().await;
-
+        self.store.withdraw();
+        self.list().await;
         self.listing.succeeded();
-        self.gauges.set(Some(objects.len()));
-        self.state.send_replace(State {
-            objects: Objects::new(objects),
-            digest: self.versions.as_ref().map(Versions::digest),
-            listed_after: Some(requested),
-            error: None,
-        });
-        match version {
-            Some(version) => self.watch(version).await,
+        self.store.publish(requested);
+        match self.watch {
+            Some(_) => self.keep_watching().await,
             None => self.wait_for_kind().await,
         }
     }
 
-    /// Marks the cache as not synced, so that it gives no snapshot until the next list is complete.
-    fn withdraw(&self) {
-        self.gauges.set(None);
-        self.state.send_modify(|state| state.listed_after = None);
-    }
-
-    /// Lists the collection, retrying until that succeeds. Returns the objects and the list's
-    /// resourceVersion, which is None if the kind is not installed.
-    async fn list(&mut self) -> (BTreeMap<Box<str>, Arc<T>>, Option<String>) {
-        let mut objects = BTreeMap::new();
-        let mut pager = Pager::new(&self.client, &self.collection);
-        loop {
-            if pager.is_at_start() {
-                objects.clear();
-                self.versions.iter_mut().for_each(Versions::clear);
+    /// Lists the collection, retrying until that succeeds. It leaves no watch if the kind is not
+    /// installed.
+    ///
+    /// The first page gives the list's version. If the earlier watch reaches that version before
+    /// the last page arrives, the store has all that the list would give, so the list is given up.
+    async fn list(&mut self) {
+        let Self { client, collection, store, watch, .. } = self;
+        let (mut pager, mut listing) = (Pager::new(client, collection), store.begin_list());
+        let version = loop {
+            let listed = pager.version().map(str::to_owned);
+            if listed.is_none() {
+                listing = store.begin_list();
             }
-            let page = pager.next(|call, json| {
-                let key = Identity::read(call, json)?.key();
-                let object = (self.decode)(json);
-                if let Some(versions) = &mut self.versions {
-                    versions.set(&key, Some(json));
-                }
-                // Unchanged objects are shared with the old cache, so that a relist does not double
-                // the memory.
-                let same =
-                    self.state.borrow().objects.get(&key).filter(|old| ***old == object).cloned();
-                objects.insert(key, same.unwrap_or_else(|| Arc::new(object)));
+            let caught_up = async {
+                let (earlier, listed) = (watch.as_mut()?, listed?);
+                let apply = |key, change: Change<'_>| store.apply(key, change);
+                let has_caught_up = earlier.catch_up(&listed, collection, apply).await;
+                watch.take_if(|_| !has_caught_up);
+                has_caught_up.then_some(())
+            };
+            let reply = tokio::select! {
+                biased;
+                Some(()) = caught_up => return,
+                reply = pager.receive() => reply,
+            };
+            let page = pager.decode(reply, |call, json| {
+                store.add(&mut listing, Identity::read(call, json)?.key(), json);
                 Ok(())
             });
-            match page.await {
+            match page {
                 Ok(None) => {}
-                Ok(version) => return (objects, version),
+                Ok(version) => break version,
                 Err(error) => {
+                    // The watch has not been read meanwhile, so it may have broken unnoticed.
+                    *watch = None;
                     let Err(error) = pager.ignore_if_not_installed(error).await else {
-                        self.versions.iter_mut().for_each(Versions::clear);
-                        return (BTreeMap::new(), None);
+                        listing = store.begin_list();
+                        break None;
                     };
-                    self.state.send_modify(|state| state.error = Some(error.to_string()));
+                    store.show_error(&error);
                     self.listing.wait_after(&error).await;
                 }
             }
-        }
+        };
+        store.replace(listing);
+        *watch = version.map(Watch::after_list);
     }
 
-    /// Watches from this resourceVersion, and reopens each watch that ends. Returns when the
-    /// version has expired, the kind is gone, or too many watches in a row have made no progress.
-    async fn watch(&mut self, mut version: String) {
-        loop {
-            let (began, from) = (Instant::now(), version.clone());
-            let ended = match Watch::open(&self.client, &self.collection, &from).await {
-                Ok(watch) => {
-                    self.watching.succeeded();
-                    let ended = watch
-                        .follow(|identity, change| {
-                            apply(
-                                &self.state,
-                                identity.key(),
-                                change,
-                                &mut self.decode,
-                                self.versions.as_mut(),
-                            );
-                            self.gauges.set(Some(self.state.borrow().objects.list().len()));
-                            version = identity.resource_version;
-                        })
-                        .await;
-                    if version != from || began.elapsed() > HEALTHY_WATCH {
-                        self.backoff = Backoff::default();
-                    }
-                    ended
+    /// Follows the watch, and sends a new request whenever one ends. Returns when the version has
+    /// expired, the kind is gone, or too many requests in a row have made no progress.
+    async fn keep_watching(&mut self) {
+        while let Some(watch) = &mut self.watch {
+            let (began, from) = (Instant::now(), watch.version().to_owned());
+            let mut ended = watch.open(&self.client, &self.collection).await;
+            if ended.is_ok() {
+                self.watching.succeeded();
+                let apply = |key, change: Change<'_>| self.store.apply(key, change);
+                ended = watch.follow(&self.collection, apply).await;
+                if watch.version() != from || began.elapsed() > HEALTHY_WATCH {
+                    self.backoff = Backoff::default();
                 }
-                Err(error) => Err(error),
-            };
+            }
 
             let mut delay = self.backoff.delay();
             let mut is_lost = self.backoff.attempts() >= MAX_FRUITLESS_WATCHES;
@@ -188,8 +161,8 @@ impl<T: PartialEq> Informer<T> {
                 }
             }
             if is_lost {
-                self.withdraw();
-                return sleep(delay).await;
+                self.store.withdraw();
+                self.watch = None;
             }
             sleep(delay).await;
         }
@@ -208,33 +181,4 @@ impl<T: PartialEq> Informer<T> {
             }
         }
     }
-}
-
-/// Applies one watch event to the cache. Readers wake only if the decoded object or the digest
-/// changed.
-fn apply<T: PartialEq>(
-    state: &Sender<State<T>>,
-    key: Box<str>,
-    change: Change<'_>,
-    decode: &mut Decode<T>,
-    versions: Option<&mut Versions>,
-) {
-    let json = match change {
-        Change::Applied(json) => Some(json),
-        Change::Deleted => None,
-        Change::Bookmark => return,
-    };
-    let object = json.map(decode);
-    let digest = versions.map(|versions| {
-        versions.set(&key, json);
-        versions.digest()
-    });
-    state.send_if_modified(|state| {
-        let is_new_version = std::mem::replace(&mut state.digest, digest) != digest;
-        if state.objects.get(&key).map(|old| &**old) == object.as_ref() {
-            return is_new_version;
-        }
-        state.objects.set(key, object);
-        true
-    });
 }

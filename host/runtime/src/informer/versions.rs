@@ -27,10 +27,6 @@ impl Versions {
         };
     }
 
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
     pub fn digest(&self) -> u64 {
         combine(self.0.values().copied())
     }

@@ -58,7 +58,7 @@ impl Informers {
         select_all(caches.values_mut().map(|cache| cache.changed())).await;
     }
 
-    /// Lists again each collection that has been read, so that later reads come from the new lists.
+    /// Lists again each collection that has been read, so that later reads have every earlier write.
     /// A new leader needs that, since a standby's watch may have failed silently.
     pub fn relist(&self) {
         self.relist_except(&[]);
