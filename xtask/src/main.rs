@@ -27,7 +27,8 @@ Usage: cargo xtask COMMAND
   bench cidr        Compare nodeward with kube-controller-manager, and with the floor
   bench labels      Compare nodeward with the floor, and with --nfd-master FILE
   bench fleet       Run all jobs on 500 and 5,000 nodes: at rest, under edits, and in a failover
-  bench drain       Time the hand-over of a slot, a rolling drain, and a decision at scale
+  bench drain       Time the hand-over of a slot, and a rolling drain in two orders
+  bench roll        Measure CPU and decisions in a roll over 5,000 nodes whose 150,000 pods churn
   bench run         Measure how long slots stand idle in a run over 1,000 nodes
   bench policy      Time a swap, a simple call, and the label rules in wasm and natively
   bench cel         Time a CEL label policy on 5,000 nodes, and a start without one

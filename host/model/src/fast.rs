@@ -1,4 +1,4 @@
-//! Hash maps for the indexes that a pass builds over all nodes, where the standard hash is too
+//! Hash maps for what is looked up for every node or pod, where the standard hash is too
 //! slow.
 
 use foldhash::fast::RandomState;

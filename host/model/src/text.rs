@@ -1,8 +1,9 @@
 //! Helpers for sharing strings in memory, and for decoding and printing text from outside.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use crate::fast::HashSet;
 
 /// An immutable string that is cheap to clone.
 pub type Text = Arc<str>;
@@ -17,7 +18,7 @@ pub struct Interner<T: ?Sized = str> {
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: HashSet::new(), sweep_at: 0 }
+        Self { values: HashSet::default(), sweep_at: 0 }
     }
 }
 
@@ -47,6 +48,9 @@ impl<T: ?Sized + Eq + Hash> Interner<T> {
     }
 }
 
+/// A map with more entries than this is searched, and not scanned.
+const MAX_SCANNED: usize = 64;
+
 /// A small immutable map of strings, such as an object's labels.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pairs(Box<[(Text, Text)]>);
@@ -58,8 +62,12 @@ impl Pairs {
 
     /// Returns a key's value as a [`Text`], which is cheap to clone.
     pub fn shared(&self, key: &str) -> Option<&Text> {
-        let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
-        Some(&self.0[index].1)
+        // A scan skips most keys by their length, without reading them.
+        let index = match self.0.len() {
+            ..=MAX_SCANNED => self.0.iter().position(|(other, _)| **other == *key),
+            _ => self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok(),
+        };
+        Some(&self.0[index?].1)
     }
 
     /// Returns a copy that lacks the keys for which `is_left_out` is true.

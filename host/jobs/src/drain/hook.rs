@@ -78,8 +78,8 @@ fn pods(
 ) -> Result<Vec<usize>, Fault> {
     let (request, member) = scan_pods(state, index)?;
     let all = request.pods_on(member);
-    let all = parts(index, all.len()).zip(all);
-    Ok(all.filter(|(_, pod)| request.evicts(member, pod) == are_evicted).map(|it| it.0).collect())
+    let (all, evicts) = (parts(index, all.len()).zip(all), request.evicts_from(member));
+    Ok(all.filter(|(_, pod)| evicts(pod) == are_evicted).map(|it| it.0).collect())
 }
 
 fn demand_of<'a>(

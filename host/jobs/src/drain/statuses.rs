@@ -1,6 +1,6 @@
 //! The statuses of MaintenancePools and DrainRequests.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use nodeward_api::{
@@ -8,6 +8,7 @@ use nodeward_api::{
     SlotStatus,
 };
 use nodeward_model::UnixTime;
+use nodeward_model::fast::HashMap;
 use nodeward_model::text::counted;
 use nodeward_runtime::{Amendment, Collection};
 
@@ -49,7 +50,7 @@ impl Statuses {
         let now = nodeward_runtime::clock::now();
         let earlier = std::mem::take(&mut self.0);
         let (mut urgent, mut others) = (Vec::new(), Vec::new());
-        let mut pools = HashMap::new();
+        let mut pools = HashMap::default();
         for (object, pool) in objects.pools.iter().zip(&plan.pools) {
             let stored = &object.stored;
             let earlier = [

@@ -19,6 +19,15 @@ pub enum Scope<'a> {
 }
 
 pub async fn read<S: Source>(source: &S, scope: Scope<'_>) -> Result<Workloads, S::Error> {
+    read_again(source, scope, Workloads::default()).await
+}
+
+/// Reads the workloads into the result of an earlier read, which is quicker than starting afresh.
+pub async fn read_again<S: Source>(
+    source: &S,
+    scope: Scope<'_>,
+    earlier: Workloads,
+) -> Result<Workloads, S::Error> {
     let pods = match scope {
         Scope::Node(node) => on_node(node),
         Scope::Pods | Scope::Everything => Pod::all(),
@@ -36,11 +45,9 @@ pub async fn read<S: Source>(source: &S, scope: Scope<'_>) -> Result<Workloads, 
     };
     let (pods, budgets, for_holders) =
         tokio::join!(source.list(pods), source.list(DisruptionBudget::all()), for_holders);
-    let workloads = Workloads::new(pods?.iter(), budgets?.iter());
+    let workloads = earlier.with_pods(&pods?).with_budgets(budgets?.iter());
     let (daemon_sets, attachments, claims): (List<_>, List<_>, List<_>) = for_holders?;
-    Ok(workloads
-        .with_daemon_sets(daemon_sets.iter())
-        .with_volumes(attachments.iter(), claims.iter()))
+    Ok(workloads.with_daemon_sets(daemon_sets.iter()).with_volumes(attachments, claims))
 }
 
 /// Lists a node's pods afresh, since a cache may lack a pod that has just arrived.

@@ -119,7 +119,8 @@ impl Request {
         let nodes = Vec::from_iter(members.iter().map(|member| &member.node.name));
         self.fleet.left_pending(&nodes, |position| {
             let member = members[position];
-            self.pods_on(member).iter().filter(|pod| self.evicts(member, pod)).cloned().collect()
+            let evicts = self.evicts_from(member);
+            self.pods_on(member).iter().filter(|pod| evicts(pod)).cloned().collect()
         })
     }
 
@@ -127,9 +128,10 @@ impl Request {
         self.workloads.on(&member.node.name)
     }
 
-    /// Whether a drain would evict the pod.
-    pub fn evicts(&self, member: &Member, pod: &Pod) -> bool {
-        !self.pool.eviction.skip && EvictionScope::new(&member.demands, [&*self.pool]).takes(pod)
+    /// Returns a test of whether a drain of the member would evict a pod.
+    pub fn evicts_from(&self, member: &Member) -> impl Fn(&Pod) -> bool {
+        let scope = EvictionScope::new(&member.demands, [&*self.pool]);
+        move |pod| !self.pool.eviction.skip && scope.takes(pod)
     }
 
     pub fn is_evictable(&self, pod: &Pod) -> bool {

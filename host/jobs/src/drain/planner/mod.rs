@@ -59,6 +59,7 @@ mod volumes;
 mod wait;
 mod window;
 mod withdrawals;
+mod workloads;
 
 pub use conditions::{CONDITION_REASON, ConditionChange};
 pub use demand::{ATTEMPT_LABEL, Activity, Demand, Disruption, Tool};
@@ -82,7 +83,7 @@ pub use others::{SRIOV_NODE_STATE, taken_by};
 pub use overrides::Override;
 pub use pause::Pause;
 pub use plan::{ConfirmedEmpty, EmptyCheck, Plan, PoolPlan, SlotProgress, View, plan};
-pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape, Workloads};
+pub use pods::{Blocker, DisruptionBudget, Pod, PodPhase, PodShape};
 pub use pool::{Amount, Eviction, NewNodes, Pool, Topology};
 pub use preparation::PodWait;
 pub use repair::{HealthReview, PoolHealth, REPAIR, Repair, RepairRules, RepairStep, UnfitNode};
@@ -96,6 +97,7 @@ pub use volumes::{Attachment, Claim};
 pub use wait::Wait;
 pub use window::{Window, WindowError};
 pub use withdrawals::Withdrawals;
+pub use workloads::Workloads;
 
 use nodeward_model::UnixTime;
 

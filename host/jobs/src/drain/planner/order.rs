@@ -1,9 +1,9 @@
 //! A pool's policies taken together.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use nodeward_model::UnixTime;
+use nodeward_model::fast::{HashMap, HashSet};
 use nodeward_model::policy::{self, Policy, Rationale};
 use nodeward_model::text::Text;
 
@@ -95,7 +95,7 @@ impl Request {
             indexes.iter().map(|&index| (&*self.members[index].node.name, index)).collect()
         };
         let (waiting, evicting) = (indexes(&self.waiting), indexes(&self.evicting));
-        let (mut checked, mut spoken_of) = (CheckedAnswer::default(), HashSet::new());
+        let (mut checked, mut spoken_of) = (CheckedAnswer::default(), HashSet::default());
         for directive in answer.directives {
             let among = if directive.action == Action::LetFinish { &evicting } else { &waiting };
             match among.get(&*directive.node) {

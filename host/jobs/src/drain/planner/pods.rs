@@ -1,16 +1,16 @@
 //! Pods and their disruption budgets, and what `kubectl drain` would make of them.
 
+use std::cmp::Ordering;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use nodeward_model::UnixTime;
-use nodeward_model::daemon_set::{DaemonSet, Toleration};
-use nodeward_model::fast::HashMap;
+use nodeward_model::daemon_set::Toleration;
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::text::{Pairs, Text};
 
-use super::{Attachment, Claim, Eviction, EvictionScope};
+use super::{Eviction, EvictionScope};
 
 /// `"true"`, or for how long after its start a pod is not to be evicted.
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -114,26 +114,14 @@ pub enum Blocker {
     Terminating,
 }
 
-/// Pods by node, from complete lists.
-#[derive(Debug, Default)]
-pub struct Workloads {
-    by_node: HashMap<Text, Vec<Arc<Pod>>>,
-    /// The pods that wait for the scheduler.
-    pub(super) unscheduled: Vec<Arc<Pod>>,
-    /// The number of pods that are on nodes.
-    pub(super) pod_count: usize,
-    /// The disruption budgets, keyed by namespace.
-    pub(super) budgets: HashMap<Text, Vec<Arc<DisruptionBudget>>>,
-    /// The budgets that cover each shape, keyed by its address, so that replicas are matched against
-    /// the selectors only once.
-    selecting: HashMap<usize, OnceLock<Vec<Arc<DisruptionBudget>>>>,
-    /// The DaemonSets, keyed by `namespace/name`.
-    pub(super) daemon_sets: HashMap<Text, Arc<DaemonSet>>,
-    pub(super) attachments: Vec<Arc<Attachment>>,
-    pub(super) claims: Vec<Arc<Claim>>,
-}
-
 impl Pod {
+    /// Orders pods as a cache does, by `namespace/name`.
+    pub(super) fn by_key(&self, other: &Self) -> Ordering {
+        let [ours, theirs] = [self, other]
+            .map(|pod| pod.shape.namespace.bytes().chain(*b"/").chain(pod.name.bytes()));
+        ours.cmp(theirs)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deletion_due.is_some()
     }
@@ -142,6 +130,12 @@ impl Pod {
     /// dead node never will.
     pub(super) fn given_up_at(&self, node: &Node) -> Option<UnixTime> {
         self.deletion_due.filter(|_| !node.is_ready).map(|due| due + OVERDUE_SECONDS)
+    }
+
+    /// Whether it has an annotation by which it may ask not to be evicted.
+    pub(super) fn may_be_protected(&self) -> bool {
+        let annotations = &self.shape.annotations;
+        annotations.get(SAFE_TO_EVICT) == Some("false") || annotations.get(DO_NOT_DISRUPT).is_some()
     }
 
     /// Whether it asks autoscalers not to evict it, which drains respect too.
@@ -204,7 +198,7 @@ impl Pod {
     }
 
     /// Whether evicting it draws on the budget.
-    fn spends(&self, budget: &DisruptionBudget) -> bool {
+    pub(super) fn spends(&self, budget: &DisruptionBudget) -> bool {
         let is_healthy =
             budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
         self.is_ready || !(budget.always_allows_unhealthy || is_healthy)
@@ -214,151 +208,6 @@ impl Pod {
 impl fmt::Display for Pod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.shape.namespace, self.name)
-    }
-}
-
-impl Workloads {
-    /// The pods come by namespace and name.
-    pub fn new<'a>(
-        pods: impl Iterator<Item = &'a Arc<Pod>>,
-        budgets: impl Iterator<Item = &'a Arc<DisruptionBudget>>,
-    ) -> Self {
-        let mut all = Self::default();
-        for pod in pods {
-            let Some(node) = &pod.node else {
-                all.unscheduled
-                    .extend((!pod.is_finished() && !pod.is_deleting()).then(|| pod.clone()));
-                continue;
-            };
-            all.pod_count += 1;
-            all.selecting.entry(Arc::as_ptr(&pod.shape).addr()).or_default();
-            match all.by_node.get_mut(node) {
-                Some(pods) => pods.push(pod.clone()),
-                None => _ = all.by_node.insert(node.clone(), vec![pod.clone()]),
-            }
-        }
-        for budget in budgets {
-            all.budgets.entry(budget.namespace.clone()).or_default().push(budget.clone());
-        }
-        all
-    }
-
-    pub fn with_daemon_sets<'a>(mut self, all: impl Iterator<Item = &'a Arc<DaemonSet>>) -> Self {
-        self.daemon_sets = all.map(|set| (set.name.clone(), set.clone())).collect();
-        self
-    }
-
-    pub fn with_volumes<'a>(
-        mut self,
-        attachments: impl Iterator<Item = &'a Arc<Attachment>>,
-        claims: impl Iterator<Item = &'a Arc<Claim>>,
-    ) -> Self {
-        (self.attachments, self.claims) =
-            (attachments.cloned().collect(), claims.cloned().collect());
-        self
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.by_node.is_empty()
-    }
-
-    pub fn on(&self, node: &str) -> &[Arc<Pod>] {
-        self.by_node.get(node).map_or(&[], Vec::as_slice)
-    }
-
-    /// The pods that a drain would evict.
-    pub(super) fn leaving<'a>(
-        &'a self,
-        node: &str,
-        rules: &Eviction,
-        scope: &EvictionScope,
-    ) -> impl Iterator<Item = &'a Arc<Pod>> {
-        self.on(node).iter().filter(move |pod| !rules.skip && scope.takes(pod))
-    }
-
-    /// Returns the disruption budgets that cover a pod, which must be one of these workloads.
-    pub fn budgets_of(
-        &self,
-        Pod { shape, .. }: &Pod,
-    ) -> impl Iterator<Item = &Arc<DisruptionBudget>> {
-        let find = || {
-            let selects = |it: &&Arc<DisruptionBudget>| {
-                it.selector.as_ref().is_some_and(|it| it.matches(&shape.labels))
-            };
-            self.budgets
-                .get(&shape.namespace)
-                .into_iter()
-                .flatten()
-                .filter(selects)
-                .cloned()
-                .collect()
-        };
-        self.selecting
-            .get(&Arc::as_ptr(shape).addr())
-            .map(|found| found.get_or_init(find))
-            .into_iter()
-            .flatten()
-    }
-
-    /// Each pod that a drain would evict, with why that could not be done right now.
-    pub(super) fn blockers(
-        &self,
-        node: &str,
-        rules: &Eviction,
-        scope: &EvictionScope,
-        now: UnixTime,
-    ) -> Vec<(&Arc<Pod>, Option<Blocker>)> {
-        let mut spent: HashMap<*const DisruptionBudget, u32> = HashMap::default();
-        let mut by_budget = |pod: &Pod| {
-            let budgets: Vec<_> = self.budgets_of(pod).collect();
-            match budgets[..] {
-                _ if pod.is_finished() || pod.phase == PodPhase::Pending => None,
-                [budget] if pod.spends(budget) => {
-                    let spent = spent.entry(Arc::as_ptr(budget)).or_default();
-                    *spent += 1;
-                    (*spent > budget.allowed).then(|| Blocker::Budget(budget.name.clone()))
-                }
-                [] | [_] => None,
-                _ => {
-                    Some(Blocker::SeveralBudgets(budgets.iter().map(|b| b.name.clone()).collect()))
-                }
-            }
-        };
-        let judged =
-            self.leaving(node, rules, scope).map(|pod| match pod.refusal(rules, scope, now) {
-                None if pod.is_deleting() => (pod, Some(Blocker::Terminating)),
-                None => (pod, by_budget(pod)),
-                refusal => (pod, refusal),
-            });
-        judged.collect()
-    }
-
-    /// A pod that no amount of waiting would move: the rules keep it, its budget has no room even
-    /// with all pods healthy, or it has been terminating on a working node for longer than a drain lasts.
-    pub(super) fn lasting_blocker(
-        &self,
-        node: &Node,
-        rules: &Eviction,
-        scope: &EvictionScope,
-        now: UnixTime,
-    ) -> Option<(&Arc<Pod>, Blocker)> {
-        let is_full = |budget: &Arc<DisruptionBudget>| {
-            budget.allowed == 0 && budget.current_healthy >= budget.expected
-        };
-        let blocked = self
-            .blockers(&node.name, rules, scope, now)
-            .into_iter()
-            .filter_map(|(pod, why)| Some((pod, why?)));
-        blocked.into_iter().find(|(pod, why)| match why {
-            Blocker::Budget(_) => self.budgets_of(pod).all(is_full),
-            Blocker::Terminating => {
-                node.is_ready && pod.deletion_due.is_some_and(|due| now > due + rules.timeout)
-            }
-            Blocker::DoNotDisrupt(_) => {
-                pod.protection(rules, now).is_some_and(|it| it.until.is_none())
-            }
-            _ => true,
-        })
     }
 }
 

@@ -1,13 +1,13 @@
 //! One pool's part of a pass: who may start evicting, and who gets a slot.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use nodeward_model::UnixTime;
+use nodeward_model::fast::HashMap;
 use nodeward_model::node::{Node, Uid};
 use nodeward_model::policy::Rationale;
 use nodeward_model::text::Text;
-use nodeward_model::{UnixTime, fast};
 
 use super::budget::Budget;
 use super::fleet::Fleet;
@@ -25,7 +25,7 @@ pub(super) struct PoolPass<'a, 'b> {
     /// The pool's nodes, sorted by name.
     pub members: Vec<&'a Arc<Node>>,
     /// The nodes that have lost their pool, and the holders that may not begin to evict.
-    pub held: &'b fast::HashMap<&'a Uid, Wait>,
+    pub held: &'b HashMap<&'a Uid, Wait>,
     pub budget: &'b mut Budget<'a>,
     /// The cluster's budget, without the slots that this pass grants.
     pub cluster: Option<&'b Budget<'a>>,
@@ -129,11 +129,12 @@ impl PoolPass<'_, '_> {
 
     /// A pod that the node's drain would evict and that asks not to be, and when that ends.
     fn protected_pod(&self, node: &Node) -> Option<(Wait, Option<UnixTime>)> {
+        let workloads = self.view.workloads.as_ref().filter(|it| it.may_protect(&node.name))?;
         let (rules, scope) = (
             &self.pool.eviction,
             EvictionScope::new(self.view.demands_on(&node.name), [&**self.pool]),
         );
-        self.view.workloads.as_ref()?.leaving(&node.name, rules, &scope).find_map(|pod| {
+        workloads.leaving(&node.name, rules, &scope).find_map(|pod| {
             let protection = pod.protection(rules, self.now)?;
             let wait = Wait::ProtectedPod {
                 pod: pod.to_string(),

@@ -3,7 +3,7 @@
 
 use nodeward_model::node_reads::NodeReads;
 
-use super::{Answer, Member, Request, last_released};
+use super::{Answer, Member, Pod, Request, last_released};
 
 /// What a call has read, besides the pool, its members' demands and the fields of Nodes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +58,8 @@ fn is_same_member(a: &Member, b: &Member, reads: &NodeReads) -> bool {
 /// A pod that asks not to be disrupted for a while becomes evictable by time alone.
 fn has_same_pods(member: &Member, old: &Request, new: &Request) -> bool {
     let pods = new.pods_on(member);
+    let is_protected = |pod: &Pod, now| pod.protection(&new.pool.eviction, now).is_some();
     old.pods_on(member) == pods
-        && pods.iter().all(|pod| old.is_evictable(pod) == new.is_evictable(pod))
+        && (!new.workloads.may_protect(&member.node.name)
+            || pods.iter().all(|pod| is_protected(pod, old.now) == is_protected(pod, new.now)))
 }

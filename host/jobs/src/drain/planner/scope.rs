@@ -1,5 +1,7 @@
 //! Which pods a drain evicts.
 
+use std::sync::Arc;
+
 use nodeward_model::label_selector::LabelSelector;
 use nodeward_model::text::Text;
 use regex_lite::{Regex, RegexBuilder};
@@ -73,7 +75,7 @@ impl PodRules {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EvictionScope {
     /// The rules of each demand, except an agent's need that takes only the pods with VFs.
-    rules: Vec<PodRules>,
+    rules: Vec<Arc<PodRules>>,
     /// The `drain.podSelector` of each pool that the node counts in.
     of_pools: Vec<LabelSelector>,
     vf_prefix: Option<Text>,
@@ -89,10 +91,10 @@ impl EvictionScope {
     pub(super) fn new<'a>(demands: &[Demand], pools: impl IntoIterator<Item = &'a Pool>) -> Self {
         let ruled =
             demands.iter().filter(|it| !it.is_need() || it.disruption >= Disruption::AllPods);
-        let rules = ruled.map(|it| PodRules::clone(&it.pods));
+        let rules = ruled.map(|it| it.pods.clone());
         let work = demands.iter().filter(|it| it.activity.is_some());
         Self {
-            rules: rules.chain(demands.is_empty().then(PodRules::default)).collect(),
+            rules: rules.chain(demands.is_empty().then(Arc::default)).collect(),
             of_pools: pools.into_iter().filter_map(|pool| pool.pod_selector.clone()).collect(),
             is_live_change: demands
                 .iter()
@@ -105,7 +107,7 @@ impl EvictionScope {
 
     /// Whether the demands have filters that leave pods running which the pools would evict.
     pub(super) fn is_filtered(&self) -> bool {
-        !self.rules.is_empty() && !self.rules.iter().any(PodRules::takes_every_pod)
+        !self.rules.is_empty() && !self.rules.iter().any(|it| it.takes_every_pod())
     }
 
     /// Whether the pod's VFs would change under it, were it left running.
@@ -150,6 +152,6 @@ impl EvictionScope {
     }
 
     fn taking(&self, pod: &Pod) -> impl Iterator<Item = &PodRules> {
-        self.rules.iter().filter(move |rules| rules.takes(pod, &self.of_pools))
+        self.rules.iter().map(|it| &**it).filter(move |rules| rules.takes(pod, &self.of_pools))
     }
 }

@@ -29,16 +29,18 @@ pub async fn run(nodeward: &Path, nodes: u32, rounds: u32) -> Result<()> {
 
     let (_, plane) = measure(Contender::Floor, nodeward, nodes).await?;
     let kubeconfig = plane.kubeconfig(User::Admin);
-    let mut floor = Command::new(std::env::current_exe()?);
-    floor.arg("join-floor").arg(&kubeconfig);
-    let floor = time_joins(&plane, floor).await?;
+    let join_floor = |flags: &[&str]| {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg("join-floor").arg(&kubeconfig).args(flags);
+        anyhow::Ok(command)
+    };
+    let floor = time_joins(&plane, join_floor(&[])?).await?;
     let ours = time_joins(&plane, Contender::Nodeward.command(nodeward, &kubeconfig)?).await?;
-    println!(
-        "One more node has its CIDR in {:.1} ms, which is {:.2} times the floor's {:.1} ms.",
-        ours * 1e3,
-        ours / floor,
-        floor * 1e3
-    );
+    let with_ledger = time_joins(&plane, join_floor(&["--with-ledger"])?).await?;
+    println!("One more node has its CIDR in {:.1} ms.", ours * 1e3);
+    for (name, time) in [("the floor", floor), ("the floor with a ledger write", with_ledger)] {
+        println!("That is {:.2} times the {:.1} ms of {name}.", ours / time, time * 1e3);
+    }
     Ok(())
 }
 

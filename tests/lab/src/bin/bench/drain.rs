@@ -1,13 +1,13 @@
-//! Three figures: the hand-over of a slot, one decision at scale, and a rolling drain.
+//! The hand-over of a slot, and a rolling drain in two orders.
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use nodeward_lab::components::GREEDY_POLICY;
 use nodeward_lab::manifests::{
-    disruption_budget, drain_request, pod, policy_config_map, pool, service_account, workload,
+    disruption_budget, drain_request, pod, policy_config_map, pool, workload,
 };
 use nodeward_lab::{Controller, Lab, User, Workloads, node, paths, until};
 use serde_json::{Value, json};
@@ -21,9 +21,7 @@ const ROLLED: usize = 50;
 const BLOCKED_EVERY: usize = 10;
 const TIMEOUT: &str = "5s";
 
-const PODS_PER_NODE: usize = 30;
-
-pub async fn time_drains(nodeward: &Path) -> Result<()> {
+pub async fn run(nodeward: &Path) -> Result<()> {
     let hand_over = hand_over(nodeward).await?;
     println!(
         "\nFrom a slot coming free to the next cordon: {:.0} ms, the median of {}",
@@ -41,21 +39,12 @@ pub async fn time_drains(nodeward: &Path) -> Result<()> {
     Ok(())
 }
 
-pub async fn time_decision(nodeward: &Path, nodes: usize) -> Result<()> {
-    let (decision, megabytes) = decide_at_scale(nodeward, nodes).await?;
-    println!(
-        "\nOne decision over {nodes} candidates and {} pods: {decision:.3} s. The pods cost {megabytes:.0} MB.",
-        nodes * PODS_PER_NODE
-    );
-    Ok(())
-}
-
-fn name(n: usize) -> String {
+pub fn name(n: usize) -> String {
     format!("node-{n:05}")
 }
 
 /// With no proxy in between.
-async fn controller(lab: &Lab) -> Controller {
+pub async fn controller(lab: &Lab) -> Controller {
     let controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), FLAGS).await;
     controller.ready().await;
     controller
@@ -138,58 +127,4 @@ async fn roll(nodeward: &Path, policy: &str) -> Result<f64> {
     let began = Instant::now();
     ask_and_release(&lab, ROLLED - databases).await?;
     Ok(began.elapsed().as_secs_f64())
-}
-
-/// The mean time of the controller's decisions, and how much its peak memory grows with the pods.
-async fn decide_at_scale(nodeward: &Path, nodes: usize) -> Result<(f64, f64)> {
-    eprintln!("==> Creating {nodes} nodes, and then {} pods", nodes * PODS_PER_NODE);
-    let lab = cluster(nodeward).await?;
-    let account = service_account("default");
-    // With one node down, the budget is spent: every node stays a candidate.
-    lab.api.create_all([account, pool("all", json!({"maxUnavailable": 1}))]).await;
-    lab.api.create_all((0..=nodes).map(|n| node(name(n)))).await;
-    lab.api.set_ready(&name(nodes), false).await;
-    lab.api.create_all((0..nodes).map(|n| drain_request(&name(n), &name(n)))).await;
-    let (_, without_pods) = decide(&lab, nodes, 0).await?;
-
-    let apps = nodes / 10;
-    lab.api.create_all((0..apps).map(|app| disruption_budget(&format!("app-{app}"), 1))).await;
-    let pods = (0..nodes * PODS_PER_NODE).map(|n| {
-        let app = format!("app-{}", n % apps.max(1));
-        let mut pod = pod(&format!("{app}-5d8f7c9b64-{n:06}"), &app, &name(n / PODS_PER_NODE));
-        let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true});
-        pod["metadata"]["ownerReferences"] = json!([owner]);
-        pod["spec"]["automountServiceAccountToken"] = false.into();
-        pod
-    });
-    lab.api.create_all(pods).await;
-    let (decision, with_pods) = decide(&lab, nodes, nodes * PODS_PER_NODE).await?;
-    Ok((decision, with_pods - without_pods))
-}
-
-async fn decide(lab: &Lab, nodes: usize, pods: usize) -> Result<(f64, f64)> {
-    let controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), FLAGS).await;
-    let last = format!("{}/{}", paths::REQUESTS, name(nodes - 1));
-    while controller.metric("nodeward_cache_objects{resource=\"pods\"}").await < pods as f64
-        || lab.api.get(&last).await["status"]["conditions"][0]["reason"] != "TooManyUnavailable"
-        || controller.metric("nodeward_policy_call_duration_seconds_count").await == 0.0
-    {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    let total = async |part: &str| {
-        controller.metric(&format!("nodeward_drain_decision_duration_seconds_{part}")).await
-    };
-    let before = (total("sum").await, total("count").await);
-    for poke in 0..10 {
-        let count = total("count").await;
-        lab.api
-            .patch(
-                &format!("{}/{}", paths::NODES, name(0)),
-                json!({"metadata": {"labels": {"poke": format!("{pods}-{poke}")}}}),
-            )
-            .await;
-        until("it has decided again", async || total("count").await > count).await;
-    }
-    let mean = (total("sum").await - before.0) / (total("count").await - before.1);
-    Ok((mean, controller.peak_memory()? as f64 / 1e6))
 }

@@ -39,26 +39,33 @@ struct Requested {
 
 /// Lists the nodes, and patches each.
 pub async fn assign_cidrs(kubeconfig: &Path) -> Result<()> {
-    list_and_patch(kubeconfig, nodes(), |n, Unread {}| {
-        let cidr = format!("10.{}.{}.0/24", 128 + n / 256, n % 256);
-        json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}})
-    })
-    .await
+    list_and_patch(kubeconfig, nodes(), |n, Unread {}| cidr_patch(n)).await
 }
 
-/// Watches the nodes, and patches each new one.
-pub async fn serve_joins(kubeconfig: &Path) -> Result<()> {
+/// Gives a node the block with this index.
+fn cidr_patch(index: usize) -> Value {
+    let cidr = format!("10.{}.{}.0/24", 128 + index / 256, index % 256);
+    json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}})
+}
+
+/// Watches the nodes, and patches each new one. `with_ledger` adds a write to the AddressLedger
+/// before each patch, which is the least that keeps two leaders from giving out one block.
+pub async fn serve_joins(kubeconfig: &Path, with_ledger: bool) -> Result<()> {
     let config = ControlPlane::client_config(kubeconfig).await?;
     let (api, client) = (Api::new(config.clone().try_into()?), Client::new(config)?);
     let mut served = 0;
     let each = |node: Value, _| {
         if pod_cidrs(&node).is_empty() {
             served += 1;
-            let (client, cidr) = (client.clone(), format!("10.255.{served}.0/24"));
+            let client = client.clone();
             tokio::spawn(async move {
                 let name = node["metadata"]["name"].as_str().unwrap_or_default();
-                let patch = json!({"spec": {"podCIDR": cidr, "podCIDRs": [cidr]}});
-                client.patch(&nodes(), name, Patch::Merge(patch)).await
+                if with_ledger {
+                    let ledgers = Collection::named("nodeward.io/v1alpha1", "addressledgers", None);
+                    let patch = Patch::Merge(json!({"spec": {"epoch": 1000 + served}}));
+                    client.patch(&ledgers, "cluster", patch).await?;
+                }
+                client.patch(&nodes(), name, Patch::Merge(cidr_patch(32_000 + served))).await
             });
         }
         ControlFlow::Continue(())

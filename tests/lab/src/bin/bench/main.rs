@@ -9,6 +9,7 @@ mod fleet;
 mod floor;
 mod labels;
 mod policy;
+mod roll;
 mod run;
 
 use std::path::PathBuf;
@@ -55,14 +56,13 @@ enum Benchmark {
         #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(..=10_000))]
         kernel_options: u32,
     },
-    /// The hand-over of a slot, a rolling drain, and one decision at scale
-    Drain {
-        /// The candidates in that decision. Each has 30 pods
-        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=5000))]
+    /// The hand-over of a slot, and a rolling drain in two orders
+    Drain,
+    /// The controller's CPU and the time of a decision, in a roll over a large fleet whose pods churn
+    Roll {
+        /// Each has 30 pods
+        #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(200..=5000))]
         nodes: u32,
-        /// Measure that decision alone
-        #[arg(long)]
-        decision_only: bool,
     },
     /// How long slots stand idle in a MaintenanceRun whose work takes no time
     Run {
@@ -86,7 +86,11 @@ enum Benchmark {
     #[command(hide = true)]
     CidrFloor { kubeconfig: PathBuf },
     #[command(hide = true)]
-    JoinFloor { kubeconfig: PathBuf },
+    JoinFloor {
+        kubeconfig: PathBuf,
+        #[arg(long)]
+        with_ledger: bool,
+    },
     #[command(hide = true)]
     LabelsFloor { kubeconfig: PathBuf },
 }
@@ -107,12 +111,8 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Labels { nodes, rounds, nfd_master } => {
             labels::run(&nodeward, nfd_master.as_deref(), nodes, rounds).await
         }
-        Benchmark::Drain { nodes, decision_only } => {
-            if !decision_only {
-                drain::time_drains(&nodeward).await?;
-            }
-            drain::time_decision(&nodeward, nodes as usize).await
-        }
+        Benchmark::Drain => drain::run(&nodeward).await,
+        Benchmark::Roll { nodes } => roll::run(&nodeward, nodes as usize).await,
         Benchmark::Fleet { nodes, kernel_options } => {
             fleet::run(&nodeward, nodes, kernel_options).await
         }
@@ -121,7 +121,9 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
         Benchmark::CidrFloor { kubeconfig } => floor::assign_cidrs(&kubeconfig).await,
-        Benchmark::JoinFloor { kubeconfig } => floor::serve_joins(&kubeconfig).await,
+        Benchmark::JoinFloor { kubeconfig, with_ledger } => {
+            floor::serve_joins(&kubeconfig, with_ledger).await
+        }
         Benchmark::LabelsFloor { kubeconfig } => floor::copy_labels(&kubeconfig).await,
     }
 }
