@@ -10,6 +10,7 @@ mod labels;
 mod missing_ranges;
 mod passes;
 mod purity;
+mod runs;
 mod sdk_allocator;
 mod sriov_digests;
 mod sriov_rollout;

@@ -26,7 +26,7 @@ fn a_planner_uses_no_io_and_no_clock_and_nothing_of_a_job_but_its_planner() {
     let jobs = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap();
     let planners = jobs.map(|job| job.unwrap().path().join("planner")).filter(|it| it.is_dir());
     let planners: Vec<_> = planners.collect();
-    assert!(planners.len() >= 4, "{planners:?}");
+    assert!(planners.len() >= 5, "{planners:?}");
     planners.iter().for_each(|folder| check(folder));
 }
 

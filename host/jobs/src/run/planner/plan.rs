@@ -166,6 +166,14 @@ impl<'a> Pass<'a> {
             }
             return self.finish(&task, false);
         }
+        // A DrainLedger that was deleted gets its repairs back along with its slots. If a repair's
+        // task were dropped meanwhile, it would begin again, and reboot the node a second time.
+        let has_lost_slot = |node: &Arc<Node>| {
+            drain::slot_of(node).is_some() && view.drains.slot(&node.uid).is_none()
+        };
+        if task.record.is_none() && view.node(&task.node).is_some_and(has_lost_slot) {
+            return self.progress().tasks.push(task);
+        }
         let Some(run) = self.run_of(&task) else { return self.end_orphaned(task) };
         let Some(node) = view.node(&task.node) else {
             if task.stage != Stage::Failed {
