@@ -16,7 +16,7 @@ use migration::{Migration, Step};
 use nodeward_jobs::drain::objects::PoolObject;
 use nodeward_model::text::joined;
 use nodeward_output as output;
-use nodeward_output::Output;
+use nodeward_output::{Format, Output};
 use serde_json::{Value, json};
 use workload::Workload;
 
@@ -49,8 +49,13 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         !migration.found.is_empty(),
         "there is no sign of kured, NFD, the SR-IOV operator or a CIDR allocator"
     );
-    let values = serde_saphyr::to_string(&migration.values)?;
-    Ok(args.output.print(&migration, |migration| text(migration, values))?)
+    if args.output.format() != Format::Text {
+        return Ok(args.output.print(&migration, |_| Vec::new())?);
+    }
+    // `print` would escape tabs and shorten long lines, and so change the values.
+    let mut paragraphs = text(&migration, serde_saphyr::to_string(&migration.values)?);
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    Ok(output::write(&paragraphs.join("\n\n"))?)
 }
 
 /// Builds the migration. The steps follow the order of these calls. The allocator is last, because
@@ -103,7 +108,7 @@ fn text(Migration { found, no_counterpart, steps, .. }: &Migration, values: Stri
     });
     vec![
         list("Found:", items(found)),
-        values.trim_end().into(),
+        values.strip_suffix('\n').unwrap_or(&values).into(),
         list("These have no counterpart, or need a decision:", items(no_counterpart)),
         list(
             "Steps, in order. If Helm, Argo CD or Flux manages an old controller, stop it there instead:",

@@ -47,11 +47,12 @@ pub fn add(objects: &[Value], migration: &mut Migration) {
             None => migration.lacks("the SR-IOV operator", format_args!("set {path} to {what}")),
         }
     }
-    own.into_iter().for_each(|object| add_object(object, has_kured, migration));
+    let base_pool = migration.value("drain.defaultPool.spec").clone();
+    own.into_iter().for_each(|object| add_object(object, &base_pool, has_kured, migration));
     add_steps(objects, &operators, migration);
 }
 
-fn add_object(object: &Value, has_kured: bool, migration: &mut Migration) {
+fn add_object(object: &Value, base_pool: &Value, has_kured: bool, migration: &mut Migration) {
     let (kind, name, spec) =
         (text(&object["kind"]), text(&object["metadata"]["name"]), &object["spec"]);
     let subject = format!("{kind} {name}");
@@ -68,7 +69,7 @@ fn add_object(object: &Value, has_kured: bool, migration: &mut Migration) {
         }
         "SriovOperatorConfig" => &["logLevel"],
         "SriovNetworkPoolConfig" => {
-            add_pool(name, spec, has_kured, migration);
+            add_pool(name, spec, base_pool.clone(), has_kured, migration);
             if has_kured { &["nodeSelector"] } else { &["nodeSelector", "maxUnavailable"] }
         }
         _ => &[],
@@ -81,13 +82,12 @@ fn add_object(object: &Value, has_kured: bool, migration: &mut Migration) {
     }
 }
 
-/// Adds the pool for a SriovNetworkPoolConfig. A pool also limits reboots, so with kured its limit
-/// applies to all pools together.
-fn add_pool(name: &str, spec: &Value, has_kured: bool, migration: &mut Migration) {
+/// Adds the pool for a SriovNetworkPoolConfig, starting from the settings that all pools share. A
+/// pool also limits reboots, so with kured its limit applies to all pools together.
+fn add_pool(name: &str, spec: &Value, mut pool: Value, has_kured: bool, migration: &mut Migration) {
     if !text(&spec["ovsHardwareOffloadConfig"]["name"]).is_empty() {
         return;
     }
-    let mut pool = migration.value("drain.defaultPool.spec").clone();
     match &spec["maxUnavailable"] {
         _ if has_kured => {
             migration.set("drain.clusterMaxParallel", pool["maxParallel"].as_u64().unwrap_or(1))
