@@ -1,6 +1,5 @@
 //! The real agent on a real kernel. This is the slowest test, and its name makes it start first.
 
-use std::path::Path;
 use std::time::Duration;
 
 use nodeward_lab::kernel::behaviours;
@@ -8,14 +7,14 @@ use nodeward_lab::{Guest, until_within};
 
 use crate::sriov::*;
 
-const START_AGENT: &str = r#"
+pub const START_AGENT: &str = r#"
 nodeward agent --kubeconfig=/share/kubeconfig --node-name=guest --host-root=/host --discovery \
     --reboot-command='reboot -f' --reboot-sentinel-command='test -e /run/sentinel' \
     --kernel-args-command='sh -c "echo $* >> /share/arguments" sh' >> /share/agent.log 2>&1 &
 echo $! > /run/agent.pid"#;
 
 /// From sysfs, and not from the agent: each VF's driver and MTU.
-async fn vfs_of(guest: &mut Guest, pf: &str) -> String {
+pub async fn vfs_of(guest: &mut Guest, pf: &str) -> String {
     let each = r#"[ -e $vf ] || continue; printf '%s ' $(basename $(readlink $vf/driver)) $(cat $vf/net/*/mtu 2>/dev/null)"#;
     guest
         .sh(&format!("for vf in /sys/class/net/{pf}/device/virtfn*; do {each}; done"))
@@ -24,8 +23,8 @@ async fn vfs_of(guest: &mut Guest, pf: &str) -> String {
         .into()
 }
 
-/// Waits until the agent has given its PFs so many VFs, and the node is back in service.
-async fn settles_on(lab: &Lab, counts: [u32; 2]) -> Value {
+/// Waits until the agent has given its PFs so many VFs, and needs no drain.
+pub async fn has_vfs(lab: &Lab, counts: [u32; 2]) -> Value {
     let what = format!("the PFs have {counts:?} VFs");
     let state = until_within(Duration::from_secs(600), &what, async || {
         let state = lab.api.get(&format!("{STATES}/guest")).await;
@@ -36,7 +35,12 @@ async fn settles_on(lab: &Lab, counts: [u32; 2]) -> Value {
             && status["need"].is_null();
         (is_done && [0, 1].map(|pf| &status["interfaces"][pf]["numVfs"]) == counts).then_some(state)
     });
-    let state = state.await;
+    state.await
+}
+
+/// Waits until the agent has given its PFs so many VFs, and the node is back in service.
+async fn settles_on(lab: &Lab, counts: [u32; 2]) -> Value {
+    let state = has_vfs(lab, counts).await;
     no_slots(lab).await;
     state
 }
@@ -45,7 +49,7 @@ async fn settles_on(lab: &Lab, counts: [u32; 2]) -> Value {
 #[ignore = "needs QEMU: cargo xtask test --full"]
 fn on_a_real_kernel_vfs_are_made_split_resized_and_reset_through_a_reboot_and_a_kill() {
     sriov_scenario(json!({}), async |lab| {
-        let nodeward = Path::new(NODEWARD);
+        let nodeward = &program();
         let mut guest =
             Guest::new(lab, &[nodeward, &nodeward.with_file_name("kernel-behaviours")]).unwrap();
         lab.api.join(node("guest")).await;

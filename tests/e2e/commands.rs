@@ -6,7 +6,7 @@ use nodeward_lab::manifests::{pod, service_account};
 use crate::support::*;
 
 fn run(lab: &Lab, args: &str, input: &str) -> Ran {
-    lab.run(NODEWARD.as_ref(), args.split_whitespace(), input)
+    lab.run(&program(), args.split_whitespace(), input)
 }
 
 #[test]

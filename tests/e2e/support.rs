@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use nodeward_lab::components::*;
@@ -10,12 +10,13 @@ pub use nodeward_lab::{
 };
 pub use serde_json::{Value, json};
 
-pub const NODEWARD: &str = env!("CARGO_BIN_EXE_nodeward");
-
 /// The program under test. `NODEWARD_PROGRAM` names another build, to see a new test fail on it.
 pub fn program() -> PathBuf {
-    std::env::var_os("NODEWARD_PROGRAM").map_or(NODEWARD.into(), PathBuf::from)
+    std::env::var_os("NODEWARD_PROGRAM")
+        .map_or(env!("CARGO_BIN_EXE_nodeward").into(), PathBuf::from)
 }
+
+pub const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/nodeward-system/deployments/nodeward";
 
 /// Renews twice a second, and yet survives a busy machine.
 pub const QUICK: &str = "--leader-elect-retry-period=500ms";
@@ -69,7 +70,23 @@ pub fn tool(lab: &Lab, name: &str, args: &str, input: &str) -> Ran {
 /// Asks `kubectl auth can-i` about one of the chart's service accounts.
 pub fn may(lab: &Lab, account: &str, what: &str) -> bool {
     let args = format!("auth can-i {what} --as=system:serviceaccount:nodeward-system:{account}");
-    tool(lab, "kubectl", &args, "").stdout.trim() == "yes"
+    let Ran { stdout, stderr, .. } = tool(lab, "kubectl", &args, "");
+    assert!(stdout.starts_with("yes") || stdout.starts_with("no"), "{stdout}{stderr}");
+    stdout.starts_with("yes")
+}
+
+/// Starts a program with the arguments that the chart's Deployment has.
+pub async fn deployed(lab: &Lab, program: &Path) -> Controller {
+    let args =
+        lab.api.get(DEPLOYMENT).await["spec"]["template"]["spec"]["containers"][0]["args"].take();
+    let args = args.as_array().unwrap().iter().map(|it| {
+        it.as_str().unwrap().replace("[$(HOST_IP)]:9440", "[127.0.0.1]:0").replace("$$", "$")
+    });
+    let kubeconfig = lab.plane.kubeconfig_via(&lab.proxy.url, User::Nodeward);
+    lab.start_controller(
+        Command::new(program).args(args).args([QUICK, "--kubeconfig"]).arg(kubeconfig),
+    )
+    .await
 }
 
 /// Creates a node, and waits for its CIDRs.

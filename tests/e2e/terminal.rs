@@ -8,8 +8,10 @@ use crate::support::*;
 
 /// What a command shows on a terminal of 24 rows and 80 columns.
 fn on_terminal(lab: &Lab, environment: &str, args: &str) -> String {
-    let script =
-        format!("stty rows 24 cols 80; env -u NO_COLOR TERM=xterm {environment} {NODEWARD} {args}");
+    let script = format!(
+        "stty rows 24 cols 80; env -u NO_COLOR TERM=xterm {environment} {} {args}",
+        program().display()
+    );
     lab.run("script".as_ref(), ["-qec", &script, "/dev/null"], "").ok().replace('\r', "")
 }
 
@@ -50,7 +52,7 @@ fn status_fits_a_screen_with_what_is_stuck_first_and_has_colour_only_there() {
 #[test]
 fn status_watch_prints_each_change_and_outlasts_a_failure() {
     scenario(async |lab| {
-        let mut command = Command::new(NODEWARD);
+        let mut command = Command::new(program());
         command.args(["status", "--watch"]).env("KUBECONFIG", lab.plane.kubeconfig(User::Admin));
         let watching =
             Process::start(&mut command, &lab.plane.directory().join("watch.log")).unwrap();
@@ -69,7 +71,7 @@ fn it_works_as_a_plugin_of_kubectl() {
     bare_scenario(async |lab| {
         lab.api.create(node("a")).await;
         let folder = lab.plane.directory();
-        std::os::unix::fs::symlink(NODEWARD, folder.join("kubectl-nodeward")).unwrap();
+        std::os::unix::fs::symlink(program(), folder.join("kubectl-nodeward")).unwrap();
         let kubectl = |args: &str| {
             let mut command = Command::new(assets::program("kubectl").unwrap());
             command.env("PATH", folder).env("KUBECONFIG", lab.plane.kubeconfig(User::Admin));
@@ -92,8 +94,9 @@ fn it_works_as_a_plugin_of_kubectl() {
 #[test]
 fn the_shell_completes_commands_and_flags() {
     let script = format!(
-        r#"source <({NODEWARD} completion bash)
-        COMP_WORDS=(nodeward status --wat) COMP_CWORD=2; _nodeward nodeward --wat status; echo "${{COMPREPLY[@]}}""#
+        r#"source <({nodeward} completion bash)
+        COMP_WORDS=(nodeward status --wat) COMP_CWORD=2; _nodeward nodeward --wat status; echo "${{COMPREPLY[@]}}""#,
+        nodeward = program().display()
     );
     assert_eq!(Ran::new(Command::new("bash").args(["-c", &script]), b"").ok(), "--watch\n");
 }

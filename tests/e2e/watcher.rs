@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn it_sees_an_overlap_that_has_healed_and_a_write_with_no_claim() {
-    let lab = Lab::start(NODEWARD).await.unwrap();
+    let lab = Lab::start(program()).await.unwrap();
     lab.api.create_all([node("a").cidrs(&["10.0.0.0/23"]), node("b"), node("c")]).await;
     for (name, cidr) in [("b", "10.0.1.0/24"), ("c", "10.96.0.0/24")] {
         let path = format!("{NODES}/{name}?fieldManager=nodeward");

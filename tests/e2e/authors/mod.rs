@@ -27,7 +27,7 @@ impl Workdir {
         let dir = Self { home: tempfile::tempdir().unwrap(), kubeconfig: None };
         fs::create_dir(dir.path("")).unwrap();
         fs::create_dir(dir.home.path().join("bin")).unwrap();
-        dir.install(Path::new(NODEWARD));
+        dir.install(&program());
         dir
     }
 

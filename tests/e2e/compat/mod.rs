@@ -4,10 +4,11 @@
 
 mod record;
 mod recording;
+mod upgrade;
 
 use nodeward_lab::kernel::{Kernel, VF_DRIVER};
 use nodeward_lab::manifests::*;
-use nodeward_lab::{Host, checkout, features};
+use nodeward_lab::{Ending, Host, RunPods, checkout, features};
 
 use crate::support::*;
 use recording::Recording;
@@ -16,6 +17,9 @@ const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/16 --cidr-policy=mine
 const WORKERS: [&str; 3] = ["backed-off", "drained", "evicting"];
 const SRIOV_HOSTS: [&str; 2] = ["nic-a", "nic-b"];
 const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
+
+/// The run, the step and the node of the pod that is running.
+const AT_WORK: &str = "patch work patching";
 
 /// A DaemonSet selects on each of these labels. The removal of the first is held, that of the second
 /// is held and approved, and the third has just been removed from one node.
@@ -30,10 +34,20 @@ fn it_carries_on_from_what_0_1_0_stored() {
     });
 }
 
+#[test]
+fn it_carries_on_from_what_0_2_0_stored() {
+    scenario(async |lab| {
+        carry_on(lab, Recording::read(&checkout().join("tests/compat/0.2.0/stored"))).await;
+    });
+}
+
 async fn carry_on(lab: &Lab, recording: Recording) {
     lab.install_upstream_crds().await;
     lab.api.create(service_account("default")).await;
+    let pods = RunPods::unchecked(&lab.api).await;
+    pods.set(AT_WORK, Ending::Never);
     let mut hosts = recording.load(lab).await;
+    let history = trips(lab, "patched").await;
     let addresses = lab.api.get(LEDGER).await["spec"].take();
     let drains = lab.api.get(DRAIN_LEDGER).await["spec"].take();
     let labels = lab.api.get(STATUS).await["status"]["labels"].take();
@@ -43,6 +57,10 @@ async fn carry_on(lab: &Lab, recording: Recording) {
     cidrs_carry_on(lab, &addresses).await;
     labels_carry_on(lab, &labels).await;
     the_rollout_carries_on(lab, &hosts).await;
+    // 0.1.0 had no runs.
+    if !lab.api.list(RUNS).await.is_empty() {
+        the_run_carries_on(lab, &pods, &history).await;
+    }
     drains_carry_on(lab, &drains).await;
     goes_quiet(lab).await;
 }
@@ -87,6 +105,27 @@ async fn the_rollout_carries_on(lab: &Lab, hosts: &[Host]) {
     assert_eq!(hosts[0].kernel.with(|it| it.nics[0].mtu), 1500);
 }
 
+async fn trips(lab: &Lab, node: &str) -> Vec<Value> {
+    let history = lab.api.get(&format!("{HISTORIES}/{node}")).await;
+    history["spec"]["trips"].as_array().cloned().unwrap_or_default()
+}
+
+async fn the_run_carries_on(lab: &Lab, pods: &RunPods, history: &[Value]) {
+    let runs = format!("{POOLS}/runs");
+    until("the pool is paused", async || lab.api.get(&runs).await["status"]["paused"] == true)
+        .await;
+    lab.api.delete(&format!("{PAUSES}/freeze")).await;
+    pods.end(AT_WORK, Ending::SUCCESS).await;
+    until("the run has succeeded on both nodes", async || {
+        let status = lab.api.get(&format!("{RUNS}/patch")).await["status"].take();
+        status["phase"] == "Succeeded" && status["nodes"]["succeeded"] == 2
+    })
+    .await;
+    assert_eq!(lab.api.list(RUN_PODS).await.len(), 2, "no work is repeated");
+    until("its trip is recorded", async || trips(lab, "patching").await.len() == 1).await;
+    assert_eq!((history.len(), &trips(lab, "patched").await[..]), (1, history));
+}
+
 async fn drains_carry_on(lab: &Lab, stored: &Value) {
     let entry = |ledger: &Value, list: &str, node: &str| {
         let mut entries = ledger[list].as_array().into_iter().flatten();
@@ -105,7 +144,12 @@ async fn drains_carry_on(lab: &Lab, stored: &Value) {
 
     lab.api.delete(&format!("{BUDGETS}/stuck")).await;
     lab.nodeward(["retry", "backed-off"]).ok();
-    for node in WORKERS {
+    release_when_drained(lab, &WORKERS).await;
+}
+
+/// Deletes each node's request once it is drained, and checks that every node is then in service.
+async fn release_when_drained(lab: &Lab, nodes: &[&str]) {
+    for node in nodes {
         let request = format!("{REQUESTS}/{node}");
         until(&format!("{node} is drained"), async || {
             lab.api.get(&request).await["status"]["phase"] == "Drained"
@@ -114,7 +158,7 @@ async fn drains_carry_on(lab: &Lab, stored: &Value) {
         lab.api.delete(&request).await;
     }
     no_slots(lab).await;
-    assert_eq!(lab.api.list(PODS).await, [Value::Null; 0]);
+    assert_eq!(lab.api.list("/api/v1/namespaces/default/pods").await, [Value::Null; 0]);
     for node in lab.api.list(NODES).await {
         assert!(node["spec"]["unschedulable"].is_null(), "{node}");
     }

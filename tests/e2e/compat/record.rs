@@ -45,6 +45,7 @@ async fn record(lab: &Lab) -> Recording {
     leave_a_last_good_version(lab).await;
     let approved = leave_holds_and_a_count(lab).await;
     leave_a_trial(lab, &hosts).await;
+    let _pods = leave_a_paused_run(lab).await;
     leave_slots_and_a_back_off(lab).await;
     controller.kill();
     hosts.iter_mut().for_each(Host::kill);
@@ -116,9 +117,26 @@ async fn leave_a_trial(lab: &Lab, hosts: &[Host]) {
     until("the trial has begun", async || hosts[0].kernel.with(|it| it.hanging > 0)).await;
 }
 
-async fn leave_slots_and_a_back_off(lab: &Lab) {
-    lab.api.create(disruption_budget("stuck", 2)).await;
-    for node in ["backed-off", "evicting"] {
+/// The run has succeeded on one node, and its pod is at work on the other.
+async fn leave_a_paused_run(lab: &Lab) -> RunPods {
+    let pods = RunPods::unchecked(&lab.api).await;
+    pods.set(AT_WORK, Ending::Never);
+    for name in ["patched", "patching"] {
+        lab.api.join(node(name).label("pool", "runs")).await;
+    }
+    let spec = json!({"nodeSelector": {"matchLabels": {"pool": "runs"}}});
+    lab.api.create_all([pool("runs", spec.clone()), maintenance_run("patch", spec)]).await;
+    pods.running(AT_WORK).await;
+    until("the first node has a history", async || !trips(lab, "patched").await.is_empty()).await;
+    lab.api.create(maintenance_pause("freeze", json!({"pools": ["runs"]}))).await;
+    pods
+}
+
+/// Puts a pod on each node, under a disruption budget that lets none of them go.
+pub async fn leave_stuck_pods(lab: &Lab, nodes: &[&str]) {
+    let count = nodes.len();
+    lab.api.create(disruption_budget("stuck", count)).await;
+    for node in nodes {
         // With no grace period, an eviction needs no kubelet.
         let mut stuck = pod(&format!("on-{node}"), "stuck", node);
         stuck["spec"]["terminationGracePeriodSeconds"] = 0.into();
@@ -130,16 +148,19 @@ async fn leave_slots_and_a_back_off(lab: &Lab) {
         lab.api.patch(&path, json!({"status": status})).await;
     }
     let healthy = json!({
-        "observedGeneration": 1, "expectedPods": 2, "currentHealthy": 2, "desiredHealthy": 2, "disruptionsAllowed": 0,
+        "observedGeneration": 1, "expectedPods": count, "currentHealthy": count, "desiredHealthy": count, "disruptionsAllowed": 0,
     });
     lab.api.patch(&format!("{BUDGETS}/stuck/status"), json!({"status": healthy})).await;
+}
 
+async fn leave_slots_and_a_back_off(lab: &Lab) {
+    leave_stuck_pods(lab, &["backed-off", "evicting"]).await;
     lab.api.create_all(WORKERS.map(|node| drain_request(node, node))).await;
     until("a node has yielded", async || {
         let ledger = lab.api.get(DRAIN_LEDGER).await["spec"].take();
         let request = lab.api.get(&format!("{REQUESTS}/backed-off")).await;
         ledger["backoffs"].is_array()
-            && ledger["slots"].as_array().is_some_and(|slots| slots.len() == 3)
+            && ledger["slots"].as_array().is_some_and(|slots| slots.len() == 4)
             && request["status"]["phase"] == "Pending"
     })
     .await;

@@ -16,15 +16,30 @@ const GROUP: &str = "/apis/nodeward.io/v1alpha1";
 fn collections() -> Vec<String> {
     let daemon_sets = "/apis/apps/v1/namespaces/default/daemonsets";
     let pods = "/api/v1/namespaces/default/pods";
-    let inputs =
-        [NODES, pods, BUDGETS, daemon_sets, OWN_FEATURES, RULES, CONFIG_MAPS, SRIOV_POLICIES];
+    let inputs = [
+        NODES,
+        pods,
+        RUNS,
+        RUN_PODS,
+        PAUSES,
+        BUDGETS,
+        daemon_sets,
+        OWN_FEATURES,
+        RULES,
+        CONFIG_MAPS,
+        SRIOV_POLICIES,
+    ];
     let own = ["addressledgers", "drainledgers", "rolloutledgers", "brakeledgers", "hoststatuses"];
-    let all = inputs.into_iter().chain([POOLS, REQUESTS, REVISIONS, STATES]).map(String::from);
+    let all = inputs
+        .into_iter()
+        .chain([POOLS, REQUESTS, REVISIONS, STATES, HISTORIES, RUN_LEDGERS])
+        .map(String::from);
     all.chain(own.map(|resource| format!("{GROUP}/{resource}"))).collect()
 }
 
 fn file_name(collection: &str) -> String {
-    format!("{}.yaml", collection.rsplit('/').next().unwrap())
+    let prefix = if collection == RUN_PODS { "run-" } else { "" };
+    format!("{prefix}{}.yaml", collection.rsplit('/').next().unwrap())
 }
 
 pub struct Recording {

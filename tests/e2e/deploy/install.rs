@@ -1,29 +1,11 @@
 //! Installing and uninstalling, with a simulated kubelet. `tests/release` has a real one.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
+use nodeward_lab::Workloads;
 use nodeward_lab::kernel::VF_DRIVER;
-use nodeward_lab::{Process, Workloads};
 
 use super::*;
-
-const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/nodeward-system/deployments/nodeward";
-
-/// The real binary, with the arguments that its pod would have.
-pub async fn deployed(lab: &Lab) -> Process {
-    let args =
-        lab.api.get(DEPLOYMENT).await["spec"]["template"]["spec"]["containers"][0]["args"].take();
-    let args = args.as_array().unwrap().iter().map(|it| {
-        it.as_str().unwrap().replace("[$(HOST_IP)]:9440", "[127.0.0.1]:0").replace("$$", "$")
-    });
-    let mut command = Command::new(NODEWARD);
-    command
-        .args(args)
-        .args([QUICK, "--kubeconfig"])
-        .arg(lab.plane.kubeconfig_via(&lab.proxy.url, User::Nodeward));
-    Process::start(&mut command, &lab.plane.directory().join("nodeward-deployed.log")).unwrap()
-}
 
 #[test]
 fn values_that_make_no_sense_are_refused_by_name() {
@@ -152,7 +134,7 @@ fn install_yaml_applies_at_once_and_deleting_it_changes_no_label_cidr_or_vf() {
         let _collector = lab.plane.garbage_collector().unwrap();
         let file = checkout().join("deploy/install.yaml");
         tool(lab, "kubectl", &format!("apply --server-side -f {}", file.display()), "").ok();
-        let observer = deployed(lab).await;
+        let observer = deployed(lab, lab.program()).await;
         lab.nodeward(["status", "--wait"]).ok();
         drop(observer);
 
@@ -178,7 +160,7 @@ async fn outlives_its_removal(lab: &Lab, label: &str, remove: impl FnOnce()) {
             sriov_policy("fast", "eth0", 2, json!({})),
         ])
         .await;
-    let controller = deployed(lab).await;
+    let controller = deployed(lab, lab.program()).await;
     let host = Host::join(lab, node("a"), Kernel::new(1)).await;
     host.gets(0, &[VF_DRIVER; 2]).await;
     lab.served("a").await;

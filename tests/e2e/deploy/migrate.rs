@@ -3,9 +3,8 @@
 use std::fs;
 
 use nodeward_agent::DiscoveryConfig;
-use nodeward_lab::{Process, Workloads};
+use nodeward_lab::Workloads;
 
-use super::install::deployed;
 use super::*;
 
 const OLD: &str = include_str!("old-controllers.yaml");
@@ -39,7 +38,7 @@ fn the_steps_lead_from_the_old_controllers_to_enforcing_with_no_label_lost_and_n
         let file = lab.plane.directory().join("values.yaml");
         fs::write(&file, lab.nodeward(["migrate"]).ok()).unwrap();
         let steps = lab.nodeward(["migrate", "-o", "json"]).json()["steps"].take();
-        let mut controller: Option<Process> = None;
+        let mut controller: Option<Controller> = None;
         for command in
             steps.as_array().unwrap().iter().flat_map(|it| it["commands"].as_array().unwrap())
         {
@@ -75,7 +74,7 @@ fn the_steps_lead_from_the_old_controllers_to_enforcing_with_no_label_lost_and_n
                 if let Some(mut old) = controller.take() {
                     old.terminate().await;
                 }
-                controller = Some(deployed(lab).await);
+                controller = Some(deployed(lab, lab.program()).await);
             }
         }
 
@@ -166,6 +165,11 @@ spec:
 ---
 apiVersion: sriovnetwork.openshift.io/v1
 kind: SriovNetworkPoolConfig
+metadata: {name: rest, namespace: sriov}
+spec: {maxUnavailable: 0}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkPoolConfig
 metadata: {name: trainers, namespace: sriov}
 spec: {maxUnavailable: 50%, rdmaMode: exclusive, nodeSelector: {matchLabels: {gpu: "yes"}}}
 ---
@@ -187,4 +191,16 @@ spec: {disableDrain: true, enableInjector: true}
     assert_says(&lacking, &["rdmaMode", "disableDrain", "enableInjector", "labels.nfdNamespace"]);
     assert!(!lacking.contains("maxUnavailable"));
     chart::template(values).ok();
+}
+
+#[test]
+fn the_printed_values_keep_tabs_and_long_lines_and_send_no_escape_to_the_terminal() {
+    for template in ["a=\tb\nc=d\n".into(), "x".repeat(5000), "a=\x1b[2J\nb=\u{9b}c\n".into()] {
+        let rule = json!({"name": "r", "labelsTemplate": template});
+        let files = json!({"worker": {"config": {"sources": {"custom": [rule]}}}}).to_string();
+        let printed = offline("migrate -f -", &files).ok();
+        assert!(!printed.contains(['\x1b', '\u{9b}']), "{printed:?}");
+        let values: Value = serde_saphyr::from_str(&printed).unwrap();
+        assert_eq!(values["agent"]["discoveryConfig"]["sources"]["custom"][0], rule);
+    }
 }

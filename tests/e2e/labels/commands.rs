@@ -16,7 +16,7 @@ fn plan_shows_what_an_edit_would_change_and_writes_nothing() {
         let before = lab.labels().await;
 
         let plan = |rule: Value, format: &str| {
-            lab.run(NODEWARD.as_ref(), ["plan", "-f", "-", "-o", format], &rule.to_string())
+            lab.run(&program(), ["plan", "-f", "-", "-o", format], &rule.to_string())
         };
         let rows = |rule: Value, code: i32| {
             let plan = plan(rule, "json").exits(code).json();

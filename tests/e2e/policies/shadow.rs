@@ -21,9 +21,8 @@ fn a_shadow_counts_and_shows_its_differences_and_then_takes_over() {
         let candidate = ranges_with("sizeByPods: {}");
         lab.status("plan can find the flags", |status| status["cidr"].is_object()).await;
 
-        let plan = lab
-            .run(NODEWARD.as_ref(), ["plan", "-f", "-", "-o", "json"], &candidate.to_string())
-            .json();
+        let plan =
+            lab.run(&program(), ["plan", "-f", "-", "-o", "json"], &candidate.to_string()).json();
         assert_eq!(plan["candidates"][0]["comparison"]["differing"], 7);
 
         lab.api.apply(in_mode("shadow", candidate.clone())).await;

@@ -99,7 +99,7 @@ fn plan_says_which_nodes_a_policy_would_change_and_what_each_would_suffer() {
         rollout_is(lab, "Complete").await;
 
         let plan = |policy: Value, more: &[&str]| {
-            lab.run(NODEWARD.as_ref(), [&["plan", "-f", "-"], more].concat(), &policy.to_string())
+            lab.run(&program(), [&["plan", "-f", "-"], more].concat(), &policy.to_string())
         };
         let changes = plan(sriov_policy("fast", "eth0", 4, vfio()), &["-o", "json"]).json()["sriov"]["changes"].take();
         let suffering: Vec<_> = changes

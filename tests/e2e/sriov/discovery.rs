@@ -14,7 +14,7 @@ fn agent(lab: &Lab, root: &Path) -> Process {
 }
 
 fn agent_with(lab: &Lab, root: &Path, flags: &[&str]) -> Process {
-    let mut command = Command::new(NODEWARD);
+    let mut command = Command::new(program());
     command
         .args([
             "agent",

@@ -178,16 +178,20 @@ impl Lab {
             chart::allow_for(&mut roles.values, flags);
             roles.update(&self.api).await;
         }
+        let mut command = Command::new(&self.nodeward);
+        command.args(["controller", "--listen=127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
+        self.start_controller(command.args(flags.split_whitespace())).await
+    }
+
+    /// Starts a controller from a whole command line, and grants it no role.
+    pub async fn start_controller(&self, command: &mut Command) -> Controller {
         let log = {
             let mut logs = self.logs.lock().unwrap();
             let log = self.plane.directory().join(format!("nodeward-{}.log", logs.len() + 1));
             logs.push(log.clone());
             log
         };
-        let mut command = Command::new(&self.nodeward);
-        command.args(["controller", "--listen=127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
-        command.current_dir(self.plane.directory());
-        let process = Process::start(command.args(flags.split_whitespace()), &log);
+        let process = Process::start(command.current_dir(self.plane.directory()), &log);
         Controller::started(process.expect("nodeward is built")).await
     }
 

@@ -57,7 +57,7 @@ impl SriovDaemon {
     }
 
     /// Whether it has been given the drain that it still asks for.
-    pub(crate) async fn has_its_node(&self) -> bool {
+    pub(crate) async fn is_drained(&self) -> bool {
         let annotations = self.annotations().await;
         annotations[CURRENT] == "DrainComplete" && annotations[DESIRED] != "Idle"
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::world::{OPERATED, World};
+use super::world::{OPERATOR_NODE, World};
 use crate::manifests::{maintenance_pause, medik8s_maintenance, nvidia_maintenance};
 use crate::paths::{MEDIK8S, NVIDIA, PAUSES};
 use crate::watcher::node_of;
@@ -22,11 +22,13 @@ impl World<'_> {
             "resources": ["sriovnetworknodestates"],
             "verbs": ["list", "watch", "patch"],
         });
-        let mut role = json!({"apiVersion": format!("{rbac}/v1"), "metadata": {"name": OPERATED}});
+        let mut role =
+            json!({"apiVersion": format!("{rbac}/v1"), "metadata": {"name": OPERATOR_NODE}});
         let mut binding = role.clone();
         (role["kind"], role["rules"]) = ("ClusterRole".into(), json!([rule]));
         binding["kind"] = "ClusterRoleBinding".into();
-        binding["roleRef"] = json!({"apiGroup": rbac, "kind": "ClusterRole", "name": OPERATED});
+        binding["roleRef"] =
+            json!({"apiGroup": rbac, "kind": "ClusterRole", "name": OPERATOR_NODE});
         binding["subjects"] = json!([{"kind": "User", "name": crate::roles::account("nodeward")}]);
         self.lab.api.create_all([role, binding]).await;
     }
@@ -35,7 +37,8 @@ impl World<'_> {
     pub async fn ask_as_a_tool(&self, random: &mut Rng) -> String {
         let api = &self.lab.api;
         let hosts = self.hosts.iter().map(|host| host.config.node.as_str());
-        let node = random.choice(Vec::from_iter(hosts.chain([OPERATED]))).expect("there is one");
+        let node =
+            random.choice(Vec::from_iter(hosts.chain([OPERATOR_NODE]))).expect("there is one");
         let name = format!("asked-{}", self.version);
         let (collection, object) = match random.u8(..7) {
             0 | 1 => (NVIDIA, nvidia_maintenance(&name, node, json!({"drainSpec": {}}))),
@@ -74,7 +77,7 @@ impl World<'_> {
                 api.discard(&crate::paths::of(&object)).await;
             }
         }
-        if self.daemon.has_its_node().await {
+        if self.daemon.is_drained().await {
             self.history.note("the SR-IOV operator is done".into());
             self.daemon.withdraws().await;
         }

@@ -39,7 +39,7 @@ const FOREIGN: &str = "example.com/foreign";
 const SRIOV_HOSTS: [&str; 3] = ["nic-0", "nic-1", "nic-2"];
 
 /// The node on which the SR-IOV operator's daemon runs.
-pub const OPERATED: &str = "operated";
+pub const OPERATOR_NODE: &str = "operated";
 
 /// These nodes are asked for throughout, and each has a pod that must never be evicted.
 pub const GUARDED: [(&str, Guard); 3] =
@@ -101,11 +101,11 @@ impl<'a> World<'a> {
         });
 
         let workloads = Workloads::start(&lab.plane).await?;
-        lab.api.join(node(OPERATED)).await;
+        lab.api.join(node(OPERATOR_NODE)).await;
         let mut world = Self {
             lab,
             workloads,
-            daemon: SriovDaemon::create(&lab.api, OPERATED).await,
+            daemon: SriovDaemon::create(&lab.api, OPERATOR_NODE).await,
             run_pods: RunPods::start(lab).await,
             pods_tended: 0,
             replicas: Vec::new(),
@@ -210,7 +210,7 @@ impl<'a> World<'a> {
     /// The name of every node that can ever exist.
     pub fn all_node_names() -> impl Iterator<Item = String> {
         let others = SRIOV_HOSTS.into_iter().chain(GUARDED.map(|(node, _)| node));
-        let others = others.chain(["theirs", OPERATED]);
+        let others = others.chain(["theirs", OPERATOR_NODE]);
         (0..WORKERS).map(worker).chain(others.map(String::from))
     }
 
