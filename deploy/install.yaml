@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodeward}
 subjects:
   - {kind: ServiceAccount, name: nodeward, namespace: "nodeward-system"}
@@ -28,7 +28,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -43,7 +43,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -52,7 +52,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["nodeward.io"]
     resources: ['*']
@@ -142,7 +142,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["nodeward.io"]
     resources: [drainrequests]
@@ -161,7 +161,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -265,7 +265,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["coordination.k8s.io"]
     resources: [leases]
@@ -285,7 +285,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["coordination.k8s.io"]
     resources: [leases]
@@ -299,7 +299,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["coordination.k8s.io"]
     resources: [leases]
@@ -322,7 +322,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: ["sriovnetwork.openshift.io"]
     resources: [sriovnetworknodepolicies]
@@ -336,7 +336,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodeward}
 subjects:
   - {kind: ServiceAccount, name: nodeward, namespace: "nodeward-system"}
@@ -349,7 +349,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodeward-sriov}
 subjects:
   - {kind: ServiceAccount, name: nodeward, namespace: "nodeward-system"}
@@ -362,7 +362,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # A new pod could not have the port while the old one is on its node.
@@ -416,7 +416,7 @@ spec:
             - "--listen=[$(HOST_IP)]:9440"
             - "--log-format=text"
             - "--namespace=nodeward-system"
-          image: "localhost/nodeward:0.1.0"
+          image: "localhost/nodeward:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
@@ -445,7 +445,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nodeward
     app.kubernetes.io/part-of: nodeward
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # Otherwise the Lease is renewed in one queue with every workload's requests.
   priorityLevelConfiguration: {name: leader-election}

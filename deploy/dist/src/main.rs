@@ -58,7 +58,8 @@ fn release_archive(program: &Path, bytes: &[u8], notices: &str) -> Result<Vec<u8
         ensure!(output.status.success(), "`nodeward completion {shell}` failed");
         archive.file(&format!("completions/{name}"), &output.stdout)?;
     }
-    for name in ["LICENSE", "README.md", "CONTRIBUTING.md", "docs", "deploy/chart"] {
+    for name in ["LICENSE", "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs", "deploy/chart"]
+    {
         archive.copy(name, name.as_ref())?;
     }
     gzip(&archive.finish()?)
