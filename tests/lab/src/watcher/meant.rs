@@ -36,6 +36,8 @@ pub(super) struct Meant {
     with_vfs: HashSet<String>,
     /// How many nodes had the label when it was last on the rise. To take it from a single one is not wide.
     most_carriers: usize,
+    /// The same for VFs. Only one node has them while it tries a policy after an approved removal.
+    most_with_vfs: usize,
 }
 
 impl Meant {
@@ -80,13 +82,14 @@ impl Meant {
         let (uid, spec, status) =
             (text(&state["metadata"]["uid"]), &state["spec"], &state["status"]);
         let mut interfaces = spec["interfaces"].as_array().into_iter().flatten();
-        if interfaces.any(|interface| interface["numVfs"].as_u64() > Some(0)) {
-            if status["syncStatus"] == "Succeeded" && status["digest"] == spec["digest"] {
-                self.with_vfs.insert(uid);
+        if !is_deleted && interfaces.any(|interface| interface["numVfs"].as_u64() > Some(0)) {
+            let is_done = status["syncStatus"] == "Succeeded" && status["digest"] == spec["digest"];
+            if is_done && self.with_vfs.insert(uid) {
+                self.most_with_vfs = self.with_vfs.len();
             }
             return None;
         }
-        if !self.with_vfs.remove(&uid) || is_deleted {
+        if !self.with_vfs.remove(&uid) || is_deleted || self.most_with_vfs < 2 {
             return None;
         }
         self.unless_approved(Loss::Vfs, state, "was told to remove its VFs")

@@ -133,7 +133,7 @@ impl<'a> NodeContext<'a> {
         self.given().revision.is_empty()
     }
 
-    fn has_our_vfs(&self) -> bool {
+    pub fn has_our_vfs(&self) -> bool {
         self.state.report.interfaces.iter().any(|pf| pf.owned)
     }
 

@@ -93,6 +93,19 @@ impl Pass<'_> {
         })
     }
 
+    /// What a node gets if it may not have the target, and its NodeState has no earlier spec. One
+    /// that has our VFs keeps them, even if its pool's current revision would take them away.
+    fn without_change(&self, context: &NodeContext) -> Option<Configuration> {
+        if !context.has_our_vfs() {
+            return self.fallback(context);
+        }
+        // No revision matches if a reboot has removed its VFs meanwhile.
+        self.recovered(context).or_else(|| {
+            self.fallback(context)
+                .filter(|it| Forecast::new(context.state, it).disruption() == Disruption::None)
+        })
+    }
+
     /// Whether a node that joins may have a proven set that is halted. One bad machine must not
     /// keep all the others from starting, if they have nothing else to start on and nothing to lose.
     fn may_start_despite_halt(&self, context: &NodeContext) -> bool {
@@ -160,21 +173,10 @@ impl Pass<'_> {
             () if context.has_not_begun()
                 || (is_recalled && context.has_wanted() && context.is_silent()) =>
             {
-                Some(
-                    context
-                        .state
-                        .desired
-                        .previous
-                        .clone()
-                        .or_else(|| self.fallback(context))
-                        .unwrap_or_default(),
-                )
+                let previous = context.state.desired.previous.clone();
+                Some(previous.or_else(|| self.without_change(context)).unwrap_or_default())
             }
-            () if context.has_lost_spec() => self.recovered(context).or_else(|| {
-                // No revision matches if a reboot has removed its VFs meanwhile.
-                self.fallback(context)
-                    .filter(|it| Forecast::new(context.state, it).disruption() == Disruption::None)
-            }),
+            () if context.has_lost_spec() => self.without_change(context),
             () if context.is_new() && !is_successor => self.fallback(context),
             () => None,
         };

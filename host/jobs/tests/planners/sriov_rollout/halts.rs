@@ -254,3 +254,25 @@ fn a_change_that_waits_on_a_pause_is_not_let_go_by_the_loss_of_its_pool() {
     cluster.wait();
     assert_eq!(cluster.given(), [2, 4]);
 }
+
+#[test]
+fn a_spec_that_is_taken_back_leaves_a_node_its_vfs_although_its_node_state_was_deleted() {
+    // The pool's current revision has no VFs, and only node a has got beyond that.
+    let mut cluster = Cluster::of(["a", "b"]);
+    cluster.want([]);
+    cluster.ledger.current.insert("all".into(), cluster.view.target.name.clone());
+    cluster.delete("b");
+    cluster.join("b");
+    cluster.node("b").is_ready = false;
+
+    cluster.want([fast(4, json!({}))]);
+    cluster.loses_state("a");
+    cluster.wait();
+    cluster.asks_for_drain("a");
+    assert_eq!(cluster.given()[0], 4);
+
+    // Its NIC cannot have this many.
+    cluster.want([fast(9, json!({}))]);
+    cluster.wait();
+    assert_eq!(cluster.given()[0], 2);
+}
