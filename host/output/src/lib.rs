@@ -60,13 +60,20 @@ impl Output {
     ) -> Result<String, PrintError> {
         Ok(match self.output {
             Format::Json => serde_json::to_string_pretty(value)?,
-            Format::Yaml => serde_saphyr::to_string(value)?,
+            Format::Yaml => yaml(value)?,
             Format::Text => {
                 let paragraphs = text(value).into_iter().filter(|paragraph| !paragraph.is_empty());
                 safe(&paragraphs.collect::<Vec<_>>().join("\n\n"))
             }
         })
     }
+}
+
+/// Returns a value as YAML. Strings are quoted, and not written as blocks, because kubectl and Helm
+/// refuse a block that begins with a tab.
+pub fn yaml(value: &impl Serialize) -> Result<String, PrintError> {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
 }
 
 /// Writes text and one final newline to standard output. Colours are kept only if the output is a

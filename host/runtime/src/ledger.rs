@@ -104,6 +104,9 @@ impl<K: LedgerKind> LedgerStore<K> {
             relist();
         }
         let deleted = self.last_saved.as_ref().filter(|it| it.uid() != taken.stored.uid());
+        if is_newly_taken && deleted.is_some() {
+            tracing::warn!("the {} was deleted or replaced; restoring what it had", K::kind(&()));
+        }
         let deleted = deleted.and_then(|ledger| read(ledger.spec()).ok());
         self.taken = Some(taken);
         Ok(Loaded { contents, deleted, is_newly_taken })

@@ -1,6 +1,7 @@
 //! `nodeward migrate`, and the steps that it prints.
 
 use std::fs;
+use std::process::Command;
 
 use nodeward_agent::DiscoveryConfig;
 use nodeward_lab::Workloads;
@@ -195,12 +196,15 @@ spec: {disableDrain: true, enableInjector: true}
 
 #[test]
 fn the_printed_values_keep_tabs_and_long_lines_and_send_no_escape_to_the_terminal() {
-    for template in ["a=\tb\nc=d\n".into(), "x".repeat(5000), "a=\x1b[2J\nb=\u{9b}c\n".into()] {
+    for template in ["\ta=\tb\nc=d\n".into(), "x".repeat(5000), "a=\x1b[2J\nb=\u{9b}c\n".into()] {
         let rule = json!({"name": "r", "labelsTemplate": template});
         let files = json!({"worker": {"config": {"sources": {"custom": [rule]}}}}).to_string();
         let printed = offline("migrate -f -", &files).ok();
         assert!(!printed.contains(['\x1b', '\u{9b}']), "{printed:?}");
         let values: Value = serde_saphyr::from_str(&printed).unwrap();
         assert_eq!(values["agent"]["discoveryConfig"]["sources"]["custom"][0], rule);
+        let mut helm = Command::new(nodeward_lab::assets::program("helm").unwrap());
+        helm.args(["template", "--values=-", "--kube-version=1.34"]).arg(chart::folder());
+        Ran::new(&mut helm, printed.as_bytes()).ok();
     }
 }

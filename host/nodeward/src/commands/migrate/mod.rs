@@ -53,7 +53,7 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         return Ok(args.output.print(&migration, |_| Vec::new())?);
     }
     // `print` would escape tabs and shorten long lines, and so change the values.
-    let mut paragraphs = text(&migration, serde_saphyr::to_string(&migration.values)?);
+    let mut paragraphs = text(&migration, output::yaml(&migration.values)?);
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     Ok(output::write(&paragraphs.join("\n\n"))?)
 }
@@ -108,7 +108,7 @@ fn text(Migration { found, no_counterpart, steps, .. }: &Migration, values: Stri
     });
     vec![
         list("Found:", items(found)),
-        values.strip_suffix('\n').unwrap_or(&values).into(),
+        values.trim_end().into(),
         list("These have no counterpart, or need a decision:", items(no_counterpart)),
         list(
             "Steps, in order. If Helm, Argo CD or Flux manages an old controller, stop it there instead:",
