@@ -77,16 +77,19 @@ pub fn may(lab: &Lab, account: &str, what: &str) -> bool {
 
 /// Starts a program with the arguments that the chart's Deployment has.
 pub async fn deployed(lab: &Lab, program: &Path) -> Controller {
+    lab.start_controller(&mut deployed_command(lab, program).await).await
+}
+
+pub async fn deployed_command(lab: &Lab, program: &Path) -> Command {
     let args =
         lab.api.get(DEPLOYMENT).await["spec"]["template"]["spec"]["containers"][0]["args"].take();
     let args = args.as_array().unwrap().iter().map(|it| {
         it.as_str().unwrap().replace("[$(HOST_IP)]:9440", "[127.0.0.1]:0").replace("$$", "$")
     });
     let kubeconfig = lab.plane.kubeconfig_via(&lab.proxy.url, User::Nodeward);
-    lab.start_controller(
-        Command::new(program).args(args).args([QUICK, "--kubeconfig"]).arg(kubeconfig),
-    )
-    .await
+    let mut command = Command::new(program);
+    command.args(args).args([QUICK, "--kubeconfig"]).arg(kubeconfig);
+    command
 }
 
 /// Creates a node, and waits for its CIDRs.

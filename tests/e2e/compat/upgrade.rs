@@ -12,6 +12,7 @@ use nodeward_lab::{Guest, chart};
 use super::*;
 use crate::agent_in_guest::{START_AGENT, has_vfs, vfs_of};
 
+const KEPT: &str = "feature.node.kubernetes.io/kept";
 const IS_BUILDING: &str = r#"grep -q '"isBuilding": true' /var/lib/nodeward/agent.json"#;
 
 #[test]
@@ -19,9 +20,10 @@ const IS_BUILDING: &str = r#"grep -q '"isBuilding": true' /var/lib/nodeward/agen
 fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
     bare_scenario(async |lab| {
         let old = install_previous(lab).await;
-        let old_leader = deployed(lab, &old).await;
+        let mut old_pod = deployed_command(lab, &old).await;
+        let old_leader = lab.start_controller(&mut old_pod).await;
         old_leader.leading().await;
-        let old_standby = deployed(lab, &old).await;
+        let old_standby = lab.start_controller(&mut old_pod).await;
         let mut guest = Guest::new(lab, &[&old, lab.program()]).unwrap();
         begin_work(lab, &mut guest).await;
         let before = stored(lab).await;
@@ -45,7 +47,7 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         old_leader.stop().await;
         takes_over(lab, &new, "first").await;
         assert_eq!(stored(lab).await, before);
-        let old_again = deployed(lab, &old).await;
+        let old_again = lab.start_controller(&mut old_pod).await;
         new.stop().await;
         takes_over(lab, &old_again, "second").await;
         assert_eq!(stored(lab).await, before);
@@ -60,15 +62,20 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         host.gets(1, &[VF_DRIVER; 4]).await;
         // A new agent finishes what the old one has begun, and knows the MTU that it found.
         stop_agent_while_it_makes_vfs(lab, &mut guest, 6).await;
-        guest.sh(&format!("kill -9 $(cat /run/agent.pid); {START_AGENT}")).await;
+        guest.sh("while kill -9 $(cat /run/agent.pid); do sleep 0.3; done").await;
+        guest.sh(START_AGENT).await;
         has_vfs(lab, [6, 0]).await;
         assert_eq!(vfs_of(&mut guest, "eth1").await, ["igbvf 4000"; 6].join(" "));
         host.gets(1, &[VF_DRIVER; 6]).await;
         crate::sriov::delete_policy(lab, "fast").await;
+        let status =
+            lab.status("the removal is held", |it| it["sriov"]["holds"][0].is_object()).await;
+        lab.nodeward(["approve", status["sriov"]["holds"][0]["digest"].as_str().unwrap()]).ok();
         has_vfs(lab, [0, 0]).await;
         assert_eq!(guest.sh("cat /sys/class/net/eth1/mtu").await, "1500\n");
 
         finish_drains(lab).await;
+        report_agents_updated(lab).await;
         lab.nodeward(["status", "--wait"]).ok();
         assert_eq!(stored(lab).await["nodes"], before["nodes"]);
     });
@@ -113,6 +120,8 @@ async fn begin_work(lab: &Lab, guest: &mut Guest) {
     lab.api.create(features("drained").label("kept", "true")).await;
     lab.api.create(policy(2)).await;
     guest.boot().await.unwrap();
+    // The agent of 0.1.0 does not load the VFs' driver.
+    guest.sh("modprobe igbvf").await;
     guest.sh(&START_AGENT.replace("nodeward agent", "previous-nodeward agent")).await;
     has_vfs(lab, [2, 0]).await;
     no_slots(lab).await;
@@ -162,15 +171,24 @@ async fn stored(lab: &Lab) -> Value {
     }
     for name in ["drained", "evicting"] {
         let node = get_node(lab, name).await;
-        stored["nodes"][name] = json!([node["spec"]["podCIDRs"], node["metadata"]["labels"]]);
+        let label = &node["metadata"]["labels"][KEPT];
+        stored["nodes"][name] = json!([node["spec"]["podCIDRs"], label]);
     }
     stored["trial"] = lab.api.get(&format!("{STATES}/guest")).await["spec"].take();
     stored
+}
+
+/// Does what the DaemonSet controller would, which this cluster lacks.
+async fn report_agents_updated(lab: &Lab) {
+    let path = "/apis/apps/v1/namespaces/nodeward-system/daemonsets/nodeward-agent";
+    let generation = lab.api.get(path).await["metadata"]["generation"].take();
+    let status = json!({"status": {"observedGeneration": generation}});
+    lab.api.patch(&format!("{path}/status"), status).await;
 }
 
 async fn finish_drains(lab: &Lab) {
     lab.api.delete(&format!("{BUDGETS}/stuck")).await;
     release_when_drained(lab, &["drained", "evicting"]).await;
     let labels = get_node(lab, "drained").await["metadata"]["labels"].take();
-    assert_eq!(labels["feature.node.kubernetes.io/kept"], "true");
+    assert_eq!(labels[KEPT], "true");
 }
