@@ -38,6 +38,8 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         helm(lab, "upgrade --reset-then-reuse-values", &chart::folder(), &json!({}));
         let new = deployed(lab, lab.program()).await;
         new.ready().await;
+        // A change to a CRD ends the watches of its kind, so the lab's own begin only now.
+        lab.expect_crds().await;
         old_standby.stop().await;
         // The old leader serves a new node with a new agent, which must wait for the trial.
         let host = Host::join(lab, node("late"), Kernel::new(2)).await;
@@ -114,8 +116,8 @@ fn helm(lab: &Lab, action: &str, chart: &Path, values: &Value) {
 
 /// Leaves one node drained, one evicting, and the guest in the middle of a trial.
 async fn begin_work(lab: &Lab, guest: &mut Guest) {
-    for name in ["drained", "evicting", "guest"] {
-        lab.api.join(node(name)).await;
+    for (n, name) in ["drained", "evicting", "guest"].into_iter().enumerate() {
+        lab.api.join(node(name).cidrs(&[&format!("10.0.{n}.0/24")])).await;
     }
     lab.api.create(features("drained").label("kept", "true")).await;
     lab.api.create(policy(2)).await;

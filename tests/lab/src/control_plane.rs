@@ -47,7 +47,9 @@ impl ControlPlane {
     /// etcd loses nothing when it is killed. The API server has no cache, with which it would
     /// forget the events that the watcher has yet to see.
     pub(crate) async fn start_restartable() -> Result<Self> {
-        Self::start_with([&[], &["--watch-cache=false"]], &Seed::default()).await
+        // Compaction would expire the version of a kind that has been quiet for some minutes.
+        let flags = ["--watch-cache=false", "--etcd-compaction-interval=0"];
+        Self::start_with([&[], &flags], &Seed::default()).await
     }
 
     /// Kills etcd or the API server, starts it again, and waits until the cluster works.

@@ -23,6 +23,9 @@ pub struct Guest {
     folder: PathBuf,
     /// On loopback, where its connections to [`Self::API_SERVER`] go.
     port: String,
+    /// On a busy machine, a second emulated CPU can lose its timer during the boot. So only a
+    /// guest with a kubelet has two, and its test runs apart from the end-to-end tests.
+    cpus: u8,
     qemu: Option<Process>,
     asked: usize,
 }
@@ -42,6 +45,7 @@ impl Guest {
         let programs = runtime.chain([assets::program("kubelet")]).collect::<Result<Vec<_>>>()?;
         let programs: Vec<_> = programs.iter().map(PathBuf::as_path).collect();
         let mut guest = Self::pack(lab, &lab.plane.servers.url, User::Admin, &programs)?;
+        guest.cpus = 2;
         fs::copy(image, guest.share("image.tar"))?;
         guest.boot_as_node().await?;
 
@@ -57,6 +61,7 @@ impl Guest {
             boot_files: boot_files()?,
             folder: lab.plane.directory().join("guest"),
             port: port.into(),
+            cpus: 1,
             qemu: None,
             asked: 0,
         };
@@ -105,7 +110,7 @@ impl Guest {
             self.boot_files.join("root/bin/busybox").display(),
             self.port
         );
-        let machine = "-nodefaults -no-reboot -display none -serial stdio -m 3072 -smp 2 -accel tcg -cpu max,vendor=GenuineIntel \
+        let machine = "-nodefaults -no-reboot -display none -serial stdio -m 3072 -accel tcg -cpu max,vendor=GenuineIntel \
             -M q35,kernel-irqchip=split -device intel-iommu,intremap=on -device e1000,netdev=lab,romfile= \
             -device pcie-root-port,id=first,slot=1 -device igb,bus=first,romfile= \
             -device pcie-root-port,id=second,slot=2,chassis=2 -device igb,bus=second,romfile= \
@@ -113,6 +118,7 @@ impl Guest {
         let mut qemu = Command::new("qemu-system-x86_64");
         qemu.current_dir(&self.folder)
             .args(machine.split_whitespace())
+            .args(["-smp", &self.cpus.to_string()])
             .arg("-kernel")
             .arg(self.boot_files.join("vmlinuz"));
         qemu.args([
