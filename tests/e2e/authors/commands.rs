@@ -118,6 +118,20 @@ fn pack_says_when_it_needs_a_server_side_apply_or_a_registry() {
 }
 
 #[test]
+fn kubectl_reads_packed_settings_that_begin_with_a_tab() {
+    scenario(async |lab| {
+        let dir = Workdir::at(lab);
+        dir.write("mine.wasm", UNRULY_POLICY);
+        for settings in ["\t\nlength: 24\n", "\n\t# A comment.\nlength: 25\n"] {
+            dir.write("mine.yaml", settings);
+            let pack = "nodeward plugin pack mine.wasm --settings mine.yaml";
+            let apply = r"kubectl apply --server-side -f - -o jsonpath='{.data.settings\.yaml}'";
+            assert_eq!(dir.sh(&format!("{pack} | {apply}")).ok(), settings);
+        }
+    });
+}
+
+#[test]
 fn plan_shows_how_a_candidate_differs_from_the_running_policy() {
     scenario(async |lab| {
         lab.api.create_all([node("a"), node("b").label("misbehave", "panic")]).await;

@@ -111,7 +111,14 @@ async fn check<H: Guest>(project: &Project, args: &SandboxArgs) -> Result<()> {
 /// Formats the ConfigMap as YAML. The module comes last and on one line, so that the rest is easy
 /// to read.
 fn yaml(config_map: &Value) -> Result<String> {
-    let part = |field: &str| serde_saphyr::to_string(&json!({field: config_map[field]}));
+    // kubectl refuses a block that begins with a tab, so such a file must be quoted.
+    let files = config_map["data"].as_object().into_iter().flat_map(|data| data.values());
+    let prefer_block_scalars =
+        !files.filter_map(Value::as_str).any(|it| it.trim_start_matches('\n').starts_with('\t'));
+    let part = |field: &str| {
+        let options = serde_saphyr::ser_options! { prefer_block_scalars: prefer_block_scalars };
+        serde_saphyr::to_string_with_options(&json!({field: config_map[field]}), options)
+    };
     let mut yaml = ["apiVersion", "kind", "metadata", "data"]
         .into_iter()
         .map(part)
