@@ -48,15 +48,15 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         // A rolling update can hand the Lease to either release, in any order.
         old_leader.stop().await;
         takes_over(lab, &new, "first").await;
-        assert_eq!(stored(lab).await, before);
+        assert_nothing_is_lost(lab, &before).await;
         let old_again = lab.start_controller(&mut old_pod).await;
         new.stop().await;
         takes_over(lab, &old_again, "second").await;
-        assert_eq!(stored(lab).await, before);
+        assert_nothing_is_lost(lab, &before).await;
         let new = deployed(lab, lab.program()).await;
         old_again.stop().await;
         takes_over(lab, &new, "third").await;
-        assert_eq!(stored(lab).await, before);
+        assert_nothing_is_lost(lab, &before).await;
 
         // The old agent finishes its trial under the new controller.
         guest.sh("kill -CONT $(cat /run/agent.pid)").await;
@@ -79,7 +79,7 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         finish_drains(lab).await;
         report_agents_updated(lab).await;
         lab.nodeward(["status", "--wait"]).ok();
-        assert_eq!(stored(lab).await["nodes"], before["nodes"]);
+        assert_eq!(stored(lab).await["cidrs"], before["cidrs"]);
     });
 }
 
@@ -116,8 +116,9 @@ fn helm(lab: &Lab, action: &str, chart: &Path, values: &Value) {
 
 /// Leaves one node drained, one evicting, and the guest in the middle of a trial.
 async fn begin_work(lab: &Lab, guest: &mut Guest) {
-    for (n, name) in ["drained", "evicting", "guest"].into_iter().enumerate() {
-        lab.api.join(node(name).cidrs(&[&format!("10.0.{n}.0/24")])).await;
+    for name in ["drained", "evicting", "guest"] {
+        lab.api.join(node(name)).await;
+        lab.served(name).await;
     }
     lab.api.create(features("drained").label("kept", "true")).await;
     lab.api.create(policy(2)).await;
@@ -173,11 +174,20 @@ async fn stored(lab: &Lab) -> Value {
     }
     for name in ["drained", "evicting"] {
         let node = get_node(lab, name).await;
-        let label = &node["metadata"]["labels"][KEPT];
-        stored["nodes"][name] = json!([node["spec"]["podCIDRs"], label]);
+        stored["cidrs"][name] = node["spec"]["podCIDRs"].clone();
+        stored["labels"][name] = node["metadata"]["labels"].clone();
     }
     stored["trial"] = lab.api.get(&format!("{STATES}/guest")).await["spec"].take();
     stored
+}
+
+async fn assert_nothing_is_lost(lab: &Lab, before: &Value) {
+    let mut now = stored(lab).await;
+    // A later release may add labels of its own to a node that is out of service.
+    for (node, labels) in now["labels"].as_object_mut().unwrap() {
+        labels.as_object_mut().unwrap().retain(|key, _| before["labels"][node].get(key).is_some());
+    }
+    assert_eq!(now, *before);
 }
 
 /// Does what the DaemonSet controller would, which this cluster lacks.
