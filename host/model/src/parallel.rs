@@ -5,7 +5,7 @@ use std::{panic, thread};
 
 use crate::policy::{Hook, Policy};
 
-/// Runs `ask` for each item on one of the policy's [further instances](Policy::split). It ends early
+/// Runs `ask` for each item on one of the policy's [parallel instances](Policy::split). It ends early
 /// once `ask` returns None or `should_stop` returns true. The caller must ask the policy itself about
 /// every item that has no result.
 pub fn ask_all<H: Hook, I: Sync, T: Send>(

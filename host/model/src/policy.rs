@@ -47,7 +47,7 @@ pub trait Policy<H: Hook> {
 
     fn decide(&mut self, request: &H::Request) -> Result<H::Answer, Fault>;
 
-    /// Returns further instances that can be called in parallel, if it has any. They divide its
+    /// Returns more instances of this policy, to be called in parallel, or none. They divide its
     /// memory limit between them, so only this instance can tell whether a call truly fails.
     fn split(&self) -> Vec<Box<dyn Policy<H> + Send + '_>> {
         Vec::new()

@@ -61,12 +61,15 @@ impl Output {
         Ok(match self.output {
             Format::Json => serde_json::to_string_pretty(value)?,
             Format::Yaml => yaml(value)?,
-            Format::Text => {
-                let paragraphs = text(value).into_iter().filter(|paragraph| !paragraph.is_empty());
-                safe(&paragraphs.collect::<Vec<_>>().join("\n\n"))
-            }
+            Format::Text => safe(&paragraphs(text(value))),
         })
     }
+}
+
+/// Joins paragraphs with blank lines, and leaves out the empty ones.
+pub fn paragraphs(mut all: Vec<String>) -> String {
+    all.retain(|paragraph| !paragraph.is_empty());
+    all.join("\n\n")
 }
 
 /// Returns a value as YAML. Strings are quoted, and not written as blocks, because kubectl and Helm

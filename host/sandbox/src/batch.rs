@@ -25,7 +25,7 @@ const MAX_TRANSFER_BYTES: usize = 1 << 20;
 /// For the budget of a load, this much of the JSON that it reads counts as one object of input.
 const BYTES_PER_OBJECT: usize = 100;
 
-/// A policy that takes longer than this to load gets no further instances, which would each load too.
+/// A policy that takes longer than this to load gets no parallel instances, which would each load too.
 const MAX_SPLIT_LOAD: Duration = Duration::from_millis(250);
 
 /// What one call may use.

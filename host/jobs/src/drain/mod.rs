@@ -37,6 +37,7 @@ mod stuck;
 mod taints;
 mod volumes;
 mod words;
+mod workload_watch;
 mod workloads;
 
 use clap::{Args as _, Command};

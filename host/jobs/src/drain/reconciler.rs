@@ -1,7 +1,7 @@
 //! The loop: plan, read the Nodes that are to change, store the ledger, and only then act.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 use nodeward_api::{DrainLedger, Mode};
@@ -16,7 +16,7 @@ use nodeward_runtime::notices::about_node;
 use nodeward_runtime::patcher::Patcher;
 use nodeward_runtime::retry_queue::RetryQueue;
 use nodeward_runtime::runner::Reconciler;
-use nodeward_runtime::source::{InformerPool, Informers, Object, Source};
+use nodeward_runtime::source::{Informers, Object, Source};
 use nodeward_runtime::task::{blocking, send_if_changed};
 use nodeward_runtime::{
     ApiError, Client, ConditionDetail, LedgerStore, NotSynced, Reporter, WriteError,
@@ -40,20 +40,15 @@ use super::objects::RequestObject;
 use super::pauses::QueryResults;
 use super::planner::{
     self, ConfirmedEmpty, CordonIntent, Demand, DrainOrder, EmptyCheck, Memberships, NodeHealth,
-    Phase, Plan, Repair, SlotId, TaintChange, View, Withdrawals, Workloads,
+    Phase, Plan, Repair, SlotId, TaintChange, View, Withdrawals,
 };
 use super::prometheus::QueryChannel;
 use super::statuses::Statuses;
 use super::stored::{read_ledger, write_ledger};
 use super::words::slot_status;
-use super::workloads::{self, Scope};
+use super::workload_watch::WorkloadWatch;
 use super::{agents, events, status, stuck};
 use crate::rollout_channels::{RolloutChannels, Rollouts};
-
-/// Pods never stop changing in a large cluster, so the passes that workloads alone cause get one
-/// part in this many of the time.
-const WORKLOAD_SHARE: u32 = 30;
-const MAX_WORKLOAD_DELAY: Duration = Duration::from_secs(2);
 
 /// What the reconciler is made from at the start of each term as leader.
 pub struct Setup {
@@ -84,10 +79,7 @@ pub struct DrainReconciler {
     abandoned: Option<AbandonedSlots>,
     /// Workloads are watched only while a node is asked for or holds a slot, during a trial, and
     /// for a `node-health` policy that reads them.
-    workloads: Option<Informers>,
-    last_workloads: Option<Arc<Workloads>>,
-    /// Until then, a change to the workloads causes no pass by itself.
-    workloads_due: Instant,
+    workloads: Option<WorkloadWatch>,
     active_states: ActiveStates,
     query_results: watch::Receiver<QueryResults>,
     lost_pauses: LostPauses,
@@ -127,8 +119,6 @@ impl Reconciler for DrainReconciler {
             memberships: Memberships::default(),
             abandoned: (setup.config.mode == Mode::Enforce).then(|| AbandonedSlots::start(client)),
             workloads: None,
-            last_workloads: None,
-            workloads_due: Instant::now(),
             active_states: ActiveStates::default(),
             query_results: setup.queries.0.subscribe(),
             lost_pauses: LostPauses::default(),
@@ -180,19 +170,16 @@ impl Reconciler for DrainReconciler {
                 || (is_tried && has_pools);
         let is_busy = self.decider.has_demands || !stored.slots.is_empty();
         self.watch_workloads(is_wanted || read_pods || is_busy).await;
-        let earlier = self.last_workloads.take().map(Arc::unwrap_or_clone).unwrap_or_default();
-        let (workloads, unlisted) = match &self.workloads {
-            None => (None, None),
-            Some(informers) => {
-                match workloads::read_again(informers, Scope::Everything, earlier).await {
-                    Ok(workloads) => (Some(workloads), None),
-                    Err(waiting) => (None, Some(waiting)),
-                }
-            }
+        let workloads = OptionFuture::from(self.workloads.as_mut().map(WorkloadWatch::read)).await;
+        let (workloads, unlisted) = match workloads.transpose() {
+            Ok(workloads) => (workloads, None),
+            Err(waiting) => (None, Some(waiting)),
         };
         let is_starting = unlisted.is_some() || self.decider.is_starting();
         let mut view = objects.view(workloads, &stored, &self.setup.config);
-        self.last_workloads.clone_from(&view.workloads);
+        if let Some(watch) = &mut self.workloads {
+            watch.keep(view.workloads.clone());
+        }
         self.decider.pools.update(&view);
         let exempt = view.take_exempt_needs(|node| stored.slot(&node.uid).is_some());
         view.in_doubt = self.withdrawals.observe(&view, &stored, Instant::now());
@@ -217,8 +204,9 @@ impl Reconciler for DrainReconciler {
         if self.starting.should_report(!is_starting) {
             self.report(informers, reporter, &objects, &plan, &exempt, unlisted);
         }
-        self.workloads_due =
-            Instant::now() + ((effort + began.elapsed()) * WORKLOAD_SHARE).min(MAX_WORKLOAD_DELAY);
+        if let Some(watch) = &mut self.workloads {
+            watch.spend(effort + began.elapsed());
+        }
         let again_at = plan.again_at.filter(|at| self.ledger.is_taken() || *at > informers.now());
         Ok(again_at.into_iter().chain(objects.next_deadline()).min())
     }
@@ -241,13 +229,9 @@ impl Reconciler for DrainReconciler {
 
     async fn changed(&mut self) {
         let quiet = self.withdrawals.quiet_at().map(|at| sleep_until(at.into()));
-        let workloads = self.workloads.as_mut().map(|informers| async {
-            sleep_until(self.workloads_due.into()).await;
-            informers.changed().await;
-        });
         tokio::select! {
             Some(()) = OptionFuture::from(quiet) => {}
-            Some(()) = OptionFuture::from(workloads) => {}
+            Some(()) = OptionFuture::from(self.workloads.as_mut().map(WorkloadWatch::changed)) => {}
             Some(()) = OptionFuture::from(self.abandoned.as_mut().map(AbandonedSlots::changed)) => {}
             () = self.ledger.changed() => {}
             Ok(()) = self.latest_policies.changed() => {}
@@ -305,10 +289,9 @@ impl DrainReconciler {
 
     async fn watch_workloads(&mut self, is_needed: bool) {
         if !is_needed {
-            (self.workloads, self.last_workloads) = (None, None);
+            self.workloads = None;
         } else if self.workloads.is_none() {
-            let informers = self.workloads.insert(InformerPool::new(&self.client).informers());
-            _ = workloads::read(informers, Scope::Everything).await;
+            self.workloads = Some(WorkloadWatch::start(&self.client).await);
         }
     }
 

@@ -114,7 +114,11 @@ impl RunObject {
 fn fill(run: &mut Run, written: &Value) -> Result<(), SpecError> {
     let selector =
         written.get("nodeSelector").filter(|it| !it.is_null()).map(LabelSelector::from_object);
-    let selected = selector.transpose().map(|selector| run.selector = selector);
+    let selector = selector.transpose();
+    // An invalid run still has its nodes and its steps, which the nodes that have begun need.
+    if let Ok(selector) = &selector {
+        run.selector.clone_from(selector);
+    }
     let spec: MaintenanceRunSpec = serde_path_to_error::deserialize(written)?;
     run.reboot = match spec.reboot {
         None | Some(RebootPolicy::Never) => Reboot::Never,
@@ -123,8 +127,7 @@ fn fill(run: &mut Run, written: &Value) -> Result<(), SpecError> {
         Some(RebootPolicy::ByWork) => Reboot::ByWork,
     };
     (run.has_verify, run.is_suspended) = (spec.verify.is_some(), spec.suspend);
-    // The nodes that have begun still need the fields above.
-    selected.map_err(|error| SpecError::Selector(error.to_string()))?;
+    selector.map_err(|error| SpecError::Selector(error.to_string()))?;
     run.order_key = spec.order.map(|order| order.key.into());
     run.max_failures = spec.max_failures.try_into().unwrap_or(0);
     if let Some(text) = spec.timeout {

@@ -98,16 +98,9 @@ impl<T: PartialEq> Informer<T> {
             if listed.is_none() {
                 listing = store.begin_list();
             }
-            let caught_up = async {
-                let (earlier, listed) = (watch.as_mut()?, listed?);
-                let apply = |key, change: Change<'_>| store.apply(key, change);
-                let has_caught_up = earlier.catch_up(&listed, collection, apply).await;
-                watch.take_if(|_| !has_caught_up);
-                has_caught_up.then_some(())
-            };
             let reply = tokio::select! {
                 biased;
-                Some(()) = caught_up => return,
+                true = catch_up(watch, listed, collection, store) => return,
                 reply = pager.receive() => reply,
             };
             let page = pager.decode(reply, |call, json| {
@@ -181,4 +174,21 @@ impl<T: PartialEq> Informer<T> {
             }
         }
     }
+}
+
+/// Applies the events of an earlier watch to the store, and returns whether the watch has reached
+/// the version of a list. A watch that cannot reach it is dropped.
+async fn catch_up<T: PartialEq>(
+    watch: &mut Option<Watch>,
+    listed: Option<String>,
+    collection: &Collection,
+    store: &mut Store<T>,
+) -> bool {
+    let (Some(earlier), Some(listed)) = (watch.as_mut(), listed) else { return false };
+    let apply = |key, change: Change<'_>| store.apply(key, change);
+    let has_caught_up = earlier.catch_up(&listed, collection, apply).await;
+    if !has_caught_up {
+        *watch = None;
+    }
+    has_caught_up
 }

@@ -95,7 +95,7 @@ impl Pass<'_> {
 
     /// What a node gets if it may not have the target, and its NodeState has no earlier spec. One
     /// that has our VFs keeps them, even if its pool's current revision would take them away.
-    fn without_change(&self, context: &NodeContext) -> Option<Configuration> {
+    fn keeping_vfs(&self, context: &NodeContext) -> Option<Configuration> {
         if !context.has_our_vfs() {
             return self.fallback(context);
         }
@@ -174,9 +174,9 @@ impl Pass<'_> {
                 || (is_recalled && context.has_wanted() && context.is_silent()) =>
             {
                 let previous = context.state.desired.previous.clone();
-                Some(previous.or_else(|| self.without_change(context)).unwrap_or_default())
+                Some(previous.or_else(|| self.keeping_vfs(context)).unwrap_or_default())
             }
-            () if context.has_lost_spec() => self.without_change(context),
+            () if context.has_lost_spec() => self.keeping_vfs(context),
             () if context.is_new() && !is_successor => self.fallback(context),
             () => None,
         };

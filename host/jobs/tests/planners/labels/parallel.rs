@@ -6,12 +6,12 @@ use super::*;
 
 const NODES: usize = 1000;
 
-/// It labels each node with its name. Its further instances run out of memory on one node.
+/// It labels each node with its name. Its parallel instances run out of memory on one node.
 struct Divisible<'a> {
     name: Text,
     is_part: bool,
     too_large: &'a str,
-    /// The calls to the policy itself, and to its further instances.
+    /// The calls to the policy itself, and to its parallel instances.
     calls: &'a [AtomicUsize; 2],
 }
 

@@ -53,9 +53,8 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
         return Ok(args.output.print(&migration, |_| Vec::new())?);
     }
     // `print` would escape tabs and shorten long lines, and so change the values.
-    let mut paragraphs = text(&migration, output::yaml(&migration.values)?);
-    paragraphs.retain(|paragraph| !paragraph.is_empty());
-    Ok(output::write(&paragraphs.join("\n\n"))?)
+    let paragraphs = text(&migration, output::yaml(&migration.values)?);
+    Ok(output::write(&output::paragraphs(paragraphs))?)
 }
 
 /// Builds the migration. The steps follow the order of these calls. The allocator is last, because

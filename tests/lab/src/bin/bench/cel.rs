@@ -17,22 +17,17 @@ const EDITS: usize = 3;
 const STARTS: usize = 15;
 const EDITED: &str = "example.com/edit";
 
-pub async fn run(nodeward: &Path, baseline: Option<&Path>) -> Result<()> {
+pub async fn run(nodeward: &Path) -> Result<()> {
     let lab = &cluster(nodeward).await?;
-    let programs: Vec<_> = [nodeward].into_iter().chain(baseline).collect();
-    let mut starts = vec![Vec::new(); programs.len()];
-    for round in 0..STARTS * programs.len() {
-        let turn = round % programs.len();
-        starts[turn].push(start(lab, programs[turn]).await?);
+    let mut costs = Vec::new();
+    for _ in 0..STARTS {
+        costs.push(start(lab).await?);
     }
+    let [time, memory, cpu] =
+        [0, 1, 2].map(|figure| median(costs.iter().map(|it| it[figure]).collect()));
     println!(
-        "\nFrom starting a controller with no CEL policy to its first CIDR; medians of {STARTS}:"
+        "\nFrom starting a controller with no CEL policy to its first CIDR: {time:.3} s, {memory:.1} MB and {cpu:.2} s of CPU, the medians of {STARTS}"
     );
-    for (program, costs) in programs.iter().zip(starts) {
-        let [time, memory, cpu] =
-            [0, 1, 2].map(|figure| median(costs.iter().map(|it| it[figure]).collect()));
-        println!("  {}: {time:.3} s, {memory:.1} MB, {cpu:.2} s of CPU", program.display());
-    }
 
     let edit = plan_time(lab).await?;
     println!(
@@ -42,9 +37,9 @@ pub async fn run(nodeward: &Path, baseline: Option<&Path>) -> Result<()> {
 }
 
 /// Starts a controller with every job, on a cluster of one node.
-async fn start(lab: &Lab, program: &Path) -> Result<[f64; 3]> {
+async fn start(lab: &Lab) -> Result<[f64; 3]> {
     lab.api.create(node("only")).await;
-    let mut command = Command::new(program);
+    let mut command = Command::new(lab.program());
     command.args([
         "controller",
         "--enforce=all",

@@ -75,11 +75,7 @@ enum Benchmark {
     /// A live swap, a simple call, and the built-in label rules in wasm and natively
     Policy,
     /// A CEL label policy on 5,000 nodes, and the start of a controller that has none
-    Cel {
-        /// Another build of nodeward, whose start is measured by turns with this one's
-        #[arg(long, value_name = "FILE")]
-        baseline: Option<PathBuf>,
-    },
+    Cel,
     /// An idle agent's memory and requests, and a change that needs no drain
     Agent,
     /// The floors, as processes of their own so that they can be measured like the others
@@ -116,7 +112,7 @@ async fn run(Args { benchmark, nodeward }: Args) -> Result<()> {
         Benchmark::Fleet { nodes, kernel_options } => {
             fleet::run(&nodeward, nodes, kernel_options).await
         }
-        Benchmark::Cel { baseline } => cel::run(&nodeward, baseline.as_deref()).await,
+        Benchmark::Cel => cel::run(&nodeward).await,
         Benchmark::Run { nodes, slots } => run::run(&nodeward, nodes, slots).await,
         Benchmark::Agent => agent::run(&nodeward).await,
         Benchmark::Policy => policy::run(&nodeward).await,
