@@ -10,13 +10,13 @@ use nodeward_lab::chaos::{self, Length, Sample};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask chaos")]
 struct Args {
-    /// It chooses the faults and the edits [default: any]
+    /// Chooses the faults, edits and mishaps [default: a random seed]
     #[arg(long)]
     seed: Option<u64>,
-    /// How many of those there are. Each takes about half a second
+    /// The number of faults, edits and mishaps. Each takes about half a second
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     steps: u32,
-    /// Go on for this many minutes instead
+    /// Run for this many minutes, in place of a number of steps
     #[arg(long, conflicts_with = "steps", value_parser = clap::value_parser!(u32).range(1..))]
     minutes: Option<u32>,
     #[arg(long, hide = true)]

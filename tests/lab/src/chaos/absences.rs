@@ -72,7 +72,7 @@ impl Target {
     }
 
     /// Whether the two may be absent at once. Only a ledger shows a new leader that an input was
-    /// ever there, and a CRD cannot be restored around objects that are.
+    /// ever there. Two absences in one collection would get in the way of each other's restore.
     pub fn may_overlap(self, other: Self) -> bool {
         let is_ledger = |target| matches!(target, Self::Ledger(_));
         let collection = |target: Self| target.query().split('?').next().map(String::from);

@@ -14,7 +14,7 @@ use crate::{Api, Host, Refusal, until};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mishap {
     Delete(Target),
-    /// The hold that follows is approved, so the loss does happen.
+    /// The hold that follows is approved if it appears in time, and then the loss does happen.
     DeleteAndApprove(Target, Loss),
     StripManagedFields,
     /// An admission policy refuses the controller's writes to these resources.

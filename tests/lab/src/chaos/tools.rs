@@ -83,7 +83,7 @@ impl World<'_> {
         }
     }
 
-    /// Returns a tool that has not been served, or whose object has not gone.
+    /// Ends any pause. Returns a tool that has not been served, or whose object has not gone.
     pub async fn tools_left(&self) -> Option<String> {
         let api = &self.lab.api;
         api.discard(&format!("{PAUSES}/chaos")).await;

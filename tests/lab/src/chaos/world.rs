@@ -33,7 +33,7 @@ pub const TOO_MANY_VFS: u32 = 5;
 /// One comes from a NodeFeature and one from a rule, and no valid input ever drops either.
 pub const KEPT: [&str; 2] = ["feature.node.kubernetes.io/seen", "example.com/version"];
 
-/// Only someone else has set these, on the node `theirs`.
+/// The key of a label and a taint that someone else has set, on the node `theirs`.
 const FOREIGN: &str = "example.com/foreign";
 
 const SRIOV_HOSTS: [&str; 3] = ["nic-0", "nic-1", "nic-2"];
@@ -61,7 +61,7 @@ pub struct World<'a> {
     pub workloads: Workloads,
     pub daemon: SriovDaemon,
     pub run_pods: RunPods,
-    /// How many of those have been looked after.
+    /// How many of the pods that have started `tend_work` has handled.
     pub pods_tended: usize,
     /// The first is never killed, so that a leak would show.
     pub replicas: Vec<(Proxy, Controller)>,

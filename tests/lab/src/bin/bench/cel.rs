@@ -1,4 +1,4 @@
-//! What a CEL label policy costs, and what the built-in costs a controller that does not name it.
+//! What a CEL label policy costs, and what it costs to start a controller that has none.
 
 use std::path::Path;
 use std::process::Command;

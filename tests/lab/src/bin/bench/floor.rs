@@ -1,6 +1,6 @@
 //! The least that any program must do for each job. It checks nothing.
 //!
-//! It has nodeward's own HTTP client, so that no ratio is owed to a better one.
+//! It lists and patches with nodeward's own HTTP client, so that no ratio is owed to a better one.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;

@@ -28,7 +28,7 @@ struct Args {
 
 #[derive(Subcommand)]
 enum Benchmark {
-    /// Pod CIDRs from a cold start: nodeward, kube-controller-manager and the floor
+    /// Pod CIDRs from a cold start, against kube-controller-manager and the floor; then one more node
     Cidr {
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..=32_000))]
         nodes: u32,
@@ -49,10 +49,10 @@ enum Benchmark {
     },
     /// All jobs and two replicas: a cold start, rest, rule edits, joins and a failover
     Fleet {
-        /// It runs with a tenth as many too
+        /// The size of the fleet. A fleet of a tenth of this size is measured first
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(10..=15_000))]
         nodes: u32,
-        /// In each NodeFeature. With the default, the API server needs about 15 GB
+        /// Kernel options in each NodeFeature. With both defaults, the API server needs about 15 GB
         #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(..=10_000))]
         kernel_options: u32,
     },
@@ -60,7 +60,7 @@ enum Benchmark {
     Drain,
     /// The controller's CPU and the time of a decision, in a roll over a large fleet whose pods churn
     Roll {
-        /// Each has 30 pods
+        /// The size of the fleet. There are 30 pods for each node
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(200..=5000))]
         nodes: u32,
     },

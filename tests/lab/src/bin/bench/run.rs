@@ -87,7 +87,7 @@ async fn follow(api: &Api, path: &str, mut each: impl FnMut(Value)) -> Result<()
     api.watch(path, api.version(path).await, each).await
 }
 
-/// Makes a run of every node, and waits until it has succeeded.
+/// Makes a run of every node, and waits until it has succeeded or halted.
 async fn patch_all(api: &Api) -> Result<()> {
     let version = api.version(paths::RUNS).await;
     api.create(maintenance_run("patch", json!({}))).await;
