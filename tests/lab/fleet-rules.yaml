@@ -1,4 +1,4 @@
-# What a fleet's operators and vendors install between them. The benchmark and the demo use these.
+# What a fleet's operators and vendors install between them. The benchmarks and some tests use these.
 apiVersion: nfd.k8s-sigs.io/v1alpha1
 kind: NodeFeatureRule
 metadata: {name: cpu}

@@ -70,7 +70,16 @@ impl Host {
     }
 
     pub fn kill(&mut self) {
+        if !std::thread::panicking() {
+            self.assert_agent_has_not_ended();
+        }
         self.agent.take().inspect(|(caller, _)| caller.kill());
+    }
+
+    /// The agent is a task in this process, so its panic would otherwise fail nothing.
+    pub fn assert_agent_has_not_ended(&mut self) {
+        let ended = self.agent.as_mut().and_then(|(_, task)| task.try_join_next());
+        assert!(ended.is_none(), "the agent of {} has ended: {ended:?}", self.config.node);
     }
 
     /// Creates the file that asks for a reboot, as a package manager does.

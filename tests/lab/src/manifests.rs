@@ -56,10 +56,14 @@ pub fn run_step(image: &str) -> Value {
 /// The label by which [`health_policy`] knows a node that is unfit.
 pub const BROKEN: &str = "example.com/broken";
 
-/// A `node-health` policy. It fails on a node whose label [`BROKEN`] is not a number.
+/// A CEL condition. It fails on a node whose label [`BROKEN`] is not a number.
+pub fn is_broken() -> String {
+    format!("int(node.labels[?'{BROKEN}'].orValue('0')) > 0")
+}
+
+/// A `node-health` policy that finds a node unfit by [`is_broken`].
 pub fn health_policy(name: &str) -> Value {
-    let when = format!("int(node.labels[?'{BROKEN}'].orValue('0')) > 0");
-    let settings = json!({"unfit": [{"when": when, "reason": "a GPU has failed"}]});
+    let settings = json!({"unfit": [{"when": is_broken(), "reason": "a GPU has failed"}]});
     let data = json!({"source": "builtin:cel", "settings.yaml": settings.to_string()});
     policy_config_map("node-health", name, data, None)
 }

@@ -5,9 +5,8 @@ use http::Method;
 use serde_json::json;
 
 use super::world::{HOOKS, MOST_SLOTS, TOO_MANY_VFS, WORKERS, World, worker};
-use crate::Host;
 use crate::components::{Handmade, TAGGER_POLICY};
-use crate::manifests::{drain_request, feature_rules, policy_config_map, sriov_policy};
+use crate::manifests::{drain_request, feature_rules, is_broken, policy_config_map, sriov_policy};
 use crate::paths::{self, NODES, OWN_FEATURES, POOLS, REQUESTS};
 
 impl World<'_> {
@@ -71,7 +70,7 @@ impl World<'_> {
             15..=18 => self.ask_as_a_tool(random).await,
             _ => {
                 let host = &self.hosts[random.usize(..self.hosts.len())];
-                host.kernel.with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+                host.set_sentinel();
                 format!("{} wants a reboot", host.config.node)
             }
         }
@@ -105,6 +104,12 @@ impl World<'_> {
                 let settings = format!("labels: {{example.com/tag: '{version}'}}");
                 let wasm = if is_good { TAGGER_POLICY } else { &TAGGER_POLICY[..999] };
                 ("tagger", json!({"settings.yaml": settings}), Some(wasm.into()))
+            }
+            "node-health" => {
+                let field = if is_good { "reason" } else { "unknown" };
+                let rule = json!({"when": is_broken(), field: format!("GPU {version} has failed")});
+                let settings = json!({"unfit": [rule]}).to_string();
+                ("gpus", json!({"source": "builtin:cel", "settings.yaml": settings}), None)
             }
             _ => {
                 let field = if is_good { "zoneLabel" } else { "unknown" };

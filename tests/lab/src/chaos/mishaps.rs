@@ -9,7 +9,7 @@ use super::world::World;
 use crate::manifests::drain_request;
 use crate::paths::{CLUSTER_CIDRS, FEATURES, LEDGER, NODES, PODS, RULES, SRIOV_POLICIES};
 use crate::watcher::{CNI, Loss};
-use crate::{Api, Host, Refusal, until};
+use crate::{Api, Refusal, until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mishap {
@@ -103,9 +103,7 @@ impl World<'_> {
             Mishap::Break(breakage) => {
                 self.breakages.push(breakage);
                 if random.bool() {
-                    self.hosts[0]
-                        .kernel
-                        .with(|it| it.files.insert(Host::SENTINEL.into(), Vec::new()));
+                    self.hosts[0].set_sentinel();
                 } else {
                     api.apply(drain_request("nic-1", "nic-1")).await;
                 }

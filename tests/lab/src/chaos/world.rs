@@ -25,7 +25,7 @@ const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/19 --cidr-policy=mine
 
 pub const WORKERS: usize = 12;
 pub const MOST_SLOTS: usize = 2;
-pub const HOOKS: [&str; 3] = ["cidr", "labels", "drain-order"];
+pub const HOOKS: [&str; 4] = ["cidr", "labels", "drain-order", "node-health"];
 
 /// Each kernel fails to make that many, which halts a rollout.
 pub const TOO_MANY_VFS: u32 = 5;
@@ -270,6 +270,7 @@ impl<'a> World<'a> {
         for (replica, (_, controller)) in self.replicas.iter_mut().enumerate() {
             assert_eq!(controller.exit_status(), None, "contained: replica {replica} has exited");
         }
+        self.hosts.iter_mut().for_each(Host::assert_agent_has_not_ended);
         assert!(!self.lab.plane.servers.has_died(), "etcd or the API server has exited");
         assert!(!self.workloads.has_died(), "the controller manager or the scheduler has exited");
     }

@@ -69,7 +69,7 @@ async fn change(lab: &Lab) -> f64 {
     let mut host = Host::join(lab, node("simulated"), Kernel::new(1)).await;
     host.config.resync = Duration::from_secs(30);
     host.start();
-    let _controller = lab.controller("--enforce=sriov --disable=cidr,labels,drain").await;
+    let _controller = lab.controller("--enforce=all --cluster-cidr=10.0.0.0/8").await;
     let mut delays = Vec::new();
     for mtu in (0..=CHANGES).map(|n| 9000 - n) {
         let began = Instant::now();

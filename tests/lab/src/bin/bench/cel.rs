@@ -77,7 +77,7 @@ async fn plan_time(lab: &Lab) -> Result<f64> {
         node
     });
     nodes.for_each_concurrent(16, async |node| _ = lab.api.create(node).await).await;
-    let flags = "--enforce=labels --leader-elect=false";
+    let flags = "--enforce=all --cluster-cidr=10.0.0.0/8 --leader-elect=false";
     let _controller = lab.controller_with(&lab.plane.kubeconfig(User::Nodeward), flags).await;
     let mut times = Vec::new();
     for edit in 0..=EDITS {

@@ -33,7 +33,7 @@ enum Benchmark {
         #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..=32_000))]
         nodes: u32,
         /// Each program runs this many times, taking turns, and the medians are shown
-        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100))]
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
         rounds: u32,
     },
     /// Labels from a cold start: nodeward, the floor and, if it is given, nfd-master

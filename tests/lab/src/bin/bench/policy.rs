@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::costs::{cluster, median};
 use crate::fleet::rule_on;
 
-const CIDR_FLAGS: &str = "--disable=labels,drain --cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
+const CIDR_FLAGS: &str = "--cluster-cidr=10.0.0.0/8 --cidr-policy=mine";
 const SWAPS: u32 = 20;
 const JOIN_EVERY: Duration = Duration::from_millis(20);
 const SIMPLE_CALLS: usize = 1000;
@@ -61,7 +61,7 @@ fn version(number: u32) -> (Value, String) {
 
 /// How long each swap took to show on a Node, and how many nodes joined.
 async fn swap(lab: &Lab) -> Result<(Vec<f64>, usize)> {
-    let controller = controller(lab, &format!("--enforce=cidr {CIDR_FLAGS}")).await;
+    let controller = controller(lab, &format!("--enforce=all {CIDR_FLAGS}")).await;
     let (latest, mut seen) = tokio::sync::watch::channel(String::new());
     let watch = lab.api.watch(paths::NODES, lab.api.version(paths::NODES).await, |node, _| {
         pod_cidrs(&node).into_iter().for_each(|cidr| _ = latest.send_replace(cidr));
@@ -108,7 +108,8 @@ async fn mean_call(controller: &Controller, at_least: usize) -> f64 {
 async fn simple_call(lab: &Lab) -> f64 {
     lab.api.create_all((0..SIMPLE_CALLS).map(|n| node(format!("node-{n}")))).await;
     lab.api.create(version(0).0).await;
-    mean_call(&controller(lab, CIDR_FLAGS).await, SIMPLE_CALLS).await
+    let flags = format!("--disable=labels,drain {CIDR_FLAGS}");
+    mean_call(&controller(lab, &flags).await, SIMPLE_CALLS).await
 }
 
 /// The mean time for one node: under the controller, and compiled natively against the SDK's fakes.
