@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Parser;
 use nodeward_lab::chaos::{self, Length, Sample};
 
@@ -36,7 +36,7 @@ async fn main() -> Result<()> {
     println!("==> {how_long} from seed {seed}");
     let samples = tokio::select! {
         biased;
-        stopped = nodeward_lab::interrupted() => return stopped,
+        stopped = nodeward_lab::interrupted() => return stopped.and(Err(anyhow!("the run was interrupted"))),
         samples = chaos::run(&nodeward, seed, length) => samples?,
     };
     println!(

@@ -14,7 +14,7 @@ mod run;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
@@ -96,7 +96,7 @@ async fn main() -> Result<()> {
     let args = Args::parse();
     tokio::select! {
         biased;
-        stopped = nodeward_lab::interrupted() => stopped,
+        stopped = nodeward_lab::interrupted() => stopped.and(Err(anyhow!("the benchmark was interrupted"))),
         result = run(args) => result,
     }
 }
