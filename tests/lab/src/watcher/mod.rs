@@ -196,7 +196,10 @@ impl History {
                     ));
                 }
             }
-            self.assigned.insert((uid.clone(), cidrs), revision(node));
+            // The upgrade test has CIDRs given out before the ledger is followed.
+            if self.seen.contains_key(paths::LEDGERS) {
+                self.assigned.insert((uid.clone(), cidrs), revision(node));
+            }
         }
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
