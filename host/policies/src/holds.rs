@@ -166,7 +166,8 @@ impl DefaultPolicy {
             if missing.is_empty() {
                 continue;
             }
-            match review.submit(&name, [(format!("{name}: {}", joined(&missing)), ())]) {
+            let change = format!("{name}: {}", joined(&missing));
+            match review.submit_from([name.as_str().into()].into(), &name, [(change, ())]) {
                 None => approved.push(name),
                 Some(held) => holds.extend(policies.into_iter().map(|policy| Hold {
                     digest: held.digest.clone(),
@@ -181,6 +182,9 @@ impl DefaultPolicy {
         }
         if is_complete {
             review.finish();
+        } else {
+            // An approved loss is forgotten at once, so no policy that loads can have more of it.
+            review.finish_partly(|_| false);
         }
         approved.iter().for_each(|name| brake.forget_missing(name));
         holds

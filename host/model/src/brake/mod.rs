@@ -49,6 +49,9 @@ pub struct Brake {
     /// For each approved digest, the fingerprints of the changes that it covers.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     approved: BTreeMap<String, BTreeSet<String>>,
+    /// For each approved digest, what wants its changes, such as the policies.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    origins: BTreeMap<String, BTreeSet<Text>>,
     /// The approvals that have been carried out or match no hold. Each stays here until it is seen
     /// to be removed from HostStatus.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -180,6 +183,7 @@ impl Brake {
         fill(&mut self.engaged, other.engaged);
         fill(&mut self.recent, other.recent);
         fill(&mut self.approved, other.approved);
+        fill(&mut self.origins, other.origins);
         fill(&mut self.spent, other.spent);
         fill(&mut self.inventory, other.inventory);
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha2::{Digest, Sha256};
 
 use super::Brake;
+use crate::text::Text;
 
 /// The approved digests, each with a token that tells a repeated approval from the first.
 pub type Approvals = BTreeMap<String, String>;
@@ -13,7 +14,7 @@ pub type Approvals = BTreeMap<String, String>;
 const UNPREFIXED_JOB: &str = "labels";
 
 /// Matches one pass's held changes against the approvals. Submit every group of held changes, and
-/// then call [`Self::finish`].
+/// then call [`Self::finish`] or [`Self::finish_partly`].
 pub struct Review<'a> {
     brake: &'a mut Brake,
     job: &'a str,
@@ -41,6 +42,7 @@ impl Brake {
     pub fn review<'a>(&'a mut self, job: &'a str, approvals: &'a Approvals) -> Review<'a> {
         self.spent.retain(|digest, token| approvals.get(digest) == Some(token));
         self.approved.retain(|digest, _| approvals.contains_key(digest));
+        self.origins.retain(|digest, _| self.approved.contains_key(digest));
         Review { brake: self, job, approvals, outstanding: BTreeMap::new() }
     }
 }
@@ -52,6 +54,16 @@ impl Review<'_> {
     /// UID with the old value and the new one. They must be in the same order in every pass.
     pub fn submit<T>(
         &mut self,
+        subject: &str,
+        changes: impl IntoIterator<Item = (String, T)>,
+    ) -> Option<Held<T>> {
+        self.submit_from(BTreeSet::new(), subject, changes)
+    }
+
+    /// Like [`Self::submit`], but records what wants the changes, for [`Self::finish_partly`].
+    pub fn submit_from<T>(
+        &mut self,
+        origins: BTreeSet<Text>,
         subject: &str,
         changes: impl IntoIterator<Item = (String, T)>,
     ) -> Option<Held<T>> {
@@ -81,12 +93,29 @@ impl Review<'_> {
         }
         self.brake.reset_count(subject);
         self.brake.approved.insert(digest.clone(), fingerprints.clone());
+        if !origins.is_empty() {
+            self.brake.origins.insert(digest.clone(), origins);
+        }
         self.outstanding.insert(digest, fingerprints);
         None
     }
 
-    /// Marks as spent the approvals that have been carried out or match no hold. A pass that has
-    /// not seen every wanted change, as while a policy loads, must drop its review instead.
+    /// Ends a pass that has not seen every wanted change, as while a policy loads. An approval that
+    /// has been carried out is still spent, unless the changes from one of its origins are unseen.
+    /// Otherwise one broken policy would let every approval be used again.
+    pub fn finish_partly(self, is_unseen: impl Fn(&Text) -> bool) {
+        let Brake { approved, origins, spent, .. } = self.brake;
+        let is_done = |digest: &String, origins: &mut BTreeSet<Text>| {
+            !self.outstanding.contains_key(digest) && !origins.iter().any(&is_unseen)
+        };
+        for (digest, _) in origins.extract_if(.., is_done) {
+            approved.remove(&digest);
+            spent.extend(self.approvals.get(&digest).map(|token| (digest, token.clone())));
+        }
+    }
+
+    /// Ends a pass that has seen every wanted change. The approvals that have been carried out or
+    /// match no hold are spent.
     pub fn finish(mut self) {
         self.brake.approved.retain(|digest, all| {
             let Some(left) = self.outstanding.remove(digest) else { return false };
@@ -97,6 +126,7 @@ impl Review<'_> {
             }
             true
         });
+        self.brake.origins.retain(|digest, _| self.brake.approved.contains_key(digest));
         for (digest, token) in self.approvals {
             if job_of(digest) == self.job && !self.brake.approved.contains_key(digest) {
                 self.brake.spent.insert(digest.clone(), token.clone());

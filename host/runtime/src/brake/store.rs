@@ -106,8 +106,10 @@ impl BrakeStore {
     /// job that only observes writes nothing.
     pub async fn save(&mut self) -> Result<(), Blocked> {
         if self.is_enforcing {
-            self.write().await.map_err(|error| self.failed(error))?;
+            let written = self.write().await;
+            // If the ledger cannot say that they are spent, the next leader must not find them.
             self.remove_spent_approvals().await;
+            written.map_err(|error| self.failed(error))?;
         }
         self.check.succeeded();
         Ok(())

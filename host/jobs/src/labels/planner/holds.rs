@@ -85,19 +85,25 @@ pub(super) fn decide_holds(
     let engaged = brake.engaged().clone();
     let mut decision = HoldDecision::default();
     let mut review = brake.review(JOB, &view.approvals);
+    // The policies whose changes have not all been submitted.
+    let mut unseen = context.unanswered.clone();
     for (cause, changes) in groups {
         let name = match &cause {
             HoldCause::Brake(subject) => subject.to_string(),
             HoldCause::Partial { .. } => String::new(),
         };
         let known = engaged.get(&*name);
+        let policies: BTreeSet<_> = changes.iter().map(|it| it.change.policy.clone()).collect();
         if known.is_some_and(|it| it.dependents.is_empty()) {
             decision.awaits_search = true;
             decision.withhold(&changes);
+            unseen.extend(policies);
             continue;
         }
         let writes = changes.chunk_by(is_one_write).map(|write| (describe_write(write), write));
-        let Some(Held { digest, changes }) = review.submit(&name, writes) else { continue };
+        let Some(Held { digest, changes }) = review.submit_from(policies, &name, writes) else {
+            continue;
+        };
         let changes = changes.concat();
         decision.withhold(&changes);
 
@@ -122,7 +128,9 @@ pub(super) fn decide_holds(
         engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
     };
     decision.search.extend(extents.keys().filter(is_undecided).map(|it| it.key.clone()));
-    if !context.is_incomplete && !decision.awaits_search {
+    if context.is_incomplete || decision.awaits_search {
+        review.finish_partly(|policy| unseen.contains(policy));
+    } else {
         review.finish();
     }
     decision

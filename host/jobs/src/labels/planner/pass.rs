@@ -36,8 +36,8 @@ pub struct View {
     /// For each policy that lost some of its input when a CRD was deleted, a description of what is
     /// missing. The answers of such a policy are partial.
     pub missing: BTreeMap<Text, Text>,
-    /// The policies that are expected to answer, since they are loading or had holds. No approval
-    /// is spent until they have.
+    /// The policies that are expected to answer, since they are loading or had holds. An approval
+    /// that matches no hold is kept until they have.
     pub awaited: BTreeSet<Text>,
 }
 

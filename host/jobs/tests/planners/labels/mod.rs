@@ -185,6 +185,36 @@ fn an_approval_covers_what_was_shown_and_nothing_that_comes_after() {
 }
 
 #[test]
+fn an_approval_is_spent_although_another_policy_never_answers() {
+    let mut cluster = Cluster::carrying(3);
+    cluster.view.awaited.insert("broken".into());
+    let plan = |cluster: &mut Cluster, is_loaded: bool| {
+        let policy = Box::new(Scripted("nfd".into(), &|_, _| Ok(())));
+        let should_stop = Box::new(|| false);
+        let nfd = match is_loaded {
+            true => PolicyAvailability::Ready { policy, is_new: true, should_stop },
+            false => PolicyAvailability::Waiting,
+        };
+        let all = [("nfd".into(), nfd), ("broken".into(), PolicyAvailability::Waiting)];
+        cluster.planner.plan(&cluster.view, all.into(), &mut cluster.brake, 0)
+    };
+    let digest = plan(&mut cluster, true).holds[0].common.digest.clone();
+    cluster.view.approvals.insert(digest.clone(), "once".into());
+    assert_eq!(plan(&mut cluster, true).writes.len(), 3);
+
+    cluster.planner = Cluster::carrying(3).planner;
+    plan(&mut cluster, false);
+    assert!(cluster.spent().is_empty(), "after a restart, its own policy has yet to answer");
+    assert_eq!(plan(&mut cluster, true).writes.len(), 3);
+
+    cluster.view.nodes = (0..3).map(|n| node(n, &[])).collect();
+    plan(&mut cluster, true);
+    assert_eq!(cluster.spent(), [&digest]);
+    cluster.view.nodes = Cluster::carrying(3).view.nodes;
+    assert_eq!(plan(&mut cluster, true).counts.held, 3, "it works once");
+}
+
+#[test]
 fn a_slow_policys_edit_counts_only_once_every_node_has_been_asked() {
     let mut cluster = Cluster::carrying(30);
     cluster.strip(0);
