@@ -31,6 +31,10 @@ impl PolicyBrake {
         Self { term: leader.term, store, approvals: None, failure: None, retry_at: None }
     }
 
+    pub fn is_using_approval(&self) -> bool {
+        self.store.brake.is_using_approval()
+    }
+
     /// Begins a reconcile. It removes the built-in from `stored_policies` if that is held or the
     /// ledger has not been read, because a swap could otherwise store it as the last good version.
     /// Returns whether the built-in would have become active.

@@ -131,7 +131,8 @@ impl<H: BrakedHook> PolicyReconciler<H> {
             send_if_changed(&self.policy_set, policy_set);
             send_if_changed(&self.has_trial, self.swaps.values().any(Swap::is_in_trial));
             self.store.terms_seen.send_if_modified(|all| all.insert(H::NAME, term) != Some(term));
-            if self.debounce.should_report(is_settled) {
+            let is_using_approval = self.brake.as_ref().is_some_and(PolicyBrake::is_using_approval);
+            if self.debounce.should_report(is_settled) || is_using_approval {
                 self.slot.publish(reports);
             }
             tokio::select! {

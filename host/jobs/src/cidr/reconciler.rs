@@ -158,7 +158,7 @@ impl Reconciler for CidrReconciler {
         }
         let failures = self.patcher.failures();
         let is_settled = !is_enforcing || plan.grants.len() + plan.queued == failures.len();
-        if self.assigning.should_report(is_settled) {
+        if self.assigning.should_report(is_settled) || self.brake.brake.is_using_approval() {
             let holds = unapproved.iter().filter_map(|range| range.hold(&plan, &name));
             let mut summary = Summary::new(&objects, &self.index, &plan, holds);
             summary.add_failures(&plan, &failures);

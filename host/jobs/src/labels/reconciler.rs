@@ -274,7 +274,7 @@ impl LabelsReconciler {
         let is_written =
             self.setup.config.mode == Mode::Observe || plan.writes.len() == failures.len();
         let is_settled = is_written && waiting.is_none();
-        if !self.working.should_report(is_settled) {
+        if !self.working.should_report(is_settled) && !self.brake.brake.is_using_approval() {
             return;
         }
 

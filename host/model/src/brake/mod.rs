@@ -168,6 +168,12 @@ impl Brake {
         self.recent().map(|(_, recent)| recent.ends_at()).min()
     }
 
+    /// Returns whether approved changes are being carried out. A job must then report without
+    /// delay, or the status would still show their hold once the approval has been removed.
+    pub fn is_using_approval(&self) -> bool {
+        !self.approved.is_empty()
+    }
+
     /// Returns the approvals that should now be removed from HostStatus.
     pub fn spent(&self) -> &Approvals {
         &self.spent
