@@ -70,6 +70,8 @@ impl Watcher {
     }
 
     pub async fn follow_custom_resources(&self) {
+        // The claims of CIDRs that were given out earlier, as in the upgrade test, cannot be seen.
+        self.history.lock().unwrap().assigned.clear();
         self.follow(paths::LEDGERS, History::ledger).await;
         self.follow(paths::STATUSES, History::status).await;
     }
@@ -196,10 +198,7 @@ impl History {
                     ));
                 }
             }
-            // The upgrade test has CIDRs given out before the ledger is followed.
-            if self.seen.contains_key(paths::LEDGERS) {
-                self.assigned.insert((uid.clone(), cidrs), revision(node));
-            }
+            self.assigned.insert((uid.clone(), cidrs), revision(node));
         }
         if !is_deleted {
             self.nodes.insert(uid, (name, nets));
