@@ -42,6 +42,25 @@ fn an_approval_that_is_taken_back_lets_nothing_more_through() {
 }
 
 #[test]
+fn a_pass_that_has_not_seen_everything_spends_an_approval_only_if_it_has_seen_the_origin() {
+    for (unseen, is_spent) in [("rules", false), ("another policy", true)] {
+        let mut brake = Brake::default();
+        let (digest, _) = pass(&mut brake, &Approvals::new(), &[1]).unwrap();
+        let approvals = Approvals::from([(digest, "now".into())]);
+        let mut review = brake.review("sriov", &approvals);
+        assert!(
+            review.submit_from(["rules".into()].into(), "resource", [("1".into(), ())]).is_none()
+        );
+        review.finish_partly(|_| false);
+        assert!(brake.spent().is_empty(), "the change is still wanted");
+
+        brake = restarted(&brake);
+        brake.review("sriov", &approvals).finish_partly(|origin| **origin == *unseen);
+        assert_eq!(pass(&mut brake, &approvals, &[1]).is_some(), is_spent, "{unseen}");
+    }
+}
+
+#[test]
 fn a_job_spends_only_its_own_approvals() {
     let approvals = ["sriov-00", "cidr-00", "00"].map(|digest| (digest.into(), "now".into()));
     let mut brake = Brake::default();

@@ -183,7 +183,8 @@ impl DefaultPolicy {
         if is_complete {
             review.finish();
         } else {
-            // An approved loss is forgotten at once, so no policy that loads can have more of it.
+            // An approved loss is forgotten in the same pass, below. So its approval is spent
+            // whether or not some policy is still loading.
             review.finish_partly(|_| false);
         }
         approved.iter().for_each(|name| brake.forget_missing(name));

@@ -107,7 +107,8 @@ impl BrakeStore {
     pub async fn save(&mut self) -> Result<(), Blocked> {
         if self.is_enforcing {
             let written = self.write().await;
-            // If the ledger cannot say that they are spent, the next leader must not find them.
+            // This is done even if the write failed. Otherwise the next leader would find the
+            // approvals with no record that they are spent, and would use them again.
             self.remove_spent_approvals().await;
             written.map_err(|error| self.failed(error))?;
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use nodeward_lab::{ControlPlane, Process, User, assets, node, paths, pod_cidrs};
 
-use crate::costs::{self, CRD_WARM_UP, Cost, install_crds, one_more_node};
+use crate::costs::{self, CRD_WARM_UP, Cost, install_crds, name, one_more_node};
 
 const RANGE: &str = "--cluster-cidr=10.128.0.0/9";
 
@@ -63,7 +63,7 @@ async fn measure(
     let mut command = contender.command(nodeward, &plane.kubeconfig(User::Admin))?;
     install_crds(&plane, nodeward).await;
     let warm_up = tokio::time::sleep(CRD_WARM_UP);
-    plane.api.create_all((0..nodes).map(|n| node(format!("node-{n:05}")))).await;
+    plane.api.create_all((0..nodes).map(|n| node(name(n)))).await;
     warm_up.await;
 
     let mut served = HashMap::new();

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
@@ -19,6 +20,11 @@ pub const CRD_WARM_UP: Duration = Duration::from_secs(6);
 
 /// Seconds, megabytes and CPU seconds.
 pub type Cost = [f64; 3];
+
+/// The name of the node with this number. The names sort as the numbers do.
+pub fn name(n: impl Display) -> String {
+    format!("node-{n:05}")
+}
 
 /// A lab with our roles and CRDs, ready to be timed.
 pub async fn cluster(nodeward: &Path) -> Result<Lab> {

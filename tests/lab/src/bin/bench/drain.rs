@@ -12,7 +12,7 @@ use nodeward_lab::manifests::{
 use nodeward_lab::{Controller, Lab, User, Workloads, node, paths, until};
 use serde_json::{Value, json};
 
-use crate::costs::{cluster, median};
+use crate::costs::{cluster, median, name};
 
 const FLAGS: &str = "--enforce=all --leader-elect=false";
 const ROLLED: usize = 50;
@@ -37,10 +37,6 @@ pub async fn run(nodeward: &Path) -> Result<()> {
         spread / by_name,
     );
     Ok(())
-}
-
-pub fn name(n: usize) -> String {
-    format!("node-{n:05}")
 }
 
 /// With no proxy in between.

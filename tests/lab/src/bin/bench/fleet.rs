@@ -15,7 +15,7 @@ use nodeward_lab::{
 };
 use serde_json::{Value, json};
 
-use crate::costs::{CRD_WARM_UP, DEADLINE, JOINERS, cluster, median, one_more_node, timed};
+use crate::costs::{CRD_WARM_UP, DEADLINE, JOINERS, cluster, median, name, one_more_node, timed};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.128.0.0/9";
 const REST: Duration = Duration::from_secs(30);
@@ -92,10 +92,6 @@ async fn measure(nodeward: &Path, nodes: u32, kernel_options: u32) -> Result<Fig
     ]);
     figures.extend(failover(lab, leader).await?);
     Ok(figures)
-}
-
-fn name(n: u32) -> String {
-    format!("node-{n:05}")
 }
 
 fn label<'a>(node: &'a Value, key: &str) -> Option<&'a str> {

@@ -9,7 +9,7 @@ use nodeward_lab::chart::NAMESPACE;
 use nodeward_lab::{ControlPlane, FLEET_RULES, User, machine, node, paths};
 use serde_json::Value;
 
-use crate::costs::{self, CRD_WARM_UP, install_crds};
+use crate::costs::{self, CRD_WARM_UP, install_crds, name};
 
 const FLOOR: &str = "the floor";
 
@@ -69,10 +69,6 @@ pub async fn run(
         println!("Both gave every node the same labels and annotations.");
     }
     Ok(())
-}
-
-fn name(n: u32) -> String {
-    format!("node-{n:05}")
 }
 
 fn commands(

@@ -10,8 +10,8 @@ use nodeward_lab::manifests::{disruption_budget, drain_request, pod, pool, servi
 use nodeward_lab::{Controller, Lab, node, paths, until_within};
 use serde_json::{Value, json};
 
-use crate::costs::{DEADLINE, cluster};
-use crate::drain::{controller, name};
+use crate::costs::{DEADLINE, cluster, name};
+use crate::drain::controller;
 
 const PODS_PER_NODE: usize = 30;
 const PODS_PER_APP: usize = 300;

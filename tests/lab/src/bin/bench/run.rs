@@ -10,7 +10,7 @@ use nodeward_lab::manifests::{maintenance_run, pool};
 use nodeward_lab::{Api, RunPods, User, node, paths};
 use serde_json::{Value, json};
 
-use crate::costs::cluster;
+use crate::costs::{cluster, name};
 
 const FLAGS: &str = "--enforce=all --cluster-cidr=10.0.0.0/8";
 
@@ -37,7 +37,7 @@ impl Integral {
 
 pub async fn run(nodeward: &Path, nodes: u32, slots: u32) -> Result<()> {
     let lab = cluster(nodeward).await?;
-    lab.api.create_all((0..nodes).map(|n| node(format!("node-{n:05}")))).await;
+    lab.api.create_all((0..nodes).map(|n| node(name(n)))).await;
     lab.api.create(pool("all", json!({"maxParallel": slots}))).await;
     lab.allow_cordons(slots as usize);
     let pods = RunPods::unchecked(&lab.api).await;
