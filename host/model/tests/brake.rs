@@ -51,13 +51,26 @@ fn a_pass_that_has_not_seen_everything_spends_an_approval_only_if_it_has_seen_th
         assert!(
             review.submit_from(["rules".into()].into(), "resource", [("1".into(), ())]).is_none()
         );
-        review.finish_partly(|_| false);
+        review.finish();
         assert!(brake.spent().is_empty(), "the change is still wanted");
 
         brake = restarted(&brake);
-        brake.review("sriov", &approvals).finish_partly(|origin| **origin == *unseen);
+        brake.review("sriov", &approvals).finish_partly(|origin| **origin == *unseen, |_| true);
         assert_eq!(pass(&mut brake, &approvals, &[1]).is_some(), is_spent, "{unseen}");
     }
+}
+
+#[test]
+fn a_ledger_that_missed_the_spending_of_an_approval_does_not_bring_it_back() {
+    let mut brake = Brake::default();
+    let (digest, _) = pass(&mut brake, &Approvals::new(), &[1]).unwrap();
+    let approvals = Approvals::from([(digest.clone(), "now".into())]);
+    assert_eq!(pass(&mut brake, &approvals, &[1]), None);
+    let stored = restarted(&brake);
+    assert_eq!(pass(&mut brake, &approvals, &[]), None);
+
+    brake.merge(stored);
+    assert_eq!(pass(&mut brake, &approvals, &[1]), Some((digest, 1)));
 }
 
 #[test]

@@ -45,13 +45,7 @@ impl PolicyBrake {
     ) -> bool {
         (self.failure, self.retry_at) = (None, None);
         match self.store.load().await {
-            Ok(approvals) => {
-                // An approval ends its hold in this pass, and takes effect in the next.
-                if !approvals.is_empty() && self.approvals.as_ref() != Some(&approvals) {
-                    self.retry_at = Some(Instant::now());
-                }
-                self.approvals = Some(approvals);
-            }
+            Ok(approvals) => self.approvals = Some(approvals),
             Err(blocked) => self.failed(&blocked),
         }
         if self.approvals.is_some() && !default_policy.track(stored_policies, &mut self.store.brake)
@@ -90,6 +84,10 @@ impl PolicyBrake {
             &approvals,
             is_complete,
         );
+        // An approval ends its hold in this pass. It takes effect, and is spent, in the next.
+        if self.is_using_approval() && self.failure.is_none() {
+            self.retry_at = Some(Instant::now());
+        }
         if let Err(blocked) = self.store.save().await {
             self.failed(&blocked);
         }

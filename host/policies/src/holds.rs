@@ -167,7 +167,7 @@ impl DefaultPolicy {
                 continue;
             }
             let change = format!("{name}: {}", joined(&missing));
-            match review.submit_from([name.as_str().into()].into(), &name, [(change, ())]) {
+            match review.submit(&name, [(change, ())]) {
                 None => approved.push(name),
                 Some(held) => holds.extend(policies.into_iter().map(|policy| Hold {
                     digest: held.digest.clone(),
@@ -180,13 +180,8 @@ impl DefaultPolicy {
                 })),
             }
         }
-        if is_complete {
-            review.finish();
-        } else {
-            // An approved loss is forgotten in the same pass, below. So its approval is spent
-            // whether or not some policy is still loading.
-            review.finish_partly(|_| false);
-        }
+        // A policy that is still loading may turn out to read a kind that is missing.
+        review.finish_partly(|_| false, |_| !is_complete);
         approved.iter().for_each(|name| brake.forget_missing(name));
         holds
     }

@@ -223,11 +223,14 @@ impl LabelsReconciler {
         {
             self.brake.track_kind(&kind, present).await?;
         }
-        let had_holds = self.earlier_holds.iter().flatten().map(|it| it.policy.as_str().into());
+        let earlier = self.earlier_holds.iter().flatten();
         Ok(View {
             approvals,
             missing: missing::by_policy(&self.brake.brake, policy_set),
-            awaited: starting(policy_set).cloned().chain(had_holds).collect(),
+            loading: starting(policy_set).cloned().collect(),
+            earlier_holds: earlier
+                .map(|it| (it.digest.clone(), it.policy.as_str().into()))
+                .collect(),
             ..view
         })
     }

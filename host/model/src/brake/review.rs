@@ -41,7 +41,8 @@ impl Brake {
     /// removed lets nothing more through.
     pub fn review<'a>(&'a mut self, job: &'a str, approvals: &'a Approvals) -> Review<'a> {
         self.spent.retain(|digest, token| approvals.get(digest) == Some(token));
-        self.approved.retain(|digest, _| approvals.contains_key(digest));
+        // After a failed write, a merge with the ledger can bring back what a spent approval covered.
+        self.approved.retain(|it, _| approvals.contains_key(it) && !self.spent.contains_key(it));
         self.origins.retain(|digest, _| self.approved.contains_key(digest));
         Review { brake: self, job, approvals, outstanding: BTreeMap::new() }
     }
@@ -100,36 +101,41 @@ impl Review<'_> {
         None
     }
 
-    /// Ends a pass that has not seen every wanted change, as while a policy loads. An approval that
-    /// has been carried out is still spent, unless the changes from one of its origins are unseen.
-    /// Otherwise one broken policy would let every approval be used again.
-    pub fn finish_partly(self, is_unseen: impl Fn(&Text) -> bool) {
-        let Brake { approved, origins, spent, .. } = self.brake;
-        let is_done = |digest: &String, origins: &mut BTreeSet<Text>| {
-            !self.outstanding.contains_key(digest) && !origins.iter().any(&is_unseen)
-        };
-        for (digest, _) in origins.extract_if(.., is_done) {
-            approved.remove(&digest);
-            spent.extend(self.approvals.get(&digest).map(|token| (digest, token.clone())));
-        }
-    }
-
     /// Ends a pass that has seen every wanted change. The approvals that have been carried out or
     /// match no hold are spent.
-    pub fn finish(mut self) {
-        self.brake.approved.retain(|digest, all| {
-            let Some(left) = self.outstanding.remove(digest) else { return false };
-            // The set is replaced only once it has halved. Otherwise each change would rewrite a
-            // large ledger.
-            if left.len() <= all.len() / 2 {
-                *all = left;
-            }
-            true
-        });
-        self.brake.origins.retain(|digest, _| self.brake.approved.contains_key(digest));
-        for (digest, token) in self.approvals {
-            if job_of(digest) == self.job && !self.brake.approved.contains_key(digest) {
-                self.brake.spent.insert(digest.clone(), token.clone());
+    pub fn finish(self) {
+        self.finish_partly(|_| false, |_| false);
+    }
+
+    /// Like [`Self::finish`], for a pass that may not have seen every wanted change, as while a
+    /// policy loads. An approval that is in use is kept if one of its origins `is_unseen`. One that
+    /// has matched no hold is kept if its digest `may_match` later.
+    ///
+    /// The others are spent. Otherwise one broken policy would let every approval be used again.
+    pub fn finish_partly(
+        mut self,
+        is_unseen: impl Fn(&Text) -> bool,
+        may_match: impl Fn(&str) -> bool,
+    ) {
+        let Brake { approved, origins, spent, .. } = self.brake;
+        for (digest, token) in self.approvals.iter().filter(|(it, _)| job_of(it) == self.job) {
+            let is_kept = match (approved.get_mut(digest), self.outstanding.remove(digest)) {
+                (None, _) => may_match(digest),
+                _ if origins.get(digest).into_iter().flatten().any(&is_unseen) => true,
+                (Some(all), Some(left)) => {
+                    // The set is replaced only once it has halved. Otherwise each change would
+                    // rewrite a large ledger.
+                    if left.len() <= all.len() / 2 {
+                        *all = left;
+                    }
+                    true
+                }
+                (Some(_), None) => false,
+            };
+            if !is_kept {
+                approved.remove(digest);
+                origins.remove(digest);
+                spent.insert(digest.clone(), token.clone());
             }
         }
     }

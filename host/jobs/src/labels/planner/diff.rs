@@ -31,6 +31,8 @@ pub struct Change {
     pub from: Option<Text>,
     pub to: Option<Text>,
     pub policy: Text,
+    /// The policy that had the key. The change depends on its answer too.
+    pub(super) owner: Option<Text>,
     /// Where the old value and the new one come from, as far as that is known.
     sources: [Option<Arc<Source>>; 2],
     /// Why the answer behind the change is partial, if it is.
@@ -215,6 +217,7 @@ impl NodeDiff {
             from,
             to,
             policy: actor.policy.clone(),
+            owner: owner.cloned(),
             sources: [former_source.cloned().flatten(), item.and_then(|item| item.source.clone())],
             partial_reason: partial_reason.map(Into::into),
         });

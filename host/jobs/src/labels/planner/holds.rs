@@ -62,7 +62,7 @@ pub(super) struct HoldContext<'a> {
     pub is_enforcing: bool,
     /// The policies that have yet to answer. What they want is not in the diffs.
     pub unanswered: &'a BTreeSet<Text>,
-    /// Whether one of those policies is expected to answer, since it may then match an approval.
+    /// Whether one of those policies is about to answer, since it may then match an approval.
     pub is_incomplete: bool,
 }
 
@@ -93,7 +93,9 @@ pub(super) fn decide_holds(
             HoldCause::Partial { .. } => String::new(),
         };
         let known = engaged.get(&*name);
-        let policies: BTreeSet<_> = changes.iter().map(|it| it.change.policy.clone()).collect();
+        let behind =
+            changes.iter().flat_map(|it| it.change.owner.iter().chain([&it.change.policy]));
+        let policies: BTreeSet<_> = behind.cloned().collect();
         if known.is_some_and(|it| it.dependents.is_empty()) {
             decision.awaits_search = true;
             decision.withhold(&changes);
@@ -128,11 +130,12 @@ pub(super) fn decide_holds(
         engaged.get(&*subject.to_string()).is_some_and(|it| it.dependents.is_empty())
     };
     decision.search.extend(extents.keys().filter(is_undecided).map(|it| it.key.clone()));
-    if context.is_incomplete || decision.awaits_search {
-        review.finish_partly(|policy| unseen.contains(policy));
-    } else {
-        review.finish();
-    }
+    let may_match = |digest: &str| {
+        context.is_incomplete
+            || decision.awaits_search
+            || view.earlier_holds.get(digest).is_some_and(|policy| unseen.contains(policy))
+    };
+    review.finish_partly(|policy| unseen.contains(policy), may_match);
     decision
 }
 

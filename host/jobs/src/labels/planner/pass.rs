@@ -36,9 +36,11 @@ pub struct View {
     /// For each policy that lost some of its input when a CRD was deleted, a description of what is
     /// missing. The answers of such a policy are partial.
     pub missing: BTreeMap<Text, Text>,
-    /// The policies that are expected to answer, since they are loading or had holds. An approval
-    /// that matches no hold is kept until they have.
-    pub awaited: BTreeSet<Text>,
+    /// The policies that are loading. An approval that matches no hold is kept until they answer.
+    pub loading: BTreeSet<Text>,
+    /// The policy of each hold that an earlier leader reported, by digest. An approval of that
+    /// digest is kept until the policy answers.
+    pub earlier_holds: BTreeMap<String, Text>,
 }
 
 /// Whether a policy can be asked in this pass. A policy that is not listed at all has been deleted,
@@ -187,7 +189,7 @@ impl LabelPlanner {
 
         let active = self.nodes.active().into_iter();
         let diffs: Vec<_> = active.filter_map(NodeEntry::selected_diff).collect();
-        let is_awaited = |name| view.awaited.contains(name) || plan.unfinished.contains(name);
+        let is_awaited = |name| view.loading.contains(name) || plan.unfinished.contains(name);
         let context = HoldContext {
             view,
             nodes: &self.nodes,

@@ -98,6 +98,25 @@ impl Cluster {
         })
     }
 
+    /// Plans with two policies, if they are loaded: `nfd` sets nothing, and `other` sets [`KEY`] to 2.
+    fn plan_with_other(&mut self, is_nfd_loaded: bool, is_other_loaded: bool) -> Plan {
+        let availability = |policy: Scripted<'static>, is_loaded| match is_loaded {
+            true => PolicyAvailability::Ready {
+                policy: Box::new(policy),
+                is_new: true,
+                should_stop: Box::new(|| false),
+            },
+            false => PolicyAvailability::Waiting,
+        };
+        let nfd = Scripted("nfd".into(), &|_, _| Ok(()));
+        let other = Scripted("other".into(), &|_, answer| answer.set(Kind::Label, KEY, "2", ""));
+        let all = [
+            ("nfd".into(), availability(nfd, is_nfd_loaded)),
+            ("other".into(), availability(other, is_other_loaded)),
+        ];
+        self.planner.plan(&self.view, all.into(), &mut self.brake, self.now)
+    }
+
     fn spent(&self) -> Vec<&String> {
         self.brake.spent().keys().collect()
     }
@@ -187,17 +206,8 @@ fn an_approval_covers_what_was_shown_and_nothing_that_comes_after() {
 #[test]
 fn an_approval_is_spent_although_another_policy_never_answers() {
     let mut cluster = Cluster::carrying(3);
-    cluster.view.awaited.insert("broken".into());
-    let plan = |cluster: &mut Cluster, is_loaded: bool| {
-        let policy = Box::new(Scripted("nfd".into(), &|_, _| Ok(())));
-        let should_stop = Box::new(|| false);
-        let nfd = match is_loaded {
-            true => PolicyAvailability::Ready { policy, is_new: true, should_stop },
-            false => PolicyAvailability::Waiting,
-        };
-        let all = [("nfd".into(), nfd), ("broken".into(), PolicyAvailability::Waiting)];
-        cluster.planner.plan(&cluster.view, all.into(), &mut cluster.brake, 0)
-    };
+    cluster.view.loading.insert("other".into());
+    let plan = |cluster: &mut Cluster, is_loaded| cluster.plan_with_other(is_loaded, false);
     let digest = plan(&mut cluster, true).holds[0].common.digest.clone();
     cluster.view.approvals.insert(digest.clone(), "once".into());
     assert_eq!(plan(&mut cluster, true).writes.len(), 3);
@@ -212,6 +222,29 @@ fn an_approval_is_spent_although_another_policy_never_answers() {
     assert_eq!(cluster.spent(), [&digest]);
     cluster.view.nodes = Cluster::carrying(3).view.nodes;
     assert_eq!(plan(&mut cluster, true).counts.held, 3, "it works once");
+}
+
+#[test]
+fn an_approval_outlasts_a_restart_in_which_either_policy_behind_its_changes_fails_to_load() {
+    for is_nfd_loaded in [false, true] {
+        let mut cluster = Cluster::carrying(3);
+        let digest = cluster.plan_with_other(true, true).holds[0].common.digest.clone();
+        cluster.view.approvals.insert(digest, "once".into());
+        assert_eq!(cluster.plan_with_other(true, true).writes.len(), 3);
+
+        cluster.planner = Cluster::carrying(3).planner;
+        cluster.plan_with_other(is_nfd_loaded, !is_nfd_loaded);
+        assert_eq!(cluster.plan_with_other(true, true).writes.len(), 3, "{is_nfd_loaded}");
+    }
+}
+
+#[test]
+fn a_policy_that_never_answers_keeps_only_the_approvals_of_its_own_holds() {
+    let mut cluster = Cluster::new([node(0, &[])].into_iter());
+    cluster.view.earlier_holds.insert("own".into(), "other".into());
+    cluster.view.approvals = ["own", "stale"].map(|digest| (digest.into(), "once".into())).into();
+    cluster.plan_with_other(true, false);
+    assert_eq!(cluster.spent(), ["stale"]);
 }
 
 #[test]
