@@ -58,6 +58,45 @@ fn deleting_the_rules_crd_keeps_every_label_until_the_rules_return_or_it_is_appr
 }
 
 #[test]
+fn a_hold_that_outlives_its_ledger_covers_later_edits_until_one_is_approved() {
+    upstream_scenario(async |lab| {
+        fleet(lab, 3, 3).await;
+        lab.api.create(gpu_rule("{gpu: 'true'}", "a")).await;
+        let controller = labelling(lab, "").await;
+        carried_by(lab, "F/gpu", 3).await;
+        let before = lab.labels().await;
+        delete_crd(lab, "nodefeaturerules").await;
+        held(lab, "Missing", 3).await;
+
+        // Nothing says any more which objects must come back, so an edited rule may not be all.
+        let ledger = "/apis/nodeward.io/v1alpha1/brakeledgers/labels";
+        controller.stop().await;
+        lab.api.delete(ledger).await;
+        lab.install_upstream_crds().await;
+        lab.api.create(gpu_rule("{gpu: edited}", "a")).await;
+        let _controller = labelling(lab, "").await;
+        lab.status("the edit is held", |status| {
+            let message = status["labels"]["holds"][0]["message"].to_string();
+            message.contains("would change") && message.contains("some rules or NodeFeatures")
+        })
+        .await;
+        assert_eq!(lab.labels().await, before);
+
+        approve(lab, &held(lab, "Missing", 3).await);
+        nothing_is_held(lab).await;
+        until("the loss is forgotten", async || {
+            !lab.api.get(ledger).await["spec"].to_string().contains("missing")
+        })
+        .await;
+        lab.api.apply(gpu_rule("{gpu: again}", "a")).await;
+        until("an edit needs no approval", async || {
+            labels_of(lab, "n0000").await.contains("again")
+        })
+        .await;
+    });
+}
+
+#[test]
 fn deleting_the_features_crd_keeps_a_third_partys_labels_while_the_workers_return() {
     upstream_scenario(async |lab| {
         lab.api.create_all(["a", "b"].map(node)).await;

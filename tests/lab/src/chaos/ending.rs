@@ -1,6 +1,6 @@
 //! What the cluster must come to once its inputs are right and the faults have stopped.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -9,6 +9,9 @@ use crate::manifests::drain_request;
 use crate::paths::{DRAIN_LEDGER, LEASE, NODES, REQUESTS, STATES, STATUS};
 use crate::watcher::USED_LABEL;
 use crate::{pod_cidrs, until, until_within};
+
+/// How long after the last edit a hold is taken to be about the inputs as they now are.
+const CATCH_UP: Duration = Duration::from_secs(30);
 
 impl World<'_> {
     /// With every input right and no fault left, all must be done, and then nothing more.
@@ -29,7 +32,7 @@ impl World<'_> {
     }
 
     pub async fn converge(&mut self) {
-        let mut last = None;
+        let (mut last, began) = (None, Instant::now());
         until_within(
             crate::patience().max(Duration::from_secs(120)),
             "everything has converged",
@@ -37,6 +40,9 @@ impl World<'_> {
                 self.tend().await;
                 if !self.breakages.is_empty() {
                     self.lab.api.apply(drain_request("nic-1", "nic-1")).await;
+                }
+                if began.elapsed() > CATCH_UP {
+                    self.approve_unknown_loss().await;
                 }
                 let undone = self.undone().await;
                 if undone != last {
@@ -48,6 +54,22 @@ impl World<'_> {
             },
         )
         .await;
+    }
+
+    /// A leader that inherits a `Missing` hold without the BrakeLedger cannot tell when everything
+    /// is back. So it holds later edits too, until a person approves them.
+    async fn approve_unknown_loss(&mut self) {
+        let holds = self.lab.api.get(STATUS).await["status"]["labels"]["holds"].take();
+        for hold in holds.as_array().into_iter().flatten() {
+            let [digest, message] =
+                ["digest", "message"].map(|it| hold[it].as_str().unwrap_or_default());
+            if message.starts_with("keys would change")
+                && message.ends_with("some rules or NodeFeatures")
+            {
+                let approved = self.lab.nodeward(["approve", digest]).code == Some(0);
+                self.history.note(format!("the inherited hold {digest} is approved: {approved}"));
+            }
+        }
     }
 
     async fn only_the_lease_is_written(&self) {

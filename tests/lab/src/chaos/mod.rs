@@ -81,7 +81,9 @@ pub async fn run(nodeward: &Path, seed: u64, length: Length) -> Result<Vec<Sampl
 
         let progress = length.progress(step + 1, began.elapsed());
         if progress * SAMPLES as f64 >= (samples.len() + 1) as f64 {
-            samples.push(world.sample(began.elapsed())?);
+            let sample = world.sample(began.elapsed())?;
+            world.history.note(format!("{sample:?}"));
+            samples.push(sample);
         }
         if progress >= 1.0 {
             break;

@@ -11,6 +11,9 @@ use crate::paths::{NODES, POOLS, RUNS};
 /// The run whose templates a repair uses.
 pub const MEND: &str = "mend";
 
+/// No more runs wait at once, or a long chaos run would end with more than can finish in time.
+const MOST_WAITING: usize = 5;
+
 impl World<'_> {
     pub async fn add_repairs(&self) {
         let template = maintenance_run(MEND, json!({"nodeSelector": null}));
@@ -19,6 +22,10 @@ impl World<'_> {
 
     /// Starts a run of two workers, or one that reboots a host. A bad one fails to verify once.
     pub async fn start_run(&self, random: &mut Rng, is_good: bool) -> String {
+        // One of them is the repair's template.
+        if self.lab.api.list(RUNS).await.len() > MOST_WAITING {
+            return "enough runs are waiting".into();
+        }
         let (name, is_on_host) = (format!("patch-{}", self.version), random.u8(..3) == 0);
         let nodes = match is_on_host {
             true => vec![self.hosts[random.usize(..self.hosts.len())].config.node.clone()],

@@ -28,8 +28,9 @@ const EDITED: &str = "example.com/edit";
 type Figures = Vec<(&'static str, f64, &'static str)>;
 
 pub async fn run(nodeward: &Path, nodes: u32, kernel_options: u32) -> Result<()> {
-    let few = measure(nodeward, nodes / 10, kernel_options).await?;
+    // The large fleet goes first, so that a machine that is too small for it fails sooner.
     let many = measure(nodeward, nodes, kernel_options).await?;
+    let few = measure(nodeward, nodes / 10, kernel_options).await?;
     let mut table = Table::new();
     let [small, large] = [nodes / 10, nodes].map(|count| format!("{count} nodes"));
     table.load_style(presets::ASCII_MARKDOWN).set_header(["Figure", &small, &large, "Ratio"]);
