@@ -68,10 +68,9 @@ fn a_hold_that_outlives_its_ledger_covers_later_edits_until_one_is_approved() {
         delete_crd(lab, "nodefeaturerules").await;
         held(lab, "Missing", 3).await;
 
-        // Nothing says any more which objects must come back, so an edited rule may not be all.
-        let ledger = "/apis/nodeward.io/v1alpha1/brakeledgers/labels";
+        // Without the ledger, the next leader cannot know that this rule is all that was missing.
         controller.stop().await;
-        lab.api.delete(ledger).await;
+        lab.api.delete(BRAKE_LEDGER).await;
         lab.install_upstream_crds().await;
         lab.api.create(gpu_rule("{gpu: edited}", "a")).await;
         let _controller = labelling(lab, "").await;
@@ -85,7 +84,7 @@ fn a_hold_that_outlives_its_ledger_covers_later_edits_until_one_is_approved() {
         approve(lab, &held(lab, "Missing", 3).await);
         nothing_is_held(lab).await;
         until("the loss is forgotten", async || {
-            !lab.api.get(ledger).await["spec"].to_string().contains("missing")
+            !lab.api.get(BRAKE_LEDGER).await["spec"].to_string().contains("missing")
         })
         .await;
         lab.api.apply(gpu_rule("{gpu: again}", "a")).await;

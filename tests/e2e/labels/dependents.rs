@@ -7,7 +7,6 @@ use nodeward_lab::manifests::{pool, sriov_policy};
 use super::*;
 
 const DRIVER: &str = "/apis/apps/v1/namespaces/default/daemonsets/driver";
-const BRAKE_LEDGER: &str = "/apis/nodeward.io/v1alpha1/brakeledgers/labels";
 
 /// Two nodes that would both lose the label and the resource of each of these names.
 fn losing(keys: &[String]) -> Vec<Value> {

@@ -23,6 +23,7 @@ pub mod paths {
     pub const MEDIK8S: &str = "/apis/nodemaintenance.medik8s.io/v1beta1/nodemaintenances";
     pub const OPERATOR_STATES: &str =
         "/apis/sriovnetwork.openshift.io/v1/namespaces/default/sriovnetworknodestates";
+    pub const BRAKE_LEDGER: &str = "/apis/nodeward.io/v1alpha1/brakeledgers/labels";
     pub const DRAIN_LEDGER: &str = "/apis/nodeward.io/v1alpha1/drainledgers/cluster";
     pub const HISTORIES: &str = "/apis/nodeward.io/v1alpha1/nodehistories";
     pub const RUNS: &str = "/apis/nodeward.io/v1alpha1/maintenanceruns";

@@ -10,7 +10,7 @@ use crate::paths::{DRAIN_LEDGER, LEASE, NODES, REQUESTS, STATES, STATUS};
 use crate::watcher::USED_LABEL;
 use crate::{pod_cidrs, until, until_within};
 
-/// How long after the last edit a hold is taken to be about the inputs as they now are.
+/// How long the leader gets to see the last edits, so that no outdated hold is approved.
 const CATCH_UP: Duration = Duration::from_secs(30);
 
 impl World<'_> {
@@ -42,7 +42,7 @@ impl World<'_> {
                     self.lab.api.apply(drain_request("nic-1", "nic-1")).await;
                 }
                 if began.elapsed() > CATCH_UP {
-                    self.approve_unknown_loss().await;
+                    self.approve_recovered_holds().await;
                 }
                 let undone = self.undone().await;
                 if undone != last {
@@ -56,9 +56,9 @@ impl World<'_> {
         .await;
     }
 
-    /// A leader that inherits a `Missing` hold without the BrakeLedger cannot tell when everything
+    /// A leader that recovers a `Missing` hold without the BrakeLedger cannot tell when everything
     /// is back. So it holds later edits too, until a person approves them.
-    async fn approve_unknown_loss(&mut self) {
+    async fn approve_recovered_holds(&mut self) {
         let holds = self.lab.api.get(STATUS).await["status"]["labels"]["holds"].take();
         for hold in holds.as_array().into_iter().flatten() {
             let [digest, message] =
@@ -67,7 +67,7 @@ impl World<'_> {
                 && message.ends_with("some rules or NodeFeatures")
             {
                 let approved = self.lab.nodeward(["approve", digest]).code == Some(0);
-                self.history.note(format!("the inherited hold {digest} is approved: {approved}"));
+                self.history.note(format!("the recovered hold {digest} is approved: {approved}"));
             }
         }
     }

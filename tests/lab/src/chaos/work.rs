@@ -11,7 +11,8 @@ use crate::paths::{NODES, POOLS, RUNS};
 /// The run whose templates a repair uses.
 pub const MEND: &str = "mend";
 
-/// No more runs wait at once, or a long chaos run would end with more than can finish in time.
+/// The most MaintenanceRuns that may wait at once. A longer queue could not finish in the time that
+/// the cluster has to settle.
 const MOST_WAITING: usize = 5;
 
 impl World<'_> {
@@ -22,7 +23,7 @@ impl World<'_> {
 
     /// Starts a run of two workers, or one that reboots a host. A bad one fails to verify once.
     pub async fn start_run(&self, random: &mut Rng, is_good: bool) -> String {
-        // One of them is the repair's template.
+        // The list also has the run that repairs use as their template, which never waits.
         if self.lab.api.list(RUNS).await.len() > MOST_WAITING {
             return "enough runs are waiting".into();
         }
