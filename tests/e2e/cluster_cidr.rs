@@ -63,11 +63,7 @@ fn the_crd_may_be_installed_and_removed_while_it_runs() {
         lab.api.create(node("c")).await;
         lab.nodeward(["approve", held(lab, "c").await["digest"].as_str().unwrap()]).ok();
         assert_eq!(lab.served("c").await, "10.0.1.0/24");
-        until("the approval is removed", async || {
-            let approvals = lab.api.get(STATUS).await["spec"]["approvals"].take();
-            approvals.as_object().is_none_or(|all| all.is_empty())
-        })
-        .await;
+        no_approvals(lab).await;
         controller.ready().await;
     });
 }

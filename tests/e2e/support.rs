@@ -174,6 +174,15 @@ pub async fn no_slots(lab: &Lab) {
         .await;
 }
 
+/// Waits until the controller has removed every approval from HostStatus.
+pub async fn no_approvals(lab: &Lab) {
+    until("every approval is spent", async || {
+        let approvals = lab.api.get(STATUS).await["spec"]["approvals"].take();
+        approvals.as_object().is_none_or(|all| all.is_empty())
+    })
+    .await;
+}
+
 pub fn cluster_cidr(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "networking.x-k8s.io/v1", "kind": "ClusterCIDR", "metadata": {"name": name}, "spec": spec})
 }
@@ -196,6 +205,16 @@ pub fn policy(data: Value, wasm: Option<&[u8]>) -> Value {
 
 pub fn ranges_with(settings: &str) -> Value {
     policy(json!({"source": "builtin:ranges", "settings.yaml": settings}), None)
+}
+
+/// Waits until a command, such as `explain a`, succeeds and prints all these parts. The controller
+/// writes each status separately and after it has acted, so a single look could come too early.
+pub async fn comes_to_say(lab: &Lab, command: &str, parts: &[&str]) {
+    until(&format!("`{command}` says {parts:?}"), async || {
+        let ran = lab.nodeward(command.split(' '));
+        ran.code == Some(0) && parts.iter().all(|part| ran.stdout.contains(part))
+    })
+    .await;
 }
 
 #[track_caller]

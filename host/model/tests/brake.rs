@@ -34,6 +34,37 @@ fn an_approval_outlasts_a_restart_half_way_and_covers_nothing_new() {
 }
 
 #[test]
+fn a_used_approval_that_is_restored_lets_nothing_through_and_a_new_one_does() {
+    let (mut brake, none) = (Brake::default(), Approvals::new());
+    let (digest, _) = pass(&mut brake, &none, &[1]).unwrap();
+    let [first, second] = ["monday", "tuesday"].map(|day| [(digest.clone(), day.into())].into());
+    assert_eq!(pass(&mut brake, &first, &[1]), None);
+    pass(&mut brake, &first, &[]);
+    pass(&mut brake, &none, &[]);
+    // The second approval is removed before the pass that would spend it.
+    assert_eq!(pass(&mut brake, &second, &[1]), None);
+    pass(&mut brake, &none, &[]);
+
+    for backup in [first, second] {
+        let mut next_leader = Brake::default();
+        next_leader.merge(restarted(&brake));
+        assert_eq!(pass(&mut next_leader, &backup, &[1]), Some((digest.clone(), 1)));
+        assert_eq!(*next_leader.spent(), backup, "it is removed again");
+    }
+}
+
+#[test]
+fn only_the_last_hundred_used_approvals_are_stored() {
+    let mut brake = Brake::default();
+    for n in 0..=100 {
+        pass(&mut brake, &[("sriov-00".into(), n.to_string())].into(), &[]);
+    }
+    brake.merge(restarted(&brake));
+    let expected = Vec::from_iter((1..=100).map(|n| ("sriov-00", n.to_string())));
+    assert_eq!(serde_json::json!(brake)["used"], serde_json::json!(expected));
+}
+
+#[test]
 fn an_approval_that_is_taken_back_lets_nothing_more_through() {
     let (mut brake, none) = (Brake::default(), Approvals::new());
     let (digest, _) = pass(&mut brake, &none, &[1, 2, 3]).unwrap();

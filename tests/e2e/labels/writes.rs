@@ -35,7 +35,7 @@ fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_wri
                 .status("two differ", |status| status["labels"]["nodes"]["differing"] == 2)
                 .await;
             assert_eq!((&status["labels"]["mode"], node_writes(lab)), (&json!("observe"), 0));
-            assert_says(lab.nodeward(["status"]).ok(), &["observing", "2 differing"]);
+            comes_to_say(lab, "status", &["observing", "2 differing"]).await;
             controller.stop().await;
         }
 
@@ -65,13 +65,15 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
             &["no NodeFeature named after the node", "example.com/site", &full("F/gpu")],
         );
         assert_eq!(condition_is(lab, "LabelsDegraded", "True").await["reason"], "ChangesHeld");
-        assert_says(
-            lab.nodeward(["status"]).ok(),
+        comes_to_say(
+            lab,
+            "status",
             &[
                 "1 with no NodeFeature",
                 &format!("nodeward approve {}", hold["digest"].as_str().unwrap()),
             ],
-        );
+        )
+        .await;
 
         let wrong = lab.nodeward(["approve", "0123456789abcdef"]);
         assert_eq!(wrong.code, Some(1));
@@ -81,14 +83,10 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
         controller.stop().await;
         assert_eq!(node_writes(lab), 0);
         assert_says(approve(lab, &hold), &["Approved", "Nodes: a"]);
+        let backup = json!({"spec": lab.api.get(STATUS).await["spec"]});
         let _controller = labelling(lab, "").await;
         gets_labels(lab, "a", "F/foreign=1").await;
-        until("the approval is used up", async || {
-            lab.api.get(STATUS).await["spec"]["approvals"]
-                .as_object()
-                .is_none_or(|all| all.is_empty())
-        })
-        .await;
+        no_approvals(lab).await;
         condition_is(lab, "LabelsDegraded", "False").await;
 
         // The very same hold, again.
@@ -97,6 +95,10 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
             json!({"labels": labels, "annotations": {TRACKED_LABELS: "example.com/site,gpu"}});
         lab.api.patch(&format!("{NODES}/a"), json!({"metadata": again})).await;
         assert_eq!(held(lab, "Partial", 1).await, hold);
+
+        // A restore of HostStatus brings the used approval back, and it approves nothing.
+        lab.api.patch(STATUS, backup).await;
+        no_approvals(lab).await;
         goes_quiet(lab).await;
         assert_eq!(node_writes(lab), 1);
     });

@@ -39,7 +39,7 @@ fn the_defaults_of_spread_do_not_take_over_unapproved() {
         let digest = held["digest"].as_str().unwrap();
         request_says(lab, digest).await;
         assert_eq!(planned_holds(lab), json!([held]));
-        assert_says(lab.nodeward(["explain", "a"]).ok(), &["policy spread is held", digest]);
+        comes_to_say(lab, "explain a", &["policy spread is held", digest]).await;
 
         // The defaults do not stand in for a ConfigMap that returns with a mistake either.
         lab.api.delete(&path).await;
@@ -58,10 +58,7 @@ fn the_defaults_of_spread_do_not_take_over_unapproved() {
         hold(lab, "spread", digest).await;
         lab.nodeward(["approve", digest]).ok();
         until("the node is cordoned", async || lab.cordons().await == ["a"]).await;
-        until("the approval is spent", async || {
-            !lab.api.get(STATUS).await["spec"].to_string().contains(digest)
-        })
-        .await;
+        no_approvals(lab).await;
     });
 }
 

@@ -35,6 +35,7 @@ use window::Window;
 const MAX_SUBJECTS_COUNTED: usize = 2000;
 const MAX_NODES_NAMED: usize = 2000;
 const MAX_DEPENDENTS: usize = 100;
+const MAX_USED_APPROVALS: usize = 100;
 
 /// One job's brake. It is stored as it is in the job's BrakeLedger, so fields may only be added.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -56,6 +57,10 @@ pub struct Brake {
     /// to be removed from HostStatus.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     spent: Approvals,
+    /// The digest and token of each approval that is in use or has been spent, oldest first.
+    /// Restoring HostStatus from a backup can bring one back, and it must not work a second time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    used: Vec<(String, String)>,
     /// The objects that the job has decided from, keyed by kind.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     inventory: BTreeMap<Text, Inventory>,
@@ -192,6 +197,17 @@ impl Brake {
         fill(&mut self.origins, other.origins);
         fill(&mut self.spent, other.spent);
         fill(&mut self.inventory, other.inventory);
+        for approval in std::mem::replace(&mut self.used, other.used) {
+            self.remember_use(approval);
+        }
+    }
+
+    /// Adds an approval to the used ones, and forgets the oldest if there are too many.
+    fn remember_use(&mut self, approval: (String, String)) {
+        if !self.used.contains(&approval) {
+            self.used.push(approval);
+            self.used.drain(..self.used.len().saturating_sub(MAX_USED_APPROVALS));
+        }
     }
 }
 

@@ -38,9 +38,13 @@ pub fn job_of(digest: &str) -> &str {
 
 impl Brake {
     /// Begins a review. `approvals` may include those of other jobs. An approval that a person has
-    /// removed lets nothing more through.
+    /// removed lets nothing more through, and neither does a used one that has come back.
     pub fn review<'a>(&'a mut self, job: &'a str, approvals: &'a Approvals) -> Review<'a> {
         self.spent.retain(|digest, token| approvals.get(digest) == Some(token));
+        let restored = self.used.iter().filter(|(digest, token)| {
+            approvals.get(digest) == Some(token) && !self.approved.contains_key(digest)
+        });
+        self.spent.extend(restored.cloned());
         // After a failed write, a merge with the ledger can bring back what a spent approval covered.
         self.approved.retain(|it, _| approvals.contains_key(it) && !self.spent.contains_key(it));
         self.origins.retain(|digest, _| self.approved.contains_key(digest));
@@ -117,10 +121,11 @@ impl Review<'_> {
         is_unseen: impl Fn(&Text) -> bool,
         may_match: impl Fn(&str) -> bool,
     ) {
-        let Brake { approved, origins, spent, .. } = self.brake;
         for (digest, token) in self.approvals.iter().filter(|(it, _)| job_of(it) == self.job) {
+            let Brake { approved, origins, spent, .. } = self.brake;
             let is_kept = match (approved.get_mut(digest), self.outstanding.remove(digest)) {
-                (None, _) => may_match(digest),
+                (None, _) if may_match(digest) => continue,
+                (None, _) => false,
                 _ if origins.get(digest).into_iter().flatten().any(&is_unseen) => true,
                 (Some(all), Some(left)) => {
                     // The set is replaced only once it has halved. Otherwise each change would
@@ -137,6 +142,7 @@ impl Review<'_> {
                 origins.remove(digest);
                 spent.insert(digest.clone(), token.clone());
             }
+            self.brake.remember_use((digest.clone(), token.clone()));
         }
     }
 }
