@@ -158,7 +158,7 @@ fn a_cordon_that_is_left_when_the_job_stops_enforcing_is_reported() {
         })
         .await;
         assert_says(lab.nodeward(["release", "a", "--force"]).stderr, &["lifts no cordon"]);
-        assert_says(lab.nodeward(["status"]).ok(), &["node/a (CordonLeft)"]);
+        comes_to_say(lab, "status", &["node/a (CordonLeft)"]).await;
     });
 }
 
@@ -228,13 +228,7 @@ fn fifty_quick_edits_converge_although_the_watch_lags() {
         assert!(generations.is_sorted() && generations.last() == Some(&51), "{generations:?}");
         goes_quiet(lab).await;
         assert!(lab.proxy.seen(|request| request.status == Some(409)).is_empty());
-
-        // On a slow machine the edits last long enough to outrun seven writes in a row. The
-        // controller then rightly reports that it cannot write the status, until it can.
-        let outrun = lab.proxy.seen(|it| it.writes(POOLS) && it.status == Some(422)).len();
         let history = lab.status_history().await;
-        let was_degraded = history.iter().any(|it| condition(it, "Degraded")["status"] != "False");
-        assert!(!was_degraded || outrun >= 7, "degraded after {outrun} refused writes");
-        condition_is(lab, "Degraded", "False").await;
+        assert!(history.iter().all(|status| condition(status, "Degraded")["status"] == "False"));
     });
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{BySource, Failures};
-use crate::{Backoff, Client, Collection};
+use crate::{ApiError, Backoff, Client, Collection};
 
 /// The maximum number of accepted patches that are remembered, in order to notice when something
 /// undoes one.
@@ -57,7 +57,7 @@ struct Entry {
     /// The time of the last attempt, if the API server accepted that attempt.
     accepted_at: Option<Instant>,
     /// Why the last attempt was not accepted.
-    error: Option<String>,
+    error: Option<ApiError>,
 }
 
 /// The amendments that are wanted, with the most urgent first.
@@ -103,7 +103,7 @@ pub(super) async fn write_all(
         let result = client.json_patch(collection, name, *part, steps).await;
         entry.not_before = Instant::now() + entry.backoff.delay();
         entry.accepted_at = result.is_ok().then(Instant::now);
-        entry.error = result.as_ref().err().map(ToString::to_string);
+        entry.error = result.clone().err();
         match result {
             Ok(()) => check.succeeded(),
             Err(error) if error.is_about_object() => {
@@ -162,12 +162,20 @@ impl Entry {
         if old.steps == next.steps && (old.seen == next.seen || !holds_lease) {
             return self;
         }
-        if self.error.is_none() && !old.changes().eq(next.changes()) {
+        if (self.error.is_none() || self.was_outdated(next)) && !old.changes().eq(next.changes()) {
             return Self::new(next);
         }
         self.amendment = next.clone();
         self.accepted_at = None;
         self
+    }
+
+    /// Whether the last attempt may have failed only because the object had changed. Admission can
+    /// answer with the same codes, so a failure that is already reported is never excused.
+    fn was_outdated(&self, next: &Amendment) -> bool {
+        matches!(self.error.as_ref().and_then(ApiError::code), Some(409 | 422))
+            && self.amendment.seen != next.seen
+            && self.failure().is_none()
     }
 
     /// Returns when the patch should next be sent. Without leader election an accepted patch is not
@@ -186,7 +194,7 @@ impl Entry {
             return None;
         }
         let Amendment { collection, name, .. } = &self.amendment;
-        Some(self.error.clone().unwrap_or_else(|| {
+        Some(self.error.as_ref().map(ToString::to_string).unwrap_or_else(|| {
             format!("writes to {collection} {name} do not last; look for a mutating webhook")
         }))
     }
@@ -201,5 +209,42 @@ impl Amendment {
     fn changes(&self) -> impl Iterator<Item = &Value> {
         let steps = self.steps.as_array().into_iter().flatten();
         steps.filter(|step| step["path"] != "/metadata/resourceVersion")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+    use serde_json::json;
+
+    use super::*;
+    use crate::error::Status;
+
+    #[test]
+    fn patches_that_edits_have_outdated_are_not_reported_but_refused_ones_are() {
+        // The object is edited after every attempt, from the given attempt on.
+        for (why, code, first_edit, is_new_change, is_reported) in [
+            ("each edit fails a test step", 422, 1, true, false),
+            ("each edit causes a conflict", 409, 1, true, false),
+            ("a webhook denies every patch", 400, 1, true, true),
+            ("the edit comes after the report", 422, QUIET_ATTEMPTS, true, true),
+            ("the same change never gets through", 422, 1, false, true),
+        ] {
+            let amendment = |n: u32| Amendment {
+                collection: Collection::of::<Node>(),
+                name: "a".into(),
+                part: None,
+                steps: json!([{"op": "add", "path": "/a", "value": is_new_change.then_some(n)}]),
+                seen: if n >= first_edit { n.to_string() } else { String::new() },
+            };
+            let mut entry = Entry::new(&amendment(0));
+            for n in 1..=QUIET_ATTEMPTS {
+                let cause = Status::from_reply(code, b"no").into_cause("", None);
+                entry.error = Some(ApiError { action: String::new(), cause });
+                entry.backoff.delay();
+                entry = entry.updated(&amendment(n), true);
+            }
+            assert_eq!(entry.failure().is_some(), is_reported, "{why}");
+        }
     }
 }
