@@ -142,10 +142,7 @@ fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_
         let paused = json!({"metadata": {"annotations": {"nodeward.io/paused": forged}}});
         lab.api.patch(&format!("{POOLS}/all"), paused).await;
         lab.api.create(pool("typo", json!({"nodeSelector": {"matchLabels": {"a": "b"}}}))).await;
-        // A node can be drained before the controller's first report, and `status` fails until then.
-        lab.status("the drain job has reported", |status| status["drain"].is_object()).await;
-        let is_shown = async || lab.nodeward(["status"]).ok().contains("pool/typo (NoNodes)");
-        until("status shows the pool that selects no node", is_shown).await;
+        comes_to_say(lab, "status", &["pool/typo (NoNodes)"]).await;
         pool_status(lab, "the pool is paused", |status| status["paused"] == true).await;
         for command in ["release a", "explain a", "status"] {
             let text = lab.nodeward(command.split(' ')).stdout;

@@ -110,9 +110,9 @@ fn an_invalid_key_or_value_is_dropped_alone_and_two_rules_for_one_key_are_named(
         );
 
         held(lab, "Partial", 1).await;
-        let status = lab.nodeward(["status"]).ok();
-        assert_says(
-            &status,
+        comes_to_say(
+            lab,
+            "status",
             &[
                 "bad key",
                 "namespace is reserved",
@@ -120,8 +120,9 @@ fn an_invalid_key_or_value_is_dropped_alone_and_two_rules_for_one_key_are_named(
                 "example.com/t",
                 r"bad\u{1b}[2J\nvalue",
             ],
-        );
-        assert!(!status.contains('\x1b'));
+        )
+        .await;
+        assert!(!lab.nodeward(["status"]).ok().contains('\x1b'));
     });
 }
 

@@ -31,7 +31,7 @@ fn no_node_loses_its_vfs_to_a_deletion_or_a_typo_until_that_is_approved() {
         assert_eq!(condition_is(lab, "SriovDegraded", "True").await["reason"], "ChangesHeld");
         let plan = lab.nodeward(["plan", "-o", "json"]).exits(4).json();
         assert_eq!(plan["sriov"]["holds"], json!([held]));
-        assert_says(lab.nodeward(["explain", "a"]).ok(), &[held["digest"].as_str().unwrap()]);
+        comes_to_say(lab, "explain a", &[held["digest"].as_str().unwrap()]).await;
 
         lab.install_upstream_crds().await;
         want(lab, 2).await;

@@ -50,10 +50,8 @@ fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
         block(lab, "a").await;
         hang_at(&b, "sriov_numvfs 4", want(lab, 4)).await;
         assert_says(rollout_is(lab, "Proving").await["message"].to_string(), &["node b tries"]);
-        assert_says(
-            lab.nodeward(["explain", "c"]).ok(),
-            &["Waiting: node b tries", "make 4 VFs", "sriov-pods"],
-        );
+        comes_to_say(lab, "explain c", &["Waiting: node b tries", "make 4 VFs", "sriov-pods"])
+            .await;
 
         let early = unconfigured(lab, "early", Kernel::new(1)).await;
         enters_service(lab, "early").await;
