@@ -2,10 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::timeline::Timeline;
 use super::{condition, name, revision, text};
+
+/// How overdue a pod's deletion must be before a drain may stop waiting for it.
+const OVERDUE: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
 pub(super) struct Work {
@@ -24,8 +28,9 @@ struct Stay {
     is_work: bool,
     from: u64,
     to: u64,
-    /// The revision at which its deletion began.
-    terminating_from: Option<u64>,
+    created: Option<Timestamp>,
+    /// The revision at which its deletion began, and the time by which that was due to end.
+    deletion: Option<(u64, Timestamp)>,
 }
 
 impl Work {
@@ -45,17 +50,19 @@ impl Work {
             return;
         }
         let is_work = meta["labels"].get("nodeward.io/run").is_some();
+        let time = |field: &str| meta[field].as_str().and_then(|it| it.parse().ok());
         let new = Stay {
             name: name(pod),
             node,
             is_work,
             from: revision(pod),
             to: u64::MAX,
-            terminating_from: None,
+            created: time("creationTimestamp"),
+            deletion: None,
         };
         let stay = self.stays.entry(text(&meta["uid"])).or_insert(new);
-        if meta["deletionTimestamp"].is_string() {
-            stay.terminating_from.get_or_insert(revision(pod));
+        if let Some(due) = time("deletionTimestamp") {
+            stay.deletion = Some((stay.deletion.map_or(revision(pod), |(since, _)| since), due));
         }
         let has_ended = ["Succeeded", "Failed"].iter().any(|it| pod["status"]["phase"] == *it);
         // A release by force deletes the work, and does not wait for a kubelet that may be gone.
@@ -67,7 +74,8 @@ impl Work {
     /// Returns every violation so far. Both watches must have caught up.
     pub fn violations(&self) -> Vec<String> {
         let (mut names, mut found) = (HashSet::new(), Vec::new());
-        for Stay { name, node, from, to, .. } in self.stays.values().filter(|it| it.is_work) {
+        for work in self.stays.values().filter(|it| it.is_work) {
+            let Stay { name, node, from, to, .. } = work;
             let became = |state| self.cordoned.entered(node, state, *from, *to);
             let is_there = |it: &&Stay| it.node == *node && it.from < *from && *from < it.to;
             if self.cordoned.at(node, *from) == Some(Some(false)) {
@@ -76,7 +84,7 @@ impl Work {
                 found.push(format!("drained: {node} was given back while {name} was at work"));
             }
             let others =
-                self.stays.values().filter(is_there).filter(|it| !self.may_be_left(it, *from));
+                self.stays.values().filter(is_there).filter(|it| !self.may_be_left(it, work));
             found.extend(others.map(|it| format!("drained: {name} started beside {}", it.name)));
             // A pod is named after its attempt.
             if !names.insert(name) {
@@ -86,13 +94,13 @@ impl Work {
         found
     }
 
-    /// Whether a drain may have stopped waiting for this pod by the given revision. It does so for a
-    /// pod that is terminating on a node that is not Ready, since no kubelet will finish the deletion.
-    fn may_be_left(&self, stay: &Stay, by: u64) -> bool {
-        stay.terminating_from.filter(|since| *since < by).is_some_and(|since| {
-            self.ready.at(&stay.node, since) == Some(false)
-                || self.ready.entered(&stay.node, false, since, by)
-        })
+    /// Whether a drain may have stopped waiting for this pod before the work began. It does so if the
+    /// pod's deletion is overdue on a node that is not Ready, since no kubelet will finish it.
+    fn may_be_left(&self, stay: &Stay, work: &Stay) -> bool {
+        let Some((since, due)) = stay.deletion else { return false };
+        let was_not_ready = self.ready.at(&stay.node, since) == Some(false)
+            || self.ready.entered(&stay.node, false, since, work.from);
+        since < work.from && was_not_ready && work.created >= Some(due + OVERDUE)
     }
 }
 
@@ -103,10 +111,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn work_may_start_beside_a_pod_only_if_that_is_terminating_on_a_node_that_is_not_ready() {
-        for (ready, deleted, is_allowed) in
-            [("False", Some("now"), true), ("False", None, false), ("True", Some("now"), false)]
-        {
+    fn work_may_start_beside_a_pod_only_if_its_deletion_is_overdue_on_a_node_that_is_not_ready() {
+        let [overdue, recent] = ["2026-01-01T12:00:00Z", "2026-01-01T12:00:01Z"].map(Some);
+        for (ready, due, is_allowed) in [
+            ("False", overdue, true),
+            ("False", recent, false),
+            ("False", None, false),
+            ("True", overdue, false),
+        ] {
             let mut work = Work::default();
             let node = json!({
                 "metadata": {"name": "a", "resourceVersion": "1"},
@@ -115,12 +127,17 @@ mod tests {
             });
             work.node(&node, false);
             for metadata in [
-                json!({"uid": "web", "resourceVersion": "2", "deletionTimestamp": deleted}),
-                json!({"uid": "work", "resourceVersion": "3", "labels": {"nodeward.io/run": "r"}}),
+                json!({"uid": "web", "resourceVersion": "2", "deletionTimestamp": due}),
+                json!({
+                    "uid": "work",
+                    "resourceVersion": "3",
+                    "creationTimestamp": "2026-01-01T12:01:00Z",
+                    "labels": {"nodeward.io/run": "r"},
+                }),
             ] {
                 work.pod(&json!({"metadata": metadata, "spec": {"nodeName": "a"}}), false);
             }
-            assert_eq!(work.violations().is_empty(), is_allowed, "{ready}, {deleted:?}");
+            assert_eq!(work.violations().is_empty(), is_allowed, "{ready}, {due:?}");
         }
     }
 }
