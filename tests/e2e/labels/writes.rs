@@ -84,9 +84,16 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
         assert_eq!(node_writes(lab), 0);
         assert_says(approve(lab, &hold), &["Approved", "Nodes: a"]);
         let backup = json!({"spec": lab.api.get(STATUS).await["spec"]});
-        let _controller = labelling(lab, "").await;
+        let refusal = lab.proxy.inject(Fault::Fail(500), |request| request.writes(NODES));
+        let controller = labelling(lab, "").await;
+        nothing_is_held(lab).await;
+        let digest = hold["digest"].as_str().unwrap();
+        assert_says(lab.nodeward(["approve", digest]).stderr, &["has been approved already"]);
+        drop(refusal);
         gets_labels(lab, "a", "F/foreign=1").await;
         no_approvals(lab).await;
+        controller.logged("removed an approval").await;
+        let writes = node_writes(lab);
         condition_is(lab, "LabelsDegraded", "False").await;
 
         // The very same hold, again.
@@ -100,7 +107,7 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
         lab.api.patch(STATUS, backup).await;
         no_approvals(lab).await;
         goes_quiet(lab).await;
-        assert_eq!(node_writes(lab), 1);
+        assert_eq!(node_writes(lab), writes);
     });
 }
 

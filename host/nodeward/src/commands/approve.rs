@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
 use nodeward_model::brake::job_of;
@@ -39,12 +39,17 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (client, statuses) = (connection.client().await?, Collection::of::<HostStatus>());
     let object = client.get::<HostStatus>(&statuses, SINGLETON).await?;
     super::liveness::warn_if_absent(&client, connection).await;
-    let state = object.and_then(|object| object.status).filter(|it| it.has_reported());
+    let (given, state) = object.map(|it| (it.spec.approvals, it.status)).unwrap_or_default();
+    let state = state.filter(|it| it.has_reported());
     let state = state.context("there is no hold to approve, since no controller has written HostStatus; see `nodeward status`")?;
 
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
         let Some(hold) = holds(&state).find(|hold| hold.digest == *digest) else {
+            ensure!(
+                !given.contains_key(digest),
+                "nothing was approved: {digest} has been approved already, and waits to be carried out"
+            );
             let held: Vec<_> = holds(&state).map(|it| output::hold(it, "Held")).collect();
             let held = if held.is_empty() { "Nothing is held.".into() } else { held.join("\n\n") };
             bail!(

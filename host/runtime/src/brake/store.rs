@@ -177,8 +177,14 @@ impl BrakeStore {
         if *due <= Instant::now() {
             // A used approval lets no further change through, so the job can carry on if the
             // removal fails.
-            if let Err(error) = approvals::remove(&self.client, self.brake.spent()).await {
-                tracing::info!("{error}");
+            match approvals::remove(&self.client, self.brake.spent()).await {
+                Ok(()) => self.brake.spent().keys().for_each(|hold| {
+                    tracing::info!(
+                        hold,
+                        "removed an approval that has been used or matches no hold"
+                    );
+                }),
+                Err(error) => tracing::info!("{error}"),
             }
             *due = Instant::now() + backoff.delay().max(std::time::Duration::from_secs(1));
         }
