@@ -29,7 +29,7 @@ pub fn beside(mut tests: Command, is_full: bool) -> Result<()> {
     output.fill_buf()?;
     let began = Instant::now();
     let lints = thread::spawn(move || lints.output().map(|output| (output, began.elapsed())));
-    io::copy(&mut output, &mut io::stdout())?;
+    let failed_tests = relay(output, &mut io::stdout())?;
     let tested = tests.wait()?;
     let (linted, took) = lints.join().expect("it returns its errors")?;
     if linted.status.success() {
@@ -37,8 +37,35 @@ pub fn beside(mut tests: Command, is_full: bool) -> Result<()> {
     } else {
         io::stderr().write_all(&[linted.stdout, linted.stderr].concat())?;
     }
+    failed_tests.iter().for_each(|name| eprintln!("==> Failed: {name}"));
     let outcomes = [("some tests failed", tested), ("a lint failed", linted.status)];
     let failures = Vec::from_iter(outcomes.iter().filter(|it| !it.1.success()).map(|it| it.0));
     ensure!(failures.is_empty(), "{}", failures.join(", and "));
     Ok(())
+}
+
+/// Copies the tests' output, and returns the names of the tests that failed. The names are hard to
+/// find in a long log, and CI may keep only its end.
+fn relay(output: impl BufRead, to: &mut impl Write) -> Result<Vec<String>> {
+    let mut failed = Vec::new();
+    for line in output.split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        writeln!(to, "{line}")?;
+        let name = line.strip_prefix("test ").and_then(|it| it.strip_suffix(" ... FAILED"));
+        failed.extend(name.map(String::from));
+    }
+    Ok(failed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_is_copied_whole_and_the_failed_tests_are_named() {
+        let output = "test a ... ok\ntest b::c ... FAILED\ntest result: FAILED. 1 passed\n";
+        let mut copy = Vec::new();
+        assert_eq!(relay(output.as_bytes(), &mut copy).unwrap(), ["b::c"]);
+        assert_eq!(copy, output.as_bytes());
+    }
 }
