@@ -220,7 +220,11 @@ fn a_node_that_cannot_be_written_is_reported_and_holds_up_no_other() {
         let _controller = labelling(lab, "").await;
         carried_by(lab, "F/seen", 2).await;
         assert_says(lab.event("Node/n0000", "NodeUpdateFailed").await, &["HTTP 500"]);
-        assert_eq!(condition_is(lab, "LabelsDegraded", "True").await["reason"], "NodeUpdateFailed");
+        lab.status("the failure is reported", |status| {
+            let degraded = condition(status, "LabelsDegraded");
+            degraded["status"] == "True" && degraded["reason"] == "NodeUpdateFailed"
+        })
+        .await;
         refusal.heal();
         carried_by(lab, "F/seen", 3).await;
     });

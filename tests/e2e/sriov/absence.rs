@@ -146,7 +146,11 @@ fn a_spec_that_is_refused_is_reported_and_lands_once_it_is_allowed() {
         };
         let refused = lab.proxy.inject(Fault::Fail(422), is_spec);
         let _controller = configuring(lab).await;
-        assert_eq!(condition_is(lab, "SriovDegraded", "True").await["reason"], "RequestFailed");
+        lab.status("the refusal is reported", |status| {
+            let degraded = condition(status, "SriovDegraded");
+            degraded["status"] == "True" && degraded["reason"] == "RequestFailed"
+        })
+        .await;
         refused.heal();
         a.gets(0, &[NET; 2]).await;
         condition_is(lab, "SriovDegraded", "False").await;

@@ -49,7 +49,10 @@ fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
         let ([a, b, c], _controller) = fleet(lab, ["a", "b", "c"]).await;
         block(lab, "a").await;
         hang_at(&b, "sriov_numvfs 4", want(lab, 4)).await;
-        assert_says(rollout_is(lab, "Proving").await["message"].to_string(), &["node b tries"]);
+        until("the pool names the node that has taken over the trial", async || {
+            rollout_is(lab, "Proving").await["message"].to_string().contains("node b tries")
+        })
+        .await;
         comes_to_say(lab, "explain c", &["Waiting: node b tries", "make 4 VFs", "sriov-pods"])
             .await;
 
