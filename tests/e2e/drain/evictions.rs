@@ -241,7 +241,8 @@ fn a_pod_that_the_cache_has_missed_keeps_the_node_from_counting_as_drained() {
             lab.proxy.seen(|r| r.query.contains("nodeName")).len() >= 2
         })
         .await;
-        assert_eq!(request_status(lab, "a").await["phase"], "Draining");
+        until("it is draining", async || request_status(lab, "a").await["phase"] == "Draining")
+            .await;
         blind.heal();
         drained(lab, "a").await;
         assert!(lab.api.get(&pod_path("late")).await.is_null());

@@ -116,7 +116,8 @@ fn a_false_signal_closes_few_nodes_stops_no_release_and_is_not_replayed() {
         })
         .await;
         assert_says(condition(&status, "Degraded")["message"].to_string(), &["haltAbove"]);
-        assert_eq!(controller.metric("nodeward_repair_halted").await, 1.0);
+        until("it is counted", async || controller.metric("nodeward_repair_halted").await == 1.0)
+            .await;
 
         is_mended_by(lab, &pods, "mend work a").await;
         trips(lab, "a", 1).await;

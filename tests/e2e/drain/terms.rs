@@ -99,7 +99,10 @@ fn exclusive_requests_take_turns_in_one_slot_and_one_that_expires_gives_the_node
         assert_eq!(drain(lab, "--exclusive --requestor alice --expires-after 1s"), first);
         says(lab, &first, "Expired").await;
         drained(lab, &second).await;
-        assert_says(says(lab, "a", "NodeInUse").await, &["bob has the node first"]);
+        until("it waits for bob", async || {
+            says(lab, "a", "NodeInUse").await.contains("bob has the node first")
+        })
+        .await;
         release(lab, &second).await;
         drained(lab, "a").await;
         release(lab, "a").await;

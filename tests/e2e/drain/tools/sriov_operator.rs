@@ -64,7 +64,7 @@ fn a_drain_can_be_withdrawn_half_way_and_a_deleted_state_gives_no_node_back() {
         daemon.sees("Draining").await;
         daemon.needs_a_reboot_after_all().await;
         until("every pod is evicted", async || pod_names(lab).await == ["slow"]).await;
-        assert_eq!(daemon.current().await, "Draining");
+        daemon.sees("Draining").await;
         lab.api.patch(&pod_path("slow"), json!({"metadata": {"finalizers": null}})).await;
         daemon.sees("DrainComplete").await;
 
