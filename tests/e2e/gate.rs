@@ -117,9 +117,16 @@ fn with_no_controller_every_command_warns_and_the_gate_stays_closed() {
         stays_closed(lab, "no controller holds the Lease (it has lapsed)").await;
         lab.api.delete(LEASE).await;
         stays_closed(lab, "no controller holds the Lease (it does not exist)").await;
-        for command in
-            ["status", "plan", "explain a", "drain a", "release a", "retry a", "approve 0"]
-        {
+        for command in [
+            "status",
+            "plan",
+            "explain a",
+            "history",
+            "drain a",
+            "release a",
+            "retry a",
+            "approve 0",
+        ] {
             let ran = lab.nodeward(command.split(' '));
             assert_says(ran.stderr, &["warning: no controller holds the Lease"]);
         }

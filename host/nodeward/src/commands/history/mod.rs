@@ -17,7 +17,7 @@ use nodeward_runtime::{Client, Collection, list_all};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::maintenance;
+use super::{liveness, maintenance};
 use crate::flags::Connection;
 
 /// List the times that nodes were out of service: who asked, why, what was evicted and how it ended
@@ -62,6 +62,7 @@ fn age(text: &str) -> Result<Duration, &'static str> {
 
 pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let client = connection.client().await?;
+    liveness::warn_if_absent(&client, connection).await;
     let (mut trips, now) = (read(&client, args.node.as_deref()).await?, now());
     trips.retain(|trip| args.node.as_ref().is_none_or(|node| *node == trip.node));
     trips.retain(|trip| args.pool.as_ref().is_none_or(|pool| *pool == trip.record.pool));
