@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use nodeward_nodestate::planner::PluginConfig;
 use nodeward_runtime::{ApiError, Client, Collection, list_all};
 use serde_json::Value;
@@ -38,9 +38,17 @@ pub(crate) fn write_config(
     written.map_err(error_at(path))
 }
 
+/// How an attempt to restart the device plugin has ended.
+pub(crate) enum Restart {
+    /// The plugin's pod has been deleted, or no plugin runs on this node.
+    Done,
+    /// A plugin advertises VFs, but no pod matches the selector. The text is a warning for the user.
+    PodNotFound(String),
+}
+
 /// Deletes this node's device plugin pod, because the plugin reads its file and the devices only
 /// when it starts.
-pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiError> {
+pub(crate) async fn restart(client: &Client, config: &Config) -> Result<Restart, ApiError> {
     let all = Collection::in_namespace::<Pod>(&config.device_plugin_namespace);
     let here = all
         .clone()
@@ -52,6 +60,13 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiE
     if pods.is_empty() {
         let (namespace, selector) =
             (&config.device_plugin_namespace, &config.device_plugin_selector);
+        if let Some(resource) = advertised_resource(client, config).await? {
+            return Ok(Restart::PodNotFound(format!(
+                "the device plugin was not restarted, and may offer outdated VFs: this node advertises \
+                {resource}, but has no pod that matches {selector} in the namespace {namespace}; \
+                set --device-plugin-selector and --device-plugin-namespace"
+            )));
+        }
         tracing::warn!(namespace, selector, "no device plugin runs here, so none was restarted");
     }
     for pod in pods {
@@ -71,5 +86,14 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<(), ApiE
             sleep(POLL_INTERVAL).await;
         }
     }
-    Ok(())
+    Ok(Restart::Done)
+}
+
+/// Returns a resource with our prefix that the Node offers to pods. It shows that a plugin runs here.
+async fn advertised_resource(client: &Client, config: &Config) -> Result<Option<String>, ApiError> {
+    let node = client.get::<Node>(&Collection::of::<Node>(), &config.node).await?;
+    let allocatable = node.and_then(|it| it.status?.allocatable).unwrap_or_default();
+    let prefix = format!("{}/", config.resource_prefix);
+    let mut offered = allocatable.into_iter().filter(|(_, count)| count.0 != "0");
+    Ok(offered.find(|(name, _)| name.starts_with(&prefix)).map(|(name, _)| name))
 }

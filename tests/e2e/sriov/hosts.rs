@@ -69,6 +69,32 @@ fn an_agent_that_may_delete_no_pod_still_restores_its_vfs_and_says_so() {
 }
 
 #[test]
+fn a_device_plugin_whose_pod_is_not_found_is_reported_and_restarted_once_it_is() {
+    sriov_scenario(json!({}), async |lab| {
+        let a = host(lab, "a").await;
+        let mut plugin = pod("plugin", "another-name", "a");
+        plugin["metadata"]["namespace"] = "nodeward-system".into();
+        lab.api.create(service_account("nodeward-system")).await;
+        lab.api.create(plugin).await;
+        let advertised = json!({"status": {"allocatable": {"openshift.io/fast": "8"}}});
+        lab.api.patch(&format!("{NODES}/a/status"), advertised).await;
+        want(lab, 2).await;
+        let _controller = configuring(lab).await;
+        a.gets(0, &[NET; 2]).await;
+        assert_says(
+            lab.event("Node/a", "AgentWarning").await,
+            &["not restarted", "openshift.io/fast", "app=sriov-device-plugin"],
+        );
+
+        let path = format!("{PLUGIN_PODS}/plugin");
+        lab.api.patch(&path, json!({"metadata": {"labels": {"app": "sriov-device-plugin"}}})).await;
+        a.reports("the warning has gone", |it| !it["status"].to_string().contains("not restarted"))
+            .await;
+        assert!(lab.api.get(&path).await["metadata"]["deletionTimestamp"].is_string());
+    });
+}
+
+#[test]
 fn only_pods_that_may_hold_vfs_of_a_pf_that_changes_are_evicted() {
     sriov_scenario(json!({"drain": {"force": true}}), async |lab| {
         let a = host(lab, "a").await;

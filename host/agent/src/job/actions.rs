@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::Reconciler;
 use super::observed::{Problems, Task, TaskResult};
+use crate::device_plugin::Restart;
 use crate::error::ReconcileError;
 use crate::{HostInfo, device_plugin, node_state};
 
@@ -70,9 +71,14 @@ impl Reconciler<'_> {
         let mut outcome = Ok(());
         if is_plugin_stale && !is_changing && actions.start.is_empty() {
             match device_plugin::restart(self.client, &config).await {
-                Ok(()) => {
+                Ok(Restart::Done) => {
                     actions = planner::next_actions(input(false));
                     self.plugin_fingerprint = Some(fingerprint);
+                }
+                // The restart stays due, so the agent makes up for it once it can find the pod.
+                Ok(Restart::PodNotFound(warning)) => {
+                    actions = planner::next_actions(input(false));
+                    warnings.push(warning);
                 }
                 // While the job only observes, the agent may delete no pod. That must not keep a node
                 // whose spec is unchanged out of service after a reboot.
