@@ -229,7 +229,7 @@ fn nfd_masters_flags_and_restrictions_apply() {
         let vendor =
             features("a").named("default", "vendor").label("x-vendor", "1").flag("v.w", "on");
         lab.api.create_all([own, vendor]).await;
-        let rule = "[{name: r, labels: {x-rule: '1'}, annotations: {x: '1'}, matchFeatures: [{feature: v.w}]}]";
+        let rule = "[{name: r, labels: {x-rule: '1'}, annotations: {x: '1'}, taints: [{key: example.com/t, effect: NoSchedule}], matchFeatures: [{feature: v.w}]}]";
         lab.api.create(rules("r", rule)).await;
 
         let config = lab.plane.directory().join("nfd-master.conf");
@@ -243,7 +243,7 @@ fn nfd_masters_flags_and_restrictions_apply() {
             "--config={} --options={} --nfd-namespace=kube-system --instance=blue --label-whitelist=^x|theirs \
              --extra-label-ns=node-role.kubernetes.io --deny-label-ns=*.bad.io --resync-period=1h",
             config.display(),
-            r#"{"restrictions":{"disableAnnotations":true}}"#,
+            r#"{"enableTaints":true,"restrictions":{"disableAnnotations":true,"disableTaints":true}}"#,
         );
         let _controller = labelling(lab, &flags).await;
         gets_labels(lab, "a", "F/x=1,example.com/theirs=kept,node-role.kubernetes.io/x=1").await;
@@ -263,7 +263,9 @@ fn nfd_masters_flags_and_restrictions_apply() {
         .await;
         let tracked =
             json!({format!("blue.{TRACKED_LABELS}"): "node-role.kubernetes.io/x,x,x-rule"});
-        assert_eq!(get_node(lab, "a").await["metadata"]["annotations"], tracked);
+        let node = get_node(lab, "a").await;
+        assert_eq!(node["metadata"]["annotations"], tracked);
+        assert!(!node["spec"].to_string().contains("example.com/t"), "{node}");
     });
 }
 

@@ -72,20 +72,22 @@ fn the_lower_priority_number_wins_whichever_came_first() {
         let (a, _controller) = (host(lab, "a").await, configuring(lab).await);
         let strong =
             |name, pf| sriov_policy(name, pf, 2, json!({"priority": 30, "deviceType": VFIO}));
-        let weak = |name, pf| sriov_policy(name, pf, 4, json!({"priority": 40}));
-        lab.api.create_all([strong("first-30", "eth0"), weak("first-40", "eth1")]).await;
+        let weak = |name, pf, more| sriov_policy(name, pf, 4, more);
+        let unset = weak("first-unset", "eth1", json!({}));
+        lab.api.create_all([strong("first-30", "eth0"), unset]).await;
         a.gets(1, &[NET; 4]).await;
-        lab.api.create_all([weak("second-40", "eth0"), strong("second-30", "eth1")]).await;
+        let forty = weak("second-40", "eth0", json!({"priority": 40}));
+        lab.api.create_all([forty, strong("second-30", "eth1")]).await;
 
         a.gets(1, &[VFIO; 2]).await;
         let state = a.gets(0, &[VFIO; 2]).await;
-        for (nic, winner, loser) in [(0, "first-30", "second-40"), (1, "second-30", "first-40")] {
+        for (nic, winner, loser) in [(0, "first-30", "second-40"), (1, "second-30", "first-unset")]
+        {
             let groups = &state["spec"]["interfaces"][nic]["vfGroups"];
             assert_eq!((&groups[0]["policyName"], &groups[1]), (&json!(winner), &Value::Null));
-            assert_says(
-                policy_event(lab, loser, "Overridden").await,
-                &["node a", winner, "overlap"],
-            );
+            let message = policy_event(lab, loser, "Overridden").await;
+            assert_says(&message, &["node a", winner, "overlap"]);
+            assert_eq!(message.contains("an absent priority is 99"), loser == "first-unset");
         }
         assert_eq!(offered(&a), ["first-30 01:00.0#0-1", "second-30 02:00.0#0-1"]);
     });
