@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use kube::api::Patch;
 use nodeward_api::{HoldStatus, HostStatus, Mode, SINGLETON};
 use nodeward_model::brake::job_of;
@@ -46,15 +46,16 @@ pub async fn run(connection: &Connection, args: &Args) -> Result<()> {
     let (mut approved, mut approvals) = (Vec::new(), Map::new());
     for digest in &args.digests {
         let Some(hold) = holds(&state).find(|hold| hold.digest == *digest) else {
-            ensure!(
-                !given.contains_key(digest),
-                "nothing was approved: {digest} has been approved already, and waits to be carried out"
-            );
+            let why = if given.contains_key(digest) {
+                format!("{digest} has been approved already")
+            } else {
+                format!(
+                    "no hold has the digest {digest:?}. A digest changes when what is held does"
+                )
+            };
             let held: Vec<_> = holds(&state).map(|it| output::hold(it, "Held")).collect();
             let held = if held.is_empty() { "Nothing is held.".into() } else { held.join("\n\n") };
-            bail!(
-                "nothing was approved: no hold has the digest {digest:?}. A digest changes when what is held does.\n\n{held}"
-            );
+            bail!("nothing was approved: {why}.\n\n{held}");
         };
         if approvals.insert(digest.clone(), jiff::Timestamp::now().to_string().into()).is_none() {
             approved.push(hold.clone());
