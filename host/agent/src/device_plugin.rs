@@ -46,6 +46,15 @@ pub(crate) enum Restart {
     PodNotFound(String),
 }
 
+impl Restart {
+    pub fn into_warning(self) -> Option<String> {
+        match self {
+            Self::Done => None,
+            Self::PodNotFound(warning) => Some(warning),
+        }
+    }
+}
+
 /// Deletes this node's device plugin pod, because the plugin reads its file and the devices only
 /// when it starts.
 pub(crate) async fn restart(client: &Client, config: &Config) -> Result<Restart, ApiError> {
@@ -63,8 +72,7 @@ pub(crate) async fn restart(client: &Client, config: &Config) -> Result<Restart,
         if let Some(resource) = advertised_resource(client, config).await? {
             return Ok(Restart::PodNotFound(format!(
                 "the device plugin was not restarted, and may offer outdated VFs: this node advertises \
-                {resource}, but has no pod that matches {selector} in the namespace {namespace}; \
-                set --device-plugin-selector and --device-plugin-namespace"
+                {resource}, but has no pod that matches {selector} in the namespace {namespace}"
             )));
         }
         tracing::warn!(namespace, selector, "no device plugin runs here, so none was restarted");

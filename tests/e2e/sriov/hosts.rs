@@ -71,7 +71,7 @@ fn an_agent_that_may_delete_no_pod_still_restores_its_vfs_and_says_so() {
 #[test]
 fn a_device_plugin_whose_pod_is_not_found_is_reported_and_restarted_once_it_is() {
     sriov_scenario(json!({}), async |lab| {
-        let a = host(lab, "a").await;
+        let mut a = host(lab, "a").await;
         let mut plugin = pod("plugin", "another-name", "a");
         plugin["metadata"]["namespace"] = "nodeward-system".into();
         lab.api.create(service_account("nodeward-system")).await;
@@ -86,11 +86,23 @@ fn a_device_plugin_whose_pod_is_not_found_is_reported_and_restarted_once_it_is()
             &["not restarted", "openshift.io/fast", "app=sriov-device-plugin"],
         );
 
+        // The restart stays due through a restart of the agent, although no VF is left.
+        delete_policy(lab, "fast").await;
+        a.gets(0, &[]).await;
+        no_slots(lab).await;
+        a.kill();
+        let looked = plugin_restarts(lab);
+        a.start();
+        until("the new agent has looked for the pod", async || plugin_restarts(lab) > looked).await;
+
         let path = format!("{PLUGIN_PODS}/plugin");
         lab.api.patch(&path, json!({"metadata": {"labels": {"app": "sriov-device-plugin"}}})).await;
+        until("the plugin is restarted", async || {
+            lab.api.get(&path).await["metadata"]["deletionTimestamp"].is_string()
+        })
+        .await;
         a.reports("the warning has gone", |it| !it["status"].to_string().contains("not restarted"))
             .await;
-        assert!(lab.api.get(&path).await["metadata"]["deletionTimestamp"].is_string());
     });
 }
 

@@ -8,12 +8,15 @@ use tokio::time::Instant;
 
 use super::Reconciler;
 use super::observed::{Problems, Task, TaskResult};
-use crate::device_plugin::Restart;
 use crate::error::ReconcileError;
 use crate::{HostInfo, device_plugin, node_state};
 
 /// The reboot command is run again if the host is still up after this long.
 const REBOOT_RETRY_AFTER: Duration = Duration::from_secs(300);
+
+/// Stands in the record for the configuration of a device plugin that could not be restarted. It
+/// equals no fingerprint, so an agent that starts with a corrected selector restarts the plugin.
+const UNKNOWN_FINGERPRINT: &str = "unknown";
 
 impl Reconciler<'_> {
     /// Plans from the observed state, starts the work that may start, and updates the report.
@@ -71,14 +74,10 @@ impl Reconciler<'_> {
         let mut outcome = Ok(());
         if is_plugin_stale && !is_changing && actions.start.is_empty() {
             match device_plugin::restart(self.client, &config).await {
-                Ok(Restart::Done) => {
+                Ok(restart) => {
                     actions = planner::next_actions(input(false));
                     self.plugin_fingerprint = Some(fingerprint);
-                }
-                // The restart stays due, so the agent makes up for it once it can find the pod.
-                Ok(Restart::PodNotFound(warning)) => {
-                    actions = planner::next_actions(input(false));
-                    warnings.push(warning);
+                    self.missed_restart = restart.into_warning();
                 }
                 // While the job only observes, the agent may delete no pod. That must not keep a node
                 // whose spec is unchanged out of service after a reboot.
@@ -108,8 +107,20 @@ impl Reconciler<'_> {
         self.report.boot_id = host.boot_id;
         self.report.host = host.facts;
         self.report.interfaces = self.observed.inventory(&record);
+        actions.warnings.extend(self.missed_restart.clone());
         self.update_report(desired, actions, warnings);
         outcome
+    }
+
+    /// Restarts a device plugin whose pod was not found before. The host's state does not depend on
+    /// this, so a failure only waits for the next resync.
+    pub(super) async fn retry_missed_restart(&mut self) {
+        if self.missed_restart.is_some() {
+            match device_plugin::restart(self.client, &self.tasks.config).await {
+                Ok(restart) => self.missed_restart = restart.into_warning(),
+                Err(error) => tracing::info!("{error}"),
+            }
+        }
     }
 
     /// Returns the record with the failure, stored or in memory, that belongs to the current spec.
@@ -180,7 +191,10 @@ impl Reconciler<'_> {
         if has_recovered {
             self.observed.failure = None;
         }
-        let fingerprint = self.plugin_fingerprint.clone().flatten();
+        let fingerprint = match self.missed_restart {
+            Some(_) => Some(UNKNOWN_FINGERPRINT.into()),
+            None => self.plugin_fingerprint.clone().flatten(),
+        };
         let is_record_stale = has_recovered || fingerprint != record.plugin_has;
         if is_record_stale && (may_retry || self.observed.is_record_writable()) {
             self.start_record_write(fingerprint, has_recovered);

@@ -51,6 +51,8 @@ struct Reconciler<'a> {
     /// The fingerprint of the configuration that the device plugin was last restarted with, which
     /// the record may not show yet. The outer `None` means that the record has yet to be read.
     plugin_fingerprint: Option<Option<String>>,
+    /// A warning that the device plugin's pod was not found. Each resync then looks for it again.
+    missed_restart: Option<String>,
     health: HealthCheck,
 }
 
@@ -80,6 +82,7 @@ pub(crate) async fn run(client: &Client, config: Arc<Config>, machine: Arc<dyn M
                 reconciler.is_sent = false;
                 reconciler.observed.checked_order.take_if(|(_, found)| found.is_none());
                 reconciler.start_sentinel_check();
+                reconciler.retry_missed_restart().await;
             }
             Some(()) = OptionFuture::from(wake_at.map(sleep_until)) => {}
         }
@@ -104,6 +107,7 @@ impl<'a> Reconciler<'a> {
             may_retry: true,
             reboot_started: None,
             plugin_fingerprint: None,
+            missed_restart: None,
         }
     }
 

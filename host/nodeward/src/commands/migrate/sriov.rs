@@ -127,6 +127,6 @@ fn add_steps(objects: &[Value], operators: &[Workload], migration: &mut Migratio
     let plugins = objects
         .iter()
         .filter(|it| it["kind"] == "DaemonSet" && it["metadata"]["name"] == "sriov-device-plugin");
-    migration.stop("Stop the operator's device plugin. Pods keep their VFs, and new ones wait until the next step.", &Vec::from_iter(plugins.filter_map(Workload::first_of)));
+    migration.stop("Stop the operator's device plugin. Until then, the agents warn that they cannot find its pod. Pods keep their VFs, and new ones wait until the next step.", &Vec::from_iter(plugins.filter_map(Workload::first_of)));
     migration.upgrade("Start the chart's device plugin, and check that each node's allocatable has its VFs again.", "devicePlugin.enabled=true");
 }
