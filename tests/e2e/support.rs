@@ -145,6 +145,16 @@ pub async fn condition_is(lab: &Lab, type_: &str, wanted: &str) -> Value {
     .clone()
 }
 
+/// Waits until a condition of HostStatus is True and passes this check. After a slow start, a
+/// condition can first be True for another reason.
+pub async fn true_condition_passes(lab: &Lab, type_: &str, check: impl Fn(&Value) -> bool) {
+    lab.status(&format!("{type_} is True for the expected reason"), |status| {
+        let found = condition(status, type_);
+        found["status"] == "True" && check(found)
+    })
+    .await;
+}
+
 /// The writes other than the Lease's, over this many renewals.
 pub async fn writes_during(lab: &Lab, renewals: usize) -> Vec<Seen> {
     let writes = || lab.proxy.seen(|request| request.is_write() && !request.writes(LEASE));
@@ -209,7 +219,7 @@ pub fn ranges_with(settings: &str) -> Value {
 
 /// Waits until a command, such as `explain a`, succeeds and prints all these parts. The controller
 /// writes each status separately and after it has acted, so a single look could come too early.
-pub async fn comes_to_say(lab: &Lab, command: &str, parts: &[&str]) {
+pub async fn eventually_prints(lab: &Lab, command: &str, parts: &[&str]) {
     until(&format!("`{command}` says {parts:?}"), async || {
         let ran = lab.nodeward(command.split(' '));
         ran.code == Some(0) && parts.iter().all(|part| ran.stdout.contains(part))

@@ -40,8 +40,8 @@ fn an_upgrade_in_the_middle_of_drains_and_a_rollout_loses_nothing() {
         new.ready().await;
         // A change to a CRD ends the watches of its kind, so the lab's own begin only now.
         lab.expect_crds().await;
-        // The API server refuses new watches for a moment too. This check waits until the lab's
-        // have begun, so that they see the next node's claim.
+        // The API server also refuses new watches for a moment. This check waits until the lab's
+        // watches have begun, so that they see the next node's claim in the AddressLedger.
         assert_eq!(lab.violations().await, [""; 0]);
         old_standby.stop().await;
         // The old leader serves a new node with a new agent, which must wait for the trial.

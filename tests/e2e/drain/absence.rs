@@ -72,7 +72,7 @@ fn a_drained_node_stays_out_when_its_request_goes_with_the_crd() {
         lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;
         pool_status(lab, "it is held", |status| status["slots"][0]["reason"] == "RequestsLost")
             .await;
-        comes_to_say(lab, "explain a", &["deleted along with their CRD"]).await;
+        eventually_prints(lab, "explain a", &["deleted along with their CRD"]).await;
 
         // A prune of all the CRDs takes the ledger too.
         controller.stop().await;

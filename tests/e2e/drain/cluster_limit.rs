@@ -42,7 +42,7 @@ fn a_node_that_is_down_in_another_pool_uses_up_the_limit_and_its_holder_is_named
         let _controller = draining(lab, "--cluster-max-unavailable=2").await;
         drained(lab, "a1").await;
         assert_says(says(lab, "a2", "ClusterLimit").await, &["--cluster-max-unavailable is 2"]);
-        comes_to_say(lab, "explain a2", &["ClusterLimit", "Holding slots: a1"]).await;
+        eventually_prints(lab, "explain a2", &["ClusterLimit", "Holding slots: a1"]).await;
         lab.status("b2 is listed", |it| {
             it["drain"]["takenByOthers"] == json!([{"node": "b2", "by": "kubectl"}])
         })

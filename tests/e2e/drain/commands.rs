@@ -142,7 +142,7 @@ fn a_second_reason_is_kept_and_stays_text_and_force_gets_past_a_finalizer_and_a_
         let paused = json!({"metadata": {"annotations": {"nodeward.io/paused": forged}}});
         lab.api.patch(&format!("{POOLS}/all"), paused).await;
         lab.api.create(pool("typo", json!({"nodeSelector": {"matchLabels": {"a": "b"}}}))).await;
-        comes_to_say(lab, "status", &["pool/typo (NoNodes)"]).await;
+        eventually_prints(lab, "status", &["pool/typo (NoNodes)"]).await;
         pool_status(lab, "the pool is paused", |status| status["paused"] == true).await;
         for command in ["release a", "explain a", "status"] {
             let text = lab.nodeward(command.split(' ')).stdout;

@@ -72,7 +72,8 @@ fn a_blocked_pod_is_named_and_retried_at_a_pace_and_its_replacement_is_untouched
             (&json!("default/web-0"), &json!(["web"]))
         );
         assert!(slot["heldSince"].is_string() && slot["phaseSince"].is_string());
-        comes_to_say(lab, "explain a", &["has held a slot for", "PodDisruptionBudget web"]).await;
+        eventually_prints(lab, "explain a", &["has held a slot for", "PodDisruptionBudget web"])
+            .await;
 
         until("it has tried a few times", async || evictions(lab) >= 7).await;
         let tries = evictions(lab);

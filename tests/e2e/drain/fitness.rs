@@ -47,7 +47,7 @@ fn a_node_keeps_its_slot_until_its_network_and_its_daemons_are_back() {
         set_network(lab, "a", true).await;
         let _controller = draining(lab, "").await;
         holder_waits_until(lab, "pod default/cni is Ready again").await;
-        comes_to_say(lab, "explain a", &["pod default/cni is Ready again"]).await;
+        eventually_prints(lab, "explain a", &["pod default/cni is Ready again"]).await;
         set_pod_ready(lab, "cni", true).await;
         holder_waits_until(lab, "DaemonSet default/gpu has a Ready pod").await;
         assert_eq!((lab.cordons().await, is_cordoned(lab, "a").await), (vec!["a".into()], true));

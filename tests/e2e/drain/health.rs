@@ -10,7 +10,7 @@ fn an_unfit_node_counts_as_unavailable_and_is_not_given_back_even_if_its_policy_
         let _controller = draining(lab, "").await;
         set_broken(lab, "a", Some("1")).await;
         assert_says(unfit(lab, "a", "Unfit").await, &["policy gpus says: a GPU has failed"]);
-        comes_to_say(lab, "explain a", &["a GPU has failed"]).await;
+        eventually_prints(lab, "explain a", &["a GPU has failed"]).await;
         ask(lab, &["b"]).await;
         says(lab, "b", "TooManyUnavailable").await;
 

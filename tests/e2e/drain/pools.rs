@@ -158,7 +158,7 @@ fn a_cordon_that_is_left_when_the_job_stops_enforcing_is_reported() {
         })
         .await;
         assert_says(lab.nodeward(["release", "a", "--force"]).stderr, &["lifts no cordon"]);
-        comes_to_say(lab, "status", &["node/a (CordonLeft)"]).await;
+        eventually_prints(lab, "status", &["node/a (CordonLeft)"]).await;
     });
 }
 

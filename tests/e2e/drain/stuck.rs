@@ -60,7 +60,7 @@ fn a_node_whose_cordon_is_refused_yields() {
         let controller = draining(lab, "").await;
         says(lab, "a", "RequestFailed").await;
         pool_status(lab, "it is refused", |it| it["slots"][0]["reason"] == "RequestFailed").await;
-        comes_to_say(lab, "explain a", &["HTTP 422"]).await;
+        eventually_prints(lab, "explain a", &["HTTP 422"]).await;
         ask(lab, &["b"]).await;
         until("it is counted", async || controller.metric(STUCK).await == 1.0).await;
         drained(lab, "b").await;

@@ -86,7 +86,7 @@ fn exclusive_requests_take_turns_in_one_slot_and_one_that_expires_gives_the_node
         for waiting in [&second, "a"] {
             assert_says(says(lab, waiting, "NodeInUse").await, &["alice has the node first"]);
         }
-        comes_to_say(lab, "explain a", &["bob", "alice has the node first"]).await;
+        eventually_prints(lab, "explain a", &["bob", "alice has the node first"]).await;
 
         // The turn outlasts a cordon that is lifted while the pool may not set it again.
         cordon(lab, "b", true).await;

@@ -126,11 +126,8 @@ fn without_its_ledger_the_job_labels_new_nodes_changes_no_key_and_says_so() {
         let _controller = labelling(lab, "").await;
         carried_by(lab, "F/gpu", 2).await;
         lab.api.apply(features("n0000").label("seen", "changed")).await;
-        lab.status("it says how to install the CRD", |status| {
-            let degraded = condition(status, "LabelsDegraded");
-            degraded["status"] == "True" && degraded.to_string().contains("nodeward crds")
-        })
-        .await;
+        true_condition_passes(lab, "LabelsDegraded", |it| it.to_string().contains("nodeward crds"))
+            .await;
         assert_eq!(carriers(lab, "F/seen=true").await, 2);
         lab.api.apply_yaml(&lab.nodeward(["crds"]).ok()).await;
         gets_labels(lab, "n0000", "F/gpu=true,F/seen=changed").await;

@@ -110,7 +110,7 @@ fn an_invalid_key_or_value_is_dropped_alone_and_two_rules_for_one_key_are_named(
         );
 
         held(lab, "Partial", 1).await;
-        comes_to_say(
+        eventually_prints(
             lab,
             "status",
             &[

@@ -220,11 +220,7 @@ fn a_node_that_cannot_be_written_is_reported_and_holds_up_no_other() {
         let _controller = labelling(lab, "").await;
         carried_by(lab, "F/seen", 2).await;
         assert_says(lab.event("Node/n0000", "NodeUpdateFailed").await, &["HTTP 500"]);
-        lab.status("the failure is reported", |status| {
-            let degraded = condition(status, "LabelsDegraded");
-            degraded["status"] == "True" && degraded["reason"] == "NodeUpdateFailed"
-        })
-        .await;
+        true_condition_passes(lab, "LabelsDegraded", |it| it["reason"] == "NodeUpdateFailed").await;
         refusal.heal();
         carried_by(lab, "F/seen", 3).await;
     });

@@ -25,7 +25,7 @@ fn a_taint_that_another_instance_keeps_removing_is_frozen_and_reported() {
             lab.event("Node/n0000", "KeyFlapping").await,
             &["taint example.com/t:NoSchedule"],
         );
-        comes_to_say(lab, "explain n0000", &["KeyFlapping"]).await;
+        eventually_prints(lab, "explain n0000", &["KeyFlapping"]).await;
 
         lab.api.apply(features("n0000").label("seen", "again")).await;
         gets_labels(lab, "n0000", "F/seen=again").await;

@@ -35,7 +35,7 @@ fn an_observer_counts_the_nodes_that_would_differ_and_a_selector_narrows_the_wri
                 .status("two differ", |status| status["labels"]["nodes"]["differing"] == 2)
                 .await;
             assert_eq!((&status["labels"]["mode"], node_writes(lab)), (&json!("observe"), 0));
-            comes_to_say(lab, "status", &["observing", "2 differing"]).await;
+            eventually_prints(lab, "status", &["observing", "2 differing"]).await;
             controller.stop().await;
         }
 
@@ -65,7 +65,7 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
             &["no NodeFeature named after the node", "example.com/site", &full("F/gpu")],
         );
         assert_eq!(condition_is(lab, "LabelsDegraded", "True").await["reason"], "ChangesHeld");
-        comes_to_say(
+        eventually_prints(
             lab,
             "status",
             &[
@@ -107,7 +107,8 @@ fn a_node_with_no_features_keeps_its_labels_until_a_person_approves() {
         lab.api.patch(STATUS, backup).await;
         no_approvals(lab).await;
         goes_quiet(lab).await;
-        assert_eq!(node_writes(lab), writes);
+        let accepted = lab.proxy.seen(|it| it.writes(NODES) && it.status == Some(200));
+        assert_eq!((accepted.len(), node_writes(lab)), (1, writes));
     });
 }
 

@@ -39,7 +39,7 @@ fn the_defaults_of_spread_do_not_take_over_unapproved() {
         let digest = held["digest"].as_str().unwrap();
         request_says(lab, digest).await;
         assert_eq!(planned_holds(lab), json!([held]));
-        comes_to_say(lab, "explain a", &["policy spread is held", digest]).await;
+        eventually_prints(lab, "explain a", &["policy spread is held", digest]).await;
 
         // The defaults do not stand in for a ConfigMap that returns with a mistake either.
         lab.api.delete(&path).await;

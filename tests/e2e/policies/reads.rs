@@ -63,7 +63,7 @@ fn decisions_wait_until_the_objects_can_be_read_and_then_follow_them() {
 
         lab.allow_reading("cephclusters.ceph.rook.io").await;
         request_says(lab, "main reports HEALTH_WARN").await;
-        comes_to_say(lab, "explain a", &["main reports HEALTH_WARN"]).await;
+        eventually_prints(lab, "explain a", &["main reports HEALTH_WARN"]).await;
         assert_eq!(lab.cordons().await, [""; 0]);
         let unserved = gate(&READS.replace("/v1", "/v2"));
         assert_error(&swap(lab, unserved, "Waiting").await, &["it is served at v1, not v2"]);

@@ -31,7 +31,7 @@ fn no_node_loses_its_vfs_to_a_deletion_or_a_typo_until_that_is_approved() {
         assert_eq!(condition_is(lab, "SriovDegraded", "True").await["reason"], "ChangesHeld");
         let plan = lab.nodeward(["plan", "-o", "json"]).exits(4).json();
         assert_eq!(plan["sriov"]["holds"], json!([held]));
-        comes_to_say(lab, "explain a", &[held["digest"].as_str().unwrap()]).await;
+        eventually_prints(lab, "explain a", &[held["digest"].as_str().unwrap()]).await;
 
         lab.install_upstream_crds().await;
         want(lab, 2).await;
@@ -146,11 +146,7 @@ fn a_spec_that_is_refused_is_reported_and_lands_once_it_is_allowed() {
         };
         let refused = lab.proxy.inject(Fault::Fail(422), is_spec);
         let _controller = configuring(lab).await;
-        lab.status("the refusal is reported", |status| {
-            let degraded = condition(status, "SriovDegraded");
-            degraded["status"] == "True" && degraded["reason"] == "RequestFailed"
-        })
-        .await;
+        true_condition_passes(lab, "SriovDegraded", |it| it["reason"] == "RequestFailed").await;
         refused.heal();
         a.gets(0, &[NET; 2]).await;
         condition_is(lab, "SriovDegraded", "False").await;

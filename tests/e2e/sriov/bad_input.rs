@@ -61,7 +61,7 @@ fn what_can_be_known_to_fail_is_refused_before_any_drain_and_working_vfs_stay() 
             assert_eq!(a.state().await["spec"]["interfaces"], spec, "{parts:?}");
         }
         assert_eq!((changes(&a), lab.cordons().await), (before, vec![]));
-        comes_to_say(lab, "status", &["sriov", "enforcing", "netFilter"]).await;
+        eventually_prints(lab, "status", &["sriov", "enforcing", "netFilter"]).await;
     });
 }
 

@@ -53,7 +53,7 @@ fn a_node_that_cannot_drain_is_passed_and_new_nodes_start_on_what_is_proven() {
             rollout_is(lab, "Proving").await["message"].to_string().contains("node b tries")
         })
         .await;
-        comes_to_say(lab, "explain c", &["Waiting: node b tries", "make 4 VFs", "sriov-pods"])
+        eventually_prints(lab, "explain c", &["Waiting: node b tries", "make 4 VFs", "sriov-pods"])
             .await;
 
         let early = unconfigured(lab, "early", Kernel::new(1)).await;

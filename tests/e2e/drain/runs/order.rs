@@ -32,8 +32,8 @@ fn one_node_goes_first_then_zone_follows_zone_as_plan_has_forecast() {
         pods.end("patch work d", Ending::SUCCESS).await;
         trips(lab, "d", 1).await;
         assert!(!is_cordoned(lab, "a").await, "the next zone has begun");
-        comes_to_say(lab, "explain a", &["patch", "Waiting"]).await;
-        comes_to_say(lab, "status", &["patch", "2 of 4"]).await;
+        eventually_prints(lab, "explain a", &["patch", "Waiting"]).await;
+        eventually_prints(lab, "status", &["patch", "2 of 4"]).await;
 
         pods.end("patch work c", Ending::SUCCESS).await;
         let watched = with_run("run start -f -");

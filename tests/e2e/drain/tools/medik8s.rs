@@ -29,7 +29,7 @@ fn it_evicts_a_pod_that_has_no_controller_and_the_node_is_back_when_the_object_i
             [&status["totalpods"], &status["evictionPods"], &status["drainProgress"]],
             [2, 1, 100]
         );
-        comes_to_say(lab, "explain a", &["medik8s", "NodeMaintenance disk: a new disk"]).await;
+        eventually_prints(lab, "explain a", &["medik8s", "NodeMaintenance disk: a new disk"]).await;
         delete(lab, MEDIK8S, "disk").await;
         assert!(!is_cordoned(lab, "a").await);
     });

@@ -85,6 +85,6 @@ fn a_drain_can_be_withdrawn_half_way_and_a_deleted_state_gives_no_node_back() {
         no_slots(lab).await;
         assert_eq!(lab.cordons().await, ["a"]);
         assert_eq!(lab.api.get(&format!("{OPERATOR_STATES}/theirs")).await, theirs);
-        comes_to_say(lab, "status", &["drains 2 nodes itself", "USE_EXTERNAL_DRAINER"]).await;
+        eventually_prints(lab, "status", &["drains 2 nodes itself", "USE_EXTERNAL_DRAINER"]).await;
     });
 }
